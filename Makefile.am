@@ -1,0 +1,33 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/runtime/include -D_GNU_SOURCE $(DEPS_CFLAGS)
+# No contraction: a simulated result must not depend on whether the host has fused multiply-add.
+AM_CFLAGS = -std=c11 -ffp-contract=off -fvisibility=hidden -pthread -Wall -Wextra -Wshadow \
+	-Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla $(WERROR)
+
+# The whole library with its internal symbols in reach, for the unit tests.
+noinst_LTLIBRARIES = libnpu.la
+libnpu_la_SOURCES =
+nodist_libnpu_la_SOURCES =
+libnpu_la_LIBADD = $(DEPS_LIBS) -lm
+
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = LICENSE README.md docs scripts
+
+check_PROGRAMS =
+TESTS = $(check_PROGRAMS)
+LDADD = libnpu.la $(CHECK_LIBS)
+
+include base/local.mk
+include isa/local.mk
+include mem/local.mk
+include sim/local.mk
+include power/local.mk
+include prof/local.mk
+include compiler/ir/local.mk
+include compiler/onnx/local.mk
+include compiler/zoo/local.mk
+include compiler/backend/local.mk
+include runtime/local.mk
+include cli/local.mk

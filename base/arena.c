@@ -1,0 +1,73 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+enum { ALIGNMENT = 16, BLOCK_BYTES = 64 * 1024 };
+
+struct npu_arena_block {
+    npu_arena_block *previous;
+    alignas(ALIGNMENT) char bytes[];
+};
+
+struct npu_arena_cleanup {
+    npu_arena_cleanup *previous;
+    void (*release)(void *);
+    void *resource;
+};
+
+static char *add_block(npu_arena *arena, size_t bytes)
+{
+    npu_arena_block *block = calloc(1, sizeof *block + bytes);
+    if (!block)
+        return NULL;
+    block->previous = arena->blocks;
+    arena->blocks = block;
+    return block->bytes;
+}
+
+void *npu_arena_alloc(npu_arena *arena, size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
+        return NULL;
+    bytes = bytes ? (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT;
+    if (bytes > BLOCK_BYTES / 4)
+        return add_block(arena, bytes);
+    if (bytes > arena->left) {
+        char *fresh = add_block(arena, BLOCK_BYTES);
+        if (!fresh)
+            return NULL;
+        arena->next = fresh;
+        arena->left = BLOCK_BYTES;
+    }
+    void *memory = arena->next;
+    arena->next += bytes;
+    arena->left -= bytes;
+    return memory;
+}
+
+bool npu_arena_defer(npu_arena *arena, void (*release)(void *), void *resource)
+{
+    npu_arena_cleanup *cleanup = npu_arena_alloc(arena, 1, sizeof *cleanup);
+    if (!cleanup) {
+        release(resource);
+        return false;
+    }
+    *cleanup = (npu_arena_cleanup){arena->cleanups, release, resource};
+    arena->cleanups = cleanup;
+    return true;
+}
+
+void npu_arena_free(npu_arena *arena)
+{
+    for (npu_arena_cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->previous)
+        cleanup->release(cleanup->resource);
+    while (arena->blocks) {
+        npu_arena_block *block = arena->blocks;
+        arena->blocks = block->previous;
+        free(block);
+    }
+    *arena = (npu_arena){0};
+}

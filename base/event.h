@@ -1,0 +1,89 @@
+/* What execution tells the timing model: one untimed event for each instruction. Nothing in an
+ * event depends on more of the hardware than npu_structure, which is why a trace can be replayed.
+ */
+#ifndef NPU_BASE_EVENT_H
+#define NPU_BASE_EVENT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+typedef enum {
+    /* The control core alone. */
+    NPU_EVENT_SCALAR,
+    NPU_EVENT_MULTIPLY,
+    NPU_EVENT_DIVIDE, /* and square root */
+    NPU_EVENT_FLOAT,
+    NPU_EVENT_MEMORY,     /* a load or store of its own code and data */
+    NPU_EVENT_OCM_ACCESS, /* a load or store in OCM */
+    NPU_EVENT_JUMP,       /* a jump or taken branch */
+    /* The array; these use `work`. */
+    NPU_EVENT_LANE_INT,
+    NPU_EVENT_LANE_MULTIPLY,
+    NPU_EVENT_LANE_FLOAT,
+    NPU_EVENT_LANE_DIVIDE,  /* and square root */
+    NPU_EVENT_LANE_SPECIAL, /* exp and log */
+    NPU_EVENT_LANE_MEMORY,
+    NPU_EVENT_LANE_LINK, /* a neighbour move, a reduction or a read by the control core */
+    NPU_EVENT_MAC,
+    NPU_EVENT_REQUANT,
+    /* Flows; these use `work`. */
+    NPU_EVENT_FILL,
+    NPU_EVENT_DRAIN,
+    /* These use `dma`. */
+    NPU_EVENT_DMA_LOAD,
+    NPU_EVENT_DMA_STORE,
+    /* These use `value`: the transfers that may stay outstanding, or the region. */
+    NPU_EVENT_WAIT_ARRAY,
+    NPU_EVENT_WAIT_FLOW,
+    NPU_EVENT_WAIT_LOAD,
+    NPU_EVENT_WAIT_STORE,
+    NPU_EVENT_BARRIER,
+    NPU_EVENT_REGION,
+    NPU_EVENT_KINDS
+} npu_event_kind;
+
+enum { NPU_DMA_DIMS = 3 };
+
+typedef struct {
+    uint32_t steps;      /* cycles of the array, or of a flow's LRM port, if nothing holds it up;
+                          * 1 for the kinds whose length is in npu_latencies */
+    uint32_t bus_cycles; /* on the OCM's array port, bank conflicts included */
+    uint32_t ocm_bytes;  /* a multicast byte counts once */
+    uint32_t active_pes;
+    uint64_t operations; /* over all PEs: MACs, requantizes, lane operations or link hops */
+    uint64_t lrm_bytes;  /* over all PEs */
+} npu_work;
+
+/* The external side of a transfer: runs of bytes at address + sum(index[d] * stride[d]), with
+ * dimension 0 the slowest. */
+typedef struct {
+    uint64_t address;
+    uint32_t run_bytes;
+    uint32_t region; /* that is charged the bytes; 0 for the current one */
+    uint32_t count[NPU_DMA_DIMS];
+    uint32_t stride[NPU_DMA_DIMS];
+} npu_dma_extent;
+
+typedef struct {
+    uint8_t kind;
+    uint8_t dtype; /* of a MAC's LRM operand */
+    /* Control-core registers, for the scoreboard: 0 none, 1-31 x1-x31, 32-63 f0-f31. */
+    uint8_t writes;
+    uint8_t reads[4];
+    uint32_t pc;
+    union {
+        npu_work work;
+        npu_dma_extent dma;
+        uint32_t value;
+    };
+} npu_event;
+
+/* Takes one core's events in program order. They are borrowed for the call. */
+typedef struct {
+    npu_status (*consume)(void *user, const npu_event *events, size_t count, npu_error *err);
+    void *user;
+} npu_event_sink;
+
+#endif

@@ -1,0 +1,65 @@
+/* The hardware description that the compiler, the simulator and the power model share. */
+#ifndef NPU_BASE_HW_H
+#define NPU_BASE_HW_H
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Fixed by the architecture. */
+enum {
+    NPU_MAX_CORES = 8,
+    NPU_ACCUMULATORS = 64,
+    NPU_OCM_BANK_BYTES = 16, /* there are array_size banks */
+    NPU_FLOW_PORT_BYTES = 4, /* a cycle, into or out of each LRM */
+    NPU_EXT_REQUEST_BYTES = 64,
+    NPU_FLOW_QUEUE = 16,
+    NPU_DMA_QUEUE = 64, /* in each direction */
+};
+
+/* All that generated code may depend on. */
+typedef struct {
+    int64_t array_size;
+    int64_t macs_per_pe;
+    int64_t lrm_bytes;
+    int64_t ocm_bytes;
+    int64_t num_cores;
+} npu_structure;
+
+/* In cycles. */
+typedef struct {
+    int64_t pipeline_stages;   /* 7 */
+    int64_t branch_penalty;    /* 3 */
+    int64_t load_latency;      /* 2: the control core's own code and data */
+    int64_t ocm_latency;       /* 8: a control-core access, and the end of a flow */
+    int64_t multiply_latency;  /* 3 */
+    int64_t divide_latency;    /* 16: integer and float divide, square root */
+    int64_t float_latency;     /* 3 */
+    int64_t pe_divide_cycles;  /* 8: integer and float divide, square root */
+    int64_t pe_special_cycles; /* 4: exp and log */
+} npu_latencies;
+
+typedef struct {
+    npu_structure structure;
+    npu_latencies latencies;
+    double ext_rd_gbps;
+    double ext_wr_gbps;
+    double ext_latency_ns;
+    int64_t ext_requests_in_flight; /* for each core and direction */
+    double clock_ghz;
+    int64_t process_nm;
+    double voltage; /* 0: follow the clock */
+    double temperature_c;
+} npu_hw;
+
+npu_hw npu_hw_default(void);
+
+/* Names the first impossible parameter and the values that would work. */
+npu_status npu_hw_validate(const npu_hw *hw, npu_error *err);
+
+static inline int64_t npu_pe_count(const npu_structure *structure)
+{
+    return structure->array_size * structure->array_size;
+}
+
+#endif

@@ -1,0 +1,68 @@
+#include "base/scope.h"
+
+#include <stdio.h>
+#include <string.h>
+
+npu_status npu_scope_run(npu_arena *arena, npu_error *err, void (*body)(npu_scope *, void *),
+                         void *user)
+{
+    npu_scope scope = {.arena = arena, .err = err};
+    if (setjmp(scope.abandon))
+        return err->status;
+    body(&scope, user);
+    return NPU_OK;
+}
+
+void npu_throw(npu_scope *scope, npu_status status, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    npu_vfail(scope->err, status, format, args);
+    va_end(args);
+    longjmp(scope->abandon, 1);
+}
+
+void npu_check(npu_scope *scope, npu_status status)
+{
+    if (status != NPU_OK)
+        longjmp(scope->abandon, 1);
+}
+
+void *npu_alloc(npu_scope *scope, size_t count, size_t size)
+{
+    void *memory = npu_arena_alloc(scope->arena, count, size);
+    if (!memory) {
+        npu_fail_memory(scope->err);
+        longjmp(scope->abandon, 1);
+    }
+    return memory;
+}
+
+void *npu_copy(npu_scope *scope, const void *items, size_t count, size_t size)
+{
+    void *copy = npu_alloc(scope, count, size);
+    return count ? memcpy(copy, items, count * size) : copy;
+}
+
+char *npu_format(npu_scope *scope, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    va_end(args);
+    char *text = npu_alloc(scope, size, 1);
+    va_start(args, format);
+    vsnprintf(text, size, format, args);
+    va_end(args);
+    return text;
+}
+
+void *npu_grow(npu_scope *scope, void *items, size_t *capacity, size_t size)
+{
+    size_t larger = *capacity ? *capacity * 2 : 8;
+    void *moved = npu_alloc(scope, larger, size);
+    if (*capacity)
+        memcpy(moved, items, *capacity * size);
+    *capacity = larger;
+    return moved;
+}

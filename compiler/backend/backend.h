@@ -1,0 +1,23 @@
+/* From the IR to a program for one machine. */
+#ifndef NPU_COMPILER_BACKEND_BACKEND_H
+#define NPU_COMPILER_BACKEND_BACKEND_H
+
+#include "compiler/ir/ir.h"
+#include "isa/program.h"
+
+typedef struct {
+    bool disable_prefetch;
+} npu_backend_options;
+
+/* Plans and generates code. It neither changes the graph nor reads a weight, so threads may share a
+ * graph. The program lives in the scope's arena and points into the graph. It has no serialized IR,
+ * and its weight segments no bytes: enough for a timing-only run. */
+npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, const npu_hw *hw,
+                                 const npu_backend_options *options);
+
+/* Gives the weight segments their bytes, for a full run. There is one segment for each constant
+ * buffer that has elements, in the graph's order, at addresses that do not depend on the hardware.
+ */
+void npu_backend_attach_weights(npu_scope *scope, npu_program *program, npu_ir_graph *graph);
+
+#endif

@@ -1,0 +1,183 @@
+/* The IR: flat buffers, and loop nests that reach them through affine accesses. It knows nothing of
+ * the hardware. */
+#ifndef NPU_COMPILER_IR_IR_H
+#define NPU_COMPILER_IR_IR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/profile.h"
+#include "base/scope.h"
+#include "base/tensor.h"
+
+enum {
+    NPU_IR_MAX_DIMS = 12,
+    NPU_IR_MAX_DIMS_OF_A_ROLE = 7, /* with an extent above 1; batch and column count together */
+    NPU_IR_MAX_PADDED_AXES = 4,    /* of one access */
+    NPU_IR_MAX_INPUTS = 8,
+    NPU_IR_MAX_TERMS = 128,
+    NPU_IR_MAX_LIVE_TERMS = 24, /* at any point of an expression, constants aside */
+    NPU_IR_NONE = -1,
+};
+
+typedef enum { NPU_IR_TEMPORARY, NPU_IR_INPUT, NPU_IR_OUTPUT, NPU_IR_CONSTANT } npu_ir_buffer_kind;
+
+/* How to get a constant's bytes, so that only a run that needs them pays for them. */
+typedef struct npu_ir_constant npu_ir_constant;
+
+typedef struct {
+    const char *name;
+    npu_ir_buffer_kind kind;
+    npu_dtype type; /* at most 32 bits wide */
+    int64_t count;  /* elements */
+    npu_ir_constant *constant;
+} npu_ir_buffer;
+
+typedef struct {
+    int64_t size;
+    int64_t stride; /* in elements; not negative */
+    int64_t origin;
+} npu_ir_axis;
+
+/* Sees a buffer as a tensor, and says which element each point of a loop nest reaches. On each axis
+ * the index is origin + sum(step[d] * i[d]) over the dimensions d that move along it. The element
+ * is at offset + sum(index * stride). If an index is outside [0, size), a read gives `pad`. A write
+ * is never outside. */
+typedef struct {
+    int32_t buffer; /* NPU_IR_NONE for an absent operand */
+    int32_t rank;
+    int64_t offset;
+    npu_ir_axis axes[NPU_MAX_RANK];
+    int8_t axis[NPU_IR_MAX_DIMS];  /* NPU_IR_NONE where the access does not move */
+    int32_t step[NPU_IR_MAX_DIMS]; /* may be negative */
+    uint32_t pad;                  /* the bits of an element */
+} npu_ir_access;
+
+/* Terms are 32 bits, float or integer, and mean what the RISC-V instruction does: integers wrap,
+ * shifts use 5 bits, x / 0 is -1, and FMIN and FMAX prefer a number to a NaN. A comparison gives
+ * the integer 0 or 1. Columns: name, operands, whether they are float, whether the result is. */
+// clang-format off
+#define NPU_IR_TERMS(X)                                                                            \
+    X(CONST, 0, 0, 0)     /* `value` is the bits */                                                \
+    X(FCONST, 0, 0, 1)                                                                             \
+    X(LOAD, 0, 0, 0)      /* input `value`, of an integer or bool type, extended */                \
+    X(FLOAD, 0, 0, 1)     /* input `value`, of any type, converted */                              \
+    X(REDUCED, 0, 0, 0)   /* the result of the op's reduction */                                   \
+    X(FREDUCED, 0, 0, 1)                                                                           \
+    X(ADD, 2, 0, 0) X(SUB, 2, 0, 0) X(MUL, 2, 0, 0) X(DIV, 2, 0, 0) X(DIVU, 2, 0, 0)               \
+    X(REM, 2, 0, 0) X(REMU, 2, 0, 0) X(MIN, 2, 0, 0) X(MAX, 2, 0, 0) X(MINU, 2, 0, 0)              \
+    X(MAXU, 2, 0, 0) X(AND, 2, 0, 0) X(OR, 2, 0, 0) X(XOR, 2, 0, 0) X(SHL, 2, 0, 0)                \
+    X(SHR, 2, 0, 0) X(SHRU, 2, 0, 0) X(LT, 2, 0, 0) X(LTU, 2, 0, 0) X(EQ, 2, 0, 0)                 \
+    X(FADD, 2, 1, 1) X(FSUB, 2, 1, 1) X(FMUL, 2, 1, 1) X(FDIV, 2, 1, 1) X(FMIN, 2, 1, 1)           \
+    X(FMAX, 2, 1, 1) X(FCOPYSIGN, 2, 1, 1)                                                         \
+    X(FMA, 3, 1, 1)       /* a * b + c, rounded once */                                            \
+    X(FNEG, 1, 1, 1) X(FABS, 1, 1, 1) X(FSQRT, 1, 1, 1) X(FEXP, 1, 1, 1) X(FLOG, 1, 1, 1)          \
+    X(FROUND, 1, 1, 1)    /* ties to even */                                                       \
+    X(FFLOOR, 1, 1, 1) X(FCEIL, 1, 1, 1) X(FTRUNC, 1, 1, 1)                                        \
+    X(FLT, 2, 1, 0) X(FLE, 2, 1, 0) X(FEQ, 2, 1, 0)                                                \
+    X(TO_INT, 1, 1, 0)    /* towards zero, saturating */                                           \
+    X(TO_UINT, 1, 1, 0) X(TO_BITS, 1, 1, 0)                                                        \
+    X(FROM_INT, 1, 0, 1) X(FROM_UINT, 1, 0, 1) X(FROM_BITS, 1, 0, 1)                               \
+    X(SELECT, 3, 0, 0)    /* a if the integer c is not 0, else b */                                \
+    X(FSELECT, 3, 1, 1)   /* the same; c is still an integer */
+// clang-format on
+
+typedef enum {
+#define NPU_IR_TERM_NAME(name, operands, takes_float, gives_float) NPU_IR_##name,
+    NPU_IR_TERMS(NPU_IR_TERM_NAME)
+#undef NPU_IR_TERM_NAME
+        NPU_IR_TERM_KINDS
+} npu_ir_term_kind;
+
+typedef struct {
+    uint8_t kind;
+    uint8_t operands[3]; /* earlier terms */
+    uint32_t value;
+} npu_ir_term;
+
+/* The last term is the result. */
+typedef struct {
+    npu_ir_term *terms;
+    int32_t count;
+} npu_ir_expr;
+
+typedef enum {
+    /* output = result, at each point. A lone load of the output's own type copies the bits. */
+    NPU_IR_MAP,
+    /* `element` is combined over the reduced dimensions, in any order, then output = result. Inputs
+     * that `result` loads do not move with those dimensions. Covers windows and axes alike. */
+    NPU_IR_REDUCE,
+    /* Convolution and matrix product; see npu_ir_contraction. */
+    NPU_IR_CONTRACT,
+    /* output = inputs[0], with the int32 inputs[1] added to its index on `indexed_axis`. An index
+     * that is then out of range reads the pad. No dimension moves along that axis. */
+    NPU_IR_GATHER,
+    /* The reverse: inputs[0] goes to the output, whose `indexed_axis` takes inputs[1]. Out of
+     * range, nothing is written. Of two writes to one element either may win. */
+    NPU_IR_SCATTER,
+} npu_ir_op_kind;
+
+typedef enum {
+    NPU_IR_PARALLEL, /* in a contraction a batch dimension, along which any operand may move */
+    NPU_IR_REDUCED_DIM,
+    NPU_IR_ROW,    /* only A and the output move */
+    NPU_IR_COLUMN, /* A does not move */
+} npu_ir_role;
+
+/* A contraction's inputs. The last three are optional and move only with batch and column
+ * dimensions. A is best read with its last reduced dimension contiguous, B with all of them, and
+ * the output with its last column dimension. */
+enum { NPU_IR_A, NPU_IR_B, NPU_IR_BIAS, NPU_IR_SCALE, NPU_IR_B_ZERO, NPU_IR_CONTRACT_INPUTS };
+
+/* sum = Σ (A - a_zero) * (B - b_zero), in wrapping int32 for integer types and in float for float
+ * types. A and B are both 8-bit, both 16-bit integers, or of one float type; only A may be padded.
+ * An int32 output is sum + bias. Any other gets clamp(float(sum + bias) * scale, min, max), stored
+ * like the result of an expression. The bias has the sum's type, the scales are float32, and the
+ * zero points have B's type. */
+typedef struct {
+    int32_t a_zero, b_zero; /* b_zero and scale stand in for an absent input */
+    float scale;
+    float min, max;
+} npu_ir_contraction;
+
+/* Storing an integer keeps its low bits. Storing a float in an integer type gives
+ * saturate(round_to_even(x) + out_zero). Ops run in order. Several may each write a part of one
+ * buffer, but an op reads no element that it writes. Every extent is at least 1. */
+typedef struct {
+    npu_ir_op_kind kind;
+    int32_t region;
+    int32_t rank;
+    int64_t extent[NPU_IR_MAX_DIMS];
+    uint8_t role[NPU_IR_MAX_DIMS]; /* within a role, the last dimension is walked fastest */
+    npu_ir_access output;
+    npu_ir_access *inputs;
+    int32_t input_count;
+    int32_t out_zero;
+    npu_ir_expr result;
+    npu_ir_expr element;
+    npu_ir_term_kind combine; /* ADD, MUL, MIN, MAX, FADD, FMUL, FMIN or FMAX */
+    npu_ir_contraction contraction;
+    int32_t indexed_axis;
+} npu_ir_op;
+
+/* A graph input or output: the whole of a buffer of that kind, dense and row-major. */
+typedef struct {
+    const char *name;
+    npu_dtype type; /* the graph's, which may be wider than the buffer's */
+    npu_shape shape;
+    int32_t buffer;
+} npu_ir_port;
+
+typedef struct {
+    const char *name;
+    uint64_t hash;
+    int64_t batch_size;
+    NPU_VEC(npu_ir_buffer) buffers;
+    NPU_VEC(npu_ir_op) ops;
+    NPU_VEC(npu_ir_port) inputs, outputs;
+    /* Name, nodes, MACs and precision are set here, and the rest by planning. Region 0 is "default"
+     * and has no ops. A region's ops follow one another. */
+    NPU_VEC(npu_region_info) regions;
+} npu_ir_graph;
+
+#endif

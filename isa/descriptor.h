@@ -1,0 +1,106 @@
+/* The operands of flows, MACs, requantizes and DMA that do not fit in registers. docs/isa.md gives
+ * their meaning and their layout as 32-bit words in memory. */
+#ifndef NPU_ISA_DESCRIPTOR_H
+#define NPU_ISA_DESCRIPTOR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/dtype.h"
+#include "base/event.h"
+#include "base/hw.h"
+
+enum {
+    NPU_SPACE_DIMS = 8,
+    NPU_PATTERN_GUARDS = 6,
+    NPU_DESCRIPTOR_MAX_WORDS = 256,
+};
+
+typedef struct {
+    uint32_t count;
+    int32_t stride; /* bytes of OCM */
+    int32_t guard;  /* 0, or 1 + the guard whose coordinate moves with this dimension */
+    int32_t step;   /* by which it moves */
+} npu_pattern_dim;
+
+/* Dimension 0 is the slowest. A space with no dimensions has one point. */
+typedef struct {
+    uint32_t rank;
+    npu_pattern_dim dims[NPU_SPACE_DIMS];
+} npu_space;
+
+/* An element exists if 0 <= origin + sum(index * step) < limit. */
+typedef struct {
+    int32_t origin;
+    uint32_t limit;
+} npu_guard;
+
+/* Which OCM elements belong to which PE. */
+typedef struct {
+    uint32_t element_bytes; /* 1, 2 or 4 */
+    uint32_t lane_bits;     /* a group has 1 << lane_bits PEs */
+    bool by_column;         /* a PE's group is the low bits of its number, not the high bits */
+    uint32_t repeat;        /* items for each PE */
+    uint32_t lrm_pitch;     /* bytes from one item to the next */
+    uint32_t pad;           /* read in place of an element that does not exist */
+    uint32_t index_limit;   /* these two serve indexed flows */
+    int32_t index_stride;
+    npu_space lanes, groups, inner;
+    uint32_t guard_count;
+    npu_guard guards[NPU_PATTERN_GUARDS];
+} npu_pattern;
+
+/* The part of the lane and group spaces that the array covers, as `tile` sets it. */
+typedef struct {
+    uint32_t lane_start, group_start;
+} npu_tile;
+
+typedef struct {
+    npu_dtype lrm_type, stream_type;
+    bool clear;      /* start the accumulators from zero */
+    bool zero_table; /* take the stream's zero point for each column from `zeros` */
+    uint32_t windows, window_pitch;
+    uint32_t columns;
+    uint32_t depth; /* elements in each dot product */
+    int32_t lrm_zero, stream_zero;
+    npu_pattern stream; /* columns * depth inner elements; its lane strides are 0 */
+    npu_pattern zeros;  /* columns inner elements; in memory only with zero_table */
+} npu_mac_descriptor;
+
+typedef struct {
+    bool float_accumulators;
+    bool bias_table, scale_table;
+    npu_dtype out_type;
+    uint32_t windows, columns;
+    float scale; /* without scale_table */
+    int32_t out_zero;
+    float min, max;
+    npu_pattern bias; /* always in memory: it also says which items are active and where they go */
+    npu_pattern scales; /* in memory only with scale_table */
+} npu_requant_descriptor;
+
+typedef struct {
+    uint32_t run_bytes;
+    uint32_t region;
+    uint32_t count[NPU_DMA_DIMS];
+    uint32_t ext_stride[NPU_DMA_DIMS];
+    uint32_t ocm_stride[NPU_DMA_DIMS];
+} npu_dma_descriptor;
+
+/* Each writes at most NPU_DESCRIPTOR_MAX_WORDS and returns how many. */
+size_t npu_pattern_encode(uint32_t *words, const npu_pattern *pattern);
+size_t npu_mac_encode(uint32_t *words, const npu_mac_descriptor *mac);
+size_t npu_requant_encode(uint32_t *words, const npu_requant_descriptor *requant);
+size_t npu_dma_encode(uint32_t *words, const npu_dma_descriptor *dma);
+
+/* Each reads at most `count` words, and returns NULL or what is wrong with the descriptor. */
+const char *npu_pattern_decode(npu_pattern *pattern, const uint32_t *words, size_t count,
+                               const npu_structure *structure);
+const char *npu_mac_decode(npu_mac_descriptor *mac, const uint32_t *words, size_t count,
+                           const npu_structure *structure);
+const char *npu_requant_decode(npu_requant_descriptor *requant, const uint32_t *words, size_t count,
+                               const npu_structure *structure);
+const char *npu_dma_decode(npu_dma_descriptor *dma, const uint32_t *words, size_t count);
+
+#endif

@@ -1,0 +1,46 @@
+/* What a descriptor touches and what that costs, from its shape alone. The compiler's cost model
+ * and the simulator's events both come from here. Descriptors must be valid. */
+#ifndef NPU_ISA_GEOMETRY_H
+#define NPU_ISA_GEOMETRY_H
+
+#include "isa/descriptor.h"
+
+/* Bytes [begin, end), relative to an instruction's address operand. */
+typedef struct {
+    int64_t begin, end;
+} npu_range;
+
+/* The active part of a pattern at one tile. */
+typedef struct {
+    int64_t items;   /* of the lane space, over all lanes and repeats */
+    int64_t lanes;   /* that have at least one item */
+    int64_t repeats; /* that at least one lane has */
+    int64_t groups;
+    int64_t inner; /* elements of an item */
+} npu_coverage;
+
+int64_t npu_space_points(const npu_space *space);
+npu_coverage npu_pattern_coverage(const npu_pattern *pattern, npu_tile tile,
+                                  const npu_structure *structure);
+
+/* Holds every element that exists. With guards or an index it may hold more, even bytes outside the
+ * OCM. */
+npu_range npu_pattern_ocm_range(const npu_pattern *pattern, npu_tile tile, bool indexed,
+                                const npu_structure *structure);
+int64_t npu_flow_lrm_bytes(const npu_pattern *pattern, npu_coverage coverage);
+int64_t npu_mac_lrm_bytes(const npu_mac_descriptor *mac, npu_coverage coverage);
+int64_t npu_requant_lrm_bytes(const npu_requant_descriptor *requant, npu_coverage coverage);
+int64_t npu_dma_span(const npu_dma_descriptor *dma, const uint32_t strides[NPU_DMA_DIMS]);
+
+/* Elements of `type` in one MAC step. */
+int64_t npu_mac_width(npu_dtype type, const npu_structure *structure);
+
+npu_work npu_flow_work(const npu_pattern *pattern, npu_tile tile, bool indexed,
+                       const npu_structure *structure);
+npu_work npu_mac_work(const npu_mac_descriptor *mac, npu_tile tile, const npu_structure *structure);
+npu_work npu_requant_work(const npu_requant_descriptor *requant, npu_tile tile,
+                          const npu_structure *structure);
+/* Cycles of a reduction over aligned blocks of 1 << span_bits PEs. */
+int64_t npu_reduce_cycles(int span_bits, const npu_structure *structure);
+
+#endif

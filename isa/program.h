@@ -1,0 +1,61 @@
+/* A program for the machine, as the compiler makes it and as an ELF file holds it. */
+#ifndef NPU_ISA_PROGRAM_H
+#define NPU_ISA_PROGRAM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/profile.h"
+#include "base/tensor.h"
+
+/* The control core's 32-bit addresses: external memory lies below the OCM window. */
+#define NPU_OCM_WINDOW 0xE0000000u
+#define NPU_LRM_WINDOW 0xF0000000u
+#define NPU_WINDOW_MASK 0x0FFFFFFFu
+
+/* Where a compiled model's parts lie in external memory. Only DMA reaches the last two. */
+#define NPU_TEXT_BASE 0x00010000u
+#define NPU_DESCRIPTOR_BASE 0x40000000u
+#define NPU_TENSOR_BASE 0x0000000100000000u /* inputs, outputs and what spills */
+#define NPU_WEIGHT_BASE 0x0000010000000000u
+
+typedef enum {
+    NPU_SEGMENT_CODE,
+    NPU_SEGMENT_READ_ONLY,
+    NPU_SEGMENT_WRITABLE,
+    NPU_SEGMENT_WEIGHTS, /* read-only; a timing-only run needs no bytes for it */
+} npu_segment_kind;
+
+/* `size` bytes of external memory: `data_size` given ones, then zeros. */
+typedef struct {
+    npu_segment_kind kind;
+    uint64_t address, size;
+    const void *data;
+    uint64_t data_size;
+} npu_segment;
+
+/* An input or output of the graph: dense and row-major. */
+typedef struct {
+    const char *name;
+    npu_dtype type;        /* the graph's */
+    npu_dtype device_type; /* in memory: 64-bit types are narrowed to 32 bits */
+    npu_shape shape;
+    uint64_t address;
+} npu_port;
+
+typedef struct {
+    npu_program_info info;
+    uint32_t entry;
+    npu_segment *segments; /* in order of address, and disjoint */
+    size_t segment_count;
+    const npu_port *inputs, *outputs;
+    size_t input_count, output_count;
+    bool prefetch; /* whether it was compiled to load weights ahead of their region */
+    /* The serialized IR, from which it can be planned again; its constants are the weight segments.
+     */
+    const void *ir;
+    size_t ir_size;
+} npu_program;
+
+#endif

@@ -1,0 +1,3 @@
+libnpu_la_SOURCES += sim/machine.h
+
+libnpu_la_SOURCES += sim/timing.h

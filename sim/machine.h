@@ -1,0 +1,30 @@
+/* The machine's function: it executes a program and reports each instruction as an event. */
+#ifndef NPU_SIM_MACHINE_H
+#define NPU_SIM_MACHINE_H
+
+#include "base/event.h"
+#include "isa/program.h"
+
+typedef struct npu_machine npu_machine;
+
+typedef enum { NPU_HOST_BEST, NPU_HOST_PORTABLE, NPU_HOST_AVX2, NPU_HOST_AVX512 } npu_host_kernels;
+
+typedef struct {
+    bool timing_only; /* execute the control core, and skip the data of the array and transfers */
+    npu_host_kernels host_kernels;
+    uint64_t max_instructions; /* fault after this many; 0 for no limit */
+} npu_machine_options;
+
+/* The program must outlive the machine. */
+npu_status npu_machine_create(npu_machine **out, const npu_program *program,
+                              const npu_structure *structure, const npu_machine_options *options,
+                              npu_error *err);
+void npu_machine_free(npu_machine *machine);
+
+/* The host's view of writable external memory, for inputs and outputs. NULL if any of it is not. */
+void *npu_machine_memory(npu_machine *machine, uint64_t address, uint64_t size);
+
+/* Runs until the program exits. NPU_ERR_FAULT names the address, instruction and region. */
+npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error *err);
+
+#endif

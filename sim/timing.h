@@ -1,0 +1,22 @@
+/* The machine's timing: it turns events into cycles by the rules of docs/timing.md. */
+#ifndef NPU_SIM_TIMING_H
+#define NPU_SIM_TIMING_H
+
+#include "base/arena.h"
+#include "base/event.h"
+#include "base/profile.h"
+
+typedef struct npu_timing npu_timing;
+
+/* Without `timeline` the profile has no spans or bins. The cycles are the same. */
+npu_status npu_timing_create(npu_timing **out, const npu_hw *hw, size_t region_count, bool timeline,
+                             npu_error *err);
+void npu_timing_free(npu_timing *timing);
+
+npu_event_sink npu_timing_sink(npu_timing *timing);
+
+/* Lets all work end. The profile's arrays belong to `arena`. */
+npu_status npu_timing_finish(npu_timing *timing, npu_profile *profile, npu_arena *arena,
+                             npu_error *err);
+
+#endif
