@@ -16,5 +16,13 @@ PKG_CHECK_MODULES([DEPS], [sqlite3 libcjson libprotobuf-c libelf libxxhash libzs
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "x$have_check" = xyes])
 
+AC_ARG_VAR([PROTOC_C], [the protobuf-c code generator])
+AC_PATH_PROG([PROTOC_C], [protoc-c])
+AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c not found; install protobuf-c-compiler])])
+AC_ARG_VAR([ONNX_PROTO], [absolute path of onnx.proto @<:@/usr/include/onnx/onnx.proto@:>@])
+: ${ONNX_PROTO:=/usr/include/onnx/onnx.proto}
+AS_IF([test ! -f "$ONNX_PROTO"],
+      [AC_MSG_ERROR([$ONNX_PROTO not found; install libonnx-dev or set ONNX_PROTO])])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
