@@ -2,6 +2,7 @@ libnpu_la_SOURCES += base/arena.c base/arena.h
 libnpu_la_SOURCES += base/dtype.c base/dtype.h
 libnpu_la_SOURCES += base/error.c base/error.h
 libnpu_la_SOURCES += base/event.h
+libnpu_la_SOURCES += base/file.c base/file.h
 libnpu_la_SOURCES += base/hw.h
 libnpu_la_SOURCES += base/math.h
 libnpu_la_SOURCES += base/profile.h

@@ -1,0 +1,234 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_STREAM_BYTES ((size_t)1 << 31)
+enum { FIRST_STREAM_BYTES = 64 * 1024, TEMPORARY_NAME_TRIES = 1000 };
+
+npu_status npu_fail_file(npu_error *err, int error_number, const char *verb, const char *path)
+{
+    static const int wrong_path[] = {ENOENT, ENOTDIR, EISDIR,       EACCES, EPERM, EROFS,
+                                     ELOOP,  EEXIST,  ENAMETOOLONG, ENXIO,  EINVAL};
+    npu_status status = NPU_ERR_HOST;
+    for (size_t i = 0; i < sizeof wrong_path / sizeof *wrong_path; i++)
+        if (error_number == wrong_path[i])
+            status = NPU_ERR_INVALID;
+    char reason[128];
+    return npu_fail(err, status, "cannot %s '%s': %s", verb, path,
+                    strerror_r(error_number, reason, sizeof reason));
+}
+
+static void unmap(void *resource)
+{
+    const npu_bytes *mapping = resource;
+    munmap((void *)mapping->data, mapping->size);
+}
+
+static void free_buffer(void *resource)
+{
+    free(*(uint8_t **)resource);
+}
+
+static npu_status read_stream(npu_bytes *out, int fd, const char *path, npu_arena *arena,
+                              npu_error *err)
+{
+    uint8_t **buffer = npu_arena_alloc(arena, 1, sizeof *buffer);
+    if (!buffer || !npu_arena_defer(arena, free_buffer, buffer))
+        return npu_fail_memory(err);
+    size_t size = 0, capacity = 0;
+    for (;;) {
+        if (size == MAX_STREAM_BYTES)
+            return npu_fail(err, NPU_ERR_UNSUPPORTED,
+                            "'%s' is a stream of 2GB or more; save it as a file first", path);
+        if (size == capacity) {
+            capacity = capacity ? capacity * 2 : FIRST_STREAM_BYTES;
+            uint8_t *larger = realloc(*buffer, capacity);
+            if (!larger)
+                return npu_fail_memory(err);
+            *buffer = larger;
+        }
+        ssize_t got = read(fd, *buffer + size, capacity - size);
+        if (got == 0)
+            break;
+        if (got > 0)
+            size += (size_t)got;
+        else if (errno != EINTR)
+            return npu_fail_file(err, errno, "read", path);
+    }
+    *out = (npu_bytes){*buffer, size};
+    return NPU_OK;
+}
+
+static npu_status map_or_read(npu_bytes *out, int fd, const char *path, npu_arena *arena,
+                              npu_error *err)
+{
+    struct stat info;
+    if (fstat(fd, &info) != 0)
+        return npu_fail_file(err, errno, "read", path);
+    if (!S_ISREG(info.st_mode) || info.st_size == 0)
+        return read_stream(out, fd, path, arena, err);
+
+    npu_bytes *mapping = npu_arena_alloc(arena, 1, sizeof *mapping);
+    if (!mapping)
+        return npu_fail_memory(err);
+    void *data = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (data == MAP_FAILED && errno == ENODEV)
+        return read_stream(out, fd, path, arena, err);
+    if (data == MAP_FAILED)
+        return npu_fail_file(err, errno, "map", path);
+    *out = *mapping = (npu_bytes){data, (size_t)info.st_size};
+    return npu_arena_defer(arena, unmap, mapping) ? NPU_OK : npu_fail_memory(err);
+}
+
+npu_status npu_file_map(npu_bytes *out, const char *path, npu_arena *arena, npu_error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return npu_fail_file(err, errno, "read", path);
+    npu_status status = map_or_read(out, fd, path, arena, err);
+    close(fd);
+    return status;
+}
+
+/* The open descriptor that a path stands for, or -1. Opening such a path anew would lose the
+ * position and the append mode that the shell gave it. */
+static int named_descriptor(const char *path)
+{
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    if (strcmp(path, "/dev/stderr") == 0)
+        return STDERR_FILENO;
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
+        if (strncmp(path, folders[i], strlen(folders[i])) != 0)
+            continue;
+        const char *digits = path + strlen(folders[i]);
+        if (*digits && strlen(digits) < 8 && !digits[strspn(digits, "0123456789")])
+            return (int)strtol(digits, NULL, 10);
+    }
+    return -1;
+}
+
+/* Beside the final file, so that a rename can put it in place. */
+static int open_temporary(npu_output *output)
+{
+    const char *slash = strrchr(output->path, '/');
+    int folder_length = slash ? (int)(slash - output->path) + 1 : 0;
+    for (int attempt = 0; attempt < TEMPORARY_NAME_TRIES; attempt++) {
+        char *name;
+        if (asprintf(&name, "%.*s.gpnpu-%ld-%lx-%d", folder_length, output->path, (long)getpid(),
+                     (unsigned long)(uintptr_t)output, attempt) < 0)
+            return -1;
+        int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (fd >= 0) {
+            output->temporary = name;
+            return fd;
+        }
+        free(name);
+        if (errno != EEXIST)
+            break;
+    }
+    return -1;
+}
+
+static int open_destination(npu_output *output, const char *path)
+{
+    int descriptor = named_descriptor(path);
+    struct stat info;
+    bool exists = descriptor < 0 && stat(path, &info) == 0;
+    bool replaces = exists && S_ISREG(info.st_mode);
+    /* Replace what a symbolic link points to, not the link. */
+    output->path = replaces ? realpath(path, NULL) : strdup(path);
+    if (!output->path)
+        return -1;
+    if (descriptor >= 0)
+        return fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    if (exists && !replaces)
+        return open(path, O_WRONLY | O_CLOEXEC);
+    if (replaces && access(path, W_OK) != 0)
+        return -1;
+    int fd = open_temporary(output);
+    if (fd >= 0 && replaces)
+        fchmod(fd, info.st_mode & 0777);
+    return fd;
+}
+
+npu_status npu_output_open(npu_output *out, const char *path, npu_error *err)
+{
+    *out = (npu_output){0};
+    int fd = open_destination(out, path);
+    if (fd >= 0)
+        out->stream = fdopen(fd, "wb");
+    if (out->stream)
+        return NPU_OK;
+    npu_status status = npu_fail_file(err, errno, "write", path);
+    if (fd >= 0)
+        close(fd);
+    npu_output_abandon(out);
+    return status;
+}
+
+npu_status npu_output_commit(npu_output *output, npu_error *err)
+{
+    bool written = !ferror(output->stream);
+    written &= fclose(output->stream) == 0;
+    output->stream = NULL;
+    if (written && output->temporary)
+        written = rename(output->temporary, output->path) == 0;
+    npu_status status = NPU_OK;
+    if (written) {
+        free(output->temporary);
+        output->temporary = NULL;
+    } else {
+        status = npu_fail_file(err, errno ? errno : EIO, "write", output->path);
+    }
+    npu_output_abandon(output);
+    return status;
+}
+
+void npu_output_abandon(npu_output *output)
+{
+    if (output->stream)
+        fclose(output->stream);
+    if (output->temporary)
+        unlink(output->temporary);
+    free(output->temporary);
+    free(output->path);
+    *output = (npu_output){0};
+}
+
+npu_status npu_file_write(const char *path, const void *data, size_t size, npu_error *err)
+{
+    npu_output output;
+    NPU_TRY(npu_output_open(&output, path, err));
+    if (size)
+        fwrite(data, 1, size, output.stream);
+    return npu_output_commit(&output, err);
+}
+
+npu_status npu_make_folder(const char *path, npu_error *err)
+{
+    char *parent = strdup(path);
+    if (!parent)
+        return npu_fail_memory(err);
+    for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(parent, 0777);
+        *slash = '/';
+    }
+    free(parent);
+    if (mkdir(path, 0777) == 0)
+        return NPU_OK;
+    int error_number = errno;
+    struct stat info;
+    if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
+        return NPU_OK;
+    return npu_fail_file(err, error_number, "create the folder", path);
+}
