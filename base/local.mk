@@ -8,3 +8,5 @@ libnpu_la_SOURCES += base/math.h
 libnpu_la_SOURCES += base/profile.h
 libnpu_la_SOURCES += base/scope.c base/scope.h
 libnpu_la_SOURCES += base/tensor.h
+libnpu_la_SOURCES += base/bytes.c base/bytes.h
+libnpu_la_SOURCES += base/program_info.h
