@@ -1,0 +1,45 @@
+#include "mem/pages.h"
+
+#include <stdint.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/math.h"
+
+enum { HUGE_PAGE = 2 << 20 };
+
+static size_t margin_bytes(void)
+{
+    return (size_t)npu_round_up(NPU_PAGES_MARGIN, sysconf(_SC_PAGESIZE));
+}
+
+static size_t body_bytes(size_t bytes)
+{
+    return (size_t)npu_round_up((int64_t)bytes, (int64_t)margin_bytes());
+}
+
+void *npu_pages_map(size_t bytes)
+{
+    size_t margin = margin_bytes();
+    size_t kept = body_bytes(bytes) + 2 * margin;
+    uint8_t *mapped = mmap(NULL, kept + HUGE_PAGE, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mapped == MAP_FAILED)
+        return NULL;
+    /* Huge pages must be aligned, so the mapping is trimmed around a boundary. */
+    size_t skipped = -((uintptr_t)mapped + margin) % HUGE_PAGE;
+    if (skipped)
+        munmap(mapped, skipped);
+    munmap(mapped + skipped + kept, HUGE_PAGE - skipped);
+    uint8_t *pages = mapped + skipped + margin;
+#ifdef MADV_HUGEPAGE
+    madvise(pages, body_bytes(bytes), MADV_HUGEPAGE);
+#endif
+    return pages;
+}
+
+void npu_pages_unmap(void *pages, size_t bytes)
+{
+    if (pages)
+        munmap((uint8_t *)pages - margin_bytes(), body_bytes(bytes) + 2 * margin_bytes());
+}
