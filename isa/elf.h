@@ -1,0 +1,20 @@
+/* A compiled model as a RISC-V ELF32 file. docs/formats.md gives the layout. */
+#ifndef NPU_ISA_ELF_H
+#define NPU_ISA_ELF_H
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "isa/program.h"
+
+/* Whether the bytes start as any ELF file does. */
+bool npu_is_elf(const void *bytes, size_t size);
+
+/* Writes the whole file to `fd`, which must be an empty regular file, open for writing. */
+npu_status npu_elf_write(int fd, const npu_program *program, npu_error *err);
+
+/* Segments and the IR point into `bytes`, which must be aligned to 4 and outlive the program; the
+ * rest belongs to `arena`. No weight byte is read. Messages do not name the file. */
+npu_status npu_elf_read(npu_program *program, const void *bytes, size_t size, npu_arena *arena,
+                        npu_error *err);
+
+#endif

@@ -1,0 +1,14 @@
+/* A whole program as text. */
+#ifndef NPU_ISA_LISTING_H
+#define NPU_ISA_LISTING_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "isa/program.h"
+
+/* Writes the header, ports, segments and code. All but the instructions is in comments.
+ * NPU_ERR_HOST if the stream fails. */
+npu_status npu_listing_write(FILE *out, const npu_program *program, npu_error *err);
+
+#endif

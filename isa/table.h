@@ -1,0 +1,77 @@
+/* The rows of isa/insns.def as data. */
+#ifndef NPU_ISA_TABLE_H
+#define NPU_ISA_TABLE_H
+
+#include "isa/insn.h"
+
+/* The register fields that an instruction has: X for an integer register, F for a float one. */
+enum {
+    NPU_XD = 1 << 0,
+    NPU_X1 = 1 << 1,
+    NPU_X2 = 1 << 2,
+    NPU_X3 = 1 << 3,
+    NPU_X4 = 1 << 4, /* lies where rd would */
+    NPU_FD = 1 << 5,
+    NPU_F1 = 1 << 6,
+    NPU_F2 = 1 << 7,
+    NPU_F3 = 1 << 8,
+    NPU_U1 = 1 << 9,  /* rs1 is a number, not a register */
+    NPU_RM = 1 << 10, /* a rounding mode */
+};
+
+typedef enum {
+    NPU_IMM_NONE,
+    NPU_IMM_SIGNED, /* RISC-V's I */
+    NPU_IMM_LOAD,   /* the same, written imm(rs1) */
+    NPU_IMM_STORE,  /* S */
+    NPU_IMM_BRANCH, /* B */
+    NPU_IMM_UPPER,  /* U */
+    NPU_IMM_JUMP,   /* J */
+    NPU_IMM_U4,     /* unsigned, from bit 20 up */
+    NPU_IMM_U5,
+    NPU_IMM_U6,
+    NPU_IMM_U8,
+    NPU_IMM_CSR,
+    NPU_IMM_FENCE, /* the predecessor and successor sets */
+    NPU_IMM_ORDER, /* an atomic's aq and rl */
+} npu_immediate;
+
+typedef enum {
+    NPU_CLASS_ALU,
+    NPU_CLASS_MULTIPLY,
+    NPU_CLASS_DIVIDE,
+    NPU_CLASS_FLOAT,
+    NPU_CLASS_SPECIAL,
+    NPU_CLASS_MEMORY,
+    NPU_CLASS_LINK,
+    NPU_CLASS_BRANCH,
+    NPU_CLASS_SYSTEM,
+    NPU_CLASS_ARRAY,
+} npu_class;
+
+/* Whether an instruction exists without the lane prefix, with it, or both ways. */
+typedef enum { NPU_PLACE_CORE = 1, NPU_PLACE_LANES = 2, NPU_PLACE_BOTH = 3 } npu_place;
+
+typedef struct {
+    char mnemonic[16];
+    uint32_t bits, mask; /* a word is this instruction if (word & mask) == bits */
+    uint16_t registers;
+    uint8_t immediate, op_class, place;
+} npu_op_info;
+
+extern const npu_op_info npu_op_table[NPU_OPS];
+
+/* The lane prefix is an I-type word: rd is the predicate, funct3 the scalar sources, and an
+ * immediate of 1 negates the predicate. */
+enum { NPU_PREFIX_OPCODE = 0x0b };
+
+/* The instruction that one word is, or NPU_OPS. */
+npu_op npu_op_of_word(uint32_t word);
+
+/* Those of NPU_SCALAR_RS1, 2 and 3 that the instruction has as sources. */
+static inline unsigned npu_op_sources(const npu_op_info *info)
+{
+    return (info->registers / NPU_X1 | info->registers / NPU_F1) & 7U;
+}
+
+#endif
