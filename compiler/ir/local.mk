@@ -1,1 +1,9 @@
+libnpu_la_SOURCES += compiler/ir/constant.c compiler/ir/constant.h
+libnpu_la_SOURCES += compiler/ir/interpret.h
 libnpu_la_SOURCES += compiler/ir/ir.h
+libnpu_la_SOURCES += compiler/ir/print.h
+libnpu_la_SOURCES += compiler/ir/seeded.c compiler/ir/seeded.h
+libnpu_la_SOURCES += compiler/ir/serialize.h
+libnpu_la_SOURCES += compiler/ir/strided.c compiler/ir/strided.h
+libnpu_la_SOURCES += compiler/ir/term.c compiler/ir/term.h
+libnpu_la_SOURCES += compiler/ir/verify.h

@@ -1,0 +1,76 @@
+#include "compiler/ir/seeded.h"
+
+#include "base/math.h"
+
+/* Output `index` of the SplitMix64 generator. */
+static uint64_t draw(uint64_t seed, uint64_t index)
+{
+    uint64_t z = seed + (index + 1) * 0x9e3779b97f4a7c15u;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9u;
+    z = (z ^ z >> 27) * 0x94d049bb133111ebu;
+    return z ^ z >> 31;
+}
+
+/* Maps each byte onto [low, low + range), four at a time in 16-bit lanes. Rounding to the middle
+ * keeps the mean of a symmetric range at zero. */
+static uint64_t scale_bytes(uint64_t bits, uint64_t range, uint8_t low)
+{
+    const uint64_t ones = 0x0001000100010001u, mask = 0xff * ones;
+    uint64_t even = ((bits & mask) * range + range / 2 * ones) >> 8 & mask;
+    uint64_t odd = ((bits >> 8 & mask) * range + range / 2 * ones) >> 8 & mask;
+    return ((even + low * ones) & mask) | ((odd + low * ones) & mask) << 8;
+}
+
+/* One draw makes eight elements. */
+static void fill_bytes(uint8_t *to, const npu_seeded *values, uint64_t stream, uint64_t first,
+                       uint64_t count)
+{
+    uint64_t range = (uint64_t)(values->high - values->low) + 1;
+    uint8_t low = (uint8_t)(int)values->low;
+    for (uint64_t at = first, end = first + count; at < end;) {
+        uint64_t word = scale_bytes(draw(stream, at / 8), range, low);
+        if (at % 8 == 0 && end - at >= 8) {
+            memcpy(to + (at - first), &word, 8);
+            at += 8;
+        } else {
+            to[at - first] = (uint8_t)(word >> at % 8 * 8);
+            at++;
+        }
+    }
+}
+
+static uint64_t element_bits(const npu_seeded *values, uint32_t random)
+{
+    double unit = ((double)random + 0.5) * 0x1p-32, width = values->high - values->low;
+    double real = values->low + unit * width;
+    uint64_t bits;
+    switch (values->type) {
+    case NPU_F32: return npu_float_bits((float)real);
+    case NPU_F16: return npu_float_to_f16((float)real);
+    case NPU_BF16: return npu_float_to_bf16((float)real);
+    case NPU_F64: memcpy(&bits, &real, sizeof bits); return bits;
+    default: return (uint64_t)(int64_t)values->low + (uint64_t)(unit * (width + 1));
+    }
+}
+
+/* One draw makes two elements. Inlined for each width. */
+static inline void fill_words(uint8_t *to, const npu_seeded *values, uint64_t stream,
+                              uint64_t first, uint64_t count, size_t width)
+{
+    for (uint64_t i = 0, at = first; i < count; i++, at++) {
+        uint64_t bits = element_bits(values, (uint32_t)(draw(stream, at / 2) >> at % 2 * 32));
+        memcpy(to + i * width, &bits, width);
+    }
+}
+
+void npu_seeded_fill(void *elements, const npu_seeded *values, int64_t first, int64_t count)
+{
+    /* Neighbouring seeds must not give shifted copies of one stream. */
+    uint64_t stream = draw(values->seed, 0);
+    switch (npu_dtype_bytes(values->type)) {
+    case 1: fill_bytes(elements, values, stream, first, count); break;
+    case 2: fill_words(elements, values, stream, first, count, 2); break;
+    case 4: fill_words(elements, values, stream, first, count, 4); break;
+    default: fill_words(elements, values, stream, first, count, 8); break;
+    }
+}

@@ -1,0 +1,20 @@
+/* What is known of each kind of term. */
+#ifndef NPU_COMPILER_IR_TERM_H
+#define NPU_COMPILER_IR_TERM_H
+
+#include "compiler/ir/ir.h"
+
+typedef struct {
+    const char *name; /* as in NPU_IR_TERMS: "FADD" */
+    int operands;
+    bool takes_float, gives_float;
+} npu_ir_term_traits;
+
+/* `kind` is less than NPU_IR_TERM_KINDS. */
+const npu_ir_term_traits *npu_ir_term_info(npu_ir_term_kind kind);
+
+/* The most terms, constants aside, that have been computed and are still needed, at any point. The
+ * expression has at most NPU_IR_MAX_TERMS terms, and their operands are earlier terms. */
+int npu_ir_live_terms(const npu_ir_expr *expr);
+
+#endif
