@@ -1,0 +1,1 @@
+libnpu_la_SOURCES += compiler/zoo/zoo.h

@@ -1,0 +1,161 @@
+"""Running the command, running ONNX Runtime, and the rules by which their outputs match."""
+
+import json
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import numpy_helper
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = Path(os.environ.get("GPNPU_SHARED", ROOT.parent / "shared")).resolve()
+
+
+@dataclass
+class Run:
+    report: dict
+    outputs: list
+
+
+class Gpnpu:
+    """The command, run in a folder of its own that also holds its store and cache."""
+
+    def __init__(self, command, folder):
+        self.command = command
+        self.folder = folder
+        self.env = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
+        self.env.pop("GPNPU_DB", None)
+
+    def __call__(self, *args, status=0, env=None):
+        """Gives the finished process, which must exit with `status` unless that is None."""
+        done = subprocess.run(
+            [self.command, *map(str, args)],
+            cwd=self.folder,
+            env={**self.env, **(env or {})},
+            capture_output=True,
+            encoding="utf-8",
+            errors="backslashreplace",
+            timeout=300,
+            check=False,
+        )
+        assert status in (None, done.returncode), f"status {done.returncode}: {done.stderr}"
+        return done
+
+    def json(self, *args):
+        return json.loads(self(*args, "--json").stdout)
+
+    def run(self, model, inputs=(), *options):
+        """A full run, not stored, of a path, `zoo:NAME` or ModelProto on arrays in graph order."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as name:
+            folder = Path(name)
+            if isinstance(model, onnx.ModelProto):
+                onnx.save(model, folder / "model.onnx")
+                model = folder / "model.onnx"
+            for index, array in enumerate(inputs):
+                np.save(folder / f"input_{index}.npy", array)
+                options += ("-i", folder / f"input_{index}.npy")
+            report = self.json("run", model, "--no-db", "-o", folder, *options)
+            return Run(report, load_arrays(folder, "output"))
+
+
+def load_arrays(folder, stem):
+    """The arrays STEM_0.npy, STEM_1.npy and so on."""
+    count = len(list(folder.glob(f"{stem}_*.npy")))
+    return [np.load(folder / f"{stem}_{index}.npy") for index in range(count)]
+
+
+def _with_unsigned_weights(model):
+    """An equal model without uint8 x int8 products, which ONNX Runtime saturates on AVX2."""
+    # The inputs that hold the activation's zero point, the weights and their zero point.
+    operands = {"QLinearConv": (2, 3, 5), "QLinearMatMul": (2, 3, 5), "QGemm": (2, 3, 5)}
+    model = onnx.ModelProto.FromString(model.SerializeToString())
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    for number, node in enumerate(model.graph.node):
+        positions = operands.get(node.op_type, ())
+        tensors = [constants.get(node.input[i]) for i in positions]
+        types = [tensor and tensor.data_type for tensor in tensors]
+        if types != [onnx.TensorProto.UINT8, onnx.TensorProto.INT8, onnx.TensorProto.INT8]:
+            continue
+        for position, tensor in zip(positions[1:], tensors[1:], strict=True):
+            shifted = np.asarray(numpy_helper.to_array(tensor).astype(np.int16) + 128, np.uint8)
+            node.input[position] = f"{tensor.name}/unsigned{number}"
+            model.graph.initializer.append(numpy_helper.from_array(shifted, node.input[position]))
+    return model
+
+
+def run_onnxruntime(model, inputs):
+    """The outputs of a path or ModelProto. Graph optimization is off: it moves quantized logits."""
+    if not isinstance(model, onnx.ModelProto):
+        model = onnx.load(model)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(
+        _with_unsigned_weights(model).SerializeToString(), options, ["CPUExecutionProvider"]
+    )
+    names = [port.name for port in session.get_inputs()]
+    return session.run(None, dict(zip(names, inputs, strict=True)))
+
+
+def output_steps(model):
+    """For each output of a ModelProto, its quantization step, or None if it has none."""
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    producers = {name: node for node in model.graph.node for name in node.output}
+
+    def step(output):
+        if output.type.tensor_type.elem_type in (onnx.TensorProto.INT8, onnx.TensorProto.UINT8):
+            return 1.0
+        node = producers.get(output.name)
+        while node and node.op_type in ("Identity", "Reshape", "Flatten", "Squeeze", "Transpose"):
+            node = producers.get(node.input[0])
+        if node and node.op_type == "DequantizeLinear" and node.input[1] in constants:
+            return float(numpy_helper.to_array(constants[node.input[1]]).max())
+        return None
+
+    return [step(output) for output in model.graph.output]
+
+
+def _comparable(actual, expected):
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    return actual.astype(np.float64).ravel(), expected.astype(np.float64).ravel()
+
+
+def assert_float_match(actual, expected):
+    """The largest error is at most 1e-3 of the largest expected magnitude."""
+    actual, expected = _comparable(actual, expected)
+    finite = np.isfinite(expected)
+    np.testing.assert_array_equal(actual[~finite], expected[~finite])
+    error = np.abs(actual[finite] - expected[finite]).max(initial=0)
+    assert error <= 1e-3 * np.abs(expected[finite]).max(initial=0)
+
+
+def assert_quantized_match(actual, expected, step):
+    """The cosine is at least 0.99, and the expected top element is within 2 steps of our top."""
+    actual, expected = _comparable(actual, expected)
+    if np.array_equal(actual, expected):
+        return
+    assert actual @ expected / (np.linalg.norm(actual) * np.linalg.norm(expected)) >= 0.99
+    assert round((actual.max() - actual[expected.argmax()]) / step, 3) <= 2
+
+
+def assert_layer_match(actual, expected, step=1.0):
+    """Every element of one quantized layer is within a step."""
+    actual, expected = _comparable(actual, expected)
+    assert round(np.abs(actual - expected).max(initial=0) / step, 3) <= 1
+
+
+def assert_model_match(model, actual, expected):
+    """Holds each output of a whole model, a path or ModelProto, to the rule for its kind."""
+    if not isinstance(model, onnx.ModelProto):
+        model = onnx.load(model)
+    for ours, theirs, step in zip(actual, expected, output_steps(model), strict=True):
+        if step is None:
+            assert_float_match(ours, theirs)
+        else:
+            assert_quantized_match(ours, theirs, step)
