@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/units.h"
 
 /* Fixed by the architecture. */
 enum {
@@ -56,6 +57,38 @@ npu_hw npu_hw_default(void);
 
 /* Names the first impossible parameter and the values that would work. */
 npu_status npu_hw_validate(const npu_hw *hw, npu_error *err);
+
+/* One row for each field of npu_hw. Keys are stored in files, so they never change. */
+typedef struct {
+    const char *key;
+    npu_quantity quantity;
+    size_t offset;
+    bool is_real;             /* a double; otherwise an int64_t */
+    double initial, min, max; /* `initial` is allowed even outside the range */
+    double step;              /* values are multiples of it; 0 for any */
+    const int *choices;       /* the only values, ended by 0; or NULL */
+    const char *doc;
+} npu_hw_parameter;
+
+extern const npu_hw_parameter npu_hw_parameters[];
+extern const size_t npu_hw_parameter_count; /* at most 64 */
+
+/* Keys match as in npu_same_name. NULL if there is no such key. */
+const npu_hw_parameter *npu_hw_find(const char *key);
+
+/* In the unit of the parameter's quantity: sizes are in bytes. */
+double npu_hw_get(const npu_hw *hw, const npu_hw_parameter *parameter);
+
+/* These check the value, and change nothing if it is impossible. */
+npu_status npu_hw_set(npu_hw *hw, const npu_hw_parameter *parameter, double value, npu_error *err);
+npu_status npu_hw_set_text(npu_hw *hw, const npu_hw_parameter *parameter, const char *text,
+                           npu_error *err);
+
+/* What npu_hw_set_text reads back exactly: "16MB". */
+npu_phrase npu_hw_text(const npu_hw *hw, const npu_hw_parameter *parameter);
+
+/* The values that work: "256kB to 256MB", "8, 16 or 32". */
+npu_phrase npu_hw_range_text(const npu_hw_parameter *parameter);
 
 static inline int64_t npu_pe_count(const npu_structure *structure)
 {
