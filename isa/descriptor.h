@@ -1,5 +1,5 @@
 /* The operands of flows, MACs, requantizes and DMA that do not fit in registers. docs/isa.md gives
- * their meaning and their layout as 32-bit words in memory. */
+ * their meaning, and docs/descriptors.md their limits and layout as 32-bit words in memory. */
 #ifndef NPU_ISA_DESCRIPTOR_H
 #define NPU_ISA_DESCRIPTOR_H
 
@@ -87,6 +87,12 @@ typedef struct {
     uint32_t ext_stride[NPU_DMA_DIMS];
     uint32_t ocm_stride[NPU_DMA_DIMS];
 } npu_dma_descriptor;
+
+/* The length in words that a descriptor's first word claims. */
+static inline size_t npu_descriptor_length(uint32_t header)
+{
+    return header >> 16;
+}
 
 /* Each writes at most NPU_DESCRIPTOR_MAX_WORDS and returns how many. */
 size_t npu_pattern_encode(uint32_t *words, const npu_pattern *pattern);
