@@ -1,0 +1,123 @@
+#include "mem/channel.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/math.h"
+#include "mem/requests.h"
+
+enum { CYCLE_TICKS = 1 << 16 };
+
+#define MAX_TICKS (NPU_MAX_CYCLES * CYCLE_TICKS)
+
+static int64_t ratio_up(__int128 numerator, int64_t denominator)
+{
+    return (int64_t)((numerator + denominator - 1) / denominator);
+}
+
+bool npu_channel_init(npu_channel *channel, const npu_hw *hw, double gbps)
+{
+    /* Whole units first: in floating point 10 ns at 1.1 GHz is a little over 11 cycles. */
+    __int128 hertz = llround(hw->clock_ghz * 1e9);
+    int64_t bytes_per_second = llround(gbps * 1e9);
+    int64_t picoseconds = llround(hw->ext_latency_ns * 1e3);
+    *channel = (npu_channel){
+        .period = ratio_up(hertz * NPU_EXT_REQUEST_BYTES * CYCLE_TICKS, bytes_per_second),
+        .latency = ratio_up(hertz * picoseconds, 1000000000000) * CYCLE_TICKS,
+        .window = hw->ext_requests_in_flight,
+        .credits = malloc((size_t)hw->ext_requests_in_flight * sizeof *channel->credits),
+        .length = 1};
+    if (!channel->credits)
+        return false;
+    channel->credits[0] = (npu_credit_run){0, channel->window};
+    return true;
+}
+
+void npu_channel_free(npu_channel *channel)
+{
+    free(channel->credits);
+}
+
+static npu_credit_run *credit_run(const npu_channel *channel, int64_t place)
+{
+    place += channel->head;
+    return &channel->credits[place < channel->window ? place : place - channel->window];
+}
+
+static void take_credits(npu_channel *channel, int64_t count)
+{
+    npu_credit_run *oldest = credit_run(channel, 0);
+    oldest->first += count * channel->period;
+    oldest->count -= count;
+    if (!oldest->count) {
+        channel->head = credit_run(channel, 1) - channel->credits;
+        channel->length--;
+    }
+}
+
+static void return_credits(npu_channel *channel, npu_credit_run run)
+{
+    npu_credit_run *newest = channel->length ? credit_run(channel, channel->length - 1) : NULL;
+    if (newest && newest->first + newest->count * channel->period == run.first)
+        newest->count += run.count;
+    else
+        *credit_run(channel, channel->length++) = run;
+}
+
+static int64_t next_start(const npu_channel *channel)
+{
+    return npu_max(channel->free_at, credit_run(channel, 0)->first);
+}
+
+/* Once the first credit of a run is back, the others are back in time for an unbroken burst. */
+static void send(npu_channel *channel, int64_t requests)
+{
+    while (requests) {
+        int64_t start = next_start(channel);
+        int64_t burst = npu_min(requests, credit_run(channel, 0)->count);
+        take_credits(channel, burst);
+        return_credits(channel,
+                       (npu_credit_run){start + channel->period + channel->latency, burst});
+        channel->free_at = start + burst * channel->period;
+        requests -= burst;
+    }
+}
+
+/* Within a transfer, each request starts this long after the one a window before it. */
+static int64_t round_ticks(const npu_channel *channel)
+{
+    return npu_max(channel->window * channel->period, channel->period + channel->latency);
+}
+
+static void skip_rounds(npu_channel *channel, int64_t rounds)
+{
+    int64_t ticks = rounds * round_ticks(channel);
+    for (int64_t place = 0; place < channel->length; place++)
+        credit_run(channel, place)->first += ticks;
+    channel->free_at += ticks;
+}
+
+bool npu_channel_transfer(npu_channel *channel, int64_t cycle, const npu_dma_extent *extent,
+                          npu_transfer_time *time)
+{
+    int64_t requests = npu_transfer_requests(extent);
+    *time = (npu_transfer_time){cycle, cycle};
+    if (!requests)
+        return true;
+    if (cycle > NPU_MAX_CYCLES)
+        return false;
+    channel->free_at = npu_max(channel->free_at, cycle * CYCLE_TICKS);
+    int64_t rounds = requests / channel->window;
+    if (channel->free_at + (__int128)(rounds + 3) * round_ticks(channel) > MAX_TICKS)
+        return false;
+
+    time->first_data = (next_start(channel) + channel->latency) / CYCLE_TICKS;
+    if (rounds > 1) {
+        send(channel, channel->window);
+        skip_rounds(channel, rounds - 1);
+        requests %= channel->window;
+    }
+    send(channel, requests);
+    time->complete = npu_ceil_div(channel->free_at + channel->latency, CYCLE_TICKS);
+    return true;
+}

@@ -1,0 +1,17 @@
+/* The requests to external memory that a transfer takes. */
+#ifndef NPU_MEM_REQUESTS_H
+#define NPU_MEM_REQUESTS_H
+
+#include <stdbool.h>
+
+#include "base/event.h"
+
+enum { NPU_TRANSFER_MAX_BITS = 48 };
+
+/* False if the transfer asks for more than 2^NPU_TRANSFER_MAX_BITS bytes. */
+bool npu_transfer_bytes(const npu_dma_extent *extent, uint64_t *bytes);
+
+/* For a transfer that the above accepts. The time taken does not grow with its size. */
+int64_t npu_transfer_requests(const npu_dma_extent *extent);
+
+#endif

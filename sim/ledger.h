@@ -1,0 +1,64 @@
+/* Where the timing model books a core's cycles and activity. Nothing here changes a time. */
+#ifndef NPU_SIM_LEDGER_H
+#define NPU_SIM_LEDGER_H
+
+#include "base/arena.h"
+#include "sim/activity.h"
+#include "sim/bins.h"
+#include "sim/spans.h"
+
+typedef struct {
+    int64_t charged; /* every cycle before this one has its region and cause */
+    npu_region_profile *current;
+    uint32_t region;
+    int64_t region_start;
+    npu_region_profile *regions;
+    size_t region_count;
+    npu_bins *bins; /* NULL without a timeline */
+    npu_span_list spans[NPU_UNITS];
+} npu_ledger;
+
+/* False if the host has no room; it must be freed even then. */
+bool npu_ledger_init(npu_ledger *ledger, size_t region_count, bool timeline);
+void npu_ledger_free(npu_ledger *ledger);
+
+/* Gives `cause` those cycles before `end` that have none yet. The array's cycles are charged as its
+ * instruction issues, so they outrank whatever the control core does meanwhile. */
+static inline void npu_charge(npu_ledger *ledger, int64_t end, npu_cause cause)
+{
+    if (end > ledger->charged) {
+        ledger->current->cycles[cause] += (uint64_t)(end - ledger->charged);
+        ledger->charged = end;
+    }
+}
+
+static inline void npu_book_count(npu_ledger *ledger, int64_t cycle, npu_counter counter,
+                                  uint64_t count)
+{
+    ledger->current->activity.count[counter] += count;
+    if (ledger->bins)
+        npu_bin_at(ledger->bins, cycle)->count[counter] += count;
+}
+
+/* Each of these worked during cycles [start, end). */
+void npu_book_array(npu_ledger *ledger, int64_t start, int64_t end, const npu_event *event,
+                    int64_t steps);
+void npu_book_flow(npu_ledger *ledger, int64_t start, int64_t end, const npu_work *work);
+
+typedef struct {
+    bool store;
+    uint32_t region; /* 0 for the current one */
+    uint64_t bytes;
+    int64_t start; /* when it became the oldest of its queue */
+    int64_t first_data, end;
+} npu_dma_entry;
+
+void npu_book_dma(npu_ledger *ledger, const npu_dma_entry *entry);
+
+/* The cycles not yet charged are this region's. */
+void npu_ledger_enter(npu_ledger *ledger, uint32_t region);
+
+/* The run is the cycles charged. False if the host has no room. */
+bool npu_ledger_close(npu_ledger *ledger, npu_profile *profile, npu_arena *arena);
+
+#endif
