@@ -40,22 +40,41 @@ npu_coverage npu_pattern_coverage(const npu_pattern *pattern, npu_tile tile,
                           .inner = npu_space_points(&pattern->inner)};
 }
 
+/* How far the dimensions on one guard, or on none, move the address and the guard's coordinate. */
+typedef struct {
+    npu_range bytes, coordinate; /* both ends included */
+    int64_t bytes_per_step;
+    bool seen, uneven; /* uneven: the address is no fixed multiple of the coordinate */
+} movement;
+
 static void widen(npu_range *range, int64_t from, int64_t to)
 {
     range->begin += npu_min(from, to);
     range->end += npu_max(from, to);
 }
 
-static void widen_by_space(npu_range *range, const npu_space *space, int64_t first, int64_t points)
+static void add_dim(movement *moves, const npu_pattern_dim *dim, int64_t from, int64_t to)
+{
+    movement *move = &moves[dim->guard];
+    widen(&move->bytes, from * dim->stride, to * dim->stride);
+    if (!dim->guard)
+        return;
+    widen(&move->coordinate, from * dim->step, to * dim->step);
+    if (!move->seen && dim->step)
+        move->bytes_per_step = (int64_t)dim->stride / dim->step;
+    move->seen = true;
+    move->uneven |= move->bytes_per_step * dim->step != dim->stride;
+}
+
+static void add_points(movement *moves, const npu_space *space, int64_t first, int64_t points)
 {
     int64_t last = first + points - 1;
     for (uint32_t d = space->rank; d-- > 0;) {
         int64_t count = space->dims[d].count;
-        int64_t stride = space->dims[d].stride;
         if (first / count == last / count)
-            widen(range, first % count * stride, last % count * stride);
+            add_dim(moves, &space->dims[d], first % count, last % count);
         else
-            widen(range, 0, (count - 1) * stride);
+            add_dim(moves, &space->dims[d], 0, count - 1);
         first /= count;
         last /= count;
     }
@@ -67,10 +86,24 @@ npu_range npu_pattern_ocm_range(const npu_pattern *pattern, npu_tile tile, bool 
     npu_coverage coverage = npu_pattern_coverage(pattern, tile, structure);
     if (!coverage.items)
         return (npu_range){0, 0};
-    npu_range range = {0, pattern->element_bytes};
-    widen_by_space(&range, &pattern->lanes, tile.lane_start, coverage.items);
-    widen_by_space(&range, &pattern->groups, tile.group_start, coverage.groups);
-    widen_by_space(&range, &pattern->inner, 0, coverage.inner);
+    movement moves[1 + NPU_PATTERN_GUARDS] = {0};
+    add_points(moves, &pattern->lanes, tile.lane_start, coverage.items);
+    add_points(moves, &pattern->groups, tile.group_start, coverage.groups);
+    add_points(moves, &pattern->inner, 0, coverage.inner);
+
+    npu_range range = {moves[0].bytes.begin, moves[0].bytes.end + pattern->element_bytes};
+    for (uint32_t g = 0; g < pattern->guard_count; g++) {
+        const movement *move = &moves[1 + g];
+        int64_t origin = pattern->guards[g].origin;
+        int64_t low = npu_max(move->coordinate.begin, -origin);
+        int64_t high = npu_min(move->coordinate.end, pattern->guards[g].limit - 1LL - origin);
+        if (low > high)
+            return (npu_range){0, 0};
+        if (move->uneven)
+            widen(&range, move->bytes.begin, move->bytes.end);
+        else
+            widen(&range, low * move->bytes_per_step, high * move->bytes_per_step);
+    }
     if (indexed && pattern->index_limit)
         widen(&range, 0, (int64_t)(pattern->index_limit - 1) * pattern->index_stride);
     return range;

@@ -23,8 +23,9 @@ int64_t npu_space_points(const npu_space *space);
 npu_coverage npu_pattern_coverage(const npu_pattern *pattern, npu_tile tile,
                                   const npu_structure *structure);
 
-/* Holds every element that exists. With guards or an index it may hold more, even bytes outside the
- * OCM. */
+/* Holds every element that exists, and is empty if it finds that none does. It leaves out what a
+ * guard cuts off where the address follows the guard's coordinate, as on a tensor's axis.
+ * Otherwise, or with an index, it may hold more, even bytes outside the OCM. */
 npu_range npu_pattern_ocm_range(const npu_pattern *pattern, npu_tile tile, bool indexed,
                                 const npu_structure *structure);
 int64_t npu_flow_lrm_bytes(const npu_pattern *pattern, npu_coverage coverage);
