@@ -1,11 +1,14 @@
 libnpu_la_SOURCES += base/arena.c base/arena.h
 libnpu_la_SOURCES += base/dtype.c base/dtype.h
+libnpu_la_SOURCES += base/elements.c base/elements.h
 libnpu_la_SOURCES += base/error.c base/error.h
 libnpu_la_SOURCES += base/event.h
 libnpu_la_SOURCES += base/file.c base/file.h
 libnpu_la_SOURCES += base/hw.c base/hw.h
+libnpu_la_SOURCES += base/hw_settings.c base/hw_settings.h
 libnpu_la_SOURCES += base/json.h base/json_read.c base/json_write.c
 libnpu_la_SOURCES += base/math.h
+libnpu_la_SOURCES += base/npy.c base/npy.h
 libnpu_la_SOURCES += base/profile.h
 libnpu_la_SOURCES += base/scope.c base/scope.h
 libnpu_la_SOURCES += base/tensor.h

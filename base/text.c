@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,12 +9,12 @@
 
 enum { LONGEST_SUGGESTED_NAME = 64 };
 
-static locale_t enter_c_locale(void)
+locale_t npu_enter_c_locale(void)
 {
     return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
 }
 
-static void leave_c_locale(locale_t previous)
+void npu_leave_c_locale(locale_t previous)
 {
     locale_t c_locale = uselocale(previous);
     if (c_locale != previous)
@@ -24,9 +23,9 @@ static void leave_c_locale(locale_t previous)
 
 NPU_PRINTF(3, 0) static size_t format_in_c(char *out, size_t size, const char *format, va_list args)
 {
-    locale_t previous = enter_c_locale();
+    locale_t previous = npu_enter_c_locale();
     int length = vsnprintf(out, size, format, args);
-    leave_c_locale(previous);
+    npu_leave_c_locale(previous);
     return length < 0 ? 0 : (size_t)length;
 }
 
@@ -34,7 +33,7 @@ NPU_PRINTF(3, 0) static size_t format_in_c(char *out, size_t size, const char *f
 static char *reserve(npu_text *text, size_t size)
 {
     if (text->capacity - text->size <= size) {
-        size_t capacity = 2 * (text->size + size) + 64;
+        size_t capacity = 2 * text->size + size + 32;
         char *larger = npu_alloc(text->scope, capacity, 1);
         if (text->size)
             memcpy(larger, text->data, text->size);
@@ -107,9 +106,9 @@ npu_phrase npu_real_text(double value)
 const char *npu_read_real(const char *text, double *value)
 {
     char *end;
-    locale_t previous = enter_c_locale();
+    locale_t previous = npu_enter_c_locale();
     *value = strtod(text, &end);
-    leave_c_locale(previous);
+    npu_leave_c_locale(previous);
     /* strtod also takes hexadecimal, "inf" and "nan". */
     bool decimal = (size_t)(end - text) <= strspn(text, " \t+-.0123456789eE");
     return end > text && decimal && isfinite(*value) ? end : NULL;
@@ -132,6 +131,51 @@ int npu_utf8_length(const char *text)
     }
     bool surrogate = point >= 0xD800 && point <= 0xDFFF;
     return point >= least[length] && point <= 0x10FFFF && !surrogate ? length : 0;
+}
+
+bool npu_is_control(const char *character)
+{
+    const unsigned char *bytes = (const unsigned char *)character;
+    if (bytes[0] == 0xE2 && bytes[1] == 0x80)
+        return bytes[2] >= 0xA8 && bytes[2] <= 0xAE;
+    if (bytes[0] == 0xE2 && bytes[1] == 0x81)
+        return bytes[2] >= 0xA6 && bytes[2] <= 0xA9;
+    return bytes[0] < 0x20 || bytes[0] == 0x7F || (bytes[0] == 0xC2 && bytes[1] < 0xA0);
+}
+
+int npu_printable_character(char out[NPU_PRINTABLE_BYTES], const char *text)
+{
+    int length = npu_utf8_length(text);
+    if (length && !npu_is_control(text)) {
+        memcpy(out, text, (size_t)length);
+        out[length] = '\0';
+        return length;
+    }
+    snprintf(out, NPU_PRINTABLE_BYTES, "\\x%02x", (unsigned char)*text);
+    return 1;
+}
+
+const char *npu_valid_utf8(npu_scope *scope, const char *string)
+{
+    npu_text text = {.scope = scope};
+    while (*string) {
+        size_t valid = 0;
+        for (int length; string[valid] && (length = npu_utf8_length(string + valid));)
+            valid += (size_t)length;
+        npu_text_append(&text, string, valid);
+        string += valid;
+        if (*string) {
+            npu_text_put(&text, "\xEF\xBF\xBD");
+            string++;
+        }
+    }
+    return npu_text_string(&text);
+}
+
+bool npu_has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && npu_same_name(dot, extension);
 }
 
 /* The next character of a name that counts, in lower case. */

@@ -2,10 +2,15 @@
 #ifndef NPU_BASE_TEXT_H
 #define NPU_BASE_TEXT_H
 
+#include <locale.h>
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "base/scope.h"
+
+/* Gives this thread the C locale, and returns the one to go back to. */
+locale_t npu_enter_c_locale(void);
+void npu_leave_c_locale(locale_t previous);
 
 /* A growing string in the scope's arena. Start with `npu_text text = {.scope = scope}`. */
 typedef struct {
@@ -35,6 +40,20 @@ const char *npu_read_real(const char *text, double *value);
 
 /* The length of the well-formed UTF-8 character that starts a string, or 0. */
 int npu_utf8_length(const char *text);
+
+/* Whether a well-formed character would steer a terminal, break a line or reorder the text. */
+bool npu_is_control(const char *character);
+
+/* Writes the first character of `text` as a string, with a control character or a stray byte as
+ * "\x1b". Returns the bytes that it took. */
+enum { NPU_PRINTABLE_BYTES = 5 };
+int npu_printable_character(char out[NPU_PRINTABLE_BYTES], const char *text);
+
+/* A copy in which each stray byte is U+FFFD. */
+const char *npu_valid_utf8(npu_scope *scope, const char *string);
+
+/* In any case. `extension` includes the dot. */
+bool npu_has_extension(const char *path, const char *extension);
 
 /* Ignores case, and '-', '_' and spaces: "QC-U", "qc_u" and "qcu" are one name. */
 bool npu_same_name(const char *a, const char *b);

@@ -1,0 +1,25 @@
+/* A host tensor's elements and shape: converting and describing them. */
+#ifndef NPU_BASE_ELEMENTS_H
+#define NPU_BASE_ELEMENTS_H
+
+#include "base/tensor.h"
+#include "base/text.h"
+
+/* Of any type; `data` may be unaligned. */
+double npu_element_value(const void *data, npu_dtype type, int64_t index);
+
+/* Between two float types or two integer types. Returns `count`, or the index of the first element
+ * that `to_type` cannot hold. */
+int64_t npu_convert_elements(void *to, npu_dtype to_type, const void *from, npu_dtype from_type,
+                             int64_t count);
+
+/* -1 if a dimension is negative or the size overflows. */
+int64_t npu_tensor_bytes(npu_dtype type, const npu_shape *shape);
+
+/* "1x3x224x224" or "scalar", with "?" for a negative dimension or rank. */
+npu_phrase npu_shape_text(const npu_shape *shape);
+
+/* Takes that form, and also "1,3,224,224" with or without brackets. */
+npu_status npu_shape_parse(npu_shape *shape, const char *text, npu_error *err);
+
+#endif
