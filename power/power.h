@@ -48,9 +48,10 @@ typedef struct {
 } npu_area;
 
 typedef struct {
-    const char *key; /* ends with its unit */
+    const char *key; /* holds its unit */
     double value;    /* the default */
     const char *source;
+    double min, max;
 } npu_coefficient;
 
 enum { NPU_MAX_COEFFICIENTS = 128 };
