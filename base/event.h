@@ -4,6 +4,7 @@
 #ifndef NPU_BASE_EVENT_H
 #define NPU_BASE_EVENT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -44,7 +45,7 @@ typedef enum {
     NPU_EVENT_KINDS
 } npu_event_kind;
 
-enum { NPU_DMA_DIMS = 3 };
+enum { NPU_DMA_DIMS = 3, NPU_EVENT_REGISTERS = 64 };
 
 typedef struct {
     uint32_t steps;      /* cycles of the array, or of a flow's LRM port, if nothing holds it up;
@@ -79,6 +80,12 @@ typedef struct {
         uint32_t value;
     };
 } npu_event;
+
+static inline bool npu_event_registers_exist(const npu_event *event)
+{
+    const uint8_t *reads = event->reads;
+    return (event->writes | reads[0] | reads[1] | reads[2] | reads[3]) < NPU_EVENT_REGISTERS;
+}
 
 /* Takes one core's events in program order. They are borrowed for the call. */
 typedef struct {

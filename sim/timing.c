@@ -8,7 +8,7 @@
 #include "mem/requests.h"
 #include "sim/ledger.h"
 
-enum { REGISTERS = 64, QUEUE_PLACES = NPU_DMA_QUEUE };
+enum { QUEUE_PLACES = NPU_DMA_QUEUE };
 
 _Static_assert(NPU_FLOW_QUEUE <= (int)QUEUE_PLACES, "the ring must hold either queue");
 
@@ -30,7 +30,7 @@ struct npu_timing {
     int64_t now; /* the next instruction issues no earlier */
     int64_t array_free, bus_free, flow_engine_free;
     npu_ledger ledger;
-    int64_t register_ready[REGISTERS];
+    int64_t register_ready[NPU_EVENT_REGISTERS];
     int64_t latency[NPU_EVENT_REQUANT + 1]; /* of a scalar result, or of each step of the array */
     int64_t branch_penalty, flow_latency;
     transfer_queue flows;
@@ -262,9 +262,9 @@ static npu_status time_wait(npu_timing *timing, const npu_event *event, npu_erro
 
 static inline npu_status time_event(npu_timing *timing, const npu_event *event, npu_error *err)
 {
-    const uint8_t *reads = event->reads;
-    if ((event->writes | reads[0] | reads[1] | reads[2] | reads[3]) >= REGISTERS)
-        return npu_fail(err, NPU_ERR_INVALID, "a register's number is above %d", REGISTERS - 1);
+    if (!npu_event_registers_exist(event))
+        return npu_fail(err, NPU_ERR_INVALID, "a register's number is above %d",
+                        NPU_EVENT_REGISTERS - 1);
     wait_for_registers(timing, event);
     if (event->kind <= NPU_EVENT_JUMP) {
         time_scalar(timing, event);

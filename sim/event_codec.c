@@ -1,0 +1,163 @@
+#include "sim/event_codec.h"
+
+#include <string.h>
+
+enum {
+    SAME_OPERANDS = 0x80, /* as the latest event of this kind; or-ed into the kind */
+    REGISTER_BITS = 6,
+    REGISTER_MASK = (1 << REGISTER_BITS) - 1,
+    STEP_SHIFT = 5 * REGISTER_BITS, /* words from the previous pc, 1 to 3; 0 if a varint follows */
+    HEAD_BYTES = 5,
+    BATCH = 256,
+};
+
+_Static_assert(NPU_EVENT_LANE_INT == 7 && NPU_EVENT_DMA_LOAD == 18 && NPU_EVENT_REGION == 25,
+               "traces store these numbers, so new kinds go at the end");
+
+static bool has_operands(unsigned kind)
+{
+    return kind > NPU_EVENT_JUMP;
+}
+
+static bool has_work(unsigned kind)
+{
+    return kind >= NPU_EVENT_LANE_INT && kind <= NPU_EVENT_DRAIN;
+}
+
+static bool has_dma(unsigned kind)
+{
+    return kind == NPU_EVENT_DMA_LOAD || kind == NPU_EVENT_DMA_STORE;
+}
+
+static bool same_operands(const npu_event *a, const npu_event *b)
+{
+    if (has_work(a->kind))
+        return a->dtype == b->dtype && !memcmp(&a->work, &b->work, sizeof a->work);
+    if (has_dma(a->kind))
+        return !memcmp(&a->dma, &b->dma, sizeof a->dma);
+    return a->value == b->value;
+}
+
+static void put_operands(npu_writer *writer, const npu_event *event, const npu_event *latest)
+{
+    if (has_work(event->kind)) {
+        npu_put_u8(writer, event->dtype);
+        npu_put_varint(writer, event->work.steps);
+        npu_put_varint(writer, event->work.bus_cycles);
+        npu_put_varint(writer, event->work.ocm_bytes);
+        npu_put_varint(writer, event->work.active_pes);
+        npu_put_varint(writer, event->work.operations);
+        npu_put_varint(writer, event->work.lrm_bytes);
+    } else if (has_dma(event->kind)) {
+        npu_put_signed(writer, (int64_t)(event->dma.address - latest->dma.address));
+        npu_put_varint(writer, event->dma.run_bytes);
+        npu_put_varint(writer, event->dma.region);
+        for (int d = 0; d < NPU_DMA_DIMS; d++) {
+            npu_put_varint(writer, event->dma.count[d]);
+            npu_put_varint(writer, event->dma.stride[d]);
+        }
+    } else {
+        npu_put_varint(writer, event->value);
+    }
+}
+
+static void put_event(npu_writer *writer, npu_event_history *history, const npu_event *event)
+{
+    uint32_t distance = event->pc - history->pc;
+    uint32_t step = distance % 4 == 0 && distance <= 12 ? distance / 4 : 0;
+    uint32_t packed = event->writes | step << STEP_SHIFT;
+    for (int i = 0; i < 4; i++)
+        packed |= (uint32_t)event->reads[i] << REGISTER_BITS * (i + 1);
+    npu_event *latest = &history->latest[event->kind];
+    bool same = has_operands(event->kind) && same_operands(event, latest);
+
+    npu_put_u8(writer, event->kind | (same ? SAME_OPERANDS : 0));
+    npu_put_u32(writer, packed);
+    if (!step)
+        npu_put_signed(writer, (int32_t)distance);
+    history->pc = event->pc;
+    if (has_operands(event->kind) && !same) {
+        put_operands(writer, event, latest);
+        *latest = *event;
+    }
+}
+
+npu_status npu_events_encode(npu_writer *writer, npu_event_history *history,
+                             const npu_event *events, size_t count, npu_error *err)
+{
+    for (const npu_event *event = events; event < events + count; event++) {
+        if (event->kind >= NPU_EVENT_KINDS || !npu_event_registers_exist(event))
+            return npu_fail(err, NPU_ERR_INVALID, "an event's kind or register does not exist");
+        put_event(writer, history, event);
+    }
+    return writer->failed ? npu_fail_memory(err) : NPU_OK;
+}
+
+static uint32_t get_word(npu_reader *reader)
+{
+    return (uint32_t)npu_get_bounded(reader, UINT32_MAX);
+}
+
+static void update_operands(npu_reader *reader, unsigned kind, npu_event *latest)
+{
+    if (has_work(kind)) {
+        latest->dtype = npu_get_u8(reader);
+        latest->work.steps = get_word(reader);
+        latest->work.bus_cycles = get_word(reader);
+        latest->work.ocm_bytes = get_word(reader);
+        latest->work.active_pes = get_word(reader);
+        latest->work.operations = npu_get_varint(reader);
+        latest->work.lrm_bytes = npu_get_varint(reader);
+    } else if (has_dma(kind)) {
+        latest->dma.address += (uint64_t)npu_get_signed(reader);
+        latest->dma.run_bytes = get_word(reader);
+        latest->dma.region = get_word(reader);
+        for (int d = 0; d < NPU_DMA_DIMS; d++) {
+            latest->dma.count[d] = get_word(reader);
+            latest->dma.stride[d] = get_word(reader);
+        }
+    } else {
+        latest->value = get_word(reader);
+    }
+}
+
+/* Most events are only a head, so it is read in place. */
+static bool get_event(npu_reader *reader, npu_event_history *history, npu_event *event)
+{
+    const uint8_t *head = reader->next;
+    if (reader->left < HEAD_BYTES || (head[0] & ~SAME_OPERANDS) >= NPU_EVENT_KINDS)
+        return false;
+    reader->next += HEAD_BYTES;
+    reader->left -= HEAD_BYTES;
+    uint8_t kind = head[0] & ~SAME_OPERANDS;
+    uint32_t packed = head[1] | head[2] << 8 | head[3] << 16 | (uint32_t)head[4] << 24;
+    uint32_t step = packed >> STEP_SHIFT;
+    history->pc += step ? 4 * step : (uint32_t)npu_get_signed(reader);
+    if (has_operands(kind) && !(head[0] & SAME_OPERANDS))
+        update_operands(reader, kind, &history->latest[kind]);
+
+    *event = history->latest[kind];
+    event->kind = kind;
+    event->pc = history->pc;
+    event->writes = packed & REGISTER_MASK;
+    event->reads[0] = packed >> REGISTER_BITS & REGISTER_MASK;
+    event->reads[1] = packed >> 2 * REGISTER_BITS & REGISTER_MASK;
+    event->reads[2] = packed >> 3 * REGISTER_BITS & REGISTER_MASK;
+    event->reads[3] = packed >> 4 * REGISTER_BITS & REGISTER_MASK;
+    return !reader->failed;
+}
+
+npu_status npu_events_decode(const void *bytes, size_t size, npu_event_sink sink, npu_error *err)
+{
+    npu_reader reader = npu_reader_of(bytes, size);
+    npu_event_history history = {0};
+    npu_event batch[BATCH];
+    while (reader.left) {
+        size_t count = 0;
+        for (; count < BATCH && reader.left; count++)
+            if (!get_event(&reader, &history, &batch[count]))
+                return npu_fail(err, NPU_ERR_INVALID, "an event is malformed");
+        NPU_TRY(sink.consume(sink.user, batch, count, err));
+    }
+    return NPU_OK;
+}

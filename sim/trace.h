@@ -1,0 +1,44 @@
+/* Trace files: a program's description, and a stream of events for each of its cores. */
+#ifndef NPU_SIM_TRACE_H
+#define NPU_SIM_TRACE_H
+
+#include <stdbool.h>
+
+#include "base/arena.h"
+#include "base/event.h"
+#include "base/profile.h"
+
+typedef struct npu_trace_writer npu_trace_writer;
+
+/* Nothing appears at `path` until the commit. Messages name it. */
+npu_status npu_trace_writer_create(npu_trace_writer **out, const char *path,
+                                   const npu_program_info *info, npu_error *err);
+/* `core` is below the num_cores of the info's hardware. */
+npu_event_sink npu_trace_writer_sink(npu_trace_writer *writer, size_t core);
+/* Ends the trace and puts the file in place. Only freeing may follow. */
+npu_status npu_trace_writer_commit(npu_trace_writer *writer, npu_error *err);
+/* Discards a trace that was not committed. Accepts NULL. */
+void npu_trace_writer_free(npu_trace_writer *writer);
+
+/* A trace whose checksums hold. It borrows the file's bytes. */
+typedef struct {
+    npu_program_info info;
+    const uint8_t *bytes;
+    size_t size;
+} npu_trace;
+
+/* Whether the bytes start as a trace does. */
+bool npu_is_trace(const void *bytes, size_t size);
+
+/* The info belongs to `arena`. From here on, the caller adds the file's name to a message. */
+npu_status npu_trace_open(npu_trace *trace, const void *bytes, size_t size, npu_arena *arena,
+                          npu_error *err);
+
+/* Names the first parameter of `hw` that would need the program compiled again. */
+npu_status npu_trace_check_hw(const npu_trace *trace, const npu_hw *hw, npu_error *err);
+
+/* Streams one core's events in about 1MB of memory. Many threads may replay one trace at once. */
+npu_status npu_trace_replay(const npu_trace *trace, size_t core, npu_event_sink sink,
+                            npu_error *err);
+
+#endif
