@@ -2,7 +2,9 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/runtime/include -D_GNU_SOURCE $(DEPS_CFLAGS)
 # No contraction: a simulated result must not depend on whether the host has fused multiply-add.
-AM_CFLAGS = -std=c11 -ffp-contract=off -fvisibility=hidden -pthread -Wall -Wextra -Wshadow \
+# Nothing reads errno or the host's flags after arithmetic; saying so lets float loops vectorize.
+AM_CFLAGS = -std=c11 -ffp-contract=off -fno-math-errno -fno-trapping-math \
+	-fvisibility=hidden -pthread -Wall -Wextra -Wshadow \
 	-Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla $(WERROR)
 
 # The whole library with its internal symbols in reach, for the unit tests.

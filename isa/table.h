@@ -74,4 +74,33 @@ static inline unsigned npu_op_sources(const npu_op_info *info)
     return (info->registers / NPU_X1 | info->registers / NPU_F1) & 7U;
 }
 
+/* These number both register files as one: x0 to x31, then f0 to f31. An operand that the
+ * instruction does not have is x0. */
+enum { NPU_FIRST_FLOAT = 32, NPU_REGISTERS = 64 };
+
+static inline uint8_t npu_result_register(const npu_insn *insn)
+{
+    return insn->rd + (npu_op_table[insn->op].registers & NPU_FD ? NPU_FIRST_FLOAT : 0);
+}
+
+/* `index` is 0 for rs1, up to 3 for rs4. */
+static inline uint8_t npu_source_register(const npu_insn *insn, int index)
+{
+    unsigned registers = npu_op_table[insn->op].registers;
+    const uint8_t fields[] = {insn->rs1, insn->rs2, insn->rs3, insn->rs4};
+    if (index < 3 && registers & NPU_F1 << index)
+        return fields[index] + NPU_FIRST_FLOAT;
+    return registers & NPU_X1 << index ? fields[index] : 0;
+}
+
+enum {
+    NPU_CSR_FFLAGS = 0x001,
+    NPU_CSR_FRM = 0x002,
+    NPU_CSR_FCSR = 0x003,
+    NPU_CSR_CYCLE = 0xc00,
+    NPU_CSR_INSTRET = 0xc02,
+    NPU_CSR_CYCLEH = 0xc80,
+    NPU_CSR_INSTRETH = 0xc82,
+};
+
 #endif

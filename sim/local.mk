@@ -1,4 +1,12 @@
-libnpu_la_SOURCES += sim/machine.h
+libnpu_la_SOURCES += sim/core.c sim/core.h
+libnpu_la_SOURCES += sim/core_memory.c
+libnpu_la_SOURCES += sim/float_bits.h
+libnpu_la_SOURCES += sim/lane_kernels.c sim/lane_kernels.h
+libnpu_la_SOURCES += sim/lane_math.h
+libnpu_la_SOURCES += sim/lanes.c sim/lanes.h
+libnpu_la_SOURCES += sim/machine.c sim/machine.h
+libnpu_la_SOURCES += sim/operations.h
+libnpu_la_SOURCES += sim/softfloat.c sim/softfloat.h
 libnpu_la_SOURCES += sim/datapath.h
 libnpu_la_SOURCES += sim/host.c sim/host.h
 

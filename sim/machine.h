@@ -27,4 +27,7 @@ void *npu_machine_memory(npu_machine *machine, uint64_t address, uint64_t size);
 /* Runs until the program exits. NPU_ERR_FAULT names the address, instruction and region. */
 npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error *err);
 
+/* What the program passed to `exit`, from 0 to 255. */
+int npu_machine_exit_status(const npu_machine *machine);
+
 #endif

@@ -1,0 +1,277 @@
+#include "sim/core.h"
+
+#include "sim/operations.h"
+#include "sim/softfloat.h"
+
+enum { REGISTER_A0 = 10, REGISTER_A7 = 17, LINUX_EXIT = 93, LINUX_EXIT_GROUP = 94 };
+enum { FLAGS_MASK = 0x1f, FRM_SHIFT = 5, FRM_MASK = 7, FCSR_MASK = 0xff };
+
+/* An event names the registers that its instruction reads and writes. */
+static uint32_t source(const npu_core *core, const npu_event *event, int index)
+{
+    return core->registers[event->reads[index]];
+}
+
+static uint32_t *result_of(npu_core *core, const npu_event *event)
+{
+    return &core->registers[event->writes];
+}
+
+static npu_status find_rounding(const npu_core *core, const npu_insn *insn, npu_rounding *rounding,
+                                npu_error *err)
+{
+    *rounding = insn->rounding == NPU_DYNAMIC ? core->fcsr >> FRM_SHIFT : insn->rounding;
+    if (*rounding > NPU_RMM)
+        return npu_fail(err, NPU_ERR_FAULT, "frm is %d, which is not a rounding mode", *rounding);
+    return NPU_OK;
+}
+
+static npu_status execute_on_lanes(npu_core *core, const npu_insn *insn, npu_event *event,
+                                   npu_error *err)
+{
+    npu_broadcast broadcast = {
+        .sources = {source(core, event, 0), source(core, event, 1), source(core, event, 2)}};
+    NPU_TRY(find_rounding(core, insn, &broadcast.rounding, err));
+    return npu_lanes_execute(&core->lanes, insn, &broadcast, &event->work, err);
+}
+
+static npu_status execute_float(npu_core *core, const npu_insn *insn, const npu_event *event,
+                                npu_error *err)
+{
+    npu_float_state state = {0};
+    NPU_TRY(find_rounding(core, insn, &state.rounding, err));
+    *result_of(core, event) = npu_softfloat(insn->op, source(core, event, 0),
+                                            source(core, event, 1), source(core, event, 2), &state);
+    core->fcsr |= state.flags;
+    return NPU_OK;
+}
+
+static npu_status execute_memory(npu_core *core, const npu_insn *insn, npu_event *event,
+                                 npu_error *err)
+{
+    uint32_t base = source(core, event, 0);
+    uint32_t value = source(core, event, 1);
+    npu_immediate form = npu_op_table[insn->op].immediate;
+    if (form == NPU_IMM_ORDER)
+        return npu_core_atomic(core, insn->op, base, value, result_of(core, event), event, err);
+    uint32_t address = base + (uint32_t)insn->imm;
+    if (form == NPU_IMM_STORE)
+        return npu_core_store(core, address, npu_access_bytes(insn->op), value, event, err);
+    uint32_t a = 0;
+    NPU_TRY(npu_core_load(core, address, npu_access_bytes(insn->op), &a, event, err));
+    switch (insn->op) {
+#define LOAD(name, result)                                                                         \
+    case NPU_OP_##name: value = result; break;
+        NPU_LOADS(LOAD) /* NOLINT(bugprone-branch-clone) */
+#undef LOAD
+    default: break;
+    }
+    *result_of(core, event) = value;
+    return NPU_OK;
+}
+
+static npu_status read_counter(const npu_core *core, int32_t csr, uint32_t *value, npu_error *err)
+{
+    if (csr == NPU_CSR_CYCLE || csr == NPU_CSR_CYCLEH)
+        return npu_fail(err, NPU_ERR_UNSUPPORTED,
+                        "the cycle counter cannot be read; mark a region to time it");
+    if (csr != NPU_CSR_INSTRET && csr != NPU_CSR_INSTRETH)
+        return npu_fail(err, NPU_ERR_FAULT, "there is no CSR 0x%03x", (unsigned)csr);
+    *value = (uint32_t)(csr == NPU_CSR_INSTRET ? core->retired : core->retired >> 32);
+    return NPU_OK;
+}
+
+static npu_status execute_csr(npu_core *core, const npu_insn *insn, const npu_event *event,
+                              npu_error *err)
+{
+    bool swaps = insn->op == NPU_OP_CSRRW || insn->op == NPU_OP_CSRRWI;
+    bool clears = insn->op == NPU_OP_CSRRC || insn->op == NPU_OP_CSRRCI;
+    if (insn->imm < NPU_CSR_FFLAGS || insn->imm > NPU_CSR_FCSR) {
+        NPU_TRY(read_counter(core, insn->imm, result_of(core, event), err));
+        if (swaps || insn->rs1)
+            return npu_fail(err, NPU_ERR_FAULT, "CSR 0x%03x is read-only", (unsigned)insn->imm);
+        return NPU_OK;
+    }
+    uint32_t operand =
+        npu_op_table[insn->op].registers & NPU_U1 ? insn->rs1 : source(core, event, 0);
+    int shift = insn->imm == NPU_CSR_FRM ? FRM_SHIFT : 0;
+    uint32_t mask = insn->imm == NPU_CSR_FFLAGS ? FLAGS_MASK : FCSR_MASK >> shift;
+    uint32_t old = core->fcsr >> shift & mask;
+    uint32_t value = swaps ? operand : clears ? old & ~operand : old | operand;
+    core->fcsr = (core->fcsr & ~(mask << shift)) | (value & mask) << shift;
+    *result_of(core, event) = old;
+    return NPU_OK;
+}
+
+static npu_status execute_system_call(npu_core *core, npu_event *event, npu_error *err)
+{
+    event->reads[0] = REGISTER_A7;
+    event->reads[1] = REGISTER_A0;
+    uint32_t number = source(core, event, 0);
+    if (number != LINUX_EXIT && number != LINUX_EXIT_GROUP)
+        return npu_fail(err, NPU_ERR_FAULT, "there is no system call %u; exit is %d", number,
+                        LINUX_EXIT);
+    core->exited = true;
+    core->exit_status = (int)(source(core, event, 1) & 0xff);
+    return NPU_OK;
+}
+
+static npu_status execute_system(npu_core *core, const npu_insn *insn, npu_event *event,
+                                 npu_error *err)
+{
+    switch (insn->op) {
+    case NPU_OP_FENCE:
+    case NPU_OP_FENCE_TSO: return NPU_OK; /* the core's own accesses are always in order */
+    case NPU_OP_ECALL: return execute_system_call(core, event, err);
+    case NPU_OP_EBREAK: return npu_fail(err, NPU_ERR_FAULT, "the program reached a breakpoint");
+    default: return execute_csr(core, insn, event, err);
+    }
+}
+
+static npu_status check_region(const npu_core *core, uint32_t region, npu_error *err)
+{
+    if (region >= core->region_count)
+        return npu_fail(err, NPU_ERR_FAULT, "there is no region %u; the program has %u", region,
+                        core->region_count);
+    return NPU_OK;
+}
+
+static npu_status issue(npu_core *core, npu_datapath_op *operation, npu_event *event,
+                        npu_error *err)
+{
+    npu_operands operands = {.rs2 = source(core, event, 1),
+                             .rs3 = source(core, event, 2),
+                             .rs4 = source(core, event, 3)};
+    NPU_TRY(npu_core_descriptor(core, source(core, event, 0), &operands, err));
+    NPU_TRY(operation(core->datapath, &operands, event, err));
+    bool dma = event->kind == NPU_EVENT_DMA_LOAD || event->kind == NPU_EVENT_DMA_STORE;
+    return dma ? check_region(core, event->dma.region, err) : NPU_OK;
+}
+
+static npu_status wait_for(npu_core *core, npu_event_kind kind, uint32_t value, npu_event *event)
+{
+    event->kind = kind;
+    event->value = value;
+    npu_datapath_wait(core->datapath, kind, value);
+    return NPU_OK;
+}
+
+static npu_status execute_array(npu_core *core, const npu_insn *insn, npu_event *event,
+                                npu_error *err)
+{
+    uint32_t a = source(core, event, 0);
+    uint32_t imm = (uint32_t)insn->imm;
+    switch (insn->op) {
+    case NPU_OP_FILL: return issue(core, npu_datapath_fill, event, err);
+    case NPU_OP_DRAIN: return issue(core, npu_datapath_drain, event, err);
+    case NPU_OP_FILL_INDEXED: return issue(core, npu_datapath_fill_indexed, event, err);
+    case NPU_OP_DRAIN_INDEXED: return issue(core, npu_datapath_drain_indexed, event, err);
+    case NPU_OP_MAC: return issue(core, npu_datapath_mac, event, err);
+    case NPU_OP_REQUANT: return issue(core, npu_datapath_requant, event, err);
+    case NPU_OP_DMA_LOAD: return issue(core, npu_datapath_dma_load, event, err);
+    case NPU_OP_DMA_STORE: return issue(core, npu_datapath_dma_store, event, err);
+    case NPU_OP_WAIT_FLOW: return wait_for(core, NPU_EVENT_WAIT_FLOW, imm, event);
+    case NPU_OP_WAIT_LOAD: return wait_for(core, NPU_EVENT_WAIT_LOAD, imm, event);
+    case NPU_OP_WAIT_STORE: return wait_for(core, NPU_EVENT_WAIT_STORE, imm, event);
+    case NPU_OP_WAIT_ARRAY: return wait_for(core, NPU_EVENT_WAIT_ARRAY, 0, event);
+    case NPU_OP_BARRIER: return wait_for(core, NPU_EVENT_BARRIER, 0, event);
+    case NPU_OP_TILE: npu_datapath_tile(core->datapath, a, source(core, event, 1)); return NPU_OK;
+    case NPU_OP_QZERO: core->lanes.quantize_zero = (int32_t)a; return NPU_OK;
+    case NPU_OP_REGION:
+        NPU_TRY(check_region(core, a, err));
+        core->region = a;
+        return wait_for(core, NPU_EVENT_REGION, a, event);
+    default:
+        event->kind = NPU_EVENT_LANE_LINK;
+        return npu_lanes_read(&core->lanes, a, imm, result_of(core, event), &event->work, err);
+    }
+}
+
+/* Whatever can fail. */
+static npu_status execute_by_class(npu_core *core, const npu_insn *insn, npu_event *event,
+                                   npu_error *err)
+{
+    switch (npu_op_table[insn->op].op_class) {
+    case NPU_CLASS_ARRAY: return execute_array(core, insn, event, err);
+    case NPU_CLASS_MEMORY: return execute_memory(core, insn, event, err);
+    case NPU_CLASS_SYSTEM: return execute_system(core, insn, event, err);
+    default: return execute_float(core, insn, event, err);
+    }
+}
+
+static NPU_ALWAYS_INLINE void jump_if(bool taken, uint32_t target, uint32_t *next, npu_event *event)
+{
+    if (taken) {
+        *next = target;
+        event->kind = NPU_EVENT_JUMP;
+    }
+}
+
+/* Computations and jumps, which cannot fail. False for any other instruction. */
+static NPU_ALWAYS_INLINE bool execute_simple(npu_core *core, const npu_insn *insn, uint32_t *next,
+                                             npu_event *event)
+{
+    uint32_t a = source(core, event, 0);
+    uint32_t b = source(core, event, 1);
+    uint32_t imm = (uint32_t)insn->imm;
+    uint32_t target = event->pc + imm;
+    uint32_t *result = result_of(core, event);
+    /* clang-format off */
+    switch (insn->op) {
+#define FORM(name, base) case NPU_OP_##name: b = imm; goto compute_##base;
+#define COMPUTE(name, value) case NPU_OP_##name: compute_##name: __attribute__((unused)); *result = value; break;
+    NPU_IMMEDIATE_FORMS(FORM) /* NOLINT(bugprone-branch-clone) */
+    NPU_INTEGER_OPERATIONS(COMPUTE)
+    NPU_FLOAT_MOVES(COMPUTE)
+#undef FORM
+#undef COMPUTE
+    case NPU_OP_AUIPC: *result = target; break;
+    case NPU_OP_JAL: *result = *next; jump_if(true, target, next, event); break;
+    case NPU_OP_JALR: *result = *next; jump_if(true, (a + imm) & ~1U, next, event); break;
+    case NPU_OP_BEQ: jump_if(a == b, target, next, event); break;
+    case NPU_OP_BNE: jump_if(a != b, target, next, event); break;
+    case NPU_OP_BLT: jump_if((int32_t)a < (int32_t)b, target, next, event); break;
+    case NPU_OP_BGE: jump_if((int32_t)a >= (int32_t)b, target, next, event); break;
+    case NPU_OP_BLTU: jump_if(a < b, target, next, event); break;
+    case NPU_OP_BGEU: jump_if(a >= b, target, next, event); break;
+    default: return false;
+    }
+    /* clang-format on */
+    return true;
+}
+
+static NPU_ALWAYS_INLINE npu_status step(npu_core *core, npu_event *event, npu_error *err)
+{
+    uint32_t pc = core->pc;
+    npu_decoded *decoded = &core->decoded[pc / 4 % NPU_DECODED_SLOTS];
+    if (decoded->tag != (uint64_t)pc + 1)
+        NPU_TRY(npu_core_fetch(core, pc, decoded, err));
+    memcpy(event, decoded->event_head, NPU_EVENT_HEAD_BYTES);
+    event->pc = pc;
+    uint32_t next = pc + 4;
+    if (decoded->insn.on_lanes) {
+        NPU_TRY(execute_on_lanes(core, &decoded->insn, event, err));
+        next += 4;
+    } else if (!execute_simple(core, &decoded->insn, &next, event)) {
+        NPU_TRY(execute_by_class(core, &decoded->insn, event, err));
+    }
+    core->registers[0] = 0;
+    core->pc = next;
+    core->retired++;
+    return NPU_OK;
+}
+
+npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size_t *count,
+                        npu_error *err)
+{
+    npu_status status = NPU_OK;
+    size_t done = 0;
+    while (done < capacity && !core->exited) {
+        status = step(core, &events[done], err);
+        if (status != NPU_OK)
+            break;
+        done++;
+    }
+    *count = done;
+    return status;
+}

@@ -1,0 +1,62 @@
+/* The control core: it fetches and executes every instruction, and drives its array. */
+#ifndef NPU_SIM_CORE_H
+#define NPU_SIM_CORE_H
+
+#include "isa/table.h"
+#include "mem/external.h"
+#include "sim/datapath.h"
+#include "sim/lanes.h"
+
+/* The part of an event that follows from the instruction's word. */
+enum { NPU_EVENT_HEAD_BYTES = offsetof(npu_event, pc) };
+
+typedef struct {
+    uint32_t tag; /* its address + 1, or 0 */
+    npu_insn insn;
+    uint8_t event_head[NPU_EVENT_HEAD_BYTES];
+} npu_decoded;
+
+/* Code cannot be written, so a decoded instruction stays right until another takes its slot. */
+enum { NPU_DECODED_SLOTS = 2048 };
+
+typedef struct {
+    uint32_t registers[NPU_REGISTERS];
+    uint32_t pc; /* after a failure, of the instruction that failed */
+    uint32_t fcsr;
+    uint64_t retired;
+    bool reserved; /* by lr.w */
+    uint32_t reservation;
+    uint32_t region, region_count;
+    bool exited;
+    int exit_status;
+    bool timing_only;
+
+    npu_external *external;
+    const npu_piece *recent_code, *recent_data; /* NULL at first */
+    npu_datapath *datapath;
+    npu_lanes lanes;
+    npu_decoded decoded[NPU_DECODED_SLOTS];
+} npu_core;
+
+/* Executes instructions until `capacity` events are written, the program exits, or one fails. */
+npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size_t *count,
+                        npu_error *err);
+
+/* Decodes the instruction at `pc`. */
+npu_status npu_core_fetch(npu_core *core, uint32_t pc, npu_decoded *decoded, npu_error *err);
+
+/* Its own accesses, of 1 to 4 bytes. One that reaches the OCM changes the event's kind. */
+npu_status npu_core_load(npu_core *core, uint32_t address, uint32_t size, uint32_t *value,
+                         npu_event *event, npu_error *err);
+npu_status npu_core_store(npu_core *core, uint32_t address, uint32_t size, uint32_t value,
+                          npu_event *event, npu_error *err);
+
+/* Points the operands at the descriptor at `address`. */
+npu_status npu_core_descriptor(npu_core *core, uint32_t address, npu_operands *operands,
+                               npu_error *err);
+
+/* The A extension, from the values of rs1 and rs2. */
+npu_status npu_core_atomic(npu_core *core, npu_op op, uint32_t address, uint32_t operand,
+                           uint32_t *result, npu_event *event, npu_error *err);
+
+#endif

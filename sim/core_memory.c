@@ -1,0 +1,189 @@
+/* How the control core reaches code, data and descriptors. */
+#include "sim/core.h"
+
+#include "base/math.h"
+#include "isa/descriptor.h"
+
+static const npu_piece *find_piece(const npu_core *core, const npu_piece **recent, uint32_t address,
+                                   uint32_t size)
+{
+    if (!*recent || !npu_piece_holds(*recent, address, size))
+        *recent = npu_external_find(core->external, address, size);
+    return *recent;
+}
+
+static npu_event_kind event_kind(const npu_insn *insn)
+{
+    bool lanes = insn->on_lanes;
+    switch (npu_op_table[insn->op].op_class) {
+    case NPU_CLASS_MULTIPLY: return lanes ? NPU_EVENT_LANE_MULTIPLY : NPU_EVENT_MULTIPLY;
+    case NPU_CLASS_DIVIDE: return lanes ? NPU_EVENT_LANE_DIVIDE : NPU_EVENT_DIVIDE;
+    case NPU_CLASS_FLOAT: return lanes ? NPU_EVENT_LANE_FLOAT : NPU_EVENT_FLOAT;
+    case NPU_CLASS_MEMORY: return lanes ? NPU_EVENT_LANE_MEMORY : NPU_EVENT_MEMORY;
+    case NPU_CLASS_SPECIAL: return NPU_EVENT_LANE_SPECIAL;
+    case NPU_CLASS_LINK: return NPU_EVENT_LANE_LINK;
+    default: return lanes ? NPU_EVENT_LANE_INT : NPU_EVENT_SCALAR;
+    }
+}
+
+static void write_event_head(npu_decoded *decoded)
+{
+    const npu_insn *insn = &decoded->insn;
+    uint8_t *head = decoded->event_head;
+    memset(head, 0, NPU_EVENT_HEAD_BYTES);
+    head[offsetof(npu_event, kind)] = event_kind(insn);
+    if (!insn->on_lanes)
+        head[offsetof(npu_event, writes)] = npu_result_register(insn);
+    unsigned own_sources = insn->on_lanes ? insn->scalar_sources : 0xf;
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++)
+        if (own_sources >> i & 1)
+            head[offsetof(npu_event, reads) + i] = npu_source_register(insn, i);
+}
+
+npu_status npu_core_fetch(npu_core *core, uint32_t pc, npu_decoded *decoded, npu_error *err)
+{
+    decoded->tag = 0;
+    if (pc % 4)
+        return npu_fail(err, NPU_ERR_FAULT, "an instruction's address must be aligned to 4 bytes");
+    const npu_piece *piece = find_piece(core, &core->recent_code, pc, 4);
+    if (!piece || !(piece->flags & NPU_PIECE_CODE))
+        return npu_fail(err, NPU_ERR_FAULT, "there is no code at this address");
+    const uint32_t *words = (const uint32_t *)npu_piece_at(piece, pc);
+    if (!npu_insn_decode(&decoded->insn, words, npu_piece_holds(piece, pc, 8) ? 2 : 1))
+        return npu_fail(err, NPU_ERR_FAULT, "0x%08x is not an instruction", words[0]);
+    write_event_head(decoded);
+    decoded->tag = pc + 1;
+    return NPU_OK;
+}
+
+static npu_status fail_skipped(uint32_t address, npu_error *err)
+{
+    return npu_fail(err, NPU_ERR_UNSUPPORTED,
+                    "a timing-only run does not compute the data that the program reads at "
+                    "0x%08x; run it in full",
+                    address);
+}
+
+/* *bytes is NULL for a store that a timing-only run skips. */
+static npu_status reach_ocm(npu_core *core, uint32_t address, uint32_t size, bool write,
+                            uint8_t **bytes, npu_error *err)
+{
+    if (address >= NPU_LRM_WINDOW)
+        return npu_fail(err, NPU_ERR_FAULT, "0x%08x is in the LRM, which only lanes can reach",
+                        address);
+    uint32_t offset = address & NPU_WINDOW_MASK;
+    NPU_TRY(npu_datapath_ocm_access(core->datapath, offset, size, write, err));
+    if (core->timing_only)
+        return write ? NPU_OK : fail_skipped(address, err);
+    *bytes = npu_datapath_ocm(core->datapath) + offset;
+    return NPU_OK;
+}
+
+static npu_status reach_external(npu_core *core, uint32_t address, uint32_t size, bool write,
+                                 uint8_t **bytes, npu_error *err)
+{
+    const npu_piece *piece = find_piece(core, &core->recent_data, address, size);
+    if (!piece)
+        return npu_fail(err, NPU_ERR_FAULT,
+                        "the %u bytes at 0x%08x are outside the program's memory", size, address);
+    if (piece->flags & NPU_PIECE_WRITABLE)
+        NPU_TRY(npu_datapath_external_access(core->datapath, address, size, write, err));
+    else if (write)
+        return npu_fail(err, NPU_ERR_FAULT, "0x%08x is read-only", address);
+    if (!write && npu_piece_known(piece, address) < size)
+        return fail_skipped(address, err);
+    *bytes = npu_piece_at(piece, address);
+    return NPU_OK;
+}
+
+static npu_status reach(npu_core *core, uint32_t address, uint32_t size, bool write,
+                        uint8_t **bytes, npu_event *event, npu_error *err)
+{
+    if (address < NPU_OCM_WINDOW)
+        return reach_external(core, address, size, write, bytes, err);
+    event->kind = NPU_EVENT_OCM_ACCESS;
+    return reach_ocm(core, address, size, write, bytes, err);
+}
+
+/* With constant sizes, so that each is one move. */
+static void move_bytes(void *to, const void *from, uint32_t size)
+{
+    switch (size) {
+    case 4: memcpy(to, from, 4); break;
+    case 2: memcpy(to, from, 2); break;
+    default: memcpy(to, from, 1);
+    }
+}
+
+npu_status npu_core_load(npu_core *core, uint32_t address, uint32_t size, uint32_t *value,
+                         npu_event *event, npu_error *err)
+{
+    uint8_t *bytes = NULL;
+    NPU_TRY(reach(core, address, size, false, &bytes, event, err));
+    *value = 0;
+    if (bytes)
+        move_bytes(value, bytes, size);
+    return NPU_OK;
+}
+
+npu_status npu_core_store(npu_core *core, uint32_t address, uint32_t size, uint32_t value,
+                          npu_event *event, npu_error *err)
+{
+    uint8_t *bytes = NULL;
+    NPU_TRY(reach(core, address, size, true, &bytes, event, err));
+    if (bytes)
+        move_bytes(bytes, &value, size);
+    return NPU_OK;
+}
+
+npu_status npu_core_descriptor(npu_core *core, uint32_t address, npu_operands *operands,
+                               npu_error *err)
+{
+    if (address % 4 || address >= NPU_OCM_WINDOW)
+        return npu_fail(err, NPU_ERR_FAULT,
+                        "the descriptor at 0x%08x must be in external memory, aligned to 4 bytes",
+                        address);
+    uint8_t *bytes = NULL;
+    if (reach_external(core, address, 4, false, &bytes, err) != NPU_OK)
+        return npu_error_context(err, "descriptor");
+    uint64_t words = npu_piece_known(core->recent_data, address) / 4;
+    operands->descriptor = (const uint32_t *)bytes;
+    operands->descriptor_words = (size_t)npu_min((int64_t)words, NPU_DESCRIPTOR_MAX_WORDS);
+    return NPU_OK;
+}
+
+static uint32_t combine(npu_op op, uint32_t old, uint32_t operand)
+{
+    switch (op) {
+    case NPU_OP_AMOADD_W: return old + operand;
+    case NPU_OP_AMOXOR_W: return old ^ operand;
+    case NPU_OP_AMOAND_W: return old & operand;
+    case NPU_OP_AMOOR_W: return old | operand;
+    case NPU_OP_AMOMIN_W: return (uint32_t)npu_min((int32_t)old, (int32_t)operand);
+    case NPU_OP_AMOMAX_W: return (uint32_t)npu_max((int32_t)old, (int32_t)operand);
+    case NPU_OP_AMOMINU_W: return (uint32_t)npu_min(old, operand);
+    case NPU_OP_AMOMAXU_W: return (uint32_t)npu_max(old, operand);
+    default: return operand;
+    }
+}
+
+npu_status npu_core_atomic(npu_core *core, npu_op op, uint32_t address, uint32_t operand,
+                           uint32_t *result, npu_event *event, npu_error *err)
+{
+    if (address % 4)
+        return npu_fail(err, NPU_ERR_FAULT, "the atomic access at 0x%08x is not aligned to 4 bytes",
+                        address);
+    if (op == NPU_OP_SC_W) {
+        bool held = core->reserved && core->reservation == address;
+        core->reserved = false;
+        *result = !held;
+        return held ? npu_core_store(core, address, 4, operand, event, err) : NPU_OK;
+    }
+    NPU_TRY(npu_core_load(core, address, 4, result, event, err));
+    if (op != NPU_OP_LR_W)
+        return npu_core_store(core, address, 4, combine(op, *result, operand), event, err);
+    core->reserved = true;
+    core->reservation = address;
+    return NPU_OK;
+}

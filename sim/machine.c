@@ -1,0 +1,144 @@
+#include "sim/machine.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "isa/disassemble.h"
+#include "sim/core.h"
+
+/* Few enough events that the sink finds them in the host's first cache. */
+enum { BATCH_EVENTS = 256 };
+
+struct npu_machine {
+    const npu_program *program;
+    npu_machine_options options;
+    npu_external external;
+    npu_core core;
+    npu_event events[BATCH_EVENTS];
+};
+
+static bool reach_for_dma(void *user, uint64_t address, uint64_t size, bool write, uint8_t **bytes)
+{
+    npu_machine *machine = user;
+    npu_piece *piece = npu_external_find(&machine->external, address, size);
+    if (!piece || (write && !(piece->flags & NPU_PIECE_WRITABLE)))
+        return false;
+    if (machine->options.timing_only && write)
+        npu_piece_forget(piece, address, size);
+    if (bytes)
+        *bytes = machine->options.timing_only ? NULL : npu_piece_at(piece, address);
+    return true;
+}
+
+static unsigned piece_flags(npu_segment_kind kind, bool timing_only)
+{
+    switch (kind) {
+    case NPU_SEGMENT_CODE: return NPU_PIECE_CODE;
+    case NPU_SEGMENT_WRITABLE: return NPU_PIECE_WRITABLE;
+    case NPU_SEGMENT_WEIGHTS: return timing_only ? NPU_PIECE_ABSENT : 0;
+    default: return 0;
+    }
+}
+
+static npu_status load_program(npu_machine *machine, npu_error *err)
+{
+    const npu_program *program = machine->program;
+    NPU_TRY(npu_external_init(&machine->external, program->segment_count, err));
+    for (size_t i = 0; i < program->segment_count; i++) {
+        const npu_segment *segment = &program->segments[i];
+        NPU_TRY(npu_external_add(&machine->external, segment->address, segment->size, segment->data,
+                                 segment->data_size,
+                                 piece_flags(segment->kind, machine->options.timing_only), err));
+    }
+    return NPU_OK;
+}
+
+static npu_status start_core(npu_machine *machine, const npu_structure *structure, npu_error *err)
+{
+    npu_core *core = &machine->core;
+    size_t region_count = machine->program->info.region_count;
+    core->pc = machine->program->entry;
+    core->region_count = region_count ? (uint32_t)region_count : 1;
+    core->timing_only = machine->options.timing_only;
+    core->external = &machine->external;
+    npu_external_port port = {.reach = reach_for_dma, .user = machine};
+    NPU_TRY(npu_datapath_create(&core->datapath, structure, &machine->options, port, err));
+    return npu_lanes_init(&core->lanes, structure, &machine->options, core->datapath, err);
+}
+
+npu_status npu_machine_create(npu_machine **out, const npu_program *program,
+                              const npu_structure *structure, const npu_machine_options *options,
+                              npu_error *err)
+{
+    *out = NULL;
+    npu_machine *machine = calloc(1, sizeof *machine);
+    if (!machine)
+        return npu_fail_memory(err);
+    machine->program = program;
+    machine->options = *options;
+    npu_status status = load_program(machine, err);
+    if (status == NPU_OK)
+        status = start_core(machine, structure, err);
+    if (status == NPU_OK)
+        *out = machine;
+    else
+        npu_machine_free(machine);
+    return status;
+}
+
+void npu_machine_free(npu_machine *machine)
+{
+    if (!machine)
+        return;
+    npu_lanes_release(&machine->core.lanes);
+    if (machine->core.datapath)
+        npu_datapath_free(machine->core.datapath);
+    npu_external_release(&machine->external);
+    free(machine);
+}
+
+void *npu_machine_memory(npu_machine *machine, uint64_t address, uint64_t size)
+{
+    const npu_piece *piece = npu_external_find(&machine->external, address, size);
+    return piece && piece->flags & NPU_PIECE_WRITABLE ? npu_piece_at(piece, address) : NULL;
+}
+
+int npu_machine_exit_status(const npu_machine *machine)
+{
+    return machine->core.exit_status;
+}
+
+/* Puts the address, instruction and region before the recorded message. */
+static npu_status locate_failure(npu_machine *machine, npu_error *err)
+{
+    npu_core *core = &machine->core;
+    const npu_program_info *info = &machine->program->info;
+    const char *region = info->region_count ? info->regions[core->region].name : "default";
+    npu_decoded decoded;
+    npu_error ignored;
+    if (npu_core_fetch(core, core->pc, &decoded, &ignored) != NPU_OK)
+        return npu_error_context(err, "at 0x%08x in region '%s'", core->pc, region);
+    return npu_error_context(err, "at 0x%08x (%s) in region '%s'", core->pc,
+                             npu_disassemble(&decoded.insn).text, region);
+}
+
+npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error *err)
+{
+    npu_core *core = &machine->core;
+    uint64_t limit = machine->options.max_instructions;
+    while (!core->exited) {
+        uint64_t allowed = limit ? limit - core->retired : UINT64_MAX;
+        if (allowed == 0) {
+            npu_fail(err, NPU_ERR_FAULT, "still running after %" PRIu64 " instructions", limit);
+            return locate_failure(machine, err);
+        }
+        size_t count = 0;
+        npu_status status = npu_core_run(
+            core, machine->events, allowed < BATCH_EVENTS ? allowed : BATCH_EVENTS, &count, err);
+        if (count)
+            NPU_TRY(sink.consume(sink.user, machine->events, count, err));
+        if (status != NPU_OK)
+            return locate_failure(machine, err);
+    }
+    return NPU_OK;
+}
