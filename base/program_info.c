@@ -23,7 +23,7 @@ static void write_summary(npu_writer *writer, const npu_compile_summary *summary
     npu_put_varint(writer, summary->min_ocm_bytes);
 }
 
-static void write_region(npu_writer *writer, const npu_region_info *region)
+void npu_region_info_write(npu_writer *writer, const npu_region_info *region)
 {
     npu_put_string(writer, region->name);
     npu_put_varint(writer, region->node_count);
@@ -46,7 +46,7 @@ void npu_program_info_write(npu_writer *writer, const npu_program_info *info)
     write_summary(&body, &info->summary);
     npu_put_varint(&body, info->region_count);
     for (size_t i = 0; i < info->region_count; i++)
-        write_region(&body, &info->regions[i]);
+        npu_region_info_write(&body, &info->regions[i]);
 
     npu_put_varint(writer, VERSION);
     npu_put_blob(writer, body.data, body.size);
@@ -93,7 +93,7 @@ static npu_dtype read_precision(npu_reader *reader)
     return type;
 }
 
-static void read_region(npu_region_info *region, npu_reader *reader, npu_arena *arena)
+void npu_region_info_read(npu_region_info *region, npu_reader *reader, npu_arena *arena)
 {
     region->name = npu_get_string(reader, arena);
     const char **nodes = npu_get_array(reader, &region->node_count, sizeof *nodes, arena);
@@ -124,7 +124,7 @@ npu_status npu_program_info_read(npu_program_info *info, npu_reader *reader, npu
     read_summary(&info->summary, &body);
     npu_region_info *regions = npu_get_array(&body, &info->region_count, sizeof *regions, arena);
     for (size_t i = 0; i < info->region_count && !body.failed; i++)
-        read_region(&regions[i], &body, arena);
+        npu_region_info_read(&regions[i], &body, arena);
     info->regions = regions;
 
     if (body.out_of_memory)

@@ -14,4 +14,9 @@ void npu_program_info_write(npu_writer *writer, const npu_program_info *info);
 npu_status npu_program_info_read(npu_program_info *info, npu_reader *reader, npu_arena *arena,
                                  npu_error *err);
 
+/* One region, as that record and the stored IR both hold it. A change needs new versions of both.
+ */
+void npu_region_info_write(npu_writer *writer, const npu_region_info *region);
+void npu_region_info_read(npu_region_info *region, npu_reader *reader, npu_arena *arena);
+
 #endif

@@ -4,6 +4,8 @@
 
 #include "compiler/ir/ir.h"
 
+enum { NPU_IR_FORMAT_VERSION = 1 };
+
 /* The bytes of one constant buffer. `bytes` may be NULL if they will never be asked for. */
 typedef struct {
     const void *bytes;

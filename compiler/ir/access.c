@@ -1,0 +1,113 @@
+#include "compiler/ir/access.h"
+
+#include <stdlib.h>
+
+#include "base/math.h"
+
+enum { MAX_UNKNOWNS = 2 * (NPU_IR_MAX_DIMS + NPU_MAX_RANK), MAX_TRIALS = 4096 };
+
+/* factor * x, for 0 <= x <= most. */
+typedef struct {
+    int64_t factor, most;
+} unknown;
+
+/* Two accesses meet where the unknowns sum to `target`. */
+typedef struct {
+    unknown unknowns[MAX_UNKNOWNS];
+    int count, trials;
+    int64_t target;
+} equation;
+
+bool npu_ir_moves(const npu_ir_op *op, const npu_ir_access *access, int dim)
+{
+    return access->axis[dim] != NPU_IR_NONE && access->step[dim] != 0 && op->extent[dim] > 1;
+}
+
+bool npu_ir_index_range(npu_ir_range *range, const npu_ir_op *op, const npu_ir_access *access,
+                        int axis)
+{
+    range->low = range->high = access->axes[axis].origin;
+    for (int d = 0; d < op->rank; d++) {
+        int64_t span, *side = access->step[d] < 0 ? &range->low : &range->high;
+        if (access->axis[d] == axis &&
+            (__builtin_mul_overflow(op->extent[d] - 1, access->step[d], &span) ||
+             __builtin_add_overflow(*side, span, side)))
+            return false;
+    }
+    return true;
+}
+
+int npu_ir_indexed_axis(const npu_ir_op *op, const npu_ir_access *access)
+{
+    bool indexed = (op->kind == NPU_IR_GATHER && access == op->inputs) ||
+                   (op->kind == NPU_IR_SCATTER && access == &op->output);
+    return indexed ? op->indexed_axis : NPU_IR_NONE;
+}
+
+/* A negative factor counts down from its far end instead. */
+static void add_unknown(equation *e, int64_t factor, int64_t most)
+{
+    if (factor < 0)
+        e->target -= factor * most;
+    if (factor != 0 && most != 0)
+        e->unknowns[e->count++] = (unknown){llabs(factor), most};
+}
+
+/* Adds `sign` times the address. False if the access reaches no element. */
+static bool add_address(equation *e, const npu_ir_op *op, const npu_ir_access *access, int sign)
+{
+    e->target -= sign * access->offset;
+    for (int a = 0; a < access->rank; a++) {
+        const npu_ir_axis *axis = &access->axes[a];
+        npu_ir_range range = {-1, axis->size};
+        if (a != npu_ir_indexed_axis(op, access))
+            npu_ir_index_range(&range, op, access, a);
+        npu_ir_range inside = {npu_max(range.low, 0), npu_min(range.high, axis->size - 1)};
+        int64_t stride = sign * axis->stride;
+        if (inside.low > inside.high)
+            return false;
+        if (inside.low != range.low || inside.high != range.high) {
+            e->target -= inside.low * stride;
+            add_unknown(e, stride, inside.high - inside.low);
+            continue;
+        }
+        e->target -= axis->origin * stride;
+        for (int d = 0; d < op->rank; d++)
+            if (access->axis[d] == a && npu_ir_moves(op, access, d))
+                add_unknown(e, access->step[d] * stride, op->extent[d] - 1);
+    }
+    return true;
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    int64_t left = ((const unknown *)a)->factor, right = ((const unknown *)b)->factor;
+    return (left < right) - (left > right);
+}
+
+/* Tries each value of an unknown that leaves a remainder within reach of the later ones. */
+static bool solve(equation *e, int first, int64_t target)
+{
+    if (first == e->count || target < 0)
+        return target == 0;
+    int64_t later = 0, factor = e->unknowns[first].factor;
+    for (int i = first + 1; i < e->count; i++)
+        later += e->unknowns[i].factor * e->unknowns[i].most;
+    int64_t least = npu_ceil_div(npu_max(target - later, 0), factor);
+    int64_t most = npu_min(target / factor, e->unknowns[first].most);
+    for (int64_t x = least; x <= most && e->trials++ < MAX_TRIALS; x++)
+        if (solve(e, first + 1, target - x * factor))
+            return true;
+    return false;
+}
+
+bool npu_ir_find_overlap(const npu_ir_op *op, const npu_ir_access *a, const npu_ir_access *b)
+{
+    if (a->buffer != b->buffer)
+        return false;
+    equation e = {0};
+    if (!add_address(&e, op, a, 1) || !add_address(&e, op, b, -1))
+        return false;
+    qsort(e.unknowns, (size_t)e.count, sizeof *e.unknowns, largest_first);
+    return solve(&e, 0, e.target);
+}

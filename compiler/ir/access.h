@@ -1,0 +1,26 @@
+/* Questions about where an op's access goes. The op is verified, unless a function says less. */
+#ifndef NPU_COMPILER_IR_ACCESS_H
+#define NPU_COMPILER_IR_ACCESS_H
+
+#include "compiler/ir/ir.h"
+
+/* Inclusive. */
+typedef struct {
+    int64_t low, high;
+} npu_ir_range;
+
+bool npu_ir_moves(const npu_ir_op *op, const npu_ir_access *access, int dim);
+
+/* The indices that the loop nest gives an axis, inside the tensor or not. False on overflow, which
+ * only an unverified op can cause. */
+bool npu_ir_index_range(npu_ir_range *range, const npu_ir_op *op, const npu_ir_access *access,
+                        int axis);
+
+/* The axis of the access that a gather or scatter indexes, or NPU_IR_NONE. */
+int npu_ir_indexed_axis(const npu_ir_op *op, const npu_ir_access *access);
+
+/* Whether an element is found that both accesses may reach. The search is bounded, and may miss one
+ * in an intricate pattern. */
+bool npu_ir_find_overlap(const npu_ir_op *op, const npu_ir_access *a, const npu_ir_access *b);
+
+#endif

@@ -1,0 +1,232 @@
+#include "compiler/ir/serialize.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/program_info.h"
+#include "compiler/ir/constant.h"
+#include "compiler/ir/term.h"
+#include "compiler/ir/verify.h"
+
+/* Reading checks only what it needs to stay inside its arrays; the verifier does the rest. */
+typedef struct {
+    npu_scope *scope;
+    npu_reader in;
+    const char **term_names;
+    uint8_t *term_kinds; /* NPU_IR_TERM_KINDS for a name that is not known */
+    size_t term_count;
+} source;
+
+static int32_t get_int32(source *s)
+{
+    int64_t value = npu_get_signed(&s->in);
+    if (value != (int32_t)value)
+        npu_reader_fail(&s->in);
+    return (int32_t)value;
+}
+
+static int get_at_most(source *s, int most)
+{
+    return (int)npu_get_bounded(&s->in, (uint64_t)most);
+}
+
+static const char *get_string(source *s)
+{
+    return npu_get_string(&s->in, s->scope->arena);
+}
+
+static void get_term_names(source *s)
+{
+    s->term_count = (size_t)get_at_most(s, UINT8_MAX + 1);
+    s->term_names = NPU_NEW(s->scope, const char *, s->term_count);
+    s->term_kinds = NPU_NEW(s->scope, uint8_t, s->term_count);
+    for (size_t i = 0; i < s->term_count; i++) {
+        uint8_t kind = 0;
+        s->term_names[i] = get_string(s);
+        while (kind < NPU_IR_TERM_KINDS &&
+               strcmp(npu_ir_term_info(kind)->name, s->term_names[i]) != 0)
+            kind++;
+        s->term_kinds[i] = kind;
+    }
+}
+
+static npu_ir_term_kind get_term_kind(source *s)
+{
+    uint64_t stored = npu_get_varint(&s->in);
+    if (stored >= s->term_count)
+        npu_reader_fail(&s->in);
+    if (s->in.failed)
+        return NPU_IR_CONST;
+    if (s->term_kinds[stored] == NPU_IR_TERM_KINDS)
+        npu_throw(s->scope, NPU_ERR_UNSUPPORTED,
+                  "its IR uses the unknown term '%.32s'; a newer gpnpu may read it",
+                  s->term_names[stored]);
+    return s->term_kinds[stored];
+}
+
+static npu_ir_access get_access(source *s, int dims)
+{
+    npu_ir_access access = {.buffer = get_int32(s)};
+    memset(access.axis, NPU_IR_NONE, sizeof access.axis);
+    if (access.buffer == NPU_IR_NONE)
+        return access;
+    access.offset = npu_get_signed(&s->in);
+    access.pad = (uint32_t)npu_get_bounded(&s->in, UINT32_MAX);
+    access.rank = get_at_most(s, NPU_MAX_RANK);
+    for (int a = 0; a < access.rank; a++) {
+        access.axes[a].size = npu_get_signed(&s->in);
+        access.axes[a].stride = npu_get_signed(&s->in);
+        access.axes[a].origin = npu_get_signed(&s->in);
+    }
+    for (int d = 0; d < dims; d++) {
+        access.axis[d] = (int8_t)npu_get_u8(&s->in);
+        if (access.axis[d] != NPU_IR_NONE)
+            access.step[d] = get_int32(s);
+    }
+    return access;
+}
+
+static npu_ir_expr get_expr(source *s)
+{
+    npu_ir_expr expr = {.count = get_at_most(s, NPU_IR_MAX_TERMS)};
+    expr.terms = NPU_NEW(s->scope, npu_ir_term, (size_t)expr.count);
+    for (int t = 0; t < expr.count; t++) {
+        npu_ir_term *term = &expr.terms[t];
+        term->kind = (uint8_t)get_term_kind(s);
+        int operands = npu_ir_term_info(term->kind)->operands;
+        for (int i = 0; i < operands; i++)
+            term->operands[i] = npu_get_u8(&s->in);
+        if (!operands)
+            term->value = (uint32_t)npu_get_bounded(&s->in, UINT32_MAX);
+    }
+    return expr;
+}
+
+static void get_particulars(npu_ir_op *op, source *s)
+{
+    switch (op->kind) {
+    case NPU_IR_MAP: op->result = get_expr(s); break;
+    case NPU_IR_REDUCE:
+        op->combine = get_term_kind(s);
+        op->element = get_expr(s);
+        op->result = get_expr(s);
+        break;
+    case NPU_IR_CONTRACT:
+        op->contraction.a_zero = get_int32(s);
+        op->contraction.b_zero = get_int32(s);
+        op->contraction.scale = npu_get_float(&s->in);
+        op->contraction.min = npu_get_float(&s->in);
+        op->contraction.max = npu_get_float(&s->in);
+        break;
+    case NPU_IR_GATHER:
+    case NPU_IR_SCATTER: op->indexed_axis = get_int32(s); break;
+    }
+}
+
+static npu_ir_op get_op(source *s)
+{
+    npu_ir_op op = {.kind = (npu_ir_op_kind)get_at_most(s, NPU_IR_SCATTER)};
+    op.region = get_int32(s);
+    op.rank = get_at_most(s, NPU_IR_MAX_DIMS);
+    for (int d = 0; d < op.rank; d++) {
+        op.extent[d] = npu_get_signed(&s->in);
+        op.role[d] = npu_get_u8(&s->in);
+    }
+    op.output = get_access(s, op.rank);
+    op.input_count = get_at_most(s, NPU_IR_MAX_INPUTS);
+    op.inputs = NPU_NEW(s->scope, npu_ir_access, (size_t)op.input_count);
+    for (int i = 0; i < op.input_count; i++)
+        op.inputs[i] = get_access(s, op.rank);
+    op.out_zero = get_int32(s);
+    get_particulars(&op, s);
+    return op;
+}
+
+static npu_ir_buffer get_buffer(source *s)
+{
+    npu_ir_buffer buffer = {.name = get_string(s)};
+    buffer.kind = (npu_ir_buffer_kind)npu_get_u8(&s->in);
+    buffer.type = (npu_dtype)npu_get_u8(&s->in);
+    buffer.count = npu_get_signed(&s->in);
+    return buffer;
+}
+
+static npu_ir_port get_port(source *s)
+{
+    npu_ir_port port = {.name = get_string(s)};
+    port.type = (npu_dtype)npu_get_u8(&s->in);
+    port.buffer = get_int32(s);
+    port.shape.rank = get_at_most(s, NPU_MAX_RANK);
+    for (int d = 0; d < port.shape.rank; d++)
+        port.shape.dims[d] = npu_get_signed(&s->in);
+    return port;
+}
+
+static npu_region_info get_region(source *s)
+{
+    npu_region_info region = {0};
+    npu_region_info_read(&region, &s->in, s->scope->arena);
+    return region;
+}
+
+/* The array grows as items are read, so a false count costs no memory. */
+#define GET_ALL(s, vec, get)                                                                       \
+    for (size_t left = npu_get_count(&(s)->in); left && !(s)->in.failed; left--)                   \
+    NPU_PUSH((s)->scope, vec, get(s))
+
+static void get_graph(npu_ir_graph *graph, source *s)
+{
+    get_term_names(s);
+    graph->name = get_string(s);
+    graph->hash = npu_get_u64(&s->in);
+    graph->batch_size = npu_get_signed(&s->in);
+    GET_ALL(s, &graph->buffers, get_buffer);
+    GET_ALL(s, &graph->inputs, get_port);
+    GET_ALL(s, &graph->outputs, get_port);
+    GET_ALL(s, &graph->regions, get_region);
+    GET_ALL(s, &graph->ops, get_op);
+}
+
+static void attach(npu_scope *scope, npu_ir_graph *graph, const npu_ir_weights *weights,
+                   size_t weight_count)
+{
+    size_t needed = 0;
+    for (size_t i = 0; i < graph->buffers.count; i++) {
+        npu_ir_buffer *buffer = &graph->buffers.items[i];
+        if (buffer->kind != NPU_IR_CONSTANT)
+            continue;
+        const npu_ir_weights *given =
+            buffer->count && needed++ < weight_count ? &weights[needed - 1] : NULL;
+        buffer->constant =
+            npu_ir_constant_borrow(scope, buffer->type, buffer->count, given ? given->bytes : NULL);
+        uint64_t size = (uint64_t)buffer->count * (uint64_t)npu_dtype_bytes(buffer->type);
+        if (given && given->size != size)
+            npu_throw(scope, NPU_ERR_INVALID,
+                      "its constant '%s' has %" PRIu64 " bytes; its IR needs %" PRIu64,
+                      buffer->name, given->size, size);
+    }
+    if (needed != weight_count)
+        npu_throw(scope, NPU_ERR_INVALID, "it has %zu constants; its IR needs %zu", weight_count,
+                  needed);
+}
+
+npu_ir_graph *npu_ir_deserialize(npu_scope *scope, const void *bytes, size_t size,
+                                 const npu_ir_weights *weights, size_t weight_count)
+{
+    source s = {.scope = scope, .in = npu_reader_of(bytes, size)};
+    uint64_t version = npu_get_varint(&s.in);
+    if (version > NPU_IR_FORMAT_VERSION)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "its IR has version %" PRIu64
+                  ", and this gpnpu reads up to %d; use a newer gpnpu",
+                  version, NPU_IR_FORMAT_VERSION);
+    npu_ir_graph *graph = NPU_NEW(scope, npu_ir_graph, 1);
+    get_graph(graph, &s);
+    if (s.in.out_of_memory)
+        npu_check(scope, npu_fail_memory(scope->err));
+    if (s.in.failed || s.in.left || !version)
+        npu_throw(scope, NPU_ERR_INVALID, "its IR is damaged");
+    attach(scope, graph, weights, weight_count);
+    npu_ir_verify(scope, graph);
+    return graph;
+}

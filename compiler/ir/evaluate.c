@@ -1,0 +1,91 @@
+#include "compiler/ir/evaluate.h"
+
+#include <math.h>
+
+#include "base/math.h"
+
+#define SIGN 0x80000000u
+#define CANONICAL_NAN 0x7fc00000u
+
+static uint32_t result(float value)
+{
+    return isnan(value) ? CANONICAL_NAN : npu_float_bits(value);
+}
+
+/* Of two zeros, the negative one is the lesser. */
+static uint32_t extreme(float x, float y, bool greatest)
+{
+    if (isnan(x) || isnan(y))
+        return result(isnan(x) ? y : x);
+    bool x_is_less = x < y || (x == y && signbit(x));
+    return npu_float_bits(x_is_less == greatest ? y : x);
+}
+
+static uint32_t saturate(float x, double least, double most)
+{
+    return (uint32_t)(int64_t)(isnan(x) || x > most ? most : x < least ? least : x);
+}
+
+uint32_t npu_ir_evaluate(npu_ir_term_kind kind, uint32_t a, uint32_t b, uint32_t c)
+{
+    int64_t i = (int32_t)a, j = (int32_t)b;
+    float x = npu_bits_float(a), y = npu_bits_float(b);
+    switch (kind) {
+    case NPU_IR_ADD: return a + b;
+    case NPU_IR_SUB: return a - b;
+    case NPU_IR_MUL: return a * b;
+    case NPU_IR_DIV: return j ? (uint32_t)(i / j) : UINT32_MAX;
+    case NPU_IR_DIVU: return b ? a / b : UINT32_MAX;
+    case NPU_IR_REM: return j ? (uint32_t)(i % j) : a;
+    case NPU_IR_REMU: return b ? a % b : a;
+    case NPU_IR_MIN: return i < j ? a : b;
+    case NPU_IR_MAX: return i > j ? a : b;
+    case NPU_IR_MINU: return a < b ? a : b;
+    case NPU_IR_MAXU: return a > b ? a : b;
+    case NPU_IR_AND: return a & b;
+    case NPU_IR_OR: return a | b;
+    case NPU_IR_XOR: return a ^ b;
+    case NPU_IR_SHL: return a << (b & 31);
+    case NPU_IR_SHR: return (uint32_t)(i >> (b & 31));
+    case NPU_IR_SHRU: return a >> (b & 31);
+    case NPU_IR_LT: return i < j;
+    case NPU_IR_LTU: return a < b;
+    case NPU_IR_EQ: return a == b;
+    case NPU_IR_FADD: return result(x + y);
+    case NPU_IR_FSUB: return result(x - y);
+    case NPU_IR_FMUL: return result(x * y);
+    case NPU_IR_FDIV: return result(x / y);
+    case NPU_IR_FMIN: return extreme(x, y, false);
+    case NPU_IR_FMAX: return extreme(x, y, true);
+    case NPU_IR_FCOPYSIGN: return (a & ~SIGN) | (b & SIGN);
+    case NPU_IR_FMA: return result(fmaf(x, y, npu_bits_float(c)));
+    case NPU_IR_FNEG: return a ^ SIGN;
+    case NPU_IR_FABS: return a & ~SIGN;
+    case NPU_IR_FSQRT: return result(sqrtf(x));
+    case NPU_IR_FEXP: return result(expf(x));
+    case NPU_IR_FLOG: return result(logf(x));
+    case NPU_IR_FROUND: return result(rintf(x));
+    case NPU_IR_FFLOOR: return result(floorf(x));
+    case NPU_IR_FCEIL: return result(ceilf(x));
+    case NPU_IR_FTRUNC: return result(truncf(x));
+    case NPU_IR_FLT: return x < y;
+    case NPU_IR_FLE: return x <= y;
+    case NPU_IR_FEQ: return x == y;
+    case NPU_IR_TO_INT: return saturate(x, INT32_MIN, INT32_MAX);
+    case NPU_IR_TO_UINT: return saturate(x, 0, UINT32_MAX);
+    case NPU_IR_FROM_INT: return npu_float_bits((float)i);
+    case NPU_IR_FROM_UINT: return npu_float_bits((float)a);
+    case NPU_IR_TO_BITS:
+    case NPU_IR_FROM_BITS: return a;
+    case NPU_IR_SELECT:
+    case NPU_IR_FSELECT: return c ? a : b;
+    case NPU_IR_CONST:
+    case NPU_IR_FCONST:
+    case NPU_IR_LOAD:
+    case NPU_IR_FLOAD:
+    case NPU_IR_REDUCED:
+    case NPU_IR_FREDUCED:
+    case NPU_IR_TERM_KINDS: break;
+    }
+    return 0;
+}

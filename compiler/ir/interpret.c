@@ -1,0 +1,136 @@
+#include "compiler/ir/interpret.h"
+
+#include <string.h>
+
+#include "compiler/ir/constant.h"
+#include "compiler/ir/contract.h"
+#include "compiler/ir/evaluate.h"
+#include "compiler/ir/strip.h"
+#include "compiler/ir/term.h"
+
+static void evaluate_term(npu_ir_lanes value, npu_ir_lanes *earlier, const npu_ir_term *term,
+                          const npu_ir_strip *strip)
+{
+    int operands = npu_ir_term_info(term->kind)->operands;
+    const uint32_t *a = earlier[term->operands[0]];
+    const uint32_t *b = operands > 1 ? earlier[term->operands[1]] : a;
+    const uint32_t *c = operands > 2 ? earlier[term->operands[2]] : a;
+    for (int i = 0; i < strip->lanes; i++)
+        value[i] = npu_ir_evaluate(term->kind, a[i], b[i], c[i]);
+}
+
+/* `lanes` holds the result of the op's reduction, if it has one, and takes the expression's. */
+static void evaluate(npu_ir_lanes lanes, const npu_ir_expr *expr, const npu_ir_strip *strip)
+{
+    npu_ir_lanes values[NPU_IR_MAX_TERMS];
+    size_t size = (size_t)strip->lanes * sizeof *lanes;
+    for (int t = 0; t < expr->count; t++) {
+        const npu_ir_term *term = &expr->terms[t];
+        switch (term->kind) {
+        case NPU_IR_CONST:
+        case NPU_IR_FCONST:
+            for (int i = 0; i < strip->lanes; i++)
+                values[t][i] = term->value;
+            break;
+        case NPU_IR_LOAD:
+        case NPU_IR_FLOAD:
+            npu_ir_load(values[t], strip, (int)term->value, term->kind == NPU_IR_FLOAD);
+            break;
+        case NPU_IR_REDUCED:
+        case NPU_IR_FREDUCED: memcpy(values[t], lanes, size); break;
+        default: evaluate_term(values[t], values, term, strip); break;
+        }
+    }
+    memcpy(lanes, values[expr->count - 1], size);
+}
+
+static void store_result(const npu_ir_strip *strip, npu_ir_lanes lanes)
+{
+    const npu_ir_expr *result = &strip->frame->op->result;
+    evaluate(lanes, result, strip);
+    npu_ir_term_kind last = result->terms[result->count - 1].kind;
+    npu_ir_store(strip, lanes, npu_ir_term_info(last)->gives_float);
+}
+
+static void map(const npu_ir_strip *strip)
+{
+    const npu_ir_expr *result = &strip->frame->op->result;
+    const npu_ir_term *first = result->terms;
+    npu_ir_lanes lanes = {0};
+    if (result->count == 1 && (first->kind == NPU_IR_LOAD || first->kind == NPU_IR_FLOAD) &&
+        npu_ir_input_type(strip->frame, (int)first->value) == npu_ir_output_type(strip->frame)) {
+        npu_ir_read(lanes, strip, (int)first->value, NULL);
+        npu_ir_write(strip, lanes, NULL);
+    } else {
+        store_result(strip, lanes);
+    }
+}
+
+static void reduce(const npu_ir_strip *strip)
+{
+    const npu_ir_op *op = strip->frame->op;
+    npu_ir_strip taps = npu_ir_first_point(strip->frame, NPU_IR_REDUCED_DIM);
+    npu_ir_lanes total = {0}, element = {0};
+    evaluate(total, &op->element, strip);
+    while (npu_ir_advance(&taps)) {
+        evaluate(element, &op->element, strip);
+        for (int i = 0; i < strip->lanes; i++)
+            total[i] = npu_ir_evaluate(op->combine, total[i], element[i], 0);
+    }
+    store_result(strip, total);
+}
+
+static void move_indexed(const npu_ir_strip *strip)
+{
+    bool gather = strip->frame->op->kind == NPU_IR_GATHER;
+    npu_ir_lanes indices, bits;
+    npu_ir_read(indices, strip, 1, NULL);
+    npu_ir_read(bits, strip, 0, gather ? indices : NULL);
+    npu_ir_write(strip, bits, gather ? NULL : indices);
+}
+
+static void *memory_of(npu_scope *scope, const npu_ir_buffer *buffer, void **entry)
+{
+    if (!*entry)
+        *entry = npu_alloc(scope, (size_t)buffer->count, (size_t)npu_dtype_bytes(buffer->type));
+    return *entry;
+}
+
+static const void *contents_of(npu_scope *scope, const npu_ir_buffer *buffer, void **entry)
+{
+    if (!*entry && buffer->kind == NPU_IR_CONSTANT && buffer->count)
+        return npu_ir_constant_bytes(scope, buffer->constant);
+    return memory_of(scope, buffer, entry);
+}
+
+void npu_ir_interpret_op(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op,
+                         void **data)
+{
+    const npu_ir_buffer *buffers = graph->buffers.items;
+    npu_ir_frame frame = {.op = op, .buffers = buffers};
+    frame.output = memory_of(scope, &buffers[op->output.buffer], &data[op->output.buffer]);
+    for (int i = 0; i < op->input_count; i++) {
+        int32_t buffer = op->inputs[i].buffer;
+        if (buffer != NPU_IR_NONE)
+            frame.inputs[i] = contents_of(scope, &buffers[buffer], &data[buffer]);
+    }
+    if (op->kind == NPU_IR_CONTRACT) {
+        npu_check(scope, npu_ir_interpret_contraction(&frame, scope->err));
+        return;
+    }
+    npu_ir_strip strip = npu_ir_first_strip(&frame, NPU_IR_PARALLEL);
+    do {
+        if (op->kind == NPU_IR_MAP)
+            map(&strip);
+        else if (op->kind == NPU_IR_REDUCE)
+            reduce(&strip);
+        else
+            move_indexed(&strip);
+    } while (npu_ir_advance(&strip));
+}
+
+void npu_ir_interpret(npu_scope *scope, const npu_ir_graph *graph, void **data)
+{
+    for (size_t i = 0; i < graph->ops.count; i++)
+        npu_ir_interpret_op(scope, graph, &graph->ops.items[i], data);
+}

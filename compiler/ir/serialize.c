@@ -1,0 +1,120 @@
+#include "compiler/ir/serialize.h"
+
+#include "base/program_info.h"
+#include "compiler/ir/term.h"
+
+static void put_access(npu_writer *out, const npu_ir_op *op, const npu_ir_access *access)
+{
+    npu_put_signed(out, access->buffer);
+    if (access->buffer == NPU_IR_NONE)
+        return;
+    npu_put_signed(out, access->offset);
+    npu_put_varint(out, access->pad);
+    npu_put_varint(out, (uint64_t)access->rank);
+    for (int a = 0; a < access->rank; a++) {
+        npu_put_signed(out, access->axes[a].size);
+        npu_put_signed(out, access->axes[a].stride);
+        npu_put_signed(out, access->axes[a].origin);
+    }
+    for (int d = 0; d < op->rank; d++) {
+        npu_put_u8(out, (uint8_t)access->axis[d]);
+        if (access->axis[d] != NPU_IR_NONE)
+            npu_put_signed(out, access->step[d]);
+    }
+}
+
+static void put_expr(npu_writer *out, const npu_ir_expr *expr)
+{
+    npu_put_varint(out, (uint64_t)expr->count);
+    for (int t = 0; t < expr->count; t++) {
+        const npu_ir_term *term = &expr->terms[t];
+        int operands = npu_ir_term_info(term->kind)->operands;
+        npu_put_varint(out, term->kind);
+        if (operands)
+            npu_put_bytes(out, term->operands, (size_t)operands);
+        else
+            npu_put_varint(out, term->value);
+    }
+}
+
+static void put_op(npu_writer *out, const npu_ir_op *op)
+{
+    npu_put_varint(out, op->kind);
+    npu_put_signed(out, op->region);
+    npu_put_varint(out, (uint64_t)op->rank);
+    for (int d = 0; d < op->rank; d++) {
+        npu_put_signed(out, op->extent[d]);
+        npu_put_u8(out, op->role[d]);
+    }
+    put_access(out, op, &op->output);
+    npu_put_varint(out, (uint64_t)op->input_count);
+    for (int i = 0; i < op->input_count; i++)
+        put_access(out, op, &op->inputs[i]);
+    npu_put_signed(out, op->out_zero);
+    switch (op->kind) {
+    case NPU_IR_MAP: put_expr(out, &op->result); break;
+    case NPU_IR_REDUCE:
+        npu_put_varint(out, op->combine);
+        put_expr(out, &op->element);
+        put_expr(out, &op->result);
+        break;
+    case NPU_IR_CONTRACT:
+        npu_put_signed(out, op->contraction.a_zero);
+        npu_put_signed(out, op->contraction.b_zero);
+        npu_put_float(out, op->contraction.scale);
+        npu_put_float(out, op->contraction.min);
+        npu_put_float(out, op->contraction.max);
+        break;
+    case NPU_IR_GATHER:
+    case NPU_IR_SCATTER: npu_put_signed(out, op->indexed_axis); break;
+    }
+}
+
+static void put_buffer(npu_writer *out, const npu_ir_buffer *buffer)
+{
+    npu_put_string(out, buffer->name);
+    npu_put_u8(out, (uint8_t)buffer->kind);
+    npu_put_u8(out, (uint8_t)buffer->type);
+    npu_put_signed(out, buffer->count);
+}
+
+static void put_ports(npu_writer *out, const npu_ir_port *ports, size_t count)
+{
+    npu_put_varint(out, count);
+    for (size_t i = 0; i < count; i++) {
+        npu_put_string(out, ports[i].name);
+        npu_put_u8(out, (uint8_t)ports[i].type);
+        npu_put_signed(out, ports[i].buffer);
+        npu_put_varint(out, (uint64_t)ports[i].shape.rank);
+        for (int d = 0; d < ports[i].shape.rank; d++)
+            npu_put_signed(out, ports[i].shape.dims[d]);
+    }
+}
+
+const void *npu_ir_serialize(npu_scope *scope, const npu_ir_graph *graph, size_t *size)
+{
+    npu_writer out = {0};
+    npu_put_varint(&out, NPU_IR_FORMAT_VERSION);
+    /* Terms are numbered by this list of names, so that the enum is free to change. */
+    npu_put_varint(&out, NPU_IR_TERM_KINDS);
+    for (int kind = 0; kind < NPU_IR_TERM_KINDS; kind++)
+        npu_put_string(&out, npu_ir_term_info(kind)->name);
+    npu_put_string(&out, graph->name);
+    npu_put_u64(&out, graph->hash);
+    npu_put_signed(&out, graph->batch_size);
+    npu_put_varint(&out, graph->buffers.count);
+    for (size_t i = 0; i < graph->buffers.count; i++)
+        put_buffer(&out, &graph->buffers.items[i]);
+    put_ports(&out, graph->inputs.items, graph->inputs.count);
+    put_ports(&out, graph->outputs.items, graph->outputs.count);
+    npu_put_varint(&out, graph->regions.count);
+    for (size_t i = 0; i < graph->regions.count; i++)
+        npu_region_info_write(&out, &graph->regions.items[i]);
+    npu_put_varint(&out, graph->ops.count);
+    for (size_t i = 0; i < graph->ops.count; i++)
+        put_op(&out, &graph->ops.items[i]);
+    const void *bytes = npu_writer_finish(&out, size, scope->arena);
+    if (!bytes)
+        npu_check(scope, npu_fail_memory(scope->err));
+    return bytes;
+}
