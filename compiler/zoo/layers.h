@@ -1,0 +1,43 @@
+/* Layers of int8 image classifiers, in the QDQ form that ONNX Runtime's quantizer writes. As there,
+ * a ReLU or ReLU6 has no node: the range of the quantization after it does its work.
+ *
+ * No weight is looked at. Each layer's scale comes from an estimate of its input's mean square. */
+#ifndef NPU_COMPILER_ZOO_LAYERS_H
+#define NPU_COMPILER_ZOO_LAYERS_H
+
+#include "compiler/zoo/builder.h"
+
+/* A square feature map, quantized and dequantized. */
+typedef struct {
+    const char *name;
+    int64_t channels, side;
+    float scale;
+    double mean_square;
+    bool rectified;
+} npu_features;
+
+typedef enum {
+    NPU_LAYER_RELU, /* with a range of 0 to 6, so also a ReLU6 */
+    NPU_LAYER_LINEAR,
+    NPU_LAYER_BRANCH, /* linear and weaker, to be added to a shortcut */
+} npu_layer_output;
+
+/* Padded by half its kernel. */
+typedef struct {
+    int64_t channels, kernel, stride;
+    npu_layer_output output;
+    bool depthwise;
+} npu_conv_layer;
+
+/* The graph's float input, with the range of a normalized photograph. */
+npu_features npu_layer_image(npu_builder *builder, int64_t side);
+npu_features npu_layer_conv(npu_builder *builder, const char *name, npu_features x,
+                            npu_conv_layer layer);
+/* 3x3, with stride 2. */
+npu_features npu_layer_max_pool(npu_builder *builder, const char *name, npu_features x);
+npu_features npu_layer_add(npu_builder *builder, const char *name, npu_features branch,
+                           npu_features shortcut, bool rectify);
+/* An average over the map and a fully connected layer, to the graph's float output. */
+void npu_layer_classifier(npu_builder *builder, npu_features x, int64_t classes);
+
+#endif
