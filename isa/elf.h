@@ -9,7 +9,7 @@
 /* Whether the bytes start as any ELF file does. */
 bool npu_is_elf(const void *bytes, size_t size);
 
-/* Writes the whole file to `fd`, which must be an empty regular file, open for writing. */
+/* Writes the whole file to `fd`, in order, so a pipe will do. Messages do not name the file. */
 npu_status npu_elf_write(int fd, const npu_program *program, npu_error *err);
 
 /* Segments and the IR point into `bytes`, which must be aligned to 4 and outlive the program; the
