@@ -1,0 +1,254 @@
+#include "compiler/backend/emit.h"
+
+#include <assert.h>
+
+#include "base/math.h"
+#include "isa/program.h"
+
+enum { MAX_CODE_WORDS = 64 << 20, BRANCH_REACH = 4096, REG_A0 = 10, REG_A7 = 17, EXIT_CALL = 93 };
+
+static const npu_op WAITS[NPU_LINES] = {NPU_OP_WAIT_ARRAY, NPU_OP_WAIT_FLOW, NPU_OP_WAIT_LOAD,
+                                        NPU_OP_WAIT_STORE};
+
+void npu_emit(npu_emitter *emitter, npu_insn insn)
+{
+    uint32_t words[2];
+    size_t count = npu_insn_encode(words, &insn);
+    assert(count);
+    if (emitter->code.count + emitter->descriptors.words.count > MAX_CODE_WORDS)
+        npu_throw(emitter->scope, NPU_ERR_UNSUPPORTED,
+                  "the program would exceed %d MB of code; a larger array, LRM or OCM needs less",
+                  MAX_CODE_WORDS >> 18);
+    for (size_t i = 0; i < count; i++)
+        NPU_PUSH(emitter->scope, &emitter->code, words[i]);
+}
+
+static bool fits_immediate(uint32_t value)
+{
+    return value + 2048 < 4096;
+}
+
+static void emit_add(npu_emitter *emitter, int rd, int rs1, uint32_t addend)
+{
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_ADDI, .rd = rd, .rs1 = rs1, .imm = (int32_t)addend});
+}
+
+void npu_emit_constant(npu_emitter *emitter, int reg, uint32_t value)
+{
+    if (fits_immediate(value)) {
+        emit_add(emitter, reg, 0, value);
+        return;
+    }
+    uint32_t upper = (value + 2048) & ~0xfffu;
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_LUI, .rd = reg, .imm = (int32_t)upper});
+    if (value != upper)
+        emit_add(emitter, reg, reg, value - upper);
+}
+
+void npu_emit_branch_back(npu_emitter *emitter, int rs1, int rs2, size_t target)
+{
+    int32_t distance = 4 * (int32_t)(emitter->code.count - target);
+    if (distance <= BRANCH_REACH) {
+        npu_emit(emitter, (npu_insn){.op = NPU_OP_BNE, .rs1 = rs1, .rs2 = rs2, .imm = -distance});
+        return;
+    }
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_BEQ, .rs1 = rs1, .rs2 = rs2, .imm = 8});
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_JAL, .imm = -distance - 4});
+}
+
+/* A register that holds `value`, and keeps it for the next few calls. */
+static uint8_t operand(npu_emitter *emitter, uint32_t value)
+{
+    if (!value)
+        return 0;
+    npu_operand_register *regs = emitter->operands;
+    int oldest = 0;
+    int near = -1;
+    for (int i = 0; i < NPU_OPERAND_REGS; i++) {
+        if (regs[i].last_use && regs[i].value == value) {
+            regs[i].last_use = ++emitter->operand_uses;
+            return NPU_REG_OPERANDS + i;
+        }
+        if (regs[i].last_use && fits_immediate(value - regs[i].value))
+            near = i;
+        if (regs[i].last_use < regs[oldest].last_use)
+            oldest = i;
+    }
+    if (near >= 0 && !fits_immediate(value))
+        emit_add(emitter, NPU_REG_OPERANDS + oldest, NPU_REG_OPERANDS + near,
+                 value - regs[near].value);
+    else
+        npu_emit_constant(emitter, NPU_REG_OPERANDS + oldest, value);
+    regs[oldest] = (npu_operand_register){value, ++emitter->operand_uses};
+    return NPU_REG_OPERANDS + oldest;
+}
+
+static void wait_for(npu_emitter *emitter, npu_line line, int left)
+{
+    if (left >= npu_pending_count(&emitter->pending, line))
+        return;
+    npu_emit(emitter, (npu_insn){.op = WAITS[line], .imm = left});
+    npu_pending_waited(&emitter->pending, line, left);
+}
+
+/* External memory is waited for first, so that those cycles are not charged to a flow. */
+static void take_claim(npu_emitter *emitter, npu_line line, const npu_claim *claim)
+{
+    for (npu_line other = NPU_LINES; other-- > 0;)
+        if (other != line)
+            wait_for(emitter, other, npu_pending_allowed(&emitter->pending, other, claim));
+    npu_pending_issued(&emitter->pending, line, claim);
+}
+
+static void claim_lrm(npu_emitter *emitter, npu_claim *claim, bool writes, int64_t lrm,
+                      int64_t bytes)
+{
+    assert(lrm + bytes <= emitter->structure->lrm_bytes);
+    emitter->max_lrm_bytes = npu_max(emitter->max_lrm_bytes, lrm + bytes);
+    npu_claim_add(claim, NPU_IN_LRM, writes, lrm, (npu_range){0, bytes});
+}
+
+static void claim_table(npu_emitter *emitter, npu_claim *claim, const npu_pattern *pattern,
+                        int64_t address)
+{
+    npu_claim_add(claim, NPU_IN_OCM, false, address,
+                  npu_pattern_ocm_range(pattern, emitter->tile, false, emitter->structure));
+}
+
+static void set_tile(npu_emitter *emitter, npu_tile tile)
+{
+    if (tile.lane_start == emitter->tile.lane_start &&
+        tile.group_start == emitter->tile.group_start)
+        return;
+    npu_insn insn = {.op = NPU_OP_TILE};
+    insn.rs1 = operand(emitter, tile.lane_start);
+    insn.rs2 = operand(emitter, tile.group_start);
+    npu_emit(emitter, insn);
+    emitter->tile = tile;
+}
+
+/* An instruction whose first operand is a descriptor. */
+typedef struct {
+    npu_op op;
+    npu_line line;
+    npu_claim claim;
+    int64_t operands[3];
+    size_t word_count;
+    uint32_t words[NPU_DESCRIPTOR_MAX_WORDS];
+} described;
+
+static void issue(npu_emitter *emitter, const described *work)
+{
+    uint32_t offset =
+        npu_pool_add(emitter->scope, &emitter->descriptors, work->words, work->word_count);
+    npu_insn insn = {.op = work->op};
+    insn.rs1 = operand(emitter, NPU_DESCRIPTOR_BASE + offset);
+    insn.rs2 = operand(emitter, (uint32_t)work->operands[0]);
+    insn.rs3 = operand(emitter, (uint32_t)work->operands[1]);
+    insn.rs4 = operand(emitter, (uint32_t)work->operands[2]);
+    take_claim(emitter, work->line, &work->claim);
+    npu_emit(emitter, insn);
+}
+
+void npu_emit_indexed(npu_emitter *emitter, npu_op op, const npu_flow *flow, npu_tile tile,
+                      int64_t lrm, int64_t indices_lrm)
+{
+    bool drains = op == NPU_OP_DRAIN || op == NPU_OP_DRAIN_INDEXED;
+    bool indexed = op == NPU_OP_FILL_INDEXED || op == NPU_OP_DRAIN_INDEXED;
+    const npu_pattern *pattern = &flow->pattern;
+    npu_coverage coverage = npu_pattern_coverage(pattern, tile, emitter->structure);
+    described work = {op, NPU_LINE_FLOW, .operands = {flow->address, lrm, indices_lrm}};
+    work.word_count = npu_pattern_encode(work.words, pattern);
+    set_tile(emitter, tile);
+    claim_lrm(emitter, &work.claim, !drains, lrm, npu_flow_lrm_bytes(pattern, coverage));
+    if (indexed)
+        claim_lrm(emitter, &work.claim, false, indices_lrm, 4 * coverage.repeats);
+    npu_claim_add(&work.claim, NPU_IN_OCM, drains, flow->address,
+                  npu_pattern_ocm_range(pattern, tile, indexed, emitter->structure));
+    issue(emitter, &work);
+}
+
+void npu_emit_fill(npu_emitter *emitter, const npu_flow *flow, npu_tile tile, int64_t lrm)
+{
+    npu_emit_indexed(emitter, NPU_OP_FILL, flow, tile, lrm, 0);
+}
+
+void npu_emit_drain(npu_emitter *emitter, const npu_flow *flow, npu_tile tile, int64_t lrm)
+{
+    npu_emit_indexed(emitter, NPU_OP_DRAIN, flow, tile, lrm, 0);
+}
+
+void npu_emit_mac(npu_emitter *emitter, const npu_mac_descriptor *mac, npu_tile tile,
+                  int64_t stream, int64_t lrm, int64_t zeros)
+{
+    npu_coverage coverage = npu_pattern_coverage(&mac->stream, tile, emitter->structure);
+    described work = {NPU_OP_MAC, NPU_LINE_ARRAY, .operands = {stream, lrm, zeros}};
+    work.word_count = npu_mac_encode(work.words, mac);
+    set_tile(emitter, tile);
+    claim_lrm(emitter, &work.claim, false, lrm, npu_mac_lrm_bytes(mac, coverage));
+    claim_table(emitter, &work.claim, &mac->stream, stream);
+    if (mac->zero_table)
+        claim_table(emitter, &work.claim, &mac->zeros, zeros);
+    issue(emitter, &work);
+}
+
+void npu_emit_requant(npu_emitter *emitter, const npu_requant_descriptor *requant, npu_tile tile,
+                      int64_t bias, int64_t lrm, int64_t scales)
+{
+    npu_coverage coverage = npu_pattern_coverage(&requant->bias, tile, emitter->structure);
+    described work = {NPU_OP_REQUANT, NPU_LINE_ARRAY, .operands = {bias, lrm, scales}};
+    work.word_count = npu_requant_encode(work.words, requant);
+    set_tile(emitter, tile);
+    claim_lrm(emitter, &work.claim, true, lrm, npu_requant_lrm_bytes(requant, coverage));
+    if (requant->bias_table)
+        claim_table(emitter, &work.claim, &requant->bias, bias);
+    if (requant->scale_table)
+        claim_table(emitter, &work.claim, &requant->scales, scales);
+    issue(emitter, &work);
+}
+
+void npu_emit_dma(npu_emitter *emitter, npu_op op, const npu_dma_descriptor *dma, int64_t ocm,
+                  uint64_t ext)
+{
+    bool stores = op == NPU_OP_DMA_STORE;
+    described work = {op, stores ? NPU_LINE_STORE : NPU_LINE_LOAD,
+                      .operands = {ocm, (uint32_t)ext, (uint32_t)(ext >> 32)}};
+    work.word_count = npu_dma_encode(work.words, dma);
+    npu_claim_add(&work.claim, NPU_IN_OCM, !stores, ocm,
+                  (npu_range){0, npu_dma_span(dma, dma->ocm_stride)});
+    npu_claim_add(&work.claim, NPU_IN_EXT, stores, (int64_t)ext,
+                  (npu_range){0, npu_dma_span(dma, dma->ext_stride)});
+    issue(emitter, &work);
+}
+
+void npu_emit_lane_claim(npu_emitter *emitter, int64_t lrm, int64_t bytes)
+{
+    npu_claim claim = {0};
+    claim_lrm(emitter, &claim, true, lrm, bytes);
+    take_claim(emitter, NPU_LINE_ARRAY, &claim);
+}
+
+void npu_emit_quantize_zero(npu_emitter *emitter, int32_t zero)
+{
+    if (zero != emitter->quantize_zero)
+        npu_emit(emitter, (npu_insn){.op = NPU_OP_QZERO, .rs1 = operand(emitter, (uint32_t)zero)});
+    emitter->quantize_zero = zero;
+}
+
+void npu_emit_region(npu_emitter *emitter, uint32_t region)
+{
+    uint8_t number = operand(emitter, region);
+    /* The last drain belongs to the region that ends. */
+    wait_for(emitter, NPU_LINE_FLOW, 0);
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_REGION, .rs1 = number});
+    npu_pending_waited(&emitter->pending, NPU_LINE_ARRAY, 0);
+}
+
+void npu_emit_exit(npu_emitter *emitter)
+{
+    for (npu_line line = 0; line < NPU_LINES; line++)
+        wait_for(emitter, line, 0);
+    npu_emit_constant(emitter, REG_A0, 0);
+    npu_emit_constant(emitter, REG_A7, EXIT_CALL);
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_ECALL});
+}

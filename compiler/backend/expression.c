@@ -1,0 +1,295 @@
+#include "compiler/backend/expression.h"
+
+#include <assert.h>
+#include <math.h>
+
+#include "base/math.h"
+#include "compiler/backend/lane_memory.h"
+#include "compiler/ir/term.h"
+
+/* Terms take lane registers 1 to 26, which leaves a margin over NPU_IR_MAX_LIVE_TERMS. */
+#define TERM_REGISTERS 0x07fffffeu
+
+typedef struct {
+    npu_op op;
+    uint8_t rounding;
+} lane_op;
+
+/* The terms that are one instruction. */
+static const lane_op LANE_OPS[NPU_IR_TERM_KINDS] = {
+    [NPU_IR_ADD] = {NPU_OP_ADD, 0},
+    [NPU_IR_SUB] = {NPU_OP_SUB, 0},
+    [NPU_IR_MUL] = {NPU_OP_MUL, 0},
+    [NPU_IR_DIV] = {NPU_OP_DIV, 0},
+    [NPU_IR_DIVU] = {NPU_OP_DIVU, 0},
+    [NPU_IR_REM] = {NPU_OP_REM, 0},
+    [NPU_IR_REMU] = {NPU_OP_REMU, 0},
+    [NPU_IR_MIN] = {NPU_OP_MIN, 0},
+    [NPU_IR_MAX] = {NPU_OP_MAX, 0},
+    [NPU_IR_MINU] = {NPU_OP_MINU, 0},
+    [NPU_IR_MAXU] = {NPU_OP_MAXU, 0},
+    [NPU_IR_AND] = {NPU_OP_AND, 0},
+    [NPU_IR_OR] = {NPU_OP_OR, 0},
+    [NPU_IR_XOR] = {NPU_OP_XOR, 0},
+    [NPU_IR_SHL] = {NPU_OP_SLL, 0},
+    [NPU_IR_SHR] = {NPU_OP_SRA, 0},
+    [NPU_IR_SHRU] = {NPU_OP_SRL, 0},
+    [NPU_IR_LT] = {NPU_OP_SLT, 0},
+    [NPU_IR_LTU] = {NPU_OP_SLTU, 0},
+    [NPU_IR_FADD] = {NPU_OP_FADD_S, 0},
+    [NPU_IR_FSUB] = {NPU_OP_FSUB_S, 0},
+    [NPU_IR_FMUL] = {NPU_OP_FMUL_S, 0},
+    [NPU_IR_FDIV] = {NPU_OP_FDIV_S, 0},
+    [NPU_IR_FMIN] = {NPU_OP_FMIN_S, 0},
+    [NPU_IR_FMAX] = {NPU_OP_FMAX_S, 0},
+    [NPU_IR_FCOPYSIGN] = {NPU_OP_FSGNJ_S, 0},
+    [NPU_IR_FMA] = {NPU_OP_FMADD_S, 0},
+    [NPU_IR_FSQRT] = {NPU_OP_FSQRT_S, 0},
+    [NPU_IR_FEXP] = {NPU_OP_FEXP_S, 0},
+    [NPU_IR_FLOG] = {NPU_OP_FLOG_S, 0},
+    [NPU_IR_FROUND] = {NPU_OP_FROUND_S, NPU_RNE},
+    [NPU_IR_FFLOOR] = {NPU_OP_FROUND_S, NPU_RDN},
+    [NPU_IR_FCEIL] = {NPU_OP_FROUND_S, NPU_RUP},
+    [NPU_IR_FTRUNC] = {NPU_OP_FROUND_S, NPU_RTZ},
+    [NPU_IR_FLT] = {NPU_OP_FLT_S, 0},
+    [NPU_IR_FLE] = {NPU_OP_FLE_S, 0},
+    [NPU_IR_FEQ] = {NPU_OP_FEQ_S, 0},
+    [NPU_IR_TO_INT] = {NPU_OP_FCVT_W_S, NPU_RTZ},
+    [NPU_IR_TO_UINT] = {NPU_OP_FCVT_WU_S, NPU_RTZ},
+    [NPU_IR_TO_BITS] = {NPU_OP_FMV_X_W, 0},
+    [NPU_IR_FROM_INT] = {NPU_OP_FCVT_S_W, 0},
+    [NPU_IR_FROM_UINT] = {NPU_OP_FCVT_S_WU, 0},
+    [NPU_IR_FROM_BITS] = {NPU_OP_FMV_W_X, 0},
+};
+
+static bool is_constant(const npu_ir_term *term)
+{
+    return term->kind == NPU_IR_CONST || term->kind == NPU_IR_FCONST;
+}
+
+static bool is_total(const npu_ir_term *term)
+{
+    return term->kind == NPU_IR_REDUCED || term->kind == NPU_IR_FREDUCED;
+}
+
+static bool gives_float(int kind)
+{
+    return npu_ir_term_info(kind)->gives_float;
+}
+
+static int constant_register(const npu_lane_code *code, bool is_float, uint32_t bits)
+{
+    for (int i = 0; i < code->constant_count[is_float]; i++)
+        if (code->constants[is_float][i] == bits)
+            return is_float ? i : NPU_REG_CONSTANTS + i;
+    return -1;
+}
+
+static void load_constant(npu_emitter *emitter, bool is_float, int reg, int through, uint32_t bits)
+{
+    npu_emit_constant(emitter, is_float ? through : reg, bits);
+    if (is_float)
+        npu_emit(emitter, (npu_insn){.op = NPU_OP_FMV_W_X, .rd = reg, .rs1 = through});
+}
+
+/* `slot`, from 0 to 2, tells apart the operands of one instruction. */
+static npu_source constant(npu_lane_code *code, bool is_float, uint32_t bits, int slot)
+{
+    int reg = constant_register(code, is_float, bits);
+    if (reg < 0) {
+        reg = (is_float ? NPU_FLOAT_CONSTANT_REGS : NPU_REG_SPARE) + slot;
+        load_constant(code->emitter, is_float, reg, NPU_REG_SPARE + slot, bits);
+    }
+    return (npu_source){reg, true};
+}
+
+static void keep_constants(npu_lane_code *code, const npu_ir_expr *expr)
+{
+    for (int i = 0; i < expr->count; i++) {
+        const npu_ir_term *term = &expr->terms[i];
+        bool is_float = gives_float(term->kind);
+        int *count = &code->constant_count[is_float];
+        if (!is_constant(term) || constant_register(code, is_float, term->value) >= 0 ||
+            *count == (is_float ? NPU_FLOAT_CONSTANT_REGS : NPU_CONSTANT_REGS))
+            continue;
+        code->constants[is_float][(*count)++] = term->value;
+        load_constant(code->emitter, is_float, constant_register(code, is_float, term->value),
+                      NPU_REG_SPARE, term->value);
+    }
+}
+
+void npu_lane_code_start(npu_lane_code *code, npu_emitter *emitter, const npu_kernel *kernel)
+{
+    *code = (npu_lane_code){.emitter = emitter, .kernel = kernel};
+    if (kernel->op->kind == NPU_IR_REDUCE)
+        keep_constants(code, &kernel->op->element);
+    keep_constants(code, &kernel->op->result);
+    npu_dtype out = kernel->operands[NPU_OUTPUT].type;
+    if (out == NPU_I8 || out == NPU_U8)
+        npu_emit_quantize_zero(emitter, kernel->op->out_zero);
+}
+
+static void move(npu_emitter *emitter, bool is_float, int rd, npu_source from, int predicate)
+{
+    npu_insn insn = {.op = is_float ? NPU_OP_FSGNJ_S : NPU_OP_OR, .rd = rd, .predicate = predicate};
+    npu_emit_on_lanes(emitter, insn, 2, (npu_source[]){from, from});
+}
+
+static void choose(npu_emitter *emitter, bool is_float, int rd, const npu_source *sources)
+{
+    npu_source condition = sources[2];
+    if (condition.scalar) {
+        move(emitter, false, NPU_LANE_SCRATCH, condition, 0);
+        condition.reg = NPU_LANE_SCRATCH;
+    }
+    move(emitter, is_float, rd, sources[1], 0);
+    move(emitter, is_float, rd, sources[0], condition.reg);
+}
+
+static void compute(npu_lane_code *code, const npu_ir_term *term, int rd, const npu_source *sources)
+{
+    npu_emitter *emitter = code->emitter;
+    switch (term->kind) {
+    case NPU_IR_LOAD:
+    case NPU_IR_FLOAD:
+        npu_lane_load(emitter, code->kernel->operands[term->value].type, gives_float(term->kind),
+                      rd, code->offsets[term->value]);
+        break;
+    case NPU_IR_EQ:
+        npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_XOR, .rd = rd}, 2, sources);
+        npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_SLTIU, .rd = rd, .imm = 1}, 1,
+                          &(npu_source){rd, false});
+        break;
+    case NPU_IR_FNEG:
+    case NPU_IR_FABS: {
+        npu_op op = term->kind == NPU_IR_FNEG ? NPU_OP_FSGNJN_S : NPU_OP_FSGNJX_S;
+        npu_emit_on_lanes(emitter, (npu_insn){.op = op, .rd = rd}, 2,
+                          (npu_source[]){sources[0], sources[0]});
+        break;
+    }
+    case NPU_IR_SELECT:
+    case NPU_IR_FSELECT: choose(emitter, gives_float(term->kind), rd, sources); break;
+    default: {
+        const lane_op *how = &LANE_OPS[term->kind];
+        npu_emit_on_lanes(emitter, (npu_insn){.op = how->op, .rd = rd, .rounding = how->rounding},
+                          npu_ir_term_info(term->kind)->operands, sources);
+    }
+    }
+}
+
+static npu_source source_of(npu_lane_code *code, const npu_ir_term *term, int reg, int slot)
+{
+    if (is_constant(term))
+        return constant(code, gives_float(term->kind), term->value, slot);
+    return (npu_source){is_total(term) ? NPU_LANE_TOTAL : reg, false};
+}
+
+/* The result is in `last_reg` if that is not 0 and the last term is an instruction. */
+static npu_source evaluate(npu_lane_code *code, const npu_ir_expr *expr, int last_reg)
+{
+    int last = expr->count - 1;
+    int last_use[NPU_IR_MAX_TERMS] = {0};
+    uint8_t regs[NPU_IR_MAX_TERMS] = {0};
+    for (int i = 0; i <= last; i++)
+        for (int k = 0; k < npu_ir_term_info(expr->terms[i].kind)->operands; k++)
+            last_use[expr->terms[i].operands[k]] = i;
+
+    uint32_t free_regs = TERM_REGISTERS;
+    for (int i = 0; i <= last; i++) {
+        const npu_ir_term *term = &expr->terms[i];
+        if (is_constant(term) || is_total(term) || (i < last && !last_use[i]))
+            continue;
+        assert(free_regs);
+        regs[i] = i == last && last_reg ? last_reg : __builtin_ctz(free_regs);
+        free_regs &= ~(1u << regs[i]);
+        npu_source sources[3] = {0};
+        for (int k = 0; k < npu_ir_term_info(term->kind)->operands; k++) {
+            int from = term->operands[k];
+            sources[k] = source_of(code, &expr->terms[from], regs[from], k);
+            if (last_use[from] == i && regs[from])
+                free_regs |= 1u << regs[from];
+        }
+        compute(code, term, regs[i], sources);
+    }
+    return source_of(code, &expr->terms[last], regs[last], 0);
+}
+
+static uint32_t identity_of(npu_ir_term_kind combine)
+{
+    switch (combine) {
+    case NPU_IR_MUL: return 1;
+    case NPU_IR_MIN: return INT32_MAX;
+    case NPU_IR_MAX: return (uint32_t)INT32_MIN;
+    case NPU_IR_FADD: return npu_float_bits(-0.0f);
+    case NPU_IR_FMUL: return npu_float_bits(1);
+    case NPU_IR_FMIN:
+    case NPU_IR_FMAX: return npu_float_bits(NAN); /* to which both prefer any number */
+    default: return 0;
+    }
+}
+
+void npu_lane_clear_total(npu_lane_code *code)
+{
+    npu_ir_term_kind combine = code->kernel->op->combine;
+    bool is_float = gives_float(combine);
+    move(code->emitter, is_float, NPU_LANE_TOTAL, constant(code, is_float, identity_of(combine), 0),
+         0);
+}
+
+void npu_lane_first_element(npu_lane_code *code)
+{
+    const npu_ir_op *op = code->kernel->op;
+    npu_source element = evaluate(code, &op->element, NPU_LANE_TOTAL);
+    if (element.scalar)
+        move(code->emitter, gives_float(op->combine), NPU_LANE_TOTAL, element, 0);
+}
+
+void npu_lane_add_element(npu_lane_code *code, int predicate)
+{
+    const npu_ir_op *op = code->kernel->op;
+    npu_source sources[] = {{NPU_LANE_TOTAL, false}, evaluate(code, &op->element, 0)};
+    npu_insn insn = {.op = LANE_OPS[op->combine].op, .rd = NPU_LANE_TOTAL, .predicate = predicate};
+    npu_emit_on_lanes(code->emitter, insn, 2, sources);
+}
+
+bool npu_lanes_can_combine(npu_ir_term_kind combine)
+{
+    return combine != NPU_IR_MUL && combine != NPU_IR_FMUL;
+}
+
+void npu_lane_combine_lanes(npu_lane_code *code, int lane_bits)
+{
+    static const npu_op REDUCTIONS[NPU_IR_TERM_KINDS] = {
+        [NPU_IR_ADD] = NPU_OP_REDUCE_ADD,   [NPU_IR_MIN] = NPU_OP_REDUCE_MIN,
+        [NPU_IR_MAX] = NPU_OP_REDUCE_MAX,   [NPU_IR_FADD] = NPU_OP_REDUCE_FADD,
+        [NPU_IR_FMIN] = NPU_OP_REDUCE_FMIN, [NPU_IR_FMAX] = NPU_OP_REDUCE_FMAX};
+    npu_insn insn = {
+        .op = REDUCTIONS[code->kernel->op->combine], .rd = NPU_LANE_TOTAL, .imm = lane_bits};
+    if (lane_bits)
+        npu_emit_on_lanes(code->emitter, insn, 1, &(npu_source){NPU_LANE_TOTAL, false});
+}
+
+void npu_lane_store_result(npu_lane_code *code)
+{
+    const npu_ir_op *op = code->kernel->op;
+    npu_lane_store(code->emitter, code->kernel->operands[NPU_OUTPUT].type,
+                   gives_float(op->result.terms[op->result.count - 1].kind),
+                   evaluate(code, &op->result, 0), op->out_zero, code->offsets[NPU_OUTPUT]);
+}
+
+unsigned npu_expr_inputs(const npu_ir_expr *expr)
+{
+    unsigned mask = 0;
+    for (int i = 0; i < expr->count; i++)
+        if (expr->terms[i].kind == NPU_IR_LOAD || expr->terms[i].kind == NPU_IR_FLOAD)
+            mask |= 1u << expr->terms[i].value;
+    return mask;
+}
+
+int npu_expr_length(const npu_ir_expr *expr)
+{
+    int length = 1; /* to store or combine the result */
+    for (int i = 0; i < expr->count; i++)
+        length += !is_constant(&expr->terms[i]) && !is_total(&expr->terms[i]);
+    return length;
+}

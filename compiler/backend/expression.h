@@ -1,0 +1,40 @@
+/* Lane instructions for the IR's expressions, on items in the LRM. */
+#ifndef NPU_COMPILER_BACKEND_EXPRESSION_H
+#define NPU_COMPILER_BACKEND_EXPRESSION_H
+
+#include "compiler/backend/kernel.h"
+
+/* Lane registers that expressions leave alone. */
+enum { NPU_LANE_TOTAL = 31, NPU_LANE_PREDICATE = 30 };
+
+enum { NPU_FLOAT_CONSTANT_REGS = 29 };
+
+typedef struct {
+    npu_emitter *emitter;
+    const npu_kernel *kernel;
+    /* Where each operand's element is, from the LRM address in NPU_REG_ITEM. */
+    int32_t offsets[NPU_OPERANDS];
+    /* The constants in the control core's integer and float registers. */
+    uint32_t constants[2][NPU_FLOAT_CONSTANT_REGS];
+    int constant_count[2];
+} npu_lane_code;
+
+/* Loads the op's constants. They stay valid to the end of the kernel. */
+void npu_lane_code_start(npu_lane_code *code, npu_emitter *emitter, const npu_kernel *kernel);
+
+/* The reduction's running total is in NPU_LANE_TOTAL. */
+void npu_lane_clear_total(npu_lane_code *code);
+/* `predicate` is a lane register or 0. */
+void npu_lane_add_element(npu_lane_code *code, int predicate);
+void npu_lane_first_element(npu_lane_code *code);
+void npu_lane_combine_lanes(npu_lane_code *code, int lane_bits);
+bool npu_lanes_can_combine(npu_ir_term_kind combine);
+
+void npu_lane_store_result(npu_lane_code *code);
+
+/* A mask of the inputs that the expression loads. */
+unsigned npu_expr_inputs(const npu_ir_expr *expr);
+/* About how many instructions it takes. */
+int npu_expr_length(const npu_ir_expr *expr);
+
+#endif

@@ -1,0 +1,67 @@
+#include "compiler/backend/footprint.h"
+
+#include <string.h>
+
+#include "base/math.h"
+
+bool npu_footprints_equal(const npu_footprint *a, const npu_footprint *b)
+{
+    return a->address == b->address && a->run_bytes == b->run_bytes && a->rank == b->rank &&
+           a->ocm_bytes == b->ocm_bytes &&
+           memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) == 0;
+}
+
+double npu_footprint_traffic(const npu_footprint *footprint)
+{
+    int64_t run = footprint->run_bytes;
+    int d = 0;
+    for (; d < footprint->rank && footprint->dims[d].ext_stride == run; d++)
+        run *= footprint->dims[d].count;
+    /* A ragged run starts in the middle of a request, on average. */
+    double bytes = (double)run + (run % NPU_EXT_REQUEST_BYTES ? NPU_EXT_REQUEST_BYTES * 0.75 : 0);
+    for (; d < footprint->rank; d++)
+        bytes *= (double)footprint->dims[d].count;
+    return bytes;
+}
+
+/* How many of the fastest dimensions fit in a descriptor. */
+static int described_rank(const npu_footprint *footprint)
+{
+    int rank = 0;
+    while (rank < npu_min(footprint->rank, NPU_DMA_DIMS) &&
+           footprint->dims[rank].ext_stride <= INT32_MAX)
+        rank++;
+    return rank;
+}
+
+int64_t npu_footprint_transfers(const npu_footprint *footprint)
+{
+    int64_t transfers = footprint->run_bytes != 0;
+    for (int d = described_rank(footprint); d < footprint->rank; d++)
+        transfers *= footprint->dims[d].count;
+    return transfers;
+}
+
+void npu_emit_transfers(npu_emitter *emitter, npu_op op, const npu_footprint *footprint,
+                        int64_t ocm, uint32_t region)
+{
+    int rank = described_rank(footprint);
+    npu_dma_descriptor dma = {(uint32_t)footprint->run_bytes, region, .count = {1, 1, 1}};
+    for (int d = 0; d < rank; d++) {
+        dma.count[NPU_DMA_DIMS - 1 - d] = (uint32_t)footprint->dims[d].count;
+        dma.ext_stride[NPU_DMA_DIMS - 1 - d] = (uint32_t)footprint->dims[d].ext_stride;
+        dma.ocm_stride[NPU_DMA_DIMS - 1 - d] = (uint32_t)footprint->dims[d].ocm_stride;
+    }
+    int64_t transfers = npu_footprint_transfers(footprint);
+    for (int64_t i = 0; i < transfers; i++) {
+        int64_t ocm_offset = 0;
+        int64_t ext_offset = 0;
+        int64_t rest = i;
+        for (int d = rank; d < footprint->rank; rest /= footprint->dims[d++].count) {
+            ocm_offset += rest % footprint->dims[d].count * footprint->dims[d].ocm_stride;
+            ext_offset += rest % footprint->dims[d].count * footprint->dims[d].ext_stride;
+        }
+        npu_emit_dma(emitter, op, &dma, ocm + ocm_offset,
+                     footprint->address + (uint64_t)ext_offset);
+    }
+}

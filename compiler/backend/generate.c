@@ -1,0 +1,50 @@
+#include "compiler/backend/generate.h"
+
+#include "compiler/backend/mapping_search.h"
+
+static bool is_copy(const npu_kernel *kernel)
+{
+    const npu_ir_expr *result = &kernel->op->result;
+    const npu_ir_term *term = result->terms;
+    npu_dtype type = kernel->operands[NPU_OUTPUT].type;
+    return result->count == 1 &&
+           (term->kind == NPU_IR_LOAD ||
+            (term->kind == NPU_IR_FLOAD && npu_dtype_is_float(type))) &&
+           kernel->operands[term->value].type == type;
+}
+
+void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry)
+{
+    switch (kernel->op->kind) {
+    case NPU_IR_CONTRACT: npu_generate_contraction(emitter, kernel, carry); break;
+    case NPU_IR_REDUCE:
+        if (npu_pointwise_cycles(kernel, emitter->structure) <
+            npu_spread_cycles(kernel, emitter->structure))
+            npu_generate_pointwise(emitter, kernel);
+        else
+            npu_generate_spread(emitter, kernel, carry);
+        break;
+    case NPU_IR_MAP:
+        if (is_copy(kernel))
+            npu_generate_move(emitter, kernel);
+        else
+            npu_generate_pointwise(emitter, kernel);
+        break;
+    case NPU_IR_GATHER:
+    case NPU_IR_SCATTER: npu_generate_move(emitter, kernel); break;
+    }
+}
+
+double npu_estimate_cycles(const npu_kernel *kernel, const npu_structure *structure)
+{
+    if (kernel->op->kind == NPU_IR_CONTRACT) {
+        npu_contraction contraction;
+        npu_contraction_start(&contraction, kernel, structure);
+        return npu_mapping_estimate(&contraction);
+    }
+    double pointwise = npu_pointwise_cycles(kernel, structure);
+    if (kernel->op->kind != NPU_IR_REDUCE)
+        return pointwise;
+    double spread = npu_spread_cycles(kernel, structure);
+    return pointwise < spread ? pointwise : spread;
+}

@@ -1,0 +1,27 @@
+/* Code for one kernel, with a generator for each way of using the array. */
+#ifndef NPU_COMPILER_BACKEND_GENERATE_H
+#define NPU_COMPILER_BACKEND_GENERATE_H
+
+#include "compiler/backend/kernel.h"
+
+/* A kernel that is continued sets `carry`, and one that continues reads it. */
+void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry);
+
+/* Roughly the kernel's cycles. INFINITY for a partial one whose results the array cannot hold. */
+double npu_estimate_cycles(const npu_kernel *kernel, const npu_structure *structure);
+
+void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry);
+
+/* Maps, and reductions over a small window: each item is one whole result. */
+void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel);
+/* INFINITY if the window is too large. */
+double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *structure);
+
+/* Any reduction: each group has one result, and its lanes share the elements. */
+void npu_generate_spread(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry);
+double npu_spread_cycles(const npu_kernel *kernel, const npu_structure *structure);
+
+/* Copies, gathers and scatters, which flows do alone. */
+void npu_generate_move(npu_emitter *emitter, const npu_kernel *kernel);
+
+#endif

@@ -1,0 +1,155 @@
+/* A contraction is a pipeline of steps, each one chunk of one tile: fills run ahead of the MACs,
+ * and a tile's drain follows the next tile's first MAC. */
+#include <assert.h>
+
+#include "base/math.h"
+#include "compiler/backend/generate.h"
+#include "compiler/backend/mapping_search.h"
+
+typedef struct {
+    npu_emitter *emitter;
+    npu_contraction contraction;
+    npu_mapping mapping;
+    int64_t steps_per_fill, fills_issued;
+} pipeline;
+
+static npu_tile tile_of(const pipeline *line, int64_t step)
+{
+    const npu_mapping *mapping = &line->mapping;
+    int64_t tile = step / mapping->chunks;
+    int64_t groups = npu_pe_count(line->contraction.structure) >> mapping->lane_bits;
+    return (npu_tile){
+        (uint32_t)(tile / mapping->group_tiles * (mapping->repeat << mapping->lane_bits)),
+        (uint32_t)(tile % mapping->group_tiles * groups)};
+}
+
+static int64_t result_buffer_bytes(const npu_mapping *mapping)
+{
+    return npu_round_up(mapping->repeat * mapping->result_bytes, 4);
+}
+
+static int64_t result_buffer(const pipeline *line, int64_t step)
+{
+    return step / line->mapping.chunks % 2 * result_buffer_bytes(&line->mapping);
+}
+
+static int64_t a_buffer(const pipeline *line, int64_t step)
+{
+    const npu_mapping *mapping = &line->mapping;
+    return 2 * result_buffer_bytes(mapping) +
+           step / line->steps_per_fill % NPU_A_BUFFERS * mapping->repeat * mapping->item_bytes;
+}
+
+static void fill_next(pipeline *line)
+{
+    int64_t step = line->fills_issued++ * line->steps_per_fill;
+    npu_flow flow;
+    npu_mapping_fill(&flow, &line->mapping, &line->contraction, step % line->mapping.chunks);
+    npu_emit_fill(line->emitter, &flow, tile_of(line, step), a_buffer(line, step));
+}
+
+static void multiply(pipeline *line, int64_t step)
+{
+    const npu_contraction *contraction = &line->contraction;
+    const npu_kernel *kernel = contraction->kernel;
+    const npu_mapping *mapping = &line->mapping;
+    int64_t chunk = step % mapping->chunks;
+    npu_flow stream;
+    npu_flow zeros = {0};
+    npu_mapping_stream(&stream, mapping, contraction, chunk);
+    npu_mac_descriptor mac = {
+        .lrm_type = kernel->operands[NPU_IR_A].type,
+        .stream_type = kernel->operands[NPU_IR_B].type,
+        .clear = chunk == 0 && !kernel->continues,
+        .zero_table = kernel->operands[NPU_IR_B_ZERO].type != NPU_NO_TYPE,
+        .windows = (uint32_t)mapping->windows,
+        .columns = (uint32_t)mapping->columns,
+        .depth = (uint32_t)(npu_space_points(&stream.pattern.inner) / mapping->columns),
+        .lrm_zero = kernel->op->contraction.a_zero,
+        .stream = stream.pattern,
+    };
+    if (mapping->windows > 1)
+        mac.window_pitch = (uint32_t)(mac.depth / kernel->extent[contraction->reduced.at[0]] *
+                                      contraction->strip_step * contraction->element_bytes);
+    if (mac.zero_table) {
+        npu_mapping_table(&zeros, mapping, contraction, &kernel->operands[NPU_IR_B_ZERO]);
+        mac.zeros = zeros.pattern;
+    } else {
+        mac.stream_zero = kernel->op->contraction.b_zero;
+    }
+    npu_emit_mac(line->emitter, &mac, tile_of(line, step), stream.address, a_buffer(line, step),
+                 zeros.address);
+}
+
+static void requantize(pipeline *line, int64_t step)
+{
+    const npu_kernel *kernel = line->contraction.kernel;
+    const npu_operand *operands = kernel->operands;
+    const npu_operand no_bias = {.type = NPU_I32};
+    npu_requant_descriptor requant = {
+        .float_accumulators = npu_dtype_is_float(operands[NPU_IR_A].type),
+        .bias_table = operands[NPU_IR_BIAS].type != NPU_NO_TYPE,
+        .scale_table = operands[NPU_IR_SCALE].type != NPU_NO_TYPE,
+        .out_type = operands[NPU_OUTPUT].type,
+        .windows = (uint32_t)line->mapping.windows,
+        .columns = (uint32_t)line->mapping.columns,
+        .scale = kernel->op->contraction.scale,
+        .out_zero = kernel->op->out_zero,
+        .min = kernel->op->contraction.min,
+        .max = kernel->op->contraction.max,
+    };
+    npu_flow bias;
+    npu_flow scales = {0};
+    npu_mapping_table(&bias, &line->mapping, &line->contraction,
+                      requant.bias_table ? &operands[NPU_IR_BIAS] : &no_bias);
+    if (requant.scale_table)
+        npu_mapping_table(&scales, &line->mapping, &line->contraction, &operands[NPU_IR_SCALE]);
+    requant.bias = bias.pattern;
+    requant.scales = scales.pattern;
+    npu_emit_requant(line->emitter, &requant, tile_of(line, step), bias.address,
+                     result_buffer(line, step), scales.address);
+}
+
+static void drain(pipeline *line, int64_t step)
+{
+    npu_flow flow;
+    npu_mapping_drain(&flow, &line->mapping, &line->contraction);
+    npu_emit_drain(line->emitter, &flow, tile_of(line, step), result_buffer(line, step));
+}
+
+static npu_mapping mapping_for(const npu_contraction *contraction, npu_carry *carry)
+{
+    npu_mapping mapping = {carry->lane_bits, carry->repeat, 1, .columns = carry->columns};
+    if (contraction->kernel->continues)
+        npu_mapping_complete(&mapping, contraction);
+    else
+        mapping = npu_mapping_choose(contraction);
+    assert(mapping.chunks);
+    *carry = (npu_carry){mapping.lane_bits, mapping.repeat, mapping.columns};
+    return mapping;
+}
+
+void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry)
+{
+    pipeline line = {.emitter = emitter};
+    const npu_mapping *mapping = &line.mapping;
+    npu_contraction_start(&line.contraction, kernel, emitter->structure);
+    line.mapping = mapping_for(&line.contraction, carry);
+    line.steps_per_fill =
+        npu_mapping_keeps_a(mapping, &line.contraction) ? mapping->group_tiles : 1;
+    int64_t steps = mapping->row_tiles * mapping->group_tiles * mapping->chunks;
+    int64_t fills = steps / line.steps_per_fill;
+
+    fill_next(&line);
+    for (int64_t step = 0; step < steps; step++) {
+        multiply(&line, step);
+        if (step && step % mapping->chunks == 0)
+            drain(&line, step - 1);
+        while (line.fills_issued < npu_min(fills, step / line.steps_per_fill + NPU_A_BUFFERS))
+            fill_next(&line);
+        if ((step + 1) % mapping->chunks == 0 && !kernel->is_continued)
+            requantize(&line, step);
+    }
+    if (!kernel->is_continued)
+        drain(&line, steps - 1);
+}

@@ -1,0 +1,133 @@
+/* Tiles alternate between the halves of the LRM: while the PEs work on one, flows drain and refill
+ * the other. */
+#include <math.h>
+
+#include "base/math.h"
+#include "compiler/backend/generate.h"
+#include "compiler/backend/items.h"
+
+/* A window's code is unrolled in full. */
+enum { MAX_WINDOW_INSTRUCTIONS = 400 };
+
+typedef struct {
+    npu_lane_code code;
+    const npu_kernel *kernel;
+    const npu_structure *structure;
+    npu_dims window;
+    unsigned windowed; /* the inputs that move with it */
+    npu_record record;
+    int64_t items;     /* of each PE, in all */
+    int64_t length;    /* instructions for an item */
+    double bus_cycles; /* for an item of every PE */
+    int64_t repeat;
+} pointwise;
+
+static unsigned inputs_that_move(const npu_kernel *kernel, const npu_dims *dims)
+{
+    unsigned mask = 0;
+    for (int i = 0; i < NPU_IR_MAX_INPUTS; i++) {
+        for (int k = 0; k < dims->count; k++) {
+            const npu_pattern_dim *dim = &kernel->operands[i].dims[dims->at[k]];
+            mask |= dim->stride || dim->guard ? 1u << i : 0;
+        }
+    }
+    return mask;
+}
+
+static bool plan(pointwise *job, const npu_kernel *kernel, const npu_structure *structure)
+{
+    const npu_ir_op *op = kernel->op;
+    *job = (pointwise){.kernel = kernel, .structure = structure};
+    job->window = npu_kernel_dims(kernel, NPU_IR_REDUCED_DIM);
+    job->length = npu_expr_length(&op->result);
+    unsigned used = npu_expr_inputs(&op->result) | 1u << NPU_OUTPUT;
+    if (op->kind == NPU_IR_REDUCE) {
+        job->length += job->window.points * npu_expr_length(&op->element) - 1;
+        if (job->length > MAX_WINDOW_INSTRUCTIONS || npu_kernel_is_partial(kernel))
+            return false;
+        used |= npu_expr_inputs(&op->element);
+        job->windowed = used & inputs_that_move(kernel, &job->window);
+    }
+    job->record = npu_record_of(kernel, used, job->windowed, job->window.points);
+    job->items =
+        npu_ceil_div(npu_kernel_dims(kernel, NPU_IR_PARALLEL).points, npu_pe_count(structure));
+    job->bus_cycles = (double)(job->record.bytes * structure->array_size) / NPU_OCM_BANK_BYTES;
+    int64_t room = structure->lrm_bytes / 2 / job->record.bytes;
+    if (!room || job->record.bytes >= NPU_MAX_RECORD_BYTES)
+        return false;
+    job->repeat = npu_items_per_tile(job->items, room, fmin((double)job->length, job->bus_cycles));
+    return true;
+}
+
+double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *structure)
+{
+    pointwise job;
+    if (!plan(&job, kernel, structure))
+        return INFINITY;
+    double length = (double)job.length;
+    return (double)job.items * fmax(length, job.bus_cycles) +
+           (double)job.repeat * fmin(length, job.bus_cycles);
+}
+
+static int64_t buffer_of(const pointwise *job, int64_t tile)
+{
+    return tile % 2 * npu_round_up(job->repeat * job->record.bytes, 4);
+}
+
+static void transfer(const pointwise *job, int operand, int64_t tile)
+{
+    const npu_operand *from = &job->kernel->operands[operand];
+    npu_flow flow;
+    npu_flow_of_points(&flow, job->kernel, from, job->structure, job->repeat, job->record.bytes);
+    if (job->windowed >> operand & 1)
+        npu_space_add_all(&flow.pattern.inner, from, job->kernel, &job->window);
+    npu_tile at = {(uint32_t)(tile * job->repeat * npu_pe_count(job->structure)), 0};
+    int64_t lrm = buffer_of(job, tile) + job->record.offsets[operand];
+    if (operand == NPU_OUTPUT)
+        npu_emit_drain(job->code.emitter, &flow, at, lrm);
+    else
+        npu_emit_fill(job->code.emitter, &flow, at, lrm);
+}
+
+static void fill(const pointwise *job, int64_t tile)
+{
+    for (int i = 0; i < NPU_IR_MAX_INPUTS; i++)
+        if (job->record.operands >> i & 1)
+            transfer(job, i, tile);
+}
+
+static void compute_item(void *user, int64_t bytes)
+{
+    pointwise *job = user;
+    npu_record_select(&job->code, &job->record, bytes);
+    for (int64_t e = 0; job->kernel->op->kind == NPU_IR_REDUCE && e < job->window.points; e++) {
+        if (e == 0)
+            npu_lane_first_element(&job->code);
+        else
+            npu_lane_add_element(&job->code, 0);
+        for (int i = 0; i < NPU_IR_MAX_INPUTS; i++)
+            if (job->windowed >> i & 1)
+                job->code.offsets[i] += npu_dtype_bytes(job->kernel->operands[i].type);
+    }
+    npu_record_select(&job->code, &job->record, bytes);
+    npu_lane_store_result(&job->code);
+}
+
+void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
+{
+    pointwise job;
+    plan(&job, kernel, emitter->structure);
+    job.code.emitter = emitter;
+    fill(&job, 0);
+    npu_lane_code_start(&job.code, emitter, kernel);
+    int64_t tiles = npu_ceil_div(job.items, job.repeat);
+    for (int64_t tile = 0; tile < tiles; tile++) {
+        if (tile + 1 < tiles)
+            fill(&job, tile + 1);
+        int64_t count = npu_min(job.repeat, job.items - tile * job.repeat);
+        npu_emit_lane_claim(emitter, buffer_of(&job, tile), count * job.record.bytes);
+        npu_emit_item_loop(emitter, buffer_of(&job, tile), count, job.record.bytes, job.length,
+                           compute_item, &job);
+        transfer(&job, NPU_OUTPUT, tile);
+    }
+}

@@ -1,0 +1,75 @@
+#include "compiler/backend/items.h"
+
+#include <math.h>
+
+#include "base/math.h"
+
+/* Enough to make a loop's five cycles of overhead small. */
+enum { UNROLLED_INSTRUCTIONS = 96 };
+/* The control core's cycles to start a tile's flows and loop. */
+#define TILE_OVERHEAD 24.0
+
+npu_record npu_record_of(const npu_kernel *kernel, unsigned operands, unsigned windowed,
+                         int64_t window)
+{
+    npu_record record = {.operands = operands};
+    int widest = 1;
+    for (int size = 4; size >= 1; size /= 2) {
+        for (int i = 0; i < NPU_OPERANDS; i++) {
+            if (!(operands >> i & 1) || npu_dtype_bytes(kernel->operands[i].type) != size)
+                continue;
+            record.offsets[i] = (int32_t)record.bytes;
+            record.bytes += size * (windowed >> i & 1 ? window : 1);
+            widest = (int)npu_max(widest, size);
+        }
+    }
+    record.bytes = npu_round_up(npu_max(record.bytes, 1), widest);
+    return record;
+}
+
+void npu_record_select(npu_lane_code *code, const npu_record *record, int64_t bytes)
+{
+    for (int i = 0; i < NPU_OPERANDS; i++)
+        code->offsets[i] = record->offsets[i] + (int32_t)bytes;
+}
+
+void npu_emit_item_loop(npu_emitter *emitter, int64_t lrm, int64_t count, int64_t pitch,
+                        int64_t length, npu_item_body *body, void *user)
+{
+    int64_t unroll =
+        npu_max(1, npu_min(UNROLLED_INSTRUCTIONS / length, (NPU_MAX_RECORD_BYTES - 1) / pitch));
+    int64_t rounds = count / unroll;
+    if (rounds == 1 && count * pitch <= NPU_MAX_RECORD_BYTES)
+        rounds = 0;
+    npu_emit_constant(emitter, NPU_REG_ITEM, (uint32_t)lrm);
+    if (rounds) {
+        npu_emit_constant(emitter, NPU_REG_ITEMS_END, (uint32_t)(lrm + rounds * unroll * pitch));
+        size_t top = emitter->code.count;
+        for (int64_t i = 0; i < unroll; i++)
+            body(user, i * pitch);
+        npu_emit(emitter, (npu_insn){.op = NPU_OP_ADDI,
+                                     .rd = NPU_REG_ITEM,
+                                     .rs1 = NPU_REG_ITEM,
+                                     .imm = (int32_t)(unroll * pitch)});
+        npu_emit_branch_back(emitter, NPU_REG_ITEM, NPU_REG_ITEMS_END, top);
+    }
+    for (int64_t i = 0; i < count - rounds * unroll; i++)
+        body(user, i * pitch);
+}
+
+int64_t npu_items_per_tile(int64_t items, int64_t room, double cycles)
+{
+    /* One tile's worth of the lesser work is not hidden, and every tile has its overhead. */
+    int64_t best = (int64_t)sqrt(TILE_OVERHEAD * (double)items / cycles) + 1;
+    return npu_ceil_div(items, npu_ceil_div(items, npu_min(best, room)));
+}
+
+void npu_flow_of_points(npu_flow *flow, const npu_kernel *kernel, const npu_operand *operand,
+                        const npu_structure *structure, int64_t repeat, int64_t pitch)
+{
+    npu_dims points = npu_kernel_dims(kernel, NPU_IR_PARALLEL);
+    npu_flow_start(flow, operand, npu_log2((uint64_t)npu_pe_count(structure)));
+    flow->pattern.repeat = (uint32_t)repeat;
+    flow->pattern.lrm_pitch = (uint32_t)pitch;
+    npu_space_add_all(&flow->pattern.lanes, operand, kernel, &points);
+}

@@ -1,0 +1,38 @@
+/* What lane kernels share: records of operands in the LRM, loops over them, and tile sizes. */
+#ifndef NPU_COMPILER_BACKEND_ITEMS_H
+#define NPU_COMPILER_BACKEND_ITEMS_H
+
+#include "compiler/backend/expression.h"
+
+/* The most bytes that a load's immediate reaches. */
+enum { NPU_MAX_RECORD_BYTES = 2048 };
+
+/* The operands of one item, side by side, so that one pointer walks them all. */
+typedef struct {
+    unsigned operands; /* a mask */
+    int32_t offsets[NPU_OPERANDS];
+    int64_t bytes;
+} npu_record;
+
+/* Those in `windowed` have `window` elements, and the others one. */
+npu_record npu_record_of(const npu_kernel *kernel, unsigned operands, unsigned windowed,
+                         int64_t window);
+
+/* Points the lane code at the record that is `bytes` past NPU_REG_ITEM. */
+void npu_record_select(npu_lane_code *code, const npu_record *record, int64_t bytes);
+
+/* Calls `body` to emit the code for `count` records from `lrm`, as an unrolled loop. It gets the
+ * record's distance from NPU_REG_ITEM, and emits about `length` instructions. */
+typedef void npu_item_body(void *user, int64_t bytes);
+void npu_emit_item_loop(npu_emitter *emitter, int64_t lrm, int64_t count, int64_t pitch,
+                        int64_t length, npu_item_body *body, void *user);
+
+/* How many of a PE's `items` go in one tile: at most `room`, and few enough that flows and
+ * arithmetic overlap, for items of which the lesser of the two takes `cycles`. */
+int64_t npu_items_per_tile(int64_t items, int64_t room, double cycles);
+
+/* A flow in which every point of the parallel dimensions is an item, and all PEs are one group. */
+void npu_flow_of_points(npu_flow *flow, const npu_kernel *kernel, const npu_operand *operand,
+                        const npu_structure *structure, int64_t repeat, int64_t pitch);
+
+#endif

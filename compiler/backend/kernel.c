@@ -1,0 +1,110 @@
+#include "compiler/backend/kernel.h"
+
+#include <assert.h>
+
+static bool walked_as_one(const npu_kernel *kernel, int outer, int inner)
+{
+    int64_t extent = kernel->extent[inner];
+    for (int i = 0; i < NPU_OPERANDS; i++) {
+        const npu_pattern_dim *dims = kernel->operands[i].dims;
+        if (kernel->operands[i].type && (dims[outer].stride != dims[inner].stride * extent ||
+                                         dims[outer].guard != dims[inner].guard ||
+                                         dims[outer].step != dims[inner].step * extent))
+            return false;
+    }
+    return true;
+}
+
+static void move_dim(npu_kernel *kernel, int to, int from, int64_t extent)
+{
+    kernel->extent[to] = extent;
+    kernel->role[to] = kernel->role[from];
+    for (int i = 0; i < NPU_OPERANDS; i++)
+        kernel->operands[i].dims[to] = kernel->operands[i].dims[from];
+}
+
+void npu_kernel_simplify(npu_kernel *kernel)
+{
+    int latest[] = {-1, -1, -1, -1}; /* by role */
+    int rank = 0;
+    for (int d = 0; d < kernel->rank; d++) {
+        if (kernel->extent[d] == 1)
+            continue;
+        int *outer = &latest[kernel->role[d]];
+        /* The parts of a reduction must agree on which PE holds which result. */
+        bool may_merge = kernel->role[d] == NPU_IR_REDUCED_DIM || !npu_kernel_is_partial(kernel);
+        if (may_merge && *outer >= 0 && walked_as_one(kernel, *outer, d)) {
+            move_dim(kernel, *outer, d, kernel->extent[*outer] * kernel->extent[d]);
+        } else {
+            *outer = rank;
+            move_dim(kernel, rank++, d, kernel->extent[d]);
+        }
+    }
+    kernel->rank = rank;
+}
+
+npu_dims npu_kernel_dims(const npu_kernel *kernel, npu_ir_role role)
+{
+    npu_dims dims = {.points = 1};
+    for (int d = 0; d < kernel->rank; d++) {
+        if (kernel->role[d] == role) {
+            dims.at[dims.count++] = d;
+            dims.points *= kernel->extent[d];
+        }
+    }
+    return dims;
+}
+
+void npu_operand_bound(npu_operand *operand, int d, int64_t extent)
+{
+    if (operand->dims[d].guard)
+        return;
+    assert(operand->guard_count < NPU_PATTERN_GUARDS);
+    operand->guards[operand->guard_count++] = (npu_guard){0, (uint32_t)extent};
+    operand->dims[d].guard = (int32_t)operand->guard_count;
+    operand->dims[d].step = 1;
+}
+
+void npu_flow_start(npu_flow *flow, const npu_operand *operand, int lane_bits)
+{
+    npu_pattern *pattern = &flow->pattern;
+    flow->address = operand->address;
+    pattern->element_bytes = (uint32_t)npu_dtype_bytes(operand->type);
+    pattern->lane_bits = (uint32_t)lane_bits;
+    pattern->by_column = false;
+    pattern->repeat = 1;
+    pattern->lrm_pitch = pattern->element_bytes;
+    pattern->pad = operand->pad;
+    pattern->index_limit = operand->index_limit;
+    pattern->index_stride = operand->index_stride;
+    pattern->lanes.rank = pattern->groups.rank = pattern->inner.rank = 0;
+    pattern->guard_count = operand->guard_count;
+    for (uint32_t g = 0; g < operand->guard_count; g++)
+        pattern->guards[g] = operand->guards[g];
+}
+
+void npu_flow_advance(npu_flow *flow, const npu_operand *operand, int d, int64_t index)
+{
+    const npu_pattern_dim *dim = &operand->dims[d];
+    flow->address += index * dim->stride;
+    if (dim->guard)
+        flow->pattern.guards[dim->guard - 1].origin += (int32_t)(index * dim->step);
+}
+
+void npu_space_add(npu_space *space, const npu_operand *operand, int d, int64_t count,
+                   int64_t scale)
+{
+    if (count == 1)
+        return;
+    assert(space->rank < NPU_SPACE_DIMS);
+    const npu_pattern_dim *dim = &operand->dims[d];
+    space->dims[space->rank++] = (npu_pattern_dim){(uint32_t)count, (int32_t)(dim->stride * scale),
+                                                   dim->guard, (int32_t)(dim->step * scale)};
+}
+
+void npu_space_add_all(npu_space *space, const npu_operand *operand, const npu_kernel *kernel,
+                       const npu_dims *dims)
+{
+    for (int i = 0; i < dims->count; i++)
+        npu_space_add(space, operand, dims->at[i], kernel->extent[dims->at[i]], 1);
+}

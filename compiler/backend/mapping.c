@@ -1,0 +1,243 @@
+#include "compiler/backend/mapping.h"
+
+#include "base/math.h"
+
+static void find_strip(npu_contraction *contraction)
+{
+    const npu_kernel *kernel = contraction->kernel;
+    contraction->strip = -1;
+    if (!contraction->reduced.count || npu_kernel_is_partial(kernel))
+        return;
+    int tap = contraction->reduced.at[0];
+    const npu_pattern_dim *dims = kernel->operands[NPU_IR_A].dims;
+    for (int i = 0; i < contraction->rows.count && dims[tap].stride > 0; i++) {
+        int row = contraction->rows.at[i];
+        int64_t step = dims[row].stride / dims[tap].stride;
+        if (step >= 1 && step < kernel->extent[tap] &&
+            dims[row].stride == step * dims[tap].stride && dims[row].guard == dims[tap].guard &&
+            dims[row].step == step * dims[tap].step) {
+            contraction->strip = row;
+            contraction->strip_step = step;
+        }
+    }
+}
+
+void npu_contraction_start(npu_contraction *contraction, const npu_kernel *kernel,
+                           const npu_structure *structure)
+{
+    const npu_operand *a = &kernel->operands[NPU_IR_A];
+    *contraction = (npu_contraction){
+        .kernel = kernel,
+        .structure = structure,
+        .rows = npu_kernel_dims(kernel, NPU_IR_ROW),
+        .groups = npu_kernel_dims(kernel, NPU_IR_PARALLEL),
+        .reduced = npu_kernel_dims(kernel, NPU_IR_REDUCED_DIM),
+        .column = -1,
+        .column_count = 1,
+        .width = npu_mac_width(a->type, structure),
+        .element_bytes = npu_dtype_bytes(a->type),
+        .out_bytes = npu_dtype_bytes(kernel->operands[NPU_OUTPUT].type),
+    };
+    npu_dims *groups = &contraction->groups;
+    npu_dims columns = npu_kernel_dims(kernel, NPU_IR_COLUMN);
+    contraction->a_is_shared = groups->count == 0;
+    contraction->by_column =
+        groups->count && !columns.count &&
+        a->dims[groups->at[groups->count - 1]].stride == contraction->element_bytes;
+    for (int i = 0; i + 1 < columns.count; i++) {
+        groups->at[groups->count++] = columns.at[i];
+        groups->points *= kernel->extent[columns.at[i]];
+    }
+    if (columns.count) {
+        contraction->column = columns.at[columns.count - 1];
+        contraction->column_count = kernel->extent[contraction->column];
+    }
+    find_strip(contraction);
+}
+
+static int64_t reduced_extent(const npu_contraction *contraction, int i)
+{
+    return contraction->kernel->extent[contraction->reduced.at[i]];
+}
+
+/* The fewest chunks of at most `room` elements, of about equal size. */
+static void choose_chunks(npu_mapping *mapping, const npu_contraction *contraction, int64_t room)
+{
+    int split = contraction->reduced.count - 1;
+    int64_t whole = 1;
+    while (split > 0 && whole * reduced_extent(contraction, split) <= room)
+        whole *= reduced_extent(contraction, split--);
+    int64_t extent = split < 0 ? 1 : reduced_extent(contraction, split);
+    int64_t most = room / whole;
+    /* Cuts fall on whole MAC steps and whole OCM lines where they can. */
+    int64_t unit = npu_max(contraction->width, NPU_OCM_BANK_BYTES / contraction->element_bytes);
+    if (whole > 1 || extent <= most || most < unit)
+        unit = 1;
+    int64_t pieces = npu_ceil_div(extent, most / unit * unit);
+    mapping->split = split;
+    mapping->split_size = npu_round_up(npu_ceil_div(extent, pieces), unit);
+    mapping->depth = mapping->split_size * whole;
+    mapping->chunks =
+        npu_ceil_div(extent, mapping->split_size) * (contraction->reduced.points / whole / extent);
+}
+
+static int64_t strip_taps(const npu_mapping *mapping, const npu_contraction *contraction)
+{
+    return (mapping->windows - 1) * contraction->strip_step + reduced_extent(contraction, 0);
+}
+
+bool npu_mapping_complete(npu_mapping *mapping, const npu_contraction *contraction)
+{
+    mapping->result_bytes = mapping->windows * mapping->columns * contraction->out_bytes;
+    int64_t results = 2 * npu_round_up(mapping->repeat * mapping->result_bytes, 4);
+    int64_t words =
+        (contraction->structure->lrm_bytes - results) / (mapping->repeat * NPU_A_BUFFERS * 4);
+    int64_t room = words * 4 / contraction->element_bytes;
+    if (room < 1)
+        return false;
+    choose_chunks(mapping, contraction, room);
+
+    int64_t elements = mapping->depth;
+    mapping->lane_points = contraction->rows.points;
+    if (mapping->windows > 1) {
+        int64_t length = contraction->kernel->extent[contraction->strip];
+        elements = contraction->reduced.points / reduced_extent(contraction, 0) *
+                   strip_taps(mapping, contraction);
+        if (elements > room)
+            return false;
+        mapping->lane_points =
+            contraction->rows.points / length * npu_ceil_div(length, mapping->windows);
+    }
+    mapping->item_bytes = npu_round_up(elements * contraction->element_bytes, 4);
+    mapping->group_points =
+        contraction->groups.points * npu_ceil_div(contraction->column_count, mapping->columns);
+    mapping->row_tiles = npu_ceil_div(mapping->lane_points, mapping->repeat << mapping->lane_bits);
+    mapping->group_tiles = npu_ceil_div(mapping->group_points,
+                                        npu_pe_count(contraction->structure) >> mapping->lane_bits);
+    return true;
+}
+
+/* Starts a flow with the group space that all of a mapping's patterns share. */
+static void start_flow(npu_flow *flow, const npu_mapping *mapping,
+                       const npu_contraction *contraction, const npu_operand *operand,
+                       int64_t lrm_pitch)
+{
+    npu_flow_start(flow, operand, mapping->lane_bits);
+    flow->pattern.by_column = contraction->by_column;
+    flow->pattern.repeat = (uint32_t)mapping->repeat;
+    flow->pattern.lrm_pitch = (uint32_t)lrm_pitch;
+    npu_space_add_all(&flow->pattern.groups, operand, contraction->kernel, &contraction->groups);
+    npu_space_add(&flow->pattern.groups, operand, contraction->column,
+                  npu_ceil_div(contraction->column_count, mapping->columns), mapping->columns);
+}
+
+static void add_rows(npu_flow *flow, const npu_mapping *mapping, const npu_contraction *contraction,
+                     const npu_operand *operand)
+{
+    for (int i = 0; i < contraction->rows.count; i++) {
+        int d = contraction->rows.at[i];
+        int64_t scale = d == contraction->strip ? mapping->windows : 1;
+        npu_space_add(&flow->pattern.lanes, operand, d,
+                      npu_ceil_div(contraction->kernel->extent[d], scale), scale);
+    }
+}
+
+static void add_chunk(npu_flow *flow, const npu_mapping *mapping,
+                      const npu_contraction *contraction, const npu_operand *operand, int64_t chunk)
+{
+    const npu_dims *reduced = &contraction->reduced;
+    if (!reduced->count)
+        return;
+    int64_t extent = reduced_extent(contraction, mapping->split);
+    int64_t pieces = npu_ceil_div(extent, mapping->split_size);
+    int64_t start = chunk % pieces * mapping->split_size;
+    npu_flow_advance(flow, operand, reduced->at[mapping->split], start);
+    chunk /= pieces;
+    for (int i = mapping->split; i-- > 0; chunk /= reduced_extent(contraction, i))
+        npu_flow_advance(flow, operand, reduced->at[i], chunk % reduced_extent(contraction, i));
+
+    npu_space_add(&flow->pattern.inner, operand, reduced->at[mapping->split],
+                  npu_min(mapping->split_size, extent - start), 1);
+    for (int i = mapping->split + 1; i < reduced->count; i++)
+        npu_space_add(&flow->pattern.inner, operand, reduced->at[i], reduced_extent(contraction, i),
+                      1);
+}
+
+/* The last strip may reach past the operand's end. */
+static void bound_strips(npu_operand *a, const npu_contraction *contraction)
+{
+    int tap = contraction->reduced.at[0];
+    int64_t rows = contraction->kernel->extent[contraction->strip];
+    if (a->dims[tap].guard)
+        return;
+    npu_operand_bound(a, tap,
+                      (rows - 1) * contraction->strip_step + reduced_extent(contraction, 0));
+    a->dims[contraction->strip].guard = a->dims[tap].guard;
+    a->dims[contraction->strip].step = (int32_t)contraction->strip_step;
+}
+
+static bool strips_are_ragged(const npu_mapping *mapping, const npu_contraction *contraction)
+{
+    return mapping->windows > 1 &&
+           contraction->kernel->extent[contraction->strip] % mapping->windows;
+}
+
+static npu_operand bound_columns(const npu_operand *operand, const npu_mapping *mapping,
+                                 const npu_contraction *contraction)
+{
+    npu_operand bounded = *operand;
+    if (contraction->column_count % mapping->columns)
+        npu_operand_bound(&bounded, contraction->column, contraction->column_count);
+    return bounded;
+}
+
+void npu_mapping_fill(npu_flow *flow, const npu_mapping *mapping,
+                      const npu_contraction *contraction, int64_t chunk)
+{
+    npu_operand a = contraction->kernel->operands[NPU_IR_A];
+    if (strips_are_ragged(mapping, contraction))
+        bound_strips(&a, contraction);
+    start_flow(flow, mapping, contraction, &a, mapping->item_bytes);
+    add_rows(flow, mapping, contraction, &a);
+    add_chunk(flow, mapping, contraction, &a, chunk);
+    if (mapping->windows > 1)
+        flow->pattern.inner.dims[0].count = (uint32_t)strip_taps(mapping, contraction);
+}
+
+void npu_mapping_drain(npu_flow *flow, const npu_mapping *mapping,
+                       const npu_contraction *contraction)
+{
+    const npu_kernel *kernel = contraction->kernel;
+    npu_operand out = bound_columns(&kernel->operands[NPU_OUTPUT], mapping, contraction);
+    if (strips_are_ragged(mapping, contraction))
+        npu_operand_bound(&out, contraction->strip, kernel->extent[contraction->strip]);
+    start_flow(flow, mapping, contraction, &out, mapping->result_bytes);
+    add_rows(flow, mapping, contraction, &out);
+    npu_space_add(&flow->pattern.inner, &out, contraction->strip, mapping->windows, 1);
+    npu_space_add(&flow->pattern.inner, &out, contraction->column, mapping->columns, 1);
+}
+
+static void start_broadcast(npu_flow *flow, const npu_mapping *mapping,
+                            const npu_contraction *contraction, const npu_operand *operand,
+                            int64_t lrm_pitch)
+{
+    start_flow(flow, mapping, contraction, operand, lrm_pitch);
+    flow->pattern.lanes.rank = 1;
+    flow->pattern.lanes.dims[0] = (npu_pattern_dim){.count = (uint32_t)mapping->lane_points};
+    npu_space_add(&flow->pattern.inner, operand, contraction->column, mapping->columns, 1);
+}
+
+void npu_mapping_stream(npu_flow *flow, const npu_mapping *mapping,
+                        const npu_contraction *contraction, int64_t chunk)
+{
+    npu_operand b = bound_columns(&contraction->kernel->operands[NPU_IR_B], mapping, contraction);
+    start_broadcast(flow, mapping, contraction, &b, mapping->item_bytes);
+    add_chunk(flow, mapping, contraction, &b, chunk);
+}
+
+void npu_mapping_table(npu_flow *flow, const npu_mapping *mapping,
+                       const npu_contraction *contraction, const npu_operand *table)
+{
+    npu_operand bounded = bound_columns(table, mapping, contraction);
+    start_broadcast(flow, mapping, contraction, &bounded, mapping->result_bytes);
+}

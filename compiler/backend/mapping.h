@@ -1,0 +1,66 @@
+/* How a contraction lies over the array. Rows go to the lanes of a group, with A in their LRMs.
+ * Batches and blocks of columns go to groups, each of which has its own stream of B. */
+#ifndef NPU_COMPILER_BACKEND_MAPPING_H
+#define NPU_COMPILER_BACKEND_MAPPING_H
+
+#include "compiler/backend/kernel.h"
+
+/* With two, a fill could only start once the stream of the MAC before it had left the bus. */
+enum { NPU_A_BUFFERS = 3 };
+
+/* A contraction's dimensions, sorted by what the array does with them. */
+typedef struct {
+    const npu_kernel *kernel;
+    const npu_structure *structure;
+    npu_dims rows, groups, reduced;
+    int column; /* the dimension of which a PE takes a block; -1 if there is none */
+    int64_t column_count;
+    /* A row dimension along which windows overlap, `strip_step` indices of the first reduced
+     * dimension apart; -1 if there is none. */
+    int strip;
+    int64_t strip_step;
+    int64_t width; /* of a MAC step */
+    int64_t element_bytes, out_bytes;
+    bool a_is_shared; /* by all groups */
+    bool by_column;
+} npu_contraction;
+
+typedef struct {
+    int lane_bits;
+    int64_t repeat;  /* rows of a PE, each with its own copy of A */
+    int64_t windows; /* or rows along the strip, which share one */
+    int64_t columns;
+    /* The reduction is done in chunks: single indices of the reduced dimensions before `split`,
+     * `split_size` of that one, and all of those after it. */
+    int split;
+    int64_t split_size, chunks, depth;
+    int64_t item_bytes, result_bytes; /* in LRM, for each repeat */
+    int64_t lane_points, group_points;
+    int64_t row_tiles, group_tiles;
+} npu_mapping;
+
+void npu_contraction_start(npu_contraction *contraction, const npu_kernel *kernel,
+                           const npu_structure *structure);
+
+/* Works out the rest of a mapping from its first four fields. False if it does not fit the LRM. */
+bool npu_mapping_complete(npu_mapping *mapping, const npu_contraction *contraction);
+
+/* Whether A stays in the LRM from one tile of groups to the next. */
+static inline bool npu_mapping_keeps_a(const npu_mapping *mapping,
+                                       const npu_contraction *contraction)
+{
+    return mapping->chunks == 1 && contraction->a_is_shared;
+}
+
+void npu_mapping_fill(npu_flow *flow, const npu_mapping *mapping,
+                      const npu_contraction *contraction, int64_t chunk);
+void npu_mapping_drain(npu_flow *flow, const npu_mapping *mapping,
+                       const npu_contraction *contraction);
+/* B, for one chunk. */
+void npu_mapping_stream(npu_flow *flow, const npu_mapping *mapping,
+                        const npu_contraction *contraction, int64_t chunk);
+/* An operand with one element for each column. */
+void npu_mapping_table(npu_flow *flow, const npu_mapping *mapping,
+                       const npu_contraction *contraction, const npu_operand *table);
+
+#endif

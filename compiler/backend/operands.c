@@ -1,0 +1,284 @@
+#include "compiler/backend/operands.h"
+
+#include <stdlib.h>
+
+#include "base/math.h"
+
+/* In a copy, rows of a multiple of this many bytes get a gap, to spread them over the banks. */
+enum { CROWDING_ROW_BYTES = 64 };
+
+/* An axis of the access, as one block sees it. */
+typedef struct {
+    int64_t size, at;               /* `at` is the index at the block's first point */
+    int64_t low, high;              /* the indices that the block reaches */
+    int64_t unit;                   /* all of them are this far apart */
+    int64_t ext_stride, ocm_stride; /* bytes for each unit */
+    bool padded;                    /* somewhere in the op */
+    bool spread;                    /* over PEs, by a contraction */
+} axis_view;
+
+typedef struct {
+    int rank;
+    axis_view axes[NPU_IR_MAX_DIMS + 1];
+    int8_t axis[NPU_IR_MAX_DIMS];
+    int64_t step[NPU_IR_MAX_DIMS];
+    int64_t offset; /* bytes */
+    int indexed;    /* an axis, or -1 */
+} access_view;
+
+const npu_ir_access *npu_op_access(const npu_ir_op *op, int operand)
+{
+    if (operand == NPU_OUTPUT)
+        return &op->output;
+    return operand < op->input_count && op->inputs[operand].buffer != NPU_IR_NONE
+               ? &op->inputs[operand]
+               : NULL;
+}
+
+bool npu_operand_is_staged(const npu_placed_op *placed, int operand)
+{
+    const npu_ir_access *access = npu_op_access(placed->op, operand);
+    return access && !placed->placement->homes[access->buffer].in_ocm;
+}
+
+static int64_t gcd(int64_t a, int64_t b)
+{
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+static int indexed_axis(const npu_ir_op *op, int operand)
+{
+    bool indexed = (op->kind == NPU_IR_GATHER && operand == 0) ||
+                   (op->kind == NPU_IR_SCATTER && operand == NPU_OUTPUT);
+    return indexed ? op->indexed_axis : -1;
+}
+
+static void view_input(access_view *view, const npu_ir_op *op, const npu_ir_access *access,
+                       const int64_t *strides)
+{
+    view->rank = access->rank;
+    for (int a = 0; a < access->rank; a++)
+        view->axes[a] = (axis_view){
+            .size = access->axes[a].size, .at = access->axes[a].origin, .ext_stride = strides[a]};
+    for (int d = 0; d < op->rank; d++) {
+        view->axis[d] = access->axis[d];
+        view->step[d] = access->step[d];
+    }
+}
+
+/* A store must not touch what lies between the block's elements, so each dimension is its own axis.
+ */
+static void view_output(access_view *view, const npu_ir_op *op, const npu_ir_access *access,
+                        const int64_t *strides)
+{
+    view->rank = op->rank;
+    for (int a = 0; a < access->rank; a++)
+        if (a != view->indexed)
+            view->offset += access->axes[a].origin * strides[a];
+    for (int d = 0; d < op->rank; d++) {
+        int64_t stride = access->axis[d] == NPU_IR_NONE || op->extent[d] == 1
+                             ? 0
+                             : access->step[d] * strides[access->axis[d]];
+        int64_t last = op->extent[d] - 1;
+        view->axis[d] = (int8_t)d;
+        view->step[d] = stride < 0 ? -1 : 1;
+        view->offset += stride < 0 ? last * stride : 0;
+        view->axes[d] = (axis_view){
+            .size = op->extent[d], .at = stride < 0 ? last : 0, .ext_stride = llabs(stride)};
+    }
+    if (view->indexed >= 0) {
+        view->axes[view->rank] = (axis_view){.size = access->axes[view->indexed].size,
+                                             .ext_stride = strides[view->indexed]};
+        view->indexed = view->rank++;
+    }
+}
+
+static void find_reach(access_view *view, int a, const npu_ir_op *op, const npu_block *block)
+{
+    axis_view *axis = &view->axes[a];
+    int64_t op_low = axis->at;
+    int64_t op_high = axis->at;
+    for (int d = 0; d < op->rank; d++) {
+        if (view->axis[d] != a || op->extent[d] == 1)
+            continue;
+        int64_t step = view->step[d];
+        *(step < 0 ? &op_low : &op_high) += step * (op->extent[d] - 1);
+        *(step < 0 ? &axis->low : &axis->high) += step * (block->extent[d] - 1);
+        axis->at += step * block->start[d];
+        axis->unit = gcd(axis->unit, llabs(step));
+        axis->spread |= op->kind == NPU_IR_CONTRACT && op->role[d] != NPU_IR_REDUCED_DIM;
+    }
+    axis->padded = op_low < 0 || op_high >= axis->size;
+    axis->low += axis->at;
+    axis->high += axis->at;
+    if (a == view->indexed) {
+        axis->low = 0;
+        axis->high = axis->size - 1;
+    }
+    /* Skipping indices pays only where it skips whole requests. */
+    if (axis->padded || !axis->unit || axis->ext_stride < NPU_EXT_REQUEST_BYTES)
+        axis->unit = 1;
+    axis->ext_stride *= axis->unit;
+    axis->ocm_stride = axis->ext_stride;
+}
+
+static int64_t first_index(const axis_view *axis)
+{
+    return npu_max(axis->low, 0);
+}
+
+static int64_t index_count(const axis_view *axis, bool at_most)
+{
+    if (at_most)
+        return npu_min(axis->size, (axis->high - axis->low) / axis->unit + 1);
+    int64_t last = npu_min(axis->high, axis->size - 1);
+    return last < first_index(axis) ? 0 : (last - first_index(axis)) / axis->unit + 1;
+}
+
+static int sort_by_stride(int *order, const access_view *view)
+{
+    int count = 0;
+    for (int a = 0; a < view->rank; a++) {
+        int at = count++;
+        for (; at > 0 && view->axes[order[at - 1]].ext_stride > view->axes[a].ext_stride; at--)
+            order[at] = order[at - 1];
+        order[at] = a;
+    }
+    return count;
+}
+
+static void add_footprint_dim(npu_footprint *footprint, int64_t count, const axis_view *axis)
+{
+    int last = footprint->rank - 1;
+    if (last < 0 && axis->ocm_stride == footprint->run_bytes &&
+        axis->ext_stride == footprint->run_bytes) {
+        footprint->run_bytes *= count;
+    } else if (last >= 0 &&
+               axis->ext_stride == footprint->dims[last].count * footprint->dims[last].ext_stride &&
+               axis->ocm_stride == footprint->dims[last].count * footprint->dims[last].ocm_stride) {
+        footprint->dims[last].count *= count;
+    } else {
+        footprint->dims[footprint->rank].count = count;
+        footprint->dims[footprint->rank].ext_stride = axis->ext_stride;
+        footprint->dims[footprint->rank++].ocm_stride = axis->ocm_stride;
+    }
+}
+
+/* Gives the axes their strides in the copy, in their order in external memory. */
+static void lay_out_copy(npu_footprint *footprint, access_view *view, int64_t element_bytes,
+                         bool is_input, bool at_most)
+{
+    int order[NPU_IR_MAX_DIMS + 1];
+    int rank = sort_by_stride(order, view);
+    int64_t bytes = element_bytes;
+    bool spread = false;
+    bool empty = false;
+    footprint->run_bytes = element_bytes;
+    for (int i = 0; i < rank; i++) {
+        axis_view *axis = &view->axes[order[i]];
+        int64_t count = index_count(axis, at_most);
+        empty |= count == 0;
+        if (count <= 1 || !axis->ext_stride) {
+            axis->ocm_stride = axis->ext_stride ? bytes : 0;
+            continue;
+        }
+        /* Small gaps are loaded too: every request would fetch them anyway. */
+        if (is_input && !footprint->rank && bytes < axis->ext_stride &&
+            axis->ext_stride < NPU_EXT_REQUEST_BYTES) {
+            footprint->run_bytes += (count - 1) * axis->ext_stride;
+            bytes = count * axis->ext_stride;
+            continue;
+        }
+        if (axis->spread && !spread && bytes >= CROWDING_ROW_BYTES) {
+            spread = true;
+            bytes += at_most || bytes % CROWDING_ROW_BYTES == 0 ? NPU_OCM_BANK_BYTES : 0;
+        }
+        axis->ocm_stride = bytes;
+        add_footprint_dim(footprint, count, axis);
+        bytes *= count;
+    }
+    footprint->ocm_bytes = npu_round_up(bytes, NPU_OCM_BANK_BYTES);
+    if (empty)
+        footprint->run_bytes = 0;
+}
+
+static void describe(npu_operand *out, const access_view *view, int rank)
+{
+    int guards[NPU_IR_MAX_DIMS + 1] = {0};
+    for (int a = 0; a < view->rank; a++) {
+        const axis_view *axis = &view->axes[a];
+        int64_t at = (axis->at - first_index(axis)) / axis->unit;
+        out->address += at * axis->ocm_stride;
+        if (axis->low < 0 || axis->high >= axis->size) {
+            out->guards[out->guard_count] =
+                (npu_guard){(int32_t)at, (uint32_t)index_count(axis, false)};
+            guards[a] = (int)++out->guard_count;
+        }
+    }
+    for (int d = 0; d < rank; d++) {
+        if (view->axis[d] == NPU_IR_NONE)
+            continue;
+        const axis_view *axis = &view->axes[view->axis[d]];
+        int guard = guards[view->axis[d]];
+        int64_t step = view->step[d] / axis->unit;
+        out->dims[d] = (npu_pattern_dim){0, (int32_t)(step * axis->ocm_stride), guard,
+                                         guard ? (int32_t)step : 0};
+    }
+    if (view->indexed >= 0) {
+        out->index_limit = (uint32_t)view->axes[view->indexed].size;
+        out->index_stride = (int32_t)view->axes[view->indexed].ocm_stride;
+    }
+}
+
+void npu_block_operand(npu_operand *out, npu_footprint *footprint, const npu_placed_op *placed,
+                       int operand, const npu_block *block, bool at_most)
+{
+    const npu_ir_op *op = placed->op;
+    const npu_ir_access *access = npu_op_access(op, operand);
+    const npu_home *home = &placed->placement->homes[access->buffer];
+    npu_dtype type = placed->graph->buffers.items[access->buffer].type;
+    int64_t strides[NPU_MAX_RANK];
+    for (int a = 0; a < access->rank; a++)
+        strides[a] = npu_home_offset(home, type, access->axes[a].stride);
+
+    access_view view;
+    view.offset = npu_home_offset(home, type, access->offset);
+    view.indexed = indexed_axis(op, operand);
+    if (operand == NPU_OUTPUT)
+        view_output(&view, op, access, strides);
+    else
+        view_input(&view, op, access, strides);
+    int64_t first = (int64_t)home->address + view.offset;
+    for (int a = 0; a < view.rank; a++) {
+        int64_t stride = view.axes[a].ext_stride;
+        find_reach(&view, a, op, block);
+        first += first_index(&view.axes[a]) * stride;
+    }
+
+    *out = (npu_operand){.type = type, .pad = access->pad, .address = home->in_ocm ? first : 0};
+    *footprint = (npu_footprint){.address = (uint64_t)first};
+    if (!home->in_ocm)
+        lay_out_copy(footprint, &view, npu_dtype_bytes(type), operand != NPU_OUTPUT, at_most);
+    describe(out, &view, op->rank);
+}
+
+void npu_block_kernel(npu_kernel *kernel, const npu_ir_op *op, const npu_block *block)
+{
+    kernel->op = op;
+    kernel->rank = op->rank;
+    kernel->continues = kernel->is_continued = false;
+    for (int d = 0; d < op->rank; d++) {
+        kernel->extent[d] = block->extent[d];
+        kernel->role[d] = op->role[d];
+        if (op->role[d] == NPU_IR_REDUCED_DIM) {
+            kernel->continues |= block->start[d] > 0;
+            kernel->is_continued |= block->start[d] + block->extent[d] < op->extent[d];
+        }
+    }
+    npu_kernel_simplify(kernel);
+}

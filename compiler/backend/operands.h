@@ -1,0 +1,33 @@
+/* From an op's accesses to the operands of one block: in place if the buffer is in the OCM, and
+ * otherwise in a compact copy of what the block touches. */
+#ifndef NPU_COMPILER_BACKEND_OPERANDS_H
+#define NPU_COMPILER_BACKEND_OPERANDS_H
+
+#include "compiler/backend/footprint.h"
+#include "compiler/backend/kernel.h"
+#include "compiler/backend/placement.h"
+
+typedef struct {
+    int64_t start[NPU_IR_MAX_DIMS], extent[NPU_IR_MAX_DIMS];
+} npu_block;
+
+/* An op with the places of its buffers. */
+typedef struct {
+    const npu_ir_graph *graph;
+    const npu_placement *placement;
+    const npu_ir_op *op;
+} npu_placed_op;
+
+/* NULL if the op has no such operand. */
+const npu_ir_access *npu_op_access(const npu_ir_op *op, int operand);
+bool npu_operand_is_staged(const npu_placed_op *placed, int operand);
+
+/* The operand's address is relative to the copy, if it is staged. With `at_most`, the footprint is
+ * as large as that of any block of this size. */
+void npu_block_operand(npu_operand *out, npu_footprint *footprint, const npu_placed_op *placed,
+                       int operand, const npu_block *block, bool at_most);
+
+/* Fills in all but the operands, which must be there already, and simplifies. */
+void npu_block_kernel(npu_kernel *kernel, const npu_ir_op *op, const npu_block *block);
+
+#endif

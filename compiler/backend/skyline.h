@@ -1,0 +1,27 @@
+/* For each byte of the OCM, the task from which it is free. */
+#ifndef NPU_COMPILER_BACKEND_SKYLINE_H
+#define NPU_COMPILER_BACKEND_SKYLINE_H
+
+#include <stdint.h>
+
+#include "base/scope.h"
+
+#define NPU_HELD INT64_MAX
+
+typedef struct {
+    int64_t begin, free_from;
+} npu_roof;
+
+typedef struct {
+    npu_scope *scope;
+    NPU_VEC(npu_roof) roofs, spare; /* in order of address; a last, held one marks the end */
+    int64_t horizon;                /* nothing starts before this task, so earlier ones are alike */
+} npu_skyline;
+
+npu_skyline npu_skyline_start(npu_scope *scope, int64_t bytes);
+void npu_skyline_set(npu_skyline *skyline, int64_t begin, int64_t bytes, int64_t free_from);
+
+/* The place for `bytes` that is free the soonest; `free_from` is NPU_HELD if there is none. */
+npu_roof npu_skyline_find(const npu_skyline *skyline, int64_t bytes);
+
+#endif
