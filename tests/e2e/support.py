@@ -104,19 +104,21 @@ def run_onnxruntime(model, inputs):
 
 
 def output_steps(model):
-    """For each output of a ModelProto, its quantization step, or None if it has none."""
+    """For each output of a ModelProto: its quantization step or None, and whether that is the step
+    of the logits under a float Softmax."""
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
     producers = {name: node for node in model.graph.node for name in node.output}
 
     def step(output):
         if output.type.tensor_type.elem_type in (onnx.TensorProto.INT8, onnx.TensorProto.UINT8):
-            return 1.0
-        node = producers.get(output.name)
-        while node and node.op_type in ("Identity", "Reshape", "Flatten", "Squeeze", "Transpose"):
+            return 1.0, False
+        node, softmax = producers.get(output.name), False
+        while node and node.op_type in ("Identity", "Reshape", "Flatten", "Transpose", "Softmax"):
+            softmax |= node.op_type == "Softmax"
             node = producers.get(node.input[0])
         if node and node.op_type == "DequantizeLinear" and node.input[1] in constants:
-            return float(numpy_helper.to_array(constants[node.input[1]]).max())
-        return None
+            return float(numpy_helper.to_array(constants[node.input[1]]).max()), softmax
+        return None, False
 
     return [step(output) for output in model.graph.output]
 
@@ -135,12 +137,14 @@ def assert_float_match(actual, expected):
     assert error <= 1e-3 * np.abs(expected[finite]).max(initial=0)
 
 
-def assert_quantized_match(actual, expected, step):
+def assert_quantized_match(actual, expected, step, softmax=False):
     """The cosine is at least 0.99, and the expected top element is within 2 steps of our top."""
     actual, expected = _comparable(actual, expected)
     if np.array_equal(actual, expected):
         return
     assert actual @ expected / (np.linalg.norm(actual) * np.linalg.norm(expected)) >= 0.99
+    if softmax:
+        actual = np.log(np.maximum(actual, np.finfo(np.float64).tiny))
     assert round((actual.max() - actual[expected.argmax()]) / step, 3) <= 2
 
 
@@ -154,8 +158,8 @@ def assert_model_match(model, actual, expected):
     """Holds each output of a whole model, a path or ModelProto, to the rule for its kind."""
     if not isinstance(model, onnx.ModelProto):
         model = onnx.load(model)
-    for ours, theirs, step in zip(actual, expected, output_steps(model), strict=True):
+    for ours, theirs, (step, softmax) in zip(actual, expected, output_steps(model), strict=True):
         if step is None:
             assert_float_match(ours, theirs)
         else:
-            assert_quantized_match(ours, theirs, step)
+            assert_quantized_match(ours, theirs, step, softmax)

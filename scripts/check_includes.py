@@ -1,0 +1,70 @@
+#!/usr/bin/env python3
+"""Checks that includes point one way between folders. Takes paths from the checkout's root."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+PUBLIC = "runtime/include"
+
+# A folder may include itself, those listed, and whatever those may.
+MAY_INCLUDE: dict[str, list[str]] = {
+    "base": [],
+    "isa": ["base"],
+    "mem": ["base"],
+    "sim": ["isa", "mem"],
+    "power": ["base"],
+    "prof": ["power"],
+    "compiler/ir": ["base"],
+    "compiler/onnx": ["compiler/ir"],
+    "compiler/zoo": ["compiler/onnx"],
+    "compiler/backend": ["compiler/ir", "isa"],
+    "kernels": [],
+    PUBLIC: [],
+    "runtime": [PUBLIC, "sim", "prof", "compiler/zoo", "compiler/backend"],
+    "cli": [PUBLIC],
+    "python": [PUBLIC],
+    "tests": ["runtime", "cli", "kernels"],
+}
+
+INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+def folder_of(path: Path) -> str | None:
+    return next((str(parent) for parent in path.parents if str(parent) in MAY_INCLUDE), None)
+
+
+def allowed(folder: str) -> set[str]:
+    return {folder}.union(*map(allowed, MAY_INCLUDE[folder]))
+
+
+def included_folder(source: Path, name: str) -> str | None:
+    """None for a system header."""
+    for base in (source.parent, Path(PUBLIC)):
+        if (base / name).is_file():
+            return folder_of((base / name).resolve().relative_to(Path.cwd()))
+    return folder_of(Path(name))
+
+
+def problems(source: Path) -> Iterator[str]:
+    folder = folder_of(source)
+    if folder is None:
+        yield f"{source}: its folder is not in the table of {Path(__file__).name}"
+        return
+    for number, line in enumerate(source.read_text(encoding="utf-8").splitlines(), 1):
+        include = INCLUDE.match(line)
+        target = included_folder(source, include[1]) if include else None
+        if target and target not in allowed(folder):
+            yield f"{source}:{number}: {folder} may not include {target}"
+
+
+def main() -> int:
+    found = [problem for name in sys.argv[1:] for problem in problems(Path(name))]
+    for problem in found:
+        print(problem, file=sys.stderr)
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

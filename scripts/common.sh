@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# Set-up that the other scripts share. Sourcing it moves to the root of the checkout.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+build_dir=${GPNPU_BUILD:-build}
+venv=${GPNPU_VENV:-.venv}
+jobs=$(nproc)
+
+build_packages=(
+    gcc libc6-dev make autoconf automake libtool pkgconf
+    libcjson-dev libelf-dev libonnx-dev libprotobuf-c-dev libsqlite3-dev libxxhash-dev libzstd-dev
+    protobuf-c-compiler
+)
+
+# Installs those of the Debian packages that are missing.
+install_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian; assuming that the equivalents of these are installed: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
+            missing+=("$package")
+        fi
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            echo "There is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+            exit 1
+        fi
+        as_root=(sudo)
+    fi
+    echo "Installing ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+# Installs a requirements file into the virtual environment, which it makes if need be.
+install_python() {
+    install_packages python3 python3-venv ca-certificates
+    [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$1"
+}
+
+# Arguments go to configure. Without any, a configured build keeps its options.
+build() {
+    install_packages "${build_packages[@]}"
+    [[ -x configure && -f Makefile.in ]] || autoreconf --install
+    mkdir -p "$build_dir"
+    if (($#)) || [[ ! -f $build_dir/Makefile ]]; then
+        local root
+        root=$(realpath --relative-to="$build_dir" .)
+        (cd "$build_dir" && "$root/configure" --quiet "$@")
+    fi
+    make -s -C "$build_dir" -j"$jobs"
+}
