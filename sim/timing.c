@@ -196,12 +196,13 @@ static npu_status time_flow(npu_timing *timing, const npu_event *event, npu_erro
     wait_for_queue(timing, &timing->flows, NPU_FLOW_QUEUE - 1);
     int64_t start =
         claim_bus(timing, npu_max(timing->now, timing->flow_engine_free), work->bus_cycles);
-    int64_t end = start + npu_max(1, npu_max(work->steps, work->bus_cycles));
+    int64_t steps = npu_max(1, work->steps);
+    int64_t end = start + npu_max(steps, work->bus_cycles);
     if (end > NPU_MAX_CYCLES)
         return fail_too_long(err);
     timing->flow_engine_free = end;
     enqueue(&timing->flows, end + timing->flow_latency,
-            work->steps > work->bus_cycles ? NPU_CAUSE_DATA_ARRAY : NPU_CAUSE_DATA_OCM);
+            steps > work->bus_cycles ? NPU_CAUSE_DATA_ARRAY : NPU_CAUSE_DATA_OCM);
     npu_book_flow(&timing->ledger, start, end, work);
     issue(timing, event, timing->now + 1);
     return NPU_OK;
