@@ -16,3 +16,4 @@ libnpu_la_SOURCES += base/text.c base/text.h
 libnpu_la_SOURCES += base/units.c base/units.h
 libnpu_la_SOURCES += base/bytes.c base/bytes.h
 libnpu_la_SOURCES += base/program_info.c base/program_info.h
+check_PROGRAMS += tests/unit/bytes_test

@@ -20,3 +20,12 @@ libnpu_la_SOURCES += sim/recording.c sim/recording.h
 libnpu_la_SOURCES += sim/trace.h sim/trace_format.h
 libnpu_la_SOURCES += sim/trace_read.c
 libnpu_la_SOURCES += sim/trace_write.c
+
+EVENT_SUPPORT = tests/unit/event_support.c tests/unit/event_support.h tests/unit/run_tests.h
+check_PROGRAMS += tests/unit/timing_test
+tests_unit_timing_test_SOURCES = tests/unit/timing_test.c $(EVENT_SUPPORT)
+check_PROGRAMS += tests/unit/timing_property_test
+tests_unit_timing_property_test_SOURCES = tests/unit/timing_property_test.c $(EVENT_SUPPORT) \
+	tests/unit/naive_timing.c tests/unit/naive_timing.h
+check_PROGRAMS += tests/unit/trace_test
+tests_unit_trace_test_SOURCES = tests/unit/trace_test.c $(EVENT_SUPPORT)

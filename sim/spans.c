@@ -17,7 +17,8 @@ void npu_spans_free(npu_span_list *list)
     free(list->items);
 }
 
-static bool belong_together(const npu_span_list *list, const npu_span *first, const npu_span *next)
+static inline bool belong_together(const npu_span_list *list, const npu_span *first,
+                                   const npu_span *next)
 {
     uint64_t length = next->end - first->start;
     if (length <= list->mixed_grain)
@@ -26,7 +27,7 @@ static bool belong_together(const npu_span_list *list, const npu_span *first, co
     return first->region == next->region && (unbroken || length <= list->grain);
 }
 
-static void append(npu_span_list *list, npu_span span)
+static inline void append(npu_span_list *list, npu_span span)
 {
     npu_span *last = list->count ? &list->items[list->count - 1] : NULL;
     if (!last || !belong_together(list, last, &span)) {

@@ -1,0 +1,20 @@
+/* Seeded events and hardware, for the tests of timing, power and traces. */
+#ifndef NPU_TESTS_EVENT_SUPPORT_H
+#define NPU_TESTS_EVENT_SUPPORT_H
+
+#include "sim/timing.h"
+
+enum { TEST_REGIONS = 4 };
+
+/* In [0, limit). */
+uint32_t random_below(uint64_t *seed, uint32_t limit);
+
+/* Each seed has its own mix of kinds, so that some fill the queues and others never do. */
+void random_events(npu_event *events, size_t count, uint64_t *seed);
+npu_hw random_hw(uint64_t *seed);
+
+/* With TEST_REGIONS regions and a timeline. The test fails if the model does. */
+npu_profile profile_events(const npu_hw *hw, const npu_event *events, size_t count,
+                           npu_arena *arena);
+
+#endif

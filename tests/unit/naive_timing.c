@@ -1,0 +1,274 @@
+#include "tests/unit/naive_timing.h"
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+enum { TICKS = 65536, MAX_IN_FLIGHT = 65536 };
+
+/* An array instruction or a flow. */
+typedef struct {
+    int64_t steps_left, bus_left, latency_left;
+    int64_t ticket; /* its turn on the bus */
+    npu_cause cause;
+    int writes;
+} job;
+
+typedef struct {
+    int64_t period, latency_ticks, limit;
+    int64_t free_tick;
+    int64_t asked, sent, done; /* requests */
+    int64_t done_tick[MAX_IN_FLIGHT];
+    int64_t asked_after[64]; /* each incomplete transfer */
+    int incomplete;
+} channel;
+
+typedef struct {
+    const npu_latencies *latencies;
+    int64_t cycle, fetch_left;
+    int64_t pending[64]; /* cycles until each register is ready */
+    job array;
+    job flows[16];
+    int flow_count;
+    int64_t tickets, serving;
+    channel loads, stores;
+    uint32_t region;
+} machine;
+
+static int64_t divide_up(__int128 a, __int128 b)
+{
+    return (int64_t)(a / b + (a % b != 0));
+}
+
+static void set_up_channel(channel *c, const npu_hw *hw, double gbps)
+{
+    __int128 hz = (__int128)round(hw->clock_ghz * 1e9);
+    c->period = divide_up(64 * hz * TICKS, (__int128)round(gbps * 1e9));
+    c->latency_ticks =
+        TICKS * divide_up(hz * (__int128)round(hw->ext_latency_ns * 1000), (__int128)1e12);
+    c->limit = hw->ext_requests_in_flight;
+}
+
+static int64_t count_requests(npu_dma_extent dma)
+{
+    uint64_t run = dma.run_bytes;
+    for (int d = 2; d >= 0 && (dma.count[d] == 1 || dma.stride[d] == run); d--) {
+        run *= dma.count[d];
+        dma.count[d] = 1;
+    }
+    int64_t requests = 0;
+    for (uint64_t i = 0; run && i < dma.count[0]; i++)
+        for (uint64_t j = 0; j < dma.count[1]; j++)
+            for (uint64_t k = 0; k < dma.count[2]; k++) {
+                uint64_t first =
+                    dma.address + i * dma.stride[0] + j * dma.stride[1] + k * dma.stride[2];
+                requests += (int64_t)((first + run - 1) / 64 - first / 64 + 1);
+            }
+    return requests;
+}
+
+static void land_requests(channel *c, int64_t tick)
+{
+    while (c->done < c->sent && c->done_tick[c->done % MAX_IN_FLIGHT] <= tick)
+        c->done++;
+}
+
+static void tick_channel(channel *c, int64_t cycle)
+{
+    int64_t tick = cycle * TICKS, end = tick + TICKS;
+    while (c->sent < c->asked && tick < end) {
+        land_requests(c, tick);
+        if (tick < c->free_tick) {
+            tick = c->free_tick;
+        } else if (c->sent - c->done == c->limit) {
+            tick = c->done_tick[c->done % MAX_IN_FLIGHT];
+        } else {
+            c->free_tick = tick + c->period;
+            c->done_tick[c->sent++ % MAX_IN_FLIGHT] = c->free_tick + c->latency_ticks;
+        }
+    }
+    land_requests(c, end);
+    while (c->incomplete && c->asked_after[0] <= c->done) {
+        c->incomplete--;
+        for (int i = 0; i < c->incomplete; i++)
+            c->asked_after[i] = c->asked_after[i + 1];
+    }
+}
+
+static bool is_working(const job *j)
+{
+    return j->steps_left || j->bus_left;
+}
+
+static bool waits_for_bus(const machine *m, const job *j)
+{
+    return j->bus_left && j->ticket != m->serving;
+}
+
+/* Returns whether it lets go of the bus at the end of this cycle. */
+static bool tick_job(const machine *m, job *j)
+{
+    if (waits_for_bus(m, j))
+        return false;
+    j->steps_left -= j->steps_left > 0;
+    return j->bus_left && --j->bus_left == 0;
+}
+
+static bool tick_flows(machine *m)
+{
+    int i = 0;
+    for (; i < m->flow_count && !is_working(&m->flows[i]); i++)
+        m->flows[i].latency_left--;
+    bool lets_go = i < m->flow_count && tick_job(m, &m->flows[i]);
+    if (m->flow_count && !is_working(&m->flows[0]) && !m->flows[0].latency_left) {
+        m->flow_count--;
+        for (i = 0; i < m->flow_count; i++)
+            m->flows[i] = m->flows[i + 1];
+    }
+    return lets_go;
+}
+
+static void tick(machine *m)
+{
+    bool array_lets_go = tick_job(m, &m->array);
+    bool flow_lets_go = tick_flows(m);
+    m->serving += array_lets_go || flow_lets_go;
+    tick_channel(&m->loads, m->cycle);
+    tick_channel(&m->stores, m->cycle);
+    for (int r = 0; r < 64; r++)
+        m->pending[r] -= m->pending[r] > 0;
+    m->fetch_left -= m->fetch_left > 0;
+    m->cycle++;
+}
+
+static bool is_ready(const machine *m, int r)
+{
+    return r == 0 || (!m->pending[r] && !(is_working(&m->array) && m->array.writes == r));
+}
+
+static bool runs_on_array(int kind)
+{
+    return kind >= NPU_EVENT_LANE_INT && kind <= NPU_EVENT_REQUANT;
+}
+
+/* How many transfers of one queue may be incomplete when the event issues. */
+static int64_t allowed(const npu_event *e, bool joins_queue, int wait_kind, int depth)
+{
+    if (e->kind == NPU_EVENT_BARRIER)
+        return 0;
+    if (e->kind == wait_kind)
+        return e->value;
+    return joins_queue ? depth - 1 : depth;
+}
+
+/* What the event waits for, leaving fetch and registers aside; NPU_CAUSES for nothing. */
+static npu_cause obstacle(const machine *m, const npu_event *e)
+{
+    int kind = e->kind;
+    bool needs_array = runs_on_array(kind) || kind == NPU_EVENT_WAIT_ARRAY ||
+                       kind == NPU_EVENT_REGION || kind == NPU_EVENT_BARRIER;
+    if (needs_array && is_working(&m->array))
+        return m->array.cause;
+    bool flow = kind == NPU_EVENT_FILL || kind == NPU_EVENT_DRAIN;
+    if (m->flow_count > allowed(e, flow, NPU_EVENT_WAIT_FLOW, 16))
+        return m->flows[0].cause;
+    if (m->loads.incomplete > allowed(e, kind == NPU_EVENT_DMA_LOAD, NPU_EVENT_WAIT_LOAD, 64) ||
+        m->stores.incomplete > allowed(e, kind == NPU_EVENT_DMA_STORE, NPU_EVENT_WAIT_STORE, 64))
+        return NPU_CAUSE_DATA_EXTERNAL;
+    return NPU_CAUSES;
+}
+
+static job new_job(machine *m, const npu_event *e, int64_t cycles_per_step, npu_cause cause)
+{
+    return (job){.steps_left = (e->work.steps ? e->work.steps : 1) * cycles_per_step,
+                 .bus_left = e->work.bus_cycles,
+                 .latency_left = m->latencies->ocm_latency,
+                 .ticket = e->work.bus_cycles ? m->tickets++ : -1,
+                 .cause = cause,
+                 .writes = e->writes};
+}
+
+static void ask(channel *c, const npu_event *e)
+{
+    c->asked += count_requests(e->dma);
+    c->asked_after[c->incomplete++] = c->asked;
+}
+
+static void issue(machine *m, const npu_event *e)
+{
+    const npu_latencies *l = m->latencies;
+    int64_t *pending = &m->pending[e->writes];
+    switch (e->kind) {
+    case NPU_EVENT_MULTIPLY: *pending = l->multiply_latency; break;
+    case NPU_EVENT_DIVIDE: *pending = l->divide_latency; break;
+    case NPU_EVENT_FLOAT: *pending = l->float_latency; break;
+    case NPU_EVENT_MEMORY: *pending = l->load_latency; break;
+    case NPU_EVENT_OCM_ACCESS: *pending = l->ocm_latency; break;
+    case NPU_EVENT_JUMP: m->fetch_left = 1 + l->branch_penalty; break;
+    case NPU_EVENT_LANE_INT:
+    case NPU_EVENT_LANE_MULTIPLY:
+    case NPU_EVENT_LANE_FLOAT:
+    case NPU_EVENT_REQUANT: m->array = new_job(m, e, 1, NPU_CAUSE_ALU); break;
+    case NPU_EVENT_LANE_DIVIDE: m->array = new_job(m, e, l->pe_divide_cycles, NPU_CAUSE_ALU); break;
+    case NPU_EVENT_LANE_SPECIAL:
+        m->array = new_job(m, e, l->pe_special_cycles, NPU_CAUSE_ALU);
+        break;
+    case NPU_EVENT_LANE_MEMORY:
+    case NPU_EVENT_LANE_LINK: m->array = new_job(m, e, 1, NPU_CAUSE_DATA_ARRAY); break;
+    case NPU_EVENT_MAC: m->array = new_job(m, e, 1, NPU_CAUSE_MAC); break;
+    case NPU_EVENT_FILL:
+    case NPU_EVENT_DRAIN: {
+        job flow = new_job(m, e, 1, NPU_CAUSE_DATA_OCM);
+        if (flow.steps_left > flow.bus_left)
+            flow.cause = NPU_CAUSE_DATA_ARRAY;
+        m->flows[m->flow_count++] = flow;
+        break;
+    }
+    case NPU_EVENT_DMA_LOAD: ask(&m->loads, e); break;
+    case NPU_EVENT_DMA_STORE: ask(&m->stores, e); break;
+    case NPU_EVENT_REGION: m->region = e->value; break;
+    default: break;
+    }
+}
+
+/* Returns the control core's cause for this cycle, and steps past the event if it issues. */
+static npu_cause try_to_issue(machine *m, const npu_event **next)
+{
+    const npu_event *e = *next;
+    bool ready = !m->fetch_left && is_ready(m, e->writes);
+    for (int i = 0; i < 4; i++)
+        ready = ready && is_ready(m, e->reads[i]);
+    if (!ready)
+        return NPU_CAUSE_STALL;
+    if (obstacle(m, e) != NPU_CAUSES)
+        return obstacle(m, e);
+    issue(m, e);
+    ++*next;
+    return e->kind == NPU_EVENT_BARRIER ? NPU_CAUSE_SYNC : NPU_CAUSE_SCALAR;
+}
+
+uint64_t naive_timing(npu_region_profile *regions, const npu_hw *hw, const npu_event *events,
+                      size_t count)
+{
+    static const npu_event end_of_run = {.kind = NPU_EVENT_BARRIER};
+    machine *m = calloc(1, sizeof *m);
+    if (!m)
+        abort();
+    m->latencies = &hw->latencies;
+    m->fetch_left = hw->latencies.pipeline_stages - 1;
+    set_up_channel(&m->loads, hw, hw->ext_rd_gbps);
+    set_up_channel(&m->stores, hw, hw->ext_wr_gbps);
+    for (const npu_event *next = events;; tick(m)) {
+        npu_cause cause = next < events + count ? try_to_issue(m, &next) : obstacle(m, &end_of_run);
+        if (cause == NPU_CAUSES)
+            break;
+        if (is_working(&m->array)) {
+            bool steps = m->array.steps_left && !waits_for_bus(m, &m->array);
+            cause = steps ? m->array.cause : NPU_CAUSE_DATA_OCM;
+        }
+        regions[m->region].cycles[cause]++;
+    }
+    uint64_t cycles = (uint64_t)m->cycle;
+    free(m);
+    return cycles;
+}

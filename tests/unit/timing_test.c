@@ -1,0 +1,272 @@
+/* Microbenchmarks worked out by hand from docs/timing.md. Each result is exact, so it pins its rule
+ * from both sides. */
+#include "base/math.h"
+#include "tests/unit/event_support.h"
+#include "tests/unit/run_tests.h"
+
+enum { FILL_CYCLES = 6 }; /* before the first instruction issues */
+
+#define EVENTS(...) (npu_event[]){__VA_ARGS__}, NPU_COUNT(((npu_event[]){__VA_ARGS__}))
+#define OP(name, ...) ((npu_event){.kind = NPU_EVENT_##name, __VA_ARGS__})
+#define NOP OP(SCALAR, .writes = 0)
+#define WORK(name, step_count, bus)                                                                \
+    OP(name, .dtype = NPU_I8, .work = {.steps = (step_count), .bus_cycles = (bus)})
+#define WAIT(name, outstanding) OP(WAIT_##name, .value = (outstanding))
+#define DMA(name, at, bytes) OP(DMA_##name, .dma = {(at), (bytes), 0, {1, 1, 1}, {0}})
+#define BOX(at, bytes, ...) OP(DMA_LOAD, .dma = {(at), (bytes), 0, __VA_ARGS__})
+
+static npu_arena arena;
+static npu_profile profile;
+
+/* A request takes one cycle, and its latency is 100. */
+static npu_hw round_hw(void)
+{
+    npu_hw hw = npu_hw_default();
+    hw.clock_ghz = 1;
+    hw.ext_rd_gbps = hw.ext_wr_gbps = 64;
+    return hw;
+}
+
+/* From the first issue. */
+static int64_t cycles_on(npu_hw hw, const npu_event *events, size_t count)
+{
+    npu_arena_free(&arena);
+    profile = profile_events(&hw, events, count, &arena);
+    return (int64_t)profile.cycles - FILL_CYCLES;
+}
+
+#define CYCLES(...) cycles_on(round_hw(), EVENTS(__VA_ARGS__))
+#define CAUSE(name) (profile.regions[0].cycles[NPU_CAUSE_##name])
+#define COUNT(region, name) (profile.regions[region].activity.count[NPU_COUNT_##name])
+
+START_TEST(one_instruction_issues_each_cycle_once_the_pipeline_is_full)
+{
+    ck_assert_int_eq(CYCLES(NOP, NOP, NOP), 3);
+    ck_assert_uint_eq(CAUSE(STALL), FILL_CYCLES);
+    ck_assert_uint_eq(CAUSE(SCALAR), 3);
+    ck_assert_int_eq(CYCLES(OP(JUMP, .writes = 1), NOP), 1 + 3 + 1);
+    ck_assert_uint_eq(CAUSE(STALL), FILL_CYCLES + 3);
+    ck_assert_int_eq(cycles_on(round_hw(), (npu_event[]){NOP}, 0), -FILL_CYCLES);
+}
+END_TEST
+
+START_TEST(a_result_is_ready_exactly_after_its_latency)
+{
+    static const int latencies[] = {
+        [NPU_EVENT_SCALAR] = 1, [NPU_EVENT_MULTIPLY] = 3, [NPU_EVENT_DIVIDE] = 16,
+        [NPU_EVENT_FLOAT] = 3,  [NPU_EVENT_MEMORY] = 2,   [NPU_EVENT_OCM_ACCESS] = 8};
+    for (size_t kind = 0; kind < NPU_COUNT(latencies); kind++) {
+        npu_event producer = {.kind = (uint8_t)kind, .writes = 40};
+        int dependent = latencies[kind] + 1;
+        ck_assert_int_eq(CYCLES(producer, OP(SCALAR, .reads = {40})), dependent);
+        ck_assert_int_eq(CYCLES(producer, OP(SCALAR, .reads = {0, 0, 0, 40})), dependent);
+        ck_assert_int_eq(CYCLES(producer, OP(SCALAR, .writes = 40)), dependent);
+        ck_assert_int_eq(CYCLES(producer, OP(SCALAR, .reads = {8, 41})), 2);
+    }
+    ck_assert_int_eq(CYCLES(OP(DIVIDE, .writes = 0), NOP), 2);
+}
+END_TEST
+
+START_TEST(the_array_works_beside_the_control_core)
+{
+    ck_assert_int_eq(CYCLES(WORK(LANE_INT, 1, 0), WORK(LANE_FLOAT, 1, 0), WORK(REQUANT, 0, 0)), 3);
+    ck_assert_uint_eq(CAUSE(ALU), 3);
+    ck_assert_int_eq(CYCLES(WORK(LANE_DIVIDE, 1, 0), WORK(LANE_SPECIAL, 1, 0)), 8 + 4);
+    ck_assert_int_eq(CYCLES(WORK(MAC, 3, 0), NOP, NOP, WORK(MAC, 5, 0)), 8);
+    ck_assert_uint_eq(CAUSE(MAC), 8);
+    ck_assert_int_eq(CYCLES(WORK(MAC, 3, 0), NOP, NOP, NOP, WORK(MAC, 5, 0)), 9);
+    ck_assert_uint_eq(CAUSE(SCALAR), 1);
+    ck_assert_int_eq(CYCLES(WORK(MAC, 9, 0), WAIT(ARRAY, 0)), 10);
+    npu_event read = OP(LANE_LINK, .writes = 5, .work.steps = 7);
+    ck_assert_int_eq(CYCLES(read, OP(SCALAR, .reads = {5})), 8);
+    ck_assert_uint_eq(CAUSE(DATA_ARRAY), 7);
+}
+END_TEST
+
+START_TEST(the_bus_is_granted_in_program_order)
+{
+    ck_assert_int_eq(CYCLES(WORK(MAC, 10, 10)), 10);
+    ck_assert_int_eq(CYCLES(WORK(MAC, 10, 11)), 11);
+    ck_assert_uint_eq(CAUSE(DATA_OCM), 1);
+    ck_assert_int_eq(CYCLES(WORK(FILL, 1, 20), WORK(MAC, 50, 1)), 20 + 50);
+    ck_assert_uint_eq(CAUSE(DATA_OCM), 19);
+    ck_assert_int_eq(CYCLES(WORK(FILL, 1, 20), WORK(MAC, 50, 0)), 1 + 50);
+    /* The flow runs in [30, 70), under the MAC's last steps. */
+    ck_assert_int_eq(CYCLES(WORK(MAC, 50, 30), WORK(DRAIN, 40, 5)), 70 + 8);
+    /* The second flow waits for the engine until 40, and keeps its turn. */
+    ck_assert_int_eq(CYCLES(WORK(FILL, 40, 5), WORK(FILL, 5, 5), WORK(MAC, 50, 1)), 45 + 50);
+}
+END_TEST
+
+START_TEST(flows_run_one_at_a_time_and_complete_later)
+{
+    ck_assert_int_eq(CYCLES(WORK(FILL, 20, 5), WORK(DRAIN, 4, 30), WAIT(FLOW, 0)), 50 + 8 + 1);
+    ck_assert_uint_eq(CAUSE(DATA_ARRAY), 28 - 2);
+    ck_assert_uint_eq(CAUSE(DATA_OCM), 30);
+    npu_event mac = WORK(MAC, 1000, 0);
+    ck_assert_int_eq(CYCLES(WORK(FILL, 20, 5), WORK(FILL, 30, 5), WAIT(FLOW, 1), mac), 29 + 1000);
+    ck_assert_int_eq(CYCLES(WORK(FILL, 20, 5), WORK(FILL, 30, 5), WAIT(FLOW, 2), mac), 3 + 1000);
+}
+END_TEST
+
+/* When the instruction after `count` transfers issues. */
+static int64_t issue_after(npu_event transfer, size_t count)
+{
+    npu_event events[NPU_DMA_QUEUE + 2];
+    for (size_t i = 0; i < count; i++)
+        events[i] = transfer;
+    events[count] = WORK(MAC, 100000, 0);
+    return cycles_on(round_hw(), events, count + 1) - 100000;
+}
+
+START_TEST(a_full_queue_stops_issue_until_its_oldest_completes)
+{
+    ck_assert_int_eq(issue_after(WORK(FILL, 100, 1), 16), 16);
+    ck_assert_int_eq(issue_after(WORK(FILL, 100, 1), 17), 108 + 1);
+    ck_assert_int_eq(issue_after(DMA(LOAD, 0, 640), 64), 64);
+    ck_assert_int_eq(issue_after(DMA(LOAD, 0, 640), 65), 110 + 1);
+    ck_assert_int_eq(issue_after(DMA(STORE, 0, 640), 65), 110 + 1);
+}
+END_TEST
+
+START_TEST(transfers_pay_bandwidth_each_and_latency_once)
+{
+    ck_assert_int_eq(CYCLES(DMA(LOAD, 0, 640), WAIT(LOAD, 0)), 110 + 1);
+    ck_assert_uint_eq(CAUSE(DATA_EXTERNAL), 109);
+    ck_assert_int_eq(CYCLES(DMA(LOAD, 0, 640), DMA(LOAD, 640, 640)), 120);
+    ck_assert_int_eq(CYCLES(DMA(LOAD, 0, 640), WAIT(LOAD, 0), DMA(LOAD, 640, 640)), 111 + 110);
+    ck_assert_int_eq(CYCLES(DMA(LOAD, 0, 640), WAIT(STORE, 0), DMA(STORE, 0, 640)), 2 + 110);
+    ck_assert_int_eq(CYCLES(DMA(LOAD, 0, 0), WAIT(LOAD, 0)), 2);
+    npu_hw hw = round_hw();
+    hw.ext_wr_gbps = 16;
+    ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(STORE, 0, 640))), 140);
+    ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(LOAD, 0, 640))), 110);
+    ck_assert_int_eq(cycles_on(npu_hw_default(), EVENTS(DMA(LOAD, 0, 6400))), 86 + 170);
+    hw.clock_ghz = 1.1;
+    hw.ext_rd_gbps = 70.4;
+    hw.ext_latency_ns = 50; /* 55.00000000000001 cycles, in doubles */
+    ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(LOAD, 0, 640))), 10 + 55);
+}
+END_TEST
+
+START_TEST(a_run_takes_the_requests_that_cover_it)
+{
+    ck_assert_int_eq(CYCLES(DMA(LOAD, 64, 64)), 101);
+    ck_assert_int_eq(CYCLES(DMA(LOAD, 64, 65)), 102);
+    ck_assert_int_eq(CYCLES(DMA(LOAD, 63, 2)), 102);
+    ck_assert_int_eq(CYCLES(BOX(0, 4, {2, 4, 4}, {64, 16, 4})), 102);
+    ck_assert_int_eq(CYCLES(BOX(0, 4, {2, 4, 4}, {64, 16, 5})), 100 + 32 + 2);
+    ck_assert_uint_eq(COUNT(0, EXT_RD_BYTES), 128);
+    /* Runs of 32 bytes start at offsets 0, 48, 32 and 16, and only the second straddles. */
+    ck_assert_int_eq(CYCLES(BOX(0, 32, {1, 1, 4000000}, {0, 0, 48})), 100 + 5000000);
+}
+END_TEST
+
+START_TEST(requests_in_flight_limit_the_rate)
+{
+    npu_hw hw = round_hw();
+    hw.ext_requests_in_flight = 4;
+    ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(LOAD, 0, 4 * 64))), 104);
+    ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(LOAD, 0, 5 * 64))), 2 * 101);
+    ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(LOAD, 0, 3 * 64), DMA(LOAD, 0, 7 * 64))),
+                     3 * 101 + 1);
+    npu_event terabyte = BOX(0, 1 << 30, {1, 1, 1024}, {0, 0, 1 << 30});
+    ck_assert_int_eq(cycles_on(hw, &terabyte, 1), (1LL << 32) * 101 + 3);
+    hw.ext_requests_in_flight = 100;
+    ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(LOAD, 0, 1000 * 64))), 1100 + 9);
+    hw.ext_requests_in_flight = 101;
+    ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(LOAD, 0, 1000 * 64))), 1100);
+}
+END_TEST
+
+START_TEST(a_barrier_waits_for_everything)
+{
+    ck_assert_int_eq(
+        CYCLES(DMA(STORE, 0, 64), WORK(FILL, 40, 0), WORK(MAC, 20, 0), OP(BARRIER, .value = 0)),
+        101 + 1);
+    ck_assert_uint_eq(CAUSE(MAC), 20);
+    ck_assert_uint_eq(CAUSE(DATA_ARRAY), 49 - 22);
+    ck_assert_uint_eq(CAUSE(DATA_EXTERNAL), 101 - 49);
+    ck_assert_uint_eq(CAUSE(SYNC), 1);
+}
+END_TEST
+
+START_TEST(a_prefetch_counts_in_the_region_that_uses_it)
+{
+    npu_event prefetch = DMA(LOAD, 0, 640);
+    prefetch.dma.region = 2;
+    CYCLES(OP(REGION, .value = 1), prefetch, DMA(STORE, 0, 7), WORK(MAC, 30, 0),
+           OP(REGION, .value = 2), WAIT(LOAD, 0));
+    ck_assert_uint_eq(profile.regions[1].cycles[NPU_CAUSE_SCALAR], 3);
+    ck_assert_uint_eq(profile.regions[1].cycles[NPU_CAUSE_MAC], 30);
+    ck_assert_uint_eq(profile.regions[2].cycles[NPU_CAUSE_DATA_EXTERNAL], 111 - 34);
+    ck_assert_uint_eq(COUNT(1, EXT_RD_BYTES), 0);
+    ck_assert_uint_eq(COUNT(1, EXT_WR_BYTES), 7);
+    ck_assert_uint_eq(COUNT(2, EXT_RD_BYTES), 640);
+    ck_assert_uint_eq(profile.bin_cycles, 1);
+    for (size_t cycle = 0; cycle < profile.bin_count; cycle++)
+        ck_assert_uint_eq(profile.bins[cycle].count[NPU_COUNT_EXT_RD_BYTES],
+                          cycle >= 107 && cycle < 117 ? 64 : 0);
+}
+END_TEST
+
+START_TEST(activity_is_counted_as_documented)
+{
+    CYCLES(OP(MAC, .dtype = NPU_BF16, .work = {10, 20, 300, 64, 5000, 10000}),
+           OP(REQUANT, .work = {2, 0, 8, 64, 128, 128}),
+           OP(LANE_DIVIDE, .work = {1, 0, 0, 16, 16, 0}),
+           OP(LANE_LINK, .work = {6, 0, 0, 16, 24, 0}), OP(FILL, .work = {9, 9, 1000, 64, 0, 2000}),
+           OP(OCM_ACCESS, .writes = 1));
+    const npu_activity expected = {{
+        [NPU_COUNT_INSTRUCTIONS] = 6,
+        [NPU_COUNT_MAC_BF16] = 5000,
+        [NPU_COUNT_REQUANTS] = 128,
+        [NPU_COUNT_LANE_SPECIAL] = 16,
+        [NPU_COUNT_PE_CYCLES] = 640 + 128 + 128 + 96,
+        [NPU_COUNT_REGISTER_BYTES] = 640 * 8 + 128 * 4 + 16 * 12 + 16 * 8,
+        [NPU_COUNT_LRM_BYTES] = 12128,
+        [NPU_COUNT_LINK_BYTES] = 96,
+        [NPU_COUNT_OCM_BYTES] = 1312,
+    }};
+    ck_assert_mem_eq(&profile.regions[0].activity, &expected, sizeof expected);
+}
+END_TEST
+
+static void expect_refusal(npu_event event, size_t repeats, npu_status status, const char *words)
+{
+    npu_hw hw = round_hw();
+    hw.ext_rd_gbps = 0.001;
+    npu_timing *timing;
+    npu_error err = {0};
+    ck_assert(!npu_timing_create(&timing, &hw, 2, true, &err));
+    npu_event_sink sink = npu_timing_sink(timing);
+    for (size_t i = 0; i < repeats && !err.status; i++)
+        sink.consume(sink.user, &event, 1, &err);
+    ck_assert_int_eq(err.status, status);
+    ck_assert_msg(strstr(err.message, words), "%s", err.message);
+    npu_timing_free(timing);
+}
+
+START_TEST(impossible_events_are_refused)
+{
+    expect_refusal(OP(KINDS, .pc = 0x1234), 1, NPU_ERR_INVALID, "0x00001234");
+    expect_refusal(OP(SCALAR, .writes = 64), 1, NPU_ERR_INVALID, "register");
+    expect_refusal(OP(SCALAR, .reads = {0, 0, 0, 255}), 1, NPU_ERR_INVALID, "register");
+    expect_refusal(OP(MAC, .dtype = NPU_I64), 1, NPU_ERR_INVALID, "type 7");
+    expect_refusal(OP(REGION, .value = 2), 1, NPU_ERR_INVALID, "no region 2");
+    expect_refusal(OP(DMA_STORE, .dma.region = 9), 1, NPU_ERR_INVALID, "no region 9");
+    expect_refusal(BOX(0, ~0U, {~0U, ~0U, ~0U}, {0}), 1, NPU_ERR_INVALID, "bytes");
+    expect_refusal(BOX(0, 1, {1, 65535, ~0U}, {0}), 1, NPU_ERR_UNSUPPORTED, "cycles");
+    expect_refusal(WORK(LANE_DIVIDE, ~0U, 0), 3000, NPU_ERR_UNSUPPORTED, "cycles");
+    expect_refusal(WORK(FILL, ~0U, 0), 20000, NPU_ERR_UNSUPPORTED, "cycles");
+}
+END_TEST
+
+NPU_RUN_TESTS("timing", one_instruction_issues_each_cycle_once_the_pipeline_is_full,
+              a_result_is_ready_exactly_after_its_latency, the_array_works_beside_the_control_core,
+              the_bus_is_granted_in_program_order, flows_run_one_at_a_time_and_complete_later,
+              a_full_queue_stops_issue_until_its_oldest_completes,
+              transfers_pay_bandwidth_each_and_latency_once, a_run_takes_the_requests_that_cover_it,
+              requests_in_flight_limit_the_rate, a_barrier_waits_for_everything,
+              a_prefetch_counts_in_the_region_that_uses_it, activity_is_counted_as_documented,
+              impossible_events_are_refused)
