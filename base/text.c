@@ -55,20 +55,28 @@ void npu_text_put(npu_text *text, const char *string)
     npu_text_append(text, string, strlen(string));
 }
 
-void npu_text_printf(npu_text *text, const char *format, ...)
+void npu_text_vprintf(npu_text *text, const char *format, va_list args)
 {
     for (size_t length = 0;;) {
         char *end = reserve(text, length);
         size_t room = text->capacity - text->size;
-        va_list args;
-        va_start(args, format);
-        length = format_in_c(end, room, format, args);
-        va_end(args);
+        va_list copy;
+        va_copy(copy, args);
+        length = format_in_c(end, room, format, copy);
+        va_end(copy);
         if (length < room) {
             text->size += length;
             return;
         }
     }
+}
+
+void npu_text_printf(npu_text *text, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    npu_text_vprintf(text, format, args);
+    va_end(args);
 }
 
 void npu_text_repeat(npu_text *text, char character, size_t count)

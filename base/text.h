@@ -22,6 +22,7 @@ typedef struct {
 void npu_text_append(npu_text *text, const void *bytes, size_t size);
 void npu_text_put(npu_text *text, const char *string);
 void npu_text_printf(npu_text *text, const char *format, ...) NPU_PRINTF(2, 3);
+void npu_text_vprintf(npu_text *text, const char *format, va_list args) NPU_PRINTF(2, 0);
 void npu_text_repeat(npu_text *text, char character, size_t count);
 const char *npu_text_string(const npu_text *text);
 

@@ -1,0 +1,128 @@
+/* All that is known of one run. A run produces it and the store gives it back whole, so every
+ * report works on either. docs/metrics.md defines the figures. */
+#ifndef NPU_PROF_RECORD_H
+#define NPU_PROF_RECORD_H
+
+#include <stdbool.h>
+
+#include "base/profile.h"
+#include "base/scope.h"
+#include "power/power.h"
+
+typedef struct {
+    const char **items;
+    size_t count;
+} npu_strings;
+
+/* Where the cycles and the energy went, in a region or in the whole run. */
+typedef struct {
+    uint64_t cycles[NPU_CAUSES];
+    double energy_mj[NPU_ENERGY_COMPONENTS];
+} npu_breakdown;
+
+typedef struct {
+    const char *bound;      /* the lowest roof: "mac", "alu", "ext_read", "ext_write" or "none" */
+    uint64_t cycles;        /* that it allows */
+    double distance;        /* measured cycles over those; NaN if there is no roof */
+    const char *limited_by; /* the cause that took the most cycles */
+} npu_roofline;
+
+typedef struct {
+    uint64_t index, core;
+    const char *name;
+    npu_strings nodes;
+    const char *precision;
+    uint64_t cycles, instructions, macs, ext_rd_bytes, ext_wr_bytes, compulsory_bytes, ocm_bytes;
+    double energy_mj, mac_utilization, precision_utilization;
+    npu_breakdown breakdown;
+    npu_roofline roofline;
+} npu_region_record;
+
+typedef struct {
+    bool is_output;
+    const char *name, *type, *shape;
+    const char *note; /* where an input came from, or what an output holds */
+} npu_port_record;
+
+typedef struct {
+    uint64_t cycles, instructions, ext_rd_bytes, ext_wr_bytes;
+    double latency_ms, fps, energy_mj, power_mw, chip_power_mw, peak_power_mw, fps_per_watt;
+    double ext_rd_gbps, ext_wr_gbps, mac_utilization, precision_utilization, area_mm2, supply_volts;
+    double duty_cycle, duty_power_mw; /* at the target rate; NaN without one */
+} npu_metrics;
+
+/* What was asked for, beside the model and the hardware. */
+typedef struct {
+    bool timing_only, prefetch, random_weights, as_compiled;
+    uint64_t seed;
+    double target_fps;              /* NaN for none */
+    const char *power_coefficients; /* those that were overridden, as "KEY=VALUE ..."; or NULL */
+} npu_run_settings;
+
+typedef struct {
+    float power_mw[NPU_ENERGY_COMPONENTS];
+    uint64_t ext_rd_bytes, ext_wr_bytes;
+} npu_bin;
+
+/* Bin i covers the cycles from i * bin_cycles; the last ends with the run. */
+typedef struct {
+    npu_span *spans;
+    size_t span_count;
+    npu_bin *bins;
+    size_t bin_count;
+    uint64_t bin_cycles;
+} npu_timeline;
+
+/* Every string is valid UTF-8. */
+typedef struct {
+    uint64_t id; /* in the store; 0 if it is in none */
+    const char *name, *model, *tag, *precision;
+    uint64_t batch_size;
+    const char *model_path, *model_hash, *version, *created;
+    const char *point_key; /* the same for runs that must give the same figures */
+    const char *error;     /* why a sweep's point failed, and then it has no figures; or NULL */
+    npu_strings notices;
+    npu_run_settings settings;
+
+    npu_hw hw;
+    const char *product, *process_node, *dram;
+    npu_compile_summary compile;
+    bool replanned; /* from the IR of a model that was compiled for other hardware */
+
+    npu_metrics metrics;
+    npu_breakdown breakdown;
+    double area_mm2[NPU_AREA_COMPONENTS];
+    npu_roofline roofline;
+
+    npu_region_record *regions;
+    size_t region_count;
+    npu_port_record *ports;
+    size_t port_count;
+    npu_timeline timeline;
+} npu_record;
+
+/* What a record is begun from: all that is known before anything is planned. */
+typedef struct {
+    const char *model_path, *version, *tag;
+    const npu_program_info *info; /* its name, hash, precision and batch size */
+    const npu_hw *hw;
+    const npu_port_record *ports;
+    size_t port_count;
+    npu_run_settings settings;
+} npu_run_identity;
+
+/* These copy what they keep into the scope's arena. */
+void npu_record_begin(npu_scope *scope, npu_record *record, const npu_run_identity *identity);
+void npu_record_add_notice(npu_scope *scope, npu_record *record, const char *notice);
+
+/* Works out every figure. The spans stay the profile's. NULL coefficients are the defaults. */
+void npu_record_measure(npu_scope *scope, npu_record *record, const npu_program_info *info,
+                        const npu_profile *profile, const npu_coefficients *coefficients);
+
+/* As --precision spells it: "int8", "fp32". */
+const char *npu_precision_name(npu_dtype type);
+
+/* "mac", "data_external". */
+const char *npu_cause_key(npu_cause cause);
+
+#endif

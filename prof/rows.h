@@ -1,0 +1,30 @@
+/* SQL statements whose rows are structs described by npu_columns. Failures are thrown. */
+#ifndef NPU_PROF_ROWS_H
+#define NPU_PROF_ROWS_H
+
+#include <sqlite3.h>
+
+#include "prof/columns.h"
+
+/* `sql` is one statement, which is finalized when the scope's arena is freed. */
+sqlite3_stmt *npu_sql_prepare(npu_scope *scope, sqlite3 *db, const char *sql);
+
+/* Whether there is another row. After the last, the statement is ready to run again. */
+bool npu_sql_step(npu_scope *scope, sqlite3_stmt *statement);
+
+/* Parameter 1 is the column `first`, and the columns follow. */
+sqlite3_stmt *npu_sql_prepare_insert(npu_scope *scope, sqlite3 *db, const char *table,
+                                     const char *first, const npu_columns *columns);
+void npu_sql_insert(npu_scope *scope, sqlite3_stmt *insert, const npu_columns *columns,
+                    const void *row);
+
+/* "name, model, tag, ...". */
+const char *npu_sql_names(npu_scope *scope, const npu_columns *columns);
+
+/* Fills `row` from the first columns of the current result, with copies in the scope's arena. */
+void npu_sql_read(npu_scope *scope, sqlite3_stmt *query, const npu_columns *columns, void *row);
+
+/* A copy that is valid UTF-8, or NULL. */
+const char *npu_sql_text(npu_scope *scope, sqlite3_stmt *query, int place);
+
+#endif

@@ -1,0 +1,172 @@
+#include "prof/table.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "base/math.h"
+
+npu_table npu_table_new(npu_scope *scope, const char *align, const char *headings)
+{
+    npu_table table = {.scope = scope, .align = align, .headless = !headings};
+    for (size_t i = 0; headings && align[i]; i++) {
+        size_t length = strcspn(headings, "|");
+        npu_table_cellf(&table, "%.*s", (int)length, headings);
+        headings += length + (headings[length] == '|');
+    }
+    return table;
+}
+
+void npu_table_cell(npu_table *table, const char *text)
+{
+    const char *copy = text ? npu_copy(table->scope, text, strlen(text) + 1, 1) : "";
+    NPU_PUSH(table->scope, &table->cells, copy);
+}
+
+void npu_table_cellf(npu_table *table, const char *format, ...)
+{
+    npu_text text = {.scope = table->scope};
+    va_list args;
+    va_start(args, format);
+    npu_text_vprintf(&text, format, args);
+    va_end(args);
+    NPU_PUSH(table->scope, &table->cells, npu_text_string(&text));
+}
+
+static bool is_letter_or_digit(char character)
+{
+    return (character >= '0' && character <= '9') ||
+           ((character | 0x20) >= 'a' && (character | 0x20) <= 'z');
+}
+
+/* "://" and "www." would become links by themselves. An underscore within a word is harmless. */
+static bool is_markup(const char *text, size_t at)
+{
+    if (text[at] == '_')
+        return !at || !is_letter_or_digit(text[at - 1]) || !is_letter_or_digit(text[at + 1]);
+    if (text[at] == '.')
+        return at >= 3 && strncasecmp(text + at - 3, "www", 3) == 0;
+    return strchr("\\`*[]<>|~&#$!@", text[at]) || strncmp(text + at, "://", 3) == 0;
+}
+
+void npu_put_inert(npu_text *out, const char *text, npu_style style)
+{
+    for (size_t at = 0; text[at];) {
+        char character[NPU_PRINTABLE_BYTES];
+        size_t length = (size_t)npu_printable_character(character, text + at);
+        if (style == NPU_STYLE_MARKDOWN && is_markup(text, at))
+            npu_text_put(out, "\\");
+        npu_text_put(out, character);
+        at += length;
+    }
+}
+
+static bool starts_character(char byte)
+{
+    return (byte & 0xC0) != 0x80;
+}
+
+static size_t character_count(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += starts_character(*text);
+    return count;
+}
+
+/* Terminals give two columns to the ideographs, kana and hangul from U+3000 to U+D7FF. */
+static size_t display_width(const char *text)
+{
+    size_t width = character_count(text);
+    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++)
+        width += *byte >= 0xE3 && *byte <= 0xED;
+    return width;
+}
+
+static const char *skip_characters(const char *text, size_t count)
+{
+    for (; *text; text++)
+        if (starts_character(*text) && count-- == 0)
+            break;
+    return text;
+}
+
+const char *npu_shortened(npu_scope *scope, const char *text, size_t width)
+{
+    size_t count = text ? character_count(text) : 0;
+    if (count <= width)
+        return text;
+    size_t head = (width - 3) / 2, tail = width - 3 - head;
+    return npu_format(scope, "%.*s...%s", (int)(skip_characters(text, head) - text), text,
+                      skip_characters(text, count - tail));
+}
+
+static void write_text_row(npu_text *out, const char *const *cells, const char *align,
+                           const size_t *widths)
+{
+    size_t owed = 0; /* spaces, which are left out at the end of the line */
+    for (size_t i = 0; align[i]; i++) {
+        size_t padding = widths[i] - display_width(cells[i]);
+        owed += 2 + (align[i] == 'r' ? padding : 0);
+        if (*cells[i]) {
+            npu_text_repeat(out, ' ', owed);
+            npu_text_put(out, cells[i]);
+            owed = 0;
+        }
+        owed += align[i] == 'r' ? 0 : padding;
+    }
+    npu_text_put(out, "\n");
+}
+
+static void write_markdown_row(npu_text *out, const char *const *cells, const char *align)
+{
+    for (size_t i = 0; align[i]; i++)
+        npu_text_printf(out, "| %s ", cells ? cells[i] : "");
+    npu_text_put(out, "|\n");
+}
+
+static void write_markdown(npu_text *out, const npu_table *table, const char *const *cells)
+{
+    size_t columns = strlen(table->align);
+    write_markdown_row(out, table->headless ? NULL : cells, table->align);
+    for (size_t i = 0; i < columns; i++)
+        npu_text_put(out, table->align[i] == 'r' ? "|--:" : "|---");
+    npu_text_put(out, "|\n");
+    for (size_t i = table->headless ? 0 : columns; i < table->cells.count; i += columns)
+        write_markdown_row(out, cells + i, table->align);
+}
+
+void npu_table_write(npu_text *out, const npu_table *table, npu_style style)
+{
+    size_t columns = strlen(table->align), count = table->cells.count;
+    const char **cells = NPU_NEW(table->scope, const char *, count);
+    size_t *widths = NPU_NEW(table->scope, size_t, columns);
+    for (size_t i = 0; i < count; i++) {
+        npu_text cell = {.scope = table->scope};
+        npu_put_inert(&cell, table->cells.items[i], style);
+        cells[i] = npu_text_string(&cell);
+        size_t width = display_width(cells[i]);
+        widths[i % columns] = width > widths[i % columns] ? width : widths[i % columns];
+    }
+    if (style == NPU_STYLE_MARKDOWN)
+        write_markdown(out, table, cells);
+    else
+        for (size_t i = 0; i < count; i += columns)
+            write_text_row(out, cells + i, table->align, widths);
+}
+
+npu_phrase npu_count_text(uint64_t count)
+{
+    if (count < 1000)
+        return npu_phrase_of("%" PRIu64, count);
+    return npu_phrase_of("%s,%03u", npu_count_text(count / 1000).text, (unsigned)(count % 1000));
+}
+
+npu_phrase npu_figure_text(double value)
+{
+    if (!(value >= 1e-9 && value < 1e18))
+        return npu_phrase_of("%g", value);
+    if (value >= 999.95)
+        return npu_count_text((uint64_t)llround(value));
+    return npu_phrase_of("%.*f", 3 - (int)floor(log10(value * 1.00005)), value);
+}

@@ -1,0 +1,38 @@
+/* Tables for people, as aligned text or Markdown. Whatever a cell holds stays text. */
+#ifndef NPU_PROF_TABLE_H
+#define NPU_PROF_TABLE_H
+
+#include <stdint.h>
+
+#include "base/text.h"
+
+typedef enum { NPU_STYLE_TEXT, NPU_STYLE_MARKDOWN } npu_style;
+
+typedef struct {
+    npu_scope *scope;
+    const char *align;           /* 'l' or 'r' for each column */
+    bool headless;               /* otherwise the first row is the header */
+    NPU_VEC(const char *) cells; /* row by row */
+} npu_table;
+
+/* The headings are separated by '|', and NULL for none. */
+npu_table npu_table_new(npu_scope *scope, const char *align, const char *headings);
+
+/* Adds a copy of the next cell; NULL is empty. */
+void npu_table_cell(npu_table *table, const char *text);
+void npu_table_cellf(npu_table *table, const char *format, ...) NPU_PRINTF(2, 3);
+
+void npu_table_write(npu_text *out, const npu_table *table, npu_style style);
+
+/* Spells out control characters and stray bytes, and escapes Markdown's punctuation. */
+void npu_put_inert(npu_text *out, const char *text, npu_style style);
+
+/* At most `width` characters, with "..." in place of the middle. */
+const char *npu_shortened(npu_scope *scope, const char *text, size_t width);
+
+/* "1,234,567". */
+npu_phrase npu_count_text(uint64_t count);
+/* Four significant digits and no exponent, for any figure that a run can give. */
+npu_phrase npu_figure_text(double value);
+
+#endif
