@@ -261,7 +261,7 @@ npu_reader npu_get_blob(npu_reader *reader)
 const char *npu_get_string(npu_reader *reader, npu_arena *arena)
 {
     npu_reader blob = npu_get_blob(reader);
-    if (!blob.left)
+    if (!blob.next || !blob.left)
         return "";
     if (memchr(blob.next, 0, blob.left)) {
         npu_reader_fail(reader);

@@ -17,27 +17,21 @@ void npu_spans_free(npu_span_list *list)
     free(list->items);
 }
 
-static inline bool belong_together(const npu_span_list *list, const npu_span *first,
-                                   const npu_span *next)
+/* Extends the last span by another, if the two belong together. */
+static inline bool absorb(npu_span_list *list, uint64_t end, uint64_t busy, uint32_t region)
 {
-    uint64_t length = next->end - first->start;
-    if (length <= list->mixed_grain)
-        return true;
-    bool unbroken = first->busy + next->busy == length;
-    return first->region == next->region && (unbroken || length <= list->grain);
-}
-
-static inline void append(npu_span_list *list, npu_span span)
-{
-    npu_span *last = list->count ? &list->items[list->count - 1] : NULL;
-    if (!last || !belong_together(list, last, &span)) {
-        list->items[list->count++] = span;
-        return;
-    }
-    if (span.busy > last->busy)
-        last->region = span.region;
-    last->end = span.end;
-    last->busy += span.busy;
+    if (!list->count)
+        return false;
+    npu_span *last = &list->items[list->count - 1];
+    uint64_t length = end - last->start;
+    bool near = last->busy + busy == length || length <= list->grain;
+    if (!(near && region == last->region) && length > list->mixed_grain)
+        return false;
+    if (busy > last->busy)
+        last->region = region;
+    last->end = end;
+    last->busy += busy;
+    return true;
 }
 
 static size_t region_changes(const npu_span_list *list)
@@ -57,20 +51,22 @@ static void coarsen(npu_span_list *list)
         *grain = *grain ? 2 * *grain : 1;
         size_t count = list->count;
         list->count = 0;
-        for (size_t i = 0; i < count; i++)
-            append(list, list->items[i]);
+        for (const npu_span *span = list->items; span < list->items + count; span++)
+            if (!absorb(list, span->end, span->busy, span->region))
+                list->items[list->count++] = *span;
     }
 }
 
 void npu_spans_add(npu_span_list *list, int64_t start, int64_t end, uint32_t region)
 {
-    if (end <= start)
+    uint64_t busy = (uint64_t)(end - start);
+    if (end <= start || absorb(list, (uint64_t)end, busy, region))
         return;
+    list->items[list->count++] = (npu_span){.start = (uint64_t)start,
+                                            .end = (uint64_t)end,
+                                            .busy = busy,
+                                            .region = region,
+                                            .unit = (uint8_t)list->unit};
     if (list->count == list->capacity)
         coarsen(list);
-    append(list, (npu_span){.start = (uint64_t)start,
-                            .end = (uint64_t)end,
-                            .busy = (uint64_t)(end - start),
-                            .region = region,
-                            .unit = (uint8_t)list->unit});
 }

@@ -64,7 +64,7 @@ static npu_event random_event(uint64_t *seed, uint8_t kind, uint32_t pc)
 
 void random_events(npu_event *events, size_t count, uint64_t *seed)
 {
-    uint8_t mix[32];
+    uint8_t mix[32] = {0};
     uint32_t kinds = 1 + random_below(seed, NPU_COUNT(mix));
     for (size_t i = 0; i < kinds; i++)
         mix[i] = (uint8_t)random_below(seed, NPU_EVENT_KINDS);

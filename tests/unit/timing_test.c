@@ -1,6 +1,7 @@
 /* Microbenchmarks worked out by hand from docs/timing.md. Each result is exact, so it pins its rule
  * from both sides. */
 #include "base/math.h"
+#include "isa/geometry.h"
 #include "tests/unit/event_support.h"
 #include "tests/unit/run_tests.h"
 
@@ -95,6 +96,29 @@ START_TEST(the_bus_is_granted_in_program_order)
     ck_assert_int_eq(CYCLES(WORK(MAC, 50, 30), WORK(DRAIN, 40, 5)), 70 + 8);
     /* The second flow waits for the engine until 40, and keeps its turn. */
     ck_assert_int_eq(CYCLES(WORK(FILL, 40, 5), WORK(FILL, 5, 5), WORK(MAC, 50, 1)), 45 + 50);
+}
+END_TEST
+
+/* One word for each of 1,024 PEs, over 32 banks. */
+static uint32_t fill_bus_cycles(int32_t stride, bool indexed)
+{
+    npu_pattern pattern = {.element_bytes = 4,
+                           .lane_bits = 10,
+                           .repeat = 1,
+                           .lanes = {1, {{.count = 1024, .stride = stride}}}};
+    npu_hw hw = npu_hw_default();
+    return npu_flow_work(&pattern, (npu_tile){0}, indexed, &hw.structure).bus_cycles;
+}
+
+START_TEST(bank_conflicts_follow_from_the_stride)
+{
+    ck_assert_uint_eq(fill_bus_cycles(0, false), 1);
+    ck_assert_uint_eq(fill_bus_cycles(4, false), 256 / 32);
+    ck_assert_uint_eq(fill_bus_cycles(16, false), 1024 / 32);
+    ck_assert_uint_eq(fill_bus_cycles(64, false), 1024 / 8);
+    ck_assert_uint_eq(fill_bus_cycles(512, false), 1024);
+    ck_assert_uint_eq(fill_bus_cycles(512 + 16, false), 1024 / 32);
+    ck_assert_uint_eq(fill_bus_cycles(0, true), 1024 / 8);
 }
 END_TEST
 
@@ -264,7 +288,8 @@ END_TEST
 
 NPU_RUN_TESTS("timing", one_instruction_issues_each_cycle_once_the_pipeline_is_full,
               a_result_is_ready_exactly_after_its_latency, the_array_works_beside_the_control_core,
-              the_bus_is_granted_in_program_order, flows_run_one_at_a_time_and_complete_later,
+              the_bus_is_granted_in_program_order, bank_conflicts_follow_from_the_stride,
+              flows_run_one_at_a_time_and_complete_later,
               a_full_queue_stops_issue_until_its_oldest_completes,
               transfers_pay_bandwidth_each_and_latency_once, a_run_takes_the_requests_that_cover_it,
               requests_in_flight_limit_the_rate, a_barrier_waits_for_everything,
