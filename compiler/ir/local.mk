@@ -13,3 +13,13 @@ libnpu_la_SOURCES += compiler/ir/strip.c compiler/ir/strip.h
 libnpu_la_SOURCES += compiler/ir/term.c compiler/ir/term.h
 libnpu_la_SOURCES += compiler/ir/verify.c compiler/ir/verify.h
 libnpu_la_SOURCES += compiler/ir/verify_op.c
+
+IR_TEST_SUPPORT = tests/unit/ir_support.c tests/unit/ir_support.h
+check_PROGRAMS += tests/unit/constant_test
+tests_unit_constant_test_SOURCES = tests/unit/constant_test.c $(IR_TEST_SUPPORT)
+check_PROGRAMS += tests/unit/ir_format_test
+tests_unit_ir_format_test_SOURCES = tests/unit/ir_format_test.c $(IR_TEST_SUPPORT)
+check_PROGRAMS += tests/unit/ir_interpret_test
+tests_unit_ir_interpret_test_SOURCES = tests/unit/ir_interpret_test.c $(IR_TEST_SUPPORT)
+check_PROGRAMS += tests/unit/ir_verify_test
+tests_unit_ir_verify_test_SOURCES = tests/unit/ir_verify_test.c $(IR_TEST_SUPPORT)

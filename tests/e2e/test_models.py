@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import onnx
 import pytest
+
 from support import assert_layer_match, assert_model_match, load_arrays, run_onnxruntime
 
 MODELS = [
