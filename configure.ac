@@ -24,5 +24,5 @@ AC_ARG_VAR([ONNX_PROTO], [absolute path of onnx.proto @<:@/usr/include/onnx/onnx
 AS_IF([test ! -f "$ONNX_PROTO"],
       [AC_MSG_ERROR([$ONNX_PROTO not found; install libonnx-dev or set ONNX_PROTO])])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile gpnpu.pc:runtime/gpnpu.pc.in])
 AC_OUTPUT

@@ -175,20 +175,28 @@ npu_status npu_output_open(npu_output *out, const char *path, npu_error *err)
     return status;
 }
 
-npu_status npu_output_commit(npu_output *output, npu_error *err)
+npu_status npu_output_close(npu_output *output, npu_error *err)
 {
     bool written = !ferror(output->stream);
     written &= fclose(output->stream) == 0;
     output->stream = NULL;
-    if (written && output->temporary)
-        written = rename(output->temporary, output->path) == 0;
-    npu_status status = NPU_OK;
-    if (written) {
-        free(output->temporary);
-        output->temporary = NULL;
-    } else {
-        status = npu_fail_file(err, errno ? errno : EIO, "write", output->path);
-    }
+    return written ? NPU_OK : npu_fail_file(err, errno ? errno : EIO, "write", output->path);
+}
+
+static npu_status put_in_place(npu_output *output, npu_error *err)
+{
+    if (output->stream)
+        NPU_TRY(npu_output_close(output, err));
+    if (output->temporary && rename(output->temporary, output->path) != 0)
+        return npu_fail_file(err, errno, "write", output->path);
+    free(output->temporary);
+    output->temporary = NULL;
+    return NPU_OK;
+}
+
+npu_status npu_output_commit(npu_output *output, npu_error *err)
+{
+    npu_status status = put_in_place(output, err);
     npu_output_abandon(output);
     return status;
 }

@@ -25,8 +25,10 @@ typedef struct {
     char *temporary; /* NULL for a device or a pipe, which is written directly */
 } npu_output;
 
-/* "-" is standard output. After success, call exactly one of the next two. */
+/* "-" is standard output. After success, commit it or abandon it. */
 npu_status npu_output_open(npu_output *out, const char *path, npu_error *err);
+/* Optional: ends the writing, to learn that it worked before anything is put in place. */
+npu_status npu_output_close(npu_output *output, npu_error *err);
 /* Puts the file in place. On failure, what was at the path stays as it was. */
 npu_status npu_output_commit(npu_output *output, npu_error *err);
 /* Does nothing to a zeroed or committed output. */

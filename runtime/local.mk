@@ -1,0 +1,22 @@
+libnpu_la_SOURCES += runtime/api.c runtime/api.h
+libnpu_la_SOURCES += runtime/binding.c
+libnpu_la_SOURCES += runtime/emit.c
+libnpu_la_SOURCES += runtime/hardware.c runtime/hardware.h
+libnpu_la_SOURCES += runtime/inputs.c runtime/inputs.h
+libnpu_la_SOURCES += runtime/model.c runtime/model.h
+libnpu_la_SOURCES += runtime/options.c runtime/options.h
+libnpu_la_SOURCES += runtime/ports.c runtime/ports.h
+libnpu_la_SOURCES += runtime/program.c runtime/program.h
+libnpu_la_SOURCES += runtime/run.c runtime/run.h
+libnpu_la_SOURCES += runtime/simulate.c
+libnpu_la_SOURCES += runtime/store.c
+
+# The same objects, of which only what gpnpu.h marks is visible.
+lib_LTLIBRARIES = libgpnpu.la
+libgpnpu_la_SOURCES =
+libgpnpu_la_LIBADD = libnpu.la
+libgpnpu_la_LDFLAGS = -version-info 0:0:0
+include_HEADERS = runtime/include/gpnpu.h
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = gpnpu.pc

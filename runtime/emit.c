@@ -1,0 +1,83 @@
+/* Writing a program as an ELF file, IR or assembly. */
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "compiler/ir/print.h"
+#include "compiler/ir/serialize.h"
+#include "isa/elf.h"
+#include "isa/listing.h"
+#include "runtime/program.h"
+
+typedef struct {
+    gpnpu_program *program;
+    gpnpu_emit what;
+    const char *path;
+    npu_output output;
+} emission;
+
+/* libelf seeks, which a pipe cannot. */
+static npu_status write_elf_to_stream(FILE *stream, const npu_program *program, npu_error *err)
+{
+    int fd = memfd_create("gpnpu-elf", MFD_CLOEXEC);
+    if (fd < 0)
+        return npu_fail_file(err, errno, "create", "a temporary file");
+    npu_status status = npu_elf_write(fd, program, err);
+    char block[1 << 16];
+    ssize_t got;
+    for (off_t at = 0; status == NPU_OK && (got = pread(fd, block, sizeof block, at)); at += got) {
+        if (got < 0)
+            status = npu_fail_file(err, errno, "read", "a temporary file");
+        else
+            fwrite(block, 1, (size_t)got, stream);
+    }
+    close(fd);
+    return status;
+}
+
+static void write_elf(npu_scope *scope, emission *job)
+{
+    const gpnpu_program *source = job->program;
+    npu_program program = *npu_program_with_weights(scope, job->program);
+    program.info.hw = source->hw;
+    if (source->graph)
+        program.ir = npu_ir_serialize(scope, source->graph, &program.ir_size);
+    FILE *stream = job->output.stream;
+    npu_status status = job->output.temporary ? npu_elf_write(fileno(stream), &program, scope->err)
+                                              : write_elf_to_stream(stream, &program, scope->err);
+    npu_check_in(scope, status, job->path);
+}
+
+static void write_ir(npu_scope *scope, emission *job)
+{
+    const npu_ir_graph *graph = job->program->graph;
+    if (!graph)
+        graph = npu_model_graph(scope, job->program->model, NULL, NULL);
+    fputs(npu_ir_print(scope, graph), job->output.stream);
+}
+
+static void emit(npu_scope *scope, void *user)
+{
+    emission *job = user;
+    npu_check(scope, npu_output_open(&job->output, job->path, scope->err));
+    if (job->what == GPNPU_EMIT_ELF)
+        write_elf(scope, job);
+    else if (job->what == GPNPU_EMIT_IR)
+        write_ir(scope, job);
+    else if (job->what == GPNPU_EMIT_ASM)
+        npu_check_in(scope, npu_listing_write(job->output.stream, &job->program->timed, scope->err),
+                     job->path);
+    else
+        npu_throw(scope, NPU_ERR_INVALID, "%d is not a gpnpu_emit", (int)job->what);
+    npu_check(scope, npu_output_commit(&job->output, scope->err));
+}
+
+gpnpu_status gpnpu_program_write(gpnpu_program *program, gpnpu_emit what, const char *path,
+                                 gpnpu_error *err)
+{
+    emission job = {.program = program, .what = what, .path = path};
+    gpnpu_status status = npu_api_call(NULL, emit, &job, err);
+    npu_output_abandon(&job.output);
+    return status;
+}

@@ -1,0 +1,11 @@
+/* The hardware that a caller gives. */
+#ifndef NPU_RUNTIME_HARDWARE_H
+#define NPU_RUNTIME_HARDWARE_H
+
+#include "base/hw.h"
+#include "runtime/api.h"
+
+/* `base` with what `given`, which may be NULL, sets. Throws if it cannot be simulated. */
+npu_hw npu_resolve_hardware(npu_scope *scope, const gpnpu_hw *given, const npu_hw *base);
+
+#endif

@@ -1,0 +1,231 @@
+/* libgpnpu: compile a model for a general-purpose NPU, simulate it, and report on the run.
+ *
+ * The library has no global state, and never prints or exits. A function that can fail returns a
+ * status, fills `err` unless that is NULL, and sets a handle that it would have made to NULL. Every
+ * `_free` and `_close` accepts NULL. Threads may share a handle that they pass as const, and may
+ * run one program at once; any other handle is for one thread at a time. */
+#ifndef GPNPU_H
+#define GPNPU_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define GPNPU_API __attribute__((visibility("default")))
+#else
+#define GPNPU_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+    GPNPU_OK,
+    GPNPU_ERR_INVALID,     /* malformed or contradictory input */
+    GPNPU_ERR_UNSUPPORTED, /* valid input that gpnpu cannot handle */
+    GPNPU_ERR_FAULT,       /* the simulated program faulted */
+    GPNPU_ERR_HOST         /* the host ran out of memory or disk */
+} gpnpu_status;
+
+typedef struct {
+    gpnpu_status status;
+    char message[4096]; /* UTF-8, with no control character but the line feed */
+} gpnpu_error;
+
+typedef enum { GPNPU_TEXT, GPNPU_MARKDOWN, GPNPU_JSON, GPNPU_CSV } gpnpu_format;
+
+/* "0.1.0". */
+GPNPU_API const char *gpnpu_version(void);
+
+/* Frees text that the library returned through a `char **`. */
+GPNPU_API void gpnpu_text_free(char *text);
+
+/* The name that a mistyped one most likely meant, or NULL if none is near. */
+GPNPU_API const char *gpnpu_nearest_name(const char *typed, const char *const *names, size_t count);
+
+/* ---- Hardware: the parameters that are given. Those that are not are the defaults, or what a
+ * compiled model was made for. Where a function takes hardware, NULL gives none. ---- */
+
+typedef struct gpnpu_hw gpnpu_hw;
+
+GPNPU_API gpnpu_status gpnpu_hw_create(gpnpu_hw **out, gpnpu_error *err);
+GPNPU_API void gpnpu_hw_free(gpnpu_hw *hw);
+
+/* For example "ocm_size", "8MB". A later value replaces an earlier one. */
+GPNPU_API gpnpu_status gpnpu_hw_set(gpnpu_hw *hw, const char *key, const char *value,
+                                    gpnpu_error *err);
+
+/* Sets each parameter of a JSON file, or none. */
+GPNPU_API gpnpu_status gpnpu_hw_load(gpnpu_hw *hw, const char *path, gpnpu_error *err);
+
+/* Every parameter: JSON that gpnpu_hw_load reads back, or text or Markdown with its meaning. */
+GPNPU_API gpnpu_status gpnpu_hw_describe(char **text, const gpnpu_hw *hw, gpnpu_format format,
+                                         gpnpu_error *err);
+
+/* ---- Options. Where a function takes options, NULL gives the defaults. ---- */
+
+typedef struct gpnpu_options gpnpu_options;
+
+GPNPU_API gpnpu_status gpnpu_options_create(gpnpu_options **out, gpnpu_error *err);
+GPNPU_API void gpnpu_options_free(gpnpu_options *options);
+
+/* Each is the command's option of that name. A switch takes "true" or "false".
+ *   To compile: batch_size, disable_prefetch, random_weights, as_compiled, seed.
+ *   To run: timing_only, tag, target_fps, power_coefficients, host_kernels, seed. */
+GPNPU_API gpnpu_status gpnpu_options_set(gpnpu_options *options, const char *key, const char *value,
+                                         gpnpu_error *err);
+
+/* ---- Tensors ---- */
+
+/* The values are ONNX's. */
+typedef enum {
+    GPNPU_FLOAT32 = 1,
+    GPNPU_UINT8 = 2,
+    GPNPU_INT8 = 3,
+    GPNPU_UINT16 = 4,
+    GPNPU_INT16 = 5,
+    GPNPU_INT32 = 6,
+    GPNPU_INT64 = 7,
+    GPNPU_BOOL = 9,
+    GPNPU_FLOAT16 = 10,
+    GPNPU_FLOAT64 = 11,
+    GPNPU_UINT32 = 12,
+    GPNPU_UINT64 = 13,
+    GPNPU_BFLOAT16 = 16
+} gpnpu_dtype;
+
+/* A view of a dense row-major tensor. */
+typedef struct {
+    const char *name;
+    gpnpu_dtype type;
+    size_t rank;
+    const int64_t *dims;
+    const void *data; /* NULL where only the description is known */
+} gpnpu_tensor;
+
+/* A run's inputs. Those with a NULL name take, in graph order, the inputs that none names. One that
+ * is not given is seeded random. Where a function takes inputs, NULL gives none. */
+typedef struct gpnpu_inputs gpnpu_inputs;
+
+GPNPU_API gpnpu_status gpnpu_inputs_create(gpnpu_inputs **out, gpnpu_error *err);
+GPNPU_API void gpnpu_inputs_free(gpnpu_inputs *inputs);
+
+/* The data is borrowed until the inputs are freed; the rest is copied. */
+GPNPU_API gpnpu_status gpnpu_inputs_add(gpnpu_inputs *inputs, const gpnpu_tensor *tensor,
+                                        gpnpu_error *err);
+
+/* A .npy file, an ONNX .pb tensor, or a .bin or .raw file of elements of the input's type. */
+GPNPU_API gpnpu_status gpnpu_inputs_add_file(gpnpu_inputs *inputs, const char *name,
+                                             const char *path, gpnpu_error *err);
+
+/* Fixes an input's symbolic dimensions without giving its value: "1x3x256x256". */
+GPNPU_API gpnpu_status gpnpu_inputs_add_shape(gpnpu_inputs *inputs, const char *name,
+                                              const char *shape, gpnpu_error *err);
+
+/* ---- Models ---- */
+
+typedef struct gpnpu_model gpnpu_model;
+
+/* `source` is an ONNX file, a compiled ELF file, or "zoo:NAME". The file is mapped, and must not be
+ * changed in place while the model is open. */
+GPNPU_API gpnpu_status gpnpu_model_open(gpnpu_model **out, const char *source, gpnpu_error *err);
+GPNPU_API void gpnpu_model_free(gpnpu_model *model);
+GPNPU_API int gpnpu_model_is_compiled(const gpnpu_model *model);
+
+/* Lists the built-in models, as text, Markdown or JSON. */
+GPNPU_API gpnpu_status gpnpu_zoo_describe(char **text, gpnpu_format format, gpnpu_error *err);
+
+/* Writes one as ONNX. Like every file that the library writes, it appears whole or not at all, and
+ * the path "-" is standard output. */
+GPNPU_API gpnpu_status gpnpu_zoo_write(const char *name, const char *path, gpnpu_error *err);
+
+/* ---- Programs: a model compiled for some hardware ---- */
+
+typedef struct gpnpu_program gpnpu_program;
+
+/* The inputs' shapes fix symbolic dimensions. A compiled model is planned again only if it must be.
+ * The model must outlive the program. */
+GPNPU_API gpnpu_status gpnpu_compile(gpnpu_program **out, const gpnpu_model *model,
+                                     const gpnpu_hw *hw, const gpnpu_inputs *inputs,
+                                     const gpnpu_options *options, gpnpu_error *err);
+GPNPU_API void gpnpu_program_free(gpnpu_program *program);
+
+/* Describe an input or output in graph order, without data. They return 0 past the last. */
+GPNPU_API int gpnpu_program_input(gpnpu_tensor *out, const gpnpu_program *program, size_t index);
+GPNPU_API int gpnpu_program_output(gpnpu_tensor *out, const gpnpu_program *program, size_t index);
+
+typedef enum { GPNPU_EMIT_ELF, GPNPU_EMIT_IR, GPNPU_EMIT_ASM } gpnpu_emit;
+
+GPNPU_API gpnpu_status gpnpu_program_write(gpnpu_program *program, gpnpu_emit what,
+                                           const char *path, gpnpu_error *err);
+
+/* ---- Runs ---- */
+
+typedef struct gpnpu_run gpnpu_run;
+
+/* Simulates the program. The run depends on no other handle. */
+GPNPU_API gpnpu_status gpnpu_program_run(gpnpu_run **out, gpnpu_program *program,
+                                         const gpnpu_inputs *inputs, const gpnpu_options *options,
+                                         gpnpu_error *err);
+GPNPU_API void gpnpu_run_free(gpnpu_run *run);
+
+/* An output in graph order, which lasts as long as the run. Returns 0 past the last; a timing-only
+ * or stored run has none. */
+GPNPU_API int gpnpu_run_output(gpnpu_tensor *out, const gpnpu_run *run, size_t index);
+
+/* Writes output_0.npy and so on, making the folder if need be. */
+GPNPU_API gpnpu_status gpnpu_run_write_outputs(const gpnpu_run *run, const char *folder,
+                                               gpnpu_error *err);
+
+/* A numeric column of the store's view `runs`, such as "cycles" or "id". NaN stands for NULL. */
+GPNPU_API gpnpu_status gpnpu_run_number(double *out, const gpnpu_run *run, const char *column,
+                                        gpnpu_error *err);
+
+/* What the user should know about the run. NULL past the last. */
+GPNPU_API const char *gpnpu_run_notice(const gpnpu_run *run, size_t index);
+
+enum {
+    GPNPU_REPORT_LIST = 1,     /* text and Markdown: one row a run; JSON: an array, even of one */
+    GPNPU_REPORT_REGIONS = 2,  /* text and Markdown: every region; CSV: one row a region */
+    GPNPU_REPORT_NO_HEADER = 4 /* CSV */
+};
+
+GPNPU_API gpnpu_status gpnpu_report(char **text, const gpnpu_run *const *runs, size_t count,
+                                    gpnpu_format format, unsigned flags, gpnpu_error *err);
+
+/* ---- The store: an SQLite file of runs, which many processes may use at once ---- */
+
+typedef struct gpnpu_store gpnpu_store;
+
+/* Refuses a file that is not a store. If there is none, the first run added creates it. */
+GPNPU_API gpnpu_status gpnpu_store_open(gpnpu_store **out, const char *path, gpnpu_error *err);
+GPNPU_API void gpnpu_store_close(gpnpu_store *store);
+
+/* Stores the whole run or none of it, and gives the run its id. */
+GPNPU_API gpnpu_status gpnpu_store_add(gpnpu_store *store, gpnpu_run *run, gpnpu_error *err);
+
+/* Runs read from a store. */
+typedef struct gpnpu_selection gpnpu_selection;
+
+enum {
+    GPNPU_SELECT_LATEST = 1, /* only the last of those that match */
+    GPNPU_SELECT_SUMMARY = 2 /* only the columns of `runs`, which is quicker */
+};
+
+/* The runs that meet every condition, in order of id. `tag` and `where`, an SQL expression over the
+ * columns of `runs`, may be NULL, and `id_count` 0. */
+GPNPU_API gpnpu_status gpnpu_store_select(gpnpu_selection **out, gpnpu_store *store,
+                                          const int64_t *ids, size_t id_count, const char *tag,
+                                          const char *where, unsigned flags, gpnpu_error *err);
+GPNPU_API void gpnpu_selection_free(gpnpu_selection *selection);
+
+/* They belong to the selection. */
+GPNPU_API const gpnpu_run *const *gpnpu_selection_runs(const gpnpu_selection *selection,
+                                                       size_t *count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

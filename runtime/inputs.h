@@ -1,0 +1,36 @@
+/* The tensors and shapes that a caller gives, and how they meet a model's inputs. */
+#ifndef NPU_RUNTIME_INPUTS_H
+#define NPU_RUNTIME_INPUTS_H
+
+#include "base/tensor.h"
+#include "runtime/api.h"
+
+typedef enum { NPU_GIVEN_TENSOR, NPU_GIVEN_RAW, NPU_GIVEN_SHAPE } npu_given_kind;
+
+typedef struct {
+    npu_given_kind kind;
+    npu_tensor tensor;  /* a raw file has only its name and data */
+    size_t raw_bytes;   /* of a raw file */
+    const char *origin; /* for messages and the report: the file, or else a few words */
+} npu_given;
+
+struct gpnpu_inputs {
+    npu_arena arena;
+    NPU_VEC(npu_given) given;
+};
+
+/* One input of a model, and what was given for it. */
+typedef struct {
+    npu_tensor tensor;  /* the input's name; without data, its type and the best known shape */
+    const char *origin; /* NULL if nothing was given */
+} npu_binding;
+
+/* A binding for each wanted input, whose negative dimensions or rank are open. Throws for a name,
+ * shape or type that does not fit. `inputs` may be NULL. */
+npu_binding *npu_bind_inputs(npu_scope *scope, const gpnpu_inputs *inputs, const npu_tensor *wanted,
+                             size_t count);
+
+gpnpu_tensor npu_tensor_view(const char *name, npu_dtype type, const npu_shape *shape,
+                             const void *data);
+
+#endif

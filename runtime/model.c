@@ -1,0 +1,182 @@
+#include "runtime/model.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/elements.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "compiler/ir/serialize.h"
+#include "compiler/zoo/zoo.h"
+#include "isa/elf.h"
+#include "runtime/inputs.h"
+#include "runtime/options.h"
+
+static const char zoo_prefix[] = "zoo:";
+
+/* NULL unless the source names a built-in model. */
+static const char *zoo_name(const char *source)
+{
+    return strncmp(source, zoo_prefix, strlen(zoo_prefix)) ? NULL : source + strlen(zoo_prefix);
+}
+
+static void open_compiled(npu_scope *scope, gpnpu_model *model, npu_bytes file)
+{
+    npu_program *program = NPU_NEW(scope, npu_program, 1);
+    npu_check_in(scope, npu_elf_read(program, file.data, file.size, scope->arena, scope->err),
+                 model->source);
+    npu_tensor *inputs = NPU_NEW(scope, npu_tensor, program->input_count);
+    for (size_t i = 0; i < program->input_count; i++) {
+        const npu_port *port = &program->inputs[i];
+        inputs[i] = (npu_tensor){port->name, port->type, port->shape, NULL};
+    }
+    model->compiled = program;
+    model->inputs = inputs;
+    model->input_count = program->input_count;
+}
+
+static void hint_at_zoo(npu_scope *scope, const char *path)
+{
+    for (size_t i = 0; npu_zoo_at(i); i++)
+        if (npu_same_name(path, npu_zoo_at(i)->name))
+            npu_throw(scope, NPU_ERR_INVALID, "there is no file '%s'; did you mean %s%s?", path,
+                      zoo_prefix, npu_zoo_at(i)->name);
+}
+
+/* A pipe can be read only once, so its name alone says what it holds. */
+static bool map_if_compiled(npu_scope *scope, npu_bytes *file, const char *path)
+{
+    struct stat info;
+    bool exists = stat(path, &info) == 0, named_elf = npu_has_extension(path, ".elf");
+    if (!exists)
+        hint_at_zoo(scope, path);
+    if (exists && !S_ISREG(info.st_mode) && !named_elf)
+        return false;
+    npu_check(scope, npu_file_map(file, path, scope->arena, scope->err));
+    return named_elf || npu_is_elf(file->data, file->size);
+}
+
+static void open_model(npu_scope *scope, void *handle, const void *arguments)
+{
+    gpnpu_model *model = handle;
+    const char *source = model->source = npu_format(scope, "%s", (const char *)arguments);
+    npu_bytes file;
+    if (zoo_name(source))
+        model->onnx = npu_zoo_open(scope, zoo_name(source));
+    else if (map_if_compiled(scope, &file, source))
+        open_compiled(scope, model, file);
+    else
+        model->onnx = npu_onnx_open(scope, source);
+    if (model->onnx)
+        model->inputs = npu_onnx_inputs(scope, model->onnx, &model->input_count);
+}
+
+gpnpu_status gpnpu_model_open(gpnpu_model **out, const char *source, gpnpu_error *err)
+{
+    gpnpu_status status;
+    *out = npu_api_create(&status, sizeof **out, open_model, source, err);
+    return status;
+}
+
+void gpnpu_model_free(gpnpu_model *model)
+{
+    npu_api_destroy(model);
+}
+
+int gpnpu_model_is_compiled(const gpnpu_model *model)
+{
+    return model->compiled != NULL;
+}
+
+static npu_ir_graph *import(npu_scope *scope, const gpnpu_model *model, const gpnpu_inputs *inputs,
+                            const gpnpu_options *options)
+{
+    const npu_binding *bindings = npu_bind_inputs(scope, inputs, model->inputs, model->input_count);
+    npu_tensor *given = NPU_NEW(scope, npu_tensor, model->input_count);
+    npu_onnx_options import_options = {.inputs = given,
+                                       .batch_size = options->batch_size,
+                                       .random_weights = options->random_weights,
+                                       .seed = options->seed};
+    for (size_t i = 0; i < model->input_count; i++)
+        if (bindings[i].origin)
+            given[import_options.input_count++] = bindings[i].tensor;
+    return npu_onnx_import(scope, model->onnx, &import_options);
+}
+
+typedef struct {
+    const npu_program *program;
+    npu_ir_graph *graph;
+} unpacking;
+
+static void unpack(npu_scope *scope, void *user)
+{
+    unpacking *job = user;
+    const npu_program *program = job->program;
+    if (!program->ir)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "it carries no IR, so it runs only as compiled");
+    npu_ir_weights *weights = NPU_NEW(scope, npu_ir_weights, program->segment_count);
+    size_t count = 0;
+    for (size_t i = 0; i < program->segment_count; i++) {
+        const npu_segment *segment = &program->segments[i];
+        if (segment->kind == NPU_SEGMENT_WEIGHTS)
+            weights[count++] = (npu_ir_weights){segment->data, segment->data_size};
+    }
+    job->graph = npu_ir_deserialize(scope, program->ir, program->ir_size, weights, count);
+}
+
+npu_ir_graph *npu_model_graph(npu_scope *scope, const gpnpu_model *model,
+                              const gpnpu_inputs *inputs, const gpnpu_options *options)
+{
+    if (model->onnx)
+        return import(scope, model, inputs, npu_options_or_default(options));
+    unpacking job = {.program = model->compiled};
+    npu_check_in(scope, npu_scope_run(scope->arena, scope->err, unpack, &job), model->source);
+    return job.graph;
+}
+
+static void describe_zoo(npu_text *text, const void *arguments)
+{
+    gpnpu_format format = *(const gpnpu_format *)arguments;
+    const npu_zoo_entry *entry;
+    if (format == GPNPU_JSON) {
+        npu_json_writer json = {.text = text};
+        npu_json_open(&json, NULL, '[');
+        for (size_t i = 0; (entry = npu_zoo_at(i)); i++) {
+            npu_json_open(&json, NULL, '{');
+            npu_json_put_string(&json, "name", entry->name);
+            npu_json_put_string(&json, "description", entry->description);
+            npu_json_close(&json, '}');
+        }
+        npu_json_close(&json, ']');
+        return;
+    }
+    npu_table table = npu_table_new(text->scope, "ll", NULL);
+    for (size_t i = 0; (entry = npu_zoo_at(i)); i++) {
+        npu_table_cellf(&table, "%s%s", zoo_prefix, entry->name);
+        npu_table_cell(&table, entry->description);
+    }
+    npu_table_write(text, &table, npu_api_style(text->scope, format));
+}
+
+gpnpu_status gpnpu_zoo_describe(char **text, gpnpu_format format, gpnpu_error *err)
+{
+    return npu_api_text(text, describe_zoo, &format, err);
+}
+
+typedef struct {
+    const char *name, *path;
+} zoo_export;
+
+static void write_zoo_model(npu_scope *scope, void *user)
+{
+    const zoo_export *job = user;
+    size_t size;
+    const void *bytes = npu_zoo_serialize(scope, job->name, &size);
+    npu_check(scope, npu_file_write(job->path, bytes, size, scope->err));
+}
+
+gpnpu_status gpnpu_zoo_write(const char *name, const char *path, gpnpu_error *err)
+{
+    zoo_export job = {zoo_name(name) ? zoo_name(name) : name, path};
+    return npu_api_call(NULL, write_zoo_model, &job, err);
+}

@@ -1,0 +1,23 @@
+/* A model from any source, and its IR. */
+#ifndef NPU_RUNTIME_MODEL_H
+#define NPU_RUNTIME_MODEL_H
+
+#include "compiler/onnx/import.h"
+#include "isa/program.h"
+#include "runtime/api.h"
+
+struct gpnpu_model {
+    npu_arena arena;
+    const char *source;
+    const npu_onnx_model *onnx; /* or else: */
+    const npu_program *compiled;
+    const npu_tensor *inputs; /* as declared: open dimensions are negative */
+    size_t input_count;
+};
+
+/* Imports an ONNX model, or reads the IR that a compiled one carries. The graph borrows from the
+ * model and the scope's arena. */
+npu_ir_graph *npu_model_graph(npu_scope *scope, const gpnpu_model *model,
+                              const gpnpu_inputs *inputs, const gpnpu_options *options);
+
+#endif

@@ -1,0 +1,150 @@
+#include "runtime/options.h"
+
+#include <math.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/math.h"
+
+/* A double, and so any reader of JSON, holds every whole number up to this. */
+#define LARGEST_SEED 9007199254740991.0
+#define LARGEST_BATCH 1048576.0
+
+typedef struct {
+    gpnpu_options *options;
+    const char *key, *value;
+} assignment;
+
+static _Noreturn void refuse(npu_scope *scope, const assignment *job, const char *expected)
+{
+    npu_throw(scope, NPU_ERR_INVALID, "%s is '%s'; expected %s", job->key, job->value, expected);
+}
+
+static void set_switch(npu_scope *scope, const assignment *job, void *field)
+{
+    bool on = npu_same_name(job->value, "true");
+    if (!on && !npu_same_name(job->value, "false"))
+        refuse(scope, job, "true or false");
+    *(bool *)field = on;
+}
+
+/* NaN unless the whole text is a number. */
+static double number_of(const char *text)
+{
+    double value;
+    const char *rest = npu_read_real(text, &value);
+    return rest && !*rest ? value : NAN;
+}
+
+static int64_t whole_number(npu_scope *scope, const assignment *job, double least, double most)
+{
+    double value = number_of(job->value);
+    if (!(value >= least && value <= most && value == floor(value)))
+        refuse(scope, job, npu_phrase_of("a whole number from %.0f to %.0f", least, most).text);
+    return (int64_t)value;
+}
+
+static void set_batch_size(npu_scope *scope, const assignment *job, void *field)
+{
+    *(int64_t *)field = whole_number(scope, job, 1, LARGEST_BATCH);
+}
+
+static void set_seed(npu_scope *scope, const assignment *job, void *field)
+{
+    *(uint64_t *)field = (uint64_t)whole_number(scope, job, 0, LARGEST_SEED);
+}
+
+static void set_rate(npu_scope *scope, const assignment *job, void *field)
+{
+    double value = number_of(job->value);
+    if (!(value > 0))
+        refuse(scope, job, "a number above 0");
+    *(double *)field = value;
+}
+
+static void set_text(npu_scope *scope, const assignment *job, void *field)
+{
+    *(const char **)field = npu_format(scope, "%s", job->value);
+}
+
+static void set_host_kernels(npu_scope *scope, const assignment *job, void *field)
+{
+    static const char *const names[] = {[NPU_HOST_BEST] = "best",
+                                        [NPU_HOST_PORTABLE] = "portable",
+                                        [NPU_HOST_AVX2] = "avx2",
+                                        [NPU_HOST_AVX512] = "avx512"};
+    for (size_t i = 0; i < NPU_COUNT(names); i++) {
+        if (npu_same_name(job->value, names[i])) {
+            *(npu_host_kernels *)field = (npu_host_kernels)i;
+            return;
+        }
+    }
+    refuse(scope, job, "portable, avx2, avx512 or best");
+}
+
+static void set_coefficients(npu_scope *scope, const assignment *job, void *field)
+{
+    npu_bytes file;
+    npu_check(scope, npu_file_map(&file, job->value, scope->arena, scope->err));
+    npu_coefficients *coefficients = NPU_NEW(scope, npu_coefficients, 1);
+    *coefficients = npu_coefficients_default();
+    npu_status status =
+        npu_coefficients_override(coefficients, (const char *)file.data, file.size, scope->err);
+    npu_check_in(scope, status, job->value);
+    *(const npu_coefficients **)field = coefficients;
+}
+
+static const struct {
+    const char *key;
+    void (*set)(npu_scope *scope, const assignment *job, void *field);
+    size_t offset;
+} setters[] = {
+    {"timing_only", set_switch, offsetof(gpnpu_options, timing_only)},
+    {"disable_prefetch", set_switch, offsetof(gpnpu_options, disable_prefetch)},
+    {"random_weights", set_switch, offsetof(gpnpu_options, random_weights)},
+    {"as_compiled", set_switch, offsetof(gpnpu_options, as_compiled)},
+    {"batch_size", set_batch_size, offsetof(gpnpu_options, batch_size)},
+    {"seed", set_seed, offsetof(gpnpu_options, seed)},
+    {"target_fps", set_rate, offsetof(gpnpu_options, target_fps)},
+    {"tag", set_text, offsetof(gpnpu_options, tag)},
+    {"host_kernels", set_host_kernels, offsetof(gpnpu_options, host_kernels)},
+    {"power_coefficients", set_coefficients, offsetof(gpnpu_options, coefficients)},
+};
+
+static void assign(npu_scope *scope, void *user)
+{
+    const assignment *job = user;
+    const char *keys[NPU_COUNT(setters)];
+    for (size_t i = 0; i < NPU_COUNT(setters); i++) {
+        keys[i] = setters[i].key;
+        if (npu_same_name(job->key, keys[i])) {
+            setters[i].set(scope, job, (char *)job->options + setters[i].offset);
+            return;
+        }
+    }
+    npu_check(scope, npu_fail_unknown_key(scope->err, job->key, keys, NPU_COUNT(keys)));
+}
+
+gpnpu_status gpnpu_options_set(gpnpu_options *options, const char *key, const char *value,
+                               gpnpu_error *err)
+{
+    return npu_api_call(&options->arena, assign, &(assignment){options, key, value}, err);
+}
+
+gpnpu_status gpnpu_options_create(gpnpu_options **out, gpnpu_error *err)
+{
+    gpnpu_status status;
+    *out = npu_api_create(&status, sizeof **out, NULL, NULL, err);
+    return status;
+}
+
+void gpnpu_options_free(gpnpu_options *options)
+{
+    npu_api_destroy(options);
+}
+
+const gpnpu_options *npu_options_or_default(const gpnpu_options *options)
+{
+    static const gpnpu_options defaults;
+    return options ? options : &defaults;
+}

@@ -1,0 +1,23 @@
+/* How to compile and run. */
+#ifndef NPU_RUNTIME_OPTIONS_H
+#define NPU_RUNTIME_OPTIONS_H
+
+#include "power/power.h"
+#include "runtime/api.h"
+#include "sim/machine.h"
+
+/* Zero is the default of each. */
+struct gpnpu_options {
+    npu_arena arena;
+    bool timing_only, disable_prefetch, random_weights, as_compiled;
+    int64_t batch_size;
+    uint64_t seed;
+    double target_fps;
+    const char *tag;
+    npu_host_kernels host_kernels;
+    const npu_coefficients *coefficients;
+};
+
+const gpnpu_options *npu_options_or_default(const gpnpu_options *options);
+
+#endif

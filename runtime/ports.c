@@ -1,0 +1,81 @@
+#include "runtime/ports.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/elements.h"
+#include "compiler/ir/constant.h"
+
+static void *port_memory(npu_scope *scope, npu_machine *machine, const npu_port *port)
+{
+    int64_t bytes = npu_tensor_bytes(port->device_type, &port->shape);
+    void *memory = bytes < 0 ? NULL : npu_machine_memory(machine, port->address, (uint64_t)bytes);
+    if (!memory && bytes)
+        npu_throw(scope, NPU_ERR_INVALID, "the program has no memory for '%s'", port->name);
+    return memory;
+}
+
+static const void *seeded_elements(npu_scope *scope, npu_dtype type, int64_t count, uint64_t seed)
+{
+    double low = 0, high = 1;
+    if (npu_dtype_is_float(type)) {
+        low = -1;
+    } else if (npu_dtype_bytes(type) == 1) {
+        low = (double)npu_dtype_min(type);
+        high = (double)npu_dtype_max(type);
+    }
+    return npu_ir_constant_bytes(scope,
+                                 npu_ir_constant_seeded(scope, type, count, seed, low, high));
+}
+
+void npu_load_input(npu_scope *scope, npu_machine *machine, const npu_port *port,
+                    const npu_binding *binding, uint64_t seed)
+{
+    void *memory = port_memory(scope, machine, port);
+    int64_t count = npu_shape_count(&port->shape);
+    const void *data = binding->tensor.data;
+    npu_dtype type = data ? binding->tensor.type : port->device_type;
+    if (!data)
+        data = seeded_elements(scope, type, count, seed);
+    int64_t fitted = npu_convert_elements(memory, port->device_type, data, type, count);
+    if (fitted < count)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s: element %" PRId64 " is %s, but the device holds input '%s' as %s, whose "
+                  "range that exceeds",
+                  binding->origin, fitted,
+                  npu_real_text(npu_element_value(data, type, fitted)).text, port->name,
+                  npu_dtype_name(port->device_type));
+}
+
+npu_tensor npu_read_output(npu_scope *scope, npu_machine *machine, const npu_port *port)
+{
+    const void *memory = port_memory(scope, machine, port);
+    int64_t count = npu_shape_count(&port->shape);
+    npu_tensor tensor = {npu_format(scope, "%s", port->name), port->type, port->shape,
+                         npu_alloc(scope, (size_t)count, (size_t)npu_dtype_bytes(port->type))};
+    npu_convert_elements(tensor.data, port->type, memory, port->device_type, count);
+    return tensor;
+}
+
+npu_phrase npu_summarize_values(const npu_tensor *tensor)
+{
+    int64_t count = npu_shape_count(&tensor->shape), largest_at = 0, not_numbers = 0;
+    double least = INFINITY, most = -INFINITY;
+    for (int64_t i = 0; i < count; i++) {
+        double value = tensor->type == NPU_F32 ? ((const float *)tensor->data)[i]
+                                               : npu_element_value(tensor->data, tensor->type, i);
+        not_numbers += isnan(value) != 0;
+        least = value < least ? value : least;
+        if (value > most) {
+            most = value;
+            largest_at = i;
+        }
+    }
+    if (count == 0)
+        return npu_phrase_of("empty");
+    if (not_numbers)
+        return npu_phrase_of("%" PRId64 " of %" PRId64 " are NaN", not_numbers, count);
+    if (least == most)
+        return npu_phrase_of("%s%g", count > 1 ? "all " : "", most);
+    return npu_phrase_of("%.4g to %.4g, largest at %" PRId64, least, most, largest_at);
+}

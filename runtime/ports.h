@@ -1,0 +1,19 @@
+/* Moving a run's inputs into the machine and its outputs out. */
+#ifndef NPU_RUNTIME_PORTS_H
+#define NPU_RUNTIME_PORTS_H
+
+#include "runtime/inputs.h"
+#include "sim/machine.h"
+
+/* Narrows the given value to the device's type, or throws. Without one the input is seeded: floats
+ * from -1 to 1, bytes over their range, and wider integers, which are often indices, 0 or 1. */
+void npu_load_input(npu_scope *scope, npu_machine *machine, const npu_port *port,
+                    const npu_binding *binding, uint64_t seed);
+
+/* A copy, in the graph's type. */
+npu_tensor npu_read_output(npu_scope *scope, npu_machine *machine, const npu_port *port);
+
+/* A few words on the values: "-3.2 to 8.1, largest at 281". */
+npu_phrase npu_summarize_values(const npu_tensor *tensor);
+
+#endif

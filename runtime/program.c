@@ -1,0 +1,168 @@
+#include "runtime/program.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "compiler/backend/backend.h"
+#include "runtime/hardware.h"
+#include "runtime/inputs.h"
+#include "runtime/options.h"
+
+typedef struct {
+    const gpnpu_model *model;
+    const gpnpu_hw *hw;
+    const gpnpu_inputs *inputs;
+    const gpnpu_options *options;
+} request;
+
+static void check_batch(npu_scope *scope, const request *asked, int64_t batch_size)
+{
+    int64_t wanted = asked->options->batch_size;
+    if (wanted && wanted != batch_size)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "%s: batch_size is %" PRId64 ", but the model or its inputs fix the batch at "
+                  "%" PRId64 "; use a model whose first dimension is symbolic",
+                  asked->model->source, wanted, batch_size);
+}
+
+static void plan(npu_scope *scope, gpnpu_program *program, const request *asked, bool prefetch)
+{
+    program->graph = npu_model_graph(scope, asked->model, asked->inputs, asked->options);
+    check_batch(scope, asked, program->graph->batch_size);
+    npu_backend_options options = {.disable_prefetch = !prefetch};
+    program->timed = *npu_backend_compile(scope, program->graph, &program->hw, &options);
+}
+
+static void add_need(npu_text *needs, const npu_hw *hw, const char *key, const char *how,
+                     double needed)
+{
+    const npu_hw_parameter *parameter = npu_hw_find(key);
+    npu_text_printf(needs, "%s%s %s%s (not %s)", needs->size ? ", " : "", key, how,
+                    npu_quantity_text(parameter->quantity, needed).text,
+                    npu_hw_text(hw, parameter).text);
+}
+
+/* The code fits one array exactly, and any memories that hold what it uses. */
+static void check_runs_unchanged(npu_scope *scope, const gpnpu_program *program, bool prefetch)
+{
+    const npu_program *compiled = program->model->compiled;
+    const npu_compile_summary *uses = &compiled->info.summary;
+    npu_text needs = {.scope = scope};
+    static const char *const exact[] = {"array_size", "macs_per_pe", "num_cores"};
+    for (size_t i = 0; i < sizeof exact / sizeof *exact; i++) {
+        double made_for = npu_hw_get(&compiled->info.hw, npu_hw_find(exact[i]));
+        if (made_for != npu_hw_get(&program->hw, npu_hw_find(exact[i])))
+            add_need(&needs, &program->hw, exact[i], "", made_for);
+    }
+    const struct {
+        const char *key;
+        uint64_t bytes;
+    } memories[] = {{"lrm_size", uses->max_lrm_bytes}, {"ocm_size", uses->max_ocm_bytes}};
+    for (size_t i = 0; i < sizeof memories / sizeof *memories; i++) {
+        const npu_hw_parameter *size = npu_hw_find(memories[i].key);
+        double least = ceil((double)memories[i].bytes / size->step) * size->step;
+        if (npu_hw_get(&program->hw, size) < least)
+            add_need(&needs, &program->hw, size->key, "of at least ", least);
+    }
+    if (prefetch != compiled->prefetch)
+        npu_text_put(&needs, needs.size ? ", weight prefetch" : "weight prefetch");
+    if (needs.size)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s: to run as compiled it needs %s; without --as-compiled it is planned again",
+                  program->model->source, needs.data);
+}
+
+static void adopt_compiled(npu_scope *scope, gpnpu_program *program, const request *asked)
+{
+    const gpnpu_model *model = asked->model;
+    const npu_program *compiled = model->compiled;
+    program->hw = npu_resolve_hardware(scope, asked->hw, &compiled->info.hw);
+    npu_bind_inputs(scope, asked->inputs, model->inputs, model->input_count);
+    check_batch(scope, asked, compiled->info.batch_size);
+    bool prefetch = compiled->prefetch && !asked->options->disable_prefetch;
+    bool same_structure =
+        memcmp(&program->hw.structure, &compiled->info.hw.structure, sizeof(npu_structure)) == 0;
+    if (program->as_compiled) {
+        check_runs_unchanged(scope, program, prefetch);
+    } else if (!same_structure || prefetch != compiled->prefetch) {
+        plan(scope, program, asked, prefetch);
+        return;
+    }
+    program->timed = *compiled;
+    program->whole = compiled;
+}
+
+static void compile(npu_scope *scope, void *handle, const void *arguments)
+{
+    gpnpu_program *program = handle;
+    const request *asked = arguments;
+    program->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    program->model = asked->model;
+    program->random_weights = asked->options->random_weights;
+    program->as_compiled = asked->options->as_compiled;
+    if (asked->model->compiled) {
+        adopt_compiled(scope, program, asked);
+        return;
+    }
+    if (program->as_compiled)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s is not compiled; --as-compiled is for an ELF file from 'gpnpu compile'",
+                  asked->model->source);
+    npu_hw defaults = npu_hw_default();
+    program->hw = npu_resolve_hardware(scope, asked->hw, &defaults);
+    plan(scope, program, asked, !asked->options->disable_prefetch);
+}
+
+gpnpu_status gpnpu_compile(gpnpu_program **out, const gpnpu_model *model, const gpnpu_hw *hw,
+                           const gpnpu_inputs *inputs, const gpnpu_options *options,
+                           gpnpu_error *err)
+{
+    gpnpu_status status;
+    request asked = {model, hw, inputs, npu_options_or_default(options)};
+    *out = npu_api_create(&status, sizeof **out, compile, &asked, err);
+    return status;
+}
+
+void gpnpu_program_free(gpnpu_program *program)
+{
+    npu_api_destroy(program);
+}
+
+/* On a copy, which timing-only runs on other threads do not read. */
+static void attach_weights(npu_scope *scope, void *user)
+{
+    gpnpu_program *program = user;
+    if (program->whole)
+        return;
+    npu_program *whole = npu_copy(scope, &program->timed, 1, sizeof *whole);
+    whole->segments = npu_copy(scope, whole->segments, whole->segment_count, sizeof(npu_segment));
+    npu_backend_attach_weights(scope, whole, program->graph);
+    program->whole = whole;
+}
+
+const npu_program *npu_program_with_weights(npu_scope *scope, gpnpu_program *program)
+{
+    pthread_mutex_lock(&program->lock);
+    npu_status status = npu_scope_run(&program->arena, scope->err, attach_weights, program);
+    pthread_mutex_unlock(&program->lock);
+    npu_check(scope, status);
+    return program->whole;
+}
+
+static int describe_port(gpnpu_tensor *out, const npu_port *ports, size_t count, size_t index)
+{
+    if (index < count)
+        *out = npu_tensor_view(ports[index].name, ports[index].type, &ports[index].shape, NULL);
+    return index < count;
+}
+
+int gpnpu_program_input(gpnpu_tensor *out, const gpnpu_program *program, size_t index)
+{
+    return describe_port(out, program->timed.inputs, program->timed.input_count, index);
+}
+
+int gpnpu_program_output(gpnpu_tensor *out, const gpnpu_program *program, size_t index)
+{
+    return describe_port(out, program->timed.outputs, program->timed.output_count, index);
+}

@@ -1,0 +1,118 @@
+#include "runtime/run.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/npy.h"
+#include "prof/columns.h"
+#include "prof/report.h"
+#include "runtime/inputs.h"
+
+void gpnpu_run_free(gpnpu_run *run)
+{
+    npu_api_destroy(run);
+}
+
+int gpnpu_run_output(gpnpu_tensor *out, const gpnpu_run *run, size_t index)
+{
+    if (index >= run->output_count)
+        return 0;
+    const npu_tensor *tensor = &run->outputs[index];
+    *out = npu_tensor_view(tensor->name, tensor->type, &tensor->shape, tensor->data);
+    return 1;
+}
+
+typedef struct {
+    const gpnpu_run *run;
+    const char *folder;
+} output_export;
+
+static void abandon(void *output)
+{
+    npu_output_abandon(output);
+}
+
+/* None is put in place until all are written. */
+static void write_outputs(npu_scope *scope, void *user)
+{
+    const output_export *job = user;
+    const gpnpu_run *run = job->run;
+    if (!run->has_outputs)
+        npu_throw(scope, NPU_ERR_INVALID, "a timing-only or stored run has no outputs to write");
+    npu_check(scope, npu_make_folder(job->folder, scope->err));
+    npu_output *files = NPU_NEW(scope, npu_output, run->output_count);
+    for (size_t i = 0; i < run->output_count; i++) {
+        const char *path = npu_format(scope, "%s/output_%zu.npy", job->folder, i);
+        if (!npu_arena_defer(scope->arena, abandon, &files[i]))
+            npu_check(scope, npu_fail_memory(scope->err));
+        npu_check(scope, npu_output_open(&files[i], path, scope->err));
+        npu_npy_write(files[i].stream, &run->outputs[i]);
+        npu_check(scope, npu_output_close(&files[i], scope->err));
+    }
+    for (size_t i = 0; i < run->output_count; i++)
+        npu_check(scope, npu_output_commit(&files[i], scope->err));
+}
+
+gpnpu_status gpnpu_run_write_outputs(const gpnpu_run *run, const char *folder, gpnpu_error *err)
+{
+    return npu_api_call(NULL, write_outputs, &(output_export){run, folder}, err);
+}
+
+gpnpu_status gpnpu_run_number(double *out, const gpnpu_run *run, const char *column,
+                              gpnpu_error *err)
+{
+    if (strcmp(column, "id") == 0) {
+        *out = run->record.id ? (double)run->record.id : NAN;
+        return GPNPU_OK;
+    }
+    const npu_column *found = npu_column_find(&npu_run_columns, column);
+    if (found && found->type != NPU_COLUMN_TEXT && found->type != NPU_COLUMN_STRINGS) {
+        *out = npu_column_number(found, &run->record);
+        return GPNPU_OK;
+    }
+    npu_error cause;
+    npu_fail(&cause, NPU_ERR_INVALID, "'%s' is not a numeric column of runs, such as 'cycles'",
+             column);
+    return npu_api_result(cause.status, &cause, err);
+}
+
+const char *gpnpu_run_notice(const gpnpu_run *run, size_t index)
+{
+    return index < run->record.notices.count ? run->record.notices.items[index] : NULL;
+}
+
+typedef struct {
+    const gpnpu_run *const *runs;
+    size_t count;
+    gpnpu_format format;
+    unsigned flags;
+} report_request;
+
+static void write_report(npu_text *text, const void *arguments)
+{
+    const report_request *job = arguments;
+    size_t count = job->count;
+    const npu_record **records = NPU_NEW(text->scope, const npu_record *, count);
+    for (size_t i = 0; i < count; i++)
+        records[i] = &job->runs[i]->record;
+    bool list = job->flags & GPNPU_REPORT_LIST, regions = job->flags & GPNPU_REPORT_REGIONS;
+    if (job->format == GPNPU_JSON) {
+        npu_report_json(text, records, count, list || count != 1);
+    } else if (job->format == GPNPU_CSV) {
+        npu_report_csv(text, records, count, !(job->flags & GPNPU_REPORT_NO_HEADER), regions);
+    } else if (list) {
+        npu_report_list(text, records, count, npu_api_style(text->scope, job->format));
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            npu_text_put(text, i ? "\n" : "");
+            npu_report_run(text, records[i], npu_api_style(text->scope, job->format), regions);
+        }
+    }
+}
+
+gpnpu_status gpnpu_report(char **text, const gpnpu_run *const *runs, size_t count,
+                          gpnpu_format format, unsigned flags, gpnpu_error *err)
+{
+    return npu_api_text(text, write_report, &(report_request){runs, count, format, flags}, err);
+}

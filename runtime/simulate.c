@@ -1,0 +1,167 @@
+/* One run: the machine executes, the timing model listens, and a record is made of both. */
+#include <math.h>
+#include <string.h>
+
+#include "base/elements.h"
+#include "runtime/options.h"
+#include "runtime/ports.h"
+#include "runtime/program.h"
+#include "runtime/run.h"
+#include "sim/timing.h"
+
+typedef struct {
+    gpnpu_program *program;
+    const gpnpu_inputs *inputs;
+    const gpnpu_options *options;
+
+    gpnpu_run *run;
+    const npu_binding **bindings; /* one for each input port */
+    npu_machine *machine;
+    npu_timing *timing;
+    npu_profile profile;
+} simulation;
+
+/* The model's inputs, which give the order, with the shapes that compiling fixed. */
+static void bind_ports(npu_scope *scope, simulation *job)
+{
+    const gpnpu_model *model = job->program->model;
+    const npu_program *program = &job->program->timed;
+    npu_tensor *wanted = npu_copy(scope, model->inputs, model->input_count, sizeof *wanted);
+    size_t *places = NPU_NEW(scope, size_t, program->input_count);
+    /* The ports are the model's inputs, less any that only decided a shape. */
+    for (size_t i = 0, place = 0; i < program->input_count; i++, place++) {
+        const npu_port *port = &program->inputs[i];
+        while (place < model->input_count && strcmp(wanted[place].name, port->name) != 0)
+            place++;
+        if (place == model->input_count)
+            npu_throw(scope, NPU_ERR_INVALID, "%s: its program and its graph differ on input '%s'",
+                      model->source, port->name);
+        wanted[place] = (npu_tensor){port->name, port->type, port->shape, NULL};
+        places[i] = place;
+    }
+    const npu_binding *bindings = npu_bind_inputs(scope, job->inputs, wanted, model->input_count);
+    job->bindings = NPU_NEW(scope, const npu_binding *, program->input_count);
+    for (size_t i = 0; i < program->input_count; i++)
+        job->bindings[i] = &bindings[places[i]];
+}
+
+static void execute(npu_scope *scope, simulation *job)
+{
+    const gpnpu_options *options = job->options;
+    const npu_hw *hw = &job->program->hw;
+    const npu_program *program =
+        options->timing_only ? &job->program->timed : npu_program_with_weights(scope, job->program);
+    npu_machine_options machine_options = {.timing_only = options->timing_only,
+                                           .host_kernels = options->host_kernels};
+    npu_error *err = scope->err;
+    npu_check(scope,
+              npu_machine_create(&job->machine, program, &hw->structure, &machine_options, err));
+    for (size_t i = 0; i < program->input_count && !options->timing_only; i++)
+        npu_load_input(scope, job->machine, &program->inputs[i], job->bindings[i],
+                       options->seed ^ (uint64_t)(i + 1) << 53);
+    npu_check(scope, npu_timing_create(&job->timing, hw, program->info.region_count, true, err));
+    npu_check(scope, npu_machine_run(job->machine, npu_timing_sink(job->timing), err));
+    npu_check(scope, npu_timing_finish(job->timing, &job->profile, scope->arena, err));
+}
+
+static void keep_outputs(npu_scope *scope, const simulation *job)
+{
+    const npu_program *program = &job->program->timed;
+    gpnpu_run *run = job->run;
+    run->has_outputs = true;
+    run->output_count = program->output_count;
+    run->outputs = NPU_NEW(scope, npu_tensor, run->output_count);
+    for (size_t i = 0; i < run->output_count; i++)
+        run->outputs[i] = npu_read_output(scope, job->machine, &program->outputs[i]);
+}
+
+static npu_port_record describe_port(npu_scope *scope, const npu_port *port, bool is_output,
+                                     const char *note)
+{
+    return (npu_port_record){is_output, port->name, npu_dtype_name(port->type),
+                             npu_format(scope, "%s", npu_shape_text(&port->shape).text),
+                             npu_format(scope, "%s", note)};
+}
+
+static npu_port_record *describe_ports(npu_scope *scope, const simulation *job)
+{
+    const npu_program *program = &job->program->timed;
+    const gpnpu_run *run = job->run;
+    npu_port_record *ports =
+        NPU_NEW(scope, npu_port_record, program->input_count + program->output_count);
+    npu_port_record *next = ports;
+    for (size_t i = 0; i < program->input_count; i++) {
+        const npu_binding *binding = job->bindings[i];
+        const char *note = binding->tensor.data ? binding->origin : "seeded random";
+        *next++ =
+            describe_port(scope, &program->inputs[i], false, run->has_outputs ? note : "not read");
+    }
+    for (size_t i = 0; i < program->output_count; i++) {
+        npu_phrase note = run->has_outputs ? npu_summarize_values(&run->outputs[i])
+                                           : npu_phrase_of("not computed in a timing-only run");
+        *next++ = describe_port(scope, &program->outputs[i], true, note.text);
+    }
+    return ports;
+}
+
+static const char *list_overrides(npu_scope *scope, const npu_coefficients *coefficients)
+{
+    size_t count;
+    const npu_coefficient *table = npu_coefficient_table(&count);
+    npu_text text = {.scope = scope};
+    for (size_t i = 0; coefficients && i < count; i++)
+        if (coefficients->value[i] != table[i].value)
+            npu_text_printf(&text, "%s%s=%s", text.size ? " " : "", table[i].key,
+                            npu_real_text(coefficients->value[i]).text);
+    return text.data;
+}
+
+static void make_record(npu_scope *scope, const simulation *job)
+{
+    const gpnpu_program *program = job->program;
+    const gpnpu_options *options = job->options;
+    const npu_program_info *info = &program->timed.info;
+    npu_run_identity identity = {
+        .model_path = program->model->source,
+        .version = gpnpu_version(),
+        .tag = options->tag,
+        .info = info,
+        .hw = &program->hw,
+        .ports = describe_ports(scope, job),
+        .port_count = program->timed.input_count + program->timed.output_count,
+        .settings = {.timing_only = options->timing_only,
+                     .prefetch = program->timed.prefetch,
+                     .random_weights = program->random_weights,
+                     .as_compiled = program->as_compiled,
+                     .seed = options->seed,
+                     .target_fps = options->target_fps > 0 ? options->target_fps : NAN,
+                     .power_coefficients = list_overrides(scope, options->coefficients)},
+    };
+    npu_record *record = &job->run->record;
+    npu_record_begin(scope, record, &identity);
+    record->replanned = program->model->compiled && program->graph;
+    npu_record_measure(scope, record, info, &job->profile, options->coefficients);
+}
+
+static void simulate(npu_scope *scope, void *handle, const void *arguments)
+{
+    simulation *job = *(simulation *const *)arguments;
+    job->run = handle;
+    bind_ports(scope, job);
+    execute(scope, job);
+    if (!job->options->timing_only)
+        keep_outputs(scope, job);
+    make_record(scope, job);
+}
+
+gpnpu_status gpnpu_program_run(gpnpu_run **out, gpnpu_program *program, const gpnpu_inputs *inputs,
+                               const gpnpu_options *options, gpnpu_error *err)
+{
+    simulation *job = &(simulation){
+        .program = program, .inputs = inputs, .options = npu_options_or_default(options)};
+    gpnpu_status status;
+    *out = npu_api_create(&status, sizeof **out, simulate, &job, err);
+    npu_timing_free(job->timing);
+    npu_machine_free(job->machine);
+    return status;
+}
