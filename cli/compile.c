@@ -1,0 +1,75 @@
+/* The commands that write a program: compile and objdump. */
+#include <strings.h>
+
+#include "cli/session.h"
+
+static const cli_option output_options[] = {
+    {"output", 'o', "FILE", "Where to write; text goes to standard output by default",
+     CLI_FOR_COMMAND},
+    {"emit", 0, "KIND", "elf (the default), or ir or asm as text", CLI_FOR_COMMAND},
+    {0},
+};
+
+static int read_kind(gpnpu_emit *kind, const char *name)
+{
+    static const char *const names[] = {
+        [GPNPU_EMIT_ELF] = "elf", [GPNPU_EMIT_IR] = "ir", [GPNPU_EMIT_ASM] = "asm"};
+    for (*kind = GPNPU_EMIT_ELF; *kind <= GPNPU_EMIT_ASM; ++*kind)
+        if (!name || strcasecmp(name, names[*kind]) == 0)
+            return CLI_SUCCESS;
+    return cli_refuse("--emit: found '%s'; expected elf, ir or asm", name);
+}
+
+static int write_program(cli_session *session, gpnpu_emit kind, const char *path)
+{
+    CLI_TRY(cli_compile_model(session));
+    return cli_check(session, gpnpu_program_write(session->program, kind, path, &session->error));
+}
+
+static int compile(cli_session *session, const cli_arguments *arguments)
+{
+    gpnpu_emit kind;
+    CLI_TRY(read_kind(&kind, cli_value(arguments, "emit")));
+    const char *path = cli_value(arguments, "output");
+    if (!path && kind == GPNPU_EMIT_ELF)
+        return cli_refuse("compile needs a file to write: -o model.elf");
+    path = path ? path : "-";
+    CLI_TRY(cli_check_destination(path, kind == GPNPU_EMIT_ELF, cli_operand(arguments, 0)));
+    CLI_TRY(cli_open_model(session, arguments));
+    return write_program(session, kind, path);
+}
+
+const cli_command cli_compile = {
+    .name = "compile",
+    .operands = "MODEL -o FILE [OPTION]...",
+    .least_operands = 1,
+    .most_operands = 1,
+    .summary = "Compile a model to a self-contained ELF file",
+    .details = "The file holds the code, the weights and the IR, and runs on any hardware.",
+    .examples = "  gpnpu compile model.onnx -o model.elf --product QC-N --ocm-size 2MB\n"
+                "  gpnpu compile zoo:resnet18 --emit ir\n",
+    .groups = {{"Options", output_options},
+               {NULL, cli_compile_options},
+               {"Hardware", cli_hardware_options}},
+    .main = compile,
+};
+
+static int objdump(cli_session *session, const cli_arguments *arguments)
+{
+    const char *path = cli_operand(arguments, 0);
+    CLI_TRY(cli_check(session, gpnpu_model_open(&session->model, path, &session->error)));
+    if (!gpnpu_model_is_compiled(session->model))
+        return cli_refuse("%s is not an ELF file; for its code, use 'gpnpu compile %s --emit asm'",
+                          path, path);
+    return write_program(session, GPNPU_EMIT_ASM, "-");
+}
+
+const cli_command cli_objdump = {
+    .name = "objdump",
+    .operands = "FILE.elf",
+    .least_operands = 1,
+    .most_operands = 1,
+    .summary = "Print a compiled model's header, segments and instructions",
+    .examples = "  gpnpu objdump model.elf | less\n",
+    .main = objdump,
+};

@@ -1,0 +1,82 @@
+#include "cli/session.h"
+
+static const cli_option run_options[] = {
+    {"output", 'o', "DIR", "Write the outputs there, as output_N.npy", CLI_FOR_COMMAND},
+    {"timing-only", 0, NULL, "Give the same cycles without computing outputs", CLI_FOR_LIBRARY},
+    {"as-compiled", 0, NULL, "Never plan an ELF again for other hardware", CLI_FOR_LIBRARY},
+    {"target-fps", 0, "N", "Report duty cycle and power at that rate", CLI_FOR_LIBRARY},
+    {"power-coefficients", 0, "FILE", "Override the power model's, from JSON", CLI_FOR_LIBRARY},
+    {0},
+};
+
+static const cli_option storing_options[] = {
+    {"no-db", 0, NULL, "Do not store the run", CLI_FOR_COMMAND},
+    {"tag", 0, "TEXT", "A label for the run", CLI_FOR_LIBRARY},
+    {0},
+};
+
+/* A file that is not a store is refused before time is spent on the run. The host's failure is
+ * only noted in `*deferred`, so that the results are still printed. */
+static int open_store(cli_session *session, const cli_arguments *arguments, int *deferred)
+{
+    if (cli_value(arguments, "no-db"))
+        return CLI_SUCCESS;
+    const char *path = cli_store_path(arguments);
+    *deferred = cli_check(session, gpnpu_store_open(&session->store, path, &session->error));
+    return *deferred == CLI_HOST_FAILED ? CLI_SUCCESS : *deferred;
+}
+
+static int save(cli_session *session, const char *folder)
+{
+    if (folder)
+        CLI_TRY(cli_check(session, gpnpu_run_write_outputs(session->run, folder, &session->error)));
+    if (session->store)
+        CLI_TRY(cli_check(session, gpnpu_store_add(session->store, session->run, &session->error)));
+    return CLI_SUCCESS;
+}
+
+static int run(cli_session *session, const cli_arguments *arguments)
+{
+    gpnpu_format format;
+    unsigned flags;
+    int store_status = CLI_SUCCESS;
+    CLI_TRY(cli_read_format(&format, &flags, arguments));
+    CLI_TRY(cli_exclusive(arguments, "db", "no-db"));
+    const char *folder = cli_value(arguments, "output");
+    if (folder && cli_value(arguments, "timing-only"))
+        return cli_refuse("--timing-only computes no outputs for -o to write; drop one of them");
+    CLI_TRY(cli_open_model(session, arguments));
+    CLI_TRY(open_store(session, arguments, &store_status));
+    CLI_TRY(cli_compile_model(session));
+    CLI_TRY(cli_check(session, gpnpu_program_run(&session->run, session->program, session->inputs,
+                                                 session->options, &session->error)));
+    int save_status = save(session, folder);
+
+    const gpnpu_run *result = session->run;
+    CLI_TRY(cli_print_text(
+        session, gpnpu_report(&session->text, &result, 1, format, flags, &session->error)));
+    fflush(stdout);
+    for (size_t i = 0; gpnpu_run_notice(result, i); i++)
+        fprintf(stderr, "gpnpu: note: %s\n", gpnpu_run_notice(result, i));
+    return save_status != CLI_SUCCESS ? save_status : store_status;
+}
+
+const cli_command cli_run = {
+    .name = "run",
+    .operands = "MODEL [OPTION]...",
+    .least_operands = 1,
+    .most_operands = 1,
+    .summary = "Compile a model if need be, simulate it, store the run and report",
+    .details = "MODEL is an .onnx file, a compiled .elf, or zoo:NAME. An input that is not\n"
+               "given is seeded random. For an ELF, hardware not given is what it was made for.",
+    .examples = "  gpnpu run zoo:resnet18\n"
+                "  gpnpu run model.onnx -i input.npy -o outputs --product QC-P --ocm-size 4MB\n"
+                "  gpnpu run model.elf --timing-only --ext-rd-bw 32GBps --csv --no-header\n",
+    .groups = {{"Options", cli_compile_options},
+               {NULL, run_options},
+               {"Hardware", cli_hardware_options},
+               {"Results", cli_format_options},
+               {NULL, cli_store_options},
+               {NULL, storing_options}},
+    .main = run,
+};

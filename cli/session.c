@@ -1,0 +1,232 @@
+#include "cli/session.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const cli_option cli_hardware_options[] = {
+    {"hw", 0, "FILE.json", "Read the hardware from a file; flags override it", CLI_FOR_COMMAND},
+    {"product", 0, "NAME", "QC-N (8x8 PEs), QC-P (16x16) or QC-U (32x32)", CLI_FOR_COMMAND},
+    {"array-size", 0, "N", "N x N PEs, in place of the product's", CLI_FOR_HARDWARE},
+    {"macs-per-pe", 0, "N", "int8 MACs of one PE in a cycle", CLI_FOR_HARDWARE},
+    {"lrm-size", 0, "SIZE", "Local memory of one PE, such as 4kB", CLI_FOR_HARDWARE},
+    {"ocm-size", 0, "SIZE", "On-chip memory, such as 16MB", CLI_FOR_HARDWARE},
+    {"ext-rd-bw", 0, "RATE", "External read bandwidth, such as 128GBps", CLI_FOR_HARDWARE},
+    {"ext-wr-bw", 0, "RATE", "External write bandwidth", CLI_FOR_HARDWARE},
+    {"ext-latency", 0, "TIME", "External latency, such as 100ns", CLI_FOR_HARDWARE},
+    {"clock-freq-ghz", 0, "GHZ", "Clock frequency", CLI_FOR_HARDWARE},
+    {"num-cores", 0, "N", "Cores; only 1 is supported", CLI_FOR_HARDWARE},
+    {"process-node", 0, "NODE", "For power and area, from 28nm to 3nm", CLI_FOR_HARDWARE},
+    {"dram", 0, "NAME", "A DRAM device; only none is supported", CLI_FOR_HARDWARE},
+    {"set", 0, "KEY=VALUE", "Any parameter that 'gpnpu hw' lists", CLI_FOR_COMMAND},
+    {0},
+};
+
+const cli_option cli_compile_options[] = {
+    {"input", 'i', "[NAME=]FILE", "An input (.npy, .pb or .bin), by name or in order",
+     CLI_FOR_COMMAND},
+    {"shape", 0, "[NAME=]DIMS", "Fix symbolic dimensions, as in 1x3x256x256", CLI_FOR_COMMAND},
+    {"batch-size", 0, "N", "The size of a symbolic batch; default 1", CLI_FOR_LIBRARY},
+    {"random-weights", 0, NULL, "Make up weights whose file is absent", CLI_FOR_LIBRARY},
+    {"seed", 0, "N", "For random inputs and weights; default 0", CLI_FOR_LIBRARY},
+    {"disable-prefetch", 0, NULL, "Load weights only when their region starts", CLI_FOR_LIBRARY},
+    {0},
+};
+
+const cli_option cli_format_options[] = {
+    {"json", 0, NULL, "Print one JSON value", CLI_FOR_COMMAND},
+    {"csv", 0, NULL, "Print a row for each run", CLI_FOR_COMMAND},
+    {"no-header", 0, NULL, "With --csv, leave the header out", CLI_FOR_COMMAND},
+    {"markdown", 0, NULL, "Print Markdown", CLI_FOR_COMMAND},
+    {"regions", 0, NULL, "Show every region; with --csv, a row for each", CLI_FOR_COMMAND},
+    {0},
+};
+
+const cli_option cli_store_options[] = {
+    {"db", 0, "FILE", "The store; default $GPNPU_DB, else ./gpnpu.db", CLI_FOR_COMMAND},
+    {0},
+};
+
+void cli_session_free(cli_session *session)
+{
+    gpnpu_text_free(session->text);
+    gpnpu_selection_free(session->selection);
+    gpnpu_store_close(session->store);
+    gpnpu_run_free(session->run);
+    gpnpu_program_free(session->program);
+    gpnpu_model_free(session->model);
+    gpnpu_inputs_free(session->inputs);
+    gpnpu_options_free(session->options);
+    gpnpu_hw_free(session->hw);
+}
+
+/* The message starts with `dashes` and `origin`, if there is one. */
+static int check_from(const cli_session *session, gpnpu_status status, const char *dashes,
+                      const char *origin)
+{
+    if (status == GPNPU_OK)
+        return CLI_SUCCESS;
+    cli_refuse("%s%s%s%s", dashes, origin, *origin ? ": " : "", session->error.message);
+    if (status == GPNPU_ERR_FAULT)
+        return CLI_FAULT;
+    return status == GPNPU_ERR_HOST ? CLI_HOST_FAILED : CLI_BAD_INPUT;
+}
+
+int cli_check(const cli_session *session, gpnpu_status status)
+{
+    return check_from(session, status, "", "");
+}
+
+int cli_print_text(cli_session *session, gpnpu_status status)
+{
+    CLI_TRY(cli_check(session, status));
+    fputs(session->text, stdout);
+    gpnpu_text_free(session->text);
+    session->text = NULL;
+    return CLI_SUCCESS;
+}
+
+static int set_hardware(cli_session *session, const cli_argument *argument, const char *key,
+                        const char *value)
+{
+    gpnpu_status status = gpnpu_hw_set(session->hw, key, value, &session->error);
+    return check_from(session, status, "--", argument->option->name);
+}
+
+static int set_by_key(cli_session *session, const cli_argument *argument)
+{
+    const char *equals = strchr(argument->value, '=');
+    if (!equals)
+        return cli_refuse("--set: found '%s'; expected KEY=VALUE, such as branch_penalty=2",
+                          argument->value);
+    char key[128];
+    snprintf(key, sizeof key, "%.*s", (int)(equals - argument->value), argument->value);
+    return set_hardware(session, argument, key, equals + 1);
+}
+
+/* In whatever order they were typed: files, then the product, then single parameters. */
+int cli_read_hardware(cli_session *session, const cli_arguments *arguments)
+{
+    const cli_argument *first = arguments->items, *end = first + arguments->count;
+    CLI_TRY(cli_check(session, gpnpu_hw_create(&session->hw, &session->error)));
+    for (const cli_argument *each = first; each < end; each++)
+        if (cli_is(each, "hw"))
+            CLI_TRY(cli_check(session, gpnpu_hw_load(session->hw, each->value, &session->error)));
+    for (const cli_argument *each = first; each < end; each++)
+        if (cli_is(each, "product"))
+            CLI_TRY(set_hardware(session, each, "product", each->value));
+    for (const cli_argument *each = first; each < end; each++) {
+        if (cli_is(each, "set"))
+            CLI_TRY(set_by_key(session, each));
+        else if (each->option && each->option->recipient == CLI_FOR_HARDWARE)
+            CLI_TRY(set_hardware(session, each, each->option->name, each->value));
+    }
+    return CLI_SUCCESS;
+}
+
+static int read_library_options(cli_session *session, const cli_arguments *arguments)
+{
+    static const char variable[] = "GPNPU_HOST_KERNELS";
+    gpnpu_error *error = &session->error;
+    CLI_TRY(cli_check(session, gpnpu_options_create(&session->options, error)));
+    const char *kernels = getenv(variable);
+    if (kernels && *kernels)
+        CLI_TRY(check_from(session,
+                           gpnpu_options_set(session->options, "host_kernels", kernels, error), "$",
+                           variable));
+    for (size_t i = 0; i < arguments->count; i++) {
+        const cli_option *option = arguments->items[i].option;
+        if (!option || option->recipient != CLI_FOR_LIBRARY)
+            continue;
+        gpnpu_status status =
+            gpnpu_options_set(session->options, option->name, arguments->items[i].value, error);
+        CLI_TRY(check_from(session, status, "--", option->name));
+    }
+    return CLI_SUCCESS;
+}
+
+/* Names and paths may both hold '=', so the split is where a file is found. NULL for no name. */
+static const char *split_before_file(const char *text)
+{
+    if (access(text, F_OK) == 0)
+        return NULL;
+    for (const char *equals = text; (equals = strchr(equals, '=')); equals++)
+        if (access(equals + 1, F_OK) == 0)
+            return equals;
+    return strchr(text, '=');
+}
+
+static int add_input(cli_session *session, const char *text, bool is_shape)
+{
+    const char *equals = is_shape ? strrchr(text, '=') : split_before_file(text);
+    char *name = equals ? strndup(text, (size_t)(equals - text)) : NULL;
+    if (equals && !name) {
+        cli_refuse("the host is out of memory");
+        return CLI_HOST_FAILED;
+    }
+    gpnpu_status status = (is_shape ? gpnpu_inputs_add_shape : gpnpu_inputs_add_file)(
+        session->inputs, name, equals ? equals + 1 : text, &session->error);
+    free(name);
+    return check_from(session, status, "", is_shape ? "--shape" : "");
+}
+
+int cli_open_model(cli_session *session, const cli_arguments *arguments)
+{
+    CLI_TRY(cli_read_hardware(session, arguments));
+    CLI_TRY(read_library_options(session, arguments));
+    CLI_TRY(cli_check(session, gpnpu_inputs_create(&session->inputs, &session->error)));
+    for (size_t i = 0; i < arguments->count; i++) {
+        const cli_argument *argument = &arguments->items[i];
+        if (cli_is(argument, "input") || cli_is(argument, "shape"))
+            CLI_TRY(add_input(session, argument->value, cli_is(argument, "shape")));
+    }
+    const char *source = cli_operand(arguments, 0);
+    return cli_check(session, gpnpu_model_open(&session->model, source, &session->error));
+}
+
+int cli_compile_model(cli_session *session)
+{
+    return cli_check(session, gpnpu_compile(&session->program, session->model, session->hw,
+                                            session->inputs, session->options, &session->error));
+}
+
+int cli_read_format(gpnpu_format *format, unsigned *flags, const cli_arguments *arguments)
+{
+    static const char *const names[] = {
+        [GPNPU_MARKDOWN] = "markdown", [GPNPU_JSON] = "json", [GPNPU_CSV] = "csv"};
+    *format = GPNPU_TEXT;
+    for (gpnpu_format each = GPNPU_MARKDOWN; each <= GPNPU_CSV; each++) {
+        if (!cli_value(arguments, names[each]))
+            continue;
+        if (*format != GPNPU_TEXT)
+            return cli_exclusive(arguments, names[*format], names[each]);
+        *format = each;
+    }
+    bool no_header = cli_value(arguments, "no-header");
+    if (no_header && *format != GPNPU_CSV)
+        return cli_refuse("--no-header is for --csv");
+    *flags = (no_header ? GPNPU_REPORT_NO_HEADER : 0) |
+             (cli_value(arguments, "regions") ? GPNPU_REPORT_REGIONS : 0);
+    return CLI_SUCCESS;
+}
+
+const char *cli_store_path(const cli_arguments *arguments)
+{
+    const char *given = cli_value(arguments, "db"), *inherited = getenv("GPNPU_DB");
+    if (given)
+        return given;
+    return inherited && *inherited ? inherited : "gpnpu.db";
+}
+
+int cli_check_destination(const char *path, bool binary, const char *source)
+{
+    bool to_stdout = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+    if (binary && to_stdout && isatty(STDOUT_FILENO))
+        return cli_refuse("-o %s would write binary data to the terminal; name a file", path);
+    struct stat from, to;
+    if (source && stat(source, &from) == 0 && stat(path, &to) == 0 && S_ISREG(to.st_mode) &&
+        from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+        return cli_refuse("-o %s would replace the model itself; name another file", path);
+    return CLI_SUCCESS;
+}

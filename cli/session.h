@@ -1,0 +1,47 @@
+/* What commands share: the library's handles, and the options that make them. Functions give an
+ * exit status, having printed the message of a failure. */
+#ifndef CLI_SESSION_H
+#define CLI_SESSION_H
+
+#include "cli/command.h"
+
+/* Each is NULL until a command asks for it. */
+struct cli_session {
+    gpnpu_hw *hw;
+    gpnpu_options *options;
+    gpnpu_inputs *inputs;
+    gpnpu_model *model;
+    gpnpu_program *program;
+    gpnpu_run *run;
+    gpnpu_store *store;
+    gpnpu_selection *selection;
+    char *text;
+    gpnpu_error error;
+};
+
+void cli_session_free(cli_session *session);
+
+extern const cli_option cli_hardware_options[], cli_compile_options[], cli_format_options[],
+    cli_store_options[];
+
+/* Turns the status of a call that was given `session->error` into an exit status. */
+int cli_check(const cli_session *session, gpnpu_status status);
+
+/* The same for a call that made `session->text`, which goes to standard output. */
+int cli_print_text(cli_session *session, gpnpu_status status);
+
+int cli_read_hardware(cli_session *session, const cli_arguments *arguments);
+
+/* Reads the hardware, the library's options and the inputs, and opens the first operand. */
+int cli_open_model(cli_session *session, const cli_arguments *arguments);
+int cli_compile_model(cli_session *session);
+
+/* From those of cli_format_options that the command has. `flags` are gpnpu_report's. */
+int cli_read_format(gpnpu_format *format, unsigned *flags, const cli_arguments *arguments);
+
+const char *cli_store_path(const cli_arguments *arguments);
+
+/* Refuses to write binary data to a terminal, or anything over the file being read. */
+int cli_check_destination(const char *path, bool binary, const char *source);
+
+#endif
