@@ -1,5 +1,7 @@
 #include "compiler/ir/strided.h"
 
+#include <assert.h>
+
 #include "base/math.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
@@ -155,8 +157,9 @@ void npu_strided_copy(void *to, const void *from, const void *end, const npu_str
                       int width)
 {
     const int64_t *dims = layout->shape.dims;
+    assert(layout->shape.rank >= 1);
     int last = layout->shape.rank - 1, rows = choose_rows(layout);
-    int64_t to_strides[NPU_MAX_RANK], bytes = width;
+    int64_t to_strides[NPU_MAX_RANK] = {0}, bytes = width;
     for (int d = last; d >= 0; bytes *= dims[d--])
         to_strides[d] = bytes;
     plane p = {1, dims[last], 0, 0, layout->strides[last] * width, end};

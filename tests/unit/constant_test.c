@@ -1,4 +1,3 @@
-#include <check.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -156,12 +155,8 @@ SCOPED_TEST(a_seed_gives_the_same_bytes_in_every_release)
     ck_assert_mem_eq(bytes, "\x6f\x7e\x19\x4d\x2f\xdd\x06\xa7", 8);
 }
 
-int main(void)
-{
-    return RUN_TESTS(views_of_any_source_match_plain_indexing,
-                     convolution_weights_are_laid_out_from_a_seed_in_slabs,
-                     bytes_are_made_once_and_only_on_request,
-                     borrowed_bytes_are_copied_only_to_align_them, a_view_cannot_leave_its_source,
-                     seeded_values_are_uniform_over_their_range,
-                     a_seed_gives_the_same_bytes_in_every_release);
-}
+NPU_RUN_TESTS("constant", views_of_any_source_match_plain_indexing,
+              convolution_weights_are_laid_out_from_a_seed_in_slabs,
+              bytes_are_made_once_and_only_on_request, borrowed_bytes_are_copied_only_to_align_them,
+              a_view_cannot_leave_its_source, seeded_values_are_uniform_over_their_range,
+              a_seed_gives_the_same_bytes_in_every_release)

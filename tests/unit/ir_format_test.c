@@ -145,9 +145,6 @@ SCOPED_TEST(the_text_reads_as_the_manual_says)
         ck_assert_msg(strstr(text, expected[i]), "no %s in\n%s", expected[i], text);
 }
 
-int main(void)
-{
-    return RUN_TESTS(a_graph_survives_storage_in_every_version,
-                     wrong_weights_versions_and_lengths_are_refused,
-                     damaged_bytes_are_refused_or_safe_to_use, the_text_reads_as_the_manual_says);
-}
+NPU_RUN_TESTS("ir_format", a_graph_survives_storage_in_every_version,
+              wrong_weights_versions_and_lengths_are_refused,
+              damaged_bytes_are_refused_or_safe_to_use, the_text_reads_as_the_manual_says)

@@ -197,9 +197,7 @@ START_TEST(terms_follow_the_risc_v_manual_at_their_edges)
 }
 END_TEST
 
-int main(void)
-{
-    return RUN_TESTS(the_sample_graph_matches_plain_loops, products_of_each_type_match_plain_loops,
-                     stores_round_to_even_then_add_the_zero_point_and_saturate,
-                     a_lone_load_copies_the_bits, terms_follow_the_risc_v_manual_at_their_edges);
-}
+NPU_RUN_TESTS("ir_interpret", the_sample_graph_matches_plain_loops,
+              products_of_each_type_match_plain_loops,
+              stores_round_to_even_then_add_the_zero_point_and_saturate,
+              a_lone_load_copies_the_bits, terms_follow_the_risc_v_manual_at_their_edges)

@@ -30,21 +30,6 @@ void assert_throws(npu_scope *scope, void (*body)(npu_scope *, void *), void *us
                   expected, err.message);
 }
 
-int run_tests(const char *name, const TTest *const *tests)
-{
-    Suite *suite = suite_create(name);
-    TCase *all = tcase_create("all");
-    tcase_set_timeout(all, 120);
-    for (; *tests; tests++)
-        tcase_add_test(all, *tests);
-    suite_add_tcase(suite, all);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_NORMAL);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
-}
-
 int pick(uint64_t *seed, int low, int high)
 {
     *seed = *seed * 6364136223846793005u + 1442695040888963407u;

@@ -2,9 +2,8 @@
 #ifndef NPU_TESTS_IR_SUPPORT_H
 #define NPU_TESTS_IR_SUPPORT_H
 
-#include <check.h>
-
 #include "compiler/ir/ir.h"
+#include "tests/unit/run_tests.h"
 
 /* The body that follows has a `scope`, and fails if it throws. */
 #define SCOPED_TEST(name)                                                                          \
@@ -21,10 +20,6 @@ void run_in_scope(void (*body)(npu_scope *));
 /* `body` must throw a message that contains `expected`. */
 void assert_throws(npu_scope *scope, void (*body)(npu_scope *, void *), void *user,
                    const char *expected);
-
-/* Gives the program's exit status. */
-#define RUN_TESTS(...) run_tests(__FILE__, (const TTest *const[]){__VA_ARGS__, NULL})
-int run_tests(const char *name, const TTest *const *tests);
 
 /* In [low, high]. */
 int pick(uint64_t *seed, int low, int high);

@@ -132,9 +132,6 @@ START_TEST(overlaps_match_enumeration)
 }
 END_TEST
 
-int main(void)
-{
-    return RUN_TESTS(each_rule_of_a_graph_is_enforced, each_rule_of_an_access_is_enforced,
-                     each_rule_of_a_kind_of_op_is_enforced, the_limit_on_live_terms_is_exact,
-                     overlaps_match_enumeration);
-}
+NPU_RUN_TESTS("ir_verify", each_rule_of_a_graph_is_enforced, each_rule_of_an_access_is_enforced,
+              each_rule_of_a_kind_of_op_is_enforced, the_limit_on_live_terms_is_exact,
+              overlaps_match_enumeration)
