@@ -66,18 +66,27 @@ static void add_dim(movement *moves, const npu_pattern_dim *dim, int64_t from, i
     move->uneven |= move->bytes_per_step * dim->step != dim->stride;
 }
 
-static void add_points(movement *moves, const npu_space *space, int64_t first, int64_t points)
+void npu_space_indices(npu_range indices[NPU_SPACE_DIMS], const npu_space *space, int64_t first,
+                       int64_t points)
 {
     int64_t last = first + points - 1;
     for (uint32_t d = space->rank; d-- > 0;) {
         int64_t count = space->dims[d].count;
         if (first / count == last / count)
-            add_dim(moves, &space->dims[d], first % count, last % count);
+            indices[d] = (npu_range){first % count, last % count + 1};
         else
-            add_dim(moves, &space->dims[d], 0, count - 1);
+            indices[d] = (npu_range){0, count};
         first /= count;
         last /= count;
     }
+}
+
+static void add_points(movement *moves, const npu_space *space, int64_t first, int64_t points)
+{
+    npu_range indices[NPU_SPACE_DIMS];
+    npu_space_indices(indices, space, first, points);
+    for (uint32_t d = space->rank; d-- > 0;)
+        add_dim(moves, &space->dims[d], indices[d].begin, indices[d].end - 1);
 }
 
 npu_range npu_pattern_ocm_range(const npu_pattern *pattern, npu_tile tile, bool indexed,

@@ -20,6 +20,9 @@ typedef struct {
 } npu_coverage;
 
 int64_t npu_space_points(const npu_space *space);
+/* For each dimension, indices [begin, end) that hold those of `points` points from `first`. */
+void npu_space_indices(npu_range indices[NPU_SPACE_DIMS], const npu_space *space, int64_t first,
+                       int64_t points);
 npu_coverage npu_pattern_coverage(const npu_pattern *pattern, npu_tile tile,
                                   const npu_structure *structure);
 

@@ -1,4 +1,5 @@
 libnpu_la_SOURCES += mem/external.c mem/external.h
+libnpu_la_SOURCES += mem/hazards.c mem/hazards.h
 libnpu_la_SOURCES += mem/lrm.c mem/lrm.h
 libnpu_la_SOURCES += mem/pages.c mem/pages.h
 libnpu_la_SOURCES += mem/channel.c mem/channel.h

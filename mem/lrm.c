@@ -5,39 +5,89 @@
 
 #include "mem/pages.h"
 
+enum { WHOLE_WORD = 15 };
+
 static size_t mapped_bytes(const npu_lrm *lrm)
 {
-    return lrm->rows * lrm->pitch * sizeof *lrm->words;
+    return (lrm->rows + 1) * lrm->pitch * sizeof *lrm->words;
 }
 
-npu_status npu_lrm_init(npu_lrm *lrm, const npu_structure *structure, npu_error *err)
+npu_status npu_lrm_init(npu_lrm *lrm, uint32_t pes, uint32_t bytes, npu_error *err)
 {
-    lrm->pes = (uint32_t)npu_pe_count(structure);
-    lrm->rows = (uint32_t)(structure->lrm_bytes + 3) / 4;
-    lrm->pitch = lrm->pes + NPU_ROW_PADDING;
+    *lrm = (npu_lrm){.pes = pes, .rows = (bytes + 3) / 4, .pitch = pes + NPU_ROW_PADDING};
     lrm->words = npu_pages_map(mapped_bytes(lrm));
-    lrm->periods = malloc(lrm->rows * sizeof *lrm->periods);
-    if (!lrm->words || !lrm->periods) {
-        npu_lrm_release(lrm);
-        return npu_fail_memory(err);
-    }
-    for (uint32_t row = 0; row < lrm->rows; row++)
-        lrm->periods[row] = 1;
-    return NPU_OK;
+    lrm->owed = calloc(lrm->rows, sizeof *lrm->owed);
+    if (lrm->words && lrm->owed)
+        return NPU_OK;
+    npu_lrm_release(lrm);
+    return npu_fail_memory(err);
 }
 
 void npu_lrm_release(npu_lrm *lrm)
 {
     npu_pages_unmap(lrm->words, mapped_bytes(lrm));
-    free(lrm->periods);
+    free(lrm->owed);
     *lrm = (npu_lrm){0};
 }
 
-void npu_lrm_expand(npu_lrm *lrm, uint32_t begin, uint32_t end, uint32_t period)
+static void settle_row(npu_lrm *lrm, uint32_t row)
 {
-    for (uint32_t row = begin / 4; row < (end + 3) / 4; row++) {
-        uint32_t *words = npu_lrm_row(lrm, 4 * row);
-        for (; lrm->periods[row] < period; lrm->periods[row] *= 2)
-            memcpy(words + lrm->periods[row], words, lrm->periods[row] * sizeof *words);
+    npu_multicast owed = lrm->owed[row];
+    uint32_t *first = npu_lrm_row(lrm, 4 * row);
+    uint32_t mask = 0;
+    for (int byte = 0; byte < 4; byte++)
+        mask |= owed.bytes >> byte & 1 ? 0xffu << 8 * byte : 0;
+    for (size_t group = 1; group < owed.groups; group++) {
+        uint32_t *copy = first + (group << owed.lane_bits);
+        if (owed.bytes == WHOLE_WORD && owed.lanes >= 8)
+            memcpy(copy, first, owed.lanes * sizeof *copy);
+        else
+            for (size_t lane = 0; lane < owed.lanes; lane++)
+                copy[lane] = (copy[lane] & ~mask) | (first[lane] & mask);
     }
+    lrm->owed[row] = (npu_multicast){0};
+}
+
+void npu_lrm_settle(npu_lrm *lrm, uint32_t begin, uint32_t end)
+{
+    for (uint32_t row = begin / 4; 4 * row < end; row++)
+        if (lrm->owed[row].bytes)
+            settle_row(lrm, row);
+}
+
+static uint8_t bytes_in_row(uint32_t row, uint32_t begin, uint32_t end)
+{
+    unsigned from_begin = begin > 4 * row ? WHOLE_WORD << begin % 4 : WHOLE_WORD;
+    unsigned to_end = end < 4 * row + 4 ? (1u << end % 4) - 1 : WHOLE_WORD;
+    return (uint8_t)(from_begin & to_end);
+}
+
+static bool includes(npu_multicast large, npu_multicast small)
+{
+    return large.lane_bits == small.lane_bits && large.lanes >= small.lanes &&
+           large.groups >= small.groups && !(small.bytes & ~large.bytes);
+}
+
+void npu_lrm_multicast(npu_lrm *lrm, uint32_t begin, uint32_t end, npu_multicast to)
+{
+    bool all_pes = (uint32_t)to.lanes * to.groups == lrm->pes;
+    for (uint32_t row = begin / 4; 4 * row < end; row++) {
+        npu_multicast owed = lrm->owed[row];
+        to.bytes = bytes_in_row(row, begin, end);
+        if (owed.groups == to.groups && includes(owed, to))
+            continue;
+        if (owed.bytes && !includes(to, owed) && !(all_pes && to.bytes == WHOLE_WORD))
+            settle_row(lrm, row);
+        lrm->owed[row] = to;
+    }
+}
+
+bool npu_lrm_is_multicast(const npu_lrm *lrm, uint32_t begin, uint32_t end, npu_multicast to)
+{
+    for (uint32_t row = begin / 4; 4 * row < end; row++) {
+        to.bytes = bytes_in_row(row, begin, end);
+        if (!includes(lrm->owed[row], to))
+            return false;
+    }
+    return true;
 }

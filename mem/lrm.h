@@ -3,32 +3,44 @@
 #ifndef NPU_MEM_LRM_H
 #define NPU_MEM_LRM_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
-#include "base/hw.h"
 
 /* Unused words after each row. They keep a column of rows out of one cache set. */
 enum { NPU_ROW_PADDING = 16 };
+
+/* A multicast is stored once, in the first group of PEs. This says which bytes of a row's other
+ * groups are owed a copy. All zero if none are. */
+typedef struct {
+    uint8_t lane_bits; /* a group has 1 << lane_bits PEs */
+    uint8_t bytes;     /* a bit for each byte of the word */
+    uint16_t lanes, groups;
+} npu_multicast;
 
 typedef struct {
     uint32_t *words;
     size_t pitch; /* words from one row to the next */
     uint32_t pes, rows;
-    /* A multicast is stored once: a row holds its first `period` words, and PE p has the one at
-     * p mod period. A whole row has the period `pes`. */
-    uint16_t *periods;
+    npu_multicast *owed; /* for each row */
 } npu_lrm;
 
-/* All bytes start as zero. */
-npu_status npu_lrm_init(npu_lrm *lrm, const npu_structure *structure, npu_error *err);
+/* All bytes start as zero. The row after the last may be read. */
+npu_status npu_lrm_init(npu_lrm *lrm, uint32_t pes, uint32_t bytes, npu_error *err);
 void npu_lrm_release(npu_lrm *lrm);
 
-/* Makes the rows that hold bytes [begin, end) store at least `period` words, a power of two. */
-void npu_lrm_expand(npu_lrm *lrm, uint32_t begin, uint32_t end, uint32_t period);
+/* Makes the copies that the rows of bytes [begin, end) are owed. */
+void npu_lrm_settle(npu_lrm *lrm, uint32_t begin, uint32_t end);
 
-/* The word that holds byte `address`, for each PE that is stored. Rows are 64-byte aligned. */
+/* Call before writing bytes [begin, end) of `to.lanes` PEs of the first group, to have them reach
+ * `to.groups` groups. Neither function reads `to.bytes`. */
+void npu_lrm_multicast(npu_lrm *lrm, uint32_t begin, uint32_t end, npu_multicast to);
+/* Whether the first group holds these bytes for all the others. */
+bool npu_lrm_is_multicast(const npu_lrm *lrm, uint32_t begin, uint32_t end, npu_multicast to);
+
+/* The word that holds byte `address`, for each PE. Rows are 64-byte aligned. */
 static inline uint32_t *npu_lrm_row(const npu_lrm *lrm, uint32_t address)
 {
     return lrm->words + address / 4 * lrm->pitch;

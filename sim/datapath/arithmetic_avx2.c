@@ -1,0 +1,249 @@
+/* MACs and requantizes with AVX2. Bytes are widened first, because vpmaddubsw saturates. */
+#include "sim/datapath/avx2.h"
+
+#if NPU_HOST_X86
+
+enum { TILE_COLUMNS = 4 };
+
+/* What makes a signed element unsigned, when added to it. */
+static int32_t sign_bias(npu_dtype type)
+{
+    return type == NPU_I8 ? 0x80 : type == NPU_I16 ? 0x8000 : 0;
+}
+
+/* The four bytes that start `byte` bytes into each word of a row. */
+static AVX2_INLINE __m256i unaligned_words(const uint32_t *row, size_t pitch, uint32_t byte)
+{
+    if (!byte)
+        return npu_load_octet(row);
+    __m256i low = _mm256_srlv_epi32(npu_load_octet(row), _mm256_set1_epi32((int)(8 * byte)));
+    return _mm256_or_si256(low, _mm256_sllv_epi32(npu_load_octet(row + pitch),
+                                                  _mm256_set1_epi32((int)(32 - 8 * byte))));
+}
+
+/* 16-bit elements, which are the low halves of words, as int32 or floats. */
+static AVX2_INLINE __m256i widen_halves(__m256i halves, npu_dtype type, __m256i zeros)
+{
+    if (type == NPU_F16)
+        return _mm256_castps_si256(_mm256_cvtph_ps(
+            _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1))));
+    __m256i high = _mm256_slli_epi32(halves, 16);
+    if (type == NPU_BF16)
+        return high;
+    return _mm256_sub_epi32(type == NPU_I16 ? _mm256_srai_epi32(high, 16) : halves, zeros);
+}
+
+/* Packed word 0 or 1 of the two that an LRM word becomes. Bytes are unsigned by now. */
+static AVX2_INLINE __m256i widen(__m256i words, int part, npu_form form, npu_dtype type,
+                                 __m256i zeros)
+{
+    if (form != NPU_FORM_PAIR)
+        return widen_halves(part ? _mm256_srli_epi32(words, 16)
+                                 : _mm256_and_si256(words, _mm256_set1_epi32(0xffff)),
+                            type, zeros);
+    __m128i order = _mm_setr_epi8(0, -4, 1, -4, 4, -4, 5, -4, 8, -4, 9, -4, 12, -4, 13, -4);
+    order = _mm_add_epi8(order, _mm_set1_epi8((char)(2 * part)));
+    return _mm256_sub_epi16(_mm256_shuffle_epi8(words, _mm256_set_m128i(order, order)), zeros);
+}
+
+static AVX2_INLINE void pack_in(uint32_t *packed, const npu_packing how,
+                                const npu_pack_source source, npu_form form, bool splits)
+{
+    bool bytes = form == NPU_FORM_QUAD || form == NPU_FORM_PAIR;
+    int32_t bias = bytes ? sign_bias(how.type) : 0;
+    __m256i flip = _mm256_set1_epi8((char)bias);
+    uint32_t spare = form == NPU_FORM_QUAD ? -how.depth % 4 : bytes ? how.depth % 2 * 2 : 0;
+    for (uint32_t octet = 0; octet < source.octets; octet++) {
+        const uint32_t *row = source.first + (size_t)octet * NPU_OCTET;
+        uint32_t *next = packed + npu_packed_at(octet, how.words);
+        __m256i zeros = source.zeros ? npu_load_octet(source.zeros + (size_t)octet * NPU_OCTET)
+                                     : _mm256_set1_epi32(source.zero);
+        if (form == NPU_FORM_PAIR) {
+            zeros = _mm256_add_epi32(zeros, _mm256_set1_epi32(bias));
+            zeros = _mm256_or_si256(zeros, _mm256_slli_epi32(zeros, 16));
+        }
+        __m256i last = flip;
+        for (uint32_t k = 0; k < how.words; row += source.pitch) {
+            __m256i words = _mm256_xor_si256(unaligned_words(row, source.pitch, source.byte), flip);
+            last = splits ? widen(words, 0, form, how.type, zeros) : words;
+            npu_store_octet(next + (size_t)k++ * NPU_PANEL, last);
+            if (!splits || k == how.words)
+                continue;
+            last = widen(words, 1, form, how.type, zeros);
+            npu_store_octet(next + (size_t)k++ * NPU_PANEL, last);
+        }
+        if (spare)
+            npu_store_octet(next + (size_t)(how.words - 1) * NPU_PANEL,
+                            _mm256_and_si256(last, npu_field_at(0, 4 - spare).mask));
+    }
+}
+
+static NPU_TARGET_AVX2 void pack(uint32_t *packed, const npu_packing *how,
+                                 const npu_pack_source *source)
+{
+    if (how->form == NPU_FORM_QUAD)
+        pack_in(packed, *how, *source, NPU_FORM_QUAD, false);
+    else if (how->form == NPU_FORM_PAIR)
+        pack_in(packed, *how, *source, NPU_FORM_PAIR, true);
+    else if (how->type == NPU_F32)
+        pack_in(packed, *how, *source, NPU_FORM_FLOAT, false);
+    else
+        pack_in(packed, *how, *source, NPU_FORM_INT, true); /* or 16-bit floats */
+}
+
+static NPU_TARGET_AVX2 void pack_stream(uint32_t *packed, const npu_packing *packing,
+                                        const uint8_t *stream, int32_t zero)
+{
+    const npu_packing how = *packing;
+    if (how.form == NPU_FORM_QUAD) {
+        for (size_t k = 0; k < how.words; k += NPU_OCTET)
+            npu_store_octet(packed + k, _mm256_xor_si256(npu_load_octet(stream + 4 * k),
+                                                         _mm256_set1_epi8(INT8_MIN)));
+    } else if (how.form == NPU_FORM_PAIR) {
+        __m128i flip = _mm_set1_epi8((char)sign_bias(how.type));
+        __m256i zeros = _mm256_set1_epi16((int16_t)(zero + sign_bias(how.type)));
+        for (size_t k = 0; k < how.words; k += NPU_OCTET) {
+            __m128i bytes = _mm_xor_si128(npu_load_half(stream + 2 * k), flip);
+            npu_store_octet(packed + k, _mm256_sub_epi16(_mm256_cvtepu8_epi16(bytes), zeros));
+        }
+    } else {
+        for (size_t k = 0; k < how.words; k += NPU_OCTET) {
+            __m256i halves = _mm256_cvtepu16_epi32(npu_load_half(stream + 2 * k));
+            npu_store_octet(packed + k, widen_halves(halves, how.type, _mm256_set1_epi32(zero)));
+        }
+    }
+}
+
+static AVX2_INLINE __m256i step(npu_form form, __m256i sums, __m256i a, __m256i b)
+{
+    if (form == NPU_FORM_FLOAT)
+        return _mm256_castps_si256(_mm256_fmadd_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b),
+                                                   _mm256_castsi256_ps(sums)));
+    return _mm256_add_epi32(sums, form == NPU_FORM_PAIR ? _mm256_madd_epi16(a, b)
+                                                        : _mm256_mullo_epi32(a, b));
+}
+
+static AVX2_INLINE __m256i load_sums(const uint32_t *from, bool clear)
+{
+    return clear ? _mm256_setzero_si256() : npu_load_octet(from);
+}
+
+static AVX2_INLINE void store_sums(uint32_t *to, __m256i sums, npu_form form)
+{
+    npu_store_octet(to, form == NPU_FORM_FLOAT ? npu_canonical_octet(sums) : sums);
+}
+
+static AVX2_INLINE void tile(const npu_gemm *gemm, npu_form form, uint32_t first_octet,
+                             size_t octets, uint32_t first_column)
+{
+    uint32_t *const *homes = gemm->sums + first_octet;
+    const size_t *offsets = gemm->offsets + first_column;
+    const uint8_t *const *streams = gemm->streams + first_column;
+    __m256i sums[TILE_COLUMNS][2];
+    UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) UNROLLED for (size_t o = 0; o < octets; o++)
+        sums[c][o] = load_sums(homes[o] + offsets[c], gemm->clear);
+    const uint32_t *a = gemm->packed + npu_packed_at(first_octet, gemm->words);
+    size_t k = 0;
+    do {
+        UNROLLED for (int c = 0; c < TILE_COLUMNS; c++)
+        {
+            __m256i b = _mm256_set1_epi32((int)npu_load_word(streams[c] + 4 * k));
+            UNROLLED for (size_t o = 0; o < octets; o++) sums[c][o] =
+                step(form, sums[c][o], npu_load_octet(a + o * NPU_OCTET), b);
+        }
+        a += NPU_PANEL;
+    } while (++k < gemm->words);
+    UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) UNROLLED for (size_t o = 0; o < octets; o++)
+        store_sums(homes[o] + offsets[c], sums[c][o], form);
+}
+
+static AVX2_INLINE void gemm_in(const npu_gemm *gemm, npu_form form)
+{
+    for (uint32_t octet = 0; octet < gemm->octets; octet += 2) {
+        for (uint32_t column = 0; column < gemm->columns; column += TILE_COLUMNS) {
+            if (octet + 1 < gemm->octets)
+                tile(gemm, form, octet, 2, column);
+            else
+                tile(gemm, form, octet, 1, column);
+        }
+    }
+}
+
+static NPU_TARGET_AVX2 void gemm(const npu_gemm *work)
+{
+    NPU_FOR_FORM(gemm_in, work);
+}
+
+static AVX2_INLINE void dots_in(const npu_dots *shared, npu_form form)
+{
+    const npu_dots dots = *shared;
+    for (uint32_t octet = 0; octet < dots.octets; octet++) {
+        uint32_t *home = dots.sums + (size_t)octet * NPU_OCTET;
+        __m256i sums = load_sums(home, dots.clear);
+        size_t at = npu_packed_at(octet, dots.words);
+        for (uint32_t k = 0; k < dots.words; k++, at += NPU_PANEL)
+            sums =
+                step(form, sums, npu_load_octet(dots.left + at), npu_load_octet(dots.right + at));
+        store_sums(home, sums, form);
+    }
+}
+
+static NPU_TARGET_AVX2 void dots(const npu_dots *work)
+{
+    NPU_FOR_FORM(dots_in, work);
+}
+
+static AVX2_INLINE void requant_to(const npu_requant_row row, bool integers)
+{
+    const npu_requant_descriptor *how = row.how;
+    bool floats = how->float_accumulators;
+    npu_field field = npu_field_at(row.byte, (uint32_t)npu_dtype_bytes(how->out_type));
+    __m256 min = _mm256_set1_ps(how->min);
+    __m256 max = _mm256_set1_ps(how->max);
+    __m256 lowest = _mm256_set1_ps((float)(npu_dtype_min(how->out_type) - how->out_zero));
+    __m256 highest = _mm256_set1_ps((float)(npu_dtype_max(how->out_type) - how->out_zero));
+    __m256i zero = _mm256_set1_epi32(how->out_zero);
+    /* Each PE's group, less that of the octet's first. */
+    __m256i groups = _mm256_and_si256(
+        _mm256_srli_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), (int)row.group.shift),
+        _mm256_set1_epi32((int)row.group.mask));
+    for (uint32_t pe = 0; pe < row.octets * NPU_OCTET; pe += NPU_OCTET) {
+        uint32_t group = npu_field_of(row.group, pe);
+        __m256i biases = _mm256_permutevar8x32_epi32(npu_load_octet(row.biases + group), groups);
+        __m256i scales = _mm256_permutevar8x32_epi32(npu_load_octet(row.scales + group), groups);
+        __m256i sums = npu_load_octet(row.sums + pe);
+        __m256 x = floats ? _mm256_add_ps(_mm256_castsi256_ps(sums), _mm256_castsi256_ps(biases))
+                          : _mm256_cvtepi32_ps(_mm256_add_epi32(sums, biases));
+        /* These return their second operand if one is NaN, or if the two are equal. */
+        x = _mm256_min_ps(max, _mm256_max_ps(min, _mm256_mul_ps(x, _mm256_castsi256_ps(scales))));
+        if (integers) {
+            x = _mm256_min_ps(_mm256_max_ps(x, lowest), highest);
+            npu_insert_field(row.results + pe, field,
+                             _mm256_add_epi32(_mm256_cvtps_epi32(x), zero));
+        } else {
+            npu_store_octet(row.results + pe, npu_canonical_octet(_mm256_castps_si256(x)));
+        }
+    }
+}
+
+static NPU_TARGET_AVX2 void requant(const npu_requant_row *row)
+{
+    npu_dtype type = row->how->out_type;
+    if (type == NPU_F32)
+        requant_to(*row, false);
+    else if (type != NPU_I32 && !npu_dtype_is_float(type))
+        requant_to(*row, true);
+    else
+        npu_portable_kernels.requant(row);
+}
+
+void npu_use_avx2_arithmetic(npu_kernels *kernels)
+{
+    kernels->pack = pack;
+    kernels->pack_stream = pack_stream;
+    kernels->gemm = gemm;
+    kernels->dots = dots;
+    kernels->requant = requant;
+}
+
+#endif

@@ -1,0 +1,136 @@
+/* Stepping through the elements of a pattern at one tile, a line at a time. */
+#ifndef NPU_SIM_DATAPATH_WALK_H
+#define NPU_SIM_DATAPATH_WALK_H
+
+#include "base/math.h"
+#include "isa/geometry.h"
+
+/* What a point of one space adds to an element's OCM offset and to its guards' coordinates. The
+ * sums wrap, and are exact for an element that exists. */
+typedef struct {
+    uint32_t offset;
+    uint32_t coordinates[NPU_PATTERN_GUARDS];
+} npu_place;
+
+/* Consecutive points along a space's last dimension. */
+typedef struct {
+    npu_place start;
+    uint32_t count;
+} npu_line;
+
+/* Consecutive points of a space, which has at least one dimension. */
+typedef struct {
+    npu_space space;
+    uint32_t first, count;
+    npu_place origin;
+} npu_axis;
+
+/* A pattern without the guards that cannot fail at this tile, and with dimensions merged. */
+typedef struct {
+    npu_axis items, groups, inner;
+    uint32_t element_bytes;
+    uint32_t pad; /* repeated to fill the word */
+    uint32_t lane_bits;
+    bool by_column;
+    uint32_t guard_count;
+    uint32_t limits[NPU_PATTERN_GUARDS];
+} npu_walk;
+
+/* The coverage must not be empty. */
+void npu_walk_init(npu_walk *walk, const npu_pattern *pattern, npu_tile tile, npu_coverage coverage,
+                   uint32_t ocm_offset);
+
+/* Treats each `factor` contiguous inner elements as one, if they always exist together. */
+bool npu_walk_coarsen(npu_walk *walk, uint32_t factor);
+
+/* The least range, relative to the operand, that holds every element that exists. It is slow. */
+npu_range npu_exact_range(const npu_pattern *pattern, npu_tile tile, npu_coverage coverage);
+
+/* Both take `count` points from the axis's point `from`. The first returns how many lines. */
+size_t npu_axis_lines(npu_line *lines, const npu_axis *axis, uint32_t from, uint32_t count);
+void npu_axis_places(npu_place *places, const npu_axis *axis, uint32_t from, uint32_t count);
+
+static inline const npu_pattern_dim *npu_axis_last(const npu_axis *axis)
+{
+    return &axis->space.dims[axis->space.rank - 1];
+}
+
+static inline npu_place npu_place_sum(const npu_place *a, const npu_place *b)
+{
+    npu_place sum = {.offset = a->offset + b->offset};
+    for (int g = 0; g < NPU_PATTERN_GUARDS; g++)
+        sum.coordinates[g] = a->coordinates[g] + b->coordinates[g];
+    return sum;
+}
+
+/* Elements [begin, begin + count) of a line exist, and the first of them is at `offset`. */
+typedef struct {
+    uint32_t begin, count, offset;
+} npu_piece;
+
+/* Narrows `indices` to those with 0 <= coordinate + index * step < limit. */
+void npu_clip_indices(npu_range *indices, int64_t coordinate, int64_t step, int64_t limit);
+
+/* The part that exists of a line along `dim`, when the other spaces are at `rest`. */
+static inline npu_piece npu_walk_clip(const npu_walk *walk, const npu_pattern_dim *dim,
+                                      const npu_line *line, const npu_place *rest)
+{
+    npu_range indices = {0, line->count};
+    for (uint32_t g = 0; g < walk->guard_count; g++) {
+        uint32_t first = line->start.coordinates[g] + rest->coordinates[g];
+        if (g + 1 != (uint32_t)dim->guard) {
+            if (first >= walk->limits[g])
+                return (npu_piece){0};
+        } else if (first >= walk->limits[g] ||
+                   first + (line->count - 1) * (uint32_t)dim->step >= walk->limits[g]) {
+            npu_clip_indices(&indices, (int32_t)first, dim->step, walk->limits[g]);
+            if (indices.begin >= indices.end)
+                return (npu_piece){0};
+        }
+    }
+    uint32_t begin = (uint32_t)indices.begin;
+    return (npu_piece){begin, (uint32_t)indices.end - begin,
+                       line->start.offset + rest->offset + begin * (uint32_t)dim->stride};
+}
+
+/* The items of repeat `j` that are active. */
+static inline uint32_t npu_walk_lanes(const npu_walk *walk, uint32_t j)
+{
+    return (uint32_t)npu_min(1 << walk->lane_bits, walk->items.count - (j << walk->lane_bits));
+}
+
+static inline uint32_t npu_walk_repeats(const npu_walk *walk)
+{
+    return ((walk->items.count - 1) >> walk->lane_bits) + 1;
+}
+
+/* A PE's lane or group is (pe >> shift) & mask. */
+typedef struct {
+    uint32_t shift, mask;
+} npu_pe_field;
+
+typedef struct {
+    npu_pe_field lane, group;
+} npu_pe_split;
+
+static inline npu_pe_split npu_walk_split(const npu_walk *walk, uint32_t pes)
+{
+    uint32_t groups = pes >> walk->lane_bits;
+    uint32_t group_bits = (uint32_t)npu_log2(groups);
+    return (npu_pe_split){{walk->by_column ? group_bits : 0, (1u << walk->lane_bits) - 1},
+                          {walk->by_column ? 0 : walk->lane_bits, groups - 1}};
+}
+
+static inline uint32_t npu_field_of(npu_pe_field field, uint32_t pe)
+{
+    return pe >> field.shift & field.mask;
+}
+
+/* One more than the last PE that is active in repeat `j`. */
+static inline uint32_t npu_walk_pe_end(const npu_walk *walk, npu_pe_split split, uint32_t j)
+{
+    return ((npu_walk_lanes(walk, j) - 1) << split.lane.shift) +
+           ((walk->groups.count - 1) << split.group.shift) + 1;
+}
+
+#endif
