@@ -38,3 +38,7 @@ libnpu_la_SOURCES += compiler/backend/skyline.c
 libnpu_la_SOURCES += compiler/backend/skyline.h
 libnpu_la_SOURCES += compiler/backend/summary.c
 libnpu_la_SOURCES += compiler/backend/summary.h
+
+check_PROGRAMS += tests/unit/backend_test
+tests_unit_backend_test_SOURCES = tests/unit/backend_test.c tests/unit/random_graph.c \
+	tests/unit/random_graph.h

@@ -110,7 +110,8 @@ typedef enum {
     /* Convolution and matrix product; see npu_ir_contraction. */
     NPU_IR_CONTRACT,
     /* output = inputs[0], with the int32 inputs[1] added to its index on `indexed_axis`. An index
-     * that is then out of range reads the pad. No dimension moves along that axis. */
+     * that is then out of range reads the pad. That axis has origin 0, and no dimension moves along
+     * it. */
     NPU_IR_GATHER,
     /* The reverse: inputs[0] goes to the output, whose `indexed_axis` takes inputs[1]. Out of
      * range, nothing is written. Of two writes to one element either may win. */

@@ -251,6 +251,7 @@ static void check_indexed(const checker *c)
     const npu_ir_access *indexed = op->kind == NPU_IR_GATHER ? &op->inputs[0] : &op->output;
     RULE(c, op->indexed_axis >= 0 && op->indexed_axis < indexed->rank,
          "it indexes axis %d, which does not exist", op->indexed_axis);
+    RULE(c, indexed->axes[op->indexed_axis].origin == 0, "the indexed axis does not start at 0");
     for (int d = 0; d < op->rank; d++)
         RULE(c, indexed->axis[d] != op->indexed_axis || !npu_ir_moves(op, indexed, d),
              "dimension %d moves along the indexed axis", d);
