@@ -9,4 +9,37 @@ compiler/onnx/onnx.pb-c.c: $(ONNX_PROTO)
 	    $(PROTOC_C) --proto_path=compiler/onnx --c_out=compiler/onnx compiler/onnx/onnx.proto
 compiler/onnx/onnx.pb-c.h: compiler/onnx/onnx.pb-c.c
 
-libnpu_la_SOURCES += compiler/onnx/import.h
+libnpu_la_SOURCES += compiler/onnx/absorb.c
+libnpu_la_SOURCES += compiler/onnx/access.c compiler/onnx/access.h
+libnpu_la_SOURCES += compiler/onnx/contract.c compiler/onnx/contract.h
+libnpu_la_SOURCES += compiler/onnx/epilogue.h
+libnpu_la_SOURCES += compiler/onnx/finish.c compiler/onnx/finish.h
+libnpu_la_SOURCES += compiler/onnx/fold.c compiler/onnx/fold.h
+libnpu_la_SOURCES += compiler/onnx/forward.c compiler/onnx/forward.h
+libnpu_la_SOURCES += compiler/onnx/graph.c compiler/onnx/graph.h
+libnpu_la_SOURCES += compiler/onnx/host.c compiler/onnx/host.h
+libnpu_la_SOURCES += compiler/onnx/import.c compiler/onnx/import.h
+libnpu_la_SOURCES += compiler/onnx/lowering.h
+libnpu_la_SOURCES += compiler/onnx/model.c
+libnpu_la_SOURCES += compiler/onnx/names.c compiler/onnx/names.h
+libnpu_la_SOURCES += compiler/onnx/node.c compiler/onnx/node.h
+libnpu_la_SOURCES += compiler/onnx/operator.c compiler/onnx/operator.h
+libnpu_la_SOURCES += compiler/onnx/ports.c compiler/onnx/ports.h
+libnpu_la_SOURCES += compiler/onnx/quantize.c compiler/onnx/quantize.h
+libnpu_la_SOURCES += compiler/onnx/step.c compiler/onnx/step.h
+libnpu_la_SOURCES += compiler/onnx/tensor.c compiler/onnx/tensor.h
+libnpu_la_SOURCES += compiler/onnx/term.c compiler/onnx/term.h
+libnpu_la_SOURCES += compiler/onnx/value.c compiler/onnx/value.h
+libnpu_la_SOURCES += compiler/onnx/view.c
+libnpu_la_SOURCES += compiler/onnx/weights.c compiler/onnx/weights.h
+libnpu_la_SOURCES += compiler/onnx/wire.c compiler/onnx/wire.h
+libnpu_la_SOURCES += compiler/onnx/ops/elementwise.c
+libnpu_la_SOURCES += compiler/onnx/ops/linear.c
+libnpu_la_SOURCES += compiler/onnx/ops/normalization.c
+libnpu_la_SOURCES += compiler/onnx/ops/ops.h
+libnpu_la_SOURCES += compiler/onnx/ops/pooling.c
+libnpu_la_SOURCES += compiler/onnx/ops/quantized.c
+libnpu_la_SOURCES += compiler/onnx/ops/reduction.c
+libnpu_la_SOURCES += compiler/onnx/ops/shape.c
+libnpu_la_SOURCES += compiler/onnx/ops/source.c
+libnpu_la_SOURCES += compiler/onnx/ops/window.c

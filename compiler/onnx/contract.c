@@ -1,0 +1,201 @@
+#include "compiler/onnx/contract.h"
+
+#include <math.h>
+
+#include "base/elements.h"
+#include "compiler/ir/constant.h"
+#include "compiler/onnx/epilogue.h"
+#include "compiler/onnx/fold.h"
+#include "compiler/onnx/host.h"
+#include "compiler/onnx/quantize.h"
+#include "compiler/onnx/step.h"
+
+enum { MAX_CHANNELS = 1 << 22 };
+
+double *npu_epilogue_table(npu_lowering *l, const npu_epilogue *epilogue, double number)
+{
+    double *table = NPU_NEW(l->scope, double, (size_t)epilogue->channels);
+    for (int64_t c = 0; number != 0 && c < epilogue->channels; c++)
+        table[c] = number;
+    return table;
+}
+
+bool npu_epilogue_read(npu_lowering *l, double *numbers, const npu_epilogue *epilogue,
+                       const npu_ir_op *op, const npu_ir_access *access)
+{
+    npu_storage *storage = l->storages.items[access->buffer];
+    npu_affine at;
+    if (storage->varies || !npu_access_flatten(&at, op, access))
+        return false;
+    for (int d = 0; d < op->rank; d++) {
+        if (epilogue->channel_dims >> d & 1)
+            continue;
+        if (at.strides[d])
+            return false;
+        at.extent[d] = 1;
+    }
+    const void *bytes = npu_ir_constant_bytes(l->scope, npu_fold_storage(l, storage));
+    for (int64_t c = 0; c < epilogue->channels; c++)
+        numbers[c] = npu_element_value(bytes, storage->buffer.type, npu_affine_element(&at, c));
+    return true;
+}
+
+static npu_epilogue plain_epilogue(npu_lowering *l, const npu_contraction *c)
+{
+    npu_epilogue e = {
+        .channel_dims = c->channel_dims, .channels = 1, .min = -INFINITY, .max = INFINITY};
+    for (int d = 0; d < c->loops.rank; d++)
+        e.channels *= c->channel_dims >> d & 1 ? c->loops.extent[d] : 1;
+    if (e.channels > MAX_CHANNELS) {
+        e.channel_dims = 0;
+        e.channels = 1;
+    }
+    e.scale = npu_epilogue_table(l, &e, 1);
+    e.bias = npu_epilogue_table(l, &e, 0);
+    return e;
+}
+
+/* B's scale or zero point for each channel, or NULL. */
+static double *parameter_of_b(npu_lowering *l, const npu_contraction *c, const npu_epilogue *e,
+                              const npu_term *term)
+{
+    double number = 0;
+    bool is_number = npu_term_is_number(term, &number);
+    double *table = npu_epilogue_table(l, e, number);
+    if (is_number)
+        return table;
+    npu_ir_access access = npu_step_access(l, term->view, &c->b.value->shape, &c->b.walk);
+    return npu_epilogue_read(l, table, e, &c->loops, &access) ? table : NULL;
+}
+
+/* Replaces the factors by their codes, if the MACs can work on those. */
+static void use_codes(npu_lowering *l, npu_contraction *c, npu_epilogue *e)
+{
+    npu_quantized a;
+    const npu_term *b = c->b.value->term;
+    if (!npu_quantized_match(l, &a, c->a.value) || b->kind != NPU_TERM_DEQUANTIZE)
+        return;
+    npu_value *b_codes = npu_quantized_codes(l, c->b.value);
+    /* Sums of wider products could overflow. */
+    if (npu_dtype_bytes(a.codes->type) != 1 || npu_dtype_bytes(b_codes->type) != 1)
+        return;
+    double *zeros = parameter_of_b(l, c, e, b->operands[1]);
+    double *scales = parameter_of_b(l, c, e, b->operands[2]);
+    if (!zeros || !scales)
+        return;
+    /* Rounded as a quantizer rounds the scale that it gives the bias. */
+    for (int64_t i = 0; i < e->channels; i++)
+        e->scale[i] = (float)(a.scale * scales[i]);
+    e->is_integer = true;
+    e->b_zero = zeros;
+    c->loops.contraction.a_zero = (int32_t)a.zero;
+    c->a.value = a.codes;
+    c->b.value = b_codes;
+}
+
+static bool reads_contiguously(const npu_factor *factor, const npu_value *view)
+{
+    int axis = factor->order.axes[view->shape.rank - 1];
+    return view->shape.dims[axis] == 1 || view->term->view->strides[axis] == 1;
+}
+
+static npu_ir_access place_factor(npu_lowering *l, const npu_contraction *c,
+                                  const npu_factor *factor)
+{
+    npu_value *view = npu_value_materialize_as(l, factor->value, factor->order);
+    const npu_storage *storage = npu_value_storage(l, view);
+    bool stays = storage->varies && (reads_contiguously(factor, view) ||
+                                     (storage->buffer.kind == NPU_IR_INPUT && !c->copies_inputs));
+    if (!stays)
+        view = npu_value_arrange(l, view, factor->order);
+    return npu_step_access(l, view->term->view, &view->shape, &factor->walk);
+}
+
+npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction)
+{
+    npu_contraction c = *contraction;
+    npu_dtype type = c.a.value->type;
+    npu_value *out = npu_value_new(l, type, &c.shape, c.order);
+    if (!npu_value_count(out) || !npu_value_count(c.a.value) || !npu_value_count(c.b.value))
+        return npu_value_broadcast(l, npu_value_scalar(l, type, 0), &c.shape);
+    npu_epilogue epilogue = plain_epilogue(l, &c);
+    use_codes(l, &c, &epilogue);
+
+    npu_ir_op *op = &c.loops;
+    op->kind = NPU_IR_CONTRACT;
+    op->input_count = NPU_IR_CONTRACT_INPUTS;
+    op->inputs = NPU_NEW(l->scope, npu_ir_access, NPU_IR_CONTRACT_INPUTS);
+    op->inputs[NPU_IR_A] = place_factor(l, &c, &c.a);
+    op->inputs[NPU_IR_A].pad = npu_step_pad_bits(c.a.value->type, op->contraction.a_zero);
+    op->inputs[NPU_IR_B] = place_factor(l, &c, &c.b);
+    for (int i = NPU_IR_BIAS; i < NPU_IR_CONTRACT_INPUTS; i++)
+        op->inputs[i].buffer = NPU_IR_NONE;
+    op->output = npu_step_access(l, out->term->view, &c.shape, &c.walk);
+
+    npu_step *step = npu_step_emit(l, op);
+    step->epilogue = npu_copy(l->scope, &epilogue, 1, sizeof epilogue);
+    step->macs = 1;
+    for (int d = 0; d < op->rank; d++)
+        step->macs *= (uint64_t)op->extent[d];
+    return out;
+}
+
+static bool is_uniform(const double *numbers, int64_t count)
+{
+    for (int64_t i = 1; i < count; i++)
+        if (numbers[i] != numbers[0])
+            return false;
+    return true;
+}
+
+static void add_table(npu_lowering *l, npu_step *step, int input, npu_dtype type,
+                      const double *numbers)
+{
+    static const char *const NAMES[] = {
+        [NPU_IR_BIAS] = "bias", [NPU_IR_SCALE] = "scale", [NPU_IR_B_ZERO] = "zero_point"};
+    const npu_epilogue *e = step->epilogue;
+    void *elements = npu_alloc(l->scope, (size_t)e->channels, (size_t)npu_dtype_bytes(type));
+    for (int64_t c = 0; c < e->channels; c++) {
+        if (type == NPU_F32)
+            ((float *)elements)[c] = (float)numbers[c];
+        else
+            npu_host_set_int(type, elements, c, llrint(numbers[c]));
+    }
+    npu_shape shape = {0};
+    npu_walk walk = {0};
+    for (int d = 0; d < step->op.rank; d++) {
+        if (e->channel_dims >> d & 1 && step->op.extent[d] > 1) {
+            npu_walk_move(&walk, d, shape.rank, 1);
+            shape.dims[shape.rank++] = step->op.extent[d];
+        }
+    }
+    npu_value *table = npu_value_constant(
+        l, npu_format(l->scope, "%s.%s", l->nodes.items[step->node].label, NAMES[input]), &shape,
+        npu_ir_constant_borrow(l->scope, type, e->channels, elements));
+    step->op.inputs[input] = npu_step_access(l, table->term->view, &shape, &walk);
+}
+
+void npu_contract_finish(npu_lowering *l, npu_step *step)
+{
+    npu_epilogue *e = step->epilogue;
+    if (!e)
+        return;
+    npu_ir_contraction *c = &step->op.contraction;
+    c->min = (float)e->min;
+    c->max = (float)e->max;
+    for (int64_t i = 0; i < e->channels; i++)
+        e->bias[i] = npu_epilogue_addend(e, i);
+    if (e->bias[0] != 0 || !is_uniform(e->bias, e->channels))
+        add_table(l, step, NPU_IR_BIAS, e->is_integer ? NPU_I32 : NPU_F32, e->bias);
+    c->scale = 1;
+    if (is_uniform(e->scale, e->channels))
+        c->scale = (float)e->scale[0];
+    else
+        add_table(l, step, NPU_IR_SCALE, NPU_F32, e->scale);
+    if (e->b_zero && is_uniform(e->b_zero, e->channels))
+        c->b_zero = (int32_t)e->b_zero[0];
+    else if (e->b_zero)
+        add_table(l, step, NPU_IR_B_ZERO,
+                  l->storages.items[step->op.inputs[NPU_IR_B].buffer]->buffer.type, e->b_zero);
+    step->epilogue = NULL;
+}

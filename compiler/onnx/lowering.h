@@ -1,0 +1,71 @@
+/* The state of one import: what the graph's nodes have been lowered to so far. */
+#ifndef NPU_COMPILER_ONNX_LOWERING_H
+#define NPU_COMPILER_ONNX_LOWERING_H
+
+#include "compiler/onnx/import.h"
+#include "compiler/onnx/names.h"
+
+typedef struct npu_value npu_value;
+typedef struct npu_operator npu_operator;
+typedef struct npu_epilogue npu_epilogue;
+typedef struct npu_arrangement npu_arrangement;
+
+/* An IR op whose accesses name storages. */
+typedef struct npu_step {
+    npu_ir_op op;
+    int32_t node;  /* whose region it belongs to */
+    int32_t index; /* in the order of execution */
+    uint64_t macs;
+    npu_epilogue *epilogue;          /* of a contraction whose tables are not yet made */
+    struct npu_step *earlier_writer; /* of its output */
+    bool removed;
+} npu_step;
+
+/* A buffer to be. Its type may still be a 64-bit integer. A temporary that does not vary becomes a
+ * constant when it is first read, and can then no longer be written. */
+typedef struct {
+    npu_ir_buffer buffer;
+    bool varies;     /* with the graph's inputs */
+    bool shared;     /* read by a step or by several nodes, so its contents must stay as they are */
+    int64_t written; /* elements, counting each write */
+    npu_step *last_writer;
+    int fold_depth;          /* of the constants, not yet computed, that it derives from */
+    const npu_tensor *given; /* a graph input's value, if the caller supplied it */
+    npu_arrangement *copied; /* the latest copy of it in another layout */
+} npu_storage;
+
+typedef struct {
+    const Onnx__NodeProto *proto;
+    const npu_operator *row;
+    const char *label;          /* unique, and not empty */
+    int32_t joined;             /* an earlier node whose steps took over its work, or NPU_IR_NONE */
+    int32_t producer, consumer; /* the first of each, or NPU_IR_NONE */
+    bool folded;                /* nothing of it is left for the device */
+} npu_node;
+
+typedef struct {
+    npu_scope *scope;
+    const npu_onnx_model *model;
+    const npu_onnx_options *options;
+    npu_ir_graph *graph;
+
+    NPU_VEC(npu_node) nodes; /* those that an output needs, each after its producers */
+    npu_names tensors;       /* of npu_binding */
+    npu_names labels;
+    npu_names files; /* of npu_bytes: external data */
+    NPU_VEC(npu_storage *) storages;
+    NPU_VEC(npu_step *) steps;
+    uint64_t visit; /* marks the terms that a traversal has seen */
+
+    /* The node being lowered. */
+    int32_t node;                  /* NPU_IR_NONE between nodes */
+    int opset;                     /* of its domain */
+    npu_value **inputs, **outputs; /* NULL for an absent one */
+    int input_count, output_count;
+} npu_lowering;
+
+/* Both abandon the import. The message gets the file's and the node's names. */
+#define NPU_INVALID(l, ...) npu_throw((l)->scope, NPU_ERR_INVALID, __VA_ARGS__)
+#define NPU_UNSUPPORTED(l, ...) npu_throw((l)->scope, NPU_ERR_UNSUPPORTED, __VA_ARGS__)
+
+#endif

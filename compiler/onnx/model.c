@@ -1,0 +1,85 @@
+/* Reading model and tensor files. */
+#include <string.h>
+#include <xxhash.h>
+
+#include "compiler/onnx/tensor.h"
+#include "compiler/onnx/wire.h"
+
+typedef struct {
+    const char *path;
+    npu_bytes bytes;
+    npu_onnx_model *model;
+    npu_tensor tensor;
+} reading;
+
+static void read_file(npu_scope *scope, reading *file, void (*parse)(npu_scope *, void *))
+{
+    npu_check(scope, npu_file_map(&file->bytes, file->path, scope->arena, scope->err));
+    if (npu_scope_run(scope->arena, scope->err, parse, file) != NPU_OK)
+        npu_check(scope, npu_error_context(scope->err, "'%s'", file->path));
+}
+
+static const char *stem_of(npu_scope *scope, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    char *stem = npu_format(scope, "%s", slash ? slash + 1 : path);
+    char *dot = strrchr(stem, '.');
+    if (dot && dot != stem)
+        *dot = '\0';
+    return stem;
+}
+
+static const char *what_is_wrong(npu_bytes bytes)
+{
+    static const char LFS_POINTER[] = "version https://git-lfs";
+    if (!bytes.size)
+        return "it is empty";
+    if (bytes.size >= sizeof LFS_POINTER && !memcmp(bytes.data, LFS_POINTER, strlen(LFS_POINTER)))
+        return "it is a Git LFS pointer; fetch the model with 'git lfs pull'";
+    return "it is truncated, damaged or of another format";
+}
+
+static void parse_model(npu_scope *scope, void *user)
+{
+    reading *file = user;
+    const Onnx__ModelProto *proto =
+        npu_onnx_unpack(scope, &onnx__model_proto__descriptor, file->bytes);
+    if (!proto || !proto->graph)
+        npu_throw(scope, NPU_ERR_INVALID, "not an ONNX model: %s", what_is_wrong(file->bytes));
+    *file->model = (npu_onnx_model){.proto = proto,
+                                    .name = stem_of(scope, file->path),
+                                    .path = npu_format(scope, "%s", file->path),
+                                    .hash = XXH3_64bits(file->bytes.data, file->bytes.size)};
+}
+
+npu_onnx_model *npu_onnx_open(npu_scope *scope, const char *path)
+{
+    reading file = {.path = path, .model = NPU_NEW(scope, npu_onnx_model, 1)};
+    read_file(scope, &file, parse_model);
+    return file.model;
+}
+
+static void parse_tensor(npu_scope *scope, void *user)
+{
+    reading *file = user;
+    const Onnx__TensorProto *proto =
+        npu_onnx_unpack(scope, &onnx__tensor_proto__descriptor, file->bytes);
+    if (!proto || !proto->has_data_type)
+        npu_throw(scope, NPU_ERR_INVALID, "not an ONNX tensor: %s", what_is_wrong(file->bytes));
+    if (proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "its data is external; save it in the tensor's file");
+    npu_tensor *tensor = &file->tensor;
+    *tensor = npu_onnx_describe(scope, proto);
+    tensor->data =
+        npu_copy(scope, npu_onnx_elements(scope, proto, tensor),
+                 (size_t)npu_shape_count(&tensor->shape), (size_t)npu_dtype_bytes(tensor->type));
+    if (!*tensor->name)
+        tensor->name = NULL;
+}
+
+npu_tensor npu_onnx_read_tensor(npu_scope *scope, const char *path)
+{
+    reading file = {.path = path};
+    read_file(scope, &file, parse_tensor);
+    return file.tensor;
+}

@@ -1,0 +1,137 @@
+#include "compiler/onnx/operator.h"
+
+#include "base/text.h"
+#include "compiler/onnx/node.h"
+
+#define FAMILY(family) npu_##family##_operators,
+static const npu_operator *const FAMILIES[] = {NPU_OPERATOR_FAMILIES(FAMILY)};
+
+static const char *domain_of(const char *domain)
+{
+    return domain && strcmp(domain, "ai.onnx") != 0 ? domain : "";
+}
+
+static const char *full_name(npu_lowering *l, const Onnx__NodeProto *node)
+{
+    const char *domain = domain_of(node->domain), *type = npu_or_empty(node->op_type);
+    return *domain ? npu_format(l->scope, "%s.%s", domain, type) : type;
+}
+
+static const npu_operator *find_row(const char *name)
+{
+    for (size_t f = 0; f < NPU_COUNT(FAMILIES); f++)
+        for (const npu_operator *row = FAMILIES[f]; row->name; row++)
+            if (row->name[0] == name[0] && strcmp(row->name, name) == 0)
+                return row;
+    return NULL;
+}
+
+/* Nodes that share a reason to be refused. */
+typedef struct {
+    const char *what, *first;
+    size_t count;
+} refusal;
+
+typedef struct {
+    npu_names seen;
+    NPU_VEC(refusal *) list;
+} refusals;
+
+static void refuse(npu_lowering *l, refusals *all, const char *what, const npu_node *node)
+{
+    void **place = npu_names_place(l->scope, &all->seen, what);
+    if (!*place) {
+        *place = npu_copy(l->scope, &(refusal){what, node->label, 0}, 1, sizeof(refusal));
+        NPU_PUSH(l->scope, &all->list, *place);
+    }
+    ((refusal *)*place)->count++;
+}
+
+static void check_attributes(npu_lowering *l, refusals *all, const npu_node *node)
+{
+    for (size_t i = 0; i < node->proto->n_attribute; i++) {
+        const char *name = npu_or_empty(node->proto->attribute[i]->name);
+        /* Before opset 6 that one was a hint about memory. */
+        if (npu_word_index(node->row->attributes, name) == NPU_IR_NONE &&
+            strcmp(name, "consumed_inputs") != 0)
+            refuse(l, all, npu_format(l->scope, "%s with attribute '%s'", node->row->name, name),
+                   node);
+    }
+}
+
+void npu_operator_resolve_all(npu_lowering *l)
+{
+    refusals all = {0};
+    for (size_t n = 0; n < l->nodes.count; n++) {
+        npu_node *node = &l->nodes.items[n];
+        const char *name = full_name(l, node->proto);
+        node->row = find_row(name);
+        if (node->row)
+            check_attributes(l, &all, node);
+        else
+            refuse(l, &all, name, node);
+    }
+    if (!all.list.count)
+        return;
+    npu_text text = {.scope = l->scope};
+    for (size_t i = 0; i < all.list.count; i++) {
+        const refusal *r = all.list.items[i];
+        npu_text_printf(&text, "%s%s (node '%.80s'", i ? ", " : "", r->what, r->first);
+        if (r->count > 1)
+            npu_text_printf(&text, " and %zu more", r->count - 1);
+        npu_text_put(&text, ")");
+    }
+    NPU_UNSUPPORTED(l, "unsupported operator%s: %s", all.list.count > 1 ? "s" : "",
+                    npu_text_string(&text));
+}
+
+static int opset_of(npu_lowering *l, const char *domain)
+{
+    const Onnx__ModelProto *model = l->model->proto;
+    int64_t version = 0;
+    for (size_t i = 0; i < model->n_opset_import; i++)
+        if (strcmp(domain_of(model->opset_import[i]->domain), domain) == 0)
+            version = npu_max(version, model->opset_import[i]->version);
+    /* Files of IR version 2 and earlier had only one opset. Other domains have only one so far. */
+    if (!version && !*domain && model->ir_version > 2)
+        NPU_INVALID(l, "the model names no opset for its operators; the file may be truncated");
+    return (int)npu_min(npu_max(version, 1), INT_MAX);
+}
+
+static const char *types_text(npu_lowering *l, unsigned types)
+{
+    npu_text text = {.scope = l->scope};
+    for (int type = 0; types >> type; type++)
+        if (types >> type & 1)
+            npu_text_printf(&text, "%s%s", text.size ? ", " : "", npu_dtype_name((npu_dtype)type));
+    return npu_text_string(&text);
+}
+
+void npu_operator_check(npu_lowering *l)
+{
+    const npu_operator *row = npu_operator_current(l);
+    l->opset = opset_of(l, domain_of(l->nodes.items[l->node].proto->domain));
+    if (l->input_count > row->inputs.most)
+        NPU_INVALID(l, "it has %d inputs; expected at most %d", l->input_count, row->inputs.most);
+    if (!row->inputs.most)
+        return;
+    npu_dtype type = npu_node_input(l, 0)->type;
+    if (!(row->inputs.types >> type & 1))
+        NPU_UNSUPPORTED(l, "input 0 has type %s; expected one of %s", npu_dtype_name(type),
+                        types_text(l, row->inputs.types));
+    for (int i = 1; i < l->input_count; i++) {
+        const npu_value *input =
+            row->inputs.alike == NPU_MANY ? npu_node_input(l, i) : l->inputs[i];
+        if (input && i < row->inputs.alike && input->type != type)
+            NPU_INVALID(l, "input %d has type %s, but input 0 has %s; they must be the same", i,
+                        npu_dtype_name(input->type), npu_dtype_name(type));
+    }
+}
+
+npu_ir_term_kind npu_operator_kind(const npu_lowering *l, npu_dtype type)
+{
+    npu_kinds kinds = npu_operator_current(l)->with.kinds;
+    return npu_dtype_is_float(type)             ? kinds.of_float
+           : type == NPU_U32 || type == NPU_U64 ? kinds.of_unsigned
+                                                : kinds.of_signed;
+}

@@ -1,0 +1,81 @@
+/* Arithmetic and activations. */
+#include "compiler/onnx/ops/ops.h"
+
+static npu_dtype result_type(npu_lowering *l)
+{
+    npu_dtype gives = npu_operator_current(l)->with.gives;
+    return gives ? gives : l->inputs[0]->type;
+}
+
+npu_value *npu_lower_formula(npu_lowering *l)
+{
+    npu_shape shape = {0};
+    npu_term *x[3] = {0};
+    for (int i = 0; i < l->input_count; i++)
+        if (l->inputs[i])
+            shape = npu_shape_common(l, &shape, &l->inputs[i]->shape);
+    for (int i = 0; i < l->input_count; i++)
+        if (l->inputs[i])
+            x[i] = npu_value_term(l, l->inputs[i], &shape);
+    return npu_value_of(l, result_type(l), &shape, npu_operator_current(l)->with.formula(l, x));
+}
+
+/* Before opset 7, `axis` says where the second operand's first axis falls. */
+static npu_value *second_operand(npu_lowering *l)
+{
+    npu_value *b = npu_node_input(l, 1);
+    int rank = l->inputs[0]->shape.rank;
+    if (!npu_attr_int(l, "broadcast", 0) || !NPU_ATTR(l, "axis", INT) || !b->shape.rank)
+        return b;
+    return npu_value_align(l, b, npu_node_axis(l, npu_attr_int(l, "axis", 0), rank), rank);
+}
+
+npu_value *npu_lower_arithmetic(npu_lowering *l)
+{
+    npu_value *result = l->inputs[0];
+    npu_dtype type = result->type;
+    int count = npu_operator_current(l)->inputs.most == NPU_MANY ? l->input_count : 2;
+    for (int i = 1; i < count; i++) {
+        npu_value *next = i == 1 ? second_operand(l) : l->inputs[i];
+        result = npu_value_binary(l, npu_operator_kind(l, type), result, next);
+    }
+    return npu_value_of(l, result_type(l), &result->shape,
+                        npu_term_wrap(l, result->term, result_type(l)));
+}
+
+static npu_term *relu(npu_lowering *l, npu_term *const *x)
+{
+    return npu_term_is_float(x[0]) ? npu_term2(l, NPU_IR_FMAX, x[0], npu_term_float(l, 0))
+                                   : npu_term2(l, NPU_IR_MAX, x[0], npu_term_int(l, 0));
+}
+
+static npu_term *clip_bound(npu_lowering *l, npu_term *input, const char *attribute)
+{
+    if (input || !NPU_ATTR(l, attribute, FLOAT))
+        return input;
+    return npu_term_float(l, npu_attr_float(l, attribute, 0));
+}
+
+static npu_term *clip(npu_lowering *l, npu_term *const *x)
+{
+    npu_ir_term_kind max = npu_operator_kind(l, l->inputs[0]->type);
+    npu_ir_term_kind min = max == NPU_IR_FMAX  ? NPU_IR_FMIN
+                           : max == NPU_IR_MAX ? NPU_IR_MIN
+                                               : NPU_IR_MINU;
+    npu_term *low = clip_bound(l, x[1], "min"), *high = clip_bound(l, x[2], "max");
+    npu_term *raised = low ? npu_term2(l, max, x[0], low) : x[0];
+    return high ? npu_term2(l, min, raised, high) : raised;
+}
+
+// clang-format off
+const npu_operator npu_elementwise_operators[] = {
+    {"Add", npu_lower_arithmetic, {2, NPU_NUMBERS, 2}, "axis broadcast", {NPU_KINDS(FADD, ADD, ADD)}},
+    {"Sub", npu_lower_arithmetic, {2, NPU_NUMBERS, 2}, "axis broadcast", {NPU_KINDS(FSUB, SUB, SUB)}},
+    {"Mul", npu_lower_arithmetic, {2, NPU_NUMBERS, 2}, "axis broadcast", {NPU_KINDS(FMUL, MUL, MUL)}},
+    {"Div", npu_lower_arithmetic, {2, NPU_NUMBERS, 2}, "axis broadcast", {NPU_KINDS(FDIV, DIV, DIVU)}},
+    {"Sum", npu_lower_arithmetic, {NPU_MANY, NPU_FLOATS, NPU_MANY}, "", {NPU_KINDS(FADD, ADD, ADD)}},
+    {"Relu", npu_lower_formula, {1, NPU_FLOATS | NPU_SIGNED, 1}, "", {.formula = relu}},
+    {"Clip", npu_lower_formula, {3, NPU_NUMBERS, 3}, "min max", {NPU_KINDS(FMAX, MAX, MAXU), clip}},
+    {0},
+};
+// clang-format on

@@ -1,0 +1,67 @@
+/* Normalizations and Softmax. */
+#include "compiler/onnx/ops/ops.h"
+
+/* In float32, so that nothing derived from it is rounded further. */
+static npu_value *channel_parameter(npu_lowering *l, int input)
+{
+    const npu_shape *shape = &l->inputs[0]->shape;
+    npu_value *value = npu_node_input(l, input);
+    if (!npu_dtype_is_float(value->type))
+        NPU_INVALID(l, "input %d has type %s; expected a float", input,
+                    npu_dtype_name(value->type));
+    value = npu_value_align(l, value, 1, shape->rank);
+    npu_value_broadcast(l, value, shape);
+    return npu_value_of(l, NPU_F32, &value->shape, value->term);
+}
+
+static bool is_training(npu_lowering *l)
+{
+    const Onnx__NodeProto *node = l->nodes.items[l->node].proto;
+    return npu_attr_int(l, "training_mode", 0) || (node->n_output > 1 && *node->output[1]);
+}
+
+static npu_value *lower_batch_normalization(npu_lowering *l)
+{
+    if (is_training(l))
+        NPU_UNSUPPORTED(l, "it is in training mode; export the model for inference");
+    npu_value *epsilon = npu_value_scalar(l, NPU_F32, npu_attr_float(l, "epsilon", 1e-5F));
+    npu_value *variance = npu_value_binary(l, NPU_IR_FADD, channel_parameter(l, 4), epsilon);
+    npu_value *deviation =
+        npu_value_of(l, NPU_F32, &variance->shape, npu_term1(l, NPU_IR_FSQRT, variance->term));
+    npu_value *scale =
+        npu_value_share(l, npu_value_binary(l, NPU_IR_FDIV, channel_parameter(l, 1), deviation));
+    npu_value *offset = npu_value_binary(l, NPU_IR_FMUL, channel_parameter(l, 3), scale);
+    npu_value *shift = npu_value_binary(l, NPU_IR_FSUB, channel_parameter(l, 2), offset);
+    return npu_value_binary(l, NPU_IR_FADD, npu_value_binary(l, NPU_IR_FMUL, l->inputs[0], scale),
+                            shift);
+}
+
+/* Before opset 13 it spans all the axes from the one named. */
+static unsigned softmax_axes(npu_lowering *l, int rank)
+{
+    int axis = npu_node_axis(l, npu_attr_int(l, "axis", l->opset < 13 ? 1 : -1), rank);
+    return l->opset < 13 ? (1U << rank) - (1U << axis) : 1U << axis;
+}
+
+npu_value *npu_lower_softmax(npu_lowering *l)
+{
+    npu_value *x = npu_value_share(l, l->inputs[0]);
+    unsigned axes = softmax_axes(l, x->shape.rank);
+    npu_value *most = npu_value_reduce(l, x, axes, NPU_IR_FMAX);
+    npu_term *shifted = npu_value_binary(l, NPU_IR_FSUB, x, most)->term;
+    npu_value *powers =
+        npu_value_share(l, npu_value_of(l, NPU_F32, &x->shape, npu_term1(l, NPU_IR_FEXP, shifted)));
+    npu_value *share = npu_value_binary(l, NPU_IR_FDIV, npu_value_scalar(l, NPU_F32, 1),
+                                        npu_value_reduce(l, powers, axes, NPU_IR_FADD));
+    npu_value *y = npu_value_binary(l, NPU_IR_FMUL, powers, share);
+    return npu_value_of(l, x->type, &y->shape, y->term);
+}
+
+// clang-format off
+const npu_operator npu_normalization_operators[] = {
+    {"BatchNormalization", lower_batch_normalization, {5, NPU_FLOATS, 1},
+     .attributes = "epsilon is_test momentum spatial training_mode"},
+    {"Softmax", npu_lower_softmax, {1, NPU_FLOATS, 1}, .attributes = "axis"},
+    {0},
+};
+// clang-format on

@@ -1,0 +1,38 @@
+/* What a file of operators builds on, and the lowerings that such files share. */
+#ifndef NPU_COMPILER_ONNX_OPS_OPS_H
+#define NPU_COMPILER_ONNX_OPS_OPS_H
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "compiler/onnx/contract.h"
+#include "compiler/onnx/node.h"
+#include "compiler/onnx/quantize.h"
+#include "compiler/onnx/step.h"
+#include "compiler/onnx/tensor.h"
+
+/* Broadcasts up to three inputs and applies the row's `formula`. */
+npu_lower_fn npu_lower_formula;
+/* Combines any number of inputs, from the left, by the row's `kinds`. */
+npu_lower_fn npu_lower_arithmetic;
+/* Dequantizes, runs the row's `inner` and quantizes, for inputs of the form: value, scale and zero
+ * point of each operand; then the result's scale and zero point. */
+npu_lower_fn npu_lower_qlinear;
+
+npu_lower_fn npu_lower_average_pool, npu_lower_global_average_pool, npu_lower_softmax;
+
+/* With the current node's attributes. `bias` and `c` may be NULL. */
+npu_value *npu_ops_conv(npu_lowering *l, npu_value *x, npu_value *weights, npu_value *bias);
+npu_value *npu_ops_gemm(npu_lowering *l, npu_value *a, npu_value *b, npu_value *c);
+/* As numpy's. */
+npu_value *npu_ops_matmul(npu_lowering *l, npu_value *a, npu_value *b);
+
+/* Over the axes whose bits are set, which stay with size 1. */
+npu_value *npu_ops_mean(npu_lowering *l, npu_value *x, unsigned axes);
+
+#define NPU_WINDOW_ATTRIBUTES "auto_pad dilations kernel_shape pads strides"
+
+/* Reads strides, dilations, pads, auto_pad and ceil_mode, for the axes after the first two. */
+npu_window npu_ops_window(npu_lowering *l, const npu_shape *input, npu_ints kernel);
+
+#endif

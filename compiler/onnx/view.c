@@ -1,0 +1,339 @@
+/* Shapes, layouts, and the views that change them. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "compiler/onnx/quantize.h"
+#include "compiler/onnx/tensor.h"
+
+npu_order npu_order_row_major(void)
+{
+    npu_order order;
+    for (int d = 0; d < NPU_MAX_RANK; d++)
+        order.axes[d] = (int8_t)d;
+    return order;
+}
+
+npu_order npu_order_channels_last(int rank)
+{
+    npu_order order = npu_order_row_major();
+    for (int d = 1; d < rank; d++)
+        order.axes[d] = (int8_t)(d + 1 < rank ? d + 1 : 1);
+    return order;
+}
+
+/* Axes with equal keys keep their order. */
+static npu_order sorted_by_falling(const int64_t *keys, int rank)
+{
+    npu_order order = npu_order_row_major();
+    for (int d = 1; d < rank; d++) {
+        int at = d;
+        for (; at > 0 && keys[order.axes[at - 1]] < keys[d]; at--)
+            order.axes[at] = order.axes[at - 1];
+        order.axes[at] = (int8_t)d;
+    }
+    return order;
+}
+
+/* The view that moves along most axes leads; of those, one that the device itself laid out. */
+static const npu_view *leading_view(npu_lowering *l, const npu_value *value)
+{
+    npu_term_list terms = npu_term_flatten(l, value->term);
+    const npu_view *leader = NULL;
+    int best = -1;
+    for (size_t i = 0; i < terms.count; i++) {
+        const npu_view *view = terms.items[i]->view;
+        if (!view)
+            continue;
+        const npu_storage *storage = l->storages.items[view->storage];
+        int score = storage->varies + (storage->varies && storage->buffer.kind != NPU_IR_INPUT);
+        for (int d = 0; d < value->shape.rank; d++)
+            score += value->shape.dims[d] > 1 && view->strides[d] ? 3 : 0;
+        if (score > best) {
+            best = score;
+            leader = view;
+        }
+    }
+    return leader;
+}
+
+npu_order npu_order_of(npu_lowering *l, const npu_value *value)
+{
+    const npu_view *leader = leading_view(l, value);
+    int64_t keys[NPU_MAX_RANK], key = INT64_MAX;
+    for (int d = 0; d < value->shape.rank; d++) {
+        /* An axis with no stride stays behind the one before it. */
+        if (leader && leader->strides[d])
+            key = llabs(leader->strides[d]);
+        keys[d] = key;
+    }
+    return sorted_by_falling(keys, value->shape.rank);
+}
+
+npu_walk npu_walk_identity(int rank)
+{
+    npu_walk walk = {0};
+    for (int d = 0; d < rank; d++)
+        npu_walk_move(&walk, d, d, 1);
+    return walk;
+}
+
+npu_shape npu_shape_common(npu_lowering *l, const npu_shape *a, const npu_shape *b)
+{
+    npu_shape common = a->rank >= b->rank ? *a : *b;
+    const npu_shape *other = a->rank >= b->rank ? b : a;
+    for (int d = 0; d < other->rank; d++) {
+        int64_t *dim = &common.dims[common.rank - other->rank + d];
+        if (*dim == 1)
+            *dim = other->dims[d];
+        else if (other->dims[d] != 1 && other->dims[d] != *dim)
+            NPU_INVALID(l, "shapes %s and %s do not broadcast", npu_shape_text(a).text,
+                        npu_shape_text(b).text);
+    }
+    npu_onnx_check_shape(l->scope, &common);
+    return common;
+}
+
+int64_t npu_shape_product(const npu_shape *shape, int first, int end)
+{
+    int64_t product = 1;
+    for (int d = first; d < end; d++)
+        product *= shape->dims[d];
+    return product;
+}
+
+void npu_shape_insert(npu_lowering *l, npu_shape *shape, int axis, int64_t size)
+{
+    npu_onnx_check_rank(l->scope, (size_t)shape->rank + 1);
+    for (int d = shape->rank++; d > axis; d--)
+        shape->dims[d] = shape->dims[d - 1];
+    shape->dims[axis] = size;
+}
+
+npu_shape npu_shape_without(const npu_shape *shape, unsigned axes)
+{
+    npu_shape rest = {0};
+    for (int d = 0; d < shape->rank; d++)
+        if (!(axes >> d & 1))
+            rest.dims[rest.rank++] = shape->dims[d];
+    return rest;
+}
+
+/* Sets `to`, which starts with no strides, or returns false. */
+typedef bool view_change(npu_view *to, const npu_shape *new_shape, const npu_view *from,
+                         const npu_shape *old_shape, const npu_walk *walk);
+
+/* The same expression over changed views, or NULL if one cannot be changed. */
+static npu_value *change_views(npu_lowering *l, const npu_value *value, const npu_shape *shape,
+                               view_change *change, const npu_walk *walk)
+{
+    npu_onnx_check_shape(l->scope, shape);
+    npu_term_list terms = npu_term_flatten(l, value->term);
+    npu_term *copies = NPU_NEW(l->scope, npu_term, terms.count);
+    for (size_t i = 0; i < terms.count; i++) {
+        npu_term *copy = &copies[i];
+        *copy = *terms.items[i];
+        for (int j = 0; j < 3 && copy->operands[j]; j++)
+            copy->operands[j] = &copies[copy->operands[j]->place];
+        if (!copy->view)
+            continue;
+        npu_view view = {.storage = copy->view->storage, .offset = copy->view->offset};
+        if (npu_shape_count(shape) && !change(&view, shape, copy->view, &value->shape, walk))
+            return NULL;
+        copy->view = npu_copy(l->scope, &view, 1, sizeof view);
+    }
+    npu_value changed = {value->type, *shape, &copies[terms.count - 1]};
+    return npu_copy(l->scope, &changed, 1, sizeof changed);
+}
+
+static bool walk_view(npu_view *to, const npu_shape *new_shape, const npu_view *from,
+                      const npu_shape *old_shape, const npu_walk *walk)
+{
+    for (int d = 0; d < old_shape->rank; d++)
+        to->offset += walk->origin[d] * from->strides[d];
+    for (int d = 0; d < new_shape->rank; d++) {
+        int64_t step = new_shape->dims[d] > 1 ? walk->step[d] : walk->step[d] != 0;
+        to->strides[d] = step * from->strides[walk->axis[d]];
+    }
+    return true;
+}
+
+npu_value *npu_value_walk(npu_lowering *l, const npu_value *value, const npu_shape *shape,
+                          const npu_walk *walk)
+{
+    return change_views(l, value, shape, walk_view, walk);
+}
+
+npu_value *npu_value_broadcast(npu_lowering *l, npu_value *value, const npu_shape *shape)
+{
+    int added = shape->rank - value->shape.rank;
+    bool fits = added >= 0, same = added == 0;
+    npu_walk walk = {0};
+    for (int d = 0; fits && d < value->shape.rank; d++) {
+        bool equal = value->shape.dims[d] == shape->dims[added + d];
+        npu_walk_move(&walk, added + d, d, equal);
+        fits = equal || value->shape.dims[d] == 1;
+        same &= equal;
+    }
+    if (!fits)
+        NPU_INVALID(l, "shape %s does not broadcast to %s", npu_shape_text(&value->shape).text,
+                    npu_shape_text(shape).text);
+    if (same)
+        return value;
+    if (npu_shape_count(shape) > npu_value_count(value))
+        npu_value_share(l, value);
+    return npu_value_walk(l, value, shape, &walk);
+}
+
+npu_value *npu_value_transpose(npu_lowering *l, const npu_value *value, npu_order order)
+{
+    npu_shape shape = {.rank = value->shape.rank};
+    npu_walk walk = {0};
+    for (int d = 0; d < shape.rank; d++) {
+        shape.dims[d] = value->shape.dims[order.axes[d]];
+        npu_walk_move(&walk, d, order.axes[d], 1);
+    }
+    return npu_value_walk(l, value, &shape, &walk);
+}
+
+npu_value *npu_value_slice(npu_lowering *l, const npu_value *value, int axis, int64_t start,
+                           int64_t count)
+{
+    npu_shape shape = value->shape;
+    npu_walk walk = npu_walk_identity(shape.rank);
+    shape.dims[axis] = count;
+    walk.origin[axis] = start;
+    return npu_value_walk(l, value, &shape, &walk);
+}
+
+/* A reshape pairs runs of old axes with runs of new ones that have as many elements. Given the ends
+ * of one such pair, finds those of the next. Neither shape is empty. */
+static bool next_runs(const npu_shape *old_shape, int *old_end, const npu_shape *new_shape,
+                      int *new_end)
+{
+    int64_t old_size = 1, new_size = 1;
+    while (old_size == 1 && *old_end < old_shape->rank)
+        old_size = old_shape->dims[(*old_end)++];
+    while (old_size != new_size) {
+        if (new_size < old_size)
+            new_size *= new_shape->dims[(*new_end)++];
+        else
+            old_size *= old_shape->dims[(*old_end)++];
+    }
+    return old_size > 1;
+}
+
+static bool reshape_view(npu_view *to, const npu_shape *new_shape, const npu_view *from,
+                         const npu_shape *old_shape, const npu_walk *unused)
+{
+    (void)unused;
+    int old_first = 0, old_end = 0, new_first = 0, new_end = 0;
+    for (; next_runs(old_shape, &old_end, new_shape, &new_end);
+         old_first = old_end, new_first = new_end) {
+        int64_t stride = from->strides[old_end - 1];
+        for (int d = old_first; d < old_end; d++)
+            if (old_shape->dims[d] > 1 &&
+                from->strides[d] != stride * npu_shape_product(old_shape, d + 1, old_end))
+                return false;
+        for (int d = new_first; d < new_end; d++)
+            if (new_shape->dims[d] > 1)
+                to->strides[d] = stride * npu_shape_product(new_shape, d + 1, new_end);
+    }
+    return true;
+}
+
+/* The layout nearest to the value's own in which each run is contiguous. A channel shuffle thus
+ * leaves the channels last. */
+static npu_order order_for_reshape(npu_lowering *l, const npu_value *value, const npu_shape *shape)
+{
+    npu_order own = npu_order_of(l, value);
+    int64_t outerness[NPU_MAX_RANK], keys[NPU_MAX_RANK] = {0};
+    for (int i = 0; i < value->shape.rank; i++)
+        outerness[own.axes[i]] = NPU_MAX_RANK - i;
+    for (int first = 0, end = 0, new_end = 0; next_runs(&value->shape, &end, shape, &new_end);
+         first = end) {
+        int64_t innermost = NPU_MAX_RANK;
+        for (int d = first; d < end; d++)
+            if (value->shape.dims[d] > 1)
+                innermost = npu_min(innermost, outerness[d]);
+        for (int d = first; d < end; d++)
+            keys[d] = innermost;
+    }
+    return sorted_by_falling(keys, value->shape.rank);
+}
+
+npu_value *npu_value_reshape(npu_lowering *l, npu_value *value, const npu_shape *shape)
+{
+    if (npu_onnx_check_shape(l->scope, shape) != npu_value_count(value))
+        NPU_INVALID(l, "shape %s cannot become %s", npu_shape_text(&value->shape).text,
+                    npu_shape_text(shape).text);
+    npu_value *reshaped = change_views(l, value, shape, reshape_view, NULL);
+    if (reshaped)
+        return reshaped;
+    npu_quantized q;
+    if (npu_quantized_match(l, &q, value))
+        return npu_quantized_value(l, &q, npu_value_reshape(l, q.codes, shape));
+    value = npu_value_arrange(l, value, order_for_reshape(l, value, shape));
+    return change_views(l, value, shape, reshape_view, NULL);
+}
+
+npu_value *npu_value_align(npu_lowering *l, npu_value *value, int axis, int rank)
+{
+    npu_shape shape = value->shape;
+    while (shape.rank < rank - axis)
+        npu_shape_insert(l, &shape, shape.rank, 1);
+    return npu_value_reshape(l, value, &shape);
+}
+
+static npu_shape joined_shape(npu_lowering *l, npu_value *const *parts, int count, int axis)
+{
+    npu_shape shape = parts[0]->shape;
+    shape.dims[axis] = 0;
+    for (int i = 0; i < count; i++) {
+        const npu_shape *part = &parts[i]->shape;
+        bool fits = part->rank == shape.rank;
+        for (int d = 0; fits && d < shape.rank; d++)
+            fits = d == axis || part->dims[d] == shape.dims[d];
+        if (!fits)
+            NPU_INVALID(l, "shapes %s and %s cannot be joined on axis %d",
+                        npu_shape_text(&parts[0]->shape).text, npu_shape_text(part).text, axis);
+        shape.dims[axis] += part->dims[axis];
+        npu_onnx_check_shape(l->scope, &shape);
+    }
+    return shape;
+}
+
+/* NULL unless all are quantized alike. */
+static npu_value *concat_codes(npu_lowering *l, npu_value *const *parts, int count, int axis)
+{
+    npu_value **codes = NPU_NEW(l->scope, npu_value *, (size_t)count);
+    npu_quantized first, q;
+    if (!npu_quantized_match(l, &first, parts[0]))
+        return NULL;
+    for (int i = 0; i < count; i++) {
+        if (!npu_quantized_match(l, &q, parts[i]) || q.codes->type != first.codes->type ||
+            q.scale != first.scale || q.zero != first.zero)
+            return NULL;
+        codes[i] = q.codes;
+    }
+    return npu_quantized_value(l, &first, npu_value_concat(l, codes, count, axis));
+}
+
+npu_value *npu_value_concat(npu_lowering *l, npu_value *const *parts, int count, int axis)
+{
+    npu_shape shape = joined_shape(l, parts, count, axis);
+    npu_value *whole = count == 1 ? parts[0] : concat_codes(l, parts, count, axis);
+    if (whole)
+        return whole;
+    const npu_value *largest = parts[0];
+    for (int i = 1; i < count; i++)
+        if (parts[i]->shape.dims[axis] > largest->shape.dims[axis])
+            largest = parts[i];
+    whole = npu_value_new(l, largest->type, &shape, npu_order_of(l, largest));
+    int64_t start = 0;
+    for (int i = 0; i < count; i++) {
+        int64_t size = parts[i]->shape.dims[axis];
+        npu_value_store(l, npu_value_slice(l, whole, axis, start, size), parts[i]);
+        start += size;
+    }
+    return whole;
+}
