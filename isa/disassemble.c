@@ -83,7 +83,7 @@ static void print_immediate(printer *p)
     }
     switch (p->info->immediate) {
     case NPU_IMM_BRANCH:
-    case NPU_IMM_JUMP: append(p, ".%+d", imm); break;
+    case NPU_IMM_JUMP: append(p, "%+d", imm); break;
     case NPU_IMM_UPPER: append(p, "0x%x", (uint32_t)imm >> 12); break;
     case NPU_IMM_CSR: print_csr(p, imm); break;
     case NPU_IMM_FENCE:
