@@ -43,9 +43,7 @@ npu_status npu_external_add(npu_external *external, uint64_t address, uint64_t s
 {
     if (size == 0)
         return NPU_OK;
-    const npu_piece *last = external->count ? &external->pieces[external->count - 1] : NULL;
-    if (size > UINT64_MAX - address || data_size > size ||
-        (last && address < last->address + last->size))
+    if (size > UINT64_MAX - address || data_size > size || address < external->end)
         return npu_fail(err, NPU_ERR_INVALID,
                         "the segment at 0x%" PRIx64 " is out of order or has an impossible size",
                         address);
@@ -61,6 +59,7 @@ npu_status npu_external_add(npu_external *external, uint64_t address, uint64_t s
     else
         NPU_TRY(copy_into_pages(&piece, data, data_size, err));
     external->pieces[external->count++] = piece;
+    external->end = address + size;
     return NPU_OK;
 }
 

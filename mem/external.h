@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     npu_piece *pieces;
     size_t count;
+    uint64_t end; /* of the last piece */
 } npu_external;
 
 npu_status npu_external_init(npu_external *external, size_t most_pieces, npu_error *err);

@@ -222,7 +222,7 @@ static NPU_ALWAYS_INLINE bool execute_simple(npu_core *core, const npu_insn *ins
 #define COMPUTE(name, value) case NPU_OP_##name: compute_##name: __attribute__((unused)); *result = value; break;
     NPU_IMMEDIATE_FORMS(FORM) /* NOLINT(bugprone-branch-clone) */
     NPU_INTEGER_OPERATIONS(COMPUTE)
-    NPU_FLOAT_MOVES(COMPUTE)
+    NPU_FLOAT_MOVES(COMPUTE) /* NOLINT(bugprone-branch-clone) */
 #undef FORM
 #undef COMPUTE
     case NPU_OP_AUIPC: *result = target; break;

@@ -48,7 +48,7 @@ static NPU_ALWAYS_INLINE bool npu_is_nan(npu_float_format f, uint32_t value)
 
 static NPU_ALWAYS_INLINE bool npu_is_signaling(npu_float_format f, uint32_t value)
 {
-    return npu_is_nan(f, value) & (npu_magnitude(f, value) < npu_canonical_nan(f));
+    return npu_is_nan(f, value) && npu_magnitude(f, value) < npu_canonical_nan(f);
 }
 
 /* A register holds a narrow value below ones. Anything else reads as NaN. */
