@@ -10,3 +10,9 @@ libnpu_la_SOURCES += isa/elf_read.c
 libnpu_la_SOURCES += isa/elf_write.c
 libnpu_la_SOURCES += isa/listing.c isa/listing.h
 libnpu_la_SOURCES += isa/table.c isa/table.h
+
+GUEST_SUPPORT = tests/unit/guest.c tests/unit/guest.h
+check_PROGRAMS += tests/unit/elf_test
+tests_unit_elf_test_SOURCES = tests/unit/elf_test.c $(GUEST_SUPPORT)
+check_PROGRAMS += tests/unit/insn_test
+tests_unit_insn_test_SOURCES = tests/unit/insn_test.c $(GUEST_SUPPORT)

@@ -21,6 +21,13 @@ libnpu_la_SOURCES += sim/datapath/moves_avx2.c
 libnpu_la_SOURCES += sim/datapath/requant.c
 libnpu_la_SOURCES += sim/datapath/storage.c sim/datapath/storage.h
 libnpu_la_SOURCES += sim/datapath/walk.c sim/datapath/walk.h
+check_PROGRAMS += tests/unit/lanes_test
+tests_unit_lanes_test_SOURCES = tests/unit/lanes_test.c $(GUEST_SUPPORT)
+check_PROGRAMS += tests/unit/machine_test
+tests_unit_machine_test_SOURCES = tests/unit/machine_test.c $(GUEST_SUPPORT)
+check_PROGRAMS += tests/unit/riscv_oracle_test
+tests_unit_riscv_oracle_test_SOURCES = tests/unit/riscv_oracle_test.c $(GUEST_SUPPORT)
+libnpu_la_SOURCES += sim/datapath.h
 libnpu_la_SOURCES += sim/host.c sim/host.h
 
 libnpu_la_SOURCES += sim/timing.c sim/timing.h
