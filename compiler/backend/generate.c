@@ -1,16 +1,13 @@
 #include "compiler/backend/generate.h"
 
 #include "compiler/backend/mapping_search.h"
+#include "compiler/ir/term.h"
 
 static bool is_copy(const npu_kernel *kernel)
 {
     const npu_ir_expr *result = &kernel->op->result;
-    const npu_ir_term *term = result->terms;
     npu_dtype type = kernel->operands[NPU_OUTPUT].type;
-    return result->count == 1 &&
-           (term->kind == NPU_IR_LOAD ||
-            (term->kind == NPU_IR_FLOAD && npu_dtype_is_float(type))) &&
-           kernel->operands[term->value].type == type;
+    return npu_ir_only_loads(result, type) && kernel->operands[result->terms[0].value].type == type;
 }
 
 void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry)

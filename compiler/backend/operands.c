@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/math.h"
+#include "compiler/ir/access.h"
 
 /* In a copy, rows of a multiple of this many bytes get a gap, to spread them over the banks. */
 enum { CROWDING_ROW_BYTES = 64 };
@@ -49,13 +50,6 @@ static int64_t gcd(int64_t a, int64_t b)
         b = rest;
     }
     return a;
-}
-
-static int indexed_axis(const npu_ir_op *op, int operand)
-{
-    bool indexed = (op->kind == NPU_IR_GATHER && operand == 0) ||
-                   (op->kind == NPU_IR_SCATTER && operand == NPU_OUTPUT);
-    return indexed ? op->indexed_axis : -1;
 }
 
 static void view_input(access_view *view, const npu_ir_op *op, const npu_ir_access *access,
@@ -248,7 +242,7 @@ void npu_block_operand(npu_operand *out, npu_footprint *footprint, const npu_pla
 
     access_view view;
     view.offset = npu_home_offset(home, type, access->offset);
-    view.indexed = indexed_axis(op, operand);
+    view.indexed = npu_ir_indexed_axis(op, access);
     if (operand == NPU_OUTPUT)
         view_output(&view, op, access, strides);
     else

@@ -1,8 +1,7 @@
 #include "compiler/backend/summary.h"
 
-#include <stdlib.h>
-
 #include "base/math.h"
+#include "compiler/ir/access.h"
 
 /* How many elements the op needs of an input, or fewer. */
 static int64_t elements_needed(const npu_ir_op *op, int input)
@@ -11,16 +10,12 @@ static int64_t elements_needed(const npu_ir_op *op, int input)
     int64_t elements = 1;
     for (int a = 0; a < access->rank; a++) {
         const npu_ir_axis *axis = &access->axes[a];
-        int64_t low = axis->origin;
-        int64_t high = axis->origin;
+        npu_ir_range range;
+        npu_ir_index_range(&range, op, access, a);
         double points = 1;
-        for (int d = 0; d < op->rank; d++) {
-            if (access->axis[d] != a)
-                continue;
-            *(access->step[d] < 0 ? &low : &high) += access->step[d] * (op->extent[d] - 1);
-            points *= (double)op->extent[d];
-        }
-        int64_t reach = npu_max(0, npu_min(high, axis->size - 1) - npu_max(low, 0) + 1);
+        for (int d = 0; d < op->rank; d++)
+            points *= access->axis[d] == a ? (double)op->extent[d] : 1;
+        int64_t reach = npu_max(0, npu_min(range.high, axis->size - 1) - npu_max(range.low, 0) + 1);
         if (axis->stride)
             elements *= points < (double)reach ? (int64_t)points : reach;
     }

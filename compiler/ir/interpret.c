@@ -56,9 +56,10 @@ static void map(const npu_ir_strip *strip)
 {
     const npu_ir_expr *result = &strip->frame->op->result;
     const npu_ir_term *first = result->terms;
+    npu_dtype out = npu_ir_output_type(strip->frame);
     npu_ir_lanes lanes = {0};
-    if (result->count == 1 && (first->kind == NPU_IR_LOAD || first->kind == NPU_IR_FLOAD) &&
-        npu_ir_input_type(strip->frame, (int)first->value) == npu_ir_output_type(strip->frame)) {
+    if (npu_ir_only_loads(result, out) &&
+        npu_ir_input_type(strip->frame, (int)first->value) == out) {
         npu_ir_read(lanes, strip, (int)first->value, NULL);
         npu_ir_write(strip, lanes, NULL);
     } else {

@@ -102,7 +102,8 @@ typedef struct {
 } npu_ir_expr;
 
 typedef enum {
-    /* output = result, at each point. A lone load of the output's own type copies the bits. */
+    /* output = result, at each point. A lone load of the output's own type copies the bits, unless
+       it turns an integer into a float. */
     NPU_IR_MAP,
     /* `element` is combined over the reduced dimensions, in any order, then output = result. Inputs
      * that `result` loads do not move with those dimensions. Covers windows and axes alike. */

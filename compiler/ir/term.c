@@ -37,3 +37,9 @@ int npu_ir_live_terms(const npu_ir_expr *expr)
     }
     return most;
 }
+
+bool npu_ir_only_loads(const npu_ir_expr *expr, npu_dtype type)
+{
+    return expr->count == 1 &&
+           expr->terms[0].kind == (npu_dtype_is_float(type) ? NPU_IR_FLOAD : NPU_IR_LOAD);
+}

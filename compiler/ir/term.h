@@ -17,4 +17,7 @@ const npu_ir_term_traits *npu_ir_term_info(npu_ir_term_kind kind);
  * expression has at most NPU_IR_MAX_TERMS terms, and their operands are earlier terms. */
 int npu_ir_live_terms(const npu_ir_expr *expr);
 
+/* Whether the expression is one load that would leave an input of this type as it is. */
+bool npu_ir_only_loads(const npu_ir_expr *expr, npu_dtype type);
+
 #endif
