@@ -3,16 +3,23 @@
 
 #include "base/json.h"
 
+static unsigned code_point(const char *character, int length)
+{
+    unsigned point = (unsigned char)character[0] & (length == 1 ? 0x7Fu : 0x7Fu >> length);
+    for (int i = 1; i < length; i++)
+        point = point << 6 | (character[i] & 0x3Fu);
+    return point;
+}
+
 static void put_quoted(npu_text *text, const char *string)
 {
     npu_text_put(text, "\"");
     while (*string) {
-        const unsigned char *bytes = (const unsigned char *)string;
         int length = npu_utf8_length(string);
         if (length == 0)
             npu_text_put(text, "\\ufffd");
-        else if (bytes[0] < 0x20 || bytes[0] == 0x7F || (bytes[0] == 0xC2 && bytes[1] < 0xA0))
-            npu_text_printf(text, "\\u%04x", bytes[length - 1]);
+        else if (npu_is_control(string))
+            npu_text_printf(text, "\\u%04x", code_point(string, length));
         else if (*string == '"' || *string == '\\')
             npu_text_printf(text, "\\%c", *string);
         else

@@ -17,3 +17,7 @@ libnpu_la_SOURCES += base/units.c base/units.h
 libnpu_la_SOURCES += base/bytes.c base/bytes.h
 libnpu_la_SOURCES += base/program_info.c base/program_info.h
 check_PROGRAMS += tests/unit/bytes_test
+check_PROGRAMS += tests/unit/file_test
+check_PROGRAMS += tests/unit/hardware_test
+check_PROGRAMS += tests/unit/tensor_test
+EXTRA_DIST += tests/unit/scratch.h

@@ -11,3 +11,7 @@ libnpu_la_SOURCES += prof/schema.c
 libnpu_la_SOURCES += prof/store.c prof/store.h
 libnpu_la_SOURCES += prof/table.c prof/table.h
 libnpu_la_SOURCES += prof/timeline.c prof/timeline.h
+
+check_PROGRAMS += tests/unit/report_test
+check_PROGRAMS += tests/unit/store_test
+EXTRA_DIST += tests/unit/sample_record.h

@@ -20,18 +20,23 @@ static const char *zoo_name(const char *source)
     return strncmp(source, zoo_prefix, strlen(zoo_prefix)) ? NULL : source + strlen(zoo_prefix);
 }
 
-static void open_compiled(npu_scope *scope, gpnpu_model *model, npu_bytes file)
+npu_tensor *npu_program_inputs(npu_scope *scope, const npu_program *program)
 {
-    npu_program *program = NPU_NEW(scope, npu_program, 1);
-    npu_check_in(scope, npu_elf_read(program, file.data, file.size, scope->arena, scope->err),
-                 model->source);
     npu_tensor *inputs = NPU_NEW(scope, npu_tensor, program->input_count);
     for (size_t i = 0; i < program->input_count; i++) {
         const npu_port *port = &program->inputs[i];
         inputs[i] = (npu_tensor){port->name, port->type, port->shape, NULL};
     }
+    return inputs;
+}
+
+static void open_compiled(npu_scope *scope, gpnpu_model *model, npu_bytes file)
+{
+    npu_program *program = NPU_NEW(scope, npu_program, 1);
+    npu_check_in(scope, npu_elf_read(program, file.data, file.size, scope->arena, scope->err),
+                 model->source);
     model->compiled = program;
-    model->inputs = inputs;
+    model->inputs = npu_program_inputs(scope, program);
     model->input_count = program->input_count;
 }
 

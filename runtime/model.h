@@ -15,6 +15,9 @@ struct gpnpu_model {
     size_t input_count;
 };
 
+/* Its input ports, as tensors without data. */
+npu_tensor *npu_program_inputs(npu_scope *scope, const npu_program *program);
+
 /* Imports an ONNX model, or reads the IR that a compiled one carries. The graph borrows from the
  * model and the scope's arena. */
 npu_ir_graph *npu_model_graph(npu_scope *scope, const gpnpu_model *model,

@@ -21,15 +21,14 @@ static void check_batch(npu_scope *scope, const request *asked, int64_t batch_si
     int64_t wanted = asked->options->batch_size;
     if (wanted && wanted != batch_size)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
-                  "%s: batch_size is %" PRId64 ", but the model or its inputs fix the batch at "
-                  "%" PRId64 "; use a model whose first dimension is symbolic",
+                  "%s: batch_size is %" PRId64 ", but it was compiled for "
+                  "%" PRId64 "; compile the ONNX model again",
                   asked->model->source, wanted, batch_size);
 }
 
 static void plan(npu_scope *scope, gpnpu_program *program, const request *asked, bool prefetch)
 {
     program->graph = npu_model_graph(scope, asked->model, asked->inputs, asked->options);
-    check_batch(scope, asked, program->graph->batch_size);
     npu_backend_options options = {.disable_prefetch = !prefetch};
     program->timed = *npu_backend_compile(scope, program->graph, &program->hw, &options);
 }

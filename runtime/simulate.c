@@ -1,6 +1,5 @@
 /* One run: the machine executes, the timing model listens, and a record is made of both. */
 #include <math.h>
-#include <string.h>
 
 #include "base/elements.h"
 #include "runtime/options.h"
@@ -15,34 +14,17 @@ typedef struct {
     const gpnpu_options *options;
 
     gpnpu_run *run;
-    const npu_binding **bindings; /* one for each input port */
+    const npu_binding *bindings; /* one for each input port */
     npu_machine *machine;
     npu_timing *timing;
     npu_profile profile;
 } simulation;
 
-/* The model's inputs, which give the order, with the shapes that compiling fixed. */
 static void bind_ports(npu_scope *scope, simulation *job)
 {
-    const gpnpu_model *model = job->program->model;
     const npu_program *program = &job->program->timed;
-    npu_tensor *wanted = npu_copy(scope, model->inputs, model->input_count, sizeof *wanted);
-    size_t *places = NPU_NEW(scope, size_t, program->input_count);
-    /* The ports are the model's inputs, less any that only decided a shape. */
-    for (size_t i = 0, place = 0; i < program->input_count; i++, place++) {
-        const npu_port *port = &program->inputs[i];
-        while (place < model->input_count && strcmp(wanted[place].name, port->name) != 0)
-            place++;
-        if (place == model->input_count)
-            npu_throw(scope, NPU_ERR_INVALID, "%s: its program and its graph differ on input '%s'",
-                      model->source, port->name);
-        wanted[place] = (npu_tensor){port->name, port->type, port->shape, NULL};
-        places[i] = place;
-    }
-    const npu_binding *bindings = npu_bind_inputs(scope, job->inputs, wanted, model->input_count);
-    job->bindings = NPU_NEW(scope, const npu_binding *, program->input_count);
-    for (size_t i = 0; i < program->input_count; i++)
-        job->bindings[i] = &bindings[places[i]];
+    job->bindings = npu_bind_inputs(scope, job->inputs, npu_program_inputs(scope, program),
+                                    program->input_count);
 }
 
 static void execute(npu_scope *scope, simulation *job)
@@ -57,7 +39,7 @@ static void execute(npu_scope *scope, simulation *job)
     npu_check(scope,
               npu_machine_create(&job->machine, program, &hw->structure, &machine_options, err));
     for (size_t i = 0; i < program->input_count && !options->timing_only; i++)
-        npu_load_input(scope, job->machine, &program->inputs[i], job->bindings[i],
+        npu_load_input(scope, job->machine, &program->inputs[i], &job->bindings[i],
                        options->seed ^ (uint64_t)(i + 1) << 53);
     npu_check(scope, npu_timing_create(&job->timing, hw, program->info.region_count, true, err));
     npu_check(scope, npu_machine_run(job->machine, npu_timing_sink(job->timing), err));
@@ -91,7 +73,7 @@ static npu_port_record *describe_ports(npu_scope *scope, const simulation *job)
         NPU_NEW(scope, npu_port_record, program->input_count + program->output_count);
     npu_port_record *next = ports;
     for (size_t i = 0; i < program->input_count; i++) {
-        const npu_binding *binding = job->bindings[i];
+        const npu_binding *binding = &job->bindings[i];
         const char *note = binding->tensor.data ? binding->origin : "seeded random";
         *next++ =
             describe_port(scope, &program->inputs[i], false, run->has_outputs ? note : "not read");
