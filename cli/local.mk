@@ -1,4 +1,4 @@
-EXTRA_PROGRAMS = gpnpu
+bin_PROGRAMS = gpnpu
 # It uses only gpnpu.h, but links the objects themselves, so that it runs where it is built.
 gpnpu_LDADD = libnpu.la
 gpnpu_SOURCES = cli/main.c
