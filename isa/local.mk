@@ -16,3 +16,9 @@ check_PROGRAMS += tests/unit/elf_test
 tests_unit_elf_test_SOURCES = tests/unit/elf_test.c $(GUEST_SUPPORT)
 check_PROGRAMS += tests/unit/insn_test
 tests_unit_insn_test_SOURCES = tests/unit/insn_test.c $(GUEST_SUPPORT)
+
+NAIVE_DATAPATH = tests/unit/naive_datapath.c tests/unit/naive_datapath.h
+check_PROGRAMS += tests/unit/descriptor_test
+tests_unit_descriptor_test_SOURCES = tests/unit/descriptor_test.c $(NAIVE_DATAPATH)
+check_PROGRAMS += tests/unit/geometry_test
+tests_unit_geometry_test_SOURCES = tests/unit/geometry_test.c $(NAIVE_DATAPATH)

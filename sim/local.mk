@@ -49,3 +49,7 @@ tests_unit_timing_property_test_SOURCES = tests/unit/timing_property_test.c $(EV
 	tests/unit/naive_timing.c tests/unit/naive_timing.h
 check_PROGRAMS += tests/unit/trace_test
 tests_unit_trace_test_SOURCES = tests/unit/trace_test.c $(EVENT_SUPPORT)
+
+check_PROGRAMS += tests/unit/datapath_test
+check_PROGRAMS += tests/unit/datapath_random_test
+tests_unit_datapath_random_test_SOURCES = tests/unit/datapath_random_test.c $(NAIVE_DATAPATH)
