@@ -50,6 +50,8 @@ static npu_status read_header(model_file *file, uint32_t *entry, npu_error *err)
                         "wrote, which is 32-bit little-endian RISC-V (%d)",
                         header.e_ident[EI_CLASS] == ELFCLASS32 ? 32 : 64, header.e_machine,
                         EM_RISCV);
+    if (header.e_shoff % sizeof(Elf32_Word)) /* libelf hands them out where they lie */
+        return fail_damaged(err, "its section headers are misaligned");
     *entry = header.e_entry;
     file->image_bytes = header.e_shoff + (uint64_t)header.e_shnum * sizeof(Elf32_Shdr);
     return require_size(file, file->image_bytes, err);

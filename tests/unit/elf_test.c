@@ -138,6 +138,8 @@ START_TEST(foreign_truncated_and_newer_files_are_told_apart)
     expect_refusal(file.bytes, file.size, NPU_ERR_UNSUPPORTED, "format version 2");
     *(char *)memmem(file.bytes, file.size, NPU_MANIFEST_SECTION, 6) = '_';
     expect_refusal(file.bytes, file.size, NPU_ERR_INVALID, "without a readable .gpnpu section");
+    file.bytes[32]++;
+    expect_refusal(file.bytes, file.size, NPU_ERR_INVALID, "misaligned");
     file.bytes[18] = 62;
     expect_refusal(file.bytes, file.size, NPU_ERR_INVALID, "for machine 62");
 }
