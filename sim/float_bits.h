@@ -65,8 +65,14 @@ static NPU_ALWAYS_INLINE uint32_t npu_unbox(npu_float_format f, uint32_t reg)
 /* Integers in the order of the values, with -0 below +0. */
 static NPU_ALWAYS_INLINE int32_t npu_float_rank(npu_float_format f, uint32_t value)
 {
-    uint32_t magnitude = npu_magnitude(f, value);
-    return (int32_t)npu_select(value & npu_sign_bit(f), ~magnitude, magnitude);
+    int32_t negative = (int32_t)(value << (31 - f.exponent_bits - f.fraction_bits)) >> 31;
+    return (int32_t)npu_magnitude(f, value) ^ negative;
+}
+
+static NPU_ALWAYS_INLINE uint32_t npu_float_of_rank(npu_float_format f, int32_t rank)
+{
+    uint32_t negative = (uint32_t)(rank >> 31);
+    return ((uint32_t)rank ^ negative) | (negative & npu_sign_bit(f));
 }
 
 /* The rest take and give registers. */
@@ -83,9 +89,11 @@ static NPU_ALWAYS_INLINE uint32_t npu_extreme(npu_float_format f, uint32_t a, ui
 {
     a = npu_unbox(f, a);
     b = npu_unbox(f, b);
-    uint32_t best = npu_select((npu_float_rank(f, a) > npu_float_rank(f, b)) == greater, a, b);
-    best = npu_select(npu_is_nan(f, a), b, npu_select(npu_is_nan(f, b), a, best));
-    return npu_box(f, npu_select(npu_is_nan(f, best), npu_canonical_nan(f), best));
+    int32_t worst = greater ? INT32_MIN : INT32_MAX;
+    int32_t first = npu_is_nan(f, a) ? worst : npu_float_rank(f, a);
+    int32_t second = npu_is_nan(f, b) ? worst : npu_float_rank(f, b);
+    int32_t best = (greater ? first > second : first < second) ? first : second;
+    return npu_box(f, npu_select(best == worst, npu_canonical_nan(f), npu_float_of_rank(f, best)));
 }
 
 enum { NPU_LESS = 1, NPU_EQUAL = 2 };
