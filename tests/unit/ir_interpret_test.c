@@ -39,7 +39,8 @@ SCOPED_TEST(the_sample_graph_matches_plain_loops)
         ck_assert_int_eq(pooled[i] - 1000,
                          npu_max(convolved[i * 2 - i % 2], convolved[i * 2 - i % 2 + 2]));
     const int16_t gathered[] = {pooled[4], pooled[5], -7, -7, pooled[6], pooled[7]};
-    const float y[] = {pooled[5] / 2.0f, pooled[4] / 2.0f, 0, 0, 0, 0, -3.5f, -3.5f};
+    const float y[] = {
+        pooled[5] / 2.0f, pooled[4] / 2.0f, pooled[7] / 2.0f, pooled[6] / 2.0f, 0, 0, 0, 0};
     ck_assert_mem_eq(data[GATHERED], gathered, sizeof gathered);
     ck_assert_mem_eq(data[Y], y, sizeof y);
 }
@@ -136,13 +137,12 @@ SCOPED_TEST(stores_round_to_even_then_add_the_zero_point_and_saturate)
     ck_assert_float_eq(*large, 0x1p31f);
 }
 
-SCOPED_TEST(a_lone_load_copies_the_bits)
+SCOPED_TEST(a_lone_load_copies_the_bits_unless_it_converts)
 {
     const uint16_t nan_with_payload = 0xfc01;
-    const int32_t beyond_a_float = 0x7ffffff1;
     ck_assert_mem_eq(convert(scope, NPU_F16, 0, NPU_F16, &nan_with_payload, 1), &nan_with_payload,
                      2);
-    ck_assert_mem_eq(convert(scope, NPU_I32, 0, NPU_I32, &beyond_a_float, 1), &beyond_a_float, 4);
+    ck_assert_mem_eq(convert(scope, NPU_U8, 1, NPU_U8, "a", 1), "b", 1);
 }
 
 START_TEST(terms_follow_the_risc_v_manual_at_their_edges)
@@ -200,4 +200,5 @@ END_TEST
 NPU_RUN_TESTS("ir_interpret", the_sample_graph_matches_plain_loops,
               products_of_each_type_match_plain_loops,
               stores_round_to_even_then_add_the_zero_point_and_saturate,
-              a_lone_load_copies_the_bits, terms_follow_the_risc_v_manual_at_their_edges)
+              a_lone_load_copies_the_bits_unless_it_converts,
+              terms_follow_the_risc_v_manual_at_their_edges)

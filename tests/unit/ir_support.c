@@ -111,7 +111,7 @@ static void add_pooling(npu_scope *scope, npu_ir_graph *graph)
     add_op(scope, graph, op, &input);
 }
 
-/* gathered[j] = pooled[indices[j]], or -7; then scattered[indices[j] + 1] = gathered[j] */
+/* gathered[j] = pooled[indices[j]], or -7; then scattered[indices[2 - j]] = gathered[j] */
 static void add_indexing(npu_scope *scope, npu_ir_graph *graph)
 {
     npu_ir_access table = along(POOLED, SHAPE(4, 2), (int8_t[]){-1, 1, -1, -1});
@@ -122,7 +122,8 @@ static void add_indexing(npu_scope *scope, npu_ir_graph *graph)
     op.kind = NPU_IR_SCATTER;
     op.output = table;
     op.output.buffer = SCATTERED;
-    op.output.axes[0].origin = 1;
+    indices.axes[0].origin = 2;
+    indices.step[0] = -1;
     add_op(scope, graph, op, (npu_ir_access[]){rows, indices});
 }
 

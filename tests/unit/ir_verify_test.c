@@ -69,6 +69,7 @@ SCOPED_TEST(each_rule_of_a_kind_of_op_is_enforced)
     REFUSED(OP(CONTRACT_OP).contraction.a_zero = -1, "zero point");
     REFUSED(OP(CONTRACT_OP).contraction.min = 201, "clamp");
     REFUSED(OP(GATHER_OP).indexed_axis = 1, "moves along the indexed axis");
+    REFUSED(OP(SCATTER_OP).output.axes[0].origin = 1, "does not start at 0");
     REFUSED(OP(GATHER_OP).inputs[1].buffer = WEIGHTS, "not int32");
     REFUSED(OP(SCATTER_OP).inputs[0].buffer = CONVOLVED, "differ in type");
 }
