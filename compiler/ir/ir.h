@@ -143,8 +143,9 @@ typedef struct {
 } npu_ir_contraction;
 
 /* Storing an integer keeps its low bits. Storing a float in an integer type gives
- * saturate(round_to_even(x) + out_zero). Ops run in order. Several may each write a part of one
- * buffer, but an op reads no element that it writes. Every extent is at least 1. */
+ * saturate(round_to_even(x) + out_zero), and for a NaN the lowest value. Ops run in order. Several
+ * may each write a part of one buffer, but an op reads no element that it writes. Every extent is
+ * at least 1. */
 typedef struct {
     npu_ir_op_kind kind;
     int32_t region;

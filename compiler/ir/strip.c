@@ -145,7 +145,7 @@ void npu_ir_load(npu_ir_lanes terms, const npu_ir_strip *strip, int input, bool 
         terms[i] = as_float ? widen(terms[i], type) : extend(terms[i], type);
 }
 
-/* A NaN saturates upwards, as in a RISC-V conversion. */
+/* A NaN gives the lowest integer, as it does on a PE. */
 static uint32_t narrow(uint32_t bits, npu_dtype type, int32_t zero)
 {
     float value = npu_bits_float(bits);
@@ -155,8 +155,8 @@ static uint32_t narrow(uint32_t bits, npu_dtype type, int32_t zero)
     case NPU_BF16: return npu_float_to_bf16(value);
     default: break;
     }
-    double below_max = fmin((double)rintf(value) + zero, (double)npu_dtype_max(type));
-    return (uint32_t)(int64_t)fmax(below_max, (double)npu_dtype_min(type));
+    double above_min = fmax((double)rintf(value) + zero, (double)npu_dtype_min(type));
+    return (uint32_t)(int64_t)fmin(above_min, (double)npu_dtype_max(type));
 }
 
 void npu_ir_store(const npu_ir_strip *strip, npu_ir_lanes terms, bool is_float)

@@ -131,7 +131,7 @@ static const void *convert(npu_scope *scope, npu_dtype to, int32_t zero, npu_dty
 SCOPED_TEST(stores_round_to_even_then_add_the_zero_point_and_saturate)
 {
     const float values[] = {0.5f, 1.5f, 2.5f, -1.5f, 300, -INFINITY, NAN};
-    const uint8_t expected[] = {3, 5, 5, 1, 255, 0, 255};
+    const uint8_t expected[] = {3, 5, 5, 1, 255, 0, 0};
     ck_assert_mem_eq(convert(scope, NPU_U8, 3, NPU_F32, values, 7), expected, 7);
     const float *large = convert(scope, NPU_F32, 0, NPU_U32, &(uint32_t){0x80000000u}, 1);
     ck_assert_float_eq(*large, 0x1p31f);
