@@ -123,6 +123,8 @@ static void take_place(scheduler *state, int operand, npu_roof place)
     copy *fresh = &state->copies[operand];
     fresh->held = true;
     fresh->address = place.begin;
+    state->schedule.ocm_end =
+        npu_max(state->schedule.ocm_end, place.begin + fresh->footprint.ocm_bytes);
     /* A scatter changes only some of the elements. */
     bool loads = operand != NPU_OUTPUT || state->placed.op->kind == NPU_IR_SCATTER;
     int64_t from = loads ? schedule_load(state, operand, place.free_from) : current(state);
@@ -212,7 +214,9 @@ static void schedule_op(scheduler *state, int32_t index)
 {
     const npu_ir_op *op = &state->placed.graph->ops.items[index];
     state->placed.op = op;
-    int64_t room = state->structure->ocm_bytes - state->placed.placement->resident_end[index];
+    int64_t resident_end = state->placed.placement->resident_end[index];
+    int64_t room = state->structure->ocm_bytes - resident_end;
+    state->schedule.ocm_end = npu_max(state->schedule.ocm_end, resident_end);
     npu_blocking blocking =
         npu_choose_blocking(state->scope, &state->placed, state->structure, room);
     npu_block block = npu_first_block(&blocking);

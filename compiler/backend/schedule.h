@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     NPU_VEC(npu_task) tasks;
     NPU_VEC(npu_load) loads;
+    int64_t ocm_end; /* past the highest address that is ever used */
 } npu_schedule;
 
 npu_schedule npu_make_schedule(npu_scope *scope, const npu_ir_graph *graph,

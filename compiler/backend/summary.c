@@ -64,6 +64,7 @@ npu_program_info npu_summarize(npu_scope *scope, const npu_ir_graph *graph, cons
     npu_region_info *regions =
         npu_copy(scope, graph->regions.items, graph->regions.count, sizeof *regions);
     npu_compile_summary summary = {.weight_bytes = placement->weight_bytes,
+                                   .max_ocm_bytes = (uint64_t)schedule->ocm_end,
                                    .max_temp_ext_bytes =
                                        placement->tensors_end - placement->ports_end,
                                    .min_ocm_bytes = (uint64_t)placement->min_ocm_bytes};
@@ -76,7 +77,6 @@ npu_program_info npu_summarize(npu_scope *scope, const npu_ir_graph *graph, cons
         const npu_task *task = &schedule->tasks.items[t];
         npu_region_info *region = &regions[graph->ops.items[task->op].region];
         region->ocm_bytes = (uint64_t)npu_max((int64_t)region->ocm_bytes, task->ocm_bytes);
-        summary.max_ocm_bytes = (uint64_t)npu_max((int64_t)summary.max_ocm_bytes, task->ocm_bytes);
     }
     return (npu_program_info){.model_name = graph->name,
                               .model_hash = graph->hash,
