@@ -4,8 +4,7 @@
 #include "cli/session.h"
 
 static const cli_option output_options[] = {
-    {"output", 'o', "FILE", "Where to write; text goes to standard output by default",
-     CLI_FOR_COMMAND},
+    {"output", 'o', "FILE", "Where to write; for text, else standard output", CLI_FOR_COMMAND},
     {"emit", 0, "KIND", "elf (the default), or ir or asm as text", CLI_FOR_COMMAND},
     {0},
 };

@@ -282,10 +282,17 @@ static void write_regions(const page *p, bool all)
     size_t shown = all || count < COSTLIEST_REGIONS ? count : COSTLIEST_REGIONS;
     npu_table table = npu_table_new(p->scope, "lrrrrll",
                                     "Region|Cycles|Share|MAC use|External|Limited by|Roofline");
-    for (size_t i = 0; i < shown; i++)
-        add_region(&table, all ? &regions[i] : ranked[i].item, total, all);
+    bool beats_roof = false;
+    for (size_t i = 0; i < shown; i++) {
+        const npu_region_record *region = all ? &regions[i] : ranked[i].item;
+        add_region(&table, region, total, all);
+        beats_roof |= region->roofline.distance < 0.95;
+    }
     npu_phrase title = npu_phrase_of("The %zu costliest of %zu regions", shown, count);
     write_section(p, shown < count ? title.text : "Regions", &table);
+    if (beats_roof)
+        npu_text_put(p->out, "\nA region is below 1x its roofline when its transfers overlap other "
+                             "regions.\n");
 }
 
 void npu_report_run(npu_text *out, const npu_record *record, npu_style style, bool all_regions)
@@ -309,7 +316,7 @@ void npu_report_run(npu_text *out, const npu_record *record, npu_style style, bo
 void npu_report_list(npu_text *out, const npu_record *const *records, size_t count, npu_style style)
 {
     npu_table table = npu_table_new(out->scope, "rllrrrrrrrrl",
-                                    "Run|Model|Array|OCM|Read BW|GHz|ms|FPS|mW|MAC use|mm2|Tag");
+                                    "Run|Model|Array|OCM|Read BW|GHz|ms|FPS|mW|MAC util|mm2|Tag");
     for (size_t i = 0; i < count; i++) {
         const npu_record *record = records[i];
         const npu_metrics *metrics = &record->metrics;

@@ -20,3 +20,5 @@ include_HEADERS = runtime/include/gpnpu.h
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = gpnpu.pc
+
+check_PROGRAMS += tests/unit/api_test

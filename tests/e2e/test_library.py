@@ -1,0 +1,76 @@
+"""libgpnpu as it is installed."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support import ROOT
+
+CLIENT = r"""
+#include <gpnpu.h>
+#include <locale.h>
+#include <stdio.h>
+
+int main(void)
+{
+    gpnpu_hw *hw;
+    char *text;
+    if (!setlocale(LC_ALL, "") || gpnpu_hw_create(&hw, NULL) ||
+        gpnpu_hw_load(hw, "hw.json", NULL) || gpnpu_hw_set(hw, "ext_rd_bw", "25.6GBps", NULL) ||
+        gpnpu_hw_describe(&text, hw, GPNPU_JSON, NULL))
+        return 1;
+    printf("[\"%.1f\", %s]", 0.5, text);
+    return 0;
+}
+"""
+
+
+def output(*command, **options):
+    return subprocess.check_output(command, text=True, **options)
+
+
+@pytest.fixture(scope="module")
+def staged(command, tmp_path_factory):
+    """The folder that `make install` filled, and the library's folder within it."""
+    if not (command.parent / "libgpnpu.la").exists():
+        pytest.skip("the command is not in a build folder")
+    root = tmp_path_factory.mktemp("staged")
+    output("make", "-s", "-C", command.parent, "install", f"DESTDIR={root}")
+    return root, next(root.rglob("libgpnpu.so")).parent
+
+
+def build_and_run(staged, folder, source, **variables):
+    root, libraries = staged
+    env = {**os.environ, "LD_LIBRARY_PATH": libraries, **variables}
+    search = {"PKG_CONFIG_PATH": libraries / "pkgconfig", "PKG_CONFIG_SYSROOT_DIR": root}
+    flags = output("pkg-config", "--cflags", "--libs", "gpnpu", env={**env, **search}).split()
+    (folder / "client.c").write_text(source)
+    strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+    output("cc", *strict, "client.c", "-o", "client", *flags, cwd=folder)
+    return output("./client", cwd=folder, env=env)
+
+
+def test_it_exports_its_header_and_nothing_else(staged):
+    header = next(staged[0].rglob("gpnpu.h")).read_text()
+    symbols = output("nm", "-D", "--defined-only", "-j", staged[1] / "libgpnpu.so").split()
+    assert set(symbols) == set(re.findall(r"^GPNPU_API [^(]*\b(gpnpu_\w+)\(", header, re.MULTILINE))
+
+
+def test_the_manuals_example_gives_the_commands_figure(staged, gpnpu, tmp_path):
+    example = re.search(r"```c\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)[1]
+    report = gpnpu.json("run", "zoo:resnet18", "--ocm-size", "4MB", "--timing-only")
+    assert build_and_run(staged, tmp_path, example) == f"{report['metrics']['cycles']} cycles\n"
+
+
+def test_numbers_are_the_same_in_a_decimal_comma_locale(staged, tmp_path):
+    if not shutil.which("localedef") or not os.path.exists("/usr/share/i18n/locales/de_DE"):
+        pytest.skip("needs Debian's locales")
+    output("localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE")
+    (tmp_path / "hw.json").write_text('{"clock_freq_ghz": 1.25}')
+    text = build_and_run(staged, tmp_path, CLIENT, LOCPATH=tmp_path, LC_ALL="de_DE")
+    half, hw = json.loads(text)
+    assert (half, hw["clock_freq_ghz"], hw["ext_rd_bw"]) == ("0,5", 1.25, "25.6GBps")
