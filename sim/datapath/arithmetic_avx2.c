@@ -119,8 +119,10 @@ static AVX2_INLINE __m256i step(npu_form form, __m256i sums, __m256i a, __m256i 
     if (form == NPU_FORM_FLOAT)
         return _mm256_castps_si256(_mm256_fmadd_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b),
                                                    _mm256_castsi256_ps(sums)));
-    return _mm256_add_epi32(sums, form == NPU_FORM_PAIR ? _mm256_madd_epi16(a, b)
-                                                        : _mm256_mullo_epi32(a, b));
+    __m256i products = form == NPU_FORM_PAIR ? _mm256_madd_epi16(a, b) : _mm256_mullo_epi32(a, b);
+    /* In assembly because GCC 12 copies every accumulator around the intrinsic. */
+    __asm__("vpaddd %1, %0, %0" : "+x"(sums) : "x"(products));
+    return sums;
 }
 
 static AVX2_INLINE __m256i load_sums(const uint32_t *from, bool clear)
@@ -140,21 +142,25 @@ static AVX2_INLINE void tile(const npu_gemm *gemm, npu_form form, uint32_t first
     const size_t *offsets = gemm->offsets + first_column;
     const uint8_t *const *streams = gemm->streams + first_column;
     __m256i sums[TILE_COLUMNS][2];
-    UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) UNROLLED for (size_t o = 0; o < octets; o++)
-        sums[c][o] = load_sums(homes[o] + offsets[c], gemm->clear);
+    FOR_UNROLLED (c, TILE_COLUMNS)
+        FOR_UNROLLED (o, octets)
+            sums[c][o] = load_sums(homes[o] + offsets[c], gemm->clear);
     const uint32_t *a = gemm->packed + npu_packed_at(first_octet, gemm->words);
     size_t k = 0;
     do {
-        UNROLLED for (int c = 0; c < TILE_COLUMNS; c++)
-        {
+        __m256i lanes[2] = {npu_load_octet(a), npu_load_octet(a + (octets - 1) * NPU_OCTET)};
+        /* Loaded once, and not by each multiply. */
+        __asm__("" : "+x"(lanes[0]), "+x"(lanes[1]));
+        FOR_UNROLLED (c, TILE_COLUMNS) {
             __m256i b = _mm256_set1_epi32((int)npu_load_word(streams[c] + 4 * k));
-            UNROLLED for (size_t o = 0; o < octets; o++) sums[c][o] =
-                step(form, sums[c][o], npu_load_octet(a + o * NPU_OCTET), b);
+            FOR_UNROLLED (o, octets)
+                sums[c][o] = step(form, sums[c][o], lanes[o], b);
         }
         a += NPU_PANEL;
     } while (++k < gemm->words);
-    UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) UNROLLED for (size_t o = 0; o < octets; o++)
-        store_sums(homes[o] + offsets[c], sums[c][o], form);
+    FOR_UNROLLED (c, TILE_COLUMNS)
+        FOR_UNROLLED (o, octets)
+            store_sums(homes[o] + offsets[c], sums[c][o], form);
 }
 
 static AVX2_INLINE void gemm_in(const npu_gemm *gemm, npu_form form)

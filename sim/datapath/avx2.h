@@ -9,7 +9,7 @@
 
 #define AVX2_INLINE NPU_ALWAYS_INLINE NPU_TARGET_AVX2
 /* Keeps an array that the loop indexes in registers. */
-#define UNROLLED _Pragma("GCC unroll 8")
+#define FOR_UNROLLED(i, count) _Pragma("GCC unroll 8") for (size_t i = 0; (i) < (count); (i)++)
 
 static AVX2_INLINE __m128i npu_load_half(const void *from)
 {

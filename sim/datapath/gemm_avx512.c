@@ -59,28 +59,29 @@ static AVX512_INLINE void tile(const npu_gemm *gemm, npu_form form, uint32_t fir
                                size_t panels, size_t columns)
 {
     uint32_t *homes[2 * TILE_PANELS];
-    UNROLLED for (size_t o = 0; o < 2 * panels; o++) homes[o] =
-        gemm->sums[npu_min(first_octet + (int64_t)o, gemm->octets - 1)];
+    FOR_UNROLLED (o, 2 * panels)
+        homes[o] = gemm->sums[npu_min(first_octet + (int64_t)o, gemm->octets - 1)];
     __m512i sums[NPU_GEMM_COLUMNS][TILE_PANELS];
-    UNROLLED for (size_t c = 0; c < columns; c++) UNROLLED for (size_t p = 0; p < panels; p++)
-        sums[c][p] = load_sums(gemm, homes + 2 * p, c);
+    FOR_UNROLLED (c, columns)
+        FOR_UNROLLED (p, panels)
+            sums[c][p] = load_sums(gemm, homes + 2 * p, c);
     const uint32_t *packed = gemm->packed + npu_packed_at(first_octet, gemm->words);
     size_t panel_words = (size_t)gemm->words * NPU_PANEL;
     size_t k = 0;
     do {
         __m512i a[TILE_PANELS];
-        UNROLLED for (size_t p = 0; p < panels; p++) a[p] =
-            _mm512_load_si512(packed + p * panel_words);
-        UNROLLED for (size_t c = 0; c < columns; c++)
-        {
+        FOR_UNROLLED (p, panels)
+            a[p] = _mm512_load_si512(packed + p * panel_words);
+        FOR_UNROLLED (c, columns) {
             __m512i b = _mm512_set1_epi32((int)npu_load_word(gemm->streams[c] + 4 * k));
-            UNROLLED for (size_t p = 0; p < panels; p++) sums[c][p] =
-                step(form, sums[c][p], a[p], b);
+            FOR_UNROLLED (p, panels)
+                sums[c][p] = step(form, sums[c][p], a[p], b);
         }
         packed += NPU_PANEL;
     } while (++k < gemm->words);
-    UNROLLED for (size_t c = 0; c < columns; c++) UNROLLED for (size_t p = 0; p < panels; p++)
-        store_sums(homes + 2 * p, gemm->offsets[c], sums[c][p], form);
+    FOR_UNROLLED (c, columns)
+        FOR_UNROLLED (p, panels)
+            store_sums(homes + 2 * p, gemm->offsets[c], sums[c][p], form);
 }
 
 static AVX512_INLINE void tiles(const npu_gemm *gemm, npu_form form, size_t columns)

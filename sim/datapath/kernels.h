@@ -85,7 +85,7 @@ typedef struct {
     uint32_t byte, octets;
 } npu_requant_row;
 
-/* Elements of 1, 2 or 4 bytes: one in each of `count` words from `byte` on, and `stride` apart at
+/* Elements of 1 to 4 bytes: one in each of `count` words from `byte` on, and `stride` apart at
  * `bytes`. */
 typedef struct {
     uint32_t *words;
@@ -93,6 +93,14 @@ typedef struct {
     ptrdiff_t stride;
     uint32_t byte, size, count;
 } npu_strip;
+
+/* Byte i of `words` words of `count` PEs, at least a panel of them, is the run at threads[i]. */
+typedef struct {
+    uint32_t *rows;
+    size_t pitch;
+    uint8_t *const *threads;
+    uint32_t words, count;
+} npu_weave;
 
 /* The same `words` words of an octet: in rows of the LRM, and in a run for each PE. */
 typedef struct {
@@ -105,6 +113,8 @@ typedef struct {
 typedef struct {
     void (*strip_to_words)(const npu_strip *strip);
     void (*strip_to_bytes)(const npu_strip *strip);
+    void (*weave_to_rows)(const npu_weave *weave);
+    void (*weave_to_threads)(const npu_weave *weave);
     void (*block_to_rows)(const npu_block *block);
     void (*block_to_runs)(const npu_block *block);
     void (*pack)(uint32_t *packed, const npu_packing *packing, const npu_pack_source *source);

@@ -6,6 +6,7 @@
 static NPU_ALWAYS_INLINE void copy_elements(uint8_t *to, ptrdiff_t to_stride, const uint8_t *from,
                                             ptrdiff_t from_stride, size_t size, uint32_t count)
 {
+#pragma GCC unroll 4
     for (ptrdiff_t i = 0; i < count; i++)
         memcpy(to + i * to_stride, from + i * from_stride, size);
 }
@@ -16,6 +17,7 @@ void npu_copy_strided(uint8_t *to, ptrdiff_t to_stride, const uint8_t *from, ptr
     switch (size) {
     case 1: copy_elements(to, to_stride, from, from_stride, 1, count); break;
     case 2: copy_elements(to, to_stride, from, from_stride, 2, count); break;
+    case 3: copy_elements(to, to_stride, from, from_stride, 3, count); break;
     case 4: copy_elements(to, to_stride, from, from_stride, 4, count); break;
     default: copy_elements(to, to_stride, from, from_stride, size, count);
     }
@@ -31,6 +33,23 @@ static void strip_to_bytes(const npu_strip *strip)
 {
     npu_copy_strided(strip->bytes, strip->stride, (uint8_t *)strip->words + strip->byte, 4,
                      strip->size, strip->count);
+}
+
+static uint8_t *woven_bytes(const npu_weave *weave, size_t thread)
+{
+    return (uint8_t *)(weave->rows + thread / 4 * weave->pitch) + thread % 4;
+}
+
+static void weave_to_rows(const npu_weave *weave)
+{
+    for (uint32_t i = 0; i < 4 * weave->words; i++)
+        copy_elements(woven_bytes(weave, i), 4, weave->threads[i], 1, 1, weave->count);
+}
+
+static void weave_to_threads(const npu_weave *weave)
+{
+    for (uint32_t i = 0; i < 4 * weave->words; i++)
+        copy_elements(weave->threads[i], 1, woven_bytes(weave, i), 4, 1, weave->count);
 }
 
 static void block_to_rows(const npu_block *block)
@@ -181,6 +200,8 @@ static void requant(const npu_requant_row *row)
 const npu_kernels npu_portable_kernels = {
     .strip_to_words = strip_to_words,
     .strip_to_bytes = strip_to_bytes,
+    .weave_to_rows = weave_to_rows,
+    .weave_to_threads = weave_to_threads,
     .block_to_rows = block_to_rows,
     .block_to_runs = block_to_runs,
     .pack = pack,

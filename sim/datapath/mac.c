@@ -9,6 +9,7 @@ enum {
     STREAM = 2 * NPU_TABLE_BYTES,
     MOST_PACKED_OCTETS = 384,
     MOST_DOT_PES = 256,
+    DOT_BYTES = 24 << 10, /* for both operands of a block, to stay in the nearest cache */
 };
 
 typedef struct {
@@ -245,8 +246,7 @@ static void run_as_dots(job *work)
     column.items.count = lanes;
     uint32_t end = (uint32_t)npu_round_up(npu_walk_pe_end(&column, split, 0), NPU_OCTET);
     npu_dots dots = {.form = work->lrm.form, .clear = mac->clear, .words = work->lrm.words};
-    /* The two operands of a block share a quarter of the packing space: the nearest cache. */
-    int64_t fitting = NPU_PACKED_BYTES / 4 / (2 * 4 * NPU_PANEL * dots.words);
+    int64_t fitting = DOT_BYTES / (2 * 4 * NPU_PANEL * dots.words);
     uint32_t block = (uint32_t)npu_min(MOST_DOT_PES, npu_max(1, fitting) * NPU_PANEL);
     column.inner.count = mac->depth;
     for (uint32_t c = 0; c < mac->columns; c++, column.inner.first += mac->depth) {

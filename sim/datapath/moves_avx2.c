@@ -25,9 +25,14 @@ static AVX2_INLINE void insert_octets(const npu_strip *strip, uint32_t size, boo
     }
 }
 
+static bool is_dense(const npu_strip *strip)
+{
+    return strip->stride == strip->size && strip->size != 3;
+}
+
 static NPU_TARGET_AVX2 void strip_to_words(const npu_strip *strip)
 {
-    if (strip->count < NPU_OCTET || (strip->stride && strip->stride != strip->size))
+    if (strip->count < NPU_OCTET || (strip->stride && !is_dense(strip)))
         npu_portable_kernels.strip_to_words(strip);
     else if (!strip->stride)
         insert_octets(strip, strip->size, true);
@@ -63,7 +68,7 @@ static AVX2_INLINE void extract_octets(const npu_strip *strip, uint32_t size)
 
 static NPU_TARGET_AVX2 void strip_to_bytes(const npu_strip *strip)
 {
-    if (strip->count < NPU_OCTET || strip->stride != strip->size)
+    if (strip->count < NPU_OCTET || !is_dense(strip))
         npu_portable_kernels.strip_to_bytes(strip);
     else if (strip->size == 1)
         extract_octets(strip, 1);
@@ -73,12 +78,64 @@ static NPU_TARGET_AVX2 void strip_to_bytes(const npu_strip *strip)
         memcpy(strip->bytes, strip->words, sizeof *strip->words * strip->count);
 }
 
+static NPU_TARGET_AVX2 void weave_to_rows(const npu_weave *shared)
+{
+    const npu_weave weave = *shared;
+    size_t last = weave.count - NPU_PANEL;
+    for (size_t k = 0; k < weave.words; k++) {
+        const uint8_t *threads[4];
+        memcpy(threads, weave.threads + 4 * k, sizeof threads);
+        for (size_t i = 0; i < weave.count; i += NPU_PANEL) {
+            size_t at = i < last ? i : last;
+            __m256i front = _mm256_or_si256(
+                _mm256_cvtepu8_epi16(npu_load_half(threads[0] + at)),
+                _mm256_slli_epi16(_mm256_cvtepu8_epi16(npu_load_half(threads[1] + at)), 8));
+            __m256i back = _mm256_or_si256(
+                _mm256_cvtepu8_epi16(npu_load_half(threads[2] + at)),
+                _mm256_slli_epi16(_mm256_cvtepu8_epi16(npu_load_half(threads[3] + at)), 8));
+            __m256i low = _mm256_unpacklo_epi16(front, back);
+            __m256i high = _mm256_unpackhi_epi16(front, back);
+            uint32_t *row = weave.rows + k * weave.pitch + at;
+            npu_store_octet(row, _mm256_permute2x128_si256(low, high, 0x20));
+            npu_store_octet(row + NPU_OCTET, _mm256_permute2x128_si256(low, high, 0x31));
+        }
+    }
+}
+
+/* Sorts an octet's bytes by their place in a word: 0 and 1 in the low half, 2 and 3 in the high. */
+static AVX2_INLINE __m256i sort_bytes(const uint32_t *words)
+{
+    __m128i order = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    return _mm256_permutevar8x32_epi32(
+        _mm256_shuffle_epi8(npu_load_octet(words), _mm256_set_m128i(order, order)),
+        _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+static NPU_TARGET_AVX2 void weave_to_threads(const npu_weave *shared)
+{
+    const npu_weave weave = *shared;
+    size_t last = weave.count - NPU_PANEL;
+    for (size_t k = 0; k < weave.words; k++) {
+        uint8_t *threads[4];
+        memcpy(threads, weave.threads + 4 * k, sizeof threads);
+        for (size_t i = 0; i < weave.count; i += NPU_PANEL) {
+            size_t at = i < last ? i : last;
+            __m256i first = sort_bytes(weave.rows + k * weave.pitch + at);
+            __m256i second = sort_bytes(weave.rows + k * weave.pitch + at + NPU_OCTET);
+            _mm256_storeu2_m128i((void *)(threads[2] + at), (void *)(threads[0] + at),
+                                 _mm256_unpacklo_epi64(first, second));
+            _mm256_storeu2_m128i((void *)(threads[3] + at), (void *)(threads[1] + at),
+                                 _mm256_unpackhi_epi64(first, second));
+        }
+    }
+}
+
 /* Transposes four words from each of eight places into four octets. */
 static AVX2_INLINE void transpose(__m256i out[4], const uint8_t *const from[NPU_OCTET], size_t at)
 {
     __m256i in[4];
-    UNROLLED for (int i = 0; i < 4; i++) in[i] =
-        _mm256_set_m128i(npu_load_half(from[i + 4] + at), npu_load_half(from[i] + at));
+    FOR_UNROLLED (i, 4)
+        in[i] = _mm256_set_m128i(npu_load_half(from[i + 4] + at), npu_load_half(from[i] + at));
     __m256i low01 = _mm256_unpacklo_epi32(in[0], in[1]);
     __m256i high01 = _mm256_unpackhi_epi32(in[0], in[1]);
     __m256i low23 = _mm256_unpacklo_epi32(in[2], in[3]);
@@ -100,7 +157,7 @@ static NPU_TARGET_AVX2 void block_to_rows(const npu_block *shared)
         size_t at = k < last ? k : last;
         __m256i rows[4];
         transpose(rows, (const uint8_t *const *)block.runs, 4 * at);
-        UNROLLED for (size_t i = 0; i < 4; i++)
+        FOR_UNROLLED (i, 4)
             npu_store_octet(block.rows + (at + i) * block.pitch, rows[i]);
     }
 }
@@ -117,12 +174,11 @@ static NPU_TARGET_AVX2 void block_to_runs(const npu_block *shared)
         rows[i] = (const uint8_t *)(block.rows + i * block.pitch);
     for (size_t last = block.words - NPU_OCTET, k = 0; k < block.words; k += NPU_OCTET) {
         size_t at = k < last ? k : last;
-        UNROLLED for (size_t pe = 0; pe < NPU_OCTET; pe += 4)
-        {
+        FOR_UNROLLED (half, 2) {
             __m256i runs[4];
-            transpose(runs, rows, 4 * (at * block.pitch + pe));
-            UNROLLED for (size_t i = 0; i < 4; i++)
-                npu_store_octet(block.runs[pe + i] + 4 * at, runs[i]);
+            transpose(runs, rows, 4 * (at * block.pitch + 4 * half));
+            FOR_UNROLLED (i, 4)
+                npu_store_octet(block.runs[4 * half + i] + 4 * at, runs[i]);
         }
     }
 }
@@ -131,6 +187,8 @@ void npu_use_avx2_moves(npu_kernels *kernels)
 {
     kernels->strip_to_words = strip_to_words;
     kernels->strip_to_bytes = strip_to_bytes;
+    kernels->weave_to_rows = weave_to_rows;
+    kernels->weave_to_threads = weave_to_threads;
     kernels->block_to_rows = block_to_rows;
     kernels->block_to_runs = block_to_runs;
 }

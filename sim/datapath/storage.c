@@ -44,6 +44,8 @@ static npu_status allocate_working_space(npu_storage *storage, size_t pes, size_
     storage->group_places = allocate(pes * sizeof(npu_place), &failed);
     storage->inner_places = allocate(lrm_bytes * sizeof(npu_place), &failed);
     storage->lines = allocate(lines * sizeof(npu_line), &failed);
+    storage->threads = allocate(lrm_bytes * sizeof(uint8_t *), &failed);
+    storage->spare_thread = allocate(pes, &failed);
     storage->runs = allocate(storage->run_pitch * NPU_OCTET, &failed);
     storage->packed_streams = allocate(2 * storage->run_pitch * NPU_GEMM_COLUMNS, &failed);
     storage->packed = allocate(NPU_PACKED_BYTES + NPU_PACKED_OCTETS * deepest_octet, &failed);
@@ -76,6 +78,8 @@ void npu_storage_release(npu_storage *storage)
     free(storage->group_places);
     free(storage->inner_places);
     free(storage->lines);
+    free(storage->threads);
+    free(storage->spare_thread);
     free(storage->runs);
     free(storage->packed_streams);
     free(storage->packed);

@@ -7,7 +7,7 @@
 
 enum {
     NPU_TABLE_BYTES = 4 * NPU_ACCUMULATORS, /* of a group's bias, scale or zero-point table */
-    NPU_PACKED_BYTES = 96 << 10,            /* of operands packed at once, to stay in cache */
+    NPU_PACKED_BYTES = 192 << 10,           /* of operands packed at once, to stay in cache */
 };
 
 typedef struct {
@@ -20,6 +20,8 @@ typedef struct {
     npu_lrm tables; /* two tables, then one column of a stream */
     npu_place *lane_places, *group_places, *inner_places;
     npu_line *lines;
+    uint8_t **threads;
+    uint8_t *spare_thread; /* stands in for one that does not exist */
     uint8_t *runs; /* NPU_GEMM_COLUMNS or NPU_OCTET of them, each of a whole LRM and an overhang */
     uint32_t *packed_streams; /* as many, of twice the size */
     size_t run_pitch;

@@ -76,21 +76,21 @@ void npu_walk_init(npu_walk *walk, const npu_pattern *pattern, npu_tile tile, np
     walk->groups.origin = origin;
 }
 
-bool npu_walk_coarsen(npu_walk *walk, uint32_t factor)
+void npu_walk_join_runs(npu_walk *walk)
 {
     npu_axis *inner = &walk->inner;
     npu_pattern_dim *last = &inner->space.dims[inner->space.rank - 1];
-    if (last->guard || last->stride != (int32_t)walk->element_bytes || last->count % factor ||
-        inner->first % factor || inner->count % factor)
-        return false;
-    walk->element_bytes *= factor;
-    inner->first /= factor;
-    inner->count /= factor;
-    last->count /= factor;
+    uint32_t run = (uint32_t)npu_min(last->count, inner->count);
+    if (last->guard || last->stride != (int32_t)walk->element_bytes || last->count % run ||
+        inner->first % run || inner->count % run)
+        return;
+    walk->element_bytes *= run;
+    inner->first /= run;
+    inner->count /= run;
+    last->count /= run;
     last->stride = (int32_t)walk->element_bytes;
     if (last->count == 1 && inner->space.rank > 1)
         inner->space.rank--;
-    return true;
 }
 
 void npu_clip_indices(npu_range *indices, int64_t coordinate, int64_t step, int64_t limit)
@@ -159,14 +159,14 @@ size_t npu_axis_lines(npu_line *lines, const npu_axis *axis, uint32_t from, uint
 
 void npu_axis_places(npu_place *places, const npu_axis *axis, uint32_t from, uint32_t count)
 {
-    const npu_pattern_dim last = *npu_axis_last(axis);
+    npu_place step = {.halves = {{0}, {0}}};
+    move(&step, npu_axis_last(axis), 1);
     cursor at = seek(axis, from);
     while (count) {
         npu_line line = take_line(&at, count);
-        for (uint32_t i = 0; i < line.count; i++) {
-            *places = line.start;
-            move(places++, &last, i);
-        }
+        npu_half_place low = line.start.halves[0], high = line.start.halves[1];
+        for (uint32_t i = 0; i < line.count; i++, low += step.halves[0], high += step.halves[1])
+            *places++ = (npu_place){.halves = {low, high}};
         count -= line.count;
     }
 }

@@ -5,11 +5,17 @@
 #include "base/math.h"
 #include "isa/geometry.h"
 
+typedef uint32_t npu_half_place __attribute__((vector_size(16)));
+
 /* What a point of one space adds to an element's OCM offset and to its guards' coordinates. The
  * sums wrap, and are exact for an element that exists. */
-typedef struct {
-    uint32_t offset;
-    uint32_t coordinates[NPU_PATTERN_GUARDS];
+typedef union {
+    struct {
+        uint32_t offset;
+        uint32_t coordinates[NPU_PATTERN_GUARDS];
+    };
+    /* Places are added as whole vectors, because copying one would wait for narrower stores. */
+    npu_half_place halves[2];
 } npu_place;
 
 /* Consecutive points along a space's last dimension. */
@@ -40,8 +46,8 @@ typedef struct {
 void npu_walk_init(npu_walk *walk, const npu_pattern *pattern, npu_tile tile, npu_coverage coverage,
                    uint32_t ocm_offset);
 
-/* Treats each `factor` contiguous inner elements as one, if they always exist together. */
-bool npu_walk_coarsen(npu_walk *walk, uint32_t factor);
+/* Treats each contiguous run of inner elements as one, if they always exist together. */
+void npu_walk_join_runs(npu_walk *walk);
 
 /* The least range, relative to the operand, that holds every element that exists. It is slow. */
 npu_range npu_exact_range(const npu_pattern *pattern, npu_tile tile, npu_coverage coverage);
@@ -57,10 +63,7 @@ static inline const npu_pattern_dim *npu_axis_last(const npu_axis *axis)
 
 static inline npu_place npu_place_sum(const npu_place *a, const npu_place *b)
 {
-    npu_place sum = {.offset = a->offset + b->offset};
-    for (int g = 0; g < NPU_PATTERN_GUARDS; g++)
-        sum.coordinates[g] = a->coordinates[g] + b->coordinates[g];
-    return sum;
+    return (npu_place){.halves = {a->halves[0] + b->halves[0], a->halves[1] + b->halves[1]}};
 }
 
 /* Elements [begin, begin + count) of a line exist, and the first of them is at `offset`. */

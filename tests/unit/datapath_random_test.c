@@ -53,8 +53,7 @@ static npu_lrm *open_lrm(bench *b, npu_datapath *host, uint32_t begin, uint32_t 
 
 static void copy_lrm_to_hosts(bench *b, uint32_t begin, uint32_t end)
 {
-    FOR_EACH_HOST(b, host)
-    {
+    FOR_EACH_HOST (b, host) {
         npu_lrm *lrm = open_lrm(b, *host, begin, end);
         for (uint32_t pe = 0; pe < b->model.pes; pe++)
             for (uint32_t at = begin; at < end; at++)
@@ -64,8 +63,7 @@ static void copy_lrm_to_hosts(bench *b, uint32_t begin, uint32_t end)
 
 static void compare_lrm(bench *b, uint32_t begin, uint32_t end)
 {
-    FOR_EACH_HOST(b, host)
-    {
+    FOR_EACH_HOST (b, host) {
         npu_lrm *lrm = open_lrm(b, *host, begin, end);
         for (uint32_t pe = 0; pe < b->model.pes; pe++)
             for (uint32_t at = begin; at < end; at++)
@@ -109,8 +107,7 @@ static bench *start(int seed)
 static void finish(bench *b)
 {
     compare_lrm(b, 0, NAIVE_LRM);
-    FOR_EACH_HOST(b, host)
-    {
+    FOR_EACH_HOST (b, host) {
         EXPECT(b, memcmp(npu_datapath_ocm(*host), b->model.ocm, NAIVE_OCM) == 0);
         npu_datapath_free(*host);
     }
@@ -133,8 +130,7 @@ static void issue(bench *b, npu_datapath_op *op, uint32_t rs2, uint32_t rs3, uin
 {
     npu_operands operands = {b->words, NPU_COUNT(b->words), rs2, rs3, rs4};
     npu_event timed = issue_to(b, b->timing, op, &operands, expected);
-    FOR_EACH_HOST(b, host)
-    {
+    FOR_EACH_HOST (b, host) {
         npu_event event = issue_to(b, *host, op, &operands, expected);
         EXPECT(b, event.kind == timed.kind && event.dtype == timed.dtype);
         EXPECT(b, memcmp(&event.work, &timed.work, sizeof event.work) == 0);
@@ -170,8 +166,7 @@ static void compare_drained(bench *b)
     for (size_t at = 0; at < NAIVE_OCM; at++)
         if (b->model.writes[at] > 1)
             b->model.ocm[at] = first[at];
-    FOR_EACH_HOST(b, host)
-    {
+    FOR_EACH_HOST (b, host) {
         EXPECT(b, memcmp(npu_datapath_ocm(*host), b->model.ocm, NAIVE_OCM) == 0);
     }
 }
@@ -263,8 +258,7 @@ static void compare_sums(bench *b, const npu_pattern *layout, uint32_t per_item)
         for (uint32_t pe = 0; pe < b->model.pes; pe++) {
             uint32_t j = i / per_item;
             bool specified = j >= layout->repeat || naive_active(&b->model, layout, pe, j);
-            FOR_EACH_HOST(b, host)
-            {
+            FOR_EACH_HOST (b, host) {
                 uint32_t *sum = npu_datapath_accumulator(*host, i) + pe;
                 EXPECT(b, !specified || *sum == b->model.sums[pe][i]);
                 *sum = b->model.sums[pe][i];
@@ -276,8 +270,7 @@ static void compare_sums(bench *b, const npu_pattern *layout, uint32_t per_item)
 static void compare_results(bench *b, const npu_pattern *layout, uint32_t address, uint32_t bytes)
 {
     for (uint32_t j = 0; j < layout->repeat; j++, address += layout->lrm_pitch) {
-        FOR_EACH_HOST(b, host)
-        {
+        FOR_EACH_HOST (b, host) {
             npu_lrm *lrm = open_lrm(b, *host, address, address + bytes);
             for (uint32_t pe = 0; pe < b->model.pes; pe++) {
                 bool specified = naive_active(&b->model, layout, pe, j);
@@ -299,8 +292,7 @@ static void plant_scales(bench *b, const npu_pattern *table, uint32_t operand)
         float scale = ldexpf(1 + (float)below(b, 3), -(int)below(b, 16));
         memcpy(&b->model.ocm[begin + (size_t)at], &scale, 4);
     }
-    FOR_EACH_HOST(b, host)
-    {
+    FOR_EACH_HOST (b, host) {
         memcpy(npu_datapath_ocm(*host), b->model.ocm, NAIVE_OCM);
     }
 }

@@ -57,8 +57,7 @@ bool naive_active(const naive_core *core, const npu_pattern *pattern, uint32_t p
 npu_range naive_range(const naive_core *core, const npu_pattern *pattern)
 {
     npu_range range = {INT64_MAX, INT64_MIN};
-    FOR_EACH_ACTIVE_ITEM(core, pattern, pe, j)
-    {
+    FOR_EACH_ACTIVE_ITEM (core, pattern, pe, j) {
         element it;
         for (uint32_t e = 0; (it = find(core, pattern, pe, j, e)).active; e++)
             if (it.exists)
@@ -100,8 +99,7 @@ void naive_flow(naive_core *core, const npu_pattern *pattern, naive_flow_operand
     size_t size = pattern->element_bytes;
     if (at.drain)
         memset(core->writes, 0, sizeof core->writes);
-    FOR_EACH_ACTIVE_ITEM(core, pattern, pe, j)
-    {
+    FOR_EACH_ACTIVE_ITEM (core, pattern, pe, j) {
         int64_t index = at.indexed ? (int32_t)read_bits(&core->lrm[pe][at.indices + 4 * j], 4) : 0;
         element it;
         for (uint32_t e = 0; (it = find(core, pattern, pe, j, e)).active; e++) {
@@ -151,8 +149,7 @@ void naive_mac(naive_core *core, const npu_mac_descriptor *mac, uint32_t stream,
                uint32_t zeros)
 {
     size_t size = mac->stream.element_bytes;
-    FOR_EACH_ACTIVE_ITEM(core, &mac->stream, pe, j)
-    {
+    FOR_EACH_ACTIVE_ITEM (core, &mac->stream, pe, j) {
         for (uint32_t n = 0; n < mac->windows * mac->columns; n++) {
             uint32_t w = n / mac->columns, c = n % mac->columns;
             uint32_t *sum = &core->sums[pe][(j * mac->windows + w) * mac->columns + c];
@@ -194,8 +191,7 @@ void naive_requant(naive_core *core, const npu_requant_descriptor *requant, uint
 {
     size_t size = (size_t)npu_dtype_bytes(requant->out_type);
     uint32_t sums = requant->windows * requant->columns;
-    FOR_EACH_ACTIVE_ITEM(core, &requant->bias, pe, j)
-    {
+    FOR_EACH_ACTIVE_ITEM (core, &requant->bias, pe, j) {
         for (uint32_t n = 0; n < sums; n++) {
             uint32_t c = n % requant->columns;
             uint32_t sum = core->sums[pe][j * sums + n];
