@@ -21,6 +21,14 @@ typedef struct npu_step {
     bool removed;
 } npu_step;
 
+/* What a concatenation was made of. */
+typedef struct {
+    const npu_value *whole;
+    npu_value *parts;
+    int count, axis;
+    int32_t node;
+} npu_concatenation;
+
 /* A buffer to be. Its type may still be a 64-bit integer. A temporary that does not vary becomes a
  * constant when it is first read, and can then no longer be written. */
 typedef struct {
@@ -32,6 +40,7 @@ typedef struct {
     int fold_depth;          /* of the constants, not yet computed, that it derives from */
     const npu_tensor *given; /* a graph input's value, if the caller supplied it */
     npu_arrangement *copied; /* the latest copy of it in another layout */
+    const npu_concatenation *joins;
 } npu_storage;
 
 typedef struct {

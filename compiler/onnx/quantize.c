@@ -163,8 +163,8 @@ static npu_value *store_codes(npu_lowering *l, const npu_value *x, npu_term *ter
     return codes;
 }
 
-npu_value *npu_quantize(npu_lowering *l, npu_value *x, npu_value *scale, npu_value *zero,
-                        npu_dtype type)
+static npu_value *quantize_whole(npu_lowering *l, npu_value *x, npu_value *scale, npu_value *zero,
+                                 npu_dtype type)
 {
     npu_term *divisor = parameter(l, scale, &x->shape), *offset = parameter(l, zero, &x->shape);
     npu_term *quotient = npu_term2(l, NPU_IR_FDIV, x->term, divisor);
@@ -187,4 +187,31 @@ npu_value *npu_quantize(npu_lowering *l, npu_value *x, npu_value *scale, npu_val
         quotient = divided(l, x->term, step, range);
     }
     return store_codes(l, x, quotient, type, (int32_t)zero_point);
+}
+
+/* NULL unless x is a concatenation that nothing else reads. */
+static const npu_concatenation *sole_concatenation(const npu_lowering *l, const npu_value *x)
+{
+    const npu_storage *storage = x->term->view ? npu_value_storage(l, x) : NULL;
+    return storage && storage->joins && storage->joins->whole == x && !storage->shared
+               ? storage->joins
+               : NULL;
+}
+
+npu_value *npu_quantize(npu_lowering *l, npu_value *x, npu_value *scale, npu_value *zero,
+                        npu_dtype type)
+{
+    const npu_concatenation *joins = sole_concatenation(l, x);
+    if (!joins || scale->shape.rank || (zero && zero->shape.rank))
+        return quantize_whole(l, x, scale, zero, type);
+    /* Joining the parts' codes leaves the floats unread, so they are never written. */
+    npu_value **codes = NPU_NEW(l->scope, npu_value *, (size_t)joins->count);
+    int32_t own_node = l->node;
+    l->node = joins->node;
+    for (int i = 0; i < joins->count; i++)
+        codes[i] = quantize_whole(l, &joins->parts[i], scale, zero, type);
+    npu_value *whole = npu_value_concat(l, codes, joins->count, joins->axis);
+    l->node = own_node;
+    l->nodes.items[own_node].joined = joins->node;
+    return whole;
 }

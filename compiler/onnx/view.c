@@ -329,8 +329,12 @@ npu_value *npu_value_concat(npu_lowering *l, npu_value *const *parts, int count,
         if (parts[i]->shape.dims[axis] > largest->shape.dims[axis])
             largest = parts[i];
     whole = npu_value_new(l, largest->type, &shape, npu_order_of(l, largest));
+    npu_concatenation joins = {whole, NPU_NEW(l->scope, npu_value, (size_t)count), count, axis,
+                               l->node};
+    npu_value_storage(l, whole)->joins = npu_copy(l->scope, &joins, 1, sizeof joins);
     int64_t start = 0;
     for (int i = 0; i < count; i++) {
+        joins.parts[i] = *parts[i];
         int64_t size = parts[i]->shape.dims[axis];
         npu_value_store(l, npu_value_slice(l, whole, axis, start, size), parts[i]);
         start += size;
