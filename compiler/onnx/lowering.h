@@ -9,6 +9,7 @@ typedef struct npu_value npu_value;
 typedef struct npu_operator npu_operator;
 typedef struct npu_epilogue npu_epilogue;
 typedef struct npu_arrangement npu_arrangement;
+typedef NPU_VEC(struct npu_term *) npu_term_list;
 
 /* An IR op whose accesses name storages. */
 typedef struct npu_step {
@@ -65,6 +66,7 @@ typedef struct {
     NPU_VEC(npu_storage *) storages;
     NPU_VEC(npu_step *) steps;
     uint64_t visit; /* marks the terms that a traversal has seen */
+    npu_term_list flattened;
 
     /* The node being lowered. */
     int32_t node;                  /* NPU_IR_NONE between nodes */

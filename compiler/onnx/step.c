@@ -8,6 +8,9 @@
 #include "compiler/onnx/access.h"
 #include "compiler/onnx/fold.h"
 
+/* Larger work on constants is left to the device. */
+enum { MAX_FOLDED_POINTS = 1 << 30 };
+
 int npu_step_dim(npu_lowering *l, npu_ir_op *op, int64_t extent, npu_ir_role role)
 {
     if (op->rank == NPU_IR_MAX_DIMS)
@@ -71,11 +74,11 @@ static void note_reads(npu_lowering *l, npu_ir_op *op, npu_storage *output)
     }
 }
 
-static int64_t elements_written(const npu_ir_op *op)
+static int64_t count_points(const npu_ir_op *op, bool with_reduced)
 {
     int64_t count = 1;
     for (int d = 0; d < op->rank; d++)
-        count *= op->role[d] == NPU_IR_REDUCED_DIM ? 1 : op->extent[d];
+        count *= with_reduced || op->role[d] != NPU_IR_REDUCED_DIM ? op->extent[d] : 1;
     return count;
 }
 
@@ -92,7 +95,8 @@ npu_step *npu_step_emit(npu_lowering *l, const npu_ir_op *op)
     npu_access_drop_idle_moves(op, &step->op.output);
     note_reads(l, &step->op, output);
     npu_fold_verify(l, &step->op);
-    output->written = npu_min(output->written + elements_written(op), INT64_MAX / 2);
+    output->written = npu_min(output->written + count_points(op, false), INT64_MAX / 2);
+    output->varies |= count_points(op, true) > MAX_FOLDED_POINTS;
     step->earlier_writer = output->last_writer;
     output->last_writer = step;
     step->index = (int32_t)l->steps.count;

@@ -125,10 +125,10 @@ static void visit(npu_lowering *l, npu_term_list *list, npu_term *term)
 
 npu_term_list npu_term_flatten(npu_lowering *l, npu_term *root)
 {
-    npu_term_list list = {0};
+    l->flattened.count = 0;
     l->visit++;
-    visit(l, &list, root);
-    return list;
+    visit(l, &l->flattened, root);
+    return l->flattened;
 }
 
 /* The next three give NPU_IR_NONE when there is no room. Equal views and terms are shared. */

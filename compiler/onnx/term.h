@@ -45,10 +45,7 @@ bool npu_term_is_leaf(const npu_term *term);
 /* Whether it is an FCONST; if so sets `value`. */
 bool npu_term_is_number(const npu_term *term, double *value);
 
-typedef NPU_VEC(npu_term *) npu_term_list;
-
-/* Each term once, after its operands. Until the next call, `place` is a term's index in the list.
- */
+/* Each term once, after its operands, with `place` as its index. Good until the next call. */
 npu_term_list npu_term_flatten(npu_lowering *l, npu_term *root);
 
 /* An expression as the IR has it. Load i reads views[i]. */

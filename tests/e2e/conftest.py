@@ -7,6 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from graphs import Graph  # noqa: E402
 from support import ROOT, SHARED, Gpnpu  # noqa: E402
 
 
@@ -36,3 +37,9 @@ def shared():
     if not (SHARED / "models").is_dir():
         pytest.skip(f"no test models in {SHARED}; set GPNPU_SHARED to their folder")
     return SHARED
+
+
+@pytest.fixture
+def g():
+    """An empty graph to add nodes to."""
+    return Graph()

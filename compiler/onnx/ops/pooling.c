@@ -3,6 +3,7 @@
 
 /* Sums of this many bytes are exact as floats. */
 enum { MAX_SUMMED_CODES = 1 << 16 };
+enum { MAX_PADDED_AVERAGES = 1 << 26 };
 
 static npu_window pool_window(npu_lowering *l)
 {
@@ -79,6 +80,9 @@ static npu_value *axis_weights(npu_lowering *l, const npu_window *window, int d)
     if (taps_inside(axis, 0, low, high) == axis->kernel &&
         taps_inside(axis, axis->outputs - 1, low, high) == axis->kernel)
         return npu_value_scalar(l, NPU_F32, 1 / (double)axis->kernel);
+    if (axis->outputs > MAX_PADDED_AVERAGES)
+        NPU_UNSUPPORTED(l, "it has %" PRId64 " outputs along a padded axis; the limit is %d",
+                        axis->outputs, MAX_PADDED_AVERAGES);
     float *weights = NPU_NEW(l->scope, float, (size_t)axis->outputs);
     for (int64_t i = 0; i < axis->outputs; i++)
         weights[i] = 1 / (float)npu_max(taps_inside(axis, i, low, high), 1);
