@@ -246,7 +246,7 @@ static bool reshape_view(npu_view *to, const npu_shape *new_shape, const npu_vie
 static npu_order order_for_reshape(npu_lowering *l, const npu_value *value, const npu_shape *shape)
 {
     npu_order own = npu_order_of(l, value);
-    int64_t outerness[NPU_MAX_RANK], keys[NPU_MAX_RANK] = {0};
+    int64_t outerness[NPU_MAX_RANK] = {0}, keys[NPU_MAX_RANK] = {0};
     for (int i = 0; i < value->shape.rank; i++)
         outerness[own.axes[i]] = NPU_MAX_RANK - i;
     for (int first = 0, end = 0, new_end = 0; next_runs(&value->shape, &end, shape, &new_end);
@@ -321,7 +321,9 @@ static npu_value *concat_codes(npu_lowering *l, npu_value *const *parts, int cou
 npu_value *npu_value_concat(npu_lowering *l, npu_value *const *parts, int count, int axis)
 {
     npu_shape shape = joined_shape(l, parts, count, axis);
-    npu_value *whole = count == 1 ? parts[0] : concat_codes(l, parts, count, axis);
+    if (count == 1)
+        return parts[0];
+    npu_value *whole = concat_codes(l, parts, count, axis);
     if (whole)
         return whole;
     const npu_value *largest = parts[0];

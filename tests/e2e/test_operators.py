@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import assert_float_match, assert_layer_match, run_onnxruntime
 
 MS = {"domain": "com.microsoft"}

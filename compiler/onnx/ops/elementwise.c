@@ -4,7 +4,7 @@
 static npu_dtype result_type(npu_lowering *l)
 {
     npu_dtype gives = npu_operator_current(l)->with.gives;
-    return gives ? gives : l->inputs[0]->type;
+    return gives ? gives : npu_node_input(l, 0)->type;
 }
 
 npu_value *npu_lower_formula(npu_lowering *l)
