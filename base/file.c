@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define MAX_STREAM_BYTES ((size_t)1 << 31)
-enum { FIRST_STREAM_BYTES = 64 * 1024, TEMPORARY_NAME_TRIES = 1000 };
+enum { FIRST_STREAM_BYTES = 64 * 1024, TEMPORARY_NAME_BYTES = 64, TEMPORARY_NAME_TRIES = 1000 };
 
 npu_status npu_fail_file(npu_error *err, int error_number, const char *verb, const char *path)
 {
@@ -121,20 +121,20 @@ static int open_temporary(npu_output *output)
 {
     const char *slash = strrchr(output->path, '/');
     int folder_length = slash ? (int)(slash - output->path) + 1 : 0;
-    for (int attempt = 0; attempt < TEMPORARY_NAME_TRIES; attempt++) {
-        char *name;
-        if (asprintf(&name, "%.*s.gpnpu-%ld-%lx-%d", folder_length, output->path, (long)getpid(),
-                     (unsigned long)(uintptr_t)output, attempt) < 0)
-            return -1;
+    size_t size = (size_t)folder_length + TEMPORARY_NAME_BYTES;
+    char *name = malloc(size);
+    for (int attempt = 0; name && attempt < TEMPORARY_NAME_TRIES; attempt++) {
+        snprintf(name, size, "%.*s.gpnpu-%ld-%p-%d", folder_length, output->path, (long)getpid(),
+                 (void *)name, attempt);
         int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (fd >= 0) {
             output->temporary = name;
             return fd;
         }
-        free(name);
         if (errno != EEXIST)
             break;
     }
+    free(name);
     return -1;
 }
 
