@@ -42,6 +42,7 @@ typedef enum {
     NPU_EVENT_WAIT_STORE,
     NPU_EVENT_BARRIER,
     NPU_EVENT_REGION,
+    NPU_EVENT_EXIT, /* a core's last instruction */
     NPU_EVENT_KINDS
 } npu_event_kind;
 
@@ -73,6 +74,7 @@ typedef struct {
     /* Control-core registers, for the scoreboard: 0 none, 1-31 x1-x31, 32-63 f0-f31. */
     uint8_t writes;
     uint8_t reads[4];
+    uint8_t core;
     uint32_t pc;
     union {
         npu_work work;
@@ -87,10 +89,14 @@ static inline bool npu_event_registers_exist(const npu_event *event)
     return (event->writes | reads[0] | reads[1] | reads[2] | reads[3]) < NPU_EVENT_REGISTERS;
 }
 
-/* Takes one core's events in program order. They are borrowed for the call. */
+/* Takes each core's events in program order. Those of one call are all of one core, and are
+ * borrowed for the call. */
 typedef struct {
     npu_status (*consume)(void *user, const npu_event *events, size_t count, npu_error *err);
     void *user;
+    /* Optional: whether more events of this core would only be stored until those of another
+     * arrive. Heeding it bounds the sink's memory, and changes no result. */
+    bool (*is_full)(const void *user, size_t core);
 } npu_event_sink;
 
 #endif

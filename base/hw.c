@@ -45,6 +45,8 @@ const npu_hw_parameter npu_hw_parameters[] = {
      "Junction temperature, for leakage"},
     {"ext_requests_in_flight", NPU_QUANTITY_COUNT, WHOLE(ext_requests_in_flight), 256, 1, 65536, 1,
      NULL, "64-byte requests, for each core and direction"},
+    {"ext_requests_per_turn", NPU_QUANTITY_COUNT, WHOLE(ext_requests_per_turn), 16, 1, 1024, 1,
+     NULL, "Requests that one queue sends before another has its turn"},
     LATENCY(pipeline_stages, 7, 1, "Stages of the control core"),
     LATENCY(branch_penalty, 3, 0, "Cycles lost to a taken branch"),
     LATENCY(load_latency, 2, 1, "Cycles of a load of the control core's own data"),

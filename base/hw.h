@@ -47,6 +47,7 @@ typedef struct {
     double ext_wr_gbps;
     double ext_latency_ns;
     int64_t ext_requests_in_flight; /* for each core and direction */
+    int64_t ext_requests_per_turn;  /* on a channel that several queues share */
     double clock_ghz;
     int64_t process_nm;
     double voltage; /* 0: follow the clock */

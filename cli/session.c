@@ -16,7 +16,7 @@ const cli_option cli_hardware_options[] = {
     {"ext-wr-bw", 0, "RATE", "External write bandwidth", CLI_FOR_HARDWARE},
     {"ext-latency", 0, "TIME", "External latency, such as 100ns", CLI_FOR_HARDWARE},
     {"clock-freq-ghz", 0, "GHZ", "Clock frequency", CLI_FOR_HARDWARE},
-    {"num-cores", 0, "N", "Cores; only 1 is supported", CLI_FOR_HARDWARE},
+    {"num-cores", 0, "N", "Cores, from 1 to 8", CLI_FOR_HARDWARE},
     {"process-node", 0, "NODE", "For power and area, from 28nm to 3nm", CLI_FOR_HARDWARE},
     {"dram", 0, "NAME", "A DRAM device; only none is supported", CLI_FOR_HARDWARE},
     {"set", 0, "KEY=VALUE", "Any parameter that 'gpnpu hw' lists", CLI_FOR_COMMAND},

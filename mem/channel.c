@@ -4,11 +4,6 @@
 #include <stdlib.h>
 
 #include "base/math.h"
-#include "mem/requests.h"
-
-enum { CYCLE_TICKS = 1 << 16 };
-
-#define MAX_TICKS (NPU_MAX_CYCLES * CYCLE_TICKS)
 
 static int64_t ratio_up(__int128 numerator, int64_t denominator)
 {
@@ -22,8 +17,8 @@ bool npu_channel_init(npu_channel *channel, const npu_hw *hw, double gbps)
     int64_t bytes_per_second = llround(gbps * 1e9);
     int64_t picoseconds = llround(hw->ext_latency_ns * 1e3);
     *channel = (npu_channel){
-        .period = ratio_up(hertz * NPU_EXT_REQUEST_BYTES * CYCLE_TICKS, bytes_per_second),
-        .latency = ratio_up(hertz * picoseconds, 1000000000000) * CYCLE_TICKS,
+        .period = ratio_up(hertz * NPU_EXT_REQUEST_BYTES * NPU_CYCLE_TICKS, bytes_per_second),
+        .latency = ratio_up(hertz * picoseconds, 1000000000000) * NPU_CYCLE_TICKS,
         .window = hw->ext_requests_in_flight,
         .credits = malloc((size_t)hw->ext_requests_in_flight * sizeof *channel->credits),
         .length = 1};
@@ -66,21 +61,23 @@ static void return_credits(npu_channel *channel, npu_credit_run run)
 
 static int64_t next_start(const npu_channel *channel)
 {
-    return npu_max(channel->free_at, credit_run(channel, 0)->first);
+    return npu_max(channel->free_at, npu_channel_credit_at(channel));
 }
 
 /* Once the first credit of a run is back, the others are back in time for an unbroken burst. */
+int64_t npu_channel_burst(npu_channel *channel, int64_t start, int64_t most)
+{
+    int64_t burst = npu_min(most, credit_run(channel, 0)->count);
+    take_credits(channel, burst);
+    return_credits(channel, (npu_credit_run){start + channel->period + channel->latency, burst});
+    channel->free_at = start + burst * channel->period;
+    return burst;
+}
+
 static void send(npu_channel *channel, int64_t requests)
 {
-    while (requests) {
-        int64_t start = next_start(channel);
-        int64_t burst = npu_min(requests, credit_run(channel, 0)->count);
-        take_credits(channel, burst);
-        return_credits(channel,
-                       (npu_credit_run){start + channel->period + channel->latency, burst});
-        channel->free_at = start + burst * channel->period;
-        requests -= burst;
-    }
+    while (requests)
+        requests -= npu_channel_burst(channel, next_start(channel), requests);
 }
 
 /* Within a transfer, each request starts this long after the one a window before it. */
@@ -97,27 +94,21 @@ static void skip_rounds(npu_channel *channel, int64_t rounds)
     channel->free_at += ticks;
 }
 
-bool npu_channel_transfer(npu_channel *channel, int64_t cycle, const npu_dma_extent *extent,
+bool npu_channel_transfer(npu_channel *channel, int64_t cycle, int64_t requests,
                           npu_transfer_time *time)
 {
-    int64_t requests = npu_transfer_requests(extent);
-    *time = (npu_transfer_time){cycle, cycle};
-    if (!requests)
-        return true;
-    if (cycle > NPU_MAX_CYCLES)
-        return false;
-    channel->free_at = npu_max(channel->free_at, cycle * CYCLE_TICKS);
+    channel->free_at = npu_max(channel->free_at, cycle * NPU_CYCLE_TICKS);
     int64_t rounds = requests / channel->window;
-    if (channel->free_at + (__int128)(rounds + 3) * round_ticks(channel) > MAX_TICKS)
+    if (channel->free_at + (__int128)(rounds + 3) * round_ticks(channel) > NPU_MAX_TICKS)
         return false;
 
-    time->first_data = (next_start(channel) + channel->latency) / CYCLE_TICKS;
+    time->first_data = (next_start(channel) + channel->latency) / NPU_CYCLE_TICKS;
     if (rounds > 1) {
         send(channel, channel->window);
         skip_rounds(channel, rounds - 1);
         requests %= channel->window;
     }
     send(channel, requests);
-    time->complete = npu_ceil_div(channel->free_at + channel->latency, CYCLE_TICKS);
+    time->complete = npu_ceil_div(channel->free_at + channel->latency, NPU_CYCLE_TICKS);
     return true;
 }

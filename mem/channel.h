@@ -1,16 +1,19 @@
-/* The timing of one direction of external memory: a bandwidth, a latency, and a limit on the
- * requests in flight. */
+/* External memory of fixed bandwidth, as one DMA queue sees it: a bandwidth, a latency, and a limit
+ * on the requests in flight. */
 #ifndef NPU_MEM_CHANNEL_H
 #define NPU_MEM_CHANNEL_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/event.h"
 #include "base/hw.h"
 
 /* No simulated time passes this, so that sums of times cannot overflow. */
 #define NPU_MAX_CYCLES ((int64_t)1 << 46)
+
+enum { NPU_CYCLE_TICKS = 1 << 16 };
+
+#define NPU_MAX_TICKS (NPU_MAX_CYCLES * NPU_CYCLE_TICKS)
 
 /* A request needs a credit, which returns when it completes. These return a period apart. */
 typedef struct {
@@ -36,9 +39,19 @@ typedef struct {
 bool npu_channel_init(npu_channel *channel, const npu_hw *hw, double gbps);
 void npu_channel_free(npu_channel *channel);
 
-/* Queues a transfer that issues in `cycle`, behind all earlier ones. npu_transfer_bytes must accept
- * it. False if it might end after NPU_MAX_CYCLES. */
-bool npu_channel_transfer(npu_channel *channel, int64_t cycle, const npu_dma_extent *extent,
+/* Queues a transfer that issues in `cycle`, behind all earlier ones, on a channel that nothing else
+ * uses. False if it might end after NPU_MAX_CYCLES. */
+bool npu_channel_transfer(npu_channel *channel, int64_t cycle, int64_t requests,
                           npu_transfer_time *time);
+
+/* The first tick at which the limit on requests in flight allows another. */
+static inline int64_t npu_channel_credit_at(const npu_channel *channel)
+{
+    return channel->credits[channel->head].first;
+}
+
+/* Sends 1 to `most` requests back to back from `start`, which the limit must allow, and returns how
+ * many. The limit may allow more. */
+int64_t npu_channel_burst(npu_channel *channel, int64_t start, int64_t most);
 
 #endif

@@ -4,3 +4,7 @@ libnpu_la_SOURCES += mem/lrm.c mem/lrm.h
 libnpu_la_SOURCES += mem/pages.c mem/pages.h
 libnpu_la_SOURCES += mem/channel.c mem/channel.h
 libnpu_la_SOURCES += mem/requests.c mem/requests.h
+libnpu_la_SOURCES += mem/arbiter.c mem/arbiter.h
+libnpu_la_SOURCES += mem/dma_queue.h
+libnpu_la_SOURCES += mem/fabric.c mem/fabric.h
+libnpu_la_SOURCES += mem/sharing.c mem/sharing.h

@@ -35,30 +35,50 @@ static offset_counts repeat_offsets(const offset_counts *inner, uint32_t count, 
     return outer;
 }
 
-/* Each run has the same length, and dimensions from `rank` on have been merged into it. */
-static int64_t cover_runs(const npu_dma_extent *extent, int rank, int64_t run_bytes)
+npu_run_walk npu_run_walk_start(const npu_dma_extent *extent)
+{
+    npu_run_walk walk = {.address = extent->address, .bytes = extent->run_bytes, .left = 1};
+    bool joining = true;
+    for (int d = NPU_DMA_DIMS; d-- > 0;) {
+        joining = joining && (extent->count[d] == 1 || extent->stride[d] == walk.bytes);
+        walk.count[d] = joining ? 1 : extent->count[d];
+        walk.stride[d] = extent->stride[d];
+        *(joining ? &walk.bytes : &walk.left) *= extent->count[d];
+    }
+    if (!walk.bytes)
+        walk.left = 0;
+    return walk;
+}
+
+void npu_run_walk_step(npu_run_walk *walk)
+{
+    walk->left--;
+    for (int d = NPU_DMA_DIMS; d-- > 0;) {
+        walk->address += walk->stride[d];
+        if (++walk->index[d] < walk->count[d])
+            return;
+        walk->address -= (uint64_t)walk->count[d] * walk->stride[d];
+        walk->index[d] = 0;
+    }
+}
+
+static int64_t cover_runs(const npu_run_walk *runs)
 {
     offset_counts offsets = {0};
-    offsets.runs[extent->address % REQUEST] = 1;
-    for (int d = 0; d < rank; d++)
-        if (extent->count[d] > 1)
-            offsets = repeat_offsets(&offsets, extent->count[d], extent->stride[d]);
+    offsets.runs[runs->address % REQUEST] = 1;
+    for (int d = 0; d < NPU_DMA_DIMS; d++)
+        if (runs->count[d] > 1)
+            offsets = repeat_offsets(&offsets, runs->count[d], runs->stride[d]);
     int64_t requests = 0;
     for (int offset = 0; offset < REQUEST; offset++)
-        requests += offsets.runs[offset] * npu_ceil_div(offset + run_bytes, REQUEST);
+        requests += offsets.runs[offset] * npu_ceil_div(offset + (int64_t)runs->bytes, REQUEST);
     return requests;
 }
 
 int64_t npu_transfer_requests(const npu_dma_extent *extent)
 {
-    uint64_t bytes;
-    if (!npu_transfer_bytes(extent, &bytes) || !bytes)
-        return 0;
-    int64_t run_bytes = extent->run_bytes;
-    int rank = NPU_DMA_DIMS;
-    while (rank > 0 && (extent->count[rank - 1] == 1 || extent->stride[rank - 1] == run_bytes))
-        run_bytes *= extent->count[--rank];
-    if (rank == 0)
-        return npu_ceil_div((int64_t)(extent->address % REQUEST) + run_bytes, REQUEST);
-    return cover_runs(extent, rank, run_bytes);
+    npu_run_walk runs = npu_run_walk_start(extent);
+    if (runs.left > 1)
+        return cover_runs(&runs);
+    return runs.left ? npu_ceil_div((int64_t)(runs.address % REQUEST + runs.bytes), REQUEST) : 0;
 }

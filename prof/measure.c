@@ -68,6 +68,24 @@ static double lane_operations(const npu_activity *activity)
                     count[NPU_COUNT_LANE_SPECIAL]);
 }
 
+/* One core's part of a region's `total`, by its part of some counters. The parts sum exactly. */
+static uint64_t share_of(uint64_t total, const npu_profile *profile,
+                         const npu_region_record *region, int first_counter, int last_counter)
+{
+    unsigned __int128 before = 0, through = 0, all = 0;
+    for (size_t core = 0; core < profile->core_count; core++) {
+        const npu_region_profile *part =
+            &profile->regions[core * profile->region_count + region->index];
+        for (int counter = first_counter; counter <= last_counter; counter++)
+            all += part->activity.count[counter];
+        before = core < region->core ? all : before;
+        through = core <= region->core ? all : through;
+    }
+    if (!all)
+        return region->core ? 0 : total;
+    return (uint64_t)(total * through / all - total * before / all);
+}
+
 static void describe_region(npu_scope *scope, npu_region_record *region,
                             const npu_region_info *info)
 {
@@ -76,8 +94,6 @@ static void describe_region(npu_scope *scope, npu_region_record *region,
     for (size_t i = 0; i < info->node_count; i++)
         region->nodes.items[i] = npu_valid_utf8(scope, info->nodes[i]);
     region->precision = npu_precision_name(info->precision);
-    region->macs = info->macs;
-    region->compulsory_bytes = info->compulsory_bytes;
     region->ocm_bytes = info->ocm_bytes;
 }
 
@@ -115,8 +131,13 @@ static void measure_regions(measurement *m, npu_record *record, const npu_progra
         npu_region_record *region = &record->regions[i];
         region->index = i % profile->region_count;
         region->core = i / profile->region_count;
-        describe_region(m->scope, region, &info->regions[region->index]);
-        measure_region(m, region, info->regions[region->index].precision, &profile->regions[i]);
+        const npu_region_info *known = &info->regions[region->index];
+        describe_region(m->scope, region, known);
+        region->macs =
+            share_of(known->macs, profile, region, NPU_COUNT_MAC_INT8, NPU_COUNT_MAC_FP32);
+        region->compulsory_bytes = share_of(known->compulsory_bytes, profile, region,
+                                            NPU_COUNT_EXT_RD_BYTES, NPU_COUNT_EXT_RD_BYTES);
+        measure_region(m, region, known->precision, &profile->regions[i]);
         record->metrics.instructions += region->instructions;
         record->metrics.ext_rd_bytes += region->ext_rd_bytes;
         record->metrics.ext_wr_bytes += region->ext_wr_bytes;

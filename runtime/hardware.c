@@ -1,7 +1,5 @@
 #include "runtime/hardware.h"
 
-#include <inttypes.h>
-
 #include "base/hw_settings.h"
 #include "prof/table.h"
 
@@ -49,10 +47,7 @@ gpnpu_status gpnpu_hw_load(gpnpu_hw *hw, const char *path, gpnpu_error *err)
 npu_hw npu_resolve_hardware(npu_scope *scope, const gpnpu_hw *given, const npu_hw *base)
 {
     npu_hw hw = given ? npu_hw_settings_apply(&given->settings, base) : *base;
-    if (hw.structure.num_cores != 1)
-        npu_throw(scope, NPU_ERR_UNSUPPORTED,
-                  "num_cores is %" PRId64 ", but more than one core is not supported; use 1",
-                  hw.structure.num_cores);
+    npu_check(scope, npu_hw_validate(&hw, scope->err));
     return hw;
 }
 

@@ -70,8 +70,12 @@ static npu_status execute_memory(npu_core *core, const npu_insn *insn, npu_event
     return NPU_OK;
 }
 
-static npu_status read_counter(const npu_core *core, int32_t csr, uint32_t *value, npu_error *err)
+static npu_status read_status(const npu_core *core, int32_t csr, uint32_t *value, npu_error *err)
 {
+    if (csr == NPU_CSR_MHARTID) {
+        *value = core->number;
+        return NPU_OK;
+    }
     if (csr == NPU_CSR_CYCLE || csr == NPU_CSR_CYCLEH)
         return npu_fail(err, NPU_ERR_UNSUPPORTED,
                         "the cycle counter cannot be read; mark a region to time it");
@@ -87,7 +91,7 @@ static npu_status execute_csr(npu_core *core, const npu_insn *insn, const npu_ev
     bool swaps = insn->op == NPU_OP_CSRRW || insn->op == NPU_OP_CSRRWI;
     bool clears = insn->op == NPU_OP_CSRRC || insn->op == NPU_OP_CSRRCI;
     if (insn->imm < NPU_CSR_FFLAGS || insn->imm > NPU_CSR_FCSR) {
-        NPU_TRY(read_counter(core, insn->imm, result_of(core, event), err));
+        NPU_TRY(read_status(core, insn->imm, result_of(core, event), err));
         if (swaps || insn->rs1)
             return npu_fail(err, NPU_ERR_FAULT, "CSR 0x%03x is read-only", (unsigned)insn->imm);
         return NPU_OK;
@@ -111,7 +115,8 @@ static npu_status execute_system_call(npu_core *core, npu_event *event, npu_erro
     if (number != LINUX_EXIT && number != LINUX_EXIT_GROUP)
         return npu_fail(err, NPU_ERR_FAULT, "there is no system call %u; exit is %d", number,
                         LINUX_EXIT);
-    core->exited = true;
+    event->kind = NPU_EVENT_EXIT;
+    core->stopped = core->exited = true;
     core->exit_status = (int)(source(core, event, 1) & 0xff);
     return NPU_OK;
 }
@@ -144,8 +149,12 @@ static npu_status issue(npu_core *core, npu_datapath_op *operation, npu_event *e
                              .rs4 = source(core, event, 3)};
     NPU_TRY(npu_core_descriptor(core, source(core, event, 0), &operands, err));
     NPU_TRY(operation(core->datapath, &operands, event, err));
-    bool dma = event->kind == NPU_EVENT_DMA_LOAD || event->kind == NPU_EVENT_DMA_STORE;
-    return dma ? check_region(core, event->dma.region, err) : NPU_OK;
+    bool store = event->kind == NPU_EVENT_DMA_STORE;
+    if (!store && event->kind != NPU_EVENT_DMA_LOAD)
+        return NPU_OK;
+    if (core->sharing)
+        NPU_TRY(npu_sharing_transfer(core->sharing, core->number, &event->dma, store, err));
+    return check_region(core, event->dma.region, err);
 }
 
 static npu_status wait_for(npu_core *core, npu_event_kind kind, uint32_t value, npu_event *event)
@@ -174,7 +183,7 @@ static npu_status execute_array(npu_core *core, const npu_insn *insn, npu_event 
     case NPU_OP_WAIT_LOAD: return wait_for(core, NPU_EVENT_WAIT_LOAD, imm, event);
     case NPU_OP_WAIT_STORE: return wait_for(core, NPU_EVENT_WAIT_STORE, imm, event);
     case NPU_OP_WAIT_ARRAY: return wait_for(core, NPU_EVENT_WAIT_ARRAY, 0, event);
-    case NPU_OP_BARRIER: return wait_for(core, NPU_EVENT_BARRIER, 0, event);
+    case NPU_OP_BARRIER: core->stopped = true; return wait_for(core, NPU_EVENT_BARRIER, 0, event);
     case NPU_OP_TILE: npu_datapath_tile(core->datapath, a, source(core, event, 1)); return NPU_OK;
     case NPU_OP_QZERO: core->lanes.quantize_zero = (int32_t)a; return NPU_OK;
     case NPU_OP_REGION:
@@ -266,7 +275,7 @@ npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size
 {
     npu_status status = NPU_OK;
     size_t done = 0;
-    while (done < capacity && !core->exited) {
+    while (done < capacity && !core->stopped) {
         status = step(core, &events[done], err);
         if (status != NPU_OK)
             break;

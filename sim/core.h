@@ -4,6 +4,7 @@
 
 #include "isa/table.h"
 #include "mem/external.h"
+#include "mem/sharing.h"
 #include "sim/datapath.h"
 #include "sim/lanes.h"
 
@@ -27,18 +28,21 @@ typedef struct {
     bool reserved; /* by lr.w */
     uint32_t reservation;
     uint32_t region, region_count;
+    uint8_t number;
+    bool stopped; /* at a barrier, or for good */
     bool exited;
     int exit_status;
     bool timing_only;
 
     npu_external *external;
+    npu_sharing *sharing; /* NULL if hazards between cores are not looked for */
     const npu_piece *recent_code, *recent_data; /* NULL at first */
     npu_datapath *datapath;
     npu_lanes lanes;
     npu_decoded decoded[NPU_DECODED_SLOTS];
 } npu_core;
 
-/* Executes instructions until `capacity` events are written, the program exits, or one fails. */
+/* Executes instructions until `capacity` events are written, the core stops, or one fails. */
 npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size_t *count,
                         npu_error *err);
 

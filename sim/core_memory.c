@@ -53,6 +53,7 @@ npu_status npu_core_fetch(npu_core *core, uint32_t pc, npu_decoded *decoded, npu
     if (!npu_insn_decode(&decoded->insn, words, npu_piece_holds(piece, pc, 8) ? 2 : 1))
         return npu_fail(err, NPU_ERR_FAULT, "0x%08x is not an instruction", words[0]);
     write_event_head(decoded);
+    decoded->event_head[offsetof(npu_event, core)] = core->number;
     decoded->tag = pc + 1;
     return NPU_OK;
 }
@@ -91,6 +92,8 @@ static npu_status reach_external(npu_core *core, uint32_t address, uint32_t size
         NPU_TRY(npu_datapath_external_access(core->datapath, address, size, write, err));
     else if (write)
         return npu_fail(err, NPU_ERR_FAULT, "0x%08x is read-only", address);
+    if (core->sharing && piece->flags & NPU_PIECE_WRITABLE)
+        NPU_TRY(npu_sharing_access(core->sharing, core->number, address, size, write, err));
     if (!write && npu_piece_known(piece, address) < size)
         return fail_skipped(address, err);
     *bytes = npu_piece_at(piece, address);

@@ -11,12 +11,12 @@ enum {
     BATCH = 256,
 };
 
-_Static_assert(NPU_EVENT_LANE_INT == 7 && NPU_EVENT_DMA_LOAD == 18 && NPU_EVENT_REGION == 25,
+_Static_assert(NPU_EVENT_LANE_INT == 7 && NPU_EVENT_DMA_LOAD == 18 && NPU_EVENT_EXIT == 26,
                "traces store these numbers, so new kinds go at the end");
 
 static bool has_operands(unsigned kind)
 {
-    return kind > NPU_EVENT_JUMP;
+    return kind > NPU_EVENT_JUMP && kind != NPU_EVENT_EXIT;
 }
 
 static bool has_work(unsigned kind)
@@ -82,15 +82,21 @@ static void put_event(npu_writer *writer, npu_event_history *history, const npu_
     }
 }
 
-npu_status npu_events_encode(npu_writer *writer, npu_event_history *history,
-                             const npu_event *events, size_t count, npu_error *err)
+npu_status npu_events_encode(npu_event_encoder *encoder, const npu_event *events, size_t count,
+                             npu_error *err)
 {
     for (const npu_event *event = events; event < events + count; event++) {
         if (event->kind >= NPU_EVENT_KINDS || !npu_event_registers_exist(event))
             return npu_fail(err, NPU_ERR_INVALID, "an event's kind or register does not exist");
-        put_event(writer, history, event);
+        put_event(&encoder->bytes, &encoder->history, event);
     }
-    return writer->failed ? npu_fail_memory(err) : NPU_OK;
+    return encoder->bytes.failed ? npu_fail_memory(err) : NPU_OK;
+}
+
+void npu_event_encoder_free(npu_event_encoder *encoder)
+{
+    npu_writer_free(&encoder->bytes);
+    encoder->history = (npu_event_history){0};
 }
 
 static uint32_t get_word(npu_reader *reader)
@@ -147,17 +153,19 @@ static bool get_event(npu_reader *reader, npu_event_history *history, npu_event 
     return !reader->failed;
 }
 
-npu_status npu_events_decode(const void *bytes, size_t size, npu_event_sink sink, npu_error *err)
+void npu_event_decoder_init(npu_event_decoder *decoder, const void *bytes, size_t size, size_t core)
 {
-    npu_reader reader = npu_reader_of(bytes, size);
-    npu_event_history history = {0};
+    *decoder = (npu_event_decoder){.reader = npu_reader_of(bytes, size)};
+    for (int kind = 0; kind < NPU_EVENT_KINDS; kind++)
+        decoder->history.latest[kind].core = (uint8_t)core;
+}
+
+npu_status npu_events_decode(npu_event_decoder *decoder, npu_event_sink sink, npu_error *err)
+{
     npu_event batch[BATCH];
-    while (reader.left) {
-        size_t count = 0;
-        for (; count < BATCH && reader.left; count++)
-            if (!get_event(&reader, &history, &batch[count]))
-                return npu_fail(err, NPU_ERR_INVALID, "an event is malformed");
-        NPU_TRY(sink.consume(sink.user, batch, count, err));
-    }
-    return NPU_OK;
+    size_t count = 0;
+    for (; count < BATCH && decoder->reader.left; count++)
+        if (!get_event(&decoder->reader, &decoder->history, &batch[count]))
+            return npu_fail(err, NPU_ERR_INVALID, "an event is malformed");
+    return count ? sink.consume(sink.user, batch, count, err) : NPU_OK;
 }

@@ -11,11 +11,29 @@ typedef struct {
     npu_event latest[NPU_EVENT_KINDS];
 } npu_event_history;
 
-/* Refuses an event whose kind or registers do not exist. */
-npu_status npu_events_encode(npu_writer *writer, npu_event_history *history,
-                             const npu_event *events, size_t count, npu_error *err);
+/* A run of one core's events. A zeroed one is empty and ready for use. */
+typedef struct {
+    npu_writer bytes;
+    npu_event_history history;
+} npu_event_encoder;
 
-/* Passes a whole run of events to the sink. */
-npu_status npu_events_decode(const void *bytes, size_t size, npu_event_sink sink, npu_error *err);
+/* Refuses an event whose kind or registers do not exist. */
+npu_status npu_events_encode(npu_event_encoder *encoder, const npu_event *events, size_t count,
+                             npu_error *err);
+
+/* Leaves it empty and usable. */
+void npu_event_encoder_free(npu_event_encoder *encoder);
+
+/* It has given all its events once the reader has nothing left. */
+typedef struct {
+    npu_reader reader;
+    npu_event_history history;
+} npu_event_decoder;
+
+void npu_event_decoder_init(npu_event_decoder *decoder, const void *bytes, size_t size,
+                            size_t core);
+
+/* Passes the next batch of events, if there are any, to the sink. */
+npu_status npu_events_decode(npu_event_decoder *decoder, npu_event_sink sink, npu_error *err);
 
 #endif

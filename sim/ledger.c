@@ -4,24 +4,22 @@
 
 #include "base/math.h"
 
-bool npu_ledger_init(npu_ledger *ledger, size_t region_count, bool timeline)
+bool npu_ledger_init(npu_ledger *ledger, size_t region_count, npu_bins *bins)
 {
-    *ledger = (npu_ledger){.region_count = region_count};
+    *ledger = (npu_ledger){.region_count = region_count, .bins = bins};
     ledger->current = ledger->regions = calloc(region_count, sizeof *ledger->regions);
-    if (!ledger->regions || !timeline)
+    if (!ledger->regions || !bins)
         return ledger->regions != NULL;
     for (int unit = 0; unit < NPU_UNITS; unit++)
         if (!npu_spans_init(&ledger->spans[unit], (npu_unit)unit, region_count))
             return false;
-    ledger->bins = calloc(1, sizeof *ledger->bins);
-    return ledger->bins != NULL;
+    return true;
 }
 
 void npu_ledger_free(npu_ledger *ledger)
 {
     for (int unit = 0; unit < NPU_UNITS; unit++)
         npu_spans_free(&ledger->spans[unit]);
-    free(ledger->bins);
     free(ledger->regions);
 }
 
@@ -56,13 +54,12 @@ void npu_book_flow(npu_ledger *ledger, int64_t start, int64_t end, const npu_wor
 
 void npu_book_dma(npu_ledger *ledger, const npu_dma_entry *entry)
 {
-    uint32_t region = entry->region ? entry->region : ledger->region;
     npu_counter counter = entry->store ? NPU_COUNT_EXT_WR_BYTES : NPU_COUNT_EXT_RD_BYTES;
-    ledger->regions[region].activity.count[counter] += entry->bytes;
+    ledger->regions[entry->region].activity.count[counter] += entry->bytes;
     if (!ledger->bins || !entry->bytes)
         return;
     npu_unit unit = entry->store ? NPU_UNIT_DMA_STORE : NPU_UNIT_DMA_LOAD;
-    npu_spans_add(&ledger->spans[unit], entry->start, entry->end, region);
+    npu_spans_add(&ledger->spans[unit], entry->start, entry->end, entry->region);
     npu_activity activity = {0};
     activity.count[counter] = entry->bytes;
     npu_bins_spread(ledger->bins, entry->first_data, entry->end, &activity);
@@ -78,23 +75,25 @@ void npu_ledger_enter(npu_ledger *ledger, uint32_t region)
     ledger->current = &ledger->regions[region];
 }
 
-static void *copy(npu_arena *arena, const void *items, size_t count, size_t size)
+static void append_spans(npu_profile *profile, const npu_span_list *list, size_t core)
 {
-    void *to = npu_arena_alloc(arena, count, size);
-    return to ? memcpy(to, items, count * size) : NULL;
+    for (size_t i = 0; i < list->count; i++) {
+        npu_span *span = &profile->spans[profile->span_count++];
+        *span = list->items[i];
+        span->core = (uint8_t)core;
+    }
 }
 
-static bool copy_spans(const npu_ledger *ledger, npu_profile *profile, npu_arena *arena)
+static bool copy_spans(npu_ledger *const *ledgers, npu_profile *profile, npu_arena *arena)
 {
     size_t count = 0;
-    for (int unit = 0; unit < NPU_UNITS; unit++)
-        count += ledger->spans[unit].count;
+    for (size_t core = 0; core < profile->core_count; core++)
+        for (int unit = 0; unit < NPU_UNITS; unit++)
+            count += ledgers[core]->spans[unit].count;
     profile->spans = npu_arena_alloc(arena, count, sizeof *profile->spans);
-    for (int unit = 0; profile->spans && unit < NPU_UNITS; unit++) {
-        const npu_span_list *list = &ledger->spans[unit];
-        memcpy(profile->spans + profile->span_count, list->items, list->count * sizeof(npu_span));
-        profile->span_count += list->count;
-    }
+    for (size_t core = 0; profile->spans && core < profile->core_count; core++)
+        for (int unit = 0; unit < NPU_UNITS; unit++)
+            append_spans(profile, &ledgers[core]->spans[unit], core);
     return profile->spans != NULL;
 }
 
@@ -104,19 +103,33 @@ static bool copy_bins(npu_bins *bins, npu_profile *profile, npu_arena *arena)
     int64_t width = (int64_t)1 << bins->width_bits;
     profile->bin_cycles = (uint64_t)width;
     profile->bin_count = (size_t)npu_ceil_div((int64_t)profile->cycles, width);
-    profile->bins = copy(arena, bins->bin, profile->bin_count, sizeof *profile->bins);
+    profile->bins = npu_arena_alloc(arena, profile->bin_count, sizeof *profile->bins);
+    if (profile->bins)
+        memcpy(profile->bins, bins->bin, profile->bin_count * sizeof *profile->bins);
     return profile->bins != NULL;
 }
 
-bool npu_ledger_close(npu_ledger *ledger, npu_profile *profile, npu_arena *arena)
+bool npu_ledgers_close(npu_ledger *const *ledgers, size_t count, npu_profile *profile,
+                       npu_arena *arena)
 {
-    npu_ledger_enter(ledger, ledger->region);
+    int64_t cycles = 0;
+    for (size_t core = 0; core < count; core++)
+        cycles = npu_max(cycles, ledgers[core]->charged);
+    size_t region_count = ledgers[0]->region_count;
     *profile = (npu_profile){
-        .cycles = (uint64_t)ledger->charged,
-        .core_count = 1,
-        .region_count = ledger->region_count,
-        .regions = copy(arena, ledger->regions, ledger->region_count, sizeof *ledger->regions)};
-    if (!profile->regions || !ledger->bins)
-        return profile->regions != NULL;
-    return copy_spans(ledger, profile, arena) && copy_bins(ledger->bins, profile, arena);
+        .cycles = (uint64_t)cycles,
+        .core_count = count,
+        .region_count = region_count,
+        .regions = npu_arena_alloc(arena, count * region_count, sizeof *profile->regions)};
+    if (!profile->regions)
+        return false;
+    for (size_t core = 0; core < count; core++) {
+        npu_ledger *ledger = ledgers[core];
+        npu_charge(ledger, cycles, NPU_CAUSE_SYNC);
+        npu_ledger_enter(ledger, ledger->region);
+        memcpy(profile->regions + core * region_count, ledger->regions,
+               region_count * sizeof *ledger->regions);
+    }
+    npu_bins *bins = ledgers[0]->bins;
+    return !bins || (copy_spans(ledgers, profile, arena) && copy_bins(bins, profile, arena));
 }

@@ -18,8 +18,8 @@ typedef struct {
     npu_span_list spans[NPU_UNITS];
 } npu_ledger;
 
-/* False if the host has no room; it must be freed even then. */
-bool npu_ledger_init(npu_ledger *ledger, size_t region_count, bool timeline);
+/* All cores share `bins`. False if the host has no room; it must be freed even then. */
+bool npu_ledger_init(npu_ledger *ledger, size_t region_count, npu_bins *bins);
 void npu_ledger_free(npu_ledger *ledger);
 
 /* Gives `cause` those cycles before `end` that have none yet. The array's cycles are charged as its
@@ -47,7 +47,7 @@ void npu_book_flow(npu_ledger *ledger, int64_t start, int64_t end, const npu_wor
 
 typedef struct {
     bool store;
-    uint32_t region; /* 0 for the current one */
+    uint32_t region;
     uint64_t bytes;
     int64_t start; /* when it became the oldest of its queue */
     int64_t first_data, end;
@@ -58,7 +58,9 @@ void npu_book_dma(npu_ledger *ledger, const npu_dma_entry *entry);
 /* The cycles not yet charged are this region's. */
 void npu_ledger_enter(npu_ledger *ledger, uint32_t region);
 
-/* The run is the cycles charged. False if the host has no room. */
-bool npu_ledger_close(npu_ledger *ledger, npu_profile *profile, npu_arena *arena);
+/* Takes each core's ledger. The run is the most cycles that any has charged, and the others idle
+ * until then. False if the host has no room. */
+bool npu_ledgers_close(npu_ledger *const *ledgers, size_t count, npu_profile *profile,
+                       npu_arena *arena);
 
 #endif

@@ -28,12 +28,16 @@ check_PROGRAMS += tests/unit/lanes_test
 tests_unit_lanes_test_SOURCES = tests/unit/lanes_test.c $(GUEST_SUPPORT)
 check_PROGRAMS += tests/unit/machine_test
 tests_unit_machine_test_SOURCES = tests/unit/machine_test.c $(GUEST_SUPPORT)
+check_PROGRAMS += tests/unit/multicore_test
+tests_unit_multicore_test_SOURCES = tests/unit/multicore_test.c $(GUEST_SUPPORT)
 check_PROGRAMS += tests/unit/riscv_oracle_test
 tests_unit_riscv_oracle_test_SOURCES = tests/unit/riscv_oracle_test.c $(GUEST_SUPPORT)
 libnpu_la_SOURCES += sim/datapath.h
 libnpu_la_SOURCES += sim/host.c sim/host.h
 
 libnpu_la_SOURCES += sim/timing.c sim/timing.h
+libnpu_la_SOURCES += sim/core_timing.c sim/core_timing.h
+libnpu_la_SOURCES += sim/turns.c sim/turns.h
 libnpu_la_SOURCES += sim/activity.h
 libnpu_la_SOURCES += sim/bins.c sim/bins.h
 libnpu_la_SOURCES += sim/ledger.c sim/ledger.h
@@ -48,7 +52,9 @@ EVENT_SUPPORT = tests/unit/event_support.c tests/unit/event_support.h tests/unit
 check_PROGRAMS += tests/unit/timing_test
 tests_unit_timing_test_SOURCES = tests/unit/timing_test.c $(EVENT_SUPPORT)
 check_PROGRAMS += tests/unit/timing_property_test
-tests_unit_timing_property_test_SOURCES = tests/unit/timing_property_test.c $(EVENT_SUPPORT) \
+tests_unit_timing_property_test_SOURCES = tests/unit/timing_property_test.c $(EVENT_SUPPORT)
+check_PROGRAMS += tests/unit/timing_naive_test
+tests_unit_timing_naive_test_SOURCES = tests/unit/timing_naive_test.c $(EVENT_SUPPORT) \
 	tests/unit/naive_timing.c tests/unit/naive_timing.h
 check_PROGRAMS += tests/unit/trace_test
 tests_unit_trace_test_SOURCES = tests/unit/trace_test.c $(EVENT_SUPPORT)

@@ -5,6 +5,7 @@
 
 #include "isa/disassemble.h"
 #include "sim/core.h"
+#include "sim/turns.h"
 
 /* Few enough events that the sink finds them in the host's first cache. */
 enum { BATCH_EVENTS = 256 };
@@ -13,8 +14,10 @@ struct npu_machine {
     const npu_program *program;
     npu_machine_options options;
     npu_external external;
-    npu_core core;
+    npu_sharing *sharing;
     npu_event events[BATCH_EVENTS];
+    size_t core_count;
+    npu_core cores[];
 };
 
 static bool reach_for_dma(void *user, uint64_t address, uint64_t size, bool write, uint8_t **bytes)
@@ -53,17 +56,32 @@ static npu_status load_program(npu_machine *machine, npu_error *err)
     return NPU_OK;
 }
 
-static npu_status start_core(npu_machine *machine, const npu_structure *structure, npu_error *err)
+static npu_status start_core(npu_machine *machine, size_t number, const npu_structure *structure,
+                             npu_error *err)
 {
-    npu_core *core = &machine->core;
+    npu_core *core = &machine->cores[number];
     size_t region_count = machine->program->info.region_count;
     core->pc = machine->program->entry;
     core->region_count = region_count ? (uint32_t)region_count : 1;
     core->timing_only = machine->options.timing_only;
+    core->number = (uint8_t)number;
     core->external = &machine->external;
+    core->sharing = machine->sharing;
     npu_external_port port = {.reach = reach_for_dma, .user = machine};
     NPU_TRY(npu_datapath_create(&core->datapath, structure, &machine->options, port, err));
     return npu_lanes_init(&core->lanes, structure, &machine->options, core->datapath, err);
+}
+
+static npu_status start_cores(npu_machine *machine, const npu_structure *structure, npu_error *err)
+{
+    if (machine->core_count > 1 && !machine->options.timing_only) {
+        machine->sharing = npu_sharing_create(&machine->external);
+        if (!machine->sharing)
+            return npu_fail_memory(err);
+    }
+    for (size_t i = 0; i < machine->core_count; i++)
+        NPU_TRY(start_core(machine, i, structure, err));
+    return NPU_OK;
 }
 
 npu_status npu_machine_create(npu_machine **out, const npu_program *program,
@@ -71,14 +89,16 @@ npu_status npu_machine_create(npu_machine **out, const npu_program *program,
                               npu_error *err)
 {
     *out = NULL;
-    npu_machine *machine = calloc(1, sizeof *machine);
+    size_t core_count = (size_t)structure->num_cores;
+    npu_machine *machine = calloc(1, sizeof *machine + core_count * sizeof *machine->cores);
     if (!machine)
         return npu_fail_memory(err);
+    machine->core_count = core_count;
     machine->program = program;
     machine->options = *options;
     npu_status status = load_program(machine, err);
     if (status == NPU_OK)
-        status = start_core(machine, structure, err);
+        status = start_cores(machine, structure, err);
     if (status == NPU_OK)
         *out = machine;
     else
@@ -90,9 +110,11 @@ void npu_machine_free(npu_machine *machine)
 {
     if (!machine)
         return;
-    npu_lanes_release(&machine->core.lanes);
-    if (machine->core.datapath)
-        npu_datapath_free(machine->core.datapath);
+    for (npu_core *core = machine->cores; core < machine->cores + machine->core_count; core++) {
+        npu_lanes_release(&core->lanes);
+        npu_datapath_free(core->datapath);
+    }
+    npu_sharing_free(machine->sharing);
     npu_external_release(&machine->external);
     free(machine);
 }
@@ -105,40 +127,74 @@ void *npu_machine_memory(npu_machine *machine, uint64_t address, uint64_t size)
 
 int npu_machine_exit_status(const npu_machine *machine)
 {
-    return machine->core.exit_status;
+    for (size_t i = 0; i < machine->core_count; i++)
+        if (machine->cores[i].exit_status)
+            return machine->cores[i].exit_status;
+    return 0;
 }
 
-/* Puts the address, instruction and region before the recorded message. */
-static npu_status locate_failure(npu_machine *machine, npu_error *err)
+/* Puts the core, address, instruction and region before the recorded message. */
+static npu_status locate_failure(const npu_machine *machine, npu_core *core, npu_error *err)
 {
-    npu_core *core = &machine->core;
     const npu_program_info *info = &machine->program->info;
     const char *region = info->region_count ? info->regions[core->region].name : "default";
     npu_decoded decoded;
     npu_error ignored;
     if (npu_core_fetch(core, core->pc, &decoded, &ignored) != NPU_OK)
-        return npu_error_context(err, "at 0x%08x in region '%s'", core->pc, region);
-    return npu_error_context(err, "at 0x%08x (%s) in region '%s'", core->pc,
-                             npu_disassemble(&decoded.insn).text, region);
+        npu_error_context(err, "at 0x%08x in region '%s'", core->pc, region);
+    else
+        npu_error_context(err, "at 0x%08x (%s) in region '%s'", core->pc,
+                          npu_disassemble(&decoded.insn).text, region);
+    return machine->core_count > 1 ? npu_error_context(err, "core %u", core->number) : err->status;
+}
+
+static npu_status run_batch(void *user, size_t number, npu_event_sink sink, bool *stopped,
+                            npu_error *err)
+{
+    npu_machine *machine = user;
+    npu_core *core = &machine->cores[number];
+    uint64_t limit = machine->options.max_instructions;
+    uint64_t allowed = limit ? limit - core->retired : UINT64_MAX;
+    if (allowed == 0) {
+        npu_fail(err, NPU_ERR_FAULT, "still running after %" PRIu64 " instructions", limit);
+        return locate_failure(machine, core, err);
+    }
+    size_t count = 0;
+    npu_status status = npu_core_run(core, machine->events,
+                                     allowed < BATCH_EVENTS ? allowed : BATCH_EVENTS, &count, err);
+    if (status != NPU_OK)
+        locate_failure(machine, core, err);
+    *stopped = core->stopped;
+    if (count)
+        NPU_TRY(sink.consume(sink.user, machine->events, count, err));
+    return status;
+}
+
+/* Once all cores have stopped, either all have exited or all are at a barrier. */
+static npu_status check_deadlock(npu_machine *machine, npu_error *err)
+{
+    npu_core *first = machine->cores;
+    for (npu_core *other = first + 1; other < first + machine->core_count; other++) {
+        if (other->exited == first->exited)
+            continue;
+        npu_core *waiting = first->exited ? other : first;
+        waiting->pc -= 4;
+        npu_fail(err, NPU_ERR_FAULT, "deadlock: core %u has exited, and cannot reach this barrier",
+                 first->exited ? first->number : other->number);
+        return locate_failure(machine, waiting, err);
+    }
+    return NPU_OK;
 }
 
 npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error *err)
 {
-    npu_core *core = &machine->core;
-    uint64_t limit = machine->options.max_instructions;
-    while (!core->exited) {
-        uint64_t allowed = limit ? limit - core->retired : UINT64_MAX;
-        if (allowed == 0) {
-            npu_fail(err, NPU_ERR_FAULT, "still running after %" PRIu64 " instructions", limit);
-            return locate_failure(machine, err);
-        }
-        size_t count = 0;
-        npu_status status = npu_core_run(
-            core, machine->events, allowed < BATCH_EVENTS ? allowed : BATCH_EVENTS, &count, err);
-        if (count)
-            NPU_TRY(sink.consume(sink.user, machine->events, count, err));
-        if (status != NPU_OK)
-            return locate_failure(machine, err);
+    while (!machine->cores[0].exited) {
+        for (size_t i = 0; i < machine->core_count; i++)
+            machine->cores[i].stopped = false;
+        NPU_TRY(npu_take_turns(run_batch, machine, machine->core_count, sink, err));
+        NPU_TRY(check_deadlock(machine, err));
+        if (machine->sharing)
+            npu_sharing_barrier(machine->sharing);
     }
     return NPU_OK;
 }

@@ -12,7 +12,7 @@ typedef enum { NPU_HOST_BEST, NPU_HOST_PORTABLE, NPU_HOST_AVX2, NPU_HOST_AVX512 
 typedef struct {
     bool timing_only; /* execute the control core, and skip the data of the array and transfers */
     npu_host_kernels host_kernels;
-    uint64_t max_instructions; /* fault after this many; 0 for no limit */
+    uint64_t max_instructions; /* a core faults after this many; 0 for no limit */
 } npu_machine_options;
 
 /* The program must outlive the machine. */
@@ -24,10 +24,11 @@ void npu_machine_free(npu_machine *machine);
 /* The host's view of writable external memory, for inputs and outputs. NULL if any of it is not. */
 void *npu_machine_memory(npu_machine *machine, uint64_t address, uint64_t size);
 
-/* Runs until the program exits. NPU_ERR_FAULT names the address, instruction and region. */
+/* Runs every core from the program's entry until all exit. NPU_ERR_FAULT names the core, address,
+ * instruction and region. */
 npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error *err);
 
-/* What the program passed to `exit`, from 0 to 255. */
+/* What the program passed to `exit`, from 0 to 255: of several cores, the first that is not 0. */
 int npu_machine_exit_status(const npu_machine *machine);
 
 #endif

@@ -1,13 +1,13 @@
-/* One core's events kept in memory, a few bytes each, to be timed under many kinds of hardware. */
+/* All cores' events kept in memory, a few bytes each, to be timed under many kinds of hardware. */
 #ifndef NPU_SIM_RECORDING_H
 #define NPU_SIM_RECORDING_H
 
+#include "base/hw.h"
 #include "sim/event_codec.h"
 
 /* A zeroed recording is empty and ready for use. */
 typedef struct {
-    npu_writer bytes;
-    npu_event_history history;
+    npu_event_encoder cores[NPU_MAX_CORES];
 } npu_recording;
 
 /* Leaves it empty and usable. */

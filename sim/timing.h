@@ -13,6 +13,7 @@ npu_status npu_timing_create(npu_timing **out, const npu_hw *hw, size_t region_c
                              npu_error *err);
 void npu_timing_free(npu_timing *timing);
 
+/* For all cores. The order in which their events arrive changes no cycle. */
 npu_event_sink npu_timing_sink(npu_timing *timing);
 
 /* Lets all work end. The profile's arrays belong to `arena`. */

@@ -13,8 +13,8 @@ typedef struct npu_trace_writer npu_trace_writer;
 /* Nothing appears at `path` until the commit. Messages name it. */
 npu_status npu_trace_writer_create(npu_trace_writer **out, const char *path,
                                    const npu_program_info *info, npu_error *err);
-/* `core` is below the num_cores of the info's hardware. */
-npu_event_sink npu_trace_writer_sink(npu_trace_writer *writer, size_t core);
+/* For the cores of the info's hardware. */
+npu_event_sink npu_trace_writer_sink(npu_trace_writer *writer);
 /* Ends the trace and puts the file in place. Only freeing may follow. */
 npu_status npu_trace_writer_commit(npu_trace_writer *writer, npu_error *err);
 /* Discards a trace that was not committed. Accepts NULL. */
@@ -37,8 +37,7 @@ npu_status npu_trace_open(npu_trace *trace, const void *bytes, size_t size, npu_
 /* Names the first parameter of `hw` that would need the program compiled again. */
 npu_status npu_trace_check_hw(const npu_trace *trace, const npu_hw *hw, npu_error *err);
 
-/* Streams one core's events in about 1MB of memory. Many threads may replay one trace at once. */
-npu_status npu_trace_replay(const npu_trace *trace, size_t core, npu_event_sink sink,
-                            npu_error *err);
+/* Streams the events in about 1MB of memory a core. Many threads may replay one trace at once. */
+npu_status npu_trace_replay(const npu_trace *trace, npu_event_sink sink, npu_error *err);
 
 #endif

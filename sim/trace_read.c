@@ -9,6 +9,7 @@
 #include "base/program_info.h"
 #include "sim/event_codec.h"
 #include "sim/trace_format.h"
+#include "sim/turns.h"
 
 typedef struct {
     size_t offset; /* in the file */
@@ -145,27 +146,41 @@ npu_status npu_trace_check_hw(const npu_trace *trace, const npu_hw *hw, npu_erro
     return NPU_OK;
 }
 
-static npu_status replay_chunks(const npu_trace *trace, size_t core, void *contents,
-                                npu_event_sink sink, npu_error *err)
+/* One core's place in the trace. */
+typedef struct {
+    const npu_trace *trace;
+    npu_reader chunks;
+    void *contents; /* of the chunk that is being decoded */
+    npu_event_decoder decoder;
+} trace_cursor;
+
+static npu_status replay_batch(void *user, size_t core, npu_event_sink sink, bool *stopped,
+                               npu_error *err)
 {
-    npu_reader reader = first_chunk(trace);
-    while (reader.left) {
-        trace_chunk chunk = next_chunk(trace, &reader);
-        if (reader.failed || !holds_events(trace, &chunk) || chunk.core != core)
+    trace_cursor *cursor = (trace_cursor *)user + core;
+    while (!cursor->decoder.reader.left && cursor->chunks.left) {
+        trace_chunk chunk = next_chunk(cursor->trace, &cursor->chunks);
+        if (cursor->chunks.failed || !holds_events(cursor->trace, &chunk) || chunk.core != core)
             continue;
-        NPU_TRY(unpack(contents, &chunk, err));
-        NPU_TRY(npu_events_decode(contents, chunk.size, sink, err));
+        NPU_TRY(unpack(cursor->contents, &chunk, err));
+        npu_event_decoder_init(&cursor->decoder, cursor->contents, chunk.size, core);
     }
-    return NPU_OK;
+    *stopped = !cursor->decoder.reader.left;
+    return npu_events_decode(&cursor->decoder, sink, err);
 }
 
-npu_status npu_trace_replay(const npu_trace *trace, size_t core, npu_event_sink sink,
-                            npu_error *err)
+npu_status npu_trace_replay(const npu_trace *trace, npu_event_sink sink, npu_error *err)
 {
-    void *contents = malloc(NPU_TRACE_MAX_EVENT_BYTES);
+    size_t cores = (size_t)trace->info.hw.structure.num_cores;
+    uint8_t *contents = malloc(cores * NPU_TRACE_MAX_EVENT_BYTES);
     if (!contents)
         return npu_fail_memory(err);
-    npu_status status = replay_chunks(trace, core, contents, sink, err);
+    trace_cursor cursors[NPU_MAX_CORES];
+    for (size_t core = 0; core < cores; core++)
+        cursors[core] = (trace_cursor){.trace = trace,
+                                       .chunks = first_chunk(trace),
+                                       .contents = contents + core * NPU_TRACE_MAX_EVENT_BYTES};
+    npu_status status = npu_take_turns(replay_batch, cursors, cores, sink, err);
     free(contents);
     return status;
 }

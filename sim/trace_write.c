@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/program_info.h"
-#include "sim/recording.h"
+#include "sim/event_codec.h"
 #include "sim/trace_format.h"
 
 enum {
@@ -15,16 +15,11 @@ enum {
     SLICE_EVENTS = 1024, /* so few that a chunk cannot overshoot the format's limit */
 };
 
-typedef struct {
-    npu_trace_writer *writer;
-    npu_recording pending;
-} core_stream;
-
 struct npu_trace_writer {
     npu_output output;
     ZSTD_CCtx *compressor;
     uint64_t checksum;
-    core_stream cores[NPU_MAX_CORES];
+    npu_event_encoder pending[NPU_MAX_CORES];
 };
 
 /* A full disk ends the run now, not after all of it has been simulated. */
@@ -87,8 +82,6 @@ static npu_status start(npu_trace_writer *writer, const char *path, const npu_pr
     if (!writer->compressor)
         return npu_fail_memory(err);
     writer->checksum = NPU_TRACE_VERSION;
-    for (size_t core = 0; core < NPU_MAX_CORES; core++)
-        writer->cores[core].writer = writer;
     NPU_TRY(npu_output_open(&writer->output, path, err));
     npu_writer header = {0};
     npu_put_bytes(&header, NPU_TRACE_MAGIC, NPU_TRACE_MAGIC_BYTES);
@@ -112,38 +105,37 @@ npu_status npu_trace_writer_create(npu_trace_writer **out, const char *path,
     return status;
 }
 
-static npu_status flush(core_stream *stream, npu_error *err)
+static npu_status flush(npu_trace_writer *writer, size_t core, npu_error *err)
 {
-    size_t core = (size_t)(stream - stream->writer->cores);
-    npu_status status =
-        write_chunk(stream->writer, NPU_CHUNK_EVENTS, core, &stream->pending.bytes, err);
-    npu_recording_free(&stream->pending);
+    npu_event_encoder *pending = &writer->pending[core];
+    npu_status status = write_chunk(writer, NPU_CHUNK_EVENTS, core, &pending->bytes, err);
+    npu_event_encoder_free(pending);
     return status;
 }
 
 static npu_status consume(void *user, const npu_event *events, size_t count, npu_error *err)
 {
-    core_stream *stream = user;
-    npu_event_sink pending = npu_recording_sink(&stream->pending);
+    npu_trace_writer *writer = user;
     for (size_t done = 0; done < count; done += SLICE_EVENTS) {
+        npu_event_encoder *pending = &writer->pending[events->core];
         size_t slice = count - done < SLICE_EVENTS ? count - done : SLICE_EVENTS;
-        NPU_TRY(pending.consume(pending.user, events + done, slice, err));
-        if (stream->pending.bytes.size >= CHUNK_BYTES)
-            NPU_TRY(flush(stream, err));
+        NPU_TRY(npu_events_encode(pending, events + done, slice, err));
+        if (pending->bytes.size >= CHUNK_BYTES)
+            NPU_TRY(flush(writer, events->core, err));
     }
     return NPU_OK;
 }
 
-npu_event_sink npu_trace_writer_sink(npu_trace_writer *writer, size_t core)
+npu_event_sink npu_trace_writer_sink(npu_trace_writer *writer)
 {
-    return (npu_event_sink){consume, &writer->cores[core]};
+    return (npu_event_sink){.consume = consume, .user = writer};
 }
 
 npu_status npu_trace_writer_commit(npu_trace_writer *writer, npu_error *err)
 {
     for (size_t core = 0; core < NPU_MAX_CORES; core++)
-        if (writer->cores[core].pending.bytes.size)
-            NPU_TRY(flush(&writer->cores[core], err));
+        if (writer->pending[core].bytes.size)
+            NPU_TRY(flush(writer, core, err));
     NPU_TRY(write_chunk(writer, NPU_CHUNK_END, 0, &(npu_writer){0}, err));
     return npu_output_commit(&writer->output, err);
 }
@@ -155,6 +147,6 @@ void npu_trace_writer_free(npu_trace_writer *writer)
     npu_output_abandon(&writer->output);
     ZSTD_freeCCtx(writer->compressor);
     for (size_t core = 0; core < NPU_MAX_CORES; core++)
-        npu_recording_free(&writer->cores[core].pending);
+        npu_event_encoder_free(&writer->pending[core]);
     free(writer);
 }

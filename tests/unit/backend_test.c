@@ -92,7 +92,8 @@ static void run_trial(npu_scope *scope, void *user)
         data[index] = npu_copy(scope, random_graph_input(scope, buffer, i), bytes, 1);
         memcpy(port_memory(machine, &program->inputs[i]), data[index], bytes);
     }
-    npu_check(scope, npu_machine_run(machine, (npu_event_sink){ignore_events, NULL}, scope->err));
+    npu_check(scope,
+              npu_machine_run(machine, (npu_event_sink){.consume = ignore_events}, scope->err));
     npu_ir_interpret(scope, graph, data);
     for (size_t i = 0; i < graph->outputs.count; i++)
         compare(scope, &program->outputs[i], port_memory(machine, &program->outputs[i]),

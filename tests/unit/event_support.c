@@ -67,7 +67,7 @@ void random_events(npu_event *events, size_t count, uint64_t *seed)
     uint8_t mix[32] = {0};
     uint32_t kinds = 1 + random_below(seed, NPU_COUNT(mix));
     for (size_t i = 0; i < kinds; i++)
-        mix[i] = (uint8_t)random_below(seed, NPU_EVENT_KINDS);
+        mix[i] = (uint8_t)random_below(seed, NPU_EVENT_EXIT);
     uint32_t pc = 0x10000;
     for (size_t i = 0; i < count; i++) {
         pc += random_below(seed, 8) ? 4 * random_below(seed, 5) : random_below(seed, UINT32_MAX);
@@ -83,6 +83,7 @@ npu_hw random_hw(uint64_t *seed)
     hw.ext_wr_gbps = 20 + random_size(seed, 13) / 10.0;
     hw.ext_latency_ns = random_size(seed, 10) / 10.0;
     hw.ext_requests_in_flight = 1 + random_size(seed, 8);
+    hw.ext_requests_per_turn = 1 + random_size(seed, 6);
     for (size_t i = 0; i < npu_hw_parameter_count; i++) {
         const npu_hw_parameter *parameter = &npu_hw_parameters[i];
         npu_error err;

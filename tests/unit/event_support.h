@@ -6,6 +6,13 @@
 
 enum { TEST_REGIONS = 4 };
 
+/* Cheaper than ck_assert, which reports every success to its parent process. */
+#define REQUIRE(seed, condition)                                                                   \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            ck_abort_msg("seed %d: %s", seed, #condition);                                         \
+    } while (0)
+
 /* In [0, limit). */
 uint32_t random_below(uint64_t *seed, uint32_t limit);
 

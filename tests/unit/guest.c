@@ -83,7 +83,8 @@ npu_status guest_run(guest *g)
     g->event_count = 0;
     NPU_TRY(npu_machine_create(&g->machine, guest_program(g), &g->program.info.hw.structure,
                                &g->options, &g->err));
-    return npu_machine_run(g->machine, (npu_event_sink){keep_events, g}, &g->err);
+    return npu_machine_run(g->machine, (npu_event_sink){.consume = keep_events, .user = g},
+                           &g->err);
 }
 
 const uint32_t *guest_results(guest *g)

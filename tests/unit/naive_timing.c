@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-enum { TICKS = 65536, MAX_IN_FLIGHT = 65536 };
+enum { TICKS = 65536, MAX_IN_FLIGHT = 4096 };
 
 /* An array instruction or a flow. */
 typedef struct {
@@ -14,24 +14,34 @@ typedef struct {
     int writes;
 } job;
 
+/* A core's loads, or its stores. */
 typedef struct {
-    int64_t period, latency_ticks, limit;
-    int64_t free_tick;
     int64_t asked, sent, done; /* requests */
     int64_t done_tick[MAX_IN_FLIGHT];
     int64_t asked_after[64]; /* each incomplete transfer */
     int incomplete;
+    int64_t last_served;
+} dma_queue;
+
+typedef struct {
+    int64_t period, latency_ticks, limit, turn;
+    int64_t free_tick;
+    dma_queue *queues[2 * NPU_MAX_CORES];
+    int queue_count;
+    dma_queue *holder; /* NULL between turns */
+    int64_t sent_this_turn;
 } channel;
 
 typedef struct {
     const npu_latencies *latencies;
-    int64_t cycle, fetch_left;
+    const npu_event *next, *end;
+    int64_t fetch_left;
     int64_t pending[64]; /* cycles until each register is ready */
     job array;
     job flows[16];
     int flow_count;
     int64_t tickets, serving;
-    channel loads, stores;
+    dma_queue loads, stores;
     uint32_t region;
 } machine;
 
@@ -47,6 +57,9 @@ static void set_up_channel(channel *c, const npu_hw *hw, double gbps)
     c->latency_ticks =
         TICKS * divide_up(hz * (__int128)round(hw->ext_latency_ns * 1000), (__int128)1e12);
     c->limit = hw->ext_requests_in_flight;
+    c->turn = hw->ext_requests_per_turn;
+    if (c->limit > MAX_IN_FLIGHT)
+        abort();
 }
 
 static int64_t count_requests(npu_dma_extent dma)
@@ -67,32 +80,68 @@ static int64_t count_requests(npu_dma_extent dma)
     return requests;
 }
 
-static void land_requests(channel *c, int64_t tick)
+static void land_requests(dma_queue *q, int64_t tick)
 {
-    while (c->done < c->sent && c->done_tick[c->done % MAX_IN_FLIGHT] <= tick)
-        c->done++;
+    while (q->done < q->sent && q->done_tick[q->done % MAX_IN_FLIGHT] <= tick)
+        q->done++;
+}
+
+static bool can_send(const channel *c, dma_queue *q, int64_t tick)
+{
+    land_requests(q, tick);
+    return q->sent < q->asked && q->sent - q->done < c->limit;
+}
+
+static void choose_holder(channel *c, int64_t tick)
+{
+    if (c->holder && c->sent_this_turn < c->turn && can_send(c, c->holder, tick))
+        return;
+    c->holder = NULL;
+    c->sent_this_turn = 0;
+    for (int i = 0; i < c->queue_count; i++) {
+        dma_queue *q = c->queues[i];
+        if (can_send(c, q, tick) && (!c->holder || q->last_served < c->holder->last_served))
+            c->holder = q;
+    }
+}
+
+static int64_t next_landing(const channel *c)
+{
+    int64_t tick = INT64_MAX;
+    for (int i = 0; i < c->queue_count; i++) {
+        const dma_queue *q = c->queues[i];
+        if (q->done < q->sent && q->done_tick[q->done % MAX_IN_FLIGHT] < tick)
+            tick = q->done_tick[q->done % MAX_IN_FLIGHT];
+    }
+    return tick;
+}
+
+static void complete_transfers(dma_queue *q, int64_t tick)
+{
+    land_requests(q, tick);
+    while (q->incomplete && q->asked_after[0] <= q->done) {
+        q->incomplete--;
+        for (int i = 0; i < q->incomplete; i++)
+            q->asked_after[i] = q->asked_after[i + 1];
+    }
 }
 
 static void tick_channel(channel *c, int64_t cycle)
 {
     int64_t tick = cycle * TICKS, end = tick + TICKS;
-    while (c->sent < c->asked && tick < end) {
-        land_requests(c, tick);
-        if (tick < c->free_tick) {
-            tick = c->free_tick;
-        } else if (c->sent - c->done == c->limit) {
-            tick = c->done_tick[c->done % MAX_IN_FLIGHT];
-        } else {
-            c->free_tick = tick + c->period;
-            c->done_tick[c->sent++ % MAX_IN_FLIGHT] = c->free_tick + c->latency_ticks;
+    for (tick = tick < c->free_tick ? c->free_tick : tick; tick < end;) {
+        choose_holder(c, tick);
+        dma_queue *q = c->holder;
+        if (!q) {
+            tick = next_landing(c);
+            continue;
         }
+        c->sent_this_turn++;
+        q->last_served = c->free_tick = tick += c->period;
+        q->done_tick[q->sent++ % MAX_IN_FLIGHT] = tick + c->latency_ticks;
     }
-    land_requests(c, end);
-    while (c->incomplete && c->asked_after[0] <= c->done) {
-        c->incomplete--;
-        for (int i = 0; i < c->incomplete; i++)
-            c->asked_after[i] = c->asked_after[i + 1];
-    }
+    for (int i = 0; i < c->queue_count; i++)
+        complete_transfers(c->queues[i], end);
 }
 
 static bool is_working(const job *j)
@@ -133,12 +182,9 @@ static void tick(machine *m)
     bool array_lets_go = tick_job(m, &m->array);
     bool flow_lets_go = tick_flows(m);
     m->serving += array_lets_go || flow_lets_go;
-    tick_channel(&m->loads, m->cycle);
-    tick_channel(&m->stores, m->cycle);
     for (int r = 0; r < 64; r++)
         m->pending[r] -= m->pending[r] > 0;
     m->fetch_left -= m->fetch_left > 0;
-    m->cycle++;
 }
 
 static bool is_ready(const machine *m, int r)
@@ -188,10 +234,10 @@ static job new_job(machine *m, const npu_event *e, int64_t cycles_per_step, npu_
                  .writes = e->writes};
 }
 
-static void ask(channel *c, const npu_event *e)
+static void ask(dma_queue *q, const npu_event *e)
 {
-    c->asked += count_requests(e->dma);
-    c->asked_after[c->incomplete++] = c->asked;
+    q->asked += count_requests(e->dma);
+    q->asked_after[q->incomplete++] = q->asked;
 }
 
 static void issue(machine *m, const npu_event *e)
@@ -231,44 +277,76 @@ static void issue(machine *m, const npu_event *e)
     }
 }
 
-/* Returns the control core's cause for this cycle, and steps past the event if it issues. */
-static npu_cause try_to_issue(machine *m, const npu_event **next)
+/* What holds the core up, other cores aside; NPU_CAUSES for nothing. */
+static npu_cause hindrance(const machine *m)
 {
-    const npu_event *e = *next;
+    static const npu_event end_of_run = {.kind = NPU_EVENT_BARRIER};
+    const npu_event *e = m->next;
+    if (e == m->end)
+        return obstacle(m, &end_of_run);
     bool ready = !m->fetch_left && is_ready(m, e->writes);
     for (int i = 0; i < 4; i++)
         ready = ready && is_ready(m, e->reads[i]);
-    if (!ready)
-        return NPU_CAUSE_STALL;
-    if (obstacle(m, e) != NPU_CAUSES)
-        return obstacle(m, e);
-    issue(m, e);
-    ++*next;
-    return e->kind == NPU_EVENT_BARRIER ? NPU_CAUSE_SYNC : NPU_CAUSE_SCALAR;
+    return ready ? obstacle(m, e) : NPU_CAUSE_STALL;
 }
 
-uint64_t naive_timing(npu_region_profile *regions, const npu_hw *hw, const npu_event *events,
-                      size_t count)
+/* Issues the next instruction if it can, and returns this cycle's cause. */
+static npu_cause spend_cycle(machine *m, bool all_at_barrier)
 {
-    static const npu_event end_of_run = {.kind = NPU_EVENT_BARRIER};
-    machine *m = calloc(1, sizeof *m);
-    if (!m)
-        abort();
-    m->latencies = &hw->latencies;
-    m->fetch_left = hw->latencies.pipeline_stages - 1;
-    set_up_channel(&m->loads, hw, hw->ext_rd_gbps);
-    set_up_channel(&m->stores, hw, hw->ext_wr_gbps);
-    for (const npu_event *next = events;; tick(m)) {
-        npu_cause cause = next < events + count ? try_to_issue(m, &next) : obstacle(m, &end_of_run);
-        if (cause == NPU_CAUSES)
-            break;
-        if (is_working(&m->array)) {
-            bool steps = m->array.steps_left && !waits_for_bus(m, &m->array);
-            cause = steps ? m->array.cause : NPU_CAUSE_DATA_OCM;
-        }
-        regions[m->region].cycles[cause]++;
+    npu_cause cause = hindrance(m);
+    if (cause == NPU_CAUSES) {
+        bool syncs = m->next == m->end || m->next->kind == NPU_EVENT_BARRIER;
+        cause = syncs ? NPU_CAUSE_SYNC : NPU_CAUSE_SCALAR;
+        if (!syncs || all_at_barrier)
+            issue(m, m->next++);
     }
-    uint64_t cycles = (uint64_t)m->cycle;
-    free(m);
-    return cycles;
+    if (!is_working(&m->array))
+        return cause;
+    bool steps = m->array.steps_left && !waits_for_bus(m, &m->array);
+    return steps ? m->array.cause : NPU_CAUSE_DATA_OCM;
+}
+
+static void connect(channel *c, dma_queue *q)
+{
+    c->queues[c->queue_count++] = q;
+}
+
+uint64_t naive_timing(npu_region_profile *regions, size_t region_count, const npu_hw *hw,
+                      const event_stream *streams)
+{
+    int cores = (int)hw->structure.num_cores;
+    machine *machines = calloc((size_t)cores, sizeof *machines);
+    if (!machines)
+        abort();
+    channel reads = {0}, writes = {0};
+    set_up_channel(&reads, hw, hw->ext_rd_gbps);
+    set_up_channel(&writes, hw, hw->ext_wr_gbps);
+    for (int i = 0; i < cores; i++) {
+        machine *m = &machines[i];
+        m->latencies = &hw->latencies;
+        m->fetch_left = hw->latencies.pipeline_stages - 1;
+        m->next = streams[i].events;
+        m->end = m->next + streams[i].count;
+        connect(&reads, &m->loads);
+        connect(&writes, &m->stores);
+    }
+    for (int64_t cycle = 0;; cycle++) {
+        int ended = 0, at_barrier = 0;
+        for (machine *m = machines; m < machines + cores; m++) {
+            bool unhindered = hindrance(m) == NPU_CAUSES;
+            ended += unhindered && m->next == m->end;
+            at_barrier += unhindered && m->next < m->end && m->next->kind == NPU_EVENT_BARRIER;
+        }
+        if (ended + at_barrier == cores && ended) {
+            free(machines);
+            return (uint64_t)cycle;
+        }
+        for (int i = 0; i < cores; i++) {
+            npu_cause cause = spend_cycle(&machines[i], at_barrier == cores);
+            regions[i * region_count + machines[i].region].cycles[cause]++;
+            tick(&machines[i]);
+        }
+        tick_channel(&reads, cycle);
+        tick_channel(&writes, cycle);
+    }
 }

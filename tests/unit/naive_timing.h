@@ -6,8 +6,14 @@
 #include "base/event.h"
 #include "base/profile.h"
 
-/* Adds each cycle to its region and cause, and returns the run's cycles. */
-uint64_t naive_timing(npu_region_profile *regions, const npu_hw *hw, const npu_event *events,
-                      size_t count);
+typedef struct {
+    npu_event *events;
+    size_t count;
+} event_stream;
+
+/* Takes a stream for each core. Adds each cycle to its core, region and cause, laid out as in
+ * npu_profile, and returns the run's cycles. */
+uint64_t naive_timing(npu_region_profile *regions, size_t region_count, const npu_hw *hw,
+                      const event_stream *streams);
 
 #endif

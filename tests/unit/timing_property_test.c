@@ -1,7 +1,6 @@
 /* What must hold for any events on any hardware. */
 #include "base/math.h"
 #include "tests/unit/event_support.h"
-#include "tests/unit/naive_timing.h"
 #include "tests/unit/run_tests.h"
 
 enum { SHORT_RUN = 300, LONG_RUN = 20000 };
@@ -16,26 +15,6 @@ static npu_hw random_case(int seed, size_t count)
     random_events(events, count, &state);
     return random_hw(&state);
 }
-
-/* Cheaper than ck_assert, which reports every success to its parent process. */
-#define REQUIRE(seed, condition)                                                                   \
-    do {                                                                                           \
-        if (!(condition))                                                                          \
-            ck_abort_msg("seed %d: %s", seed, #condition);                                         \
-    } while (0)
-
-START_TEST(the_naive_model_agrees_on_every_region_and_cause)
-{
-    for (int seed = 0; seed < 400; seed++) {
-        npu_hw hw = random_case(seed, SHORT_RUN);
-        npu_profile fast = profile_events(&hw, events, SHORT_RUN, &arena);
-        npu_region_profile naive[TEST_REGIONS] = {0};
-        REQUIRE(seed, naive_timing(naive, &hw, events, SHORT_RUN) == fast.cycles);
-        for (int r = 0; r < TEST_REGIONS; r++)
-            REQUIRE(seed, !memcmp(naive[r].cycles, fast.regions[r].cycles, sizeof naive[r].cycles));
-    }
-}
-END_TEST
 
 static double slightly_better(const npu_hw_parameter *parameter, double value)
 {
@@ -173,6 +152,6 @@ START_TEST(neither_the_timeline_nor_batching_changes_a_count)
 }
 END_TEST
 
-NPU_RUN_TESTS("timing properties", the_naive_model_agrees_on_every_region_and_cause,
-              better_hardware_is_never_slower, regions_bins_and_spans_sum_to_the_run,
-              merged_spans_keep_regions_apart, neither_the_timeline_nor_batching_changes_a_count)
+NPU_RUN_TESTS("timing properties", better_hardware_is_never_slower,
+              regions_bins_and_spans_sum_to_the_run, merged_spans_keep_regions_apart,
+              neither_the_timeline_nor_batching_changes_a_count)

@@ -37,10 +37,10 @@ static bool same_event(const npu_event *a, const npu_event *b)
     return a->kind < NPU_EVENT_LANE_INT || !memcmp(&a->work, &b->work, sizeof a->work);
 }
 
-/* A sink whose user is a pointer to the next event expected. */
+/* A sink whose user points to the next event expected of each core. */
 static npu_status compare(void *user, const npu_event *found, size_t count, npu_error *error)
 {
-    const npu_event **expected = user;
+    const npu_event **expected = (const npu_event **)user + found->core;
     for (size_t i = 0; i < count; i++, ++*expected)
         if (!same_event(&found[i], *expected))
             return npu_fail(error, NPU_ERR_FAULT, "the event at 0x%x differs", (*expected)->pc);
@@ -62,12 +62,14 @@ static npu_bytes write_trace(int cores, size_t count)
     char path[] = "trace_test_XXXXXX";
     close(mkstemp(path));
     fill_events();
+    for (size_t i = 0; i < cores * count; i++)
+        events[i].core = (uint8_t)(i / count);
     npu_program_info info = info_for(cores);
     npu_trace_writer *writer;
     OK(npu_trace_writer_create(&writer, path, &info, &err));
     for (size_t done = 0; done < count; done += count / 2)
         for (size_t core = 0; core < (size_t)cores; core++) {
-            npu_event_sink sink = npu_trace_writer_sink(writer, core);
+            npu_event_sink sink = npu_trace_writer_sink(writer);
             OK(sink.consume(sink.user, events + core * count + done, count / 2, &err));
         }
     OK(npu_trace_writer_commit(writer, &err));
@@ -84,11 +86,12 @@ static void check_round_trip(int cores, size_t count)
     npu_trace trace;
     OK(npu_trace_open(&trace, file.data, file.size, &arena, &err));
     ck_assert_str_eq(trace.info.model_name, "net");
-    const npu_event *next = events;
-    for (size_t core = 0; core < (size_t)cores; core++) {
-        OK(npu_trace_replay(&trace, core, (npu_event_sink){compare, &next}, &err));
-        ck_assert_ptr_eq(next, events + (core + 1) * count);
-    }
+    const npu_event *next[NPU_MAX_CORES];
+    for (int core = 0; core < cores; core++)
+        next[core] = events + core * count;
+    OK(npu_trace_replay(&trace, (npu_event_sink){.consume = compare, .user = next}, &err));
+    for (int core = 0; core < cores; core++)
+        ck_assert_ptr_eq(next[core], events + (core + 1) * count);
 }
 
 START_TEST(each_core_gets_its_own_events_back)
@@ -109,7 +112,8 @@ START_TEST(a_recording_replays_many_times)
     OK(sink.consume(sink.user, events + 777, EVENTS - 777, &err));
     for (int round = 0; round < 2; round++) {
         const npu_event *next = events;
-        OK(npu_recording_replay(&recording, (npu_event_sink){compare, &next}, &err));
+        OK(npu_recording_replay(&recording, (npu_event_sink){.consume = compare, .user = &next},
+                                &err));
         ck_assert_ptr_eq(next, events + EVENTS);
     }
     ck_assert_int_eq(sink.consume(sink.user, &(npu_event){.writes = 64}, 1, &err), NPU_ERR_INVALID);
@@ -172,7 +176,8 @@ static npu_status read_by_hand(int core, const void *coded, size_t size, const n
     npu_trace trace;
     npu_status status = npu_trace_open(&trace, file.data, file.size, &arena, &err);
     if (status == NPU_OK)
-        status = npu_trace_replay(&trace, 0, (npu_event_sink){compare, expected}, &err);
+        status =
+            npu_trace_replay(&trace, (npu_event_sink){.consume = compare, .user = expected}, &err);
     npu_writer_free(&file);
     npu_writer_free(&record);
     return status;
@@ -227,7 +232,7 @@ START_TEST(an_unfinished_trace_leaves_no_file)
 
     fill_events();
     OK(npu_trace_writer_create(&writer, "/dev/full", &info, &err));
-    npu_event_sink sink = npu_trace_writer_sink(writer, 0);
+    npu_event_sink sink = npu_trace_writer_sink(writer);
     ck_assert_int_eq(sink.consume(sink.user, events, EVENTS, &err), NPU_ERR_HOST);
     npu_trace_writer_free(writer);
 }

@@ -1,0 +1,266 @@
+#include "sim/core_timing.h"
+
+#include <inttypes.h>
+
+#include "base/math.h"
+#include "mem/requests.h"
+
+static void set_latencies(npu_core_timing *timing, const npu_latencies *latencies)
+{
+    for (size_t kind = 0; kind < NPU_COUNT(timing->latency); kind++)
+        timing->latency[kind] = 1;
+    timing->latency[NPU_EVENT_MULTIPLY] = latencies->multiply_latency;
+    timing->latency[NPU_EVENT_DIVIDE] = latencies->divide_latency;
+    timing->latency[NPU_EVENT_FLOAT] = latencies->float_latency;
+    timing->latency[NPU_EVENT_MEMORY] = latencies->load_latency;
+    timing->latency[NPU_EVENT_OCM_ACCESS] = latencies->ocm_latency;
+    timing->latency[NPU_EVENT_LANE_DIVIDE] = latencies->pe_divide_cycles;
+    timing->latency[NPU_EVENT_LANE_SPECIAL] = latencies->pe_special_cycles;
+    timing->branch_penalty = latencies->branch_penalty;
+    timing->flow_latency = latencies->ocm_latency;
+    timing->now = latencies->pipeline_stages - 1;
+}
+
+void npu_core_timing_init(npu_core_timing *timing, const npu_hw *hw, npu_fabric *fabric,
+                          size_t core)
+{
+    set_latencies(timing, &hw->latencies);
+    timing->fabric = fabric;
+    timing->loads.queue = npu_fabric_queue(fabric, core, false);
+    timing->stores.queue = npu_fabric_queue(fabric, core, true);
+}
+
+static inline void wait_until(npu_core_timing *timing, int64_t cycle, npu_cause cause)
+{
+    timing->now = npu_max(timing->now, cycle);
+    npu_charge(&timing->ledger, cycle, cause);
+}
+
+/* The array's cycles already have their causes. */
+static void wait_for_array(npu_core_timing *timing)
+{
+    timing->now = npu_max(timing->now, timing->array_free);
+}
+
+/* Each cycle of the wait is blamed on the oldest flow that has not completed. */
+static void wait_for_flows(npu_core_timing *timing, uint64_t outstanding)
+{
+    npu_flow_queue *flows = &timing->flows;
+    for (; flows->issued - flows->retired > outstanding; flows->retired++) {
+        size_t place = flows->retired % NPU_FLOW_QUEUE;
+        wait_until(timing, flows->complete[place], (npu_cause)flows->cause[place]);
+    }
+}
+
+/* False if the core must await memory. Like every wait, it may be repeated. */
+static bool wait_for_dma(npu_core_timing *timing, npu_dma_engine *engine, uint64_t outstanding)
+{
+    npu_dma_queue *queue = engine->queue;
+    for (; queue->issued - engine->retired > outstanding; engine->retired++) {
+        if (engine->retired == queue->timed) {
+            timing->state = NPU_CORE_AWAITS_MEMORY;
+            return false;
+        }
+        const npu_transfer *transfer = npu_queued_transfer(queue, engine->retired);
+        npu_dma_entry *entry = &engine->entries[engine->retired % NPU_DMA_QUEUE];
+        entry->start = npu_max(transfer->cycle, engine->idle_at);
+        entry->first_data = transfer->time.first_data;
+        entry->end = engine->idle_at = npu_max(engine->idle_at, transfer->time.complete);
+        npu_book_dma(&timing->ledger, entry);
+        wait_until(timing, entry->end, NPU_CAUSE_DATA_EXTERNAL);
+    }
+    return true;
+}
+
+bool npu_core_timing_drain(npu_core_timing *timing)
+{
+    wait_for_array(timing);
+    wait_for_flows(timing, 0);
+    return wait_for_dma(timing, &timing->loads, 0) && wait_for_dma(timing, &timing->stores, 0);
+}
+
+static bool wait_for_cores(npu_core_timing *timing)
+{
+    if (timing->state == NPU_CORE_RELEASED) {
+        timing->state = NPU_CORE_RUNNING;
+        npu_charge(&timing->ledger, timing->now + 1, NPU_CAUSE_SYNC);
+        return true;
+    }
+    if (npu_core_timing_drain(timing))
+        timing->state = NPU_CORE_AT_BARRIER;
+    return false;
+}
+
+void npu_core_timing_release(npu_core_timing *timing, int64_t cycle)
+{
+    wait_until(timing, cycle, NPU_CAUSE_SYNC);
+    timing->state = NPU_CORE_RELEASED;
+}
+
+static inline void wait_for_registers(npu_core_timing *timing, const npu_event *event)
+{
+    const int64_t *ready = timing->register_ready;
+    int64_t cycle = npu_max(timing->now, ready[event->writes]);
+    cycle = npu_max(cycle, npu_max(ready[event->reads[0]], ready[event->reads[1]]));
+    cycle = npu_max(cycle, npu_max(ready[event->reads[2]], ready[event->reads[3]]));
+    wait_until(timing, cycle, NPU_CAUSE_STALL);
+}
+
+/* Spends the current cycle on the instruction, whose result can be used from cycle `ready`. */
+static inline void issue(npu_core_timing *timing, const npu_event *event, int64_t ready)
+{
+    timing->register_ready[event->writes] = ready;
+    timing->register_ready[0] = 0;
+    npu_book_count(&timing->ledger, timing->now, NPU_COUNT_INSTRUCTIONS, 1);
+    npu_charge(&timing->ledger, ++timing->now, NPU_CAUSE_SCALAR);
+}
+
+static inline void time_scalar(npu_core_timing *timing, const npu_event *event)
+{
+    if (event->kind == NPU_EVENT_OCM_ACCESS)
+        npu_book_count(&timing->ledger, timing->now, NPU_COUNT_OCM_BYTES, NPU_WORD_BYTES);
+    issue(timing, event, timing->now + timing->latency[event->kind]);
+    if (event->kind == NPU_EVENT_JUMP)
+        timing->now += timing->branch_penalty;
+}
+
+/* Returns the start of work that is otherwise ready in cycle `ready`. */
+static int64_t claim_bus(npu_core_timing *timing, int64_t ready, uint32_t bus_cycles)
+{
+    if (!bus_cycles)
+        return ready;
+    int64_t start = npu_max(ready, timing->bus_free);
+    timing->bus_free = start + bus_cycles;
+    return start;
+}
+
+static npu_cause array_cause(uint8_t kind)
+{
+    if (kind == NPU_EVENT_LANE_MEMORY || kind == NPU_EVENT_LANE_LINK)
+        return NPU_CAUSE_DATA_ARRAY;
+    return kind == NPU_EVENT_MAC ? NPU_CAUSE_MAC : NPU_CAUSE_ALU;
+}
+
+static npu_status time_array(npu_core_timing *timing, const npu_event *event, npu_error *err)
+{
+    if (event->kind == NPU_EVENT_MAC && npu_mac_counter(event->dtype) == NPU_COUNTERS)
+        return npu_fail(err, NPU_ERR_INVALID, "no MAC takes element type %u", event->dtype);
+    wait_for_array(timing);
+    int64_t steps = npu_max(1, event->work.steps) * timing->latency[event->kind];
+    int64_t start = claim_bus(timing, timing->now, event->work.bus_cycles);
+    int64_t end = start + npu_max(steps, event->work.bus_cycles);
+    if (end > NPU_MAX_CYCLES)
+        return npu_fail_too_long(err);
+    timing->array_free = end;
+    npu_charge(&timing->ledger, start, NPU_CAUSE_DATA_OCM);
+    npu_charge(&timing->ledger, start + steps, array_cause(event->kind));
+    npu_charge(&timing->ledger, end, NPU_CAUSE_DATA_OCM);
+    npu_book_array(&timing->ledger, start, end, event, steps);
+    issue(timing, event, end);
+    return NPU_OK;
+}
+
+static npu_status time_flow(npu_core_timing *timing, const npu_event *event, npu_error *err)
+{
+    const npu_work *work = &event->work;
+    wait_for_flows(timing, NPU_FLOW_QUEUE - 1);
+    int64_t start =
+        claim_bus(timing, npu_max(timing->now, timing->flow_engine_free), work->bus_cycles);
+    int64_t steps = npu_max(1, work->steps);
+    int64_t end = start + npu_max(steps, work->bus_cycles);
+    if (end > NPU_MAX_CYCLES)
+        return npu_fail_too_long(err);
+    timing->flow_engine_free = end;
+    size_t place = timing->flows.issued++ % NPU_FLOW_QUEUE;
+    timing->flows.complete[place] = end + timing->flow_latency;
+    timing->flows.cause[place] =
+        steps > work->bus_cycles ? NPU_CAUSE_DATA_ARRAY : NPU_CAUSE_DATA_OCM;
+    npu_book_flow(&timing->ledger, start, end, work);
+    issue(timing, event, timing->now + 1);
+    return NPU_OK;
+}
+
+static npu_status check_region(const npu_core_timing *timing, uint32_t region, npu_error *err)
+{
+    if (region < timing->ledger.region_count)
+        return NPU_OK;
+    return npu_fail(err, NPU_ERR_INVALID,
+                    "there is no region %" PRIu32 "; the program has regions 0 to %zu", region,
+                    timing->ledger.region_count - 1);
+}
+
+static npu_status time_dma(npu_core_timing *timing, const npu_event *event, npu_error *err)
+{
+    npu_dma_entry entry = {.store = event->kind == NPU_EVENT_DMA_STORE,
+                           .region = event->dma.region ? event->dma.region : timing->ledger.region};
+    NPU_TRY(check_region(timing, entry.region, err));
+    if (!npu_transfer_bytes(&event->dma, &entry.bytes))
+        return npu_fail(err, NPU_ERR_INVALID, "a transfer has more than 2^%d bytes",
+                        NPU_TRANSFER_MAX_BITS);
+    npu_dma_engine *engine = entry.store ? &timing->stores : &timing->loads;
+    if (!wait_for_dma(timing, engine, NPU_DMA_QUEUE - 1))
+        return NPU_OK;
+    engine->entries[engine->queue->issued % NPU_DMA_QUEUE] = entry;
+    NPU_TRY(npu_fabric_issue(timing->fabric, engine->queue, timing->now, &event->dma, err));
+    issue(timing, event, timing->now + 1);
+    return NPU_OK;
+}
+
+static npu_status time_wait(npu_core_timing *timing, const npu_event *event, npu_error *err)
+{
+    bool over = true;
+    switch (event->kind) {
+    case NPU_EVENT_WAIT_ARRAY: wait_for_array(timing); break;
+    case NPU_EVENT_WAIT_FLOW: wait_for_flows(timing, event->value); break;
+    case NPU_EVENT_WAIT_LOAD: over = wait_for_dma(timing, &timing->loads, event->value); break;
+    case NPU_EVENT_WAIT_STORE: over = wait_for_dma(timing, &timing->stores, event->value); break;
+    case NPU_EVENT_BARRIER: over = wait_for_cores(timing); break;
+    case NPU_EVENT_REGION:
+        NPU_TRY(check_region(timing, event->value, err));
+        wait_for_array(timing);
+        npu_ledger_enter(&timing->ledger, event->value);
+        break;
+    case NPU_EVENT_EXIT: timing->exited = true; break;
+    default: return npu_fail(err, NPU_ERR_INVALID, "there is no event kind %u", event->kind);
+    }
+    if (over)
+        issue(timing, event, timing->now + 1);
+    return NPU_OK;
+}
+
+static inline npu_status time_event(npu_core_timing *timing, const npu_event *event, npu_error *err)
+{
+    if (!npu_event_registers_exist(event))
+        return npu_fail(err, NPU_ERR_INVALID, "a register's number is above %d",
+                        NPU_EVENT_REGISTERS - 1);
+    wait_for_registers(timing, event);
+    if (event->kind <= NPU_EVENT_JUMP) {
+        time_scalar(timing, event);
+        return NPU_OK;
+    }
+    if (event->kind <= NPU_EVENT_REQUANT)
+        return time_array(timing, event, err);
+    if (event->kind <= NPU_EVENT_DRAIN)
+        return time_flow(timing, event, err);
+    if (event->kind <= NPU_EVENT_DMA_STORE)
+        return time_dma(timing, event, err);
+    return time_wait(timing, event, err);
+}
+
+npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events, size_t count,
+                               size_t *done, npu_error *err)
+{
+    if (timing->state != NPU_CORE_RELEASED)
+        timing->state = NPU_CORE_RUNNING;
+    const npu_event *event = events;
+    for (; event < events + count && !timing->exited; event++) {
+        if (time_event(timing, event, err) != NPU_OK)
+            return npu_error_context(err, "the instruction at 0x%08" PRIx32, event->pc);
+        if (timing->state != NPU_CORE_RUNNING)
+            break;
+    }
+    *done = (size_t)(event - events);
+    if (timing->exited && *done < count)
+        return npu_fail(err, NPU_ERR_INVALID, "an instruction follows its core's exit");
+    return NPU_OK;
+}
