@@ -75,6 +75,8 @@ static const npu_column run_columns[] = {
 
     PLAIN(replanned), PLAIN(notices), PLAIN(model_path), PLAIN(model_hash), PLAIN(version),
     PLAIN(created), PLAIN(point_key),
+
+    HW("ext_requests_per_turn", hw.ext_requests_per_turn),
 };
 const npu_columns npu_run_columns = {run_columns, NPU_COUNT(run_columns), sizeof(ROW)};
 #undef ROW

@@ -255,11 +255,13 @@ static void write_breakdown(const page *p)
 }
 
 static void add_region(npu_table *table, const npu_region_record *region, double total_cycles,
-                       bool whole_name)
+                       bool whole_name, bool with_core)
 {
     const npu_roofline *roofline = &region->roofline;
     npu_table_cell(table, whole_name ? region->name
                                      : npu_shortened(table->scope, region->name, NAME_WIDTH));
+    if (with_core)
+        npu_table_cellf(table, "%" PRIu64, region->core);
     npu_table_cell(table, npu_count_text(region->cycles).text);
     npu_table_cell(table, percent_text((double)region->cycles, total_cycles).text);
     npu_table_cell(table, region->macs ? percent_text(region->precision_utilization, 1).text : "-");
@@ -280,12 +282,14 @@ static void write_regions(const page *p, bool all)
         ranked[i] = (share){regions[i].name, (double)regions[i].cycles, &regions[i]};
     double total = rank_shares(ranked, count);
     size_t shown = all || count < COSTLIEST_REGIONS ? count : COSTLIEST_REGIONS;
-    npu_table table = npu_table_new(p->scope, "lrrrrll",
-                                    "Region|Cycles|Share|MAC use|External|Limited by|Roofline");
+    bool cores = p->record->hw.structure.num_cores > 1;
+    npu_phrase header = npu_phrase_of("Region|%sCycles|Share|MAC use|External|Limited by|Roofline",
+                                      cores ? "Core|" : "");
+    npu_table table = npu_table_new(p->scope, cores ? "lrrrrrll" : "lrrrrll", header.text);
     bool beats_roof = false;
     for (size_t i = 0; i < shown; i++) {
         const npu_region_record *region = all ? &regions[i] : ranked[i].item;
-        add_region(&table, region, total, all);
+        add_region(&table, region, total, all, cores);
         beats_roof |= region->roofline.distance < 0.95;
     }
     npu_phrase title = npu_phrase_of("The %zu costliest of %zu regions", shown, count);

@@ -3,6 +3,28 @@
 #include "prof/database.h"
 
 // clang-format off
+#define RUN_COLUMNS_1 \
+    "id, name, model, tag, precision, batch_size, product, " \
+    "array_size, macs_per_pe, num_cores, ocm_bytes, lrm_bytes, ext_rd_bw_gbps, ext_wr_bw_gbps, " \
+    "ext_latency_ns, clock_freq_ghz, process_node, dram, cycles, instructions, latency_ms, fps, " \
+    "energy_mj, power_mw, chip_power_mw, fps_per_watt, ext_rd_bytes, ext_wr_bytes, ext_rd_gbps, " \
+    "ext_wr_gbps, mac_utilization, area_mm2, precision_utilization, peak_power_mw, supply_volts, " \
+    "network_macs, weight_bytes, max_ocm_bytes, max_lrm_bytes, max_temp_ext_bytes, " \
+    "min_ocm_bytes, mac, alu, scalar, data_array, data_ocm, data_external, sync, stall, " \
+    "roofline_bound, roofline_cycles, roofline_distance, limited_by, energy_mac_mj, " \
+    "energy_alu_mj, energy_registers_mj, energy_lrm_mj, energy_links_mj, energy_ocm_mj, " \
+    "energy_control_mj, energy_external_mj, energy_clock_mj, energy_leakage_mj, area_mac_mm2, " \
+    "area_alu_mm2, area_registers_mm2, area_lrm_mm2, area_links_mm2, area_ocm_mm2, " \
+    "area_control_mm2, target_fps, duty_cycle, duty_power_mw, process_nm, voltage, " \
+    "temperature_c, ext_requests_in_flight, pipeline_stages, branch_penalty, load_latency, " \
+    "ocm_latency, multiply_latency, divide_latency, float_latency, pe_divide_cycles, " \
+    "pe_special_cycles, timing_only, prefetch, random_weights, as_compiled, seed, " \
+    "power_coefficients, replanned, notices, model_path, model_hash, version, created, point_key"
+
+#define ADD_TO_RUNS(column) "ALTER TABLE run_data ADD COLUMN " column ";"
+#define VIEW_RUNS(columns) \
+    "DROP VIEW runs; CREATE VIEW runs AS SELECT " columns " FROM run_data WHERE error IS NULL;"
+
 static const char version_1[] =
     "CREATE TABLE run_data (id INTEGER PRIMARY KEY AUTOINCREMENT, error TEXT, name TEXT, "
     "model TEXT, tag TEXT, precision TEXT, batch_size INT, product TEXT, array_size INT, "
@@ -50,30 +72,19 @@ static const char version_1[] =
     "CREATE TABLE timeline_data (run_id INTEGER PRIMARY KEY REFERENCES run_data ON DELETE "
     "CASCADE, bytes BLOB NOT NULL);"
 
-    "CREATE VIEW runs AS SELECT id, name, model, tag, precision, batch_size, product, "
-    "array_size, macs_per_pe, num_cores, ocm_bytes, lrm_bytes, ext_rd_bw_gbps, ext_wr_bw_gbps, "
-    "ext_latency_ns, clock_freq_ghz, process_node, dram, cycles, instructions, latency_ms, fps, "
-    "energy_mj, power_mw, chip_power_mw, fps_per_watt, ext_rd_bytes, ext_wr_bytes, ext_rd_gbps, "
-    "ext_wr_gbps, mac_utilization, area_mm2, precision_utilization, peak_power_mw, supply_volts, "
-    "network_macs, weight_bytes, max_ocm_bytes, max_lrm_bytes, max_temp_ext_bytes, "
-    "min_ocm_bytes, mac, alu, scalar, data_array, data_ocm, data_external, sync, stall, "
-    "roofline_bound, roofline_cycles, roofline_distance, limited_by, energy_mac_mj, "
-    "energy_alu_mj, energy_registers_mj, energy_lrm_mj, energy_links_mj, energy_ocm_mj, "
-    "energy_control_mj, energy_external_mj, energy_clock_mj, energy_leakage_mj, area_mac_mm2, "
-    "area_alu_mm2, area_registers_mm2, area_lrm_mm2, area_links_mm2, area_ocm_mm2, "
-    "area_control_mm2, target_fps, duty_cycle, duty_power_mw, process_nm, voltage, "
-    "temperature_c, ext_requests_in_flight, pipeline_stages, branch_penalty, load_latency, "
-    "ocm_latency, multiply_latency, divide_latency, float_latency, pe_divide_cycles, "
-    "pe_special_cycles, timing_only, prefetch, random_weights, as_compiled, seed, "
-    "power_coefficients, replanned, notices, model_path, model_hash, version, created, point_key "
-    "FROM run_data WHERE error IS NULL;"
+    "CREATE VIEW runs AS SELECT " RUN_COLUMNS_1 " FROM run_data WHERE error IS NULL;"
 
     "CREATE VIEW regions AS SELECT * FROM region_data;"
 
     "CREATE VIEW failed_points AS SELECT id, name, model, tag, created, point_key, error FROM "
     "run_data WHERE error IS NOT NULL;";
+
+#define RUN_COLUMNS_2 RUN_COLUMNS_1 ", ext_requests_per_turn"
+static const char version_2[] =
+    ADD_TO_RUNS("ext_requests_per_turn INT DEFAULT 16")
+    VIEW_RUNS(RUN_COLUMNS_2);
 // clang-format on
 
-static const char *const steps[] = {version_1};
+static const char *const steps[] = {version_1, version_2};
 
 const npu_schema npu_store_schema = {steps, sizeof steps / sizeof *steps};

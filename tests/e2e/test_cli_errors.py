@@ -106,7 +106,7 @@ REFUSALS = {
     "run net.onnx --ocm-size 1kB": ["--ocm-size", "1kB", "256kB to 256MB"],
     "run net.onnx --array-size 24": ["--array-size", "24", "32 or 64"],
     "run net.onnx --ext-rd-bw 128Gbps": ["--ext-rd-bw", "128GBps", "16GBps"],
-    "run net.onnx --num-cores 2": ["num_cores", "not supported"],
+    "run net.onnx --num-cores 9": ["num_cores", "1 to 8"],
     "run net.onnx --dram lpddr5-6400": ["--dram", "not supported"],
     "run net.onnx --set voltage": ["KEY=VALUE"],
     "run net.onnx --hw typo.json": ["typo.json", "did you mean 'ocm_size'"],
