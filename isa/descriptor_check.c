@@ -157,7 +157,7 @@ const char *npu_mac_check(const npu_mac_descriptor *mac, const npu_structure *st
         return NULL;
     CHECK(check_broadcast(&mac->zeros, structure));
     REQUIRE(mac->zeros.element_bytes == bytes || mac->zeros.element_bytes == 4,
-            "a zero-point table must hold the stream's type, or int32");
+            "a zero-point table must have elements of the stream's size, or of 4 bytes");
     return check_table(&mac->zeros, &mac->stream, mac->columns);
 }
 

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "sim/datapath/mover.h"
 
 /* Whether neighbouring PEs differ in their lane, and not their group. */
@@ -51,8 +53,11 @@ static void move_elements(const npu_mover *m, const npu_pattern_dim *dim, const 
 /* Whether each inner element of such a line is a run of bytes that exists whole or not at all. */
 static bool can_weave(const npu_mover *m, const npu_pattern_dim *dim, uint32_t count)
 {
+    const npu_axis *inner = &m->walk->inner;
+    /* Hosts write threads in different orders, which would show if they overlapped. */
+    bool apart = inner->space.rank == 1 && llabs(npu_axis_last(inner)->stride) >= count;
     return m->walk->element_bytes == 1 && dim->stride == 1 && !dim->guard && count >= NPU_PANEL &&
-           m->walk->inner.count >= 4;
+           inner->count >= 4 && (apart || !m->flow->drain);
 }
 
 /* Moves inner elements [begin, end), which fill whole words. */

@@ -8,7 +8,7 @@
 #include "tests/unit/naive_datapath.h"
 #include "tests/unit/run_tests.h"
 
-enum { SEEDS = 60, STEPS = 40 };
+enum { SEEDS = 100, STEPS = 40 };
 
 static const npu_host_kernels HOSTS[] = {NPU_HOST_PORTABLE, NPU_HOST_AVX2, NPU_HOST_AVX512};
 

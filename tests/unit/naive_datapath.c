@@ -181,7 +181,7 @@ static uint32_t to_result(const npu_requant_descriptor *requant, float x)
         return type == NPU_F32   ? canonical_bits(x)
                : type == NPU_F16 ? npu_float_to_f16(x)
                                  : npu_float_to_bf16(x);
-    double whole = nearbyint(x) + requant->out_zero;
+    double whole = (double)nearbyintf(x) + requant->out_zero;
     return (uint32_t)(int32_t)fmin(fmax(whole, (double)npu_dtype_min(type)),
                                    (double)npu_dtype_max(type));
 }
