@@ -31,5 +31,7 @@ include compiler/ir/local.mk
 include compiler/onnx/local.mk
 include compiler/zoo/local.mk
 include compiler/backend/local.mk
+include kernels/local.mk
 include runtime/local.mk
+include runtime/toolchain/local.mk
 include cli/local.mk

@@ -9,7 +9,11 @@ libnpu_la_SOURCES += isa/elf.h isa/elf_layout.h
 libnpu_la_SOURCES += isa/elf_read.c
 libnpu_la_SOURCES += isa/elf_write.c
 libnpu_la_SOURCES += isa/listing.c isa/listing.h
+libnpu_la_SOURCES += isa/executable.c isa/executable.h
+libnpu_la_SOURCES += isa/object.c isa/object.h
+libnpu_la_SOURCES += isa/source_lines.c isa/source_lines.h
 libnpu_la_SOURCES += isa/table.c isa/table.h
+libnpu_la_SOURCES += isa/translate.c isa/translate.h
 
 GUEST_SUPPORT = tests/unit/guest.c tests/unit/guest.h
 check_PROGRAMS += tests/unit/elf_test

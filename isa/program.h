@@ -20,6 +20,12 @@
 #define NPU_TENSOR_BASE 0x0000000100000000u /* inputs, outputs and what spills */
 #define NPU_WEIGHT_BASE 0x0000010000000000u
 
+/* A linked program's stacks grow down from here, and its arguments lie above. */
+#define NPU_STACK_TOP 0xDFF00000u
+#define NPU_STACK_BYTES 0x00800000u
+#define NPU_STACK_GUARD_BYTES 0x00010000u
+#define NPU_STACK_BOTTOM (NPU_STACK_TOP - NPU_MAX_CORES * NPU_STACK_BYTES)
+
 typedef enum {
     NPU_SEGMENT_CODE,
     NPU_SEGMENT_READ_ONLY,
@@ -45,6 +51,19 @@ typedef struct {
 } npu_port;
 
 typedef struct {
+    const char *name;
+    uint32_t address, size; /* in an object file, the address is an offset in the section */
+    uint32_t section;       /* its index; 0 if the symbol is undefined */
+    bool is_function, is_global;
+} npu_symbol;
+
+/* The code from `address` up to the next row's came from this line. Line 0 is no line. */
+typedef struct {
+    uint32_t address, line;
+    const char *file;
+} npu_source_line;
+
+typedef struct {
     npu_program_info info;
     uint32_t entry;
     npu_segment *segments; /* in order of address, and disjoint */
@@ -56,6 +75,12 @@ typedef struct {
      */
     const void *ir;
     size_t ir_size;
+    /* Only a program from the toolchain has these. Symbols and lines are in order of address. */
+    const npu_symbol *symbols;
+    const npu_source_line *lines;
+    size_t symbol_count, line_count;
+    uint32_t stack_top;  /* core 0's first sp; each further core's is NPU_STACK_BYTES lower */
+    bool data_dependent; /* its timing may depend on data, so no run of it can skip any */
 } npu_program;
 
 #endif

@@ -1,0 +1,298 @@
+#include "isa/executable.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "base/math.h"
+#include "isa/source_lines.h"
+
+#define REGION_SECTION ".gpnpu.regions"
+enum { MOST_SEGMENTS = 1024, MOST_MARKERS = 16384, MOST_ARGUMENT_BYTES = 1 << 19 };
+
+/* One use of a region's name in the source. The loader gives it the region's number. */
+typedef struct {
+    uint32_t number, name;
+} region_marker;
+
+void npu_program_add_segment(npu_scope *scope, npu_program *program, npu_segment segment)
+{
+    npu_segment *segments = NPU_NEW(scope, npu_segment, program->segment_count + 1);
+    size_t place = 0;
+    for (size_t i = 0; i < program->segment_count; i++) {
+        const npu_segment *other = &program->segments[i];
+        bool below = other->address + other->size <= segment.address;
+        if (!below && other->address < segment.address + segment.size)
+            npu_throw(scope, NPU_ERR_INVALID,
+                      "%s: the segments at 0x%08" PRIx64 " and 0x%08" PRIx64 " overlap",
+                      program->info.model_name, other->address, segment.address);
+        segments[i + !below] = *other;
+        place += below;
+    }
+    segments[place] = segment;
+    program->segments = segments;
+    program->segment_count++;
+}
+
+static void check_runnable(npu_scope *scope, const Elf32_Ehdr *header, const char *name)
+{
+    if (header->e_type == ET_REL)
+        npu_throw(scope, NPU_ERR_INVALID, "%s is an object file; link it with 'gpnpu ld'", name);
+    if (header->e_type != ET_EXEC)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s is not a static executable; link it with -static",
+                  name);
+    bool compressed = header->e_flags & EF_RISCV_RVC;
+    if (compressed || header->e_flags & EF_RISCV_FLOAT_ABI_DOUBLE)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "%s uses %s, which the control core lacks; build it with 'gpnpu cc', or with "
+                  "-march=rv32imaf_zfh_zbb -mabi=ilp32f",
+                  name, compressed ? "compressed instructions" : "double-precision registers");
+}
+
+static void load_segment(npu_scope *scope, npu_program *program, const npu_object *object,
+                         const Elf32_Phdr *header)
+{
+    const char *name = program->info.model_name;
+    const uint8_t *data = npu_object_bytes(object, header->p_offset, header->p_filesz);
+    uint64_t end = (uint64_t)header->p_vaddr + header->p_memsz;
+    if ((header->p_filesz && !data) || header->p_filesz > header->p_memsz)
+        npu_throw(
+            scope, NPU_ERR_INVALID,
+            "%s: the ELF file is truncated or damaged (the segment at 0x%08x lies outside it)",
+            name, header->p_vaddr);
+    if (end > NPU_STACK_BOTTOM)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "%s: the segment at 0x%08x ends above 0x%08x, where the stacks and the on-chip "
+                  "memories begin; link it at the default addresses",
+                  name, header->p_vaddr, NPU_STACK_BOTTOM);
+    bool code = header->p_flags & PF_X, writable = header->p_flags & PF_W;
+    if (code && writable)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "%s: the segment at 0x%08x is both code and writable, and code cannot be "
+                  "written; link it without -N",
+                  name, header->p_vaddr);
+    npu_segment_kind data_kind = writable ? NPU_SEGMENT_WRITABLE : NPU_SEGMENT_READ_ONLY;
+    npu_program_add_segment(scope, program,
+                            (npu_segment){code ? NPU_SEGMENT_CODE : data_kind, header->p_vaddr,
+                                          header->p_memsz, data, header->p_filesz});
+}
+
+static void load_segments(npu_scope *scope, npu_program *program, const npu_object *object)
+{
+    const char *name = program->info.model_name;
+    size_t count = object->header.e_phnum;
+    const uint8_t *table =
+        npu_object_bytes(object, object->header.e_phoff, count * sizeof(Elf32_Phdr));
+    if (!table || !count || count > MOST_SEGMENTS ||
+        object->header.e_phentsize != sizeof(Elf32_Phdr))
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s: the ELF file is truncated or damaged (its program headers are unreadable)",
+                  name);
+    for (size_t i = 0; i < count; i++) {
+        Elf32_Phdr header;
+        memcpy(&header, table + i * sizeof header, sizeof header);
+        if (header.p_type == PT_INTERP)
+            npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s needs a dynamic linker; link it with -static",
+                      name);
+        if (header.p_type == PT_LOAD && header.p_memsz)
+            load_segment(scope, program, object, &header);
+    }
+}
+
+/* String functions read a whole word at a time, past the last byte. */
+static void extend_to_words(npu_program *program)
+{
+    for (size_t i = 0; i + 1 < program->segment_count; i++) {
+        npu_segment *segment = &program->segments[i];
+        int64_t end = npu_round_up((int64_t)(segment->address + segment->size), 4);
+        segment->size = (uint64_t)npu_min(end, (int64_t)segment[1].address) - segment->address;
+    }
+}
+
+static npu_segment *segment_holding(const npu_program *program, uint64_t address)
+{
+    for (size_t i = 0; i < program->segment_count; i++)
+        if (address - program->segments[i].address < program->segments[i].data_size)
+            return &program->segments[i];
+    return NULL;
+}
+
+const uint8_t *npu_program_bytes(const npu_program *program, uint64_t address, uint64_t *size)
+{
+    const npu_segment *segment = segment_holding(program, address);
+    *size = segment && segment->data ? segment->address + segment->data_size - address : 0;
+    return *size ? (const uint8_t *)segment->data + (address - segment->address) : NULL;
+}
+
+static _Noreturn void throw_bad_markers(npu_scope *scope, const npu_program *program)
+{
+    npu_throw(scope, NPU_ERR_INVALID,
+              "%s: the section " REGION_SECTION " is damaged, or has more than %d markers",
+              program->info.model_name, MOST_MARKERS);
+}
+
+static uint32_t number_region(npu_scope *scope, npu_program *program, npu_region_info *regions,
+                              uint32_t name_address)
+{
+    uint64_t size;
+    const char *name = (const char *)npu_program_bytes(program, name_address, &size);
+    if (!name || !memchr(name, '\0', size))
+        throw_bad_markers(scope, program);
+    uint32_t number = 0;
+    while (number < program->info.region_count && strcmp(regions[number].name, name) != 0)
+        number++;
+    if (number == program->info.region_count)
+        regions[program->info.region_count++] =
+            (npu_region_info){.name = name, .precision = program->info.precision};
+    return number;
+}
+
+static void number_regions(npu_scope *scope, npu_program *program, const npu_section *section)
+{
+    size_t count = section ? section->header.sh_size / sizeof(region_marker) : 0;
+    uint64_t size = 0;
+    if (count)
+        npu_program_bytes(program, section->header.sh_addr, &size);
+    if (count > MOST_MARKERS || count * sizeof(region_marker) > size)
+        throw_bad_markers(scope, program);
+    npu_region_info *regions = NPU_NEW(scope, npu_region_info, count + 1);
+    regions[0] = (npu_region_info){.name = "default", .precision = program->info.precision};
+    program->info.regions = regions;
+    program->info.region_count = 1;
+    if (count == 0)
+        return;
+    npu_segment *segment = segment_holding(program, section->header.sh_addr);
+    uint8_t *copy = npu_copy(scope, segment->data, segment->data_size, 1);
+    uint8_t *next = copy + (section->header.sh_addr - segment->address);
+    for (region_marker marker; count--; next += sizeof marker) {
+        memcpy(&marker, next, sizeof marker);
+        marker.number = number_region(scope, program, regions, marker.name);
+        memcpy(next, &marker, sizeof marker);
+    }
+    segment->data = copy;
+}
+
+/* At one address, the symbol that names it best comes last. */
+static int compare_symbols(const void *left, const void *right)
+{
+    const npu_symbol *a = left, *b = right;
+    if (a->address != b->address)
+        return a->address < b->address ? -1 : 1;
+    int rank = (2 * a->is_function + a->is_global) - (2 * b->is_function + b->is_global);
+    return rank ? rank : strcmp(b->name, a->name);
+}
+
+static void keep_symbols(npu_scope *scope, npu_program *program, const npu_object *object)
+{
+    npu_symbol *symbols = NPU_NEW(scope, npu_symbol, object->symbol_count);
+    for (size_t i = 0; i < object->symbol_count; i++) {
+        const npu_symbol *symbol = &object->symbols[i];
+        bool placed = symbol->section && symbol->section < object->section_count &&
+                      object->sections[symbol->section].header.sh_flags & SHF_ALLOC;
+        /* The assembler's own labels start so. */
+        if (placed && *symbol->name && *symbol->name != '.' && *symbol->name != '$')
+            symbols[program->symbol_count++] = *symbol;
+    }
+    qsort(symbols, program->symbol_count, sizeof *symbols, compare_symbols);
+    program->symbols = symbols;
+}
+
+npu_program npu_executable_load(npu_scope *scope, const npu_object *object, const char *name)
+{
+    check_runnable(scope, &object->header, name);
+    npu_program program = {.info = {.model_name = name,
+                                    .model_hash = XXH3_64bits(object->bytes, object->size),
+                                    .precision = NPU_F32,
+                                    .batch_size = 1},
+                           .entry = object->header.e_entry,
+                           .stack_top = NPU_STACK_TOP,
+                           .data_dependent = true};
+    load_segments(scope, &program, object);
+    /* The gap below each stack makes an overflow fault. */
+    for (uint32_t base = NPU_STACK_BOTTOM; base < NPU_STACK_TOP; base += NPU_STACK_BYTES)
+        npu_program_add_segment(scope, &program,
+                                (npu_segment){.kind = NPU_SEGMENT_WRITABLE,
+                                              .address = base + NPU_STACK_GUARD_BYTES,
+                                              .size = NPU_STACK_BYTES - NPU_STACK_GUARD_BYTES});
+    extend_to_words(&program);
+    number_regions(scope, &program, npu_object_section(object, REGION_SECTION));
+    keep_symbols(scope, &program, object);
+    program.lines = npu_source_lines_read(scope, object, &program.line_count);
+    return program;
+}
+
+void npu_program_add_arguments(npu_scope *scope, npu_program *program, const char *const *words,
+                               size_t count)
+{
+    enum { TERMINATORS = 4 }; /* of argv, the environment, and the auxiliary vector's pair */
+    size_t table_bytes = (1 + count + TERMINATORS) * sizeof(uint32_t), size = table_bytes;
+    for (size_t i = 0; i < count; i++)
+        size += strlen(words[i]) + 1;
+    if (size > MOST_ARGUMENT_BYTES)
+        npu_throw(scope, NPU_ERR_INVALID, "the arguments take %zu bytes; at most %d fit", size,
+                  MOST_ARGUMENT_BYTES);
+    size = (size_t)npu_round_up((int64_t)size, 4);
+    uint32_t *table = npu_alloc(scope, size, 1);
+    table[0] = (uint32_t)count;
+    char *next = (char *)table + table_bytes;
+    for (size_t i = 0; i < count; i++) {
+        table[1 + i] = NPU_STACK_TOP + (uint32_t)(next - (char *)table);
+        next = stpcpy(next, words[i]) + 1;
+    }
+    npu_program_add_segment(scope, program,
+                            (npu_segment){NPU_SEGMENT_WRITABLE, NPU_STACK_TOP, size, table, size});
+}
+
+const npu_symbol *npu_program_symbol(const npu_program *program, const char *name)
+{
+    const npu_symbol *found = NULL;
+    for (size_t i = 0; i < program->symbol_count; i++)
+        if (strcmp(program->symbols[i].name, name) == 0 && !(found && found->is_global))
+            found = &program->symbols[i];
+    return found;
+}
+
+/* The last of the items, each with its address at `offset`, that does not lie above `address`. */
+static const void *last_up_to(const void *items, size_t count, size_t size, size_t offset,
+                              uint32_t address)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (*(const uint32_t *)((const char *)items + middle * size + offset) <= address)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low ? (const char *)items + (low - 1) * size : NULL;
+}
+
+const npu_symbol *npu_program_symbol_at(const npu_program *program, uint32_t address)
+{
+    const npu_symbol *symbol = last_up_to(program->symbols, program->symbol_count, sizeof *symbol,
+                                          offsetof(npu_symbol, address), address);
+    if (!symbol)
+        return NULL;
+    /* A label in assembly has no size, and reaches to the end of its segment. */
+    const npu_segment *segment = segment_holding(program, address);
+    bool within = symbol->size ? address - symbol->address < symbol->size
+                               : segment && symbol->address >= segment->address;
+    return within ? symbol : NULL;
+}
+
+const npu_source_line *npu_program_line_at(const npu_program *program, uint32_t address)
+{
+    const npu_source_line *row = last_up_to(program->lines, program->line_count, sizeof *row,
+                                            offsetof(npu_source_line, address), address);
+    return row && row->line ? row : NULL;
+}
+
+npu_phrase npu_program_place(const npu_program *program, uint32_t address)
+{
+    const npu_symbol *symbol = npu_program_symbol_at(program, address);
+    const npu_source_line *row = npu_program_line_at(program, address);
+    if (!row)
+        return npu_phrase_of("%s", symbol ? symbol->name : "");
+    return npu_phrase_of("%.90s%s%.90s:%u", symbol ? symbol->name : "", symbol ? ", " : "",
+                         row->file, row->line);
+}

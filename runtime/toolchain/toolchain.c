@@ -1,0 +1,216 @@
+#include "runtime/toolchain/toolchain.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "isa/elf.h"
+#include "isa/object.h"
+#include "isa/translate.h"
+#include "runtime/toolchain/device_files.h"
+
+npu_language npu_language_of(const char *path)
+{
+    if (npu_has_extension(path, ".c"))
+        return NPU_SOURCE_C;
+    if (npu_has_extension(path, ".cl"))
+        return NPU_SOURCE_OPENCL;
+    if (!npu_has_extension(path, ".s"))
+        return NPU_SOURCE_NONE;
+    return path[strlen(path) - 1] == 'S' ? NPU_SOURCE_ASSEMBLY_WITH_CPP : NPU_SOURCE_ASSEMBLY;
+}
+
+npu_toolchain *npu_toolchain_open(npu_scope *scope)
+{
+    npu_toolchain *tools = NPU_NEW(scope, npu_toolchain, 1);
+    tools->scope = scope;
+    tools->clang = npu_find_tool(scope, "clang", "GPNPU_CLANG", "clang lld");
+    tools->scratch = npu_scratch_folder(scope);
+    tools->device = npu_device_folder(scope, tools->clang, tools->scratch);
+    return tools;
+}
+
+const char *npu_toolchain_path(npu_toolchain *tools, const char *suffix)
+{
+    return npu_format(tools->scope, "%s/%u%s", tools->scratch, ++tools->files_made, suffix);
+}
+
+void npu_toolchain_run(npu_toolchain *tools, const npu_words *command, const char *doing)
+{
+    npu_process_result result = npu_process_run(tools->scope, command);
+    const char *errors = (const char *)result.errors.data;
+    if (tools->print) {
+        tools->print(tools->print_user, STDOUT_FILENO, (const char *)result.output.data,
+                     result.output.size);
+        tools->print(tools->print_user, STDERR_FILENO, errors, result.errors.size);
+    }
+    if (result.status == 0)
+        return;
+    if (result.errors.size == 0)
+        npu_throw(tools->scope, NPU_ERR_HOST, "cannot %s: %s ended with status %d", doing,
+                  command->items[0], result.status);
+    npu_status status = strstr(errors, "No space left on device") ? NPU_ERR_HOST : NPU_ERR_INVALID;
+    if (tools->print)
+        npu_throw(tools->scope, status, "cannot %s", doing);
+    npu_throw(tools->scope, status, "cannot %s:\n%.*s", doing, (int)result.errors.size - 1, errors);
+}
+
+static npu_words clang_command(const npu_toolchain *tools)
+{
+    npu_words command = {0};
+    NPU_WORDS(tools->scope, &command, tools->clang, "--target=riscv32-unknown-elf",
+              "-march=rv32imaf_zfh_zbb", "-mabi=ilp32f", "-mno-relax", "-Qunused-arguments",
+              "-fno-crash-diagnostics");
+    return command;
+}
+
+static const char *run_clang(npu_toolchain *tools, npu_words *command, const char *input,
+                             const char *suffix, const char *source)
+{
+    npu_scope *scope = tools->scope;
+    const char *output = npu_toolchain_path(tools, suffix);
+    NPU_WORDS(scope, command, npu_path_word(scope, input), "-o", output);
+    npu_toolchain_run(tools, command, npu_format(scope, "build %s", source));
+    return output;
+}
+
+/* Without the integrated assembler, inline assembly passes through in the array's own syntax. */
+static npu_words compile_command(const npu_toolchain *tools, npu_language language)
+{
+    npu_scope *scope = tools->scope;
+    npu_words command = clang_command(tools);
+    NPU_WORDS(scope, &command, "-O2", "-gline-tables-only", "-gdwarf-4", "-Xclang",
+              "-no-integrated-as", "-fno-math-errno", "-D__GPNPU__=1", "-nostdlibinc", "-isystem",
+              npu_format(scope, "%s/include", tools->device));
+    if (language == NPU_SOURCE_OPENCL)
+        NPU_WORDS(scope, &command, "-cl-std=CL1.2", "-cl-kernel-arg-info", "-Xclang",
+                  "-cl-ext=+cl_khr_fp16");
+    npu_words_add(scope, &command, tools->compile_flags.items, tools->compile_flags.count);
+    static const char *const names[] = {[NPU_SOURCE_NONE] = "ir",
+                                        [NPU_SOURCE_C] = "c",
+                                        [NPU_SOURCE_OPENCL] = "cl",
+                                        [NPU_SOURCE_ASSEMBLY] = "assembler-with-cpp",
+                                        [NPU_SOURCE_ASSEMBLY_WITH_CPP] = "assembler-with-cpp"};
+    NPU_WORDS(scope, &command, "-x", names[language]);
+    return command;
+}
+
+const char *npu_toolchain_preprocess(npu_toolchain *tools, const char *source,
+                                     npu_language language)
+{
+    npu_words command = compile_command(tools, language);
+    NPU_WORDS(tools->scope, &command, "-E");
+    return run_clang(tools, &command, source, ".i", source);
+}
+
+static const char *read_text(npu_scope *scope, const char *path)
+{
+    npu_bytes bytes;
+    npu_check(scope, npu_file_map(&bytes, path, scope->arena, scope->err));
+    if (memchr(bytes.data, '\0', bytes.size))
+        npu_throw(scope, NPU_ERR_INVALID, "%s is not text", path);
+    return memcpy(npu_alloc(scope, bytes.size + 1, 1), bytes.data, bytes.size);
+}
+
+static const char *write_text(npu_toolchain *tools, const char *text, const char *suffix)
+{
+    const char *path = npu_toolchain_path(tools, suffix);
+    npu_check(tools->scope, npu_file_write(path, text, strlen(text), tools->scope->err));
+    return path;
+}
+
+/* The RISC-V back end aborts on OpenCL's calling conventions. Strings are left alone. */
+static const char *without_spir_conventions(npu_scope *scope, const char *ir)
+{
+    npu_text text = {.scope = scope};
+    for (bool quoted = false; *ir;) {
+        size_t length = strcspn(ir + 1, " \"\n") + 1;
+        bool convention =
+            (length == strlen(" spir_kernel") && !memcmp(ir, " spir_kernel", length)) ||
+            (length == strlen(" spir_func") && !memcmp(ir, " spir_func", length));
+        quoted = *ir != '\n' && quoted != (*ir == '"');
+        if (quoted || !convention)
+            npu_text_append(&text, ir, length);
+        ir += length;
+    }
+    return npu_text_string(&text);
+}
+
+static const char *opencl_ir(npu_toolchain *tools, const char *source)
+{
+    npu_scope *scope = tools->scope;
+    npu_words command = compile_command(tools, NPU_SOURCE_OPENCL);
+    NPU_WORDS(scope, &command, "-S", "-emit-llvm");
+    const char *ir = read_text(scope, run_clang(tools, &command, source, ".ll", source));
+    return write_text(tools, without_spir_conventions(scope, ir), ".ll");
+}
+
+const char *npu_toolchain_assembly(npu_toolchain *tools, const char *source, npu_language language)
+{
+    if (language == NPU_SOURCE_ASSEMBLY)
+        return source;
+    if (language == NPU_SOURCE_ASSEMBLY_WITH_CPP)
+        return npu_toolchain_preprocess(tools, source, language);
+    bool from_ir = language == NPU_SOURCE_OPENCL;
+    const char *input = from_ir ? opencl_ir(tools, source) : source;
+    npu_words command = compile_command(tools, from_ir ? NPU_SOURCE_NONE : language);
+    NPU_WORDS(tools->scope, &command, "-S");
+    if (from_ir) /* it is optimized already */
+        NPU_WORDS(tools->scope, &command, "-Xclang", "-disable-llvm-passes");
+    return run_clang(tools, &command, input, ".s", source);
+}
+
+const char *npu_toolchain_object(npu_toolchain *tools, const char *source, npu_language language)
+{
+    npu_scope *scope = tools->scope;
+    const char *assembly = read_text(scope, npu_toolchain_assembly(tools, source, language));
+    const char *stock = write_text(tools, npu_translate_assembly(scope, assembly, source), ".s");
+    npu_words command = clang_command(tools);
+    if (language == NPU_SOURCE_ASSEMBLY || language == NPU_SOURCE_ASSEMBLY_WITH_CPP) {
+        NPU_WORDS(scope, &command, "-gdwarf-4");
+        npu_words_add(scope, &command, tools->compile_flags.items, tools->compile_flags.count);
+    }
+    NPU_WORDS(scope, &command, "-c", "-x", "assembler");
+    return run_clang(tools, &command, stock, ".o", source);
+}
+
+/* Keeps the object's global symbols from the linker's garbage collection. Returns whether it may
+ * call OpenCL's built-in functions, whose names are mangled. */
+static bool keep_globals(npu_scope *scope, npu_words *command, const char *path)
+{
+    npu_bytes bytes;
+    npu_check(scope, npu_file_map(&bytes, path, scope->arena, scope->err));
+    if (!npu_is_elf(bytes.data, bytes.size))
+        return true;
+    npu_object object = npu_object_read(scope, bytes.data, bytes.size, path);
+    bool calls_builtins = false;
+    for (const npu_symbol *symbol = object.symbols; object.symbol_count--; symbol++) {
+        if (symbol->is_global && symbol->section)
+            NPU_WORDS(scope, command, npu_format(scope, "--undefined=%s", symbol->name));
+        calls_builtins |= !symbol->section && strncmp(symbol->name, "_Z", 2) == 0;
+    }
+    return calls_builtins;
+}
+
+const char *npu_toolchain_link(npu_toolchain *tools, const char *const *inputs, size_t count)
+{
+    npu_scope *scope = tools->scope;
+    const char *output = npu_toolchain_path(tools, ".elf");
+    npu_words command = {0};
+    NPU_WORDS(scope, &command, npu_find_tool(scope, "ld.lld", "GPNPU_LLD", "lld"), "-m",
+              "elf32lriscv", "-static", "--gc-sections", "--threads=1", "-o", output);
+    bool calls_builtins = false;
+    for (size_t i = 0; i < count; i++) {
+        calls_builtins |= keep_globals(scope, &command, inputs[i]);
+        NPU_WORDS(scope, &command, npu_path_word(scope, inputs[i]));
+    }
+    npu_words_add(scope, &command, tools->link_flags.items, tools->link_flags.count);
+    if (!tools->no_library) {
+        NPU_WORDS(scope, &command, "--start-lib");
+        if (calls_builtins)
+            npu_device_objects(tools, "opencl", &command);
+        npu_device_objects(tools, "lib", &command);
+        NPU_WORDS(scope, &command, "--end-lib");
+    }
+    npu_toolchain_run(tools, &command, "link the program");
+    return output;
+}
