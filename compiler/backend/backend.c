@@ -1,76 +1,50 @@
 #include "compiler/backend/backend.h"
 
 #include "base/math.h"
-#include "compiler/backend/generate.h"
-#include "compiler/backend/schedule.h"
+#include "compiler/backend/partition.h"
 #include "compiler/backend/summary.h"
 #include "compiler/ir/constant.h"
 
-typedef struct {
-    npu_emitter *emitter;
-    const npu_ir_graph *graph;
-    const npu_placement *placement;
-    const npu_schedule *schedule;
-    size_t next_load;
-    npu_carry carry;
-} generator;
+enum { CSR_MHARTID = 0xf14, CORE = NPU_REG_SPARE, TARGET, JUMP_WORDS = 2 };
 
-static npu_placed_op op_of(const generator *state, const npu_task *task)
+/* Jumps into a table that has a far jump for each core, and returns where that table starts. */
+static size_t emit_dispatch(npu_emitter *emitter)
 {
-    return (npu_placed_op){state->graph, state->placement, &state->graph->ops.items[task->op]};
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_CSRRS, .rd = CORE, .imm = CSR_MHARTID});
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_SLLI, .rd = CORE, .rs1 = CORE, .imm = 3});
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_AUIPC, .rd = TARGET});
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_ADD, .rd = TARGET, .rs1 = TARGET, .rs2 = CORE});
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_JALR, .rs1 = TARGET, .imm = 12});
+    size_t table = emitter->code.count;
+    for (int i = 0; i < emitter->structure->num_cores * JUMP_WORDS; i++)
+        npu_emit(emitter, (npu_insn){.op = NPU_OP_EBREAK});
+    return table;
 }
 
-static void transfer(const generator *state, npu_op op, const npu_task *task, int operand)
+static void jump_here_from(npu_emitter *emitter, size_t entry)
 {
-    npu_placed_op placed = op_of(state, task);
-    npu_operand unused;
-    npu_footprint footprint;
-    npu_block_operand(&unused, &footprint, &placed, operand, &task->block, false);
-    npu_emit_transfers(state->emitter, op, &footprint, task->copies[operand],
-                       (uint32_t)placed.op->region);
+    size_t here = emitter->code.count;
+    int32_t address = (int32_t)(NPU_TEXT_BASE + here * sizeof(uint32_t));
+    int32_t upper = (address + 2048) & ~0xfff;
+    emitter->code.count = entry;
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_LUI, .rd = TARGET, .imm = upper});
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_JALR, .rs1 = TARGET, .imm = address - upper});
+    emitter->code.count = here;
 }
 
-static void issue_loads(generator *state, int64_t before_task)
+static void emit_cores(npu_emitter *emitter, const npu_core_plan *plans, bool steady_state)
 {
-    const npu_schedule *schedule = state->schedule;
-    for (; state->next_load < schedule->loads.count; state->next_load++) {
-        const npu_load *load = &schedule->loads.items[state->next_load];
-        if (load->issue_at > before_task)
-            break;
-        transfer(state, NPU_OP_DMA_LOAD, &schedule->tasks.items[load->task], load->operand);
-    }
-}
-
-static void generate_task(generator *state, const npu_task *task)
-{
-    npu_placed_op placed = op_of(state, task);
-    npu_kernel kernel = {0};
-    for (int i = 0; i < NPU_OPERANDS; i++) {
-        if (!npu_op_access(placed.op, i))
-            continue;
-        npu_footprint unused;
-        npu_block_operand(&kernel.operands[i], &unused, &placed, i, &task->block, false);
-        kernel.operands[i].address += task->copies[i];
-    }
-    npu_block_kernel(&kernel, placed.op, &task->block);
-    npu_generate(state->emitter, &kernel, &state->carry);
-    if (!kernel.is_continued && npu_operand_is_staged(&placed, NPU_OUTPUT))
-        transfer(state, NPU_OP_DMA_STORE, task, NPU_OUTPUT);
-}
-
-static void generate_tasks(generator *state)
-{
-    int32_t region = 0;
-    for (size_t t = 0; t < state->schedule->tasks.count; t++) {
-        const npu_task *task = &state->schedule->tasks.items[t];
-        if (state->graph->ops.items[task->op].region != region) {
-            region = state->graph->ops.items[task->op].region;
-            npu_emit_region(state->emitter, (uint32_t)region);
+    size_t cores = (size_t)emitter->structure->num_cores;
+    size_t table = cores > 1 ? emit_dispatch(emitter) : 0;
+    for (size_t core = 0; core < cores; core++) {
+        if (cores > 1)
+            jump_here_from(emitter, table + core * JUMP_WORDS);
+        if (steady_state) {
+            npu_emit_warm_up(emitter, &plans[core]);
+            npu_emit_barrier(emitter);
         }
-        issue_loads(state, (int64_t)t);
-        generate_task(state, task);
+        npu_emit_frame(emitter, &plans[core]);
     }
-    npu_emit_exit(state->emitter);
 }
 
 static npu_port *ports_of(npu_scope *scope, const npu_ir_graph *graph,
@@ -79,7 +53,7 @@ static npu_port *ports_of(npu_scope *scope, const npu_ir_graph *graph,
     npu_port *ports = NPU_NEW(scope, npu_port, count);
     for (size_t i = 0; i < count; i++)
         ports[i] = (npu_port){from[i].name, from[i].type, graph->buffers.items[from[i].buffer].type,
-                              from[i].shape, placement->homes[from[i].buffer].address};
+                              from[i].shape, placement->homes[from[i].buffer].ext_address};
     return ports;
 }
 
@@ -94,23 +68,26 @@ static void add_segment(npu_program *program, npu_segment segment)
         program->segments[program->segment_count++] = segment;
 }
 
-static void add_segments(npu_scope *scope, npu_program *program, const generator *state)
+static void add_segments(npu_program *program, const npu_emitter *emitter,
+                         const npu_ir_graph *graph, const npu_placement *placement,
+                         uint64_t spill_bytes)
 {
-    const npu_emitter *emitter = state->emitter;
     uint64_t code_bytes = emitter->code.count * sizeof(uint32_t);
     uint64_t descriptor_bytes = emitter->descriptors.words.count * sizeof(uint32_t);
-    program->segments = NPU_NEW(scope, npu_segment, 3 + state->graph->buffers.count);
+    uint64_t tensor_bytes = placement->common_end + spill_bytes - NPU_TENSOR_BASE;
+    program->segments = NPU_NEW(emitter->scope, npu_segment, 3 + graph->buffers.count);
     add_segment(program, (npu_segment){NPU_SEGMENT_CODE, NPU_TEXT_BASE, code_bytes,
                                        emitter->code.items, code_bytes});
     add_segment(program, (npu_segment){NPU_SEGMENT_READ_ONLY, NPU_DESCRIPTOR_BASE, descriptor_bytes,
                                        emitter->descriptors.words.items, descriptor_bytes});
-    add_segment(program, (npu_segment){NPU_SEGMENT_WRITABLE, NPU_TENSOR_BASE,
-                                       state->placement->tensors_end - NPU_TENSOR_BASE, NULL, 0});
-    for (size_t b = 0; b < state->graph->buffers.count; b++) {
-        const npu_home *home = &state->placement->homes[b];
-        if (has_segment(&state->graph->buffers.items[b]))
-            add_segment(program, (npu_segment){NPU_SEGMENT_WEIGHTS, home->address,
-                                               (uint64_t)home->bytes, NULL, 0});
+    add_segment(program,
+                (npu_segment){NPU_SEGMENT_WRITABLE, NPU_TENSOR_BASE, tensor_bytes, NULL, 0});
+    for (size_t b = 0; b < graph->buffers.count; b++) {
+        const npu_ir_buffer *buffer = &graph->buffers.items[b];
+        uint64_t bytes = (uint64_t)(buffer->count * npu_dtype_bytes(buffer->type));
+        if (has_segment(buffer))
+            add_segment(program, (npu_segment){NPU_SEGMENT_WEIGHTS, placement->homes[b].ext_address,
+                                               bytes, NULL, 0});
     }
 }
 
@@ -118,27 +95,31 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
                                  const npu_backend_options *options)
 {
     const npu_structure *structure = &hw->structure;
-    npu_placement placement = npu_place_buffers(scope, graph, structure);
-    npu_schedule schedule =
-        npu_make_schedule(scope, graph, &placement, structure, !options->disable_prefetch);
+    const npu_workload *workloads = npu_partition(scope, graph, structure);
+    npu_core_plan *plans = NPU_NEW(scope, npu_core_plan, (size_t)structure->num_cores);
+    uint64_t spill_bytes = 0;
+    for (int core = 0; core < structure->num_cores; core++) {
+        npu_plan_core(scope, &plans[core], &workloads[core], structure, options, spill_bytes);
+        spill_bytes += plans[core].placement.spill_bytes;
+    }
     npu_emitter *emitter = NPU_NEW(scope, npu_emitter, 1);
     emitter->scope = scope;
     emitter->structure = structure;
-    generator state = {emitter, graph, &placement, &schedule, .next_load = 0};
-    generate_tasks(&state);
+    emit_cores(emitter, plans, options->steady_state);
 
+    const npu_placement *common = &plans[0].placement;
     npu_program *program = NPU_NEW(scope, npu_program, 1);
     *program = (npu_program){
-        .info = npu_summarize(scope, graph, hw, &placement, &schedule),
+        .info = npu_summarize(scope, graph, hw, plans),
         .entry = NPU_TEXT_BASE,
-        .inputs = ports_of(scope, graph, &placement, graph->inputs.items, graph->inputs.count),
-        .outputs = ports_of(scope, graph, &placement, graph->outputs.items, graph->outputs.count),
+        .inputs = ports_of(scope, graph, common, graph->inputs.items, graph->inputs.count),
+        .outputs = ports_of(scope, graph, common, graph->outputs.items, graph->outputs.count),
         .input_count = graph->inputs.count,
         .output_count = graph->outputs.count,
         .prefetch = !options->disable_prefetch,
     };
     program->info.summary.max_lrm_bytes = (uint64_t)emitter->max_lrm_bytes;
-    add_segments(scope, program, &state);
+    add_segments(program, emitter, graph, common, spill_bytes);
     return program;
 }
 

@@ -7,6 +7,7 @@
 
 typedef struct {
     bool disable_prefetch;
+    bool steady_state; /* keep weights in the OCM, and load them in a warm-up that is not timed */
 } npu_backend_options;
 
 /* Plans and generates code. It neither changes the graph nor reads a weight, so threads may share a

@@ -5,13 +5,10 @@
 #include <string.h>
 
 #include "base/math.h"
-#include "compiler/backend/generate.h"
+#include "compiler/backend/estimate.h"
 
-enum { BEAM = 3, MAX_KERNEL_POINTS = 1 << 30 };
+enum { BEAM = 3 };
 
-/* Code must not depend on the bandwidth, so blocks are chosen for a typical one. */
-#define TYPICAL_BYTES_PER_CYCLE 64.0
-#define BLOCK_OVERHEAD 60.0
 /* The share of a weight block's load that is taken to show, since it is usually prefetched. */
 #define EXPOSED_WEIGHT_SHARE 0.1
 /* Traffic that hides behind arithmetic still costs energy, and time at a lower bandwidth. */
@@ -88,6 +85,7 @@ static void price(candidate *choice, const problem *task, const npu_footprint *f
 {
     const npu_ir_op *op = task->placed->op;
     double traffic[2] = {0, 0}; /* read, written */
+    double bandwidth = NPU_TYPICAL_BYTES_PER_CYCLE / (double)task->structure->num_cores;
     double exposed = 0;
     double room = 0;
     for (int i = 0; i < NPU_OPERANDS; i++) {
@@ -103,10 +101,10 @@ static void price(candidate *choice, const problem *task, const npu_footprint *f
         room += (double)footprints[i].ocm_bytes * (copies > 1 ? 2 : 1);
     }
     double blocks = copies_of(&choice->blocking, op, NULL, false);
-    double compute = blocks * (block_cycles + BLOCK_OVERHEAD);
-    double transfer = fmax(traffic[0], traffic[1]) / TYPICAL_BYTES_PER_CYCLE;
+    double compute = blocks * block_cycles;
+    double transfer = fmax(traffic[0], traffic[1]) / bandwidth;
     choice->cycles = fmax(compute, transfer) + HIDDEN_TRAFFIC_SHARE * fmin(compute, transfer) +
-                     exposed / TYPICAL_BYTES_PER_CYCLE;
+                     exposed / bandwidth;
     choice->overflow = room / (double)task->room;
 }
 
@@ -115,29 +113,16 @@ static double score(const candidate *choice)
     return choice->cycles * fmax(1, choice->overflow);
 }
 
-/* A pattern numbers its points in 32 bits. */
-static double points_overflow(const npu_ir_op *op, const npu_block *block)
-{
-    double points[] = {1, 1, 1, 1};
-    for (int d = 0; d < op->rank; d++)
-        points[op->role[d] == NPU_IR_COLUMN ? NPU_IR_PARALLEL : op->role[d]] *=
-            (double)block->extent[d];
-    return fmax(points[NPU_IR_PARALLEL], fmax(points[NPU_IR_ROW], points[NPU_IR_REDUCED_DIM])) /
-           MAX_KERNEL_POINTS;
-}
-
 /* Prices the extents of `choice`, and gives it the better loop order. */
 static void evaluate(candidate *choice, const problem *task)
 {
     const npu_ir_op *op = task->placed->op;
     npu_block block = npu_first_block(&choice->blocking);
-    npu_kernel kernel = {0};
+    npu_kernel kernel;
     npu_footprint footprints[NPU_OPERANDS];
-    for (int i = 0; i < NPU_OPERANDS; i++)
-        if (npu_op_access(op, i))
-            npu_block_operand(&kernel.operands[i], &footprints[i], task->placed, i, &block, true);
-    npu_block_kernel(&kernel, op, &block);
-    double block_cycles = npu_estimate_cycles(&kernel, task->structure);
+    double too_many = npu_block_limit_points(&block, op);
+    npu_block_kernel(&kernel, footprints, task->placed, &block, true);
+    double block_cycles = too_many * npu_estimate_kernel(&kernel, task->structure);
 
     candidate other = *choice;
     order_loops(&choice->blocking, op, true);
@@ -146,7 +131,7 @@ static void evaluate(candidate *choice, const problem *task)
     price(&other, task, footprints, block_cycles);
     if (score(&other) < score(choice))
         *choice = other;
-    choice->overflow = fmax(choice->overflow, points_overflow(op, &block));
+    choice->overflow = too_many > 1 ? fmax(choice->overflow, 1) * too_many : choice->overflow;
 }
 
 /* Halves are whole OCM lines where the extent allows it. */
@@ -207,7 +192,7 @@ static bool needs_no_search(const problem *task, const npu_blocking *whole)
         npu_block_operand(&operand, &footprint, placed, i, &block, true);
         bytes += footprint.ocm_bytes;
     }
-    return bytes <= task->room / 4 && points_overflow(placed->op, &block) <= 1;
+    return bytes <= task->room / 4 && npu_block_limit_points(&block, placed->op) == 1;
 }
 
 npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,

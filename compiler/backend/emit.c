@@ -221,6 +221,13 @@ void npu_emit_dma(npu_emitter *emitter, npu_op op, const npu_dma_descriptor *dma
     issue(emitter, &work);
 }
 
+uint32_t npu_emitter_add_dma(npu_emitter *emitter, const npu_dma_descriptor *dma)
+{
+    uint32_t words[NPU_DESCRIPTOR_MAX_WORDS];
+    size_t count = npu_dma_encode(words, dma);
+    return NPU_DESCRIPTOR_BASE + npu_pool_add(emitter->scope, &emitter->descriptors, words, count);
+}
+
 void npu_emit_lane_claim(npu_emitter *emitter, int64_t lrm, int64_t bytes)
 {
     npu_claim claim = {0};
@@ -244,11 +251,27 @@ void npu_emit_region(npu_emitter *emitter, uint32_t region)
     npu_pending_waited(&emitter->pending, NPU_LINE_ARRAY, 0);
 }
 
-void npu_emit_exit(npu_emitter *emitter)
+void npu_emit_settle(npu_emitter *emitter)
 {
     for (npu_line line = 0; line < NPU_LINES; line++)
         wait_for(emitter, line, 0);
+}
+
+void npu_emit_barrier(npu_emitter *emitter)
+{
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_BARRIER});
+    for (npu_line line = 0; line < NPU_LINES; line++)
+        if (line != NPU_LINE_LOAD)
+            npu_pending_waited(&emitter->pending, line, 0);
+}
+
+void npu_emit_exit(npu_emitter *emitter)
+{
+    npu_emit_settle(emitter);
     npu_emit_constant(emitter, REG_A0, 0);
     npu_emit_constant(emitter, REG_A7, EXIT_CALL);
     npu_emit(emitter, (npu_insn){.op = NPU_OP_ECALL});
+    memset(emitter->operands, 0, sizeof emitter->operands);
+    emitter->tile = (npu_tile){0};
+    emitter->quantize_zero = 0;
 }

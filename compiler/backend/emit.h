@@ -63,10 +63,17 @@ void npu_emit_requant(npu_emitter *emitter, const npu_requant_descriptor *requan
 void npu_emit_dma(npu_emitter *emitter, npu_op op, const npu_dma_descriptor *dma, int64_t ocm,
                   uint64_t ext);
 
+/* Only stores the descriptor, and returns its address. */
+uint32_t npu_emitter_add_dma(npu_emitter *emitter, const npu_dma_descriptor *dma);
+
 /* Must precede lane instructions that read and write these bytes of the LRM. */
 void npu_emit_lane_claim(npu_emitter *emitter, int64_t lrm, int64_t bytes);
 void npu_emit_quantize_zero(npu_emitter *emitter, int32_t zero);
 void npu_emit_region(npu_emitter *emitter, uint32_t region);
+/* Waits for all outstanding work. */
+void npu_emit_settle(npu_emitter *emitter);
+void npu_emit_barrier(npu_emitter *emitter);
+/* Ends a core's code. What follows starts afresh, as another core's. */
 void npu_emit_exit(npu_emitter *emitter);
 
 #endif

@@ -24,6 +24,27 @@ double npu_footprint_traffic(const npu_footprint *footprint)
     return bytes;
 }
 
+int64_t npu_footprint_slices(const npu_footprint *footprint)
+{
+    return footprint->rank ? footprint->dims[footprint->rank - 1].count
+                           : npu_max(1, npu_ceil_div(footprint->run_bytes, NPU_EXT_REQUEST_BYTES));
+}
+
+int64_t npu_footprint_narrow(npu_footprint *footprint, npu_range slices)
+{
+    if (!footprint->rank) {
+        int64_t skipped = slices.begin * NPU_EXT_REQUEST_BYTES;
+        footprint->address += (uint64_t)skipped;
+        footprint->run_bytes =
+            npu_min(footprint->run_bytes, slices.end * NPU_EXT_REQUEST_BYTES) - skipped;
+        return skipped;
+    }
+    int last = footprint->rank - 1;
+    footprint->address += (uint64_t)(slices.begin * footprint->dims[last].ext_stride);
+    footprint->dims[last].count = slices.end - slices.begin;
+    return slices.begin * footprint->dims[last].ocm_stride;
+}
+
 /* How many of the fastest dimensions fit in a descriptor. */
 static int described_rank(const npu_footprint *footprint)
 {

@@ -19,6 +19,10 @@ typedef struct {
 bool npu_footprints_equal(const npu_footprint *a, const npu_footprint *b);
 /* Bytes on the external bus, where a short run takes a whole request. */
 double npu_footprint_traffic(const npu_footprint *footprint);
+/* It can be cut into this many slices, along its slowest dimension. */
+int64_t npu_footprint_slices(const npu_footprint *footprint);
+/* Narrows it to some of them, and returns how far that moves it in the OCM. */
+int64_t npu_footprint_narrow(npu_footprint *footprint, npu_range slices);
 /* How many DMA instructions move it. */
 int64_t npu_footprint_transfers(const npu_footprint *footprint);
 void npu_emit_transfers(npu_emitter *emitter, npu_op op, const npu_footprint *footprint,

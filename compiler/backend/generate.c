@@ -1,6 +1,7 @@
 #include "compiler/backend/generate.h"
 
-#include "compiler/backend/mapping_search.h"
+#include <math.h>
+
 #include "compiler/ir/term.h"
 
 static bool is_copy(const npu_kernel *kernel)
@@ -15,8 +16,7 @@ void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *car
     switch (kernel->op->kind) {
     case NPU_IR_CONTRACT: npu_generate_contraction(emitter, kernel, carry); break;
     case NPU_IR_REDUCE:
-        if (npu_pointwise_cycles(kernel, emitter->structure) <
-            npu_spread_cycles(kernel, emitter->structure))
+        if (npu_reduces_pointwise(kernel, emitter->structure))
             npu_generate_pointwise(emitter, kernel);
         else
             npu_generate_spread(emitter, kernel, carry);
@@ -32,16 +32,8 @@ void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *car
     }
 }
 
-double npu_estimate_cycles(const npu_kernel *kernel, const npu_structure *structure)
+bool npu_reduces_pointwise(const npu_kernel *kernel, const npu_structure *structure)
 {
-    if (kernel->op->kind == NPU_IR_CONTRACT) {
-        npu_contraction contraction;
-        npu_contraction_start(&contraction, kernel, structure);
-        return npu_mapping_estimate(&contraction);
-    }
-    double pointwise = npu_pointwise_cycles(kernel, structure);
-    if (kernel->op->kind != NPU_IR_REDUCE)
-        return pointwise;
-    double spread = npu_spread_cycles(kernel, structure);
-    return pointwise < spread ? pointwise : spread;
+    double cycles = npu_pointwise_cycles(kernel, structure);
+    return !isinf(cycles) && cycles < npu_spread_cycles(kernel, structure);
 }

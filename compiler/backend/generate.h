@@ -7,9 +7,6 @@
 /* A kernel that is continued sets `carry`, and one that continues reads it. */
 void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry);
 
-/* Roughly the kernel's cycles. INFINITY for a partial one whose results the array cannot hold. */
-double npu_estimate_cycles(const npu_kernel *kernel, const npu_structure *structure);
-
 void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry);
 
 /* Maps, and reductions over a small window: each item is one whole result. */
@@ -17,9 +14,15 @@ void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel);
 /* INFINITY if the window is too large. */
 double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *structure);
 
+bool npu_reduces_pointwise(const npu_kernel *kernel, const npu_structure *structure);
+
 /* Any reduction: each group has one result, and its lanes share the elements. */
 void npu_generate_spread(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry);
 double npu_spread_cycles(const npu_kernel *kernel, const npu_structure *structure);
+
+/* How a float sum is rounded must not depend on how many others are beside it, so that any number
+ * of cores gives the same bits. Its length alone sets its lanes. -1 for an exact reduction. */
+int npu_fixed_lane_bits(const npu_ir_op *op, const npu_structure *structure);
 
 /* Copies, gathers and scatters, which flows do alone. */
 void npu_generate_move(npu_emitter *emitter, const npu_kernel *kernel);

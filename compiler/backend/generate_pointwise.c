@@ -43,7 +43,8 @@ static bool plan(pointwise *job, const npu_kernel *kernel, const npu_structure *
     unsigned used = npu_expr_inputs(&op->result) | 1u << NPU_OUTPUT;
     if (op->kind == NPU_IR_REDUCE) {
         job->length += job->window.points * npu_expr_length(&op->element) - 1;
-        if (job->length > MAX_WINDOW_INSTRUCTIONS || npu_kernel_is_partial(kernel))
+        if (job->length > MAX_WINDOW_INSTRUCTIONS || npu_kernel_is_partial(kernel) ||
+            npu_fixed_lane_bits(op, structure) > 0)
             return false;
         used |= npu_expr_inputs(&op->element);
         job->windowed = used & inputs_that_move(kernel, &job->window);

@@ -8,6 +8,7 @@
 #include "compiler/backend/lane_memory.h"
 
 #define STEP_OVERHEAD 30.0
+enum { SERIAL_SUM = 64 };
 
 typedef struct {
     npu_lane_code code;
@@ -85,8 +86,23 @@ static double lay_out(spread *job, int lane_bits)
     return flows + (double)job->tiles * ((double)job->chunks * step + (double)ending);
 }
 
+int npu_fixed_lane_bits(const npu_ir_op *op, const npu_structure *structure)
+{
+    uint64_t elements = 1;
+    for (int d = 0; d < op->rank; d++)
+        elements *= op->role[d] == NPU_IR_REDUCED_DIM ? (uint64_t)op->extent[d] : 1;
+    if (op->combine != NPU_IR_FADD)
+        return -1;
+    return elements <= SERIAL_SUM
+               ? 0
+               : (int)npu_min(npu_log2(elements) / 2, npu_log2((uint64_t)npu_pe_count(structure)));
+}
+
 static double choose_layout(spread *job)
 {
+    int fixed = npu_fixed_lane_bits(job->kernel->op, job->structure);
+    if (fixed >= 0)
+        return lay_out(job, fixed);
     int widest = (int)npu_min(npu_log2((uint64_t)npu_pe_count(job->structure)),
                               npu_log2((uint64_t)job->elements.points * 2 - 1));
     if (!npu_lanes_can_combine(job->kernel->op->combine))

@@ -3,10 +3,7 @@
 #define NPU_COMPILER_BACKEND_KERNEL_H
 
 #include "compiler/backend/emit.h"
-#include "compiler/ir/ir.h"
-
-/* Operands are numbered as the op's inputs, and the output comes last. */
-enum { NPU_OUTPUT = NPU_IR_MAX_INPUTS, NPU_OPERANDS };
+#include "compiler/backend/slice.h"
 
 typedef struct {
     npu_dtype type; /* NPU_NO_TYPE if absent */

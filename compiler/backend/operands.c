@@ -6,7 +6,7 @@
 #include "compiler/ir/access.h"
 
 /* In a copy, rows of a multiple of this many bytes get a gap, to spread them over the banks. */
-enum { CROWDING_ROW_BYTES = 64 };
+enum { CROWDING_ROW_BYTES = 64, MAX_SPACE_POINTS = 1 << 30 };
 
 /* An axis of the access, as one block sees it. */
 typedef struct {
@@ -27,19 +27,16 @@ typedef struct {
     int indexed;    /* an axis, or -1 */
 } access_view;
 
-const npu_ir_access *npu_op_access(const npu_ir_op *op, int operand)
+static bool is_indirect(const npu_placed_op *placed, int operand)
 {
-    if (operand == NPU_OUTPUT)
-        return &op->output;
-    return operand < op->input_count && op->inputs[operand].buffer != NPU_IR_NONE
-               ? &op->inputs[operand]
-               : NULL;
+    return placed->indirect && operand == (placed->op->kind == NPU_IR_GATHER ? 0 : NPU_OUTPUT);
 }
 
 bool npu_operand_is_staged(const npu_placed_op *placed, int operand)
 {
     const npu_ir_access *access = npu_op_access(placed->op, operand);
-    return access && !placed->placement->homes[access->buffer].in_ocm;
+    return access && !placed->placement->homes[access->buffer].in_ocm &&
+           !is_indirect(placed, operand);
 }
 
 static int64_t gcd(int64_t a, int64_t b)
@@ -234,35 +231,45 @@ void npu_block_operand(npu_operand *out, npu_footprint *footprint, const npu_pla
 {
     const npu_ir_op *op = placed->op;
     const npu_ir_access *access = npu_op_access(op, operand);
-    const npu_home *home = &placed->placement->homes[access->buffer];
+    npu_home home =
+        placed->placement ? placed->placement->homes[access->buffer] : (npu_home){.in_ocm = true};
+    home.row = home.in_ocm ? home.row : 0;
     npu_dtype type = placed->graph->buffers.items[access->buffer].type;
     int64_t strides[NPU_MAX_RANK];
     for (int a = 0; a < access->rank; a++)
-        strides[a] = npu_home_offset(home, type, access->axes[a].stride);
+        strides[a] = npu_home_offset(&home, type, access->axes[a].stride);
 
     access_view view;
-    view.offset = npu_home_offset(home, type, access->offset);
+    view.offset = npu_home_offset(&home, type, access->offset);
     view.indexed = npu_ir_indexed_axis(op, access);
     if (operand == NPU_OUTPUT)
         view_output(&view, op, access, strides);
     else
         view_input(&view, op, access, strides);
-    int64_t first = (int64_t)home->address + view.offset;
+    int64_t first = (home.in_ocm ? home.ocm_address : (int64_t)home.ext_address) + view.offset;
     for (int a = 0; a < view.rank; a++) {
         int64_t stride = view.axes[a].ext_stride;
         find_reach(&view, a, op, block);
         first += first_index(&view.axes[a]) * stride;
     }
 
-    *out = (npu_operand){.type = type, .pad = access->pad, .address = home->in_ocm ? first : 0};
+    *out = (npu_operand){.type = type, .pad = access->pad, .address = home.in_ocm ? first : 0};
     *footprint = (npu_footprint){.address = (uint64_t)first};
-    if (!home->in_ocm)
+    if (!home.in_ocm)
         lay_out_copy(footprint, &view, npu_dtype_bytes(type), operand != NPU_OUTPUT, at_most);
     describe(out, &view, op->rank);
 }
 
-void npu_block_kernel(npu_kernel *kernel, const npu_ir_op *op, const npu_block *block)
+void npu_block_kernel(npu_kernel *kernel, npu_footprint footprints[NPU_OPERANDS],
+                      const npu_placed_op *placed, const npu_block *block, bool at_most)
 {
+    const npu_ir_op *op = placed->op;
+    for (int i = 0; i < NPU_OPERANDS; i++) {
+        if (npu_op_access(op, i) && !is_indirect(placed, i))
+            npu_block_operand(&kernel->operands[i], &footprints[i], placed, i, block, at_most);
+        else
+            kernel->operands[i] = (npu_operand){0};
+    }
     kernel->op = op;
     kernel->rank = op->rank;
     kernel->continues = kernel->is_continued = false;
@@ -274,5 +281,20 @@ void npu_block_kernel(npu_kernel *kernel, const npu_ir_op *op, const npu_block *
             kernel->is_continued |= block->start[d] + block->extent[d] < op->extent[d];
         }
     }
-    npu_kernel_simplify(kernel);
+    if (!placed->indirect)
+        npu_kernel_simplify(kernel);
+}
+
+double npu_block_limit_points(npu_block *block, const npu_ir_op *op)
+{
+    int64_t points[] = {1, 1, 1, 1}; /* by role */
+    double shrinkage = 1;
+    for (int d = op->rank; d-- > 0;) {
+        int64_t *space = &points[op->role[d] == NPU_IR_COLUMN ? NPU_IR_PARALLEL : op->role[d]];
+        int64_t extent = npu_min(block->extent[d], MAX_SPACE_POINTS / *space);
+        shrinkage *= (double)block->extent[d] / (double)extent;
+        block->extent[d] = extent;
+        *space *= extent;
+    }
+    return shrinkage;
 }

@@ -14,12 +14,11 @@ typedef struct {
 /* An op with the places of its buffers. */
 typedef struct {
     const npu_ir_graph *graph;
-    const npu_placement *placement;
+    const npu_placement *placement; /* NULL to pretend that all are in the OCM */
     const npu_ir_op *op;
+    bool indirect; /* a gather or scatter whose table stays in external memory */
 } npu_placed_op;
 
-/* NULL if the op has no such operand. */
-const npu_ir_access *npu_op_access(const npu_ir_op *op, int operand);
 bool npu_operand_is_staged(const npu_placed_op *placed, int operand);
 
 /* The operand's address is relative to the copy, if it is staged. With `at_most`, the footprint is
@@ -27,7 +26,12 @@ bool npu_operand_is_staged(const npu_placed_op *placed, int operand);
 void npu_block_operand(npu_operand *out, npu_footprint *footprint, const npu_placed_op *placed,
                        int operand, const npu_block *block, bool at_most);
 
-/* Fills in all but the operands, which must be there already, and simplifies. */
-void npu_block_kernel(npu_kernel *kernel, const npu_ir_op *op, const npu_block *block);
+/* The same for all operands. An indirect op's kernel lacks the table, and keeps the op's
+ * dimensions. */
+void npu_block_kernel(npu_kernel *kernel, npu_footprint footprints[NPU_OPERANDS],
+                      const npu_placed_op *placed, const npu_block *block, bool at_most);
+
+/* Shrinks a block until patterns can number its points, and returns by what factor. */
+double npu_block_limit_points(npu_block *block, const npu_ir_op *op);
 
 #endif

@@ -3,30 +3,27 @@
 #ifndef NPU_COMPILER_BACKEND_PLACEMENT_H
 #define NPU_COMPILER_BACKEND_PLACEMENT_H
 
-#include "compiler/ir/ir.h"
+#include "compiler/backend/homes.h"
 
-typedef struct {
-    bool in_ocm;
-    uint64_t address; /* in the OCM, or in external memory */
-    int64_t bytes;
-    /* In the OCM, rows of this many elements are a line apart, so that they start in different
-     * banks. 0 for no gaps. */
-    int64_t row;
-    int32_t first_op, last_op; /* NPU_IR_NONE if no op uses it */
-    int32_t replaces;          /* the buffer that it overwrites in place, or NPU_IR_NONE */
-} npu_home;
+/* Of the OCM, this much is always left for blocks. */
+enum { NPU_BLOCK_RESERVE = 96 * 1024 };
 
 typedef struct {
     npu_home *homes;       /* by buffer */
-    int64_t *resident_end; /* by op: all of the OCM from here on is free for blocks */
-    uint64_t ports_end, tensors_end, weight_bytes;
-    int64_t min_ocm_bytes;
+    int64_t *resident_end; /* by op: the OCM from here to `staging_end` is free for blocks */
+    int64_t staging_end;   /* weights that stay from frame to frame lie above it */
+    uint64_t common_end;   /* of the external addresses that all cores agree on */
+    uint64_t spill_bytes;
+    int64_t spill_traffic;
+    int64_t peak_bytes;    /* of the temporaries in the OCM */
+    int64_t min_ocm_bytes; /* for none to spill */
 } npu_placement;
 
+/* What spills lies `spill_offset` bytes past the common addresses. */
 npu_placement npu_place_buffers(npu_scope *scope, const npu_ir_graph *graph,
-                                const npu_structure *structure);
+                                const npu_structure *structure, uint64_t spill_offset);
 
-/* Bytes from the start of a home to its element. */
-int64_t npu_home_offset(const npu_home *home, npu_dtype type, int64_t element);
+/* Moves into the OCM as many weights as fit beside the temporaries. */
+void npu_keep_weights(npu_placement *placement, const npu_ir_graph *graph);
 
 #endif

@@ -2,9 +2,12 @@
 
 #include "base/math.h"
 #include "compiler/backend/blocking.h"
+#include "compiler/backend/estimate.h"
+#include "compiler/backend/indirect.h"
 #include "compiler/backend/skyline.h"
 
-enum { MAX_TASKS = 4 << 20 };
+/* No load goes ahead of more than LOOKAHEAD others, which keeps the skyline short. */
+enum { MAX_TASKS = 4 << 20, LOOKAHEAD = 2 * NPU_DMA_QUEUE };
 
 /* The copy of one operand that the current op holds. */
 typedef struct {
@@ -15,6 +18,7 @@ typedef struct {
 
 typedef struct {
     npu_scope *scope;
+    const npu_workload *work;
     npu_placed_op placed;
     const npu_structure *structure;
     bool prefetch;
@@ -22,9 +26,7 @@ typedef struct {
     npu_skyline skyline;
     copy copies[NPU_OPERANDS];
     int64_t *written_before; /* by buffer: the task after the last that wrote it */
-    int64_t region_start;
-    int64_t queue[NPU_DMA_QUEUE]; /* for the latest loads, the task after their first use */
-    int64_t transfers;
+    int64_t region_start, epoch_start;
 } scheduler;
 
 static int64_t current(const scheduler *state)
@@ -33,9 +35,9 @@ static int64_t current(const scheduler *state)
 }
 
 /* Until all is scheduled, a task's `ocm_bytes` is the change from the task before. */
-static void occupy(scheduler *state, int64_t from_task, int64_t bytes)
+static void occupy(scheduler *state, int64_t bytes)
 {
-    state->schedule.tasks.items[from_task].ocm_bytes += bytes;
+    state->schedule.tasks.items[current(state)].ocm_bytes += bytes;
 }
 
 /* The current task no longer needs the copy. */
@@ -48,28 +50,40 @@ static void release(scheduler *state, int operand)
     /* A result is still being stored during the next task. */
     npu_skyline_set(&state->skyline, old->address, old->footprint.ocm_bytes,
                     current(state) + (operand == NPU_OUTPUT));
-    occupy(state, current(state), -old->footprint.ocm_bytes);
+    occupy(state, -old->footprint.ocm_bytes);
 }
 
-static int64_t schedule_load(scheduler *state, int operand, int64_t place_free_from)
+/* A scatter changes only some of the elements. */
+static bool is_loaded(const scheduler *state, int operand)
 {
-    const npu_ir_op *op = state->placed.op;
-    int32_t buffer = npu_op_access(op, operand)->buffer;
-    int64_t task = current(state);
-    int64_t at =
-        npu_max(npu_max(place_free_from, state->skyline.horizon), state->written_before[buffer]);
-    if (!state->prefetch)
-        at = npu_max(at, state->region_start);
-    /* A load that found the queue full would stop the control core. */
-    for (int64_t i = npu_footprint_transfers(&state->copies[operand].footprint); i > 0; i--) {
-        int64_t *slot = &state->queue[state->transfers++ % NPU_DMA_QUEUE];
-        at = npu_max(at, *slot);
-        *slot = task + 1;
-    }
-    at = npu_min(at, task);
-    state->skyline.horizon = at;
-    NPU_PUSH(state->scope, &state->schedule.loads, (npu_load){task, operand, at});
-    return at;
+    return operand != NPU_OUTPUT || state->placed.op->kind == NPU_IR_SCATTER;
+}
+
+/* The first task before which the operand's copy could be made, given a place. */
+static int64_t available_from(const scheduler *state, int operand)
+{
+    int32_t buffer = npu_op_access(state->placed.op, operand)->buffer;
+    if (!is_loaded(state, operand))
+        return current(state);
+    int64_t from =
+        npu_max(state->written_before[buffer], state->prefetch ? 0 : state->region_start);
+    /* Other cores may have written it too. */
+    if (state->placed.graph->buffers.items[buffer].kind == NPU_IR_OUTPUT)
+        from = npu_max(from, state->epoch_start);
+    return from;
+}
+
+static void add_load(scheduler *state, int operand, int64_t place_free_from)
+{
+    const npu_footprint *footprint = &state->copies[operand].footprint;
+    int64_t ready = npu_max(place_free_from, available_from(state, operand));
+    NPU_PUSH(state->scope, &state->schedule.loads,
+             (npu_load){current(state), operand, npu_min(ready, current(state)),
+                        footprint->ocm_bytes, npu_footprint_slices(footprint),
+                        npu_footprint_transfers(footprint), npu_footprint_traffic(footprint)});
+    size_t count = state->schedule.loads.count;
+    if (count > LOOKAHEAD)
+        state->skyline.horizon = state->schedule.loads.items[count - LOOKAHEAD].task;
 }
 
 static bool is_weight(const scheduler *state, int operand)
@@ -89,7 +103,7 @@ static bool find_places(scheduler *state, unsigned wanted, npu_roof *places)
                 state->copies[i].footprint.ocm_bytes > state->copies[largest].footprint.ocm_bytes)
                 largest = i;
         int64_t bytes = state->copies[largest].footprint.ocm_bytes;
-        places[largest] = npu_skyline_find(&state->skyline, bytes);
+        places[largest] = npu_skyline_find(&state->skyline, bytes, available_from(state, largest));
         if (places[largest].free_from == NPU_HELD)
             break;
         npu_skyline_set(&state->skyline, places[largest].begin, bytes, NPU_HELD);
@@ -125,10 +139,9 @@ static void take_place(scheduler *state, int operand, npu_roof place)
     fresh->address = place.begin;
     state->schedule.ocm_end =
         npu_max(state->schedule.ocm_end, place.begin + fresh->footprint.ocm_bytes);
-    /* A scatter changes only some of the elements. */
-    bool loads = operand != NPU_OUTPUT || state->placed.op->kind == NPU_IR_SCATTER;
-    int64_t from = loads ? schedule_load(state, operand, place.free_from) : current(state);
-    occupy(state, from, fresh->footprint.ocm_bytes);
+    occupy(state, fresh->footprint.ocm_bytes);
+    if (is_loaded(state, operand))
+        add_load(state, operand, place.free_from);
 }
 
 static void stage_operands(scheduler *state, npu_task *task)
@@ -168,11 +181,11 @@ static void stage_operands(scheduler *state, npu_task *task)
 static void set_resident(scheduler *state, int32_t buffer, bool arrives)
 {
     const npu_home *home = &state->placed.placement->homes[buffer];
-    if (!home->in_ocm)
+    if (!home->in_ocm || state->placed.graph->buffers.items[buffer].kind != NPU_IR_TEMPORARY)
         return;
-    npu_skyline_set(&state->skyline, (int64_t)home->address, home->bytes,
+    npu_skyline_set(&state->skyline, home->ocm_address, home->bytes,
                     arrives ? NPU_HELD : current(state));
-    occupy(state, current(state), arrives ? home->bytes : -home->bytes);
+    occupy(state, arrives ? home->bytes : -home->bytes);
 }
 
 /* Frees what the op before the current task was the last to use. */
@@ -204,9 +217,11 @@ static void enter_op(scheduler *state, int32_t index)
     const npu_home *home = &homes[op->output.buffer];
     if (index == 0 || op[-1].region != op->region)
         state->region_start = current(state);
+    if (index > 0 && state->work->epochs.items[index - 1] != state->work->epochs.items[index])
+        state->epoch_start = current(state);
     if (index > 0)
         leave_op(state, index - 1);
-    if (home->first_op == index && (home->replaces == NPU_IR_NONE || !homes[home->replaces].in_ocm))
+    if (home->first_op == index && home->replaces == NPU_IR_NONE)
         set_resident(state, op->output.buffer, true);
 }
 
@@ -215,7 +230,8 @@ static void schedule_op(scheduler *state, int32_t index)
     const npu_ir_op *op = &state->placed.graph->ops.items[index];
     state->placed.op = op;
     int64_t resident_end = state->placed.placement->resident_end[index];
-    int64_t room = state->structure->ocm_bytes - resident_end;
+    int64_t room = state->placed.placement->staging_end - resident_end;
+    state->placed.indirect = npu_goes_indirect(&state->placed, room);
     state->schedule.ocm_end = npu_max(state->schedule.ocm_end, resident_end);
     npu_blocking blocking =
         npu_choose_blocking(state->scope, &state->placed, state->structure, room);
@@ -225,26 +241,37 @@ static void schedule_op(scheduler *state, int32_t index)
         if (state->schedule.tasks.count == MAX_TASKS)
             npu_throw(state->scope, NPU_ERR_UNSUPPORTED,
                       "the model needs more than %d blocks; a larger OCM needs fewer", MAX_TASKS);
-        NPU_PUSH(state->scope, &state->schedule.tasks, (npu_task){.op = index, .block = block});
+        NPU_PUSH(state->scope, &state->schedule.tasks,
+                 (npu_task){.op = index, .indirect = state->placed.indirect, .block = block});
         if (state->schedule.tasks.count == first + 1)
             enter_op(state, index);
         stage_operands(state, &state->schedule.tasks.items[current(state)]);
     } while (npu_next_block(&block, &blocking, op));
+    double cycles = npu_estimate_op(state->placed.graph, op, state->structure);
+    for (size_t t = first; t < state->schedule.tasks.count; t++)
+        state->schedule.tasks.items[t].cycles =
+            cycles / (double)(state->schedule.tasks.count - first);
 }
 
-npu_schedule npu_make_schedule(npu_scope *scope, const npu_ir_graph *graph,
+npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
                                const npu_placement *placement, const npu_structure *structure,
                                bool prefetch)
 {
     scheduler state = {.scope = scope,
-                       .placed = {graph, placement, NULL},
+                       .work = work,
+                       .placed = {&work->graph, placement, NULL, false},
                        .structure = structure,
                        .prefetch = prefetch,
-                       .skyline = npu_skyline_start(scope, structure->ocm_bytes),
-                       .written_before = NPU_NEW(scope, int64_t, graph->buffers.count)};
-    for (int32_t o = 0; o < (int32_t)graph->ops.count; o++)
+                       .skyline = npu_skyline_start(scope, placement->staging_end),
+                       .written_before = NPU_NEW(scope, int64_t, work->graph.buffers.count)};
+    for (int32_t o = 0; o < (int32_t)work->graph.ops.count; o++)
         schedule_op(&state, o);
-    for (size_t t = 1; t < state.schedule.tasks.count; t++)
-        state.schedule.tasks.items[t].ocm_bytes += state.schedule.tasks.items[t - 1].ocm_bytes;
+    int64_t in_use = structure->ocm_bytes - placement->staging_end;
+    if (in_use)
+        state.schedule.ocm_end = structure->ocm_bytes;
+    for (size_t t = 0; t < state.schedule.tasks.count; t++) {
+        in_use += state.schedule.tasks.items[t].ocm_bytes;
+        state.schedule.tasks.items[t].ocm_bytes = in_use;
+    }
     return state.schedule;
 }

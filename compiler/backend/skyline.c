@@ -37,12 +37,12 @@ void npu_skyline_set(npu_skyline *skyline, int64_t begin, int64_t bytes, int64_t
     }
 }
 
-npu_roof npu_skyline_find(const npu_skyline *skyline, int64_t bytes)
+npu_roof npu_skyline_find(const npu_skyline *skyline, int64_t bytes, int64_t of_use_from)
 {
     const npu_roof *roofs = skyline->roofs.items;
     npu_roof best = {0, NPU_HELD};
     for (size_t i = 0; i < skyline->roofs.count; i++) {
-        int64_t free_from = skyline->horizon;
+        int64_t free_from = npu_max(skyline->horizon, of_use_from);
         for (size_t j = i; j < skyline->roofs.count && roofs[j].begin < roofs[i].begin + bytes &&
                            free_from < best.free_from;
              j++)

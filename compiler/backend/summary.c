@@ -1,26 +1,6 @@
 #include "compiler/backend/summary.h"
 
 #include "base/math.h"
-#include "compiler/ir/access.h"
-
-/* How many elements the op needs of an input, or fewer. */
-static int64_t elements_needed(const npu_ir_op *op, int input)
-{
-    const npu_ir_access *access = &op->inputs[input];
-    int64_t elements = 1;
-    for (int a = 0; a < access->rank; a++) {
-        const npu_ir_axis *axis = &access->axes[a];
-        npu_ir_range range;
-        npu_ir_index_range(&range, op, access, a);
-        double points = 1;
-        for (int d = 0; d < op->rank; d++)
-            points *= access->axis[d] == a ? (double)op->extent[d] : 1;
-        int64_t reach = npu_max(0, npu_min(range.high, axis->size - 1) - npu_max(range.low, 0) + 1);
-        if (axis->stride)
-            elements *= points < (double)reach ? (int64_t)points : reach;
-    }
-    return elements;
-}
 
 static void count_compulsory_bytes(npu_scope *scope, npu_region_info *regions,
                                    const npu_ir_graph *graph)
@@ -35,12 +15,11 @@ static void count_compulsory_bytes(npu_scope *scope, npu_region_info *regions,
             if (!buffer || (buffer->kind != NPU_IR_CONSTANT && buffer->kind != NPU_IR_INPUT))
                 continue;
             /* Two reads may overlap, so only the larger is certain. */
-            int64_t more = npu_min(buffer->count, elements_needed(op, i)) - counted[index];
+            int64_t more = npu_needed_bytes(graph, op, i) - counted[index];
             if (more <= 0)
                 continue;
             counted[index] += more;
-            regions[op->region].compulsory_bytes +=
-                (uint64_t)(more * npu_dtype_bytes(buffer->type));
+            regions[op->region].compulsory_bytes += (uint64_t)more;
         }
     }
 }
@@ -58,26 +37,45 @@ static npu_dtype main_precision(const npu_ir_graph *graph)
     return most ? most : NPU_F32;
 }
 
+static void raise_to(uint64_t *most, int64_t value)
+{
+    *most = (uint64_t)npu_max((int64_t)*most, value);
+}
+
+static void add_core(npu_compile_summary *summary, npu_region_info *regions,
+                     const npu_core_plan *plan)
+{
+    summary->max_temp_ext_bytes += plan->placement.spill_bytes;
+    raise_to(&summary->max_ocm_bytes, plan->schedule.ocm_end);
+    raise_to(&summary->min_ocm_bytes, plan->min_ocm_bytes);
+    for (size_t t = 0; t < plan->schedule.tasks.count; t++) {
+        const npu_task *task = &plan->schedule.tasks.items[t];
+        raise_to(&regions[plan->work.graph.ops.items[task->op].region].ocm_bytes, task->ocm_bytes);
+    }
+}
+
 npu_program_info npu_summarize(npu_scope *scope, const npu_ir_graph *graph, const npu_hw *hw,
-                               const npu_placement *placement, const npu_schedule *schedule)
+                               const npu_core_plan *plans)
 {
     npu_region_info *regions =
         npu_copy(scope, graph->regions.items, graph->regions.count, sizeof *regions);
-    npu_compile_summary summary = {.weight_bytes = placement->weight_bytes,
-                                   .max_ocm_bytes = (uint64_t)schedule->ocm_end,
-                                   .max_temp_ext_bytes =
-                                       placement->tensors_end - placement->ports_end,
-                                   .min_ocm_bytes = (uint64_t)placement->min_ocm_bytes};
+    npu_compile_summary summary = {0};
     for (size_t r = 0; r < graph->regions.count; r++) {
         regions[r].compulsory_bytes = regions[r].ocm_bytes = 0;
         summary.network_macs += regions[r].macs;
     }
     count_compulsory_bytes(scope, regions, graph);
-    for (size_t t = 0; t < schedule->tasks.count; t++) {
-        const npu_task *task = &schedule->tasks.items[t];
-        npu_region_info *region = &regions[graph->ops.items[task->op].region];
-        region->ocm_bytes = (uint64_t)npu_max((int64_t)region->ocm_bytes, task->ocm_bytes);
+    for (size_t b = 0; b < graph->buffers.count; b++) {
+        const npu_ir_buffer *buffer = &graph->buffers.items[b];
+        uint64_t bytes = (uint64_t)(buffer->count * npu_dtype_bytes(buffer->type));
+        if (buffer->kind == NPU_IR_CONSTANT)
+            summary.weight_bytes += bytes;
+        /* A temporary that the cores share. */
+        if (buffer->kind != plans[0].work.graph.buffers.items[b].kind)
+            summary.max_temp_ext_bytes += bytes;
     }
+    for (int core = 0; core < hw->structure.num_cores; core++)
+        add_core(&summary, regions, &plans[core]);
     return (npu_program_info){.model_name = graph->name,
                               .model_hash = graph->hash,
                               .precision = main_precision(graph),

@@ -74,11 +74,14 @@ static void run_trial(npu_scope *scope, void *user)
     npu_ir_verify(scope, graph);
     this->ir = npu_ir_print(scope, graph);
     npu_program *program =
-        npu_backend_compile(scope, graph, &hw, &(npu_backend_options){this->seed % 7 == 0});
+        npu_backend_compile(scope, graph, &hw,
+                            &(npu_backend_options){.disable_prefetch = this->seed % 7 == 0,
+                                                   .steady_state = this->seed % 11 == 0});
     npu_backend_attach_weights(scope, program, graph);
     ck_assert_uint_le(program->info.summary.max_ocm_bytes, hw.structure.ocm_bytes);
-    ck_assert_int_eq(program->info.summary.min_ocm_bytes > (uint64_t)hw.structure.ocm_bytes,
-                     program->info.summary.max_temp_ext_bytes > 0);
+    if (hw.structure.num_cores == 1 &&
+        program->info.summary.min_ocm_bytes <= (uint64_t)hw.structure.ocm_bytes)
+        ck_assert_uint_eq(program->info.summary.max_temp_ext_bytes, 0);
 
     npu_machine *machine;
     npu_check(scope, npu_machine_create(&machine, program, &hw.structure, &(npu_machine_options){0},

@@ -1,0 +1,360 @@
+#include "compiler/backend/banding.h"
+
+#include <math.h>
+
+#include "base/math.h"
+#include "compiler/backend/estimate.h"
+
+enum { MAX_RUN = 10, MAX_BANDS = 256 };
+
+/* Bands do not pack the OCM perfectly, and their rows may have gaps. */
+#define PACKING 1.15
+
+/* Ops [first, end) in `bands` bands. */
+typedef struct {
+    int32_t first, end;
+    int64_t bands;
+} run;
+
+/* One band of a run: by op, the indices of its outermost dimension, and the elements of its result
+ * that later ops of the run read. */
+typedef struct {
+    npu_range rows[MAX_RUN], needed[MAX_RUN];
+} band;
+
+typedef struct {
+    npu_scope *scope;
+    const npu_workload *work;
+    const npu_ir_graph *graph;
+    const npu_home *homes;
+    const npu_structure *structure;
+    int64_t room;
+    int32_t *writers;  /* by buffer: how many ops write it */
+    int64_t *resident; /* by op: bytes that are expected to stay in the OCM while it runs */
+    double *alone;     /* by op: its cycles without banding; 0 until they are needed */
+} bander;
+
+static const npu_ir_op *op_at(const bander *state, int32_t index)
+{
+    return &state->graph->ops.items[index];
+}
+
+static bool is_inside(const bander *state, run ops, int32_t buffer)
+{
+    return state->graph->buffers.items[buffer].kind == NPU_IR_TEMPORARY &&
+           state->homes[buffer].first_op >= ops.first && state->homes[buffer].last_op < ops.end;
+}
+
+/* One that takes half of the room would leave none for bands. */
+static bool stays_resident(const bander *state, int32_t buffer)
+{
+    return state->homes[buffer].in_ocm && state->homes[buffer].bytes <= state->room / 2;
+}
+
+static bool reads(const npu_ir_op *op, int32_t buffer)
+{
+    for (int i = 0; i < op->input_count; i++)
+        if (op->inputs[i].buffer == buffer)
+            return true;
+    return false;
+}
+
+/* The first op of the run that writes the buffer, counted from the run's start, or -1. */
+static int writer_in(const bander *state, run ops, int32_t buffer)
+{
+    for (int32_t o = ops.first; o < ops.end; o++)
+        if (op_at(state, o)->output.buffer == buffer)
+            return o - ops.first;
+    return -1;
+}
+
+static bool can_band(const bander *state, int32_t index)
+{
+    const npu_ir_op *op = op_at(state, index);
+    int d = npu_outermost_dim(op);
+    if (d < 0 || op->kind == NPU_IR_SCATTER || reads(op, op->output.buffer))
+        return false;
+    npu_range span = npu_access_span(&op->output, 0);
+    int64_t stride = npu_access_stride(&op->output, d);
+    return stride > 0 && span.end - span.begin <= op->extent[d] * stride;
+}
+
+/* Bands change the order of writes, which is harmless where there is one writer. */
+static bool keeps_meaning(const bander *state, run ops)
+{
+    for (int32_t o = ops.first; o < ops.end; o++) {
+        int32_t buffer = op_at(state, o)->output.buffer;
+        if (is_inside(state, ops, buffer) || state->writers[buffer] == 1)
+            continue;
+        for (int32_t other = ops.first; other < ops.end; other++)
+            if (other != o && (reads(op_at(state, other), buffer) ||
+                               op_at(state, other)->output.buffer == buffer))
+                return false;
+    }
+    return true;
+}
+
+static npu_range rows_that_write(const npu_ir_op *op, int d, npu_range elements)
+{
+    int64_t first = op->output.offset;
+    int64_t stride = npu_access_stride(&op->output, d);
+    if (npu_range_is_empty(elements) || elements.end <= first)
+        return (npu_range){0, 0};
+    return (npu_range){npu_max(0, elements.begin - first) / stride,
+                       npu_min(op->extent[d], npu_ceil_div(elements.end - first, stride))};
+}
+
+static npu_range own_share(const bander *state, run ops, int32_t o, int64_t index)
+{
+    const npu_ir_op *op = op_at(state, o);
+    return is_inside(state, ops, op->output.buffer)
+               ? (npu_range){0, 0}
+               : npu_share(op->extent[npu_outermost_dim(op)], index, ops.bands);
+}
+
+/* Works back from the run's results to what they need. */
+static band find_band(const bander *state, run ops, int64_t index)
+{
+    band found = {0};
+    for (int32_t o = ops.end; o-- > ops.first;) {
+        const npu_ir_op *op = op_at(state, o);
+        int d = npu_outermost_dim(op);
+        npu_range needed = found.needed[writer_in(state, ops, op->output.buffer)];
+        npu_range rows =
+            npu_range_hull(rows_that_write(op, d, needed), own_share(state, ops, o, index));
+        found.rows[o - ops.first] = rows;
+        if (npu_range_is_empty(rows))
+            continue;
+        npu_slice slice;
+        npu_slice_op(&slice, op, d, rows);
+        for (int i = 0; i < op->input_count; i++) {
+            int writer = writer_in(state, ops, op->inputs[i].buffer);
+            if (writer >= 0)
+                found.needed[writer] =
+                    npu_range_hull(found.needed[writer], npu_access_span(&slice.inputs[i], 0));
+        }
+    }
+    return found;
+}
+
+static int32_t last_reader(const bander *state, run ops, int32_t buffer)
+{
+    int32_t o = ops.end - 1;
+    while (o > ops.first && !reads(op_at(state, o), buffer))
+        o--;
+    return o;
+}
+
+static double peak_bytes(const bander *state, run ops, const band *sample)
+{
+    double peak = 0;
+    for (int32_t now = ops.first; now < ops.end; now++) {
+        double live = 0;
+        for (int32_t o = ops.first; o <= now; o++) {
+            int32_t buffer = op_at(state, o)->output.buffer;
+            npu_range needed = sample->needed[o - ops.first];
+            if (o == now || last_reader(state, ops, buffer) >= now)
+                live += (double)((needed.end - needed.begin) *
+                                 npu_dtype_bytes(state->graph->buffers.items[buffer].type));
+        }
+        peak = fmax(peak, live);
+    }
+    return peak * PACKING;
+}
+
+/* Residents from outside the run are all held for the whole of it. */
+static int64_t room_for_bands(const bander *state, run ops)
+{
+    int64_t held = state->resident[ops.first];
+    for (int32_t o = ops.first; o < ops.end; o++) {
+        int32_t buffer = op_at(state, o)->output.buffer;
+        if (state->homes[buffer].first_op == o && stays_resident(state, buffer))
+            held +=
+                state->homes[buffer].bytes * (!is_inside(state, ops, buffer) - (o == ops.first));
+    }
+    return state->room - held;
+}
+
+/* Traffic weighs in full beside arithmetic, since it is what banding is for. */
+static double op_cycles(const bander *state, run ops, const npu_ir_op *op)
+{
+    double bytes = 0;
+    for (int i = 0; i < NPU_OPERANDS; i++) {
+        const npu_ir_access *access = npu_op_access(op, i);
+        if (!access || stays_resident(state, access->buffer) ||
+            (i == NPU_OUTPUT ? is_inside(state, ops, access->buffer)
+                             : writer_in(state, ops, access->buffer) >= 0))
+            continue;
+        bytes += (double)npu_needed_bytes(state->graph, op, i);
+    }
+    return npu_estimate_op(state->graph, op, state->structure) +
+           bytes * (double)state->structure->num_cores / NPU_TYPICAL_BYTES_PER_CYCLE;
+}
+
+/* Gives the run the fewest bands that fit, and returns the cycles that it saves. */
+static double gain_of(const bander *state, run *ops)
+{
+    const npu_ir_op *last = op_at(state, ops->end - 1);
+    int64_t most = npu_min(MAX_BANDS, last->extent[npu_outermost_dim(last)]);
+    double room = (double)room_for_bands(state, *ops);
+    band sample;
+    for (ops->bands = 2;; ops->bands += npu_max(1, ops->bands / 3)) {
+        if (ops->bands > most)
+            return 0;
+        sample = find_band(state, *ops, ops->bands / 2);
+        if (peak_bytes(state, *ops, &sample) <= room)
+            break;
+    }
+    /* The sample may be a row shorter or longer than the average. */
+    npu_range share = npu_share(last->extent[npu_outermost_dim(last)], ops->bands / 2, ops->bands);
+    double bands = fmax((double)ops->bands, (double)last->extent[npu_outermost_dim(last)] /
+                                                (double)(share.end - share.begin));
+    double gain = 0;
+    for (int32_t o = ops->first; o < ops->end; o++) {
+        const npu_ir_op *op = op_at(state, o);
+        if (state->alone[o] == 0)
+            state->alone[o] = op_cycles(state, (run){0, 0, 0}, op);
+        gain += state->alone[o];
+        if (npu_range_is_empty(sample.rows[o - ops->first]))
+            continue;
+        npu_slice slice;
+        npu_slice_op(&slice, op, npu_outermost_dim(op), sample.rows[o - ops->first]);
+        gain -= bands * op_cycles(state, *ops, &slice.op);
+    }
+    return gain;
+}
+
+static bool reads_a_spill_of(const bander *state, run ops)
+{
+    const npu_ir_op *last = op_at(state, ops.end - 1);
+    for (int i = 0; i < last->input_count; i++)
+        if (writer_in(state, ops, last->inputs[i].buffer) >= 0 &&
+            !stays_resident(state, last->inputs[i].buffer))
+            return true;
+    return false;
+}
+
+/* For each op, the run that ends with it in the best cover of the ops so far. */
+static run *choose_runs(const bander *state, double *total_gain)
+{
+    int32_t count = (int32_t)state->graph->ops.count;
+    const int32_t *epochs = state->work->epochs.items;
+    run *best = NPU_NEW(state->scope, run, (size_t)count + 1);
+    double *gains = NPU_NEW(state->scope, double, (size_t)count + 1);
+    for (int32_t end = 1; end <= count; end++) {
+        best[end] = (run){end - 1, end, 1};
+        gains[end] = gains[end - 1];
+        for (int32_t first = end - 1; first >= npu_max(0, end - MAX_RUN) &&
+                                      epochs[first] == epochs[end - 1] && can_band(state, first);
+             first--) {
+            run ops = {first, end, 0};
+            if (!reads_a_spill_of(state, ops) || !keeps_meaning(state, ops))
+                continue;
+            double gain = gains[first] + gain_of(state, &ops);
+            if (gain > gains[end] && gain > gains[first]) {
+                best[end] = ops;
+                gains[end] = gain;
+            }
+        }
+    }
+    *total_gain = gains[count];
+    return best;
+}
+
+/* Copies the op's share of a result from the band's own buffer to the whole one. */
+static void add_copy_out(const bander *state, npu_workload *banded, int32_t o, npu_range share,
+                         int32_t from)
+{
+    npu_ir_op copy = *op_at(state, o);
+    int d = npu_outermost_dim(&copy);
+    npu_ir_access source = copy.output;
+    source.buffer = from;
+    for (int k = 0; k < copy.rank; k++) {
+        copy.extent[k] = copy.role[k] == NPU_IR_REDUCED_DIM ? 1 : copy.extent[k];
+        copy.role[k] = NPU_IR_PARALLEL;
+    }
+    copy.kind = NPU_IR_MAP;
+    copy.inputs = &source;
+    copy.input_count = 1;
+    copy.result = (npu_ir_expr){NPU_NEW(state->scope, npu_ir_term, 1), 1};
+    copy.result.terms[0].kind =
+        npu_dtype_is_float(banded->graph.buffers.items[from].type) ? NPU_IR_FLOAD : NPU_IR_LOAD;
+    npu_slice slice;
+    npu_slice_op(&slice, &copy, d, share);
+    npu_workload_add(state->scope, banded, &slice.op, state->work->epochs.items[o]);
+}
+
+static void add_band(const bander *state, npu_workload *banded, run ops, int64_t index)
+{
+    band rows = find_band(state, ops, index);
+    int32_t own[MAX_RUN]; /* the band's buffer for each result that the run reads */
+    for (int32_t o = ops.first; o < ops.end; o++) {
+        const npu_ir_op *op = op_at(state, o);
+        int at = o - ops.first;
+        own[at] = op->output.buffer;
+        if (!npu_range_is_empty(rows.needed[at]) || is_inside(state, ops, own[at])) {
+            npu_ir_buffer buffer = state->graph->buffers.items[own[at]];
+            buffer.kind = NPU_IR_TEMPORARY;
+            own[at] = (int32_t)banded->graph.buffers.count;
+            NPU_PUSH(state->scope, &banded->graph.buffers, buffer);
+        }
+        if (npu_range_is_empty(rows.rows[at]))
+            continue;
+        npu_slice slice;
+        npu_slice_op(&slice, op, npu_outermost_dim(op), rows.rows[at]);
+        for (int i = 0; i < NPU_OPERANDS; i++) {
+            npu_ir_access *access = npu_slice_access(&slice, i);
+            int writer = access ? writer_in(state, ops, access->buffer) : -1;
+            if (writer >= 0 && writer <= at)
+                access->buffer = own[writer];
+        }
+        npu_workload_add(state->scope, banded, &slice.op, state->work->epochs.items[o]);
+        npu_range share = own_share(state, ops, o, index);
+        if (own[at] != op->output.buffer && !npu_range_is_empty(share))
+            add_copy_out(state, banded, o, share, own[at]);
+    }
+}
+
+static void take_stock(bander *state)
+{
+    size_t ops = state->graph->ops.count;
+    state->writers = NPU_NEW(state->scope, int32_t, state->graph->buffers.count);
+    state->resident = NPU_NEW(state->scope, int64_t, ops + 1);
+    state->alone = NPU_NEW(state->scope, double, ops);
+    for (int32_t b = 0; b < (int32_t)state->graph->buffers.count; b++) {
+        const npu_home *home = &state->homes[b];
+        if (stays_resident(state, b) && state->graph->buffers.items[b].kind == NPU_IR_TEMPORARY) {
+            state->resident[home->first_op] += home->bytes;
+            state->resident[home->last_op + 1] -= home->bytes;
+        }
+    }
+    for (size_t o = 0; o < ops; o++) {
+        state->resident[o + 1] += state->resident[o];
+        state->writers[state->graph->ops.items[o].output.buffer]++;
+    }
+}
+
+bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
+              const npu_placement *placement, const npu_structure *structure, int64_t room)
+{
+    bander state = {scope, work, &work->graph, placement->homes, structure, .room = room};
+    take_stock(&state);
+    double gain;
+    const run *ending = choose_runs(&state, &gain);
+    if (gain <= 0)
+        return false;
+    run *starting = NPU_NEW(scope, run, work->graph.ops.count);
+    for (int32_t end = (int32_t)work->graph.ops.count; end > 0; end = ending[end].first)
+        starting[ending[end].first] = ending[end];
+
+    *banded = npu_workload_start(scope, &work->graph);
+    banded->barriers = work->barriers;
+    for (int32_t o = 0; o < (int32_t)work->graph.ops.count; o = starting[o].end) {
+        if (starting[o].bands == 1)
+            npu_workload_add(scope, banded, op_at(&state, o), work->epochs.items[o]);
+        for (int64_t index = 0; starting[o].bands > 1 && index < starting[o].bands; index++)
+            add_band(&state, banded, starting[o], index);
+    }
+    npu_workload_trim(scope, banded);
+    return true;
+}

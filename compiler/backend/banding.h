@@ -1,0 +1,14 @@
+/* Tiling across layers. Where tensors would spill, a run of ops is done a band of rows at a time,
+ * so that what passes between them stays in the OCM. Rows that two bands need are computed twice.
+ */
+#ifndef NPU_COMPILER_BACKEND_BANDING_H
+#define NPU_COMPILER_BACKEND_BANDING_H
+
+#include "compiler/backend/placement.h"
+
+/* `placement` is the workload's, and `room` the OCM that temporaries may take. Returns false, and
+ * leaves `banded` alone, if no run gains. */
+bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
+              const npu_placement *placement, const npu_structure *structure, int64_t room);
+
+#endif

@@ -1,0 +1,120 @@
+#include "compiler/backend/core.h"
+
+#include "compiler/backend/banding.h"
+#include "compiler/backend/generate.h"
+#include "compiler/backend/indirect.h"
+
+/* The first round cuts a batch into samples, and the second a sample into rows. */
+enum { BANDING_ROUNDS = 2 };
+
+void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *work,
+                   const npu_structure *structure, const npu_backend_options *options,
+                   uint64_t spill_offset)
+{
+    plan->work = *work;
+    plan->placement = npu_place_buffers(scope, &work->graph, structure, spill_offset);
+    plan->min_ocm_bytes = plan->placement.min_ocm_bytes;
+    for (int round = 0; round < BANDING_ROUNDS && plan->placement.spill_traffic; round++) {
+        npu_workload banded;
+        if (!npu_band(scope, &banded, &plan->work, &plan->placement, structure,
+                      structure->ocm_bytes - NPU_BLOCK_RESERVE))
+            break;
+        npu_placement placement = npu_place_buffers(scope, &banded.graph, structure, spill_offset);
+        if (placement.spill_traffic >= plan->placement.spill_traffic)
+            break;
+        plan->work = banded;
+        plan->placement = placement;
+    }
+    if (options->steady_state)
+        npu_keep_weights(&plan->placement, &plan->work.graph);
+    plan->schedule = npu_make_schedule(scope, &plan->work, &plan->placement, structure,
+                                       !options->disable_prefetch);
+    plan->issues = npu_order_loads(scope, &plan->schedule, structure);
+}
+
+static void load_kept_weight(npu_emitter *emitter, const npu_ir_buffer *buffer,
+                             const npu_home *home)
+{
+    int64_t element = npu_dtype_bytes(buffer->type);
+    int64_t row = home->row ? home->row : buffer->count;
+    int64_t whole = buffer->count / row * row;
+    npu_footprint rows = {.address = home->ext_address, .run_bytes = row * element, .rank = 1};
+    rows.dims[0].count = whole / row;
+    rows.dims[0].ext_stride = row * element;
+    rows.dims[0].ocm_stride = npu_home_offset(home, buffer->type, row);
+    npu_footprint rest = {.address = home->ext_address + (uint64_t)(whole * element),
+                          .run_bytes = (buffer->count - whole) * element};
+    if (whole)
+        npu_emit_transfers(emitter, NPU_OP_DMA_LOAD, &rows, home->ocm_address, 0);
+    npu_emit_transfers(emitter, NPU_OP_DMA_LOAD, &rest,
+                       home->ocm_address + npu_home_offset(home, buffer->type, whole), 0);
+}
+
+void npu_emit_warm_up(npu_emitter *emitter, const npu_core_plan *plan)
+{
+    const npu_ir_graph *graph = &plan->work.graph;
+    for (size_t b = 0; b < graph->buffers.count; b++)
+        if (graph->buffers.items[b].kind == NPU_IR_CONSTANT && plan->placement.homes[b].in_ocm)
+            load_kept_weight(emitter, &graph->buffers.items[b], &plan->placement.homes[b]);
+    npu_emit_settle(emitter);
+}
+
+static npu_placed_op op_of(const npu_core_plan *plan, const npu_task *task)
+{
+    return (npu_placed_op){&plan->work.graph, &plan->placement,
+                           &plan->work.graph.ops.items[task->op], task->indirect};
+}
+
+static void emit_load(npu_emitter *emitter, const npu_core_plan *plan, const npu_issue *issue)
+{
+    const npu_task *task = &plan->schedule.tasks.items[issue->load->task];
+    npu_placed_op placed = op_of(plan, task);
+    npu_operand unused;
+    npu_footprint footprint;
+    npu_block_operand(&unused, &footprint, &placed, issue->load->operand, &task->block, false);
+    int64_t skipped = npu_footprint_narrow(&footprint, issue->slices);
+    npu_emit_transfers(emitter, NPU_OP_DMA_LOAD, &footprint,
+                       task->copies[issue->load->operand] + skipped, (uint32_t)placed.op->region);
+}
+
+static void emit_task(npu_emitter *emitter, const npu_core_plan *plan, const npu_task *task,
+                      npu_carry *carry)
+{
+    npu_placed_op placed = op_of(plan, task);
+    npu_kernel kernel;
+    npu_footprint footprints[NPU_OPERANDS];
+    npu_block_kernel(&kernel, footprints, &placed, &task->block, false);
+    for (int i = 0; i < NPU_OPERANDS; i++)
+        kernel.operands[i].address += task->copies[i];
+    if (task->indirect)
+        npu_generate_indirect(emitter, &kernel, &placed, &task->block);
+    else
+        npu_generate(emitter, &kernel, carry);
+    if (!kernel.is_continued && npu_operand_is_staged(&placed, NPU_OUTPUT))
+        npu_emit_transfers(emitter, NPU_OP_DMA_STORE, &footprints[NPU_OUTPUT],
+                           task->copies[NPU_OUTPUT], (uint32_t)placed.op->region);
+}
+
+void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plan)
+{
+    int32_t region = 0;
+    int32_t barriers = 0;
+    size_t next = 0;
+    npu_carry carry = {0};
+    for (size_t t = 0; t < plan->schedule.tasks.count; t++) {
+        const npu_task *task = &plan->schedule.tasks.items[t];
+        for (; barriers < plan->work.epochs.items[task->op]; barriers++)
+            npu_emit_barrier(emitter);
+        if (plan->work.graph.ops.items[task->op].region != region) {
+            region = plan->work.graph.ops.items[task->op].region;
+            npu_emit_region(emitter, (uint32_t)region);
+        }
+        for (; next < plan->issues.count && plan->issues.items[next].before_task == (int64_t)t;
+             next++)
+            emit_load(emitter, plan, &plan->issues.items[next]);
+        emit_task(emitter, plan, task, &carry);
+    }
+    for (; barriers < plan->work.barriers; barriers++)
+        npu_emit_barrier(emitter);
+    npu_emit_exit(emitter);
+}

@@ -1,0 +1,34 @@
+#include "compiler/backend/estimate.h"
+
+#include "compiler/backend/generate.h"
+#include "compiler/backend/mapping_search.h"
+#include "compiler/backend/operands.h"
+
+/* To start a kernel's pipeline and to empty it. */
+#define KERNEL_OVERHEAD 60.0
+
+double npu_estimate_kernel(const npu_kernel *kernel, const npu_structure *structure)
+{
+    if (kernel->op->kind == NPU_IR_CONTRACT) {
+        npu_contraction contraction;
+        npu_contraction_start(&contraction, kernel, structure);
+        return KERNEL_OVERHEAD + npu_mapping_estimate(&contraction);
+    }
+    if (kernel->op->kind == NPU_IR_REDUCE && !npu_reduces_pointwise(kernel, structure))
+        return KERNEL_OVERHEAD + npu_spread_cycles(kernel, structure);
+    return KERNEL_OVERHEAD + npu_pointwise_cycles(kernel, structure);
+}
+
+double npu_estimate_op(const npu_ir_graph *graph, const npu_ir_op *op,
+                       const npu_structure *structure)
+{
+    npu_placed_op placed = {graph, NULL, op, false};
+    npu_block block = {0};
+    for (int d = 0; d < op->rank; d++)
+        block.extent[d] = op->extent[d];
+    double parts = npu_block_limit_points(&block, op);
+    npu_kernel kernel;
+    npu_footprint footprints[NPU_OPERANDS];
+    npu_block_kernel(&kernel, footprints, &placed, &block, false);
+    return parts * npu_estimate_kernel(&kernel, structure);
+}

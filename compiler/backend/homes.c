@@ -1,0 +1,131 @@
+#include "compiler/backend/homes.h"
+
+#include "base/math.h"
+
+/* Rows whose size is a multiple of this would crowd into a few banks. */
+enum { CROWDING_ROW_BYTES = 128 };
+
+typedef struct {
+    const npu_ir_graph *graph;
+    npu_home *homes;
+} planner;
+
+int64_t npu_home_offset(const npu_home *home, npu_dtype type, int64_t element)
+{
+    int64_t gaps = home->row ? element / home->row : 0;
+    return element * npu_dtype_bytes(type) + gaps * NPU_OCM_BANK_BYTES;
+}
+
+static void find_lifetimes(const planner *plan)
+{
+    for (size_t b = 0; b < plan->graph->buffers.count; b++)
+        plan->homes[b] =
+            (npu_home){.first_op = NPU_IR_NONE, .last_op = NPU_IR_NONE, .replaces = NPU_IR_NONE};
+    for (int32_t o = 0; o < (int32_t)plan->graph->ops.count; o++) {
+        for (int i = 0; i < NPU_OPERANDS; i++) {
+            const npu_ir_access *access = npu_op_access(&plan->graph->ops.items[o], i);
+            if (!access)
+                continue;
+            npu_home *home = &plan->homes[access->buffer];
+            home->first_op = home->first_op == NPU_IR_NONE ? o : home->first_op;
+            home->last_op = o;
+            home->traffic += npu_needed_bytes(plan->graph, &plan->graph->ops.items[o], i);
+        }
+    }
+}
+
+/* The distance between the rows that a contraction's lanes take. */
+static int64_t row_of(const npu_ir_op *op, const npu_ir_access *access, npu_ir_role role)
+{
+    int64_t row = 0;
+    for (int d = 0; d < op->rank; d++) {
+        if (op->role[d] != role || op->extent[d] == 1 || access->axis[d] == NPU_IR_NONE)
+            continue;
+        int64_t stride = access->axes[access->axis[d]].stride;
+        row = row && row < stride ? row : stride;
+    }
+    return row;
+}
+
+static bool keeps_rows_whole(const npu_ir_access *access, int64_t row)
+{
+    int64_t reach = access->offset % row;
+    for (int a = 0; a < access->rank; a++)
+        if (access->axes[a].stride % row)
+            reach += (access->axes[a].size - 1) * access->axes[a].stride;
+    return reach < row;
+}
+
+static void choose_rows(const planner *plan)
+{
+    const npu_ir_graph *graph = plan->graph;
+    static const int SPREAD[] = {NPU_OUTPUT, NPU_IR_A, NPU_IR_B};
+    for (size_t o = 0; o < graph->ops.count; o++) {
+        const npu_ir_op *op = &graph->ops.items[o];
+        for (size_t i = 0; op->kind == NPU_IR_CONTRACT && i < NPU_COUNT(SPREAD); i++) {
+            const npu_ir_access *access = npu_op_access(op, SPREAD[i]);
+            int64_t row = row_of(op, access, SPREAD[i] == NPU_IR_B ? NPU_IR_COLUMN : NPU_IR_ROW);
+            int64_t bytes = row * npu_dtype_bytes(graph->buffers.items[access->buffer].type);
+            if (row && bytes % CROWDING_ROW_BYTES == 0)
+                plan->homes[access->buffer].row = row;
+        }
+    }
+    for (size_t o = 0; o < graph->ops.count; o++) {
+        for (int i = 0; i < NPU_OPERANDS; i++) {
+            const npu_ir_access *access = npu_op_access(&graph->ops.items[o], i);
+            npu_home *home = access ? &plan->homes[access->buffer] : NULL;
+            if (home && home->row && !keeps_rows_whole(access, home->row))
+                home->row = 0;
+        }
+    }
+}
+
+static bool same_elements(const npu_ir_op *op, const npu_ir_access *a, const npu_ir_access *b)
+{
+    for (int d = 0; d < op->rank; d++)
+        if (op->extent[d] > 1 && npu_access_stride(a, d) != npu_access_stride(b, d))
+            return false;
+    return npu_access_first(a) == npu_access_first(b);
+}
+
+/* Whether a map may write each result over the element of `buffer` that it came from. */
+static bool may_overwrite(const planner *plan, int32_t o, int32_t buffer)
+{
+    const npu_ir_op *op = &plan->graph->ops.items[o];
+    const npu_ir_buffer *from = &plan->graph->buffers.items[buffer];
+    const npu_ir_buffer *to = &plan->graph->buffers.items[op->output.buffer];
+    if (from->kind != NPU_IR_TEMPORARY || to->kind != NPU_IR_TEMPORARY ||
+        plan->homes[buffer].last_op != o || plan->homes[buffer].first_op == o ||
+        from->count != to->count || npu_dtype_bytes(from->type) != npu_dtype_bytes(to->type) ||
+        plan->homes[buffer].row != plan->homes[op->output.buffer].row)
+        return false;
+    for (int i = 0; i < op->input_count; i++)
+        if (op->inputs[i].buffer == buffer && !same_elements(op, &op->inputs[i], &op->output))
+            return false;
+    return true;
+}
+
+static void find_overwrites(const planner *plan)
+{
+    for (int32_t o = 0; o < (int32_t)plan->graph->ops.count; o++) {
+        const npu_ir_op *op = &plan->graph->ops.items[o];
+        npu_home *home = &plan->homes[op->output.buffer];
+        for (int i = 0; op->kind == NPU_IR_MAP && home->first_op == o && i < op->input_count; i++)
+            if (npu_op_access(op, i) && may_overwrite(plan, o, op->inputs[i].buffer))
+                home->replaces = op->inputs[i].buffer;
+    }
+}
+
+npu_home *npu_survey_homes(npu_scope *scope, const npu_ir_graph *graph)
+{
+    planner plan = {graph, NPU_NEW(scope, npu_home, graph->buffers.count)};
+    find_lifetimes(&plan);
+    choose_rows(&plan);
+    find_overwrites(&plan);
+    for (size_t b = 0; b < graph->buffers.count; b++) {
+        const npu_ir_buffer *buffer = &graph->buffers.items[b];
+        plan.homes[b].bytes = npu_round_up(
+            npu_home_offset(&plan.homes[b], buffer->type, buffer->count), NPU_OCM_BANK_BYTES);
+    }
+    return plan.homes;
+}

@@ -1,0 +1,113 @@
+#include "compiler/backend/prefetch.h"
+
+#include <math.h>
+
+#include "base/math.h"
+#include "compiler/backend/estimate.h"
+
+enum { WINDOW = 2 * NPU_DMA_QUEUE, MIN_PIECE_BYTES = 8192 };
+
+typedef struct {
+    npu_scope *scope;
+    const npu_load *loads;
+    size_t load_count;
+    npu_issues issues;
+    int64_t *slices_issued, *position; /* by load; the latter counts transfers up to its last */
+    int64_t *ahead;                    /* by task: the change in bytes that are loaded ahead */
+    double *arrived;                   /* by task: the bytes that could arrive before it starts */
+    int64_t transfers, transfers_done;
+    double queued; /* as `arrived`, for when the queue will be empty */
+} orderer;
+
+static double bytes_of(const npu_load *load, int64_t slices)
+{
+    return load->traffic * (double)slices / (double)load->slices;
+}
+
+static int64_t slices_left(const orderer *state, size_t index)
+{
+    return state->loads[index].slices - state->slices_issued[index];
+}
+
+static void issue(orderer *state, int64_t task, size_t index, int64_t slices)
+{
+    const npu_load *load = &state->loads[index];
+    int64_t first = state->slices_issued[index];
+    if (!slices)
+        return;
+    if (!first) {
+        state->ahead[task] += load->ocm_bytes;
+        state->ahead[load->task] -= load->ocm_bytes;
+    }
+    NPU_PUSH(state->scope, &state->issues, (npu_issue){task, load, {first, first + slices}});
+    state->slices_issued[index] += slices;
+    state->transfers += load->transfers;
+    state->position[index] = state->transfers;
+    state->queued += bytes_of(load, slices);
+}
+
+/* `deadline` is as `queued`. */
+static void prefetch(orderer *state, int64_t task, size_t first, double deadline)
+{
+    double passed = 0;
+    for (size_t i = first; i < state->load_count && i < first + WINDOW; i++) {
+        const npu_load *load = &state->loads[i];
+        int64_t left = slices_left(state, i);
+        if (!left)
+            continue;
+        if (load->ready > task) {
+            passed += load->traffic;
+            deadline = fmin(deadline, state->arrived[load->task] - passed);
+            continue;
+        }
+        /* A load that found the queue full would stop the control core. */
+        if (state->transfers + load->transfers - state->transfers_done > NPU_DMA_QUEUE)
+            return;
+        double allowed = deadline - state->queued;
+        if (bytes_of(load, left) > allowed) {
+            if (allowed >= MIN_PIECE_BYTES)
+                issue(state, task, i, (int64_t)(allowed / bytes_of(load, 1)));
+            return;
+        }
+        issue(state, task, i, left);
+    }
+}
+
+npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_structure *structure)
+{
+    npu_task *tasks = schedule->tasks.items;
+    int64_t count = (int64_t)schedule->tasks.count;
+    orderer state = {.scope = scope,
+                     .loads = schedule->loads.items,
+                     .load_count = schedule->loads.count,
+                     .slices_issued = NPU_NEW(scope, int64_t, schedule->loads.count),
+                     .position = NPU_NEW(scope, int64_t, schedule->loads.count),
+                     .ahead = NPU_NEW(scope, int64_t, (size_t)count),
+                     .arrived = NPU_NEW(scope, double, (size_t)count + 1)};
+    double bandwidth = NPU_TYPICAL_BYTES_PER_CYCLE / (double)structure->num_cores;
+    for (int64_t t = 0; t < count; t++)
+        state.arrived[t + 1] = state.arrived[t] + bandwidth * tasks[t].cycles;
+
+    size_t next = 0;
+    int64_t indirect = -1; /* the next task that issues loads of its own, and waits for them */
+    for (int64_t t = 0; t < count; t++) {
+        int64_t needed = state.transfers_done;
+        for (; next < state.load_count && state.loads[next].task == t; next++) {
+            issue(&state, t, next, slices_left(&state, next));
+            needed = npu_max(needed, state.position[next]);
+        }
+        /* A task that waits for the last load in the queue finds the queue empty. */
+        state.queued =
+            needed == state.transfers ? state.arrived[t] : fmax(state.queued, state.arrived[t]);
+        while (indirect < t || (indirect < count && !tasks[indirect].indirect))
+            indirect++;
+        prefetch(&state, t, next, indirect < count ? state.arrived[indirect] : INFINITY);
+        state.transfers_done = needed;
+    }
+    int64_t ahead = 0;
+    for (int64_t t = 0; t < count; t++) {
+        ahead += state.ahead[t];
+        tasks[t].ocm_bytes += ahead;
+    }
+    return state.issues;
+}

@@ -1,0 +1,60 @@
+/* Parts of ops, as ops of their own, and the elements that they touch. */
+#ifndef NPU_COMPILER_BACKEND_SLICE_H
+#define NPU_COMPILER_BACKEND_SLICE_H
+
+#include "compiler/ir/ir.h"
+#include "isa/geometry.h"
+
+/* Operands are numbered as the op's inputs, and the output comes last. */
+enum { NPU_OUTPUT = NPU_IR_MAX_INPUTS, NPU_OPERANDS };
+
+/* An op with room for its own accesses. It must not be moved. */
+typedef struct {
+    npu_ir_op op;
+    npu_ir_access inputs[NPU_IR_MAX_INPUTS];
+} npu_slice;
+
+/* One core's work: its ops, and for each the number of barriers that come before it. */
+typedef struct {
+    npu_ir_graph graph;
+    NPU_VEC(int32_t) epochs;
+    int32_t barriers;
+} npu_workload;
+
+/* NULL if the op has no such operand. */
+const npu_ir_access *npu_op_access(const npu_ir_op *op, int operand);
+npu_ir_access *npu_slice_access(npu_slice *slice, int operand);
+
+/* Indices `range` of dimension `d`, or the whole op if `d` is negative. Each axis shrinks to what
+ * the slice reaches. */
+void npu_slice_op(npu_slice *slice, const npu_ir_op *op, int d, npu_range range);
+
+/* Part `index` of `count` nearly equal ones. It may be empty. */
+npu_range npu_share(int64_t extent, int64_t index, int64_t count);
+
+/* The elements from the access's first to its last, modulo `period` unless that is 0. */
+npu_range npu_access_span(const npu_ir_access *access, int64_t period);
+/* The element at the first point, were it inside the tensor. */
+int64_t npu_access_first(const npu_ir_access *access);
+/* Elements from one index of a dimension to the next. */
+int64_t npu_access_stride(const npu_ir_access *access, int d);
+/* The dimension with the longest stride in the output; -1 if the op writes one element. */
+int npu_outermost_dim(const npu_ir_op *op);
+/* The bytes of an operand that the op needs, each counted once. */
+int64_t npu_needed_bytes(const npu_ir_graph *graph, const npu_ir_op *op, int operand);
+
+static inline bool npu_range_is_empty(npu_range range)
+{
+    return range.begin >= range.end;
+}
+
+npu_range npu_range_hull(npu_range a, npu_range b);
+bool npu_ranges_meet(npu_range a, npu_range b);
+
+/* The graph's buffers, ports and regions, with no ops yet. */
+npu_workload npu_workload_start(npu_scope *scope, const npu_ir_graph *graph);
+void npu_workload_add(npu_scope *scope, npu_workload *work, const npu_ir_op *op, int32_t epoch);
+/* Shrinks each temporary to the part that the ops touch. */
+void npu_workload_trim(npu_scope *scope, npu_workload *work);
+
+#endif
