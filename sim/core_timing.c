@@ -86,7 +86,9 @@ static bool wait_for_cores(npu_core_timing *timing)
         npu_charge(&timing->ledger, timing->now + 1, NPU_CAUSE_SYNC);
         return true;
     }
-    if (npu_core_timing_drain(timing))
+    wait_for_array(timing);
+    wait_for_flows(timing, 0);
+    if (wait_for_dma(timing, &timing->stores, 0))
         timing->state = NPU_CORE_AT_BARRIER;
     return false;
 }

@@ -341,7 +341,8 @@ void npu_datapath_wait(npu_datapath *datapath, npu_event_kind kind, uint32_t val
     case NPU_EVENT_WAIT_STORE: npu_hazards_wait(hazards, NPU_QUEUE_STORE, value); break;
     case NPU_EVENT_BARRIER:
         for (npu_queue_kind queue = 0; queue < NPU_QUEUES; queue++)
-            npu_hazards_wait(hazards, queue, 0);
+            if (queue != NPU_QUEUE_LOAD)
+                npu_hazards_wait(hazards, queue, 0);
         break;
     default: npu_hazards_wait(hazards, NPU_QUEUE_ARRAY, 0);
     }

@@ -83,7 +83,7 @@ static void choose_rows(const planner *plan)
 static bool same_elements(const npu_ir_op *op, const npu_ir_access *a, const npu_ir_access *b)
 {
     for (int d = 0; d < op->rank; d++)
-        if (op->extent[d] > 1 && npu_access_stride(a, d) != npu_access_stride(b, d))
+        if (op->extent[d] > 1 && npu_dim_stride(a, d) != npu_dim_stride(b, d))
             return false;
     return npu_access_first(a) == npu_access_first(b);
 }

@@ -77,7 +77,7 @@ static double split_cycles(const divider *state, const npu_ir_op *op, int d)
 
 static bool can_split(const npu_ir_op *op, int d)
 {
-    return op->extent[d] > 1 && npu_access_stride(&op->output, d) != 0;
+    return op->extent[d] > 1 && npu_dim_stride(&op->output, d) != 0;
 }
 
 /* The batch is outermost, so where the cores divide it evenly, each gets whole samples. */

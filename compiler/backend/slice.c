@@ -93,7 +93,7 @@ int64_t npu_access_first(const npu_ir_access *access)
     return element;
 }
 
-int64_t npu_access_stride(const npu_ir_access *access, int d)
+int64_t npu_dim_stride(const npu_ir_access *access, int d)
 {
     return access->axis[d] == NPU_IR_NONE ? 0
                                           : access->step[d] * access->axes[access->axis[d]].stride;
@@ -104,7 +104,7 @@ int npu_outermost_dim(const npu_ir_op *op)
     int outermost = -1;
     int64_t longest = 0;
     for (int d = 0; d < op->rank; d++) {
-        int64_t stride = llabs(npu_access_stride(&op->output, d));
+        int64_t stride = llabs(npu_dim_stride(&op->output, d));
         if (op->extent[d] > 1 && stride > longest) {
             outermost = d;
             longest = stride;

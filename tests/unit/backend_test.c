@@ -28,6 +28,7 @@ static npu_hw hardware_for(uint64_t seed)
     hw.structure.macs_per_pe = 8 << bits / 5 % 3;
     hw.structure.lrm_bytes = 1024 * (int64_t[]){1, 1, 3, 4, 64}[bits / 15 % 5];
     hw.structure.ocm_bytes = 1024 * (int64_t[]){256, 256, 300, 1024, 16384}[bits / 75 % 5];
+    hw.structure.num_cores = (int64_t[]){1, 1, 2, 3, 8}[bits / 375 % 5];
     return hw;
 }
 

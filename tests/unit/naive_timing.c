@@ -197,10 +197,13 @@ static bool runs_on_array(int kind)
     return kind >= NPU_EVENT_LANE_INT && kind <= NPU_EVENT_REQUANT;
 }
 
+/* It waits like a barrier, and for loads too. */
+static const npu_event end_of_run = {.kind = NPU_EVENT_BARRIER};
+
 /* How many transfers of one queue may be incomplete when the event issues. */
 static int64_t allowed(const npu_event *e, bool joins_queue, int wait_kind, int depth)
 {
-    if (e->kind == NPU_EVENT_BARRIER)
+    if (e->kind == NPU_EVENT_BARRIER && (wait_kind != NPU_EVENT_WAIT_LOAD || e == &end_of_run))
         return 0;
     if (e->kind == wait_kind)
         return e->value;
@@ -280,7 +283,6 @@ static void issue(machine *m, const npu_event *e)
 /* What holds the core up, other cores aside; NPU_CAUSES for nothing. */
 static npu_cause hindrance(const machine *m)
 {
-    static const npu_event end_of_run = {.kind = NPU_EVENT_BARRIER};
     const npu_event *e = m->next;
     if (e == m->end)
         return obstacle(m, &end_of_run);
