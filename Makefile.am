@@ -27,6 +27,7 @@ include mem/local.mk
 include sim/local.mk
 include power/local.mk
 include prof/local.mk
+include prof/plot/local.mk
 include compiler/ir/local.mk
 include compiler/onnx/local.mk
 include compiler/zoo/local.mk

@@ -16,6 +16,19 @@ PKG_CHECK_MODULES([DEPS], [sqlite3 libcjson libprotobuf-c libelf libxxhash libzs
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "x$have_check" = xyes])
 
+AC_SEARCH_LIBS([dlopen], [dl])
+
+dnl OPTIONAL_MODULE(NAME, option, packages, feature): found if present, unless the option decides.
+AC_DEFUN([OPTIONAL_MODULE], [
+  AC_ARG_WITH([$2], [AS_HELP_STRING([--without-$2], [build without $4])])
+  have_$2=no
+  AS_IF([test "x$with_$2" != xno], [PKG_CHECK_MODULES([$1], [$3], [have_$2=yes], [
+    AS_IF([test "x$with_$2" = xyes], [AC_MSG_ERROR([$3 not found])])
+    AC_MSG_WARN([$3 not found; building without $4])])])
+  AM_CONDITIONAL([HAVE_$1], [test "x$have_$2" = xyes])])
+OPTIONAL_MODULE([CAIRO], [cairo], [cairo-pdf cairo-png pangocairo >= 1.44], [plots])
+OPTIONAL_MODULE([SDL2], [sdl2], [sdl2], [the viewer])
+
 AC_ARG_VAR([PROTOC_C], [the protobuf-c code generator])
 AC_PATH_PROG([PROTOC_C], [protoc-c])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c not found; install protobuf-c-compiler])])

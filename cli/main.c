@@ -5,8 +5,8 @@
 
 #include "cli/session.h"
 
-static const cli_command *const commands[] = {&cli_run, &cli_compile, &cli_report,
-                                              &cli_zoo, &cli_hw,      &cli_objdump};
+static const cli_command *const commands[] = {&cli_run,  &cli_compile, &cli_report, &cli_plot,
+                                              &cli_view, &cli_zoo,     &cli_hw,     &cli_objdump};
 enum { COMMANDS = sizeof commands / sizeof(const cli_command *) };
 
 static void print_overview(FILE *out)

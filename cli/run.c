@@ -1,4 +1,4 @@
-#include "cli/session.h"
+#include "cli/figures.h"
 
 static const cli_option run_options[] = {
     {"output", 'o', "DIR", "Write the outputs there, as output_N.npy", CLI_FOR_COMMAND},
@@ -45,6 +45,7 @@ static int run(cli_session *session, const cli_arguments *arguments)
     const char *folder = cli_value(arguments, "output");
     if (folder && cli_value(arguments, "timing-only"))
         return cli_refuse("--timing-only computes no outputs for -o to write; drop one of them");
+    CLI_TRY(cli_prepare_figures(session, arguments));
     CLI_TRY(cli_open_model(session, arguments));
     CLI_TRY(open_store(session, arguments, &store_status));
     CLI_TRY(cli_compile_model(session));
@@ -58,7 +59,10 @@ static int run(cli_session *session, const cli_arguments *arguments)
     fflush(stdout);
     for (size_t i = 0; gpnpu_run_notice(result, i); i++)
         fprintf(stderr, "gpnpu: note: %s\n", gpnpu_run_notice(result, i));
-    return save_status != CLI_SUCCESS ? save_status : store_status;
+    int figure_status = cli_write_figures(session, arguments, &result, 1);
+    CLI_TRY(save_status);
+    CLI_TRY(store_status);
+    return figure_status;
 }
 
 const cli_command cli_run = {
@@ -77,6 +81,7 @@ const cli_command cli_run = {
                {"Hardware", cli_hardware_options},
                {"Results", cli_format_options},
                {NULL, cli_store_options},
-               {NULL, storing_options}},
+               {NULL, storing_options},
+               {"Figures", cli_run_figure_options}},
     .main = run,
 };

@@ -51,6 +51,7 @@ const cli_option cli_store_options[] = {
 void cli_session_free(cli_session *session)
 {
     gpnpu_text_free(session->text);
+    gpnpu_plot_free(session->plot);
     gpnpu_selection_free(session->selection);
     gpnpu_store_close(session->store);
     gpnpu_run_free(session->run);
@@ -76,6 +77,11 @@ static int check_from(const cli_session *session, gpnpu_status status, const cha
 int cli_check(const cli_session *session, gpnpu_status status)
 {
     return check_from(session, status, "", "");
+}
+
+int cli_check_option(const cli_session *session, gpnpu_status status, const char *name)
+{
+    return check_from(session, status, "--", name);
 }
 
 int cli_print_text(cli_session *session, gpnpu_status status)
@@ -219,14 +225,19 @@ const char *cli_store_path(const cli_arguments *arguments)
     return inherited && *inherited ? inherited : "gpnpu.db";
 }
 
+bool cli_same_file(const char *first, const char *second)
+{
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && S_ISREG(b.st_mode) &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 int cli_check_destination(const char *path, bool binary, const char *source)
 {
     bool to_stdout = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
     if (binary && to_stdout && isatty(STDOUT_FILENO))
         return cli_refuse("-o %s would write binary data to the terminal; name a file", path);
-    struct stat from, to;
-    if (source && stat(source, &from) == 0 && stat(path, &to) == 0 && S_ISREG(to.st_mode) &&
-        from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+    if (source && cli_same_file(source, path))
         return cli_refuse("-o %s would replace the model itself; name another file", path);
     return CLI_SUCCESS;
 }

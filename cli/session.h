@@ -15,6 +15,7 @@ struct cli_session {
     gpnpu_run *run;
     gpnpu_store *store;
     gpnpu_selection *selection;
+    gpnpu_plot *plot;
     char *text;
     gpnpu_error error;
 };
@@ -26,6 +27,9 @@ extern const cli_option cli_hardware_options[], cli_compile_options[], cli_forma
 
 /* Turns the status of a call that was given `session->error` into an exit status. */
 int cli_check(const cli_session *session, gpnpu_status status);
+
+/* The same for a call that took an option's value, whose name starts the message. */
+int cli_check_option(const cli_session *session, gpnpu_status status, const char *name);
 
 /* The same for a call that made `session->text`, which goes to standard output. */
 int cli_print_text(cli_session *session, gpnpu_status status);
@@ -40,6 +44,9 @@ int cli_compile_model(cli_session *session);
 int cli_read_format(gpnpu_format *format, unsigned *flags, const cli_arguments *arguments);
 
 const char *cli_store_path(const cli_arguments *arguments);
+
+/* Whether both name one regular file. */
+bool cli_same_file(const char *first, const char *second);
 
 /* Refuses to write binary data to a terminal, or anything over the file being read. */
 int cli_check_destination(const char *path, bool binary, const char *source);

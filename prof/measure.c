@@ -29,12 +29,15 @@ static double peak_macs_per_cycle(const npu_structure *structure, npu_dtype type
 }
 
 /* The requests in flight limit the bandwidth too, by Little's law. */
-static double bytes_per_cycle(const npu_hw *hw, double gbps, int64_t cores)
+double npu_reachable_gbps(const npu_hw *hw, double gbps, int64_t cores)
 {
     double in_flight = (double)(cores * hw->ext_requests_in_flight * NPU_EXT_REQUEST_BYTES);
-    if (hw->ext_latency_ns > 0)
-        gbps = fmin(gbps, in_flight / hw->ext_latency_ns);
-    return gbps / hw->clock_ghz;
+    return hw->ext_latency_ns > 0 ? fmin(gbps, in_flight / hw->ext_latency_ns) : gbps;
+}
+
+static double bytes_per_cycle(const npu_hw *hw, double gbps, int64_t cores)
+{
+    return npu_reachable_gbps(hw, gbps, cores) / hw->clock_ghz;
 }
 
 static void set_external_roofs(double roofs[ROOFS], const npu_hw *hw, int64_t cores,

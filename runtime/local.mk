@@ -5,6 +5,7 @@ libnpu_la_SOURCES += runtime/hardware.c runtime/hardware.h
 libnpu_la_SOURCES += runtime/inputs.c runtime/inputs.h
 libnpu_la_SOURCES += runtime/model.c runtime/model.h
 libnpu_la_SOURCES += runtime/options.c runtime/options.h
+libnpu_la_SOURCES += runtime/plot.c
 libnpu_la_SOURCES += runtime/ports.c runtime/ports.h
 libnpu_la_SOURCES += runtime/program.c runtime/program.h
 libnpu_la_SOURCES += runtime/run.c runtime/run.h

@@ -10,6 +10,7 @@ jobs=$(nproc)
 build_packages=(
     gcc libc6-dev make autoconf automake libtool pkgconf
     libcjson-dev libelf-dev libonnx-dev libprotobuf-c-dev libsqlite3-dev libxxhash-dev libzstd-dev
+    libcairo2-dev libpango1.0-dev libsdl2-dev fonts-dejavu-core
     protobuf-c-compiler
 )
 

@@ -21,7 +21,8 @@ check_c() {
     root=$(realpath --relative-to="$build_dir" .)
     # shellcheck disable=SC2016 # These are make's variables.
     read -ra flags < <(make -s -C "$build_dir" flags \
-        --eval 'flags: ; @echo $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS)')
+        --eval 'flags: ; @echo $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS)' \
+        --eval 'flags: AM_CFLAGS += $(CAIRO_CFLAGS) $(SDL2_CFLAGS)')
     sources '*.c' ':!kernels' ':!tests/e2e' | (
         cd "$build_dir"
         xargs -0 -P"$jobs" -I{} clang-tidy --quiet "$root/{}" -- "${flags[@]}" -fno-caret-diagnostics

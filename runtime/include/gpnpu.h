@@ -194,6 +194,38 @@ enum {
 GPNPU_API gpnpu_status gpnpu_report(char **text, const gpnpu_run *const *runs, size_t count,
                                     gpnpu_format format, unsigned flags, gpnpu_error *err);
 
+/* ---- Figures. Cairo is loaded when one is first drawn, and SDL2 when a window opens; those two
+ * keep state of their own. Where a function takes a plot, NULL gives the defaults. ---- */
+
+typedef struct gpnpu_plot gpnpu_plot;
+
+GPNPU_API gpnpu_status gpnpu_plot_create(gpnpu_plot **out, gpnpu_error *err);
+GPNPU_API void gpnpu_plot_free(gpnpu_plot *plot);
+
+/* Each is the option of that name of `gpnpu plot`: kind, x, y, series, title, size. */
+GPNPU_API gpnpu_status gpnpu_plot_set(gpnpu_plot *plot, const char *key, const char *value,
+                                      gpnpu_error *err);
+
+/* Whether the settings ask for a figure of many runs, for which their summaries are enough. */
+GPNPU_API int gpnpu_plot_compares_runs(const gpnpu_plot *plot);
+
+/* Finds, before time is spent on runs, what would stop gpnpu_plot_write whatever they are. */
+GPNPU_API gpnpu_status gpnpu_plot_check(const gpnpu_plot *plot, const char *path, gpnpu_error *err);
+
+/* PNG, SVG or PDF, by the path's extension. Without a kind it is the combined figure of one run, or
+ * the sweep lines of more. Failed runs are left out. */
+GPNPU_API gpnpu_status gpnpu_plot_write(const gpnpu_plot *plot, const gpnpu_run *const *runs,
+                                        size_t count, const char *path, gpnpu_error *err);
+
+/* Shows the timeline in a window until the user closes it; for the main thread. Pictures are saved
+ * at `path`, or if that is NULL under new names in the working folder. */
+GPNPU_API gpnpu_status gpnpu_plot_view(const gpnpu_plot *plot, const gpnpu_run *run,
+                                       const char *path, gpnpu_error *err);
+
+/* The timeline as Chrome trace JSON, with a lane for each unit. */
+GPNPU_API gpnpu_status gpnpu_run_write_perfetto(const gpnpu_run *run, const char *path,
+                                                gpnpu_error *err);
+
 /* ---- The store: an SQLite file of runs, which many processes may use at once ---- */
 
 typedef struct gpnpu_store gpnpu_store;

@@ -1,0 +1,20 @@
+/* Choosing stored runs, for the commands that read the store. */
+#ifndef CLI_CHOICE_H
+#define CLI_CHOICE_H
+
+#include "cli/session.h"
+
+/* --run, --tag and --where. */
+extern const cli_option cli_choice_options[];
+
+/* Opens the store and sets `session->selection`. `flags` are gpnpu_store_select's, of which
+ * GPNPU_SELECT_LATEST holds only if the user chose nothing. */
+int cli_choose_runs(cli_session *session, const cli_arguments *arguments, unsigned flags);
+
+/* Refuses an empty selection. */
+int cli_require_runs(const cli_session *session, const cli_arguments *arguments);
+
+/* Chooses the latest run, or the one that the user names, with all its details. */
+int cli_choose_one_run(const gpnpu_run **run, cli_session *session, const cli_arguments *arguments);
+
+#endif

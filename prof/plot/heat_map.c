@@ -1,0 +1,162 @@
+/* A result as colour, over two parameters. */
+#include <math.h>
+
+#include "prof/plot/grouping.h"
+
+enum { SCALE_ROOM = 74, SCALE_WIDTH = 12, SCALE_STEPS = 64 };
+
+typedef struct {
+    npu_canvas *canvas;
+    const npu_variable *x, *y, *value;
+    npu_grouping cells;
+    double *medians; /* of each cell */
+    npu_frame frame;
+    npu_axis scale;
+} heat_map;
+
+/* Of y and series, the parameter goes up the side and the result gives the colour. */
+static void choose_named(heat_map *map, const npu_figure *figure)
+{
+    npu_scope *scope = map->canvas->scope;
+    const npu_plot_settings *settings = figure->settings;
+    const char *side = settings->y, *value = settings->series;
+    bool y_is_result = side && !npu_variable_of(scope, figure, side)->is_parameter;
+    bool series_is_parameter = value && npu_variable_of(scope, figure, value)->is_parameter;
+    if (side && value ? y_is_result && series_is_parameter : y_is_result || series_is_parameter) {
+        side = settings->series;
+        value = settings->y;
+    }
+    map->value = npu_variable_to_draw(scope, figure, value ? value : "fps", false);
+    map->x = settings->x ? npu_variable_of(scope, figure, settings->x) : NULL;
+    map->y = side ? npu_variable_of(scope, figure, side) : NULL;
+}
+
+static void choose(heat_map *map, const npu_figure *figure, npu_variables varying)
+{
+    npu_scope *scope = map->canvas->scope;
+    choose_named(map, figure);
+    npu_grouping all = npu_group_all(scope, figure->count);
+    npu_grouping rows = map->y ? npu_group_by(scope, &all, map->y) : all;
+    map->x = map->x ? map->x : npu_group_best_axis(scope, &rows, varying);
+    npu_grouping columns = map->x ? npu_group_by(scope, &all, map->x) : all;
+    map->y = map->y ? map->y : npu_group_best_axis(scope, &columns, varying);
+    if (!map->x || !map->y)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "a heat map needs two parameters that vary apart, and these runs vary in %s; "
+                  "choose more runs, name both x and y, or use the kind 'sweep'",
+                  varying.count ? npu_variables_label(scope, varying) : "none");
+    map->cells = npu_group_by(scope, &columns, map->y);
+}
+
+static void measure(heat_map *map)
+{
+    npu_scope *scope = map->canvas->scope;
+    npu_axis *scale = &map->scale;
+    *scale = (npu_axis){.low = INFINITY, .high = -INFINITY, .exact = true};
+    map->medians = NPU_NEW(scope, double, map->cells.count);
+    for (size_t i = 0; i < map->cells.count; i++) {
+        map->medians[i] = npu_group_spread(scope, &map->cells, i, map->value).median;
+        scale->low = fmin(scale->low, map->medians[i]);
+        scale->high = fmax(scale->high, map->medians[i]);
+    }
+    scale->log = scale->low > 0 && scale->high > 30 * scale->low;
+    if (scale->high - scale->low <= 1e-4 * fabs(scale->high)) {
+        scale->high = scale->low;
+        npu_axis_pad(scale, 0);
+    }
+}
+
+/* Every level gets the same room. */
+static npu_axis cell_axis(npu_scope *scope, const npu_variable *variable)
+{
+    size_t count = variable->level_count;
+    npu_tick *ticks = npu_copy(scope, variable->levels, count, sizeof *ticks);
+    for (size_t i = 0; i < count; i++)
+        ticks[i].value = (double)i + 0.5;
+    return (npu_axis){.title = variable->title,
+                      .high = (double)count,
+                      .listed = ticks,
+                      .listed_count = count,
+                      .no_grid = true};
+}
+
+static void draw_scale(heat_map *map)
+{
+    npu_canvas *canvas = map->canvas;
+    npu_box area = map->frame.area;
+    double left = area.x + area.width + 12, bottom = area.y + area.height, widest = 0;
+    npu_axis_lay_out(canvas, &map->scale, bottom, area.y);
+    canvas->role = "scale";
+    /* Each step covers the next, so that no seam shows between them. */
+    for (int step = SCALE_STEPS; step > 0; step--) {
+        double height = area.height * step / SCALE_STEPS;
+        npu_draw_box(canvas, (npu_box){left, bottom - height, SCALE_WIDTH, height},
+                     NPU_FILL(npu_scale_color((step - 0.5) / SCALE_STEPS)));
+    }
+    for (size_t i = 0; i < map->scale.ticks.count; i++) {
+        const npu_tick *tick = &map->scale.ticks.items[i];
+        npu_point at = {left + SCALE_WIDTH, npu_axis_place(&map->scale, tick->value)};
+        const char *label = npu_text_fit(canvas, tick->label, NPU_LABEL_FONT, SCALE_ROOM - 28);
+        npu_draw_segment(canvas, at, (npu_point){at.x + 3, at.y}, NPU_STROKE(NPU_GREY, 0.9));
+        npu_draw_text(canvas, label, (npu_point){at.x + 5, at.y}, NPU_LABEL_FONT);
+        widest = fmax(widest, npu_text_width(canvas, label, NPU_LABEL_FONT));
+    }
+    npu_font font = npu_anchored(NPU_AXIS_FONT, NPU_MIDDLE);
+    font.upright = true;
+    npu_draw_text(canvas, npu_text_fit(canvas, map->value->title, font, area.height),
+                  (npu_point){left + SCALE_WIDTH + widest + 16, area.y + area.height / 2}, font);
+}
+
+static bool numbers_fit(const heat_map *map, npu_box cell, npu_font font)
+{
+    bool fit = cell.height >= npu_line_height(font);
+    for (size_t i = 0; i < map->cells.count && fit; i++)
+        fit = npu_text_width(map->canvas, npu_short_number(map->medians[i], 3).text, font) <=
+              cell.width - 5;
+    return fit;
+}
+
+static void draw_cells(const heat_map *map)
+{
+    npu_canvas *canvas = map->canvas;
+    npu_box area = map->frame.area;
+    npu_box cell = {.width = area.width / (double)map->x->level_count,
+                    .height = area.height / (double)map->y->level_count};
+    npu_font font = {.size = 10, .anchor = NPU_MIDDLE};
+    bool numbered = numbers_fit(map, cell, font), roomy = fmin(cell.width, cell.height) > 8;
+    for (size_t i = 0; i < map->cells.count; i++) {
+        size_t run = map->cells.runs[map->cells.first[i]];
+        if (isnan(map->medians[i]))
+            continue;
+        cell.x = npu_axis_place(&map->frame.x, (double)map->x->level_of[run]);
+        cell.y = npu_axis_place(&map->frame.y, (double)map->y->level_of[run] + 1);
+        npu_color color = npu_scale_color(
+            (map->scale.start - npu_axis_place(&map->scale, map->medians[i])) / area.height);
+        canvas->role = "cell";
+        npu_draw_box(canvas, cell,
+                     (npu_pen){.fill = color, .stroke = roomy ? NPU_WHITE : color, .width = 0.6});
+        font.color = npu_ink_on(color);
+        if (numbered)
+            npu_draw_text(canvas, npu_short_number(map->medians[i], 3).text,
+                          (npu_point){cell.x + cell.width / 2, cell.y + cell.height / 2}, font);
+    }
+}
+
+void npu_draw_heat_map(npu_canvas *canvas, const npu_figure *figure, npu_box box)
+{
+    npu_scope *scope = canvas->scope;
+    npu_variables varying = npu_varying_parameters(scope, figure);
+    heat_map map = {.canvas = canvas};
+    choose(&map, figure, varying);
+    measure(&map);
+    const char *title =
+        npu_format(scope, "%s by %s and %s", map.value->label, npu_variable_words(scope, map.x),
+                   npu_variable_words(scope, map.y));
+    npu_draw_sweep_title(canvas, figure, &box, title,
+                         npu_group_remark(scope, &map.cells, varying, map.value, "median"));
+    box.width -= SCALE_ROOM;
+    map.frame = (npu_frame){.x = cell_axis(scope, map.x), .y = cell_axis(scope, map.y)};
+    npu_frame_draw(canvas, &map.frame, box);
+    draw_scale(&map);
+    draw_cells(&map);
+}

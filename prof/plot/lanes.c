@@ -1,0 +1,178 @@
+#include "prof/plot/lanes.h"
+
+#include <math.h>
+
+#include "prof/plot/panels.h"
+
+/* Columns to one unit of width: one a pixel in a PNG of the default size. */
+enum { DETAIL = 2, MOST_COLUMNS = 8192 };
+
+static const npu_color unit_colors[NPU_UNITS] = {[NPU_UNIT_MAC] = NPU_BLUE,
+                                                 [NPU_UNIT_ALU] = NPU_SKY,
+                                                 [NPU_UNIT_FLOW] = NPU_ORANGE,
+                                                 [NPU_UNIT_DMA_LOAD] = NPU_VERMILION,
+                                                 [NPU_UNIT_DMA_STORE] = NPU_VERMILION};
+
+double npu_lanes_cycle_at(const npu_lanes *lanes, double x)
+{
+    return lanes->from + (x - lanes->area.x) / lanes->area.width * (lanes->to - lanes->from);
+}
+
+/* From 0 to 1 across what is shown. */
+static double share_of(const npu_lanes *lanes, uint64_t cycle)
+{
+    return fmin(fmax(((double)cycle - lanes->from) / (lanes->to - lanes->from), 0), 1);
+}
+
+static double lane_pitch(const npu_lanes *lanes, const npu_record *record)
+{
+    return lanes->area.height / (double)(record->hw.structure.num_cores * NPU_UNITS);
+}
+
+static npu_box lane_box(const npu_lanes *lanes, const npu_record *record, int core, int unit)
+{
+    double pitch = lane_pitch(lanes, record);
+    return (npu_box){lanes->area.x, lanes->area.y + (core * NPU_UNITS + unit + 0.1) * pitch,
+                     lanes->area.width, 0.8 * pitch};
+}
+
+npu_box npu_lanes_span_box(const npu_lanes *lanes, const npu_record *record, const npu_span *span)
+{
+    npu_box box = lane_box(lanes, record, span->core, span->unit);
+    double start = share_of(lanes, span->start);
+    box.x += start * box.width;
+    box.width *= share_of(lanes, span->end) - start;
+    return box;
+}
+
+const npu_span *npu_lanes_span_at(const npu_lanes *lanes, const npu_record *record, npu_point at)
+{
+    if (!npu_boxes_meet(lanes->area, (npu_box){at.x, at.y, 0, 0}))
+        return NULL;
+    int lane = (int)((at.y - lanes->area.y) / lane_pitch(lanes, record));
+    double cycle = npu_lanes_cycle_at(lanes, at.x);
+    const npu_span *current = NULL;
+    for (size_t i = 0; i < record->timeline.span_count; i++) {
+        const npu_span *span = &record->timeline.spans[i];
+        if (span->core != lane / NPU_UNITS || cycle < (double)span->start ||
+            cycle >= (double)span->end)
+            continue;
+        if (span->unit == lane % NPU_UNITS)
+            return span;
+        if (span->unit == NPU_UNIT_REGION)
+            current = span;
+    }
+    return current;
+}
+
+static void draw_region(npu_canvas *canvas, const npu_region_record *region, npu_box box)
+{
+    npu_color color = npu_cause_color(npu_main_cause(&region->breakdown));
+    canvas->role = "region";
+    npu_draw_box(
+        canvas, box,
+        (npu_pen){.fill = color, .stroke = box.width > 3 ? NPU_WHITE : color, .width = 0.6});
+    npu_font font = {.size = 10, .color = npu_ink_on(color), .anchor = NPU_MIDDLE};
+    /* A narrow, tall span has more room upright. */
+    font.upright = box.height > box.width;
+    double length = fmax(box.width, box.height) - 6;
+    if (length > 36 && fmin(box.width, box.height) > 1.25 * font.size)
+        npu_draw_text(canvas, npu_text_fit(canvas, region->name, font, length),
+                      (npu_point){box.x + box.width / 2, box.y + box.height / 2}, font);
+}
+
+/* The height of each column is the share of its cycles in which the unit is busy. */
+static void draw_columns(npu_canvas *canvas, const double *busy, size_t columns, npu_box box,
+                         npu_color color)
+{
+    npu_point *points = NPU_NEW(canvas->scope, npu_point, 2 * columns + 2);
+    size_t count = 0;
+    double before = 0, bottom = box.y + box.height;
+    for (size_t i = 0; i <= columns; i++) {
+        double after = i < columns ? fmin(busy[i], 1) * box.height : 0;
+        if (fabs(after - before) < 0.005 && i < columns)
+            continue;
+        double x = box.x + box.width * (double)i / (double)columns;
+        points[count++] = (npu_point){x, bottom - before};
+        points[count++] = (npu_point){x, bottom - after};
+        before = after;
+    }
+    npu_draw_polygon(canvas, points, count, NPU_FILL(color));
+}
+
+/* Gives the share of the time shown in which the unit is busy. */
+static double draw_lane(npu_canvas *canvas, const npu_lanes *lanes, const npu_record *record,
+                        int core, int unit)
+{
+    npu_box box = lane_box(lanes, record, core, unit);
+    size_t columns = (size_t)fmin(ceil(box.width * DETAIL), MOST_COLUMNS);
+    double *busy = NPU_NEW(canvas->scope, double, columns), total = 0;
+    canvas->role = "lane";
+    npu_draw_box(canvas, box, NPU_FILL(npu_faded(NPU_INK, 0.04)));
+    for (size_t i = 0; i < record->timeline.span_count; i++) {
+        const npu_span *span = &record->timeline.spans[i];
+        if (span->core != core || span->unit != unit)
+            continue;
+        double start = share_of(lanes, span->start) * (double)columns;
+        double end = share_of(lanes, span->end) * (double)columns;
+        if (end <= start)
+            continue;
+        if (unit == NPU_UNIT_REGION)
+            draw_region(canvas, npu_record_region(record, span),
+                        npu_lanes_span_box(lanes, record, span));
+        double density = (double)span->busy / (double)(span->end - span->start);
+        for (size_t column = (size_t)start; (double)column < end; column++)
+            busy[column] += density * (fmin(end, (double)column + 1) - fmax(start, (double)column));
+        total += density * (end - start);
+    }
+    canvas->role = "busy";
+    if (unit != NPU_UNIT_REGION)
+        draw_columns(canvas, busy, columns, box, unit_colors[unit]);
+    return total / (double)columns;
+}
+
+static void draw_core(npu_canvas *canvas, const npu_lanes *lanes, const npu_record *record,
+                      int core)
+{
+    for (int unit = 0; unit < NPU_UNITS; unit++) {
+        double busy = draw_lane(canvas, lanes, record, core, unit);
+        npu_box box = lane_box(lanes, record, core, unit);
+        npu_font font = npu_anchored(NPU_LABEL_FONT, NPU_END);
+        npu_phrase label = npu_phrase_of("%s %.0f%%", npu_unit_name(unit), 100 * busy);
+        if (unit == NPU_UNIT_REGION) {
+            font.bold = true;
+            label = record->hw.structure.num_cores > 1 ? npu_phrase_of("Core %d", core)
+                                                       : npu_phrase_of("%s", npu_unit_name(unit));
+        }
+        canvas->role = "unit";
+        npu_draw_text(canvas, label.text, (npu_point){box.x - 6, box.y + box.height / 2}, font);
+    }
+}
+
+void npu_draw_lanes(npu_canvas *canvas, const npu_figure *figure, npu_box box, npu_lanes *lanes)
+{
+    const npu_record *record = figure->records[0];
+    npu_draw_run_title(canvas, figure, &box);
+    unsigned causes = 0;
+    for (size_t i = 0; i < record->region_count; i++)
+        if (record->regions[i].cycles)
+            causes |= 1u << npu_main_cause(&record->regions[i].breakdown);
+    npu_legend legend = {.title = "Height is the share of time busy. Regions are limited by:"};
+    npu_legend_add_causes(canvas, &legend, causes);
+    npu_legend_draw(canvas, &legend, &box);
+
+    npu_frame frame = {
+        .x = npu_time_axis(canvas->scope, npu_clock_of(record), lanes->from, lanes->to),
+        .y = {.bare = true},
+        .least_left = npu_text_width(canvas, "DMA store 100%", NPU_LABEL_FONT) + 8};
+    npu_frame_draw(canvas, &frame, box);
+    lanes->area = frame.area;
+    for (int core = 0; core < record->hw.structure.num_cores; core++)
+        draw_core(canvas, lanes, record, core);
+}
+
+void npu_draw_timeline(npu_canvas *canvas, const npu_figure *figure, npu_box box)
+{
+    npu_lanes lanes = {.to = fmax((double)figure->records[0]->metrics.cycles, 1)};
+    npu_draw_lanes(canvas, figure, box, &lanes);
+}

@@ -1,0 +1,134 @@
+/* Every run as a point, with those that no other run of the series beats in both columns joined. */
+#include <math.h>
+#include <string.h>
+
+#include "prof/plot/grouping.h"
+
+enum { MOST_NAMED = 10 };
+
+typedef struct {
+    npu_canvas *canvas;
+    const npu_variable *x, *y;
+    npu_grouping series;
+    NPU_VEC(size_t) front; /* runs, series by series, from the best x */
+    npu_frame frame;
+    npu_labeller labeller;
+} pareto;
+
+static void choose(pareto *p, const npu_figure *figure)
+{
+    npu_scope *scope = p->canvas->scope;
+    const npu_plot_settings *settings = figure->settings;
+    p->y = npu_variable_to_draw(scope, figure, settings->y ? settings->y : "fps", false);
+    bool by_area = npu_variable_of(scope, figure, "area_mm2")->level_count > 1 &&
+                   strcmp(p->y->name, "area_mm2") != 0;
+    const char *x = by_area ? "area_mm2" : strcmp(p->y->name, "power_mw") ? "power_mw" : "fps";
+    p->x = npu_variable_to_draw(scope, figure, settings->x ? settings->x : x, false);
+    const npu_variable *series =
+        npu_variable_of(scope, figure, settings->series ? settings->series : "model");
+    p->series = npu_group_all(scope, figure->count);
+    if (settings->series || series->level_count > 1)
+        p->series = npu_group_by(scope, &p->series, series);
+}
+
+static double merit(const npu_variable *variable, size_t run)
+{
+    return variable->higher_is_better ? variable->values[run] : -variable->values[run];
+}
+
+static void find_fronts(pareto *p)
+{
+    npu_scope *scope = p->canvas->scope;
+    npu_grouping sorted = npu_group_by(scope, &p->series, p->x);
+    size_t count = sorted.run_count;
+    for (size_t i = 0; i < count; i++) {
+        size_t run = sorted.runs[p->x->higher_is_better ? count - 1 - i : i];
+        size_t *last = p->front.count ? &p->front.items[p->front.count - 1] : NULL;
+        if (last && p->series.group_of[*last] != p->series.group_of[run])
+            last = NULL;
+        if (isnan(merit(p->x, run) + merit(p->y, run)) ||
+            (last && merit(p->y, run) <= merit(p->y, *last)))
+            continue;
+        if (last && p->x->values[*last] == p->x->values[run])
+            *last = run;
+        else
+            NPU_PUSH(scope, &p->front, run);
+    }
+}
+
+static npu_point place(const pareto *p, size_t run)
+{
+    return npu_frame_place(&p->frame, p->x->values[run], p->y->values[run]);
+}
+
+static npu_key key_of(const pareto *p, size_t run)
+{
+    return npu_series_key(&p->series, p->series.group_of[run], NPU_KEY_BOTH);
+}
+
+static void draw_points(pareto *p)
+{
+    npu_canvas *canvas = p->canvas;
+    canvas->role = "point";
+    for (size_t run = 0; run < p->series.run_count; run++) {
+        npu_key key = key_of(p, run);
+        npu_draw_mark(canvas, key.mark, place(p, run), 2.6, npu_faded(key.color, 0.35));
+        npu_labeller_avoid_point(&p->labeller, place(p, run), 2.6);
+    }
+    canvas->role = "line";
+    for (size_t i = 1; i < p->front.count; i++) {
+        size_t before = p->front.items[i - 1], run = p->front.items[i];
+        npu_point from = place(p, before), to = place(p, run), step[] = {from, {to.x, from.y}, to};
+        if (p->series.group_of[before] != p->series.group_of[run])
+            continue;
+        npu_draw_line(canvas, step, 3, NPU_STROKE(key_of(p, run).color, 1.5));
+        npu_labeller_avoid_line(&p->labeller, step, 3);
+    }
+    canvas->role = "front";
+    for (size_t i = 0; i < p->front.count; i++) {
+        size_t run = p->front.items[i];
+        npu_draw_mark(canvas, key_of(p, run).mark, place(p, run), 4, key_of(p, run).color);
+        npu_labeller_avoid_point(&p->labeller, place(p, run), 5);
+    }
+}
+
+static const char *direction(npu_scope *scope, const npu_variable *variable)
+{
+    return npu_format(scope, "%s %s", variable->higher_is_better ? "higher" : "lower",
+                      npu_variable_words(scope, variable));
+}
+
+void npu_draw_pareto(npu_canvas *canvas, const npu_figure *figure, npu_box box)
+{
+    npu_scope *scope = canvas->scope;
+    pareto p = {.canvas = canvas};
+    choose(&p, figure);
+    find_fronts(&p);
+    npu_variables naming =
+        npu_group_splitters(scope, p.series, npu_varying_parameters(scope, figure));
+    const char *remark =
+        npu_format(scope, "%zu on the front%s%s", p.front.count,
+                   naming.count ? "; labels give " : "", npu_variables_label(scope, naming));
+    npu_draw_sweep_title(
+        canvas, figure, &box,
+        npu_format(scope, "Pareto front: %s, %s", direction(scope, p.y), direction(scope, p.x)),
+        remark);
+    npu_series_legend(canvas, &p.series, NPU_KEY_BOTH, &box);
+    npu_legend legend = {0};
+    npu_color color = p.series.by.count ? NPU_INK : key_of(&p, 0).color;
+    npu_legend_add(canvas, &legend, (npu_key){"On the front", color, NPU_KEY_BOTH, 0});
+    npu_legend_add(canvas, &legend,
+                   (npu_key){"Other runs", npu_faded(color, 0.35), NPU_KEY_MARK, 0});
+    npu_legend_draw(canvas, &legend, &box);
+
+    p.frame = (npu_frame){.x = npu_variable_axis(p.x), .y = npu_variable_axis(p.y)};
+    npu_axis_pad(&p.frame.y, 0.03);
+    npu_frame_draw(canvas, &p.frame, box);
+    p.labeller = (npu_labeller){.canvas = canvas, .area = p.frame.area};
+    draw_points(&p);
+    size_t named = p.front.count < MOST_NAMED ? p.front.count : MOST_NAMED;
+    for (size_t i = 0; i < named; i++) {
+        size_t run = p.front.items[named > 1 ? i * (p.front.count - 1) / (named - 1) : 0];
+        npu_labeller_draw(&p.labeller, npu_variables_text(scope, naming, run), place(&p, run));
+    }
+}

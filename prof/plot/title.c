@@ -1,0 +1,41 @@
+/* What stands at the top of every figure. */
+#include <inttypes.h>
+
+#include "prof/plot/figure.h"
+
+void npu_draw_title(npu_canvas *canvas, const npu_figure *figure, npu_box *box, const char *title,
+                    const char *note)
+{
+    title = figure->settings->title ? figure->settings->title : title;
+    canvas->role = "title";
+    if (*title)
+        npu_draw_row(canvas, box, title, NPU_TITLE_FONT);
+    canvas->role = "note";
+    npu_draw_note(canvas, box, note);
+    npu_cut_top(box, 6);
+}
+
+void npu_draw_run_title(npu_canvas *canvas, const npu_figure *figure, npu_box *box)
+{
+    const npu_record *record = figure->records[0];
+    const npu_hw *hw = &record->hw;
+    const npu_structure *structure = &hw->structure;
+    npu_text title = {.scope = canvas->scope}, note = {.scope = canvas->scope};
+    npu_text_put(&title, record->model ? record->model : "Run");
+    if (record->product)
+        npu_text_printf(&title, " on %s", record->product);
+    if (record->tag)
+        npu_text_printf(&title, " (%s)", record->tag);
+    npu_text_printf(&note, "%s, batch %" PRIu64 "; ", record->precision ? record->precision : "?",
+                    record->batch_size);
+    if (structure->num_cores > 1)
+        npu_text_printf(&note, "%" PRId64 " cores of ", structure->num_cores);
+    npu_text_printf(
+        &note,
+        "%" PRId64 "×%" PRId64 " PEs, %" PRId64 " MACs a PE, %g GHz, %" PRId64
+        " nm; %s OCM, %s LRM; %g GB/s read, %g GB/s write",
+        structure->array_size, structure->array_size, structure->macs_per_pe, hw->clock_ghz,
+        hw->process_nm, npu_bytes_text((double)structure->ocm_bytes).text,
+        npu_bytes_text((double)structure->lrm_bytes).text, hw->ext_rd_gbps, hw->ext_wr_gbps);
+    npu_draw_title(canvas, figure, box, title.data, note.data);
+}

@@ -1,0 +1,276 @@
+#include "prof/plot/variable.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/math.h"
+#include "prof/columns.h"
+
+/* A column that is not here goes by its own name. The unit "B" is scaled to suit the values. */
+static const struct {
+    const char *name, *label, *unit;
+    bool higher_is_better;
+} descriptions[] = {
+    {"id", "Run", "", false},
+    {"array_size", "Array side", "PEs", false},
+    {"macs_per_pe", "MACs a PE", "MACs", false},
+    {"num_cores", "Cores", "cores", false},
+    {"ocm_bytes", "OCM size", "B", false},
+    {"lrm_bytes", "LRM size", "B", false},
+    {"ext_rd_bw_gbps", "Read bandwidth", "GB/s", false},
+    {"ext_wr_bw_gbps", "Write bandwidth", "GB/s", false},
+    {"ext_latency_ns", "External latency", "ns", false},
+    {"clock_freq_ghz", "Clock", "GHz", false},
+    {"process_nm", "Process node", "nm", false},
+    {"dram", "DRAM", "", false},
+    {"voltage", "Voltage", "V", false},
+    {"temperature_c", "Temperature", "°C", false},
+    {"latency_ms", "Latency", "ms", false},
+    {"fps", "Throughput", "FPS", true},
+    {"energy_mj", "Energy", "mJ", false},
+    {"power_mw", "Power", "mW", false},
+    {"chip_power_mw", "Chip power", "mW", false},
+    {"peak_power_mw", "Peak power", "mW", false},
+    {"duty_power_mw", "Power at the target rate", "mW", false},
+    {"fps_per_watt", "Efficiency", "FPS/W", true},
+    {"ext_rd_bytes", "External reads", "B", false},
+    {"ext_wr_bytes", "External writes", "B", false},
+    {"ext_rd_gbps", "Mean read rate", "GB/s", false},
+    {"ext_wr_gbps", "Mean write rate", "GB/s", false},
+    {"mac_utilization", "MAC utilization", "%", true},
+    {"precision_utilization", "Utilization in own precision", "%", true},
+    {"area_mm2", "Area", "mm²", false},
+    {"supply_volts", "Supply", "V", false},
+    {"target_fps", "Target rate", "FPS", true},
+};
+
+static const struct {
+    const char *suffix, *unit;
+} suffixes[] = {{"_bytes", "B"}, {"_mj", "mJ"}, {"_mm2", "mm²"}};
+
+static const npu_column id_column = {"id", "", "id", NPU_COLUMN_COUNT, offsetof(npu_record, id)};
+
+const char *npu_variable_name(npu_scope *scope, const char *typed)
+{
+    const npu_hw_parameter *option = npu_hw_find(typed);
+    npu_suggestion nearest = {.typed = typed};
+    for (size_t i = 0; i <= npu_run_columns.count; i++) {
+        const npu_column *column = i ? &npu_run_columns.items[i - 1] : &id_column;
+        if (column->type == NPU_COLUMN_STRINGS)
+            continue;
+        if (option ? column->offset == offsetof(npu_record, hw) + option->offset
+                   : npu_same_name(typed, column->name))
+            return column->name;
+        npu_suggest(&nearest, column->name);
+    }
+    if (nearest.best)
+        npu_throw(scope, NPU_ERR_INVALID, "runs have no column '%s' to draw; did you mean '%s'?",
+                  typed, nearest.best);
+    npu_throw(scope, NPU_ERR_INVALID,
+              "runs have no column '%s' to draw; expected one such as fps or ocm_bytes", typed);
+}
+
+static bool is_parameter(const npu_column *column)
+{
+    static const char *const others[] = {
+        "model",    "precision",  "batch_size",         "tag",
+        "prefetch", "target_fps", "power_coefficients", "as_compiled"};
+    for (size_t i = 0; i < NPU_COUNT(others); i++)
+        if (strcmp(column->name, others[i]) == 0)
+            return true;
+    return strcmp(column->group, "hw") == 0;
+}
+
+static void describe(npu_scope *scope, npu_variable *variable, const npu_column *column)
+{
+    char *words = npu_format(scope, "%s", column->name);
+    variable->label = words;
+    variable->unit = strcmp(column->group, "breakdown") == 0 ? "cycles" : "";
+    for (size_t i = 0; i < NPU_COUNT(suffixes); i++) {
+        if (npu_has_extension(words, suffixes[i].suffix)) {
+            words[strlen(words) - strlen(suffixes[i].suffix)] = '\0';
+            variable->unit = suffixes[i].unit;
+        }
+    }
+    for (char *underscore = words; (underscore = strchr(underscore, '_'));)
+        *underscore = ' ';
+    words[0] += 'A' - 'a';
+    for (size_t i = 0; i < NPU_COUNT(descriptions); i++) {
+        if (strcmp(column->name, descriptions[i].name) == 0) {
+            variable->label = descriptions[i].label;
+            variable->unit = descriptions[i].unit;
+            variable->higher_is_better = descriptions[i].higher_is_better;
+        }
+    }
+}
+
+typedef struct {
+    size_t run;
+    double number;
+    const char *text;
+} entry;
+
+static int compare_entries(const void *a, const void *b)
+{
+    const entry *left = a, *right = b;
+    if (left->text && right->text)
+        return strverscmp(left->text, right->text);
+    if (isnan(left->number) || isnan(right->number))
+        return !!isnan(left->number) - !!isnan(right->number);
+    return (left->number > right->number) - (left->number < right->number);
+}
+
+static entry entry_of(const npu_column *column, const npu_record *record, size_t run)
+{
+    if (column->type == NPU_COLUMN_FLAG)
+        return (entry){run, 0, npu_column_number(column, record) ? "on" : "off"};
+    if (column->type == NPU_COLUMN_TEXT) {
+        const char *text = NPU_FIELD(const char *const, record, column);
+        return (entry){run, 0, text ? text : "none"};
+    }
+    /* Runs that are in no store go by their order. */
+    double number =
+        column == &id_column && !record->id ? (double)run + 1 : npu_column_number(column, record);
+    return (entry){run, isfinite(number) ? number : NAN, NULL};
+}
+
+static double choose_unit(npu_variable *variable, const entry *entries, size_t count)
+{
+    static const char *const sizes[] = {"B", "kB", "MB", "GB"};
+    if (strcmp(variable->unit, "B") != 0)
+        return strcmp(variable->unit, "%") == 0 ? 100 : 1;
+    double most = 1;
+    for (size_t i = 0; i < count; i++)
+        most = fmax(most, entries[i].number);
+    int power = (int)fmin(log2(most) / 10, 3);
+    variable->unit = sizes[power];
+    return pow(1024, -power);
+}
+
+static const char *level_label(npu_scope *scope, const npu_variable *variable, entry each)
+{
+    if (each.text || isnan(each.number))
+        return each.text ? each.text : "none";
+    bool exact = variable->is_parameter || strcmp(variable->name, "id") == 0;
+    return npu_format(scope, "%s",
+                      exact ? npu_phrase_of("%.6g", each.number).text
+                            : npu_short_number(each.number, 4).text);
+}
+
+static void read_levels(npu_scope *scope, npu_variable *variable, entry *entries, size_t count)
+{
+    double factor = choose_unit(variable, entries, count);
+    for (size_t i = 0; i < count; i++)
+        entries[i].number *= factor;
+    qsort(entries, count, sizeof *entries, compare_entries);
+    variable->values = NPU_NEW(scope, double, count);
+    variable->level_of = NPU_NEW(scope, size_t, count);
+    NPU_VEC(npu_tick) levels = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (!i || compare_entries(&entries[i - 1], &entries[i])) {
+            npu_tick level = {variable->is_text ? (double)levels.count : entries[i].number,
+                              level_label(scope, variable, entries[i])};
+            NPU_PUSH(scope, &levels, level);
+        }
+        variable->level_of[entries[i].run] = levels.count - 1;
+        variable->values[entries[i].run] = levels.items[levels.count - 1].value;
+    }
+    variable->levels = levels.items;
+    variable->level_count = levels.count;
+}
+
+const npu_variable *npu_variable_of(npu_scope *scope, const npu_figure *figure, const char *name)
+{
+    const npu_column *column = npu_column_find(&npu_run_columns, name);
+    column = column ? column : &id_column;
+    npu_variable *variable = NPU_NEW(scope, npu_variable, 1);
+    variable->name = column->name;
+    variable->is_parameter = is_parameter(column);
+    variable->is_text = column->type == NPU_COLUMN_TEXT || column->type == NPU_COLUMN_FLAG;
+    describe(scope, variable, column);
+    entry *entries = NPU_NEW(scope, entry, figure->count);
+    for (size_t i = 0; i < figure->count; i++)
+        entries[i] = entry_of(column, figure->records[i], i);
+    read_levels(scope, variable, entries, figure->count);
+    variable->title = strcasestr(variable->label, variable->unit)
+                          ? variable->label
+                          : npu_format(scope, "%s (%s)", variable->label, variable->unit);
+    return variable;
+}
+
+const npu_variable *npu_variable_to_draw(npu_scope *scope, const npu_figure *figure,
+                                         const char *name, bool may_be_text)
+{
+    const npu_variable *variable = npu_variable_of(scope, figure, name);
+    if (variable->is_text && !may_be_text)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "the column '%s' holds text, where this figure needs a number such as fps", name);
+    if (isnan(variable->levels[0].value))
+        npu_throw(scope, NPU_ERR_INVALID, "none of these runs has a value in the column '%s'",
+                  name);
+    return variable;
+}
+
+npu_variables npu_varying_parameters(npu_scope *scope, const npu_figure *figure)
+{
+    npu_variables varying = {0};
+    for (size_t i = 0; i <= npu_run_columns.count; i++) {
+        /* A tag often repeats what other columns say, so it comes last; these two always do. */
+        const char *name = i < npu_run_columns.count ? npu_run_columns.items[i].name : "tag";
+        const npu_column *column = npu_column_find(&npu_run_columns, name);
+        if (!is_parameter(column) || !strcmp(name, "product") || !strcmp(name, "process_node") ||
+            (i < npu_run_columns.count && !strcmp(name, "tag")))
+            continue;
+        entry first = entry_of(column, figure->records[0], 0), other = first;
+        for (size_t run = 1; run < figure->count && !compare_entries(&first, &other); run++)
+            other = entry_of(column, figure->records[run], run);
+        if (compare_entries(&first, &other))
+            NPU_PUSH(scope, &varying, npu_variable_of(scope, figure, name));
+    }
+    return varying;
+}
+
+/* Whether the levels are more evenly spaced on a logarithmic axis. */
+static bool looks_geometric(const npu_tick *levels, size_t count)
+{
+    double low = levels[0].value, high = levels[count - 1].value, linear = 0, logarithmic = 0;
+    for (size_t i = 0; i < count && low > 0; i++) {
+        double even = (double)i / (double)(count - 1);
+        linear += fabs((levels[i].value - low) / (high - low) - even);
+        logarithmic += fabs(log(levels[i].value / low) / log(high / low) - even);
+    }
+    return count > 2 && high >= 8 * low && logarithmic < linear;
+}
+
+npu_axis npu_variable_axis(const npu_variable *variable)
+{
+    enum { MOST_LISTED = 16 };
+    const npu_tick *levels = variable->levels;
+    size_t count = variable->level_count - !!isnan(levels[variable->level_count - 1].value);
+    npu_axis axis = {.title = variable->title,
+                     .low = levels[0].value,
+                     .high = levels[count - 1].value,
+                     .whole = strcmp(variable->name, "id") == 0,
+                     .exact = true};
+    if (variable->is_text || (variable->is_parameter && count <= MOST_LISTED)) {
+        axis.listed = levels;
+        axis.listed_count = count;
+    }
+    if (variable->is_text) {
+        axis.low -= 0.5;
+        axis.high += 0.5;
+        return axis;
+    }
+    axis.log = variable->is_parameter ? looks_geometric(levels, count)
+                                      : axis.low > 0 && axis.high > 30 * axis.low && !axis.whole;
+    npu_axis_pad(&axis, 0.05);
+    return axis;
+}
+
+const char *npu_variable_text(npu_scope *scope, const npu_variable *variable, size_t run)
+{
+    const char *unit = isnan(variable->values[run]) ? "" : variable->unit;
+    return npu_format(scope, "%s%s%s", variable->levels[variable->level_of[run]].label,
+                      *unit ? " " : "", unit);
+}
