@@ -56,6 +56,9 @@ typedef struct {
     uint64_t macs;             /* the network's: idle lanes and tile padding are not work */
     uint64_t compulsory_bytes; /* weights and graph inputs that it is the first to read */
     uint64_t ocm_bytes;        /* the most that is in use while it runs */
+    /* Its data may decide the timing, here or later. A timing-only run computes data until it first
+     * enters a region without this. */
+    bool decides_timing;
 } npu_region_info;
 
 typedef struct {
@@ -73,7 +76,8 @@ typedef struct {
     uint64_t model_hash;
     npu_dtype precision; /* in which most MACs run */
     int64_t batch_size;
-    npu_hw hw; /* what it was made for */
+    bool steady_state; /* all up to the first barrier is a warm-up, which makes no events */
+    npu_hw hw;         /* what it was made for */
     npu_compile_summary summary;
     const npu_region_info *regions;
     size_t region_count;

@@ -33,6 +33,7 @@ void npu_region_info_write(npu_writer *writer, const npu_region_info *region)
     npu_put_varint(writer, region->macs);
     npu_put_varint(writer, region->compulsory_bytes);
     npu_put_varint(writer, region->ocm_bytes);
+    npu_put_u8(writer, region->decides_timing);
 }
 
 void npu_program_info_write(npu_writer *writer, const npu_program_info *info)
@@ -42,6 +43,7 @@ void npu_program_info_write(npu_writer *writer, const npu_program_info *info)
     npu_put_u64(&body, info->model_hash);
     npu_put_u8(&body, (uint8_t)info->precision);
     npu_put_varint(&body, (uint64_t)info->batch_size);
+    npu_put_u8(&body, info->steady_state);
     write_hw(&body, &info->hw);
     write_summary(&body, &info->summary);
     npu_put_varint(&body, info->region_count);
@@ -104,6 +106,7 @@ void npu_region_info_read(npu_region_info *region, npu_reader *reader, npu_arena
     region->macs = npu_get_varint(reader);
     region->compulsory_bytes = npu_get_varint(reader);
     region->ocm_bytes = npu_get_varint(reader);
+    region->decides_timing = npu_get_u8(reader);
 }
 
 npu_status npu_program_info_read(npu_program_info *info, npu_reader *reader, npu_arena *arena,
@@ -120,6 +123,7 @@ npu_status npu_program_info_read(npu_program_info *info, npu_reader *reader, npu
     info->model_hash = npu_get_u64(&body);
     info->precision = read_precision(&body);
     info->batch_size = (int64_t)npu_get_bounded(&body, INT64_MAX);
+    info->steady_state = npu_get_u8(&body);
     NPU_TRY(read_hw(&info->hw, &body, arena, err));
     read_summary(&info->summary, &body);
     npu_region_info *regions = npu_get_array(&body, &info->region_count, sizeof *regions, arena);

@@ -137,6 +137,7 @@ static void read_port(npu_reader *in, npu_port *port, npu_arena *arena)
     for (int d = 0; d < port->shape.rank; d++)
         port->shape.dims[d] = (int64_t)npu_get_bounded(in, INT64_MAX);
     port->address = npu_get_varint(in);
+    port->decides_timing = npu_get_u8(in);
     int64_t count = npu_shape_count(&port->shape);
     if (!npu_dtype_bytes(port->type) || !npu_dtype_bytes(port->device_type) || count < 0 ||
         count > INT64_MAX / (int64_t)sizeof(int64_t))

@@ -67,6 +67,7 @@ static void put_ports(npu_writer *out, const npu_port *ports, size_t count)
         for (int d = 0; d < port->shape.rank; d++)
             npu_put_varint(out, (uint64_t)port->shape.dims[d]);
         npu_put_varint(out, port->address);
+        npu_put_u8(out, port->decides_timing);
     }
 }
 

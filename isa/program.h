@@ -48,6 +48,7 @@ typedef struct {
     npu_dtype device_type; /* in memory: 64-bit types are narrowed to 32 bits */
     npu_shape shape;
     uint64_t address;
+    bool decides_timing; /* so that even a timing-only run needs it */
 } npu_port;
 
 typedef struct {

@@ -70,7 +70,7 @@ static const npu_column run_columns[] = {
     LATENCY(multiply_latency), LATENCY(divide_latency), LATENCY(float_latency),
     LATENCY(pe_divide_cycles), LATENCY(pe_special_cycles),
 
-    SETTING(timing_only), SETTING(prefetch), SETTING(random_weights), SETTING(as_compiled),
+    SETTING(timing_only), SETTING(prefetch), SETTING(steady_state), SETTING(random_weights), SETTING(as_compiled),
     SETTING(seed), SETTING(power_coefficients),
 
     PLAIN(replanned), PLAIN(notices), PLAIN(model_path), PLAIN(model_hash), PLAIN(version),

@@ -211,6 +211,10 @@ static void add_notices(measurement *m, npu_record *record, const npu_program_in
                                             "model runs %" PRId64 " times as many MACs a cycle",
                                             m->hw->structure.macs_per_pe)
                                   .text);
+    if (record->settings.timing_only && info->region_count && info->regions[0].decides_timing)
+        npu_record_add_notice(m->scope, record,
+                              "the timing depends on gathered indices, so this timing-only run "
+                              "computed them");
     if (m->power.warning[0])
         npu_record_add_notice(m->scope, record, m->power.warning);
     if (record->metrics.duty_cycle > 1)

@@ -28,7 +28,8 @@ static const char *point_key(npu_scope *scope, const npu_record *record)
     npu_text text = {.scope = scope};
     npu_text_printf(&text, "%s %s %s %" PRIu64 " %" PRIu64 " %d %d %a %s", record->version,
                     record->model_hash, record->precision, record->batch_size, settings->seed,
-                    settings->prefetch, settings->as_compiled, settings->target_fps,
+                    settings->prefetch + 2 * settings->steady_state, settings->as_compiled,
+                    settings->target_fps,
                     settings->power_coefficients ? settings->power_coefficients : "");
     for (size_t i = 0; i < npu_hw_parameter_count; i++)
         npu_text_printf(&text, " %a", npu_hw_get(&record->hw, &npu_hw_parameters[i]));

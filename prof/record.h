@@ -53,7 +53,7 @@ typedef struct {
 
 /* What was asked for, beside the model and the hardware. */
 typedef struct {
-    bool timing_only, prefetch, random_weights, as_compiled;
+    bool timing_only, prefetch, steady_state, random_weights, as_compiled;
     uint64_t seed;
     double target_fps;              /* NaN for none */
     const char *power_coefficients; /* those that were overridden, as "KEY=VALUE ..."; or NULL */

@@ -124,10 +124,11 @@ static void write_model(const page *p)
     npu_table_cellf(line(&table, "Network"), "%s, batch %" PRIu64 ", %s, %s of weights",
                     or_empty(record->precision), record->batch_size,
                     macs_text(summary->network_macs).text, bytes_text(summary->weight_bytes).text);
-    npu_table_cellf(line(&table, "Uses"), "%s of OCM, %s of LRM%s",
+    npu_table_cellf(line(&table, "Uses"), "%s of OCM, %s of LRM%s%s",
                     bytes_text(summary->max_ocm_bytes).text,
                     bytes_text(summary->max_lrm_bytes).text,
-                    record->settings.prefetch ? "" : ", no weight prefetch");
+                    record->settings.prefetch ? "" : ", no weight prefetch",
+                    record->settings.steady_state ? ", weights kept from the last frame" : "");
     npu_table_cellf(line(&table, "Spills"), "%s; the least OCM with no spill is %s",
                     summary->max_temp_ext_bytes ? bytes_text(summary->max_temp_ext_bytes).text
                                                 : "nothing",

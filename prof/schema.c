@@ -18,7 +18,7 @@
     "area_control_mm2, target_fps, duty_cycle, duty_power_mw, process_nm, voltage, " \
     "temperature_c, ext_requests_in_flight, pipeline_stages, branch_penalty, load_latency, " \
     "ocm_latency, multiply_latency, divide_latency, float_latency, pe_divide_cycles, " \
-    "pe_special_cycles, timing_only, prefetch, random_weights, as_compiled, seed, " \
+    "pe_special_cycles, timing_only, prefetch, steady_state, random_weights, as_compiled, seed, " \
     "power_coefficients, replanned, notices, model_path, model_hash, version, created, point_key"
 
 #define ADD_TO_RUNS(column) "ALTER TABLE run_data ADD COLUMN " column ";"
@@ -46,7 +46,7 @@ static const char version_1[] =
     "temperature_c REAL, ext_requests_in_flight INT, pipeline_stages INT, branch_penalty INT, "
     "load_latency INT, ocm_latency INT, multiply_latency INT, divide_latency INT, "
     "float_latency INT, pe_divide_cycles INT, pe_special_cycles INT, timing_only INT, "
-    "prefetch INT, random_weights INT, as_compiled INT, seed INT, power_coefficients TEXT, "
+    "prefetch INT, steady_state INT, random_weights INT, as_compiled INT, seed INT, power_coefficients TEXT, "
     "replanned INT, notices TEXT, model_path TEXT, model_hash TEXT, version TEXT, created TEXT, "
     "point_key TEXT);"
 

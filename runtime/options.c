@@ -100,6 +100,7 @@ static const struct {
     size_t offset;
 } setters[] = {
     {"timing_only", set_switch, offsetof(gpnpu_options, timing_only)},
+    {"steady_state", set_switch, offsetof(gpnpu_options, steady_state)},
     {"disable_prefetch", set_switch, offsetof(gpnpu_options, disable_prefetch)},
     {"random_weights", set_switch, offsetof(gpnpu_options, random_weights)},
     {"as_compiled", set_switch, offsetof(gpnpu_options, as_compiled)},

@@ -9,7 +9,7 @@
 /* Zero is the default of each. */
 struct gpnpu_options {
     npu_arena arena;
-    bool timing_only, disable_prefetch, random_weights, as_compiled;
+    bool timing_only, disable_prefetch, steady_state, random_weights, as_compiled;
     int64_t batch_size;
     uint64_t seed;
     double target_fps;

@@ -26,11 +26,12 @@ static void check_batch(npu_scope *scope, const request *asked, int64_t batch_si
                   asked->model->source, wanted, batch_size);
 }
 
-static void plan(npu_scope *scope, gpnpu_program *program, const request *asked, bool prefetch)
+static void plan(npu_scope *scope, gpnpu_program *program, const request *asked,
+                 npu_backend_options options)
 {
     program->graph = npu_model_graph(scope, asked->model, asked->inputs, asked->options);
-    npu_backend_options options = {.disable_prefetch = !prefetch};
     program->timed = *npu_backend_compile(scope, program->graph, &program->hw, &options);
+    npu_backend_attach_timing_weights(scope, &program->timed, program->graph);
 }
 
 static void add_need(npu_text *needs, const npu_hw *hw, const char *key, const char *how,
@@ -43,7 +44,8 @@ static void add_need(npu_text *needs, const npu_hw *hw, const char *key, const c
 }
 
 /* The code fits one array exactly, and any memories that hold what it uses. */
-static void check_runs_unchanged(npu_scope *scope, const gpnpu_program *program, bool prefetch)
+static void check_runs_unchanged(npu_scope *scope, const gpnpu_program *program,
+                                 npu_backend_options wanted)
 {
     const npu_program *compiled = program->model->compiled;
     const npu_compile_summary *uses = &compiled->info.summary;
@@ -64,8 +66,10 @@ static void check_runs_unchanged(npu_scope *scope, const gpnpu_program *program,
         if (npu_hw_get(&program->hw, size) < least)
             add_need(&needs, &program->hw, size->key, "of at least ", least);
     }
-    if (prefetch != compiled->prefetch)
-        npu_text_put(&needs, needs.size ? ", weight prefetch" : "weight prefetch");
+    if (wanted.disable_prefetch == compiled->prefetch)
+        npu_text_printf(&needs, "%sweight prefetch", needs.size ? ", " : "");
+    if (wanted.steady_state != compiled->info.steady_state)
+        npu_text_printf(&needs, "%sa start from an empty OCM", needs.size ? ", " : "");
     if (needs.size)
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s: to run as compiled it needs %s; without --as-compiled it is planned again",
@@ -79,13 +83,15 @@ static void adopt_compiled(npu_scope *scope, gpnpu_program *program, const reque
     program->hw = npu_resolve_hardware(scope, asked->hw, &compiled->info.hw);
     npu_bind_inputs(scope, asked->inputs, model->inputs, model->input_count);
     check_batch(scope, asked, compiled->info.batch_size);
-    bool prefetch = compiled->prefetch && !asked->options->disable_prefetch;
+    npu_backend_options wanted = {!compiled->prefetch || asked->options->disable_prefetch,
+                                  compiled->info.steady_state || asked->options->steady_state};
     bool same_structure =
         memcmp(&program->hw.structure, &compiled->info.hw.structure, sizeof(npu_structure)) == 0;
     if (program->as_compiled) {
-        check_runs_unchanged(scope, program, prefetch);
-    } else if (!same_structure || prefetch != compiled->prefetch) {
-        plan(scope, program, asked, prefetch);
+        check_runs_unchanged(scope, program, wanted);
+    } else if (!same_structure || wanted.disable_prefetch == compiled->prefetch ||
+               wanted.steady_state != compiled->info.steady_state) {
+        plan(scope, program, asked, wanted);
         return;
     }
     program->timed = *compiled;
@@ -110,7 +116,8 @@ static void compile(npu_scope *scope, void *handle, const void *arguments)
                   asked->model->source);
     npu_hw defaults = npu_hw_default();
     program->hw = npu_resolve_hardware(scope, asked->hw, &defaults);
-    plan(scope, program, asked, !asked->options->disable_prefetch);
+    plan(scope, program, asked,
+         (npu_backend_options){asked->options->disable_prefetch, asked->options->steady_state});
 }
 
 gpnpu_status gpnpu_compile(gpnpu_program **out, const gpnpu_model *model, const gpnpu_hw *hw,

@@ -38,9 +38,10 @@ static void execute(npu_scope *scope, simulation *job)
     npu_error *err = scope->err;
     npu_check(scope,
               npu_machine_create(&job->machine, program, &hw->structure, &machine_options, err));
-    for (size_t i = 0; i < program->input_count && !options->timing_only; i++)
-        npu_load_input(scope, job->machine, &program->inputs[i], &job->bindings[i],
-                       options->seed ^ (uint64_t)(i + 1) << 53);
+    for (size_t i = 0; i < program->input_count; i++)
+        if (!options->timing_only || program->inputs[i].decides_timing)
+            npu_load_input(scope, job->machine, &program->inputs[i], &job->bindings[i],
+                           options->seed ^ (uint64_t)(i + 1) << 53);
     npu_check(scope, npu_timing_create(&job->timing, hw, program->info.region_count, true, err));
     npu_check(scope, npu_machine_run(job->machine, npu_timing_sink(job->timing), err));
     npu_check(scope, npu_timing_finish(job->timing, &job->profile, scope->arena, err));
@@ -75,8 +76,9 @@ static npu_port_record *describe_ports(npu_scope *scope, const simulation *job)
     for (size_t i = 0; i < program->input_count; i++) {
         const npu_binding *binding = &job->bindings[i];
         const char *note = binding->tensor.data ? binding->origin : "seeded random";
-        *next++ =
-            describe_port(scope, &program->inputs[i], false, run->has_outputs ? note : "not read");
+        *next++ = describe_port(scope, &program->inputs[i], false,
+                                run->has_outputs || program->inputs[i].decides_timing ? note
+                                                                                      : "not read");
     }
     for (size_t i = 0; i < program->output_count; i++) {
         npu_phrase note = run->has_outputs ? npu_summarize_values(&run->outputs[i])
@@ -113,6 +115,7 @@ static void make_record(npu_scope *scope, const simulation *job)
         .port_count = program->timed.input_count + program->timed.output_count,
         .settings = {.timing_only = options->timing_only,
                      .prefetch = program->timed.prefetch,
+                     .steady_state = info->steady_state,
                      .random_weights = program->random_weights,
                      .as_compiled = program->as_compiled,
                      .seed = options->seed,

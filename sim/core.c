@@ -157,6 +157,13 @@ static npu_status issue(npu_core *core, npu_datapath_op *operation, npu_event *e
     return check_region(core, event->dma.region, err);
 }
 
+static void skip_data(npu_core *core)
+{
+    core->timing_only = true;
+    npu_lanes_release(&core->lanes);
+    npu_datapath_skip_data(core->datapath);
+}
+
 static npu_status wait_for(npu_core *core, npu_event_kind kind, uint32_t value, npu_event *event)
 {
     event->kind = kind;
@@ -189,6 +196,8 @@ static npu_status execute_array(npu_core *core, const npu_insn *insn, npu_event 
     case NPU_OP_REGION:
         NPU_TRY(check_region(core, a, err));
         core->region = a;
+        if (core->skips_from && !core->skips_from[a].decides_timing)
+            skip_data(core);
         return wait_for(core, NPU_EVENT_REGION, a, event);
     default:
         event->kind = NPU_EVENT_LANE_LINK;

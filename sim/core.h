@@ -33,6 +33,8 @@ typedef struct {
     bool exited;
     int exit_status;
     bool timing_only;
+    const npu_region_info
+        *skips_from; /* or NULL: timing-only from the first that does not decide it */
 
     npu_external *external;
     npu_sharing *sharing; /* NULL if hazards between cores are not looked for */

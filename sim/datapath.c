@@ -48,6 +48,11 @@ void npu_datapath_free(npu_datapath *datapath)
     free(datapath);
 }
 
+void npu_datapath_skip_data(npu_datapath *datapath)
+{
+    datapath->has_data = false;
+}
+
 npu_lrm *npu_datapath_lrm(npu_datapath *datapath)
 {
     return datapath->has_data ? &datapath->storage.lrm : NULL;

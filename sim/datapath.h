@@ -25,6 +25,8 @@ npu_status npu_datapath_create(npu_datapath **out, const npu_structure *structur
                                const npu_machine_options *options, npu_external_port external,
                                npu_error *err);
 void npu_datapath_free(npu_datapath *datapath);
+/* From now on it is as if it had been created timing-only. */
+void npu_datapath_skip_data(npu_datapath *datapath);
 
 /* These three are NULL in a timing-only run. Announce each access to LRM or OCM first, below. */
 npu_lrm *npu_datapath_lrm(npu_datapath *datapath);

@@ -13,6 +13,7 @@ enum { BATCH_EVENTS = 256 };
 struct npu_machine {
     const npu_program *program;
     npu_machine_options options;
+    bool skips_later; /* timing-only, after some regions whose data decides the timing */
     npu_external external;
     npu_sharing *sharing;
     npu_event events[BATCH_EVENTS];
@@ -64,6 +65,7 @@ static npu_status start_core(npu_machine *machine, size_t number, const npu_stru
     core->pc = machine->program->entry;
     core->region_count = region_count ? (uint32_t)region_count : 1;
     core->timing_only = machine->options.timing_only;
+    core->skips_from = machine->skips_later ? machine->program->info.regions : NULL;
     core->number = (uint8_t)number;
     core->external = &machine->external;
     core->sharing = machine->sharing;
@@ -74,7 +76,7 @@ static npu_status start_core(npu_machine *machine, size_t number, const npu_stru
 
 static npu_status start_cores(npu_machine *machine, const npu_structure *structure, npu_error *err)
 {
-    if (machine->core_count > 1 && !machine->options.timing_only) {
+    if (machine->core_count > 1 && !machine->options.timing_only && !machine->skips_later) {
         machine->sharing = npu_sharing_create(&machine->external);
         if (!machine->sharing)
             return npu_fail_memory(err);
@@ -96,6 +98,9 @@ npu_status npu_machine_create(npu_machine **out, const npu_program *program,
     machine->core_count = core_count;
     machine->program = program;
     machine->options = *options;
+    machine->skips_later = options->timing_only && program->info.region_count &&
+                           program->info.regions[0].decides_timing;
+    machine->options.timing_only &= !machine->skips_later;
     npu_status status = load_program(machine, err);
     if (status == NPU_OK)
         status = start_cores(machine, structure, err);
@@ -186,12 +191,21 @@ static npu_status check_deadlock(npu_machine *machine, npu_error *err)
     return NPU_OK;
 }
 
+static npu_status discard(void *user, const npu_event *events, size_t count, npu_error *err)
+{
+    (void)user, (void)events, (void)count, (void)err;
+    return NPU_OK;
+}
+
 npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error *err)
 {
-    while (!machine->cores[0].exited) {
+    const npu_event_sink nowhere = {.consume = discard};
+    for (bool warming = machine->program->info.steady_state; !machine->cores[0].exited;
+         warming = false) {
         for (size_t i = 0; i < machine->core_count; i++)
             machine->cores[i].stopped = false;
-        NPU_TRY(npu_take_turns(run_batch, machine, machine->core_count, sink, err));
+        NPU_TRY(
+            npu_take_turns(run_batch, machine, machine->core_count, warming ? nowhere : sink, err));
         NPU_TRY(check_deadlock(machine, err));
         if (machine->sharing)
             npu_sharing_barrier(machine->sharing);

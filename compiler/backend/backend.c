@@ -1,6 +1,7 @@
 #include "compiler/backend/backend.h"
 
 #include "base/math.h"
+#include "compiler/backend/dependence.h"
 #include "compiler/backend/partition.h"
 #include "compiler/backend/summary.h"
 #include "compiler/ir/constant.h"
@@ -47,13 +48,17 @@ static void emit_cores(npu_emitter *emitter, const npu_core_plan *plans, bool st
     }
 }
 
-static npu_port *ports_of(npu_scope *scope, const npu_ir_graph *graph,
-                          const npu_placement *placement, const npu_ir_port *from, size_t count)
+static npu_port *ports_of(npu_scope *scope, const npu_ir_graph *graph, const npu_home *homes,
+                          const bool *deciding, const npu_ir_port *from, size_t count)
 {
     npu_port *ports = NPU_NEW(scope, npu_port, count);
     for (size_t i = 0; i < count; i++)
-        ports[i] = (npu_port){from[i].name, from[i].type, graph->buffers.items[from[i].buffer].type,
-                              from[i].shape, placement->homes[from[i].buffer].ext_address};
+        ports[i] = (npu_port){.name = from[i].name,
+                              .type = from[i].type,
+                              .device_type = graph->buffers.items[from[i].buffer].type,
+                              .shape = from[i].shape,
+                              .address = homes[from[i].buffer].ext_address,
+                              .decides_timing = deciding[from[i].buffer]};
     return ports;
 }
 
@@ -108,22 +113,28 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
     emit_cores(emitter, plans, options->steady_state);
 
     const npu_placement *common = &plans[0].placement;
+    npu_program_info info = npu_summarize(scope, graph, hw, plans);
+    const bool *deciding = npu_deciding_buffers(scope, graph, info.regions);
+    info.steady_state = options->steady_state;
+    info.summary.max_lrm_bytes = (uint64_t)emitter->max_lrm_bytes;
     npu_program *program = NPU_NEW(scope, npu_program, 1);
     *program = (npu_program){
-        .info = npu_summarize(scope, graph, hw, plans),
+        .info = info,
         .entry = NPU_TEXT_BASE,
-        .inputs = ports_of(scope, graph, common, graph->inputs.items, graph->inputs.count),
-        .outputs = ports_of(scope, graph, common, graph->outputs.items, graph->outputs.count),
+        .inputs = ports_of(scope, graph, common->homes, deciding, graph->inputs.items,
+                           graph->inputs.count),
+        .outputs = ports_of(scope, graph, common->homes, deciding, graph->outputs.items,
+                            graph->outputs.count),
         .input_count = graph->inputs.count,
         .output_count = graph->outputs.count,
         .prefetch = !options->disable_prefetch,
     };
-    program->info.summary.max_lrm_bytes = (uint64_t)emitter->max_lrm_bytes;
     add_segments(program, emitter, graph, common, spill_bytes);
     return program;
 }
 
-void npu_backend_attach_weights(npu_scope *scope, npu_program *program, npu_ir_graph *graph)
+/* `wanted` is by buffer, or NULL for all. */
+static void attach(npu_scope *scope, npu_program *program, npu_ir_graph *graph, const bool *wanted)
 {
     npu_segment *segment = program->segments;
     for (size_t b = 0; b < graph->buffers.count; b++) {
@@ -131,8 +142,20 @@ void npu_backend_attach_weights(npu_scope *scope, npu_program *program, npu_ir_g
             continue;
         while (segment->kind != NPU_SEGMENT_WEIGHTS)
             segment++;
-        segment->data = npu_ir_constant_bytes(scope, graph->buffers.items[b].constant);
-        segment->data_size = segment->size;
+        if (!wanted || wanted[b]) {
+            segment->data = npu_ir_constant_bytes(scope, graph->buffers.items[b].constant);
+            segment->data_size = segment->size;
+        }
         segment++;
     }
+}
+
+void npu_backend_attach_weights(npu_scope *scope, npu_program *program, npu_ir_graph *graph)
+{
+    attach(scope, program, graph, NULL);
+}
+
+void npu_backend_attach_timing_weights(npu_scope *scope, npu_program *program, npu_ir_graph *graph)
+{
+    attach(scope, program, graph, npu_deciding_buffers(scope, graph, program->info.regions));
 }

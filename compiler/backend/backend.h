@@ -12,7 +12,7 @@ typedef struct {
 
 /* Plans and generates code. It neither changes the graph nor reads a weight, so threads may share a
  * graph. The program lives in the scope's arena and points into the graph. It has no serialized IR,
- * and its weight segments no bytes: enough for a timing-only run. */
+ * and its weight segments no bytes. */
 npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, const npu_hw *hw,
                                  const npu_backend_options *options);
 
@@ -20,5 +20,9 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
  * buffer that has elements, in the graph's order, at addresses that do not depend on the hardware.
  */
 void npu_backend_attach_weights(npu_scope *scope, npu_program *program, npu_ir_graph *graph);
+
+/* Gives bytes only to those that decide the timing, which a timing-only run needs. Most programs
+ * have none. */
+void npu_backend_attach_timing_weights(npu_scope *scope, npu_program *program, npu_ir_graph *graph);
 
 #endif

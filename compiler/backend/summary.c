@@ -1,9 +1,20 @@
 #include "compiler/backend/summary.h"
 
 #include "base/math.h"
+#include "compiler/backend/dependence.h"
+
+/* A weight that stays in the OCM from frame to frame need not be read. */
+static bool is_kept(const npu_core_plan *plans, const npu_hw *hw, int32_t buffer)
+{
+    for (int core = 0; core < hw->structure.num_cores; core++)
+        if (plans[core].placement.homes[buffer].in_ocm)
+            return true;
+    return false;
+}
 
 static void count_compulsory_bytes(npu_scope *scope, npu_region_info *regions,
-                                   const npu_ir_graph *graph)
+                                   const npu_ir_graph *graph, const npu_hw *hw,
+                                   const npu_core_plan *plans)
 {
     int64_t *counted = NPU_NEW(scope, int64_t, graph->buffers.count);
     for (size_t o = 0; o < graph->ops.count; o++) {
@@ -16,7 +27,7 @@ static void count_compulsory_bytes(npu_scope *scope, npu_region_info *regions,
                 continue;
             /* Two reads may overlap, so only the larger is certain. */
             int64_t more = npu_needed_bytes(graph, op, i) - counted[index];
-            if (more <= 0)
+            if (more <= 0 || is_kept(plans, hw, index))
                 continue;
             counted[index] += more;
             regions[op->region].compulsory_bytes += (uint64_t)more;
@@ -62,9 +73,11 @@ npu_program_info npu_summarize(npu_scope *scope, const npu_ir_graph *graph, cons
     npu_compile_summary summary = {0};
     for (size_t r = 0; r < graph->regions.count; r++) {
         regions[r].compulsory_bytes = regions[r].ocm_bytes = 0;
+        regions[r].decides_timing = false;
         summary.network_macs += regions[r].macs;
     }
-    count_compulsory_bytes(scope, regions, graph);
+    count_compulsory_bytes(scope, regions, graph, hw, plans);
+    npu_flag_deciding_regions(regions, plans, (size_t)hw->structure.num_cores);
     for (size_t b = 0; b < graph->buffers.count; b++) {
         const npu_ir_buffer *buffer = &graph->buffers.items[b];
         uint64_t bytes = (uint64_t)(buffer->count * npu_dtype_bytes(buffer->type));

@@ -71,7 +71,7 @@ GPNPU_API gpnpu_status gpnpu_options_create(gpnpu_options **out, gpnpu_error *er
 GPNPU_API void gpnpu_options_free(gpnpu_options *options);
 
 /* Each is the command's option of that name. A switch takes "true" or "false".
- *   To compile: batch_size, disable_prefetch, random_weights, as_compiled, seed.
+ *   To compile: batch_size, disable_prefetch, steady_state, random_weights, as_compiled, seed.
  *   To run: timing_only, tag, target_fps, power_coefficients, host_kernels, seed. */
 GPNPU_API gpnpu_status gpnpu_options_set(gpnpu_options *options, const char *key, const char *value,
                                          gpnpu_error *err);

@@ -14,9 +14,16 @@
 
 enum { DEFAULT_GRAPHS = 150 };
 
-static npu_status ignore_events(void *user, const npu_event *events, size_t count, npu_error *err)
+/* Sums up each core's path through the code, and the addresses of its transfers. */
+static npu_status digest_events(void *user, const npu_event *events, size_t count, npu_error *err)
 {
-    (void)user, (void)events, (void)count, (void)err;
+    (void)err;
+    uint64_t *digests = user;
+    for (const npu_event *event = events; event < events + count; event++) {
+        bool is_dma = event->kind == NPU_EVENT_DMA_LOAD || event->kind == NPU_EVENT_DMA_STORE;
+        digests[event->core] =
+            (digests[event->core] + event->pc + (is_dma ? event->dma.address : 0)) * 0x100000001b3u;
+    }
     return NPU_OK;
 }
 
@@ -67,6 +74,33 @@ typedef struct {
     const char *ir;
 } trial;
 
+static npu_machine *execute(npu_scope *scope, const npu_program *program, const npu_ir_graph *graph,
+                            void **data, bool timing_only, uint64_t *digests)
+{
+    npu_machine *machine;
+    npu_check(scope,
+              npu_machine_create(&machine, program, &program->info.hw.structure,
+                                 &(npu_machine_options){.timing_only = timing_only}, scope->err));
+    ck_assert(npu_arena_defer(scope->arena, free_machine, machine));
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const npu_port *port = &program->inputs[i];
+        if (!timing_only || port->decides_timing)
+            memcpy(port_memory(machine, port), data[graph->inputs.items[i].buffer],
+                   (size_t)(npu_shape_count(&port->shape) * npu_dtype_bytes(port->type)));
+    }
+    npu_event_sink sink = {.consume = digest_events, .user = digests};
+    npu_check(scope, npu_machine_run(machine, sink, scope->err));
+    return machine;
+}
+
+static void check_summary(const npu_compile_summary *summary, const npu_structure *structure)
+{
+    ck_assert_uint_le(summary->max_ocm_bytes, structure->ocm_bytes);
+    ck_assert_uint_le(summary->max_lrm_bytes, structure->lrm_bytes);
+    if (structure->num_cores == 1 && summary->min_ocm_bytes <= (uint64_t)structure->ocm_bytes)
+        ck_assert_uint_eq(summary->max_temp_ext_bytes, 0);
+}
+
 static void run_trial(npu_scope *scope, void *user)
 {
     trial *this = user;
@@ -74,30 +108,24 @@ static void run_trial(npu_scope *scope, void *user)
     npu_ir_graph *graph = random_graph(scope, this->seed);
     npu_ir_verify(scope, graph);
     this->ir = npu_ir_print(scope, graph);
-    npu_program *program =
-        npu_backend_compile(scope, graph, &hw,
-                            &(npu_backend_options){.disable_prefetch = this->seed % 7 == 0,
-                                                   .steady_state = this->seed % 11 == 0});
-    npu_backend_attach_weights(scope, program, graph);
-    ck_assert_uint_le(program->info.summary.max_ocm_bytes, hw.structure.ocm_bytes);
-    if (hw.structure.num_cores == 1 &&
-        program->info.summary.min_ocm_bytes <= (uint64_t)hw.structure.ocm_bytes)
-        ck_assert_uint_eq(program->info.summary.max_temp_ext_bytes, 0);
-
-    npu_machine *machine;
-    npu_check(scope, npu_machine_create(&machine, program, &hw.structure, &(npu_machine_options){0},
-                                        scope->err));
-    ck_assert(npu_arena_defer(scope->arena, free_machine, machine));
     void **data = NPU_NEW(scope, void *, graph->buffers.count);
     for (size_t i = 0; i < graph->inputs.count; i++) {
         int32_t index = graph->inputs.items[i].buffer;
-        const npu_ir_buffer *buffer = &graph->buffers.items[index];
-        size_t bytes = (size_t)(buffer->count * npu_dtype_bytes(buffer->type));
-        data[index] = npu_copy(scope, random_graph_input(scope, buffer, i), bytes, 1);
-        memcpy(port_memory(machine, &program->inputs[i]), data[index], bytes);
+        data[index] = (void *)random_graph_input(scope, &graph->buffers.items[index], i);
     }
-    npu_check(scope,
-              npu_machine_run(machine, (npu_event_sink){.consume = ignore_events}, scope->err));
+    npu_backend_options options = {.disable_prefetch = this->seed % 7 == 0,
+                                   .steady_state = this->seed % 11 == 0};
+    npu_program *program = npu_backend_compile(scope, graph, &hw, &options);
+    check_summary(&program->info.summary, &hw.structure);
+
+    uint64_t timed[NPU_MAX_CORES] = {0};
+    uint64_t full[NPU_MAX_CORES] = {0};
+    npu_backend_attach_timing_weights(scope, program, graph);
+    execute(scope, program, graph, data, true, timed);
+    npu_backend_attach_weights(scope, program, graph);
+    npu_machine *machine = execute(scope, program, graph, data, false, full);
+    ck_assert_mem_eq(timed, full, sizeof full);
+
     npu_ir_interpret(scope, graph, data);
     for (size_t i = 0; i < graph->outputs.count; i++)
         compare(scope, &program->outputs[i], port_memory(machine, &program->outputs[i]),

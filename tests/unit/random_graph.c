@@ -407,9 +407,10 @@ static void make_gather(maker *m, npu_ir_op *op)
 {
     npu_dtype type = PICK(m, ALL_TYPES);
     add_parallel_dims(m, op);
-    shrink(m, op, MAX_ELEMENTS / 100);
+    int64_t rows = 1 + below(m, one_in(m, 3) ? 100000 : 300);
+    shrink(m, op, npu_min(MAX_ELEMENTS / 100, MAX_POINTS / rows));
     npu_ir_access data = no_access();
-    data.axes[data.rank++].size = 1 + below(m, 300);
+    data.axes[data.rank++].size = rows;
     for (int d = 0; d < op->rank; d++)
         if (one_in(m, 2))
             add_axis(&data, op, d);
@@ -454,6 +455,53 @@ static void make_scatter(maker *m, npu_ir_op *op)
     }
 }
 
+/* Padded convolutions, each of the last one's result, with a residual sum now and then: the kind of
+ * chain that is tiled across layers, and split into rows among cores. */
+static void add_layers(maker *m)
+{
+    enum { H, W, OUT, KH, KW, IN };
+    int64_t height = 20 + below(m, 100);
+    int64_t width = 20 + below(m, 60);
+    npu_ir_access image = {.buffer = NPU_IR_NONE};
+    for (int64_t left = 2 + below(m, 3); left > 0; left--) {
+        npu_ir_op op = start_op(m, NPU_IR_CONTRACT);
+        int64_t taps = one_in(m, 2) ? 3 : 1;
+        add_dim(&op, NPU_IR_ROW, height);
+        add_dim(&op, NPU_IR_ROW, width);
+        add_dim(&op, NPU_IR_COLUMN, 8);
+        add_dim(&op, NPU_IR_REDUCED_DIM, taps);
+        add_dim(&op, NPU_IR_REDUCED_DIM, 1);
+        add_dim(&op, NPU_IR_REDUCED_DIM, 8);
+        const npu_ir_access dense = over(&op, 1u << NPU_IR_ROW | 1u << NPU_IR_COLUMN);
+        if (image.buffer == NPU_IR_NONE)
+            image = any_source(m, dense, NPU_F32);
+        npu_ir_access a = image;
+        a.axis[OUT] = NPU_IR_NONE;
+        a.axis[KH] = H;
+        a.axis[IN] = OUT;
+        a.step[KH] = a.step[IN] = 1;
+        a.axes[H].origin -= taps / 2;
+        op.input_count = NPU_IR_CONTRACT_INPUTS;
+        op.inputs[NPU_IR_A] = a;
+        op.inputs[NPU_IR_B] = any_source(m, over(&op, ~(1u << NPU_IR_ROW)), NPU_F32);
+        for (int i = NPU_IR_BIAS; i < NPU_IR_CONTRACT_INPUTS; i++)
+            op.inputs[i] = no_access();
+        op.contraction = (npu_ir_contraction){.scale = 1, .min = -8, .max = 8};
+        add_output(m, &op, dense, NPU_F32);
+        NPU_PUSH(m->scope, &m->graph->ops, op);
+        m->unread[image.buffer] = false;
+        if (one_in(m, 2)) {
+            op = start_op(m, NPU_IR_MAP);
+            follow_last_op(m, &op);
+            load_input(m, &op, &op.result, image);
+            add_term(&op.result, NPU_IR_FADD, 0, 1, 0, 0);
+            add_output(m, &op, dense, NPU_F32);
+            NPU_PUSH(m->scope, &m->graph->ops, op);
+        }
+        image = op.output;
+    }
+}
+
 static void add_random_op(maker *m)
 {
     static const npu_ir_op_kind KINDS[] = {NPU_IR_CONTRACT, NPU_IR_CONTRACT, NPU_IR_CONTRACT,
@@ -493,6 +541,8 @@ npu_ir_graph *random_graph(npu_scope *scope, uint64_t seed)
     maker m = {scope, NPU_NEW(scope, npu_ir_graph, 1), seed * 0x9E3779B97F4A7C15u, {false}};
     *m.graph = (npu_ir_graph){.name = "random", .batch_size = 1};
     NPU_PUSH(scope, &m.graph->regions, (npu_region_info){.name = "default"});
+    if (one_in(&m, 5))
+        add_layers(&m);
     for (int64_t left = 1 + below(&m, 6); left > 0; left--)
         add_random_op(&m);
     for (int32_t b = 0; b < (int32_t)m.graph->buffers.count; b++)
