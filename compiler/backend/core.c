@@ -26,7 +26,7 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
         plan->placement = placement;
     }
     if (options->steady_state)
-        npu_keep_weights(&plan->placement, &plan->work.graph);
+        npu_keep_weights(scope, &plan->placement, &plan->work.graph);
     plan->schedule = npu_make_schedule(scope, &plan->work, &plan->placement, structure,
                                        !options->disable_prefetch);
     plan->issues = npu_order_loads(scope, &plan->schedule, structure);

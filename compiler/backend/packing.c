@@ -18,6 +18,11 @@ static int by_priority(const void *left, const void *right)
     return (a->buffer > b->buffer) - (a->buffer < b->buffer);
 }
 
+void npu_sort_tenants(npu_tenant *tenants, size_t count)
+{
+    qsort(tenants, count, sizeof *tenants, by_priority);
+}
+
 static int by_address(const void *left, const void *right)
 {
     const npu_tenant *a = *(const npu_tenant *const *)left;
@@ -42,7 +47,7 @@ int64_t npu_pack(npu_scope *scope, npu_tenant *tenants, size_t count, size_t op_
     tenant_list *stretches = NPU_NEW(scope, tenant_list, op_count / STRETCH + 1);
     tenant_list neighbours = {0};
     int64_t end = 0;
-    qsort(tenants, count, sizeof *tenants, by_priority);
+    npu_sort_tenants(tenants, count);
     for (npu_tenant *tenant = tenants; tenant < tenants + count; tenant++) {
         int32_t first = tenant->first_op / STRETCH;
         int32_t last = tenant->last_op / STRETCH;

@@ -14,7 +14,10 @@ typedef struct {
     int64_t address; /* -1 if it does not fit */
 } npu_tenant;
 
-/* Sorts by falling priority, and gives each the lowest address that is free for its whole life.
+/* By falling priority. */
+void npu_sort_tenants(npu_tenant *tenants, size_t count);
+
+/* Sorts them, and gives each the lowest address that is free for its whole life.
  * Returns the end of the highest. */
 int64_t npu_pack(npu_scope *scope, npu_tenant *tenants, size_t count, size_t op_count,
                  int64_t limit);

@@ -161,45 +161,45 @@ npu_placement npu_place_buffers(npu_scope *scope, const npu_ir_graph *graph,
     return placement;
 }
 
-/* A weight that is mostly unread, such as an embedding table, is not worth its space. */
-static bool is_worth_keeping(const npu_ir_buffer *buffer, const npu_home *home)
+/* A weight's worth is the bytes that it saves for each point of work that could hide their load. */
+static size_t list_weights(npu_tenant *weights, const npu_placement *placement,
+                           const npu_ir_graph *graph)
 {
-    return buffer->kind == NPU_IR_CONSTANT && !home->in_ocm && home->traffic * 16 > home->bytes;
+    size_t count = 0;
+    for (int32_t b = 0; b < (int32_t)graph->buffers.count; b++) {
+        const npu_home *home = &placement->homes[b];
+        /* One that is mostly unread, such as an embedding table, is not worth its space. */
+        if (graph->buffers.items[b].kind != NPU_IR_CONSTANT || home->traffic * 16 <= home->bytes)
+            continue;
+        const npu_ir_op *op = &graph->ops.items[home->first_op];
+        double worth = (double)home->traffic;
+        for (int d = 0; d < op->rank; d++)
+            worth /= (double)op->extent[d];
+        weights[count++] = (npu_tenant){.bytes = home->bytes, .priority = worth, .buffer = b};
+    }
+    npu_sort_tenants(weights, count);
+    return count;
 }
 
-/* Keeps a `share` of the weights, spread evenly, so that the others stream behind all of the work.
- */
-static void keep_share(npu_placement *placement, const npu_ir_graph *graph, double share,
-                       int64_t floor)
+void npu_keep_weights(npu_scope *scope, npu_placement *placement, const npu_ir_graph *graph)
 {
-    double due = 0;
-    for (size_t b = 0; b < graph->buffers.count; b++) {
-        npu_home *home = &placement->homes[b];
-        if (!is_worth_keeping(&graph->buffers.items[b], home))
+    npu_tenant *weights = NPU_NEW(scope, npu_tenant, graph->buffers.count);
+    size_t count = list_weights(weights, placement, graph);
+    int64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += weights[i].bytes;
+    int64_t floor = placement->peak_bytes + NPU_BLOCK_RESERVE;
+    placement->staging_end -= placement->staging_end % NPU_OCM_BANK_BYTES;
+    /* Weights that stream need room to be loaded ahead. */
+    if (floor + bytes > placement->staging_end)
+        floor +=
+            npu_min((placement->staging_end - floor) / 4, floor + bytes - placement->staging_end);
+    for (size_t i = 0; i < count; i++) {
+        npu_home *home = &placement->homes[weights[i].buffer];
+        if (placement->staging_end - home->bytes < floor)
             continue;
-        due += share * (double)home->bytes;
-        if (due <= 0 || placement->staging_end - home->bytes < floor)
-            continue;
-        due -= (double)home->bytes;
         placement->staging_end -= home->bytes;
         home->in_ocm = true;
         home->ocm_address = placement->staging_end;
     }
-}
-
-void npu_keep_weights(npu_placement *placement, const npu_ir_graph *graph)
-{
-    int64_t weights = 0;
-    for (size_t b = 0; b < graph->buffers.count; b++)
-        if (is_worth_keeping(&graph->buffers.items[b], &placement->homes[b]))
-            weights += placement->homes[b].bytes;
-    int64_t floor = placement->peak_bytes + NPU_BLOCK_RESERVE;
-    placement->staging_end -= placement->staging_end % NPU_OCM_BANK_BYTES;
-    /* Weights that stream need room to be loaded ahead. */
-    if (floor + weights > placement->staging_end) {
-        floor += (placement->staging_end - floor) / 4;
-        keep_share(placement, graph, (double)(placement->staging_end - floor) / (double)weights,
-                   floor);
-    }
-    keep_share(placement, graph, 1, floor);
 }

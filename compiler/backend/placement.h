@@ -24,6 +24,6 @@ npu_placement npu_place_buffers(npu_scope *scope, const npu_ir_graph *graph,
                                 const npu_structure *structure, uint64_t spill_offset);
 
 /* Moves into the OCM as many weights as fit beside the temporaries. */
-void npu_keep_weights(npu_placement *placement, const npu_ir_graph *graph);
+void npu_keep_weights(npu_scope *scope, npu_placement *placement, const npu_ir_graph *graph);
 
 #endif

@@ -417,7 +417,9 @@ static void make_gather(maker *m, npu_ir_op *op)
     data.pad = small_bits(m, type);
     op->input_count = 2;
     op->inputs[0] = any_source(m, data, type);
-    op->inputs[1] = any_view(m, op, ~0u, NPU_I32);
+    /* A large table cannot have padded indices. */
+    op->inputs[1] =
+        rows > 300 ? any_source(m, over(op, one_in(m, 2)), NPU_I32) : any_view(m, op, ~0u, NPU_I32);
     add_output(m, op, over(op, ~0u), type);
 }
 
