@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { TICK = 4, GAP = 3, RIGHT_MARGIN = 16, TOP_MARGIN = 8, LISTED_WIDTH = 130, MOST_TICKS = 12 };
+enum { TICK = 4, GAP = 3, RIGHT_MARGIN = 16, TOP_MARGIN = 8, LISTED_WIDTH = 130, MOST_TICKS = 10 };
 
 typedef struct {
     double divisor;
@@ -30,10 +30,15 @@ static double warp(const npu_axis *axis, double value)
     return axis->log ? log10(value) : value;
 }
 
-double npu_axis_place(const npu_axis *axis, double value)
+double npu_axis_share(const npu_axis *axis, double value)
 {
     double low = warp(axis, axis->low), high = warp(axis, axis->high);
-    return axis->start + (warp(axis, value) - low) / (high - low) * (axis->end - axis->start);
+    return (warp(axis, value) - low) / (high - low);
+}
+
+double npu_axis_place(const npu_axis *axis, double value)
+{
+    return axis->start + npu_axis_share(axis, value) * (axis->end - axis->start);
 }
 
 void npu_axis_pad(npu_axis *axis, double share)
@@ -82,8 +87,10 @@ static void add_log_ticks(npu_canvas *canvas, npu_axis *axis, int intervals)
     for (int power = (int)floor(log10(axis->low)); power <= log10(axis->high) + 1e-9; power++) {
         for (int i = 0; i < each && power % stride == 0; i++) {
             double value = digits[i] * pow(10, power);
+            prefix unit = prefix_for(axis->high >= 1e4 && power == 3 ? 1e4 : value);
             if (value >= axis->low && value <= axis->high)
-                add_tick(canvas, axis, value, npu_short_number(value, 3).text);
+                add_tick(canvas, axis, value,
+                         npu_phrase_of("%g%s", value / unit.divisor, unit.suffix).text);
         }
     }
 }
@@ -96,7 +103,7 @@ static bool is_across(const npu_axis *axis)
 static void add_listed_ticks(npu_canvas *canvas, npu_axis *axis, size_t stride)
 {
     double slot = fabs(axis->end - axis->start) / (double)axis->listed_count * (double)stride;
-    double room = is_across(axis) ? fmax(slot - 12, 60) : LISTED_WIDTH;
+    double room = is_across(axis) ? fmax(slot - 12, 80) : LISTED_WIDTH;
     for (size_t i = 0; i < axis->listed_count; i += stride)
         add_tick(canvas, axis, axis->listed[i].value,
                  npu_text_fit(canvas, axis->listed[i].label, NPU_LABEL_FONT, room));

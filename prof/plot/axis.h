@@ -23,6 +23,8 @@ typedef struct {
     NPU_VEC(npu_tick) ticks;
 } npu_axis;
 
+/* From 0 at `low` to 1 at `high`. */
+double npu_axis_share(const npu_axis *axis, double value);
 double npu_axis_place(const npu_axis *axis, double value);
 
 /* Leaves that share of the range free at each end. */

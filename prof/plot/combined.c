@@ -2,19 +2,31 @@
 #include "base/math.h"
 #include "prof/plot/figure.h"
 #include "prof/plot/panels.h"
+#include "prof/table.h"
 
 enum { TILE_HEIGHT = 48, GUTTER = 18 };
+
+static npu_phrase headline_text(double value)
+{
+    return value >= 1e-3 && value < 1e5 ? npu_figure_text(value) : npu_short_number(value, 3);
+}
 
 static void draw_headlines(npu_canvas *canvas, const npu_record *record, npu_box *box)
 {
     const npu_metrics *metrics = &record->metrics;
+    npu_clock clock = npu_clock_of(record);
+    npu_power_unit power = npu_power_unit_for(metrics->power_mw);
     const struct {
         const char *label;
         double value;
     } tiles[] = {
-        {"Latency (ms)", metrics->latency_ms}, {"FPS", metrics->fps},
-        {"Power (mW)", metrics->power_mw},     {"Energy (mJ)", metrics->energy_mj},
-        {"FPS/W", metrics->fps_per_watt},      {"MAC use (%)", 100 * metrics->mac_utilization},
+        {npu_format(canvas->scope, "Latency (%s)", clock.unit),
+         (double)metrics->cycles * clock.per_cycle},
+        {"FPS", metrics->fps},
+        {npu_format(canvas->scope, "Power (%s)", power.name), metrics->power_mw / power.milliwatts},
+        {"Energy (mJ)", metrics->energy_mj},
+        {"FPS/W", metrics->fps_per_watt},
+        {"MAC use (%)", 100 * metrics->mac_utilization},
         {"Area (mm²)", metrics->area_mm2},
     };
     npu_box row = npu_cut_top(box, TILE_HEIGHT);
@@ -25,7 +37,7 @@ static void draw_headlines(npu_canvas *canvas, const npu_record *record, npu_box
         npu_cut_left(&row, gap);
         npu_draw_box(canvas, tile, NPU_FILL(NPU_WASH));
         npu_cut_top(&tile, 3);
-        npu_draw_row(canvas, &tile, npu_short_number(tiles[i].value, 4).text,
+        npu_draw_row(canvas, &tile, headline_text(tiles[i].value).text,
                      npu_anchored(NPU_TITLE_FONT, NPU_MIDDLE));
         npu_draw_row(canvas, &tile, tiles[i].label, npu_anchored(NPU_NOTE_FONT, NPU_MIDDLE));
     }

@@ -3,14 +3,13 @@
 
 #include "prof/plot/grouping.h"
 
-enum { SCALE_ROOM = 74, SCALE_WIDTH = 12, SCALE_STEPS = 64 };
+enum { SCALE_ROOM = 74, SCALE_WIDTH = 12, SCALE_STEPS = 64, MOST_PANELS = 4 };
 
 typedef struct {
     npu_canvas *canvas;
     const npu_variable *x, *y, *value;
-    npu_grouping cells;
-    double *medians; /* of each cell */
-    npu_frame frame;
+    npu_grouping panels, cells; /* a panel for each model, if there are a few */
+    double *medians;            /* of each cell */
     npu_axis scale;
 } heat_map;
 
@@ -45,7 +44,12 @@ static void choose(heat_map *map, const npu_figure *figure, npu_variables varyin
                   "a heat map needs two parameters that vary apart, and these runs vary in %s; "
                   "choose more runs, name both x and y, or use the kind 'sweep'",
                   varying.count ? npu_variables_label(scope, varying) : "none");
-    map->cells = npu_group_by(scope, &columns, map->y);
+    const npu_variable *model = npu_variable_of(scope, figure, "model");
+    npu_grouping cells = npu_group_by(scope, &columns, map->y);
+    bool by_model =
+        model->level_count <= MOST_PANELS && npu_group_by(scope, &cells, model).count > cells.count;
+    map->panels = by_model ? npu_group_by(scope, &all, model) : all;
+    map->cells = by_model ? npu_group_by(scope, &cells, model) : cells;
 }
 
 static void measure(heat_map *map)
@@ -80,11 +84,10 @@ static npu_axis cell_axis(npu_scope *scope, const npu_variable *variable)
                       .no_grid = true};
 }
 
-static void draw_scale(heat_map *map)
+static void draw_scale(heat_map *map, npu_box area)
 {
     npu_canvas *canvas = map->canvas;
-    npu_box area = map->frame.area;
-    double left = area.x + area.width + 12, bottom = area.y + area.height, widest = 0;
+    double left = area.x, bottom = area.y + area.height, widest = 0;
     npu_axis_lay_out(canvas, &map->scale, bottom, area.y);
     canvas->role = "scale";
     /* Each step covers the next, so that no seam shows between them. */
@@ -116,22 +119,21 @@ static bool numbers_fit(const heat_map *map, npu_box cell, npu_font font)
     return fit;
 }
 
-static void draw_cells(const heat_map *map)
+static void draw_cells(const heat_map *map, size_t panel, const npu_frame *frame)
 {
     npu_canvas *canvas = map->canvas;
-    npu_box area = map->frame.area;
+    npu_box area = frame->area;
     npu_box cell = {.width = area.width / (double)map->x->level_count,
                     .height = area.height / (double)map->y->level_count};
     npu_font font = {.size = 10, .anchor = NPU_MIDDLE};
     bool numbered = numbers_fit(map, cell, font), roomy = fmin(cell.width, cell.height) > 8;
     for (size_t i = 0; i < map->cells.count; i++) {
         size_t run = map->cells.runs[map->cells.first[i]];
-        if (isnan(map->medians[i]))
+        if (isnan(map->medians[i]) || map->panels.group_of[run] != panel)
             continue;
-        cell.x = npu_axis_place(&map->frame.x, (double)map->x->level_of[run]);
-        cell.y = npu_axis_place(&map->frame.y, (double)map->y->level_of[run] + 1);
-        npu_color color = npu_scale_color(
-            (map->scale.start - npu_axis_place(&map->scale, map->medians[i])) / area.height);
+        cell.x = npu_axis_place(&frame->x, (double)map->x->level_of[run]);
+        cell.y = npu_axis_place(&frame->y, (double)map->y->level_of[run] + 1);
+        npu_color color = npu_scale_color(npu_axis_share(&map->scale, map->medians[i]));
         canvas->role = "cell";
         npu_draw_box(canvas, cell,
                      (npu_pen){.fill = color, .stroke = roomy ? NPU_WHITE : color, .width = 0.6});
@@ -140,6 +142,23 @@ static void draw_cells(const heat_map *map)
             npu_draw_text(canvas, npu_short_number(map->medians[i], 3).text,
                           (npu_point){cell.x + cell.width / 2, cell.y + cell.height / 2}, font);
     }
+}
+
+/* Gives the area of its cells. */
+static npu_box draw_panel(const heat_map *map, size_t panel, npu_box box)
+{
+    npu_canvas *canvas = map->canvas;
+    npu_scope *scope = canvas->scope;
+    const npu_grouping *panels = &map->panels;
+    canvas->role = "heading";
+    if (panels->count > 1)
+        npu_draw_row(canvas, &box,
+                     npu_variables_text(scope, panels->by, panels->runs[panels->first[panel]]),
+                     npu_anchored(NPU_HEADING_FONT, NPU_MIDDLE));
+    npu_frame frame = {.x = cell_axis(scope, map->x), .y = cell_axis(scope, map->y)};
+    npu_frame_draw(canvas, &frame, box);
+    draw_cells(map, panel, &frame);
+    return frame.area;
 }
 
 void npu_draw_heat_map(npu_canvas *canvas, const npu_figure *figure, npu_box box)
@@ -155,8 +174,16 @@ void npu_draw_heat_map(npu_canvas *canvas, const npu_figure *figure, npu_box box
     npu_draw_sweep_title(canvas, figure, &box, title,
                          npu_group_remark(scope, &map.cells, varying, map.value, "median"));
     box.width -= SCALE_ROOM;
-    map.frame = (npu_frame){.x = cell_axis(scope, map.x), .y = cell_axis(scope, map.y)};
-    npu_frame_draw(canvas, &map.frame, box);
-    draw_scale(&map);
-    draw_cells(&map);
+    size_t count = map.panels.count, columns = count > 1 ? 2 : 1, rows = (count + 1) / 2;
+    npu_box first = {0}, last = {0};
+    for (size_t i = 0; i < count; i++) {
+        size_t row = i / columns, column = i % columns;
+        npu_box cell = {box.x, box.y, box.width / (double)columns, box.height / (double)rows};
+        cell.x += (double)column * cell.width;
+        cell.y += (double)row * cell.height;
+        last = draw_panel(&map, i, cell);
+        first = i ? first : last;
+    }
+    draw_scale(&map,
+               (npu_box){box.x + box.width, first.y, SCALE_WIDTH, last.y + last.height - first.y});
 }

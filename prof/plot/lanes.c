@@ -1,11 +1,15 @@
 #include "prof/plot/lanes.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "prof/plot/panels.h"
 
-/* Columns to one unit of width: one a pixel in a PNG of the default size. */
-enum { DETAIL = 2, MOST_COLUMNS = 8192 };
+/* Narrower columns would beat against the rhythm of a loop. */
+enum { COLUMN_WIDTH = 2, LEAST_ELIDED_NAME = 64 };
+
+/* The lane of regions is two rows high, for names set upright. */
+enum { ROWS_A_CORE = NPU_UNITS + 1 };
 
 static const npu_color unit_colors[NPU_UNITS] = {[NPU_UNIT_MAC] = NPU_BLUE,
                                                  [NPU_UNIT_ALU] = NPU_SKY,
@@ -26,14 +30,16 @@ static double share_of(const npu_lanes *lanes, uint64_t cycle)
 
 static double lane_pitch(const npu_lanes *lanes, const npu_record *record)
 {
-    return lanes->area.height / (double)(record->hw.structure.num_cores * NPU_UNITS);
+    return lanes->area.height / (double)(record->hw.structure.num_cores * ROWS_A_CORE);
 }
 
 static npu_box lane_box(const npu_lanes *lanes, const npu_record *record, int core, int unit)
 {
     double pitch = lane_pitch(lanes, record);
-    return (npu_box){lanes->area.x, lanes->area.y + (core * NPU_UNITS + unit + 0.1) * pitch,
-                     lanes->area.width, 0.8 * pitch};
+    bool tall = unit == NPU_UNIT_REGION;
+    int row = core * ROWS_A_CORE + (tall ? 0 : unit + 1);
+    return (npu_box){lanes->area.x, lanes->area.y + (row + 0.1) * pitch, lanes->area.width,
+                     (tall + 0.8) * pitch};
 }
 
 npu_box npu_lanes_span_box(const npu_lanes *lanes, const npu_record *record, const npu_span *span)
@@ -49,15 +55,15 @@ const npu_span *npu_lanes_span_at(const npu_lanes *lanes, const npu_record *reco
 {
     if (!npu_boxes_meet(lanes->area, (npu_box){at.x, at.y, 0, 0}))
         return NULL;
-    int lane = (int)((at.y - lanes->area.y) / lane_pitch(lanes, record));
+    int row = (int)((at.y - lanes->area.y) / lane_pitch(lanes, record));
     double cycle = npu_lanes_cycle_at(lanes, at.x);
     const npu_span *current = NULL;
     for (size_t i = 0; i < record->timeline.span_count; i++) {
         const npu_span *span = &record->timeline.spans[i];
-        if (span->core != lane / NPU_UNITS || cycle < (double)span->start ||
+        if (span->core != row / ROWS_A_CORE || cycle < (double)span->start ||
             cycle >= (double)span->end)
             continue;
-        if (span->unit == lane % NPU_UNITS)
+        if (span->unit + 1 == row % ROWS_A_CORE)
             return span;
         if (span->unit == NPU_UNIT_REGION)
             current = span;
@@ -76,9 +82,12 @@ static void draw_region(npu_canvas *canvas, const npu_region_record *region, npu
     /* A narrow, tall span has more room upright. */
     font.upright = box.height > box.width;
     double length = fmax(box.width, box.height) - 6;
-    if (length > 36 && fmin(box.width, box.height) > 1.25 * font.size)
-        npu_draw_text(canvas, npu_text_fit(canvas, region->name, font, length),
-                      (npu_point){box.x + box.width / 2, box.y + box.height / 2}, font);
+    if (fmin(box.width, box.height) < 1.25 * font.size)
+        return;
+    const char *name = npu_text_fit(canvas, region->name, font, length);
+    if (length >= LEAST_ELIDED_NAME || strcmp(name, region->name) == 0)
+        npu_draw_text(canvas, name, (npu_point){box.x + box.width / 2, box.y + box.height / 2},
+                      font);
 }
 
 /* The height of each column is the share of its cycles in which the unit is busy. */
@@ -105,7 +114,7 @@ static double draw_lane(npu_canvas *canvas, const npu_lanes *lanes, const npu_re
                         int core, int unit)
 {
     npu_box box = lane_box(lanes, record, core, unit);
-    size_t columns = (size_t)fmin(ceil(box.width * DETAIL), MOST_COLUMNS);
+    size_t columns = (size_t)ceil(box.width / COLUMN_WIDTH);
     double *busy = NPU_NEW(canvas->scope, double, columns), total = 0;
     canvas->role = "lane";
     npu_draw_box(canvas, box, NPU_FILL(npu_faded(NPU_INK, 0.04)));

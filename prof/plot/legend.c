@@ -5,6 +5,7 @@
 #include "base/math.h"
 
 enum { MOST_ROWS = 4, MOST_KEYS = 32, PATCH = 10, LINE = 20, KEY_GAP = 5, ITEM_GAP = 13 };
+enum { NEAREST_LABEL = 12, FARTHEST_LABEL = 60, LINE_ROOM = 2 };
 
 void npu_legend_add(npu_canvas *canvas, npu_legend *legend, npu_key key)
 {
@@ -99,7 +100,8 @@ void npu_labeller_avoid_line(npu_labeller *labeller, const npu_point *points, si
         int steps = 1 + (int)fmin(hypot(dx, dy) / 4, 2000);
         for (int step = 0; step <= steps; step++)
             npu_labeller_avoid_point(
-                labeller, (npu_point){from.x + dx * step / steps, from.y + dy * step / steps}, 2);
+                labeller, (npu_point){from.x + dx * step / steps, from.y + dy * step / steps},
+                LINE_ROOM);
     }
 }
 
@@ -115,17 +117,18 @@ static bool is_free(const npu_labeller *labeller, npu_box box)
     return true;
 }
 
-/* A leader must not run through an earlier label. Those are the boxes wider than they are high. */
-static bool crosses_label(const npu_labeller *labeller, npu_point from, npu_point to)
+/* Once clear of its own point, a leader may cross a line, but no other point or label. */
+static bool leader_is_clear(const npu_labeller *labeller, npu_point at, npu_point side, int length)
 {
-    npu_box reach = {fmin(from.x, to.x), fmin(from.y, to.y), fabs(to.x - from.x),
-                     fabs(to.y - from.y)};
-    for (size_t i = 0; i < labeller->taken.count; i++) {
-        npu_box box = labeller->taken.items[i];
-        if (box.width > box.height && npu_boxes_meet(box, reach))
-            return true;
+    for (int step = NEAREST_LABEL; step < length; step += 2) {
+        npu_box spot = {at.x + side.x * step, at.y + side.y * step, 0, 0};
+        for (size_t i = 0; i < labeller->taken.count; i++) {
+            npu_box box = labeller->taken.items[i];
+            if (box.width > 2 * LINE_ROOM && npu_boxes_meet(box, spot))
+                return false;
+        }
     }
-    return false;
+    return true;
 }
 
 void npu_labeller_draw(npu_labeller *labeller, const char *text, npu_point at)
@@ -136,12 +139,13 @@ void npu_labeller_draw(npu_labeller *labeller, const char *text, npu_point at)
     npu_font font = {.size = 10, .color = NPU_INK, .anchor = NPU_MIDDLE};
     text = npu_text_fit(canvas, text, font, fmin(190, labeller->area.width / 2));
     double width = npu_text_width(canvas, text, font) + 4, height = npu_line_height(font);
-    for (int distance = 8; distance <= 50 && *text; distance += 14) {
+    for (int distance = NEAREST_LABEL; distance <= FARTHEST_LABEL && *text;
+         distance += NEAREST_LABEL) {
         for (size_t i = 0; i < NPU_COUNT(sides); i++) {
             npu_point side = sides[i], edge = {at.x + side.x * distance, at.y + side.y * distance};
             npu_point centre = {edge.x + side.x * width / 2, edge.y + side.y * height / 2};
             npu_box box = {centre.x - width / 2, centre.y - height / 2, width, height};
-            if (!is_free(labeller, box) || crosses_label(labeller, at, edge))
+            if (!is_free(labeller, box) || !leader_is_clear(labeller, at, side, distance))
                 continue;
             canvas->role = "label";
             npu_draw_segment(canvas, at, edge, NPU_STROKE(NPU_GREY, 0.5));

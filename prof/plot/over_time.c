@@ -4,7 +4,7 @@
 #include "base/math.h"
 #include "prof/plot/panels.h"
 
-enum { LEFT_MARGIN = 58 };
+enum { LEFT_MARGIN = 54, PANEL_GAP = 8 };
 #define MEGABYTE 1048576.0
 
 /* Ten components are more than colours can tell apart. From the bottom of the stack. */
@@ -22,7 +22,7 @@ static const struct {
     {"External", NPU_VERMILION, PART(EXTERNAL)},
 };
 
-/* The first channels are the tops of the layers, in mW; the last two are in GB/s. */
+/* The first channels are the tops of the layers, in the unit of power; the last two are in GB/s. */
 enum { LAYERS = NPU_COUNT(layers), READ = LAYERS, WRITE, CHANNELS };
 typedef struct {
     double value[CHANNELS];
@@ -33,6 +33,7 @@ typedef struct {
     const npu_record *record;
     int core;
     npu_clock clock;
+    npu_power_unit power;
     sample *samples; /* one for each bin */
     sample most;     /* that any panel of this figure shows */
 } history;
@@ -54,6 +55,11 @@ npu_axis npu_time_axis(npu_scope *scope, npu_clock clock, double from_cycle, dou
                       .low = from_cycle * clock.per_cycle,
                       .high = to_cycle * clock.per_cycle,
                       .exact = true};
+}
+
+npu_power_unit npu_power_unit_for(double milliwatts)
+{
+    return milliwatts >= 1000 ? (npu_power_unit){"W", 1000} : (npu_power_unit){"mW", 1};
 }
 
 static double bin_start(const npu_record *record, size_t bin)
@@ -138,8 +144,10 @@ static void take_samples(history *h)
         sample *samples = whole ? samples_of_complex(h->canvas->scope, record)
                                 : samples_of_core(h->canvas->scope, record, core);
         for (size_t bin = 0; bin < record->timeline.bin_count; bin++)
-            for (int i = 0; i < CHANNELS; i++)
+            for (int i = 0; i < CHANNELS; i++) {
+                samples[bin].value[i] /= i < LAYERS ? h->power.milliwatts : 1;
                 h->most.value[i] = fmax(h->most.value[i], samples[bin].value[i]);
+            }
         if (whole || core == h->core)
             h->samples = samples;
     }
@@ -155,6 +163,7 @@ static npu_frame begin_panel(const history *h, npu_box box, const char *heading,
     npu_axis x = npu_time_axis(canvas->scope, h->clock, 0, (double)h->record->metrics.cycles);
     npu_frame frame = {.x = x, .y = y, .least_left = LEFT_MARGIN};
     frame.x.title = last ? x.title : NULL;
+    npu_cut_bottom(&box, last ? 0 : PANEL_GAP);
     npu_frame_draw(canvas, &frame, box);
     return frame;
 }
@@ -193,7 +202,7 @@ static void draw_power(const history *h, npu_box box)
     bool by_region = h->core != NPU_ALL_CORES && h->record->hw.structure.num_cores > 1;
     npu_frame frame =
         begin_panel(h, box, by_region ? "Power, mean of each region" : "Power", &legend,
-                    (npu_axis){.title = "mW", .high = h->most.value[LAYERS - 1]}, false);
+                    (npu_axis){.title = h->power.name, .high = h->most.value[LAYERS - 1]}, false);
     h->canvas->role = "power";
     for (int i = LAYERS; i-- > 0;)
         draw_channel(h, &frame, i, NPU_FILL(layers[i].color));
@@ -282,10 +291,14 @@ static void draw_occupancy(const history *h, npu_box box)
 
 void npu_draw_over_time(npu_canvas *canvas, const npu_record *record, int core, npu_box box)
 {
-    history h = {.canvas = canvas, .record = record, .core = core, .clock = npu_clock_of(record)};
+    history h = {.canvas = canvas,
+                 .record = record,
+                 .core = core,
+                 .clock = npu_clock_of(record),
+                 .power = npu_power_unit_for(record->metrics.power_mw)};
     take_samples(&h);
     double height = box.height;
-    draw_power(&h, npu_cut_top(&box, 0.39 * height));
+    draw_power(&h, npu_cut_top(&box, 0.38 * height));
     draw_bandwidth(&h, npu_cut_top(&box, 0.3 * height));
     draw_occupancy(&h, box);
 }

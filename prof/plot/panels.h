@@ -17,6 +17,13 @@ typedef struct {
 npu_clock npu_clock_of(const npu_record *record);
 npu_axis npu_time_axis(npu_scope *scope, npu_clock clock, double from_cycle, double to_cycle);
 
+typedef struct {
+    const char *name;
+    double milliwatts;
+} npu_power_unit;
+
+npu_power_unit npu_power_unit_for(double milliwatts);
+
 /* The cause with the most cycles. */
 npu_cause npu_main_cause(const npu_breakdown *breakdown);
 

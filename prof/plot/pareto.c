@@ -117,12 +117,15 @@ void npu_draw_pareto(npu_canvas *canvas, const npu_figure *figure, npu_box box)
     npu_legend legend = {0};
     npu_color color = p.series.by.count ? NPU_INK : key_of(&p, 0).color;
     npu_legend_add(canvas, &legend, (npu_key){"On the front", color, NPU_KEY_BOTH, 0});
-    npu_legend_add(canvas, &legend,
-                   (npu_key){"Other runs", npu_faded(color, 0.35), NPU_KEY_MARK, 0});
+    if (p.front.count < figure->count)
+        npu_legend_add(canvas, &legend,
+                       (npu_key){"Other runs", npu_faded(color, 0.35), NPU_KEY_MARK, 0});
     npu_legend_draw(canvas, &legend, &box);
 
     p.frame = (npu_frame){.x = npu_variable_axis(p.x), .y = npu_variable_axis(p.y)};
-    npu_axis_pad(&p.frame.y, 0.03);
+    npu_axis_pad(&p.frame.y, 0.06); /* for the labels */
+    if (!p.frame.y.log && p.y->levels[0].value > 0)
+        p.frame.y.low = fmax(p.frame.y.low, 0);
     npu_frame_draw(canvas, &p.frame, box);
     p.labeller = (npu_labeller){.canvas = canvas, .area = p.frame.area};
     draw_points(&p);

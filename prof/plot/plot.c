@@ -136,7 +136,7 @@ npu_scene npu_figure_page(npu_box *box, const npu_figure *figure, npu_plot_kind 
     int natural_width = kinds[kind].width, natural_height = kinds[kind].height;
     int cores = (int)figure->records[0]->hw.structure.num_cores;
     if (kind == NPU_PLOT_TIMELINE)
-        natural_height += (cores - 1) * 160;
+        natural_height += (cores - 1) * 180;
     if (kind == NPU_PLOT_PER_CORE && cores > 1) {
         natural_width *= 2;
         natural_height += (cores - 1) / 2 * 660;

@@ -33,16 +33,17 @@ void npu_legend_add_causes(npu_canvas *canvas, npu_legend *legend, unsigned caus
                 (npu_key){.label = npu_cause_label(cause), .color = npu_cause_color(cause)});
 }
 
-/* In program order, without the regions that took no time. */
+/* In program order, without the regions that took no time on any core. */
 static bar_list collect(npu_scope *scope, const npu_record *record, int core)
 {
     bar_list bars = {.items = NPU_NEW(scope, bar, record->region_count)};
     for (size_t i = 0; i < record->region_count; i++) {
         const npu_region_record *region = &record->regions[i];
+        bar *each = &bars.items[region->index];
+        if (region->cycles)
+            each->name = region->name;
         if (core != NPU_ALL_CORES && region->core != (uint64_t)core)
             continue;
-        bar *each = &bars.items[region->index];
-        each->name = region->name;
         for (int cause = 0; cause < NPU_CAUSES; cause++) {
             each->cycles[cause] += (double)region->breakdown.cycles[cause];
             each->total += (double)region->breakdown.cycles[cause];
@@ -50,7 +51,7 @@ static bar_list collect(npu_scope *scope, const npu_record *record, int core)
         }
     }
     for (size_t i = 0; i < record->region_count; i++)
-        if (bars.items[i].total > 0)
+        if (bars.items[i].name)
             bars.items[bars.count++] = bars.items[i];
     return bars;
 }

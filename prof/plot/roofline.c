@@ -10,7 +10,7 @@ enum { MOST_NAMED = 6, MOST_ROOFS = 4 };
 typedef struct {
     const npu_region_record *region;
     double intensity; /* infinite if it reads nothing */
-    double rate;      /* GMAC/s */
+    double rate;      /* TMAC/s */
 } dot;
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
     dot whole;
     roof roofs[MOST_ROOFS];
     size_t roof_count;
-    double read_gbps;
+    double read_tbps;
     npu_frame frame;
 } roofline;
 
@@ -40,7 +40,7 @@ static int costliest_first(const void *a, const void *b)
 static dot dot_of(const npu_record *record, double macs, double read_bytes, double cycles)
 {
     return (dot){.intensity = read_bytes > 0 ? macs / read_bytes : INFINITY,
-                 .rate = macs / cycles * record->hw.clock_ghz};
+                 .rate = macs / cycles * record->hw.clock_ghz / 1000};
 }
 
 static void add_roof(roofline *r, const dot *each)
@@ -74,7 +74,7 @@ static void collect(roofline *r)
     qsort(r->dots.items, r->dots.count, sizeof(dot), costliest_first);
     r->whole = dot_of(record, macs, (double)record->metrics.ext_rd_bytes,
                       (double)record->metrics.cycles * (double)record->hw.structure.num_cores);
-    r->read_gbps = npu_reachable_gbps(&record->hw, record->hw.ext_rd_gbps, 1);
+    r->read_tbps = npu_reachable_gbps(&record->hw, record->hw.ext_rd_gbps, 1) / 1000;
 }
 
 static void include(npu_frame *frame, double intensity, double rate)
@@ -93,13 +93,13 @@ static npu_frame frame_of(const roofline *r)
     npu_frame frame = {.x = axis, .y = axis};
     frame.x.title = "Intensity (MACs per external byte read)";
     frame.y.title =
-        r->record->hw.structure.num_cores > 1 ? "Rate of a core (GMAC/s)" : "Rate (GMAC/s)";
+        r->record->hw.structure.num_cores > 1 ? "Rate of a core (TMAC/s)" : "Rate (TMAC/s)";
     for (size_t i = 0; i < r->dots.count; i++)
         include(&frame, r->dots.items[i].intensity, r->dots.items[i].rate);
     include(&frame, r->whole.intensity, r->whole.rate);
     for (size_t i = 0; i < r->roof_count; i++) {
-        include(&frame, r->roofs[i].rate / r->read_gbps, r->roofs[i].rate);
-        include(&frame, r->roofs[i].rate / r->read_gbps / 2, r->roofs[i].rate / 2);
+        include(&frame, r->roofs[i].rate / r->read_tbps, r->roofs[i].rate);
+        include(&frame, r->roofs[i].rate / r->read_tbps / 2, r->roofs[i].rate / 2);
     }
     return frame;
 }
@@ -115,17 +115,19 @@ static void draw_legends(const roofline *r, npu_box *box)
     npu_canvas *canvas = r->canvas;
     npu_legend roofs = {0}, dots = {.title = "Regions, sized by cycles, limited by:"};
     for (size_t i = 0; i < r->roof_count; i++) {
-        const char *label = npu_format(canvas->scope, "%s roof: %.0f GMAC/s, %.4g GB/s",
-                                       r->roofs[i].precision, r->roofs[i].rate, r->read_gbps);
+        const char *label =
+            npu_format(canvas->scope, "%s roof: %.3g TMAC/s, %.4g GB/s", r->roofs[i].precision,
+                       r->roofs[i].rate, 1000 * r->read_tbps);
         npu_legend_add(canvas, &roofs,
                        (npu_key){.label = label, .color = roof_color(i), .kind = NPU_KEY_LINE});
     }
     npu_legend_add(canvas, &roofs, (npu_key){"Whole run", NPU_INK, NPU_KEY_MARK, NPU_MARK_DIAMOND});
     unsigned causes = 0;
-    bool any_infinite = false;
+    bool any_infinite = false, any_above = false;
     for (size_t i = 0; i < r->dots.count; i++) {
         causes |= 1u << npu_main_cause(&r->dots.items[i].region->breakdown);
         any_infinite |= isinf(r->dots.items[i].intensity);
+        any_above |= r->dots.items[i].rate > r->dots.items[i].intensity * r->read_tbps;
     }
     if (any_infinite)
         npu_legend_add(canvas, &roofs,
@@ -133,17 +135,20 @@ static void draw_legends(const roofline *r, npu_box *box)
     npu_legend_add_causes(canvas, &dots, causes);
     npu_legend_draw(canvas, &roofs, box);
     npu_legend_draw(canvas, &dots, box);
+    canvas->role = "note";
+    if (any_above)
+        npu_draw_note(canvas, box, "Regions above the slope had their data prefetched.");
 }
 
 static void draw_roofs(const roofline *r, npu_labeller *labeller)
 {
     const npu_frame *frame = &r->frame;
-    double first = fmax(frame->x.low, frame->y.low / r->read_gbps);
+    double first = fmax(frame->x.low, frame->y.low / r->read_tbps);
     r->canvas->role = "roof";
     for (size_t i = r->roof_count; i-- > 0;) {
         double rate = r->roofs[i].rate;
-        npu_point line[] = {npu_frame_place(frame, first, first * r->read_gbps),
-                            npu_frame_place(frame, rate / r->read_gbps, rate),
+        npu_point line[] = {npu_frame_place(frame, first, first * r->read_tbps),
+                            npu_frame_place(frame, rate / r->read_tbps, rate),
                             npu_frame_place(frame, frame->x.high, rate)};
         npu_draw_line(r->canvas, line, 3, NPU_STROKE(roof_color(i), 1.8));
         npu_labeller_avoid_line(labeller, line, 3);
