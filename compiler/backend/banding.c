@@ -9,11 +9,13 @@ enum { MAX_RUN = 10, MAX_BANDS = 256 };
 
 /* Bands do not pack the OCM perfectly, and their rows may have gaps. */
 #define PACKING 1.15
+#define TRAFFIC_WEIGHT 2.0
 
 /* Ops [first, end) in `bands` bands. */
 typedef struct {
     int32_t first, end;
     int64_t bands;
+    bool pins; /* it loads its weights once, and holds them for all bands */
 } run;
 
 /* One band of a run: by op, the indices of its outermost dimension, and the elements of its result
@@ -162,12 +164,27 @@ static double peak_bytes(const bander *state, run ops, const band *sample)
     return peak * PACKING;
 }
 
+/* Whether the op has weights that every band reads whole. */
+static bool can_pin(const bander *state, const npu_ir_op *op)
+{
+    return op->kind == NPU_IR_CONTRACT &&
+           state->graph->buffers.items[op->inputs[NPU_IR_B].buffer].kind == NPU_IR_CONSTANT &&
+           op->role[npu_outermost_dim(op)] == NPU_IR_ROW;
+}
+
+static int64_t pinned_bytes(const bander *state, run ops, int32_t o)
+{
+    const npu_ir_op *op = op_at(state, o);
+    return ops.pins && can_pin(state, op) ? state->homes[op->inputs[NPU_IR_B].buffer].bytes : 0;
+}
+
 /* Residents from outside the run are all held for the whole of it. */
 static int64_t room_for_bands(const bander *state, run ops)
 {
     int64_t held = state->resident[ops.first];
     for (int32_t o = ops.first; o < ops.end; o++) {
         int32_t buffer = op_at(state, o)->output.buffer;
+        held += pinned_bytes(state, ops, o);
         if (state->homes[buffer].first_op == o && stays_resident(state, buffer))
             held +=
                 state->homes[buffer].bytes * (!is_inside(state, ops, buffer) - (o == ops.first));
@@ -175,7 +192,14 @@ static int64_t room_for_bands(const bander *state, run ops)
     return state->room - held;
 }
 
-/* Traffic weighs in full beside arithmetic, since it is what banding is for. */
+/* Traffic weighs more than the time that it takes, since it is what banding is for, and costs most
+ * of the energy. */
+static double traffic_cycles(const bander *state, double bytes)
+{
+    return TRAFFIC_WEIGHT * bytes * (double)state->structure->num_cores /
+           NPU_TYPICAL_BYTES_PER_CYCLE;
+}
+
 static double op_cycles(const bander *state, run ops, const npu_ir_op *op)
 {
     double bytes = 0;
@@ -187,8 +211,7 @@ static double op_cycles(const bander *state, run ops, const npu_ir_op *op)
             continue;
         bytes += (double)npu_needed_bytes(state->graph, op, i);
     }
-    return npu_estimate_op(state->graph, op, state->structure) +
-           bytes * (double)state->structure->num_cores / NPU_TYPICAL_BYTES_PER_CYCLE;
+    return npu_estimate_op(state->graph, op, state->structure) + traffic_cycles(state, bytes);
 }
 
 /* Gives the run the fewest bands that fit, and returns the cycles that it saves. */
@@ -213,13 +236,16 @@ static double gain_of(const bander *state, run *ops)
     for (int32_t o = ops->first; o < ops->end; o++) {
         const npu_ir_op *op = op_at(state, o);
         if (state->alone[o] == 0)
-            state->alone[o] = op_cycles(state, (run){0, 0, 0}, op);
+            state->alone[o] = op_cycles(state, (run){0}, op);
         gain += state->alone[o];
         if (npu_range_is_empty(sample.rows[o - ops->first]))
             continue;
         npu_slice slice;
         npu_slice_op(&slice, op, npu_outermost_dim(op), sample.rows[o - ops->first]);
         gain -= bands * op_cycles(state, *ops, &slice.op);
+        if (pinned_bytes(state, *ops, o))
+            gain += traffic_cycles(state, (bands - 1) *
+                                              (double)npu_needed_bytes(state->graph, op, NPU_IR_B));
     }
     return gain;
 }
@@ -242,18 +268,21 @@ static run *choose_runs(const bander *state, double *total_gain)
     run *best = NPU_NEW(state->scope, run, (size_t)count + 1);
     double *gains = NPU_NEW(state->scope, double, (size_t)count + 1);
     for (int32_t end = 1; end <= count; end++) {
-        best[end] = (run){end - 1, end, 1};
+        best[end] = (run){end - 1, end, 1, false};
         gains[end] = gains[end - 1];
         for (int32_t first = end - 1; first >= npu_max(0, end - MAX_RUN) &&
                                       epochs[first] == epochs[end - 1] && can_band(state, first);
              first--) {
-            run ops = {first, end, 0};
+            run ops = {first, end, 0, false};
             if (!reads_a_spill_of(state, ops) || !keeps_meaning(state, ops))
                 continue;
-            double gain = gains[first] + gain_of(state, &ops);
-            if (gain > gains[end] && gain > gains[first]) {
-                best[end] = ops;
-                gains[end] = gain;
+            for (int pins = 0; pins < 2; pins++) {
+                ops.pins = pins;
+                double gain = gains[first] + gain_of(state, &ops);
+                if (gain > gains[end] && gain > gains[first]) {
+                    best[end] = ops;
+                    gains[end] = gain;
+                }
             }
         }
     }
@@ -261,30 +290,27 @@ static run *choose_runs(const bander *state, double *total_gain)
     return best;
 }
 
+static int32_t add_twin(const bander *state, npu_workload *banded, int32_t of)
+{
+    npu_ir_buffer buffer = state->graph->buffers.items[of];
+    buffer.kind = NPU_IR_TEMPORARY;
+    NPU_PUSH(state->scope, &banded->graph.buffers, buffer);
+    return (int32_t)banded->graph.buffers.count - 1;
+}
+
 /* Copies the op's share of a result from the band's own buffer to the whole one. */
 static void add_copy_out(const bander *state, npu_workload *banded, int32_t o, npu_range share,
                          int32_t from)
 {
-    npu_ir_op copy = *op_at(state, o);
-    int d = npu_outermost_dim(&copy);
-    npu_ir_access source = copy.output;
-    source.buffer = from;
-    for (int k = 0; k < copy.rank; k++) {
-        copy.extent[k] = copy.role[k] == NPU_IR_REDUCED_DIM ? 1 : copy.extent[k];
-        copy.role[k] = NPU_IR_PARALLEL;
-    }
-    copy.kind = NPU_IR_MAP;
-    copy.inputs = &source;
-    copy.input_count = 1;
-    copy.result = (npu_ir_expr){NPU_NEW(state->scope, npu_ir_term, 1), 1};
-    copy.result.terms[0].kind =
-        npu_dtype_is_float(banded->graph.buffers.items[from].type) ? NPU_IR_FLOAD : NPU_IR_LOAD;
+    const npu_ir_op *op = op_at(state, o);
     npu_slice slice;
-    npu_slice_op(&slice, &copy, d, share);
+    npu_slice_copy(&slice, state->graph, op, NPU_OUTPUT, npu_outermost_dim(op), share);
+    slice.inputs[0].buffer = from;
     npu_workload_add(state->scope, banded, &slice.op, state->work->epochs.items[o]);
 }
 
-static void add_band(const bander *state, npu_workload *banded, run ops, int64_t index)
+static void add_band(const bander *state, npu_workload *banded, run ops, int64_t index,
+                     const int32_t *pinned)
 {
     band rows = find_band(state, ops, index);
     int32_t own[MAX_RUN]; /* the band's buffer for each result that the run reads */
@@ -292,12 +318,8 @@ static void add_band(const bander *state, npu_workload *banded, run ops, int64_t
         const npu_ir_op *op = op_at(state, o);
         int at = o - ops.first;
         own[at] = op->output.buffer;
-        if (!npu_range_is_empty(rows.needed[at]) || is_inside(state, ops, own[at])) {
-            npu_ir_buffer buffer = state->graph->buffers.items[own[at]];
-            buffer.kind = NPU_IR_TEMPORARY;
-            own[at] = (int32_t)banded->graph.buffers.count;
-            NPU_PUSH(state->scope, &banded->graph.buffers, buffer);
-        }
+        if (!npu_range_is_empty(rows.needed[at]) || is_inside(state, ops, own[at]))
+            own[at] = add_twin(state, banded, own[at]);
         if (npu_range_is_empty(rows.rows[at]))
             continue;
         npu_slice slice;
@@ -308,11 +330,29 @@ static void add_band(const bander *state, npu_workload *banded, run ops, int64_t
             if (writer >= 0 && writer <= at)
                 access->buffer = own[writer];
         }
+        if (pinned_bytes(state, ops, o))
+            slice.inputs[NPU_IR_B].buffer = pinned[at];
         npu_workload_add(state->scope, banded, &slice.op, state->work->epochs.items[o]);
         npu_range share = own_share(state, ops, o, index);
         if (own[at] != op->output.buffer && !npu_range_is_empty(share))
             add_copy_out(state, banded, o, share, own[at]);
     }
+}
+
+static void add_run(const bander *state, npu_workload *banded, run ops)
+{
+    int32_t pinned[MAX_RUN] = {0};
+    for (int32_t o = ops.first; o < ops.end; o++) {
+        if (!pinned_bytes(state, ops, o))
+            continue;
+        npu_slice copy;
+        npu_slice_copy(&copy, state->graph, op_at(state, o), NPU_IR_B, -1, (npu_range){0, 0});
+        pinned[o - ops.first] = add_twin(state, banded, copy.op.output.buffer);
+        copy.op.output.buffer = pinned[o - ops.first];
+        npu_workload_add(state->scope, banded, &copy.op, state->work->epochs.items[o]);
+    }
+    for (int64_t index = 0; index < ops.bands; index++)
+        add_band(state, banded, ops, index, pinned);
 }
 
 static void take_stock(bander *state)
@@ -352,8 +392,8 @@ bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
     for (int32_t o = 0; o < (int32_t)work->graph.ops.count; o = starting[o].end) {
         if (starting[o].bands == 1)
             npu_workload_add(scope, banded, op_at(&state, o), work->epochs.items[o]);
-        for (int64_t index = 0; starting[o].bands > 1 && index < starting[o].bands; index++)
-            add_band(&state, banded, starting[o], index);
+        else
+            add_run(&state, banded, starting[o]);
     }
     npu_workload_trim(scope, banded);
     return true;

@@ -1,6 +1,7 @@
 #include "compiler/backend/core.h"
 
 #include "compiler/backend/banding.h"
+#include "compiler/backend/direct.h"
 #include "compiler/backend/generate.h"
 #include "compiler/backend/indirect.h"
 
@@ -62,7 +63,7 @@ void npu_emit_warm_up(npu_emitter *emitter, const npu_core_plan *plan)
 static npu_placed_op op_of(const npu_core_plan *plan, const npu_task *task)
 {
     return (npu_placed_op){&plan->work.graph, &plan->placement,
-                           &plan->work.graph.ops.items[task->op], task->indirect};
+                           &plan->work.graph.ops.items[task->op], task->route};
 }
 
 static void emit_load(npu_emitter *emitter, const npu_core_plan *plan, const npu_issue *issue)
@@ -81,12 +82,18 @@ static void emit_task(npu_emitter *emitter, const npu_core_plan *plan, const npu
                       npu_carry *carry)
 {
     npu_placed_op placed = op_of(plan, task);
+    npu_direct_copy copy;
+    if (task->route == NPU_DIRECT && npu_find_direct_copy(&copy, &placed)) {
+        npu_emit_transfers(emitter, copy.op, &copy.footprint, copy.ocm_address,
+                           (uint32_t)placed.op->region);
+        return;
+    }
     npu_kernel kernel;
     npu_footprint footprints[NPU_OPERANDS];
     npu_block_kernel(&kernel, footprints, &placed, &task->block, false);
     for (int i = 0; i < NPU_OPERANDS; i++)
         kernel.operands[i].address += task->copies[i];
-    if (task->indirect)
+    if (task->route == NPU_INDIRECT)
         npu_generate_indirect(emitter, &kernel, &placed, &task->block);
     else
         npu_generate(emitter, &kernel, carry);

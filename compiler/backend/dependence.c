@@ -10,7 +10,7 @@ static bool flag_earlier_regions(npu_region_info *regions, const npu_core_plan *
         npu_region_info *region = &regions[plan->work.graph.ops.items[task->op].region];
         int32_t epoch = plan->work.epochs.items[task->op];
         /* What any core did before a barrier may reach the others. */
-        decides |= task->indirect || region->decides_timing || epoch < *last_epoch;
+        decides |= task->route == NPU_INDIRECT || region->decides_timing || epoch < *last_epoch;
         if (!decides)
             continue;
         changed |= !region->decides_timing || epoch > *last_epoch;

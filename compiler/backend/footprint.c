@@ -4,6 +4,23 @@
 
 #include "base/math.h"
 
+void npu_footprint_add(npu_footprint *footprint, int64_t count, int64_t ext_stride,
+                       int64_t ocm_stride)
+{
+    int last = footprint->rank - 1;
+    if (last < 0 && ocm_stride == footprint->run_bytes && ext_stride == footprint->run_bytes) {
+        footprint->run_bytes *= count;
+    } else if (last >= 0 &&
+               ext_stride == footprint->dims[last].count * footprint->dims[last].ext_stride &&
+               ocm_stride == footprint->dims[last].count * footprint->dims[last].ocm_stride) {
+        footprint->dims[last].count *= count;
+    } else {
+        footprint->dims[footprint->rank].count = count;
+        footprint->dims[footprint->rank].ext_stride = ext_stride;
+        footprint->dims[footprint->rank++].ocm_stride = ocm_stride;
+    }
+}
+
 bool npu_footprints_equal(const npu_footprint *a, const npu_footprint *b)
 {
     return a->address == b->address && a->run_bytes == b->run_bytes && a->rank == b->rank &&

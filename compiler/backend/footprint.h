@@ -16,6 +16,9 @@ typedef struct {
     int64_t ocm_bytes;
 } npu_footprint;
 
+/* Repeats it along a new, slowest dimension. */
+void npu_footprint_add(npu_footprint *footprint, int64_t count, int64_t ext_stride,
+                       int64_t ocm_stride);
 bool npu_footprints_equal(const npu_footprint *a, const npu_footprint *b);
 /* Bytes on the external bus, where a short run takes a whole request. */
 double npu_footprint_traffic(const npu_footprint *footprint);

@@ -44,17 +44,6 @@ static int table_operand(const npu_ir_op *op)
     return op->kind == NPU_IR_GATHER ? 0 : NPU_OUTPUT;
 }
 
-static bool is_padded(const npu_ir_op *op, const npu_ir_access *access)
-{
-    for (int a = 0; a < access->rank; a++) {
-        npu_ir_range range;
-        npu_ir_index_range(&range, op, access, a);
-        if (range.low < 0 || range.high >= access->axes[a].size)
-            return true;
-    }
-    return false;
-}
-
 bool npu_goes_indirect(const npu_placed_op *placed, int64_t room)
 {
     const npu_ir_op *op = placed->op;
@@ -63,8 +52,9 @@ bool npu_goes_indirect(const npu_placed_op *placed, int64_t room)
     const npu_ir_access *table = npu_op_access(op, table_operand(op));
     const npu_ir_axis *axis = &table->axes[op->indexed_axis];
     int64_t element = npu_dtype_bytes(placed->graph->buffers.items[table->buffer].type);
-    if (placed->placement->homes[table->buffer].in_ocm || is_padded(op, &op->inputs[0]) ||
-        is_padded(op, &op->inputs[INDICES]) || axis->size > INT32_MAX ||
+    if (placed->placement->homes[table->buffer].in_ocm ||
+        npu_access_is_padded(op, &op->inputs[0]) ||
+        npu_access_is_padded(op, &op->inputs[INDICES]) || axis->size > INT32_MAX ||
         axis->stride * element > INT32_MAX)
         return false;
     if (axis->size * npu_min(axis->stride * element, NPU_EXT_REQUEST_BYTES) > room / 3)

@@ -29,14 +29,15 @@ typedef struct {
 
 static bool is_indirect(const npu_placed_op *placed, int operand)
 {
-    return placed->indirect && operand == (placed->op->kind == NPU_IR_GATHER ? 0 : NPU_OUTPUT);
+    return placed->route == NPU_INDIRECT &&
+           operand == (placed->op->kind == NPU_IR_GATHER ? 0 : NPU_OUTPUT);
 }
 
 bool npu_operand_is_staged(const npu_placed_op *placed, int operand)
 {
     const npu_ir_access *access = npu_op_access(placed->op, operand);
     return access && !placed->placement->homes[access->buffer].in_ocm &&
-           !is_indirect(placed, operand);
+           !is_indirect(placed, operand) && placed->route != NPU_DIRECT;
 }
 
 static int64_t gcd(int64_t a, int64_t b)
@@ -143,23 +144,6 @@ static int sort_by_stride(int *order, const access_view *view)
     return count;
 }
 
-static void add_footprint_dim(npu_footprint *footprint, int64_t count, const axis_view *axis)
-{
-    int last = footprint->rank - 1;
-    if (last < 0 && axis->ocm_stride == footprint->run_bytes &&
-        axis->ext_stride == footprint->run_bytes) {
-        footprint->run_bytes *= count;
-    } else if (last >= 0 &&
-               axis->ext_stride == footprint->dims[last].count * footprint->dims[last].ext_stride &&
-               axis->ocm_stride == footprint->dims[last].count * footprint->dims[last].ocm_stride) {
-        footprint->dims[last].count *= count;
-    } else {
-        footprint->dims[footprint->rank].count = count;
-        footprint->dims[footprint->rank].ext_stride = axis->ext_stride;
-        footprint->dims[footprint->rank++].ocm_stride = axis->ocm_stride;
-    }
-}
-
 /* Gives the axes their strides in the copy, in their order in external memory. */
 static void lay_out_copy(npu_footprint *footprint, access_view *view, int64_t element_bytes,
                          bool is_input, bool at_most)
@@ -190,7 +174,7 @@ static void lay_out_copy(npu_footprint *footprint, access_view *view, int64_t el
             bytes += at_most || bytes % CROWDING_ROW_BYTES == 0 ? NPU_OCM_BANK_BYTES : 0;
         }
         axis->ocm_stride = bytes;
-        add_footprint_dim(footprint, count, axis);
+        npu_footprint_add(footprint, count, axis->ext_stride, axis->ocm_stride);
         bytes *= count;
     }
     footprint->ocm_bytes = npu_round_up(bytes, NPU_OCM_BANK_BYTES);
@@ -281,7 +265,7 @@ void npu_block_kernel(npu_kernel *kernel, npu_footprint footprints[NPU_OPERANDS]
             kernel->is_continued |= block->start[d] + block->extent[d] < op->extent[d];
         }
     }
-    if (!placed->indirect)
+    if (placed->route == NPU_STAGED)
         npu_kernel_simplify(kernel);
 }
 

@@ -11,12 +11,19 @@ typedef struct {
     int64_t start[NPU_IR_MAX_DIMS], extent[NPU_IR_MAX_DIMS];
 } npu_block;
 
+/* How an op's operands in external memory reach it. */
+typedef enum {
+    NPU_STAGED,   /* through copies in the OCM */
+    NPU_INDIRECT, /* the same, but for the table of a gather or scatter; see indirect.h */
+    NPU_DIRECT,   /* see direct.h */
+} npu_route;
+
 /* An op with the places of its buffers. */
 typedef struct {
     const npu_ir_graph *graph;
     const npu_placement *placement; /* NULL to pretend that all are in the OCM */
     const npu_ir_op *op;
-    bool indirect; /* a gather or scatter whose table stays in external memory */
+    npu_route route;
 } npu_placed_op;
 
 bool npu_operand_is_staged(const npu_placed_op *placed, int operand);

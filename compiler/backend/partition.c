@@ -4,182 +4,176 @@
 
 #include "base/math.h"
 #include "compiler/backend/estimate.h"
+#include "compiler/backend/exchange.h"
 
 /* A store's latency, a barrier and a load's latency, at a typical clock. */
 #define EXCHANGE_CYCLES 400.0
 
+/* A common buffer has one copy, in external memory: a graph output, or a temporary of which one
+ * core may overwrite what another wrote. Epochs count from 1 here, so that 0 means never. */
 typedef struct {
-    bool written, shared, overwritten;
-    /* What each core has written, modulo a period in which the first writer's shares are apart. */
-    int64_t period;
-    npu_range writes[NPU_MAX_CORES];
+    bool common, overwritten;
     int32_t write_epoch, read_epoch;
-} ownership;
+} sharing;
 
 typedef struct {
-    const npu_ir_graph *graph;
+    npu_ownership owners;
     const npu_structure *structure;
-    ownership *buffers;
+    sharing *buffers;
 } divider;
 
-/* A core's part of an op that is split along `d`. A negative `d` gives it all to core 0. */
-static bool slice_for(npu_slice *slice, const divider *state, const npu_ir_op *op, int d, int core)
+static bool is_private(const divider *state, const npu_ir_op *op, int input)
 {
-    npu_range range = npu_share(d < 0 ? 1 : op->extent[d], core, state->structure->num_cores);
-    if (npu_range_is_empty(range))
-        return false;
-    npu_slice_op(slice, op, d, range);
-    return true;
+    const npu_ir_access *access = npu_op_access(op, input);
+    return access && !state->buffers[access->buffer].common &&
+           state->owners.graph->buffers.items[access->buffer].kind == NPU_IR_TEMPORARY;
 }
 
-static bool meets_other_cores(const divider *state, const npu_ir_access *access, int core)
+static double split_cycles(const divider *state, npu_split split)
 {
-    const ownership *owner = &state->buffers[access->buffer];
-    npu_range span = npu_access_span(access, owner->period);
-    for (int other = 0; owner->written && other < state->structure->num_cores; other++)
-        if (other != core && npu_ranges_meet(span, owner->writes[other]))
-            return true;
-    return false;
-}
-
-static double split_cycles(const divider *state, const npu_ir_op *op, int d)
-{
-    double needed[NPU_IR_MAX_INPUTS] = {0};
-    bool crosses[NPU_IR_MAX_INPUTS] = {false};
+    const npu_ir_graph *graph = state->owners.graph;
     double cycles = 0;
+    double bytes = 0;
     npu_slice slice;
-    for (int core = 0; core < state->structure->num_cores; core++) {
-        if (!slice_for(&slice, state, op, d, core))
+    for (int core = 0; core < state->owners.cores; core++) {
+        if (!npu_split_slice(&slice, split, core, state->owners.cores))
             continue;
         if (core == 0)
-            cycles = npu_estimate_op(state->graph, &slice.op, state->structure);
-        for (int i = 0; i < op->input_count; i++) {
-            if (!npu_op_access(op, i))
-                continue;
-            needed[i] += (double)npu_needed_bytes(state->graph, &slice.op, i);
-            crosses[i] |= meets_other_cores(state, &slice.inputs[i], core);
-        }
+            cycles = npu_estimate_op(graph, &slice.op, state->structure);
+        for (int i = 0; i < NPU_OPERANDS; i++)
+            if (npu_op_access(split.op, i) && !is_private(state, split.op, i))
+                bytes += (double)npu_needed_bytes(graph, &slice.op, i);
     }
-    for (int i = 0; i < op->input_count; i++) {
-        if (!npu_op_access(op, i))
-            continue;
-        const npu_ir_buffer *buffer = &state->graph->buffers.items[op->inputs[i].buffer];
-        bool external =
-            buffer->kind != NPU_IR_TEMPORARY || state->buffers[op->inputs[i].buffer].shared;
-        if (external || crosses[i])
-            cycles += needed[i] / NPU_TYPICAL_BYTES_PER_CYCLE;
-        if (!external && crosses[i])
-            cycles += EXCHANGE_CYCLES + (double)(buffer->count * npu_dtype_bytes(buffer->type)) /
-                                            NPU_TYPICAL_BYTES_PER_CYCLE;
-    }
-    return cycles;
+    double exchanged = 0;
+    for (int i = 0; i < split.op->input_count; i++)
+        if (is_private(state, split.op, i))
+            exchanged += npu_exchange_bytes(&state->owners, split, i);
+    return cycles + (exchanged > 0 ? EXCHANGE_CYCLES : 0) +
+           (bytes + exchanged) / NPU_TYPICAL_BYTES_PER_CYCLE;
 }
 
-static bool can_split(const npu_ir_op *op, int d)
+/* Shares of a few bytes would waste most of every request when they are exchanged. */
+static bool can_split(const divider *state, const npu_ir_op *op, int d)
 {
-    return op->extent[d] > 1 && npu_dim_stride(&op->output, d) != 0;
+    int64_t bytes = npu_dim_stride(&op->output, d) *
+                    npu_dtype_bytes(state->owners.graph->buffers.items[op->output.buffer].type);
+    return op->extent[d] > 1 && bytes != 0 &&
+           (d == npu_outermost_dim(op) ||
+            bytes * op->extent[d] >= (int64_t)state->owners.cores * NPU_EXT_REQUEST_BYTES);
 }
 
 /* The batch is outermost, so where the cores divide it evenly, each gets whole samples. */
 static int sample_dim(const divider *state, const npu_ir_op *op)
 {
     int d = npu_outermost_dim(op);
-    int64_t cores = state->structure->num_cores;
-    return d >= 0 && state->graph->batch_size % cores == 0 && op->extent[d] % cores == 0 ? d : -1;
+    int cores = state->owners.cores;
+    return d >= 0 && state->owners.graph->batch_size % cores == 0 && op->extent[d] % cores == 0
+               ? d
+               : -1;
 }
 
-static int choose_split(const divider *state, const npu_ir_op *op)
+static npu_split choose_split(const divider *state, const npu_ir_op *op)
 {
-    int best = sample_dim(state, op);
-    if (best >= 0 || state->structure->num_cores == 1)
+    npu_split best = {op, sample_dim(state, op)};
+    if (best.dim >= 0)
         return best;
-    double best_cycles = split_cycles(state, op, -1);
-    for (int d = 0; d < op->rank; d++) {
-        double cycles = can_split(op, d) ? split_cycles(state, op, d) : INFINITY;
+    double best_cycles = split_cycles(state, best);
+    for (npu_split split = {op, 0}; split.dim < op->rank; split.dim++) {
+        double cycles = can_split(state, op, split.dim) ? split_cycles(state, split) : INFINITY;
         if (cycles < best_cycles) {
-            best = d;
+            best = split;
             best_cycles = cycles;
         }
     }
     return best;
 }
 
-static void record_split(const divider *state, const npu_ir_op *op, int d)
+static bool must_wait(const divider *state, const npu_ir_op *op, int32_t epoch)
 {
-    ownership *out = &state->buffers[op->output.buffer];
-    if (!out->written && d >= 0) {
-        const npu_ir_axis *axis = &op->output.axes[op->output.axis[d]];
-        out->period = axis->size * axis->stride;
-    }
-    npu_range writes[NPU_MAX_CORES] = {0};
-    npu_slice slice;
-    for (int core = 0; core < state->structure->num_cores; core++) {
-        if (!slice_for(&slice, state, op, d, core))
-            continue;
-        for (int i = 0; i < NPU_OPERANDS; i++) {
-            const npu_ir_access *access = npu_slice_access(&slice, i);
-            if (access && meets_other_cores(state, access, core)) {
-                state->buffers[access->buffer].shared = true;
-                out->overwritten |= i == NPU_OUTPUT;
-            }
-        }
-        writes[core] = npu_access_span(&slice.op.output, out->period);
-    }
-    for (int core = 0; core < state->structure->num_cores; core++)
-        out->writes[core] = npu_range_hull(out->writes[core], writes[core]);
-    out->written = true;
-}
-
-static bool is_common(const divider *state, int32_t buffer)
-{
-    return state->structure->num_cores > 1 &&
-           (state->buffers[buffer].shared ||
-            state->graph->buffers.items[buffer].kind == NPU_IR_OUTPUT);
-}
-
-/* Epochs count from 1 here, so that 0 means never. */
-static int32_t epoch_of(const divider *state, const npu_ir_op *op, int32_t epoch)
-{
-    ownership *out = &state->buffers[op->output.buffer];
+    const sharing *out = &state->buffers[op->output.buffer];
     bool rewrites = out->overwritten || op->kind == NPU_IR_SCATTER;
-    bool waits = is_common(state, op->output.buffer) &&
-                 (out->read_epoch == epoch || (rewrites && out->write_epoch == epoch));
+    bool waits =
+        out->common && (out->read_epoch == epoch || (rewrites && out->write_epoch == epoch));
+    for (int i = 0; i < op->input_count; i++) {
+        const sharing *in = npu_op_access(op, i) ? &state->buffers[op->inputs[i].buffer] : NULL;
+        waits |= in && in->common && in->write_epoch == epoch;
+    }
+    return waits;
+}
+
+/* Returns the epoch in which the op runs. */
+static int32_t add_op(divider *state, npu_workload *cores, npu_split split, int32_t epoch)
+{
+    const npu_ir_op *op = split.op;
+    unsigned inputs = 0;
     for (int i = 0; i < op->input_count; i++)
-        waits |= npu_op_access(op, i) && is_common(state, op->inputs[i].buffer) &&
-                 state->buffers[op->inputs[i].buffer].write_epoch == epoch;
-    epoch += waits;
+        inputs |= is_private(state, op, i) ? 1u << i : 0;
+    if (npu_exchange(&state->owners, cores, split, inputs, epoch - 1) ||
+        must_wait(state, op, epoch))
+        epoch++;
     for (int i = 0; i < op->input_count; i++)
         if (npu_op_access(op, i))
             state->buffers[op->inputs[i].buffer].read_epoch = epoch;
-    out->write_epoch = epoch;
+    state->buffers[op->output.buffer].write_epoch = epoch;
+    npu_slice slice;
+    for (int core = 0; core < state->owners.cores; core++)
+        if (npu_split_slice(&slice, split, core, state->owners.cores))
+            npu_workload_add(state->owners.scope, &cores[core], &slice.op, epoch - 1);
+    npu_note_parts(&state->owners, split);
     return epoch;
+}
+
+static npu_workload *start_cores(divider *state)
+{
+    npu_ownership *owners = &state->owners;
+    size_t buffers = owners->graph->buffers.count;
+    owners->parts = NPU_NEW(owners->scope, npu_parts, buffers);
+    npu_workload *cores = NPU_NEW(owners->scope, npu_workload, (size_t)owners->cores);
+    for (int core = 0; core < owners->cores; core++) {
+        cores[core] = npu_workload_start(owners->scope, owners->graph);
+        for (size_t b = 0; b < buffers; b++)
+            if (state->buffers[b].common)
+                cores[core].graph.buffers.items[b].kind = NPU_IR_OUTPUT;
+    }
+    return cores;
+}
+
+/* Choosing is a rehearsal, since a later op can make a buffer
+ * common. */
+static npu_split *choose_splits(divider *state)
+{
+    const npu_ir_graph *graph = state->owners.graph;
+    npu_split *splits = NPU_NEW(state->owners.scope, npu_split, graph->ops.count);
+    npu_workload *rehearsal = start_cores(state);
+    for (size_t o = 0; o < graph->ops.count; o++) {
+        const npu_ir_op *op = &graph->ops.items[o];
+        sharing *out = &state->buffers[op->output.buffer];
+        splits[o] = choose_split(state, op);
+        if (op->kind == NPU_IR_SCATTER || npu_overwrites_others(&state->owners, splits[o]))
+            out->common = out->overwritten = true;
+        add_op(state, rehearsal, splits[o], 1);
+    }
+    return splits;
 }
 
 npu_workload *npu_partition(npu_scope *scope, const npu_ir_graph *graph,
                             const npu_structure *structure)
 {
-    divider state = {graph, structure, NPU_NEW(scope, ownership, graph->buffers.count)};
-    int *splits = NPU_NEW(scope, int, graph->ops.count);
-    for (size_t o = 0; o < graph->ops.count; o++) {
-        splits[o] = choose_split(&state, &graph->ops.items[o]);
-        record_split(&state, &graph->ops.items[o], splits[o]);
-    }
+    divider state = {{scope, graph, (int)structure->num_cores, NULL},
+                     structure,
+                     NPU_NEW(scope, sharing, graph->buffers.count)};
+    bool alone = structure->num_cores == 1;
+    for (size_t b = 0; b < graph->buffers.count; b++)
+        state.buffers[b].common = !alone && graph->buffers.items[b].kind == NPU_IR_OUTPUT;
+    const npu_split *splits = alone ? NULL : choose_splits(&state);
+    for (size_t b = 0; b < graph->buffers.count; b++)
+        state.buffers[b].read_epoch = state.buffers[b].write_epoch = 0;
 
-    npu_workload *cores = NPU_NEW(scope, npu_workload, (size_t)structure->num_cores);
-    for (int core = 0; core < structure->num_cores; core++) {
-        cores[core] = npu_workload_start(scope, graph);
-        for (size_t b = 0; b < graph->buffers.count; b++)
-            if (state.buffers[b].shared)
-                cores[core].graph.buffers.items[b].kind = NPU_IR_OUTPUT;
-    }
+    npu_workload *cores = start_cores(&state);
     int32_t epoch = 1;
-    for (size_t o = 0; o < graph->ops.count; o++) {
-        epoch = epoch_of(&state, &graph->ops.items[o], epoch);
-        npu_slice slice;
-        for (int core = 0; core < structure->num_cores; core++)
-            if (slice_for(&slice, &state, &graph->ops.items[o], splits[o], core))
-                npu_workload_add(scope, &cores[core], &slice.op, epoch - 1);
-    }
+    for (size_t o = 0; o < graph->ops.count; o++)
+        epoch =
+            add_op(&state, cores, alone ? (npu_split){&graph->ops.items[o], -1} : splits[o], epoch);
     for (int core = 0; core < structure->num_cores; core++) {
         cores[core].barriers = epoch - 1;
         npu_workload_trim(scope, &cores[core]);

@@ -1,12 +1,11 @@
-/* Shares each op out among the cores. A temporary stays private where no core needs what another
- * wrote. Otherwise it goes through external memory, behind a barrier. */
+/* Shares each op out among the cores, and puts in the exchanges and barriers between them. */
 #ifndef NPU_COMPILER_BACKEND_PARTITION_H
 #define NPU_COMPILER_BACKEND_PARTITION_H
 
 #include "compiler/backend/slice.h"
 
-/* Returns a workload for each core. All have the graph's buffers, with the shared temporaries made
- * outputs that have no port. */
+/* Returns a workload for each core. All have the same buffers: the graph's, then those of the
+ * exchanges. What the cores share through external memory is an output that has no port. */
 npu_workload *npu_partition(npu_scope *scope, const npu_ir_graph *graph,
                             const npu_structure *structure);
 

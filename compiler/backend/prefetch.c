@@ -89,7 +89,7 @@ npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_s
         state.arrived[t + 1] = state.arrived[t] + bandwidth * tasks[t].cycles;
 
     size_t next = 0;
-    int64_t indirect = -1; /* the next task that issues loads of its own, and waits for them */
+    int64_t urgent = -1; /* the next task that issues loads of its own */
     for (int64_t t = 0; t < count; t++) {
         int64_t needed = state.transfers_done;
         for (; next < state.load_count && state.loads[next].task == t; next++) {
@@ -99,9 +99,9 @@ npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_s
         /* A task that waits for the last load in the queue finds the queue empty. */
         state.queued =
             needed == state.transfers ? state.arrived[t] : fmax(state.queued, state.arrived[t]);
-        while (indirect < t || (indirect < count && !tasks[indirect].indirect))
-            indirect++;
-        prefetch(&state, t, next, indirect < count ? state.arrived[indirect] : INFINITY);
+        while (urgent < t || (urgent < count && !tasks[urgent].loads_itself))
+            urgent++;
+        prefetch(&state, t, next, urgent < count ? state.arrived[urgent] : INFINITY);
         state.transfers_done = needed;
     }
     int64_t ahead = 0;

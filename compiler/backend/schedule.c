@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "compiler/backend/blocking.h"
+#include "compiler/backend/direct.h"
 #include "compiler/backend/estimate.h"
 #include "compiler/backend/indirect.h"
 #include "compiler/backend/skyline.h"
@@ -231,7 +232,13 @@ static void schedule_op(scheduler *state, int32_t index)
     state->placed.op = op;
     int64_t resident_end = state->placed.placement->resident_end[index];
     int64_t room = state->placed.placement->staging_end - resident_end;
-    state->placed.indirect = npu_goes_indirect(&state->placed, room);
+    npu_direct_copy direct = {0};
+    npu_route route = npu_find_direct_copy(&direct, &state->placed) ? NPU_DIRECT
+                      : npu_goes_indirect(&state->placed, room)     ? NPU_INDIRECT
+                                                                    : NPU_STAGED;
+    bool loads_itself =
+        route == NPU_INDIRECT || (route == NPU_DIRECT && direct.op == NPU_OP_DMA_LOAD);
+    state->placed.route = route;
     state->schedule.ocm_end = npu_max(state->schedule.ocm_end, resident_end);
     npu_blocking blocking =
         npu_choose_blocking(state->scope, &state->placed, state->structure, room);
@@ -241,13 +248,15 @@ static void schedule_op(scheduler *state, int32_t index)
         if (state->schedule.tasks.count == MAX_TASKS)
             npu_throw(state->scope, NPU_ERR_UNSUPPORTED,
                       "the model needs more than %d blocks; a larger OCM needs fewer", MAX_TASKS);
-        NPU_PUSH(state->scope, &state->schedule.tasks,
-                 (npu_task){.op = index, .indirect = state->placed.indirect, .block = block});
+        NPU_PUSH(
+            state->scope, &state->schedule.tasks,
+            (npu_task){.op = index, .route = route, .loads_itself = loads_itself, .block = block});
         if (state->schedule.tasks.count == first + 1)
             enter_op(state, index);
         stage_operands(state, &state->schedule.tasks.items[current(state)]);
     } while (npu_next_block(&block, &blocking, op));
-    double cycles = npu_estimate_op(state->placed.graph, op, state->structure);
+    double cycles =
+        route == NPU_DIRECT ? 0 : npu_estimate_op(state->placed.graph, op, state->structure);
     for (size_t t = first; t < state->schedule.tasks.count; t++)
         state->schedule.tasks.items[t].cycles =
             cycles / (double)(state->schedule.tasks.count - first);
@@ -259,7 +268,7 @@ npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
 {
     scheduler state = {.scope = scope,
                        .work = work,
-                       .placed = {&work->graph, placement, NULL, false},
+                       .placed = {&work->graph, placement, NULL, NPU_STAGED},
                        .structure = structure,
                        .prefetch = prefetch,
                        .skyline = npu_skyline_start(scope, placement->staging_end),

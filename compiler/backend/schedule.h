@@ -6,7 +6,8 @@
 
 typedef struct {
     int32_t op;
-    bool indirect;
+    npu_route route;
+    bool loads_itself; /* it issues loads of its own, which must not queue behind prefetches */
     npu_block block;
     int32_t copies[NPU_OPERANDS]; /* OCM addresses; 0 for an operand that is not staged */
     int64_t ocm_bytes;            /* in use while it runs */

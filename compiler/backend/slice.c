@@ -65,6 +65,24 @@ void npu_slice_op(npu_slice *slice, const npu_ir_op *op, int d, npu_range range)
     }
 }
 
+void npu_slice_copy(npu_slice *slice, const npu_ir_graph *graph, const npu_ir_op *op, int operand,
+                    int d, npu_range range)
+{
+    static const npu_ir_term LOADS[] = {{.kind = NPU_IR_LOAD}, {.kind = NPU_IR_FLOAD}};
+    npu_ir_access access = *npu_op_access(op, operand);
+    bool is_float = npu_dtype_is_float(graph->buffers.items[access.buffer].type);
+    npu_ir_op copy = {.kind = NPU_IR_MAP,
+                      .region = op->region,
+                      .rank = op->rank,
+                      .output = access,
+                      .inputs = &access,
+                      .input_count = 1,
+                      .result = {(npu_ir_term *)&LOADS[is_float], 1}};
+    for (int k = 0; k < op->rank; k++)
+        copy.extent[k] = npu_dim_stride(&access, k) ? op->extent[k] : 1;
+    npu_slice_op(slice, &copy, d, range);
+}
+
 npu_range npu_share(int64_t extent, int64_t index, int64_t count)
 {
     return (npu_range){npu_ceil_div(extent * index, count),
@@ -83,6 +101,33 @@ npu_range npu_access_span(const npu_ir_access *access, int64_t period)
             span.end += (axis->size - 1) * axis->stride;
     }
     return period && span.end > period ? (npu_range){0, period} : span;
+}
+
+int64_t npu_access_compact(npu_ir_access *access)
+{
+    int64_t count = 1;
+    access->offset = 0;
+    for (unsigned left = (1u << access->rank) - 1; left;) {
+        int next = __builtin_ctz(left);
+        for (int a = next; a < access->rank; a++)
+            if (left >> a & 1 && access->axes[a].stride < access->axes[next].stride)
+                next = a;
+        left &= ~(1u << next);
+        access->axes[next].stride = count;
+        count *= access->axes[next].size;
+    }
+    return count;
+}
+
+bool npu_access_is_padded(const npu_ir_op *op, const npu_ir_access *access)
+{
+    for (int a = 0; a < access->rank; a++) {
+        npu_ir_range range;
+        npu_ir_index_range(&range, op, access, a);
+        if (range.low < 0 || range.high >= access->axes[a].size)
+            return true;
+    }
+    return false;
 }
 
 int64_t npu_access_first(const npu_ir_access *access)

@@ -29,11 +29,20 @@ npu_ir_access *npu_slice_access(npu_slice *slice, int operand);
  * the slice reaches. */
 void npu_slice_op(npu_slice *slice, const npu_ir_op *op, int d, npu_range range);
 
+/* The same slice of a map that copies the op's operand onto itself. The caller then names another
+ * buffer on one side. */
+void npu_slice_copy(npu_slice *slice, const npu_ir_graph *graph, const npu_ir_op *op, int operand,
+                    int d, npu_range range);
+
 /* Part `index` of `count` nearly equal ones. It may be empty. */
 npu_range npu_share(int64_t extent, int64_t index, int64_t count);
 
 /* The elements from the access's first to its last, modulo `period` unless that is 0. */
 npu_range npu_access_span(const npu_ir_access *access, int64_t period);
+/* Lays the access's tensor out densely from element 0, with its axes in the same order, and returns
+ * its elements. */
+int64_t npu_access_compact(npu_ir_access *access);
+bool npu_access_is_padded(const npu_ir_op *op, const npu_ir_access *access);
 /* The element at the first point, were it inside the tensor. */
 int64_t npu_access_first(const npu_ir_access *access);
 /* Elements from one index of a dimension to the next. */

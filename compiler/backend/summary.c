@@ -83,9 +83,14 @@ npu_program_info npu_summarize(npu_scope *scope, const npu_ir_graph *graph, cons
         uint64_t bytes = (uint64_t)(buffer->count * npu_dtype_bytes(buffer->type));
         if (buffer->kind == NPU_IR_CONSTANT)
             summary.weight_bytes += bytes;
-        /* A temporary that the cores share. */
-        if (buffer->kind != plans[0].work.graph.buffers.items[b].kind)
-            summary.max_temp_ext_bytes += bytes;
+    }
+    /* What the cores share, less the graph's own outputs. */
+    const npu_ir_graph *shared = &plans[0].work.graph;
+    for (size_t b = 0; b < shared->buffers.count; b++) {
+        const npu_ir_buffer *buffer = &shared->buffers.items[b];
+        if (buffer->kind == NPU_IR_OUTPUT &&
+            (b >= graph->buffers.count || graph->buffers.items[b].kind != NPU_IR_OUTPUT))
+            summary.max_temp_ext_bytes += (uint64_t)(buffer->count * npu_dtype_bytes(buffer->type));
     }
     for (int core = 0; core < hw->structure.num_cores; core++)
         add_core(&summary, regions, &plans[core]);
