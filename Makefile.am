@@ -19,6 +19,7 @@ EXTRA_DIST = LICENSE README.md docs scripts
 
 check_PROGRAMS =
 TESTS = $(check_PROGRAMS)
+AM_TESTS_ENVIRONMENT = export GPNPU_SHARED="$${GPNPU_SHARED:-$(abs_top_srcdir)/../shared}";
 LDADD = libnpu.la $(CHECK_LIBS)
 
 include base/local.mk

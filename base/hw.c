@@ -14,6 +14,17 @@
 #member, NPU_QUANTITY_CYCLES, WHOLE(latencies.member), initial, min, 1024, 1, NULL, doc    \
     }
 
+#define DRAM(member, min, max, doc)                                                                \
+    {                                                                                              \
+        NPU_DRAM_PREFIX #member, NPU_QUANTITY_COUNT, WHOLE(dram.member), 0, min, max, 1, NULL, doc \
+    }
+#define DRAM_CLOCKS(member, doc) DRAM(member, 1, 1000000, "Clocks " doc)
+#define DRAM_ENERGY(member, max, doc)                                                              \
+    {                                                                                              \
+        NPU_DRAM_PREFIX #member, NPU_QUANTITY_COUNT, REAL(dram.member), 0, 0.001, max, 0, NULL,    \
+            doc                                                                                    \
+    }
+
 static const int array_sizes[] = {4, 8, 16, 32, 64, 0};
 static const int mac_counts[] = {8, 16, 32, 0};
 static const int process_nodes[] = {3, 5, 7, 12, 16, 28, 0};
@@ -56,6 +67,45 @@ const npu_hw_parameter npu_hw_parameters[] = {
     LATENCY(float_latency, 3, 1, "Cycles of a scalar float operation"),
     LATENCY(pe_divide_cycles, 8, 1, "Cycles of a PE's divide or square root"),
     LATENCY(pe_special_cycles, 4, 1, "Cycles of a PE's exp or log"),
+    {"icache_size", NPU_QUANTITY_SMALL_SIZE, WHOLE(icache_bytes), 256 * KB, 4 * KB, 16 * MB, KB,
+     NULL, "Instruction cache of one core"},
+    {"icache_prefetch_lines", NPU_QUANTITY_COUNT, WHOLE(icache_prefetch_lines), 16, 0, 63, 1, NULL,
+     "64-byte lines that it fetches ahead"},
+    {"ext_bw", NPU_QUANTITY_BANDWIDTH, REAL(ext_gbps), 0, 0.001, 100000, 0, NULL,
+     "One external bus for both reads and writes"},
+    {"ext_background_bw", NPU_QUANTITY_BANDWIDTH, REAL(ext_background_gbps), 0, 0, 100000, 0, NULL,
+     "External traffic of the chip's other masters"},
+    {"dram_channels", NPU_QUANTITY_COUNT, WHOLE(dram_channels), 1, 1, NPU_MAX_DRAM_CHANNELS, 1,
+     NULL, "Independent channels, each with one rank"},
+    DRAM(mtps, 1, 40000, "Million transfers a second"),
+    DRAM(bus_bits, 8, 512, "Width of a channel"),
+    DRAM(burst_length, 1, 64, "Transfers in a burst"),
+    DRAM(burst_clocks, 1, 64, "Clocks of a burst"),
+    DRAM(bank_groups, 1, NPU_MAX_DRAM_GROUPS, "Bank groups"),
+    DRAM(banks_per_group, 1, NPU_MAX_DRAM_BANKS, "Banks in each"),
+    DRAM(row_bytes, 64, 65536, "Bytes in a row, across the channel"),
+    DRAM(group_interleave_bytes, 64, 65536, "Consecutive bytes in one bank group"),
+    DRAM(channel_interleave_bytes, 64, 65536, "Consecutive bytes in one channel"),
+    DRAM(queue_requests, 1, NPU_MAX_DRAM_QUEUE, "Reads, and writes, that a controller holds"),
+    DRAM_CLOCKS(cl, "from a read to its data"),
+    DRAM_CLOCKS(cwl, "from a write to its data"),
+    DRAM_CLOCKS(trcd, "from an activate to a read or write"),
+    DRAM_CLOCKS(trp, "from a precharge to an activate"),
+    DRAM_CLOCKS(tras, "from an activate to a precharge"),
+    DRAM_CLOCKS(trfc, "of a refresh"),
+    DRAM_CLOCKS(trefi, "from one refresh to the next"),
+    DRAM_CLOCKS(tccd_s, "between bursts"),
+    DRAM_CLOCKS(tccd_l, "between bursts in one group"),
+    DRAM_CLOCKS(trrd_s, "between activates"),
+    DRAM_CLOCKS(trrd_l, "between activates in one group"),
+    DRAM_CLOCKS(tfaw, "that hold at most four activates"),
+    DRAM_CLOCKS(twr, "from written data to a precharge"),
+    DRAM_CLOCKS(trtp, "from a read to a precharge"),
+    DRAM_CLOCKS(twtr_s, "from written data to a read"),
+    DRAM_CLOCKS(twtr_l, "from written data to a read in its group"),
+    DRAM_CLOCKS(trtrs, "from read data to written data"),
+    DRAM_ENERGY(pj_per_bit, 1000, "Energy of a bit in a burst"),
+    DRAM_ENERGY(activate_pj, 1000000, "Energy to open and close a row"),
 };
 const size_t npu_hw_parameter_count = NPU_COUNT(npu_hw_parameters);
 
@@ -90,19 +140,43 @@ npu_hw npu_hw_default(void)
     return hw;
 }
 
-/* A default outside the range stands for a value that is worked out. */
-static bool may_be_auto(const npu_hw_parameter *parameter)
+double npu_hw_peak_gbps(const npu_hw *hw, bool write)
 {
-    return parameter->initial < parameter->min;
+    if (npu_hw_has_dram(hw))
+        return (double)(hw->dram_channels * hw->dram.mtps * hw->dram.bus_bits) / 8000;
+    if (hw->ext_gbps != 0)
+        return hw->ext_gbps;
+    return write ? hw->ext_wr_gbps : hw->ext_rd_gbps;
+}
+
+bool npu_hw_uses(const npu_hw *hw, const npu_hw_parameter *parameter)
+{
+    switch (parameter->offset) {
+    case offsetof(npu_hw, ext_rd_gbps):
+    case offsetof(npu_hw, ext_wr_gbps): return !npu_hw_shares_bus(hw);
+    case offsetof(npu_hw, ext_gbps): return !npu_hw_has_dram(hw);
+    case offsetof(npu_hw, dram_channels): return npu_hw_has_dram(hw);
+    default: return npu_hw_has_dram(hw) || !npu_describes_dram(parameter);
+    }
+}
+
+/* A default outside the range stands for a value that is worked out, or for a part that is absent.
+ * NULL for any other. */
+static const char *word_for_default(const npu_hw_parameter *parameter)
+{
+    if (parameter->initial >= parameter->min)
+        return NULL;
+    return parameter->quantity == NPU_QUANTITY_VOLTAGE ? "auto" : "none";
 }
 
 npu_phrase npu_hw_range_text(const npu_hw_parameter *parameter)
 {
     npu_quantity quantity = parameter->quantity;
+    const char *word = npu_describes_dram(parameter) ? NULL : word_for_default(parameter);
     if (!parameter->choices)
-        return npu_phrase_of("%s to %s%s", npu_quantity_text(quantity, parameter->min).text,
-                             npu_quantity_text(quantity, parameter->max).text,
-                             may_be_auto(parameter) ? ", or auto" : "");
+        return npu_phrase_of("%s to %s%s%s", npu_quantity_text(quantity, parameter->min).text,
+                             npu_quantity_text(quantity, parameter->max).text, word ? ", or " : "",
+                             word ? word : "");
     npu_phrase list = npu_quantity_text(quantity, parameter->choices[0]);
     for (const int *choice = parameter->choices + 1; *choice; choice++)
         list = npu_phrase_of("%s%s%s", list.text, choice[1] ? ", " : " or ",
@@ -135,11 +209,37 @@ static npu_status check(const npu_hw_parameter *parameter, double value, npu_err
     return NPU_OK;
 }
 
+static npu_status check_dram(const npu_hw *hw, npu_error *err)
+{
+    for (size_t i = 0; i < npu_hw_parameter_count; i++) {
+        const npu_hw_parameter *parameter = &npu_hw_parameters[i];
+        if (npu_describes_dram(parameter) && npu_hw_get(hw, parameter) == 0)
+            return npu_fail(err, NPU_ERR_INVALID, "%s is 0 or missing; expected %s", parameter->key,
+                            npu_hw_range_text(parameter).text);
+    }
+    return npu_dram_check(&hw->dram, err);
+}
+
+static npu_status check_background(const npu_hw *hw, npu_error *err)
+{
+    const double least_gbps = 0.0009999; /* the smallest bandwidth, less rounding */
+    double peak = fmin(npu_hw_peak_gbps(hw, false), npu_hw_peak_gbps(hw, true));
+    if (peak - hw->ext_background_gbps >= least_gbps)
+        return NPU_OK;
+    return npu_fail(err, NPU_ERR_INVALID,
+                    "ext_background_bw is %s, which leaves nothing of external memory's peak; "
+                    "expected less than %s",
+                    npu_quantity_text(NPU_QUANTITY_BANDWIDTH, hw->ext_background_gbps).text,
+                    npu_quantity_text(NPU_QUANTITY_BANDWIDTH, peak).text);
+}
+
 npu_status npu_hw_validate(const npu_hw *hw, npu_error *err)
 {
     for (size_t i = 0; i < npu_hw_parameter_count; i++)
         NPU_TRY(check(&npu_hw_parameters[i], npu_hw_get(hw, &npu_hw_parameters[i]), err));
-    return NPU_OK;
+    if (npu_hw_has_dram(hw))
+        NPU_TRY(check_dram(hw, err));
+    return check_background(hw, err);
 }
 
 npu_status npu_hw_set(npu_hw *hw, const npu_hw_parameter *parameter, double value, npu_error *err)
@@ -153,8 +253,9 @@ npu_status npu_hw_set_text(npu_hw *hw, const npu_hw_parameter *parameter, const 
                            npu_error *err)
 {
     double value = parameter->initial;
-    bool automatic = may_be_auto(parameter) && npu_same_name(text, "auto");
-    if (!automatic && npu_quantity_parse(&value, parameter->quantity, text, err) != NPU_OK)
+    const char *word = word_for_default(parameter);
+    if (!(word && npu_same_name(text, word)) &&
+        npu_quantity_parse(&value, parameter->quantity, text, err) != NPU_OK)
         return npu_error_context(err, "%s", parameter->key);
     if (npu_hw_set(hw, parameter, value, err) == NPU_OK)
         return NPU_OK;
@@ -171,7 +272,7 @@ npu_status npu_hw_set_text(npu_hw *hw, const npu_hw_parameter *parameter, const 
 npu_phrase npu_hw_text(const npu_hw *hw, const npu_hw_parameter *parameter)
 {
     double value = npu_hw_get(hw, parameter);
-    if (may_be_auto(parameter) && value == parameter->initial)
-        return npu_phrase_of("auto");
+    if (word_for_default(parameter) && value == parameter->initial)
+        return npu_phrase_of("%s", word_for_default(parameter));
     return npu_quantity_text(parameter->quantity, value);
 }

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "base/dram.h"
 #include "base/error.h"
 #include "base/units.h"
 
@@ -43,8 +44,10 @@ typedef struct {
 typedef struct {
     npu_structure structure;
     npu_latencies latencies;
-    double ext_rd_gbps;
+    double ext_rd_gbps; /* with a shared bus or DRAM, these two only report its peak */
     double ext_wr_gbps;
+    double ext_gbps; /* of one bus for both; 0 for none */
+    double ext_background_gbps;
     double ext_latency_ns;
     int64_t ext_requests_in_flight; /* for each core and direction */
     int64_t ext_requests_per_turn;  /* on a channel that several queues share */
@@ -52,12 +55,30 @@ typedef struct {
     int64_t process_nm;
     double voltage; /* 0: follow the clock */
     double temperature_c;
+    int64_t icache_bytes;
+    int64_t icache_prefetch_lines;
+    int64_t dram_channels;
+    npu_dram dram;
 } npu_hw;
 
 npu_hw npu_hw_default(void);
 
 /* Names the first impossible parameter and the values that would work. */
 npu_status npu_hw_validate(const npu_hw *hw, npu_error *err);
+
+static inline bool npu_hw_has_dram(const npu_hw *hw)
+{
+    return hw->dram.mtps != 0;
+}
+
+/* Whether reads and writes draw on one bandwidth. */
+static inline bool npu_hw_shares_bus(const npu_hw *hw)
+{
+    return npu_hw_has_dram(hw) || hw->ext_gbps != 0;
+}
+
+/* Of external memory in one direction, background traffic included. */
+double npu_hw_peak_gbps(const npu_hw *hw, bool write);
 
 /* One row for each field of npu_hw. Keys are stored in files, so they never change. */
 typedef struct {
@@ -76,6 +97,15 @@ extern const size_t npu_hw_parameter_count; /* at most 64 */
 
 /* Keys match as in npu_same_name. NULL if there is no such key. */
 const npu_hw_parameter *npu_hw_find(const char *key);
+
+/* Whether it is one of those that `dram` sets. Their keys start with NPU_DRAM_PREFIX. */
+static inline bool npu_describes_dram(const npu_hw_parameter *parameter)
+{
+    return parameter->offset - offsetof(npu_hw, dram) < sizeof(npu_dram);
+}
+
+/* Whether this kind of external memory has a use for it. */
+bool npu_hw_uses(const npu_hw *hw, const npu_hw_parameter *parameter);
 
 /* In the unit of the parameter's quantity: sizes are in bytes. */
 double npu_hw_get(const npu_hw *hw, const npu_hw_parameter *parameter);

@@ -1,10 +1,14 @@
 #include "base/hw_settings.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/math.h"
 
-enum { MAX_KEYS = 64 + 2 };
+enum { MAX_KEYS = 64 + 3 };
+
+/* For readers of the JSON; it sets nothing. */
+#define DRAM_SUMMARY_KEY "dram_summary"
 
 static const struct {
     const char *name;
@@ -15,17 +19,45 @@ static size_t list_keys(const char *keys[MAX_KEYS])
 {
     size_t count = 0;
     keys[count++] = "product";
+    keys[count++] = "dram";
     for (size_t i = 0; i < npu_hw_parameter_count; i++)
         keys[count++] = npu_hw_parameters[i].key;
-    keys[count++] = "dram";
     return count;
+}
+
+static uint64_t bit_of(const npu_hw_parameter *parameter)
+{
+    return UINT64_C(1) << (parameter - npu_hw_parameters);
+}
+
+static const char *dram_key(const npu_hw_parameter *parameter)
+{
+    return parameter->key + strlen(NPU_DRAM_PREFIX);
+}
+
+static void copy_parameter(npu_hw *to, const npu_hw *from, const npu_hw_parameter *parameter)
+{
+    memcpy((char *)to + parameter->offset, (const char *)from + parameter->offset, sizeof(int64_t));
+}
+
+/* A choice of external memory overrides what a file said of another kind. */
+static void forget_unused(npu_hw_settings *settings)
+{
+    for (size_t i = 0; i < npu_hw_parameter_count; i++) {
+        const npu_hw_parameter *parameter = &npu_hw_parameters[i];
+        if (!npu_describes_dram(parameter) && !npu_hw_uses(&settings->values, parameter))
+            settings->given &= settings->typed | ~bit_of(parameter);
+    }
 }
 
 static npu_status set_parameter(npu_hw_settings *settings, const npu_hw_parameter *parameter,
                                 const char *text, npu_error *err)
 {
     NPU_TRY(npu_hw_set_text(&settings->values, parameter, text, err));
-    settings->given |= UINT64_C(1) << (parameter - npu_hw_parameters);
+    settings->given |= bit_of(parameter);
+    settings->typed |= bit_of(parameter);
+    if (parameter->offset == offsetof(npu_hw, ext_gbps))
+        forget_unused(settings);
     return NPU_OK;
 }
 
@@ -38,8 +70,32 @@ static npu_status set_product(npu_hw_settings *settings, const char *name, npu_e
                     "product is '%s'; expected QC-N (8x8 PEs), QC-P (16x16) or QC-U (32x32)", name);
 }
 
-npu_status npu_hw_settings_set(npu_hw_settings *settings, const char *key, const char *text,
-                               npu_error *err)
+/* Parameters that were given by their own keys adjust the device, in whatever order. */
+static void set_device(npu_hw_settings *settings, const npu_hw *device)
+{
+    for (size_t i = 0; i < npu_hw_parameter_count; i++) {
+        const npu_hw_parameter *parameter = &npu_hw_parameters[i];
+        if (npu_describes_dram(parameter) && !(settings->typed & bit_of(parameter))) {
+            copy_parameter(&settings->values, device, parameter);
+            settings->given |= bit_of(parameter);
+        }
+    }
+    forget_unused(settings);
+}
+
+static npu_status find_device(npu_hw *device, const char *name, npu_error *err)
+{
+    const npu_dram *preset = npu_dram_preset(name);
+    if (!preset)
+        return npu_fail(
+            err, NPU_ERR_INVALID,
+            "dram is '%s'; expected " NPU_DRAM_PRESET_NAMES ", none, or a JSON description", name);
+    device->dram = *preset;
+    return NPU_OK;
+}
+
+static npu_status set_key(npu_hw_settings *settings, const char *key, const char *text,
+                          npu_error *err)
 {
     const npu_hw_parameter *parameter = npu_hw_find(key);
     if (parameter)
@@ -50,25 +106,76 @@ npu_status npu_hw_settings_set(npu_hw_settings *settings, const char *key, const
         const char *keys[MAX_KEYS];
         return npu_fail_unknown_key(err, key, keys, list_keys(keys));
     }
-    if (npu_same_name(text, "none"))
-        return NPU_OK;
-    return npu_fail(err, NPU_ERR_UNSUPPORTED,
-                    "dram is '%s', but DRAM devices are not supported; describe external memory "
-                    "with ext_rd_bw, ext_wr_bw and ext_latency",
-                    text);
+    npu_hw device;
+    NPU_TRY(find_device(&device, text, err));
+    set_device(settings, &device);
+    return NPU_OK;
 }
 
-static npu_status set_member(npu_hw_settings *settings, const cJSON *item, npu_error *err)
+static npu_status set_value(npu_hw_settings *settings, const char *key, const cJSON *item,
+                            npu_error *err)
 {
     if (cJSON_IsNull(item))
         return NPU_OK;
     if (cJSON_IsString(item))
-        return npu_hw_settings_set(settings, item->string, item->valuestring, err);
+        return set_key(settings, key, item->valuestring, err);
     if (cJSON_IsNumber(item))
-        return npu_hw_settings_set(settings, item->string, npu_real_text(item->valuedouble).text,
-                                   err);
+        return set_key(settings, key, npu_real_text(item->valuedouble).text, err);
     return npu_fail(err, NPU_ERR_INVALID, "%s is %s; expected a number or a string", item->string,
                     npu_json_kind(item));
+}
+
+/* An object of the device's parameters without their prefix, and perhaps a preset to start from. */
+static npu_status read_device(npu_hw_settings *settings, const cJSON *object, npu_error *err)
+{
+    const char *keys[MAX_KEYS] = {"preset"};
+    size_t count = 1;
+    for (size_t i = 0; i < npu_hw_parameter_count; i++)
+        if (npu_describes_dram(&npu_hw_parameters[i]))
+            keys[count++] = dram_key(&npu_hw_parameters[i]);
+    NPU_TRY(npu_json_check_keys(object, keys, count, err));
+    npu_hw_settings device = {.values = npu_hw_default()};
+    for (const cJSON *item = object->child; item; item = item->next) {
+        npu_phrase key = npu_same_name(item->string, "preset")
+                             ? npu_phrase_of("dram")
+                             : npu_phrase_of(NPU_DRAM_PREFIX "%s", item->string);
+        NPU_TRY(set_value(&device, key.text, item, err));
+    }
+    if (!npu_hw_has_dram(&device.values))
+        return npu_fail(err, NPU_ERR_INVALID,
+                        "the DRAM description lacks mtps; give every parameter, or a preset "
+                        "(" NPU_DRAM_PRESET_NAMES ") and those that differ");
+    NPU_TRY(npu_hw_validate(&device.values, err));
+    set_device(settings, &device.values);
+    return NPU_OK;
+}
+
+static npu_status load_device(npu_hw_settings *settings, const char *path, npu_error *err)
+{
+    npu_arena arena = {0};
+    const cJSON *object;
+    npu_status status = npu_json_load(&object, path, &arena, err);
+    if (status == NPU_OK && read_device(settings, object, err) != NPU_OK)
+        status = npu_error_context(err, "%s", path);
+    npu_arena_free(&arena);
+    return status;
+}
+
+npu_status npu_hw_settings_set(npu_hw_settings *settings, const char *key, const char *text,
+                               npu_error *err)
+{
+    if (npu_same_name(key, "dram") && strpbrk(text, "./"))
+        return load_device(settings, text, err);
+    return set_key(settings, key, text, err);
+}
+
+static npu_status set_member(npu_hw_settings *settings, const cJSON *item, npu_error *err)
+{
+    if (npu_same_name(item->string, DRAM_SUMMARY_KEY))
+        return NPU_OK;
+    if (npu_same_name(item->string, "dram") && cJSON_IsObject(item))
+        return read_device(settings, item, err);
+    return set_value(settings, item->string, item, err);
 }
 
 /* A file has no order to say which of the two is meant. */
@@ -95,24 +202,61 @@ npu_status npu_hw_settings_read(npu_hw_settings *settings, const cJSON *object, 
     if (npu_json_member(object, "schema") && npu_json_member(object, "hw"))
         object = npu_json_member(object, "hw");
     const char *keys[MAX_KEYS];
-    NPU_TRY(npu_json_check_keys(object, keys, list_keys(keys), err));
+    size_t key_count = list_keys(keys);
+    keys[key_count++] = DRAM_SUMMARY_KEY;
+    NPU_TRY(npu_json_check_keys(object, keys, key_count, err));
     NPU_TRY(check_product_agrees(object, err));
     npu_hw_settings changed = *settings;
+    changed.typed = 0;
     for (const cJSON *item = object->child; item; item = item->next)
         NPU_TRY(set_member(&changed, item, err));
+    changed.typed = 0;
     *settings = changed;
     return NPU_OK;
 }
 
-npu_hw npu_hw_settings_apply(const npu_hw_settings *settings, const npu_hw *base)
+static npu_status fail_unused(const npu_hw *hw, const npu_hw_parameter *parameter, npu_error *err)
 {
-    npu_hw hw = *base;
-    for (size_t i = 0; i < npu_hw_parameter_count; i++) {
-        size_t offset = npu_hw_parameters[i].offset;
-        if (settings->given >> i & 1)
-            memcpy((char *)&hw + offset, (const char *)&settings->values + offset, sizeof(int64_t));
+    if (parameter->quantity != NPU_QUANTITY_BANDWIDTH)
+        return npu_fail(err, NPU_ERR_INVALID,
+                        "%s is given, but dram is none; choose a dram (" NPU_DRAM_PRESET_NAMES
+                        ") or leave it out",
+                        parameter->key);
+    bool dram = npu_hw_has_dram(hw);
+    const char *rival = dram ? "dram" : "ext_bw";
+    npu_phrase flag = npu_phrase_of("%s", parameter->key);
+    for (char *letter = flag.text; (letter = strchr(letter, '_'));)
+        *letter = '-';
+    return npu_fail(err, NPU_ERR_INVALID,
+                    "%s (--%s) is given, but %s is %s, which sets the bandwidth; leave one out, or "
+                    "set %s to none",
+                    parameter->key, flag.text, rival,
+                    dram ? npu_dram_name(&hw->dram) : npu_hw_text(hw, npu_hw_find(rival)).text,
+                    rival);
+}
+
+npu_status npu_hw_settings_apply(npu_hw *hw, const npu_hw_settings *settings, npu_error *err)
+{
+    const npu_hw defaults = npu_hw_default();
+    const npu_hw_parameter *end = npu_hw_parameters + npu_hw_parameter_count;
+    if (npu_hw_shares_bus(hw)) {
+        hw->ext_rd_gbps = defaults.ext_rd_gbps;
+        hw->ext_wr_gbps = defaults.ext_wr_gbps;
     }
-    return hw;
+    for (const npu_hw_parameter *each = npu_hw_parameters; each < end; each++)
+        if (settings->given & bit_of(each))
+            copy_parameter(hw, &settings->values, each);
+    for (const npu_hw_parameter *each = npu_hw_parameters; each < end; each++) {
+        if (npu_hw_uses(hw, each))
+            continue;
+        if (settings->given & bit_of(each) && npu_hw_get(hw, each) != 0)
+            return fail_unused(hw, each, err);
+        copy_parameter(hw, &defaults, each);
+    }
+    NPU_TRY(npu_hw_validate(hw, err));
+    hw->ext_rd_gbps = npu_hw_peak_gbps(hw, false);
+    hw->ext_wr_gbps = npu_hw_peak_gbps(hw, true);
+    return NPU_OK;
 }
 
 const char *npu_hw_product(const npu_hw *hw)
@@ -124,12 +268,33 @@ const char *npu_hw_product(const npu_hw *hw)
     return NULL;
 }
 
+static void write_dram(npu_json_writer *json, const npu_hw *hw)
+{
+    const char *name = npu_dram_name(&hw->dram);
+    if (npu_dram_preset(name)) {
+        npu_json_put_string(json, "dram", name);
+    } else {
+        npu_json_open(json, "dram", '{');
+        for (size_t i = 0; i < npu_hw_parameter_count; i++)
+            if (npu_describes_dram(&npu_hw_parameters[i]))
+                npu_json_put_real(json, dram_key(&npu_hw_parameters[i]),
+                                  npu_hw_get(hw, &npu_hw_parameters[i]));
+        npu_json_close(json, '}');
+    }
+    if (npu_hw_has_dram(hw))
+        npu_json_put_string(
+            json, DRAM_SUMMARY_KEY,
+            npu_dram_summary(&hw->dram, hw->dram_channels, npu_hw_peak_gbps(hw, false)).text);
+}
+
 void npu_hw_write_json(npu_json_writer *json, const char *key, const npu_hw *hw)
 {
     npu_json_open(json, key, '{');
     npu_json_put_string(json, "product", npu_hw_product(hw));
     for (size_t i = 0; i < npu_hw_parameter_count; i++) {
         const npu_hw_parameter *parameter = &npu_hw_parameters[i];
+        if (npu_describes_dram(parameter) || !npu_hw_uses(hw, parameter))
+            continue;
         npu_quantity quantity = parameter->quantity;
         bool key_gives_unit = quantity == NPU_QUANTITY_FREQUENCY;
         if (key_gives_unit || !*npu_quantity_bare_unit(quantity))
@@ -137,6 +302,7 @@ void npu_hw_write_json(npu_json_writer *json, const char *key, const npu_hw *hw)
         else
             npu_json_put_string(json, parameter->key, npu_hw_text(hw, parameter).text);
     }
+    write_dram(json, hw);
     npu_json_close(json, '}');
 }
 
@@ -152,6 +318,9 @@ npu_phrase npu_hw_label(const npu_hw *hw)
         npu_quantity_text(NPU_QUANTITY_LARGE_SIZE, (double)structure->ocm_bytes).text,
         npu_quantity_text(NPU_QUANTITY_SMALL_SIZE, (double)structure->lrm_bytes).text,
         hw->ext_rd_gbps, hw->ext_wr_gbps, structure->macs_per_pe, structure->num_cores);
+    if (npu_hw_shares_bus(hw))
+        label = npu_phrase_of("%s_%s", label.text,
+                              npu_hw_has_dram(hw) ? npu_dram_name(&hw->dram) : "shared");
     for (char *letter = label.text; *letter; letter++) {
         if (*letter == '-')
             *letter = '_';
@@ -159,4 +328,28 @@ npu_phrase npu_hw_label(const npu_hw *hw)
             *letter = 'd';
     }
     return label;
+}
+
+const char *npu_hw_dram_text(npu_scope *scope, const npu_hw *hw)
+{
+    npu_text text = {.scope = scope};
+    for (size_t i = 0; npu_hw_has_dram(hw) && i < npu_hw_parameter_count; i++)
+        if (npu_describes_dram(&npu_hw_parameters[i]))
+            npu_text_printf(&text, "%s%s=%s", text.size ? " " : "", dram_key(&npu_hw_parameters[i]),
+                            npu_hw_text(hw, &npu_hw_parameters[i]).text);
+    return text.data;
+}
+
+npu_status npu_hw_read_dram_text(npu_hw *hw, const char *text, npu_error *err)
+{
+    char key[64], value[64];
+    for (int length = 0; text && *text; text += length) {
+        const npu_hw_parameter *parameter = NULL;
+        if (sscanf(text, " %63[^=]=%63s%n", key, value, &length) == 2)
+            parameter = npu_hw_find(npu_phrase_of(NPU_DRAM_PREFIX "%s", key).text);
+        if (!parameter)
+            return npu_fail(err, NPU_ERR_INVALID, "a description of DRAM is damaged");
+        NPU_TRY(npu_hw_set_text(hw, parameter, value, err));
+    }
+    return NPU_OK;
 }

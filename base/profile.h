@@ -40,6 +40,8 @@ typedef enum {
                           */
     NPU_COUNT_EXT_RD_BYTES,
     NPU_COUNT_EXT_WR_BYTES,
+    NPU_COUNT_DRAM_REQUESTS, /* these two are 0 without a DRAM device */
+    NPU_COUNT_DRAM_ACTIVATES,
     NPU_COUNTERS
 } npu_counter;
 

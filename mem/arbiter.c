@@ -5,11 +5,10 @@
 bool npu_arbiter_init(npu_arbiter *arbiter, const npu_hw *hw)
 {
     *arbiter = (npu_arbiter){.queue_count = 2 * (size_t)hw->structure.num_cores,
-                             .channel_count = 2,
+                             .channel_count = npu_hw_shares_bus(hw) ? 1 : 2,
                              .turn = hw->ext_requests_per_turn};
     for (size_t q = 0; q < arbiter->queue_count; q++)
-        if (!npu_channel_init(&arbiter->contenders[q].channel, hw,
-                              q % 2 ? hw->ext_wr_gbps : hw->ext_rd_gbps))
+        if (!npu_channel_init(&arbiter->contenders[q].channel, hw, q % 2))
             return false;
     return true;
 }

@@ -35,8 +35,12 @@ typedef struct {
     int64_t first_data, complete;
 } npu_transfer_time;
 
+int64_t npu_core_hertz(const npu_hw *hw);
+/* ext_latency in whole periods of a clock, rounded up. */
+int64_t npu_ext_latency_clocks(const npu_hw *hw, int64_t hertz);
+
 /* False if the host has no room. */
-bool npu_channel_init(npu_channel *channel, const npu_hw *hw, double gbps);
+bool npu_channel_init(npu_channel *channel, const npu_hw *hw, bool write);
 void npu_channel_free(npu_channel *channel);
 
 /* Queues a transfer that issues in `cycle`, behind all earlier ones, on a channel that nothing else

@@ -12,6 +12,7 @@ typedef struct {
     npu_dma_extent extent;
     int64_t cycle; /* of its issue */
     int64_t requests;
+    int64_t activates;      /* of DRAM rows, for its requests */
     npu_transfer_time time; /* of its own requests, once it is timed */
 } npu_transfer;
 

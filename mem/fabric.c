@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "mem/arbiter.h"
+#include "mem/dram_system.h"
 #include "mem/requests.h"
 
 /* Under contention the host's time grows with a transfer's size. This is 16 of the largest OCM. */
@@ -11,6 +12,7 @@ enum { MAX_CONTENDED_REQUEST_BITS = 26 };
 
 struct npu_fabric {
     bool contended;
+    npu_dram_system *dram; /* or else: */
     npu_arbiter arbiter;
     npu_dma_queue queues[];
 };
@@ -19,11 +21,14 @@ npu_fabric *npu_fabric_create(const npu_hw *hw)
 {
     size_t queue_count = 2 * (size_t)hw->structure.num_cores;
     npu_fabric *fabric = calloc(1, sizeof *fabric + queue_count * sizeof *fabric->queues);
-    if (!fabric || !npu_arbiter_init(&fabric->arbiter, hw)) {
+    if (fabric && npu_hw_has_dram(hw))
+        fabric->dram = npu_dram_system_create(hw, fabric->queues);
+    if (!fabric ||
+        (npu_hw_has_dram(hw) ? !fabric->dram : !npu_arbiter_init(&fabric->arbiter, hw))) {
         npu_fabric_free(fabric);
         return NULL;
     }
-    fabric->contended = queue_count > fabric->arbiter.channel_count;
+    fabric->contended = hw->structure.num_cores > 1 || npu_hw_shares_bus(hw);
     return fabric;
 }
 
@@ -31,6 +36,7 @@ void npu_fabric_free(npu_fabric *fabric)
 {
     if (!fabric)
         return;
+    npu_dram_system_free(fabric->dram);
     npu_arbiter_free(&fabric->arbiter);
     free(fabric);
 }
@@ -59,7 +65,8 @@ npu_status npu_fabric_issue(npu_fabric *fabric, npu_dma_queue *queue, int64_t cy
                         "fewer than 2^%d; split it",
                         requests, MAX_CONTENDED_REQUEST_BITS);
     npu_transfer *transfer = npu_queued_transfer(queue, queue->issued++);
-    *transfer = (npu_transfer){*extent, cycle, requests, {cycle, cycle}};
+    *transfer = (npu_transfer){
+        .extent = *extent, .cycle = cycle, .requests = requests, .time = {cycle, cycle}};
     if (fabric->contended || !requests) {
         npu_skip_empty_transfers(queue);
         return NPU_OK;
@@ -72,5 +79,7 @@ npu_status npu_fabric_issue(npu_fabric *fabric, npu_dma_queue *queue, int64_t cy
 
 npu_status npu_fabric_advance(npu_fabric *fabric, npu_error *err)
 {
-    return npu_arbiter_advance(&fabric->arbiter, fabric->queues) ? NPU_OK : npu_fail_too_long(err);
+    bool in_time = fabric->dram ? npu_dram_system_advance(fabric->dram)
+                                : npu_arbiter_advance(&fabric->arbiter, fabric->queues);
+    return in_time ? NPU_OK : npu_fail_too_long(err);
 }

@@ -8,3 +8,10 @@ libnpu_la_SOURCES += mem/arbiter.c mem/arbiter.h
 libnpu_la_SOURCES += mem/dma_queue.h
 libnpu_la_SOURCES += mem/fabric.c mem/fabric.h
 libnpu_la_SOURCES += mem/sharing.c mem/sharing.h
+libnpu_la_SOURCES += mem/dram_controller.c mem/dram_controller.h
+libnpu_la_SOURCES += mem/dram_system.c mem/dram_system.h
+libnpu_la_SOURCES += mem/icache.c mem/icache.h
+
+check_PROGRAMS += tests/unit/dram_reference_test
+check_PROGRAMS += tests/unit/dram_test
+tests_unit_dram_test_SOURCES = tests/unit/dram_test.c $(EVENT_SUPPORT)

@@ -29,7 +29,7 @@ static floorplan plan_core(const npu_hw *hw, const npu_coefficients *c)
     double byte = placed * 8 * NPU_NODE_VALUE(c, hw, sram_cell_um2);
     double lrm_bytes = pes * (double)structure->lrm_bytes;
     double ocm_bytes = (double)structure->ocm_bytes;
-    double control_bytes = NPU_VALUE(c, control_sram_kb) * KB;
+    double control_bytes = (double)hw->icache_bytes + NPU_VALUE(c, control_sram_kb) * KB;
 
     floorplan plan = {.sram_bytes = lrm_bytes + ocm_bytes + control_bytes};
     double *mm2 = plan.logic_mm2;
@@ -161,8 +161,12 @@ static void price_memory(npu_power_model *model, const npu_hw *hw, const npu_coe
     model->count_pj[NPU_COUNT_OCM_BYTES][NPU_ENERGY_OCM] = ocm_pj;
     for (int counter = NPU_COUNT_EXT_RD_BYTES; counter <= NPU_COUNT_EXT_WR_BYTES; counter++) {
         model->count_pj[counter][NPU_ENERGY_OCM] = ocm_pj;
-        model->count_pj[counter][NPU_ENERGY_EXTERNAL] = 8 * NPU_VALUE(c, external_pj_per_bit);
+        if (!npu_hw_has_dram(hw))
+            model->count_pj[counter][NPU_ENERGY_EXTERNAL] = 8 * NPU_VALUE(c, external_pj_per_bit);
     }
+    model->count_pj[NPU_COUNT_DRAM_REQUESTS][NPU_ENERGY_EXTERNAL] =
+        8 * NPU_EXT_REQUEST_BYTES * hw->dram.pj_per_bit;
+    model->count_pj[NPU_COUNT_DRAM_ACTIVATES][NPU_ENERGY_EXTERNAL] = hw->dram.activate_pj;
 }
 
 /* A hop crosses one PE, and so does the broadcast operand of each MAC. */

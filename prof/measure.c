@@ -40,11 +40,17 @@ static double bytes_per_cycle(const npu_hw *hw, double gbps, int64_t cores)
     return npu_reachable_gbps(hw, gbps, cores) / hw->clock_ghz;
 }
 
+/* A shared bus must carry both directions, which counts against the one with more bytes. */
 static void set_external_roofs(double roofs[ROOFS], const npu_hw *hw, int64_t cores,
                                uint64_t read_bytes, uint64_t written_bytes)
 {
-    roofs[ROOF_EXT_READ] = (double)read_bytes / bytes_per_cycle(hw, hw->ext_rd_gbps, cores);
-    roofs[ROOF_EXT_WRITE] = (double)written_bytes / bytes_per_cycle(hw, hw->ext_wr_gbps, cores);
+    double read_gbps = npu_hw_peak_gbps(hw, false) - hw->ext_background_gbps;
+    double write_gbps = npu_hw_peak_gbps(hw, true) - hw->ext_background_gbps;
+    roofs[ROOF_EXT_READ] = (double)read_bytes / bytes_per_cycle(hw, read_gbps, cores);
+    roofs[ROOF_EXT_WRITE] = (double)written_bytes / bytes_per_cycle(hw, write_gbps, cores);
+    double *larger = &roofs[read_bytes >= written_bytes ? ROOF_EXT_READ : ROOF_EXT_WRITE];
+    if (npu_hw_shares_bus(hw))
+        *larger = fmax(*larger, (double)(read_bytes + written_bytes) / (read_gbps / hw->clock_ghz));
 }
 
 static npu_roofline roofline_of(const double roofs[ROOFS], uint64_t cycles,
@@ -215,6 +221,11 @@ static void add_notices(measurement *m, npu_record *record, const npu_program_in
         npu_record_add_notice(m->scope, record,
                               "the timing depends on gathered indices, so this timing-only run "
                               "computed them");
+    const char *overrides = record->settings.power_coefficients;
+    if (npu_hw_has_dram(m->hw) && overrides && strstr(overrides, "external_pj_per_bit"))
+        npu_record_add_notice(m->scope, record,
+                              "external_pj_per_bit does not apply to a DRAM device; set the "
+                              "hardware's dram_pj_per_bit");
     if (m->power.warning[0])
         npu_record_add_notice(m->scope, record, m->power.warning);
     if (record->metrics.duty_cycle > 1)

@@ -67,7 +67,8 @@ void npu_record_begin(npu_scope *scope, npu_record *record, const npu_run_identi
         .hw = *hw,
         .product = npu_hw_product(hw),
         .process_node = npu_format(scope, "%" PRId64 "nm", hw->process_nm),
-        .dram = "none",
+        .dram = npu_dram_name(&hw->dram),
+        .dram_device = npu_hw_dram_text(scope, hw),
     };
     record->name = npu_format(scope, "%s_%s", record->model, npu_hw_label(hw).text);
     record->settings.power_coefficients = copy_text(scope, identity->settings.power_coefficients);

@@ -86,6 +86,7 @@ typedef struct {
 
     npu_hw hw;
     const char *product, *process_node, *dram;
+    const char *dram_device; /* as npu_hw_dram_text gives it */
     npu_compile_summary compile;
     bool replanned; /* from the IR of a model that was compiled for other hardware */
 

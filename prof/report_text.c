@@ -84,10 +84,22 @@ static npu_table *line(npu_table *table, const char *label)
 /* The parameters that have no line of their own, where they are not the default. */
 static void add_unusual_parameters(npu_table *table, const npu_hw *hw)
 {
-    const npu_hw_parameter *end = npu_hw_parameters + npu_hw_parameter_count;
+    const npu_hw_parameter *bus = npu_hw_find("ext_bw"), *end = npu_hw_find("dram_channels");
     for (const npu_hw_parameter *each = npu_hw_find("temperature"); each < end; each++)
-        if (npu_hw_get(hw, each) != each->initial)
+        if (npu_hw_get(hw, each) != each->initial && each != bus)
             npu_table_cell(line(table, each->key), npu_hw_text(hw, each).text);
+}
+
+static npu_phrase external_text(const npu_hw *hw)
+{
+    if (npu_hw_has_dram(hw))
+        return npu_phrase_of(
+            "%s DRAM, %s", npu_dram_name(&hw->dram),
+            npu_dram_summary(&hw->dram, hw->dram_channels, npu_hw_peak_gbps(hw, false)).text);
+    if (npu_hw_shares_bus(hw))
+        return npu_phrase_of("%s shared by reads and writes", parameter_text(hw, "ext_bw").text);
+    return npu_phrase_of("%s read, %s write", parameter_text(hw, "ext_rd_bw").text,
+                         parameter_text(hw, "ext_wr_bw").text);
 }
 
 static void write_hardware(const page *p)
@@ -106,8 +118,7 @@ static void write_hardware(const page *p)
                     structure->array_size, structure->macs_per_pe, 2 * macs * hw->clock_ghz / 1e3);
     npu_table_cellf(line(&table, "Memory"), "%s OCM, %s LRM a PE",
                     parameter_text(hw, "ocm_size").text, parameter_text(hw, "lrm_size").text);
-    npu_table_cellf(line(&table, "External"), "%s read, %s write, %s latency",
-                    parameter_text(hw, "ext_rd_bw").text, parameter_text(hw, "ext_wr_bw").text,
+    npu_table_cellf(line(&table, "External"), "%s, %s latency", external_text(hw).text,
                     parameter_text(hw, "ext_latency").text);
     npu_table_cellf(line(&table, "Silicon"), "%s at %.2fV, %s, %.3g mm2",
                     parameter_text(hw, "clock_freq_ghz").text, record->metrics.supply_volts,

@@ -83,8 +83,19 @@ static const char version_1[] =
 static const char version_2[] =
     ADD_TO_RUNS("ext_requests_per_turn INT DEFAULT 16")
     VIEW_RUNS(RUN_COLUMNS_2);
+
+#define RUN_COLUMNS_3 RUN_COLUMNS_2 ", icache_bytes, icache_prefetch_lines, ext_bw_gbps, " \
+    "ext_background_bw_gbps, dram_channels, dram_device"
+static const char version_3[] =
+    ADD_TO_RUNS("icache_bytes INT DEFAULT 262144")
+    ADD_TO_RUNS("icache_prefetch_lines INT DEFAULT 16")
+    ADD_TO_RUNS("ext_bw_gbps REAL DEFAULT 0")
+    ADD_TO_RUNS("ext_background_bw_gbps REAL DEFAULT 0")
+    ADD_TO_RUNS("dram_channels INT DEFAULT 1")
+    ADD_TO_RUNS("dram_device TEXT")
+    VIEW_RUNS(RUN_COLUMNS_3);
 // clang-format on
 
-static const char *const steps[] = {version_1, version_2};
+static const char *const steps[] = {version_1, version_2, version_3};
 
 const npu_schema npu_store_schema = {steps, sizeof steps / sizeof *steps};

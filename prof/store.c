@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/hw_settings.h"
 #include "prof/database.h"
 #include "prof/rows.h"
 #include "prof/timeline.h"
@@ -172,6 +173,7 @@ static void read_records(npu_scope *scope, void *user)
         npu_record record = {.id = (uint64_t)sqlite3_column_int64(job->runs, after_columns),
                              .error = npu_sql_text(scope, job->runs, after_columns + 1)};
         npu_sql_read(scope, job->runs, &npu_run_columns, &record);
+        npu_check(scope, npu_hw_read_dram_text(&record.hw, record.dram_device, scope->err));
         if (!job->query->summary)
             read_details(scope, job, &record);
         NPU_PUSH(scope, &job->records, record);

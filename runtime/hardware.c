@@ -46,9 +46,20 @@ gpnpu_status gpnpu_hw_load(gpnpu_hw *hw, const char *path, gpnpu_error *err)
 
 npu_hw npu_resolve_hardware(npu_scope *scope, const gpnpu_hw *given, const npu_hw *base)
 {
-    npu_hw hw = given ? npu_hw_settings_apply(&given->settings, base) : *base;
-    npu_check(scope, npu_hw_validate(&hw, scope->err));
+    npu_hw hw = *base;
+    if (given)
+        npu_check(scope, npu_hw_settings_apply(&hw, &given->settings, scope->err));
     return hw;
+}
+
+static void add_dram(npu_table *table, const npu_hw *hw)
+{
+    npu_phrase summary =
+        npu_dram_summary(&hw->dram, hw->dram_channels, npu_hw_peak_gbps(hw, false));
+    npu_table_cell(table, "dram");
+    npu_table_cell(table, npu_dram_name(&hw->dram));
+    npu_table_cell(table, "A preset, a JSON file or none");
+    npu_table_cell(table, npu_hw_has_dram(hw) ? summary.text : NPU_DRAM_PRESET_NAMES);
 }
 
 static void write_parameters(npu_text *text, const npu_hw *hw, npu_style style)
@@ -61,6 +72,10 @@ static void write_parameters(npu_text *text, const npu_hw *hw, npu_style style)
     npu_table_cell(&table, "Sets array_size to 8, 16 or 32");
     for (size_t i = 0; i < npu_hw_parameter_count; i++) {
         const npu_hw_parameter *parameter = &npu_hw_parameters[i];
+        if (parameter->offset == offsetof(npu_hw, dram_channels))
+            add_dram(&table, hw);
+        if (!npu_hw_uses(hw, parameter))
+            continue;
         npu_table_cell(&table, parameter->key);
         npu_table_cell(&table, npu_hw_text(hw, parameter).text);
         npu_table_cell(&table, npu_hw_range_text(parameter).text);

@@ -21,13 +21,21 @@ static void set_latencies(npu_core_timing *timing, const npu_latencies *latencie
     timing->now = latencies->pipeline_stages - 1;
 }
 
-void npu_core_timing_init(npu_core_timing *timing, const npu_hw *hw, npu_fabric *fabric,
+bool npu_core_timing_init(npu_core_timing *timing, const npu_hw *hw, npu_fabric *fabric,
                           size_t core)
 {
     set_latencies(timing, &hw->latencies);
     timing->fabric = fabric;
     timing->loads.queue = npu_fabric_queue(fabric, core, false);
     timing->stores.queue = npu_fabric_queue(fabric, core, true);
+    timing->has_dram = npu_hw_has_dram(hw);
+    return npu_icache_init(&timing->icache, hw);
+}
+
+void npu_core_timing_free(npu_core_timing *timing)
+{
+    npu_icache_free(&timing->icache);
+    npu_ledger_free(&timing->ledger);
 }
 
 static inline void wait_until(npu_core_timing *timing, int64_t cycle, npu_cause cause)
@@ -66,6 +74,8 @@ static bool wait_for_dma(npu_core_timing *timing, npu_dma_engine *engine, uint64
         entry->start = npu_max(transfer->cycle, engine->idle_at);
         entry->first_data = transfer->time.first_data;
         entry->end = engine->idle_at = npu_max(engine->idle_at, transfer->time.complete);
+        entry->dram_requests = timing->has_dram ? (uint64_t)transfer->requests : 0;
+        entry->dram_activates = (uint64_t)transfer->activates;
         npu_book_dma(&timing->ledger, entry);
         wait_until(timing, entry->end, NPU_CAUSE_DATA_EXTERNAL);
     }
@@ -97,6 +107,13 @@ void npu_core_timing_release(npu_core_timing *timing, int64_t cycle)
 {
     wait_until(timing, cycle, NPU_CAUSE_SYNC);
     timing->state = NPU_CORE_RELEASED;
+}
+
+static inline void fetch(npu_core_timing *timing, uint32_t pc)
+{
+    uint32_t line = pc / NPU_ICACHE_LINE_BYTES;
+    if (line != timing->icache.line)
+        timing->now = npu_max(timing->now, npu_icache_enter(&timing->icache, line, timing->now));
 }
 
 static inline void wait_for_registers(npu_core_timing *timing, const npu_event *event)
@@ -235,6 +252,7 @@ static inline npu_status time_event(npu_core_timing *timing, const npu_event *ev
     if (!npu_event_registers_exist(event))
         return npu_fail(err, NPU_ERR_INVALID, "a register's number is above %d",
                         NPU_EVENT_REGISTERS - 1);
+    fetch(timing, event->pc);
     wait_for_registers(timing, event);
     if (event->kind <= NPU_EVENT_JUMP) {
         time_scalar(timing, event);

@@ -3,6 +3,7 @@
 #define NPU_SIM_CORE_TIMING_H
 
 #include "mem/fabric.h"
+#include "mem/icache.h"
 #include "sim/ledger.h"
 
 typedef enum {
@@ -31,7 +32,8 @@ typedef struct {
     int64_t now; /* the next instruction issues no earlier */
     int64_t array_free, bus_free, flow_engine_free;
     npu_core_state state;
-    bool exited;
+    bool exited, has_dram;
+    npu_icache icache;
     npu_ledger ledger;
     int64_t register_ready[NPU_EVENT_REGISTERS];
     int64_t latency[NPU_EVENT_REQUANT + 1]; /* of a scalar result, or of each step of the array */
@@ -41,9 +43,11 @@ typedef struct {
     npu_dma_engine loads, stores;
 } npu_core_timing;
 
-/* For a zeroed one, whose ledger the caller then sets up. */
-void npu_core_timing_init(npu_core_timing *timing, const npu_hw *hw, npu_fabric *fabric,
+/* For a zeroed one, whose ledger the caller sets up. False if the host has no room; it must be
+ * freed even then. */
+bool npu_core_timing_init(npu_core_timing *timing, const npu_hw *hw, npu_fabric *fabric,
                           size_t core);
+void npu_core_timing_free(npu_core_timing *timing);
 
 /* Sets *done to how many events issued. If that is not all, the state says why, and the rest must
  * be offered again. */

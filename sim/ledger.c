@@ -52,16 +52,22 @@ void npu_book_flow(npu_ledger *ledger, int64_t start, int64_t end, const npu_wor
     npu_bins_spread(ledger->bins, start, end, &activity);
 }
 
+static void count_dma(npu_activity *activity, const npu_dma_entry *entry)
+{
+    activity->count[entry->store ? NPU_COUNT_EXT_WR_BYTES : NPU_COUNT_EXT_RD_BYTES] += entry->bytes;
+    activity->count[NPU_COUNT_DRAM_REQUESTS] += entry->dram_requests;
+    activity->count[NPU_COUNT_DRAM_ACTIVATES] += entry->dram_activates;
+}
+
 void npu_book_dma(npu_ledger *ledger, const npu_dma_entry *entry)
 {
-    npu_counter counter = entry->store ? NPU_COUNT_EXT_WR_BYTES : NPU_COUNT_EXT_RD_BYTES;
-    ledger->regions[entry->region].activity.count[counter] += entry->bytes;
+    count_dma(&ledger->regions[entry->region].activity, entry);
     if (!ledger->bins || !entry->bytes)
         return;
     npu_unit unit = entry->store ? NPU_UNIT_DMA_STORE : NPU_UNIT_DMA_LOAD;
     npu_spans_add(&ledger->spans[unit], entry->start, entry->end, entry->region);
     npu_activity activity = {0};
-    activity.count[counter] = entry->bytes;
+    count_dma(&activity, entry);
     npu_bins_spread(ledger->bins, entry->first_data, entry->end, &activity);
 }
 

@@ -48,7 +48,7 @@ void npu_book_flow(npu_ledger *ledger, int64_t start, int64_t end, const npu_wor
 typedef struct {
     bool store;
     uint32_t region;
-    uint64_t bytes;
+    uint64_t bytes, dram_requests, dram_activates;
     int64_t start; /* when it became the oldest of its queue */
     int64_t first_data, end;
 } npu_dma_entry;

@@ -55,7 +55,8 @@ check_PROGRAMS += tests/unit/timing_property_test
 tests_unit_timing_property_test_SOURCES = tests/unit/timing_property_test.c $(EVENT_SUPPORT)
 check_PROGRAMS += tests/unit/timing_naive_test
 tests_unit_timing_naive_test_SOURCES = tests/unit/timing_naive_test.c $(EVENT_SUPPORT) \
-	tests/unit/naive_timing.c tests/unit/naive_timing.h
+	$(GUEST_SUPPORT) tests/unit/naive_timing.c tests/unit/naive_timing.h \
+	tests/unit/random_graph.c tests/unit/random_graph.h
 check_PROGRAMS += tests/unit/trace_test
 tests_unit_trace_test_SOURCES = tests/unit/trace_test.c $(EVENT_SUPPORT)
 

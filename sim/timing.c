@@ -36,8 +36,8 @@ static bool set_up(npu_timing *timing, const npu_hw *hw, size_t region_count, bo
         return false;
     for (size_t i = 0; i < timing->core_count; i++) {
         npu_core_timing *core = &timing->cores[i].timing;
-        npu_core_timing_init(core, hw, timing->fabric, i);
-        if (!npu_ledger_init(&core->ledger, region_count, timing->bins))
+        if (!npu_core_timing_init(core, hw, timing->fabric, i) ||
+            !npu_ledger_init(&core->ledger, region_count, timing->bins))
             return false;
     }
     return true;
@@ -63,7 +63,7 @@ void npu_timing_free(npu_timing *timing)
     if (!timing)
         return;
     for (size_t i = 0; i < timing->core_count; i++) {
-        npu_ledger_free(&timing->cores[i].timing.ledger);
+        npu_core_timing_free(&timing->cores[i].timing);
         free(timing->cores[i].backlog.events);
     }
     npu_fabric_free(timing->fabric);

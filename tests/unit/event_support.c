@@ -70,7 +70,10 @@ void random_events(npu_event *events, size_t count, uint64_t *seed)
         mix[i] = (uint8_t)random_below(seed, NPU_EVENT_EXIT);
     uint32_t pc = 0x10000;
     for (size_t i = 0; i < count; i++) {
-        pc += random_below(seed, 8) ? 4 * random_below(seed, 5) : random_below(seed, UINT32_MAX);
+        if (random_below(seed, 8))
+            pc += 4 * random_size(seed, 5);
+        else
+            pc -= random_below(seed, 8) ? random_size(seed, 14) : random_below(seed, UINT32_MAX);
         events[i] = random_event(seed, mix[random_below(seed, kinds)], pc);
     }
 }
@@ -83,6 +86,9 @@ npu_hw random_hw(uint64_t *seed)
     hw.ext_wr_gbps = 20 + random_size(seed, 13) / 10.0;
     hw.ext_latency_ns = random_size(seed, 10) / 10.0;
     hw.ext_requests_in_flight = 1 + random_size(seed, 8);
+    hw.ext_background_gbps = random_below(seed, 2) ? 0 : random_below(seed, 100) / 10.0;
+    hw.icache_bytes = 1024 * (4 + (int64_t)random_size(seed, 4));
+    hw.icache_prefetch_lines = random_size(seed, 6);
     hw.ext_requests_per_turn = 1 + random_size(seed, 6);
     for (size_t i = 0; i < npu_hw_parameter_count; i++) {
         const npu_hw_parameter *parameter = &npu_hw_parameters[i];

@@ -18,6 +18,7 @@ uint32_t random_below(uint64_t *seed, uint32_t limit);
 
 /* Each seed has its own mix of kinds, so that some fill the queues and others never do. */
 void random_events(npu_event *events, size_t count, uint64_t *seed);
+/* One core, with a channel of fixed bandwidth in each direction. */
 npu_hw random_hw(uint64_t *seed);
 
 /* With TEST_REGIONS regions and a timeline. The test fails if the model does. */

@@ -8,8 +8,9 @@ static npu_error err;
 
 static npu_hw resolved(const npu_hw_settings *settings)
 {
-    npu_hw defaults = npu_hw_default();
-    return npu_hw_settings_apply(settings, &defaults);
+    npu_hw hw = npu_hw_default();
+    ck_assert_msg(!npu_hw_settings_apply(&hw, settings, &err), "%s", err.message);
+    return hw;
 }
 
 static npu_status read_json(npu_hw_settings *settings, const char *bytes, size_t size)
@@ -92,9 +93,9 @@ START_TEST(an_impossible_value_is_named_with_what_would_work)
         {"branch_penalty", "1.5", "a multiple of 1"},
         {"process_node", "4nm", "3nm, 5nm"},
         {"product", "QC-X", "QC-N"},
-        {"dram", "lpddr5-6400", "not supported"},
+        {"dram", "hbm9", "expected lpddr4-3200"},
         {"ocm_szie", "4", "did you mean 'ocm_size'"},
-        {"colour", "4", "the keys are product, array_size"},
+        {"colour", "4", "the keys are product, dram, array_size"},
     };
     for (size_t i = 0; i < NPU_COUNT(cases); i++) {
         npu_hw_settings settings = {0};
@@ -114,10 +115,11 @@ START_TEST(only_what_is_given_replaces_the_base)
     base.structure.array_size = 4;
     npu_hw_settings settings = {0};
     ck_assert(!npu_hw_settings_set(&settings, "ext_rd_bw", "25.6", &err));
-    npu_hw hw = npu_hw_settings_apply(&settings, &base);
-    ck_assert_str_eq(npu_hw_label(&hw).text, "4x4_1d7_512kB_4kB_25d6GBps_128GBps_16_x1");
+    ck_assert(!npu_hw_settings_apply(&base, &settings, &err));
+    ck_assert_str_eq(npu_hw_label(&base).text, "4x4_1d7_512kB_4kB_25d6GBps_128GBps_16_x1");
     ck_assert(!npu_hw_settings_set(&settings, "product", "qc_p", &err));
-    ck_assert_int_eq(npu_hw_settings_apply(&settings, &base).structure.array_size, 16);
+    ck_assert(!npu_hw_settings_apply(&base, &settings, &err));
+    ck_assert_int_eq(base.structure.array_size, 16);
 }
 END_TEST
 
@@ -134,8 +136,18 @@ START_TEST(any_hardware_reads_back_from_its_json_exactly)
                 value = parameter->step * (double)(int64_t)(value / parameter->step);
             if (parameter->choices)
                 value = parameter->choices[round % 3];
-            ck_assert_msg(!npu_hw_set(&hw, parameter, value, &err), "%s", err.message);
+            if (npu_hw_uses(&hw, parameter))
+                ck_assert_msg(!npu_hw_set(&hw, parameter, value, &err), "%s", err.message);
         }
+        hw.ext_gbps *= round % 4 == 1;
+        if (round % 4 >= 2) {
+            hw.dram = *npu_dram_preset("lpddr5-6400");
+            hw.dram.activate_pj += round % 2 / 3.0;
+            hw.dram_channels = 1 + round % NPU_MAX_DRAM_CHANNELS;
+        }
+        hw.ext_rd_gbps = npu_hw_peak_gbps(&hw, false);
+        hw.ext_wr_gbps = npu_hw_peak_gbps(&hw, true);
+        hw.ext_background_gbps /= 1e5;
         npu_text text = {.scope = scratch_scope()};
         npu_hw_write_json(&(npu_json_writer){.text = &text}, NULL, &hw);
         npu_hw_settings settings = {0};

@@ -14,6 +14,11 @@ typedef struct {
     int writes;
 } job;
 
+typedef struct {
+    bool used;
+    int64_t line, arrival;
+} cache_line;
+
 /* A core's loads, or its stores. */
 typedef struct {
     int64_t asked, sent, done; /* requests */
@@ -33,7 +38,10 @@ typedef struct {
 } channel;
 
 typedef struct {
+    const npu_hw *hw;
     const npu_latencies *latencies;
+    cache_line *cache;
+    int64_t cycle, line; /* of the next instruction once its fetch has begun; at first -1 */
     const npu_event *next, *end;
     int64_t fetch_left;
     int64_t pending[64]; /* cycles until each register is ready */
@@ -50,12 +58,19 @@ static int64_t divide_up(__int128 a, __int128 b)
     return (int64_t)(a / b + (a % b != 0));
 }
 
+static int64_t latency_cycles(const npu_hw *hw)
+{
+    return divide_up((__int128)round(hw->clock_ghz * 1e9) *
+                         (__int128)round(hw->ext_latency_ns * 1000),
+                     (__int128)1e12);
+}
+
 static void set_up_channel(channel *c, const npu_hw *hw, double gbps)
 {
     __int128 hz = (__int128)round(hw->clock_ghz * 1e9);
-    c->period = divide_up(64 * hz * TICKS, (__int128)round(gbps * 1e9));
-    c->latency_ticks =
-        TICKS * divide_up(hz * (__int128)round(hw->ext_latency_ns * 1000), (__int128)1e12);
+    double left = round(gbps * 1e9) - round(hw->ext_background_gbps * 1e9);
+    c->period = divide_up(64 * hz * TICKS, (__int128)left);
+    c->latency_ticks = TICKS * latency_cycles(hw);
     c->limit = hw->ext_requests_in_flight;
     c->turn = hw->ext_requests_per_turn;
     if (c->limit > MAX_IN_FLIGHT)
@@ -185,6 +200,7 @@ static void tick(machine *m)
     for (int r = 0; r < 64; r++)
         m->pending[r] -= m->pending[r] > 0;
     m->fetch_left -= m->fetch_left > 0;
+    m->cycle++;
 }
 
 static bool is_ready(const machine *m, int r)
@@ -280,13 +296,30 @@ static void issue(machine *m, const npu_event *e)
     }
 }
 
+static cache_line *cache_place(const machine *m, int64_t line)
+{
+    return &m->cache[line % (m->hw->icache_bytes / 64)];
+}
+
+static void fetch(machine *m)
+{
+    if (m->fetch_left || m->next == m->end || m->next->pc / 64 == m->line)
+        return;
+    int64_t arrival = m->line < 0 ? 0 : m->cycle + latency_cycles(m->hw);
+    m->line = m->next->pc / 64;
+    for (int64_t line = m->line; line <= m->line + m->hw->icache_prefetch_lines; line++)
+        if (!cache_place(m, line)->used || cache_place(m, line)->line != line)
+            *cache_place(m, line) = (cache_line){true, line, arrival};
+}
+
 /* What holds the core up, other cores aside; NPU_CAUSES for nothing. */
 static npu_cause hindrance(const machine *m)
 {
     const npu_event *e = m->next;
     if (e == m->end)
         return obstacle(m, &end_of_run);
-    bool ready = !m->fetch_left && is_ready(m, e->writes);
+    bool ready =
+        !m->fetch_left && cache_place(m, m->line)->arrival <= m->cycle && is_ready(m, e->writes);
     for (int i = 0; i < 4; i++)
         ready = ready && is_ready(m, e->reads[i]);
     return ready ? obstacle(m, e) : NPU_CAUSE_STALL;
@@ -313,6 +346,42 @@ static void connect(channel *c, dma_queue *q)
     c->queues[c->queue_count++] = q;
 }
 
+static void start_core(machine *m, const npu_hw *hw, event_stream stream)
+{
+    m->hw = hw;
+    m->latencies = &hw->latencies;
+    m->cache = calloc((size_t)hw->icache_bytes / 64, sizeof *m->cache);
+    if (!m->cache)
+        abort();
+    m->line = -1;
+    m->fetch_left = hw->latencies.pipeline_stages - 1;
+    m->next = stream.events;
+    m->end = stream.events + stream.count;
+}
+
+static uint64_t run(npu_region_profile *regions, size_t region_count, machine *machines, int cores,
+                    channel channels[2])
+{
+    for (int64_t cycle = 0;; cycle++) {
+        int ended = 0, at_barrier = 0;
+        for (machine *m = machines; m < machines + cores; m++) {
+            fetch(m);
+            bool unhindered = hindrance(m) == NPU_CAUSES;
+            ended += unhindered && m->next == m->end;
+            at_barrier += unhindered && m->next < m->end && m->next->kind == NPU_EVENT_BARRIER;
+        }
+        if (ended + at_barrier == cores && ended)
+            return (uint64_t)cycle;
+        for (int i = 0; i < cores; i++) {
+            npu_cause cause = spend_cycle(&machines[i], at_barrier == cores);
+            regions[i * region_count + machines[i].region].cycles[cause]++;
+            tick(&machines[i]);
+        }
+        tick_channel(&channels[0], cycle);
+        tick_channel(&channels[1], cycle);
+    }
+}
+
 uint64_t naive_timing(npu_region_profile *regions, size_t region_count, const npu_hw *hw,
                       const event_stream *streams)
 {
@@ -320,35 +389,18 @@ uint64_t naive_timing(npu_region_profile *regions, size_t region_count, const np
     machine *machines = calloc((size_t)cores, sizeof *machines);
     if (!machines)
         abort();
-    channel reads = {0}, writes = {0};
-    set_up_channel(&reads, hw, hw->ext_rd_gbps);
-    set_up_channel(&writes, hw, hw->ext_wr_gbps);
+    bool one_bus = hw->ext_gbps != 0;
+    channel channels[2] = {0};
+    set_up_channel(&channels[0], hw, one_bus ? hw->ext_gbps : hw->ext_rd_gbps);
+    set_up_channel(&channels[1], hw, hw->ext_wr_gbps);
     for (int i = 0; i < cores; i++) {
-        machine *m = &machines[i];
-        m->latencies = &hw->latencies;
-        m->fetch_left = hw->latencies.pipeline_stages - 1;
-        m->next = streams[i].events;
-        m->end = m->next + streams[i].count;
-        connect(&reads, &m->loads);
-        connect(&writes, &m->stores);
+        start_core(&machines[i], hw, streams[i]);
+        connect(&channels[0], &machines[i].loads);
+        connect(&channels[!one_bus], &machines[i].stores);
     }
-    for (int64_t cycle = 0;; cycle++) {
-        int ended = 0, at_barrier = 0;
-        for (machine *m = machines; m < machines + cores; m++) {
-            bool unhindered = hindrance(m) == NPU_CAUSES;
-            ended += unhindered && m->next == m->end;
-            at_barrier += unhindered && m->next < m->end && m->next->kind == NPU_EVENT_BARRIER;
-        }
-        if (ended + at_barrier == cores && ended) {
-            free(machines);
-            return (uint64_t)cycle;
-        }
-        for (int i = 0; i < cores; i++) {
-            npu_cause cause = spend_cycle(&machines[i], at_barrier == cores);
-            regions[i * region_count + machines[i].region].cycles[cause]++;
-            tick(&machines[i]);
-        }
-        tick_channel(&reads, cycle);
-        tick_channel(&writes, cycle);
-    }
+    uint64_t cycles = run(regions, region_count, machines, cores, channels);
+    for (int i = 0; i < cores; i++)
+        free(machines[i].cache);
+    free(machines);
+    return cycles;
 }

@@ -1,5 +1,5 @@
-/* docs/timing.md read literally: it ticks every cycle and sends every request. It takes only types
- * from the product. */
+/* docs/timing.md read literally: it ticks every cycle and sends every request. It has no DRAM
+ * device, and takes only types from the product. */
 #ifndef NPU_TESTS_NAIVE_TIMING_H
 #define NPU_TESTS_NAIVE_TIMING_H
 

@@ -79,7 +79,7 @@ START_TEST(each_count_has_its_price)
                                            ocm,
                                            ocm + 56,
                                            ocm + 56};
-    for (int counter = 0; counter < NPU_COUNTERS; counter++)
+    for (int counter = 0; counter < NPU_COUNT_DRAM_REQUESTS; counter++)
         ASSERT_NEAR(price(hw, (npu_counter)counter).total_mj, expected[counter]);
     ASSERT_NEAR(price(hw, NPU_COUNT_MAC_INT8).mj[NPU_ENERGY_LINKS], hop);
     ASSERT_NEAR(price(hw, NPU_COUNT_EXT_WR_BYTES).chip_mj, ocm);
@@ -216,7 +216,8 @@ END_TEST
 static bool has_effect(const npu_coefficient *row, int nm)
 {
     npu_coefficients coefficients = npu_coefficients_default();
-    npu_phrase json = npu_phrase_of("{\"%s\": %g}", row->key, row->value * 0.9);
+    npu_phrase json =
+        npu_phrase_of("{\"%s\": %g}", row->key, row->value != 0 ? row->value * 0.9 : 1);
     npu_error err;
     ck_assert(!npu_coefficients_override(&coefficients, json.text, strlen(json.text), &err));
     npu_hw hw = npu_hw_default();

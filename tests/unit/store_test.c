@@ -95,12 +95,13 @@ START_TEST(the_views_have_the_columns_of_the_csv)
                           regions ? "regions" : "runs");
         ck_assert(strcmp(sql("runs.db", query.text), header.data) == 0);
     }
-    /* No hardware parameter is lost. */
+    /* No hardware parameter is lost. Those of a DRAM device share one column. */
     for (size_t i = 0; i < npu_hw_parameter_count; i++) {
         size_t offset = offsetof(npu_record, hw) + npu_hw_parameters[i].offset, column = 0;
         while (column < npu_run_columns.count && npu_run_columns.items[column].offset != offset)
             column++;
-        ck_assert_msg(column < npu_run_columns.count, "%s", npu_hw_parameters[i].key);
+        ck_assert_msg(column < npu_run_columns.count || npu_describes_dram(&npu_hw_parameters[i]),
+                      "%s", npu_hw_parameters[i].key);
     }
 }
 END_TEST

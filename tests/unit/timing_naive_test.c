@@ -1,10 +1,16 @@
-/* The timing model against the naive one, cycle for cycle. */
+/* The timing model against the naive one, cycle for cycle, and what must hold for compiled graphs.
+ */
 #include <stdlib.h>
 
 #include "base/math.h"
+#include "compiler/backend/backend.h"
+#include "isa/descriptor.h"
+#include "prof/record.h"
 #include "sim/recording.h"
 #include "tests/unit/event_support.h"
+#include "tests/unit/guest.h"
 #include "tests/unit/naive_timing.h"
+#include "tests/unit/random_graph.h"
 #include "tests/unit/run_tests.h"
 
 static npu_error err;
@@ -57,10 +63,18 @@ static void compare_models(int seed, const npu_hw *hw, size_t regions)
     for (size_t r = 0; r < count; r++)
         REQUIRE(seed, !memcmp(naive[r].cycles, fast.regions[r].cycles, sizeof naive[r].cycles));
     npu_arena_free(&arena);
-    clear_streams();
 }
 
-/* All cores meet the same number of barriers. Most have transfers, so that they contend. */
+/* Half have one core, and a third have one bus. */
+static npu_hw random_complex(int seed, uint64_t *state)
+{
+    npu_hw hw = random_hw(state);
+    hw.structure.num_cores = seed % 2 ? 1 : 2 + random_below(state, NPU_MAX_CORES - 1);
+    hw.ext_gbps = seed % 3 ? 0 : hw.ext_rd_gbps;
+    return hw;
+}
+
+/* All cores meet the same number of barriers. */
 static void add_random_phase(size_t core, size_t cores, uint8_t last_kind, uint64_t *state)
 {
     npu_event events[300];
@@ -79,9 +93,9 @@ START_TEST(they_agree_on_random_events)
 {
     for (int seed = 0; seed < 600; seed++) {
         uint64_t state = (uint64_t)seed;
-        npu_hw hw = random_hw(&state);
-        size_t cores = seed % 2 ? 1 : 2 + random_below(&state, NPU_MAX_CORES - 1);
-        hw.structure.num_cores = (int64_t)cores;
+        npu_hw hw = random_complex(seed, &state);
+        size_t cores = (size_t)hw.structure.num_cores;
+        clear_streams();
         for (int barriers = (int)random_below(&state, 3); barriers >= 0; barriers--)
             for (size_t core = 0; core < cores; core++)
                 add_random_phase(core, cores, barriers ? NPU_EVENT_BARRIER : NPU_EVENT_EXIT,
@@ -91,4 +105,179 @@ START_TEST(they_agree_on_random_events)
 }
 END_TEST
 
-NPU_RUN_TESTS("naive timing", they_agree_on_random_events)
+static void execute(int seed, const npu_program *program, const npu_hw *hw)
+{
+    npu_machine *machine;
+    clear_streams();
+    REQUIRE(seed, !npu_machine_create(&machine, program, &hw->structure,
+                                      &(npu_machine_options){.timing_only = true}, &err));
+    if (npu_machine_run(machine, (npu_event_sink){.consume = keep_events}, &err))
+        ck_abort_msg("seed %d: %s", seed, err.message);
+    npu_machine_free(machine);
+}
+
+/* Random computations write registers from FIRST_FREE on. */
+enum { CORE = 1, COUNTER, LIMIT, DESCRIPTOR, ADDRESS, STORED, FIRST_FREE };
+enum { DESCRIPTORS = 8, DESCRIPTOR_WORDS = 16, STORE_OFFSET = 1 << 20 };
+
+static void emit_computation(guest *g, uint64_t *state)
+{
+    npu_op op;
+    do
+        op = (npu_op)random_below(state, NPU_OPS);
+    while (npu_op_table[op].place != NPU_PLACE_BOTH ||
+           npu_op_table[op].op_class == NPU_CLASS_MEMORY);
+    npu_insn insn;
+    do
+        insn = guest_random_insn(op, random_below(state, 2), state);
+    while (insn.rd < FIRST_FREE);
+    guest_emit(g, insn);
+}
+
+/* Loads and stores keep to their own halves of both memories, so that no wait is needed. */
+static void emit_transfer(guest *g, uint64_t *state)
+{
+    bool store = random_below(state, 2);
+    guest_set(g, DESCRIPTOR,
+              NPU_DESCRIPTOR_BASE + 4 * DESCRIPTOR_WORDS * random_below(state, DESCRIPTORS));
+    guest_set(g, ADDRESS, GUEST_DATA + store * STORE_OFFSET + random_below(state, 4096));
+    guest_emit(g, (npu_insn){.op = store ? NPU_OP_DMA_STORE : NPU_OP_DMA_LOAD,
+                             .rs1 = DESCRIPTOR,
+                             .rs2 = store ? STORED : 0,
+                             .rs3 = ADDRESS});
+}
+
+/* Each core goes round once more than the one before. */
+static void emit_loop(guest *g, uint64_t *state)
+{
+    EMIT(g, ADDI, .rd = LIMIT, .rs1 = CORE, .imm = 1 + (int32_t)random_below(state, 3));
+    guest_set(g, COUNTER, 0);
+    size_t start = g->size;
+    for (uint32_t left = random_below(state, 150); left; left--) {
+        uint32_t choice = random_below(state, 24);
+        if (choice < 2)
+            emit_transfer(g, state);
+        else if (choice < 4)
+            guest_emit(g, (npu_insn){.op = choice % 2 ? NPU_OP_WAIT_LOAD : NPU_OP_WAIT_STORE,
+                                     .imm = (int32_t)random_below(state, 6)});
+        else
+            emit_computation(g, state);
+    }
+    guest_repeat(g, start, COUNTER, 1, LIMIT);
+}
+
+START_TEST(they_agree_on_random_programs)
+{
+    for (int seed = 0; seed < 60; seed++) {
+        uint64_t state = (uint64_t)seed;
+        npu_hw hw = random_complex(seed, &state);
+        guest *g = guest_new((int)hw.structure.array_size);
+        for (size_t i = 0; i < DESCRIPTORS; i++)
+            npu_dma_encode(g->constants + DESCRIPTOR_WORDS * i,
+                           &(npu_dma_descriptor){.run_bytes = 1 + random_below(&state, 300),
+                                                 .count = {1, 1, 1 + random_below(&state, 12)},
+                                                 .ext_stride = {0, 0, random_below(&state, 999)}});
+        EMIT(g, CSRRS, .rd = CORE, .imm = NPU_CSR_MHARTID);
+        guest_set(g, STORED, STORE_OFFSET);
+        for (int loop = 0; loop < 8; loop++) {
+            emit_loop(g, &state);
+            if (random_below(&state, 2))
+                EMIT(g, BARRIER, .imm = 0);
+        }
+        guest_exit(g, 0);
+        execute(seed, guest_program(g), &hw);
+        compare_models(seed, &hw, 2);
+        guest_free(g);
+    }
+}
+END_TEST
+
+static uint64_t bytes_asked(npu_event_kind kind)
+{
+    uint64_t bytes = 0;
+    for (const event_stream *stream = streams; stream < streams + NPU_MAX_CORES; stream++)
+        for (size_t i = 0; i < stream->count; i++) {
+            const npu_dma_extent *dma = &stream->events[i].dma;
+            if (stream->events[i].kind == kind)
+                bytes += (uint64_t)dma->run_bytes * dma->count[0] * dma->count[1] * dma->count[2];
+        }
+    return bytes;
+}
+
+/* Checks the roofline and the bytes, and returns the cycles. */
+static uint64_t check_figures(npu_scope *scope, int seed, const npu_program_info *info,
+                              const npu_hw *hw)
+{
+    npu_profile profile = time_streams(seed, hw, info->region_count, scope->arena);
+    npu_record record;
+    npu_record_begin(scope, &record, &(npu_run_identity){.version = "", .info = info, .hw = hw});
+    npu_record_measure(scope, &record, info, &profile, NULL);
+    uint64_t macs = 0, compulsory = 0, cycles[NPU_MAX_CORES] = {0};
+    for (size_t r = 0; r < record.region_count; r++) {
+        macs += record.regions[r].macs;
+        compulsory += record.regions[r].compulsory_bytes;
+        cycles[record.regions[r].core] += record.regions[r].cycles;
+    }
+    for (size_t core = 0; core < profile.core_count; core++)
+        REQUIRE(seed, cycles[core] == profile.cycles);
+    REQUIRE(seed, macs == info->summary.network_macs);
+    REQUIRE(seed, record.metrics.ext_rd_bytes == bytes_asked(NPU_EVENT_DMA_LOAD));
+    REQUIRE(seed, record.metrics.ext_wr_bytes == bytes_asked(NPU_EVENT_DMA_STORE));
+    REQUIRE(seed, record.metrics.ext_rd_bytes >= compulsory);
+    REQUIRE(seed, record.roofline.cycles <= profile.cycles && record.metrics.mac_utilization <= 1);
+    return profile.cycles;
+}
+
+typedef struct {
+    int seed, compared;
+} trials;
+
+static void check_graph(npu_scope *scope, void *user)
+{
+    static const char *const devices[] = {"lpddr4-3200", "lpddr5-6400", "ddr4-2400"};
+    enum { MOST_NAIVE_CYCLES = 300000 };
+    trials *done = user;
+    int seed = done->seed;
+    uint64_t state = (uint64_t)seed;
+    npu_hw hw = random_complex(seed, &state);
+    hw.structure.array_size = 4 << random_below(&state, 4);
+    hw.structure.ocm_bytes = 256 << 10 << random_below(&state, 3);
+    npu_program *program = npu_backend_compile(scope, random_graph(scope, (uint64_t)seed), &hw,
+                                               &(npu_backend_options){0});
+    execute(seed, program, &hw);
+    uint64_t cycles = check_figures(scope, seed, &program->info, &hw);
+    if (cycles * (uint64_t)hw.structure.num_cores <= MOST_NAIVE_CYCLES) {
+        compare_models(seed, &hw, program->info.region_count);
+        done->compared++;
+    }
+
+    /* Where queues contend, a faster channel can put their turns in a worse order. */
+    bool contends = hw.structure.num_cores > 1 || hw.ext_gbps != 0;
+    double gain = contends ? 2 : 1.01;
+    hw.ext_rd_gbps *= gain;
+    hw.ext_wr_gbps *= gain;
+    hw.ext_gbps *= gain;
+    REQUIRE(seed, check_figures(scope, seed, &program->info, &hw) <= cycles);
+
+    hw.dram = *npu_dram_preset(devices[random_below(&state, NPU_COUNT(devices))]);
+    hw.dram_channels = 1 + random_below(&state, 4);
+    check_figures(scope, seed, &program->info, &hw);
+}
+
+START_TEST(compiled_graphs_agree_keep_their_bytes_and_respect_their_roofline)
+{
+    const char *graphs = getenv("GPNPU_TEST_GRAPHS");
+    int count = graphs ? (int)strtol(graphs, NULL, 10) : 80;
+    trials done = {0};
+    for (; done.seed < count; done.seed++) {
+        npu_arena arena = {0};
+        ck_assert_msg(!npu_scope_run(&arena, &err, check_graph, &done), "seed %d: %s", done.seed,
+                      err.message);
+        npu_arena_free(&arena);
+    }
+    ck_assert_int_gt(done.compared, count / 2);
+}
+END_TEST
+
+NPU_RUN_TESTS("naive timing", they_agree_on_random_events, they_agree_on_random_programs,
+              compiled_graphs_agree_keep_their_bytes_and_respect_their_roofline)

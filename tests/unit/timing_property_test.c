@@ -18,6 +18,8 @@ static npu_hw random_case(int seed, size_t count)
 
 static double slightly_better(const npu_hw_parameter *parameter, double value)
 {
+    if (strcmp(parameter->key, "ext_background_bw") == 0)
+        return value / 2;
     if (parameter->quantity == NPU_QUANTITY_BANDWIDTH)
         return value * 1.01;
     if (parameter->quantity == NPU_QUANTITY_CYCLES || parameter->quantity == NPU_QUANTITY_TIME)

@@ -256,6 +256,46 @@ START_TEST(activity_is_counted_as_documented)
 }
 END_TEST
 
+START_TEST(a_shared_bus_takes_turns_and_other_masters_take_their_share)
+{
+    npu_hw hw = round_hw();
+    ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(LOAD, 0, 6400), DMA(STORE, 0, 1280))), 100 + 100);
+    hw.ext_background_gbps = 48;
+    ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(LOAD, 0, 6400))), 4 * 100 + 100);
+    hw.ext_background_gbps = 0;
+    hw.ext_gbps = 64;
+    ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(LOAD, 0, 6400), DMA(STORE, 0, 1280))), 120 + 100);
+    /* 16 loads, 16 stores, 16 loads and the last 4 stores; then the wait issues, and the MAC. */
+    ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(LOAD, 0, 6400), DMA(STORE, 0, 1280), WAIT(STORE, 0),
+                                          WORK(MAC, 500, 0))),
+                     52 + 100 + 1 + 500);
+}
+END_TEST
+
+#define AT(address) OP(SCALAR, .pc = (address))
+
+START_TEST(instruction_fetch_runs_ahead_and_misses_cost_the_latency)
+{
+    ck_assert_int_eq(CYCLES(AT(0), AT(16 * 64)), 2);
+    ck_assert_int_eq(CYCLES(AT(0), AT(17 * 64)), 1 + 100 + 1);
+    ck_assert_uint_eq(CAUSE(STALL), FILL_CYCLES + 100);
+    ck_assert_int_eq(CYCLES(AT(0), AT(64), AT(68), AT(17 * 64)), 1 + 100 + 1);
+    ck_assert_int_eq(CYCLES(OP(JUMP, .pc = 0), AT(4096)), 1 + 3 + 100 + 1);
+    /* Lines 256kB apart share a place. */
+    ck_assert_int_eq(CYCLES(AT(0), AT(255 << 10), AT(0)), 1 + 101 + 101);
+    ck_assert_int_eq(CYCLES(AT(0), AT((255 << 10) - 64), AT(0)), 1 + 101 + 1);
+
+    static npu_event straight[1600];
+    for (uint32_t i = 0; i < NPU_COUNT(straight); i++)
+        straight[i] = AT(4 * i);
+    npu_hw hw = round_hw();
+    hw.icache_prefetch_lines = 7; /* 112 instructions */
+    ck_assert_int_eq(cycles_on(hw, straight, 1600), 1600);
+    hw.icache_prefetch_lines = 0;
+    ck_assert_int_eq(cycles_on(hw, straight, 1600), 1600 + 99 * 100);
+}
+END_TEST
+
 static void expect_refusal(npu_event event, size_t repeats, npu_status status, const char *words)
 {
     npu_hw hw = round_hw();
@@ -294,4 +334,6 @@ NPU_RUN_TESTS("timing", one_instruction_issues_each_cycle_once_the_pipeline_is_f
               transfers_pay_bandwidth_each_and_latency_once, a_run_takes_the_requests_that_cover_it,
               requests_in_flight_limit_the_rate, a_barrier_waits_for_everything,
               a_prefetch_counts_in_the_region_that_uses_it, activity_is_counted_as_documented,
+              a_shared_bus_takes_turns_and_other_masters_take_their_share,
+              instruction_fetch_runs_ahead_and_misses_cost_the_latency,
               impossible_events_are_refused)

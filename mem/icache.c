@@ -1,0 +1,44 @@
+#include "mem/icache.h"
+
+#include <stdlib.h>
+
+#include "mem/channel.h"
+
+#define NO_LINE UINT32_MAX
+
+bool npu_icache_init(npu_icache *cache, const npu_hw *hw)
+{
+    *cache = (npu_icache){.line = NO_LINE,
+                          .place_count = (uint32_t)(hw->icache_bytes / NPU_ICACHE_LINE_BYTES),
+                          .prefetch_lines = (uint32_t)hw->icache_prefetch_lines,
+                          .latency = npu_ext_latency_clocks(hw, npu_core_hertz(hw))};
+    cache->places = calloc(cache->place_count, sizeof *cache->places);
+    return cache->places != NULL;
+}
+
+void npu_icache_free(npu_icache *cache)
+{
+    free(cache->places);
+}
+
+static npu_icache_place *place_of(const npu_icache *cache, uint32_t line)
+{
+    uint32_t count = cache->place_count;
+    return &cache->places[count & (count - 1) ? line % count : line & (count - 1)];
+}
+
+int64_t npu_icache_enter(npu_icache *cache, uint32_t line, int64_t cycle)
+{
+    int64_t arrival = cache->line == NO_LINE ? 0 : cycle + cache->latency;
+    cache->line = line;
+    if (line < cache->held_begin || line > cache->held_end)
+        cache->held_begin = cache->held_end = line;
+    for (; cache->held_end <= line + cache->prefetch_lines; cache->held_end++) {
+        npu_icache_place *place = place_of(cache, cache->held_end);
+        if (place->tag != cache->held_end + 1)
+            *place = (npu_icache_place){arrival, cache->held_end + 1};
+    }
+    if (cache->held_end - cache->held_begin > cache->place_count)
+        cache->held_begin = cache->held_end - cache->place_count;
+    return place_of(cache, line)->arrival;
+}

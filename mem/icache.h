@@ -1,0 +1,31 @@
+/* The timing of a core's instruction cache, which is direct-mapped and fetches ahead. */
+#ifndef NPU_MEM_ICACHE_H
+#define NPU_MEM_ICACHE_H
+
+#include "base/hw.h"
+
+enum { NPU_ICACHE_LINE_BYTES = NPU_EXT_REQUEST_BYTES };
+
+typedef struct {
+    int64_t arrival;
+    uint32_t tag; /* its line + 1, or 0 */
+} npu_icache_place;
+
+/* Lines are numbered by address. */
+typedef struct {
+    uint32_t line; /* of the latest instruction */
+    uint32_t place_count, prefetch_lines;
+    uint32_t held_begin,
+        held_end; /* some lines that are known to be in the cache or on their way */
+    int64_t latency;
+    npu_icache_place *places;
+} npu_icache;
+
+/* False if the host has no room. */
+bool npu_icache_init(npu_icache *cache, const npu_hw *hw);
+void npu_icache_free(npu_icache *cache);
+
+/* Moves to another line in `cycle`, and returns when that line arrives or arrived. */
+int64_t npu_icache_enter(npu_icache *cache, uint32_t line, int64_t cycle);
+
+#endif
