@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/hw.h"
 #include "base/math.h"
 #include "mem/pages.h"
 #include "mem/requests.h"
@@ -17,9 +18,15 @@ typedef struct {
     uint8_t marks[BLOCK_BYTES];
 } mark_block;
 
+typedef struct {
+    npu_dma_extent ring[NPU_DMA_QUEUE];
+    uint32_t issued, outstanding;
+} load_queue;
+
 struct npu_sharing {
     const npu_external *external;
     uint64_t phase;
+    load_queue loads[NPU_MAX_CORES];
     mark_block *blocks[]; /* for each piece; NULL if it cannot be written */
 };
 
@@ -51,11 +58,6 @@ void npu_sharing_free(npu_sharing *sharing)
     for (size_t i = 0; sharing && i < sharing->external->count; i++)
         npu_pages_unmap(sharing->blocks[i], marks_size(&sharing->external->pieces[i]));
     free(sharing);
-}
-
-void npu_sharing_barrier(npu_sharing *sharing)
-{
-    sharing->phase++;
 }
 
 static npu_status fail_hazard(unsigned core, uint64_t address, bool write, uint8_t mark,
@@ -118,10 +120,38 @@ npu_status npu_sharing_access(npu_sharing *sharing, unsigned core, uint64_t addr
     return NPU_OK;
 }
 
-npu_status npu_sharing_transfer(npu_sharing *sharing, unsigned core, const npu_dma_extent *extent,
-                                bool write, npu_error *err)
+static npu_status mark_runs(npu_sharing *sharing, unsigned core, const npu_dma_extent *extent,
+                            bool write, npu_error *err)
 {
     for (npu_run_walk runs = npu_run_walk_start(extent); runs.left; npu_run_walk_step(&runs))
         NPU_TRY(npu_sharing_access(sharing, core, runs.address, runs.bytes, write, err));
     return NPU_OK;
+}
+
+npu_status npu_sharing_transfer(npu_sharing *sharing, unsigned core, const npu_dma_extent *extent,
+                                bool write, npu_error *err)
+{
+    load_queue *loads = &sharing->loads[core];
+    if (!write) {
+        loads->ring[loads->issued++ % NPU_DMA_QUEUE] = *extent;
+        loads->outstanding += loads->outstanding < NPU_DMA_QUEUE;
+    }
+    return mark_runs(sharing, core, extent, write, err);
+}
+
+void npu_sharing_wait_for_loads(npu_sharing *sharing, unsigned core, uint32_t at_most)
+{
+    if (sharing->loads[core].outstanding > at_most)
+        sharing->loads[core].outstanding = at_most;
+}
+
+void npu_sharing_barrier(npu_sharing *sharing)
+{
+    npu_error never; /* nothing is written yet in the new phase */
+    sharing->phase++;
+    for (unsigned core = 0; core < NPU_MAX_CORES; core++) {
+        const load_queue *loads = &sharing->loads[core];
+        for (uint32_t i = loads->issued - loads->outstanding; i != loads->issued; i++)
+            mark_runs(sharing, core, &loads->ring[i % NPU_DMA_QUEUE], false, &never);
+    }
 }

@@ -13,6 +13,8 @@ typedef struct npu_sharing npu_sharing;
 npu_sharing *npu_sharing_create(const npu_external *external);
 void npu_sharing_free(npu_sharing *sharing);
 
+/* Loads that no wait has covered still count as reads after a barrier. */
+void npu_sharing_wait_for_loads(npu_sharing *sharing, unsigned core, uint32_t at_most);
 void npu_sharing_barrier(npu_sharing *sharing);
 
 /* These fault on a hazard. */

@@ -32,6 +32,7 @@ static double peak_macs_per_cycle(const npu_structure *structure, npu_dtype type
 double npu_reachable_gbps(const npu_hw *hw, double gbps, int64_t cores)
 {
     double in_flight = (double)(cores * hw->ext_requests_in_flight * NPU_EXT_REQUEST_BYTES);
+    gbps -= hw->ext_background_gbps;
     return hw->ext_latency_ns > 0 ? fmin(gbps, in_flight / hw->ext_latency_ns) : gbps;
 }
 
@@ -44,13 +45,14 @@ static double bytes_per_cycle(const npu_hw *hw, double gbps, int64_t cores)
 static void set_external_roofs(double roofs[ROOFS], const npu_hw *hw, int64_t cores,
                                uint64_t read_bytes, uint64_t written_bytes)
 {
-    double read_gbps = npu_hw_peak_gbps(hw, false) - hw->ext_background_gbps;
-    double write_gbps = npu_hw_peak_gbps(hw, true) - hw->ext_background_gbps;
+    double read_gbps = npu_hw_peak_gbps(hw, false);
+    double write_gbps = npu_hw_peak_gbps(hw, true);
     roofs[ROOF_EXT_READ] = (double)read_bytes / bytes_per_cycle(hw, read_gbps, cores);
     roofs[ROOF_EXT_WRITE] = (double)written_bytes / bytes_per_cycle(hw, write_gbps, cores);
     double *larger = &roofs[read_bytes >= written_bytes ? ROOF_EXT_READ : ROOF_EXT_WRITE];
+    double bus_bytes_per_cycle = (read_gbps - hw->ext_background_gbps) / hw->clock_ghz;
     if (npu_hw_shares_bus(hw))
-        *larger = fmax(*larger, (double)(read_bytes + written_bytes) / (read_gbps / hw->clock_ghz));
+        *larger = fmax(*larger, (double)(read_bytes + written_bytes) / bus_bytes_per_cycle);
 }
 
 static npu_roofline roofline_of(const double roofs[ROOFS], uint64_t cycles,

@@ -120,7 +120,7 @@ void npu_record_add_notice(npu_scope *scope, npu_record *record, const char *not
 void npu_record_measure(npu_scope *scope, npu_record *record, const npu_program_info *info,
                         const npu_profile *profile, const npu_coefficients *coefficients);
 
-/* How much of an external bandwidth so many cores can use. */
+/* How much of a peak external bandwidth so many cores can use, beside the other masters. */
 double npu_reachable_gbps(const npu_hw *hw, double gbps, int64_t cores);
 
 /* As --precision spells it: "int8", "fp32". */

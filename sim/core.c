@@ -169,6 +169,8 @@ static npu_status wait_for(npu_core *core, npu_event_kind kind, uint32_t value, 
     event->kind = kind;
     event->value = value;
     npu_datapath_wait(core->datapath, kind, value);
+    if (core->sharing && kind == NPU_EVENT_WAIT_LOAD)
+        npu_sharing_wait_for_loads(core->sharing, core->number, value);
     return NPU_OK;
 }
 

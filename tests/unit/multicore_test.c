@@ -109,6 +109,23 @@ START_TEST(a_byte_that_one_core_writes_is_no_others_until_a_barrier)
 }
 END_TEST
 
+START_TEST(a_load_that_crosses_a_barrier_still_reads_after_it)
+{
+    for (int outstanding = 0; outstanding < 2; outstanding++) {
+        guest *g = new_complex(2, 0);
+        EMIT(g, BNE, .rs1 = CORE, .imm = 16);
+        emit_dma(g, NPU_OP_DMA_LOAD, 64, 1, 0);
+        EMIT(g, WAIT_LOAD, .imm = outstanding);
+        EMIT(g, BARRIER, .imm = 0);
+        EMIT(g, BEQ, .rs1 = CORE, .imm = 8);
+        EMIT(g, SW, .rs1 = SLOT, .rs2 = VALUE);
+        guest_exit(g, 0);
+        ck_assert_int_eq(guest_run(g), outstanding ? NPU_ERR_FAULT : NPU_OK);
+        guest_free(g);
+    }
+}
+END_TEST
+
 /* Far more events than the timing model will hold back, with a request a cycle. */
 START_TEST(cores_that_stream_share_the_bandwidth)
 {
@@ -145,4 +162,5 @@ END_TEST
 NPU_RUN_TESTS("multicore", cores_exchange_data_across_a_barrier, each_core_has_its_own_ocm,
               a_barrier_that_a_core_skips_is_a_deadlock,
               a_byte_that_one_core_writes_is_no_others_until_a_barrier,
+              a_load_that_crosses_a_barrier_still_reads_after_it,
               cores_that_stream_share_the_bandwidth)

@@ -109,15 +109,15 @@ static void execute(int seed, const npu_program *program, const npu_hw *hw)
 {
     npu_machine *machine;
     clear_streams();
-    REQUIRE(seed, !npu_machine_create(&machine, program, &hw->structure,
-                                      &(npu_machine_options){.timing_only = true}, &err));
+    REQUIRE(seed, !npu_machine_create(&machine, program, &hw->structure, &(npu_machine_options){0},
+                                      &err));
     if (npu_machine_run(machine, (npu_event_sink){.consume = keep_events}, &err))
         ck_abort_msg("seed %d: %s", seed, err.message);
     npu_machine_free(machine);
 }
 
 /* Random computations write registers from FIRST_FREE on. */
-enum { CORE = 1, COUNTER, LIMIT, DESCRIPTOR, ADDRESS, STORED, FIRST_FREE };
+enum { CORE = 1, COUNTER, LIMIT, DESCRIPTOR, ADDRESS, STORED, OWN_DATA, FIRST_FREE };
 enum { DESCRIPTORS = 8, DESCRIPTOR_WORDS = 16, STORE_OFFSET = 1 << 20 };
 
 static void emit_computation(guest *g, uint64_t *state)
@@ -134,13 +134,14 @@ static void emit_computation(guest *g, uint64_t *state)
     guest_emit(g, insn);
 }
 
-/* Loads and stores keep to their own halves of both memories, so that no wait is needed. */
+/* Cores, loads and stores keep to their own parts of memory, so that no wait is needed. */
 static void emit_transfer(guest *g, uint64_t *state)
 {
     bool store = random_below(state, 2);
     guest_set(g, DESCRIPTOR,
               NPU_DESCRIPTOR_BASE + 4 * DESCRIPTOR_WORDS * random_below(state, DESCRIPTORS));
     guest_set(g, ADDRESS, GUEST_DATA + store * STORE_OFFSET + random_below(state, 4096));
+    EMIT(g, ADD, .rd = ADDRESS, .rs1 = ADDRESS, .rs2 = OWN_DATA);
     guest_emit(g, (npu_insn){.op = store ? NPU_OP_DMA_STORE : NPU_OP_DMA_LOAD,
                              .rs1 = DESCRIPTOR,
                              .rs2 = store ? STORED : 0,
@@ -178,6 +179,7 @@ START_TEST(they_agree_on_random_programs)
                                                  .count = {1, 1, 1 + random_below(&state, 12)},
                                                  .ext_stride = {0, 0, random_below(&state, 999)}});
         EMIT(g, CSRRS, .rd = CORE, .imm = NPU_CSR_MHARTID);
+        EMIT(g, SLLI, .rd = OWN_DATA, .rs1 = CORE, .imm = 16);
         guest_set(g, STORED, STORE_OFFSET);
         for (int loop = 0; loop < 8; loop++) {
             emit_loop(g, &state);
@@ -242,8 +244,9 @@ static void check_graph(npu_scope *scope, void *user)
     npu_hw hw = random_complex(seed, &state);
     hw.structure.array_size = 4 << random_below(&state, 4);
     hw.structure.ocm_bytes = 256 << 10 << random_below(&state, 3);
-    npu_program *program = npu_backend_compile(scope, random_graph(scope, (uint64_t)seed), &hw,
-                                               &(npu_backend_options){0});
+    npu_ir_graph *graph = random_graph(scope, (uint64_t)seed);
+    npu_program *program = npu_backend_compile(scope, graph, &hw, &(npu_backend_options){0});
+    npu_backend_attach_weights(scope, program, graph);
     execute(seed, program, &hw);
     uint64_t cycles = check_figures(scope, seed, &program->info, &hw);
     if (cycles * (uint64_t)hw.structure.num_cores <= MOST_NAIVE_CYCLES) {
