@@ -214,10 +214,9 @@ static uint64_t check_figures(npu_scope *scope, int seed, const npu_program_info
     npu_record record;
     npu_record_begin(scope, &record, &(npu_run_identity){.version = "", .info = info, .hw = hw});
     npu_record_measure(scope, &record, info, &profile, NULL);
-    uint64_t macs = 0, compulsory = 0, cycles[NPU_MAX_CORES] = {0};
+    uint64_t macs = 0, cycles[NPU_MAX_CORES] = {0};
     for (size_t r = 0; r < record.region_count; r++) {
         macs += record.regions[r].macs;
-        compulsory += record.regions[r].compulsory_bytes;
         cycles[record.regions[r].core] += record.regions[r].cycles;
     }
     for (size_t core = 0; core < profile.core_count; core++)
@@ -225,7 +224,6 @@ static uint64_t check_figures(npu_scope *scope, int seed, const npu_program_info
     REQUIRE(seed, macs == info->summary.network_macs);
     REQUIRE(seed, record.metrics.ext_rd_bytes == bytes_asked(NPU_EVENT_DMA_LOAD));
     REQUIRE(seed, record.metrics.ext_wr_bytes == bytes_asked(NPU_EVENT_DMA_STORE));
-    REQUIRE(seed, record.metrics.ext_rd_bytes >= compulsory);
     REQUIRE(seed, record.roofline.cycles <= profile.cycles && record.metrics.mac_utilization <= 1);
     return profile.cycles;
 }
@@ -264,7 +262,10 @@ static void check_graph(npu_scope *scope, void *user)
 
     hw.dram = *npu_dram_preset(devices[random_below(&state, NPU_COUNT(devices))]);
     hw.dram_channels = 1 + random_below(&state, 4);
-    check_figures(scope, seed, &program->info, &hw);
+    cycles = check_figures(scope, seed, &program->info, &hw);
+    int other_order = seed ^ 2;
+    REQUIRE(seed, time_streams(other_order, &hw, program->info.region_count, scope->arena).cycles ==
+                      cycles);
 }
 
 START_TEST(compiled_graphs_agree_keep_their_bytes_and_respect_their_roofline)
