@@ -71,15 +71,21 @@ const char *npu_variable_name(npu_scope *scope, const char *typed)
               "runs have no column '%s' to draw; expected one such as fps or ocm_bytes", typed);
 }
 
+static bool is_among(const npu_column *column, const char *const *names)
+{
+    while (*names && strcmp(column->name, *names) != 0)
+        names++;
+    return *names;
+}
+
 static bool is_parameter(const npu_column *column)
 {
-    static const char *const others[] = {
-        "model",    "precision",  "batch_size",         "tag",
-        "prefetch", "target_fps", "power_coefficients", "as_compiled"};
-    for (size_t i = 0; i < NPU_COUNT(others); i++)
-        if (strcmp(column->name, others[i]) == 0)
-            return true;
-    return strcmp(column->group, "hw") == 0;
+    static const char *const changing_no_figure[] = {"timing_only", "random_weights", "seed", NULL};
+    static const char *const others[] = {"model", "precision",  "batch_size",
+                                         "tag",   "target_fps", NULL};
+    if (strcmp(column->group, "options") == 0)
+        return !is_among(column, changing_no_figure);
+    return strcmp(column->group, "hw") == 0 || is_among(column, others);
 }
 
 static void describe(npu_scope *scope, npu_variable *variable, const npu_column *column)
@@ -212,22 +218,30 @@ const npu_variable *npu_variable_to_draw(npu_scope *scope, const npu_figure *fig
     return variable;
 }
 
+static void add_if_varying(npu_scope *scope, npu_variables *varying, const npu_figure *figure,
+                           const npu_column *column)
+{
+    entry first = entry_of(column, figure->records[0], 0);
+    for (size_t run = 1; run < figure->count; run++) {
+        entry other = entry_of(column, figure->records[run], run);
+        if (compare_entries(&first, &other)) {
+            NPU_PUSH(scope, varying, npu_variable_of(scope, figure, column->name));
+            return;
+        }
+    }
+}
+
 npu_variables npu_varying_parameters(npu_scope *scope, const npu_figure *figure)
 {
+    /* These repeat what other columns say. A tag may not, so it comes last. */
+    static const char *const repeating[] = {"product", "process_node", "tag", NULL};
     npu_variables varying = {0};
-    for (size_t i = 0; i <= npu_run_columns.count; i++) {
-        /* A tag often repeats what other columns say, so it comes last; these two always do. */
-        const char *name = i < npu_run_columns.count ? npu_run_columns.items[i].name : "tag";
-        const npu_column *column = npu_column_find(&npu_run_columns, name);
-        if (!is_parameter(column) || !strcmp(name, "product") || !strcmp(name, "process_node") ||
-            (i < npu_run_columns.count && !strcmp(name, "tag")))
-            continue;
-        entry first = entry_of(column, figure->records[0], 0), other = first;
-        for (size_t run = 1; run < figure->count && !compare_entries(&first, &other); run++)
-            other = entry_of(column, figure->records[run], run);
-        if (compare_entries(&first, &other))
-            NPU_PUSH(scope, &varying, npu_variable_of(scope, figure, name));
+    for (size_t i = 0; i < npu_run_columns.count; i++) {
+        const npu_column *column = &npu_run_columns.items[i];
+        if (is_parameter(column) && !is_among(column, repeating))
+            add_if_varying(scope, &varying, figure, column);
     }
+    add_if_varying(scope, &varying, figure, npu_column_find(&npu_run_columns, "tag"));
     return varying;
 }
 
