@@ -28,6 +28,23 @@ int main(void)
 }
 """
 
+PLOTTER = r"""
+#include <gpnpu.h>
+#include <locale.h>
+
+int main(void)
+{
+    gpnpu_store *store;
+    gpnpu_selection *latest;
+    size_t count;
+    if (!setlocale(LC_ALL, "") || gpnpu_store_open(&store, "gpnpu.db", NULL) ||
+        gpnpu_store_select(&latest, store, NULL, 0, NULL, NULL, GPNPU_SELECT_LATEST, NULL))
+        return 1;
+    const gpnpu_run *const *runs = gpnpu_selection_runs(latest, &count);
+    return (int)gpnpu_plot_write(NULL, runs, count, "library.svg", NULL);
+}
+"""
+
 
 def output(*command, **options):
     return subprocess.check_output(command, text=True, **options)
@@ -66,11 +83,28 @@ def test_the_manuals_example_gives_the_commands_figure(staged, gpnpu, tmp_path):
     assert build_and_run(staged, tmp_path, example) == f"{report['metrics']['cycles']} cycles\n"
 
 
-def test_numbers_are_the_same_in_a_decimal_comma_locale(staged, tmp_path):
+@pytest.fixture
+def decimal_comma(tmp_path):
     if not shutil.which("localedef") or not os.path.exists("/usr/share/i18n/locales/de_DE"):
         pytest.skip("needs Debian's locales")
     output("localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE")
+    return {"LOCPATH": tmp_path, "LC_ALL": "de_DE"}
+
+
+def test_numbers_are_the_same_in_a_decimal_comma_locale(staged, tmp_path, decimal_comma):
     (tmp_path / "hw.json").write_text('{"clock_freq_ghz": 1.25}')
-    text = build_and_run(staged, tmp_path, CLIENT, LOCPATH=tmp_path, LC_ALL="de_DE")
+    text = build_and_run(staged, tmp_path, CLIENT, **decimal_comma)
     half, hw = json.loads(text)
     assert (half, hw["clock_freq_ghz"], hw["ext_rd_bw"]) == ("0,5", 1.25, "25.6GBps")
+
+
+def test_a_moved_installation_draws_the_same_figure(staged, gpnpu, tmp_path, decimal_comma):
+    needed = output("ldd", staged[1] / "libgpnpu.so")
+    assert "sqlite3" in needed
+    assert not re.search("cairo|pango|SDL", needed)
+    gpnpu("run", "zoo:resnet18", "--timing-only", "--plot", "built.svg")
+    installed = next(staged[0].rglob("bin/gpnpu"))
+    output(installed, "plot", "-o", "command.svg", cwd=tmp_path, env=gpnpu.env)
+    build_and_run(staged, tmp_path, PLOTTER, **decimal_comma)
+    for name in ("command.svg", "library.svg"):
+        assert (tmp_path / name).read_text() == (tmp_path / "built.svg").read_text()

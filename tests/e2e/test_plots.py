@@ -5,7 +5,6 @@ import re
 import shutil
 import sqlite3
 import struct
-import subprocess
 from collections import defaultdict
 from contextlib import closing
 
@@ -307,10 +306,6 @@ def test_drawing_libraries_load_only_when_needed(gpnpu):
     run = ("run", "zoo:resnet18", "--timing-only")
     assert loaded(*run, "--perfetto", "trace.json") == {"sqlite3"}
     assert loaded(*run, "--plot", "a.png") == loaded("plot", "-o", "a.png") == {"sqlite3", "cairo"}
-    library = gpnpu.command.parent / ".libs" / "libgpnpu.so"
-    needed = subprocess.run(["ldd", library], capture_output=True, text=True, check=True).stdout
-    assert "sqlite3" in needed
-    assert not re.search("cairo|pango|SDL", needed)
 
 
 def test_a_missing_or_broken_module_is_named(gpnpu, tmp_path):
@@ -376,3 +371,11 @@ def test_a_full_disk_keeps_the_report(gpnpu):
     done = gpnpu("run", "zoo:resnet18", "--timing-only", "--json", "--plot", "full.png", status=4)
     assert json.loads(done.stdout)["id"]
     assert "full.png" in done.stderr
+
+
+def test_without_fonts_it_names_a_package(gpnpu, tmp_path):
+    (tmp_path / "fonts.conf").write_text(
+        f"<fontconfig><dir>{tmp_path}</dir><cachedir>{tmp_path}/cache</cachedir></fontconfig>"
+    )
+    env = {"FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}
+    assert "fonts-dejavu-core" in gpnpu("plot", "-o", "a.png", "--run", 1, status=4, env=env).stderr
