@@ -17,6 +17,15 @@ npu_value *npu_node_input(npu_lowering *l, int index)
     return value;
 }
 
+npu_value *npu_node_input_like(npu_lowering *l, int index, npu_dtype type)
+{
+    npu_value *value = npu_node_input(l, index);
+    if (value->type != type)
+        NPU_INVALID(l, "input %d has type %s; expected %s", index, npu_dtype_name(value->type),
+                    npu_dtype_name(type));
+    return value;
+}
+
 void npu_node_set_output(npu_lowering *l, int index, npu_value *value)
 {
     if (index < l->output_count)
@@ -59,6 +68,35 @@ npu_ints npu_node_ints(npu_lowering *l, const char *attribute, int input)
         return npu_attr_ints(l, attribute);
     const char *what = npu_format(l->scope, "input '%s'", attribute);
     return (npu_ints){npu_value_ints(l, value, what), npu_value_count(value)};
+}
+
+npu_ints npu_node_need_ints(npu_lowering *l, const char *attribute, int input)
+{
+    npu_ints list = npu_node_ints(l, attribute, input);
+    if (!list.items)
+        NPU_INVALID(l, "it needs '%s'", attribute);
+    return list;
+}
+
+static npu_value *single(npu_lowering *l, int input, const char *what)
+{
+    npu_value *value = npu_node_input(l, input);
+    if (npu_value_count(value) != 1)
+        NPU_INVALID(l, "%s has shape %s; expected one element", what,
+                    npu_shape_text(&value->shape).text);
+    return value;
+}
+
+int64_t npu_node_int(npu_lowering *l, int input, const char *name)
+{
+    const char *what = npu_format(l->scope, "input '%s'", name);
+    return *npu_value_ints(l, single(l, input, what), what);
+}
+
+double npu_node_real(npu_lowering *l, int input, const char *name)
+{
+    const char *what = npu_format(l->scope, "input '%s'", name);
+    return *npu_value_reals(l, single(l, input, what), what);
 }
 
 static const char *type_name(int type)

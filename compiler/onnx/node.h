@@ -7,6 +7,8 @@
 
 /* Throws if it is absent. */
 npu_value *npu_node_input(npu_lowering *l, int index);
+/* Throws unless it also has that type. */
+npu_value *npu_node_input_like(npu_lowering *l, int index, npu_dtype type);
 /* NULL if it is absent. */
 npu_value *npu_node_optional(const npu_lowering *l, int index);
 /* For an output after the first, which the node may lack. */
@@ -29,6 +31,11 @@ unsigned npu_node_axes(npu_lowering *l, npu_ints axes, int rank);
 
 /* A list that is an attribute in early opsets and a constant input in later ones. */
 npu_ints npu_node_ints(npu_lowering *l, const char *attribute, int input);
+/* The same, but throws if it is absent. */
+npu_ints npu_node_need_ints(npu_lowering *l, const char *attribute, int input);
+/* An input of one element that must be known when compiling. */
+int64_t npu_node_int(npu_lowering *l, int input, const char *name);
+double npu_node_real(npu_lowering *l, int input, const char *name);
 
 /* NULL if absent. Throws if it has another type. */
 const Onnx__AttributeProto *npu_attr_find(npu_lowering *l, const char *name,

@@ -12,6 +12,11 @@ typedef npu_value *npu_lower_fn(npu_lowering *l);
 /* An element of the result from those of the inputs. An absent input is NULL. */
 typedef npu_term *npu_formula_fn(npu_lowering *l, npu_term *const *x);
 
+typedef npu_term *npu_function_fn(npu_lowering *l, npu_term *x);
+
+/* Over the axes whose bits are set, which stay with size 1. */
+typedef npu_value *npu_reducer_fn(npu_lowering *l, npu_value *x, unsigned axes);
+
 /* Sets of types. */
 enum {
     NPU_FLOATS = 1 << NPU_F32 | 1 << NPU_F16 | 1 << NPU_BF16 | 1 << NPU_F64,
@@ -47,19 +52,31 @@ struct npu_operator {
         npu_formula_fn *formula;
         npu_dtype gives; /* the result's type, if not the first input's */
         npu_lower_fn *inner;
+        npu_function_fn *function;
+        npu_reducer_fn *reducer;
     } with;
 };
 
 /* Each family's rows end with a zeroed one. */
 #define NPU_OPERATOR_FAMILIES(X)                                                                   \
+    X(activation)                                                                                  \
+    X(arithmetic)                                                                                  \
+    X(cast)                                                                                        \
     X(elementwise)                                                                                 \
+    X(gather)                                                                                      \
     X(linear)                                                                                      \
+    X(logic)                                                                                       \
     X(normalization)                                                                               \
     X(pooling)                                                                                     \
+    X(position)                                                                                    \
     X(quantized)                                                                                   \
     X(reduction)                                                                                   \
     X(shape)                                                                                       \
-    X(source)
+    X(slice)                                                                                       \
+    X(source)                                                                                      \
+    X(statistics)                                                                                  \
+    X(transcendental)                                                                              \
+    X(trigonometric)
 
 #define NPU_DECLARE_FAMILY(family) extern const npu_operator npu_##family##_operators[];
 NPU_OPERATOR_FAMILIES(NPU_DECLARE_FAMILY)

@@ -1,5 +1,5 @@
 /* Arithmetic and activations. */
-#include "compiler/onnx/ops/ops.h"
+#include "compiler/onnx/ops/formula.h"
 
 static npu_dtype result_type(npu_lowering *l)
 {
@@ -9,15 +9,8 @@ static npu_dtype result_type(npu_lowering *l)
 
 npu_value *npu_lower_formula(npu_lowering *l)
 {
-    npu_shape shape = {0};
-    npu_term *x[3] = {0};
-    for (int i = 0; i < l->input_count; i++)
-        if (l->inputs[i])
-            shape = npu_shape_common(l, &shape, &l->inputs[i]->shape);
-    for (int i = 0; i < l->input_count; i++)
-        if (l->inputs[i])
-            x[i] = npu_value_term(l, l->inputs[i], &shape);
-    return npu_value_of(l, result_type(l), &shape, npu_operator_current(l)->with.formula(l, x));
+    return npu_ops_apply(l, result_type(l), npu_operator_current(l)->with.formula, l->inputs[0],
+                         npu_node_optional(l, 1), npu_node_optional(l, 2));
 }
 
 /* Before opset 7, `axis` says where the second operand's first axis falls. */
@@ -28,6 +21,12 @@ static npu_value *second_operand(npu_lowering *l)
     if (!npu_attr_int(l, "broadcast", 0) || !NPU_ATTR(l, "axis", INT) || !b->shape.rank)
         return b;
     return npu_value_align(l, b, npu_node_axis(l, npu_attr_int(l, "axis", 0), rank), rank);
+}
+
+npu_value *npu_lower_binary(npu_lowering *l)
+{
+    return npu_ops_apply(l, result_type(l), npu_operator_current(l)->with.formula, l->inputs[0],
+                         second_operand(l), NULL);
 }
 
 npu_value *npu_lower_arithmetic(npu_lowering *l)

@@ -1,5 +1,5 @@
 /* Normalizations and Softmax. */
-#include "compiler/onnx/ops/ops.h"
+#include "compiler/onnx/ops/index.h"
 
 /* In float32, so that nothing derived from it is rounded further. */
 static npu_value *channel_parameter(npu_lowering *l, int input)
@@ -57,11 +57,31 @@ npu_value *npu_lower_softmax(npu_lowering *l)
     return npu_value_of(l, x->type, &y->shape, y->term);
 }
 
+static npu_value *lower_log_softmax(npu_lowering *l)
+{
+    npu_value *x = l->inputs[0];
+    return npu_ops_retype(l, npu_ops_log_softmax(l, x, softmax_axes(l, x->shape.rank)), x->type);
+}
+
+static npu_value *lower_hardmax(npu_lowering *l)
+{
+    npu_value *x = l->inputs[0];
+    unsigned axes = softmax_axes(l, x->shape.rank);
+    int axis = __builtin_ctz(axes);
+    npu_value *rows = npu_ops_merge_axes(l, x, axis, axis + __builtin_popcount(axes));
+    npu_value *best = npu_ops_extreme_position(l, rows, axis, true, false);
+    npu_value *places = npu_ops_positions(l, rows->shape.dims[axis], axis, rows->shape.rank);
+    npu_value *y = npu_ops_cast(l, npu_ops_compare(l, NPU_IR_EQ, places, best), x->type);
+    return npu_value_reshape(l, y, &x->shape);
+}
+
 // clang-format off
 const npu_operator npu_normalization_operators[] = {
     {"BatchNormalization", lower_batch_normalization, {5, NPU_FLOATS, 1},
      .attributes = "epsilon is_test momentum spatial training_mode"},
     {"Softmax", npu_lower_softmax, {1, NPU_FLOATS, 1}, .attributes = "axis"},
+    {"LogSoftmax", lower_log_softmax, {1, NPU_FLOATS, 1}, .attributes = "axis"},
+    {"Hardmax", lower_hardmax, {1, NPU_FLOATS, 1}, .attributes = "axis"},
     {0},
 };
 // clang-format on

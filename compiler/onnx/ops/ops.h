@@ -13,6 +13,8 @@
 
 /* Broadcasts up to three inputs and applies the row's `formula`. */
 npu_lower_fn npu_lower_formula;
+/* The same for exactly two, which before opset 7 may broadcast from an axis. */
+npu_lower_fn npu_lower_binary;
 /* Combines any number of inputs, from the left, by the row's `kinds`. */
 npu_lower_fn npu_lower_arithmetic;
 /* Dequantizes, runs the row's `inner` and quantizes, for inputs of the form: value, scale and zero

@@ -1,31 +1,217 @@
-/* Reductions over axes. */
-#include "compiler/onnx/ops/ops.h"
+/* Reductions over axes, and running ones along an axis. */
+#include "compiler/onnx/ops/index.h"
 
-typedef npu_value *reducer(npu_lowering *l, npu_value *x, unsigned axes);
+/* A running reduction takes windows of this many, each pass that much further apart. */
+enum { SCAN_RADIX = 8 };
 
-/* Reads the axes and keepdims, which all the Reduce operators have. */
-static npu_value *reduce_by(npu_lowering *l, reducer *reduce)
+/* Wide enough for a sum or a product. */
+static npu_value *widened(npu_lowering *l, npu_value *x)
+{
+    if (npu_dtype_is_float(x->type))
+        return npu_ops_retype(l, x, NPU_F32);
+    return npu_dtype_bytes(x->type) < 4 ? npu_ops_retype(l, x, NPU_I32) : x;
+}
+
+static npu_value *narrowed(npu_lowering *l, npu_value *y, npu_dtype type)
+{
+    return npu_dtype_is_float(type) ? npu_ops_retype(l, y, type) : npu_ops_cast(l, y, type);
+}
+
+static npu_value *sum(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    return npu_value_reduce(l, x, axes, npu_dtype_is_float(x->type) ? NPU_IR_FADD : NPU_IR_ADD);
+}
+
+static npu_value *product(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    return npu_value_reduce(l, x, axes, npu_dtype_is_float(x->type) ? NPU_IR_FMUL : NPU_IR_MUL);
+}
+
+static npu_value *mean(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    if (!npu_ops_is_unsigned(x->type))
+        return npu_ops_mean(l, x, axes);
+    npu_shape reduced = npu_shape_without(&x->shape, ~axes);
+    return npu_value_binary(l, NPU_IR_DIVU, sum(l, x, axes),
+                            npu_value_scalar(l, x->type, (double)npu_shape_count(&reduced)));
+}
+
+/* Swaps the orders of signed and unsigned integers. */
+static npu_value *flip_top_bit(npu_lowering *l, npu_value *x, npu_dtype type)
+{
+    npu_value *top = npu_value_scalar(l, NPU_I32, INT32_MIN);
+    return npu_ops_retype(l, npu_value_binary(l, NPU_IR_XOR, x, top), type);
+}
+
+npu_value *npu_ops_extreme(npu_lowering *l, npu_value *x, unsigned axes, bool largest)
+{
+    if (npu_dtype_is_float(x->type))
+        return npu_value_reduce(l, x, axes, largest ? NPU_IR_FMAX : NPU_IR_FMIN);
+    if (!npu_ops_is_unsigned(x->type))
+        return npu_value_reduce(l, x, axes, largest ? NPU_IR_MAX : NPU_IR_MIN);
+    npu_value *y = npu_ops_extreme(l, flip_top_bit(l, x, NPU_I32), axes, largest);
+    return npu_ops_cast(l, flip_top_bit(l, y, NPU_U32), x->type);
+}
+
+static npu_value *maximum(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    return npu_ops_extreme(l, x, axes, true);
+}
+
+static npu_value *minimum(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    return npu_ops_extreme(l, x, axes, false);
+}
+
+static npu_term *magnitude(npu_lowering *l, npu_term *x)
+{
+    return npu_term_is_float(x) ? FABS(x) : OP2(MAX, x, OP2(SUB, WHOLE(0), x));
+}
+
+static npu_value *sum_of_magnitudes(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    return sum(l, npu_ops_is_unsigned(x->type) ? x : npu_ops_map(l, magnitude, x), axes);
+}
+
+static npu_value *sum_of_squares(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    int kind = npu_dtype_is_float(x->type) ? NPU_IR_FMUL : NPU_IR_MUL;
+    return sum(l, npu_value_binary(l, kind, x, x), axes);
+}
+
+static npu_value *length(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    npu_value *y = sum_of_squares(l, npu_ops_cast(l, x, NPU_F32), axes);
+    return npu_value_of(l, NPU_F32, &y->shape, OP1(FSQRT, y->term));
+}
+
+static npu_value *log_sum(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    return npu_ops_map(l, npu_term_log, sum(l, npu_ops_cast(l, x, NPU_F32), axes));
+}
+
+static npu_term *finite_or_zero(npu_lowering *l, npu_term *x)
+{
+    return CHOOSE(FLT(FABS(x), REAL(INFINITY)), x, REAL(0));
+}
+
+static npu_value *log_sum_exp(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    x = npu_value_share(l, npu_ops_cast(l, x, NPU_F32));
+    npu_value *most = npu_value_share(l, npu_ops_map(l, finite_or_zero, maximum(l, x, axes)));
+    npu_value *powers = npu_ops_map(l, npu_term_exp, npu_value_binary(l, NPU_IR_FSUB, x, most));
+    return npu_value_binary(l, NPU_IR_FADD, log_sum(l, powers, axes), most);
+}
+
+npu_value *npu_ops_log_softmax(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    x = widened(l, npu_value_share(l, x));
+    npu_value *shifted = npu_value_binary(l, NPU_IR_FSUB, x, maximum(l, x, axes));
+    npu_value *total = log_sum(l, npu_ops_map(l, npu_term_exp, shifted), axes);
+    return npu_value_binary(l, NPU_IR_FSUB, shifted, total);
+}
+
+static npu_value *keep_dimensions(npu_lowering *l, npu_value *y, unsigned axes)
+{
+    return npu_ops_squeeze(l, y, npu_attr_int(l, "keepdims", 1) ? 0 : axes);
+}
+
+static npu_value *lower_reduce(npu_lowering *l)
 {
     npu_value *x = l->inputs[0];
+    npu_reducer_fn *reducer = npu_operator_current(l)->with.reducer;
     unsigned axes = npu_node_axes(l, npu_node_ints(l, "axes", 1), x->shape.rank);
     if (!axes && !npu_attr_int(l, "noop_with_empty_axes", 0))
         axes = (1U << x->shape.rank) - 1;
-    npu_value *y = reduce(l, x, axes);
-    npu_shape shape = npu_shape_without(&y->shape, npu_attr_int(l, "keepdims", 1) ? 0 : axes);
-    return npu_value_reshape(l, y, &shape);
+    bool picks = reducer == maximum || reducer == minimum;
+    npu_value *y = reducer(l, picks ? x : widened(l, x), axes);
+    return keep_dimensions(l, narrowed(l, y, x->type), axes);
 }
 
-static npu_value *lower_reduce_mean(npu_lowering *l)
+/* Where all are NaN, so is the extreme, and all count as equal to it. */
+static npu_term *is_extreme(npu_lowering *l, npu_term *const *x)
 {
-    return reduce_by(l, npu_ops_mean);
+    npu_term *equal = EQUAL(x[0], x[1]);
+    return npu_term_is_float(x[0]) ? OP2(OR, equal, NOT(EQUAL(x[1], x[1]))) : equal;
 }
 
-#define REDUCE_ATTRIBUTES "axes keepdims noop_with_empty_axes"
+npu_value *npu_ops_extreme_position(npu_lowering *l, npu_value *x, int axis, bool largest,
+                                    bool last)
+{
+    int64_t size = x->shape.dims[axis];
+    npu_value *best = npu_ops_extreme(l, npu_value_share(l, x), 1U << axis, largest);
+    npu_value *is_best = npu_ops_apply(l, NPU_BOOL, is_extreme, x, best, NULL);
+    npu_value *places = npu_ops_positions(l, size, axis, x->shape.rank);
+    npu_value *never = npu_value_scalar(l, NPU_I32, last ? 0 : (double)size);
+    return npu_ops_extreme(l, npu_ops_where(l, is_best, places, never), 1U << axis, last);
+}
+
+static npu_value *position_of(npu_lowering *l, bool largest)
+{
+    npu_value *x = l->inputs[0];
+    int axis = npu_node_axis(l, npu_attr_int(l, "axis", 0), x->shape.rank);
+    if (!x->shape.dims[axis])
+        NPU_INVALID(l, "axis %d is empty", axis);
+    npu_value *y =
+        npu_ops_extreme_position(l, x, axis, largest, npu_attr_int(l, "select_last_index", 0));
+    return keep_dimensions(l, npu_ops_cast(l, y, NPU_I64), 1U << axis);
+}
+
+static npu_value *lower_arg_max(npu_lowering *l)
+{
+    return position_of(l, true);
+}
+
+static npu_value *lower_arg_min(npu_lowering *l)
+{
+    return position_of(l, false);
+}
+
+npu_value *npu_ops_slide_along(npu_lowering *l, npu_value *x, int axis,
+                               struct npu_window_axis along, npu_ir_term_kind combine, double pad)
+{
+    npu_window window = {.first = x->shape.rank - 1};
+    window.axes[window.first] = along;
+    x = npu_ops_move_axis(l, x, axis, window.first);
+    return npu_ops_move_axis(l, npu_value_slide(l, x, &window, combine, pad), window.first, axis);
+}
+
+static npu_value *lower_running(npu_lowering *l)
+{
+    npu_value *x = l->inputs[0], *y = widened(l, x);
+    int axis = npu_node_axis(l, npu_node_int(l, 1, "axis"), x->shape.rank);
+    npu_ir_term_kind combine = npu_operator_kind(l, x->type);
+    double identity = combine == NPU_IR_FMUL || combine == NPU_IR_MUL;
+    bool reverse = npu_attr_int(l, "reverse", 0);
+    int64_t size = x->shape.dims[axis], skipped = npu_attr_int(l, "exclusive", 0) != 0;
+    for (int64_t span = 1; span == 1 || span < size; span *= SCAN_RADIX, skipped = 0) {
+        int64_t taps = npu_min(npu_ceil_div(size, span), SCAN_RADIX);
+        int64_t before = reverse ? -skipped : (taps - 1) * span + skipped;
+        struct npu_window_axis window = {taps, 1, span, before, .outputs = size};
+        y = npu_ops_slide_along(l, y, axis, window, combine, identity);
+    }
+    return narrowed(l, y, x->type);
+}
 
 // clang-format off
+#define REDUCTION(name, types, function) \
+    {name, lower_reduce, {2, types, 1}, "axes keepdims noop_with_empty_axes", {.reducer = (function)}}
+
 const npu_operator npu_reduction_operators[] = {
-    {"ReduceMean", lower_reduce_mean, {2, NPU_FLOATS | 1 << NPU_I32 | 1 << NPU_I64, 1},
-     .attributes = REDUCE_ATTRIBUTES},
+    REDUCTION("ReduceSum", NPU_NUMBERS, sum),
+    REDUCTION("ReduceProd", NPU_NUMBERS, product),
+    REDUCTION("ReduceMean", NPU_NUMBERS, mean),
+    REDUCTION("ReduceMax", NPU_ANY_TYPE, maximum),
+    REDUCTION("ReduceMin", NPU_ANY_TYPE, minimum),
+    REDUCTION("ReduceL1", NPU_NUMBERS, sum_of_magnitudes),
+    REDUCTION("ReduceL2", NPU_NUMBERS, length),
+    REDUCTION("ReduceSumSquare", NPU_NUMBERS, sum_of_squares),
+    REDUCTION("ReduceLogSum", NPU_NUMBERS, log_sum),
+    REDUCTION("ReduceLogSumExp", NPU_NUMBERS, log_sum_exp),
+    {"ArgMax", lower_arg_max, {1, NPU_NUMBERS, 1}, .attributes = "axis keepdims select_last_index"},
+    {"ArgMin", lower_arg_min, {1, NPU_NUMBERS, 1}, .attributes = "axis keepdims select_last_index"},
+    {"CumSum", lower_running, {2, NPU_NUMBERS, 1}, "exclusive reverse", {NPU_KINDS(FADD, ADD, ADD)}},
+    {"CumProd", lower_running, {2, NPU_NUMBERS, 1}, "exclusive reverse", {NPU_KINDS(FMUL, MUL, MUL)}},
     {0},
 };
 // clang-format on

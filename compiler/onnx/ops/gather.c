@@ -1,0 +1,266 @@
+/* Reading by index. */
+#include "compiler/onnx/ops/index.h"
+
+enum { MAX_INSPECTED_INDICES = 1 << 20 };
+
+/* NULL unless they are constants, few enough to read. */
+static const int64_t *known_indices(npu_lowering *l, npu_value *indices, int64_t size)
+{
+    if (indices->type != NPU_I32 && indices->type != NPU_I64)
+        NPU_INVALID(l, "its indices have type %s; expected int32 or int64",
+                    npu_dtype_name(indices->type));
+    int64_t count = npu_value_count(indices);
+    if (size > INT32_MAX)
+        NPU_UNSUPPORTED(l, "it indexes %" PRId64 " positions; the limit is %d", size, INT32_MAX);
+    if (count && !size)
+        NPU_INVALID(l, "it indexes an empty axis");
+    if (count > MAX_INSPECTED_INDICES || !npu_value_is_constant(l, indices))
+        return NULL;
+    const int64_t *known = npu_value_ints(l, indices, "its indices");
+    for (int64_t i = 0; i < count; i++)
+        if (known[i] < -size || known[i] >= size)
+            NPU_INVALID(l, "index %" PRId64 " is out of range; expected %" PRId64 " to %" PRId64,
+                        known[i], -size, size - 1);
+    return known;
+}
+
+npu_value *npu_ops_from_end(npu_lowering *l, npu_value *indices, int64_t size)
+{
+    npu_term *index = npu_value_term(l, indices, &indices->shape);
+    return npu_value_of(l, NPU_I32, &indices->shape,
+                        CHOOSE(OP2(LT, index, WHOLE(0)), OP2(ADD, index, WHOLE(size)), index));
+}
+
+npu_value *npu_ops_indices(npu_lowering *l, npu_value *indices, int64_t size)
+{
+    known_indices(l, indices, size);
+    return npu_ops_from_end(l, indices, size);
+}
+
+/* The result has the shape of `indices`, a view. `walk` leads from it to the data's other axes. */
+typedef struct {
+    const npu_shape *data;
+    int axis;
+    const npu_value *indices;
+    const npu_walk *walk;
+} lookup;
+
+/* Reads each distinct element once: the result repeats where neither operand moves. */
+static npu_term *look_up_view(npu_lowering *l, const lookup *by, const npu_term *load)
+{
+    const npu_view *view = load->view, *indices = by->indices->term->view;
+    npu_shape shape = by->indices->shape;
+    npu_ir_op op = {.kind = NPU_IR_GATHER, .indexed_axis = by->axis, .input_count = 2};
+    for (int d = 0; d < shape.rank; d++) {
+        if (!indices->strides[d] && !(by->walk->step[d] && view->strides[by->walk->axis[d]]))
+            shape.dims[d] = 1;
+        npu_step_dim(l, &op, shape.dims[d], NPU_IR_PARALLEL);
+    }
+    npu_dtype stored = l->storages.items[view->storage]->buffer.type;
+    npu_value *out = npu_value_new(l, stored, &shape, npu_order_row_major());
+    npu_walk identity = npu_walk_identity(shape.rank);
+    npu_ir_access inputs[] = {npu_step_access(l, view, by->data, by->walk),
+                              npu_step_access(l, indices, &shape, &identity)};
+    op.inputs = npu_copy(l->scope, inputs, NPU_COUNT(inputs), sizeof *inputs);
+    op.output = npu_step_access(l, out->term->view, &shape, &identity);
+    npu_step_emit(l, &op);
+    view = npu_value_broadcast(l, out, &by->indices->shape)->term->view;
+    return npu_term_load(l, view, npu_term_is_float(load));
+}
+
+/* A table that is converted or dequantized is looked up as it is stored, and converted after. */
+static npu_term *look_up_term(npu_lowering *l, const lookup *by, npu_term *term)
+{
+    npu_term *const *x = term->operands;
+    if (term->kind == NPU_TERM_DEQUANTIZE) {
+        npu_term *codes = look_up_view(l, by, x[0]), *zero = look_up_term(l, by, x[1]);
+        return npu_term3(l, term->kind, codes, zero, look_up_term(l, by, x[2]));
+    }
+    if (term->view && term->view->strides[by->axis])
+        return look_up_view(l, by, term);
+    return npu_value_walk(l, &(npu_value){NPU_F32, *by->data, term}, &by->indices->shape, by->walk)
+        ->term;
+}
+
+static bool runs_backwards(npu_lowering *l, const npu_value *x, int axis)
+{
+    npu_term_list terms = npu_term_flatten(l, x->term);
+    for (size_t i = 0; i < terms.count; i++)
+        if (terms.items[i]->view && terms.items[i]->view->strides[axis] < 0)
+            return true;
+    return false;
+}
+
+/* `indices` broadcasts to `shape`, the result's. */
+static npu_value *look_up(npu_lowering *l, npu_value *data, int axis, npu_value *indices,
+                          const npu_shape *shape, const npu_walk *walk)
+{
+    if (!npu_onnx_check_shape(l->scope, shape))
+        return npu_value_broadcast(l, npu_value_scalar(l, data->type, 0), shape);
+    if (runs_backwards(l, data, axis))
+        data = npu_value_arrange(l, data, npu_order_row_major());
+    npu_value_share(l, data);
+    indices = npu_value_broadcast(l, npu_value_materialize(l, indices), shape);
+    lookup by = {&data->shape, axis, indices, walk};
+    return npu_value_of(l, data->type, shape, look_up_term(l, &by, data->term));
+}
+
+/* The data's axes, with `axis` replaced by those of the indices. The first `batch` are shared. */
+static npu_shape gathered_shape(npu_lowering *l, npu_walk *walk, const npu_shape *data, int axis,
+                                const npu_shape *indices, int batch)
+{
+    npu_shape shape = {0};
+    for (int a = 0; a < data->rank; a++) {
+        for (int d = batch; a == axis && d < indices->rank; d++)
+            npu_shape_insert(l, &shape, shape.rank, indices->dims[d]);
+        if (a != axis) {
+            npu_walk_move(walk, shape.rank, a, 1);
+            npu_shape_insert(l, &shape, shape.rank, data->dims[a]);
+        }
+    }
+    return shape;
+}
+
+/* With batch dimensions, `axis` is the one after them. */
+static npu_value *gather_batched(npu_lowering *l, npu_value *data, npu_value *indices, int axis,
+                                 int batch)
+{
+    npu_walk walk = {0};
+    npu_shape shape = gathered_shape(l, &walk, &data->shape, axis, &indices->shape, batch);
+    return look_up(l, data, axis, npu_value_align(l, indices, axis - batch, shape.rank), &shape,
+                   &walk);
+}
+
+npu_value *npu_ops_gather(npu_lowering *l, npu_value *data, npu_value *indices, int axis)
+{
+    return gather_batched(l, data, indices, axis, 0);
+}
+
+/* NULL unless the indices are evenly spaced, which makes the result a view. */
+static npu_value *gather_evenly(npu_lowering *l, npu_value *data, npu_value *indices, int axis)
+{
+    int64_t size = data->shape.dims[axis], count = npu_value_count(indices);
+    const int64_t *known = known_indices(l, indices, size);
+    if (!known || !count)
+        return NULL;
+    int64_t first = (known[0] + size) % size, step = (known[count > 1] + size) % size - first;
+    for (int64_t i = 0; i < count; i++)
+        if ((known[i] + size) % size != first + i * step)
+            return NULL;
+    npu_walk walk = {0};
+    npu_shape shape = gathered_shape(l, &walk, &data->shape, axis, &indices->shape, 0);
+    walk.origin[axis] = first;
+    for (int d = 0; d < indices->shape.rank; d++)
+        npu_walk_move(&walk, axis + d, axis,
+                      step * npu_shape_product(&indices->shape, d + 1, indices->shape.rank));
+    return npu_value_walk(l, data, &shape, &walk);
+}
+
+static npu_value *lower_gather(npu_lowering *l)
+{
+    npu_value *data = l->inputs[0], *indices = npu_node_input(l, 1);
+    int axis = npu_node_axis(l, npu_attr_int(l, "axis", 0), data->shape.rank);
+    npu_value *view = gather_evenly(l, data, indices, axis);
+    return view
+               ? view
+               : npu_ops_gather(l, data, npu_ops_indices(l, indices, data->shape.dims[axis]), axis);
+}
+
+void npu_ops_check_element_indices(npu_lowering *l, const npu_shape *data, const npu_shape *indices,
+                                   int axis)
+{
+    bool fits = indices->rank == data->rank;
+    for (int d = 0; fits && d < data->rank; d++)
+        fits = d == axis || indices->dims[d] <= data->dims[d];
+    if (!fits)
+        NPU_INVALID(l, "indices of shape %s do not fit data of shape %s off axis %d",
+                    npu_shape_text(indices).text, npu_shape_text(data).text, axis);
+}
+
+npu_value *npu_ops_gather_elements(npu_lowering *l, npu_value *data, npu_value *indices, int axis)
+{
+    npu_ops_check_element_indices(l, &data->shape, &indices->shape, axis);
+    npu_walk walk = npu_walk_identity(data->shape.rank);
+    walk.step[axis] = 0;
+    return look_up(l, data, axis, indices, &indices->shape, &walk);
+}
+
+static npu_value *lower_gather_elements(npu_lowering *l)
+{
+    npu_value *data = l->inputs[0];
+    int axis = npu_node_axis(l, npu_attr_int(l, "axis", 0), data->shape.rank);
+    npu_value *indices = npu_ops_indices(l, npu_node_input(l, 1), data->shape.dims[axis]);
+    return npu_ops_gather_elements(l, data, indices, axis);
+}
+
+npu_value *npu_ops_flat_indices(npu_lowering *l, const npu_shape *data, int first,
+                                npu_value *indices)
+{
+    int last = indices->shape.rank - 1;
+    int64_t length = last < first ? 0 : indices->shape.dims[last];
+    bool fits = length >= 1 && length <= data->rank - first;
+    for (int d = 0; fits && d < first; d++)
+        fits = indices->shape.dims[d] == data->dims[d];
+    if (!fits)
+        NPU_INVALID(l, "indices of shape %s do not fit data of shape %s",
+                    npu_shape_text(&indices->shape).text, npu_shape_text(data).text);
+    if (npu_shape_product(data, first, first + (int)length) > INT32_MAX)
+        NPU_UNSUPPORTED(l, "it indexes more than %d positions", INT32_MAX);
+    npu_value *flat = NULL;
+    for (int i = 0; i < length; i++) {
+        int64_t size = data->dims[first + i];
+        npu_value *part = npu_ops_indices(l, npu_value_slice(l, indices, last, i, 1), size);
+        if (flat)
+            flat =
+                npu_value_binary(l, NPU_IR_MUL, flat, npu_value_scalar(l, NPU_I32, (double)size));
+        flat = flat ? npu_value_binary(l, NPU_IR_ADD, flat, part) : part;
+    }
+    return npu_ops_squeeze(l, flat, 1U << last);
+}
+
+npu_value *npu_ops_merge_axes(npu_lowering *l, npu_value *x, int first, int end)
+{
+    npu_shape shape = npu_shape_without(&x->shape, (1U << end) - (1U << first));
+    npu_shape_insert(l, &shape, first, npu_shape_product(&x->shape, first, end));
+    return npu_value_reshape(l, x, &shape);
+}
+
+static npu_value *lower_gather_nd(npu_lowering *l)
+{
+    npu_value *data = l->inputs[0], *indices = npu_node_input(l, 1);
+    int batch = npu_node_axis(l, npu_attr_int(l, "batch_dims", 0), data->shape.rank);
+    npu_value *flat = npu_ops_flat_indices(l, &data->shape, batch, indices);
+    int end = batch + (int)indices->shape.dims[flat->shape.rank];
+    return gather_batched(l, npu_ops_merge_axes(l, data, batch, end), flat, batch, batch);
+}
+
+static npu_term *reversed_time(npu_lowering *l, npu_term *const *x)
+{
+    npu_term *time = x[0], *length = x[1];
+    return CHOOSE(OP2(LT, time, length), OP2(SUB, OP2(SUB, length, WHOLE(1)), time), time);
+}
+
+static npu_value *lower_reverse_sequence(npu_lowering *l)
+{
+    npu_value *x = l->inputs[0], *lengths = npu_node_input_like(l, 1, NPU_I64);
+    int rank = x->shape.rank;
+    int time = npu_node_axis(l, npu_attr_int(l, "time_axis", 0), rank);
+    int batch = npu_node_axis(l, npu_attr_int(l, "batch_axis", 1), rank);
+    if (time == batch)
+        NPU_INVALID(l, "its time and batch axes are both %d", time);
+    npu_node_need_rank(l, lengths, "input 'sequence_lens'", 1, 1);
+    npu_value *source = npu_ops_apply(l, NPU_I32, reversed_time,
+                                      npu_ops_positions(l, x->shape.dims[time], time, rank),
+                                      npu_value_align(l, lengths, batch, rank), NULL);
+    return npu_ops_gather_elements(l, x, npu_value_broadcast(l, source, &x->shape), time);
+}
+
+// clang-format off
+const npu_operator npu_gather_operators[] = {
+    {"Gather", lower_gather, {2, NPU_ANY_TYPE, 1}, .attributes = "axis"},
+    {"GatherElements", lower_gather_elements, {2, NPU_ANY_TYPE, 1}, .attributes = "axis"},
+    {"GatherND", lower_gather_nd, {2, NPU_ANY_TYPE, 1}, .attributes = "batch_dims"},
+    {"ReverseSequence", lower_reverse_sequence, {2, NPU_ANY_TYPE, 1}, .attributes = "batch_axis time_axis"},
+    {0},
+};
+// clang-format on

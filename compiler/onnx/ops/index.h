@@ -1,0 +1,57 @@
+/* Positions, and reading and ordering by them. */
+#ifndef NPU_COMPILER_ONNX_OPS_INDEX_H
+#define NPU_COMPILER_ONNX_OPS_INDEX_H
+
+#include "compiler/onnx/ops/formula.h"
+
+/* The int32 constants 0 to count - 1, along `axis` of a tensor of that rank. */
+npu_value *npu_ops_positions(npu_lowering *l, int64_t count, int axis, int rank);
+
+/* With a new axis of size 1 before `axis`, and without the axes of size 1 whose bits are set. */
+npu_value *npu_ops_unsqueeze(npu_lowering *l, npu_value *x, int axis);
+npu_value *npu_ops_squeeze(npu_lowering *l, npu_value *x, unsigned axes);
+/* Reversed along the axes whose bits are set. */
+npu_value *npu_ops_flip(npu_lowering *l, const npu_value *x, unsigned axes);
+/* With axis `from` at `to`, and the others in their order. */
+npu_value *npu_ops_move_axis(npu_lowering *l, const npu_value *x, int from, int to);
+
+/* With the axes [first, end) as one. */
+npu_value *npu_ops_merge_axes(npu_lowering *l, npu_value *x, int first, int end);
+
+/* npu_value_slide along one axis. */
+npu_value *npu_ops_slide_along(npu_lowering *l, npu_value *x, int axis,
+                               struct npu_window_axis along, npu_ir_term_kind combine, double pad);
+
+/* Adds `size` to the negative ones, and gives int32. */
+npu_value *npu_ops_from_end(npu_lowering *l, npu_value *indices, int64_t size);
+/* ONNX's indices into an axis of `size` as int32, with negative ones counted from the end. Throws
+ * for a constant one that is out of range. */
+npu_value *npu_ops_indices(npu_lowering *l, npu_value *indices, int64_t size);
+
+/* As ONNX's Gather and GatherElements, for int32 indices. One outside [0, size) reads 0. */
+npu_value *npu_ops_gather(npu_lowering *l, npu_value *data, npu_value *indices, int axis);
+npu_value *npu_ops_gather_elements(npu_lowering *l, npu_value *data, npu_value *indices, int axis);
+
+/* Throws unless the indices have the data's rank, and are no larger off the axis. */
+void npu_ops_check_element_indices(npu_lowering *l, const npu_shape *data, const npu_shape *indices,
+                                   int axis);
+
+/* For GatherND and ScatterND: the last axis of `indices` holds positions in the axes of `data` from
+ * `first`. Gives one int32 for each tuple, into those axes flattened. */
+npu_value *npu_ops_flat_indices(npu_lowering *l, const npu_shape *data, int first,
+                                npu_value *indices);
+
+/* The int32 positions of the k largest or smallest along an axis, in order. Of equal elements the
+ * earlier comes first, and a NaN is the largest. */
+npu_value *npu_ops_top_positions(npu_lowering *l, npu_value *x, int axis, int64_t k, bool largest);
+
+/* The maximum or minimum of any type, over the axes whose bits are set, which stay with size 1. */
+npu_value *npu_ops_extreme(npu_lowering *l, npu_value *x, unsigned axes, bool largest);
+/* The int32 position of the first or last such element along an axis, which stays with size 1. */
+npu_value *npu_ops_extreme_position(npu_lowering *l, npu_value *x, int axis, bool largest,
+                                    bool last);
+
+/* x less the logarithm of the sum of its exponentials over the axes, in float32. */
+npu_value *npu_ops_log_softmax(npu_lowering *l, npu_value *x, unsigned axes);
+
+#endif
