@@ -9,12 +9,10 @@
 
 enum { BEAM = 3 };
 
-/* The share of a weight block's load that is taken to show, since it is usually prefetched. */
-#define EXPOSED_WEIGHT_SHARE 0.1
 /* Traffic that hides behind arithmetic still costs energy, and time at a lower bandwidth. */
 #define HIDDEN_TRAFFIC_SHARE 0.5
 /* A further cut must gain this much, to be worth its code. */
-#define WORTHWHILE 0.98
+#define WORTHWHILE 0.995
 
 typedef struct {
     npu_blocking blocking;
@@ -96,7 +94,9 @@ static void price(candidate *choice, const problem *task, const npu_footprint *f
         double copies = copies_of(&choice->blocking, op, access, true);
         bool is_weight = task->placed->graph->buffers.items[access->buffer].kind == NPU_IR_CONSTANT;
         traffic[i == NPU_OUTPUT] += bytes * copies;
-        exposed += bytes * (is_weight ? EXPOSED_WEIGHT_SHARE : 1);
+        /* Weights come ahead of time, the less so the more of the room they take. */
+        double crowding = fmin(1, 2 * (double)footprints[i].ocm_bytes / (double)task->room);
+        exposed += bytes * (is_weight ? crowding : 1);
         /* The next copy is made while this one is in use. */
         room += (double)footprints[i].ocm_bytes * (copies > 1 ? 2 : 1);
     }

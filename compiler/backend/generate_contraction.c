@@ -119,7 +119,8 @@ static void drain(pipeline *line, int64_t step)
 
 static npu_mapping mapping_for(const npu_contraction *contraction, npu_carry *carry)
 {
-    npu_mapping mapping = {carry->lane_bits, carry->repeat, 1, .columns = carry->columns};
+    npu_mapping mapping = {carry->lane_bits, carry->repeat, 1, carry->columns,
+                           .lrm_bytes = contraction->structure->lrm_bytes};
     if (contraction->kernel->continues)
         npu_mapping_complete(&mapping, contraction);
     else

@@ -90,8 +90,7 @@ bool npu_mapping_complete(npu_mapping *mapping, const npu_contraction *contracti
 {
     mapping->result_bytes = mapping->windows * mapping->columns * contraction->out_bytes;
     int64_t results = 2 * npu_round_up(mapping->repeat * mapping->result_bytes, 4);
-    int64_t words =
-        (contraction->structure->lrm_bytes - results) / (mapping->repeat * NPU_A_BUFFERS * 4);
+    int64_t words = (mapping->lrm_bytes - results) / (mapping->repeat * NPU_A_BUFFERS * 4);
     int64_t room = words * 4 / contraction->element_bytes;
     if (room < 1)
         return false;

@@ -30,6 +30,7 @@ typedef struct {
     int64_t repeat;  /* rows of a PE, each with its own copy of A */
     int64_t windows; /* or rows along the strip, which share one */
     int64_t columns;
+    int64_t lrm_bytes; /* that it may use */
     /* The reduction is done in chunks: single indices of the reduced dimensions before `split`,
      * `split_size` of that one, and all of those after it. */
     int split;
@@ -42,7 +43,7 @@ typedef struct {
 void npu_contraction_start(npu_contraction *contraction, const npu_kernel *kernel,
                            const npu_structure *structure);
 
-/* Works out the rest of a mapping from its first four fields. False if it does not fit the LRM. */
+/* Works out the rest of a mapping from its first five fields. False if it does not fit the LRM. */
 bool npu_mapping_complete(npu_mapping *mapping, const npu_contraction *contraction);
 
 /* Whether A stays in the LRM from one tile of groups to the next. */

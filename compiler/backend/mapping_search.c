@@ -10,6 +10,11 @@
  * breaks ties towards less data movement. */
 #define IMPERFECT_OVERLAP 0.1
 
+/* Shorter chunks must gain this much, to be worth their code. */
+#define WORTHWHILE 0.998
+
+enum { MIN_LRM_BYTES = 1024 };
+
 /* Bus cycles for one full tile; for the first two, of one chunk. */
 typedef struct {
     double fill, stream, drain;
@@ -94,19 +99,38 @@ static double cycles_of(const npu_mapping *mapping, const npu_contraction *contr
     return fill + bound + drain + IMPERFECT_OVERLAP * (array + on_bus + flows + issue - bound);
 }
 
+/* With the bus used in full. INFINITY if the mapping is impossible. */
+static double price(const search *state, npu_mapping *mapping)
+{
+    const npu_contraction *contraction = state->contraction;
+    if (!npu_mapping_complete(mapping, contraction) ||
+        (npu_kernel_is_partial(contraction->kernel) &&
+         mapping->row_tiles * mapping->group_tiles > 1))
+        return INFINITY;
+    return cycles_of(mapping, contraction, ideal_bus_use(mapping, contraction));
+}
+
+/* Shorter chunks start the pipeline sooner, so it tries less of the LRM for as long as that gains.
+ */
 static void consider(search *state, npu_mapping mapping)
 {
     const npu_contraction *contraction = state->contraction;
-    if (!npu_mapping_complete(&mapping, contraction))
-        return;
-    if (npu_kernel_is_partial(contraction->kernel) && mapping.row_tiles * mapping.group_tiles > 1)
-        return;
-    double cycles = cycles_of(&mapping, contraction, ideal_bus_use(&mapping, contraction));
-    if (state->exact && cycles < state->best_cycles)
-        cycles = cycles_of(&mapping, contraction, exact_bus_use(&mapping, contraction));
-    if (cycles < state->best_cycles) {
-        state->best = mapping;
-        state->best_cycles = cycles;
+    double longer = INFINITY;
+    for (mapping.lrm_bytes = contraction->structure->lrm_bytes;
+         mapping.lrm_bytes >= MIN_LRM_BYTES;) {
+        double cycles = price(state, &mapping);
+        if (cycles >= longer * WORTHWHILE)
+            return;
+        longer = cycles;
+        if (state->exact && cycles < state->best_cycles)
+            cycles = cycles_of(&mapping, contraction, exact_bus_use(&mapping, contraction));
+        if (cycles < state->best_cycles) {
+            state->best = mapping;
+            state->best_cycles = cycles;
+        }
+        int64_t used =
+            mapping.repeat * (NPU_A_BUFFERS * mapping.item_bytes + 2 * mapping.result_bytes);
+        mapping.lrm_bytes = 1LL << npu_log2((uint64_t)used - 1);
     }
 }
 
