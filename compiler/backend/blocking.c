@@ -78,6 +78,12 @@ static double copies_of(const npu_blocking *blocking, const npu_ir_op *op,
     return copies;
 }
 
+static bool ends_the_weights(const npu_placed_op *placed, int32_t buffer)
+{
+    const npu_home *home = &placed->placement->homes[buffer];
+    return home->weights_after < home->traffic;
+}
+
 static void price(candidate *choice, const problem *task, const npu_footprint *footprints,
                   double block_cycles)
 {
@@ -96,7 +102,11 @@ static void price(candidate *choice, const problem *task, const npu_footprint *f
         traffic[i == NPU_OUTPUT] += bytes * copies;
         /* Weights come ahead of time, the less so the more of the room they take. */
         double crowding = fmin(1, 2 * (double)footprints[i].ocm_bytes / (double)task->room);
-        exposed += bytes * (is_weight ? crowding : 1);
+        double shows = bytes * (is_weight ? crowding : 1);
+        /* After the last weights arrive, nothing hides the work on them. */
+        if (is_weight && ends_the_weights(task->placed, access->buffer))
+            shows = fmax(shows, fmin(bytes, block_cycles * bandwidth));
+        exposed += shows;
         /* The next copy is made while this one is in use. */
         room += (double)footprints[i].ocm_bytes * (copies > 1 ? 2 : 1);
     }
@@ -184,8 +194,9 @@ static bool needs_no_search(const problem *task, const npu_blocking *whole)
     for (int i = 0; i < NPU_OPERANDS; i++) {
         if (!npu_operand_is_staged(placed, i))
             continue;
-        if (placed->graph->buffers.items[npu_op_access(placed->op, i)->buffer].kind !=
-            NPU_IR_CONSTANT)
+        int32_t buffer = npu_op_access(placed->op, i)->buffer;
+        if (placed->graph->buffers.items[buffer].kind != NPU_IR_CONSTANT ||
+            ends_the_weights(placed, buffer))
             return false;
         npu_operand operand;
         npu_footprint footprint;

@@ -116,12 +116,26 @@ static void find_overwrites(const planner *plan)
     }
 }
 
+static void count_later_weights(npu_scope *scope, const planner *plan)
+{
+    const npu_ir_graph *graph = plan->graph;
+    int64_t *from_op = NPU_NEW(scope, int64_t, graph->ops.count + 1);
+    for (size_t b = 0; b < graph->buffers.count; b++)
+        if (graph->buffers.items[b].kind == NPU_IR_CONSTANT && plan->homes[b].traffic)
+            from_op[plan->homes[b].first_op] += plan->homes[b].traffic;
+    for (size_t o = graph->ops.count; o-- > 0;)
+        from_op[o] += from_op[o + 1];
+    for (size_t b = 0; b < graph->buffers.count; b++)
+        plan->homes[b].weights_after = from_op[plan->homes[b].last_op + 1];
+}
+
 npu_home *npu_survey_homes(npu_scope *scope, const npu_ir_graph *graph)
 {
     planner plan = {graph, NPU_NEW(scope, npu_home, graph->buffers.count)};
     find_lifetimes(&plan);
     choose_rows(&plan);
     find_overwrites(&plan);
+    count_later_weights(scope, &plan);
     for (size_t b = 0; b < graph->buffers.count; b++) {
         const npu_ir_buffer *buffer = &graph->buffers.items[b];
         plan.homes[b].bytes = npu_round_up(
