@@ -12,6 +12,7 @@ typedef enum {
     NPU_ERR_UNSUPPORTED, /* valid input that gpnpu cannot handle */
     NPU_ERR_FAULT,       /* the simulated program faulted */
     NPU_ERR_HOST,        /* the host ran out of memory or disk */
+    NPU_ERR_INTERRUPTED, /* the caller asked to stop */
 } npu_status;
 
 typedef struct {

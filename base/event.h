@@ -97,6 +97,10 @@ typedef struct {
     /* Optional: whether more events of this core would only be stored until those of another
      * arrive. Heeding it bounds the sink's memory, and changes no result. */
     bool (*is_full)(const void *user, size_t core);
+    /* Optional: the first cycle in which the core's next instruction can issue. False if that
+     * depends on events of other cores, and the sink is then full for this one until it is known.
+     */
+    bool (*cycle)(void *user, size_t core, int64_t *cycle);
 } npu_event_sink;
 
 #endif

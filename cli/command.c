@@ -93,7 +93,8 @@ int cli_parse(cli_arguments *out, const cli_command *command, int count, char **
     bool only_operands = false;
     for (int i = 0; i < count; i++) {
         const char *word = words[i], *value = NULL;
-        if (only_operands || word[0] != '-' || !word[1]) {
+        if (only_operands || word[0] != '-' || !word[1] ||
+            (command->verbatim && strcmp(word, "--help") != 0)) {
             out->items[out->count++] = (cli_argument){NULL, word};
             continue;
         }

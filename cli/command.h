@@ -43,6 +43,7 @@ typedef struct {
     const char *name;
     const char *operands; /* for the usage line */
     size_t least_operands, most_operands;
+    bool verbatim; /* every word but --help is an operand, for a tool that has its own options */
     const char *summary;
     const char *details; /* may be NULL */
     const char *examples;
@@ -52,6 +53,7 @@ typedef struct {
 
 extern const cli_command cli_run, cli_compile, cli_report, cli_zoo, cli_hw, cli_objdump;
 extern const cli_command cli_plot, cli_view;
+extern const cli_command cli_cc, cli_as, cli_ld, cli_exec;
 
 /* `words` follow the command's name, and `out` has room for as many. Gives an exit status. */
 int cli_parse(cli_arguments *out, const cli_command *command, int count, char **words);

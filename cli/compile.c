@@ -1,4 +1,3 @@
-/* The commands that write a program: compile and objdump. */
 #include <strings.h>
 
 #include "cli/session.h"
@@ -51,24 +50,4 @@ const cli_command cli_compile = {
                {NULL, cli_compile_options},
                {"Hardware", cli_hardware_options}},
     .main = compile,
-};
-
-static int objdump(cli_session *session, const cli_arguments *arguments)
-{
-    const char *path = cli_operand(arguments, 0);
-    CLI_TRY(cli_check(session, gpnpu_model_open(&session->model, path, &session->error)));
-    if (!gpnpu_model_is_compiled(session->model))
-        return cli_refuse("%s is not an ELF file; for its code, use 'gpnpu compile %s --emit asm'",
-                          path, path);
-    return write_program(session, GPNPU_EMIT_ASM, "-");
-}
-
-const cli_command cli_objdump = {
-    .name = "objdump",
-    .operands = "FILE.elf",
-    .least_operands = 1,
-    .most_operands = 1,
-    .summary = "Print a compiled model's header, segments and instructions",
-    .examples = "  gpnpu objdump model.elf | less\n",
-    .main = objdump,
 };

@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/console.h"
 #include "cli/session.h"
 
-static const cli_command *const commands[] = {&cli_run,  &cli_compile, &cli_report, &cli_plot,
-                                              &cli_view, &cli_zoo,     &cli_hw,     &cli_objdump};
+static const cli_command *const commands[] = {&cli_run,  &cli_compile, &cli_report,  &cli_plot,
+                                              &cli_view, &cli_zoo,     &cli_hw,      &cli_cc,
+                                              &cli_as,   &cli_ld,      &cli_objdump, &cli_exec};
 enum { COMMANDS = sizeof commands / sizeof(const cli_command *) };
 
 static void print_overview(FILE *out)
@@ -92,6 +94,7 @@ int main(int argc, char **argv)
     /* A file-size limit is then an error to report, like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
     int status = dispatch(argc - 1, argv + 1);
+    cli_end_if_interrupted();
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
     cli_refuse("cannot write to standard output: %s", strerror(errno));

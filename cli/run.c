@@ -82,6 +82,7 @@ const cli_command cli_run = {
                {"Results", cli_format_options},
                {NULL, cli_store_options},
                {NULL, storing_options},
-               {"Figures", cli_run_figure_options}},
+               {"Figures", cli_run_figure_options},
+               {"Debugging", cli_debug_options}},
     .main = run,
 };

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/console.h"
+
 const cli_option cli_hardware_options[] = {
     {"hw", 0, "FILE.json", "Read the hardware from a file; flags override it", CLI_FOR_COMMAND},
     {"product", 0, "NAME", "QC-N (8x8 PEs), QC-P (16x16) or QC-U (32x32)", CLI_FOR_COMMAND},
@@ -51,6 +53,14 @@ const cli_option cli_format_options[] = {
 
 const cli_option cli_store_options[] = {
     {"db", 0, "FILE", "The store; default $GPNPU_DB, else ./gpnpu.db", CLI_FOR_COMMAND},
+    {0},
+};
+
+const cli_option cli_debug_options[] = {
+    {"log-instructions", 0, NULL, "Print each instruction with its cycle and stall",
+     CLI_FOR_LIBRARY},
+    {"region-max-cycles", 0, "N", "Stop a region that takes more cycles", CLI_FOR_LIBRARY},
+    {"heartbeat-period", 0, "N", "Report progress every N cycles", CLI_FOR_LIBRARY},
     {0},
 };
 
@@ -137,11 +147,13 @@ int cli_read_hardware(cli_session *session, const cli_arguments *arguments)
     return CLI_SUCCESS;
 }
 
-static int read_library_options(cli_session *session, const cli_arguments *arguments)
+int cli_read_options(cli_session *session, const cli_arguments *arguments)
 {
     static const char variable[] = "GPNPU_HOST_KERNELS";
     gpnpu_error *error = &session->error;
     CLI_TRY(cli_check(session, gpnpu_options_create(&session->options, error)));
+    bool is_data = cli_value(arguments, "json") || cli_value(arguments, "csv");
+    cli_attach_console(session->options, is_data ? stderr : stdout);
     const char *kernels = getenv(variable);
     if (kernels && *kernels)
         CLI_TRY(check_from(session,
@@ -186,7 +198,7 @@ static int add_input(cli_session *session, const char *text, bool is_shape)
 int cli_open_model(cli_session *session, const cli_arguments *arguments)
 {
     CLI_TRY(cli_read_hardware(session, arguments));
-    CLI_TRY(read_library_options(session, arguments));
+    CLI_TRY(cli_read_options(session, arguments));
     CLI_TRY(cli_check(session, gpnpu_inputs_create(&session->inputs, &session->error)));
     for (size_t i = 0; i < arguments->count; i++) {
         const cli_argument *argument = &arguments->items[i];

@@ -23,7 +23,7 @@ struct cli_session {
 void cli_session_free(cli_session *session);
 
 extern const cli_option cli_hardware_options[], cli_compile_options[], cli_format_options[],
-    cli_store_options[];
+    cli_store_options[], cli_debug_options[];
 
 /* Turns the status of a call that was given `session->error` into an exit status. */
 int cli_check(const cli_session *session, gpnpu_status status);
@@ -35,6 +35,9 @@ int cli_check_option(const cli_session *session, gpnpu_status status, const char
 int cli_print_text(cli_session *session, gpnpu_status status);
 
 int cli_read_hardware(cli_session *session, const cli_arguments *arguments);
+
+/* Makes `session->options`, which print to the console and heed Ctrl-C. */
+int cli_read_options(cli_session *session, const cli_arguments *arguments);
 
 /* Reads the hardware, the library's options and the inputs, and opens the first operand. */
 int cli_open_model(cli_session *session, const cli_arguments *arguments);

@@ -156,7 +156,9 @@ static npu_status read_manifest(model_file *file, npu_program *program, npu_aren
                                 npu_error *err)
 {
     npu_reader *in = &file->manifest;
-    program->prefetch = npu_get_u32(in) & NPU_ELF_PREFETCH;
+    uint32_t flags = npu_get_u32(in);
+    program->prefetch = flags & NPU_ELF_PREFETCH;
+    program->data_dependent = flags & NPU_ELF_DATA_DEPENDENT;
     NPU_TRY(npu_program_info_read(&program->info, in, arena, err));
     program->segments = npu_get_array(in, &program->segment_count, sizeof(npu_segment), arena);
     uint64_t lowest = 0;

@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "base/bytes.h"
 #include "base/math.h"
 #include "isa/source_lines.h"
+#include "isa/table.h"
 
 #define REGION_SECTION ".gpnpu.regions"
 enum { MOST_SEGMENTS = 1024, MOST_MARKERS = 16384, MOST_ARGUMENT_BYTES = 1 << 19 };
@@ -74,7 +76,7 @@ static void load_segment(npu_scope *scope, npu_program *program, const npu_objec
     npu_segment_kind data_kind = writable ? NPU_SEGMENT_WRITABLE : NPU_SEGMENT_READ_ONLY;
     npu_program_add_segment(scope, program,
                             (npu_segment){code ? NPU_SEGMENT_CODE : data_kind, header->p_vaddr,
-                                          header->p_memsz, data, header->p_filesz});
+                                          header->p_memsz, data, header->p_filesz, false});
 }
 
 static void load_segments(npu_scope *scope, npu_program *program, const npu_object *object)
@@ -197,6 +199,19 @@ static void keep_symbols(npu_scope *scope, npu_program *program, const npu_objec
     program->symbols = symbols;
 }
 
+static bool reads_lanes(const npu_program *program)
+{
+    const npu_op_info *read = &npu_op_table[NPU_OP_LANE_READ];
+    for (size_t i = 0; i < program->segment_count; i++) {
+        const npu_segment *segment = &program->segments[i];
+        npu_reader code = npu_reader_of(segment->data, segment->data_size);
+        while (segment->kind == NPU_SEGMENT_CODE && code.left)
+            if ((npu_get_u32(&code) & read->mask) == read->bits)
+                return true;
+    }
+    return false;
+}
+
 npu_program npu_executable_load(npu_scope *scope, const npu_object *object, const char *name)
 {
     check_runnable(scope, &object->header, name);
@@ -205,18 +220,19 @@ npu_program npu_executable_load(npu_scope *scope, const npu_object *object, cons
                                     .precision = NPU_F32,
                                     .batch_size = 1},
                            .entry = object->header.e_entry,
-                           .stack_top = NPU_STACK_TOP,
-                           .data_dependent = true};
+                           .stack_top = NPU_STACK_TOP};
     load_segments(scope, &program, object);
     /* The gap below each stack makes an overflow fault. */
     for (uint32_t base = NPU_STACK_BOTTOM; base < NPU_STACK_TOP; base += NPU_STACK_BYTES)
         npu_program_add_segment(scope, &program,
                                 (npu_segment){.kind = NPU_SEGMENT_WRITABLE,
                                               .address = base + NPU_STACK_GUARD_BYTES,
-                                              .size = NPU_STACK_BYTES - NPU_STACK_GUARD_BYTES});
+                                              .size = NPU_STACK_BYTES - NPU_STACK_GUARD_BYTES,
+                                              .scratch = true});
     extend_to_words(&program);
     number_regions(scope, &program, npu_object_section(object, REGION_SECTION));
     keep_symbols(scope, &program, object);
+    program.data_dependent = reads_lanes(&program);
     program.lines = npu_source_lines_read(scope, object, &program.line_count);
     return program;
 }
@@ -239,8 +255,24 @@ void npu_program_add_arguments(npu_scope *scope, npu_program *program, const cha
         table[1 + i] = NPU_STACK_TOP + (uint32_t)(next - (char *)table);
         next = stpcpy(next, words[i]) + 1;
     }
-    npu_program_add_segment(scope, program,
-                            (npu_segment){NPU_SEGMENT_WRITABLE, NPU_STACK_TOP, size, table, size});
+    for (uint32_t top = NPU_STACK_TOP; top > NPU_STACK_BOTTOM; top -= NPU_STACK_BYTES)
+        npu_program_add_segment(scope, program,
+                                (npu_segment){.kind = NPU_SEGMENT_WRITABLE,
+                                              .address = top,
+                                              .size = size,
+                                              .data = table,
+                                              .data_size = size});
+}
+
+bool npu_program_instruction(npu_insn *insn, const npu_program *program, uint32_t address)
+{
+    uint64_t size;
+    const uint8_t *bytes = npu_program_bytes(program, address, &size);
+    uint32_t words[2];
+    size_t count = (size_t)npu_min((int64_t)(size / sizeof *words), NPU_COUNT(words));
+    if (count)
+        memcpy(words, bytes, count * sizeof *words);
+    return count && npu_insn_decode(insn, words, count);
 }
 
 const npu_symbol *npu_program_symbol(const npu_program *program, const char *name)

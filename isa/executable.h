@@ -3,6 +3,7 @@
 #define NPU_ISA_EXECUTABLE_H
 
 #include "base/text.h"
+#include "isa/insn.h"
 #include "isa/object.h"
 
 /* The executable's segments, symbols, source lines and named regions, and a stack for each core.
@@ -12,12 +13,15 @@ npu_program npu_executable_load(npu_scope *scope, const npu_object *object, cons
 /* Adds a segment in its place. Throws if it overlaps another. */
 void npu_program_add_segment(npu_scope *scope, npu_program *program, npu_segment segment);
 
-/* Puts argc, argv and an empty environment at the top of the stack, as Linux does. */
+/* Puts argc, argv and an empty environment at the top of each stack, as Linux does. */
 void npu_program_add_arguments(npu_scope *scope, npu_program *program, const char *const *words,
                                size_t count);
 
 /* The given bytes of the program at `address`, and in `*size` how many follow. NULL for none. */
 const uint8_t *npu_program_bytes(const npu_program *program, uint64_t address, uint64_t *size);
+
+/* False if there is none at `address`. */
+bool npu_program_instruction(npu_insn *insn, const npu_program *program, uint32_t address);
 
 /* These give NULL if there is none. A global symbol is preferred. */
 const npu_symbol *npu_program_symbol(const npu_program *program, const char *name);

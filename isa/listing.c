@@ -29,8 +29,7 @@ typedef struct {
     uint32_t values[NPU_FIRST_FLOAT];
 } pass;
 
-/* Names come from users' files, and must not end a comment or steer a terminal. */
-static void print_name(FILE *out, const char *name)
+void npu_listing_name(FILE *out, const char *name)
 {
     char printable[NPU_PRINTABLE_BYTES];
     while (name && *name) {
@@ -47,7 +46,7 @@ static void print_ports(FILE *out, const char *role, const npu_port *ports, size
         for (int d = 0; d < port->shape.rank; d++)
             fprintf(out, "%s%" PRId64, d ? "x" : "", port->shape.dims[d]);
         fputs("] ", out);
-        print_name(out, port->name);
+        npu_listing_name(out, port->name);
         fputc('\n', out);
     }
 }
@@ -56,7 +55,7 @@ static void print_header(FILE *out, const npu_program *program)
 {
     static const char *const kinds[] = {"code", "read-only", "writable", "weights"};
     fputs("# model    ", out);
-    print_name(out, program->info.model_name);
+    npu_listing_name(out, program->info.model_name);
     fprintf(out, "\n# hardware %s\n# prefetch %s\n# entry    0x%08x\n",
             npu_hw_label(&program->info.hw).text, program->prefetch ? "on" : "off", program->entry);
     print_ports(out, "input", program->inputs, program->input_count);
@@ -140,7 +139,7 @@ static void print_instruction(pass *p, const npu_insn *insn, size_t index, const
     uint32_t value = p->values[insn->rs1];
     if (insn->op == NPU_OP_REGION && known && value < info->region_count) {
         fprintf(p->out, "\n# region %u: ", value);
-        print_name(p->out, info->regions[value].name);
+        npu_listing_name(p->out, info->regions[value].name);
         fputc('\n', p->out);
     }
     fprintf(p->out, "    %-44s # %08" PRIx64 ": %08x", npu_disassemble(insn).text,

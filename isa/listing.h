@@ -11,4 +11,7 @@
  * NPU_ERR_HOST if the stream fails. */
 npu_status npu_listing_write(FILE *out, const npu_program *program, npu_error *err);
 
+/* Names come from users' files, and must not end a comment or steer a terminal. */
+void npu_listing_name(FILE *out, const char *name);
+
 #endif

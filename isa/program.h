@@ -22,8 +22,8 @@
 
 /* A linked program's stacks grow down from here, and its arguments lie above. */
 #define NPU_STACK_TOP 0xDFF00000u
-#define NPU_STACK_BYTES 0x00800000u
-#define NPU_STACK_GUARD_BYTES 0x00010000u
+#define NPU_STACK_BYTES 0x00900000u
+#define NPU_STACK_GUARD_BYTES 0x00100000u /* the lowest of those bytes, which fault */
 #define NPU_STACK_BOTTOM (NPU_STACK_TOP - NPU_MAX_CORES * NPU_STACK_BYTES)
 
 typedef enum {
@@ -39,6 +39,7 @@ typedef struct {
     uint64_t address, size;
     const void *data;
     uint64_t data_size;
+    bool scratch; /* its zeros count as never written, where a run checks for that */
 } npu_segment;
 
 /* An input or output of the graph: dense and row-major. */
@@ -81,7 +82,7 @@ typedef struct {
     const npu_source_line *lines;
     size_t symbol_count, line_count;
     uint32_t stack_top;  /* core 0's first sp; each further core's is NPU_STACK_BYTES lower */
-    bool data_dependent; /* its timing may depend on data, so no run of it can skip any */
+    bool data_dependent; /* its timing is known to depend on data, so no run can skip any */
 } npu_program;
 
 #endif

@@ -7,7 +7,8 @@
 
 _Static_assert((int)GPNPU_ERR_INVALID == NPU_ERR_INVALID &&
                    (int)GPNPU_ERR_UNSUPPORTED == NPU_ERR_UNSUPPORTED &&
-                   (int)GPNPU_ERR_FAULT == NPU_ERR_FAULT && (int)GPNPU_ERR_HOST == NPU_ERR_HOST,
+                   (int)GPNPU_ERR_FAULT == NPU_ERR_FAULT && (int)GPNPU_ERR_HOST == NPU_ERR_HOST &&
+                   (int)GPNPU_ERR_INTERRUPTED == NPU_ERR_INTERRUPTED,
                "statuses cross the API unchanged");
 
 gpnpu_status npu_api_result(npu_status status, const npu_error *cause, gpnpu_error *err)

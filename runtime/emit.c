@@ -60,6 +60,11 @@ static void write_ir(npu_scope *scope, emission *job)
 static void emit(npu_scope *scope, void *user)
 {
     emission *job = user;
+    if (job->program->timed.stack_top)
+        npu_throw(
+            scope, NPU_ERR_INVALID,
+            "%s is not a model, so there is nothing to compile; for its code, use 'gpnpu objdump'",
+            job->program->model->source);
     npu_check(scope, npu_output_open(&job->output, job->path, scope->err));
     if (job->what == GPNPU_EMIT_ELF)
         write_elf(scope, job);

@@ -9,6 +9,8 @@
 #include "compiler/ir/serialize.h"
 #include "compiler/zoo/zoo.h"
 #include "isa/elf.h"
+#include "isa/elf_layout.h"
+#include "isa/executable.h"
 #include "runtime/inputs.h"
 #include "runtime/options.h"
 
@@ -30,11 +32,30 @@ npu_tensor *npu_program_inputs(npu_scope *scope, const npu_program *program)
     return inputs;
 }
 
+static npu_program load_stand_alone(npu_scope *scope, const npu_object *object, const char *path)
+{
+    npu_program program = npu_executable_load(scope, object, path);
+    for (size_t i = 0; i < object->symbol_count; i++)
+        if (!object->symbols[i].section && strcmp(object->symbols[i].name, "main") == 0)
+            npu_throw(scope, NPU_ERR_INVALID,
+                      "%s has no function 'main'; run its kernels with 'gpnpu launch'", path);
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    size_t extension = npu_has_extension(name, ".elf") ? strlen(".elf") : 0;
+    program.info.model_name = npu_format(scope, "%.*s", (int)(strlen(name) - extension), name);
+    program.info.hw = npu_hw_default();
+    return program;
+}
+
 static void open_compiled(npu_scope *scope, gpnpu_model *model, npu_bytes file)
 {
     npu_program *program = NPU_NEW(scope, npu_program, 1);
-    npu_check_in(scope, npu_elf_read(program, file.data, file.size, scope->arena, scope->err),
-                 model->source);
+    npu_object object = npu_object_read(scope, file.data, file.size, model->source);
+    model->stand_alone = !npu_object_section(&object, NPU_MANIFEST_SECTION);
+    if (model->stand_alone)
+        *program = load_stand_alone(scope, &object, model->source);
+    else
+        npu_check_in(scope, npu_elf_read(program, file.data, file.size, scope->arena, scope->err),
+                     model->source);
     model->compiled = program;
     model->inputs = npu_program_inputs(scope, program);
     model->input_count = program->input_count;

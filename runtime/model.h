@@ -11,6 +11,7 @@ struct gpnpu_model {
     const char *source;
     const npu_onnx_model *onnx; /* or else: */
     const npu_program *compiled;
+    bool stand_alone; /* `compiled` is an executable from the toolchain, made for no hardware */
     const npu_tensor *inputs; /* as declared: open dimensions are negative */
     size_t input_count;
 };

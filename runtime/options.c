@@ -54,6 +54,16 @@ static void set_seed(npu_scope *scope, const assignment *job, void *field)
     *(uint64_t *)field = (uint64_t)whole_number(scope, job, 0, LARGEST_SEED);
 }
 
+static void set_cycles(npu_scope *scope, const assignment *job, void *field)
+{
+    *(int64_t *)field = whole_number(scope, job, 1, LARGEST_SEED);
+}
+
+static void add_word(npu_scope *scope, const assignment *job, void *field)
+{
+    NPU_WORDS(scope, (npu_words *)field, npu_format(scope, "%s", job->value));
+}
+
 static void set_rate(npu_scope *scope, const assignment *job, void *field)
 {
     double value = number_of(job->value);
@@ -110,6 +120,10 @@ static const struct {
     {"tag", set_text, offsetof(gpnpu_options, tag)},
     {"host_kernels", set_host_kernels, offsetof(gpnpu_options, host_kernels)},
     {"power_coefficients", set_coefficients, offsetof(gpnpu_options, coefficients)},
+    {"log_instructions", set_switch, offsetof(gpnpu_options, log_instructions)},
+    {"region_max_cycles", set_cycles, offsetof(gpnpu_options, region_max_cycles)},
+    {"heartbeat_period", set_cycles, offsetof(gpnpu_options, heartbeat_period)},
+    {"argument", add_word, offsetof(gpnpu_options, arguments)},
 };
 
 static void assign(npu_scope *scope, void *user)
@@ -130,6 +144,20 @@ gpnpu_status gpnpu_options_set(gpnpu_options *options, const char *key, const ch
                                gpnpu_error *err)
 {
     return npu_api_call(&options->arena, assign, &(assignment){options, key, value}, err);
+}
+
+void gpnpu_options_set_printer(gpnpu_options *options,
+                               void (*print)(void *user, int stream, const char *bytes,
+                                             size_t size),
+                               void *user)
+{
+    options->printer = (npu_console){print, user};
+}
+
+void gpnpu_options_set_interrupt(gpnpu_options *options, int (*poll)(void *user), void *user)
+{
+    options->poll = poll;
+    options->poll_user = user;
 }
 
 gpnpu_status gpnpu_options_create(gpnpu_options **out, gpnpu_error *err)

@@ -4,6 +4,7 @@
 
 #include "power/power.h"
 #include "runtime/api.h"
+#include "runtime/toolchain/process.h"
 #include "sim/machine.h"
 
 /* Zero is the default of each. */
@@ -16,6 +17,12 @@ struct gpnpu_options {
     const char *tag;
     npu_host_kernels host_kernels;
     const npu_coefficients *coefficients;
+    bool log_instructions;
+    int64_t region_max_cycles, heartbeat_period;
+    npu_words arguments; /* of a stand-alone program, after its name */
+    npu_console printer;
+    int (*poll)(void *user);
+    void *poll_user;
 };
 
 const gpnpu_options *npu_options_or_default(const gpnpu_options *options);

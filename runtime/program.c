@@ -76,6 +76,14 @@ static void check_runs_unchanged(npu_scope *scope, const gpnpu_program *program,
                   program->model->source, needs.data);
 }
 
+static const npu_program *for_hardware(npu_scope *scope, const npu_program *linked,
+                                       const npu_hw *hw)
+{
+    npu_program *copy = npu_copy(scope, linked, 1, sizeof *copy);
+    copy->info.hw = program->hw;
+    return copy;
+}
+
 static void adopt_compiled(npu_scope *scope, gpnpu_program *program, const request *asked)
 {
     const gpnpu_model *model = asked->model;
@@ -87,7 +95,9 @@ static void adopt_compiled(npu_scope *scope, gpnpu_program *program, const reque
                                   compiled->info.steady_state || asked->options->steady_state};
     bool same_structure =
         memcmp(&program->hw.structure, &compiled->info.hw.structure, sizeof(npu_structure)) == 0;
-    if (program->as_compiled) {
+    if (model->stand_alone) {
+        compiled = for_hardware(scope, compiled, wanted, program);
+    } else if (program->as_compiled) {
         check_runs_unchanged(scope, program, wanted);
     } else if (!same_structure || wanted.disable_prefetch == compiled->prefetch ||
                wanted.steady_state != compiled->info.steady_state) {

@@ -77,6 +77,11 @@ gpnpu_status gpnpu_run_number(double *out, const gpnpu_run *run, const char *col
     return npu_api_result(cause.status, &cause, err);
 }
 
+int gpnpu_run_exit_status(const gpnpu_run *run)
+{
+    return run->exit_status;
+}
+
 const char *gpnpu_run_notice(const gpnpu_run *run, size_t index)
 {
     return index < run->record.notices.count ? run->record.notices.items[index] : NULL;

@@ -9,6 +9,7 @@
 struct gpnpu_run {
     npu_arena arena; /* empty for a run that belongs to a selection */
     npu_record record;
+    int exit_status;
     bool has_outputs;
     npu_tensor *outputs;
     size_t output_count;

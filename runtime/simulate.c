@@ -2,11 +2,12 @@
 #include <math.h>
 
 #include "base/elements.h"
+#include "isa/executable.h"
 #include "runtime/options.h"
 #include "runtime/ports.h"
 #include "runtime/program.h"
 #include "runtime/run.h"
-#include "sim/timing.h"
+#include "runtime/watch.h"
 
 typedef struct {
     gpnpu_program *program;
@@ -17,6 +18,8 @@ typedef struct {
     const npu_binding *bindings; /* one for each input port */
     npu_machine *machine;
     npu_timing *timing;
+    npu_watch watch;
+    bool skipped_data;
     npu_profile profile;
 } simulation;
 
@@ -27,24 +30,61 @@ static void bind_ports(npu_scope *scope, simulation *job)
                                     program->input_count);
 }
 
-static void execute(npu_scope *scope, simulation *job)
+static const npu_program *program_to_run(npu_scope *scope, const simulation *job, bool timing_only)
+{
+    const npu_program *program =
+        timing_only ? &job->program->timed : npu_program_with_weights(scope, job->program);
+    const gpnpu_model *model = job->program->model;
+    const npu_words *arguments = &job->options->arguments;
+    if (!model->stand_alone && arguments->count)
+        npu_throw(scope, NPU_ERR_INVALID, "%s is not a stand-alone program, and takes no argv",
+                  model->source);
+    if (!model->stand_alone)
+        return program;
+    npu_program *started = npu_copy(scope, program, 1, sizeof *started);
+    npu_words argv = {0};
+    NPU_WORDS(scope, &argv, model->source);
+    npu_words_add(scope, &argv, arguments->items, arguments->count);
+    npu_program_add_arguments(scope, started, argv.items, argv.count);
+    return started;
+}
+
+/* Gives the status of the machine's run. */
+static npu_status attempt(npu_scope *scope, simulation *job, bool timing_only)
 {
     const gpnpu_options *options = job->options;
     const npu_hw *hw = &job->program->hw;
-    const npu_program *program =
-        options->timing_only ? &job->program->timed : npu_program_with_weights(scope, job->program);
-    npu_machine_options machine_options = {.timing_only = options->timing_only,
-                                           .host_kernels = options->host_kernels};
+    const npu_program *program = program_to_run(scope, job, timing_only);
     npu_error *err = scope->err;
+    npu_timing_free(job->timing);
+    npu_check(scope, npu_timing_create(&job->timing, hw, program->info.region_count, true, err));
+    npu_watch_begin(&job->watch, program, hw, job->timing, options);
+    npu_machine_options machine_options = {.timing_only = timing_only,
+                                           .host_kernels = options->host_kernels,
+                                           .console = npu_watch_console(&job->watch)};
+    npu_machine_free(job->machine);
     npu_check(scope,
               npu_machine_create(&job->machine, program, &hw->structure, &machine_options, err));
+    /* A linked program's control core may read its inputs itself. */
     for (size_t i = 0; i < program->input_count; i++)
-        if (!options->timing_only || program->inputs[i].decides_timing)
+        if (!timing_only || program->inputs[i].decides_timing || program->stack_top)
             npu_load_input(scope, job->machine, &program->inputs[i], &job->bindings[i],
                            options->seed ^ (uint64_t)(i + 1) << 53);
-    npu_check(scope, npu_timing_create(&job->timing, hw, program->info.region_count, true, err));
-    npu_check(scope, npu_machine_run(job->machine, npu_timing_sink(job->timing), err));
-    npu_check(scope, npu_timing_finish(job->timing, &job->profile, scope->arena, err));
+    return npu_machine_run(job->machine, npu_watch_sink(&job->watch), err);
+}
+
+/* A timing-only run that turns out to need data starts again, in full. */
+static void execute(npu_scope *scope, simulation *job)
+{
+    job->skipped_data = job->options->timing_only && !job->program->timed.data_dependent;
+    npu_status status = attempt(scope, job, job->skipped_data);
+    if (status == NPU_ERR_UNSUPPORTED && job->skipped_data) {
+        job->skipped_data = false;
+        status = attempt(scope, job, false);
+    }
+    npu_check(scope, status);
+    npu_check(scope, npu_timing_finish(job->timing, &job->profile, scope->arena, scope->err));
+    job->run->exit_status = npu_machine_exit_status(job->machine);
 }
 
 static void keep_outputs(npu_scope *scope, const simulation *job)
@@ -126,6 +166,14 @@ static void make_record(npu_scope *scope, const simulation *job)
     npu_record_begin(scope, record, &identity);
     record->replanned = program->model->compiled && program->graph;
     npu_record_measure(scope, record, info, &job->profile, options->coefficients);
+    if (options->timing_only && !job->skipped_data)
+        npu_record_add_notice(
+            scope, record,
+            "this program's timing depends on its data, so the timing-only run computed that too");
+    if (job->run->exit_status)
+        npu_record_add_notice(
+            scope, record,
+            npu_phrase_of("the program exited with status %d", job->run->exit_status).text);
 }
 
 static void simulate(npu_scope *scope, void *handle, const void *arguments)

@@ -3,7 +3,6 @@
 #include "sim/operations.h"
 #include "sim/softfloat.h"
 
-enum { REGISTER_A0 = 10, REGISTER_A7 = 17, LINUX_EXIT = 93, LINUX_EXIT_GROUP = 94 };
 enum { FLAGS_MASK = 0x1f, FRM_SHIFT = 5, FRM_MASK = 7, FCSR_MASK = 0xff };
 
 /* An event names the registers that its instruction reads and writes. */
@@ -70,15 +69,26 @@ static npu_status execute_memory(npu_core *core, const npu_insn *insn, npu_event
     return NPU_OK;
 }
 
-static npu_status read_status(const npu_core *core, int32_t csr, uint32_t *value, npu_error *err)
+static npu_status read_clock(npu_core *core, int shift, uint32_t *value, npu_error *err)
+{
+    core->wants_cycle = !core->has_cycle;
+    if (core->wants_cycle)
+        return npu_fail(err, NPU_ERR_UNSUPPORTED,
+                        "the cycle counter cannot be read in an untimed run");
+    core->has_cycle = false;
+    core->read_clock = true;
+    *value = (uint32_t)(core->cycle >> shift);
+    return NPU_OK;
+}
+
+static npu_status read_status(npu_core *core, int32_t csr, uint32_t *value, npu_error *err)
 {
     if (csr == NPU_CSR_MHARTID) {
         *value = core->number;
         return NPU_OK;
     }
     if (csr == NPU_CSR_CYCLE || csr == NPU_CSR_CYCLEH)
-        return npu_fail(err, NPU_ERR_UNSUPPORTED,
-                        "the cycle counter cannot be read; mark a region to time it");
+        return read_clock(core, csr == NPU_CSR_CYCLE ? 0 : 32, value, err);
     if (csr != NPU_CSR_INSTRET && csr != NPU_CSR_INSTRETH)
         return npu_fail(err, NPU_ERR_FAULT, "there is no CSR 0x%03x", (unsigned)csr);
     *value = (uint32_t)(csr == NPU_CSR_INSTRET ? core->retired : core->retired >> 32);
@@ -107,27 +117,13 @@ static npu_status execute_csr(npu_core *core, const npu_insn *insn, const npu_ev
     return NPU_OK;
 }
 
-static npu_status execute_system_call(npu_core *core, npu_event *event, npu_error *err)
-{
-    event->reads[0] = REGISTER_A7;
-    event->reads[1] = REGISTER_A0;
-    uint32_t number = source(core, event, 0);
-    if (number != LINUX_EXIT && number != LINUX_EXIT_GROUP)
-        return npu_fail(err, NPU_ERR_FAULT, "there is no system call %u; exit is %d", number,
-                        LINUX_EXIT);
-    event->kind = NPU_EVENT_EXIT;
-    core->stopped = core->exited = true;
-    core->exit_status = (int)(source(core, event, 1) & 0xff);
-    return NPU_OK;
-}
-
 static npu_status execute_system(npu_core *core, const npu_insn *insn, npu_event *event,
                                  npu_error *err)
 {
     switch (insn->op) {
     case NPU_OP_FENCE:
     case NPU_OP_FENCE_TSO: return NPU_OK; /* the core's own accesses are always in order */
-    case NPU_OP_ECALL: return execute_system_call(core, event, err);
+    case NPU_OP_ECALL: return npu_core_system_call(core, event, err);
     case NPU_OP_EBREAK: return npu_fail(err, NPU_ERR_FAULT, "the program reached a breakpoint");
     default: return execute_csr(core, insn, event, err);
     }

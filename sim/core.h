@@ -35,6 +35,11 @@ typedef struct {
     bool timing_only;
     const npu_region_info
         *skips_from; /* or NULL: timing-only from the first that does not decide it */
+    /* A read of the cycle counter first fails and sets `wants_cycle`. The machine gives it `cycle`
+     * and tries it again. */
+    bool wants_cycle, has_cycle, read_clock;
+    int64_t cycle;
+    npu_console console;
 
     npu_external *external;
     npu_sharing *sharing; /* NULL if hazards between cores are not looked for */
@@ -56,6 +61,13 @@ npu_status npu_core_load(npu_core *core, uint32_t address, uint32_t size, uint32
                          npu_event *event, npu_error *err);
 npu_status npu_core_store(npu_core *core, uint32_t address, uint32_t size, uint32_t value,
                           npu_event *event, npu_error *err);
+
+/* Sets *bytes to `size` bytes of external memory or OCM, which the host may then read. */
+npu_status npu_core_view(npu_core *core, uint32_t address, uint32_t size, uint8_t **bytes,
+                         npu_error *err);
+
+/* Linux's `write` and `exit`. */
+npu_status npu_core_system_call(npu_core *core, npu_event *event, npu_error *err);
 
 /* Points the operands at the descriptor at `address`. */
 npu_status npu_core_descriptor(npu_core *core, uint32_t address, npu_operands *operands,

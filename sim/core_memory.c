@@ -81,13 +81,24 @@ static npu_status reach_ocm(npu_core *core, uint32_t address, uint32_t size, boo
     return NPU_OK;
 }
 
+static npu_status fail_outside(const npu_core *core, uint32_t address, uint32_t size,
+                               npu_error *err)
+{
+    uint32_t stack_end =
+        NPU_STACK_TOP - (core->number + 1U) * NPU_STACK_BYTES + NPU_STACK_GUARD_BYTES;
+    if (address < stack_end && address >= stack_end - NPU_STACK_GUARD_BYTES)
+        return npu_fail(err, NPU_ERR_FAULT, "the stack has outgrown its %uMB, and reached 0x%08x",
+                        (NPU_STACK_BYTES - NPU_STACK_GUARD_BYTES) >> 20, address);
+    return npu_fail(err, NPU_ERR_FAULT, "the %u bytes at 0x%08x are outside the program's memory",
+                    size, address);
+}
+
 static npu_status reach_external(npu_core *core, uint32_t address, uint32_t size, bool write,
                                  uint8_t **bytes, npu_error *err)
 {
     const npu_piece *piece = find_piece(core, &core->recent_data, address, size);
     if (!piece)
-        return npu_fail(err, NPU_ERR_FAULT,
-                        "the %u bytes at 0x%08x are outside the program's memory", size, address);
+        return fail_outside(core, address, size, err);
     if (piece->flags & NPU_PIECE_WRITABLE)
         NPU_TRY(npu_datapath_external_access(core->datapath, address, size, write, err));
     else if (write)
@@ -107,6 +118,12 @@ static npu_status reach(npu_core *core, uint32_t address, uint32_t size, bool wr
         return reach_external(core, address, size, write, bytes, err);
     event->kind = NPU_EVENT_OCM_ACCESS;
     return reach_ocm(core, address, size, write, bytes, err);
+}
+
+npu_status npu_core_view(npu_core *core, uint32_t address, uint32_t size, uint8_t **bytes,
+                         npu_error *err)
+{
+    return reach(core, address, size, false, bytes, &(npu_event){0}, err);
 }
 
 /* With constant sizes, so that each is one move. */

@@ -18,7 +18,7 @@ static void set_latencies(npu_core_timing *timing, const npu_latencies *latencie
     timing->latency[NPU_EVENT_LANE_SPECIAL] = latencies->pe_special_cycles;
     timing->branch_penalty = latencies->branch_penalty;
     timing->flow_latency = latencies->ocm_latency;
-    timing->now = latencies->pipeline_stages - 1;
+    timing->fetched = timing->now = latencies->pipeline_stages - 1;
 }
 
 bool npu_core_timing_init(npu_core_timing *timing, const npu_hw *hw, npu_fabric *fabric,
@@ -116,13 +116,17 @@ static inline void fetch(npu_core_timing *timing, uint32_t pc)
         timing->now = npu_max(timing->now, npu_icache_enter(&timing->icache, line, timing->now));
 }
 
-static inline void wait_for_registers(npu_core_timing *timing, const npu_event *event)
+static inline int64_t registers_ready(const npu_core_timing *timing, const npu_event *event)
 {
     const int64_t *ready = timing->register_ready;
-    int64_t cycle = npu_max(timing->now, ready[event->writes]);
-    cycle = npu_max(cycle, npu_max(ready[event->reads[0]], ready[event->reads[1]]));
-    cycle = npu_max(cycle, npu_max(ready[event->reads[2]], ready[event->reads[3]]));
-    wait_until(timing, cycle, NPU_CAUSE_STALL);
+    int64_t cycle =
+        npu_max(ready[event->writes], npu_max(ready[event->reads[0]], ready[event->reads[1]]));
+    return npu_max(cycle, npu_max(ready[event->reads[2]], ready[event->reads[3]]));
+}
+
+static inline void wait_for_registers(npu_core_timing *timing, const npu_event *event)
+{
+    wait_until(timing, npu_max(timing->now, registers_ready(timing, event)), NPU_CAUSE_STALL);
 }
 
 /* Spends the current cycle on the instruction, whose result can be used from cycle `ready`. */
@@ -267,6 +271,82 @@ static inline npu_status time_event(npu_core_timing *timing, const npu_event *ev
     return time_wait(timing, event, err);
 }
 
+static const char *awaited_unit(uint8_t kind)
+{
+    switch (kind) {
+    case NPU_EVENT_FILL:
+    case NPU_EVENT_DRAIN:
+    case NPU_EVENT_WAIT_FLOW: return "flow";
+    case NPU_EVENT_DMA_LOAD:
+    case NPU_EVENT_WAIT_LOAD: return "load";
+    case NPU_EVENT_DMA_STORE:
+    case NPU_EVENT_WAIT_STORE: return "store";
+    case NPU_EVENT_BARRIER: return "barrier";
+    default: return "array";
+    }
+}
+
+/* Returns when the instruction's registers are ready. */
+static int64_t prepare_report(npu_core_timing *timing, const npu_event *event)
+{
+    int64_t before = timing->now;
+    fetch(timing, event->pc);
+    if (timing->now > before)
+        timing->miss_end = timing->now;
+    return registers_ready(timing, event);
+}
+
+static void report_issue(npu_core_timing *timing, const npu_event *event, int64_t operands_ready)
+{
+    int64_t cycle = timing->now - 1 - (event->kind == NPU_EVENT_JUMP ? timing->branch_penalty : 0);
+    const char *cause = timing->after_issue ? "branch" : "pipeline";
+    if (cycle > timing->fetched && cycle == timing->miss_end)
+        cause = "fetch";
+    else if (cycle > timing->fetched)
+        cause = cycle > operands_ready ? awaited_unit(event->kind) : "register";
+    timing->observer.issued(timing->observer.user,
+                            &(npu_issue){event, cycle, cycle - timing->after_issue, cause});
+    timing->after_issue = cycle + 1;
+    timing->fetched = timing->now;
+}
+
+/* Times the scalar events from `event` on, as time_event would, for as long as they stay in one
+ * bin. Their cycles are booked at once. Returns the first that it leaves. */
+static const npu_event *time_scalars(npu_core_timing *timing, const npu_event *event,
+                                     const npu_event *end)
+{
+    npu_ledger *ledger = &timing->ledger;
+    int64_t now = timing->now, limit = NPU_MAX_CYCLES, issued_by = ledger->charged;
+    if (ledger->charged > now)
+        return event;
+    npu_activity *bin = ledger->bins ? npu_bin_at(ledger->bins, now) : NULL;
+    if (bin)
+        limit = ((now >> ledger->bins->width_bits) + 1) << ledger->bins->width_bits;
+    const npu_event *first = event;
+    for (; event < end && event->kind <= NPU_EVENT_JUMP && event->kind != NPU_EVENT_OCM_ACCESS &&
+           npu_event_registers_exist(event);
+         event++) {
+        uint32_t line = event->pc / NPU_ICACHE_LINE_BYTES;
+        if (line != timing->icache.line)
+            now = npu_max(now, npu_icache_enter(&timing->icache, line, now));
+        int64_t cycle = npu_max(now, registers_ready(timing, event));
+        if (cycle >= limit)
+            break;
+        timing->register_ready[event->writes] = cycle + timing->latency[event->kind];
+        timing->register_ready[0] = 0;
+        issued_by = cycle + 1;
+        now = issued_by + (event->kind == NPU_EVENT_JUMP ? timing->branch_penalty : 0);
+    }
+    int64_t count = event - first;
+    ledger->current->activity.count[NPU_COUNT_INSTRUCTIONS] += (uint64_t)count;
+    if (bin)
+        bin->count[NPU_COUNT_INSTRUCTIONS] += (uint64_t)count;
+    npu_charge(ledger, issued_by - count, NPU_CAUSE_STALL);
+    npu_charge(ledger, issued_by, NPU_CAUSE_SCALAR);
+    timing->now = now;
+    return event;
+}
+
 npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events, size_t count,
                                size_t *done, npu_error *err)
 {
@@ -274,10 +354,17 @@ npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events,
         timing->state = NPU_CORE_RUNNING;
     const npu_event *event = events;
     for (; event < events + count && !timing->exited; event++) {
+        int64_t operands_ready = 0;
+        if (timing->observer.issued && npu_event_registers_exist(event))
+            operands_ready = prepare_report(timing, event);
+        else if (event->kind <= NPU_EVENT_JUMP)
+            event = time_scalars(timing, event, events + count - 1);
         if (time_event(timing, event, err) != NPU_OK)
             return npu_error_context(err, "the instruction at 0x%08" PRIx32, event->pc);
         if (timing->state != NPU_CORE_RUNNING)
             break;
+        if (timing->observer.issued)
+            report_issue(timing, event, operands_ready);
     }
     *done = (size_t)(event - events);
     if (timing->exited && *done < count)

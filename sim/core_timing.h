@@ -4,6 +4,7 @@
 
 #include "mem/fabric.h"
 #include "mem/icache.h"
+#include "sim/issue.h"
 #include "sim/ledger.h"
 
 typedef enum {
@@ -41,6 +42,9 @@ typedef struct {
     npu_flow_queue flows;
     npu_fabric *fabric;
     npu_dma_engine loads, stores;
+    npu_issue_observer observer;
+    /* For the observer: the last issue + 1, `now` as that left it, and the end of the last miss. */
+    int64_t after_issue, fetched, miss_end;
 } npu_core_timing;
 
 /* For a zeroed one, whose ledger the caller sets up. False if the host has no room; it must be

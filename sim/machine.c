@@ -4,11 +4,13 @@
 #include <stdlib.h>
 
 #include "isa/disassemble.h"
+#include "isa/executable.h"
 #include "sim/core.h"
 #include "sim/turns.h"
 
 /* Few enough events that the sink finds them in the host's first cache. */
 enum { BATCH_EVENTS = 256 };
+enum { STACK_POINTER = 2 };
 
 struct npu_machine {
     const npu_program *program;
@@ -67,6 +69,10 @@ static npu_status start_core(npu_machine *machine, size_t number, const npu_stru
     core->timing_only = machine->options.timing_only;
     core->skips_from = machine->skips_later ? machine->program->info.regions : NULL;
     core->number = (uint8_t)number;
+    core->console = machine->options.console;
+    if (machine->program->stack_top)
+        core->registers[STACK_POINTER] =
+            machine->program->stack_top - (uint32_t)number * NPU_STACK_BYTES;
     core->external = &machine->external;
     core->sharing = machine->sharing;
     npu_external_port port = {.reach = reach_for_dma, .user = machine};
@@ -138,7 +144,15 @@ int npu_machine_exit_status(const npu_machine *machine)
     return 0;
 }
 
-/* Puts the core, address, instruction and region before the recorded message. */
+bool npu_machine_read_clock(const npu_machine *machine)
+{
+    for (size_t i = 0; i < machine->core_count; i++)
+        if (machine->cores[i].read_clock)
+            return true;
+    return false;
+}
+
+/* Puts the source line, core, address, instruction and region before the recorded message. */
 static npu_status locate_failure(const npu_machine *machine, npu_core *core, npu_error *err)
 {
     const npu_program_info *info = &machine->program->info;
@@ -150,7 +164,10 @@ static npu_status locate_failure(const npu_machine *machine, npu_core *core, npu
     else
         npu_error_context(err, "at 0x%08x (%s) in region '%s'", core->pc,
                           npu_disassemble(&decoded.insn).text, region);
-    return machine->core_count > 1 ? npu_error_context(err, "core %u", core->number) : err->status;
+    if (machine->core_count > 1)
+        npu_error_context(err, "core %u", core->number);
+    npu_phrase place = npu_program_place(machine->program, core->pc);
+    return *place.text ? npu_error_context(err, "%s", place.text) : err->status;
 }
 
 static npu_status run_batch(void *user, size_t number, npu_event_sink sink, bool *stopped,
@@ -164,15 +181,21 @@ static npu_status run_batch(void *user, size_t number, npu_event_sink sink, bool
         npu_fail(err, NPU_ERR_FAULT, "still running after %" PRIu64 " instructions", limit);
         return locate_failure(machine, core, err);
     }
+    if (core->wants_cycle && !sink.cycle(sink.user, number, &core->cycle))
+        return NPU_OK;
+    core->has_cycle = core->wants_cycle;
     size_t count = 0;
     npu_status status = npu_core_run(core, machine->events,
                                      allowed < BATCH_EVENTS ? allowed : BATCH_EVENTS, &count, err);
+    if (core->wants_cycle && sink.cycle)
+        status = NPU_OK;
     if (status != NPU_OK)
         locate_failure(machine, core, err);
     *stopped = core->stopped;
-    if (count)
-        NPU_TRY(sink.consume(sink.user, machine->events, count, err));
-    return status;
+    npu_status taken = count ? sink.consume(sink.user, machine->events, count, err) : NPU_OK;
+    if (taken == NPU_ERR_FAULT || taken == NPU_ERR_INTERRUPTED)
+        return locate_failure(machine, core, err);
+    return taken != NPU_OK ? taken : status;
 }
 
 /* Once all cores have stopped, either all have exited or all are at a barrier. */

@@ -9,10 +9,17 @@ typedef struct npu_machine npu_machine;
 
 typedef enum { NPU_HOST_BEST, NPU_HOST_PORTABLE, NPU_HOST_AVX2, NPU_HOST_AVX512 } npu_host_kernels;
 
+/* Takes what the program writes to stream 1 or 2. */
+typedef struct {
+    void (*write)(void *user, int stream, const char *bytes, size_t size);
+    void *user;
+} npu_console;
+
 typedef struct {
     bool timing_only; /* execute the control core, and skip the data of the array and transfers */
     npu_host_kernels host_kernels;
     uint64_t max_instructions; /* a core faults after this many; 0 for no limit */
+    npu_console console;       /* without one, the bytes are dropped */
 } npu_machine_options;
 
 /* The program must outlive the machine. */
@@ -25,10 +32,13 @@ void npu_machine_free(npu_machine *machine);
 void *npu_machine_memory(npu_machine *machine, uint64_t address, uint64_t size);
 
 /* Runs every core from the program's entry until all exit. NPU_ERR_FAULT names the core, address,
- * instruction and region. */
+ * instruction and region. NPU_ERR_UNSUPPORTED from a timing-only run says that it needs data. */
 npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error *err);
 
 /* What the program passed to `exit`, from 0 to 255: of several cores, the first that is not 0. */
 int npu_machine_exit_status(const npu_machine *machine);
+
+/* Whether it has read the cycle counter, so that its events hold only for the same hardware. */
+bool npu_machine_read_clock(const npu_machine *machine);
 
 #endif

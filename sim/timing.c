@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     npu_core_timing timing;
     event_backlog backlog;
+    bool awaited; /* the machine waits to learn its cycle */
 } timed_core;
 
 struct npu_timing {
@@ -172,12 +173,36 @@ static npu_status consume(void *user, const npu_event *events, size_t count, npu
 static bool is_full(const void *user, size_t core)
 {
     const npu_timing *timing = user;
-    return core < timing->core_count && backlog_size(&timing->cores[core].backlog) >= FULL_BACKLOG;
+    return core < timing->core_count && backlog_size(&timing->cores[core].backlog) >=
+                                            (timing->cores[core].awaited ? 1 : FULL_BACKLOG);
+}
+
+static bool next_cycle(void *user, size_t number, int64_t *cycle)
+{
+    timed_core *core = &((npu_timing *)user)->cores[number];
+    core->awaited = backlog_size(&core->backlog) != 0;
+    *cycle = core->timing.now;
+    return !core->awaited;
 }
 
 npu_event_sink npu_timing_sink(npu_timing *timing)
 {
-    return (npu_event_sink){consume, timing, is_full};
+    return (npu_event_sink){consume, timing, is_full, next_cycle};
+}
+
+npu_progress npu_timing_progress(const npu_timing *timing, size_t core)
+{
+    const npu_ledger *ledger = &timing->cores[core].timing.ledger;
+    npu_progress progress = {.cycle = ledger->charged, .region = ledger->region};
+    for (int cause = 0; cause < NPU_CAUSES; cause++)
+        progress.region_cycles += ledger->current->cycles[cause];
+    return progress;
+}
+
+void npu_timing_observe(npu_timing *timing, npu_issue_observer observer)
+{
+    for (size_t i = 0; i < timing->core_count; i++)
+        timing->cores[i].timing.observer = observer;
 }
 
 npu_status npu_timing_finish(npu_timing *timing, npu_profile *profile, npu_arena *arena,

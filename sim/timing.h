@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/event.h"
 #include "base/profile.h"
+#include "sim/issue.h"
 
 typedef struct npu_timing npu_timing;
 
@@ -15,6 +16,18 @@ void npu_timing_free(npu_timing *timing);
 
 /* For all cores. The order in which their events arrive changes no cycle. */
 npu_event_sink npu_timing_sink(npu_timing *timing);
+
+/* How far a core has come. */
+typedef struct {
+    int64_t cycle;
+    uint32_t region;
+    uint64_t region_cycles; /* that it has spent there, over all its visits */
+} npu_progress;
+
+npu_progress npu_timing_progress(const npu_timing *timing, size_t core);
+
+/* Tells the observer of every instruction from now on. */
+void npu_timing_observe(npu_timing *timing, npu_issue_observer observer);
 
 /* Lets all work end. The profile's arrays belong to `arena`. */
 npu_status npu_timing_finish(npu_timing *timing, npu_profile *profile, npu_arena *arena,

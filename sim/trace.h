@@ -15,8 +15,9 @@ npu_status npu_trace_writer_create(npu_trace_writer **out, const char *path,
                                    const npu_program_info *info, npu_error *err);
 /* For the cores of the info's hardware. */
 npu_event_sink npu_trace_writer_sink(npu_trace_writer *writer);
-/* Ends the trace and puts the file in place. Only freeing may follow. */
-npu_status npu_trace_writer_commit(npu_trace_writer *writer, npu_error *err);
+/* Ends the trace and puts the file in place. Only freeing may follow. `read_clock` is what
+ * npu_machine_read_clock says. */
+npu_status npu_trace_writer_commit(npu_trace_writer *writer, bool read_clock, npu_error *err);
 /* Discards a trace that was not committed. Accepts NULL. */
 void npu_trace_writer_free(npu_trace_writer *writer);
 
@@ -25,6 +26,7 @@ typedef struct {
     npu_program_info info;
     const uint8_t *bytes;
     size_t size;
+    bool read_clock; /* so it holds only for its recorded hardware */
 } npu_trace;
 
 /* Whether the bytes start as a trace does. */
@@ -34,7 +36,7 @@ bool npu_is_trace(const void *bytes, size_t size);
 npu_status npu_trace_open(npu_trace *trace, const void *bytes, size_t size, npu_arena *arena,
                           npu_error *err);
 
-/* Names the first parameter of `hw` that would need the program compiled again. */
+/* Names the first parameter of `hw` that would need the program compiled or run again. */
 npu_status npu_trace_check_hw(const npu_trace *trace, const npu_hw *hw, npu_error *err);
 
 /* Streams the events in about 1MB of memory a core. Many threads may replay one trace at once. */

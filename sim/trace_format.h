@@ -15,6 +15,7 @@ enum {
     /* Of a chunk's contents before compression. */
     NPU_TRACE_MAX_INFO_BYTES = 32 << 20,
     NPU_TRACE_MAX_EVENT_BYTES = 1 << 20,
+    NPU_TRACE_READ_CLOCK = 1, /* a flag of the end chunk, in place of its core */
 };
 
 typedef enum { NPU_CHUNK_INFO = 1, NPU_CHUNK_EVENTS, NPU_CHUNK_END } npu_chunk_type;

@@ -92,6 +92,7 @@ static npu_status check_chunks(npu_trace *trace, npu_arena *arena, npu_error *er
         checksum = npu_chunk_checksum(trace->bytes + chunk.offset, chunk.checked_bytes, checksum);
         if (checksum != chunk.checksum)
             return fail_damaged(err, chunk.offset, "a checksum does not match");
+        trace->read_clock = chunk.core & NPU_TRACE_READ_CLOCK; /* the end chunk's is what stays */
         if (chunk.offset == NPU_TRACE_HEADER_BYTES)
             NPU_TRY(read_info(trace, &chunk, arena, err));
         else if (chunk.type == NPU_CHUNK_END)
@@ -136,7 +137,15 @@ npu_status npu_trace_check_hw(const npu_trace *trace, const npu_hw *hw, npu_erro
     for (size_t i = 0; i < npu_hw_parameter_count; i++) {
         const npu_hw_parameter *parameter = &npu_hw_parameters[i];
         bool structural = parameter->offset - offsetof(npu_hw, structure) < sizeof hw->structure;
-        if (structural && npu_hw_get(hw, parameter) != npu_hw_get(recorded, parameter))
+        if (npu_hw_get(hw, parameter) == npu_hw_get(recorded, parameter))
+            continue;
+        if (trace->read_clock)
+            return npu_fail(err, NPU_ERR_INVALID,
+                            "%s is %s, but the trace was recorded with %s and its program read the "
+                            "cycle counter; run the program in place of the trace",
+                            parameter->key, npu_hw_text(hw, parameter).text,
+                            npu_hw_text(recorded, parameter).text);
+        if (structural)
             return npu_fail(err, NPU_ERR_INVALID,
                             "%s is %s, but the trace was recorded with %s; changing it needs a "
                             "recompile, so give the model in place of the trace",

@@ -131,12 +131,13 @@ npu_event_sink npu_trace_writer_sink(npu_trace_writer *writer)
     return (npu_event_sink){.consume = consume, .user = writer};
 }
 
-npu_status npu_trace_writer_commit(npu_trace_writer *writer, npu_error *err)
+npu_status npu_trace_writer_commit(npu_trace_writer *writer, bool read_clock, npu_error *err)
 {
     for (size_t core = 0; core < NPU_MAX_CORES; core++)
         if (writer->pending[core].bytes.size)
             NPU_TRY(flush(writer, core, err));
-    NPU_TRY(write_chunk(writer, NPU_CHUNK_END, 0, &(npu_writer){0}, err));
+    NPU_TRY(write_chunk(writer, NPU_CHUNK_END, read_clock ? NPU_TRACE_READ_CLOCK : 0,
+                        &(npu_writer){0}, err));
     return npu_output_commit(&writer->output, err);
 }
 

@@ -25,7 +25,8 @@ typedef enum {
     GPNPU_ERR_INVALID,     /* malformed or contradictory input */
     GPNPU_ERR_UNSUPPORTED, /* valid input that gpnpu cannot handle */
     GPNPU_ERR_FAULT,       /* the simulated program faulted */
-    GPNPU_ERR_HOST         /* the host ran out of memory or disk */
+    GPNPU_ERR_HOST,        /* the host ran out of memory or disk */
+    GPNPU_ERR_INTERRUPTED  /* the options' interrupt function asked to stop */
 } gpnpu_status;
 
 typedef struct {
@@ -72,8 +73,40 @@ GPNPU_API void gpnpu_options_free(gpnpu_options *options);
 
 /* Each is the command's option of that name. A switch takes "true" or "false".
  *   To compile: batch_size, disable_prefetch, steady_state, random_weights, as_compiled, seed.
- *   To run: timing_only, tag, target_fps, power_coefficients, host_kernels, seed. */
+ *   To run: timing_only, tag, target_fps, power_coefficients, host_kernels, seed,
+ *     region_max_cycles, heartbeat_period, log_instructions, and argument, which adds one to argv.
+ */
 GPNPU_API gpnpu_status gpnpu_options_set(gpnpu_options *options, const char *key, const char *value,
+                                         gpnpu_error *err);
+
+typedef enum {
+    GPNPU_STDOUT = 1, /* of the simulated program, or of clang and lld */
+    GPNPU_STDERR = 2,
+    GPNPU_LOG = 3 /* whole lines: heartbeats and logged instructions */
+} gpnpu_stream;
+
+/* Gives text to `print` as it is made, on the calling thread. Without this a run's text is dropped,
+ * and clang's diagnostics go in the error's message. The bytes are not terminated. */
+GPNPU_API void gpnpu_options_set_printer(gpnpu_options *options,
+                                         void (*print)(void *user, int stream, const char *bytes,
+                                                       size_t size),
+                                         void *user);
+
+/* A simulation calls `poll` on the calling thread about every 20 ms, and stops unless it gives 0.
+ */
+GPNPU_API void gpnpu_options_set_interrupt(gpnpu_options *options, int (*poll)(void *user),
+                                           void *user);
+
+/* ---- The toolchain. Only gpnpu_tool_run needs clang and lld. ---- */
+
+typedef enum { GPNPU_TOOL_CC, GPNPU_TOOL_AS, GPNPU_TOOL_LD } gpnpu_tool;
+
+/* Does what `gpnpu cc`, `as` or `ld` does with the words that follow its name. */
+GPNPU_API gpnpu_status gpnpu_tool_run(gpnpu_tool tool, const char *const *words, size_t count,
+                                      const gpnpu_options *options, gpnpu_error *err);
+
+/* Writes the code of a compiled model, an executable or an object file as assembly. */
+GPNPU_API gpnpu_status gpnpu_disassemble(const char *elf_path, const char *output_path,
                                          gpnpu_error *err);
 
 /* ---- Tensors ---- */
@@ -127,8 +160,8 @@ GPNPU_API gpnpu_status gpnpu_inputs_add_shape(gpnpu_inputs *inputs, const char *
 
 typedef struct gpnpu_model gpnpu_model;
 
-/* `source` is an ONNX file, a compiled ELF file, or "zoo:NAME". The file is mapped, and must not be
- * changed in place while the model is open. */
+/* `source` is an ONNX file, a compiled ELF file, "zoo:NAME", or a static RV32 executable. The file
+ * is mapped, and must not be changed in place while the model is open. */
 GPNPU_API gpnpu_status gpnpu_model_open(gpnpu_model **out, const char *source, gpnpu_error *err);
 GPNPU_API void gpnpu_model_free(gpnpu_model *model);
 GPNPU_API int gpnpu_model_is_compiled(const gpnpu_model *model);
@@ -181,6 +214,9 @@ GPNPU_API gpnpu_status gpnpu_run_write_outputs(const gpnpu_run *run, const char 
 /* A numeric column of the store's view `runs`, such as "cycles" or "id". NaN stands for NULL. */
 GPNPU_API gpnpu_status gpnpu_run_number(double *out, const gpnpu_run *run, const char *column,
                                         gpnpu_error *err);
+
+/* What the program passed to `exit`; 0 for a stored run. */
+GPNPU_API int gpnpu_run_exit_status(const gpnpu_run *run);
 
 /* What the user should know about the run. NULL past the last. */
 GPNPU_API const char *gpnpu_run_notice(const gpnpu_run *run, size_t index);

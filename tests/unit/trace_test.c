@@ -72,7 +72,7 @@ static npu_bytes write_trace(int cores, size_t count)
             npu_event_sink sink = npu_trace_writer_sink(writer);
             OK(sink.consume(sink.user, events + core * count + done, count / 2, &err));
         }
-    OK(npu_trace_writer_commit(writer, &err));
+    OK(npu_trace_writer_commit(writer, false, &err));
     npu_trace_writer_free(writer);
     npu_bytes file;
     OK(npu_file_map(&file, path, &arena, &err));

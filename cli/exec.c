@@ -1,0 +1,56 @@
+#include <stdint.h>
+
+#include "cli/session.h"
+
+static const cli_option exec_options[] = {
+    {"report", 0, NULL, "Print the run's report on standard error", CLI_FOR_COMMAND},
+    {"db", 0, "FILE", "Store the run there", CLI_FOR_COMMAND},
+    {"tag", 0, "TEXT", "A label for the run", CLI_FOR_LIBRARY},
+    {0},
+};
+
+static int report(cli_session *session)
+{
+    const gpnpu_run *run = session->run;
+    CLI_TRY(cli_check(session, gpnpu_report(&session->text, &run, 1, GPNPU_TEXT,
+                                            GPNPU_REPORT_REGIONS, &session->error)));
+    fputs(session->text, stderr);
+    return CLI_SUCCESS;
+}
+
+static int exec(cli_session *session, const cli_arguments *arguments)
+{
+    gpnpu_error *error = &session->error;
+    const char *path = cli_operand(arguments, 0), *store = cli_value(arguments, "db"), *word;
+    CLI_TRY(cli_open_model(session, arguments));
+    if (!gpnpu_model_is_compiled(session->model))
+        return cli_refuse("%s is not an ELF file; a model needs 'gpnpu run'", path);
+    for (size_t i = 1; (word = cli_operand(arguments, i)); i++)
+        CLI_TRY(cli_check(session, gpnpu_options_set(session->options, "argument", word, error)));
+    if (store)
+        CLI_TRY(cli_check(session, gpnpu_store_open(&session->store, store, error)));
+    CLI_TRY(cli_compile_model(session));
+    CLI_TRY(cli_check(session, gpnpu_program_run(&session->run, session->program, NULL,
+                                                 session->options, error)));
+    int stored = store ? cli_check(session, gpnpu_store_add(session->store, session->run, error))
+                       : CLI_SUCCESS;
+    if (cli_value(arguments, "report"))
+        CLI_TRY(report(session));
+    return stored == CLI_SUCCESS ? gpnpu_run_exit_status(session->run) : stored;
+}
+
+const cli_command cli_exec = {
+    .name = "exec",
+    .operands = "PROGRAM.elf [OPTION]... [--] [ARGUMENT]...",
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .summary = "Run a stand-alone program; its output and exit status are the command's",
+    .details = "It takes any static RV32IMAF+Zfh+Zbb executable that calls only write and exit.\n"
+               "'gpnpu run PROGRAM.elf' runs it too, and stores and reports it as it does a model.",
+    .examples = "  gpnpu exec hello.elf -- one two\n"
+                "  gpnpu exec hello.elf --log-instructions 2>log.txt\n",
+    .groups = {{"Options", exec_options},
+               {"Debugging", cli_debug_options},
+               {"Hardware", cli_hardware_options}},
+    .main = exec,
+};
