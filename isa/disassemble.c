@@ -175,3 +175,15 @@ npu_insn_text npu_op_syntax(npu_op op)
 {
     return print(&(npu_insn){.op = op}, true);
 }
+
+int npu_register_named(const char *name)
+{
+    for (int number = 0; number < NPU_REGISTERS; number++) {
+        char numbered[8];
+        snprintf(numbered, sizeof numbered, "%c%d", number < NPU_FIRST_FLOAT ? 'x' : 'f',
+                 number % NPU_FIRST_FLOAT);
+        if (strcmp(name, register_names[number]) == 0 || strcmp(name, numbered) == 0)
+            return number;
+    }
+    return -1;
+}

@@ -14,4 +14,7 @@ npu_insn_text npu_disassemble(const npu_insn *insn);
 /* How the instruction is written, with its fields' names for operands: "lw rd, imm(rs1)". */
 npu_insn_text npu_op_syntax(npu_op op);
 
+/* 0 to 31 for a name such as "t0" or "x5", 32 to 63 for a float register's, and otherwise -1. */
+int npu_register_named(const char *name);
+
 #endif

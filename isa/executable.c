@@ -76,7 +76,7 @@ static void load_segment(npu_scope *scope, npu_program *program, const npu_objec
     npu_segment_kind data_kind = writable ? NPU_SEGMENT_WRITABLE : NPU_SEGMENT_READ_ONLY;
     npu_program_add_segment(scope, program,
                             (npu_segment){code ? NPU_SEGMENT_CODE : data_kind, header->p_vaddr,
-                                          header->p_memsz, data, header->p_filesz, false});
+                                          header->p_memsz, data, header->p_filesz});
 }
 
 static void load_segments(npu_scope *scope, npu_program *program, const npu_object *object)
@@ -227,8 +227,7 @@ npu_program npu_executable_load(npu_scope *scope, const npu_object *object, cons
         npu_program_add_segment(scope, &program,
                                 (npu_segment){.kind = NPU_SEGMENT_WRITABLE,
                                               .address = base + NPU_STACK_GUARD_BYTES,
-                                              .size = NPU_STACK_BYTES - NPU_STACK_GUARD_BYTES,
-                                              .scratch = true});
+                                              .size = NPU_STACK_BYTES - NPU_STACK_GUARD_BYTES});
     extend_to_words(&program);
     number_regions(scope, &program, npu_object_section(object, REGION_SECTION));
     keep_symbols(scope, &program, object);

@@ -39,7 +39,6 @@ typedef struct {
     uint64_t address, size;
     const void *data;
     uint64_t data_size;
-    bool scratch; /* its zeros count as never written, where a run checks for that */
 } npu_segment;
 
 /* An input or output of the graph: dense and row-major. */
@@ -81,6 +80,7 @@ typedef struct {
     const npu_symbol *symbols;
     const npu_source_line *lines;
     size_t symbol_count, line_count;
+    uint64_t workspace;  /* the address of a kernel's, whose zeros count as never written; or 0 */
     uint32_t stack_top;  /* core 0's first sp; each further core's is NPU_STACK_BYTES lower */
     bool data_dependent; /* its timing is known to depend on data, so no run can skip any */
 } npu_program;

@@ -101,6 +101,7 @@ enum {
     NPU_CSR_INSTRET = 0xc02,
     NPU_CSR_CYCLEH = 0xc80,
     NPU_CSR_INSTRETH = 0xc82,
+    NPU_CSR_STRUCTURE = 0xfc0, /* and the next four: the fields of npu_structure, in order */
     NPU_CSR_MHARTID = 0xf14,
 };
 

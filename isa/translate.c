@@ -220,6 +220,9 @@ static bool put_instruction(translator *t, const statement *parts)
         return refuse_operands(t, op);
     if (fields[RD] && *fields[RD] == '$')
         return refuse(t, "PEs cannot write the control core's registers; use lane.read");
+    int pe_register = op == NPU_OP_LANE_READ ? npu_register_named(fields[IMMEDIATE]) : -1;
+    if (pe_register >= 0)
+        fields[IMMEDIATE] = npu_format(t->out.scope, "%d", pe_register);
     if (t->predicate)
         npu_text_printf(&t->out, ".insn i %d, %u, %s, zero, %d; ", NPU_PREFIX_OPCODE,
                         take_scalar_sources(fields), t->predicate, t->negated);

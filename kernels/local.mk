@@ -1,9 +1,20 @@
 # Device code. The library embeds it, and clang builds it when a user's program first needs it.
-DEVICE_INCLUDES = kernels/include/string.h
+DEVICE_INCLUDES = kernels/include/assert.h
+DEVICE_INCLUDES += kernels/include/gpnpu_descriptor.h
+DEVICE_INCLUDES += kernels/include/gpnpu_device.h
+DEVICE_INCLUDES += kernels/include/math.h
+DEVICE_INCLUDES += kernels/include/stdio.h
+DEVICE_INCLUDES += kernels/include/stdlib.h
+DEVICE_INCLUDES += kernels/include/string.h
 
 # The sources in kernels/lib and kernels/opencl are linked into programs that use them.
 DEVICE_CODE = kernels/lib/start.s
+DEVICE_CODE += kernels/lib/descriptor.c
+DEVICE_CODE += kernels/lib/divide.c
+DEVICE_CODE += kernels/lib/double.c
+DEVICE_CODE += kernels/lib/printf.c
 DEVICE_CODE += kernels/lib/string.c
+DEVICE_CODE += kernels/lib/system.c
 
 # For editors and other build systems; `gpnpu cc` uses its own copy.
 deviceincludedir = $(pkgdatadir)/include

@@ -87,6 +87,13 @@ static npu_status read_status(npu_core *core, int32_t csr, uint32_t *value, npu_
         *value = core->number;
         return NPU_OK;
     }
+    const npu_structure *hw = &core->lanes.structure;
+    const int64_t structure[] = {hw->array_size, hw->macs_per_pe, hw->lrm_bytes, hw->ocm_bytes,
+                                 hw->num_cores};
+    if ((uint32_t)(csr - NPU_CSR_STRUCTURE) < NPU_COUNT(structure)) {
+        *value = (uint32_t)structure[csr - NPU_CSR_STRUCTURE];
+        return NPU_OK;
+    }
     if (csr == NPU_CSR_CYCLE || csr == NPU_CSR_CYCLEH)
         return read_clock(core, csr == NPU_CSR_CYCLE ? 0 : 32, value, err);
     if (csr != NPU_CSR_INSTRET && csr != NPU_CSR_INSTRETH)
