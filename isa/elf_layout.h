@@ -11,8 +11,7 @@ enum {
     NPU_ELF_VERSION = 1,
     NPU_ELF_PAGE = 4096,
     NPU_ELF_CHECKSUM_BYTES = 8,
-    NPU_ELF_PREFETCH = 1, /* the manifest's flags */
-    NPU_ELF_DATA_DEPENDENT = 2,
+    NPU_ELF_PREFETCH = 1, /* the manifest's one flag */
 };
 
 /* The image is the ELF proper. It ends with its section headers, and its checksum follows. */

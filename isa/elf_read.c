@@ -156,9 +156,7 @@ static npu_status read_manifest(model_file *file, npu_program *program, npu_aren
                                 npu_error *err)
 {
     npu_reader *in = &file->manifest;
-    uint32_t flags = npu_get_u32(in);
-    program->prefetch = flags & NPU_ELF_PREFETCH;
-    program->data_dependent = flags & NPU_ELF_DATA_DEPENDENT;
+    program->prefetch = npu_get_u32(in) & NPU_ELF_PREFETCH;
     NPU_TRY(npu_program_info_read(&program->info, in, arena, err));
     program->segments = npu_get_array(in, &program->segment_count, sizeof(npu_segment), arena);
     uint64_t lowest = 0;

@@ -76,8 +76,7 @@ static void put_manifest(builder *b)
     const npu_program *program = b->program;
     npu_writer *out = &b->manifest;
     npu_put_u32(out, NPU_ELF_VERSION);
-    npu_put_u32(out, (program->prefetch ? NPU_ELF_PREFETCH : 0) |
-                         (program->data_dependent ? NPU_ELF_DATA_DEPENDENT : 0));
+    npu_put_u32(out, program->prefetch ? NPU_ELF_PREFETCH : 0);
     npu_program_info_write(out, &program->info);
     npu_put_varint(out, program->segment_count);
     for (size_t i = 0; i < program->segment_count; i++) {

@@ -77,8 +77,12 @@ static void check_runs_unchanged(npu_scope *scope, const gpnpu_program *program,
 }
 
 static const npu_program *for_hardware(npu_scope *scope, const npu_program *linked,
-                                       const npu_hw *hw)
+                                       npu_backend_options wanted, const gpnpu_program *program)
 {
+    if (wanted.steady_state)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s is not a model, so it has no weights for --steady-state to keep",
+                  program->model->source);
     npu_program *copy = npu_copy(scope, linked, 1, sizeof *copy);
     copy->info.hw = program->hw;
     return copy;
