@@ -43,6 +43,12 @@ typedef enum {
     NPU_EVENT_BARRIER,
     NPU_EVENT_REGION,
     NPU_EVENT_EXIT, /* a core's last instruction */
+    /* A launch. Only the first two are instructions. */
+    NPU_EVENT_LAUNCH,
+    NPU_EVENT_WAVE,       /* uses `wave`; its registers are the PEs' */
+    NPU_EVENT_WAVE_LOAD,  /* a burst of the instruction before; uses `dma` */
+    NPU_EVENT_WAVE_STORE, /* the same */
+    NPU_EVENT_LAUNCH_END, /* `value` is the bytes of the deepest stack */
     NPU_EVENT_KINDS
 } npu_event_kind;
 
@@ -68,6 +74,33 @@ typedef struct {
     uint32_t stride[NPU_DMA_DIMS];
 } npu_dma_extent;
 
+/* Traces store these numbers. */
+typedef enum {
+    NPU_WAVE_INT, /* and jumps */
+    NPU_WAVE_MULTIPLY,
+    NPU_WAVE_FLOAT,
+    NPU_WAVE_DIVIDE,
+    NPU_WAVE_SPECIAL,
+    NPU_WAVE_MEMORY,   /* that reaches neither of the next two */
+    NPU_WAVE_CONSTANT, /* the program's read-only data, and not local memory */
+    NPU_WAVE_LOCAL,
+    NPU_WAVE_FENCE,
+    NPU_WAVE_BARRIER,
+    NPU_WAVE_UNITS
+} npu_wave_unit;
+
+/* One instruction of a wave of work-items. */
+typedef struct {
+    uint16_t unit;
+    uint16_t redirected;    /* it does not follow the previous one in memory */
+    uint16_t loads;         /* bursts that may still be incomplete when it issues */
+    uint16_t active, items; /* the work-items that execute it, and those of the wave */
+    uint16_t steps, bus_cycles;
+    uint16_t lrm_bytes, ocm_lines;
+    /* Beyond what contiguous addresses would take. They are for the profile, and cost no more. */
+    uint16_t conflict_cycles, excess_requests;
+} npu_wave_work;
+
 typedef struct {
     uint8_t kind;
     uint8_t dtype; /* of a MAC's LRM operand */
@@ -79,6 +112,7 @@ typedef struct {
     union {
         npu_work work;
         npu_dma_extent dma;
+        npu_wave_work wave;
         uint32_t value;
     };
 } npu_event;

@@ -108,6 +108,20 @@ typedef struct {
     uint8_t unit, core;
 } npu_span;
 
+/* What launches spent at some code. */
+typedef struct {
+    uint64_t cycles; /* waits included */
+    uint64_t instructions;
+    uint64_t active_items, masked_items; /* summed over the instructions */
+    uint64_t conflict_cycles;
+    uint64_t requests, excess_requests;
+} npu_kernel_counts;
+
+typedef struct {
+    uint32_t pc;
+    npu_kernel_counts counts;
+} npu_site;
+
 typedef struct {
     uint64_t cycles;
     size_t core_count, region_count;
@@ -117,6 +131,9 @@ typedef struct {
     npu_activity *bins; /* of all cores; bin i covers cycles from i * bin_cycles */
     size_t bin_count;   /* at most 256 */
     uint64_t bin_cycles;
+    npu_site *sites; /* each core's, in no order */
+    size_t site_count;
+    uint64_t stack_bytes; /* of the work-item that used most */
 } npu_profile;
 
 #endif

@@ -2,8 +2,9 @@
 
 #include "base/math.h"
 #include "isa/descriptor_check.h"
+#include "isa/program.h"
 
-typedef enum { FLOW = 1, MAC, REQUANT, DMA } descriptor_kind;
+typedef enum { FLOW = 1, MAC, REQUANT, DMA, LAUNCH } descriptor_kind;
 
 enum { VERSION = 1 };
 
@@ -139,6 +140,30 @@ size_t npu_dma_encode(uint32_t *words, const npu_dma_descriptor *dma)
         *next++ = dma->ocm_stride[d];
     }
     return put_header(words, next, DMA);
+}
+
+size_t npu_launch_encode(uint32_t *words, const npu_launch_descriptor *launch)
+{
+    uint32_t *next = words + 1;
+    *next++ = launch->entry;
+    *next++ = launch->argument;
+    *next++ = launch->local_bytes;
+    *next++ = launch->ocm_start;
+    *next++ = launch->ocm_bytes;
+    *next++ = launch->dims;
+    for (uint32_t d = 0; d < launch->dims && d < NPU_RANGE_DIMS; d++) {
+        *next++ = launch->global_size[d];
+        *next++ = launch->local_size[d];
+        *next++ = launch->offset[d];
+    }
+    for (uint32_t i = 0; i < launch->window_count; i++) {
+        const npu_window *window = &launch->windows[i];
+        *next++ = window->address;
+        *next++ = window->size;
+        *next++ = (uint32_t)window->external;
+        *next++ = (uint32_t)(window->external >> 32);
+    }
+    return put_header(words, next, LAUNCH);
 }
 
 /* After the first problem, every word reads as zero. */
@@ -304,4 +329,33 @@ const char *npu_dma_decode(npu_dma_descriptor *dma, const uint32_t *words, size_
     }
     const char *problem = close_descriptor(&in);
     return problem ? problem : npu_dma_check(dma);
+}
+
+const char *npu_launch_decode(npu_launch_descriptor *launch, const uint32_t *words, size_t count,
+                              const npu_structure *structure)
+{
+    reader in = open_descriptor(words, count, LAUNCH);
+    *launch = (npu_launch_descriptor){.global_size = {1, 1, 1}, .local_size = {1, 1, 1}};
+    launch->entry = take(&in);
+    launch->argument = take(&in);
+    launch->local_bytes = take(&in);
+    launch->ocm_start = take(&in) & NPU_WINDOW_MASK;
+    launch->ocm_bytes = take(&in);
+    launch->dims = take(&in);
+    if (launch->dims < 1 || launch->dims > NPU_RANGE_DIMS)
+        refuse(&in, "a range must have 1 to 3 dimensions");
+    for (uint32_t d = 0; d < launch->dims && !in.problem; d++) {
+        launch->global_size[d] = take(&in);
+        launch->local_size[d] = take(&in);
+        launch->offset[d] = take(&in);
+    }
+    while (in.left && launch->window_count < NPU_LAUNCH_WINDOWS) {
+        npu_window *window = &launch->windows[launch->window_count++];
+        window->address = take(&in);
+        window->size = take(&in);
+        window->external = take(&in);
+        window->external |= (uint64_t)take(&in) << 32;
+    }
+    const char *problem = close_descriptor(&in);
+    return problem ? problem : npu_launch_check(launch, structure);
 }

@@ -15,6 +15,8 @@ enum {
     NPU_SPACE_DIMS = 8,
     NPU_PATTERN_GUARDS = 6,
     NPU_DESCRIPTOR_MAX_WORDS = 256,
+    NPU_RANGE_DIMS = 3,
+    NPU_LAUNCH_WINDOWS = 56,
 };
 
 typedef struct {
@@ -88,6 +90,23 @@ typedef struct {
     uint32_t ocm_stride[NPU_DMA_DIMS];
 } npu_dma_descriptor;
 
+/* `size` bytes of a work-item's addresses that reach external memory from `external` on. */
+typedef struct {
+    uint32_t address, size;
+    uint64_t external;
+} npu_window;
+
+/* Dimension 0 is the fastest. Those from `dims` on have sizes of 1 and no offset. */
+typedef struct {
+    uint32_t entry, argument;      /* each work-item calls entry(argument) */
+    uint32_t local_bytes;          /* for each work-group */
+    uint32_t ocm_start, ocm_bytes; /* that a wave's work-groups divide among them */
+    uint32_t dims;
+    uint32_t global_size[NPU_RANGE_DIMS], local_size[NPU_RANGE_DIMS], offset[NPU_RANGE_DIMS];
+    uint32_t window_count;
+    npu_window windows[NPU_LAUNCH_WINDOWS]; /* in order of address */
+} npu_launch_descriptor;
+
 /* The length in words that a descriptor's first word claims. */
 static inline size_t npu_descriptor_length(uint32_t header)
 {
@@ -99,6 +118,7 @@ size_t npu_pattern_encode(uint32_t *words, const npu_pattern *pattern);
 size_t npu_mac_encode(uint32_t *words, const npu_mac_descriptor *mac);
 size_t npu_requant_encode(uint32_t *words, const npu_requant_descriptor *requant);
 size_t npu_dma_encode(uint32_t *words, const npu_dma_descriptor *dma);
+size_t npu_launch_encode(uint32_t *words, const npu_launch_descriptor *launch);
 
 /* Each reads at most `count` words, and returns NULL or what is wrong with the descriptor. */
 const char *npu_pattern_decode(npu_pattern *pattern, const uint32_t *words, size_t count,
@@ -108,5 +128,7 @@ const char *npu_mac_decode(npu_mac_descriptor *mac, const uint32_t *words, size_
 const char *npu_requant_decode(npu_requant_descriptor *requant, const uint32_t *words, size_t count,
                                const npu_structure *structure);
 const char *npu_dma_decode(npu_dma_descriptor *dma, const uint32_t *words, size_t count);
+const char *npu_launch_decode(npu_launch_descriptor *launch, const uint32_t *words, size_t count,
+                              const npu_structure *structure);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/math.h"
 #include "isa/geometry.h"
+#include "isa/program.h"
 
 enum { LARGEST_LRM = 1 << 16, LARGEST_OCM = 1 << 28 };
 
@@ -195,5 +196,40 @@ const char *npu_dma_check(const npu_dma_descriptor *dma)
         bytes *= dma->count[d];
     REQUIRE(bytes > 0 && bytes <= LARGEST_OCM,
             "run_bytes times the counts must be 1 to 2^28 bytes");
+    return NULL;
+}
+
+static const char *check_range(const npu_launch_descriptor *launch, const npu_structure *structure)
+{
+    uint64_t group_items = 1, groups = 1;
+    for (int d = 0; d < NPU_RANGE_DIMS; d++) {
+        uint32_t global = launch->global_size[d], local = launch->local_size[d];
+        REQUIRE(global && local && global % local == 0,
+                "each global size must be a positive multiple of the local size");
+        REQUIRE(global - 1 <= UINT32_MAX - launch->offset[d], "global ids must be below 2^32");
+        REQUIRE((group_items *= local) <= (uint64_t)npu_pe_count(structure),
+                "a work-group must not have more work-items than the array has PEs");
+        REQUIRE((groups *= global / local) <= UINT32_MAX,
+                "there must be fewer than 2^32 work-groups");
+    }
+    return NULL;
+}
+
+const char *npu_launch_check(const npu_launch_descriptor *launch, const npu_structure *structure)
+{
+    CHECK(check_range(launch, structure));
+    REQUIRE((launch->local_bytes | launch->ocm_start) % NPU_OCM_BANK_BYTES == 0,
+            "local_bytes and ocm_start must be multiples of 16");
+    REQUIRE(launch->local_bytes <= launch->ocm_bytes &&
+                (int64_t)launch->ocm_start + launch->ocm_bytes <= structure->ocm_bytes,
+            "ocm_bytes must be at least local_bytes, and lie within the OCM");
+    uint64_t end = 0;
+    for (uint32_t i = 0; i < launch->window_count; i++) {
+        const npu_window *window = &launch->windows[i];
+        REQUIRE(window->address >= end, "windows must be in order of address, and disjoint");
+        end = (uint64_t)window->address + window->size;
+        REQUIRE(end <= NPU_OCM_WINDOW && window->external <= INT64_MAX,
+                "a window must end by 0xE0000000, and reach an external address below 2^63");
+    }
     return NULL;
 }

@@ -11,5 +11,6 @@ const char *npu_mac_check(const npu_mac_descriptor *mac, const npu_structure *st
 const char *npu_requant_check(const npu_requant_descriptor *requant,
                               const npu_structure *structure);
 const char *npu_dma_check(const npu_dma_descriptor *dma);
+const char *npu_launch_check(const npu_launch_descriptor *launch, const npu_structure *structure);
 
 #endif

@@ -95,6 +95,25 @@ static const char *print_dma(FILE *out, const uint32_t *words, size_t count)
     return NULL;
 }
 
+static const char *print_launch(FILE *out, const uint32_t *words, size_t count,
+                                const npu_structure *structure)
+{
+    npu_launch_descriptor launch;
+    const char *problem = npu_launch_decode(&launch, words, count, structure);
+    if (problem)
+        return problem;
+    fprintf(out, LINE "entry=0x%08x argument=0x%08x local_bytes=%u ocm_start=%u ocm_bytes=%u",
+            launch.entry, launch.argument, launch.local_bytes, launch.ocm_start, launch.ocm_bytes);
+    for (uint32_t d = 0; d < launch.dims; d++)
+        fprintf(out, " [global=%u local=%u offset=%u]", launch.global_size[d], launch.local_size[d],
+                launch.offset[d]);
+    fputc('\n', out);
+    for (uint32_t i = 0; i < launch.window_count; i++)
+        fprintf(out, LINE "window 0x%08x size=%u external=0x%jx\n", launch.windows[i].address,
+                launch.windows[i].size, (uintmax_t)launch.windows[i].external);
+    return NULL;
+}
+
 void npu_descriptor_print(FILE *out, npu_op op, const uint32_t *words, size_t count,
                           const npu_structure *structure)
 {
@@ -104,6 +123,7 @@ void npu_descriptor_print(FILE *out, npu_op op, const uint32_t *words, size_t co
     case NPU_OP_REQUANT: problem = print_requant(out, words, count, structure); break;
     case NPU_OP_DMA_LOAD:
     case NPU_OP_DMA_STORE: problem = print_dma(out, words, count); break;
+    case NPU_OP_LAUNCH: problem = print_launch(out, words, count, structure); break;
     default: problem = print_flow(out, words, count, structure);
     }
     if (problem)

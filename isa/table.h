@@ -101,6 +101,15 @@ enum {
     NPU_CSR_INSTRET = 0xc02,
     NPU_CSR_CYCLEH = 0xc80,
     NPU_CSR_INSTRETH = 0xc82,
+    /* Only a work-item reads these. All but the last are followed by dimensions 1 and 2. */
+    NPU_CSR_GLOBAL_ID = 0xcc0,
+    NPU_CSR_LOCAL_ID = 0xcc4,
+    NPU_CSR_GROUP_ID = 0xcc8,
+    NPU_CSR_GLOBAL_SIZE = 0xccc,
+    NPU_CSR_LOCAL_SIZE = 0xcd0,
+    NPU_CSR_GROUP_COUNT = 0xcd4,
+    NPU_CSR_GLOBAL_OFFSET = 0xcd8,
+    NPU_CSR_WORK_DIMS = 0xcdc,
     NPU_CSR_STRUCTURE = 0xfc0, /* and the next four: the fields of npu_structure, in order */
     NPU_CSR_MHARTID = 0xf14,
 };

@@ -1,5 +1,6 @@
 #include "sim/core.h"
 
+#include "sim/lockstep/lockstep.h"
 #include "sim/operations.h"
 #include "sim/softfloat.h"
 
@@ -167,6 +168,13 @@ static void skip_data(npu_core *core)
     npu_datapath_skip_data(core->datapath);
 }
 
+static npu_status launch(npu_core *core, npu_event *event, npu_error *err)
+{
+    npu_operands operands = {.rs2 = source(core, event, 1), .rs3 = source(core, event, 2)};
+    NPU_TRY(npu_core_descriptor(core, source(core, event, 0), &operands, err));
+    return npu_lockstep_begin(core, &operands, event, err);
+}
+
 static npu_status wait_for(npu_core *core, npu_event_kind kind, uint32_t value, npu_event *event)
 {
     event->kind = kind;
@@ -191,6 +199,7 @@ static npu_status execute_array(npu_core *core, const npu_insn *insn, npu_event 
     case NPU_OP_REQUANT: return issue(core, npu_datapath_requant, event, err);
     case NPU_OP_DMA_LOAD: return issue(core, npu_datapath_dma_load, event, err);
     case NPU_OP_DMA_STORE: return issue(core, npu_datapath_dma_store, event, err);
+    case NPU_OP_LAUNCH: return launch(core, event, err);
     case NPU_OP_WAIT_FLOW: return wait_for(core, NPU_EVENT_WAIT_FLOW, imm, event);
     case NPU_OP_WAIT_LOAD: return wait_for(core, NPU_EVENT_WAIT_LOAD, imm, event);
     case NPU_OP_WAIT_STORE: return wait_for(core, NPU_EVENT_WAIT_STORE, imm, event);
@@ -287,9 +296,11 @@ static NPU_ALWAYS_INLINE npu_status step(npu_core *core, npu_event *event, npu_e
 npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size_t *count,
                         npu_error *err)
 {
+    if (core->launching)
+        return npu_lockstep_run(core, events, capacity, count, err);
     npu_status status = NPU_OK;
     size_t done = 0;
-    while (done < capacity && !core->stopped) {
+    while (done < capacity && !core->stopped && !core->launching) {
         status = step(core, &events[done], err);
         if (status != NPU_OK)
             break;

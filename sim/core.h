@@ -20,6 +20,8 @@ typedef struct {
 /* Code cannot be written, so a decoded instruction stays right until another takes its slot. */
 enum { NPU_DECODED_SLOTS = 2048 };
 
+typedef struct npu_lockstep npu_lockstep;
+
 typedef struct {
     uint32_t registers[NPU_REGISTERS];
     uint32_t pc; /* after a failure, of the instruction that failed */
@@ -41,11 +43,14 @@ typedef struct {
     int64_t cycle;
     npu_console console;
 
+    const npu_program *program;
     npu_external *external;
     npu_sharing *sharing; /* NULL if hazards between cores are not looked for */
     const npu_piece *recent_code, *recent_data; /* NULL at first */
     npu_datapath *datapath;
     npu_lanes lanes;
+    npu_lockstep *lockstep; /* NULL until the first launch */
+    bool launching;         /* the PEs are running a kernel, and `pc` is theirs */
     npu_decoded decoded[NPU_DECODED_SLOTS];
 } npu_core;
 

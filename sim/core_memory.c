@@ -3,6 +3,7 @@
 
 #include "base/math.h"
 #include "isa/descriptor.h"
+#include "sim/operations.h"
 
 static const npu_piece *find_piece(const npu_core *core, const npu_piece **recent, uint32_t address,
                                    uint32_t size)
@@ -173,21 +174,6 @@ npu_status npu_core_descriptor(npu_core *core, uint32_t address, npu_operands *o
     return NPU_OK;
 }
 
-static uint32_t combine(npu_op op, uint32_t old, uint32_t operand)
-{
-    switch (op) {
-    case NPU_OP_AMOADD_W: return old + operand;
-    case NPU_OP_AMOXOR_W: return old ^ operand;
-    case NPU_OP_AMOAND_W: return old & operand;
-    case NPU_OP_AMOOR_W: return old | operand;
-    case NPU_OP_AMOMIN_W: return (uint32_t)npu_min((int32_t)old, (int32_t)operand);
-    case NPU_OP_AMOMAX_W: return (uint32_t)npu_max((int32_t)old, (int32_t)operand);
-    case NPU_OP_AMOMINU_W: return (uint32_t)npu_min(old, operand);
-    case NPU_OP_AMOMAXU_W: return (uint32_t)npu_max(old, operand);
-    default: return operand;
-    }
-}
-
 npu_status npu_core_atomic(npu_core *core, npu_op op, uint32_t address, uint32_t operand,
                            uint32_t *result, npu_event *event, npu_error *err)
 {
@@ -202,7 +188,8 @@ npu_status npu_core_atomic(npu_core *core, npu_op op, uint32_t address, uint32_t
     }
     NPU_TRY(npu_core_load(core, address, 4, result, event, err));
     if (op != NPU_OP_LR_W)
-        return npu_core_store(core, address, 4, combine(op, *result, operand), event, err);
+        return npu_core_store(core, address, 4, npu_atomic_result(op, *result, operand), event,
+                              err);
     core->reserved = true;
     core->reservation = address;
     return NPU_OK;

@@ -4,6 +4,7 @@
 
 #include "base/math.h"
 #include "mem/requests.h"
+#include "sim/core_waits.h"
 
 static void set_latencies(npu_core_timing *timing, const npu_latencies *latencies)
 {
@@ -36,12 +37,7 @@ void npu_core_timing_free(npu_core_timing *timing)
 {
     npu_icache_free(&timing->icache);
     npu_ledger_free(&timing->ledger);
-}
-
-static inline void wait_until(npu_core_timing *timing, int64_t cycle, npu_cause cause)
-{
-    timing->now = npu_max(timing->now, cycle);
-    npu_charge(&timing->ledger, cycle, cause);
+    npu_sites_free(&timing->sites);
 }
 
 /* The array's cycles already have their causes. */
@@ -60,8 +56,7 @@ static void wait_for_flows(npu_core_timing *timing, uint64_t outstanding)
     }
 }
 
-/* False if the core must await memory. Like every wait, it may be repeated. */
-static bool wait_for_dma(npu_core_timing *timing, npu_dma_engine *engine, uint64_t outstanding)
+bool npu_wait_for_dma(npu_core_timing *timing, npu_dma_engine *engine, uint64_t outstanding)
 {
     npu_dma_queue *queue = engine->queue;
     for (; queue->issued - engine->retired > outstanding; engine->retired++) {
@@ -86,7 +81,8 @@ bool npu_core_timing_drain(npu_core_timing *timing)
 {
     wait_for_array(timing);
     wait_for_flows(timing, 0);
-    return wait_for_dma(timing, &timing->loads, 0) && wait_for_dma(timing, &timing->stores, 0);
+    return npu_wait_for_dma(timing, &timing->loads, 0) &&
+           npu_wait_for_dma(timing, &timing->stores, 0);
 }
 
 static bool wait_for_cores(npu_core_timing *timing)
@@ -98,7 +94,7 @@ static bool wait_for_cores(npu_core_timing *timing)
     }
     wait_for_array(timing);
     wait_for_flows(timing, 0);
-    if (wait_for_dma(timing, &timing->stores, 0))
+    if (npu_wait_for_dma(timing, &timing->stores, 0))
         timing->state = NPU_CORE_AT_BARRIER;
     return false;
 }
@@ -107,13 +103,6 @@ void npu_core_timing_release(npu_core_timing *timing, int64_t cycle)
 {
     wait_until(timing, cycle, NPU_CAUSE_SYNC);
     timing->state = NPU_CORE_RELEASED;
-}
-
-static inline void fetch(npu_core_timing *timing, uint32_t pc)
-{
-    uint32_t line = pc / NPU_ICACHE_LINE_BYTES;
-    if (line != timing->icache.line)
-        timing->now = npu_max(timing->now, npu_icache_enter(&timing->icache, line, timing->now));
 }
 
 static inline int64_t registers_ready(const npu_core_timing *timing, const npu_event *event)
@@ -212,20 +201,28 @@ static npu_status check_region(const npu_core_timing *timing, uint32_t region, n
                     timing->ledger.region_count - 1);
 }
 
-static npu_status time_dma(npu_core_timing *timing, const npu_event *event, npu_error *err)
+npu_status npu_queue_transfer(npu_core_timing *timing, const npu_dma_extent *extent, bool store,
+                              npu_error *err)
 {
-    npu_dma_entry entry = {.store = event->kind == NPU_EVENT_DMA_STORE,
-                           .region = event->dma.region ? event->dma.region : timing->ledger.region};
+    npu_dma_entry entry = {.store = store,
+                           .region = extent->region ? extent->region : timing->ledger.region};
     NPU_TRY(check_region(timing, entry.region, err));
-    if (!npu_transfer_bytes(&event->dma, &entry.bytes))
+    if (!npu_transfer_bytes(extent, &entry.bytes))
         return npu_fail(err, NPU_ERR_INVALID, "a transfer has more than 2^%d bytes",
                         NPU_TRANSFER_MAX_BITS);
     npu_dma_engine *engine = entry.store ? &timing->stores : &timing->loads;
-    if (!wait_for_dma(timing, engine, NPU_DMA_QUEUE - 1))
+    if (!npu_wait_for_dma(timing, engine, NPU_DMA_QUEUE - 1))
         return NPU_OK;
     engine->entries[engine->queue->issued % NPU_DMA_QUEUE] = entry;
-    NPU_TRY(npu_fabric_issue(timing->fabric, engine->queue, timing->now, &event->dma, err));
-    issue(timing, event, timing->now + 1);
+    NPU_TRY(npu_fabric_issue(timing->fabric, engine->queue, timing->now, extent, err));
+    return NPU_OK;
+}
+
+static npu_status time_dma(npu_core_timing *timing, const npu_event *event, npu_error *err)
+{
+    NPU_TRY(npu_queue_transfer(timing, &event->dma, event->kind == NPU_EVENT_DMA_STORE, err));
+    if (timing->state == NPU_CORE_RUNNING)
+        issue(timing, event, timing->now + 1);
     return NPU_OK;
 }
 
@@ -235,13 +232,19 @@ static npu_status time_wait(npu_core_timing *timing, const npu_event *event, npu
     switch (event->kind) {
     case NPU_EVENT_WAIT_ARRAY: wait_for_array(timing); break;
     case NPU_EVENT_WAIT_FLOW: wait_for_flows(timing, event->value); break;
-    case NPU_EVENT_WAIT_LOAD: over = wait_for_dma(timing, &timing->loads, event->value); break;
-    case NPU_EVENT_WAIT_STORE: over = wait_for_dma(timing, &timing->stores, event->value); break;
+    case NPU_EVENT_WAIT_LOAD: over = npu_wait_for_dma(timing, &timing->loads, event->value); break;
+    case NPU_EVENT_WAIT_STORE:
+        over = npu_wait_for_dma(timing, &timing->stores, event->value);
+        break;
     case NPU_EVENT_BARRIER: over = wait_for_cores(timing); break;
     case NPU_EVENT_REGION:
         NPU_TRY(check_region(timing, event->value, err));
         wait_for_array(timing);
         npu_ledger_enter(&timing->ledger, event->value);
+        break;
+    case NPU_EVENT_LAUNCH:
+        over = npu_core_timing_drain(timing);
+        timing->array_free = timing->now + over;
         break;
     case NPU_EVENT_EXIT: timing->exited = true; break;
     default: return npu_fail(err, NPU_ERR_INVALID, "there is no event kind %u", event->kind);
@@ -251,11 +254,18 @@ static npu_status time_wait(npu_core_timing *timing, const npu_event *event, npu
     return NPU_OK;
 }
 
+static bool is_launched(const npu_event *event)
+{
+    return event->kind > NPU_EVENT_LAUNCH && event->kind <= NPU_EVENT_LAUNCH_END;
+}
+
 static inline npu_status time_event(npu_core_timing *timing, const npu_event *event, npu_error *err)
 {
     if (!npu_event_registers_exist(event))
         return npu_fail(err, NPU_ERR_INVALID, "a register's number is above %d",
                         NPU_EVENT_REGISTERS - 1);
+    if (is_launched(event))
+        return npu_time_launched(timing, event, err);
     fetch(timing, event->pc);
     wait_for_registers(timing, event);
     if (event->kind <= NPU_EVENT_JUMP) {
@@ -355,7 +365,8 @@ npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events,
     const npu_event *event = events;
     for (; event < events + count && !timing->exited; event++) {
         int64_t operands_ready = 0;
-        if (timing->observer.issued && npu_event_registers_exist(event))
+        bool reports = timing->observer.issued && !is_launched(event);
+        if (reports && npu_event_registers_exist(event))
             operands_ready = prepare_report(timing, event);
         else if (event->kind <= NPU_EVENT_JUMP)
             event = time_scalars(timing, event, events + count - 1);
@@ -363,7 +374,7 @@ npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events,
             return npu_error_context(err, "the instruction at 0x%08" PRIx32, event->pc);
         if (timing->state != NPU_CORE_RUNNING)
             break;
-        if (timing->observer.issued)
+        if (reports)
             report_issue(timing, event, operands_ready);
     }
     *done = (size_t)(event - events);

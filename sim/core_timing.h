@@ -6,6 +6,7 @@
 #include "mem/icache.h"
 #include "sim/issue.h"
 #include "sim/ledger.h"
+#include "sim/sites.h"
 
 typedef enum {
     NPU_CORE_RUNNING,
@@ -45,6 +46,10 @@ typedef struct {
     npu_issue_observer observer;
     /* For the observer: the last issue + 1, `now` as that left it, and the end of the last miss. */
     int64_t after_issue, fetched, miss_end;
+    /* In a launch, when each PE register has its value from constant and from local memory. */
+    int64_t constant_ready[NPU_EVENT_REGISTERS], local_ready[NPU_EVENT_REGISTERS];
+    const char *wave_stall; /* for the observer: the last thing that a wave waited for, or NULL */
+    npu_sites sites;
 } npu_core_timing;
 
 /* For a zeroed one, whose ledger the caller sets up. False if the host has no room; it must be

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/math.h"
+
 enum {
     SAME_OPERANDS = 0x80, /* as the latest event of this kind; or-ed into the kind */
     REGISTER_BITS = 6,
@@ -26,8 +28,15 @@ static bool has_work(unsigned kind)
 
 static bool has_dma(unsigned kind)
 {
-    return kind == NPU_EVENT_DMA_LOAD || kind == NPU_EVENT_DMA_STORE;
+    return kind == NPU_EVENT_DMA_LOAD || kind == NPU_EVENT_DMA_STORE ||
+           kind == NPU_EVENT_WAVE_LOAD || kind == NPU_EVENT_WAVE_STORE;
 }
+
+/* A wave's fields are all alike, and are stored in their order. */
+typedef union {
+    npu_wave_work wave;
+    uint16_t fields[sizeof(npu_wave_work) / sizeof(uint16_t)];
+} wave_fields;
 
 static bool same_operands(const npu_event *a, const npu_event *b)
 {
@@ -35,6 +44,8 @@ static bool same_operands(const npu_event *a, const npu_event *b)
         return a->dtype == b->dtype && !memcmp(&a->work, &b->work, sizeof a->work);
     if (has_dma(a->kind))
         return !memcmp(&a->dma, &b->dma, sizeof a->dma);
+    if (a->kind == NPU_EVENT_WAVE)
+        return !memcmp(&a->wave, &b->wave, sizeof a->wave);
     return a->value == b->value;
 }
 
@@ -56,6 +67,10 @@ static void put_operands(npu_writer *writer, const npu_event *event, const npu_e
             npu_put_varint(writer, event->dma.count[d]);
             npu_put_varint(writer, event->dma.stride[d]);
         }
+    } else if (event->kind == NPU_EVENT_WAVE) {
+        wave_fields all = {event->wave};
+        for (size_t i = 0; i < NPU_COUNT(all.fields); i++)
+            npu_put_varint(writer, all.fields[i]);
     } else {
         npu_put_varint(writer, event->value);
     }
@@ -122,6 +137,11 @@ static void update_operands(npu_reader *reader, unsigned kind, npu_event *latest
             latest->dma.count[d] = get_word(reader);
             latest->dma.stride[d] = get_word(reader);
         }
+    } else if (kind == NPU_EVENT_WAVE) {
+        wave_fields all;
+        for (size_t i = 0; i < NPU_COUNT(all.fields); i++)
+            all.fields[i] = (uint16_t)npu_get_bounded(reader, UINT16_MAX);
+        latest->wave = all.wave;
     } else {
         latest->value = get_word(reader);
     }

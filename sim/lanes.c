@@ -19,16 +19,6 @@ typedef struct {
     alignas(64) uint32_t blocks[4][NPU_LANE_BLOCK]; /* for values that all PEs share */
 } step;
 
-static size_t row_pitch(const npu_lanes *lanes)
-{
-    return (size_t)lanes->pes + NPU_ROW_PADDING;
-}
-
-static uint32_t *row(const npu_lanes *lanes, unsigned number)
-{
-    return lanes->rows + number * row_pitch(lanes);
-}
-
 npu_status npu_lanes_init(npu_lanes *lanes, const npu_structure *structure,
                           const npu_machine_options *options, npu_datapath *datapath,
                           npu_error *err)
@@ -38,10 +28,11 @@ npu_status npu_lanes_init(npu_lanes *lanes, const npu_structure *structure,
     *lanes = (npu_lanes){.structure = *structure,
                          .pes = (uint32_t)npu_pe_count(structure),
                          .datapath = datapath,
+                         .host = host,
                          .kernels = npu_lane_kernels(host)};
     if (options->timing_only)
         return NPU_OK;
-    size_t bytes = ROWS * row_pitch(lanes) * sizeof(uint32_t);
+    size_t bytes = ROWS * ((size_t)lanes->pes + NPU_ROW_PADDING) * sizeof(uint32_t);
     lanes->rows = aligned_alloc(64, bytes);
     if (!lanes->rows)
         return npu_fail_memory(err);
@@ -88,29 +79,29 @@ static void find_sources(step *s, const npu_broadcast *broadcast)
     for (int i = 0; i < 3; i++)
         s->sources[i] = s->insn->scalar_sources >> i & 1
                             ? shared(s->blocks[i], broadcast->sources[i])
-                            : each(row(s->lanes, npu_source_register(s->insn, i)));
+                            : each(npu_lanes_row(s->lanes, npu_source_register(s->insn, i)));
 }
 
 static bool is_active(const step *s, uint32_t pe)
 {
     return !s->insn->predicate ||
-           (row(s->lanes, s->insn->predicate)[pe] == 0) == s->insn->predicate_negated;
+           (npu_lanes_row(s->lanes, s->insn->predicate)[pe] == 0) == s->insn->predicate_negated;
 }
 
 /* Where to compute what is meant for `target`. Call commit afterwards. */
 static uint32_t *staging(const step *s, uint32_t *target)
 {
-    return s->insn->predicate ? row(s->lanes, ROW_RESULT) : target;
+    return s->insn->predicate ? npu_lanes_row(s->lanes, ROW_RESULT) : target;
 }
 
 static void commit(const step *s, uint32_t *target)
 {
     if (!s->insn->predicate)
         return;
-    npu_lane_source choices[2] = {each(row(s->lanes, ROW_RESULT)), each(target)};
+    npu_lane_source choices[2] = {each(npu_lanes_row(s->lanes, ROW_RESULT)), each(target)};
     bool negated = s->insn->predicate_negated;
     apply(s->lanes, NPU_KERNEL_SELECT, target, choices[negated], choices[!negated],
-          each(row(s->lanes, s->insn->predicate)));
+          each(npu_lanes_row(s->lanes, s->insn->predicate)));
 }
 
 static uint32_t *destination(const step *s)
@@ -118,7 +109,7 @@ static uint32_t *destination(const step *s)
     if (s->insn->op == NPU_OP_ACC_WRITE)
         return npu_datapath_accumulator(s->lanes->datapath, (uint32_t)s->insn->imm);
     unsigned number = npu_result_register(s->insn);
-    return row(s->lanes, number ? number : ROW_RESULT);
+    return npu_lanes_row(s->lanes, number ? number : ROW_RESULT);
 }
 
 static npu_op register_form(npu_op op)
@@ -131,20 +122,23 @@ static npu_op register_form(npu_op op)
     return forms[op] ? forms[op] : op;
 }
 
-static void calculate(step *s, npu_rounding rounding, uint32_t *result)
+void npu_lanes_calculate(const npu_lanes *lanes, const npu_insn *insn, npu_rounding rounding,
+                         uint32_t *result, const npu_lane_source sources[3], size_t count)
 {
-    npu_op op = register_form(s->insn->op);
-    if (op != s->insn->op)
-        s->sources[1] = shared(s->blocks[1], (uint32_t)s->insn->imm);
-    npu_lane_kernel *kernel = npu_lane_kernel_for(s->lanes->kernels, op, rounding);
+    alignas(64) uint32_t immediate[NPU_LANE_BLOCK];
+    npu_op op = register_form(insn->op);
+    npu_lane_source used[3] = {sources[0], sources[1], sources[2]};
+    if (op != insn->op)
+        used[1] = shared(immediate, (uint32_t)insn->imm);
+    npu_lane_kernel *kernel = npu_lane_kernel_for(lanes->kernels, op, rounding);
     if (kernel) {
-        kernel(result, s->sources, s->lanes->pes);
+        kernel(result, used, count);
         return;
     }
     npu_float_state state = {.rounding = rounding};
-    for (uint32_t pe = 0; pe < s->lanes->pes; pe++)
-        result[pe] = npu_softfloat(op, value_at(s->sources[0], pe), value_at(s->sources[1], pe),
-                                   value_at(s->sources[2], pe), &state);
+    for (uint32_t pe = 0; pe < count; pe++)
+        result[pe] = npu_softfloat(op, value_at(used[0], pe), value_at(used[1], pe),
+                                   value_at(used[2], pe), &state);
 }
 
 /* North is the row before, and west the column before. */
@@ -154,7 +148,7 @@ static void shift(const step *s, int rows, int columns, uint32_t *result)
     size_t distance = rows ? size : 1;
     size_t run = rows ? s->lanes->pes : size; /* within which values move */
     bool from_later = rows + columns > 0;
-    uint32_t *source = row(s->lanes, ROW_FIRST);
+    uint32_t *source = npu_lanes_row(s->lanes, ROW_FIRST);
     copy(s->lanes, source, s->sources[0]);
     for (size_t start = 0; start < s->lanes->pes; start += run) {
         memcpy(result + start + (from_later ? 0 : distance),
@@ -176,9 +170,9 @@ static void split_pairs(uint32_t *restrict even, uint32_t *restrict odd,
 static void reduce(const step *s, npu_op combine, uint32_t *result)
 {
     const npu_lanes *lanes = s->lanes;
-    uint32_t *totals = row(lanes, ROW_VALUE);
-    uint32_t *even = row(lanes, ROW_FIRST);
-    uint32_t *odd = row(lanes, ROW_SECOND);
+    uint32_t *totals = npu_lanes_row(lanes, ROW_VALUE);
+    uint32_t *even = npu_lanes_row(lanes, ROW_FIRST);
+    uint32_t *odd = npu_lanes_row(lanes, ROW_SECOND);
     copy(lanes, totals, s->sources[0]);
     for (int level = 1; level <= s->insn->imm; level++) {
         size_t count = lanes->pes >> level;
@@ -216,7 +210,7 @@ static void compute(step *s, npu_rounding rounding, uint32_t *result)
     case NPU_OP_REDUCE_FADD: reduce(s, NPU_OP_FADD_S, result); break;
     case NPU_OP_REDUCE_FMIN: reduce(s, NPU_OP_FMIN_S, result); break;
     case NPU_OP_REDUCE_FMAX: reduce(s, NPU_OP_FMAX_S, result); break;
-    default: calculate(s, rounding, result);
+    default: npu_lanes_calculate(lanes, s->insn, rounding, result, s->sources, lanes->pes);
     }
 }
 
@@ -239,8 +233,8 @@ static void store(step *s, uint32_t *words, npu_lane_source bit)
     npu_lane_source value = s->sources[1];
     if (op == NPU_OP_FSQ_B || op == NPU_OP_FSQ_BU) {
         npu_lane_source zero = shared(s->blocks[2], (uint32_t)lanes->quantize_zero);
-        apply(lanes, op, row(lanes, ROW_VALUE), value, zero, zero);
-        value = each(row(lanes, ROW_VALUE));
+        apply(lanes, op, npu_lanes_row(lanes, ROW_VALUE), value, zero, zero);
+        value = each(npu_lanes_row(lanes, ROW_VALUE));
     }
     uint32_t bytes = npu_access_bytes(op);
     if (bytes == 4)
@@ -311,8 +305,8 @@ static npu_status access_scattered(step *s, npu_error *err)
     NPU_TRY(npu_datapath_lane_access(lanes->datapath, first, last + npu_access_bytes(s->insn->op),
                                      is_store(s), err));
     const npu_lrm *lrm = npu_datapath_lrm(lanes->datapath);
-    uint32_t *words = row(lanes, ROW_FIRST);
-    uint32_t *bits = row(lanes, ROW_SECOND);
+    uint32_t *words = npu_lanes_row(lanes, ROW_FIRST);
+    uint32_t *bits = npu_lanes_row(lanes, ROW_SECOND);
     for (uint32_t pe = 0; pe < lanes->pes; pe++) {
         uint32_t address = is_active(s, pe) ? lrm_address(s, bases[pe]) : first;
         words[pe] = npu_lrm_row(lrm, address)[pe];
@@ -383,6 +377,6 @@ npu_status npu_lanes_read(npu_lanes *lanes, uint32_t pe, uint32_t reg, uint32_t 
     uint32_t size = (uint32_t)lanes->structure.array_size;
     uint32_t hops = pe / size + pe % size + 1;
     *work = (npu_work){.steps = hops, .active_pes = 1, .operations = hops};
-    *value = row(lanes, reg)[pe];
+    *value = npu_lanes_row(lanes, reg)[pe];
     return NPU_OK;
 }

@@ -65,3 +65,15 @@ tests_unit_trace_test_SOURCES = tests/unit/trace_test.c $(EVENT_SUPPORT)
 check_PROGRAMS += tests/unit/datapath_test
 check_PROGRAMS += tests/unit/datapath_random_test
 tests_unit_datapath_random_test_SOURCES = tests/unit/datapath_random_test.c $(NAIVE_DATAPATH)
+
+libnpu_la_SOURCES += sim/core_waits.h
+libnpu_la_SOURCES += sim/launch_timing.c
+libnpu_la_SOURCES += sim/sites.c sim/sites.h
+libnpu_la_SOURCES += sim/lockstep/access.c
+libnpu_la_SOURCES += sim/lockstep/areas.c sim/lockstep/areas.h
+libnpu_la_SOURCES += sim/lockstep/cost.c sim/lockstep/cost.h
+libnpu_la_SOURCES += sim/lockstep/lane_set.c sim/lockstep/lane_set.h
+libnpu_la_SOURCES += sim/lockstep/lockstep.c sim/lockstep/lockstep.h
+libnpu_la_SOURCES += sim/lockstep/paths.c sim/lockstep/paths.h
+libnpu_la_SOURCES += sim/lockstep/step.c
+libnpu_la_SOURCES += sim/lockstep/wave.h

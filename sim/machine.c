@@ -5,7 +5,7 @@
 
 #include "isa/disassemble.h"
 #include "isa/executable.h"
-#include "sim/core.h"
+#include "sim/lockstep/lockstep.h"
 #include "sim/turns.h"
 
 /* Few enough events that the sink finds them in the host's first cache. */
@@ -73,6 +73,7 @@ static npu_status start_core(npu_machine *machine, size_t number, const npu_stru
     if (machine->program->stack_top)
         core->registers[STACK_POINTER] =
             machine->program->stack_top - (uint32_t)number * NPU_STACK_BYTES;
+    core->program = machine->program;
     core->external = &machine->external;
     core->sharing = machine->sharing;
     npu_external_port port = {.reach = reach_for_dma, .user = machine};
@@ -122,6 +123,7 @@ void npu_machine_free(npu_machine *machine)
     if (!machine)
         return;
     for (npu_core *core = machine->cores; core < machine->cores + machine->core_count; core++) {
+        npu_lockstep_free(core->lockstep);
         npu_lanes_release(&core->lanes);
         npu_datapath_free(core->datapath);
     }

@@ -106,6 +106,22 @@ static NPU_ALWAYS_INLINE uint32_t npu_or_within_bytes(uint32_t a)
     X(FLQ_BU, npu_float_bits((float)(int32_t)(a & 0xff)))
 /* clang-format on */
 
+/* What an atomic leaves in memory. */
+static inline uint32_t npu_atomic_result(npu_op op, uint32_t old, uint32_t operand)
+{
+    switch (op) {
+    case NPU_OP_AMOADD_W: return old + operand;
+    case NPU_OP_AMOXOR_W: return old ^ operand;
+    case NPU_OP_AMOAND_W: return old & operand;
+    case NPU_OP_AMOOR_W: return old | operand;
+    case NPU_OP_AMOMIN_W: return (uint32_t)npu_min((int32_t)old, (int32_t)operand);
+    case NPU_OP_AMOMAX_W: return (uint32_t)npu_max((int32_t)old, (int32_t)operand);
+    case NPU_OP_AMOMINU_W: return (uint32_t)npu_min(old, operand);
+    case NPU_OP_AMOMAXU_W: return (uint32_t)npu_max(old, operand);
+    default: return operand;
+    }
+}
+
 /* Of a load or store. */
 static inline uint32_t npu_access_bytes(npu_op op)
 {

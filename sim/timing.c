@@ -212,6 +212,8 @@ npu_status npu_timing_finish(npu_timing *timing, npu_profile *profile, npu_arena
     npu_ledger *ledgers[NPU_MAX_CORES];
     for (size_t i = 0; i < timing->core_count; i++)
         ledgers[i] = &timing->cores[i].timing.ledger;
-    return npu_ledgers_close(ledgers, timing->core_count, profile, arena) ? NPU_OK
-                                                                          : npu_fail_memory(err);
+    bool room = npu_ledgers_close(ledgers, timing->core_count, profile, arena);
+    for (size_t i = 0; i < timing->core_count && room; i++)
+        room = npu_sites_report(&timing->cores[i].timing.sites, profile, arena);
+    return room ? NPU_OK : npu_fail_memory(err);
 }

@@ -44,7 +44,9 @@ typedef struct {
     int64_t cycle, line; /* of the next instruction once its fetch has begun; at first -1 */
     const npu_event *next, *end;
     int64_t fetch_left;
-    int64_t pending[64]; /* cycles until each register is ready */
+    int64_t pending[64];                             /* cycles until each register is ready */
+    int64_t constant_pending[64], local_pending[64]; /* the same for the PEs' registers */
+    int64_t redirect_left;
     job array;
     job flows[16];
     int flow_count;
@@ -197,8 +199,12 @@ static void tick(machine *m)
     bool array_lets_go = tick_job(m, &m->array);
     bool flow_lets_go = tick_flows(m);
     m->serving += array_lets_go || flow_lets_go;
-    for (int r = 0; r < 64; r++)
+    for (int r = 0; r < 64; r++) {
         m->pending[r] -= m->pending[r] > 0;
+        m->constant_pending[r] -= m->constant_pending[r] > 0;
+        m->local_pending[r] -= m->local_pending[r] > 0;
+    }
+    m->redirect_left -= m->redirect_left > 0;
     m->fetch_left -= m->fetch_left > 0;
     m->cycle++;
 }
@@ -259,6 +265,29 @@ static void ask(dma_queue *q, const npu_event *e)
     q->asked_after[q->incomplete++] = q->asked;
 }
 
+static void issue_wave(machine *m, const npu_event *e)
+{
+    const npu_latencies *l = m->latencies;
+    int unit = e->wave.unit;
+    int64_t steps = e->wave.steps ? e->wave.steps : 1;
+    steps *= unit == NPU_WAVE_DIVIDE ? l->pe_divide_cycles : 1;
+    steps *= unit == NPU_WAVE_SPECIAL ? l->pe_special_cycles : 1;
+    m->array = (job){.steps_left = steps,
+                     .bus_left = e->wave.bus_cycles,
+                     .ticket = e->wave.bus_cycles ? m->tickets++ : -1,
+                     .cause = NPU_CAUSE_ALU};
+    if (unit == NPU_WAVE_MEMORY || unit == NPU_WAVE_CONSTANT || unit == NPU_WAVE_LOCAL)
+        m->array.cause = NPU_CAUSE_DATA_ARRAY;
+    if (unit == NPU_WAVE_FENCE || unit == NPU_WAVE_BARRIER)
+        m->array.cause = NPU_CAUSE_SYNC;
+    int64_t length = steps > e->wave.bus_cycles ? steps : e->wave.bus_cycles;
+    m->redirect_left = length + l->branch_penalty;
+    if (e->writes && unit == NPU_WAVE_CONSTANT)
+        m->constant_pending[e->writes] = length - 1 + l->load_latency;
+    if (e->writes && unit == NPU_WAVE_LOCAL)
+        m->local_pending[e->writes] = length - 1 + l->ocm_latency;
+}
+
 static void issue(machine *m, const npu_event *e)
 {
     const npu_latencies *l = m->latencies;
@@ -289,7 +318,11 @@ static void issue(machine *m, const npu_event *e)
         m->flows[m->flow_count++] = flow;
         break;
     }
+    case NPU_EVENT_LAUNCH: m->redirect_left = 1 + l->branch_penalty; break;
+    case NPU_EVENT_WAVE: issue_wave(m, e); break;
+    case NPU_EVENT_WAVE_LOAD:
     case NPU_EVENT_DMA_LOAD: ask(&m->loads, e); break;
+    case NPU_EVENT_WAVE_STORE:
     case NPU_EVENT_DMA_STORE: ask(&m->stores, e); break;
     case NPU_EVENT_REGION: m->region = e->value; break;
     default: break;
@@ -301,9 +334,22 @@ static cache_line *cache_place(const machine *m, int64_t line)
     return &m->cache[line % (m->hw->icache_bytes / 64)];
 }
 
+static bool is_launched(const npu_event *e)
+{
+    return e->kind >= NPU_EVENT_WAVE && e->kind <= NPU_EVENT_LAUNCH_END;
+}
+
+static bool awaits_redirect(const machine *m, const npu_event *e)
+{
+    return e->wave.redirected && m->redirect_left;
+}
+
 static void fetch(machine *m)
 {
     if (m->fetch_left || m->next == m->end || m->next->pc / 64 == m->line)
+        return;
+    if (is_launched(m->next) &&
+        (m->next->kind != NPU_EVENT_WAVE || is_working(&m->array) || awaits_redirect(m, m->next)))
         return;
     int64_t arrival = m->line < 0 ? 0 : m->cycle + latency_cycles(m->hw);
     m->line = m->next->pc / 64;
@@ -312,17 +358,53 @@ static void fetch(machine *m)
             *cache_place(m, line) = (cache_line){true, line, arrival};
 }
 
+static bool any_pending(const int64_t *pending, const npu_event *e)
+{
+    return pending[e->writes] || pending[e->reads[0]] || pending[e->reads[1]] ||
+           pending[e->reads[2]];
+}
+
+static npu_cause launch_hindrance(const machine *m, const npu_event *e)
+{
+    if (is_working(&m->array))
+        return m->array.cause;
+    if (e->kind == NPU_EVENT_LAUNCH_END)
+        return obstacle(m, &end_of_run);
+    if (e->kind != NPU_EVENT_WAVE) {
+        const dma_queue *q = e->kind == NPU_EVENT_WAVE_LOAD ? &m->loads : &m->stores;
+        return q->incomplete == 64 ? NPU_CAUSE_DATA_EXTERNAL : NPU_CAUSES;
+    }
+    if (awaits_redirect(m, e) || cache_place(m, m->line)->arrival > m->cycle ||
+        any_pending(m->constant_pending, e))
+        return NPU_CAUSE_STALL;
+    if (any_pending(m->local_pending, e))
+        return NPU_CAUSE_DATA_OCM;
+    if (m->loads.incomplete > e->wave.loads)
+        return NPU_CAUSE_DATA_EXTERNAL;
+    return e->wave.unit == NPU_WAVE_FENCE ? obstacle(m, &end_of_run) : NPU_CAUSES;
+}
+
+/* Bursts and a launch's end are no instructions, and take no cycle. */
+static void pass_bursts(machine *m)
+{
+    while (m->next < m->end && is_launched(m->next) && m->next->kind != NPU_EVENT_WAVE &&
+           launch_hindrance(m, m->next) == NPU_CAUSES)
+        issue(m, m->next++);
+}
+
 /* What holds the core up, other cores aside; NPU_CAUSES for nothing. */
 static npu_cause hindrance(const machine *m)
 {
     const npu_event *e = m->next;
     if (e == m->end)
         return obstacle(m, &end_of_run);
+    if (is_launched(e))
+        return launch_hindrance(m, e);
     bool ready =
         !m->fetch_left && cache_place(m, m->line)->arrival <= m->cycle && is_ready(m, e->writes);
     for (int i = 0; i < 4; i++)
         ready = ready && is_ready(m, e->reads[i]);
-    return ready ? obstacle(m, e) : NPU_CAUSE_STALL;
+    return ready ? obstacle(m, e->kind == NPU_EVENT_LAUNCH ? &end_of_run : e) : NPU_CAUSE_STALL;
 }
 
 /* Issues the next instruction if it can, and returns this cycle's cause. */
@@ -365,6 +447,7 @@ static uint64_t run(npu_region_profile *regions, size_t region_count, machine *m
     for (int64_t cycle = 0;; cycle++) {
         int ended = 0, at_barrier = 0;
         for (machine *m = machines; m < machines + cores; m++) {
+            pass_bursts(m);
             fetch(m);
             bool unhindered = hindrance(m) == NPU_CAUSES;
             ended += unhindered && m->next == m->end;

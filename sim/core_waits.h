@@ -1,0 +1,30 @@
+/* Steps that the timing of the control core's instructions and that of a launch share. */
+#ifndef NPU_SIM_CORE_WAITS_H
+#define NPU_SIM_CORE_WAITS_H
+
+#include "base/math.h"
+#include "sim/core_timing.h"
+
+static inline void wait_until(npu_core_timing *timing, int64_t cycle, npu_cause cause)
+{
+    timing->now = npu_max(timing->now, cycle);
+    npu_charge(&timing->ledger, cycle, cause);
+}
+
+static inline void fetch(npu_core_timing *timing, uint32_t pc)
+{
+    uint32_t line = pc / NPU_ICACHE_LINE_BYTES;
+    if (line != timing->icache.line)
+        timing->now = npu_max(timing->now, npu_icache_enter(&timing->icache, line, timing->now));
+}
+
+/* These return false, or leave the state other than running, if the core must await memory. Like
+ * every wait, they may be repeated. */
+bool npu_wait_for_dma(npu_core_timing *timing, npu_dma_engine *engine, uint64_t outstanding);
+npu_status npu_queue_transfer(npu_core_timing *timing, const npu_dma_extent *extent, bool store,
+                              npu_error *err);
+
+/* The events after NPU_EVENT_LAUNCH. */
+npu_status npu_time_launched(npu_core_timing *timing, const npu_event *event, npu_error *err);
+
+#endif

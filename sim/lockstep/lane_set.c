@@ -1,0 +1,155 @@
+#include "sim/lockstep/lane_set.h"
+
+#include <string.h>
+
+#include "sim/host.h"
+
+enum { FULL_BLOCK = (1 << NPU_LANE_BLOCK) - 1 };
+
+/* A table, unlike a shift, vectorizes on every host. */
+static const uint32_t lane_bit[NPU_LANE_BLOCK] = {0x1,    0x2,    0x4,    0x8,   0x10,  0x20,
+                                                  0x40,   0x80,   0x100,  0x200, 0x400, 0x800,
+                                                  0x1000, 0x2000, 0x4000, 0x8000};
+
+static NPU_ALWAYS_INLINE uint32_t ones_if(bool condition)
+{
+    return -(uint32_t)condition;
+}
+
+static NPU_ALWAYS_INLINE void commit(uint32_t *restrict to, const uint32_t *restrict from,
+                                     const npu_lane_set *restrict set)
+{
+    for (size_t block = set->first; block < set->end; block++) {
+        uint32_t bits = set->bits[block];
+        for (size_t i = 0; i < NPU_LANE_BLOCK; i++) {
+            size_t lane = block * NPU_LANE_BLOCK + i;
+            to[lane] ^= (to[lane] ^ from[lane]) & ones_if(bits & lane_bit[i]);
+        }
+    }
+}
+
+static NPU_ALWAYS_INLINE npu_word_range range(const uint32_t *words, const npu_lane_set *set)
+{
+    uint32_t least[NPU_LANE_BLOCK], most[NPU_LANE_BLOCK] = {0};
+    memset(least, 0xff, sizeof least);
+    for (size_t block = set->first; block < set->end; block++) {
+        uint32_t bits = set->bits[block];
+        for (size_t i = 0; i < NPU_LANE_BLOCK; i++) {
+            uint32_t word = words[block * NPU_LANE_BLOCK + i], in = ones_if(bits & lane_bit[i]);
+            least[i] = (word | ~in) < least[i] ? word | ~in : least[i];
+            most[i] = (word & in) > most[i] ? word & in : most[i];
+        }
+    }
+    npu_word_range all = {UINT32_MAX, 0};
+    for (size_t i = 0; i < NPU_LANE_BLOCK; i++) {
+        all.least = least[i] < all.least ? least[i] : all.least;
+        all.most = most[i] > all.most ? most[i] : all.most;
+    }
+    return all;
+}
+
+static void trim(npu_lane_set *set)
+{
+    if (!set->count)
+        set->end = set->first;
+    while (set->first < set->end && !set->bits[set->first])
+        set->first++;
+    while (set->first < set->end && !set->bits[set->end - 1])
+        set->end--;
+}
+
+static NPU_ALWAYS_INLINE void split(npu_lane_set *restrict low, npu_lane_set *restrict set,
+                                    const uint32_t *restrict words, uint32_t limit)
+{
+    uint32_t count = 0;
+    for (size_t block = set->first; block < set->end; block++) {
+        uint32_t bits = 0;
+        for (size_t i = 0; i < NPU_LANE_BLOCK; i++)
+            bits |= lane_bit[i] & ones_if(words[block * NPU_LANE_BLOCK + i] <= limit);
+        bits &= set->bits[block];
+        low->bits[block] = (uint16_t)bits;
+        set->bits[block] ^= (uint16_t)bits;
+        count += (uint32_t)__builtin_popcount(bits);
+    }
+    low->first = set->first;
+    low->end = set->end;
+    low->count = count;
+    set->count -= count;
+    trim(low);
+    trim(set);
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define DEFINE_KERNELS(host, target)                                                               \
+    target static void host##_commit(uint32_t *to, const uint32_t *from, const npu_lane_set *set)  \
+    {                                                                                              \
+        commit(to, from, set);                                                                     \
+    }                                                                                              \
+    target static npu_word_range host##_range(const uint32_t *words, const npu_lane_set *set)      \
+    {                                                                                              \
+        return range(words, set);                                                                  \
+    }                                                                                              \
+    target static void host##_split(npu_lane_set *low, npu_lane_set *set, const uint32_t *words,   \
+                                    uint32_t limit)                                                \
+    {                                                                                              \
+        split(low, set, words, limit);                                                             \
+    }                                                                                              \
+    static const npu_set_kernels host##_kernels = {host##_commit, host##_range, host##_split};
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+DEFINE_KERNELS(portable, )
+#if NPU_HOST_X86
+DEFINE_KERNELS(avx2, NPU_TARGET_AVX2)
+DEFINE_KERNELS(avx512, NPU_TARGET_AVX512)
+#endif
+
+const npu_set_kernels *npu_set_kernels_for(npu_host_kernels host)
+{
+#if NPU_HOST_X86
+    if (host == NPU_HOST_AVX2 || host == NPU_HOST_AVX512)
+        return host == NPU_HOST_AVX2 ? &avx2_kernels : &avx512_kernels;
+#endif
+    (void)host;
+    return &portable_kernels;
+}
+
+void npu_set_fill(npu_lane_set *set, uint32_t count)
+{
+    set->count = count;
+    set->first = 0;
+    set->end = count / NPU_LANE_BLOCK;
+    memset(set->bits, 0xff, set->end * sizeof *set->bits);
+    if (count % NPU_LANE_BLOCK)
+        set->bits[set->end++] = (uint16_t)((1U << count % NPU_LANE_BLOCK) - 1);
+}
+
+void npu_set_copy(npu_lane_set *to, const npu_lane_set *from)
+{
+    memcpy(to, from, offsetof(npu_lane_set, bits) + from->end * sizeof *from->bits);
+}
+
+void npu_set_join(npu_lane_set *to, const npu_lane_set *from)
+{
+    while (to->first > from->first)
+        to->bits[--to->first] = 0;
+    while (to->end < from->end)
+        to->bits[to->end++] = 0;
+    for (uint32_t block = from->first; block < from->end; block++)
+        to->bits[block] |= from->bits[block];
+    to->count += from->count;
+}
+
+void npu_set_list(uint32_t *lanes, const npu_lane_set *set)
+{
+    for (uint32_t block = set->first; block < set->end; block++) {
+        uint32_t bits = set->bits[block], start = block * NPU_LANE_BLOCK;
+        if (bits == FULL_BLOCK) {
+            for (uint32_t i = 0; i < NPU_LANE_BLOCK; i++)
+                lanes[i] = start + i;
+            lanes += NPU_LANE_BLOCK;
+            continue;
+        }
+        for (; bits; bits &= bits - 1)
+            *lanes++ = start + (uint32_t)__builtin_ctz(bits);
+    }
+}

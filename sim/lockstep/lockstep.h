@@ -1,0 +1,18 @@
+/* A launch: the PEs run ordinary code in lockstep, one work-item each, as docs/launch.md says. */
+#ifndef NPU_SIM_LOCKSTEP_LOCKSTEP_H
+#define NPU_SIM_LOCKSTEP_LOCKSTEP_H
+
+#include "sim/core.h"
+
+/* Executes `launch`, which leaves the core launching. */
+npu_status npu_lockstep_begin(npu_core *core, const npu_operands *operands, npu_event *event,
+                              npu_error *err);
+
+/* npu_core_run for a core that is launching. It stops at the launch's end. */
+npu_status npu_lockstep_run(npu_core *core, npu_event *events, size_t capacity, size_t *count,
+                            npu_error *err);
+
+/* Accepts NULL. */
+void npu_lockstep_free(npu_lockstep *lockstep);
+
+#endif

@@ -1,0 +1,84 @@
+/* The state of a launch, which the files of this folder share. */
+#ifndef NPU_SIM_LOCKSTEP_WAVE_H
+#define NPU_SIM_LOCKSTEP_WAVE_H
+
+#include "base/text.h"
+#include "isa/descriptor.h"
+#include "sim/lockstep/lockstep.h"
+#include "sim/lockstep/paths.h"
+
+enum { NPU_REGISTER_RA = 1, NPU_REGISTER_SP = 2, NPU_REGISTER_T0 = 5, NPU_REGISTER_A0 = 10 };
+
+/* Rows with a word for each PE, beside the registers. */
+typedef enum {
+    NPU_ROW_RESULT,
+    NPU_ROW_ADDRESS,
+    NPU_ROW_LOADED,
+    NPU_ROW_LOCAL_BASE, /* of its work-group, in the OCM */
+    NPU_ROW_LOCAL_ID,   /* one for each dimension */
+    NPU_ROW_RESERVED_AT = NPU_ROW_LOCAL_ID + NPU_RANGE_DIMS,
+    NPU_ROW_RESERVED_VALUE,
+    /* These are lists. */
+    NPU_ROW_LANES,
+    NPU_ROW_OFFSETS,
+    NPU_ROW_LINES,
+    NPU_ROW_SORTING,
+    NPU_WAVE_ROWS
+} npu_wave_row;
+
+struct npu_lockstep {
+    npu_core *core;
+    const npu_set_kernels *sets;
+    uint32_t *rows;
+    uint32_t *line_marks; /* for each line of local memory, the latest access that touched it */
+    uint32_t access_number;
+
+    /* Of the launch. */
+    npu_launch_descriptor launch;
+    uint32_t resume_pc;
+    uint32_t group_items, groups_per_wave, group_counts[NPU_RANGE_DIMS];
+    uint32_t end_group;
+    uint32_t stack_bytes;              /* the most so far */
+    uint64_t loads;                    /* bursts so far */
+    uint64_t loaded_by[NPU_REGISTERS]; /* a register is ready once so many are complete */
+
+    /* Of the wave. */
+    uint32_t first_group, groups;
+    uint32_t unfinished;
+    npu_paths paths;
+    uint32_t following_pc; /* that can be fetched without a penalty */
+
+    /* The latest instruction's event, then its bursts. Those from `sent` on are not passed on. */
+    npu_event *events;
+    size_t event_count, sent;
+    bool ended;
+};
+
+static inline uint32_t *npu_wave_words(const npu_lockstep *wave, unsigned row)
+{
+    return wave->rows + row * ((size_t)wave->core->lanes.pes + NPU_ROW_PADDING);
+}
+
+/* Executes the current path's next instruction, and moves the path on. */
+npu_status npu_wave_step(npu_lockstep *wave, npu_error *err);
+
+/* Applies a computation to the blocks of the current path. `a` and `b` replace the instruction's
+ * sources unless they are NULL. */
+void npu_wave_calculate(const npu_lockstep *wave, const npu_insn *insn, uint32_t *result,
+                        const uint32_t *a, const uint32_t *b);
+
+/* Where to compute an instruction's result; pass it to npu_wave_commit afterwards. */
+uint32_t *npu_wave_staging(const npu_lockstep *wave, const npu_insn *insn);
+npu_status npu_wave_commit(npu_lockstep *wave, const npu_insn *insn, const uint32_t *staging,
+                           npu_error *err);
+
+/* A load, store or atomic of the current path. */
+npu_status npu_wave_access(npu_lockstep *wave, const npu_insn *insn, npu_error *err);
+
+/* Fills in a work-item's CSR for the whole wave. False if there is no such CSR. */
+bool npu_wave_read_csr(const npu_lockstep *wave, uint32_t csr, uint32_t *result);
+
+/* "work-item (3, 4) on PE 67". */
+npu_phrase npu_wave_item_name(const npu_lockstep *wave, uint32_t lane);
+
+#endif

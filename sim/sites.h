@@ -1,0 +1,28 @@
+/* What a core's launches spent at each instruction. */
+#ifndef NPU_SIM_SITES_H
+#define NPU_SIM_SITES_H
+
+#include "base/arena.h"
+#include "base/profile.h"
+
+typedef struct {
+    bool used;
+    npu_site site;
+} npu_site_slot;
+
+/* A hash table. A zeroed one is empty. */
+typedef struct {
+    npu_site_slot *slots;
+    size_t count, capacity;
+    uint32_t stack_bytes;
+} npu_sites;
+
+void npu_sites_free(npu_sites *sites);
+
+/* They start as zero, and may move at the next call. NULL if the host has no room. */
+npu_kernel_counts *npu_sites_at(npu_sites *sites, uint32_t pc);
+
+/* Adds them to the profile's. False if the host has no room. */
+bool npu_sites_report(const npu_sites *sites, npu_profile *profile, npu_arena *arena);
+
+#endif
