@@ -4,6 +4,7 @@ import json
 import sqlite3
 
 import pytest
+
 from small_models import save_convnet
 
 

@@ -1,4 +1,5 @@
 /* Programs for several cores: what they compute, how they fault, and their cycles by hand. */
+#include "base/math.h"
 #include "isa/descriptor.h"
 #include "sim/timing.h"
 #include "tests/unit/guest.h"
@@ -126,6 +127,27 @@ START_TEST(a_load_that_crosses_a_barrier_still_reads_after_it)
 }
 END_TEST
 
+/* Passes events on, and notes how far core 0 gets ahead of core 1. */
+typedef struct {
+    npu_event_sink next;
+    int64_t lead, most_lead;
+} lead_meter;
+
+static npu_status meter_consume(void *user, const npu_event *events, size_t count, npu_error *err)
+{
+    lead_meter *meter = user;
+    if (events->core < 2)
+        meter->lead += events->core ? -(int64_t)count : (int64_t)count;
+    meter->most_lead = npu_max(meter->most_lead, meter->lead);
+    return meter->next.consume(meter->next.user, events, count, err);
+}
+
+static bool meter_is_full(const void *user, size_t core)
+{
+    const lead_meter *meter = user;
+    return meter->next.is_full(meter->next.user, core);
+}
+
 /* Far more events than the timing model will hold back, with a request a cycle. */
 START_TEST(cores_that_stream_share_the_bandwidth)
 {
@@ -145,7 +167,10 @@ START_TEST(cores_that_stream_share_the_bandwidth)
     ck_assert(!npu_timing_create(&timing, &hw, 2, true, &g->err));
     ck_assert(
         !npu_machine_create(&g->machine, guest_program(g), &hw.structure, &g->options, &g->err));
-    ck_assert(!npu_machine_run(g->machine, npu_timing_sink(timing), &g->err));
+    lead_meter meter = {.next = npu_timing_sink(timing)};
+    ck_assert(!npu_machine_run(g->machine, (npu_event_sink){meter_consume, &meter, meter_is_full},
+                               &g->err));
+    ck_assert_int_lt(meter.most_lead, 3000);
     ck_assert(!npu_timing_finish(timing, &profile, &arena, &g->err));
     enum { FIRST_LOAD = 6 + 11, LATENCY = 100, TURN = 16 };
     ck_assert_uint_eq(profile.cycles, FIRST_LOAD + CORES * LOADS * REQUESTS + LATENCY);
