@@ -75,6 +75,17 @@ class Command:
         return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 
 
+def drawing_libraries(command: Command) -> list[str]:
+    """Those that a simulation loads, by the dynamic linker's log. There must be none."""
+    log = subprocess.run(
+        [command.path, "run", "zoo:resnet18", "--timing-only", "--no-db"],
+        env={**command.env, "LD_DEBUG": "files"},
+        capture_output=True,
+        check=True,
+    ).stderr
+    return [name for name in ("cairo", "SDL2") if f"file=lib{name}".encode() in log]
+
+
 def measure(command: Command, rows: list[Row], rounds: int) -> tuple[float, dict[Row, Cost]]:
     """Gives R in seconds, and each row's cost."""
     references: list[float] = []
@@ -137,7 +148,10 @@ def main() -> int:
         command = Command(options.gpnpu.resolve(), Path(folder))
         for arguments in PREPARATION:
             command.measure(arguments)
-        return 0 if report(*measure(command, rows, options.rounds)) else 1
+        met = report(*measure(command, rows, options.rounds))
+        loaded = drawing_libraries(command)
+        print(f"\nDrawing libraries that a simulation loads: {', '.join(loaded) or 'none'}")
+        return 0 if met and not loaded else 1
 
 
 if __name__ == "__main__":

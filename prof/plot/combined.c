@@ -30,9 +30,10 @@ static void draw_headlines(npu_canvas *canvas, const npu_record *record, npu_box
         {"Area (mm²)", metrics->area_mm2},
     };
     npu_box row = npu_cut_top(box, TILE_HEIGHT);
-    const double count = NPU_COUNT(tiles), gap = 6, width = (row.width + gap) / count - gap;
+    const size_t count = NPU_COUNT(tiles);
+    const double gap = 6, width = (row.width + gap) / (double)count - gap;
     canvas->role = "headline";
-    for (size_t i = 0; i < NPU_COUNT(tiles); i++) {
+    for (size_t i = 0; i < count; i++) {
         npu_box tile = npu_cut_left(&row, width);
         npu_cut_left(&row, gap);
         npu_draw_box(canvas, tile, NPU_FILL(NPU_WASH));

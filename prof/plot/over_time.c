@@ -139,7 +139,7 @@ static void take_samples(history *h)
 {
     const npu_record *record = h->record;
     int cores = (int)record->hw.structure.num_cores;
-    bool whole = h->core == NPU_ALL_CORES || cores == 1;
+    bool whole = h->core == NPU_ALL_CORES || cores <= 1;
     for (int core = 0; core < (whole ? 1 : cores); core++) {
         sample *samples = whole ? samples_of_complex(h->canvas->scope, record)
                                 : samples_of_core(h->canvas->scope, record, core);
@@ -148,7 +148,7 @@ static void take_samples(history *h)
                 samples[bin].value[i] /= i < LAYERS ? h->power.milliwatts : 1;
                 h->most.value[i] = fmax(h->most.value[i], samples[bin].value[i]);
             }
-        if (whole || core == h->core)
+        if (core == 0 || core == h->core)
             h->samples = samples;
     }
 }

@@ -172,18 +172,18 @@ static void read_levels(npu_scope *scope, npu_variable *variable, entry *entries
     qsort(entries, count, sizeof *entries, compare_entries);
     variable->values = NPU_NEW(scope, double, count);
     variable->level_of = NPU_NEW(scope, size_t, count);
-    NPU_VEC(npu_tick) levels = {0};
+    npu_tick *levels = variable->levels = NPU_NEW(scope, npu_tick, count);
+    size_t found = 0;
     for (size_t i = 0; i < count; i++) {
         if (!i || compare_entries(&entries[i - 1], &entries[i])) {
-            npu_tick level = {variable->is_text ? (double)levels.count : entries[i].number,
+            npu_tick level = {variable->is_text ? (double)found : entries[i].number,
                               level_label(scope, variable, entries[i])};
-            NPU_PUSH(scope, &levels, level);
+            levels[found++] = level;
         }
-        variable->level_of[entries[i].run] = levels.count - 1;
-        variable->values[entries[i].run] = levels.items[levels.count - 1].value;
+        variable->level_of[entries[i].run] = found - 1;
+        variable->values[entries[i].run] = levels[found - 1].value;
     }
-    variable->levels = levels.items;
-    variable->level_count = levels.count;
+    variable->level_count = found;
 }
 
 const npu_variable *npu_variable_of(npu_scope *scope, const npu_figure *figure, const char *name)
