@@ -36,8 +36,7 @@ const cli_option cli_compile_options[] = {
     {"batch-size", 0, "N", "The size of a symbolic batch; default 1", CLI_FOR_LIBRARY},
     {"random-weights", 0, NULL, "Make up weights whose file is absent", CLI_FOR_LIBRARY},
     {"seed", 0, "N", "For random inputs and weights; default 0", CLI_FOR_LIBRARY},
-    {"steady-state", 0, NULL, "Keep the weights that fit in the OCM, and report a later frame",
-     CLI_FOR_LIBRARY},
+    {"steady-state", 0, NULL, "Report a later frame, with weights kept in OCM", CLI_FOR_LIBRARY},
     {"disable-prefetch", 0, NULL, "Load weights only when their region starts", CLI_FOR_LIBRARY},
     {0},
 };
