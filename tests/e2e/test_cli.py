@@ -15,7 +15,7 @@ from onnx import helper, numpy_helper
 from small_models import save_convnet, save_difference, save_model
 from support import ROOT, assert_float_match, run_onnxruntime
 
-COMMANDS = ["run", "compile", "report", "zoo", "hw", "objdump"]
+COMMANDS = ["run", "compile", "report", "plot", "view", "zoo", "hw", "objdump"]
 CAUSES = {"mac", "alu", "scalar", "data_array", "data_ocm", "data_external", "sync", "stall"}
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = A * A
@@ -39,7 +39,9 @@ def test_help_and_version(gpnpu):
     assert re.fullmatch(r"gpnpu \d+\.\d+\.\d+\n", gpnpu("--version").stdout)
     overview = gpnpu("--help").stdout
     assert gpnpu(status=2).stderr == overview
-    manual = (ROOT / "docs/cli.md").read_text() + (ROOT / "docs/hardware.md").read_text()
+    manual = "".join(
+        (ROOT / f"docs/{page}.md").read_text() for page in ("cli", "hardware", "plots")
+    )
     for command in COMMANDS:
         text = gpnpu(command, "--help").stdout
         assert f"  {command} " in overview
