@@ -130,7 +130,11 @@ void npu_operator_check(npu_lowering *l)
 
 npu_ir_term_kind npu_operator_kind(const npu_lowering *l, npu_dtype type)
 {
-    npu_kinds kinds = npu_operator_current(l)->with.kinds;
+    return npu_kinds_for(npu_operator_current(l)->with.kinds, type);
+}
+
+npu_ir_term_kind npu_kinds_for(npu_kinds kinds, npu_dtype type)
+{
     return npu_dtype_is_float(type)             ? kinds.of_float
            : type == NPU_U32 || type == NPU_U64 ? kinds.of_unsigned
                                                 : kinds.of_signed;

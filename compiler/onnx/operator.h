@@ -66,13 +66,17 @@ struct npu_operator {
     X(gather)                                                                                      \
     X(linear)                                                                                      \
     X(logic)                                                                                       \
+    X(loss)                                                                                        \
     X(normalization)                                                                               \
+    X(pad)                                                                                         \
     X(pooling)                                                                                     \
     X(position)                                                                                    \
     X(quantized)                                                                                   \
     X(reduction)                                                                                   \
+    X(scatter)                                                                                     \
     X(shape)                                                                                       \
     X(slice)                                                                                       \
+    X(sort)                                                                                        \
     X(source)                                                                                      \
     X(statistics)                                                                                  \
     X(transcendental)                                                                              \
@@ -92,6 +96,8 @@ static inline const npu_operator *npu_operator_current(const npu_lowering *l)
 {
     return l->nodes.items[l->node].row;
 }
+
+npu_ir_term_kind npu_kinds_for(npu_kinds kinds, npu_dtype type);
 
 /* The current row's kind for operands of that type. */
 npu_ir_term_kind npu_operator_kind(const npu_lowering *l, npu_dtype type);

@@ -1,0 +1,156 @@
+/* Writing by index, into a copy of the data. */
+#include "compiler/onnx/ops/index.h"
+
+enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM };
+
+static npu_value *copy_of(npu_lowering *l, npu_value *x)
+{
+    npu_value *copy = npu_value_new(l, x->type, &x->shape, npu_order_row_major());
+    npu_value_store(l, copy, x);
+    return copy;
+}
+
+static npu_value *replace(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
+                          int axis)
+{
+    const npu_shape *shape = &updates->shape;
+    npu_ir_op op = {.kind = NPU_IR_SCATTER, .indexed_axis = axis, .input_count = 2};
+    npu_walk in = npu_walk_identity(shape->rank), out = in;
+    out.step[axis] = 0;
+    for (int d = 0; d < shape->rank; d++)
+        npu_step_dim(l, &op, shape->dims[d], NPU_IR_PARALLEL);
+    indices = npu_value_broadcast(l, npu_value_materialize(l, indices), shape);
+    npu_ir_access inputs[] = {
+        npu_step_access(l, npu_value_materialize(l, updates)->term->view, shape, &in),
+        npu_step_access(l, indices->term->view, shape, &in)};
+    npu_value *y = copy_of(l, data);
+    op.inputs = npu_copy(l->scope, inputs, NPU_COUNT(inputs), sizeof *inputs);
+    op.output = npu_step_access(l, y->term->view, &y->shape, &out);
+    npu_step_emit(l, &op);
+    return y;
+}
+
+static npu_ir_term_kind combiner(int reduction, npu_dtype type)
+{
+    static const npu_kinds KINDS[] = {[ADD] = {NPU_IR_FADD, NPU_IR_ADD, NPU_IR_ADD},
+                                      [MULTIPLY] = {NPU_IR_FMUL, NPU_IR_MUL, NPU_IR_MUL},
+                                      [MAXIMUM] = {NPU_IR_FMAX, NPU_IR_MAX, NPU_IR_MAXU},
+                                      [MINIMUM] = {NPU_IR_FMIN, NPU_IR_MIN, NPU_IR_MINU}};
+    /* The sum of bools is their maximum. */
+    return npu_kinds_for(KINDS[type == NPU_BOOL && reduction == ADD ? MAXIMUM : reduction], type);
+}
+
+/* The PEs cannot update memory atomically, so each element looks at every update along the axis.
+ * To a maximum or minimum, an update for another element counts as the element itself. */
+static npu_value *combine(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
+                          int axis, int reduction)
+{
+    npu_ir_term_kind kind = combiner(reduction, data->type);
+    npu_value *places = npu_ops_positions(l, data->shape.dims[axis], axis, data->shape.rank + 1);
+    npu_value *targets = npu_ops_unsqueeze(l, npu_value_share(l, indices), axis);
+    npu_value *offered = npu_ops_unsqueeze(l, npu_value_share(l, updates), axis);
+    npu_value *own = npu_ops_unsqueeze(l, npu_value_share(l, data), axis + 1);
+    bool picks = reduction >= MAXIMUM || kind == NPU_IR_MAX;
+    npu_value *idle = picks ? own : npu_value_scalar(l, data->type, reduction == MULTIPLY);
+    npu_shape pairs = npu_shape_common(l, &offered->shape, &places->shape);
+    npu_term *hits = EQUAL(npu_value_term(l, targets, &pairs), npu_value_term(l, places, &pairs));
+    npu_value *terms = npu_value_of(
+        l, data->type, &pairs,
+        CHOOSE(hits, npu_value_term(l, offered, &pairs), npu_value_term(l, idle, &pairs)));
+    unsigned along = 2U << axis;
+    npu_value *total = picks ? npu_ops_extreme(l, terms, along, reduction != MINIMUM)
+                             : npu_value_reduce(l, terms, along, kind);
+    npu_value *y = npu_value_binary(l, kind, data, npu_ops_squeeze(l, total, along));
+    return npu_value_of(l, y->type, &y->shape, npu_term_wrap(l, y->term, y->type));
+}
+
+/* The leading corner that the updates reach off the axis. */
+static npu_value *corner(npu_lowering *l, npu_value *x, const npu_shape *updates, int axis)
+{
+    for (int d = 0; d < updates->rank; d++)
+        if (d != axis)
+            x = npu_value_slice(l, x, d, 0, updates->dims[d]);
+    return x;
+}
+
+/* `indices` broadcasts to `updates`, which has the data's rank. */
+static npu_value *scatter(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
+                          int axis)
+{
+    int reduction = npu_attr_choice(l, "reduction", "none add mul max min");
+    if (!npu_value_count(updates))
+        return data;
+    if (reduction == REPLACE)
+        return replace(l, data, indices, updates, axis);
+    npu_value *reached = corner(l, npu_value_share(l, data), &updates->shape, axis);
+    npu_value *combined = combine(l, reached, indices, updates, axis, reduction);
+    if (npu_value_count(combined) == npu_value_count(data))
+        return combined;
+    npu_value *y = copy_of(l, data);
+    npu_value_store(l, corner(l, y, &updates->shape, axis), combined);
+    return y;
+}
+
+static npu_value *updates_of_shape(npu_lowering *l, int input, const npu_shape *shape)
+{
+    npu_value *updates = npu_node_input_like(l, input, l->inputs[0]->type);
+    if (updates->shape.rank != shape->rank ||
+        memcmp(updates->shape.dims, shape->dims, (size_t)shape->rank * sizeof *shape->dims) != 0)
+        NPU_INVALID(l, "its updates have shape %s; expected %s",
+                    npu_shape_text(&updates->shape).text, npu_shape_text(shape).text);
+    return updates;
+}
+
+static npu_value *lower_scatter_elements(npu_lowering *l)
+{
+    npu_value *data = l->inputs[0];
+    int axis = npu_node_axis(l, npu_attr_int(l, "axis", 0), data->shape.rank);
+    npu_value *indices = npu_ops_indices(l, npu_node_input(l, 1), data->shape.dims[axis]);
+    npu_ops_check_element_indices(l, &data->shape, &indices->shape, axis);
+    return scatter(l, data, indices, updates_of_shape(l, 2, &indices->shape), axis);
+}
+
+static npu_value *lower_scatter_nd(npu_lowering *l)
+{
+    npu_value *data = l->inputs[0];
+    npu_value *flat = npu_ops_flat_indices(l, &data->shape, 0, npu_node_input(l, 1));
+    int listed = flat->shape.rank, indexed = (int)l->inputs[1]->shape.dims[listed];
+    npu_shape shape = flat->shape;
+    for (int d = indexed; d < data->shape.rank; d++)
+        npu_shape_insert(l, &shape, shape.rank, data->shape.dims[d]);
+    npu_value *updates = npu_ops_merge_axes(l, updates_of_shape(l, 2, &shape), 0, listed);
+    flat = npu_value_align(l, npu_ops_merge_axes(l, flat, 0, listed), 0, updates->shape.rank);
+    npu_value *y = scatter(l, npu_ops_merge_axes(l, data, 0, indexed), flat, updates, 0);
+    return npu_value_reshape(l, y, &data->shape);
+}
+
+static npu_value *lower_tensor_scatter(npu_lowering *l)
+{
+    npu_value *cache = l->inputs[0];
+    npu_shape shape = cache->shape;
+    int axis = npu_node_axis(l, npu_attr_int(l, "axis", -2), shape.rank);
+    int64_t size = shape.dims[axis];
+    if (!axis)
+        NPU_INVALID(l, "its axis is 0, which is the batch");
+    shape.dims[axis] = npu_min(npu_node_input(l, 1)->shape.dims[axis], size);
+    npu_value *updates = updates_of_shape(l, 1, &shape);
+    npu_value *places = npu_ops_positions(l, shape.dims[axis], axis, shape.rank);
+    if (npu_node_optional(l, 2))
+        places =
+            npu_value_binary(l, NPU_IR_ADD, places,
+                             npu_value_align(l, npu_node_input_like(l, 2, NPU_I64), 0, shape.rank));
+    if (npu_attr_choice(l, "mode", "linear circular"))
+        places =
+            npu_value_binary(l, NPU_IR_REM, places, npu_value_scalar(l, NPU_I32, (double)size));
+    return scatter(l, cache, places, updates, axis);
+}
+
+// clang-format off
+const npu_operator npu_scatter_operators[] = {
+    {"Scatter", lower_scatter_elements, {3, NPU_ANY_TYPE, 1}, .attributes = "axis"},
+    {"ScatterElements", lower_scatter_elements, {3, NPU_ANY_TYPE, 1}, .attributes = "axis reduction"},
+    {"ScatterND", lower_scatter_nd, {3, NPU_ANY_TYPE, 1}, .attributes = "reduction"},
+    {"TensorScatter", lower_tensor_scatter, {3, NPU_ANY_TYPE, 1}, .attributes = "axis mode"},
+    {0},
+};
+// clang-format on

@@ -1,0 +1,134 @@
+/* TopK, by a bitonic network: sort blocks of k, then keep the better half of each pair of blocks
+ * until one is left. Each stage is two maps, and together they take n log^2 k comparisons. */
+#include "compiler/onnx/ops/index.h"
+
+/* Rows of int32 keys, of which the least is the best, and where each came from. */
+typedef struct {
+    npu_value *keys, *places;
+} entries;
+
+/* Axes of the view in which the two sides of a comparison differ in SIDE. */
+enum { ROW, PAIR, SIDE, WITHIN };
+
+/* An integer that orders as x does. */
+static npu_term *key_of(npu_lowering *l, npu_term *x, npu_dtype type)
+{
+    if (!npu_dtype_is_float(type))
+        return npu_ops_is_unsigned(type) ? OP2(XOR, x, WHOLE(INT32_MIN)) : x;
+    npu_term *size = OP1(TO_BITS, FABS(x));
+    npu_term *key = CHOOSE(FLT(x, REAL(0)), OP2(SUB, WHOLE(0), size), size);
+    return CHOOSE(EQUAL(x, x), key, WHOLE(INT32_MAX));
+}
+
+static entries in_pairs(npu_lowering *l, entries e, int64_t width)
+{
+    int64_t rows = e.keys->shape.dims[ROW], length = npu_value_count(e.keys) / rows;
+    npu_shape shape = {4, {rows, length / (2 * width), 2, width}};
+    return (entries){npu_value_reshape(l, e.keys, &shape), npu_value_reshape(l, e.places, &shape)};
+}
+
+static entries flipped(npu_lowering *l, entries e, unsigned axes)
+{
+    return (entries){npu_ops_flip(l, e.keys, axes), npu_ops_flip(l, e.places, axes)};
+}
+
+static entries side(npu_lowering *l, entries e, int which)
+{
+    return (entries){npu_value_slice(l, e.keys, SIDE, which, 1),
+                     npu_value_slice(l, e.places, SIDE, which, 1)};
+}
+
+static npu_value *stored(npu_lowering *l, const npu_shape *shape, npu_term *term)
+{
+    return npu_value_materialize_as(l, npu_value_of(l, NPU_I32, shape, term),
+                                    npu_order_row_major());
+}
+
+/* The better of each two entries, or the worse where `wants_worse` is 1. */
+static entries choose(npu_lowering *l, entries a, entries b, npu_term *wants_worse)
+{
+    const npu_shape *shape = &a.keys->shape;
+    npu_term *x = a.keys->term, *y = b.keys->term, *i = a.places->term, *j = b.places->term;
+    npu_term *takes_a = OP2(XOR, CHOOSE(EQUAL(x, y), OP2(LT, i, j), OP2(LT, x, y)), wants_worse);
+    npu_value *keys = stored(l, shape, CHOOSE(wants_worse, OP2(MAX, x, y), OP2(MIN, x, y)));
+    return (entries){keys, stored(l, shape, CHOOSE(takes_a, i, j))};
+}
+
+/* Orders each entry with the one `width` on, or with its mirror image in twice that width. */
+static entries exchange(npu_lowering *l, entries e, int64_t width, bool mirrored)
+{
+    e = in_pairs(l, e, width);
+    npu_term *is_second = npu_value_term(l, npu_ops_positions(l, 2, SIDE, 4), &e.keys->shape);
+    return choose(l, e, flipped(l, e, 1U << SIDE | (unsigned)mirrored << WITHIN), is_second);
+}
+
+static entries sort_bitonic_blocks(npu_lowering *l, entries e, int64_t block)
+{
+    for (int64_t width = block / 2; width; width /= 2)
+        e = exchange(l, e, width, false);
+    return e;
+}
+
+static int64_t power_of_two_above(int64_t least)
+{
+    int64_t power = 1;
+    while (power < least)
+        power *= 2;
+    return power;
+}
+
+/* Rows are filled up to `length` with entries that lose to all others. */
+static entries entries_of(npu_lowering *l, npu_value *rows, int64_t length, bool largest)
+{
+    npu_term *key = key_of(l, npu_value_term(l, rows, &rows->shape), rows->type);
+    npu_shape shape = {2, {rows->shape.dims[0], length}};
+    npu_shape rest = {2, {shape.dims[0], length - rows->shape.dims[1]}};
+    npu_value *parts[] = {
+        npu_value_of(l, NPU_I32, &rows->shape, largest ? OP2(XOR, key, WHOLE(-1)) : key),
+        npu_value_broadcast(l, npu_value_scalar(l, NPU_I32, INT32_MAX), &rest)};
+    return (entries){npu_value_arrange(l, npu_value_concat(l, parts, 2, 1), npu_order_row_major()),
+                     npu_value_broadcast(l, npu_ops_positions(l, length, 1, 2), &shape)};
+}
+
+npu_value *npu_ops_top_positions(npu_lowering *l, npu_value *x, int axis, int64_t k, bool largest)
+{
+    int last = x->shape.rank - 1;
+    x = npu_ops_move_axis(l, x, axis, last);
+    npu_shape shape = x->shape;
+    shape.dims[last] = k;
+    npu_value *places = npu_value_broadcast(l, npu_value_scalar(l, NPU_I32, 0), &shape);
+    if (npu_shape_count(&shape)) {
+        int64_t length = power_of_two_above(x->shape.dims[last]), block = power_of_two_above(k);
+        entries e = entries_of(l, npu_ops_merge_axes(l, x, 0, last), length, largest);
+        for (int64_t sorted = 1; sorted < block; sorted *= 2)
+            e = sort_bitonic_blocks(l, exchange(l, e, sorted, true), sorted);
+        for (; length > block; length /= 2) {
+            e = in_pairs(l, e, block);
+            e = choose(l, side(l, e, 0), flipped(l, side(l, e, 1), 1U << WITHIN), WHOLE(0));
+            e = sort_bitonic_blocks(l, e, block);
+        }
+        places = npu_ops_merge_axes(l, e.places, 1, e.places->shape.rank);
+        places = npu_value_reshape(l, npu_value_slice(l, places, 1, 0, k), &shape);
+    }
+    return npu_ops_move_axis(l, places, last, axis);
+}
+
+/* The result is always sorted, which `sorted` = 0 allows. */
+static npu_value *lower_top_k(npu_lowering *l)
+{
+    npu_value *x = npu_value_share(l, l->inputs[0]);
+    int axis = npu_node_axis(l, npu_attr_int(l, "axis", -1), x->shape.rank);
+    int64_t k = l->opset < 10 ? npu_attr_int(l, "k", -1) : npu_node_int(l, 1, "K");
+    if (k < 0 || k > x->shape.dims[axis])
+        NPU_INVALID(l, "k is %" PRId64 "; expected 0 to %" PRId64, k, x->shape.dims[axis]);
+    npu_value *places = npu_ops_top_positions(l, x, axis, k, npu_attr_int(l, "largest", 1));
+    npu_node_set_output(l, 1, npu_ops_cast(l, places, NPU_I64));
+    return npu_ops_gather_elements(l, x, places, axis);
+}
+
+// clang-format off
+const npu_operator npu_sort_operators[] = {
+    {"TopK", lower_top_k, {2, NPU_NUMBERS, 1}, .attributes = "axis k largest sorted"},
+    {0},
+};
+// clang-format on
