@@ -54,7 +54,7 @@ static uint8_t *extend(npu_writer *writer, size_t size)
 void npu_put_bytes(npu_writer *writer, const void *bytes, size_t size)
 {
     uint8_t *to = extend(writer, size);
-    if (to)
+    if (to && size)
         memcpy(to, bytes, size);
 }
 

@@ -37,7 +37,7 @@ typedef struct {
 
 typedef struct cli_session cli_session;
 
-enum { CLI_MAX_GROUPS = 8 };
+enum { CLI_MAX_GROUPS = 12 };
 
 typedef struct {
     const char *name;
@@ -52,6 +52,7 @@ typedef struct {
 } cli_command;
 
 extern const cli_command cli_run, cli_compile, cli_report, cli_zoo, cli_hw, cli_objdump;
+extern const cli_command cli_replay;
 extern const cli_command cli_plot, cli_view;
 extern const cli_command cli_cc, cli_as, cli_ld, cli_exec;
 

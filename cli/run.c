@@ -1,15 +1,21 @@
+/* The commands that simulate once: run and replay. */
 #include "cli/figures.h"
 
 static const cli_option run_options[] = {
     {"output", 'o', "DIR", "Write the outputs there, as output_N.npy", CLI_FOR_COMMAND},
     {"timing-only", 0, NULL, "Give the same cycles without computing outputs", CLI_FOR_LIBRARY},
+    {"trace", 0, "FILE", "Record a trace, for 'gpnpu replay'", CLI_FOR_LIBRARY},
+    {0},
+};
+
+const cli_option cli_timing_options[] = {
     {"as-compiled", 0, NULL, "Never plan an ELF again for other hardware", CLI_FOR_LIBRARY},
     {"target-fps", 0, "N", "Report duty cycle and power at that rate", CLI_FOR_LIBRARY},
     {"power-coefficients", 0, "FILE", "Override the power model's, from JSON", CLI_FOR_LIBRARY},
     {0},
 };
 
-static const cli_option storing_options[] = {
+const cli_option cli_storing_options[] = {
     {"no-db", 0, NULL, "Do not store the run", CLI_FOR_COMMAND},
     {"tag", 0, "TEXT", "A label for the run", CLI_FOR_LIBRARY},
     {0},
@@ -32,10 +38,25 @@ static int save(cli_session *session, const char *folder)
         CLI_TRY(cli_check(session, gpnpu_run_write_outputs(session->run, folder, &session->error)));
     if (session->store)
         CLI_TRY(cli_check(session, gpnpu_store_add(session->store, session->run, &session->error)));
+    return cli_check(session, gpnpu_run_check_trace(session->run, &session->error));
+}
+
+static int check_trace_path(const cli_arguments *arguments)
+{
+    const char *path = cli_value(arguments, "trace");
+    if (!path)
+        return CLI_SUCCESS;
+    if (cli_is_standard_output(path))
+        return cli_refuse("--trace %s would mix the trace with the report; name a file", path);
+    if (cli_same_file(path, cli_operand(arguments, 0)) ||
+        cli_same_file(path, cli_store_path(arguments)))
+        return cli_refuse("--trace %s would replace the model or the store; name another file",
+                          path);
     return CLI_SUCCESS;
 }
 
-static int run(cli_session *session, const cli_arguments *arguments)
+/* The model is open. */
+static int simulate(cli_session *session, const cli_arguments *arguments)
 {
     gpnpu_format format;
     unsigned flags;
@@ -43,10 +64,7 @@ static int run(cli_session *session, const cli_arguments *arguments)
     CLI_TRY(cli_read_format(&format, &flags, arguments));
     CLI_TRY(cli_exclusive(arguments, "db", "no-db"));
     const char *folder = cli_value(arguments, "output");
-    if (folder && cli_value(arguments, "timing-only"))
-        return cli_refuse("--timing-only computes no outputs for -o to write; drop one of them");
     CLI_TRY(cli_prepare_figures(session, arguments));
-    CLI_TRY(cli_open_model(session, arguments));
     CLI_TRY(open_store(session, arguments, &store_status));
     CLI_TRY(cli_compile_model(session));
     CLI_TRY(cli_check(session, gpnpu_program_run(&session->run, session->program, session->inputs,
@@ -65,6 +83,25 @@ static int run(cli_session *session, const cli_arguments *arguments)
     return figure_status;
 }
 
+static int run(cli_session *session, const cli_arguments *arguments)
+{
+    if (cli_value(arguments, "output") && cli_value(arguments, "timing-only"))
+        return cli_refuse("--timing-only computes no outputs for -o to write; drop one of them");
+    CLI_TRY(check_trace_path(arguments));
+    CLI_TRY(cli_open_model(session, arguments));
+    return simulate(session, arguments);
+}
+
+static int replay(cli_session *session, const cli_arguments *arguments)
+{
+    CLI_TRY(cli_read_settings(session, arguments));
+    const char *path = cli_operand(arguments, 0);
+    gpnpu_error *error = &session->error;
+    CLI_TRY(cli_check(session, gpnpu_model_open_compiled(&session->model, path, error)));
+    CLI_TRY(cli_check(session, gpnpu_options_set(session->options, "timing_only", "true", error)));
+    return simulate(session, arguments);
+}
+
 const cli_command cli_run = {
     .name = "run",
     .operands = "MODEL [OPTION]...",
@@ -78,11 +115,33 @@ const cli_command cli_run = {
                 "  gpnpu run model.elf --timing-only --ext-rd-bw 32GBps --csv --no-header\n",
     .groups = {{"Options", cli_compile_options},
                {NULL, run_options},
+               {NULL, cli_timing_options},
                {"Hardware", cli_hardware_options},
                {"Results", cli_format_options},
                {NULL, cli_store_options},
-               {NULL, storing_options},
+               {NULL, cli_storing_options},
                {"Figures", cli_run_figure_options},
                {"Debugging", cli_debug_options}},
     .main = run,
+};
+
+const cli_command cli_replay = {
+    .name = "replay",
+    .operands = "FILE [OPTION]...",
+    .least_operands = 1,
+    .most_operands = 1,
+    .summary = "Time a trace or a compiled model on other hardware",
+    .details = "Hardware not given is what FILE was made for. A trace keeps its array, MACs,\n"
+               "LRM, OCM and cores; an ELF is planned again if they change.",
+    .examples = "  gpnpu run zoo:resnet18 --trace resnet18.trace\n"
+                "  gpnpu replay resnet18.trace --ext-rd-bw 32GBps --clock-freq-ghz 1.2\n"
+                "  gpnpu replay model.elf --ocm-size 2MB\n",
+    .groups = {{"Options", cli_timing_options},
+               {NULL, cli_compile_options},
+               {"Hardware", cli_hardware_options},
+               {"Results", cli_format_options},
+               {NULL, cli_store_options},
+               {NULL, cli_storing_options},
+               {"Figures", cli_run_figure_options}},
+    .main = replay,
 };

@@ -194,9 +194,8 @@ static int add_input(cli_session *session, const char *text, bool is_shape)
     return check_from(session, status, "", is_shape ? "--shape" : "");
 }
 
-int cli_open_model(cli_session *session, const cli_arguments *arguments)
+int cli_read_options_and_inputs(cli_session *session, const cli_arguments *arguments)
 {
-    CLI_TRY(cli_read_hardware(session, arguments));
     CLI_TRY(cli_read_options(session, arguments));
     CLI_TRY(cli_check(session, gpnpu_inputs_create(&session->inputs, &session->error)));
     for (size_t i = 0; i < arguments->count; i++) {
@@ -204,6 +203,18 @@ int cli_open_model(cli_session *session, const cli_arguments *arguments)
         if (cli_is(argument, "input") || cli_is(argument, "shape"))
             CLI_TRY(add_input(session, argument->value, cli_is(argument, "shape")));
     }
+    return CLI_SUCCESS;
+}
+
+int cli_read_settings(cli_session *session, const cli_arguments *arguments)
+{
+    CLI_TRY(cli_read_hardware(session, arguments));
+    return cli_read_options_and_inputs(session, arguments);
+}
+
+int cli_open_model(cli_session *session, const cli_arguments *arguments)
+{
+    CLI_TRY(cli_read_settings(session, arguments));
     const char *source = cli_operand(arguments, 0);
     return cli_check(session, gpnpu_model_open(&session->model, source, &session->error));
 }
@@ -249,10 +260,14 @@ bool cli_same_file(const char *first, const char *second)
            a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
+bool cli_is_standard_output(const char *path)
+{
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
+
 int cli_check_destination(const char *path, bool binary, const char *source)
 {
-    bool to_stdout = strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
-    if (binary && to_stdout && isatty(STDOUT_FILENO))
+    if (binary && cli_is_standard_output(path) && isatty(STDOUT_FILENO))
         return cli_refuse("-o %s would write binary data to the terminal; name a file", path);
     if (source && cli_same_file(source, path))
         return cli_refuse("-o %s would replace the model itself; name another file", path);

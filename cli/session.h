@@ -24,6 +24,7 @@ void cli_session_free(cli_session *session);
 
 extern const cli_option cli_hardware_options[], cli_compile_options[], cli_format_options[],
     cli_store_options[], cli_debug_options[];
+extern const cli_option cli_timing_options[], cli_storing_options[];
 
 /* Turns the status of a call that was given `session->error` into an exit status. */
 int cli_check(const cli_session *session, gpnpu_status status);
@@ -38,8 +39,12 @@ int cli_read_hardware(cli_session *session, const cli_arguments *arguments);
 
 /* Makes `session->options`, which print to the console and heed Ctrl-C. */
 int cli_read_options(cli_session *session, const cli_arguments *arguments);
+int cli_read_options_and_inputs(cli_session *session, const cli_arguments *arguments);
 
-/* Reads the hardware, the library's options and the inputs, and opens the first operand. */
+/* Reads the hardware, the library's options and the inputs. */
+int cli_read_settings(cli_session *session, const cli_arguments *arguments);
+
+/* Reads the settings and opens the first operand. */
 int cli_open_model(cli_session *session, const cli_arguments *arguments);
 int cli_compile_model(cli_session *session);
 
@@ -50,6 +55,8 @@ const char *cli_store_path(const cli_arguments *arguments);
 
 /* Whether both name one regular file. */
 bool cli_same_file(const char *first, const char *second);
+
+bool cli_is_standard_output(const char *path);
 
 /* Refuses to write binary data to a terminal, or anything over the file being read. */
 int cli_check_destination(const char *path, bool binary, const char *source);

@@ -22,7 +22,7 @@ static const char *utc_now(npu_scope *scope)
 }
 
 /* Leaves out what changes no figure: the tag, the path, and whether outputs are computed. */
-static const char *point_key(npu_scope *scope, const npu_record *record)
+static const char *point_key(npu_scope *scope, const npu_record *record, uint64_t data_hash)
 {
     const npu_run_settings *settings = &record->settings;
     npu_text text = {.scope = scope};
@@ -35,7 +35,8 @@ static const char *point_key(npu_scope *scope, const npu_record *record)
         npu_text_printf(&text, " %a", npu_hw_get(&record->hw, &npu_hw_parameters[i]));
     for (size_t i = 0; i < record->port_count; i++)
         npu_text_printf(&text, " %s", record->ports[i].shape);
-    return npu_format(scope, "%016" PRIx64, (uint64_t)XXH3_64bits(text.data, text.size));
+    return npu_format(scope, "%016" PRIx64,
+                      (uint64_t)XXH3_64bits_withSeed(text.data, text.size, data_hash));
 }
 
 static void copy_ports(npu_scope *scope, npu_record *record, const npu_run_identity *identity)
@@ -73,7 +74,7 @@ void npu_record_begin(npu_scope *scope, npu_record *record, const npu_run_identi
     record->name = npu_format(scope, "%s_%s", record->model, npu_hw_label(hw).text);
     record->settings.power_coefficients = copy_text(scope, identity->settings.power_coefficients);
     copy_ports(scope, record, identity);
-    record->point_key = point_key(scope, record);
+    record->point_key = point_key(scope, record, identity->data_hash);
 }
 
 void npu_record_add_notice(npu_scope *scope, npu_record *record, const char *notice)

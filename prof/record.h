@@ -109,6 +109,7 @@ typedef struct {
     const npu_hw *hw;
     const npu_port_record *ports;
     size_t port_count;
+    uint64_t data_hash; /* of inputs on which the timing depends; 0 for none */
     npu_run_settings settings;
 } npu_run_identity;
 

@@ -65,6 +65,10 @@ static void emit(npu_scope *scope, void *user)
             scope, NPU_ERR_INVALID,
             "%s is not a model, so there is nothing to compile; for its code, use 'gpnpu objdump'",
             job->program->model->source);
+    const gpnpu_model *model = job->program->model;
+    if (model->trace)
+        npu_throw(scope, NPU_ERR_INVALID, "%s is a trace, which holds no code; give the model",
+                  model->source);
     npu_check(scope, npu_output_open(&job->output, job->path, scope->err));
     if (job->what == GPNPU_EMIT_ELF)
         write_elf(scope, job);

@@ -11,6 +11,7 @@ libnpu_la_SOURCES += runtime/program.c runtime/program.h
 libnpu_la_SOURCES += runtime/run.c runtime/run.h
 libnpu_la_SOURCES += runtime/simulate.c
 libnpu_la_SOURCES += runtime/store.c
+libnpu_la_SOURCES += runtime/trace.c runtime/trace.h
 libnpu_la_SOURCES += runtime/watch.c runtime/watch.h
 
 # The same objects, of which only what gpnpu.h marks is visible.

@@ -13,6 +13,7 @@
 #include "isa/executable.h"
 #include "runtime/inputs.h"
 #include "runtime/options.h"
+#include "runtime/trace.h"
 
 static const char zoo_prefix[] = "zoo:";
 
@@ -46,9 +47,8 @@ static npu_program load_stand_alone(npu_scope *scope, const npu_object *object, 
     return program;
 }
 
-static void open_compiled(npu_scope *scope, gpnpu_model *model, npu_bytes file)
+static void open_elf(npu_scope *scope, gpnpu_model *model, npu_program *program, npu_bytes file)
 {
-    npu_program *program = NPU_NEW(scope, npu_program, 1);
     npu_object object = npu_object_read(scope, file.data, file.size, model->source);
     model->stand_alone = !npu_object_section(&object, NPU_MANIFEST_SECTION);
     if (model->stand_alone)
@@ -56,6 +56,28 @@ static void open_compiled(npu_scope *scope, gpnpu_model *model, npu_bytes file)
     else
         npu_check_in(scope, npu_elf_read(program, file.data, file.size, scope->arena, scope->err),
                      model->source);
+}
+
+static void open_trace(npu_scope *scope, gpnpu_model *model, npu_program *program, npu_bytes file)
+{
+    npu_trace *trace = NPU_NEW(scope, npu_trace, 1);
+    npu_check_in(scope, npu_trace_open(trace, file.data, file.size, scope->arena, scope->err),
+                 model->source);
+    *program = npu_traced_program(scope, trace, model->source);
+    model->trace = trace;
+}
+
+/* Of a file that is one of the two. A damaged one is known by its name. */
+static bool is_trace_not_elf(const char *path, npu_bytes file)
+{
+    return npu_is_trace(file.data, file.size) ||
+           !(npu_is_elf(file.data, file.size) || npu_has_extension(path, ".elf"));
+}
+
+static void open_compiled(npu_scope *scope, gpnpu_model *model, npu_bytes file)
+{
+    npu_program *program = NPU_NEW(scope, npu_program, 1);
+    (is_trace_not_elf(model->source, file) ? open_trace : open_elf)(scope, model, program, file);
     model->compiled = program;
     model->inputs = npu_program_inputs(scope, program);
     model->input_count = program->input_count;
@@ -73,13 +95,14 @@ static void hint_at_zoo(npu_scope *scope, const char *path)
 static bool map_if_compiled(npu_scope *scope, npu_bytes *file, const char *path)
 {
     struct stat info;
-    bool exists = stat(path, &info) == 0, named_elf = npu_has_extension(path, ".elf");
+    bool exists = stat(path, &info) == 0;
+    bool named = npu_has_extension(path, ".elf") || npu_has_extension(path, ".trace");
     if (!exists)
         hint_at_zoo(scope, path);
-    if (exists && !S_ISREG(info.st_mode) && !named_elf)
+    if (exists && !S_ISREG(info.st_mode) && !named)
         return false;
     npu_check(scope, npu_file_map(file, path, scope->arena, scope->err));
-    return named_elf || npu_is_elf(file->data, file->size);
+    return named || npu_is_elf(file->data, file->size) || npu_is_trace(file->data, file->size);
 }
 
 static void open_model(npu_scope *scope, void *handle, const void *arguments)
@@ -101,6 +124,25 @@ gpnpu_status gpnpu_model_open(gpnpu_model **out, const char *source, gpnpu_error
 {
     gpnpu_status status;
     *out = npu_api_create(&status, sizeof **out, open_model, source, err);
+    return status;
+}
+
+static void open_only_compiled(npu_scope *scope, void *handle, const void *arguments)
+{
+    gpnpu_model *model = handle;
+    const char *path = model->source = npu_format(scope, "%s", (const char *)arguments);
+    if (zoo_name(path) || npu_has_extension(path, ".onnx"))
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s is not a trace or an ELF file; time it with 'gpnpu run --timing-only'", path);
+    npu_bytes file;
+    npu_check(scope, npu_file_map(&file, path, scope->arena, scope->err));
+    open_compiled(scope, model, file);
+}
+
+gpnpu_status gpnpu_model_open_compiled(gpnpu_model **out, const char *path, gpnpu_error *err)
+{
+    gpnpu_status status;
+    *out = npu_api_create(&status, sizeof **out, open_only_compiled, path, err);
     return status;
 }
 

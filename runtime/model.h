@@ -5,6 +5,7 @@
 #include "compiler/onnx/import.h"
 #include "isa/program.h"
 #include "runtime/api.h"
+#include "sim/trace.h"
 
 struct gpnpu_model {
     npu_arena arena;
@@ -12,6 +13,7 @@ struct gpnpu_model {
     const npu_onnx_model *onnx; /* or else: */
     const npu_program *compiled;
     bool stand_alone; /* `compiled` is an executable from the toolchain, made for no hardware */
+    const npu_trace *trace;   /* if it is one, `compiled` only describes the program */
     const npu_tensor *inputs; /* as declared: open dimensions are negative */
     size_t input_count;
 };

@@ -118,6 +118,7 @@ static const struct {
     {"seed", set_seed, offsetof(gpnpu_options, seed)},
     {"target_fps", set_rate, offsetof(gpnpu_options, target_fps)},
     {"tag", set_text, offsetof(gpnpu_options, tag)},
+    {"trace", set_text, offsetof(gpnpu_options, trace)},
     {"host_kernels", set_host_kernels, offsetof(gpnpu_options, host_kernels)},
     {"power_coefficients", set_coefficients, offsetof(gpnpu_options, coefficients)},
     {"log_instructions", set_switch, offsetof(gpnpu_options, log_instructions)},

@@ -15,6 +15,7 @@ struct gpnpu_options {
     uint64_t seed;
     double target_fps;
     const char *tag;
+    const char *trace; /* the file to record */
     npu_host_kernels host_kernels;
     const npu_coefficients *coefficients;
     bool log_instructions;

@@ -26,12 +26,31 @@ static void check_batch(npu_scope *scope, const request *asked, int64_t batch_si
                   asked->model->source, wanted, batch_size);
 }
 
+static void run_locked(npu_scope *scope, npu_arena *arena, gpnpu_program *program,
+                       void (*body)(npu_scope *, void *))
+{
+    pthread_mutex_t *lock = program->shared ? &program->shared->lock : &program->lock;
+    pthread_mutex_lock(lock);
+    npu_status status = npu_scope_run(arena, scope->err, body, program);
+    pthread_mutex_unlock(lock);
+    npu_check(scope, status);
+}
+
+static void attach_timing_weights(npu_scope *scope, void *user)
+{
+    gpnpu_program *program = user;
+    npu_backend_attach_timing_weights(scope, &program->timed, program->graph);
+}
+
 static void plan(npu_scope *scope, gpnpu_program *program, const request *asked,
                  npu_backend_options options)
 {
-    program->graph = npu_model_graph(scope, asked->model, asked->inputs, asked->options);
+    npu_shared_graph *shared = program->shared;
+    program->graph = shared && shared->graph
+                         ? shared->graph
+                         : npu_model_graph(scope, asked->model, asked->inputs, asked->options);
     program->timed = *npu_backend_compile(scope, program->graph, &program->hw, &options);
-    npu_backend_attach_timing_weights(scope, &program->timed, program->graph);
+    run_locked(scope, scope->arena, program, attach_timing_weights);
 }
 
 static void add_need(npu_text *needs, const npu_hw *hw, const char *key, const char *how,
@@ -88,18 +107,33 @@ static const npu_program *for_hardware(npu_scope *scope, const npu_program *link
     return copy;
 }
 
+static void check_replays(npu_scope *scope, const gpnpu_program *program,
+                          npu_backend_options wanted)
+{
+    const gpnpu_model *model = program->model;
+    npu_check_in(scope, npu_trace_check_hw(model->trace, &program->hw, scope->err), model->source);
+    bool other_prefetch = wanted.disable_prefetch == model->compiled->prefetch;
+    if (other_prefetch || wanted.steady_state != model->compiled->info.steady_state)
+        npu_throw(
+            scope, NPU_ERR_INVALID,
+            "%s: the trace was recorded without %s; that needs a recompile, so give the model "
+            "in place of the trace",
+            model->source, other_prefetch ? "--disable-prefetch" : "--steady-state");
+}
+
 static void adopt_compiled(npu_scope *scope, gpnpu_program *program, const request *asked)
 {
     const gpnpu_model *model = asked->model;
     const npu_program *compiled = model->compiled;
-    program->hw = npu_resolve_hardware(scope, asked->hw, &compiled->info.hw);
     npu_bind_inputs(scope, asked->inputs, model->inputs, model->input_count);
     check_batch(scope, asked, compiled->info.batch_size);
     npu_backend_options wanted = {!compiled->prefetch || asked->options->disable_prefetch,
                                   compiled->info.steady_state || asked->options->steady_state};
     bool same_structure =
         memcmp(&program->hw.structure, &compiled->info.hw.structure, sizeof(npu_structure)) == 0;
-    if (model->stand_alone) {
+    if (model->trace) {
+        check_replays(scope, program, wanted);
+    } else if (model->stand_alone) {
         compiled = for_hardware(scope, compiled, wanted, program);
     } else if (program->as_compiled) {
         check_runs_unchanged(scope, program, wanted);
@@ -112,10 +146,18 @@ static void adopt_compiled(npu_scope *scope, gpnpu_program *program, const reque
     program->whole = compiled;
 }
 
-static void compile(npu_scope *scope, void *handle, const void *arguments)
+npu_hw npu_model_hardware(const gpnpu_model *model)
 {
-    gpnpu_program *program = handle;
-    const request *asked = arguments;
+    return model->compiled ? model->compiled->info.hw : npu_hw_default();
+}
+
+void npu_program_make(npu_scope *scope, gpnpu_program *program, const gpnpu_model *model,
+                      const npu_hw *hw, const gpnpu_inputs *inputs, const gpnpu_options *options,
+                      npu_shared_graph *shared)
+{
+    const request *asked = &(request){.model = model, .inputs = inputs, .options = options};
+    program->hw = *hw;
+    program->shared = shared;
     program->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     program->model = asked->model;
     program->random_weights = asked->options->random_weights;
@@ -128,10 +170,16 @@ static void compile(npu_scope *scope, void *handle, const void *arguments)
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s is not compiled; --as-compiled is for an ELF file from 'gpnpu compile'",
                   asked->model->source);
-    npu_hw defaults = npu_hw_default();
-    program->hw = npu_resolve_hardware(scope, asked->hw, &defaults);
     plan(scope, program, asked,
          (npu_backend_options){asked->options->disable_prefetch, asked->options->steady_state});
+}
+
+static void compile(npu_scope *scope, void *handle, const void *arguments)
+{
+    const request *asked = arguments;
+    npu_hw base = npu_model_hardware(asked->model);
+    npu_hw hw = npu_resolve_hardware(scope, asked->hw, &base);
+    npu_program_make(scope, handle, asked->model, &hw, asked->inputs, asked->options, NULL);
 }
 
 gpnpu_status gpnpu_compile(gpnpu_program **out, const gpnpu_model *model, const gpnpu_hw *hw,
@@ -163,10 +211,7 @@ static void attach_weights(npu_scope *scope, void *user)
 
 const npu_program *npu_program_with_weights(npu_scope *scope, gpnpu_program *program)
 {
-    pthread_mutex_lock(&program->lock);
-    npu_status status = npu_scope_run(&program->arena, scope->err, attach_weights, program);
-    pthread_mutex_unlock(&program->lock);
-    npu_check(scope, status);
+    run_locked(scope, &program->arena, program, attach_weights);
     return program->whole;
 }
 

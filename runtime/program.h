@@ -6,18 +6,33 @@
 
 #include "runtime/model.h"
 
+/* A model's IR, from which programs on several threads are planned. */
+typedef struct {
+    npu_ir_graph *graph;  /* NULL if the model has none */
+    pthread_mutex_t lock; /* guards the making of its weights */
+} npu_shared_graph;
+
 struct gpnpu_program {
     npu_arena arena;
     const gpnpu_model *model;
     npu_hw hw; /* that it runs on, which for a compiled model may not be what it was made for */
     bool random_weights, as_compiled;
-    npu_ir_graph *graph; /* NULL for a compiled model that is run unchanged */
-    npu_program timed;   /* enough for a timing-only run */
+    npu_ir_graph *graph;      /* NULL for a compiled model that is run unchanged */
+    npu_shared_graph *shared; /* that `graph` comes from; or NULL */
+    npu_program timed;        /* enough for a timing-only run */
 
-    /* After construction, `lock` guards the arena and all below. */
+    /* After construction, `lock`, or that of `shared`, guards the arena and all below. */
     pthread_mutex_t lock;
     const npu_program *whole; /* with its weights; NULL until someone needs them */
 };
+
+/* The hardware of a model for which none is given. */
+npu_hw npu_model_hardware(const gpnpu_model *model);
+
+/* Fills in a zeroed program, in the scope's arena. `shared` may be NULL. */
+void npu_program_make(npu_scope *scope, gpnpu_program *program, const gpnpu_model *model,
+                      const npu_hw *hw, const gpnpu_inputs *inputs, const gpnpu_options *options,
+                      npu_shared_graph *shared);
 
 /* Makes the weights, the first time. Threads may call it at once. */
 const npu_program *npu_program_with_weights(npu_scope *scope, gpnpu_program *program);

@@ -82,6 +82,14 @@ int gpnpu_run_exit_status(const gpnpu_run *run)
     return run->exit_status;
 }
 
+gpnpu_status gpnpu_run_check_trace(const gpnpu_run *run, gpnpu_error *err)
+{
+    if (!run->trace_failure)
+        return GPNPU_OK;
+    npu_error cause;
+    return npu_api_result(npu_fail(&cause, NPU_ERR_HOST, "%s", run->trace_failure), &cause, err);
+}
+
 const char *gpnpu_run_notice(const gpnpu_run *run, size_t index)
 {
     return index < run->record.notices.count ? run->record.notices.items[index] : NULL;

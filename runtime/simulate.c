@@ -1,5 +1,7 @@
 /* One run: the machine executes, the timing model listens, and a record is made of both. */
 #include <math.h>
+#include <string.h>
+#include <xxhash.h>
 
 #include "base/elements.h"
 #include "isa/executable.h"
@@ -7,10 +9,12 @@
 #include "runtime/ports.h"
 #include "runtime/program.h"
 #include "runtime/run.h"
+#include "runtime/trace.h"
 #include "runtime/watch.h"
 
 typedef struct {
     gpnpu_program *program;
+    const npu_hw *hw;
     const gpnpu_inputs *inputs;
     const gpnpu_options *options;
 
@@ -20,6 +24,7 @@ typedef struct {
     npu_timing *timing;
     npu_watch watch;
     bool skipped_data;
+    npu_trace_recorder recorder;
     npu_profile profile;
 } simulation;
 
@@ -49,16 +54,27 @@ static const npu_program *program_to_run(npu_scope *scope, const simulation *job
     return started;
 }
 
+/* Forgets any earlier attempt, and gives the sink for this one's events. */
+static npu_event_sink begin_timing(npu_scope *scope, simulation *job, const npu_program *program)
+{
+    npu_timing_free(job->timing);
+    npu_check(scope, npu_timing_create(&job->timing, job->hw, program->info.region_count, true,
+                                       scope->err));
+    npu_watch_begin(&job->watch, program, job->hw, job->timing, job->options);
+    npu_event_sink sink = npu_watch_sink(&job->watch);
+    if (!job->options->trace)
+        return sink;
+    return npu_recorder_begin(scope, &job->recorder, job->options->trace, program, job->hw, sink);
+}
+
 /* Gives the status of the machine's run. */
 static npu_status attempt(npu_scope *scope, simulation *job, bool timing_only)
 {
     const gpnpu_options *options = job->options;
-    const npu_hw *hw = &job->program->hw;
+    const npu_hw *hw = job->hw;
     const npu_program *program = program_to_run(scope, job, timing_only);
     npu_error *err = scope->err;
-    npu_timing_free(job->timing);
-    npu_check(scope, npu_timing_create(&job->timing, hw, program->info.region_count, true, err));
-    npu_watch_begin(&job->watch, program, hw, job->timing, options);
+    npu_event_sink sink = begin_timing(scope, job, program);
     npu_machine_options machine_options = {.timing_only = timing_only,
                                            .host_kernels = options->host_kernels,
                                            .console = npu_watch_console(&job->watch)};
@@ -70,7 +86,7 @@ static npu_status attempt(npu_scope *scope, simulation *job, bool timing_only)
         if (!timing_only || program->inputs[i].decides_timing || program->stack_top)
             npu_load_input(scope, job->machine, &program->inputs[i], &job->bindings[i],
                            options->seed ^ (uint64_t)(i + 1) << 53);
-    return npu_machine_run(job->machine, npu_watch_sink(&job->watch), err);
+    return npu_machine_run(job->machine, sink, err);
 }
 
 /* A timing-only run that turns out to need data starts again, in full. */
@@ -83,8 +99,19 @@ static void execute(npu_scope *scope, simulation *job)
         status = attempt(scope, job, false);
     }
     npu_check(scope, status);
-    npu_check(scope, npu_timing_finish(job->timing, &job->profile, scope->arena, scope->err));
     job->run->exit_status = npu_machine_exit_status(job->machine);
+}
+
+static void replay(npu_scope *scope, simulation *job)
+{
+    const gpnpu_model *model = job->program->model;
+    if (!job->options->timing_only)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s is a trace, which computes no outputs; time it with 'gpnpu replay'",
+                  model->source);
+    job->skipped_data = true;
+    npu_event_sink sink = begin_timing(scope, job, &job->program->timed);
+    npu_check_in(scope, npu_trace_replay(model->trace, sink, scope->err), model->source);
 }
 
 static void keep_outputs(npu_scope *scope, const simulation *job)
@@ -140,7 +167,26 @@ static const char *list_overrides(npu_scope *scope, const npu_coefficients *coef
     return text.data;
 }
 
-static void make_record(npu_scope *scope, const simulation *job)
+/* Of what can change the timing, beside the model and the settings. */
+static uint64_t hash_deciding_data(const simulation *job)
+{
+    const npu_program *program = &job->program->timed;
+    const npu_trace *trace = job->program->model->trace;
+    uint64_t hash = trace ? trace->checksum : 0;
+    for (size_t i = 0; i < program->input_count && !trace; i++) {
+        const npu_tensor *given = &job->bindings[i].tensor;
+        if (given->data &&
+            (program->inputs[i].decides_timing || program->data_dependent || program->stack_top))
+            hash = XXH3_64bits_withSeed(
+                given->data, (size_t)npu_tensor_bytes(given->type, &given->shape), hash + i);
+    }
+    const npu_words *arguments = &job->options->arguments;
+    for (size_t i = 0; i < arguments->count; i++)
+        hash = XXH3_64bits_withSeed(arguments->items[i], strlen(arguments->items[i]), hash);
+    return hash;
+}
+
+static void begin_record(npu_scope *scope, const simulation *job)
 {
     const gpnpu_program *program = job->program;
     const gpnpu_options *options = job->options;
@@ -150,9 +196,10 @@ static void make_record(npu_scope *scope, const simulation *job)
         .version = gpnpu_version(),
         .tag = options->tag,
         .info = info,
-        .hw = &program->hw,
+        .hw = job->hw,
         .ports = describe_ports(scope, job),
         .port_count = program->timed.input_count + program->timed.output_count,
+        .data_hash = hash_deciding_data(job),
         .settings = {.timing_only = options->timing_only,
                      .prefetch = program->timed.prefetch,
                      .steady_state = info->steady_state,
@@ -165,7 +212,12 @@ static void make_record(npu_scope *scope, const simulation *job)
     npu_record *record = &job->run->record;
     npu_record_begin(scope, record, &identity);
     record->replanned = program->model->compiled && program->graph;
-    npu_record_measure(scope, record, info, &job->profile, options->coefficients);
+}
+
+static void add_notices(npu_scope *scope, const simulation *job)
+{
+    const gpnpu_options *options = job->options;
+    npu_record *record = &job->run->record;
     if (options->timing_only && !job->skipped_data)
         npu_record_add_notice(
             scope, record,
@@ -176,25 +228,56 @@ static void make_record(npu_scope *scope, const simulation *job)
             npu_phrase_of("the program exited with status %d", job->run->exit_status).text);
 }
 
-static void simulate(npu_scope *scope, void *handle, const void *arguments)
+static void simulate(npu_scope *scope, void *user)
 {
-    simulation *job = *(simulation *const *)arguments;
-    job->run = handle;
+    simulation *job = user;
     bind_ports(scope, job);
-    execute(scope, job);
+    (job->program->model->trace ? replay : execute)(scope, job);
+    npu_check(scope, npu_timing_finish(job->timing, &job->profile, scope->arena, scope->err));
     if (!job->options->timing_only)
         keep_outputs(scope, job);
-    make_record(scope, job);
+    begin_record(scope, job);
+    npu_record_measure(scope, &job->run->record, &job->program->timed.info, &job->profile,
+                       job->options->coefficients);
+    add_notices(scope, job);
+    if (job->options->trace)
+        job->run->trace_failure = npu_recorder_end(scope, &job->recorder);
+}
+
+static void simulate_and_clean_up(npu_scope *scope, void *run, const void *arguments)
+{
+    simulation job = *(const simulation *)arguments;
+    job.run = run;
+    npu_status status = npu_scope_run(scope->arena, scope->err, simulate, &job);
+    npu_trace_writer_free(job.recorder.writer);
+    npu_timing_free(job.timing);
+    npu_machine_free(job.machine);
+    npu_check(scope, status);
 }
 
 gpnpu_status gpnpu_program_run(gpnpu_run **out, gpnpu_program *program, const gpnpu_inputs *inputs,
                                const gpnpu_options *options, gpnpu_error *err)
 {
-    simulation *job = &(simulation){
-        .program = program, .inputs = inputs, .options = npu_options_or_default(options)};
+    simulation job = {program, &program->hw, inputs, .options = npu_options_or_default(options)};
     gpnpu_status status;
-    *out = npu_api_create(&status, sizeof **out, simulate, &job, err);
-    npu_timing_free(job->timing);
-    npu_machine_free(job->machine);
+    *out = npu_api_create(&status, sizeof **out, simulate_and_clean_up, &job, err);
     return status;
+}
+
+npu_record npu_time_program(npu_scope *scope, gpnpu_program *program, const npu_hw *hw,
+                            const gpnpu_inputs *inputs, const gpnpu_options *options)
+{
+    gpnpu_run run = {0};
+    simulate_and_clean_up(scope, &run, &(simulation){program, hw, inputs, .options = options});
+    return run.record;
+}
+
+npu_record npu_identify_run(npu_scope *scope, gpnpu_program *program, const npu_hw *hw,
+                            const gpnpu_inputs *inputs, const gpnpu_options *options)
+{
+    gpnpu_run run = {0};
+    simulation job = {program, hw, inputs, options, .run = &run};
+    bind_ports(scope, &job);
+    begin_record(scope, &job);
+    return run.record;
 }

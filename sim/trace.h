@@ -6,13 +6,14 @@
 
 #include "base/arena.h"
 #include "base/event.h"
+#include "base/file.h"
 #include "base/profile.h"
 
 typedef struct npu_trace_writer npu_trace_writer;
 
-/* Nothing appears at `path` until the commit. Messages name it. */
+/* Nothing appears at `path` until the commit. Messages name it. The notes are the caller's own. */
 npu_status npu_trace_writer_create(npu_trace_writer **out, const char *path,
-                                   const npu_program_info *info, npu_error *err);
+                                   const npu_program_info *info, npu_bytes notes, npu_error *err);
 /* For the cores of the info's hardware. */
 npu_event_sink npu_trace_writer_sink(npu_trace_writer *writer);
 /* Ends the trace and puts the file in place. Only freeing may follow. `read_clock` is what
@@ -24,6 +25,8 @@ void npu_trace_writer_free(npu_trace_writer *writer);
 /* A trace whose checksums hold. It borrows the file's bytes. */
 typedef struct {
     npu_program_info info;
+    npu_bytes notes;
+    uint64_t checksum; /* of all of it */
     const uint8_t *bytes;
     size_t size;
     bool read_clock; /* so it holds only for its recorded hardware */

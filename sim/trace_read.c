@@ -72,7 +72,9 @@ static npu_status read_info(npu_trace *trace, const trace_chunk *chunk, npu_aren
         return npu_fail_memory(err);
     NPU_TRY(unpack(contents, chunk, err));
     npu_reader reader = npu_reader_of(contents, chunk->size);
-    return npu_program_info_read(&trace->info, &reader, arena, err);
+    NPU_TRY(npu_program_info_read(&trace->info, &reader, arena, err));
+    trace->notes = (npu_bytes){reader.next, reader.left};
+    return NPU_OK;
 }
 
 static bool holds_events(const npu_trace *trace, const trace_chunk *chunk)
@@ -93,6 +95,7 @@ static npu_status check_chunks(npu_trace *trace, npu_arena *arena, npu_error *er
         if (checksum != chunk.checksum)
             return fail_damaged(err, chunk.offset, "a checksum does not match");
         trace->read_clock = chunk.core & NPU_TRACE_READ_CLOCK; /* the end chunk's is what stays */
+        trace->checksum = checksum;
         if (chunk.offset == NPU_TRACE_HEADER_BYTES)
             NPU_TRY(read_info(trace, &chunk, arena, err));
         else if (chunk.type == NPU_CHUNK_END)

@@ -60,10 +60,12 @@ static npu_status write_chunk(npu_trace_writer *writer, npu_chunk_type type, siz
     return write_out(writer, &chunk, err);
 }
 
-static npu_status write_info(npu_trace_writer *writer, const npu_program_info *info, npu_error *err)
+static npu_status write_info(npu_trace_writer *writer, const npu_program_info *info,
+                             npu_bytes notes, npu_error *err)
 {
     npu_writer contents = {0};
     npu_program_info_write(&contents, info);
+    npu_put_bytes(&contents, notes.data, notes.size);
     npu_status status =
         contents.size <= NPU_TRACE_MAX_INFO_BYTES
             ? write_chunk(writer, NPU_CHUNK_INFO, 0, &contents, err)
@@ -76,7 +78,7 @@ static npu_status write_info(npu_trace_writer *writer, const npu_program_info *i
 }
 
 static npu_status start(npu_trace_writer *writer, const char *path, const npu_program_info *info,
-                        npu_error *err)
+                        npu_bytes notes, npu_error *err)
 {
     writer->compressor = ZSTD_createCCtx();
     if (!writer->compressor)
@@ -87,17 +89,17 @@ static npu_status start(npu_trace_writer *writer, const char *path, const npu_pr
     npu_put_bytes(&header, NPU_TRACE_MAGIC, NPU_TRACE_MAGIC_BYTES);
     npu_put_u32(&header, NPU_TRACE_VERSION);
     NPU_TRY(write_out(writer, &header, err));
-    return write_info(writer, info, err);
+    return write_info(writer, info, notes, err);
 }
 
 npu_status npu_trace_writer_create(npu_trace_writer **out, const char *path,
-                                   const npu_program_info *info, npu_error *err)
+                                   const npu_program_info *info, npu_bytes notes, npu_error *err)
 {
     *out = NULL;
     npu_trace_writer *writer = calloc(1, sizeof *writer);
     if (!writer)
         return npu_fail_memory(err);
-    npu_status status = start(writer, path, info, err);
+    npu_status status = start(writer, path, info, notes, err);
     if (status == NPU_OK)
         *out = writer;
     else

@@ -102,6 +102,7 @@ static const npu_bytes *map_external(npu_lowering *l, const char *tensor, const 
     bytes = NPU_NEW(l->scope, npu_bytes, 1);
     npu_check(l->scope, npu_file_map(bytes, real_path, l->scope->arena, l->scope->err));
     *npu_names_place(l->scope, &l->files, location) = bytes;
+    l->graph->hash = XXH3_64bits_withSeed(bytes->data, bytes->size, l->graph->hash);
     return bytes;
 }
 

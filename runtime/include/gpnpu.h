@@ -73,7 +73,7 @@ GPNPU_API void gpnpu_options_free(gpnpu_options *options);
 
 /* Each is the command's option of that name. A switch takes "true" or "false".
  *   To compile: batch_size, disable_prefetch, steady_state, random_weights, as_compiled, seed.
- *   To run: timing_only, tag, target_fps, power_coefficients, host_kernels, seed,
+ *   To run: timing_only, tag, trace, target_fps, power_coefficients, host_kernels, seed,
  *     region_max_cycles, heartbeat_period, log_instructions, and argument, which adds one to argv.
  */
 GPNPU_API gpnpu_status gpnpu_options_set(gpnpu_options *options, const char *key, const char *value,
@@ -160,9 +160,13 @@ GPNPU_API gpnpu_status gpnpu_inputs_add_shape(gpnpu_inputs *inputs, const char *
 
 typedef struct gpnpu_model gpnpu_model;
 
-/* `source` is an ONNX file, a compiled ELF file, "zoo:NAME", or a static RV32 executable. The file
- * is mapped, and must not be changed in place while the model is open. */
+/* `source` is an ONNX file, a compiled ELF file, "zoo:NAME", a static RV32 executable, or a trace,
+ * which counts as compiled and runs only with timing_only. The file is mapped, and must not be
+ * changed in place while the model is open. */
 GPNPU_API gpnpu_status gpnpu_model_open(gpnpu_model **out, const char *source, gpnpu_error *err);
+/* The same for a file, or a pipe of any name, that must be an ELF file or a trace. */
+GPNPU_API gpnpu_status gpnpu_model_open_compiled(gpnpu_model **out, const char *path,
+                                                 gpnpu_error *err);
 GPNPU_API void gpnpu_model_free(gpnpu_model *model);
 GPNPU_API int gpnpu_model_is_compiled(const gpnpu_model *model);
 
@@ -217,6 +221,10 @@ GPNPU_API gpnpu_status gpnpu_run_number(double *out, const gpnpu_run *run, const
 
 /* What the program passed to `exit`; 0 for a stored run. */
 GPNPU_API int gpnpu_run_exit_status(const gpnpu_run *run);
+
+/* A full disk does not fail a run that records a trace. This tells whether the trace was written.
+ */
+GPNPU_API gpnpu_status gpnpu_run_check_trace(const gpnpu_run *run, gpnpu_error *err);
 
 /* What the user should know about the run. NULL past the last. */
 GPNPU_API const char *gpnpu_run_notice(const gpnpu_run *run, size_t index);

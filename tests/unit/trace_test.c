@@ -66,7 +66,7 @@ static npu_bytes write_trace(int cores, size_t count)
         events[i].core = (uint8_t)(i / count);
     npu_program_info info = info_for(cores);
     npu_trace_writer *writer;
-    OK(npu_trace_writer_create(&writer, path, &info, &err));
+    OK(npu_trace_writer_create(&writer, path, &info, (npu_bytes){0}, &err));
     for (size_t done = 0; done < count; done += count / 2)
         for (size_t core = 0; core < (size_t)cores; core++) {
             npu_event_sink sink = npu_trace_writer_sink(writer);
@@ -226,12 +226,13 @@ START_TEST(an_unfinished_trace_leaves_no_file)
     ck_assert_ptr_nonnull(mkdtemp(folder));
     npu_program_info info = info_for(1);
     npu_trace_writer *writer;
-    OK(npu_trace_writer_create(&writer, npu_phrase_of("%s/a", folder).text, &info, &err));
+    OK(npu_trace_writer_create(&writer, npu_phrase_of("%s/a", folder).text, &info, (npu_bytes){0},
+                               &err));
     npu_trace_writer_free(writer);
     ck_assert_int_eq(rmdir(folder), 0);
 
     fill_events();
-    OK(npu_trace_writer_create(&writer, "/dev/full", &info, &err));
+    OK(npu_trace_writer_create(&writer, "/dev/full", &info, (npu_bytes){0}, &err));
     npu_event_sink sink = npu_trace_writer_sink(writer);
     ck_assert_int_eq(sink.consume(sink.user, events, EVENTS, &err), NPU_ERR_HOST);
     npu_trace_writer_free(writer);
