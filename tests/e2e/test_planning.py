@@ -1,0 +1,110 @@
+"""What the compiler decides: cores, memory, prefetch, and how near the roofline that comes."""
+
+import subprocess
+import sys
+from itertools import accumulate
+
+import numpy as np
+import onnx
+import pytest
+from support import ROOT, run_onnxruntime
+
+
+def timed(gpnpu, model, *options):
+    return gpnpu.json("run", model, "--timing-only", "--no-db", *options)
+
+
+def residual_network(g, batch):
+    x = g.input(batch, 8, 96, 96)
+    for _ in range(2):
+        inner = g.Relu(g.Conv(x, g.array(8, 8, 3, 3) / 8, pads=[1] * 4))
+        x = g.Add(x, g.Conv(inner, g.array(8, 8, 1, 1) / 3))
+    x = g.Flatten(g.GlobalAveragePool(g.Conv(x, g.array(256, 8, 1, 1), strides=[4, 4])))
+    return g.model(g.Softmax(g.Gemm(x, g.array(256, 300) / 16)))
+
+
+def test_the_compiler_meets_its_targets(command):
+    done = subprocess.run(
+        [sys.executable, ROOT / "scripts" / "targets.py", "--gpnpu", command],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout in (ROOT / "docs" / "compiler.md").read_text(), "update the manual's table"
+
+
+@pytest.mark.parametrize(("cores", "batch"), [(2, 1), (3, 1), (8, 1), (4, 4), (2, 3), (4, 2)])
+def test_several_cores_give_the_bits_of_one(gpnpu, g, cores, batch):
+    model = residual_network(g, batch)
+    one = gpnpu.run(model, g.inputs, "--product", "QC-N")
+    several = gpnpu.run(model, g.inputs, "--product", "QC-N", "--num-cores", cores)
+    np.testing.assert_allclose(one.outputs[0], run_onnxruntime(model, g.inputs)[0], atol=1e-5)
+    np.testing.assert_array_equal(several.outputs[0], one.outputs[0])
+    cycles = several.report["metrics"]["cycles"]
+    assert cycles < one.report["metrics"]["cycles"] / (0.6 * cores)
+    for core in range(cores):
+        assert sum(r["cycles"] for r in several.report["regions"] if r["core"] == core) == cycles
+
+
+def test_a_sample_for_each_core_needs_no_exchange(gpnpu):
+    report = timed(gpnpu, "zoo:resnet18", "--num-cores", 4, "--batch-size", 4)
+    assert report["compile"]["max_temp_ext_bytes"] == 0
+    assert report["metrics"]["ext_wr_bytes"] == 4 * 1000 * 4
+
+
+def test_tiling_across_layers_keeps_the_outputs(gpnpu, g):
+    model = residual_network(g, 1)
+    roomy = gpnpu.run(model, g.inputs)
+    tight = gpnpu.run(model, g.inputs, "--ocm-size", "256kB")
+    np.testing.assert_array_equal(tight.outputs[0], roomy.outputs[0])
+    # Layer by layer, seven results of this size would go out.
+    assert tight.report["metrics"]["ext_wr_bytes"] < 3 * g.inputs[0].nbytes
+
+
+def test_the_least_ocm_spills_nothing(gpnpu):
+    least = timed(gpnpu, "zoo:resnet18")["compile"]["min_ocm_bytes"]
+    report = timed(gpnpu, "zoo:resnet18", "--ocm-size", f"{least // 1024}kB")
+    assert report["compile"]["max_temp_ext_bytes"] == 0
+
+
+def test_a_steady_state_reads_only_the_input(gpnpu):
+    first = gpnpu.run("zoo:resnet18")
+    later = gpnpu.run("zoo:resnet18", (), "--steady-state")
+    np.testing.assert_array_equal(later.outputs[0], first.outputs[0])
+    assert later.report["metrics"]["ext_rd_bytes"] == 3 * 224 * 224 * 4
+    assert later.report["metrics"]["cycles"] < first.report["metrics"]["cycles"]
+    gpnpu("compile", "zoo:resnet18", "--steady-state", "-o", "steady.elf")
+    assert timed(gpnpu, "steady.elf")["metrics"] == later.report["metrics"]
+
+
+def test_a_steady_state_streams_the_weights_that_do_not_fit(gpnpu):
+    report = timed(gpnpu, "zoo:resnet18", "--steady-state", "--ocm-size", "8MB")
+    weights = report["compile"]["weight_bytes"]
+    assert weights - (8 << 20) < report["metrics"]["ext_rd_bytes"] < weights - (4 << 20)
+
+
+def test_an_embedding_reads_only_its_rows(gpnpu, g, tmp_path):
+    table = g.array(20000, 96)
+    ids = np.array([[19999, 0, -2, 7, 7]], np.int64)
+    onnx.save(g.model(g.Relu(g.Gather(table, g.feed(ids)))), tmp_path / "lookup.onnx")
+    np.save(tmp_path / "ids.npy", ids)
+    options = ("--dram", "lpddr5-6400")
+    full = gpnpu.run("lookup.onnx", [ids], *options)
+    np.testing.assert_array_equal(full.outputs[0], np.maximum(table[ids], 0))
+    assert full.report["metrics"]["ext_rd_bytes"] == 5 * 96 * 4 + 5 * 4
+    assert timed(gpnpu, "lookup.onnx", "-i", "ids.npy", *options)["metrics"] == full.report["metrics"]
+    assert "gathered indices" in gpnpu("run", "lookup.onnx", "--timing-only", "--no-db").stderr
+
+
+@pytest.mark.parametrize("model", ["resnet18", "resnet50", "mobilenetv2"])
+@pytest.mark.parametrize(
+    ("option", "sizes"),
+    [("--ocm-size", "256kB 512kB 1MB 2MB 4MB 8MB 32MB"), ("--lrm-size", "1 2 4 16 64")],
+)
+def test_more_memory_is_at_most_2_percent_slower(gpnpu, model, option, sizes):
+    cycles = [
+        timed(gpnpu, f"zoo:{model}", option, size)["metrics"]["cycles"] for size in sizes.split()
+    ]
+    for found, best in zip(cycles, accumulate(cycles, min), strict=True):
+        assert found <= 1.02 * best
