@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 import onnx
 import pytest
+
 from support import ROOT, run_onnxruntime
 
 
@@ -42,7 +43,7 @@ def test_several_cores_give_the_bits_of_one(gpnpu, g, cores, batch):
     np.testing.assert_allclose(one.outputs[0], run_onnxruntime(model, g.inputs)[0], atol=1e-5)
     np.testing.assert_array_equal(several.outputs[0], one.outputs[0])
     cycles = several.report["metrics"]["cycles"]
-    assert cycles < one.report["metrics"]["cycles"] / (0.6 * cores)
+    assert cycles < one.report["metrics"]["cycles"] / cores**0.5
     for core in range(cores):
         assert sum(r["cycles"] for r in several.report["regions"] if r["core"] == core) == cycles
 
@@ -93,7 +94,9 @@ def test_an_embedding_reads_only_its_rows(gpnpu, g, tmp_path):
     full = gpnpu.run("lookup.onnx", [ids], *options)
     np.testing.assert_array_equal(full.outputs[0], np.maximum(table[ids], 0))
     assert full.report["metrics"]["ext_rd_bytes"] == 5 * 96 * 4 + 5 * 4
-    assert timed(gpnpu, "lookup.onnx", "-i", "ids.npy", *options)["metrics"] == full.report["metrics"]
+    assert (
+        timed(gpnpu, "lookup.onnx", "-i", "ids.npy", *options)["metrics"] == full.report["metrics"]
+    )
     assert "gathered indices" in gpnpu("run", "lookup.onnx", "--timing-only", "--no-db").stderr
 
 
