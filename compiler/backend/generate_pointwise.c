@@ -52,8 +52,8 @@ static bool plan(pointwise *job, const npu_kernel *kernel, const npu_structure *
     job->record = npu_record_of(kernel, used, job->windowed, job->window.points);
     job->items =
         npu_ceil_div(npu_kernel_dims(kernel, NPU_IR_PARALLEL).points, npu_pe_count(structure));
+    int64_t room = structure->lrm_bytes / 2 / npu_max(job->record.bytes, 1);
     job->bus_cycles = (double)(job->record.bytes * structure->array_size) / NPU_OCM_BANK_BYTES;
-    int64_t room = structure->lrm_bytes / 2 / job->record.bytes;
     if (!room || job->record.bytes >= NPU_MAX_RECORD_BYTES)
         return false;
     job->repeat = npu_items_per_tile(job->items, room, fmin((double)job->length, job->bus_cycles));

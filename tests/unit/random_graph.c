@@ -23,7 +23,7 @@ static const npu_dtype ALL_TYPES[] = {NPU_I8,  NPU_I8,  NPU_U8,  NPU_I16, NPU_U1
 static int64_t below(maker *m, int64_t bound)
 {
     m->state = m->state * 6364136223846793005u + 1442695040888963407u;
-    return (int64_t)(m->state >> 33) % bound;
+    return (int64_t)(m->state >> 33) % npu_max(bound, 1);
 }
 
 static bool one_in(maker *m, int64_t odds)
