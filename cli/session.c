@@ -56,6 +56,7 @@ const cli_option cli_store_options[] = {
 };
 
 const cli_option cli_debug_options[] = {
+    {"check", 0, NULL, "Fault on a use of memory never written", CLI_FOR_LIBRARY},
     {"log-instructions", 0, NULL, "Print each instruction with its cycle and stall",
      CLI_FOR_LIBRARY},
     {"region-max-cycles", 0, "N", "Stop a region that takes more cycles", CLI_FOR_LIBRARY},

@@ -121,6 +121,7 @@ static const struct {
     {"trace", set_text, offsetof(gpnpu_options, trace)},
     {"host_kernels", set_host_kernels, offsetof(gpnpu_options, host_kernels)},
     {"power_coefficients", set_coefficients, offsetof(gpnpu_options, coefficients)},
+    {"check", set_switch, offsetof(gpnpu_options, check)},
     {"log_instructions", set_switch, offsetof(gpnpu_options, log_instructions)},
     {"region_max_cycles", set_cycles, offsetof(gpnpu_options, region_max_cycles)},
     {"heartbeat_period", set_cycles, offsetof(gpnpu_options, heartbeat_period)},

@@ -18,7 +18,7 @@ struct gpnpu_options {
     const char *trace; /* the file to record */
     npu_host_kernels host_kernels;
     const npu_coefficients *coefficients;
-    bool log_instructions;
+    bool check, log_instructions;
     int64_t region_max_cycles, heartbeat_period;
     npu_words arguments; /* of a stand-alone program, after its name */
     npu_console printer;

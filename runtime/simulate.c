@@ -77,6 +77,7 @@ static npu_status attempt(npu_scope *scope, simulation *job, bool timing_only)
     npu_event_sink sink = begin_timing(scope, job, program);
     npu_machine_options machine_options = {.timing_only = timing_only,
                                            .host_kernels = options->host_kernels,
+                                           .check = options->check,
                                            .console = npu_watch_console(&job->watch)};
     npu_machine_free(job->machine);
     npu_check(scope,
@@ -92,6 +93,9 @@ static npu_status attempt(npu_scope *scope, simulation *job, bool timing_only)
 /* A timing-only run that turns out to need data starts again, in full. */
 static void execute(npu_scope *scope, simulation *job)
 {
+    if (job->options->timing_only && job->options->check)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "--check follows the data, which --timing-only skips; drop one of them");
     job->skipped_data = job->options->timing_only && !job->program->timed.data_dependent;
     npu_status status = attempt(scope, job, job->skipped_data);
     if (status == NPU_ERR_UNSUPPORTED && job->skipped_data) {

@@ -1,5 +1,6 @@
 #include "sim/core.h"
 
+#include "sim/check/checker.h"
 #include "sim/lockstep/lockstep.h"
 #include "sim/operations.h"
 #include "sim/softfloat.h"
@@ -278,6 +279,8 @@ static NPU_ALWAYS_INLINE npu_status step(npu_core *core, npu_event *event, npu_e
     npu_decoded *decoded = &core->decoded[pc / 4 % NPU_DECODED_SLOTS];
     if (decoded->tag != (uint64_t)pc + 1)
         NPU_TRY(npu_core_fetch(core, pc, decoded, err));
+    if (core->checker)
+        NPU_TRY(npu_check_instruction(core->checker, &decoded->insn, err));
     memcpy(event, decoded->event_head, NPU_EVENT_HEAD_BYTES);
     event->pc = pc;
     uint32_t next = pc + 4;

@@ -22,6 +22,8 @@ enum { NPU_DECODED_SLOTS = 2048 };
 
 typedef struct npu_lockstep npu_lockstep;
 
+typedef struct npu_checker npu_checker;
+
 typedef struct {
     uint32_t registers[NPU_REGISTERS];
     uint32_t pc; /* after a failure, of the instruction that failed */
@@ -47,6 +49,7 @@ typedef struct {
     npu_external *external;
     npu_sharing *sharing; /* NULL if hazards between cores are not looked for */
     const npu_piece *recent_code, *recent_data; /* NULL at first */
+    npu_checker *checker;                       /* NULL unless memory never written is looked for */
     npu_datapath *datapath;
     npu_lanes lanes;
     npu_lockstep *lockstep; /* NULL until the first launch */

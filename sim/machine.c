@@ -5,6 +5,7 @@
 
 #include "isa/disassemble.h"
 #include "isa/executable.h"
+#include "sim/check/checker.h"
 #include "sim/lockstep/lockstep.h"
 #include "sim/turns.h"
 
@@ -18,6 +19,7 @@ struct npu_machine {
     bool skips_later; /* timing-only, after some regions whose data decides the timing */
     npu_external external;
     npu_sharing *sharing;
+    npu_external_shadow shadow;
     npu_event events[BATCH_EVENTS];
     size_t core_count;
     npu_core cores[];
@@ -93,6 +95,17 @@ static npu_status start_cores(npu_machine *machine, const npu_structure *structu
     return NPU_OK;
 }
 
+static npu_status start_checkers(npu_machine *machine, npu_error *err)
+{
+    NPU_TRY(npu_external_shadow_init(&machine->shadow, machine->program, err));
+    for (npu_core *core = machine->cores; core < machine->cores + machine->core_count; core++) {
+        core->checker = npu_checker_create(core, &machine->shadow);
+        if (!core->checker)
+            return npu_fail_memory(err);
+    }
+    return NPU_OK;
+}
+
 npu_status npu_machine_create(npu_machine **out, const npu_program *program,
                               const npu_structure *structure, const npu_machine_options *options,
                               npu_error *err)
@@ -111,6 +124,8 @@ npu_status npu_machine_create(npu_machine **out, const npu_program *program,
     npu_status status = load_program(machine, err);
     if (status == NPU_OK)
         status = start_cores(machine, structure, err);
+    if (status == NPU_OK && options->check)
+        status = start_checkers(machine, err);
     if (status == NPU_OK)
         *out = machine;
     else
@@ -124,9 +139,11 @@ void npu_machine_free(npu_machine *machine)
         return;
     for (npu_core *core = machine->cores; core < machine->cores + machine->core_count; core++) {
         npu_lockstep_free(core->lockstep);
+        npu_checker_free(core->checker);
         npu_lanes_release(&core->lanes);
         npu_datapath_free(core->datapath);
     }
+    npu_external_shadow_release(&machine->shadow);
     npu_sharing_free(machine->sharing);
     npu_external_release(&machine->external);
     free(machine);
@@ -235,5 +252,6 @@ npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error 
         if (machine->sharing)
             npu_sharing_barrier(machine->sharing);
     }
-    return NPU_OK;
+    return machine->options.check ? npu_external_shadow_check_outputs(&machine->shadow, err)
+                                  : NPU_OK;
 }

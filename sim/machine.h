@@ -19,7 +19,8 @@ typedef struct {
     bool timing_only; /* execute the control core, and skip the data of the array and transfers */
     npu_host_kernels host_kernels;
     uint64_t max_instructions; /* a core faults after this many; 0 for no limit */
-    npu_console console;       /* without one, the bytes are dropped */
+    bool check; /* fault when a result depends on memory never written; not with timing_only */
+    npu_console console; /* without one, the bytes are dropped */
 } npu_machine_options;
 
 /* The program must outlive the machine. */

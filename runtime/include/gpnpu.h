@@ -74,7 +74,8 @@ GPNPU_API void gpnpu_options_free(gpnpu_options *options);
 /* Each is the command's option of that name. A switch takes "true" or "false".
  *   To compile: batch_size, disable_prefetch, steady_state, random_weights, as_compiled, seed.
  *   To run: timing_only, tag, trace, target_fps, power_coefficients, host_kernels, seed,
- *     region_max_cycles, heartbeat_period, log_instructions, and argument, which adds one to argv.
+ *     check, region_max_cycles, heartbeat_period, log_instructions, and argument, which adds one to
+ * argv.
  */
 GPNPU_API gpnpu_status gpnpu_options_set(gpnpu_options *options, const char *key, const char *value,
                                          gpnpu_error *err);

@@ -1,0 +1,62 @@
+/* Follows values that come from memory never written, through one core's copies and computations.
+ * Only a use that can change a result is a fault, as docs/debugging.md says. */
+#ifndef NPU_SIM_CHECK_CHECKER_H
+#define NPU_SIM_CHECK_CHECKER_H
+
+#include "isa/descriptor.h"
+#include "sim/check/shadow.h"
+#include "sim/core.h"
+
+/* A register of the control core, where compiled code packs several fields into one. */
+typedef struct {
+    uint32_t bits; /* that are tainted */
+    npu_taint taint;
+} npu_tainted_word;
+
+/* A PE's rows of taints: its registers, then these. */
+enum {
+    NPU_TAINT_ACCUMULATORS = NPU_REGISTERS,
+    NPU_TAINT_RESULT = NPU_REGISTERS + NPU_ACCUMULATORS,
+    NPU_TAINT_ROWS
+};
+
+struct npu_checker {
+    npu_core *core;
+    const npu_external_shadow *external;
+    npu_shadow ocm, lrm; /* in the LRM's, each PE's bytes follow those of the one before */
+    npu_tainted_word registers[NPU_REGISTERS];
+    npu_taint *rows; /* [row][PE] */
+    npu_tile tile;
+};
+
+/* Both must outlive it, and the core must have its lanes. NULL if the host has no room. */
+npu_checker *npu_checker_create(npu_core *core, const npu_external_shadow *external);
+/* Accepts NULL. */
+void npu_checker_free(npu_checker *checker);
+
+/* Call just before the core executes the instruction, which may be one that will fault. */
+npu_status npu_check_instruction(npu_checker *checker, const npu_insn *insn, npu_error *err);
+
+/* ---- For the files of this folder ---- */
+
+void npu_check_lanes(npu_checker *checker, const npu_insn *insn);
+npu_status npu_check_bulk(npu_checker *checker, npu_op op, const npu_operands *operands,
+                          npu_error *err);
+
+/* Faults if the taint is not 0. */
+npu_status npu_check_use(const npu_checker *checker, npu_taint taint, const char *use,
+                         npu_error *err);
+
+static inline npu_taint *npu_taint_row(const npu_checker *checker, size_t row)
+{
+    return checker->rows + row * checker->core->lanes.pes;
+}
+
+static inline npu_shadow npu_shadow_of_pe(const npu_checker *checker, uint32_t pe)
+{
+    uint64_t size = (uint64_t)checker->core->lanes.structure.lrm_bytes;
+    return (npu_shadow){checker->lrm.cells + pe * size, NPU_LRM_WINDOW | pe << NPU_PLACE_PE_SHIFT,
+                        size, false};
+}
+
+#endif
