@@ -77,12 +77,22 @@ END_TEST
 
 START_TEST(program_info_round_trips_and_notices_truncation)
 {
-    const npu_region_info regions[] = {
-        {.name = "default"},
-        {"conv \xC3\xA9", (const char *[]){"a", ""}, 2, NPU_I8, 1ULL << 40, 5, 6}};
-    npu_program_info info = {"net",   ~0ULL, NPU_F16, 3, npu_hw_default(), {1, 2, 3, 4, 5, 6},
-                             regions, 2},
-                     read;
+    const npu_region_info regions[] = {{.name = "default"},
+                                       {.name = "conv \xC3\xA9",
+                                        .nodes = (const char *[]){"a", ""},
+                                        .node_count = 2,
+                                        .precision = NPU_I8,
+                                        .macs = 1ULL << 40,
+                                        .compulsory_bytes = 5,
+                                        .ocm_bytes = 6}};
+    npu_program_info read, info = {.model_name = "net",
+                                   .model_hash = ~0ULL,
+                                   .precision = NPU_F16,
+                                   .batch_size = 3,
+                                   .hw = npu_hw_default(),
+                                   .summary = {1, 2, 3, 4, 5, 6},
+                                   .regions = regions,
+                                   .region_count = 2};
     info.hw.ext_rd_gbps = 25.6;
     info.hw.structure.array_size = 8;
     npu_writer writer = {0};
