@@ -31,7 +31,9 @@ void npu_dram_accept(npu_dram_controller *controller, uint64_t address, bool wri
     const npu_dram *device = &controller->device;
     uint64_t group_mask = (uint64_t)device->bank_groups - 1;
     uint64_t bank_mask = (uint64_t)(device->bank_groups * device->banks_per_group) - 1;
-    uint64_t bank = (address >> controller->group_shift & group_mask) |
+    uint64_t within_rows = address & ((uint64_t)(device->row_bytes * device->bank_groups) - 1);
+    uint64_t piece = within_rows >> controller->group_shift;
+    uint64_t bank = ((piece + npu_dram_hash(piece & ~group_mask)) & group_mask) |
                     (address >> controller->bank_shift & bank_mask & ~group_mask);
     npu_dram_request *request = controller->spare;
     controller->spare = request->next;

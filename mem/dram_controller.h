@@ -70,6 +70,12 @@ typedef struct {
 void npu_dram_controller_init(npu_dram_controller *controller, const npu_dram *device,
                               double background);
 
+/* Scatters strided addresses, which would otherwise keep to one channel or bank group. */
+static inline uint32_t npu_dram_hash(uint64_t bits)
+{
+    return (uint32_t)(bits * 0x9E3779B97F4A7C15 >> 40);
+}
+
 static inline bool npu_dram_has_room(const npu_dram_controller *controller, bool write)
 {
     return controller->queued[write] < controller->device.queue_requests;

@@ -126,8 +126,9 @@ static bool send(npu_dram_system *system, size_t index)
     uint64_t line = port->line, channel = 0;
     if (system->channel_count > 1) {
         uint64_t piece = line >> system->interleave_shift;
-        channel = piece % system->channel_count;
-        line -= (piece - piece / system->channel_count) << system->interleave_shift;
+        uint64_t round = piece / system->channel_count;
+        channel = (piece + npu_dram_hash(round)) % system->channel_count;
+        line -= (piece - round) << system->interleave_shift;
     }
     bool write = index % 2;
     if (!npu_dram_has_room(&system->channels[channel], write))

@@ -105,6 +105,16 @@ START_TEST(a_stream_nears_the_peak_that_other_masters_leave)
 }
 END_TEST
 
+START_TEST(strides_spread_over_channels_and_bank_groups)
+{
+    enum { RUN_COUNT = 16384 };
+    npu_hw hw = with_dram("lpddr5-6400");
+    hw.dram_channels = 2;
+    int64_t dense = CYCLES(hw, LOAD(0, 64 * RUN_COUNT));
+    ck_assert_int_lt(CYCLES(hw, RUNS(LOAD, 0, 64, RUN_COUNT, 512)), dense * 5 / 4);
+}
+END_TEST
+
 START_TEST(cores_get_equal_shares_and_stores_are_not_starved)
 {
     npu_hw hw = with_dram("lpddr5-6400");
@@ -179,5 +189,6 @@ END_TEST
 NPU_RUN_TESTS("dram", rows_and_banks_keep_their_timings, the_bus_takes_time_to_turn_round,
               a_refresh_closes_every_row_however_long_the_channel_idles,
               a_stream_nears_the_peak_that_other_masters_leave,
+              strides_spread_over_channels_and_bank_groups,
               cores_get_equal_shares_and_stores_are_not_starved,
               energy_follows_bursts_and_activates, any_device_finishes_any_program_within_its_peak)
