@@ -188,6 +188,7 @@ npu_value *npu_contract_absorb_quantized(npu_lowering *l, const npu_value *value
     if (npu_dtype_bytes(type) > 2 || !absorb(&c, l, value, true))
         return NULL;
     c.storage->buffer.type = type;
-    c.step->op.out_zero = zero;
+    for (npu_step *part = c.step; part; part = part->earlier_writer)
+        part->op.out_zero = zero;
     return npu_value_of(l, type, &value->shape, npu_term_load(l, c.load->view, false));
 }

@@ -115,7 +115,7 @@ npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction)
 {
     npu_contraction c = *contraction;
     npu_dtype type = c.a.value->type;
-    npu_value *out = npu_value_new(l, type, &c.shape, c.order);
+    npu_value *out = c.rest_of ? c.rest_of : npu_value_new(l, type, &c.shape, c.order);
     if (!npu_value_count(out) || !npu_value_count(c.a.value) || !npu_value_count(c.b.value))
         return npu_value_broadcast(l, npu_value_scalar(l, type, 0), &c.shape);
     npu_epilogue epilogue = plain_epilogue(l, &c);
@@ -133,7 +133,8 @@ npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction)
     op->output = npu_step_access(l, out->term->view, &c.shape, &c.walk);
 
     npu_step *step = npu_step_emit(l, op);
-    step->epilogue = npu_copy(l->scope, &epilogue, 1, sizeof epilogue);
+    step->epilogue = c.rest_of ? step->earlier_writer->epilogue
+                               : npu_copy(l->scope, &epilogue, 1, sizeof epilogue);
     step->macs = 1;
     for (int d = 0; d < op->rank; d++)
         step->macs *= (uint64_t)op->extent[d];
@@ -183,10 +184,11 @@ void npu_contract_finish(npu_lowering *l, npu_step *step)
     npu_ir_contraction *c = &step->op.contraction;
     c->min = (float)e->min;
     c->max = (float)e->max;
+    double *addends = npu_epilogue_table(l, e, 0);
     for (int64_t i = 0; i < e->channels; i++)
-        e->bias[i] = npu_epilogue_addend(e, i);
-    if (e->bias[0] != 0 || !is_uniform(e->bias, e->channels))
-        add_table(l, step, NPU_IR_BIAS, e->is_integer ? NPU_I32 : NPU_F32, e->bias);
+        addends[i] = npu_epilogue_addend(e, i);
+    if (addends[0] != 0 || !is_uniform(addends, e->channels))
+        add_table(l, step, NPU_IR_BIAS, e->is_integer ? NPU_I32 : NPU_F32, addends);
     c->scale = 1;
     if (is_uniform(e->scale, e->channels))
         c->scale = (float)e->scale[0];

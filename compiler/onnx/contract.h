@@ -19,6 +19,9 @@ typedef struct {
     npu_shape shape;    /* of the result */
     npu_walk walk;
     npu_order order;
+    /* The result of the contraction just before, if this one writes another part of it. They have
+     * the same channels, and share what they absorb. */
+    npu_value *rest_of;
 } npu_contraction;
 
 /* Runs on integer codes if both factors are dequantized bytes with constant parameters. */

@@ -41,6 +41,15 @@ void npu_node_need_rank(npu_lowering *l, const npu_value *value, const char *wha
                     least == most ? "" : npu_phrase_of(" to %d", most).text);
 }
 
+void npu_node_need_shape(npu_lowering *l, const npu_value *value, const char *what,
+                         const npu_shape *shape)
+{
+    if (value->shape.rank != shape->rank ||
+        memcmp(value->shape.dims, shape->dims, (size_t)shape->rank * sizeof *shape->dims) != 0)
+        NPU_INVALID(l, "%s has shape %s; expected %s", what, npu_shape_text(&value->shape).text,
+                    npu_shape_text(shape).text);
+}
+
 int npu_node_axis(npu_lowering *l, int64_t axis, int rank)
 {
     if (axis < -rank || axis >= rank)

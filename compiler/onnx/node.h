@@ -18,6 +18,10 @@ void npu_node_set_output(npu_lowering *l, int index, npu_value *value);
 void npu_node_need_rank(npu_lowering *l, const npu_value *value, const char *what, int least,
                         int most);
 
+/* Throws unless the value has that shape. */
+void npu_node_need_shape(npu_lowering *l, const npu_value *value, const char *what,
+                         const npu_shape *shape);
+
 /* Checks an axis, and counts a negative one from the end. */
 int npu_node_axis(npu_lowering *l, int64_t axis, int rank);
 

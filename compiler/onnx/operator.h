@@ -61,9 +61,13 @@ struct npu_operator {
 #define NPU_OPERATOR_FAMILIES(X)                                                                   \
     X(activation)                                                                                  \
     X(arithmetic)                                                                                  \
+    X(attention)                                                                                   \
     X(cast)                                                                                        \
+    X(conv_transpose)                                                                              \
+    X(einsum)                                                                                      \
     X(elementwise)                                                                                 \
     X(gather)                                                                                      \
+    X(grid_sample)                                                                                 \
     X(linear)                                                                                      \
     X(logic)                                                                                       \
     X(loss)                                                                                        \
@@ -72,7 +76,9 @@ struct npu_operator {
     X(pooling)                                                                                     \
     X(position)                                                                                    \
     X(quantized)                                                                                   \
+    X(recurrent)                                                                                   \
     X(reduction)                                                                                   \
+    X(resize)                                                                                      \
     X(scatter)                                                                                     \
     X(shape)                                                                                       \
     X(slice)                                                                                       \

@@ -3,12 +3,13 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from graphs import Graph  # noqa: E402
-from support import ROOT, SHARED, Gpnpu  # noqa: E402
+from support import ROOT, SHARED, Gpnpu, assert_float_match, assert_layer_match, run_onnxruntime  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -43,3 +44,22 @@ def shared():
 def g():
     """An empty graph to add nodes to."""
     return Graph()
+
+
+@pytest.fixture
+def check(gpnpu, g):
+    """Compares the outputs, and gives the report. Codes may be a step apart unless `exact`."""
+
+    def compare(*outputs, exact=False):
+        model = g.model(*outputs)
+        run = gpnpu.run(model, g.inputs, "--product", "QC-N")
+        for ours, theirs in zip(run.outputs, run_onnxruntime(model, g.inputs), strict=True):
+            if theirs.dtype in (np.int8, np.uint8) and not exact:
+                assert_layer_match(ours, theirs)
+            elif np.issubdtype(theirs.dtype, np.floating) and not exact:
+                assert_float_match(ours, theirs)
+            else:
+                np.testing.assert_array_equal(ours, theirs, strict=True)
+        return run.report
+
+    return compare

@@ -19,6 +19,11 @@ MODELS = [
     "microkws_qop",
     "shufflenetv2_qop",
     "superres_espcn",
+    "dtln_lstm",
+    "ppocrv3_det_seg",
+    "ultraface_rfb320",
+    "vittrack",
+    "yolox_nano",
 ]
 CASES = [
     "auto_pad",

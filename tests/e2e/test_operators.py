@@ -3,29 +3,8 @@
 import numpy as np
 import pytest
 
-from support import assert_float_match, assert_layer_match, run_onnxruntime
-
 MS = {"domain": "com.microsoft"}
 i8, u8 = np.int8, np.uint8
-
-
-@pytest.fixture
-def check(gpnpu, g):
-    """Compares the outputs, and gives the report. Codes may be a step apart unless `exact`."""
-
-    def compare(*outputs, exact=False):
-        model = g.model(*outputs)
-        run = gpnpu.run(model, g.inputs, "--product", "QC-N")
-        for ours, theirs in zip(run.outputs, run_onnxruntime(model, g.inputs), strict=True):
-            if theirs.dtype in (i8, u8) and not exact:
-                assert_layer_match(ours, theirs)
-            elif np.issubdtype(theirs.dtype, np.floating) and not exact:
-                assert_float_match(ours, theirs)
-            else:
-                np.testing.assert_array_equal(ours, theirs, strict=True)
-        return run.report
-
-    return compare
 
 
 @pytest.mark.parametrize(

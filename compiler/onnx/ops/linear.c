@@ -11,12 +11,17 @@ static int64_t check_conv(npu_lowering *l, const npu_value *x, const npu_value *
         x->shape.dims[1] / groups != w[1])
         NPU_INVALID(l, "a weight of shape %s does not fit an input of shape %s with group %" PRId64,
                     npu_shape_text(&weights->shape).text, npu_shape_text(&x->shape).text, groups);
-    npu_ints kernel = npu_attr_ints(l, "kernel_shape");
-    if (kernel.count && (kernel.count != x->shape.rank - 2 ||
-                         memcmp(kernel.items, w + 2, (size_t)kernel.count * sizeof *w) != 0))
-        NPU_INVALID(l, "'kernel_shape' differs from its weight, which has shape %s",
-                    npu_shape_text(&weights->shape).text);
     return groups;
+}
+
+npu_value *npu_ops_add_bias(npu_lowering *l, npu_value *y, npu_value *bias)
+{
+    if (!bias)
+        return y;
+    if (bias->shape.rank != 1 || bias->shape.dims[0] != y->shape.dims[1])
+        NPU_INVALID(l, "its bias has shape %s; expected %" PRId64,
+                    npu_shape_text(&bias->shape).text, y->shape.dims[1]);
+    return npu_value_binary(l, NPU_IR_FADD, y, npu_value_align(l, bias, 1, y->shape.rank));
 }
 
 static int add_dim(npu_lowering *l, npu_contraction *c, int64_t extent, npu_ir_role role)
@@ -29,7 +34,7 @@ npu_value *npu_ops_conv(npu_lowering *l, npu_value *x, npu_value *weights, npu_v
     int64_t groups = check_conv(l, x, weights);
     int rank = x->shape.rank;
     const int64_t *w = weights->shape.dims;
-    npu_window window = npu_ops_window(l, &x->shape, (npu_ints){w + 2, rank - 2});
+    npu_window window = npu_ops_window(l, &x->shape, npu_ops_kernel(l, weights));
     npu_order order = npu_order_channels_last(rank);
     npu_contraction c = {.a = {x, .order = order},
                          .b = {weights, .order = order},
@@ -61,13 +66,7 @@ npu_value *npu_ops_conv(npu_lowering *l, npu_value *x, npu_value *weights, npu_v
         npu_walk_move(&c.b.walk, tap, axis, 1);
     }
 
-    npu_value *y = npu_contract(l, &c);
-    if (!bias)
-        return y;
-    if (bias->shape.rank != 1 || bias->shape.dims[0] != w[0])
-        NPU_INVALID(l, "its bias has shape %s; expected %" PRId64,
-                    npu_shape_text(&bias->shape).text, w[0]);
-    return npu_value_binary(l, NPU_IR_FADD, y, npu_value_align(l, bias, 1, rank));
+    return npu_ops_add_bias(l, npu_contract(l, &c), bias);
 }
 
 static npu_value *lower_conv(npu_lowering *l)

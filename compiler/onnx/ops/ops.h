@@ -26,6 +26,8 @@ npu_lower_fn npu_lower_average_pool, npu_lower_global_average_pool, npu_lower_so
 /* With the current node's attributes. `bias` and `c` may be NULL. */
 npu_value *npu_ops_conv(npu_lowering *l, npu_value *x, npu_value *weights, npu_value *bias);
 npu_value *npu_ops_gemm(npu_lowering *l, npu_value *a, npu_value *b, npu_value *c);
+/* One for each channel, or NULL. */
+npu_value *npu_ops_add_bias(npu_lowering *l, npu_value *y, npu_value *bias);
 /* As numpy's. */
 npu_value *npu_ops_matmul(npu_lowering *l, npu_value *a, npu_value *b);
 
@@ -36,5 +38,9 @@ npu_value *npu_ops_mean(npu_lowering *l, npu_value *x, unsigned axes);
 
 /* Reads strides, dilations, pads, auto_pad and ceil_mode, for the axes after the first two. */
 npu_window npu_ops_window(npu_lowering *l, const npu_shape *input, npu_ints kernel);
+/* The same for a window that spreads each input over the outputs. Its pads crop the result. */
+npu_window npu_ops_transposed_window(npu_lowering *l, const npu_shape *input, npu_ints kernel);
+/* A convolution's kernel, from its weight, which 'kernel_shape' must agree with. */
+npu_ints npu_ops_kernel(npu_lowering *l, const npu_value *weights);
 
 #endif

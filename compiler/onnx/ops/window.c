@@ -43,7 +43,33 @@ static void count_outputs(npu_lowering *l, struct npu_window_axis *axis, int64_t
         axis->outputs--;
 }
 
-npu_window npu_ops_window(npu_lowering *l, const npu_shape *input, npu_ints kernel)
+static void count_spread_outputs(npu_lowering *l, struct npu_window_axis *axis,
+                                 const npu_shape *input, int index, int padding)
+{
+    int count = input->rank - 2;
+    int64_t size = input->dims[2 + index];
+    if (size > INT32_MAX)
+        NPU_UNSUPPORTED(l, "its input has %" PRId64 " elements along an axis; the limit is %d",
+                        size, INT32_MAX);
+    int64_t full = (size - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1 +
+                   setting(l, "output_padding", count, index, 0);
+    npu_ints asked = npu_attr_ints(l, "output_shape");
+    /* It may list the batch and the channels too. */
+    if (asked.count == input->rank)
+        asked = (npu_ints){asked.items + 2, count};
+    if (asked.count || padding == SAME_UPPER || padding == SAME_LOWER) {
+        axis->outputs =
+            asked.count ? entry(l, "output_shape", asked, count, index, 1) : size * axis->stride;
+        axis->pad_before = (npu_max(full - axis->outputs, 0) + (padding != SAME_UPPER)) / 2;
+    } else {
+        axis->outputs = full - axis->pad_before - axis->pad_after;
+    }
+    if (axis->outputs < 1)
+        NPU_INVALID(l, "its pads leave no output along axis %d", 2 + index);
+}
+
+static npu_window read_window(npu_lowering *l, const npu_shape *input, npu_ints kernel,
+                              bool is_transposed)
 {
     npu_window window = {.first = 2};
     int count = input->rank - 2;
@@ -59,7 +85,32 @@ npu_window npu_ops_window(npu_lowering *l, const npu_shape *input, npu_ints kern
             axis->pad_before = setting(l, "pads", 2 * count, i, 0);
             axis->pad_after = setting(l, "pads", 2 * count, count + i, 0);
         }
-        count_outputs(l, axis, input->dims[2 + i], padding);
+        if (is_transposed)
+            count_spread_outputs(l, axis, input, i, padding);
+        else
+            count_outputs(l, axis, input->dims[2 + i], padding);
     }
     return window;
+}
+
+npu_window npu_ops_window(npu_lowering *l, const npu_shape *input, npu_ints kernel)
+{
+    return read_window(l, input, kernel, false);
+}
+
+npu_window npu_ops_transposed_window(npu_lowering *l, const npu_shape *input, npu_ints kernel)
+{
+    return read_window(l, input, kernel, true);
+}
+
+npu_ints npu_ops_kernel(npu_lowering *l, const npu_value *weights)
+{
+    npu_ints kernel = {weights->shape.dims + 2, weights->shape.rank - 2};
+    npu_ints given = npu_attr_ints(l, "kernel_shape");
+    if (given.count &&
+        (given.count != kernel.count ||
+         memcmp(given.items, kernel.items, (size_t)given.count * sizeof(int64_t)) != 0))
+        NPU_INVALID(l, "'kernel_shape' differs from its weight, which has shape %s",
+                    npu_shape_text(&weights->shape).text);
+    return kernel;
 }

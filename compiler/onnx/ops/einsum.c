@@ -1,0 +1,281 @@
+/* Einsum, as products of two operands at a time, from the left. */
+#include "compiler/onnx/ops/ops.h"
+
+/* An axis's label is its letter's place, or follows the letters if an ellipsis stands for it. */
+static const char LETTERS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+enum { LETTER_COUNT = sizeof LETTERS - 1, LABELS = LETTER_COUNT + NPU_MAX_RANK };
+
+typedef uint64_t label_set;
+
+typedef struct {
+    npu_value *value;
+    int rank;
+    int labels[NPU_MAX_RANK];
+} operand;
+
+typedef struct {
+    npu_lowering *l;
+    const char *text, *next;
+    int64_t sizes[LABELS]; /* where it has uses */
+    int uses[LABELS];
+} equation;
+
+static _Noreturn void refuse(const equation *e, const char *why)
+{
+    NPU_INVALID(e->l, "equation '%.100s' %s", e->text, why);
+}
+
+static void add_label(const equation *e, operand *to, int label)
+{
+    npu_onnx_check_rank(e->l->scope, (size_t)to->rank + 1);
+    to->labels[to->rank++] = label;
+}
+
+/* Reads up to a comma, an arrow or the end. An ellipsis stands for `spanned` axes. */
+static operand parse_term(equation *e, int spanned)
+{
+    operand term = {0};
+    for (bool has_ellipsis = false; *e->next && !strchr(",-", *e->next);) {
+        const char *letter = strchr(LETTERS, *e->next);
+        if (letter)
+            add_label(e, &term, (int)(letter - LETTERS));
+        else if (has_ellipsis || strncmp(e->next, "...", 3) != 0)
+            refuse(e, "has something other than letters and one '...' in a term");
+        for (int i = spanned; !letter && i > 0; i--)
+            add_label(e, &term, LABELS - i);
+        has_ellipsis |= !letter;
+        e->next += letter ? 1 : 3;
+    }
+    return term;
+}
+
+static operand parse_input(equation *e, npu_value *value)
+{
+    equation trial = *e;
+    operand term = parse_term(e, value->shape.rank - parse_term(&trial, 0).rank);
+    if (term.rank != value->shape.rank)
+        refuse(e, "has a term that does not fit its input's rank");
+    for (int d = 0; d < term.rank; d++) {
+        int64_t *size = &e->sizes[term.labels[d]], own = value->shape.dims[d];
+        if (!e->uses[term.labels[d]]++ || *size == 1)
+            *size = own;
+        if (own != 1 && own != *size)
+            refuse(e, "gives one label to axes of different sizes");
+    }
+    term.value = value;
+    return term;
+}
+
+static int axis_of(const operand *x, int label)
+{
+    for (int d = 0; d < x->rank; d++)
+        if (x->labels[d] == label)
+            return d;
+    return NPU_IR_NONE;
+}
+
+static label_set labels_of(const operand *x)
+{
+    label_set set = 0;
+    for (int d = 0; d < x->rank; d++)
+        set |= (label_set)1 << x->labels[d];
+    return set;
+}
+
+static operand parse_output(equation *e)
+{
+    int spanned = 0;
+    while (spanned < NPU_MAX_RANK && e->uses[LABELS - 1 - spanned])
+        spanned++;
+    operand output = {0};
+    if (strncmp(e->next, "->", 2) == 0) {
+        e->next += 2;
+        output = parse_term(e, spanned);
+    } else {
+        for (int i = spanned; i > 0; i--)
+            add_label(e, &output, LABELS - i);
+        for (int label = 0; label < LETTER_COUNT; label++)
+            if (e->uses[label] == 1)
+                add_label(e, &output, label);
+    }
+    if (*e->next)
+        refuse(e, "does not have one term for each input");
+    for (int d = 0; d < output.rank; d++)
+        if (!e->uses[output.labels[d]] || axis_of(&output, output.labels[d]) != d)
+            refuse(e, "has an output label that is repeated or in no input");
+    return output;
+}
+
+static npu_shape shape_of(const equation *e, const operand *x)
+{
+    npu_shape shape = {.rank = x->rank};
+    for (int d = 0; d < x->rank; d++)
+        shape.dims[d] = e->sizes[x->labels[d]];
+    return shape;
+}
+
+/* The view with the axes of `like`, repeated along those that `x` lacks. */
+static npu_value *lay_out(const equation *e, const operand *x, const operand *like)
+{
+    npu_shape shape = shape_of(e, like);
+    npu_walk walk = {0};
+    for (int d = 0; d < like->rank; d++)
+        if (axis_of(x, like->labels[d]) != NPU_IR_NONE)
+            npu_walk_move(&walk, d, axis_of(x, like->labels[d]), 1);
+    return npu_value_walk(e->l, x->value, &shape, &walk);
+}
+
+/* Takes diagonals, and drops the axes of size 1, which is also how they broadcast. */
+static operand simplify(const equation *e, const operand *x)
+{
+    operand plain = {0};
+    bool has_diagonal = false;
+    for (int d = 0; d < x->rank; d++) {
+        if (x->value->shape.dims[d] == 1)
+            continue;
+        if (axis_of(&plain, x->labels[d]) == NPU_IR_NONE)
+            add_label(e, &plain, x->labels[d]);
+        else
+            has_diagonal = true;
+    }
+    npu_shape shape = shape_of(e, &plain);
+    if (!has_diagonal) {
+        plain.value = npu_value_reshape(e->l, x->value, &shape);
+        return plain;
+    }
+    const npu_view *whole = npu_value_materialize(e->l, x->value)->term->view;
+    npu_view diagonal = {.storage = whole->storage, .offset = whole->offset};
+    for (int d = 0; d < x->rank; d++)
+        if (x->value->shape.dims[d] != 1)
+            diagonal.strides[axis_of(&plain, x->labels[d])] += whole->strides[d];
+    plain.value = npu_value_of(e->l, x->value->type, &shape,
+                               npu_term_load(e->l, &diagonal, npu_dtype_is_float(x->value->type)));
+    return plain;
+}
+
+/* Adds those labels of `from` that are in `set` and not there yet. */
+static void add_labels(const equation *e, operand *to, const operand *from, label_set set)
+{
+    for (int d = 0; d < from->rank; d++)
+        if ((set & ~labels_of(to)) >> from->labels[d] & 1)
+            add_label(e, to, from->labels[d]);
+}
+
+static operand sum_all_but(const equation *e, const operand *x, label_set kept)
+{
+    unsigned axes = 0;
+    for (int d = 0; d < x->rank; d++)
+        axes |= (unsigned)(~kept >> x->labels[d] & 1) << d;
+    if (!axes)
+        return *x;
+    operand sum = {0};
+    add_labels(e, &sum, x, kept);
+    npu_shape shape = shape_of(e, &sum);
+    npu_ir_term_kind add = npu_dtype_is_float(x->value->type) ? NPU_IR_FADD : NPU_IR_ADD;
+    sum.value = npu_value_reshape(e->l, npu_value_reduce(e->l, x->value, axes, add), &shape);
+    return sum;
+}
+
+static void follow_label(npu_walk *walk, int dim, const operand *x, int label)
+{
+    if (axis_of(x, label) != NPU_IR_NONE)
+        npu_walk_move(walk, dim, axis_of(x, label), 1);
+}
+
+/* With its axes in the order that they have in `all`. */
+static npu_factor factor_of(const operand *x, const operand *all)
+{
+    npu_factor factor = {x->value, .order = npu_order_row_major()};
+    for (int d = 0, at = 0; d < all->rank; d++) {
+        follow_label(&factor.walk, d, x, all->labels[d]);
+        if (axis_of(x, all->labels[d]) != NPU_IR_NONE)
+            factor.order.axes[at++] = (int8_t)axis_of(x, all->labels[d]);
+    }
+    return factor;
+}
+
+/* `all` has the labels of `result`, and then those that are summed. */
+static npu_value *contract(const equation *e, const operand *a, const operand *b,
+                           const operand *result, const operand *all)
+{
+    npu_contraction c = {.a = factor_of(a, all),
+                         .b = factor_of(b, all),
+                         .shape = shape_of(e, result),
+                         .walk = npu_walk_identity(result->rank),
+                         .order = npu_order_row_major()};
+    for (int d = 0; d < all->rank; d++) {
+        npu_ir_role role = d >= result->rank   ? NPU_IR_REDUCED_DIM
+                           : !c.b.walk.step[d] ? NPU_IR_ROW
+                           : !c.a.walk.step[d] ? NPU_IR_COLUMN
+                                               : NPU_IR_PARALLEL;
+        npu_step_dim(e->l, &c.loops, e->sizes[all->labels[d]], role);
+        c.channel_dims |= (unsigned)(role == NPU_IR_COLUMN) << d;
+    }
+    return npu_contract(e->l, &c);
+}
+
+/* Sums over every label that is not `kept`. */
+static operand multiply(const equation *e, operand a, operand b, label_set kept)
+{
+    a = sum_all_but(e, &a, kept | labels_of(&b));
+    b = sum_all_but(e, &b, kept | labels_of(&a));
+    operand result = {0};
+    add_labels(e, &result, &a, kept);
+    add_labels(e, &result, &b, kept);
+    operand all = result;
+    add_labels(e, &all, &a, ~kept);
+    bool is_float = npu_dtype_is_float(a.value->type);
+    if (is_float && all.rank > result.rank) {
+        result.value = contract(e, &a, &b, &result, &all);
+        return result;
+    }
+    npu_value_share(e->l, a.value);
+    npu_value_share(e->l, b.value);
+    all.value = npu_value_binary(e->l, is_float ? NPU_IR_FMUL : NPU_IR_MUL, lay_out(e, &a, &all),
+                                 lay_out(e, &b, &all));
+    return sum_all_but(e, &all, kept);
+}
+
+static const char *equation_text(npu_lowering *l)
+{
+    const Onnx__AttributeProto *attribute = NPU_ATTR(l, "equation", STRING);
+    if (!attribute)
+        NPU_INVALID(l, "it needs the attribute 'equation'");
+    char *text = NPU_NEW(l->scope, char, attribute->s.len + 1), *end = text;
+    for (size_t i = 0; i < attribute->s.len; i++)
+        if (attribute->s.data[i] != ' ')
+            *end++ = (char)attribute->s.data[i];
+    return text;
+}
+
+static npu_value *lower_einsum(npu_lowering *l)
+{
+    equation e = {.l = l, .text = equation_text(l)};
+    e.next = e.text;
+    int count = l->input_count;
+    operand *inputs = NPU_NEW(l->scope, operand, (size_t)count);
+    for (int i = 0; i < count; i++) {
+        if (i && *e.next++ != ',')
+            refuse(&e, "does not have one term for each input");
+        inputs[i] = parse_input(&e, l->inputs[i]);
+    }
+    operand output = parse_output(&e);
+    /* The labels that matter after each input. */
+    label_set *kept = NPU_NEW(l->scope, label_set, (size_t)count);
+    for (int i = count - 1; i >= 0; i--) {
+        inputs[i] = simplify(&e, &inputs[i]);
+        kept[i] = i + 1 < count ? kept[i + 1] | labels_of(&inputs[i + 1]) : labels_of(&output);
+    }
+    operand product = sum_all_but(&e, &inputs[0], kept[0]);
+    for (int i = 1; i < count; i++)
+        product = multiply(&e, product, inputs[i], kept[i]);
+    return lay_out(&e, &product, &output);
+}
+
+// clang-format off
+const npu_operator npu_einsum_operators[] = {
+    {"Einsum", lower_einsum, {NPU_MANY, NPU_FLOATS | 1 << NPU_I32 | 1 << NPU_I64, NPU_MANY},
+     .attributes = "equation"},
+    {0},
+};
+// clang-format on

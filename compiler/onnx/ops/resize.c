@@ -1,0 +1,233 @@
+/* Resize and Upsample, one axis at a time. */
+#include "compiler/onnx/ops/index.h"
+#include "compiler/onnx/ops/sampling.h"
+
+enum { STRETCH, NOT_LARGER, NOT_SMALLER };
+/* A filter with more taps is a reduction. */
+enum { MAX_UNROLLED_TAPS = 4 };
+
+/* NULL if it is absent or empty. Otherwise it must have `count` elements. */
+static const double *numbers_at(npu_lowering *l, int input, const char *name, int64_t count)
+{
+    npu_value *value = npu_node_optional(l, input);
+    const Onnx__AttributeProto *attribute = NPU_ATTR(l, name, FLOATS);
+    if (attribute)
+        value = npu_value_list(l, NPU_F32, (int64_t)attribute->n_floats, attribute->floats);
+    if (!value || !npu_value_count(value))
+        return NULL;
+    if (npu_value_count(value) != count)
+        NPU_INVALID(l, "'%s' has %" PRId64 " values; expected %" PRId64, name,
+                    npu_value_count(value), count);
+    return npu_value_reals(l, value, npu_format(l->scope, "input '%s'", name));
+}
+
+/* `round_up` is added to the length before it is rounded down. */
+static void set_scale(npu_lowering *l, npu_sampled_axis *axis, double scale, float round_up)
+{
+    axis->scale = (float)scale;
+    axis->length = axis->scale * (float)axis->inputs;
+    if (!(scale > 0 && axis->length < 0x1p31F))
+        NPU_INVALID(l, "a scale is not positive, or gives an axis more than %d elements",
+                    INT32_MAX);
+    axis->outputs = scale == 1 ? axis->inputs : (int64_t)(axis->length + round_up);
+}
+
+static void set_sizes(npu_lowering *l, npu_sampled_axis **axes, const double *sizes, int64_t count)
+{
+    int policy = npu_attr_choice(l, "keep_aspect_ratio_policy", "stretch not_larger not_smaller");
+    double common = NAN;
+    for (int64_t i = 0; i < count; i++) {
+        if (!(sizes[i] >= 0 && sizes[i] <= INT32_MAX) || (sizes[i] > 0 && !axes[i]->inputs))
+            NPU_INVALID(l, "'sizes' is negative, enormous, or asks for elements of an empty axis");
+        axes[i]->outputs = (int64_t)sizes[i];
+        axes[i]->scale = (float)sizes[i] / (float)axes[i]->inputs;
+        common = (policy == NOT_LARGER ? fmin : fmax)(common, axes[i]->scale);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        if (policy != STRETCH)
+            set_scale(l, axes[i], common, 0.5F);
+        axes[i]->length = (float)axes[i]->outputs;
+    }
+}
+
+static void read_axes(npu_lowering *l, npu_sampled_axis *all, bool crops)
+{
+    const npu_shape *shape = &l->inputs[0]->shape;
+    npu_ints listed = npu_attr_ints(l, "axes");
+    npu_node_axes(l, listed, shape->rank);
+    int64_t count = listed.count ? listed.count : shape->rank;
+    npu_sampled_axis *axes[NPU_MAX_RANK];
+    for (int d = 0; d < shape->rank; d++)
+        all[d] = (npu_sampled_axis){shape->dims[d], shape->dims[d], 1, (float)shape->dims[d], 0, 1};
+    const double *scales = numbers_at(l, l->opset < 11 ? 1 : 2, "scales", count);
+    const double *sizes = numbers_at(l, 3, "sizes", count);
+    const double *roi = crops ? numbers_at(l, 1, "roi", 2 * count) : NULL;
+    if (!scales == !sizes)
+        NPU_INVALID(l, "it needs one of 'scales' and 'sizes', and not both");
+    for (int64_t i = 0; i < count; i++) {
+        axes[i] = &all[listed.count ? npu_node_axis(l, listed.items[i], shape->rank) : i];
+        if (scales)
+            set_scale(l, axes[i], scales[i], 0);
+        if (roi) {
+            axes[i]->start = (float)roi[i];
+            axes[i]->end = (float)roi[count + i];
+        }
+    }
+    if (sizes)
+        set_sizes(l, axes, sizes, count);
+}
+
+/* The elements at `indices` along an axis. Even steps are a view, and a quantized value keeps its
+ * codes. */
+static npu_value *pick(npu_lowering *l, npu_value *x, int axis, const int32_t *indices,
+                       int64_t count)
+{
+    npu_walk walk = npu_walk_identity(x->shape.rank);
+    npu_shape shape = x->shape;
+    shape.dims[axis] = count;
+    walk.origin[axis] = indices[0];
+    walk.step[axis] = count > 1 ? indices[1] - indices[0] : 0;
+    for (int64_t i = 2; i < count; i++)
+        if (indices[i] - indices[i - 1] != walk.step[axis])
+            return npu_ops_gather(l, x, npu_value_list(l, NPU_I32, count, indices), axis);
+    return npu_value_walk(l, x, &shape, &walk);
+}
+
+/* A table with an entry for each output along an axis of `x`. */
+static npu_value *along(npu_lowering *l, const npu_value *x, int axis, npu_dtype type,
+                        const void *table)
+{
+    return npu_value_align(l, npu_value_list(l, type, x->shape.dims[axis], table), axis,
+                           x->shape.rank);
+}
+
+static npu_value *filter_long(npu_lowering *l, npu_value *x, int axis, const npu_samples *samples,
+                              int64_t outputs)
+{
+    npu_shape shape = x->shape, split = shape;
+    shape.dims[axis] = split.dims[axis] = outputs;
+    npu_shape_insert(l, &split, axis, samples->taps);
+    x = pick(l, x, axis, samples->indices, samples->taps * outputs);
+    x = npu_value_binary(l, NPU_IR_FMUL, x, along(l, x, axis, NPU_F32, samples->weights));
+    x = npu_value_reduce(l, npu_value_reshape(l, x, &split), 1U << axis, NPU_IR_FADD);
+    return npu_value_reshape(l, x, &shape);
+}
+
+static npu_value *filter(npu_lowering *l, npu_value *x, int axis, const npu_samples *samples,
+                         int64_t outputs)
+{
+    if (samples->taps > MAX_UNROLLED_TAPS)
+        return filter_long(l, x, axis, samples, outputs);
+    npu_value *sum = NULL;
+    npu_value_share(l, x);
+    for (int64_t at = 0; at < samples->taps * outputs; at += outputs) {
+        npu_value *tap = pick(l, x, axis, samples->indices + at, outputs);
+        tap = npu_value_binary(l, NPU_IR_FMUL, tap,
+                               along(l, tap, axis, NPU_F32, samples->weights + at));
+        sum = sum ? npu_value_binary(l, NPU_IR_FADD, tap, sum) : tap;
+    }
+    return sum;
+}
+
+/* How often each input is repeated, if that is all that happens; otherwise 0. */
+static int64_t repeats_of(const npu_samples *samples, const npu_sampled_axis *axis)
+{
+    int64_t repeats = axis->outputs / axis->inputs;
+    if (samples->weights || axis->outputs % axis->inputs)
+        return 0;
+    for (int64_t i = 0; i < axis->outputs; i++)
+        if (samples->indices[i] != i / repeats)
+            return 0;
+    return repeats;
+}
+
+/* One copy serves all axes. */
+static npu_value *repeat(npu_lowering *l, npu_value *x, const int64_t *repeats,
+                         const npu_shape *result)
+{
+    npu_shape split = x->shape;
+    npu_walk walk = {0};
+    for (int d = 0, at = 0; d < x->shape.rank; d++) {
+        npu_walk_move(&walk, at++, d, 1);
+        if (repeats[d] > 1)
+            npu_shape_insert(l, &split, at++, repeats[d]);
+    }
+    if (split.rank == x->shape.rank)
+        return x;
+    return npu_value_reshape(l, npu_value_walk(l, npu_value_share(l, x), &split, &walk), result);
+}
+
+static npu_value *extrapolate(npu_lowering *l, npu_value *y, int axis, const uint8_t *outside)
+{
+    npu_value *fill = npu_value_scalar(l, y->type, npu_attr_float(l, "extrapolation_value", 0));
+    return npu_ops_where(l, along(l, y, axis, NPU_BOOL, outside), fill, y);
+}
+
+/* Works on the axes in the order of memory, which the result then keeps, and from the inside, so
+ * that the largest gathers move the longest rows. */
+static npu_value *resample(npu_lowering *l, npu_value *x, const npu_sampling *sampling,
+                           const npu_sampled_axis *axes)
+{
+    int64_t repeats[NPU_MAX_RANK] = {0};
+    npu_samples samples[NPU_MAX_RANK] = {0};
+    npu_order order = npu_order_of(l, x), back = order;
+    npu_value *y = npu_value_transpose(l, x, order);
+    npu_shape shape = y->shape;
+    for (int d = shape.rank - 1, rank = shape.rank; d >= 0; d--) {
+        const npu_sampled_axis *axis = &axes[order.axes[d]];
+        back.axes[order.axes[d]] = (int8_t)d;
+        shape.dims[d] = axis->outputs;
+        if (axis->scale == 1 && axis->start == 0 && axis->end == 1)
+            continue;
+        samples[d] = npu_sampling_plan(l, sampling, axis);
+        repeats[d] = rank < NPU_IR_MAX_DIMS_OF_A_ROLE ? repeats_of(&samples[d], axis) : 0;
+        rank += repeats[d] > 1;
+        if (samples[d].weights)
+            y = filter(l, y, d, &samples[d], axis->outputs);
+        else if (!repeats[d])
+            y = pick(l, y, d, samples[d].indices, axis->outputs);
+    }
+    y = repeat(l, y, repeats, &shape);
+    for (int d = 0; d < shape.rank; d++)
+        if (samples[d].outside)
+            y = extrapolate(l, y, d, samples[d].outside);
+    return npu_value_transpose(l, y, back);
+}
+
+static npu_value *lower_resize(npu_lowering *l)
+{
+    npu_value *x = l->inputs[0];
+    npu_sampling sampling = npu_sampling_read(l);
+    npu_sampled_axis axes[NPU_MAX_RANK];
+    read_axes(l, axes, npu_sampling_crops(&sampling));
+    npu_shape shape = x->shape;
+    for (int d = 0; d < shape.rank; d++)
+        shape.dims[d] = axes[d].outputs;
+    if (!npu_onnx_check_shape(l->scope, &shape))
+        return npu_value_broadcast(l, npu_value_scalar(l, x->type, 0), &shape);
+    if (sampling.mode == NPU_NEAREST || npu_dtype_is_float(x->type))
+        return resample(l, x, &sampling, axes);
+    if (npu_dtype_bytes(x->type) > 2)
+        NPU_UNSUPPORTED(l, "it interpolates %s; floats and 8- or 16-bit integers work",
+                        npu_dtype_name(x->type));
+    npu_value *one = npu_value_scalar(l, NPU_F32, 1);
+    npu_value *y = resample(l, npu_dequantize(l, x, one, NULL), &sampling, axes);
+    return npu_quantize(l, y, one, NULL, x->type);
+}
+
+static npu_value *lower_upsample(npu_lowering *l)
+{
+    /* It has not changed since, though exporters still wrote it. */
+    l->opset = (int)npu_min(l->opset, 10);
+    return lower_resize(l);
+}
+
+// clang-format off
+const npu_operator npu_resize_operators[] = {
+    {"Resize", lower_resize, {4, NPU_ANY_TYPE, 1},
+     .attributes = "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
+                   "extrapolation_value keep_aspect_ratio_policy mode nearest_mode"},
+    {"Upsample", lower_upsample, {2, NPU_ANY_TYPE, 1}, .attributes = "mode scales"},
+    {0},
+};
+// clang-format on

@@ -1,0 +1,124 @@
+"""ConvTranspose, Resize and GridSample, against ONNX Runtime."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+i8, u8 = np.int8, np.uint8
+
+
+def floats(*values):
+    return np.array(values, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("x", "w", "attributes"),
+    [
+        ((2, 3, 5), (3, 4, 3), {"strides": [2], "pads": [1, 0], "output_padding": [1]}),
+        ((1, 4, 5, 4), (4, 3, 4, 4), {"strides": [2, 2], "pads": [1, 1, 1, 1], "group": 2}),
+        ((1, 3, 4, 5), (3, 1, 3, 2), {"strides": [4, 3], "dilations": [2, 2], "group": 3}),
+        ((1, 2, 3, 3), (2, 3, 1, 2), {"strides": [3, 5]}),
+        ((1, 2, 3, 4), (2, 3, 3, 4), {"strides": [2, 1], "auto_pad": "SAME_UPPER"}),
+        ((1, 2, 3, 4), (2, 3, 3, 4), {"strides": [2, 1], "auto_pad": "SAME_LOWER"}),
+        ((1, 2, 3, 3), (2, 2, 3, 3), {"strides": [3, 2], "output_shape": [10, 6]}),
+        ((1, 2, 1, 1), (2, 2, 5, 5), {"strides": [4, 4], "pads": [2, 2, 2, 1]}),
+        ((2, 2, 3, 2, 3), (2, 3, 2, 3, 2), {"strides": [2, 2, 1], "pads": [0, 1, 0, 1, 0, 1]}),
+    ],
+)
+def test_conv_transpose(g, check, x, w, attributes):
+    filters = w[1] * attributes.get("group", 1)
+    check(
+        g.Relu(g.ConvTranspose(g.input(*x), g.array(*w), g.array(filters), **attributes)),
+        g.ConvTranspose(g.input(*x), g.input(*w), g.input(filters), **attributes),
+    )
+
+
+def test_quantized_conv_transpose_is_one_region_without_wasted_macs(g, check):
+    x = g.DequantizeLinear(g.input(1, 8, 6, 6, dtype=u8), 0.02, u8(120))
+    w = g.DequantizeLinear(g.array(8, 5, 4, 4, dtype=i8), g.positive(5) / 200, axis=1)
+    y = g.Relu(g.ConvTranspose(x, w, g.array(5), strides=[2, 2], pads=[1, 1, 1, 1]))
+    [region] = check(g.QuantizeLinear(y, 0.05, u8(3)))["regions"][-1:]
+    assert region["macs"] == 6 * 6 * 8 * 5 * 4 * 4
+    assert {"ConvTranspose_2", "Relu_3", "QuantizeLinear_4"} <= set(region["nodes"])
+
+
+TRANSFORMS = [
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+]
+FILTERS = [
+    *({"nearest_mode": m} for m in ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")),
+    {"mode": "linear"},
+    {"mode": "cubic"},
+    {"mode": "cubic", "cubic_coeff_a": -0.5, "exclude_outside": 1},
+]
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS)
+def test_resize(g, check, transform):
+    x, outputs = g.input(2, 3, 8, 10), []
+    for attributes in FILTERS:
+        attributes = {**attributes, "coordinate_transformation_mode": transform}
+        for scales in ([2, 3], [0.5, 1.5], [1, 0.5]):
+            outputs.append(g.Resize(x, None, floats(1, 1, *scales), **attributes))
+        for sizes in ([13, 7], [1, 23]):
+            outputs.append(g.Resize(x, None, None, [2, 3, *sizes], **attributes))
+    check(*outputs)
+
+
+def test_resize_options(g, check):
+    x, roi = g.input(1, 2, 9, 12), floats(0, 0, -0.2, 0.3, 1, 1, 0.8, 1.4)
+    crop = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 7.0}
+    smooth = {"antialias": 1, "exclude_outside": 1}
+    check(
+        *(g.Resize(x, roi, None, [1, 2, 5, 7], mode=m, **crop) for m in ("nearest", "linear")),
+        *(g.Resize(x, None, floats(1, 1, 0.6, 0.3), mode=m, **smooth) for m in ("linear", "cubic")),
+        *(
+            g.Resize(x, None, None, [7, 8], axes=[3, 2], keep_aspect_ratio_policy=policy)
+            for policy in ("not_larger", "not_smaller")
+        ),
+        g.Resize(
+            x,
+            None,
+            floats(1, 1, 1.7, 0.6),
+            mode="linear",
+            coordinate_transformation_mode="half_pixel_symmetric",
+        ),
+        g.Resize(g.input(1, 2, 3, 4, 5), None, floats(1, 1, 2, 1.5, 2), mode="linear"),
+        g.Resize(g.input(2, 2, 3, 4, 5), None, floats(2, 2, 2, 2, 2)),
+        g.Resize(g.input(1, 2, 4, 5, dtype=u8), None, floats(1, 1, 2, 2), mode="linear"),
+        g.Resize(g.input(4, 5, dtype=np.int32), None, floats(1.5, 2)),
+    )
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+@pytest.mark.parametrize("opset", [7, 9, 10])
+def test_resize_before_opset_11(g, check, opset, mode):
+    g.opset, x, scales = opset, g.input(1, 2, 7, 5), [1, 1, 0.6 if opset == 10 else 1.6, 2.5]
+    if opset == 7:
+        check(g.Upsample(x, scales=[float(scale) for scale in scales], mode=mode))
+    else:
+        check((g.Upsample if opset == 9 else g.Resize)(x, floats(*scales), mode=mode))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_resize_between_quantized_convolutions(g, check, mode):
+    x = g.requantized(g.Conv(g.input(1, 3, 6, 5), g.array(16, 3, 1, 1)), 0.05, i8(-3))
+    resized = [g.Resize(x, None, floats(1, 1, scale, scale), mode=mode) for scale in (2, 1.5)]
+    check(*(g.QuantizeLinear(y, 0.05, i8(-3)) for y in resized))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_grid_sample(g, check, mode):
+    g.opset = 20
+    pairs = [(g.input(2, 3, 5, 7), g.input(2, 4, 6, 2)), (g.input(1, 2, 2, 3), g.array(1, 3, 3, 2))]
+    if mode != "cubic":
+        pairs.append((g.input(2, 2, 3, 4, 5), g.input(2, 3, 2, 4, 3)))
+    options = itertools.product(pairs, ["zeros", "border", "reflection"], [0, 1])
+    check(
+        *(g.GridSample(*p, mode=mode, padding_mode=pad, align_corners=a) for p, pad, a in options)
+    )
