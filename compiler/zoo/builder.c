@@ -6,6 +6,7 @@
 #include "compiler/ir/constant.h"
 
 enum { IR_VERSION = 8, OPSET = 17 };
+enum { FIELD_BYTES = 16 }; /* at most, for the tag and the lengths around a tensor's data */
 
 typedef struct {
     Onnx__TensorProto message; /* first, so that a message leads back to this */
@@ -59,6 +60,14 @@ void npu_build_ints(npu_builder *builder, const char *name, int64_t value, size_
     attribute->ints = NPU_NEW(builder->scope, int64_t, count);
     while (attribute->n_ints < count)
         attribute->ints[attribute->n_ints++] = value;
+}
+
+void npu_build_list(npu_builder *builder, const char *name, npu_shape values)
+{
+    Onnx__AttributeProto *attribute =
+        add_attribute(builder, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS);
+    attribute->n_ints = (size_t)values.rank;
+    attribute->ints = npu_copy(builder->scope, values.dims, attribute->n_ints, sizeof(int64_t));
 }
 
 static initializer *add_initializer(npu_builder *builder, const char *name, npu_dtype type,
@@ -199,6 +208,14 @@ npu_onnx_model *npu_build_model(npu_builder *builder, const char *name, const ch
 const void *npu_build_file(npu_scope *scope, npu_onnx_model *model, size_t *size)
 {
     const Onnx__GraphProto *graph = model->proto->graph;
+    size_t total = onnx__model_proto__get_packed_size(model->proto);
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        if (!graph->initializer[i]->has_raw_data)
+            total += graph->initializer[i]->raw_data.len + FIELD_BYTES;
+    if (total > INT32_MAX)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "'%s' takes %zu bytes, and an ONNX file holds at most 2GB; run it from the zoo",
+                  model->name, total);
     for (size_t i = 0; i < graph->n_initializer; i++) {
         initializer *tensor = (initializer *)graph->initializer[i];
         tensor->message.has_raw_data = true;

@@ -22,6 +22,7 @@ void npu_build_node(npu_builder *builder, const char *op_type, const char *name,
 /* Attributes of the latest node. The list is `count` times one value. */
 void npu_build_int(npu_builder *builder, const char *name, int64_t value);
 void npu_build_ints(npu_builder *builder, const char *name, int64_t value, size_t count);
+void npu_build_list(npu_builder *builder, const char *name, npu_shape values);
 
 /* Initializers, which return their name. The first copies `data`, or is zero if that is NULL. The
  * second is uniform in [low, high], and is not generated until it is needed. */

@@ -1,20 +1,9 @@
-/* Layers of int8 image classifiers, in the QDQ form that ONNX Runtime's quantizer writes. As there,
- * a ReLU or ReLU6 has no node: the range of the quantization after it does its work.
- *
- * No weight is looked at. Each layer's scale comes from an estimate of its input's mean square. */
+/* Layers of image classifiers. As in ONNX Runtime's quantizer, a ReLU or ReLU6 has no node: the
+ * range of the quantization after it does its work. */
 #ifndef NPU_COMPILER_ZOO_LAYERS_H
 #define NPU_COMPILER_ZOO_LAYERS_H
 
-#include "compiler/zoo/builder.h"
-
-/* A square feature map, quantized and dequantized. */
-typedef struct {
-    const char *name;
-    int64_t channels, side;
-    float scale;
-    double mean_square;
-    bool rectified;
-} npu_features;
+#include "compiler/zoo/qdq.h"
 
 typedef enum {
     NPU_LAYER_RELU, /* with a range of 0 to 6, so also a ReLU6 */

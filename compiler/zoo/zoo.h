@@ -13,7 +13,8 @@ typedef struct {
 const npu_zoo_entry *npu_zoo_at(size_t index);
 
 /* As npu_onnx_open, ready for npu_onnx_import. No weight is generated until its bytes are asked
- * for. An unknown name throws, with the names that would work. */
+ * for. The name may go on with sizes, as in "bert-base:tokens=64:layers=2". An unknown name throws,
+ * with the names that would work. */
 npu_onnx_model *npu_zoo_open(npu_scope *scope, const char *name);
 
 /* The bytes of an ONNX file of the same graph and weights, in the scope's arena. */
