@@ -24,8 +24,8 @@ static npu_segment segments[] = {
     {NPU_SEGMENT_WEIGHTS, NPU_WEIGHT_BASE + (6ULL << 30) + 4, 5, weights, 5},
 };
 static const npu_port ports[] = {
-    {"tokens", NPU_I64, NPU_I32, {2, {1, 128}}, NPU_TENSOR_BASE},
-    {"score\n\x1b[2J", NPU_F32, NPU_F32, {0, {0}}, NPU_TENSOR_BASE + 512},
+    {"tokens", NPU_I64, NPU_I32, {2, {1, 128}}, .address = NPU_TENSOR_BASE},
+    {"score\n\x1b[2J", NPU_F32, NPU_F32, {0, {0}}, .address = NPU_TENSOR_BASE + 512},
 };
 
 static npu_program sample(void)

@@ -168,8 +168,10 @@ START_TEST(cores_that_stream_share_the_bandwidth)
     ck_assert(
         !npu_machine_create(&g->machine, guest_program(g), &hw.structure, &g->options, &g->err));
     lead_meter meter = {.next = npu_timing_sink(timing)};
-    ck_assert(!npu_machine_run(g->machine, (npu_event_sink){meter_consume, &meter, meter_is_full},
-                               &g->err));
+    ck_assert(!npu_machine_run(
+        g->machine,
+        (npu_event_sink){.consume = meter_consume, .user = &meter, .is_full = meter_is_full},
+        &g->err));
     ck_assert_int_lt(meter.most_lead, 3000);
     ck_assert(!npu_timing_finish(timing, &profile, &arena, &g->err));
     enum { FIRST_LOAD = 6 + 11, LATENCY = 100, TURN = 16 };

@@ -38,7 +38,7 @@ static inline npu_record sample_record(const char *name, const char *tag)
                                {50, 1900, 720, 2, NPU_UNIT_DMA_LOAD, 0}};
     npu_activity bins[] = {measured[1].activity, measured[2].activity};
     bins[0].count[NPU_COUNT_INSTRUCTIONS] = 100;
-    npu_profile profile = {2000, 1, 3, measured, spans, 2, bins, 2, 1024};
+    npu_profile profile = {2000, 1, 3, measured, spans, 2, bins, 2, .bin_cycles = 1024};
 
     npu_port_record ports[] = {{false, name, "float32", "2x3", "seeded random"},
                                {true, "y", "int64", "scalar", "7"}};
