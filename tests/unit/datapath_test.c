@@ -179,6 +179,8 @@ START_TEST(external_memory_has_hazards_too)
         FAULTS(npu_datapath_external_access(datapath, EXTERNAL + 64, 1, false, &err), "dma.store");
         PASSES(npu_datapath_external_access(datapath, EXTERNAL + 128, 4, false, &err));
         FAULTS(npu_datapath_external_access(datapath, EXTERNAL + 128, 4, true, &err), "dma.load");
+        wait_for(NPU_EVENT_BARRIER, 0);
+        FAULTS(npu_datapath_external_access(datapath, EXTERNAL + 126, 4, true, &err), "dma.load");
         wait_for(NPU_EVENT_WAIT_LOAD, 0);
         PASSES(npu_datapath_external_access(datapath, EXTERNAL + 126, 4, true, &err));
     }
