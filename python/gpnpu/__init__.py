@@ -1,0 +1,33 @@
+"""gpnpu: a cycle-level simulator and profiler for general-purpose NPUs."""
+
+from . import commands
+from ._log import DisableLogger
+from ._native import decode as _decode
+from ._native import lib as _lib
+from .errors import (
+    Error,
+    FaultError,
+    FreedHandleError,
+    HostError,
+    InvalidInputError,
+    MissingExtraError,
+    UnsupportedError,
+)
+from .hardware import HWConfig
+from .profile import Profile
+
+__version__ = _decode(_lib.gpnpu_version())
+
+__all__ = [
+    "DisableLogger",
+    "Error",
+    "FaultError",
+    "FreedHandleError",
+    "HWConfig",
+    "HostError",
+    "InvalidInputError",
+    "MissingExtraError",
+    "Profile",
+    "UnsupportedError",
+    "commands",
+]
