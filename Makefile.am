@@ -35,5 +35,6 @@ include compiler/zoo/local.mk
 include compiler/backend/local.mk
 include kernels/local.mk
 include runtime/local.mk
+include runtime/launch/local.mk
 include runtime/toolchain/local.mk
 include cli/local.mk

@@ -86,6 +86,11 @@ static int check_operands(const cli_arguments *arguments, const cli_command *com
     return CLI_SUCCESS;
 }
 
+static bool is_negative_number(const char *word)
+{
+    return strchr("0123456789.", word[1]) || strcmp(word, "-inf") == 0;
+}
+
 int cli_parse(cli_arguments *out, const cli_command *command, int count, char **words)
 {
     option_index index;
@@ -93,7 +98,7 @@ int cli_parse(cli_arguments *out, const cli_command *command, int count, char **
     bool only_operands = false;
     for (int i = 0; i < count; i++) {
         const char *word = words[i], *value = NULL;
-        if (only_operands || word[0] != '-' || !word[1] ||
+        if (only_operands || word[0] != '-' || !word[1] || is_negative_number(word) ||
             (command->verbatim && strcmp(word, "--help") != 0)) {
             out->items[out->count++] = (cli_argument){NULL, word};
             continue;

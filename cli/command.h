@@ -54,7 +54,7 @@ typedef struct {
 extern const cli_command cli_run, cli_compile, cli_report, cli_zoo, cli_hw, cli_objdump;
 extern const cli_command cli_replay;
 extern const cli_command cli_plot, cli_view;
-extern const cli_command cli_cc, cli_as, cli_ld, cli_exec;
+extern const cli_command cli_cc, cli_as, cli_ld, cli_exec, cli_launch;
 
 /* `words` follow the command's name, and `out` has room for as many. Gives an exit status. */
 int cli_parse(cli_arguments *out, const cli_command *command, int count, char **words);

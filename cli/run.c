@@ -1,7 +1,7 @@
 /* The commands that simulate once: run and replay. */
 #include "cli/figures.h"
 
-static const cli_option run_options[] = {
+const cli_option cli_run_options[] = {
     {"output", 'o', "DIR", "Write the outputs there, as output_N.npy", CLI_FOR_COMMAND},
     {"timing-only", 0, NULL, "Give the same cycles without computing outputs", CLI_FOR_LIBRARY},
     {"trace", 0, "FILE", "Record a trace, for 'gpnpu replay'", CLI_FOR_LIBRARY},
@@ -41,8 +41,10 @@ static int save(cli_session *session, const char *folder)
     return cli_check(session, gpnpu_run_check_trace(session->run, &session->error));
 }
 
-static int check_trace_path(const cli_arguments *arguments)
+int cli_check_run_outputs(const cli_arguments *arguments)
 {
+    if (cli_value(arguments, "output") && cli_value(arguments, "timing-only"))
+        return cli_refuse("--timing-only computes no outputs for -o to write; drop one of them");
     const char *path = cli_value(arguments, "trace");
     if (!path)
         return CLI_SUCCESS;
@@ -55,8 +57,7 @@ static int check_trace_path(const cli_arguments *arguments)
     return CLI_SUCCESS;
 }
 
-/* The model is open. */
-static int simulate(cli_session *session, const cli_arguments *arguments)
+int cli_simulate(cli_session *session, const cli_arguments *arguments)
 {
     gpnpu_format format;
     unsigned flags;
@@ -85,11 +86,9 @@ static int simulate(cli_session *session, const cli_arguments *arguments)
 
 static int run(cli_session *session, const cli_arguments *arguments)
 {
-    if (cli_value(arguments, "output") && cli_value(arguments, "timing-only"))
-        return cli_refuse("--timing-only computes no outputs for -o to write; drop one of them");
-    CLI_TRY(check_trace_path(arguments));
+    CLI_TRY(cli_check_run_outputs(arguments));
     CLI_TRY(cli_open_model(session, arguments));
-    return simulate(session, arguments);
+    return cli_simulate(session, arguments);
 }
 
 static int replay(cli_session *session, const cli_arguments *arguments)
@@ -99,7 +98,7 @@ static int replay(cli_session *session, const cli_arguments *arguments)
     gpnpu_error *error = &session->error;
     CLI_TRY(cli_check(session, gpnpu_model_open_compiled(&session->model, path, error)));
     CLI_TRY(cli_check(session, gpnpu_options_set(session->options, "timing_only", "true", error)));
-    return simulate(session, arguments);
+    return cli_simulate(session, arguments);
 }
 
 const cli_command cli_run = {
@@ -114,7 +113,7 @@ const cli_command cli_run = {
                 "  gpnpu run model.onnx -i input.npy -o outputs --product QC-P --ocm-size 4MB\n"
                 "  gpnpu run model.elf --timing-only --ext-rd-bw 32GBps --csv --no-header\n",
     .groups = {{"Options", cli_compile_options},
-               {NULL, run_options},
+               {NULL, cli_run_options},
                {NULL, cli_timing_options},
                {"Hardware", cli_hardware_options},
                {"Results", cli_format_options},

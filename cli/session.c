@@ -73,6 +73,8 @@ void cli_session_free(cli_session *session)
     gpnpu_run_free(session->run);
     gpnpu_program_free(session->program);
     gpnpu_model_free(session->model);
+    gpnpu_launch_free(session->launch);
+    gpnpu_module_free(session->module);
     gpnpu_inputs_free(session->inputs);
     gpnpu_options_free(session->options);
     gpnpu_hw_free(session->hw);

@@ -10,6 +10,8 @@ struct cli_session {
     gpnpu_hw *hw;
     gpnpu_options *options;
     gpnpu_inputs *inputs;
+    gpnpu_module *module;
+    gpnpu_launch *launch;
     gpnpu_model *model;
     gpnpu_program *program;
     gpnpu_run *run;
@@ -24,7 +26,7 @@ void cli_session_free(cli_session *session);
 
 extern const cli_option cli_hardware_options[], cli_compile_options[], cli_format_options[],
     cli_store_options[], cli_debug_options[];
-extern const cli_option cli_timing_options[], cli_storing_options[];
+extern const cli_option cli_run_options[], cli_timing_options[], cli_storing_options[];
 
 /* Turns the status of a call that was given `session->error` into an exit status. */
 int cli_check(const cli_session *session, gpnpu_status status);
@@ -47,6 +49,11 @@ int cli_read_settings(cli_session *session, const cli_arguments *arguments);
 /* Reads the settings and opens the first operand. */
 int cli_open_model(cli_session *session, const cli_arguments *arguments);
 int cli_compile_model(cli_session *session);
+
+/* Refuses what cli_run_options cannot write. */
+int cli_check_run_outputs(const cli_arguments *arguments);
+/* Compiles the open model, runs it, stores the run and reports. */
+int cli_simulate(cli_session *session, const cli_arguments *arguments);
 
 /* From those of cli_format_options that the command has. `flags` are gpnpu_report's. */
 int cli_read_format(gpnpu_format *format, unsigned *flags, const cli_arguments *arguments);

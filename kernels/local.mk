@@ -7,7 +7,7 @@ DEVICE_INCLUDES += kernels/include/stdio.h
 DEVICE_INCLUDES += kernels/include/stdlib.h
 DEVICE_INCLUDES += kernels/include/string.h
 
-# The sources in kernels/lib and kernels/opencl are linked into programs that use them.
+# The sources in kernels/lib are linked into programs that use them.
 DEVICE_CODE = kernels/lib/start.s
 DEVICE_CODE += kernels/lib/descriptor.c
 DEVICE_CODE += kernels/lib/divide.c
@@ -15,6 +15,20 @@ DEVICE_CODE += kernels/lib/double.c
 DEVICE_CODE += kernels/lib/printf.c
 DEVICE_CODE += kernels/lib/string.c
 DEVICE_CODE += kernels/lib/system.c
+
+# OpenCL C's built-in functions, which are compiled into the programs that call them.
+DEVICE_CODE += kernels/opencl/builtins.h
+DEVICE_CODE += kernels/opencl/convert.h
+DEVICE_CODE += kernels/opencl/elementary.h
+DEVICE_CODE += kernels/opencl/geometric.h
+DEVICE_CODE += kernels/opencl/integer.h
+DEVICE_CODE += kernels/opencl/math_functions.h
+DEVICE_CODE += kernels/opencl/memory.h
+DEVICE_CODE += kernels/opencl/overloads.h
+DEVICE_CODE += kernels/opencl/relational.h
+DEVICE_CODE += kernels/opencl/special.h
+DEVICE_CODE += kernels/opencl/trigonometric.h
+DEVICE_CODE += kernels/opencl/work_item.h
 
 # For editors and other build systems; `gpnpu cc` uses its own copy.
 deviceincludedir = $(pkgdatadir)/include

@@ -101,6 +101,16 @@ static const npu_column port_columns[] = {
 };
 const npu_columns npu_port_columns = {port_columns, NPU_COUNT(port_columns), sizeof(ROW)};
 #undef ROW
+
+#define ROW npu_line_record
+#define KERNEL(member) COLUMN(#member, "", #member, counts.member)
+static const npu_column line_columns[] = {
+    PLAIN(function), PLAIN(file), PLAIN(line), KERNEL(cycles), KERNEL(instructions),
+    KERNEL(active_items), KERNEL(masked_items), KERNEL(conflict_cycles), KERNEL(requests),
+    KERNEL(excess_requests),
+};
+const npu_columns npu_line_columns = {line_columns, NPU_COUNT(line_columns), sizeof(ROW)};
+#undef ROW
 // clang-format on
 
 const npu_column *npu_column_find(const npu_columns *columns, const char *name)

@@ -30,6 +30,8 @@ typedef struct {
 /* Of npu_record, npu_region_record and npu_port_record. The first two are the views' columns in
  * order, after `id` and `run_id`. Scripts rely on the names, so add but never rename. */
 extern const npu_columns npu_run_columns, npu_region_columns, npu_port_columns;
+/* Of npu_line_record: the view `source_lines`. */
+extern const npu_columns npu_line_columns;
 
 #define NPU_FIELD(type, row, column) (*(type *)((char *)(row) + (column)->offset))
 

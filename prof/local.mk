@@ -1,5 +1,6 @@
 libnpu_la_SOURCES += prof/columns.c prof/columns.h
 libnpu_la_SOURCES += prof/database.c prof/database.h
+libnpu_la_SOURCES += prof/kernel_profile.c prof/kernel_profile.h
 libnpu_la_SOURCES += prof/measure.c
 libnpu_la_SOURCES += prof/perfetto.c prof/perfetto.h
 libnpu_la_SOURCES += prof/record.c prof/record.h

@@ -38,6 +38,13 @@ typedef struct {
     npu_roofline roofline;
 } npu_region_record;
 
+/* Without symbols or lines, the names are "" and the line is 0. */
+typedef struct {
+    const char *function, *file;
+    uint64_t line;
+    npu_kernel_counts counts;
+} npu_line_record;
+
 typedef struct {
     bool is_output;
     const char *name, *type, *shape;
@@ -99,6 +106,8 @@ typedef struct {
     size_t region_count;
     npu_port_record *ports;
     size_t port_count;
+    npu_line_record *lines; /* of launched kernels */
+    size_t line_count;
     npu_timeline timeline;
 } npu_record;
 

@@ -3,6 +3,7 @@
 #include "base/elements.h"
 #include "base/hw_settings.h"
 #include "prof/columns.h"
+#include "prof/kernel_profile.h"
 #include "prof/report.h"
 
 enum { JSON_SCHEMA = 1 };
@@ -70,6 +71,30 @@ static void write_ports(npu_json_writer *json, const npu_record *record, bool ou
     npu_json_close(json, ']');
 }
 
+static void write_lines(npu_json_writer *json, const char *key, const npu_line_record *rows,
+                        size_t count, bool by_line)
+{
+    npu_json_open(json, key, '[');
+    for (size_t i = 0; i < count; i++) {
+        npu_json_open(json, NULL, '{');
+        for (size_t k = 0; k < npu_line_columns.count; k++) {
+            const npu_column *column = &npu_line_columns.items[k];
+            if (by_line || (strcmp(column->key, "file") != 0 && strcmp(column->key, "line") != 0))
+                write_field(json, column, &rows[i]);
+        }
+        npu_json_close(json, '}');
+    }
+    npu_json_close(json, ']');
+}
+
+static void write_kernel_profile(npu_json_writer *json, const npu_record *record)
+{
+    size_t count;
+    const npu_line_record *functions = npu_record_functions(json->text->scope, record, &count);
+    write_lines(json, "functions", functions, count, false);
+    write_lines(json, "source_lines", record->lines, record->line_count, true);
+}
+
 static void write_figures(npu_json_writer *json, const npu_record *record)
 {
     write_group(json, "compile", &npu_run_columns, record);
@@ -88,6 +113,8 @@ static void write_figures(npu_json_writer *json, const npu_record *record)
         npu_json_close(json, '}');
     }
     npu_json_close(json, ']');
+    if (record->line_count)
+        write_kernel_profile(json, record);
 }
 
 static void write_record(npu_json_writer *json, const npu_record *record)

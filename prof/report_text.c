@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/hw_settings.h"
+#include "prof/kernel_profile.h"
 #include "prof/report.h"
 
 enum { COSTLIEST_REGIONS = 10, NAME_WIDTH = 32, BAR_WIDTH = 20 };
@@ -127,23 +128,34 @@ static void write_hardware(const page *p)
     write_section(p, "Hardware", &table);
 }
 
+static void add_network(npu_table *table, const npu_record *record)
+{
+    const npu_compile_summary *summary = &record->compile;
+    npu_table_cellf(line(table, "Network"), "%s, batch %" PRIu64 ", %s, %s of weights",
+                    or_empty(record->precision), record->batch_size,
+                    macs_text(summary->network_macs).text, bytes_text(summary->weight_bytes).text);
+    npu_table_cellf(line(table, "Uses"), "%s of OCM, %s of LRM%s%s",
+                    bytes_text(summary->max_ocm_bytes).text,
+                    bytes_text(summary->max_lrm_bytes).text,
+                    record->settings.prefetch ? "" : ", no weight prefetch",
+                    record->settings.steady_state ? ", weights kept from the last frame" : "");
+    npu_table_cellf(line(table, "Spills"), "%s; the least OCM with no spill is %s",
+                    summary->max_temp_ext_bytes ? bytes_text(summary->max_temp_ext_bytes).text
+                                                : "nothing",
+                    bytes_text(summary->min_ocm_bytes).text);
+}
+
 static void write_model(const page *p)
 {
     const npu_record *record = p->record;
     const npu_compile_summary *summary = &record->compile;
     npu_table table = npu_table_new(p->scope, "ll", NULL);
-    npu_table_cellf(line(&table, "Network"), "%s, batch %" PRIu64 ", %s, %s of weights",
-                    or_empty(record->precision), record->batch_size,
-                    macs_text(summary->network_macs).text, bytes_text(summary->weight_bytes).text);
-    npu_table_cellf(line(&table, "Uses"), "%s of OCM, %s of LRM%s%s",
-                    bytes_text(summary->max_ocm_bytes).text,
-                    bytes_text(summary->max_lrm_bytes).text,
-                    record->settings.prefetch ? "" : ", no weight prefetch",
-                    record->settings.steady_state ? ", weights kept from the last frame" : "");
-    npu_table_cellf(line(&table, "Spills"), "%s; the least OCM with no spill is %s",
-                    summary->max_temp_ext_bytes ? bytes_text(summary->max_temp_ext_bytes).text
-                                                : "nothing",
-                    bytes_text(summary->min_ocm_bytes).text);
+    if (record->line_count && !summary->network_macs)
+        npu_table_cellf(line(&table, "Uses"), "%s of OCM, %s of LRM",
+                        bytes_text(summary->max_ocm_bytes).text,
+                        bytes_text(summary->max_lrm_bytes).text);
+    else
+        add_network(&table, record);
     if (record->replanned)
         npu_table_cell(line(&table, "Plan"), "planned again for this run, from the ELF's IR");
     for (size_t i = 0; i < record->port_count; i++) {
@@ -311,6 +323,26 @@ static void write_regions(const page *p, bool all)
                              "regions.\n");
 }
 
+static void write_kernel_rows(const page *p, const npu_line_record *rows, size_t count,
+                              bool by_line, bool all)
+{
+    enum { COSTLIEST = 12 };
+    size_t shown = all || count < COSTLIEST ? count : COSTLIEST;
+    npu_table table = npu_kernel_table(p->scope, rows, count, shown, by_line);
+    const char *whole = by_line ? "Source lines" : "Functions";
+    npu_phrase part = npu_phrase_of("%s: the %zu costliest of %zu", whole, shown, count);
+    write_section(p, shown < count ? part.text : whole, &table);
+}
+
+static void write_kernel_profile(const page *p, const npu_record *record, bool all)
+{
+    size_t count;
+    const npu_line_record *functions = npu_record_functions(p->scope, record, &count);
+    write_kernel_rows(p, functions, count, false, all);
+    if (record->line_count > count || record->lines[0].line)
+        write_kernel_rows(p, record->lines, record->line_count, true, all);
+}
+
 void npu_report_run(npu_text *out, const npu_record *record, npu_style style, bool all_regions)
 {
     page p = {out, out->scope, style, record};
@@ -327,6 +359,8 @@ void npu_report_run(npu_text *out, const npu_record *record, npu_style style, bo
     write_breakdown(&p);
     if (record->region_count)
         write_regions(&p, all_regions);
+    if (record->line_count)
+        write_kernel_profile(&p, record, all_regions);
 }
 
 void npu_report_list(npu_text *out, const npu_record *const *records, size_t count, npu_style style)

@@ -94,8 +94,17 @@ static const char version_3[] =
     ADD_TO_RUNS("dram_channels INT DEFAULT 1")
     ADD_TO_RUNS("dram_device TEXT")
     VIEW_RUNS(RUN_COLUMNS_3);
+
+static const char version_4[] =
+    "CREATE TABLE line_data (run_id INTEGER NOT NULL REFERENCES run_data ON DELETE CASCADE, "
+    "function TEXT, file TEXT, line INT, cycles INT, instructions INT, active_items INT, "
+    "masked_items INT, conflict_cycles INT, requests INT, excess_requests INT);"
+
+    "CREATE INDEX line_by_run ON line_data (run_id);"
+
+    "CREATE VIEW source_lines AS SELECT * FROM line_data;";
 // clang-format on
 
-static const char *const steps[] = {version_1, version_2, version_3};
+static const char *const steps[] = {version_1, version_2, version_3, version_4};
 
 const npu_schema npu_store_schema = {steps, sizeof steps / sizeof *steps};

@@ -107,6 +107,8 @@ static void add_record(npu_scope *scope, void *user)
         npu_sql_prepare_insert(scope, db, "region_data", "run_id", &npu_region_columns);
     sqlite3_stmt *port =
         npu_sql_prepare_insert(scope, db, "port_data", "run_id", &npu_port_columns);
+    sqlite3_stmt *line =
+        npu_sql_prepare_insert(scope, db, "line_data", "run_id", &npu_line_columns);
     sqlite3_stmt *timeline =
         npu_sql_prepare(scope, db, "INSERT INTO timeline_data (run_id, bytes) VALUES (?, ?)");
 
@@ -117,6 +119,7 @@ static void add_record(npu_scope *scope, void *user)
     int64_t id = sqlite3_last_insert_rowid(db);
     insert_rows(scope, region, id, &npu_region_columns, record->regions, record->region_count);
     insert_rows(scope, port, id, &npu_port_columns, record->ports, record->port_count);
+    insert_rows(scope, line, id, &npu_line_columns, record->lines, record->line_count);
     sqlite3_bind_int64(timeline, 1, id);
     sqlite3_bind_blob64(timeline, 2, timeline_bytes, timeline_size, SQLITE_STATIC);
     npu_sql_step(scope, timeline);
@@ -133,7 +136,7 @@ typedef struct {
     npu_store *store;
     const npu_query *query;
     npu_arena *results;
-    sqlite3_stmt *runs, *regions, *ports, *timeline;
+    sqlite3_stmt *runs, *regions, *ports, *lines, *timeline;
     NPU_VEC(npu_record) records;
 } selection;
 
@@ -157,6 +160,8 @@ static void read_details(npu_scope *scope, const selection *job, npu_record *rec
         read_rows(scope, job->regions, record->id, &npu_region_columns, &record->region_count);
     record->ports =
         read_rows(scope, job->ports, record->id, &npu_port_columns, &record->port_count);
+    record->lines =
+        read_rows(scope, job->lines, record->id, &npu_line_columns, &record->line_count);
     sqlite3_bind_int64(job->timeline, 1, (int64_t)record->id);
     while (npu_sql_step(scope, job->timeline)) {
         const void *bytes = sqlite3_column_blob(job->timeline, 0);
@@ -263,6 +268,7 @@ static void select_records(npu_scope *scope, void *user)
     job->runs = prepare_runs(scope, db, job->query);
     job->regions = prepare_rows(scope, db, "region_data", &npu_region_columns);
     job->ports = prepare_rows(scope, db, "port_data", &npu_port_columns);
+    job->lines = prepare_rows(scope, db, "line_data", &npu_line_columns);
     job->timeline = npu_sql_prepare(scope, db, "SELECT bytes FROM timeline_data WHERE run_id = ?");
     npu_check(scope, npu_scope_run(job->results, scope->err, read_records, job));
 }

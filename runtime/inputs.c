@@ -31,10 +31,8 @@ static void keep(npu_scope *scope, const addition *job, npu_given given)
     NPU_PUSH(scope, &job->inputs->given, given);
 }
 
-static void add_tensor(npu_scope *scope, void *user)
+npu_tensor npu_tensor_of_view(npu_scope *scope, const gpnpu_tensor *view)
 {
-    const addition *job = user;
-    const gpnpu_tensor *view = job->tensor;
     npu_tensor tensor = {.type = (npu_dtype)view->type, .data = (void *)view->data};
     if (!npu_dtype_bytes(tensor.type))
         npu_throw(scope, NPU_ERR_INVALID, "a tensor's type is %d; expected a gpnpu_dtype",
@@ -53,7 +51,15 @@ static void add_tensor(npu_scope *scope, void *user)
                   "a tensor has no data; give only a shape with gpnpu_inputs_add_shape");
     if (!bytes)
         tensor.data = npu_alloc(scope, 0, 1);
-    keep(scope, job, (npu_given){NPU_GIVEN_TENSOR, tensor, .origin = "the given tensor"});
+    return tensor;
+}
+
+static void add_tensor(npu_scope *scope, void *user)
+{
+    const addition *job = user;
+    keep(scope, job,
+         (npu_given){NPU_GIVEN_TENSOR, npu_tensor_of_view(scope, job->tensor),
+                     .origin = "the given tensor"});
 }
 
 static void add_file(npu_scope *scope, void *user)

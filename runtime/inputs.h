@@ -30,6 +30,9 @@ typedef struct {
 npu_binding *npu_bind_inputs(npu_scope *scope, const gpnpu_inputs *inputs, const npu_tensor *wanted,
                              size_t count);
 
+/* Checks a caller's tensor, and borrows its data. It has no name. */
+npu_tensor npu_tensor_of_view(npu_scope *scope, const gpnpu_tensor *view);
+
 gpnpu_tensor npu_tensor_view(const char *name, npu_dtype type, const npu_shape *shape,
                              const void *data);
 

@@ -13,8 +13,9 @@ struct gpnpu_model {
     const npu_onnx_model *onnx; /* or else: */
     const npu_program *compiled;
     bool stand_alone; /* `compiled` is an executable from the toolchain, made for no hardware */
-    const npu_trace *trace;   /* if it is one, `compiled` only describes the program */
-    const npu_tensor *inputs; /* as declared: open dimensions are negative */
+    const npu_trace *trace;               /* if it is one, `compiled` only describes the program */
+    const struct npu_launch_plan *launch; /* if a stand-alone program is to launch a kernel */
+    const npu_tensor *inputs;             /* as declared: open dimensions are negative */
     size_t input_count;
 };
 

@@ -7,6 +7,7 @@
 #include "compiler/backend/backend.h"
 #include "runtime/hardware.h"
 #include "runtime/inputs.h"
+#include "runtime/launch/plan.h"
 #include "runtime/options.h"
 
 typedef struct {
@@ -104,6 +105,8 @@ static const npu_program *for_hardware(npu_scope *scope, const npu_program *link
                   program->model->source);
     npu_program *copy = npu_copy(scope, linked, 1, sizeof *copy);
     copy->info.hw = program->hw;
+    if (program->model->launch)
+        npu_launch_fit(scope, copy, program->model->launch);
     return copy;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/elements.h"
 #include "isa/executable.h"
+#include "runtime/launch/plan.h"
 #include "runtime/options.h"
 #include "runtime/ports.h"
 #include "runtime/program.h"
@@ -31,8 +32,11 @@ typedef struct {
 static void bind_ports(npu_scope *scope, simulation *job)
 {
     const npu_program *program = &job->program->timed;
+    const npu_launch_plan *launch = job->program->model->launch; /* has its own, and takes none */
     job->bindings = npu_bind_inputs(scope, job->inputs, npu_program_inputs(scope, program),
-                                    program->input_count);
+                                    launch ? 0 : program->input_count);
+    if (launch)
+        job->bindings = launch->bindings;
 }
 
 static const npu_program *program_to_run(npu_scope *scope, const simulation *job, bool timing_only)
@@ -243,6 +247,7 @@ static void simulate(npu_scope *scope, void *user)
     begin_record(scope, job);
     npu_record_measure(scope, &job->run->record, &job->program->timed.info, &job->profile,
                        job->options->coefficients);
+    npu_record_launches(scope, &job->run->record, &job->program->timed, &job->profile);
     add_notices(scope, job);
     if (job->options->trace)
         job->run->trace_failure = npu_recorder_end(scope, &job->recorder);

@@ -4,6 +4,7 @@
 source "$(dirname "$0")/common.sh"
 
 install_packages check clang lld qemu-user libonnx-testdata locales
+install_packages pocl-opencl-icd
 install_packages xvfb xdotool poppler-utils fonts-droid-fallback
 install_python tests/requirements.txt
 # A build that was configured before Check was installed has no unit tests.

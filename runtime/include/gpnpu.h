@@ -198,6 +198,62 @@ typedef enum { GPNPU_EMIT_ELF, GPNPU_EMIT_IR, GPNPU_EMIT_ASM } gpnpu_emit;
 GPNPU_API gpnpu_status gpnpu_program_write(gpnpu_program *program, gpnpu_emit what,
                                            const char *path, gpnpu_error *err);
 
+/* ---- Kernels. A launch becomes a model, which is compiled and run like any other. ---- */
+
+typedef struct gpnpu_module gpnpu_module;
+
+/* Builds a file of kernels: source, an object file or an executable. If `text` is not NULL, it is
+ * the source, and `path` only names it; it is OpenCL C unless that ends in .c, .s or .S. `flags`
+ * are words for clang. Its diagnostics go to the options' printer, or else into a failure's
+ * message. */
+GPNPU_API gpnpu_status gpnpu_module_open(gpnpu_module **out, const char *path, const char *text,
+                                         const char *const *flags, size_t flag_count,
+                                         const gpnpu_options *options, gpnpu_error *err);
+GPNPU_API void gpnpu_module_free(gpnpu_module *module);
+
+/* A kernel's name. NULL past the last. */
+GPNPU_API const char *gpnpu_module_kernel(const gpnpu_module *module, size_t index);
+
+typedef struct gpnpu_launch gpnpu_launch;
+
+/* `kernel` may be NULL if the module has only one. The module must outlive the launch. */
+GPNPU_API gpnpu_status gpnpu_launch_create(gpnpu_launch **out, const gpnpu_module *module,
+                                           const char *kernel, gpnpu_error *err);
+GPNPU_API void gpnpu_launch_free(gpnpu_launch *launch);
+
+typedef enum { GPNPU_BY_VALUE, GPNPU_GLOBAL, GPNPU_CONSTANT, GPNPU_LOCAL } gpnpu_space;
+
+typedef struct {
+    const char *name;
+    const char *type_name; /* as declared, without the star of a pointer */
+    gpnpu_space space;
+    int is_output;    /* a global buffer that is not const */
+    gpnpu_dtype type; /* of the elements; 0 for a struct or void */
+    size_t width;     /* elements in a vector, or 1 */
+} gpnpu_parameter;
+
+/* Describes one of the kernel's parameters. Returns 0 past the last. */
+GPNPU_API int gpnpu_launch_parameter(gpnpu_parameter *out, const gpnpu_launch *launch,
+                                     size_t index);
+
+/* The keys are global, local and offset; the values are like "4096" or "64,64". */
+GPNPU_API gpnpu_status gpnpu_launch_set(gpnpu_launch *launch, const char *key, const char *value,
+                                        gpnpu_error *err);
+
+/* Gives the next argument: a buffer, a scalar, a vector or a struct's bytes. A buffer's data is
+ * borrowed until the launch is freed, and is never written. */
+GPNPU_API gpnpu_status gpnpu_launch_add(gpnpu_launch *launch, const gpnpu_tensor *tensor,
+                                        gpnpu_error *err);
+
+/* Gives it as the command line does: "x.npy", "zeros:64x64", "2.5", "local:1024". */
+GPNPU_API gpnpu_status gpnpu_launch_add_text(gpnpu_launch *launch, const char *text,
+                                             gpnpu_error *err);
+
+/* The model takes no further inputs. Its outputs are the kernel's, in order and under their
+ * parameters' names. The launch must outlive it. */
+GPNPU_API gpnpu_status gpnpu_launch_model(gpnpu_model **out, const gpnpu_launch *launch,
+                                          gpnpu_error *err);
+
 /* ---- Runs ---- */
 
 typedef struct gpnpu_run gpnpu_run;

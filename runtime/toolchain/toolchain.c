@@ -7,6 +7,12 @@
 #include "isa/object.h"
 #include "isa/translate.h"
 #include "runtime/toolchain/device_files.h"
+#include "runtime/toolchain/opencl_ir.h"
+
+#define OPENCL_EXTENSIONS                                                                          \
+    "-cl-ext=-all,+cl_khr_fp16,+cl_khr_byte_addressable_store,+cl_khr_global_int32_base_atomics,"  \
+    "+cl_khr_global_int32_extended_atomics,+cl_khr_local_int32_base_atomics,"                      \
+    "+cl_khr_local_int32_extended_atomics"
 
 npu_language npu_language_of(const char *path)
 {
@@ -82,8 +88,9 @@ static npu_words compile_command(const npu_toolchain *tools, npu_language langua
               "-no-integrated-as", "-fno-math-errno", "-D__GPNPU__=1", "-nostdlibinc", "-isystem",
               npu_format(scope, "%s/include", tools->device));
     if (language == NPU_SOURCE_OPENCL)
-        NPU_WORDS(scope, &command, "-cl-std=CL1.2", "-cl-kernel-arg-info", "-Xclang",
-                  "-cl-ext=+cl_khr_fp16");
+        NPU_WORDS(scope, &command, "-cl-std=CL1.2", "-cl-kernel-arg-info",
+                  "-D__OPENCL_VERSION__=120", "-D__ENDIAN_LITTLE__=1", "-Xclang", OPENCL_EXTENSIONS,
+                  "-Xclang", "-ffake-address-space-map");
     npu_words_add(scope, &command, tools->compile_flags.items, tools->compile_flags.count);
     static const char *const names[] = {[NPU_SOURCE_NONE] = "ir",
                                         [NPU_SOURCE_C] = "c",
@@ -118,30 +125,39 @@ static const char *write_text(npu_toolchain *tools, const char *text, const char
     return path;
 }
 
-/* The RISC-V back end aborts on OpenCL's calling conventions. Strings are left alone. */
-static const char *without_spir_conventions(npu_scope *scope, const char *ir)
+/* Not optimized yet. `library` is bitcode of functions for it to call, or NULL. */
+static npu_llvm_module opencl_front_end(npu_toolchain *tools, const char *source,
+                                        const char *library)
 {
-    npu_text text = {.scope = scope};
-    for (bool quoted = false; *ir;) {
-        size_t length = strcspn(ir + 1, " \"\n") + 1;
-        bool convention =
-            (length == strlen(" spir_kernel") && !memcmp(ir, " spir_kernel", length)) ||
-            (length == strlen(" spir_func") && !memcmp(ir, " spir_func", length));
-        quoted = *ir != '\n' && quoted != (*ir == '"');
-        if (quoted || !convention)
-            npu_text_append(&text, ir, length);
-        ir += length;
-    }
-    return npu_text_string(&text);
+    npu_scope *scope = tools->scope;
+    npu_words command = compile_command(tools, NPU_SOURCE_OPENCL);
+    NPU_WORDS(scope, &command, "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes");
+    if (library) /* this is the second time, so any warnings have been given */
+        NPU_WORDS(scope, &command, "-w", "-Xclang", "-mlink-builtin-bitcode", "-Xclang", library);
+    return (npu_llvm_module){
+        scope, read_text(scope, run_clang(tools, &command, source, ".ll", source)), source};
+}
+
+/* Without lines of their own, built-in functions count towards the line that calls them. */
+static const char *build_builtins(npu_toolchain *tools, const char *text)
+{
+    npu_scope *scope = tools->scope;
+    npu_toolchain plain = {.scope = scope, .clang = tools->clang, .device = tools->device};
+    npu_words command = compile_command(&plain, NPU_SOURCE_OPENCL);
+    NPU_WORDS(scope, &command, "-g0", "-w", "-cl-no-stdinc", "-I",
+              npu_format(scope, "%s/opencl", tools->device), "-c", "-emit-llvm", "-Xclang",
+              "-disable-llvm-passes");
+    return run_clang(tools, &command, write_text(tools, text, ".cl"), ".bc",
+                     "OpenCL's built-in functions");
 }
 
 static const char *opencl_ir(npu_toolchain *tools, const char *source)
 {
-    npu_scope *scope = tools->scope;
-    npu_words command = compile_command(tools, NPU_SOURCE_OPENCL);
-    NPU_WORDS(scope, &command, "-S", "-emit-llvm");
-    const char *ir = read_text(scope, run_clang(tools, &command, source, ".ll", source));
-    return write_text(tools, without_spir_conventions(scope, ir), ".ll");
+    npu_llvm_module module = opencl_front_end(tools, source, NULL);
+    const char *builtins = npu_opencl_builtins(&module);
+    if (builtins)
+        module = opencl_front_end(tools, source, build_builtins(tools, builtins));
+    return write_text(tools, npu_opencl_adapt(&module), ".ll");
 }
 
 const char *npu_toolchain_assembly(npu_toolchain *tools, const char *source, npu_language language)
@@ -154,8 +170,6 @@ const char *npu_toolchain_assembly(npu_toolchain *tools, const char *source, npu
     const char *input = from_ir ? opencl_ir(tools, source) : source;
     npu_words command = compile_command(tools, from_ir ? NPU_SOURCE_NONE : language);
     NPU_WORDS(tools->scope, &command, "-S");
-    if (from_ir) /* it is optimized already */
-        NPU_WORDS(tools->scope, &command, "-Xclang", "-disable-llvm-passes");
     return run_clang(tools, &command, input, ".s", source);
 }
 
@@ -173,22 +187,18 @@ const char *npu_toolchain_object(npu_toolchain *tools, const char *source, npu_l
     return run_clang(tools, &command, stock, ".o", source);
 }
 
-/* Keeps the object's global symbols from the linker's garbage collection. Returns whether it may
- * call OpenCL's built-in functions, whose names are mangled. */
-static bool keep_globals(npu_scope *scope, npu_words *command, const char *path)
+/* Keeps the object's global symbols from the linker's garbage collection. */
+static void keep_globals(npu_scope *scope, npu_words *command, const char *path)
 {
     npu_bytes bytes;
     npu_check(scope, npu_file_map(&bytes, path, scope->arena, scope->err));
     if (!npu_is_elf(bytes.data, bytes.size))
-        return true;
+        return;
     npu_object object = npu_object_read(scope, bytes.data, bytes.size, path);
-    bool calls_builtins = false;
     for (const npu_symbol *symbol = object.symbols; object.symbol_count--; symbol++) {
         if (symbol->is_global && symbol->section)
             NPU_WORDS(scope, command, npu_format(scope, "--undefined=%s", symbol->name));
-        calls_builtins |= !symbol->section && strncmp(symbol->name, "_Z", 2) == 0;
     }
-    return calls_builtins;
 }
 
 const char *npu_toolchain_link(npu_toolchain *tools, const char *const *inputs, size_t count)
@@ -198,16 +208,13 @@ const char *npu_toolchain_link(npu_toolchain *tools, const char *const *inputs, 
     npu_words command = {0};
     NPU_WORDS(scope, &command, npu_find_tool(scope, "ld.lld", "GPNPU_LLD", "lld"), "-m",
               "elf32lriscv", "-static", "--gc-sections", "--threads=1", "-o", output);
-    bool calls_builtins = false;
     for (size_t i = 0; i < count; i++) {
-        calls_builtins |= keep_globals(scope, &command, inputs[i]);
+        keep_globals(scope, &command, inputs[i]);
         NPU_WORDS(scope, &command, npu_path_word(scope, inputs[i]));
     }
     npu_words_add(scope, &command, tools->link_flags.items, tools->link_flags.count);
     if (!tools->no_library) {
         NPU_WORDS(scope, &command, "--start-lib");
-        if (calls_builtins)
-            npu_device_objects(tools, "opencl", &command);
         npu_device_objects(tools, "lib", &command);
         NPU_WORDS(scope, &command, "--end-lib");
     }

@@ -41,7 +41,7 @@ const char *npu_toolchain_preprocess(npu_toolchain *tools, const char *source,
 const char *npu_toolchain_assembly(npu_toolchain *tools, const char *source, npu_language language);
 const char *npu_toolchain_object(npu_toolchain *tools, const char *source, npu_language language);
 
-/* Links objects and archives with what they use of kernels/lib and kernels/opencl. Every global
+/* Links objects and archives with what they use of kernels/lib. Every global
  * symbol of an object is kept, and there need be no `main`. */
 const char *npu_toolchain_link(npu_toolchain *tools, const char *const *inputs, size_t count);
 

@@ -1,0 +1,97 @@
+#include "cli/launch.h"
+
+#include <stdlib.h>
+
+#include "cli/figures.h"
+
+const cli_option cli_launch_options[] = {
+    {"global", 0, "X[,Y[,Z]]", "The number of work-items in each dimension", CLI_FOR_COMMAND},
+    {"local", 0, "X[,Y[,Z]]", "The size of a work-group; by default one is chosen",
+     CLI_FOR_COMMAND},
+    {"offset", 0, "X[,Y[,Z]]", "The first global id; default 0", CLI_FOR_COMMAND},
+    {"define", 'D', "NAME[=VALUE]", "Define a macro", CLI_FOR_COMMAND},
+    {"include-dir", 'I', "DIR", "Look for headers there", CLI_FOR_COMMAND},
+    {"cc-option", 0, "WORD", "Pass one word to clang, such as -cl-mad-enable", CLI_FOR_COMMAND},
+    {0},
+};
+
+static const cli_option own_options[] = {
+    {"seed", 0, "N", "For random buffers; default 0", CLI_FOR_LIBRARY},
+    {"target-fps", 0, "N", "Report duty cycle and power at that rate", CLI_FOR_LIBRARY},
+    {"power-coefficients", 0, "FILE", "Override the power model's, from JSON", CLI_FOR_LIBRARY},
+    {0},
+};
+
+static int open_module(cli_session *session, const cli_arguments *arguments)
+{
+    const char **flags = calloc(2 * arguments->count, sizeof *flags);
+    if (!flags) {
+        cli_refuse("the host is out of memory");
+        return CLI_HOST_FAILED;
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < arguments->count; i++) {
+        const cli_argument *each = &arguments->items[i];
+        bool paired = cli_is(each, "define") || cli_is(each, "include-dir");
+        if (paired)
+            flags[count++] = cli_is(each, "define") ? "-D" : "-I";
+        if (paired || cli_is(each, "cc-option"))
+            flags[count++] = each->value;
+    }
+    gpnpu_status status = gpnpu_module_open(&session->module, cli_operand(arguments, 0), NULL,
+                                            flags, count, session->options, &session->error);
+    free(flags);
+    return cli_check(session, status);
+}
+
+int cli_open_launch(cli_session *session, const cli_arguments *arguments, const char *name)
+{
+    static const char *const keys[] = {"global", "local", "offset"};
+    gpnpu_error *error = &session->error;
+    CLI_TRY(open_module(session, arguments));
+    CLI_TRY(
+        cli_check(session, gpnpu_launch_create(&session->launch, session->module, name, error)));
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+        const char *value = cli_value(arguments, keys[i]);
+        if (value)
+            CLI_TRY(cli_check_option(
+                session, gpnpu_launch_set(session->launch, keys[i], value, error), keys[i]));
+    }
+    return CLI_SUCCESS;
+}
+
+static int launch(cli_session *session, const cli_arguments *arguments)
+{
+    gpnpu_error *error = &session->error;
+    CLI_TRY(cli_check_run_outputs(arguments));
+    CLI_TRY(cli_read_settings(session, arguments));
+    CLI_TRY(cli_open_launch(session, arguments, cli_operand(arguments, 1)));
+    const char *text;
+    for (size_t i = 2; (text = cli_operand(arguments, i)); i++)
+        CLI_TRY(cli_check(session, gpnpu_launch_add_text(session->launch, text, error)));
+    CLI_TRY(cli_check(session, gpnpu_launch_model(&session->model, session->launch, error)));
+    return cli_simulate(session, arguments);
+}
+
+const cli_command cli_launch = {
+    .name = "launch",
+    .operands = "KERNEL_FILE NAME [ARG]... [OPTION]...",
+    .least_operands = 2,
+    .most_operands = SIZE_MAX,
+    .summary = "Run one kernel, store the run and report its profile",
+    .details = "KERNEL_FILE is source, an object file or an ELF. A buffer is FILE.npy,\n"
+               "FILE.bin, zeros:SHAPE or random:SHAPE; a scalar is 2.5, a vector 1,2,3,4, and\n"
+               "local memory local:BYTES. The outputs are the buffers that are not const.",
+    .examples = "  gpnpu launch saxpy.cl saxpy x.npy y.npy 2.0 --global 4096 --local 64 -o out\n"
+                "  gpnpu launch blur.o blur random:512x512 zeros:512x512 --global 512,512\n",
+    .groups = {{"Kernel", cli_launch_options},
+               {"Options", cli_run_options},
+               {NULL, own_options},
+               {"Hardware", cli_hardware_options},
+               {"Results", cli_format_options},
+               {NULL, cli_store_options},
+               {NULL, cli_storing_options},
+               {"Figures", cli_run_figure_options},
+               {"Debugging", cli_debug_options}},
+    .main = launch,
+};

@@ -1,0 +1,13 @@
+/* What the commands that take a kernel share. */
+#ifndef CLI_LAUNCH_H
+#define CLI_LAUNCH_H
+
+#include "cli/session.h"
+
+extern const cli_option cli_launch_options[];
+
+/* Makes `session->launch` of kernel `name` in the first operand, with its range but no arguments.
+ * The library's options must have been read. */
+int cli_open_launch(cli_session *session, const cli_arguments *arguments, const char *name);
+
+#endif

@@ -1,0 +1,5 @@
+libnpu_la_SOURCES += runtime/launch/arguments.c
+libnpu_la_SOURCES += runtime/launch/launch.c runtime/launch/launch.h
+libnpu_la_SOURCES += runtime/launch/model.c
+libnpu_la_SOURCES += runtime/launch/module.c runtime/launch/module.h
+libnpu_la_SOURCES += runtime/launch/plan.c runtime/launch/plan.h

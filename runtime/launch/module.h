@@ -1,0 +1,20 @@
+/* A file of kernels, built and linked. */
+#ifndef NPU_RUNTIME_LAUNCH_MODULE_H
+#define NPU_RUNTIME_LAUNCH_MODULE_H
+
+#include "isa/signature.h"
+#include "runtime/api.h"
+
+struct gpnpu_module {
+    npu_arena arena;
+    const char *source;
+    npu_program program;
+    npu_signature *kernels;
+    size_t kernel_count;
+};
+
+/* Throws if there is none, naming those that there are. */
+const npu_signature *npu_module_kernel(npu_scope *scope, const gpnpu_module *module,
+                                       const char *name);
+
+#endif

@@ -1,0 +1,124 @@
+#include "runtime/launch/plan.h"
+
+#include <inttypes.h>
+
+#include "base/math.h"
+#include "isa/descriptor_check.h"
+#include "isa/executable.h"
+#include "isa/table.h"
+#include "prof/kernel_profile.h"
+
+enum { A0 = 10, A1 = 11, A2 = 12, A7 = 17, LINUX_EXIT = 93, STARTER_WORDS = 32 };
+
+/* A power of two in the fastest dimension fills every wave, and keeps work-items in order. */
+static void choose_local_size(npu_launch_descriptor *launch, int64_t pes)
+{
+    uint32_t global = launch->global_size[0];
+    if (!launch->local_size[0])
+        launch->local_size[0] = (uint32_t)npu_min(global & -global, pes);
+    for (int d = 1; d < NPU_RANGE_DIMS; d++)
+        launch->local_size[d] = (uint32_t)npu_max(launch->local_size[d], 1);
+}
+
+static void check_fits(npu_scope *scope, const npu_launch_descriptor *launch,
+                       const npu_structure *structure, const char *name)
+{
+    const uint32_t *local = launch->local_size;
+    double items = (double)local[0] * local[1] * local[2];
+    if (items > (double)npu_pe_count(structure))
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s: a work-group of %.0f work-items is larger than the array, which has "
+                  "%" PRId64 " PEs; use a smaller local size, or a larger array",
+                  name, items, npu_pe_count(structure));
+    if (launch->local_bytes > structure->ocm_bytes)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s: a work-group's local memory, %s, is larger than the OCM, %s", name,
+                  npu_bytes_text(launch->local_bytes).text,
+                  npu_bytes_text((double)structure->ocm_bytes).text);
+    const char *problem = npu_launch_check(launch, structure);
+    if (problem)
+        npu_throw(scope, NPU_ERR_INVALID, "%s: %s", name, problem);
+}
+
+static uint32_t *put(uint32_t *next, npu_insn insn)
+{
+    return next + npu_insn_encode(next, &insn);
+}
+
+static uint32_t *put_constant(uint32_t *next, uint8_t rd, uint32_t value)
+{
+    uint32_t upper = (value + 0x800) & ~0xfffU;
+    int32_t lower = (int32_t)(value - upper);
+    if (upper)
+        next = put(next, (npu_insn){NPU_OP_LUI, .rd = rd, .imm = (int32_t)upper});
+    if (upper && !lower)
+        return next;
+    return put(next, (npu_insn){NPU_OP_ADDI, .rd = rd, .rs1 = upper ? rd : 0, .imm = lower});
+}
+
+/* Each core launches `share` work-groups, after those of the cores before it. */
+static npu_segment write_starter(npu_scope *scope, uint32_t region, uint32_t share)
+{
+    uint32_t *code = NPU_NEW(scope, uint32_t, STARTER_WORDS), *next = code;
+    next = put(next, (npu_insn){NPU_OP_CSRRS, .rd = A1, .imm = NPU_CSR_MHARTID});
+    next = put_constant(next, A2, share);
+    next = put(next, (npu_insn){NPU_OP_MUL, .rd = A1, .rs1 = A1, .rs2 = A2});
+    next = put_constant(next, A0, NPU_LAUNCH_DESCRIPTOR_BASE);
+    next = put_constant(next, A7, region);
+    next = put(next, (npu_insn){NPU_OP_REGION, .rs1 = A7});
+    next = put(next, (npu_insn){NPU_OP_LAUNCH, .rs1 = A0, .rs2 = A1, .rs3 = A2});
+    next = put_constant(next, A0, 0);
+    next = put_constant(next, A7, LINUX_EXIT);
+    next = put(next, (npu_insn){.op = NPU_OP_ECALL});
+    uint64_t bytes = (uint64_t)(next - code) * sizeof *code;
+    return (npu_segment){NPU_SEGMENT_CODE, NPU_STARTER_BASE, bytes, code, bytes};
+}
+
+void npu_launch_fit(npu_scope *scope, npu_program *program, const npu_launch_plan *plan)
+{
+    npu_program_info *info = &program->info;
+    const npu_structure *structure = &info->hw.structure;
+    npu_launch_descriptor launch = plan->descriptor;
+    launch.ocm_bytes = (uint32_t)structure->ocm_bytes;
+    choose_local_size(&launch, npu_pe_count(structure));
+    check_fits(scope, &launch, structure, info->model_name);
+
+    int64_t groups = 1, per_wave = npu_pe_count(structure);
+    for (int d = 0; d < NPU_RANGE_DIMS; d++) {
+        groups *= launch.global_size[d] / launch.local_size[d];
+        per_wave /= launch.local_size[d];
+    }
+    int64_t share = npu_ceil_div(groups, structure->num_cores);
+    if (launch.local_bytes)
+        info->summary.max_ocm_bytes =
+            launch.local_bytes *
+            (uint64_t)npu_min(npu_min(share, per_wave), launch.ocm_bytes / launch.local_bytes);
+
+    uint32_t *words = NPU_NEW(scope, uint32_t, NPU_DESCRIPTOR_MAX_WORDS);
+    uint64_t bytes = npu_launch_encode(words, &launch) * sizeof *words;
+    npu_program_add_segment(
+        scope, program,
+        (npu_segment){NPU_SEGMENT_READ_ONLY, NPU_LAUNCH_DESCRIPTOR_BASE, bytes, words, bytes});
+    npu_program_add_segment(
+        scope, program, write_starter(scope, (uint32_t)info->region_count - 1, (uint32_t)share));
+    program->entry = NPU_STARTER_BASE;
+}
+
+void npu_record_launches(npu_scope *scope, npu_record *record, const npu_program *program,
+                         const npu_profile *profile)
+{
+    npu_line_record *lines = NPU_NEW(scope, npu_line_record, profile->site_count);
+    for (size_t i = 0; i < profile->site_count; i++) {
+        const npu_site *site = &profile->sites[i];
+        const npu_symbol *symbol = npu_program_symbol_at(program, site->pc);
+        const npu_source_line *line = npu_program_line_at(program, site->pc);
+        /* A function without lines may follow one that has them. */
+        bool placed =
+            line && line->line && line->file && (!symbol || line->address >= symbol->address);
+        lines[i] = (npu_line_record){symbol ? symbol->name : "", placed ? line->file : "",
+                                     placed ? line->line : 0, site->counts};
+    }
+    npu_record_set_lines(scope, record, lines, profile->site_count);
+    record->compile.max_lrm_bytes =
+        (uint64_t)npu_max((int64_t)record->compile.max_lrm_bytes, (int64_t)profile->stack_bytes);
+}
