@@ -28,6 +28,11 @@ void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *car
             npu_generate_pointwise(emitter, kernel);
         break;
     case NPU_IR_GATHER:
+        if (npu_kernel_is_lookup(kernel))
+            npu_generate_pointwise(emitter, kernel);
+        else
+            npu_generate_move(emitter, kernel);
+        break;
     case NPU_IR_SCATTER: npu_generate_move(emitter, kernel); break;
     }
 }

@@ -9,7 +9,7 @@ void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *car
 
 void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry);
 
-/* Maps, and reductions over a small window: each item is one whole result. */
+/* Maps, lookups, and reductions over a small window: each item is one whole result. */
 void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel);
 /* INFINITY if the window is too large. */
 double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *structure);

@@ -5,9 +5,11 @@
 #include "base/math.h"
 #include "compiler/backend/generate.h"
 #include "compiler/backend/items.h"
+#include "compiler/backend/lane_memory.h"
 
 /* A window's code is unrolled in full. */
 enum { MAX_WINDOW_INSTRUCTIONS = 400 };
+enum { TABLE, INDICES, LOOKUP_INSTRUCTIONS = 3 };
 
 typedef struct {
     npu_lane_code code;
@@ -20,6 +22,7 @@ typedef struct {
     int64_t length;    /* instructions for an item */
     double bus_cycles; /* for an item of every PE */
     int64_t repeat;
+    int64_t table_bytes; /* of a lookup, at the start of every LRM */
 } pointwise;
 
 static unsigned inputs_that_move(const npu_kernel *kernel, const npu_dims *dims)
@@ -49,10 +52,15 @@ static bool plan(pointwise *job, const npu_kernel *kernel, const npu_structure *
         used |= npu_expr_inputs(&op->element);
         job->windowed = used & inputs_that_move(kernel, &job->window);
     }
+    if (npu_kernel_is_lookup(kernel)) {
+        used |= 1u << INDICES;
+        job->length = LOOKUP_INSTRUCTIONS;
+        job->table_bytes = NPU_IR_LOOKUP_ENTRIES;
+    }
     job->record = npu_record_of(kernel, used, job->windowed, job->window.points);
     job->items =
         npu_ceil_div(npu_kernel_dims(kernel, NPU_IR_PARALLEL).points, npu_pe_count(structure));
-    int64_t room = structure->lrm_bytes / 2 / npu_max(job->record.bytes, 1);
+    int64_t room = (structure->lrm_bytes - job->table_bytes) / 2 / npu_max(job->record.bytes, 1);
     job->bus_cycles = (double)(job->record.bytes * structure->array_size) / NPU_OCM_BANK_BYTES;
     if (!room || job->record.bytes >= NPU_MAX_RECORD_BYTES)
         return false;
@@ -72,7 +80,7 @@ double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *struc
 
 static int64_t buffer_of(const pointwise *job, int64_t tile)
 {
-    return tile % 2 * npu_round_up(job->repeat * job->record.bytes, 4);
+    return job->table_bytes + tile % 2 * npu_round_up(job->repeat * job->record.bytes, 4);
 }
 
 static void transfer(const pointwise *job, int operand, int64_t tile)
@@ -97,6 +105,28 @@ static void fill(const pointwise *job, int64_t tile)
             transfer(job, i, tile);
 }
 
+static void multicast_table(const pointwise *job)
+{
+    int64_t pes = npu_pe_count(job->structure);
+    npu_flow flow;
+    npu_flow_start(&flow, &job->kernel->operands[TABLE], npu_log2((uint64_t)pes));
+    flow.pattern.lanes = (npu_space){1, {{.count = (uint32_t)pes}}};
+    flow.pattern.inner = (npu_space){1, {{.count = NPU_IR_LOOKUP_ENTRIES, .stride = 1}}};
+    flow.pattern.lrm_pitch = NPU_IR_LOOKUP_ENTRIES;
+    npu_emit_fill(job->code.emitter, &flow, (npu_tile){0}, 0);
+}
+
+static void look_up_item(void *user, int64_t bytes)
+{
+    pointwise *job = user;
+    npu_emitter *emitter = job->code.emitter;
+    const npu_source value = {1, false};
+    npu_record_select(&job->code, &job->record, bytes);
+    npu_lane_load(emitter, NPU_U8, false, value.reg, job->code.offsets[INDICES]);
+    npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_LBU, .rd = value.reg}, 1, &value);
+    npu_lane_store(emitter, NPU_U8, false, value, 0, job->code.offsets[NPU_OUTPUT]);
+}
+
 static void compute_item(void *user, int64_t bytes)
 {
     pointwise *job = user;
@@ -119,6 +149,8 @@ void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
     pointwise job;
     plan(&job, kernel, emitter->structure);
     job.code.emitter = emitter;
+    if (job.table_bytes)
+        multicast_table(&job);
     fill(&job, 0);
     npu_lane_code_start(&job.code, emitter, kernel);
     int64_t tiles = npu_ceil_div(job.items, job.repeat);
@@ -128,7 +160,7 @@ void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
         int64_t count = npu_min(job.repeat, job.items - tile * job.repeat);
         npu_emit_lane_claim(emitter, buffer_of(&job, tile), count * job.record.bytes);
         npu_emit_item_loop(emitter, buffer_of(&job, tile), count, job.record.bytes, job.length,
-                           compute_item, &job);
+                           job.table_bytes ? look_up_item : compute_item, &job);
         transfer(&job, NPU_OUTPUT, tile);
     }
 }

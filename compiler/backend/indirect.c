@@ -47,7 +47,8 @@ static int table_operand(const npu_ir_op *op)
 bool npu_goes_indirect(const npu_placed_op *placed, int64_t room)
 {
     const npu_ir_op *op = placed->op;
-    if (op->kind != NPU_IR_GATHER && op->kind != NPU_IR_SCATTER)
+    if ((op->kind != NPU_IR_GATHER && op->kind != NPU_IR_SCATTER) ||
+        placed->graph->buffers.items[op->inputs[INDICES].buffer].type != NPU_I32)
         return false;
     const npu_ir_access *table = npu_op_access(op, table_operand(op));
     const npu_ir_axis *axis = &table->axes[op->indexed_axis];

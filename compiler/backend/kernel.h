@@ -50,6 +50,11 @@ static inline bool npu_kernel_is_partial(const npu_kernel *kernel)
     return kernel->continues || kernel->is_continued;
 }
 
+static inline bool npu_kernel_is_lookup(const npu_kernel *kernel)
+{
+    return kernel->op->kind == NPU_IR_GATHER && npu_dtype_bytes(kernel->operands[1].type) == 1;
+}
+
 /* Makes sure that a guard stops dimension `d` at `extent`, or else at the operand's own end. */
 void npu_operand_bound(npu_operand *operand, int d, int64_t extent);
 

@@ -17,6 +17,7 @@ enum {
     NPU_IR_MAX_INPUTS = 8,
     NPU_IR_MAX_TERMS = 128,
     NPU_IR_MAX_LIVE_TERMS = 24, /* at any point of an expression, constants aside */
+    NPU_IR_LOOKUP_ENTRIES = 256,
     NPU_IR_NONE = -1,
 };
 
@@ -112,7 +113,7 @@ typedef enum {
     NPU_IR_CONTRACT,
     /* output = inputs[0], with the int32 inputs[1] added to its index on `indexed_axis`. An index
      * that is then out of range reads the pad. That axis has origin 0, and no dimension moves along
-     * it. */
+     * it. A lookup has 8-bit indices, taken as unsigned, and one table of 256 adjacent bytes. */
     NPU_IR_GATHER,
     /* The reverse: inputs[0] goes to the output, whose `indexed_axis` takes inputs[1]. Out of
      * range, nothing is written. Of two writes to one element either may win. */

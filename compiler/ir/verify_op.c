@@ -241,13 +241,21 @@ static void check_contraction(const checker *c)
     check_column_operand(c, NPU_IR_B_ZERO, "the zero point of B", b);
 }
 
+static bool is_lookup(const checker *c)
+{
+    const npu_ir_access *table = &c->op->inputs[0];
+    return c->op->kind == NPU_IR_GATHER && npu_dtype_bytes(type_of(c, &c->op->inputs[1])) == 1 &&
+           npu_dtype_bytes(type_of(c, table)) == 1 && table->rank == 1 &&
+           table->axes[0].size == NPU_IR_LOOKUP_ENTRIES && table->axes[0].stride == 1;
+}
+
 static void check_indexed(const checker *c)
 {
     const npu_ir_op *op = c->op;
     RULE(c, op->input_count == 2, "it has %d inputs; expected data and indices", op->input_count);
     RULE(c, type_of(c, &op->inputs[0]) == type_of(c, &op->output),
          "its data and its output differ in type");
-    RULE(c, type_of(c, &op->inputs[1]) == NPU_I32, "its indices are not int32");
+    RULE(c, type_of(c, &op->inputs[1]) == NPU_I32 || is_lookup(c), "its indices are not int32");
     const npu_ir_access *indexed = op->kind == NPU_IR_GATHER ? &op->inputs[0] : &op->output;
     RULE(c, op->indexed_axis >= 0 && op->indexed_axis < indexed->rank,
          "it indexes axis %d, which does not exist", op->indexed_axis);

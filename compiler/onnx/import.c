@@ -1,6 +1,7 @@
 /* Lowers a graph node by node. */
 #include "compiler/onnx/import.h"
 
+#include "compiler/ir/tabulate.h"
 #include "compiler/ir/verify.h"
 #include "compiler/onnx/contract.h"
 #include "compiler/onnx/finish.h"
@@ -95,6 +96,7 @@ static void lower_graph(npu_scope *scope, void *user)
     l->node = NPU_IR_NONE;
     write_remaining_outputs(l);
     npu_finish_graph(l);
+    npu_ir_tabulate(scope, l->graph);
     npu_ir_verify(scope, l->graph);
 }
 

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from support import ROOT, run_onnxruntime
+from support import ROOT, assert_layer_match, run_onnxruntime
 
 
 def timed(gpnpu, model, *options):
@@ -111,3 +111,15 @@ def test_more_memory_is_at_most_2_percent_slower(gpnpu, model, option, sizes):
     ]
     for found, best in zip(cycles, accumulate(cycles, min), strict=True):
         assert found <= 1.02 * best
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize(
+    "options", [(), ("--lrm-size", 1, "--ocm-size", "256kB", "--num-cores", 3)]
+)
+def test_a_long_function_of_a_byte_is_looked_up(gpnpu, g, dtype, options):
+    x = g.DequantizeLinear(g.input(700, 500, dtype=dtype), 0.03, dtype(17))
+    model = g.model(g.QuantizeLinear(g.Erf(x), 0.01, dtype(100)))
+    run = gpnpu.run(model, g.inputs, *options)
+    assert_layer_match(run.outputs[0], run_onnxruntime(model, g.inputs)[0])
+    assert sum(region["breakdown"]["alu"] for region in run.report["regions"]) < 200

@@ -8,6 +8,7 @@
 #include "compiler/backend/backend.h"
 #include "compiler/ir/interpret.h"
 #include "compiler/ir/print.h"
+#include "compiler/ir/tabulate.h"
 #include "compiler/ir/verify.h"
 #include "sim/machine.h"
 #include "tests/unit/random_graph.h"
@@ -106,6 +107,7 @@ static void run_trial(npu_scope *scope, void *user)
     trial *this = user;
     npu_hw hw = hardware_for(this->seed);
     npu_ir_graph *graph = random_graph(scope, this->seed);
+    npu_ir_tabulate(scope, graph);
     npu_ir_verify(scope, graph);
     this->ir = npu_ir_print(scope, graph);
     void **data = NPU_NEW(scope, void *, graph->buffers.count);

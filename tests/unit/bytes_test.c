@@ -118,8 +118,8 @@ END_TEST
 
 START_TEST(a_record_may_lack_parameters_but_not_invent_them)
 {
-    char record[] = "\x01\x28"
-                    "\x01m\0\0\0\0\0\0\0\0\x03\x01"
+    char record[] = "\x01\x29"
+                    "\x01m\0\0\0\0\0\0\0\0\x03\x01\0"
                     "\x01\x0A"
                     "array_size\0\0\0\0\0\0\x30\x40"
                     "\0\0\0\0\0\0\0\x7F";
@@ -133,8 +133,8 @@ START_TEST(a_record_may_lack_parameters_but_not_invent_them)
         size_t at;
         npu_status status;
         const char *words;
-    } changes[] = {{32, NPU_ERR_INVALID, "array_size is 17"},
-                   {16, NPU_ERR_UNSUPPORTED, "brray_size"},
+    } changes[] = {{33, NPU_ERR_INVALID, "array_size is 17"},
+                   {17, NPU_ERR_UNSUPPORTED, "brray_size"},
                    {0, NPU_ERR_UNSUPPORTED, "version 2"}};
     for (int i = 0; i < 3; i++) {
         record[changes[i].at]++;
