@@ -33,7 +33,6 @@ void npu_region_info_write(npu_writer *writer, const npu_region_info *region)
     npu_put_varint(writer, region->macs);
     npu_put_varint(writer, region->compulsory_bytes);
     npu_put_varint(writer, region->ocm_bytes);
-    npu_put_u8(writer, region->decides_timing);
 }
 
 void npu_program_info_write(npu_writer *writer, const npu_program_info *info)
@@ -47,8 +46,10 @@ void npu_program_info_write(npu_writer *writer, const npu_program_info *info)
     write_hw(&body, &info->hw);
     write_summary(&body, &info->summary);
     npu_put_varint(&body, info->region_count);
-    for (size_t i = 0; i < info->region_count; i++)
+    for (size_t i = 0; i < info->region_count; i++) {
         npu_region_info_write(&body, &info->regions[i]);
+        npu_put_u8(&body, info->regions[i].decides_timing);
+    }
 
     npu_put_varint(writer, VERSION);
     npu_put_blob(writer, body.data, body.size);
@@ -106,7 +107,6 @@ void npu_region_info_read(npu_region_info *region, npu_reader *reader, npu_arena
     region->macs = npu_get_varint(reader);
     region->compulsory_bytes = npu_get_varint(reader);
     region->ocm_bytes = npu_get_varint(reader);
-    region->decides_timing = npu_get_u8(reader);
 }
 
 npu_status npu_program_info_read(npu_program_info *info, npu_reader *reader, npu_arena *arena,
@@ -127,8 +127,10 @@ npu_status npu_program_info_read(npu_program_info *info, npu_reader *reader, npu
     NPU_TRY(read_hw(&info->hw, &body, arena, err));
     read_summary(&info->summary, &body);
     npu_region_info *regions = npu_get_array(&body, &info->region_count, sizeof *regions, arena);
-    for (size_t i = 0; i < info->region_count && !body.failed; i++)
+    for (size_t i = 0; i < info->region_count && !body.failed; i++) {
         npu_region_info_read(&regions[i], &body, arena);
+        regions[i].decides_timing = npu_get_u8(&body);
+    }
     info->regions = regions;
 
     if (body.out_of_memory)
