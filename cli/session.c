@@ -217,9 +217,11 @@ int cli_read_settings(cli_session *session, const cli_arguments *arguments)
 
 int cli_open_model(cli_session *session, const cli_arguments *arguments)
 {
-    CLI_TRY(cli_read_settings(session, arguments));
+    /* First, so that an input that is no tensor is refused by name, and not for what its file
+     * holds. */
     const char *source = cli_operand(arguments, 0);
-    return cli_check(session, gpnpu_model_open(&session->model, source, &session->error));
+    CLI_TRY(cli_check(session, gpnpu_model_open(&session->model, source, &session->error)));
+    return cli_read_settings(session, arguments);
 }
 
 int cli_compile_model(cli_session *session)
