@@ -96,6 +96,21 @@ int64_t npu_tensor_bytes(npu_dtype type, const npu_shape *shape)
     return count < 0 || __builtin_mul_overflow(count, npu_dtype_bytes(type), &bytes) ? -1 : bytes;
 }
 
+void npu_put_elements(npu_writer *writer, const void *data, npu_dtype type, const npu_shape *shape)
+{
+    npu_put_blob(writer, data, data ? (size_t)npu_tensor_bytes(type, shape) : 0);
+}
+
+const void *npu_get_elements(npu_reader *reader, npu_dtype type, const npu_shape *shape,
+                             npu_arena *arena)
+{
+    size_t size;
+    void *data = npu_get_array(reader, &size, 1, arena);
+    if (size && (int64_t)size != npu_tensor_bytes(type, shape))
+        npu_reader_fail(reader);
+    return size && !reader->failed ? memcpy(data, npu_get_bytes(reader, size), size) : NULL;
+}
+
 npu_phrase npu_shape_text(const npu_shape *shape)
 {
     if (shape->rank <= 0)

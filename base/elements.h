@@ -2,6 +2,7 @@
 #ifndef NPU_BASE_ELEMENTS_H
 #define NPU_BASE_ELEMENTS_H
 
+#include "base/bytes.h"
 #include "base/tensor.h"
 #include "base/text.h"
 
@@ -15,6 +16,12 @@ int64_t npu_convert_elements(void *to, npu_dtype to_type, const void *from, npu_
 
 /* -1 if a dimension is negative or the size overflows. */
 int64_t npu_tensor_bytes(npu_dtype type, const npu_shape *shape);
+
+/* A tensor's elements as a blob, which is empty for NULL. Reading gives a copy in `arena`, and
+ * fails on any other size than the tensor's. */
+void npu_put_elements(npu_writer *writer, const void *data, npu_dtype type, const npu_shape *shape);
+const void *npu_get_elements(npu_reader *reader, npu_dtype type, const npu_shape *shape,
+                             npu_arena *arena);
 
 /* "1x3x224x224" or "scalar", with "?" for a negative dimension or rank. */
 npu_phrase npu_shape_text(const npu_shape *shape);

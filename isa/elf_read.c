@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/bytes.h"
+#include "base/elements.h"
 #include "base/program_info.h"
 #include "isa/elf_layout.h"
 
@@ -144,7 +145,7 @@ static void read_port(npu_reader *in, npu_port *port, npu_arena *arena)
         npu_reader_fail(in);
 }
 
-static const npu_port *read_ports(npu_reader *in, size_t *count, npu_arena *arena)
+static npu_port *read_ports(npu_reader *in, size_t *count, npu_arena *arena)
 {
     npu_port *ports = npu_get_array(in, count, sizeof *ports, arena);
     for (size_t i = 0; i < *count && !in->failed; i++)
@@ -164,11 +165,14 @@ static npu_status read_manifest(model_file *file, npu_program *program, npu_aren
         NPU_TRY(read_segment(file, &program->segments[i], lowest, err));
         lowest = program->segments[i].address + program->segments[i].size;
     }
-    program->inputs = read_ports(in, &program->input_count, arena);
+    npu_port *inputs = read_ports(in, &program->input_count, arena);
+    program->inputs = inputs;
     program->outputs = read_ports(in, &program->output_count, arena);
     npu_reader ir = npu_get_blob(in);
     program->ir = ir.left ? ir.next : NULL;
     program->ir_size = ir.left;
+    for (size_t i = 0; i < program->input_count && in->left && !in->failed; i++)
+        inputs[i].fixed = npu_get_elements(in, inputs[i].type, &inputs[i].shape, arena);
     if (in->out_of_memory)
         return npu_fail_memory(err);
     return in->failed ? fail_damaged(err, "its manifest is malformed") : NPU_OK;

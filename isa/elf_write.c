@@ -8,6 +8,7 @@
 #include <xxhash.h>
 
 #include "base/bytes.h"
+#include "base/elements.h"
 #include "base/program_info.h"
 #include "isa/elf_layout.h"
 
@@ -90,6 +91,10 @@ static void put_manifest(builder *b)
     put_ports(out, program->inputs, program->input_count);
     put_ports(out, program->outputs, program->output_count);
     npu_put_blob(out, program->ir, program->ir_size);
+    for (size_t i = 0; i < program->input_count; i++) {
+        const npu_port *port = &program->inputs[i];
+        npu_put_elements(out, port->fixed, port->type, &port->shape);
+    }
 }
 
 /* They tell stock tools which standard extensions to decode. */

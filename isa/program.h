@@ -49,6 +49,7 @@ typedef struct {
     npu_shape shape;
     uint64_t address;
     bool decides_timing; /* so that even a timing-only run needs it */
+    const void *fixed;   /* the only value that the program takes, in `type`, or NULL */
 } npu_port;
 
 typedef struct {

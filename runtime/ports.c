@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/elements.h"
 #include "compiler/ir/constant.h"
@@ -28,6 +29,28 @@ static const void *seeded_elements(npu_scope *scope, npu_dtype type, int64_t cou
                                  npu_ir_constant_seeded(scope, type, count, seed, low, high));
 }
 
+void npu_check_fixed_input(npu_scope *scope, const npu_port *port, const npu_binding *binding)
+{
+    if (!port->fixed || !binding->tensor.data)
+        return;
+    int64_t count = npu_shape_count(&port->shape), width = npu_dtype_bytes(port->type);
+    char *given = npu_alloc(scope, (size_t)count, (size_t)width);
+    int64_t fitted =
+        npu_convert_elements(given, port->type, binding->tensor.data, binding->tensor.type, count);
+    for (int64_t i = 0; i < count; i++)
+        if (i == fitted ||
+            memcmp(given + i * width, (const char *)port->fixed + i * width, (size_t)width) != 0)
+            npu_throw(
+                scope, NPU_ERR_INVALID,
+                "%s: element %" PRId64
+                " is %s, but input '%s' decides a shape, and the model was compiled for %s; "
+                "compile the ONNX model again with this value",
+                binding->origin, i,
+                npu_real_text(npu_element_value(binding->tensor.data, binding->tensor.type, i))
+                    .text,
+                port->name, npu_real_text(npu_element_value(port->fixed, port->type, i)).text);
+}
+
 void npu_load_input(npu_scope *scope, npu_machine *machine, const npu_port *port,
                     const npu_binding *binding, uint64_t seed)
 {
@@ -35,6 +58,11 @@ void npu_load_input(npu_scope *scope, npu_machine *machine, const npu_port *port
     int64_t count = npu_shape_count(&port->shape);
     const void *data = binding->tensor.data;
     npu_dtype type = data ? binding->tensor.type : port->device_type;
+    if (port->fixed) {
+        /* The compiler has checked that it fits, if the device reads it. */
+        npu_convert_elements(memory, port->device_type, port->fixed, port->type, count);
+        return;
+    }
     if (!data)
         data = seeded_elements(scope, type, count, seed);
     int64_t fitted = npu_convert_elements(memory, port->device_type, data, type, count);

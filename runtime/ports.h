@@ -5,8 +5,12 @@
 #include "runtime/inputs.h"
 #include "sim/machine.h"
 
-/* Narrows the given value to the device's type, or throws. Without one the input is seeded: floats
- * from -1 to 1, bytes over their range, and wider integers, which are often indices, 0 or 1. */
+/* Throws if the input has a fixed value and is given another. */
+void npu_check_fixed_input(npu_scope *scope, const npu_port *port, const npu_binding *binding);
+
+/* A fixed input gets its value. Narrows the given value to the device's type, or throws. Without
+ * one the input is seeded: floats from -1 to 1, bytes over their range, and wider integers, which
+ * are often indices, 0 or 1. */
 void npu_load_input(npu_scope *scope, npu_machine *machine, const npu_port *port,
                     const npu_binding *binding, uint64_t seed);
 

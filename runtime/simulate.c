@@ -37,6 +37,8 @@ static void bind_ports(npu_scope *scope, simulation *job)
                                     launch ? 0 : program->input_count);
     if (launch)
         job->bindings = launch->bindings;
+    for (size_t i = 0; i < program->input_count; i++)
+        npu_check_fixed_input(scope, &program->inputs[i], &job->bindings[i]);
 }
 
 static const npu_program *program_to_run(npu_scope *scope, const simulation *job, bool timing_only)

@@ -57,6 +57,7 @@ static npu_port *ports_of(npu_scope *scope, const npu_ir_graph *graph, const npu
                               .type = from[i].type,
                               .device_type = graph->buffers.items[from[i].buffer].type,
                               .shape = from[i].shape,
+                              .fixed = from[i].fixed,
                               .address = homes[from[i].buffer].ext_address,
                               .decides_timing = deciding[from[i].buffer]};
     return ports;

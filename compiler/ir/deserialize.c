@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/elements.h"
 #include "base/program_info.h"
 #include "compiler/ir/constant.h"
 #include "compiler/ir/term.h"
@@ -12,6 +13,7 @@
 typedef struct {
     npu_scope *scope;
     npu_reader in;
+    uint64_t version;
     const char **term_names;
     uint8_t *term_kinds; /* NPU_IR_TERM_KINDS for a name that is not known */
     size_t term_count;
@@ -159,6 +161,8 @@ static npu_ir_port get_port(source *s)
     port.shape.rank = get_at_most(s, NPU_MAX_RANK);
     for (int d = 0; d < port.shape.rank; d++)
         port.shape.dims[d] = npu_get_signed(&s->in);
+    if (s->version >= 2)
+        port.fixed = npu_get_elements(&s->in, port.type, &port.shape, s->scope->arena);
     return port;
 }
 
@@ -214,7 +218,7 @@ npu_ir_graph *npu_ir_deserialize(npu_scope *scope, const void *bytes, size_t siz
                                  const npu_ir_weights *weights, size_t weight_count)
 {
     source s = {.scope = scope, .in = npu_reader_of(bytes, size)};
-    uint64_t version = npu_get_varint(&s.in);
+    uint64_t version = s.version = npu_get_varint(&s.in);
     if (version > NPU_IR_FORMAT_VERSION)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "its IR has version %" PRIu64

@@ -170,6 +170,7 @@ typedef struct {
     npu_dtype type; /* the graph's, which may be wider than the buffer's */
     npu_shape shape;
     int32_t buffer;
+    const void *fixed; /* of an input that decided a shape: its only value, in `type`; else NULL */
 } npu_ir_port;
 
 typedef struct {

@@ -1,5 +1,6 @@
 #include "compiler/ir/serialize.h"
 
+#include "base/elements.h"
 #include "base/program_info.h"
 #include "compiler/ir/term.h"
 
@@ -88,6 +89,7 @@ static void put_ports(npu_writer *out, const npu_ir_port *ports, size_t count)
         npu_put_varint(out, (uint64_t)ports[i].shape.rank);
         for (int d = 0; d < ports[i].shape.rank; d++)
             npu_put_signed(out, ports[i].shape.dims[d]);
+        npu_put_elements(out, ports[i].fixed, ports[i].type, &ports[i].shape);
     }
 }
 

@@ -166,4 +166,5 @@ void npu_finish_graph(npu_lowering *l)
     }
     place_fused_nodes(&b);
     list_nodes(&b);
+    npu_fold_check_fixed_inputs(l);
 }

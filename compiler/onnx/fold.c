@@ -11,6 +11,8 @@
 #include "compiler/onnx/host.h"
 
 enum { MAX_FOLD_DEPTH = 32, MAX_READ_ELEMENTS = 1 << 22 };
+/* Only arithmetic on shapes is done ahead for the given inputs, and never the network's own. */
+enum { MAX_ASSUMED_ELEMENTS = 1 << 12, MAX_ASSUMED_DEPTH = 64 };
 
 /* An op with buffers of its own: the output is buffer 0. They keep their 64-bit types. */
 typedef struct {
@@ -150,15 +152,22 @@ void npu_fold_limit_depth(npu_lowering *l, npu_storage *storage, int depth)
         npu_ir_constant_bytes(l->scope, storage->buffer.constant);
 }
 
+/* With room for each of the storage's writers. */
+static recipe *blank_recipe(npu_lowering *l, const npu_storage *storage)
+{
+    recipe *writers = NPU_NEW(l->scope, recipe, 1);
+    for (npu_step *step = storage->last_writer; step; step = step->earlier_writer)
+        writers->count++;
+    writers->ops = NPU_NEW(l->scope, lone_op, writers->count);
+    return writers;
+}
+
 npu_ir_constant *npu_fold_storage(npu_lowering *l, npu_storage *storage)
 {
     npu_ir_buffer *buffer = &storage->buffer;
     if (buffer->kind == NPU_IR_CONSTANT)
         return buffer->constant;
-    recipe *writers = NPU_NEW(l->scope, recipe, 1);
-    for (npu_step *step = storage->last_writer; step; step = step->earlier_writer)
-        writers->count++;
-    writers->ops = NPU_NEW(l->scope, lone_op, writers->count);
+    recipe *writers = blank_recipe(l, storage);
     lone_op *lone = writers->ops + writers->count;
     int depth = 0;
     for (npu_step *step = storage->last_writer; step; step = step->earlier_writer) {
@@ -178,6 +187,79 @@ npu_ir_constant *npu_fold_storage(npu_lowering *l, npu_storage *storage)
     return buffer->constant;
 }
 
+/* The graph then accepts no other value for the input. */
+static npu_ir_constant *fix_input(npu_lowering *l, const npu_storage *storage)
+{
+    npu_ir_port *port = l->graph->inputs.items;
+    while (l->storages.items[port->buffer] != storage)
+        port++;
+    int64_t count = storage->buffer.count;
+    void *value = npu_alloc(l->scope, (size_t)count, (size_t)npu_dtype_bytes(port->type));
+    if (npu_convert_elements(value, port->type, storage->given->data, storage->given->type, count) <
+        count)
+        NPU_INVALID(l, "input '%s' has a value outside its type, %s", port->name,
+                    npu_dtype_name(port->type));
+    port->fixed = value;
+    npu_ir_constant *constant = npu_ir_constant_borrow(l->scope, port->type, count, value);
+    return port->type == NPU_F64 ? npu_fold_narrow(l->scope, constant, port->name) : constant;
+}
+
+/* What a storage holds when the inputs have their given values. Its steps stay, for the device. */
+static npu_ir_constant *assume(npu_lowering *l, npu_storage *storage, const char *what, int depth)
+{
+    if (!storage->varies)
+        return npu_fold_storage(l, storage);
+    if (!storage->assumed && storage->given)
+        storage->assumed = fix_input(l, storage);
+    if (storage->assumed)
+        return storage->assumed;
+    if (storage->buffer.kind == NPU_IR_INPUT)
+        NPU_UNSUPPORTED(
+            l, "%s must be a constant, or a graph input whose value is given; give '%s' one", what,
+            storage->buffer.name);
+    recipe *writers = blank_recipe(l, storage);
+    lone_op *lone = writers->ops + writers->count;
+    for (npu_step *step = storage->last_writer; step; step = step->earlier_writer) {
+        isolate(--lone, l, &step->op);
+        for (int i = 0; i < step->op.input_count; i++) {
+            npu_storage *input = l->storages.items[step->op.inputs[i].buffer];
+            if (step->op.kind == NPU_IR_CONTRACT || depth == MAX_ASSUMED_DEPTH ||
+                (input->varies && input->buffer.count > MAX_ASSUMED_ELEMENTS))
+                NPU_UNSUPPORTED(l,
+                                "%s must be a constant, or follow from a few given inputs; the "
+                                "network computes it",
+                                what);
+            if (input != storage)
+                lone->buffers[lone->inputs[i].buffer].constant = assume(l, input, what, depth + 1);
+        }
+    }
+    storage->assumed =
+        npu_ir_constant_computed(l->scope, storage->buffer.type, storage->buffer.count,
+                                 writers->count ? fill_folded : NULL, writers);
+    npu_ir_constant_bytes(l->scope, storage->assumed);
+    return storage->assumed;
+}
+
+void npu_fold_check_fixed_inputs(npu_lowering *l)
+{
+    const npu_ir_graph *graph = l->graph;
+    bool *is_read = NPU_NEW(l->scope, bool, graph->buffers.count);
+    for (size_t n = 0; n < graph->ops.count; n++) {
+        const npu_ir_op *op = &graph->ops.items[n];
+        for (int i = 0; i < op->input_count; i++)
+            if (op->inputs[i].buffer != NPU_IR_NONE)
+                is_read[op->inputs[i].buffer] = true;
+    }
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const npu_ir_port *port = &graph->inputs.items[i];
+        if (!port->fixed || !is_read[port->buffer])
+            continue;
+        npu_ir_constant *value = npu_ir_constant_borrow(l->scope, port->type,
+                                                        npu_shape_count(&port->shape), port->fixed);
+        npu_ir_constant_bytes(l->scope, npu_fold_narrow(l->scope, value, port->name));
+    }
+}
+
 /* Where a value's elements are on the host. */
 typedef struct {
     npu_dtype type;
@@ -195,11 +277,8 @@ static known find_elements(npu_lowering *l, npu_value *value, const char *what)
     if (!k.count)
         return k;
     npu_storage *storage = npu_value_storage(l, npu_value_materialize(l, value));
-    if (storage->varies && !storage->given)
-        NPU_UNSUPPORTED(l, "%s must be a constant, or a graph input whose value is given", what);
-    k.type = storage->given ? storage->given->type : storage->buffer.type;
-    k.bytes = storage->given ? storage->given->data
-                             : npu_ir_constant_bytes(l->scope, npu_fold_storage(l, storage));
+    k.type = storage->buffer.type;
+    k.bytes = npu_ir_constant_bytes(l->scope, assume(l, storage, what, 0));
     k.at = npu_affine_of(value->term->view, &value->shape);
     return k;
 }

@@ -17,6 +17,9 @@ npu_dtype npu_fold_device_type(npu_dtype type);
 /* The constant in its device type. An integer that does not fit is refused when it is computed. */
 npu_ir_constant *npu_fold_narrow(npu_scope *scope, npu_ir_constant *constant, const char *name);
 
+/* For the finished graph: throws if the device reads a fixed input that it cannot hold. */
+void npu_fold_check_fixed_inputs(npu_lowering *l);
+
 /* Checks an op on storages against the IR's rules and limits. */
 void npu_fold_verify(npu_lowering *l, const npu_ir_op *op);
 

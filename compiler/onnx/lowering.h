@@ -38,9 +38,10 @@ typedef struct {
     bool shared;     /* read by a step or by several nodes, so its contents must stay as they are */
     int64_t written; /* elements, counting each write */
     npu_step *last_writer;
-    int fold_depth;          /* of the constants, not yet computed, that it derives from */
-    const npu_tensor *given; /* a graph input's value, if the caller supplied it */
-    npu_arrangement *copied; /* the latest copy of it in another layout */
+    int fold_depth;           /* of the constants, not yet computed, that it derives from */
+    const npu_tensor *given;  /* a graph input's value, if the caller supplied it */
+    npu_ir_constant *assumed; /* what it holds for the given inputs, if that decided a shape */
+    npu_arrangement *copied;  /* the latest copy of it in another layout */
     const npu_concatenation *joins;
 } npu_storage;
 

@@ -190,7 +190,8 @@ static npu_value *open_port(npu_lowering *l, npu_ir_port *port, npu_ir_buffer_ki
     storage->buffer.name = tensor->name;
     storage->buffer.kind = kind;
     storage->varies = true;
-    *port = (npu_ir_port){tensor->name, tensor->type, tensor->shape, value->term->view->storage};
+    *port = (npu_ir_port){tensor->name, tensor->type, tensor->shape,
+                          .buffer = value->term->view->storage};
     return value;
 }
 
