@@ -21,7 +21,7 @@ GUEST_SUPPORT = tests/unit/guest.c tests/unit/guest.h
 check_PROGRAMS += tests/unit/elf_test
 tests_unit_elf_test_SOURCES = tests/unit/elf_test.c $(GUEST_SUPPORT)
 check_PROGRAMS += tests/unit/insn_test
-tests_unit_insn_test_SOURCES = tests/unit/insn_test.c $(GUEST_SUPPORT)
+tests_unit_insn_test_SOURCES = tests/unit/insn_test.c tests/unit/manual.h $(GUEST_SUPPORT)
 
 NAIVE_DATAPATH = tests/unit/naive_datapath.c tests/unit/naive_datapath.h
 check_PROGRAMS += tests/unit/descriptor_test

@@ -9,6 +9,9 @@ compiler/onnx/onnx.pb-c.c: $(ONNX_PROTO)
 	    $(PROTOC_C) --proto_path=compiler/onnx --c_out=compiler/onnx compiler/onnx/onnx.proto
 compiler/onnx/onnx.pb-c.h: compiler/onnx/onnx.pb-c.c
 
+check_PROGRAMS += tests/unit/operator_table_test
+tests_unit_operator_table_test_SOURCES = tests/unit/operator_table_test.c tests/unit/manual.h
+
 libnpu_la_SOURCES += compiler/onnx/absorb.c
 libnpu_la_SOURCES += compiler/onnx/access.c compiler/onnx/access.h
 libnpu_la_SOURCES += compiler/onnx/contract.c compiler/onnx/contract.h

@@ -1,11 +1,10 @@
 /* The instruction table, and the encoder, decoder, disassembler and manual that derive from it. */
-#include <limits.h>
 #include <stdlib.h>
 
-#include "base/file.h"
 #include "base/math.h"
 #include "isa/disassemble.h"
 #include "tests/unit/guest.h"
+#include "tests/unit/manual.h"
 #include "tests/unit/run_tests.h"
 
 START_TEST(no_two_rows_match_one_word)
@@ -112,22 +111,7 @@ static void print_manual_table(FILE *out)
 
 START_TEST(the_manuals_table_is_current)
 {
-    char *table = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&table, &size);
-    print_manual_table(out);
-    fclose(out);
-    npu_arena arena = {0};
-    npu_bytes manual;
-    npu_error err;
-    const char *sources = getenv("srcdir"); /* set by 'make check' */
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/docs/isa.md", sources ? sources : ".");
-    ck_assert_msg(npu_file_map(&manual, path, &arena, &err) == NPU_OK, "%s", err.message);
-    ck_assert_msg(manual.size > size && memcmp(manual.data + manual.size - size, table, size) == 0,
-                  "docs/isa.md must end with the output of 'tests/unit/insn_test --table'");
-    npu_arena_free(&arena);
-    free(table);
+    assert_page_ends_with("docs/isa.md", print_manual_table, "insn_test");
 }
 END_TEST
 
