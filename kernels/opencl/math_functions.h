@@ -45,7 +45,7 @@ HELPER float npu_powr(float x, float y) { return x < 0 ? NAN : npu_power(x, (flo
 
 #define BUILTIN_atan2 FLOATS(BINARY, atan2, npu_atan2(x, y))
 #define BUILTIN_atan2pi FLOATS(BINARY, atan2pi, npu_atan2(x, y) / M_PI_F)
-#define BUILTIN_copysign FLOATS(BINARY, copysign, npu_copysign(x, y))
+#define BUILTIN_copysign BINARY(float, copysign, npu_copysign(x, y)) BINARY(half, copysign, __builtin_copysignf16(x, y))
 #define BUILTIN_fdim FLOATS(BINARY, fdim, x <= y ? 0 : x - y)
 #define BUILTIN_fmod FLOATS(BINARY, fmod, ({ uint quotient; npu_fmod(x, y, &quotient); }))
 #define BUILTIN_hypot FLOATS(BINARY, hypot, npu_hypot(x, y))

@@ -147,6 +147,8 @@ static const char *build_builtins(npu_toolchain *tools, const char *text)
     NPU_WORDS(scope, &command, "-g0", "-w", "-cl-no-stdinc", "-I",
               npu_format(scope, "%s/opencl", tools->device), "-c", "-emit-llvm", "-Xclang",
               "-disable-llvm-passes");
+    /* LLVM 14 aborts on them in a program that is built with -O0. */
+    NPU_WORDS(scope, &command, "-Xclang", "-disable-lifetime-markers");
     return run_clang(tools, &command, write_text(tools, text, ".cl"), ".bc",
                      "OpenCL's built-in functions");
 }
