@@ -36,5 +36,6 @@ include compiler/backend/local.mk
 include kernels/local.mk
 include runtime/local.mk
 include runtime/launch/local.mk
+include runtime/sweep/local.mk
 include runtime/toolchain/local.mk
 include cli/local.mk

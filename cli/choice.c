@@ -19,13 +19,20 @@ typedef struct {
     const char *tag, *where;
 } choice;
 
+const char *cli_read_id(int64_t *id, const char *text)
+{
+    char *end;
+    errno = 0;
+    *id = strtoll(text, &end, 10);
+    return errno || *id < 1 ? NULL : end;
+}
+
 static int add_ids(choice *chosen, const char *list)
 {
     for (const char *next = list;;) {
-        char *end;
-        errno = 0;
-        long long id = strtoll(next, &end, 10);
-        if (errno || id < 1 || (*end && *end != ','))
+        int64_t id;
+        const char *end = cli_read_id(&id, next);
+        if (!end || (*end && *end != ','))
             return cli_refuse("--run: found '%s'; expected a run's number, such as 3 or 3,4", list);
         if (chosen->id_count == MAX_IDS)
             return cli_refuse("--run: more than %d runs; choose them with --where", MAX_IDS);
@@ -53,19 +60,25 @@ static int read_choice(choice *chosen, const cli_arguments *arguments)
     return CLI_SUCCESS;
 }
 
-int cli_choose_runs(cli_session *session, const cli_arguments *arguments, unsigned flags)
+int cli_open_existing_store(cli_session *session, const cli_arguments *arguments)
 {
-    choice chosen = {0};
-    CLI_TRY(read_choice(&chosen, arguments));
+    if (session->store)
+        return CLI_SUCCESS;
     const char *path = cli_store_path(arguments);
     if (access(path, F_OK) != 0)
         return cli_refuse("there is no store '%s'; 'gpnpu run' makes one, or name it with --db",
                           path);
+    return cli_check(session, gpnpu_store_open(&session->store, path, &session->error));
+}
+
+int cli_choose_runs(cli_session *session, const cli_arguments *arguments, unsigned flags)
+{
+    choice chosen = {0};
+    CLI_TRY(read_choice(&chosen, arguments));
+    CLI_TRY(cli_open_existing_store(session, arguments));
     if (chosen.tag || chosen.where || chosen.id_count)
         flags &= ~(unsigned)GPNPU_SELECT_LATEST;
     gpnpu_error *error = &session->error;
-    if (!session->store)
-        CLI_TRY(cli_check(session, gpnpu_store_open(&session->store, path, error)));
     gpnpu_selection_free(session->selection);
     return cli_check(session,
                      gpnpu_store_select(&session->selection, session->store, chosen.ids,
@@ -93,4 +106,13 @@ int cli_choose_one_run(const gpnpu_run **run, cli_session *session, const cli_ar
     if (count > 1)
         return cli_refuse("%zu runs are chosen, and this takes one; name it with --run", count);
     return CLI_SUCCESS;
+}
+
+int cli_keep_pareto(cli_session *session, const cli_arguments *arguments)
+{
+    const char *columns = cli_value(arguments, "pareto");
+    if (!columns)
+        return CLI_SUCCESS;
+    gpnpu_status status = gpnpu_selection_keep_pareto(session->selection, columns, &session->error);
+    return cli_check_option(session, status, "pareto");
 }

@@ -9,7 +9,13 @@
 enum { CLI_SUCCESS = 0, CLI_BAD_INPUT = 2, CLI_FAULT = 3, CLI_HOST_FAILED = 4 };
 
 /* Who takes an option's value. The library's keys are the options' names. */
-typedef enum { CLI_FOR_COMMAND, CLI_FOR_HARDWARE, CLI_FOR_LIBRARY, CLI_FOR_FIGURE } cli_recipient;
+typedef enum {
+    CLI_FOR_COMMAND,
+    CLI_FOR_HARDWARE,
+    CLI_FOR_LIBRARY,
+    CLI_FOR_FIGURE,
+    CLI_FOR_SWEEP
+} cli_recipient;
 
 typedef struct {
     const char *name;  /* without dashes; NULL ends a list */
@@ -52,7 +58,7 @@ typedef struct {
 } cli_command;
 
 extern const cli_command cli_run, cli_compile, cli_report, cli_zoo, cli_hw, cli_objdump;
-extern const cli_command cli_replay;
+extern const cli_command cli_replay, cli_sweep, cli_diff, cli_delete, cli_merge;
 extern const cli_command cli_plot, cli_view;
 extern const cli_command cli_cc, cli_as, cli_ld, cli_exec, cli_launch;
 

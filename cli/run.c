@@ -21,17 +21,6 @@ const cli_option cli_storing_options[] = {
     {0},
 };
 
-/* A file that is not a store is refused before time is spent on the run. The host's failure is
- * only noted in `*deferred`, so that the results are still printed. */
-static int open_store(cli_session *session, const cli_arguments *arguments, int *deferred)
-{
-    if (cli_value(arguments, "no-db"))
-        return CLI_SUCCESS;
-    const char *path = cli_store_path(arguments);
-    *deferred = cli_check(session, gpnpu_store_open(&session->store, path, &session->error));
-    return *deferred == CLI_HOST_FAILED ? CLI_SUCCESS : *deferred;
-}
-
 static int save(cli_session *session, const char *folder)
 {
     if (folder)
@@ -63,10 +52,9 @@ int cli_simulate(cli_session *session, const cli_arguments *arguments)
     unsigned flags;
     int store_status = CLI_SUCCESS;
     CLI_TRY(cli_read_format(&format, &flags, arguments));
-    CLI_TRY(cli_exclusive(arguments, "db", "no-db"));
     const char *folder = cli_value(arguments, "output");
     CLI_TRY(cli_prepare_figures(session, arguments));
-    CLI_TRY(open_store(session, arguments, &store_status));
+    CLI_TRY(cli_open_store(session, arguments, cli_store_path(arguments), &store_status));
     CLI_TRY(cli_compile_model(session));
     CLI_TRY(cli_check(session, gpnpu_program_run(&session->run, session->program, session->inputs,
                                                  session->options, &session->error)));

@@ -69,6 +69,7 @@ void cli_session_free(cli_session *session)
     gpnpu_text_free(session->text);
     gpnpu_plot_free(session->plot);
     gpnpu_selection_free(session->selection);
+    gpnpu_sweep_free(session->sweep);
     gpnpu_store_close(session->store);
     gpnpu_run_free(session->run);
     gpnpu_program_free(session->program);
@@ -118,7 +119,7 @@ static int set_hardware(cli_session *session, const cli_argument *argument, cons
     return check_from(session, status, "--", argument->option->name);
 }
 
-static int set_by_key(cli_session *session, const cli_argument *argument)
+static int set_by_key(cli_session *session, const cli_argument *argument, cli_hardware_taker *take)
 {
     const char *equals = strchr(argument->value, '=');
     if (!equals)
@@ -126,11 +127,12 @@ static int set_by_key(cli_session *session, const cli_argument *argument)
                           argument->value);
     char key[128];
     snprintf(key, sizeof key, "%.*s", (int)(equals - argument->value), argument->value);
-    return set_hardware(session, argument, key, equals + 1);
+    return take(session, argument, key, equals + 1);
 }
 
 /* In whatever order they were typed: files, then the product, then single parameters. */
-int cli_read_hardware(cli_session *session, const cli_arguments *arguments)
+int cli_walk_hardware(cli_session *session, const cli_arguments *arguments,
+                      cli_hardware_taker *take)
 {
     const cli_argument *first = arguments->items, *end = first + arguments->count;
     CLI_TRY(cli_check(session, gpnpu_hw_create(&session->hw, &session->error)));
@@ -139,14 +141,19 @@ int cli_read_hardware(cli_session *session, const cli_arguments *arguments)
             CLI_TRY(cli_check(session, gpnpu_hw_load(session->hw, each->value, &session->error)));
     for (const cli_argument *each = first; each < end; each++)
         if (cli_is(each, "product"))
-            CLI_TRY(set_hardware(session, each, "product", each->value));
+            CLI_TRY(take(session, each, "product", each->value));
     for (const cli_argument *each = first; each < end; each++) {
         if (cli_is(each, "set"))
-            CLI_TRY(set_by_key(session, each));
+            CLI_TRY(set_by_key(session, each, take));
         else if (each->option && each->option->recipient == CLI_FOR_HARDWARE)
-            CLI_TRY(set_hardware(session, each, each->option->name, each->value));
+            CLI_TRY(take(session, each, each->option->name, each->value));
     }
     return CLI_SUCCESS;
+}
+
+int cli_read_hardware(cli_session *session, const cli_arguments *arguments)
+{
+    return cli_walk_hardware(session, arguments, set_hardware);
 }
 
 int cli_read_options(cli_session *session, const cli_arguments *arguments)
@@ -256,6 +263,16 @@ const char *cli_store_path(const cli_arguments *arguments)
     if (given)
         return given;
     return inherited && *inherited ? inherited : "gpnpu.db";
+}
+
+int cli_open_store(cli_session *session, const cli_arguments *arguments, const char *path,
+                   int *deferred)
+{
+    CLI_TRY(cli_exclusive(arguments, "db", "no-db"));
+    if (cli_value(arguments, "no-db"))
+        return CLI_SUCCESS;
+    *deferred = cli_check(session, gpnpu_store_open(&session->store, path, &session->error));
+    return *deferred == CLI_HOST_FAILED ? CLI_SUCCESS : *deferred;
 }
 
 bool cli_same_file(const char *first, const char *second)

@@ -17,6 +17,7 @@ struct cli_session {
     gpnpu_run *run;
     gpnpu_store *store;
     gpnpu_selection *selection;
+    gpnpu_sweep *sweep;
     gpnpu_plot *plot;
     char *text;
     gpnpu_error error;
@@ -39,6 +40,12 @@ int cli_print_text(cli_session *session, gpnpu_status status);
 
 int cli_read_hardware(cli_session *session, const cli_arguments *arguments);
 
+/* Reads only --hw files into `session->hw`, and gives each other hardware option to `take`. */
+typedef int cli_hardware_taker(cli_session *session, const cli_argument *argument, const char *key,
+                               const char *value);
+int cli_walk_hardware(cli_session *session, const cli_arguments *arguments,
+                      cli_hardware_taker *take);
+
 /* Makes `session->options`, which print to the console and heed Ctrl-C. */
 int cli_read_options(cli_session *session, const cli_arguments *arguments);
 int cli_read_options_and_inputs(cli_session *session, const cli_arguments *arguments);
@@ -59,6 +66,11 @@ int cli_simulate(cli_session *session, const cli_arguments *arguments);
 int cli_read_format(gpnpu_format *format, unsigned *flags, const cli_arguments *arguments);
 
 const char *cli_store_path(const cli_arguments *arguments);
+
+/* Opens the store for new runs, unless --no-db, so that a file that is not one is refused before
+ * time is spent. The host's failure is only noted in `*deferred`: results are still printed. */
+int cli_open_store(cli_session *session, const cli_arguments *arguments, const char *path,
+                   int *deferred);
 
 /* Whether both name one regular file. */
 bool cli_same_file(const char *first, const char *second);

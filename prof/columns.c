@@ -91,6 +91,7 @@ static const npu_column region_columns[] = {
     PLAIN(compulsory_bytes), PLAIN(ocm_bytes), PLAIN(energy_mj), PLAIN(mac_utilization),
     PLAIN(precision_utilization),
     EXPLANATION,
+    PLAIN(prefetched_bytes),
 };
 const npu_columns npu_region_columns = {region_columns, NPU_COUNT(region_columns), sizeof(ROW)};
 #undef ROW

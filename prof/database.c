@@ -132,3 +132,16 @@ npu_status npu_database_open(sqlite3 **out, const char *path, bool create, const
     }
     return status;
 }
+
+npu_status npu_database_open_temporary(sqlite3 **out, const npu_schema *schema, npu_error *err)
+{
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_CREATE;
+    npu_status status = sqlite3_open_v2("", out, flags, NULL) == SQLITE_OK
+                            ? npu_database_execute(*out, "PRAGMA cache_size = -65536", err)
+                            : npu_fail_database(*out, err);
+    if (status == NPU_OK)
+        status = migrate(*out, schema, err);
+    if (status != NPU_OK)
+        sqlite3_close(*out);
+    return status;
+}

@@ -23,6 +23,9 @@ extern const npu_schema npu_store_schema;
 npu_status npu_database_open(sqlite3 **out, const char *path, bool create, const npu_schema *schema,
                              npu_error *err);
 
+/* One that stays in memory until it is large, and then in a file that is gone once it is closed. */
+npu_status npu_database_open_temporary(sqlite3 **out, const npu_schema *schema, npu_error *err);
+
 npu_status npu_database_execute(sqlite3 *db, const char *script, npu_error *err);
 
 /* Undoes the open transaction, if there is one. */

@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "prof/overlap.h"
 #include "prof/record.h"
 
 /* The cycles that each resource would need if nothing else held the work up. */
-typedef enum { ROOF_MAC, ROOF_ALU, ROOF_EXT_READ, ROOF_EXT_WRITE, ROOFS } roof;
+typedef enum { ROOF_MAC, ROOF_ALU, ROOF_EXT_READ, ROOF_EXT_WRITE, ROOF_EXT_REQUESTS, ROOFS } roof;
 
 typedef struct {
     npu_scope *scope;
@@ -36,29 +37,24 @@ double npu_reachable_gbps(const npu_hw *hw, double gbps, int64_t cores)
     return hw->ext_latency_ns > 0 ? fmin(gbps, in_flight / hw->ext_latency_ns) : gbps;
 }
 
-static double bytes_per_cycle(const npu_hw *hw, double gbps, int64_t cores)
-{
-    return npu_reachable_gbps(hw, gbps, cores) / hw->clock_ghz;
-}
-
 /* A shared bus must carry both directions, which counts against the one with more bytes. */
 static void set_external_roofs(double roofs[ROOFS], const npu_hw *hw, int64_t cores,
                                uint64_t read_bytes, uint64_t written_bytes)
 {
-    double read_gbps = npu_hw_peak_gbps(hw, false);
-    double write_gbps = npu_hw_peak_gbps(hw, true);
-    roofs[ROOF_EXT_READ] = (double)read_bytes / bytes_per_cycle(hw, read_gbps, cores);
-    roofs[ROOF_EXT_WRITE] = (double)written_bytes / bytes_per_cycle(hw, write_gbps, cores);
-    double *larger = &roofs[read_bytes >= written_bytes ? ROOF_EXT_READ : ROOF_EXT_WRITE];
-    double bus_bytes_per_cycle = (read_gbps - hw->ext_background_gbps) / hw->clock_ghz;
+    double read = (double)read_bytes, written = (double)written_bytes;
+    roofs[ROOF_EXT_REQUESTS] =
+        fmax(read, written) * hw->clock_ghz / npu_reachable_gbps(hw, INFINITY, cores);
     if (npu_hw_shares_bus(hw))
-        *larger = fmax(*larger, (double)(read_bytes + written_bytes) / bus_bytes_per_cycle);
+        *(read >= written ? &read : &written) = read + written;
+    double others = hw->ext_background_gbps;
+    roofs[ROOF_EXT_READ] = read / ((npu_hw_peak_gbps(hw, false) - others) / hw->clock_ghz);
+    roofs[ROOF_EXT_WRITE] = written / ((npu_hw_peak_gbps(hw, true) - others) / hw->clock_ghz);
 }
 
 static npu_roofline roofline_of(const double roofs[ROOFS], uint64_t cycles,
                                 const npu_breakdown *breakdown)
 {
-    static const char *const names[ROOFS] = {"mac", "alu", "ext_read", "ext_write"};
+    static const char *const names[ROOFS] = {"mac", "alu", "ext_read", "ext_write", "ext_requests"};
     int lowest = 0, cause = 0;
     for (int i = 0; i < ROOFS; i++)
         lowest = roofs[i] > roofs[lowest] ? i : lowest;
@@ -109,7 +105,7 @@ static void describe_region(npu_scope *scope, npu_region_record *region,
 }
 
 static void measure_region(measurement *m, npu_region_record *region, npu_dtype precision,
-                           const npu_region_profile *profile)
+                           const npu_region_profile *profile, const npu_overlap *overlap)
 {
     const npu_structure *structure = &m->hw->structure;
     for (int i = 0; i < NPU_CAUSES; i++)
@@ -125,7 +121,11 @@ static void measure_region(measurement *m, npu_region_record *region, npu_dtype 
     double roofs[ROOFS] = {[ROOF_MAC] = macs / peak_macs_per_cycle(structure, precision)};
     if (!region->macs)
         roofs[ROOF_ALU] = lane_operations(&profile->activity) / (double)npu_pe_count(structure);
-    set_external_roofs(roofs, m->hw, 1, region->ext_rd_bytes, region->ext_wr_bytes);
+    /* What moved under other regions took none of this one's time. */
+    uint64_t read_during = npu_bytes_during(overlap->loads, region->ext_rd_bytes);
+    region->prefetched_bytes = region->ext_rd_bytes - read_during;
+    set_external_roofs(roofs, m->hw, 1, read_during,
+                       npu_bytes_during(overlap->stores, region->ext_wr_bytes));
     region->mac_utilization = ratio(macs / peak_macs_per_cycle(structure, NPU_I8), cycles);
     region->precision_utilization = ratio(roofs[ROOF_MAC], cycles);
     region->roofline = roofline_of(roofs, region->cycles, &region->breakdown);
@@ -138,6 +138,7 @@ static void measure_regions(measurement *m, npu_record *record, const npu_progra
 {
     record->region_count = profile->core_count * profile->region_count;
     record->regions = NPU_NEW(m->scope, npu_region_record, record->region_count);
+    const npu_overlap *overlaps = npu_measure_overlaps(m->scope, profile);
     for (size_t i = 0; i < record->region_count; i++) {
         npu_region_record *region = &record->regions[i];
         region->index = i % profile->region_count;
@@ -148,7 +149,7 @@ static void measure_regions(measurement *m, npu_record *record, const npu_progra
             share_of(known->macs, profile, region, NPU_COUNT_MAC_INT8, NPU_COUNT_MAC_FP32);
         region->compulsory_bytes = share_of(known->compulsory_bytes, profile, region,
                                             NPU_COUNT_EXT_RD_BYTES, NPU_COUNT_EXT_RD_BYTES);
-        measure_region(m, region, known->precision, &profile->regions[i]);
+        measure_region(m, region, known->precision, &profile->regions[i], &overlaps[i]);
         record->metrics.instructions += region->instructions;
         record->metrics.ext_rd_bytes += region->ext_rd_bytes;
         record->metrics.ext_wr_bytes += region->ext_wr_bytes;
@@ -211,6 +212,26 @@ static npu_timeline timeline_of(measurement *m, const npu_profile *profile)
                           profile->bin_cycles};
 }
 
+/* It binds if it is below a bandwidth that is used, and the run waits for transfers. */
+static void note_request_limit(measurement *m, npu_record *record)
+{
+    const npu_hw *hw = m->hw;
+    const double noticeable_share = 0.01;
+    int64_t cores = hw->structure.num_cores;
+    double limit = npu_reachable_gbps(hw, INFINITY, cores);
+    bool mostly_writes = record->metrics.ext_wr_bytes > record->metrics.ext_rd_bytes;
+    if (limit >= npu_hw_peak_gbps(hw, mostly_writes) - hw->ext_background_gbps ||
+        (double)record->breakdown.cycles[NPU_CAUSE_DATA_EXTERNAL] <
+            noticeable_share * (double)record->metrics.cycles * (double)cores)
+        return;
+    npu_record_add_notice(
+        m->scope, record,
+        npu_format(m->scope,
+                   "requests in flight, not bandwidth, limit external transfers to %.4g GBps; for "
+                   "more, raise ext_requests_in_flight from %" PRId64 " or lower ext_latency",
+                   limit, hw->ext_requests_in_flight));
+}
+
 static void add_notices(measurement *m, npu_record *record, const npu_program_info *info)
 {
     if (info->precision == NPU_F32 && record->compile.network_macs)
@@ -228,6 +249,7 @@ static void add_notices(measurement *m, npu_record *record, const npu_program_in
         npu_record_add_notice(m->scope, record,
                               "external_pj_per_bit does not apply to a DRAM device; set the "
                               "hardware's dram_pj_per_bit");
+    note_request_limit(m, record);
     if (m->power.warning[0])
         npu_record_add_notice(m->scope, record, m->power.warning);
     if (record->metrics.duty_cycle > 1)

@@ -21,7 +21,7 @@ typedef struct {
 } npu_breakdown;
 
 typedef struct {
-    const char *bound;      /* the lowest roof: "mac", "alu", "ext_read", "ext_write" or "none" */
+    const char *bound;      /* the lowest roof, as docs/metrics.md names them, or "none" */
     uint64_t cycles;        /* that it allows */
     double distance;        /* measured cycles over those; NaN if there is no roof */
     const char *limited_by; /* the cause that took the most cycles */
@@ -33,6 +33,7 @@ typedef struct {
     npu_strings nodes;
     const char *precision;
     uint64_t cycles, instructions, macs, ext_rd_bytes, ext_wr_bytes, compulsory_bytes, ocm_bytes;
+    uint64_t prefetched_bytes; /* those of ext_rd_bytes that were read before it ran */
     double energy_mj, mac_utilization, precision_utilization;
     npu_breakdown breakdown;
     npu_roofline roofline;
@@ -80,6 +81,14 @@ typedef struct {
     uint64_t bin_cycles;
 } npu_timeline;
 
+/* The run simulated again with twice as much of one resource. */
+typedef struct {
+    const char *resource;
+    const char *change; /* "ocm_size 32MB" */
+    const char *error;  /* why it cannot be, and then it has no metrics; or NULL */
+    npu_metrics metrics;
+} npu_what_if;
+
 /* Every string is valid UTF-8. */
 typedef struct {
     uint64_t id; /* in the store; 0 if it is in none */
@@ -109,6 +118,8 @@ typedef struct {
     npu_line_record *lines; /* of launched kernels */
     size_t line_count;
     npu_timeline timeline;
+    npu_what_if *what_if; /* only where it was asked for; never stored */
+    size_t what_if_count;
 } npu_record;
 
 /* What a record is begun from: all that is known before anything is planned. */

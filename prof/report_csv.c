@@ -58,7 +58,7 @@ void npu_report_csv(npu_text *out, const npu_record *const *records, size_t coun
     }
     for (size_t i = 0; i < count; i++) {
         const npu_record *record = records[i];
-        if (!regions)
+        if (!regions && !record->error)
             write_row(out, record->id, columns, record);
         for (size_t j = 0; regions && j < record->region_count; j++)
             write_row(out, record->id, columns, &record->regions[j]);

@@ -117,7 +117,27 @@ static void write_figures(npu_json_writer *json, const npu_record *record)
         write_kernel_profile(json, record);
 }
 
-static void write_record(npu_json_writer *json, const npu_record *record)
+static void write_what_if(npu_json_writer *json, const npu_record *record)
+{
+    npu_json_open(json, "what_if", '[');
+    for (size_t i = 0; i < record->what_if_count; i++) {
+        const npu_what_if *outcome = &record->what_if[i];
+        npu_json_open(json, NULL, '{');
+        npu_json_put_string(json, "resource", outcome->resource);
+        npu_json_put_string(json, "change", outcome->change);
+        if (outcome->error) {
+            npu_json_put_string(json, "error", outcome->error);
+        } else {
+            npu_json_put_real(json, "speedup", outcome->metrics.fps / record->metrics.fps);
+            write_group(json, "metrics", &npu_run_columns,
+                        &(npu_record){.metrics = outcome->metrics});
+        }
+        npu_json_close(json, '}');
+    }
+    npu_json_close(json, ']');
+}
+
+void npu_report_json_object(npu_json_writer *json, const npu_record *record)
 {
     npu_json_open(json, NULL, '{');
     npu_json_put_count(json, "schema", JSON_SCHEMA);
@@ -132,6 +152,8 @@ static void write_record(npu_json_writer *json, const npu_record *record)
         npu_json_put_string(json, "error", record->error);
     else
         write_figures(json, record);
+    if (record->what_if_count)
+        write_what_if(json, record);
     npu_json_close(json, '}');
 }
 
@@ -141,7 +163,7 @@ void npu_report_json(npu_text *out, const npu_record *const *records, size_t cou
     if (array)
         npu_json_open(&json, NULL, '[');
     for (size_t i = 0; i < count; i++)
-        write_record(&json, records[i]);
+        npu_report_json_object(&json, records[i]);
     if (array)
         npu_json_close(&json, ']');
 }

@@ -19,8 +19,7 @@ typedef struct {
 
 static void write_section(const page *p, const char *title, const npu_table *table)
 {
-    npu_text_printf(p->out, p->style == NPU_STYLE_MARKDOWN ? "\n### %s\n\n" : "\n%s\n", title);
-    npu_table_write(p->out, table, p->style);
+    npu_table_write_section(p->out, title, table, p->style);
 }
 
 static const char *or_empty(const char *text)
@@ -31,12 +30,6 @@ static const char *or_empty(const char *text)
 static npu_phrase bytes_text(uint64_t bytes)
 {
     return npu_bytes_text((double)bytes);
-}
-
-static npu_phrase percent_text(double part, double whole)
-{
-    double percent = whole > 0 ? 100 * part / whole : 0;
-    return npu_phrase_of(percent > 0 && percent < 0.095 ? "%.2f%%" : "%.1f%%", percent);
 }
 
 static npu_phrase macs_text(uint64_t macs)
@@ -52,13 +45,6 @@ static npu_phrase macs_text(uint64_t macs)
 static npu_phrase parameter_text(const npu_hw *hw, const char *key)
 {
     return npu_hw_text(hw, npu_hw_find(key));
-}
-
-static npu_phrase array_text(const npu_record *record)
-{
-    int64_t size = record->hw.structure.array_size;
-    return record->product ? npu_phrase_of("%s", record->product)
-                           : npu_phrase_of("%" PRId64 "x%" PRId64, size, size);
 }
 
 static void write_title(const page *p)
@@ -172,7 +158,8 @@ static const char *roof_text(const char *bound)
     static const char *const texts[][2] = {{"mac", "the MACs"},
                                            {"alu", "the ALUs"},
                                            {"ext_read", "external reads"},
-                                           {"ext_write", "external writes"}};
+                                           {"ext_write", "external writes"},
+                                           {"ext_requests", "the requests in flight"}};
     for (size_t i = 0; bound && i < sizeof texts / sizeof *texts; i++)
         if (strcmp(bound, texts[i][0]) == 0)
             return texts[i][1];
@@ -181,8 +168,8 @@ static const char *roof_text(const char *bound)
 
 static void add_utilization(npu_table *table, const npu_metrics *metrics)
 {
-    npu_phrase of_int8 = percent_text(metrics->mac_utilization, 1);
-    npu_phrase of_own = percent_text(metrics->precision_utilization, 1);
+    npu_phrase of_int8 = npu_percent_text(metrics->mac_utilization, 1);
+    npu_phrase of_own = npu_percent_text(metrics->precision_utilization, 1);
     if (strcmp(of_int8.text, of_own.text) == 0)
         npu_table_cell(line(table, "MAC utilization"), of_int8.text);
     else
@@ -210,7 +197,7 @@ static void write_results(const page *p)
     if (p->record->settings.target_fps > 0)
         npu_table_cellf(
             line(&table, npu_phrase_of("At %g FPS", p->record->settings.target_fps).text),
-            "%s duty cycle, %s mW", percent_text(metrics->duty_cycle, 1).text,
+            "%s duty cycle, %s mW", npu_percent_text(metrics->duty_cycle, 1).text,
             npu_figure_text(metrics->duty_power_mw).text);
     npu_table_cellf(line(&table, "External memory"), "%s read (%.3g GBps), %s written (%.3g GBps)",
                     bytes_text(metrics->ext_rd_bytes).text, metrics->ext_rd_gbps,
@@ -252,7 +239,7 @@ static void add_share(npu_table *table, const share *part, double total)
     static const char bar[BAR_WIDTH + 1] = "====================";
     bool shown = part && part->value > 0 && isfinite(total);
     npu_table_cell(table, shown ? part->name : NULL);
-    npu_table_cell(table, shown ? percent_text(part->value, total).text : NULL);
+    npu_table_cell(table, shown ? npu_percent_text(part->value, total).text : NULL);
     npu_table_cellf(table, "%.*s", shown ? (int)lround(BAR_WIDTH * part->value / total) : 0, bar);
 }
 
@@ -287,9 +274,13 @@ static void add_region(npu_table *table, const npu_region_record *region, double
     if (with_core)
         npu_table_cellf(table, "%" PRIu64, region->core);
     npu_table_cell(table, npu_count_text(region->cycles).text);
-    npu_table_cell(table, percent_text((double)region->cycles, total_cycles).text);
-    npu_table_cell(table, region->macs ? percent_text(region->precision_utilization, 1).text : "-");
+    npu_table_cell(table, npu_percent_text((double)region->cycles, total_cycles).text);
+    npu_table_cell(table,
+                   region->macs ? npu_percent_text(region->precision_utilization, 1).text : "-");
     npu_table_cell(table, bytes_text(region->ext_rd_bytes + region->ext_wr_bytes).text);
+    npu_phrase ahead = npu_phrase_of("%.0f%%", 100 * (double)region->prefetched_bytes /
+                                                   (double)region->ext_rd_bytes);
+    npu_table_cell(table, region->ext_rd_bytes ? ahead.text : "-");
     npu_table_cell(table, roofline->limited_by);
     if (roofline->cycles)
         npu_table_cellf(table, "%.1fx %s", roofline->distance, or_empty(roofline->bound));
@@ -307,20 +298,39 @@ static void write_regions(const page *p, bool all)
     double total = rank_shares(ranked, count);
     size_t shown = all || count < COSTLIEST_REGIONS ? count : COSTLIEST_REGIONS;
     bool cores = p->record->hw.structure.num_cores > 1;
-    npu_phrase header = npu_phrase_of("Region|%sCycles|Share|MAC use|External|Limited by|Roofline",
-                                      cores ? "Core|" : "");
-    npu_table table = npu_table_new(p->scope, cores ? "lrrrrrll" : "lrrrrll", header.text);
-    bool beats_roof = false;
+    npu_phrase header = npu_phrase_of(
+        "Region|%sCycles|Share|MAC use|External|Ahead|Limited by|Roofline", cores ? "Core|" : "");
+    npu_table table = npu_table_new(p->scope, cores ? "lrrrrrrll" : "lrrrrrll", header.text);
+    bool any_ahead = false;
     for (size_t i = 0; i < shown; i++) {
         const npu_region_record *region = all ? &regions[i] : ranked[i].item;
         add_region(&table, region, total, all, cores);
-        beats_roof |= region->roofline.distance < 0.95;
+        any_ahead |= region->prefetched_bytes > 0;
     }
     npu_phrase title = npu_phrase_of("The %zu costliest of %zu regions", shown, count);
     write_section(p, shown < count ? title.text : "Regions", &table);
-    if (beats_roof)
-        npu_text_put(p->out, "\nA region is below 1x its roofline when its transfers overlap other "
-                             "regions.\n");
+    if (any_ahead)
+        npu_text_put(p->out, "\nAhead is the share of a region's reads that earlier regions hid; "
+                             "its roofline leaves them out.\n");
+}
+
+static void write_what_if(const page *p)
+{
+    const npu_metrics *base = &p->record->metrics;
+    npu_table table = npu_table_new(p->scope, "lrrrrrl", "With|ms|FPS|Gain|Energy|Area|");
+    for (size_t i = 0; i < p->record->what_if_count; i++) {
+        const npu_what_if *outcome = &p->record->what_if[i];
+        const npu_metrics *metrics = &outcome->metrics;
+        npu_phrase cells[] = {npu_figure_text(metrics->latency_ms), npu_figure_text(metrics->fps),
+                              npu_change_text(base->fps, metrics->fps),
+                              npu_change_text(base->energy_mj, metrics->energy_mj),
+                              npu_change_text(base->area_mm2, metrics->area_mm2)};
+        npu_table_cell(&table, outcome->change);
+        for (size_t j = 0; j < sizeof cells / sizeof *cells; j++)
+            npu_table_cell(&table, outcome->error ? "-" : cells[j].text);
+        npu_table_cell(&table, outcome->error);
+    }
+    write_section(p, "What if a resource were doubled", &table);
 }
 
 static void write_kernel_rows(const page *p, const npu_line_record *rows, size_t count,
@@ -361,28 +371,6 @@ void npu_report_run(npu_text *out, const npu_record *record, npu_style style, bo
         write_regions(&p, all_regions);
     if (record->line_count)
         write_kernel_profile(&p, record, all_regions);
-}
-
-void npu_report_list(npu_text *out, const npu_record *const *records, size_t count, npu_style style)
-{
-    npu_table table = npu_table_new(out->scope, "rllrrrrrrrrl",
-                                    "Run|Model|Array|OCM|Read BW|GHz|ms|FPS|mW|MAC util|mm2|Tag");
-    for (size_t i = 0; i < count; i++) {
-        const npu_record *record = records[i];
-        const npu_metrics *metrics = &record->metrics;
-        bool failed = record->error != NULL;
-        npu_table_cell(&table, record->id ? npu_phrase_of("%" PRIu64, record->id).text : "-");
-        npu_table_cell(&table, npu_shortened(out->scope, record->model, NAME_WIDTH));
-        npu_table_cell(&table, array_text(record).text);
-        npu_table_cell(&table, parameter_text(&record->hw, "ocm_size").text);
-        npu_table_cell(&table, parameter_text(&record->hw, "ext_rd_bw").text);
-        npu_table_cellf(&table, "%g", record->hw.clock_ghz);
-        npu_table_cell(&table, failed ? "failed" : npu_figure_text(metrics->latency_ms).text);
-        npu_table_cell(&table, failed ? NULL : npu_figure_text(metrics->fps).text);
-        npu_table_cell(&table, failed ? NULL : npu_figure_text(metrics->power_mw).text);
-        npu_table_cell(&table, failed ? NULL : percent_text(metrics->mac_utilization, 1).text);
-        npu_table_cell(&table, failed ? NULL : npu_figure_text(metrics->area_mm2).text);
-        npu_table_cell(&table, record->tag);
-    }
-    npu_table_write(out, &table, style);
+    if (record->what_if_count)
+        write_what_if(&p);
 }

@@ -103,8 +103,10 @@ static const char version_4[] =
     "CREATE INDEX line_by_run ON line_data (run_id);"
 
     "CREATE VIEW source_lines AS SELECT * FROM line_data;";
+
+static const char version_5[] = "ALTER TABLE region_data ADD COLUMN prefetched_bytes INT;";
 // clang-format on
 
-static const char *const steps[] = {version_1, version_2, version_3, version_4};
+static const char *const steps[] = {version_1, version_2, version_3, version_4, version_5};
 
 const npu_schema npu_store_schema = {steps, sizeof steps / sizeof *steps};

@@ -1,23 +1,27 @@
 #include "prof/store.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #include "base/hw_settings.h"
 #include "prof/database.h"
+#include "prof/query.h"
 #include "prof/rows.h"
 #include "prof/timeline.h"
 
 struct npu_store {
     sqlite3 *db; /* NULL until the file exists */
+    bool is_scratch;
     char path[];
 };
 
 static npu_status name_the_store(const npu_store *store, npu_status status, npu_error *err)
 {
-    return status == NPU_OK ? NPU_OK : npu_error_context(err, "store '%s'", store->path);
+    if (status == NPU_OK || store->is_scratch)
+        return status;
+    return npu_error_context(err, "store '%s'", store->path);
 }
 
 static bool folder_exists(const char *path)
@@ -60,6 +64,20 @@ npu_status npu_store_open(npu_store **out, const char *path, npu_error *err)
     return status;
 }
 
+npu_status npu_store_open_scratch(npu_store **out, npu_error *err)
+{
+    sqlite3 *db;
+    NPU_TRY(npu_database_open_temporary(&db, &npu_store_schema, err));
+    *out = calloc(1, sizeof **out + 1);
+    if (!*out) {
+        sqlite3_close(db);
+        return npu_fail_memory(err);
+    }
+    (*out)->db = db;
+    (*out)->is_scratch = true;
+    return NPU_OK;
+}
+
 void npu_store_close(npu_store *store)
 {
     if (store)
@@ -83,7 +101,8 @@ static npu_status transact(npu_store *store, bool create, void (*body)(npu_scope
 
 typedef struct {
     npu_store *store;
-    npu_record *record;
+    npu_record *const *records;
+    size_t count;
 } addition;
 
 static void insert_rows(npu_scope *scope, sqlite3_stmt *insert, int64_t run_id,
@@ -94,14 +113,19 @@ static void insert_rows(npu_scope *scope, sqlite3_stmt *insert, int64_t run_id,
         npu_sql_insert(scope, insert, columns, (const char *)rows + i * columns->row_size);
 }
 
-static void add_record(npu_scope *scope, void *user)
+static void add_records(npu_scope *scope, void *user)
 {
     const addition *job = user;
     sqlite3 *db = job->store->db;
-    npu_record *record = job->record;
     /* All that can be is made ready before the lock is taken. */
-    size_t timeline_size;
-    const void *timeline_bytes = npu_timeline_encode(scope, &record->timeline, &timeline_size);
+    struct {
+        const void *timeline;
+        size_t timeline_size;
+        int64_t id;
+    } *rows = npu_alloc(scope, job->count, sizeof *rows);
+    for (size_t i = 0; i < job->count; i++)
+        rows[i].timeline =
+            npu_timeline_encode(scope, &job->records[i]->timeline, &rows[i].timeline_size);
     sqlite3_stmt *run = npu_sql_prepare_insert(scope, db, "run_data", "error", &npu_run_columns);
     sqlite3_stmt *region =
         npu_sql_prepare_insert(scope, db, "region_data", "run_id", &npu_region_columns);
@@ -113,23 +137,57 @@ static void add_record(npu_scope *scope, void *user)
         npu_sql_prepare(scope, db, "INSERT INTO timeline_data (run_id, bytes) VALUES (?, ?)");
 
     npu_check(scope, npu_database_execute(db, "BEGIN IMMEDIATE", scope->err));
-    const char *error = record->error ? npu_valid_utf8(scope, record->error) : NULL;
-    sqlite3_bind_text(run, 1, error, -1, SQLITE_STATIC);
-    npu_sql_insert(scope, run, &npu_run_columns, record);
-    int64_t id = sqlite3_last_insert_rowid(db);
-    insert_rows(scope, region, id, &npu_region_columns, record->regions, record->region_count);
-    insert_rows(scope, port, id, &npu_port_columns, record->ports, record->port_count);
-    insert_rows(scope, line, id, &npu_line_columns, record->lines, record->line_count);
-    sqlite3_bind_int64(timeline, 1, id);
-    sqlite3_bind_blob64(timeline, 2, timeline_bytes, timeline_size, SQLITE_STATIC);
-    npu_sql_step(scope, timeline);
+    for (size_t i = 0; i < job->count; i++) {
+        const npu_record *record = job->records[i];
+        const char *error = record->error ? npu_valid_utf8(scope, record->error) : NULL;
+        sqlite3_bind_text(run, 1, error, -1, SQLITE_STATIC);
+        npu_sql_insert(scope, run, &npu_run_columns, record);
+        int64_t id = rows[i].id = sqlite3_last_insert_rowid(db);
+        insert_rows(scope, region, id, &npu_region_columns, record->regions, record->region_count);
+        insert_rows(scope, port, id, &npu_port_columns, record->ports, record->port_count);
+        insert_rows(scope, line, id, &npu_line_columns, record->lines, record->line_count);
+        sqlite3_bind_int64(timeline, 1, id);
+        sqlite3_bind_blob64(timeline, 2, rows[i].timeline, rows[i].timeline_size, SQLITE_STATIC);
+        npu_sql_step(scope, timeline);
+    }
     npu_check(scope, npu_database_execute(db, "COMMIT", scope->err));
-    record->id = (uint64_t)id;
+    for (size_t i = 0; i < job->count; i++)
+        job->records[i]->id = (uint64_t)rows[i].id;
+}
+
+npu_status npu_store_add_all(npu_store *store, npu_record *const *records, size_t count,
+                             npu_error *err)
+{
+    return transact(store, true, add_records, &(addition){store, records, count}, err);
 }
 
 npu_status npu_store_add(npu_store *store, npu_record *record, npu_error *err)
 {
-    return transact(store, true, add_record, &(addition){store, record}, err);
+    return npu_store_add_all(store, &record, 1, err);
+}
+
+typedef struct {
+    npu_store *store;
+    const int64_t *ids;
+    size_t count;
+} deletion;
+
+static void delete_records(npu_scope *scope, void *user)
+{
+    const deletion *job = user;
+    sqlite3 *db = job->store->db;
+    sqlite3_stmt *erase = npu_sql_prepare(scope, db, "DELETE FROM run_data WHERE id = ?");
+    npu_check(scope, npu_database_execute(db, "BEGIN IMMEDIATE", scope->err));
+    for (size_t i = 0; i < job->count; i++) {
+        sqlite3_bind_int64(erase, 1, job->ids[i]);
+        npu_sql_step(scope, erase);
+    }
+    npu_check(scope, npu_database_execute(db, "COMMIT", scope->err));
+}
+
+npu_status npu_store_delete(npu_store *store, const int64_t *ids, size_t count, npu_error *err)
+{
+    return transact(store, false, delete_records, &(deletion){store, ids, count}, err);
 }
 
 typedef struct {
@@ -138,6 +196,7 @@ typedef struct {
     npu_arena *results;
     sqlite3_stmt *runs, *regions, *ports, *lines, *timeline;
     NPU_VEC(npu_record) records;
+    npu_record *const *places; /* if not NULL, they go there and not to `records` */
 } selection;
 
 static void *read_rows(npu_scope *scope, sqlite3_stmt *query, uint64_t run_id,
@@ -163,7 +222,7 @@ static void read_details(npu_scope *scope, const selection *job, npu_record *rec
     record->lines =
         read_rows(scope, job->lines, record->id, &npu_line_columns, &record->line_count);
     sqlite3_bind_int64(job->timeline, 1, (int64_t)record->id);
-    while (npu_sql_step(scope, job->timeline)) {
+    while (!job->query->no_timeline && npu_sql_step(scope, job->timeline)) {
         const void *bytes = sqlite3_column_blob(job->timeline, 0);
         size_t size = (size_t)sqlite3_column_bytes(job->timeline, 0);
         record->timeline = npu_timeline_decode(scope, bytes, size, record->region_count);
@@ -181,74 +240,12 @@ static void read_records(npu_scope *scope, void *user)
         npu_check(scope, npu_hw_read_dram_text(&record.hw, record.dram_device, scope->err));
         if (!job->query->summary)
             read_details(scope, job, &record);
-        NPU_PUSH(scope, &job->records, record);
+        if (!job->places)
+            NPU_PUSH(scope, &job->records, record);
+        for (size_t i = 0; job->places && i < job->query->id_count; i++)
+            if (job->query->ids[i] == (int64_t)record.id)
+                *job->places[i] = record;
     }
-}
-
-static void check_ids(npu_scope *scope, sqlite3 *db, const npu_query *query)
-{
-    sqlite3_stmt *find = npu_sql_prepare(scope, db, "SELECT error FROM run_data WHERE id = ?");
-    for (size_t i = 0; i < query->id_count; i++) {
-        int64_t id = query->ids[i];
-        sqlite3_bind_int64(find, 1, id);
-        if (!npu_sql_step(scope, find))
-            npu_throw(scope, NPU_ERR_INVALID, "there is no run %" PRId64, id);
-        const char *error = npu_sql_text(scope, find, 0);
-        if (error && !query->with_failed)
-            npu_throw(scope, NPU_ERR_INVALID, "run %" PRId64 " failed: %s", id, error);
-        sqlite3_reset(find);
-    }
-}
-
-/* An expression that is whole, both bare and in brackets, cannot reach outside the brackets. */
-static void check_expression(npu_scope *scope, sqlite3 *db, const char *where)
-{
-    static const char unknown[] = "no such column: ";
-    sqlite3_stmt *statement = NULL;
-    const char *sql = npu_format(scope, "SELECT 1 FROM run_data WHERE %s", where);
-    int result = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
-    if (result == SQLITE_OK) {
-        sqlite3_finalize(statement);
-        sql = npu_format(scope, "SELECT 1 FROM run_data WHERE (%s\n)", where);
-        result = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
-        sqlite3_finalize(statement);
-    }
-    if (result == SQLITE_OK)
-        return;
-    npu_status status = npu_fail_database(db, scope->err);
-    const char *reason = npu_format(scope, "%s", scope->err->message);
-    npu_suggestion column = {.typed = reason + strlen(unknown)};
-    if (strncmp(reason, unknown, strlen(unknown)) == 0)
-        for (size_t i = 0; i < npu_run_columns.count; i++)
-            npu_suggest(&column, npu_run_columns.items[i].name);
-    if (column.best)
-        npu_throw(scope, status, "in \"%s\": %s; did you mean '%s'?", where, reason, column.best);
-    npu_throw(scope, status, "in \"%s\": %s; expected a condition such as \"fps >= 500\"", where,
-              reason);
-}
-
-static sqlite3_stmt *prepare_runs(npu_scope *scope, sqlite3 *db, const npu_query *query)
-{
-    npu_text sql = {.scope = scope};
-    npu_text_printf(&sql, "SELECT %s, id, error FROM run_data WHERE %s",
-                    npu_sql_names(scope, &npu_run_columns),
-                    query->with_failed ? "1" : "error IS NULL");
-    for (size_t i = 0; i < query->id_count; i++)
-        npu_text_printf(&sql, "%s%" PRId64 "%s", i ? "," : " AND id IN (", query->ids[i],
-                        i + 1 == query->id_count ? ")" : "");
-    npu_text_put(&sql, query->tag ? " AND tag = ?1" : "");
-    npu_text_put(&sql, query->point_key ? " AND point_key = ?2" : "");
-    if (query->where) {
-        check_expression(scope, db, query->where);
-        npu_text_printf(&sql, " AND (%s\n)", query->where);
-    }
-    npu_text_put(&sql, query->latest ? " ORDER BY id DESC LIMIT 1" : " ORDER BY id");
-    sqlite3_stmt *runs = npu_sql_prepare(scope, db, sql.data);
-    if (query->tag)
-        sqlite3_bind_text(runs, 1, npu_valid_utf8(scope, query->tag), -1, SQLITE_STATIC);
-    if (query->point_key)
-        sqlite3_bind_text(runs, 2, query->point_key, -1, SQLITE_STATIC);
-    return runs;
 }
 
 static sqlite3_stmt *prepare_rows(npu_scope *scope, sqlite3 *db, const char *table,
@@ -264,8 +261,9 @@ static void select_records(npu_scope *scope, void *user)
     selection *job = user;
     sqlite3 *db = job->store->db;
     npu_check(scope, npu_database_execute(db, "BEGIN", scope->err));
-    check_ids(scope, db, job->query);
-    job->runs = prepare_runs(scope, db, job->query);
+    const char *columns =
+        npu_format(scope, "%s, id, error", npu_sql_names(scope, &npu_run_columns));
+    job->runs = npu_query_prepare(scope, db, columns, job->query);
     job->regions = prepare_rows(scope, db, "region_data", &npu_region_columns);
     job->ports = prepare_rows(scope, db, "port_data", &npu_port_columns);
     job->lines = prepare_rows(scope, db, "line_data", &npu_line_columns);
@@ -282,5 +280,66 @@ npu_status npu_store_select(npu_record **records, size_t *count, npu_store *stor
         return npu_fail(err, NPU_ERR_INVALID, "store '%s' does not exist", store->path);
     *records = job.records.items;
     *count = job.records.count;
+    return NPU_OK;
+}
+
+npu_status npu_store_read(npu_record *const *places, npu_store *store, const npu_query *query,
+                          npu_arena *arena, npu_error *err)
+{
+    for (size_t i = 0; i < query->id_count; i++)
+        places[i]->id = 0;
+    selection job = {.store = store, .query = query, .results = arena, .places = places};
+    return transact(store, false, select_records, &job, err);
+}
+
+static uint64_t hash_more(uint64_t hash, const char *text)
+{
+    return XXH3_64bits_withSeed(text ? text : "", text ? strlen(text) + 1 : 0, hash);
+}
+
+uint64_t npu_point_identity(const npu_record *record)
+{
+    uint64_t hash = hash_more(hash_more(0, record->point_key), record->model);
+    return hash_more(hash_more(hash, record->tag), record->error);
+}
+
+typedef struct {
+    npu_store *store;
+    const npu_query *query;
+    npu_arena *results;
+    sqlite3_stmt *runs;
+    NPU_VEC(npu_store_entry) entries;
+} listing;
+
+static void read_entries(npu_scope *scope, void *user)
+{
+    listing *job = user;
+    while (npu_sql_step(scope, job->runs)) {
+        const char *texts[5];
+        for (int i = 0; i < 5; i++)
+            texts[i] = (const char *)sqlite3_column_text(job->runs, i + 1);
+        uint64_t point = npu_point_identity(&(npu_record){
+            .point_key = texts[0], .model = texts[1], .tag = texts[2], .error = texts[3]});
+        NPU_PUSH(scope, &job->entries,
+                 (npu_store_entry){sqlite3_column_int64(job->runs, 0), point,
+                                   hash_more(point, texts[4])});
+    }
+}
+
+static void list_entries(npu_scope *scope, void *user)
+{
+    listing *job = user;
+    job->runs = npu_query_prepare(scope, job->store->db,
+                                  "id, point_key, model, tag, error, created", job->query);
+    npu_check(scope, npu_scope_run(job->results, scope->err, read_entries, job));
+}
+
+npu_status npu_store_list(npu_store_entry **entries, size_t *count, npu_store *store,
+                          const npu_query *query, npu_arena *arena, npu_error *err)
+{
+    listing job = {.store = store, .query = query, .results = arena};
+    NPU_TRY(transact(store, false, list_entries, &job, err));
+    *entries = job.entries.items;
+    *count = job.entries.count;
     return NPU_OK;
 }

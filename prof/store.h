@@ -9,26 +9,53 @@ typedef struct npu_store npu_store;
 
 /* Checks the file if it exists. Otherwise the first run added creates it. */
 npu_status npu_store_open(npu_store **out, const char *path, npu_error *err);
+/* An empty store that lasts until it is closed. */
+npu_status npu_store_open_scratch(npu_store **out, npu_error *err);
 void npu_store_close(npu_store *store);
 
 /* Stores the whole record or none of it, and sets its id. One with an `error` is a failed point,
  * which the view `runs` leaves out. */
 npu_status npu_store_add(npu_store *store, npu_record *record, npu_error *err);
 
+/* All of them or none. */
+npu_status npu_store_add_all(npu_store *store, npu_record *const *records, size_t count,
+                             npu_error *err);
+
+/* All of them or none. An id that is not there is passed over. */
+npu_status npu_store_delete(npu_store *store, const int64_t *ids, size_t count, npu_error *err);
+
 /* A run is chosen if it meets every condition that is given. */
 typedef struct {
     const int64_t *ids; /* each must exist */
     size_t id_count;
     const char *tag;
-    const char *where;     /* an SQL expression over the columns of `runs` */
-    const char *point_key; /* to find what a sweep has already done */
-    bool with_failed;      /* failed points too */
-    bool latest;           /* only the last of those chosen */
-    bool summary;          /* without regions, ports and timeline */
+    const char *where; /* an SQL expression over the columns of `runs` */
+    bool with_failed;  /* failed points too */
+    bool only_failed;
+    bool latest;  /* only the last of those chosen */
+    bool summary; /* without regions, ports and timeline */
+    bool no_timeline;
 } npu_query;
 
 /* In order of id. The records belong to `arena`. */
 npu_status npu_store_select(npu_record **records, size_t *count, npu_store *store,
                             const npu_query *query, npu_arena *arena, npu_error *err);
+
+/* Reads the run with each of the query's ids into its place. One that is not chosen gets id 0. */
+npu_status npu_store_read(npu_record *const *places, npu_store *store, const npu_query *query,
+                          npu_arena *arena, npu_error *err);
+
+/* The same for records of one model, point key and tag that failed alike or not at all. */
+uint64_t npu_point_identity(const npu_record *record);
+
+typedef struct {
+    int64_t id;
+    uint64_t point; /* its npu_point_identity */
+    uint64_t run;   /* that and when it was made: the same for its copy in another store */
+} npu_store_entry;
+
+/* As npu_store_select, but much quicker and smaller. */
+npu_status npu_store_list(npu_store_entry **entries, size_t *count, npu_store *store,
+                          const npu_query *query, npu_arena *arena, npu_error *err);
 
 #endif

@@ -155,6 +155,13 @@ void npu_table_write(npu_text *out, const npu_table *table, npu_style style)
             write_text_row(out, cells + i, table->align, widths);
 }
 
+void npu_table_write_section(npu_text *out, const char *title, const npu_table *table,
+                             npu_style style)
+{
+    npu_text_printf(out, style == NPU_STYLE_MARKDOWN ? "\n### %s\n\n" : "\n%s\n", title);
+    npu_table_write(out, table, style);
+}
+
 npu_phrase npu_count_text(uint64_t count)
 {
     if (count < 1000)
@@ -169,4 +176,20 @@ npu_phrase npu_figure_text(double value)
     if (value >= 999.95)
         return npu_count_text((uint64_t)llround(value));
     return npu_phrase_of("%.*f", 3 - (int)floor(log10(value * 1.00005)), value);
+}
+
+npu_phrase npu_percent_text(double part, double whole)
+{
+    double percent = whole > 0 ? 100 * part / whole : 0;
+    return npu_phrase_of(percent > 0 && percent < 0.095 ? "%.2f%%" : "%.1f%%", percent);
+}
+
+npu_phrase npu_change_text(double before, double after)
+{
+    if (before == after)
+        return npu_phrase_of("same");
+    if (before == 0)
+        return npu_phrase_of("new");
+    return npu_phrase_of("%c%s", after > before ? '+' : '-',
+                         npu_percent_text(fabs(after - before), before).text);
 }

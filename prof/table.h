@@ -23,6 +23,9 @@ void npu_table_cell(npu_table *table, const char *text);
 void npu_table_cellf(npu_table *table, const char *format, ...) NPU_PRINTF(2, 3);
 
 void npu_table_write(npu_text *out, const npu_table *table, npu_style style);
+/* Under a title, after an empty line. */
+void npu_table_write_section(npu_text *out, const char *title, const npu_table *table,
+                             npu_style style);
 
 /* Spells out control characters and stray bytes, and escapes Markdown's punctuation. */
 void npu_put_inert(npu_text *out, const char *text, npu_style style);
@@ -34,5 +37,9 @@ const char *npu_shortened(npu_scope *scope, const char *text, size_t width);
 npu_phrase npu_count_text(uint64_t count);
 /* Four significant digits and no exponent, for any figure that a run can give. */
 npu_phrase npu_figure_text(double value);
+/* "12.5%". */
+npu_phrase npu_percent_text(double part, double whole);
+/* "+12.5%"; from 0 to anything else, "new". */
+npu_phrase npu_change_text(double before, double after);
 
 #endif

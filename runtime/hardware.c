@@ -1,12 +1,6 @@
 #include "runtime/hardware.h"
 
-#include "base/hw_settings.h"
 #include "prof/table.h"
-
-struct gpnpu_hw {
-    npu_arena arena;
-    npu_hw_settings settings;
-};
 
 gpnpu_status gpnpu_hw_create(gpnpu_hw **out, gpnpu_error *err)
 {

@@ -2,8 +2,13 @@
 #ifndef NPU_RUNTIME_HARDWARE_H
 #define NPU_RUNTIME_HARDWARE_H
 
-#include "base/hw.h"
+#include "base/hw_settings.h"
 #include "runtime/api.h"
+
+struct gpnpu_hw {
+    npu_arena arena;
+    npu_hw_settings settings;
+};
 
 /* `base` with what `given`, which may be NULL, sets. Throws if it cannot be simulated. */
 npu_hw npu_resolve_hardware(npu_scope *scope, const gpnpu_hw *given, const npu_hw *base);

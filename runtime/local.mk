@@ -9,10 +9,12 @@ libnpu_la_SOURCES += runtime/plot.c
 libnpu_la_SOURCES += runtime/ports.c runtime/ports.h
 libnpu_la_SOURCES += runtime/program.c runtime/program.h
 libnpu_la_SOURCES += runtime/run.c runtime/run.h
+libnpu_la_SOURCES += runtime/selection.c
 libnpu_la_SOURCES += runtime/simulate.c
-libnpu_la_SOURCES += runtime/store.c
+libnpu_la_SOURCES += runtime/store.c runtime/store.h
 libnpu_la_SOURCES += runtime/trace.c runtime/trace.h
 libnpu_la_SOURCES += runtime/watch.c runtime/watch.h
+libnpu_la_SOURCES += runtime/what_if.c
 
 # The same objects, of which only what gpnpu.h marks is visible.
 lib_LTLIBRARIES = libgpnpu.la

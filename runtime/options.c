@@ -20,12 +20,17 @@ static _Noreturn void refuse(npu_scope *scope, const assignment *job, const char
     npu_throw(scope, NPU_ERR_INVALID, "%s is '%s'; expected %s", job->key, job->value, expected);
 }
 
+bool npu_read_switch(npu_scope *scope, const char *key, const char *value)
+{
+    bool on = npu_same_name(value, "true");
+    if (!on && !npu_same_name(value, "false"))
+        refuse(scope, &(assignment){NULL, key, value}, "true or false");
+    return on;
+}
+
 static void set_switch(npu_scope *scope, const assignment *job, void *field)
 {
-    bool on = npu_same_name(job->value, "true");
-    if (!on && !npu_same_name(job->value, "false"))
-        refuse(scope, job, "true or false");
-    *(bool *)field = on;
+    *(bool *)field = npu_read_switch(scope, job->key, job->value);
 }
 
 /* NaN unless the whole text is a number. */

@@ -28,4 +28,7 @@ struct gpnpu_options {
 
 const gpnpu_options *npu_options_or_default(const gpnpu_options *options);
 
+/* "true" or "false". Throws, naming the key, for any other value. */
+bool npu_read_switch(npu_scope *scope, const char *key, const char *value);
+
 #endif

@@ -68,9 +68,7 @@ gpnpu_status gpnpu_plot_check(const gpnpu_plot *plot, const char *path, gpnpu_er
 static void draw(npu_scope *scope, void *user)
 {
     const drawing *job = user;
-    const npu_record **records = NPU_NEW(scope, const npu_record *, job->count);
-    for (size_t i = 0; i < job->count; i++)
-        records[i] = &job->runs[i]->record;
+    const npu_record **records = npu_records_of(scope, job->runs, job->count);
     npu_plot_write(scope, settings_of(job->plot), records, job->count, job->path);
 }
 

@@ -3,18 +3,28 @@
 #define NPU_RUNTIME_RUN_H
 
 #include "base/tensor.h"
-#include "prof/record.h"
+#include "prof/store.h"
 #include "runtime/api.h"
+
+/* Where more of a stored run can be read. */
+typedef struct {
+    npu_store *store;
+    int64_t id;
+    bool is_scratch; /* so the id means nothing to the user */
+} npu_run_source;
 
 struct gpnpu_run {
     npu_arena arena; /* empty for a run that belongs to a selection */
     npu_record record;
+    npu_run_source source; /* of one that belongs to a selection */
     int exit_status;
     const char *trace_failure; /* why the host could not write its trace; or NULL */
     bool has_outputs;
     npu_tensor *outputs;
     size_t output_count;
 };
+
+const npu_record **npu_records_of(npu_scope *scope, const gpnpu_run *const *runs, size_t count);
 
 /* As gpnpu_program_run, under any hardware with the program's structure. The record lives in the
  * scope's arena. */

@@ -1,16 +1,6 @@
-#include "prof/store.h"
-#include "runtime/run.h"
+#include "runtime/store.h"
 
-struct gpnpu_store {
-    npu_arena arena;
-    npu_store *store;
-};
-
-struct gpnpu_selection {
-    npu_arena arena;
-    const gpnpu_run **runs;
-    size_t count;
-};
+#include "prof/merge.h"
 
 static void open_store(npu_scope *scope, void *handle, const void *path)
 {
@@ -51,9 +41,10 @@ static void select_runs(npu_scope *scope, void *handle, const void *arguments)
     npu_check(scope, npu_store_select(&records, &selection->count, asked->store, &asked->query,
                                       scope->arena, scope->err));
     gpnpu_run *runs = NPU_NEW(scope, gpnpu_run, selection->count);
-    selection->runs = NPU_NEW(scope, const gpnpu_run *, selection->count);
+    selection->runs = NPU_NEW(scope, gpnpu_run *, selection->count);
     for (size_t i = 0; i < selection->count; i++) {
         runs[i].record = records[i];
+        runs[i].source = (npu_run_source){.store = asked->store, .id = (int64_t)records[i].id};
         selection->runs[i] = &runs[i];
     }
 }
@@ -67,6 +58,8 @@ gpnpu_status gpnpu_store_select(gpnpu_selection **out, gpnpu_store *store, const
                       .id_count = id_count,
                       .tag = tag,
                       .where = where,
+                      .with_failed = flags & GPNPU_SELECT_WITH_FAILED,
+                      .only_failed = flags & GPNPU_SELECT_FAILED,
                       .latest = flags & GPNPU_SELECT_LATEST,
                       .summary = flags & GPNPU_SELECT_SUMMARY}};
     gpnpu_status status;
@@ -74,13 +67,49 @@ gpnpu_status gpnpu_store_select(gpnpu_selection **out, gpnpu_store *store, const
     return status;
 }
 
-void gpnpu_selection_free(gpnpu_selection *selection)
+typedef struct {
+    npu_store *store;
+    const gpnpu_selection *selection;
+} deletion;
+
+static void delete_runs(npu_scope *scope, void *user)
 {
-    npu_api_destroy(selection);
+    const deletion *job = user;
+    size_t count = job->selection->count;
+    int64_t *ids = NPU_NEW(scope, int64_t, count);
+    for (size_t i = 0; i < count; i++) {
+        const npu_run_source *source = &job->selection->runs[i]->source;
+        if (source->store != job->store)
+            npu_throw(scope, NPU_ERR_INVALID, "the runs to delete were not read from this store");
+        ids[i] = source->id;
+    }
+    npu_check(scope, npu_store_delete(job->store, ids, count, scope->err));
 }
 
-const gpnpu_run *const *gpnpu_selection_runs(const gpnpu_selection *selection, size_t *count)
+gpnpu_status gpnpu_store_delete(gpnpu_store *store, const gpnpu_selection *selection,
+                                gpnpu_error *err)
 {
-    *count = selection->count;
-    return selection->runs;
+    return npu_api_call(NULL, delete_runs, &(deletion){store->store, selection}, err);
+}
+
+typedef struct {
+    npu_store *into;
+    request from;
+    npu_merge_counts counts;
+} merger;
+
+static void merge(npu_scope *scope, void *user)
+{
+    merger *job = user;
+    job->counts = npu_merge_stores(scope, job->into, job->from.store, job->from.query);
+}
+
+gpnpu_status gpnpu_store_merge(size_t *added, size_t *present, gpnpu_store *into, gpnpu_store *from,
+                               const char *tag, const char *where, gpnpu_error *err)
+{
+    merger job = {into->store, {from->store, {.tag = tag, .where = where}}, {0}};
+    gpnpu_status status = npu_api_call(NULL, merge, &job, err);
+    *added = job.counts.added;
+    *present = job.counts.present;
+    return status;
 }

@@ -65,10 +65,10 @@ const char *npu_variable_name(npu_scope *scope, const char *typed)
         npu_suggest(&nearest, column->name);
     }
     if (nearest.best)
-        npu_throw(scope, NPU_ERR_INVALID, "runs have no column '%s' to draw; did you mean '%s'?",
-                  typed, nearest.best);
+        npu_throw(scope, NPU_ERR_INVALID, "runs have no column '%s'; did you mean '%s'?", typed,
+                  nearest.best);
     npu_throw(scope, NPU_ERR_INVALID,
-              "runs have no column '%s' to draw; expected one such as fps or ocm_bytes", typed);
+              "runs have no column '%s'; expected one such as fps or ocm_bytes", typed);
 }
 
 static bool is_among(const npu_column *column, const char *const *names)
@@ -76,6 +76,14 @@ static bool is_among(const npu_column *column, const char *const *names)
     while (*names && strcmp(column->name, *names) != 0)
         names++;
     return *names;
+}
+
+bool npu_higher_is_better(const char *name)
+{
+    for (size_t i = 0; i < NPU_COUNT(descriptions); i++)
+        if (strcmp(name, descriptions[i].name) == 0)
+            return descriptions[i].higher_is_better;
+    return false;
 }
 
 static bool is_parameter(const npu_column *column)

@@ -286,14 +286,22 @@ GPNPU_API gpnpu_status gpnpu_run_check_trace(const gpnpu_run *run, gpnpu_error *
 /* What the user should know about the run. NULL past the last. */
 GPNPU_API const char *gpnpu_run_notice(const gpnpu_run *run, size_t index);
 
+/* Why a sweep's point failed, and so has no figures; or NULL. */
+GPNPU_API const char *gpnpu_run_error(const gpnpu_run *run);
+
 enum {
-    GPNPU_REPORT_LIST = 1,     /* text and Markdown: one row a run; JSON: an array, even of one */
-    GPNPU_REPORT_REGIONS = 2,  /* text and Markdown: every region; CSV: one row a region */
-    GPNPU_REPORT_NO_HEADER = 4 /* CSV */
+    GPNPU_REPORT_LIST = 1,      /* text and Markdown: one row a run; JSON: an array, even of one */
+    GPNPU_REPORT_REGIONS = 2,   /* text and Markdown: every region; CSV: one row a region */
+    GPNPU_REPORT_NO_HEADER = 4, /* CSV */
+    GPNPU_REPORT_SMALLEST = 8   /* after a list, the run of each model with the least area */
 };
 
 GPNPU_API gpnpu_status gpnpu_report(char **text, const gpnpu_run *const *runs, size_t count,
                                     gpnpu_format format, unsigned flags, gpnpu_error *err);
+
+/* The settings, figures and regions in which two runs differ, as text, Markdown or JSON. */
+GPNPU_API gpnpu_status gpnpu_diff(char **text, const gpnpu_run *first, const gpnpu_run *second,
+                                  gpnpu_format format, unsigned flags, gpnpu_error *err);
 
 /* ---- Figures. Cairo is loaded when one is first drawn, and SDL2 when a window opens; those two
  * keep state of their own. Where a function takes a plot, NULL gives the defaults. ---- */
@@ -342,8 +350,10 @@ GPNPU_API gpnpu_status gpnpu_store_add(gpnpu_store *store, gpnpu_run *run, gpnpu
 typedef struct gpnpu_selection gpnpu_selection;
 
 enum {
-    GPNPU_SELECT_LATEST = 1, /* only the last of those that match */
-    GPNPU_SELECT_SUMMARY = 2 /* only the columns of `runs`, which is quicker */
+    GPNPU_SELECT_LATEST = 1,      /* only the last of those that match */
+    GPNPU_SELECT_SUMMARY = 2,     /* only the columns of `runs`, which is quicker */
+    GPNPU_SELECT_WITH_FAILED = 4, /* the failed points of sweeps too */
+    GPNPU_SELECT_FAILED = 8       /* only those */
 };
 
 /* The runs that meet every condition, in order of id. `tag` and `where`, an SQL expression over the
@@ -356,6 +366,75 @@ GPNPU_API void gpnpu_selection_free(gpnpu_selection *selection);
 /* They belong to the selection. */
 GPNPU_API const gpnpu_run *const *gpnpu_selection_runs(const gpnpu_selection *selection,
                                                        size_t *count);
+
+/* Keeps the runs that no other of the same model beats in all of some columns: "fps,area_mm2". With
+ * a NULL selection it only checks the columns. */
+GPNPU_API gpnpu_status gpnpu_selection_keep_pareto(gpnpu_selection *selection, const char *columns,
+                                                   gpnpu_error *err);
+
+/* Simulates each run again with twice the bandwidth, OCM and MACs, which gpnpu_report then shows.
+ * They must not be summaries. `source` is their model, or NULL for where it was. */
+GPNPU_API gpnpu_status gpnpu_selection_what_if(gpnpu_selection *selection, const char *source,
+                                               gpnpu_error *err);
+
+/* Writes what gpnpu_report gives for a list, in little memory. Summaries are enough: it reads the
+ * rest from their store, which must still be open. */
+GPNPU_API gpnpu_status gpnpu_selection_write(const gpnpu_selection *selection, gpnpu_format format,
+                                             unsigned flags, const char *path, gpnpu_error *err);
+
+/* Deletes all of a selection that was read from this store, or none of it. */
+GPNPU_API gpnpu_status gpnpu_store_delete(gpnpu_store *store, const gpnpu_selection *selection,
+                                          gpnpu_error *err);
+
+/* Copies the runs and failed points that `into` lacks, and counts those and the others. `tag` and
+ * `where` may be NULL. */
+GPNPU_API gpnpu_status gpnpu_store_merge(size_t *added, size_t *present, gpnpu_store *into,
+                                         gpnpu_store *from, const char *tag, const char *where,
+                                         gpnpu_error *err);
+
+/* ---- Sweeps: timing-only runs of models on every combination of hardware values ---- */
+
+typedef struct gpnpu_sweep gpnpu_sweep;
+
+enum { GPNPU_MAX_SWEEP_POINTS = 100000 }; /* in one shard */
+
+GPNPU_API gpnpu_status gpnpu_sweep_create(gpnpu_sweep **out, gpnpu_error *err);
+GPNPU_API void gpnpu_sweep_free(gpnpu_sweep *sweep);
+
+/* `source` is as for gpnpu_model_open. */
+GPNPU_API gpnpu_status gpnpu_sweep_add_model(gpnpu_sweep *sweep, const char *source,
+                                             gpnpu_error *err);
+
+/* A key of gpnpu_hw_set, and a list of values and ranges: "2MB,8MB", "1MB:16MB:x2", "8:64:+8". The
+ * key that is added last varies fastest. */
+GPNPU_API gpnpu_status gpnpu_sweep_vary(gpnpu_sweep *sweep, const char *key, const char *values,
+                                        gpnpu_error *err);
+
+/* Each is the option of that name of `gpnpu sweep`: jobs, shard, rerun, where. */
+GPNPU_API gpnpu_status gpnpu_sweep_set(gpnpu_sweep *sweep, const char *key, const char *value,
+                                       gpnpu_error *err);
+
+typedef struct {
+    size_t total, done;
+    size_t reused, failed;     /* of those done: found in the store; without figures */
+    const char *first_failure; /* NULL if there is none */
+} gpnpu_sweep_progress;
+
+typedef void gpnpu_sweep_listener(const gpnpu_sweep_progress *progress, void *user);
+
+/* Gives each point a result in `store`, unless that already has it. A point that fails is a result
+ * too. `store` and `listener` may be NULL. The listener is called on this thread, five times a
+ * second or more, and the options' interrupt function on others. If the store fails the sweep goes
+ * on without it, and returns that failure at the end. */
+GPNPU_API gpnpu_status gpnpu_sweep_run(gpnpu_sweep *sweep, const gpnpu_hw *hw,
+                                       const gpnpu_inputs *inputs, const gpnpu_options *options,
+                                       gpnpu_store *store, gpnpu_sweep_listener *listener,
+                                       void *user, gpnpu_error *err);
+
+/* Summaries of the points that are done and meet `where`, in order. Without a `where` that includes
+ * those that failed. The sweep and its store must outlive the selection. */
+GPNPU_API gpnpu_status gpnpu_sweep_select(gpnpu_selection **out, const gpnpu_sweep *sweep,
+                                          gpnpu_error *err);
 
 #ifdef __cplusplus
 }

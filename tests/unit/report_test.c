@@ -65,7 +65,7 @@ START_TEST(names_stay_text_on_a_terminal_and_in_markdown)
     for (npu_style style = NPU_STYLE_TEXT; style <= NPU_STYLE_MARKDOWN; style++) {
         npu_text text = {.scope = scratch_scope()};
         npu_report_run(&text, &record, style, true);
-        npu_report_list(&text, &(const npu_record *){&record}, 1, style);
+        npu_report_list(&text, &(const npu_record *){&record}, 1, style, true);
         check_printable(text.data);
         ASSERT_HAS(text.data,
                    style == NPU_STYLE_TEXT ? "|<i>*\\x1b[2J\\x0a" : "\\|\\<i\\>\\*\\x1b\\[2J\\x0a");

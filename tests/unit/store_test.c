@@ -127,7 +127,7 @@ START_TEST(queries_choose_runs_and_change_nothing)
 }
 END_TEST
 
-START_TEST(a_failed_point_is_found_by_its_key_but_is_not_a_run)
+START_TEST(a_failed_point_is_kept_but_is_not_a_run)
 {
     open_fresh_store();
     npu_record failed = sample_record("net", "sweep");
@@ -136,11 +136,12 @@ START_TEST(a_failed_point_is_found_by_its_key_but_is_not_a_run)
     failed.timeline = (npu_timeline){0};
     add(failed);
     ck_assert_str_eq(find((npu_query){0}), "");
-    const char *key = sample_record("net", "another tag").point_key;
-    ck_assert_str_eq(find((npu_query){.point_key = key, .with_failed = true}), "1");
+    ck_assert_str_eq(find((npu_query){.with_failed = true}), "1");
     ck_assert_str_eq(found->error, "it does not fit");
-    ck_assert_str_eq(find((npu_query){.point_key = "other", .with_failed = true}), "");
-    ck_assert_str_eq(sql("runs.db", "SELECT count(*) FROM runs"), "0");
+    ck_assert_str_eq(found->point_key, sample_record("net", "another tag").point_key);
+    add(sample_record("net", "sweep"));
+    ck_assert_str_eq(find((npu_query){.only_failed = true}), "1");
+    ck_assert_str_eq(sql("runs.db", "SELECT group_concat(id) FROM runs"), "2");
     ck_assert_str_eq(sql("runs.db", "SELECT error FROM failed_points"), "it does not fit");
 }
 END_TEST
@@ -222,6 +223,6 @@ END_TEST
 
 NPU_RUN_TESTS("store", a_run_comes_back_whole, the_views_have_the_columns_of_the_csv,
               queries_choose_runs_and_change_nothing,
-              a_failed_point_is_found_by_its_key_but_is_not_a_run,
+              a_failed_point_is_kept_but_is_not_a_run,
               a_failure_part_way_stores_nothing, newer_and_foreign_files_are_refused_untouched,
               a_migration_is_whole_or_not_at_all, the_timeline_has_its_documented_bytes)

@@ -1,0 +1,150 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/choice.h"
+#include "cli/figures.h"
+#include "cli/progress.h"
+
+enum { MOST_NOTICES = 5 };
+
+static const cli_option sweep_options[] = {
+    {"jobs", 'j', "N", "Points at once; default one for each host core", CLI_FOR_SWEEP},
+    {"rerun", 0, NULL, "Simulate points again that the store already has", CLI_FOR_SWEEP},
+    {"shard", 0, "I/N", "Run only share I of N, counting from 0", CLI_FOR_SWEEP},
+    {"timing-only", 0, NULL, "As every point is", CLI_FOR_LIBRARY},
+    {0},
+};
+
+static const cli_option filter_options[] = {
+    {"where", 0, "EXPR", "Show the points that meet it, and the smallest", CLI_FOR_SWEEP},
+    {"pareto", 0, "COLUMNS", "Show the front over these, such as fps,area_mm2", CLI_FOR_COMMAND},
+    {0},
+};
+
+static int vary(cli_session *session, const cli_argument *argument, const char *key,
+                const char *values)
+{
+    gpnpu_status status = gpnpu_sweep_vary(session->sweep, key, values, &session->error);
+    return cli_check_option(session, status, argument->option->name);
+}
+
+static int describe_sweep(cli_session *session, const cli_arguments *arguments)
+{
+    gpnpu_error *error = &session->error;
+    CLI_TRY(cli_check(session, gpnpu_sweep_create(&session->sweep, error)));
+    CLI_TRY(cli_walk_hardware(session, arguments, vary));
+    CLI_TRY(cli_read_options_and_inputs(session, arguments));
+    for (size_t i = 0; i < arguments->count; i++) {
+        const cli_option *option = arguments->items[i].option;
+        const char *value = arguments->items[i].value;
+        if (!option)
+            CLI_TRY(cli_check(session, gpnpu_sweep_add_model(session->sweep, value, error)));
+        else if (option->recipient == CLI_FOR_SWEEP)
+            CLI_TRY(cli_check_option(session,
+                                     gpnpu_sweep_set(session->sweep, option->name, value, error),
+                                     option->name));
+    }
+    return cli_keep_pareto(session, arguments);
+}
+
+/* Shards that are told no store must not share the default one. */
+static const char *store_path(char name[64], const cli_arguments *arguments)
+{
+    const char *shard = cli_value(arguments, "shard"), *inherited = getenv("GPNPU_DB");
+    if (!shard || cli_value(arguments, "db") || (inherited && *inherited))
+        return cli_store_path(arguments);
+    snprintf(name, 64, "gpnpu.shard%ldof%ld.db", strtol(shard, NULL, 10),
+             strtol(strchr(shard, '/') + 1, NULL, 10));
+    return name;
+}
+
+static void print_notices(const gpnpu_run *const *runs, size_t count)
+{
+    const char *printed[MOST_NOTICES];
+    size_t printed_count = 0;
+    for (size_t run = 0; run < count; run++) {
+        const char *notice;
+        for (size_t i = 0;
+             printed_count < MOST_NOTICES && (notice = gpnpu_run_notice(runs[run], i)); i++) {
+            size_t same = 0;
+            while (same < printed_count && strcmp(printed[same], notice) != 0)
+                same++;
+            if (same == printed_count)
+                fprintf(stderr, "gpnpu: note: %s\n", printed[printed_count++] = notice);
+        }
+    }
+}
+
+static int show_results(cli_session *session, const cli_arguments *arguments, gpnpu_format format,
+                        unsigned flags)
+{
+    gpnpu_error *error = &session->error;
+    CLI_TRY(cli_check(session, gpnpu_sweep_select(&session->selection, session->sweep, error)));
+    CLI_TRY(cli_keep_pareto(session, arguments));
+    bool filtered = cli_value(arguments, "where");
+    flags |= filtered ? GPNPU_REPORT_SMALLEST : 0;
+    CLI_TRY(
+        cli_check(session, gpnpu_selection_write(session->selection, format, flags, "-", error)));
+    size_t count;
+    const gpnpu_run *const *runs = gpnpu_selection_runs(session->selection, &count);
+    print_notices(runs, count);
+    if (filtered && !count)
+        fprintf(stderr, "gpnpu: note: no point meets --where\n");
+    return cli_write_figures(session, arguments, runs, count);
+}
+
+static int sweep(cli_session *session, const cli_arguments *arguments)
+{
+    gpnpu_format format;
+    unsigned flags;
+    CLI_TRY(cli_read_format(&format, &flags, arguments));
+    if (flags & GPNPU_REPORT_REGIONS && format != GPNPU_CSV && format != GPNPU_JSON)
+        return cli_refuse("a sweep's table has no regions; add --csv, or use --json");
+    CLI_TRY(cli_prepare_figures(session, arguments));
+    CLI_TRY(describe_sweep(session, arguments));
+    char shard_store[64];
+    int status = CLI_SUCCESS;
+    CLI_TRY(cli_open_store(session, arguments, store_path(shard_store, arguments), &status));
+
+    cli_progress progress;
+    cli_progress_begin(&progress);
+    gpnpu_status outcome =
+        gpnpu_sweep_run(session->sweep, session->hw, session->inputs, session->options,
+                        session->store, cli_progress_update, &progress, &session->error);
+    cli_progress_end(&progress);
+    if (outcome == GPNPU_ERR_INTERRUPTED)
+        return cli_refuse("interrupted after %zu of %zu points%s", progress.done, progress.total,
+                          session->store ? "; the same command resumes" : "");
+    if (outcome != GPNPU_OK)
+        status = cli_check(session, outcome);
+    if (outcome != GPNPU_OK && !progress.done)
+        return status;
+    int shown = show_results(session, arguments, format, flags);
+    cli_progress_summarize(&progress);
+    CLI_TRY(status);
+    CLI_TRY(shown);
+    return progress.done && progress.failed == progress.done ? CLI_BAD_INPUT : CLI_SUCCESS;
+}
+
+const cli_command cli_sweep = {
+    .name = "sweep",
+    .operands = "MODEL... [OPTION]...",
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .summary = "Time models on every combination of hardware values",
+    .details = "Each hardware option takes a list of values and ranges: 2MB,8MB or 1MB:16MB:x2\n"
+               "or 8:64:+8. Points that the store already has are not simulated again.",
+    .examples = "  gpnpu sweep zoo:resnet18 --ocm-size 1MB:16MB:x2 --ext-rd-bw 16,32,64,128\n"
+                "  gpnpu sweep a.onnx b.onnx --product QC-N,QC-P,QC-U --where 'fps >= 500'\n"
+                "  gpnpu sweep model.elf --clock-freq-ghz 0.8:2:+0.2 --pareto fps,power_mw --csv\n",
+    .groups = {{"Options", sweep_options},
+               {NULL, cli_compile_options},
+               {NULL, cli_timing_options},
+               {"Hardware", cli_hardware_options},
+               {"Results", filter_options},
+               {NULL, cli_format_options},
+               {NULL, cli_store_options},
+               {NULL, cli_storing_options},
+               {"Figures", cli_sweep_figure_options}},
+    .main = sweep,
+};

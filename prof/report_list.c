@@ -1,0 +1,129 @@
+/* Many runs as one table, with a column for each parameter in which they differ. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "prof/report.h"
+
+enum { NAME_WIDTH = 32 };
+
+typedef struct {
+    npu_scope *scope;
+    const npu_record *const *records;
+    size_t count;
+    NPU_VEC(const npu_hw_parameter *) extras;
+    bool with_dram;
+} listing;
+
+static const char *const always_shown[] = {"array_size", "ocm_size", "ext_rd_bw", "clock_freq_ghz"};
+
+static bool needs_column(const listing *l, const npu_hw_parameter *parameter)
+{
+    for (size_t i = 0; i < sizeof always_shown / sizeof *always_shown; i++)
+        if (strcmp(parameter->key, always_shown[i]) == 0)
+            return false;
+    if (l->with_dram && npu_describes_dram(parameter))
+        return false;
+    for (size_t i = 1; i < l->count; i++)
+        if (npu_hw_get(&l->records[i]->hw, parameter) != npu_hw_get(&l->records[0]->hw, parameter))
+            return true;
+    return false;
+}
+
+static void choose_columns(listing *l)
+{
+    for (size_t i = 1; i < l->count; i++)
+        l->with_dram |= strcmp(npu_dram_name(&l->records[i]->hw.dram),
+                               npu_dram_name(&l->records[0]->hw.dram)) != 0;
+    for (size_t i = 0; i < npu_hw_parameter_count; i++)
+        if (needs_column(l, &npu_hw_parameters[i]))
+            NPU_PUSH(l->scope, &l->extras, &npu_hw_parameters[i]);
+}
+
+static npu_table start_table(const listing *l)
+{
+    npu_text align = {.scope = l->scope}, headings = {.scope = l->scope};
+    npu_text_put(&align, l->with_dram ? "rllrrrl" : "rllrrr");
+    npu_text_printf(&headings, "Run|Model|Array|OCM|Read BW|GHz|%s", l->with_dram ? "dram|" : "");
+    for (size_t i = 0; i < l->extras.count; i++) {
+        npu_text_put(&align, "r");
+        npu_text_printf(&headings, "%s|", l->extras.items[i]->key);
+    }
+    npu_text_put(&align, "rrrrrl");
+    npu_text_put(&headings, "ms|FPS|mW|MAC util|mm2|Tag");
+    return npu_table_new(l->scope, align.data, headings.data);
+}
+
+static void add_hardware(npu_table *table, const listing *l, const npu_record *record)
+{
+    const npu_hw *hw = &record->hw;
+    int64_t size = hw->structure.array_size;
+    npu_phrase sides = npu_phrase_of("%" PRId64 "x%" PRId64, size, size);
+    npu_table_cell(table, record->product ? record->product : sides.text);
+    npu_table_cell(table, npu_hw_text(hw, npu_hw_find("ocm_size")).text);
+    npu_table_cell(table, npu_hw_text(hw, npu_hw_find("ext_rd_bw")).text);
+    npu_table_cell(table, npu_phrase_of("%g", hw->clock_ghz).text);
+    if (l->with_dram)
+        npu_table_cell(table, record->dram);
+    for (size_t i = 0; i < l->extras.count; i++)
+        npu_table_cell(table, npu_hw_text(hw, l->extras.items[i]).text);
+}
+
+static void add_row(npu_table *table, const listing *l, const npu_record *record)
+{
+    const npu_metrics *metrics = &record->metrics;
+    bool failed = record->error != NULL;
+    npu_table_cell(table, record->id ? npu_phrase_of("%" PRIu64, record->id).text : "-");
+    npu_table_cell(table, npu_shortened(l->scope, record->model, NAME_WIDTH));
+    add_hardware(table, l, record);
+    npu_table_cell(table, failed ? "failed" : npu_figure_text(metrics->latency_ms).text);
+    npu_table_cell(table, failed ? NULL : npu_figure_text(metrics->fps).text);
+    npu_table_cell(table, failed ? NULL : npu_figure_text(metrics->power_mw).text);
+    npu_table_cell(table, failed ? NULL : npu_percent_text(metrics->mac_utilization, 1).text);
+    npu_table_cell(table, failed ? NULL : npu_figure_text(metrics->area_mm2).text);
+    npu_table_cell(table, failed ? record->error : record->tag);
+}
+
+/* External bandwidth has no area in the model, but is not free. */
+static bool is_smaller(const npu_record *a, const npu_record *b)
+{
+    if (a->metrics.area_mm2 != b->metrics.area_mm2)
+        return a->metrics.area_mm2 < b->metrics.area_mm2;
+    double more_gbps =
+        a->hw.ext_rd_gbps + a->hw.ext_wr_gbps - b->hw.ext_rd_gbps - b->hw.ext_wr_gbps;
+    return more_gbps != 0 ? more_gbps < 0 : a->metrics.power_mw < b->metrics.power_mw;
+}
+
+static void write_smallest(npu_text *out, const listing *l, npu_style style)
+{
+    NPU_VEC(const npu_record *) best = {0};
+    for (size_t i = 0; i < l->count; i++) {
+        const npu_record *record = l->records[i];
+        if (record->error || !record->model)
+            continue;
+        size_t at = 0;
+        while (at < best.count && strcmp(best.items[at]->model, record->model) != 0)
+            at++;
+        if (at == best.count)
+            NPU_PUSH(l->scope, &best, record);
+        else if (is_smaller(record, best.items[at]))
+            best.items[at] = record;
+    }
+    npu_table table = start_table(l);
+    for (size_t i = 0; i < best.count; i++)
+        add_row(&table, l, best.items[i]);
+    if (best.count)
+        npu_table_write_section(out, "The smallest chip", &table, style);
+}
+
+void npu_report_list(npu_text *out, const npu_record *const *records, size_t count, npu_style style,
+                     bool with_smallest)
+{
+    listing l = {.scope = out->scope, .records = records, .count = count};
+    choose_columns(&l);
+    npu_table table = start_table(&l);
+    for (size_t i = 0; i < count; i++)
+        add_row(&table, &l, records[i]);
+    npu_table_write(out, &table, style);
+    if (with_smallest)
+        write_smallest(out, &l, style);
+}

@@ -1,0 +1,141 @@
+#include "runtime/sweep/point.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "runtime/run.h"
+
+typedef struct {
+    const gpnpu_sweep *sweep;
+    npu_sweep_model *model;
+    npu_point_plan *plan;
+    const npu_known_points *known;
+    npu_point_result *result;
+    npu_hw hw;
+} evaluation;
+
+void npu_point_plan_release(npu_point_plan *plan)
+{
+    gpnpu_program_free(plan->program);
+    free(plan->failure);
+    plan->program = NULL;
+    plan->failure = NULL;
+}
+
+static int by_point(const void *first, const void *second)
+{
+    const npu_store_entry *a = first, *b = second;
+    return (a->point > b->point) - (a->point < b->point);
+}
+
+npu_known_points npu_list_known_points(npu_scope *scope, npu_store *store, const char *tag)
+{
+    npu_known_points known = {0};
+    npu_query query = {.tag = tag, .with_failed = true};
+    npu_check(scope, npu_store_list(&known.entries, &known.count, store, &query, scope->arena,
+                                    scope->err));
+    if (known.count)
+        qsort(known.entries, known.count, sizeof *known.entries, by_point);
+    return known;
+}
+
+static bool find_in_store(const npu_known_points *known, npu_record *record)
+{
+    npu_store_entry wanted = {.point = npu_point_identity(record)};
+    const npu_store_entry *found =
+        known->count ? bsearch(&wanted, known->entries, known->count, sizeof wanted, by_point)
+                     : NULL;
+    record->id = found ? (uint64_t)found->id : 0;
+    return found != NULL;
+}
+
+static void compile(npu_scope *scope, void *user)
+{
+    const evaluation *job = user;
+    if (job->model->error)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s", job->model->error);
+    npu_program_make(scope, job->plan->program, job->model->model, &job->hw, job->sweep->inputs,
+                     &job->sweep->options, &job->model->shared);
+}
+
+static npu_status compile_once(evaluation *job, npu_error *err)
+{
+    npu_point_plan *plan = job->plan;
+    if (plan->failure) {
+        *err = *plan->failure;
+        return err->status;
+    }
+    if (plan->program)
+        return NPU_OK;
+    plan->program = calloc(1, sizeof *plan->program);
+    if (!plan->program)
+        return npu_fail_memory(err);
+    if (npu_scope_run(&plan->program->arena, err, compile, job) == NPU_OK)
+        return NPU_OK;
+    npu_point_plan_release(plan);
+    plan->failure = malloc(sizeof *plan->failure);
+    if (plan->failure)
+        *plan->failure = *err;
+    return err->status;
+}
+
+static void measure(npu_scope *scope, void *user)
+{
+    evaluation *job = user;
+    const gpnpu_sweep *sweep = job->sweep;
+    npu_record *record = &job->result->record;
+    npu_check(scope, npu_sweep_hardware(&job->hw, sweep, job->result->point, scope->err));
+    pthread_mutex_lock(&job->plan->lock);
+    npu_status status = compile_once(job, scope->err);
+    pthread_mutex_unlock(&job->plan->lock);
+    npu_check(scope, status);
+    gpnpu_program *program = job->plan->program;
+    if (job->known->count) {
+        *record = npu_identify_run(scope, program, &job->hw, sweep->inputs, &sweep->options);
+        if (find_in_store(job->known, record))
+            return;
+    }
+    *record = npu_time_program(scope, program, &job->hw, sweep->inputs, &sweep->options);
+}
+
+/* A failed point is always tried again, since its cause may be gone, but is stored only once. */
+static void record_failure(npu_scope *scope, void *user)
+{
+    const evaluation *job = user;
+    const gpnpu_model *model = job->model->model;
+    const gpnpu_options *options = &job->sweep->options;
+    const npu_ir_graph *graph = job->model->shared.graph;
+    npu_program_info info = model->compiled
+                                ? model->compiled->info
+                                : (npu_program_info){.model_name = model->onnx->name,
+                                                     .model_hash = model->onnx->hash,
+                                                     .batch_size = graph ? graph->batch_size : 1};
+    npu_run_identity identity = {
+        .model_path = model->source,
+        .version = gpnpu_version(),
+        .tag = options->tag,
+        .info = &info,
+        .hw = &job->hw,
+        .settings = {.timing_only = true,
+                     .prefetch = !options->disable_prefetch,
+                     .steady_state = options->steady_state,
+                     .random_weights = options->random_weights,
+                     .as_compiled = options->as_compiled,
+                     .seed = options->seed,
+                     .target_fps = options->target_fps > 0 ? options->target_fps : NAN}};
+    npu_record *record = &job->result->record;
+    npu_record_begin(scope, record, &identity);
+    record->error = npu_valid_utf8(scope, scope->err->message);
+    find_in_store(job->known, record);
+}
+
+npu_status npu_evaluate_point(npu_point_result *result, const gpnpu_sweep *sweep,
+                              npu_point_plan *plan, const npu_known_points *known, npu_error *err)
+{
+    evaluation job = {sweep, &sweep->models.items[result->point->model], plan, known,
+                      .result = result};
+    npu_status status = npu_scope_run(&result->arena, err, measure, &job);
+    if (status == NPU_OK || status == NPU_ERR_HOST || status == NPU_ERR_INTERRUPTED)
+        return status;
+    return npu_scope_run(&result->arena, err, record_failure, &job);
+}
