@@ -1,4 +1,4 @@
-/* Many runs as one table, with a column for each parameter in which they differ. */
+/* Many runs as one table, with a column for each parameter that is not always its default. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -11,29 +11,41 @@ typedef struct {
     const npu_record *const *records;
     size_t count;
     NPU_VEC(const npu_hw_parameter *) extras;
-    bool with_dram;
+    bool with_dram, several_drams;
 } listing;
 
 static const char *const always_shown[] = {"array_size", "ocm_size", "ext_rd_bw", "clock_freq_ghz"};
+
+static bool differs(const listing *l, const npu_hw_parameter *parameter, double value)
+{
+    for (size_t i = 0; i < l->count; i++) {
+        const npu_hw *hw = &l->records[i]->hw;
+        if (npu_hw_uses(hw, parameter) && npu_hw_get(hw, parameter) != value)
+            return true;
+    }
+    return false;
+}
 
 static bool needs_column(const listing *l, const npu_hw_parameter *parameter)
 {
     for (size_t i = 0; i < sizeof always_shown / sizeof *always_shown; i++)
         if (strcmp(parameter->key, always_shown[i]) == 0)
             return false;
-    if (l->with_dram && npu_describes_dram(parameter))
-        return false;
-    for (size_t i = 1; i < l->count; i++)
-        if (npu_hw_get(&l->records[i]->hw, parameter) != npu_hw_get(&l->records[0]->hw, parameter))
-            return true;
-    return false;
+    /* A device's name stands for its parameters, unless they vary under one name. */
+    if (l->count && npu_describes_dram(parameter))
+        return !l->several_drams &&
+               differs(l, parameter, npu_hw_get(&l->records[0]->hw, parameter));
+    return differs(l, parameter, parameter->initial);
 }
 
 static void choose_columns(listing *l)
 {
-    for (size_t i = 1; i < l->count; i++)
-        l->with_dram |= strcmp(npu_dram_name(&l->records[i]->hw.dram),
-                               npu_dram_name(&l->records[0]->hw.dram)) != 0;
+    for (size_t i = 0; i < l->count; i++) {
+        const npu_hw *hw = &l->records[i]->hw;
+        l->with_dram |= npu_hw_has_dram(hw);
+        l->several_drams |=
+            strcmp(npu_dram_name(&hw->dram), npu_dram_name(&l->records[0]->hw.dram)) != 0;
+    }
     for (size_t i = 0; i < npu_hw_parameter_count; i++)
         if (needs_column(l, &npu_hw_parameters[i]))
             NPU_PUSH(l->scope, &l->extras, &npu_hw_parameters[i]);

@@ -190,6 +190,8 @@ npu_phrase npu_change_text(double before, double after)
         return npu_phrase_of("same");
     if (before == 0)
         return npu_phrase_of("new");
+    if (fabs(after - before) < 5e-5 * before)
+        return npu_phrase_of("0.0%%");
     return npu_phrase_of("%c%s", after > before ? '+' : '-',
                          npu_percent_text(fabs(after - before), before).text);
 }

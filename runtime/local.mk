@@ -1,6 +1,7 @@
 libnpu_la_SOURCES += runtime/api.c runtime/api.h
 libnpu_la_SOURCES += runtime/binding.c
 libnpu_la_SOURCES += runtime/emit.c
+libnpu_la_SOURCES += runtime/event_cache.c runtime/event_cache.h
 libnpu_la_SOURCES += runtime/hardware.c runtime/hardware.h
 libnpu_la_SOURCES += runtime/inputs.c runtime/inputs.h
 libnpu_la_SOURCES += runtime/model.c runtime/model.h
@@ -12,6 +13,7 @@ libnpu_la_SOURCES += runtime/run.c runtime/run.h
 libnpu_la_SOURCES += runtime/selection.c
 libnpu_la_SOURCES += runtime/simulate.c
 libnpu_la_SOURCES += runtime/store.c runtime/store.h
+libnpu_la_SOURCES += runtime/tee.c runtime/tee.h
 libnpu_la_SOURCES += runtime/trace.c runtime/trace.h
 libnpu_la_SOURCES += runtime/watch.c runtime/watch.h
 libnpu_la_SOURCES += runtime/what_if.c

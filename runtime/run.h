@@ -5,6 +5,7 @@
 #include "base/tensor.h"
 #include "prof/store.h"
 #include "runtime/api.h"
+#include "runtime/event_cache.h"
 
 /* Where more of a stored run can be read. */
 typedef struct {
@@ -26,10 +27,11 @@ struct gpnpu_run {
 
 const npu_record **npu_records_of(npu_scope *scope, const gpnpu_run *const *runs, size_t count);
 
-/* As gpnpu_program_run, under any hardware with the program's structure. The record lives in the
- * scope's arena. */
+/* As a timing-only gpnpu_program_run, under any hardware with the program's structure. The record
+ * lives in the scope's arena. `cache` is NULL, or for runs that differ only in that hardware. */
 npu_record npu_time_program(npu_scope *scope, gpnpu_program *program, const npu_hw *hw,
-                            const gpnpu_inputs *inputs, const gpnpu_options *options);
+                            const gpnpu_inputs *inputs, const gpnpu_options *options,
+                            npu_event_cache *cache);
 
 /* That record before anything is measured. */
 npu_record npu_identify_run(npu_scope *scope, gpnpu_program *program, const npu_hw *hw,

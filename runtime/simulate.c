@@ -18,6 +18,7 @@ typedef struct {
     const npu_hw *hw;
     const gpnpu_inputs *inputs;
     const gpnpu_options *options;
+    npu_event_cache *cache; /* may be NULL */
 
     gpnpu_run *run;
     const npu_binding *bindings; /* one for each input port */
@@ -26,6 +27,8 @@ typedef struct {
     npu_watch watch;
     bool skipped_data;
     npu_trace_recorder recorder;
+    npu_tee cache_tee;
+    bool fills_cache;
     npu_profile profile;
 } simulation;
 
@@ -68,6 +71,8 @@ static npu_event_sink begin_timing(npu_scope *scope, simulation *job, const npu_
                                        scope->err));
     npu_watch_begin(&job->watch, program, job->hw, job->timing, job->options);
     npu_event_sink sink = npu_watch_sink(&job->watch);
+    if (job->fills_cache)
+        sink = npu_event_cache_begin(job->cache, &job->cache_tee, sink);
     if (!job->options->trace)
         return sink;
     return npu_recorder_begin(scope, &job->recorder, job->options->trace, program, job->hw, sink);
@@ -122,6 +127,25 @@ static void replay(npu_scope *scope, simulation *job)
     job->skipped_data = true;
     npu_event_sink sink = begin_timing(scope, job, &job->program->timed);
     npu_check_in(scope, npu_trace_replay(model->trace, sink, scope->err), model->source);
+}
+
+static void execute_or_recall(npu_scope *scope, simulation *job)
+{
+    npu_event_cache *cache = job->cache;
+    if (cache && cache->ready) {
+        job->skipped_data = cache->skipped_data;
+        job->run->exit_status = cache->exit_status;
+        npu_event_sink sink = begin_timing(scope, job, &job->program->timed);
+        npu_check(scope, npu_recording_replay(&cache->recording, sink, scope->err));
+        return;
+    }
+    job->fills_cache = cache && npu_event_cache_claim(cache);
+    execute(scope, job);
+    if (job->fills_cache) {
+        cache->skipped_data = job->skipped_data;
+        cache->exit_status = job->run->exit_status;
+        npu_event_cache_end(cache, &job->cache_tee);
+    }
 }
 
 static void keep_outputs(npu_scope *scope, const simulation *job)
@@ -242,7 +266,7 @@ static void simulate(npu_scope *scope, void *user)
 {
     simulation *job = user;
     bind_ports(scope, job);
-    (job->program->model->trace ? replay : execute)(scope, job);
+    (job->program->model->trace ? replay : execute_or_recall)(scope, job);
     npu_check(scope, npu_timing_finish(job->timing, &job->profile, scope->arena, scope->err));
     if (!job->options->timing_only)
         keep_outputs(scope, job);
@@ -276,10 +300,11 @@ gpnpu_status gpnpu_program_run(gpnpu_run **out, gpnpu_program *program, const gp
 }
 
 npu_record npu_time_program(npu_scope *scope, gpnpu_program *program, const npu_hw *hw,
-                            const gpnpu_inputs *inputs, const gpnpu_options *options)
+                            const gpnpu_inputs *inputs, const gpnpu_options *options,
+                            npu_event_cache *cache)
 {
     gpnpu_run run = {0};
-    simulate_and_clean_up(scope, &run, &(simulation){program, hw, inputs, .options = options});
+    simulate_and_clean_up(scope, &run, &(simulation){program, hw, inputs, options, .cache = cache});
     return run.record;
 }
 

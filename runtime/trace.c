@@ -27,59 +27,30 @@ static npu_bytes make_notes(npu_scope *scope, const npu_program *program)
     return notes;
 }
 
-static void discard(npu_trace_recorder *recorder)
-{
-    npu_trace_writer_free(recorder->writer);
-    recorder->writer = NULL;
-}
-
-/* The run's results are worth having even if its trace is lost. */
-static npu_status consume(void *user, const npu_event *events, size_t count, npu_error *err)
-{
-    npu_trace_recorder *recorder = user;
-    npu_event_sink file = npu_trace_writer_sink(recorder->writer);
-    if (recorder->writer && file.consume(file.user, events, count, &recorder->failure) != NPU_OK)
-        discard(recorder);
-    return recorder->timed.consume(recorder->timed.user, events, count, err);
-}
-
-static bool is_full(const void *user, size_t core)
-{
-    const npu_event_sink *timed = &((const npu_trace_recorder *)user)->timed;
-    return timed->is_full(timed->user, core);
-}
-
-static bool read_clock(void *user, size_t core, int64_t *cycle)
-{
-    npu_trace_recorder *recorder = user;
-    recorder->read_clock = true;
-    return recorder->timed.cycle(recorder->timed.user, core, cycle);
-}
-
 npu_event_sink npu_recorder_begin(npu_scope *scope, npu_trace_recorder *recorder, const char *path,
                                   const npu_program *program, const npu_hw *hw,
                                   npu_event_sink timed)
 {
-    discard(recorder);
-    recorder->timed = timed;
+    npu_bytes notes = make_notes(scope, program);
     npu_program_info info = program->info;
     info.hw = *hw;
-    npu_status status = npu_trace_writer_create(&recorder->writer, path, &info,
-                                                make_notes(scope, program), scope->err);
+    npu_trace_writer_free(recorder->writer);
+    npu_status status = npu_trace_writer_create(&recorder->writer, path, &info, notes, scope->err);
+    recorder->tee = (npu_tee){.timed = timed, .copy = npu_trace_writer_sink(recorder->writer)};
     if (status == NPU_ERR_HOST)
-        recorder->failure = *scope->err;
+        recorder->tee.copy_failure = *scope->err;
     else
         npu_check(scope, status);
-    return (npu_event_sink){
-        .consume = consume, .user = recorder, .is_full = is_full, .cycle = read_clock};
+    return npu_tee_sink(&recorder->tee);
 }
 
 const char *npu_recorder_end(npu_scope *scope, npu_trace_recorder *recorder)
 {
-    if (recorder->writer && npu_trace_writer_commit(recorder->writer, recorder->read_clock,
-                                                    &recorder->failure) == NPU_OK)
+    npu_error *failure = &recorder->tee.copy_failure;
+    if (failure->status == NPU_OK &&
+        npu_trace_writer_commit(recorder->writer, recorder->tee.read_clock, failure) == NPU_OK)
         return NULL;
-    return npu_format(scope, "%s", recorder->failure.message);
+    return npu_format(scope, "%s", failure->message);
 }
 
 static npu_port *get_ports(npu_reader *notes, size_t *count, npu_arena *arena)

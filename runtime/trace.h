@@ -4,14 +4,13 @@
 
 #include "base/scope.h"
 #include "isa/program.h"
+#include "runtime/tee.h"
 #include "sim/trace.h"
 
 /* A zeroed one records nothing. Its owner frees the writer. */
 typedef struct {
-    npu_trace_writer *writer; /* NULL once the host has failed */
-    npu_error failure;
-    npu_event_sink timed;
-    bool read_clock;
+    npu_trace_writer *writer;
+    npu_tee tee;
 } npu_trace_recorder;
 
 /* Starts the trace afresh, as made for `hw`. Gives a sink that passes all on to `timed`. */

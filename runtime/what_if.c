@@ -113,7 +113,7 @@ static void simulate(npu_scope *scope, void *user)
     if (!npu_arena_defer(scope->arena, free_arena, &program->arena))
         npu_check(scope, npu_fail_memory(scope->err));
     npu_program_make(scope, program, s->model, &s->hw, s->inputs, &s->options, &s->shared);
-    s->metrics = npu_time_program(scope, program, &s->hw, s->inputs, &s->options).metrics;
+    s->metrics = npu_time_program(scope, program, &s->hw, s->inputs, &s->options, NULL).metrics;
 }
 
 static npu_status try_hardware(study *s, npu_error *err)

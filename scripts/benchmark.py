@@ -22,19 +22,25 @@ class Row:
     arguments: str
     target_r: float | None = None
     target_mb: float | None = None
+    points: int = 1  # the time shown is for one
 
 
 # These make the files that the rows use.
 PREPARATION = [
     "zoo resnet18 -o resnet18_int8.onnx",
     "compile resnet18_int8.onnx -o resnet18.elf",
+    "run resnet18.elf --timing-only --trace resnet18.trace",
 ]
+
+GRID = "--ocm-size 1:10:+1 --ext-rd-bw 16:160:+16 --ext-wr-bw 16:160:+16"
 
 ROWS = [
     Row("run resnet18_int8.onnx", target_r=8, target_mb=200),
     Row("run resnet18_int8.onnx --timing-only", target_r=2),
     Row("run resnet18.elf"),
     Row("run resnet18.elf --timing-only"),
+    Row("replay resnet18.trace", target_r=0.15),
+    Row(f"sweep resnet18_int8.onnx {GRID} --rerun", target_r=0.1, target_mb=300, points=1000),
     Row("run zoo:resnet50"),
     Row("run zoo:mobilenetv2"),
 ]
@@ -108,7 +114,7 @@ def measure(command: Command, rows: list[Row], rounds: int) -> tuple[float, dict
             for row in rows:
                 samples[row].append(command.measure(row.arguments))
     return median(references), {
-        row: Cost(median(c.seconds for c in costs), max(c.megabytes for c in costs))
+        row: Cost(median(c.seconds for c in costs) / row.points, max(c.megabytes for c in costs))
         for row, costs in samples.items()
     }
 
@@ -121,7 +127,8 @@ def report(r: float, costs: dict[Row, Cost]) -> bool:
         targets = {f"{most:g} {unit}": found <= most for found, most, unit in figures if most}
         met = "" if not targets else "yes" if all(targets.values()) else "NO"
         numbers = f"{cost.seconds * 1e3:.1f}", f"{cost.seconds / r:.2f}", f"{cost.megabytes:.0f}"
-        table.append([f"`gpnpu {row.arguments}`", *numbers, ", ".join(targets), met])
+        title = f"`gpnpu {row.arguments}`" + (", a point" if row.points > 1 else "")
+        table.append([title, *numbers, ", ".join(targets), met])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     table.insert(1, ["-" * width for width in widths])
     print(f"R = {r * 1e3:.1f} ms\n")

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "runtime/run.h"
-
 typedef struct {
     const gpnpu_sweep *sweep;
     npu_sweep_model *model;
@@ -17,7 +15,11 @@ typedef struct {
 void npu_point_plan_release(npu_point_plan *plan)
 {
     gpnpu_program_free(plan->program);
+    if (plan->events)
+        npu_recording_free(&plan->events->recording);
+    free(plan->events);
     free(plan->failure);
+    plan->events = NULL;
     plan->program = NULL;
     plan->failure = NULL;
 }
@@ -70,6 +72,7 @@ static npu_status compile_once(evaluation *job, npu_error *err)
     plan->program = calloc(1, sizeof *plan->program);
     if (!plan->program)
         return npu_fail_memory(err);
+    plan->events = plan->is_shared ? calloc(1, sizeof *plan->events) : NULL;
     if (npu_scope_run(&plan->program->arena, err, compile, job) == NPU_OK)
         return NPU_OK;
     npu_point_plan_release(plan);
@@ -95,7 +98,8 @@ static void measure(npu_scope *scope, void *user)
         if (find_in_store(job->known, record))
             return;
     }
-    *record = npu_time_program(scope, program, &job->hw, sweep->inputs, &sweep->options);
+    *record = npu_time_program(scope, program, &job->hw, sweep->inputs, &sweep->options,
+                               job->plan->events);
 }
 
 /* A failed point is always tried again, since its cause may be gone, but is stored only once. */

@@ -2,13 +2,16 @@
 #ifndef NPU_RUNTIME_SWEEP_POINT_H
 #define NPU_RUNTIME_SWEEP_POINT_H
 
+#include "runtime/run.h"
 #include "runtime/sweep/sweep.h"
 
 /* The program that several points share, which the first of them to need it compiles. */
 typedef struct {
     pthread_mutex_t lock;
-    gpnpu_program *program; /* NULL until then */
-    npu_error *failure;     /* or why it cannot be */
+    bool is_shared;          /* by more than one point */
+    npu_event_cache *events; /* may be NULL */
+    gpnpu_program *program;  /* NULL until then */
+    npu_error *failure;      /* or why it cannot be */
 } npu_point_plan;
 
 /* Leaves it as if it had never been compiled. */

@@ -87,8 +87,9 @@ static void form_groups(npu_scope *scope, crew *c)
         if (!i || !npu_points_share_program(sweep->by_plan[i - 1], sweep->by_plan[i]))
             c->groups[c->group_count++] =
                 (group){.next = i, .plan = {.lock = PTHREAD_MUTEX_INITIALIZER}};
-        c->groups[c->group_count - 1].end = i + 1;
-        c->groups[c->group_count - 1].unfinished++;
+        group *latest = &c->groups[c->group_count - 1];
+        latest->end = i + 1;
+        latest->plan.is_shared = ++latest->unfinished > 1;
     }
 }
 

@@ -45,7 +45,9 @@ START_TEST(the_roofline_names_the_lowest_roof_and_the_largest_cause)
     npu_record record = sample_record("net", NULL);
     check_roofline(&record.regions[0].roofline, "none 0 nan scalar");
     check_roofline(&record.regions[1].roofline, "mac 500 2 mac");
-    check_roofline(&record.regions[2].roofline, "ext_read 720 1.25 data_external");
+    /* A quarter of its load lies under the region before it. */
+    ck_assert_uint_eq(record.regions[2].prefetched_bytes, 64 * 180);
+    check_roofline(&record.regions[2].roofline, "ext_read 540 1.67 data_external");
     check_roofline(&record.roofline, "ext_read 720 2.78 data_external");
     ck_assert_double_eq_tol(record.regions[2].precision_utilization, 0.1, 1e-15);
 }

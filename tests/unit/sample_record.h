@@ -35,10 +35,11 @@ static inline npu_record sample_record(const char *name, const char *tag)
          .activity.count[NPU_COUNT_EXT_RD_BYTES] = 64 * 720},
     };
     static npu_span spans[] = {{100, 1100, 1000, 1, NPU_UNIT_REGION, 0},
-                               {50, 1900, 720, 2, NPU_UNIT_DMA_LOAD, 0}};
+                               {1100, 2000, 900, 2, NPU_UNIT_REGION, 0},
+                               {900, 1700, 720, 2, NPU_UNIT_DMA_LOAD, 0}};
     npu_activity bins[] = {measured[1].activity, measured[2].activity};
     bins[0].count[NPU_COUNT_INSTRUCTIONS] = 100;
-    npu_profile profile = {2000, 1, 3, measured, spans, 2, bins, 2, .bin_cycles = 1024};
+    npu_profile profile = {2000, 1, 3, measured, spans, 3, bins, 2, .bin_cycles = 1024};
 
     npu_port_record ports[] = {{false, name, "float32", "2x3", "seeded random"},
                                {true, "y", "int64", "scalar", "7"}};
