@@ -1,4 +1,6 @@
 /* The commands that simulate once: run and replay. */
+#include <string.h>
+
 #include "cli/figures.h"
 
 const cli_option cli_run_options[] = {
@@ -40,7 +42,7 @@ int cli_check_run_outputs(const cli_arguments *arguments)
     if (cli_is_standard_output(path))
         return cli_refuse("--trace %s would mix the trace with the report; name a file", path);
     if (cli_same_file(path, cli_operand(arguments, 0)) ||
-        cli_same_file(path, cli_store_path(arguments)))
+        cli_same_file(path, cli_store_path(arguments)) || !strcmp(path, cli_store_path(arguments)))
         return cli_refuse("--trace %s would replace the model or the store; name another file",
                           path);
     return CLI_SUCCESS;

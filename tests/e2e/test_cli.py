@@ -16,6 +16,7 @@ from small_models import save_convnet, save_difference, save_model
 from support import ROOT, assert_float_match, run_onnxruntime
 
 COMMANDS = ["run", "compile", "report", "plot", "view", "zoo", "hw", "objdump"]
+COMMANDS += ["replay", "sweep", "diff", "merge", "delete"]
 CAUSES = {"mac", "alu", "scalar", "data_array", "data_ocm", "data_external", "sync", "stall"}
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = A * A
@@ -40,7 +41,7 @@ def test_help_and_version(gpnpu):
     overview = gpnpu("--help").stdout
     assert gpnpu(status=2).stderr == overview
     manual = "".join(
-        (ROOT / f"docs/{page}.md").read_text() for page in ("cli", "hardware", "plots")
+        (ROOT / f"docs/{page}.md").read_text() for page in ("cli", "hardware", "plots", "sweeps", "store")
     )
     for command in COMMANDS:
         text = gpnpu(command, "--help").stdout

@@ -74,11 +74,11 @@ START_TEST(a_run_comes_back_whole)
     ck_assert(strcmp(every_report(found), every_report(&record)) == 0);
     ck_assert_mem_eq(&found->hw, &record.hw, sizeof record.hw);
     const npu_timeline *timeline = &found->timeline;
-    ck_assert(timeline->span_count == 2 && timeline->bin_count == 2 &&
+    ck_assert(timeline->span_count == 3 && timeline->bin_count == 2 &&
               timeline->bin_cycles == 1024);
     ck_assert_mem_eq(timeline->bins, record.timeline.bins, 2 * sizeof(npu_bin));
-    const npu_span *span = &timeline->spans[1];
-    ck_assert(span->start == 50 && span->end == 1900 && span->busy == 720 && span->region == 2 &&
+    const npu_span *span = &timeline->spans[2];
+    ck_assert(span->start == 900 && span->end == 1700 && span->busy == 720 && span->region == 2 &&
               span->unit == NPU_UNIT_DMA_LOAD);
 }
 END_TEST
