@@ -15,7 +15,7 @@ libnpu_la_LIBADD = $(DEPS_LIBS) -lm
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs scripts traces pyproject.toml python
+EXTRA_DIST = LICENSE README.md docs examples scripts traces pyproject.toml python
 
 check_PROGRAMS =
 TESTS = $(check_PROGRAMS)

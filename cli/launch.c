@@ -9,6 +9,11 @@ const cli_option cli_launch_options[] = {
     {"local", 0, "X[,Y[,Z]]", "The size of a work-group; by default one is chosen",
      CLI_FOR_COMMAND},
     {"offset", 0, "X[,Y[,Z]]", "The first global id; default 0", CLI_FOR_COMMAND},
+    {"blocks", 0, "N", "The calls of a control-core kernel; default 1", CLI_FOR_COMMAND},
+    {"tiling", 0, "LIBRARY.so", "Take its blocks, workspace and tiling from there",
+     CLI_FOR_COMMAND},
+    {"op-type", 0, "NAME", "For the tiling function; default the kernel's name", CLI_FOR_COMMAND},
+    {"attribute", 0, "NAME=VALUE", "For the tiling function", CLI_FOR_COMMAND},
     {"define", 'D', "NAME[=VALUE]", "Define a macro", CLI_FOR_COMMAND},
     {"include-dir", 'I', "DIR", "Look for headers there", CLI_FOR_COMMAND},
     {"cc-option", 0, "WORD", "Pass one word to clang, such as -cl-mad-enable", CLI_FOR_COMMAND},
@@ -46,17 +51,19 @@ static int open_module(cli_session *session, const cli_arguments *arguments)
 
 int cli_open_launch(cli_session *session, const cli_arguments *arguments, const char *name)
 {
-    static const char *const keys[] = {"global", "local", "offset"};
+    static const char *const keys[] = {"global", "local",   "offset",   "blocks",
+                                       "tiling", "op-type", "attribute"};
     gpnpu_error *error = &session->error;
     CLI_TRY(open_module(session, arguments));
     CLI_TRY(
         cli_check(session, gpnpu_launch_create(&session->launch, session->module, name, error)));
-    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
-        const char *value = cli_value(arguments, keys[i]);
-        if (value)
-            CLI_TRY(cli_check_option(
-                session, gpnpu_launch_set(session->launch, keys[i], value, error), keys[i]));
-    }
+    for (const cli_argument *each = arguments->items; each < arguments->items + arguments->count;
+         each++)
+        for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+            if (cli_is(each, keys[i]))
+                CLI_TRY(cli_check_option(
+                    session, gpnpu_launch_set(session->launch, keys[i], each->value, error),
+                    keys[i]));
     return CLI_SUCCESS;
 }
 

@@ -69,6 +69,8 @@ static void print_csr(printer *p, int32_t csr)
     case NPU_CSR_FFLAGS: append(p, "fflags"); break;
     case NPU_CSR_FRM: append(p, "frm"); break;
     case NPU_CSR_FCSR: append(p, "fcsr"); break;
+    case NPU_CSR_CYCLE: append(p, "cycle"); break;
+    case NPU_CSR_CYCLEH: append(p, "cycleh"); break;
     case NPU_CSR_MHARTID: append(p, "mhartid"); break;
     default: append(p, "%d", csr);
     }

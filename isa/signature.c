@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "isa/declaration.h"
 #include "isa/executable.h"
 
 enum { VERSION = 1, MOST_BLOCK_BYTES = 1 << 20, WIDEST_VECTOR = 16 };
@@ -82,10 +83,14 @@ npu_signature *npu_program_kernels(npu_scope *scope, const npu_program *program,
     for (size_t i = 0; i < program->symbol_count; i++) {
         const npu_symbol *symbol = &program->symbols[i];
         const char *suffix = strrchr(symbol->name, '.');
-        if (!symbol->is_global || !suffix || strcmp(suffix, NPU_SIGNATURE_SUFFIX) != 0)
+        bool declared = suffix && strcmp(suffix, NPU_DECLARATION_SUFFIX) == 0;
+        if (!symbol->is_global || !suffix ||
+            (!declared && strcmp(suffix, NPU_SIGNATURE_SUFFIX) != 0))
             continue;
         const char *name = npu_format(scope, "%.*s", (int)(suffix - symbol->name), symbol->name);
-        NPU_PUSH(scope, &kernels, read_signature(scope, program, symbol, name));
+        NPU_PUSH(
+            scope, &kernels,
+            (declared ? npu_declared_signature : read_signature)(scope, program, symbol, name));
     }
     *count = kernels.count;
     return kernels.items;

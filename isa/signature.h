@@ -32,6 +32,7 @@ typedef struct {
     uint32_t local_bytes;                   /* of its own variables, from the OCM window's start */
     uint32_t required_size[NPU_RANGE_DIMS]; /* of a work-group; zeros for any */
     uint32_t entry;                         /* not stored */
+    bool on_control_core; /* a kernel of isa/declaration.h, which is launched over blocks */
 } npu_signature;
 
 void npu_signature_write(npu_writer *writer, const npu_signature *signature);

@@ -174,7 +174,8 @@ static void put_custom(translator *t, npu_op op, const char **fields)
     int funct3 =
         info->registers & NPU_RM ? rounding_number(fields[ROUNDING]) : (int)(info->bits >> 12 & 7);
     const char *rd = or_zero(fields[RS4] ? fields[RS4] : fields[RD]), *rs1 = or_zero(fields[RS1]);
-    const char *rs2 = or_zero(fields[RS2]), *imm = fields[IMMEDIATE];
+    const char *rs2 = fields[RS2] ? fields[RS2] : npu_format(t->out.scope, "x%u", high % 32);
+    const char *imm = fields[IMMEDIATE];
     if (funct3 < 0) {
         refuse(t, "expected a rounding mode: rne, rtz, rdn, rup, rmm or dyn");
     } else if (info->immediate == NPU_IMM_LOAD || info->immediate == NPU_IMM_STORE) {
@@ -207,6 +208,22 @@ static void put_standard(translator *t, const statement *parts)
     }
 }
 
+/* Older assemblers take no empty set. */
+static bool put_fence(translator *t, const statement *parts)
+{
+    char *const *sets = parts->operands;
+    if (parts->count != 2 || (strcmp(sets[0], "0") != 0 && strcmp(sets[1], "0") != 0)) {
+        put_standard(t, parts);
+        return true;
+    }
+    unsigned bits = 0;
+    for (int i = 0; i < 8; i++)
+        bits = bits << 1 | (strchr(sets[i / 4], "iorw"[i % 4]) != NULL);
+    npu_text_printf(&t->out, ".insn i %u, 0, zero, zero, %u", npu_op_table[NPU_OP_FENCE].bits,
+                    bits);
+    return true;
+}
+
 static bool put_instruction(translator *t, const statement *parts)
 {
     const char *name = parts->mnemonic;
@@ -215,8 +232,13 @@ static bool put_instruction(translator *t, const statement *parts)
         return refuse(t, npu_phrase_of("PEs have no instruction '%s'", name).text);
     if (!t->predicate && !(npu_op_table[op].place & NPU_PLACE_CORE))
         return refuse(t, npu_phrase_of("only PEs have '%s'; put @all before it", name).text);
+    if (op == NPU_OP_FENCE)
+        return put_fence(t, parts);
     const char *fields[FIELDS] = {0};
-    if (!assign_fields(t->out.scope, fields, op, parts))
+    statement plain = *parts;
+    if (op == NPU_OP_FCVT_S_H && plain.count == 3) /* stock assemblers take no mode for it */
+        fields[ROUNDING] = plain.operands[--plain.count];
+    if (!assign_fields(t->out.scope, fields, op, &plain))
         return refuse_operands(t, op);
     if (fields[RD] && *fields[RD] == '$')
         return refuse(t, "PEs cannot write the control core's registers; use lane.read");
@@ -226,7 +248,7 @@ static bool put_instruction(translator *t, const statement *parts)
     if (t->predicate)
         npu_text_printf(&t->out, ".insn i %d, %u, %s, zero, %d; ", NPU_PREFIX_OPCODE,
                         take_scalar_sources(fields), t->predicate, t->negated);
-    if (is_custom(op))
+    if (is_custom(op) || plain.count < parts->count)
         put_custom(t, op, fields);
     else
         put_standard(t, parts);
@@ -331,7 +353,8 @@ static void translate_statement(translator *t, const char *text, size_t length)
 {
     size_t name = name_length(text);
     bool assigns = text[name + strspn(text + name, BLANKS)] == '=';
-    if (*text != '@' && (*text == '.' || assigns || !is_custom(find_op(text, name)))) {
+    npu_op op = *text == '.' || assigns ? NPU_OPS : find_op(text, name);
+    if (*text != '@' && !is_custom(op) && op != NPU_OP_FCVT_S_H && op != NPU_OP_FENCE) {
         npu_text_append(&t->out, text, length);
         return;
     }

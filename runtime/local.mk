@@ -15,6 +15,7 @@ libnpu_la_SOURCES += runtime/simulate.c
 libnpu_la_SOURCES += runtime/store.c runtime/store.h
 libnpu_la_SOURCES += runtime/tee.c runtime/tee.h
 libnpu_la_SOURCES += runtime/trace.c runtime/trace.h
+libnpu_la_SOURCES += runtime/tiling.c runtime/tiling.h
 libnpu_la_SOURCES += runtime/watch.c runtime/watch.h
 libnpu_la_SOURCES += runtime/what_if.c
 
@@ -24,6 +25,7 @@ libgpnpu_la_SOURCES =
 libgpnpu_la_LIBADD = libnpu.la
 libgpnpu_la_LDFLAGS = -version-info 0:0:0
 include_HEADERS = runtime/include/gpnpu.h
+include_HEADERS += runtime/include/gpnpu_tiling.h
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = gpnpu.pc

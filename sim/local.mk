@@ -1,5 +1,6 @@
 libnpu_la_SOURCES += sim/check/check_bulk.c
 libnpu_la_SOURCES += sim/check/check_lanes.c
+libnpu_la_SOURCES += sim/check/check_wave.c
 libnpu_la_SOURCES += sim/check/checker.c sim/check/checker.h
 libnpu_la_SOURCES += sim/check/shadow.c sim/check/shadow.h
 libnpu_la_SOURCES += sim/core.c sim/core.h

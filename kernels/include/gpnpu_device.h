@@ -34,7 +34,17 @@ GPNPU_INLINE uint64_t gpnpu_cycles(void)
     }
 }
 
-/* Of a kernel that is launched over blocks. */
+/* Starts the definition of a kernel for `gpnpu launch`, which calls it once for each block:
+ *     GPNPU_KERNEL(scale, const float *x, float *y, float factor) { ... }
+ * The parameters' text stays in the program, and the launch checks its arguments against it. */
+#define GPNPU_KERNEL(name, ...)                                                                    \
+    const char name##_parameters[] __asm__(GPNPU_TEXT(name) ".parameters") =                       \
+        GPNPU_TEXT(__VA_ARGS__);                                                                   \
+    void name(__VA_ARGS__);                                                                        \
+    void name(__VA_ARGS__)
+#define GPNPU_TEXT(...) #__VA_ARGS__
+
+/* Of such a kernel. */
 GPNPU_INLINE uint32_t gpnpu_block_index(void)
 {
     uint32_t index;

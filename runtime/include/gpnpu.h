@@ -236,7 +236,9 @@ typedef struct {
 GPNPU_API int gpnpu_launch_parameter(gpnpu_parameter *out, const gpnpu_launch *launch,
                                      size_t index);
 
-/* The keys are global, local and offset; the values are like "4096" or "64,64". */
+/* The keys are global, local and offset; the values are like "4096" or "64,64". A control-core
+ * kernel has these instead: blocks; or tiling, a library's path, with op_type and any number of
+ * attribute, each NAME=VALUE. */
 GPNPU_API gpnpu_status gpnpu_launch_set(gpnpu_launch *launch, const char *key, const char *value,
                                         gpnpu_error *err);
 

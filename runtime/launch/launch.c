@@ -80,6 +80,8 @@ static void set(npu_scope *scope, void *user)
 {
     const request *asked = user;
     gpnpu_launch *launch = asked->launch;
+    if (npu_blocks_set(scope, &launch->blocks, launch->kernel, asked->name, asked->text))
+        return;
     if (npu_same_name(asked->name, "global"))
         launch->global = read_extent(scope, asked->text, 1);
     else if (npu_same_name(asked->name, "local"))

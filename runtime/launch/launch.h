@@ -3,6 +3,7 @@
 #define NPU_RUNTIME_LAUNCH_LAUNCH_H
 
 #include "runtime/inputs.h"
+#include "runtime/launch/blocks.h"
 #include "runtime/launch/module.h"
 
 /* Which member is set follows from the parameter's space. */
@@ -25,6 +26,7 @@ struct gpnpu_launch {
     npu_argument *arguments; /* one for each parameter, of which `argument_count` are given */
     size_t argument_count;
     npu_extent global, local, offset;
+    npu_block_settings blocks;
 };
 
 /* These check what is given against the parameter, and throw a message that does not name it. */

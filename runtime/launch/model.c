@@ -61,11 +61,12 @@ static uint32_t place_local(layout *job, uint32_t bytes)
     return NPU_OCM_WINDOW + (uint32_t)offset;
 }
 
-static void place_arguments(layout *job)
+/* Returns the block that holds them. */
+static const uint8_t *place_arguments(layout *job)
 {
     const npu_signature *kernel = job->launch->kernel;
     uint8_t *block = npu_alloc(job->scope, kernel->block_bytes, 1);
-    for (size_t i = 0; i < kernel->parameter_count; i++) {
+    for (size_t i = 0; i < job->launch->argument_count; i++) {
         const npu_parameter *parameter = &kernel->parameters[i];
         const npu_argument *argument = &job->launch->arguments[i];
         if (parameter->space == NPU_BY_VALUE) {
@@ -82,6 +83,7 @@ static void place_arguments(layout *job)
         npu_program_add_segment(job->scope, job->program,
                                 (npu_segment){NPU_SEGMENT_READ_ONLY, NPU_ARGUMENT_BASE,
                                               kernel->block_bytes, block, kernel->block_bytes});
+    return block;
 }
 
 static void check_dims(npu_scope *scope, const npu_extent *extent, const char *name, uint32_t dims)
@@ -139,14 +141,18 @@ static void make_model(npu_scope *scope, void *handle, const void *arguments)
 {
     const gpnpu_launch *launch = arguments;
     const npu_signature *kernel = launch->kernel;
-    size_t count = kernel->parameter_count;
+    size_t count = npu_blocks_argument_count(&launch->blocks, kernel);
+    if (launch->argument_count > count)
+        npu_throw(scope, NPU_ERR_INVALID, "too many arguments: the tiling function gives '%s'",
+                  kernel->parameters[count].name);
     if (launch->argument_count < count)
         npu_throw(scope, NPU_ERR_INVALID, "argument %zu, '%s', is missing: %s takes %zu",
                   launch->argument_count + 1, kernel->parameters[launch->argument_count].name,
                   npu_signature_text(scope, kernel), count);
     npu_launch_plan *plan = NPU_NEW(scope, npu_launch_plan, 1);
     npu_launch_descriptor *descriptor = &plan->descriptor;
-    describe_range(scope, descriptor, launch);
+    if (!kernel->on_control_core)
+        describe_range(scope, descriptor, launch);
     npu_program *program = npu_copy(scope, &launch->module->program, 1, sizeof *program);
     layout job = {scope,
                   launch,
@@ -156,10 +162,15 @@ static void make_model(npu_scope *scope, void *handle, const void *arguments)
                   .bindings = NPU_NEW(scope, npu_binding, count),
                   .next_address = NPU_BUFFER_BASE,
                   .local_bytes = kernel->local_bytes};
-    place_arguments(&job);
+    const uint8_t *block = place_arguments(&job);
     program->inputs = job.inputs;
     program->outputs = job.outputs;
     plan->bindings = job.bindings;
+    if (kernel->on_control_core)
+        plan->blocks = npu_blocks_plan(scope,
+                                       (npu_block_plan){kernel, launch->blocks, block,
+                                                        .free_address = (uint32_t)job.next_address},
+                                       program);
     descriptor->entry = kernel->entry;
     descriptor->argument = NPU_ARGUMENT_BASE;
     descriptor->local_bytes =

@@ -7,8 +7,9 @@
 #include "isa/executable.h"
 #include "isa/table.h"
 #include "prof/kernel_profile.h"
+#include "runtime/launch/starter.h"
 
-enum { A0 = 10, A1 = 11, A2 = 12, A7 = 17, LINUX_EXIT = 93, STARTER_WORDS = 32 };
+enum { A0 = 10, A1 = 11, A2 = 12, A7 = 17 };
 
 /* A power of two in the fastest dimension fills every wave, and keeps work-items in order. */
 static void choose_local_size(npu_launch_descriptor *launch, int64_t pes)
@@ -40,42 +41,27 @@ static void check_fits(npu_scope *scope, const npu_launch_descriptor *launch,
         npu_throw(scope, NPU_ERR_INVALID, "%s: %s", name, problem);
 }
 
-static uint32_t *put(uint32_t *next, npu_insn insn)
-{
-    return next + npu_insn_encode(next, &insn);
-}
-
-static uint32_t *put_constant(uint32_t *next, uint8_t rd, uint32_t value)
-{
-    uint32_t upper = (value + 0x800) & ~0xfffU;
-    int32_t lower = (int32_t)(value - upper);
-    if (upper)
-        next = put(next, (npu_insn){NPU_OP_LUI, .rd = rd, .imm = (int32_t)upper});
-    if (upper && !lower)
-        return next;
-    return put(next, (npu_insn){NPU_OP_ADDI, .rd = rd, .rs1 = upper ? rd : 0, .imm = lower});
-}
-
 /* Each core launches `share` work-groups, after those of the cores before it. */
-static npu_segment write_starter(npu_scope *scope, uint32_t region, uint32_t share)
+static void add_starter(npu_scope *scope, npu_program *program, uint32_t share)
 {
-    uint32_t *code = NPU_NEW(scope, uint32_t, STARTER_WORDS), *next = code;
-    next = put(next, (npu_insn){NPU_OP_CSRRS, .rd = A1, .imm = NPU_CSR_MHARTID});
-    next = put_constant(next, A2, share);
-    next = put(next, (npu_insn){NPU_OP_MUL, .rd = A1, .rs1 = A1, .rs2 = A2});
-    next = put_constant(next, A0, NPU_LAUNCH_DESCRIPTOR_BASE);
-    next = put_constant(next, A7, region);
-    next = put(next, (npu_insn){NPU_OP_REGION, .rs1 = A7});
-    next = put(next, (npu_insn){NPU_OP_LAUNCH, .rs1 = A0, .rs2 = A1, .rs3 = A2});
-    next = put_constant(next, A0, 0);
-    next = put_constant(next, A7, LINUX_EXIT);
-    next = put(next, (npu_insn){.op = NPU_OP_ECALL});
-    uint64_t bytes = (uint64_t)(next - code) * sizeof *code;
-    return (npu_segment){NPU_SEGMENT_CODE, NPU_STARTER_BASE, bytes, code, bytes};
+    npu_starter code = {.scope = scope};
+    npu_starter_put(&code, (npu_insn){NPU_OP_CSRRS, .rd = A1, .imm = NPU_CSR_MHARTID});
+    npu_starter_constant(&code, A2, share);
+    npu_starter_put(&code, (npu_insn){NPU_OP_MUL, .rd = A1, .rs1 = A1, .rs2 = A2});
+    npu_starter_constant(&code, A0, NPU_LAUNCH_DESCRIPTOR_BASE);
+    npu_starter_constant(&code, A7, (uint32_t)program->info.region_count - 1);
+    npu_starter_put(&code, (npu_insn){NPU_OP_REGION, .rs1 = A7});
+    npu_starter_put(&code, (npu_insn){NPU_OP_LAUNCH, .rs1 = A0, .rs2 = A1, .rs3 = A2});
+    npu_starter_exit(&code);
+    npu_starter_install(&code, program);
 }
 
 void npu_launch_fit(npu_scope *scope, npu_program *program, const npu_launch_plan *plan)
 {
+    if (plan->blocks) {
+        npu_blocks_fit(scope, program, plan->blocks);
+        return;
+    }
     npu_program_info *info = &program->info;
     const npu_structure *structure = &info->hw.structure;
     npu_launch_descriptor launch = plan->descriptor;
@@ -99,9 +85,7 @@ void npu_launch_fit(npu_scope *scope, npu_program *program, const npu_launch_pla
     npu_program_add_segment(
         scope, program,
         (npu_segment){NPU_SEGMENT_READ_ONLY, NPU_LAUNCH_DESCRIPTOR_BASE, bytes, words, bytes});
-    npu_program_add_segment(
-        scope, program, write_starter(scope, (uint32_t)info->region_count - 1, (uint32_t)share));
-    program->entry = NPU_STARTER_BASE;
+    add_starter(scope, program, (uint32_t)share);
 }
 
 void npu_record_launches(npu_scope *scope, npu_record *record, const npu_program *program,

@@ -15,6 +15,7 @@
 typedef struct npu_launch_plan {
     const npu_binding *bindings;      /* one for each input port */
     npu_launch_descriptor descriptor; /* its local sizes are 0 if they are to be chosen */
+    const npu_block_plan *blocks;     /* in its place, for a control-core kernel */
 } npu_launch_plan;
 
 /* Completes the program of a launch's model, for the hardware in its `info`. */

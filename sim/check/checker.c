@@ -164,7 +164,7 @@ static npu_status check_array(npu_checker *checker, const npu_insn *insn, npu_er
         checker->tile = (npu_tile){first, value(checker, insn, 1)};
     if (insn->op == NPU_OP_LANE_READ && first < checker->core->lanes.pes)
         set_result(checker, insn, UINT32_MAX, npu_taint_row(checker, (size_t)insn->imm)[first]);
-    if (!(npu_op_table[insn->op].registers & NPU_X3) && insn->op != NPU_OP_LAUNCH)
+    if (!(npu_op_table[insn->op].registers & NPU_X3))
         return NPU_OK;
     npu_operands operands = {.rs2 = value(checker, insn, 1),
                              .rs3 = value(checker, insn, 2),

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/math.h"
+#include "sim/check/checker.h"
 #include "sim/host.h"
 #include "sim/lockstep/wave.h"
 
@@ -176,6 +177,8 @@ static void start_wave(npu_lockstep *wave)
     wave->paths.current = (npu_path){wave->launch.entry, 0, npu_paths_take_set(&wave->paths)};
     npu_set_fill(wave->paths.current.lanes, items);
     wave->following_pc = UINT32_MAX;
+    if (wave->core->checker)
+        npu_check_wave_start(wave);
 }
 
 static npu_status fail_barrier(npu_lockstep *wave, const npu_path *path, uint32_t present,

@@ -1,5 +1,6 @@
 /* One instruction of a wave: computations, jumps and branches. */
 #include "base/math.h"
+#include "sim/check/checker.h"
 #include "sim/lockstep/wave.h"
 
 static uint32_t *source_row(const npu_lockstep *wave, const npu_insn *insn, int index)
@@ -230,6 +231,8 @@ npu_status npu_wave_step(npu_lockstep *wave, npu_error *err)
     npu_decoded *decoded = &core->decoded[pc / 4 % NPU_DECODED_SLOTS];
     if (decoded->tag != (uint64_t)pc + 1)
         NPU_TRY(npu_core_fetch(core, pc, decoded, err));
+    if (core->checker)
+        NPU_TRY(npu_check_wave_instruction(wave, &decoded->insn, err));
     begin_event(wave, &decoded->insn, pc);
     wave->following_pc = wave->paths.current.pc = pc + (decoded->insn.on_lanes ? 8 : 4);
     return execute(wave, &decoded->insn, pc, err);

@@ -63,3 +63,10 @@ def check(gpnpu, g):
         return run.report
 
     return compare
+
+
+@pytest.fixture
+def device(gpnpu, session_gpnpu):
+    """The command with a cache that tests share, so that the device's library is built once."""
+    gpnpu.env["XDG_CACHE_HOME"] = session_gpnpu.env["XDG_CACHE_HOME"]
+    return gpnpu
