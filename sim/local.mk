@@ -82,3 +82,5 @@ libnpu_la_SOURCES += sim/lockstep/lockstep.c sim/lockstep/lockstep.h
 libnpu_la_SOURCES += sim/lockstep/paths.c sim/lockstep/paths.h
 libnpu_la_SOURCES += sim/lockstep/step.c
 libnpu_la_SOURCES += sim/lockstep/wave.h
+check_PROGRAMS += tests/unit/lockstep_test
+tests_unit_lockstep_test_SOURCES = tests/unit/lockstep_test.c $(GUEST_SUPPORT)

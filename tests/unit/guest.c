@@ -55,6 +55,17 @@ void guest_exit(guest *g, uint32_t status)
     EMIT(g, ECALL, .imm = 0);
 }
 
+void guest_launch(guest *g, npu_launch_descriptor launch)
+{
+    enum { DESCRIPTOR = GUEST_WORDS - NPU_DESCRIPTOR_MAX_WORDS };
+    guest_set(g, 10, NPU_DESCRIPTOR_BASE + 4 * DESCRIPTOR);
+    guest_set(g, 12, UINT32_MAX);
+    EMIT(g, LAUNCH, .rs1 = 10, .rs3 = 12);
+    guest_exit(g, 0);
+    launch.entry = NPU_TEXT_BASE + 4 * (uint32_t)g->size;
+    npu_launch_encode(g->constants + DESCRIPTOR, &launch);
+}
+
 const npu_program *guest_program(guest *g)
 {
     size_t bytes = g->size * 4;

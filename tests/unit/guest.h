@@ -4,6 +4,7 @@
 
 #include <check.h>
 
+#include "isa/descriptor.h"
 #include "isa/table.h"
 #include "sim/machine.h"
 
@@ -37,6 +38,9 @@ void guest_set(guest *g, uint8_t rd, uint32_t value);
 /* Adds `step` to x`counter`, and jumps back to word `start` unless it now equals x`end`. */
 void guest_repeat(guest *g, size_t start, uint8_t counter, int32_t step, uint8_t end);
 void guest_exit(guest *g, uint32_t status);
+/* Ten instructions, which launch the code after them and exit. The descriptor ends the constants.
+ */
+void guest_launch(guest *g, npu_launch_descriptor launch);
 
 const npu_program *guest_program(guest *g);
 npu_status guest_run(guest *g);
