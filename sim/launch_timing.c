@@ -39,7 +39,8 @@ static bool wait_to_issue(npu_core_timing *timing, const npu_event *event)
     note_wait(timing, &cycle, "branch");
     fetch(timing, event->pc);
     note_wait(timing, &cycle, "fetch");
-    wait_until(timing, latest(timing->constant_ready, event), NPU_CAUSE_STALL);
+    wait_until(timing, npu_max(timing->now, latest(timing->constant_ready, event)),
+               NPU_CAUSE_STALL);
     wait_until(timing, latest(timing->local_ready, event), NPU_CAUSE_DATA_OCM);
     note_wait(timing, &cycle, "register");
     bool fence = event->wave.unit == NPU_WAVE_FENCE;

@@ -48,8 +48,8 @@ static void store_element(npu_scope *scope, void *to, npu_dtype type, const npu_
     double value = npu_element_value(tensor->data, tensor->type, index);
     const void *from = (const char *)tensor->data + index * npu_dtype_bytes(tensor->type);
     if (npu_dtype_is_float(type)) {
-        npu_convert_elements(to, type, &value, NPU_F64, 1);
-        if (isfinite(npu_element_value(to, type, 0)) || !isfinite(value))
+        if (npu_convert_elements(to, type, &value, NPU_F64, 1) == 1 &&
+            isfinite(npu_element_value(to, type, 0)) == isfinite(value))
             return;
     } else if (npu_dtype_is_float(tensor->type)) {
         npu_throw(scope, NPU_ERR_INVALID, "found the float %s; expected an integer",
@@ -57,7 +57,7 @@ static void store_element(npu_scope *scope, void *to, npu_dtype type, const npu_
     } else if (npu_convert_elements(to, type, from, tensor->type, 1) == 1) {
         return;
     }
-    npu_throw(scope, NPU_ERR_INVALID, "%.0f is outside the range of %s", value,
+    npu_throw(scope, NPU_ERR_INVALID, "%s is outside the range of %s", npu_real_text(value).text,
               npu_dtype_name(type));
 }
 

@@ -183,7 +183,9 @@ def test_math_is_within_the_bounds(gpnpu, dtype):
     for (expression, (exact, bound)), ours in zip(
         table.items(), evaluate(gpnpu, table, x, y, n), strict=True
     ):
-        used = [values for name, values in operands.items() if re.search(rf"\b{name}\b", expression)]
+        used = [
+            values for name, values in operands.items() if re.search(rf"\b{name}\b", expression)
+        ]
         error = misses(ours, exact(*used).astype(float))
         at = error.argmax()
         if error[at] > (bound if dtype == np.float32 else 1):
@@ -194,7 +196,9 @@ def test_math_is_within_the_bounds(gpnpu, dtype):
 def test_rough_math_is_roughly_right(gpnpu):
     """OpenCL leaves the accuracy of these to the device, or allows 8,192 units."""
     x, y = np.random.default_rng(2).uniform(0.1, 9, (2, 2000)).astype(np.float32)
-    exact = {name: MATH[f"{name}(x)"][0](x.astype(float)) for name in ("cos", "sin", "sqrt", "rsqrt")}
+    exact = {
+        name: MATH[f"{name}(x)"][0](x.astype(float)) for name in ("cos", "sin", "sqrt", "rsqrt")
+    }
     exact |= {name: MATH[f"{name}(x)"][0](x.astype(float)) for name in ("exp", "exp2", "exp10")}
     exact |= {"log": np.log(x), "log2": np.log2(x), "log10": np.log10(x), "recip": 1 / x}
     table = {f"{kind}_{name}(x)": exact[name] for kind in ("half", "native") for name in exact}
@@ -256,7 +260,9 @@ def unsigned(name):
 
 def test_integer_functions_match_pocl(gpnpu, tmp_path):
     calls = ["clz(x)", "popcount(x)", "clamp(x, min(y, z), max(y, z))"]
-    calls += [f"{name}(x, y)" for name in ("add_sat", "sub_sat", "hadd", "rhadd", "rotate", "mul_hi")]
+    calls += [
+        f"{name}(x, y)" for name in ("add_sat", "sub_sat", "hadd", "rhadd", "rotate", "mul_hi")
+    ]
     calls += [f"{name}(x, y, z)" for name in ("mad_hi", "mad_sat", "bitselect", "select")]
     statements = [(t, t, call) for t in [*INTEGERS, "short3"] for call in calls]
     statements += [(t, unsigned(t), e) for t in INTEGERS for e in ("abs(x)", "abs_diff(x, y)")]
@@ -280,7 +286,10 @@ def test_conversions_match_pocl(gpnpu, tmp_path):
         for d in INTEGERS
         for mode in modes
     ]
-    statements += [("long3", "uchar3", "convert_uchar3(x)"), ("uint8", "float8", "convert_float8(x)")]
+    statements += [
+        ("long3", "uchar3", "convert_uchar3(x)"),
+        ("uint8", "float8", "convert_float8(x)"),
+    ]
     compare_with_pocl(gpnpu, tmp_path, statements)
 
 

@@ -283,5 +283,62 @@ START_TEST(compiled_graphs_agree_keep_their_bytes_and_respect_their_roofline)
 }
 END_TEST
 
-NPU_RUN_TESTS("naive timing", they_agree_on_random_events, they_agree_on_random_programs,
+static npu_event random_launched(uint64_t *state, uint32_t pc)
+{
+    npu_event event = {.kind = NPU_EVENT_WAVE, .pc = pc};
+    if (random_below(state, 3) == 0) {
+        event.kind = NPU_EVENT_WAVE_LOAD + random_below(state, 2);
+        event.dma = (npu_dma_extent){.run_bytes = 64,
+                                     .count = {1, 1, 1 + random_below(state, 9)},
+                                     .stride = {0, 0, 64 << random_below(state, 2)}};
+        return event;
+    }
+    event.writes = (uint8_t)random_below(state, 8);
+    for (int i = 0; i < 3; i++)
+        event.reads[i] = (uint8_t)random_below(state, 8);
+    event.wave = (npu_wave_work){.unit = random_below(state, NPU_WAVE_UNITS)};
+    event.wave.redirected = random_below(state, 3) == 0;
+    event.wave.loads = random_below(state, NPU_DMA_QUEUE + 1);
+    event.wave.steps = 1 + random_below(state, 3);
+    event.wave.bus_cycles = random_below(state, 2) * random_below(state, 9);
+    return event;
+}
+
+/* With `bursty`, enough bursts follow one another to fill a queue. */
+static void add_random_launch(size_t core, bool bursty, uint64_t *state)
+{
+    npu_event event;
+    uint32_t pc = 4 * random_below(state, 1 << 20);
+    for (uint32_t left = random_below(state, 60); left; left--) {
+        pc += random_below(state, 9) ? 4 : 4 * random_below(state, 1000);
+        event = random_launched(state, pc);
+        event.core = (uint8_t)core;
+        for (int i = bursty && event.kind != NPU_EVENT_WAVE ? 40 : 1; i; i--)
+            keep_events(NULL, &event, 1, &err);
+    }
+    event = (npu_event){.kind = NPU_EVENT_LAUNCH_END, .core = (uint8_t)core, .pc = pc};
+    keep_events(NULL, &event, 1, &err);
+}
+
+START_TEST(they_agree_on_random_launches)
+{
+    for (int seed = 0; seed < 200; seed++) {
+        uint64_t state = (uint64_t)seed;
+        npu_hw hw = random_complex(seed, &state);
+        size_t cores = (size_t)hw.structure.num_cores;
+        clear_streams();
+        for (size_t core = 0; core < cores; core++) {
+            for (int launch = 0; launch < 2; launch++) {
+                add_random_phase(core, cores, NPU_EVENT_LAUNCH, &state);
+                add_random_launch(core, seed % 5 == 0, &state);
+            }
+            add_random_phase(core, cores, NPU_EVENT_EXIT, &state);
+        }
+        compare_models(seed, &hw, TEST_REGIONS);
+    }
+}
+END_TEST
+
+NPU_RUN_TESTS("naive timing", they_agree_on_random_events, they_agree_on_random_launches,
+              they_agree_on_random_programs,
               compiled_graphs_agree_keep_their_bytes_and_respect_their_roofline)
