@@ -2,13 +2,14 @@
  * until one is left. Each stage is two maps, and together they take n log^2 k comparisons. */
 #include "compiler/onnx/ops/index.h"
 
-/* Rows of int32 keys, of which the least is the best, and where each came from. */
+/* Int32 keys, of which the least is the best, and where each came from. The last axis counts the
+ * blocks of all the lists, and the others lead through a block, so each stage moves long runs. */
 typedef struct {
     npu_value *keys, *places;
 } entries;
 
 /* Axes of the view in which the two sides of a comparison differ in SIDE. */
-enum { ROW, PAIR, SIDE, WITHIN };
+enum { PAIR, SIDE, WITHIN, BLOCKS, PAIRED_RANK };
 
 /* An integer that orders as x does. */
 static npu_term *key_of(npu_lowering *l, npu_term *x, npu_dtype type)
@@ -20,10 +21,8 @@ static npu_term *key_of(npu_lowering *l, npu_term *x, npu_dtype type)
     return CHOOSE(EQUAL(x, x), key, WHOLE(INT32_MAX));
 }
 
-static entries in_pairs(npu_lowering *l, entries e, int64_t width)
+static entries reshaped(npu_lowering *l, entries e, npu_shape shape)
 {
-    int64_t rows = e.keys->shape.dims[ROW], length = npu_value_count(e.keys) / rows;
-    npu_shape shape = {4, {rows, length / (2 * width), 2, width}};
     return (entries){npu_value_reshape(l, e.keys, &shape), npu_value_reshape(l, e.places, &shape)};
 }
 
@@ -32,10 +31,10 @@ static entries flipped(npu_lowering *l, entries e, unsigned axes)
     return (entries){npu_ops_flip(l, e.keys, axes), npu_ops_flip(l, e.places, axes)};
 }
 
-static entries side(npu_lowering *l, entries e, int which)
+static entries sliced(npu_lowering *l, entries e, int axis, int64_t start, int64_t count)
 {
-    return (entries){npu_value_slice(l, e.keys, SIDE, which, 1),
-                     npu_value_slice(l, e.places, SIDE, which, 1)};
+    return (entries){npu_value_slice(l, e.keys, axis, start, count),
+                     npu_value_slice(l, e.places, axis, start, count)};
 }
 
 static npu_value *stored(npu_lowering *l, const npu_shape *shape, npu_term *term)
@@ -57,8 +56,11 @@ static entries choose(npu_lowering *l, entries a, entries b, npu_term *wants_wor
 /* Orders each entry with the one `width` on, or with its mirror image in twice that width. */
 static entries exchange(npu_lowering *l, entries e, int64_t width, bool mirrored)
 {
-    e = in_pairs(l, e, width);
-    npu_term *is_second = npu_value_term(l, npu_ops_positions(l, 2, SIDE, 4), &e.keys->shape);
+    int64_t blocks = e.keys->shape.dims[e.keys->shape.rank - 1];
+    int64_t pairs = npu_value_count(e.keys) / blocks / (2 * width);
+    e = reshaped(l, e, (npu_shape){PAIRED_RANK, {pairs, 2, width, blocks}});
+    npu_term *is_second =
+        npu_value_term(l, npu_ops_positions(l, 2, SIDE, PAIRED_RANK), &e.keys->shape);
     return choose(l, e, flipped(l, e, 1U << SIDE | (unsigned)mirrored << WITHIN), is_second);
 }
 
@@ -77,40 +79,46 @@ static int64_t power_of_two_above(int64_t least)
     return power;
 }
 
-/* Rows are filled up to `length` with entries that lose to all others. */
-static entries entries_of(npu_lowering *l, npu_value *rows, int64_t length, bool largest)
+/* The columns are filled up to `length` with entries that lose to all others. */
+static entries entries_of(npu_lowering *l, npu_value *x, int64_t length, bool largest)
 {
-    npu_term *key = key_of(l, npu_value_term(l, rows, &rows->shape), rows->type);
-    npu_shape shape = {2, {rows->shape.dims[0], length}};
-    npu_shape rest = {2, {shape.dims[0], length - rows->shape.dims[1]}};
+    npu_term *key = key_of(l, npu_value_term(l, x, &x->shape), x->type);
+    npu_shape shape = {2, {length, x->shape.dims[1]}};
+    npu_shape rest = {2, {length - x->shape.dims[0], x->shape.dims[1]}};
     npu_value *parts[] = {
-        npu_value_of(l, NPU_I32, &rows->shape, largest ? OP2(XOR, key, WHOLE(-1)) : key),
+        npu_value_of(l, NPU_I32, &x->shape, largest ? OP2(XOR, key, WHOLE(-1)) : key),
         npu_value_broadcast(l, npu_value_scalar(l, NPU_I32, INT32_MAX), &rest)};
-    return (entries){npu_value_arrange(l, npu_value_concat(l, parts, 2, 1), npu_order_row_major()),
-                     npu_value_broadcast(l, npu_ops_positions(l, length, 1, 2), &shape)};
+    return (entries){npu_value_arrange(l, npu_value_concat(l, parts, 2, 0), npu_order_row_major()),
+                     npu_value_broadcast(l, npu_ops_positions(l, length, 0, 2), &shape)};
+}
+
+/* For each column of a matrix that is not empty. */
+static npu_value *best_positions(npu_lowering *l, npu_value *x, int64_t k, bool largest)
+{
+    int64_t length = power_of_two_above(x->shape.dims[0]), block = power_of_two_above(k);
+    int64_t lists = x->shape.dims[1], blocks = length / block * lists;
+    entries e = reshaped(l, entries_of(l, x, length, largest), (npu_shape){2, {block, blocks}});
+    for (int64_t sorted = 1; sorted < block; sorted *= 2)
+        e = sort_bitonic_blocks(l, exchange(l, e, sorted, true), sorted);
+    e = reshaped(l, e, (npu_shape){2, {block, blocks}});
+    while (blocks > lists) {
+        blocks /= 2;
+        e = choose(l, sliced(l, e, 1, 0, blocks), flipped(l, sliced(l, e, 1, blocks, blocks), 1),
+                   WHOLE(0));
+        e = reshaped(l, sort_bitonic_blocks(l, e, block), (npu_shape){2, {block, blocks}});
+    }
+    return npu_value_slice(l, e.places, 0, 0, k);
 }
 
 npu_value *npu_ops_top_positions(npu_lowering *l, npu_value *x, int axis, int64_t k, bool largest)
 {
-    int last = x->shape.rank - 1;
-    x = npu_ops_move_axis(l, x, axis, last);
+    x = npu_ops_move_axis(l, x, axis, 0);
     npu_shape shape = x->shape;
-    shape.dims[last] = k;
+    shape.dims[0] = k;
     npu_value *places = npu_value_broadcast(l, npu_value_scalar(l, NPU_I32, 0), &shape);
-    if (npu_shape_count(&shape)) {
-        int64_t length = power_of_two_above(x->shape.dims[last]), block = power_of_two_above(k);
-        entries e = entries_of(l, npu_ops_merge_axes(l, x, 0, last), length, largest);
-        for (int64_t sorted = 1; sorted < block; sorted *= 2)
-            e = sort_bitonic_blocks(l, exchange(l, e, sorted, true), sorted);
-        for (; length > block; length /= 2) {
-            e = in_pairs(l, e, block);
-            e = choose(l, side(l, e, 0), flipped(l, side(l, e, 1), 1U << WITHIN), WHOLE(0));
-            e = sort_bitonic_blocks(l, e, block);
-        }
-        places = npu_ops_merge_axes(l, e.places, 1, e.places->shape.rank);
-        places = npu_value_reshape(l, npu_value_slice(l, places, 1, 0, k), &shape);
-    }
-    return npu_ops_move_axis(l, places, last, axis);
+    if (npu_shape_count(&shape))
+        places = best_positions(l, npu_ops_merge_axes(l, x, 1, shape.rank), k, largest);
+    return npu_ops_move_axis(l, npu_value_reshape(l, places, &shape), 0, axis);
 }
 
 /* The result is always sorted, which `sorted` = 0 allows. */
