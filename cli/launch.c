@@ -49,7 +49,8 @@ static int open_module(cli_session *session, const cli_arguments *arguments)
     return cli_check(session, status);
 }
 
-int cli_open_launch(cli_session *session, const cli_arguments *arguments, const char *name)
+int cli_open_launch(cli_session *session, const cli_arguments *arguments, const char *name,
+                    size_t first)
 {
     static const char *const keys[] = {"global", "local",   "offset",   "blocks",
                                        "tiling", "op-type", "attribute"};
@@ -64,6 +65,17 @@ int cli_open_launch(cli_session *session, const cli_arguments *arguments, const 
                 CLI_TRY(cli_check_option(
                     session, gpnpu_launch_set(session->launch, keys[i], each->value, error),
                     keys[i]));
+    const char *text;
+    for (size_t i = first; (text = cli_operand(arguments, i)); i++)
+        CLI_TRY(cli_check(session, gpnpu_launch_add_text(session->launch, text, error)));
+    return CLI_SUCCESS;
+}
+
+int cli_refuse_launch_options(const cli_arguments *arguments)
+{
+    for (const cli_option *option = cli_launch_options; option->name; option++)
+        if (cli_value(arguments, option->name))
+            return cli_refuse("--%s is for a kernel; name one with --kernel", option->name);
     return CLI_SUCCESS;
 }
 
@@ -72,10 +84,7 @@ static int launch(cli_session *session, const cli_arguments *arguments)
     gpnpu_error *error = &session->error;
     CLI_TRY(cli_check_run_outputs(arguments));
     CLI_TRY(cli_read_settings(session, arguments));
-    CLI_TRY(cli_open_launch(session, arguments, cli_operand(arguments, 1)));
-    const char *text;
-    for (size_t i = 2; (text = cli_operand(arguments, i)); i++)
-        CLI_TRY(cli_check(session, gpnpu_launch_add_text(session->launch, text, error)));
+    CLI_TRY(cli_open_launch(session, arguments, cli_operand(arguments, 1), 2));
     CLI_TRY(cli_check(session, gpnpu_launch_model(&session->model, session->launch, error)));
     return cli_simulate(session, arguments);
 }

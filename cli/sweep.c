@@ -3,6 +3,7 @@
 
 #include "cli/choice.h"
 #include "cli/figures.h"
+#include "cli/launch.h"
 #include "cli/progress.h"
 
 enum { MOST_NOTICES = 5 };
@@ -21,11 +22,23 @@ static const cli_option filter_options[] = {
     {0},
 };
 
+static const cli_option kernel_options[] = {
+    {"kernel", 0, "NAME", "Launch it; the operands are its file and arguments", CLI_FOR_COMMAND},
+    {0},
+};
+
 static int vary(cli_session *session, const cli_argument *argument, const char *key,
                 const char *values)
 {
     gpnpu_status status = gpnpu_sweep_vary(session->sweep, key, values, &session->error);
     return cli_check_option(session, status, argument->option->name);
+}
+
+static int add_launch(cli_session *session, const cli_arguments *arguments, const char *kernel)
+{
+    CLI_TRY(cli_open_launch(session, arguments, kernel, 1));
+    return cli_check(session,
+                     gpnpu_sweep_add_launch(session->sweep, session->launch, &session->error));
 }
 
 static int describe_sweep(cli_session *session, const cli_arguments *arguments)
@@ -34,12 +47,14 @@ static int describe_sweep(cli_session *session, const cli_arguments *arguments)
     CLI_TRY(cli_check(session, gpnpu_sweep_create(&session->sweep, error)));
     CLI_TRY(cli_walk_hardware(session, arguments, vary));
     CLI_TRY(cli_read_options_and_inputs(session, arguments));
+    const char *kernel = cli_value(arguments, "kernel");
+    CLI_TRY(kernel ? add_launch(session, arguments, kernel) : cli_refuse_launch_options(arguments));
     for (size_t i = 0; i < arguments->count; i++) {
         const cli_option *option = arguments->items[i].option;
         const char *value = arguments->items[i].value;
-        if (!option)
+        if (!option && !kernel)
             CLI_TRY(cli_check(session, gpnpu_sweep_add_model(session->sweep, value, error)));
-        else if (option->recipient == CLI_FOR_SWEEP)
+        else if (option && option->recipient == CLI_FOR_SWEEP)
             CLI_TRY(cli_check_option(session,
                                      gpnpu_sweep_set(session->sweep, option->name, value, error),
                                      option->name));
@@ -140,6 +155,8 @@ const cli_command cli_sweep = {
     .groups = {{"Options", sweep_options},
                {NULL, cli_compile_options},
                {NULL, cli_timing_options},
+               {"Kernel", kernel_options},
+               {NULL, cli_launch_options},
                {"Hardware", cli_hardware_options},
                {"Results", filter_options},
                {NULL, cli_format_options},

@@ -407,6 +407,10 @@ GPNPU_API void gpnpu_sweep_free(gpnpu_sweep *sweep);
 GPNPU_API gpnpu_status gpnpu_sweep_add_model(gpnpu_sweep *sweep, const char *source,
                                              gpnpu_error *err);
 
+/* The launch must outlive the sweep. */
+GPNPU_API gpnpu_status gpnpu_sweep_add_launch(gpnpu_sweep *sweep, const gpnpu_launch *launch,
+                                              gpnpu_error *err);
+
 /* A key of gpnpu_hw_set, and a list of values and ranges: "2MB,8MB", "1MB:16MB:x2", "8:64:+8". The
  * key that is added last varies fastest. */
 GPNPU_API gpnpu_status gpnpu_sweep_vary(gpnpu_sweep *sweep, const char *key, const char *values,

@@ -34,6 +34,7 @@ void gpnpu_sweep_free(gpnpu_sweep *sweep)
 typedef struct {
     gpnpu_sweep *sweep;
     const char *key, *value;
+    const gpnpu_launch *launch;
 } assignment;
 
 static void close_model(void *model)
@@ -46,7 +47,8 @@ static void add_model(npu_scope *scope, void *user)
     const assignment *job = user;
     gpnpu_model *model;
     gpnpu_error cause;
-    if (gpnpu_model_open(&model, job->value, &cause) != GPNPU_OK)
+    if ((job->launch ? gpnpu_launch_model(&model, job->launch, &cause)
+                     : gpnpu_model_open(&model, job->value, &cause)) != GPNPU_OK)
         npu_throw(scope, (npu_status)cause.status, "%s", cause.message);
     if (!npu_arena_defer(scope->arena, close_model, model))
         npu_check(scope, npu_fail_memory(scope->err));
@@ -55,7 +57,13 @@ static void add_model(npu_scope *scope, void *user)
 
 gpnpu_status gpnpu_sweep_add_model(gpnpu_sweep *sweep, const char *source, gpnpu_error *err)
 {
-    return npu_api_call(&sweep->arena, add_model, &(assignment){sweep, NULL, source}, err);
+    return npu_api_call(&sweep->arena, add_model, &(assignment){sweep, .value = source}, err);
+}
+
+gpnpu_status gpnpu_sweep_add_launch(gpnpu_sweep *sweep, const gpnpu_launch *launch,
+                                    gpnpu_error *err)
+{
+    return npu_api_call(&sweep->arena, add_model, &(assignment){sweep, .launch = launch}, err);
 }
 
 static bool sets_array(const char *key)
@@ -82,7 +90,7 @@ static void vary(npu_scope *scope, void *user)
 gpnpu_status gpnpu_sweep_vary(gpnpu_sweep *sweep, const char *key, const char *values,
                               gpnpu_error *err)
 {
-    return npu_api_call(&sweep->arena, vary, &(assignment){sweep, key, values}, err);
+    return npu_api_call(&sweep->arena, vary, &(assignment){sweep, key, .value = values}, err);
 }
 
 /* Reads a whole number up to `most` that `follower` follows, and gives what comes after that. */
@@ -146,7 +154,7 @@ static void assign(npu_scope *scope, void *user)
 gpnpu_status gpnpu_sweep_set(gpnpu_sweep *sweep, const char *key, const char *value,
                              gpnpu_error *err)
 {
-    return npu_api_call(&sweep->arena, assign, &(assignment){sweep, key, value}, err);
+    return npu_api_call(&sweep->arena, assign, &(assignment){sweep, key, .value = value}, err);
 }
 
 typedef struct {

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from support import Run, load_arrays
 
 KERNELS = Path(__file__).parent / "kernels"

@@ -16,7 +16,7 @@ from small_models import save_convnet, save_difference, save_model
 from support import ROOT, assert_float_match, run_onnxruntime
 
 COMMANDS = ["run", "compile", "report", "plot", "view", "zoo", "hw", "objdump"]
-COMMANDS += ["replay", "sweep", "diff", "merge", "delete"]
+COMMANDS += ["replay", "sweep", "diff", "merge", "delete", "launch"]
 CAUSES = {"mac", "alu", "scalar", "data_array", "data_ocm", "data_external", "sync", "stall"}
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = A * A
@@ -40,9 +40,7 @@ def test_help_and_version(gpnpu):
     assert re.fullmatch(r"gpnpu \d+\.\d+\.\d+\n", gpnpu("--version").stdout)
     overview = gpnpu("--help").stdout
     assert gpnpu(status=2).stderr == overview
-    manual = "".join(
-        (ROOT / f"docs/{page}.md").read_text() for page in ("cli", "hardware", "plots", "sweeps", "store")
-    )
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     for command in COMMANDS:
         text = gpnpu(command, "--help").stdout
         assert f"  {command} " in overview

@@ -4,6 +4,7 @@ import sqlite3
 
 import numpy as np
 import pytest
+
 from launching import Range, launch
 
 SOURCE = """\
@@ -130,6 +131,22 @@ def test_timing_only_and_a_replay_give_the_same_cycles(gpnpu, elf):
     replayed = gpnpu.json("replay", "k.trace", *slow)["metrics"]
     assert replayed == gpnpu.json("report", "--run", 2)["metrics"]
     assert replayed["cycles"] > 2 * first["metrics"]["cycles"]
+
+
+def test_a_sweep_gives_each_points_launch_and_resumes(gpnpu, built):
+    grid = ("--array-size=4,8,32", "--ext-rd-bw=16,128", "--local=64")
+    sweep = ("sweep", built / "k.cl", *SAXPY[1:], "--kernel=saxpy", *grid)
+    points = gpnpu.json(*sweep)
+    assert ["larger than the array" in point.get("error", "") for point in points[:2]] == [True] * 2
+    for point in points[2:]:
+        hardware = [f"--set={key}={point['hw'][key]}" for key in ("array_size", "ext_rd_bw")]
+        alone = gpnpu.json("launch", built / "k.elf", *SAXPY, "--local=64", "--no-db", *hardware)
+        assert (point["metrics"], point["source_lines"]) == (
+            alone["metrics"],
+            alone["source_lines"],
+        )
+    assert [point["id"] for point in gpnpu.json(*sweep)] == [point["id"] for point in points]
+    assert "--kernel" in gpnpu("sweep", "zoo:resnet18", "--global=4", status=2).stderr
 
 
 def test_logging_instructions_changes_no_cycle(gpnpu, elf):

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from launching import KERNELS, Local, Pocl, Range, Value, launch
 from numpy import float32, int8, int16, int32, uint8, uint16, uint32, uint64
+
+from launching import KERNELS, Local, Pocl, Range, Value, launch
 
 SOURCE = KERNELS / "kinds.cl"
 SETTINGS = np.dtype([("tag", "i1"), ("scale", "f4"), ("offsets", "i2", 3), ("big", "i8")], True)

@@ -1,4 +1,4 @@
-"""The built-in functions: math against float64, within OpenCL's bounds, and the rest against PoCL."""
+"""The built-ins: math against float64, within OpenCL's bounds, and the rest against PoCL."""
 
 import itertools
 import math
@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import pytest
+
 from launching import Pocl, Range, launch
 
 HALF = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
@@ -302,7 +303,8 @@ def test_conversions_round_and_saturate_exactly(gpnpu):
     body = [f"*whole++ = convert_{d}_sat_{mode}(x[i]);" for d, mode in targets]
     body += [f"*real++ = convert_float_{mode}(({s})n[i]);" for s, mode in sources]
     (gpnpu.folder / "convert.cl").write_text(f"""
-        kernel void k(constant float *x, constant long *n, global ulong *whole, global float *real) {{
+        kernel void k(constant float *x, constant long *n, global ulong *whole,
+                      global float *real) {{
             int i = get_global_id(0);
             whole += i * {len(targets)}, real += i * {len(sources)};
             {" ".join(body)}
