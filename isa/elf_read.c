@@ -167,12 +167,19 @@ static npu_status read_manifest(model_file *file, npu_program *program, npu_aren
     }
     npu_port *inputs = read_ports(in, &program->input_count, arena);
     program->inputs = inputs;
-    program->outputs = read_ports(in, &program->output_count, arena);
+    npu_port *outputs = read_ports(in, &program->output_count, arena);
+    program->outputs = outputs;
     npu_reader ir = npu_get_blob(in);
     program->ir = ir.left ? ir.next : NULL;
     program->ir_size = ir.left;
     for (size_t i = 0; i < program->input_count && in->left && !in->failed; i++)
         inputs[i].fixed = npu_get_elements(in, inputs[i].type, &inputs[i].shape, arena);
+    for (size_t i = 0; i < program->output_count && in->left && !in->failed; i++) {
+        outputs[i].count_address = npu_get_varint(in);
+        outputs[i].counted_axis = (int)npu_get_bounded(in, NPU_MAX_RANK);
+        if (outputs[i].count_address && outputs[i].counted_axis >= outputs[i].shape.rank)
+            npu_reader_fail(in);
+    }
     if (in->out_of_memory)
         return npu_fail_memory(err);
     return in->failed ? fail_damaged(err, "its manifest is malformed") : NPU_OK;

@@ -95,6 +95,10 @@ static void put_manifest(builder *b)
         const npu_port *port = &program->inputs[i];
         npu_put_elements(out, port->fixed, port->type, &port->shape);
     }
+    for (size_t i = 0; i < program->output_count; i++) {
+        npu_put_varint(out, program->outputs[i].count_address);
+        npu_put_varint(out, (uint64_t)program->outputs[i].counted_axis);
+    }
 }
 
 /* They tell stock tools which standard extensions to decode. */

@@ -50,6 +50,9 @@ typedef struct {
     uint64_t address;
     bool decides_timing; /* so that even a timing-only run needs it */
     const void *fixed;   /* the only value that the program takes, in `type`, or NULL */
+    /* If the address is not 0, an int32 there is the output's real size along that axis. */
+    uint64_t count_address;
+    int counted_axis;
 } npu_port;
 
 typedef struct {

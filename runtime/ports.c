@@ -75,6 +75,27 @@ void npu_load_input(npu_scope *scope, npu_machine *machine, const npu_port *port
                   npu_dtype_name(port->device_type));
 }
 
+/* Cuts an output down to its real size along its counted axis. */
+static void trim(npu_scope *scope, npu_machine *machine, const npu_port *port, npu_tensor *tensor)
+{
+    npu_port counter = {port->name, .device_type = NPU_I32, .address = port->count_address};
+    int32_t count;
+    memcpy(&count, port_memory(scope, machine, &counter), sizeof count);
+    int64_t *size = &tensor->shape.dims[port->counted_axis], rows = 1,
+            unit = npu_dtype_bytes(port->type);
+    if (count < 0 || count > *size)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "the program gives output '%s' the size %" PRId32 "; expected 0 to %" PRId64,
+                  port->name, count, *size);
+    for (int d = 0; d < port->shape.rank; d++)
+        if (d != port->counted_axis)
+            *(d < port->counted_axis ? &rows : &unit) *= port->shape.dims[d];
+    char *bytes = tensor->data;
+    for (int64_t row = 1; row < rows; row++)
+        memmove(bytes + row * count * unit, bytes + row * *size * unit, (size_t)(count * unit));
+    *size = count;
+}
+
 npu_tensor npu_read_output(npu_scope *scope, npu_machine *machine, const npu_port *port)
 {
     const void *memory = port_memory(scope, machine, port);
@@ -82,6 +103,8 @@ npu_tensor npu_read_output(npu_scope *scope, npu_machine *machine, const npu_por
     npu_tensor tensor = {npu_format(scope, "%s", port->name), port->type, port->shape,
                          npu_alloc(scope, (size_t)count, (size_t)npu_dtype_bytes(port->type))};
     npu_convert_elements(tensor.data, port->type, memory, port->device_type, count);
+    if (port->count_address && count)
+        trim(scope, machine, port, &tensor);
     return tensor;
 }
 

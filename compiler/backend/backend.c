@@ -59,6 +59,9 @@ static npu_port *ports_of(npu_scope *scope, const npu_ir_graph *graph, const npu
                               .shape = from[i].shape,
                               .fixed = from[i].fixed,
                               .address = homes[from[i].buffer].ext_address,
+                              .count_address =
+                                  from[i].is_counted ? homes[from[i].count_buffer].ext_address : 0,
+                              .counted_axis = from[i].counted_axis,
                               .decides_timing = deciding[from[i].buffer]};
     return ports;
 }

@@ -163,6 +163,11 @@ static npu_ir_port get_port(source *s)
         port.shape.dims[d] = npu_get_signed(&s->in);
     if (s->version >= 2)
         port.fixed = npu_get_elements(&s->in, port.type, &port.shape, s->scope->arena);
+    port.is_counted = s->version >= 3 && npu_get_u8(&s->in);
+    if (port.is_counted) {
+        port.counted_axis = get_int32(s);
+        port.count_buffer = get_int32(s);
+    }
     return port;
 }
 

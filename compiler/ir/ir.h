@@ -171,6 +171,10 @@ typedef struct {
     npu_shape shape;
     int32_t buffer;
     const void *fixed; /* of an input that decided a shape: its only value, in `type`; else NULL */
+    /* An output whose size along one axis depends on data has the largest shape that it can have.
+     * The real size is in another output buffer, of one int32. */
+    bool is_counted;
+    int32_t counted_axis, count_buffer;
 } npu_ir_port;
 
 typedef struct {

@@ -152,8 +152,12 @@ static void print_ports(npu_text *text, const npu_ir_port *ports, size_t count, 
     for (size_t i = 0; i < count; i++) {
         npu_text_put(text, label);
         print_name(text, ports[i].name);
-        npu_text_printf(text, " %s %s = %%%d\n", npu_dtype_name(ports[i].type),
+        npu_text_printf(text, " %s %s = %%%d", npu_dtype_name(ports[i].type),
                         npu_shape_text(&ports[i].shape).text, ports[i].buffer);
+        if (ports[i].is_counted)
+            npu_text_printf(text, ", axis %d counted by %%%d", ports[i].counted_axis,
+                            ports[i].count_buffer);
+        npu_text_put(text, "\n");
     }
 }
 

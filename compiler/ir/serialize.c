@@ -90,6 +90,11 @@ static void put_ports(npu_writer *out, const npu_ir_port *ports, size_t count)
         for (int d = 0; d < ports[i].shape.rank; d++)
             npu_put_signed(out, ports[i].shape.dims[d]);
         npu_put_elements(out, ports[i].fixed, ports[i].type, &ports[i].shape);
+        npu_put_u8(out, ports[i].is_counted);
+        if (ports[i].is_counted) {
+            npu_put_signed(out, ports[i].counted_axis);
+            npu_put_signed(out, ports[i].count_buffer);
+        }
     }
 }
 

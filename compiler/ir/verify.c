@@ -38,6 +38,18 @@ static void check_buffer(npu_scope *scope, progress *p)
     }
 }
 
+static void check_count(npu_scope *scope, progress *p, const npu_ir_port *port)
+{
+    require(scope, port->counted_axis >= 0 && port->counted_axis < port->shape.rank,
+            "its counted axis does not exist");
+    require(scope, port->count_buffer >= 0 && (size_t)port->count_buffer < p->graph->buffers.count,
+            "its count's buffer does not exist");
+    const npu_ir_buffer *count = &p->graph->buffers.items[port->count_buffer];
+    require(scope, count->kind == NPU_IR_OUTPUT && count->type == NPU_I32 && count->count == 1,
+            "its count is not an output of one int32");
+    p->has_port[port->count_buffer] = true;
+}
+
 static void check_port(npu_scope *scope, progress *p, const npu_ir_port *port,
                        npu_ir_buffer_kind kind)
 {
@@ -56,6 +68,8 @@ static void check_port(npu_scope *scope, progress *p, const npu_ir_port *port,
                  npu_dtype_is_float(port->type) == npu_dtype_is_float(buffer->type)),
             "its type is neither its buffer's nor a wider one");
     p->has_port[port->buffer] = true;
+    if (port->is_counted)
+        check_count(scope, p, port);
 }
 
 static void check_input(npu_scope *scope, progress *p)

@@ -111,33 +111,77 @@ static npu_ir_access place_factor(npu_lowering *l, const npu_contraction *c,
     return npu_step_access(l, view->term->view, &view->shape, &factor->walk);
 }
 
+static bool has_products(const npu_contraction *c)
+{
+    return npu_shape_count(&c->shape) && npu_value_count(c->a.value) && npu_value_count(c->b.value);
+}
+
+/* Makes its loops an op, as yet without tables. */
+static void place_operands(npu_lowering *l, npu_contraction *c, const npu_value *out)
+{
+    npu_ir_op *op = &c->loops;
+    op->kind = NPU_IR_CONTRACT;
+    op->input_count = NPU_IR_CONTRACT_INPUTS;
+    op->inputs = NPU_NEW(l->scope, npu_ir_access, NPU_IR_CONTRACT_INPUTS);
+    op->inputs[NPU_IR_A] = place_factor(l, c, &c->a);
+    op->inputs[NPU_IR_A].pad = npu_step_pad_bits(c->a.value->type, op->contraction.a_zero);
+    op->inputs[NPU_IR_B] = place_factor(l, c, &c->b);
+    for (int i = NPU_IR_BIAS; i < NPU_IR_CONTRACT_INPUTS; i++)
+        op->inputs[i].buffer = NPU_IR_NONE;
+    op->output = npu_step_access(l, out->term->view, &c->shape, &c->walk);
+}
+
+static npu_step *emit(npu_lowering *l, const npu_ir_op *op)
+{
+    npu_step *step = npu_step_emit(l, op);
+    step->macs = 1;
+    for (int d = 0; d < op->rank; d++)
+        step->macs *= (uint64_t)op->extent[d];
+    return step;
+}
+
 npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction)
 {
     npu_contraction c = *contraction;
     npu_dtype type = c.a.value->type;
     npu_value *out = c.rest_of ? c.rest_of : npu_value_new(l, type, &c.shape, c.order);
-    if (!npu_value_count(out) || !npu_value_count(c.a.value) || !npu_value_count(c.b.value))
+    if (!has_products(&c))
         return npu_value_broadcast(l, npu_value_scalar(l, type, 0), &c.shape);
     npu_epilogue epilogue = plain_epilogue(l, &c);
     use_codes(l, &c, &epilogue);
-
-    npu_ir_op *op = &c.loops;
-    op->kind = NPU_IR_CONTRACT;
-    op->input_count = NPU_IR_CONTRACT_INPUTS;
-    op->inputs = NPU_NEW(l->scope, npu_ir_access, NPU_IR_CONTRACT_INPUTS);
-    op->inputs[NPU_IR_A] = place_factor(l, &c, &c.a);
-    op->inputs[NPU_IR_A].pad = npu_step_pad_bits(c.a.value->type, op->contraction.a_zero);
-    op->inputs[NPU_IR_B] = place_factor(l, &c, &c.b);
-    for (int i = NPU_IR_BIAS; i < NPU_IR_CONTRACT_INPUTS; i++)
-        op->inputs[i].buffer = NPU_IR_NONE;
-    op->output = npu_step_access(l, out->term->view, &c.shape, &c.walk);
-
-    npu_step *step = npu_step_emit(l, op);
+    place_operands(l, &c, out);
+    npu_step *step = emit(l, &c.loops);
     step->epilogue = c.rest_of ? step->earlier_writer->epilogue
                                : npu_copy(l->scope, &epilogue, 1, sizeof epilogue);
-    step->macs = 1;
-    for (int d = 0; d < op->rank; d++)
-        step->macs *= (uint64_t)op->extent[d];
+    return out;
+}
+
+static npu_ir_access table_access(npu_lowering *l, npu_value *table, const npu_shape *shape,
+                                  const npu_walk *walk)
+{
+    table = npu_value_broadcast(l, npu_value_materialize(l, table), shape);
+    return npu_step_access(l, table->term->view, shape, walk);
+}
+
+npu_value *npu_contract_integers(npu_lowering *l, const npu_contraction *contraction,
+                                 npu_value *b_zero, npu_value *bias)
+{
+    npu_contraction c = *contraction;
+    npu_value *out = npu_value_new(l, NPU_I32, &c.shape, c.order);
+    if (!has_products(&c))
+        return npu_value_broadcast(l, npu_value_scalar(l, NPU_I32, 0), &c.shape);
+    place_operands(l, &c, out);
+    npu_ir_op *op = &c.loops;
+    if (!b_zero->shape.rank && npu_value_is_constant(l, b_zero))
+        op->contraction.b_zero = (int32_t)*npu_value_ints(l, b_zero, "a zero point");
+    else
+        op->inputs[NPU_IR_B_ZERO] = table_access(l, b_zero, &c.b.value->shape, &c.b.walk);
+    if (bias)
+        op->inputs[NPU_IR_BIAS] = table_access(l, bias, &c.shape, &c.walk);
+    op->contraction.scale = 1;
+    op->contraction.min = -INFINITY;
+    op->contraction.max = INFINITY;
+    emit(l, op);
     return out;
 }
 

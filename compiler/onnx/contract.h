@@ -27,6 +27,11 @@ typedef struct {
 /* Runs on integer codes if both factors are dequantized bytes with constant parameters. */
 npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction);
 
+/* The int32 sums of factors that are bytes, with the constant `a_zero` of its loops. `b_zero`
+ * broadcasts to B, and `bias`, which may be NULL, to the result. Neither need be a constant. */
+npu_value *npu_contract_integers(npu_lowering *l, const npu_contraction *contraction,
+                                 npu_value *b_zero, npu_value *bias);
+
 /* If the value only scales, shifts and clamps the result of a contraction, by channel, and nothing
  * else needs that result, has the contraction do so. Returns an equal value. */
 npu_value *npu_contract_absorb(npu_lowering *l, npu_value *value);

@@ -151,8 +151,11 @@ void npu_finish_graph(npu_lowering *l)
                  NPU_NEW(l->scope, int32_t, l->nodes.count)};
     for (size_t i = 0; i < graph->inputs.count; i++)
         renumber(&b, &graph->inputs.items[i].buffer);
-    for (size_t i = 0; i < graph->outputs.count; i++)
+    for (size_t i = 0; i < graph->outputs.count; i++) {
         renumber(&b, &graph->outputs.items[i].buffer);
+        if (graph->outputs.items[i].is_counted)
+            renumber(&b, &graph->outputs.items[i].count_buffer);
+    }
     NPU_PUSH(l->scope, &graph->regions, (npu_region_info){.name = "default"});
     const npu_step *previous = NULL;
     for (size_t s = 0; s < l->steps.count; s++) {

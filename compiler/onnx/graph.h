@@ -14,6 +14,7 @@ typedef struct {
     int32_t last_user;
     NPU_VEC(int32_t) ports; /* the graph outputs that it is */
     npu_value *value;
+    npu_counted counted;
 } npu_binding;
 
 /* Fills in the lowering's nodes and tensors. Throws for an undefined or twice-defined tensor, or a

@@ -4,6 +4,7 @@
 #include "compiler/ir/tabulate.h"
 #include "compiler/ir/verify.h"
 #include "compiler/onnx/contract.h"
+#include "compiler/onnx/counted.h"
 #include "compiler/onnx/finish.h"
 #include "compiler/onnx/operator.h"
 #include "compiler/onnx/ports.h"
@@ -47,6 +48,7 @@ static void bind(npu_lowering *l, npu_binding *binding, npu_value *value, bool i
     if (binding->users > 1 || !is_only_output)
         npu_value_share(l, value);
     binding->value = value;
+    binding->counted = l->counted;
     npu_ports_write(l, binding);
 }
 
@@ -55,6 +57,7 @@ static void lower_node(npu_lowering *l, npu_node *node)
     const Onnx__NodeProto *proto = node->proto;
     load_inputs(l, proto);
     npu_operator_check(l);
+    npu_counted_follow(l);
     l->output_count = (int)proto->n_output;
     l->outputs = NPU_NEW(l->scope, npu_value *, proto->n_output);
     l->outputs[0] = node->row->lower(l);

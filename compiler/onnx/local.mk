@@ -2,10 +2,12 @@ ONNX_GENERATED = compiler/onnx/onnx.pb-c.c compiler/onnx/onnx.pb-c.h
 nodist_libnpu_la_SOURCES += $(ONNX_GENERATED)
 BUILT_SOURCES += $(ONNX_GENERATED)
 CLEANFILES += $(ONNX_GENERATED) compiler/onnx/onnx.proto
+EXTRA_DIST += compiler/onnx/schema.sh
 
 # The copy gives the output its name, whatever the schema's own file is called.
-compiler/onnx/onnx.pb-c.c: $(ONNX_PROTO)
-	$(AM_V_GEN)$(MKDIR_P) compiler/onnx && cat '$(ONNX_PROTO)' >compiler/onnx/onnx.proto && \
+compiler/onnx/onnx.pb-c.c: $(ONNX_PROTO) compiler/onnx/schema.sh
+	$(AM_V_GEN)$(MKDIR_P) compiler/onnx && \
+	    $(SHELL) $(srcdir)/compiler/onnx/schema.sh '$(ONNX_PROTO)' >compiler/onnx/onnx.proto && \
 	    $(PROTOC_C) --proto_path=compiler/onnx --c_out=compiler/onnx compiler/onnx/onnx.proto
 compiler/onnx/onnx.pb-c.h: compiler/onnx/onnx.pb-c.c
 
@@ -15,6 +17,7 @@ tests_unit_operator_table_test_SOURCES = tests/unit/operator_table_test.c tests/
 libnpu_la_SOURCES += compiler/onnx/absorb.c
 libnpu_la_SOURCES += compiler/onnx/access.c compiler/onnx/access.h
 libnpu_la_SOURCES += compiler/onnx/contract.c compiler/onnx/contract.h
+libnpu_la_SOURCES += compiler/onnx/counted.c compiler/onnx/counted.h
 libnpu_la_SOURCES += compiler/onnx/epilogue.h
 libnpu_la_SOURCES += compiler/onnx/finish.c compiler/onnx/finish.h
 libnpu_la_SOURCES += compiler/onnx/fold.c compiler/onnx/fold.h
@@ -22,6 +25,7 @@ libnpu_la_SOURCES += compiler/onnx/forward.c compiler/onnx/forward.h
 libnpu_la_SOURCES += compiler/onnx/graph.c compiler/onnx/graph.h
 libnpu_la_SOURCES += compiler/onnx/host.c compiler/onnx/host.h
 libnpu_la_SOURCES += compiler/onnx/import.c compiler/onnx/import.h
+libnpu_la_SOURCES += compiler/onnx/inline.c compiler/onnx/inline.h
 libnpu_la_SOURCES += compiler/onnx/lowering.h
 libnpu_la_SOURCES += compiler/onnx/model.c
 libnpu_la_SOURCES += compiler/onnx/names.c compiler/onnx/names.h
@@ -48,6 +52,7 @@ libnpu_la_SOURCES += compiler/onnx/ops/formula.h
 libnpu_la_SOURCES += compiler/onnx/ops/gather.c
 libnpu_la_SOURCES += compiler/onnx/ops/grid_sample.c
 libnpu_la_SOURCES += compiler/onnx/ops/index.h
+libnpu_la_SOURCES += compiler/onnx/ops/integer.c
 libnpu_la_SOURCES += compiler/onnx/ops/linear.c
 libnpu_la_SOURCES += compiler/onnx/ops/logic.c
 libnpu_la_SOURCES += compiler/onnx/ops/loss.c
@@ -62,6 +67,7 @@ libnpu_la_SOURCES += compiler/onnx/ops/reduction.c
 libnpu_la_SOURCES += compiler/onnx/ops/resize.c
 libnpu_la_SOURCES += compiler/onnx/ops/sampling.c compiler/onnx/ops/sampling.h
 libnpu_la_SOURCES += compiler/onnx/ops/scatter.c
+libnpu_la_SOURCES += compiler/onnx/ops/selection.c
 libnpu_la_SOURCES += compiler/onnx/ops/shape.c
 libnpu_la_SOURCES += compiler/onnx/ops/slice.c
 libnpu_la_SOURCES += compiler/onnx/ops/sort.c

@@ -11,6 +11,12 @@ typedef struct npu_epilogue npu_epilogue;
 typedef struct npu_arrangement npu_arrangement;
 typedef NPU_VEC(struct npu_term *) npu_term_list;
 
+/* The real size of an axis that depends on data. `count` is NULL if there is none. */
+typedef struct {
+    npu_value *count;
+    int axis;
+} npu_counted;
+
 /* An IR op whose accesses name storages. */
 typedef struct npu_step {
     npu_ir_op op;
@@ -74,6 +80,7 @@ typedef struct {
     int opset;                     /* of its domain */
     npu_value **inputs, **outputs; /* NULL for an absent one */
     int input_count, output_count;
+    npu_counted counted; /* of its outputs */
 } npu_lowering;
 
 /* Both abandon the import. The message gets the file's and the node's names. */

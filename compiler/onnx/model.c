@@ -2,6 +2,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "compiler/onnx/inline.h"
 #include "compiler/onnx/tensor.h"
 #include "compiler/onnx/wire.h"
 
@@ -46,7 +47,7 @@ static void parse_model(npu_scope *scope, void *user)
         npu_onnx_unpack(scope, &onnx__model_proto__descriptor, file->bytes);
     if (!proto || !proto->graph)
         npu_throw(scope, NPU_ERR_INVALID, "not an ONNX model: %s", what_is_wrong(file->bytes));
-    *file->model = (npu_onnx_model){.proto = proto,
+    *file->model = (npu_onnx_model){.proto = npu_inline_functions(scope, proto),
                                     .name = stem_of(scope, file->path),
                                     .path = npu_format(scope, "%s", file->path),
                                     .hash = XXH3_64bits(file->bytes.data, file->bytes.size)};

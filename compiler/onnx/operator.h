@@ -68,6 +68,7 @@ struct npu_operator {
     X(elementwise)                                                                                 \
     X(gather)                                                                                      \
     X(grid_sample)                                                                                 \
+    X(integer)                                                                                     \
     X(linear)                                                                                      \
     X(logic)                                                                                       \
     X(loss)                                                                                        \
@@ -80,6 +81,7 @@ struct npu_operator {
     X(reduction)                                                                                   \
     X(resize)                                                                                      \
     X(scatter)                                                                                     \
+    X(selection)                                                                                   \
     X(shape)                                                                                       \
     X(slice)                                                                                       \
     X(sort)                                                                                        \

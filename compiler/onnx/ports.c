@@ -213,6 +213,18 @@ void npu_ports_open(npu_lowering *l)
         NPU_PUSH(l->scope, &l->graph->outputs, (npu_ir_port){0});
 }
 
+static void write_count(npu_lowering *l, npu_ir_port *port, const npu_counted *counted)
+{
+    npu_ir_port own;
+    npu_tensor tensor = {.name = npu_format(l->scope, "%s.count", port->name),
+                         .type = NPU_I32,
+                         .shape = counted->count->shape};
+    npu_value_store(l, open_port(l, &own, NPU_IR_OUTPUT, &tensor), counted->count);
+    port->is_counted = true;
+    port->counted_axis = counted->axis;
+    port->count_buffer = own.buffer;
+}
+
 void npu_ports_write(npu_lowering *l, const npu_binding *binding)
 {
     for (size_t i = 0; i < binding->ports.count; i++) {
@@ -222,5 +234,7 @@ void npu_ports_write(npu_lowering *l, const npu_binding *binding)
                              .shape = binding->value->shape};
         npu_value *port = open_port(l, &l->graph->outputs.items[index], NPU_IR_OUTPUT, &tensor);
         npu_value_store(l, port, binding->value);
+        if (binding->counted.count)
+            write_count(l, &l->graph->outputs.items[index], &binding->counted);
     }
 }

@@ -185,24 +185,54 @@ uint32_t npu_step_pad_bits(npu_dtype type, double value)
     return (uint32_t)((uint64_t)(int64_t)value & (((uint64_t)1 << bits) - 1));
 }
 
+/* Gives the op its loops, and turns the input's shape into the result's. Returns the input's walk.
+ */
+static npu_walk window_loops(npu_lowering *l, npu_ir_op *op, npu_shape *shape,
+                             const npu_window *window)
+{
+    npu_walk in = npu_walk_identity(shape->rank);
+    for (int d = window->first; d < shape->rank; d++)
+        shape->dims[d] = window->axes[d].outputs;
+    for (int d = 0; d < shape->rank; d++)
+        npu_step_dim(l, op, shape->dims[d], NPU_IR_PARALLEL);
+    for (int d = window->first; d < shape->rank; d++) {
+        const struct npu_window_axis *axis = &window->axes[d];
+        in.step[d] = axis->stride;
+        in.origin[d] = -axis->pad_before;
+        npu_walk_move(&in, npu_step_dim(l, op, axis->kernel, NPU_IR_REDUCED_DIM), d,
+                      axis->dilation);
+    }
+    return in;
+}
+
 npu_value *npu_value_slide(npu_lowering *l, npu_value *x, const npu_window *window,
                            npu_ir_term_kind combine, double pad)
 {
     npu_ir_op op = {.combine = combine};
     npu_shape shape = x->shape;
-    npu_walk in = npu_walk_identity(shape.rank), out = in;
-    for (int d = window->first; d < shape.rank; d++)
-        shape.dims[d] = window->axes[d].outputs;
-    for (int d = 0; d < shape.rank; d++)
-        npu_step_dim(l, &op, shape.dims[d], NPU_IR_PARALLEL);
-    for (int d = window->first; d < shape.rank; d++) {
-        const struct npu_window_axis *axis = &window->axes[d];
-        in.step[d] = axis->stride;
-        in.origin[d] = -axis->pad_before;
-        npu_walk_move(&in, npu_step_dim(l, &op, axis->kernel, NPU_IR_REDUCED_DIM), d,
-                      axis->dilation);
-    }
+    npu_walk in = window_loops(l, &op, &shape, window), out = npu_walk_identity(shape.rank);
     op.element = npu_step_read(l, &op, npu_value_materialize(l, x), &in);
     op.inputs[0].pad = npu_step_pad_bits(x->type, pad);
     return emit_reduction(l, &op, x, &shape, &out);
+}
+
+npu_value *npu_value_slide_find(npu_lowering *l, const npu_value *x, const npu_window *window,
+                                const npu_value *wanted, const npu_value *labels)
+{
+    static const npu_ir_term LABEL_IF_EQUAL[] = {
+        {NPU_IR_FLOAD, .value = 0},         {NPU_IR_FLOAD, .value = 1},
+        {NPU_IR_FEQ, .operands = {0, 1}},   {NPU_IR_LOAD, .value = 2},
+        {NPU_IR_CONST, .value = INT32_MAX}, {NPU_IR_SELECT, .operands = {3, 4, 2}},
+    };
+    npu_ir_op op = {.combine = NPU_IR_MIN, .input_count = 3};
+    npu_shape shape = x->shape;
+    npu_walk in = window_loops(l, &op, &shape, window), out = npu_walk_identity(shape.rank);
+    npu_ir_access inputs[] = {npu_step_access(l, x->term->view, &x->shape, &in),
+                              npu_step_access(l, wanted->term->view, &shape, &out),
+                              npu_step_access(l, labels->term->view, &x->shape, &in)};
+    inputs[2].pad = INT32_MAX;
+    op.inputs = npu_copy(l->scope, inputs, NPU_COUNT(inputs), sizeof *inputs);
+    op.element = (npu_ir_expr){npu_copy(l->scope, LABEL_IF_EQUAL, 1, sizeof LABEL_IF_EQUAL),
+                               NPU_COUNT(LABEL_IF_EQUAL)};
+    return emit_reduction(l, &op, labels, &shape, &out);
 }

@@ -189,7 +189,8 @@ GPNPU_API gpnpu_status gpnpu_compile(gpnpu_program **out, const gpnpu_model *mod
                                      const gpnpu_options *options, gpnpu_error *err);
 GPNPU_API void gpnpu_program_free(gpnpu_program *program);
 
-/* Describe an input or output in graph order, without data. They return 0 past the last. */
+/* Describe an input or output in graph order, without data. They return 0 past the last. An output
+ * whose size depends on data has its largest shape here, and its real one in a run. */
 GPNPU_API int gpnpu_program_input(gpnpu_tensor *out, const gpnpu_program *program, size_t index);
 GPNPU_API int gpnpu_program_output(gpnpu_tensor *out, const gpnpu_program *program, size_t index);
 

@@ -6,7 +6,7 @@ static npu_term *is_negative(npu_lowering *l, npu_term *x)
     return npu_term_less(l, x, npu_term_like(l, x, 0), l->inputs[0]->type);
 }
 
-static npu_term *leaky_relu(npu_lowering *l, npu_term *x)
+npu_term *npu_term_leaky_relu(npu_lowering *l, npu_term *x)
 {
     return CHOOSE(is_negative(l, x), FMUL(x, ATTRIBUTE("alpha", 0.01F)), x);
 }
@@ -129,7 +129,7 @@ const npu_operator npu_activation_operators[] = {
     FLOAT_FUNCTION("Softsign", softsign),
     FLOAT_FUNCTION("Mish", mish),
     {"HardSigmoid", npu_lower_function, {1, NPU_FLOATS, 1}, "alpha beta", {.function = hard_sigmoid}},
-    {"LeakyRelu", npu_lower_function, {1, NPU_FLOATS, 1}, "alpha", {.function = leaky_relu}},
+    {"LeakyRelu", npu_lower_function, {1, NPU_FLOATS, 1}, "alpha", {.function = npu_term_leaky_relu}},
     {"ThresholdedRelu", npu_lower_function, {1, NPU_FLOATS, 1}, "alpha", {.function = thresholded_relu}},
     {"Elu", npu_lower_function, {1, NPU_FLOATS, 1}, "alpha", {.function = elu}},
     {"Celu", npu_lower_function, {1, NPU_FLOATS, 1}, "alpha", {.function = celu}},

@@ -55,7 +55,7 @@ static npu_value *contract_phase(npu_lowering *l, npu_contraction c, const npu_w
 {
     int rank = c.shape.rank;
     const int64_t *w = c.b.value->shape.dims;
-    phase phases[NPU_MAX_RANK];
+    phase phases[NPU_MAX_RANK] = {0};
     for (int axis = rank - 1; axis >= 2; axis--) {
         int64_t count = npu_min(window->axes[axis].stride, window->axes[axis].outputs);
         c.walk.origin[axis] = number % count;

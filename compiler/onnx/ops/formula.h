@@ -46,6 +46,9 @@ npu_term *npu_term_like(npu_lowering *l, const npu_term *like, int32_t number);
 npu_function_fn npu_term_exp, npu_term_log, npu_term_expm1, npu_term_log1p, npu_term_erf;
 npu_function_fn npu_term_sigmoid, npu_term_softplus, npu_term_tanh;
 
+/* With the current node's 'alpha'. */
+npu_function_fn npu_term_leaky_relu;
+
 /* As C's powf, with a relative error that grows with |y log x| to 1e-5. */
 npu_term *npu_term_pow(npu_lowering *l, npu_term *x, npu_term *y);
 

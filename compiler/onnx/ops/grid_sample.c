@@ -122,11 +122,11 @@ static npu_value *lower_grid_sample(npu_lowering *l)
     npu_shape shape = grid->shape;
     shape.dims[rank - 1] = x->shape.dims[1];
     grid = npu_value_share(l, npu_ops_merge_axes(l, grid, 1, rank - 1));
-    taps all = {0};
     /* The grid lists a point's coordinates from the innermost axis. */
-    for (int d = 2; d < rank; d++) {
+    taps all = taps_along(&s, npu_value_slice(l, grid, 2, rank - 3, 1), x->shape.dims[2]);
+    for (int d = 3; d < rank; d++) {
         taps next = taps_along(&s, npu_value_slice(l, grid, 2, rank - 1 - d, 1), x->shape.dims[d]);
-        all = d == 2 ? next : combine(l, all, next, x->shape.dims[d]);
+        all = combine(l, all, next, x->shape.dims[d]);
     }
     x = npu_ops_merge_axes(l, npu_ops_move_axis(l, x, 1, rank - 1), 1, rank - 1);
     return npu_ops_move_axis(l, npu_value_reshape(l, sample(l, x, all), &shape), rank - 1, 1);

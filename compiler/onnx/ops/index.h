@@ -32,6 +32,15 @@ npu_value *npu_ops_indices(npu_lowering *l, npu_value *indices, int64_t size);
 npu_value *npu_ops_gather(npu_lowering *l, npu_value *data, npu_value *indices, int axis);
 npu_value *npu_ops_gather_elements(npu_lowering *l, npu_value *data, npu_value *indices, int axis);
 
+/* As ScatterElements, for int32 indices that broadcast to the updates. One outside writes nothing.
+ */
+npu_value *npu_ops_scatter(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
+                           int axis);
+
+/* As CumSum, for a sum or product of a type of at least 32 bits. */
+npu_value *npu_ops_running(npu_lowering *l, npu_value *x, int axis, npu_ir_term_kind combine,
+                           bool exclusive, bool reverse);
+
 /* Throws unless the indices have the data's rank, and are no larger off the axis. */
 void npu_ops_check_element_indices(npu_lowering *l, const npu_shape *data, const npu_shape *indices,
                                    int axis);

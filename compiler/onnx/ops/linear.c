@@ -29,7 +29,7 @@ static int add_dim(npu_lowering *l, npu_contraction *c, int64_t extent, npu_ir_r
     return npu_step_dim(l, &c->loops, extent, role);
 }
 
-npu_value *npu_ops_conv(npu_lowering *l, npu_value *x, npu_value *weights, npu_value *bias)
+npu_contraction npu_ops_conv_loops(npu_lowering *l, npu_value *x, npu_value *weights)
 {
     int64_t groups = check_conv(l, x, weights);
     int rank = x->shape.rank;
@@ -65,7 +65,12 @@ npu_value *npu_ops_conv(npu_lowering *l, npu_value *x, npu_value *weights, npu_v
         npu_walk_move(&c.a.walk, tap, axis, axis == 1 ? 1 : window.axes[axis].dilation);
         npu_walk_move(&c.b.walk, tap, axis, 1);
     }
+    return c;
+}
 
+npu_value *npu_ops_conv(npu_lowering *l, npu_value *x, npu_value *weights, npu_value *bias)
+{
+    npu_contraction c = npu_ops_conv_loops(l, x, weights);
     return npu_ops_add_bias(l, npu_contract(l, &c), bias);
 }
 
@@ -92,8 +97,14 @@ static bool move_in_batch(npu_factor *factor, int d, int rank)
     return moves;
 }
 
-static npu_value *multiply_matrices(npu_lowering *l, npu_value *a, npu_value *b)
+npu_contraction npu_ops_matmul_loops(npu_lowering *l, npu_value *a, npu_value *b)
 {
+    npu_node_need_rank(l, a, "its first input", 1, NPU_MAX_RANK);
+    npu_node_need_rank(l, b, "its second input", 1, NPU_MAX_RANK);
+    if (a->shape.rank == 1)
+        a = npu_value_reshape(l, a, &(npu_shape){2, {1, a->shape.dims[0]}});
+    if (b->shape.rank == 1)
+        b = npu_value_align(l, b, 0, 2);
     int a_rank = a->shape.rank, b_rank = b->shape.rank;
     int64_t depth = a->shape.dims[a_rank - 1];
     if (depth != b->shape.dims[b_rank - 2])
@@ -122,22 +133,21 @@ static npu_value *multiply_matrices(npu_lowering *l, npu_value *a, npu_value *b)
     npu_walk_move(&c.b.walk, inner, b_rank - 2, 1);
     npu_walk_move(&c.b.walk, column, b_rank - 1, 1);
     c.channel_dims = 1U << column;
-    return npu_contract(l, &c);
+    return c;
+}
+
+npu_value *npu_ops_matmul_result(npu_lowering *l, npu_value *y, const npu_value *a,
+                                 const npu_value *b)
+{
+    unsigned added = (unsigned)((a->shape.rank == 1) | (b->shape.rank == 1) << 1);
+    npu_shape shape = npu_shape_without(&y->shape, added << (y->shape.rank - 2));
+    return npu_value_reshape(l, y, &shape);
 }
 
 npu_value *npu_ops_matmul(npu_lowering *l, npu_value *a, npu_value *b)
 {
-    npu_node_need_rank(l, a, "its first input", 1, NPU_MAX_RANK);
-    npu_node_need_rank(l, b, "its second input", 1, NPU_MAX_RANK);
-    bool is_row = a->shape.rank == 1, is_column = b->shape.rank == 1;
-    if (is_row)
-        a = npu_value_reshape(l, a, &(npu_shape){2, {1, a->shape.dims[0]}});
-    if (is_column)
-        b = npu_value_align(l, b, 0, 2);
-    npu_value *y = multiply_matrices(l, a, b);
-    unsigned added = (unsigned)(is_row | is_column << 1) << (y->shape.rank - 2);
-    npu_shape shape = npu_shape_without(&y->shape, added);
-    return npu_value_reshape(l, y, &shape);
+    npu_contraction c = npu_ops_matmul_loops(l, a, b);
+    return npu_ops_matmul_result(l, npu_contract(l, &c), a, b);
 }
 
 static npu_value *lower_matmul(npu_lowering *l)
@@ -162,8 +172,7 @@ static npu_value *times_attribute(npu_lowering *l, npu_value *x, const char *att
 npu_value *npu_ops_gemm(npu_lowering *l, npu_value *a, npu_value *b, npu_value *c)
 {
     a = gemm_matrix(l, a, "transA");
-    npu_value *y =
-        times_attribute(l, multiply_matrices(l, a, gemm_matrix(l, b, "transB")), "alpha");
+    npu_value *y = times_attribute(l, npu_ops_matmul(l, a, gemm_matrix(l, b, "transB")), "alpha");
     if (!c || npu_attr_float(l, "beta", 1) == 0)
         return y;
     c = times_attribute(l, c, "beta");

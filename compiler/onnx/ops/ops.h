@@ -31,6 +31,13 @@ npu_value *npu_ops_add_bias(npu_lowering *l, npu_value *y, npu_value *bias);
 /* As numpy's. */
 npu_value *npu_ops_matmul(npu_lowering *l, npu_value *a, npu_value *b);
 
+/* The loops of those products, not yet emitted. A vector counts as a matrix, until the last takes
+ * its added axis from the result again. */
+npu_contraction npu_ops_conv_loops(npu_lowering *l, npu_value *x, npu_value *weights);
+npu_contraction npu_ops_matmul_loops(npu_lowering *l, npu_value *a, npu_value *b);
+npu_value *npu_ops_matmul_result(npu_lowering *l, npu_value *y, const npu_value *a,
+                                 const npu_value *b);
+
 /* Over the axes whose bits are set, which stay with size 1. */
 npu_value *npu_ops_mean(npu_lowering *l, npu_value *x, unsigned axes);
 

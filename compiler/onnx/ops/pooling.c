@@ -1,5 +1,5 @@
 /* Windowed and global pools. */
-#include "compiler/onnx/ops/ops.h"
+#include "compiler/onnx/ops/index.h"
 
 /* Sums of this many bytes are exact as floats. */
 enum { MAX_SUMMED_CODES = 1 << 16 };
@@ -53,10 +53,78 @@ npu_value *npu_ops_mean(npu_lowering *l, npu_value *x, unsigned axes)
                             npu_value_scalar(l, x->type, 1 / taps));
 }
 
+/* The row-major positions within the axes [first, end), for a tensor of that shape. */
+static npu_value *positions_in(npu_lowering *l, npu_shape shape, int first, int end)
+{
+    for (int d = 0; d < shape.rank; d++)
+        shape.dims[d] = d >= first && d < end ? shape.dims[d] : 1;
+    return npu_value_reshape(l, npu_ops_positions(l, npu_shape_count(&shape), 0, 1), &shape);
+}
+
+static npu_term *column_major(npu_lowering *l, npu_term *position, const npu_shape *shape)
+{
+    npu_term *turned = WHOLE(0);
+    for (int d = shape->rank - 1; d >= 2; d--) {
+        npu_term *size = WHOLE(shape->dims[d]);
+        turned = OP2(ADD, OP2(MUL, turned, size), OP2(REM, position, size));
+        position = OP2(DIV, position, size);
+    }
+    return turned;
+}
+
+/* Where each window's first maximum is, in the whole input. */
+static npu_value *indices_of(npu_lowering *l, npu_value *x, const npu_window *window, npu_value *y)
+{
+    const npu_shape *shape = &x->shape;
+    if (npu_value_count(x) > INT32_MAX)
+        NPU_UNSUPPORTED(l, "its indices exceed %d", INT32_MAX);
+    npu_value *labels = npu_value_broadcast(l, positions_in(l, *shape, 2, shape->rank), shape);
+    npu_term *within =
+        npu_value_slide_find(l, x, window, npu_value_materialize(l, y), labels)->term;
+    if (npu_attr_int(l, "storage_order", 0))
+        within = column_major(l, within, shape);
+    npu_term *plane = npu_value_term(l, positions_in(l, *shape, 0, 2), &y->shape);
+    npu_term *start = OP2(MUL, plane, WHOLE(npu_shape_product(shape, 2, shape->rank)));
+    return npu_value_of(l, NPU_I64, &y->shape, OP2(ADD, start, within));
+}
+
 static npu_value *lower_max_pool(npu_lowering *l)
 {
     npu_window window = pool_window(l);
-    return maximum(l, l->inputs[0], &window, 0);
+    if (l->output_count < 2)
+        return maximum(l, l->inputs[0], &window, 0);
+    npu_value *x = npu_value_materialize(l, l->inputs[0]), *y = maximum(l, x, &window, 0);
+    npu_node_set_output(l, 1, indices_of(l, x, &window, y));
+    return y;
+}
+
+static npu_shape unpooled_shape(npu_lowering *l, const npu_value *x)
+{
+    npu_window window = npu_ops_transposed_window(l, &x->shape, npu_attr_ints(l, "kernel_shape"));
+    npu_shape shape = x->shape;
+    for (int d = 2; d < shape.rank; d++)
+        shape.dims[d] = window.axes[d].outputs;
+    npu_ints asked = npu_node_ints(l, "output_shape", 2);
+    if (asked.items &&
+        (asked.count != shape.rank ||
+         memcmp(asked.items, shape.dims, (size_t)shape.rank * sizeof *shape.dims) != 0))
+        NPU_UNSUPPORTED(l,
+                        "'output_shape' is not %s, which its window gives; ONNX and ONNX Runtime "
+                        "disagree on what its indices then mean",
+                        npu_shape_text(&shape).text);
+    return shape;
+}
+
+static npu_value *lower_max_unpool(npu_lowering *l)
+{
+    npu_value *x = l->inputs[0], *indices = npu_node_input(l, 1);
+    npu_node_need_rank(l, x, "its input", 3, NPU_MAX_RANK);
+    npu_node_need_shape(l, indices, "input 'I'", &x->shape);
+    npu_shape shape = unpooled_shape(l, x), flat = {1, {npu_onnx_check_shape(l->scope, &shape)}};
+    indices = npu_ops_indices(l, npu_ops_merge_axes(l, indices, 0, shape.rank), flat.dims[0]);
+    npu_value *zeros = npu_value_broadcast(l, npu_value_scalar(l, x->type, 0), &flat);
+    return npu_value_reshape(
+        l, npu_ops_scatter(l, zeros, indices, npu_ops_merge_axes(l, x, 0, shape.rank), 0), &shape);
 }
 
 /* How many of an output's taps lie in [low, high). */
@@ -117,6 +185,44 @@ static npu_value *lower_global_max_pool(npu_lowering *l)
     return maximum(l, l->inputs[0], NULL, spatial_axes(l));
 }
 
+static double norm_order(npu_lowering *l)
+{
+    double p = l->opset < 2 ? npu_attr_float(l, "p", 2) : (double)npu_attr_int(l, "p", 2);
+    if (!(p > 0))
+        NPU_INVALID(l, "'p' is not positive");
+    return p;
+}
+
+static npu_term *raised(npu_lowering *l, npu_term *x)
+{
+    double p = norm_order(l);
+    return p == 1 ? FABS(x) : p == 2 ? FMUL(x, x) : npu_term_pow(l, FABS(x), REAL(p));
+}
+
+static npu_term *root(npu_lowering *l, npu_term *x)
+{
+    double p = norm_order(l);
+    return p == 1 ? x : p == 2 ? OP1(FSQRT, x) : npu_term_pow(l, x, REAL(1 / p));
+}
+
+static npu_value *norm(npu_lowering *l, const npu_window *window, unsigned axes)
+{
+    npu_value *powers = npu_ops_map(l, raised, npu_ops_retype(l, l->inputs[0], NPU_F32));
+    npu_value *y = npu_ops_map(l, root, combine(l, powers, window, axes, NPU_IR_FADD, 0));
+    return npu_ops_retype(l, y, l->inputs[0]->type);
+}
+
+static npu_value *lower_lp_pool(npu_lowering *l)
+{
+    npu_window window = pool_window(l);
+    return norm(l, &window, 0);
+}
+
+static npu_value *lower_global_lp_pool(npu_lowering *l)
+{
+    return norm(l, NULL, spatial_axes(l));
+}
+
 // clang-format off
 const npu_operator npu_pooling_operators[] = {
     {"MaxPool", lower_max_pool, {1, NPU_FLOATS | NPU_BYTES, 1},
@@ -125,6 +231,9 @@ const npu_operator npu_pooling_operators[] = {
      .attributes = NPU_WINDOW_ATTRIBUTES " ceil_mode count_include_pad"},
     {"GlobalAveragePool", npu_lower_global_average_pool, {1, NPU_FLOATS, 1}, .attributes = ""},
     {"GlobalMaxPool", lower_global_max_pool, {1, NPU_FLOATS, 1}, .attributes = ""},
+    {"LpPool", lower_lp_pool, {1, NPU_FLOATS, 1}, .attributes = NPU_WINDOW_ATTRIBUTES " ceil_mode p"},
+    {"GlobalLpPool", lower_global_lp_pool, {1, NPU_FLOATS, 1}, .attributes = "p"},
+    {"MaxUnpool", lower_max_unpool, {3, NPU_FLOATS, 1}, .attributes = "kernel_shape pads strides"},
     {0},
 };
 // clang-format on

@@ -1,6 +1,6 @@
 /* Quantization, and the operators on codes. Each of those is lowered as the float operator between
  * a dequantization and a quantization, which then fuse as they do in a QDQ model. */
-#include "compiler/onnx/ops/ops.h"
+#include "compiler/onnx/ops/index.h"
 
 enum { CODES = NPU_BYTES | 1 << NPU_I16 | 1 << NPU_U16 };
 
@@ -127,10 +127,21 @@ static npu_value *product_bias(npu_lowering *l, int input, double factor)
     return npu_dequantize(l, npu_value_broadcast(l, bias, &shape), unit, NULL);
 }
 
+/* Between the node's layout and ONNX's. */
+static npu_value *move_channels(npu_lowering *l, npu_value *x, bool to_front)
+{
+    int last = x->shape.rank - 1;
+    if (last < 2 || !npu_attr_int(l, "channels_last", 0))
+        return x;
+    return to_front ? npu_ops_move_axis(l, x, last, 1) : npu_ops_move_axis(l, x, 1, last);
+}
+
 static npu_value *lower_qlinear_conv(npu_lowering *l)
 {
-    npu_value *x = dequantize_at(l, 0, 1), *weights = dequantize_at(l, 3, 0);
-    return quantize_at(l, npu_ops_conv(l, x, weights, product_bias(l, 8, 1)), 6, 1, NPU_U8);
+    npu_value *x = move_channels(l, dequantize_at(l, 0, 1), true),
+              *weights = dequantize_at(l, 3, 0);
+    npu_value *y = npu_ops_conv(l, x, weights, product_bias(l, 8, 1));
+    return move_channels(l, quantize_at(l, y, 6, 1, NPU_U8), false);
 }
 
 static npu_value *lower_qlinear_matmul(npu_lowering *l)
@@ -159,30 +170,32 @@ static npu_value *lower_on(npu_lowering *l, npu_lower_fn *lower, npu_value **inp
     return y;
 }
 
-static npu_order channels_first(int rank)
-{
-    npu_order last = npu_order_channels_last(rank), inverse = last;
-    for (int d = 0; d < rank; d++)
-        inverse.axes[last.axes[d]] = (int8_t)d;
-    return inverse;
-}
-
 npu_value *npu_lower_qlinear(npu_lowering *l)
 {
     const npu_operator *row = npu_operator_current(l);
-    int count = row->inputs.most / 3, rank = l->inputs[0]->shape.rank;
-    bool is_channels_last = npu_attr_int(l, "channels_last", 0);
+    int count = row->inputs.most / 3;
     npu_value **operands = NPU_NEW(l->scope, npu_value *, (size_t)count);
     for (int i = 0; i < count; i++)
-        operands[i] = dequantize_at(l, 3 * i, 1);
-    if (is_channels_last)
-        operands[0] = npu_value_transpose(l, operands[0], channels_first(rank));
+        operands[i] = move_channels(l, dequantize_at(l, 3 * i, 1), true);
     /* QLinearSoftmax says which Softmax it is. */
     l->opset = npu_attr_int(l, "opset", 13) < 13 ? 11 : 13;
-    npu_value *y = lower_on(l, row->with.inner, operands, count);
-    if (is_channels_last)
-        y = npu_value_transpose(l, y, npu_order_channels_last(rank));
+    npu_value *y = move_channels(l, lower_on(l, row->with.inner, operands, count), false);
     return quantize_at(l, y, 3 * count, 1, l->inputs[0]->type);
+}
+
+static npu_value *mean_over_axes(npu_lowering *l)
+{
+    int rank = l->inputs[0]->shape.rank;
+    unsigned axes = npu_node_axes(l, npu_attr_ints(l, "axes"), rank);
+    axes = axes ? axes : (1U << rank) - 1;
+    return npu_ops_squeeze(l, npu_ops_mean(l, l->inputs[0], axes),
+                           npu_attr_int(l, "keepdims", 1) ? 0 : axes);
+}
+
+static npu_value *lower_qlinear_where(npu_lowering *l)
+{
+    npu_value *chosen = dequantize_at(l, 1, 1), *other = dequantize_at(l, 4, 1);
+    return quantize_at(l, npu_ops_where(l, l->inputs[0], chosen, other), 7, 1, l->inputs[1]->type);
 }
 
 static npu_value *lower_qlinear_concat(npu_lowering *l)
@@ -221,6 +234,15 @@ const npu_operator npu_quantized_operators[] = {
      "channels_last", {.inner = npu_lower_global_average_pool}},
     {"com.microsoft.QLinearSoftmax", npu_lower_qlinear, {5, NPU_BYTES, 1}, "axis opset",
      {.inner = npu_lower_softmax}},
+    {"com.microsoft.QLinearSigmoid", npu_lower_qlinear, {5, NPU_BYTES, 1}, "",
+     {.inner = npu_lower_function, .function = npu_term_sigmoid}},
+    {"com.microsoft.QLinearLeakyRelu", npu_lower_qlinear, {5, NPU_BYTES, 1}, "alpha",
+     {.inner = npu_lower_function, .function = npu_term_leaky_relu}},
+    {"com.microsoft.QLinearReduceMean", npu_lower_qlinear, {5, NPU_BYTES, 1}, "axes keepdims",
+     {.inner = mean_over_axes}},
+    {"com.microsoft.QLinearWhere", lower_qlinear_where, {9, 1 << NPU_BOOL, 1}, .attributes = ""},
+    {"com.microsoft.QLinearConv", lower_qlinear_conv, {9, NPU_BYTES, 1},
+     .attributes = NPU_WINDOW_ATTRIBUTES " channels_last group"},
     {0},
 };
 // clang-format on

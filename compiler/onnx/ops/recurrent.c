@@ -184,7 +184,7 @@ static const activation *read_activations(npu_lowering *l, const network *net, i
         activation_kind kind = names ? activation_named(l, names->strings[i])
                                      : net->defaults[i % (size_t)net->activation_count];
         all[i].kind = kind;
-        for (int p = 0; p < ACTIVATIONS[kind].parameters; p++)
+        for (int p = 0; p < 2 && p < ACTIVATIONS[kind].parameters; p++)
             all[i].parameters[p] = lists[p] && used[p] < lists[p]->n_floats
                                        ? lists[p]->floats[used[p]++]
                                        : ACTIVATIONS[kind].defaults[p];

@@ -176,20 +176,26 @@ npu_value *npu_ops_slide_along(npu_lowering *l, npu_value *x, int axis,
     return npu_ops_move_axis(l, npu_value_slide(l, x, &window, combine, pad), window.first, axis);
 }
 
-static npu_value *lower_running(npu_lowering *l)
+npu_value *npu_ops_running(npu_lowering *l, npu_value *x, int axis, npu_ir_term_kind combine,
+                           bool exclusive, bool reverse)
 {
-    npu_value *x = l->inputs[0], *y = widened(l, x);
-    int axis = npu_node_axis(l, npu_node_int(l, 1, "axis"), x->shape.rank);
-    npu_ir_term_kind combine = npu_operator_kind(l, x->type);
     double identity = combine == NPU_IR_FMUL || combine == NPU_IR_MUL;
-    bool reverse = npu_attr_int(l, "reverse", 0);
-    int64_t size = x->shape.dims[axis], skipped = npu_attr_int(l, "exclusive", 0) != 0;
+    int64_t size = x->shape.dims[axis], skipped = exclusive;
     for (int64_t span = 1; span == 1 || span < size; span *= SCAN_RADIX, skipped = 0) {
         int64_t taps = npu_min(npu_ceil_div(size, span), SCAN_RADIX);
         int64_t before = reverse ? -skipped : (taps - 1) * span + skipped;
         struct npu_window_axis window = {taps, 1, span, before, .outputs = size};
-        y = npu_ops_slide_along(l, y, axis, window, combine, identity);
+        x = npu_ops_slide_along(l, x, axis, window, combine, identity);
     }
+    return x;
+}
+
+static npu_value *lower_running(npu_lowering *l)
+{
+    npu_value *x = l->inputs[0];
+    int axis = npu_node_axis(l, npu_node_int(l, 1, "axis"), x->shape.rank);
+    npu_value *y = npu_ops_running(l, widened(l, x), axis, npu_operator_kind(l, x->type),
+                                   npu_attr_int(l, "exclusive", 0), npu_attr_int(l, "reverse", 0));
     return narrowed(l, y, x->type);
 }
 

@@ -10,8 +10,8 @@ static npu_value *copy_of(npu_lowering *l, npu_value *x)
     return copy;
 }
 
-static npu_value *replace(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
-                          int axis)
+npu_value *npu_ops_scatter(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
+                           int axis)
 {
     const npu_shape *shape = &updates->shape;
     npu_ir_op op = {.kind = NPU_IR_SCATTER, .indexed_axis = axis, .input_count = 2};
@@ -81,7 +81,7 @@ static npu_value *scatter(npu_lowering *l, npu_value *data, npu_value *indices, 
     if (!npu_value_count(updates))
         return data;
     if (reduction == REPLACE)
-        return replace(l, data, indices, updates, axis);
+        return npu_ops_scatter(l, data, indices, updates, axis);
     npu_value *reached = corner(l, npu_value_share(l, data), &updates->shape, axis);
     npu_value *combined = combine(l, reached, indices, updates, axis, reduction);
     if (npu_value_count(combined) == npu_value_count(data))

@@ -1,0 +1,281 @@
+#include "compiler/onnx/inline.h"
+
+#include <string.h>
+
+#include "compiler/onnx/names.h"
+
+enum { MAX_DEPTH = 100, MAX_COPIED_NODES = 1 << 20, MAX_PREFIX = 200 };
+
+typedef NPU_VEC(Onnx__NodeProto *) node_list;
+
+typedef struct {
+    npu_scope *scope;
+    npu_names functions, prefixes;
+    size_t copied;
+} inliner;
+
+/* What the names in one graph or function body stand for. */
+typedef struct frame {
+    inliner *in;
+    const struct frame *outer; /* whose tensors it sees too */
+    const char *prefix;        /* NULL if it keeps its names */
+    npu_names tensors;
+    const Onnx__NodeProto *call;
+    const Onnx__FunctionProto *function;
+    int depth;
+} frame;
+
+#define COPY(scope, message) npu_copy(scope, message, 1, sizeof *(message))
+
+static char *prefixed(const frame *f, const char *name)
+{
+    return f->prefix && name && *name ? npu_format(f->in->scope, "%s::%s", f->prefix, name)
+                                      : (char *)name;
+}
+
+static void bind(frame *f, const char *name, const char *meaning)
+{
+    void **place = npu_names_place(f->in->scope, &f->tensors, npu_or_empty(name));
+    *place = *place ? *place : (void *)npu_or_empty(meaning);
+}
+
+static char *meaning_of(const frame *f, const char *name)
+{
+    for (; f; f = f->outer) {
+        char *meaning = npu_names_find(&f->tensors, npu_or_empty(name));
+        if (meaning)
+            return meaning;
+    }
+    return (char *)name;
+}
+
+static char **renamed(const frame *f, char *const *names, size_t count)
+{
+    char **copy = NPU_NEW(f->in->scope, char *, count);
+    for (size_t i = 0; i < count; i++)
+        copy[i] = meaning_of(f, names[i]);
+    return copy;
+}
+
+static Onnx__ValueInfoProto **renamed_ports(const frame *f, Onnx__ValueInfoProto *const *ports,
+                                            size_t count)
+{
+    Onnx__ValueInfoProto **copy = NPU_NEW(f->in->scope, Onnx__ValueInfoProto *, count);
+    for (size_t i = 0; i < count; i++) {
+        copy[i] = COPY(f->in->scope, ports[i]);
+        copy[i]->name = meaning_of(f, ports[i]->name);
+    }
+    return copy;
+}
+
+static void copy_nodes(node_list *to, frame *f, Onnx__NodeProto *const *nodes, size_t count);
+
+static Onnx__GraphProto *copy_graph(const frame *outer, const Onnx__GraphProto *graph)
+{
+    npu_scope *scope = outer->in->scope;
+    frame f = *outer;
+    f.outer = outer;
+    f.tensors = (npu_names){0};
+    f.depth++;
+    Onnx__GraphProto *copy = COPY(scope, graph);
+    for (size_t i = 0; i < graph->n_input; i++)
+        bind(&f, graph->input[i]->name, prefixed(&f, graph->input[i]->name));
+    copy->initializer = NPU_NEW(scope, Onnx__TensorProto *, graph->n_initializer);
+    for (size_t i = 0; i < graph->n_initializer; i++) {
+        copy->initializer[i] = COPY(scope, graph->initializer[i]);
+        copy->initializer[i]->name = prefixed(&f, graph->initializer[i]->name);
+        bind(&f, graph->initializer[i]->name, copy->initializer[i]->name);
+    }
+    node_list nodes = {0};
+    copy_nodes(&nodes, &f, graph->node, graph->n_node);
+    copy->node = nodes.items;
+    copy->n_node = nodes.count;
+    copy->input = renamed_ports(&f, graph->input, graph->n_input);
+    copy->output = renamed_ports(&f, graph->output, graph->n_output);
+    copy->value_info = renamed_ports(&f, graph->value_info, graph->n_value_info);
+    return copy;
+}
+
+static const Onnx__AttributeProto *find_attribute(Onnx__AttributeProto *const *list, size_t count,
+                                                  const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(npu_or_empty(list[i]->name), name) == 0)
+            return list[i];
+    return NULL;
+}
+
+/* NULL for a reference to an attribute that the call lacks, and that has no default. */
+static Onnx__AttributeProto *copy_attribute(const frame *f, const Onnx__AttributeProto *attribute)
+{
+    const char *reference = npu_or_empty(attribute->ref_attr_name);
+    const Onnx__AttributeProto *source = attribute;
+    if (*reference && f->call) {
+        source = find_attribute(f->call->attribute, f->call->n_attribute, reference);
+        if (!source)
+            source = find_attribute(f->function->attribute_proto, f->function->n_attribute_proto,
+                                    reference);
+        if (!source)
+            return NULL;
+    }
+    Onnx__AttributeProto *copy = COPY(f->in->scope, source);
+    copy->name = attribute->name;
+    if (attribute->g)
+        copy->g = copy_graph(f, attribute->g);
+    return copy;
+}
+
+static Onnx__NodeProto *copy_node(const frame *f, const Onnx__NodeProto *node)
+{
+    npu_scope *scope = f->in->scope;
+    Onnx__NodeProto *copy = COPY(scope, node);
+    copy->name = prefixed(f, node->name);
+    copy->input = renamed(f, node->input, node->n_input);
+    copy->output = renamed(f, node->output, node->n_output);
+    copy->attribute = NPU_NEW(scope, Onnx__AttributeProto *, node->n_attribute);
+    copy->n_attribute = 0;
+    for (size_t i = 0; i < node->n_attribute; i++)
+        if ((copy->attribute[copy->n_attribute] = copy_attribute(f, node->attribute[i])))
+            copy->n_attribute++;
+    return copy;
+}
+
+static const char *function_key(npu_scope *scope, const char *domain, const char *name,
+                                const char *overload)
+{
+    return npu_format(scope, "%s\n%s\n%s", npu_or_empty(domain), npu_or_empty(name),
+                      npu_or_empty(overload));
+}
+
+static const char *short_name(npu_scope *scope, const Onnx__NodeProto *node)
+{
+    const char *name = *npu_or_empty(node->name) ? node->name : npu_or_empty(node->op_type);
+    return npu_format(scope, "%.*s", MAX_PREFIX, name);
+}
+
+static Onnx__NodeProto *identity(npu_scope *scope, char *from, char **to)
+{
+    Onnx__NodeProto node = ONNX__NODE_PROTO__INIT;
+    node.op_type = "Identity";
+    node.n_input = node.n_output = 1;
+    node.input = COPY(scope, &from);
+    node.output = to;
+    return COPY(scope, &node);
+}
+
+static void expand(node_list *to, const frame *caller, const Onnx__NodeProto *call,
+                   const Onnx__FunctionProto *function)
+{
+    npu_scope *scope = caller->in->scope;
+    if (call->n_input > function->n_input || call->n_output > function->n_output)
+        npu_throw(scope, NPU_ERR_INVALID, "node '%s' has more inputs or outputs than its function",
+                  short_name(scope, call));
+    frame f = {caller->in,
+               .prefix = npu_names_claim(scope, &caller->in->prefixes, short_name(scope, call)),
+               .call = call, .function = function, .depth = caller->depth + 1};
+    for (size_t i = 0; i < function->n_input; i++)
+        bind(&f, function->input[i], i < call->n_input ? call->input[i] : "");
+    for (size_t i = 0; i < call->n_output; i++)
+        if (*call->output[i])
+            bind(&f, function->output[i], call->output[i]);
+    copy_nodes(to, &f, function->node, function->n_node);
+    /* An output that is also an input, or another output. */
+    for (size_t i = 0; i < call->n_output; i++)
+        if (*call->output[i] && meaning_of(&f, function->output[i]) != call->output[i])
+            NPU_PUSH(scope, to,
+                     identity(scope, meaning_of(&f, function->output[i]), &call->output[i]));
+}
+
+static void copy_nodes(node_list *to, frame *f, Onnx__NodeProto *const *nodes, size_t count)
+{
+    npu_scope *scope = f->in->scope;
+    if (f->depth > MAX_DEPTH || (f->in->copied += count) > MAX_COPIED_NODES)
+        npu_throw(
+            scope, NPU_ERR_UNSUPPORTED,
+            "its functions call themselves, nest more than %d deep or hold more than %d nodes",
+            MAX_DEPTH, MAX_COPIED_NODES);
+    for (size_t n = 0; n < count; n++)
+        for (size_t i = 0; i < nodes[n]->n_output; i++)
+            bind(f, nodes[n]->output[i], prefixed(f, nodes[n]->output[i]));
+    for (size_t n = 0; n < count; n++) {
+        Onnx__NodeProto *node = copy_node(f, nodes[n]);
+        const Onnx__FunctionProto *function = npu_names_find(
+            &f->in->functions, function_key(scope, node->domain, node->op_type, node->overload));
+        if (function)
+            expand(to, f, node, function);
+        else
+            NPU_PUSH(scope, to, node);
+    }
+}
+
+const Onnx__ModelProto *npu_inline_functions(npu_scope *scope, const Onnx__ModelProto *model)
+{
+    if (!model->n_functions)
+        return model;
+    inliner in = {.scope = scope};
+    npu_names domains = {0};
+    NPU_VEC(Onnx__OperatorSetIdProto *) opsets = {0};
+    /* The model's own imports come first, and functions add the domains that only they use. */
+    for (size_t i = 0; i <= model->n_functions; i++) {
+        Onnx__FunctionProto *f = i ? model->functions[i - 1] : NULL;
+        Onnx__OperatorSetIdProto **imports = f ? f->opset_import : model->opset_import;
+        for (size_t left = f ? f->n_opset_import : model->n_opset_import; left--; imports++) {
+            void **place = npu_names_place(scope, &domains, npu_or_empty((*imports)->domain));
+            if (!*place)
+                NPU_PUSH(scope, &opsets, *imports);
+            *place = *imports;
+        }
+        if (f)
+            *npu_names_place(scope, &in.functions,
+                             function_key(scope, f->domain, f->name, f->overload)) = f;
+    }
+    Onnx__ModelProto *flat = COPY(scope, model);
+    flat->graph = copy_graph(&(frame){.in = &in}, model->graph);
+    flat->n_functions = 0;
+    flat->opset_import = opsets.items;
+    flat->n_opset_import = opsets.count;
+    return flat;
+}
+
+/* `list`, with `added` before its item `at`. */
+static void *spliced(npu_scope *scope, const void *list, size_t *count, size_t at,
+                     const void *added, size_t added_count)
+{
+    void **all = NPU_NEW(scope, void *, *count + added_count);
+    for (size_t i = 0; i < *count; i++)
+        all[i < at ? i : i + added_count] = ((void *const *)list)[i];
+    for (size_t i = 0; i < added_count; i++)
+        all[at + i] = ((void *const *)added)[i];
+    *count += added_count;
+    return all;
+}
+
+Onnx__GraphProto *npu_inline_branch(npu_scope *scope, const Onnx__GraphProto *graph, size_t index,
+                                    bool condition, size_t serial)
+{
+    Onnx__NodeProto *node = COPY(scope, graph->node[index]);
+    const char *name = condition ? "then_branch" : "else_branch";
+    const Onnx__AttributeProto *attribute =
+        find_attribute(node->attribute, node->n_attribute, name);
+    if (!attribute || !attribute->g || attribute->g->n_input ||
+        attribute->g->n_output != node->n_output)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "If node '%s' needs a '%s' with no inputs and %zu outputs",
+                  short_name(scope, node), name, node->n_output);
+    frame f = {&(inliner){.scope = scope},
+               .prefix = npu_format(scope, "%s#%zu", short_name(scope, node), serial)};
+    const Onnx__GraphProto *branch = copy_graph(&f, attribute->g);
+    node->n_attribute = 0;
+    node->n_input = 1 + branch->n_output;
+    node->input = NPU_NEW(scope, char *, node->n_input);
+    node->input[0] = graph->node[index]->input[0];
+    for (size_t i = 0; i < branch->n_output; i++)
+        node->input[1 + i] = (char *)npu_or_empty(branch->output[i]->name);
+
+    Onnx__GraphProto *flat = COPY(scope, graph);
+    flat->node = spliced(scope, graph->node, &flat->n_node, index, branch->node, branch->n_node);
+    flat->node[index + branch->n_node] = node;
+    flat->initializer = spliced(scope, graph->initializer, &flat->n_initializer,
+                                graph->n_initializer, branch->initializer, branch->n_initializer);
+    return flat;
+}

@@ -1,0 +1,16 @@
+/* Putting the nodes of a function or a branch in the place of the node that holds them. Their own
+ * tensors and nodes get the names CALLER::NAME. The originals are never changed. */
+#ifndef NPU_COMPILER_ONNX_INLINE_H
+#define NPU_COMPILER_ONNX_INLINE_H
+
+#include "compiler/onnx/import.h"
+
+/* The same model with no calls of its own functions, in any of its graphs. */
+const Onnx__ModelProto *npu_inline_functions(npu_scope *scope, const Onnx__ModelProto *model);
+
+/* The graph with one branch of its If node at `index`. That node stays, without attributes, and
+ * takes the branch's results as further inputs. `serial` makes the names unique. */
+Onnx__GraphProto *npu_inline_branch(npu_scope *scope, const Onnx__GraphProto *graph, size_t index,
+                                    bool condition, size_t serial);
+
+#endif

@@ -1,0 +1,111 @@
+"""Pools that select, and outputs whose size depends on data, against ONNX Runtime."""
+
+import numpy as np
+import onnx
+import pytest
+
+from support import run_onnxruntime
+
+WINDOWS = [
+    {"kernel_shape": [3], "pads": [1, 2]},
+    {"kernel_shape": [3, 2], "strides": [2, 3], "pads": [1, 0, 1, 1], "ceil_mode": 1},
+    {"kernel_shape": [2, 3], "dilations": [2, 1]},
+    {"kernel_shape": [2, 2, 3], "strides": [2, 1, 2]},
+]
+
+
+@pytest.mark.parametrize("window", WINDOWS)
+def test_max_pool_indices_and_lp_pool(g, check, window):
+    shape = (2, 3, 7, 8, 5)[: 2 + len(window["kernel_shape"])]
+    ties = g.feed(g.array(*shape).round())
+    check(
+        *g.MaxPool(ties, outputs=2, **window),
+        *g.MaxPool(ties, outputs=2, storage_order=1, **window),
+        g.MaxPool(g.input(*shape, dtype=np.uint8), outputs=2, **window)[1],
+        *(g.LpPool(g.input(*shape), p=p, **window) for p in (1, 2, 3)),
+        g.GlobalLpPool(g.input(*shape), p=3),
+    )
+
+
+def test_max_unpool(g, check):
+    window = {"kernel_shape": [2, 3], "strides": [2, 3]}
+    pooled = g.MaxPool(g.Conv(g.input(2, 3, 6, 9), g.array(4, 3, 1, 1)), outputs=2, **window)
+    check(g.MaxUnpool(*pooled, **window), g.Relu(g.MaxUnpool(*pooled, [2, 4, 6, 9], **window)))
+
+
+def test_non_zero_and_compress(g, check):
+    sparse, x = np.maximum(g.array(3, 4, 50), 0), g.input(4, 6, 3)
+    keep = g.feed(np.array([1, 0, 0, 1, 1], bool))
+    check(
+        *(
+            g.NonZero(g.feed(values))
+            for values in (sparse, sparse[0, 0] > 0, 0 * sparse, sparse + 1)
+        ),
+        g.Compress(x, keep, axis=-2),
+        g.Compress(x, keep),
+        g.ReduceSum(g.Compress(x, np.array([0, 1, 1], bool), axis=0)),
+        g.ReduceSum(g.NonZero(sparse)),
+    )
+
+
+def detections(g, batch=2, classes=3, count=60):
+    boxes = g.feed(g.random.uniform(0, 10, (batch, count, 4)).astype(np.float32))
+    return boxes, g.feed(g.random.uniform(0, 1, (batch, classes, count)).astype(np.float32))
+
+
+@pytest.mark.parametrize("centred", [0, 1])
+def test_non_max_suppression(g, check, centred):
+    limits = [
+        (),
+        ([5],),
+        ([2**63 - 1], 0.3),
+        ([9], g.feed(np.float32([0.5])), 0.8),
+        ([4], 0.5, 2.0),
+    ]
+    check(
+        *(g.NonMaxSuppression(*detections(g), *rest, center_point_box=centred) for rest in limits)
+    )
+
+
+def detector_head(g):
+    boxes, scores = detections(g, batch=1)
+    selected = g.NonMaxSuppression(boxes, scores, [20], 0.4, 0.6)
+    index = g.Gather(selected, np.int64(2), axis=1)
+    classes = g.Cast(g.Slice(selected, [1], [2], [1]), to=onnx.TensorProto.FLOAT)
+    chosen = g.Mul(g.Squeeze(g.Gather(boxes, index, axis=1), [0]), g.array(4))
+    confidence = g.Unsqueeze(g.GatherND(scores, selected), [1])
+    return g.Concat(chosen, confidence, classes, axis=1), g.Transpose(
+        g.Reshape(chosen, [1, -1, 2, 2])
+    )
+
+
+def test_count_follows_into_later_nodes(g, check):
+    check(*detector_head(g))
+
+
+@pytest.mark.parametrize("options", [(), ("--array-size", "8"), ("--num-cores", "2")], ids=" ".join)
+def test_compiled_model_keeps_its_counts(gpnpu, g, options):
+    model = g.model(*detector_head(g))
+    onnx.save(model, gpnpu.folder / "head.onnx")
+    gpnpu("compile", "head.onnx", "-o", "head.elf")
+    for scale in (1, 0.7, 0):
+        inputs = [g.inputs[0], g.inputs[1] * np.float32(scale)]
+        outputs = gpnpu.run("head.elf", inputs, *options).outputs
+        for ours, theirs in zip(outputs, run_onnxruntime(model, inputs), strict=True):
+            np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+@pytest.mark.parametrize(
+    "consumer",
+    [
+        lambda g, x: g.ReduceSum(x),
+        lambda g, x: g.Shape(x),
+        lambda g, x: g.Reshape(x, [-1]),
+        lambda g, x: g.Slice(x, [-1], [99], [1]),
+        lambda g, x: g.Add(x, np.arange(12)),
+        lambda g, x: g.Add(x, g.NonZero(g.input(3, 4))),
+    ],
+)
+def test_a_node_that_needs_the_size_is_refused(gpnpu, g, consumer):
+    onnx.save(g.model(consumer(g, g.NonZero(g.input(3, 4)))), gpnpu.folder / "bad.onnx")
+    assert "depends on data" in gpnpu("run", "bad.onnx", status=2).stderr
