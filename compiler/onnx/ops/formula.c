@@ -59,14 +59,12 @@ npu_value *npu_lower_function(npu_lowering *l)
     return npu_ops_map(l, npu_operator_current(l)->with.function, l->inputs[0]);
 }
 
-static npu_term *where(npu_lowering *l, npu_term *const *x)
-{
-    return CHOOSE(x[0], x[1], x[2]);
-}
-
 npu_value *npu_ops_where(npu_lowering *l, npu_value *condition, npu_value *a, npu_value *b)
 {
-    return npu_ops_apply(l, a->type, where, condition, a, b);
+    npu_shape shape = npu_shape_common(l, &a->shape, &b->shape);
+    shape = npu_shape_common(l, &condition->shape, &shape);
+    npu_term *holds = npu_value_term(l, condition, &shape), *first = npu_value_term(l, a, &shape);
+    return npu_value_of(l, a->type, &shape, CHOOSE(holds, first, npu_value_term(l, b, &shape)));
 }
 
 npu_value *npu_ops_compare(npu_lowering *l, int kind, npu_value *a, npu_value *b)

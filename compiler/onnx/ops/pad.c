@@ -76,7 +76,7 @@ static npu_value *part_at(npu_lowering *l, npu_value *x, npu_value *fill, int mo
 static npu_value *pad_by_parts(npu_lowering *l, npu_value *x, const margins *m, npu_value *fill,
                                int mode)
 {
-    for (int d = x->shape.rank - 1; d >= 0; d--) {
+    for (int d = 0; d < x->shape.rank; d++) {
         if (!m->before[d] && !m->after[d])
             continue;
         NPU_VEC(npu_value *) parts = {0};
