@@ -87,6 +87,15 @@ npu_ints npu_node_need_ints(npu_lowering *l, const char *attribute, int input)
     return list;
 }
 
+npu_shape npu_node_shape(npu_lowering *l, int input)
+{
+    npu_ints dims = npu_node_need_ints(l, "shape", input);
+    npu_onnx_check_rank(l->scope, (size_t)dims.count);
+    npu_shape shape = {.rank = (int)dims.count};
+    memcpy(shape.dims, dims.items, (size_t)dims.count * sizeof *dims.items);
+    return shape;
+}
+
 static npu_value *single(npu_lowering *l, int input, const char *what)
 {
     npu_value *value = npu_node_input(l, input);

@@ -37,6 +37,8 @@ unsigned npu_node_axes(npu_lowering *l, npu_ints axes, int rank);
 npu_ints npu_node_ints(npu_lowering *l, const char *attribute, int input);
 /* The same, but throws if it is absent. */
 npu_ints npu_node_need_ints(npu_lowering *l, const char *attribute, int input);
+/* An input that lists dimensions, which are not yet checked. */
+npu_shape npu_node_shape(npu_lowering *l, int input);
 /* An input of one element that must be known when compiling. */
 int64_t npu_node_int(npu_lowering *l, int input, const char *name);
 double npu_node_real(npu_lowering *l, int input, const char *name);

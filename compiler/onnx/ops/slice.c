@@ -102,10 +102,7 @@ static npu_value *lower_slice(npu_lowering *l)
 
 static npu_value *lower_expand(npu_lowering *l)
 {
-    npu_ints dims = npu_node_need_ints(l, "shape", 1);
-    npu_onnx_check_rank(l->scope, (size_t)dims.count);
-    npu_shape shape = {.rank = (int)dims.count};
-    memcpy(shape.dims, dims.items, (size_t)dims.count * sizeof *dims.items);
+    npu_shape shape = npu_node_shape(l, 1);
     shape = npu_shape_common(l, &l->inputs[0]->shape, &shape);
     return npu_value_broadcast(l, l->inputs[0], &shape);
 }

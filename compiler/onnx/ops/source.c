@@ -29,10 +29,7 @@ static npu_value *lower_constant(npu_lowering *l)
 
 static npu_value *lower_constant_of_shape(npu_lowering *l)
 {
-    npu_ints dims = npu_node_ints(l, "shape", 0);
-    npu_onnx_check_rank(l->scope, (size_t)dims.count);
-    npu_shape shape = {.rank = (int)dims.count};
-    memcpy(shape.dims, dims.items, (size_t)dims.count * sizeof *dims.items);
+    npu_shape shape = npu_node_shape(l, 0);
     npu_value *value = tensor_attribute(l);
     value = value ? npu_value_reshape(l, value, &(npu_shape){0}) : npu_value_scalar(l, NPU_F32, 0);
     return npu_value_broadcast(l, value, &shape);
