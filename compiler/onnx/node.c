@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/elements.h"
+#include "compiler/onnx/tensor.h"
 
 npu_value *npu_node_optional(const npu_lowering *l, int index)
 {
