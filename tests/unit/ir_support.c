@@ -161,8 +161,8 @@ npu_ir_graph *sample_graph(npu_scope *scope)
     *graph = (npu_ir_graph){.name = "sample", .hash = 0x0123456789abcdefu, .batch_size = 1};
     for (int i = 0; i < SAMPLE_BUFFERS; i++)
         NPU_PUSH(scope, &graph->buffers, buffers[i]);
-    NPU_PUSH(scope, &graph->inputs, (npu_ir_port){"x", NPU_U8, SHAPE(8, 4), X, NULL});
-    NPU_PUSH(scope, &graph->outputs, (npu_ir_port){"y", NPU_F64, SHAPE(4, 2), Y, NULL});
+    NPU_PUSH(scope, &graph->inputs, (npu_ir_port){"x", NPU_U8, SHAPE(8, 4), .buffer = X});
+    NPU_PUSH(scope, &graph->outputs, (npu_ir_port){"y", NPU_F64, SHAPE(4, 2), .buffer = Y});
     NPU_PUSH(scope, &graph->regions, (npu_region_info){.name = "default"});
     NPU_PUSH(scope, &graph->regions, (npu_region_info){"conv", nodes, 1, NPU_I8, .macs = 192});
     NPU_PUSH(scope, &graph->regions, (npu_region_info){"rest", nodes + 1, 1, NPU_F32, .macs = 0});
