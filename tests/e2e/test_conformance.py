@@ -61,7 +61,7 @@ def passes(gpnpu, case):
 
 @pytest.mark.parametrize(
     ("suite", "least"),
-    [("node", 813), ("pytorch-converted", 82), ("pytorch-operator", 31), ("simple", 7)],
+    [("node", 837), ("pytorch-converted", 82), ("pytorch-operator", 31), ("simple", 7)],
 )
 def test_suite(gpnpu, suite, least):
     passed, refused, wrong = [], [], {}
