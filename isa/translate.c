@@ -189,8 +189,8 @@ static void put_custom(translator *t, npu_op op, const char **fields)
                         ".insn i %u, %d, %s, %s, %u | ((%s) & %u)",
                         imm, most, info->mnemonic, most, opcode, funct3, rd, rs1, high, imm, most);
     } else if (fields[RS3]) {
-        npu_text_printf(&t->out, ".insn r4 %u, %d, 0, %s, %s, %s, %s", opcode, funct3, rd, rs1, rs2,
-                        fields[RS3]);
+        npu_text_printf(&t->out, ".insn r4 %u, %d, %u, %s, %s, %s, %s", opcode, funct3,
+                        high >> 5 & 3, rd, rs1, rs2, fields[RS3]);
     } else {
         npu_text_printf(&t->out, ".insn r %u, %d, %u, %s, %s, %s", opcode, funct3, high >> 5, rd,
                         rs1, rs2);

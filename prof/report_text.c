@@ -140,6 +140,10 @@ static void write_model(const page *p)
         npu_table_cellf(line(&table, "Uses"), "%s of OCM, %s of LRM",
                         bytes_text(summary->max_ocm_bytes).text,
                         bytes_text(summary->max_lrm_bytes).text);
+    else if (!summary->max_ocm_bytes && !summary->weight_bytes)
+        npu_table_cellf(line(&table, "Executed"), "%s%s%s", macs_text(summary->network_macs).text,
+                        summary->network_macs ? ", most in " : "",
+                        summary->network_macs ? or_empty(record->precision) : "");
     else
         add_network(&table, record);
     if (record->replanned)

@@ -5,6 +5,7 @@
 
 #include "base/elements.h"
 #include "isa/executable.h"
+#include "runtime/executed_macs.h"
 #include "runtime/launch/plan.h"
 #include "runtime/options.h"
 #include "runtime/ports.h"
@@ -271,8 +272,9 @@ static void simulate(npu_scope *scope, void *user)
     if (!job->options->timing_only)
         keep_outputs(scope, job);
     begin_record(scope, job);
-    npu_record_measure(scope, &job->run->record, &job->program->timed.info, &job->profile,
-                       job->options->coefficients);
+    npu_program_info info = npu_with_executed_macs(scope, job->program->timed.info, &job->profile);
+    npu_record_measure(scope, &job->run->record, &info, &job->profile, job->options->coefficients);
+    job->run->record.precision = npu_precision_name(info.precision);
     npu_record_launches(scope, &job->run->record, &job->program->timed, &job->profile);
     add_notices(scope, job);
     if (job->options->trace)

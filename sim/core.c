@@ -157,6 +157,7 @@ static npu_status issue(npu_core *core, npu_datapath_op *operation, npu_event *e
     bool store = event->kind == NPU_EVENT_DMA_STORE;
     if (!store && event->kind != NPU_EVENT_DMA_LOAD)
         return NPU_OK;
+    memset(core->direct, 0, sizeof core->direct);
     if (core->sharing)
         NPU_TRY(npu_sharing_transfer(core->sharing, core->number, &event->dma, store, err));
     return check_region(core, event->dma.region, err);
@@ -240,7 +241,27 @@ static NPU_ALWAYS_INLINE void jump_if(bool taken, uint32_t target, uint32_t *nex
     }
 }
 
-/* Computations and jumps, which cannot fail. False for any other instruction. */
+/* False unless the access needs no check but its range. */
+static NPU_ALWAYS_INLINE bool access_directly(const npu_core *core, uint32_t address, void *value,
+                                              size_t size, bool write)
+{
+    const npu_piece *piece = core->direct[npu_direct_slot(address)];
+    if (!piece || address >= NPU_OCM_WINDOW || !npu_piece_holds(piece, address, size) ||
+        piece->unknown_end || (write && !(piece->flags & NPU_PIECE_WRITABLE)))
+        return false;
+    uint8_t *bytes = npu_piece_at(piece, address);
+    memcpy(write ? bytes : value, write ? value : bytes, size);
+    return true;
+}
+
+static NPU_ALWAYS_INLINE bool load_directly(const npu_core *core, npu_op op, uint32_t address,
+                                            uint32_t *value)
+{
+    *value = 0;
+    return access_directly(core, address, value, npu_access_bytes(op), false);
+}
+
+/* Computations, jumps and plain accesses, which cannot fail. False for any other instruction. */
 static NPU_ALWAYS_INLINE bool execute_simple(npu_core *core, const npu_insn *insn, uint32_t *next,
                                              npu_event *event)
 {
@@ -256,8 +277,14 @@ static NPU_ALWAYS_INLINE bool execute_simple(npu_core *core, const npu_insn *ins
     NPU_IMMEDIATE_FORMS(FORM) /* NOLINT(bugprone-branch-clone) */
     NPU_INTEGER_OPERATIONS(COMPUTE)
     NPU_FLOAT_MOVES(COMPUTE) /* NOLINT(bugprone-branch-clone) */
+#define LOAD(name, value) case NPU_OP_##name: if (!load_directly(core, NPU_OP_##name, a + imm, &a)) return false; *result = value; break;
+    NPU_LOADS(LOAD) /* NOLINT(bugprone-branch-clone) */
 #undef FORM
 #undef COMPUTE
+#undef LOAD
+    case NPU_OP_SB: return access_directly(core, a + imm, &b, 1, true);
+    case NPU_OP_SH: case NPU_OP_FSH: return access_directly(core, a + imm, &b, 2, true);
+    case NPU_OP_SW: case NPU_OP_FSW: return access_directly(core, a + imm, &b, 4, true);
     case NPU_OP_AUIPC: *result = target; break;
     case NPU_OP_JAL: *result = *next; jump_if(true, target, next, event); break;
     case NPU_OP_JALR: *result = *next; jump_if(true, (a + imm) & ~1U, next, event); break;
@@ -296,6 +323,30 @@ static NPU_ALWAYS_INLINE npu_status step(npu_core *core, npu_event *event, npu_e
     return NPU_OK;
 }
 
+/* Does what `step` would for as long as instructions are decoded and simple, and returns the next
+ * event. With nothing to call, the compiler keeps its state in registers. */
+static __attribute__((noinline)) npu_event *run_simple(npu_core *core, npu_event *event,
+                                                       const npu_event *end)
+{
+    const npu_event *first = event;
+    uint32_t pc = core->pc;
+    for (; event < end; event++) {
+        const npu_decoded *decoded = &core->decoded[pc / 4 % NPU_DECODED_SLOTS];
+        if (decoded->tag != (uint64_t)pc + 1 || decoded->insn.on_lanes)
+            break;
+        memcpy(event, decoded->event_head, NPU_EVENT_HEAD_BYTES);
+        event->pc = pc;
+        uint32_t next = pc + 4;
+        if (!execute_simple(core, &decoded->insn, &next, event))
+            break;
+        core->registers[0] = 0;
+        pc = next;
+    }
+    core->pc = pc;
+    core->retired += (uint64_t)(event - first);
+    return event;
+}
+
 npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size_t *count,
                         npu_error *err)
 {
@@ -304,6 +355,8 @@ npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size
     npu_status status = NPU_OK;
     size_t done = 0;
     while (done < capacity && !core->stopped && !core->launching) {
+        if (!core->checker)
+            done = (size_t)(run_simple(core, events + done, events + capacity - 1) - events);
         status = step(core, &events[done], err);
         if (status != NPU_OK)
             break;

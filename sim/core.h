@@ -49,13 +49,21 @@ typedef struct {
     npu_external *external;
     npu_sharing *sharing; /* NULL if hazards between cores are not looked for */
     const npu_piece *recent_code, *recent_data; /* NULL at first */
-    npu_checker *checker;                       /* NULL unless memory never written is looked for */
+    /* Pieces in which no access can be a hazard, by npu_direct_slot; or NULL. DMA clears them. */
+    const npu_piece *direct[2];
+    npu_checker *checker; /* NULL unless memory never written is looked for */
     npu_datapath *datapath;
     npu_lanes lanes;
     npu_lockstep *lockstep; /* NULL until the first launch */
     bool launching;         /* the PEs are running a kernel, and `pc` is theirs */
     npu_decoded decoded[NPU_DECODED_SLOTS];
 } npu_core;
+
+/* Code goes back and forth between its stack and its other data. */
+static inline size_t npu_direct_slot(uint32_t address)
+{
+    return address >= NPU_STACK_BOTTOM;
+}
 
 /* Executes instructions until `capacity` events are written, the core stops, or one fails. */
 npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size_t *count,

@@ -109,6 +109,9 @@ static npu_status reach_external(npu_core *core, uint32_t address, uint32_t size
     if (!write && npu_piece_known(piece, address) < size)
         return fail_skipped(address, err);
     *bytes = npu_piece_at(piece, address);
+    if (!(piece->flags & NPU_PIECE_WRITABLE) ||
+        !(core->sharing || npu_datapath_in_transfer(core->datapath)))
+        core->direct[npu_direct_slot(address)] = piece;
     return NPU_OK;
 }
 

@@ -320,10 +320,21 @@ static void report_issue(npu_core_timing *timing, const npu_event *event, int64_
     timing->fetched = timing->now;
 }
 
+/* Whether it is the control core's alone, outside the OCM, with at most two sources that exist. */
+static inline bool is_plain_scalar(const npu_event *event)
+{
+    enum { HIGH = UINT8_MAX & -NPU_EVENT_REGISTERS };
+    static const npu_event excluded = {.writes = HIGH, .reads = {HIGH, HIGH, UINT8_MAX, UINT8_MAX}};
+    uint64_t head, mask;
+    memcpy(&head, event, sizeof head);
+    memcpy(&mask, &excluded, sizeof mask);
+    return !(head & mask) && event->kind <= NPU_EVENT_JUMP && event->kind != NPU_EVENT_OCM_ACCESS;
+}
+
 /* Times the scalar events from `event` on, as time_event would, for as long as they stay in one
  * bin. Their cycles are booked at once. Returns the first that it leaves. */
-static const npu_event *time_scalars(npu_core_timing *timing, const npu_event *event,
-                                     const npu_event *end)
+static __attribute__((noinline)) const npu_event *
+time_scalars(npu_core_timing *timing, const npu_event *event, const npu_event *end)
 {
     npu_ledger *ledger = &timing->ledger;
     int64_t now = timing->now, limit = NPU_MAX_CYCLES, issued_by = ledger->charged;
@@ -333,19 +344,22 @@ static const npu_event *time_scalars(npu_core_timing *timing, const npu_event *e
     if (bin)
         limit = ((now >> ledger->bins->width_bits) + 1) << ledger->bins->width_bits;
     const npu_event *first = event;
-    for (; event < end && event->kind <= NPU_EVENT_JUMP && event->kind != NPU_EVENT_OCM_ACCESS &&
-           npu_event_registers_exist(event);
-         event++) {
-        uint32_t line = event->pc / NPU_ICACHE_LINE_BYTES;
-        if (line != timing->icache.line)
+    int64_t *ready = timing->register_ready;
+    for (uint32_t line = timing->icache.line; event < end && is_plain_scalar(event); event++) {
+        if (__builtin_expect(event->pc / NPU_ICACHE_LINE_BYTES != line, 0)) {
+            line = event->pc / NPU_ICACHE_LINE_BYTES;
             now = npu_max(now, npu_icache_enter(&timing->icache, line, now));
-        int64_t cycle = npu_max(now, registers_ready(timing, event));
+        }
+        uint8_t kind = event->kind, writes = event->writes;
+        int64_t cycle = npu_max(npu_max(now, ready[writes]),
+                                npu_max(ready[event->reads[0]], ready[event->reads[1]]));
         if (cycle >= limit)
             break;
-        timing->register_ready[event->writes] = cycle + timing->latency[event->kind];
-        timing->register_ready[0] = 0;
-        issued_by = cycle + 1;
-        now = issued_by + (event->kind == NPU_EVENT_JUMP ? timing->branch_penalty : 0);
+        if (writes)
+            ready[writes] = cycle + timing->latency[kind];
+        now = issued_by = cycle + 1;
+        if (kind == NPU_EVENT_JUMP)
+            now += timing->branch_penalty;
     }
     int64_t count = event - first;
     ledger->current->activity.count[NPU_COUNT_INSTRUCTIONS] += (uint64_t)count;

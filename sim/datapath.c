@@ -364,6 +364,12 @@ npu_status npu_datapath_lane_access(npu_datapath *datapath, uint32_t begin, uint
     return NPU_OK;
 }
 
+bool npu_datapath_in_transfer(const npu_datapath *datapath)
+{
+    const npu_work_queue *queues = datapath->hazards.queues;
+    return queues[NPU_QUEUE_LOAD].outstanding || queues[NPU_QUEUE_STORE].outstanding;
+}
+
 npu_status npu_datapath_ocm_access(const npu_datapath *datapath, uint32_t offset, uint32_t size,
                                    bool write, npu_error *err)
 {

@@ -60,6 +60,9 @@ void npu_datapath_wait(npu_datapath *datapath, npu_event_kind kind, uint32_t val
 npu_status npu_datapath_lane_access(npu_datapath *datapath, uint32_t begin, uint32_t end,
                                     bool write, npu_error *err);
 
+/* Whether any DMA is outstanding. */
+bool npu_datapath_in_transfer(const npu_datapath *datapath);
+
 /* Announce a load or store by the control core. The first checks the range too. */
 npu_status npu_datapath_ocm_access(const npu_datapath *datapath, uint32_t offset, uint32_t size,
                                    bool write, npu_error *err);

@@ -39,6 +39,8 @@ def test_the_example_equals_numpy_within_its_cycles(device, example):
     metrics = multiply(device, example, (1024, 640, 256))["metrics"]
     assert 34816 < metrics["cycles"] <= 45000
     assert metrics["ext_wr_bytes"] == 1024 * 640 * 4
+    macs = metrics["mac_utilization"] * metrics["cycles"] * 1024 * 16
+    assert macs == pytest.approx(1024 * 640 * 256)
 
 
 @pytest.mark.parametrize(
