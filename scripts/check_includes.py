@@ -24,6 +24,8 @@ MAY_INCLUDE: dict[str, list[str]] = {
     PUBLIC: [],
     "runtime": [PUBLIC, "sim", "prof", "compiler/zoo", "compiler/backend"],
     "cli": [PUBLIC],
+    "examples": [PUBLIC],
+    "scripts": [],
     "python": [PUBLIC],
     "tests": ["runtime", "cli", "kernels"],
 }

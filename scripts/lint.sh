@@ -23,7 +23,7 @@ check_c() {
     read -ra flags < <(make -s -C "$build_dir" flags \
         --eval 'flags: ; @echo $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS)' \
         --eval 'flags: AM_CFLAGS += $(CAIRO_CFLAGS) $(SDL2_CFLAGS)')
-    sources '*.c' ':!kernels' ':!tests/e2e' | (
+    sources '*.c' ':!kernels' ':!tests/e2e' ':!scripts' ':!examples/*/kernel.c' | (
         cd "$build_dir"
         xargs -0 -P"$jobs" -I{} clang-tidy --quiet "$root/{}" -- "${flags[@]}" -fno-caret-diagnostics
     )

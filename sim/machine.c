@@ -11,7 +11,7 @@
 
 /* Few enough events that the sink finds them in the host's first cache. */
 enum { BATCH_EVENTS = 256 };
-enum { STACK_POINTER = 2 };
+enum { STACK_POINTER = 2, MOST_WARMING_INSTRUCTIONS = 1 << 28 };
 
 struct npu_machine {
     const npu_program *program;
@@ -233,15 +233,21 @@ static npu_status check_deadlock(npu_machine *machine, npu_error *err)
     return NPU_OK;
 }
 
+/* Nothing else watches the first frame's loading, which is untimed. */
 static npu_status discard(void *user, const npu_event *events, size_t count, npu_error *err)
 {
-    (void)user, (void)events, (void)count, (void)err;
+    (void)events;
+    uint64_t *discarded = user;
+    *discarded += count;
+    if (*discarded > MOST_WARMING_INSTRUCTIONS)
+        return npu_fail(err, NPU_ERR_FAULT,
+                        "loading the weights that stay in the OCM does not end");
     return NPU_OK;
 }
 
 npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error *err)
 {
-    const npu_event_sink nowhere = {.consume = discard};
+    const npu_event_sink nowhere = {.consume = discard, .user = &(uint64_t){0}};
     for (bool warming = machine->program->info.steady_state; !machine->cores[0].exited;
          warming = false) {
         for (size_t i = 0; i < machine->core_count; i++)

@@ -47,7 +47,9 @@ def test_the_example_equals_numpy_within_its_cycles(device, example):
     "hardware", ["--product QC-N --lrm-size 1", "--product QC-P --num-cores 3", "--array-size 4"]
 )
 def test_the_example_tiles_ragged_sizes_for_other_hardware(device, example, hardware):
-    multiply(device, example, (77, 301, 100), "--attribute", "slope=.5", *hardware.split(), slope=0.5)
+    multiply(
+        device, example, (77, 301, 100), "--attribute", "slope=.5", *hardware.split(), slope=0.5
+    )
 
 
 def test_timing_only_gives_the_examples_cycles(device, example):

@@ -59,8 +59,11 @@ DATA = "static char data[64]; load(data);"
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("volatile int x; int y = x;\nif (y) puts(\"set\");", "main.c:2.*branch.*stack.*main.c:1"),
-        ("return *(volatile int *)gpnpu_ocm_pointer(12);", "exit status.*OCM address 0xc.*main.c:1"),
+        ('volatile int x; int y = x;\nif (y) puts("set");', "main.c:2.*branch.*stack.*main.c:1"),
+        (
+            "return *(volatile int *)gpnpu_ocm_pointer(12);",
+            "exit status.*OCM address 0xc.*main.c:1",
+        ),
         (f"{DATA}\n{FILL}\nreturn gpnpu_lane_read(15, t0);", None),
         (f"{DATA}\n{FILL}\nreturn gpnpu_lane_read(16, t0);", r"OCM address 0x40.*\(fill.*main.c:2"),
         (f"{DATA}\n{FILL}\nreturn gpnpu_lane_read(33, t0);", "LRM address 0x8 of PE 33.*main.c:2"),
@@ -126,7 +129,9 @@ def test_the_log_gives_each_cycle_and_stall(device):
         ecall"""
     elf = build(device, source, name="main.s")
     done = device("exec", elf, "--log-instructions", status=None)
-    rows = [re.match(r" *(\d+) .*?(?:stall (\d+ \w+))? +_start", x) for x in done.stderr.splitlines()]
+    rows = [
+        re.match(r" *(\d+) .*?(?:stall (\d+ \w+))? +_start", x) for x in done.stderr.splitlines()
+    ]
     start = int(rows[0][1])
     # A divide takes 16 cycles, a taken branch 3 more, and a reduction over 4 PEs 6.
     assert [(int(row[1]) - start, row[2]) for row in rows[1:]] == [
@@ -142,8 +147,12 @@ def test_the_log_gives_each_cycle_and_stall(device):
 
 def test_each_core_reads_its_own_cycle_after_shared_memory_answers(device):
     body = f'{DATA} gpnpu_wait_load(0); printf("%u %u\\n", gpnpu_core_index(), GPNPU_CSR(cycle));'
-    elf = build(device, main(body).replace("static gpnpu_descriptor d;\n", "").replace(
-        "from) {", "from) { gpnpu_descriptor d;"))
+    elf = build(
+        device,
+        main(body)
+        .replace("static gpnpu_descriptor d;\n", "")
+        .replace("from) {", "from) { gpnpu_descriptor d;"),
+    )
     done = device("exec", elf, "--num-cores", 3, "--log-instructions")
     logged = re.findall(r"core (\d): +(\d+) .* csrrs \w+, cycle,", done.stderr)
     printed = dict(line.split() for line in done.stdout.splitlines())
