@@ -95,8 +95,8 @@ static void open_model(npu_scope *scope, study *s)
     if (!record->model_hash ||
         strcmp(npu_phrase_of("%016" PRIx64, hash).text, record->model_hash) != 0)
         npu_throw(scope, NPU_ERR_INVALID,
-                  "%s is not the model that was run, for its hash differs; say where that is with "
-                  "--model",
+                  "%s is not the model that was run, for its hash differs; give that with "
+                  "--model, or if options changed it, an ELF compiled with them",
                   source);
 }
 
