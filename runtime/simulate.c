@@ -142,7 +142,7 @@ static void execute_or_recall(npu_scope *scope, simulation *job)
     }
     job->fills_cache = cache && npu_event_cache_claim(cache);
     execute(scope, job);
-    if (job->fills_cache) {
+    if (cache && job->fills_cache) {
         cache->skipped_data = job->skipped_data;
         cache->exit_status = job->run->exit_status;
         npu_event_cache_end(cache, &job->cache_tee);

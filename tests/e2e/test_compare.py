@@ -56,7 +56,8 @@ def test_what_if_gives_the_runs_with_twice_as_much(gpnpu, net, tmp_path):
     }
     outcomes = gpnpu.json("report", "--what-if")["what_if"]
     assert {outcome["resource"]: outcome["metrics"] for outcome in outcomes} == {
-        resource: gpnpu.json(*run, *more, "--no-db")["metrics"] for resource, more in doubled.items()
+        resource: gpnpu.json(*run, *more, "--no-db")["metrics"]
+        for resource, more in doubled.items()
     }
     assert outcomes[0]["speedup"] == outcomes[0]["metrics"]["fps"] / base["metrics"]["fps"] > 1
     assert "ocm_size 32MB" in gpnpu("report", "--what-if").stdout

@@ -71,6 +71,20 @@ def test_what_needs_a_recompile_is_named(gpnpu, trace, option, named):
     assert all(words in message for words in ("net.trace", named, "recompile"))
 
 
+def test_a_program_that_reads_the_clock_is_never_timed_from_other_events(gpnpu, tmp_path):
+    (tmp_path / "clock.c").write_text(
+        'int main(void) { unsigned c; __asm__ volatile("rdcycle %0" : "=r"(c));'
+        " for (volatile unsigned i = 0; i < c % 50; i++) {} return 0; }"
+    )
+    gpnpu("cc", "clock.c", "-o", "clock.elf")
+    run = gpnpu.json("run", "clock.elf", "--trace", "clock.trace")
+    assert gpnpu.json("replay", "clock.trace")["metrics"] == run["metrics"]
+    assert "cycle counter" in gpnpu("replay", "clock.trace", "--ext-latency=9", status=2).stderr
+    points = gpnpu.json("sweep", "clock.elf", "--set=pipeline_stages=3,20", "-j1")
+    other = gpnpu.json("run", "clock.elf", "--set=pipeline_stages=20")
+    assert points[1]["metrics"] == other["metrics"]
+
+
 def test_a_damaged_trace_is_refused_and_left_alone(gpnpu, trace, tmp_path):
     whole, chance = trace.read_bytes(), random.Random(0)
     places = [0, 8, len(whole) - 1, *chance.sample(range(len(whole)), 12)]
@@ -101,8 +115,9 @@ def test_mistakes(gpnpu, words, advice):
 
 
 def test_a_full_disk_loses_the_trace_but_not_the_results(gpnpu, tmp_path):
+    run = ["run", "zoo:resnet18", "--timing-only", "--no-db", "--json", "--trace", "x.trace"]
     done = subprocess.run(
-        [gpnpu.command, *"run zoo:resnet18 --timing-only --no-db --json --trace x.trace".split()],
+        [gpnpu.command, *run],
         cwd=tmp_path,
         capture_output=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),

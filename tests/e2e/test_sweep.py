@@ -151,7 +151,9 @@ def test_the_pareto_front_of_each_model(gpnpu, net, tmp_path, goals):
     rows = rows_of(gpnpu(*sweep, "--csv"))
 
     def beats(a, b):
-        gaps = [s * (float(a[k.split(":")[-1]]) - float(b[k.split(":")[-1]])) for k, s in goals.items()]
+        gaps = [
+            s * (float(a[k.split(":")[-1]]) - float(b[k.split(":")[-1]])) for k, s in goals.items()
+        ]
         return a["model"] == b["model"] and max(gaps) <= 0 and min(gaps) < 0
 
     front = [row for row in rows if not any(beats(other, row) for other in rows)]
