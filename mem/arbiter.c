@@ -75,8 +75,9 @@ static bool serve(npu_arbiter *arbiter, npu_shared_channel *channel, npu_dma_que
 }
 
 /* The two channels advance together, because a load's end may let a store issue. */
-bool npu_arbiter_advance(npu_arbiter *arbiter, npu_dma_queue *queues)
+bool npu_arbiter_advance(npu_arbiter *arbiter, npu_dma_queue *queues, int64_t limit, bool *timed)
 {
+    *timed = false;
     grant next[2] = {{.start = INT64_MAX}, {.start = INT64_MAX}};
     for (size_t c = 0; c < arbiter->channel_count; c++)
         next[c] = next_grant(arbiter, queues, c);
@@ -84,7 +85,10 @@ bool npu_arbiter_advance(npu_arbiter *arbiter, npu_dma_queue *queues)
         size_t c = next[1].start < next[0].start;
         if (next[c].start > NPU_MAX_TICKS)
             return false;
-        if (serve(arbiter, &arbiter->channels[c], &queues[next[c].queue], next[c]))
+        if (next[c].start / NPU_CYCLE_TICKS >= limit)
+            return true;
+        *timed = serve(arbiter, &arbiter->channels[c], &queues[next[c].queue], next[c]);
+        if (*timed)
             return true;
         next[c] = next_grant(arbiter, queues, c);
     }

@@ -231,7 +231,7 @@ static int64_t step(npu_dram_system *system)
     return next;
 }
 
-bool npu_dram_system_advance(npu_dram_system *system)
+bool npu_dram_system_advance(npu_dram_system *system, int64_t limit, bool *timed)
 {
     int64_t next = NPU_NEVER;
     for (size_t i = 0; i < 2 * system->core_count; i++) {
@@ -245,11 +245,15 @@ bool npu_dram_system_advance(npu_dram_system *system)
     }
     for (size_t i = 0; i < system->channel_count; i++)
         next = npu_min(next, system->channels[i].next.clock);
-    for (system->timed_one = false; !system->timed_one; next = step(system)) {
+    int64_t stop = convert(limit, system->core_hertz, system->hertz);
+    for (system->timed_one = false; !system->timed_one; system->now++) {
         if (next > MAX_CLOCKS)
             return false;
+        if (next >= stop)
+            break;
         system->now = next;
+        next = step(system);
     }
-    system->now++;
+    *timed = system->timed_one;
     return convert(system->now, system->hertz, system->core_hertz) <= NPU_MAX_CYCLES;
 }

@@ -33,6 +33,14 @@ bool npu_core_timing_init(npu_core_timing *timing, const npu_hw *hw, npu_fabric 
     return npu_icache_init(&timing->icache, hw);
 }
 
+void npu_core_timing_start_at(npu_core_timing *timing, int64_t cycle)
+{
+    timing->fetched = timing->now += cycle;
+    timing->ledger.charged = timing->ledger.region_start = cycle;
+    timing->loads.retired = timing->loads.queue->issued;
+    timing->stores.retired = timing->stores.queue->issued;
+}
+
 void npu_core_timing_free(npu_core_timing *timing)
 {
     npu_icache_free(&timing->icache);

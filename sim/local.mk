@@ -3,6 +3,7 @@ libnpu_la_SOURCES += sim/check/check_lanes.c
 libnpu_la_SOURCES += sim/check/check_wave.c
 libnpu_la_SOURCES += sim/check/checker.c sim/check/checker.h
 libnpu_la_SOURCES += sim/check/shadow.c sim/check/shadow.h
+libnpu_la_SOURCES += sim/cluster.c sim/cluster.h
 libnpu_la_SOURCES += sim/core.c sim/core.h
 libnpu_la_SOURCES += sim/core_memory.c
 libnpu_la_SOURCES += sim/float_bits.h
