@@ -38,4 +38,5 @@ include runtime/local.mk
 include runtime/launch/local.mk
 include runtime/sweep/local.mk
 include runtime/toolchain/local.mk
+include runtime/device/local.mk
 include cli/local.mk

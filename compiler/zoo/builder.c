@@ -1,5 +1,6 @@
 #include "compiler/zoo/builder.h"
 
+#include <string.h>
 #include <xxhash.h>
 
 #include "base/elements.h"
@@ -30,8 +31,8 @@ void npu_build_node(npu_builder *builder, const char *op_type, const char *name,
     NPU_PUSH(scope, &builder->nodes, node);
 }
 
-static Onnx__AttributeProto *add_attribute(npu_builder *builder, const char *name,
-                                           Onnx__AttributeProto__AttributeType type)
+Onnx__AttributeProto *npu_build_attribute(npu_builder *builder, const char *name,
+                                          Onnx__AttributeProto__AttributeType type)
 {
     Onnx__NodeProto *node = builder->nodes.items[builder->nodes.count - 1];
     Onnx__AttributeProto *attribute =
@@ -48,7 +49,7 @@ static Onnx__AttributeProto *add_attribute(npu_builder *builder, const char *nam
 void npu_build_int(npu_builder *builder, const char *name, int64_t value)
 {
     Onnx__AttributeProto *attribute =
-        add_attribute(builder, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT);
+        npu_build_attribute(builder, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT);
     attribute->has_i = true;
     attribute->i = value;
 }
@@ -56,7 +57,7 @@ void npu_build_int(npu_builder *builder, const char *name, int64_t value)
 void npu_build_ints(npu_builder *builder, const char *name, int64_t value, size_t count)
 {
     Onnx__AttributeProto *attribute =
-        add_attribute(builder, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS);
+        npu_build_attribute(builder, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS);
     attribute->ints = NPU_NEW(builder->scope, int64_t, count);
     while (attribute->n_ints < count)
         attribute->ints[attribute->n_ints++] = value;
@@ -65,9 +66,25 @@ void npu_build_ints(npu_builder *builder, const char *name, int64_t value, size_
 void npu_build_list(npu_builder *builder, const char *name, npu_shape values)
 {
     Onnx__AttributeProto *attribute =
-        add_attribute(builder, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS);
+        npu_build_attribute(builder, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS);
     attribute->n_ints = (size_t)values.rank;
     attribute->ints = npu_copy(builder->scope, values.dims, attribute->n_ints, sizeof(int64_t));
+}
+
+void npu_build_text(npu_builder *builder, const char *name, const char *value)
+{
+    Onnx__AttributeProto *attribute =
+        npu_build_attribute(builder, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING);
+    attribute->has_s = true;
+    attribute->s = (ProtobufCBinaryData){strlen(value), (uint8_t *)value};
+}
+
+void npu_build_float(npu_builder *builder, const char *name, float value)
+{
+    Onnx__AttributeProto *attribute =
+        npu_build_attribute(builder, name, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOAT);
+    attribute->has_f = true;
+    attribute->f = value;
 }
 
 static initializer *add_initializer(npu_builder *builder, const char *name, npu_dtype type,
@@ -151,6 +168,14 @@ void npu_build_output(npu_builder *builder, const char *name, npu_dtype type, np
     NPU_PUSH(builder->scope, &builder->outputs, describe(builder->scope, name, type, &shape));
 }
 
+void npu_build_result(npu_builder *builder, const char *name)
+{
+    Onnx__ValueInfoProto *value =
+        NEW_MESSAGE(builder->scope, Onnx__ValueInfoProto, ONNX__VALUE_INFO_PROTO__INIT);
+    value->name = (char *)name;
+    NPU_PUSH(builder->scope, &builder->outputs, value);
+}
+
 static npu_ir_constant *supply(npu_scope *scope, const Onnx__TensorProto *message, void *user)
 {
     (void)scope;
@@ -188,7 +213,7 @@ npu_onnx_model *npu_build_model(npu_builder *builder, const char *name, const ch
         NEW_MESSAGE(scope, Onnx__OperatorSetIdProto, ONNX__OPERATOR_SET_ID_PROTO__INIT);
     opset->domain = "";
     opset->has_version = true;
-    opset->version = OPSET;
+    opset->version = builder->opset ? builder->opset : OPSET;
     Onnx__ModelProto *proto = NEW_MESSAGE(scope, Onnx__ModelProto, ONNX__MODEL_PROTO__INIT);
     proto->has_ir_version = true;
     proto->ir_version = IR_VERSION;

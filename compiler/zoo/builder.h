@@ -7,6 +7,7 @@
 /* Start with `npu_builder builder = {.scope = scope}`. */
 typedef struct {
     npu_scope *scope;
+    int64_t opset; /* 0 for 17 */
     uint64_t seeds_used;
     NPU_VEC(Onnx__NodeProto *) nodes;
     NPU_VEC(Onnx__TensorProto *) initializers;
@@ -24,6 +25,13 @@ void npu_build_int(npu_builder *builder, const char *name, int64_t value);
 void npu_build_ints(npu_builder *builder, const char *name, int64_t value, size_t count);
 void npu_build_list(npu_builder *builder, const char *name, npu_shape values);
 
+void npu_build_text(npu_builder *builder, const char *name, const char *value);
+void npu_build_float(npu_builder *builder, const char *name, float value);
+
+/* One whose value the caller fills in. */
+Onnx__AttributeProto *npu_build_attribute(npu_builder *builder, const char *name,
+                                          Onnx__AttributeProto__AttributeType type);
+
 /* Initializers, which return their name. The first copies `data`, or is zero if that is NULL. The
  * second is uniform in [low, high], and is not generated until it is needed. */
 const char *npu_build_tensor(npu_builder *builder, const char *name, npu_dtype type,
@@ -34,6 +42,9 @@ const char *npu_build_seeded(npu_builder *builder, const char *name, npu_dtype t
 /* A dimension that is NPU_ONNX_SYMBOLIC is the batch. */
 void npu_build_input(npu_builder *builder, const char *name, npu_dtype type, npu_shape shape);
 void npu_build_output(npu_builder *builder, const char *name, npu_dtype type, npu_shape shape);
+
+/* An output whose type and shape are left to the importer. */
+void npu_build_result(npu_builder *builder, const char *name);
 
 npu_onnx_model *npu_build_model(npu_builder *builder, const char *name, const char *description);
 

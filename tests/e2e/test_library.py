@@ -72,7 +72,8 @@ def build_and_run(staged, folder, source, **variables):
 
 
 def test_it_exports_its_header_and_nothing_else(staged):
-    header = next(staged[0].rglob("gpnpu.h")).read_text()
+    headers = next(staged[0].rglob("gpnpu.h")).parent.glob("gpnpu*.h")
+    header = "".join(path.read_text() for path in headers)
     symbols = output("nm", "-D", "--defined-only", "-j", staged[1] / "libgpnpu.so").split()
     assert set(symbols) == set(re.findall(r"^GPNPU_API [^(]*\b(gpnpu_\w+)\(", header, re.MULTILINE))
 
