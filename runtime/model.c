@@ -127,6 +127,29 @@ gpnpu_status gpnpu_model_open(gpnpu_model **out, const char *source, gpnpu_error
     return status;
 }
 
+typedef struct {
+    const char *name;
+    npu_bytes bytes;
+} named_bytes;
+
+static void open_memory(npu_scope *scope, void *handle, const void *arguments)
+{
+    gpnpu_model *model = handle;
+    const named_bytes *file = arguments;
+    model->source = npu_format(scope, "%s", file->name);
+    model->onnx = npu_onnx_parse(scope, model->source, file->bytes.data, file->bytes.size);
+    model->inputs = npu_onnx_inputs(scope, model->onnx, &model->input_count);
+}
+
+gpnpu_status gpnpu_model_open_memory(gpnpu_model **out, const char *name, const void *bytes,
+                                     size_t size, gpnpu_error *err)
+{
+    gpnpu_status status;
+    named_bytes file = {name, {bytes, size}};
+    *out = npu_api_create(&status, sizeof **out, open_memory, &file, err);
+    return status;
+}
+
 static void open_only_compiled(npu_scope *scope, void *handle, const void *arguments)
 {
     gpnpu_model *model = handle;

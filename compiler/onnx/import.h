@@ -22,6 +22,9 @@ typedef struct {
 /* Maps and parses the file. Weights stay in the mapping, which lasts as long as the arena. */
 npu_onnx_model *npu_onnx_open(npu_scope *scope, const char *path);
 
+/* The same for a file's bytes, which must outlive the model. */
+npu_onnx_model *npu_onnx_parse(npu_scope *scope, const char *name, const void *bytes, size_t size);
+
 enum { NPU_ONNX_SYMBOLIC = -1 };
 
 /* The inputs that a run must be given, in graph order, without data. A dimension that the model

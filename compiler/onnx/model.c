@@ -60,6 +60,15 @@ npu_onnx_model *npu_onnx_open(npu_scope *scope, const char *path)
     return file.model;
 }
 
+npu_onnx_model *npu_onnx_parse(npu_scope *scope, const char *name, const void *bytes, size_t size)
+{
+    reading file = {name, {bytes, size}, .model = NPU_NEW(scope, npu_onnx_model, 1)};
+    if (npu_scope_run(scope->arena, scope->err, parse_model, &file) != NPU_OK)
+        npu_check(scope, npu_error_context(scope->err, "'%s'", name));
+    file.model->path = NULL;
+    return file.model;
+}
+
 static void parse_tensor(npu_scope *scope, void *user)
 {
     reading *file = user;

@@ -14,7 +14,9 @@ from .errors import (
     UnsupportedError,
 )
 from .hardware import HWConfig
+from .kernels import Kernel, bind, get_kernel_from_binary, import_cl, tiling_func
 from .profile import Profile
+from .sweeps import sweep
 
 __version__ = _decode(_lib.gpnpu_version())
 
@@ -26,8 +28,14 @@ __all__ = [
     "HWConfig",
     "HostError",
     "InvalidInputError",
+    "Kernel",
     "MissingExtraError",
     "Profile",
     "UnsupportedError",
+    "bind",
     "commands",
+    "get_kernel_from_binary",
+    "import_cl",
+    "sweep",
+    "tiling_func",
 ]

@@ -1,29 +1,67 @@
 """The handles of gpnpu.h: options, inputs, models and programs."""
 
+import json
+import os
 import sys
+import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from ._log import log
-from ._native import Handle, StrPath, call, fetch, ffi, lib, setting
-from ._tensors import TensorInfo, describe, each_tensor, to_tensor
+from ._native import Handle, StrPath, call, fetch, ffi, lib, setting, strings, text
+from ._tensors import Array, TensorInfo, arrays, describe, each_tensor, to_tensor
 from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle
 from .profile import Run
 
-Settings = Mapping[str, object]
+Settings = Mapping[str, Any]
 # By name; or in graph order; or one array, for the first input.
 Feeds = Mapping[str, Any] | Sequence[Any] | np.ndarray[Any, Any] | None
 
-_calls = threading.local()
 
+class Options(Handle):
+    """A `gpnpu_options`, for a `with` block on one thread, whose calls Ctrl-C stops.
 
-def _remember(_kind: object, exception: BaseException, _traceback: object) -> None:
-    _calls.failure = exception
+    None is not given, and a list sets its key once for each item. Unless `quiet`, what the program
+    prints is printed.
+    """
+
+    def __init__(self, settings: Settings, quiet: bool = False) -> None:
+        pointer = fetch("gpnpu_options *", lib.gpnpu_options_create)
+        super().__init__(pointer, lib.gpnpu_options_free)
+        self._failures: list[BaseException] = []
+        for key, value in settings.items():
+            for item in value if isinstance(value, list | tuple) else [value]:
+                if key == "calibration" and item is not None and not is_path(item):
+                    self._needs.append(Inputs(item))
+                    call(lib.gpnpu_options_add_calibration, self, self._needs[-1])
+                elif item is not None:
+                    call(lib.gpnpu_options_set, self, key, setting(item))
+        if not quiet:
+            printer = self.callback("void(void *, int, const char *, size_t)", _print)
+            lib.gpnpu_options_set_printer(pointer, printer, ffi.NULL)
+        # Entering Python runs the signal handlers, which only the main thread has.
+        if threading.current_thread() is threading.main_thread():
+            failures = self._failures
+            poll = self.callback("int(void *)", lambda _: bool(failures))
+            lib.gpnpu_options_set_interrupt(pointer, poll, ffi.NULL)
+
+    def callback(self, signature: str, function: Callable[..., object]) -> Any:
+        """An exception in the function stops the call, and is raised at the end of the block."""
+        failures = self._failures
+        self._needs.append(
+            ffi.callback(signature, function, onerror=lambda *e: failures.append(e[1]))
+        )
+        return self._needs[-1]
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        if self._failures:
+            raise self._failures[0] from None
 
 
 def _print(_user: Any, stream: int, data: Any, size: int) -> None:
@@ -34,34 +72,8 @@ def _print(_user: Any, stream: int, data: Any, size: int) -> None:
         (sys.stdout if stream == lib.GPNPU_STDOUT else sys.stderr).write(text)
 
 
-def _poll(_user: Any) -> int:
-    """Entering Python runs the signal handlers, so Ctrl-C raises here."""
-    return getattr(_calls, "failure", None) is not None
-
-
-_PRINT = ffi.callback("void(void *, int, const char *, size_t)", _print, onerror=_remember)
-_POLL = ffi.callback("int(void *)", _poll, error=1, onerror=_remember)
-
-
-@contextmanager
-def options(settings: Settings, quiet: bool = False) -> Iterator[Handle]:
-    """A `gpnpu_options` for calls on this thread, which Ctrl-C stops. None is not given, and a list
-    sets its key once for each item. Unless `quiet`, the program's text is printed."""
-    pointer = fetch("gpnpu_options *", lib.gpnpu_options_create)
-    with Handle(pointer, lib.gpnpu_options_free) as handle:
-        for key, value in settings.items():
-            for item in value if isinstance(value, list | tuple) else [value]:
-                if item is not None:
-                    call(lib.gpnpu_options_set, handle, key, setting(item))
-        if not quiet:
-            lib.gpnpu_options_set_printer(pointer, _PRINT, ffi.NULL)
-        if threading.current_thread() is threading.main_thread():
-            lib.gpnpu_options_set_interrupt(pointer, _POLL, ffi.NULL)
-        try:
-            yield handle
-        finally:
-            if failure := vars(_calls).pop("failure", None):
-                raise failure from None
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
 
 
 def named_feeds(feeds: Feeds) -> list[tuple[str | None, Any]]:
@@ -86,7 +98,7 @@ class Inputs(Handle):
         for name, value in named_feeds(feeds):
             if name is not None and not isinstance(name, str):
                 raise InvalidInputError(f"an input's name is {name!r}; expected a string")
-            if isinstance(value, str) or hasattr(value, "__fspath__"):
+            if is_path(value):
                 call(lib.gpnpu_inputs_add_file, self, name, value)
             else:
                 tensor, kept = to_tensor(name, value)
@@ -95,12 +107,34 @@ class Inputs(Handle):
 
 
 class Model(Handle):
-    """An ONNX file, a compiled ELF or "zoo:NAME"."""
+    """A `gpnpu_model`."""
 
-    def __init__(self, source: StrPath) -> None:
-        if not isinstance(source, str) and not hasattr(source, "__fspath__"):
+    def __init__(self, pointer: Any, *needs: object) -> None:
+        super().__init__(pointer, lib.gpnpu_model_free, *needs)
+
+    @classmethod
+    def open(cls, source: StrPath) -> Self:
+        """An ONNX file, a compiled ELF or "zoo:NAME"."""
+        if not is_path(source):
             raise InvalidInputError(f"the model is a {type(source).__name__}; expected a path")
-        super().__init__(fetch("gpnpu_model *", lib.gpnpu_model_open, source), lib.gpnpu_model_free)
+        return cls(fetch("gpnpu_model *", lib.gpnpu_model_open, source))
+
+    @classmethod
+    def from_bytes(cls, name: str, onnx: bytes) -> Self:
+        data = ffi.from_buffer(onnx)
+        return cls(fetch("gpnpu_model *", lib.gpnpu_model_open_memory, name, data, len(onnx)), data)
+
+    def analyze(self, form: int, feeds: Feeds = None, **settings: object) -> str:
+        with Options(settings) as chosen:
+            return text(lib.gpnpu_analyze, self, Inputs(feeds), chosen, form)
+
+    def nodes(self, feeds: Feeds = None, **settings: object) -> list[dict[str, Any]]:
+        return list(json.loads(self.analyze(lib.GPNPU_JSON, feeds, **settings))["nodes"])
+
+    def convert(self, path: StrPath, feeds: Feeds = None, **settings: object) -> list[str]:
+        """Writes it as ONNX, in int8 unless told otherwise, and gives the notices."""
+        with Options(settings) as chosen:
+            return text(lib.gpnpu_quantize, self, Inputs(feeds), chosen, path).splitlines()
 
 
 class Program(Handle):
@@ -109,7 +143,7 @@ class Program(Handle):
     def __init__(
         self, model: Model, hw: HWConfig | None, feeds: Feeds = None, **settings: object
     ) -> None:
-        with options(settings) as chosen:
+        with Options(settings) as chosen:
             given = hardware_handle(hw), Inputs(feeds), chosen
             pointer = fetch("gpnpu_program *", lib.gpnpu_compile, model, *given)
             super().__init__(pointer, lib.gpnpu_program_free, model)
@@ -120,8 +154,21 @@ class Program(Handle):
         return [describe(tensor) for tensor in each_tensor(getter, self)]
 
     def run(self, feeds: Feeds = None, quiet: bool = False, **settings: object) -> Run:
-        with options(settings, quiet) as chosen:
+        with Options(settings, quiet) as chosen:
             return Run(fetch("gpnpu_run *", lib.gpnpu_program_run, self, Inputs(feeds), chosen))
 
     def write(self, path: StrPath, what: int = lib.GPNPU_EMIT_ELF) -> None:
         call(lib.gpnpu_program_write, self, what, path)
+
+    def ir(self) -> str:
+        with tempfile.TemporaryDirectory() as folder:
+            self.write(Path(folder, "ir"), lib.GPNPU_EMIT_IR)
+            return Path(folder, "ir").read_text("utf-8", "replace")
+
+    def interpret(self, feeds: Feeds = None) -> dict[str, Array]:
+        """The outputs by the IR interpreter, on the host."""
+        pointer = fetch("gpnpu_values *", lib.gpnpu_program_interpret, self, Inputs(feeds), None)
+        return arrays(lib.gpnpu_values_output, Handle(pointer, lib.gpnpu_values_free))
+
+    def notices(self) -> list[str]:
+        return strings(lib.gpnpu_program_notice, self)

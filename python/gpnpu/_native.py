@@ -1,5 +1,6 @@
 """libgpnpu through cffi, which releases the GIL for every call."""
 
+import itertools
 import os
 import re
 import weakref
@@ -143,3 +144,10 @@ class Handle:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def strings(getter: Callable[..., Any], handle: Handle) -> list[str]:
+    """What a function such as gpnpu_run_notice gives, up to its NULL."""
+    pointer = handle.pointer
+    found = (getter(pointer, index) for index in itertools.count())
+    return [decode(string) for string in itertools.takewhile(bool, found)]

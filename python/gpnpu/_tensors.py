@@ -41,7 +41,7 @@ def dense(value: object, what: str) -> Array:
     except (TypeError, ValueError) as cause:
         raise InvalidInputError(f"{what} is not an array: {cause}") from None
     type_code(array.dtype, what)
-    return np.require(array, array.dtype.newbyteorder("="), "CA")
+    return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 
 def to_tensor(name: str | None, value: object) -> tuple[Any, list[object]]:

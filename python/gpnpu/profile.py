@@ -1,6 +1,5 @@
 """The figures of a run."""
 
-import itertools
 import json
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -8,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ._native import Handle, StrPath, call, decode, fetch, ffi, lib, setting, text
+from ._native import Handle, StrPath, call, fetch, lib, setting, strings, text
 from ._tensors import Array, arrays
 
 
@@ -57,12 +56,11 @@ class Profile(Mapping[str, Any]):
 
     def plot(self, path: StrPath, **settings: object) -> None:
         """Draws the run as PNG, SVG or PDF. The settings are the options of `gpnpu plot`."""
-        write_plot([self], path, settings)
+        write_plot([self._run.pointer], path, settings)
 
     def store(self, path: StrPath = "gpnpu.db") -> int:
         """Adds the run to an SQLite store, and gives its id."""
-        pointer = fetch("gpnpu_store *", lib.gpnpu_store_open, path)
-        with Handle(pointer, lib.gpnpu_store_close) as store:
+        with open_store(path) as store:
             call(lib.gpnpu_store_add, store, self._run)
         vars(self).pop("_figures", None)
         return int(self["id"])
@@ -73,11 +71,14 @@ class Profile(Mapping[str, Any]):
             return Path(folder, "run.png").read_bytes()
 
 
-def write_plot(profiles: list[Profile], path: StrPath, settings: Mapping[str, object]) -> None:
+def open_store(path: StrPath) -> Handle:
+    return Handle(fetch("gpnpu_store *", lib.gpnpu_store_open, path), lib.gpnpu_store_close)
+
+
+def write_plot(runs: list[Any], path: StrPath, settings: Mapping[str, object]) -> None:
     plot = Handle(fetch("gpnpu_plot *", lib.gpnpu_plot_create), lib.gpnpu_plot_free)
     for key, value in settings.items():
         call(lib.gpnpu_plot_set, plot, key, setting(value))
-    runs = [profile._run.pointer for profile in profiles]
     call(lib.gpnpu_plot_write, plot, runs, len(runs), path)
 
 
@@ -91,6 +92,4 @@ class Run(Handle):
         return arrays(lib.gpnpu_run_output, self)
 
     def notices(self) -> list[str]:
-        pointer = self.pointer
-        found = (lib.gpnpu_run_notice(pointer, index) for index in itertools.count())
-        return [decode(notice) for notice in itertools.takewhile(lambda n: n != ffi.NULL, found)]
+        return strings(lib.gpnpu_run_notice, self)

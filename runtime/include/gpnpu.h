@@ -168,6 +168,9 @@ GPNPU_API gpnpu_status gpnpu_model_open(gpnpu_model **out, const char *source, g
 /* The same for a file, or a pipe of any name, that must be an ELF file or a trace. */
 GPNPU_API gpnpu_status gpnpu_model_open_compiled(gpnpu_model **out, const char *path,
                                                  gpnpu_error *err);
+/* The bytes of an ONNX file without external data, borrowed until the model is freed. */
+GPNPU_API gpnpu_status gpnpu_model_open_memory(gpnpu_model **out, const char *name,
+                                               const void *bytes, size_t size, gpnpu_error *err);
 GPNPU_API void gpnpu_model_free(gpnpu_model *model);
 GPNPU_API int gpnpu_model_is_compiled(const gpnpu_model *model);
 
@@ -236,6 +239,15 @@ typedef struct {
 /* Describes one of the kernel's parameters. Returns 0 past the last. */
 GPNPU_API int gpnpu_launch_parameter(gpnpu_parameter *out, const gpnpu_launch *launch,
                                      size_t index);
+
+enum {
+    GPNPU_UNIT_LANES = 1, /* the PEs' own arithmetic: lane instructions, or OpenCL work-items */
+    GPNPU_UNIT_MAC = 2
+};
+
+/* The units that the kernel's code uses, in the functions that it can reach. */
+GPNPU_API gpnpu_status gpnpu_launch_units(unsigned *out, const gpnpu_launch *launch,
+                                          gpnpu_error *err);
 
 /* The keys are global, local and offset; the values are like "4096" or "64,64". A control-core
  * kernel has these instead: blocks; or tiling, a library's path, with op_type and any number of

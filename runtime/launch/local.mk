@@ -5,3 +5,4 @@ libnpu_la_SOURCES += runtime/launch/module.c runtime/launch/module.h
 libnpu_la_SOURCES += runtime/launch/plan.c runtime/launch/plan.h
 libnpu_la_SOURCES += runtime/launch/blocks.c runtime/launch/blocks.h
 libnpu_la_SOURCES += runtime/launch/starter.c runtime/launch/starter.h
+libnpu_la_SOURCES += runtime/launch/units.c

@@ -1,0 +1,99 @@
+"""Timing models on every combination of hardware values."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ._core import Feeds, Inputs, Options, Settings, is_path
+from ._log import log
+from ._native import Handle, StrPath, call, decode, fetch, ffi, lib, setting
+from .errors import InvalidInputError
+from .hardware import HWConfig, hardware_handle
+from .profile import open_store, write_plot
+
+
+class Points(list[dict[str, Any]]):
+    """What `gpnpu sweep --json` prints: a failed point has "error" in place of "metrics"."""
+
+    def __init__(self, selection: Handle) -> None:
+        self._selection = selection
+        super().__init__(json.loads(self._report(lib.GPNPU_JSON)))
+
+    def _report(self, form: int) -> str:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "report")
+            call(lib.gpnpu_selection_write, self._selection, form, lib.GPNPU_REPORT_LIST, path)
+            return path.read_text("utf-8", "replace")
+
+    def plot(self, path: StrPath, **settings: object) -> None:
+        """Draws the sweep as PNG, SVG or PDF. The settings are the options of `gpnpu plot`."""
+        count = ffi.new("size_t *")
+        runs = lib.gpnpu_selection_runs(self._selection.pointer, count)
+        write_plot(list(runs[0 : count[0]]) if count[0] else [], path, settings)
+
+    def __str__(self) -> str:
+        return self._report(lib.GPNPU_TEXT)
+
+
+def _listed(values: object) -> str:
+    is_list = isinstance(values, Iterable) and not is_path(values)
+    return ",".join(map(setting, values)) if is_list else setting(values)  # type: ignore[call-overload]
+
+
+def sweep(
+    models: StrPath | Sequence[StrPath],
+    hw_config: HWConfig | None = None,
+    *,
+    inputs: Feeds = None,
+    options: Settings | None = None,
+    db: StrPath | None = None,
+    jobs: int | None = None,
+    where: str | None = None,
+    pareto: str | Sequence[str] | None = None,
+    shard: str | None = None,
+    rerun: bool | None = None,
+    **values: object,
+) -> Points:
+    """Times each model on every combination of the hardware `values`, over `hw_config`.
+
+        sweep("zoo:resnet18", ocm_size="1MB:16MB:x2", product=["QC-P", "QC-U"])
+
+    The last key varies fastest. `options` are a run's, such as {"precision": "int8"}. With a `db`
+    the points are stored, and those that it has are not run again. The others are the command's.
+    """
+    if not is_path(models) and not isinstance(models, list | tuple):
+        raise InvalidInputError(
+            f"the models are a {type(models).__name__}; expected a path or a list"
+        )
+    plan = Handle(fetch("gpnpu_sweep *", lib.gpnpu_sweep_create), lib.gpnpu_sweep_free)
+    for model in models if isinstance(models, list | tuple) else [models]:
+        call(lib.gpnpu_sweep_add_model, plan, model)
+    for key, value in values.items():
+        call(lib.gpnpu_sweep_vary, plan, key, _listed(value))
+    for key, value in {"jobs": jobs, "where": where, "shard": shard, "rerun": rerun}.items():
+        if value is not None:
+            call(lib.gpnpu_sweep_set, plan, key, setting(value))
+    if pareto:
+        call(lib.gpnpu_selection_keep_pareto, None, _listed(pareto))
+    store = None if db is None else open_store(db)
+    failures: list[str] = []
+
+    def listen(progress: Any, _user: Any) -> None:
+        if progress.first_failure:
+            failures[:] = [
+                f"{progress.failed} points failed; the first: {decode(progress.first_failure)}"
+            ]
+
+    with Options(options or {}, quiet=True) as chosen:
+        listener = chosen.callback("gpnpu_sweep_listener *", listen)
+        given = hardware_handle(hw_config), Inputs(inputs), chosen
+        call(lib.gpnpu_sweep_run, plan, *given, store, listener, None)
+    for failure in failures:
+        log.warning("%s", failure)
+    pointer = fetch("gpnpu_selection *", lib.gpnpu_sweep_select, plan)
+    selection = Handle(pointer, lib.gpnpu_selection_free, plan, store)
+    if pareto:
+        call(lib.gpnpu_selection_keep_pareto, selection, _listed(pareto))
+    return Points(selection)
