@@ -121,9 +121,9 @@ const cli_command cli_replay = {
     .most_operands = 1,
     .summary = "Time a trace or a compiled model on other hardware",
     .details = "Hardware not given is what FILE was made for. A trace keeps its array, MACs,\n"
-               "LRM, OCM and cores; an ELF is planned again if they change.",
-    .examples = "  gpnpu run zoo:resnet18 --trace resnet18.trace\n"
-                "  gpnpu replay resnet18.trace --ext-rd-bw 32GBps --clock-freq-ghz 1.2\n"
+               "LRM, OCM and cores; an ELF is planned again if they change.\n"
+               "'gpnpu run --trace FILE' records a trace.",
+    .examples = "  gpnpu replay resnet18.trace --ext-rd-bw 32GBps --clock-freq-ghz 1.2\n"
                 "  gpnpu replay model.elf --ocm-size 2MB\n",
     .groups = {{"Options", cli_timing_options},
                {NULL, cli_compile_options},
