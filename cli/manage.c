@@ -42,7 +42,7 @@ const cli_command cli_delete = {
     .name = "delete",
     .operands = "[OPTION]...",
     .summary = "Delete stored runs",
-    .details = "A run must meet every condition given. 'gpnpu report --list' shows the same runs.",
+    .details = "A run must meet every condition given. 'gpnpu report --list' shows them.",
     .examples = "  gpnpu delete --run 3,4\n"
                 "  gpnpu delete --tag draft --where 'fps < 100'\n",
     .groups = {{"Choice", cli_choice_options}, {NULL, delete_options}, {NULL, cli_store_options}},
