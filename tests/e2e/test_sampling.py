@@ -91,6 +91,7 @@ def test_resize_options(g, check):
         g.Resize(g.input(1, 2, 3, 4, 5), None, floats(1, 1, 2, 1.5, 2), mode="linear"),
         g.Resize(g.input(2, 2, 3, 4, 5), None, floats(2, 2, 2, 2, 2)),
         g.Resize(g.input(1, 2, 4, 5, dtype=u8), None, floats(1, 1, 2, 2), mode="linear"),
+        g.Resize(g.input(1, 2, 150, 101), None, None, [1, 2, 300, 263], mode="linear"),
         g.Resize(g.input(4, 5, dtype=np.int32), None, floats(1.5, 2)),
     )
 

@@ -61,6 +61,13 @@ def test_recurrent_attributes(g, check, operator, attributes):
     check(*recurrent(g, operator, True, **attributes))
 
 
+def test_recurrence_weights_are_read_once(g, check):
+    report = check(
+        g.RNN(g.input(20, 1, 4), g.array(1, 64, 4), g.array(1, 64, 64) / 8, hidden_size=64)
+    )
+    assert report["metrics"]["ext_rd_bytes"] < 1.5 * 64 * 64 * 4
+
+
 def assert_like_reference(gpnpu, g, *outputs):
     """For what ONNX Runtime does not implement."""
     model = g.model(*outputs)

@@ -232,6 +232,15 @@ static npu_value *until_end(const sequence *q, int64_t time, npu_value *now, npu
     return npu_ops_where(l, lasts, now, ended);
 }
 
+/* A constant is loaded anew for each op that reads it. A copy stays in the OCM, if it fits. */
+static npu_value *resident(npu_lowering *l, npu_value *weights)
+{
+    npu_value *copy = npu_value_new(l, weights->type, &weights->shape, npu_order_row_major());
+    npu_value_storage(l, copy)->varies = true;
+    npu_value_store(l, copy, weights);
+    return copy;
+}
+
 /* Sets the three outputs for one direction, each with an axis for it. */
 static void run_direction(npu_value *outputs[3], const sequence *q, int direction, bool is_reversed,
                           const activation *activations)
@@ -241,6 +250,7 @@ static void run_direction(npu_value *outputs[3], const sequence *q, int directio
     npu_value *biases = directed(q, BIASES, direction, (npu_shape){1, {2 * width}});
     layer s = {l, {2, {dims[1], q->size}}, .activations = activations};
     s.recurrence = directed(q, RECURRENCE, direction, (npu_shape){2, {width, q->size}});
+    s.recurrence = steps > 2 ? resident(l, s.recurrence) : s.recurrence;
     s.bias = gates_of(&s, biases, 0, q->net->gates, q->net->gates);
     s.peepholes = directed(q, PEEPHOLES, direction, (npu_shape){1, {3 * q->size}});
     s.hidden = first_state(q, FIRST_HIDDEN, direction, &s.shape);

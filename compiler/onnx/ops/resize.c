@@ -5,6 +5,8 @@
 enum { STRETCH, NOT_LARGER, NOT_SMALLER };
 /* A filter with more taps is a reduction. */
 enum { MAX_UNROLLED_TAPS = 4 };
+/* Each is a map. A filter with more gathers its taps. */
+enum { MAX_RUNS = 32 };
 
 /* NULL if it is absent or empty. Otherwise it must have `count` elements. */
 static const double *numbers_at(npu_lowering *l, int input, const char *name, int64_t count)
@@ -113,20 +115,92 @@ static npu_value *filter_long(npu_lowering *l, npu_value *x, int axis, const npu
     return npu_value_reshape(l, x, &shape);
 }
 
+/* The outputs first, first + period and so on. */
+typedef struct {
+    int64_t first, period, count;
+} run;
+
+static npu_value *filter_run(npu_lowering *l, npu_value *x, int axis, const npu_samples *samples,
+                             int64_t outputs, run r)
+{
+    npu_value *sum = NULL;
+    for (int64_t t = 0; t < samples->taps; t++) {
+        int32_t *indices = NPU_NEW(l->scope, int32_t, (size_t)r.count);
+        float *weights = NPU_NEW(l->scope, float, (size_t)r.count);
+        bool is_uniform = true;
+        for (int64_t i = 0, at = t * outputs + r.first; i < r.count; i++, at += r.period) {
+            indices[i] = samples->indices[at];
+            weights[i] = samples->weights[at];
+            is_uniform &= weights[i] == weights[0];
+        }
+        npu_value *tap = pick(l, x, axis, indices, r.count);
+        tap = npu_value_binary(l, NPU_IR_FMUL, tap,
+                               is_uniform ? npu_value_scalar(l, NPU_F32, weights[0])
+                                          : along(l, tap, axis, NPU_F32, weights));
+        sum = sum ? npu_value_binary(l, NPU_IR_FADD, tap, sum) : tap;
+    }
+    return sum;
+}
+
+/* Whether every tap of an output is as far from the run's last as its second is from its first. */
+static bool continues(const npu_samples *samples, int64_t outputs, run r, int64_t output)
+{
+    for (int64_t t = 0; r.count > 1 && t < samples->taps; t++) {
+        const int32_t *at = samples->indices + t * outputs;
+        if (at[output] - at[output - r.period] != at[r.first + r.period] - at[r.first])
+            return false;
+    }
+    return true;
+}
+
+/* Covers the outputs with runs whose taps are views. Gives their number, or 0 if it is too many. */
+static int find_runs(run *runs, const npu_samples *samples, int64_t outputs, int64_t period)
+{
+    int count = 0;
+    for (int64_t phase = 0; phase < period; phase++) {
+        for (int64_t output = phase; output < outputs;) {
+            if (count == MAX_RUNS)
+                return 0;
+            run *r = &runs[count++];
+            for (*r = (run){output, period, 0};
+                 output < outputs && continues(samples, outputs, *r, output); output += period)
+                r->count++;
+        }
+    }
+    return count;
+}
+
+/* A scale that is a simple fraction needs no gather. */
 static npu_value *filter(npu_lowering *l, npu_value *x, int axis, const npu_samples *samples,
                          int64_t outputs)
 {
     if (samples->taps > MAX_UNROLLED_TAPS)
         return filter_long(l, x, axis, samples, outputs);
-    npu_value *sum = NULL;
     npu_value_share(l, x);
-    for (int64_t at = 0; at < samples->taps * outputs; at += outputs) {
-        npu_value *tap = pick(l, x, axis, samples->indices + at, outputs);
-        tap = npu_value_binary(l, NPU_IR_FMUL, tap,
-                               along(l, tap, axis, NPU_F32, samples->weights + at));
-        sum = sum ? npu_value_binary(l, NPU_IR_FADD, tap, sum) : tap;
+    run runs[MAX_RUNS];
+    int count = 0;
+    int64_t best = 1;
+    for (int64_t period = 1; period <= MAX_RUNS; period++) {
+        int found = find_runs(runs, samples, outputs, period);
+        if (found && (!count || found < count)) {
+            count = found;
+            best = period;
+        }
     }
-    return sum;
+    find_runs(runs, samples, outputs, best);
+    if (count < 2)
+        return filter_run(l, x, axis, samples, outputs, (run){0, 1, outputs});
+    npu_shape shape = x->shape;
+    shape.dims[axis] = outputs;
+    npu_value *y = npu_value_new(l, x->type, &shape, npu_order_row_major());
+    for (int i = 0; i < count; i++) {
+        npu_value *part = filter_run(l, x, axis, samples, outputs, runs[i]);
+        npu_walk walk = npu_walk_identity(shape.rank);
+        walk.origin[axis] = runs[i].first;
+        walk.step[axis] = runs[i].period;
+        npu_value_store(l, npu_value_walk(l, y, &part->shape, &walk), part);
+    }
+    return y;
 }
 
 /* How often each input is repeated, if that is all that happens; otherwise 0. */
