@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/runtime/include -D_GNU_SOURCE $(DEPS_CFLAGS)
+AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/runtime/include -D_GNU_SOURCE $(DEPS_CFLAGS) \
+	$(IMAGES_CFLAGS)
 # No contraction: a simulated result must not depend on whether the host has fused multiply-add.
 # Nothing reads errno or the host's flags after arithmetic; saying so lets float loops vectorize.
 AM_CFLAGS = -std=c11 -ffp-contract=off -fno-math-errno -fno-trapping-math \
@@ -32,11 +33,15 @@ include prof/plot/local.mk
 include compiler/ir/local.mk
 include compiler/onnx/local.mk
 include compiler/zoo/local.mk
+include compiler/convert/local.mk
 include compiler/backend/local.mk
 include kernels/local.mk
 include runtime/local.mk
 include runtime/launch/local.mk
 include runtime/sweep/local.mk
+include runtime/convert/local.mk
+include runtime/image/local.mk
+include runtime/validate/local.mk
 include runtime/toolchain/local.mk
 include runtime/device/local.mk
 include cli/local.mk

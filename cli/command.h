@@ -6,13 +6,14 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-enum { CLI_SUCCESS = 0, CLI_BAD_INPUT = 2, CLI_FAULT = 3, CLI_HOST_FAILED = 4 };
+enum { CLI_SUCCESS = 0, CLI_DIFFERENT = 1, CLI_BAD_INPUT = 2, CLI_FAULT = 3, CLI_HOST_FAILED = 4 };
 
 /* Who takes an option's value. The library's keys are the options' names. */
 typedef enum {
     CLI_FOR_COMMAND,
     CLI_FOR_HARDWARE,
     CLI_FOR_LIBRARY,
+    CLI_FOR_INPUTS,
     CLI_FOR_FIGURE,
     CLI_FOR_SWEEP
 } cli_recipient;
@@ -59,6 +60,7 @@ typedef struct {
 
 extern const cli_command cli_run, cli_compile, cli_report, cli_zoo, cli_hw, cli_objdump;
 extern const cli_command cli_replay, cli_sweep, cli_diff, cli_delete, cli_merge;
+extern const cli_command cli_quantize, cli_validate, cli_analyze;
 extern const cli_command cli_plot, cli_view;
 extern const cli_command cli_cc, cli_as, cli_ld, cli_exec, cli_launch;
 

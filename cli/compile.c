@@ -21,6 +21,8 @@ static int read_kind(gpnpu_emit *kind, const char *name)
 static int write_program(cli_session *session, gpnpu_emit kind, const char *path)
 {
     CLI_TRY(cli_compile_model(session));
+    for (size_t i = 0; gpnpu_program_notice(session->program, i); i++)
+        fprintf(stderr, "gpnpu: note: %s\n", gpnpu_program_notice(session->program, i));
     return cli_check(session, gpnpu_program_write(session->program, kind, path, &session->error));
 }
 

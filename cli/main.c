@@ -7,9 +7,9 @@
 #include "cli/session.h"
 
 static const cli_command *const commands[] = {
-    &cli_run,  &cli_compile, &cli_replay, &cli_sweep,   &cli_report, &cli_plot,
-    &cli_view, &cli_diff,    &cli_merge,  &cli_delete,  &cli_zoo,    &cli_hw,
-    &cli_cc,   &cli_as,      &cli_ld,     &cli_objdump, &cli_exec,   &cli_launch};
+    &cli_run,  &cli_compile, &cli_replay, &cli_sweep,    &cli_report,   &cli_plot,    &cli_view,
+    &cli_diff, &cli_merge,   &cli_delete, &cli_validate, &cli_quantize, &cli_analyze, &cli_zoo,
+    &cli_hw,   &cli_cc,      &cli_as,     &cli_ld,       &cli_objdump,  &cli_exec,    &cli_launch};
 enum { COMMANDS = sizeof commands / sizeof(const cli_command *) };
 
 static void print_overview(FILE *out)
@@ -23,8 +23,8 @@ static void print_overview(FILE *out)
           "  gpnpu run zoo:resnet18\n"
           "  gpnpu run model.onnx --product QC-P --ocm-size 4MB\n\n"
           "'gpnpu COMMAND --help' lists a command's options, and 'gpnpu --version' the version.\n"
-          "Exit status: 0 success, 2 bad or unsupported input, 3 the simulated program\n"
-          "faulted, 4 the host failed.\n",
+          "Exit status: 0 success, 1 a comparison failed, 2 bad or unsupported input,\n"
+          "3 the simulated program faulted, 4 the host failed.\n",
           out);
 }
 

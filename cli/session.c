@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/console.h"
+#include "cli/model_options.h"
 
 const cli_option cli_hardware_options[] = {
     {"hw", 0, "FILE.json", "Read the hardware from a file; flags override it", CLI_FOR_COMMAND},
@@ -30,14 +31,11 @@ const cli_option cli_hardware_options[] = {
 };
 
 const cli_option cli_compile_options[] = {
-    {"input", 'i', "[NAME=]FILE", "An input (.npy, .pb or .bin), by name or in order",
-     CLI_FOR_COMMAND},
-    {"shape", 0, "[NAME=]DIMS", "Fix symbolic dimensions, as in 1x3x256x256", CLI_FOR_COMMAND},
-    {"batch-size", 0, "N", "The size of a symbolic batch; default 1", CLI_FOR_LIBRARY},
-    {"random-weights", 0, NULL, "Make up weights whose file is absent", CLI_FOR_LIBRARY},
-    {"seed", 0, "N", "For random inputs and weights; default 0", CLI_FOR_LIBRARY},
+    CLI_PORT_OPTIONS,
+    CLI_CONVERSION_OPTIONS,
     {"steady-state", 0, NULL, "Report a later frame, with weights kept in OCM", CLI_FOR_LIBRARY},
     {"disable-prefetch", 0, NULL, "Load weights only when their region starts", CLI_FOR_LIBRARY},
+    CLI_IMAGE_OPTIONS,
     {0},
 };
 
@@ -212,6 +210,11 @@ int cli_read_options_and_inputs(cli_session *session, const cli_arguments *argum
         const cli_argument *argument = &arguments->items[i];
         if (cli_is(argument, "input") || cli_is(argument, "shape"))
             CLI_TRY(add_input(session, argument->value, cli_is(argument, "shape")));
+        if (argument->option && argument->option->recipient == CLI_FOR_INPUTS)
+            CLI_TRY(check_from(session,
+                               gpnpu_inputs_set(session->inputs, argument->option->name,
+                                                argument->value, &session->error),
+                               "--", argument->option->name));
     }
     return CLI_SUCCESS;
 }

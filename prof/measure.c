@@ -236,8 +236,9 @@ static void add_notices(measurement *m, npu_record *record, const npu_program_in
 {
     if (info->precision == NPU_F32 && record->compile.network_macs)
         npu_record_add_notice(m->scope, record,
-                              npu_phrase_of("this model runs in fp32, at one MAC a PE; an int8 "
-                                            "model runs %" PRId64 " times as many MACs a cycle",
+                              npu_phrase_of("this model runs in fp32, at one MAC a PE; with "
+                                            "--precision int8 it runs %" PRId64
+                                            " times as many MACs a cycle",
                                             m->hw->structure.macs_per_pe)
                                   .text);
     if (record->settings.timing_only && info->region_count && info->regions[0].decides_timing)

@@ -22,4 +22,7 @@ void npu_report_json_object(npu_json_writer *json, const npu_record *record);
 void npu_report_csv(npu_text *out, const npu_record *const *records, size_t count, bool header,
                     bool regions);
 
+/* One cell, quoted if need be. */
+void npu_csv_put_text(npu_text *out, const char *text);
+
 #endif

@@ -6,7 +6,7 @@
 #include "prof/report.h"
 
 /* A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text. */
-static void write_text(npu_text *out, const char *text)
+void npu_csv_put_text(npu_text *out, const char *text)
 {
     npu_text cell = {.scope = out->scope};
     char first = text[strspn(text, " ")];
@@ -25,9 +25,10 @@ static void write_field(npu_text *out, const npu_column *column, const void *row
 {
     if (column->type == NPU_COLUMN_TEXT) {
         const char *text = NPU_FIELD(const char *const, row, column);
-        write_text(out, text ? text : "");
+        npu_csv_put_text(out, text ? text : "");
     } else if (column->type == NPU_COLUMN_STRINGS) {
-        write_text(out, npu_strings_json(out->scope, NPU_FIELD(const npu_strings, row, column)));
+        npu_csv_put_text(out,
+                         npu_strings_json(out->scope, NPU_FIELD(const npu_strings, row, column)));
     } else if (column->type == NPU_COLUMN_COUNT) {
         npu_text_printf(out, "%" PRIu64, NPU_FIELD(const uint64_t, row, column));
     } else if (!isnan(npu_column_number(column, row))) {

@@ -102,6 +102,13 @@ npu_style npu_api_style(npu_scope *scope, gpnpu_format format)
     return format == GPNPU_TEXT ? NPU_STYLE_TEXT : NPU_STYLE_MARKDOWN;
 }
 
+const char *npu_api_printable(npu_scope *scope, const char *text)
+{
+    npu_text out = {.scope = scope};
+    npu_put_inert(&out, text, NPU_STYLE_TEXT);
+    return npu_text_string(&out);
+}
+
 void npu_check_in(npu_scope *scope, npu_status status, const char *context)
 {
     if (status != NPU_OK)

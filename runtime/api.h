@@ -32,4 +32,7 @@ npu_style npu_api_style(npu_scope *scope, gpnpu_format format);
 /* Throws, with "CONTEXT: " in front, unless `status` is NPU_OK. */
 void npu_check_in(npu_scope *scope, npu_status status, const char *context);
 
+/* A copy of one line for a terminal: names from files may hold control characters. */
+const char *npu_api_printable(npu_scope *scope, const char *text);
+
 #endif

@@ -110,11 +110,14 @@ static npu_shape shape_of_raw(npu_scope *scope, const npu_given *raw, const npu_
     return shape;
 }
 
-static void apply(npu_scope *scope, npu_binding *binding, const npu_given *given)
+static void apply(const binder *b, npu_binding *binding, const npu_given *given)
 {
+    npu_scope *scope = b->scope;
     npu_tensor *wanted = &binding->tensor;
     npu_tensor found = given->tensor;
-    if (given->kind != NPU_GIVEN_TENSOR)
+    if (given->kind == NPU_GIVEN_IMAGE)
+        found = npu_image_tensor(scope, given->image, given->origin, &b->inputs->image, wanted);
+    else if (given->kind != NPU_GIVEN_TENSOR)
         found.type = wanted->type;
     if (given->kind == NPU_GIVEN_RAW)
         found.shape = shape_of_raw(scope, given, wanted);
@@ -141,9 +144,9 @@ npu_binding *npu_bind_inputs(npu_scope *scope, const gpnpu_inputs *inputs, const
     const npu_given **shapes = assign(&b, true), **values = assign(&b, false);
     for (size_t i = 0; i < count; i++) {
         if (shapes[i])
-            apply(scope, &b.bindings[i], shapes[i]);
+            apply(&b, &b.bindings[i], shapes[i]);
         if (values[i])
-            apply(scope, &b.bindings[i], values[i]);
+            apply(&b, &b.bindings[i], values[i]);
     }
     return b.bindings;
 }

@@ -62,15 +62,12 @@ static void add_tensor(npu_scope *scope, void *user)
                      .origin = "the given tensor"});
 }
 
-static void add_file(npu_scope *scope, void *user)
+npu_given npu_read_given(npu_scope *scope, const char *path)
 {
-    const addition *job = user;
-    const char *path = job->text;
     npu_given given = {NPU_GIVEN_TENSOR, .origin = npu_format(scope, "%s", path)};
     if (npu_has_extension(path, ".pb")) {
         given.tensor = npu_onnx_read_tensor(scope, path);
-        keep(scope, job, given);
-        return;
+        return given;
     }
     npu_bytes file;
     npu_check(scope, npu_file_map(&file, path, scope->arena, scope->err));
@@ -80,12 +77,28 @@ static void add_file(npu_scope *scope, void *user)
         given.kind = NPU_GIVEN_RAW;
         given.tensor.data = (void *)file.data;
         given.raw_bytes = file.size;
+    } else if (npu_is_image(file) || npu_has_image_extension(path)) {
+        given.kind = NPU_GIVEN_IMAGE;
+        given.image = npu_image_decode(scope, file, path);
     } else {
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
-                  "%s: not a tensor file; expected .npy, an ONNX .pb, or raw elements in a .bin",
+                  "%s: not a tensor file; expected .npy, an ONNX .pb, raw elements in a .bin, PNG "
+                  "or JPEG",
                   path);
     }
-    keep(scope, job, given);
+    return given;
+}
+
+static void add_file(npu_scope *scope, void *user)
+{
+    const addition *job = user;
+    keep(scope, job, npu_read_given(scope, job->text));
+}
+
+static void set_option(npu_scope *scope, void *user)
+{
+    const addition *job = user;
+    npu_image_set(scope, &job->inputs->image, job->name, job->text);
 }
 
 static void add_shape(npu_scope *scope, void *user)
@@ -112,6 +125,12 @@ gpnpu_status gpnpu_inputs_add_shape(gpnpu_inputs *inputs, const char *name, cons
                                     gpnpu_error *err)
 {
     return npu_api_call(&inputs->arena, add_shape, &(addition){inputs, name, shape, NULL}, err);
+}
+
+gpnpu_status gpnpu_inputs_set(gpnpu_inputs *inputs, const char *key, const char *value,
+                              gpnpu_error *err)
+{
+    return npu_api_call(&inputs->arena, set_option, &(addition){inputs, key, value, NULL}, err);
 }
 
 gpnpu_tensor npu_tensor_view(const char *name, npu_dtype type, const npu_shape *shape,

@@ -4,19 +4,25 @@
 
 #include "base/tensor.h"
 #include "runtime/api.h"
+#include "runtime/image/image.h"
 
-typedef enum { NPU_GIVEN_TENSOR, NPU_GIVEN_RAW, NPU_GIVEN_SHAPE } npu_given_kind;
+typedef enum { NPU_GIVEN_TENSOR, NPU_GIVEN_RAW, NPU_GIVEN_SHAPE, NPU_GIVEN_IMAGE } npu_given_kind;
 
 typedef struct {
     npu_given_kind kind;
     npu_tensor tensor;  /* a raw file has only its name and data */
     size_t raw_bytes;   /* of a raw file */
     const char *origin; /* for messages and the report: the file, or else a few words */
+    const npu_image *image;
 } npu_given;
+
+/* A tensor, raw or image file. */
+npu_given npu_read_given(npu_scope *scope, const char *path);
 
 struct gpnpu_inputs {
     npu_arena arena;
     NPU_VEC(npu_given) given;
+    npu_image_settings image;
 };
 
 /* One input of a model, and what was given for it. */

@@ -11,6 +11,7 @@
 #include "isa/elf.h"
 #include "isa/elf_layout.h"
 #include "isa/executable.h"
+#include "runtime/convert/prepare.h"
 #include "runtime/inputs.h"
 #include "runtime/options.h"
 #include "runtime/trace.h"
@@ -179,21 +180,6 @@ int gpnpu_model_is_compiled(const gpnpu_model *model)
     return model->compiled != NULL;
 }
 
-static npu_ir_graph *import(npu_scope *scope, const gpnpu_model *model, const gpnpu_inputs *inputs,
-                            const gpnpu_options *options)
-{
-    const npu_binding *bindings = npu_bind_inputs(scope, inputs, model->inputs, model->input_count);
-    npu_tensor *given = NPU_NEW(scope, npu_tensor, model->input_count);
-    npu_onnx_options import_options = {.inputs = given,
-                                       .batch_size = options->batch_size,
-                                       .random_weights = options->random_weights,
-                                       .seed = options->seed};
-    for (size_t i = 0; i < model->input_count; i++)
-        if (bindings[i].origin)
-            given[import_options.input_count++] = bindings[i].tensor;
-    return npu_onnx_import(scope, model->onnx, &import_options);
-}
-
 typedef struct {
     const npu_program *program;
     npu_ir_graph *graph;
@@ -219,7 +205,7 @@ npu_ir_graph *npu_model_graph(npu_scope *scope, const gpnpu_model *model,
                               const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
     if (model->onnx)
-        return import(scope, model, inputs, npu_options_or_default(options));
+        return npu_prepare_graph(scope, model, inputs, npu_options_or_default(options));
     unpacking job = {.program = model->compiled};
     npu_check_in(scope, npu_scope_run(scope->arena, scope->err, unpack, &job), model->source);
     return job.graph;

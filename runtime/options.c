@@ -1,6 +1,7 @@
 #include "runtime/options.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/file.h"
 #include "base/json.h"
@@ -109,6 +110,49 @@ static void set_coefficients(npu_scope *scope, const assignment *job, void *fiel
     *(const npu_coefficients **)field = coefficients;
 }
 
+static void add_text(npu_scope *scope, const assignment *job, void *field)
+{
+    NPU_PUSH(scope, (npu_string_list *)field, npu_format(scope, "%s", job->value));
+}
+
+static void set_precision(npu_scope *scope, const assignment *job, void *field)
+{
+    if (!npu_precision_named(job->value))
+        refuse(scope, job, "int8, fp16 or fp32");
+    *(npu_dtype *)field = npu_precision_named(job->value);
+}
+
+static void set_percentile(npu_scope *scope, const assignment *job, void *field)
+{
+    static const char prefix[] = "percentile:";
+    bool has_number = strncmp(job->value, prefix, strlen(prefix)) == 0;
+    double value = has_number ? number_of(job->value + strlen(prefix))
+                   : npu_same_name(job->value, "percentile") ? 99.99
+                   : npu_same_name(job->value, "minmax")     ? 100
+                                                             : NAN;
+    if (!(value >= 50 && value <= 100))
+        refuse(scope, job, "minmax, percentile, or percentile:P with P from 50 to 100");
+    *(double *)field = value;
+}
+
+static void set_ranges(npu_scope *scope, const assignment *job, void *field)
+{
+    *(const npu_range_file **)field = npu_ranges_load(scope, job->value);
+}
+
+static void add_directives(npu_scope *scope, const assignment *job, void *field)
+{
+    npu_directives_load(scope, field, job->value);
+}
+
+static void set_tolerance(npu_scope *scope, const assignment *job, void *field)
+{
+    if (!(number_of(job->value) >= 0))
+        refuse(scope, job, "a number of 0 or more, such as 0.01");
+    *(double *)field = number_of(job->value);
+    job->options->has_tolerance = true;
+}
+
 static const struct {
     const char *key;
     void (*set)(npu_scope *scope, const assignment *job, void *field);
@@ -126,6 +170,14 @@ static const struct {
     {"trace", set_text, offsetof(gpnpu_options, trace)},
     {"host_kernels", set_host_kernels, offsetof(gpnpu_options, host_kernels)},
     {"power_coefficients", set_coefficients, offsetof(gpnpu_options, coefficients)},
+    {"precision", set_precision, offsetof(gpnpu_options, conversion.precision)},
+    {"calibration", add_text, offsetof(gpnpu_options, conversion.calibration)},
+    {"calibration_method", set_percentile, offsetof(gpnpu_options, conversion.percentile)},
+    {"trange_file", set_ranges, offsetof(gpnpu_options, conversion.ranges)},
+    {"directives", add_directives, offsetof(gpnpu_options, conversion.directives)},
+    {"io_to_ignore", add_text, offsetof(gpnpu_options, conversion.ignored)},
+    {"extra_output", add_text, offsetof(gpnpu_options, conversion.extra_outputs)},
+    {"tolerance", set_tolerance, offsetof(gpnpu_options, tolerance)},
     {"check", set_switch, offsetof(gpnpu_options, check)},
     {"log_instructions", set_switch, offsetof(gpnpu_options, log_instructions)},
     {"region_max_cycles", set_cycles, offsetof(gpnpu_options, region_max_cycles)},

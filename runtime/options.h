@@ -4,6 +4,7 @@
 
 #include "power/power.h"
 #include "runtime/api.h"
+#include "runtime/convert/settings.h"
 #include "runtime/toolchain/process.h"
 #include "sim/machine.h"
 
@@ -18,6 +19,9 @@ struct gpnpu_options {
     const char *trace; /* the file to record */
     npu_host_kernels host_kernels;
     const npu_coefficients *coefficients;
+    npu_conversion_settings conversion;
+    bool has_tolerance;
+    double tolerance; /* of a validation */
     bool check, log_instructions;
     int64_t region_max_cycles, heartbeat_period;
     npu_words arguments; /* of a stand-alone program, after its name */

@@ -54,7 +54,12 @@ void npu_check_fixed_input(npu_scope *scope, const npu_port *port, const npu_bin
 void npu_load_input(npu_scope *scope, npu_machine *machine, const npu_port *port,
                     const npu_binding *binding, uint64_t seed)
 {
-    void *memory = port_memory(scope, machine, port);
+    npu_fill_input(scope, port_memory(scope, machine, port), port, binding, seed);
+}
+
+void npu_fill_input(npu_scope *scope, void *memory, const npu_port *port,
+                    const npu_binding *binding, uint64_t seed)
+{
     int64_t count = npu_shape_count(&port->shape);
     const void *data = binding->tensor.data;
     npu_dtype type = data ? binding->tensor.type : port->device_type;

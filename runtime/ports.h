@@ -14,6 +14,16 @@ void npu_check_fixed_input(npu_scope *scope, const npu_port *port, const npu_bin
 void npu_load_input(npu_scope *scope, npu_machine *machine, const npu_port *port,
                     const npu_binding *binding, uint64_t seed);
 
+/* The same into the host's memory. */
+void npu_fill_input(npu_scope *scope, void *memory, const npu_port *port,
+                    const npu_binding *binding, uint64_t seed);
+
+/* Of one input, from the run's. */
+static inline uint64_t npu_input_seed(uint64_t seed, size_t input)
+{
+    return seed ^ (uint64_t)(input + 1) << 53;
+}
+
 /* A copy, in the graph's type. */
 npu_tensor npu_read_output(npu_scope *scope, npu_machine *machine, const npu_port *port);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "compiler/backend/backend.h"
+#include "runtime/convert/prepare.h"
 #include "runtime/hardware.h"
 #include "runtime/inputs.h"
 #include "runtime/launch/plan.h"
@@ -159,6 +160,7 @@ void npu_program_make(npu_scope *scope, gpnpu_program *program, const gpnpu_mode
                       npu_shared_graph *shared)
 {
     const request *asked = &(request){.model = model, .inputs = inputs, .options = options};
+    npu_check_options_apply(scope, model, inputs, options);
     program->hw = *hw;
     program->shared = shared;
     program->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -216,6 +218,12 @@ const npu_program *npu_program_with_weights(npu_scope *scope, gpnpu_program *pro
 {
     run_locked(scope, &program->arena, program, attach_weights);
     return program->whole;
+}
+
+const char *gpnpu_program_notice(const gpnpu_program *program, size_t index)
+{
+    const npu_ir_graph *graph = program->graph;
+    return graph && index < graph->notices.count ? graph->notices.items[index] : NULL;
 }
 
 static int describe_port(gpnpu_tensor *out, const npu_port *ports, size_t count, size_t index)

@@ -98,7 +98,7 @@ static npu_status attempt(npu_scope *scope, simulation *job, bool timing_only)
     for (size_t i = 0; i < program->input_count; i++)
         if (!timing_only || program->inputs[i].decides_timing || program->stack_top)
             npu_load_input(scope, job->machine, &program->inputs[i], &job->bindings[i],
-                           options->seed ^ (uint64_t)(i + 1) << 53);
+                           npu_input_seed(options->seed, i));
     return npu_machine_run(job->machine, sink, err);
 }
 
@@ -257,6 +257,8 @@ static void add_notices(npu_scope *scope, const simulation *job)
         npu_record_add_notice(
             scope, record,
             "this program's timing depends on its data, so the timing-only run computed that too");
+    for (size_t i = 0; gpnpu_program_notice(job->program, i); i++)
+        npu_record_add_notice(scope, record, gpnpu_program_notice(job->program, i));
     if (job->run->exit_status)
         npu_record_add_notice(
             scope, record,

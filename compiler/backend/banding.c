@@ -74,7 +74,8 @@ static bool can_band(const bander *state, int32_t index)
 {
     const npu_ir_op *op = op_at(state, index);
     int d = npu_outermost_dim(op);
-    if (d < 0 || op->kind == NPU_IR_SCATTER || reads(op, op->output.buffer))
+    if (d < 0 || op->kind == NPU_IR_SCATTER || reads(op, op->output.buffer) ||
+        state->graph->buffers.items[op->output.buffer].placement != NPU_IR_ANYWHERE)
         return false;
     npu_range span = npu_access_span(&op->output, 0);
     int64_t stride = npu_dim_stride(&op->output, d);

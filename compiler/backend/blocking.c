@@ -206,6 +206,19 @@ static bool needs_no_search(const problem *task, const npu_blocking *whole)
     return bytes <= task->room / 4 && npu_block_limit_points(&block, placed->op) == 1;
 }
 
+/* Applies a directive's limits, and says whether they cut the op. */
+static bool limit_blocks(npu_blocking *blocking, const npu_ir_op *op)
+{
+    bool cuts = false;
+    for (int d = 0; d < op->rank; d++) {
+        if (op->largest_block[d] && op->largest_block[d] < blocking->extent[d]) {
+            blocking->extent[d] = op->largest_block[d];
+            cuts = true;
+        }
+    }
+    return cuts;
+}
+
 npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,
                                  const npu_structure *structure, int64_t room)
 {
@@ -214,7 +227,7 @@ npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,
     candidate best = {.cycles = INFINITY};
     memcpy(best.blocking.extent, placed->op->extent, sizeof best.blocking.extent);
     order_loops(&best.blocking, placed->op, true);
-    if (needs_no_search(&task, &best.blocking))
+    if (!limit_blocks(&best.blocking, placed->op) && needs_no_search(&task, &best.blocking))
         return best.blocking;
 
     beam[0] = best;

@@ -95,8 +95,9 @@ static bool may_overwrite(const planner *plan, int32_t o, int32_t buffer)
     const npu_ir_buffer *from = &plan->graph->buffers.items[buffer];
     const npu_ir_buffer *to = &plan->graph->buffers.items[op->output.buffer];
     if (from->kind != NPU_IR_TEMPORARY || to->kind != NPU_IR_TEMPORARY ||
-        plan->homes[buffer].last_op != o || plan->homes[buffer].first_op == o ||
-        from->count != to->count || npu_dtype_bytes(from->type) != npu_dtype_bytes(to->type) ||
+        from->placement != to->placement || plan->homes[buffer].last_op != o ||
+        plan->homes[buffer].first_op == o || from->count != to->count ||
+        npu_dtype_bytes(from->type) != npu_dtype_bytes(to->type) ||
         plan->homes[buffer].row != plan->homes[op->output.buffer].row)
         return false;
     for (int i = 0; i < op->input_count; i++)

@@ -166,8 +166,14 @@ npu_workload *npu_partition(npu_scope *scope, const npu_ir_graph *graph,
     for (size_t b = 0; b < graph->buffers.count; b++)
         state.buffers[b].common = !alone && graph->buffers.items[b].kind == NPU_IR_OUTPUT;
     const npu_split *splits = alone ? NULL : choose_splits(&state);
-    for (size_t b = 0; b < graph->buffers.count; b++)
+    for (size_t b = 0; b < graph->buffers.count; b++) {
         state.buffers[b].read_epoch = state.buffers[b].write_epoch = 0;
+        if (state.buffers[b].common && graph->buffers.items[b].placement == NPU_IR_IN_OCM)
+            npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                      "a directive places the result of '%s' in the OCM, but the cores must share "
+                      "it through external memory",
+                      graph->buffers.items[b].name);
+    }
 
     npu_workload *cores = start_cores(&state);
     int32_t epoch = 1;

@@ -58,7 +58,8 @@ static void gather_tenants(planner *plan)
         plan->traffic[plan->root[b]] += homes[b].traffic;
     }
     for (int32_t b = 0; b < count; b++)
-        if (plan->root[b] == b && is_used_temporary(plan, b))
+        if (plan->root[b] == b && is_used_temporary(plan, b) &&
+            plan->graph->buffers.items[b].placement != NPU_IR_EXTERNAL)
             plan->tenants[plan->tenant_count++] =
                 (npu_tenant){homes[b].bytes, homes[b].first_op, last_op[b], 0, b, 0};
 }
@@ -74,6 +75,8 @@ static int64_t pack_ocm(const planner *plan, order first, int64_t limit)
         double reuse =
             (double)plan->traffic[t->buffer] / (bytes + 1) / (t->last_op - t->first_op + 1);
         t->priority = first == BY_SIZE ? bytes : first == BY_REUSE ? reuse : -bytes;
+        if (plan->graph->buffers.items[t->buffer].placement == NPU_IR_IN_OCM && limit < INT64_MAX)
+            t->priority = bytes * 0x1p100;
     }
     plan->placement->peak_bytes =
         npu_pack(plan->scope, plan->tenants, plan->tenant_count, plan->graph->ops.count, limit);
@@ -107,6 +110,12 @@ static void settle_residents(const planner *plan)
     npu_placement *placement = plan->placement;
     npu_home *homes = placement->homes;
     for (const npu_tenant *t = plan->tenants; t < plan->tenants + plan->tenant_count; t++) {
+        const npu_ir_buffer *buffer = &plan->graph->buffers.items[t->buffer];
+        if (t->address < 0 && buffer->placement == NPU_IR_IN_OCM)
+            npu_throw(plan->scope, NPU_ERR_UNSUPPORTED,
+                      "a directive places the result of '%s' in the OCM, where its %lld kB do not "
+                      "fit; a larger OCM would work",
+                      buffer->name, (long long)npu_ceil_div(t->bytes, 1024));
         homes[t->buffer].in_ocm = t->address >= 0;
         homes[t->buffer].ocm_address = t->address;
         for (int32_t o = t->first_op; t->address >= 0 && o <= t->last_op; o++)

@@ -23,4 +23,7 @@ int npu_ir_indexed_axis(const npu_ir_op *op, const npu_ir_access *access);
  * in an intricate pattern. */
 bool npu_ir_find_overlap(const npu_ir_op *op, const npu_ir_access *a, const npu_ir_access *b);
 
+/* By buffer: the last region that reads it, which for an output is one past the last. */
+const int32_t *npu_ir_last_readers(npu_scope *scope, const npu_ir_graph *graph);
+
 #endif

@@ -119,6 +119,8 @@ static void get_particulars(npu_ir_op *op, source *s)
         op->contraction.scale = npu_get_float(&s->in);
         op->contraction.min = npu_get_float(&s->in);
         op->contraction.max = npu_get_float(&s->in);
+        for (int d = 0; d < op->rank && s->version >= 3; d++)
+            op->largest_block[d] = npu_get_signed(&s->in);
         break;
     case NPU_IR_GATHER:
     case NPU_IR_SCATTER: op->indexed_axis = get_int32(s); break;
@@ -150,6 +152,8 @@ static npu_ir_buffer get_buffer(source *s)
     buffer.kind = (npu_ir_buffer_kind)npu_get_u8(&s->in);
     buffer.type = (npu_dtype)npu_get_u8(&s->in);
     buffer.count = npu_get_signed(&s->in);
+    if (s->version >= 3)
+        buffer.placement = (npu_ir_placement)npu_get_u8(&s->in);
     return buffer;
 }
 

@@ -26,12 +26,16 @@ typedef enum { NPU_IR_TEMPORARY, NPU_IR_INPUT, NPU_IR_OUTPUT, NPU_IR_CONSTANT } 
 /* How to get a constant's bytes, so that only a run that needs them pays for them. */
 typedef struct npu_ir_constant npu_ir_constant;
 
+/* Where a temporary must live. */
+typedef enum { NPU_IR_ANYWHERE, NPU_IR_IN_OCM, NPU_IR_EXTERNAL } npu_ir_placement;
+
 typedef struct {
     const char *name;
     npu_ir_buffer_kind kind;
     npu_dtype type; /* at most 32 bits wide */
     int64_t count;  /* elements */
     npu_ir_constant *constant;
+    npu_ir_placement placement;
 } npu_ir_buffer;
 
 typedef struct {
@@ -162,6 +166,7 @@ typedef struct {
     npu_ir_term_kind combine; /* ADD, MUL, MIN, MAX, FADD, FMUL, FMIN or FMAX */
     npu_ir_contraction contraction;
     int32_t indexed_axis;
+    int64_t largest_block[NPU_IR_MAX_DIMS]; /* of a contraction, in points; 0 for no limit */
 } npu_ir_op;
 
 /* A graph input or output: the whole of a buffer of that kind, dense and row-major. */
@@ -187,6 +192,7 @@ typedef struct {
     /* Name, nodes, MACs and precision are set here, and the rest by planning. Region 0 is "default"
      * and has no ops. A region's ops follow one another. */
     NPU_VEC(npu_region_info) regions;
+    NPU_VEC(const char *) notices; /* for the user, on how it was made; not stored */
 } npu_ir_graph;
 
 #endif

@@ -10,6 +10,7 @@
 
 static const char *const BUFFER_KINDS[] = {"temporary", "input", "output", "constant"};
 static const char *const OP_KINDS[] = {"map", "reduce", "contract", "gather", "scatter"};
+static const char *const PLACEMENTS[] = {"", " in ocm", " external"};
 static const char *const ROLES[] = {"", " reduced", " row", " column"};
 static const char *const CONTRACTION_INPUTS[] = {"a", "b", "bias", "scale", "b_zero"};
 
@@ -105,6 +106,9 @@ static void print_contraction(npu_text *text, const npu_ir_op *op)
         npu_text_printf(text, "    b_zero = %d\n", contraction->b_zero);
     if (contraction->a_zero)
         npu_text_printf(text, "    a_zero = %d\n", contraction->a_zero);
+    for (int d = 0; d < op->rank; d++)
+        if (op->largest_block[d] && op->largest_block[d] < op->extent[d])
+            npu_text_printf(text, "    block of i%d <= %" PRId64 "\n", d, op->largest_block[d]);
     npu_text_printf(text, "    clamp = %.9g, %.9g\n", contraction->min, contraction->max);
 }
 
@@ -175,7 +179,7 @@ const char *npu_ir_print(npu_scope *scope, const npu_ir_graph *graph)
         npu_text_printf(&text, "%%%zu = %s %s[%" PRId64 "]", i, BUFFER_KINDS[buffer->kind],
                         npu_dtype_name(buffer->type), buffer->count);
         print_name(&text, buffer->name);
-        npu_text_put(&text, "\n");
+        npu_text_printf(&text, "%s\n", PLACEMENTS[buffer->placement]);
     }
     for (size_t i = 0; i < graph->ops.count; i++) {
         const npu_ir_op *op = &graph->ops.items[i];

@@ -65,6 +65,8 @@ static void put_op(npu_writer *out, const npu_ir_op *op)
         npu_put_float(out, op->contraction.scale);
         npu_put_float(out, op->contraction.min);
         npu_put_float(out, op->contraction.max);
+        for (int d = 0; d < op->rank; d++)
+            npu_put_signed(out, op->largest_block[d]);
         break;
     case NPU_IR_GATHER:
     case NPU_IR_SCATTER: npu_put_signed(out, op->indexed_axis); break;
@@ -77,6 +79,7 @@ static void put_buffer(npu_writer *out, const npu_ir_buffer *buffer)
     npu_put_u8(out, (uint8_t)buffer->kind);
     npu_put_u8(out, (uint8_t)buffer->type);
     npu_put_signed(out, buffer->count);
+    npu_put_u8(out, (uint8_t)buffer->placement);
 }
 
 static void put_ports(npu_writer *out, const npu_ir_port *ports, size_t count)

@@ -24,6 +24,10 @@ static void check_buffer(npu_scope *scope, progress *p)
     const npu_ir_buffer *buffer = &p->graph->buffers.items[p->index];
     int width = npu_dtype_bytes(buffer->type);
     require(scope, (unsigned)buffer->kind <= NPU_IR_CONSTANT, "its kind is unknown");
+    require(scope,
+            (unsigned)buffer->placement <=
+                (buffer->kind == NPU_IR_TEMPORARY ? NPU_IR_EXTERNAL : NPU_IR_ANYWHERE),
+            "its placement is unknown, or it is no temporary");
     require(scope, width >= 1 && width <= 4, "its type is unknown or wider than 32 bits");
     require(scope, buffer->count >= 0, "its size is negative");
     if (buffer->count > NPU_IR_MAX_ELEMENTS)

@@ -47,6 +47,8 @@ static void check_loops(const checker *c, unsigned roles)
         RULE(c, op->extent[d] >= 1, "dimension %d has extent %" PRId64, d, op->extent[d]);
         RULE(c, op->role[d] <= NPU_IR_COLUMN && roles >> op->role[d] & 1,
              "dimension %d has a role that this kind of op lacks", d);
+        RULE(c, op->largest_block[d] >= 0 && (op->kind == NPU_IR_CONTRACT || !op->largest_block[d]),
+             "dimension %d has an impossible limit on its blocks", d);
         limit(c, op->extent[d], NPU_IR_MAX_ELEMENTS, "points in one dimension");
         if (__builtin_mul_overflow(points, op->extent[d], &points))
             points = INT64_MAX;

@@ -148,8 +148,8 @@ static void fuse_into_reduction(const pass *p, npu_step *map, int input)
     npu_affine from, to;
     bool is_unrounded = npu_dtype_bytes(source->buffer.type) >= 4 &&
                         npu_fold_device_type(source->buffer.type) != NPU_U32;
-    if (!reduce || !is_unrounded || !can_take_expression(p, reduce, &map->op) ||
-        !consumes(p, &map->op, input, &from, &to))
+    if (!reduce || source->ends_fusion || !is_unrounded ||
+        !can_take_expression(p, reduce, &map->op) || !consumes(p, &map->op, input, &from, &to))
         return;
     npu_ir_op fused = reduce->op;
     if (!npu_access_redirect(&fused.output, &from, &to) ||

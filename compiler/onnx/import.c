@@ -6,11 +6,12 @@
 #include "compiler/onnx/contract.h"
 #include "compiler/onnx/counted.h"
 #include "compiler/onnx/finish.h"
+#include "compiler/onnx/lower.h"
 #include "compiler/onnx/operator.h"
 #include "compiler/onnx/ports.h"
 #include "compiler/onnx/weights.h"
 
-static npu_value *value_of(npu_lowering *l, npu_binding *binding, int position)
+npu_value *npu_lower_binding(npu_lowering *l, npu_binding *binding, int position)
 {
     if (!binding->value)
         binding->value = npu_weights_load(l, binding->initializer, position);
@@ -25,7 +26,7 @@ static void load_inputs(npu_lowering *l, const Onnx__NodeProto *proto)
     l->inputs = NPU_NEW(l->scope, npu_value *, proto->n_input);
     for (int i = 0; i < l->input_count; i++)
         if (*proto->input[i])
-            l->inputs[i] = value_of(l, npu_names_find(&l->tensors, proto->input[i]), i);
+            l->inputs[i] = npu_lower_binding(l, npu_names_find(&l->tensors, proto->input[i]), i);
 }
 
 /* NULL for an output that nothing uses. */
@@ -34,6 +35,20 @@ static npu_binding *used_output(npu_lowering *l, const Onnx__NodeProto *proto, i
     const char *name = proto->output[index];
     npu_binding *binding = *name ? npu_names_find(&l->tensors, name) : NULL;
     return binding && binding->users ? binding : NULL;
+}
+
+/* A quantization that alone reads the result still goes with it, and stores the codes. */
+static void end_fusion(npu_lowering *l, const npu_binding *binding, npu_value *value)
+{
+    const npu_node *user =
+        binding->last_user == NPU_IR_NONE ? NULL : &l->nodes.items[binding->last_user];
+    if (binding->users == 1 && user &&
+        strcmp(npu_or_empty(user->proto->op_type), "QuantizeLinear") == 0)
+        return;
+    npu_term_list terms = npu_term_flatten(l, npu_value_share(l, value)->term);
+    for (size_t i = 0; i < terms.count; i++)
+        if (terms.items[i]->view)
+            l->storages.items[terms.items[i]->view->storage]->ends_fusion = true;
 }
 
 static void bind(npu_lowering *l, npu_binding *binding, npu_value *value, bool is_only_output)
@@ -47,12 +62,14 @@ static void bind(npu_lowering *l, npu_binding *binding, npu_value *value, bool i
     node->folded &= npu_value_is_constant(l, value) && value->term->kind != NPU_TERM_DEQUANTIZE;
     if (binding->users > 1 || !is_only_output)
         npu_value_share(l, value);
+    if (l->options->boundaries && npu_names_find(l->options->boundaries, node->label))
+        end_fusion(l, binding, value);
     binding->value = value;
     binding->counted = l->counted;
     npu_ports_write(l, binding);
 }
 
-static void lower_node(npu_lowering *l, npu_node *node)
+void npu_lower_node(npu_lowering *l, npu_node *node)
 {
     const Onnx__NodeProto *proto = node->proto;
     load_inputs(l, proto);
@@ -82,7 +99,7 @@ static void write_remaining_outputs(npu_lowering *l)
         if (l->graph->outputs.items[i].name)
             continue;
         npu_binding *binding = npu_names_find(&l->tensors, npu_or_empty(proto->output[i]->name));
-        value_of(l, binding, NPU_IR_NONE);
+        npu_lower_binding(l, binding, NPU_IR_NONE);
         npu_ports_write(l, binding);
     }
 }
@@ -95,7 +112,7 @@ static void lower_graph(npu_scope *scope, void *user)
     npu_operator_resolve_all(l);
     npu_ports_open(l);
     for (l->node = 0; (size_t)l->node < l->nodes.count; l->node++)
-        lower_node(l, &l->nodes.items[l->node]);
+        npu_lower_node(l, &l->nodes.items[l->node]);
     l->node = NPU_IR_NONE;
     write_remaining_outputs(l);
     npu_finish_graph(l);
@@ -103,8 +120,8 @@ static void lower_graph(npu_scope *scope, void *user)
     npu_ir_verify(scope, l->graph);
 }
 
-npu_ir_graph *npu_onnx_import(npu_scope *scope, const npu_onnx_model *model,
-                              const npu_onnx_options *options)
+npu_lowering npu_lowering_of(npu_scope *scope, const npu_onnx_model *model,
+                             const npu_onnx_options *options)
 {
     static const npu_onnx_options DEFAULTS = {0};
     npu_lowering l = {.model = model,
@@ -113,13 +130,26 @@ npu_ir_graph *npu_onnx_import(npu_scope *scope, const npu_onnx_model *model,
                       .node = NPU_IR_NONE};
     l.graph->name = model->name;
     l.graph->hash = model->hash;
-    if (npu_scope_run(scope->arena, scope->err, lower_graph, &l) == NPU_OK)
-        return l.graph;
-    if (l.node != NPU_IR_NONE) {
-        const npu_node *node = &l.nodes.items[l.node];
+    return l;
+}
+
+void npu_lowering_check(npu_scope *scope, const npu_lowering *l, npu_status status)
+{
+    if (status == NPU_OK)
+        return;
+    if (l->node != NPU_IR_NONE) {
+        const npu_node *node = &l->nodes.items[l->node];
         npu_error_context(scope->err, "%s node '%s'", node->row->name, node->label);
     }
+    const npu_onnx_model *model = l->model;
     npu_check(scope,
               npu_error_context(scope->err, "'%s'", model->path ? model->path : model->name));
-    return NULL;
+}
+
+npu_ir_graph *npu_onnx_import(npu_scope *scope, const npu_onnx_model *model,
+                              const npu_onnx_options *options)
+{
+    npu_lowering l = npu_lowering_of(scope, model, options);
+    npu_lowering_check(scope, &l, npu_scope_run(scope->arena, scope->err, lower_graph, &l));
+    return l.graph;
 }

@@ -3,6 +3,7 @@
 #define NPU_COMPILER_ONNX_IMPORT_H
 
 #include "compiler/ir/ir.h"
+#include "compiler/onnx/names.h"
 #include "compiler/onnx/onnx.pb-c.h"
 
 /* Gives an initializer's elements, dense and row-major, or NULL to use those in the message. */
@@ -40,6 +41,7 @@ typedef struct {
     int64_t batch_size;  /* of a symbolic first dimension that nothing else fixes; 0 means 1 */
     bool random_weights; /* make up the weights whose external file is absent */
     uint64_t seed;
+    const npu_names *boundaries; /* labels of nodes that nothing later is fused with; or NULL */
 } npu_onnx_options;
 
 /* The graph points into the model, which it leaves unchanged. NULL options are all zero. */

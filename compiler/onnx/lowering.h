@@ -40,9 +40,10 @@ typedef struct {
  * constant when it is first read, and can then no longer be written. */
 typedef struct {
     npu_ir_buffer buffer;
-    bool varies;     /* with the graph's inputs */
-    bool shared;     /* read by a step or by several nodes, so its contents must stay as they are */
-    int64_t written; /* elements, counting each write */
+    bool varies; /* with the graph's inputs */
+    bool shared; /* read by a step or by several nodes, so its contents must stay as they are */
+    bool ends_fusion; /* by a directive: its writers take on no later work */
+    int64_t written;  /* elements, counting each write */
     npu_step *last_writer;
     int fold_depth;           /* of the constants, not yet computed, that it derives from */
     const npu_tensor *given;  /* a graph input's value, if the caller supplied it */

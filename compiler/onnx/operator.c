@@ -11,7 +11,7 @@ static const char *domain_of(const char *domain)
     return domain && strcmp(domain, "ai.onnx") != 0 ? domain : "";
 }
 
-static const char *full_name(npu_lowering *l, const Onnx__NodeProto *node)
+const char *npu_operator_name(npu_lowering *l, const Onnx__NodeProto *node)
 {
     const char *domain = domain_of(node->domain), *type = npu_or_empty(node->op_type);
     return *domain ? npu_format(l->scope, "%s.%s", domain, type) : type;
@@ -47,16 +47,34 @@ static void refuse(npu_lowering *l, refusals *all, const char *what, const npu_n
     ((refusal *)*place)->count++;
 }
 
+/* NULL if the row lists it. */
+static const char *unknown_attribute(npu_lowering *l, const npu_node *node, size_t index)
+{
+    const char *name = npu_or_empty(node->proto->attribute[index]->name);
+    /* Before opset 6 that one was a hint about memory. */
+    if (npu_word_index(node->row->attributes, name) != NPU_IR_NONE ||
+        strcmp(name, "consumed_inputs") == 0)
+        return NULL;
+    return npu_format(l->scope, "%s with attribute '%s'", node->row->name, name);
+}
+
 static void check_attributes(npu_lowering *l, refusals *all, const npu_node *node)
 {
     for (size_t i = 0; i < node->proto->n_attribute; i++) {
-        const char *name = npu_or_empty(node->proto->attribute[i]->name);
-        /* Before opset 6 that one was a hint about memory. */
-        if (npu_word_index(node->row->attributes, name) == NPU_IR_NONE &&
-            strcmp(name, "consumed_inputs") != 0)
-            refuse(l, all, npu_format(l->scope, "%s with attribute '%s'", node->row->name, name),
-                   node);
+        const char *what = unknown_attribute(l, node, i);
+        if (what)
+            refuse(l, all, what, node);
     }
+}
+
+const char *npu_operator_resolve(npu_lowering *l, npu_node *node)
+{
+    const char *name = npu_operator_name(l, node->proto);
+    node->row = find_row(name);
+    const char *what = node->row ? NULL : name;
+    for (size_t i = 0; i < node->proto->n_attribute && !what; i++)
+        what = unknown_attribute(l, node, i);
+    return what ? npu_format(l->scope, "unsupported operator: %s", what) : NULL;
 }
 
 void npu_operator_resolve_all(npu_lowering *l)
@@ -64,7 +82,7 @@ void npu_operator_resolve_all(npu_lowering *l)
     refusals all = {0};
     for (size_t n = 0; n < l->nodes.count; n++) {
         npu_node *node = &l->nodes.items[n];
-        const char *name = full_name(l, node->proto);
+        const char *name = npu_operator_name(l, node->proto);
         node->row = find_row(name);
         if (node->row)
             check_attributes(l, &all, node);

@@ -97,6 +97,12 @@ NPU_OPERATOR_FAMILIES(NPU_DECLARE_FAMILY)
 /* Gives each node its row, or throws a list of all that have none or have an unknown attribute. */
 void npu_operator_resolve_all(npu_lowering *l);
 
+/* The same for one node. Gives NULL, or why it is refused. */
+const char *npu_operator_resolve(npu_lowering *l, npu_node *node);
+
+/* As a row would name it. */
+const char *npu_operator_name(npu_lowering *l, const Onnx__NodeProto *node);
+
 /* Sets the opset, and checks the current node's inputs against its row. */
 void npu_operator_check(npu_lowering *l);
 

@@ -114,6 +114,13 @@ const char *npu_build_tensor(npu_builder *builder, const char *name, npu_dtype t
     return name;
 }
 
+const char *npu_build_constant(npu_builder *builder, const char *name, npu_shape shape,
+                               npu_ir_constant *constant)
+{
+    add_initializer(builder, name, npu_ir_constant_type(constant), &shape)->seeded = constant;
+    return name;
+}
+
 const char *npu_build_seeded(npu_builder *builder, const char *name, npu_dtype type,
                              npu_shape shape, double low, double high)
 {
@@ -239,7 +246,8 @@ const void *npu_build_file(npu_scope *scope, npu_onnx_model *model, size_t *size
             total += graph->initializer[i]->raw_data.len + FIELD_BYTES;
     if (total > INT32_MAX)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
-                  "'%s' takes %zu bytes, and an ONNX file holds at most 2GB; run it from the zoo",
+                  "'%s' takes %zu bytes, and an ONNX file holds at most 2GB; 'run' and 'compile' "
+                  "need no file",
                   model->name, total);
     for (size_t i = 0; i < graph->n_initializer; i++) {
         initializer *tensor = (initializer *)graph->initializer[i];

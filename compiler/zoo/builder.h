@@ -39,6 +39,10 @@ const char *npu_build_tensor(npu_builder *builder, const char *name, npu_dtype t
 const char *npu_build_seeded(npu_builder *builder, const char *name, npu_dtype type,
                              npu_shape shape, double low, double high);
 
+/* Of any other constant, whose bytes are not made until they are needed either. */
+const char *npu_build_constant(npu_builder *builder, const char *name, npu_shape shape,
+                               npu_ir_constant *constant);
+
 /* A dimension that is NPU_ONNX_SYMBOLIC is the batch. */
 void npu_build_input(npu_builder *builder, const char *name, npu_dtype type, npu_shape shape);
 void npu_build_output(npu_builder *builder, const char *name, npu_dtype type, npu_shape shape);

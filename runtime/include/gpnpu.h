@@ -73,6 +73,9 @@ GPNPU_API void gpnpu_options_free(gpnpu_options *options);
 
 /* Each is the command's option of that name. A switch takes "true" or "false".
  *   To compile: batch_size, disable_prefetch, steady_state, random_weights, as_compiled, seed.
+ *   To change the model first: precision, calibration_method, trange_file; and calibration,
+ *     directives, io_to_ignore and extra_output (a tensor's name), each of which adds one.
+ *   To validate: tolerance.
  *   To run: timing_only, tag, trace, target_fps, power_coefficients, host_kernels, seed,
  *     check, region_max_cycles, heartbeat_period, log_instructions, and argument, which adds one to
  * argv.
@@ -149,13 +152,23 @@ GPNPU_API void gpnpu_inputs_free(gpnpu_inputs *inputs);
 GPNPU_API gpnpu_status gpnpu_inputs_add(gpnpu_inputs *inputs, const gpnpu_tensor *tensor,
                                         gpnpu_error *err);
 
-/* A .npy file, an ONNX .pb tensor, or a .bin or .raw file of elements of the input's type. */
+/* A .npy file, an ONNX .pb tensor, a .bin or .raw file of elements of the input's type, or a PNG or
+ * JPEG image. */
 GPNPU_API gpnpu_status gpnpu_inputs_add_file(gpnpu_inputs *inputs, const char *name,
                                              const char *path, gpnpu_error *err);
 
 /* Fixes an input's symbolic dimensions without giving its value: "1x3x256x256". */
 GPNPU_API gpnpu_status gpnpu_inputs_add_shape(gpnpu_inputs *inputs, const char *name,
                                               const char *shape, gpnpu_error *err);
+
+/* How images become tensors. Each is the command's option of that name: image_resize, image_filter,
+ * image_layout, image_channels, image_scale, image_mean, image_std. */
+GPNPU_API gpnpu_status gpnpu_inputs_set(gpnpu_inputs *inputs, const char *key, const char *value,
+                                        gpnpu_error *err);
+
+/* One sample to calibrate with. It must outlive the options. */
+GPNPU_API gpnpu_status gpnpu_options_add_calibration(gpnpu_options *options,
+                                                     const gpnpu_inputs *sample, gpnpu_error *err);
 
 /* ---- Models ---- */
 
@@ -181,6 +194,18 @@ GPNPU_API gpnpu_status gpnpu_zoo_describe(char **text, gpnpu_format format, gpnp
  * the path "-" is standard output. */
 GPNPU_API gpnpu_status gpnpu_zoo_write(const char *name, const char *path, gpnpu_error *err);
 
+/* Writes the model as ONNX in the options' precision, by default int8. `notices` gets a line for
+ * each thing that the user should know. */
+GPNPU_API gpnpu_status gpnpu_quantize(char **notices, const gpnpu_model *model,
+                                      const gpnpu_inputs *inputs, const gpnpu_options *options,
+                                      const char *path, gpnpu_error *err);
+
+/* Lists the file's own nodes, supported or not. Of the options it reads batch_size and
+ * io_to_ignore. */
+GPNPU_API gpnpu_status gpnpu_analyze(char **text, const gpnpu_model *model,
+                                     const gpnpu_inputs *inputs, const gpnpu_options *options,
+                                     gpnpu_format format, gpnpu_error *err);
+
 /* ---- Programs: a model compiled for some hardware ---- */
 
 typedef struct gpnpu_program gpnpu_program;
@@ -196,6 +221,9 @@ GPNPU_API void gpnpu_program_free(gpnpu_program *program);
  * whose size depends on data has its largest shape here, and its real one in a run. */
 GPNPU_API int gpnpu_program_input(gpnpu_tensor *out, const gpnpu_program *program, size_t index);
 GPNPU_API int gpnpu_program_output(gpnpu_tensor *out, const gpnpu_program *program, size_t index);
+
+/* What the user should know about how it was made. NULL past the last. Its runs repeat these. */
+GPNPU_API const char *gpnpu_program_notice(const gpnpu_program *program, size_t index);
 
 typedef enum { GPNPU_EMIT_ELF, GPNPU_EMIT_IR, GPNPU_EMIT_ASM } gpnpu_emit;
 
@@ -317,6 +345,37 @@ GPNPU_API gpnpu_status gpnpu_report(char **text, const gpnpu_run *const *runs, s
 /* The settings, figures and regions in which two runs differ, as text, Markdown or JSON. */
 GPNPU_API gpnpu_status gpnpu_diff(char **text, const gpnpu_run *first, const gpnpu_run *second,
                                   gpnpu_format format, unsigned flags, gpnpu_error *err);
+
+/* ---- Validation ---- */
+
+/* A program's outputs by the IR interpreter, on the host. They depend on no other handle. */
+typedef struct gpnpu_values gpnpu_values;
+
+GPNPU_API gpnpu_status gpnpu_program_interpret(gpnpu_values **out, gpnpu_program *program,
+                                               const gpnpu_inputs *inputs,
+                                               const gpnpu_options *options, gpnpu_error *err);
+GPNPU_API void gpnpu_values_free(gpnpu_values *values);
+/* Returns 0 past the last. */
+GPNPU_API int gpnpu_values_output(gpnpu_tensor *out, const gpnpu_values *values, size_t index);
+
+typedef struct gpnpu_validation gpnpu_validation;
+
+/* Compares the simulator with the files in the folder `golden`, or if that is NULL with the
+ * interpreter, region by region. A difference is a result, and not a failure. */
+GPNPU_API gpnpu_status gpnpu_validate(gpnpu_validation **out, const gpnpu_model *model,
+                                      const gpnpu_hw *hw, const gpnpu_inputs *inputs,
+                                      const gpnpu_options *options, const char *golden,
+                                      gpnpu_error *err);
+GPNPU_API void gpnpu_validation_free(gpnpu_validation *validation);
+GPNPU_API int gpnpu_validation_passed(const gpnpu_validation *validation);
+/* NULL past the last. */
+GPNPU_API const char *gpnpu_validation_notice(const gpnpu_validation *validation, size_t index);
+
+/* As text, Markdown or JSON. The second writes the JSON. */
+GPNPU_API gpnpu_status gpnpu_validation_report(char **text, const gpnpu_validation *validation,
+                                               gpnpu_format format, gpnpu_error *err);
+GPNPU_API gpnpu_status gpnpu_validation_write(const gpnpu_validation *validation, const char *path,
+                                              gpnpu_error *err);
 
 /* ---- Figures. Cairo is loaded when one is first drawn, and SDL2 when a window opens; those two
  * keep state of their own. Where a function takes a plot, NULL gives the defaults. ---- */

@@ -147,15 +147,18 @@ npu_ir_graph *sample_graph(npu_scope *scope)
     static const int32_t bias[] = {10, -20}, indices[] = {2, -1, 3};
     static const char *const nodes[] = {"conv", "a \"b\"\x1b"};
     const npu_ir_buffer buffers[SAMPLE_BUFFERS] = {
-        {"x", NPU_IR_INPUT, NPU_U8, 32, NULL},
-        {"w", NPU_IR_CONSTANT, NPU_I8, 24, npu_ir_constant_seeded(scope, NPU_I8, 24, 1, -3, 3)},
-        {"b", NPU_IR_CONSTANT, NPU_I32, 2, npu_ir_constant_borrow(scope, NPU_I32, 2, bias)},
-        {"convolved", NPU_IR_TEMPORARY, NPU_I8, 16, NULL},
-        {"pooled", NPU_IR_TEMPORARY, NPU_I16, 8, NULL},
-        {"i", NPU_IR_CONSTANT, NPU_I32, 3, npu_ir_constant_borrow(scope, NPU_I32, 3, indices)},
-        {"gathered", NPU_IR_TEMPORARY, NPU_I16, 6, NULL},
-        {"scattered", NPU_IR_TEMPORARY, NPU_I16, 8, NULL},
-        {"y", NPU_IR_OUTPUT, NPU_F32, 8, NULL},
+        {"x", NPU_IR_INPUT, NPU_U8, .count = 32},
+        {"w", NPU_IR_CONSTANT, NPU_I8, 24,
+         .constant = npu_ir_constant_seeded(scope, NPU_I8, 24, 1, -3, 3)},
+        {"b", NPU_IR_CONSTANT, NPU_I32, 2,
+         .constant = npu_ir_constant_borrow(scope, NPU_I32, 2, bias)},
+        {"convolved", NPU_IR_TEMPORARY, NPU_I8, .count = 16},
+        {"pooled", NPU_IR_TEMPORARY, NPU_I16, .count = 8},
+        {"i", NPU_IR_CONSTANT, NPU_I32, 3,
+         .constant = npu_ir_constant_borrow(scope, NPU_I32, 3, indices)},
+        {"gathered", NPU_IR_TEMPORARY, NPU_I16, .count = 6},
+        {"scattered", NPU_IR_TEMPORARY, NPU_I16, .count = 8},
+        {"y", NPU_IR_OUTPUT, NPU_F32, .count = 8},
     };
     npu_ir_graph *graph = NPU_NEW(scope, npu_ir_graph, 1);
     *graph = (npu_ir_graph){.name = "sample", .hash = 0x0123456789abcdefu, .batch_size = 1};

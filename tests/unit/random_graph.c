@@ -59,7 +59,7 @@ const void *random_graph_input(npu_scope *scope, const npu_ir_buffer *buffer, ui
 static int32_t add_buffer(maker *m, npu_ir_buffer_kind kind, npu_dtype type, int64_t count)
 {
     int32_t index = (int32_t)m->graph->buffers.count;
-    npu_ir_buffer buffer = {npu_format(m->scope, "b%d", index), kind, type, count, NULL};
+    npu_ir_buffer buffer = {npu_format(m->scope, "b%d", index), kind, type, .count = count};
     npu_ir_port port = {buffer.name, type, {1, {count}}, .buffer = index};
     if (kind == NPU_IR_CONSTANT)
         buffer.constant = whole_numbers(m->scope, type, count, m->state);

@@ -1,0 +1,248 @@
+#include "compiler/convert/linear.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "base/elements.h"
+#include "compiler/convert/message.h"
+#include "compiler/ir/constant.h"
+
+enum { WHOLE_TENSOR = -1, LARGEST_CODE = 127 };
+/* Leaves the sum of the products room in 32 bits. */
+#define LARGEST_BIAS 0x1p29
+
+/* A fixed factor, as [groups][outer][slices][inner]. Each slice has a scale, and each slice of each
+ * group is an output channel. Only ConvTranspose has several groups in this sense. */
+typedef struct {
+    npu_editor *editor;
+    const npu_survey_tensor *tensor;
+    int axis;
+    int64_t groups, outer, slices, inner;
+    const float *values;
+    double *gain, *bias; /* by channel; no bias is NULL */
+    float *scales;
+} factor;
+
+static bool is_fixed(const npu_survey_tensor *tensor)
+{
+    return tensor && tensor->is_fixed;
+}
+
+/* Whether the bias is absent, or a fixed number for each output channel. */
+static bool has_plain_bias(const npu_survey_node *node)
+{
+    const npu_survey_tensor *bias = npu_node_operand(node, 2);
+    if (node->inputs[0]->is_fixed || !node->inputs[1]->is_fixed || npu_node_is(node, " MatMul ") ||
+        npu_float_or(node->proto, "alpha", 1) != 1 || npu_float_or(node->proto, "beta", 1) != 1)
+        return false;
+    int64_t channels = node->outputs[0]->shape.dims[1];
+    return !bias ||
+           (bias->is_fixed && bias->shape.rank && npu_shape_count(&bias->shape) == channels &&
+            bias->shape.dims[bias->shape.rank - 1] == channels);
+}
+
+bool npu_linear_can_fold(const npu_survey_node *node, const npu_survey_node *next)
+{
+    bool can = npu_node_is(node, " Conv ConvTranspose Gemm ") &&
+               npu_node_is(next, " BatchNormalization ") && has_plain_bias(node) &&
+               !npu_int_or(next->proto, "training_mode", 0);
+    for (size_t i = 1; can && i < 5; i++)
+        can = is_fixed(npu_node_operand(next, i)) && next->inputs[i]->shape.rank == 1;
+    for (size_t i = 1; can && i < next->proto->n_output; i++)
+        can = !next->outputs[i] ||
+              (!next->outputs[i]->consumers.count && !next->outputs[i]->is_output);
+    return can;
+}
+
+static const float *floats_of(npu_editor *editor, const npu_survey_tensor *tensor)
+{
+    npu_ir_constant *constant = npu_survey_elements(editor->scope, editor->survey, tensor);
+    const void *elements = npu_ir_constant_elements(editor->scope, constant);
+    if (npu_ir_constant_type(constant) == NPU_F32)
+        return elements;
+    int64_t count = npu_ir_constant_count(constant);
+    float *floats = NPU_NEW(editor->scope, float, (size_t)count);
+    npu_convert_elements(floats, NPU_F32, elements, npu_ir_constant_type(constant), count);
+    return floats;
+}
+
+static int channel_axis(const npu_survey_node *node, size_t input)
+{
+    int rank = node->inputs[input]->shape.rank;
+    if (input == 0 || rank < 2)
+        return WHOLE_TENSOR;
+    if (npu_node_is(node, " MatMul "))
+        return rank - 1;
+    return npu_node_is(node, " Conv ") || npu_int_or(node->proto, "transB", 0) ? 0 : 1;
+}
+
+static factor open_factor(npu_editor *editor, const npu_survey_node *node, size_t input)
+{
+    const npu_survey_tensor *tensor = node->inputs[input];
+    factor f = {editor, tensor, channel_axis(node, input),          1, 1,
+                1,      1,      .values = floats_of(editor, tensor)};
+    for (int d = 0; d < tensor->shape.rank; d++)
+        *(d < f.axis ? &f.outer : d == f.axis ? &f.slices : &f.inner) *= tensor->shape.dims[d];
+    if (input == 1 && npu_node_is(node, " ConvTranspose "))
+        f.groups = npu_int_or(node->proto, "group", 1);
+    f.outer /= f.groups;
+    f.gain = NPU_NEW(editor->scope, double, (size_t)(f.groups * f.slices));
+    for (int64_t c = 0; c < f.groups * f.slices; c++)
+        f.gain[c] = 1;
+    return f;
+}
+
+static void read_bias(factor *f, const npu_survey_tensor *bias, const npu_survey_node *norm)
+{
+    int64_t channels = f->groups * f->slices;
+    f->bias = NPU_NEW(f->editor->scope, double, (size_t)channels);
+    const float *given = bias ? floats_of(f->editor, bias) : NULL;
+    for (int64_t c = 0; given && c < channels; c++)
+        f->bias[c] = given[c];
+    if (!norm)
+        return;
+    const float *scale = floats_of(f->editor, norm->inputs[1]);
+    const float *shift = floats_of(f->editor, norm->inputs[2]);
+    const float *mean = floats_of(f->editor, norm->inputs[3]);
+    const float *variance = floats_of(f->editor, norm->inputs[4]);
+    double epsilon = npu_float_or(norm->proto, "epsilon", 1e-5F);
+    for (int64_t c = 0; c < channels; c++) {
+        f->gain[c] = scale[c] / sqrt(variance[c] + epsilon);
+        f->bias[c] = (f->bias[c] - mean[c]) * f->gain[c] + shift[c];
+    }
+}
+
+/* Of a run of `inner` elements. */
+static int64_t channel_of(const factor *f, int64_t run)
+{
+    return run / (f->outer * f->slices) * f->slices + run % f->slices;
+}
+
+/* A channel whose weights are next to nothing gets a scale at which its bias still fits. */
+static void choose_scales(factor *f, const npu_survey_node *node, float input_scale)
+{
+    f->scales = NPU_NEW(f->editor->scope, float, (size_t)f->slices);
+    const float *value = f->values;
+    for (int64_t run = 0; run < f->groups * f->outer * f->slices; run++) {
+        int64_t channel = channel_of(f, run);
+        float largest = 0;
+        bool is_finite = true;
+        for (int64_t i = 0; i < f->inner; i++, value++) {
+            largest = fabsf(*value) > largest ? fabsf(*value) : largest;
+            is_finite &= fabsf(*value) <= FLT_MAX;
+        }
+        double scale = largest * fabs(f->gain[channel]) / LARGEST_CODE;
+        double for_bias = f->bias ? fabs(f->bias[channel]) / input_scale / LARGEST_BIAS : 0;
+        if (!is_finite || !(scale + for_bias <= FLT_MAX))
+            npu_throw(f->editor->scope, NPU_ERR_UNSUPPORTED,
+                      "%s node '%s': a weight or bias of channel %lld is not finite, so it cannot "
+                      "be quantized; a directive can keep the node in fp32",
+                      node->type, node->label, (long long)channel);
+        float *kept = &f->scales[run % f->slices];
+        *kept = (float)fmax(*kept, fmax(scale, for_bias));
+    }
+    for (int64_t s = 0; s < f->slices; s++)
+        f->scales[s] = fmaxf(f->scales[s], 0x1p-40F);
+}
+
+static void fill_codes(npu_scope *scope, void *elements, const void *context)
+{
+    (void)scope;
+    const factor *f = context;
+    const float *value = f->values;
+    int8_t *code = elements;
+    for (int64_t run = 0; run < f->groups * f->outer * f->slices; run++) {
+        double multiplier = f->gain[channel_of(f, run)] / f->scales[run % f->slices];
+        for (int64_t i = 0; i < f->inner; i++)
+            *code++ = (int8_t)lrint(*value++ * multiplier);
+    }
+}
+
+static const char *dequantize(npu_editor *editor, const char *stem, const char *codes,
+                              npu_dtype type, const float *scales, int64_t count, int axis)
+{
+    npu_shape shape = {axis != WHOLE_TENSOR, {count}};
+    const char *scale = npu_editor_tensor(editor, stem, "scale", NPU_F32, shape, scales);
+    const char *zero = npu_editor_tensor(editor, stem, "zero_point", type, shape, NULL);
+    const char *name =
+        npu_editor_node(editor, "DequantizeLinear", stem, NPU_NAMES(codes, scale, zero),
+                        npu_editor_name(editor, stem, "dequantized"));
+    if (axis != WHOLE_TENSOR)
+        npu_build_int(&editor->builder, "axis", axis);
+    return name;
+}
+
+static const char *add_derived(const factor *f, const char *suffix, npu_dtype type,
+                               npu_ir_constant_fill *fill)
+{
+    npu_editor *editor = f->editor;
+    const npu_survey_tensor *tensor = f->tensor;
+    npu_ir_constant *constant =
+        npu_ir_constant_computed(editor->scope, type, npu_shape_count(&tensor->shape), fill,
+                                 npu_copy(editor->scope, f, 1, sizeof *f));
+    return npu_build_constant(&editor->builder, npu_editor_name(editor, tensor->name, suffix),
+                              tensor->shape, constant);
+}
+
+static const char *add_weights(const factor *f)
+{
+    return dequantize(f->editor, f->tensor->name, add_derived(f, "quantized", NPU_I8, fill_codes),
+                      NPU_I8, f->scales, f->slices, f->axis);
+}
+
+static const char *add_bias(const factor *f, const char *stem, float input_scale)
+{
+    int64_t channels = f->groups * f->slices;
+    float *scales = NPU_NEW(f->editor->scope, float, (size_t)channels);
+    int32_t *codes = NPU_NEW(f->editor->scope, int32_t, (size_t)channels);
+    for (int64_t c = 0; c < channels; c++) {
+        scales[c] = input_scale * f->scales[c % f->slices];
+        codes[c] = (int32_t)lrint(f->bias[c] / scales[c]);
+    }
+    const char *name =
+        npu_editor_tensor(f->editor, stem, "quantized", NPU_I32, (npu_shape){1, {channels}}, codes);
+    return dequantize(f->editor, stem, name, NPU_I32, scales, channels, 0);
+}
+
+static void fill_halves(npu_scope *scope, void *elements, const void *context)
+{
+    (void)scope;
+    const factor *f = context;
+    const float *value = f->values;
+    uint16_t *half = elements;
+    for (int64_t run = 0; run < f->groups * f->outer * f->slices; run++)
+        for (int64_t i = 0; i < f->inner; i++)
+            *half++ = npu_float_to_f16((float)(*value++ * f->gain[channel_of(f, run)]));
+}
+
+void npu_linear_fold_to_half(npu_editor *editor, const npu_survey_node *node, Onnx__NodeProto *copy,
+                             const npu_survey_node *normalization)
+{
+    factor f = open_factor(editor, node, 1);
+    read_bias(&f, npu_node_operand(node, 2), normalization);
+    npu_shape channels = {1, {f.groups * f.slices}};
+    uint16_t *bias = NPU_NEW(editor->scope, uint16_t, (size_t)channels.dims[0]);
+    for (int64_t c = 0; c < channels.dims[0]; c++)
+        bias[c] = npu_float_to_f16((float)f.bias[c]);
+    npu_editor_set_input(copy, 1, add_derived(&f, "folded", NPU_F16, fill_halves));
+    npu_editor_set_input(copy, 2,
+                         npu_editor_tensor(editor, node->label, "bias", NPU_F16, channels, bias));
+}
+
+void npu_linear_quantize(npu_editor *editor, const npu_survey_node *node, Onnx__NodeProto *copy,
+                         const npu_survey_node *normalization, float input_scale)
+{
+    const npu_survey_tensor *bias = npu_node_operand(node, 2);
+    for (size_t input = 0; input < 2; input++) {
+        if (!node->inputs[input]->is_fixed)
+            continue;
+        factor f = open_factor(editor, node, input);
+        if ((bias || normalization) && has_plain_bias(node))
+            read_bias(&f, bias, normalization);
+        choose_scales(&f, node, input_scale);
+        npu_editor_set_input(copy, input, add_weights(&f));
+        const char *stem = bias ? bias->name : npu_format(editor->scope, "%s.bias", node->label);
+        if (f.bias)
+            npu_editor_set_input(copy, 2, add_bias(&f, stem, input_scale));
+    }
+}

@@ -1,0 +1,63 @@
+/* What a conversion will do to each node and tensor. */
+#ifndef NPU_COMPILER_CONVERT_PLAN_H
+#define NPU_COMPILER_CONVERT_PLAN_H
+
+#include "compiler/convert/directives.h"
+#include "compiler/convert/ranges.h"
+
+/* How an operator takes part in an int8 graph. */
+typedef enum {
+    NPU_OPERATOR_FLOAT,
+    NPU_OPERATOR_LINEAR,      /* multiplies codes */
+    NPU_OPERATOR_MOVING,      /* moves or picks codes, so its result has their scale */
+    NPU_OPERATOR_MIXING,      /* reads codes, and its result has a scale of its own */
+    NPU_OPERATOR_ELEMENTWISE, /* fuses with its like, so what is between them is not quantized */
+    NPU_OPERATOR_EPILOGUE,    /* the same, and it also fuses with a linear operator before it */
+} npu_operator_class;
+
+typedef struct {
+    npu_dtype precision; /* NPU_NO_TYPE to leave it as it is */
+    npu_operator_class kind;
+    const npu_survey_node *normalization; /* that is folded into its weights */
+    bool is_folded;
+} npu_node_plan;
+
+typedef struct npu_tensor_plan {
+    bool is_derived; /* from int8 products or graph inputs, by operators that have an int8 form */
+    bool is_in_epilogue;
+    bool is_wanted; /* such operators lead from it to an int8 product */
+    bool is_quantized;
+    struct npu_tensor_plan *group; /* leads to the one whose range it shares, or NULL */
+    npu_interval range;
+} npu_tensor_plan;
+
+typedef struct {
+    const npu_survey *survey;
+    const npu_choices *choices;
+    npu_node_plan *nodes;
+    npu_tensor_plan *tensors;
+    NPU_VEC(const npu_survey_tensor *) sources; /* the tensors whose ranges it needs */
+    NPU_VEC(const char *) beyond_half; /* the nodes whose constants keep them out of fp16 */
+    bool changes, quantizes;
+} npu_conversion;
+
+/* `precision` is for the nodes that no directive gives one, and may be NPU_NO_TYPE. */
+npu_conversion *npu_plan_conversion(npu_scope *scope, const npu_survey *survey,
+                                    const npu_choices *choices, npu_dtype precision);
+
+/* For each of the sources. */
+void npu_conversion_set_range(npu_conversion *plan, const npu_survey_tensor *source,
+                              npu_interval range);
+
+/* Of a quantized tensor. It holds 0. */
+npu_interval npu_conversion_range(const npu_conversion *plan, const npu_survey_tensor *tensor);
+
+/* Whether a node takes an input as the dequantized codes. */
+bool npu_conversion_reads_codes(const npu_conversion *plan, const npu_survey_node *node,
+                                size_t input);
+
+/* The type in which a node takes an input. */
+npu_dtype npu_conversion_input_type(const npu_conversion *plan, const npu_survey_node *node,
+                                    size_t input);
+
+#endif

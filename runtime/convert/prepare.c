@@ -1,0 +1,148 @@
+#include "runtime/convert/prepare.h"
+
+#include "compiler/convert/convert.h"
+#include "compiler/convert/interface.h"
+#include "runtime/convert/calibrate.h"
+
+static bool calibrates(const npu_conversion_settings *settings)
+{
+    return settings->calibration.count || settings->samples.count;
+}
+
+/* The key of a setting that only int8 uses, or NULL. */
+static const char *range_option(const npu_conversion_settings *settings)
+{
+    return settings->ranges           ? "trange_file"
+           : calibrates(settings)     ? "calibration"
+           : settings->percentile > 0 ? "calibration_method"
+                                      : NULL;
+}
+
+static const char *conversion_option(const npu_conversion_settings *settings)
+{
+    return settings->precision             ? "precision"
+           : settings->directives.count    ? "directives"
+           : settings->ignored.count       ? "io_to_ignore"
+           : settings->extra_outputs.count ? "extra_output"
+                                           : range_option(settings);
+}
+
+static _Noreturn void refuse_compiled(npu_scope *scope, const gpnpu_model *model, const char *what)
+{
+    npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s is compiled, and %s needs the ONNX model",
+              model->source, what);
+}
+
+static bool has_image(const gpnpu_inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->given.count; i++)
+        if (inputs->given.items[i].kind == NPU_GIVEN_IMAGE)
+            return true;
+    return false;
+}
+
+void npu_check_options_apply(npu_scope *scope, const gpnpu_model *model, const gpnpu_inputs *inputs,
+                             const gpnpu_options *options)
+{
+    const npu_conversion_settings *settings = &options->conversion;
+    if (model->compiled && conversion_option(settings))
+        refuse_compiled(scope, model, conversion_option(settings));
+    if (inputs && inputs->image.first_set && !has_image(inputs) && !settings->calibration.count)
+        npu_throw(scope, NPU_ERR_INVALID, "%s is set, but no input is a PNG or JPEG file",
+                  inputs->image.first_set);
+}
+
+npu_prepared npu_prepare_ports(npu_scope *scope, const gpnpu_model *model,
+                               const gpnpu_inputs *inputs, const gpnpu_options *options,
+                               const char *command)
+{
+    const npu_string_list *ignored = &options->conversion.ignored;
+    if (!model->onnx)
+        refuse_compiled(scope, model, command);
+    npu_prepared p = {model->onnx, model->inputs, .input_count = model->input_count};
+    if (ignored->count) {
+        p.onnx = npu_model_without_ports(scope, p.onnx, ignored->items, ignored->count);
+        p.declared = npu_onnx_inputs(scope, p.onnx, &p.input_count);
+    }
+    p.bindings = npu_bind_inputs(scope, inputs, p.declared, p.input_count);
+    npu_tensor *given = NPU_NEW(scope, npu_tensor, p.input_count);
+    p.import = (npu_onnx_options){.inputs = given,
+                                  .batch_size = options->batch_size,
+                                  .random_weights = options->random_weights,
+                                  .seed = options->seed};
+    for (size_t i = 0; i < p.input_count; i++)
+        if (p.bindings[i].origin)
+            given[p.import.input_count++] = p.bindings[i].tensor;
+    return p;
+}
+
+static void note_float_macs(npu_scope *scope, npu_prepared *prepared)
+{
+    const npu_conversion *plan = prepared->plan;
+    const npu_survey_node *largest = NULL;
+    double all = 0, left = 0;
+    for (size_t n = 0; n < plan->survey->node_count; n++) {
+        const npu_survey_node *node = &plan->survey->nodes[n];
+        all += (double)node->macs;
+        if (!node->macs || plan->nodes[n].precision != NPU_I8 ||
+            plan->nodes[n].kind == NPU_OPERATOR_LINEAR)
+            continue;
+        left += (double)node->macs;
+        largest = largest && largest->macs >= node->macs ? largest : node;
+    }
+    if (largest)
+        NPU_PUSH(scope, &prepared->notices,
+                 npu_format(scope, "%.3g%% of the MACs stay float: %s node '%s' has no int8 form",
+                            100 * left / all, largest->type, largest->label));
+    else if (all == 0)
+        NPU_PUSH(scope, &prepared->notices,
+                 "the model has no convolution or matrix product, so int8 changes nothing");
+}
+
+void npu_prepare_plan(npu_scope *scope, npu_prepared *prepared, const gpnpu_inputs *inputs,
+                      const gpnpu_options *options, npu_dtype precision)
+{
+    const npu_conversion_settings *settings = &options->conversion;
+    npu_conversion *plan = NULL;
+    if (precision || settings->directives.count) {
+        const npu_survey *survey = npu_onnx_survey(scope, prepared->onnx, &prepared->import, false);
+        const npu_choices *choices = npu_directives_match(scope, &settings->directives, survey);
+        prepared->plan = plan = npu_plan_conversion(scope, survey, choices, precision);
+        prepared->import.boundaries = npu_directives_boundaries(scope, survey, choices);
+    }
+    if (plan && plan->quantizes)
+        npu_find_ranges(scope, plan, prepared, inputs, options);
+    else if (range_option(settings) && precision != NPU_I8)
+        npu_throw(scope, NPU_ERR_INVALID, "%s is for quantizing; add --precision int8",
+                  range_option(settings));
+    else if (range_option(settings))
+        NPU_PUSH(scope, &prepared->notices,
+                 npu_format(scope, "nothing is left to quantize, so %s is not used",
+                            range_option(settings)));
+    if (plan && plan->beyond_half.count)
+        NPU_PUSH(
+            scope, &prepared->notices,
+            npu_format(scope,
+                       "%zu nodes, from '%s', have constants beyond fp16 and keep their precision",
+                       plan->beyond_half.count, plan->beyond_half.items[0]));
+    if (plan && precision == NPU_I8)
+        note_float_macs(scope, prepared);
+}
+
+npu_ir_graph *npu_prepare_graph(npu_scope *scope, const gpnpu_model *model,
+                                const gpnpu_inputs *inputs, const gpnpu_options *options)
+{
+    const npu_string_list *extra = &options->conversion.extra_outputs;
+    npu_prepared p = npu_prepare_ports(scope, model, inputs, options, "importing");
+    npu_prepare_plan(scope, &p, inputs, options, options->conversion.precision);
+    if (p.plan && p.plan->changes)
+        p.onnx = npu_convert(scope, p.plan);
+    if (extra->count)
+        p.onnx = npu_model_with_outputs(scope, p.onnx, extra->items, extra->count);
+    npu_ir_graph *graph = npu_onnx_import(scope, p.onnx, &p.import);
+    if (p.plan)
+        npu_directives_apply(scope, graph, p.plan->survey, p.plan->choices);
+    for (size_t i = 0; i < p.notices.count; i++)
+        NPU_PUSH(scope, &graph->notices, npu_api_printable(scope, p.notices.items[i]));
+    return graph;
+}

@@ -1,0 +1,69 @@
+/* Writing a converted model. */
+#include "base/file.h"
+#include "compiler/convert/convert.h"
+#include "compiler/zoo/builder.h"
+#include "runtime/convert/prepare.h"
+
+typedef struct {
+    const gpnpu_model *model;
+    const gpnpu_inputs *inputs;
+    const gpnpu_options *options;
+    const char *path;
+} request;
+
+static void note_unstored_directives(npu_scope *scope, npu_prepared *prepared,
+                                     const npu_directives *directives)
+{
+    for (size_t i = 0; i < directives->count; i++) {
+        const bool *sets = directives->items[i].sets;
+        if (sets[NPU_SETS_BOUNDARY] || sets[NPU_SETS_TILE] || sets[NPU_SETS_PLACEMENT])
+            NPU_PUSH(scope, &prepared->notices,
+                     npu_format(scope,
+                                "%s: ONNX holds only a precision; give the rest when running",
+                                directives->items[i].origin));
+    }
+}
+
+static void quantize(npu_text *notices, const void *arguments)
+{
+    const request *job = arguments;
+    npu_scope *scope = notices->scope;
+    const npu_conversion_settings *settings = &job->options->conversion;
+    npu_prepared p = npu_prepare_ports(scope, job->model, job->inputs, job->options, "quantize");
+    npu_check_options_apply(scope, job->model, job->inputs, job->options);
+    npu_prepare_plan(scope, &p, job->inputs, job->options,
+                     settings->precision ? settings->precision : NPU_I8);
+    if (!p.plan->changes)
+        NPU_PUSH(scope, &p.notices, "no node changes its precision");
+    note_unstored_directives(scope, &p, &settings->directives);
+    npu_onnx_model *converted = npu_convert(scope, p.plan);
+    size_t size;
+    const void *bytes = npu_build_file(scope, converted, &size);
+    npu_check(scope, npu_file_write(job->path, bytes, size, scope->err));
+    for (size_t i = 0; i < p.notices.count; i++)
+        npu_text_printf(notices, "%s\n", npu_api_printable(scope, p.notices.items[i]));
+}
+
+gpnpu_status gpnpu_quantize(char **notices, const gpnpu_model *model, const gpnpu_inputs *inputs,
+                            const gpnpu_options *options, const char *path, gpnpu_error *err)
+{
+    request job = {model, inputs, npu_options_or_default(options), path};
+    return npu_api_text(notices, quantize, &job, err);
+}
+
+typedef struct {
+    gpnpu_options *options;
+    const gpnpu_inputs *sample;
+} addition;
+
+static void add_sample(npu_scope *scope, void *user)
+{
+    const addition *job = user;
+    NPU_PUSH(scope, &job->options->conversion.samples, job->sample);
+}
+
+gpnpu_status gpnpu_options_add_calibration(gpnpu_options *options, const gpnpu_inputs *sample,
+                                           gpnpu_error *err)
+{
+    return npu_api_call(&options->arena, add_sample, &(addition){options, sample}, err);
+}

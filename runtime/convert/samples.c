@@ -1,0 +1,142 @@
+#include "runtime/convert/samples.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/elements.h"
+#include "runtime/convert/data_sets.h"
+
+typedef struct {
+    npu_scope *scope;
+    const npu_prepared *prepared;
+    const npu_shape *shapes;
+    npu_series *series;
+} gatherer;
+
+/* Samples may be stacked along the first dimension, or along one more before it. */
+static void add_tensor(const gatherer *g, size_t input, npu_tensor tensor, const char *origin)
+{
+    const npu_shape *wanted = &g->shapes[input];
+    npu_shape *shape = &tensor.shape;
+    int64_t count = 1;
+    if (shape->rank == wanted->rank + 1) {
+        count = shape->dims[0];
+        memmove(shape->dims, shape->dims + 1, (size_t)--shape->rank * sizeof *shape->dims);
+    } else if (shape->rank == wanted->rank && shape->rank && wanted->dims[0] &&
+               shape->dims[0] % wanted->dims[0] == 0) {
+        count = shape->dims[0] / wanted->dims[0];
+        shape->dims[0] = wanted->dims[0];
+    }
+    int64_t bytes = npu_tensor_bytes(tensor.type, shape);
+    for (int64_t i = 0; i < count && (bytes || !i); i++) {
+        NPU_PUSH(g->scope, &g->series[input], (npu_sample){tensor, origin});
+        tensor.data = (char *)tensor.data + bytes;
+    }
+}
+
+static void add_file(const gatherer *g, size_t input, const char *path)
+{
+    npu_given given = {.kind = NPU_GIVEN_IMAGE};
+    if (!npu_has_image_extension(path))
+        given = npu_read_given(g->scope, path);
+    if (given.kind == NPU_GIVEN_TENSOR)
+        add_tensor(g, input, given.tensor, path);
+    else
+        NPU_PUSH(g->scope, &g->series[input], (npu_sample){.origin = path});
+}
+
+static void add_data_set(const gatherer *g, const char *folder)
+{
+    npu_string_list files = npu_list_data_files(g->scope, folder);
+    for (size_t i = 0; i < files.count; i++) {
+        int64_t input = npu_port_file_number(files.items[i], "input");
+        if (input >= (int64_t)g->prepared->input_count)
+            npu_throw(g->scope, NPU_ERR_INVALID, "%s is one input too many; the model has %zu",
+                      files.items[i], g->prepared->input_count);
+        if (input >= 0)
+            add_file(g, (size_t)input, files.items[i]);
+    }
+}
+
+static void add_folder(const gatherer *g, size_t input, const char *folder)
+{
+    npu_string_list files = npu_list_data_files(g->scope, folder);
+    size_t before = g->series[input].count;
+    for (size_t i = 0; i < files.count; i++)
+        if (npu_port_file_number(files.items[i], "output") < 0)
+            add_file(g, input, files.items[i]);
+    if (g->series[input].count == before)
+        npu_throw(g->scope, NPU_ERR_INVALID,
+                  "%s holds no calibration inputs; expected .npy, .pb, .bin, PNG or JPEG files",
+                  folder);
+}
+
+/* The input that NAME=PATH names, leaving the path, or else the number of inputs. */
+static size_t take_name(const gatherer *g, const char **text)
+{
+    const npu_prepared *p = g->prepared;
+    if (access(*text, F_OK) == 0 || !strchr(*text, '='))
+        return p->input_count;
+    for (size_t i = 0; i < p->input_count; i++) {
+        size_t length = strlen(p->declared[i].name);
+        if (strncmp(*text, p->declared[i].name, length) == 0 && (*text)[length] == '=') {
+            *text += length + 1;
+            return i;
+        }
+    }
+    npu_throw(g->scope, NPU_ERR_INVALID,
+              "calibration '%s' is no file, and names no input of the model, such as '%s'", *text,
+              p->declared[0].name);
+}
+
+static void add_path(const gatherer *g, const char *path)
+{
+    size_t inputs = g->prepared->input_count, input = take_name(g, &path);
+    npu_string_list sets = {0};
+    if (input == inputs && npu_is_folder(path))
+        sets = npu_list_data_sets(g->scope, path);
+    /* For a model with one input, input_0 and input_1 are two samples. */
+    if (sets.count && (inputs > 1 || sets.items[0] != path)) {
+        for (size_t i = 0; i < sets.count; i++)
+            add_data_set(g, sets.items[i]);
+        return;
+    }
+    if (input == inputs && inputs > 1)
+        npu_throw(g->scope, NPU_ERR_INVALID,
+                  "calibration '%s': the model has %zu inputs; name one, as in %s=%s, or give "
+                  "folders of input_N files",
+                  path, inputs, g->prepared->declared[0].name, path);
+    (npu_is_folder(path) ? add_folder : add_file)(g, input == inputs ? 0 : input, path);
+}
+
+static void add_inputs(const gatherer *g, const gpnpu_inputs *inputs)
+{
+    const npu_prepared *p = g->prepared;
+    const npu_binding *bindings = npu_bind_inputs(g->scope, inputs, p->declared, p->input_count);
+    for (size_t i = 0; i < p->input_count; i++)
+        if (bindings[i].tensor.data)
+            NPU_PUSH(g->scope, &g->series[i], (npu_sample){bindings[i].tensor, bindings[i].origin});
+}
+
+npu_samples npu_gather_samples(npu_scope *scope, const npu_prepared *prepared,
+                               const npu_shape *shapes, const npu_conversion_settings *settings)
+{
+    gatherer g = {scope, prepared, shapes, NPU_NEW(scope, npu_series, prepared->input_count)};
+    for (size_t i = 0; i < settings->calibration.count; i++)
+        add_path(&g, settings->calibration.items[i]);
+    for (size_t i = 0; i < settings->samples.count; i++)
+        add_inputs(&g, settings->samples.items[i]);
+    npu_samples samples = {g.series, 0};
+    for (size_t i = 0, first = 0; i < prepared->input_count; i++) {
+        size_t count = g.series[i].count;
+        if (count && samples.count && count != samples.count)
+            npu_throw(scope, NPU_ERR_INVALID,
+                      "calibration has %zu samples of input '%s', but %zu of '%s'", samples.count,
+                      prepared->declared[first].name, count, prepared->declared[i].name);
+        first = count ? i : first;
+        samples.count = count ? count : samples.count;
+    }
+    if (!samples.count && (settings->calibration.count || settings->samples.count))
+        npu_throw(scope, NPU_ERR_INVALID, "calibration holds no sample");
+    return samples;
+}

@@ -1,0 +1,24 @@
+/* Calibration samples, from files, folders and a caller's tensors. */
+#ifndef NPU_RUNTIME_CONVERT_SAMPLES_H
+#define NPU_RUNTIME_CONVERT_SAMPLES_H
+
+#include "runtime/convert/prepare.h"
+
+/* A tensor, or a file that is read when its turn comes. */
+typedef struct {
+    npu_tensor tensor;
+    const char *origin;
+} npu_sample;
+
+typedef NPU_VEC(npu_sample) npu_series;
+
+typedef struct {
+    npu_series *series; /* by input: `count` values, or none */
+    size_t count;
+} npu_samples;
+
+/* `shapes` has the shape that each input has in this run. */
+npu_samples npu_gather_samples(npu_scope *scope, const npu_prepared *prepared,
+                               const npu_shape *shapes, const npu_conversion_settings *settings);
+
+#endif

@@ -1,0 +1,23 @@
+/* The options that change a model before it is compiled. */
+#ifndef NPU_RUNTIME_CONVERT_SETTINGS_H
+#define NPU_RUNTIME_CONVERT_SETTINGS_H
+
+#include <gpnpu.h>
+
+#include "compiler/convert/directives.h"
+#include "compiler/convert/ranges.h"
+
+typedef NPU_VEC(const char *) npu_string_list;
+
+/* Zero is the default of each. */
+typedef struct {
+    npu_dtype precision;
+    npu_directives directives;
+    const npu_range_file *ranges;
+    npu_string_list calibration; /* [NAME=]PATH */
+    NPU_VEC(const gpnpu_inputs *) samples;
+    double percentile;
+    npu_string_list ignored, extra_outputs;
+} npu_conversion_settings;
+
+#endif

@@ -1,0 +1,19 @@
+/* The decoders' libraries are loaded on first use: linking them would slow every start. */
+#ifndef NPU_RUNTIME_IMAGE_DECODER_H
+#define NPU_RUNTIME_IMAGE_DECODER_H
+
+#include "runtime/image/image.h"
+
+/* These throw, with messages that do not name the file. */
+void npu_png_decode(npu_scope *scope, npu_image *image, npu_bytes file);
+void npu_jpeg_decode(npu_scope *scope, npu_image *image, npu_bytes file);
+
+/* Checks the size, gives the image its samples, and returns the bytes of a row. */
+size_t npu_image_allocate(npu_scope *scope, npu_image *image);
+
+/* `out` points to a function pointer. */
+void npu_load_function(npu_scope *scope, void *out, const char *library, const char *name);
+
+#define NPU_FUNCTION_POINTER(name) __typeof__(name) *(name);
+
+#endif

@@ -1,0 +1,84 @@
+#include <png.h>
+#include <string.h>
+
+#include "runtime/image/decoder.h"
+
+#define LIBRARY "libpng16.so.16"
+_Static_assert(PNG_LIBPNG_VER_SONUM == 16, "the header is that of the library that is loaded");
+
+// clang-format off
+#define FUNCTIONS(X)                                                                               \
+    X(png_create_read_struct) X(png_create_info_struct) X(png_destroy_read_struct)                 \
+    X(png_set_read_fn) X(png_read_info) X(png_set_expand) X(png_set_interlace_handling)            \
+    X(png_read_update_info) X(png_get_image_width) X(png_get_image_height) X(png_get_channels)     \
+    X(png_get_bit_depth) X(png_read_row)
+// clang-format on
+
+typedef struct {
+    FUNCTIONS(NPU_FUNCTION_POINTER)
+    npu_scope *scope;
+    npu_image *image;
+    npu_bytes rest;
+    png_structp png;
+    png_infop info;
+} decoder;
+
+/* A callback gets its context only from a function of the library, whose address is in that very
+ * context. This is set for the length of one call. */
+static _Thread_local decoder *current;
+
+static void fail(png_structp png, png_const_charp message)
+{
+    (void)png;
+    npu_throw(current->scope, NPU_ERR_INVALID, "the PNG file is damaged: %s", message);
+}
+
+static void ignore_warning(png_structp png, png_const_charp message)
+{
+    (void)png;
+    (void)message;
+}
+
+static void read_bytes(png_structp png, png_bytep to, size_t size)
+{
+    if (size > current->rest.size)
+        fail(png, "it ends early");
+    memcpy(to, current->rest.data, size);
+    current->rest = (npu_bytes){current->rest.data + size, current->rest.size - size};
+}
+
+static void read_image(npu_scope *scope, void *user)
+{
+    decoder *d = user;
+    d->scope = scope;
+    d->png = d->png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, fail, ignore_warning);
+    d->info = d->png ? d->png_create_info_struct(d->png) : NULL;
+    if (!d->info)
+        npu_check(scope, npu_fail_memory(scope->err));
+    d->png_set_read_fn(d->png, NULL, read_bytes);
+    d->png_read_info(d->png, d->info);
+    d->png_set_expand(d->png);
+    int passes = d->png_set_interlace_handling(d->png);
+    d->png_read_update_info(d->png, d->info);
+    npu_image *image = d->image;
+    image->width = d->png_get_image_width(d->png, d->info);
+    image->height = d->png_get_image_height(d->png, d->info);
+    image->channels = d->png_get_channels(d->png, d->info);
+    image->is_deep = d->png_get_bit_depth(d->png, d->info) == 16;
+    size_t row = npu_image_allocate(scope, image);
+    for (int pass = 0; pass < passes; pass++)
+        for (size_t y = 0; y < (size_t)image->height; y++)
+            d->png_read_row(d->png, image->samples + y * row, NULL);
+}
+
+void npu_png_decode(npu_scope *scope, npu_image *image, npu_bytes file)
+{
+    decoder d = {.image = image, .rest = file};
+#define LOAD(name) npu_load_function(scope, &d.name, LIBRARY, #name);
+    FUNCTIONS(LOAD)
+    current = &d;
+    npu_status status = npu_scope_run(scope->arena, scope->err, read_image, &d);
+    d.png_destroy_read_struct(&d.png, &d.info, NULL);
+    current = NULL;
+    npu_check(scope, status);
+}

@@ -1,0 +1,96 @@
+#include "runtime/interpret.h"
+
+#include "base/elements.h"
+#include "compiler/ir/interpret.h"
+#include "runtime/options.h"
+#include "runtime/ports.h"
+
+struct gpnpu_values {
+    npu_arena arena;
+    npu_tensor *tensors;
+    size_t count;
+};
+
+void **npu_interpreter_data(npu_scope *scope, const npu_ir_graph *graph,
+                            const npu_binding *bindings, uint64_t seed)
+{
+    void **data = NPU_NEW(scope, void *, graph->buffers.count);
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const npu_ir_port *input = &graph->inputs.items[i];
+        const npu_ir_buffer *buffer = &graph->buffers.items[input->buffer];
+        npu_port port = {input->name, input->type, buffer->type, .shape = input->shape,
+                         .fixed = input->fixed};
+        data[input->buffer] =
+            npu_alloc(scope, (size_t)buffer->count, (size_t)npu_dtype_bytes(buffer->type));
+        npu_check_fixed_input(scope, &port, &bindings[i]);
+        npu_fill_input(scope, data[input->buffer], &port, &bindings[i], npu_input_seed(seed, i));
+    }
+    return data;
+}
+
+const npu_ir_graph *npu_program_graph(npu_scope *scope, gpnpu_program *program)
+{
+    npu_program_with_weights(scope, program);
+    return program->graph ? program->graph : npu_model_graph(scope, program->model, NULL, NULL);
+}
+
+npu_tensor *npu_interpret_outputs(npu_scope *scope, const gpnpu_program *program,
+                                  const npu_ir_graph *graph, const gpnpu_inputs *inputs,
+                                  uint64_t seed)
+{
+    const npu_binding *bindings = npu_bind_inputs(
+        scope, inputs, npu_program_inputs(scope, &program->timed), program->timed.input_count);
+    void **data = npu_interpreter_data(scope, graph, bindings, seed);
+    npu_ir_interpret(scope, graph, data);
+    npu_tensor *outputs = NPU_NEW(scope, npu_tensor, graph->outputs.count);
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        const npu_ir_port *port = &graph->outputs.items[i];
+        const npu_ir_buffer *buffer = &graph->buffers.items[port->buffer];
+        outputs[i] = (npu_tensor){
+            npu_format(scope, "%s", port->name), port->type, port->shape,
+            npu_alloc(scope, (size_t)buffer->count, (size_t)npu_dtype_bytes(port->type))};
+        if (data[port->buffer])
+            npu_convert_elements(outputs[i].data, port->type, data[port->buffer], buffer->type,
+                                 buffer->count);
+    }
+    return outputs;
+}
+
+typedef struct {
+    gpnpu_program *program;
+    const gpnpu_inputs *inputs;
+    const gpnpu_options *options;
+} request;
+
+static void interpret(npu_scope *scope, void *handle, const void *arguments)
+{
+    gpnpu_values *values = handle;
+    const request *job = arguments;
+    const npu_ir_graph *graph = npu_program_graph(scope, job->program);
+    values->tensors =
+        npu_interpret_outputs(scope, job->program, graph, job->inputs, job->options->seed);
+    values->count = graph->outputs.count;
+}
+
+gpnpu_status gpnpu_program_interpret(gpnpu_values **out, gpnpu_program *program,
+                                     const gpnpu_inputs *inputs, const gpnpu_options *options,
+                                     gpnpu_error *err)
+{
+    gpnpu_status status;
+    request job = {program, inputs, npu_options_or_default(options)};
+    *out = npu_api_create(&status, sizeof **out, interpret, &job, err);
+    return status;
+}
+
+void gpnpu_values_free(gpnpu_values *values)
+{
+    npu_api_destroy(values);
+}
+
+int gpnpu_values_output(gpnpu_tensor *out, const gpnpu_values *values, size_t index)
+{
+    const npu_tensor *tensor = index < values->count ? &values->tensors[index] : NULL;
+    if (tensor)
+        *out = npu_tensor_view(tensor->name, tensor->type, &tensor->shape, tensor->data);
+    return tensor != NULL;
+}

@@ -1,0 +1,20 @@
+/* The IR interpreter on a run's inputs. */
+#ifndef NPU_RUNTIME_INTERPRET_H
+#define NPU_RUNTIME_INTERPRET_H
+
+#include "runtime/inputs.h"
+#include "runtime/program.h"
+
+/* For npu_ir_interpret, with each input as a run with that seed would load it. */
+void **npu_interpreter_data(npu_scope *scope, const npu_ir_graph *graph,
+                            const npu_binding *bindings, uint64_t seed);
+
+/* The IR that a program was made from, with its constants' bytes made. */
+const npu_ir_graph *npu_program_graph(npu_scope *scope, gpnpu_program *program);
+
+/* The graph's outputs, in its own types. `graph` is the program's. */
+npu_tensor *npu_interpret_outputs(npu_scope *scope, const gpnpu_program *program,
+                                  const npu_ir_graph *graph, const gpnpu_inputs *inputs,
+                                  uint64_t seed);
+
+#endif
