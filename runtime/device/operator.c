@@ -21,7 +21,7 @@ static const char *add_input(npu_builder *builder, const gpnpu_tensor *view, siz
     return name;
 }
 
-static void add_attribute(npu_builder *builder, const gpnpu_attribute *given)
+static void add_attribute(npu_builder *builder, const gpnpu_operator_attribute *given)
 {
     npu_scope *scope = builder->scope;
     bool is_list = given->kind == GPNPU_ATTRIBUTE_INTS || given->kind == GPNPU_ATTRIBUTE_FLOATS;
@@ -45,7 +45,7 @@ static void add_attribute(npu_builder *builder, const gpnpu_attribute *given)
         npu_build_text(builder, name, npu_format(scope, "%s", (const char *)given->values));
     } else {
         npu_throw(scope, NPU_ERR_INVALID,
-                  "attribute '%s' is of kind %d; expected a gpnpu_attribute_kind", name,
+                  "attribute '%s' is of kind %d; expected a gpnpu_operator_attribute_kind", name,
                   (int)given->kind);
     }
 }

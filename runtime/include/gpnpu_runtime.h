@@ -139,14 +139,14 @@ typedef enum {
     GPNPU_ATTRIBUTE_TEXT = 3,
     GPNPU_ATTRIBUTE_FLOATS = 6,
     GPNPU_ATTRIBUTE_INTS = 7
-} gpnpu_attribute_kind;
+} gpnpu_operator_attribute_kind;
 
 typedef struct {
     const char *name;
-    gpnpu_attribute_kind kind;
+    gpnpu_operator_attribute_kind kind;
     const void *values; /* floats, int64_ts or a string */
     size_t count;       /* of a list */
-} gpnpu_attribute;
+} gpnpu_operator_attribute;
 
 /* One ONNX operator. An input with data is a constant, one without is an input of the model, and
  * one whose type is 0 is left out. Their names are not used. */
@@ -155,7 +155,7 @@ typedef struct {
     int opset;        /* 0 for 17 */
     const gpnpu_tensor *inputs;
     size_t input_count;
-    const gpnpu_attribute *attributes;
+    const gpnpu_operator_attribute *attributes;
     size_t attribute_count;
     size_t output_count;
 } gpnpu_operator;
