@@ -392,6 +392,8 @@ npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events,
             operands_ready = prepare_report(timing, event);
         else if (event->kind <= NPU_EVENT_JUMP)
             event = time_scalars(timing, event, events + count - 1);
+        else if (event->kind == NPU_EVENT_WAVE && !timing->observer.issued)
+            event = npu_time_computations(timing, event, events + count - 1);
         if (time_event(timing, event, err) != NPU_OK)
             return npu_error_context(err, "the instruction at 0x%08" PRIx32, event->pc);
         if (timing->state != NPU_CORE_RUNNING)

@@ -48,7 +48,8 @@ typedef struct {
     int64_t after_issue, fetched, miss_end;
     /* In a launch, when each PE register has its value from constant and from local memory. */
     int64_t constant_ready[NPU_EVENT_REGISTERS], local_ready[NPU_EVENT_REGISTERS];
-    const char *wave_stall; /* for the observer: the last thing that a wave waited for, or NULL */
+    int64_t registers_loaded; /* the latest of those */
+    const char *wave_stall;   /* for the observer: the last thing that a wave waited for, or NULL */
     npu_sites sites;
 } npu_core_timing;
 

@@ -112,21 +112,11 @@ static uint32_t *destination(const step *s)
     return npu_lanes_row(s->lanes, number ? number : ROW_RESULT);
 }
 
-static npu_op register_form(npu_op op)
-{
-    static const uint8_t forms[NPU_OPS] = {
-#define FORM(immediate, base) [NPU_OP_##immediate] = NPU_OP_##base,
-        NPU_IMMEDIATE_FORMS(FORM)
-#undef FORM
-    };
-    return forms[op] ? forms[op] : op;
-}
-
 void npu_lanes_calculate(const npu_lanes *lanes, const npu_insn *insn, npu_rounding rounding,
                          uint32_t *result, const npu_lane_source sources[3], size_t count)
 {
     alignas(64) uint32_t immediate[NPU_LANE_BLOCK];
-    npu_op op = register_form(insn->op);
+    npu_op op = npu_register_form(insn->op);
     npu_lane_source used[3] = {sources[0], sources[1], sources[2]};
     if (op != insn->op)
         used[1] = shared(immediate, (uint32_t)insn->imm);

@@ -60,16 +60,21 @@ static void report_issue(npu_core_timing *timing, const npu_event *event)
     timing->fetched = timing->after_issue = cycle + 1;
 }
 
-static void book(npu_core_timing *timing, const npu_wave_work *wave, int64_t steps,
-                 npu_kernel_counts *counts)
+/* Books `count` instructions like this one, from `now` until the array is free. */
+static void book(npu_core_timing *timing, const npu_wave_work *wave, int64_t steps, uint64_t count)
 {
-    npu_event lanes = {.kind = lane_kinds[wave->unit],
-                       .work = {.ocm_bytes = (uint32_t)wave->ocm_lines * NPU_OCM_BANK_BYTES,
-                                .active_pes = wave->active,
-                                .operations = wave->unit < NPU_WAVE_FENCE ? wave->active : 0,
-                                .lrm_bytes = wave->lrm_bytes}};
+    npu_event lanes = {
+        .kind = lane_kinds[wave->unit],
+        .work = {.ocm_bytes = (uint32_t)wave->ocm_lines * NPU_OCM_BANK_BYTES,
+                 .active_pes = wave->active,
+                 .operations = wave->unit < NPU_WAVE_FENCE ? count * wave->active : 0,
+                 .lrm_bytes = wave->lrm_bytes}};
     npu_book_array(&timing->ledger, timing->now, timing->array_free, &lanes, steps);
-    npu_book_count(&timing->ledger, timing->now, NPU_COUNT_INSTRUCTIONS, 1);
+    npu_book_count(&timing->ledger, timing->now, NPU_COUNT_INSTRUCTIONS, count);
+}
+
+static void count_instruction(npu_kernel_counts *counts, const npu_wave_work *wave)
+{
     counts->instructions++;
     counts->active_items += wave->active;
     counts->masked_items += (uint64_t)(wave->items - wave->active);
@@ -91,15 +96,59 @@ static npu_status time_wave(npu_core_timing *timing, const npu_event *event,
         return npu_fail_too_long(err);
     npu_charge(&timing->ledger, timing->now + steps, cause_of(wave->unit));
     npu_charge(&timing->ledger, end, NPU_CAUSE_DATA_OCM);
-    book(timing, wave, steps, counts);
+    book(timing, wave, steps, 1);
+    count_instruction(counts, wave);
     if (timing->observer.issued)
         report_issue(timing, event);
     timing->now = end;
-    if (event->writes && wave->unit == NPU_WAVE_CONSTANT)
-        timing->constant_ready[event->writes] = end - 1 + timing->latency[NPU_EVENT_MEMORY];
-    if (event->writes && wave->unit == NPU_WAVE_LOCAL)
-        timing->local_ready[event->writes] = end - 1 + timing->latency[NPU_EVENT_OCM_ACCESS];
+    bool local = wave->unit == NPU_WAVE_LOCAL;
+    if (event->writes && (local || wave->unit == NPU_WAVE_CONSTANT)) {
+        int64_t ready = end - 1 + timing->latency[local ? NPU_EVENT_OCM_ACCESS : NPU_EVENT_MEMORY];
+        (local ? timing->local_ready : timing->constant_ready)[event->writes] = ready;
+        timing->registers_loaded = npu_max(timing->registers_loaded, ready);
+    }
     return NPU_OK;
+}
+
+/* Whether it would issue in cycle `now` and take just that cycle. */
+static bool never_waits(const npu_core_timing *timing, const npu_event *event)
+{
+    const npu_wave_work *wave = &event->wave;
+    return event->kind == NPU_EVENT_WAVE && wave->unit <= NPU_WAVE_FLOAT && wave->steps == 1 &&
+           !(wave->redirected | wave->bus_cycles | wave->lrm_bytes | wave->ocm_lines) &&
+           wave->active <= wave->items &&
+           event->pc / NPU_ICACHE_LINE_BYTES == timing->icache.line &&
+           timing->loads.queue->issued - timing->loads.retired <= wave->loads;
+}
+
+const npu_event *npu_time_computations(npu_core_timing *timing, const npu_event *event,
+                                       const npu_event *end)
+{
+    const npu_event *first = event;
+    if (timing->now < timing->registers_loaded || timing->now != timing->ledger.charged)
+        return event;
+    npu_bins *bins = timing->ledger.bins;
+    if (bins && npu_bin_at(bins, timing->now)) /* which may widen them */
+        end = first +
+              npu_min(end - first,
+                      (((timing->now >> bins->width_bits) + 1) << bins->width_bits) - timing->now);
+    for (; event < end && never_waits(timing, event) && npu_event_registers_exist(event) &&
+           event->wave.unit == first->wave.unit && event->wave.active == first->wave.active;
+         event++) {
+        npu_kernel_counts *counts = npu_sites_at(&timing->sites, event->pc);
+        if (!counts)
+            break;
+        counts->cycles++;
+        count_instruction(counts, &event->wave);
+    }
+    int64_t count = event - first;
+    if (count) {
+        timing->array_free = timing->now + count;
+        npu_charge(&timing->ledger, timing->array_free, NPU_CAUSE_ALU);
+        book(timing, &first->wave, count, (uint64_t)count);
+        timing->now = timing->array_free;
+    }
+    return event;
 }
 
 npu_status npu_time_launched(npu_core_timing *timing, const npu_event *event, npu_error *err)

@@ -106,6 +106,16 @@ static NPU_ALWAYS_INLINE uint32_t npu_or_within_bytes(uint32_t a)
     X(FLQ_BU, npu_float_bits((float)(int32_t)(a & 0xff)))
 /* clang-format on */
 
+static inline npu_op npu_register_form(npu_op op)
+{
+    static const uint8_t forms[NPU_OPS] = {
+#define FORM(immediate, base) [NPU_OP_##immediate] = NPU_OP_##base,
+        NPU_IMMEDIATE_FORMS(FORM)
+#undef FORM
+    };
+    return forms[op] ? forms[op] : op;
+}
+
 /* What an atomic leaves in memory. */
 static inline uint32_t npu_atomic_result(npu_op op, uint32_t old, uint32_t operand)
 {

@@ -110,9 +110,10 @@ static npu_status serve(access *job, const npu_area *area, const npu_lane_set *s
     uint32_t *lanes = npu_wave_words(job->wave, NPU_ROW_LANES);
     uint32_t *offsets = npu_wave_words(job->wave, NPU_ROW_OFFSETS);
     uint32_t count = job->list.count = set->count, origin = area->origin, any = 0;
+    const uint32_t *addresses = job->addresses;
     npu_set_list(lanes, set);
     for (uint32_t i = 0; i < count; i++)
-        any |= offsets[i] = job->addresses[lanes[i]] - origin;
+        any |= offsets[i] = addresses[lanes[i]] - origin;
     for (uint32_t i = 0; any % job->list.bytes; i++)
         if (offsets[i] % job->list.bytes) {
             npu_fail(err, NPU_ERR_FAULT, "that is not aligned to its size");

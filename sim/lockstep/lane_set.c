@@ -4,6 +4,10 @@
 
 #include "sim/host.h"
 
+#if NPU_HOST_X86
+#include <immintrin.h>
+#endif
+
 enum { FULL_BLOCK = (1 << NPU_LANE_BLOCK) - 1 };
 
 /* A table, unlike a shift, vectorizes on every host. */
@@ -58,15 +62,43 @@ static void trim(npu_lane_set *set)
         set->end--;
 }
 
+/* A bit for each word of a block that is at most `limit`. */
+typedef uint32_t block_test(const uint32_t *words, uint32_t limit);
+
+static NPU_ALWAYS_INLINE uint32_t portable_at_most(const uint32_t *words, uint32_t limit)
+{
+    uint32_t bits = 0;
+    for (size_t i = 0; i < NPU_LANE_BLOCK; i++)
+        bits |= lane_bit[i] & ones_if(words[i] <= limit);
+    return bits;
+}
+
+#if NPU_HOST_X86
+NPU_TARGET_AVX2 static inline uint32_t avx2_at_most(const uint32_t *words, uint32_t limit)
+{
+    uint32_t bits = 0;
+    for (size_t i = 0; i < NPU_LANE_BLOCK; i += 8) {
+        __m256i half = _mm256_loadu_si256((const __m256i *)(words + i));
+        __m256i lower = _mm256_min_epu32(half, _mm256_set1_epi32((int)limit));
+        bits |= (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(half, lower)))
+                << i;
+    }
+    return bits;
+}
+
+NPU_TARGET_AVX512 static inline uint32_t avx512_at_most(const uint32_t *words, uint32_t limit)
+{
+    return _mm512_cmple_epu32_mask(_mm512_loadu_si512(words), _mm512_set1_epi32((int)limit));
+}
+#endif
+
 static NPU_ALWAYS_INLINE void split(npu_lane_set *restrict low, npu_lane_set *restrict set,
-                                    const uint32_t *restrict words, uint32_t limit)
+                                    const uint32_t *restrict words, uint32_t limit,
+                                    block_test *at_most)
 {
     uint32_t count = 0;
     for (size_t block = set->first; block < set->end; block++) {
-        uint32_t bits = 0;
-        for (size_t i = 0; i < NPU_LANE_BLOCK; i++)
-            bits |= lane_bit[i] & ones_if(words[block * NPU_LANE_BLOCK + i] <= limit);
-        bits &= set->bits[block];
+        uint32_t bits = at_most(words + block * NPU_LANE_BLOCK, limit) & set->bits[block];
         low->bits[block] = (uint16_t)bits;
         set->bits[block] ^= (uint16_t)bits;
         count += (uint32_t)__builtin_popcount(bits);
@@ -92,7 +124,7 @@ static NPU_ALWAYS_INLINE void split(npu_lane_set *restrict low, npu_lane_set *re
     target static void host##_split(npu_lane_set *low, npu_lane_set *set, const uint32_t *words,   \
                                     uint32_t limit)                                                \
     {                                                                                              \
-        split(low, set, words, limit);                                                             \
+        split(low, set, words, limit, host##_at_most);                                             \
     }                                                                                              \
     static const npu_set_kernels host##_kernels = {host##_commit, host##_range, host##_split};
 /* NOLINTEND(bugprone-macro-parentheses) */

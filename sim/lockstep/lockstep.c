@@ -20,6 +20,7 @@ void npu_lockstep_free(npu_lockstep *lockstep)
     free(lockstep->events);
     free(lockstep->line_marks);
     free(lockstep->rows);
+    free(lockstep->decoded);
     free(lockstep);
 }
 
@@ -33,13 +34,16 @@ static npu_status create(npu_core *core, npu_error *err)
     wave->core = core;
     wave->sets = npu_set_kernels_for(lanes->host);
     wave->rows = aligned_alloc(64, row_bytes);
+    wave->decoded = aligned_alloc(64, NPU_WAVE_SLOTS * sizeof *wave->decoded);
     wave->line_marks =
         calloc((size_t)lanes->structure.ocm_bytes / NPU_OCM_BANK_BYTES, sizeof(uint32_t));
     wave->events = malloc(most_events(lanes->pes) * sizeof(npu_event));
-    if (!npu_paths_init(&wave->paths, lanes->pes) || !wave->rows || !wave->line_marks ||
-        !wave->events)
+    if (!npu_paths_init(&wave->paths, lanes->pes) || !wave->rows || !wave->decoded ||
+        !wave->line_marks || !wave->events)
         return npu_fail_memory(err);
     memset(wave->rows, 0, row_bytes);
+    for (size_t i = 0; i < NPU_WAVE_SLOTS; i++)
+        wave->decoded[i].tag = 0;
     return NPU_OK;
 }
 
@@ -253,6 +257,12 @@ npu_status npu_lockstep_run(npu_core *core, npu_event *events, size_t capacity, 
 {
     npu_lockstep *wave = core->lockstep;
     for (*count = 0; *count < capacity && core->launching; ++*count) {
+        if (wave->sent == wave->event_count && wave->paths.current.lanes && !core->checker) {
+            size_t computed = npu_wave_compute(wave, events + *count, capacity - *count - 1);
+            *count += computed;
+            core->retired += computed;
+            npu_paths_choose(&wave->paths);
+        }
         if (wave->sent == wave->event_count)
             NPU_TRY(advance(wave, err));
         events[*count] = wave->events[wave->sent++];

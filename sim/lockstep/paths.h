@@ -38,6 +38,14 @@ void npu_paths_add(npu_paths *paths, npu_path_list *list, npu_path path);
 /* Makes the path that runs first current: the deepest, then the one at the lowest address. */
 void npu_paths_choose(npu_paths *paths);
 
+/* The address from which the current path, going straight on, no longer runs first. */
+static inline uint32_t npu_paths_next_meeting(const npu_paths *paths)
+{
+    const npu_path_list *waiting = &paths->waiting;
+    const npu_path *next = waiting->count ? &waiting->items[waiting->count - 1] : NULL;
+    return next && next->depth == paths->current.depth ? next->pc : UINT32_MAX;
+}
+
 /* Lets the parked paths run. No other may be left. */
 void npu_paths_unpark(npu_paths *paths);
 

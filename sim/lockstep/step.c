@@ -2,10 +2,16 @@
 #include "base/math.h"
 #include "sim/check/checker.h"
 #include "sim/lockstep/wave.h"
+#include "sim/operations.h"
 
 static uint32_t *source_row(const npu_lockstep *wave, const npu_insn *insn, int index)
 {
     return npu_lanes_row(&wave->core->lanes, npu_source_register(insn, index));
+}
+
+static npu_rounding rounding_of(const npu_insn *insn)
+{
+    return insn->rounding == NPU_DYNAMIC ? NPU_RNE : insn->rounding;
 }
 
 void npu_wave_calculate(const npu_lockstep *wave, const npu_insn *insn, uint32_t *result,
@@ -16,8 +22,7 @@ void npu_wave_calculate(const npu_lockstep *wave, const npu_insn *insn, uint32_t
     npu_lane_source sources[3] = {{(a ? a : source_row(wave, insn, 0)) + first, NPU_LANE_BLOCK},
                                   {(b ? b : source_row(wave, insn, 1)) + first, NPU_LANE_BLOCK},
                                   {source_row(wave, insn, 2) + first, NPU_LANE_BLOCK}};
-    npu_rounding rounding = insn->rounding == NPU_DYNAMIC ? NPU_RNE : insn->rounding;
-    npu_lanes_calculate(&wave->core->lanes, insn, rounding, result + first, sources,
+    npu_lanes_calculate(&wave->core->lanes, insn, rounding_of(insn), result + first, sources,
                         (size_t)active->end * NPU_LANE_BLOCK - first);
 }
 
@@ -158,27 +163,33 @@ static npu_status refuse(npu_error *err)
                     "a work-item cannot execute this instruction; only the control core can");
 }
 
+static bool computes(const npu_insn *insn)
+{
+    return npu_op_table[insn->op].op_class <= NPU_CLASS_SPECIAL;
+}
+
+/* A launch has masks of its own, and no use for the control core's registers. */
+static bool has_plain_prefix(const npu_insn *insn)
+{
+    return !insn->predicate && !insn->predicate_negated && !insn->scalar_sources;
+}
+
 static npu_status execute_by_class(npu_lockstep *wave, const npu_insn *insn, uint32_t pc,
                                    npu_error *err)
 {
-    uint16_t *unit = &wave->events->wave.unit;
+    if (computes(insn))
+        return compute(wave, insn, err);
     switch (npu_op_table[insn->op].op_class) {
-    case NPU_CLASS_ALU: break;
-    case NPU_CLASS_MULTIPLY: *unit = NPU_WAVE_MULTIPLY; break;
-    case NPU_CLASS_DIVIDE: *unit = NPU_WAVE_DIVIDE; break;
-    case NPU_CLASS_FLOAT: *unit = NPU_WAVE_FLOAT; break;
-    case NPU_CLASS_SPECIAL: *unit = NPU_WAVE_SPECIAL; break;
     case NPU_CLASS_MEMORY: return insn->on_lanes ? refuse(err) : npu_wave_access(wave, insn, err);
     case NPU_CLASS_BRANCH: branch(wave, insn, pc); return NPU_OK;
     default: return refuse(err);
     }
-    return compute(wave, insn, err);
 }
 
 static npu_status execute(npu_lockstep *wave, const npu_insn *insn, uint32_t pc, npu_error *err)
 {
     npu_paths *paths = &wave->paths;
-    if (insn->predicate || insn->predicate_negated || insn->scalar_sources)
+    if (!has_plain_prefix(insn))
         return refuse(err);
     switch (insn->op) {
     case NPU_OP_AUIPC: return set_result(wave, insn, pc + (uint32_t)insn->imm, err);
@@ -202,38 +213,109 @@ static npu_status execute(npu_lockstep *wave, const npu_insn *insn, uint32_t pc,
     }
 }
 
-static void begin_event(npu_lockstep *wave, const npu_insn *insn, uint32_t pc)
+static npu_wave_unit unit_of(const npu_insn *insn)
 {
-    npu_event *event = wave->events;
-    *event = (npu_event){.kind = NPU_EVENT_WAVE,
-                         .writes = npu_result_register(insn),
-                         .core = wave->core->number,
-                         .pc = pc,
-                         .wave = {.unit = NPU_WAVE_INT,
-                                  .redirected = pc != wave->following_pc,
-                                  .active = (uint16_t)wave->paths.current.lanes->count,
-                                  .items = (uint16_t)(wave->groups * wave->group_items),
-                                  .steps = 1}};
-    uint64_t needed = wave->loaded_by[event->writes];
-    for (int i = 0; i < 3; i++) {
-        event->reads[i] = npu_source_register(insn, i);
-        if (wave->loaded_by[event->reads[i]] > needed)
-            needed = wave->loaded_by[event->reads[i]];
+    switch (npu_op_table[insn->op].op_class) {
+    case NPU_CLASS_MULTIPLY: return NPU_WAVE_MULTIPLY;
+    case NPU_CLASS_DIVIDE: return NPU_WAVE_DIVIDE;
+    case NPU_CLASS_FLOAT: return NPU_WAVE_FLOAT;
+    case NPU_CLASS_SPECIAL: return NPU_WAVE_SPECIAL;
+    default: return NPU_WAVE_INT;
     }
-    event->wave.loads = (uint16_t)npu_min((int64_t)(wave->loads - needed), NPU_DMA_QUEUE);
-    wave->event_count = 1;
+}
+
+static void choose_kernel(const npu_lockstep *wave, npu_wave_insn *slot)
+{
+    const npu_lanes *lanes = &wave->core->lanes;
+    const npu_insn *insn = &slot->insn;
+    unsigned number = slot->event.writes;
+    npu_op op = npu_register_form(insn->op);
+    bool plain = computes(insn) && has_plain_prefix(insn) && number && number != NPU_REGISTER_SP;
+    slot->kernel = plain ? npu_lane_kernel_for(lanes->kernels, op, rounding_of(insn)) : NULL;
+    slot->target = npu_lanes_row(lanes, number);
+    for (int i = 0; i < 3; i++)
+        slot->sources[i] = (npu_lane_source){source_row(wave, insn, i), NPU_LANE_BLOCK};
+    if (op != insn->op)
+        slot->sources[1] = (npu_lane_source){slot->immediate, 0};
+    for (int i = 0; i < NPU_LANE_BLOCK; i++)
+        slot->immediate[i] = (uint32_t)insn->imm;
+}
+
+static npu_status decode(npu_lockstep *wave, uint32_t pc, npu_wave_insn *slot, npu_error *err)
+{
+    npu_decoded decoded;
+    NPU_TRY(npu_core_fetch(wave->core, pc, &decoded, err));
+    const npu_insn *insn = &decoded.insn;
+    slot->tag = pc + 1;
+    slot->insn = *insn;
+    slot->event = (npu_event){.kind = NPU_EVENT_WAVE,
+                              .writes = npu_result_register(insn),
+                              .core = wave->core->number,
+                              .pc = pc,
+                              .wave = {.unit = unit_of(insn), .steps = 1}};
+    for (int i = 0; i < 3; i++)
+        slot->event.reads[i] = npu_source_register(insn, i);
+    choose_kernel(wave, slot);
+    return NPU_OK;
+}
+
+static NPU_ALWAYS_INLINE void begin_event(const npu_lockstep *wave, npu_event *event,
+                                          const npu_event *fixed)
+{
+    const int64_t *loaded_by = wave->loaded_by;
+    int64_t needed = npu_max(npu_max(loaded_by[fixed->writes], loaded_by[fixed->reads[0]]),
+                             npu_max(loaded_by[fixed->reads[1]], loaded_by[fixed->reads[2]]));
+    *event = *fixed;
+    event->wave.redirected = fixed->pc != wave->following_pc;
+    event->wave.loads = (uint16_t)npu_min(wave->loads - needed, NPU_DMA_QUEUE);
+    event->wave.active = (uint16_t)wave->paths.current.lanes->count;
+    event->wave.items = (uint16_t)(wave->groups * wave->group_items);
+}
+
+/* What `compute` would do. */
+static NPU_ALWAYS_INLINE void run_kernel(const npu_lockstep *wave, const npu_wave_insn *slot)
+{
+    const npu_lane_set *active = wave->paths.current.lanes;
+    npu_lane_source sources[3];
+    for (int i = 0; i < 3; i++)
+        sources[i] = (npu_lane_source){
+            slot->sources[i].words + active->first * slot->sources[i].step, slot->sources[i].step};
+    bool masked = active->count != wave->unfinished;
+    uint32_t *result = masked ? npu_wave_words(wave, NPU_ROW_RESULT) : slot->target;
+    slot->kernel(result + (size_t)active->first * NPU_LANE_BLOCK, sources,
+                 (size_t)(active->end - active->first) * NPU_LANE_BLOCK);
+    if (masked)
+        wave->sets->commit(slot->target, result, active);
 }
 
 npu_status npu_wave_step(npu_lockstep *wave, npu_error *err)
 {
-    npu_core *core = wave->core;
-    uint32_t pc = core->pc = wave->paths.current.pc;
-    npu_decoded *decoded = &core->decoded[pc / 4 % NPU_DECODED_SLOTS];
-    if (decoded->tag != (uint64_t)pc + 1)
-        NPU_TRY(npu_core_fetch(core, pc, decoded, err));
-    if (core->checker)
-        NPU_TRY(npu_check_wave_instruction(wave, &decoded->insn, err));
-    begin_event(wave, &decoded->insn, pc);
-    wave->following_pc = wave->paths.current.pc = pc + (decoded->insn.on_lanes ? 8 : 4);
-    return execute(wave, &decoded->insn, pc, err);
+    uint32_t pc = wave->core->pc = wave->paths.current.pc;
+    npu_wave_insn *slot = &wave->decoded[pc / 4 % NPU_WAVE_SLOTS];
+    if (slot->tag != (uint64_t)pc + 1)
+        NPU_TRY(decode(wave, pc, slot, err));
+    if (wave->core->checker)
+        NPU_TRY(npu_check_wave_instruction(wave, &slot->insn, err));
+    begin_event(wave, wave->events, &slot->event);
+    wave->event_count = 1;
+    wave->following_pc = wave->paths.current.pc = pc + (slot->insn.on_lanes ? 8 : 4);
+    return execute(wave, &slot->insn, pc, err);
+}
+
+size_t npu_wave_compute(npu_lockstep *wave, npu_event *events, size_t capacity)
+{
+    npu_paths *paths = &wave->paths;
+    uint32_t pc = paths->current.pc, meeting = npu_paths_next_meeting(paths);
+    size_t count = 0;
+    for (; count < capacity && pc < meeting; count++) {
+        const npu_wave_insn *slot = &wave->decoded[pc / 4 % NPU_WAVE_SLOTS];
+        if (slot->tag != pc + 1 || !slot->kernel)
+            break;
+        begin_event(wave, &events[count], &slot->event);
+        run_kernel(wave, slot);
+        wave->core->pc = pc;
+        wave->following_pc = pc += slot->insn.on_lanes ? 8 : 4;
+    }
+    paths->current.pc = pc;
+    return count;
 }

@@ -2,6 +2,8 @@
 #ifndef NPU_SIM_LOCKSTEP_WAVE_H
 #define NPU_SIM_LOCKSTEP_WAVE_H
 
+#include <stdalign.h>
+
 #include "base/text.h"
 #include "isa/descriptor.h"
 #include "sim/lockstep/lockstep.h"
@@ -26,11 +28,26 @@ typedef enum {
     NPU_WAVE_ROWS
 } npu_wave_row;
 
+/* An instruction, with all that follows from it alone. */
+typedef struct {
+    alignas(64) uint32_t immediate[NPU_LANE_BLOCK];
+    uint32_t tag; /* its address + 1, or 0 */
+    npu_insn insn;
+    npu_event event;
+    /* Set for a computation that needs nothing more than this kernel. */
+    npu_lane_kernel *kernel;
+    npu_lane_source sources[3];
+    uint32_t *target;
+} npu_wave_insn;
+
+enum { NPU_WAVE_SLOTS = 1024 };
+
 struct npu_lockstep {
     npu_core *core;
     const npu_set_kernels *sets;
     uint32_t *rows;
-    uint32_t *line_marks; /* for each line of local memory, the latest access that touched it */
+    npu_wave_insn *decoded; /* NPU_WAVE_SLOTS of them */
+    uint32_t *line_marks;   /* for each line of local memory, the latest access that touched it */
     uint32_t access_number;
 
     /* Of the launch. */
@@ -38,9 +55,9 @@ struct npu_lockstep {
     uint32_t resume_pc;
     uint32_t group_items, groups_per_wave, group_counts[NPU_RANGE_DIMS];
     uint32_t end_group;
-    uint32_t stack_bytes;              /* the most so far */
-    uint64_t loads;                    /* bursts so far */
-    uint64_t loaded_by[NPU_REGISTERS]; /* a register is ready once so many are complete */
+    uint32_t stack_bytes;             /* the most so far */
+    int64_t loads;                    /* bursts so far */
+    int64_t loaded_by[NPU_REGISTERS]; /* a register is ready once so many are complete */
 
     /* Of the wave. */
     uint32_t first_group, groups;
@@ -61,6 +78,10 @@ static inline uint32_t *npu_wave_words(const npu_lockstep *wave, unsigned row)
 
 /* Executes the current path's next instruction, and moves the path on. */
 npu_status npu_wave_step(npu_lockstep *wave, npu_error *err);
+
+/* Does the same, more quickly, for the plain computations that come next, and that it has met
+ * before. It stops where another path waits, and returns how many events it wrote. */
+size_t npu_wave_compute(npu_lockstep *wave, npu_event *events, size_t capacity);
 
 /* Applies a computation to the blocks of the current path. `a` and `b` replace the instruction's
  * sources unless they are NULL. */
