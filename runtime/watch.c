@@ -37,7 +37,7 @@ NPU_PRINTF(3, 4) static void log_line(npu_watch *watch, size_t core, const char 
         end += sprintf(end, "core %zu: ", core);
     for (const char *next = raw; *next; end += strlen(end))
         next += npu_printable_character(end, next);
-    while (end[-1] == ' ')
+    while (end > line && end[-1] == ' ')
         end--;
     *end++ = '\n';
     print(watch, GPNPU_LOG, line, (size_t)(end - line));

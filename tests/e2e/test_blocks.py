@@ -4,6 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
+
 from device import build, needs_clang
 from support import ROOT
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 import pytest
+
 from device import build, needs_clang
 
 pytestmark = needs_clang
@@ -51,7 +52,8 @@ FILL = """gpnpu_wait_load(0);
     gpnpu_fill(gpnpu_describe_flow(&d, &(gpnpu_pattern){4, 10, .lanes = {{32, 4}}}), 0, 8);
     gpnpu_wait_flow(0); gpnpu_lane_access(lw, t0, 8);""".replace("\n", " ")
 MAC = """gpnpu_pattern all = {1, 10, .lanes = {{1024}}, .inner = {{4, 1}}};
-    gpnpu_describe_mac(&d, &(gpnpu_mac_shape){GPNPU_I8, GPNPU_I8, true, .depth = 4, .stream = &all});
+    gpnpu_mac_shape mac = {GPNPU_I8, GPNPU_I8, true, .depth = 4, .stream = &all};
+    gpnpu_describe_mac(&d, &mac);
     gpnpu_mac(&d, STREAM, 8, 0); gpnpu_acc_read(t0, 0);""".replace("\n", " ")
 DATA = "static char data[64]; load(data);"
 
@@ -104,7 +106,7 @@ def test_ctrl_c_stops_a_run_and_says_where(device):
         command,
         cwd=device.folder,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         process.stderr.readline()
         process.send_signal(signal.SIGINT)

@@ -7,6 +7,7 @@ import struct
 import subprocess
 
 import pytest
+
 from device import PROGRAMS, build, needs_clang
 from support import ROOT
 

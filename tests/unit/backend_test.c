@@ -79,9 +79,10 @@ static npu_machine *execute(npu_scope *scope, const npu_program *program, const 
                             void **data, bool timing_only, uint64_t *digests)
 {
     npu_machine *machine;
-    npu_check(scope,
-              npu_machine_create(&machine, program, &program->info.hw.structure,
-                                 &(npu_machine_options){.timing_only = timing_only}, scope->err));
+    npu_check(scope, npu_machine_create(
+                         &machine, program, &program->info.hw.structure,
+                         &(npu_machine_options){.timing_only = timing_only, .check = !timing_only},
+                         scope->err));
     ck_assert(npu_arena_defer(scope->arena, free_machine, machine));
     for (size_t i = 0; i < graph->inputs.count; i++) {
         const npu_port *port = &program->inputs[i];
