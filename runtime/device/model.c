@@ -57,10 +57,12 @@ static void check_options(npu_scope *scope, const gpnpu_options *given)
     applied.random_weights = given->random_weights;
     applied.seed = given->seed;
     applied.as_compiled = given->as_compiled;
+    memcpy(&applied.conversion, &given->conversion, sizeof applied.conversion);
     if (memcmp((const char *)&applied, (const char *)given, sizeof applied) != 0)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "a device's model takes only the options batch_size, disable_prefetch, "
-                  "random_weights, seed and as_compiled");
+                  "random_weights, seed, as_compiled, and those that change a model, such as "
+                  "precision");
 }
 
 static void *load(npu_scope *scope, const void *arguments)

@@ -1,0 +1,496 @@
+"""A simulated NPU, driven as a board would be: contexts, streams, events, memory and jobs.
+
+Simulated time passes only while a call waits. A method that takes a `stream` queues its work there;
+without one it waits for all of the context's work, and then for its own.
+"""
+
+import itertools
+import math
+import operator
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ._core import Feeds, Inputs, Options, named_feeds
+from ._log import log
+from ._native import Handle, StrPath, call, decode, encode, fetch, ffi, lib, setting, strings
+from ._tensors import Array, TensorInfo, dense, describe, to_tensor, type_code
+from .errors import InvalidInputError
+from .hardware import HWConfig, hardware_handle
+
+T = TypeVar("T")
+
+# What queued work needs, by number: a function to call, which may keep a host buffer alive.
+_callbacks: dict[int, Callable[[], object]] = {}
+_numbers = itertools.count(1)
+_waiting = threading.local()
+
+
+def _remember(_kind: object, exception: BaseException, _traceback: object) -> None:
+    vars(_waiting).setdefault("failure", exception)
+
+
+def _dispatch(user: Any, status: int) -> None:
+    function = _callbacks.pop(int(ffi.cast("uintptr_t", user)))
+    if status == lib.GPNPU_OK:
+        function()
+
+
+_DISPATCH = ffi.callback("gpnpu_callback", _dispatch, onerror=_remember)
+
+
+def wait(function: Callable[..., int], *arguments: Any) -> None:
+    """Calls a function that may wait, and raises what a callback did meanwhile."""
+    earlier = vars(_waiting).pop("failure", None)  # a callback may itself get here
+    try:
+        call(function, *arguments)
+    finally:
+        failure = vars(_waiting).pop("failure", None)
+        if earlier:
+            _waiting.failure = earlier
+        if failure:
+            raise failure from None
+
+
+def expect(value: object, kind: type[T], what: str) -> T:
+    if not isinstance(value, kind):
+        raise InvalidInputError(f"{what} is a {type(value).__name__}; expected a {kind.__name__}")
+    return value
+
+
+def optional_stream(stream: object) -> "Stream | None":
+    return None if stream is None else expect(stream, Stream, "the stream")
+
+
+def whole(value: Any, what: str, least: int = 0, most: int = 2**31 - 1) -> int:
+    try:
+        if least <= (number := operator.index(value)) <= most:
+            return number
+    except TypeError:
+        pass
+    raise InvalidInputError(f"{what} is {value!r}; expected a whole number from {least} to {most}")
+
+
+def element_type(dtype: DTypeLike) -> np.dtype[Any]:
+    try:
+        found = np.dtype(dtype)
+    except (TypeError, ValueError):
+        raise InvalidInputError(f"{dtype!r} is not a numpy type, such as 'float32'") from None
+    type_code(found, "the memory")
+    return found.newbyteorder("=")
+
+
+def address(array: Array) -> Any:
+    return ffi.cast("void *", array.ctypes.data)
+
+
+class Device(Handle):
+    """A device of its own, whose clock starts at 0. `settings` are those of `configure`."""
+
+    def __init__(self, hw_config: HWConfig | None = None, **settings: str | float) -> None:
+        pointer = fetch("gpnpu_device *", lib.gpnpu_device_open, hardware_handle(hw_config))
+        super().__init__(pointer, lib.gpnpu_device_close)
+        self.configure(**settings)
+
+    def configure(self, **settings: str | float) -> None:
+        """Sets `mode` ("endpoint" or "root_complex"), `memory_size`, `pcie_bw`, `pcie_latency`,
+        `codec_latency` or a codec's rate, for work that starts from now on."""
+        for key, value in settings.items():
+            call(lib.gpnpu_device_set, self, key, setting(value))
+
+    def _number(self, key: str) -> float:
+        return float(fetch("double", lib.gpnpu_device_number, self, key))
+
+    def get_cluster_number(self) -> int:
+        return int(self._number("clusters"))
+
+    def get_core_number(self) -> int:
+        return int(self._number("cores"))
+
+    def get_cur_freq(self) -> float:
+        """The clock in MHz."""
+        return self._number("clock_mhz")
+
+    def get_device_status(self) -> str:
+        """One of "idle", "busy" and "failed"."""
+        return ("idle", "busy", "failed")[int(lib.gpnpu_device_status(self.pointer))]
+
+    def get_device_version(self) -> str:
+        pointer = self.pointer
+        return decode(lib.gpnpu_device_version(pointer))
+
+    @property
+    def time_ms(self) -> float:
+        """Simulated time since it was opened."""
+        return self._number("time_ms")
+
+    @property
+    def memory_used(self) -> int:
+        return int(self._number("memory_used"))
+
+    @property
+    def compilations(self) -> int:
+        """How many models it has compiled, those of operators and pictures included."""
+        return int(self._number("compilations"))
+
+
+def _ask_default(method: Callable[[Device], T], name: str) -> Callable[..., T]:
+    def ask(device: Device | None = None) -> T:
+        return method(Device() if device is None else expect(device, Device, "the device"))
+
+    ask.__name__ = ask.__qualname__ = name
+    ask.__doc__ = f"`Device.{name}` of the given device, or of one with the default hardware."
+    return ask
+
+
+get_cluster_number = _ask_default(Device.get_cluster_number, "get_cluster_number")
+get_core_number = _ask_default(Device.get_core_number, "get_core_number")
+get_cur_freq = _ask_default(Device.get_cur_freq, "get_cur_freq")
+get_device_status = _ask_default(Device.get_device_status, "get_device_status")
+get_device_version = _ask_default(Device.get_device_version, "get_device_version")
+
+
+class Context(Handle):
+    """One client's streams, events, memory and jobs. Without a device it opens a default one."""
+
+    def __init__(self, device: Device | None = None) -> None:
+        self.device = Device() if device is None else expect(device, Device, "the device")
+        pointer = fetch("gpnpu_context *", lib.gpnpu_context_create, self.device)
+        super().__init__(pointer, lib.gpnpu_context_free)
+
+    def synchronize(self) -> None:
+        wait(lib.gpnpu_context_synchronize, self)
+
+    def upload(self, array: object, stream: "Stream | None" = None) -> "Memory":
+        """New memory with an array's shape, type and elements."""
+        elements = dense(array, "the array")
+        memory = Memory(self, elements.shape, elements.dtype)
+        memory.write(elements, stream)
+        return memory
+
+    def run_operator(
+        self,
+        op_type: str,
+        *inputs: object,
+        outputs: int = 1,
+        opset: int = 17,
+        stream: "Stream | None" = None,
+        **attributes: object,
+    ) -> list["Memory"]:
+        """Runs one ONNX operator, as `AIPUModel.of_operator` makes it, into new memory."""
+        model = AIPUModel.of_operator(
+            self.device, op_type, inputs, attributes, outputs=outputs, opset=opset
+        )
+        job = AIPUJob(self, model, [given for given in inputs if isinstance(given, Memory)])
+        job.run(stream)
+        return list(job.outputs.values())
+
+
+class _Awaitable(Handle):
+    def __init__(self, context: Context, kind: str, ctype: str) -> None:
+        self.context = expect(context, Context, "the context")
+        pointer = fetch(ctype, getattr(lib, f"gpnpu_{kind}_create"), context)
+        super().__init__(pointer, getattr(lib, f"gpnpu_{kind}_free"))
+        self._query = getattr(lib, f"gpnpu_{kind}_query")
+
+    def query(self) -> bool:
+        """Whether it is finished. If not, time first moves on to the device's next completion."""
+        done = ffi.new("int *")
+        wait(self._query, done, self)
+        return bool(done[0])
+
+    def synchronize(self) -> None:
+        """Lets time pass until it is finished. Ctrl-C stops that between two pieces of work."""
+        while not self.query():
+            pass
+
+
+class Stream(_Awaitable):
+    """Does its work in order. Different streams overlap."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, "stream", "gpnpu_device_stream *")
+
+    def record(self, event: "Event | None" = None) -> "Event":
+        """Marks this place with the event, or with a new one."""
+        event = Event(self.context) if event is None else expect(event, Event, "the event")
+        call(lib.gpnpu_event_record, event, self)
+        return event
+
+    def wait(self, event: "Event") -> None:
+        """Holds later work back until the event's latest recording is reached."""
+        call(lib.gpnpu_stream_wait_event, self, expect(event, Event, "the event"))
+
+    def add_callback(self, function: Callable[[], object]) -> None:
+        """Has the waiting thread call it when the stream gets here, unless work has failed. It may
+        queue work, but not wait. What it raises comes out of the wait."""
+        if not callable(function):
+            raise InvalidInputError(f"the callback is a {type(function).__name__}; not a function")
+        _add_callback(self, function)
+
+
+def _add_callback(stream: object, function: Callable[[], object]) -> None:
+    number = next(_numbers)
+    _callbacks[number] = function
+    try:
+        call(lib.gpnpu_stream_add_callback, stream, _DISPATCH, ffi.cast("void *", number))
+    except InvalidInputError:
+        del _callbacks[number]
+        raise
+
+
+def fill_host(stream: Stream | None, kept: object, function: Any, *arguments: Any) -> None:
+    """Calls a function whose work writes to `kept`, which must outlive that work whatever is
+    raised. The stream is its last argument."""
+    if stream is None:
+        wait(function, *arguments, None)
+        return
+    pointer = expect(stream, Stream, "the stream").pointer
+    try:
+        call(function, *arguments, pointer)
+    finally:
+        _add_callback(pointer, lambda: kept)
+
+
+class Event(_Awaitable):
+    """A place in a stream: see `Stream.record`."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, "event", "gpnpu_event *")
+
+    def elapsed_ms(self, end: "Event") -> float:
+        """Simulated time from this event to that one. Both must have been reached."""
+        return float(
+            fetch("double", lib.gpnpu_event_elapsed_ms, self, expect(end, Event, "the end"))
+        )
+
+
+class Memory(Handle):
+    """Device memory that holds an array, zeroed at first."""
+
+    def __init__(
+        self, context: Context, shape: int | Sequence[int], dtype: DTypeLike = np.uint8
+    ) -> None:
+        self._describe(expect(context, Context, "the context"), shape, dtype)
+        size = whole(self.nbytes, "the size in bytes", most=2**63 - 1)
+        pointer = fetch("gpnpu_memory *", lib.gpnpu_memory_create, context, size)
+        super().__init__(pointer, lib.gpnpu_memory_free)
+
+    def _describe(self, context: Context, shape: int | Sequence[int], dtype: DTypeLike) -> None:
+        dims = shape if isinstance(shape, Sequence) else [shape]
+        self.context = context
+        self.shape = tuple(whole(dim, "a dimension", most=2**63 - 1) for dim in dims)
+        self.dtype = element_type(dtype)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def write(self, array: object, stream: Stream | None = None) -> None:
+        """Copies an array of the same shape and type, which may be changed at once. Floats of any
+        width are converted to the memory's."""
+        elements = dense(array, "the array")
+        if elements.dtype.kind == self.dtype.kind == "f":
+            elements = elements.astype(self.dtype, copy=False)
+        if (elements.shape, elements.dtype) != (self.shape, self.dtype):
+            raise InvalidInputError(
+                f"the array is {elements.dtype} {elements.shape}, but the memory holds "
+                f"{self.dtype} {self.shape}; reshape or convert it"
+            )
+        data = address(elements), elements.nbytes
+        wait(lib.gpnpu_memory_write, self, 0, *data, optional_stream(stream))
+
+    def read(self, stream: Stream | None = None) -> Array:
+        """A new array. On a stream it is zero until the copy has finished."""
+        array = np.zeros(self.shape, self.dtype)
+        fill_host(stream, array, lib.gpnpu_memory_read, address(array), self, 0, array.nbytes)
+        return array
+
+    def map(self) -> Array:
+        """In root-complex mode, an array that shares the memory, and keeps it allocated."""
+        pointer = self.pointer
+        data = fetch("void *", lib.gpnpu_memory_map, pointer)
+        raw = ffi.cast("gpnpu_memory *", pointer)
+        owner = ffi.gc(data, lambda _: lib.gpnpu_memory_unmap(raw))
+        size = lib.gpnpu_memory_size(raw)
+        return np.frombuffer(ffi.buffer(owner, size), self.dtype).reshape(self.shape)
+
+
+def _attribute(name: str, value: object, kept: list[object]) -> tuple[Any, int, Any, int]:
+    label = ffi.new("char[]", encode(name))
+    if isinstance(value, str):
+        text = ffi.new("char[]", encode(value))
+        kept += [label, text]
+        return label, lib.GPNPU_ATTRIBUTE_TEXT, text, 0
+    array = dense(value, f"the attribute {name!r}")
+    if array.ndim > 1:
+        raise InvalidInputError(f"the attribute {name!r} must be a string, a number or a flat list")
+    real = array.dtype.kind == "f" and array.size > 0
+    array = array.astype(np.float32 if real else np.int64)
+    kind = f"GPNPU_ATTRIBUTE_{'FLOAT' if real else 'INT'}{'S' * array.ndim}"
+    kept += [label, array]
+    return label, getattr(lib, kind), address(array), array.size
+
+
+def _operand(value: object, kept: list[object]) -> Any:
+    if value is None:
+        return ()
+    if isinstance(value, Memory | TensorInfo):
+        dims = ffi.new("int64_t[]", value.shape)
+        kept.append(dims)
+        return ffi.NULL, type_code(np.dtype(value.dtype), "an input"), len(value.shape), dims
+    tensor, needed = to_tensor(None, value)
+    kept += [tensor, needed]
+    return tensor[0]
+
+
+def _notice(model: Any, index: int) -> Any:
+    return lib.gpnpu_program_notice(lib.gpnpu_device_model_program(model), index)
+
+
+class AIPUModel(Handle):
+    """An ONNX file, a compiled model or "zoo:NAME", compiled for one core of a device. `shapes`
+    fixes symbolic dimensions by input name. The options are `batch_size`, `disable_prefetch`,
+    `random_weights`, `seed`, `as_compiled`, and those that change a model, such as `precision`."""
+
+    def __init__(
+        self,
+        device: Device,
+        source: StrPath,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        **settings: object,
+    ) -> None:
+        given = Inputs(None)
+        for name, shape in expect(shapes or {}, Mapping, "shapes").items():  # type: ignore[type-abstract]
+            call(lib.gpnpu_inputs_add_shape, given, encode(name), str(shape))
+        with Options(settings, quiet=True) as chosen:
+            lib.gpnpu_options_set_interrupt(chosen.pointer, ffi.NULL, ffi.NULL)
+            self._adopt(lib.gpnpu_device_model_load, device, encode(source), given, chosen)
+        for notice in strings(_notice, self):
+            log.warning("%s", notice)
+
+    @classmethod
+    def of_operator(
+        cls,
+        device: Device,
+        op_type: str,
+        inputs: Sequence[object],
+        attributes: Mapping[str, object] | None = None,
+        *,
+        outputs: int = 1,
+        opset: int = 17,
+    ) -> "AIPUModel":
+        """One ONNX operator. An input that is a `Memory` or a `TensorInfo` is one of the model's,
+        an array is a constant, and None is left out. The device compiles equal ones once."""
+        kept: list[object] = []
+        name = ffi.new("char[]", encode(op_type))
+        tensors = ffi.new("gpnpu_tensor[]", [_operand(value, kept) for value in inputs])
+        rows = [_attribute(key, value, kept) for key, value in (attributes or {}).items()]
+        table = ffi.new("gpnpu_operator_attribute[]", rows)
+        fields = name, whole(opset, "opset", 1), tensors, len(tensors), table, len(table)
+        described = ffi.new("gpnpu_operator *", (*fields, whole(outputs, "outputs", 1)))
+        model = cls.__new__(cls)
+        model._adopt(lib.gpnpu_device_model_of_operator, device, described)
+        return model
+
+    def _adopt(self, maker: Callable[..., int], device: Device, *arguments: Any) -> None:
+        self.device = expect(device, Device, "the device")
+        pointer = fetch("gpnpu_device_model *", maker, device, *arguments)
+        super().__init__(pointer, lib.gpnpu_device_model_free)
+        self.inputs = self._ports(lib.gpnpu_program_input)
+        self.outputs = self._ports(lib.gpnpu_program_output)
+
+    def _ports(self, getter: Callable[..., int]) -> list[TensorInfo]:
+        """numpy has no bfloat16, so such a tensor is its bits."""
+        tensor, ports = ffi.new("gpnpu_tensor *"), list[TensorInfo]()
+        while getter(tensor, lib.gpnpu_device_model_program(self.pointer), len(ports)):
+            if tensor.type == lib.GPNPU_BFLOAT16:
+                tensor.type = lib.GPNPU_UINT16
+            ports.append(describe(tensor))
+        return ports
+
+
+class JobStats(NamedTuple):
+    core: int
+    start_cycle: int
+    end_cycle: int
+    cycles: int
+    ext_rd_bytes: int
+    ext_wr_bytes: int
+    latency_ms: float
+
+
+def _by_name(given: Any, ports: Sequence[TensorInfo], side: str) -> dict[str, Any]:
+    names = [port.name for port in ports]
+    pairs = [(None, given)] if isinstance(given, Memory) else named_feeds(given)
+    if len(pairs) > len(names):
+        raise InvalidInputError(f"{len(pairs)} {side}s are given, but the model has {names}")
+    found = {names[i] if name is None else name: value for i, (name, value) in enumerate(pairs)}
+    for name in found.keys() - names:
+        raise InvalidInputError(f"the model has no {side} {name!r}; it has {names}")
+    return found
+
+
+def _bind(context: Context, port: TensorInfo, given: object, side: str) -> Memory:
+    if given is None:
+        return Memory(context, port.shape, port.dtype)
+    memory = expect(given, Memory, f"the {side} {port.name!r}")
+    ours, theirs = ([dim for dim in shape if dim != 1] for shape in (memory.shape, port.shape))
+    if (ours, memory.dtype) != (theirs, port.dtype):
+        raise InvalidInputError(
+            f"the {side} {port.name!r} needs {port.dtype} {port.shape}, but its memory holds "
+            f"{memory.dtype} {memory.shape}"
+        )
+    return memory
+
+
+Bindings = Memory | Sequence[Memory | None] | Mapping[str, Memory] | None
+
+
+class AIPUJob(Handle):
+    """A model, and memory for its `inputs` and `outputs`. That may be given, by name or in graph
+    order, with the tensor's shape but for dimensions of 1; the rest is made."""
+
+    def __init__(
+        self, context: Context, model: AIPUModel, inputs: Bindings = None, outputs: Bindings = None
+    ) -> None:
+        self.context = expect(context, Context, "the context")
+        self.model = expect(model, AIPUModel, "the model")
+        bound: list[dict[str, Memory]] = []
+        pointers: list[list[Any]] = []
+        for side, ports, given in (
+            ("input", model.inputs, inputs),
+            ("output", model.outputs, outputs),
+        ):
+            named = _by_name(given, ports, side)
+            bound.append({p.name: _bind(context, p, named.get(p.name), side) for p in ports})
+            pointers.append([bound[-1][port.name].pointer for port in ports])
+        self.inputs, self.outputs = bound
+        lists = pointers[0], len(pointers[0]), pointers[1], len(pointers[1])
+        pointer = fetch("gpnpu_device_job *", lib.gpnpu_device_job_create, context, model, *lists)
+        super().__init__(pointer, lib.gpnpu_device_job_free)
+
+    def run(self, stream: Stream | None = None) -> None:
+        """Runs on what its memory holds, on the first core to be free."""
+        wait(lib.gpnpu_device_job_run, self, optional_stream(stream))
+
+    def infer(self, inputs: Feeds = None, stream: Stream | None = None) -> dict[str, Array]:
+        """Writes these arrays, runs, and reads the outputs."""
+        for name, array in _by_name(inputs, self.model.inputs, "input").items():
+            try:
+                self.inputs[name].write(array, stream)
+            except InvalidInputError as cause:
+                raise type(cause)(f"input {name!r}: {cause}") from None
+        self.run(stream)
+        return {name: memory.read(stream) for name, memory in self.outputs.items()}
+
+    @property
+    def stats(self) -> JobStats:
+        """Of its last finished run."""
+        *counts, latency = (
+            fetch("double", lib.gpnpu_device_job_number, self, key) for key in JobStats._fields
+        )
+        return JobStats._make([*map(int, counts), latency])
