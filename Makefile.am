@@ -44,4 +44,5 @@ include runtime/image/local.mk
 include runtime/validate/local.mk
 include runtime/toolchain/local.mk
 include runtime/device/local.mk
+include runtime/media/local.mk
 include cli/local.mk

@@ -12,14 +12,14 @@ static bool starts_with(npu_bytes file, const char *signature)
     return file.size >= strlen(signature) && memcmp(file.data, signature, strlen(signature)) == 0;
 }
 
-static bool is_png(npu_bytes file)
+bool npu_is_png(npu_bytes file)
 {
     return starts_with(file, "\x89PNG\r\n\x1a\n");
 }
 
 bool npu_is_image(npu_bytes file)
 {
-    return is_png(file) || starts_with(file, "\xff\xd8\xff");
+    return npu_is_png(file) || starts_with(file, "\xff\xd8\xff");
 }
 
 bool npu_has_image_extension(const char *path)
@@ -33,7 +33,7 @@ void npu_load_function(npu_scope *scope, void *out, const char *library, const c
     void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     void *function = handle ? dlsym(handle, name) : NULL;
     if (!function)
-        npu_throw(scope, NPU_ERR_HOST, "decoding it needs %s: %s", library, dlerror());
+        npu_throw(scope, NPU_ERR_HOST, "it needs %s: %s", library, dlerror());
     dlclose(handle);
     memcpy(out, &function, sizeof function);
 }
@@ -59,7 +59,7 @@ static void decode(npu_scope *scope, void *user)
     const decoding *job = user;
     if (!npu_is_image(job->file))
         npu_throw(scope, NPU_ERR_INVALID, "despite its name it is neither PNG nor JPEG");
-    (is_png(job->file) ? npu_png_decode : npu_jpeg_decode)(scope, job->image, job->file);
+    (npu_is_png(job->file) ? npu_png_decode : npu_jpeg_decode)(scope, job->image, job->file);
 }
 
 const npu_image *npu_image_decode(npu_scope *scope, npu_bytes file, const char *path)

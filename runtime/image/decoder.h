@@ -2,6 +2,7 @@
 #ifndef NPU_RUNTIME_IMAGE_DECODER_H
 #define NPU_RUNTIME_IMAGE_DECODER_H
 
+#include "base/text.h"
 #include "runtime/image/image.h"
 
 /* These throw, with messages that do not name the file. */
@@ -10,6 +11,8 @@ void npu_jpeg_decode(npu_scope *scope, npu_image *image, npu_bytes file);
 
 /* Checks the size, gives the image its samples, and returns the bytes of a row. */
 size_t npu_image_allocate(npu_scope *scope, npu_image *image);
+
+npu_phrase npu_jpeg_library(void);
 
 /* `out` points to a function pointer. */
 void npu_load_function(npu_scope *scope, void *out, const char *library, const char *name);

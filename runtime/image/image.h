@@ -16,11 +16,16 @@ typedef struct {
 } npu_image;
 
 bool npu_is_image(npu_bytes file);
+bool npu_is_png(npu_bytes file);
 /* Whether the name is that of a PNG or JPEG file. */
 bool npu_has_image_extension(const char *path);
 
 /* Messages name the path. */
 const npu_image *npu_image_decode(npu_scope *scope, npu_bytes file, const char *path);
+
+/* Writes a grey or RGB image of 8 bits as baseline JPEG, and gives the file's size. */
+size_t npu_jpeg_encode(npu_scope *scope, void *file, size_t capacity, const npu_image *image,
+                       int quality);
 
 typedef enum { NPU_FIT_STRETCH, NPU_FIT_CROP, NPU_FIT_PAD, NPU_FIT_NONE } npu_image_fit;
 typedef enum { NPU_BILINEAR, NPU_BICUBIC, NPU_NEAREST } npu_image_filter;

@@ -89,11 +89,16 @@ static void read_image(npu_scope *scope, void *user)
         inks_to_rgb(image);
 }
 
+npu_phrase npu_jpeg_library(void)
+{
+    int version = JPEG_LIB_VERSION;
+    return npu_phrase_of("libjpeg.so.%d", version < 70 ? version : version / 10);
+}
+
 void npu_jpeg_decode(npu_scope *scope, npu_image *image, npu_bytes file)
 {
     decoder d = {.image = image, .file = file};
-    int version = JPEG_LIB_VERSION;
-    npu_phrase library = npu_phrase_of("libjpeg.so.%d", version < 70 ? version : version / 10);
+    npu_phrase library = npu_jpeg_library();
 #define LOAD(name) npu_load_function(scope, &d.name, library.text, #name);
     FUNCTIONS(LOAD)
     npu_status status = npu_scope_run(scope->arena, scope->err, read_image, &d);

@@ -7,7 +7,9 @@ import shutil
 import subprocess
 
 import pytest
+from PIL import Image
 
+from gpnpu import device, media
 from support import ROOT
 
 CLIENT = r"""
@@ -60,7 +62,7 @@ def staged(command, tmp_path_factory):
     return root, next(root.rglob("libgpnpu.so")).parent
 
 
-def build_and_run(staged, folder, source, **variables):
+def build_and_run(staged, folder, source, *arguments, **variables):
     root, libraries = staged
     env = {**os.environ, "LD_LIBRARY_PATH": libraries, **variables}
     search = {"PKG_CONFIG_PATH": libraries / "pkgconfig", "PKG_CONFIG_SYSROOT_DIR": root}
@@ -68,20 +70,33 @@ def build_and_run(staged, folder, source, **variables):
     (folder / "client.c").write_text(source)
     strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
     output("cc", *strict, "client.c", "-o", "client", *flags, cwd=folder)
-    return output("./client", cwd=folder, env=env)
+    return output("./client", *arguments, cwd=folder, env=env)
 
 
 def test_it_exports_its_header_and_nothing_else(staged):
     headers = next(staged[0].rglob("gpnpu.h")).parent.glob("gpnpu*.h")
     header = "".join(path.read_text() for path in headers)
     symbols = output("nm", "-D", "--defined-only", "-j", staged[1] / "libgpnpu.so").split()
-    assert set(symbols) == set(re.findall(r"^GPNPU_API [^(]*\b(gpnpu_\w+)\(", header, re.MULTILINE))
+    declared = set(re.findall(r"^GPNPU_API [^(]*\b(gpnpu_\w+)\(", header, re.MULTILINE))
+    assert set(symbols) == declared - {"gpnpu_tiling"}  # which a user's own library defines
 
 
 def test_the_manuals_example_gives_the_commands_figure(staged, gpnpu, tmp_path):
     example = re.search(r"```c\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)[1]
     report = gpnpu.json("run", "zoo:resnet18", "--ocm-size", "4MB", "--timing-only")
     assert build_and_run(staged, tmp_path, example) == f"{report['metrics']['cycles']} cycles\n"
+
+
+def test_the_pipeline_example_agrees_with_python(staged, tmp_path):
+    photo = tmp_path / "photo.jpg"
+    Image.radial_gradient("L").convert("RGB").save(photo)
+    printed = build_and_run(staged, tmp_path, (ROOT / "examples/pipeline.c").read_text(), photo)
+    context = device.Context()
+    model = device.AIPUModel(context.device, "zoo:resnet18")
+    moments = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+    result = media.Pipeline(context, model, *moments, streams=2).run([photo] * 4)
+    (scores,) = result.outputs[0].values()
+    assert printed == f"class {scores.argmax()}, {result.fps:.0f} FPS\n"
 
 
 @pytest.fixture
