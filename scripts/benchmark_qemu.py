@@ -26,7 +26,12 @@ class Row:
     qemu_flags: str = ""  # that build the source as a stand-alone program
 
 
-ROWS = [Row("matmul.c", "exec gpnpu.elf", least_speed=1 / 40)]
+LAUNCH = "launch gpnpu.elf sum_items zeros:1 --global 4096 --no-db"
+ROWS = [
+    Row("matmul.c", "exec gpnpu.elf", least_speed=1 / 40),
+    Row("mixing.cl", LAUNCH, least_speed=2, qemu_flags="-x c"),
+    Row("logistic.cl", LAUNCH, least_speed=2, qemu_flags="-x c"),
+]
 
 
 def cpu_seconds(command: list[str], folder: str) -> float:

@@ -6,3 +6,5 @@ libnpu_la_SOURCES += runtime/launch/plan.c runtime/launch/plan.h
 libnpu_la_SOURCES += runtime/launch/blocks.c runtime/launch/blocks.h
 libnpu_la_SOURCES += runtime/launch/starter.c runtime/launch/starter.h
 libnpu_la_SOURCES += runtime/launch/units.c
+
+check_PROGRAMS += tests/unit/launch_api_test
