@@ -33,7 +33,7 @@ const npu_onnx_model *npu_model_with_outputs(npu_scope *scope, const npu_onnx_mo
     port_list outputs = {graph->output, graph->n_output, graph->n_output};
     for (size_t i = 0; i < count; i++) {
         Onnx__ValueInfoProto port = ONNX__VALUE_INFO_PROTO__INIT;
-        port.name = (char *)names[i];
+        port.name = npu_format(scope, "%s", names[i]);
         NPU_PUSH(scope, &outputs, npu_copy(scope, &port, 1, sizeof port));
     }
     return with_ports(scope, model, (port_list){graph->input, graph->n_input, 0}, outputs);
