@@ -1,6 +1,6 @@
 """gpnpu: a cycle-level simulator and profiler for general-purpose NPUs."""
 
-from . import commands
+from . import commands, ops
 from ._log import DisableLogger
 from ._native import decode as _decode
 from ._native import lib as _lib
@@ -13,29 +13,38 @@ from .errors import (
     MissingExtraError,
     UnsupportedError,
 )
+from .graph import Graph, run_graph, run_node
 from .hardware import HWConfig
+from .job import ChimeraJob
 from .kernels import Kernel, bind, get_kernel_from_binary, import_cl, tiling_func
+from .ops import Tensor
 from .profile import Profile
 from .sweeps import sweep
 
 __version__ = _decode(_lib.gpnpu_version())
 
 __all__ = [
+    "ChimeraJob",
     "DisableLogger",
     "Error",
     "FaultError",
     "FreedHandleError",
+    "Graph",
     "HWConfig",
     "HostError",
     "InvalidInputError",
     "Kernel",
     "MissingExtraError",
     "Profile",
+    "Tensor",
     "UnsupportedError",
     "bind",
     "commands",
     "get_kernel_from_binary",
     "import_cl",
+    "ops",
+    "run_graph",
+    "run_node",
     "sweep",
     "tiling_func",
 ]

@@ -90,7 +90,19 @@ def test_the_figures_are_the_commands(gpnpu, tmp_path):
     (tmp_path / "k.cl").write_text(SOURCE)
     kernel = bind(SOURCE, "saxpy", HWConfig(product="QC-N"))
     kernel(np.zeros(256, "f4"), np.zeros(256, "f4"), 2.0, global_size=256, local_size=16)
-    words = ["k.cl", "saxpy", "zeros:256", "zeros:256", "2", "--global", "256", "--local", "16", "--product", "QC-N"]
+    words = [
+        "k.cl",
+        "saxpy",
+        "zeros:256",
+        "zeros:256",
+        "2",
+        "--global",
+        "256",
+        "--local",
+        "16",
+        "--product",
+        "QC-N",
+    ]
     assert kernel.perf["metrics"] == gpnpu.json("launch", *words)["metrics"]
 
 

@@ -105,7 +105,7 @@ def test_a_sweep_gives_the_commands_points(gpnpu, tmp_path):
         sweep(model, ocm_sise=[1, 2])
 
 
-@pytest.mark.parametrize("name", ["bound_kernel", "device", "media"])
+@pytest.mark.parametrize("name", ["model_job", "operators", "bound_kernel", "device", "media"])
 def test_an_example_runs(name, tmp_path):
     env = {**os.environ, "PYTHONPATH": ROOT / "python"}
     script = ROOT / "examples" / f"{name}.py"

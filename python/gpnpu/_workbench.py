@@ -1,0 +1,183 @@
+"""What a job is made from, and its programs and reference sessions."""
+
+import json
+import os
+import shlex
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ._core import Feeds, Model, Program, Settings, named_feeds
+from ._log import log
+from ._native import StrPath, call, lib
+from ._reference import Reference
+from ._tensors import Array, TensorInfo, dense
+from .errors import InvalidInputError, UnsupportedError
+from .hardware import HWConfig
+from .profile import Profile
+
+T = TypeVar("T")
+
+# These decide the code, and not the model that is compiled.
+_PLANNING = ("disable_prefetch", "steady_state")
+
+
+def parse_options(options: str | Sequence[str] | Settings | None) -> dict[str, Any]:
+    """A dict, or words as the command takes them: "--timing-only --seed 3"."""
+    if options is None or isinstance(options, Mapping):
+        return dict(options or {})
+    settings: dict[str, Any] = {}
+    key = None
+    for word in shlex.split(options) if isinstance(options, str) else map(str, options):
+        if word.startswith("--"):
+            name, equals, value = word[2:].partition("=")
+            key = name.replace("-", "_")
+            settings[key], key = (value, None) if equals else (True, key)
+        elif key:
+            settings[key], key = word, None
+        else:
+            raise InvalidInputError(f"{word!r} follows no option; expected words like --seed 3")
+    return settings
+
+
+def _seeded(port: TensorInfo, index: int) -> Array:
+    """Floats from -1 to 1, bytes over their range, and other integers, often indices, 0 or 1."""
+    generator = np.random.default_rng(index)
+    if port.dtype.kind == "f":
+        return generator.uniform(-1, 1, port.shape).astype(port.dtype)
+    is_byte = port.dtype.name in ("int8", "uint8")
+    return generator.integers(0, 256 if is_byte else 2, port.shape).astype(port.dtype)
+
+
+def given_arrays(inputs: Feeds) -> Feeds:
+    pairs = [
+        (name, dense(value, f"input {name or index!r}"))
+        for index, (name, value) in enumerate(named_feeds(inputs))
+    ]
+    return dict(pairs) if isinstance(inputs, Mapping) else [value for _, value in pairs]  # type: ignore[arg-type]
+
+
+def complete(inputs: Feeds, ports: Sequence[TensorInfo]) -> dict[str, Array]:
+    """By name, with seeded values for those that are not given."""
+    given, names = named_feeds(inputs), [port.name for port in ports]
+    if len(given) > len(ports) or any(name not in (None, *names) for name, _ in given):
+        found = [name for name, _ in given] if isinstance(inputs, Mapping) else len(given)
+        raise InvalidInputError(f"the model's inputs are {names}, but {found} are given")
+    arrays = {
+        name or port: dense(value, name or port)
+        for (name, value), port in zip(given, names, strict=False)
+    }
+    return {
+        p.name: arrays[p.name] if p.name in arrays else _seeded(p, i) for i, p in enumerate(ports)
+    }
+
+
+class Workbench:
+    """A model with its settings. It makes each program, file and session once; threads share it."""
+
+    def __init__(self, source: StrPath, hw: HWConfig | None, settings: Settings) -> None:
+        self.model, self.source, self.hw = Model.open(source), os.fspath(source), hw
+        self.is_compiled = bool(lib.gpnpu_model_is_compiled(self.model.pointer))
+        self.settings = dict(settings)
+        self.latest: Program | None = None
+        self.shapes: Feeds = None  # the inputs that `latest` was compiled for
+        self._made: dict[object, Any] = {}
+        self._warned: set[str] = set()
+        self._lock = threading.RLock()
+        if isinstance(directives := settings.get("directives"), Mapping | list):
+            self.settings["directives"] = self._as_file("directives.json", directives)
+
+    @cached_property
+    def _scratch(self) -> Path:
+        folder = Path(tempfile.mkdtemp(prefix="gpnpu-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
+
+    def _as_file(self, name: str, value: object) -> Path:
+        try:
+            (self._scratch / name).write_text(json.dumps(value), "utf-8")
+        except TypeError as cause:
+            raise InvalidInputError(f"{name} cannot be made: {cause}") from None
+        return self._scratch / name
+
+    def _once(self, key: object, make: Callable[[], T]) -> T:
+        with self._lock:
+            if key not in self._made:
+                self._made[key] = make()
+            return self._made[key]  # type: ignore[no-any-return]
+
+    def warn(self, notices: Sequence[str]) -> None:
+        """Logs each of them once."""
+        for notice in notices:
+            if notice not in self._warned:
+                self._warned.add(notice)
+                log.warning("%s", notice)
+
+    def compile(self, inputs: Feeds = None, **changes: Any) -> Program:
+        program = Program(self.model, self.hw, inputs, **{**self.settings, **changes})
+        self.warn(program.notices())
+        return program
+
+    def program(self, inputs: Feeds = None) -> Program:
+        """The latest one, unless these inputs have other shapes."""
+        with self._lock:
+            if self.latest is None or not _fits(inputs, self.latest.inputs):
+                self.latest, self.shapes = self.compile(inputs), inputs
+            return self.latest
+
+    def timing(self) -> Profile:
+        """The latest program's figures, without a full run."""
+        program = self.program()
+        if self._made.get("timed") is not program:
+            self._made["timing"] = Profile(program.run(self.shapes, quiet=True, timing_only=True))
+            self._made["timed"] = program
+        return self._made["timing"]  # type: ignore[no-any-return]
+
+    def ports_only(self) -> dict[str, Any]:
+        return {key: self.settings.get(key) for key in ("batch_size", "io_to_ignore")}
+
+    def convert(self, path: StrPath, **changes: object) -> None:
+        settings = {k: v for k, v in self.settings.items() if k not in _PLANNING} | changes
+        self.warn(self.model.convert(path, self.shapes, **settings))
+
+    def onnx_file(self) -> StrPath:
+        """The model as it was given."""
+        if self.is_compiled:
+            raise UnsupportedError(
+                f"{self.source} is compiled, and this needs its ONNX model; "
+                "for ONNX Runtime, give onnx_ort_override_p"
+            )
+        if not self.source.startswith("zoo:"):
+            return self.source
+        path = self._scratch / "zoo.onnx"
+        self._once("zoo", lambda: call(lib.gpnpu_zoo_write, self.source, path))
+        return path
+
+    def converted_file(self) -> StrPath:
+        """The model as it is compiled."""
+        if not self.settings.get("precision"):
+            return self.onnx_file()
+        shapes = tuple(port.shape for port in self.program().inputs)
+        path = self._once(
+            ("path", shapes), lambda: self._scratch / f"converted_{len(self._made)}.onnx"
+        )
+        self._once(path, lambda: self.convert(path))
+        return path
+
+    def reference(self, path: StrPath, intermediates: bool) -> Reference:
+        ignored = self.settings.get("io_to_ignore") or []
+        names = {*ignored, *(part.strip() for item in ignored for part in item.split(","))}
+        return self._once((path, intermediates), lambda: Reference(path, names, intermediates))
+
+
+def _fits(inputs: Feeds, ports: Sequence[TensorInfo]) -> bool:
+    shapes = {port.name: port.shape for port in ports}
+    given = zip(named_feeds(inputs), ports, strict=False)
+    return all(np.shape(value) == shapes.get(name or port.name) for (name, value), port in given)

@@ -1,0 +1,497 @@
+"""Model jobs: compile a model, run it, compare it with ONNX Runtime and report."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from . import _validation
+from ._core import Feeds, Model, Options, Program, Settings
+from ._log import log
+from ._native import StrPath, lib
+from ._reference import Reference, load_onnx, walk
+from ._tensors import Array, TensorInfo, dense
+from ._validation import Row, table, write_json
+from ._workbench import Workbench, complete, given_arrays, parse_options
+from .errors import Error, InvalidInputError, MissingExtraError, UnsupportedError
+from .hardware import HWConfig, hardware_handle
+from .profile import Profile, Run
+
+T = TypeVar("T")
+Outputs = dict[str, Array]
+
+QUANTIZED_KEYWORDS = ("QuantizeLinear", "DequantizeLinear", "QLinear", "QGemm", "Integer")
+
+
+@dataclass
+class FixedPointModel:
+    """A quantized model: its file, its IR as text, and its "inputs" and "outputs"."""
+
+    path: Path
+    relay: str
+    io_info: dict[str, list[TensorInfo]]
+
+    @cached_property
+    def onnx(self) -> Any:
+        """The ModelProto."""
+        return load_onnx(self.path)
+
+
+@dataclass
+class _Result:
+    program: Program
+    inputs: Outputs
+    settings: dict[str, Any]
+    profile: Profile
+    errors: dict[str, float | None]
+
+
+def _refuse(what: str, **given: object) -> None:
+    for option, value in given.items():
+        if value:
+            raise UnsupportedError(f"{option} needs {what}, which this version of gpnpu lacks")
+
+
+def _choose_hardware(hw_config: HWConfig | None, keywords: dict[str, Any]) -> HWConfig | None:
+    hardware_handle(hw_config)
+    from_keywords = HWConfig(**keywords) if keywords else None
+    if hw_config is not None and keywords:
+        log.warning("hw_config is given, so it is used in place of %s", ", ".join(keywords))
+    return hw_config or from_keywords
+
+
+def _in_parallel(work: Callable[[Feeds], T], batch: Iterable[Feeds], threads: int) -> list[T]:
+    if isinstance(batch, Mapping | str) or not isinstance(batch, Iterable):
+        raise InvalidInputError("a batch is a list, with a dict of inputs in each item")
+    if not isinstance(threads, int) or threads < 0:
+        raise InvalidInputError(f"threads is {threads!r}; expected a count, or 0 for all cores")
+    with ThreadPoolExecutor(threads or len(os.sched_getaffinity(0))) as pool:
+        return list(pool.map(work, batch))
+
+
+class ChimeraJob:
+    """A model on some hardware. docs/python.md describes each option.
+
+    `model_p` is an ONNX file, a compiled ELF or "zoo:NAME". A float model is converted to int8,
+    unless `precision` or `bypass_quantization_checks` says otherwise. Further keywords are those of
+    `HWConfig`, and are used if there is no `hw_config`.
+    """
+
+    def __init__(
+        self,
+        model_p: StrPath,
+        hw_config: HWConfig | None = None,
+        *,
+        custom_ops: object = None,
+        quiet_iss: bool = False,
+        ccl_op_nodes: Sequence[str] | None = None,
+        verbose: bool = False,
+        onnx_ort_override_p: StrPath | None = None,
+        disable_prefetch: bool = False,
+        validate_iss: bool = True,
+        trange_file: StrPath | None = None,
+        package_kernel: bool = False,
+        region_max_cycles: int | None = None,
+        heartbeat_period: int | None = None,
+        io_to_ignore: str | Iterable[str] | None = None,
+        target_lang: str = "ASM",
+        bypass_quantization_checks: bool = False,
+        batch_size: int | None = None,
+        attn_stub_src_path: StrPath | None = None,
+        directives: StrPath | Mapping[str, Any] | list[Any] | None = None,
+        precision: str | None = None,
+        calibration: StrPath | Sequence[StrPath | Feeds] | None = None,
+        experiment_path: StrPath | None = None,
+        rpc_sess: object = None,
+        **hardware: Any,
+    ) -> None:
+        _refuse(
+            "custom operators",
+            custom_ops=custom_ops,
+            ccl_op_nodes=ccl_op_nodes,
+            attn_stub_src_path=attn_stub_src_path,
+        )
+        _refuse("remote devices", rpc_sess=rpc_sess)
+        if target_lang not in ("ASM", "QIL"):
+            raise InvalidInputError(f"target_lang is {target_lang!r}; expected 'ASM' or 'QIL'")
+        if precision and bypass_quantization_checks:
+            raise InvalidInputError(
+                "bypass_quantization_checks keeps the file's precision; drop it or precision"
+            )
+        if onnx_ort_override_p is not None:
+            Model.open(onnx_ort_override_p)
+        self.model_p, self.onnx_ort_override_p = model_p, onnx_ort_override_p
+        self.quiet_iss, self.verbose, self.validate_iss = quiet_iss, verbose, validate_iss
+        self.package_kernel, self.target_lang = package_kernel, target_lang
+        settings = {
+            "disable_prefetch": bool(disable_prefetch),
+            "trange_file": trange_file,
+            "io_to_ignore": [io_to_ignore]
+            if isinstance(io_to_ignore, str)
+            else [*(io_to_ignore or ())],
+            "batch_size": batch_size,
+            "directives": directives,
+            "precision": precision,
+            "calibration": [calibration] if isinstance(calibration, Mapping) else calibration,
+        }
+        self._bench = bench = Workbench(model_p, _choose_hardware(hw_config, hardware), settings)
+        if not (precision or bypass_quantization_checks or bench.is_compiled):
+            bench.settings["precision"] = "int8"
+        self._run_settings: dict[str, Any] = {
+            "region_max_cycles": region_max_cycles,
+            "heartbeat_period": heartbeat_period,
+            "tag": bench.hw and bench.hw.hw_version,
+        }
+        Options(bench.settings | self._run_settings).close()
+        self._folder = None if experiment_path is None else Path(experiment_path).absolute()
+        self._home = Path.cwd()
+        self._result: _Result | None = None
+
+    @classmethod
+    def from_hw_config(
+        cls, model_p: StrPath, hw_config: HWConfig | None = None, **kwargs: Any
+    ) -> Self:
+        return cls(model_p, hw_config, **kwargs)
+
+    @property
+    def hw_config(self) -> HWConfig:
+        if self._bench.is_compiled and self._bench.hw is None:
+            return HWConfig(**self._bench.timing()["hw"])
+        return self._bench.hw or HWConfig()
+
+    @property
+    def name(self) -> str:
+        """That of its runs: the model's, and the hardware's main figures."""
+        return str((self.profile or self._bench.timing())["name"])
+
+    @property
+    def experiment_path(self) -> Path:
+        """Where its files go; by default gpnpu_build/NAME in the folder where the job was made."""
+        return self._folder or self._home / "gpnpu_build" / self.name
+
+    @experiment_path.setter
+    def experiment_path(self, path: StrPath) -> None:
+        self._folder = Path(path).absolute()
+
+    @property
+    def profile(self) -> Profile | None:
+        """The latest run's figures."""
+        return self._result.profile if self._result else None
+
+    def _make_folder(self, name: str = "") -> Path:
+        (self.experiment_path / name).mkdir(parents=True, exist_ok=True)
+        return self.experiment_path / name
+
+    def ingest_onnx(self) -> Any:
+        """The model, as an onnx.ModelProto."""
+        return load_onnx(self._bench.onnx_file())
+
+    def has_custom_op(self) -> bool:
+        """Whether a node's name or type holds "QuadricCustomOp"."""
+        nodes = walk(self.ingest_onnx().graph)
+        return any("QuadricCustomOp" in text for n in nodes for text in (n.name, n.op_type))
+
+    def check_quantized_nodes(
+        self, graph: Any, quantized_keywords: Iterable[str] = QUANTIZED_KEYWORDS
+    ) -> bool:
+        """Whether the type of a node, in the graph or in its subgraphs, holds one of the words."""
+        words = (
+            [quantized_keywords] if isinstance(quantized_keywords, str) else [*quantized_keywords]
+        )
+        graph = getattr(graph, "graph", graph)
+        if not hasattr(graph, "node"):
+            raise InvalidInputError(f"the graph is a {type(graph).__name__}; expected a GraphProto")
+        return any(word in node.op_type for node in walk(graph) for word in words)
+
+    def analyze_network(self, print_ccl: bool = False) -> str:
+        """Each node's shapes, work and support, as text. `print_ccl` also prints it."""
+        bench = self._bench
+        analysis = bench.model.analyze(lib.GPNPU_TEXT, bench.shapes, **bench.ports_only())
+        if print_ccl:
+            print(analysis)
+        return analysis
+
+    def generate_fully_quantized_relay(self) -> str:
+        """The IR of the model in the job's precision, as text."""
+        return self._bench.program().ir()
+
+    def compile(self, upload_on_success: bool = False, quiet: bool = False) -> None:
+        """Compiles the model, and writes what `target_lang` and `package_kernel` ask for."""
+        _refuse("remote devices", upload_on_success=upload_on_success)
+        program = self._program(None, quiet)
+        if self.package_kernel:
+            inputs = complete(self._bench.shapes, program.inputs)
+            self._package(program, inputs, program.run(inputs, quiet=True))
+
+    def _program(self, inputs: Feeds, quiet: bool) -> Program:
+        previous, program = self._bench.latest, self._bench.program(inputs)
+        if program is not previous and not quiet:
+            log.info("compiled %s", self._bench.source)
+            if self.verbose:
+                log.info("%s", self._compile_summary())
+        if self.target_lang == "QIL":
+            program.write(self._make_folder() / f"{self.name}.qil", lib.GPNPU_EMIT_IR)
+        return program
+
+    def _package(self, program: Program, inputs: Outputs, run: Run) -> None:
+        folder, profile = self._make_folder("package"), Profile(run)
+        program.write(folder / "program.elf")
+        ports: dict[str, list[Row]] = {"inputs": [], "outputs": []}
+        for kind, arrays in ("input", inputs), ("output", run.outputs()):
+            for index, (name, array) in enumerate(arrays.items()):
+                file = f"{kind}_{index}.npy"
+                np.save(folder / file, array)
+                port = {"name": name, "file": file, "shape": array.shape, "dtype": array.dtype.name}
+                ports[f"{kind}s"].append(port)
+        about = {key: profile[key] for key in ("name", "hw", "cycles")}
+        about |= {"hw_version": self._run_settings["tag"], "program": "program.elf"}
+        write_json(folder / "parameters.json", {"schema": 1, **about, **ports})
+
+    def convert_to_fxpt_onnx(self, fxpt_model_path: StrPath | None = None) -> FixedPointModel:
+        """Writes the model as int8 QDQ ONNX, by default beside it with the suffix _fxpt."""
+        source = Path(self._bench.source.removeprefix("zoo:"))
+        path = Path(fxpt_model_path or source.with_name(f"{source.stem}_fxpt.onnx"))
+        if path.exists() and source.exists() and path.samefile(source):
+            raise InvalidInputError(f"{path} is the model itself; choose another file")
+        self._bench.convert(path, precision="int8")
+        batch_size = self._bench.settings["batch_size"]
+        program = Program(
+            Model.open(path), self._bench.hw, self._bench.shapes, batch_size=batch_size
+        )
+        return FixedPointModel(
+            path, program.ir(), {"inputs": program.inputs, "outputs": program.outputs}
+        )
+
+    def _reference(self, intermediates: bool, emulate: bool = False) -> Reference:
+        bench = self._bench
+        path = bench.converted_file() if emulate else self.onnx_ort_override_p or bench.onnx_file()
+        return bench.reference(path, intermediates)
+
+    def run_onnx_inf_session(
+        self, inputs: Feeds = None, enable_gpnpu_emulation: bool = False
+    ) -> Outputs:
+        """ONNX Runtime's outputs, and if `validate_iss` is on every node's results. Emulation runs
+        the model as the job converts it."""
+        reference = self._reference(self.validate_iss, enable_gpnpu_emulation)
+        # With every input named, this works on a model that cannot be compiled.
+        if isinstance(inputs, Mapping) and inputs.keys() == reference.inputs.keys():
+            return reference.run({name: dense(value, name) for name, value in inputs.items()})
+        return reference.run(
+            complete(inputs, (self._bench.latest or self._bench.program(inputs)).inputs)
+        )
+
+    def run_relay_inf_session(self, inputs: Feeds = None) -> Outputs:
+        """The outputs by the IR interpreter."""
+        program = self._bench.program(given_arrays(inputs))
+        return program.interpret(complete(inputs, program.inputs))
+
+    def _simulate(self, inputs: Feeds, quiet: bool, extra: Settings) -> tuple[_Result, Run]:
+        inputs = given_arrays(inputs)
+        program = self._bench.compile(inputs, **extra) if extra else self._program(inputs, quiet)
+        feeds, settings = complete(inputs, program.inputs), {**self._run_settings, **extra}
+        run = program.run(feeds, quiet or self.quiet_iss, **settings)
+        self._bench.warn(run.notices())
+        return _Result(program, feeds, dict(extra), Profile(run), {}), run
+
+    def run_inference_harness(
+        self,
+        inputs: Feeds = None,
+        compare_ort: bool = True,
+        quiet: bool = False,
+        additional_archsim_options: str | Sequence[str] | Settings | None = None,
+    ) -> Outputs:
+        """Simulates one run, and gives its outputs by name. An input that is not given is seeded
+        random. The additional options are those of `gpnpu run`, but for hardware and files."""
+        result, run = self._simulate(inputs, quiet, parse_options(additional_archsim_options))
+        self._result, outputs = result, run.outputs()
+        if not (quiet or self.quiet_iss):
+            log.info("%s", result.profile if self.verbose else _headline(result.profile))
+        if self.package_kernel and outputs:
+            self._package(result.program, result.inputs, run)
+        if compare_ort and outputs:
+            self._compare(result, outputs, quiet)
+        return outputs
+
+    def _compare(self, result: _Result, outputs: Outputs, quiet: bool) -> None:
+        try:
+            expected = self._reference(False).run(result.inputs)
+        except Error as cause:
+            self._bench.warn([f"the outputs are not compared: {cause}"])
+            return
+        for name, actual in outputs.items():
+            if name not in expected:
+                log.warning("ONNX Runtime's model has no output %r to compare with", name)
+                continue
+            found = _validation.difference(actual, expected[name])
+            result.errors[name] = found.get("mse")
+            detail = found.get("note") or f"MSE {found['mse']:.3g}"
+            if not found["passed"]:
+                log.warning("%r differs from ONNX Runtime's: %s", name, detail)
+            elif not quiet:
+                log.info("%r against ONNX Runtime: %s", name, detail)
+
+    def run_batch_inference_harness(
+        self, inputs: Iterable[Feeds], threads: int = 0
+    ) -> list[Outputs]:
+        """A run for each set of inputs, on `threads` host threads; 0 is all cores. `profile` is
+        then the last one's."""
+
+        def simulate(feeds: Feeds) -> tuple[_Result, Outputs]:
+            result, run = self._simulate(feeds, True, {})
+            return result, run.outputs()
+
+        done = _in_parallel(simulate, inputs, threads)
+        self._result = done[-1][0] if done else self._result
+        return [outputs for _, outputs in done]
+
+    def run_batch_ort_harness(self, inputs: Iterable[Feeds], threads: int = 0) -> list[Outputs]:
+        """`run_onnx_inf_session` for each set of inputs, on `threads` threads; 0 is all cores."""
+        return _in_parallel(self.run_onnx_inf_session, inputs, threads)
+
+    def validate_ort_iss(self, inputs: Feeds = None, quiet: bool = False) -> list[Row]:
+        """A row for each region, which compares its result with ONNX Runtime's. They are also
+        written to validation_report.json and .xlsx. A difference is reported, not raised."""
+        if not self.validate_iss:
+            raise InvalidInputError("validate_iss is off; make the job with validate_iss=True")
+        bench, reference = self._bench, self._reference(True)
+        feeds = complete(inputs, self._program(given_arrays(inputs), quiet).inputs)
+        expected = {**feeds, **reference.run(feeds)}
+        converted = Model.open(bench.converted_file())
+        ports = {} if bench.settings["precision"] else bench.ports_only()
+        probes = _validation.choose_probes(
+            bench.timing()["regions"], converted.nodes(feeds, **ports), expected
+        )
+        own = {port.name for port in bench.program().outputs}
+        extra = sorted({probe.ours for probe in probes.values() if probe} - own)
+        actual = bench.compile(feeds, extra_output=extra).run(feeds, quiet=True).outputs()
+        rows = _validation.compare(probes, actual, expected)
+        self._report_validation(rows, quiet)
+        return rows
+
+    def _report_validation(self, rows: list[Row], quiet: bool) -> None:
+        folder = self._make_folder()
+        report = {"schema": 1, "tolerance": _validation.RELATIVE_TOLERANCE, "regions": rows}
+        write_json(folder / "validation_report.json", report)
+        try:
+            _validation.write_spreadsheet(folder / "validation_report.xlsx", rows)
+        except MissingExtraError as cause:
+            log.warning("%s", cause)
+        if not quiet:
+            log.info("%s", table([_validation.COLUMNS, *([*row.values()] for row in rows)]))
+        if different := [row["region"] for row in rows if row["passed"] is False]:
+            log.warning(
+                "%d regions differ from ONNX Runtime, first %r", len(different), different[0]
+            )
+
+    def _profile_at_3nm(self, result: _Result) -> Profile:
+        if result.profile["hw"]["process_node"] == "3nm":
+            return result.profile
+        hw = (self._bench.hw or HWConfig()).replace(process_node="3nm")
+        settings = self._bench.settings | result.settings
+        program = Program(self._bench.model, hw, result.inputs, **settings)
+        timing = {**result.settings, "timing_only": True, "trace": None, "check": None}
+        return Profile(program.run(result.inputs, True, **timing))
+
+    def parse_profile_results(self) -> dict[str, str]:
+        """The latest run's main figures as strings, or {} before a run."""
+        if self._result is None:
+            return {}
+        run, power = self._result.profile, self._profile_at_3nm(self._result).chip_power_mw
+        figures = {
+            "Latency (ms)": run.latency_ms,
+            "FPS": run.fps,
+            "Average Power @ 3nm SSGNP (mW)": power,
+            "FPS per Watt @ 3nm SSGNP (FPS/W)": run.fps / power * 1000,
+            "Ext Rd Bytes (MB)": run.ext_rd_bytes / 2**20,
+            "Ext Wr Bytes (MB)": run.ext_wr_bytes / 2**20,
+            "Avg Ext Rd BW (GBps)": run.ext_rd_gbps,
+            "Avg Ext Wr BW (GBps)": run.ext_wr_gbps,
+        }
+        texts = {key: _decimal(value) for key, value in figures.items()}
+        return texts | {"MAC Utilization": f"{_decimal(run.mac_utilization * 100)}%"}
+
+    def plot_run_statistics(self, per_core: bool = False, close: bool = False) -> Path:
+        """Writes NAME.combined.png and JSON summaries, and gives their folder. A notebook shows the
+        figures too, unless `close`."""
+        if self.profile is None:
+            raise InvalidInputError("there is no run to plot; call run_inference_harness() first")
+        folder = self._make_folder()
+        write_json(folder / f"{self.name}.profile.json", dict(self.profile))
+        write_json(folder / f"{self.name}.summary.json", self.parse_profile_results())
+        for kind in ("combined", "per-core") if per_core else ("combined",):
+            path = folder / f"{self.name}.{kind}.png"
+            self.profile.plot(path, kind=kind)
+            if not close:
+                _show_in_notebook(path)
+        return folder
+
+    def _compile_summary(self) -> str:
+        profile = self.profile or self._bench.timing()
+        hw = {key: profile["hw"].get(key) for key in _SUMMARY_HARDWARE}
+        rows = {
+            "model": self._bench.source,
+            "hw_version": self._run_settings["tag"],
+            **hw,
+            **profile["compile"],
+        }
+        return table(
+            [
+                (key, f"{value:,}" if isinstance(value, int) else value)
+                for key, value in rows.items()
+                if value is not None
+            ]
+        )
+
+    def __str__(self) -> str:
+        program = self._result.program if self._result else self._bench.latest
+        if program is None:
+            return f"{self!r}, not compiled yet"
+        errors = self._result.errors if self._result else {}
+        ports: list[Sequence[object]] = [("Port", "Name", "Shape", "Type", "MSE")]
+        ports += [("input", p.name, list(p.shape), p.dtype, None) for p in program.inputs]
+        ports += [
+            ("output", p.name, list(p.shape), p.dtype, errors.get(p.name)) for p in program.outputs
+        ]
+        metrics = table([*self.parse_profile_results().items()])
+        return "\n\n".join(
+            filter(None, [self.name, self._compile_summary(), table(ports), metrics])
+        )
+
+    def __repr__(self) -> str:
+        return f"ChimeraJob({self._bench.source!r}, {self._bench.hw!r})"
+
+    def _repr_png_(self) -> bytes | None:
+        return self.profile._repr_png_() if self.profile else None
+
+
+_SUMMARY_HARDWARE = (
+    "product",
+    "macs_per_pe",
+    "num_cores",
+    "clock_freq_ghz",
+    "ocm_size",
+    "lrm_size",
+    "ext_rd_bw",
+    "ext_wr_bw",
+)
+
+
+def _decimal(value: float) -> str:
+    """Two decimal places, or as many as give three significant digits."""
+    return f"{value:.{max(2, 2 - int(np.floor(np.log10(value)))) if value > 0 else 2}f}"
+
+
+def _headline(profile: Profile) -> str:
+    return f"{profile.name}: {profile.cycles:,} cycles, {_decimal(profile.latency_ms)} ms"
+
+
+def _show_in_notebook(path: Path) -> None:
+    ipython = sys.modules.get("IPython")
+    if ipython and ipython.get_ipython():
+        ipython.display.display(ipython.display.Image(filename=str(path)))

@@ -1,0 +1,102 @@
+#!/usr/bin/env python3
+"""Measures the Python package against its targets, and exits with 1 if one is missed."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
+
+from gpnpu import ChimeraJob, DisableLogger, _core, ops
+
+ROUNDS = 9
+IMAGE = np.random.default_rng(0).random((1, 3, 224, 224), np.float32)
+
+
+def seconds(work: Callable[[], object], clock: Callable[[], float]) -> float:
+    start = clock()
+    work()
+    return clock() - start
+
+
+def second_run_compilations() -> float:
+    def run() -> int:
+        ops.run_graph(ops.Graph(ops.conv(ops.Tensor(IMAGE), np.ones((8, 3, 3, 3)))))
+        return ops.cache_info().compilations
+
+    first = run()
+    return run() - first
+
+
+def call_overhead(job: ChimeraJob) -> float:
+    """The CPU time of a call outside gpnpu_program_run, as a percentage of that inside."""
+    fetch, inside = vars(_core)["fetch"], []
+
+    def timed_fetch(ctype: str, *arguments: object) -> object:
+        start = time.process_time()
+        result = fetch(ctype, *arguments)
+        if ctype == "gpnpu_run *":
+            inside.append(time.process_time() - start)
+        return result
+
+    vars(_core)["fetch"] = timed_fetch
+    whole = [
+        seconds(lambda: job.run_inference_harness([IMAGE], compare_ort=False), time.process_time)
+        for _ in range(ROUNDS)
+    ]
+    vars(_core)["fetch"] = fetch
+    return 100 * (sum(whole) / sum(inside) - 1)
+
+
+def batch_speedup(job: ChimeraJob) -> float:
+    def batch(threads: int) -> float:
+        return seconds(
+            lambda: job.run_batch_inference_harness([[IMAGE]] * 8, threads), time.monotonic
+        )
+
+    one, two = np.min([(batch(1), batch(2)) for _ in range(3)], axis=0)
+    return float(one / two)
+
+
+def memory_growth_kb() -> float:
+    """Each round builds a graph, compiles it, runs it and frees it all."""
+
+    def resident_after(rounds: int) -> float:
+        for _ in range(rounds):
+            graph = ops.Graph(ops.relu(ops.Tensor(IMAGE[0, 0, 0])))
+            ops.run_graph(graph)
+            str(graph.perf)
+            ops.clear_cache()
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE") / 1024
+
+    settled = resident_after(1000)
+    return resident_after(10_000) - settled
+
+
+def main() -> int:
+    with DisableLogger():
+        growth = memory_growth_kb()
+        job = ChimeraJob("zoo:resnet18")
+        job.run_inference_harness([IMAGE], compare_ort=False)
+        rows = [
+            ("Compilations by a second `run_graph`", second_run_compilations(), "at most", 0),
+            ("What Python adds to a run of ResNet-18, %", call_overhead(job), "at most", 5),
+            ("Speed of a batch on 2 threads over 1", batch_speedup(job), "at least", 1.7),
+            ("Growth over 10,000 create-run-free rounds, kB", growth, "at most", 256),
+        ]
+    missed = 0
+    print("| Python | Result | Target | Met |\n|---|---|---|---|")
+    for name, value, sense, bound in rows:
+        met = value <= bound if sense == "at most" else value >= bound
+        missed += not met
+        print(f"| {name} | {value:.3g} | {sense} {bound} | {'yes' if met else 'NO'} |")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
