@@ -46,7 +46,7 @@ const cli_command cli_exec = {
     .most_operands = SIZE_MAX,
     .summary = "Run a stand-alone program; its output and exit status are the command's",
     .details = "It takes any static RV32IMAF+Zfh+Zbb executable that calls only write and exit.\n"
-               "'gpnpu run PROGRAM.elf' runs it too, and stores and reports it as it does a model.",
+               "'gpnpu run PROGRAM.elf' runs it too, and stores and reports it like a model.",
     .examples = "  gpnpu exec hello.elf -- one two\n"
                 "  gpnpu exec hello.elf --log-instructions 2>log.txt\n",
     .groups = {{"Options", exec_options},

@@ -32,10 +32,9 @@ const cli_command cli_cc = {
     .most_operands = SIZE_MAX,
     .verbatim = true,
     .summary = "Compile and link C, OpenCL C or assembly for the device",
-    .details =
-        "FILE is .c, .cl, .s, .S, an object or an archive. -o, -c, -S, -E, -x, -nostdlib and\n"
-        "-Wl, mean what they do in any cc, and other options go to clang. The default is\n"
-        "-O2 with source lines.",
+    .details = "FILE is .c, .cl, .s, .S, an object or an archive. -o, -c, -S, -E, -x, -Wl, and\n"
+               "-nostdlib mean what they do in any cc, and other options go to clang. The\n"
+               "default is -O2 with source lines.",
     .examples = "  gpnpu cc hello.c -o hello.elf && gpnpu exec hello.elf\n"
                 "  gpnpu cc -c -Wall -DTILE=16 kernel.cl\n",
     .main = cc,

@@ -89,8 +89,8 @@ static npu_words compile_command(const npu_toolchain *tools, npu_language langua
               npu_format(scope, "%s/include", tools->device));
     if (language == NPU_SOURCE_OPENCL)
         NPU_WORDS(scope, &command, "-cl-std=CL1.2", "-cl-kernel-arg-info",
-                  "-D__OPENCL_VERSION__=120", "-D__ENDIAN_LITTLE__=1", "-Xclang", OPENCL_EXTENSIONS,
-                  "-Xclang", "-ffake-address-space-map");
+                  "-D__OPENCL_VERSION__=120", "-D__ENDIAN_LITTLE__=1", "-Xclang",
+                  (OPENCL_EXTENSIONS), "-Xclang", "-ffake-address-space-map");
     npu_words_add(scope, &command, tools->compile_flags.items, tools->compile_flags.count);
     static const char *const names[] = {[NPU_SOURCE_NONE] = "ir",
                                         [NPU_SOURCE_C] = "c",
