@@ -70,6 +70,13 @@ def test_resize(g, check, transform):
     check(*outputs)
 
 
+@pytest.mark.parametrize("rounding", [choice["nearest_mode"] for choice in FILTERS[:4]])
+def test_resize_breaks_ties_that_float32_blurs(g, check, rounding):
+    x = [g.input(size) for size in range(2, 16)]
+    attributes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": rounding}
+    check(*(g.Resize(row, None, None, [size], **attributes) for row in x for size in (6, 8, 22)))
+
+
 def test_resize_options(g, check):
     x, roi = g.input(1, 2, 9, 12), floats(0, 0, -0.2, 0.3, 1, 1, 0.8, 1.4)
     crop = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 7.0}

@@ -2,6 +2,9 @@
 
 enum { MAX_SAMPLES = 1 << 24 };
 
+/* As in ONNX Runtime, a position this near to the middle of two inputs is a tie. */
+#define TIE_WIDTH 1e-6
+
 enum {
     HALF_PIXEL,
     HALF_PIXEL_SYMMETRIC,
@@ -61,8 +64,8 @@ static float source_of(const npu_sampling *s, const npu_sampled_axis *axis, floa
 static double nearest(const npu_sampling *s, const npu_sampled_axis *axis, double x)
 {
     switch (s->rounding) {
-    case ROUND_PREFER_FLOOR: return ceil(x - 0.5);
-    case ROUND_PREFER_CEIL: return floor(x + 0.5);
+    case ROUND_PREFER_FLOOR: return ceil(x - 0.5 - TIE_WIDTH);
+    case ROUND_PREFER_CEIL: return floor(x + 0.5 + TIE_WIDTH);
     case FLOOR: return floor(x);
     case CEIL: return ceil(x);
     default: return axis->scale < 1 ? ceil(x) : floor(x);
