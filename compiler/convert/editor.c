@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/math.h"
+#include "compiler/onnx/inline.h"
 
 enum { SPARE_INPUTS = 5, LEAST_IR_VERSION = 7 };
 
@@ -161,6 +162,8 @@ npu_onnx_model *npu_editor_finish(npu_editor *editor)
     npu_builder *builder = &editor->builder;
     copy_ports(editor, old->proto->graph);
     drop_unneeded(editor);
+    for (size_t n = 0; n < builder->nodes.count; n++)
+        npu_inline_close_branch(editor->scope, builder->nodes.items[n]);
     npu_onnx_model *model = npu_build_model(builder, old->name, old->proto->doc_string);
     copy_header(editor, (Onnx__ModelProto *)model->proto);
     supplier *from = NPU_NEW(editor->scope, supplier, 1);

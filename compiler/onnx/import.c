@@ -3,6 +3,7 @@
 
 #include "compiler/ir/tabulate.h"
 #include "compiler/ir/verify.h"
+#include "compiler/onnx/branches.h"
 #include "compiler/onnx/contract.h"
 #include "compiler/onnx/counted.h"
 #include "compiler/onnx/finish.h"
@@ -108,6 +109,7 @@ static void lower_graph(npu_scope *scope, void *user)
 {
     npu_lowering *l = user;
     l->scope = scope;
+    npu_choose_branches(l);
     npu_graph_resolve(l);
     npu_operator_resolve_all(l);
     npu_ports_open(l);

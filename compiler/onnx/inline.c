@@ -279,3 +279,36 @@ Onnx__GraphProto *npu_inline_branch(npu_scope *scope, const Onnx__GraphProto *gr
                                 graph->n_initializer, branch->initializer, branch->n_initializer);
     return flat;
 }
+
+static Onnx__AttributeProto *passing_branch(npu_scope *scope, const Onnx__NodeProto *node,
+                                            char *name)
+{
+    Onnx__GraphProto graph = ONNX__GRAPH_PROTO__INIT;
+    graph.name = name;
+    graph.n_node = graph.n_output = node->n_output;
+    graph.node = NPU_NEW(scope, Onnx__NodeProto *, node->n_output);
+    graph.output = NPU_NEW(scope, Onnx__ValueInfoProto *, node->n_output);
+    for (size_t i = 0; i < node->n_output; i++) {
+        Onnx__ValueInfoProto output = ONNX__VALUE_INFO_PROTO__INIT;
+        output.name = npu_format(scope, "%s::%s%zu", npu_or_empty(node->name), name, i);
+        graph.output[i] = COPY(scope, &output);
+        graph.node[i] = identity(scope, node->input[1 + i], &graph.output[i]->name);
+    }
+    Onnx__AttributeProto attribute = ONNX__ATTRIBUTE_PROTO__INIT;
+    attribute.name = name;
+    attribute.has_type = true;
+    attribute.type = ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__GRAPH;
+    attribute.g = COPY(scope, &graph);
+    return COPY(scope, &attribute);
+}
+
+void npu_inline_close_branch(npu_scope *scope, Onnx__NodeProto *node)
+{
+    if (strcmp(npu_or_empty(node->op_type), "If") != 0 || node->n_input != 1 + node->n_output)
+        return;
+    Onnx__AttributeProto *branches[] = {passing_branch(scope, node, "then_branch"),
+                                        passing_branch(scope, node, "else_branch")};
+    node->attribute = npu_copy(scope, branches, 2, sizeof(void *));
+    node->n_attribute = 2;
+    node->n_input = 1;
+}

@@ -13,4 +13,8 @@ const Onnx__ModelProto *npu_inline_functions(npu_scope *scope, const Onnx__Model
 Onnx__GraphProto *npu_inline_branch(npu_scope *scope, const Onnx__GraphProto *graph, size_t index,
                                     bool condition, size_t serial);
 
+/* Makes such an If node valid ONNX again: both its branches pass those inputs on. Does nothing to
+ * another node. */
+void npu_inline_close_branch(npu_scope *scope, Onnx__NodeProto *node);
+
 #endif

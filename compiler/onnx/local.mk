@@ -16,6 +16,7 @@ tests_unit_operator_table_test_SOURCES = tests/unit/operator_table_test.c tests/
 
 libnpu_la_SOURCES += compiler/onnx/absorb.c
 libnpu_la_SOURCES += compiler/onnx/access.c compiler/onnx/access.h
+libnpu_la_SOURCES += compiler/onnx/branches.c compiler/onnx/branches.h
 libnpu_la_SOURCES += compiler/onnx/contract.c compiler/onnx/contract.h
 libnpu_la_SOURCES += compiler/onnx/counted.c compiler/onnx/counted.h
 libnpu_la_SOURCES += compiler/onnx/epilogue.h
@@ -46,6 +47,7 @@ libnpu_la_SOURCES += compiler/onnx/ops/activation.c
 libnpu_la_SOURCES += compiler/onnx/ops/arithmetic.c
 libnpu_la_SOURCES += compiler/onnx/ops/attention.c
 libnpu_la_SOURCES += compiler/onnx/ops/cast.c
+libnpu_la_SOURCES += compiler/onnx/ops/control.c
 libnpu_la_SOURCES += compiler/onnx/ops/conv_transpose.c
 libnpu_la_SOURCES += compiler/onnx/ops/einsum.c
 libnpu_la_SOURCES += compiler/onnx/ops/elementwise.c

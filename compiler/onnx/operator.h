@@ -63,6 +63,7 @@ struct npu_operator {
     X(arithmetic)                                                                                  \
     X(attention)                                                                                   \
     X(cast)                                                                                        \
+    X(control)                                                                                     \
     X(conv_transpose)                                                                              \
     X(einsum)                                                                                      \
     X(elementwise)                                                                                 \

@@ -1,6 +1,7 @@
 #include "compiler/onnx/survey.h"
 
 #include "compiler/ir/constant.h"
+#include "compiler/onnx/branches.h"
 #include "compiler/onnx/fold.h"
 #include "compiler/onnx/lower.h"
 #include "compiler/onnx/operator.h"
@@ -176,6 +177,7 @@ static void survey_graph(npu_scope *scope, void *user)
     surveyor *s = user;
     npu_lowering *l = &s->l;
     l->scope = scope;
+    npu_choose_branches(l);
     npu_graph_resolve(l);
     if (!s->tolerant)
         npu_operator_resolve_all(l);

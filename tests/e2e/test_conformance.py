@@ -22,7 +22,8 @@ def numbered(folder, stem):
 def assert_names_its_reason(message, model):
     """A refusal names an operator of the graph, or a port whose type gpnpu lacks."""
     graph = model.graph
-    names = [node.op_type for node in graph.node]
+    branches = [attribute.g for node in graph.node for attribute in node.attribute]
+    names = [node.op_type for part in (graph, *branches) for node in part.node]
     names += [f"'{port.name}'" for port in (*graph.input, *graph.output)]
     reason = message.split("model.onnx", 1)[-1]
     assert any(name in reason for name in names), message
@@ -61,7 +62,7 @@ def passes(gpnpu, case):
 
 @pytest.mark.parametrize(
     ("suite", "least"),
-    [("node", 837), ("pytorch-converted", 82), ("pytorch-operator", 31), ("simple", 7)],
+    [("node", 838), ("pytorch-converted", 82), ("pytorch-operator", 31), ("simple", 7)],
 )
 def test_suite(gpnpu, suite, least):
     passed, refused, wrong = [], [], {}

@@ -1,7 +1,8 @@
-"""A model's own functions."""
+"""A model's own functions, and If."""
 
 import numpy as np
 import onnx
+import pytest
 from onnx import parser
 
 from support import assert_float_match, run_onnxruntime
@@ -58,3 +59,70 @@ def test_recursion_is_refused(gpnpu):
         f"main (float[2] x) => (y) {{ y = local.F (x) }} {LOCAL} F (x) => (y) {{ y = local.F (x) }}"
     )
     assert "functions call themselves" in refusal(gpnpu, text)
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_if_on_a_shape(gpnpu, batch):
+    """The branch that is not taken would be an error."""
+    model = parser.parse_model(f"""{HEADER}
+        main (float[n, 6] x) => (y) {{ t = Abs (x)  u = local.Drop (t)  y = local.Drop (u) }}
+        {LOCAL}
+        Drop (x) => (y) {{
+            one = Constant <value_ints = [1]> ()
+            size = Shape <end = 1> (x)
+            single = Equal (size, one)
+            y = If (single) <
+                then_branch = yes () => (r) <int64[1] axes = {{0}}> {{ r = Squeeze (x, axes) }},
+                else_branch = no () => (r) {{
+                    other = Not (single)
+                    r = If (other) <
+                        then_branch = a () => (s) {{ s = Exp (x) }},
+                        else_branch = b () => (s) {{ s = Sin (x) }}
+                    >
+                }}
+            >
+        }}""")
+    assert_matches(gpnpu, model, X.repeat(batch, 0))
+
+
+CHOICE = """main (float[1, 6] x, bool c) => (y) {
+    y = If (c) <
+        then_branch = a () => (r) { r = Neg (x) },
+        else_branch = b () => (r) { r = Det (x) }
+    >
+}"""
+
+
+def test_if_on_a_given_input(gpnpu):
+    outputs = gpnpu.run(parser.parse_model(HEADER + CHOICE), [X, np.array(True)]).outputs
+    np.testing.assert_array_equal(outputs[0], -X)
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp16"])
+def test_a_chosen_branch_is_converted(gpnpu, precision):
+    model = parser.parse_model(f"""{HEADER}
+        main (float[1, 6] x) => (float[1, 2] y) <bool c = {{0}}> {{
+            t = If (c) <
+                then_branch = a () => (r) {{ r = Det (x) }},
+                else_branch = b () => (r)
+                <float[6, 2] w = {{1, 2, 3, 4, 5, 6, 6, 5, 4, 3, 2, 1}}> {{
+                    r = MatMul (x, w)
+                }}
+            >
+            y = Neg (t)
+        }}""")
+    onnx.save(model, gpnpu.folder / "float.onnx")
+    x = X / abs(X).max() / 2
+    expected = -x @ np.array([1, 2, 3, 4, 5, 6, 6, 5, 4, 3, 2, 1], np.float32).reshape(6, 2)
+    outputs = gpnpu.run("float.onnx", [x], "--precision", precision).outputs
+    if precision == "int8":
+        gpnpu("quantize", "float.onnx", "-o", "int8.onnx")
+        outputs += run_onnxruntime(gpnpu.folder / "int8.onnx", [x])
+    for output in outputs:
+        np.testing.assert_allclose(output, expected, atol=0.2)
+
+
+def test_if_on_an_unknown_condition_is_refused(gpnpu):
+    message = refusal(gpnpu, CHOICE)
+    assert "If node" in message
+    assert "must be a constant" in message
