@@ -52,6 +52,8 @@ npu_tensor *npu_interpret_outputs(npu_scope *scope, const gpnpu_program *program
         if (data[port->buffer])
             npu_convert_elements(outputs[i].data, port->type, data[port->buffer], buffer->type,
                                  buffer->count);
+        if (port->is_counted && buffer->count)
+            npu_trim_output(scope, &outputs[i], port->counted_axis, data[port->count_buffer]);
     }
     return outputs;
 }

@@ -81,20 +81,18 @@ void npu_fill_input(npu_scope *scope, void *memory, const npu_port *port,
 }
 
 /* Cuts an output down to its real size along its counted axis. */
-static void trim(npu_scope *scope, npu_machine *machine, const npu_port *port, npu_tensor *tensor)
+void npu_trim_output(npu_scope *scope, npu_tensor *tensor, int axis, const void *counter)
 {
-    npu_port counter = {port->name, .device_type = NPU_I32, .address = port->count_address};
     int32_t count;
-    memcpy(&count, port_memory(scope, machine, &counter), sizeof count);
-    int64_t *size = &tensor->shape.dims[port->counted_axis], rows = 1,
-            unit = npu_dtype_bytes(port->type);
+    memcpy(&count, counter, sizeof count);
+    int64_t *size = &tensor->shape.dims[axis], rows = 1, unit = npu_dtype_bytes(tensor->type);
     if (count < 0 || count > *size)
         npu_throw(scope, NPU_ERR_INVALID,
                   "the program gives output '%s' the size %" PRId32 "; expected 0 to %" PRId64,
-                  port->name, count, *size);
-    for (int d = 0; d < port->shape.rank; d++)
-        if (d != port->counted_axis)
-            *(d < port->counted_axis ? &rows : &unit) *= port->shape.dims[d];
+                  tensor->name, count, *size);
+    for (int d = 0; d < tensor->shape.rank; d++)
+        if (d != axis)
+            *(d < axis ? &rows : &unit) *= tensor->shape.dims[d];
     char *bytes = tensor->data;
     for (int64_t row = 1; row < rows; row++)
         memmove(bytes + row * count * unit, bytes + row * *size * unit, (size_t)(count * unit));
@@ -108,8 +106,9 @@ npu_tensor npu_read_output(npu_scope *scope, npu_machine *machine, const npu_por
     npu_tensor tensor = {npu_format(scope, "%s", port->name), port->type, port->shape,
                          npu_alloc(scope, (size_t)count, (size_t)npu_dtype_bytes(port->type))};
     npu_convert_elements(tensor.data, port->type, memory, port->device_type, count);
+    npu_port counter = {port->name, .device_type = NPU_I32, .address = port->count_address};
     if (port->count_address && count)
-        trim(scope, machine, port, &tensor);
+        npu_trim_output(scope, &tensor, port->counted_axis, port_memory(scope, machine, &counter));
     return tensor;
 }
 

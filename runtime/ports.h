@@ -27,6 +27,9 @@ static inline uint64_t npu_input_seed(uint64_t seed, size_t input)
 /* A copy, in the graph's type. */
 npu_tensor npu_read_output(npu_scope *scope, npu_machine *machine, const npu_port *port);
 
+/* Cuts an axis down to the int32 at `counter`. */
+void npu_trim_output(npu_scope *scope, npu_tensor *tensor, int axis, const void *counter);
+
 /* A few words on the values: "-3.2 to 8.1, largest at 281". */
 npu_phrase npu_summarize_values(const npu_tensor *tensor);
 

@@ -115,7 +115,8 @@ static void settle_residents(const planner *plan)
             npu_throw(plan->scope, NPU_ERR_UNSUPPORTED,
                       "a directive places the result of '%s' in the OCM, where its %lld kB do not "
                       "fit; a larger OCM would work",
-                      buffer->name, (long long)npu_ceil_div(t->bytes, 1024));
+                      plan->graph->regions.items[plan->graph->ops.items[t->first_op].region].name,
+                      (long long)npu_ceil_div(t->bytes, 1024));
         homes[t->buffer].in_ocm = t->address >= 0;
         homes[t->buffer].ocm_address = t->address;
         for (int32_t o = t->first_op; t->address >= 0 && o <= t->last_op; o++)

@@ -161,7 +161,18 @@ static void convert_node(converter *c, const npu_survey_node *node)
             dequantized(c, outputs[i]);
 }
 
-npu_onnx_model *npu_convert(npu_scope *scope, const npu_conversion *plan)
+static void expose(converter *c, const char *name)
+{
+    const npu_survey_tensor *tensor = npu_names_find(&c->plan->survey->by_name, name);
+    if (!tensor || !npu_conversion_keeps(c->plan, tensor))
+        npu_throw(c->editor.scope, NPU_ERR_INVALID, "the converted model has no tensor '%s'%s",
+                  name,
+                  tensor ? ": its node and the normalization after it are folded into one" : "");
+    npu_build_result(&c->editor.builder, value_as(c, tensor, tensor->type));
+}
+
+npu_onnx_model *npu_convert(npu_scope *scope, const npu_conversion *plan,
+                            const char *const *extra_outputs, size_t count)
 {
     const npu_survey *survey = plan->survey;
     converter c = {npu_editor_open(scope, survey, plan->quantizes ? PER_CHANNEL_OPSET : 0), plan,
@@ -171,5 +182,7 @@ npu_onnx_model *npu_convert(npu_scope *scope, const npu_conversion *plan)
     for (size_t t = 0; t < survey->tensors.count; t++)
         if (survey->tensors.items[t]->is_output)
             value_as(&c, survey->tensors.items[t], survey->tensors.items[t]->type);
+    for (size_t i = 0; i < count; i++)
+        expose(&c, extra_outputs[i]);
     return npu_editor_finish(&c.editor);
 }

@@ -118,6 +118,24 @@ static bool place(npu_ir_buffer *buffer, const npu_directive *directive)
     return true;
 }
 
+/* By op: whether later regions use what it writes, and its own does not. A copy of an input in
+ * another layout may be used later too, and is no result. */
+static const bool *find_results(npu_scope *scope, const npu_ir_graph *graph)
+{
+    const int32_t *last_reader = npu_ir_last_readers(scope, graph);
+    int32_t *next_reader = NPU_NEW(scope, int32_t, graph->buffers.count);
+    bool *gives_result = NPU_NEW(scope, bool, graph->ops.count);
+    for (size_t o = graph->ops.count; o-- > 0;) {
+        const npu_ir_op *op = &graph->ops.items[o];
+        gives_result[o] = last_reader[op->output.buffer] > op->region &&
+                          next_reader[op->output.buffer] != op->region;
+        for (int i = 0; i < op->input_count; i++)
+            if (op->inputs[i].buffer != NPU_IR_NONE)
+                next_reader[op->inputs[i].buffer] = op->region;
+    }
+    return gives_result;
+}
+
 /* So that a store tells the runs apart. A precision has changed the model itself. */
 static void mix_into_hash(npu_ir_graph *graph, size_t node, const npu_choices *choices)
 {
@@ -141,17 +159,17 @@ void npu_directives_apply(npu_scope *scope, npu_ir_graph *graph, const npu_surve
     }
     bool *tiled = NPU_NEW(scope, bool, survey->node_count);
     bool *placed = NPU_NEW(scope, bool, survey->node_count);
-    const int32_t *last_reader = npu_ir_last_readers(scope, graph);
-    for (npu_ir_op *op = graph->ops.items; op < graph->ops.items + graph->ops.count; op++) {
+    const bool *gives_result = find_results(scope, graph);
+    for (size_t o = 0; o < graph->ops.count; o++) {
+        npu_ir_op *op = &graph->ops.items[o];
         const npu_region_info *region = &graph->regions.items[op->region];
         npu_ir_buffer *result = &graph->buffers.items[op->output.buffer];
-        bool leaves = last_reader[op->output.buffer] > op->region;
         for (size_t i = 0; i < region->node_count; i++) {
             const npu_survey_node *node = npu_names_find(&nodes, region->nodes[i]);
             const npu_directive *const *by = node ? choices[node->index].by : NULL;
             if (by && by[NPU_SETS_TILE] && node->macs)
                 tiled[node->index] |= tile(op, by[NPU_SETS_TILE]);
-            if (by && by[NPU_SETS_PLACEMENT] && leaves)
+            if (by && by[NPU_SETS_PLACEMENT] && gives_result[o])
                 placed[node->index] |= place(result, by[NPU_SETS_PLACEMENT]);
         }
     }

@@ -13,6 +13,20 @@ static bool is_default_domain(const Onnx__OperatorSetIdProto *opset)
     return !*npu_or_empty(opset->domain) || strcmp(opset->domain, "ai.onnx") == 0;
 }
 
+/* Old files list their initializers as inputs too. */
+static void copy_ports(npu_editor *editor, const Onnx__GraphProto *graph)
+{
+    npu_names stored = {0};
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        *npu_names_place(editor->scope, &stored, npu_or_empty(graph->initializer[i]->name)) =
+            editor;
+    for (size_t i = 0; i < graph->n_input; i++)
+        if (!npu_names_find(&stored, npu_or_empty(graph->input[i]->name)))
+            NPU_PUSH(editor->scope, &editor->builder.inputs, graph->input[i]);
+    for (size_t i = 0; i < graph->n_output; i++)
+        NPU_PUSH(editor->scope, &editor->builder.outputs, graph->output[i]);
+}
+
 npu_editor npu_editor_open(npu_scope *scope, const npu_survey *survey, int64_t least_opset)
 {
     const Onnx__ModelProto *proto = survey->model->proto;
@@ -20,13 +34,14 @@ npu_editor npu_editor_open(npu_scope *scope, const npu_survey *survey, int64_t l
     for (size_t i = 0; i < proto->n_opset_import; i++)
         if (is_default_domain(proto->opset_import[i]))
             editor.opset = npu_max(editor.opset, proto->opset_import[i]->version);
-    editor.new_opset = npu_max(editor.opset, least_opset);
+    editor.builder.opset = npu_max(editor.opset, least_opset);
     for (size_t i = 0; i < survey->tensors.count; i++)
         npu_names_claim(scope, &editor.tensor_names, survey->tensors.items[i]->name);
     for (size_t i = 0; i < proto->graph->n_input; i++)
         npu_names_claim(scope, &editor.tensor_names, npu_or_empty(proto->graph->input[i]->name));
     for (size_t i = 0; i < survey->node_count; i++)
         npu_names_claim(scope, &editor.node_names, survey->nodes[i].label);
+    copy_ports(&editor, proto->graph);
     return editor;
 }
 
@@ -113,20 +128,6 @@ static void drop_unneeded(npu_editor *editor)
     builder->initializers.count = kept;
 }
 
-/* Old files list their initializers as inputs too. */
-static void copy_ports(npu_editor *editor, const Onnx__GraphProto *graph)
-{
-    npu_names stored = {0};
-    for (size_t i = 0; i < graph->n_initializer; i++)
-        *npu_names_place(editor->scope, &stored, npu_or_empty(graph->initializer[i]->name)) =
-            editor;
-    for (size_t i = 0; i < graph->n_input; i++)
-        if (!npu_names_find(&stored, npu_or_empty(graph->input[i]->name)))
-            NPU_PUSH(editor->scope, &editor->builder.inputs, graph->input[i]);
-    for (size_t i = 0; i < graph->n_output; i++)
-        NPU_PUSH(editor->scope, &editor->builder.outputs, graph->output[i]);
-}
-
 /* The builder's own messages are followed by their constants. One in an attribute is not. */
 typedef struct {
     npu_names own;
@@ -144,7 +145,6 @@ static void copy_header(const npu_editor *editor, Onnx__ModelProto *proto)
 {
     const Onnx__ModelProto *old = editor->survey->model->proto;
     NPU_VEC(Onnx__OperatorSetIdProto *) opsets = {0};
-    proto->opset_import[0]->version = editor->new_opset;
     NPU_PUSH(editor->scope, &opsets, proto->opset_import[0]);
     for (size_t i = 0; i < old->n_opset_import; i++)
         if (!is_default_domain(old->opset_import[i]))
@@ -160,7 +160,6 @@ npu_onnx_model *npu_editor_finish(npu_editor *editor)
 {
     const npu_onnx_model *old = editor->survey->model;
     npu_builder *builder = &editor->builder;
-    copy_ports(editor, old->proto->graph);
     drop_unneeded(editor);
     for (size_t n = 0; n < builder->nodes.count; n++)
         npu_inline_close_branch(editor->scope, builder->nodes.items[n]);

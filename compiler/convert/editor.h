@@ -12,10 +12,10 @@ typedef struct {
     const npu_survey *survey;
     npu_builder builder;
     npu_names tensor_names, node_names; /* that are taken */
-    int64_t opset, new_opset;           /* of the default domain */
+    int64_t opset; /* the old model's, of the default domain; the builder has the new one */
 } npu_editor;
 
-/* The opset will be at least `least_opset`. */
+/* With the old model's inputs and outputs. The opset will be at least `least_opset`. */
 npu_editor npu_editor_open(npu_scope *scope, const npu_survey *survey, int64_t least_opset);
 
 /* STEM_SUFFIX, or another name like it that no tensor has. */
@@ -42,7 +42,7 @@ void npu_editor_add(npu_editor *editor, const npu_survey_node *node, Onnx__NodeP
  * become 0. */
 float npu_editor_fit_half(float value);
 
-/* With the old model's inputs and outputs, and only what those need. npu_build_file takes it. */
+/* With only what the outputs need. npu_build_file takes it. */
 npu_onnx_model *npu_editor_finish(npu_editor *editor);
 
 #endif

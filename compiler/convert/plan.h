@@ -52,6 +52,13 @@ void npu_conversion_set_range(npu_conversion *plan, const npu_survey_tensor *sou
 /* Of a quantized tensor. It holds 0. */
 npu_interval npu_conversion_range(const npu_conversion *plan, const npu_survey_tensor *tensor);
 
+/* False for a result that is folded away. */
+static inline bool npu_conversion_keeps(const npu_conversion *plan, const npu_survey_tensor *tensor)
+{
+    return tensor->type &&
+           !(tensor->producer && plan->nodes[tensor->producer->index].normalization);
+}
+
 /* Whether a node takes an input as the dequantized codes. */
 bool npu_conversion_reads_codes(const npu_conversion *plan, const npu_survey_node *node,
                                 size_t input);

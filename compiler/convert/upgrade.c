@@ -44,7 +44,7 @@ static _Noreturn void refuse(const upgrade *u, const char *what)
     npu_throw(u->editor->scope, NPU_ERR_UNSUPPORTED,
               "%s node '%s': %s has no form in opset %" PRId64 ", which int8 weights need; export "
               "the model with that opset or a later one",
-              u->node->type, u->node->label, what, u->editor->new_opset);
+              u->node->type, u->node->label, what, u->editor->builder.opset);
 }
 
 /* Removes and returns an attribute, or NULL. */
@@ -184,7 +184,7 @@ void npu_editor_add(npu_editor *editor, const npu_survey_node *node, Onnx__NodeP
                     npu_dtype type)
 {
     const upgrade *u = &(upgrade){editor, node, copy, type};
-    if (editor->opset == editor->new_opset) {
+    if (editor->opset == editor->builder.opset) {
         add_copy(u);
         return;
     }

@@ -119,7 +119,8 @@ const int32_t *npu_ir_last_readers(npu_scope *scope, const npu_ir_graph *graph)
         for (int i = 0; i < op->input_count; i++)
             if (op->inputs[i].buffer != NPU_IR_NONE)
                 last[op->inputs[i].buffer] = op->region;
-    for (size_t i = 0; i < graph->outputs.count; i++)
-        last[graph->outputs.items[i].buffer] = (int32_t)graph->regions.count;
+    for (size_t b = 0; b < graph->buffers.count; b++)
+        if (graph->buffers.items[b].kind == NPU_IR_OUTPUT)
+            last[b] = (int32_t)graph->regions.count;
     return last;
 }

@@ -5,3 +5,5 @@ libnpu_la_SOURCES += runtime/convert/prepare.c runtime/convert/prepare.h
 libnpu_la_SOURCES += runtime/convert/quantize.c
 libnpu_la_SOURCES += runtime/convert/samples.c runtime/convert/samples.h
 libnpu_la_SOURCES += runtime/convert/settings.h
+
+check_PROGRAMS += tests/unit/convert_test

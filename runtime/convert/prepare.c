@@ -136,8 +136,8 @@ npu_ir_graph *npu_prepare_graph(npu_scope *scope, const gpnpu_model *model,
     npu_prepared p = npu_prepare_ports(scope, model, inputs, options, "importing");
     npu_prepare_plan(scope, &p, inputs, options, options->conversion.precision);
     if (p.plan && p.plan->changes)
-        p.onnx = npu_convert(scope, p.plan);
-    if (extra->count)
+        p.onnx = npu_convert(scope, p.plan, extra->items, extra->count);
+    else if (extra->count)
         p.onnx = npu_model_with_outputs(scope, p.onnx, extra->items, extra->count);
     npu_ir_graph *graph = npu_onnx_import(scope, p.onnx, &p.import);
     if (p.plan)

@@ -36,7 +36,8 @@ static void quantize(npu_text *notices, const void *arguments)
     if (!p.plan->changes)
         NPU_PUSH(scope, &p.notices, "no node changes its precision");
     note_unstored_directives(scope, &p, &settings->directives);
-    npu_onnx_model *converted = npu_convert(scope, p.plan);
+    npu_onnx_model *converted =
+        npu_convert(scope, p.plan, settings->extra_outputs.items, settings->extra_outputs.count);
     size_t size;
     const void *bytes = npu_build_file(scope, converted, &size);
     npu_check(scope, npu_file_write(job->path, bytes, size, scope->err));

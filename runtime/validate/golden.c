@@ -65,12 +65,16 @@ static npu_names tensor_names(npu_scope *scope, const data_set *set)
     npu_prepared p = npu_prepare_ports(scope, set->v.model, &set->inputs, &set->options,
                                        "comparing intermediate tensors");
     const npu_survey *survey = npu_onnx_survey(scope, p.onnx, &p.import, false);
+    const npu_conversion_settings *settings = &set->options.conversion;
+    const npu_conversion *plan = npu_plan_conversion(
+        scope, survey, npu_directives_match(scope, &settings->directives, survey),
+        settings->precision);
     npu_names names = {0};
     for (int exact = 0; exact < 2; exact++) {
         for (size_t i = 0; i < survey->tensors.count; i++) {
             const npu_survey_tensor *tensor = survey->tensors.items[i];
             const char *name = tensor->name;
-            if (tensor->producer && tensor->type)
+            if (tensor->producer && npu_conversion_keeps(plan, tensor))
                 *npu_names_place(scope, &names, exact ? name : plain(scope, name, strlen(name))) =
                     (void *)name;
         }
@@ -81,7 +85,7 @@ static npu_names tensor_names(npu_scope *scope, const data_set *set)
 /* Makes each tensor that has a file an output, and leaves those files in `others`. */
 static void expose_tensors(npu_scope *scope, data_set *set)
 {
-    npu_names names = tensor_names(scope, set);
+    npu_names names = set->v.model->onnx ? tensor_names(scope, set) : (npu_names){0};
     npu_string_list files = set->others, *extra = &set->options.conversion.extra_outputs;
     set->others = (npu_string_list){0};
     extra->capacity = extra->count;
@@ -91,10 +95,10 @@ static void expose_tensors(npu_scope *scope, data_set *set)
         const char *name = npu_names_find(&names, npu_format(scope, "%.*s", (int)length, stem));
         name = name ? name : npu_names_find(&names, plain(scope, stem, length));
         if (!name) {
-            npu_validator_note(scope, &set->v,
-                               npu_format(scope,
-                                          "%s names no result of a node, and is not compared",
-                                          files.items[i]));
+            npu_validator_note(
+                scope, &set->v,
+                npu_format(scope, "%s names no result that the model keeps, and is not compared",
+                           files.items[i]));
             continue;
         }
         NPU_PUSH(scope, extra, name);
@@ -138,10 +142,8 @@ static void validate_set(npu_scope *scope, void *user)
 {
     data_set *set = user;
     read_files(scope, set);
-    if (set->others.count && set->v.model->onnx)
+    if (set->others.count)
         expose_tensors(scope, set);
-    else
-        set->others.count = 0;
     if (!set->outputs.count && !set->others.count)
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s holds no expected value; expected output_0.npy or output_0.pb, there or in "
