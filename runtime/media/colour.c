@@ -27,28 +27,18 @@ static yuv_range range_of(gpnpu_pixel_format format)
                                          : (yuv_range){0, 1, 1};
 }
 
-static npu_term number(npu_builder *b, float value)
-{
-    return npu_graph_floats(b, (npu_shape){0}, &value);
-}
-
 static npu_term with(npu_builder *b, const char *type, npu_term x, float value)
 {
-    return NPU_APPLY(b, type, x, number(b, value));
+    return NPU_APPLY(b, type, x, npu_graph_number(b, value));
 }
 
 static npu_term weighted_sum(npu_builder *b, channels x, const float weights[3], float offset)
 {
-    npu_term sum = number(b, offset);
+    npu_term sum = npu_graph_number(b, offset);
     for (int c = 0; c < 3; c++)
         if (weights[c] != 0)
             sum = NPU_APPLY(b, "Add", with(b, "Mul", x.of[c], weights[c]), sum);
     return sum;
-}
-
-static npu_term to_bytes(npu_builder *b, npu_term x)
-{
-    return with(b, "QuantizeLinear", x, 1);
 }
 
 static channels yuv_to_rgb(npu_builder *b, channels yuv, yuv_range range)
@@ -87,7 +77,8 @@ static channels hsv_to_rgb(npu_builder *b, channels hsv)
     channels rgb;
     for (int c = 0; c < 3; c++) {
         npu_term away = NPU_APPLY(b, "Abs", with(b, "Sub", sixths, c ? 2.0F * (float)c : 3));
-        npu_term lack = c ? with(b, "Sub", away, 1) : NPU_APPLY(b, "Sub", number(b, 2), away);
+        npu_term lack =
+            c ? with(b, "Sub", away, 1) : NPU_APPLY(b, "Sub", npu_graph_number(b, 2), away);
         lack = with(b, "Min", with(b, "Max", lack, 0), 1);
         rgb.of[c] = NPU_APPLY(b, "Sub", hsv.of[2], NPU_APPLY(b, "Mul", chroma, lack));
     }
@@ -133,6 +124,17 @@ static npu_term halve(npu_builder *b, npu_term x, const npu_plane *plane, const 
     return npu_graph_reshape(b, x, NPU_SHAPE(plane->height, plane->width, 1));
 }
 
+/* The Max changes no value. Without it the compiler has each channel stored in its final place,
+ * a byte at a time, which takes many times as long as a transpose. */
+static npu_term interleave(npu_builder *b, channels x, const npu_plane *plane)
+{
+    npu_term planar = npu_graph_concat(b, 0, x.of[0], x.of[1], x.of[2]);
+    planar = npu_graph_reshape(b, planar, NPU_SHAPE(3, plane->height, plane->width));
+    npu_term pixels = NPU_APPLY(b, "Transpose", planar);
+    npu_build_list(b, "perm", NPU_SHAPE(1, 2, 0));
+    return NPU_APPLY(b, "Max", pixels, npu_graph_constant(b, NPU_U8, (npu_shape){0}, NULL));
+}
+
 static channels read_rgb(npu_builder *b, const gpnpu_picture *picture)
 {
     npu_planes layout = npu_picture_planes(b->scope, picture);
@@ -166,10 +168,10 @@ static void write_rgb(npu_builder *b, const gpnpu_picture *picture, channels x)
     for (int c = 0; c < 3; c++) {
         if (c && c < layout.count)
             x.of[c] = halve(b, x.of[c], &layout.planes[c], &layout.planes[0]);
-        x.of[c] = to_bytes(b, x.of[c]);
+        x.of[c] = npu_graph_round(b, x.of[c]);
     }
     if (interleaved)
-        x.of[0] = npu_graph_concat(b, CHANNEL_AXIS, x.of[0], x.of[1], x.of[2]);
+        x.of[0] = interleave(b, x, &layout.planes[0]);
     npu_graph_write(b, &layout, x.of);
 }
 

@@ -28,18 +28,50 @@ static npu_term along(npu_builder *builder, npu_term x, plane_box box, int axis)
     return npu_graph_slice(builder, x, axis, box.start[axis], box.start[axis] + box.size[axis]);
 }
 
-static npu_term resize(npu_builder *builder, npu_term x, npu_shape shape, gpnpu_filter filter)
+/* The position is summed step by step, as in Pillow, so that a tie falls the same way. */
+static npu_term pick(npu_builder *builder, npu_term x, int axis, int64_t from, int64_t to)
 {
-    x = NPU_APPLY(builder, "Resize", x, "", "", npu_graph_ints(builder, shape));
-    if (filter == GPNPU_FILTER_NEAREST) {
-        npu_build_text(builder, "nearest_mode", "round_prefer_ceil");
-        return x;
+    int32_t *indices = NPU_NEW(builder->scope, int32_t, (size_t)to);
+    double step = (double)from / (double)to, position = step / 2;
+    for (int64_t i = 0; i < to; i++) {
+        indices[i] = (int32_t)npu_min((int64_t)position, from - 1);
+        position += step;
     }
+    x = NPU_APPLY(builder, "Gather", x,
+                  npu_graph_constant(builder, NPU_I32, NPU_SHAPE(to), indices));
+    npu_build_int(builder, "axis", axis);
+    return x;
+}
+
+static npu_term interpolate(npu_builder *builder, npu_term x, int axis, int64_t to,
+                            gpnpu_filter filter)
+{
+    x = NPU_APPLY(builder, "Resize", x, "", "", npu_graph_ints(builder, NPU_SHAPE(to)));
+    npu_build_ints(builder, "axes", axis, 1);
     npu_build_text(builder, "mode", filter == GPNPU_FILTER_BICUBIC ? "cubic" : "linear");
     npu_build_float(builder, "cubic_coeff_a", -0.5F);
     npu_build_int(builder, "antialias", filter != GPNPU_FILTER_LINEAR);
     npu_build_int(builder, "exclude_outside", 1);
     return x;
+}
+
+/* Columns are gathered a pixel at a time, so they are done while there are fewest rows. Pillow
+ * does them first and clips in between, which only bicubic's overshoot can show. */
+static npu_term resize(npu_builder *builder, npu_term x, plane_box from, plane_box to,
+                       gpnpu_filter filter)
+{
+    bool rows_first = to.size[ROWS] < from.size[ROWS] && filter != GPNPU_FILTER_BICUBIC;
+    bool rounds_once = filter == GPNPU_FILTER_LINEAR;
+    if (rounds_once)
+        x = NPU_APPLY(builder, "DequantizeLinear", x, npu_graph_number(builder, 1));
+    for (int pass = 0; pass < 2; pass++) {
+        int axis = rows_first ? pass : 1 - pass;
+        if (from.size[axis] == to.size[axis])
+            continue;
+        x = filter == GPNPU_FILTER_NEAREST ? pick(builder, x, axis, from.size[axis], to.size[axis])
+                                           : interpolate(builder, x, axis, to.size[axis], filter);
+    }
+    return rounds_once ? npu_graph_round(builder, x) : x;
 }
 
 /* `middle`, with what `whole` has on either side of the box along one axis. */
@@ -66,9 +98,7 @@ static const char *build_paste(npu_builder *builder, const void *arguments)
         const npu_plane *plane = &target.planes[i];
         plane_box from = in_plane(call->from, plane), to = in_plane(call->to, plane);
         npu_term x = along(builder, along(builder, planes[i], from, ROWS), from, COLUMNS);
-        if (from.size[ROWS] != to.size[ROWS] || from.size[COLUMNS] != to.size[COLUMNS])
-            x = resize(builder, x, NPU_SHAPE(to.size[ROWS], to.size[COLUMNS], plane->channels),
-                       call->filter);
+        x = resize(builder, x, from, to, call->filter);
         if (kept[i]) {
             x = surround(builder, x, along(builder, kept[i], to, ROWS), plane->width, to, COLUMNS);
             x = surround(builder, x, kept[i], plane->height, to, ROWS);

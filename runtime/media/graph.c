@@ -9,7 +9,7 @@ npu_term npu_graph_apply(npu_builder *builder, const char *type, const npu_term 
     return name;
 }
 
-static npu_term constant(npu_builder *builder, npu_dtype type, npu_shape shape, const void *data)
+npu_term npu_graph_constant(npu_builder *builder, npu_dtype type, npu_shape shape, const void *data)
 {
     const char *name = npu_format(builder->scope, "constant_%zu", builder->initializers.count);
     return npu_build_tensor(builder, name, type, shape, data);
@@ -17,12 +17,22 @@ static npu_term constant(npu_builder *builder, npu_dtype type, npu_shape shape, 
 
 npu_term npu_graph_floats(npu_builder *builder, npu_shape shape, const float *values)
 {
-    return constant(builder, NPU_F32, shape, values);
+    return npu_graph_constant(builder, NPU_F32, shape, values);
+}
+
+npu_term npu_graph_number(npu_builder *builder, float value)
+{
+    return npu_graph_floats(builder, (npu_shape){0}, &value);
+}
+
+npu_term npu_graph_round(npu_builder *builder, npu_term x)
+{
+    return NPU_APPLY(builder, "QuantizeLinear", x, npu_graph_number(builder, 1));
 }
 
 npu_term npu_graph_ints(npu_builder *builder, npu_shape values)
 {
-    return constant(builder, NPU_I64, NPU_SHAPE(values.rank), values.dims);
+    return npu_graph_constant(builder, NPU_I64, NPU_SHAPE(values.rank), values.dims);
 }
 
 npu_term npu_graph_cast(npu_builder *builder, npu_term x, npu_dtype type)

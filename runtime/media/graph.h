@@ -13,11 +13,17 @@ typedef const char *npu_term;
 #define NPU_APPLY(builder, type, ...) npu_graph_apply(builder, type, NPU_NAMES(__VA_ARGS__))
 
 npu_term npu_graph_apply(npu_builder *builder, const char *type, const npu_term *inputs);
+npu_term npu_graph_constant(npu_builder *builder, npu_dtype type, npu_shape shape,
+                            const void *data);
 npu_term npu_graph_floats(npu_builder *builder, npu_shape shape, const float *values);
+npu_term npu_graph_number(npu_builder *builder, float value);
 npu_term npu_graph_ints(npu_builder *builder, npu_shape values);
 npu_term npu_graph_cast(npu_builder *builder, npu_term x, npu_dtype type);
 npu_term npu_graph_reshape(npu_builder *builder, npu_term x, npu_shape shape);
 npu_term npu_graph_slice(npu_builder *builder, npu_term x, int axis, int64_t start, int64_t end);
+
+/* Floats to the nearest bytes. */
+npu_term npu_graph_round(npu_builder *builder, npu_term x);
 
 /* Of those that are not NULL. */
 npu_term npu_graph_concat(npu_builder *builder, int axis, npu_term first, npu_term second,

@@ -40,11 +40,15 @@ def planes_of(picture):
 @pytest.mark.parametrize("size", [(24, 17), (100, 71), (9, 64), (62, 20), (1, 1)])
 @pytest.mark.parametrize("filter", ["nearest", "bilinear", "bicubic"])
 def test_resize(context, size, filter):
-    # Pillow clips between its two passes, which bicubic overshoot at full contrast would show.
-    pixels = NOISE // 2 + 64 if filter == "bicubic" else NOISE
-    ours = media.resize(media.upload(context, pixels), size, filter).read()
-    theirs = Image.fromarray(pixels).resize(size, Image.Resampling[filter.upper()])
+    ours = media.resize(media.upload(context, NOISE), size, filter).read()
+    theirs = Image.fromarray(NOISE).resize(size, Image.Resampling[filter.upper()])
     assert_within(ours, theirs, filter != "nearest")
+
+
+def test_nearest_breaks_ties_as_pillow_does(context):
+    pixels = np.resize(NOISE, (512, 96, 3))
+    ours = media.resize(media.upload(context, pixels), (42, 224), "nearest").read()
+    assert_within(ours, Image.fromarray(pixels).resize((42, 224), Image.NEAREST), 0)
 
 
 def test_linear_takes_two_taps_at_any_scale(context):
