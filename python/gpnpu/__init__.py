@@ -1,6 +1,6 @@
 """gpnpu: a cycle-level simulator and profiler for general-purpose NPUs."""
 
-from . import commands, ops
+from . import commands, device, media, ops
 from ._log import DisableLogger
 from ._native import decode as _decode
 from ._native import lib as _lib
@@ -40,8 +40,10 @@ __all__ = [
     "UnsupportedError",
     "bind",
     "commands",
+    "device",
     "get_kernel_from_binary",
     "import_cl",
+    "media",
     "ops",
     "run_graph",
     "run_node",

@@ -21,13 +21,22 @@ loose_ends: ContextVar[dict["Tensor", None] | None] = ContextVar("loose_ends", d
 _serials = itertools.count()
 
 
+def as_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    try:
+        return np.dtype(dtype)
+    except TypeError:
+        raise InvalidInputError(f"{dtype!r} is not a type; expected one such as 'int8'") from None
+
+
 def _own_copy(value: object, dtype: DTypeLike | None) -> Array:
     array = dense(value, "a tensor")
     if dtype is None:
         dtype = np.float32 if array.dtype == np.float64 else array.dtype
-    array = array.astype(dtype)
-    array.flags.writeable = False
-    return array
+    copy = array.astype(as_dtype(dtype))
+    if copy.dtype.kind in "iu" and array.dtype.kind in "iu" and np.any(copy != array):
+        raise InvalidInputError(f"{array.min()} to {array.max()} does not fit {copy.dtype}")
+    copy.flags.writeable = False
+    return copy
 
 
 class Tensor:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._native import StrPath
+from ._native import StrPath, lib
 from ._tensors import Array
 from .errors import InvalidInputError, UnsupportedError, import_extra
 
@@ -49,6 +49,16 @@ def _drop_outputs(graph: Any, ignored: Collection[str]) -> None:
     _keep(graph.input, [port for port in graph.input if port.name in needed])
 
 
+def _mixes_signs(graph: Any) -> bool:
+    """Whether an integer product has uint8 activations and int8 weights, by their zero points."""
+    types = {tensor.name: tensor.data_type for tensor in graph.initializer}
+    return any(
+        [types.get(name) for name in node.input[2:6:3]] == [lib.GPNPU_UINT8, lib.GPNPU_INT8]
+        for node in graph.node
+        if node.op_type in ("QLinearConv", "QLinearMatMul", "QGemm")
+    )
+
+
 class Reference:
     """A session on one thread. With `intermediates` it gives every node's results."""
 
@@ -65,10 +75,10 @@ class Reference:
                     graph.output.add().name = name
         options, levels = runtime.SessionOptions(), runtime.GraphOptimizationLevel
         options.intra_op_num_threads, options.log_severity_level = 1, 4
-        # Optimizing changes a QDQ model's results. But on AVX2 the integer operators saturate
+        # Optimizing changes a QDQ model's results. But on AVX2 uint8 x int8 products saturate
         # without this setting, which only the optimizer applies.
         options.graph_optimization_level = levels.ORT_DISABLE_ALL
-        if any(node.op_type in ("QLinearConv", "QLinearMatMul", "QGemm") for node in graph.node):
+        if _mixes_signs(graph):
             options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED
             options.add_session_config_entry("session.x64quantprecision", "1")
         try:

@@ -194,6 +194,8 @@ def run_node(
             node, inputs, attributes = apply(node, operands, attributes)[0], None, {}
         finally:
             loose_ends.reset(token)
+    if attributes.get("timing_only"):
+        raise InvalidInputError("a timing-only run has no result; use run_graph and graph.perf")
     return Graph(node, "node").run(inputs, hw_config, **attributes)[0]
 
 

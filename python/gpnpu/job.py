@@ -107,6 +107,7 @@ class ChimeraJob:
         directives: StrPath | Mapping[str, Any] | list[Any] | None = None,
         precision: str | None = None,
         calibration: StrPath | Sequence[StrPath | Feeds] | None = None,
+        random_weights: bool = False,
         experiment_path: StrPath | None = None,
         rpc_sess: object = None,
         **hardware: Any,
@@ -131,6 +132,7 @@ class ChimeraJob:
         self.package_kernel, self.target_lang = package_kernel, target_lang
         settings = {
             "disable_prefetch": bool(disable_prefetch),
+            "random_weights": bool(random_weights),
             "trange_file": trange_file,
             "io_to_ignore": [io_to_ignore]
             if isinstance(io_to_ignore, str)
@@ -311,7 +313,7 @@ class ChimeraJob:
         result, run = self._simulate(inputs, quiet, parse_options(additional_archsim_options))
         self._result, outputs = result, run.outputs()
         if not (quiet or self.quiet_iss):
-            log.info("%s", result.profile if self.verbose else _headline(result.profile))
+            log.info("%s", result.profile if self.verbose else _headline(run))
         if self.package_kernel and outputs:
             self._package(result.program, result.inputs, run)
         if compare_ort and outputs:
@@ -487,8 +489,8 @@ def _decimal(value: float) -> str:
     return f"{value:.{max(2, 2 - int(np.floor(np.log10(value)))) if value > 0 else 2}f}"
 
 
-def _headline(profile: Profile) -> str:
-    return f"{profile.name}: {profile.cycles:,} cycles, {_decimal(profile.latency_ms)} ms"
+def _headline(run: Run) -> str:
+    return f"ran in {run.number('cycles'):,.0f} cycles, {_decimal(run.number('latency_ms'))} ms"
 
 
 def _show_in_notebook(path: Path) -> None:

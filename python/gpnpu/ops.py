@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._expression import Operand, apply, as_tensor, compute, quantization, real
+from ._expression import Operand, apply, as_dtype, as_tensor, compute, quantization, real
 from ._expression import Tensor as Tensor
 from ._log import DisableLogger as DisableLogger
 from ._tensors import type_code
@@ -88,7 +88,7 @@ def quantize(
     """QuantizeLinear, with one scale or one for each index of `axis`. Without a scale, both it and
     the zero point come from the tensor's range for the inputs' own values; for a constant of a
     signed type the range is symmetric."""
-    source, kind = real(as_tensor(x)), np.dtype(dtype)
+    source, kind = real(as_tensor(x)), as_dtype(dtype)
     if scale is None and kind.kind in "iu":
         scale, zero_point = _automatic(source, kind, axis)
     scales, zeros = quantization(1 if scale is None else scale, zero_point, kind)
@@ -113,7 +113,7 @@ def dequantize(x: Tensor) -> Tensor:
 
 def cast(x: Operand, dtype: DTypeLike) -> Tensor:
     """Cast: the values in another type."""
-    return compute("Cast", x, to=type_code(np.dtype(dtype), "the result"))
+    return compute("Cast", x, to=type_code(as_dtype(dtype), "the result"))
 
 
 def conv(

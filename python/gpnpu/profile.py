@@ -91,5 +91,9 @@ class Run(Handle):
     def outputs(self) -> dict[str, Array]:
         return arrays(lib.gpnpu_run_output, self)
 
+    def number(self, column: str) -> float:
+        """One figure, without the cost of the whole report."""
+        return float(fetch("double", lib.gpnpu_run_number, self, column))
+
     def notices(self) -> list[str]:
         return strings(lib.gpnpu_run_notice, self)

@@ -225,6 +225,15 @@ def test_what_is_logged_and_the_simulators_options(model, caplog):
     assert job.profile.tag == "a"
 
 
+def test_absent_weights_can_be_made_up(tmp_path):
+    external = {"save_as_external_data": True, "location": "weights", "size_threshold": 0}
+    path = save_convnet(tmp_path / "net.onnx", **external)
+    (tmp_path / "weights").unlink()
+    with pytest.raises(InvalidInputError, match="does not exist"):
+        ChimeraJob(path).compile()
+    assert ChimeraJob(path, random_weights=True).run_inference_harness()["y"].any()
+
+
 def test_missing_extras(model, monkeypatch, caplog):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     assert ChimeraJob(model).validate_ort_iss()
@@ -261,7 +270,9 @@ def test_a_mistake_says_what_is_wrong(model, mistake, message):
         mistake(model)
 
 
-@pytest.mark.parametrize("name", ["shufflenetv2_qop", "resnet8_qdq", "mnist_torch_extdata"])
+@pytest.mark.parametrize(
+    "name", ["shufflenetv2_qop", "microkws_qop", "resnet8_qdq", "mnist_torch_extdata"]
+)
 def test_other_peoples_models(name, shared, tmp_path):
     folder = shared / "models" / name
     inputs, expected = load_arrays(folder, "input"), load_arrays(folder, "output")
