@@ -7,7 +7,8 @@
 #include "compiler/convert/message.h"
 #include "compiler/ir/constant.h"
 
-enum { PER_CHANNEL_OPSET = 13, TYPES = NPU_BF16 + 1 };
+/* The first in which Cast names a type by its number, and the first with scales by channel. */
+enum { CAST_OPSET = 6, PER_CHANNEL_OPSET = 13, TYPES = NPU_BF16 + 1 };
 
 /* The names that a tensor has so far. */
 typedef struct {
@@ -135,12 +136,33 @@ static char *define(converter *c, const npu_survey_tensor *tensor, npu_dtype flo
     return (char *)known->as[known->made_as];
 }
 
+/* The importer has put the chosen branch before it, and made its results the further inputs. */
+static void pass_branch_on(converter *c, const npu_survey_node *node)
+{
+    if (!node->inputs[0]->is_constant)
+        npu_throw(c->editor.scope, NPU_ERR_UNSUPPORTED,
+                  "If node '%s': an input's value chooses its branch, and a converted model keeps "
+                  "only one; make that input a constant",
+                  node->label);
+    for (size_t i = 0; i < node->proto->n_output; i++) {
+        const npu_survey_tensor *result = node->inputs[1 + i];
+        if (node->outputs[i])
+            npu_editor_node(&c->editor, "Identity", node->label,
+                            NPU_NAMES(value_as(c, result, result->type)),
+                            define(c, node->outputs[i], NPU_NO_TYPE));
+    }
+}
+
 static void convert_node(converter *c, const npu_survey_node *node)
 {
     const npu_node_plan *own = &c->plan->nodes[node->index];
     /* A Constant becomes an initializer where it is used. */
     if (own->is_folded || npu_node_is(node, " Constant "))
         return;
+    if (npu_node_is(node, " If ")) {
+        pass_branch_on(c, node);
+        return;
+    }
     Onnx__NodeProto *copy = npu_editor_copy(&c->editor, node);
     npu_dtype float_type = connect_inputs(c, node, copy);
     if (own->kind == NPU_OPERATOR_LINEAR)
@@ -175,8 +197,10 @@ npu_onnx_model *npu_convert(npu_scope *scope, const npu_conversion *plan,
                             const char *const *extra_outputs, size_t count)
 {
     const npu_survey *survey = plan->survey;
-    converter c = {npu_editor_open(scope, survey, plan->quantizes ? PER_CHANNEL_OPSET : 0), plan,
+    converter c = {npu_editor_open(scope, survey), plan,
                    NPU_NEW(scope, forms, survey->tensors.count)};
+    if (c.editor.opset < (plan->quantizes ? PER_CHANNEL_OPSET : CAST_OPSET))
+        c.editor.builder.opset = PER_CHANNEL_OPSET;
     for (size_t n = 0; n < survey->node_count; n++)
         convert_node(&c, &survey->nodes[n]);
     for (size_t t = 0; t < survey->tensors.count; t++)

@@ -27,14 +27,14 @@ static void copy_ports(npu_editor *editor, const Onnx__GraphProto *graph)
         NPU_PUSH(editor->scope, &editor->builder.outputs, graph->output[i]);
 }
 
-npu_editor npu_editor_open(npu_scope *scope, const npu_survey *survey, int64_t least_opset)
+npu_editor npu_editor_open(npu_scope *scope, const npu_survey *survey)
 {
     const Onnx__ModelProto *proto = survey->model->proto;
     npu_editor editor = {scope, survey, {.scope = scope}, .opset = 1};
     for (size_t i = 0; i < proto->n_opset_import; i++)
         if (is_default_domain(proto->opset_import[i]))
             editor.opset = npu_max(editor.opset, proto->opset_import[i]->version);
-    editor.builder.opset = npu_max(editor.opset, least_opset);
+    editor.builder.opset = editor.opset;
     for (size_t i = 0; i < survey->tensors.count; i++)
         npu_names_claim(scope, &editor.tensor_names, survey->tensors.items[i]->name);
     for (size_t i = 0; i < proto->graph->n_input; i++)

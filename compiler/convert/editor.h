@@ -15,8 +15,8 @@ typedef struct {
     int64_t opset; /* the old model's, of the default domain; the builder has the new one */
 } npu_editor;
 
-/* With the old model's inputs and outputs. The opset will be at least `least_opset`. */
-npu_editor npu_editor_open(npu_scope *scope, const npu_survey *survey, int64_t least_opset);
+/* With the old model's inputs, outputs and opset. */
+npu_editor npu_editor_open(npu_scope *scope, const npu_survey *survey);
 
 /* STEM_SUFFIX, or another name like it that no tensor has. */
 const char *npu_editor_name(npu_editor *editor, const char *stem, const char *suffix);

@@ -208,11 +208,12 @@ static bool has_integer_macs(const npu_survey_node *node)
     return node->macs && !npu_dtype_is_float(node->mac_type);
 }
 
-/* Constants are computed when compiling, and the others have only one float type. */
+/* Constants are computed when compiling, and the others lack a 16-bit form or only pass values on.
+ */
 static bool keeps_types(const npu_survey_node *node)
 {
     return node->is_constant || handles_codes(node) || has_integer_macs(node) ||
-           npu_node_is(node, " Cast NonMaxSuppression Range ");
+           npu_node_is(node, " Cast Celu If IsInf NonMaxSuppression Range ");
 }
 
 static void refuse_quantized(npu_scope *scope, const npu_survey_node *node, const char *asker)

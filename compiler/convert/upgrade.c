@@ -42,7 +42,8 @@ static const struct {
 static _Noreturn void refuse(const upgrade *u, const char *what)
 {
     npu_throw(u->editor->scope, NPU_ERR_UNSUPPORTED,
-              "%s node '%s': %s has no form in opset %" PRId64 ", which int8 weights need; export "
+              "%s node '%s': %s has no form in opset %" PRId64
+              ", which the conversion needs; export "
               "the model with that opset or a later one",
               u->node->type, u->node->label, what, u->editor->builder.opset);
 }

@@ -34,7 +34,8 @@ static const npu_survey_tensor *as_stored(const npu_survey_tensor *tensor)
     if (has_type(tensor->producer, "DequantizeLinear") && !tensor->is_output)
         return tensor->producer->inputs[0];
     const npu_survey_node *user = tensor->consumers.count == 1 ? tensor->consumers.items[0] : NULL;
-    bool is_quantized = user && tensor->producer && !tensor->is_output && has_type(user, "QuantizeLinear");
+    bool is_quantized =
+        user && tensor->producer && !tensor->is_output && has_type(user, "QuantizeLinear");
     return is_quantized && user->inputs[0] == tensor ? user->outputs[0] : tensor;
 }
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import onnx
 import pytest
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from onnxruntime.quantization import calibrate, write_calibration_table
 
 from graphs import Graph
@@ -166,6 +166,30 @@ def test_opset_6_broadcasts_along_its_axis(gpnpu, save):
     save(g, g.Conv(x, g.array(2, 3, 1, 1)), g.Add(x, addend, broadcast=1, axis=1))
     actual = run_onnxruntime(quantize(gpnpu), g.inputs)[1]
     assert_float_match(actual, g.inputs[0] + addend.reshape(3, 1, 1))
+
+
+def test_fp16_of_opset_1_has_a_standard_cast(gpnpu):
+    g = Graph(1)
+    model = g.model(g.Softsign(g.input(5)))
+    model.graph.output[0].type.CopyFrom(model.graph.input[0].type)
+    onnx.save(model, gpnpu.folder / "model.onnx")
+    (actual,) = run_onnxruntime(quantize(gpnpu, "--precision", "fp16"), g.inputs)
+    np.testing.assert_allclose(actual, g.inputs[0] / (1 + np.abs(g.inputs[0])), atol=1e-3)
+
+
+@pytest.mark.parametrize("options", [("--calibration", "samples"), ("--precision", "fp16")])
+def test_the_chosen_branch_of_an_if_is_converted(gpnpu, g, save, options):
+    x, weights = g.input(2, 8), g.name(g.array(8, 8))
+    result = [helper.make_tensor_value_info("result", onnx.TensorProto.FLOAT, [2, 8])]
+    product = helper.make_graph(
+        [helper.make_node("MatMul", [x, weights], ["result"])], "a", [], result
+    )
+    negation = helper.make_graph([helper.make_node("Neg", [x], ["result"])], "b", [], result)
+    chosen = g.If(np.array(True), then_branch=product, else_branch=negation)
+    (expected,) = run_onnxruntime(save(g, g.MatMul(chosen, weights)), g.inputs)
+    converted = quantize(gpnpu, *options)
+    assert cosine(run_onnxruntime(converted, g.inputs)[0], expected) > 0.999
+    assert cosine(gpnpu.run(converted, g.inputs).outputs[0], expected) > 0.999
 
 
 def test_every_form_of_calibration_gives_the_range_of_all_samples(gpnpu, g, save, tmp_path):
