@@ -11,7 +11,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
 
-from gpnpu import ChimeraJob, DisableLogger, _core, ops
+from gpnpu import ChimeraJob, DisableLogger, _core, device, ops
 
 ROUNDS = 9
 IMAGE = np.random.default_rng(0).random((1, 3, 224, 224), np.float32)
@@ -62,15 +62,26 @@ def batch_speedup(job: ChimeraJob) -> float:
     return float(one / two)
 
 
-def memory_growth_kb() -> float:
-    """Each round builds a graph, compiles it, runs it and frees it all."""
+def graph_round() -> None:
+    """Builds a graph, compiles it, runs it and frees it all."""
+    graph = ops.Graph(ops.relu(ops.Tensor(IMAGE[0, 0, 0])))
+    ops.run_graph(graph)
+    str(graph.perf)
+    ops.clear_cache()
 
+
+def device_round(context: device.Context) -> None:
+    """Makes a stream, memory, a job and an event on a lasting device, runs and frees them."""
+    stream = device.Stream(context)
+    (result,) = context.run_operator("Relu", context.upload(IMAGE[0, 0, 0], stream), stream=stream)
+    result.read(stream)
+    stream.record().synchronize()
+
+
+def memory_growth_kb(one_round: Callable[[], None]) -> float:
     def resident_after(rounds: int) -> float:
         for _ in range(rounds):
-            graph = ops.Graph(ops.relu(ops.Tensor(IMAGE[0, 0, 0])))
-            ops.run_graph(graph)
-            str(graph.perf)
-            ops.clear_cache()
+            one_round()
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1024
 
@@ -80,7 +91,9 @@ def memory_growth_kb() -> float:
 
 def main() -> int:
     with DisableLogger():
-        growth = memory_growth_kb()
+        growth = memory_growth_kb(graph_round)
+        context = device.Context()
+        device_growth = memory_growth_kb(lambda: device_round(context))
         job = ChimeraJob("zoo:resnet18")
         job.run_inference_harness([IMAGE], compare_ort=False)
         rows = [
@@ -88,6 +101,7 @@ def main() -> int:
             ("What Python adds to a run of ResNet-18, %", call_overhead(job), "at most", 5),
             ("Speed of a batch on 2 threads over 1", batch_speedup(job), "at least", 1.7),
             ("Growth over 10,000 create-run-free rounds, kB", growth, "at most", 256),
+            ("The same for a device's jobs, kB", device_growth, "at most", 256),
         ]
     missed = 0
     print("| Python | Result | Target | Met |\n|---|---|---|---|")

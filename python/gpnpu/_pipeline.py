@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from . import _pictures as pictures
 from ._tensors import Array
 from .device import AIPUJob, AIPUModel, Context, Event, Memory, Stream, expect, whole
@@ -52,7 +54,8 @@ class Pipeline:
         channels, height, width = shape[1:] if self._layout == "chw" else (shape[3], *shape[1:3])
         self._size, self._format = (width, height), "rgb" if channels == 3 else "grey"
         self._dtype = ports[0].dtype
-        as_it_is = (self._layout == "hwc" or channels == 1) and (mean, std) == (0, 1)
+        unscaled = np.array_equal(mean, 0) and np.array_equal(std, 1)
+        as_it_is = unscaled and (self._layout == "hwc" or channels == 1)
         if self._dtype not in ("float32", "float16") and not (self._dtype == "uint8" and as_it_is):
             raise UnsupportedError(
                 f"the model's input is {self._dtype} {shape}; a pipeline feeds float32, float16, "

@@ -385,6 +385,8 @@ class AIPUModel(Handle):
     ) -> "AIPUModel":
         """One ONNX operator. An input that is a `Memory` or a `TensorInfo` is one of the model's,
         an array is a constant, and None is left out. The device compiles equal ones once."""
+        if not isinstance(inputs, list | tuple) or not isinstance(attributes or {}, Mapping):
+            raise InvalidInputError("expected a list of inputs and a dict of attributes")
         kept: list[object] = []
         name = ffi.new("char[]", encode(op_type))
         tensors = ffi.new("gpnpu_tensor[]", [_operand(value, kept) for value in inputs])

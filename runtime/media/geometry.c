@@ -56,7 +56,7 @@ static npu_term interpolate(npu_builder *builder, npu_term x, int axis, int64_t 
 }
 
 /* Columns are gathered a pixel at a time, so they are done while there are fewest rows. Pillow
- * does them first and clips in between, which only bicubic's overshoot can show. */
+ * mostly does them first and clips in between, which only bicubic's overshoot can show. */
 static npu_term resize(npu_builder *builder, npu_term x, plane_box from, plane_box to,
                        gpnpu_filter filter)
 {

@@ -184,6 +184,7 @@ BAD = {
     "never recorded": lambda c, j: Event(c).synchronize(),
     "absent.onnx": lambda c, j: AIPUModel(c.device, "absent.onnx"),
     "only the options": lambda c, j: AIPUModel(c.device, "zoo:resnet18", timing_only=True),
+    "list of inputs": lambda c, j: AIPUModel.of_operator(c.device, "Relu", j.inputs["a"]),
     "Rellu": lambda c, j: c.run_operator("Rellu", j.inputs["a"]),
     "axes": lambda c, j: c.run_operator("Relu", j.inputs["a"], axes=[1]),
 }

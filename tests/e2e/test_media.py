@@ -117,6 +117,22 @@ def test_video_range_has_the_levels_of_bt601(context, rgb, yuv):
     assert_within(media.convert(ours, "rgb").read(), pixels, 1)
 
 
+@pytest.mark.parametrize("size", [(1, 1), (3, 5)])
+def test_every_format_becomes_every_other(context, size):
+    pixels = np.full((*size, 3), 90, np.uint8)
+    formats = "rgb", "bgr", "grey", "hsv", "yuv420", "yuv420_full"
+    for first, second in itertools.product(formats, repeat=2):
+        picture = media.convert(media.convert(media.upload(context, pixels), first), second)
+        assert_within(media.convert(picture, "rgb").read(), pixels, 1)
+
+
+def test_a_picture_may_be_pasted_onto_itself(context):
+    picture, expected = media.upload(context, NOISE), NOISE.copy()
+    expected[:10, :20] = NOISE[5:15, 5:25]
+    media.crop_and_paste(picture, (0, 0, 20, 10), picture, (5, 5, 20, 10))
+    assert_within(picture.read(), expected, 0)
+
+
 def test_normalize(context):
     mean, std = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
     picture, expected = media.upload(context, NOISE[::-1]), (NOISE[::-1] / 255 - mean) / std

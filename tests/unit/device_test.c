@@ -1,6 +1,6 @@
 /* The device runtime through its public header. Times are checked against arithmetic by hand and
  * against ordinary runs. */
-#include <gpnpu_runtime.h>
+#include <gpnpu_runtime_media.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -300,6 +300,23 @@ START_TEST(memory_returns_once_its_work_is_done)
 }
 END_TEST
 
+START_TEST(a_jpeg_file_stays_within_its_room)
+{
+    rig r = plain_rig("1");
+    gpnpu_picture picture = {r.in[0], 16, 16, GPNPU_PIXELS_RGB};
+    static uint8_t file[4096];
+    size_t size;
+    REFUSED(gpnpu_media_encode_jpeg(file, 100, &size, &picture, 90, NULL, &err), "more room");
+    ck_assert(size == 0 && file[100] == 0);
+    ck_assert_uint_le(gpnpu_media_jpeg_bound(&picture), sizeof file);
+    OK(gpnpu_media_encode_jpeg(file, sizeof file, &size, &picture, 90, NULL, &err));
+    ck_assert_mem_eq(file + size - 2, "\xff\xd9", 2);
+    picture.width = 60000;
+    REFUSED(gpnpu_media_convert(&picture, &picture, NULL, &err), "its memory has");
+    tear_down(&r);
+}
+END_TEST
+
 typedef struct {
     rig *r;
     int lane, wrong;
@@ -334,11 +351,9 @@ START_TEST(threads_share_a_device)
 }
 END_TEST
 
-NPU_RUN_TESTS("device", a_job_alone_takes_the_cycles_of_an_ordinary_run,
-              one_core_runs_whole_jobs_in_turn, jobs_on_two_cores_share_the_bandwidth,
-              a_job_that_starts_later_slows_the_one_that_runs,
-              pausing_for_other_work_changes_no_cycle,
-              the_link_is_full_duplex_and_a_root_complex_has_none,
-              a_result_is_seen_only_after_its_event,
-              a_callback_may_close_the_device_under_running_work,
-              memory_returns_once_its_work_is_done, threads_share_a_device)
+NPU_RUN_TESTS(
+    "device", a_job_alone_takes_the_cycles_of_an_ordinary_run, one_core_runs_whole_jobs_in_turn,
+    jobs_on_two_cores_share_the_bandwidth, a_job_that_starts_later_slows_the_one_that_runs,
+    pausing_for_other_work_changes_no_cycle, the_link_is_full_duplex_and_a_root_complex_has_none,
+    a_result_is_seen_only_after_its_event, a_callback_may_close_the_device_under_running_work,
+    memory_returns_once_its_work_is_done, a_jpeg_file_stays_within_its_room, threads_share_a_device)
