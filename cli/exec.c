@@ -44,7 +44,7 @@ const cli_command cli_exec = {
     .operands = "PROGRAM.elf [OPTION]... [--] [ARGUMENT]...",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
-    .summary = "Run a stand-alone program; its output and exit status are the command's",
+    .summary = "Run a stand-alone program, passing on its output and exit status",
     .details = "It takes any static RV32IMAF+Zfh+Zbb executable that calls only write and exit.\n"
                "'gpnpu run PROGRAM.elf' runs it too, and stores and reports it like a model.",
     .examples = "  gpnpu exec hello.elf -- one two\n"

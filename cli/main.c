@@ -22,7 +22,8 @@ static void print_overview(FILE *out)
     fputs("\nExamples:\n"
           "  gpnpu run zoo:resnet18\n"
           "  gpnpu run model.onnx --product QC-P --ocm-size 4MB\n\n"
-          "'gpnpu COMMAND --help' lists a command's options, and 'gpnpu --version' the version.\n"
+          "'gpnpu COMMAND --help' lists a command's options.\n"
+          "'gpnpu --version' prints the version.\n"
           "Exit status: 0 success, 1 a comparison failed, 2 bad or unsupported input,\n"
           "3 the simulated program faulted, 4 the host failed.\n",
           out);

@@ -41,6 +41,7 @@ def test_help_and_version(gpnpu):
     assert re.fullmatch(r"gpnpu \d+\.\d+\.\d+\n", gpnpu("--version").stdout)
     overview = gpnpu("--help").stdout
     assert gpnpu(status=2).stderr == overview
+    assert max(map(len, overview.splitlines())) <= 80
     manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     for command in COMMANDS:
         text = gpnpu(command, "--help").stdout
