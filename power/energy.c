@@ -23,12 +23,19 @@ const char *npu_area_component_name(npu_area_component component)
 npu_energy npu_activity_energy(const npu_power_model *model, const npu_activity *activity,
                                uint64_t core_cycles)
 {
+    double pj[NPU_ENERGY_COMPONENTS];
+    for (int component = 0; component < NPU_ENERGY_COMPONENTS; component++)
+        pj[component] = model->core_cycle_pj[component] * (double)core_cycles;
+    for (int counter = 0; counter < NPU_COUNTERS; counter++) {
+        if (!activity->count[counter])
+            continue;
+        double count = (double)activity->count[counter];
+        for (int component = 0; component < NPU_ENERGY_COMPONENTS; component++)
+            pj[component] += model->count_pj[counter][component] * count;
+    }
     npu_energy energy = {0};
     for (int component = 0; component < NPU_ENERGY_COMPONENTS; component++) {
-        double pj = model->core_cycle_pj[component] * (double)core_cycles;
-        for (int counter = 0; counter < NPU_COUNTERS; counter++)
-            pj += model->count_pj[counter][component] * (double)activity->count[counter];
-        energy.mj[component] = pj * MJ_PER_PJ;
+        energy.mj[component] = pj[component] * MJ_PER_PJ;
         if (component != NPU_ENERGY_EXTERNAL)
             energy.chip_mj += energy.mj[component];
     }
