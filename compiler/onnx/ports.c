@@ -177,8 +177,10 @@ static int64_t batch_of(npu_lowering *l, const input_list *inputs)
     }
     batch = agree ? npu_max(batch, 1) : 1;
     if (asked > 0 && asked != batch && !has_asked)
-        NPU_INVALID(l, "the batch size is fixed at %" PRId64 ", so it cannot be %" PRId64, batch,
-                    asked);
+        NPU_INVALID(l,
+                    "the batch size is fixed at %" PRId64 ", so it cannot be %" PRId64
+                    "; export the model with a symbolic first dimension",
+                    batch, asked);
     return asked > 0 ? asked : batch;
 }
 
