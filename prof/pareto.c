@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "prof/namesakes.h"
 #include "prof/plot/variable.h"
 
 static npu_goal read_goal(npu_scope *scope, const char *item)
@@ -70,6 +71,7 @@ static bool appraise(npu_scope *scope, candidate *out, const npu_record *record,
 bool *npu_pareto_front(npu_scope *scope, const npu_record *const *records, size_t count,
                        npu_goals goals)
 {
+    records = npu_name_models_apart(scope, records, count);
     candidate *sorted = NPU_NEW(scope, candidate, count);
     size_t sorted_count = 0;
     for (size_t i = 0; i < count; i++) {

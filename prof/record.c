@@ -87,6 +87,13 @@ void npu_record_add_notice(npu_scope *scope, npu_record *record, const char *not
     notices->items = items;
 }
 
+npu_phrase npu_workload_text(const npu_record *record)
+{
+    return npu_phrase_of("%s, batch %" PRIu64 "%s%s", record->precision ? record->precision : "?",
+                         record->batch_size, record->settings.steady_state ? ", steady state" : "",
+                         record->settings.prefetch ? "" : ", no prefetch");
+}
+
 const char *npu_precision_name(npu_dtype type)
 {
     switch (type) {

@@ -7,6 +7,7 @@
 
 #include "base/profile.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "power/power.h"
 
 typedef struct {
@@ -149,5 +150,8 @@ const char *npu_precision_name(npu_dtype type);
 
 /* "mac", "data_external". */
 const char *npu_cause_key(npu_cause cause);
+
+/* As in "int8, batch 1, no prefetch". */
+npu_phrase npu_workload_text(const npu_record *record);
 
 #endif

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "prof/namesakes.h"
 #include "prof/report.h"
 
 enum { NAME_WIDTH = 32 };
@@ -11,7 +12,7 @@ typedef struct {
     const npu_record *const *records;
     size_t count;
     NPU_VEC(const npu_hw_parameter *) extras;
-    bool with_dram, several_drams;
+    bool with_dram, several_drams, several_workloads;
 } listing;
 
 static const char *const always_shown[] = {"array_size", "ocm_size", "ext_rd_bw", "clock_freq_ghz"};
@@ -40,7 +41,13 @@ static bool needs_column(const listing *l, const npu_hw_parameter *parameter)
 
 static void choose_columns(listing *l)
 {
+    npu_phrase workload = {0};
     for (size_t i = 0; i < l->count; i++) {
+        if (!l->records[i]->error) {
+            npu_phrase each = npu_workload_text(l->records[i]);
+            l->several_workloads |= workload.text[0] && strcmp(workload.text, each.text) != 0;
+            workload = each;
+        }
         const npu_hw *hw = &l->records[i]->hw;
         l->with_dram |= npu_hw_has_dram(hw);
         l->several_drams |=
@@ -54,8 +61,10 @@ static void choose_columns(listing *l)
 static npu_table start_table(const listing *l)
 {
     npu_text align = {.scope = l->scope}, headings = {.scope = l->scope};
-    npu_text_put(&align, l->with_dram ? "rllrrrl" : "rllrrr");
-    npu_text_printf(&headings, "Run|Model|Array|OCM|Read BW|GHz|%s", l->with_dram ? "dram|" : "");
+    npu_text_put(&align, l->several_workloads ? "rll" : "rl");
+    npu_text_put(&headings, l->several_workloads ? "Run|Model|Workload|" : "Run|Model|");
+    npu_text_put(&align, l->with_dram ? "lrrrl" : "lrrr");
+    npu_text_printf(&headings, "Array|OCM|Read BW|GHz|%s", l->with_dram ? "dram|" : "");
     for (size_t i = 0; i < l->extras.count; i++) {
         npu_text_put(&align, "r");
         npu_text_printf(&headings, "%s|", l->extras.items[i]->key);
@@ -86,6 +95,8 @@ static void add_row(npu_table *table, const listing *l, const npu_record *record
     bool failed = record->error != NULL;
     npu_table_cell(table, record->id ? npu_phrase_of("%" PRIu64, record->id).text : "-");
     npu_table_cell(table, npu_shortened(l->scope, record->model, NAME_WIDTH));
+    if (l->several_workloads)
+        npu_table_cell(table, failed ? NULL : npu_workload_text(record).text);
     add_hardware(table, l, record);
     npu_table_cell(table, failed ? "failed" : npu_figure_text(metrics->latency_ms).text);
     npu_table_cell(table, failed ? NULL : npu_figure_text(metrics->fps).text);
@@ -130,6 +141,7 @@ static void write_smallest(npu_text *out, const listing *l, npu_style style)
 void npu_report_list(npu_text *out, const npu_record *const *records, size_t count, npu_style style,
                      bool with_smallest)
 {
+    records = npu_name_models_apart(out->scope, records, count);
     listing l = {.scope = out->scope, .records = records, .count = count};
     choose_columns(&l);
     npu_table table = start_table(&l);

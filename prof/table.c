@@ -181,6 +181,8 @@ npu_phrase npu_figure_text(double value)
 npu_phrase npu_percent_text(double part, double whole)
 {
     double percent = whole > 0 ? 100 * part / whole : 0;
+    if (percent > 0 && percent < 0.005)
+        return npu_phrase_of("<0.01%%");
     return npu_phrase_of(percent > 0 && percent < 0.095 ? "%.2f%%" : "%.1f%%", percent);
 }
 

@@ -293,6 +293,8 @@ npu_axis npu_variable_axis(const npu_variable *variable)
 const char *npu_variable_text(npu_scope *scope, const npu_variable *variable, size_t run)
 {
     const char *unit = isnan(variable->values[run]) ? "" : variable->unit;
-    return npu_format(scope, "%s%s%s", variable->levels[variable->level_of[run]].label,
-                      *unit ? " " : "", unit);
+    const char *label = variable->levels[variable->level_of[run]].label;
+    if (strcmp(variable->name, "array_size") == 0)
+        return npu_format(scope, "%s×%s %s", label, label, unit);
+    return npu_format(scope, "%s%s%s", label, *unit ? " " : "", unit);
 }

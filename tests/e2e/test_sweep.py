@@ -265,3 +265,23 @@ def test_the_commands_of_the_manual_work(gpnpu, tmp_path):
     assert len(commands) > 8
     for words in commands:
         assert gpnpu(*words).stdout
+
+
+def test_models_that_share_a_file_name_are_kept_apart(gpnpu, tmp_path):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+    save_convnet(tmp_path / "a/model.onnx")
+    gpnpu("zoo", "mobilenetv2", "-o", "b/model.onnx")
+    sweep = ["sweep", "a/model.onnx", "b/model.onnx", "--ocm-size", "4,8"]
+    assert len(gpnpu.json(*sweep, "--pareto", "area_mm2,ext_wr_bytes")) == 2
+    smallest = gpnpu(*sweep, "--where", "fps > 0").stdout.split("The smallest chip")[1]
+    assert "a/model.onnx" in smallest
+    assert "b/model.onnx" in smallest
+
+
+def test_the_table_shows_the_workload_only_where_it_varies(gpnpu, net):
+    assert "batch" not in gpnpu("sweep", net, "--ocm-size", "1,2").stdout
+    gpnpu("run", net, "--batch-size", 2, "--disable-prefetch")
+    table = gpnpu("report", "--list").stdout
+    assert table.count("fp32, batch 1") == 2
+    assert table.count("fp32, batch 2, no prefetch") == 1

@@ -1,0 +1,12 @@
+/* Different models of one name, such as a/model.onnx and b/model.onnx. */
+#ifndef NPU_PROF_NAMESAKES_H
+#define NPU_PROF_NAMESAKES_H
+
+#include "prof/record.h"
+
+/* The records in the same order. Where other contents at another path share a model's name, they
+ * are copies whose `model` is the path, less the folders that those models have in common. */
+const npu_record **npu_name_models_apart(npu_scope *scope, const npu_record *const *records,
+                                         size_t count);
+
+#endif
