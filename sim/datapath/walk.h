@@ -49,7 +49,7 @@ void npu_walk_init(npu_walk *walk, const npu_pattern *pattern, npu_tile tile, np
 /* Treats each contiguous run of inner elements as one, if they always exist together. */
 void npu_walk_join_runs(npu_walk *walk);
 
-/* The least range, relative to the operand, that holds every element that exists. It is slow. */
+/* The least range, relative to the operand, that holds every element that exists. */
 npu_range npu_exact_range(const npu_pattern *pattern, npu_tile tile, npu_coverage coverage);
 
 /* Both take `count` points from the axis's point `from`. The first returns how many lines. */

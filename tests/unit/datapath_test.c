@@ -3,6 +3,7 @@
 
 #include "base/math.h"
 #include "isa/descriptor.h"
+#include "sim/datapath/walk.h"
 #include "tests/unit/run_tests.h"
 
 enum { LRM = 1024, OCM = 256 << 10, PIECE = 4096 };
@@ -273,6 +274,70 @@ START_TEST(a_border_may_lie_past_either_end_of_the_largest_ocm)
 }
 END_TEST
 
+static int32_t between(uint32_t *state, int32_t least, int32_t most)
+{
+    *state = *state * 1664525 + 1013904223;
+    return least + (int32_t)(*state >> 16) % (most - least + 1);
+}
+
+static npu_range enumerate(const npu_pattern *pattern)
+{
+    npu_range range = {INT64_MAX, INT64_MIN};
+    for (int64_t point = 0; point < npu_space_points(&pattern->inner); point++) {
+        int64_t offset = 0, rest = point;
+        int64_t at[3] = {0, pattern->guards[0].origin, pattern->guards[1].origin};
+        for (const npu_pattern_dim *dim = pattern->inner.dims; rest; rest /= dim++->count) {
+            offset += rest % dim->count * dim->stride;
+            at[dim->guard] += rest % dim->count * dim->step;
+        }
+        if (at[1] >= 0 && at[1] < pattern->guards[0].limit && at[2] >= 0 &&
+            at[2] < pattern->guards[1].limit)
+            range = (npu_range){npu_min(range.begin, offset), npu_max(range.end, offset + 2)};
+    }
+    return range.begin < range.end ? range : (npu_range){0, 0};
+}
+
+START_TEST(the_exact_range_is_that_of_the_elements_that_exist)
+{
+    const npu_structure structure = {4, 16, LRM, OCM, 1};
+    for (uint32_t trial = 0, state = 1; trial < 3000; trial++) {
+        npu_pattern pattern = {.element_bytes = 2, .repeat = 1, .guard_count = 2};
+        pattern.inner.rank = (uint32_t)between(&state, 0, 4);
+        for (npu_pattern_dim *dim = pattern.inner.dims; dim < pattern.inner.dims + 4; dim++) {
+            dim->count = (uint32_t)between(&state, 1, 6);
+            dim->stride = between(&state, -50, 50);
+            dim->guard = between(&state, 0, 2);
+            dim->step = dim->guard ? between(&state, -3, 3) : 0;
+        }
+        for (int g = 0; g < 2; g++) {
+            pattern.guards[g].origin = between(&state, -3, 6);
+            pattern.guards[g].limit = (uint32_t)between(&state, 0, 9);
+        }
+        npu_coverage coverage = npu_pattern_coverage(&pattern, (npu_tile){0}, &structure);
+        npu_range found = npu_exact_range(&pattern, (npu_tile){0}, coverage);
+        npu_range expected = enumerate(&pattern);
+        ck_assert(found.begin == expected.begin && found.end == expected.end);
+    }
+}
+END_TEST
+
+/* Its 2^34 elements are too many to visit. */
+START_TEST(a_huge_stream_that_leaves_the_ocm_faults)
+{
+    npu_datapath_free(datapath);
+    npu_structure structure = {64, 16, 1 << 16, OCM, 1};
+    PASSES(npu_datapath_create(&datapath, &structure, &(npu_machine_options){.timing_only = true},
+                               (npu_external_port){reach, NULL}, &err));
+    npu_mac_descriptor descriptor = dot_product(1 << 16);
+    descriptor.columns = 64;
+    descriptor.stream = (npu_pattern){.element_bytes = 1, .repeat = 1};
+    descriptor.stream.groups = (npu_space){1, {{4096, 1, 0, 0}}};
+    descriptor.stream.inner = (npu_space){1, {{1 << 22, 1, 0, 0}}};
+    FAULTS(issue(npu_datapath_mac, npu_mac_encode(words, &descriptor), 0, 0, 0),
+           "[0x0, 0x400fff), outside the OCM");
+}
+END_TEST
+
 START_TEST(an_index_faults_only_if_it_leaves_the_ocm)
 {
     start_sized(false, LRM, OCM);
@@ -337,5 +402,6 @@ NPU_RUN_TESTS("datapath", a_load_conflicts_with_its_own_bytes_only, reads_confli
               external_memory_has_hazards_too, the_array_and_flows_share_the_lrm,
               a_full_queue_ends_its_oldest_transfer, ranges_end_exactly_at_the_memories,
               a_border_may_lie_past_either_end_of_the_largest_ocm,
-              an_index_faults_only_if_it_leaves_the_ocm, dma_follows_both_strides_across_pieces,
-              the_deepest_sum_is_exact)
+              the_exact_range_is_that_of_the_elements_that_exist,
+              a_huge_stream_that_leaves_the_ocm_faults, an_index_faults_only_if_it_leaves_the_ocm,
+              dma_follows_both_strides_across_pieces, the_deepest_sum_is_exact)
