@@ -10,6 +10,7 @@
 
 /* A model's loops are the compiler's, and one region may be slow on slow hardware. */
 #define LINKED_MAX_CYCLES 10000000000ULL
+#define WAVE_MAX_CYCLES 1000000000ULL /* such a cycle costs the host about ten times as much */
 #define MODEL_MAX_CYCLES 10000000000000ULL
 enum { POLL_MS = 20, LINE_BYTES = 512 };
 
@@ -67,8 +68,9 @@ void npu_watch_begin(npu_watch *watch, const npu_program *program, const npu_hw 
     watch->timed = npu_timing_sink(timing);
     watch->core_count = (size_t)hw->structure.num_cores;
     watch->region_max_cycles = program->stack_top ? LINKED_MAX_CYCLES : MODEL_MAX_CYCLES;
+    watch->wave_max_cycles = program->stack_top ? WAVE_MAX_CYCLES : MODEL_MAX_CYCLES;
     if (options->region_max_cycles)
-        watch->region_max_cycles = (uint64_t)options->region_max_cycles;
+        watch->region_max_cycles = watch->wave_max_cycles = (uint64_t)options->region_max_cycles;
     watch->next_heartbeat = options->heartbeat_period ? options->heartbeat_period : INT64_MAX;
     memset(watch->made, 0, sizeof watch->made);
     if (options->log_instructions)
@@ -94,11 +96,13 @@ static npu_status consume(void *user, const npu_event *events, size_t count, npu
     npu_progress at = npu_timing_progress(watch->timing, events->core);
     const npu_program_info *info = &watch->program->info;
     const char *region = info->region_count ? info->regions[at.region].name : "default";
-    if (at.region_cycles > watch->region_max_cycles)
+    uint64_t limit =
+        events->kind == NPU_EVENT_WAVE ? watch->wave_max_cycles : watch->region_max_cycles;
+    if (at.region_cycles > limit)
         return npu_fail(err, NPU_ERR_FAULT,
                         "region '%s' has taken more than %" PRIu64
                         " cycles; if it is not a runaway, raise --region-max-cycles",
-                        region, watch->region_max_cycles);
+                        region, limit);
     if (at.cycle >= watch->next_heartbeat) {
         int64_t period = watch->options->heartbeat_period;
         watch->next_heartbeat = (at.cycle / period + 1) * period;

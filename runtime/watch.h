@@ -11,7 +11,7 @@ typedef struct {
     npu_timing *timing;
     npu_event_sink timed;
     size_t core_count;
-    uint64_t region_max_cycles;
+    uint64_t region_max_cycles, wave_max_cycles; /* the second while work-items run */
     int64_t next_heartbeat, next_poll_ms;
     /* For each stream: the bytes that this attempt has made, and the most that any has. */
     uint64_t made[GPNPU_LOG + 1], printed[GPNPU_LOG + 1];
