@@ -81,6 +81,7 @@ libnpu_la_SOURCES += sim/lockstep/cost.c sim/lockstep/cost.h
 libnpu_la_SOURCES += sim/lockstep/lane_set.c sim/lockstep/lane_set.h
 libnpu_la_SOURCES += sim/lockstep/lockstep.c sim/lockstep/lockstep.h
 libnpu_la_SOURCES += sim/lockstep/paths.c sim/lockstep/paths.h
+libnpu_la_SOURCES += sim/lockstep/print.c
 libnpu_la_SOURCES += sim/lockstep/step.c
 libnpu_la_SOURCES += sim/lockstep/wave.h
 check_PROGRAMS += tests/unit/lockstep_test

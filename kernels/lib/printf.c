@@ -11,12 +11,14 @@ typedef struct {
     FILE *stream;
     char *buffer;
     size_t capacity, used, total;
+    bool opencl; /* which has vectors, a `long` of 64 bits, and no `double` */
 } output;
 
 typedef struct {
     bool left, plus, space, alternate, zeros;
     int width, precision; /* the precision is negative if absent */
     int bits;             /* of an integer argument */
+    int elements;         /* of an OpenCL vector, or 0 */
     char conversion;
 } field;
 
@@ -208,9 +210,11 @@ static int read_count(const char **format, va_list *args)
 }
 
 /* Returns the address of the conversion's letter. */
-static const char *read_field(field *f, const char *format, va_list *args)
+static const char *read_field(field *f, const char *format, va_list *args, bool opencl)
 {
-    *f = (field){.precision = -1, .bits = 32};
+    memset(f, 0, sizeof *f); /* with its padding, since --check follows a PE's whole registers */
+    f->precision = -1;
+    f->bits = 32;
     for (; *format && strchr("-+ #0", *format); format++) {
         f->left |= *format == '-';
         f->plus |= *format == '+';
@@ -225,9 +229,15 @@ static const char *read_field(field *f, const char *format, va_list *args)
         format++;
         f->precision = read_count(&format, args);
     }
+    if (opencl && *format == 'v') {
+        format++;
+        f->elements = read_count(&format, args);
+    }
     for (; *format && strchr("hljzt", *format); format++) {
         if (*format == 'h')
             f->bits /= 2;
+        else if (opencl && *format == 'l')
+            f->bits *= 2;
         else if (*format == 'j' || (*format == 'l' && format[1] == 'l'))
             f->bits = 64;
     }
@@ -244,6 +254,42 @@ static void put_string(output *out, field f, const char *text)
     put_text(out, f, "", 0, text, length);
 }
 
+static bool is_float(const field *f)
+{
+    return strchr("feEgGF", f->conversion) != NULL;
+}
+
+/* An integer, a `half` or a `float` of the field's size. */
+static void put_element(output *out, field f, const void *element)
+{
+    union {
+        uint64_t bits;
+        __fp16 half;
+        float single;
+        double wide;
+    } value = {0};
+    memcpy(&value, element, (size_t)f.bits / 8);
+    if (!is_float(&f)) {
+        put_integer(out, f, value.bits);
+        return;
+    }
+    value.wide = f.bits == 16 ? (float)value.half : value.single;
+    put_double(out, f, value.bits);
+}
+
+/* A vector of more than 8 bytes is passed by reference. */
+static void put_vector(output *out, field f, va_list *args)
+{
+    int size = f.bits / 8, bytes = size * (f.elements + (f.elements == 3));
+    uint64_t small = bytes == 8 ? va_arg(*args, uint64_t) : va_arg(*args, uint32_t);
+    const char *elements = bytes > 8 ? (const char *)(uintptr_t)small : (const char *)&small;
+    for (int i = 0; i < f.elements; i++) {
+        if (i)
+            put(out, ',');
+        put_element(out, f, elements + i * size);
+    }
+}
+
 static void put_all(output *out, const char *format, va_list args)
 {
     for (field f; *format; format++) {
@@ -251,12 +297,16 @@ static void put_all(output *out, const char *format, va_list args)
             put(out, *format);
             continue;
         }
-        format = read_field(&f, format + 1, &args);
+        format = read_field(&f, format + 1, &args, out->opencl);
         if (!*format)
             return;
-        if (strchr("diuoxXp", *format))
+        if (f.elements && f.bits <= 64)
+            put_vector(out, f, &args);
+        else if (strchr("diuoxXp", *format))
             put_integer(out, f, f.bits == 64 ? va_arg(args, uint64_t) : va_arg(args, uint32_t));
-        else if (strchr("feEgGF", *format))
+        else if (is_float(&f) && out->opencl)
+            put_element(out, f, &(uint64_t){va_arg(args, uint32_t)});
+        else if (is_float(&f))
             put_double(out, f, va_arg(args, uint64_t)); /* a double is passed just so */
         else if (*format == 's')
             put_string(out, f, va_arg(args, const char *));
@@ -265,13 +315,18 @@ static void put_all(output *out, const char *format, va_list args)
     }
 }
 
-WEAK int vfprintf(FILE *restrict stream, const char *restrict format, va_list args)
+static int print(FILE *stream, const char *format, va_list args, bool opencl)
 {
     char buffer[256];
-    output out = {.stream = stream, .buffer = buffer, .capacity = sizeof buffer};
+    output out = {.stream = stream, .buffer = buffer, .capacity = sizeof buffer, .opencl = opencl};
     put_all(&out, format, args);
     fwrite(buffer, 1, out.used, stream);
     return (int)out.total;
+}
+
+WEAK int vfprintf(FILE *restrict stream, const char *restrict format, va_list args)
+{
+    return print(stream, format, args, false);
 }
 
 WEAK int vsnprintf(char *restrict text, size_t size, const char *restrict format, va_list args)
@@ -303,4 +358,10 @@ WEAK int fprintf(FILE *restrict stream, const char *restrict format, ...)
 WEAK int snprintf(char *restrict text, size_t size, const char *restrict format, ...)
 {
     WITH_ARGUMENTS(vsnprintf(text, size, format, args));
+}
+
+/* OpenCL's printf gives 0 on success. The toolchain renames calls to it. */
+int __gpnpu_opencl_printf(const char *format, ...)
+{
+    WITH_ARGUMENTS(print(stdout, format, args, true) < 0);
 }

@@ -13,6 +13,10 @@
     "-cl-ext=-all,+cl_khr_fp16,+cl_khr_byte_addressable_store,+cl_khr_global_int32_base_atomics,"  \
     "+cl_khr_global_int32_extended_atomics,+cl_khr_local_int32_base_atomics,"                      \
     "+cl_khr_local_int32_extended_atomics"
+/* In C99, a call to an `inline` function that is not inlined has nothing to link with. */
+#define OPENCL_INLINE "-Dinline=inline __attribute__((always_inline))"
+/* Clang allows variable arguments only to printf, and to reserved names. */
+#define OPENCL_PRINTF "-Dprintf=__gpnpu_opencl_printf"
 
 npu_language npu_language_of(const char *path)
 {
@@ -90,7 +94,8 @@ static npu_words compile_command(const npu_toolchain *tools, npu_language langua
     if (language == NPU_SOURCE_OPENCL)
         NPU_WORDS(scope, &command, "-cl-std=CL1.2", "-cl-kernel-arg-info",
                   "-D__OPENCL_VERSION__=120", "-D__ENDIAN_LITTLE__=1", "-Xclang",
-                  (OPENCL_EXTENSIONS), "-Xclang", "-ffake-address-space-map");
+                  (OPENCL_EXTENSIONS), "-Xclang", "-ffake-address-space-map", OPENCL_INLINE,
+                  OPENCL_PRINTF);
     npu_words_add(scope, &command, tools->compile_flags.items, tools->compile_flags.count);
     static const char *const names[] = {[NPU_SOURCE_NONE] = "ir",
                                         [NPU_SOURCE_C] = "c",

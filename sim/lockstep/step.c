@@ -206,9 +206,7 @@ static npu_status execute(npu_lockstep *wave, const npu_insn *insn, uint32_t pc,
         npu_paths_add(paths, &paths->parked, paths->current);
         paths->current.lanes = NULL;
         return NPU_OK;
-    case NPU_OP_ECALL:
-        return npu_fail(err, NPU_ERR_FAULT,
-                        "a work-item cannot make a system call, so it has no printf or exit");
+    case NPU_OP_ECALL: return npu_wave_system_call(wave, err);
     case NPU_OP_EBREAK:
         return npu_fail(err, NPU_ERR_FAULT, "%s reached a breakpoint",
                         npu_wave_item_name(wave, npu_set_lowest(paths->current.lanes)).text);

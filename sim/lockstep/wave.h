@@ -96,6 +96,9 @@ npu_status npu_wave_commit(npu_lockstep *wave, const npu_insn *insn, const uint3
 /* A load, store or atomic of the current path. */
 npu_status npu_wave_access(npu_lockstep *wave, const npu_insn *insn, npu_error *err);
 
+/* The current path's `ecall`, which can only print. */
+npu_status npu_wave_system_call(npu_lockstep *wave, npu_error *err);
+
 /* Fills in a work-item's CSR for the whole wave. False if there is no such CSR. */
 bool npu_wave_read_csr(const npu_lockstep *wave, uint32_t csr, uint32_t *result);
 

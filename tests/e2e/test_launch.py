@@ -250,6 +250,7 @@ def test_macros_headers_and_odd_names_reach_clang(gpnpu):
             ["hoarder", "stack outgrows the LRM", "lrm_size is 4096"],
         ),
         ("runaway zeros:1 --global=64 --region-max-cycles=100000", 3, ["k.cl:49", "'runaway'"]),
+        ("runaway zeros:1 --global=64 --ext-latency=100us", 3, ["more than 1000000000 cycles"]),
     ],
 )
 def test_bad_launches_are_named(gpnpu, elf, words, status, parts):
@@ -278,6 +279,31 @@ def test_bad_launches_are_named(gpnpu, elf, words, status, parts):
 def test_bad_sources_are_named(session_gpnpu, source, part):
     (session_gpnpu.folder / "bad.cl").write_text(source)
     assert part in session_gpnpu("launch", "bad.cl", "k", "--global=1", status=2).stderr
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_kernel_prints_and_calls_inline_functions(session_gpnpu, level):
+    (session_gpnpu.folder / "say.cl").write_text(
+        r"""
+        #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        inline int twice(int x) { return 2 * x; }
+        static inline int next(int x) { return x + 1; }
+        kernel void say(global int *status)
+        {
+            int i = get_global_id(0);
+            status[i] = printf("item %d: %.2f %s\n", next(twice(i)), i / 4.0f, "ok");
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (i == 0)
+                printf("%ld %#v4hhx %v2hld %.1v3hlf %v2lu %v2hg %c\n", -(1L << 40),
+                       (uchar4)(1, 2, 3, 255), (int2)(-1, 2), (float3)(1, 2.5f, -3),
+                       (ulong2)(5, 1UL << 33), (half2)(0.5f, 8), 'z');
+        }"""
+    )
+    words = ("say.cl", "say", "random:3", "--global=3", "--cc-option", level, "-o", "said")
+    lines = session_gpnpu("launch", *words, "--check", "--no-db").stdout.splitlines()
+    assert sorted(lines[:3]) == ["item 1: 0.00 ok", "item 3: 0.25 ok", "item 5: 0.50 ok"]
+    assert lines[3] == "-1099511627776 0x1,0x2,0x3,0xff -1,2 1.0,2.5,-3.0 5,8589934592 0.5,8 z"
+    assert not np.load(session_gpnpu.folder / "said" / "output_0.npy").any()
 
 
 def test_foreign_and_damaged_files_are_refused(gpnpu, elf, command):
