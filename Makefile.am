@@ -45,4 +45,5 @@ include runtime/validate/local.mk
 include runtime/toolchain/local.mk
 include runtime/device/local.mk
 include runtime/media/local.mk
+include runtime/remote/local.mk
 include cli/local.mk

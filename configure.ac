@@ -29,6 +29,7 @@ AC_DEFUN([OPTIONAL_MODULE], [
     AC_MSG_WARN([$3 not found; building without $4])])])
   AM_CONDITIONAL([HAVE_$1], [test "x$have_$2" = xyes])])
 OPTIONAL_MODULE([CAIRO], [cairo], [cairo-pdf cairo-png pangocairo >= 1.44], [plots])
+OPTIONAL_MODULE([OPENSSL], [openssl], [openssl >= 1.1.1], [remote devices])
 OPTIONAL_MODULE([SDL2], [sdl2], [sdl2], [the viewer])
 
 AC_ARG_VAR([PROTOC_C], [the protobuf-c code generator])

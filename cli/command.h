@@ -62,6 +62,7 @@ extern const cli_command cli_run, cli_compile, cli_report, cli_zoo, cli_hw, cli_
 extern const cli_command cli_replay, cli_sweep, cli_diff, cli_delete, cli_merge;
 extern const cli_command cli_quantize, cli_validate, cli_analyze;
 extern const cli_command cli_plot, cli_view;
+extern const cli_command cli_serve;
 extern const cli_command cli_cc, cli_as, cli_ld, cli_exec, cli_launch;
 
 /* `words` follow the command's name, and `out` has room for as many. Gives an exit status. */

@@ -108,6 +108,7 @@ const cli_command cli_launch = {
                {NULL, cli_store_options},
                {NULL, cli_storing_options},
                {"Figures", cli_run_figure_options},
+               {"Remote device", cli_remote_options},
                {"Debugging", cli_debug_options}},
     .main = launch,
 };

@@ -17,6 +17,7 @@ gpnpu_SOURCES += cli/inspect.c
 gpnpu_SOURCES += cli/model_options.h
 gpnpu_SOURCES += cli/report.c
 gpnpu_SOURCES += cli/run.c
+gpnpu_SOURCES += cli/serve.c
 gpnpu_SOURCES += cli/session.c cli/session.h
 gpnpu_SOURCES += cli/sweep.c
 gpnpu_SOURCES += cli/toolchain.c

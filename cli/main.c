@@ -7,9 +7,10 @@
 #include "cli/session.h"
 
 static const cli_command *const commands[] = {
-    &cli_run,  &cli_compile, &cli_replay, &cli_sweep,    &cli_report,   &cli_plot,    &cli_view,
-    &cli_diff, &cli_merge,   &cli_delete, &cli_validate, &cli_quantize, &cli_analyze, &cli_zoo,
-    &cli_hw,   &cli_cc,      &cli_as,     &cli_ld,       &cli_objdump,  &cli_exec,    &cli_launch};
+    &cli_run,     &cli_compile, &cli_replay, &cli_sweep,  &cli_report,   &cli_plot,
+    &cli_view,    &cli_diff,    &cli_merge,  &cli_delete, &cli_validate, &cli_quantize,
+    &cli_analyze, &cli_zoo,     &cli_hw,     &cli_cc,     &cli_as,       &cli_ld,
+    &cli_objdump, &cli_exec,    &cli_launch, &cli_serve};
 enum { COMMANDS = sizeof commands / sizeof(const cli_command *) };
 
 static void print_overview(FILE *out)

@@ -110,6 +110,7 @@ const cli_command cli_run = {
                {NULL, cli_store_options},
                {NULL, cli_storing_options},
                {"Figures", cli_run_figure_options},
+               {"Remote device", cli_remote_options},
                {"Debugging", cli_debug_options}},
     .main = run,
 };

@@ -3,6 +3,7 @@ libnpu_la_SOURCES += runtime/binding.c
 libnpu_la_SOURCES += runtime/emit.c
 libnpu_la_SOURCES += runtime/event_cache.c runtime/event_cache.h
 libnpu_la_SOURCES += runtime/executed_macs.c runtime/executed_macs.h
+libnpu_la_SOURCES += runtime/execution.h
 libnpu_la_SOURCES += runtime/hardware.c runtime/hardware.h
 libnpu_la_SOURCES += runtime/inputs.c runtime/inputs.h
 libnpu_la_SOURCES += runtime/interpret.c runtime/interpret.h

@@ -65,6 +65,11 @@ static void set_cycles(npu_scope *scope, const assignment *job, void *field)
     *(int64_t *)field = whole_number(scope, job, 1, LARGEST_SEED);
 }
 
+static void set_seconds(npu_scope *scope, const assignment *job, void *field)
+{
+    *(int64_t *)field = whole_number(scope, job, 1, INT32_MAX);
+}
+
 static void add_word(npu_scope *scope, const assignment *job, void *field)
 {
     NPU_WORDS(scope, (npu_words *)field, npu_format(scope, "%s", job->value));
@@ -182,6 +187,11 @@ static const struct {
     {"log_instructions", set_switch, offsetof(gpnpu_options, log_instructions)},
     {"region_max_cycles", set_cycles, offsetof(gpnpu_options, region_max_cycles)},
     {"heartbeat_period", set_cycles, offsetof(gpnpu_options, heartbeat_period)},
+    {"remote", set_text, offsetof(gpnpu_options, remote.address)},
+    {"tracker", set_text, offsetof(gpnpu_options, remote.tracker)},
+    {"key", set_text, offsetof(gpnpu_options, remote.key)},
+    {"secret_file", set_text, offsetof(gpnpu_options, remote.secret_file)},
+    {"wait", set_seconds, offsetof(gpnpu_options, remote.wait_s)},
     {"argument", add_word, offsetof(gpnpu_options, arguments)},
 };
 

@@ -8,6 +8,11 @@
 #include "runtime/toolchain/process.h"
 #include "sim/machine.h"
 
+typedef struct {
+    const char *address, *tracker, *key, *secret_file;
+    int64_t wait_s;
+} npu_remote_settings;
+
 /* Zero is the default of each. */
 struct gpnpu_options {
     npu_arena arena;
@@ -25,6 +30,7 @@ struct gpnpu_options {
     bool check, log_instructions;
     int64_t region_max_cycles, heartbeat_period;
     npu_words arguments; /* of a stand-alone program, after its name */
+    npu_remote_settings remote;
     npu_console printer;
     int (*poll)(void *user);
     void *poll_user;

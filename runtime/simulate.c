@@ -10,6 +10,7 @@
 #include "runtime/options.h"
 #include "runtime/ports.h"
 #include "runtime/program.h"
+#include "runtime/remote/client.h"
 #include "runtime/run.h"
 #include "runtime/trace.h"
 #include "runtime/watch.h"
@@ -265,14 +266,42 @@ static void add_notices(npu_scope *scope, const simulation *job)
             npu_phrase_of("the program exited with status %d", job->run->exit_status).text);
 }
 
-static void simulate(npu_scope *scope, void *user)
+static void measure_remotely(npu_scope *scope, simulation *job)
+{
+    if (job->options->trace || job->program->model->trace)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "a server neither records nor replays a trace; do that on this machine");
+    npu_ready_run ready = {program_to_run(scope, job, false), job->hw, job->bindings, job->options};
+    npu_execution result = npu_execute_remotely(scope, &ready);
+    job->profile = result.profile;
+    job->skipped_data = result.skipped_data;
+    job->run->exit_status = result.exit_status;
+    job->run->outputs = result.outputs;
+    job->run->has_outputs = !job->options->timing_only;
+    job->run->output_count = job->run->has_outputs ? ready.program->output_count : 0;
+}
+
+static void measure_here(npu_scope *scope, void *user)
 {
     simulation *job = user;
-    bind_ports(scope, job);
     (job->program->model->trace ? replay : execute_or_recall)(scope, job);
     npu_check(scope, npu_timing_finish(job->timing, &job->profile, scope->arena, scope->err));
     if (!job->options->timing_only)
         keep_outputs(scope, job);
+}
+
+static void simulate(npu_scope *scope, void *user)
+{
+    simulation *job = user;
+    const npu_remote_settings *remote = &job->options->remote;
+    bind_ports(scope, job);
+    if (npu_is_remote(job->options))
+        measure_remotely(scope, job);
+    else if (remote->secret_file || remote->wait_s)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "--secret-file and --wait are for a server; name one with --remote or --key");
+    else
+        measure_here(scope, job);
     begin_record(scope, job);
     npu_program_info info = npu_with_executed_macs(scope, job->program->timed.info, &job->profile);
     npu_record_measure(scope, &job->run->record, &info, &job->profile, job->options->coefficients);
@@ -283,15 +312,35 @@ static void simulate(npu_scope *scope, void *user)
         job->run->trace_failure = npu_recorder_end(scope, &job->recorder);
 }
 
+static void run_and_clean_up(npu_scope *scope, npu_api_body *body, simulation *job)
+{
+    npu_status status = npu_scope_run(scope->arena, scope->err, body, job);
+    npu_trace_writer_free(job->recorder.writer);
+    npu_timing_free(job->timing);
+    npu_machine_free(job->machine);
+    npu_check(scope, status);
+}
+
 static void simulate_and_clean_up(npu_scope *scope, void *run, const void *arguments)
 {
     simulation job = *(const simulation *)arguments;
     job.run = run;
-    npu_status status = npu_scope_run(scope->arena, scope->err, simulate, &job);
-    npu_trace_writer_free(job.recorder.writer);
-    npu_timing_free(job.timing);
-    npu_machine_free(job.machine);
-    npu_check(scope, status);
+    run_and_clean_up(scope, simulate, &job);
+}
+
+npu_execution npu_execute(npu_scope *scope, const npu_ready_run *ready)
+{
+    gpnpu_model model = {.source = ready->program->info.model_name, .compiled = ready->program};
+    gpnpu_program program = {.model = &model,
+                             .hw = *ready->hw,
+                             .timed = *ready->program,
+                             .lock = PTHREAD_MUTEX_INITIALIZER,
+                             .whole = ready->program};
+    gpnpu_run run = {0};
+    simulation job = {&program, ready->hw, .options = ready->options, .run = &run,
+                      .bindings = ready->bindings};
+    run_and_clean_up(scope, measure_here, &job);
+    return (npu_execution){job.profile, run.outputs, run.exit_status, job.skipped_data};
 }
 
 gpnpu_status gpnpu_program_run(gpnpu_run **out, gpnpu_program *program, const gpnpu_inputs *inputs,

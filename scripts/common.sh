@@ -11,7 +11,7 @@ build_packages=(
     gcc libc6-dev make autoconf automake libtool pkgconf
     libcjson-dev libelf-dev libonnx-dev libprotobuf-c-dev libsqlite3-dev libxxhash-dev libzstd-dev
     libcairo2-dev libpango1.0-dev libsdl2-dev fonts-dejavu-core
-    libjpeg-dev libpng-dev protobuf-c-compiler
+    libjpeg-dev libpng-dev libssl-dev protobuf-c-compiler
 )
 
 # Installs those of the Debian packages that are missing.

@@ -14,6 +14,7 @@ static const struct {
 } modules[] = {
     [NPU_MODULE_PAINTER] = {"gpnpu-cairo.so", "drawing",
                             "Cairo and Pango (Debian's libcairo2-dev and libpango1.0-dev)"},
+    [NPU_MODULE_TLS] = {"gpnpu-tls.so", "a remote device", "OpenSSL (Debian's libssl-dev)"},
     [NPU_MODULE_WINDOW] = {"gpnpu-sdl.so", "the viewer", "SDL2 (Debian's libsdl2-dev)"},
 };
 

@@ -5,7 +5,7 @@
 
 #include "base/scope.h"
 
-/* Raise it when scene.h, painter.h or window.h changes. */
+/* Raise it when scene.h, painter.h, window.h or runtime/remote/tls.h changes. */
 enum { NPU_MODULE_ABI = 1 };
 
 /* The first member of the table that a module exports as `gpnpu_module`. */
@@ -15,7 +15,7 @@ typedef struct {
 
 #define NPU_MODULE_EXPORT __attribute__((visibility("default")))
 
-typedef enum { NPU_MODULE_PAINTER, NPU_MODULE_WINDOW } npu_module_kind;
+typedef enum { NPU_MODULE_PAINTER, NPU_MODULE_WINDOW, NPU_MODULE_TLS } npu_module_kind;
 
 /* The module's file, which is not loaded. Throws if there is none. */
 const char *npu_module_find(npu_scope *scope, npu_module_kind kind);

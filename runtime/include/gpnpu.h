@@ -514,6 +514,38 @@ GPNPU_API gpnpu_status gpnpu_sweep_run(gpnpu_sweep *sweep, const gpnpu_hw *hw,
 GPNPU_API gpnpu_status gpnpu_sweep_select(gpnpu_selection **out, const gpnpu_sweep *sweep,
                                           gpnpu_error *err);
 
+/* ---- Remote devices. gpnpu_program_run uses a server if its options have remote, tracker or key;
+ * secret_file and wait go with those. Each is the command's option of that name. OpenSSL is loaded
+ * on first use, and keeps state of its own. ---- */
+
+/* Finds what would stop any run: no server, a wrong secret or key, another version. */
+GPNPU_API gpnpu_status gpnpu_remote_check(const gpnpu_options *options, gpnpu_error *err);
+
+/* Puts the program in the server's cache, as its first run there would. */
+GPNPU_API gpnpu_status gpnpu_remote_upload(gpnpu_program *program, const gpnpu_options *options,
+                                           gpnpu_error *err);
+
+typedef struct gpnpu_server gpnpu_server;
+
+GPNPU_API gpnpu_status gpnpu_server_create(gpnpu_server **out, gpnpu_error *err);
+GPNPU_API void gpnpu_server_free(gpnpu_server *server);
+
+/* Each is the option of that name of `gpnpu serve`: listen, secret_file, tracker, key, jobs,
+ * time_limit, stall_limit, size_limit, memory_limit, cache_size. */
+GPNPU_API gpnpu_status gpnpu_server_set(gpnpu_server *server, const char *key, const char *value,
+                                        gpnpu_error *err);
+
+/* Refuses an address beyond loopback without a secret. */
+GPNPU_API gpnpu_status gpnpu_server_listen(gpnpu_server *server, gpnpu_error *err);
+
+/* "127.0.0.1:9090"; NULL until it listens. */
+GPNPU_API const char *gpnpu_server_address(const gpnpu_server *server);
+
+/* Listens, and serves until the options' interrupt function asks to stop. Their printer gets the
+ * log, also in the process that is forked for each request; so the caller has no other thread. */
+GPNPU_API gpnpu_status gpnpu_server_run(gpnpu_server *server, const gpnpu_options *options,
+                                        gpnpu_error *err);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,22 @@
+/* Both sides of a pool that Apache TVM's RPC tracker keeps. */
+#ifndef NPU_RUNTIME_REMOTE_TRACKER_H
+#define NPU_RUNTIME_REMOTE_TRACKER_H
+
+#include "runtime/remote/channel.h"
+
+npu_channel *npu_tracker_connect(npu_scope *scope, npu_address tracker, int64_t patience_ms,
+                                 const gpnpu_options *options);
+
+/* Waits for a free server. Throws at once if no server has the key. */
+npu_address npu_tracker_request(npu_scope *scope, npu_channel *tracker, const char *key,
+                                int64_t wait_ms);
+
+/* A NULL host stands for the address from which the tracker sees the server. */
+void npu_tracker_register(npu_scope *scope, npu_channel *tracker, const char *key,
+                          npu_address server);
+
+/* Offers the server until the tracker holds `places` offers that no client has taken. */
+void npu_tracker_offer(npu_scope *scope, npu_channel *tracker, const char *key, npu_address server,
+                       int64_t places);
+
+#endif
