@@ -253,10 +253,11 @@ npu_status npu_hw_settings_apply(npu_hw *hw, const npu_hw_settings *settings, np
             return fail_unused(hw, each, err);
         copy_parameter(hw, &defaults, each);
     }
-    NPU_TRY(npu_hw_validate(hw, err));
+    npu_status status = npu_hw_validate(hw, err);
+    /* A sweep lists the hardware of a failed point too. */
     hw->ext_rd_gbps = npu_hw_peak_gbps(hw, false);
     hw->ext_wr_gbps = npu_hw_peak_gbps(hw, true);
-    return NPU_OK;
+    return status;
 }
 
 const char *npu_hw_product(const npu_hw *hw)

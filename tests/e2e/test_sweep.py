@@ -106,6 +106,12 @@ def test_mistakes_are_refused_before_any_point(gpnpu, net, tmp_path, options, wo
     assert not (tmp_path / "gpnpu.db").exists()
 
 
+def test_a_failed_point_shows_its_own_peak(gpnpu, net):
+    table = gpnpu("sweep", net, "--dram=lpddr5-6400", "--ext-background-bw=0,15").stdout
+    assert "128GBps" not in table
+    assert "less than 12.8GBps" in gpnpu("report", "--failed").stdout
+
+
 def test_a_failed_point_is_recorded_once_and_the_sweep_goes_on(gpnpu, net, tmp_path):
     gpnpu("compile", net, "-o", "net.elf")
     sweep = ["sweep", "net.elf", "--as-compiled", "--macs-per-pe", "8,16", "--ext-rd-bw", "4,8"]
