@@ -171,6 +171,14 @@ class Workbench:
         self._once(path, lambda: self.convert(path))
         return path
 
+    def probed(self, inputs: Feeds, names: list[str]) -> Program:
+        """A program that also gives these tensors of `converted_file`."""
+        if not self.settings.get("precision"):
+            return self.compile(inputs, extra_output=names)
+        kept = {key: self.settings.get(key) for key in (*_PLANNING, "batch_size")}
+        model = Model.open(self.converted_file())
+        return Program(model, self.hw, inputs, extra_output=names, **kept)
+
     def reference(self, path: StrPath, intermediates: bool) -> Reference:
         ignored = self.settings.get("io_to_ignore") or []
         names = {*ignored, *(part.strip() for item in ignored for part in item.split(","))}

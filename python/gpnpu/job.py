@@ -371,7 +371,7 @@ class ChimeraJob:
         )
         own = {port.name for port in bench.program().outputs}
         extra = sorted({probe.ours for probe in probes.values() if probe} - own)
-        actual = bench.compile(feeds, extra_output=extra).run(feeds, quiet=True).outputs()
+        actual = bench.probed(feeds, extra).run(feeds, quiet=True).outputs()
         rows = _validation.compare(probes, actual, expected)
         self._report_validation(rows, quiet)
         return rows
