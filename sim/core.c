@@ -347,6 +347,14 @@ static __attribute__((noinline)) npu_event *run_simple(npu_core *core, npu_event
     return event;
 }
 
+/* One can take the host seconds, so a batch of them would hide a runaway for minutes. */
+static bool is_long_transfer(const npu_event *event)
+{
+    const uint32_t *count = event->dma.count;
+    return (event->kind == NPU_EVENT_DMA_LOAD || event->kind == NPU_EVENT_DMA_STORE) &&
+           (uint64_t)count[0] * count[1] * count[2] * event->dma.run_bytes >= 1 << 24;
+}
+
 npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size_t *count,
                         npu_error *err)
 {
@@ -358,9 +366,8 @@ npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size
         if (!core->checker)
             done = (size_t)(run_simple(core, events + done, events + capacity - 1) - events);
         status = step(core, &events[done], err);
-        if (status != NPU_OK)
+        if (status != NPU_OK || is_long_transfer(&events[done++]))
             break;
-        done++;
     }
     *count = done;
     return status;

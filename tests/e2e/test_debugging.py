@@ -100,6 +100,22 @@ def test_a_runaway_is_stopped_with_heartbeats_on_the_way(device):
     assert re.search("main.c:2.*more than 100000 cycles.*--region-max-cycles", errors)
 
 
+def test_a_runaway_of_long_transfers_is_stopped_after_a_few(device):
+    source = """#include <gpnpu_descriptor.h>
+    char bytes[4096];
+    int main(void) {
+        static gpnpu_descriptor dma;
+        gpnpu_describe_dma(&dma, &(gpnpu_dma_shape){.run_bytes = 4096, .dims = {{4096, 0, 0}}});
+        for (;;) {
+            putchar('x');
+            gpnpu_dma_load(&dma, 0, bytes);
+            gpnpu_wait_load(0);
+        }
+    }"""
+    done = device("exec", build(device, source), "--region-max-cycles", 100000, status=3)
+    assert done.stdout == "xx"
+
+
 def test_ctrl_c_stops_a_run_and_says_where(device):
     command = [device.command, "exec", build(device, LOOP), "--heartbeat-period", "10000000"]
     with subprocess.Popen(
