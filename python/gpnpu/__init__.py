@@ -19,6 +19,7 @@ from .job import ChimeraJob
 from .kernels import Kernel, bind, get_kernel_from_binary, import_cl, tiling_func
 from .ops import Tensor
 from .profile import Profile
+from .remote import RpcSession, get_rpc_session
 from .sweeps import sweep
 
 __version__ = _decode(_lib.gpnpu_version())
@@ -36,12 +37,14 @@ __all__ = [
     "Kernel",
     "MissingExtraError",
     "Profile",
+    "RpcSession",
     "Tensor",
     "UnsupportedError",
     "bind",
     "commands",
     "device",
     "get_kernel_from_binary",
+    "get_rpc_session",
     "import_cl",
     "media",
     "ops",

@@ -22,6 +22,7 @@ from ._workbench import Workbench, complete, given_arrays, parse_options
 from .errors import Error, InvalidInputError, MissingExtraError, UnsupportedError
 from .hardware import HWConfig, hardware_handle
 from .profile import Profile, Run
+from .remote import RpcSession, session_settings, upload
 
 T = TypeVar("T")
 Outputs = dict[str, Array]
@@ -109,7 +110,7 @@ class ChimeraJob:
         calibration: StrPath | Sequence[StrPath | Feeds] | None = None,
         random_weights: bool = False,
         experiment_path: StrPath | None = None,
-        rpc_sess: object = None,
+        rpc_sess: RpcSession | None = None,
         **hardware: Any,
     ) -> None:
         _refuse(
@@ -118,7 +119,8 @@ class ChimeraJob:
             ccl_op_nodes=ccl_op_nodes,
             attn_stub_src_path=attn_stub_src_path,
         )
-        _refuse("remote devices", rpc_sess=rpc_sess)
+        session_settings(rpc_sess)
+        self.rpc_sess = rpc_sess
         if target_lang not in ("ASM", "QIL"):
             raise InvalidInputError(f"target_lang is {target_lang!r}; expected 'ASM' or 'QIL'")
         if precision and bypass_quantization_checks:
@@ -225,11 +227,16 @@ class ChimeraJob:
 
     def compile(self, upload_on_success: bool = False, quiet: bool = False) -> None:
         """Compiles the model, and writes what `target_lang` and `package_kernel` ask for."""
-        _refuse("remote devices", upload_on_success=upload_on_success)
         program = self._program(None, quiet)
+        if upload_on_success:
+            self.upload()
         if self.package_kernel:
             inputs = complete(self._bench.shapes, program.inputs)
             self._package(program, inputs, program.run(inputs, quiet=True))
+
+    def upload(self) -> None:
+        """Puts the compiled model in the cache of a server of `rpc_sess`."""
+        upload(self._bench.latest or self._program(None, True), self.rpc_sess)
 
     def _program(self, inputs: Feeds, quiet: bool) -> Program:
         previous, program = self._bench.latest, self._bench.program(inputs)
@@ -297,7 +304,9 @@ class ChimeraJob:
         inputs = given_arrays(inputs)
         program = self._bench.compile(inputs, **extra) if extra else self._program(inputs, quiet)
         feeds, settings = complete(inputs, program.inputs), {**self._run_settings, **extra}
-        run = program.run(feeds, quiet or self.quiet_iss, **settings)
+        run = program.run(
+            feeds, quiet or self.quiet_iss, **session_settings(self.rpc_sess) | settings
+        )
         self._bench.warn(run.notices())
         return _Result(program, feeds, dict(extra), Profile(run), {}), run
 

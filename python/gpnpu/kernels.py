@@ -14,6 +14,7 @@ from ._tensors import Array, dense, to_tensor, type_code
 from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle
 from .profile import Profile
+from .remote import RpcSession, session_settings
 
 Extent = int | Sequence[int] | None
 
@@ -66,6 +67,7 @@ class Kernel(Handle):
         super().__init__(module.pointer, lambda _: None, module)
         self._name, self.hw_config = name, hw_config
         self.perf: Profile | None = None
+        self.rpc_sess: RpcSession | None = None
         launch, found = self._launch(), ffi.new("gpnpu_parameter *")
         self.name = name or strings(lib.gpnpu_module_kernel, module)[0]
         self.kernel_type = _KERNEL_TYPES[fetch("unsigned", lib.gpnpu_launch_units, launch)]
@@ -128,6 +130,7 @@ class Kernel(Handle):
             call(lib.gpnpu_launch_set, launch, key, value)
         given = [self._add(launch, index, value, kept) for index, value in enumerate(arguments)]
         model = Model(fetch("gpnpu_model *", lib.gpnpu_launch_model, launch), launch)
+        options = session_settings(self.rpc_sess) | options
         run = Program(model, self.hw_config, None, **options).run(**options)
         self.perf, results = Profile(run), run.outputs()
         for notice in run.notices():
