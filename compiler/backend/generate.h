@@ -10,7 +10,7 @@ void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *car
 void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry);
 
 /* Maps, lookups, and reductions over a small window: each item is one whole result. */
-void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel);
+void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *given);
 /* INFINITY if the window is too large. */
 double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *structure);
 
@@ -25,6 +25,6 @@ double npu_spread_cycles(const npu_kernel *kernel, const npu_structure *structur
 int npu_fixed_lane_bits(const npu_ir_op *op, const npu_structure *structure);
 
 /* Copies, gathers and scatters, which flows do alone. */
-void npu_generate_move(npu_emitter *emitter, const npu_kernel *kernel);
+void npu_generate_move(npu_emitter *emitter, const npu_kernel *given);
 
 #endif

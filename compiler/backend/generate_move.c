@@ -34,8 +34,10 @@ static void flow_of_runs(npu_flow *flow, const npu_kernel *kernel, int operand,
         npu_space_add(&flow->pattern.inner, from, last, run, 1);
 }
 
-void npu_generate_move(npu_emitter *emitter, const npu_kernel *kernel)
+void npu_generate_move(npu_emitter *emitter, const npu_kernel *given)
 {
+    npu_kernel arranged = *given;
+    const npu_kernel *kernel = &arranged;
     const npu_structure *structure = emitter->structure;
     npu_ir_op_kind kind = kernel->op->kind;
     int64_t run = run_length(kernel);
@@ -45,6 +47,8 @@ void npu_generate_move(npu_emitter *emitter, const npu_kernel *kernel)
     int64_t repeat =
         npu_min(npu_ceil_div(points, npu_pe_count(structure)), structure->lrm_bytes / item_bytes);
     int64_t lrm = repeat * index_bytes;
+    if (kind == NPU_IR_MAP)
+        npu_arrange_points(&arranged, structure, repeat, repeat);
 
     npu_flow source;
     npu_flow target;

@@ -18,11 +18,11 @@ typedef struct {
     npu_dims window;
     unsigned windowed; /* the inputs that move with it */
     npu_record record;
-    int64_t items;     /* of each PE, in all */
-    int64_t length;    /* instructions for an item */
-    double bus_cycles; /* for an item of every PE */
-    int64_t repeat;
-    int64_t table_bytes; /* of a lookup, at the start of every LRM */
+    int64_t items;        /* of each PE, in all */
+    int64_t length;       /* instructions for an item */
+    double bus_cycles;    /* for an item of every PE */
+    int64_t repeat, room; /* items in a tile, and the most that fit */
+    int64_t table_bytes;  /* of a lookup, at the start of every LRM */
 } pointwise;
 
 static unsigned inputs_that_move(const npu_kernel *kernel, const npu_dims *dims)
@@ -64,6 +64,7 @@ static bool plan(pointwise *job, const npu_kernel *kernel, const npu_structure *
     job->bus_cycles = (double)(job->record.bytes * structure->array_size) / NPU_OCM_BANK_BYTES;
     if (!room || job->record.bytes >= NPU_MAX_RECORD_BYTES)
         return false;
+    job->room = room;
     job->repeat = npu_items_per_tile(job->items, room, fmin((double)job->length, job->bus_cycles));
     return true;
 }
@@ -144,10 +145,14 @@ static void compute_item(void *user, int64_t bytes)
     npu_lane_store_result(&job->code);
 }
 
-void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
+void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *given)
 {
     pointwise job;
+    npu_kernel arranged = *given;
+    const npu_kernel *kernel = &arranged;
     plan(&job, kernel, emitter->structure);
+    job.repeat = npu_arrange_points(&arranged, emitter->structure, job.repeat, job.room);
+    job.window = npu_kernel_dims(kernel, NPU_IR_REDUCED_DIM);
     job.code.emitter = emitter;
     if (job.table_bytes)
         multicast_table(&job);

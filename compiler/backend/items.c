@@ -8,6 +8,8 @@
 enum { UNROLLED_INSTRUCTIONS = 96 };
 /* The control core's cycles to start a tile's flows and loop. */
 #define TILE_OVERHEAD 24.0
+/* Another order or a larger tile must leave at most this share of the time on the bus. */
+#define WORTHWHILE 0.85
 
 npu_record npu_record_of(const npu_kernel *kernel, unsigned operands, unsigned windowed,
                          int64_t window)
@@ -72,4 +74,60 @@ void npu_flow_of_points(npu_flow *flow, const npu_kernel *kernel, const npu_oper
     flow->pattern.repeat = (uint32_t)repeat;
     flow->pattern.lrm_pitch = (uint32_t)pitch;
     npu_space_add_all(&flow->pattern.lanes, operand, kernel, &points);
+}
+
+static double bus_cycles_per_item(const npu_kernel *kernel, const npu_structure *structure,
+                                  int64_t repeat)
+{
+    double cycles = 0;
+    for (int i = 0; i < NPU_OPERANDS; i++) {
+        if (!kernel->operands[i].type)
+            continue;
+        npu_flow flow;
+        npu_flow_of_points(&flow, kernel, &kernel->operands[i], structure, repeat, 0);
+        npu_work work = npu_flow_work(&flow.pattern, (npu_tile){0}, false, structure);
+        cycles += (double)work.bus_cycles / (double)repeat;
+    }
+    return cycles;
+}
+
+/* A mask of the parallel dimensions along which some operand is contiguous. */
+static unsigned contiguous_dims(const npu_kernel *kernel)
+{
+    unsigned mask = 0;
+    for (const npu_operand *operand = kernel->operands; operand < kernel->operands + NPU_OPERANDS;
+         operand++)
+        for (int d = 0; operand->type && d < kernel->rank; d++)
+            if (kernel->role[d] == NPU_IR_PARALLEL &&
+                operand->dims[d].stride == npu_dtype_bytes(operand->type))
+                mask |= 1u << d;
+    return mask;
+}
+
+int64_t npu_arrange_points(npu_kernel *kernel, const npu_structure *structure, int64_t repeat,
+                           int64_t room)
+{
+    unsigned contiguous = contiguous_dims(kernel);
+    if (__builtin_popcount(contiguous) < 2)
+        return repeat;
+    const npu_kernel given = *kernel;
+    int64_t items =
+        npu_ceil_div(npu_kernel_dims(kernel, NPU_IR_PARALLEL).points, npu_pe_count(structure));
+    int64_t best_repeat = repeat;
+    double best = bus_cycles_per_item(kernel, structure, repeat);
+    for (int64_t size = repeat; size <= npu_min(room, items); size *= 2) {
+        for (int last = 0; last < given.rank; last++) {
+            if (!(contiguous >> last & 1))
+                continue;
+            npu_kernel other = given;
+            npu_kernel_put_last(&other, contiguous & ~(1u << last), last);
+            double cycles = bus_cycles_per_item(&other, structure, size);
+            if (cycles < best * WORTHWHILE) {
+                *kernel = other;
+                best = cycles;
+                best_repeat = size;
+            }
+        }
+    }
+    return best_repeat;
 }

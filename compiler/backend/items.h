@@ -31,6 +31,12 @@ void npu_emit_item_loop(npu_emitter *emitter, int64_t lrm, int64_t count, int64_
  * arithmetic overlap, for items of which the lesser of the two takes `cycles`. */
 int64_t npu_items_per_tile(int64_t items, int64_t room, double cycles);
 
+/* A transpose has operands that are contiguous along different dimensions, and a tile must reach
+ * along both to move long runs. Reorders the kernel's parallel dimensions for the least time on the
+ * bus, and returns the items for a tile: `repeat`, or up to `room` if that is much better. */
+int64_t npu_arrange_points(npu_kernel *kernel, const npu_structure *structure, int64_t repeat,
+                           int64_t room);
+
 /* A flow in which every point of the parallel dimensions is an item, and all PEs are one group. */
 void npu_flow_of_points(npu_flow *flow, const npu_kernel *kernel, const npu_operand *operand,
                         const npu_structure *structure, int64_t repeat, int64_t pitch);

@@ -15,12 +15,12 @@ static bool walked_as_one(const npu_kernel *kernel, int outer, int inner)
     return true;
 }
 
-static void move_dim(npu_kernel *kernel, int to, int from, int64_t extent)
+static void copy_dim(npu_kernel *kernel, int to, const npu_kernel *source, int from, int64_t extent)
 {
     kernel->extent[to] = extent;
-    kernel->role[to] = kernel->role[from];
+    kernel->role[to] = source->role[from];
     for (int i = 0; i < NPU_OPERANDS; i++)
-        kernel->operands[i].dims[to] = kernel->operands[i].dims[from];
+        kernel->operands[i].dims[to] = source->operands[i].dims[from];
 }
 
 void npu_kernel_simplify(npu_kernel *kernel)
@@ -34,13 +34,23 @@ void npu_kernel_simplify(npu_kernel *kernel)
         /* The parts of a reduction must agree on which PE holds which result. */
         bool may_merge = kernel->role[d] == NPU_IR_REDUCED_DIM || !npu_kernel_is_partial(kernel);
         if (may_merge && *outer >= 0 && walked_as_one(kernel, *outer, d)) {
-            move_dim(kernel, *outer, d, kernel->extent[*outer] * kernel->extent[d]);
+            copy_dim(kernel, *outer, kernel, d, kernel->extent[*outer] * kernel->extent[d]);
         } else {
             *outer = rank;
-            move_dim(kernel, rank++, d, kernel->extent[d]);
+            copy_dim(kernel, rank++, kernel, d, kernel->extent[d]);
         }
     }
     kernel->rank = rank;
+}
+
+void npu_kernel_put_last(npu_kernel *kernel, unsigned mask, int last)
+{
+    const npu_kernel given = *kernel;
+    int to = 0;
+    for (int place = 0; place < 3; place++)
+        for (int d = 0; d < given.rank; d++)
+            if (place == (d == last ? 2 : (int)(mask >> d & 1)))
+                copy_dim(kernel, to++, &given, d, given.extent[d]);
 }
 
 npu_dims npu_kernel_dims(const npu_kernel *kernel, npu_ir_role role)

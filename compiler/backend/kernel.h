@@ -43,6 +43,9 @@ typedef struct {
 /* Drops dimensions of extent 1, and merges those that every operand walks as one. */
 void npu_kernel_simplify(npu_kernel *kernel);
 
+/* Moves the dimensions in the mask after the others, and `last` after those. */
+void npu_kernel_put_last(npu_kernel *kernel, unsigned mask, int last);
+
 npu_dims npu_kernel_dims(const npu_kernel *kernel, npu_ir_role role);
 
 static inline bool npu_kernel_is_partial(const npu_kernel *kernel)
