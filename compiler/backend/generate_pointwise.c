@@ -74,6 +74,12 @@ double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *struc
     pointwise job;
     if (!plan(&job, kernel, structure))
         return INFINITY;
+    if (kernel->op->kind == NPU_IR_MAP) {
+        npu_kernel arranged = *kernel;
+        job.repeat = npu_arrange_points(&arranged, structure, job.repeat, job.room);
+        job.bus_cycles =
+            fmax(job.bus_cycles, npu_bus_cycles_per_item(&arranged, structure, job.repeat));
+    }
     double length = (double)job.length;
     return (double)job.items * fmax(length, job.bus_cycles) +
            (double)job.repeat * fmin(length, job.bus_cycles);

@@ -76,8 +76,8 @@ void npu_flow_of_points(npu_flow *flow, const npu_kernel *kernel, const npu_oper
     npu_space_add_all(&flow->pattern.lanes, operand, kernel, &points);
 }
 
-static double bus_cycles_per_item(const npu_kernel *kernel, const npu_structure *structure,
-                                  int64_t repeat)
+double npu_bus_cycles_per_item(const npu_kernel *kernel, const npu_structure *structure,
+                               int64_t repeat)
 {
     double cycles = 0;
     for (int i = 0; i < NPU_OPERANDS; i++) {
@@ -114,14 +114,14 @@ int64_t npu_arrange_points(npu_kernel *kernel, const npu_structure *structure, i
     int64_t items =
         npu_ceil_div(npu_kernel_dims(kernel, NPU_IR_PARALLEL).points, npu_pe_count(structure));
     int64_t best_repeat = repeat;
-    double best = bus_cycles_per_item(kernel, structure, repeat);
+    double best = npu_bus_cycles_per_item(kernel, structure, repeat);
     for (int64_t size = repeat; size <= npu_min(room, items); size *= 2) {
         for (int last = 0; last < given.rank; last++) {
             if (!(contiguous >> last & 1))
                 continue;
             npu_kernel other = given;
             npu_kernel_put_last(&other, contiguous & ~(1u << last), last);
-            double cycles = bus_cycles_per_item(&other, structure, size);
+            double cycles = npu_bus_cycles_per_item(&other, structure, size);
             if (cycles < best * WORTHWHILE) {
                 *kernel = other;
                 best = cycles;

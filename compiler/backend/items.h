@@ -31,6 +31,10 @@ void npu_emit_item_loop(npu_emitter *emitter, int64_t lrm, int64_t count, int64_
  * arithmetic overlap, for items of which the lesser of the two takes `cycles`. */
 int64_t npu_items_per_tile(int64_t items, int64_t room, double cycles);
 
+/* For an item of every PE, in tiles of `repeat`, windows aside. */
+double npu_bus_cycles_per_item(const npu_kernel *kernel, const npu_structure *structure,
+                               int64_t repeat);
+
 /* A transpose has operands that are contiguous along different dimensions, and a tile must reach
  * along both to move long runs. Reorders the kernel's parallel dimensions for the least time on the
  * bus, and returns the items for a tile: `repeat`, or up to `room` if that is much better. */

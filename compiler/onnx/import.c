@@ -1,6 +1,7 @@
 /* Lowers a graph node by node. */
 #include "compiler/onnx/import.h"
 
+#include "compiler/ir/assemble.h"
 #include "compiler/ir/tabulate.h"
 #include "compiler/ir/verify.h"
 #include "compiler/onnx/branches.h"
@@ -118,6 +119,7 @@ static void lower_graph(npu_scope *scope, void *user)
     l->node = NPU_IR_NONE;
     write_remaining_outputs(l);
     npu_finish_graph(l);
+    npu_ir_assemble_outputs(scope, l->graph);
     npu_ir_tabulate(scope, l->graph);
     npu_ir_verify(scope, l->graph);
 }

@@ -124,15 +124,13 @@ static npu_term halve(npu_builder *b, npu_term x, const npu_plane *plane, const 
     return npu_graph_reshape(b, x, NPU_SHAPE(plane->height, plane->width, 1));
 }
 
-/* The Max changes no value. Without it the compiler has each channel stored in its final place,
- * a byte at a time, which takes many times as long as a transpose. */
 static npu_term interleave(npu_builder *b, channels x, const npu_plane *plane)
 {
     npu_term planar = npu_graph_concat(b, 0, x.of[0], x.of[1], x.of[2]);
     planar = npu_graph_reshape(b, planar, NPU_SHAPE(3, plane->height, plane->width));
     npu_term pixels = NPU_APPLY(b, "Transpose", planar);
     npu_build_list(b, "perm", NPU_SHAPE(1, 2, 0));
-    return NPU_APPLY(b, "Max", pixels, npu_graph_constant(b, NPU_U8, (npu_shape){0}, NULL));
+    return pixels;
 }
 
 static channels read_rgb(npu_builder *b, const gpnpu_picture *picture)

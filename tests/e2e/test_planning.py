@@ -123,3 +123,18 @@ def test_a_long_function_of_a_byte_is_looked_up(gpnpu, g, dtype, options):
     run = gpnpu.run(model, g.inputs, *options)
     assert_layer_match(run.outputs[0], run_onnxruntime(model, g.inputs)[0])
     assert sum(region["breakdown"]["alu"] for region in run.report["regions"]) < 200
+
+
+def test_a_narrow_concatenation_is_stored_in_whole_requests(gpnpu, g):
+    planes = [g.input(600, 800, 1, dtype=np.uint8) for _ in range(3)]
+    run = gpnpu.run(g.model(g.Concat(*planes, axis=2)), g.inputs, "--ocm-size", "1MB")
+    np.testing.assert_array_equal(run.outputs[0], np.concatenate(g.inputs, axis=2))
+    # A request for each byte would take 1,200,000 cycles.
+    assert run.report["metrics"]["cycles"] < 200_000
+
+
+def test_a_transpose_moves_long_runs(gpnpu, g):
+    model = g.model(g.Relu(g.Transpose(g.input(6400, 128))))
+    run = gpnpu.run(model, g.inputs)
+    np.testing.assert_array_equal(run.outputs[0], np.maximum(g.inputs[0].T, 0))
+    assert run.report["metrics"]["cycles"] < 2 * g.inputs[0].nbytes * 1.7 / 128
