@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/hw_settings.h"
 #include "prof/database.h"
 #include "prof/rows.h"
 
@@ -19,6 +20,20 @@ static void check_ids(npu_scope *scope, sqlite3 *db, const npu_query *query)
             npu_throw(scope, NPU_ERR_INVALID, "run %" PRId64 " failed: %s", id, error);
         sqlite3_reset(find);
     }
+}
+
+/* The column that holds the hardware option of this name, or else the nearest in spelling. */
+static const char *column_meant(const char *typed)
+{
+    const npu_hw_parameter *option = npu_hw_find(typed);
+    npu_suggestion nearest = {.typed = typed};
+    for (size_t i = 0; i < npu_run_columns.count; i++) {
+        const npu_column *column = &npu_run_columns.items[i];
+        if (option && column->offset == offsetof(npu_record, hw) + option->offset)
+            return column->name;
+        npu_suggest(&nearest, column->name);
+    }
+    return nearest.best;
 }
 
 /* An expression that is whole, both bare and in brackets, cannot reach outside the brackets. */
@@ -38,14 +53,14 @@ static void check_expression(npu_scope *scope, sqlite3 *db, const char *where)
         return;
     npu_status status = npu_fail_database(db, scope->err);
     const char *reason = npu_format(scope, "%s", scope->err->message);
-    npu_suggestion column = {.typed = reason + strlen(unknown)};
-    if (strncmp(reason, unknown, strlen(unknown)) == 0)
-        for (size_t i = 0; i < npu_run_columns.count; i++)
-            npu_suggest(&column, npu_run_columns.items[i].name);
-    if (column.best)
-        npu_throw(scope, status, "in \"%s\": %s; did you mean '%s'?", where, reason, column.best);
-    npu_throw(scope, status, "in \"%s\": %s; expected a condition such as \"fps >= 500\"", where,
-              reason);
+    bool is_unknown = strncmp(reason, unknown, strlen(unknown)) == 0;
+    const char *meant = is_unknown ? column_meant(reason + strlen(unknown)) : NULL;
+    if (meant)
+        npu_throw(scope, status, "in \"%s\": %s; did you mean '%s'?", where, reason, meant);
+    npu_throw(scope, status,
+              "in \"%s\": %s; expected a condition such as \"fps >= 500 AND product = 'QC-P' AND "
+              "ocm_bytes <= 4 * 1024 * 1024\"",
+              where, reason);
 }
 
 sqlite3_stmt *npu_query_prepare(npu_scope *scope, sqlite3 *db, const char *columns,
