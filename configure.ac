@@ -20,6 +20,19 @@ AM_CONDITIONAL([HAVE_CHECK], [test "x$have_check" = xyes])
 
 AC_SEARCH_LIBS([dlopen], [dl])
 
+# Binding the shared SQLite takes a tenth of a replay. libgpnpu always uses the shared one.
+AC_ARG_ENABLE([static-sqlite],
+  [AS_HELP_STRING([--disable-static-sqlite], [link the command with the shared SQLite])])
+AS_IF([test "x$enable_static_sqlite" != xno], [
+  AC_MSG_CHECKING([whether the command can link SQLite statically])
+  archive="$($PKG_CONFIG --variable=libdir sqlite3)/libsqlite3.a"
+  flags="-Wl,--whole-archive,$archive,--no-whole-archive,--as-needed"
+  saved_libs=$LIBS
+  LIBS="$flags $LIBS -pthread -lm"
+  AC_LINK_IFELSE([AC_LANG_CALL([], [sqlite3_open_v2])],
+    [AC_SUBST([STATIC_SQLITE], [$flags]) AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+  LIBS=$saved_libs])
+
 dnl OPTIONAL_MODULE(NAME, option, packages, feature): found if present, unless the option decides.
 AC_DEFUN([OPTIONAL_MODULE], [
   AC_ARG_WITH([$2], [AS_HELP_STRING([--without-$2], [build without $4])])

@@ -3,6 +3,7 @@
 #include <stdalign.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { ALIGNMENT = 16, BLOCK_BYTES = 64 * 1024 };
 
@@ -17,9 +18,8 @@ struct npu_arena_cleanup {
     void *resource;
 };
 
-static char *add_block(npu_arena *arena, size_t bytes)
+static char *add_block(npu_arena *arena, npu_arena_block *block)
 {
-    npu_arena_block *block = calloc(1, sizeof *block + bytes);
     if (!block)
         return NULL;
     block->previous = arena->blocks;
@@ -34,9 +34,10 @@ void *npu_arena_alloc(npu_arena *arena, size_t count, size_t size)
         return NULL;
     bytes = bytes ? (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT;
     if (bytes > BLOCK_BYTES / 4)
-        return add_block(arena, bytes);
+        return add_block(arena, calloc(1, sizeof(npu_arena_block) + bytes));
     if (bytes > arena->left) {
-        char *fresh = add_block(arena, BLOCK_BYTES);
+        /* Cleared as it is handed out, so that pages never used are never touched. */
+        char *fresh = add_block(arena, malloc(sizeof(npu_arena_block) + BLOCK_BYTES));
         if (!fresh)
             return NULL;
         arena->next = fresh;
@@ -45,7 +46,7 @@ void *npu_arena_alloc(npu_arena *arena, size_t count, size_t size)
     void *memory = arena->next;
     arena->next += bytes;
     arena->left -= bytes;
-    return memory;
+    return memset(memory, 0, bytes);
 }
 
 bool npu_arena_defer(npu_arena *arena, void (*release)(void *), void *resource)

@@ -108,7 +108,8 @@ typedef struct {
 static void insert_rows(npu_scope *scope, sqlite3_stmt *insert, int64_t run_id,
                         const npu_columns *columns, const void *rows, size_t count)
 {
-    sqlite3_bind_int64(insert, 1, run_id);
+    if (count)
+        sqlite3_bind_int64(insert, 1, run_id);
     for (size_t i = 0; i < count; i++)
         npu_sql_insert(scope, insert, columns, (const char *)rows + i * columns->row_size);
 }
@@ -123,16 +124,20 @@ static void add_records(npu_scope *scope, void *user)
         size_t timeline_size;
         int64_t id;
     } *rows = npu_alloc(scope, job->count, sizeof *rows);
-    for (size_t i = 0; i < job->count; i++)
+    bool has_lines = false;
+    for (size_t i = 0; i < job->count; i++) {
         rows[i].timeline =
             npu_timeline_encode(scope, &job->records[i]->timeline, &rows[i].timeline_size);
+        has_lines |= job->records[i]->line_count > 0;
+    }
     sqlite3_stmt *run = npu_sql_prepare_insert(scope, db, "run_data", "error", &npu_run_columns);
     sqlite3_stmt *region =
         npu_sql_prepare_insert(scope, db, "region_data", "run_id", &npu_region_columns);
     sqlite3_stmt *port =
         npu_sql_prepare_insert(scope, db, "port_data", "run_id", &npu_port_columns);
     sqlite3_stmt *line =
-        npu_sql_prepare_insert(scope, db, "line_data", "run_id", &npu_line_columns);
+        has_lines ? npu_sql_prepare_insert(scope, db, "line_data", "run_id", &npu_line_columns)
+                  : NULL;
     sqlite3_stmt *timeline =
         npu_sql_prepare(scope, db, "INSERT INTO timeline_data (run_id, bytes) VALUES (?, ?)");
 

@@ -301,11 +301,11 @@ def test_a_run_draws_and_exports_without_a_store(command, tmp_path, store):
 def test_drawing_libraries_load_only_when_needed(gpnpu):
     def loaded(*args):
         log = gpnpu(*args, env={"LD_DEBUG": "files"}).stderr
-        return set(re.findall(r"file=lib(cairo|SDL2|sqlite3)\b", log))
+        return set(re.findall(r"file=lib(cairo|SDL2|cjson)\b", log))
 
     run = ("run", "zoo:resnet18", "--timing-only")
-    assert loaded(*run, "--perfetto", "trace.json") == {"sqlite3"}
-    assert loaded(*run, "--plot", "a.png") == loaded("plot", "-o", "a.png") == {"sqlite3", "cairo"}
+    assert loaded(*run, "--perfetto", "trace.json") == {"cjson"}
+    assert loaded(*run, "--plot", "a.png") == loaded("plot", "-o", "a.png") == {"cjson", "cairo"}
 
 
 def test_a_missing_or_broken_module_is_named(gpnpu, tmp_path):
