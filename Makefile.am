@@ -38,6 +38,7 @@ include compiler/backend/local.mk
 include kernels/local.mk
 include runtime/local.mk
 include runtime/launch/local.mk
+include runtime/custom/local.mk
 include runtime/sweep/local.mk
 include runtime/convert/local.mk
 include runtime/image/local.mk

@@ -8,6 +8,7 @@ static const cli_option quantize_options[] = {
     {"output", 'o', "FILE", "The ONNX file to write", CLI_FOR_COMMAND},
     CLI_PORT_OPTIONS,
     CLI_CONVERSION_OPTIONS,
+    CLI_CUSTOM_OPTIONS,
     CLI_IMAGE_OPTIONS,
     {0},
 };
@@ -106,6 +107,8 @@ const cli_command cli_validate = {
 
 static const cli_option analyze_options[] = {
     CLI_PORT_OPTIONS,
+    CLI_CUSTOM_OPTIONS,
+    {"stubs", 0, NULL, "Print a kernel for each node that needs one", CLI_FOR_COMMAND},
     {"csv", 0, NULL, "Print a row for each node", CLI_FOR_COMMAND},
     {0},
 };
@@ -115,7 +118,14 @@ static int analyze(cli_session *session, const cli_arguments *arguments)
     gpnpu_format format;
     unsigned flags;
     CLI_TRY(cli_read_format(&format, &flags, arguments));
+    bool stubs = cli_value(arguments, "stubs") != NULL;
+    if (stubs && format != GPNPU_TEXT)
+        return cli_refuse("--stubs prints OpenCL C, and takes no other format");
     CLI_TRY(cli_open_model(session, arguments));
+    if (stubs)
+        return cli_print_text(session,
+                              gpnpu_analyze_stubs(&session->text, session->model, session->inputs,
+                                                  session->options, &session->error));
     return cli_print_text(session, gpnpu_analyze(&session->text, session->model, session->inputs,
                                                  session->options, format, &session->error));
 }

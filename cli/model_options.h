@@ -11,6 +11,10 @@
     {"io-to-ignore", 0, "NAME,...", "Drop those ports and what only they need",             \
      CLI_FOR_LIBRARY}
 
+#define CLI_CUSTOM_OPTIONS                                                                         \
+    {"custom-ops", 0, "FILE.json", "Bind nodes to your own kernels", CLI_FOR_LIBRARY},             \
+    {"ccl-op-nodes", 0, "NODE[=OP],...", "Run those nodes as custom ops", CLI_FOR_LIBRARY}
+
 #define CLI_CONVERSION_OPTIONS                                                                     \
     {"random-weights", 0, NULL, "Make up weights whose file is absent", CLI_FOR_LIBRARY},          \
     {"seed", 0, "N", "For random inputs and weights; default 0", CLI_FOR_LIBRARY},                 \

@@ -157,7 +157,7 @@ size_t npu_launch_encode(uint32_t *words, const npu_launch_descriptor *launch)
         *next++ = launch->offset[d];
     }
     for (uint32_t i = 0; i < launch->window_count; i++) {
-        const npu_window *window = &launch->windows[i];
+        const npu_address_window *window = &launch->windows[i];
         *next++ = window->address;
         *next++ = window->size;
         *next++ = (uint32_t)window->external;
@@ -350,7 +350,7 @@ const char *npu_launch_decode(npu_launch_descriptor *launch, const uint32_t *wor
         launch->offset[d] = take(&in);
     }
     while (in.left && launch->window_count < NPU_LAUNCH_WINDOWS) {
-        npu_window *window = &launch->windows[launch->window_count++];
+        npu_address_window *window = &launch->windows[launch->window_count++];
         window->address = take(&in);
         window->size = take(&in);
         window->external = take(&in);
@@ -358,4 +358,14 @@ const char *npu_launch_decode(npu_launch_descriptor *launch, const uint32_t *wor
     }
     const char *problem = close_descriptor(&in);
     return problem ? problem : npu_launch_check(launch, structure);
+}
+
+/* A power of two in the fastest dimension fills every wave, and keeps work-items in order. */
+void npu_launch_choose_local_size(npu_launch_descriptor *launch, int64_t pes)
+{
+    uint32_t global = launch->global_size[0];
+    if (!launch->local_size[0])
+        launch->local_size[0] = (uint32_t)npu_min(global & -global, pes);
+    for (int d = 1; d < NPU_RANGE_DIMS; d++)
+        launch->local_size[d] = (uint32_t)npu_max(launch->local_size[d], 1);
 }

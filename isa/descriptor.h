@@ -94,7 +94,7 @@ typedef struct {
 typedef struct {
     uint32_t address, size;
     uint64_t external;
-} npu_window;
+} npu_address_window;
 
 /* Dimension 0 is the fastest. Those from `dims` on have sizes of 1 and no offset. */
 typedef struct {
@@ -104,8 +104,11 @@ typedef struct {
     uint32_t dims;
     uint32_t global_size[NPU_RANGE_DIMS], local_size[NPU_RANGE_DIMS], offset[NPU_RANGE_DIMS];
     uint32_t window_count;
-    npu_window windows[NPU_LAUNCH_WINDOWS]; /* in order of address */
+    npu_address_window windows[NPU_LAUNCH_WINDOWS]; /* in order of address */
 } npu_launch_descriptor;
+
+/* Fills in the local sizes that are 0. */
+void npu_launch_choose_local_size(npu_launch_descriptor *launch, int64_t pes);
 
 /* The length in words that a descriptor's first word claims. */
 static inline size_t npu_descriptor_length(uint32_t header)

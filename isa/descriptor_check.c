@@ -225,7 +225,7 @@ const char *npu_launch_check(const npu_launch_descriptor *launch, const npu_stru
             "ocm_bytes must be at least local_bytes, and lie within the OCM");
     uint64_t end = 0;
     for (uint32_t i = 0; i < launch->window_count; i++) {
-        const npu_window *window = &launch->windows[i];
+        const npu_address_window *window = &launch->windows[i];
         REQUIRE(window->address >= end, "windows must be in order of address, and disjoint");
         end = (uint64_t)window->address + window->size;
         REQUIRE(end <= NPU_OCM_WINDOW && window->external <= INT64_MAX,

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/math.h"
+#include "runtime/custom/custom_ops.h"
 
 /* A double, and so any reader of JSON, holds every whole number up to this. */
 #define LARGEST_SEED 9007199254740991.0
@@ -150,6 +151,16 @@ static void add_directives(npu_scope *scope, const assignment *job, void *field)
     npu_directives_load(scope, field, job->value);
 }
 
+static void add_custom_ops(npu_scope *scope, const assignment *job, void *field)
+{
+    npu_custom_ops_load(scope, field, job->value);
+}
+
+static void add_claims(npu_scope *scope, const assignment *job, void *field)
+{
+    npu_custom_ops_claim(scope, field, job->value);
+}
+
 static void set_tolerance(npu_scope *scope, const assignment *job, void *field)
 {
     if (!(number_of(job->value) >= 0))
@@ -180,6 +191,8 @@ static const struct {
     {"calibration_method", set_percentile, offsetof(gpnpu_options, conversion.percentile)},
     {"trange_file", set_ranges, offsetof(gpnpu_options, conversion.ranges)},
     {"directives", add_directives, offsetof(gpnpu_options, conversion.directives)},
+    {"custom_ops", add_custom_ops, offsetof(gpnpu_options, conversion.custom)},
+    {"ccl_op_nodes", add_claims, offsetof(gpnpu_options, conversion.custom)},
     {"io_to_ignore", add_text, offsetof(gpnpu_options, conversion.ignored)},
     {"extra_output", add_text, offsetof(gpnpu_options, conversion.extra_outputs)},
     {"tolerance", set_tolerance, offsetof(gpnpu_options, tolerance)},

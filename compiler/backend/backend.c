@@ -1,6 +1,7 @@
 #include "compiler/backend/backend.h"
 
 #include "base/math.h"
+#include "compiler/backend/call.h"
 #include "compiler/backend/dependence.h"
 #include "compiler/backend/partition.h"
 #include "compiler/backend/summary.h"
@@ -134,6 +135,7 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
         .prefetch = !options->disable_prefetch,
     };
     add_segments(program, emitter, graph, common, spill_bytes);
+    npu_add_images(scope, program, graph);
     return program;
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/backend/core.h"
 
 #include "compiler/backend/banding.h"
+#include "compiler/backend/call.h"
 #include "compiler/backend/direct.h"
 #include "compiler/backend/generate.h"
 #include "compiler/backend/indirect.h"
@@ -82,6 +83,10 @@ static void emit_task(npu_emitter *emitter, const npu_core_plan *plan, const npu
                       npu_carry *carry)
 {
     npu_placed_op placed = op_of(plan, task);
+    if (task->route == NPU_CALLED) {
+        npu_generate_call(emitter, &placed, task->op);
+        return;
+    }
     npu_direct_copy copy;
     if (task->route == NPU_DIRECT && npu_find_direct_copy(&copy, &placed)) {
         npu_emit_transfers(emitter, copy.op, &copy.footprint, copy.ocm_address,

@@ -10,7 +10,8 @@ static bool flag_earlier_regions(npu_region_info *regions, const npu_core_plan *
         npu_region_info *region = &regions[plan->work.graph.ops.items[task->op].region];
         int32_t epoch = plan->work.epochs.items[task->op];
         /* What any core did before a barrier may reach the others. */
-        decides |= task->route == NPU_INDIRECT || region->decides_timing || epoch < *last_epoch;
+        decides |= task->route == NPU_INDIRECT || task->route == NPU_CALLED ||
+                   region->decides_timing || epoch < *last_epoch;
         if (!decides)
             continue;
         changed |= !region->decides_timing || epoch > *last_epoch;
@@ -38,7 +39,8 @@ bool *npu_deciding_buffers(npu_scope *scope, const npu_ir_graph *graph,
         const npu_ir_op *op = &graph->ops.items[o];
         if (!regions[op->region].decides_timing)
             continue;
-        for (int i = 0; decides[op->output.buffer] && i < op->input_count; i++)
+        bool reads_all = decides[op->output.buffer] || op->kind == NPU_IR_CALL;
+        for (int i = 0; reads_all && i < op->input_count; i++)
             if (npu_op_access(op, i))
                 decides[op->inputs[i].buffer] = true;
         if (op->kind == NPU_IR_GATHER || op->kind == NPU_IR_SCATTER)

@@ -221,6 +221,15 @@ void npu_emit_dma(npu_emitter *emitter, npu_op op, const npu_dma_descriptor *dma
     issue(emitter, &work);
 }
 
+void npu_emit_launch(npu_emitter *emitter, uint32_t descriptor)
+{
+    npu_insn insn = {.op = NPU_OP_LAUNCH};
+    insn.rs1 = operand(emitter, descriptor);
+    insn.rs3 = operand(emitter, UINT32_MAX);
+    npu_emit_settle(emitter);
+    npu_emit(emitter, insn);
+}
+
 uint32_t npu_emitter_add_dma(npu_emitter *emitter, const npu_dma_descriptor *dma)
 {
     uint32_t words[NPU_DESCRIPTOR_MAX_WORDS];

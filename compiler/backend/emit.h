@@ -63,6 +63,9 @@ void npu_emit_requant(npu_emitter *emitter, const npu_requant_descriptor *requan
 void npu_emit_dma(npu_emitter *emitter, npu_op op, const npu_dma_descriptor *dma, int64_t ocm,
                   uint64_t ext);
 
+/* Runs all the work-groups of the launch descriptor at that address. */
+void npu_emit_launch(npu_emitter *emitter, uint32_t descriptor);
+
 /* Only stores the descriptor, and returns its address. */
 uint32_t npu_emitter_add_dma(npu_emitter *emitter, const npu_dma_descriptor *dma);
 

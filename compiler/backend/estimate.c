@@ -22,6 +22,8 @@ double npu_estimate_kernel(const npu_kernel *kernel, const npu_structure *struct
 double npu_estimate_op(const npu_ir_graph *graph, const npu_ir_op *op,
                        const npu_structure *structure)
 {
+    if (op->kind == NPU_IR_CALL)
+        return KERNEL_OVERHEAD;
     npu_placed_op placed = {graph, NULL, op, NPU_STAGED};
     npu_block block = {0};
     for (int d = 0; d < op->rank; d++)

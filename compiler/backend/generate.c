@@ -34,6 +34,7 @@ void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *car
             npu_generate_move(emitter, kernel);
         break;
     case NPU_IR_SCATTER: npu_generate_move(emitter, kernel); break;
+    case NPU_IR_CALL: break; /* it has no blocks; see call.h */
     }
 }
 

@@ -37,7 +37,8 @@ bool npu_operand_is_staged(const npu_placed_op *placed, int operand)
 {
     const npu_ir_access *access = npu_op_access(placed->op, operand);
     return access && !placed->placement->homes[access->buffer].in_ocm &&
-           !is_indirect(placed, operand) && placed->route != NPU_DIRECT;
+           !is_indirect(placed, operand) && placed->route != NPU_DIRECT &&
+           placed->route != NPU_CALLED;
 }
 
 static int64_t gcd(int64_t a, int64_t b)

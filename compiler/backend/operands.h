@@ -16,6 +16,7 @@ typedef enum {
     NPU_STAGED,   /* through copies in the OCM */
     NPU_INDIRECT, /* the same, but for the table of a gather or scatter; see indirect.h */
     NPU_DIRECT,   /* see direct.h */
+    NPU_CALLED,   /* a kernel reaches them itself; see call.h */
 } npu_route;
 
 /* An op with the places of its buffers. */

@@ -5,6 +5,7 @@
 #include "base/math.h"
 #include "compiler/backend/estimate.h"
 #include "compiler/backend/exchange.h"
+#include "compiler/ir/call.h"
 
 /* A store's latency, a barrier and a load's latency, at a typical clock. */
 #define EXCHANGE_CYCLES 400.0
@@ -156,6 +157,23 @@ static npu_split *choose_splits(divider *state)
     return splits;
 }
 
+/* A kernel reaches its buffers in external memory. */
+static void share_buffers_of_calls(const divider *state)
+{
+    const npu_ir_graph *graph = state->owners.graph;
+    for (const npu_ir_op *op = graph->ops.items; op < graph->ops.items + graph->ops.count; op++) {
+        for (int i = 0; op->call && i < npu_ir_call_buffer_count(op); i++) {
+            const npu_ir_buffer *buffer = &graph->buffers.items[npu_ir_call_buffer(op, i)];
+            if (buffer->placement == NPU_IR_IN_OCM)
+                npu_throw(state->owners.scope, NPU_ERR_UNSUPPORTED,
+                          "a directive places the result of '%s' in the OCM, but the kernel %s "
+                          "needs it in external memory",
+                          buffer->name, op->call->name);
+            state->buffers[npu_ir_call_buffer(op, i)].common |= buffer->kind == NPU_IR_TEMPORARY;
+        }
+    }
+}
+
 npu_workload *npu_partition(npu_scope *scope, const npu_ir_graph *graph,
                             const npu_structure *structure)
 {
@@ -165,6 +183,7 @@ npu_workload *npu_partition(npu_scope *scope, const npu_ir_graph *graph,
     bool alone = structure->num_cores == 1;
     for (size_t b = 0; b < graph->buffers.count; b++)
         state.buffers[b].common = !alone && graph->buffers.items[b].kind == NPU_IR_OUTPUT;
+    share_buffers_of_calls(&state);
     const npu_split *splits = alone ? NULL : choose_splits(&state);
     for (size_t b = 0; b < graph->buffers.count; b++) {
         state.buffers[b].read_epoch = state.buffers[b].write_epoch = 0;

@@ -182,6 +182,8 @@ static size_t list_weights(npu_tenant *weights, const npu_placement *placement,
         if (graph->buffers.items[b].kind != NPU_IR_CONSTANT || home->traffic * 16 <= home->bytes)
             continue;
         const npu_ir_op *op = &graph->ops.items[home->first_op];
+        if (op->kind == NPU_IR_CALL)
+            continue;
         double worth = (double)home->traffic;
         for (int d = 0; d < op->rank; d++)
             worth /= (double)op->extent[d];

@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "compiler/backend/blocking.h"
+#include "compiler/backend/call.h"
 #include "compiler/backend/direct.h"
 #include "compiler/backend/estimate.h"
 #include "compiler/backend/indirect.h"
@@ -226,10 +227,26 @@ static void enter_op(scheduler *state, int32_t index)
         set_resident(state, op->output.buffer, true);
 }
 
+/* No load may land in the kernel's local memory before it has run. */
+static void schedule_call(scheduler *state, int32_t index)
+{
+    state->placed.route = NPU_CALLED;
+    npu_range local = npu_call_ocm(state->scope, &state->placed, index, state->structure);
+    NPU_PUSH(state->scope, &state->schedule.tasks,
+             (npu_task){.op = index, .route = NPU_CALLED, .local_bytes = local.end - local.begin});
+    enter_op(state, index);
+    npu_skyline_set(&state->skyline, local.begin, local.end - local.begin, current(state) + 1);
+    state->schedule.ocm_end = npu_max(state->schedule.ocm_end, local.end);
+}
+
 static void schedule_op(scheduler *state, int32_t index)
 {
     const npu_ir_op *op = &state->placed.graph->ops.items[index];
     state->placed.op = op;
+    if (op->kind == NPU_IR_CALL) {
+        schedule_call(state, index);
+        return;
+    }
     int64_t resident_end = state->placed.placement->resident_end[index];
     int64_t room = state->placed.placement->staging_end - resident_end;
     npu_direct_copy direct = {0};
@@ -280,7 +297,8 @@ npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
         state.schedule.ocm_end = structure->ocm_bytes;
     for (size_t t = 0; t < state.schedule.tasks.count; t++) {
         in_use += state.schedule.tasks.items[t].ocm_bytes;
-        state.schedule.tasks.items[t].ocm_bytes = in_use;
+        state.schedule.tasks.items[t].ocm_bytes =
+            in_use + state.schedule.tasks.items[t].local_bytes;
     }
     return state.schedule;
 }

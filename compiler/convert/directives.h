@@ -9,6 +9,7 @@ typedef enum {
     NPU_SETS_BOUNDARY,
     NPU_SETS_TILE,
     NPU_SETS_PLACEMENT,
+    NPU_SETS_CUSTOM_OP,
     NPU_SETTINGS
 } npu_setting;
 
@@ -20,6 +21,7 @@ typedef struct {
     bool is_boundary;
     int64_t rows, columns, depth; /* of a tile; 0 for no limit */
     npu_ir_placement placement;
+    const char *custom_op;
 } npu_directive;
 
 typedef NPU_VEC(npu_directive) npu_directives;

@@ -97,13 +97,21 @@ static void read_placement(npu_scope *scope, npu_directive *directive, const cJS
         refuse(scope, item, "ocm, external or auto");
 }
 
+static void read_custom_op(npu_scope *scope, npu_directive *directive, const cJSON *item)
+{
+    directive->custom_op = word_of(item);
+    if (!*directive->custom_op)
+        refuse(scope, item, "the name of an op in the --custom-ops file");
+}
+
 static npu_directive read_directive(npu_scope *scope, const cJSON *object)
 {
     /* The settings come first, in their enum's order. */
-    static const char *const keys[] = {"precision", "fusion_boundary", "tile_size", "placement",
-                                       "name",      "pattern",         "type",      "comment"};
+    static const char *const keys[] = {
+        "precision", "fusion_boundary", "tile_size", "placement", "custom_op",
+        "name",      "pattern",         "type",      "comment"};
     static void (*const readers[NPU_SETTINGS])(npu_scope *, npu_directive *, const cJSON *) = {
-        read_precision, read_boundary, read_tile, read_placement};
+        read_precision, read_boundary, read_tile, read_placement, read_custom_op};
     npu_check(scope, npu_json_check_keys(object, keys, NPU_COUNT(keys), scope->err));
     npu_directive directive = {.name = read_selector(scope, object, "name"),
                                .pattern = read_selector(scope, object, "pattern"),
@@ -119,7 +127,8 @@ static npu_directive read_directive(npu_scope *scope, const cJSON *object)
         npu_throw(scope, NPU_ERR_INVALID, "it chooses no nodes; give it a name, pattern or type");
     if (!sets_any)
         npu_throw(scope, NPU_ERR_INVALID,
-                  "it sets nothing; give it a precision, fusion_boundary, tile_size or placement");
+                  "it sets nothing; give it a precision, fusion_boundary, tile_size, placement or "
+                  "custom_op");
     return directive;
 }
 

@@ -156,6 +156,28 @@ static void copy_header(const npu_editor *editor, Onnx__ModelProto *proto)
     proto->n_metadata_props = old->n_metadata_props;
 }
 
+/* Nodes with kernels keep their types, and need the file's declarations and functions. */
+static void keep_for_custom_nodes(const npu_editor *editor, Onnx__ModelProto *proto)
+{
+    const npu_onnx_model *old = editor->survey->model;
+    const Onnx__GraphProto *graph = old->proto->graph;
+    NPU_VEC(Onnx__ValueInfoProto *) declared = {0};
+    for (size_t i = 0; i < graph->n_value_info; i++) {
+        const npu_survey_tensor *tensor =
+            npu_names_find(&editor->survey->by_name, npu_or_empty(graph->value_info[i]->name));
+        if (tensor && tensor->producer && tensor->producer->is_custom)
+            NPU_PUSH(editor->scope, &declared, graph->value_info[i]);
+    }
+    proto->graph->value_info = declared.items;
+    proto->graph->n_value_info = declared.count;
+    for (size_t n = 0; old->nested && n < editor->survey->node_count; n++) {
+        if (editor->survey->nodes[n].is_custom) {
+            proto->functions = old->nested->functions;
+            proto->n_functions = old->nested->n_functions;
+        }
+    }
+}
+
 npu_onnx_model *npu_editor_finish(npu_editor *editor)
 {
     const npu_onnx_model *old = editor->survey->model;
@@ -165,6 +187,7 @@ npu_onnx_model *npu_editor_finish(npu_editor *editor)
         npu_inline_close_branch(editor->scope, builder->nodes.items[n]);
     npu_onnx_model *model = npu_build_model(builder, old->name, old->proto->doc_string);
     copy_header(editor, (Onnx__ModelProto *)model->proto);
+    keep_for_custom_nodes(editor, (Onnx__ModelProto *)model->proto);
     supplier *from = NPU_NEW(editor->scope, supplier, 1);
     from->supply = model->supply;
     for (size_t i = 0; i < builder->initializers.count; i++)

@@ -205,14 +205,14 @@ static bool handles_codes(const npu_survey_node *node)
 
 static bool has_integer_macs(const npu_survey_node *node)
 {
-    return node->macs && !npu_dtype_is_float(node->mac_type);
+    return node->macs && !node->is_custom && !npu_dtype_is_float(node->mac_type);
 }
 
 /* Constants are computed when compiling, and the others lack a 16-bit form or only pass values on.
  */
 static bool keeps_types(const npu_survey_node *node)
 {
-    return node->is_constant || handles_codes(node) || has_integer_macs(node) ||
+    return node->is_constant || node->is_custom || handles_codes(node) || has_integer_macs(node) ||
            npu_node_is(node, " Cast Celu If IsInf NonMaxSuppression Range ");
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/elements.h"
 #include "base/program_info.h"
+#include "compiler/ir/call.h"
 #include "compiler/ir/constant.h"
 #include "compiler/ir/term.h"
 #include "compiler/ir/verify.h"
@@ -124,12 +125,13 @@ static void get_particulars(npu_ir_op *op, source *s)
         break;
     case NPU_IR_GATHER:
     case NPU_IR_SCATTER: op->indexed_axis = get_int32(s); break;
+    case NPU_IR_CALL: npu_ir_call_read(s->scope, op, &s->in); break;
     }
 }
 
 static npu_ir_op get_op(source *s)
 {
-    npu_ir_op op = {.kind = (npu_ir_op_kind)get_at_most(s, NPU_IR_SCATTER)};
+    npu_ir_op op = {.kind = (npu_ir_op_kind)get_at_most(s, NPU_IR_CALL)};
     op.region = get_int32(s);
     op.rank = get_at_most(s, NPU_IR_MAX_DIMS);
     for (int d = 0; d < op.rank; d++) {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "compiler/ir/call.h"
 #include "compiler/ir/constant.h"
 #include "compiler/ir/contract.h"
 #include "compiler/ir/evaluate.h"
@@ -104,9 +105,33 @@ static const void *contents_of(npu_scope *scope, const npu_ir_buffer *buffer, vo
     return memory_of(scope, buffer, entry);
 }
 
+static void call_reference(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op,
+                           void **data)
+{
+    const npu_ir_graph *reference = op->call->reference;
+    if (!reference)
+        npu_throw(
+            scope, NPU_ERR_UNSUPPORTED,
+            "node '%s' runs the kernel %s and has no reference, so the host cannot compute it",
+            graph->regions.items[op->region].name, op->call->name);
+    void **own = NPU_NEW(scope, void *, reference->buffers.count);
+    for (int i = 0; i < op->input_count + (int)reference->outputs.count; i++) {
+        int32_t index = npu_ir_call_buffer(op, i);
+        const npu_ir_port *port = i < op->input_count
+                                      ? &reference->inputs.items[i]
+                                      : &reference->outputs.items[i - op->input_count];
+        own[port->buffer] = (void *)contents_of(scope, &graph->buffers.items[index], &data[index]);
+    }
+    npu_ir_interpret(scope, reference, own);
+}
+
 void npu_ir_interpret_op(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op,
                          void **data)
 {
+    if (op->call)
+        call_reference(scope, graph, op, data);
+    if (op->kind == NPU_IR_CALL)
+        return;
     const npu_ir_buffer *buffers = graph->buffers.items;
     npu_ir_frame frame = {.op = op, .buffers = buffers};
     frame.output = memory_of(scope, &buffers[op->output.buffer], &data[op->output.buffer]);

@@ -122,7 +122,13 @@ typedef enum {
     /* The reverse: inputs[0] goes to the output, whose `indexed_axis` takes inputs[1]. Out of
      * range, nothing is written. Of two writes to one element either may win. */
     NPU_IR_SCATTER,
+    /* A user's kernel reads the whole of each input's buffer and writes the whole of the output's;
+     * see call.h. It has no loops. For each further result an op without a `call` follows, which
+     * does nothing: it has that result as its output and the first as its input, to order them. */
+    NPU_IR_CALL,
 } npu_ir_op_kind;
+
+typedef struct npu_ir_call npu_ir_call;
 
 typedef enum {
     NPU_IR_PARALLEL, /* in a contraction a batch dimension, along which any operand may move */
@@ -167,6 +173,7 @@ typedef struct {
     npu_ir_contraction contraction;
     int32_t indexed_axis;
     int64_t largest_block[NPU_IR_MAX_DIMS]; /* of a contraction, in points; 0 for no limit */
+    npu_ir_call *call;
 } npu_ir_op;
 
 /* A graph input or output: the whole of a buffer of that kind, dense and row-major. */

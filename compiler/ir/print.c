@@ -6,10 +6,11 @@
 #include "base/math.h"
 #include "base/text.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/call.h"
 #include "compiler/ir/term.h"
 
 static const char *const BUFFER_KINDS[] = {"temporary", "input", "output", "constant"};
-static const char *const OP_KINDS[] = {"map", "reduce", "contract", "gather", "scatter"};
+static const char *const OP_KINDS[] = {"map", "reduce", "contract", "gather", "scatter", "call"};
 static const char *const PLACEMENTS[] = {"", " in ocm", " external"};
 static const char *const ROLES[] = {"", " reduced", " row", " column"};
 static const char *const CONTRACTION_INPUTS[] = {"a", "b", "bias", "scale", "b_zero"};
@@ -115,6 +116,8 @@ static void print_contraction(npu_text *text, const npu_ir_op *op)
 static void print_op(npu_text *text, const npu_ir_op *op)
 {
     npu_text_printf(text, "  %s", OP_KINDS[op->kind]);
+    if (op->call)
+        print_name(text, op->call->name);
     if (op->kind == NPU_IR_REDUCE) {
         npu_text_put(text, " by ");
         print_term_kind(text, op->combine);
@@ -132,6 +135,7 @@ static void print_op(npu_text *text, const npu_ir_op *op)
     }
     if (op->kind == NPU_IR_CONTRACT)
         print_contraction(text, op);
+    npu_ir_call_print(text, op);
     if (op->out_zero)
         npu_text_printf(text, "    out_zero = %d\n", op->out_zero);
     if (op->kind == NPU_IR_REDUCE)

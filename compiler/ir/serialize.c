@@ -2,6 +2,7 @@
 
 #include "base/elements.h"
 #include "base/program_info.h"
+#include "compiler/ir/call.h"
 #include "compiler/ir/term.h"
 
 static void put_access(npu_writer *out, const npu_ir_op *op, const npu_ir_access *access)
@@ -70,6 +71,7 @@ static void put_op(npu_writer *out, const npu_ir_op *op)
         break;
     case NPU_IR_GATHER:
     case NPU_IR_SCATTER: npu_put_signed(out, op->indexed_axis); break;
+    case NPU_IR_CALL: npu_ir_call_write(out, op); break;
     }
 }
 

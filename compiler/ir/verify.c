@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "compiler/ir/call.h"
 #include "compiler/ir/constant.h"
 
 typedef struct {
@@ -112,6 +113,7 @@ static void check_op(npu_scope *scope, progress *p)
             "it is apart from the other ops of its region");
     p->entered[op->region] = true;
     npu_ir_verify_op(scope, p->graph, op);
+    npu_ir_call_verify(scope, p->graph, op);
     for (int i = 0; i < op->input_count; i++)
         require(scope, op->inputs[i].buffer == NPU_IR_NONE || has_contents(p, op->inputs[i].buffer),
                 "it reads a buffer that no earlier op writes");

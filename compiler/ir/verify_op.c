@@ -267,6 +267,11 @@ static void check_indexed(const checker *c)
              "dimension %d moves along the indexed axis", d);
 }
 
+static void check_call(const checker *c)
+{
+    RULE(c, c->op->input_count >= 1, "it has no inputs");
+}
+
 void npu_ir_verify_op(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op)
 {
     static const struct {
@@ -278,6 +283,7 @@ void npu_ir_verify_op(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_
         [NPU_IR_CONTRACT] = {PARALLEL | REDUCED | ROW | COLUMN, check_contraction},
         [NPU_IR_GATHER] = {PARALLEL, check_indexed},
         [NPU_IR_SCATTER] = {PARALLEL, check_indexed},
+        [NPU_IR_CALL] = {0, check_call},
     };
     const checker c = {scope, graph, op};
     RULE(&c, (size_t)op->kind < NPU_COUNT(KINDS), "its kind, %d, is unknown", (int)op->kind);

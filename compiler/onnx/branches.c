@@ -32,6 +32,7 @@ static void evaluate(npu_scope *scope, void *user)
     proto.graph = &graph;
     model.proto = &proto;
     l->model = &model;
+    l->is_partial = true;
     l->scope = scope;
     l->graph = NPU_NEW(scope, npu_ir_graph, 1);
     npu_graph_resolve(l);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "compiler/ir/call.h"
 #include "compiler/onnx/access.h"
 #include "compiler/onnx/contract.h"
 #include "compiler/onnx/fold.h"
@@ -95,6 +96,8 @@ static void add_op(const builder *b, const npu_step *step)
     for (int i = 0; i < op.input_count; i++)
         renumber(b, &op.inputs[i].buffer);
     renumber(b, &op.output.buffer);
+    for (int i = 0; op.call && i < op.call->extra_count; i++)
+        renumber(b, &op.call->extras[i]);
     order_loops(&op);
     NPU_PUSH(b->l->scope, &graph->ops, op);
 

@@ -223,7 +223,8 @@ static npu_ir_constant *assume(npu_lowering *l, npu_storage *storage, const char
         isolate(--lone, l, &step->op);
         for (int i = 0; i < step->op.input_count; i++) {
             npu_storage *input = l->storages.items[step->op.inputs[i].buffer];
-            if (step->op.kind == NPU_IR_CONTRACT || depth == MAX_ASSUMED_DEPTH ||
+            if (step->op.kind == NPU_IR_CONTRACT || step->op.kind == NPU_IR_CALL ||
+                depth == MAX_ASSUMED_DEPTH ||
                 (input->varies && input->buffer.count > MAX_ASSUMED_ELEMENTS))
                 NPU_UNSUPPORTED(l,
                                 "%s must be a constant, or follow from a few given inputs; the "

@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     NPU_VEC(use) uses;
     int32_t readers;
-    bool is_stale; /* it has uses that are not listed */
+    bool is_stale; /* it has uses that are not listed, or that cannot be moved */
 } usage;
 
 typedef struct {
@@ -40,6 +40,7 @@ static void note_use(const pass *p, npu_step *step, int input)
     usage *of = &p->usages[access_of(u)->buffer];
     NPU_PUSH(p->l->scope, &of->uses, u);
     of->readers += input != NPU_IR_NONE;
+    of->is_stale |= step->op.kind == NPU_IR_CALL;
 }
 
 /* Removes the steps that nothing reads, and lists the uses of the others. */

@@ -18,6 +18,7 @@ typedef struct {
     uint64_t hash;             /* of the file */
     npu_onnx_supplier *supply; /* optional */
     void *user;
+    const Onnx__ModelProto *nested; /* as read, before its functions were inlined; or NULL */
 } npu_onnx_model;
 
 /* Maps and parses the file. Weights stay in the mapping, which lasts as long as the arena. */
@@ -42,6 +43,7 @@ typedef struct {
     bool random_weights; /* make up the weights whose external file is absent */
     uint64_t seed;
     const npu_names *boundaries; /* labels of nodes that nothing later is fused with; or NULL */
+    const struct npu_custom_ops *custom; /* or NULL */
 } npu_onnx_options;
 
 /* The graph points into the model, which it leaves unchanged. NULL options are all zero. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "compiler/onnx/custom_ops.h"
 #include "compiler/onnx/names.h"
 
 enum { MAX_DEPTH = 100, MAX_COPIED_NODES = 1 << 20, MAX_PREFIX = 200 };
@@ -12,6 +13,8 @@ typedef struct {
     npu_scope *scope;
     npu_names functions, prefixes;
     size_t copied;
+    const npu_custom_ops *custom;
+    NPU_VEC(Onnx__TensorProto *) initializers; /* of the sub-graphs that were inlined */
 } inliner;
 
 /* What the names in one graph or function body stand for. */
@@ -164,7 +167,7 @@ static Onnx__NodeProto *identity(npu_scope *scope, char *from, char **to)
 }
 
 static void expand(node_list *to, const frame *caller, const Onnx__NodeProto *call,
-                   const Onnx__FunctionProto *function)
+                   const Onnx__FunctionProto *function, const Onnx__GraphProto *graph)
 {
     npu_scope *scope = caller->in->scope;
     if (call->n_input > function->n_input || call->n_output > function->n_output)
@@ -173,8 +176,16 @@ static void expand(node_list *to, const frame *caller, const Onnx__NodeProto *ca
     frame f = {caller->in,
                .prefix = npu_names_claim(scope, &caller->in->prefixes, short_name(scope, call)),
                .call = call, .function = function, .depth = caller->depth + 1};
-    for (size_t i = 0; i < function->n_input; i++)
-        bind(&f, function->input[i], i < call->n_input ? call->input[i] : "");
+    for (size_t i = 0; i < call->n_input; i++)
+        bind(&f, function->input[i], call->input[i]);
+    for (size_t i = 0; graph && i < graph->n_initializer; i++) {
+        Onnx__TensorProto *initializer = COPY(scope, graph->initializer[i]);
+        initializer->name = prefixed(&f, initializer->name);
+        bind(&f, graph->initializer[i]->name, initializer->name);
+        NPU_PUSH(scope, &f.in->initializers, initializer);
+    }
+    for (size_t i = call->n_input; i < function->n_input; i++)
+        bind(&f, function->input[i], "");
     for (size_t i = 0; i < call->n_output; i++)
         if (*call->output[i])
             bind(&f, function->output[i], call->output[i]);
@@ -184,6 +195,34 @@ static void expand(node_list *to, const frame *caller, const Onnx__NodeProto *ca
         if (*call->output[i] && meaning_of(&f, function->output[i]) != call->output[i])
             NPU_PUSH(scope, to,
                      identity(scope, meaning_of(&f, function->output[i]), &call->output[i]));
+}
+
+static const Onnx__GraphProto *sub_graph_of(const Onnx__NodeProto *node)
+{
+    if (strcmp(npu_or_empty(node->op_type), "QuadricCustomOp") != 0)
+        return NULL;
+    const Onnx__AttributeProto *attribute =
+        find_attribute(node->attribute, node->n_attribute, "sub_graph");
+    return attribute ? attribute->g : NULL;
+}
+
+static char **names_of(npu_scope *scope, Onnx__ValueInfoProto *const *ports, size_t count)
+{
+    char **names = NPU_NEW(scope, char *, count);
+    for (size_t i = 0; i < count; i++)
+        names[i] = (char *)npu_or_empty(ports[i]->name);
+    return names;
+}
+
+static const Onnx__FunctionProto *as_function(npu_scope *scope, const Onnx__GraphProto *graph)
+{
+    Onnx__FunctionProto function = {.n_input = graph->n_input,
+                                    .input = names_of(scope, graph->input, graph->n_input),
+                                    .n_output = graph->n_output,
+                                    .output = names_of(scope, graph->output, graph->n_output),
+                                    .n_node = graph->n_node,
+                                    .node = graph->node};
+    return COPY(scope, &function);
 }
 
 static void copy_nodes(node_list *to, frame *f, Onnx__NodeProto *const *nodes, size_t count)
@@ -201,18 +240,43 @@ static void copy_nodes(node_list *to, frame *f, Onnx__NodeProto *const *nodes, s
         Onnx__NodeProto *node = copy_node(f, nodes[n]);
         const Onnx__FunctionProto *function = npu_names_find(
             &f->in->functions, function_key(scope, node->domain, node->op_type, node->overload));
-        if (function)
-            expand(to, f, node, function);
+        const Onnx__GraphProto *graph = sub_graph_of(node);
+        function = graph ? as_function(scope, graph) : function;
+        const npu_custom_ops *custom = f->in->custom;
+        if (function && !(custom && npu_custom_find(scope, custom, node, npu_or_empty(node->name))))
+            expand(to, f, node, function, graph);
         else
             NPU_PUSH(scope, to, node);
     }
 }
 
-const Onnx__ModelProto *npu_inline_functions(npu_scope *scope, const Onnx__ModelProto *model)
+/* `list`, with `added` before its item `at`. */
+static void *spliced(npu_scope *scope, const void *list, size_t *count, size_t at,
+                     const void *added, size_t added_count)
 {
-    if (!model->n_functions)
+    void **all = NPU_NEW(scope, void *, *count + added_count);
+    for (size_t i = 0; i < *count; i++)
+        all[i < at ? i : i + added_count] = ((void *const *)list)[i];
+    for (size_t i = 0; i < added_count; i++)
+        all[at + i] = ((void *const *)added)[i];
+    *count += added_count;
+    return all;
+}
+
+static bool has_sub_graph(const Onnx__GraphProto *graph)
+{
+    for (size_t n = 0; n < graph->n_node; n++)
+        if (sub_graph_of(graph->node[n]))
+            return true;
+    return false;
+}
+
+const Onnx__ModelProto *npu_inline_functions(npu_scope *scope, const Onnx__ModelProto *model,
+                                             const npu_custom_ops *custom)
+{
+    if (!model->n_functions && !has_sub_graph(model->graph))
         return model;
-    inliner in = {.scope = scope};
+    inliner in = {.scope = scope, .custom = custom};
     npu_names domains = {0};
     NPU_VEC(Onnx__OperatorSetIdProto *) opsets = {0};
     /* The model's own imports come first, and functions add the domains that only they use. */
@@ -231,23 +295,12 @@ const Onnx__ModelProto *npu_inline_functions(npu_scope *scope, const Onnx__Model
     }
     Onnx__ModelProto *flat = COPY(scope, model);
     flat->graph = copy_graph(&(frame){.in = &in}, model->graph);
+    flat->graph->initializer = spliced(scope, flat->graph->initializer, &flat->graph->n_initializer,
+                                       0, in.initializers.items, in.initializers.count);
     flat->n_functions = 0;
     flat->opset_import = opsets.items;
     flat->n_opset_import = opsets.count;
     return flat;
-}
-
-/* `list`, with `added` before its item `at`. */
-static void *spliced(npu_scope *scope, const void *list, size_t *count, size_t at,
-                     const void *added, size_t added_count)
-{
-    void **all = NPU_NEW(scope, void *, *count + added_count);
-    for (size_t i = 0; i < *count; i++)
-        all[i < at ? i : i + added_count] = ((void *const *)list)[i];
-    for (size_t i = 0; i < added_count; i++)
-        all[at + i] = ((void *const *)added)[i];
-    *count += added_count;
-    return all;
 }
 
 Onnx__GraphProto *npu_inline_branch(npu_scope *scope, const Onnx__GraphProto *graph, size_t index,

@@ -5,8 +5,10 @@
 
 #include "compiler/onnx/import.h"
 
-/* The same model with no calls of its own functions, in any of its graphs. */
-const Onnx__ModelProto *npu_inline_functions(npu_scope *scope, const Onnx__ModelProto *model);
+/* The same model with no calls of its own functions, in any of its graphs, and with its `sub_graph`
+ * for each QuadricCustomOp. Nodes that have a kernel in `custom`, which may be NULL, stay. */
+const Onnx__ModelProto *npu_inline_functions(npu_scope *scope, const Onnx__ModelProto *model,
+                                             const struct npu_custom_ops *custom);
 
 /* The graph with one branch of its If node at `index`. That node stays, without attributes, and
  * takes the branch's results as further inputs. `serial` makes the names unique. */

@@ -55,7 +55,8 @@ typedef struct {
 typedef struct {
     const Onnx__NodeProto *proto;
     const npu_operator *row;
-    const char *label;          /* unique, and not empty */
+    const struct npu_custom_op *custom; /* the user's kernel for it, or NULL */
+    const char *label;                  /* unique, and not empty */
     int32_t joined;             /* an earlier node whose steps took over its work, or NPU_IR_NONE */
     int32_t producer, consumer; /* the first of each, or NPU_IR_NONE */
     bool folded;                /* nothing of it is left for the device */
@@ -66,11 +67,14 @@ typedef struct {
     const npu_onnx_model *model;
     const npu_onnx_options *options;
     npu_ir_graph *graph;
+    bool is_partial; /* the model has been cut down to a part of the user's */
 
     NPU_VEC(npu_node) nodes; /* those that an output needs, each after its producers */
     npu_names tensors;       /* of npu_binding */
     npu_names labels;
-    npu_names files; /* of npu_bytes: external data */
+    npu_names images;   /* of npu_ir_image, by custom op: copies, which outlive the options */
+    npu_names declared; /* of Onnx__ValueInfoProto; filled when first asked for */
+    npu_names files;    /* of npu_bytes: external data */
     NPU_VEC(npu_storage *) storages;
     NPU_VEC(npu_step *) steps;
     uint64_t visit; /* marks the terms that a traversal has seen */

@@ -47,7 +47,8 @@ static void parse_model(npu_scope *scope, void *user)
         npu_onnx_unpack(scope, &onnx__model_proto__descriptor, file->bytes);
     if (!proto || !proto->graph)
         npu_throw(scope, NPU_ERR_INVALID, "not an ONNX model: %s", what_is_wrong(file->bytes));
-    *file->model = (npu_onnx_model){.proto = npu_inline_functions(scope, proto),
+    *file->model = (npu_onnx_model){.proto = npu_inline_functions(scope, proto, NULL),
+                                    .nested = proto,
                                     .name = stem_of(scope, file->path),
                                     .path = npu_format(scope, "%s", file->path),
                                     .hash = XXH3_64bits(file->bytes.data, file->bytes.size)};

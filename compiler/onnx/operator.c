@@ -1,6 +1,7 @@
 #include "compiler/onnx/operator.h"
 
 #include "base/text.h"
+#include "compiler/onnx/custom.h"
 #include "compiler/onnx/node.h"
 
 #define FAMILY(family) npu_##family##_operators,
@@ -69,6 +70,8 @@ static void check_attributes(npu_lowering *l, refusals *all, const npu_node *nod
 
 const char *npu_operator_resolve(npu_lowering *l, npu_node *node)
 {
+    if (npu_custom_resolve(l, node))
+        return NULL;
     const char *name = npu_operator_name(l, node->proto);
     node->row = find_row(name);
     const char *what = node->row ? NULL : name;
@@ -82,6 +85,8 @@ void npu_operator_resolve_all(npu_lowering *l)
     refusals all = {0};
     for (size_t n = 0; n < l->nodes.count; n++) {
         npu_node *node = &l->nodes.items[n];
+        if (npu_custom_resolve(l, node))
+            continue;
         const char *name = npu_operator_name(l, node->proto);
         node->row = find_row(name);
         if (node->row)
@@ -89,6 +94,8 @@ void npu_operator_resolve_all(npu_lowering *l)
         else
             refuse(l, &all, name, node);
     }
+    if (!l->is_partial)
+        npu_custom_check_all_used(l);
     if (!all.list.count)
         return;
     npu_text text = {.scope = l->scope};

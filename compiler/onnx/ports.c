@@ -240,3 +240,56 @@ void npu_ports_write(npu_lowering *l, const npu_binding *binding)
             write_count(l, &l->graph->outputs.items[index], &binding->counted);
     }
 }
+
+static void list_declarations(npu_lowering *l, Onnx__ValueInfoProto *const *infos, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (infos[i]->type)
+            *npu_names_place(l->scope, &l->declared, npu_or_empty(infos[i]->name)) = infos[i];
+}
+
+/* NULL unless the name is declared as a tensor. */
+static const Onnx__TypeProto__Tensor *declaration_of(npu_lowering *l, const char *name)
+{
+    const Onnx__GraphProto *graph = l->model->proto->graph;
+    if (!l->declared.count) {
+        list_declarations(l, graph->value_info, graph->n_value_info);
+        list_declarations(l, graph->output, graph->n_output);
+        list_declarations(l, graph->input, graph->n_input);
+    }
+    const Onnx__ValueInfoProto *info = npu_names_find(&l->declared, name);
+    bool is_tensor = info && info->type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE;
+    return is_tensor ? info->type->tensor_type : NULL;
+}
+
+/* A symbol has the size that it has in an input. */
+static int64_t size_of(npu_lowering *l, const Onnx__TensorShapeProto__Dimension *dim)
+{
+    if (dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE)
+        return dim->dim_value;
+    if (dim->value_case != ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM)
+        return NPU_ONNX_SYMBOLIC;
+    for (size_t i = 0; i < l->graph->inputs.count; i++) {
+        const npu_ir_port *port = &l->graph->inputs.items[i];
+        const Onnx__TypeProto__Tensor *type = declaration_of(l, port->name);
+        input in = {.declared = type ? type->shape : NULL};
+        for (int d = 0; in.declared && (size_t)d < in.declared->n_dim && d < port->shape.rank; d++)
+            if (symbol_of(&in, d) && strcmp(symbol_of(&in, d), dim->dim_param) == 0)
+                return port->shape.dims[d];
+    }
+    return NPU_ONNX_SYMBOLIC;
+}
+
+bool npu_ports_declared(npu_lowering *l, npu_tensor *tensor)
+{
+    const Onnx__TypeProto__Tensor *type = declaration_of(l, tensor->name);
+    if (!type || !npu_dtype_bytes((npu_dtype)type->elem_type))
+        return false;
+    tensor->type = (npu_dtype)type->elem_type;
+    if (!type->shape || type->shape->n_dim > NPU_MAX_RANK)
+        return false;
+    tensor->shape.rank = (int)type->shape->n_dim;
+    for (int d = 0; d < tensor->shape.rank; d++)
+        tensor->shape.dims[d] = size_of(l, type->shape->dim[d]);
+    return true;
+}

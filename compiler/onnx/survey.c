@@ -13,7 +13,6 @@ typedef struct npu_surveyor {
     npu_lowering l;
     npu_survey *survey;
     bool tolerant;
-    npu_names declared; /* of Onnx__ValueInfoProto */
 } surveyor;
 
 static npu_binding *binding_of(surveyor *s, const char *name)
@@ -108,25 +107,17 @@ static void lower(npu_scope *scope, void *user)
 }
 
 /* A symbolic first dimension is taken for the batch. */
-static bool read_declaration(const surveyor *s, npu_survey_tensor *tensor)
+static bool read_declaration(surveyor *s, npu_survey_tensor *tensor)
 {
-    const Onnx__ValueInfoProto *info = npu_names_find(&s->declared, tensor->name);
-    if (!info || !info->type || info->type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE)
+    npu_tensor declared = {.name = tensor->name};
+    if (!npu_ports_declared(&s->l, &declared))
         return false;
-    const Onnx__TypeProto__Tensor *type = info->type->tensor_type;
-    if (!type->shape || type->shape->n_dim > NPU_MAX_RANK ||
-        !npu_dtype_bytes((npu_dtype)type->elem_type))
+    if (declared.shape.dims[0] < 0)
+        declared.shape.dims[0] = s->l.graph->batch_size;
+    if (npu_shape_count(&declared.shape) < 0)
         return false;
-    npu_shape shape = {.rank = (int)type->shape->n_dim};
-    for (int d = 0; d < shape.rank; d++) {
-        const Onnx__TensorShapeProto__Dimension *dim = type->shape->dim[d];
-        bool known = dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
-        shape.dims[d] = known ? dim->dim_value : d == 0 ? s->l.graph->batch_size : -1;
-    }
-    if (npu_shape_count(&shape) < 0)
-        return false;
-    tensor->type = (npu_dtype)type->elem_type;
-    tensor->shape = shape;
+    tensor->type = declared.type;
+    tensor->shape = declared.shape;
     return true;
 }
 
@@ -153,6 +144,7 @@ static void survey_node(surveyor *s)
                               .type = npu_operator_name(l, lowered->proto)};
     connect(s, node);
     node->refusal = npu_operator_resolve(l, lowered);
+    node->is_custom = lowered->custom != NULL;
     node->is_unchecked &= !node->refusal;
     if (!node->refusal && !node->is_unchecked) {
         npu_status status = npu_scope_run(scope->arena, scope->err, lower, s);
@@ -166,12 +158,6 @@ static void survey_node(surveyor *s)
     assume_results(s, node);
 }
 
-static void list_declarations(surveyor *s, Onnx__ValueInfoProto *const *infos, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        *npu_names_place(s->l.scope, &s->declared, npu_or_empty(infos[i]->name)) = infos[i];
-}
-
 static void survey_graph(npu_scope *scope, void *user)
 {
     surveyor *s = user;
@@ -183,8 +169,6 @@ static void survey_graph(npu_scope *scope, void *user)
         npu_operator_resolve_all(l);
     npu_ports_open(l);
     const Onnx__GraphProto *graph = l->model->proto->graph;
-    list_declarations(s, graph->output, graph->n_output);
-    list_declarations(s, graph->value_info, graph->n_value_info);
     s->survey->model = l->model;
     s->survey->inputs = NPU_NEW(scope, npu_survey_tensor *, l->graph->inputs.count);
     for (size_t i = 0; i < l->graph->inputs.count; i++)

@@ -30,6 +30,7 @@ struct npu_survey_node {
     npu_dtype mac_type;
     bool is_constant;    /* all of its results are */
     const char *refusal; /* why it cannot run, or NULL */
+    bool is_custom;      /* it runs a user's kernel */
     bool is_unchecked;   /* the operator is known, but the shape of an input is not */
 };
 

@@ -128,6 +128,10 @@ class Model(Handle):
         with Options(settings) as chosen:
             return text(lib.gpnpu_analyze, self, Inputs(feeds), chosen, form)
 
+    def stubs(self, feeds: Feeds = None, **settings: object) -> str:
+        with Options(settings) as chosen:
+            return text(lib.gpnpu_analyze_stubs, self, Inputs(feeds), chosen)
+
     def nodes(self, feeds: Feeds = None, **settings: object) -> list[dict[str, Any]]:
         return list(json.loads(self.analyze(lib.GPNPU_JSON, feeds, **settings))["nodes"])
 

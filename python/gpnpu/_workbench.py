@@ -24,6 +24,7 @@ from .hardware import HWConfig
 from .profile import Profile
 
 T = TypeVar("T")
+CustomOps = StrPath | Mapping[str, Any] | Sequence[StrPath | Mapping[str, Any]]
 
 # These decide the code, and not the model that is compiled.
 _PLANNING = ("disable_prefetch", "steady_state")
@@ -79,6 +80,26 @@ def complete(inputs: Feeds, ports: Sequence[TensorInfo]) -> dict[str, Array]:
     }
 
 
+def list_custom_ops(given: CustomOps | None, attention: StrPath | None) -> list[Any]:
+    """Each is a file, or what one would hold."""
+    ops = [*given] if isinstance(given, list | tuple) else [] if given is None else [given]
+    return ops + ([] if attention is None else [{"source": attention, "op_type": "Attention"}])
+
+
+def _with_absolute_sources(value: Any) -> Any:
+    """In a file they would start at its folder."""
+    if isinstance(value, list | tuple):
+        return [_with_absolute_sources(item) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    return {
+        key: os.path.abspath(item)
+        if str(key).lower() == "source" and isinstance(item, str | os.PathLike)
+        else _with_absolute_sources(item)
+        for key, item in value.items()
+    }
+
+
 class Workbench:
     """A model with its settings. It makes each program, file and session once; threads share it."""
 
@@ -93,6 +114,12 @@ class Workbench:
         self._lock = threading.RLock()
         if isinstance(directives := settings.get("directives"), Mapping | list):
             self.settings["directives"] = self._as_file("directives.json", directives)
+        self.settings["custom_ops"] = [
+            self._as_file(f"custom_ops_{index}.json", _with_absolute_sources(ops))
+            if isinstance(ops, Mapping)
+            else ops
+            for index, ops in enumerate(settings.get("custom_ops", ()))
+        ]
 
     @cached_property
     def _scratch(self) -> Path:
@@ -140,8 +167,12 @@ class Workbench:
             self._made["timed"] = program
         return self._made["timing"]  # type: ignore[no-any-return]
 
+    def kernels_only(self) -> dict[str, Any]:
+        return {key: self.settings.get(key) for key in ("custom_ops", "ccl_op_nodes")}
+
     def ports_only(self) -> dict[str, Any]:
-        return {key: self.settings.get(key) for key in ("batch_size", "io_to_ignore")}
+        ports = {key: self.settings.get(key) for key in ("batch_size", "io_to_ignore")}
+        return ports | self.kernels_only()
 
     def convert(self, path: StrPath, **changes: object) -> None:
         settings = {k: v for k, v in self.settings.items() if k not in _PLANNING} | changes

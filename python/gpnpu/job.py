@@ -18,8 +18,8 @@ from ._native import StrPath, lib
 from ._reference import Reference, load_onnx, walk
 from ._tensors import Array, TensorInfo, dense
 from ._validation import Row, table, write_json
-from ._workbench import Workbench, complete, given_arrays, parse_options
-from .errors import Error, InvalidInputError, MissingExtraError, UnsupportedError
+from ._workbench import CustomOps, Workbench, complete, given_arrays, list_custom_ops, parse_options
+from .errors import Error, InvalidInputError, MissingExtraError
 from .hardware import HWConfig, hardware_handle
 from .profile import Profile, Run
 from .remote import RpcSession, session_settings, upload
@@ -53,12 +53,6 @@ class _Result:
     errors: dict[str, float | None]
 
 
-def _refuse(what: str, **given: object) -> None:
-    for option, value in given.items():
-        if value:
-            raise UnsupportedError(f"{option} needs {what}, which this version of gpnpu lacks")
-
-
 def _choose_hardware(hw_config: HWConfig | None, keywords: dict[str, Any]) -> HWConfig | None:
     hardware_handle(hw_config)
     from_keywords = HWConfig(**keywords) if keywords else None
@@ -89,9 +83,9 @@ class ChimeraJob:
         model_p: StrPath,
         hw_config: HWConfig | None = None,
         *,
-        custom_ops: object = None,
+        custom_ops: CustomOps | None = None,
         quiet_iss: bool = False,
-        ccl_op_nodes: Sequence[str] | None = None,
+        ccl_op_nodes: str | Sequence[str] | None = None,
         verbose: bool = False,
         onnx_ort_override_p: StrPath | None = None,
         disable_prefetch: bool = False,
@@ -113,12 +107,6 @@ class ChimeraJob:
         rpc_sess: RpcSession | None = None,
         **hardware: Any,
     ) -> None:
-        _refuse(
-            "custom operators",
-            custom_ops=custom_ops,
-            ccl_op_nodes=ccl_op_nodes,
-            attn_stub_src_path=attn_stub_src_path,
-        )
         session_settings(rpc_sess)
         self.rpc_sess = rpc_sess
         if target_lang not in ("ASM", "QIL"):
@@ -141,6 +129,10 @@ class ChimeraJob:
             else [*(io_to_ignore or ())],
             "batch_size": batch_size,
             "directives": directives,
+            "custom_ops": list_custom_ops(custom_ops, attn_stub_src_path),
+            "ccl_op_nodes": [ccl_op_nodes]
+            if isinstance(ccl_op_nodes, str)
+            else [*(ccl_op_nodes or ())],
             "precision": precision,
             "calibration": [calibration] if isinstance(calibration, Mapping) else calibration,
         }
@@ -214,9 +206,11 @@ class ChimeraJob:
         return any(word in node.op_type for node in walk(graph) for word in words)
 
     def analyze_network(self, print_ccl: bool = False) -> str:
-        """Each node's shapes, work and support, as text. `print_ccl` also prints it."""
+        """Each node's shapes, work and support, then a kernel's skeleton for each that needs one.
+        `print_ccl` also prints that text."""
         bench = self._bench
         analysis = bench.model.analyze(lib.GPNPU_TEXT, bench.shapes, **bench.ports_only())
+        analysis += "\n" + bench.model.stubs(bench.shapes, **bench.ports_only())
         if print_ccl:
             print(analysis)
         return analysis
@@ -374,7 +368,7 @@ class ChimeraJob:
         feeds = complete(inputs, self._program(given_arrays(inputs), quiet).inputs)
         expected = {**feeds, **reference.run(feeds)}
         converted = Model.open(bench.converted_file())
-        ports = {} if bench.settings["precision"] else bench.ports_only()
+        ports = bench.kernels_only() if bench.settings["precision"] else bench.ports_only()
         probes = _validation.choose_probes(
             bench.timing()["regions"], converted.nodes(feeds, **ports), expected
         )

@@ -63,6 +63,7 @@ static row make_row(const npu_survey_node *node)
     row r = {node, .precision = precision_of(node)};
     r.support = node->refusal        ? "unsupported"
                 : node->is_unchecked ? "unchecked"
+                : node->is_custom    ? "custom"
                 : node->is_constant  ? "folded"
                                      : "supported";
     for (size_t i = 0; i < node->proto->n_input && !node->is_constant; i++)

@@ -3,6 +3,7 @@
 #include "compiler/convert/interface.h"
 #include "compiler/ir/interpret.h"
 #include "runtime/convert/samples.h"
+#include "runtime/custom/on_device.h"
 #include "runtime/interpret.h"
 
 enum { LISTED_TENSORS = 8 };
@@ -108,10 +109,13 @@ static void observe_sample(npu_scope *scope, void *user)
         tensors[i] = bindings[i].tensor;
     }
     npu_onnx_options import = {tensors, count, .random_weights = c->options->random_weights,
-                               .seed = c->options->seed};
-    const npu_ir_graph *graph = npu_onnx_import(scope, c->exposed, &import);
+                               .seed = c->options->seed, .custom = c->prepared->import.custom};
+    npu_ir_graph *graph = npu_onnx_import(scope, c->exposed, &import);
     void **data = npu_interpreter_data(scope, graph, bindings, c->options->seed);
-    npu_ir_interpret(scope, graph, data);
+    if (npu_ir_can_interpret(graph->ops.items, graph->ops.count))
+        npu_ir_interpret(scope, graph, data);
+    else
+        npu_compute_on_device(scope, graph, data, c->options);
     const npu_ir_port *ports = graph->outputs.items + graph->outputs.count - c->missing.count;
     for (size_t i = 0; i < c->missing.count; i++) {
         const npu_ir_buffer *buffer = &graph->buffers.items[ports[i].buffer];

@@ -2,6 +2,7 @@
 
 #include "compiler/convert/convert.h"
 #include "compiler/convert/interface.h"
+#include "compiler/onnx/inline.h"
 #include "runtime/convert/calibrate.h"
 
 static bool calibrates(const npu_conversion_settings *settings)
@@ -22,6 +23,8 @@ static const char *conversion_option(const npu_conversion_settings *settings)
 {
     return settings->precision             ? "precision"
            : settings->directives.count    ? "directives"
+           : settings->custom.ops.count    ? "custom_ops"
+           : settings->custom.claims.count ? "ccl_op_nodes"
            : settings->ignored.count       ? "io_to_ignore"
            : settings->extra_outputs.count ? "extra_output"
                                            : range_option(settings);
@@ -52,6 +55,33 @@ void npu_check_options_apply(npu_scope *scope, const gpnpu_model *model, const g
                   inputs->image.first_set);
 }
 
+/* With the claims of the directives. NULL if there is nothing to bind. */
+static const npu_custom_ops *custom_ops_of(npu_scope *scope,
+                                           const npu_conversion_settings *settings)
+{
+    npu_custom_ops *all = npu_copy(scope, &settings->custom, 1, sizeof *all);
+    all->claims.capacity = all->claims.count; /* so that a push copies them first */
+    for (size_t i = 0; i < settings->directives.count; i++) {
+        const npu_directive *directive = &settings->directives.items[i];
+        if (directive->sets[NPU_SETS_CUSTOM_OP])
+            NPU_PUSH(scope, &all->claims,
+                     (npu_custom_claim){directive->name, directive->pattern, directive->type,
+                                        directive->custom_op, directive->origin});
+    }
+    return all->ops.count || all->claims.count ? all : NULL;
+}
+
+/* Functions and sub-graphs were inlined before it was known which of them have kernels. */
+static const npu_onnx_model *with_custom_nodes(npu_scope *scope, const npu_onnx_model *model,
+                                               const npu_custom_ops *custom)
+{
+    if (!custom || !model->nested)
+        return model;
+    npu_onnx_model *copy = npu_copy(scope, model, 1, sizeof *model);
+    copy->proto = npu_inline_functions(scope, model->nested, custom);
+    return copy;
+}
+
 npu_prepared npu_prepare_ports(npu_scope *scope, const gpnpu_model *model,
                                const gpnpu_inputs *inputs, const gpnpu_options *options,
                                const char *command)
@@ -59,7 +89,9 @@ npu_prepared npu_prepare_ports(npu_scope *scope, const gpnpu_model *model,
     const npu_string_list *ignored = &options->conversion.ignored;
     if (!model->onnx)
         refuse_compiled(scope, model, command);
-    npu_prepared p = {model->onnx, model->inputs, .input_count = model->input_count};
+    const npu_custom_ops *custom = custom_ops_of(scope, &options->conversion);
+    npu_prepared p = {with_custom_nodes(scope, model->onnx, custom), model->inputs,
+                      .input_count = model->input_count};
     if (ignored->count) {
         p.onnx = npu_model_without_ports(scope, p.onnx, ignored->items, ignored->count);
         p.declared = npu_onnx_inputs(scope, p.onnx, &p.input_count);
@@ -69,7 +101,8 @@ npu_prepared npu_prepare_ports(npu_scope *scope, const gpnpu_model *model,
     p.import = (npu_onnx_options){.inputs = given,
                                   .batch_size = options->batch_size,
                                   .random_weights = options->random_weights,
-                                  .seed = options->seed};
+                                  .seed = options->seed,
+                                  .custom = custom};
     for (size_t i = 0; i < p.input_count; i++)
         if (p.bindings[i].origin)
             given[p.import.input_count++] = p.bindings[i].tensor;

@@ -6,6 +6,7 @@
 
 #include "compiler/convert/directives.h"
 #include "compiler/convert/ranges.h"
+#include "compiler/onnx/custom_ops.h"
 
 typedef NPU_VEC(const char *) npu_string_list;
 
@@ -13,6 +14,7 @@ typedef NPU_VEC(const char *) npu_string_list;
 typedef struct {
     npu_dtype precision;
     npu_directives directives;
+    npu_custom_ops custom;
     const npu_range_file *ranges;
     npu_string_list calibration; /* [NAME=]PATH */
     NPU_VEC(const gpnpu_inputs *) samples;

@@ -74,7 +74,8 @@ GPNPU_API void gpnpu_options_free(gpnpu_options *options);
 /* Each is the command's option of that name. A switch takes "true" or "false".
  *   To compile: batch_size, disable_prefetch, steady_state, random_weights, as_compiled, seed.
  *   To change the model first: precision, calibration_method, trange_file; and calibration,
- *     directives, io_to_ignore and extra_output (a tensor's name), each of which adds one.
+ *     directives, custom_ops, ccl_op_nodes, io_to_ignore and extra_output (a tensor's name), each
+ *     of which adds one.
  *   To validate: tolerance.
  *   To run: timing_only, tag, trace, target_fps, power_coefficients, host_kernels, seed,
  *     check, region_max_cycles, heartbeat_period, log_instructions, and argument, which adds one to
@@ -200,8 +201,14 @@ GPNPU_API gpnpu_status gpnpu_quantize(char **notices, const gpnpu_model *model,
                                       const gpnpu_inputs *inputs, const gpnpu_options *options,
                                       const char *path, gpnpu_error *err);
 
-/* Lists the file's own nodes, supported or not. Of the options it reads batch_size and
- * io_to_ignore. */
+/* OpenCL C with a kernel's skeleton for each node that cannot run, and for each that ccl_op_nodes
+ * names and that has no kernel yet. */
+GPNPU_API gpnpu_status gpnpu_analyze_stubs(char **text, const gpnpu_model *model,
+                                           const gpnpu_inputs *inputs, const gpnpu_options *options,
+                                           gpnpu_error *err);
+
+/* Lists the file's own nodes, supported or not. Of the options it reads batch_size,
+ * io_to_ignore, custom_ops and ccl_op_nodes. */
 GPNPU_API gpnpu_status gpnpu_analyze(char **text, const gpnpu_model *model,
                                      const gpnpu_inputs *inputs, const gpnpu_options *options,
                                      gpnpu_format format, gpnpu_error *err);

@@ -14,6 +14,7 @@ typedef struct {
     const gpnpu_options *options;
     npu_scope *keeper; /* of what outlasts the toolchain */
     npu_bytes linked;
+    uint32_t base; /* 0 for the linker's own */
 } build;
 
 static bool is_executable(npu_scope *scope, npu_bytes file, const char *path)
@@ -38,6 +39,8 @@ static void build_and_link(npu_scope *scope, void *user)
     tools->print = job->options->printer.write;
     tools->print_user = job->options->printer.user;
     npu_words_add(scope, &tools->compile_flags, job->flags, job->flag_count);
+    if (job->base)
+        NPU_WORDS(scope, &tools->link_flags, npu_format(scope, "--image-base=%#x", job->base));
     npu_language language = npu_language_of(job->path);
     const char *path = job->text ? save_text(tools, job) : job->path;
     if (language || job->text)
@@ -76,6 +79,11 @@ static void open_module(npu_scope *scope, void *handle, const void *arguments)
         npu_status status = npu_scope_run(&temporary, scope->err, build_and_link, &job);
         npu_arena_free(&temporary);
         npu_check(scope, status);
+    } else if (job.base) {
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s is linked already, so it cannot join a model; give its source, or an object "
+                  "file from 'gpnpu cc -c'",
+                  job.path);
     }
     npu_object object = npu_object_read(scope, job.linked.data, job.linked.size, module->source);
     module->program = npu_executable_load(scope, &object, module->source);
@@ -90,6 +98,16 @@ gpnpu_status gpnpu_module_open(gpnpu_module **out, const char *path, const char 
     build job = {path, text, flags, flag_count, .options = npu_options_or_default(options)};
     *out = npu_api_create(&status, sizeof **out, open_module, &job, err);
     return status;
+}
+
+const gpnpu_module *npu_module_link_at(npu_scope *scope, const char *path, const char *const *flags,
+                                       size_t flag_count, uint32_t base)
+{
+    gpnpu_module *module = NPU_NEW(scope, gpnpu_module, 1);
+    open_module(
+        scope, module,
+        &(build){path, NULL, flags, flag_count, npu_options_or_default(NULL), .base = base});
+    return module;
 }
 
 void gpnpu_module_free(gpnpu_module *module)

@@ -13,6 +13,10 @@ struct gpnpu_module {
     size_t kernel_count;
 };
 
+/* Source or an object file, linked from that address on. It lasts as long as the scope's arena. */
+const gpnpu_module *npu_module_link_at(npu_scope *scope, const char *path, const char *const *flags,
+                                       size_t flag_count, uint32_t base);
+
 /* Throws if there is none, naming those that there are. */
 const npu_signature *npu_module_kernel(npu_scope *scope, const gpnpu_module *module,
                                        const char *name);

@@ -11,16 +11,6 @@
 
 enum { A0 = 10, A1 = 11, A2 = 12, A7 = 17 };
 
-/* A power of two in the fastest dimension fills every wave, and keeps work-items in order. */
-static void choose_local_size(npu_launch_descriptor *launch, int64_t pes)
-{
-    uint32_t global = launch->global_size[0];
-    if (!launch->local_size[0])
-        launch->local_size[0] = (uint32_t)npu_min(global & -global, pes);
-    for (int d = 1; d < NPU_RANGE_DIMS; d++)
-        launch->local_size[d] = (uint32_t)npu_max(launch->local_size[d], 1);
-}
-
 static void check_fits(npu_scope *scope, const npu_launch_descriptor *launch,
                        const npu_structure *structure, const char *name)
 {
@@ -66,7 +56,7 @@ void npu_launch_fit(npu_scope *scope, npu_program *program, const npu_launch_pla
     const npu_structure *structure = &info->hw.structure;
     npu_launch_descriptor launch = plan->descriptor;
     launch.ocm_bytes = (uint32_t)structure->ocm_bytes;
-    choose_local_size(&launch, npu_pe_count(structure));
+    npu_launch_choose_local_size(&launch, npu_pe_count(structure));
     check_fits(scope, &launch, structure, info->model_name);
 
     int64_t groups = 1, per_wave = npu_pe_count(structure);

@@ -5,6 +5,7 @@
 
 #include "compiler/backend/backend.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/call.h"
 #include "compiler/ir/interpret.h"
 #include "compiler/ir/verify.h"
 #include "runtime/validate/validation.h"
@@ -83,11 +84,11 @@ static const npu_tensor *run_probed(npu_scope *scope, const npu_validator *v,
     return npu_validator_run(scope, v, &probed)->outputs;
 }
 
-/* Sets a byte for each element that the op writes. A scatter may write any. */
+/* Sets a byte for each element that the op writes. A scatter or a kernel may write any. */
 static void mark_written(npu_scope *scope, uint8_t *mask, const npu_ir_op *op, int64_t count)
 {
     static const npu_ir_term one = {.kind = NPU_IR_CONST, .value = 1};
-    if (op->kind == NPU_IR_SCATTER) {
+    if (op->kind == NPU_IR_SCATTER || op->kind == NPU_IR_CALL) {
         memset(mask, 1, (size_t)count);
         return;
     }
@@ -127,6 +128,17 @@ static void compare_result(npu_scope *scope, const walker *w, probe p, const npu
     memcpy(w->data[p.buffer], actual->data, count * (size_t)npu_dtype_bytes(buffer->type));
 }
 
+/* Later regions go on from the simulator's result. */
+static void take_unchecked(npu_scope *scope, const walker *w, probe p, const npu_tensor *actual)
+{
+    const npu_ir_buffer *buffer = &w->graph->buffers.items[p.buffer];
+    npu_validator_add(scope, w->v,
+                      (npu_comparison){&w->graph->regions.items[p.region], .type = buffer->type,
+                                       .is_unchecked = true});
+    w->data[p.buffer] =
+        npu_copy(scope, actual->data, (size_t)buffer->count, (size_t)npu_dtype_bytes(buffer->type));
+}
+
 void npu_validate_regions(npu_scope *scope, const npu_validator *v, const gpnpu_program *program,
                           const npu_ir_graph *graph)
 {
@@ -139,10 +151,14 @@ void npu_validate_regions(npu_scope *scope, const npu_validator *v, const gpnpu_
                 .end = graph->ops.items};
     for (size_t next = 0; next < probes.count;) {
         int32_t region = w.end->region;
-        for (w.first = w.end;
-             w.end < graph->ops.items + graph->ops.count && w.end->region == region; w.end++)
-            npu_ir_interpret_op(scope, graph, w.end, w.data);
+        w.first = w.end;
+        while (w.end < graph->ops.items + graph->ops.count && w.end->region == region)
+            w.end++;
+        bool checked = npu_ir_can_interpret(w.first, (size_t)(w.end - w.first));
+        for (const npu_ir_op *op = w.first; checked && op < w.end; op++)
+            npu_ir_interpret_op(scope, graph, op, w.data);
         for (; next < probes.count && probes.items[next].region == region; next++)
-            compare_result(scope, &w, probes.items[next], &copies[next]);
+            (checked ? compare_result : take_unchecked)(scope, &w, probes.items[next],
+                                                        &copies[next]);
     }
 }

@@ -4,11 +4,11 @@
 #include "base/json.h"
 #include "runtime/validate/validation.h"
 
-enum { LONGEST_NAME = 48 };
+enum { LONGEST_NAME = 48, FIGURE_COLUMNS = 5 };
 
 static bool passes(const npu_comparison *row)
 {
-    return !row->mismatch && npu_rule_holds(row->rule, &row->sums);
+    return row->is_unchecked || (!row->mismatch && npu_rule_holds(row->rule, &row->sums));
 }
 
 static const npu_comparison *first_divergence(const gpnpu_validation *validation)
@@ -32,7 +32,7 @@ typedef struct {
 static figures figures_of(const npu_comparison *row)
 {
     const npu_difference *sums = &row->sums;
-    if (row->mismatch || sums->unlike)
+    if (row->mismatch || row->is_unchecked || sums->unlike)
         return (figures){NAN, NAN, NAN};
     return (figures){sums->count ? sums->squared_error / (double)sums->count : 0,
                      sums->largest_error, npu_difference_cosine(sums)};
@@ -40,6 +40,8 @@ static figures figures_of(const npu_comparison *row)
 
 static const char *reason_of(npu_scope *scope, const npu_comparison *row)
 {
+    if (row->is_unchecked)
+        return "its kernel has no reference";
     if (!row->sums.unlike)
         return row->mismatch;
     return npu_format(scope, "%s elements are NaN or infinite on one side only",
@@ -63,8 +65,12 @@ static void put_row(npu_json_writer *json, const npu_comparison *row)
     npu_json_put_real(json, "max_error", f.largest_error);
     npu_json_put_real(json, "max_expected", row->sums.largest_expected);
     npu_json_put_real(json, "cosine", f.cosine);
-    npu_json_put_string(json, "rule", npu_rule_text(row->rule).text);
-    npu_json_put_bool(json, "passed", passes(row));
+    npu_json_put_string(json, "rule", row->is_unchecked ? NULL : npu_rule_text(row->rule).text);
+    npu_json_put_bool(json, "checked", !row->is_unchecked);
+    if (row->is_unchecked)
+        npu_json_put_string(json, "passed", NULL);
+    else
+        npu_json_put_bool(json, "passed", passes(row));
     npu_json_put_string(json, "reason", reason_of(json->text->scope, row));
     npu_json_close(json, '}');
 }
@@ -94,7 +100,13 @@ static void write_verdict(npu_text *text, const gpnpu_validation *validation, np
 {
     const npu_comparison *first = first_divergence(validation);
     npu_text line = {.scope = text->scope};
-    if (!first) {
+    size_t unchecked = 0;
+    for (size_t i = 0; i < validation->rows.count; i++)
+        unchecked += validation->rows.items[i].is_unchecked;
+    if (!first && unchecked) {
+        npu_text_printf(&line, "Results that match the IR interpreter: %zu. Unchecked: %zu.",
+                        validation->rows.count - unchecked, unchecked);
+    } else if (!first) {
         npu_text_printf(&line, "All %zu results match %s.", validation->rows.count,
                         validation->golden ? validation->golden : "the IR interpreter");
     } else {
@@ -122,6 +134,12 @@ static void write_table(npu_text *text, const gpnpu_validation *validation, npu_
         npu_table_cell(&table, npu_shortened(text->scope, row->region->name, LONGEST_NAME));
         npu_table_cell(&table, npu_shortened(text->scope, npu_or_empty(row->tensor), LONGEST_NAME));
         npu_table_cell(&table, npu_dtype_name(row->type));
+        if (row->is_unchecked) {
+            for (int column = 0; column < FIGURE_COLUMNS; column++)
+                npu_table_cell(&table, NULL);
+            npu_table_cell(&table, "unchecked");
+            continue;
+        }
         npu_table_cell(&table, npu_count_text(row->sums.count).text);
         npu_table_cellf(&table, "%.3g", f.mse);
         npu_table_cellf(&table, "%.3g", f.largest_error);

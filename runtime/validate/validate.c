@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/elements.h"
+#include "compiler/ir/call.h"
 #include "runtime/validate/validation.h"
 
 static void adopt(npu_scope *scope, gpnpu_status status, const gpnpu_error *error, void *handle)
@@ -126,6 +127,12 @@ static void against_interpreter(npu_scope *scope, void *user)
     const npu_ir_graph *graph = npu_program_graph(scope, program);
     const gpnpu_run *run = npu_validator_run(scope, v, program);
     npu_validate_regions(scope, v, program, graph);
+    if (!npu_ir_can_interpret(graph->ops.items, graph->ops.count)) {
+        npu_validator_note(scope, v,
+                           "a kernel has no reference, so its region and the model's outputs are "
+                           "unchecked; --golden gives it one");
+        return;
+    }
     npu_compare_outputs(scope, v, graph, run->outputs,
                         npu_interpret_outputs(scope, program, graph, v->inputs, v->options->seed),
                         NULL);

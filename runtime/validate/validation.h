@@ -39,6 +39,7 @@ typedef struct {
     npu_difference sums;
     npu_rule rule;
     const char *mismatch; /* of shapes, which leaves nothing to compare */
+    bool is_unchecked;    /* it runs a kernel that has no reference */
 } npu_comparison;
 
 struct gpnpu_validation {

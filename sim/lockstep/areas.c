@@ -47,11 +47,11 @@ static npu_status fail_outside(const npu_program *program, uint64_t address, npu
 }
 
 /* The window that holds the address, or else the addresses up to the next one, unmoved. */
-static npu_window window_at(const npu_launch_descriptor *launch, uint32_t address)
+static npu_address_window window_at(const npu_launch_descriptor *launch, uint32_t address)
 {
     uint32_t start = 0, end = NPU_OCM_WINDOW;
-    for (const npu_window *each = launch->windows; each < launch->windows + launch->window_count;
-         each++) {
+    for (const npu_address_window *each = launch->windows;
+         each < launch->windows + launch->window_count; each++) {
         if (address < each->address) {
             end = each->address;
             break;
@@ -60,7 +60,7 @@ static npu_window window_at(const npu_launch_descriptor *launch, uint32_t addres
             return *each;
         start = each->address + each->size;
     }
-    return (npu_window){start, end - start, start};
+    return (npu_address_window){start, end - start, start};
 }
 
 npu_status npu_area_find(npu_area *area, const npu_lockstep *wave, uint32_t address, uint32_t size,
@@ -68,7 +68,7 @@ npu_status npu_area_find(npu_area *area, const npu_lockstep *wave, uint32_t addr
 {
     if (address >= NPU_OCM_WINDOW)
         return find_on_chip(area, wave, address, size, err);
-    npu_window window = window_at(&wave->launch, address);
+    npu_address_window window = window_at(&wave->launch, address);
     uint64_t external = window.external + (address - window.address);
     uint32_t in_window = window.size - (address - window.address);
     const npu_piece *piece = npu_external_find(wave->core->external, external, size);

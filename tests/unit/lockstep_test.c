@@ -220,7 +220,7 @@ START_TEST(a_window_reaches_beyond_32_bits)
     enum { WINDOW = 0x70000000, SKIPPED = 100 };
     npu_launch_descriptor launch = one_wave();
     launch.windows[launch.window_count++] =
-        (npu_window){WINDOW, 4 * PES, NPU_TENSOR_BASE + SKIPPED};
+        (npu_address_window){WINDOW, 4 * PES, NPU_TENSOR_BASE + SKIPPED};
     for (uint32_t beyond = 0; beyond <= 4; beyond += 4) {
         guest *g = start(launch);
         emit_address(g, WINDOW + beyond, 2);
@@ -289,7 +289,7 @@ START_TEST(bad_descriptors_and_timing_only_runs_are_refused)
     bad[1].local_size[0] = 0;
     bad[2].dims = 4;
     bad[3].ocm_start = 16 << 20;
-    bad[4].windows[bad[4].window_count++] = (npu_window){NPU_OCM_WINDOW - 1, 2, 0};
+    bad[4].windows[bad[4].window_count++] = (npu_address_window){NPU_OCM_WINDOW - 1, 2, 0};
     for (size_t i = 0; i < NPU_COUNT(bad); i++)
         expect_failure(start(bad[i]), NPU_ERR_FAULT, "invalid descriptor");
     guest *g = start(one_wave());

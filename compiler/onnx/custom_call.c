@@ -1,0 +1,351 @@
+/* Lowers a node to a call of its kernel. */
+#include <inttypes.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/elements.h"
+#include "compiler/onnx/custom.h"
+#include "compiler/onnx/fold.h"
+#include "compiler/onnx/node.h"
+#include "compiler/onnx/ports.h"
+#include "compiler/onnx/sizes.h"
+#include "compiler/onnx/step.h"
+
+enum { LOCAL_ALIGN = 128, MAX_LOCAL_BYTES = 1 << 28 };
+
+typedef struct {
+    npu_lowering *l;
+    const npu_custom_op *op;
+    npu_ir_call *call;
+    uint8_t *block;
+    /* The node's inputs and outputs, without the absent ones, and then any workspace. */
+    NPU_VEC(npu_value *) buffers;
+    size_t input_count, tensor_count;
+} binder;
+
+/* A kernel takes whole dense buffers. */
+static npu_value *whole(npu_lowering *l, npu_value *value)
+{
+    npu_value *dense = npu_value_arrange(l, value, npu_order_row_major());
+    if (npu_value_storage(l, dense)->buffer.count == npu_value_count(dense))
+        return dense;
+    npu_value *copy = npu_value_new(l, dense->type, &dense->shape, npu_order_row_major());
+    npu_value_store(l, copy, dense);
+    return copy;
+}
+
+static npu_value *add_written(binder *b, npu_dtype type, const npu_shape *shape)
+{
+    npu_value *value = npu_value_new(b->l, type, shape, npu_order_row_major());
+    npu_storage *storage = npu_value_storage(b->l, value);
+    storage->varies = storage->shared = true;
+    NPU_PUSH(b->l->scope, &b->buffers, value);
+    return value;
+}
+
+static npu_shape shape_of(npu_lowering *l, const npu_custom_output *given)
+{
+    if (given->shape_like)
+        return npu_size_operand(l, given->shape_like)->shape;
+    npu_shape shape = {.rank = (int)given->dims.count};
+    for (int d = 0; d < shape.rank; d++)
+        shape.dims[d] = npu_size_of(l, given->dims.items[d], "shape", 1, INT32_MAX);
+    return shape;
+}
+
+static npu_tensor describe_output(const binder *b, size_t index, const char *name)
+{
+    npu_lowering *l = b->l;
+    npu_tensor tensor = {.name = name};
+    const npu_ir_graph *reference = b->call->reference;
+    const npu_ir_port *known = reference ? &reference->outputs.items[index] : NULL;
+    bool has_shape =
+        known || (npu_ports_declared(l, &tensor) && npu_shape_count(&tensor.shape) >= 0);
+    if (known)
+        tensor = (npu_tensor){name, known->type, known->shape, NULL};
+    const npu_custom_output *given =
+        index < b->op->outputs.count ? &b->op->outputs.items[index] : NULL;
+    if (given && given->has_shape)
+        tensor.shape = shape_of(l, given);
+    if (given && (given->type || given->type_like))
+        tensor.type = given->type ? given->type : npu_size_operand(l, given->type_like)->type;
+    if (!tensor.type || !(has_shape || (given && given->has_shape)))
+        NPU_INVALID(l,
+                    "the model does not declare the %s of '%s'; give it in 'outputs', as in "
+                    "[{\"shape\": \"input0\", \"type\": \"float32\"}]",
+                    tensor.type ? "shape" : "type", name);
+    if (npu_shape_count(&tensor.shape) == 0)
+        NPU_UNSUPPORTED(l, "its output '%s' has no elements", name);
+    if (known && (known->type != tensor.type ||
+                  npu_shape_count(&known->shape) != npu_shape_count(&tensor.shape)))
+        NPU_INVALID(l, "'outputs' makes '%s' %s %s, but the node itself gives %s %s", name,
+                    npu_dtype_name(tensor.type), npu_shape_text(&tensor.shape).text,
+                    npu_dtype_name(known->type), npu_shape_text(&known->shape).text);
+    return tensor;
+}
+
+static void gather_tensors(binder *b)
+{
+    npu_lowering *l = b->l;
+    const Onnx__NodeProto *proto = l->nodes.items[l->node].proto;
+    for (int i = 0; i < l->input_count; i++)
+        if (l->inputs[i])
+            NPU_PUSH(l->scope, &b->buffers, whole(l, l->inputs[i]));
+    b->input_count = b->buffers.count;
+    for (size_t i = 0; i < proto->n_output; i++) {
+        if (!*proto->output[i])
+            continue;
+        npu_tensor output = describe_output(b, b->buffers.count - b->input_count, proto->output[i]);
+        l->outputs[i] = add_written(b, output.type, &output.shape);
+    }
+    b->tensor_count = b->buffers.count;
+    size_t outputs = b->tensor_count - b->input_count;
+    if (b->input_count > NPU_IR_MAX_INPUTS || outputs > NPU_IR_MAX_EXTRAS)
+        NPU_UNSUPPORTED(l, "it has %zu inputs and %zu outputs; a kernel takes at most %d and %d",
+                        b->input_count, outputs, NPU_IR_MAX_INPUTS, NPU_IR_MAX_EXTRAS);
+    if (b->op->outputs.count > outputs)
+        NPU_INVALID(l, "'outputs' describes %zu outputs, but the node has %zu",
+                    b->op->outputs.count, outputs);
+}
+
+static _Noreturn void refuse_parameter(const binder *b, const npu_parameter *parameter,
+                                       const char *why)
+{
+    NPU_INVALID(b->l, "parameter '%s' of %s: %s", npu_parameter_text(b->l->scope, parameter),
+                b->op->kernel->name, why);
+}
+
+static void bind_tensor(const binder *b, const npu_parameter *parameter, size_t index)
+{
+    bool is_input = index < b->input_count;
+    npu_dtype type = npu_fold_device_type(b->buffers.items[index]->type);
+    const char *role = npu_format(b->l->scope, "it takes %s %zu", is_input ? "input" : "output",
+                                  is_input ? index : index - b->input_count);
+    if (parameter->type && parameter->type != npu_custom_element_type(type))
+        refuse_parameter(
+            b, parameter,
+            npu_format(b->l->scope, "%s, which is %s on the device", role, npu_dtype_name(type)));
+    if (is_input != (parameter->read_only || parameter->space == NPU_CONSTANT))
+        refuse_parameter(
+            b, parameter,
+            npu_format(b->l->scope, "%s, so it must %sbe const", role, is_input ? "" : "not "));
+    b->call->pointers[index] = parameter->offset;
+}
+
+static void bind_workspace(binder *b, const npu_parameter *parameter)
+{
+    if (!b->op->workspace)
+        refuse_parameter(b, parameter, "give its size in bytes as 'workspace'");
+    int64_t bytes = npu_size_of(b->l, b->op->workspace, "workspace", 0, INT32_MAX);
+    b->call->pointers[b->buffers.count] = parameter->offset;
+    add_written(b, NPU_U8, &(npu_shape){1, {bytes}});
+}
+
+/* By default, the dimensions of each input and output in turn. */
+static void bind_tiling(const binder *b, const npu_parameter *parameter)
+{
+    npu_scope *scope = b->l->scope;
+    const npu_formulas *given = &b->op->tiling;
+    NPU_VEC(int32_t) words = {0};
+    if (parameter->type && parameter->type != NPU_I32 && parameter->type != NPU_U32)
+        refuse_parameter(b, parameter, "it points to 32-bit integers, or to a struct of them");
+    for (size_t i = 0; i < given->count; i++)
+        NPU_PUSH(scope, &words,
+                 (int32_t)npu_size_of(b->l, given->items[i], "tiling", INT32_MIN, UINT32_MAX));
+    for (size_t i = 0; !given->count && i < b->tensor_count; i++)
+        for (int d = 0; d < b->buffers.items[i]->shape.rank; d++)
+            NPU_PUSH(scope, &words, (int32_t)b->buffers.items[i]->shape.dims[d]);
+    b->call->tiling = (const uint8_t *)words.items;
+    b->call->tiling_bytes = (uint32_t)(words.count * sizeof *words.items);
+    b->call->tiling_pointer = parameter->offset;
+}
+
+/* NULL if 'arguments' has none. */
+static const char *formula_for(const binder *b, const npu_parameter *parameter)
+{
+    for (size_t i = 0; i < b->op->arguments.count; i++)
+        if (strcmp(b->op->arguments.items[i].name, parameter->name) == 0)
+            return b->op->arguments.items[i].formula;
+    return NULL;
+}
+
+static const Onnx__AttributeProto *attribute_named(const npu_lowering *l, const char *name)
+{
+    const Onnx__NodeProto *proto = l->nodes.items[l->node].proto;
+    for (size_t i = 0; i < proto->n_attribute; i++)
+        if (strcmp(npu_or_empty(proto->attribute[i]->name), name) == 0)
+            return proto->attribute[i];
+    return NULL;
+}
+
+static double real_of(npu_lowering *l, const char *formula, const char *what)
+{
+    double value;
+    const char *rest = npu_read_real(formula, &value);
+    if (rest && !*rest)
+        return value;
+    const Onnx__AttributeProto *attribute = attribute_named(l, formula);
+    if (attribute && attribute->type == ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOAT)
+        return attribute->f;
+    return (double)npu_size_of(l, formula, what, INT64_MIN, INT64_MAX);
+}
+
+static void bind_scalar(const binder *b, const npu_parameter *parameter)
+{
+    npu_dtype type = parameter->type;
+    const char *formula = formula_for(b, parameter);
+    if (!type || parameter->width != 1)
+        refuse_parameter(b, parameter, "only scalars are passed by value; use 'tiling'");
+    if (!formula && !attribute_named(b->l, parameter->name))
+        refuse_parameter(b, parameter,
+                         "the node has no attribute of that name; give its value in 'arguments'");
+    formula = formula ? formula : parameter->name;
+    uint64_t bits = npu_dtype_is_float(type)
+                        ? npu_step_pad_bits(type, real_of(b->l, formula, parameter->name))
+                        : (uint64_t)npu_size_of(b->l, formula, parameter->name, npu_dtype_min(type),
+                                                npu_dtype_max(type));
+    memcpy(b->block + parameter->offset, &bits, (size_t)npu_dtype_bytes(type));
+}
+
+static int64_t bind_local(const binder *b, const npu_parameter *parameter, int64_t used)
+{
+    const char *formula = formula_for(b, parameter);
+    if (!formula)
+        refuse_parameter(b, parameter, "give its size in bytes in 'arguments'");
+    int64_t offset = npu_round_up(used, LOCAL_ALIGN);
+    uint32_t address = NPU_OCM_WINDOW + (uint32_t)offset;
+    memcpy(b->block + parameter->offset, &address, sizeof address);
+    return offset + npu_size_of(b->l, formula, parameter->name, 1, MAX_LOCAL_BYTES);
+}
+
+static void bind_parameters(binder *b)
+{
+    const npu_signature *kernel = b->op->kernel;
+    int64_t local_bytes = kernel->local_bytes;
+    size_t tensors = 0;
+    for (size_t i = 0; i < kernel->parameter_count; i++) {
+        const npu_parameter *parameter = &kernel->parameters[i];
+        if (parameter->space == NPU_BY_VALUE)
+            bind_scalar(b, parameter);
+        else if (parameter->space == NPU_LOCAL)
+            local_bytes = bind_local(b, parameter, local_bytes);
+        else if (strcmp(parameter->name, "workspace") == 0)
+            bind_workspace(b, parameter);
+        else if (strcmp(parameter->name, "tiling") == 0)
+            bind_tiling(b, parameter);
+        else if (tensors++ < b->tensor_count)
+            bind_tensor(b, parameter, tensors - 1);
+    }
+    if (tensors != b->tensor_count)
+        NPU_INVALID(b->l,
+                    "%s takes %zu buffers besides 'workspace' and 'tiling', but the node has %zu "
+                    "inputs and %zu outputs",
+                    kernel->name, tensors, b->input_count, b->tensor_count - b->input_count);
+    b->call->local_bytes =
+        (uint32_t)npu_round_up(npu_min(local_bytes, INT32_MAX), NPU_OCM_BANK_BYTES);
+}
+
+/* By default there is a work-item for each element of the first output. */
+static void set_range(const binder *b)
+{
+    const npu_custom_op *op = b->op;
+    npu_ir_call *call = b->call;
+    call->dims = (uint32_t)npu_max((int64_t)op->global.count, 1);
+    for (uint32_t d = 0; d < NPU_RANGE_DIMS; d++) {
+        int64_t global =
+            d < op->global.count ? npu_size_of(b->l, op->global.items[d], "global", 1, UINT32_MAX)
+            : d == 0 ? npu_min(npu_value_count(b->buffers.items[b->input_count]), UINT32_MAX)
+                     : 1;
+        int64_t required = op->kernel->required_size[d];
+        int64_t local = d < op->local.count
+                            ? npu_size_of(b->l, op->local.items[d], "local", 1, UINT32_MAX)
+                            : required;
+        if (required && local != required)
+            NPU_INVALID(b->l,
+                        "%s requires a local size of %" PRId64 " in dimension %u, not %" PRId64,
+                        op->kernel->name, required, d, local);
+        if (local && global % local)
+            NPU_INVALID(b->l,
+                        "the global size %" PRId64 " is not a multiple of the local size %" PRId64
+                        ", in dimension %u; round_up(N, %" PRId64 ") makes it one",
+                        global, local, d, local);
+        call->global_size[d] = (uint32_t)global;
+        call->local_size[d] = (uint32_t)local;
+    }
+}
+
+static npu_ir_access access_of(const npu_value *value)
+{
+    npu_ir_access access = {
+        .buffer = value->term->view->storage, .rank = 1, .axes = {{npu_value_count(value), 1, 0}}};
+    memset(access.axis, NPU_IR_NONE, sizeof access.axis);
+    return access;
+}
+
+static npu_step *emit(const binder *b, npu_ir_call *call, size_t output, size_t first, size_t count)
+{
+    npu_ir_op op = {.kind = NPU_IR_CALL,
+                    .output = access_of(b->buffers.items[output]),
+                    .inputs = NPU_NEW(b->l->scope, npu_ir_access, count),
+                    .input_count = (int32_t)count,
+                    .call = call};
+    for (size_t i = 0; i < count; i++)
+        op.inputs[i] = access_of(b->buffers.items[first + i]);
+    return npu_step_emit(b->l, &op);
+}
+
+/* Another kernel makes another model. */
+static void mix_in(const binder *b, uint64_t macs)
+{
+    const npu_ir_call *call = b->call;
+    const uint64_t facts[] = {b->op->hash,
+                              call->entry,
+                              call->local_bytes,
+                              macs,
+                              XXH3_64bits(call->global_size, sizeof call->global_size),
+                              XXH3_64bits(call->local_size, sizeof call->local_size),
+                              XXH3_64bits(call->block, call->block_bytes),
+                              XXH3_64bits(call->tiling, call->tiling_bytes),
+                              (uint64_t)b->l->node};
+    b->l->graph->hash = XXH3_64bits_withSeed(facts, sizeof facts, b->l->graph->hash);
+}
+
+static void bind(npu_scope *scope, void *user)
+{
+    binder *b = user;
+    npu_lowering *l = b->l;
+    l->scope = scope;
+    b->call->reference = npu_custom_reference(l);
+    gather_tensors(b);
+    bind_parameters(b);
+    set_range(b);
+    size_t first = b->input_count;
+    for (size_t i = first + 1; i < b->buffers.count; i++)
+        b->call->extras[b->call->extra_count++] = b->buffers.items[i]->term->view->storage;
+    npu_step *step = emit(b, b->call, first, 0, first);
+    if (b->op->macs)
+        step->macs = (uint64_t)npu_size_of(l, b->op->macs, "macs", 0, INT64_MAX);
+    for (size_t i = first + 1; i < b->tensor_count; i++)
+        emit(b, NULL, i, first, 1);
+    mix_in(b, step->macs);
+}
+
+npu_value *npu_custom_lower(npu_lowering *l)
+{
+    npu_scope *scope = l->scope;
+    const npu_custom_op *op = l->nodes.items[l->node].custom;
+    const npu_signature *kernel = op->kernel;
+    binder b = {l, op, NPU_NEW(scope, npu_ir_call, 1),
+                .block = npu_alloc(scope, kernel->block_bytes, 1)};
+    void **image = npu_names_place(scope, &l->images, op->name);
+    *image = *image ? *image : npu_ir_image_copy(scope, &op->image);
+    *b.call = (npu_ir_call){npu_format(scope, "%s", kernel->name), *(const npu_ir_image *)*image,
+                            kernel->entry, .block = b.block, .block_bytes = kernel->block_bytes};
+    if (l->counted.count)
+        NPU_UNSUPPORTED(l, "the size of an input depends on data, so no kernel can take it");
+    npu_status status = npu_scope_run(scope->arena, scope->err, bind, &b);
+    l->scope = scope;
+    if (status != NPU_OK)
+        npu_check(scope, npu_error_context(scope->err, "%s", op->origin));
+    return l->outputs[0];
+}

@@ -1,0 +1,3 @@
+libnpu_la_SOURCES += runtime/custom/custom_ops.c runtime/custom/custom_ops.h
+libnpu_la_SOURCES += runtime/custom/on_device.c runtime/custom/on_device.h
+libnpu_la_SOURCES += runtime/custom/stubs.c
