@@ -232,7 +232,7 @@ npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,
 
     beam[0] = best;
     evaluate(&beam[0], &task);
-    for (int count = 1; count; count = advance(beam, count, &task)) {
+    for (int count = 1; count > 0; count = advance(beam, count, &task)) {
         bool promising = isinf(best.cycles);
         for (int i = 0; i < count; i++) {
             if (beam[i].cycles >= best.cycles * WORTHWHILE)
