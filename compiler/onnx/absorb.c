@@ -72,11 +72,19 @@ static double *by_channel(const chain *c, const npu_term *term)
         return table;
     npu_affine result = npu_affine_of(c->load->view, c->shape);
     npu_affine constant = npu_affine_of(term->view, c->shape);
-    npu_ir_access access = c->step->op.output;
-    return npu_access_redirect(&access, &result, &constant) &&
-                   npu_epilogue_read(c->l, table, &c->epilogue, &c->step->op, &access)
-               ? table
-               : NULL;
+    /* The phases of a transposed convolution share one epilogue, so all must agree on the table. */
+    double *other = npu_epilogue_table(c->l, &c->epilogue, 0);
+    for (const npu_step *part = c->step; part; part = part->earlier_writer) {
+        npu_ir_access access = part->op.output;
+        if (!npu_access_redirect(&access, &result, &constant) ||
+            !npu_epilogue_read(c->l, part == c->step ? table : other, &c->epilogue, &part->op,
+                               &access))
+            return NULL;
+        for (int64_t i = 0; part != c->step && i < c->epilogue.channels; i++)
+            if (other[i] != table[i])
+                return NULL;
+    }
+    return table;
 }
 
 static double combine(int kind, double x, double operand)

@@ -117,6 +117,10 @@ class Chain:
         too_large = largest > (8 if is_float else 255)
         if self.value.dtype in types and not too_large and not (is_float and 0 < largest < 0.1):
             return
+        if largest < 1e-3 and self.error != EXACT:
+            # What is left may be only rounding error, which must not be magnified.
+            self._feed(self.array(self.shape, np.float32))
+            largest = np.abs(self.value).max()
         self._cast(np.float32)
         if largest > 0:
             self._advance(self.g.Mul(self.x, 2.0 ** (2 - math.ceil(math.log2(largest)))))

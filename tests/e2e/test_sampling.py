@@ -5,6 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
+from support import run_onnxruntime
+
 i8, u8 = np.int8, np.uint8
 
 
@@ -130,3 +132,19 @@ def test_grid_sample(g, check, mode):
     check(
         *(g.GridSample(*p, mode=mode, padding_mode=pad, align_corners=a) for p, pad, a in options)
     )
+
+
+@pytest.mark.parametrize("mode", ["linear", "nearest"])
+def test_grid_sample_pads_an_input_of_one_pixel_with_zeros(gpnpu, g, mode):
+    grid = g.array(1, 4, 4, 2) * np.float32(1.5)
+    model = g.model(g.GridSample(g.input(1, 1, 1, 1), g.feed(grid), mode=mode))
+    model.opset_import[0].version = 20
+    actual = gpnpu.run(model, g.inputs).outputs[0]
+    np.testing.assert_allclose(actual, run_onnxruntime(model, g.inputs)[0], atol=1e-5)
+
+
+def test_a_constant_that_differs_between_phases_is_no_bias(gpnpu, g):
+    y = g.ConvTranspose(g.input(1, 3, 1, 1), g.array(3, 4, 2, 2), strides=[2, 2])
+    model = g.model(g.Add(y, g.array(1, 4, 2, 2)))
+    actual = gpnpu.run(model, g.inputs).outputs[0]
+    np.testing.assert_allclose(actual, run_onnxruntime(model, g.inputs)[0], atol=1e-5)

@@ -55,9 +55,11 @@ static taps taps_along(const sampler *s, npu_value *coordinates, int64_t size)
         npu_value_term(l, npu_value_list(l, NPU_F32, s->taps, OFFSETS + (s->taps < 4)), &shape);
     npu_term *position = s->taps == 1 ? OP1(FROUND, x) : FADD(OP1(FFLOOR, x), offset);
     npu_term *index = OP1(TO_INT, fold_back(s, position, size));
-    index = CHOOSE(OP2(LTU, index, WHOLE(size)), index, WHOLE(-1));
-    return (taps){npu_value_of(l, NPU_I32, &shape, index),
-                  npu_value_of(l, NPU_F32, &shape, weight_at(s, FABS(FSUB(x, position))))};
+    npu_term *inside = OP2(LTU, index, WHOLE(size));
+    npu_term *weight = weight_at(s, FABS(FSUB(x, position)));
+    /* An input that is the same everywhere is not gathered, so its border is in the weights too. */
+    return (taps){npu_value_of(l, NPU_I32, &shape, CHOOSE(inside, index, WHOLE(-1))),
+                  npu_value_of(l, NPU_F32, &shape, CHOOSE(inside, weight, REAL(0)))};
 }
 
 static npu_term *flat_index(npu_lowering *l, npu_term *const *x)
@@ -86,10 +88,9 @@ static npu_value *sample(npu_lowering *l, npu_value *x, taps all)
     npu_value *indices = npu_ops_unsqueeze(l, npu_ops_merge_axes(l, all.indices, 1, 3), 2);
     npu_value *y = npu_ops_gather_elements(l, x, npu_value_broadcast(l, indices, &flat), 1);
     y = npu_value_reshape(l, y, &shape);
+    y = npu_value_binary(l, NPU_IR_FMUL, y, npu_ops_unsqueeze(l, all.weights, 3));
     if (shape.dims[2] > 1)
-        y = npu_value_reduce(
-            l, npu_value_binary(l, NPU_IR_FMUL, y, npu_ops_unsqueeze(l, all.weights, 3)), 1U << 2,
-            NPU_IR_FADD);
+        y = npu_value_reduce(l, y, 1U << 2, NPU_IR_FADD);
     return npu_ops_squeeze(l, y, 1U << 2);
 }
 
