@@ -44,7 +44,7 @@ typedef struct {
 
 typedef struct cli_session cli_session;
 
-enum { CLI_MAX_GROUPS = 12 };
+enum { CLI_MAX_GROUPS = 16 };
 
 typedef struct {
     const char *name;

@@ -5,7 +5,7 @@
 
 enum { GRACE_MICROSECONDS = 300000 };
 
-static volatile sig_atomic_t interrupted;
+static volatile sig_atomic_t interrupted, grace_seconds;
 
 static void end_now(int number)
 {
@@ -17,7 +17,7 @@ static void end_now(int number)
 static void note_interrupt(int number)
 {
     (void)number;
-    struct itimerval grace = {.it_value.tv_usec = GRACE_MICROSECONDS};
+    struct itimerval grace = {.it_value = {grace_seconds, GRACE_MICROSECONDS}};
     if (!interrupted)
         setitimer(ITIMER_REAL, &grace, NULL);
     interrupted = 1;
@@ -46,6 +46,11 @@ void cli_attach_console(gpnpu_options *options, FILE *output)
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = end_now}, NULL);
     sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = SA_RESTART},
               NULL);
+}
+
+void cli_extend_grace(int seconds)
+{
+    grace_seconds = seconds;
 }
 
 void cli_end_if_interrupted(void)

@@ -1,12 +1,14 @@
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/choice.h"
+#include "cli/console.h"
 #include "cli/figures.h"
 #include "cli/launch.h"
 #include "cli/progress.h"
 
-enum { MOST_NOTICES = 5 };
+enum { MOST_NOTICES = 5, CANCEL_SECONDS = 60 };
 
 static const cli_option sweep_options[] = {
     {"jobs", 'j', "N", "Points at once; default one for each host core", CLI_FOR_SWEEP},
@@ -19,6 +21,14 @@ static const cli_option sweep_options[] = {
 static const cli_option filter_options[] = {
     {"where", 0, "EXPR", "Show the points that meet it, and the smallest", CLI_FOR_SWEEP},
     {"pareto", 0, "COLUMNS", "Show the front over these, such as fps,area_mm2", CLI_FOR_COMMAND},
+    {0},
+};
+
+static const cli_option slurm_options[] = {
+    {"slurm", 0, NULL, "Run the points as a job array, and merge them", CLI_FOR_COMMAND},
+    {"sbatch", 0, "NAME[=VALUE]", "One option of sbatch, such as partition=short", CLI_FOR_SWEEP},
+    {"shards", 0, "N", "Tasks in the array; default 16", CLI_FOR_SWEEP},
+    {"retries", 0, "N", "Times to submit a failed shard again; default 2", CLI_FOR_SWEEP},
     {0},
 };
 
@@ -41,6 +51,56 @@ static int add_launch(cli_session *session, const cli_arguments *arguments, cons
                      gpnpu_sweep_add_launch(session->sweep, session->launch, &session->error));
 }
 
+static bool is_for_shards(const cli_argument *argument)
+{
+    static const cli_option *const kept_here[] = {slurm_options, filter_options, cli_format_options,
+                                                  cli_store_options, cli_sweep_figure_options};
+    for (size_t i = 0; i < sizeof kept_here / sizeof(const cli_option *); i++)
+        for (const cli_option *option = kept_here[i]; option->name; option++)
+            if (argument->option == option)
+                return false;
+    return !cli_is(argument, "no-db") && !cli_is(argument, "rerun");
+}
+
+static int add_shard_word(cli_session *session, const char *word)
+{
+    return cli_check(session,
+                     gpnpu_sweep_set(session->sweep, "slurm_command", word, &session->error));
+}
+
+static int add_shard_option(cli_session *session, const cli_argument *argument)
+{
+    const cli_option *option = argument->option;
+    char *word;
+    if (asprintf(&word, "--%s%s%s", option->name, option->value ? "=" : "",
+                 option->value ? argument->value : "") < 0) {
+        cli_refuse("the host is out of memory");
+        return CLI_HOST_FAILED;
+    }
+    int status = add_shard_word(session, word);
+    free(word);
+    return status;
+}
+
+/* Each shard is this program, with the arguments that describe the points. */
+static int use_slurm(cli_session *session, const cli_arguments *arguments)
+{
+    char program[PATH_MAX];
+    if (!realpath("/proc/self/exe", program)) {
+        cli_refuse("--slurm: cannot find this program's own file");
+        return CLI_HOST_FAILED;
+    }
+    CLI_TRY(add_shard_word(session, program));
+    for (size_t i = 0; i < arguments->count; i++)
+        if (arguments->items[i].option && is_for_shards(&arguments->items[i]))
+            CLI_TRY(add_shard_option(session, &arguments->items[i]));
+    CLI_TRY(add_shard_word(session, "--"));
+    for (size_t i = 0; cli_operand(arguments, i); i++)
+        CLI_TRY(add_shard_word(session, cli_operand(arguments, i)));
+    cli_extend_grace(CANCEL_SECONDS);
+    return CLI_SUCCESS;
+}
+
 static int describe_sweep(cli_session *session, const cli_arguments *arguments)
 {
     gpnpu_error *error = &session->error;
@@ -59,6 +119,8 @@ static int describe_sweep(cli_session *session, const cli_arguments *arguments)
                                      gpnpu_sweep_set(session->sweep, option->name, value, error),
                                      option->name));
     }
+    if (cli_value(arguments, "slurm"))
+        CLI_TRY(use_slurm(session, arguments));
     return cli_keep_pareto(session, arguments);
 }
 
@@ -157,6 +219,7 @@ const cli_command cli_sweep = {
                {NULL, cli_timing_options},
                {"Kernel", kernel_options},
                {NULL, cli_launch_options},
+               {"Cluster", slurm_options},
                {"Hardware", cli_hardware_options},
                {"Results", filter_options},
                {NULL, cli_format_options},

@@ -9,6 +9,7 @@ from typing import Any
 from ._core import Feeds, Inputs, Options, Settings, is_path
 from ._log import log
 from ._native import Handle, StrPath, call, decode, fetch, ffi, lib, setting
+from ._slurm import shard_arguments, use_slurm
 from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle
 from .profile import open_store, write_plot
@@ -54,6 +55,9 @@ def sweep(
     pareto: str | Sequence[str] | None = None,
     shard: str | None = None,
     rerun: bool | None = None,
+    slurm: bool | Sequence[str] = False,
+    shards: int | None = None,
+    retries: int | None = None,
     **values: object,
 ) -> Points:
     """Times each model on every combination of the hardware `values`, over `hw_config`.
@@ -61,20 +65,27 @@ def sweep(
         sweep("zoo:resnet18", ocm_size="1MB:16MB:x2", product=["QC-P", "QC-U"])
 
     The last key varies fastest. `options` are a run's, such as {"precision": "int8"}. With a `db`
-    the points are stored, and those that it has are not run again. The others are the command's.
+    the points are stored, and those that it has are not run again. `slurm` is True or a list of
+    sbatch's options, such as ["--partition=short"]. The others are the command's.
     """
     if not is_path(models) and not isinstance(models, list | tuple):
         raise InvalidInputError(
             f"the models are a {type(models).__name__}; expected a path or a list"
         )
     plan = Handle(fetch("gpnpu_sweep *", lib.gpnpu_sweep_create), lib.gpnpu_sweep_free)
-    for model in models if isinstance(models, list | tuple) else [models]:
+    sources = models if isinstance(models, list | tuple) else [models]
+    for model in sources:
         call(lib.gpnpu_sweep_add_model, plan, model)
     for key, value in values.items():
         call(lib.gpnpu_sweep_vary, plan, key, _listed(value))
-    for key, value in {"jobs": jobs, "where": where, "shard": shard, "rerun": rerun}.items():
+    settings = {"jobs": jobs, "where": where, "shard": shard, "rerun": rerun}
+    for key, value in {**settings, "shards": shards, "retries": retries}.items():
         if value is not None:
             call(lib.gpnpu_sweep_set, plan, key, setting(value))
+    if slurm is not False and slurm is not None:
+        lists = {key: _listed(value) for key, value in values.items()}
+        words = shard_arguments(hw_config, lists, inputs, {**(options or {}), "jobs": jobs})
+        use_slurm(plan, slurm, [*words, "--", *map(setting, sources)])
     if pareto:
         call(lib.gpnpu_selection_keep_pareto, None, _listed(pareto))
     store = None if db is None else open_store(db)

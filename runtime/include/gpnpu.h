@@ -495,7 +495,9 @@ GPNPU_API gpnpu_status gpnpu_sweep_add_launch(gpnpu_sweep *sweep, const gpnpu_la
 GPNPU_API gpnpu_status gpnpu_sweep_vary(gpnpu_sweep *sweep, const char *key, const char *values,
                                         gpnpu_error *err);
 
-/* Each is the option of that name of `gpnpu sweep`: jobs, shard, rerun, where. */
+/* Each is the option of that name of `gpnpu sweep`: jobs, shard, rerun, where, sbatch, shards,
+ * retries. To run on Slurm, set slurm_command once for each word: the path of the gpnpu command,
+ * then the arguments that describe this same sweep to `gpnpu sweep`. */
 GPNPU_API gpnpu_status gpnpu_sweep_set(gpnpu_sweep *sweep, const char *key, const char *value,
                                        gpnpu_error *err);
 

@@ -27,7 +27,9 @@ void npu_point_plan_release(npu_point_plan *plan)
 static int by_point(const void *first, const void *second)
 {
     const npu_store_entry *a = first, *b = second;
-    return (a->point > b->point) - (a->point < b->point);
+    if (a->point != b->point)
+        return a->point < b->point ? -1 : 1;
+    return (a->id > b->id) - (a->id < b->id);
 }
 
 npu_known_points npu_list_known_points(npu_scope *scope, npu_store *store, const char *tag)
@@ -41,14 +43,44 @@ npu_known_points npu_list_known_points(npu_scope *scope, npu_store *store, const
     return known;
 }
 
+void npu_add_known_points(npu_scope *scope, npu_known_points *known, const uint64_t *identities,
+                          size_t count)
+{
+    npu_store_entry *all = NPU_NEW(scope, npu_store_entry, known->count + count);
+    for (size_t i = 0; i < known->count; i++)
+        all[i] = known->entries[i];
+    for (size_t i = 0; i < count; i++)
+        all[known->count++] = (npu_store_entry){.id = INT64_MAX, .point = identities[i]};
+    known->entries = all;
+    qsort(all, known->count, sizeof *all, by_point);
+}
+
+int64_t npu_find_known_point(const npu_known_points *known, uint64_t identity)
+{
+    size_t after = 0;
+    for (size_t end = known->count; after < end;) {
+        size_t middle = after + (end - after) / 2;
+        if (known->entries[middle].point <= identity)
+            after = middle + 1;
+        else
+            end = middle;
+    }
+    return after && known->entries[after - 1].point == identity ? known->entries[after - 1].id : 0;
+}
+
+void npu_count_failure(gpnpu_sweep_progress *progress, gpnpu_error *first, const char *reason)
+{
+    if (progress->failed++)
+        return;
+    npu_error cause;
+    npu_api_result(npu_fail(&cause, NPU_ERR_INVALID, "%s", reason), &cause, first);
+    progress->first_failure = first->message;
+}
+
 static bool find_in_store(const npu_known_points *known, npu_record *record)
 {
-    npu_store_entry wanted = {.point = npu_point_identity(record)};
-    const npu_store_entry *found =
-        known->count ? bsearch(&wanted, known->entries, known->count, sizeof wanted, by_point)
-                     : NULL;
-    record->id = found ? (uint64_t)found->id : 0;
-    return found != NULL;
+    record->id = (uint64_t)npu_find_known_point(known, npu_point_identity(record));
+    return record->id != 0;
 }
 
 static void compile(npu_scope *scope, void *user)

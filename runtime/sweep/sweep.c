@@ -2,13 +2,16 @@
 #include "runtime/sweep/sweep.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/hardware.h"
 #include "runtime/store.h"
+#include "runtime/sweep/handoff.h"
+#include "runtime/sweep/slurm.h"
 #include "runtime/sweep/values.h"
 
-enum { MAX_JOBS = 1024, MAX_SHARDS = 1000000 };
+enum { MAX_JOBS = 1024, MAX_SHARDS = 1000000, MAX_RETRIES = 100 };
 
 static void create(npu_scope *scope, void *handle, const void *unused)
 {
@@ -104,13 +107,13 @@ static const char *read_count(size_t *count, const char *text, char follower, do
     return rest + 1;
 }
 
-static void set_jobs(npu_scope *scope, gpnpu_sweep *sweep, const char *value)
+static size_t read_between(npu_scope *scope, const char *value, size_t least, int most)
 {
-    size_t jobs;
-    if (!read_count(&jobs, value, '\0', MAX_JOBS) || !jobs)
-        npu_throw(scope, NPU_ERR_INVALID, "found '%s'; expected a whole number from 1 to %d", value,
-                  MAX_JOBS);
-    sweep->jobs = jobs;
+    size_t count;
+    if (!read_count(&count, value, '\0', most) || count < least)
+        npu_throw(scope, NPU_ERR_INVALID, "found '%s'; expected a whole number from %zu to %d",
+                  value, least, most);
+    return count;
 }
 
 static void set_shard(npu_scope *scope, gpnpu_sweep *sweep, const char *value)
@@ -136,16 +139,26 @@ static void set_where(npu_scope *scope, gpnpu_sweep *sweep, const char *value)
 
 static void assign(npu_scope *scope, void *user)
 {
-    static const char *const keys[] = {"jobs", "shard", "where", "rerun"};
+    static const char *const keys[] = {"jobs",          "shard",  "where",  "rerun",
+                                       "slurm_command", "sbatch", "shards", "retries"};
     const assignment *job = user;
+    npu_cluster_settings *cluster = &job->sweep->cluster;
     if (npu_same_name(job->key, "jobs"))
-        set_jobs(scope, job->sweep, job->value);
+        job->sweep->jobs = read_between(scope, job->value, 1, MAX_JOBS);
     else if (npu_same_name(job->key, "shard"))
         set_shard(scope, job->sweep, job->value);
     else if (npu_same_name(job->key, "where"))
         set_where(scope, job->sweep, job->value);
     else if (npu_same_name(job->key, "rerun"))
         job->sweep->rerun = npu_read_switch(scope, job->key, job->value);
+    else if (npu_same_name(job->key, "slurm_command"))
+        NPU_WORDS(scope, &cluster->command, npu_format(scope, "%s", job->value));
+    else if (npu_same_name(job->key, "sbatch"))
+        NPU_WORDS(scope, &cluster->sbatch, npu_sbatch_option(scope, job->value));
+    else if (npu_same_name(job->key, "shards"))
+        cluster->shards = read_between(scope, job->value, 1, MAX_SHARDS);
+    else if (npu_same_name(job->key, "retries"))
+        cluster->tries = 1 + read_between(scope, job->value, 0, MAX_RETRIES);
     else
         npu_check(scope,
                   npu_fail_unknown_key(scope->err, job->key, keys, sizeof keys / sizeof *keys));
@@ -201,6 +214,33 @@ static void lay_out(npu_scope *scope, void *sweep)
     npu_sweep_lay_out(scope, sweep);
 }
 
+static void check_cluster(npu_scope *scope, const gpnpu_sweep *sweep)
+{
+    const npu_cluster_settings *cluster = &sweep->cluster;
+    if (cluster->command.count && sweep->shard_count)
+        npu_throw(
+            scope, NPU_ERR_INVALID,
+            "a sweep on Slurm runs every shard; give their number with --shards, not --shard");
+    if (!cluster->command.count && (cluster->sbatch.count || cluster->shards || cluster->tries))
+        npu_throw(scope, NPU_ERR_INVALID, "--sbatch, --shards and --retries are for --slurm");
+}
+
+static void work(npu_scope *scope, const launch *job)
+{
+    gpnpu_sweep *sweep = job->sweep;
+    npu_store *store = job->store ? job->store->store : NULL;
+    const char *folder = getenv(NPU_HANDOFF_VARIABLE);
+    if (folder && sweep->shard_count) {
+        npu_handoff_work(scope, sweep, store, folder);
+        return;
+    }
+    npu_known_points known = {0};
+    if (store && !sweep->rerun)
+        known = npu_list_known_points(scope, store, sweep->options.tag);
+    (sweep->cluster.command.count ? npu_sweep_work_on_cluster : npu_sweep_work)(
+        scope, sweep, store, &known, job->listener, job->user);
+}
+
 static void run(npu_scope *scope, void *user)
 {
     const launch *job = user;
@@ -209,9 +249,10 @@ static void run(npu_scope *scope, void *user)
         npu_throw(scope, NPU_ERR_INVALID, "the sweep has no model; add one first");
     if (sweep->options.trace)
         npu_throw(scope, NPU_ERR_INVALID, "a sweep records no trace; leave that option out");
+    check_cluster(scope, sweep);
     npu_check(scope, npu_scope_run(&sweep->arena, scope->err, lay_out, sweep));
     import_models(scope, sweep);
-    npu_sweep_work(scope, sweep, job->store ? job->store->store : NULL, job->listener, job->user);
+    work(scope, job);
 }
 
 gpnpu_status gpnpu_sweep_run(gpnpu_sweep *sweep, const gpnpu_hw *hw, const gpnpu_inputs *inputs,

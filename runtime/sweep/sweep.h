@@ -24,7 +24,21 @@ typedef struct {
     npu_structure structure;
     npu_store *store; /* that holds its result; NULL until it has one */
     int64_t id;
+    uint64_t identity; /* of its result, by npu_point_identity */
 } npu_sweep_point;
+
+/* The points that a store had before the sweep, sorted. */
+typedef struct {
+    npu_store_entry *entries;
+    size_t count;
+} npu_known_points;
+
+/* Zero is the default of each. */
+typedef struct {
+    npu_words command; /* the program, and its words after "sweep"; none for a local sweep */
+    npu_words sbatch;
+    size_t shards, tries;
+} npu_cluster_settings;
 
 struct gpnpu_sweep {
     npu_arena arena;
@@ -34,6 +48,7 @@ struct gpnpu_sweep {
     size_t shard, shard_count; /* a count of 0 for all points */
     bool rerun;
     const char *where;
+    npu_cluster_settings cluster;
     npu_store *scratch; /* for results that no store of the caller's takes */
 
     /* Of the latest run. */
@@ -56,6 +71,11 @@ bool npu_points_share_program(const npu_sweep_point *a, const npu_sweep_point *b
 
 /* Gives each point a result. `store` and `listener` may be NULL. */
 void npu_sweep_work(npu_scope *scope, gpnpu_sweep *sweep, npu_store *store,
-                    gpnpu_sweep_listener *listener, void *user);
+                    const npu_known_points *known, gpnpu_sweep_listener *listener, void *user);
+
+/* The same, by a Slurm job array. */
+void npu_sweep_work_on_cluster(npu_scope *scope, gpnpu_sweep *sweep, npu_store *store,
+                               const npu_known_points *known, gpnpu_sweep_listener *listener,
+                               void *user);
 
 #endif

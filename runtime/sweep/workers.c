@@ -147,15 +147,6 @@ static npu_status store_records(npu_store **used, clerk *k, npu_store *scratch,
     return npu_store_add_all(scratch, records, count, err);
 }
 
-static void count_failure(clerk *k, const char *reason)
-{
-    if (k->progress.failed++)
-        return;
-    npu_error cause;
-    npu_api_result(npu_fail(&cause, NPU_ERR_INVALID, "%s", reason), &cause, &k->first_failure);
-    k->progress.first_failure = k->first_failure.message;
-}
-
 /* `known_in` is the store in which results that came with an id were found. */
 static npu_status file_batch(clerk *k, npu_store *known_in, npu_store *scratch, npu_error *err)
 {
@@ -175,9 +166,10 @@ static npu_status file_batch(clerk *k, npu_store *known_in, npu_store *scratch, 
             k->progress.done++;
             k->progress.reused += point->store && !result->record.error;
             if (result->record.error)
-                count_failure(k, result->record.error);
+                npu_count_failure(&k->progress, &k->first_failure, result->record.error);
             point->store = point->store ? point->store : used;
             point->id = (int64_t)result->record.id;
+            point->identity = npu_point_identity(&result->record);
         }
         npu_arena_free(&result->arena);
     }
@@ -206,14 +198,13 @@ static size_t start_threads(crew *c, pthread_t *threads, size_t wanted)
 }
 
 void npu_sweep_work(npu_scope *scope, gpnpu_sweep *sweep, npu_store *store,
-                    gpnpu_sweep_listener *listener, void *user)
+                    const npu_known_points *known, gpnpu_sweep_listener *listener, void *user)
 {
     crew *c = NPU_NEW(scope, crew, 1);
     c->sweep = sweep;
     c->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     c->has_results = c->has_room = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    if (store && !sweep->rerun)
-        c->known = npu_list_known_points(scope, store, sweep->options.tag);
+    c->known = *known;
     form_groups(scope, c);
     clerk *k = NPU_NEW(scope, clerk, 1);
     k->store = store;

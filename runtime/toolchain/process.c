@@ -131,7 +131,7 @@ static int remove_entry(const char *path, const struct stat *about, int type, st
     return 0;
 }
 
-static void remove_folder(void *path)
+void npu_remove_folder(void *path)
 {
     nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
@@ -143,7 +143,7 @@ const char *npu_scratch_folder(npu_scope *scope)
     if (!mkdtemp(path))
         npu_throw(scope, NPU_ERR_HOST, "cannot make the temporary folder %s: %s", path,
                   strerror(errno));
-    if (!npu_arena_defer(scope->arena, remove_folder, path))
+    if (!npu_arena_defer(scope->arena, npu_remove_folder, path))
         npu_check(scope, npu_fail_memory(scope->err));
     return path;
 }

@@ -29,6 +29,9 @@ typedef struct {
 /* Runs it to its end, with no input. */
 npu_process_result npu_process_run(npu_scope *scope, const npu_words *command);
 
+/* Removes the folder at that path, with all in it. */
+void npu_remove_folder(void *path);
+
 /* A new private folder, which is removed with all in it when the arena is freed. */
 const char *npu_scratch_folder(npu_scope *scope);
 
