@@ -92,8 +92,12 @@ static npu_comparison compare_output(npu_scope *scope, const npu_tensor *actual,
                                      const npu_tensor *expected)
 {
     npu_comparison row = {.tensor = actual->name, .type = actual->type};
+    /* NumPy has no bfloat16, so ONNX's test data keeps its bits as uint16. */
+    npu_tensor meant = *expected;
+    if (actual->type == NPU_BF16 && meant.type == NPU_U16)
+        meant.type = NPU_BF16;
     if (same_shape(&actual->shape, &expected->shape))
-        npu_difference_add(&row.sums, actual, expected, NULL);
+        npu_difference_add(&row.sums, actual, &meant, NULL);
     else
         row.mismatch =
             npu_format(scope, "its shape is %s, but %s is expected",

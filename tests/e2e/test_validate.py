@@ -166,3 +166,13 @@ def test_analysis_goes_on_past_unsupported_nodes(gpnpu, g, tmp_path):
     assert [row["support"] for row in rows] == [node["support"] for node in nodes]
     assert (rows[0]["name"], rows[2]["inputs"], rows[4]["outputs"]) == ("'=1+1", "2x3 3x5", "?")
     assert "3 cannot run, and 1 more" in gpnpu("analyze", "model.onnx").stdout
+
+
+def test_bfloat16_may_be_expected_as_its_bits(gpnpu, g, tmp_path):
+    onnx.save(g.model(g.Cast(g.input(4), to=onnx.TensorProto.BFLOAT16)), tmp_path / "model.onnx")
+    x = np.array([1.5, -2, np.inf, 0.25], np.float32)
+    (tmp_path / "golden").mkdir()
+    np.save(tmp_path / "golden/input_0.npy", x)
+    for values, status in ((x, 0), (-x, 1)):
+        np.save(tmp_path / "golden/output_0.npy", (values.view(np.uint32) >> 16).astype(np.uint16))
+        validate(gpnpu, "model.onnx", "--golden", "golden", status=status)
