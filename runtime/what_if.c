@@ -79,6 +79,12 @@ static void restore_inputs(npu_scope *scope, study *s)
     }
 }
 
+static bool was_run(const npu_record *record, uint64_t hash)
+{
+    return record->model_hash &&
+           strcmp(npu_phrase_of("%016" PRIx64, hash).text, record->model_hash) == 0;
+}
+
 static void open_model(npu_scope *scope, study *s)
 {
     const npu_record *record = s->record;
@@ -91,9 +97,12 @@ static void open_model(npu_scope *scope, study *s)
     s->options.as_compiled &= compiled != NULL;
     if (!compiled || compiled->ir)
         s->shared.graph = npu_model_graph(scope, s->model, s->inputs, &s->options);
-    uint64_t hash = compiled ? compiled->info.model_hash : s->shared.graph->hash;
-    if (!record->model_hash ||
-        strcmp(npu_phrase_of("%016" PRIx64, hash).text, record->model_hash) != 0)
+    /* The run may have converted the model. The hash tells whether this does the same. */
+    if (!compiled && record->precision && !was_run(record, s->shared.graph->hash)) {
+        s->options.conversion.precision = npu_precision_named(record->precision);
+        s->shared.graph = npu_model_graph(scope, s->model, s->inputs, &s->options);
+    }
+    if (!was_run(record, compiled ? compiled->info.model_hash : s->shared.graph->hash))
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s is not the model that was run, for its hash differs; give that with "
                   "--model, or if options changed it, an ELF compiled with them",

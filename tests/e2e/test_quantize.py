@@ -335,3 +335,13 @@ def test_options_that_cannot_apply_are_refused(gpnpu, g, save):
     ]:
         assert message in gpnpu("run", *words, "--no-db", status=2).stderr
     assert "replace" in gpnpu("quantize", "model.onnx", "-o", "model.onnx", status=2).stderr
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp16"])
+def test_what_if_converts_the_model_as_the_run_did(gpnpu, g, precision):
+    y = g.Conv(g.input(1, 8, 12, 12), g.array(8, 8, 3, 3))
+    onnx.save(g.model(y), gpnpu.folder / "m.onnx")
+    run = ("run", "m.onnx", "--precision", precision)
+    gpnpu(*run)
+    outcome = gpnpu.json("report", "--what-if")["what_if"][-1]
+    assert outcome["metrics"] == gpnpu.json(*run, "--macs-per-pe=32", "--no-db")["metrics"]
