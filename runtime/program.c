@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "compiler/backend/backend.h"
+#include "compiler/ir/serialize.h"
 #include "runtime/convert/prepare.h"
 #include "runtime/hardware.h"
 #include "runtime/inputs.h"
@@ -44,6 +45,12 @@ static void attach_timing_weights(npu_scope *scope, void *user)
     npu_backend_attach_timing_weights(scope, &program->timed, program->graph);
 }
 
+static void keep_notices(npu_scope *scope, gpnpu_program *program, const npu_ir_graph *graph)
+{
+    for (size_t i = 0; i < graph->notices.count; i++)
+        NPU_PUSH(scope, &program->notices, npu_api_printable(scope, graph->notices.items[i]));
+}
+
 static void plan(npu_scope *scope, gpnpu_program *program, const request *asked,
                  npu_backend_options options)
 {
@@ -51,6 +58,7 @@ static void plan(npu_scope *scope, gpnpu_program *program, const request *asked,
     program->graph = shared && shared->graph
                          ? shared->graph
                          : npu_model_graph(scope, asked->model, asked->inputs, asked->options);
+    keep_notices(scope, program, program->graph);
     program->timed = *npu_backend_compile(scope, program->graph, &program->hw, &options);
     run_locked(scope, scope->arena, program, attach_timing_weights);
 }
@@ -146,6 +154,8 @@ static void adopt_compiled(npu_scope *scope, gpnpu_program *program, const reque
         plan(scope, program, asked, wanted);
         return;
     }
+    if (compiled->ir)
+        keep_notices(scope, program, npu_ir_read_notices(scope, compiled->ir, compiled->ir_size));
     program->timed = *compiled;
     program->whole = compiled;
 }
@@ -222,8 +232,7 @@ const npu_program *npu_program_with_weights(npu_scope *scope, gpnpu_program *pro
 
 const char *gpnpu_program_notice(const gpnpu_program *program, size_t index)
 {
-    const npu_ir_graph *graph = program->graph;
-    return graph && index < graph->notices.count ? graph->notices.items[index] : NULL;
+    return index < program->notices.count ? program->notices.items[index] : NULL;
 }
 
 static int describe_port(gpnpu_tensor *out, const npu_port *ports, size_t count, size_t index)

@@ -21,6 +21,7 @@ struct gpnpu_program {
     npu_shared_graph *shared; /* that `graph` comes from; or NULL */
     npu_program timed;        /* enough for a timing-only run */
 
+    NPU_VEC(const char *) notices;
     /* After construction, `lock`, or that of `shared`, guards the arena and all below. */
     pthread_mutex_t lock;
     const npu_program *whole; /* with its weights; NULL until someone needs them */

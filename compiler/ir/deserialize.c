@@ -189,8 +189,26 @@ static npu_region_info get_region(source *s)
     for (size_t left = npu_get_count(&(s)->in); left && !(s)->in.failed; left--)                   \
     NPU_PUSH((s)->scope, vec, get(s))
 
+static void get_notices(npu_ir_graph *graph, source *s)
+{
+    if (s->version >= 5 && s->version <= NPU_IR_FORMAT_VERSION)
+        GET_ALL(s, &graph->notices, get_string);
+}
+
+npu_ir_graph *npu_ir_read_notices(npu_scope *scope, const void *bytes, size_t size)
+{
+    source s = {.scope = scope, .in = npu_reader_of(bytes, size)};
+    s.version = npu_get_varint(&s.in);
+    npu_ir_graph *graph = NPU_NEW(scope, npu_ir_graph, 1);
+    get_notices(graph, &s);
+    if (s.in.failed)
+        graph->notices.count = 0;
+    return graph;
+}
+
 static void get_graph(npu_ir_graph *graph, source *s)
 {
+    get_notices(graph, s);
     get_term_names(s);
     graph->name = get_string(s);
     graph->hash = npu_get_u64(&s->in);

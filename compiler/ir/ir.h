@@ -199,7 +199,7 @@ typedef struct {
     /* Name, nodes, MACs and precision are set here, and the rest by planning. Region 0 is "default"
      * and has no ops. A region's ops follow one another. */
     NPU_VEC(npu_region_info) regions;
-    NPU_VEC(const char *) notices; /* for the user, on how it was made; not stored */
+    NPU_VEC(const char *) notices; /* for the user, on how it was made */
 } npu_ir_graph;
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "compiler/ir/ir.h"
 
-enum { NPU_IR_FORMAT_VERSION = 4 };
+enum { NPU_IR_FORMAT_VERSION = 5 };
 
 /* The bytes of one constant buffer. `bytes` may be NULL if they will never be asked for. */
 typedef struct {
@@ -19,5 +19,8 @@ const void *npu_ir_serialize(npu_scope *scope, const npu_ir_graph *graph, size_t
  * in the graph's order. The graph borrows their bytes, and nothing else. */
 npu_ir_graph *npu_ir_deserialize(npu_scope *scope, const void *bytes, size_t size,
                                  const npu_ir_weights *weights, size_t weight_count);
+
+/* Only the notices, in an otherwise empty graph. There are none if the bytes cannot be read. */
+npu_ir_graph *npu_ir_read_notices(npu_scope *scope, const void *bytes, size_t size);
 
 #endif

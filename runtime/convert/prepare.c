@@ -176,6 +176,6 @@ npu_ir_graph *npu_prepare_graph(npu_scope *scope, const gpnpu_model *model,
     if (p.plan)
         npu_directives_apply(scope, graph, p.plan->survey, p.plan->choices);
     for (size_t i = 0; i < p.notices.count; i++)
-        NPU_PUSH(scope, &graph->notices, npu_api_printable(scope, p.notices.items[i]));
+        NPU_PUSH(scope, &graph->notices, p.notices.items[i]);
     return graph;
 }
