@@ -69,22 +69,29 @@ static bool compute(int64_t *result, int kind, int64_t a, int64_t b, int64_t c)
     return true;
 }
 
-static bool is_computable(const npu_ir_op *op, npu_dtype output)
+static bool is_integral(const npu_ir_expr *expr)
 {
     int64_t ignored;
-    if (op->kind != NPU_IR_MAP)
-        return false;
-    for (int i = 0; i < op->result.count; i++) {
-        int kind = op->result.terms[i].kind;
+    for (int i = 0; i < expr->count; i++) {
+        int kind = expr->terms[i].kind;
         if (npu_ir_term_info(kind)->operands && !compute(&ignored, kind, 0, 0, 0))
             return false;
     }
+    return true;
+}
+
+static bool is_computable(const npu_ir_op *op, npu_dtype output)
+{
+    bool accumulates = op->kind == NPU_IR_REDUCE && is_integral(&op->element) &&
+                       (op->combine == NPU_IR_ADD || op->combine == NPU_IR_MUL);
+    if ((op->kind != NPU_IR_MAP && !accumulates) || !is_integral(&op->result))
+        return false;
     bool is_float = npu_ir_term_info(op->result.terms[op->result.count - 1].kind)->gives_float;
     return is_float ? output == NPU_F32 : !npu_dtype_is_float(output);
 }
 
 static int64_t evaluate(const npu_ir_expr *expr, const npu_affine *inputs, int64_t point,
-                        const npu_ir_buffer *buffers, void *const *data)
+                        int64_t reduced, const npu_ir_buffer *buffers, void *const *data)
 {
     int64_t values[NPU_IR_MAX_TERMS];
     values[0] = 0;
@@ -99,10 +106,33 @@ static int64_t evaluate(const npu_ir_expr *expr, const npu_affine *inputs, int64
                             : float_term(npu_element_value(data[input->buffer], type, at));
         } else if (!compute(&values[i], term->kind, values[term->operands[0]],
                             values[term->operands[1]], values[term->operands[2]])) {
-            values[i] = (int32_t)term->value;
+            values[i] = term->kind == NPU_IR_REDUCED ? reduced : (int32_t)term->value;
         }
     }
     return values[expr->count - 1];
+}
+
+/* Of the reduced dimensions, in row-major order of all: the point after `point`, or -1. */
+static int64_t next_reduced(const npu_ir_op *op, int64_t point)
+{
+    int64_t span = 1;
+    for (int d = op->rank - 1; d >= 0; span *= op->extent[d--]) {
+        if (op->role[d] != NPU_IR_REDUCED_DIM)
+            continue;
+        int64_t index = point / span % op->extent[d];
+        if (index + 1 < op->extent[d])
+            return point + span;
+        point -= index * span;
+    }
+    return -1;
+}
+
+static bool starts_reduction(const npu_ir_op *op, int64_t point)
+{
+    for (int d = op->rank - 1; d >= 0; point /= op->extent[d--])
+        if (op->role[d] == NPU_IR_REDUCED_DIM && point % op->extent[d])
+            return false;
+    return true;
 }
 
 bool npu_host_map(const npu_ir_op *op, const npu_ir_buffer *buffers, void *const *data)
@@ -117,8 +147,17 @@ bool npu_host_map(const npu_ir_op *op, const npu_ir_buffer *buffers, void *const
     int64_t points = 1;
     for (int d = 0; d < op->rank; d++)
         points *= op->extent[d];
-    for (int64_t point = 0; point < points; point++)
+    if (!points)
+        return false;
+    for (int64_t point = 0; point < points; point++) {
+        if (!starts_reduction(op, point))
+            continue;
+        int64_t reduced = op->combine == NPU_IR_MUL;
+        for (int64_t at = point; op->kind == NPU_IR_REDUCE && at >= 0; at = next_reduced(op, at))
+            compute(&reduced, op->combine, reduced,
+                    evaluate(&op->element, inputs, at, 0, buffers, data), 0);
         npu_host_set_int(type, data[output.buffer], npu_affine_element(&output, point),
-                         evaluate(&op->result, inputs, point, buffers, data));
+                         evaluate(&op->result, inputs, point, reduced, buffers, data));
+    }
     return true;
 }

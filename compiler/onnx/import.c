@@ -12,6 +12,7 @@
 #include "compiler/onnx/operator.h"
 #include "compiler/onnx/ports.h"
 #include "compiler/onnx/weights.h"
+#include "compiler/onnx/wide.h"
 
 npu_value *npu_lower_binding(npu_lowering *l, npu_binding *binding, int position)
 {
@@ -77,6 +78,7 @@ void npu_lower_node(npu_lowering *l, npu_node *node)
     load_inputs(l, proto);
     npu_operator_check(l);
     npu_counted_follow(l);
+    npu_wide_narrow_bounds(l);
     l->output_count = (int)proto->n_output;
     l->outputs = NPU_NEW(l->scope, npu_value *, proto->n_output);
     l->outputs[0] = node->row->lower(l);
@@ -91,6 +93,7 @@ void npu_lower_node(npu_lowering *l, npu_node *node)
         if (binding)
             bind(l, binding, l->outputs[i], used == 1);
     }
+    npu_wide_note_overflow(l);
 }
 
 /* Those that are an input or an initializer. */

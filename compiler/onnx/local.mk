@@ -46,6 +46,7 @@ libnpu_la_SOURCES += compiler/onnx/term.c compiler/onnx/term.h
 libnpu_la_SOURCES += compiler/onnx/value.c compiler/onnx/value.h
 libnpu_la_SOURCES += compiler/onnx/view.c
 libnpu_la_SOURCES += compiler/onnx/weights.c compiler/onnx/weights.h
+libnpu_la_SOURCES += compiler/onnx/wide.c compiler/onnx/wide.h
 libnpu_la_SOURCES += compiler/onnx/wire.c compiler/onnx/wire.h
 libnpu_la_SOURCES += compiler/onnx/ops/activation.c
 libnpu_la_SOURCES += compiler/onnx/ops/arithmetic.c
