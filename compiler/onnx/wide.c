@@ -6,11 +6,12 @@
 #include "compiler/onnx/operator.h"
 #include "compiler/onnx/value.h"
 
-static const char *const GROWING[] = {
-    "Add", "BitShift", "CumProd",  "CumSum",     "Einsum",     "Gemm",      "MatMul",
-    "Mul", "Pow",      "ReduceL1", "ReduceMean", "ReduceProd", "ReduceSum", "ReduceSumSquare",
-    "Sub",
-};
+/* Those of the second list wrap on constants too. */
+static const char *const GROWING[] = {"Add",        "Mul",        "Pow",       "ReduceL1",
+                                      "ReduceMean", "ReduceProd", "ReduceSum", "ReduceSumSquare",
+                                      "Sub",        NULL};
+static const char *const ALWAYS_NARROW[] = {"BitShift", "CumProd", "CumSum", "Einsum",
+                                            "Gemm",     "MatMul",  NULL};
 
 static bool is_operator(const npu_lowering *l, const char *name)
 {
@@ -48,24 +49,32 @@ void npu_wide_narrow_bounds(npu_lowering *l)
         l->inputs[i] = narrow_bound(l, l->inputs[i], is_clip ? i == 2 : is_min);
 }
 
+static bool is_among(const npu_lowering *l, const char *const *names)
+{
+    while (*names && !is_operator(l, *names))
+        names++;
+    return *names != NULL;
+}
+
 static bool may_grow(const npu_lowering *l, npu_dtype to)
 {
+    if (is_among(l, ALWAYS_NARROW))
+        return true;
+    if (l->nodes.items[l->node].folded)
+        return false;
     if (is_operator(l, "Cast") || is_operator(l, "CastLike")) {
         npu_dtype from = l->inputs[0]->type;
         bool is_unsigned = from == NPU_U32 || from == NPU_U64;
         return npu_dtype_is_float(from) || (to == NPU_I64 ? is_unsigned : npu_dtype_min(from) < 0);
     }
-    for (size_t i = 0; i < NPU_COUNT(GROWING); i++)
-        if (is_operator(l, GROWING[i]))
-            return true;
-    return false;
+    return is_among(l, GROWING);
 }
 
 void npu_wide_note_overflow(npu_lowering *l)
 {
     const npu_value *y = l->outputs[0];
     if (l->graph->notices.count || !y || (y->type != NPU_I64 && y->type != NPU_U64) ||
-        !may_grow(l, y->type) || l->nodes.items[l->node].folded)
+        !may_grow(l, y->type))
         return;
     NPU_PUSH(l->scope, &l->graph->notices,
              npu_format(l->scope,

@@ -47,3 +47,9 @@ def test_possible_overflow_is_noted_and_an_elf_keeps_the_note(gpnpu, body, warns
     for words in (["m.onnx"], ["m.elf"], ["m.elf", "--product", "QC-N"]):
         notes = gpnpu("run", *words, "--no-db").stderr
         assert notes.count("int64 in 32 bits, first in Mul node 'Mul_0'") == warns
+
+
+def test_a_running_sum_of_constants_is_noted_too(gpnpu):
+    body = "a = Constant<value_int = 0>() c = CumSum(sizes, a) s = ReduceMin<keepdims = 0>(c) "
+    onnx.save(model(body + "y = Max(x, s)"), gpnpu.folder / "m.onnx")
+    assert "first in CumSum node" in gpnpu("run", "m.onnx", "--no-db").stderr
