@@ -243,8 +243,8 @@ static void add_notices(measurement *m, npu_record *record, const npu_program_in
                                   .text);
     if (record->settings.timing_only && info->region_count && info->regions[0].decides_timing)
         npu_record_add_notice(m->scope, record,
-                              "the timing depends on gathered indices, so this timing-only run "
-                              "computed them");
+                              "the timing depends on gathered indices or a kernel's data, so this "
+                              "timing-only run computed them");
     const char *overrides = record->settings.power_coefficients;
     if (npu_hw_has_dram(m->hw) && overrides && strstr(overrides, "external_pj_per_bit"))
         npu_record_add_notice(m->scope, record,

@@ -68,7 +68,7 @@ void npu_watch_begin(npu_watch *watch, const npu_program *program, const npu_hw 
     watch->timed = npu_timing_sink(timing);
     watch->core_count = (size_t)hw->structure.num_cores;
     watch->region_max_cycles = program->stack_top ? LINKED_MAX_CYCLES : MODEL_MAX_CYCLES;
-    watch->wave_max_cycles = program->stack_top ? WAVE_MAX_CYCLES : MODEL_MAX_CYCLES;
+    watch->wave_max_cycles = WAVE_MAX_CYCLES;
     if (options->region_max_cycles)
         watch->region_max_cycles = watch->wave_max_cycles = (uint64_t)options->region_max_cycles;
     watch->next_heartbeat = options->heartbeat_period ? options->heartbeat_period : INT64_MAX;

@@ -47,6 +47,9 @@ kernel void flip(global const float *x, global float *y, local float *tile, int 
     barrier(CLK_LOCAL_MEM_FENCE);
     y[get_global_id(0)] = tile[(spread - 1) * n + n - 1 - i];
 }
+kernel void spin(global const volatile float *x, global float *y) {
+    while (*x < 100) {}
+}
 """
 ATTENTION = """
 kernel void attend(global const float *q, global const float *k, global const float *v,
@@ -303,6 +306,13 @@ def test_a_fault_names_the_kernel_and_its_line(device, g, bind):
     error = device("run", model, *bind({"entry": "stray", **LIKE_INPUT}), status=3).stderr
     assert "stray" in error
     assert "custom.cl:9" in error
+
+
+def test_a_runaway_kernel_has_the_limit_of_a_launch(device, g, bind):
+    model = save(device, g.model(g.spin(g.input(64), domain="example")))
+    options = bind({"entry": "spin", **LIKE_INPUT})
+    error = device("run", model, *options, "--ext-latency=100us", status=3).stderr
+    assert "more than 1000000000 cycles" in error
 
 
 @pytest.mark.parametrize(
