@@ -3,12 +3,12 @@
 #include "prof/database.h"
 
 // clang-format off
-#define RUN_COLUMNS_1 \
-    "id, name, model, tag, precision, batch_size, product, " \
-    "array_size, macs_per_pe, num_cores, ocm_bytes, lrm_bytes, ext_rd_bw_gbps, ext_wr_bw_gbps, " \
-    "ext_latency_ns, clock_freq_ghz, process_node, dram, cycles, instructions, latency_ms, fps, " \
-    "energy_mj, power_mw, chip_power_mw, fps_per_watt, ext_rd_bytes, ext_wr_bytes, ext_rd_gbps, " \
-    "ext_wr_gbps, mac_utilization, area_mm2, precision_utilization, peak_power_mw, supply_volts, " \
+#define RUN_COLUMNS \
+    "id, name, model, tag, precision, batch_size, product, array_size, macs_per_pe, num_cores, " \
+    "ocm_bytes, lrm_bytes, ext_rd_bw_gbps, ext_wr_bw_gbps, ext_latency_ns, clock_freq_ghz, " \
+    "process_node, dram, cycles, instructions, latency_ms, fps, energy_mj, power_mw, " \
+    "chip_power_mw, fps_per_watt, ext_rd_bytes, ext_wr_bytes, ext_rd_gbps, ext_wr_gbps, " \
+    "mac_utilization, area_mm2, precision_utilization, peak_power_mw, supply_volts, " \
     "network_macs, weight_bytes, max_ocm_bytes, max_lrm_bytes, max_temp_ext_bytes, " \
     "min_ocm_bytes, mac, alu, scalar, data_array, data_ocm, data_external, sync, stall, " \
     "roofline_bound, roofline_cycles, roofline_distance, limited_by, energy_mac_mj, " \
@@ -19,11 +19,9 @@
     "temperature_c, ext_requests_in_flight, pipeline_stages, branch_penalty, load_latency, " \
     "ocm_latency, multiply_latency, divide_latency, float_latency, pe_divide_cycles, " \
     "pe_special_cycles, timing_only, prefetch, steady_state, random_weights, as_compiled, seed, " \
-    "power_coefficients, replanned, notices, model_path, model_hash, version, created, point_key"
-
-#define ADD_TO_RUNS(column) "ALTER TABLE run_data ADD COLUMN " column ";"
-#define VIEW_RUNS(columns) \
-    "DROP VIEW runs; CREATE VIEW runs AS SELECT " columns " FROM run_data WHERE error IS NULL;"
+    "power_coefficients, replanned, notices, model_path, model_hash, version, created, " \
+    "point_key, ext_requests_per_turn, icache_bytes, icache_prefetch_lines, ext_bw_gbps, " \
+    "ext_background_bw_gbps, dram_channels, dram_device"
 
 static const char version_1[] =
     "CREATE TABLE run_data (id INTEGER PRIMARY KEY AUTOINCREMENT, error TEXT, name TEXT, "
@@ -46,9 +44,11 @@ static const char version_1[] =
     "temperature_c REAL, ext_requests_in_flight INT, pipeline_stages INT, branch_penalty INT, "
     "load_latency INT, ocm_latency INT, multiply_latency INT, divide_latency INT, "
     "float_latency INT, pe_divide_cycles INT, pe_special_cycles INT, timing_only INT, "
-    "prefetch INT, steady_state INT, random_weights INT, as_compiled INT, seed INT, power_coefficients TEXT, "
-    "replanned INT, notices TEXT, model_path TEXT, model_hash TEXT, version TEXT, created TEXT, "
-    "point_key TEXT);"
+    "prefetch INT, steady_state INT, random_weights INT, as_compiled INT, seed INT, "
+    "power_coefficients TEXT, replanned INT, notices TEXT, model_path TEXT, model_hash TEXT, "
+    "version TEXT, created TEXT, point_key TEXT, ext_requests_per_turn INT, icache_bytes INT, "
+    "icache_prefetch_lines INT, ext_bw_gbps REAL, ext_background_bw_gbps REAL, "
+    "dram_channels INT, dram_device TEXT);"
 
     "CREATE INDEX run_by_point ON run_data (point_key);"
 
@@ -60,7 +60,7 @@ static const char version_1[] =
     "roofline_bound TEXT, roofline_cycles INT, roofline_distance REAL, limited_by TEXT, "
     "energy_mac_mj REAL, energy_alu_mj REAL, energy_registers_mj REAL, energy_lrm_mj REAL, "
     "energy_links_mj REAL, energy_ocm_mj REAL, energy_control_mj REAL, energy_external_mj REAL, "
-    "energy_clock_mj REAL, energy_leakage_mj REAL);"
+    "energy_clock_mj REAL, energy_leakage_mj REAL, prefetched_bytes INT);"
 
     "CREATE INDEX region_by_run ON region_data (run_id);"
 
@@ -72,30 +72,13 @@ static const char version_1[] =
     "CREATE TABLE timeline_data (run_id INTEGER PRIMARY KEY REFERENCES run_data ON DELETE "
     "CASCADE, bytes BLOB NOT NULL);"
 
-    "CREATE VIEW runs AS SELECT " RUN_COLUMNS_1 " FROM run_data WHERE error IS NULL;"
+    "CREATE VIEW runs AS SELECT " RUN_COLUMNS " FROM run_data WHERE error IS NULL;"
 
     "CREATE VIEW regions AS SELECT * FROM region_data;"
 
     "CREATE VIEW failed_points AS SELECT id, name, model, tag, created, point_key, error FROM "
-    "run_data WHERE error IS NOT NULL;";
+    "run_data WHERE error IS NOT NULL;"
 
-#define RUN_COLUMNS_2 RUN_COLUMNS_1 ", ext_requests_per_turn"
-static const char version_2[] =
-    ADD_TO_RUNS("ext_requests_per_turn INT DEFAULT 16")
-    VIEW_RUNS(RUN_COLUMNS_2);
-
-#define RUN_COLUMNS_3 RUN_COLUMNS_2 ", icache_bytes, icache_prefetch_lines, ext_bw_gbps, " \
-    "ext_background_bw_gbps, dram_channels, dram_device"
-static const char version_3[] =
-    ADD_TO_RUNS("icache_bytes INT DEFAULT 262144")
-    ADD_TO_RUNS("icache_prefetch_lines INT DEFAULT 16")
-    ADD_TO_RUNS("ext_bw_gbps REAL DEFAULT 0")
-    ADD_TO_RUNS("ext_background_bw_gbps REAL DEFAULT 0")
-    ADD_TO_RUNS("dram_channels INT DEFAULT 1")
-    ADD_TO_RUNS("dram_device TEXT")
-    VIEW_RUNS(RUN_COLUMNS_3);
-
-static const char version_4[] =
     "CREATE TABLE line_data (run_id INTEGER NOT NULL REFERENCES run_data ON DELETE CASCADE, "
     "function TEXT, file TEXT, line INT, cycles INT, instructions INT, active_items INT, "
     "masked_items INT, conflict_cycles INT, requests INT, excess_requests INT);"
@@ -103,10 +86,8 @@ static const char version_4[] =
     "CREATE INDEX line_by_run ON line_data (run_id);"
 
     "CREATE VIEW source_lines AS SELECT * FROM line_data;";
-
-static const char version_5[] = "ALTER TABLE region_data ADD COLUMN prefetched_bytes INT;";
 // clang-format on
 
-static const char *const steps[] = {version_1, version_2, version_3, version_4, version_5};
+static const char *const steps[] = {version_1};
 
 const npu_schema npu_store_schema = {steps, sizeof steps / sizeof *steps};
