@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/program.h"
+#include "runtime/remote/digest.h"
 #include "runtime/remote/protocol.h"
 #include "runtime/remote/result.h"
 #include "runtime/remote/tracker.h"
@@ -102,7 +103,7 @@ static exchange begin(npu_scope *scope, const gpnpu_options *options, npu_reques
                      .wait_s = options->remote.wait_s ? options->remote.wait_s : DEFAULT_WAIT_S};
     npu_security security = npu_security_load(scope, options->remote.secret_file);
     npu_program_image image = npu_image_of_program(scope, program);
-    npu_digest digest = npu_sha256(scope, security.tls, image.pieces, image.count);
+    npu_digest digest = npu_image_digest(scope, &image);
     talk.give_up_ms = npu_now_ms() + talk.wait_s * 1000;
     npu_address address = choose_server(&talk);
     talk.server = npu_channel_new(

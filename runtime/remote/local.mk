@@ -2,6 +2,7 @@ libnpu_la_SOURCES += runtime/remote/address.c runtime/remote/address.h
 libnpu_la_SOURCES += runtime/remote/cache.c runtime/remote/cache.h
 libnpu_la_SOURCES += runtime/remote/channel.c runtime/remote/channel.h
 libnpu_la_SOURCES += runtime/remote/client.c runtime/remote/client.h
+libnpu_la_SOURCES += runtime/remote/digest.c runtime/remote/digest.h
 libnpu_la_SOURCES += runtime/remote/job.c runtime/remote/job.h
 libnpu_la_SOURCES += runtime/remote/protocol.c runtime/remote/protocol.h
 libnpu_la_SOURCES += runtime/remote/request.c

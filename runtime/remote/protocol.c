@@ -43,9 +43,9 @@ npu_security npu_security_load(npu_scope *scope, const char *secret_file)
 {
     static const uint8_t label[] = "gpnpu pre-shared key";
     npu_bytes pieces[] = {{label, sizeof label}, read_secret(scope, secret_file)};
-    npu_security security = {npu_module_load(scope, NPU_MODULE_TLS), NULL};
     if (!pieces[1].data)
-        return security;
+        return (npu_security){0};
+    npu_security security = {npu_module_load(scope, NPU_MODULE_TLS), NULL};
     npu_digest key = npu_sha256(scope, security.tls, pieces, 2);
     security.context = security.tls->create_context(&key);
     if (!security.context ||

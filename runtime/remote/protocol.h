@@ -20,9 +20,10 @@ typedef enum {
 
 typedef enum { NPU_ASK_CHECK, NPU_ASK_UPLOAD, NPU_ASK_RUN } npu_request_kind;
 
+/* Without a secret, both are NULL. */
 typedef struct {
     const npu_tls *tls;
-    void *context; /* NULL without a secret */
+    void *context;
 } npu_security;
 
 /* Takes the secret from the file, or if that is NULL from the environment, if it has one. */

@@ -188,7 +188,7 @@ static npu_bytes obtain_image(npu_scope *scope, request *job)
     if (bytes.data == MAP_FAILED)
         fail_to_hold(scope);
     if (is_new) {
-        npu_digest found = npu_sha256(scope, job->server->security.tls, &bytes, 1);
+        npu_digest found = npu_sha256(scope, job->server->hasher, &bytes, 1);
         if (memcmp(&found, &image->digest, sizeof found) != 0)
             npu_throw(scope, NPU_ERR_INVALID, "the program does not match its hash");
         npu_server_log(job->server_options, "%s uploaded a program of %s", job->client->peer,

@@ -69,7 +69,8 @@ static void begin_listening(npu_scope *scope, void *user)
     if (server->places < 0 && (server->places = memfd_create("gpnpu-places", MFD_CLOEXEC)) < 0)
         npu_check(scope, npu_fail_file(scope->err, errno, "create", "a temporary file"));
     server->security = npu_security_load(scope, settings->secret_file);
-    npu_sha256(scope, server->security.tls, NULL, 0); /* so that no request has to start OpenSSL */
+    server->hasher = npu_module_load(scope, NPU_MODULE_TLS);
+    npu_sha256(scope, server->hasher, NULL, 0); /* so that no request has to start OpenSSL */
     open_listener(scope, server);
     struct sockaddr_storage bound = {0};
     getsockname(server->listener, (struct sockaddr *)&bound, &(socklen_t){sizeof bound});

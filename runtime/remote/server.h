@@ -26,6 +26,7 @@ struct gpnpu_server {
     /* From gpnpu_server_listen on: */
     const char *address;
     npu_security security;
+    const npu_tls *hasher;
     int listener;
     int places; /* a file, of whose first `jobs` bytes a running request locks one */
     npu_image_cache cache;

@@ -21,8 +21,7 @@ static uint64_t fingerprint(const char *clang)
     return hash;
 }
 
-/* NULL if the user has no cache. */
-static const char *cache_folder(npu_scope *scope)
+const char *npu_cache_folder(npu_scope *scope)
 {
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     if (cache && *cache == '/')
@@ -52,7 +51,7 @@ static npu_status unpack(npu_scope *scope, const char *folder)
 
 const char *npu_device_folder(npu_scope *scope, const char *clang, const char *scratch)
 {
-    const char *cache = cache_folder(scope);
+    const char *cache = npu_cache_folder(scope);
     if (cache) {
         const char *folder = npu_format(scope, "%s/device-%016" PRIx64, cache, fingerprint(clang));
         if (unpack(scope, folder) == NPU_OK && access(folder, W_OK) == 0)

@@ -20,4 +20,7 @@ const char *npu_device_folder(npu_scope *scope, const char *clang, const char *s
 /* Adds the object of each source in kernels/`part`, and builds those that the folder lacks. */
 void npu_device_objects(const npu_toolchain *tools, const char *part, npu_words *objects);
 
+/* NULL if the user has no cache. */
+const char *npu_cache_folder(npu_scope *scope);
+
 #endif

@@ -119,6 +119,17 @@ def test_the_cache_drops_the_least_recently_used(gpnpu, serve):
         assert server.log().count("uploaded") == uploads
 
 
+def test_a_damaged_memo_of_a_hash_is_only_a_miss(gpnpu, serve, tmp_path):
+    server, cache = serve(), {"XDG_CACHE_HOME": str(tmp_path / "own")}
+    run = "run", "zoo:resnet18", "--timing-only", server.flag
+    gpnpu(*run, env=cache)
+    (memo,) = tmp_path.glob("own/gpnpu/digests-1/*")
+    good = memo.read_bytes()
+    memo.write_bytes(bytes(32) + good[32:])
+    gpnpu(*run, env=cache)
+    assert (memo.read_bytes(), server.log().count("uploaded")) == (good, 1)
+
+
 def test_secrets_must_agree(gpnpu, serve, tmp_path):
     secure, plain = serve("--secret-file=secret"), serve()
     for server, secret, words in (
