@@ -136,7 +136,9 @@ static double factor(parser *p)
 
 static double product(parser *p)
 {
-    for (double value = factor(p);; value = checked(p, value)) {
+    double value = factor(p);
+    for (;;) {
+        value = checked(p, value);
         if (accept(p, '*'))
             value *= factor(p);
         else if (accept(p, '/'))
@@ -150,7 +152,9 @@ static double product(parser *p)
 
 static double sum(parser *p)
 {
-    for (double value = product(p);; value = checked(p, value)) {
+    double value = product(p);
+    for (;;) {
+        value = checked(p, value);
         if (accept(p, '+'))
             value += product(p);
         else if (accept(p, '-'))

@@ -52,7 +52,7 @@ static npu_formulas read_list(npu_scope *scope, const cJSON *object, const char 
     const cJSON *item = member(object, key);
     if (item && !cJSON_IsArray(item))
         NPU_PUSH(scope, &list, text_of(scope, key, item));
-    for (item = cJSON_IsArray(item) ? item->child : NULL; item; item = item->next)
+    for (item = item && cJSON_IsArray(item) ? item->child : NULL; item; item = item->next)
         NPU_PUSH(scope, &list, text_of(scope, key, item));
     if (list.count > most)
         npu_throw(scope, NPU_ERR_INVALID, "'%s' has %zu items; expected at most %zu", key,
@@ -86,7 +86,7 @@ static npu_custom_output read_output(npu_scope *scope, const cJSON *object)
     const cJSON *shape = member(object, "shape");
     npu_custom_output output = {shape != NULL,
                                 .dims = read_list(scope, object, "shape", NPU_MAX_RANK)};
-    if (cJSON_IsString(shape) && names_tensor(shape->valuestring))
+    if (shape && cJSON_IsString(shape) && names_tensor(shape->valuestring))
         output.shape_like = shape->valuestring;
     const char *type = read_text(scope, object, "type");
     if (type && names_tensor(type))
@@ -101,7 +101,7 @@ static void read_outputs(npu_scope *scope, npu_custom_op *op, const cJSON *outpu
 {
     if (outputs && !cJSON_IsArray(outputs))
         NPU_PUSH(scope, &op->outputs, read_output(scope, outputs));
-    for (const cJSON *item = cJSON_IsArray(outputs) ? outputs->child : NULL; item;
+    for (const cJSON *item = outputs && cJSON_IsArray(outputs) ? outputs->child : NULL; item;
          item = item->next)
         NPU_PUSH(scope, &op->outputs, read_output(scope, item));
 }
