@@ -6,7 +6,7 @@
 #include "base/scope.h"
 
 /* Raise it when scene.h, painter.h, window.h or runtime/remote/tls.h changes. */
-enum { NPU_MODULE_ABI = 1 };
+enum { NPU_MODULE_ABI = 2 };
 
 /* The first member of the table that a module exports as `gpnpu_module`. */
 typedef struct {

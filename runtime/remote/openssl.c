@@ -116,6 +116,23 @@ static void *shake_hands(void *handle, npu_transport *transport, bool as_server)
     return NULL;
 }
 
+static void rehearse(void *handle)
+{
+    const tls_context *context = handle;
+    SSL *client = SSL_new(context->ssl), *server = SSL_new(context->ssl);
+    BIO *client_end, *server_end;
+    if (client && server && BIO_new_bio_pair(&client_end, 0, &server_end, 0)) {
+        SSL_set_bio(client, client_end, client_end);
+        SSL_set_bio(server, server_end, server_end);
+        for (int flight = 0; flight < 2; flight++) {
+            SSL_connect(client);
+            SSL_accept(server);
+        }
+    }
+    free_session(client);
+    free_session(server);
+}
+
 static size_t send_some(void *session, const void *bytes, size_t size)
 {
     size_t moved;
@@ -137,4 +154,5 @@ NPU_MODULE_EXPORT const npu_tls gpnpu_module = {
     .free_session = free_session,
     .send = send_some,
     .receive = receive_some,
+    .rehearse = rehearse,
 };

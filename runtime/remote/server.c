@@ -71,6 +71,8 @@ static void begin_listening(npu_scope *scope, void *user)
     server->security = npu_security_load(scope, settings->secret_file);
     server->hasher = npu_module_load(scope, NPU_MODULE_TLS);
     npu_sha256(scope, server->hasher, NULL, 0); /* so that no request has to start OpenSSL */
+    if (server->security.context)
+        server->security.tls->rehearse(server->security.context);
     open_listener(scope, server);
     struct sockaddr_storage bound = {0};
     getsockname(server->listener, (struct sockaddr *)&bound, &(socklen_t){sizeof bound});

@@ -28,6 +28,8 @@ typedef struct {
     /* As a transport's, with the session as `user`. */
     size_t (*send)(void *session, const void *bytes, size_t size);
     size_t (*receive)(void *session, void *bytes, size_t size);
+    /* Shakes hands with itself, so that a forked process finds OpenSSL ready. */
+    void (*rehearse)(void *context);
 } npu_tls;
 
 #endif
