@@ -74,8 +74,9 @@ static npu_phrase relocation_name(unsigned type)
         NAMED(32)
         NAMED(BRANCH)
         NAMED(JAL)
-        NAMED(CALL) NAMED(CALL_PLT) NAMED(PCREL_HI20) NAMED(PCREL_LO12_I) NAMED(PCREL_LO12_S)
-            NAMED(HI20) NAMED(LO12_I) NAMED(LO12_S) NAMED(RELAX)
+        NAMED(CALL)
+        NAMED(CALL_PLT) NAMED(PCREL_HI20) NAMED(PCREL_LO12_I) NAMED(PCREL_LO12_S) NAMED(HI20)
+            NAMED(LO12_I) NAMED(LO12_S) NAMED(RELAX)
 #undef NAMED
                 default : return npu_phrase_of("relocation %u", type);
     }

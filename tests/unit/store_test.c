@@ -222,7 +222,6 @@ START_TEST(the_timeline_has_its_documented_bytes)
 END_TEST
 
 NPU_RUN_TESTS("store", a_run_comes_back_whole, the_views_have_the_columns_of_the_csv,
-              queries_choose_runs_and_change_nothing,
-              a_failed_point_is_kept_but_is_not_a_run,
+              queries_choose_runs_and_change_nothing, a_failed_point_is_kept_but_is_not_a_run,
               a_failure_part_way_stores_nothing, newer_and_foreign_files_are_refused_untouched,
               a_migration_is_whole_or_not_at_all, the_timeline_has_its_documented_bytes)
