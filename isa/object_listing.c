@@ -68,18 +68,15 @@ static void note_lines(lister *l)
 
 static npu_phrase relocation_name(unsigned type)
 {
-    switch (type) {
-#define NAMED(name)                                                                                \
-    case R_RISCV_##name: return npu_phrase_of("R_RISCV_" #name);
-        NAMED(32)
-        NAMED(BRANCH)
-        NAMED(JAL)
-        NAMED(CALL)
-        NAMED(CALL_PLT) NAMED(PCREL_HI20) NAMED(PCREL_LO12_I) NAMED(PCREL_LO12_S) NAMED(HI20)
-            NAMED(LO12_I) NAMED(LO12_S) NAMED(RELAX)
+#define NAMED(name) [R_RISCV_##name] = "R_RISCV_" #name
+    static const char *const NAMES[] = {NAMED(32),           NAMED(BRANCH),       NAMED(JAL),
+                                        NAMED(CALL),         NAMED(CALL_PLT),     NAMED(PCREL_HI20),
+                                        NAMED(PCREL_LO12_I), NAMED(PCREL_LO12_S), NAMED(HI20),
+                                        NAMED(LO12_I),       NAMED(LO12_S),       NAMED(RELAX)};
 #undef NAMED
-                default : return npu_phrase_of("relocation %u", type);
-    }
+    return type < sizeof NAMES / sizeof *NAMES && NAMES[type]
+               ? npu_phrase_of("%s", NAMES[type])
+               : npu_phrase_of("relocation %u", type);
 }
 
 static void note_relocations(lister *l, const npu_section *table)
