@@ -2,6 +2,7 @@
 
 #include "compiler/convert/convert.h"
 #include "compiler/convert/interface.h"
+#include "compiler/ir/batch.h"
 #include "compiler/onnx/inline.h"
 #include "runtime/convert/calibrate.h"
 
@@ -162,8 +163,8 @@ void npu_prepare_plan(npu_scope *scope, npu_prepared *prepared, const gpnpu_inpu
         note_float_macs(scope, prepared);
 }
 
-npu_ir_graph *npu_prepare_graph(npu_scope *scope, const gpnpu_model *model,
-                                const gpnpu_inputs *inputs, const gpnpu_options *options)
+static npu_ir_graph *import_graph(npu_scope *scope, const gpnpu_model *model,
+                                  const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
     const npu_string_list *extra = &options->conversion.extra_outputs;
     npu_prepared p = npu_prepare_ports(scope, model, inputs, options, "importing");
@@ -177,5 +178,29 @@ npu_ir_graph *npu_prepare_graph(npu_scope *scope, const gpnpu_model *model,
         npu_directives_apply(scope, graph, p.plan->survey, p.plan->choices);
     for (size_t i = 0; i < p.notices.count; i++)
         NPU_PUSH(scope, &graph->notices, p.notices.items[i]);
+    return graph;
+}
+
+static bool is_for_one_sample(const gpnpu_model *model)
+{
+    for (const npu_tensor *in = model->inputs; in < model->inputs + model->input_count; in++)
+        if (in->shape.rank < 1 || in->shape.dims[0] != 1 || npu_shape_count(&in->shape) < 0)
+            return false;
+    return model->input_count > 0;
+}
+
+npu_ir_graph *npu_prepare_graph(npu_scope *scope, const gpnpu_model *model,
+                                const gpnpu_inputs *inputs, const gpnpu_options *options)
+{
+    if (options->batch_size <= 1 || !is_for_one_sample(model))
+        return import_graph(scope, model, inputs, options);
+    /* The given tensors hold the whole batch, so they are checked against the repeated graph. */
+    gpnpu_inputs *none = inputs ? npu_copy(scope, inputs, 1, sizeof *inputs) : NULL;
+    if (none)
+        none->given.count = 0;
+    gpnpu_options *single = npu_copy(scope, options, 1, sizeof *options);
+    single->batch_size = 1;
+    npu_ir_graph *graph = import_graph(scope, model, none, single);
+    npu_ir_repeat_for_batch(scope, graph, options->batch_size);
     return graph;
 }

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from support import ROOT, assert_layer_match, run_onnxruntime
+from support import ROOT, assert_layer_match, load_arrays, run_onnxruntime
 
 
 def timed(gpnpu, model, *options):
@@ -138,3 +138,27 @@ def test_a_transpose_moves_long_runs(gpnpu, g):
     run = gpnpu.run(model, g.inputs)
     np.testing.assert_array_equal(run.outputs[0], np.maximum(g.inputs[0].T, 0))
     assert run.report["metrics"]["cycles"] < 2 * g.inputs[0].nbytes * 1.7 / 128
+
+
+@pytest.mark.parametrize("cores", [1, 3])
+def test_a_model_for_one_sample_is_repeated_for_a_batch(gpnpu, g, cores):
+    model = residual_network(g, 1)
+    samples = g.array(3, 8, 96, 96)
+    one = gpnpu.run(model, g.inputs)
+    run = gpnpu.run(model, [samples], "--batch-size", 3, "--num-cores", cores)
+    expected = np.concatenate([run_onnxruntime(model, [x[None]])[0] for x in samples])
+    np.testing.assert_allclose(run.outputs[0], expected, atol=1e-5)
+    assert run.report["compile"]["network_macs"] == 3 * one.report["compile"]["network_macs"]
+    assert run.report["compile"]["weight_bytes"] == one.report["compile"]["weight_bytes"]
+
+
+@pytest.mark.parametrize("name", ["shufflenetv2_qop", "dtln_lstm", "vittrack"])
+def test_trained_models_are_repeated_for_a_batch(gpnpu, shared, name):
+    folder = shared / "models" / name
+    inputs = load_arrays(folder, "input")
+    others = [x[..., ::-1] for x in inputs]
+    singles = [gpnpu.run(folder / "model.onnx", x).outputs for x in (inputs, others)]
+    both = [np.concatenate(pair) for pair in zip(inputs, others, strict=True)]
+    run = gpnpu.run(folder / "model.onnx", both, "--batch-size", 2)
+    for actual, *expected in zip(run.outputs, *singles, strict=True):
+        np.testing.assert_array_equal(actual, np.concatenate(expected))
