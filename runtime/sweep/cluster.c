@@ -251,6 +251,8 @@ static void tell_totals(npu_scope *scope, campaign *c)
 static void gather(npu_scope *scope, void *user)
 {
     campaign *c = user;
+    /* A shard may have finished since the last look. */
+    read_shards(scope, c);
     for (size_t shard = 0; shard < c->shard_count; shard++)
         merge_shard(scope, c, shard);
     adopt_points(scope, c);
