@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import tempfile
@@ -207,8 +208,29 @@ class Workbench:
         if not self.settings.get("precision"):
             return self.compile(inputs, extra_output=names)
         kept = {key: self.settings.get(key) for key in (*_PLANNING, "batch_size")}
+        if self.settings["custom_ops"]:  # the file does not say which nodes run them
+            kept |= self.kernels_only() | {"directives": self._once("bound", self._bindings)}
         model = Model.open(self.converted_file())
         return Program(model, self.hw, inputs, extra_output=names, **kept)
+
+    def _bindings(self) -> StrPath | None:
+        """The directives that bind kernels, without the precisions that a conversion applied."""
+        path: StrPath | None = self.settings.get("directives")
+        if path is None:
+            return None
+        try:
+            content = json.loads(Path(path).read_bytes())
+            listed = content["directives"] if isinstance(content, dict) else content
+        except (KeyError, OSError, ValueError):
+            return path  # the library reads more forms than this
+        keys = ("name", "pattern", "type", "customop")
+        rows = [{re.sub("[-_]", "", k.lower()): v for k, v in row.items()} for row in listed]
+        bound = [
+            {key.replace("customop", "custom_op"): row[key] for key in keys if key in row}
+            for row in rows
+            if "customop" in row
+        ]
+        return self._as_file("bindings.json", bound) if bound else None
 
     def reference(self, path: StrPath, intermediates: bool) -> Reference:
         ignored = self.settings.get("io_to_ignore") or []

@@ -259,14 +259,16 @@ class ChimeraJob:
     def convert_to_fxpt_onnx(self, fxpt_model_path: StrPath | None = None) -> FixedPointModel:
         """Writes the model as int8 QDQ ONNX, by default beside it with the suffix _fxpt."""
         source = Path(self._bench.source.removeprefix("zoo:"))
-        path = Path(fxpt_model_path or source.with_name(f"{source.stem}_fxpt.onnx"))
+        path = as_path(fxpt_model_path or source.with_name(f"{source.stem}_fxpt.onnx"))
         if path.exists() and source.exists() and path.samefile(source):
             raise InvalidInputError(f"{path} is the model itself; choose another file")
-        self._bench.convert(path, precision="int8")
-        batch_size = self._bench.settings["batch_size"]
-        program = Program(
-            Model.open(path), self._bench.hw, self._bench.shapes, batch_size=batch_size
-        )
+        bench = self._bench
+        bench.convert(path, precision="int8")
+        if bench.settings["custom_ops"]:  # the file does not hold their kernels
+            program = bench.compile(bench.shapes, precision="int8")
+        else:
+            batch_size = bench.settings["batch_size"]
+            program = Program(Model.open(path), bench.hw, bench.shapes, batch_size=batch_size)
         return FixedPointModel(
             path, program.ir(), {"inputs": program.inputs, "outputs": program.outputs}
         )

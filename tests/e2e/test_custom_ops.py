@@ -284,6 +284,30 @@ def test_a_job_prints_stubs_and_takes_custom_ops(device, g, kernels, monkeypatch
     np.testing.assert_array_equal(ours, 2 * g.inputs[0])
 
 
+@pytest.mark.parametrize("precision", ["int8", "fp16"])
+@pytest.mark.parametrize(
+    "binding",
+    [{"ccl_op_nodes": "step"}, {"directives": [{"name": "step", "custom_op": "twice"}]}],
+)
+def test_a_job_validates_the_kernel_and_not_the_node_it_replaces(
+    device, g, kernels, monkeypatch, precision, binding
+):
+    monkeypatch.chdir(device.folder)
+    product = g.MatMul(g.input(4, 8), g.array(8, 8))
+    path = save(device, g.model(g.Neg(product, name="step")))
+    op = {"source": kernels, "entry": "twice"}
+    job = ChimeraJob(path, custom_ops=op, precision=precision, **binding)
+    assert [r["region"] for r in job.validate_ort_iss() if r["passed"] is False] == ["step"]
+
+
+def test_a_job_writes_a_quantized_model_that_has_a_custom_node(device, example, monkeypatch):
+    monkeypatch.chdir(device.folder)
+    monkeypatch.setenv("XDG_CACHE_HOME", device.env["XDG_CACHE_HOME"])
+    written = ChimeraJob("model.onnx", custom_ops=EXAMPLE / "ops.json").convert_to_fxpt_onnx()
+    assert {"RmsScale", "QuantizeLinear"} <= {node.op_type for node in written.onnx.graph.node}
+    assert 'call "rms_scale"' in written.relay
+
+
 def test_stubs_compile_and_run_with_their_own_bindings(device, g):
     x = g.input(3, 5, dtype=np.float16)
     odd = g.Odd(x, None, g.input(2, dtype=np.int64), domain="example", name="*/ ??/\n[x]", k=2)
