@@ -5,14 +5,14 @@ import os
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from ._log import log
-from ._native import Handle, StrPath, call, fetch, ffi, lib, setting, strings, text
+from ._native import Handle, StrPath, call, encode, fetch, ffi, lib, setting, strings, text
 from ._tensors import Array, TensorInfo, arrays, describe, each_tensor, to_tensor
 from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle
@@ -34,6 +34,8 @@ class Options(Handle):
         pointer = fetch("gpnpu_options *", lib.gpnpu_options_create)
         super().__init__(pointer, lib.gpnpu_options_free)
         self._failures: list[BaseException] = []
+        if not isinstance(settings, Mapping):
+            raise InvalidInputError(f"the options are {settings!r}; expected a dict")
         for key, value in settings.items():
             for item in value if isinstance(value, list | tuple) else [value]:
                 if key == "calibration" and item is not None and not is_path(item):
@@ -74,6 +76,14 @@ def _print(_user: Any, stream: int, data: Any, size: int) -> None:
 
 def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def name_list(given: str | Iterable[str] | None, what: str) -> list[str]:
+    """From one name, several or none."""
+    found = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if given is not None and not all(isinstance(name, str) for name in found):
+        raise InvalidInputError(f"{what} is {given!r}; expected a name or a list of names")
+    return [name for name in found if name is not None]
 
 
 def named_feeds(feeds: Feeds) -> list[tuple[str | None, Any]]:
@@ -122,7 +132,9 @@ class Model(Handle):
     @classmethod
     def from_bytes(cls, name: str, onnx: bytes) -> Self:
         data = ffi.from_buffer(onnx)
-        return cls(fetch("gpnpu_model *", lib.gpnpu_model_open_memory, name, data, len(onnx)), data)
+        return cls(
+            fetch("gpnpu_model *", lib.gpnpu_model_open_memory, encode(name), data, len(onnx)), data
+        )
 
     def analyze(self, form: int, feeds: Feeds = None, **settings: object) -> str:
         with Options(settings) as chosen:
@@ -138,7 +150,7 @@ class Model(Handle):
     def convert(self, path: StrPath, feeds: Feeds = None, **settings: object) -> list[str]:
         """Writes it as ONNX, in int8 unless told otherwise, and gives the notices."""
         with Options(settings) as chosen:
-            return text(lib.gpnpu_quantize, self, Inputs(feeds), chosen, path).splitlines()
+            return text(lib.gpnpu_quantize, self, Inputs(feeds), chosen, encode(path)).splitlines()
 
 
 class Program(Handle):
@@ -162,7 +174,7 @@ class Program(Handle):
             return Run(fetch("gpnpu_run *", lib.gpnpu_program_run, self, Inputs(feeds), chosen))
 
     def write(self, path: StrPath, what: int = lib.GPNPU_EMIT_ELF) -> None:
-        call(lib.gpnpu_program_write, self, what, path)
+        call(lib.gpnpu_program_write, self, what, encode(path))
 
     def ir(self) -> str:
         with tempfile.TemporaryDirectory() as folder:

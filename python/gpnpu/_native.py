@@ -67,6 +67,11 @@ def encode(value: object) -> bytes:
         raise errors.InvalidInputError(f"{value[:80]!r} is not valid Unicode") from None
 
 
+def as_path(value: Any) -> Path:
+    """For a file that Python itself opens."""
+    return Path(os.fsdecode(encode(value)))
+
+
 def decode(pointer: Any) -> str:
     return str(ffi.string(pointer), "utf-8", "surrogateescape")
 
@@ -88,7 +93,7 @@ def _argument(value: Any) -> Any:
 
 def call(function: Callable[..., int], *arguments: Any) -> None:
     """Calls a function whose last parameter is its error, and raises that. Handles, strings, paths
-    and None are converted."""
+    and None are converted; `encode` one that must not be NULL."""
     error = ffi.new("gpnpu_error *")
     status = function(*map(_argument, arguments), error)
     if status != lib.GPNPU_OK:

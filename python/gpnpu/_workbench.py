@@ -35,9 +35,15 @@ def parse_options(options: str | Sequence[str] | Settings | None) -> dict[str, A
     """A dict, or words as the command takes them: "--timing-only --seed 3"."""
     if options is None or isinstance(options, Mapping):
         return dict(options or {})
+    try:
+        words = shlex.split(options) if isinstance(options, str) else [*map(str, options)]
+    except (TypeError, ValueError) as cause:
+        raise InvalidInputError(
+            f"cannot read the options {options!r}: {cause}; expected words like --seed 3"
+        ) from None
     settings: dict[str, Any] = {}
     key = None
-    for word in shlex.split(options) if isinstance(options, str) else map(str, options):
+    for word in words:
         if word.startswith("--"):
             name, equals, value = word[2:].partition("=")
             key = name.replace("-", "_")

@@ -9,7 +9,7 @@ import functools
 import json
 import re
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from . import errors
@@ -34,6 +34,8 @@ def main(arguments: Sequence[object]) -> Result:
     """Runs `gpnpu` with these arguments, the first of which is the command."""
     if isinstance(arguments, str | bytes):
         raise errors.InvalidInputError(f"the arguments are one string, {arguments!r}; give a list")
+    if not isinstance(arguments, Iterable):
+        raise errors.InvalidInputError(f"the arguments are {arguments!r}; give a list")
     words = [encode(setting(argument)) for argument in arguments]
     done = subprocess.run(
         [COMMAND, *words], capture_output=True, encoding="utf-8", errors="surrogateescape"
@@ -65,7 +67,8 @@ def __getattr__(name: str) -> Callable[..., Result]:
         raise AttributeError(f"there is no command {name!r}; see dir(gpnpu.commands)")
 
     def command(arguments: Sequence[object] = ()) -> Result:
-        return main(arguments if isinstance(arguments, str | bytes) else [word, *arguments])
+        is_list = isinstance(arguments, Iterable) and not isinstance(arguments, str | bytes)
+        return main([word, *arguments] if is_list else arguments)
 
     command.__name__, command.__doc__ = name, _summaries()[word]
     return command

@@ -5,13 +5,12 @@ import hashlib
 from collections.abc import Sequence
 from contextvars import Token
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from ._core import Feeds, Model, Program, named_feeds
 from ._expression import Operand, Serialized, Tensor, apply, loose_ends, serialize
 from ._log import log
-from ._native import StrPath
+from ._native import StrPath, as_path
 from ._tensors import Array, dense
 from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle
@@ -109,7 +108,7 @@ class Graph:
         """Writes the graph as ONNX, in its precision."""
         content = self._content()
         if self._precision is None:
-            Path(path).write_bytes(content.graph.onnx)
+            as_path(path).write_bytes(content.graph.onnx)
             return
         model = Model.from_bytes(content.name, content.graph.onnx)
         for notice in model.convert(path, **content.settings):

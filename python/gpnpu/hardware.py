@@ -3,7 +3,7 @@
 import json
 from typing import Any, Self
 
-from ._native import Handle, StrPath, call, fetch, lib, setting, text
+from ._native import Handle, StrPath, call, encode, fetch, lib, setting, text
 from .errors import InvalidInputError
 
 
@@ -44,7 +44,7 @@ class HWConfig:
     def _settle(self, given: dict[str, Any], file: StrPath | None) -> None:
         handle = Handle(fetch("gpnpu_hw *", lib.gpnpu_hw_create), lib.gpnpu_hw_free)
         if file is not None:
-            call(lib.gpnpu_hw_load, handle, file)
+            call(lib.gpnpu_hw_load, handle, encode(file))
         for key, value in given.items():
             if key != "hw_version":
                 call(lib.gpnpu_hw_set, handle, key, setting(value))

@@ -12,9 +12,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from . import _validation
-from ._core import Feeds, Model, Options, Program, Settings
+from ._core import Feeds, Model, Options, Program, Settings, name_list
 from ._log import log
-from ._native import StrPath, lib
+from ._native import StrPath, as_path, lib
 from ._reference import Reference, load_onnx, walk
 from ._tensors import Array, TensorInfo, dense
 from ._validation import Row, table, write_json
@@ -64,7 +64,7 @@ def _choose_hardware(hw_config: HWConfig | None, keywords: dict[str, Any]) -> HW
 def _in_parallel(work: Callable[[Feeds], T], batch: Iterable[Feeds], threads: int) -> list[T]:
     if isinstance(batch, Mapping | str) or not isinstance(batch, Iterable):
         raise InvalidInputError("a batch is a list, with a dict of inputs in each item")
-    if not isinstance(threads, int) or threads < 0:
+    if not isinstance(threads, int | np.integer) or threads < 0:
         raise InvalidInputError(f"threads is {threads!r}; expected a count, or 0 for all cores")
     with ThreadPoolExecutor(threads or len(os.sched_getaffinity(0))) as pool:
         return list(pool.map(work, batch))
@@ -124,15 +124,11 @@ class ChimeraJob:
             "disable_prefetch": bool(disable_prefetch),
             "random_weights": bool(random_weights),
             "trange_file": trange_file,
-            "io_to_ignore": [io_to_ignore]
-            if isinstance(io_to_ignore, str)
-            else [*(io_to_ignore or ())],
+            "io_to_ignore": name_list(io_to_ignore, "io_to_ignore"),
             "batch_size": batch_size,
             "directives": directives,
             "custom_ops": list_custom_ops(custom_ops, attn_stub_src_path),
-            "ccl_op_nodes": [ccl_op_nodes]
-            if isinstance(ccl_op_nodes, str)
-            else [*(ccl_op_nodes or ())],
+            "ccl_op_nodes": name_list(ccl_op_nodes, "ccl_op_nodes"),
             "precision": precision,
             "calibration": [calibration] if isinstance(calibration, Mapping) else calibration,
         }
@@ -145,7 +141,7 @@ class ChimeraJob:
             "tag": bench.hw and bench.hw.hw_version,
         }
         Options(bench.settings | self._run_settings).close()
-        self._folder = None if experiment_path is None else Path(experiment_path).absolute()
+        self._folder = None if experiment_path is None else as_path(experiment_path).absolute()
         self._home = Path.cwd()
         self._result: _Result | None = None
 
@@ -173,7 +169,7 @@ class ChimeraJob:
 
     @experiment_path.setter
     def experiment_path(self, path: StrPath) -> None:
-        self._folder = Path(path).absolute()
+        self._folder = as_path(path).absolute()
 
     @property
     def profile(self) -> Profile | None:
@@ -194,12 +190,11 @@ class ChimeraJob:
         return any("QuadricCustomOp" in text for n in nodes for text in (n.name, n.op_type))
 
     def check_quantized_nodes(
-        self, graph: Any, quantized_keywords: Iterable[str] = QUANTIZED_KEYWORDS
+        self, graph: Any, quantized_keywords: Iterable[str] | None = None
     ) -> bool:
         """Whether the type of a node, in the graph or in its subgraphs, holds one of the words."""
-        words = (
-            [quantized_keywords] if isinstance(quantized_keywords, str) else [*quantized_keywords]
-        )
+        words = name_list(quantized_keywords, "quantized_keywords")
+        words = [*QUANTIZED_KEYWORDS] if quantized_keywords is None else words
         graph = getattr(graph, "graph", graph)
         if not hasattr(graph, "node"):
             raise InvalidInputError(f"the graph is a {type(graph).__name__}; expected a GraphProto")

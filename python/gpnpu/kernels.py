@@ -7,9 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._core import Model, Program, is_path
+from ._core import Model, Program, is_path, name_list
 from ._log import log
-from ._native import Handle, StrPath, call, decode, encode, fetch, ffi, lib, setting, strings
+from ._native import (
+    Handle,
+    StrPath,
+    as_path,
+    call,
+    decode,
+    encode,
+    fetch,
+    ffi,
+    lib,
+    setting,
+    strings,
+)
 from ._tensors import Array, dense, to_tensor, type_code
 from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle
@@ -43,8 +55,11 @@ class Parameter(NamedTuple):
 def _open_module(path: StrPath, source: str | None, flags: Sequence[str]) -> Handle:
     if isinstance(flags, str):
         raise InvalidInputError(f"flags is one string, {flags!r}; give a list")
+    flags = name_list(flags, "flags")
     words = [ffi.new("char[]", encode(flag)) for flag in flags]
-    pointer = fetch("gpnpu_module *", lib.gpnpu_module_open, path, source, words, len(words), None)
+    pointer = fetch(
+        "gpnpu_module *", lib.gpnpu_module_open, encode(path), source, words, len(words), None
+    )
     return Handle(pointer, lib.gpnpu_module_free)
 
 
@@ -78,7 +93,9 @@ class Kernel(Handle):
             self.parameters.append(Parameter(*names, space, bool(found.is_output)))
 
     def _launch(self, *needs: object) -> Handle:
-        pointer = fetch("gpnpu_launch *", lib.gpnpu_launch_create, self, self._name)
+        pointer = fetch(
+            "gpnpu_launch *", lib.gpnpu_launch_create, self, self._name and encode(self._name)
+        )
         return Handle(pointer, lib.gpnpu_launch_free, self, *needs)
 
     def _add(self, launch: Handle, index: int, value: object, kept: list[object]) -> Array | None:
@@ -124,7 +141,7 @@ class Kernel(Handle):
             "blocks": blockdim,
         }
         settings = [(key, _as_list(value)) for key, value in sizes.items() if value is not None]
-        settings += [("tiling", os.path.abspath(tiling))] if tiling else []
+        settings += [("tiling", str(as_path(tiling).absolute()))] if tiling else []
         settings += [("attribute", f"{name}={value}") for name, value in _attributes(attr)]
         for key, value in settings:
             call(lib.gpnpu_launch_set, launch, key, value)
@@ -322,6 +339,6 @@ def tiling_func(
         len(pairs),
     )
     result = ffi.new("gpnpu_tiling_result *")
-    call(lib.gpnpu_tiling_call, result, lib_path, request, hardware_handle(hw_config))
+    call(lib.gpnpu_tiling_call, result, encode(lib_path), request, hardware_handle(hw_config))
     data = np.frombuffer(ffi.buffer(result.data, result.data_bytes), np.uint8).copy()
     return Tiling(result.block_count, result.workspace_bytes, data)

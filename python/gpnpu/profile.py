@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ._native import Handle, StrPath, call, fetch, lib, setting, strings, text
+from ._native import Handle, StrPath, call, encode, fetch, lib, setting, strings, text
 from ._tensors import Array, arrays
 
 
@@ -72,14 +72,14 @@ class Profile(Mapping[str, Any]):
 
 
 def open_store(path: StrPath) -> Handle:
-    return Handle(fetch("gpnpu_store *", lib.gpnpu_store_open, path), lib.gpnpu_store_close)
+    return Handle(fetch("gpnpu_store *", lib.gpnpu_store_open, encode(path)), lib.gpnpu_store_close)
 
 
 def write_plot(runs: list[Any], path: StrPath, settings: Mapping[str, object]) -> None:
     plot = Handle(fetch("gpnpu_plot *", lib.gpnpu_plot_create), lib.gpnpu_plot_free)
     for key, value in settings.items():
         call(lib.gpnpu_plot_set, plot, key, setting(value))
-    call(lib.gpnpu_plot_write, plot, runs, len(runs), path)
+    call(lib.gpnpu_plot_write, plot, runs, len(runs), encode(path))
 
 
 class Run(Handle):

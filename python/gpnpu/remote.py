@@ -1,11 +1,10 @@
 """Remote devices: a server, or a pool of them behind a TVM RPC tracker."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
 from ._core import Options, Program, Settings
-from ._native import StrPath, call, lib
+from ._native import StrPath, as_path, call, lib
 from .errors import InvalidInputError
 
 
@@ -34,7 +33,7 @@ def get_rpc_session(
         "remote": "tracker" if remote is None else remote,
         "tracker": None if tracker == ":" else tracker,
         "key": rpc_key,
-        "secret_file": None if secret_file is None else os.path.abspath(secret_file),
+        "secret_file": None if secret_file is None else str(as_path(secret_file).absolute()),
         "wait": wait,
     }
     with Options(settings) as chosen:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ._core import Feeds, Inputs, Options, Settings, is_path
 from ._log import log
-from ._native import Handle, StrPath, call, decode, fetch, ffi, lib, setting
+from ._native import Handle, StrPath, call, decode, encode, fetch, ffi, lib, setting
 from ._slurm import shard_arguments, use_slurm
 from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle
@@ -75,7 +75,7 @@ def sweep(
     plan = Handle(fetch("gpnpu_sweep *", lib.gpnpu_sweep_create), lib.gpnpu_sweep_free)
     sources = models if isinstance(models, list | tuple) else [models]
     for model in sources:
-        call(lib.gpnpu_sweep_add_model, plan, model)
+        call(lib.gpnpu_sweep_add_model, plan, encode(model))
     for key, value in values.items():
         call(lib.gpnpu_sweep_vary, plan, key, _listed(value))
     settings = {"jobs": jobs, "where": where, "shard": shard, "rerun": rerun}

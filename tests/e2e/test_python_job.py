@@ -13,10 +13,15 @@ from onnx import helper
 from gpnpu import (
     ChimeraJob,
     FaultError,
+    Graph,
     HWConfig,
     InvalidInputError,
     MissingExtraError,
     UnsupportedError,
+    get_kernel_from_binary,
+    ops,
+    sweep,
+    tiling_func,
 )
 from small_models import save_convnet, save_difference, save_model
 from support import assert_float_match, assert_model_match, load_arrays, run_onnxruntime
@@ -263,11 +268,32 @@ def test_missing_extras(model, monkeypatch, caplog):
         (lambda m: ChimeraJob(m).run_inference_harness(None, False, False, "--fast"), "fast"),
         (lambda m: ChimeraJob(m).run_batch_inference_harness({"x": X}), "a batch is a list"),
         (lambda m: ChimeraJob(m).plot_run_statistics(), "no run"),
+        (lambda m: ChimeraJob(m, io_to_ignore=5), "list of names"),
+        (lambda m: ChimeraJob(m, ccl_op_nodes=[5]), "list of names"),
+        (lambda m: ChimeraJob(m).run_inference_harness(None, False, False, "'a"), "quotation"),
+        (lambda m: ChimeraJob(m).run_inference_harness(None, False, False, 5), "words like"),
     ],
 )
 def test_a_mistake_says_what_is_wrong(model, mistake, message):
     with pytest.raises(InvalidInputError, match=message):
         mistake(model)
+
+
+@pytest.mark.parametrize("path", [None, 5])
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda m, path: tiling_func("op", path),
+        lambda m, path: get_kernel_from_binary(path),
+        lambda m, path: Graph(ops.relu(ops.Tensor(X))).save(path),
+        lambda m, path: Graph(ops.relu(ops.Tensor(X)), precision="int8").save(path),
+        lambda m, path: sweep([path]),
+        lambda m, path: sweep(m, jobs=1).plot(path),
+    ],
+)
+def test_what_is_not_a_path_is_refused(model, use, path):
+    with pytest.raises(InvalidInputError, match="expected a string or a path"):
+        use(model, path)
 
 
 @pytest.mark.parametrize(
