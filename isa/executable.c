@@ -10,7 +10,7 @@
 #include "isa/table.h"
 
 #define REGION_SECTION ".gpnpu.regions"
-enum { MOST_SEGMENTS = 1024, MOST_MARKERS = 16384, MOST_ARGUMENT_BYTES = 1 << 19 };
+enum { MOST_SEGMENTS = 1024, MOST_ARGUMENT_BYTES = 1 << 19 };
 
 /* One use of a region's name in the source. The loader gives it the region's number. */
 typedef struct {
@@ -130,7 +130,7 @@ static _Noreturn void throw_bad_markers(npu_scope *scope, const npu_program *pro
 {
     npu_throw(scope, NPU_ERR_INVALID,
               "%s: the section " REGION_SECTION " is damaged, or has more than %d markers",
-              program->info.model_name, MOST_MARKERS);
+              program->info.model_name, NPU_MOST_MARKERS);
 }
 
 static uint32_t number_region(npu_scope *scope, npu_program *program, npu_region_info *regions,
@@ -155,7 +155,7 @@ static void number_regions(npu_scope *scope, npu_program *program, const npu_sec
     uint64_t size = 0;
     if (count)
         npu_program_bytes(program, section->header.sh_addr, &size);
-    if (count > MOST_MARKERS || count * sizeof(region_marker) > size)
+    if (count > NPU_MOST_MARKERS || count * sizeof(region_marker) > size)
         throw_bad_markers(scope, program);
     npu_region_info *regions = NPU_NEW(scope, npu_region_info, count + 1);
     regions[0] = (npu_region_info){.name = "default", .precision = program->info.precision};
@@ -172,6 +172,8 @@ static void number_regions(npu_scope *scope, npu_program *program, const npu_sec
         memcpy(next, &marker, sizeof marker);
     }
     segment->data = copy;
+    program->markers = section->header.sh_addr;
+    program->marker_count = (uint32_t)(section->header.sh_size / NPU_MARKER_BYTES);
 }
 
 /* At one address, the symbol that names it best comes last. */

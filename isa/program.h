@@ -26,6 +26,9 @@
 #define NPU_STACK_GUARD_BYTES 0x00100000u /* the lowest of those bytes, which fault */
 #define NPU_STACK_BOTTOM (NPU_STACK_TOP - NPU_MAX_CORES * NPU_STACK_BYTES)
 
+/* A region marker starts with its region's number. */
+enum { NPU_MARKER_BYTES = 8, NPU_MOST_MARKERS = 16384 };
+
 typedef enum {
     NPU_SEGMENT_CODE,
     NPU_SEGMENT_READ_ONLY,
@@ -87,6 +90,7 @@ typedef struct {
     uint64_t workspace;  /* the address of a kernel's, whose zeros count as never written; or 0 */
     uint32_t stack_top;  /* core 0's first sp; each further core's is NPU_STACK_BYTES lower */
     bool data_dependent; /* its timing is known to depend on data, so no run can skip any */
+    uint32_t markers, marker_count; /* the address of the source's region markers, and how many */
 } npu_program;
 
 #endif

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "compiler/backend/control_call.h"
 #include "compiler/ir/print.h"
 #include "compiler/ir/serialize.h"
 #include "isa/elf.h"
@@ -42,7 +43,9 @@ static void write_elf(npu_scope *scope, emission *job)
     npu_program program = *npu_program_with_weights(scope, job->program);
     program.info.hw = source->hw;
     if (source->graph)
-        program.ir = npu_ir_serialize(scope, source->graph, &program.ir_size);
+        program.ir = npu_ir_serialize(
+            scope, npu_fit_control_calls(scope, source->graph, &source->hw.structure),
+            &program.ir_size);
     FILE *stream = job->output.stream;
     npu_status status = job->output.temporary ? npu_elf_write(fileno(stream), &program, scope->err)
                                               : write_elf_to_stream(stream, &program, scope->err);
@@ -54,6 +57,8 @@ static void write_ir(npu_scope *scope, emission *job)
     const npu_ir_graph *graph = job->program->graph;
     if (!graph)
         graph = npu_model_graph(scope, job->program->model, NULL, NULL);
+    else
+        graph = npu_fit_control_calls(scope, graph, &job->program->hw.structure);
     fputs(npu_ir_print(scope, graph), job->output.stream);
 }
 

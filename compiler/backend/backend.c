@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "compiler/backend/call.h"
+#include "compiler/backend/control_call.h"
 #include "compiler/backend/dependence.h"
 #include "compiler/backend/partition.h"
 #include "compiler/backend/summary.h"
@@ -78,6 +79,20 @@ static void add_segment(npu_program *program, npu_segment segment)
         program->segments[program->segment_count++] = segment;
 }
 
+/* Each weight has a segment of its own, and so has each near tensor. */
+static void add_buffer_segments(npu_program *program, const npu_ir_graph *graph,
+                                const npu_placement *placement, bool near)
+{
+    for (size_t b = 0; b < graph->buffers.count; b++) {
+        const npu_ir_buffer *buffer = &graph->buffers.items[b];
+        uint64_t bytes = (uint64_t)(buffer->count * npu_dtype_bytes(buffer->type));
+        npu_segment_kind kind = has_segment(buffer) ? NPU_SEGMENT_WEIGHTS : NPU_SEGMENT_WRITABLE;
+        if (buffer->is_near == near && (near || has_segment(buffer)))
+            add_segment(program,
+                        (npu_segment){kind, placement->homes[b].ext_address, bytes, NULL, 0});
+    }
+}
+
 static void add_segments(npu_program *program, const npu_emitter *emitter,
                          const npu_ir_graph *graph, const npu_placement *placement,
                          uint64_t spill_bytes)
@@ -90,21 +105,17 @@ static void add_segments(npu_program *program, const npu_emitter *emitter,
                                        emitter->code.items, code_bytes});
     add_segment(program, (npu_segment){NPU_SEGMENT_READ_ONLY, NPU_DESCRIPTOR_BASE, descriptor_bytes,
                                        emitter->descriptors.words.items, descriptor_bytes});
+    add_buffer_segments(program, graph, placement, true);
     add_segment(program,
                 (npu_segment){NPU_SEGMENT_WRITABLE, NPU_TENSOR_BASE, tensor_bytes, NULL, 0});
-    for (size_t b = 0; b < graph->buffers.count; b++) {
-        const npu_ir_buffer *buffer = &graph->buffers.items[b];
-        uint64_t bytes = (uint64_t)(buffer->count * npu_dtype_bytes(buffer->type));
-        if (has_segment(buffer))
-            add_segment(program, (npu_segment){NPU_SEGMENT_WEIGHTS, placement->homes[b].ext_address,
-                                               bytes, NULL, 0});
-    }
+    add_buffer_segments(program, graph, placement, false);
 }
 
 npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, const npu_hw *hw,
                                  const npu_backend_options *options)
 {
     const npu_structure *structure = &hw->structure;
+    graph = npu_fit_control_calls(scope, graph, structure);
     const npu_workload *workloads = npu_partition(scope, graph, structure);
     npu_core_plan *plans = NPU_NEW(scope, npu_core_plan, (size_t)structure->num_cores);
     uint64_t spill_bytes = 0;
@@ -136,6 +147,7 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
     };
     add_segments(program, emitter, graph, common, spill_bytes);
     npu_add_images(scope, program, graph);
+    npu_add_control_memory(scope, program, graph);
     return program;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/math.h"
 #include "base/units.h"
+#include "compiler/backend/control_call.h"
 #include "isa/descriptor_check.h"
 #include "isa/executable.h"
 
@@ -64,6 +65,8 @@ npu_range npu_call_ocm(npu_scope *scope, const npu_placed_op *placed, int32_t in
 {
     if (!placed->op->call)
         return (npu_range){0, 0};
+    if (placed->op->call->on_control_core)
+        return (npu_range){0, structure->ocm_bytes};
     npu_launch_descriptor launch = describe(scope, placed, index, structure);
     return (npu_range){launch.ocm_start, (int64_t)launch.ocm_start + launch.ocm_bytes};
 }
@@ -106,13 +109,17 @@ void npu_generate_call(npu_emitter *emitter, const npu_placed_op *placed, int32_
     const npu_ir_call *call = placed->op->call;
     if (!call)
         return;
-    npu_launch_descriptor launch = describe(scope, placed, index, emitter->structure);
     uint8_t *block = npu_copy(scope, call->block, call->block_bytes, 1);
-    open_windows(scope, &launch, block, placed);
     if (call->tiling_bytes) {
         uint32_t address = add_constants(emitter, call->tiling, call->tiling_bytes);
         memcpy(block + call->tiling_pointer, &address, sizeof address);
     }
+    if (call->on_control_core) {
+        npu_generate_control_call(emitter, placed, block);
+        return;
+    }
+    npu_launch_descriptor launch = describe(scope, placed, index, emitter->structure);
+    open_windows(scope, &launch, block, placed);
     launch.argument = add_constants(emitter, block, call->block_bytes);
     uint32_t words[NPU_DESCRIPTOR_MAX_WORDS];
     size_t count = npu_launch_encode(words, &launch);

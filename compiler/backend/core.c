@@ -27,7 +27,8 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
         plan->work = banded;
         plan->placement = placement;
     }
-    if (options->steady_state)
+    const npu_ir_graph *graph = &plan->work.graph;
+    if (options->steady_state && !npu_has_control_call(graph, 0, (int32_t)graph->ops.count))
         npu_keep_weights(scope, &plan->placement, &plan->work.graph);
     plan->schedule = npu_make_schedule(scope, &plan->work, &plan->placement, structure,
                                        !options->disable_prefetch);

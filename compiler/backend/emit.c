@@ -266,6 +266,25 @@ void npu_emit_settle(npu_emitter *emitter)
         wait_for(emitter, line, 0);
 }
 
+static void forget_registers(npu_emitter *emitter)
+{
+    memset(emitter->operands, 0, sizeof emitter->operands);
+    emitter->tile = (npu_tile){0};
+    emitter->quantize_zero = 0;
+}
+
+void npu_emit_reset(npu_emitter *emitter)
+{
+    for (npu_line line = 0; line < NPU_LINES; line++) {
+        if (!npu_pending_count(&emitter->pending, line))
+            npu_emit(emitter, (npu_insn){.op = WAITS[line]});
+        wait_for(emitter, line, 0);
+    }
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_TILE});
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_QZERO});
+    forget_registers(emitter);
+}
+
 void npu_emit_barrier(npu_emitter *emitter)
 {
     npu_emit(emitter, (npu_insn){.op = NPU_OP_BARRIER});
@@ -280,7 +299,5 @@ void npu_emit_exit(npu_emitter *emitter)
     npu_emit_constant(emitter, REG_A0, 0);
     npu_emit_constant(emitter, REG_A7, EXIT_CALL);
     npu_emit(emitter, (npu_insn){.op = NPU_OP_ECALL});
-    memset(emitter->operands, 0, sizeof emitter->operands);
-    emitter->tile = (npu_tile){0};
-    emitter->quantize_zero = 0;
+    forget_registers(emitter);
 }

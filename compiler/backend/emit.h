@@ -75,6 +75,9 @@ void npu_emit_quantize_zero(npu_emitter *emitter, int32_t zero);
 void npu_emit_region(npu_emitter *emitter, uint32_t region);
 /* Waits for all outstanding work. */
 void npu_emit_settle(npu_emitter *emitter);
+/* Around code that the emitter did not write: waits for any work at all, zeroes the tile and the
+ * quantize zero point, and forgets what the registers hold. */
+void npu_emit_reset(npu_emitter *emitter);
 void npu_emit_barrier(npu_emitter *emitter);
 /* Ends a core's code. What follows starts afresh, as another core's. */
 void npu_emit_exit(npu_emitter *emitter);

@@ -2,7 +2,12 @@
 
 #include "base/math.h"
 #include "compiler/backend/packing.h"
+#include "compiler/ir/call.h"
 #include "isa/program.h"
+
+/* Where near buffers lie, up to the stacks. Gaps make a stray pointer fault. */
+#define NEAR_BASE 0x80000000u
+enum { NEAR_GAP = 4096 };
 
 typedef struct {
     npu_scope *scope;
@@ -27,17 +32,37 @@ static int64_t aligned_bytes(const npu_ir_buffer *buffer)
 
 static void place_ports_and_weights(const planner *plan)
 {
-    uint64_t weights_end = NPU_WEIGHT_BASE;
+    uint64_t weights_end = NPU_WEIGHT_BASE, near_end = NEAR_BASE;
     plan->placement->common_end = NPU_TENSOR_BASE;
     for (size_t b = 0; b < plan->graph->buffers.count; b++) {
         const npu_ir_buffer *buffer = &plan->graph->buffers.items[b];
         if (buffer->kind == NPU_IR_TEMPORARY)
             continue;
-        uint64_t *end =
-            buffer->kind == NPU_IR_CONSTANT ? &weights_end : &plan->placement->common_end;
+        uint64_t *end = buffer->is_near                   ? &near_end
+                        : buffer->kind == NPU_IR_CONSTANT ? &weights_end
+                                                          : &plan->placement->common_end;
         plan->placement->homes[b].ext_address = *end;
-        *end += (uint64_t)aligned_bytes(buffer);
+        *end += (uint64_t)aligned_bytes(buffer) + (buffer->is_near ? NEAR_GAP : 0);
     }
+    if (near_end > NPU_STACK_BOTTOM)
+        npu_throw(plan->scope, NPU_ERR_UNSUPPORTED,
+                  "the tensors of control-core kernels, and the model's weights up to theirs, pass "
+                  "the %uMB that their pointers reach",
+                  (NPU_STACK_BOTTOM - NEAR_BASE) >> 20);
+}
+
+/* A control-core kernel may overwrite all of the OCM. */
+static bool may_stay_in_ocm(const planner *plan, int32_t buffer, int32_t last_op)
+{
+    const npu_ir_buffer *held = &plan->graph->buffers.items[buffer];
+    if (!npu_has_control_call(plan->graph, plan->placement->homes[buffer].first_op, last_op))
+        return held->placement != NPU_IR_EXTERNAL;
+    if (held->placement == NPU_IR_IN_OCM)
+        npu_throw(plan->scope, NPU_ERR_UNSUPPORTED,
+                  "a directive places the result of '%s' in the OCM, but a control-core kernel "
+                  "takes all of that before its last use",
+                  held->name);
+    return false;
 }
 
 /* Buffers that overwrite one another are one tenant. */
@@ -59,7 +84,7 @@ static void gather_tenants(planner *plan)
     }
     for (int32_t b = 0; b < count; b++)
         if (plan->root[b] == b && is_used_temporary(plan, b) &&
-            plan->graph->buffers.items[b].placement != NPU_IR_EXTERNAL)
+            may_stay_in_ocm(plan, b, last_op[b]))
             plan->tenants[plan->tenant_count++] =
                 (npu_tenant){homes[b].bytes, homes[b].first_op, last_op[b], 0, b, 0};
 }

@@ -2,7 +2,10 @@
 
 #include <inttypes.h>
 
+#include "base/math.h"
+
 enum { POINTER_BYTES = 4 };
+enum { NO_CALL, ON_PES, ON_CONTROL_CORE }; /* stored */
 
 int32_t npu_ir_call_buffer(const npu_ir_op *op, int index)
 {
@@ -18,6 +21,14 @@ bool npu_ir_can_interpret(const npu_ir_op *ops, size_t count)
         if (ops[i].call && !ops[i].call->reference)
             return false;
     return true;
+}
+
+bool npu_has_control_call(const npu_ir_graph *graph, int32_t first, int32_t end)
+{
+    for (int32_t o = first; o < end; o++)
+        if (npu_ir_calls_control_core(&graph->ops.items[o]))
+            return true;
+    return false;
 }
 
 npu_ir_image *npu_ir_image_copy(npu_scope *scope, const npu_ir_image *image)
@@ -53,10 +64,20 @@ static void put_image(npu_writer *out, const npu_ir_image *image)
     }
 }
 
+static void put_control(npu_writer *out, const npu_ir_control *control)
+{
+    const uint64_t fields[] = {
+        control->markers,           control->marker_count,    control->has_workspace,
+        control->workspace_pointer, control->workspace_bytes, control->array_size,
+        control->macs_per_pe,       control->lrm_bytes,       control->ocm_bytes};
+    for (size_t i = 0; i < NPU_COUNT(fields); i++)
+        npu_put_varint(out, fields[i]);
+}
+
 void npu_ir_call_write(npu_writer *out, const npu_ir_op *op)
 {
     const npu_ir_call *call = op->call;
-    npu_put_u8(out, call != NULL);
+    npu_put_u8(out, !call ? NO_CALL : call->on_control_core ? ON_CONTROL_CORE : ON_PES);
     if (!call)
         return;
     npu_put_string(out, call->name);
@@ -76,6 +97,8 @@ void npu_ir_call_write(npu_writer *out, const npu_ir_op *op)
         npu_put_varint(out, call->pointers[i]);
     npu_put_blob(out, call->tiling, call->tiling_bytes);
     npu_put_varint(out, call->tiling_pointer);
+    if (call->on_control_core)
+        put_control(out, &call->control);
 }
 
 static uint32_t get_word(npu_reader *in)
@@ -105,9 +128,23 @@ static void get_image(npu_scope *scope, npu_ir_image *image, npu_reader *in)
     }
 }
 
+static void get_control(npu_ir_control *control, npu_reader *in)
+{
+    control->markers = get_word(in);
+    control->marker_count = (uint32_t)npu_get_bounded(in, NPU_MOST_MARKERS);
+    control->has_workspace = npu_get_bounded(in, 1);
+    control->workspace_pointer = get_word(in);
+    control->workspace_bytes = npu_get_varint(in);
+    control->array_size = get_word(in);
+    control->macs_per_pe = get_word(in);
+    control->lrm_bytes = get_word(in);
+    control->ocm_bytes = get_word(in);
+}
+
 void npu_ir_call_read(npu_scope *scope, npu_ir_op *op, npu_reader *in)
 {
-    if (!npu_get_bounded(in, 1))
+    uint64_t kind = npu_get_bounded(in, ON_CONTROL_CORE);
+    if (kind == NO_CALL)
         return;
     npu_ir_call *call = op->call = NPU_NEW(scope, npu_ir_call, 1);
     call->name = npu_get_string(in, scope->arena);
@@ -127,6 +164,9 @@ void npu_ir_call_read(npu_scope *scope, npu_ir_op *op, npu_reader *in)
         call->pointers[i] = get_word(in);
     call->tiling = get_copy(scope, in, &call->tiling_bytes);
     call->tiling_pointer = get_word(in);
+    call->on_control_core = kind == ON_CONTROL_CORE;
+    if (call->on_control_core)
+        get_control(&call->control, in);
 }
 
 static void require(npu_scope *scope, bool holds, const char *what)
@@ -170,6 +210,12 @@ void npu_ir_call_verify(npu_scope *scope, const npu_ir_graph *graph, const npu_i
             "arguments are malformed");
     for (int i = 0; i < npu_ir_call_buffer_count(op); i++)
         require(scope, holds_pointer(call, call->pointers[i]), "arguments are malformed");
+    require(scope,
+            !call->on_control_core || (call->block_bytes >= NPU_IR_STACK_ARGUMENTS &&
+                                       call->block_bytes <= NPU_IR_MAX_FRAME_BYTES &&
+                                       call->block_bytes % POINTER_BYTES == 0 &&
+                                       holds_pointer(call, call->control.workspace_pointer)),
+            "arguments are malformed");
     for (int i = 0; i < call->extra_count; i++) {
         size_t index = (size_t)call->extras[i];
         require(scope,

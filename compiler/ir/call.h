@@ -1,8 +1,9 @@
-/* A call of a user's kernel, which runs on the PEs in lockstep. */
+/* A call of a user's kernel, on the PEs in lockstep or on the control core. */
 #ifndef NPU_COMPILER_IR_CALL_H
 #define NPU_COMPILER_IR_CALL_H
 
 #include "base/bytes.h"
+#include "base/hw.h"
 #include "base/text.h"
 #include "compiler/ir/ir.h"
 #include "isa/descriptor.h"
@@ -24,6 +25,34 @@ typedef struct {
     size_t symbol_count, line_count;
 } npu_ir_image;
 
+/* A control-core kernel's block of arguments holds fa0 to fa7, a0 to a7, and then the stack. */
+enum { NPU_IR_INTEGER_ARGUMENTS = 32, NPU_IR_STACK_ARGUMENTS = 64, NPU_IR_MAX_FRAME_BYTES = 2048 };
+
+typedef struct {
+    const char *name, *value;
+} npu_ir_attribute;
+
+/* A question for a tiling library. `run` sets the call's block count, workspace and tiling. */
+typedef struct {
+    void (*run)(npu_scope *scope, npu_ir_call *call, const npu_structure *structure);
+    const char *library, *op_type;
+    NPU_VEC(npu_tensor) tensors; /* the inputs, and then the outputs */
+    size_t input_count;
+    NPU_VEC(npu_ir_attribute) attributes;
+} npu_ir_tiler;
+
+/* What only a control-core kernel has. Its block count is the call's first global size. */
+typedef struct {
+    uint32_t markers, marker_count; /* as in npu_program */
+    bool has_workspace;
+    uint32_t workspace_pointer;
+    uint64_t workspace_bytes;
+    bool has_tiling_pointer;
+    const npu_ir_tiler *tiler; /* or NULL; not stored */
+    /* The core that a tiling library planned for; zeros if none did. */
+    uint32_t array_size, macs_per_pe, lrm_bytes, ocm_bytes;
+} npu_ir_control;
+
 /* The kernel's buffers are the op's inputs, its output, and then `extras`, each one whole. */
 struct npu_ir_call {
     const char *name;
@@ -42,7 +71,17 @@ struct npu_ir_call {
     /* What the kernel should compute, with a port for each input and result, or NULL; not stored.
      */
     const npu_ir_graph *reference;
+    bool on_control_core;
+    npu_ir_control control;
 };
+
+static inline bool npu_ir_calls_control_core(const npu_ir_op *op)
+{
+    return op->call && op->call->on_control_core;
+}
+
+/* Whether an op from `first` up to `end` does. */
+bool npu_has_control_call(const npu_ir_graph *graph, int32_t first, int32_t end);
 
 npu_ir_image *npu_ir_image_copy(npu_scope *scope, const npu_ir_image *image);
 

@@ -36,6 +36,7 @@ typedef struct {
     int64_t count;  /* elements */
     npu_ir_constant *constant;
     npu_ir_placement placement;
+    bool is_near; /* the back end gives it a 32-bit address; not stored */
 } npu_ir_buffer;
 
 typedef struct {

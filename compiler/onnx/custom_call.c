@@ -17,6 +17,7 @@ typedef struct {
     npu_lowering *l;
     const npu_custom_op *op;
     npu_ir_call *call;
+    const npu_signature *kernel;
     uint8_t *block;
     /* The node's inputs and outputs, without the absent ones, and then any workspace. */
     NPU_VEC(npu_value *) buffers;
@@ -121,7 +122,8 @@ static void bind_tensor(const binder *b, const npu_parameter *parameter, size_t 
     npu_dtype type = npu_fold_device_type(b->buffers.items[index]->type);
     const char *role = npu_format(b->l->scope, "it takes %s %zu", is_input ? "input" : "output",
                                   is_input ? index : index - b->input_count);
-    if (parameter->type && parameter->type != npu_custom_element_type(type))
+    if (parameter->type &&
+        npu_custom_element_type(parameter->type) != npu_custom_element_type(type))
         refuse_parameter(
             b, parameter,
             npu_format(b->l->scope, "%s, which is %s on the device", role, npu_dtype_name(type)));
@@ -134,9 +136,16 @@ static void bind_tensor(const binder *b, const npu_parameter *parameter, size_t 
 
 static void bind_workspace(binder *b, const npu_parameter *parameter)
 {
-    if (!b->op->workspace)
+    if (!b->op->workspace && !b->op->tiler.run)
         refuse_parameter(b, parameter, "give its size in bytes as 'workspace'");
-    int64_t bytes = npu_size_of(b->l, b->op->workspace, "workspace", 0, INT32_MAX);
+    int64_t bytes =
+        b->op->workspace ? npu_size_of(b->l, b->op->workspace, "workspace", 0, INT32_MAX) : 0;
+    if (b->call->on_control_core) {
+        b->call->control.has_workspace = true;
+        b->call->control.workspace_pointer = parameter->offset;
+        b->call->control.workspace_bytes = (uint64_t)bytes;
+        return;
+    }
     b->call->pointers[b->buffers.count] = parameter->offset;
     add_written(b, NPU_U8, &(npu_shape){1, {bytes}});
 }
@@ -147,6 +156,10 @@ static void bind_tiling(const binder *b, const npu_parameter *parameter)
     npu_scope *scope = b->l->scope;
     const npu_formulas *given = &b->op->tiling;
     NPU_VEC(int32_t) words = {0};
+    b->call->tiling_pointer = parameter->offset;
+    b->call->control.has_tiling_pointer = true;
+    if (b->op->tiler.run)
+        return;
     if (parameter->type && parameter->type != NPU_I32 && parameter->type != NPU_U32)
         refuse_parameter(b, parameter, "it points to 32-bit integers, or to a struct of them");
     for (size_t i = 0; i < given->count; i++)
@@ -157,7 +170,6 @@ static void bind_tiling(const binder *b, const npu_parameter *parameter)
             NPU_PUSH(scope, &words, (int32_t)b->buffers.items[i]->shape.dims[d]);
     b->call->tiling = (const uint8_t *)words.items;
     b->call->tiling_bytes = (uint32_t)(words.count * sizeof *words.items);
-    b->call->tiling_pointer = parameter->offset;
 }
 
 /* NULL if 'arguments' has none. */
@@ -200,11 +212,17 @@ static void bind_scalar(const binder *b, const npu_parameter *parameter)
         refuse_parameter(b, parameter,
                          "the node has no attribute of that name; give its value in 'arguments'");
     formula = formula ? formula : parameter->name;
+    if (type == NPU_F64) {
+        double value = real_of(b->l, formula, parameter->name);
+        memcpy(b->block + parameter->offset, &value, sizeof value);
+        return;
+    }
     uint64_t bits = npu_dtype_is_float(type)
                         ? npu_step_pad_bits(type, real_of(b->l, formula, parameter->name))
                         : (uint64_t)npu_size_of(b->l, formula, parameter->name, npu_dtype_min(type),
                                                 npu_dtype_max(type));
-    memcpy(b->block + parameter->offset, &bits, (size_t)npu_dtype_bytes(type));
+    memcpy(b->block + parameter->offset, &bits,
+           b->call->on_control_core ? parameter->size : (size_t)npu_dtype_bytes(type));
 }
 
 static int64_t bind_local(const binder *b, const npu_parameter *parameter, int64_t used)
@@ -220,7 +238,7 @@ static int64_t bind_local(const binder *b, const npu_parameter *parameter, int64
 
 static void bind_parameters(binder *b)
 {
-    const npu_signature *kernel = b->op->kernel;
+    const npu_signature *kernel = b->kernel;
     int64_t local_bytes = kernel->local_bytes;
     size_t tensors = 0;
     for (size_t i = 0; i < kernel->parameter_count; i++) {
@@ -274,6 +292,19 @@ static void set_range(const binder *b)
     }
 }
 
+static void set_blocks(const binder *b)
+{
+    const npu_custom_op *op = b->op;
+    npu_ir_call *call = b->call;
+    call->dims = call->global_size[0] = call->global_size[1] = call->global_size[2] = 1;
+    if (op->blocks)
+        call->global_size[0] = (uint32_t)npu_size_of(b->l, op->blocks, "blocks", 1, INT32_MAX);
+    call->control.markers = op->markers;
+    call->control.marker_count = op->marker_count;
+    if (op->tiler.run)
+        call->control.tiler = npu_custom_tiler(b->l, b->buffers.items);
+}
+
 static npu_ir_access access_of(const npu_value *value)
 {
     npu_ir_access access = {
@@ -318,7 +349,7 @@ static void bind(npu_scope *scope, void *user)
     b->call->reference = npu_custom_reference(l);
     gather_tensors(b);
     bind_parameters(b);
-    set_range(b);
+    (b->call->on_control_core ? set_blocks : set_range)(b);
     size_t first = b->input_count;
     for (size_t i = first + 1; i < b->buffers.count; i++)
         b->call->extras[b->call->extra_count++] = b->buffers.items[i]->term->view->storage;
@@ -334,13 +365,18 @@ npu_value *npu_custom_lower(npu_lowering *l)
 {
     npu_scope *scope = l->scope;
     const npu_custom_op *op = l->nodes.items[l->node].custom;
-    const npu_signature *kernel = op->kernel;
-    binder b = {l, op, NPU_NEW(scope, npu_ir_call, 1),
+    const npu_signature *kernel =
+        op->kernel->on_control_core ? npu_custom_convention(scope, op->kernel) : op->kernel;
+    binder b = {l, op, NPU_NEW(scope, npu_ir_call, 1), kernel,
                 .block = npu_alloc(scope, kernel->block_bytes, 1)};
     void **image = npu_names_place(scope, &l->images, op->name);
     *image = *image ? *image : npu_ir_image_copy(scope, &op->image);
-    *b.call = (npu_ir_call){npu_format(scope, "%s", kernel->name), *(const npu_ir_image *)*image,
-                            kernel->entry, .block = b.block, .block_bytes = kernel->block_bytes};
+    *b.call = (npu_ir_call){npu_format(scope, "%s", kernel->name),
+                            *(const npu_ir_image *)*image,
+                            kernel->entry,
+                            .block = b.block,
+                            .block_bytes = kernel->block_bytes,
+                            .on_control_core = kernel->on_control_core};
     if (l->counted.count)
         NPU_UNSUPPORTED(l, "the size of an input depends on data, so no kernel can take it");
     npu_status status = npu_scope_run(scope->arena, scope->err, bind, &b);

@@ -31,6 +31,10 @@ typedef struct npu_custom_op {
     npu_formulas global, local, tiling;
     const char *workspace, *macs; /* NULL if not given */
     NPU_VEC(npu_custom_argument) arguments;
+    /* Only for a control-core kernel. */
+    const char *blocks; /* NULL if not given */
+    uint32_t markers, marker_count;
+    npu_ir_tiler tiler; /* `run` and `library`, or zeros */
 } npu_custom_op;
 
 /* Binds the nodes that match all of the first three that are not NULL. */

@@ -21,6 +21,7 @@ libnpu_la_SOURCES += compiler/onnx/contract.c compiler/onnx/contract.h
 libnpu_la_SOURCES += compiler/onnx/counted.c compiler/onnx/counted.h
 libnpu_la_SOURCES += compiler/onnx/epilogue.h
 libnpu_la_SOURCES += compiler/onnx/custom.c compiler/onnx/custom.h compiler/onnx/custom_ops.h
+libnpu_la_SOURCES += compiler/onnx/custom_control.c
 libnpu_la_SOURCES += compiler/onnx/custom_call.c
 libnpu_la_SOURCES += compiler/onnx/custom_reference.c
 libnpu_la_SOURCES += compiler/onnx/sizes.c compiler/onnx/sizes.h

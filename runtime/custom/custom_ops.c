@@ -3,8 +3,10 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/file.h"
 #include "base/json.h"
 #include "base/math.h"
+#include "runtime/custom/tiler.h"
 #include "runtime/launch/module.h"
 
 enum { FORMAT_VERSION = 1, IMAGE_BYTES = 4 << 20 };
@@ -158,7 +160,7 @@ static void build(npu_scope *scope, npu_custom_op *op, const reading *file, cons
     const char *source = read_text(scope, object, "source");
     if (!source)
         npu_throw(scope, NPU_ERR_INVALID,
-                  "it has no 'source': an OpenCL C file, or its object file");
+                  "it has no 'source': an OpenCL C or C file, or its object file");
     uint64_t base = NPU_IR_IMAGE_BASE + file->all.ops.count * IMAGE_BYTES;
     if (base >= NPU_IR_IMAGE_END)
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "there may be at most %zu", file->all.ops.count);
@@ -168,12 +170,9 @@ static void build(npu_scope *scope, npu_custom_op *op, const reading *file, cons
     const char *entry = read_text(scope, object, "entry");
     op->kernel =
         npu_module_kernel(scope, module, entry || module->kernel_count == 1 ? entry : op->name);
-    if (op->kernel->on_control_core)
-        npu_throw(scope, NPU_ERR_UNSUPPORTED,
-                  "%s is a control-core kernel, which only 'gpnpu launch' runs; a custom operator "
-                  "is an OpenCL C kernel",
-                  op->kernel->name);
     const npu_program *program = &module->program;
+    op->markers = program->markers;
+    op->marker_count = program->marker_count;
     op->image = (npu_ir_image){program->segments,     0,
                                program->symbols,      program->lines,
                                program->symbol_count, program->line_count};
@@ -186,6 +185,32 @@ static void build(npu_scope *scope, npu_custom_op *op, const reading *file, cons
                       module->source, IMAGE_BYTES >> 20);
         op->hash = XXH3_64bits_withSeed(segment->data, segment->data_size, op->hash);
     }
+}
+
+/* Each kind of kernel has its own keys for how much to run. */
+static void read_launch(npu_scope *scope, npu_custom_op *op, const reading *file,
+                        const cJSON *object)
+{
+    const char *library = read_text(scope, object, "tiling_library");
+    if (op->kernel->on_control_core && (op->global.count || op->local.count))
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s runs on the control core, so it has no 'global' or 'local'; "
+                  "expected 'blocks' or 'tiling_library'",
+                  op->kernel->name);
+    if (!op->kernel->on_control_core && (op->blocks || library))
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s runs on the PEs, so it has no 'blocks' or 'tiling_library'; "
+                  "expected 'global' and 'local'",
+                  op->kernel->name);
+    if (!library)
+        return;
+    if (op->blocks || op->workspace || op->tiling.count)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "the tiling library gives 'blocks', 'workspace' and 'tiling'; drop them");
+    op->tiler = (npu_ir_tiler){npu_run_tiler, .library = beside(scope, file->path, library)};
+    npu_bytes bytes;
+    npu_check(scope, npu_file_map(&bytes, op->tiler.library, scope->arena, scope->err));
+    op->hash = XXH3_64bits_withSeed(bytes.data, bytes.size, op->hash);
 }
 
 static void read_claims(npu_scope *scope, reading *file, const npu_custom_op *op,
@@ -204,9 +229,10 @@ static void read_claims(npu_scope *scope, reading *file, const npu_custom_op *op
 
 static void read_op(npu_scope *scope, reading *file, const cJSON *object)
 {
-    static const char *const keys[] = {"name",    "op_type", "nodes",     "source", "entry",
-                                       "options", "outputs", "global",    "local",  "workspace",
-                                       "tiling",  "macs",    "arguments", "comment"};
+    static const char *const keys[] = {"name",      "op_type",   "nodes",   "source",
+                                       "entry",     "options",   "outputs", "global",
+                                       "local",     "workspace", "tiling",  "macs",
+                                       "arguments", "comment",   "blocks",  "tiling_library"};
     npu_check(scope, npu_json_check_keys(object, keys, NPU_COUNT(keys), scope->err));
     npu_custom_op op = {
         .origin = npu_format(scope, "%s: custom op %zu", file->path, file->current),
@@ -215,12 +241,14 @@ static void read_op(npu_scope *scope, reading *file, const cJSON *object)
         .local = read_list(scope, object, "local", NPU_RANGE_DIMS),
         .tiling = read_list(scope, object, "tiling", NPU_IR_MAX_CALL_BYTES / sizeof(int32_t)),
         .workspace = read_text(scope, object, "workspace"),
+        .blocks = read_text(scope, object, "blocks"),
         .macs = read_text(scope, object, "macs")};
     if (op.local.count && op.local.count != (op.global.count ? op.global.count : 1))
         npu_throw(scope, NPU_ERR_INVALID, "'local' has %zu dimensions, but 'global' has %zu",
                   op.local.count, op.global.count ? op.global.count : 1);
     read_outputs(scope, &op, member(object, "outputs"));
     build(scope, &op, file, object);
+    read_launch(scope, &op, file, object);
     read_arguments(scope, &op, member(object, "arguments"));
     if (op.workspace)
         require_pointer(scope, op.kernel, "workspace");

@@ -1,0 +1,146 @@
+#include "compiler/backend/control_call.h"
+
+#include <inttypes.h>
+
+#include "base/math.h"
+#include "base/units.h"
+#include "isa/executable.h"
+
+/* Between the largest pool of descriptors and the windows of kernels on the PEs. */
+#define WORKSPACE_BASE 0x50000000u
+enum { MAX_WORKSPACE_BYTES = 256 << 20 };
+enum { RA = 1, SP, GP, TP, T0, T1, A0 = 10, WORD = 4, STACK_ALIGN = 16, CSR_FCSR = 3 };
+
+static void fit_tiling(npu_scope *scope, npu_ir_call *call, const char *node, npu_structure core)
+{
+    npu_ir_control *control = &call->control;
+    if (control->tiler) {
+        core.num_cores = 1;
+        control->tiler->run(scope, call, &core);
+        control->array_size = (uint32_t)core.array_size;
+        control->macs_per_pe = (uint32_t)core.macs_per_pe;
+        control->lrm_bytes = (uint32_t)core.lrm_bytes;
+        control->ocm_bytes = (uint32_t)core.ocm_bytes;
+    }
+    if (control->array_size &&
+        (control->array_size != core.array_size || control->macs_per_pe != core.macs_per_pe ||
+         control->lrm_bytes != core.lrm_bytes || control->ocm_bytes != core.ocm_bytes))
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "kernel %s of node '%s' was tiled for array_size %" PRIu32
+                  ", macs_per_pe %" PRIu32
+                  ", lrm_size %s and ocm_size %s, and an ELF does not hold its tiling library; "
+                  "for other hardware, give the ONNX model with --custom-ops",
+                  call->name, node, control->array_size, control->macs_per_pe,
+                  npu_bytes_text(control->lrm_bytes).text, npu_bytes_text(control->ocm_bytes).text);
+    if (control->workspace_bytes > MAX_WORKSPACE_BYTES)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "kernel %s of node '%s' has a workspace of %" PRIu64 " bytes; at most %dMB fit",
+                  call->name, node, control->workspace_bytes, MAX_WORKSPACE_BYTES >> 20);
+}
+
+/* Weights lie in the graph's order, so those before a near one are near too. */
+static void mark_earlier_weights(npu_ir_graph *graph)
+{
+    bool is_near = false;
+    for (size_t b = graph->buffers.count; b-- > 0;) {
+        npu_ir_buffer *buffer = &graph->buffers.items[b];
+        if (buffer->kind == NPU_IR_CONSTANT)
+            is_near = buffer->is_near |= is_near;
+    }
+}
+
+const npu_ir_graph *npu_fit_control_calls(npu_scope *scope, const npu_ir_graph *graph,
+                                          const npu_structure *structure)
+{
+    if (!npu_has_control_call(graph, 0, (int32_t)graph->ops.count))
+        return graph;
+    npu_ir_graph *fitted = npu_copy(scope, graph, 1, sizeof *graph);
+    fitted->ops.items = npu_copy(scope, graph->ops.items, graph->ops.count, sizeof(npu_ir_op));
+    fitted->ops.capacity = graph->ops.count;
+    fitted->buffers.items =
+        npu_copy(scope, graph->buffers.items, graph->buffers.count, sizeof(npu_ir_buffer));
+    fitted->buffers.capacity = graph->buffers.count;
+    for (npu_ir_op *op = fitted->ops.items; op < fitted->ops.items + graph->ops.count; op++) {
+        if (!npu_ir_calls_control_core(op))
+            continue;
+        op->call = npu_copy(scope, op->call, 1, sizeof *op->call);
+        fit_tiling(scope, op->call, graph->regions.items[op->region].name, *structure);
+        for (int i = 0; i < npu_ir_call_buffer_count(op); i++)
+            fitted->buffers.items[npu_ir_call_buffer(op, i)].is_near = true;
+    }
+    mark_earlier_weights(fitted);
+    return fitted;
+}
+
+/* The regions that the kernel's source names all become its node's. */
+static void number_markers(npu_emitter *emitter, const npu_ir_control *control, uint32_t region)
+{
+    npu_emit_constant(emitter, T0, region);
+    for (uint32_t i = 0; i < control->marker_count; i++) {
+        npu_emit_constant(emitter, T1, control->markers + i * NPU_MARKER_BYTES);
+        npu_emit(emitter, (npu_insn){NPU_OP_SW, .rs1 = T1, .rs2 = T0});
+    }
+}
+
+static void pass_arguments(npu_emitter *emitter, const uint8_t *block, int32_t bytes)
+{
+    for (int32_t at = 0; at < bytes; at += WORD) {
+        uint32_t word;
+        memcpy(&word, block + at, sizeof word);
+        bool is_integer = at >= NPU_IR_INTEGER_ARGUMENTS && at < NPU_IR_STACK_ARGUMENTS;
+        npu_emit_constant(emitter, is_integer ? A0 + (at - NPU_IR_INTEGER_ARGUMENTS) / WORD : T0,
+                          word);
+        if (at < NPU_IR_INTEGER_ARGUMENTS)
+            npu_emit(emitter, (npu_insn){NPU_OP_FMV_W_X, .rd = A0 + at / WORD, .rs1 = T0});
+        else if (!is_integer)
+            npu_emit(emitter, (npu_insn){NPU_OP_SW, .rs1 = SP, .rs2 = T0,
+                                         .imm = at - NPU_IR_STACK_ARGUMENTS});
+    }
+}
+
+/* As in a launch, the block's index is in tp and the count in gp. */
+void npu_generate_control_call(npu_emitter *emitter, const npu_placed_op *placed, uint8_t *block)
+{
+    const npu_ir_op *op = placed->op;
+    const npu_ir_call *call = op->call;
+    for (int i = 0; i < npu_ir_call_buffer_count(op); i++) {
+        uint32_t address =
+            (uint32_t)placed->placement->homes[npu_ir_call_buffer(op, i)].ext_address;
+        memcpy(block + call->pointers[i], &address, sizeof address);
+    }
+    if (call->control.has_workspace)
+        memcpy(block + call->control.workspace_pointer, &(uint32_t){WORKSPACE_BASE}, WORD);
+    emitter->max_lrm_bytes = emitter->structure->lrm_bytes;
+    npu_emit_reset(emitter);
+    number_markers(emitter, &call->control, (uint32_t)op->region);
+    npu_emit_constant(emitter, SP,
+                      NPU_STACK_TOP - (uint32_t)npu_round_up(call->block_bytes, STACK_ALIGN));
+    npu_emit_constant(emitter, TP, 0);
+    npu_emit_constant(emitter, GP, call->global_size[0]);
+    size_t loop = emitter->code.count;
+    pass_arguments(emitter, block, (int32_t)call->block_bytes);
+    npu_emit_constant(emitter, RA, call->entry);
+    npu_emit(emitter, (npu_insn){NPU_OP_JALR, .rd = RA, .rs1 = RA});
+    npu_emit(emitter, (npu_insn){NPU_OP_ADDI, .rd = TP, .rs1 = TP, .imm = 1});
+    npu_emit_branch_back(emitter, TP, GP, loop);
+    npu_emit_reset(emitter);
+    npu_emit(emitter, (npu_insn){NPU_OP_CSRRW, .imm = CSR_FCSR});
+}
+
+void npu_add_control_memory(npu_scope *scope, npu_program *program, const npu_ir_graph *graph)
+{
+    if (!npu_has_control_call(graph, 0, (int32_t)graph->ops.count))
+        return;
+    uint64_t stack = NPU_STACK_BYTES - NPU_STACK_GUARD_BYTES, workspace = 0;
+    npu_program_add_segment(
+        scope, program, (npu_segment){NPU_SEGMENT_WRITABLE, NPU_STACK_TOP - stack, stack, NULL, 0});
+    for (const npu_ir_op *op = graph->ops.items; op < graph->ops.items + graph->ops.count; op++)
+        if (op->call && op->call->control.workspace_bytes > workspace)
+            workspace = op->call->control.workspace_bytes;
+    if (!workspace)
+        return;
+    program->workspace = WORKSPACE_BASE;
+    program->info.summary.max_temp_ext_bytes += workspace;
+    npu_program_add_segment(
+        scope, program, (npu_segment){NPU_SEGMENT_WRITABLE, WORKSPACE_BASE, workspace, NULL, 0});
+}
