@@ -3,7 +3,7 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-install_packages check clang lld qemu-user libonnx-testdata locales
+install_packages check clang lld llvm qemu-user libonnx-testdata locales
 install_packages pocl-opencl-icd
 install_packages xvfb xdotool poppler-utils fonts-droid-fallback
 install_python tests/requirements.txt
