@@ -28,6 +28,17 @@ static inline int64_t npu_round_up(int64_t a, int64_t multiple)
     return npu_ceil_div(a, multiple) * multiple;
 }
 
+/* For a, b >= 0. */
+static inline int64_t npu_gcd(int64_t a, int64_t b)
+{
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 /* Rounds down. For a > 0. */
 static inline int npu_log2(uint64_t a)
 {

@@ -4,6 +4,7 @@
 
 #include "base/math.h"
 #include "compiler/backend/estimate.h"
+#include "compiler/ir/access.h"
 
 enum { MAX_RUN = 10, MAX_BANDS = 256 };
 
@@ -78,7 +79,7 @@ static bool can_band(const bander *state, int32_t index)
         state->graph->buffers.items[op->output.buffer].placement != NPU_IR_ANYWHERE)
         return false;
     npu_range span = npu_access_span(&op->output, 0);
-    int64_t stride = npu_dim_stride(&op->output, d);
+    int64_t stride = npu_ir_stride(&op->output, d);
     return stride > 0 && span.end - span.begin <= op->extent[d] * stride;
 }
 
@@ -100,7 +101,7 @@ static bool keeps_meaning(const bander *state, run ops)
 static npu_range rows_that_write(const npu_ir_op *op, int d, npu_range elements)
 {
     int64_t first = op->output.offset;
-    int64_t stride = npu_dim_stride(&op->output, d);
+    int64_t stride = npu_ir_stride(&op->output, d);
     if (npu_range_is_empty(elements) || elements.end <= first)
         return (npu_range){0, 0};
     return (npu_range){npu_max(0, elements.begin - first) / stride,

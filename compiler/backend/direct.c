@@ -1,6 +1,7 @@
 #include "compiler/backend/direct.h"
 
 #include "base/math.h"
+#include "compiler/ir/access.h"
 #include "compiler/ir/term.h"
 
 static bool is_plain_copy(const npu_ir_graph *graph, const npu_ir_op *op)
@@ -17,7 +18,7 @@ static int next_dim(const npu_ir_op *op, const npu_ir_access *access, unsigned d
     int next = -1;
     for (int d = 0; d < op->rank; d++)
         if (!(done >> d & 1) && op->extent[d] > 1 &&
-            (next < 0 || npu_dim_stride(access, d) < npu_dim_stride(access, next)))
+            (next < 0 || npu_ir_stride(access, d) < npu_ir_stride(access, next)))
             next = d;
     return next;
 }
@@ -43,10 +44,10 @@ bool npu_find_direct_copy(npu_direct_copy *copy, const npu_placed_op *placed)
         .ocm_address = home->ocm_address + npu_home_offset(home, type, npu_access_first(inside))};
     unsigned done = 0;
     for (int d; (d = next_dim(op, outside, done)) >= 0; done |= 1u << d) {
-        if (npu_dim_stride(outside, d) <= 0 || npu_dim_stride(inside, d) <= 0)
+        if (npu_ir_stride(outside, d) <= 0 || npu_ir_stride(inside, d) <= 0)
             return false;
-        npu_footprint_add(&copy->footprint, op->extent[d], npu_dim_stride(outside, d) * element,
-                          npu_home_offset(home, type, npu_dim_stride(inside, d)));
+        npu_footprint_add(&copy->footprint, op->extent[d], npu_ir_stride(outside, d) * element,
+                          npu_home_offset(home, type, npu_ir_stride(inside, d)));
     }
     return copy->footprint.rank <= NPU_DMA_DIMS &&
            (!copy->footprint.rank || copy->footprint.run_bytes >= NPU_EXT_REQUEST_BYTES);

@@ -1,6 +1,7 @@
 #include "compiler/backend/exchange.h"
 
 #include "base/math.h"
+#include "compiler/ir/access.h"
 
 /* Indices of a part that go to one core. */
 typedef struct {
@@ -50,7 +51,7 @@ static npu_range indices_touched(const npu_part *part, const npu_ir_access *acce
     int d = part->split.dim;
     if (!npu_ranges_meet(part->span, npu_access_span(access, 0)))
         return (npu_range){0, 0};
-    int64_t stride = d < 0 ? 0 : npu_dim_stride(output, d);
+    int64_t stride = d < 0 ? 0 : npu_ir_stride(output, d);
     if (stride <= 0)
         return part->share;
     const npu_ir_axis *axis = &output->axes[output->axis[d]];
@@ -102,7 +103,7 @@ static void count_elements(void *user, npu_part *part, int core, npu_range indic
     const npu_ir_op *op = part->split.op;
     double elements = (double)(indices.end - indices.begin);
     for (int d = 0; d < op->rank; d++)
-        if (d != part->split.dim && npu_dim_stride(&op->output, d))
+        if (d != part->split.dim && npu_ir_stride(&op->output, d))
             elements *= (double)op->extent[d];
     *(double *)user += elements;
 }

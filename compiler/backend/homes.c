@@ -1,6 +1,7 @@
 #include "compiler/backend/homes.h"
 
 #include "base/math.h"
+#include "compiler/ir/access.h"
 
 /* Rows whose size is a multiple of this would crowd into a few banks. */
 enum { CROWDING_ROW_BYTES = 128 };
@@ -83,7 +84,7 @@ static void choose_rows(const planner *plan)
 static bool same_elements(const npu_ir_op *op, const npu_ir_access *a, const npu_ir_access *b)
 {
     for (int d = 0; d < op->rank; d++)
-        if (op->extent[d] > 1 && npu_dim_stride(a, d) != npu_dim_stride(b, d))
+        if (op->extent[d] > 1 && npu_ir_stride(a, d) != npu_ir_stride(b, d))
             return false;
     return npu_access_first(a) == npu_access_first(b);
 }

@@ -62,7 +62,7 @@ bool npu_goes_indirect(const npu_placed_op *placed, int64_t room)
         return true;
     double rows = 1;
     for (int d = 0; d < op->rank; d++)
-        if (npu_ir_moves(op, &op->inputs[INDICES], d) || npu_dim_stride(table, d) >= axis->stride)
+        if (npu_ir_moves(op, &op->inputs[INDICES], d) || npu_ir_stride(table, d) >= axis->stride)
             rows *= (double)op->extent[d];
     npu_range span = npu_access_span(table, 0);
     double needed = (double)npu_needed_bytes(placed->graph, op, table_operand(op));
@@ -203,7 +203,7 @@ void npu_generate_indirect(npu_emitter *emitter, const npu_kernel *kernel,
     state.table = (int64_t)placed->placement->homes[table->buffer].ext_address +
                   npu_access_first(table) * element;
     for (int d = 0; d < op->rank; d++) {
-        state.strides[d] = npu_dim_stride(table, d) * element;
+        state.strides[d] = npu_ir_stride(table, d) * element;
         state.table += block->start[d] * state.strides[d];
     }
     npu_dma_descriptor row = {(uint32_t)find_row(&state), 0, .count = {1, 1, 1}};

@@ -41,16 +41,6 @@ bool npu_operand_is_staged(const npu_placed_op *placed, int operand)
            placed->route != NPU_CALLED;
 }
 
-static int64_t gcd(int64_t a, int64_t b)
-{
-    while (b) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 static void view_input(access_view *view, const npu_ir_op *op, const npu_ir_access *access,
                        const int64_t *strides)
 {
@@ -103,7 +93,7 @@ static void find_reach(access_view *view, int a, const npu_ir_op *op, const npu_
         *(step < 0 ? &op_low : &op_high) += step * (op->extent[d] - 1);
         *(step < 0 ? &axis->low : &axis->high) += step * (block->extent[d] - 1);
         axis->at += step * block->start[d];
-        axis->unit = gcd(axis->unit, llabs(step));
+        axis->unit = npu_gcd(axis->unit, llabs(step));
         axis->spread |= op->kind == NPU_IR_CONTRACT && op->role[d] != NPU_IR_REDUCED_DIM;
     }
     axis->padded = op_low < 0 || op_high >= axis->size;

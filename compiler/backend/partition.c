@@ -5,6 +5,7 @@
 #include "base/math.h"
 #include "compiler/backend/estimate.h"
 #include "compiler/backend/exchange.h"
+#include "compiler/ir/access.h"
 #include "compiler/ir/call.h"
 
 /* A store's latency, a barrier and a load's latency, at a typical clock. */
@@ -56,7 +57,7 @@ static double split_cycles(const divider *state, npu_split split)
 /* Shares of a few bytes would waste most of every request when they are exchanged. */
 static bool can_split(const divider *state, const npu_ir_op *op, int d)
 {
-    int64_t bytes = npu_dim_stride(&op->output, d) *
+    int64_t bytes = npu_ir_stride(&op->output, d) *
                     npu_dtype_bytes(state->owners.graph->buffers.items[op->output.buffer].type);
     return op->extent[d] > 1 && bytes != 0 &&
            (d == npu_outermost_dim(op) ||

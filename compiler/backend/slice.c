@@ -79,7 +79,7 @@ void npu_slice_copy(npu_slice *slice, const npu_ir_graph *graph, const npu_ir_op
                       .input_count = 1,
                       .result = {(npu_ir_term *)&LOADS[is_float], 1}};
     for (int k = 0; k < op->rank; k++)
-        copy.extent[k] = npu_dim_stride(&access, k) ? op->extent[k] : 1;
+        copy.extent[k] = npu_ir_stride(&access, k) ? op->extent[k] : 1;
     npu_slice_op(slice, &copy, d, range);
 }
 
@@ -121,12 +121,9 @@ int64_t npu_access_compact(npu_ir_access *access)
 
 bool npu_access_is_padded(const npu_ir_op *op, const npu_ir_access *access)
 {
-    for (int a = 0; a < access->rank; a++) {
-        npu_ir_range range;
-        npu_ir_index_range(&range, op, access, a);
-        if (range.low < 0 || range.high >= access->axes[a].size)
+    for (int a = 0; a < access->rank; a++)
+        if (!npu_ir_stays_inside(op, access, a))
             return true;
-    }
     return false;
 }
 
@@ -138,18 +135,12 @@ int64_t npu_access_first(const npu_ir_access *access)
     return element;
 }
 
-int64_t npu_dim_stride(const npu_ir_access *access, int d)
-{
-    return access->axis[d] == NPU_IR_NONE ? 0
-                                          : access->step[d] * access->axes[access->axis[d]].stride;
-}
-
 int npu_outermost_dim(const npu_ir_op *op)
 {
     int outermost = -1;
     int64_t longest = 0;
     for (int d = 0; d < op->rank; d++) {
-        int64_t stride = llabs(npu_dim_stride(&op->output, d));
+        int64_t stride = llabs(npu_ir_stride(&op->output, d));
         if (op->extent[d] > 1 && stride > longest) {
             outermost = d;
             longest = stride;

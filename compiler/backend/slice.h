@@ -45,8 +45,6 @@ int64_t npu_access_compact(npu_ir_access *access);
 bool npu_access_is_padded(const npu_ir_op *op, const npu_ir_access *access);
 /* The element at the first point, were it inside the tensor. */
 int64_t npu_access_first(const npu_ir_access *access);
-/* Elements from one index of a dimension to the next. */
-int64_t npu_dim_stride(const npu_ir_access *access, int d);
 /* The dimension with the longest stride in the output; -1 if the op writes one element. */
 int npu_outermost_dim(const npu_ir_op *op);
 /* The bytes of an operand that the op needs, each counted once. */

@@ -37,6 +37,19 @@ bool npu_ir_index_range(npu_ir_range *range, const npu_ir_op *op, const npu_ir_a
     return true;
 }
 
+bool npu_ir_stays_inside(const npu_ir_op *op, const npu_ir_access *access, int axis)
+{
+    npu_ir_range range;
+    return npu_ir_index_range(&range, op, access, axis) && range.low >= 0 &&
+           range.high < access->axes[axis].size;
+}
+
+int64_t npu_ir_stride(const npu_ir_access *access, int dim)
+{
+    int axis = access->axis[dim];
+    return axis == NPU_IR_NONE ? 0 : access->step[dim] * access->axes[axis].stride;
+}
+
 int npu_ir_indexed_axis(const npu_ir_op *op, const npu_ir_access *access)
 {
     bool indexed = (op->kind == NPU_IR_GATHER && access == op->inputs) ||

@@ -16,6 +16,12 @@ bool npu_ir_moves(const npu_ir_op *op, const npu_ir_access *access, int dim);
 bool npu_ir_index_range(npu_ir_range *range, const npu_ir_op *op, const npu_ir_access *access,
                         int axis);
 
+/* Whether those indices all lie inside the tensor. */
+bool npu_ir_stays_inside(const npu_ir_op *op, const npu_ir_access *access, int axis);
+
+/* Elements from one index of a dimension to the next. */
+int64_t npu_ir_stride(const npu_ir_access *access, int dim);
+
 /* The axis of the access that a gather or scatter indexes, or NPU_IR_NONE. */
 int npu_ir_indexed_axis(const npu_ir_op *op, const npu_ir_access *access);
 

@@ -17,13 +17,6 @@ void npu_access_make_strides_positive(npu_ir_access *access)
     }
 }
 
-static bool stays_inside(const npu_ir_op *op, const npu_ir_access *access, int axis)
-{
-    npu_ir_range range;
-    return npu_ir_index_range(&range, op, access, axis) && range.low >= 0 &&
-           range.high < access->axes[axis].size;
-}
-
 void npu_access_drop_idle_moves(const npu_ir_op *op, npu_ir_access *access)
 {
     for (int d = 0; d < NPU_IR_MAX_DIMS; d++) {
@@ -31,30 +24,24 @@ void npu_access_drop_idle_moves(const npu_ir_op *op, npu_ir_access *access)
         if (axis == NPU_IR_NONE)
             continue;
         if (d >= op->rank || op->extent[d] == 1 ||
-            (access->axes[axis].stride == 0 && stays_inside(op, access, axis))) {
+            (access->axes[axis].stride == 0 && npu_ir_stays_inside(op, access, axis))) {
             access->axis[d] = NPU_IR_NONE;
             access->step[d] = 0;
         }
     }
 }
 
-int64_t npu_access_stride(const npu_ir_access *access, int dim)
-{
-    int axis = access->axis[dim];
-    return axis == NPU_IR_NONE ? 0 : access->step[dim] * access->axes[axis].stride;
-}
-
 bool npu_access_flatten(npu_affine *out, const npu_ir_op *op, const npu_ir_access *access)
 {
     *out = (npu_affine){.buffer = access->buffer, .rank = op->rank, .offset = access->offset};
     for (int a = 0; a < access->rank; a++) {
-        if (!stays_inside(op, access, a))
+        if (!npu_ir_stays_inside(op, access, a))
             return false;
         out->offset += access->axes[a].origin * access->axes[a].stride;
     }
     for (int d = 0; d < op->rank; d++) {
         out->extent[d] = op->extent[d];
-        out->strides[d] = op->extent[d] > 1 ? npu_access_stride(access, d) : 0;
+        out->strides[d] = op->extent[d] > 1 ? npu_ir_stride(access, d) : 0;
     }
     return true;
 }

@@ -17,9 +17,6 @@ void npu_access_make_strides_positive(npu_ir_access *access);
 /* Removes the moves that never reach another element or the pad. */
 void npu_access_drop_idle_moves(const npu_ir_op *op, npu_ir_access *access);
 
-/* How many elements apart neighbours along a dimension are. */
-int64_t npu_access_stride(const npu_ir_access *access, int dim);
-
 /* False if the access reaches its pad. */
 bool npu_access_flatten(npu_affine *out, const npu_ir_op *op, const npu_ir_access *access);
 

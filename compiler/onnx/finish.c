@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "compiler/ir/access.h"
 #include "compiler/ir/call.h"
 #include "compiler/onnx/access.h"
 #include "compiler/onnx/contract.h"
@@ -56,7 +57,7 @@ static void swap_with_previous(npu_ir_op *op, int d)
 static int64_t outerness(const npu_ir_op *op, int d)
 {
     bool by_input = op->role[d] == NPU_IR_REDUCED_DIM && op->input_count;
-    int64_t stride = llabs(npu_access_stride(by_input ? op->inputs : &op->output, d));
+    int64_t stride = llabs(npu_ir_stride(by_input ? op->inputs : &op->output, d));
     return stride ? stride : INT64_MAX;
 }
 

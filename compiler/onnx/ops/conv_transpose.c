@@ -1,5 +1,6 @@
 /* ConvTranspose. The outputs that are a whole number of strides apart form a phase. They all use
  * the same taps, so each phase is a plain convolution, and no product has an inserted zero. */
+#include "base/math.h"
 #include "compiler/onnx/ops/ops.h"
 
 enum { MAX_PHASES = 1 << 14 };
@@ -10,14 +11,9 @@ typedef struct {
     int64_t outputs, taps, first_tap, tap_step, first_input, input_step;
 } phase;
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b ? common_divisor(b, a % b) : a;
-}
-
 static phase find_phase(const struct npu_window_axis *axis, int64_t first_output, int64_t inputs)
 {
-    int64_t divisor = common_divisor(axis->stride, axis->dilation);
+    int64_t divisor = npu_gcd(axis->stride, axis->dilation);
     int64_t position = first_output + axis->pad_before;
     phase p = {.outputs = npu_ceil_div(axis->outputs - first_output, axis->stride),
                .tap_step = axis->stride / divisor,
