@@ -48,3 +48,4 @@ include runtime/device/local.mk
 include runtime/media/local.mk
 include runtime/remote/local.mk
 include cli/local.mk
+include tests/fuzz/local.mk

@@ -59,3 +59,29 @@ build() {
     fi
     make -s -C "$build_dir" -j"$jobs"
 }
+
+# Clang's sanitizers and libFuzzer.
+install_sanitizers() {
+    install_packages clang llvm
+    install_packages "libclang-rt-$(clang -dumpversion | cut -d. -f1)-dev"
+}
+
+# build_variant NAME CONFIGURE_OPTION... -- [MAKE_TARGET...] builds beside the ordinary build.
+build_variant() {
+    local folder=$build_dir-$1 options=() root
+    shift
+    while [[ $1 != -- ]]; do
+        options+=("$1")
+        shift
+    done
+    shift
+    install_packages "${build_packages[@]}"
+    [[ -x configure && -f Makefile.in ]] || autoreconf --install
+    mkdir -p "$folder"
+    root=$(realpath --relative-to="$folder" .)
+    [[ -f $folder/Makefile ]] || (cd "$folder" && "$root/configure" --quiet "${options[@]}")
+    # make builds the generated sources first only for its own targets.
+    # shellcheck disable=SC2016 # This is make's variable.
+    make -s -C "$folder" --eval '.SECONDEXPANSION:' --eval 'generated: $$(BUILT_SOURCES)' generated
+    make -s -C "$folder" -j"$jobs" "$@"
+}

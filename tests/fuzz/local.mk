@@ -1,0 +1,30 @@
+# libFuzzer targets, which only scripts/fuzz.sh builds.
+EXTRA_PROGRAMS =
+
+EXTRA_PROGRAMS += tests/fuzz/assembly_fuzz
+tests_fuzz_assembly_fuzz_LDFLAGS = -fsanitize=fuzzer
+
+EXTRA_PROGRAMS += tests/fuzz/directives_fuzz
+tests_fuzz_directives_fuzz_LDFLAGS = -fsanitize=fuzzer
+
+EXTRA_PROGRAMS += tests/fuzz/elf_fuzz
+tests_fuzz_elf_fuzz_LDFLAGS = -fsanitize=fuzzer
+
+EXTRA_PROGRAMS += tests/fuzz/guest_fuzz
+tests_fuzz_guest_fuzz_LDFLAGS = -fsanitize=fuzzer
+
+EXTRA_PROGRAMS += tests/fuzz/hardware_fuzz
+tests_fuzz_hardware_fuzz_LDFLAGS = -fsanitize=fuzzer
+
+EXTRA_PROGRAMS += tests/fuzz/onnx_fuzz
+tests_fuzz_onnx_fuzz_LDFLAGS = -fsanitize=fuzzer
+
+EXTRA_PROGRAMS += tests/fuzz/remote_fuzz
+tests_fuzz_remote_fuzz_LDFLAGS = -fsanitize=fuzzer
+
+EXTRA_PROGRAMS += tests/fuzz/tensor_fuzz
+tests_fuzz_tensor_fuzz_LDFLAGS = -fsanitize=fuzzer
+
+EXTRA_PROGRAMS += tests/fuzz/trace_fuzz
+tests_fuzz_trace_fuzz_LDFLAGS = -fsanitize=fuzzer
+EXTRA_DIST += tests/fuzz/fuzz.h
