@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ALIGNMENT = 16, BLOCK_BYTES = 64 * 1024 };
+#include "base/sanitizer.h"
+
+enum { ALIGNMENT = 16, BLOCK_BYTES = 64 * 1024, RED_ZONE_BYTES = NPU_HAS_ASAN ? 32 : 0 };
 
 struct npu_arena_block {
     npu_arena_block *previous;
@@ -32,20 +34,22 @@ void *npu_arena_alloc(npu_arena *arena, size_t count, size_t size)
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
         return NULL;
-    bytes = bytes ? (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT;
     if (bytes > BLOCK_BYTES / 4)
         return add_block(arena, calloc(1, sizeof(npu_arena_block) + bytes));
-    if (bytes > arena->left) {
+    size_t taken = ((bytes ? bytes : 1) + RED_ZONE_BYTES + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (taken > arena->left) {
         /* Cleared as it is handed out, so that pages never used are never touched. */
         char *fresh = add_block(arena, malloc(sizeof(npu_arena_block) + BLOCK_BYTES));
         if (!fresh)
             return NULL;
+        NPU_FORBID_BYTES(fresh, BLOCK_BYTES);
         arena->next = fresh;
         arena->left = BLOCK_BYTES;
     }
     void *memory = arena->next;
-    arena->next += bytes;
-    arena->left -= bytes;
+    arena->next += taken;
+    arena->left -= taken;
+    NPU_ALLOW_BYTES(memory, bytes);
     return memset(memory, 0, bytes);
 }
 

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/sanitizer.h"
+
 #define MAX_STREAM_BYTES ((size_t)1 << 31)
 enum { FIRST_STREAM_BYTES = 64 * 1024, TEMPORARY_NAME_BYTES = 64, TEMPORARY_NAME_TRIES = 1000 };
 
@@ -25,9 +27,16 @@ npu_status npu_fail_file(npu_error *err, int error_number, const char *verb, con
                     strerror_r(error_number, reason, sizeof reason));
 }
 
+/* What a mapping holds beyond the end of its file. */
+static size_t rest_of_page(const npu_bytes *mapping)
+{
+    return -mapping->size % (size_t)getpagesize();
+}
+
 static void unmap(void *resource)
 {
     const npu_bytes *mapping = resource;
+    NPU_ALLOW_BYTES(mapping->data + mapping->size, rest_of_page(mapping));
     munmap((void *)mapping->data, mapping->size);
 }
 
@@ -84,6 +93,7 @@ static npu_status map_or_read(npu_bytes *out, int fd, const char *path, npu_aren
     if (data == MAP_FAILED)
         return npu_fail_file(err, errno, "map", path);
     *out = *mapping = (npu_bytes){data, (size_t)info.st_size};
+    NPU_FORBID_BYTES(mapping->data + mapping->size, rest_of_page(mapping));
     return npu_arena_defer(arena, unmap, mapping) ? NPU_OK : npu_fail_memory(err);
 }
 

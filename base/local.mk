@@ -11,6 +11,7 @@ libnpu_la_SOURCES += base/json.h base/json_read.c base/json_write.c
 libnpu_la_SOURCES += base/math.h
 libnpu_la_SOURCES += base/npy.c base/npy.h
 libnpu_la_SOURCES += base/profile.h
+libnpu_la_SOURCES += base/sanitizer.h
 libnpu_la_SOURCES += base/scope.c base/scope.h
 libnpu_la_SOURCES += base/tensor.h
 libnpu_la_SOURCES += base/text.c base/text.h

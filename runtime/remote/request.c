@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/math.h"
+#include "base/sanitizer.h"
 #include "runtime/remote/result.h"
 #include "runtime/remote/server.h"
 
@@ -44,10 +45,9 @@ static void limit_process(npu_scope *scope, const npu_server_settings *settings)
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     struct rlimit memory;
     getrlimit(RLIMIT_AS, &memory);
-#ifndef __SANITIZE_ADDRESS__ /* whose shadow takes terabytes of addresses */
-    if (memory.rlim_cur > (rlim_t)settings->memory_limit)
+    /* The sanitizer's shadow takes terabytes of addresses. */
+    if (!NPU_HAS_ASAN && memory.rlim_cur > (rlim_t)settings->memory_limit)
         memory.rlim_cur = memory.rlim_max = (rlim_t)settings->memory_limit;
-#endif
     if (setrlimit(RLIMIT_AS, &memory) != 0)
         npu_throw(scope, NPU_ERR_HOST, "cannot limit a request's memory: %s", strerror(errno));
 }
