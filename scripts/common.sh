@@ -47,17 +47,10 @@ install_python() {
     "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$1"
 }
 
-# Arguments go to configure. Without any, a configured build keeps its options.
-build() {
-    install_packages "${build_packages[@]}"
-    [[ -x configure && -f Makefile.in ]] || autoreconf --install
-    mkdir -p "$build_dir"
-    if (($#)) || [[ ! -f $build_dir/Makefile ]]; then
-        local root
-        root=$(realpath --relative-to="$build_dir" .)
-        (cd "$build_dir" && "$root/configure" --quiet "$@")
-    fi
-    make -s -C "$build_dir" -j"$jobs"
+install_test_tools() {
+    install_packages check clang lld llvm qemu-user libonnx-testdata locales pocl-opencl-icd \
+        xvfb xdotool poppler-utils fonts-droid-fallback groff-base
+    install_python tests/requirements.txt
 }
 
 # Clang's sanitizers and libFuzzer.
@@ -66,9 +59,28 @@ install_sanitizers() {
     install_packages "libclang-rt-$(clang -dumpversion | cut -d. -f1)-dev"
 }
 
+# configure_in FOLDER OPTION...
+configure_in() {
+    local folder=$1 root
+    shift
+    [[ -x configure && -f Makefile.in ]] || autoreconf --install
+    mkdir -p "$folder"
+    root=$(realpath --relative-to="$folder" .)
+    (cd "$folder" && "$root/configure" --quiet "$@")
+}
+
+# Arguments go to configure. Without any, a configured build keeps its options.
+build() {
+    install_packages "${build_packages[@]}"
+    if (($#)) || [[ ! -f $build_dir/Makefile ]]; then
+        configure_in "$build_dir" "$@"
+    fi
+    make -s -C "$build_dir" -j"$jobs"
+}
+
 # build_variant NAME CONFIGURE_OPTION... -- [MAKE_TARGET...] builds beside the ordinary build.
 build_variant() {
-    local folder=$build_dir-$1 options=() root
+    local folder=$build_dir-$1 options=()
     shift
     while [[ $1 != -- ]]; do
         options+=("$1")
@@ -76,10 +88,7 @@ build_variant() {
     done
     shift
     install_packages "${build_packages[@]}"
-    [[ -x configure && -f Makefile.in ]] || autoreconf --install
-    mkdir -p "$folder"
-    root=$(realpath --relative-to="$folder" .)
-    [[ -f $folder/Makefile ]] || (cd "$folder" && "$root/configure" --quiet "${options[@]}")
+    [[ -f $folder/Makefile ]] || configure_in "$folder" "${options[@]}"
     # make builds the generated sources first only for its own targets.
     # shellcheck disable=SC2016 # This is make's variable.
     make -s -C "$folder" --eval '.SECONDEXPANSION:' --eval 'generated: $$(BUILT_SOURCES)' generated

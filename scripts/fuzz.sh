@@ -16,6 +16,7 @@ install_packages clang lld
 install_sanitizers
 install_python tests/requirements.txt
 # The ordinary build writes the seeds.
+# shellcheck disable=SC2119 # The arguments are not for configure.
 build
 fuzz_dir=$(realpath -m "$build_dir-fuzz")
 corpora=$(realpath -m "${GPNPU_CORPORA:-$fuzz_dir/corpora}")

@@ -3,10 +3,7 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-install_packages check clang lld llvm qemu-user libonnx-testdata locales
-install_packages pocl-opencl-icd
-install_packages xvfb xdotool poppler-utils fonts-droid-fallback
-install_python tests/requirements.txt
+install_test_tools
 # A build that was configured before Check was installed has no unit tests.
 if ! grep -qs '^CHECK_LIBS = .*check' "$build_dir/Makefile"; then
     rm -f "$build_dir/Makefile"

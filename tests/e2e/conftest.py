@@ -12,6 +12,11 @@ from graphs import Graph  # noqa: E402
 from support import ROOT, SHARED, Gpnpu, assert_float_match, assert_layer_match, run_onnxruntime  # noqa: E402
 
 
+def pytest_runtest_setup(item):
+    if os.environ.get("GPNPU_SANITIZER") and item.get_closest_marker("unsanitized"):
+        pytest.skip("a sanitizer takes memory of its own")
+
+
 @pytest.fixture(scope="session")
 def command():
     path = Path(os.environ.get("GPNPU", ROOT / "build" / "gpnpu")).resolve()
