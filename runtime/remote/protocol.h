@@ -1,4 +1,4 @@
-/* How a client and a server greet each other and frame messages. docs/remote.md has the order. */
+/* How a client and a server greet each other and frame messages. docs/formats.md has the order. */
 #ifndef NPU_RUNTIME_REMOTE_PROTOCOL_H
 #define NPU_RUNTIME_REMOTE_PROTOCOL_H
 

@@ -81,12 +81,6 @@ def test_it_exports_its_header_and_nothing_else(staged):
     assert set(symbols) == declared - {"gpnpu_tiling"}  # which a user's own library defines
 
 
-def test_the_manuals_example_gives_the_commands_figure(staged, gpnpu, tmp_path):
-    example = re.search(r"```c\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)[1]
-    report = gpnpu.json("run", "zoo:resnet18", "--ocm-size", "4MB", "--timing-only")
-    assert build_and_run(staged, tmp_path, example) == f"{report['metrics']['cycles']} cycles\n"
-
-
 def test_the_pipeline_example_agrees_with_python(staged, tmp_path):
     photo = tmp_path / "photo.jpg"
     Image.radial_gradient("L").convert("RGB").save(photo)

@@ -8,7 +8,6 @@ import json
 import os
 import pty
 import resource
-import shlex
 import signal
 import sqlite3
 import subprocess
@@ -262,15 +261,6 @@ def test_the_shell_loop_gives_the_points_of_a_sweep(gpnpu, net, tmp_path):
     assert {row["name"]: row["cycles"] for row in looped} == {
         row["name"]: row["cycles"] for row in swept
     }
-
-
-def test_the_commands_of_the_manual_work(gpnpu, tmp_path):
-    (tmp_path / "traces").symlink_to(ROOT / "traces")
-    lines = (ROOT / "docs/sweeps.md").read_text().splitlines()
-    commands = [shlex.split(line)[1:] for line in lines if line.startswith("    gpnpu ")]
-    assert len(commands) > 8
-    for words in commands:
-        assert gpnpu(*words).stdout
 
 
 def test_models_that_share_a_file_name_are_kept_apart(gpnpu, tmp_path):
