@@ -1,7 +1,8 @@
 #include "base/scope.h"
 
-#include <stdio.h>
 #include <string.h>
+
+#include "base/text.h"
 
 npu_status npu_scope_run(npu_arena *arena, npu_error *err, void (*body)(npu_scope *, void *),
                          void *user)
@@ -46,15 +47,12 @@ void *npu_copy(npu_scope *scope, const void *items, size_t count, size_t size)
 
 char *npu_format(npu_scope *scope, const char *format, ...)
 {
+    npu_text text = {.scope = scope};
     va_list args;
     va_start(args, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    npu_text_vprintf(&text, format, args);
     va_end(args);
-    char *text = npu_alloc(scope, size, 1);
-    va_start(args, format);
-    vsnprintf(text, size, format, args);
-    va_end(args);
-    return text;
+    return text.data;
 }
 
 void *npu_grow(npu_scope *scope, void *items, size_t *capacity, size_t size)
