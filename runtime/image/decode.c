@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "runtime/image/decoder.h"
 
-enum { MAX_PIXELS = 1 << 28 };
+enum { MAX_PIXELS = 1 << 28, MAX_SIDE = 1000000 };
 
 static bool starts_with(npu_bytes file, const char *signature)
 {
@@ -38,12 +38,17 @@ void npu_load_function(npu_scope *scope, void *out, const char *library, const c
     memcpy(out, &function, sizeof function);
 }
 
+void npu_image_check_size(npu_scope *scope, const npu_image *image)
+{
+    if (image->width * image->height > MAX_PIXELS || image->width > MAX_SIDE ||
+        image->height > MAX_SIDE)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "it has %" PRId64 "x%" PRId64 " pixels; the limit is %d, and %d along a side",
+                  image->width, image->height, MAX_PIXELS, MAX_SIDE);
+}
+
 size_t npu_image_allocate(npu_scope *scope, npu_image *image)
 {
-    if (image->width * image->height > MAX_PIXELS)
-        npu_throw(scope, NPU_ERR_UNSUPPORTED,
-                  "it has %" PRId64 "x%" PRId64 " pixels; the limit is %d", image->width,
-                  image->height, MAX_PIXELS);
     size_t row = (size_t)(image->width * image->channels) << image->is_deep;
     image->samples = npu_alloc(scope, (size_t)image->height, row);
     return row;

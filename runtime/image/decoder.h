@@ -9,7 +9,10 @@
 void npu_png_decode(npu_scope *scope, npu_image *image, npu_bytes file);
 void npu_jpeg_decode(npu_scope *scope, npu_image *image, npu_bytes file);
 
-/* Checks the size, gives the image its samples, and returns the bytes of a row. */
+/* Throws for an image past the limits. */
+void npu_image_check_size(npu_scope *scope, const npu_image *image);
+
+/* Gives the image its samples, and returns the bytes of a row. */
 size_t npu_image_allocate(npu_scope *scope, npu_image *image);
 
 npu_phrase npu_jpeg_library(void);

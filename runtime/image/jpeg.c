@@ -81,6 +81,7 @@ static void read_image(npu_scope *scope, void *user)
     if (d->jpeg.out_color_space == JCS_UNKNOWN)
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "it has %d components; expected grey, RGB or CMYK",
                   image->channels);
+    npu_image_check_size(scope, image);
     size_t row = npu_image_allocate(scope, image);
     d->jpeg_start_decompress(&d->jpeg);
     for (size_t y = 0; y < (size_t)image->height; y++)

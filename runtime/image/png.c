@@ -6,12 +6,15 @@
 #define LIBRARY "libpng16.so.16"
 _Static_assert(PNG_LIBPNG_VER_SONUM == 16, "the header is that of the library that is loaded");
 
+/* Deflate packs at most 1,032 bytes into one, and a pixel has at least a bit. */
+enum { MOST_PIXELS_PER_BYTE = 1032 * 8 };
+
 // clang-format off
 #define FUNCTIONS(X)                                                                               \
     X(png_create_read_struct) X(png_create_info_struct) X(png_destroy_read_struct)                 \
     X(png_set_read_fn) X(png_read_info) X(png_set_expand) X(png_set_interlace_handling)            \
     X(png_read_update_info) X(png_get_image_width) X(png_get_image_height) X(png_get_channels)     \
-    X(png_get_bit_depth) X(png_read_row)
+    X(png_get_bit_depth) X(png_read_row) X(png_set_user_limits) X(png_set_keep_unknown_chunks)
 // clang-format on
 
 typedef struct {
@@ -30,6 +33,8 @@ static _Thread_local decoder *current;
 static void fail(png_structp png, png_const_charp message)
 {
     (void)png;
+    if (strcasestr(message, "memory")) /* the library has no codes for its errors */
+        npu_check(current->scope, npu_fail_memory(current->scope->err));
     npu_throw(current->scope, NPU_ERR_INVALID, "the PNG file is damaged: %s", message);
 }
 
@@ -56,13 +61,19 @@ static void read_image(npu_scope *scope, void *user)
     if (!d->info)
         npu_check(scope, npu_fail_memory(scope->err));
     d->png_set_read_fn(d->png, NULL, read_bytes);
+    d->png_set_user_limits(d->png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* ours say more */
+    /* Skips the chunks that do not decide a pixel. Text and profiles can unpack to gigabytes. */
+    d->png_set_keep_unknown_chunks(d->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     d->png_read_info(d->png, d->info);
-    d->png_set_expand(d->png);
-    int passes = d->png_set_interlace_handling(d->png);
-    d->png_read_update_info(d->png, d->info);
     npu_image *image = d->image;
     image->width = d->png_get_image_width(d->png, d->info);
     image->height = d->png_get_image_height(d->png, d->info);
+    npu_image_check_size(scope, image);
+    if ((size_t)(image->width * image->height) / MOST_PIXELS_PER_BYTE > d->rest.size)
+        fail(d->png, "it ends early");
+    d->png_set_expand(d->png);
+    int passes = d->png_set_interlace_handling(d->png);
+    d->png_read_update_info(d->png, d->info);
     image->channels = d->png_get_channels(d->png, d->info);
     image->is_deep = d->png_get_bit_depth(d->png, d->info) == 16;
     size_t row = npu_image_allocate(scope, image);

@@ -78,30 +78,42 @@ static float level_of(const npu_image *image, int64_t pixel, int channel)
                              0.114F * stored_level(image, pixel, 2));
 }
 
-static float combine(const npu_image *image, const taps *t, const float *levels, int64_t stride)
+/* One row of the image, resized across. `wide` has room for the row as it is. */
+static void narrow_row(float *narrow, float *wide, const npu_image *image, int channel, int64_t row,
+                       const taps *across, int64_t count)
 {
-    float sum = 0;
-    for (int64_t i = 0; i < t->count; i++)
-        sum += t->weights[i] * levels[(t->first + i) * stride];
-    return settle(image, sum);
+    for (int64_t i = 0; i < image->width; i++)
+        wide[i] = level_of(image, row * image->width + i, channel);
+    for (int64_t i = 0; i < count; i++) {
+        float sum = 0;
+        for (int64_t tap = 0; tap < across[i].count; tap++)
+            sum += across[i].weights[tap] * wide[across[i].first + tap];
+        narrow[i] = settle(image, sum);
+    }
 }
 
+/* Each row goes straight into the sums that use it, so a tall image needs no memory of its own. */
 float *npu_image_resample(npu_scope *scope, const npu_image *image, int channel, npu_image_window x,
                           npu_image_window y, npu_image_filter filter)
 {
+    float *levels = npu_alloc(scope, (size_t)y.count, (size_t)x.count * sizeof(float));
     const taps *across = axis_taps(scope, image->width, x, filter);
     const taps *down = axis_taps(scope, image->height, y, filter);
-    float *row = NPU_NEW(scope, float, (size_t)image->width);
-    float *narrow = npu_alloc(scope, (size_t)image->height, (size_t)x.count * sizeof(float));
-    for (int64_t r = 0; r < image->height; r++) {
-        for (int64_t i = 0; i < image->width; i++)
-            row[i] = level_of(image, r * image->width + i, channel);
-        for (int64_t i = 0; i < x.count; i++)
-            narrow[r * x.count + i] = combine(image, &across[i], row, 1);
+    float *wide = NPU_NEW(scope, float, (size_t)image->width);
+    float *narrow = NPU_NEW(scope, float, (size_t)x.count);
+    /* The resized rows from `first` up to `end` use this row. Padding has no taps. */
+    for (int64_t row = 0, first = 0, end = 0; row < image->height; row++) {
+        while (end < y.count && down[end].first <= row)
+            end++;
+        while (first < end && down[first].first + down[first].count <= row)
+            first++;
+        if (first < end)
+            narrow_row(narrow, wide, image, channel, row, across, x.count);
+        for (int64_t r = first; r < end && down[r].count; r++)
+            for (int64_t i = 0; i < x.count; i++)
+                levels[r * x.count + i] += down[r].weights[row - down[r].first] * narrow[i];
     }
-    float *levels = npu_alloc(scope, (size_t)y.count, (size_t)x.count * sizeof(float));
-    for (int64_t r = 0; r < y.count; r++)
-        for (int64_t i = 0; i < x.count; i++)
-            levels[r * x.count + i] = combine(image, &down[r], narrow + i, x.count);
+    for (int64_t i = 0; i < y.count * x.count; i++)
+        levels[i] = settle(image, levels[i]);
     return levels;
 }
