@@ -1,3 +1,4 @@
+/* Writing files. file_read.c reads them. */
 #include "base/file.h"
 
 #include <errno.h>
@@ -5,106 +6,29 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/sanitizer.h"
+#include "base/math.h"
 
-#define MAX_STREAM_BYTES ((size_t)1 << 31)
-enum { FIRST_STREAM_BYTES = 64 * 1024, TEMPORARY_NAME_BYTES = 64, TEMPORARY_NAME_TRIES = 1000 };
+enum { TEMPORARY_NAME_BYTES = 64, TEMPORARY_NAME_TRIES = 1000 };
+
+static bool blames_path(int error_number)
+{
+    static const int numbers[] = {ENOENT, ENOTDIR, EISDIR,       EACCES, EPERM, EROFS,
+                                  ELOOP,  EEXIST,  ENAMETOOLONG, ENXIO,  EINVAL};
+    for (size_t i = 0; i < NPU_COUNT(numbers); i++)
+        if (error_number == numbers[i])
+            return true;
+    return false;
+}
 
 npu_status npu_fail_file(npu_error *err, int error_number, const char *verb, const char *path)
 {
-    static const int wrong_path[] = {ENOENT, ENOTDIR, EISDIR,       EACCES, EPERM, EROFS,
-                                     ELOOP,  EEXIST,  ENAMETOOLONG, ENXIO,  EINVAL};
-    npu_status status = NPU_ERR_HOST;
-    for (size_t i = 0; i < sizeof wrong_path / sizeof *wrong_path; i++)
-        if (error_number == wrong_path[i])
-            status = NPU_ERR_INVALID;
+    npu_status status = blames_path(error_number) ? NPU_ERR_INVALID : NPU_ERR_HOST;
     char reason[128];
     return npu_fail(err, status, "cannot %s '%s': %s", verb, path,
                     strerror_r(error_number, reason, sizeof reason));
-}
-
-/* What a mapping holds beyond the end of its file. */
-static size_t rest_of_page(const npu_bytes *mapping)
-{
-    return -mapping->size % (size_t)getpagesize();
-}
-
-static void unmap(void *resource)
-{
-    const npu_bytes *mapping = resource;
-    NPU_ALLOW_BYTES(mapping->data + mapping->size, rest_of_page(mapping));
-    munmap((void *)mapping->data, mapping->size);
-}
-
-static void free_buffer(void *resource)
-{
-    free(*(uint8_t **)resource);
-}
-
-static npu_status read_stream(npu_bytes *out, int fd, const char *path, npu_arena *arena,
-                              npu_error *err)
-{
-    uint8_t **buffer = npu_arena_alloc(arena, 1, sizeof *buffer);
-    if (!buffer || !npu_arena_defer(arena, free_buffer, buffer))
-        return npu_fail_memory(err);
-    size_t size = 0, capacity = 0;
-    for (;;) {
-        if (size == MAX_STREAM_BYTES)
-            return npu_fail(err, NPU_ERR_UNSUPPORTED,
-                            "'%s' is a stream of 2GB or more; save it as a file first", path);
-        if (size == capacity) {
-            capacity = capacity ? capacity * 2 : FIRST_STREAM_BYTES;
-            uint8_t *larger = realloc(*buffer, capacity);
-            if (!larger)
-                return npu_fail_memory(err);
-            *buffer = larger;
-        }
-        ssize_t got = read(fd, *buffer + size, capacity - size);
-        if (got == 0)
-            break;
-        if (got > 0)
-            size += (size_t)got;
-        else if (errno != EINTR)
-            return npu_fail_file(err, errno, "read", path);
-    }
-    *out = (npu_bytes){*buffer, size};
-    return NPU_OK;
-}
-
-static npu_status map_or_read(npu_bytes *out, int fd, const char *path, npu_arena *arena,
-                              npu_error *err)
-{
-    struct stat info;
-    if (fstat(fd, &info) != 0)
-        return npu_fail_file(err, errno, "read", path);
-    if (!S_ISREG(info.st_mode) || info.st_size == 0)
-        return read_stream(out, fd, path, arena, err);
-
-    npu_bytes *mapping = npu_arena_alloc(arena, 1, sizeof *mapping);
-    if (!mapping)
-        return npu_fail_memory(err);
-    void *data = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (data == MAP_FAILED && errno == ENODEV)
-        return read_stream(out, fd, path, arena, err);
-    if (data == MAP_FAILED)
-        return npu_fail_file(err, errno, "map", path);
-    *out = *mapping = (npu_bytes){data, (size_t)info.st_size};
-    NPU_FORBID_BYTES(mapping->data + mapping->size, rest_of_page(mapping));
-    return npu_arena_defer(arena, unmap, mapping) ? NPU_OK : npu_fail_memory(err);
-}
-
-npu_status npu_file_map(npu_bytes *out, const char *path, npu_arena *arena, npu_error *err)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return npu_fail_file(err, errno, "read", path);
-    npu_status status = map_or_read(out, fd, path, arena, err);
-    close(fd);
-    return status;
 }
 
 /* The open descriptor that a path stands for, or -1. Opening such a path anew would lose the
@@ -116,7 +40,7 @@ static int named_descriptor(const char *path)
     if (strcmp(path, "/dev/stderr") == 0)
         return STDERR_FILENO;
     static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
-    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
+    for (size_t i = 0; i < NPU_COUNT(folders); i++) {
         if (strncmp(path, folders[i], strlen(folders[i])) != 0)
             continue;
         const char *digits = path + strlen(folders[i]);
@@ -190,7 +114,11 @@ npu_status npu_output_close(npu_output *output, npu_error *err)
     bool written = !ferror(output->stream);
     written &= fclose(output->stream) == 0;
     output->stream = NULL;
-    return written ? NPU_OK : npu_fail_file(err, errno ? errno : EIO, "write", output->path);
+    if (written)
+        return NPU_OK;
+    /* The file did open, so its path is not at fault, whatever has set errno since. */
+    int error_number = errno && !blames_path(errno) ? errno : EIO;
+    return npu_fail_file(err, error_number, "write", output->path);
 }
 
 static npu_status put_in_place(npu_output *output, npu_error *err)
@@ -236,15 +164,17 @@ npu_status npu_make_folder(const char *path, npu_error *err)
     char *parent = strdup(path);
     if (!parent)
         return npu_fail_memory(err);
+    int host_failure = 0; /* of a parent, whose absence the folder itself would report instead */
     for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        mkdir(parent, 0777);
+        if (mkdir(parent, 0777) != 0 && !blames_path(errno))
+            host_failure = errno;
         *slash = '/';
     }
     free(parent);
     if (mkdir(path, 0777) == 0)
         return NPU_OK;
-    int error_number = errno;
+    int error_number = host_failure ? host_failure : errno;
     struct stat info;
     if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
         return NPU_OK;

@@ -1,9 +1,11 @@
+#include <errno.h>
+#include <math.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/file_kind.h"
 #include "base/json.h"
 
-enum { MAX_JSON_BYTES = 256 << 20 };
+enum { MOST_VALUES = 2000000, MOST_DEPTH = 100 };
 
 static size_t put_utf8(char *out, uint32_t point)
 {
@@ -65,13 +67,13 @@ static void blank_comments_and_trailing_commas(char *text)
 {
     char *comma = NULL;
     while (*text) {
-        char *comment_end = after_comment(text);
+        char *comment_end = *text == '/' ? after_comment(text) : NULL;
         if (comment_end) {
             for (; text < comment_end; text++)
                 *text = *text == '\n' ? '\n' : ' ';
             continue;
         }
-        if (strncmp(text, "/*", 2) == 0)
+        if (text[0] == '/' && text[1] == '*')
             return; /* never closed */
         if (comma && (*text == '}' || *text == ']'))
             *comma = ' ';
@@ -79,6 +81,24 @@ static void blank_comments_and_trailing_commas(char *text)
             comma = *text == ',' ? text : NULL;
         text = *text == '"' ? after_string(text) : text + 1;
     }
+}
+
+/* Before the tree is built, which takes many times the memory of its text. */
+static npu_status check_limits(char *text, npu_error *err)
+{
+    int values = 1, depth = 0;
+    for (; *text; text = *text == '"' ? after_string(text) : text + 1) {
+        bool opens = *text == '[' || *text == '{';
+        depth += opens - (*text == ']' || *text == '}');
+        values += opens || *text == ',';
+        if (depth > MOST_DEPTH)
+            return npu_fail(err, NPU_ERR_UNSUPPORTED, "JSON is nested deeper than the limit of %d",
+                            MOST_DEPTH);
+        if (values > MOST_VALUES)
+            return npu_fail(err, NPU_ERR_UNSUPPORTED, "JSON has more values than the limit of %d",
+                            MOST_VALUES);
+    }
+    return NPU_OK;
 }
 
 static npu_status fail_syntax(const char *text, const char *place, npu_error *err)
@@ -103,18 +123,24 @@ static void delete_tree(void *tree)
 npu_status npu_json_parse(const cJSON **out, const void *bytes, size_t size, npu_arena *arena,
                           npu_error *err)
 {
-    if (size > MAX_JSON_BYTES)
-        return npu_fail(err, NPU_ERR_UNSUPPORTED, "JSON of %zu bytes; the limit is 256MB", size);
+    if (size > NPU_MOST_JSON_BYTES)
+        return npu_fail(err, NPU_ERR_UNSUPPORTED, "JSON of %zu bytes; the limit is %dMB", size,
+                        NPU_MOST_JSON_BYTES >> 20);
     char *text = npu_arena_alloc(arena, size + 1, 2);
     if (!text)
         return npu_fail_memory(err);
     if (to_utf8(text, bytes, size) != strlen(text))
         return npu_fail(err, NPU_ERR_INVALID, "found binary data; expected JSON text");
     blank_comments_and_trailing_commas(text);
+    NPU_TRY(check_limits(text, err));
     const char *end = text;
+    locale_t previous = npu_enter_c_locale();
+    errno = 0;
     cJSON *tree = cJSON_ParseWithOpts(text, &end, true);
+    bool lacks_memory = errno == ENOMEM;
+    npu_leave_c_locale(previous);
     if (!tree)
-        return fail_syntax(text, end, err);
+        return lacks_memory ? npu_fail_memory(err) : fail_syntax(text, end, err);
     *out = tree;
     return npu_arena_defer(arena, delete_tree, tree) ? NPU_OK : npu_fail_memory(err);
 }
@@ -122,7 +148,7 @@ npu_status npu_json_parse(const cJSON **out, const void *bytes, size_t size, npu
 npu_status npu_json_load(const cJSON **out, const char *path, npu_arena *arena, npu_error *err)
 {
     npu_bytes file;
-    NPU_TRY(npu_file_map(&file, path, arena, err));
+    NPU_TRY(npu_file_map_as(&file, path, NPU_JSON_FILE, arena, err));
     if (npu_json_parse(out, file.data, file.size, arena, err) != NPU_OK)
         return npu_error_context(err, "%s", path);
     return NPU_OK;
@@ -176,7 +202,8 @@ npu_status npu_json_number(double *out, const cJSON *item, npu_error *err)
     const char *name = item->string ? item->string : "an element";
     if (cJSON_IsNumber(item)) {
         *out = item->valuedouble;
-        return NPU_OK;
+        return isfinite(*out) ? NPU_OK
+                              : npu_fail(err, NPU_ERR_INVALID, "%s is too large a number", name);
     }
     if (!cJSON_IsString(item))
         return npu_fail(err, NPU_ERR_INVALID, "%s is %s; expected a number", name,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/elements.h"
+#include "base/file_kind.h"
 #include "base/npy.h"
 #include "compiler/onnx/import.h"
 
@@ -62,6 +63,11 @@ static void add_tensor(npu_scope *scope, void *user)
                      .origin = "the given tensor"});
 }
 
+static bool is_npy_or_image(npu_bytes head)
+{
+    return npu_is_npy(head) || npu_is_image(head);
+}
+
 npu_given npu_read_given(npu_scope *scope, const char *path)
 {
     npu_given given = {NPU_GIVEN_TENSOR, .origin = npu_format(scope, "%s", path)};
@@ -69,11 +75,13 @@ npu_given npu_read_given(npu_scope *scope, const char *path)
         given.tensor = npu_onnx_read_tensor(scope, path);
         return given;
     }
+    bool is_raw = npu_has_extension(path, ".bin") || npu_has_extension(path, ".raw");
+    npu_file_kind kind = {"a tensor file", .may_start = is_raw ? NULL : is_npy_or_image};
     npu_bytes file;
-    npu_check(scope, npu_file_map(&file, path, scope->arena, scope->err));
+    npu_check(scope, npu_file_map_as(&file, path, kind, scope->arena, scope->err));
     if (npu_is_npy(file) || npu_has_extension(path, ".npy")) {
         npu_check_in(scope, npu_npy_read(&given.tensor, file, scope->arena, scope->err), path);
-    } else if (npu_has_extension(path, ".bin") || npu_has_extension(path, ".raw")) {
+    } else if (is_raw) {
         given.kind = NPU_GIVEN_RAW;
         given.tensor.data = (void *)file.data;
         given.raw_bytes = file.size;

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/elements.h"
-#include "base/file.h"
+#include "base/file_kind.h"
 #include "base/json.h"
 #include "compiler/ir/serialize.h"
 #include "compiler/zoo/zoo.h"
@@ -92,6 +92,13 @@ static void hint_at_zoo(npu_scope *scope, const char *path)
                       zoo_prefix, npu_zoo_at(i)->name);
 }
 
+static bool is_compiled(npu_bytes file)
+{
+    return npu_is_elf(file.data, file.size) || npu_is_trace(file.data, file.size);
+}
+
+static const npu_file_kind compiled_file = {"an ELF file or a trace", .may_start = is_compiled};
+
 /* A pipe can be read only once, so its name alone says what it holds. */
 static bool map_if_compiled(npu_scope *scope, npu_bytes *file, const char *path)
 {
@@ -102,8 +109,8 @@ static bool map_if_compiled(npu_scope *scope, npu_bytes *file, const char *path)
         hint_at_zoo(scope, path);
     if (exists && !S_ISREG(info.st_mode) && !named)
         return false;
-    npu_check(scope, npu_file_map(file, path, scope->arena, scope->err));
-    return named || npu_is_elf(file->data, file->size) || npu_is_trace(file->data, file->size);
+    npu_check(scope, npu_file_map_as(file, path, compiled_file, scope->arena, scope->err));
+    return named || is_compiled(*file);
 }
 
 static void open_model(npu_scope *scope, void *handle, const void *arguments)
@@ -159,7 +166,7 @@ static void open_only_compiled(npu_scope *scope, void *handle, const void *argum
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s is not a trace or an ELF file; time it with 'gpnpu run --timing-only'", path);
     npu_bytes file;
-    npu_check(scope, npu_file_map(&file, path, scope->arena, scope->err));
+    npu_check(scope, npu_file_map_as(&file, path, compiled_file, scope->arena, scope->err));
     open_compiled(scope, model, file);
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/file_kind.h"
 #include "base/json.h"
 #include "base/math.h"
 #include "runtime/custom/custom_ops.h"
@@ -107,7 +108,7 @@ static void set_host_kernels(npu_scope *scope, const assignment *job, void *fiel
 static void set_coefficients(npu_scope *scope, const assignment *job, void *field)
 {
     npu_bytes file;
-    npu_check(scope, npu_file_map(&file, job->value, scope->arena, scope->err));
+    npu_check(scope, npu_file_map_as(&file, job->value, NPU_JSON_FILE, scope->arena, scope->err));
     npu_coefficients *coefficients = NPU_NEW(scope, npu_coefficients, 1);
     *coefficients = npu_coefficients_default();
     npu_status status =

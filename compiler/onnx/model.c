@@ -2,6 +2,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/file_kind.h"
 #include "compiler/onnx/inline.h"
 #include "compiler/onnx/tensor.h"
 #include "compiler/onnx/wire.h"
@@ -13,9 +14,16 @@ typedef struct {
     npu_tensor tensor;
 } reading;
 
+/* Writers put field 1 first: a model's IR version, or a tensor's dimensions, packed or not. */
+static bool starts_with_field_one(npu_bytes head)
+{
+    return head.data[0] == 0x08 || head.data[0] == 0x0A;
+}
+
 static void read_file(npu_scope *scope, reading *file, void (*parse)(npu_scope *, void *))
 {
-    npu_check(scope, npu_file_map(&file->bytes, file->path, scope->arena, scope->err));
+    npu_file_kind kind = {"an ONNX file", .may_start = starts_with_field_one};
+    npu_check(scope, npu_file_map_as(&file->bytes, file->path, kind, scope->arena, scope->err));
     if (npu_scope_run(scope->arena, scope->err, parse, file) != NPU_OK)
         npu_check(scope, npu_error_context(scope->err, "'%s'", file->path));
 }

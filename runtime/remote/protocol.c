@@ -4,17 +4,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LEAST_SECRET_BYTES = 16, MAGIC_BYTES = 6, HEADER_BYTES = 9 };
+#include "base/file_kind.h"
+
+enum { LEAST_SECRET_BYTES = 16, MOST_SECRET_BYTES = 1 << 20, MAGIC_BYTES = 6, HEADER_BYTES = 9 };
 
 /* Without the white space around it, which editors and shells add. Its data is NULL for none. */
 static npu_bytes read_secret(npu_scope *scope, const char *file)
 {
     const char *text = getenv("GPNPU_RPC_SECRET"), *named = getenv("GPNPU_RPC_SECRET_FILE");
+    npu_file_kind kind = {"a secret", MOST_SECRET_BYTES, NULL};
     npu_bytes secret = {0};
     if (!file && named && *named)
         file = named;
     if (file)
-        npu_check(scope, npu_file_map(&secret, file, scope->arena, scope->err));
+        npu_check(scope, npu_file_map_as(&secret, file, kind, scope->arena, scope->err));
     else if (text && *text)
         secret = (npu_bytes){(const uint8_t *)text, strlen(text)};
     else
