@@ -2,15 +2,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/math.h"
-#include "base/sanitizer.h"
 #include "runtime/remote/result.h"
 #include "runtime/remote/server.h"
 
@@ -27,30 +23,12 @@ typedef struct {
 
     npu_request_kind kind;
     npu_cached_image image;
+    npu_bytes mapping; /* of the image */
     uint64_t job_bytes;
 
     npu_message_kind aside_kind;
     npu_writer aside;
 } request;
-
-static void limit_process(npu_scope *scope, const npu_server_settings *settings)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGALRM, SIG_DFL);
-    signal(SIGINT, SIG_IGN); /* the server ends its requests itself */
-    alarm((unsigned)settings->stall_limit + GRACE_S);
-    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    struct rlimit memory;
-    getrlimit(RLIMIT_AS, &memory);
-    /* The sanitizer's shadow takes terabytes of addresses. */
-    if (!NPU_HAS_ASAN && memory.rlim_cur > (rlim_t)settings->memory_limit)
-        memory.rlim_cur = memory.rlim_max = (rlim_t)settings->memory_limit;
-    if (setrlimit(RLIMIT_AS, &memory) != 0)
-        npu_throw(scope, NPU_ERR_HOST, "cannot limit a request's memory: %s", strerror(errno));
-}
 
 static void send_aside(npu_scope *scope, void *user)
 {
@@ -157,9 +135,9 @@ static _Noreturn void fail_to_hold(npu_scope *scope)
     npu_throw(scope, NPU_ERR_HOST, "cannot hold the program in memory: %s", strerror(errno));
 }
 
-static int receive_image(npu_scope *scope, const request *job)
+static void receive_image(npu_scope *scope, request *job)
 {
-    int fd = memfd_create("gpnpu-program", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = job->image.fd = memfd_create("gpnpu-program", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         fail_to_hold(scope);
     char *block = npu_alloc(scope, BLOCK_BYTES, 1);
@@ -174,7 +152,6 @@ static int receive_image(npu_scope *scope, const request *job)
     }
     if (fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) != 0)
         fail_to_hold(scope);
-    return fd;
 }
 
 static npu_bytes obtain_image(npu_scope *scope, request *job)
@@ -182,11 +159,12 @@ static npu_bytes obtain_image(npu_scope *scope, request *job)
     npu_cached_image *image = &job->image;
     bool is_new = image->fd < 0;
     if (is_new)
-        image->fd = receive_image(scope, job);
+        receive_image(scope, job);
     npu_bytes bytes = {mmap(NULL, image->size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, image->fd, 0),
                        image->size};
     if (bytes.data == MAP_FAILED)
         fail_to_hold(scope);
+    job->mapping = bytes;
     if (is_new) {
         npu_digest found = npu_sha256(scope, job->server->hasher, &bytes, 1);
         if (memcmp(&found, &image->digest, sizeof found) != 0)
@@ -219,7 +197,7 @@ static void serve(npu_scope *scope, void *user)
 {
     request *job = user;
     gpnpu_server *server = job->server;
-    limit_process(scope, &server->settings);
+    alarm((unsigned)server->settings.stall_limit + GRACE_S);
     struct sockaddr_storage peer = {0};
     getpeername(job->connection, (struct sockaddr *)&peer, &(socklen_t){sizeof peer});
     const char *name = npu_address_text(scope, npu_address_of(scope, &peer));
@@ -255,26 +233,36 @@ static void explain(npu_error *err, const request *job)
                           npu_bytes_text((double)settings->memory_limit).text);
 }
 
+static void report_failure(request *job, npu_error *err)
+{
+    explain(err, job);
+    npu_server_log(job->server_options, "a request failed: %s", err->message);
+    if (!job->is_greeted)
+        return;
+    job->client->failure = 0;
+    npu_put_varint(&job->aside, err->status);
+    npu_put_string(&job->aside, err->message);
+    flush_aside(job, NPU_MESSAGE_FAILURE);
+    /* Closing with bytes unread would reset the connection, and lose that message. */
+    char unread[1 << 16];
+    shutdown(job->connection, SHUT_WR);
+    while (poll(&(struct pollfd){job->connection, POLLIN, 0}, 1, ALIVE_PERIOD_MS) > 0 &&
+           recv(job->connection, unread, sizeof unread, 0) > 0)
+        continue;
+}
+
 void npu_serve_request(gpnpu_server *server, const gpnpu_options *options, int connection,
                        int reports)
 {
-    request job = {server, options, connection, .reports = reports};
+    request job = {server, options, connection, .reports = reports, .image.fd = -1};
     npu_error err;
-    npu_enter_c_locale();
-    if (npu_scope_run(&job.arena, &err, serve, &job) == NPU_OK)
-        return;
-    explain(&err, &job);
-    npu_server_log(options, "a request failed: %s", err.message);
-    if (!job.is_greeted)
-        return;
-    job.client->failure = 0;
-    npu_put_varint(&job.aside, err.status);
-    npu_put_string(&job.aside, err.message);
-    flush_aside(&job, NPU_MESSAGE_FAILURE);
-    /* Closing with bytes unread would reset the connection, and lose that message. */
-    char unread[1 << 16];
-    shutdown(connection, SHUT_WR);
-    while (poll(&(struct pollfd){connection, POLLIN, 0}, 1, ALIVE_PERIOD_MS) > 0 &&
-           recv(connection, unread, sizeof unread, 0) > 0)
-        continue;
+    locale_t previous = npu_enter_c_locale();
+    if (npu_scope_run(&job.arena, &err, serve, &job) != NPU_OK)
+        report_failure(&job, &err);
+    npu_leave_c_locale(previous);
+    npu_arena_free(&job.arena);
+    if (job.mapping.data)
+        munmap((void *)job.mapping.data, job.mapping.size);
+    if (job.image.fd >= 0)
+        close(job.image.fd);
 }

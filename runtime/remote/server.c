@@ -7,9 +7,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/sanitizer.h"
 #include "runtime/remote/tracker.h"
 
 enum { POLL_MS = 50, OFFER_PERIOD_MS = 1000, TRACKER_PATIENCE_MS = 2000 };
@@ -134,12 +136,31 @@ static void tend_tracker(gpnpu_server *server, const gpnpu_options *options)
     server->next_offer_ms = npu_now_ms() + OFFER_PERIOD_MS;
 }
 
+static bool limit_process(const npu_server_settings *settings)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGALRM, SIG_DFL);
+    signal(SIGINT, SIG_IGN); /* the server ends its requests itself */
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    struct rlimit memory;
+    getrlimit(RLIMIT_AS, &memory);
+    /* The sanitizer's shadow takes terabytes of addresses. */
+    if (!NPU_HAS_ASAN && memory.rlim_cur > (rlim_t)settings->memory_limit)
+        memory.rlim_cur = memory.rlim_max = (rlim_t)settings->memory_limit;
+    return setrlimit(RLIMIT_AS, &memory) == 0;
+}
+
 static _Noreturn void become_worker(gpnpu_server *server, const gpnpu_options *options,
                                     int connection, int reports, pid_t parent)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     close_files(server);
-    if (getppid() == parent)
+    if (!limit_process(&server->settings))
+        npu_server_log(options, "cannot limit a request's memory: %s", strerror(errno));
+    else if (getppid() == parent)
         npu_serve_request(server, options, connection, reports);
     _exit(0);
 }

@@ -42,7 +42,8 @@ struct gpnpu_server {
 
 void npu_server_log(const gpnpu_options *options, const char *format, ...) NPU_PRINTF(2, 3);
 
-/* All that a request's process does. It limits itself, and uses up its copy of the server. */
+/* All that a request's process does. It sets an alarm, uses up its copy of the server's cache, and
+ * closes the connection. */
 void npu_serve_request(gpnpu_server *server, const gpnpu_options *options, int connection,
                        int reports);
 
