@@ -44,7 +44,7 @@ def allowed(folder: str) -> set[str]:
 
 def included_folder(source: Path, name: str) -> str | None:
     """None for a system header."""
-    for base in (source.parent, Path(PUBLIC)):
+    for base in (source.parent, Path(), Path(PUBLIC)):
         if (base / name).is_file():
             return folder_of((base / name).resolve().relative_to(Path.cwd()))
     return folder_of(Path(name))
