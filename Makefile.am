@@ -16,7 +16,11 @@ libnpu_la_LIBADD = $(DEPS_LIBS) -lm
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs examples scripts traces pyproject.toml python
+EXTRA_DIST = LICENSE docs examples scripts traces pyproject.toml python
+EXTRA_DIST += tests/e2e tests/fixtures tests/release tests/leaks.supp tests/requirements.txt
+EXTRA_DIST += $(srcdir)/tests/fuzz/*.py $(srcdir)/tests/fuzz/*.h
+EXTRA_DIST += .ci/run .clang-format .clang-tidy .gitignore kernels/opencl/.clang-format
+dist_doc_DATA = README.md
 
 check_PROGRAMS =
 TESTS = $(check_PROGRAMS)
@@ -49,3 +53,22 @@ include runtime/media/local.mk
 include runtime/remote/local.mk
 include cli/local.mk
 include tests/fuzz/local.mk
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(docdir)/docs'
+	$(INSTALL_DATA) $(srcdir)/docs/*.* '$(DESTDIR)$(docdir)/docs'
+
+# The folders that only this package uses go too.
+uninstall-hook:
+	for page in $(srcdir)/docs/*.*; do rm -f '$(DESTDIR)$(docdir)/docs/'"$${page##*/}"; done
+	for folder in '$(docdir)/docs' '$(docdir)' '$(deviceincludedir)' '$(pkgdatadir)' '$(pkglibdir)'; \
+	    do rmdir '$(DESTDIR)'"$$folder" 2>/dev/null || :; done
+
+installcheck-local:
+	$(SHELL) $(srcdir)/tests/release/installcheck.sh '$(DESTDIR)$(bindir)/gpnpu' $(pkglib_LTLIBRARIES)
+
+# Folders are taken whole, with what Python left in them.
+dist-hook: gpnpu.1
+	chmod -R u+w '$(distdir)'
+	find '$(distdir)' -name __pycache__ -prune -exec rm -r {} +
+	cp gpnpu.1 '$(distdir)/cli/released.1'

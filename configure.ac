@@ -5,6 +5,9 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
+AS_CASE(["$prefix$exec_prefix$libdir"], [*' '*], [AC_MSG_ERROR(
+  [libtool cannot install under a path with a space; install elsewhere, and then move the folder])])
+
 AC_PROG_CC
 AM_PROG_AR
 LT_INIT([disable-static])
@@ -52,6 +55,14 @@ AC_ARG_VAR([ONNX_PROTO], [absolute path of onnx.proto @<:@/usr/include/onnx/onnx
 : ${ONNX_PROTO:=/usr/include/onnx/onnx.proto}
 AS_IF([test ! -f "$ONNX_PROTO"],
       [AC_MSG_ERROR([$ONNX_PROTO not found; install libonnx-dev or set ONNX_PROTO])])
+
+AC_ARG_VAR([GPNPU_FOR_BUILD], [a gpnpu that runs here, to print the manual page of a cross build])
+AS_IF([test "x$cross_compiling" != xyes], [PRINT_MANUAL_PAGE='./gpnpu$(EXEEXT) --manual'],
+      [test -n "$GPNPU_FOR_BUILD"], [PRINT_MANUAL_PAGE='$(GPNPU_FOR_BUILD) --manual'],
+      [test -f "$srcdir/cli/released.1"], [PRINT_MANUAL_PAGE='cat $(srcdir)/cli/released.1'],
+      [AC_MSG_WARN([GPNPU_FOR_BUILD is not set; building without the manual page])])
+AC_SUBST([PRINT_MANUAL_PAGE])
+AM_CONDITIONAL([HAVE_MANUAL_PAGE], [test -n "$PRINT_MANUAL_PAGE"])
 
 AC_CONFIG_FILES([Makefile gpnpu.pc:runtime/gpnpu.pc.in])
 AC_OUTPUT

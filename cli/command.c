@@ -1,77 +1,98 @@
 #include "cli/command.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <string.h>
 
-enum { MAX_OPTIONS = 128, MAX_NAME = 64, HELP_COLUMN = 30 };
+enum { MAX_NAME = 64 };
+
+__attribute__((format(printf, 2, 0))) static void say(const char *start, const char *format,
+                                                      va_list args)
+{
+    fputs(start, stderr);
+    vfprintf(stderr, format, args);
+    fputs("\n", stderr);
+}
 
 int cli_refuse(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    fputs("gpnpu: ", stderr);
-    vfprintf(stderr, format, args);
-    fputs("\n", stderr);
+    say("gpnpu: ", format, args);
     va_end(args);
     return CLI_BAD_INPUT;
 }
 
-typedef struct {
-    const cli_command *command;
-    const cli_option *options[MAX_OPTIONS];
-    const char *names[MAX_OPTIONS];
-    size_t count;
-} option_index;
+int cli_out_of_memory(void)
+{
+    cli_refuse("the host is out of memory");
+    return CLI_HOST_FAILED;
+}
 
-static void index_options(option_index *index, const cli_command *command)
+void cli_note(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    say("gpnpu: note: ", format, args);
+    va_end(args);
+}
+
+void cli_index_options(cli_option_index *index, const cli_command *command)
 {
     index->command = command;
     index->count = 0;
     for (size_t i = 0; i < CLI_MAX_GROUPS; i++) {
         const cli_option *option = command->groups[i].options;
-        for (; option && option->name && index->count < MAX_OPTIONS; option++) {
+        for (; option && option->name; option++) {
+            assert(index->count < CLI_MAX_OPTIONS);
             index->options[index->count] = option;
             index->names[index->count++] = option->name;
         }
     }
 }
 
-static void refuse_unknown(const option_index *index, const char *word, const char *name)
+/* Spells the word's name as the tables do, and gives what follows it: nothing, or "=VALUE". */
+static const char *read_name(char name[MAX_NAME], const char *word)
 {
-    const char *command = index->command->name;
-    const char *nearest = gpnpu_nearest_name(name, index->names, index->count);
-    int length = (int)strcspn(word, "=");
-    if (nearest && strlen(name) > 1)
-        cli_refuse("%s has no option %.*s; did you mean --%s?", command, length, word, nearest);
-    else
-        cli_refuse("%s has no option %.*s; see 'gpnpu %s --help'", command, length, word, command);
-}
-
-/* Takes "--name", "--name=VALUE", "-x" and "-xVALUE". NULL, with a message, for any other. */
-static const cli_option *find_option(const option_index *index, const char *word,
-                                     const char **attached)
-{
-    bool is_long = word[1] == '-';
-    const char *start = word + 1 + is_long;
+    const char *start = word + (word[1] == '-' ? 2 : 1);
     size_t length = strcspn(start, "=");
-    char name[MAX_NAME];
-    snprintf(name, sizeof name, "%.*s", (int)length, start);
+    snprintf(name, MAX_NAME, "%.*s", (int)length, start);
     for (char *underscore = name; (underscore = strchr(underscore, '_'));)
         *underscore = '-';
+    return start + length;
+}
+
+const cli_option *cli_find_option(const cli_option_index *index, const char *word,
+                                  const char **attached)
+{
+    char name[MAX_NAME];
+    const char *rest = read_name(name, word);
     for (size_t i = 0; i < index->count; i++) {
         if (strcmp(name, index->names[i]) == 0) {
-            *attached = start[length] ? start + length + 1 : NULL;
+            *attached = *rest ? rest + 1 : NULL;
             return index->options[i];
         }
     }
-    for (size_t i = 0; i < index->count && !is_long; i++) {
-        if (index->options[i]->letter == *start) {
-            *attached = start[1] ? start + 1 + (start[1] == '=') : NULL;
+    for (size_t i = 0; i < index->count; i++) {
+        if (index->options[i]->letter == word[1]) {
+            *attached = word[2] ? word + 2 + (word[2] == '=') : NULL;
             return index->options[i];
         }
     }
-    refuse_unknown(index, word, name);
     return NULL;
+}
+
+static int refuse_unknown(const cli_option_index *index, const char *word)
+{
+    char name[MAX_NAME];
+    int length = (int)(read_name(name, word) - word);
+    const char *command = index->command->name;
+    const char *nearest = gpnpu_nearest_name(name, index->names, index->count);
+    if (nearest && strlen(name) > 1)
+        return cli_refuse("%s has no option %.*s; did you mean --%s?", command, length, word,
+                          nearest);
+    return cli_refuse("%s has no option %.*s; see 'gpnpu %s --help'", command, length, word,
+                      command);
 }
 
 static int check_operands(const cli_arguments *arguments, const cli_command *command)
@@ -86,19 +107,22 @@ static int check_operands(const cli_arguments *arguments, const cli_command *com
     return CLI_SUCCESS;
 }
 
-static bool is_negative_number(const char *word)
+bool cli_looks_like_option(const char *word)
 {
-    return strchr("0123456789.", word[1]) || strcmp(word, "-inf") == 0;
+    if (word[0] != '-' || !word[1])
+        return false;
+    bool is_negative_number = strchr("0123456789.", word[1]) || strcmp(word, "-inf") == 0;
+    return !is_negative_number;
 }
 
 int cli_parse(cli_arguments *out, const cli_command *command, int count, char **words)
 {
-    option_index index;
-    index_options(&index, command);
+    cli_option_index index;
+    cli_index_options(&index, command);
     bool only_operands = false;
     for (int i = 0; i < count; i++) {
         const char *word = words[i], *value = NULL;
-        if (only_operands || word[0] != '-' || !word[1] || is_negative_number(word) ||
+        if (only_operands || !cli_looks_like_option(word) ||
             (command->verbatim && strcmp(word, "--help") != 0)) {
             out->items[out->count++] = (cli_argument){NULL, word};
             continue;
@@ -109,9 +133,9 @@ int cli_parse(cli_arguments *out, const cli_command *command, int count, char **
             return CLI_SUCCESS;
         if (only_operands)
             continue;
-        const cli_option *option = find_option(&index, word, &value);
+        const cli_option *option = cli_find_option(&index, word, &value);
         if (!option)
-            return CLI_BAD_INPUT;
+            return refuse_unknown(&index, word);
         if (!option->value && value)
             return cli_refuse("--%s takes no value, but was given '%s'", option->name, value);
         if (option->value && !value && (i + 1 == count || strncmp(words[i + 1], "--", 2) == 0))
@@ -149,29 +173,4 @@ int cli_exclusive(const cli_arguments *arguments, const char *first, const char 
     if (cli_value(arguments, first) && cli_value(arguments, second))
         return cli_refuse("--%s and --%s cannot be used together; choose one", first, second);
     return CLI_SUCCESS;
-}
-
-static void print_option(FILE *out, const cli_option *option)
-{
-    int width = option->letter ? fprintf(out, "  -%c, ", option->letter) : fprintf(out, "      ");
-    width += fprintf(out, "--%s %s", option->name, option->value ? option->value : "");
-    if (width >= HELP_COLUMN) {
-        fputs("\n", out);
-        width = 0;
-    }
-    fprintf(out, "%*s%s\n", HELP_COLUMN - width, "", option->help);
-}
-
-void cli_print_help(FILE *out, const cli_command *command)
-{
-    fprintf(out, "Usage: gpnpu %s %s\n\n%s.\n", command->name, command->operands, command->summary);
-    if (command->details)
-        fprintf(out, "%s\n", command->details);
-    for (size_t i = 0; i < CLI_MAX_GROUPS && command->groups[i].options; i++) {
-        if (command->groups[i].title)
-            fprintf(out, "\n%s:\n", command->groups[i].title);
-        for (const cli_option *option = command->groups[i].options; option->name; option++)
-            print_option(out, option);
-    }
-    fprintf(out, "\nExamples:\n%s", command->examples);
 }

@@ -1,4 +1,5 @@
-/* Commands and their options, as tables from which parsing and help derive. */
+/* Commands and their options, as tables from which parsing, help, the manual page and completion
+ * derive. */
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
@@ -18,12 +19,22 @@ typedef enum {
     CLI_FOR_SWEEP
 } cli_recipient;
 
+/* An `offers` field lists what the shell completes, with spaces between: words; file patterns,
+ * which start with a star; and @models, @zoo, @parameters or @columns, which the library lists. */
+#define CLI_MODELS "@models *.onnx *.elf"
+#define CLI_FIGURES "*.png *.svg *.pdf"
+#define CLI_STORES "*.db *.sqlite *.sqlite3"
+
+/* Most rows leave `offers` out. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 typedef struct {
     const char *name;  /* without dashes; NULL ends a list */
     char letter;       /* 0 for none */
     const char *value; /* what help calls it; NULL for a switch */
     const char *help;
     cli_recipient recipient;
+    const char *offers; /* NULL if `value` says it all, as DIR and FILE.json do */
 } cli_option;
 
 typedef struct {
@@ -44,12 +55,13 @@ typedef struct {
 
 typedef struct cli_session cli_session;
 
-enum { CLI_MAX_GROUPS = 16 };
+enum { CLI_MAX_GROUPS = 16, CLI_MAX_OPTIONS = 128 };
 
 typedef struct {
     const char *name;
     const char *operands; /* for the usage line */
     size_t least_operands, most_operands;
+    const char *offers; /* for an operand; may be NULL */
     bool verbatim; /* every word but --help is an operand, for a tool that has its own options */
     const char *summary;
     const char *details; /* may be NULL */
@@ -58,12 +70,22 @@ typedef struct {
     int (*main)(cli_session *session, const cli_arguments *arguments);
 } cli_command;
 
-extern const cli_command cli_run, cli_compile, cli_report, cli_zoo, cli_hw, cli_objdump;
-extern const cli_command cli_replay, cli_sweep, cli_diff, cli_delete, cli_merge;
-extern const cli_command cli_quantize, cli_validate, cli_analyze;
-extern const cli_command cli_plot, cli_view;
-extern const cli_command cli_serve;
-extern const cli_command cli_cc, cli_as, cli_ld, cli_exec, cli_launch;
+/* Every option of one command. */
+typedef struct {
+    const cli_command *command;
+    const cli_option *options[CLI_MAX_OPTIONS];
+    const char *names[CLI_MAX_OPTIONS];
+    size_t count;
+} cli_option_index;
+
+void cli_index_options(cli_option_index *index, const cli_command *command);
+
+/* Whether a word is an option and not an operand, unless "--" came before it. */
+bool cli_looks_like_option(const char *word);
+
+/* Takes "--name", "--name=VALUE", "-x" and "-xVALUE". NULL for any other. */
+const cli_option *cli_find_option(const cli_option_index *index, const char *word,
+                                  const char **attached);
 
 /* `words` follow the command's name, and `out` has room for as many. Gives an exit status. */
 int cli_parse(cli_arguments *out, const cli_command *command, int count, char **words);
@@ -74,10 +96,14 @@ bool cli_is(const cli_argument *argument, const char *name);
 /* NULL past the last. */
 const char *cli_operand(const cli_arguments *arguments, size_t index);
 
-void cli_print_help(FILE *out, const cli_command *command);
-
 /* Prints "gpnpu: MESSAGE" on standard error, and gives CLI_BAD_INPUT. */
 int cli_refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The same, giving CLI_HOST_FAILED. */
+int cli_out_of_memory(void);
+
+/* Prints "gpnpu: note: MESSAGE" on standard error. */
+void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Refuses a command line that has both options. */
 int cli_exclusive(const cli_arguments *arguments, const char *first, const char *second);

@@ -4,7 +4,7 @@
 
 static const cli_option output_options[] = {
     {"output", 'o', "FILE", "Where to write; for text, else standard output", CLI_FOR_COMMAND},
-    {"emit", 0, "KIND", "elf (the default), or ir or asm as text", CLI_FOR_COMMAND},
+    {"emit", 0, "KIND", "elf (the default), or ir or asm as text", CLI_FOR_COMMAND, "elf ir asm"},
     {0},
 };
 
@@ -22,7 +22,7 @@ static int write_program(cli_session *session, gpnpu_emit kind, const char *path
 {
     CLI_TRY(cli_compile_model(session));
     for (size_t i = 0; gpnpu_program_notice(session->program, i); i++)
-        fprintf(stderr, "gpnpu: note: %s\n", gpnpu_program_notice(session->program, i));
+        cli_note("%s", gpnpu_program_notice(session->program, i));
     return cli_check(session, gpnpu_program_write(session->program, kind, path, &session->error));
 }
 
@@ -44,6 +44,7 @@ const cli_command cli_compile = {
     .operands = "MODEL -o FILE [OPTION]...",
     .least_operands = 1,
     .most_operands = 1,
+    .offers = CLI_MODELS,
     .summary = "Compile a model to a self-contained ELF file",
     .details = "The file holds the code, the weights and the IR, and runs on any hardware.",
     .examples = "  gpnpu compile model.onnx -o model.elf --product QC-N --ocm-size 2MB\n"

@@ -1,12 +1,6 @@
 /* The commands that tell what there is: hw and zoo. */
 #include "cli/session.h"
 
-static const cli_option table_options[] = {
-    {"json", 0, NULL, "Print JSON", CLI_FOR_COMMAND},
-    {"markdown", 0, NULL, "Print Markdown", CLI_FOR_COMMAND},
-    {0},
-};
-
 static int hw(cli_session *session, const cli_arguments *arguments)
 {
     gpnpu_format format;
@@ -24,12 +18,12 @@ const cli_command cli_hw = {
     .details = "Sizes are binary, and bandwidths are decimal bytes. --hw reads the JSON back.",
     .examples = "  gpnpu hw\n"
                 "  gpnpu hw --product QC-P --ocm-size 4MB --json > small.json\n",
-    .groups = {{"Options", table_options}, {"Hardware", cli_hardware_options}},
+    .groups = {{"Options", cli_table_options}, {"Hardware", cli_hardware_options}},
     .main = hw,
 };
 
 static const cli_option zoo_options[] = {
-    {"output", 'o', "FILE", "Write the model NAME there, as ONNX", CLI_FOR_COMMAND},
+    {"output", 'o', "FILE", "Write the model NAME there, as ONNX", CLI_FOR_COMMAND, "*.onnx"},
     {0},
 };
 
@@ -52,10 +46,11 @@ const cli_command cli_zoo = {
     .name = "zoo",
     .operands = "[NAME -o FILE]",
     .most_operands = 1,
+    .offers = "@zoo",
     .summary = "List the built-in models, or write one as ONNX",
     .details = "Their weights are seeded, not trained. Other commands take them as zoo:NAME.",
     .examples = "  gpnpu zoo\n"
                 "  gpnpu zoo resnet18 -o resnet18_int8.onnx\n",
-    .groups = {{"Options", zoo_options}, {NULL, table_options}},
+    .groups = {{"Options", zoo_options}, {NULL, cli_table_options}},
     .main = zoo,
 };

@@ -1,8 +1,6 @@
 #include "cli/choice.h"
 
 static const cli_option diff_options[] = {
-    {"json", 0, NULL, "Print one JSON value", CLI_FOR_COMMAND},
-    {"markdown", 0, NULL, "Print Markdown", CLI_FOR_COMMAND},
     {"regions", 0, NULL, "Show every region, not only the most changed", CLI_FOR_COMMAND},
     {0},
 };
@@ -69,6 +67,9 @@ const cli_command cli_diff = {
                "their ONNX nodes, so runs that fuse them differently can be compared.",
     .examples = "  gpnpu diff\n"
                 "  gpnpu diff 3 7 --regions\n",
-    .groups = {{"Choice", cli_choice_options}, {NULL, cli_store_options}, {"Format", diff_options}},
+    .groups = {{"Choice", cli_choice_options},
+               {NULL, cli_store_options},
+               {"Format", cli_table_options},
+               {NULL, diff_options}},
     .main = diff,
 };

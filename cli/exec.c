@@ -4,7 +4,7 @@
 
 static const cli_option exec_options[] = {
     {"report", 0, NULL, "Print the run's report on standard error", CLI_FOR_COMMAND},
-    {"db", 0, "FILE", "Store the run there", CLI_FOR_COMMAND},
+    {"db", 0, "FILE", "Store the run there", CLI_FOR_COMMAND, CLI_STORES},
     {"tag", 0, "TEXT", "A label for the run", CLI_FOR_LIBRARY},
     {0},
 };
@@ -44,6 +44,7 @@ const cli_command cli_exec = {
     .operands = "PROGRAM.elf [OPTION]... [--] [ARGUMENT]...",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
+    .offers = "*",
     .summary = "Run a stand-alone program, passing on its output and exit status",
     .details = "It takes any static RV32IMAF+Zfh+Zbb executable that calls only write and exit.\n"
                "'gpnpu run PROGRAM.elf' runs it too, and stores and reports it like a model.",

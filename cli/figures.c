@@ -5,8 +5,10 @@
 #include "cli/choice.h"
 
 // clang-format off
-#define PLOT {"plot", 0, "FILE", "Draw a figure: .png, .svg or .pdf", CLI_FOR_COMMAND}
-#define KIND(help) {"kind", 0, "KIND", help, CLI_FOR_FIGURE}
+#define PLOT {"plot", 0, "FILE", "Draw a figure: .png, .svg or .pdf", CLI_FOR_COMMAND, CLI_FIGURES}
+#define KIND(help, kinds) {"kind", 0, "KIND", help, CLI_FOR_FIGURE, kinds}
+#define RUN_KINDS "combined per-core roofline timeline"
+#define SWEEP_KINDS "sweep heatmap pareto"
 #define COLUMNS                                                                                    \
     {"x", 0, "COLUMN", "Along the bottom; default a parameter that varies", CLI_FOR_FIGURE},       \
     {"y", 0, "COLUMN", "Up the side; default fps", CLI_FOR_FIGURE},                                \
@@ -16,22 +18,22 @@
     {"size", 0, "WxH", "In pixels, such as 1200x800", CLI_FOR_FIGURE}
 
 const cli_option cli_run_figure_options[] = {
-    PLOT, KIND("combined, per-core, roofline or timeline"), PAGE,
-    {"perfetto", 0, "FILE", "Write the timeline as Chrome trace JSON", CLI_FOR_COMMAND},
+    PLOT, KIND("combined, per-core, roofline or timeline", RUN_KINDS), PAGE,
+    {"perfetto", 0, "FILE", "Write the timeline as Chrome trace JSON", CLI_FOR_COMMAND, "*.json"},
     {0},
 };
 
 const cli_option cli_sweep_figure_options[] = {
-    PLOT, KIND("sweep, heatmap or pareto"), COLUMNS, PAGE, {0},
+    PLOT, KIND("sweep, heatmap or pareto", SWEEP_KINDS), COLUMNS, PAGE, {0},
 };
 
 static const cli_option plot_options[] = {
-    {"output", 'o', "FILE", "The figure: .png, .svg or .pdf", CLI_FOR_COMMAND},
-    KIND("One of the kinds above"), COLUMNS, PAGE, {0},
+    {"output", 'o', "FILE", "The figure: .png, .svg or .pdf", CLI_FOR_COMMAND, CLI_FIGURES},
+    KIND("One of the kinds above", RUN_KINDS " " SWEEP_KINDS), COLUMNS, PAGE, {0},
 };
 
 static const cli_option view_options[] = {
-    {"output", 'o', "FILE", "Where S saves; default a new timeline*.png", CLI_FOR_COMMAND},
+    {"output", 'o', "FILE", "Where S saves; default a new timeline*.png", CLI_FOR_COMMAND, CLI_FIGURES},
     PAGE, {0},
 };
 // clang-format on

@@ -5,7 +5,7 @@
 #include "cli/session.h"
 
 static const cli_option quantize_options[] = {
-    {"output", 'o', "FILE", "The ONNX file to write", CLI_FOR_COMMAND},
+    {"output", 'o', "FILE", "The ONNX file to write", CLI_FOR_COMMAND, "*.onnx"},
     CLI_PORT_OPTIONS,
     CLI_CONVERSION_OPTIONS,
     CLI_CUSTOM_OPTIONS,
@@ -23,7 +23,7 @@ static int quantize(cli_session *session, const cli_arguments *arguments)
     CLI_TRY(cli_check(session, gpnpu_quantize(&session->text, session->model, session->inputs,
                                               session->options, path, &session->error)));
     for (const char *line = session->text; *line; line += strcspn(line, "\n") + 1)
-        fprintf(stderr, "gpnpu: note: %.*s\n", (int)strcspn(line, "\n"), line);
+        cli_note("%.*s", (int)strcspn(line, "\n"), line);
     return CLI_SUCCESS;
 }
 
@@ -32,6 +32,7 @@ const cli_command cli_quantize = {
     .operands = "MODEL -o FILE [OPTION]...",
     .least_operands = 1,
     .most_operands = 1,
+    .offers = "@models *.onnx",
     .summary = "Write a float model as int8 ONNX, in the QDQ form",
     .details = "The file runs as 'gpnpu run --precision int8' does with the same options. Ranges\n"
                "come from --calibration or --trange-file; -i only fixes shapes.",
@@ -42,16 +43,11 @@ const cli_command cli_quantize = {
     .main = quantize,
 };
 
-static const cli_option text_formats[] = {
-    {"json", 0, NULL, "Print one JSON value", CLI_FOR_COMMAND},
-    {"markdown", 0, NULL, "Print Markdown", CLI_FOR_COMMAND},
-    {0},
-};
-
 static const cli_option validate_options[] = {
     {"golden", 0, "DIR", "Compare with its files, not the interpreter", CLI_FOR_COMMAND},
     {"tolerance", 0, "X", "Largest error over largest expected value", CLI_FOR_LIBRARY},
-    {"output", 'o', "FILE", "The report; default validation_report.json", CLI_FOR_COMMAND},
+    {"output", 'o', "FILE", "The report; default validation_report.json", CLI_FOR_COMMAND,
+     "*.json"},
     {0},
 };
 
@@ -63,7 +59,7 @@ static int report_validation(cli_session *session, const gpnpu_validation *valid
         session, gpnpu_validation_report(&session->text, validation, format, &session->error)));
     fflush(stdout);
     for (size_t i = 0; gpnpu_validation_notice(validation, i); i++)
-        fprintf(stderr, "gpnpu: note: %s\n", gpnpu_validation_notice(validation, i));
+        cli_note("%s", gpnpu_validation_notice(validation, i));
     CLI_TRY(cli_check(session, gpnpu_validation_write(validation, path, &session->error)));
     return gpnpu_validation_passed(validation) ? CLI_SUCCESS : CLI_DIFFERENT;
 }
@@ -93,13 +89,14 @@ const cli_command cli_validate = {
     .operands = "MODEL [OPTION]...",
     .least_operands = 1,
     .most_operands = 1,
+    .offers = CLI_MODELS,
     .summary = "Compare the simulator with the IR interpreter or with expected files",
     .details = "It names the first region that diverges, and then exits with status 1. A golden\n"
                "folder holds input_N and output_N as .npy or .pb, or test_data_set_N folders.",
     .examples = "  gpnpu validate zoo:resnet18 --product QC-N\n"
                 "  gpnpu validate model.onnx --golden test_data\n",
     .groups = {{"Options", validate_options},
-               {NULL, text_formats},
+               {NULL, cli_table_options},
                {NULL, cli_compile_options},
                {"Hardware", cli_hardware_options}},
     .main = validate,
@@ -135,10 +132,11 @@ const cli_command cli_analyze = {
     .operands = "MODEL [OPTION]...",
     .least_operands = 1,
     .most_operands = 1,
+    .offers = "@models *.onnx",
     .summary = "List a model's nodes with shapes, MACs, bytes, precision and support",
     .details = "It compiles nothing, and works on a model that has unsupported nodes.",
     .examples = "  gpnpu analyze model.onnx\n"
-                "  gpnpu analyze model.onnx --shape input=1x3x640x640 --csv > nodes.csv\n",
-    .groups = {{"Options", analyze_options}, {NULL, text_formats}},
+                "  gpnpu analyze detector.onnx --shape input=1x3x640x640 --csv > nodes.csv\n",
+    .groups = {{"Options", analyze_options}, {NULL, cli_table_options}},
     .main = analyze,
 };

@@ -10,8 +10,8 @@ const cli_option cli_launch_options[] = {
      CLI_FOR_COMMAND},
     {"offset", 0, "X[,Y[,Z]]", "The first global id; default 0", CLI_FOR_COMMAND},
     {"blocks", 0, "N", "The calls of a control-core kernel; default 1", CLI_FOR_COMMAND},
-    {"tiling", 0, "LIBRARY.so", "Take its blocks, workspace and tiling from there",
-     CLI_FOR_COMMAND},
+    {"tiling", 0, "LIBRARY.so", "Take its blocks, workspace and tiling from there", CLI_FOR_COMMAND,
+     "*.so"},
     {"op-type", 0, "NAME", "For the tiling function; default the kernel's name", CLI_FOR_COMMAND},
     {"attribute", 0, "NAME=VALUE", "For the tiling function", CLI_FOR_COMMAND},
     {"define", 'D', "NAME[=VALUE]", "Define a macro", CLI_FOR_COMMAND},
@@ -22,18 +22,14 @@ const cli_option cli_launch_options[] = {
 
 static const cli_option own_options[] = {
     {"seed", 0, "N", "For random buffers; default 0", CLI_FOR_LIBRARY},
-    {"target-fps", 0, "N", "Report duty cycle and power at that rate", CLI_FOR_LIBRARY},
-    {"power-coefficients", 0, "FILE", "Override the power model's, from JSON", CLI_FOR_LIBRARY},
     {0},
 };
 
 static int open_module(cli_session *session, const cli_arguments *arguments)
 {
     const char **flags = calloc(2 * arguments->count, sizeof *flags);
-    if (!flags) {
-        cli_refuse("the host is out of memory");
-        return CLI_HOST_FAILED;
-    }
+    if (!flags)
+        return cli_out_of_memory();
     size_t count = 0;
     for (size_t i = 0; i < arguments->count; i++) {
         const cli_argument *each = &arguments->items[i];
@@ -94,6 +90,7 @@ const cli_command cli_launch = {
     .operands = "KERNEL_FILE NAME [ARG]... [OPTION]...",
     .least_operands = 2,
     .most_operands = SIZE_MAX,
+    .offers = "*",
     .summary = "Run one kernel, store the run and report its profile",
     .details = "KERNEL_FILE is source, an object file or an ELF. A buffer is FILE.npy,\n"
                "FILE.bin, zeros:SHAPE or random:SHAPE; a scalar is 2.5, a vector 1,2,3,4, and\n"
@@ -103,6 +100,7 @@ const cli_command cli_launch = {
     .groups = {{"Kernel", cli_launch_options},
                {"Options", cli_run_options},
                {NULL, own_options},
+               {NULL, cli_power_options},
                {"Hardware", cli_hardware_options},
                {"Results", cli_format_options},
                {NULL, cli_store_options},

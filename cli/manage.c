@@ -50,7 +50,7 @@ const cli_command cli_delete = {
 };
 
 static const cli_option merge_options[] = {
-    {"output", 'o', "FILE", "The same as --db", CLI_FOR_COMMAND},
+    {"output", 'o', "FILE", "The same as --db", CLI_FOR_COMMAND, CLI_STORES},
     {"tag", 0, "TEXT", "Only the runs with this tag", CLI_FOR_COMMAND},
     {"where", 0, "EXPR", "Only those for which an SQL expression is true", CLI_FOR_COMMAND},
     {0},
@@ -95,6 +95,7 @@ const cli_command cli_merge = {
     .operands = "DB... [OPTION]...",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
+    .offers = CLI_STORES,
     .summary = "Add the runs of other stores to one",
     .details = "Runs get new numbers. One that the store already has is not added again.",
     .examples = "  gpnpu merge gpnpu.shard*.db\n"

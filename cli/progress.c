@@ -4,6 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cli/command.h"
+
 enum { BAR_WIDTH = 24 };
 #define ERASE_LINE "\r\x1b[K"
 
@@ -60,10 +62,9 @@ void cli_progress_end(const cli_progress *progress)
 void cli_progress_summarize(const cli_progress *progress)
 {
     if (progress->reused)
-        fprintf(stderr,
-                "gpnpu: note: %zu of %zu points were already in the store; --rerun simulates "
-                "them again\n",
-                progress->reused, progress->total);
+        cli_note("%zu of %zu points were already in the store; --rerun simulates "
+                 "them again",
+                 progress->reused, progress->total);
     if (progress->failed)
         fprintf(stderr, "gpnpu: %zu of %zu points failed, the first because: %s\n",
                 progress->failed, progress->total, progress->first_failure);

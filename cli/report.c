@@ -6,8 +6,10 @@ static const cli_option report_options[] = {
     {"pareto", 0, "COLUMNS", "List the front over these, such as fps,area_mm2", CLI_FOR_COMMAND},
     {"failed", 0, NULL, "List the failed points of sweeps", CLI_FOR_COMMAND},
     {"what-if", 0, NULL, "Simulate twice the bandwidth, OCM and MACs", CLI_FOR_COMMAND},
-    {"model", 0, "FILE", "For --what-if, if the run's model has moved", CLI_FOR_COMMAND},
-    {"perfetto", 0, "FILE", "Write one run's timeline as Chrome trace JSON", CLI_FOR_COMMAND},
+    {"model", 0, "FILE", "For --what-if, if the run's model has moved", CLI_FOR_COMMAND,
+     CLI_MODELS},
+    {"perfetto", 0, "FILE", "Write one run's timeline as Chrome trace JSON", CLI_FOR_COMMAND,
+     "*.json"},
     {0},
 };
 

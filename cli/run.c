@@ -12,8 +12,13 @@ const cli_option cli_run_options[] = {
 
 const cli_option cli_timing_options[] = {
     {"as-compiled", 0, NULL, "Never plan an ELF again for other hardware", CLI_FOR_LIBRARY},
+    {0},
+};
+
+const cli_option cli_power_options[] = {
     {"target-fps", 0, "N", "Report duty cycle and power at that rate", CLI_FOR_LIBRARY},
-    {"power-coefficients", 0, "FILE", "Override the power model's, from JSON", CLI_FOR_LIBRARY},
+    {"power-coefficients", 0, "FILE.json", "Override the power model's, from JSON",
+     CLI_FOR_LIBRARY},
     {0},
 };
 
@@ -67,7 +72,7 @@ int cli_simulate(cli_session *session, const cli_arguments *arguments)
         session, gpnpu_report(&session->text, &result, 1, format, flags, &session->error)));
     fflush(stdout);
     for (size_t i = 0; gpnpu_run_notice(result, i); i++)
-        fprintf(stderr, "gpnpu: note: %s\n", gpnpu_run_notice(result, i));
+        cli_note("%s", gpnpu_run_notice(result, i));
     int figure_status = cli_write_figures(session, arguments, &result, 1);
     CLI_TRY(save_status);
     CLI_TRY(store_status);
@@ -96,6 +101,7 @@ const cli_command cli_run = {
     .operands = "MODEL [OPTION]...",
     .least_operands = 1,
     .most_operands = 1,
+    .offers = CLI_MODELS,
     .summary = "Compile a model if need be, simulate it, store the run and report",
     .details = "MODEL is an .onnx file, a compiled .elf, or zoo:NAME. An input that is not\n"
                "given is seeded random. For an ELF, hardware not given is what it was made for.",
@@ -105,6 +111,7 @@ const cli_command cli_run = {
     .groups = {{"Options", cli_compile_options},
                {NULL, cli_run_options},
                {NULL, cli_timing_options},
+               {NULL, cli_power_options},
                {"Hardware", cli_hardware_options},
                {"Results", cli_format_options},
                {NULL, cli_store_options},
@@ -120,6 +127,7 @@ const cli_command cli_replay = {
     .operands = "FILE [OPTION]...",
     .least_operands = 1,
     .most_operands = 1,
+    .offers = "*.trace *.elf",
     .summary = "Time a trace or a compiled model on other hardware",
     .details = "Hardware not given is what FILE was made for. A trace keeps its array, MACs,\n"
                "LRM, OCM and cores; an ELF is planned again if they change.\n"
@@ -127,6 +135,7 @@ const cli_command cli_replay = {
     .examples = "  gpnpu replay resnet18.trace --ext-rd-bw 32GBps --clock-freq-ghz 1.2\n"
                 "  gpnpu replay model.elf --ocm-size 2MB\n",
     .groups = {{"Options", cli_timing_options},
+               {NULL, cli_power_options},
                {NULL, cli_compile_options},
                {"Hardware", cli_hardware_options},
                {"Results", cli_format_options},

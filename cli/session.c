@@ -10,9 +10,11 @@
 
 const cli_option cli_hardware_options[] = {
     {"hw", 0, "FILE.json", "Read the hardware from a file; flags override it", CLI_FOR_COMMAND},
-    {"product", 0, "NAME", "QC-N (8x8 PEs), QC-P (16x16) or QC-U (32x32)", CLI_FOR_COMMAND},
-    {"array-size", 0, "N", "N x N PEs, in place of the product's", CLI_FOR_HARDWARE},
-    {"macs-per-pe", 0, "N", "int8 MACs of one PE in a cycle", CLI_FOR_HARDWARE},
+    {"product", 0, "NAME", "QC-N (8x8 PEs), QC-P (16x16) or QC-U (32x32)", CLI_FOR_COMMAND,
+     "QC-N QC-P QC-U"},
+    {"array-size", 0, "N", "N x N PEs, in place of the product's", CLI_FOR_HARDWARE,
+     "4 8 16 32 64"},
+    {"macs-per-pe", 0, "N", "int8 MACs of one PE in a cycle", CLI_FOR_HARDWARE, "8 16 32"},
     {"lrm-size", 0, "SIZE", "Local memory of one PE, such as 4kB", CLI_FOR_HARDWARE},
     {"ocm-size", 0, "SIZE", "On-chip memory, such as 16MB", CLI_FOR_HARDWARE},
     {"ext-rd-bw", 0, "RATE", "External read bandwidth, such as 128GBps", CLI_FOR_HARDWARE},
@@ -22,11 +24,13 @@ const cli_option cli_hardware_options[] = {
      CLI_FOR_HARDWARE},
     {"ext-latency", 0, "TIME", "External latency, such as 100ns", CLI_FOR_HARDWARE},
     {"clock-freq-ghz", 0, "GHZ", "Clock frequency", CLI_FOR_HARDWARE},
-    {"num-cores", 0, "N", "Cores, from 1 to 8", CLI_FOR_HARDWARE},
-    {"process-node", 0, "NODE", "For power and area, from 28nm to 3nm", CLI_FOR_HARDWARE},
-    {"dram", 0, "NAME", "lpddr4-3200, lpddr5-6400, ddr4-2400 or FILE.json", CLI_FOR_HARDWARE},
+    {"num-cores", 0, "N", "Cores, from 1 to 8", CLI_FOR_HARDWARE, "1 2 3 4 5 6 7 8"},
+    {"process-node", 0, "NODE", "For power and area, from 28nm to 3nm", CLI_FOR_HARDWARE,
+     "3nm 5nm 7nm 12nm 16nm 28nm"},
+    {"dram", 0, "NAME", "lpddr4-3200, lpddr5-6400, ddr4-2400 or FILE.json", CLI_FOR_HARDWARE,
+     "lpddr4-3200 lpddr5-6400 ddr4-2400 none *.json"},
     {"dram-channels", 0, "N", "Channels of that DRAM; default 1", CLI_FOR_HARDWARE},
-    {"set", 0, "KEY=VALUE", "Any parameter that 'gpnpu hw' lists", CLI_FOR_COMMAND},
+    {"set", 0, "KEY=VALUE", "Any parameter that 'gpnpu hw' lists", CLI_FOR_COMMAND, "@parameters"},
     {0},
 };
 
@@ -49,8 +53,14 @@ const cli_option cli_format_options[] = {
     {0},
 };
 
+const cli_option cli_table_options[] = {
+    {"json", 0, NULL, "Print one JSON value", CLI_FOR_COMMAND},
+    {"markdown", 0, NULL, "Print Markdown", CLI_FOR_COMMAND},
+    {0},
+};
+
 const cli_option cli_store_options[] = {
-    {"db", 0, "FILE", "The store; default $GPNPU_DB, else ./gpnpu.db", CLI_FOR_COMMAND},
+    {"db", 0, "FILE", "The store; default $GPNPU_DB, else ./gpnpu.db", CLI_FOR_COMMAND, CLI_STORES},
     {0},
 };
 
@@ -115,7 +125,7 @@ static int set_hardware(cli_session *session, const cli_argument *argument, cons
                         const char *value)
 {
     gpnpu_status status = gpnpu_hw_set(session->hw, key, value, &session->error);
-    return check_from(session, status, "--", argument->option->name);
+    return cli_check_option(session, status, argument->option->name);
 }
 
 static int set_by_key(cli_session *session, const cli_argument *argument, cli_hardware_taker *take)
@@ -173,7 +183,7 @@ int cli_read_options(cli_session *session, const cli_arguments *arguments)
             continue;
         gpnpu_status status =
             gpnpu_options_set(session->options, option->name, arguments->items[i].value, error);
-        CLI_TRY(check_from(session, status, "--", option->name));
+        CLI_TRY(cli_check_option(session, status, option->name));
     }
     return CLI_SUCCESS;
 }
@@ -193,10 +203,8 @@ static int add_input(cli_session *session, const char *text, bool is_shape)
 {
     const char *equals = is_shape ? strrchr(text, '=') : split_before_file(text);
     char *name = equals ? strndup(text, (size_t)(equals - text)) : NULL;
-    if (equals && !name) {
-        cli_refuse("the host is out of memory");
-        return CLI_HOST_FAILED;
-    }
+    if (equals && !name)
+        return cli_out_of_memory();
     gpnpu_status status = (is_shape ? gpnpu_inputs_add_shape : gpnpu_inputs_add_file)(
         session->inputs, name, equals ? equals + 1 : text, &session->error);
     free(name);
@@ -212,10 +220,10 @@ int cli_read_options_and_inputs(cli_session *session, const cli_arguments *argum
         if (cli_is(argument, "input") || cli_is(argument, "shape"))
             CLI_TRY(add_input(session, argument->value, cli_is(argument, "shape")));
         if (argument->option && argument->option->recipient == CLI_FOR_INPUTS)
-            CLI_TRY(check_from(session,
-                               gpnpu_inputs_set(session->inputs, argument->option->name,
-                                                argument->value, &session->error),
-                               "--", argument->option->name));
+            CLI_TRY(cli_check_option(session,
+                                     gpnpu_inputs_set(session->inputs, argument->option->name,
+                                                      argument->value, &session->error),
+                                     argument->option->name));
     }
     return CLI_SUCCESS;
 }

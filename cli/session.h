@@ -26,9 +26,10 @@ struct cli_session {
 void cli_session_free(cli_session *session);
 
 extern const cli_option cli_hardware_options[], cli_compile_options[], cli_format_options[],
-    cli_store_options[], cli_debug_options[];
+    cli_table_options[], cli_store_options[], cli_debug_options[];
 extern const cli_option cli_remote_options[];
-extern const cli_option cli_run_options[], cli_timing_options[], cli_storing_options[];
+extern const cli_option cli_run_options[], cli_timing_options[], cli_power_options[],
+    cli_storing_options[];
 
 /* Turns the status of a call that was given `session->error` into an exit status. */
 int cli_check(const cli_session *session, gpnpu_status status);

@@ -73,10 +73,8 @@ static int add_shard_option(cli_session *session, const cli_argument *argument)
     const cli_option *option = argument->option;
     char *word;
     if (asprintf(&word, "--%s%s%s", option->name, option->value ? "=" : "",
-                 option->value ? argument->value : "") < 0) {
-        cli_refuse("the host is out of memory");
-        return CLI_HOST_FAILED;
-    }
+                 option->value ? argument->value : "") < 0)
+        return cli_out_of_memory();
     int status = add_shard_word(session, word);
     free(word);
     return status;
@@ -147,7 +145,7 @@ static void print_notices(const gpnpu_run *const *runs, size_t count)
             while (same < printed_count && strcmp(printed[same], notice) != 0)
                 same++;
             if (same == printed_count)
-                fprintf(stderr, "gpnpu: note: %s\n", printed[printed_count++] = notice);
+                cli_note("%s", printed[printed_count++] = notice);
         }
     }
 }
@@ -166,7 +164,7 @@ static int show_results(cli_session *session, const cli_arguments *arguments, gp
     const gpnpu_run *const *runs = gpnpu_selection_runs(session->selection, &count);
     print_notices(runs, count);
     if (filtered && !count)
-        fprintf(stderr, "gpnpu: note: no point meets --where\n");
+        cli_note("no point meets --where");
     return cli_write_figures(session, arguments, runs, count);
 }
 
@@ -208,6 +206,7 @@ const cli_command cli_sweep = {
     .operands = "MODEL... [OPTION]...",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
+    .offers = CLI_MODELS " *.trace *.cl *.c *.o *.npy",
     .summary = "Time models on every combination of hardware values",
     .details = "Each hardware option takes a list of values and ranges: 2MB,8MB or 1MB:16MB:x2\n"
                "or 8:64:+8. Points that the store already has are not simulated again.",
@@ -217,6 +216,7 @@ const cli_command cli_sweep = {
     .groups = {{"Options", sweep_options},
                {NULL, cli_compile_options},
                {NULL, cli_timing_options},
+               {NULL, cli_power_options},
                {"Kernel", kernel_options},
                {NULL, cli_launch_options},
                {"Cluster", slurm_options},

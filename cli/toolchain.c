@@ -8,10 +8,8 @@ static int run_tool(cli_session *session, const cli_arguments *arguments, gpnpu_
 {
     CLI_TRY(cli_read_options(session, arguments));
     const char **words = calloc(arguments->count, sizeof *words);
-    if (!words) {
-        cli_refuse("the host is out of memory");
-        return CLI_HOST_FAILED;
-    }
+    if (!words)
+        return cli_out_of_memory();
     for (size_t i = 0; i < arguments->count; i++)
         words[i] = arguments->items[i].value;
     gpnpu_status status =
@@ -30,6 +28,7 @@ const cli_command cli_cc = {
     .operands = "[OPTION]... FILE...",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
+    .offers = "*",
     .verbatim = true,
     .summary = "Compile and link C, OpenCL C or assembly for the device",
     .details = "FILE is .c, .cl, .s, .S, an object or an archive. -o, -c, -S, -E, -x, -Wl, and\n"
@@ -50,6 +49,7 @@ const cli_command cli_as = {
     .operands = "FILE... [-o FILE.o] [OPTION]...",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
+    .offers = "*.s *.S *.o",
     .verbatim = true,
     .summary = "Assemble RISC-V with the array's instructions",
     .details = "A .S file is preprocessed first. Other options, such as -I and -D, go to clang.",
@@ -67,6 +67,7 @@ const cli_command cli_ld = {
     .operands = "FILE... [-o FILE.elf] [OPTION]...",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
+    .offers = "*.o *.a *.elf",
     .verbatim = true,
     .summary = "Link objects and archives with the device's run-time library",
     .details = "-nostdlib leaves the library and the start-up code out. Other options go to lld;\n"
@@ -94,6 +95,7 @@ const cli_command cli_objdump = {
     .operands = "FILE",
     .least_operands = 1,
     .most_operands = 1,
+    .offers = "*.elf *.o",
     .summary = "Print the instructions of a compiled model, executable or object",
     .details = "'gpnpu as' turns the text into the same code bytes.",
     .examples = "  gpnpu objdump model.elf | less\n",

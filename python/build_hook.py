@@ -10,6 +10,9 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
+# These go in the environment's own prefix, where man and bash look.
+FOR_READERS = ("share/man/", "share/bash-completion/", "share/doc/")
+
 
 def run(folder: Path, *command: str | Path) -> None:
     try:
@@ -24,7 +27,9 @@ def run(folder: Path, *command: str | Path) -> None:
 def configure(root: Path, scratch: Path) -> Path:
     """In a copy, since configure refuses a source folder that holds a build of its own."""
     source = scratch / "source"
-    products = shutil.ignore_patterns(".git", ".venv", "build", "*.o", "*.lo", "*.la", "*.cache")
+    products = shutil.ignore_patterns(
+        ".git", ".venv", "build", "build-*", "*.o", "*.lo", "*.la", "*.cache"
+    )
     shutil.copytree(root, source, symlinks=True, ignore=products)
     run(source, "autoreconf", "--install", "--force")
     run(source, "./configure", "--quiet", "--disable-dependency-tracking")
@@ -50,13 +55,15 @@ class NativeHook(BuildHookInterface):  # type: ignore[type-arg]
         prefix = install(root / reused if reused else configure(root, scratch), scratch / "stage")
         for path in prefix.rglob("*"):
             # A wheel holds no links, so the library is stored once, under its plain name.
-            if path.is_file() and not any(map(path.match, ("*.la", "*.pc", "*.so.*"))):
-                target = f"gpnpu/_prefix/{path.relative_to(prefix)}"
-                build_data["force_include"][str(path)] = target
+            if not path.is_file() or any(map(path.match, ("*.la", "*.pc", "*.so.*"))):
+                continue
+            name = str(path.relative_to(prefix))
+            if not name.startswith(FOR_READERS):
+                build_data["force_include"][str(path)] = f"gpnpu/_prefix/{name}"
+            if name.startswith(FOR_READERS) or path.match("lib/gpnpu/*.so"):
+                build_data["shared_data"][str(path)] = name
         # The command is the executable itself, so that it starts without Python.
         build_data["shared_scripts"][str(prefix / "bin/gpnpu")] = "gpnpu"
-        for module in prefix.glob("lib/gpnpu/*.so"):
-            build_data["shared_data"][str(module)] = f"lib/gpnpu/{module.name}"
         platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
         build_data.update(pure_python=False, tag=f"py3-none-{platform}")
 

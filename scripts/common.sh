@@ -7,11 +7,13 @@ build_dir=${GPNPU_BUILD:-build}
 venv=${GPNPU_VENV:-.venv}
 jobs=$(nproc)
 
+core_libraries=(
+    libcjson-dev libelf-dev libjpeg-dev libpng-dev libprotobuf-c-dev libsqlite3-dev libxxhash-dev
+    libzstd-dev
+)
 build_packages=(
-    gcc libc6-dev make autoconf automake libtool pkgconf
-    libcjson-dev libelf-dev libonnx-dev libprotobuf-c-dev libsqlite3-dev libxxhash-dev libzstd-dev
-    libcairo2-dev libpango1.0-dev libsdl2-dev fonts-dejavu-core
-    libjpeg-dev libpng-dev libssl-dev protobuf-c-compiler
+    gcc libc6-dev make autoconf automake libtool pkgconf libonnx-dev protobuf-c-compiler
+    "${core_libraries[@]}" libcairo2-dev libpango1.0-dev fonts-dejavu-core libsdl2-dev libssl-dev
 )
 
 # Installs those of the Debian packages that are missing.
@@ -49,7 +51,7 @@ install_python() {
 
 install_test_tools() {
     install_packages check clang lld llvm qemu-user libonnx-testdata locales pocl-opencl-icd \
-        xvfb xdotool poppler-utils fonts-droid-fallback groff-base
+        xvfb xdotool poppler-utils fonts-droid-fallback groff-base sqlite3
     install_python tests/requirements.txt
 }
 

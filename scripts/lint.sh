@@ -34,7 +34,7 @@ check_includes() {
 }
 
 check_shell() {
-    sources '*.sh' .ci/run | xargs -0 shellcheck --external-sources
+    sources '*.sh' .ci/run cli/bash/gpnpu | xargs -0 shellcheck --external-sources
 }
 
 check_python() {

@@ -232,6 +232,7 @@ static bool is_set(const char *variable)
 
 static void connect_display(npu_scope *scope, void *user)
 {
+    npu_module_find(scope, NPU_MODULE_WINDOW); /* without which a display is of no use */
     if (!is_set("DISPLAY") && !is_set("WAYLAND_DISPLAY"))
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "there is no display to open a window on");
     viewer *v = user;

@@ -69,7 +69,9 @@ def build_and_run(staged, folder, source, *arguments, **variables):
     flags = output("pkg-config", "--cflags", "--libs", "gpnpu", env={**env, **search}).split()
     (folder / "client.c").write_text(source)
     strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
-    output(*os.environ.get("CC", "cc").split(), *strict, "client.c", "-o", "client", *flags, cwd=folder)
+    output(
+        *os.environ.get("CC", "cc").split(), *strict, "client.c", "-o", "client", *flags, cwd=folder
+    )
     return output("./client", *arguments, cwd=folder, env=env)
 
 
