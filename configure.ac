@@ -23,18 +23,32 @@ AM_CONDITIONAL([HAVE_CHECK], [test "x$have_check" = xyes])
 
 AC_SEARCH_LIBS([dlopen], [dl])
 
-# Binding the shared SQLite takes a tenth of a replay. libgpnpu always uses the shared one.
+# Each shared library costs every start 0.1 ms, so the command takes the archives that there are.
+# libgpnpu always uses the shared ones.
+AC_ARG_ENABLE([static-deps],
+  [AS_HELP_STRING([--disable-static-deps], [link the command with shared libraries only])],
+  [], [enable_static_deps=$enable_static_sqlite])
 AC_ARG_ENABLE([static-sqlite],
-  [AS_HELP_STRING([--disable-static-sqlite], [link the command with the shared SQLite])])
-AS_IF([test "x$enable_static_sqlite" != xno], [
-  AC_MSG_CHECKING([whether the command can link SQLite statically])
-  archive="$($PKG_CONFIG --variable=libdir sqlite3)/libsqlite3.a"
-  flags="-Wl,--whole-archive,$archive,--no-whole-archive,--as-needed"
+  [AS_HELP_STRING([--disable-static-sqlite], [the same as --disable-static-deps])])
+AS_IF([test "x$enable_static_deps" != xno], [
   saved_libs=$LIBS
-  LIBS="$flags $LIBS -pthread -lm"
-  AC_LINK_IFELSE([AC_LANG_CALL([], [sqlite3_open_v2])],
-    [AC_SUBST([STATIC_SQLITE], [$flags]) AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+  archives=
+  # PACKAGE:LIBRARY, each after those that it needs.
+  for each in sqlite3:sqlite3 libprotobuf-c:protobuf-c libxxhash:xxhash libzstd:zstd zlib:z \
+      libelf:elf; do
+    AC_MSG_CHECKING([whether the command can link ${each%:*} statically])
+    library=lib${each@%:@*:}
+    archive="$($PKG_CONFIG --variable=libdir ${each%:*} 2>/dev/null)/$library.a"
+    # Debian's libzstd.pc names a folder that the library is not in.
+    test -f "$archive" || test -f "${archive%.a}.so" || archive=$($CC -print-file-name=$library.a)
+    flags="-Wl,--whole-archive$archives,$archive,--no-whole-archive,--as-needed"
+    LIBS="$flags $saved_libs -pthread -lm"
+    AC_LINK_IFELSE([AC_LANG_PROGRAM()],
+      [archives="$archives,$archive" STATIC_DEPS=$flags; AC_MSG_RESULT([yes])],
+      [AC_MSG_RESULT([no])])
+  done
   LIBS=$saved_libs])
+AC_SUBST([STATIC_DEPS])
 
 dnl OPTIONAL_MODULE(NAME, option, packages, feature): found if present, unless the option decides.
 AC_DEFUN([OPTIONAL_MODULE], [

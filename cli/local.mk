@@ -1,7 +1,7 @@
 bin_PROGRAMS = gpnpu
 # It uses only gpnpu.h, but links the objects themselves, so that it runs where it is built.
 gpnpu_LDADD = libnpu.la
-gpnpu_LDFLAGS = $(STATIC_SQLITE)
+gpnpu_LDFLAGS = $(STATIC_DEPS)
 gpnpu_SOURCES = cli/main.c
 gpnpu_SOURCES += cli/launch.c cli/launch.h
 gpnpu_SOURCES += cli/catalog.c cli/catalog.h
