@@ -13,6 +13,8 @@ npu_status npu_fail_database(sqlite3 *db, npu_error *err)
     int code = sqlite3_errcode(db) & 0xFF;
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
         return npu_fail(err, NPU_ERR_INVALID, "the file is damaged (%s)", sqlite3_errmsg(db));
+    if (code == SQLITE_NOMEM)
+        return npu_fail_memory(err);
     bool bad_input = code == SQLITE_ERROR || code == SQLITE_CONSTRAINT || code == SQLITE_MISMATCH;
     char reason[128];
     int cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(db) : 0;
@@ -27,10 +29,11 @@ npu_status npu_database_execute(sqlite3 *db, const char *script, npu_error *err)
     return NPU_OK;
 }
 
-void npu_database_roll_back(sqlite3 *db)
+bool npu_database_roll_back(sqlite3 *db)
 {
     if (!sqlite3_get_autocommit(db))
         sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
+    return sqlite3_get_autocommit(db);
 }
 
 static uint32_t big_endian(const uint8_t *bytes)
@@ -62,7 +65,9 @@ static npu_status check_header(sqlite3 *db, const npu_schema *schema, npu_error 
     uint8_t header[HEADER_BYTES] = {0};
     if (size == 0 && file->pMethods->xRead(file, header, 1, 0) != SQLITE_OK)
         return NPU_OK;
-    file->pMethods->xRead(file, header, sizeof header, 0);
+    int result = file->pMethods->xRead(file, header, sizeof header, 0);
+    if (result != SQLITE_OK && result != SQLITE_IOERR_SHORT_READ)
+        return npu_fail(err, NPU_ERR_HOST, "cannot read the file");
     if (memcmp(header, magic, sizeof magic) != 0)
         return npu_fail(err, NPU_ERR_INVALID,
                         "not a gpnpu store, nor any SQLite database; use another file");
@@ -87,31 +92,48 @@ static npu_status read_version(int *version, sqlite3 *db, const npu_schema *sche
     return status;
 }
 
-static npu_status migrate(sqlite3 *db, const npu_schema *schema, npu_error *err)
+static npu_status migrate(sqlite3 *db, int version, const npu_schema *schema, npu_error *err)
+{
+    /* Pages spilled before the first commit would leave a file without a header, which others, or
+     * the next process after a crash, would not know as a store. */
+    const char *file = sqlite3_db_filename(db, "main");
+    if (version == 0 && file && *file)
+        NPU_TRY(npu_database_execute(db, "PRAGMA cache_spill = 1000000000", err));
+    for (; version < schema->version; version++)
+        NPU_TRY(npu_database_execute(db, schema->steps[version], err));
+    npu_phrase stamp = npu_phrase_of("PRAGMA application_id = %d; PRAGMA user_version = %d",
+                                     NPU_STORE_APPLICATION_ID, version);
+    return npu_database_execute(db, stamp.text, err);
+}
+
+npu_status npu_database_begin_writing(sqlite3 *db, const npu_schema *schema, npu_error *err)
 {
     int version = 0;
+    NPU_TRY(npu_database_execute(db, "BEGIN IMMEDIATE", err));
+    NPU_TRY(read_version(&version, db, schema, err));
+    return version == schema->version ? NPU_OK : migrate(db, version, schema, err);
+}
+
+npu_status npu_database_begin_reading(sqlite3 *db, const npu_schema *schema, npu_error *err)
+{
+    int version = 0;
+    NPU_TRY(npu_database_execute(db, "BEGIN", err));
     NPU_TRY(read_version(&version, db, schema, err));
     if (version == schema->version)
         return NPU_OK;
-    /* Another process may get there first, so ask again with the lock held. */
-    NPU_TRY(npu_database_execute(db, "BEGIN IMMEDIATE", err));
-    NPU_TRY(read_version(&version, db, schema, err));
-    for (; version < schema->version; version++)
-        NPU_TRY(npu_database_execute(db, schema->steps[version], err));
-    npu_phrase stamp = npu_phrase_of("PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
-                                     NPU_STORE_APPLICATION_ID, version);
-    return npu_database_execute(db, stamp.text, err);
+    /* A reader that asked for the write lock could not wait for it. */
+    NPU_TRY(npu_database_execute(db, "ROLLBACK", err));
+    NPU_TRY(npu_database_begin_writing(db, schema, err));
+    return npu_database_execute(db, "COMMIT; BEGIN", err);
 }
 
 /* The journal stays SQLite's default: unlike a write-ahead log it works on a network file system,
  * and leaves one file. */
 static npu_status prepare_connection(sqlite3 *db, const npu_schema *schema, npu_error *err)
 {
-    NPU_TRY(check_header(db, schema, err));
     sqlite3_busy_timeout(db, WAIT_FOR_LOCK_MS);
     sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_FKEY, 1, NULL);
-    return migrate(db, schema, err);
+    return check_header(db, schema, err);
 }
 
 npu_status npu_database_open(sqlite3 **out, const char *path, bool create, const npu_schema *schema,
@@ -133,15 +155,13 @@ npu_status npu_database_open(sqlite3 **out, const char *path, bool create, const
     return status;
 }
 
-npu_status npu_database_open_temporary(sqlite3 **out, const npu_schema *schema, npu_error *err)
+npu_status npu_database_open_temporary(sqlite3 **out, npu_error *err)
 {
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_CREATE;
-    npu_status status = sqlite3_open_v2("", out, flags, NULL) == SQLITE_OK
-                            ? npu_database_execute(*out, "PRAGMA cache_size = -65536", err)
-                            : npu_fail_database(*out, err);
-    if (status == NPU_OK)
-        status = migrate(*out, schema, err);
-    if (status != NPU_OK)
-        sqlite3_close(*out);
+    if (sqlite3_open_v2("", out, flags, NULL) == SQLITE_OK)
+        return NPU_OK;
+    npu_status status = npu_fail_database(*out, err);
+    sqlite3_close(*out);
+    *out = NULL;
     return status;
 }

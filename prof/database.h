@@ -18,18 +18,23 @@ typedef struct {
 
 extern const npu_schema npu_store_schema;
 
-/* Brings an empty or older store up to the schema, wholly or not at all. Refuses any other file
- * without touching it. Messages do not name the file. */
+/* Refuses, without touching it, a file that is neither empty nor a store that the schema covers.
+ * Messages do not name the file. */
 npu_status npu_database_open(sqlite3 **out, const char *path, bool create, const npu_schema *schema,
                              npu_error *err);
 
 /* One that stays in memory until it is large, and then in a file that is gone once it is closed. */
-npu_status npu_database_open_temporary(sqlite3 **out, const npu_schema *schema, npu_error *err);
+npu_status npu_database_open_temporary(sqlite3 **out, npu_error *err);
+
+/* These begin a transaction on the current schema. A writer brings an empty or older store up to it
+ * within that transaction, which saves a new store a commit. Roll back after a failure. */
+npu_status npu_database_begin_writing(sqlite3 *db, const npu_schema *schema, npu_error *err);
+npu_status npu_database_begin_reading(sqlite3 *db, const npu_schema *schema, npu_error *err);
 
 npu_status npu_database_execute(sqlite3 *db, const char *script, npu_error *err);
 
-/* Undoes the open transaction, if there is one. */
-void npu_database_roll_back(sqlite3 *db);
+/* Undoes the open transaction, if there is one. False if even that fails, for want of memory. */
+bool npu_database_roll_back(sqlite3 *db);
 
 /* Records the connection's last failure. */
 npu_status npu_fail_database(sqlite3 *db, npu_error *err);

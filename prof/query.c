@@ -52,6 +52,8 @@ static void check_expression(npu_scope *scope, sqlite3 *db, const char *where)
     if (result == SQLITE_OK)
         return;
     npu_status status = npu_fail_database(db, scope->err);
+    if (status == NPU_ERR_HOST)
+        npu_check(scope, status);
     const char *reason = npu_format(scope, "%s", scope->err->message);
     bool is_unknown = strncmp(reason, unknown, strlen(unknown)) == 0;
     const char *meant = is_unknown ? column_meant(reason + strlen(unknown)) : NULL;

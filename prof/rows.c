@@ -87,9 +87,17 @@ void npu_sql_insert(npu_scope *scope, sqlite3_stmt *insert, const npu_columns *c
     npu_sql_step(scope, insert);
 }
 
+const void *npu_sql_bytes(npu_scope *scope, sqlite3_stmt *query, int place)
+{
+    const void *bytes = sqlite3_column_text(query, place);
+    if (!bytes && sqlite3_errcode(sqlite3_db_handle(query)) == SQLITE_NOMEM)
+        npu_check(scope, npu_fail_memory(scope->err));
+    return bytes;
+}
+
 const char *npu_sql_text(npu_scope *scope, sqlite3_stmt *query, int place)
 {
-    const char *text = (const char *)sqlite3_column_text(query, place);
+    const char *text = npu_sql_bytes(scope, query, place);
     return text ? npu_valid_utf8(scope, text) : NULL;
 }
 
@@ -100,7 +108,7 @@ static npu_strings read_strings(npu_scope *scope, const char *text)
         return strings;
     const cJSON *array;
     if (npu_json_parse(&array, text, strlen(text), scope->arena, scope->err) != NPU_OK)
-        npu_check(scope, npu_error_context(scope->err, "a list of names is damaged"));
+        npu_check(scope, npu_error_context(scope->err, "a stored list of names"));
     strings.items = NPU_NEW(scope, const char *, (size_t)cJSON_GetArraySize(array));
     for (const cJSON *item = array->child; item; item = item->next)
         if (cJSON_IsString(item))

@@ -24,6 +24,9 @@ const char *npu_sql_names(npu_scope *scope, const npu_columns *columns);
 /* Fills `row` from the first columns of the current result, with copies in the scope's arena. */
 void npu_sql_read(npu_scope *scope, sqlite3_stmt *query, const npu_columns *columns, void *row);
 
+/* Text or a blob, terminated, which lasts until the next step; or NULL for SQL's NULL. */
+const void *npu_sql_bytes(npu_scope *scope, sqlite3_stmt *query, int place);
+
 /* A copy that is valid UTF-8, or NULL. */
 const char *npu_sql_text(npu_scope *scope, sqlite3_stmt *query, int place);
 

@@ -38,6 +38,8 @@ static npu_status connect_store(npu_store *store, bool create, npu_error *err)
 {
     if (store->db)
         return NPU_OK;
+    if (store->is_scratch)
+        return npu_database_open_temporary(&store->db, err);
     struct stat info;
     bool exists = stat(store->path, &info) == 0;
     if (!store->path[0] || (exists && !S_ISREG(info.st_mode)))
@@ -66,16 +68,18 @@ npu_status npu_store_open(npu_store **out, const char *path, npu_error *err)
 
 npu_status npu_store_open_scratch(npu_store **out, npu_error *err)
 {
-    sqlite3 *db;
-    NPU_TRY(npu_database_open_temporary(&db, &npu_store_schema, err));
     *out = calloc(1, sizeof **out + 1);
-    if (!*out) {
-        sqlite3_close(db);
+    if (!*out)
         return npu_fail_memory(err);
-    }
-    (*out)->db = db;
     (*out)->is_scratch = true;
     return NPU_OK;
+}
+
+void npu_store_spare_disk(npu_store *scratch)
+{
+    npu_error ignored;
+    if (connect_store(scratch, true, &ignored) == NPU_OK)
+        npu_database_execute(scratch->db, "PRAGMA cache_size = -262144", &ignored);
 }
 
 void npu_store_close(npu_store *store)
@@ -85,16 +89,29 @@ void npu_store_close(npu_store *store)
     free(store);
 }
 
-/* Runs `body`, which begins a transaction, and undoes what it does not commit. */
-static npu_status transact(npu_store *store, bool create, void (*body)(npu_scope *, void *),
+typedef enum { READING, CHANGING, ADDING } access_kind;
+
+/* Runs `body` as one transaction. Without a file there is nothing to read or change. */
+static npu_status transact(npu_store *store, access_kind kind, void (*body)(npu_scope *, void *),
                            void *user, npu_error *err)
 {
-    npu_status status = connect_store(store, create, err);
-    if (status == NPU_OK && store->db) {
-        npu_arena statements = {0};
+    npu_status status = connect_store(store, kind == ADDING, err);
+    sqlite3 *db = store->db;
+    if (status != NPU_OK || !db)
+        return name_the_store(store, status, err);
+    /* Only a deletion needs them, to cascade, and they cost an added row a look-up. */
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_FKEY, kind == CHANGING, NULL);
+    status = kind == READING ? npu_database_begin_reading(db, &npu_store_schema, err)
+                             : npu_database_begin_writing(db, &npu_store_schema, err);
+    npu_arena statements = {0};
+    if (status == NPU_OK)
         status = npu_scope_run(&statements, err, body, user);
-        npu_arena_free(&statements);
-        npu_database_roll_back(store->db);
+    npu_arena_free(&statements);
+    if (status == NPU_OK)
+        status = npu_database_execute(db, "COMMIT", err);
+    if (!npu_database_roll_back(db) && !store->is_scratch) {
+        sqlite3_close(db);
+        store->db = NULL;
     }
     return name_the_store(store, status, err);
 }
@@ -103,67 +120,64 @@ typedef struct {
     npu_store *store;
     npu_record *const *records;
     size_t count;
+    int64_t *ids; /* which the records get once they are committed */
+    sqlite3_stmt *run, *region, *port, *line, *timeline;
 } addition;
 
-static void insert_rows(npu_scope *scope, sqlite3_stmt *insert, int64_t run_id,
-                        const npu_columns *columns, const void *rows, size_t count)
+/* `*insert` is prepared when it is first needed. */
+static void insert_rows(npu_scope *scope, sqlite3 *db, sqlite3_stmt **insert, const char *table,
+                        const npu_columns *columns, int64_t run_id, const void *rows, size_t count)
 {
-    if (count)
-        sqlite3_bind_int64(insert, 1, run_id);
-    for (size_t i = 0; i < count; i++)
-        npu_sql_insert(scope, insert, columns, (const char *)rows + i * columns->row_size);
+    if (count && !*insert)
+        *insert = npu_sql_prepare_insert(scope, db, table, "run_id", columns);
+    for (size_t i = 0; i < count; i++) {
+        sqlite3_bind_int64(*insert, 1, run_id);
+        npu_sql_insert(scope, *insert, columns, (const char *)rows + i * columns->row_size);
+    }
+}
+
+static int64_t add_record(npu_scope *scope, addition *job, const npu_record *record)
+{
+    sqlite3 *db = job->store->db;
+    const char *error = record->error ? npu_valid_utf8(scope, record->error) : NULL;
+    sqlite3_bind_text(job->run, 1, error, -1, SQLITE_STATIC);
+    npu_sql_insert(scope, job->run, &npu_run_columns, record);
+    int64_t id = sqlite3_last_insert_rowid(db);
+    insert_rows(scope, db, &job->region, "region_data", &npu_region_columns, id, record->regions,
+                record->region_count);
+    insert_rows(scope, db, &job->port, "port_data", &npu_port_columns, id, record->ports,
+                record->port_count);
+    insert_rows(scope, db, &job->line, "line_data", &npu_line_columns, id, record->lines,
+                record->line_count);
+    size_t size;
+    const void *timeline = npu_timeline_encode(scope, &record->timeline, &size);
+    sqlite3_bind_int64(job->timeline, 1, id);
+    sqlite3_bind_blob64(job->timeline, 2, timeline, size, SQLITE_STATIC);
+    npu_sql_step(scope, job->timeline);
+    return id;
 }
 
 static void add_records(npu_scope *scope, void *user)
 {
-    const addition *job = user;
+    addition *job = user;
     sqlite3 *db = job->store->db;
-    /* All that can be is made ready before the lock is taken. */
-    struct {
-        const void *timeline;
-        size_t timeline_size;
-        int64_t id;
-    } *rows = npu_alloc(scope, job->count, sizeof *rows);
-    bool has_lines = false;
-    for (size_t i = 0; i < job->count; i++) {
-        rows[i].timeline =
-            npu_timeline_encode(scope, &job->records[i]->timeline, &rows[i].timeline_size);
-        has_lines |= job->records[i]->line_count > 0;
-    }
-    sqlite3_stmt *run = npu_sql_prepare_insert(scope, db, "run_data", "error", &npu_run_columns);
-    sqlite3_stmt *region =
-        npu_sql_prepare_insert(scope, db, "region_data", "run_id", &npu_region_columns);
-    sqlite3_stmt *port =
-        npu_sql_prepare_insert(scope, db, "port_data", "run_id", &npu_port_columns);
-    sqlite3_stmt *line =
-        has_lines ? npu_sql_prepare_insert(scope, db, "line_data", "run_id", &npu_line_columns)
-                  : NULL;
-    sqlite3_stmt *timeline =
+    job->run = npu_sql_prepare_insert(scope, db, "run_data", "error", &npu_run_columns);
+    job->timeline =
         npu_sql_prepare(scope, db, "INSERT INTO timeline_data (run_id, bytes) VALUES (?, ?)");
-
-    npu_check(scope, npu_database_execute(db, "BEGIN IMMEDIATE", scope->err));
-    for (size_t i = 0; i < job->count; i++) {
-        const npu_record *record = job->records[i];
-        const char *error = record->error ? npu_valid_utf8(scope, record->error) : NULL;
-        sqlite3_bind_text(run, 1, error, -1, SQLITE_STATIC);
-        npu_sql_insert(scope, run, &npu_run_columns, record);
-        int64_t id = rows[i].id = sqlite3_last_insert_rowid(db);
-        insert_rows(scope, region, id, &npu_region_columns, record->regions, record->region_count);
-        insert_rows(scope, port, id, &npu_port_columns, record->ports, record->port_count);
-        insert_rows(scope, line, id, &npu_line_columns, record->lines, record->line_count);
-        sqlite3_bind_int64(timeline, 1, id);
-        sqlite3_bind_blob64(timeline, 2, rows[i].timeline, rows[i].timeline_size, SQLITE_STATIC);
-        npu_sql_step(scope, timeline);
-    }
-    npu_check(scope, npu_database_execute(db, "COMMIT", scope->err));
     for (size_t i = 0; i < job->count; i++)
-        job->records[i]->id = (uint64_t)rows[i].id;
+        job->ids[i] = add_record(scope, job, job->records[i]);
 }
 
 npu_status npu_store_add_all(npu_store *store, npu_record *const *records, size_t count,
                              npu_error *err)
 {
-    return transact(store, true, add_records, &(addition){store, records, count}, err);
+    addition job = {store, records, count, .ids = calloc(count + 1, sizeof *job.ids)};
+    npu_status status =
+        job.ids ? transact(store, ADDING, add_records, &job, err) : npu_fail_memory(err);
+    for (size_t i = 0; job.ids && status == NPU_OK && i < count; i++)
+        records[i]->id = (uint64_t)job.ids[i];
+    free(job.ids);
+    return status;
 }
 
 npu_status npu_store_add(npu_store *store, npu_record *record, npu_error *err)
@@ -182,17 +196,15 @@ static void delete_records(npu_scope *scope, void *user)
     const deletion *job = user;
     sqlite3 *db = job->store->db;
     sqlite3_stmt *erase = npu_sql_prepare(scope, db, "DELETE FROM run_data WHERE id = ?");
-    npu_check(scope, npu_database_execute(db, "BEGIN IMMEDIATE", scope->err));
     for (size_t i = 0; i < job->count; i++) {
         sqlite3_bind_int64(erase, 1, job->ids[i]);
         npu_sql_step(scope, erase);
     }
-    npu_check(scope, npu_database_execute(db, "COMMIT", scope->err));
 }
 
 npu_status npu_store_delete(npu_store *store, const int64_t *ids, size_t count, npu_error *err)
 {
-    return transact(store, false, delete_records, &(deletion){store, ids, count}, err);
+    return transact(store, CHANGING, delete_records, &(deletion){store, ids, count}, err);
 }
 
 typedef struct {
@@ -228,7 +240,7 @@ static void read_details(npu_scope *scope, const selection *job, npu_record *rec
         read_rows(scope, job->lines, record->id, &npu_line_columns, &record->line_count);
     sqlite3_bind_int64(job->timeline, 1, (int64_t)record->id);
     while (!job->query->no_timeline && npu_sql_step(scope, job->timeline)) {
-        const void *bytes = sqlite3_column_blob(job->timeline, 0);
+        const void *bytes = npu_sql_bytes(scope, job->timeline, 0);
         size_t size = (size_t)sqlite3_column_bytes(job->timeline, 0);
         record->timeline = npu_timeline_decode(scope, bytes, size, record->region_count);
     }
@@ -265,14 +277,16 @@ static void select_records(npu_scope *scope, void *user)
 {
     selection *job = user;
     sqlite3 *db = job->store->db;
-    npu_check(scope, npu_database_execute(db, "BEGIN", scope->err));
     const char *columns =
         npu_format(scope, "%s, id, error", npu_sql_names(scope, &npu_run_columns));
     job->runs = npu_query_prepare(scope, db, columns, job->query);
-    job->regions = prepare_rows(scope, db, "region_data", &npu_region_columns);
-    job->ports = prepare_rows(scope, db, "port_data", &npu_port_columns);
-    job->lines = prepare_rows(scope, db, "line_data", &npu_line_columns);
-    job->timeline = npu_sql_prepare(scope, db, "SELECT bytes FROM timeline_data WHERE run_id = ?");
+    if (!job->query->summary) {
+        job->regions = prepare_rows(scope, db, "region_data", &npu_region_columns);
+        job->ports = prepare_rows(scope, db, "port_data", &npu_port_columns);
+        job->lines = prepare_rows(scope, db, "line_data", &npu_line_columns);
+        job->timeline =
+            npu_sql_prepare(scope, db, "SELECT bytes FROM timeline_data WHERE run_id = ?");
+    }
     npu_check(scope, npu_scope_run(job->results, scope->err, read_records, job));
 }
 
@@ -280,7 +294,7 @@ npu_status npu_store_select(npu_record **records, size_t *count, npu_store *stor
                             const npu_query *query, npu_arena *arena, npu_error *err)
 {
     selection job = {.store = store, .query = query, .results = arena};
-    NPU_TRY(transact(store, false, select_records, &job, err));
+    NPU_TRY(transact(store, READING, select_records, &job, err));
     if (!store->db && query->id_count)
         return npu_fail(err, NPU_ERR_INVALID, "store '%s' does not exist", store->path);
     *records = job.records.items;
@@ -294,7 +308,7 @@ npu_status npu_store_read(npu_record *const *places, npu_store *store, const npu
     for (size_t i = 0; i < query->id_count; i++)
         places[i]->id = 0;
     selection job = {.store = store, .query = query, .results = arena, .places = places};
-    return transact(store, false, select_records, &job, err);
+    return transact(store, READING, select_records, &job, err);
 }
 
 static uint64_t hash_more(uint64_t hash, const char *text)
@@ -322,7 +336,7 @@ static void read_entries(npu_scope *scope, void *user)
     while (npu_sql_step(scope, job->runs)) {
         const char *texts[5];
         for (int i = 0; i < 5; i++)
-            texts[i] = (const char *)sqlite3_column_text(job->runs, i + 1);
+            texts[i] = npu_sql_bytes(scope, job->runs, i + 1);
         uint64_t point = npu_point_identity(&(npu_record){
             .point_key = texts[0], .model = texts[1], .tag = texts[2], .error = texts[3]});
         NPU_PUSH(scope, &job->entries,
@@ -343,7 +357,7 @@ npu_status npu_store_list(npu_store_entry **entries, size_t *count, npu_store *s
                           const npu_query *query, npu_arena *arena, npu_error *err)
 {
     listing job = {.store = store, .query = query, .results = arena};
-    NPU_TRY(transact(store, false, list_entries, &job, err));
+    NPU_TRY(transact(store, READING, list_entries, &job, err));
     *entries = job.entries.items;
     *count = job.entries.count;
     return NPU_OK;

@@ -11,6 +11,8 @@ typedef struct npu_store npu_store;
 npu_status npu_store_open(npu_store **out, const char *path, npu_error *err);
 /* An empty store that lasts until it is closed. */
 npu_status npu_store_open_scratch(npu_store **out, npu_error *err);
+/* For when the disk may be full: it then holds 256MB in memory, and not 2MB. */
+void npu_store_spare_disk(npu_store *scratch);
 void npu_store_close(npu_store *store);
 
 /* Stores the whole record or none of it, and sets its id. One with an `error` is a failed point,

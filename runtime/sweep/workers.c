@@ -140,6 +140,8 @@ static npu_status store_records(npu_store **used, clerk *k, npu_store *scratch,
     if (!count ||
         (k->store && npu_store_add_all(k->store, records, count, &k->store_failure) == NPU_OK))
         return NPU_OK;
+    if (k->store)
+        npu_store_spare_disk(scratch);
     k->store = NULL;
     *used = scratch;
     for (size_t i = 0; i < count; i++)

@@ -1,5 +1,7 @@
 #include "prof/store.h"
 
+#include <sys/stat.h>
+
 #include "base/math.h"
 #include "prof/database.h"
 #include "prof/report.h"
@@ -185,20 +187,41 @@ START_TEST(newer_and_foreign_files_are_refused_untouched)
 }
 END_TEST
 
+static npu_status read_with(const char *const *steps, int version)
+{
+    sqlite3 *db;
+    npu_schema schema = {steps, version};
+    NPU_TRY(npu_database_open(&db, "m.db", true, &schema, &err));
+    npu_status status = npu_database_begin_reading(db, &schema, &err);
+    sqlite3_close(db);
+    return status;
+}
+
 START_TEST(a_migration_is_whole_or_not_at_all)
 {
     enter_scratch_folder();
     const char *steps[] = {"CREATE TABLE t (a); INSERT INTO t VALUES (7)",
                            "ALTER TABLE t ADD COLUMN b DEFAULT 8", "nonsense"};
-    sqlite3 *db;
-    ck_assert(!npu_database_open(&db, "m.db", true, &(npu_schema){steps, 1}, &err));
-    sqlite3_close(db);
-    ck_assert(npu_database_open(&db, "m.db", false, &(npu_schema){steps, 3}, &err));
+    ck_assert(!read_with(steps, 1));
+    ck_assert(read_with(steps, 3));
     ck_assert_str_eq(sql("m.db", "PRAGMA user_version"), "1");
-    ck_assert(!npu_database_open(&db, "m.db", false, &(npu_schema){steps, 2}, &err));
-    sqlite3_close(db);
+    ck_assert(!read_with(steps, 2));
     ck_assert_str_eq(sql("m.db", "SELECT a || b || user_version FROM t, pragma_user_version"),
                      "782");
+}
+END_TEST
+
+START_TEST(a_new_store_stays_empty_until_its_first_commit)
+{
+    enter_scratch_folder();
+    sqlite3 *db;
+    ck_assert(!npu_database_open(&db, "new.db", true, &npu_store_schema, &err));
+    ck_assert(!npu_database_begin_writing(db, &npu_store_schema, &err));
+    ck_assert(
+        !npu_database_execute(db, "INSERT INTO timeline_data VALUES (1, randomblob(1e7))", &err));
+    struct stat info;
+    ck_assert(stat("new.db", &info) == 0 && info.st_size == 0);
+    sqlite3_close(db);
 }
 END_TEST
 
@@ -224,4 +247,5 @@ END_TEST
 NPU_RUN_TESTS("store", a_run_comes_back_whole, the_views_have_the_columns_of_the_csv,
               queries_choose_runs_and_change_nothing, a_failed_point_is_kept_but_is_not_a_run,
               a_failure_part_way_stores_nothing, newer_and_foreign_files_are_refused_untouched,
-              a_migration_is_whole_or_not_at_all, the_timeline_has_its_documented_bytes)
+              a_migration_is_whole_or_not_at_all, a_new_store_stays_empty_until_its_first_commit,
+              the_timeline_has_its_documented_bytes)
