@@ -193,6 +193,7 @@ def test_every_word_offered_is_taken(gpnpu, helps):
     save_convnet(gpnpu.folder / "net.onnx")
     gpnpu("sweep", "net.onnx", "--ocm-size", "1,2", "--ext-rd-bw", "1,2")
     Image.radial_gradient("L").resize((3, 3)).save(gpnpu.folder / "photo.png")
+    needed = ["--precision=int8", "--image-layout=nchw"]
     # An image fits this shape in either layout.
     model, taken = [save_difference(gpnpu.folder / "cube.onnx", shape=(3, 3, 3)), "-iphoto.png"], 0
     for option in options_in(helps["compile"]):
@@ -200,7 +201,7 @@ def test_every_word_offered_is_taken(gpnpu, helps):
             continue
         for word in gpnpu("--complete", "compile", option, "").stdout.split():
             if not word.startswith("*"):
-                gpnpu("compile", *model, "-o", "net.elf", "--precision=int8", option, word)
+                gpnpu("compile", *model, "-o", "net.elf", *needed, option, word)
                 taken += 1
     assert taken > 40
     kinds = gpnpu("--complete", "plot", "--kind", "").stdout.split()
