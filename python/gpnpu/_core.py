@@ -5,12 +5,11 @@ import os
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
+from ._feeds import Feeds, named_feeds
 from ._log import log
 from ._native import Handle, StrPath, call, encode, fetch, ffi, lib, setting, strings, text
 from ._tensors import Array, TensorInfo, arrays, describe, each_tensor, to_tensor
@@ -19,8 +18,6 @@ from .hardware import HWConfig, hardware_handle
 from .profile import Run
 
 Settings = Mapping[str, Any]
-# By name; or in graph order; or one array, for the first input.
-Feeds = Mapping[str, Any] | Sequence[Any] | np.ndarray[Any, Any] | None
 
 
 class Options(Handle):
@@ -84,20 +81,6 @@ def name_list(given: str | Iterable[str] | None, what: str) -> list[str]:
     if given is not None and not all(isinstance(name, str) for name in found):
         raise InvalidInputError(f"{what} is {given!r}; expected a name or a list of names")
     return [name for name in found if name is not None]
-
-
-def named_feeds(feeds: Feeds) -> list[tuple[str | None, Any]]:
-    if feeds is None:
-        return []
-    if isinstance(feeds, Mapping):
-        return list(feeds.items())
-    if isinstance(feeds, np.ndarray):
-        return [(None, feeds)]
-    if isinstance(feeds, list | tuple):
-        return [(None, value) for value in feeds]
-    raise InvalidInputError(
-        f"the inputs are a {type(feeds).__name__}; expected a dict of arrays by name, or a list"
-    )
 
 
 class Inputs(Handle):

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _protobuf
 from ._core import Model
 from ._tensors import Array, dense, type_code
-from .errors import InvalidInputError, UnsupportedError
+from .errors import InvalidInputError, UnsupportedError, checked_name
 
 # The results that nothing has used yet, within `with Graph():`.
 loose_ends: ContextVar[dict["Tensor", None] | None] = ContextVar("loose_ends", default=None)
@@ -186,6 +186,8 @@ def apply(
     name: str | None = None,
 ) -> list[Tensor]:
     """An ONNX operator on the operands as they are."""
+    checked_name(op_type, "the operator's type")
+    checked_name(name or "", "the operator's name")
     operands = [None if operand is None else as_tensor(operand) for operand in inputs]
     while operands and operands[-1] is None:
         operands.pop()
@@ -234,7 +236,7 @@ def reachable(outputs: Sequence[Tensor]) -> list[Tensor]:
 
 def _names(tensors: Sequence[Tensor], outputs: Sequence[Tensor]) -> dict[Tensor, str]:
     """They depend on the graph alone, so that equal graphs have equal bytes."""
-    taken = Counter(tensor.name for tensor in tensors if tensor.name)
+    taken = Counter(checked_name(t.name, "a Tensor's name") for t in tensors if t.name)
     if repeated := [name for name, count in taken.items() if count > 1]:
         raise InvalidInputError(f"two tensors are named {repeated[0]!r}; rename one")
     stems = ("input", "output", "constant", "tensor")

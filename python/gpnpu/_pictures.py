@@ -11,13 +11,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ._native import Handle, StrPath, fetch, ffi, lib
-from ._tensors import Array, dense, type_code
+from ._tensors import Array, address, dense, type_code
 from .device import (
     Context,
     Event,
     Memory,
     Stream,
-    address,
     element_type,
     expect,
     fill_host,

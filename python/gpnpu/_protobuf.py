@@ -61,7 +61,10 @@ def _attribute(name: str, value: object) -> bytes:
     if isinstance(value, np.ndarray):
         kind, items = _TENSOR, [tensor("", dense(value, name))]
     else:
-        array = np.asarray(value)
+        try:
+            array = np.asarray(value)
+        except ValueError:  # lists of unequal lengths
+            array = np.asarray(value, object)
         kinds = {"b": _INT, "i": _INT, "u": _INT, "f": _FLOAT, "U": _STRING}
         if array.ndim > 1 or array.dtype.kind not in kinds:
             raise InvalidInputError(

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from ._core import Feeds, Settings, is_path, named_feeds
+from ._core import Settings, is_path
+from ._feeds import Feeds, named_feeds
 from ._native import COMMAND, Handle, call, lib, setting
 from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle

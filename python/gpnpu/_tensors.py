@@ -44,11 +44,15 @@ def dense(value: object, what: str) -> Array:
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 
+def address(array: Array) -> Any:
+    return ffi.cast("void *", array.ctypes.data)
+
+
 def to_tensor(name: str | None, value: object) -> tuple[Any, list[object]]:
     """A `gpnpu_tensor *`, and what must be kept for as long as it is used."""
     array = dense(value, f"the input {name!r}" if name else "an input")
     label = ffi.NULL if name is None else ffi.new("char[]", encode(name))
-    dims, data = ffi.new("int64_t[]", array.shape), ffi.cast("void *", array.ctypes.data)
+    dims, data = ffi.new("int64_t[]", array.shape), address(array)
     tensor = ffi.new("gpnpu_tensor *", (label, _CODES[array.dtype.name], array.ndim, dims, data))
     return tensor, [label, dims, array]
 
@@ -65,7 +69,7 @@ def to_array(tensor: Any) -> Array:
     brain = tensor.type == lib.GPNPU_BFLOAT16
     array = np.empty(shape, np.uint16 if brain else dtype)
     if array.size:
-        ffi.memmove(ffi.cast("void *", array.ctypes.data), tensor.data, array.nbytes)
+        ffi.memmove(address(array), tensor.data, array.nbytes)
     return np.asarray(array.astype(np.uint32) << 16).view(np.float32) if brain else array
 
 

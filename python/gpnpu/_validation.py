@@ -1,15 +1,12 @@
-"""Comparing regions with ONNX Runtime, and the files that report it."""
+"""Comparing regions with ONNX Runtime."""
 
-import json
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._tensors import Array
-from .errors import import_extra
 
 RELATIVE_TOLERANCE = 0.1
 COLUMNS = ("region", "tensor", "mse", "max_error", "relative_error", "passed", "note")
@@ -83,41 +80,3 @@ def compare(
             }
         rows.append({**dict.fromkeys(COLUMNS), "region": region, **found})
     return rows
-
-
-def write_json(path: Path, value: object) -> None:
-    path.write_text(json.dumps(value, indent=2, default=str) + "\n", "utf-8")
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def write_spreadsheet(path: Path, rows: Sequence[Row]) -> None:
-    book = import_extra("openpyxl", "xlsx", f"writing {path.name}").Workbook()
-    sheet = book.active
-    sheet.title = "Validation"
-    for values in COLUMNS, *([row[column] for column in COLUMNS] for row in rows):
-        sheet.append([printable(value) if isinstance(value, str) else value for value in values])
-    for cell in (cell for cells in sheet.iter_rows() for cell in cells):
-        if isinstance(cell.value, str):
-            # Else a name such as "=A1" is a formula, and "#N/A" an error.
-            cell.data_type, cell.quotePrefix = "s", True
-    book.save(path)
-
-
-def table(rows: Sequence[Sequence[object]]) -> str:
-    """Aligned text, with the first row as its heading."""
-
-    def show(value: object) -> str:
-        return (
-            "-"
-            if value is None
-            else f"{value:.3g}"
-            if isinstance(value, float)
-            else printable(str(value))
-        )
-
-    cells = [[show(value) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

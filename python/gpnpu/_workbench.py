@@ -13,14 +13,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
-from ._core import Feeds, Model, Program, Settings, named_feeds
+from ._core import Model, Program, Settings
+from ._feeds import Feeds, fits
 from ._log import log
 from ._native import StrPath, call, lib
 from ._reference import Reference
-from ._tensors import Array, TensorInfo, dense
-from .errors import InvalidInputError, UnsupportedError
+from .errors import InvalidInputError, UnsupportedError, writing
 from .hardware import HWConfig
 from .profile import Profile
 
@@ -53,38 +51,6 @@ def parse_options(options: str | Sequence[str] | Settings | None) -> dict[str, A
         else:
             raise InvalidInputError(f"{word!r} follows no option; expected words like --seed 3")
     return settings
-
-
-def _seeded(port: TensorInfo, index: int) -> Array:
-    """Floats from -1 to 1, bytes over their range, and other integers, often indices, 0 or 1."""
-    generator = np.random.default_rng(index)
-    if port.dtype.kind == "f":
-        return generator.uniform(-1, 1, port.shape).astype(port.dtype)
-    is_byte = port.dtype.name in ("int8", "uint8")
-    return generator.integers(0, 256 if is_byte else 2, port.shape).astype(port.dtype)
-
-
-def given_arrays(inputs: Feeds) -> Feeds:
-    pairs = [
-        (name, dense(value, f"input {name or index!r}"))
-        for index, (name, value) in enumerate(named_feeds(inputs))
-    ]
-    return dict(pairs) if isinstance(inputs, Mapping) else [value for _, value in pairs]  # type: ignore[arg-type]
-
-
-def complete(inputs: Feeds, ports: Sequence[TensorInfo]) -> dict[str, Array]:
-    """By name, with seeded values for those that are not given."""
-    given, names = named_feeds(inputs), [port.name for port in ports]
-    if len(given) > len(ports) or any(name not in (None, *names) for name, _ in given):
-        found = [name for name, _ in given] if isinstance(inputs, Mapping) else len(given)
-        raise InvalidInputError(f"the model's inputs are {names}, but {found} are given")
-    arrays = {
-        name or port: dense(value, name or port)
-        for (name, value), port in zip(given, names, strict=False)
-    }
-    return {
-        p.name: arrays[p.name] if p.name in arrays else _seeded(p, i) for i, p in enumerate(ports)
-    }
 
 
 def list_custom_ops(given: CustomOps | None, attention: StrPath | None) -> list[Any]:
@@ -136,9 +102,11 @@ class Workbench:
 
     def _as_file(self, name: str, value: object) -> Path:
         try:
-            (self._scratch / name).write_text(json.dumps(value), "utf-8")
-        except TypeError as cause:
+            text = json.dumps(value)
+        except (TypeError, ValueError) as cause:
             raise InvalidInputError(f"{name} cannot be made: {cause}") from None
+        with writing(name):
+            (self._scratch / name).write_text(text, "utf-8")
         return self._scratch / name
 
     def _once(self, key: object, make: Callable[[], T]) -> T:
@@ -162,7 +130,7 @@ class Workbench:
     def program(self, inputs: Feeds = None) -> Program:
         """The latest one, unless these inputs have other shapes."""
         with self._lock:
-            if self.latest is None or not _fits(inputs, self.latest.inputs):
+            if self.latest is None or not fits(inputs, self.latest.inputs):
                 self.latest, self.shapes = self.compile(inputs), inputs
             return self.latest
 
@@ -242,9 +210,3 @@ class Workbench:
         ignored = self.settings.get("io_to_ignore") or []
         names = {*ignored, *(part.strip() for item in ignored for part in item.split(","))}
         return self._once((path, intermediates), lambda: Reference(path, names, intermediates))
-
-
-def _fits(inputs: Feeds, ports: Sequence[TensorInfo]) -> bool:
-    shapes = {port.name: port.shape for port in ports}
-    given = zip(named_feeds(inputs), ports, strict=False)
-    return all(np.shape(value) == shapes.get(name or port.name) for (name, value), port in given)

@@ -14,10 +14,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._core import Feeds, Inputs, Options, named_feeds
+from ._core import Inputs, Options
+from ._feeds import Feeds, named_feeds
 from ._log import log
 from ._native import Handle, StrPath, call, decode, encode, fetch, ffi, lib, setting, strings
-from ._tensors import Array, TensorInfo, dense, describe, to_tensor, type_code
+from ._tensors import Array, TensorInfo, address, dense, describe, to_tensor, type_code
 from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle
 
@@ -81,10 +82,6 @@ def element_type(dtype: DTypeLike) -> np.dtype[Any]:
         raise InvalidInputError(f"{dtype!r} is not a numpy type, such as 'float32'") from None
     type_code(found, "the memory")
     return found.newbyteorder("=")
-
-
-def address(array: Array) -> Any:
-    return ffi.cast("void *", array.ctypes.data)
 
 
 class Device(Handle):

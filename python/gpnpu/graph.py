@@ -7,12 +7,13 @@ from contextvars import Token
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-from ._core import Feeds, Model, Program, named_feeds
+from ._core import Model, Program
 from ._expression import Operand, Serialized, Tensor, apply, loose_ends, serialize
+from ._feeds import Feeds, named_feeds
 from ._log import log
 from ._native import StrPath, as_path
 from ._tensors import Array, dense
-from .errors import InvalidInputError
+from .errors import InvalidInputError, checked_name, writing
 from .hardware import HWConfig, hardware_handle
 from .profile import Profile
 
@@ -50,7 +51,8 @@ class Graph:
             raise InvalidInputError(f"a Graph's outputs are {outputs!r}; expected distinct Tensors")
         if calibration is not None and not isinstance(calibration, list | tuple):
             raise InvalidInputError("calibration must be a list, with a set of inputs in each item")
-        self._name, self._precision, self._calibration = name, precision, calibration
+        self._name = checked_name(name, "a Graph's name")
+        self._precision, self._calibration = precision, calibration
         self._made: tuple[object, _Content] | None = None
         self._tokens: list[Token[dict[Tensor, None] | None]] = []
         self.perf: Profile | None = None
@@ -108,39 +110,31 @@ class Graph:
         """Writes the graph as ONNX, in its precision."""
         content = self._content()
         if self._precision is None:
-            as_path(path).write_bytes(content.graph.onnx)
+            with writing(path):
+                as_path(path).write_bytes(content.graph.onnx)
             return
         model = Model.from_bytes(content.name, content.graph.onnx)
         for notice in model.convert(path, **content.settings):
             log.warning("%s", notice)
 
     def run(
-        self, inputs: Feeds = None, hw_config: HWConfig | None = None, **options: object
+        self, inputs: Feeds = None, hw_config: HWConfig | None = None, **options: Any
     ) -> list[Array]:
         """See `run_graph`."""
         hardware_handle(hw_config)
+        if late := options.keys() & _GRAPH_OPTIONS:
+            raise InvalidInputError(f"{late.pop()} is not an option of a run; see Graph()")
         compiling = {
             key: options.pop(key) for key in ("steady_state", "disable_prefetch") if key in options
         }
         program = _compile(self._content(), hw_config or _DEFAULT_HARDWARE, **compiling)
-        run = program.run(self._feeds(inputs), **_run_options(options))
+        run = program.run(self._feeds(inputs), **options)
         self.perf = Profile(run)
         return list(run.outputs().values())
 
 
-def _run_options(options: dict[str, object]) -> dict[str, Any]:
-    if late := options.keys() & {
-        "precision",
-        "calibration",
-        "directives",
-        "batch_size",
-        "trange_file",
-    }:
-        raise InvalidInputError(f"{late.pop()} is not an option of a run; see Graph()")
-    return options
-
-
 _DEFAULT_HARDWARE = HWConfig()
+_GRAPH_OPTIONS = {"precision", "calibration", "directives", "batch_size", "trange_file"}
 
 
 @functools.lru_cache(maxsize=64)

@@ -12,14 +12,16 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from . import _validation
-from ._core import Feeds, Model, Options, Program, Settings, name_list
+from ._core import Model, Options, Program, Settings, name_list
+from ._feeds import Feeds, complete, given_arrays
 from ._log import log
 from ._native import StrPath, as_path, lib
 from ._reference import Reference, load_onnx, walk
+from ._reports import table, write_json, write_spreadsheet
 from ._tensors import Array, TensorInfo, dense
-from ._validation import Row, table, write_json
-from ._workbench import CustomOps, Workbench, complete, given_arrays, list_custom_ops, parse_options
-from .errors import Error, InvalidInputError, MissingExtraError
+from ._validation import Row
+from ._workbench import CustomOps, Workbench, list_custom_ops, parse_options
+from .errors import Error, InvalidInputError, MissingExtraError, writing
 from .hardware import HWConfig, hardware_handle
 from .profile import Profile, Run
 from .remote import RpcSession, session_settings, upload
@@ -177,8 +179,10 @@ class ChimeraJob:
         return self._result.profile if self._result else None
 
     def _make_folder(self, name: str = "") -> Path:
-        (self.experiment_path / name).mkdir(parents=True, exist_ok=True)
-        return self.experiment_path / name
+        folder = self.experiment_path / name
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        return folder
 
     def ingest_onnx(self) -> Any:
         """The model, as an onnx.ModelProto."""
@@ -244,7 +248,8 @@ class ChimeraJob:
         for kind, arrays in ("input", inputs), ("output", run.outputs()):
             for index, (name, array) in enumerate(arrays.items()):
                 file = f"{kind}_{index}.npy"
-                np.save(folder / file, array)
+                with writing(folder / file):
+                    np.save(folder / file, array)
                 port = {"name": name, "file": file, "shape": array.shape, "dtype": array.dtype.name}
                 ports[f"{kind}s"].append(port)
         about = {key: profile[key] for key in ("name", "hw", "cycles")}
@@ -380,12 +385,13 @@ class ChimeraJob:
         folder = self._make_folder()
         report = {"schema": 1, "tolerance": _validation.RELATIVE_TOLERANCE, "regions": rows}
         write_json(folder / "validation_report.json", report)
+        cells = [_validation.COLUMNS, *([row[key] for key in _validation.COLUMNS] for row in rows)]
         try:
-            _validation.write_spreadsheet(folder / "validation_report.xlsx", rows)
+            write_spreadsheet(folder / "validation_report.xlsx", "Validation", cells)
         except MissingExtraError as cause:
             log.warning("%s", cause)
         if not quiet:
-            log.info("%s", table([_validation.COLUMNS, *([*row.values()] for row in rows)]))
+            log.info("%s", table(cells))
         if different := [row["region"] for row in rows if row["passed"] is False]:
             log.warning(
                 "%d regions differ from ONNX Runtime, first %r", len(different), different[0]

@@ -5,7 +5,9 @@ convolution or matrix product of two of them runs in integers. Images are [N, C,
 types are checked as each operator is built.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import index
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -13,8 +15,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from ._expression import Operand, apply, as_dtype, as_tensor, compute, quantization, real
 from ._expression import Tensor as Tensor
 from ._log import DisableLogger as DisableLogger
-from ._tensors import type_code
-from .errors import InvalidInputError
+from ._tensors import Array, type_code
+from .errors import InvalidInputError, checked_name, wrong_type
 from .graph import Graph as Graph
 from .graph import cache_info as cache_info
 from .graph import clear_cache as clear_cache
@@ -22,19 +24,35 @@ from .graph import interpret
 from .graph import run_graph as run_graph
 from .graph import run_node as run_node
 
+T = TypeVar("T")
 Sizes = int | Sequence[int]
+
+
+def _converted(convert: Callable[[Any], T], value: object, what: str, expected: str) -> T:
+    try:
+        return convert(value)
+    except (TypeError, ValueError):
+        raise wrong_type(what, value, expected) from None
+
+
+def _number(value: float, what: str) -> float:
+    return _converted(float, value, what, "a number")
+
+
+def _sizes(sizes: object) -> Array:
+    return _converted(np.atleast_1d, sizes, "a size or axis", "a whole number, or a list of them")
 
 
 def _each(sizes: Sizes, count: int) -> list[int]:
     """One size for all, or a list. Padding before each axis also stands for that after it."""
-    values = np.atleast_1d(sizes).tolist()
+    values = _sizes(sizes).tolist()
     return list(values * (count // len(values)) if values and count % len(values) == 0 else values)
 
 
 def _indices(sizes: Sizes | None) -> ArrayLike | None:
     if sizes is None:
         return None
-    array = np.atleast_1d(sizes)
+    array = _sizes(sizes)
     if array.size and array.dtype.kind not in "iu":
         raise InvalidInputError(f"the sizes or axes are {sizes!r}; expected whole numbers")
     return array.astype(np.int64)
@@ -54,7 +72,8 @@ def operator(
 ) -> Tensor | list[Tensor]:
     """Any supported ONNX operator of opset 20, on the operands as they are stored. With several
     `outputs` it gives a list. A type may have a domain: "com.microsoft.QGemm"."""
-    results = apply(op_type, inputs, attributes, outputs, name)
+    count = _converted(index, outputs, "outputs", "a whole number")
+    results = apply(op_type, inputs, attributes, count, name)
     return results[0] if outputs == 1 else list(results)
 
 
@@ -89,6 +108,7 @@ def quantize(
     the zero point come from the tensor's range for the inputs' own values; for a constant of a
     signed type the range is symmetric."""
     source, kind = real(as_tensor(x)), as_dtype(dtype)
+    axis = None if axis is None else _converted(index, axis, "axis", "a whole number")
     if scale is None and kind.kind in "iu":
         scale, zero_point = _automatic(source, kind, axis)
     scales, zeros = quantization(1 if scale is None else scale, zero_point, kind)
@@ -179,7 +199,7 @@ def image_resize(
     """Resize of the last two axes to (height, width): "nearest", "bilinear" or "bicubic", with
     pixel centres at halves unless `align_corners`, and no antialiasing."""
     modes = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic"}
-    if mode not in modes:
+    if checked_name(mode, "mode") not in modes:
         raise InvalidInputError(f"mode is {mode!r}; expected one of {', '.join(modes)}")
     sizes = _indices([*as_tensor(x).shape[:-2], *_each(size, 2)])
     centres = "align_corners" if align_corners else "half_pixel"
@@ -197,14 +217,18 @@ def batch_norm(
     epsilon: float = 1e-5,
 ) -> Tensor:
     """BatchNormalization, for inference, by channel."""
-    return compute("BatchNormalization", x, scale, bias, mean, variance, epsilon=float(epsilon))
+    return compute(
+        "BatchNormalization", x, scale, bias, mean, variance, epsilon=_number(epsilon, "epsilon")
+    )
 
 
 def layer_norm(
     x: Operand, scale: Operand, bias: Operand | None = None, axis: int = -1, epsilon: float = 1e-5
 ) -> Tensor:
     """LayerNormalization, over the axes from `axis` on."""
-    return compute("LayerNormalization", x, scale, bias, axis=axis, epsilon=float(epsilon))
+    return compute(
+        "LayerNormalization", x, scale, bias, axis=axis, epsilon=_number(epsilon, "epsilon")
+    )
 
 
 def softmax(x: Operand, axis: int = -1) -> Tensor:
@@ -299,7 +323,7 @@ def reduce_max(x: Operand, axes: Sizes | None = None, keepdims: bool = False) ->
 
 def leaky_relu(x: Operand, alpha: float = 0.01) -> Tensor:
     """LeakyRelu: x, or alpha * x where x is negative."""
-    return compute("LeakyRelu", x, alpha=float(alpha))
+    return compute("LeakyRelu", x, alpha=_number(alpha, "alpha"))
 
 
 def clip(x: Operand, low: float | None = None, high: float | None = None) -> Tensor:
@@ -324,17 +348,19 @@ def flatten(x: Operand, axis: int = 1) -> Tensor:
 
 def transpose(x: Operand, axes: Sequence[int] | None = None) -> Tensor:
     """Transpose: the axes in the given order, by default reversed."""
-    return compute("Transpose", x, perm=None if axes is None else list(axes))
+    order = None if axes is None else _converted(list, axes, "axes", "a list")
+    return compute("Transpose", x, perm=order)
 
 
 def concat(tensors: Sequence[Operand], axis: int = 0) -> Tensor:
     """Concat: the tensors joined along an axis."""
-    return compute("Concat", *tensors, axis=axis)
+    return compute("Concat", *_converted(list, tensors, "tensors", "a list"), axis=axis)
 
 
 def split(x: Operand, sizes: Sequence[int], axis: int = 0) -> list[Tensor]:
     """Split: parts of these sizes along an axis."""
-    return list(apply("Split", [real(as_tensor(x)), _indices(sizes)], {"axis": axis}, len(sizes)))
+    count = _converted(len, sizes, "sizes", "a list")
+    return list(apply("Split", [real(as_tensor(x)), _indices(sizes)], {"axis": axis}, count))
 
 
 def gather(x: Operand, indices: Operand, axis: int = 0) -> Tensor:
@@ -346,4 +372,4 @@ def pad(
     x: Operand, widths: Sequence[tuple[int, int]], value: float = 0, mode: str = "constant"
 ) -> Tensor:
     """Pad, by (before, after) for each axis: "constant", "edge", "reflect" or "wrap"."""
-    return compute("Pad", x, _indices(np.transpose(widths).ravel().tolist()), value, mode=mode)
+    return compute("Pad", x, _indices(_sizes(widths).T.ravel().tolist()), value, mode=mode)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ._core import Feeds, Inputs, Options, Settings, is_path
+from ._core import Inputs, Options, Settings, is_path
+from ._feeds import Feeds
 from ._log import log
 from ._native import Handle, StrPath, call, decode, encode, fetch, ffi, lib, setting
 from ._slurm import shard_arguments, use_slurm

@@ -1,0 +1,65 @@
+"""The forms in which a model's inputs are given."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ._tensors import Array, TensorInfo, dense
+from .errors import InvalidInputError
+
+# By name; or in graph order; or one array, for the first input.
+Feeds = Mapping[str, Any] | Sequence[Any] | np.ndarray[Any, Any] | None
+
+
+def named_feeds(feeds: Feeds) -> list[tuple[str | None, Any]]:
+    if feeds is None:
+        return []
+    if isinstance(feeds, Mapping):
+        return list(feeds.items())
+    if isinstance(feeds, np.ndarray):
+        return [(None, feeds)]
+    if isinstance(feeds, list | tuple):
+        return [(None, value) for value in feeds]
+    raise InvalidInputError(
+        f"the inputs are a {type(feeds).__name__}; expected a dict of arrays by name, or a list"
+    )
+
+
+def _seeded(port: TensorInfo, index: int) -> Array:
+    """Floats from -1 to 1, bytes over their range, and other integers, often indices, 0 or 1."""
+    generator = np.random.default_rng(index)
+    if port.dtype.kind == "f":
+        return generator.uniform(-1, 1, port.shape).astype(port.dtype)
+    is_byte = port.dtype.name in ("int8", "uint8")
+    return generator.integers(0, 256 if is_byte else 2, port.shape).astype(port.dtype)
+
+
+def given_arrays(inputs: Feeds) -> Feeds:
+    pairs = [
+        (name, dense(value, f"input {name or index!r}"))
+        for index, (name, value) in enumerate(named_feeds(inputs))
+    ]
+    return dict(pairs) if isinstance(inputs, Mapping) else [value for _, value in pairs]  # type: ignore[arg-type]
+
+
+def complete(inputs: Feeds, ports: Sequence[TensorInfo]) -> dict[str, Array]:
+    """By name, with seeded values for those that are not given."""
+    given, names = named_feeds(inputs), [port.name for port in ports]
+    if len(given) > len(ports) or any(name not in (None, *names) for name, _ in given):
+        found = [name for name, _ in given] if isinstance(inputs, Mapping) else len(given)
+        raise InvalidInputError(f"the model's inputs are {names}, but {found} are given")
+    arrays = {
+        name or port: dense(value, name or port)
+        for (name, value), port in zip(given, names, strict=False)
+    }
+    return {
+        p.name: arrays[p.name] if p.name in arrays else _seeded(p, i) for i, p in enumerate(ports)
+    }
+
+
+def fits(inputs: Feeds, ports: Sequence[TensorInfo]) -> bool:
+    """Whether each has the shape of its port."""
+    shapes = {port.name: port.shape for port in ports}
+    given = zip(named_feeds(inputs), ports, strict=False)
+    return all(np.shape(value) == shapes.get(name or port.name) for (name, value), port in given)
