@@ -139,7 +139,9 @@ void npu_remove_folder(void *path)
 const char *npu_scratch_folder(npu_scope *scope)
 {
     const char *parent = getenv("TMPDIR");
-    char *path = npu_format(scope, "%s/gpnpu-XXXXXX", parent && *parent == '/' ? parent : "/tmp");
+    /* lld cannot write below a '%', which it takes for the place of a random digit. */
+    bool usable = parent && *parent == '/' && !strchr(parent, '%');
+    char *path = npu_format(scope, "%s/gpnpu-XXXXXX", usable ? parent : "/tmp");
     if (!mkdtemp(path))
         npu_throw(scope, NPU_ERR_HOST, "cannot make the temporary folder %s: %s", path,
                   strerror(errno));

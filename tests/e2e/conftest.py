@@ -1,6 +1,8 @@
 """Fixtures for the end-to-end tests, which drive the built command as a user would."""
 
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +45,16 @@ def shared():
     if not (SHARED / "models").is_dir():
         pytest.skip(f"no test models in {SHARED}; set GPNPU_SHARED to their folder")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def decimal_comma(tmp_path_factory):
+    """The environment variables of a locale in which a half is 0,5."""
+    if not shutil.which("localedef") or not os.path.exists("/usr/share/i18n/locales/de_DE"):
+        pytest.skip("needs Debian's locales")
+    folder = tmp_path_factory.mktemp("locales")
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", folder / "de_DE"], check=True)
+    return {"LOCPATH": folder, "LC_ALL": "de_DE"}
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from PIL import Image
+from PIL import ExifTags, Image
 
 WIDTH, HEIGHT = 37, 26
 PIXELS = np.random.default_rng(0).integers(0, 256, (HEIGHT, WIDTH, 4), np.uint8)
@@ -38,7 +38,9 @@ def assert_within_a_level(actual, expected):
         ("a.png", "P", {"transparency": 3}),
         ("a.png", "P", {"bits": 4}),
         *[("a.jpg", mode, {}) for mode in ("L", "RGB", "CMYK")],
-        ("a.JPEG", "RGB", {"progressive": True}),
+        *[("a.JPEG", mode, {"progressive": True}) for mode in ("L", "RGB", "CMYK")],
+        ("a.jpg", "RGB", {"restart_marker_blocks": 2, "subsampling": 1}),
+        ("a.png", "RGB", {"transparency": tuple(PIXELS[0, 0, :3].tolist())}),
         ("a.jpg", "RGB", {"subsampling": 0, "quality": 95, "optimize": True}),
         ("really a PNG é.jpg", "RGB", {"format": "PNG"}),
     ],
@@ -51,6 +53,22 @@ def test_ordinary_files_decode_as_in_pillow(feed, tmp_path, name, mode, options)
         expected = stored.convert("RGBA")
     np.testing.assert_array_equal(feed(["h", "w", 4], path=name), expected)
     assert_within_a_level(feed([1, 1, "h", "w"], path=name)[0, 0], expected.convert("L"))
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_exif_orientation_is_not_applied_as_in_pillow(feed, tmp_path, name):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    PHOTO.save(tmp_path / name, exif=exif, icc_profile=b"not a profile")
+    with Image.open(tmp_path / name) as stored:
+        np.testing.assert_array_equal(feed(["h", "w", 3], path=name), stored)
+
+
+def test_a_grey_16_bit_png_keeps_its_bits(feed, tmp_path):
+    samples = PIXELS.view(np.uint16)[..., 0]
+    Image.fromarray(samples).save(tmp_path / "deep.png")
+    actual = feed(["h", "w"], path="deep.png", dtype=np.float32)
+    np.testing.assert_allclose(actual, samples / 65535, atol=2e-7)
 
 
 def test_an_interlaced_16_bit_png_keeps_its_bits(feed, tmp_path):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -93,14 +92,6 @@ def test_the_pipeline_example_agrees_with_python(staged, tmp_path):
     result = media.Pipeline(context, model, *moments, streams=2).run([photo] * 4)
     (scores,) = result.outputs[0].values()
     assert printed == f"class {scores.argmax()}, {result.fps:.0f} FPS\n"
-
-
-@pytest.fixture
-def decimal_comma(tmp_path):
-    if not shutil.which("localedef") or not os.path.exists("/usr/share/i18n/locales/de_DE"):
-        pytest.skip("needs Debian's locales")
-    output("localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE")
-    return {"LOCPATH": tmp_path, "LC_ALL": "de_DE"}
 
 
 def test_numbers_are_the_same_in_a_decimal_comma_locale(staged, tmp_path, decimal_comma):
