@@ -100,7 +100,7 @@ void npu_region_info_read(npu_region_info *region, npu_reader *reader, npu_arena
 {
     region->name = npu_get_string(reader, arena);
     const char **nodes = npu_get_array(reader, &region->node_count, sizeof *nodes, arena);
-    for (size_t i = 0; i < region->node_count; i++)
+    for (size_t i = 0; i < region->node_count && !reader->failed; i++)
         nodes[i] = npu_get_string(reader, arena);
     region->nodes = nodes;
     region->precision = read_precision(reader);

@@ -41,7 +41,7 @@ static void read_segments(npu_reader *in, npu_program *program, npu_bytes bytes,
     npu_reader image = npu_reader_of(bytes.data, bytes.size);
     program->segments = npu_get_array(in, &program->segment_count, sizeof(npu_segment), arena);
     uint64_t lowest = 0;
-    for (size_t i = 0; i < program->segment_count; i++) {
+    for (size_t i = 0; i < program->segment_count && !in->failed; i++) {
         npu_segment *segment = &program->segments[i];
         segment->kind = (npu_segment_kind)npu_get_bounded(in, NPU_SEGMENT_WEIGHTS);
         segment->address = npu_get_bounded(in, INT64_MAX);
@@ -142,7 +142,7 @@ static void write_names(npu_writer *out, const npu_program *program)
 static void read_names(npu_reader *in, npu_program *program, npu_arena *arena)
 {
     npu_symbol *symbols = npu_get_array(in, &program->symbol_count, sizeof *symbols, arena);
-    for (size_t i = 0; i < program->symbol_count; i++) {
+    for (size_t i = 0; i < program->symbol_count && !in->failed; i++) {
         symbols[i].name = npu_get_string(in, arena);
         symbols[i].address = npu_get_u32(in);
         symbols[i].size = npu_get_u32(in);
@@ -151,7 +151,7 @@ static void read_names(npu_reader *in, npu_program *program, npu_arena *arena)
         symbols[i].is_global = npu_get_u8(in);
     }
     npu_source_line *lines = npu_get_array(in, &program->line_count, sizeof *lines, arena);
-    for (size_t i = 0; i < program->line_count; i++) {
+    for (size_t i = 0; i < program->line_count && !in->failed; i++) {
         lines[i].address = npu_get_u32(in);
         lines[i].line = npu_get_u32(in);
         const char *file = npu_get_string(in, arena);

@@ -52,7 +52,7 @@ static void write_profile(npu_writer *out, const npu_profile *profile)
 static void read_spans(npu_reader *in, npu_profile *profile, npu_arena *arena)
 {
     profile->spans = npu_get_array(in, &profile->span_count, sizeof(npu_span), arena);
-    for (size_t i = 0; i < profile->span_count; i++) {
+    for (size_t i = 0; i < profile->span_count && !in->failed; i++) {
         npu_span *span = &profile->spans[i];
         span->start = npu_get_bounded(in, INT64_MAX);
         span->end = span->start + npu_get_bounded(in, INT64_MAX - span->start);
@@ -78,7 +78,7 @@ static npu_profile read_profile(npu_scope *scope, npu_reader *in, const npu_read
     read_counts(in, profile.bins, profile.bin_count * sizeof *profile.bins);
     read_spans(in, &profile, scope->arena);
     profile.sites = npu_get_array(in, &profile.site_count, sizeof(npu_site), scope->arena);
-    for (size_t i = 0; i < profile.site_count; i++) {
+    for (size_t i = 0; i < profile.site_count && !in->failed; i++) {
         profile.sites[i].pc = npu_get_u32(in);
         read_counts(in, &profile.sites[i].counts, sizeof(npu_kernel_counts));
     }

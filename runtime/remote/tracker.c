@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 
-enum { MAGIC = 0x2F271, MOST_REPLY_BYTES = 1 << 22 };
+enum { MAGIC = 0x2F271, MOST_REPLY_BYTES = 1 << 22, MOST_LISTED_BYTES = 1000 };
 enum { PUT = 3, REQUEST = 4, UPDATE_INFO = 5, SUMMARY = 6, PENDING_MATCH_KEYS = 7 };
 
 static const char server_prefix[] = "server:";
@@ -90,7 +90,7 @@ static void check_key(npu_scope *scope, npu_channel *tracker, const char *key)
         if (strcmp(name, key) == 0)
             return;
         const char *listed = npu_format(scope, "'%s'", name);
-        if (!strstr(npu_text_string(&known), listed))
+        if (known.size < MOST_LISTED_BYTES && !strstr(npu_text_string(&known), listed))
             npu_text_printf(&known, "%s%s", known.size ? ", " : "", listed);
     }
     npu_throw(scope, NPU_ERR_INVALID, "%s has no server with the key '%s'; it has %s",
