@@ -9,12 +9,13 @@ import struct
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 HOST = "127.0.0.1"
 GREETING = b"GPNPUR\x01\x00"
-REQUEST, ACCEPTED, IMAGE, JOB, RESULT, FAILURE = range(1, 7)
+REQUEST, ACCEPTED, IMAGE, JOB, RESULT, FAILURE, TEXT, ALIVE = range(1, 9)
 
 
 def wait_until(condition, seconds=30):
@@ -85,3 +86,27 @@ def exchange(server, data):
             while part := connection.recv(4096):
                 said += part
         return said
+
+
+def _relay(source, target):
+    """Passes one end's messages on, and gives the last body of each kind."""
+    bodies = {}
+    with source.makefile("rb") as stream, contextlib.suppress(ConnectionError):
+        target.sendall(stream.read(len(GREETING)))
+        while header := stream.read(9):
+            kind, size = struct.unpack("<BQ", header)
+            bodies[kind] = stream.read(size)
+            target.sendall(header + bodies[kind])
+    return bodies
+
+
+def overhear(gpnpu, server, *words):
+    """Runs the command on the server, and gives the body of each kind of message that passed."""
+    with socket.create_server((HOST, 0)) as relay, ThreadPoolExecutor(2) as pool:
+        done = pool.submit(gpnpu, *words, "--no-db", f"--remote={HOST}:{relay.getsockname()[1]}")
+        relay.settimeout(200)
+        with relay.accept()[0] as near, socket.create_connection((HOST, server.port)) as far:
+            answers = pool.submit(_relay, far, near)
+            said = _relay(near, far) | answers.result()
+        done.result()
+    return said

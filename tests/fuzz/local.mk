@@ -20,7 +20,8 @@ EXTRA_PROGRAMS += tests/fuzz/onnx_fuzz
 tests_fuzz_onnx_fuzz_LDFLAGS = -fsanitize=fuzzer
 
 EXTRA_PROGRAMS += tests/fuzz/remote_fuzz
-tests_fuzz_remote_fuzz_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_remote_fuzz_LDFLAGS = -fsanitize=fuzzer -Wl,--wrap=alarm,--wrap=npu_channel_adopt \
+	-Wl,--wrap=npu_channel_connect,--wrap=npu_execute,--wrap=npu_module_load
 
 EXTRA_PROGRAMS += tests/fuzz/tensor_fuzz
 tests_fuzz_tensor_fuzz_LDFLAGS = -fsanitize=fuzzer
@@ -28,3 +29,4 @@ tests_fuzz_tensor_fuzz_LDFLAGS = -fsanitize=fuzzer
 EXTRA_PROGRAMS += tests/fuzz/trace_fuzz
 tests_fuzz_trace_fuzz_LDFLAGS = -fsanitize=fuzzer
 EXTRA_DIST += tests/fuzz/fuzz.h
+EXTRA_DIST += tests/fuzz/tiny_model.h
