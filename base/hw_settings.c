@@ -1,14 +1,10 @@
 #include "base/hw_settings.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/math.h"
 
 enum { MAX_KEYS = 64 + 3 };
-
-/* For readers of the JSON; it sets nothing. */
-#define DRAM_SUMMARY_KEY "dram_summary"
 
 static const struct {
     const char *name;
@@ -28,11 +24,6 @@ static size_t list_keys(const char *keys[MAX_KEYS])
 static uint64_t bit_of(const npu_hw_parameter *parameter)
 {
     return UINT64_C(1) << (parameter - npu_hw_parameters);
-}
-
-static const char *dram_key(const npu_hw_parameter *parameter)
-{
-    return parameter->key + strlen(NPU_DRAM_PREFIX);
 }
 
 static void copy_parameter(npu_hw *to, const npu_hw *from, const npu_hw_parameter *parameter)
@@ -132,7 +123,7 @@ static npu_status read_device(npu_hw_settings *settings, const cJSON *object, np
     size_t count = 1;
     for (size_t i = 0; i < npu_hw_parameter_count; i++)
         if (npu_describes_dram(&npu_hw_parameters[i]))
-            keys[count++] = dram_key(&npu_hw_parameters[i]);
+            keys[count++] = npu_dram_key(&npu_hw_parameters[i]);
     NPU_TRY(npu_json_check_keys(object, keys, count, err));
     npu_hw_settings device = {.values = npu_hw_default()};
     for (const cJSON *item = object->child; item; item = item->next) {
@@ -171,7 +162,7 @@ npu_status npu_hw_settings_set(npu_hw_settings *settings, const char *key, const
 
 static npu_status set_member(npu_hw_settings *settings, const cJSON *item, npu_error *err)
 {
-    if (npu_same_name(item->string, DRAM_SUMMARY_KEY))
+    if (npu_same_name(item->string, NPU_DRAM_SUMMARY_KEY))
         return NPU_OK;
     if (npu_same_name(item->string, "dram") && cJSON_IsObject(item))
         return read_device(settings, item, err);
@@ -203,7 +194,7 @@ npu_status npu_hw_settings_read(npu_hw_settings *settings, const cJSON *object, 
         object = npu_json_member(object, "hw");
     const char *keys[MAX_KEYS];
     size_t key_count = list_keys(keys);
-    keys[key_count++] = DRAM_SUMMARY_KEY;
+    keys[key_count++] = NPU_DRAM_SUMMARY_KEY;
     NPU_TRY(npu_json_check_keys(object, keys, key_count, err));
     NPU_TRY(check_product_agrees(object, err));
     npu_hw_settings changed = *settings;
@@ -267,90 +258,4 @@ const char *npu_hw_product(const npu_hw *hw)
         if (strcmp(products[i].array_size, size.text) == 0)
             return products[i].name;
     return NULL;
-}
-
-static void write_dram(npu_json_writer *json, const npu_hw *hw)
-{
-    const char *name = npu_dram_name(&hw->dram);
-    if (npu_dram_preset(name)) {
-        npu_json_put_string(json, "dram", name);
-    } else {
-        npu_json_open(json, "dram", '{');
-        for (size_t i = 0; i < npu_hw_parameter_count; i++)
-            if (npu_describes_dram(&npu_hw_parameters[i]))
-                npu_json_put_real(json, dram_key(&npu_hw_parameters[i]),
-                                  npu_hw_get(hw, &npu_hw_parameters[i]));
-        npu_json_close(json, '}');
-    }
-    if (npu_hw_has_dram(hw))
-        npu_json_put_string(
-            json, DRAM_SUMMARY_KEY,
-            npu_dram_summary(&hw->dram, hw->dram_channels, npu_hw_peak_gbps(hw, false)).text);
-}
-
-void npu_hw_write_json(npu_json_writer *json, const char *key, const npu_hw *hw)
-{
-    npu_json_open(json, key, '{');
-    npu_json_put_string(json, "product", npu_hw_product(hw));
-    for (size_t i = 0; i < npu_hw_parameter_count; i++) {
-        const npu_hw_parameter *parameter = &npu_hw_parameters[i];
-        if (npu_describes_dram(parameter) || !npu_hw_uses(hw, parameter))
-            continue;
-        npu_quantity quantity = parameter->quantity;
-        bool key_gives_unit = quantity == NPU_QUANTITY_FREQUENCY;
-        if (key_gives_unit || !*npu_quantity_bare_unit(quantity))
-            npu_json_put_real(json, parameter->key, npu_hw_get(hw, parameter));
-        else
-            npu_json_put_string(json, parameter->key, npu_hw_text(hw, parameter).text);
-    }
-    write_dram(json, hw);
-    npu_json_close(json, '}');
-}
-
-npu_phrase npu_hw_label(const npu_hw *hw)
-{
-    const npu_structure *structure = &hw->structure;
-    const char *product = npu_hw_product(hw);
-    npu_phrase array =
-        npu_phrase_of("%" PRId64 "x%" PRId64, structure->array_size, structure->array_size);
-    npu_phrase label = npu_phrase_of(
-        "%s_%g_%s_%s_%gGBps_%gGBps_%" PRId64 "_x%" PRId64, product ? product : array.text,
-        hw->clock_ghz,
-        npu_quantity_text(NPU_QUANTITY_LARGE_SIZE, (double)structure->ocm_bytes).text,
-        npu_quantity_text(NPU_QUANTITY_SMALL_SIZE, (double)structure->lrm_bytes).text,
-        hw->ext_rd_gbps, hw->ext_wr_gbps, structure->macs_per_pe, structure->num_cores);
-    if (npu_hw_shares_bus(hw))
-        label = npu_phrase_of("%s_%s", label.text,
-                              npu_hw_has_dram(hw) ? npu_dram_name(&hw->dram) : "shared");
-    for (char *letter = label.text; *letter; letter++) {
-        if (*letter == '-')
-            *letter = '_';
-        else if (*letter == '.')
-            *letter = 'd';
-    }
-    return label;
-}
-
-const char *npu_hw_dram_text(npu_scope *scope, const npu_hw *hw)
-{
-    npu_text text = {.scope = scope};
-    for (size_t i = 0; npu_hw_has_dram(hw) && i < npu_hw_parameter_count; i++)
-        if (npu_describes_dram(&npu_hw_parameters[i]))
-            npu_text_printf(&text, "%s%s=%s", text.size ? " " : "", dram_key(&npu_hw_parameters[i]),
-                            npu_hw_text(hw, &npu_hw_parameters[i]).text);
-    return text.data;
-}
-
-npu_status npu_hw_read_dram_text(npu_hw *hw, const char *text, npu_error *err)
-{
-    char key[64], value[64];
-    for (int length = 0; text && *text; text += length) {
-        const npu_hw_parameter *parameter = NULL;
-        if (sscanf(text, " %63[^=]=%63s%n", key, value, &length) == 2)
-            parameter = npu_hw_find(npu_phrase_of(NPU_DRAM_PREFIX "%s", key).text);
-        if (!parameter)
-            return npu_fail(err, NPU_ERR_INVALID, "a description of DRAM is damaged");
-        NPU_TRY(npu_hw_set_text(hw, parameter, value, err));
-    }
-    return NPU_OK;
 }

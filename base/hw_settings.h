@@ -5,6 +5,15 @@
 #include "base/hw.h"
 #include "base/json.h"
 
+/* For readers of the JSON; it sets nothing. */
+#define NPU_DRAM_SUMMARY_KEY "dram_summary"
+
+/* The key of a DRAM parameter within the object "dram". */
+static inline const char *npu_dram_key(const npu_hw_parameter *parameter)
+{
+    return parameter->key + sizeof NPU_DRAM_PREFIX - 1;
+}
+
 /* Zeroed settings give nothing. */
 typedef struct {
     npu_hw values;
