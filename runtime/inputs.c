@@ -87,7 +87,7 @@ npu_given npu_read_given(npu_scope *scope, const char *path)
         given.raw_bytes = file.size;
     } else if (npu_is_image(file) || npu_has_image_extension(path)) {
         given.kind = NPU_GIVEN_IMAGE;
-        given.image = npu_image_decode(scope, file, path);
+        given.image = npu_image_decode(scope, file, path, NPU_MAX_IMAGE_SIDE);
     } else {
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "%s: not a tensor file; expected .npy, an ONNX .pb, raw elements in a .bin, PNG "

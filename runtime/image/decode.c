@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "runtime/image/decoder.h"
 
-enum { MAX_PIXELS = 1 << 28, MAX_SIDE = 1000000 };
+enum { MAX_PIXELS = 1 << 28 };
 
 static bool starts_with(npu_bytes file, const char *signature)
 {
@@ -38,13 +38,13 @@ void npu_load_function(npu_scope *scope, void *out, const char *library, const c
     memcpy(out, &function, sizeof function);
 }
 
-void npu_image_check_size(npu_scope *scope, const npu_image *image)
+void npu_image_check_size(npu_scope *scope, const npu_image *image, int most_side)
 {
-    if (image->width * image->height > MAX_PIXELS || image->width > MAX_SIDE ||
-        image->height > MAX_SIDE)
+    if (image->width * image->height > MAX_PIXELS || image->width > most_side ||
+        image->height > most_side)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "it has %" PRId64 "x%" PRId64 " pixels; the limit is %d, and %d along a side",
-                  image->width, image->height, MAX_PIXELS, MAX_SIDE);
+                  image->width, image->height, MAX_PIXELS, most_side);
 }
 
 size_t npu_image_allocate(npu_scope *scope, npu_image *image)
@@ -57,6 +57,7 @@ size_t npu_image_allocate(npu_scope *scope, npu_image *image)
 typedef struct {
     npu_bytes file;
     npu_image *image;
+    int most_side;
 } decoding;
 
 static void decode(npu_scope *scope, void *user)
@@ -64,12 +65,13 @@ static void decode(npu_scope *scope, void *user)
     const decoding *job = user;
     if (!npu_is_image(job->file))
         npu_throw(scope, NPU_ERR_INVALID, "despite its name it is neither PNG nor JPEG");
-    (npu_is_png(job->file) ? npu_png_decode : npu_jpeg_decode)(scope, job->image, job->file);
+    (npu_is_png(job->file) ? npu_png_decode : npu_jpeg_decode)(scope, job->image, job->file,
+                                                               job->most_side);
 }
 
-const npu_image *npu_image_decode(npu_scope *scope, npu_bytes file, const char *path)
+const npu_image *npu_image_decode(npu_scope *scope, npu_bytes file, const char *path, int most_side)
 {
-    decoding job = {file, NPU_NEW(scope, npu_image, 1)};
+    decoding job = {file, NPU_NEW(scope, npu_image, 1), most_side};
     if (npu_scope_run(scope->arena, scope->err, decode, &job) != NPU_OK)
         npu_check(scope, npu_error_context(scope->err, "%s", path));
     return job.image;

@@ -6,11 +6,11 @@
 #include "runtime/image/image.h"
 
 /* These throw, with messages that do not name the file. */
-void npu_png_decode(npu_scope *scope, npu_image *image, npu_bytes file);
-void npu_jpeg_decode(npu_scope *scope, npu_image *image, npu_bytes file);
+void npu_png_decode(npu_scope *scope, npu_image *image, npu_bytes file, int most_side);
+void npu_jpeg_decode(npu_scope *scope, npu_image *image, npu_bytes file, int most_side);
 
 /* Throws for an image past the limits. */
-void npu_image_check_size(npu_scope *scope, const npu_image *image);
+void npu_image_check_size(npu_scope *scope, const npu_image *image, int most_side);
 
 /* Gives the image its samples, and returns the bytes of a row. */
 size_t npu_image_allocate(npu_scope *scope, npu_image *image);

@@ -6,7 +6,7 @@
 #include "base/scope.h"
 #include "base/tensor.h"
 
-enum { NPU_MAX_CHANNELS = 4 };
+enum { NPU_MAX_CHANNELS = 4, NPU_MAX_IMAGE_SIDE = 1000000 };
 
 typedef struct {
     int64_t width, height;
@@ -20,8 +20,9 @@ bool npu_is_png(npu_bytes file);
 /* Whether the name is that of a PNG or JPEG file. */
 bool npu_has_image_extension(const char *path);
 
-/* Messages name the path. */
-const npu_image *npu_image_decode(npu_scope *scope, npu_bytes file, const char *path);
+/* Refuses one with a side above `most_side` before it decodes it. Messages name the path. */
+const npu_image *npu_image_decode(npu_scope *scope, npu_bytes file, const char *path,
+                                  int most_side);
 
 /* Writes a grey or RGB image of 8 bits as baseline JPEG, and gives the file's size. */
 size_t npu_jpeg_encode(npu_scope *scope, void *file, size_t capacity, const npu_image *image,

@@ -22,6 +22,7 @@ typedef struct {
     FUNCTIONS(NPU_FUNCTION_POINTER)
     npu_scope *scope;
     npu_image *image;
+    int most_side;
     npu_bytes file;
 } decoder;
 
@@ -81,7 +82,7 @@ static void read_image(npu_scope *scope, void *user)
     if (d->jpeg.out_color_space == JCS_UNKNOWN)
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "it has %d components; expected grey, RGB or CMYK",
                   image->channels);
-    npu_image_check_size(scope, image);
+    npu_image_check_size(scope, image, d->most_side);
     size_t row = npu_image_allocate(scope, image);
     d->jpeg_start_decompress(&d->jpeg);
     for (size_t y = 0; y < (size_t)image->height; y++)
@@ -96,9 +97,9 @@ npu_phrase npu_jpeg_library(void)
     return npu_phrase_of("libjpeg.so.%d", version < 70 ? version : version / 10);
 }
 
-void npu_jpeg_decode(npu_scope *scope, npu_image *image, npu_bytes file)
+void npu_jpeg_decode(npu_scope *scope, npu_image *image, npu_bytes file, int most_side)
 {
-    decoder d = {.image = image, .file = file};
+    decoder d = {.image = image, .most_side = most_side, .file = file};
     npu_phrase library = npu_jpeg_library();
 #define LOAD(name) npu_load_function(scope, &d.name, library.text, #name);
     FUNCTIONS(LOAD)

@@ -21,6 +21,7 @@ typedef struct {
     FUNCTIONS(NPU_FUNCTION_POINTER)
     npu_scope *scope;
     npu_image *image;
+    int most_side;
     npu_bytes rest;
     png_structp png;
     png_infop info;
@@ -68,7 +69,7 @@ static void read_image(npu_scope *scope, void *user)
     npu_image *image = d->image;
     image->width = d->png_get_image_width(d->png, d->info);
     image->height = d->png_get_image_height(d->png, d->info);
-    npu_image_check_size(scope, image);
+    npu_image_check_size(scope, image, d->most_side);
     if ((size_t)(image->width * image->height) / MOST_PIXELS_PER_BYTE > d->rest.size)
         fail(d->png, "it ends early");
     d->png_set_expand(d->png);
@@ -82,9 +83,9 @@ static void read_image(npu_scope *scope, void *user)
             d->png_read_row(d->png, image->samples + y * row, NULL);
 }
 
-void npu_png_decode(npu_scope *scope, npu_image *image, npu_bytes file)
+void npu_png_decode(npu_scope *scope, npu_image *image, npu_bytes file, int most_side)
 {
-    decoder d = {.image = image, .rest = file};
+    decoder d = {.image = image, .most_side = most_side, .rest = file};
 #define LOAD(name) npu_load_function(scope, &d.name, LIBRARY, #name);
     FUNCTIONS(LOAD)
     current = &d;

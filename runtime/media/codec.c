@@ -114,7 +114,7 @@ static void decode_file(npu_scope *scope, void *user)
     if (!file.data || !npu_is_image(file))
         npu_throw(scope, NPU_ERR_INVALID,
                   "the image is neither PNG nor JPEG; give the bytes of such a file");
-    const npu_image *image = npu_image_decode(scope, file, "the image");
+    const npu_image *image = npu_image_decode(scope, file, "the image", NPU_MAX_PICTURE_SIDE);
     call->picture =
         (gpnpu_picture){NULL, (int32_t)image->width, (int32_t)image->height, GPNPU_PIXELS_RGB};
     size_t bytes = (size_t)npu_picture_planes(scope, &call->picture).bytes;

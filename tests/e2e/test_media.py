@@ -233,6 +233,7 @@ BAD = {
     "neither PNG nor JPEG": lambda c, p: media.decode(c, b""),
     "JPEG": lambda c, p: media.decode(c, file_of(NOISE, "JPEG")[:900]),
     "PNG": lambda c, p: media.decode(c, file_of(NOISE, "PNG")[:900]),
+    "65500 along a side": lambda c, p: media.decode(c, file_of(np.zeros((1, 65501), "u1"), "PNG")),
     "cannot read 'absent.png'": lambda c, p: media.decode(c, "absent.png"),
     "path or bytes": lambda c, p: media.decode(c, NOISE),
     "float64": lambda c, p: media.upload(c, NOISE / 255),
