@@ -11,14 +11,12 @@ typedef NPU_VEC(Onnx__ValueInfoProto *) port_list;
 static const npu_onnx_model *with_ports(npu_scope *scope, const npu_onnx_model *model,
                                         port_list inputs, port_list outputs)
 {
-    npu_onnx_model *copy = npu_copy(scope, model, 1, sizeof *model);
-    Onnx__ModelProto *proto = npu_copy(scope, model->proto, 1, sizeof *proto);
-    proto->graph = npu_copy(scope, proto->graph, 1, sizeof *proto->graph);
-    proto->graph->input = inputs.items;
-    proto->graph->n_input = inputs.count;
-    proto->graph->output = outputs.items;
-    proto->graph->n_output = outputs.count;
-    copy->proto = proto;
+    npu_onnx_model *copy = npu_onnx_copy_model(scope, model);
+    Onnx__GraphProto *graph = copy->proto->graph;
+    graph->input = inputs.items;
+    graph->n_input = inputs.count;
+    graph->output = outputs.items;
+    graph->n_output = outputs.count;
     for (size_t i = 0; i < outputs.count; i++) {
         const char *name = npu_or_empty(outputs.items[i]->name);
         copy->hash = XXH3_64bits_withSeed(name, strlen(name), copy->hash);

@@ -4,6 +4,7 @@ libnpu_la_SOURCES += compiler/ir/call.c compiler/ir/call.h
 libnpu_la_SOURCES += compiler/ir/batch.c compiler/ir/batch.h
 libnpu_la_SOURCES += compiler/ir/constant.c compiler/ir/constant.h
 libnpu_la_SOURCES += compiler/ir/contract.c compiler/ir/contract.h
+libnpu_la_SOURCES += compiler/ir/convention.c compiler/ir/convention.h
 libnpu_la_SOURCES += compiler/ir/deserialize.c
 libnpu_la_SOURCES += compiler/ir/evaluate.c compiler/ir/evaluate.h
 libnpu_la_SOURCES += compiler/ir/interpret.c compiler/ir/interpret.h

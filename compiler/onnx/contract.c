@@ -34,7 +34,7 @@ bool npu_epilogue_read(npu_lowering *l, double *numbers, const npu_epilogue *epi
             return false;
         at.extent[d] = 1;
     }
-    const void *bytes = npu_ir_constant_bytes(l->scope, npu_fold_storage(l, storage));
+    const void *bytes = npu_ir_constant_bytes(l->scope, npu_fold_for_reading(l, storage));
     for (int64_t c = 0; c < epilogue->channels; c++)
         numbers[c] = npu_element_value(bytes, storage->buffer.type, npu_affine_element(&at, c));
     return true;

@@ -135,12 +135,20 @@ static const struct {
     {"GatherND", 2, through_gather_nd},
 };
 
-static int result_axis(npu_lowering *l, int input, int axis)
+/* `before` is an earlier counted input, or NPU_IR_NONE. */
+static int result_axis(npu_lowering *l, int input, int axis, int before)
 {
-    for (size_t i = 0; i < NPU_COUNT(RULES); i++)
-        if (npu_word_index(RULES[i].operators, npu_operator_current(l)->name) != NPU_IR_NONE &&
-            input < RULES[i].inputs)
-            return RULES[i].rule(l, input, axis);
+    for (size_t i = 0; i < NPU_COUNT(RULES); i++) {
+        if (npu_word_index(RULES[i].operators, npu_operator_current(l)->name) == NPU_IR_NONE ||
+            input >= RULES[i].inputs)
+            continue;
+        /* Those rules look at every input, and give the same for inputs that line up. */
+        if (RULES[i].inputs == NPU_MANY && before != NPU_IR_NONE &&
+            l->inputs[input]->shape.rank - axis ==
+                l->inputs[before]->shape.rank - counted_input(l, before).axis)
+            return l->counted.axis;
+        return RULES[i].rule(l, input, axis);
+    }
     return NPU_IR_NONE;
 }
 
@@ -152,11 +160,11 @@ void npu_counted_set(npu_lowering *l, int axis, npu_value *count)
 void npu_counted_follow(npu_lowering *l)
 {
     l->counted = (npu_counted){0};
-    for (int i = 0; i < l->input_count; i++) {
+    for (int i = 0, before = NPU_IR_NONE; i < l->input_count; i++) {
         npu_counted given = counted_input(l, i);
         if (!given.count)
             continue;
-        int axis = result_axis(l, i, given.axis);
+        int axis = result_axis(l, i, given.axis, before);
         if (axis == NPU_IR_NONE ||
             (l->counted.count && (l->counted.count != given.count || l->counted.axis != axis)))
             NPU_UNSUPPORTED(l,
@@ -164,5 +172,6 @@ void npu_counted_follow(npu_lowering *l)
                             "size; make '%s' an output of the graph instead",
                             given.axis, i, l->nodes.items[l->node].proto->input[i]);
         npu_counted_set(l, axis, given.count);
+        before = i;
     }
 }

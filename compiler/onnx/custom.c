@@ -94,8 +94,6 @@ static void check_claim(npu_lowering *l, const npu_custom_claim *claim)
         NPU_INVALID(l, "%s: there is no custom op '%s'; define it with --custom-ops", claim->origin,
                     claim->op);
     for (const npu_node *node = l->nodes.items; node < l->nodes.items + l->nodes.count; node++) {
-        npu_suggest(&nearest,
-                    typed == claim->type ? npu_or_empty(node->proto->op_type) : node->label);
         if (!npu_custom_claims(claim, node->proto, node->label))
             continue;
         matched = true;
@@ -106,12 +104,16 @@ static void check_claim(npu_lowering *l, const npu_custom_claim *claim)
                 "its type, or write NODE=OP. 'gpnpu analyze --stubs' prints a skeleton",
                 claim->origin, node->label);
     }
-    if (!matched && nearest.best && strcmp(nearest.best, typed) != 0)
+    if (matched)
+        return;
+    for (const npu_node *node = l->nodes.items; node < l->nodes.items + l->nodes.count; node++)
+        npu_suggest(&nearest,
+                    typed == claim->type ? npu_or_empty(node->proto->op_type) : node->label);
+    if (nearest.best && strcmp(nearest.best, typed) != 0)
         NPU_INVALID(l, "%s: no node matches '%s'; did you mean '%s'?", claim->origin, typed,
                     nearest.best);
-    if (!matched)
-        NPU_INVALID(l, "%s: no node matches '%s'; 'gpnpu analyze' lists the nodes", claim->origin,
-                    typed);
+    NPU_INVALID(l, "%s: no node matches '%s'; 'gpnpu analyze' lists the nodes", claim->origin,
+                typed);
 }
 
 void npu_custom_check_all_used(npu_lowering *l)

@@ -14,9 +14,6 @@ void npu_custom_check_all_used(npu_lowering *l);
 /* Lowers the current node to a call of its kernel. */
 npu_value *npu_custom_lower(npu_lowering *l);
 
-/* A control-core kernel, with its parameters where the calling convention has them. */
-const npu_signature *npu_custom_convention(npu_scope *scope, const npu_signature *kernel);
-
 /* What to ask the current node's tiling library. Mixes it into the graph's hash. */
 const npu_ir_tiler *npu_custom_tiler(npu_lowering *l, npu_value *const *tensors);
 

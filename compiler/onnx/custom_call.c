@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/elements.h"
+#include "compiler/ir/convention.h"
 #include "compiler/onnx/custom.h"
 #include "compiler/onnx/fold.h"
 #include "compiler/onnx/node.h"
@@ -37,9 +38,8 @@ static npu_value *whole(npu_lowering *l, npu_value *value)
 
 static npu_value *add_written(binder *b, npu_dtype type, const npu_shape *shape)
 {
-    npu_value *value = npu_value_new(b->l, type, shape, npu_order_row_major());
-    npu_storage *storage = npu_value_storage(b->l, value);
-    storage->varies = storage->shared = true;
+    npu_value *value = npu_value_varying(b->l, type, shape);
+    npu_value_storage(b->l, value)->shared = true;
     NPU_PUSH(b->l->scope, &b->buffers, value);
     return value;
 }
@@ -366,7 +366,7 @@ npu_value *npu_custom_lower(npu_lowering *l)
     npu_scope *scope = l->scope;
     const npu_custom_op *op = l->nodes.items[l->node].custom;
     const npu_signature *kernel =
-        op->kernel->on_control_core ? npu_custom_convention(scope, op->kernel) : op->kernel;
+        op->kernel->on_control_core ? npu_ir_place_arguments(scope, op->kernel) : op->kernel;
     binder b = {l, op, NPU_NEW(scope, npu_ir_call, 1), kernel,
                 .block = npu_alloc(scope, kernel->block_bytes, 1)};
     void **image = npu_names_place(scope, &l->images, op->name);

@@ -9,6 +9,7 @@
 #include "compiler/onnx/access.h"
 #include "compiler/onnx/contract.h"
 #include "compiler/onnx/host.h"
+#include "compiler/onnx/limits.h"
 
 enum { MAX_FOLD_DEPTH = 32, MAX_READ_ELEMENTS = 1 << 22 };
 /* Only arithmetic on shapes is done ahead for the given inputs, and never the network's own. */
@@ -145,11 +146,59 @@ static void fill_folded(npu_scope *scope, void *elements, const void *context)
     }
 }
 
+typedef NPU_VEC(npu_storage *) storage_list;
+
+/* Marks the storage and those that it derives from as ready. Gives the work that was not yet. */
+static double mark_ready(npu_lowering *l, storage_list *marked, npu_storage *storage)
+{
+    if (!storage || storage->is_ready)
+        return 0;
+    storage->is_ready = true;
+    NPU_PUSH(l->scope, marked, storage);
+    double work = 0;
+    for (const npu_step *step = storage->last_writer; step; step = step->earlier_writer) {
+        double points = 1;
+        for (int d = 0; d < step->op.rank; d++)
+            points *= (double)step->op.extent[d];
+        work += points;
+        for (int i = 0; i < step->op.input_count; i++)
+            if (step->op.inputs[i].buffer != NPU_IR_NONE)
+                work += mark_ready(l, marked, l->storages.items[step->op.inputs[i].buffer]);
+    }
+    return (storage->last_writer ? work : (double)storage->buffer.count) +
+           mark_ready(l, marked, storage->viewed);
+}
+
+/* A few bytes of a file can describe a constant that takes hours to compute. */
+static void allow_work(npu_lowering *l, npu_storage *storage)
+{
+    storage_list marked = {0};
+    double work = mark_ready(l, &marked, storage);
+    double limit = NPU_ONNX_MAX_FOLD_WORK + NPU_ONNX_FOLD_WORK_PER_WEIGHT * l->weight_count;
+    if (work <= limit)
+        return;
+    for (size_t i = 0; i < marked.count; i++)
+        marked.items[i]->is_ready = false;
+    NPU_UNSUPPORTED(l,
+                    "a constant that is needed when compiling takes %.0f elements to compute; the "
+                    "limit is %d, and %d more for each weight",
+                    work, NPU_ONNX_MAX_FOLD_WORK, NPU_ONNX_FOLD_WORK_PER_WEIGHT);
+}
+
+npu_ir_constant *npu_fold_for_reading(npu_lowering *l, npu_storage *storage)
+{
+    npu_ir_constant *constant = npu_fold_storage(l, storage);
+    allow_work(l, storage);
+    return constant;
+}
+
 void npu_fold_limit_depth(npu_lowering *l, npu_storage *storage, int depth)
 {
-    storage->fold_depth = depth < MAX_FOLD_DEPTH ? depth : 0;
-    if (depth >= MAX_FOLD_DEPTH)
-        npu_ir_constant_bytes(l->scope, storage->buffer.constant);
+    storage->fold_depth = depth;
+    if (depth < MAX_FOLD_DEPTH)
+        return;
+    npu_ir_constant_bytes(l->scope, npu_fold_for_reading(l, storage));
+    storage->fold_depth = 0;
 }
 
 /* With room for each of the storage's writers. */
@@ -190,9 +239,7 @@ npu_ir_constant *npu_fold_storage(npu_lowering *l, npu_storage *storage)
 /* The graph then accepts no other value for the input. */
 static npu_ir_constant *fix_input(npu_lowering *l, const npu_storage *storage)
 {
-    npu_ir_port *port = l->graph->inputs.items;
-    while (l->storages.items[port->buffer] != storage)
-        port++;
+    npu_ir_port *port = &l->graph->inputs.items[storage->port];
     int64_t count = storage->buffer.count;
     void *value = npu_alloc(l->scope, (size_t)count, (size_t)npu_dtype_bytes(port->type));
     if (npu_convert_elements(value, port->type, storage->given->data, storage->given->type, count) <
@@ -208,7 +255,7 @@ static npu_ir_constant *fix_input(npu_lowering *l, const npu_storage *storage)
 static npu_ir_constant *assume(npu_lowering *l, npu_storage *storage, const char *what, int depth)
 {
     if (!storage->varies)
-        return npu_fold_storage(l, storage);
+        return npu_fold_for_reading(l, storage);
     if (!storage->assumed && storage->given)
         storage->assumed = fix_input(l, storage);
     if (storage->assumed)
@@ -234,6 +281,7 @@ static npu_ir_constant *assume(npu_lowering *l, npu_storage *storage, const char
                 lone->buffers[lone->inputs[i].buffer].constant = assume(l, input, what, depth + 1);
         }
     }
+    allow_work(l, storage);
     storage->assumed =
         npu_ir_constant_computed(l->scope, storage->buffer.type, storage->buffer.count,
                                  writers->count ? fill_folded : NULL, writers);

@@ -7,6 +7,9 @@
 /* For a storage that does not vary. */
 npu_ir_constant *npu_fold_storage(npu_lowering *l, npu_storage *storage);
 
+/* The same, if the import itself will read the elements. Throws if that is too much work. */
+npu_ir_constant *npu_fold_for_reading(npu_lowering *l, npu_storage *storage);
+
 /* Records how many lazy constants lie behind a new one. Computing one recurses, so at the end of a
  * long chain it is computed now. */
 void npu_fold_limit_depth(npu_lowering *l, npu_storage *storage, int depth);

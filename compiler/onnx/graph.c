@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-enum { MAX_NODES = 1 << 20 };
+#include "compiler/onnx/limits.h"
+
 enum { UNNEEDED, NEEDED, OPEN, PLACED };
 
 typedef struct {
@@ -29,8 +30,11 @@ static npu_binding *define(npu_lowering *l, const char *name, int32_t node)
     return *place;
 }
 
-static void define_all(npu_lowering *l, const Onnx__GraphProto *graph)
+void npu_graph_define(npu_lowering *l, const Onnx__GraphProto *graph, size_t first_node)
 {
+    if (first_node + graph->n_node > NPU_ONNX_MAX_NODES)
+        NPU_UNSUPPORTED(l, "the graph has %zu nodes; the limit is %d", first_node + graph->n_node,
+                        NPU_ONNX_MAX_NODES);
     for (size_t i = 0; i < graph->n_input; i++)
         define(l, graph->input[i]->name, NPU_IR_NONE);
     for (size_t i = 0; i < graph->n_initializer; i++)
@@ -38,7 +42,7 @@ static void define_all(npu_lowering *l, const Onnx__GraphProto *graph)
     for (size_t n = 0; n < graph->n_node; n++)
         for (size_t i = 0; i < graph->node[n]->n_output; i++)
             if (*graph->node[n]->output[i])
-                define(l, graph->node[n]->output[i], (int32_t)n);
+                define(l, graph->node[n]->output[i], (int32_t)(first_node + n));
 }
 
 static npu_binding *find(npu_lowering *l, const char *name)
@@ -147,11 +151,9 @@ static void label_nodes(npu_lowering *l)
 void npu_graph_resolve(npu_lowering *l)
 {
     const Onnx__GraphProto *graph = l->model->proto->graph;
-    if (graph->n_node > MAX_NODES)
-        NPU_UNSUPPORTED(l, "the graph has %zu nodes; the limit is %d", graph->n_node, MAX_NODES);
     if (!graph->n_output)
         NPU_INVALID(l, "the graph has no outputs");
-    define_all(l, graph);
+    npu_graph_define(l, graph, 0);
     sorter s = {l, graph, NPU_NEW(l->scope, uint8_t, graph->n_node),
                 NPU_NEW(l->scope, frame, graph->n_node)};
     for (size_t i = 0; i < graph->n_output; i++) {

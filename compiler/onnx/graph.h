@@ -17,6 +17,9 @@ typedef struct {
     npu_counted counted;
 } npu_binding;
 
+/* Adds the tensors that a graph defines, counting its nodes from `first_node`. */
+void npu_graph_define(npu_lowering *l, const Onnx__GraphProto *graph, size_t first_node);
+
 /* Fills in the lowering's nodes and tensors. Throws for an undefined or twice-defined tensor, or a
  * cycle. */
 void npu_graph_resolve(npu_lowering *l);

@@ -88,9 +88,9 @@ void npu_lower_node(npu_lowering *l, npu_node *node)
     node->folded = true;
     for (int i = 0; i < l->output_count; i++) {
         npu_binding *binding = used_output(l, proto, i);
-        if (binding && !l->outputs[i])
+        if (binding && !l->outputs[i] && !l->is_trial)
             NPU_UNSUPPORTED(l, "its output %d ('%s') is not supported", i, proto->output[i]);
-        if (binding)
+        if (binding && l->outputs[i])
             bind(l, binding, l->outputs[i], used == 1);
     }
     npu_wide_note_overflow(l);
@@ -109,10 +109,8 @@ static void write_remaining_outputs(npu_lowering *l)
     }
 }
 
-static void lower_graph(npu_scope *scope, void *user)
+void npu_lower_nodes(npu_lowering *l)
 {
-    npu_lowering *l = user;
-    l->scope = scope;
     npu_choose_branches(l);
     npu_graph_resolve(l);
     npu_operator_resolve_all(l);
@@ -120,7 +118,15 @@ static void lower_graph(npu_scope *scope, void *user)
     for (l->node = 0; (size_t)l->node < l->nodes.count; l->node++)
         npu_lower_node(l, &l->nodes.items[l->node]);
     l->node = NPU_IR_NONE;
+}
+
+static void lower_graph(npu_scope *scope, void *user)
+{
+    npu_lowering *l = user;
+    l->scope = scope;
+    npu_lower_nodes(l);
     write_remaining_outputs(l);
+    npu_weights_hash_files(l);
     npu_finish_graph(l);
     npu_ir_assemble_outputs(scope, l->graph);
     npu_ir_tabulate(scope, l->graph);

@@ -27,6 +27,9 @@ npu_onnx_model *npu_onnx_open(npu_scope *scope, const char *path);
 /* The same for a file's bytes, which must outlive the model. */
 npu_onnx_model *npu_onnx_parse(npu_scope *scope, const char *name, const void *bytes, size_t size);
 
+/* A copy whose model and graph messages may be changed. What those point to is shared. */
+npu_onnx_model *npu_onnx_copy_model(npu_scope *scope, const npu_onnx_model *model);
+
 enum { NPU_ONNX_SYMBOLIC = -1 };
 
 /* The inputs that a run must be given, in graph order, without data. A dimension that the model
@@ -34,9 +37,9 @@ enum { NPU_ONNX_SYMBOLIC = -1 };
 npu_tensor *npu_onnx_inputs(npu_scope *scope, const npu_onnx_model *model, size_t *count);
 
 typedef struct {
-    /* Each fixes the shape of the input that it names. Those without a name take, in graph order,
-     * the inputs that none names. Of several for one input, all must agree. One that has `data`, of
-     * its `type`, also gives the value, which is used only if it decides a shape. */
+    /* Each fixes the shape of the input that it names, which the caller has checked it against. One
+     * that has `data`, of its `type`, also gives the value, which is used only if it decides a
+     * shape. */
     const npu_tensor *inputs;
     size_t input_count;
     int64_t batch_size;  /* of a symbolic first dimension that nothing else fixes; 0 means 1 */

@@ -3,15 +3,22 @@
 #include <string.h>
 
 #include "compiler/onnx/custom_ops.h"
+#include "compiler/onnx/limits.h"
 #include "compiler/onnx/names.h"
 
-enum { MAX_DEPTH = 100, MAX_COPIED_NODES = 1 << 20, MAX_PREFIX = 200 };
+enum { MAX_PREFIX = 200 };
 
 typedef NPU_VEC(Onnx__NodeProto *) node_list;
+
+/* Of what inlining would make. */
+typedef struct {
+    double nodes, bytes;
+} extent;
 
 typedef struct {
     npu_scope *scope;
     npu_names functions, prefixes;
+    npu_names extents; /* of the functions that have been measured */
     size_t copied;
     const npu_custom_ops *custom;
     NPU_VEC(Onnx__TensorProto *) initializers; /* of the sub-graphs that were inlined */
@@ -225,14 +232,74 @@ static const Onnx__FunctionProto *as_function(npu_scope *scope, const Onnx__Grap
     return COPY(scope, &function);
 }
 
+static void check_limits(npu_scope *scope, int depth, extent size)
+{
+    if (depth > NPU_ONNX_MAX_NESTING)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "its functions call themselves, or nest more than %d deep", NPU_ONNX_MAX_NESTING);
+    if (size.nodes > NPU_ONNX_MAX_NODES || size.bytes > NPU_ONNX_MAX_INLINED_BYTES)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "with its functions inlined it is too large; the limit is %d nodes, with 1GB of "
+                  "names and attributes",
+                  NPU_ONNX_MAX_NODES);
+}
+
+static double bytes_of(char *const *names, size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += sizeof *names + strlen(npu_or_empty(names[i]));
+    return (double)bytes;
+}
+
+static void add_extent(extent *sum, extent part)
+{
+    sum->nodes += part.nodes;
+    sum->bytes += part.bytes;
+}
+
+static extent measure(inliner *in, Onnx__NodeProto *const *nodes, size_t count, int depth);
+
+static extent measure_call(inliner *in, const Onnx__NodeProto *node, int depth)
+{
+    const char *key = function_key(in->scope, node->domain, node->op_type, node->overload);
+    const Onnx__FunctionProto *function = npu_names_find(&in->functions, key);
+    const extent *known = npu_names_find(&in->extents, key);
+    if (known || !function)
+        return known ? *known : (extent){0};
+    extent body = measure(in, function->node, function->n_node, depth + 1);
+    body.bytes += bytes_of(function->input, function->n_input);
+    *npu_names_place(in->scope, &in->extents, key) = COPY(in->scope, &body);
+    return body;
+}
+
+/* Visits each function once, so a model that would grow too large is refused before it has. */
+static extent measure(inliner *in, Onnx__NodeProto *const *nodes, size_t count, int depth)
+{
+    extent sum = {(double)count, 0};
+    for (size_t n = 0; n < count; n++) {
+        const Onnx__NodeProto *node = nodes[n];
+        check_limits(in->scope, depth, sum);
+        sum.bytes += bytes_of(&node->name, 1) + bytes_of(node->input, node->n_input) +
+                     bytes_of(node->output, node->n_output) +
+                     (double)(node->n_attribute * sizeof **node->attribute);
+        for (size_t i = 0; i < node->n_attribute; i++) {
+            const Onnx__GraphProto *graph = node->attribute[i]->g;
+            if (graph)
+                add_extent(&sum, measure(in, graph->node, graph->n_node, depth + 1));
+        }
+        add_extent(&sum, measure_call(in, node, depth));
+    }
+    check_limits(in->scope, depth, sum);
+    return sum;
+}
+
 static void copy_nodes(node_list *to, frame *f, Onnx__NodeProto *const *nodes, size_t count)
 {
     npu_scope *scope = f->in->scope;
-    if (f->depth > MAX_DEPTH || (f->in->copied += count) > MAX_COPIED_NODES)
-        npu_throw(
-            scope, NPU_ERR_UNSUPPORTED,
-            "its functions call themselves, nest more than %d deep or hold more than %d nodes",
-            MAX_DEPTH, MAX_COPIED_NODES);
+    /* Again, since a graph that is passed as an attribute was measured only where it is written. */
+    f->in->copied += count;
+    check_limits(scope, f->depth, (extent){(double)f->in->copied, 0});
     for (size_t n = 0; n < count; n++)
         for (size_t i = 0; i < nodes[n]->n_output; i++)
             bind(f, nodes[n]->output[i], prefixed(f, nodes[n]->output[i]));
@@ -248,19 +315,6 @@ static void copy_nodes(node_list *to, frame *f, Onnx__NodeProto *const *nodes, s
         else
             NPU_PUSH(scope, to, node);
     }
-}
-
-/* `list`, with `added` before its item `at`. */
-static void *spliced(npu_scope *scope, const void *list, size_t *count, size_t at,
-                     const void *added, size_t added_count)
-{
-    void **all = NPU_NEW(scope, void *, *count + added_count);
-    for (size_t i = 0; i < *count; i++)
-        all[i < at ? i : i + added_count] = ((void *const *)list)[i];
-    for (size_t i = 0; i < added_count; i++)
-        all[at + i] = ((void *const *)added)[i];
-    *count += added_count;
-    return all;
 }
 
 static bool has_sub_graph(const Onnx__GraphProto *graph)
@@ -293,20 +347,23 @@ const Onnx__ModelProto *npu_inline_functions(npu_scope *scope, const Onnx__Model
             *npu_names_place(scope, &in.functions,
                              function_key(scope, f->domain, f->name, f->overload)) = f;
     }
+    measure(&in, model->graph->node, model->graph->n_node, 0);
     Onnx__ModelProto *flat = COPY(scope, model);
     flat->graph = copy_graph(&(frame){.in = &in}, model->graph);
-    flat->graph->initializer = spliced(scope, flat->graph->initializer, &flat->graph->n_initializer,
-                                       0, in.initializers.items, in.initializers.count);
+    for (size_t i = 0; i < flat->graph->n_initializer; i++)
+        NPU_PUSH(scope, &in.initializers, flat->graph->initializer[i]);
+    flat->graph->initializer = in.initializers.items;
+    flat->graph->n_initializer = in.initializers.count;
     flat->n_functions = 0;
     flat->opset_import = opsets.items;
     flat->n_opset_import = opsets.count;
     return flat;
 }
 
-Onnx__GraphProto *npu_inline_branch(npu_scope *scope, const Onnx__GraphProto *graph, size_t index,
-                                    bool condition, size_t serial)
+npu_branch npu_inline_branch(npu_scope *scope, const Onnx__NodeProto *original, bool condition,
+                             size_t serial)
 {
-    Onnx__NodeProto *node = COPY(scope, graph->node[index]);
+    Onnx__NodeProto *node = COPY(scope, original);
     const char *name = condition ? "then_branch" : "else_branch";
     const Onnx__AttributeProto *attribute =
         find_attribute(node->attribute, node->n_attribute, name);
@@ -321,16 +378,10 @@ Onnx__GraphProto *npu_inline_branch(npu_scope *scope, const Onnx__GraphProto *gr
     node->n_attribute = 0;
     node->n_input = 1 + branch->n_output;
     node->input = NPU_NEW(scope, char *, node->n_input);
-    node->input[0] = graph->node[index]->input[0];
+    node->input[0] = original->input[0];
     for (size_t i = 0; i < branch->n_output; i++)
         node->input[1 + i] = (char *)npu_or_empty(branch->output[i]->name);
-
-    Onnx__GraphProto *flat = COPY(scope, graph);
-    flat->node = spliced(scope, graph->node, &flat->n_node, index, branch->node, branch->n_node);
-    flat->node[index + branch->n_node] = node;
-    flat->initializer = spliced(scope, graph->initializer, &flat->n_initializer,
-                                graph->n_initializer, branch->initializer, branch->n_initializer);
-    return flat;
+    return (npu_branch){branch, node};
 }
 
 static Onnx__AttributeProto *passing_branch(npu_scope *scope, const Onnx__NodeProto *node,

@@ -10,10 +10,16 @@
 const Onnx__ModelProto *npu_inline_functions(npu_scope *scope, const Onnx__ModelProto *model,
                                              const struct npu_custom_ops *custom);
 
-/* The graph with one branch of its If node at `index`. That node stays, without attributes, and
- * takes the branch's results as further inputs. `serial` makes the names unique. */
-Onnx__GraphProto *npu_inline_branch(npu_scope *scope, const Onnx__GraphProto *graph, size_t index,
-                                    bool condition, size_t serial);
+/* What replaces an If node: the nodes and initializers of one branch, and then the node itself,
+ * which has no attributes and takes the branch's results as further inputs. */
+typedef struct {
+    const Onnx__GraphProto *graph;
+    const Onnx__NodeProto *node;
+} npu_branch;
+
+/* `serial` makes the names unique. */
+npu_branch npu_inline_branch(npu_scope *scope, const Onnx__NodeProto *original, bool condition,
+                             size_t serial);
 
 /* Makes such an If node valid ONNX again: both its branches pass those inputs on. Does nothing to
  * another node. */

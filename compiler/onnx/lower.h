@@ -14,6 +14,9 @@ void npu_lowering_check(npu_scope *scope, const npu_lowering *l, npu_status stat
 /* Loads an initializer the first time. `position` is as for npu_weights_load. */
 npu_value *npu_lower_binding(npu_lowering *l, npu_binding *binding, int position);
 
+/* From the model to the steps of all its nodes. */
+void npu_lower_nodes(npu_lowering *l);
+
 /* The current node, whose inputs have been lowered. */
 void npu_lower_node(npu_lowering *l, npu_node *node);
 

@@ -2,6 +2,7 @@
 #ifndef NPU_COMPILER_ONNX_LOWERING_H
 #define NPU_COMPILER_ONNX_LOWERING_H
 
+#include "base/file.h"
 #include "compiler/onnx/import.h"
 #include "compiler/onnx/names.h"
 
@@ -38,17 +39,20 @@ typedef struct {
 
 /* A buffer to be. Its type may still be a 64-bit integer. A temporary that does not vary becomes a
  * constant when it is first read, and can then no longer be written. */
-typedef struct {
+typedef struct npu_storage {
     npu_ir_buffer buffer;
     bool varies; /* with the graph's inputs */
     bool shared; /* read by a step or by several nodes, so its contents must stay as they are */
     bool ends_fusion; /* by a directive: its writers take on no later work */
     int64_t written;  /* elements, counting each write */
     npu_step *last_writer;
-    int fold_depth;           /* of the constants, not yet computed, that it derives from */
-    const npu_tensor *given;  /* a graph input's value, if the caller supplied it */
-    npu_ir_constant *assumed; /* what it holds for the given inputs, if that decided a shape */
-    npu_arrangement *copied;  /* the latest copy of it in another layout */
+    int fold_depth;          /* of the constants, not yet computed, that it derives from */
+    const npu_tensor *given; /* a graph input's value, if the caller supplied it */
+    int32_t port;            /* of a graph input */
+    bool is_ready; /* its elements are stored, or the work of computing them has been allowed */
+    struct npu_storage *viewed; /* the constant that it is another layout of, or NULL */
+    npu_ir_constant *assumed;   /* what it holds for the given inputs, if that decided a shape */
+    npu_arrangement *copied;    /* the latest copy of it in another layout */
     const npu_concatenation *joins;
 } npu_storage;
 
@@ -67,14 +71,20 @@ typedef struct {
     const npu_onnx_model *model;
     const npu_onnx_options *options;
     npu_ir_graph *graph;
-    bool is_partial; /* the model has been cut down to a part of the user's */
+    bool is_trial;  /* it only chooses branches, and does not know which results are used */
+    bool is_sketch; /* it only counts what would be unrolled */
+    int64_t unrolled;
+    double weight_count; /* elements of the initializers loaded so far */
 
     NPU_VEC(npu_node) nodes; /* those that an output needs, each after its producers */
     npu_names tensors;       /* of npu_binding */
     npu_names labels;
     npu_names images;   /* of npu_ir_image, by custom op: copies, which outlive the options */
     npu_names declared; /* of Onnx__ValueInfoProto; filled when first asked for */
+    npu_names symbols;  /* of int64_t: the inputs' named dimensions */
+    npu_names opsets;   /* of int64_t, by domain; filled when first asked for */
     npu_names files;    /* of npu_bytes: external data */
+    NPU_VEC(const npu_bytes *) mapped; /* the same, in order */
     NPU_VEC(npu_storage *) storages;
     NPU_VEC(npu_step *) steps;
     uint64_t visit; /* marks the terms that a traversal has seen */

@@ -78,6 +78,15 @@ npu_onnx_model *npu_onnx_parse(npu_scope *scope, const char *name, const void *b
     return file.model;
 }
 
+npu_onnx_model *npu_onnx_copy_model(npu_scope *scope, const npu_onnx_model *model)
+{
+    npu_onnx_model *copy = npu_copy(scope, model, 1, sizeof *model);
+    Onnx__ModelProto *proto = npu_copy(scope, model->proto, 1, sizeof *proto);
+    proto->graph = npu_copy(scope, proto->graph, 1, sizeof *proto->graph);
+    copy->proto = proto;
+    return copy;
+}
+
 static void parse_tensor(npu_scope *scope, void *user)
 {
     reading *file = user;

@@ -94,8 +94,7 @@ void npu_operator_resolve_all(npu_lowering *l)
         else
             refuse(l, &all, name, node);
     }
-    if (!l->is_partial)
-        npu_custom_check_all_used(l);
+    npu_custom_check_all_used(l);
     if (!all.list.count)
         return;
     npu_text text = {.scope = l->scope};
@@ -110,13 +109,23 @@ void npu_operator_resolve_all(npu_lowering *l)
                     npu_text_string(&text));
 }
 
+static void list_opsets(npu_lowering *l, const Onnx__ModelProto *model)
+{
+    for (size_t i = 0; i < model->n_opset_import; i++) {
+        Onnx__OperatorSetIdProto *opset = model->opset_import[i];
+        void **place = npu_names_place(l->scope, &l->opsets, domain_of(opset->domain));
+        if (!*place || *(const int64_t *)*place < opset->version)
+            *place = &opset->version;
+    }
+}
+
 static int opset_of(npu_lowering *l, const char *domain)
 {
     const Onnx__ModelProto *model = l->model->proto;
-    int64_t version = 0;
-    for (size_t i = 0; i < model->n_opset_import; i++)
-        if (strcmp(domain_of(model->opset_import[i]->domain), domain) == 0)
-            version = npu_max(version, model->opset_import[i]->version);
+    if (!l->opsets.count)
+        list_opsets(l, model);
+    const int64_t *listed = npu_names_find(&l->opsets, domain);
+    int64_t version = listed ? npu_max(*listed, 0) : 0;
     /* Files of IR version 2 and earlier had only one opset. Other domains have only one so far. */
     if (!version && !*domain && model->ir_version > 2)
         NPU_INVALID(l, "the model names no opset for its operators; the file may be truncated");

@@ -8,7 +8,7 @@
 typedef struct {
     const Onnx__TensorShapeProto *declared;
     npu_tensor tensor;
-    const npu_tensor *fixed_by, *given;
+    const npu_tensor *given; /* or NULL */
 } input;
 
 typedef NPU_VEC(input) input_list;
@@ -75,49 +75,17 @@ npu_tensor *npu_onnx_inputs(npu_scope *scope, const npu_onnx_model *model, size_
     return tensors;
 }
 
-static void fix_shape(npu_lowering *l, input *in, const npu_tensor *given)
-{
-    npu_shape *shape = &in->tensor.shape;
-    bool fits = shape->rank == given->shape.rank;
-    for (int d = 0; fits && d < shape->rank; d++)
-        fits = shape->dims[d] == NPU_ONNX_SYMBOLIC || shape->dims[d] == given->shape.dims[d];
-    if (!fits && shape->rank != NPU_ONNX_SYMBOLIC)
-        NPU_INVALID(l, "input '%s' was given shape %s, but %s %s", in->tensor.name,
-                    npu_shape_text(&given->shape).text, in->fixed_by ? "also" : "the model takes",
-                    npu_shape_text(shape).text);
-    npu_onnx_check_shape(l->scope, &given->shape);
-    *shape = given->shape;
-    in->fixed_by = given;
-    if (given->data)
-        in->given = given;
-}
-
-static input *input_named(npu_lowering *l, const input_list *inputs, const char *name)
-{
-    for (size_t i = 0; i < inputs->count; i++)
-        if (strcmp(inputs->items[i].tensor.name, name) == 0)
-            return &inputs->items[i];
-    npu_text known = {.scope = l->scope};
-    for (size_t i = 0; i < inputs->count; i++)
-        npu_text_printf(&known, "%s'%s'", i ? ", " : "", inputs->items[i].tensor.name);
-    NPU_INVALID(l, "there is no input '%s'; the model has %s", name,
-                inputs->count ? npu_text_string(&known) : "none");
-}
-
 static void fix_given_shapes(npu_lowering *l, const input_list *inputs)
 {
+    npu_names by_name = {0};
     const npu_tensor *given = l->options->inputs;
     for (size_t i = 0; i < l->options->input_count; i++)
-        if (given[i].name)
-            fix_shape(l, input_named(l, inputs, given[i].name), &given[i]);
-    for (size_t i = 0, next = 0; i < l->options->input_count; i++) {
-        if (given[i].name)
-            continue;
-        while (next < inputs->count && inputs->items[next].fixed_by)
-            next++;
-        if (next == inputs->count)
-            NPU_INVALID(l, "too many inputs were given; the model has %zu", inputs->count);
-        fix_shape(l, &inputs->items[next], &given[i]);
+        *npu_names_place(l->scope, &by_name, given[i].name) = (void *)&given[i];
+    for (size_t i = 0; i < inputs->count; i++) {
+        input *in = &inputs->items[i];
+        in->given = npu_names_find(&by_name, in->tensor.name);
+        if (in->given)
+            in->tensor.shape = in->given->shape;
     }
 }
 
@@ -154,7 +122,7 @@ static void fix_open_shapes(npu_lowering *l, const input_list *inputs)
     npu_names symbols = {0};
     for (size_t i = 0; i < inputs->count; i++) {
         input *in = &inputs->items[i];
-        for (int d = 0; in->fixed_by && d < in->tensor.shape.rank; d++)
+        for (int d = 0; in->given && d < in->tensor.shape.rank; d++)
             if (symbol_of(in, d))
                 *npu_names_place(l->scope, &symbols, symbol_of(in, d)) = &in->tensor.shape.dims[d];
     }
@@ -187,14 +155,22 @@ static int64_t batch_of(npu_lowering *l, const input_list *inputs)
 static npu_value *open_port(npu_lowering *l, npu_ir_port *port, npu_ir_buffer_kind kind,
                             const npu_tensor *tensor)
 {
-    npu_value *value = npu_value_new(l, tensor->type, &tensor->shape, npu_order_row_major());
+    npu_value *value = npu_value_varying(l, tensor->type, &tensor->shape);
     npu_storage *storage = npu_value_storage(l, value);
     storage->buffer.name = tensor->name;
     storage->buffer.kind = kind;
-    storage->varies = true;
     *port = (npu_ir_port){tensor->name, tensor->type, tensor->shape,
                           .buffer = value->term->view->storage};
     return value;
+}
+
+/* For declarations, a symbol has the size that it has in the first input with it. */
+static void note_symbols(npu_lowering *l, const input *in)
+{
+    for (int d = 0; d < in->tensor.shape.rank; d++)
+        if (symbol_of(in, d) && !npu_names_find(&l->symbols, symbol_of(in, d)))
+            *npu_names_place(l->scope, &l->symbols, symbol_of(in, d)) =
+                (void *)&in->tensor.shape.dims[d];
 }
 
 void npu_ports_open(npu_lowering *l)
@@ -209,7 +185,10 @@ void npu_ports_open(npu_lowering *l)
         npu_binding *binding = npu_names_find(&l->tensors, in->tensor.name);
         NPU_PUSH(l->scope, &l->graph->inputs, (npu_ir_port){0});
         binding->value = open_port(l, &l->graph->inputs.items[i], NPU_IR_INPUT, &in->tensor);
-        npu_value_storage(l, binding->value)->given = in->given;
+        npu_storage *storage = npu_value_storage(l, binding->value);
+        storage->port = (int32_t)i;
+        storage->given = in->given && in->given->data ? in->given : NULL;
+        note_symbols(l, in);
     }
     for (size_t i = 0; i < proto->n_output; i++)
         NPU_PUSH(l->scope, &l->graph->outputs, (npu_ir_port){0});
@@ -262,22 +241,14 @@ static const Onnx__TypeProto__Tensor *declaration_of(npu_lowering *l, const char
     return is_tensor ? info->type->tensor_type : NULL;
 }
 
-/* A symbol has the size that it has in an input. */
 static int64_t size_of(npu_lowering *l, const Onnx__TensorShapeProto__Dimension *dim)
 {
     if (dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE)
         return dim->dim_value;
     if (dim->value_case != ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM)
         return NPU_ONNX_SYMBOLIC;
-    for (size_t i = 0; i < l->graph->inputs.count; i++) {
-        const npu_ir_port *port = &l->graph->inputs.items[i];
-        const Onnx__TypeProto__Tensor *type = declaration_of(l, port->name);
-        input in = {.declared = type ? type->shape : NULL};
-        for (int d = 0; in.declared && (size_t)d < in.declared->n_dim && d < port->shape.rank; d++)
-            if (symbol_of(&in, d) && strcmp(symbol_of(&in, d), dim->dim_param) == 0)
-                return port->shape.dims[d];
-    }
-    return NPU_ONNX_SYMBOLIC;
+    const int64_t *size = npu_names_find(&l->symbols, dim->dim_param);
+    return size ? *size : NPU_ONNX_SYMBOLIC;
 }
 
 bool npu_ports_declared(npu_lowering *l, npu_tensor *tensor)

@@ -7,6 +7,7 @@
 #include "compiler/ir/term.h"
 #include "compiler/onnx/access.h"
 #include "compiler/onnx/fold.h"
+#include "compiler/onnx/limits.h"
 
 /* Larger work on constants is left to the device. */
 enum { MAX_FOLDED_POINTS = 1 << 30 };
@@ -89,6 +90,9 @@ npu_step *npu_step_emit(npu_lowering *l, const npu_ir_op *op)
     npu_storage *output = l->storages.items[op->output.buffer];
     if (output->buffer.kind == NPU_IR_CONSTANT)
         NPU_UNSUPPORTED(l, "it updates a constant that it has already read");
+    if (l->steps.count == NPU_ONNX_MAX_OPS)
+        NPU_UNSUPPORTED(l, "the model needs too many operations; the limit is %d",
+                        NPU_ONNX_MAX_OPS);
     npu_step *step = NPU_NEW(l->scope, npu_step, 1);
     step->op = *op;
     step->node = l->node;

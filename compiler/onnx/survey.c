@@ -127,10 +127,7 @@ static void assume_results(surveyor *s, const npu_survey_node *node)
         npu_survey_tensor *output = node->outputs[i];
         if (!output || !read_declaration(s, output))
             continue;
-        npu_value *value =
-            npu_value_new(&s->l, output->type, &output->shape, npu_order_row_major());
-        npu_value_storage(&s->l, value)->varies = true;
-        binding_of(s, output->name)->value = value;
+        binding_of(s, output->name)->value = npu_value_varying(&s->l, output->type, &output->shape);
     }
 }
 
@@ -203,6 +200,6 @@ npu_ir_constant *npu_survey_elements(npu_scope *scope, const npu_survey *survey,
     npu_value *value = npu_value_materialize(
         l, npu_lower_binding(l, binding_of(survey->surveyor, tensor->name), NPU_IR_NONE));
     const npu_view *view = value->term->view;
-    return npu_ir_constant_view(scope, npu_fold_storage(l, npu_value_storage(l, value)),
+    return npu_ir_constant_view(scope, npu_fold_for_reading(l, npu_value_storage(l, value)),
                                 &value->shape, view->strides, view->offset);
 }

@@ -125,6 +125,13 @@ npu_value *npu_value_new(npu_lowering *l, npu_dtype type, const npu_shape *shape
     return wrap(l, type, shape, npu_term_load(l, &view, npu_dtype_is_float(type)));
 }
 
+npu_value *npu_value_varying(npu_lowering *l, npu_dtype type, const npu_shape *shape)
+{
+    npu_value *value = npu_value_new(l, type, shape, npu_order_row_major());
+    npu_value_storage(l, value)->varies = true;
+    return value;
+}
+
 static void make_constant(npu_storage *storage, const char *name, npu_ir_constant *constant)
 {
     storage->buffer.name = name ? name : storage->buffer.name;
@@ -228,6 +235,7 @@ static void copy_constant(npu_lowering *l, const npu_value *to, const npu_value 
     make_constant(
         copy, source->buffer.name,
         npu_ir_constant_view(l->scope, constant, &walked->shape, view->strides, view->offset));
+    copy->viewed = source;
     npu_fold_limit_depth(l, copy, source->fold_depth + 1);
 }
 

@@ -49,6 +49,9 @@ npu_value *npu_value_list(npu_lowering *l, npu_dtype type, int64_t count, const 
 /* Fresh memory, for npu_value_store or a step to fill, whole or in parts. */
 npu_value *npu_value_new(npu_lowering *l, npu_dtype type, const npu_shape *shape, npu_order order);
 
+/* The same, row-major, and never folded: it is filled when the model runs. */
+npu_value *npu_value_varying(npu_lowering *l, npu_dtype type, const npu_shape *shape);
+
 /* `to` is a view of fresh memory, with the shape of `from`. */
 void npu_value_store(npu_lowering *l, const npu_value *to, const npu_value *from);
 

@@ -102,8 +102,16 @@ static const npu_bytes *map_external(npu_lowering *l, const char *tensor, const 
     bytes = NPU_NEW(l->scope, npu_bytes, 1);
     npu_check(l->scope, npu_file_map(bytes, real_path, l->scope->arena, l->scope->err));
     *npu_names_place(l->scope, &l->files, location) = bytes;
-    l->graph->hash = XXH3_64bits_withSeed(bytes->data, bytes->size, l->graph->hash);
+    NPU_PUSH(l->scope, &l->mapped, bytes);
     return bytes;
+}
+
+void npu_weights_hash_files(npu_lowering *l)
+{
+    for (size_t i = 0; i < l->mapped.count; i++) {
+        const npu_bytes *file = l->mapped.items[i];
+        l->graph->hash = XXH3_64bits_withSeed(file->data, file->size, l->graph->hash);
+    }
 }
 
 static const void *external_elements(npu_lowering *l, const Onnx__TensorProto *proto,
@@ -184,5 +192,6 @@ npu_value *npu_weights_load(npu_lowering *l, const Onnx__TensorProto *proto, int
     }
     if (npu_ir_constant_type(constant) != tensor.type || npu_ir_constant_count(constant) != count)
         NPU_INVALID(l, "the elements supplied for '%s' do not fit its type and shape", tensor.name);
+    l->weight_count += (double)count;
     return npu_value_constant(l, *tensor.name ? tensor.name : NULL, &tensor.shape, constant);
 }

@@ -8,4 +8,8 @@
  * suit its use. */
 npu_value *npu_weights_load(npu_lowering *l, const Onnx__TensorProto *proto, int position);
 
+/* Mixes the external files into the graph's hash. That reads them whole, so it comes after all that
+ * may refuse the model. */
+void npu_weights_hash_files(npu_lowering *l);
+
 #endif

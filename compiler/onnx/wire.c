@@ -5,8 +5,11 @@
 #include <string.h>
 
 #include "base/bytes.h"
+#include "compiler/onnx/limits.h"
 
-enum { MAX_NESTING = 100, MAX_MESSAGES = 1 << 24, MAX_TAG = INT32_MAX, RAW_DATA_FIELD = 9 };
+enum { MAX_TAG = INT32_MAX, RAW_DATA_FIELD = 9 };
+/* protobuf-c merges the copies of a message field, and each merge copies all the earlier ones. */
+enum { MAX_MERGES = 64 };
 
 /* Shorter raw_data stays as it is, so the length tells the two apart. */
 typedef struct {
@@ -16,10 +19,75 @@ typedef struct {
 typedef struct {
     npu_scope *scope;
     const uint8_t *original;
-    uint8_t *next; /* the copy is never longer than the original */
-    size_t messages;
+    size_t fields, nodes, merges, spared_bytes;
+    uint8_t *next; /* in the copy */
     bool out_of_memory;
 } unpacker;
+
+typedef struct {
+    const ProtobufCFieldDescriptor *known; /* or NULL */
+    const uint8_t *start, *after_tag;
+    npu_reader contents; /* if it has a length */
+    bool nests, is_weight;
+} wire_field;
+
+/* The reader fails if it is malformed. */
+static wire_field read_field(npu_reader *reader, const ProtobufCMessageDescriptor *type)
+{
+    wire_field f = {.start = reader->next};
+    uint64_t tag = npu_get_bounded(reader, MAX_TAG);
+    f.after_tag = reader->next;
+    f.known = protobuf_c_message_descriptor_get_field(type, (unsigned)(tag >> 3));
+    switch (tag & 7) {
+    case PROTOBUF_C_WIRE_TYPE_VARINT: npu_get_varint(reader); break;
+    case PROTOBUF_C_WIRE_TYPE_64BIT: npu_get_u64(reader); break;
+    case PROTOBUF_C_WIRE_TYPE_32BIT: npu_get_u32(reader); break;
+    case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
+        f.contents = npu_get_blob(reader);
+        f.nests = f.known && f.known->type == PROTOBUF_C_TYPE_MESSAGE;
+        f.is_weight = type == &onnx__tensor_proto__descriptor && tag >> 3 == RAW_DATA_FIELD &&
+                      f.contents.left >= sizeof(place);
+        break;
+    default: npu_reader_fail(reader);
+    }
+    if (tag >> 3 == 0)
+        npu_reader_fail(reader);
+    return f;
+}
+
+static void count(const unpacker *u, size_t *counter, int limit, const char *what)
+{
+    if (++*counter > (size_t)limit)
+        npu_throw(u->scope, NPU_ERR_UNSUPPORTED, "it has too many %s; the limit is %d", what,
+                  limit);
+}
+
+/* Allocates nothing, so a file past a limit costs no more than reading that far. */
+static bool check_message(unpacker *u, const ProtobufCMessageDescriptor *type, npu_reader reader,
+                          int depth)
+{
+    if (depth > NPU_ONNX_MAX_NESTING)
+        npu_throw(u->scope, NPU_ERR_UNSUPPORTED, "its messages nest more than %d deep",
+                  NPU_ONNX_MAX_NESTING);
+    if (type == &onnx__node_proto__descriptor)
+        count(u, &u->nodes, NPU_ONNX_MAX_NODES, "nodes");
+    for (uint64_t seen = 0; reader.left;) {
+        wire_field f = read_field(&reader, type);
+        if (reader.failed)
+            return false;
+        count(u, &u->fields, NPU_ONNX_MAX_FIELDS, "protobuf fields");
+        u->spared_bytes += f.is_weight ? f.contents.left - sizeof(place) : 0;
+        if (!f.nests)
+            continue;
+        uint64_t bit = (uint64_t)1 << (f.known - type->fields) % 64;
+        if (seen & bit && f.known->label != PROTOBUF_C_LABEL_REPEATED)
+            count(u, &u->merges, MAX_MERGES, "messages that are written in parts");
+        seen |= bit;
+        if (!check_message(u, f.known->descriptor, f.contents, depth + 1))
+            return false;
+    }
+    return true;
+}
 
 static void put(unpacker *u, const void *bytes, size_t size)
 {
@@ -34,62 +102,24 @@ static void set_varint(uint8_t *at, size_t width, uint64_t value)
         at[i] = (uint8_t)((value & 0x7f) | (i + 1 < width ? 0x80 : 0));
 }
 
-/* Gives the contents of a length-prefixed field, and nothing for another. */
-static npu_reader read_field(npu_reader *reader, unsigned wire_type)
+static void copy_message(unpacker *u, const ProtobufCMessageDescriptor *type, npu_reader reader)
 {
-    switch (wire_type) {
-    case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED: return npu_get_blob(reader);
-    case PROTOBUF_C_WIRE_TYPE_VARINT: npu_get_varint(reader); break;
-    case PROTOBUF_C_WIRE_TYPE_64BIT: npu_get_u64(reader); break;
-    case PROTOBUF_C_WIRE_TYPE_32BIT: npu_get_u32(reader); break;
-    default: npu_reader_fail(reader);
-    }
-    return (npu_reader){0};
-}
-
-static void check_limits(unpacker *u, int depth)
-{
-    if (depth > MAX_NESTING)
-        npu_throw(u->scope, NPU_ERR_UNSUPPORTED, "its messages nest more than %d deep",
-                  MAX_NESTING);
-    if (++u->messages > MAX_MESSAGES)
-        npu_throw(u->scope, NPU_ERR_UNSUPPORTED, "it has more than %d messages", MAX_MESSAGES);
-}
-
-static bool copy_message(unpacker *u, const ProtobufCMessageDescriptor *type, npu_reader reader,
-                         int depth)
-{
-    check_limits(u, depth);
     while (reader.left) {
-        const uint8_t *start = reader.next;
-        uint64_t tag = npu_get_bounded(&reader, MAX_TAG);
-        const uint8_t *after_tag = reader.next;
-        npu_reader contents = read_field(&reader, tag & 7);
-        if (reader.failed || tag >> 3 == 0)
-            return false;
-        const ProtobufCFieldDescriptor *field =
-            protobuf_c_message_descriptor_get_field(type, (unsigned)(tag >> 3));
-        if (!field)
-            continue;
-        bool has_length = (tag & 7) == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
-        bool nests = field->type == PROTOBUF_C_TYPE_MESSAGE && has_length;
-        bool is_weight = type == &onnx__tensor_proto__descriptor && field->id == RAW_DATA_FIELD &&
-                         has_length && contents.left >= sizeof(place);
-        if (!nests && !is_weight) {
-            put(u, start, (size_t)(reader.next - start));
+        wire_field f = read_field(&reader, type);
+        if (!f.nests && !f.is_weight) {
+            put(u, f.start, f.known ? (size_t)(reader.next - f.start) : 0);
             continue;
         }
-        const uint8_t *body = reader.next - contents.left;
-        put(u, start, (size_t)(body - start));
+        const uint8_t *body = reader.next - f.contents.left;
+        put(u, f.start, (size_t)(body - f.start));
         uint8_t *copied = u->next;
-        if (is_weight)
-            put(u, &(place){(uint64_t)(body - u->original), contents.left}, sizeof(place));
-        else if (!copy_message(u, field->descriptor, contents, depth + 1))
-            return false;
-        size_t width = (size_t)(body - after_tag);
+        if (f.is_weight)
+            put(u, &(place){(uint64_t)(body - u->original), f.contents.left}, sizeof(place));
+        else
+            copy_message(u, f.known->descriptor, f.contents);
+        size_t width = (size_t)(body - f.after_tag);
         set_varint(copied - width, width, (uint64_t)(u->next - copied));
     }
-    return true;
 }
 
 static void restore_weights(const unpacker *u, ProtobufCMessage *message)
@@ -136,11 +166,16 @@ static void leave_to_arena(void *user, void *memory)
 
 void *npu_onnx_unpack(npu_scope *scope, const ProtobufCMessageDescriptor *type, npu_bytes bytes)
 {
-    /* Pages of the copy that stay untouched cost nothing. */
-    uint8_t *copy = npu_alloc(scope, bytes.size, 1);
-    unpacker u = {.scope = scope, .original = bytes.data, .next = copy};
-    if (!copy_message(&u, type, npu_reader_of(bytes.data, bytes.size), 1))
+    if (bytes.size > NPU_ONNX_MAX_FILE_BYTES)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "it has %zu bytes; the limit is 2GB, beyond which ONNX keeps weights as external "
+                  "data",
+                  bytes.size);
+    unpacker u = {.scope = scope, .original = bytes.data};
+    if (!check_message(&u, type, npu_reader_of(bytes.data, bytes.size), 1))
         return NULL;
+    uint8_t *copy = u.next = npu_alloc(scope, bytes.size - u.spared_bytes, 1);
+    copy_message(&u, type, npu_reader_of(bytes.data, bytes.size));
     ProtobufCAllocator allocator = {allocate, leave_to_arena, &u};
     ProtobufCMessage *message =
         protobuf_c_message_unpack(type, &allocator, (size_t)(u.next - copy), copy);

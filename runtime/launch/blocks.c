@@ -5,13 +5,14 @@
 #include <xxhash.h>
 
 #include "base/math.h"
+#include "compiler/ir/convention.h"
 #include "isa/executable.h"
 #include "isa/table.h"
 #include "runtime/launch/plan.h"
 #include "runtime/launch/starter.h"
 #include "runtime/tiling.h"
 
-enum { RA = 1, SP, GP, TP, T0, A0 = 10, ARGUMENT_REGISTERS = 8, STACK_ALIGN = 16 };
+enum { RA = 1, SP, GP, TP, T0, A0 = 10, STACK_ALIGN = 16 };
 #define TILING_BASE NPU_LAUNCH_DESCRIPTOR_BASE
 
 static uint32_t read_block_count(npu_scope *scope, const char *text)
@@ -138,45 +139,34 @@ static void add_tiling(npu_scope *scope, npu_program *program, const npu_block_p
     info->model_hash = XXH3_64bits_withSeed(tiling->data, tiling->data_bytes, info->model_hash);
 }
 
-/* The standard calling convention with single-precision registers, ilp32f. */
-typedef struct {
-    npu_starter *code;
-    uint8_t integers, floats;
-    int32_t stack_bytes;
-} call;
-
-static void pass_word(call *c, uint32_t word)
+/* `offset` is in the convention's block of registers and stack. */
+static void pass_word(npu_starter *code, uint32_t offset, uint32_t word)
 {
-    if (c->integers < ARGUMENT_REGISTERS) {
-        npu_starter_constant(c->code, A0 + c->integers++, word);
-        return;
-    }
-    npu_starter_constant(c->code, T0, word);
-    npu_starter_put(c->code, (npu_insn){NPU_OP_SW, .rs1 = SP, .rs2 = T0, .imm = c->stack_bytes});
-    c->stack_bytes += 4;
+    uint8_t reg = (uint8_t)(A0 + offset % NPU_IR_INTEGER_ARGUMENTS / sizeof word);
+    bool is_float = offset < NPU_IR_INTEGER_ARGUMENTS,
+         is_stacked = offset >= NPU_IR_STACK_ARGUMENTS;
+    npu_starter_constant(code, is_float || is_stacked ? T0 : reg, word);
+    if (is_float)
+        npu_starter_put(code, (npu_insn){NPU_OP_FMV_W_X, .rd = reg, .rs1 = T0});
+    if (is_stacked)
+        npu_starter_put(code, (npu_insn){NPU_OP_SW, .rs1 = SP, .rs2 = T0,
+                                         .imm = (int32_t)offset - NPU_IR_STACK_ARGUMENTS});
 }
 
-static void pass(call *c, const npu_parameter *parameter, uint64_t bits)
+static void pass(npu_starter *code, const npu_parameter *placed, uint64_t bits)
 {
-    npu_dtype type = parameter->space == NPU_BY_VALUE ? parameter->type : NPU_U32;
-    if (type == NPU_F32 && c->floats < ARGUMENT_REGISTERS) {
-        npu_starter_constant(c->code, T0, (uint32_t)bits);
-        npu_starter_put(c->code, (npu_insn){NPU_OP_FMV_W_X, .rd = A0 + c->floats++, .rs1 = T0});
-    } else if (parameter->size == sizeof bits) {
-        c->stack_bytes = (int32_t)npu_round_up(c->stack_bytes, sizeof bits);
-        pass_word(c, (uint32_t)bits);
-        pass_word(c, (uint32_t)(bits >> 32));
-    } else {
-        uint32_t sign = type == NPU_I8 ? 0x80 : type == NPU_I16 ? 0x8000 : 0;
-        pass_word(c, ((uint32_t)bits ^ sign) - sign);
-    }
+    npu_dtype type = placed->space == NPU_BY_VALUE ? placed->type : NPU_U32;
+    uint64_t sign = type == NPU_I8 ? 0x80 : type == NPU_I16 ? 0x8000 : 0;
+    bits = (bits ^ sign) - sign;
+    for (uint32_t at = 0; at < placed->size; at += sizeof(uint32_t), bits >>= 32)
+        pass_word(code, placed->offset + at, (uint32_t)bits);
 }
 
 static void put_call(npu_starter *code, const npu_block_plan *plan)
 {
     const npu_signature *kernel = plan->kernel;
     size_t given = npu_blocks_argument_count(&plan->settings, kernel);
-    call c = {.code = code};
+    const npu_parameter *placed = npu_ir_place_arguments(code->scope, kernel)->parameters;
     for (size_t i = 0; i < kernel->parameter_count; i++) {
         const npu_parameter *parameter = &kernel->parameters[i];
         uint64_t bits = 0;
@@ -184,7 +174,7 @@ static void put_call(npu_starter *code, const npu_block_plan *plan)
             memcpy(&bits, plan->arguments + parameter->offset, parameter->size);
         else
             bits = is_pointer_named(parameter, "workspace") ? plan->free_address : TILING_BASE;
-        pass(&c, parameter, bits);
+        pass(code, &placed[i], bits);
     }
     npu_starter_constant(code, RA, kernel->entry);
     npu_starter_put(code, (npu_insn){NPU_OP_JALR, .rd = RA, .rs1 = RA});

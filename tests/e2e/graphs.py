@@ -4,6 +4,15 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 
+def field(number, payload):
+    """A length-prefixed protobuf field."""
+
+    def varint(value):
+        return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+    return varint(number << 3 | 2) + varint(len(payload)) + payload
+
+
 class Graph:
     """`g.Relu(x)` adds a node and gives its output's name. An array becomes an initializer."""
 

@@ -5,6 +5,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
+from graphs import field
 from support import assert_float_match, run_onnxruntime
 
 
@@ -30,15 +31,6 @@ def refusal(gpnpu, tmp_path):
         return text
 
     return message
-
-
-def field(number, payload):
-    """A length-prefixed protobuf field."""
-
-    def varint(value):
-        return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
-
-    return varint(number << 3 | 2) + varint(len(payload)) + payload
 
 
 def test_unusual_files_are_read(gpnpu, g, layer, tmp_path):

@@ -2,6 +2,7 @@
  * the same taps, so each phase is a plain convolution, and no product has an inserted zero. */
 #include "base/math.h"
 #include "compiler/onnx/ops/ops.h"
+#include "compiler/onnx/unroll.h"
 
 enum { MAX_PHASES = 1 << 14 };
 
@@ -121,6 +122,8 @@ static npu_value *lower_conv_transpose(npu_lowering *l)
         if (phases > MAX_PHASES)
             NPU_UNSUPPORTED(l, "the product of its strides exceeds %d", MAX_PHASES);
     }
+    if (!npu_unroll(l, phases))
+        return npu_value_varying(l, x->type, &c.shape);
     for (int64_t number = 0; number < phases; number++)
         c.rest_of = contract_phase(l, c, &window, number);
     return npu_ops_add_bias(l, c.rest_of, npu_node_optional(l, 2));

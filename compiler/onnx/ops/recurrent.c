@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "compiler/onnx/ops/index.h"
+#include "compiler/onnx/unroll.h"
 
 enum { MAX_STEPS = 1 << 14, MAX_ACTIVATIONS = 3 };
 enum { INPUT, WEIGHTS, RECURRENCE, BIASES, LENGTHS, FIRST_HIDDEN, FIRST_CELL, PEEPHOLES };
@@ -235,8 +236,7 @@ static npu_value *until_end(const sequence *q, int64_t time, npu_value *now, npu
 /* A constant is loaded anew for each op that reads it. A copy stays in the OCM, if it fits. */
 static npu_value *resident(npu_lowering *l, npu_value *weights)
 {
-    npu_value *copy = npu_value_new(l, weights->type, &weights->shape, npu_order_row_major());
-    npu_value_storage(l, copy)->varies = true;
+    npu_value *copy = npu_value_varying(l, weights->type, &weights->shape);
     npu_value_store(l, copy, weights);
     return copy;
 }
@@ -247,6 +247,13 @@ static void run_direction(npu_value *outputs[3], const sequence *q, int directio
 {
     npu_lowering *l = q->l;
     const int64_t *dims = q->x->shape.dims, steps = dims[0], width = q->net->gates * q->size;
+    if (!npu_unroll(l, steps)) {
+        outputs[0] =
+            npu_value_varying(l, q->x->type, &(npu_shape){4, {steps, 1, dims[1], q->size}});
+        outputs[1] = outputs[2] =
+            npu_value_varying(l, q->x->type, &(npu_shape){3, {1, dims[1], q->size}});
+        return;
+    }
     npu_value *biases = directed(q, BIASES, direction, (npu_shape){1, {2 * width}});
     layer s = {l, {2, {dims[1], q->size}}, .activations = activations};
     s.recurrence = directed(q, RECURRENCE, direction, (npu_shape){2, {width, q->size}});

@@ -2,6 +2,7 @@
  * with what it selected first, and a count. */
 #include "compiler/onnx/counted.h"
 #include "compiler/onnx/ops/index.h"
+#include "compiler/onnx/unroll.h"
 
 /* Each is several ops. */
 enum { MAX_SUPPRESSION_ROUNDS = 1 << 14 };
@@ -131,6 +132,10 @@ static npu_value *threshold_at(npu_lowering *l, int input)
 static npu_value *suppress(npu_lowering *l, npu_value *boxes, npu_value *scores, int64_t rounds)
 {
     npu_shape shape = scores->shape, all = shape, best = shape;
+    if (!npu_unroll(l, rounds)) {
+        shape.dims[3] = rounds;
+        return npu_value_varying(l, NPU_I32, &shape);
+    }
     all.dims[2] = best.dims[2] = 4;
     best.dims[3] = 1;
     npu_value *places = npu_ops_positions(l, shape.dims[3], 3, 4), *limit = threshold_at(l, 3);

@@ -1,36 +1,12 @@
-/* What only a call of a control-core kernel needs. */
+/* The question that a node puts to its kernel's tiling library. */
 #include <inttypes.h>
 #include <string.h>
 #include <xxhash.h>
 
-#include "base/math.h"
 #include "base/units.h"
 #include "compiler/onnx/custom.h"
 #include "compiler/onnx/fold.h"
 #include "compiler/onnx/node.h"
-
-enum { WORD = 4 };
-
-/* The convention is ilp32f. */
-const npu_signature *npu_custom_convention(npu_scope *scope, const npu_signature *kernel)
-{
-    npu_signature *placed = npu_copy(scope, kernel, 1, sizeof *kernel);
-    placed->parameters =
-        npu_copy(scope, kernel->parameters, kernel->parameter_count, sizeof(npu_parameter));
-    uint32_t floats = 0, words = NPU_IR_INTEGER_ARGUMENTS;
-    for (size_t i = 0; i < kernel->parameter_count; i++) {
-        npu_parameter *parameter = &placed->parameters[i];
-        bool is_float = parameter->space == NPU_BY_VALUE && parameter->type == NPU_F32;
-        uint32_t *next = is_float && floats < NPU_IR_INTEGER_ARGUMENTS ? &floats : &words;
-        parameter->size = (uint32_t)npu_max(parameter->size, WORD);
-        if (*next >= NPU_IR_STACK_ARGUMENTS)
-            *next = (uint32_t)npu_round_up(*next, parameter->size);
-        parameter->offset = *next;
-        *next += parameter->size;
-    }
-    placed->block_bytes = (uint32_t)npu_max(words, NPU_IR_STACK_ARGUMENTS);
-    return placed;
-}
 
 /* NULL for a tensor or a graph. */
 static const char *text_of(npu_scope *scope, const Onnx__AttributeProto *attribute)
