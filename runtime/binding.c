@@ -1,8 +1,8 @@
 /* Matching what a caller gives to a model's inputs. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/elements.h"
+#include "compiler/onnx/names.h"
 #include "runtime/inputs.h"
 
 enum { LISTED_INPUTS = 16 };
@@ -12,6 +12,7 @@ typedef struct {
     const gpnpu_inputs *inputs;
     npu_binding *bindings;
     size_t count;
+    npu_names by_name; /* of npu_binding */
 } binder;
 
 static const char *list_inputs(const binder *b)
@@ -25,10 +26,10 @@ static const char *list_inputs(const binder *b)
 
 static size_t find_input(const binder *b, const char *name)
 {
+    const npu_binding *found = npu_names_find(&b->by_name, name);
+    if (found)
+        return (size_t)(found - b->bindings);
     npu_suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < b->count; i++)
-        if (strcmp(b->bindings[i].tensor.name, name) == 0)
-            return i;
     for (size_t i = 0; i < b->count; i++)
         npu_suggest(&suggestion, b->bindings[i].tensor.name);
     if (suggestion.best)
@@ -136,11 +137,13 @@ static void apply(const binder *b, npu_binding *binding, const npu_given *given)
 npu_binding *npu_bind_inputs(npu_scope *scope, const gpnpu_inputs *inputs, const npu_tensor *wanted,
                              size_t count)
 {
-    binder b = {scope, inputs, NPU_NEW(scope, npu_binding, count), count};
+    binder b = {scope, inputs, NPU_NEW(scope, npu_binding, count), .count = count};
     for (size_t i = 0; i < count; i++)
         b.bindings[i].tensor = wanted[i];
     if (!inputs)
         return b.bindings;
+    for (size_t i = count; i-- > 0;)
+        *npu_names_place(scope, &b.by_name, wanted[i].name) = &b.bindings[i];
     const npu_given **shapes = assign(&b, true), **values = assign(&b, false);
     for (size_t i = 0; i < count; i++) {
         if (shapes[i])

@@ -37,14 +37,26 @@ static _Noreturn void refuse_unmatched(npu_scope *scope, const npu_directive *di
     npu_throw(scope, NPU_ERR_INVALID, "%s: no node has the %s", directive->origin, text.data);
 }
 
+static npu_names nodes_by_label(npu_scope *scope, const npu_survey *survey)
+{
+    npu_names nodes = {0};
+    for (size_t n = 0; n < survey->node_count; n++)
+        *npu_names_place(scope, &nodes, survey->nodes[n].label) = &survey->nodes[n];
+    return nodes;
+}
+
 npu_choices *npu_directives_match(npu_scope *scope, const npu_directives *directives,
                                   const npu_survey *survey)
 {
     npu_choices *choices = NPU_NEW(scope, npu_choices, survey->node_count);
+    npu_names nodes = nodes_by_label(scope, survey);
     for (size_t i = 0; i < directives->count; i++) {
         const npu_directive *directive = &directives->items[i];
         bool matched = false;
-        for (size_t n = 0; n < survey->node_count; n++) {
+        const npu_survey_node *named =
+            directive->name ? npu_names_find(&nodes, directive->name) : NULL;
+        size_t end = named ? named->index + 1 : survey->node_count;
+        for (size_t n = named ? named->index : 0; n < end; n++) {
             if (!matches(directive, &survey->nodes[n]))
                 continue;
             matched = true;
@@ -149,29 +161,59 @@ static void mix_into_hash(npu_ir_graph *graph, size_t node, const npu_choices *c
     }
 }
 
+typedef struct {
+    npu_ir_graph *graph;
+    const npu_choices *choices;
+    npu_names nodes;
+    const bool *gives_result; /* by op */
+    size_t first, end;        /* the current region's ops */
+} application;
+
+static bool apply_to_ops(const application *a, npu_setting setting, const npu_directive *directive)
+{
+    bool works = false;
+    for (size_t o = a->first; o < a->end; o++) {
+        npu_ir_op *op = &a->graph->ops.items[o];
+        if (setting == NPU_SETS_TILE)
+            works |= tile(op, directive);
+        else if (a->gives_result[o])
+            works |= place(&a->graph->buffers.items[op->output.buffer], directive);
+    }
+    return works;
+}
+
+/* A region may have thousands of nodes and of ops, so a run of nodes shares one pass. */
+static void apply_to_region(const application *a, npu_setting setting, bool *works)
+{
+    const npu_region_info *region = &a->graph->regions.items[a->graph->ops.items[a->first].region];
+    const npu_directive *latest = NULL;
+    bool worked = false;
+    for (size_t i = 0; i < region->node_count; i++) {
+        const npu_survey_node *node = npu_names_find(&a->nodes, region->nodes[i]);
+        const npu_directive *directive = node ? a->choices[node->index].by[setting] : NULL;
+        if (!directive || (setting == NPU_SETS_TILE && !node->macs))
+            continue;
+        if (directive != latest)
+            worked = apply_to_ops(a, setting, directive);
+        latest = directive;
+        works[node->index] |= worked;
+    }
+}
+
 void npu_directives_apply(npu_scope *scope, npu_ir_graph *graph, const npu_survey *survey,
                           const npu_choices *choices)
 {
-    npu_names nodes = {0};
-    for (size_t n = 0; n < survey->node_count; n++) {
-        *npu_names_place(scope, &nodes, survey->nodes[n].label) = &survey->nodes[n];
+    for (size_t n = 0; n < survey->node_count; n++)
         mix_into_hash(graph, n, &choices[n]);
-    }
     bool *tiled = NPU_NEW(scope, bool, survey->node_count);
     bool *placed = NPU_NEW(scope, bool, survey->node_count);
-    const bool *gives_result = find_results(scope, graph);
-    for (size_t o = 0; o < graph->ops.count; o++) {
-        npu_ir_op *op = &graph->ops.items[o];
-        const npu_region_info *region = &graph->regions.items[op->region];
-        npu_ir_buffer *result = &graph->buffers.items[op->output.buffer];
-        for (size_t i = 0; i < region->node_count; i++) {
-            const npu_survey_node *node = npu_names_find(&nodes, region->nodes[i]);
-            const npu_directive *const *by = node ? choices[node->index].by : NULL;
-            if (by && by[NPU_SETS_TILE] && node->macs)
-                tiled[node->index] |= tile(op, by[NPU_SETS_TILE]);
-            if (by && by[NPU_SETS_PLACEMENT] && gives_result[o])
-                placed[node->index] |= place(result, by[NPU_SETS_PLACEMENT]);
-        }
+    application a = {graph, choices, nodes_by_label(scope, survey),
+                     .gives_result = find_results(scope, graph)};
+    for (const npu_ir_op *ops = graph->ops.items; a.end < graph->ops.count; a.first = a.end) {
+        while (a.end < graph->ops.count && ops[a.end].region == ops[a.first].region)
+            a.end++;
+        apply_to_region(&a, NPU_SETS_TILE, tiled);
+        apply_to_region(&a, NPU_SETS_PLACEMENT, placed);
     }
     npu_directives_require(scope, survey, choices, NPU_SETS_TILE, tiled,
                            "a tile size is for convolutions and matrix products");

@@ -113,7 +113,9 @@ static void drop_unneeded(npu_editor *editor)
             editor;
     for (size_t n = builder->nodes.count; n-- > 0;) {
         const Onnx__NodeProto *node = builder->nodes.items[n];
-        for (size_t i = 0; i < node->n_input && is_needed(&needed, node); i++)
+        if (!is_needed(&needed, node))
+            continue;
+        for (size_t i = 0; i < node->n_input; i++)
             *npu_names_place(editor->scope, &needed, node->input[i]) = editor;
     }
     size_t kept = 0;

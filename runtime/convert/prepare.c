@@ -83,30 +83,61 @@ static const npu_onnx_model *with_custom_nodes(npu_scope *scope, const npu_onnx_
     return copy;
 }
 
-npu_prepared npu_prepare_ports(npu_scope *scope, const gpnpu_model *model,
-                               const gpnpu_inputs *inputs, const gpnpu_options *options,
-                               const char *command)
+static npu_prepared drop_ports(npu_scope *scope, const gpnpu_model *model,
+                               const gpnpu_options *options, const char *command)
 {
     const npu_string_list *ignored = &options->conversion.ignored;
     if (!model->onnx)
         refuse_compiled(scope, model, command);
     const npu_custom_ops *custom = custom_ops_of(scope, &options->conversion);
     npu_prepared p = {with_custom_nodes(scope, model->onnx, custom), model->inputs,
-                      .input_count = model->input_count};
+                      .input_count = model->input_count,
+                      .import = {.batch_size = options->batch_size,
+                                 .random_weights = options->random_weights,
+                                 .seed = options->seed,
+                                 .custom = custom}};
     if (ignored->count) {
         p.onnx = npu_model_without_ports(scope, p.onnx, ignored->items, ignored->count);
         p.declared = npu_onnx_inputs(scope, p.onnx, &p.input_count);
     }
-    p.bindings = npu_bind_inputs(scope, inputs, p.declared, p.input_count);
-    npu_tensor *given = NPU_NEW(scope, npu_tensor, p.input_count);
-    p.import = (npu_onnx_options){.inputs = given,
-                                  .batch_size = options->batch_size,
-                                  .random_weights = options->random_weights,
-                                  .seed = options->seed,
-                                  .custom = custom};
-    for (size_t i = 0; i < p.input_count; i++)
-        if (p.bindings[i].origin)
-            given[p.import.input_count++] = p.bindings[i].tensor;
+    return p;
+}
+
+static void bind_ports(npu_scope *scope, npu_prepared *p, const gpnpu_inputs *inputs)
+{
+    p->bindings = npu_bind_inputs(scope, inputs, p->declared, p->input_count);
+    npu_tensor *given = NPU_NEW(scope, npu_tensor, p->input_count);
+    p->import.inputs = given;
+    for (size_t i = 0; i < p->input_count; i++)
+        if (p->bindings[i].origin)
+            given[p->import.input_count++] = p->bindings[i].tensor;
+}
+
+npu_prepared npu_prepare_ports(npu_scope *scope, const gpnpu_model *model,
+                               const gpnpu_inputs *inputs, const gpnpu_options *options,
+                               const char *command)
+{
+    npu_prepared p = drop_ports(scope, model, options, command);
+    bind_ports(scope, &p, inputs);
+    return p;
+}
+
+static bool is_for_one_sample(const npu_prepared *p)
+{
+    for (const npu_tensor *in = p->declared; in < p->declared + p->input_count; in++)
+        if (in->shape.rank < 1 || in->shape.dims[0] != 1 || npu_shape_count(&in->shape) < 0)
+            return false;
+    return p->input_count > 0;
+}
+
+npu_prepared npu_prepare_to_run(npu_scope *scope, const gpnpu_model *model,
+                                const gpnpu_inputs *inputs, const gpnpu_options *options)
+{
+    npu_prepared p = drop_ports(scope, model, options, "running");
+    p.is_repeated = options->batch_size > 1 && is_for_one_sample(&p);
+    if (p.is_repeated)
+        p.import.batch_size = 1;
+    bind_ports(scope, &p, p.is_repeated ? NULL : inputs);
     return p;
 }
 
@@ -163,11 +194,24 @@ void npu_prepare_plan(npu_scope *scope, npu_prepared *prepared, const gpnpu_inpu
         note_float_macs(scope, prepared);
 }
 
-static npu_ir_graph *import_graph(npu_scope *scope, const gpnpu_model *model,
-                                  const gpnpu_inputs *inputs, const gpnpu_options *options)
+/* The given tensors hold the whole batch, so they are checked only now. */
+static void repeat_for_batch(npu_scope *scope, npu_ir_graph *graph, const gpnpu_inputs *inputs,
+                             int64_t samples)
+{
+    npu_ir_repeat_for_batch(scope, graph, samples);
+    npu_tensor *wanted = NPU_NEW(scope, npu_tensor, graph->inputs.count);
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const npu_ir_port *port = &graph->inputs.items[i];
+        wanted[i] = (npu_tensor){port->name, port->type, port->shape, NULL};
+    }
+    npu_bind_inputs(scope, inputs, wanted, graph->inputs.count);
+}
+
+npu_ir_graph *npu_prepare_graph(npu_scope *scope, const gpnpu_model *model,
+                                const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
     const npu_string_list *extra = &options->conversion.extra_outputs;
-    npu_prepared p = npu_prepare_ports(scope, model, inputs, options, "importing");
+    npu_prepared p = npu_prepare_to_run(scope, model, inputs, options);
     npu_prepare_plan(scope, &p, inputs, options, options->conversion.precision);
     if (p.plan && p.plan->changes)
         p.onnx = npu_convert(scope, p.plan, extra->items, extra->count);
@@ -178,29 +222,7 @@ static npu_ir_graph *import_graph(npu_scope *scope, const gpnpu_model *model,
         npu_directives_apply(scope, graph, p.plan->survey, p.plan->choices);
     for (size_t i = 0; i < p.notices.count; i++)
         NPU_PUSH(scope, &graph->notices, p.notices.items[i]);
-    return graph;
-}
-
-static bool is_for_one_sample(const gpnpu_model *model)
-{
-    for (const npu_tensor *in = model->inputs; in < model->inputs + model->input_count; in++)
-        if (in->shape.rank < 1 || in->shape.dims[0] != 1 || npu_shape_count(&in->shape) < 0)
-            return false;
-    return model->input_count > 0;
-}
-
-npu_ir_graph *npu_prepare_graph(npu_scope *scope, const gpnpu_model *model,
-                                const gpnpu_inputs *inputs, const gpnpu_options *options)
-{
-    if (options->batch_size <= 1 || !is_for_one_sample(model))
-        return import_graph(scope, model, inputs, options);
-    /* The given tensors hold the whole batch, so they are checked against the repeated graph. */
-    gpnpu_inputs *none = inputs ? npu_copy(scope, inputs, 1, sizeof *inputs) : NULL;
-    if (none)
-        none->given.count = 0;
-    gpnpu_options *single = npu_copy(scope, options, 1, sizeof *options);
-    single->batch_size = 1;
-    npu_ir_graph *graph = import_graph(scope, model, none, single);
-    npu_ir_repeat_for_batch(scope, graph, options->batch_size);
+    if (p.is_repeated)
+        repeat_for_batch(scope, graph, inputs, options->batch_size);
     return graph;
 }

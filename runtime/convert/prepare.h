@@ -14,6 +14,7 @@ typedef struct {
     const npu_binding *bindings;
     size_t input_count;
     npu_onnx_options import;
+    bool is_repeated; /* it is for one sample, and its graph is then repeated for the batch */
     const npu_conversion *plan; /* NULL where no option asks for one */
     npu_string_list notices;
 } npu_prepared;
@@ -24,11 +25,15 @@ npu_prepared npu_prepare_ports(npu_scope *scope, const gpnpu_model *model,
                                const gpnpu_inputs *inputs, const gpnpu_options *options,
                                const char *command);
 
+/* The same for an ONNX model that will run, and so may be repeated. */
+npu_prepared npu_prepare_to_run(npu_scope *scope, const gpnpu_model *model,
+                                const gpnpu_inputs *inputs, const gpnpu_options *options);
+
 /* Plans and calibrates. `precision` stands in for the options' own. */
 void npu_prepare_plan(npu_scope *scope, npu_prepared *prepared, const gpnpu_inputs *inputs,
                       const gpnpu_options *options, npu_dtype precision);
 
-/* Both of those, then the conversion and the import. */
+/* The last two, then the conversion and the import. */
 npu_ir_graph *npu_prepare_graph(npu_scope *scope, const gpnpu_model *model,
                                 const gpnpu_inputs *inputs, const gpnpu_options *options);
 

@@ -91,7 +91,10 @@ static size_t take_name(const gatherer *g, const char **text)
 
 static void add_path(const gatherer *g, const char *path)
 {
-    size_t inputs = g->prepared->input_count, input = take_name(g, &path);
+    size_t inputs = g->prepared->input_count;
+    if (!inputs)
+        npu_throw(g->scope, NPU_ERR_INVALID, "calibration '%s': the model has no input", path);
+    size_t input = take_name(g, &path);
     npu_string_list sets = {0};
     if (input == inputs && npu_is_folder(path))
         sets = npu_list_data_sets(g->scope, path);

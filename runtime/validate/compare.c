@@ -67,18 +67,24 @@ static bool rounds_to_codes(const npu_ir_graph *graph, const npu_ir_op *op)
             npu_ir_term_info(op->result.terms[op->result.count - 1].kind)->gives_float);
 }
 
-npu_rule npu_graph_rule(const npu_ir_graph *graph, npu_dtype type, const gpnpu_options *options)
+npu_roundings npu_roundings_of(const npu_ir_graph *graph)
 {
-    bool has_codes = false, has_halves = false;
+    npu_roundings found = {0};
     for (const npu_ir_op *op = graph->ops.items; op < graph->ops.items + graph->ops.count; op++) {
-        has_codes |= rounds_to_codes(graph, op);
-        has_halves |= is_half(graph->buffers.items[op->output.buffer].type);
+        found.to_codes |= rounds_to_codes(graph, op);
+        found.to_halves |= is_half(graph->buffers.items[op->output.buffer].type);
     }
+    return found;
+}
+
+npu_rule npu_graph_rule(npu_roundings roundings, npu_dtype type, const gpnpu_options *options)
+{
     if (options->has_tolerance || (!npu_dtype_is_float(type) && !is_code(type)))
         return npu_region_rule(type, options);
-    if (has_codes)
+    if (roundings.to_codes)
         return (npu_rule){NPU_RULE_COSINE, LEAST_COSINE};
-    return npu_region_rule(has_halves && npu_dtype_is_float(type) ? NPU_BF16 : type, options);
+    return npu_region_rule(roundings.to_halves && npu_dtype_is_float(type) ? NPU_BF16 : type,
+                           options);
 }
 
 bool npu_rule_holds(npu_rule rule, const npu_difference *sums)

@@ -62,8 +62,7 @@ static const char *plain(npu_scope *scope, const char *name, size_t length)
 /* The names of the tensors that the files are for, by exact and then by plain name. */
 static npu_names tensor_names(npu_scope *scope, const data_set *set)
 {
-    npu_prepared p = npu_prepare_ports(scope, set->v.model, &set->inputs, &set->options,
-                                       "comparing intermediate tensors");
+    npu_prepared p = npu_prepare_to_run(scope, set->v.model, &set->inputs, &set->options);
     const npu_survey *survey = npu_onnx_survey(scope, p.onnx, &p.import, false);
     const npu_conversion_settings *settings = &set->options.conversion;
     const npu_conversion *plan = npu_plan_conversion(

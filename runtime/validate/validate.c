@@ -63,12 +63,11 @@ static void keep_row(npu_scope *scope, void *user)
 static void keep_notice(npu_scope *scope, void *user)
 {
     const keeping *job = user;
-    npu_string_list *notices = &job->result->notices;
     const char *notice = npu_api_printable(scope, job->notice);
-    for (size_t i = 0; i < notices->count; i++)
-        if (strcmp(notices->items[i], notice) == 0)
-            return;
-    NPU_PUSH(scope, notices, notice);
+    void **place = npu_names_place(scope, &job->result->noted, notice);
+    if (!*place)
+        NPU_PUSH(scope, &job->result->notices, notice);
+    *place = job->result;
 }
 
 void npu_validator_add(npu_scope *scope, const npu_validator *v, npu_comparison row)
@@ -111,14 +110,18 @@ void npu_compare_outputs(npu_scope *scope, const npu_validator *v, const npu_ir_
     int32_t *last_writer = NPU_NEW(scope, int32_t, graph->buffers.count);
     for (size_t i = 0; i < graph->ops.count; i++)
         last_writer[graph->ops.items[i].output.buffer] = graph->ops.items[i].region;
+    NPU_VEC(size_t) *ports = npu_alloc(scope, graph->regions.count, sizeof *ports);
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        if (expected[i].data)
+            NPU_PUSH(scope, &ports[last_writer[graph->outputs.items[i].buffer]], i);
+    npu_roundings roundings = npu_roundings_of(graph);
     for (size_t region = 0; region < graph->regions.count; region++) {
-        for (size_t i = 0; i < graph->outputs.count; i++) {
-            if (!expected[i].data || (size_t)last_writer[graph->outputs.items[i].buffer] != region)
-                continue;
+        for (size_t p = 0; p < ports[region].count; p++) {
+            size_t i = ports[region].items[p];
             npu_comparison row = compare_output(scope, &actual[i], &expected[i]);
             row.region = &graph->regions.items[region];
             row.data_set = data_set;
-            row.rule = npu_graph_rule(graph, row.type, v->options);
+            row.rule = npu_graph_rule(roundings, row.type, v->options);
             npu_validator_add(scope, v, row);
         }
     }

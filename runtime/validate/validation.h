@@ -25,9 +25,16 @@ typedef struct {
     double limit;
 } npu_rule;
 
+/* What a graph rounds its results to. */
+typedef struct {
+    bool to_codes, to_halves;
+} npu_roundings;
+
+npu_roundings npu_roundings_of(const npu_ir_graph *graph);
+
 /* For one region on identical inputs, and for the end of a graph, where roundings have added up. */
 npu_rule npu_region_rule(npu_dtype type, const gpnpu_options *options);
-npu_rule npu_graph_rule(const npu_ir_graph *graph, npu_dtype type, const gpnpu_options *options);
+npu_rule npu_graph_rule(npu_roundings roundings, npu_dtype type, const gpnpu_options *options);
 bool npu_rule_holds(npu_rule rule, const npu_difference *sums);
 npu_phrase npu_rule_text(npu_rule rule);
 
@@ -47,6 +54,7 @@ struct gpnpu_validation {
     const char *model, *golden;
     NPU_VEC(npu_comparison) rows; /* in the order of execution */
     npu_string_list notices;
+    npu_names noted; /* the same, as a set */
 };
 
 typedef struct {
