@@ -17,6 +17,8 @@ EXTRA_PROGRAMS += tests/fuzz/hardware_fuzz
 tests_fuzz_hardware_fuzz_LDFLAGS = -fsanitize=fuzzer
 
 EXTRA_PROGRAMS += tests/fuzz/onnx_fuzz
+tests_fuzz_onnx_fuzz_SOURCES = tests/fuzz/onnx_fuzz.c tests/fuzz/onnx_mutate.c \
+	tests/fuzz/onnx_mutate.h
 tests_fuzz_onnx_fuzz_LDFLAGS = -fsanitize=fuzzer
 
 EXTRA_PROGRAMS += tests/fuzz/remote_fuzz

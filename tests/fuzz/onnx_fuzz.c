@@ -1,0 +1,111 @@
+/* An ONNX file: imported, and if it is small compiled and run. Bits of its `model_version`, which
+ * gpnpu ignores, choose the options. */
+#include "compiler/onnx/lower.h"
+#include "runtime/model.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/onnx_mutate.h"
+
+enum { MAX_OPS = 200, MAX_POINTS = 1 << 16 };
+
+/* Counts the work on constants too, which the IR does not show. */
+static bool is_small(const npu_lowering *l)
+{
+    double points = 0;
+    for (size_t i = 0; i < l->storages.count; i++)
+        points += (double)l->storages.items[i]->buffer.count;
+    for (size_t i = 0; i < l->steps.count; i++) {
+        double product = 1;
+        for (int d = 0; d < l->steps.items[i]->op.rank; d++)
+            product *= (double)l->steps.items[i]->op.extent[d];
+        points += product;
+    }
+    return l->steps.count <= MAX_OPS && points <= MAX_POINTS;
+}
+
+typedef struct {
+    const gpnpu_model *model;
+    bool is_small;
+} trial;
+
+static void import(npu_scope *scope, void *user)
+{
+    trial *t = user;
+    npu_lowering l = npu_lowering_of(scope, t->model->onnx, NULL);
+    l.scope = scope;
+    npu_lower_nodes(&l);
+    t->is_small = is_small(&l);
+    if (!t->is_small)
+        npu_onnx_import(scope, t->model->onnx, NULL);
+}
+
+static bool imports_small(const gpnpu_model *model)
+{
+    trial t = {model, false};
+    return npu_api_call(NULL, import, &t, NULL) == GPNPU_OK && t.is_small;
+}
+
+static void set(gpnpu_options *options, bool wanted, const char *key, const char *value)
+{
+    if (wanted && gpnpu_options_set(options, key, value, NULL) != GPNPU_OK)
+        abort();
+}
+
+/* Generated code must never fault, whatever the model. */
+static void compile_and_run(const gpnpu_model *model, const gpnpu_options *options, bool two_cores)
+{
+    gpnpu_hw *hw;
+    gpnpu_program *program;
+    gpnpu_run *run = NULL;
+    gpnpu_error err;
+    if (gpnpu_hw_create(&hw, NULL) || gpnpu_hw_set(hw, "array_size", "4", NULL) ||
+        gpnpu_hw_set(hw, "ocm_size", "256kB", NULL) ||
+        gpnpu_hw_set(hw, "num_cores", two_cores ? "2" : "1", NULL))
+        abort();
+    if (gpnpu_compile(&program, model, hw, NULL, options, NULL) == GPNPU_OK &&
+        gpnpu_program_run(&run, program, NULL, options, &err) == GPNPU_ERR_FAULT) {
+        fprintf(stderr, "%s\n", err.message);
+        abort();
+    }
+    gpnpu_run_free(run);
+    gpnpu_program_free(program);
+    gpnpu_hw_free(hw);
+}
+
+static void use(const gpnpu_model *model, gpnpu_options *options)
+{
+    uint64_t bits = (uint64_t)model->onnx->proto->model_version;
+    char *text = NULL;
+    set(options, bits & 1, "batch_size", "3");
+    set(options, bits & 2, "random_weights", "true");
+    if (bits & 4)
+        gpnpu_analyze(&text, model, NULL, options, bits & 8 ? GPNPU_JSON : GPNPU_TEXT, NULL);
+    gpnpu_text_free(text);
+    if (!imports_small(model))
+        return;
+    set(options, bits & 16, "precision", bits & 32 ? "fp16" : "int8");
+    if ((bits & 24) == 24) {
+        gpnpu_quantize(&text, model, NULL, options, "/dev/null", NULL);
+        gpnpu_text_free(text);
+    }
+    compile_and_run(model, options, bits & 64);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    gpnpu_model *model;
+    gpnpu_options *options = NULL;
+    if (gpnpu_model_open_memory(&model, "input", data, size, NULL) == GPNPU_OK &&
+        gpnpu_options_create(&options, NULL) == GPNPU_OK)
+        use(model, options);
+    gpnpu_options_free(options);
+    gpnpu_model_free(model);
+    return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+    size_t mutated = seed % 8 ? fuzz_mutate_model(data, size, max_size, seed) : 0;
+    return mutated ? mutated : LLVMFuzzerMutate(data, size, max_size);
+}
