@@ -85,10 +85,14 @@ static void check_runs_unchanged(npu_scope *scope, const gpnpu_program *program,
         if (made_for != npu_hw_get(&program->hw, npu_hw_find(exact[i])))
             add_need(&needs, &program->hw, exact[i], "", made_for);
     }
+    /* Weights kept from frame to frame lie at the top of the OCM. */
+    uint64_t ocm_end = compiled->info.steady_state && uses->weight_bytes
+                           ? (uint64_t)compiled->info.hw.structure.ocm_bytes
+                           : uses->max_ocm_bytes;
     const struct {
         const char *key;
         uint64_t bytes;
-    } memories[] = {{"lrm_size", uses->max_lrm_bytes}, {"ocm_size", uses->max_ocm_bytes}};
+    } memories[] = {{"lrm_size", uses->max_lrm_bytes}, {"ocm_size", ocm_end}};
     for (size_t i = 0; i < sizeof memories / sizeof *memories; i++) {
         const npu_hw_parameter *size = npu_hw_find(memories[i].key);
         double least = ceil((double)memories[i].bytes / size->step) * size->step;

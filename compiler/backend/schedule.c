@@ -293,8 +293,7 @@ npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
     for (int32_t o = 0; o < (int32_t)work->graph.ops.count; o++)
         schedule_op(&state, o);
     int64_t in_use = structure->ocm_bytes - placement->staging_end;
-    if (in_use)
-        state.schedule.ocm_end = structure->ocm_bytes;
+    state.schedule.ocm_end += in_use;
     for (size_t t = 0; t < state.schedule.tasks.count; t++) {
         in_use += state.schedule.tasks.items[t].ocm_bytes;
         state.schedule.tasks.items[t].ocm_bytes =

@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     NPU_VEC(npu_task) tasks;
     NPU_VEC(npu_load) loads; /* in the order of their use */
-    int64_t ocm_end;         /* past the highest address that is ever used */
+    int64_t ocm_end;         /* past the highest address used, had kept weights no gap below */
 } npu_schedule;
 
 npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
