@@ -1,8 +1,4 @@
 /* Writing a program as an ELF file, IR or assembly. */
-#include <errno.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "base/file.h"
 #include "compiler/backend/control_call.h"
 #include "compiler/ir/print.h"
@@ -18,25 +14,6 @@ typedef struct {
     npu_output output;
 } emission;
 
-/* libelf seeks, which a pipe cannot. */
-static npu_status write_elf_to_stream(FILE *stream, const npu_program *program, npu_error *err)
-{
-    int fd = memfd_create("gpnpu-elf", MFD_CLOEXEC);
-    if (fd < 0)
-        return npu_fail_file(err, errno, "create", "a temporary file");
-    npu_status status = npu_elf_write(fd, program, err);
-    char block[1 << 16];
-    ssize_t got;
-    for (off_t at = 0; status == NPU_OK && (got = pread(fd, block, sizeof block, at)); at += got) {
-        if (got < 0)
-            status = npu_fail_file(err, errno, "read", "a temporary file");
-        else
-            fwrite(block, 1, (size_t)got, stream);
-    }
-    close(fd);
-    return status;
-}
-
 static void write_elf(npu_scope *scope, emission *job)
 {
     const gpnpu_program *source = job->program;
@@ -46,10 +23,7 @@ static void write_elf(npu_scope *scope, emission *job)
         program.ir = npu_ir_serialize(
             scope, npu_fit_control_calls(scope, source->graph, &source->hw.structure),
             &program.ir_size);
-    FILE *stream = job->output.stream;
-    npu_status status = job->output.temporary ? npu_elf_write(fileno(stream), &program, scope->err)
-                                              : write_elf_to_stream(stream, &program, scope->err);
-    npu_check_in(scope, status, job->path);
+    npu_check_in(scope, npu_elf_write(fileno(job->output.stream), &program, scope->err), job->path);
 }
 
 static void write_ir(npu_scope *scope, emission *job)
