@@ -4,6 +4,7 @@
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/math.h"
@@ -11,11 +12,12 @@
 
 static const struct {
     const char *file, *user, *libraries;
+    size_t megabytes; /* of address space to load and start them, with a margin */
 } modules[] = {
     [NPU_MODULE_PAINTER] = {"gpnpu-cairo.so", "drawing",
-                            "Cairo and Pango (Debian's libcairo2-dev and libpango1.0-dev)"},
-    [NPU_MODULE_TLS] = {"gpnpu-tls.so", "a remote device", "OpenSSL (Debian's libssl-dev)"},
-    [NPU_MODULE_WINDOW] = {"gpnpu-sdl.so", "the viewer", "SDL2 (Debian's libsdl2-dev)"},
+                            "Cairo and Pango (Debian's libcairo2-dev and libpango1.0-dev)", 256},
+    [NPU_MODULE_TLS] = {"gpnpu-tls.so", "a remote device", "OpenSSL (Debian's libssl-dev)", 16},
+    [NPU_MODULE_WINDOW] = {"gpnpu-sdl.so", "the viewer", "SDL2 (Debian's libsdl2-dev)", 256},
 };
 
 /* The folder of the library or program that this code is in. */
@@ -70,9 +72,18 @@ const char *npu_module_find(npu_scope *scope, npu_module_kind kind)
               modules[kind].user, modules[kind].file, folders[count - 1], modules[kind].libraries);
 }
 
+void npu_module_check_room(npu_scope *scope, size_t bytes)
+{
+    void *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        npu_check(scope, npu_fail_memory(scope->err));
+    munmap(room, bytes);
+}
+
 const void *npu_module_load(npu_scope *scope, npu_module_kind kind)
 {
     const char *path = npu_module_find(scope, kind);
+    npu_module_check_room(scope, modules[kind].megabytes << 20);
     /* GLib cannot be unloaded. */
     void *handle = dlopen(path, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
     if (!handle)

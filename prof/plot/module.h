@@ -20,6 +20,10 @@ typedef enum { NPU_MODULE_PAINTER, NPU_MODULE_WINDOW, NPU_MODULE_TLS } npu_modul
 /* The module's file, which is not loaded. Throws if there is none. */
 const char *npu_module_find(npu_scope *scope, npu_module_kind kind);
 
+/* Throws unless the host could give this much more memory. GLib ends the process when it is refused
+ * any, so this is asked beforehand. */
+void npu_module_check_room(npu_scope *scope, size_t bytes);
+
 /* The module's table. It stays loaded. */
 const void *npu_module_load(npu_scope *scope, npu_module_kind kind);
 

@@ -12,7 +12,7 @@
 #include "prof/plot/variable.h"
 #include "prof/spans.h"
 
-enum { MARGIN = 14, PNG_ZOOM = 2 };
+enum { MARGIN = 14, PNG_ZOOM = 2, PAINTING_BYTES = 32 << 20 };
 
 static const struct {
     const char *name;
@@ -155,6 +155,8 @@ void npu_figure_save(npu_canvas *canvas, npu_scene page, const char *path)
     npu_scope *scope = canvas->scope;
     page.shapes = canvas->shapes.items;
     page.shape_count = canvas->shapes.count;
+    size_t pixels = npu_has_extension(path, ".png") ? (size_t)page.width * (size_t)page.height : 0;
+    npu_module_check_room(scope, pixels * sizeof(uint32_t) + PAINTING_BYTES);
     npu_output file;
     npu_check(scope, npu_output_open(&file, path, scope->err));
     const char *failure = NULL;
