@@ -116,24 +116,49 @@ static npu_strings read_strings(npu_scope *scope, const char *text)
     return strings;
 }
 
-void npu_sql_read(npu_scope *scope, sqlite3_stmt *query, const npu_columns *columns, void *row)
+/* A column's latest text. Rows repeat most of theirs, which then need no memory of their own. */
+struct npu_column_memo {
+    const char *text;
+    npu_strings strings;
+};
+
+static const npu_column_memo *read_text(npu_scope *scope, const npu_row_reader *reader, int place)
 {
+    npu_column_memo *memo = &reader->memos[place];
+    const char *text = npu_sql_bytes(scope, reader->query, place);
+    if (text && memo->text && strcmp(text, memo->text) == 0)
+        return memo;
+    memo->text = text ? npu_valid_utf8(scope, text) : NULL;
+    if (reader->columns->items[place].type == NPU_COLUMN_STRINGS)
+        memo->strings = read_strings(scope, memo->text);
+    return memo;
+}
+
+npu_row_reader npu_row_reader_of(npu_scope *scope, sqlite3_stmt *query, const npu_columns *columns)
+{
+    return (npu_row_reader){query, columns, NPU_NEW(scope, npu_column_memo, columns->count)};
+}
+
+void npu_sql_read(npu_scope *scope, const npu_row_reader *reader, void *row)
+{
+    sqlite3_stmt *query = reader->query;
+    const npu_columns *columns = reader->columns;
     for (int i = 0; i < (int)columns->count; i++) {
         const npu_column *column = &columns->items[i];
-        bool null = sqlite3_column_type(query, i) == SQLITE_NULL;
         switch (column->type) {
         case NPU_COLUMN_COUNT:
             NPU_FIELD(int64_t, row, column) = sqlite3_column_int64(query, i);
             break;
         case NPU_COLUMN_REAL:
-            NPU_FIELD(double, row, column) = null ? NAN : sqlite3_column_double(query, i);
+            NPU_FIELD(double, row, column) = sqlite3_column_type(query, i) == SQLITE_NULL
+                                                 ? NAN
+                                                 : sqlite3_column_double(query, i);
             break;
         case NPU_COLUMN_FLAG: NPU_FIELD(bool, row, column) = sqlite3_column_int(query, i); break;
         case NPU_COLUMN_STRINGS:
-            NPU_FIELD(npu_strings, row, column) =
-                read_strings(scope, npu_sql_text(scope, query, i));
+            NPU_FIELD(npu_strings, row, column) = read_text(scope, reader, i)->strings;
             break;
-        default: NPU_FIELD(const char *, row, column) = npu_sql_text(scope, query, i);
+        default: NPU_FIELD(const char *, row, column) = read_text(scope, reader, i)->text;
         }
     }
 }

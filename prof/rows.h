@@ -21,8 +21,20 @@ void npu_sql_insert(npu_scope *scope, sqlite3_stmt *insert, const npu_columns *c
 /* "name, model, tag, ...". */
 const char *npu_sql_names(npu_scope *scope, const npu_columns *columns);
 
-/* Fills `row` from the first columns of the current result, with copies in the scope's arena. */
-void npu_sql_read(npu_scope *scope, sqlite3_stmt *query, const npu_columns *columns, void *row);
+typedef struct npu_column_memo npu_column_memo;
+
+/* Of a query whose first columns are these. */
+typedef struct {
+    sqlite3_stmt *query;
+    const npu_columns *columns;
+    npu_column_memo *memos;
+} npu_row_reader;
+
+npu_row_reader npu_row_reader_of(npu_scope *scope, sqlite3_stmt *query, const npu_columns *columns);
+
+/* Fills `row` from the current result. Its texts are in the scope's arena, which must be the same
+ * at every call, and rows may share them. */
+void npu_sql_read(npu_scope *scope, const npu_row_reader *reader, void *row);
 
 /* Text or a blob, terminated, which lasts until the next step; or NULL for SQL's NULL. */
 const void *npu_sql_bytes(npu_scope *scope, sqlite3_stmt *query, int place);

@@ -211,33 +211,31 @@ typedef struct {
     npu_store *store;
     const npu_query *query;
     npu_arena *results;
-    sqlite3_stmt *runs, *regions, *ports, *lines, *timeline;
-    NPU_VEC(npu_record) records;
-    npu_record *const *places; /* if not NULL, they go there and not to `records` */
+    npu_record_taker *take;
+    void *user;
+    npu_row_reader runs, regions, ports, lines;
+    sqlite3_stmt *timeline;
 } selection;
 
-static void *read_rows(npu_scope *scope, sqlite3_stmt *query, uint64_t run_id,
-                       const npu_columns *columns, size_t *count)
+static void *read_rows(npu_scope *scope, const npu_row_reader *reader, uint64_t run_id,
+                       size_t *count)
 {
     char *rows = NULL;
-    size_t capacity = 0;
-    sqlite3_bind_int64(query, 1, (int64_t)run_id);
-    for (*count = 0; npu_sql_step(scope, query); ++*count) {
+    size_t capacity = 0, row_size = reader->columns->row_size;
+    sqlite3_bind_int64(reader->query, 1, (int64_t)run_id);
+    for (*count = 0; npu_sql_step(scope, reader->query); ++*count) {
         if (*count == capacity)
-            rows = npu_grow(scope, rows, &capacity, columns->row_size);
-        npu_sql_read(scope, query, columns, rows + *count * columns->row_size);
+            rows = npu_grow(scope, rows, &capacity, row_size);
+        npu_sql_read(scope, reader, rows + *count * row_size);
     }
     return rows;
 }
 
 static void read_details(npu_scope *scope, const selection *job, npu_record *record)
 {
-    record->regions =
-        read_rows(scope, job->regions, record->id, &npu_region_columns, &record->region_count);
-    record->ports =
-        read_rows(scope, job->ports, record->id, &npu_port_columns, &record->port_count);
-    record->lines =
-        read_rows(scope, job->lines, record->id, &npu_line_columns, &record->line_count);
+    record->regions = read_rows(scope, &job->regions, record->id, &record->region_count);
+    record->ports = read_rows(scope, &job->ports, record->id, &record->port_count);
+    record->lines = read_rows(scope, &job->lines, record->id, &record->line_count);
     sqlite3_bind_int64(job->timeline, 1, (int64_t)record->id);
     while (!job->query->no_timeline && npu_sql_step(scope, job->timeline)) {
         const void *bytes = npu_sql_bytes(scope, job->timeline, 0);
@@ -249,28 +247,30 @@ static void read_details(npu_scope *scope, const selection *job, npu_record *rec
 static void read_records(npu_scope *scope, void *user)
 {
     selection *job = user;
-    while (npu_sql_step(scope, job->runs)) {
-        int after_columns = (int)npu_run_columns.count;
-        npu_record record = {.id = (uint64_t)sqlite3_column_int64(job->runs, after_columns),
-                             .error = npu_sql_text(scope, job->runs, after_columns + 1)};
-        npu_sql_read(scope, job->runs, &npu_run_columns, &record);
-        npu_check(scope, npu_hw_read_dram_text(&record.hw, record.dram_device, scope->err));
+    sqlite3_stmt *runs = job->runs.query;
+    int after_columns = (int)npu_run_columns.count;
+    npu_record previous = {0};
+    while (npu_sql_step(scope, runs)) {
+        npu_record record = {.id = (uint64_t)sqlite3_column_int64(runs, after_columns),
+                             .error = npu_sql_text(scope, runs, after_columns + 1)};
+        npu_sql_read(scope, &job->runs, &record);
+        if (record.dram_device == previous.dram_device)
+            record.hw.dram = previous.hw.dram;
+        else
+            npu_check(scope, npu_hw_read_dram_text(&record.hw, record.dram_device, scope->err));
         if (!job->query->summary)
             read_details(scope, job, &record);
-        if (!job->places)
-            NPU_PUSH(scope, &job->records, record);
-        for (size_t i = 0; job->places && i < job->query->id_count; i++)
-            if (job->query->ids[i] == (int64_t)record.id)
-                *job->places[i] = record;
+        job->take(scope, &record, job->user);
+        previous = record;
     }
 }
 
-static sqlite3_stmt *prepare_rows(npu_scope *scope, sqlite3 *db, const char *table,
-                                  const npu_columns *columns)
+static npu_row_reader prepare_rows(npu_scope *scope, sqlite3 *db, const char *table,
+                                   const npu_columns *columns)
 {
-    return npu_sql_prepare(scope, db,
-                           npu_format(scope, "SELECT %s FROM %s WHERE run_id = ? ORDER BY rowid",
-                                      npu_sql_names(scope, columns), table));
+    const char *sql = npu_format(scope, "SELECT %s FROM %s WHERE run_id = ? ORDER BY rowid",
+                                 npu_sql_names(scope, columns), table);
+    return npu_row_reader_of(scope, npu_sql_prepare(scope, db, sql), columns);
 }
 
 static void select_records(npu_scope *scope, void *user)
@@ -279,7 +279,8 @@ static void select_records(npu_scope *scope, void *user)
     sqlite3 *db = job->store->db;
     const char *columns =
         npu_format(scope, "%s, id, error", npu_sql_names(scope, &npu_run_columns));
-    job->runs = npu_query_prepare(scope, db, columns, job->query);
+    job->runs = npu_row_reader_of(scope, npu_query_prepare(scope, db, columns, job->query),
+                                  &npu_run_columns);
     if (!job->query->summary) {
         job->regions = prepare_rows(scope, db, "region_data", &npu_region_columns);
         job->ports = prepare_rows(scope, db, "port_data", &npu_port_columns);
@@ -290,16 +291,28 @@ static void select_records(npu_scope *scope, void *user)
     npu_check(scope, npu_scope_run(job->results, scope->err, read_records, job));
 }
 
-npu_status npu_store_select(npu_record **records, size_t *count, npu_store *store,
-                            const npu_query *query, npu_arena *arena, npu_error *err)
+npu_status npu_store_select(npu_store *store, const npu_query *query, npu_record_taker *take,
+                            void *user, npu_arena *arena, npu_error *err)
 {
-    selection job = {.store = store, .query = query, .results = arena};
+    selection job = {store, query, arena, take, .user = user};
     NPU_TRY(transact(store, READING, select_records, &job, err));
     if (!store->db && query->id_count)
         return npu_fail(err, NPU_ERR_INVALID, "store '%s' does not exist", store->path);
-    *records = job.records.items;
-    *count = job.records.count;
     return NPU_OK;
+}
+
+typedef struct {
+    const npu_query *query;
+    npu_record *const *places;
+} placement;
+
+static void put_in_place(npu_scope *scope, const npu_record *record, void *user)
+{
+    (void)scope;
+    const placement *job = user;
+    for (size_t i = 0; i < job->query->id_count; i++)
+        if (job->query->ids[i] == (int64_t)record->id)
+            *job->places[i] = *record;
 }
 
 npu_status npu_store_read(npu_record *const *places, npu_store *store, const npu_query *query,
@@ -307,8 +320,7 @@ npu_status npu_store_read(npu_record *const *places, npu_store *store, const npu
 {
     for (size_t i = 0; i < query->id_count; i++)
         places[i]->id = 0;
-    selection job = {.store = store, .query = query, .results = arena, .places = places};
-    return transact(store, READING, select_records, &job, err);
+    return npu_store_select(store, query, put_in_place, &(placement){query, places}, arena, err);
 }
 
 static uint64_t hash_more(uint64_t hash, const char *text)

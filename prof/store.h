@@ -39,11 +39,15 @@ typedef struct {
     bool no_timeline;
 } npu_query;
 
-/* In order of id. The records belong to `arena`. */
-npu_status npu_store_select(npu_record **records, size_t *count, npu_store *store,
-                            const npu_query *query, npu_arena *arena, npu_error *err);
+/* It may throw. The record's contents are in the scope's arena, but it must be copied to last. */
+typedef void npu_record_taker(npu_scope *scope, const npu_record *record, void *user);
 
-/* Reads the run with each of the query's ids into its place. One that is not chosen gets id 0. */
+/* Gives each chosen run to `take`, in order of id, with a scope on `arena`. */
+npu_status npu_store_select(npu_store *store, const npu_query *query, npu_record_taker *take,
+                            void *user, npu_arena *arena, npu_error *err);
+
+/* Reads the run with each of the query's few ids into its place. One that is not chosen gets id 0.
+ */
 npu_status npu_store_read(npu_record *const *places, npu_store *store, const npu_query *query,
                           npu_arena *arena, npu_error *err);
 

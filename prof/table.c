@@ -49,9 +49,21 @@ static bool is_markup(const char *text, size_t at)
     return strchr("\\`*[]<>|~&#$!@", text[at]) || strncmp(text + at, "://", 3) == 0;
 }
 
+/* How much of the start is ASCII that needs no escape. */
+static size_t inert_length(const char *text, npu_style style)
+{
+    size_t at = 0;
+    while (text[at] >= ' ' && text[at] <= '~' &&
+           !(style == NPU_STYLE_MARKDOWN && is_markup(text, at)))
+        at++;
+    return at;
+}
+
 void npu_put_inert(npu_text *out, const char *text, npu_style style)
 {
-    for (size_t at = 0; text[at];) {
+    size_t at = inert_length(text, style);
+    npu_text_append(out, text, at);
+    while (text[at]) {
         char character[NPU_PRINTABLE_BYTES];
         size_t length = (size_t)npu_printable_character(character, text + at);
         if (style == NPU_STYLE_MARKDOWN && is_markup(text, at))
@@ -139,12 +151,14 @@ static void write_markdown(npu_text *out, const npu_table *table, const char *co
 void npu_table_write(npu_text *out, const npu_table *table, npu_style style)
 {
     size_t columns = strlen(table->align), count = table->cells.count;
-    const char **cells = NPU_NEW(table->scope, const char *, count);
+    const char **cells = npu_copy(table->scope, table->cells.items, count, sizeof *cells);
     size_t *widths = NPU_NEW(table->scope, size_t, columns);
     for (size_t i = 0; i < count; i++) {
-        npu_text cell = {.scope = table->scope};
-        npu_put_inert(&cell, table->cells.items[i], style);
-        cells[i] = npu_text_string(&cell);
+        if (cells[i][inert_length(cells[i], style)]) {
+            npu_text cell = {.scope = table->scope};
+            npu_put_inert(&cell, cells[i], style);
+            cells[i] = cell.data;
+        }
         size_t width = display_width(cells[i]);
         widths[i % columns] = width > widths[i % columns] ? width : widths[i % columns];
     }

@@ -33,20 +33,29 @@ typedef struct {
     npu_query query;
 } request;
 
+typedef struct {
+    npu_store *store;
+    NPU_VEC(gpnpu_run *) runs;
+} collection;
+
+static void collect_run(npu_scope *scope, const npu_record *record, void *user)
+{
+    collection *found = user;
+    gpnpu_run *run = NPU_NEW(scope, gpnpu_run, 1);
+    run->record = *record;
+    run->source = (npu_run_source){.store = found->store, .id = (int64_t)record->id};
+    NPU_PUSH(scope, &found->runs, run);
+}
+
 static void select_runs(npu_scope *scope, void *handle, const void *arguments)
 {
     gpnpu_selection *selection = handle;
     const request *asked = arguments;
-    npu_record *records;
-    npu_check(scope, npu_store_select(&records, &selection->count, asked->store, &asked->query,
+    collection found = {.store = asked->store};
+    npu_check(scope, npu_store_select(asked->store, &asked->query, collect_run, &found,
                                       scope->arena, scope->err));
-    gpnpu_run *runs = NPU_NEW(scope, gpnpu_run, selection->count);
-    selection->runs = NPU_NEW(scope, gpnpu_run *, selection->count);
-    for (size_t i = 0; i < selection->count; i++) {
-        runs[i].record = records[i];
-        runs[i].source = (npu_run_source){.store = asked->store, .id = (int64_t)records[i].id};
-        selection->runs[i] = &runs[i];
-    }
+    selection->runs = found.runs.count ? found.runs.items : NPU_NEW(scope, gpnpu_run *, 0);
+    selection->count = found.runs.count;
 }
 
 gpnpu_status gpnpu_store_select(gpnpu_selection **out, gpnpu_store *store, const int64_t *ids,

@@ -218,10 +218,22 @@ static void adopt_points(npu_scope *scope, const campaign *c)
     }
 }
 
-static int compare_id(const void *id, const void *record)
+typedef struct {
+    int64_t id;
+    const char *reason;
+} failure;
+
+typedef NPU_VEC(failure) failure_list;
+
+static void collect_failure(npu_scope *scope, const npu_record *record, void *user)
 {
-    int64_t a = *(const int64_t *)id, b = (int64_t)((const npu_record *)record)->id;
-    return (a > b) - (a < b);
+    NPU_PUSH(scope, (failure_list *)user, (failure){(int64_t)record->id, record->error});
+}
+
+static int by_id(const void *first, const void *second)
+{
+    const failure *a = first, *b = second;
+    return (a->id > b->id) - (a->id < b->id);
 }
 
 static void tell_totals(npu_scope *scope, campaign *c)
@@ -229,21 +241,22 @@ static void tell_totals(npu_scope *scope, campaign *c)
     const gpnpu_sweep *sweep = c->sweep;
     gpnpu_sweep_progress totals = {.total = sweep->point_count};
     gpnpu_error first_failure;
-    npu_record *failures;
-    size_t count;
+    failure_list failures = {0};
     npu_query query = {.tag = sweep->options.tag, .only_failed = true, .summary = true};
-    npu_check(scope,
-              npu_store_select(&failures, &count, c->store, &query, scope->arena, scope->err));
+    npu_check(scope, npu_store_select(c->store, &query, collect_failure, &failures, scope->arena,
+                                      scope->err));
     for (size_t i = 0; i < sweep->point_count; i++) {
         const npu_sweep_point *point = &sweep->points[i];
         if (!point->store)
             continue;
-        const npu_record *failure =
-            count ? bsearch(&point->id, failures, count, sizeof *failures, compare_id) : NULL;
+        failure wanted = {.id = point->id};
+        const failure *failed =
+            failures.count ? bsearch(&wanted, failures.items, failures.count, sizeof wanted, by_id)
+                           : NULL;
         totals.done++;
-        totals.reused += !failure && npu_find_known_point(&c->known, point->identity);
-        if (failure)
-            npu_count_failure(&totals, &first_failure, failure->error);
+        totals.reused += !failed && npu_find_known_point(&c->known, point->identity);
+        if (failed)
+            npu_count_failure(&totals, &first_failure, failed->reason);
     }
     tell(c, &totals);
 }

@@ -26,15 +26,20 @@ static npu_record add(npu_record record)
     return record;
 }
 
-/* The ids found, as "1 2", or else the message. */
+static void keep_record(npu_scope *scope, const npu_record *record, void *user)
+{
+    npu_text *ids = user;
+    if (!ids->size)
+        found = npu_copy(scope, record, 1, sizeof *record);
+    npu_text_printf(ids, "%s%d", ids->size ? " " : "", (int)record->id);
+}
+
+/* The ids found, as "1 2", or else the message. The first run is `found`. */
 static const char *find(npu_query query)
 {
-    size_t count;
     npu_text ids = {.scope = scratch_scope()};
-    if (npu_store_select(&found, &count, store, &query, ids.scope->arena, &err) != NPU_OK)
+    if (npu_store_select(store, &query, keep_record, &ids, ids.scope->arena, &err) != NPU_OK)
         return err.message;
-    for (size_t i = 0; i < count; i++)
-        npu_text_printf(&ids, "%s%d", i ? " " : "", (int)found[i].id);
     return npu_text_string(&ids);
 }
 
