@@ -1,5 +1,6 @@
 /* Many runs as one table, with a column for each parameter that is not always its default. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "prof/namesakes.h"
@@ -12,16 +13,16 @@ typedef struct {
     const npu_record *const *records;
     size_t count;
     NPU_VEC(const npu_hw_parameter *) extras;
-    bool with_dram, several_drams, several_workloads;
+    bool with_dram, several_workloads;
 } listing;
 
 static const char *const always_shown[] = {"array_size", "ocm_size", "ext_rd_bw", "clock_freq_ghz"};
 
-static bool differs(const listing *l, const npu_hw_parameter *parameter, double value)
+static bool is_ever_changed(const listing *l, const npu_hw_parameter *parameter)
 {
     for (size_t i = 0; i < l->count; i++) {
         const npu_hw *hw = &l->records[i]->hw;
-        if (npu_hw_uses(hw, parameter) && npu_hw_get(hw, parameter) != value)
+        if (npu_hw_uses(hw, parameter) && npu_hw_get(hw, parameter) != parameter->initial)
             return true;
     }
     return false;
@@ -32,11 +33,8 @@ static bool needs_column(const listing *l, const npu_hw_parameter *parameter)
     for (size_t i = 0; i < sizeof always_shown / sizeof *always_shown; i++)
         if (strcmp(parameter->key, always_shown[i]) == 0)
             return false;
-    /* A device's name stands for its parameters, unless they vary under one name. */
-    if (l->count && npu_describes_dram(parameter))
-        return !l->several_drams &&
-               differs(l, parameter, npu_hw_get(&l->records[0]->hw, parameter));
-    return differs(l, parameter, parameter->initial);
+    /* A device's label stands for its parameters. */
+    return !npu_describes_dram(parameter) && is_ever_changed(l, parameter);
 }
 
 static void choose_columns(listing *l)
@@ -48,10 +46,7 @@ static void choose_columns(listing *l)
             l->several_workloads |= workload.text[0] && strcmp(workload.text, each.text) != 0;
             workload = each;
         }
-        const npu_hw *hw = &l->records[i]->hw;
-        l->with_dram |= npu_hw_has_dram(hw);
-        l->several_drams |=
-            strcmp(npu_dram_name(&hw->dram), npu_dram_name(&l->records[0]->hw.dram)) != 0;
+        l->with_dram |= npu_hw_has_dram(&l->records[i]->hw);
     }
     for (size_t i = 0; i < npu_hw_parameter_count; i++)
         if (needs_column(l, &npu_hw_parameters[i]))
@@ -116,25 +111,44 @@ static bool is_smaller(const npu_record *a, const npu_record *b)
     return more_gbps != 0 ? more_gbps < 0 : a->metrics.power_mw < b->metrics.power_mw;
 }
 
+typedef struct {
+    const npu_record *record;
+    size_t place;
+} row;
+
+static int by_place(const void *first, const void *second)
+{
+    const row *a = first, *b = second;
+    return (a->place > b->place) - (a->place < b->place);
+}
+
+static int by_model(const void *first, const void *second)
+{
+    const row *a = first, *b = second;
+    int order = strcmp(a->record->model, b->record->model);
+    return order ? order : by_place(a, b);
+}
+
+/* One for each model, in the order in which the models first appear. */
 static void write_smallest(npu_text *out, const listing *l, npu_style style)
 {
-    NPU_VEC(const npu_record *) best = {0};
-    for (size_t i = 0; i < l->count; i++) {
-        const npu_record *record = l->records[i];
-        if (record->error || !record->model)
-            continue;
-        size_t at = 0;
-        while (at < best.count && strcmp(best.items[at]->model, record->model) != 0)
-            at++;
-        if (at == best.count)
-            NPU_PUSH(l->scope, &best, record);
-        else if (is_smaller(record, best.items[at]))
-            best.items[at] = record;
+    row *rows = NPU_NEW(l->scope, row, l->count);
+    size_t count = 0, models = 0;
+    for (size_t i = 0; i < l->count; i++)
+        if (!l->records[i]->error && l->records[i]->model)
+            rows[count++] = (row){l->records[i], i};
+    qsort(rows, count, sizeof *rows, by_model);
+    for (size_t i = 0; i < count; i++) {
+        if (!models || strcmp(rows[models - 1].record->model, rows[i].record->model) != 0)
+            rows[models++] = rows[i];
+        else if (is_smaller(rows[i].record, rows[models - 1].record))
+            rows[models - 1].record = rows[i].record;
     }
+    qsort(rows, models, sizeof *rows, by_place);
     npu_table table = start_table(l);
-    for (size_t i = 0; i < best.count; i++)
-        add_row(&table, l, best.items[i]);
-    if (best.count)
+    for (size_t i = 0; i < models; i++)
+        add_row(&table, l, rows[i].record);
+    if (models)
         npu_table_write_section(out, "The smallest chip", &table, style);
 }
 
@@ -142,6 +156,7 @@ void npu_report_list(npu_text *out, const npu_record *const *records, size_t cou
                      bool with_smallest)
 {
     records = npu_name_models_apart(out->scope, records, count);
+    records = npu_name_devices_apart(out->scope, records, count);
     listing l = {.scope = out->scope, .records = records, .count = count};
     choose_columns(&l);
     npu_table table = start_table(&l);

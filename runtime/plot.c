@@ -71,6 +71,7 @@ static void draw(npu_scope *scope, void *user)
     const drawing *job = user;
     const npu_record **records = npu_records_of(scope, job->runs, job->count);
     records = npu_name_models_apart(scope, records, job->count);
+    records = npu_name_devices_apart(scope, records, job->count);
     npu_plot_write(scope, settings_of(job->plot), records, job->count, job->path);
 }
 

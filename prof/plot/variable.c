@@ -242,7 +242,7 @@ static void add_if_varying(npu_scope *scope, npu_variables *varying, const npu_f
 npu_variables npu_varying_parameters(npu_scope *scope, const npu_figure *figure)
 {
     /* These repeat what other columns say. A tag may not, so it comes last. */
-    static const char *const repeating[] = {"product", "process_node", "tag", NULL};
+    static const char *const repeating[] = {"product", "process_node", "dram_device", "tag", NULL};
     npu_variables varying = {0};
     for (size_t i = 0; i < npu_run_columns.count; i++) {
         const npu_column *column = &npu_run_columns.items[i];

@@ -71,7 +71,10 @@ void npu_sweep_lay_out(npu_scope *scope, gpnpu_sweep *sweep)
         point->model = place / combinations;
         point->combination = place % combinations;
         npu_hw hw;
-        impossible += npu_sweep_hardware(&hw, sweep, point, scope->err) != NPU_OK;
+        npu_status status = npu_sweep_hardware(&hw, sweep, point, scope->err);
+        if (status == NPU_ERR_HOST)
+            npu_check(scope, status);
+        impossible += status != NPU_OK;
         point->structure = hw.structure;
     }
     /* Options that contradict each other everywhere are a mistake, not a result. */

@@ -79,14 +79,22 @@ static void vary(npu_scope *scope, void *user)
     const assignment *job = user;
     npu_sweep_axis axis = {npu_format(scope, "%s", job->key),
                            npu_read_values(scope, job->key, job->value)};
+    double points = (double)axis.values.count;
     for (size_t i = 0; i < job->sweep->axes.count; i++) {
         const npu_sweep_axis *earlier = &job->sweep->axes.items[i];
+        points *= (double)earlier->values.count;
         if (npu_same_name(earlier->key, axis.key) ||
             (sets_array(earlier->key) && sets_array(axis.key) && earlier->values.count > 1))
             npu_throw(scope, NPU_ERR_INVALID,
                       "%s already has its values; give them all in one list, as in A,B,C",
                       earlier->key);
     }
+    /* Before any more long ranges are listed. No sharding can take so many. */
+    if (points > (double)GPNPU_MAX_SWEEP_POINTS * MAX_SHARDS)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "the sweep has %.15g points or more, and the limit is %d for each process; give "
+                  "fewer values",
+                  points, GPNPU_MAX_SWEEP_POINTS);
     NPU_PUSH(scope, &job->sweep->axes, axis);
 }
 

@@ -88,6 +88,8 @@ def test_lists_and_ranges(gpnpu, net, option, column, expected):
         ("--ext-rd-bw 8,16Gbps", "bits"),
         ("--ext-rd-bw 1:1000:+0.001", "larger steps"),
         ("--ext-rd-bw 1:999:+1 --ext-wr-bw 1:999:+1", "998001 points"),
+        (" ".join(f"--ext-{x} 1:9999:+1" for x in ["rd-bw", "wr-bw", "latency"]), "points or more"),
+        ("--pareto " + ",".join(["fps"] * 33), "at most 32"),
         ("--ext-rd-bw 8,16 --dram ddr4-2400", "leave one out"),
         ("--set ocm_sise=1,2", "ocm_size"),
         ("--where fsp>1", "no such column"),
@@ -149,7 +151,12 @@ def test_where_and_the_smallest_chip(gpnpu, net):
 
 
 @pytest.mark.parametrize(
-    "goals", [{"fps": -1, "area_mm2": 1}, {"fps": -1, "power_mw": 1, "max:ocm_bytes": -1}]
+    "goals",
+    [
+        {"fps": -1, "area_mm2": 1},
+        {"fps": -1, "power_mw": 1, "max:ocm_bytes": -1},
+        {"fps": -1, "energy_mj": 1, "area_mm2": 1, "ext_rd_bw_gbps": 1, "ext_wr_bw_gbps": 1},
+    ],
 )
 def test_the_pareto_front_of_each_model(gpnpu, net, tmp_path, goals):
     sweep = ["sweep", net, save_convnet(tmp_path / "twin.onnx"), *GRID, "--ext-wr-bw", "1,9,9"]
@@ -281,3 +288,30 @@ def test_the_table_shows_the_workload_only_where_it_varies(gpnpu, net):
     table = gpnpu("report", "--list").stdout
     assert table.count("fp32, batch 1") == 2
     assert table.count("fp32, batch 2, no prefetch") == 1
+
+
+def test_custom_dram_devices_are_named_by_what_tells_them_apart(gpnpu, net, tmp_path):
+    for name, keys in {
+        "a": '"trcd": 32',
+        "b": '"trcd": 40, "trp": 40',
+        "c": '"trcd": 32, "cl": 30',
+    }.items():
+        (tmp_path / f"{name}.json").write_text(f'{{"preset": "lpddr4-3200", {keys}}}')
+    table = gpnpu(
+        "sweep", net, "--dram", "a.json,b.json,c.json,ddr4-2400", "--plot", "p.svg"
+    ).stdout
+    labels = ["custom cl=32 trcd=32", "custom cl=32 trcd=40", "custom cl=30 trcd=32", "ddr4-2400"]
+    for label, row in zip(labels, table.splitlines()[1:], strict=True):
+        assert f" {label}  " in row
+        assert f">{label}<" in (tmp_path / "p.svg").read_text()
+    assert len(query(tmp_path / "gpnpu.db", "SELECT * FROM runs WHERE dram = 'custom'")) == 3
+
+
+def test_a_steady_state_uses_only_the_ocm_that_it_needs(gpnpu, net):
+    points = gpnpu.json("sweep", net, "--steady-state", "--ocm-size", "4,64")
+    small, large = (point["compile"] for point in points)
+    assert small["weight_bytes"] < small["max_ocm_bytes"] == large["max_ocm_bytes"] < 2**20
+    # The kept weights still lie at the top.
+    gpnpu("compile", net, "--steady-state", "--ocm-size", 4, "-o", "steady.elf")
+    refusal = gpnpu("run", "steady.elf", "--as-compiled", "--ocm-size", 2, status=2)
+    assert "at least 4MB" in refusal.stderr
