@@ -8,6 +8,13 @@
 
 enum { NPU_TRANSFER_MAX_BITS = 48 };
 
+/* Whether an event of this kind has a `dma`. */
+static inline bool npu_is_transfer(unsigned kind)
+{
+    return kind == NPU_EVENT_DMA_LOAD || kind == NPU_EVENT_DMA_STORE ||
+           kind == NPU_EVENT_WAVE_LOAD || kind == NPU_EVENT_WAVE_STORE;
+}
+
 /* False if the transfer asks for more than 2^NPU_TRANSFER_MAX_BITS bytes. */
 bool npu_transfer_bytes(const npu_dma_extent *extent, uint64_t *bytes);
 

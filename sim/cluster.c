@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "mem/requests.h"
 #include "sim/core_timing.h"
 
 /* Programs all use the same addresses. Each core's are moved this far apart, so that DRAM does not
@@ -75,12 +76,6 @@ npu_status npu_cluster_start(npu_cluster *cluster, size_t core, int64_t cycle,
     return NPU_OK;
 }
 
-static bool reaches_memory(const npu_event *event)
-{
-    return event->kind == NPU_EVENT_DMA_LOAD || event->kind == NPU_EVENT_DMA_STORE ||
-           event->kind == NPU_EVENT_WAVE_LOAD || event->kind == NPU_EVENT_WAVE_STORE;
-}
-
 static npu_status keep_batch(void *user, const npu_event *events, size_t count, npu_error *err)
 {
     running_program *program = user;
@@ -93,7 +88,7 @@ static npu_status keep_batch(void *user, const npu_event *events, size_t count, 
     }
     for (size_t i = 0; i < count; i++) {
         program->batch[i] = events[i];
-        if (reaches_memory(&events[i]))
+        if (npu_is_transfer(events[i].kind))
             program->batch[i].dma.address += program->address_offset;
     }
     program->first = 0;

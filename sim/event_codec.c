@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/math.h"
+#include "mem/requests.h"
 
 enum {
     SAME_OPERANDS = 0x80, /* as the latest event of this kind; or-ed into the kind */
@@ -26,12 +27,6 @@ static bool has_work(unsigned kind)
     return kind >= NPU_EVENT_LANE_INT && kind <= NPU_EVENT_DRAIN;
 }
 
-static bool has_dma(unsigned kind)
-{
-    return kind == NPU_EVENT_DMA_LOAD || kind == NPU_EVENT_DMA_STORE ||
-           kind == NPU_EVENT_WAVE_LOAD || kind == NPU_EVENT_WAVE_STORE;
-}
-
 /* A wave's fields are all alike, and are stored in their order. */
 typedef union {
     npu_wave_work wave;
@@ -42,7 +37,7 @@ static bool same_operands(const npu_event *a, const npu_event *b)
 {
     if (has_work(a->kind))
         return a->dtype == b->dtype && !memcmp(&a->work, &b->work, sizeof a->work);
-    if (has_dma(a->kind))
+    if (npu_is_transfer(a->kind))
         return !memcmp(&a->dma, &b->dma, sizeof a->dma);
     if (a->kind == NPU_EVENT_WAVE)
         return !memcmp(&a->wave, &b->wave, sizeof a->wave);
@@ -59,7 +54,7 @@ static void put_operands(npu_writer *writer, const npu_event *event, const npu_e
         npu_put_varint(writer, event->work.active_pes);
         npu_put_varint(writer, event->work.operations);
         npu_put_varint(writer, event->work.lrm_bytes);
-    } else if (has_dma(event->kind)) {
+    } else if (npu_is_transfer(event->kind)) {
         npu_put_signed(writer, (int64_t)(event->dma.address - latest->dma.address));
         npu_put_varint(writer, event->dma.run_bytes);
         npu_put_varint(writer, event->dma.region);
@@ -129,7 +124,7 @@ static void update_operands(npu_reader *reader, unsigned kind, npu_event *latest
         latest->work.active_pes = get_word(reader);
         latest->work.operations = npu_get_varint(reader);
         latest->work.lrm_bytes = npu_get_varint(reader);
-    } else if (has_dma(kind)) {
+    } else if (npu_is_transfer(kind)) {
         latest->dma.address += (uint64_t)npu_get_signed(reader);
         latest->dma.run_bytes = get_word(reader);
         latest->dma.region = get_word(reader);
