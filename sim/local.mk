@@ -3,6 +3,8 @@ libnpu_la_SOURCES += sim/check/check_lanes.c
 libnpu_la_SOURCES += sim/check/check_wave.c
 libnpu_la_SOURCES += sim/check/checker.c sim/check/checker.h
 libnpu_la_SOURCES += sim/check/shadow.c sim/check/shadow.h
+libnpu_la_SOURCES += sim/check/word.c sim/check/word.h
+libnpu_la_SOURCES += sim/abi.h
 libnpu_la_SOURCES += sim/cluster.c sim/cluster.h
 libnpu_la_SOURCES += sim/core.c sim/core.h
 libnpu_la_SOURCES += sim/core_memory.c
@@ -38,7 +40,6 @@ check_PROGRAMS += tests/unit/multicore_test
 tests_unit_multicore_test_SOURCES = tests/unit/multicore_test.c $(GUEST_SUPPORT)
 check_PROGRAMS += tests/unit/riscv_oracle_test
 tests_unit_riscv_oracle_test_SOURCES = tests/unit/riscv_oracle_test.c $(GUEST_SUPPORT)
-libnpu_la_SOURCES += sim/datapath.h
 libnpu_la_SOURCES += sim/host.c sim/host.h
 
 libnpu_la_SOURCES += sim/timing.c sim/timing.h

@@ -5,13 +5,14 @@
 
 #include "isa/disassemble.h"
 #include "isa/executable.h"
+#include "sim/abi.h"
 #include "sim/check/checker.h"
 #include "sim/lockstep/lockstep.h"
 #include "sim/turns.h"
 
 /* Few enough events that the sink finds them in the host's first cache. */
 enum { BATCH_EVENTS = 256 };
-enum { STACK_POINTER = 2, MOST_WARMING_INSTRUCTIONS = 1 << 28 };
+enum { MOST_WARMING_INSTRUCTIONS = 1 << 28 };
 
 struct npu_machine {
     const npu_program *program;
@@ -73,8 +74,7 @@ static npu_status start_core(npu_machine *machine, size_t number, const npu_stru
     core->number = (uint8_t)number;
     core->console = machine->options.console;
     if (machine->program->stack_top)
-        core->registers[STACK_POINTER] =
-            machine->program->stack_top - (uint32_t)number * NPU_STACK_BYTES;
+        core->registers[NPU_SP] = machine->program->stack_top - (uint32_t)number * NPU_STACK_BYTES;
     core->program = machine->program;
     core->external = &machine->external;
     core->sharing = machine->sharing;

@@ -3,7 +3,7 @@
 #ifndef NPU_SIM_OPERATIONS_H
 #define NPU_SIM_OPERATIONS_H
 
-#include "isa/insn.h"
+#include "isa/table.h"
 #include "sim/float_bits.h"
 
 /* Division never traps: by zero it gives all ones, and overflow gives the dividend. */
@@ -132,21 +132,30 @@ static inline uint32_t npu_atomic_result(npu_op op, uint32_t old, uint32_t opera
     }
 }
 
-/* Of a load or store. */
+/* Of a load, store or atomic. */
 static inline uint32_t npu_access_bytes(npu_op op)
 {
     switch (op) {
-    case NPU_OP_LW:
-    case NPU_OP_SW:
-    case NPU_OP_FLW:
-    case NPU_OP_FSW: return 4;
+    case NPU_OP_LB:
+    case NPU_OP_LBU:
+    case NPU_OP_SB:
+    case NPU_OP_FLQ_B:
+    case NPU_OP_FLQ_BU:
+    case NPU_OP_FSQ_B:
+    case NPU_OP_FSQ_BU: return 1;
     case NPU_OP_LH:
     case NPU_OP_LHU:
     case NPU_OP_SH:
     case NPU_OP_FLH:
     case NPU_OP_FSH: return 2;
-    default: return 1;
+    default: return 4;
     }
+}
+
+/* What it adds to its base. An atomic's immediate is its ordering instead. */
+static inline uint32_t npu_access_offset(const npu_insn *insn)
+{
+    return npu_op_table[insn->op].immediate == NPU_IMM_ORDER ? 0 : (uint32_t)insn->imm;
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Flows, MACs, requantizes and DMA, one element at a time. An instruction whose descriptor or LRM
+/* Flows, MACs, requantizes and DMA, one element at a time. An instruction whose descriptor or
  * range is wrong is skipped, since it is about to fault. */
 #include "sim/check/checker.h"
 
@@ -233,11 +233,14 @@ static void check_requant(npu_checker *checker, const npu_operands *operands)
     }
 }
 
-static void copy_run(const npu_checker *checker, uint64_t offset, uint64_t address, uint64_t size,
+/* False where the program has no memory. */
+static bool copy_run(const npu_checker *checker, uint64_t offset, uint64_t address, uint64_t size,
                      bool stores)
 {
     for (uint64_t room; size; offset += room, address += room, size -= room) {
         const npu_shadow *outside = npu_external_shadow_at(checker->external, address, &room);
+        if (room == UINT64_MAX)
+            return false;
         room = room < size ? room : size;
         if (stores)
             npu_shadow_copy(outside, address - outside->place, &checker->ocm, offset, room,
@@ -246,12 +249,15 @@ static void copy_run(const npu_checker *checker, uint64_t offset, uint64_t addre
             npu_shadow_copy(&checker->ocm, offset, outside, address - outside->place, room,
                             checker->core->pc);
     }
+    return true;
 }
 
 static void check_dma(const npu_checker *checker, const npu_operands *operands, bool stores)
 {
     npu_dma_descriptor dma;
-    if (npu_dma_decode(&dma, operands->descriptor, operands->descriptor_words))
+    if (npu_dma_decode(&dma, operands->descriptor, operands->descriptor_words) ||
+        (operands->rs2 & NPU_WINDOW_MASK) + npu_dma_span(&dma, dma.ocm_stride) >
+            checker->core->lanes.structure.ocm_bytes)
         return;
     uint64_t runs = (uint64_t)dma.count[0] * dma.count[1] * dma.count[2];
     for (uint64_t run = 0; run < runs; run++) {
@@ -261,7 +267,8 @@ static void check_dma(const npu_checker *checker, const npu_operands *operands, 
             offset += rest % dma.count[d] * dma.ocm_stride[d];
             address += rest % dma.count[d] * dma.ext_stride[d];
         }
-        copy_run(checker, offset, address, dma.run_bytes, stores);
+        if (!copy_run(checker, offset, address, dma.run_bytes, stores))
+            return;
     }
 }
 

@@ -27,21 +27,40 @@ static target find_target(const npu_lockstep *wave, uint32_t pe, uint32_t addres
     return (target){*shadow, external - shadow->place};
 }
 
-/* Returns the taint of what is loaded. */
-static npu_taint access_memory(const npu_lockstep *wave, const npu_insn *insn, uint32_t pe,
-                               npu_taint stored)
+/* One register of every PE. */
+typedef struct {
+    npu_taint *taints;
+    uint32_t *bits;
+    const uint32_t *values;
+} register_row;
+
+static register_row row_of(const npu_checker *checker, unsigned number)
 {
-    npu_immediate form = npu_op_table[insn->op].immediate;
-    bool atomic = form == NPU_IMM_ORDER;
-    uint32_t size = atomic ? 4 : npu_access_bytes(insn->op);
-    uint32_t base = npu_lanes_row(&wave->core->lanes, insn->rs1)[pe];
-    target at = find_target(wave, pe, base + (atomic ? 0 : (uint32_t)insn->imm), size);
-    npu_taint loaded = npu_shadow_read(&at.shadow, at.offset, size, wave->core->pc);
-    bool replaces = !atomic || insn->op == NPU_OP_AMOSWAP_W;
-    if (form != NPU_IMM_LOAD)
-        npu_shadow_write(&at.shadow, at.offset, size,
-                         replaces ? stored : npu_either(stored, loaded));
-    return loaded;
+    const npu_lanes *lanes = &checker->core->lanes;
+    return (register_row){npu_taint_row(checker, number),
+                          checker->bits + (size_t)number * lanes->pes,
+                          npu_lanes_row(lanes, number)};
+}
+
+static npu_tainted_word word_of(const register_row *row, uint32_t pe)
+{
+    return npu_tainted(row->bits[pe], row->taints[pe]);
+}
+
+static npu_tainted_word access_memory(const npu_lockstep *wave, const npu_insn *insn,
+                                      const register_row sources[3], uint32_t pe)
+{
+    target at = find_target(wave, pe, sources[0].values[pe] + npu_access_offset(insn),
+                            npu_access_bytes(insn->op));
+    return npu_taint_access(insn, &at.shadow, at.offset, word_of(&sources[1], pe), wave->core->pc);
+}
+
+static npu_tainted_word compute(const npu_insn *insn, const register_row sources[3], uint32_t pe)
+{
+    npu_tainted_word words[3];
+    for (int i = 0; i < 3; i++)
+        words[i] = word_of(&sources[i], pe);
+    return npu_taint_result(insn, words, sources[0].values[pe], sources[1].values[pe]);
 }
 
 npu_status npu_check_wave_instruction(npu_lockstep *wave, const npu_insn *insn, npu_error *err)
@@ -49,11 +68,12 @@ npu_status npu_check_wave_instruction(npu_lockstep *wave, const npu_insn *insn, 
     const npu_checker *checker = wave->core->checker;
     const npu_lane_set *active = wave->paths.current.lanes;
     npu_class class = npu_op_table[insn->op].op_class;
-    const npu_taint *a = npu_taint_row(checker, npu_source_register(insn, 0));
-    const npu_taint *b = npu_taint_row(checker, npu_source_register(insn, 1));
-    const npu_taint *c = npu_taint_row(checker, npu_source_register(insn, 2));
-    unsigned result = npu_result_register(insn);
-    npu_taint *results = npu_taint_row(checker, result ? result : NPU_TAINT_RESULT);
+    register_row sources[3];
+    for (int i = 0; i < 3; i++)
+        sources[i] = row_of(checker, npu_source_register(insn, i));
+    const npu_taint *a = sources[0].taints, *b = sources[1].taints, *c = sources[2].taints;
+    unsigned number = npu_result_register(insn);
+    register_row results = row_of(checker, number);
     bool memory = class == NPU_CLASS_MEMORY;
     uint32_t *pes = npu_wave_words(wave, NPU_ROW_LANES);
     npu_set_list(pes, active);
@@ -63,7 +83,15 @@ npu_status npu_check_wave_instruction(npu_lockstep *wave, const npu_insn *insn, 
             npu_check_use(checker, taint, memory ? "the address" : "the branch", err);
             return npu_error_context(err, "%s", npu_wave_item_name(wave, *pe).text);
         }
-        results[*pe] = memory ? access_memory(wave, insn, *pe, b[*pe]) : taint;
+        npu_tainted_word result = {0};
+        if (memory)
+            result = access_memory(wave, insn, sources, *pe);
+        else if (taint)
+            result = compute(insn, sources, *pe);
+        if (number) {
+            results.taints[*pe] = result.taint;
+            results.bits[*pe] = result.bits;
+        }
     }
     return NPU_OK;
 }

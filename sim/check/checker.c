@@ -3,9 +3,8 @@
 
 #include <stdlib.h>
 
+#include "sim/abi.h"
 #include "sim/operations.h"
-
-enum { A0 = 10, A1, A2, A7 = 17, LINUX_WRITE = 64 };
 
 npu_checker *npu_checker_create(npu_core *core, const npu_external_shadow *external)
 {
@@ -16,7 +15,8 @@ npu_checker *npu_checker_create(npu_core *core, const npu_external_shadow *exter
     checker->core = core;
     checker->external = external;
     checker->rows = calloc((size_t)NPU_TAINT_ROWS * core->lanes.pes, sizeof *checker->rows);
-    if (checker->rows &&
+    checker->bits = calloc((size_t)NPU_REGISTERS * core->lanes.pes, sizeof *checker->bits);
+    if (checker->rows && checker->bits &&
         npu_shadow_init(&checker->ocm, NPU_OCM_WINDOW, (uint64_t)structure->ocm_bytes, false) &&
         npu_shadow_init(&checker->lrm, NPU_LRM_WINDOW,
                         (uint64_t)structure->lrm_bytes * core->lanes.pes, false))
@@ -32,6 +32,7 @@ void npu_checker_free(npu_checker *checker)
     npu_shadow_release(&checker->ocm);
     npu_shadow_release(&checker->lrm);
     free(checker->rows);
+    free(checker->bits);
     free(checker);
 }
 
@@ -55,11 +56,9 @@ static npu_taint read_bytes(const npu_checker *checker, uint32_t address, uint64
                            size < shadow->size ? size : shadow->size, checker->core->pc);
 }
 
-static void set_result(npu_checker *checker, const npu_insn *insn, uint32_t bits, npu_taint taint)
+static void set_result(npu_checker *checker, const npu_insn *insn, npu_tainted_word result)
 {
-    bool tainted = bits && taint;
-    checker->registers[npu_result_register(insn)] =
-        (npu_tainted_word){tainted ? bits : 0, tainted ? taint : 0};
+    checker->registers[npu_result_register(insn)] = result;
     checker->registers[0] = (npu_tainted_word){0};
 }
 
@@ -81,79 +80,36 @@ static npu_taint any_source(const npu_checker *checker, const npu_insn *insn)
     return taint;
 }
 
-/* `a` and `b` are the operands' tainted bits, and `x` and `y` their values. */
-static uint32_t result_bits(npu_op op, uint32_t a, uint32_t b, uint32_t x, uint32_t y)
-{
-    switch (op) {
-    case NPU_OP_AND:
-    case NPU_OP_ANDI: return (a | b) & (a | x) & (b | y);
-    case NPU_OP_ANDN: return (a | b) & (a | x) & (b | ~y);
-    case NPU_OP_OR:
-    case NPU_OP_ORI: return (a | b) & (a | ~x) & (b | ~y);
-    case NPU_OP_XOR:
-    case NPU_OP_XORI:
-    case NPU_OP_FMV_X_W:
-    case NPU_OP_FMV_W_X: return a | b;
-    case NPU_OP_ADD:
-    case NPU_OP_ADDI:
-    case NPU_OP_SUB: return y || b ? (a | b) | -(a | b) : a; /* a carry goes only up */
-    case NPU_OP_SLL:
-    case NPU_OP_SLLI: return b ? UINT32_MAX : a << y % 32;
-    case NPU_OP_SRL:
-    case NPU_OP_SRLI: return b ? UINT32_MAX : a >> y % 32;
-    case NPU_OP_SRA:
-    case NPU_OP_SRAI: return b ? UINT32_MAX : (uint32_t)((int32_t)a >> y % 32);
-    case NPU_OP_SEXT_B: return (uint32_t)(int8_t)a;
-    case NPU_OP_SEXT_H: return (uint32_t)(int16_t)a;
-    case NPU_OP_ZEXT_H: return a & UINT16_MAX;
-    default: return UINT32_MAX;
-    }
-}
-
 static void check_computation(npu_checker *checker, const npu_insn *insn)
 {
-    uint32_t second =
-        npu_op_table[insn->op].immediate ? (uint32_t)insn->imm : value(checker, insn, 1);
-    uint32_t bits = result_bits(insn->op, source(checker, insn, 0).bits,
-                                source(checker, insn, 1).bits, value(checker, insn, 0), second);
-    set_result(checker, insn, bits, any_source(checker, insn));
+    npu_tainted_word sources[3] = {source(checker, insn, 0), source(checker, insn, 1),
+                                   source(checker, insn, 2)};
+    set_result(checker, insn,
+               npu_taint_result(insn, sources, value(checker, insn, 0), value(checker, insn, 1)));
 }
 
 static void check_access(npu_checker *checker, const npu_insn *insn)
 {
-    npu_immediate form = npu_op_table[insn->op].immediate;
-    bool atomic = form == NPU_IMM_ORDER;
-    uint32_t address = value(checker, insn, 0) + (atomic ? 0 : (uint32_t)insn->imm);
-    uint32_t size = atomic ? 4 : npu_access_bytes(insn->op);
+    uint32_t address = value(checker, insn, 0) + npu_access_offset(insn);
     const npu_shadow *shadow = shadow_at(checker, address);
-    npu_tainted_word stored = source(checker, insn, 1), loaded = {0};
-    bool replaces = !atomic || insn->op == NPU_OP_AMOSWAP_W || insn->op == NPU_OP_SC_W;
-    for (uint32_t i = 0; i < size; i++) {
-        uint64_t offset = address + i - shadow->place;
-        npu_taint old = npu_shadow_byte(shadow, offset, checker->core->pc);
-        npu_taint fresh = stored.bits >> 8 * i & UINT8_MAX ? stored.taint : 0;
-        loaded = (npu_tainted_word){loaded.bits | (old ? 0xffU << 8 * i : 0),
-                                    npu_either(loaded.taint, old)};
-        if (form != NPU_IMM_LOAD)
-            npu_shadow_write(shadow, offset, 1, replaces ? fresh : npu_either(old, fresh));
-    }
-    bool extends = insn->op == NPU_OP_LB || insn->op == NPU_OP_LH;
-    set_result(checker, insn, extends ? UINT32_MAX : loaded.bits,
-               insn->op == NPU_OP_SC_W ? 0 : loaded.taint);
+    set_result(checker, insn,
+               npu_taint_access(insn, shadow, address - shadow->place, source(checker, insn, 1),
+                                checker->core->pc));
 }
 
 static npu_status check_system_call(const npu_checker *checker, npu_error *err)
 {
     const uint32_t *values = checker->core->registers;
     const npu_tainted_word *words = checker->registers;
-    bool writes = values[A7] == LINUX_WRITE;
-    NPU_TRY(npu_check_use(checker, npu_either(words[A7].taint, words[A0].taint),
+    bool writes = values[NPU_A7] == NPU_LINUX_WRITE;
+    NPU_TRY(npu_check_use(checker, npu_either(words[NPU_A7].taint, words[NPU_A0].taint),
                           writes ? "the system call" : "the exit status", err));
     if (!writes)
         return NPU_OK;
-    NPU_TRY(npu_check_use(checker, npu_either(words[A1].taint, words[A2].taint), "the system call",
-                          err));
-    return npu_check_use(checker, read_bytes(checker, values[A1], values[A2]), "the text", err);
+    NPU_TRY(npu_check_use(checker, npu_either(words[NPU_A1].taint, words[NPU_A2].taint),
+                          "the system call", err));
+    return npu_check_use(checker, read_bytes(checker, values[NPU_A1], values[NPU_A2]), "the text",
+                         err);
 }
 
 static npu_status check_array(npu_checker *checker, const npu_insn *insn, npu_error *err)
@@ -163,7 +119,8 @@ static npu_status check_array(npu_checker *checker, const npu_insn *insn, npu_er
     if (insn->op == NPU_OP_TILE)
         checker->tile = (npu_tile){first, value(checker, insn, 1)};
     if (insn->op == NPU_OP_LANE_READ && first < checker->core->lanes.pes)
-        set_result(checker, insn, UINT32_MAX, npu_taint_row(checker, (size_t)insn->imm)[first]);
+        set_result(checker, insn,
+                   npu_tainted(UINT32_MAX, npu_taint_row(checker, (size_t)insn->imm)[first]));
     if (!(npu_op_table[insn->op].registers & NPU_X3))
         return NPU_OK;
     npu_operands operands = {.rs2 = value(checker, insn, 1),
@@ -192,7 +149,7 @@ npu_status npu_check_instruction(npu_checker *checker, const npu_insn *insn, npu
         return NPU_OK;
     case NPU_CLASS_BRANCH:
         NPU_TRY(npu_check_use(checker, any_source(checker, insn), "the branch", err));
-        set_result(checker, insn, 0, 0);
+        set_result(checker, insn, (npu_tainted_word){0});
         return NPU_OK;
     default: check_computation(checker, insn); return NPU_OK;
     }

@@ -4,14 +4,8 @@
 #define NPU_SIM_CHECK_CHECKER_H
 
 #include "isa/descriptor.h"
-#include "sim/check/shadow.h"
+#include "sim/check/word.h"
 #include "sim/core.h"
-
-/* A register of the control core, where compiled code packs several fields into one. */
-typedef struct {
-    uint32_t bits; /* that are tainted */
-    npu_taint taint;
-} npu_tainted_word;
 
 /* A PE's rows of taints: its registers, then these. */
 enum {
@@ -26,6 +20,7 @@ struct npu_checker {
     npu_shadow ocm, lrm; /* in the LRM's, each PE's bytes follow those of the one before */
     npu_tainted_word registers[NPU_REGISTERS];
     npu_taint *rows; /* [row][PE] */
+    uint32_t *bits;  /* [register][PE]: in a launch, those that its taint is in */
     npu_tile tile;
 };
 

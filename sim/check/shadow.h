@@ -81,7 +81,7 @@ npu_status npu_external_shadow_init(npu_external_shadow *external, const npu_pro
 void npu_external_shadow_release(npu_external_shadow *external);
 
 /* The shadow that holds `address`, with offsets from its `place`. Outside the program's memory it
- * is an empty one. `*room` is how many bytes from there on it stands for. */
+ * is an empty one. `*room` is how many bytes from there on it stands for, or UINT64_MAX outside. */
 const npu_shadow *npu_external_shadow_at(const npu_external_shadow *external, uint64_t address,
                                          uint64_t *room);
 

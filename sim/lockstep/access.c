@@ -175,10 +175,10 @@ npu_status npu_wave_access(npu_lockstep *wave, const npu_insn *insn, npu_error *
                   addresses,
                   .stored = npu_lanes_row(lanes, npu_source_register(insn, 1)),
                   .loaded = npu_wave_words(wave, NPU_ROW_LOADED),
-                  .list = {.bytes = atomic ? 4 : npu_access_bytes(insn->op),
+                  .list = {.bytes = npu_access_bytes(insn->op),
                            .reads = form != NPU_IMM_STORE,
                            .writes = form != NPU_IMM_LOAD && insn->op != NPU_OP_LR_W}};
-    npu_insn sum = {.op = NPU_OP_ADDI, .rs1 = insn->rs1, .imm = atomic ? 0 : insn->imm};
+    npu_insn sum = {.op = NPU_OP_ADDI, .rs1 = insn->rs1, .imm = (int32_t)npu_access_offset(insn)};
     npu_wave_calculate(wave, &sum, addresses, NULL, NULL);
     wave->events->wave.unit = NPU_WAVE_MEMORY;
     NPU_TRY(serve_areas(&job, err));

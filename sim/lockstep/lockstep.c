@@ -174,9 +174,9 @@ static void start_wave(npu_lockstep *wave)
 {
     const npu_lanes *lanes = &wave->core->lanes;
     uint32_t items = wave->unfinished = wave->groups * wave->group_items;
-    fill(npu_lanes_row(lanes, NPU_REGISTER_SP), items,
+    fill(npu_lanes_row(lanes, NPU_SP), items,
          NPU_LRM_WINDOW + (uint32_t)lanes->structure.lrm_bytes);
-    fill(npu_lanes_row(lanes, NPU_REGISTER_A0), items, wave->launch.argument);
+    fill(npu_lanes_row(lanes, NPU_A0), items, wave->launch.argument);
     fill(npu_wave_words(wave, NPU_ROW_RESERVED_AT), items, UINT32_MAX);
     wave->paths.current = (npu_path){wave->launch.entry, 0, npu_paths_take_set(&wave->paths)};
     npu_set_fill(wave->paths.current.lanes, items);

@@ -60,7 +60,7 @@ npu_status npu_wave_commit(npu_lockstep *wave, const npu_insn *insn, const uint3
     uint32_t *target = npu_lanes_row(&wave->core->lanes, number);
     if (number && staging != target)
         wave->sets->commit(target, staging, wave->paths.current.lanes);
-    return number == NPU_REGISTER_SP ? check_stack(wave, target, err) : NPU_OK;
+    return number == NPU_SP ? check_stack(wave, target, err) : NPU_OK;
 }
 
 static npu_status compute(npu_lockstep *wave, const npu_insn *insn, npu_error *err)
@@ -98,7 +98,7 @@ static void branch(npu_lockstep *wave, const npu_insn *insn, uint32_t pc)
 /* RISC-V's convention for telling calls and returns from other jumps. */
 static bool is_link(uint8_t number)
 {
-    return number == NPU_REGISTER_RA || number == NPU_REGISTER_T0;
+    return number == NPU_RA || number == NPU_T0;
 }
 
 static npu_status jump_indirect(npu_lockstep *wave, const npu_insn *insn, npu_error *err)
@@ -231,7 +231,7 @@ static void choose_kernel(const npu_lockstep *wave, npu_wave_insn *slot)
     const npu_insn *insn = &slot->insn;
     unsigned number = slot->event.writes;
     npu_op op = npu_register_form(insn->op);
-    bool plain = computes(insn) && has_plain_prefix(insn) && number && number != NPU_REGISTER_SP;
+    bool plain = computes(insn) && has_plain_prefix(insn) && number && number != NPU_SP;
     slot->kernel = plain ? npu_lane_kernel_for(lanes->kernels, op, rounding_of(insn)) : NULL;
     slot->target = npu_lanes_row(lanes, number);
     for (int i = 0; i < 3; i++)

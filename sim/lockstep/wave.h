@@ -6,10 +6,9 @@
 
 #include "base/text.h"
 #include "isa/descriptor.h"
+#include "sim/abi.h"
 #include "sim/lockstep/lockstep.h"
 #include "sim/lockstep/paths.h"
-
-enum { NPU_REGISTER_RA = 1, NPU_REGISTER_SP = 2, NPU_REGISTER_T0 = 5, NPU_REGISTER_A0 = 10 };
 
 /* Rows with a word for each PE, beside the registers. */
 typedef enum {

@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 
+import numpy as np
 import pytest
 
 from device import build, needs_clang
@@ -84,6 +85,36 @@ def test_check_reports_only_what_reaches_a_result(device, body, expected):
     device("exec", elf)
     errors = device("exec", elf, "--check", status=3 if expected else 0).stderr
     assert re.search(expected or "^$", errors), errors
+
+
+PADDED = """typedef struct { char tag; int value; } padded;
+__attribute__((noinline)) void fill(padded *p, int i) { p->tag = i; p->value = 10 * i; }
+__attribute__((noinline)) void copy(padded *to, const padded *from) { *to = *from; }
+kernel void k(global int *out) {
+    padded a, b;
+    fill(&a, get_global_id(0));
+    copy(&b, &a);
+    out[get_global_id(0)] = RESULT;
+}"""
+
+
+@pytest.mark.parametrize(
+    ("result", "defined"),
+    [
+        ("b.tag + b.value", True),
+        ("(*(volatile int *)&b & 0xff) + b.value", True),
+        ("((char *)&b)[1]", False),
+        ("*(volatile int *)&b >> 8 & 1", False),
+    ],
+)
+def test_check_tells_a_work_items_padding_from_its_members(gpnpu, result, defined):
+    (gpnpu.folder / "k.cl").write_text(PADDED.replace("RESULT", result))
+    words = ("launch", "k.cl", "k", "zeros:4", "--global=4", "--check", "--no-db", "-o", ".")
+    errors = gpnpu(*words, status=0 if defined else 3).stderr
+    if defined:
+        assert np.load(gpnpu.folder / "output_0.npy").tolist() == [0, 11, 22, 33]
+    else:
+        assert "never written" in errors
 
 
 def test_compiled_models_pass_check(gpnpu):
