@@ -127,11 +127,8 @@ const npu_event *npu_time_computations(npu_core_timing *timing, const npu_event 
     const npu_event *first = event;
     if (timing->now < timing->registers_loaded || timing->now != timing->ledger.charged)
         return event;
-    npu_bins *bins = timing->ledger.bins;
-    if (bins && npu_bin_at(bins, timing->now)) /* which may widen them */
-        end = first +
-              npu_min(end - first,
-                      (((timing->now >> bins->width_bits) + 1) << bins->width_bits) - timing->now);
+    npu_ledger_at(&timing->ledger, timing->now);
+    end = first + npu_min(end - first, timing->ledger.open_end - timing->now);
     for (; event < end && never_waits(timing, event) && npu_event_registers_exist(event) &&
            event->wave.unit == first->wave.unit && event->wave.active == first->wave.active;
          event++) {
@@ -154,6 +151,11 @@ const npu_event *npu_time_computations(npu_core_timing *timing, const npu_event 
 npu_status npu_time_launched(npu_core_timing *timing, const npu_event *event, npu_error *err)
 {
     npu_kernel_counts *counts = npu_sites_at(&timing->sites, event->pc);
+    if (!counts && timing->sites.count == NPU_MAX_SITES)
+        return npu_fail(err, NPU_ERR_UNSUPPORTED,
+                        "a core's launches run more than %d different instructions, the most that "
+                        "can be profiled",
+                        NPU_MAX_SITES);
     if (!counts)
         return npu_fail_memory(err);
     int64_t charged = timing->ledger.charged;

@@ -8,42 +8,49 @@ enum { FIRST_CAPACITY = 256 };
 
 void npu_sites_free(npu_sites *sites)
 {
+    free(sites->items);
     free(sites->slots);
     *sites = (npu_sites){0};
 }
 
-static npu_site_slot *find(npu_site_slot *slots, size_t capacity, uint32_t pc)
+static uint32_t *find(const npu_sites *sites, uint32_t pc)
 {
-    size_t place = (size_t)(pc * 0x9e3779b97f4a7c15ULL >> 32) & (capacity - 1);
-    while (slots[place].used && slots[place].site.pc != pc)
-        place = (place + 1) & (capacity - 1);
-    return &slots[place];
+    size_t mask = 2 * sites->capacity - 1;
+    size_t place = (size_t)(pc * 0x9e3779b97f4a7c15ULL >> 32) & mask;
+    while (sites->slots[place] && sites->items[sites->slots[place] - 1].pc != pc)
+        place = (place + 1) & mask;
+    return &sites->slots[place];
 }
 
 static bool grow(npu_sites *sites)
 {
     size_t capacity = sites->capacity ? 2 * sites->capacity : FIRST_CAPACITY;
-    npu_site_slot *slots = calloc(capacity, sizeof *slots);
+    npu_site *items = realloc(sites->items, capacity * sizeof *items);
+    if (!items)
+        return false;
+    sites->items = items;
+    uint32_t *slots = calloc(2 * capacity, sizeof *slots);
     if (!slots)
         return false;
-    for (size_t i = 0; i < sites->capacity; i++)
-        if (sites->slots[i].used)
-            *find(slots, capacity, sites->slots[i].site.pc) = sites->slots[i];
     free(sites->slots);
     sites->slots = slots;
     sites->capacity = capacity;
+    for (uint32_t i = 0; i < sites->count; i++)
+        *find(sites, items[i].pc) = i + 1;
     return true;
 }
 
 npu_kernel_counts *npu_sites_at(npu_sites *sites, uint32_t pc)
 {
-    if (2 * sites->count >= sites->capacity && !grow(sites))
+    uint32_t known = sites->count ? *find(sites, pc) : 0;
+    if (known)
+        return &sites->items[known - 1].counts;
+    if (sites->count == NPU_MAX_SITES || (sites->count == sites->capacity && !grow(sites)))
         return NULL;
-    npu_site_slot *slot = find(sites->slots, sites->capacity, pc);
-    sites->count += !slot->used;
-    slot->used = true;
-    slot->site.pc = pc;
-    return &slot->site.counts;
+    npu_site *site = &sites->items[sites->count++];
+    *site = (npu_site){.pc = pc};
+    *find(sites, pc) = (uint32_t)sites->count;
+    return &site->counts;
 }
 
 bool npu_sites_report(const npu_sites *sites, npu_profile *profile, npu_arena *arena)
@@ -55,9 +62,8 @@ bool npu_sites_report(const npu_sites *sites, npu_profile *profile, npu_arena *a
         return false;
     for (size_t i = 0; i < profile->site_count; i++)
         all[i] = profile->sites[i];
-    for (size_t i = 0; i < sites->capacity; i++)
-        if (sites->slots[i].used)
-            all[profile->site_count++] = sites->slots[i].site;
+    for (size_t i = 0; i < sites->count; i++)
+        all[profile->site_count++] = sites->items[i];
     profile->sites = all;
     profile->stack_bytes = (uint64_t)npu_max((int64_t)profile->stack_bytes, sites->stack_bytes);
     return true;

@@ -5,21 +5,21 @@
 #include "base/arena.h"
 #include "base/profile.h"
 
-typedef struct {
-    bool used;
-    npu_site site;
-} npu_site_slot;
+/* A small trace could otherwise name every address. */
+enum { NPU_MAX_SITES = 1 << 20 };
 
-/* A hash table. A zeroed one is empty. */
+/* A zeroed one is empty. */
 typedef struct {
-    npu_site_slot *slots;
+    npu_site *items;
     size_t count, capacity;
+    uint32_t *slots; /* a hash table of twice the capacity: an item's index + 1, or 0 */
     uint32_t stack_bytes;
 } npu_sites;
 
 void npu_sites_free(npu_sites *sites);
 
-/* They start as zero, and may move at the next call. NULL if the host has no room. */
+/* They start as zero, and may move at the next call. NULL if the host has no room, or if there
+ * are NPU_MAX_SITES others. */
 npu_kernel_counts *npu_sites_at(npu_sites *sites, uint32_t pc);
 
 /* Adds them to the profile's. False if the host has no room. */

@@ -207,6 +207,42 @@ START_TEST(version_1_is_as_documented)
 }
 END_TEST
 
+/* Replays `count` events like `model`, at consecutive addresses, as core 0's. */
+static npu_status time_run_of(npu_event model, uint32_t count, int cores)
+{
+    npu_recording recording = {0};
+    npu_event_sink sink = npu_recording_sink(&recording);
+    npu_status status = NPU_OK;
+    for (; count && status == NPU_OK; count--, model.pc += 4)
+        status = sink.consume(sink.user, &model, 1, &err);
+    OK(status);
+    npu_program_info info = info_for(cores);
+    npu_timing *timing;
+    OK(npu_timing_create(&timing, &info.hw, 1, true, &err));
+    status = npu_recording_replay(&recording, npu_timing_sink(timing), &err);
+    npu_timing_free(timing);
+    npu_recording_free(&recording);
+    return status;
+}
+
+START_TEST(events_behind_a_core_that_has_none_are_not_stored_without_end)
+{
+    npu_event barrier = {.kind = NPU_EVENT_BARRIER};
+    OK(time_run_of(barrier, 300000, 1));
+    ck_assert_int_eq(time_run_of(barrier, 300000, 2), NPU_ERR_INVALID);
+    ck_assert_str_eq(err.message, "core 0 waits for a core whose events have ended");
+}
+END_TEST
+
+START_TEST(launches_may_run_a_million_different_instructions)
+{
+    npu_event wave = {.kind = NPU_EVENT_WAVE, .wave = {.active = 1, .items = 1, .steps = 1}};
+    OK(time_run_of(wave, 1 << 20, 1));
+    ck_assert_int_eq(time_run_of(wave, (1 << 20) + 1, 1), NPU_ERR_UNSUPPORTED);
+    ck_assert_ptr_nonnull(strstr(err.message, "more than 1048576 different instructions"));
+}
+END_TEST
+
 START_TEST(only_the_structure_needs_a_recompile)
 {
     npu_trace trace = {.info = info_for(1)};
@@ -241,4 +277,6 @@ END_TEST
 
 NPU_RUN_TESTS("trace", each_core_gets_its_own_events_back, a_recording_replays_many_times,
               every_truncation_and_flipped_bit_is_refused, version_1_is_as_documented,
+              events_behind_a_core_that_has_none_are_not_stored_without_end,
+              launches_may_run_a_million_different_instructions,
               only_the_structure_needs_a_recompile, an_unfinished_trace_leaves_no_file)
