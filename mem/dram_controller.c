@@ -20,6 +20,8 @@ void npu_dram_controller_init(npu_dram_controller *controller, const npu_dram *d
     controller->refresh_at = device->trefi;
     for (size_t i = 0; i < NPU_COUNT(controller->recent_activates); i++)
         controller->recent_activates[i] = -device->tfaw;
+    for (int64_t i = 0; i < device->bank_groups * device->banks_per_group; i++)
+        controller->banks[i].group = &controller->groups[i % device->bank_groups];
     for (int64_t i = 0; i < 2 * device->queue_requests; i++) {
         controller->requests[i].next = controller->spare;
         controller->spare = &controller->requests[i];
@@ -40,37 +42,28 @@ void npu_dram_accept(npu_dram_controller *controller, uint64_t address, bool wri
     *request =
         (npu_dram_request){NULL, address >> controller->row_shift, controller->arrivals++, tag};
     npu_dram_line *line = &controller->banks[bank].waiting[write];
+    /* Behind others, a request matters only if it saves the open row. */
+    if (!line->first || controller->banks[bank].wanted.action == NPU_DRAM_PRECHARGE)
+        controller->changed_banks |= UINT64_C(1) << bank;
     *(line->first ? &line->last->next : &line->first) = request;
     line->last = request;
     controller->busy_banks[write] |= UINT64_C(1) << bank;
     controller->queued[write]++;
 }
 
-static npu_dram_limits *group_of(npu_dram_controller *controller, int bank)
-{
-    return &controller->groups[bank & (controller->device.bank_groups - 1)];
-}
-
 /* What the bank needs next: the oldest hit on its open row, or else its oldest request's row. */
-static inline npu_dram_command bank_command(npu_dram_controller *controller, int index)
+static inline npu_dram_command bank_command(const npu_dram_bank *bank, int index, bool write)
 {
-    const npu_dram_bank *bank = &controller->banks[index];
-    const npu_dram_limits *group = group_of(controller, index);
-    bool write = controller->writing;
     npu_dram_request *oldest = bank->waiting[write].first;
-    if (!bank->open) {
-        int64_t clock = npu_max(controller->any.activate_at, group->activate_at);
-        return (npu_dram_command){npu_max(clock, bank->activate_at), NPU_DRAM_ACTIVATE, index,
-                                  oldest, NULL};
-    }
+    if (!bank->open)
+        return (npu_dram_command){bank->activate_at, NPU_DRAM_ACTIVATE, index, oldest, NULL};
     npu_dram_request *hit = oldest, *before = NULL;
     for (; hit && hit->row != bank->row; hit = hit->next)
         before = hit;
     if (!hit || (before && bank->overtakes >= MAX_OVERTAKES))
         return (npu_dram_command){bank->precharge_at, NPU_DRAM_PRECHARGE, index, oldest, NULL};
-    int64_t clock = npu_max(controller->any.column_at[write], group->column_at[write]);
-    return (npu_dram_command){npu_max(clock, bank->column_at),
-                              write ? NPU_DRAM_WRITE : NPU_DRAM_READ, index, hit, before};
+    return (npu_dram_command){bank->column_at, write ? NPU_DRAM_WRITE : NPU_DRAM_READ, index, hit,
+                              before};
 }
 
 /* Writes gather until their queue is nearly full, and then drain. */
@@ -85,25 +78,44 @@ static void choose_direction(npu_dram_controller *controller)
     if (overdue || !controller->queued[writing] || (at_watermark && !controller->was_overdue)) {
         controller->writing = !writing;
         controller->was_overdue = overdue;
+        controller->changed_banks = UINT64_MAX;
     }
 }
 
 void npu_dram_plan(npu_dram_controller *controller, int64_t now)
 {
     choose_direction(controller);
-    int64_t earliest = now + 1;
-    npu_dram_command best = {.clock = NPU_NEVER};
-    for (uint64_t banks = controller->busy_banks[controller->writing]; banks; banks &= banks - 1) {
-        npu_dram_command command = bank_command(controller, __builtin_ctzll(banks));
-        command.clock = npu_max(command.clock, earliest);
-        if (!best.request || command.clock < best.clock ||
-            (command.clock == best.clock && command.request->age < best.request->age))
-            best = command;
+    bool write = controller->writing;
+    uint64_t busy = controller->busy_banks[write];
+    for (uint64_t banks = busy & controller->changed_banks; banks; banks &= banks - 1) {
+        int index = __builtin_ctzll(banks);
+        controller->banks[index].wanted = bank_command(&controller->banks[index], index, write);
     }
-    if (best.request && best.clock >= controller->refresh_at)
-        best = (npu_dram_command){.clock = npu_max(earliest, controller->refresh_at),
-                                  .action = NPU_DRAM_REFRESH};
-    controller->next = best;
+    controller->changed_banks = 0;
+
+    const npu_dram_command *best = NULL;
+    int64_t earliest = now + 1, best_clock = NPU_NEVER;
+    for (uint64_t banks = busy; banks; banks &= banks - 1) {
+        const npu_dram_bank *bank = &controller->banks[__builtin_ctzll(banks)];
+        const npu_dram_command *wanted = &bank->wanted;
+        int64_t clock = npu_max(wanted->clock, bank->group->at[wanted->action]);
+        if (clock > best_clock)
+            continue;
+        clock = npu_max(clock, npu_max(earliest, controller->any.at[wanted->action]));
+        if (!best || clock < best_clock ||
+            (clock == best_clock && wanted->request->age < best->request->age)) {
+            best = wanted;
+            best_clock = clock;
+        }
+    }
+    if (best && best_clock >= controller->refresh_at) {
+        controller->next = (npu_dram_command){.clock = npu_max(earliest, controller->refresh_at),
+                                              .action = NPU_DRAM_REFRESH};
+        return;
+    }
+    if (best)
+        controller->next = *best;
+    controller->next.clock = best_clock;
 }
 
 static void delay(int64_t *clock, int64_t until)
@@ -128,6 +140,7 @@ static void refresh(npu_dram_controller *controller, int64_t now)
         bank->activate_at = start + device->trfc;
     }
     controller->refresh_at = due + device->trefi;
+    controller->changed_banks = UINT64_MAX;
 }
 
 static void activate(npu_dram_controller *controller, npu_dram_bank *bank, int64_t now)
@@ -138,10 +151,10 @@ static void activate(npu_dram_controller *controller, npu_dram_bank *bank, int64
     bank->overtakes = 0;
     bank->column_at = now + device->trcd;
     bank->precharge_at = now + device->tras;
-    group_of(controller, controller->next.bank)->activate_at = now + device->trrd_l;
+    bank->group->at[NPU_DRAM_ACTIVATE] = now + device->trrd_l;
     int64_t *recent = controller->recent_activates;
     recent[controller->activates++ % 4] = now;
-    controller->any.activate_at =
+    controller->any.at[NPU_DRAM_ACTIVATE] =
         npu_max(now + device->trrd_s, recent[controller->activates % 4] + device->tfaw);
 }
 
@@ -170,22 +183,23 @@ static int64_t background_clocks(npu_dram_controller *controller)
     return debt / CLOCK_PARTS;
 }
 
-static int64_t transfer(npu_dram_controller *controller, npu_dram_bank *bank, bool write,
-                        int64_t now)
+static int64_t transfer(npu_dram_controller *controller, npu_dram_bank *bank, int64_t now)
 {
+    npu_dram_action action = controller->next.action;
+    bool write = action == NPU_DRAM_WRITE;
     const npu_dram *device = &controller->device;
-    npu_dram_limits *any = &controller->any, *group = group_of(controller, controller->next.bank);
+    npu_dram_limits *any = &controller->any, *group = bank->group;
     int64_t data = controller->bursts * device->burst_clocks;
     int64_t end = now + (write ? device->cwl : device->cl) + data;
     int64_t others = background_clocks(controller);
-    any->column_at[write] = now + npu_max(controller->bursts * device->tccd_s, data + others);
-    group->column_at[write] = now + controller->bursts * device->tccd_l;
+    any->at[action] = now + npu_max(controller->bursts * device->tccd_s, data + others);
+    group->at[action] = now + controller->bursts * device->tccd_l;
     if (write) {
-        delay(&any->column_at[false], end + others + device->twtr_s);
-        delay(&group->column_at[false], end + device->twtr_l);
+        delay(&any->at[NPU_DRAM_READ], end + others + device->twtr_s);
+        delay(&group->at[NPU_DRAM_READ], end + device->twtr_l);
         delay(&bank->precharge_at, end + device->twr);
     } else {
-        delay(&any->column_at[true], end + others + device->trtrs - device->cwl);
+        delay(&any->at[NPU_DRAM_WRITE], end + others + device->trtrs - device->cwl);
         delay(&bank->precharge_at, now + data - device->burst_clocks + device->trtp);
     }
     dequeue(controller, bank, write);
@@ -196,14 +210,15 @@ int64_t npu_dram_execute(npu_dram_controller *controller)
 {
     int64_t now = controller->next.clock;
     npu_dram_bank *bank = &controller->banks[controller->next.bank];
+    controller->changed_banks |= UINT64_C(1) << controller->next.bank;
     switch (controller->next.action) {
     case NPU_DRAM_ACTIVATE: activate(controller, bank, now); break;
     case NPU_DRAM_PRECHARGE:
         bank->open = false;
         bank->activate_at = now + controller->device.trp;
         break;
-    case NPU_DRAM_READ: return transfer(controller, bank, false, now);
-    case NPU_DRAM_WRITE: return transfer(controller, bank, true, now);
+    case NPU_DRAM_READ:
+    case NPU_DRAM_WRITE: return transfer(controller, bank, now);
     case NPU_DRAM_REFRESH: refresh(controller, now);
     }
     return now;

@@ -17,24 +17,11 @@ typedef struct {
     npu_dram_request *first, *last;
 } npu_dram_line;
 
-typedef struct {
-    npu_dram_line waiting[2]; /* reads, writes */
-    bool open;
-    uint64_t row;
-    int overtakes; /* of its oldest request, since the row opened */
-    int64_t activate_at, column_at, precharge_at;
-} npu_dram_bank;
-
-/* When the next command of each kind may go to a bank group, or to any. */
-typedef struct {
-    int64_t activate_at, column_at[2];
-} npu_dram_limits;
-
 typedef enum {
-    NPU_DRAM_ACTIVATE,
-    NPU_DRAM_PRECHARGE,
     NPU_DRAM_READ,
     NPU_DRAM_WRITE,
+    NPU_DRAM_ACTIVATE,
+    NPU_DRAM_PRECHARGE,
     NPU_DRAM_REFRESH, /* with the precharge of every bank */
 } npu_dram_action;
 
@@ -44,6 +31,21 @@ typedef struct {
     int bank;                           /* its group is the low bits */
     npu_dram_request *request, *before; /* that it is for, and the one ahead in its line */
 } npu_dram_command;
+
+/* When the next command of each kind may go to a bank group, or to any. */
+typedef struct {
+    int64_t at[NPU_DRAM_REFRESH];
+} npu_dram_limits;
+
+typedef struct {
+    npu_dram_command wanted; /* with the clock that the bank itself allows */
+    npu_dram_limits *group;
+    npu_dram_line waiting[2]; /* reads, writes */
+    bool open;
+    int overtakes; /* of its oldest request, since the row opened */
+    uint64_t row;
+    int64_t activate_at, column_at, precharge_at;
+} npu_dram_bank;
 
 typedef struct {
     npu_dram_command next;
@@ -61,6 +63,7 @@ typedef struct {
     int64_t streak[2]; /* requests served in a row while the other direction has waited */
     int64_t queued[2]; /* reads, writes */
     uint64_t busy_banks[2];
+    uint64_t changed_banks; /* whose `wanted` must be worked out again */
     npu_dram_request *spare;
     npu_dram_bank banks[NPU_MAX_DRAM_BANKS];
     npu_dram_request requests[2 * NPU_MAX_DRAM_QUEUE];

@@ -31,6 +31,8 @@ typedef struct {
     npu_run_walk runs;
     uint64_t line;       /* of the next request: its address over its size */
     uint64_t lines_left; /* in this run; 0 if there is no request */
+    size_t channel;      /* of the next request */
+    uint64_t address;    /* of the next request, within its channel */
     int64_t issue;       /* of the transfer */
     int64_t *credits;    /* when each of the latest requests is done, as a ring */
     uint32_t credit;     /* that the next request needs */
@@ -41,6 +43,7 @@ typedef struct {
 typedef struct {
     size_t core;
     int64_t left;
+    size_t asking; /* ports that have a request */
 } dram_turn;
 
 struct npu_dram_system {
@@ -99,6 +102,18 @@ static int64_t convert(int64_t time, int64_t from_hertz, int64_t to_hertz)
     return converted > MAX_CLOCKS ? MAX_CLOCKS + 1 : (int64_t)converted;
 }
 
+static inline void route(const npu_dram_system *system, dram_port *port)
+{
+    uint64_t line = port->line;
+    if (system->channel_count > 1) {
+        uint64_t piece = line >> system->interleave_shift;
+        uint64_t round = piece / system->channel_count;
+        port->channel = (piece + npu_dram_hash(round)) % system->channel_count;
+        line -= (piece - round) << system->interleave_shift;
+    }
+    port->address = line * REQUEST;
+}
+
 /* Moves on to the next run, of this transfer or a later one, if there is one. */
 static void start_run(const npu_dram_system *system, dram_port *port)
 {
@@ -112,6 +127,7 @@ static void start_run(const npu_dram_system *system, dram_port *port)
     port->line = port->runs.address / REQUEST;
     port->lines_left = (port->runs.address % REQUEST + port->runs.bytes + REQUEST - 1) / REQUEST;
     npu_run_walk_step(&port->runs);
+    route(system, port);
 }
 
 static int64_t ready_at(const dram_port *port)
@@ -120,28 +136,24 @@ static int64_t ready_at(const dram_port *port)
 }
 
 /* False if the next request's channel has no room for it. */
-static bool send(npu_dram_system *system, size_t index)
+static inline bool send(npu_dram_system *system, dram_port *port, size_t index)
 {
-    dram_port *port = &system->ports[index];
-    uint64_t line = port->line, channel = 0;
-    if (system->channel_count > 1) {
-        uint64_t piece = line >> system->interleave_shift;
-        uint64_t round = piece / system->channel_count;
-        channel = (piece + npu_dram_hash(round)) % system->channel_count;
-        line -= (piece - round) << system->interleave_shift;
-    }
+    npu_dram_controller *channel = &system->channels[port->channel];
     bool write = index % 2;
-    if (!npu_dram_has_room(&system->channels[channel], write))
+    if (!npu_dram_has_room(channel, write))
         return false;
     request_tag tag = {
         {port->credit, (uint16_t)index, (uint16_t)((port->started - 1) % NPU_DMA_QUEUE)}};
-    npu_dram_accept(&system->channels[channel], line * REQUEST, write, tag.bits);
-    system->unplanned |= 1U << channel;
+    npu_dram_accept(channel, port->address, write, tag.bits);
+    system->unplanned |= 1U << port->channel;
     port->credits[port->credit] = NPU_NEVER;
     port->credit = port->credit + 1 < system->window ? port->credit + 1 : 0;
     port->line++;
-    if (!--port->lines_left)
+    if (--port->lines_left)
+        route(system, port);
+    else
         start_run(system, port);
+    system->turns[write].asking -= !port->lines_left;
     return true;
 }
 
@@ -152,22 +164,28 @@ static size_t next_core(const npu_dram_system *system, size_t core)
 
 /* The core whose turn it is has first claim on room in the channels, and the others follow in
  * order. The turn passes once it is used up, or if that core has no request ready. */
-static void admit(npu_dram_system *system, bool write)
+static inline void admit(npu_dram_system *system, bool write)
 {
     dram_turn *turn = &system->turns[write];
+    if (!turn->asking) { /* so the turn would pass all the way round */
+        turn->left = system->turn_length;
+        return;
+    }
     size_t core = turn->core;
     for (size_t unvisited = system->core_count; unvisited; core = next_core(system, core)) {
         size_t index = 2 * core + write;
-        const dram_port *port = &system->ports[index];
+        dram_port *port = &system->ports[index];
         bool holds_turn = core == turn->core;
-        while (turn->left && ready_at(port) <= system->now && send(system, index))
+        int64_t ready;
+        while ((ready = ready_at(port)) <= system->now && turn->left && send(system, port, index))
             turn->left -= holds_turn;
-        bool ready = ready_at(port) <= system->now;
-        if (!ready)
-            system->wake = npu_min(system->wake, ready_at(port));
+        if (ready > system->now)
+            system->wake = npu_min(system->wake, ready);
         unvisited = turn->left ? unvisited - 1 : system->core_count;
-        if (holds_turn && !(turn->left && ready))
-            *turn = (dram_turn){next_core(system, core), system->turn_length};
+        if (holds_turn && (!turn->left || ready > system->now)) {
+            turn->core = next_core(system, core);
+            turn->left = system->turn_length;
+        }
     }
 }
 
@@ -219,8 +237,8 @@ static int64_t step(npu_dram_system *system)
             system->unplanned |= 1U << i;
         }
     system->wake = NPU_NEVER;
-    admit(system, false);
-    admit(system, true);
+    for (int write = 0; write < 2; write++)
+        admit(system, write);
     int64_t next = system->wake;
     for (size_t i = 0; i < system->channel_count; i++) {
         if (system->unplanned >> i & 1)
@@ -238,8 +256,10 @@ bool npu_dram_system_advance(npu_dram_system *system, int64_t limit, bool *timed
         dram_port *port = &system->ports[i];
         /* Empty transfers may have left the queue unseen. */
         port->started = port->started > port->queue->timed ? port->started : port->queue->timed;
-        if (!port->lines_left)
+        if (!port->lines_left) {
             start_run(system, port);
+            system->turns[i % 2].asking += port->lines_left != 0;
+        }
         if (ready_at(port) >= system->now)
             next = npu_min(next, ready_at(port));
     }

@@ -14,74 +14,101 @@ static const struct {
 
 static const char *const MEMORY_NAMES[NPU_MEMORIES] = {"LRM", "OCM", "external"};
 
-static bool conflict(const npu_access *a, const npu_access *b)
+static const char *verb(bool write)
 {
-    return a->memory == b->memory && (a->write || b->write) && a->begin < b->end &&
-           b->begin < a->end && b->begin < b->end;
+    return write ? "writes" : "reads";
 }
 
-static const char *verb(const npu_access *access)
+static npu_status fail_hazard(const char *name, const npu_access *access, npu_queue_kind kind,
+                              const npu_held_bytes *old, uint32_t later, npu_error *err)
 {
-    return access->write ? "writes" : "reads";
+    /* With no precision, wait.array's zero prints as nothing. */
+    bool counted = kind != NPU_QUEUE_ARRAY;
+    return npu_fail(err, NPU_ERR_FAULT,
+                    "hazard: %s %s %s bytes [0x%" PRIx64 ", 0x%" PRIx64
+                    ") while an outstanding %s %s [0x%" PRIx64 ", 0x%" PRIx64
+                    "); it needs `%s%s%.*" PRIu32 "` first",
+                    name, verb(access->write), MEMORY_NAMES[access->memory], access->begin,
+                    access->end, old->name, verb(old->write), old->begin, old->end,
+                    QUEUES[kind].wait, counted ? " " : "", counted, later);
 }
 
-/* Newest first, so that the wait it suggests is enough for this queue. */
-static npu_status check_queue(const npu_work_queue *queue, npu_queue_kind kind, const char *name,
-                              const npu_access *access, npu_error *err)
+/* Newest first, so that the wait it suggests is enough for this queue. It notes the clear bytes
+ * around the access, where the next one is likely to be. */
+static __attribute__((noinline)) npu_status search(npu_work_queue *queue, npu_queue_kind kind,
+                                                   const char *name, const npu_access *access,
+                                                   npu_error *err)
 {
-    for (uint32_t later = 0; later < queue->outstanding; later++) {
-        const npu_footprint *work = &queue->ring[(queue->issued - 1 - later) % NPU_DMA_QUEUE];
-        for (const npu_access *old = work->accesses; old < work->accesses + work->count; old++) {
-            if (!conflict(access, old))
-                continue;
-            /* With no precision, wait.array's zero prints as nothing. */
-            bool counted = kind != NPU_QUEUE_ARRAY;
-            return npu_fail(err, NPU_ERR_FAULT,
-                            "hazard: %s %s %s bytes [0x%" PRIx64 ", 0x%" PRIx64
-                            ") while an outstanding %s %s [0x%" PRIx64 ", 0x%" PRIx64
-                            "); it needs `%s%s%.*" PRIu32 "` first",
-                            name, verb(access), MEMORY_NAMES[access->memory], access->begin,
-                            access->end, work->name, verb(old), old->begin, old->end,
-                            QUEUES[kind].wait, counted ? " " : "", counted, later);
-        }
+    npu_held_memory *held = &queue->memories[access->memory];
+    uint64_t begin = 0, end = UINT64_MAX;
+    uint32_t count = 0;
+    for (; count < held->count; count++) {
+        const npu_held_bytes *old = &held->ring[(held->added - 1 - count) % NPU_DMA_QUEUE];
+        uint64_t later = queue->issued - 1 - old->work;
+        if (later >= queue->outstanding)
+            break;
+        if (!access->write && !old->write)
+            continue;
+        if (old->end <= access->begin)
+            begin = old->end > begin ? old->end : begin;
+        else if (old->begin >= access->end)
+            end = old->begin < end ? old->begin : end;
+        else
+            return fail_hazard(name, access, kind, old, (uint32_t)later, err);
+    }
+    held->count = count;
+    held->clear[access->write].begin = begin;
+    held->clear[access->write].end = end;
+    return NPU_OK;
+}
+
+static inline npu_status check(npu_hazards *hazards, npu_queue_kind own, const char *name,
+                               const npu_access *access, npu_error *err)
+{
+    if (access->begin >= access->end)
+        return NPU_OK;
+#pragma GCC unroll 4
+    for (npu_queue_kind kind = 0; kind < NPU_QUEUES; kind++) {
+        npu_work_queue *queue = &hazards->queues[kind];
+        const npu_held_memory *held = &queue->memories[access->memory];
+        if (kind != own && held->count && queue->outstanding &&
+            (access->begin < held->clear[access->write].begin ||
+             access->end > held->clear[access->write].end))
+            NPU_TRY(search(queue, kind, name, access, err));
     }
     return NPU_OK;
 }
 
-npu_status npu_hazards_check(const npu_hazards *hazards, npu_queue_kind queue, const char *name,
+npu_status npu_hazards_check(npu_hazards *hazards, npu_queue_kind queue, const char *name,
                              npu_access access, npu_error *err)
 {
-    for (npu_queue_kind kind = 0; kind < NPU_QUEUES && access.begin < access.end; kind++) {
-        const npu_work_queue *other = &hazards->queues[kind];
-        if (kind != queue && other->outstanding && access.begin < other->highest[access.memory] &&
-            other->lowest[access.memory] < access.end)
-            NPU_TRY(check_queue(other, kind, name, &access, err));
-    }
-    return NPU_OK;
+    return check(hazards, queue, name, &access, err);
 }
 
-static void push(npu_work_queue *queue, const npu_footprint *work)
+static void hold(npu_work_queue *queue, const char *name, const npu_access *access)
 {
-    for (int memory = 0; memory < NPU_MEMORIES && !queue->outstanding; memory++) {
-        queue->lowest[memory] = UINT64_MAX;
-        queue->highest[memory] = 0;
-    }
-    for (const npu_access *next = work->accesses; next < work->accesses + work->count; next++) {
-        if (next->begin < queue->lowest[next->memory])
-            queue->lowest[next->memory] = next->begin;
-        if (next->end > queue->highest[next->memory])
-            queue->highest[next->memory] = next->end;
-    }
-    queue->ring[queue->issued++ % NPU_DMA_QUEUE] = *work;
-    queue->outstanding++;
+    if (access->begin >= access->end)
+        return;
+    npu_held_memory *held = &queue->memories[access->memory];
+    held->ring[held->added++ % NPU_DMA_QUEUE] =
+        (npu_held_bytes){access->begin, access->end, name, queue->issued, access->write};
+    held->count += held->count < NPU_DMA_QUEUE;
+    /* What stays clear is the part below it: buffers are mostly used in order of address. */
+    for (int write = !access->write; write < 2; write++)
+        if (access->end > held->clear[write].begin && access->begin < held->clear[write].end)
+            held->clear[write].end = access->begin;
 }
 
-npu_status npu_hazards_issue(npu_hazards *hazards, npu_queue_kind queue, const npu_footprint *work,
+npu_status npu_hazards_issue(npu_hazards *hazards, npu_queue_kind kind, const npu_footprint *work,
                              npu_error *err)
 {
     for (uint32_t i = 0; i < work->count; i++)
-        NPU_TRY(npu_hazards_check(hazards, queue, work->name, work->accesses[i], err));
-    npu_hazards_wait(hazards, queue, QUEUES[queue].depth - 1);
-    push(&hazards->queues[queue], work);
+        NPU_TRY(check(hazards, kind, work->name, &work->accesses[i], err));
+    npu_hazards_wait(hazards, kind, QUEUES[kind].depth - 1);
+    npu_work_queue *queue = &hazards->queues[kind];
+    for (uint32_t i = work->count; i-- > 0;)
+        hold(queue, work->name, &work->accesses[i]);
+    queue->issued++;
+    queue->outstanding++;
     return NPU_OK;
 }

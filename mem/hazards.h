@@ -34,10 +34,26 @@ typedef struct {
 } npu_footprint;
 
 typedef struct {
-    npu_footprint ring[NPU_DMA_QUEUE];
-    uint32_t issued, outstanding;
-    /* These hold all that was issued since the queue was last empty. */
-    uint64_t lowest[NPU_MEMORIES], highest[NPU_MEMORIES];
+    uint64_t begin, end;
+    const char *name;
+    uint64_t work; /* its number in the queue */
+    bool write;
+} npu_held_bytes;
+
+/* One queue's latest accesses to one memory. A full queue makes no more than the ring holds. */
+typedef struct {
+    uint32_t added, count; /* the last `count` may be outstanding */
+    /* For a read and for a write: bytes [begin, end) that are known to conflict with none. */
+    struct {
+        uint64_t begin, end;
+    } clear[2];
+    npu_held_bytes ring[NPU_DMA_QUEUE];
+} npu_held_memory;
+
+typedef struct {
+    uint64_t issued;
+    uint32_t outstanding;
+    npu_held_memory memories[NPU_MEMORIES];
 } npu_work_queue;
 
 /* All zero when nothing is outstanding. */
@@ -46,11 +62,11 @@ typedef struct {
 } npu_hazards;
 
 /* Faults if the access conflicts with outstanding work outside `queue`. */
-npu_status npu_hazards_check(const npu_hazards *hazards, npu_queue_kind queue, const char *name,
+npu_status npu_hazards_check(npu_hazards *hazards, npu_queue_kind queue, const char *name,
                              npu_access access, npu_error *err);
 
 /* Checks each access, and makes the work outstanding. */
-npu_status npu_hazards_issue(npu_hazards *hazards, npu_queue_kind queue, const npu_footprint *work,
+npu_status npu_hazards_issue(npu_hazards *hazards, npu_queue_kind kind, const npu_footprint *work,
                              npu_error *err);
 
 static inline void npu_hazards_wait(npu_hazards *hazards, npu_queue_kind queue, uint32_t at_most)

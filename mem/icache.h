@@ -15,8 +15,8 @@ typedef struct {
 typedef struct {
     uint32_t line; /* of the latest instruction */
     uint32_t place_count, prefetch_lines;
-    uint32_t held_begin,
-        held_end; /* some lines that are known to be in the cache or on their way */
+    /* Some lines that are known to be in the cache or on their way. */
+    uint32_t held_begin, held_end;
     int64_t latency;
     npu_icache_place *places;
 } npu_icache;

@@ -22,10 +22,10 @@ static inline npu_counter npu_mac_counter(uint8_t dtype)
     }
 }
 
-static inline void npu_count_memory(npu_activity *activity, const npu_work *work)
+static inline void npu_add_activity(npu_activity *restrict sum, const npu_activity *restrict more)
 {
-    activity->count[NPU_COUNT_LRM_BYTES] += work->lrm_bytes;
-    activity->count[NPU_COUNT_OCM_BYTES] += work->ocm_bytes;
+    for (int counter = 0; counter < NPU_COUNTERS; counter++)
+        sum->count[counter] += more->count[counter];
 }
 
 /* For a valid array instruction that takes `steps` cycles if nothing holds it up. */
@@ -54,7 +54,8 @@ static inline void npu_count_array(npu_activity *activity, const npu_event *even
     }
     count[NPU_COUNT_PE_CYCLES] += pe_cycles;
     count[NPU_COUNT_REGISTER_BYTES] += NPU_WORD_BYTES * register_words;
-    npu_count_memory(activity, &event->work);
+    count[NPU_COUNT_LRM_BYTES] += event->work.lrm_bytes;
+    count[NPU_COUNT_OCM_BYTES] += event->work.ocm_bytes;
 }
 
 #endif

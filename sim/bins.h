@@ -23,14 +23,8 @@ static inline npu_activity *npu_bin_at(npu_bins *bins, int64_t cycle)
     return &bins->bin[cycle >> bins->width_bits];
 }
 
-/* The one bin that holds all of cycles [start, end), or NULL. */
-static inline npu_activity *npu_bin_around(npu_bins *bins, int64_t start, int64_t end)
-{
-    npu_activity *bin = npu_bin_at(bins, end - 1);
-    return start >> bins->width_bits == (end - 1) >> bins->width_bits ? bin : NULL;
-}
-
-/* Shares the activity evenly over cycles [start, end), which are at least one. No count is lost. */
-void npu_bins_spread(npu_bins *bins, int64_t start, int64_t end, const npu_activity *activity);
+/* Shares the count evenly over cycles [start, end), which are at least one. None of it is lost. */
+void npu_bins_spread(npu_bins *bins, int64_t start, int64_t end, npu_counter counter,
+                     uint64_t count);
 
 #endif

@@ -323,6 +323,12 @@ static NPU_ALWAYS_INLINE npu_status step(npu_core *core, npu_event *event, npu_e
     return NPU_OK;
 }
 
+static const npu_decoded *decoded_on_core(const npu_core *core, uint32_t pc)
+{
+    const npu_decoded *decoded = &core->decoded[pc / 4 % NPU_DECODED_SLOTS];
+    return decoded->tag == (uint64_t)pc + 1 && !decoded->insn.on_lanes ? decoded : NULL;
+}
+
 /* Does what `step` would for as long as instructions are decoded and simple, and returns the next
  * event. With nothing to call, the compiler keeps its state in registers. */
 static __attribute__((noinline)) npu_event *run_simple(npu_core *core, npu_event *event,
@@ -331,8 +337,8 @@ static __attribute__((noinline)) npu_event *run_simple(npu_core *core, npu_event
     const npu_event *first = event;
     uint32_t pc = core->pc;
     for (; event < end; event++) {
-        const npu_decoded *decoded = &core->decoded[pc / 4 % NPU_DECODED_SLOTS];
-        if (decoded->tag != (uint64_t)pc + 1 || decoded->insn.on_lanes)
+        const npu_decoded *decoded = decoded_on_core(core, pc);
+        if (!decoded)
             break;
         memcpy(event, decoded->event_head, NPU_EVENT_HEAD_BYTES);
         event->pc = pc;
@@ -363,7 +369,7 @@ npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size
     npu_status status = NPU_OK;
     size_t done = 0;
     while (done < capacity && !core->stopped && !core->launching) {
-        if (!core->checker)
+        if (!core->checker && decoded_on_core(core, core->pc))
             done = (size_t)(run_simple(core, events + done, events + capacity - 1) - events);
         status = step(core, &events[done], err);
         if (status != NPU_OK || is_long_transfer(&events[done++]))

@@ -20,6 +20,14 @@ typedef struct {
 /* Code cannot be written, so a decoded instruction stays right until another takes its slot. */
 enum { NPU_DECODED_SLOTS = 2048 };
 
+/* Most of a compiled model's instructions run only once, but have the words of an earlier one. */
+typedef struct {
+    uint64_t words;
+    npu_decoded decoded;
+} npu_known_words;
+
+enum { NPU_KNOWN_WORDS_BITS = 9 };
+
 typedef struct npu_lockstep npu_lockstep;
 
 typedef struct npu_checker npu_checker;
@@ -37,8 +45,8 @@ typedef struct {
     bool exited;
     int exit_status;
     bool timing_only;
-    const npu_region_info
-        *skips_from; /* or NULL: timing-only from the first that does not decide it */
+    /* The regions, if it is to be timing-only from the first that does not decide the timing. */
+    const npu_region_info *skips_from;
     /* A read of the cycle counter first fails and sets `wants_cycle`. The machine gives it `cycle`
      * and tries it again. */
     bool wants_cycle, has_cycle, read_clock;
@@ -57,6 +65,7 @@ typedef struct {
     npu_lockstep *lockstep; /* NULL until the first launch */
     bool launching;         /* the PEs are running a kernel, and `pc` is theirs */
     npu_decoded decoded[NPU_DECODED_SLOTS];
+    npu_known_words known[1 << NPU_KNOWN_WORDS_BITS];
 } npu_core;
 
 /* Code goes back and forth between its stack and its other data. */

@@ -5,6 +5,8 @@
 #include "isa/descriptor.h"
 #include "sim/operations.h"
 
+enum { OPCODE_MASK = 0x7f };
+
 static const npu_piece *find_piece(const npu_core *core, const npu_piece **recent, uint32_t address,
                                    uint32_t size)
 {
@@ -42,6 +44,19 @@ static void write_event_head(npu_decoded *decoded)
             head[offsetof(npu_event, reads) + i] = npu_source_register(insn, i);
 }
 
+static __attribute__((noinline)) npu_status decode(const npu_core *core, npu_known_words *known,
+                                                   const uint32_t *words, size_t count,
+                                                   npu_error *err)
+{
+    npu_decoded *decoded = &known->decoded;
+    decoded->tag = npu_insn_decode(&decoded->insn, words, count) != 0;
+    if (!decoded->tag)
+        return npu_fail(err, NPU_ERR_FAULT, "0x%08x is not an instruction", words[0]);
+    write_event_head(decoded);
+    decoded->event_head[offsetof(npu_event, core)] = core->number;
+    return NPU_OK;
+}
+
 npu_status npu_core_fetch(npu_core *core, uint32_t pc, npu_decoded *decoded, npu_error *err)
 {
     decoded->tag = 0;
@@ -51,10 +66,14 @@ npu_status npu_core_fetch(npu_core *core, uint32_t pc, npu_decoded *decoded, npu
     if (!piece || !(piece->flags & NPU_PIECE_CODE))
         return npu_fail(err, NPU_ERR_FAULT, "there is no code at this address");
     const uint32_t *words = (const uint32_t *)npu_piece_at(piece, pc);
-    if (!npu_insn_decode(&decoded->insn, words, npu_piece_holds(piece, pc, 8) ? 2 : 1))
-        return npu_fail(err, NPU_ERR_FAULT, "0x%08x is not an instruction", words[0]);
-    write_event_head(decoded);
-    decoded->event_head[offsetof(npu_event, core)] = core->number;
+    bool pair = (words[0] & OPCODE_MASK) == NPU_PREFIX_OPCODE && npu_piece_holds(piece, pc, 8);
+    uint64_t key = words[0] | (pair ? (uint64_t)words[1] << 32 : 0);
+    npu_known_words *known = &core->known[key * 0x9e3779b97f4a7c15 >> (64 - NPU_KNOWN_WORDS_BITS)];
+    if (known->words != key || !known->decoded.tag) {
+        known->words = key;
+        NPU_TRY(decode(core, known, words, 1 + pair, err));
+    }
+    *decoded = known->decoded;
     decoded->tag = pc + 1;
     return NPU_OK;
 }

@@ -340,17 +340,15 @@ static inline bool is_plain_scalar(const npu_event *event)
 }
 
 /* Times the scalar events from `event` on, as time_event would, for as long as they stay in one
- * bin. Their cycles are booked at once. Returns the first that it leaves. */
+ * bin. Their cycles, of which none may be charged yet, are booked at once. Returns the first that
+ * it leaves. */
 static __attribute__((noinline)) const npu_event *
 time_scalars(npu_core_timing *timing, const npu_event *event, const npu_event *end)
 {
     npu_ledger *ledger = &timing->ledger;
-    int64_t now = timing->now, limit = NPU_MAX_CYCLES, issued_by = ledger->charged;
-    if (ledger->charged > now)
-        return event;
-    npu_activity *bin = ledger->bins ? npu_bin_at(ledger->bins, now) : NULL;
-    if (bin)
-        limit = ((now >> ledger->bins->width_bits) + 1) << ledger->bins->width_bits;
+    int64_t now = timing->now, issued_by = ledger->charged;
+    npu_activity *activity = npu_ledger_at(ledger, now);
+    int64_t limit = npu_min(ledger->open_end, NPU_MAX_CYCLES);
     const npu_event *first = event;
     int64_t *ready = timing->register_ready;
     for (uint32_t line = timing->icache.line; event < end && is_plain_scalar(event); event++) {
@@ -370,9 +368,7 @@ time_scalars(npu_core_timing *timing, const npu_event *event, const npu_event *e
             now += timing->branch_penalty;
     }
     int64_t count = event - first;
-    ledger->current->activity.count[NPU_COUNT_INSTRUCTIONS] += (uint64_t)count;
-    if (bin)
-        bin->count[NPU_COUNT_INSTRUCTIONS] += (uint64_t)count;
+    activity->count[NPU_COUNT_INSTRUCTIONS] += (uint64_t)count;
     npu_charge(ledger, issued_by - count, NPU_CAUSE_STALL);
     npu_charge(ledger, issued_by, NPU_CAUSE_SCALAR);
     timing->now = now;
@@ -390,7 +386,7 @@ npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events,
         bool reports = timing->observer.issued && !is_launched(event);
         if (reports && npu_event_registers_exist(event))
             operands_ready = prepare_report(timing, event);
-        else if (event->kind <= NPU_EVENT_JUMP)
+        else if (event->kind <= NPU_EVENT_JUMP && timing->ledger.charged <= timing->now)
             event = time_scalars(timing, event, events + count - 1);
         else if (event->kind == NPU_EVENT_WAVE && !timing->observer.issued)
             event = npu_time_computations(timing, event, events + count - 1);

@@ -370,7 +370,7 @@ bool npu_datapath_in_transfer(const npu_datapath *datapath)
     return queues[NPU_QUEUE_LOAD].outstanding || queues[NPU_QUEUE_STORE].outstanding;
 }
 
-npu_status npu_datapath_ocm_access(const npu_datapath *datapath, uint32_t offset, uint32_t size,
+npu_status npu_datapath_ocm_access(npu_datapath *datapath, uint32_t offset, uint32_t size,
                                    bool write, npu_error *err)
 {
     npu_access access = bytes_at(NPU_IN_OCM, offset, size, write);
@@ -378,8 +378,8 @@ npu_status npu_datapath_ocm_access(const npu_datapath *datapath, uint32_t offset
     return npu_hazards_check(&datapath->hazards, NPU_NO_QUEUE, "the control core", access, err);
 }
 
-npu_status npu_datapath_external_access(const npu_datapath *datapath, uint64_t address,
-                                        uint32_t size, bool write, npu_error *err)
+npu_status npu_datapath_external_access(npu_datapath *datapath, uint64_t address, uint32_t size,
+                                        bool write, npu_error *err)
 {
     return npu_hazards_check(&datapath->hazards, NPU_NO_QUEUE, "the control core",
                              (npu_access){address, address + size, NPU_IN_EXTERNAL, write}, err);

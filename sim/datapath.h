@@ -64,9 +64,9 @@ npu_status npu_datapath_lane_access(npu_datapath *datapath, uint32_t begin, uint
 bool npu_datapath_in_transfer(const npu_datapath *datapath);
 
 /* Announce a load or store by the control core. The first checks the range too. */
-npu_status npu_datapath_ocm_access(const npu_datapath *datapath, uint32_t offset, uint32_t size,
+npu_status npu_datapath_ocm_access(npu_datapath *datapath, uint32_t offset, uint32_t size,
                                    bool write, npu_error *err);
-npu_status npu_datapath_external_access(const npu_datapath *datapath, uint64_t address,
-                                        uint32_t size, bool write, npu_error *err);
+npu_status npu_datapath_external_access(npu_datapath *datapath, uint64_t address, uint32_t size,
+                                        bool write, npu_error *err);
 
 #endif

@@ -142,45 +142,69 @@ static void update_operands(npu_reader *reader, unsigned kind, npu_event *latest
     }
 }
 
-/* Most events are only a head, so it is read in place. */
-static bool get_event(npu_reader *reader, npu_event_history *history, npu_event *event)
+/* Reads what follows the head, and returns the distance from the previous pc. */
+static __attribute__((noinline)) uint32_t get_tail(npu_event_decoder *decoder, uint8_t first,
+                                                   uint32_t step)
 {
-    const uint8_t *head = reader->next;
-    if (reader->left < HEAD_BYTES || (head[0] & ~SAME_OPERANDS) >= NPU_EVENT_KINDS)
-        return false;
-    reader->next += HEAD_BYTES;
-    reader->left -= HEAD_BYTES;
-    uint8_t kind = head[0] & ~SAME_OPERANDS;
-    uint32_t packed = head[1] | head[2] << 8 | head[3] << 16 | (uint32_t)head[4] << 24;
-    uint32_t step = packed >> STEP_SHIFT;
-    history->pc += step ? 4 * step : (uint32_t)npu_get_signed(reader);
-    if (has_operands(kind) && !(head[0] & SAME_OPERANDS))
-        update_operands(reader, kind, &history->latest[kind]);
+    uint32_t distance = step ? 4 * step : (uint32_t)npu_get_signed(&decoder->reader);
+    if (first < SAME_OPERANDS && has_operands(first))
+        update_operands(&decoder->reader, first, &decoder->history.latest[first]);
+    return distance;
+}
 
-    *event = history->latest[kind];
-    event->kind = kind;
-    event->pc = history->pc;
-    event->writes = packed & REGISTER_MASK;
-    event->reads[0] = packed >> REGISTER_BITS & REGISTER_MASK;
-    event->reads[1] = packed >> 2 * REGISTER_BITS & REGISTER_MASK;
-    event->reads[2] = packed >> 3 * REGISTER_BITS & REGISTER_MASK;
-    event->reads[3] = packed >> 4 * REGISTER_BITS & REGISTER_MASK;
-    return !reader->failed;
+/* Returns how many it read, with the reader failed if the next is malformed. Most events are only a
+ * head, so that is read in place. */
+static size_t get_events(npu_event_decoder *decoder, npu_event *restrict events)
+{
+    npu_reader *reader = &decoder->reader;
+    const uint8_t *next = reader->next, *end = next + reader->left;
+    uint32_t pc = decoder->history.pc;
+    npu_event *event = events;
+    for (; event < events + BATCH && end - next >= HEAD_BYTES; event++) {
+        uint8_t first = next[0], kind = first & ~SAME_OPERANDS;
+        if (kind >= NPU_EVENT_KINDS)
+            break;
+        uint32_t packed = next[1] | next[2] << 8 | next[3] << 16 | (uint32_t)next[4] << 24;
+        uint32_t step = packed >> STEP_SHIFT;
+        next += HEAD_BYTES;
+        if (step && (first & SAME_OPERANDS || !has_operands(kind))) {
+            pc += 4 * step;
+        } else {
+            *reader = npu_reader_of(next, (size_t)(end - next));
+            pc += get_tail(decoder, first, step);
+            if (reader->failed)
+                return 0;
+            next = reader->next;
+        }
+        *event = decoder->history.latest[kind];
+        event->pc = pc;
+        event->writes = packed & REGISTER_MASK;
+        uint32_t reads = packed >> REGISTER_BITS; /* four fields, spread to a byte each */
+        reads = (reads & 0xfff) | (reads << 4 & 0x0fff0000);
+        reads = (reads & 0x003f003f) | (reads << 2 & 0x3f003f00);
+        memcpy(event->reads, &reads, sizeof reads);
+    }
+    decoder->history.pc = pc;
+    *reader = npu_reader_of(next, (size_t)(end - next));
+    if (event < events + BATCH && next < end)
+        npu_reader_fail(reader);
+    return (size_t)(event - events);
 }
 
 void npu_event_decoder_init(npu_event_decoder *decoder, const void *bytes, size_t size, size_t core)
 {
     *decoder = (npu_event_decoder){.reader = npu_reader_of(bytes, size)};
     for (int kind = 0; kind < NPU_EVENT_KINDS; kind++)
-        decoder->history.latest[kind].core = (uint8_t)core;
+        decoder->history.latest[kind] = (npu_event){.kind = (uint8_t)kind, .core = (uint8_t)core};
 }
 
 npu_status npu_events_decode(npu_event_decoder *decoder, npu_event_sink sink, npu_error *err)
 {
+    if (!decoder->reader.left)
+        return NPU_OK;
     npu_event batch[BATCH];
-    size_t count = 0;
-    for (; count < BATCH && decoder->reader.left; count++)
-        if (!get_event(&decoder->reader, &decoder->history, &batch[count]))
-            return npu_fail(err, NPU_ERR_INVALID, "an event is malformed");
-    return count ? sink.consume(sink.user, batch, count, err) : NPU_OK;
+    size_t count = get_events(decoder, batch);
+    if (decoder->reader.failed)
+        return npu_fail(err, NPU_ERR_INVALID, "an event is malformed");
+    return sink.consume(sink.user, batch, count, err);
 }

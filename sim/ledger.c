@@ -6,7 +6,8 @@
 
 bool npu_ledger_init(npu_ledger *ledger, size_t region_count, npu_bins *bins)
 {
-    *ledger = (npu_ledger){.region_count = region_count, .bins = bins};
+    *ledger =
+        (npu_ledger){.region_count = region_count, .bins = bins, .open_end = bins ? 0 : INT64_MAX};
     ledger->current = ledger->regions = calloc(region_count, sizeof *ledger->regions);
     if (!ledger->regions || !bins)
         return ledger->regions != NULL;
@@ -23,56 +24,78 @@ void npu_ledger_free(npu_ledger *ledger)
     free(ledger->regions);
 }
 
+static void settle(npu_ledger *ledger)
+{
+    npu_add_activity(&ledger->current->activity, &ledger->open);
+    if (ledger->bins)
+        npu_add_activity(npu_bin_at(ledger->bins, ledger->open_start), &ledger->open);
+    ledger->open = (npu_activity){0};
+}
+
+void npu_ledger_reopen(npu_ledger *ledger, int64_t cycle)
+{
+    settle(ledger);
+    npu_bins_cover(ledger->bins, cycle + 1);
+    int64_t width = (int64_t)1 << ledger->bins->width_bits;
+    ledger->open_start = cycle & -width;
+    ledger->open_end = ledger->open_start + width;
+}
+
+static void book_spread(npu_ledger *ledger, uint32_t region, int64_t start, int64_t end,
+                        npu_counter counter, uint64_t count)
+{
+    ledger->regions[region].activity.count[counter] += count;
+    if (ledger->bins && count)
+        npu_bins_spread(ledger->bins, start, end, counter, count);
+}
+
+static __attribute__((noinline)) void book_long_array(npu_ledger *ledger, int64_t start,
+                                                      int64_t end, const npu_event *event,
+                                                      int64_t steps)
+{
+    npu_activity activity = {0};
+    npu_count_array(&activity, event, steps);
+    for (npu_counter counter = 0; counter < NPU_COUNTERS; counter++)
+        if (activity.count[counter])
+            book_spread(ledger, ledger->region, start, end, counter, activity.count[counter]);
+}
+
 void npu_book_array(npu_ledger *ledger, int64_t start, int64_t end, const npu_event *event,
                     int64_t steps)
 {
-    npu_count_array(&ledger->current->activity, event, steps);
-    if (!ledger->bins)
-        return;
+    if (start >= ledger->open_start && end <= ledger->open_end)
+        npu_count_array(&ledger->open, event, steps);
+    else
+        book_long_array(ledger, start, end, event, steps);
     npu_unit unit = event->kind == NPU_EVENT_MAC ? NPU_UNIT_MAC : NPU_UNIT_ALU;
-    npu_spans_add(&ledger->spans[unit], start, end, ledger->region);
-    npu_activity *bin = npu_bin_around(ledger->bins, start, end);
-    if (bin) {
-        npu_count_array(bin, event, steps);
-        return;
-    }
-    npu_activity activity = {0};
-    npu_count_array(&activity, event, steps);
-    npu_bins_spread(ledger->bins, start, end, &activity);
+    if (ledger->bins)
+        npu_spans_add(&ledger->spans[unit], start, end, ledger->region);
 }
 
 void npu_book_flow(npu_ledger *ledger, int64_t start, int64_t end, const npu_work *work)
 {
-    npu_count_memory(&ledger->current->activity, work);
-    if (!ledger->bins)
-        return;
-    npu_spans_add(&ledger->spans[NPU_UNIT_FLOW], start, end, ledger->region);
-    npu_activity activity = {0};
-    npu_count_memory(&activity, work);
-    npu_bins_spread(ledger->bins, start, end, &activity);
-}
-
-static void count_dma(npu_activity *activity, const npu_dma_entry *entry)
-{
-    activity->count[entry->store ? NPU_COUNT_EXT_WR_BYTES : NPU_COUNT_EXT_RD_BYTES] += entry->bytes;
-    activity->count[NPU_COUNT_DRAM_REQUESTS] += entry->dram_requests;
-    activity->count[NPU_COUNT_DRAM_ACTIVATES] += entry->dram_activates;
+    book_spread(ledger, ledger->region, start, end, NPU_COUNT_LRM_BYTES, work->lrm_bytes);
+    book_spread(ledger, ledger->region, start, end, NPU_COUNT_OCM_BYTES, work->ocm_bytes);
+    if (ledger->bins)
+        npu_spans_add(&ledger->spans[NPU_UNIT_FLOW], start, end, ledger->region);
 }
 
 void npu_book_dma(npu_ledger *ledger, const npu_dma_entry *entry)
 {
-    count_dma(&ledger->regions[entry->region].activity, entry);
-    if (!ledger->bins || !entry->bytes)
-        return;
+    uint32_t region = entry->region;
+    int64_t start = entry->first_data, end = entry->end;
+    book_spread(ledger, region, start, end,
+                entry->store ? NPU_COUNT_EXT_WR_BYTES : NPU_COUNT_EXT_RD_BYTES, entry->bytes);
+    book_spread(ledger, region, start, end, NPU_COUNT_DRAM_REQUESTS, entry->dram_requests);
+    book_spread(ledger, region, start, end, NPU_COUNT_DRAM_ACTIVATES, entry->dram_activates);
     npu_unit unit = entry->store ? NPU_UNIT_DMA_STORE : NPU_UNIT_DMA_LOAD;
-    npu_spans_add(&ledger->spans[unit], entry->start, entry->end, entry->region);
-    npu_activity activity = {0};
-    count_dma(&activity, entry);
-    npu_bins_spread(ledger->bins, entry->first_data, entry->end, &activity);
+    if (ledger->bins && entry->bytes)
+        npu_spans_add(&ledger->spans[unit], entry->start, end, region);
 }
 
 void npu_ledger_enter(npu_ledger *ledger, uint32_t region)
 {
+    settle(ledger);
     if (ledger->bins)
         npu_spans_add(&ledger->spans[NPU_UNIT_REGION], ledger->region_start, ledger->charged,
                       ledger->region);

@@ -15,6 +15,10 @@ typedef struct {
     npu_region_profile *regions;
     size_t region_count;
     npu_bins *bins; /* NULL without a timeline */
+    /* Activity of cycles [open_start, open_end), which lie in one bin. It is added to that and to
+     * the current region only when either changes. */
+    npu_activity open;
+    int64_t open_start, open_end;
     npu_span_list spans[NPU_UNITS];
 } npu_ledger;
 
@@ -32,12 +36,20 @@ static inline void npu_charge(npu_ledger *ledger, int64_t end, npu_cause cause)
     }
 }
 
+void npu_ledger_reopen(npu_ledger *ledger, int64_t cycle);
+
+/* Where to count what the current region does in `cycle`, or in any later one before `open_end`. */
+static inline npu_activity *npu_ledger_at(npu_ledger *ledger, int64_t cycle)
+{
+    if (cycle < ledger->open_start || cycle >= ledger->open_end)
+        npu_ledger_reopen(ledger, cycle);
+    return &ledger->open;
+}
+
 static inline void npu_book_count(npu_ledger *ledger, int64_t cycle, npu_counter counter,
                                   uint64_t count)
 {
-    ledger->current->activity.count[counter] += count;
-    if (ledger->bins)
-        npu_bin_at(ledger->bins, cycle)->count[counter] += count;
+    npu_ledger_at(ledger, cycle)->count[counter] += count;
 }
 
 /* Each of these worked during cycles [start, end). */

@@ -8,7 +8,7 @@ bool npu_spans_init(npu_span_list *list, npu_unit unit, size_t region_count)
 {
     size_t capacity = BASE_CAPACITY + SPANS_PER_REGION * region_count;
     *list = (npu_span_list){
-        .items = calloc(capacity, sizeof *list->items), .capacity = capacity, .unit = unit};
+        .items = malloc(capacity * sizeof *list->items), .capacity = capacity, .unit = unit};
     return list->items != NULL;
 }
 
