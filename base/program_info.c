@@ -131,7 +131,9 @@ npu_status npu_program_info_read(npu_program_info *info, npu_reader *reader, npu
         npu_region_info_read(&regions[i], &body, arena);
         regions[i].decides_timing = npu_get_u8(&body);
     }
-    info->regions = regions;
+    static const npu_region_info only_default = {.name = "default"};
+    info->regions = info->region_count ? regions : &only_default;
+    info->region_count += !info->region_count;
 
     if (body.out_of_memory)
         return npu_fail_memory(err);

@@ -86,6 +86,8 @@ static void check_round_trip(int cores, size_t count)
     npu_trace trace;
     OK(npu_trace_open(&trace, file.data, file.size, &arena, &err));
     ck_assert_str_eq(trace.info.model_name, "net");
+    ck_assert_uint_eq(trace.info.region_count, 1); /* though none was written */
+    ck_assert_str_eq(trace.info.regions[0].name, "default");
     const npu_event *next[NPU_MAX_CORES];
     for (int core = 0; core < cores; core++)
         next[core] = events + core * count;
