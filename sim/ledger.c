@@ -93,8 +93,23 @@ void npu_book_dma(npu_ledger *ledger, const npu_dma_entry *entry)
         npu_spans_add(&ledger->spans[unit], entry->start, end, region);
 }
 
+npu_region_time npu_ledger_current(const npu_ledger *ledger)
+{
+    npu_region_time time = {.region = ledger->region};
+    for (int cause = 0; cause < NPU_CAUSES; cause++)
+        time.cycles += ledger->current->cycles[cause];
+    return time;
+}
+
+npu_region_time npu_ledger_longest(const npu_ledger *ledger)
+{
+    npu_region_time current = npu_ledger_current(ledger);
+    return current.cycles > ledger->longest_left.cycles ? current : ledger->longest_left;
+}
+
 void npu_ledger_enter(npu_ledger *ledger, uint32_t region)
 {
+    ledger->longest_left = npu_ledger_longest(ledger);
     settle(ledger);
     if (ledger->bins)
         npu_spans_add(&ledger->spans[NPU_UNIT_REGION], ledger->region_start, ledger->charged,

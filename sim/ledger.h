@@ -7,11 +7,18 @@
 #include "sim/bins.h"
 #include "sim/spans.h"
 
+/* What a core has spent in a region, over all its visits. */
+typedef struct {
+    uint32_t region;
+    uint64_t cycles;
+} npu_region_time;
+
 typedef struct {
     int64_t charged; /* every cycle before this one has its region and cause */
     npu_region_profile *current;
     uint32_t region;
     int64_t region_start;
+    npu_region_time longest_left;
     npu_region_profile *regions;
     size_t region_count;
     npu_bins *bins; /* NULL without a timeline */
@@ -66,6 +73,10 @@ typedef struct {
 } npu_dma_entry;
 
 void npu_book_dma(npu_ledger *ledger, const npu_dma_entry *entry);
+
+npu_region_time npu_ledger_current(const npu_ledger *ledger);
+/* Of the current region and all that it has left. */
+npu_region_time npu_ledger_longest(const npu_ledger *ledger);
 
 /* The cycles not yet charged are this region's. */
 void npu_ledger_enter(npu_ledger *ledger, uint32_t region);

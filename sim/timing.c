@@ -193,10 +193,19 @@ npu_event_sink npu_timing_sink(npu_timing *timing)
 npu_progress npu_timing_progress(const npu_timing *timing, size_t core)
 {
     const npu_ledger *ledger = &timing->cores[core].timing.ledger;
-    npu_progress progress = {.cycle = ledger->charged, .region = ledger->region};
-    for (int cause = 0; cause < NPU_CAUSES; cause++)
-        progress.region_cycles += ledger->current->cycles[cause];
-    return progress;
+    return (npu_progress){ledger->charged, ledger->region, npu_ledger_current(ledger).cycles};
+}
+
+npu_progress npu_timing_longest_region(const npu_timing *timing)
+{
+    npu_progress longest = {0};
+    for (size_t core = 0; core < timing->core_count; core++) {
+        const npu_ledger *ledger = &timing->cores[core].timing.ledger;
+        npu_region_time time = npu_ledger_longest(ledger);
+        if (time.cycles > longest.region_cycles)
+            longest = (npu_progress){ledger->charged, time.region, time.cycles};
+    }
+    return longest;
 }
 
 void npu_timing_observe(npu_timing *timing, npu_issue_observer observer)

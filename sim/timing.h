@@ -25,6 +25,8 @@ typedef struct {
 } npu_progress;
 
 npu_progress npu_timing_progress(const npu_timing *timing, size_t core);
+/* The same of the region in which any core has spent most, even if it has left it since. */
+npu_progress npu_timing_longest_region(const npu_timing *timing);
 
 /* Tells the observer of every instruction from now on. */
 void npu_timing_observe(npu_timing *timing, npu_issue_observer observer);

@@ -326,6 +326,24 @@ START_TEST(impossible_events_are_refused)
 }
 END_TEST
 
+START_TEST(the_longest_region_is_known_after_it_is_left)
+{
+    npu_hw hw = round_hw();
+    npu_timing *timing;
+    npu_error err;
+    ck_assert_int_eq(npu_timing_create(&timing, &hw, TEST_REGIONS, false, &err), NPU_OK);
+    npu_event_sink sink = npu_timing_sink(timing);
+    npu_event visits[] = {OP(REGION, .value = 2), WORK(MAC, 50, 0),       OP(REGION, .value = 1),
+                          WORK(MAC, 70, 0),       OP(REGION, .value = 2), WORK(MAC, 30, 0),
+                          OP(REGION, .value = 3)};
+    ck_assert_int_eq(sink.consume(sink.user, visits, NPU_COUNT(visits), &err), NPU_OK);
+    npu_progress longest = npu_timing_longest_region(timing);
+    ck_assert_uint_eq(longest.region, 2);
+    ck_assert_uint_eq(longest.region_cycles, 1 + 50 + 1 + 30);
+    npu_timing_free(timing);
+}
+END_TEST
+
 NPU_RUN_TESTS("timing", one_instruction_issues_each_cycle_once_the_pipeline_is_full,
               a_result_is_ready_exactly_after_its_latency, the_array_works_beside_the_control_core,
               the_bus_is_granted_in_program_order, bank_conflicts_follow_from_the_stride,
@@ -336,4 +354,4 @@ NPU_RUN_TESTS("timing", one_instruction_issues_each_cycle_once_the_pipeline_is_f
               a_prefetch_counts_in_the_region_that_uses_it, activity_is_counted_as_documented,
               a_shared_bus_takes_turns_and_other_masters_take_their_share,
               instruction_fetch_runs_ahead_and_misses_cost_the_latency,
-              impossible_events_are_refused)
+              impossible_events_are_refused, the_longest_region_is_known_after_it_is_left)
