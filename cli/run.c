@@ -10,6 +10,11 @@ const cli_option cli_run_options[] = {
     {0},
 };
 
+static const cli_option thread_options[] = {
+    {"threads", 0, "N", "Host threads that compute the outputs; default 1", CLI_FOR_LIBRARY},
+    {0},
+};
+
 const cli_option cli_timing_options[] = {
     {"as-compiled", 0, NULL, "Never plan an ELF again for other hardware", CLI_FOR_LIBRARY},
     {0},
@@ -110,6 +115,7 @@ const cli_command cli_run = {
                 "  gpnpu run model.elf --timing-only --ext-rd-bw 32GBps --csv --no-header\n",
     .groups = {{"Options", cli_compile_options},
                {NULL, cli_run_options},
+               {NULL, thread_options},
                {NULL, cli_timing_options},
                {NULL, cli_power_options},
                {"Hardware", cli_hardware_options},

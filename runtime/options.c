@@ -72,6 +72,11 @@ static void set_seconds(npu_scope *scope, const assignment *job, void *field)
     *(int64_t *)field = whole_number(scope, job, 1, INT32_MAX);
 }
 
+static void set_threads(npu_scope *scope, const assignment *job, void *field)
+{
+    *(int64_t *)field = whole_number(scope, job, 1, NPU_MOST_THREADS);
+}
+
 static void add_word(npu_scope *scope, const assignment *job, void *field)
 {
     NPU_WORDS(scope, (npu_words *)field, npu_format(scope, "%s", job->value));
@@ -186,6 +191,7 @@ static const struct {
     {"tag", set_text, offsetof(gpnpu_options, tag)},
     {"trace", set_text, offsetof(gpnpu_options, trace)},
     {"host_kernels", set_host_kernels, offsetof(gpnpu_options, host_kernels)},
+    {"threads", set_threads, offsetof(gpnpu_options, threads)},
     {"power_coefficients", set_coefficients, offsetof(gpnpu_options, coefficients)},
     {"precision", set_precision, offsetof(gpnpu_options, conversion.precision)},
     {"calibration", add_text, offsetof(gpnpu_options, conversion.calibration)},

@@ -23,6 +23,7 @@ struct gpnpu_options {
     const char *tag;
     const char *trace; /* the file to record */
     npu_host_kernels host_kernels;
+    int64_t threads;
     const npu_coefficients *coefficients;
     npu_conversion_settings conversion;
     bool has_tolerance;

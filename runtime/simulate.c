@@ -24,6 +24,7 @@ typedef struct {
 
     gpnpu_run *run;
     const npu_binding *bindings; /* one for each input port */
+    npu_crew *crew;
     npu_machine *machine;
     npu_timing *timing;
     npu_watch watch;
@@ -88,8 +89,12 @@ static npu_status attempt(npu_scope *scope, simulation *job, bool timing_only)
     const npu_program *program = program_to_run(scope, job, timing_only);
     npu_error *err = scope->err;
     npu_event_sink sink = begin_timing(scope, job, program);
+    if (!timing_only && options->threads > 1)
+        npu_check(scope,
+                  npu_crew_create(&job->crew, (uint32_t)options->threads, NPU_CREW_GRAIN, err));
     npu_machine_options machine_options = {.timing_only = timing_only,
                                            .host_kernels = options->host_kernels,
+                                           .crew = job->crew,
                                            .check = options->check,
                                            .console = npu_watch_console(&job->watch)};
     npu_machine_free(job->machine);
@@ -271,6 +276,9 @@ static void measure_remotely(npu_scope *scope, simulation *job)
     if (job->options->trace || job->program->model->trace)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "a server neither records nor replays a trace; do that on this machine");
+    if (job->options->threads > 1)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "--threads is for this machine, and a server runs each request on one; drop it");
     npu_ready_run ready = {program_to_run(scope, job, false), job->hw, job->bindings, job->options};
     npu_execution result = npu_execute_remotely(scope, &ready);
     job->profile = result.profile;
@@ -318,6 +326,7 @@ static void run_and_clean_up(npu_scope *scope, npu_api_body *body, simulation *j
     npu_trace_writer_free(job->recorder.writer);
     npu_timing_free(job->timing);
     npu_machine_free(job->machine);
+    npu_crew_free(job->crew);
     npu_check(scope, status);
 }
 

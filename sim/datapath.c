@@ -8,6 +8,7 @@
 #include "mem/hazards.h"
 #include "sim/datapath/arithmetic.h"
 #include "sim/datapath/dma.h"
+#include "sim/datapath/exact_range.h"
 #include "sim/datapath/flow.h"
 
 #define WINDOW_BYTES ((int64_t)NPU_WINDOW_MASK + 1)
@@ -33,7 +34,7 @@ npu_status npu_datapath_create(npu_datapath **out, const npu_structure *structur
     datapath->external = external;
     datapath->has_data = !options->timing_only;
     if (datapath->has_data &&
-        npu_storage_init(&datapath->storage, structure, options->host_kernels, err) != NPU_OK) {
+        npu_storage_init(&datapath->storage, structure, options, err) != NPU_OK) {
         npu_datapath_free(datapath);
         return err->status;
     }

@@ -1,5 +1,7 @@
 #include "sim/lane_kernels.h"
 
+#include <stdalign.h>
+
 #include "sim/lane_math.h"
 #include "sim/operations.h"
 
@@ -40,7 +42,6 @@ static NPU_ALWAYS_INLINE uint32_t insert(uint32_t word, uint32_t value, uint32_t
     SINGLE(FCVT_S_W, (float)(int32_t)a)                                                            \
     SINGLE(FCVT_S_WU, (float)a)                                                                    \
     SINGLE(FCVT_S_H, HA)                                                                           \
-    SINGLE(FEXP_S, npu_exp(SA))                                                                    \
     SINGLE(FLOG_S, npu_log(SA))                                                                    \
     SINGLE(FROUND_S, nearbyintf(SA))                                                               \
     HALF(FADD_H, HA + HB)                                                                          \
@@ -55,6 +56,9 @@ static NPU_ALWAYS_INLINE uint32_t insert(uint32_t word, uint32_t value, uint32_t
     KERNEL(NPU_KERNEL_SELECT, npu_select(c, a, b))                                                 \
     KERNEL(NPU_KERNEL_INSERT_BYTE, insert(a, b, 0xff, c))                                          \
     KERNEL(NPU_KERNEL_INSERT_HALF, insert(a, b, 0xffff, c))                                        \
+    KERNEL(NPU_KERNEL_EXP_REST, npu_float_bits(npu_exp_rest(SA)))                                  \
+    KERNEL(NPU_KERNEL_EXP_SERIES, npu_float_bits(npu_exp_series(SA)))                              \
+    KERNEL(NPU_KERNEL_EXP_SCALE, npu_single_result(npu_exp_scale(SA, SB)))                         \
     KERNEL(NPU_KERNEL_TO_INT_RTZ, npu_truncate_to_int(SA))                                         \
     KERNEL(NPU_KERNEL_FROUND_RTZ, npu_single_result(truncf(SA)))                                   \
     KERNEL(NPU_KERNEL_FROUND_RDN, npu_single_result(floorf(SA)))                                   \
@@ -85,11 +89,35 @@ static NPU_ALWAYS_INLINE uint32_t insert(uint32_t word, uint32_t value, uint32_t
     }
 /* clang-format on */
 
+/* As one chain of operations for each lane, exp would keep the host waiting for results. */
+static void exp_in_steps(npu_lane_kernel *const *kernels, uint32_t *result, npu_lane_source x,
+                         size_t count)
+{
+    enum { CHUNK = 64 * NPU_LANE_BLOCK };
+    alignas(64) uint32_t words[CHUNK];
+    npu_lane_source step = {words, NPU_LANE_BLOCK};
+    for (size_t done = 0; done < count; done += CHUNK) {
+        npu_lane_source part = {x.words + done / NPU_LANE_BLOCK * x.step, x.step};
+        size_t size = count - done < CHUNK ? count - done : CHUNK;
+        kernels[NPU_KERNEL_EXP_REST](words, (npu_lane_source[]){part, part, part}, size);
+        kernels[NPU_KERNEL_EXP_SERIES](words, (npu_lane_source[]){step, step, step}, size);
+        kernels[NPU_KERNEL_EXP_SCALE](result + done, (npu_lane_source[]){part, step, step}, size);
+    }
+}
+
+#define DEFINE_EXP(function, host)                                                                 \
+    static void function(uint32_t *result, const npu_lane_source sources[3], size_t count)         \
+    {                                                                                              \
+        exp_in_steps(npu_lane_kernels(host), result, sources[0], count);                           \
+    }
+
 #define KERNEL(number, expression) DEFINE_KERNEL(, portable_##number, expression)
 ALL_KERNELS
 #undef KERNEL
 #define KERNEL(number, expression) [number] = portable_##number,
-static npu_lane_kernel *const portable_kernels[NPU_KERNELS] = {ALL_KERNELS};
+DEFINE_EXP(portable_exp, NPU_HOST_PORTABLE)
+static npu_lane_kernel *const portable_kernels[NPU_KERNELS] = {[NPU_OP_FEXP_S] = portable_exp,
+                                                               ALL_KERNELS};
 #undef KERNEL
 
 #if NPU_HOST_X86
@@ -99,10 +127,13 @@ static npu_lane_kernel *const portable_kernels[NPU_KERNELS] = {ALL_KERNELS};
 ALL_KERNELS
 #undef KERNEL
 #define KERNEL(number, expression) [number] = avx2_##number,
-static npu_lane_kernel *const avx2_kernels[NPU_KERNELS] = {ALL_KERNELS};
+DEFINE_EXP(avx2_exp, NPU_HOST_AVX2)
+static npu_lane_kernel *const avx2_kernels[NPU_KERNELS] = {[NPU_OP_FEXP_S] = avx2_exp, ALL_KERNELS};
 #undef KERNEL
 #define KERNEL(number, expression) [number] = avx512_##number,
-static npu_lane_kernel *const avx512_kernels[NPU_KERNELS] = {ALL_KERNELS};
+DEFINE_EXP(avx512_exp, NPU_HOST_AVX512)
+static npu_lane_kernel *const avx512_kernels[NPU_KERNELS] = {[NPU_OP_FEXP_S] = avx512_exp,
+                                                             ALL_KERNELS};
 #undef KERNEL
 #endif
 

@@ -23,6 +23,9 @@ enum {
     NPU_KERNEL_SELECT = NPU_OPS, /* the first source where the third is not 0, else the second */
     NPU_KERNEL_INSERT_BYTE,      /* into the first source, the second, at the third's bit */
     NPU_KERNEL_INSERT_HALF,
+    NPU_KERNEL_EXP_REST, /* the steps of sim/lane_math.h */
+    NPU_KERNEL_EXP_SERIES,
+    NPU_KERNEL_EXP_SCALE,
     NPU_KERNEL_TO_INT_RTZ,
     NPU_KERNEL_FROUND_RTZ, /* these four are in the order of npu_rounding */
     NPU_KERNEL_FROUND_RDN,

@@ -66,22 +66,48 @@ static NPU_ALWAYS_INLINE float npu_power_of_two(int32_t exponent)
     return npu_bits_float((uint32_t)(exponent + 127) << 23);
 }
 
-/* e^x = 2^n e^r with |r| <= ln 2 / 2, where Taylor's series to r^7 errs by a tenth of a place. */
-static NPU_ALWAYS_INLINE float npu_exp(float x)
+/* Below this, e^x is 0. Masked-out scores are common, and a product that underflows is slow on some
+ * hosts, so the steps take 0 for such an x. */
+#define NPU_EXP_LEAST (-104.0F)
+
+static NPU_ALWAYS_INLINE float npu_exp_bounded(float x)
 {
-    /* Masked-out scores are common, and a product that underflows is slow on some hosts. */
-    bool vanishes = x < -104.0F;
-    float bounded = npu_clamp(vanishes ? 0.0F : x, -104.0F, 89.0F);
-    float n = nearbyintf(bounded * 1.44269504F);
-    float r = bounded - n * NPU_LN2_HIGH - n * NPU_LN2_LOW;
+    x = x >= NPU_EXP_LEAST ? x : 0.0F;
+    return x < 89.0F ? x : 89.0F;
+}
+
+static NPU_ALWAYS_INLINE float npu_exp_exponent(float bounded)
+{
+    return nearbyintf(bounded * 1.44269504F);
+}
+
+/* e^x = 2^n e^r with |r| <= ln 2 / 2. The three steps give r, e^r and e^x. */
+static NPU_ALWAYS_INLINE float npu_exp_rest(float x)
+{
+    float bounded = npu_exp_bounded(x), n = npu_exp_exponent(bounded);
+    return bounded - n * NPU_LN2_HIGH - n * NPU_LN2_LOW;
+}
+
+/* Taylor's series to r^7 errs by a tenth of a place. */
+static NPU_ALWAYS_INLINE float npu_exp_series(float r)
+{
     float tail = 1.0F / 120 + r * (1.0F / 720 + r * (1.0F / 5040));
     tail = 1.0F / 2 + r * (1.0F / 6 + r * (1.0F / 24 + r * tail));
+    return 1.0F + (r + r * r * tail);
+}
+
+static NPU_ALWAYS_INLINE float npu_exp_scale(float x, float series)
+{
     /* Two factors, since 2^n alone may be out of range. */
-    int32_t first = (int32_t)n >> 1;
-    float result = (1.0F + (r + r * r * tail)) * npu_power_of_two(first) *
-                   npu_power_of_two((int32_t)n - first);
-    result = vanishes ? 0.0F : result;
+    int32_t n = (int32_t)npu_exp_exponent(npu_exp_bounded(x));
+    float result = series * npu_power_of_two(n >> 1) * npu_power_of_two(n - (n >> 1));
+    result = x < NPU_EXP_LEAST ? 0.0F : result;
     return isnan(x) ? x : result;
+}
+
+static NPU_ALWAYS_INLINE float npu_exp(float x)
+{
+    return npu_exp_scale(x, npu_exp_series(npu_exp_rest(x)));
 }
 
 /* ln x = n ln 2 + ln(1 + f) with 1 + f within a factor of sqrt 2 of one. With s = f / (2 + f),

@@ -3,12 +3,13 @@
 #include <stdalign.h>
 #include <stdlib.h>
 
+#include "base/math.h"
 #include "isa/geometry.h"
 #include "isa/table.h"
 #include "sim/operations.h"
 #include "sim/softfloat.h"
 
-enum { ROW_RESULT = NPU_REGISTERS, ROW_FIRST, ROW_SECOND, ROW_VALUE, ROWS };
+enum { ROW_RESULT = NPU_REGISTERS, ROW_FIRST, ROW_SECOND, ROW_VALUE, ROW_ADDRESS, ROWS };
 
 /* One instruction as it executes. */
 typedef struct {
@@ -275,37 +276,72 @@ static npu_status access_row(step *s, uint32_t base, npu_error *err)
     return NPU_OK;
 }
 
+/* Gives each PE's LRM address. One that is not active takes an active one's. False if none is. */
+static bool find_addresses(const step *s, uint32_t *addresses)
+{
+    const npu_lanes *lanes = s->lanes;
+    uint32_t active = 0;
+    while (active < lanes->pes && !is_active(s, active))
+        active++;
+    if (active == lanes->pes)
+        return false;
+    alignas(64) uint32_t block[NPU_LANE_BLOCK];
+    npu_lane_source offset = shared(block, (uint32_t)s->insn->imm);
+    apply(lanes, NPU_OP_ADD, addresses, s->sources[0], offset, offset);
+    npu_lane_source window = shared(block, NPU_WINDOW_MASK);
+    apply(lanes, NPU_OP_AND, addresses, each(addresses), window, window);
+    if (s->insn->predicate) {
+        npu_lane_source choices[2] = {each(addresses), shared(block, addresses[active])};
+        bool negated = s->insn->predicate_negated;
+        apply(lanes, NPU_KERNEL_SELECT, addresses, choices[negated], choices[!negated],
+              each(npu_lanes_row(lanes, s->insn->predicate)));
+    }
+    return true;
+}
+
+/* Combines the words of a row, in any order. */
+static uint32_t fold(const npu_lanes *lanes, npu_op combine, const uint32_t *words)
+{
+    uint32_t *totals = npu_lanes_row(lanes, ROW_VALUE);
+    size_t count = lanes->pes;
+    for (; count > NPU_LANE_BLOCK; count /= 2, words = totals)
+        lanes->kernels[combine](
+            totals, (npu_lane_source[]){each(words), each(words + count / 2), each(words)},
+            count / 2);
+    uint32_t total = words[0];
+    for (size_t i = 1; i < count; i++)
+        total = combine == NPU_OP_OR     ? total | words[i]
+                : combine == NPU_OP_MINU ? (uint32_t)npu_min(total, words[i])
+                                         : (uint32_t)npu_max(total, words[i]);
+    return total;
+}
+
 static npu_status access_scattered(step *s, npu_error *err)
 {
     const npu_lanes *lanes = s->lanes;
-    const uint32_t *bases = s->sources[0].words;
-    uint32_t first = UINT32_MAX;
-    uint32_t last = 0;
-    for (uint32_t pe = 0; pe < lanes->pes; pe++) {
-        if (!is_active(s, pe))
-            continue;
-        uint32_t address = lrm_address(s, bases[pe]);
-        if (check_address(s, address, err) != NPU_OK)
-            return npu_error_context(err, "PE %u", pe);
-        first = address < first ? address : first;
-        last = address > last ? address : last;
-    }
-    if (first > last)
+    uint32_t *addresses = npu_lanes_row(lanes, ROW_ADDRESS);
+    if (!find_addresses(s, addresses))
         return NPU_OK;
-    NPU_TRY(npu_datapath_lane_access(lanes->datapath, first, last + npu_access_bytes(s->insn->op),
-                                     is_store(s), err));
-    const npu_lrm *lrm = npu_datapath_lrm(lanes->datapath);
+    uint32_t bytes = npu_access_bytes(s->insn->op);
+    uint32_t last = fold(lanes, NPU_OP_MAXU, addresses);
+    if (last >= lanes->structure.lrm_bytes ||
+        (bytes > 1 && fold(lanes, NPU_OP_OR, addresses) % bytes))
+        for (uint32_t pe = 0; pe < lanes->pes; pe++)
+            if (is_active(s, pe) && check_address(s, addresses[pe], err) != NPU_OK)
+                return npu_error_context(err, "PE %u", pe);
+    NPU_TRY(npu_datapath_lane_access(lanes->datapath, fold(lanes, NPU_OP_MINU, addresses),
+                                     last + bytes, is_store(s), err));
+    const npu_lrm lrm = *npu_datapath_lrm(lanes->datapath);
     uint32_t *words = npu_lanes_row(lanes, ROW_FIRST);
     uint32_t *bits = npu_lanes_row(lanes, ROW_SECOND);
-    for (uint32_t pe = 0; pe < lanes->pes; pe++) {
-        uint32_t address = is_active(s, pe) ? lrm_address(s, bases[pe]) : first;
-        words[pe] = npu_lrm_row(lrm, address)[pe];
-        bits[pe] = address % 4 * 8;
+    for (uint32_t pe = 0; pe < lrm.pes; pe++) {
+        words[pe] = npu_lrm_row(&lrm, addresses[pe])[pe];
+        bits[pe] = addresses[pe] % 4 * 8;
     }
     access_words(s, words, each(bits));
-    for (uint32_t pe = 0; is_store(s) && pe < lanes->pes; pe++)
-        if (is_active(s, pe))
-            npu_lrm_row(lrm, lrm_address(s, bases[pe]))[pe] = words[pe];
+    /* A PE that is not active writes back what it read. */
+    for (uint32_t pe = 0; is_store(s) && pe < lrm.pes; pe++)
+        npu_lrm_row(&lrm, addresses[pe])[pe] = words[pe];
     return NPU_OK;
 }
 

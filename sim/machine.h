@@ -4,6 +4,7 @@
 
 #include "base/event.h"
 #include "isa/program.h"
+#include "sim/crew.h"
 
 typedef struct npu_machine npu_machine;
 
@@ -18,6 +19,7 @@ typedef struct {
 typedef struct {
     bool timing_only; /* execute the control core, and skip the data of the array and transfers */
     npu_host_kernels host_kernels;
+    npu_crew *crew;            /* shares the array's data, if given; it must outlive the machine */
     uint64_t max_instructions; /* a core faults after this many; 0 for no limit */
     bool check; /* fault when a result depends on memory never written; not with timing_only */
     npu_console console; /* without one, the bytes are dropped */

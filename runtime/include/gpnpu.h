@@ -77,9 +77,9 @@ GPNPU_API void gpnpu_options_free(gpnpu_options *options);
  *     directives, custom_ops, ccl_op_nodes, io_to_ignore and extra_output (a tensor's name), each
  *     of which adds one.
  *   To validate: tolerance.
- *   To run: timing_only, tag, trace, target_fps, power_coefficients, host_kernels, seed,
+ *   To run: timing_only, tag, trace, target_fps, power_coefficients, host_kernels, threads, seed,
  *     check, region_max_cycles, heartbeat_period, log_instructions, and argument, which adds one to
- * argv.
+ *     argv.
  */
 GPNPU_API gpnpu_status gpnpu_options_set(gpnpu_options *options, const char *key, const char *value,
                                          gpnpu_error *err);

@@ -1,21 +1,39 @@
 #include "sim/datapath/flow.h"
 
-#include "sim/datapath/mover.h"
+typedef struct {
+    const npu_storage *storage;
+    const npu_flow *flow;
+    uint32_t shares;
+} job;
 
-static npu_status move(const npu_storage *storage, const npu_lrm *lrm, npu_flow *flow,
-                       npu_error *err)
+static npu_status move_share(const job *work, uint32_t share, npu_error *err)
 {
-    npu_walk *walk = &flow->walk;
-    npu_walk_join_runs(walk);
-    npu_mover m = {.storage = storage,
-                   .lrm = lrm,
-                   .flow = flow,
-                   .walk = walk,
-                   .split = npu_walk_split(walk, lrm->pes),
-                   .item_bytes = walk->inner.count * walk->element_bytes};
-    if (flow->indexed || npu_blocks_cost(&m) < npu_strips_cost(&m))
-        return npu_move_by_blocks(&m, err);
-    npu_move_by_strips(&m);
+    const npu_lrm *lrm = &work->storage->lrm;
+    const npu_walk *walk = &work->flow->walk;
+    uint32_t end = npu_walk_pe_end(walk, npu_walk_split(walk, lrm->pes), 0);
+    npu_slice pes = npu_share_of(end, NPU_PANEL, share, work->shares);
+    if (pes.begin == pes.end)
+        return NPU_OK;
+    npu_move_extent extent = {
+        {lrm->words + pes.begin, lrm->pitch}, pes, {0, npu_walk_repeats(walk)}};
+    return npu_move(work->storage, &work->storage->workspaces[share], work->flow, extent, err);
+}
+
+static void move_without_index(const void *work, uint32_t share)
+{
+    move_share(work, share, NULL);
+}
+
+/* Threads must not race for a byte of the OCM, or to report a fault. */
+static npu_status move(const npu_storage *storage, const npu_flow *flow, npu_error *err)
+{
+    const npu_walk *walk = &flow->walk;
+    int64_t words = walk->inner.count * npu_ceil_div(walk->element_bytes, 4);
+    int64_t cycles = (int64_t)walk->items.count * walk->groups.count * (words + 1) / 2;
+    job work = {storage, flow, npu_crew_shares(storage->crew, cycles)};
+    if (work.shares == 1 || flow->indexed || (flow->drain && !npu_walk_is_disjoint(walk)))
+        return move_share(&(job){storage, flow, 1}, 0, err);
+    npu_crew_run(storage->crew, work.shares, move_without_index, &work);
     return NPU_OK;
 }
 
@@ -49,16 +67,6 @@ npu_status npu_flow_run(npu_storage *storage, npu_flow *flow, npu_error *err)
         walk->groups.count = 1;
     if (flow->indexed)
         npu_lrm_settle(&storage->lrm, flow->index_address, flow->index_address + 4 * repeats);
-    return move(storage, &storage->lrm, flow, err);
-}
-
-void npu_flow_table(npu_storage *storage, const npu_walk *walk, uint32_t lanes, uint32_t address)
-{
-    npu_flow flow = {.walk = *walk, .lrm_address = address};
-    if (!lanes) {
-        flow.walk.lane_bits = 0;
-        lanes = 1;
-    }
-    flow.walk.items = (npu_axis){.space = {1, {{.count = lanes}}}, .count = lanes};
-    move(storage, &storage->tables, &flow, NULL);
+    npu_walk_join_runs(walk);
+    return move(storage, flow, err);
 }

@@ -23,47 +23,76 @@ void npu_copy_strided(uint8_t *to, ptrdiff_t to_stride, const uint8_t *from, ptr
     }
 }
 
-static void strip_to_words(const npu_strip *strip)
+/* Copies a part between a PE's words and `run`, whose words are `run_stride` bytes apart. */
+static NPU_ALWAYS_INLINE void move_part(const npu_items *items, uint32_t pe, const npu_part *part,
+                                        uint8_t *run, ptrdiff_t run_stride, bool drain)
 {
-    npu_copy_strided((uint8_t *)strip->words + strip->byte, 4, strip->bytes, strip->stride,
-                     strip->size, strip->count);
+    uint32_t *word = items->rows + part->row + (pe - items->first_pe);
+    uint8_t *bytes = (uint8_t *)word + part->byte;
+    ptrdiff_t stride = 4 * (ptrdiff_t)items->pitch;
+    uint8_t *to = drain ? run : bytes, *from = drain ? bytes : run;
+    if (part->size >= 4)
+        copy_elements(to, drain ? run_stride : stride, from, drain ? stride : run_stride, 4,
+                      part->size / 4);
+    else if (part->size == 1)
+        *to = *from;
+    else
+        npu_copy_strided(to, 0, from, 0, part->size, 1);
 }
 
-static void strip_to_bytes(const npu_strip *strip)
+static NPU_ALWAYS_INLINE void move_octet(const npu_items *items, uint32_t first_pe, bool drain)
 {
-    npu_copy_strided(strip->bytes, strip->stride, (uint8_t *)strip->words + strip->byte, 4,
-                     strip->size, strip->count);
+    npu_place places[NPU_OCTET];
+    bool active[NPU_OCTET];
+    for (uint32_t i = 0; i < NPU_OCTET; i++)
+        active[i] = npu_item_place(&places[i], items, first_pe + i);
+    uint32_t pad = items->pad;
+    for (const npu_part *part = items->parts; part < items->parts_end; part++) {
+        for (uint32_t i = 0, pe = first_pe; i < NPU_OCTET; i++, pe++) {
+            if (!active[i])
+                continue;
+            uint32_t offset = places[i].offset + part->place.offset;
+            if ((!items->shifts || items->found[pe]) && npu_part_exists(items, &places[i], part))
+                move_part(items, pe, part,
+                          items->ocm + (offset + (items->shifts ? items->shifts[pe] : 0)), 4,
+                          drain);
+            else if (!drain)
+                move_part(items, pe, part, (uint8_t *)&pad + part->byte, 0, false);
+        }
+    }
 }
 
-static uint8_t *woven_bytes(const npu_weave *weave, size_t thread)
+static void fill(const npu_items *shared)
 {
-    return (uint8_t *)(weave->rows + thread / 4 * weave->pitch) + thread % 4;
+    const npu_items items = *shared;
+    for (uint32_t pe = items.first_pe; pe < items.end_pe; pe += NPU_OCTET)
+        move_octet(&items, pe, false);
 }
 
-static void weave_to_rows(const npu_weave *weave)
+static void drain(const npu_items *shared)
 {
-    for (uint32_t i = 0; i < 4 * weave->words; i++)
-        copy_elements(woven_bytes(weave, i), 4, weave->threads[i], 1, 1, weave->count);
+    const npu_items items = *shared;
+    for (uint32_t pe = items.first_pe; pe < items.end_pe; pe += NPU_OCTET)
+        move_octet(&items, pe, true);
 }
 
-static void weave_to_threads(const npu_weave *weave)
+static void fill_strip(const npu_strip *shared)
 {
-    for (uint32_t i = 0; i < 4 * weave->words; i++)
-        copy_elements(weave->threads[i], 1, woven_bytes(weave, i), 4, 1, weave->count);
+    npu_strip strip = *shared;
+    uint32_t *words;
+    uint8_t *bytes;
+    for (uint32_t count; (count = npu_strip_take(&strip, &words, &bytes));)
+        npu_copy_strided((uint8_t *)words + strip.byte, 4, bytes, strip.same ? 0 : strip.size,
+                         strip.size, count);
 }
 
-static void block_to_rows(const npu_block *block)
+static void drain_strip(const npu_strip *shared)
 {
-    for (int pe = 0; pe < NPU_OCTET; pe++)
-        copy_elements((uint8_t *)(block->rows + pe), 4 * (ptrdiff_t)block->pitch, block->runs[pe],
-                      4, 4, block->words);
-}
-
-static void block_to_runs(const npu_block *block)
-{
-    for (int pe = 0; pe < NPU_OCTET; pe++)
-        copy_elements(block->runs[pe], 4, (uint8_t *)(block->rows + pe),
-                      4 * (ptrdiff_t)block->pitch, 4, block->words);
+    npu_strip strip = *shared;
+    uint32_t *words;
+    uint8_t *bytes;
+    for (uint32_t count; (count = npu_strip_take(&strip, &words, &bytes));)
+        npu_copy_strided(bytes, strip.size, (uint8_t *)words + strip.byte, 4, strip.size, count);
 }
 
 /* An element less its zero point, or the bits of its value as a float. */
@@ -152,11 +181,26 @@ static void gemm(const npu_gemm *work)
 
 static NPU_ALWAYS_INLINE void dots_in(const npu_dots *dots, npu_form form)
 {
-    for (uint32_t octet = 0; octet < dots->octets; octet++) {
-        size_t at = npu_packed_at(octet, dots->words);
-        add_products(form, dots->sums + (size_t)octet * NPU_OCTET, dots->clear, dots->left + at,
-                     (const uint8_t *)(dots->right + at), NPU_PANEL * sizeof(uint32_t), 4,
-                     dots->words);
+    enum { CHUNK = 64 }; /* elements packed at once: whole words of the LRM, and packed ones */
+    uint32_t in_word = form == NPU_FORM_PAIR ? 2 : 1;
+    size_t size = (size_t)npu_dtype_bytes(dots->packing.type);
+    uint32_t packed[CHUNK * NPU_PANEL];
+    npu_packing how = dots->packing;
+    npu_pack_source source = dots->source;
+    source.octets = 1;
+    for (size_t octet = 0; octet < dots->source.octets; octet++) {
+        const uint32_t *streams =
+            dots->streams + npu_packed_at((dots->first_octet + (uint32_t)octet) & dots->octet_mask,
+                                          dots->packing.words);
+        for (size_t k = 0; k < dots->packing.depth; k += CHUNK) {
+            how.depth = (uint32_t)npu_min(CHUNK, dots->packing.depth - (uint32_t)k);
+            how.words = (uint32_t)npu_ceil_div(how.depth, in_word);
+            source.first = dots->source.first + octet * NPU_OCTET + k * size / 4 * source.pitch;
+            pack(packed, &how, &source);
+            add_products(form, dots->sums + octet * NPU_OCTET, dots->clear && !k, packed,
+                         (const uint8_t *)(streams + k / in_word * NPU_PANEL),
+                         NPU_PANEL * sizeof(uint32_t), 4, how.words);
+        }
     }
 }
 
@@ -190,20 +234,21 @@ static uint32_t requantize(const npu_requant_descriptor *how, uint32_t sum, uint
 static void requant(const npu_requant_row *row)
 {
     size_t size = (size_t)npu_dtype_bytes(row->how->out_type);
-    for (uint32_t pe = 0; pe < row->octets * NPU_OCTET; pe++) {
-        uint32_t group = npu_field_of(row->group, pe);
-        uint32_t bits = requantize(row->how, row->sums[pe], row->biases[group], row->scales[group]);
-        memcpy((uint8_t *)&row->results[pe] + row->byte, &bits, size);
+    for (uint32_t i = 0; i < row->count; i++) {
+        for (uint32_t pe = row->first_pe; pe < row->end_pe; pe++) {
+            uint32_t group = npu_field_of(row->group, pe);
+            uint32_t bits = requantize(row->how, row->sums[i][pe], row->biases[i][group],
+                                       row->scales[i][group]);
+            memcpy((uint8_t *)&row->results[pe] + row->byte + i * size, &bits, size);
+        }
     }
 }
 
 const npu_kernels npu_portable_kernels = {
-    .strip_to_words = strip_to_words,
-    .strip_to_bytes = strip_to_bytes,
-    .weave_to_rows = weave_to_rows,
-    .weave_to_threads = weave_to_threads,
-    .block_to_rows = block_to_rows,
-    .block_to_runs = block_to_runs,
+    .fill = fill,
+    .drain = drain,
+    .fill_strip = fill_strip,
+    .drain_strip = drain_strip,
     .pack = pack,
     .pack_stream = pack_stream,
     .gemm = gemm,

@@ -1,36 +1,41 @@
-/* The OCM holds runs of bytes and the LRM a row for each word, so a flow goes one of two ways. By
- * strips, it moves a word of many PEs at a time. By blocks, it transposes the whole items of eight.
- */
+/* Moves the items of a walk between the OCM and rows of words, for some of its PEs and repeats. */
 #ifndef NPU_SIM_DATAPATH_MOVER_H
 #define NPU_SIM_DATAPATH_MOVER_H
 
-#include "sim/datapath/flow.h"
+#include "sim/datapath/storage.h"
 
 typedef struct {
-    const npu_storage *storage;
-    const npu_lrm *lrm;
-    const npu_flow *flow;
-    const npu_walk *walk; /* each of its elements is a whole run of the flow's */
-    npu_pe_split split;
-    uint32_t item_bytes;
-    size_t line_count;
-    /* Of the current repeat. */
-    uint32_t j, lanes, address;
-} npu_mover;
+    npu_walk walk;
+    bool drain;
+    uint32_t lrm_address, lrm_pitch;
+    bool indexed;
+    uint32_t index_address, index_limit;
+    int32_t index_stride;
+} npu_flow;
 
-static inline void npu_mover_begin(npu_mover *m, uint32_t j)
+typedef struct {
+    uint32_t *words;
+    size_t pitch;
+} npu_rows;
+
+typedef struct {
+    npu_rows rows; /* the first PE's word 0 */
+    npu_slice pes; /* from a multiple of NPU_OCTET; the last octet is taken whole */
+    npu_slice repeats;
+} npu_move_extent;
+
+/* Fails only if an index leads outside the OCM. */
+npu_status npu_move(const npu_storage *storage, const npu_workspace *space, const npu_flow *flow,
+                    npu_move_extent extent, npu_error *err);
+
+/* Gives `words` a row for each word of the inner elements, with a word in it for each group. Groups
+ * that are not active have zeros. */
+npu_rows npu_move_table(const npu_storage *storage, const npu_workspace *space,
+                        const npu_walk *walk, uint32_t *words);
+
+static inline const uint8_t *npu_table_at(npu_rows table, uint32_t group, uint32_t address)
 {
-    m->j = j;
-    m->lanes = npu_walk_lanes(m->walk, j);
-    m->address = m->flow->lrm_address + j * m->flow->lrm_pitch;
+    return (const uint8_t *)(table.words + address / 4 * table.pitch + group) + address % 4;
 }
-
-/* These estimate the host's cycles for an item. */
-double npu_strips_cost(const npu_mover *m);
-double npu_blocks_cost(const npu_mover *m);
-
-/* Not for an indexed flow. */
-void npu_move_by_strips(npu_mover *m);
-npu_status npu_move_by_blocks(npu_mover *m, npu_error *err);
 
 #endif

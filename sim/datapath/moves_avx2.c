@@ -1,196 +1,321 @@
-/* Strips and blocks with AVX2. What is left over goes to the portable kernels. */
+/* Fills and drains with AVX2. Each octet is moved in the fastest way that its offsets allow. */
 #include "sim/datapath/avx2.h"
 
 #if NPU_HOST_X86
 
-static AVX2_INLINE void insert_octets(const npu_strip *strip, uint32_t size, bool same)
+enum { ALL = 0xff, NEAR_BYTES = 12 };
+
+typedef struct {
+    uint32_t *rows;
+    __m256i offsets;
+    /* With the sign bit flipped, to compare as signed. */
+    __m256i coordinates[NPU_PATTERN_GUARDS], limits[NPU_PATTERN_GUARDS];
+    __m256i active, found; /* masks */
+    __m256i apart;         /* offsets less the first of their half */
+} octet;
+
+/* Where one part of each PE of an octet lies. */
+typedef struct {
+    uint32_t *row;
+    __m256i offsets, exists;
+    int existing; /* a bit for each PE */
+} octet_part;
+
+static AVX2_INLINE int bits_of(__m256i mask)
 {
-    npu_field field = npu_field_at(strip->byte, size);
-    uint32_t *words = strip->words;
-    const uint8_t *bytes = strip->bytes;
-    __m256i values = _mm256_set1_epi32(same ? (int)npu_load_word(bytes) : 0);
-    /* The last octet overlaps the one before it. */
-    for (size_t last = strip->count - NPU_OCTET, i = 0;; i += NPU_OCTET) {
-        size_t at = i < last ? i : last;
-        if (!same)
-            values = size == 1   ? _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(bytes + at)))
-                     : size == 2 ? _mm256_cvtepu16_epi32(npu_load_half(bytes + 2 * at))
-                                 : npu_load_octet(bytes + 4 * at);
-        if (size == 4)
-            npu_store_octet(words + at, values);
-        else
-            npu_insert_field(words + at, field, values);
-        if (at == last)
-            return;
-    }
+    return _mm256_movemask_ps(_mm256_castsi256_ps(mask));
 }
 
-static bool is_dense(const npu_strip *strip)
+static AVX2_INLINE uint32_t first_of_half(__m256i words, int half)
 {
-    return strip->stride == strip->size && strip->size != 3;
+    return (uint32_t)_mm_cvtsi128_si32(half ? _mm256_extracti128_si256(words, 1)
+                                            : _mm256_castsi256_si128(words));
 }
 
-static NPU_TARGET_AVX2 void strip_to_words(const npu_strip *strip)
+static AVX2_INLINE __m256i load_halves(const uint8_t *low, const uint8_t *high)
 {
-    if (strip->count < NPU_OCTET || (strip->stride && !is_dense(strip)))
-        npu_portable_kernels.strip_to_words(strip);
-    else if (!strip->stride)
-        insert_octets(strip, strip->size, true);
-    else if (strip->size == 1)
-        insert_octets(strip, 1, false);
-    else if (strip->size == 2)
-        insert_octets(strip, 2, false);
-    else
-        insert_octets(strip, 4, false);
+    return _mm256_set_m128i(npu_load_half(high), npu_load_half(low));
 }
 
-static AVX2_INLINE void extract_octets(const npu_strip *strip, uint32_t size)
+/* Transposes four words by four, in each half. */
+static AVX2_INLINE void transpose(__m256i words[4])
 {
-    /* Gathers the elements of each half at its start. */
-    __m256i order =
-        _mm256_add_epi8(_mm256_set1_epi8((char)strip->byte),
-                        _mm256_set1_epi64x(size == 1 ? 0x0c0804000c080400 : 0x0d0c090805040100));
-    const uint32_t *words = strip->words;
-    uint8_t *bytes = strip->bytes;
-    for (size_t last = strip->count - NPU_OCTET, i = 0;; i += NPU_OCTET) {
-        size_t at = i < last ? i : last;
-        __m256i halves = _mm256_shuffle_epi8(npu_load_octet(words + at), order);
-        __m128i low = _mm256_castsi256_si128(halves);
-        __m128i high = _mm256_extracti128_si256(halves, 1);
-        if (size == 1)
-            _mm_storel_epi64((void *)(bytes + at), _mm_unpacklo_epi32(low, high));
-        else
-            _mm_storeu_si128((void *)(bytes + 2 * at), _mm_unpacklo_epi64(low, high));
-        if (at == last)
-            return;
-    }
+    __m256i low01 = _mm256_unpacklo_epi32(words[0], words[1]);
+    __m256i high01 = _mm256_unpackhi_epi32(words[0], words[1]);
+    __m256i low23 = _mm256_unpacklo_epi32(words[2], words[3]);
+    __m256i high23 = _mm256_unpackhi_epi32(words[2], words[3]);
+    words[0] = _mm256_unpacklo_epi64(low01, low23);
+    words[1] = _mm256_unpackhi_epi64(low01, low23);
+    words[2] = _mm256_unpacklo_epi64(high01, high23);
+    words[3] = _mm256_unpackhi_epi64(high01, high23);
 }
 
-static NPU_TARGET_AVX2 void strip_to_bytes(const npu_strip *strip)
+/* Whole words are read, from where that puts the part's bytes in their place. */
+static AVX2_INLINE __m256i gather_part(const npu_items *items, const npu_part *part, octet_part at)
 {
-    if (strip->count < NPU_OCTET || !is_dense(strip))
-        npu_portable_kernels.strip_to_bytes(strip);
-    else if (strip->size == 1)
-        extract_octets(strip, 1);
-    else if (strip->size == 2)
-        extract_octets(strip, 2);
-    else
-        memcpy(strip->bytes, strip->words, sizeof *strip->words * strip->count);
+    __m256i pad = _mm256_set1_epi32((int)items->pad);
+    if (!at.existing)
+        return pad;
+    return _mm256_mask_i32gather_epi32(pad, (const void *)(items->ocm - part->byte), at.offsets,
+                                       at.exists, 1);
 }
 
-static NPU_TARGET_AVX2 void weave_to_rows(const npu_weave *shared)
+static AVX2_INLINE void store_part(const npu_part *part, uint32_t *row, __m256i words,
+                                   __m256i active)
 {
-    const npu_weave weave = *shared;
-    size_t last = weave.count - NPU_PANEL;
-    for (size_t k = 0; k < weave.words; k++) {
-        const uint8_t *threads[4];
-        memcpy(threads, weave.threads + 4 * k, sizeof threads);
-        for (size_t i = 0; i < weave.count; i += NPU_PANEL) {
-            size_t at = i < last ? i : last;
-            __m256i front = _mm256_or_si256(
-                _mm256_cvtepu8_epi16(npu_load_half(threads[0] + at)),
-                _mm256_slli_epi16(_mm256_cvtepu8_epi16(npu_load_half(threads[1] + at)), 8));
-            __m256i back = _mm256_or_si256(
-                _mm256_cvtepu8_epi16(npu_load_half(threads[2] + at)),
-                _mm256_slli_epi16(_mm256_cvtepu8_epi16(npu_load_half(threads[3] + at)), 8));
-            __m256i low = _mm256_unpacklo_epi16(front, back);
-            __m256i high = _mm256_unpackhi_epi16(front, back);
-            uint32_t *row = weave.rows + k * weave.pitch + at;
-            npu_store_octet(row, _mm256_permute2x128_si256(low, high, 0x20));
-            npu_store_octet(row + NPU_OCTET, _mm256_permute2x128_si256(low, high, 0x31));
-        }
-    }
+    __m256i mask = _mm256_and_si256(_mm256_set1_epi32((int)part->mask), active);
+    npu_store_octet(row, _mm256_blendv_epi8(npu_load_octet(row), words, mask));
 }
 
-/* Sorts an octet's bytes by their place in a word: 0 and 1 in the low half, 2 and 3 in the high. */
-static AVX2_INLINE __m256i sort_bytes(const uint32_t *words)
+static AVX2_INLINE void fill_words(const npu_items *items, const octet *o, uint32_t words,
+                                   octet_part at, bool whole)
 {
-    __m128i order = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    return _mm256_permutevar8x32_epi32(
-        _mm256_shuffle_epi8(npu_load_octet(words), _mm256_set_m128i(order, order)),
-        _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-}
-
-static NPU_TARGET_AVX2 void weave_to_threads(const npu_weave *shared)
-{
-    const npu_weave weave = *shared;
-    size_t last = weave.count - NPU_PANEL;
-    for (size_t k = 0; k < weave.words; k++) {
-        uint8_t *threads[4];
-        memcpy(threads, weave.threads + 4 * k, sizeof threads);
-        for (size_t i = 0; i < weave.count; i += NPU_PANEL) {
-            size_t at = i < last ? i : last;
-            __m256i first = sort_bytes(weave.rows + k * weave.pitch + at);
-            __m256i second = sort_bytes(weave.rows + k * weave.pitch + at + NPU_OCTET);
-            _mm256_storeu2_m128i((void *)(threads[2] + at), (void *)(threads[0] + at),
-                                 _mm256_unpacklo_epi64(first, second));
-            _mm256_storeu2_m128i((void *)(threads[3] + at), (void *)(threads[1] + at),
-                                 _mm256_unpackhi_epi64(first, second));
-        }
-    }
-}
-
-/* Transposes four words from each of eight places into four octets. */
-static AVX2_INLINE void transpose(__m256i out[4], const uint8_t *const from[NPU_OCTET], size_t at)
-{
-    __m256i in[4];
-    FOR_UNROLLED (i, 4)
-        in[i] = _mm256_set_m128i(npu_load_half(from[i + 4] + at), npu_load_half(from[i] + at));
-    __m256i low01 = _mm256_unpacklo_epi32(in[0], in[1]);
-    __m256i high01 = _mm256_unpackhi_epi32(in[0], in[1]);
-    __m256i low23 = _mm256_unpacklo_epi32(in[2], in[3]);
-    __m256i high23 = _mm256_unpackhi_epi32(in[2], in[3]);
-    out[0] = _mm256_unpacklo_epi64(low01, low23);
-    out[1] = _mm256_unpackhi_epi64(low01, low23);
-    out[2] = _mm256_unpacklo_epi64(high01, high23);
-    out[3] = _mm256_unpackhi_epi64(high01, high23);
-}
-
-static NPU_TARGET_AVX2 void block_to_rows(const npu_block *shared)
-{
-    const npu_block block = *shared;
-    if (block.words < 4) {
-        npu_portable_kernels.block_to_rows(shared);
-        return;
-    }
-    for (size_t last = block.words - 4, k = 0; k < block.words; k += 4) {
-        size_t at = k < last ? k : last;
+    /* What does not exist is read from the start of the OCM, and then dropped. */
+    uint32_t offsets[NPU_OCTET];
+    npu_store_octet(offsets, whole ? at.offsets : _mm256_and_si256(at.offsets, at.exists));
+    __m256i pad = _mm256_set1_epi32((int)items->pad);
+    for (size_t k = 0; k < words; k += 4) {
+        const uint8_t *base = items->ocm + 4 * k;
         __m256i rows[4];
-        transpose(rows, (const uint8_t *const *)block.runs, 4 * at);
         FOR_UNROLLED (i, 4)
-            npu_store_octet(block.rows + (at + i) * block.pitch, rows[i]);
+            rows[i] = load_halves(base + offsets[i], base + offsets[i + 4]);
+        transpose(rows);
+        FOR_UNROLLED (i, 4) {
+            if (i && k + i == words)
+                return;
+            uint32_t *row = at.row + (k + i) * items->pitch;
+            if (!whole)
+                rows[i] = _mm256_blendv_epi8(
+                    _mm256_blendv_epi8(npu_load_octet(row), pad, o->active), rows[i], at.exists);
+            npu_store_octet(row, rows[i]);
+        }
     }
 }
 
-static NPU_TARGET_AVX2 void block_to_runs(const npu_block *shared)
+static AVX2_INLINE void drain_singly(const npu_items *items, const npu_part *part, octet_part at,
+                                     size_t size)
 {
-    const npu_block block = *shared;
-    if (block.words < NPU_OCTET) {
-        npu_portable_kernels.block_to_runs(shared);
+    uint32_t offsets[NPU_OCTET];
+    npu_store_octet(offsets, at.offsets);
+    const uint8_t *bytes = (const uint8_t *)at.row + part->byte;
+    FOR_UNROLLED (i, NPU_OCTET)
+        if (at.existing >> i & 1)
+            memcpy(items->ocm + offsets[i], bytes + 4 * i, size);
+}
+
+static AVX2_INLINE void drain_within_word(const npu_items *items, const octet *o,
+                                          const npu_part *part, octet_part at, size_t size)
+{
+    int n = (int)size;
+    __m256i dense = _mm256_setr_epi32(0, n, 2 * n, 3 * n, 0, n, 2 * n, 3 * n);
+    if (at.existing != ALL) {
+        drain_singly(items, part, at, size);
+    } else if (size == 3 || bits_of(_mm256_cmpeq_epi32(o->apart, dense)) != ALL) {
+        at.existing = ALL;
+        drain_singly(items, part, at, size);
+    } else {
+        __m256i words = npu_load_octet(at.row);
+        if (size < 4)
+            words = npu_close_up(words, part->byte, size);
+        __m128i halves[2] = {_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1)};
+        memcpy(items->ocm + first_of_half(at.offsets, 0), &halves[0], 4 * size);
+        memcpy(items->ocm + first_of_half(at.offsets, 1), &halves[1], 4 * size);
+    }
+}
+
+/* Whether each PE's bytes end before the next one's begin. */
+static AVX2_INLINE bool are_in_order(__m256i offsets, uint32_t size)
+{
+    __m256i next = _mm256_permutevar8x32_epi32(offsets, _mm256_setr_epi32(1, 2, 3, 4, 5, 6, 7, 7));
+    __m256i ends = _mm256_add_epi32(offsets, _mm256_set1_epi32((int)size));
+    return bits_of(_mm256_cmpgt_epi32(ends, next)) == 1 << 7;
+}
+
+/* Writes `count` words of each PE, from word k on. */
+static AVX2_INLINE void drain_transposed(const npu_items *items, const uint32_t *offsets,
+                                         const uint32_t *row, size_t k, size_t count)
+{
+    __m256i runs[4];
+    FOR_UNROLLED (i, 4)
+        runs[i] = npu_load_octet(row + (k + i % count) * items->pitch);
+    transpose(runs);
+    FOR_UNROLLED (i, NPU_OCTET) {
+        __m128i run =
+            i < 4 ? _mm256_castsi256_si128(runs[i % 4]) : _mm256_extracti128_si256(runs[i % 4], 1);
+        memcpy(items->ocm + offsets[i] + 4 * k, &run, 4 * count);
+    }
+}
+
+static AVX2_INLINE void drain_words(const npu_items *items, uint32_t words, octet_part at)
+{
+    uint32_t offsets[NPU_OCTET];
+    npu_store_octet(offsets, at.offsets);
+    if (at.existing != ALL || (words != 2 && words != 4 && !are_in_order(at.offsets, 4 * words))) {
+        for (size_t i = 0; i < NPU_OCTET; i++)
+            for (size_t k = 0; k < words && at.existing >> i & 1; k++)
+                memcpy(items->ocm + offsets[i] + 4 * k, at.row + k * items->pitch + i, 4);
         return;
     }
-    const uint8_t *rows[NPU_OCTET];
-    for (size_t i = 0; i < NPU_OCTET; i++)
-        rows[i] = (const uint8_t *)(block.rows + i * block.pitch);
-    for (size_t last = block.words - NPU_OCTET, k = 0; k < block.words; k += NPU_OCTET) {
-        size_t at = k < last ? k : last;
-        FOR_UNROLLED (half, 2) {
-            __m256i runs[4];
-            transpose(runs, rows, 4 * (at * block.pitch + 4 * half));
-            FOR_UNROLLED (i, 4)
-                npu_store_octet(block.runs[4 * half + i] + 4 * at, runs[i]);
-        }
+    size_t k = 0;
+    for (; k + 4 <= words; k += 4)
+        drain_transposed(items, offsets, at.row, k, 4);
+    /* An odd word goes with the one before it. */
+    for (; k < words; k += 2)
+        drain_transposed(items, offsets, at.row, k + 1 < words ? k : k - 1, 2);
+}
+
+static AVX2_INLINE octet_part locate(const octet *o, const npu_part *part, uint32_t guards)
+{
+    octet_part at = {o->rows + part->row,
+                     _mm256_add_epi32(o->offsets, _mm256_set1_epi32((int)part->place.offset)),
+                     o->found, 0};
+    for (size_t g = 0; g < guards; g++) {
+        __m256i moved = _mm256_set1_epi32((int)part->place.coordinates[g]);
+        at.exists = _mm256_and_si256(
+            at.exists,
+            _mm256_cmpgt_epi32(o->limits[g], _mm256_add_epi32(o->coordinates[g], moved)));
     }
+    at.existing = bits_of(at.exists);
+    return at;
+}
+
+/* For parts within words, where each half of the octet lies in 16 bytes: shuffles beat gathers. */
+static AVX2_INLINE void fill_near(const npu_items *items, const octet *o, uint32_t guards)
+{
+    __m256i order = _mm256_add_epi32(_mm256_mullo_epi32(o->apart, _mm256_set1_epi32(0x01010101)),
+                                     _mm256_set1_epi32(0x03020100));
+    uint32_t low = first_of_half(o->offsets, 0), high = first_of_half(o->offsets, 1);
+    for (const npu_part *part = items->parts; part < items->parts_end; part++) {
+        octet_part at = locate(o, part, guards);
+        const uint8_t *base = items->ocm - part->byte;
+        __m256i words = __builtin_expect(at.existing == ALL, 1)
+                            ? _mm256_shuffle_epi8(load_halves(base + (low + part->place.offset),
+                                                              base + (high + part->place.offset)),
+                                                  order)
+                            : gather_part(items, part, at);
+        store_part(part, at.row, words, o->active);
+    }
+}
+
+static AVX2_INLINE void fill_octet(const npu_items *items, const octet *o, uint32_t guards)
+{
+    __m256i nearest = _mm256_min_epu32(o->apart, _mm256_set1_epi32(NEAR_BYTES));
+    if (!items->has_long_parts && bits_of(_mm256_cmpeq_epi32(nearest, o->apart)) == ALL) {
+        fill_near(items, o, guards);
+        return;
+    }
+    for (const npu_part *part = items->parts; part < items->parts_end; part++) {
+        octet_part at = locate(o, part, guards);
+        if (part->size <= 4)
+            store_part(part, at.row, gather_part(items, part, at), o->active);
+        else if (at.existing == ALL)
+            fill_words(items, o, part->size / 4, at, true);
+        else
+            fill_words(items, o, part->size / 4, at, false);
+    }
+}
+
+static AVX2_INLINE void drain_octet(const npu_items *items, const octet *o, uint32_t guards)
+{
+    for (const npu_part *part = items->parts; part < items->parts_end; part++) {
+        octet_part at = locate(o, part, guards);
+        if (part->size == 4)
+            drain_within_word(items, o, part, at, 4);
+        else if (part->size > 4)
+            drain_words(items, part->size / 4, at);
+        else if (part->size == 1)
+            drain_within_word(items, o, part, at, 1);
+        else if (part->size == 2)
+            drain_within_word(items, o, part, at, 2);
+        else
+            drain_within_word(items, o, part, at, 3);
+    }
+}
+
+typedef struct {
+    npu_points of;
+    npu_spacing spacing;
+    __m256i points;
+} axis;
+
+static AVX2_INLINE __m256i field_at(const axis *a, uint32_t pe, size_t row)
+{
+    return npu_look_up(a->of.values + row + npu_field_of(a->of.field, pe), a->spacing, a->points);
+}
+
+static AVX2_INLINE __m256i active_at(const axis *a, uint32_t pe)
+{
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(a->of.count - npu_field_of(a->of.field, pe))),
+                              a->points);
+}
+
+/* `fast` is the axis along which neighbouring PEs lie. */
+static AVX2_INLINE void move_octets(const npu_items items, axis fast, axis slow, bool drain,
+                                    uint32_t guards)
+{
+    octet o = {0};
+    for (size_t g = 0; g < guards; g++)
+        o.limits[g] = _mm256_set1_epi32((int)(items.limits[g] ^ 1u << 31));
+    for (uint32_t pe = items.first_pe; pe < items.end_pe; pe += NPU_OCTET) {
+        o.rows = items.rows + (pe - items.first_pe);
+        o.found = o.active = _mm256_and_si256(active_at(&fast, pe), active_at(&slow, pe));
+        if (!bits_of(o.active))
+            continue;
+        o.offsets = _mm256_add_epi32(field_at(&fast, pe, 0), field_at(&slow, pe, 0));
+        if (items.shifts) {
+            o.offsets = _mm256_add_epi32(o.offsets, npu_load_octet(items.shifts + pe));
+            o.found = npu_load_octet(items.found + pe);
+        }
+        o.apart = _mm256_sub_epi32(o.offsets, _mm256_shuffle_epi32(o.offsets, 0));
+        for (size_t g = 0; g < guards; g++) {
+            size_t row = (g + 1) * items.field_pitch;
+            o.coordinates[g] = _mm256_xor_si256(
+                _mm256_add_epi32(field_at(&fast, pe, row), field_at(&slow, pe, row)),
+                _mm256_set1_epi32(INT32_MIN));
+        }
+        if (drain)
+            drain_octet(&items, &o, guards);
+        else
+            fill_octet(&items, &o, guards);
+    }
+}
+
+static AVX2_INLINE void move(const npu_items *items, bool drain, uint32_t guards)
+{
+    bool along_lanes = npu_spacing_of(items->lanes.field) == NPU_NEXT_POINTS;
+    npu_points fast = along_lanes ? items->lanes : items->groups;
+    npu_points slow = along_lanes ? items->groups : items->lanes;
+    __m256i fast_points = npu_octet_points(fast.field), slow_points = npu_octet_points(slow.field);
+    if (npu_spacing_of(fast.field) == NPU_NEXT_POINTS)
+        move_octets(*items, (axis){fast, NPU_NEXT_POINTS, fast_points},
+                    (axis){slow, NPU_SAME_POINT, slow_points}, drain, guards);
+    else
+        move_octets(*items, (axis){fast, NPU_ANY_POINTS, fast_points},
+                    (axis){slow, NPU_ANY_POINTS, slow_points}, drain, guards);
+}
+
+static NPU_TARGET_AVX2 void fill(const npu_items *items)
+{
+    switch (items->guard_count) {
+    case 0: move(items, false, 0); break;
+    case 1: move(items, false, 1); break;
+    case 2: move(items, false, 2); break;
+    default: move(items, false, items->guard_count);
+    }
+}
+
+static NPU_TARGET_AVX2 void drain(const npu_items *items)
+{
+    if (items->guard_count)
+        move(items, true, items->guard_count);
+    else
+        move(items, true, 0);
 }
 
 void npu_use_avx2_moves(npu_kernels *kernels)
 {
-    kernels->strip_to_words = strip_to_words;
-    kernels->strip_to_bytes = strip_to_bytes;
-    kernels->weave_to_rows = weave_to_rows;
-    kernels->weave_to_threads = weave_to_threads;
-    kernels->block_to_rows = block_to_rows;
-    kernels->block_to_runs = block_to_runs;
+    kernels->fill = fill;
+    kernels->drain = drain;
 }
 
 #endif

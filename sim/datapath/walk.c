@@ -95,18 +95,6 @@ void npu_walk_join_runs(npu_walk *walk)
         inner->space.rank--;
 }
 
-void npu_clip_indices(npu_range *indices, int64_t coordinate, int64_t step, int64_t limit)
-{
-    if (step < 0) {
-        coordinate = limit - 1 - coordinate;
-        step = -step;
-    }
-    int64_t begin = npu_max(0, -coordinate);
-    int64_t end = npu_max(0, limit - coordinate);
-    indices->begin = npu_max(indices->begin, step == 1 ? begin : npu_ceil_div(begin, step));
-    indices->end = npu_min(indices->end, step == 1 ? end : npu_ceil_div(end, step));
-}
-
 typedef struct {
     const npu_space *space;
     uint32_t indices[NPU_SPACE_DIMS];
@@ -173,114 +161,79 @@ void npu_axis_places(npu_place *places, const npu_axis *axis, uint32_t from, uin
     }
 }
 
-/* A place whose offset does not wrap. */
+/* One field of the places of a space. A step along dimension d passes sizes[d] points. */
 typedef struct {
-    int64_t offset;
-    int64_t coordinates[1 + NPU_PATTERN_GUARDS];
-} wide_place;
+    uint32_t rank;
+    uint32_t sizes[NPU_SPACE_DIMS], steps[NPU_SPACE_DIMS];
+} field_space;
 
-static wide_place at_point(wide_place place, const npu_space *space, uint32_t point)
+typedef uint32_t quad __attribute__((vector_size(16), aligned(4), may_alias));
+
+/* Writes the values of `count` points from `first`, of the dimensions from d on. */
+static void spread(uint32_t *out, const field_space *space, uint32_t d, uint32_t first,
+                   uint32_t count, uint32_t origin)
 {
-    for (uint32_t d = space->rank; d-- > 0; point /= space->dims[d].count) {
-        int64_t index = point % space->dims[d].count;
-        place.offset += index * space->dims[d].stride;
-        place.coordinates[space->dims[d].guard] += index * space->dims[d].step;
+    uint32_t size = space->sizes[d], step = space->steps[d];
+    if (d + 1 == space->rank) {
+        quad values = origin + (first + (quad){0, 1, 2, 3}) * step;
+        for (uint32_t i = 0; i < count; i += 4, values += 4 * step)
+            *(quad *)(out + i) = values;
+        return;
     }
-    return place;
+    origin += first / size * step;
+    if (first % size) {
+        uint32_t head = (uint32_t)npu_min(count, size - first % size);
+        spread(out, space, d + 1, first % size, head, origin);
+        out += head;
+        count -= head;
+        origin += step;
+    }
+    uint32_t done = (uint32_t)npu_min(count, size);
+    if (done)
+        spread(out, space, d + 1, 0, done, origin);
+    /* The rest repeats what is written, further along. */
+    for (; done < count; done *= 2, step *= 2)
+        for (uint32_t i = 0, end = (uint32_t)npu_min(done, count - done); i < end; i += 4)
+            *(quad *)(out + done + i) = *(const quad *)(out + i) + step;
 }
 
-/* Of the inner space's indices. */
-typedef struct {
-    npu_range indices[NPU_SPACE_DIMS];
-} box;
-
-typedef struct {
-    wide_place least, most;
-} extremes;
-
-static extremes extremes_of(const npu_space *space, const box *part, const wide_place *item)
+void npu_axis_field(uint32_t *values, const npu_axis *axis, uint32_t field, uint32_t from,
+                    uint32_t count)
 {
-    extremes at = {*item, *item};
-    for (uint32_t d = 0; d < space->rank; d++) {
-        const npu_pattern_dim *dim = &space->dims[d];
-        int64_t first = part->indices[d].begin, last = part->indices[d].end - 1;
-        at.least.offset += npu_min(first * dim->stride, last * dim->stride);
-        at.most.offset += npu_max(first * dim->stride, last * dim->stride);
-        at.least.coordinates[dim->guard] += npu_min(first * dim->step, last * dim->step);
-        at.most.coordinates[dim->guard] += npu_max(first * dim->step, last * dim->step);
+    field_space space = {.rank = axis->space.rank};
+    uint32_t size = 1;
+    for (uint32_t d = space.rank; d-- > 0; size *= axis->space.dims[d].count) {
+        const npu_pattern_dim *dim = &axis->space.dims[d];
+        space.sizes[d] = size;
+        space.steps[d] = (uint32_t)(!field                     ? dim->stride
+                                    : dim->guard == (int)field ? dim->step
+                                                               : 0);
     }
-    return at;
+    spread(values, &space, 0, axis->first + from, count,
+           field ? axis->origin.coordinates[field - 1] : axis->origin.offset);
 }
 
-/* The dimension that moves a guard furthest within the box. */
-static uint32_t widest_dim(const npu_space *space, const box *part, int32_t guard)
+bool npu_walk_is_disjoint(const npu_walk *walk)
 {
-    uint32_t widest = 0;
-    int64_t furthest = 0;
-    for (uint32_t d = 0; d < space->rank; d++) {
-        npu_range indices = part->indices[d];
-        int64_t moved = (indices.end - 1 - indices.begin) * llabs(space->dims[d].step);
-        if (space->dims[d].guard == guard && moved > furthest) {
-            widest = d;
-            furthest = moved;
+    /* Taken by rising stride, each dimension must step over all that the earlier ones reach. */
+    npu_pattern_dim dims[3 * NPU_SPACE_DIMS];
+    size_t count = 0;
+    const npu_axis *axes[] = {&walk->items, &walk->groups, &walk->inner};
+    for (size_t a = 0; a < NPU_COUNT(axes); a++) {
+        for (uint32_t d = 0; d < axes[a]->space.rank && axes[a]->count > 1; d++) {
+            npu_pattern_dim dim = axes[a]->space.dims[d];
+            dim.stride = abs(dim.stride);
+            size_t at = count++;
+            for (; at && dims[at - 1].stride > dim.stride; at--)
+                dims[at] = dims[at - 1];
+            dims[at] = dim;
         }
     }
-    return widest;
-}
-
-/* Halves the box until no guard cuts through it, or it cannot widen the range. */
-static void include_box(npu_range *range, const npu_pattern *pattern, const wide_place *item,
-                        box part)
-{
-    extremes at = extremes_of(&pattern->inner, &part, item);
-    npu_range wider = {npu_min(range->begin, at.least.offset),
-                       npu_max(range->end, at.most.offset + pattern->element_bytes)};
-    if (wider.begin == range->begin && wider.end == range->end)
-        return;
-    int32_t cutting = 0;
-    for (int32_t guard = 1; guard <= (int32_t)pattern->guard_count; guard++) {
-        npu_guard bounds = pattern->guards[guard - 1];
-        int64_t least = bounds.origin + at.least.coordinates[guard];
-        int64_t most = bounds.origin + at.most.coordinates[guard];
-        if (most < 0 || npu_max(0, least) >= bounds.limit)
-            return;
-        if (least < 0 || most >= bounds.limit)
-            cutting = guard;
-    }
-    if (!cutting) {
-        *range = wider;
-        return;
-    }
-    uint32_t d = widest_dim(&pattern->inner, &part, cutting);
-    box upper = part;
-    upper.indices[d].begin = part.indices[d].end =
-        (part.indices[d].begin + part.indices[d].end) / 2;
-    include_box(range, pattern, item, part);
-    include_box(range, pattern, item, upper);
-}
-
-static bool stands_still(const npu_space *space)
-{
-    for (uint32_t d = 0; d < space->rank; d++)
-        if (space->dims[d].count > 1 && (space->dims[d].stride || space->dims[d].step))
+    int64_t reach = walk->element_bytes;
+    for (size_t i = 0; i < count; i++) {
+        if (dims[i].stride < reach)
             return false;
-    return true;
-}
-
-npu_range npu_exact_range(const npu_pattern *pattern, npu_tile tile, npu_coverage coverage)
-{
-    npu_range range = {INT64_MAX, INT64_MIN};
-    box whole = {0};
-    for (uint32_t d = 0; d < pattern->inner.rank; d++)
-        whole.indices[d].end = pattern->inner.dims[d].count;
-    int64_t groups = stands_still(&pattern->groups) ? 1 : coverage.groups;
-    int64_t items = stands_still(&pattern->lanes) ? 1 : coverage.items;
-    for (uint32_t g = 0; g < groups; g++) {
-        wide_place group = at_point((wide_place){0}, &pattern->groups, tile.group_start + g);
-        for (uint32_t i = 0; i < items; i++) {
-            wide_place item = at_point(group, &pattern->lanes, tile.lane_start + i);
-            include_box(&range, pattern, &item, whole);
-        }
+        reach += (int64_t)(dims[i].count - 1) * dims[i].stride;
     }
-    return range.begin < range.end ? range : (npu_range){0, 0};
+    return reach <= UINT32_MAX; /* or offsets could wrap around onto each other */
 }

@@ -49,51 +49,19 @@ void npu_walk_init(npu_walk *walk, const npu_pattern *pattern, npu_tile tile, np
 /* Treats each contiguous run of inner elements as one, if they always exist together. */
 void npu_walk_join_runs(npu_walk *walk);
 
-/* The least range, relative to the operand, that holds every element that exists. */
-npu_range npu_exact_range(const npu_pattern *pattern, npu_tile tile, npu_coverage coverage);
+/* Whether it is certain that no two elements share a byte. */
+bool npu_walk_is_disjoint(const npu_walk *walk);
 
-/* Both take `count` points from the axis's point `from`. The first returns how many lines. */
+/* These take `count` points from the axis's point `from`. The first returns how many lines. */
 size_t npu_axis_lines(npu_line *lines, const npu_axis *axis, uint32_t from, uint32_t count);
 void npu_axis_places(npu_place *places, const npu_axis *axis, uint32_t from, uint32_t count);
+/* Field 0 of a place is its offset, and 1 + g is coordinate g. Writes up to 3 values more. */
+void npu_axis_field(uint32_t *values, const npu_axis *axis, uint32_t field, uint32_t from,
+                    uint32_t count);
 
 static inline const npu_pattern_dim *npu_axis_last(const npu_axis *axis)
 {
     return &axis->space.dims[axis->space.rank - 1];
-}
-
-static inline npu_place npu_place_sum(const npu_place *a, const npu_place *b)
-{
-    return (npu_place){.halves = {a->halves[0] + b->halves[0], a->halves[1] + b->halves[1]}};
-}
-
-/* Elements [begin, begin + count) of a line exist, and the first of them is at `offset`. */
-typedef struct {
-    uint32_t begin, count, offset;
-} npu_piece;
-
-/* Narrows `indices` to those with 0 <= coordinate + index * step < limit. */
-void npu_clip_indices(npu_range *indices, int64_t coordinate, int64_t step, int64_t limit);
-
-/* The part that exists of a line along `dim`, when the other spaces are at `rest`. */
-static inline npu_piece npu_walk_clip(const npu_walk *walk, const npu_pattern_dim *dim,
-                                      const npu_line *line, const npu_place *rest)
-{
-    npu_range indices = {0, line->count};
-    for (uint32_t g = 0; g < walk->guard_count; g++) {
-        uint32_t first = line->start.coordinates[g] + rest->coordinates[g];
-        if (g + 1 != (uint32_t)dim->guard) {
-            if (first >= walk->limits[g])
-                return (npu_piece){0};
-        } else if (first >= walk->limits[g] ||
-                   first + (line->count - 1) * (uint32_t)dim->step >= walk->limits[g]) {
-            npu_clip_indices(&indices, (int32_t)first, dim->step, walk->limits[g]);
-            if (indices.begin >= indices.end)
-                return (npu_piece){0};
-        }
-    }
-    uint32_t begin = (uint32_t)indices.begin;
-    return (npu_piece){begin, (uint32_t)indices.end - begin,
-                       line->start.offset + rest->offset + begin * (uint32_t)dim->stride};
 }
 
 /* The items of repeat `j` that are active. */

@@ -10,7 +10,8 @@
 
 enum { SEEDS = 100, STEPS = 40 };
 
-static const npu_host_kernels HOSTS[] = {NPU_HOST_PORTABLE, NPU_HOST_AVX2, NPU_HOST_AVX512};
+static const npu_host_kernels HOSTS[] = {NPU_HOST_PORTABLE, NPU_HOST_AVX2, NPU_HOST_AVX512,
+                                         NPU_HOST_BEST};
 
 typedef struct {
     uint64_t seed;
@@ -19,6 +20,7 @@ typedef struct {
     /* A timing-only datapath, then one for each supported host. */
     npu_datapath *timing, *hosts[NPU_COUNT(HOSTS)];
     size_t host_count;
+    npu_crew *crew; /* of the last host, which shares even the least work */
     uint32_t words[NPU_DESCRIPTOR_MAX_WORDS];
     npu_error err;
 } bench;
@@ -95,10 +97,15 @@ static bench *start(int seed)
     npu_machine_options options = {.timing_only = true};
     npu_external_port none = {0};
     EXPECT(b, npu_datapath_create(&b->timing, &structure, &options, none, &b->err) == NPU_OK);
-    for (size_t i = 0; i < NPU_COUNT(HOSTS) && npu_host_supports(HOSTS[i]); i++) {
-        options = (npu_machine_options){.host_kernels = HOSTS[i]};
-        EXPECT(b, npu_datapath_create(&b->hosts[i], &structure, &options, none, &b->err) == NPU_OK);
-        memcpy(npu_datapath_ocm(b->hosts[b->host_count++]), b->model.ocm, NAIVE_OCM);
+    EXPECT(b, npu_crew_create(&b->crew, 2 + (uint32_t)seed % 3, 1, &b->err) == NPU_OK);
+    for (size_t i = 0; i < NPU_COUNT(HOSTS); i++) {
+        if (!npu_host_supports(HOSTS[i]))
+            continue;
+        npu_datapath **host = &b->hosts[b->host_count++];
+        options = (npu_machine_options){.host_kernels = HOSTS[i],
+                                        .crew = HOSTS[i] == NPU_HOST_BEST ? b->crew : NULL};
+        EXPECT(b, npu_datapath_create(host, &structure, &options, none, &b->err) == NPU_OK);
+        memcpy(npu_datapath_ocm(*host), b->model.ocm, NAIVE_OCM);
     }
     copy_lrm_to_hosts(b, 0, NAIVE_LRM);
     return b;
@@ -112,6 +119,7 @@ static void finish(bench *b)
         npu_datapath_free(*host);
     }
     npu_datapath_free(b->timing);
+    npu_crew_free(b->crew);
     free(b);
 }
 

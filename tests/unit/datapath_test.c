@@ -3,7 +3,8 @@
 
 #include "base/math.h"
 #include "isa/descriptor.h"
-#include "sim/datapath/walk.h"
+#include "sim/datapath.h"
+#include "sim/datapath/exact_range.h"
 #include "tests/unit/run_tests.h"
 
 enum { LRM = 1024, OCM = 256 << 10, PIECE = 4096 };

@@ -1,4 +1,4 @@
-/* MACs and requantizes with AVX2. Bytes are widened first, because vpmaddubsw saturates. */
+/* MACs with AVX2. Bytes are widened first, because vpmaddubsw saturates. */
 #include "sim/datapath/avx2.h"
 
 #if NPU_HOST_X86
@@ -74,7 +74,7 @@ static AVX2_INLINE void pack_in(uint32_t *packed, const npu_packing how,
         }
         if (spare)
             npu_store_octet(next + (size_t)(how.words - 1) * NPU_PANEL,
-                            _mm256_and_si256(last, npu_field_at(0, 4 - spare).mask));
+                            _mm256_and_si256(last, npu_byte_mask(0, 4 - spare)));
     }
 }
 
@@ -180,76 +180,60 @@ static NPU_TARGET_AVX2 void gemm(const npu_gemm *work)
     NPU_FOR_FORM(gemm_in, work);
 }
 
-static AVX2_INLINE void dots_in(const npu_dots *shared, npu_form form)
+/* A stream's last word is filled out with zeros, so what follows an operand does no harm. */
+static AVX2_INLINE void dots_in(const npu_dots dots, npu_form form, npu_dtype type, bool aligned)
 {
-    const npu_dots dots = *shared;
-    for (uint32_t octet = 0; octet < dots.octets; octet++) {
+    const npu_pack_source source = dots.source;
+    uint32_t words = dots.packing.words;
+    int32_t bias = form == NPU_FORM_PAIR ? sign_bias(type) : 0;
+    __m256i flip = _mm256_set1_epi8((char)bias);
+    __m256i zeros = form == NPU_FORM_PAIR ? _mm256_set1_epi16((int16_t)(source.zero + bias))
+                                          : _mm256_set1_epi32(source.zero);
+    for (uint32_t octet = 0; octet < source.octets; octet++) {
         uint32_t *home = dots.sums + (size_t)octet * NPU_OCTET;
+        const uint32_t *row = source.first + (size_t)octet * NPU_OCTET;
+        const uint32_t *stream =
+            dots.streams + npu_packed_at((dots.first_octet + octet) & dots.octet_mask, words);
+        const uint32_t *end = stream + (size_t)words * NPU_PANEL;
         __m256i sums = load_sums(home, dots.clear);
-        size_t at = npu_packed_at(octet, dots.words);
-        for (uint32_t k = 0; k < dots.words; k++, at += NPU_PANEL)
-            sums =
-                step(form, sums, npu_load_octet(dots.left + at), npu_load_octet(dots.right + at));
+        for (; stream < end; row += source.pitch) {
+            __m256i operands = unaligned_words(row, source.pitch, aligned ? 0 : source.byte);
+            if (form == NPU_FORM_PAIR)
+                operands = _mm256_xor_si256(operands, flip);
+            bool splits = form != NPU_FORM_FLOAT || type != NPU_F32;
+            sums = step(form, sums, splits ? widen(operands, 0, form, type, zeros) : operands,
+                        npu_load_octet(stream));
+            stream += NPU_PANEL;
+            if (!splits || stream == end)
+                continue;
+            sums = step(form, sums, widen(operands, 1, form, type, zeros), npu_load_octet(stream));
+            stream += NPU_PANEL;
+        }
         store_sums(home, sums, form);
     }
 }
 
 static NPU_TARGET_AVX2 void dots(const npu_dots *work)
 {
-    NPU_FOR_FORM(dots_in, work);
-}
-
-static AVX2_INLINE void requant_to(const npu_requant_row row, bool integers)
-{
-    const npu_requant_descriptor *how = row.how;
-    bool floats = how->float_accumulators;
-    npu_field field = npu_field_at(row.byte, (uint32_t)npu_dtype_bytes(how->out_type));
-    __m256 min = _mm256_set1_ps(how->min);
-    __m256 max = _mm256_set1_ps(how->max);
-    __m256 lowest = _mm256_set1_ps((float)(npu_dtype_min(how->out_type) - how->out_zero));
-    __m256 highest = _mm256_set1_ps((float)(npu_dtype_max(how->out_type) - how->out_zero));
-    __m256i zero = _mm256_set1_epi32(how->out_zero);
-    /* Each PE's group, less that of the octet's first. */
-    __m256i groups = _mm256_and_si256(
-        _mm256_srli_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), (int)row.group.shift),
-        _mm256_set1_epi32((int)row.group.mask));
-    for (uint32_t pe = 0; pe < row.octets * NPU_OCTET; pe += NPU_OCTET) {
-        uint32_t group = npu_field_of(row.group, pe);
-        __m256i biases = _mm256_permutevar8x32_epi32(npu_load_octet(row.biases + group), groups);
-        __m256i scales = _mm256_permutevar8x32_epi32(npu_load_octet(row.scales + group), groups);
-        __m256i sums = npu_load_octet(row.sums + pe);
-        __m256 x = floats ? _mm256_add_ps(_mm256_castsi256_ps(sums), _mm256_castsi256_ps(biases))
-                          : _mm256_cvtepi32_ps(_mm256_add_epi32(sums, biases));
-        /* These return their second operand if one is NaN, or if the two are equal. */
-        x = _mm256_min_ps(max, _mm256_max_ps(min, _mm256_mul_ps(x, _mm256_castsi256_ps(scales))));
-        if (integers) {
-            x = _mm256_min_ps(_mm256_max_ps(x, lowest), highest);
-            npu_insert_field(row.results + pe, field,
-                             _mm256_add_epi32(_mm256_cvtps_epi32(x), zero));
-        } else {
-            npu_store_octet(row.results + pe, npu_canonical_octet(_mm256_castps_si256(x)));
-        }
-    }
-}
-
-static NPU_TARGET_AVX2 void requant(const npu_requant_row *row)
-{
-    npu_dtype type = row->how->out_type;
+    npu_dtype type = work->packing.type;
     if (type == NPU_F32)
-        requant_to(*row, false);
-    else if (type != NPU_I32 && !npu_dtype_is_float(type))
-        requant_to(*row, true);
+        dots_in(*work, NPU_FORM_FLOAT, NPU_F32, true);
+    else if (work->form == NPU_FORM_FLOAT)
+        dots_in(*work, NPU_FORM_FLOAT, type == NPU_F16 ? NPU_F16 : NPU_BF16, false);
+    else if (work->form == NPU_FORM_INT)
+        dots_in(*work, NPU_FORM_INT, type, false);
+    else if (work->source.byte)
+        dots_in(*work, NPU_FORM_PAIR, type, false);
     else
-        npu_portable_kernels.requant(row);
+        dots_in(*work, NPU_FORM_PAIR, type, true);
 }
 
-void npu_use_avx2_arithmetic(npu_kernels *kernels)
+void npu_use_avx2_mac(npu_kernels *kernels)
 {
     kernels->pack = pack;
     kernels->pack_stream = pack_stream;
     kernels->gemm = gemm;
     kernels->dots = dots;
-    kernels->requant = requant;
 }
 
 #endif

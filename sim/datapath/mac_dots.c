@@ -1,0 +1,90 @@
+/* Where neighbouring PEs differ in both operands, each gets a copy of its stream and takes a dot
+ * product. */
+#include "sim/datapath/mac_job.h"
+
+enum {
+    MOST_BLOCK_PES = 256,
+    BLOCK_BYTES = 16 << 10, /* of packed streams, to stay in the nearest cache */
+};
+
+typedef struct {
+    const npu_mac_job *job;
+    const npu_workspace *space;
+    npu_pe_split split;
+    npu_rows zeros;
+    uint32_t block; /* PEs whose streams are packed at once */
+} dot_job;
+
+static void pack_streams(const dot_job *d, uint32_t column, uint32_t first_pe)
+{
+    const npu_mac_job *job = d->job;
+    npu_flow flow = {.walk = *job->walk};
+    npu_walk *walk = &flow.walk;
+    walk->items = (npu_axis){.space = {1, {{.count = d->split.lane.mask + 1}}},
+                             .count = d->split.lane.mask + 1};
+    walk->inner.first = column * job->mac->depth;
+    walk->inner.count = job->mac->depth;
+    npu_rows rows = {d->space->staged, d->block};
+    if (walk->groups.count <= d->split.group.mask)
+        memset(rows.words, 0,
+               (size_t)npu_ceil_div(walk->inner.count * walk->element_bytes, 4) * d->block * 4);
+    npu_walk_join_runs(walk);
+    npu_move(job->storage, d->space, &flow,
+             (npu_move_extent){rows, {first_pe, first_pe + d->block}, {0, 1}}, NULL);
+    int32_t zeros[MOST_BLOCK_PES];
+    for (uint32_t i = 0; i < d->block && d->zeros.words; i++)
+        zeros[i] = npu_mac_stream_zero(job->mac, d->zeros,
+                                       npu_field_of(d->split.group, first_pe + i), column);
+    npu_pack_source source = {.first = rows.words,
+                              .pitch = rows.pitch,
+                              .octets = d->block / NPU_OCTET,
+                              .zero = job->mac->stream_zero,
+                              .zeros = d->zeros.words ? zeros : NULL};
+    job->storage->kernels.pack(d->space->packed, &job->stream, &source);
+}
+
+static void take_dots(const dot_job *d, uint32_t column, npu_slice pes)
+{
+    const npu_mac_job *job = d->job;
+    npu_dots dots = {.form = job->lrm.form,
+                     .clear = job->mac->clear,
+                     .packing = job->lrm,
+                     .streams = d->space->packed,
+                     .first_octet = pes.begin / NPU_OCTET,
+                     .octet_mask = d->block / NPU_OCTET - 1};
+    for (uint32_t window = 0; window < job->windows; window++) {
+        int64_t end =
+            npu_min(pes.end, npu_walk_pe_end(job->walk, d->split, window / job->mac->windows));
+        if (end <= pes.begin)
+            return;
+        dots.source = npu_mac_operands(job, window, pes.begin);
+        dots.source.octets = (uint32_t)npu_ceil_div(end - pes.begin, NPU_OCTET);
+        dots.sums = npu_storage_sums(job->storage, window * job->mac->columns + column) + pes.begin;
+        job->storage->kernels.dots(&dots);
+    }
+}
+
+void npu_mac_dots(const void *shared, uint32_t share)
+{
+    const npu_mac_job *job = shared;
+    uint32_t pe_count = job->storage->lrm.pes;
+    dot_job d = {.job = job,
+                 .space = &job->storage->workspaces[share],
+                 .split = npu_walk_split(job->walk, pe_count)};
+    d.zeros = npu_mac_zero_table(job, d.space);
+    /* By column, the streams repeat after each lane. */
+    uint32_t period =
+        job->walk->by_column ? (uint32_t)npu_max(d.split.group.mask + 1, NPU_PANEL) : pe_count;
+    int64_t fitting = npu_max(NPU_PANEL, BLOCK_BYTES / (4 * job->lrm.words));
+    d.block = (uint32_t)npu_min(npu_min(period, MOST_BLOCK_PES), 1 << npu_log2((uint64_t)fitting));
+    npu_slice pes =
+        npu_share_of(npu_walk_pe_end(job->walk, d.split, 0), NPU_PANEL, share, job->shares);
+    for (uint32_t begin = pes.begin, end; begin < pes.end; begin = end) {
+        uint32_t first_pe = begin / d.block * d.block;
+        end = d.block == period ? pes.end : (uint32_t)npu_min(pes.end, first_pe + d.block);
+        for (uint32_t column = 0; column < job->mac->columns; column++) {
+            pack_streams(&d, column, first_pe);
+            take_dots(&d, column, (npu_slice){begin, end});
+        }
+    }
+}
