@@ -1,5 +1,6 @@
 #include "isa/elf.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <libelf.h>
 #include <xxhash.h>
@@ -79,12 +80,16 @@ static const Elf32_Shdr *find_section(Elf *elf, const char *name)
 static npu_status find_manifest(model_file *file, npu_error *err)
 {
     elf_version(EV_CURRENT);
+    errno = 0;
     Elf *elf = elf_memory((char *)file->bytes, file->image_bytes);
     const Elf32_Shdr *section = elf ? find_section(elf, NPU_MANIFEST_SECTION) : NULL;
     bool found = section && (uint64_t)section->sh_offset + section->sh_size <= file->image_bytes;
+    bool lacks_memory = !found && errno == ENOMEM;
     if (found)
         file->manifest = npu_reader_of(file->bytes + section->sh_offset, section->sh_size);
     elf_end(elf);
+    if (lacks_memory)
+        return npu_fail_memory(err);
     if (!found)
         return npu_fail(err, NPU_ERR_INVALID,
                         "a RISC-V ELF file without a readable " NPU_MANIFEST_SECTION

@@ -127,7 +127,10 @@ static Elf32_Word add_name(builder *b, const char *name)
 /* The functions that call libelf return false if it fails. */
 static bool add_section(builder *b, Elf32_Shdr header, const void *bytes)
 {
+    elf_errno(); /* clears it */
     Elf_Scn *section = elf_newscn(b->elf);
+    if (elf_errno()) /* short of memory, it may still give a section, which has no header */
+        return false;
     Elf32_Shdr *stored = elf32_getshdr(section);
     Elf_Data *data = elf_newdata(section);
     if (!stored || !data)
@@ -272,8 +275,7 @@ static npu_status write_file(builder *b, int fd, npu_error *err)
     if (b->image_fd < 0)
         return fail_host(err);
     if (!build_image(b))
-        return npu_fail(err, NPU_ERR_HOST, "cannot build the ELF image: %s",
-                        b->manifest.failed ? "out of memory" : elf_errmsg(-1));
+        return fail_host(err);
     NPU_TRY(write_image(b, fd, err));
     return write_payload(b, fd, err);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/math.h"
 #include "isa/elf.h"
 #include "isa/object.h"
 #include "isa/translate.h"
@@ -44,6 +45,24 @@ const char *npu_toolchain_path(npu_toolchain *tools, const char *suffix)
     return npu_format(tools->scope, "%s/%u%s", tools->scratch, ++tools->files_made, suffix);
 }
 
+/* A tool ends with status 1 for a fault in the source, but also for some of the host's. */
+static bool blames_host(int status, const char *errors)
+{
+    static const char *const signs[] = {"No space left on device",
+                                        "Disk quota exceeded",
+                                        "File too large",
+                                        "File size limit exceeded",
+                                        "Cannot allocate memory",
+                                        "LLVM ERROR: out of memory",
+                                        "Resource temporarily unavailable",
+                                        "unable to execute command",
+                                        "PLEASE submit a bug report"};
+    for (size_t i = 0; i < NPU_COUNT(signs); i++)
+        if (strstr(errors, signs[i]))
+            return true;
+    return status != 1;
+}
+
 void npu_toolchain_run(npu_toolchain *tools, const npu_words *command, const char *doing)
 {
     npu_process_result result = npu_process_run(tools->scope, command);
@@ -58,7 +77,7 @@ void npu_toolchain_run(npu_toolchain *tools, const npu_words *command, const cha
     if (result.errors.size == 0)
         npu_throw(tools->scope, NPU_ERR_HOST, "cannot %s: %s ended with status %d", doing,
                   command->items[0], result.status);
-    npu_status status = strstr(errors, "No space left on device") ? NPU_ERR_HOST : NPU_ERR_INVALID;
+    npu_status status = blames_host(result.status, errors) ? NPU_ERR_HOST : NPU_ERR_INVALID;
     if (tools->print)
         npu_throw(tools->scope, status, "cannot %s", doing);
     npu_throw(tools->scope, status, "cannot %s:\n%.*s", doing, (int)result.errors.size - 1, errors);
