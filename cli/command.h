@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-enum { CLI_SUCCESS = 0, CLI_DIFFERENT = 1, CLI_BAD_INPUT = 2, CLI_FAULT = 3, CLI_HOST_FAILED = 4 };
+#include "cli/status.h"
 
 /* Who takes an option's value. The library's keys are the options' names. */
 typedef enum {
@@ -96,23 +96,7 @@ bool cli_is(const cli_argument *argument, const char *name);
 /* NULL past the last. */
 const char *cli_operand(const cli_arguments *arguments, size_t index);
 
-/* Prints "gpnpu: MESSAGE" on standard error, and gives CLI_BAD_INPUT. */
-int cli_refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-/* The same, giving CLI_HOST_FAILED. */
-int cli_out_of_memory(void);
-
-/* Prints "gpnpu: note: MESSAGE" on standard error. */
-void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
 /* Refuses a command line that has both options. */
 int cli_exclusive(const cli_arguments *arguments, const char *first, const char *second);
-
-#define CLI_TRY(call)                                                                              \
-    do {                                                                                           \
-        int tried_status = (call);                                                                 \
-        if (tried_status != CLI_SUCCESS)                                                           \
-            return tried_status;                                                                   \
-    } while (0)
 
 #endif

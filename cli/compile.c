@@ -1,6 +1,7 @@
 #include <strings.h>
 
-#include "cli/session.h"
+#include "cli/destination.h"
+#include "cli/settings.h"
 
 static const cli_option output_options[] = {
     {"output", 'o', "FILE", "Where to write; for text, else standard output", CLI_FOR_COMMAND},

@@ -1,5 +1,6 @@
 /* The commands that tell what there is: hw and zoo. */
-#include "cli/session.h"
+#include "cli/destination.h"
+#include "cli/settings.h"
 
 static int hw(cli_session *session, const cli_arguments *arguments)
 {

@@ -1,4 +1,5 @@
 #include "cli/choice.h"
+#include "cli/settings.h"
 
 static const cli_option diff_options[] = {
     {"regions", 0, NULL, "Show every region, not only the most changed", CLI_FOR_COMMAND},

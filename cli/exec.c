@@ -1,6 +1,6 @@
 #include <stdint.h>
 
-#include "cli/session.h"
+#include "cli/simulate.h"
 
 static const cli_option exec_options[] = {
     {"report", 0, NULL, "Print the run's report on standard error", CLI_FOR_COMMAND},

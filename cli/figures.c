@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "cli/choice.h"
+#include "cli/destination.h"
+#include "cli/settings.h"
 
 // clang-format off
 #define PLOT {"plot", 0, "FILE", "Draw a figure: .png, .svg or .pdf", CLI_FOR_COMMAND, CLI_FIGURES}
@@ -27,18 +29,18 @@ const cli_option cli_sweep_figure_options[] = {
     PLOT, KIND("sweep, heatmap or pareto", SWEEP_KINDS), COLUMNS, PAGE, {0},
 };
 
-static const cli_option plot_options[] = {
+const cli_option cli_plot_options[] = {
     {"output", 'o', "FILE", "The figure: .png, .svg or .pdf", CLI_FOR_COMMAND, CLI_FIGURES},
     KIND("One of the kinds above", RUN_KINDS " " SWEEP_KINDS), COLUMNS, PAGE, {0},
 };
 
-static const cli_option view_options[] = {
+const cli_option cli_view_options[] = {
     {"output", 'o', "FILE", "Where S saves; default a new timeline*.png", CLI_FOR_COMMAND, CLI_FIGURES},
     PAGE, {0},
 };
 // clang-format on
 
-static int read_settings(cli_session *session, const cli_arguments *arguments)
+int cli_read_figure_settings(cli_session *session, const cli_arguments *arguments)
 {
     CLI_TRY(cli_check(session, gpnpu_plot_create(&session->plot, &session->error)));
     for (size_t i = 0; i < arguments->count; i++) {
@@ -71,7 +73,7 @@ int cli_prepare_figures(cli_session *session, const cli_arguments *arguments)
     if (trace)
         CLI_TRY(check_export(arguments, trace));
     if (figure) {
-        CLI_TRY(read_settings(session, arguments));
+        CLI_TRY(cli_read_figure_settings(session, arguments));
         return cli_check(session, gpnpu_plot_check(session->plot, figure, &session->error));
     }
     for (size_t i = 0; i < arguments->count; i++) {
@@ -105,66 +107,3 @@ int cli_export_stored_run(cli_session *session, const cli_arguments *arguments)
     CLI_TRY(cli_choose_one_run(&run, session, arguments));
     return cli_check(session, gpnpu_run_write_perfetto(run, path, &session->error));
 }
-
-static int plot(cli_session *session, const cli_arguments *arguments)
-{
-    const char *path = cli_value(arguments, "output");
-    if (!path)
-        return cli_refuse("plot needs -o FILE, such as -o run.png; or try 'gpnpu view'");
-    CLI_TRY(read_settings(session, arguments));
-    CLI_TRY(cli_check(session, gpnpu_plot_check(session->plot, path, &session->error)));
-    bool compares = gpnpu_plot_compares_runs(session->plot);
-    CLI_TRY(cli_choose_runs(session, arguments,
-                            GPNPU_SELECT_SUMMARY | (compares ? 0 : GPNPU_SELECT_LATEST)));
-    CLI_TRY(cli_require_runs(session, arguments));
-    size_t count;
-    const gpnpu_run *const *runs = gpnpu_selection_runs(session->selection, &count), *one;
-    if (!compares && count == 1) {
-        CLI_TRY(cli_choose_one_run(&one, session, arguments));
-        runs = &one;
-    }
-    return cli_check(session, gpnpu_plot_write(session->plot, runs, count, path, &session->error));
-}
-
-static int view(cli_session *session, const cli_arguments *arguments)
-{
-    const gpnpu_run *run;
-    CLI_TRY(read_settings(session, arguments));
-    CLI_TRY(cli_choose_one_run(&run, session, arguments));
-    const char *path = cli_value(arguments, "output");
-    return cli_check(session, gpnpu_plot_view(session->plot, run, path, &session->error));
-}
-
-const cli_command cli_plot = {
-    .name = "plot",
-    .operands = "-o FILE [OPTION]...",
-    .summary = "Draw stored runs as PNG, SVG or PDF",
-    .details = "Kinds for one run, by default the latest:\n"
-               "  combined  Cycles by region and cause; power, bandwidth and OCM over time\n"
-               "  per-core  The same for each core\n"
-               "  roofline  Each region against the limits of the hardware\n"
-               "  timeline  When each unit was busy\n"
-               "Kinds for many runs, by default all:\n"
-               "  sweep     Lines of a result against a parameter\n"
-               "  heatmap   A result over two parameters\n"
-               "  pareto    The runs that no other beats in both of two columns\n"
-               "The default is combined for one run, and sweep for more.",
-    .examples = "  gpnpu plot -o run.png\n"
-                "  gpnpu plot -o roofline.pdf --kind roofline --run 3\n"
-                "  gpnpu plot -o ocm.svg --tag ocm --x ocm_bytes --y latency_ms --series model\n"
-                "  gpnpu plot -o front.png --kind pareto --x power_mw --where 'fps >= 500'\n",
-    .groups = {{"Figure", plot_options}, {"Choice", cli_choice_options}, {NULL, cli_store_options}},
-    .main = plot,
-};
-
-const cli_command cli_view = {
-    .name = "view",
-    .operands = "[OPTION]...",
-    .summary = "Explore a stored run's timeline in a window",
-    .details = "The wheel, + and - zoom; dragging and the arrows pan; 0 shows all. Point at a\n"
-               "region for its figures. S saves a picture, and Q quits.",
-    .examples = "  gpnpu view\n"
-                "  gpnpu view --run 3 -o detail.png\n",
-    .groups = {{"Window", view_options}, {"Choice", cli_choice_options}, {NULL, cli_store_options}},
-    .main = view,
-};

@@ -7,6 +7,10 @@
 
 /* With --plot, --kind, --title and --size: --perfetto for one run, or --x, --y and --series. */
 extern const cli_option cli_run_figure_options[], cli_sweep_figure_options[];
+extern const cli_option cli_plot_options[], cli_view_options[];
+
+/* Makes `session->plot`. */
+int cli_read_figure_settings(cli_session *session, const cli_arguments *arguments);
 
 int cli_prepare_figures(cli_session *session, const cli_arguments *arguments);
 int cli_write_figures(cli_session *session, const cli_arguments *arguments,

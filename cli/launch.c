@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "cli/figures.h"
+#include "cli/simulate.h"
 
 const cli_option cli_launch_options[] = {
     {"global", 0, "X[,Y[,Z]]", "The number of work-items in each dimension", CLI_FOR_COMMAND},
@@ -102,10 +102,7 @@ const cli_command cli_launch = {
                {NULL, own_options},
                {NULL, cli_power_options},
                {"Hardware", cli_hardware_options},
-               {"Results", cli_format_options},
-               {NULL, cli_store_options},
-               {NULL, cli_storing_options},
-               {"Figures", cli_run_figure_options},
+               CLI_RESULT_GROUPS,
                {"Remote device", cli_remote_options},
                {"Debugging", cli_debug_options}},
     .main = launch,

@@ -4,7 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/status.h"
 
 enum { BAR_WIDTH = 24 };
 #define ERASE_LINE "\r\x1b[K"

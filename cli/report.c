@@ -1,5 +1,6 @@
 #include "cli/choice.h"
 #include "cli/figures.h"
+#include "cli/settings.h"
 
 static const cli_option report_options[] = {
     {"list", 0, NULL, "A line for each run chosen, or else for all", CLI_FOR_COMMAND},

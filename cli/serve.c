@@ -1,21 +1,8 @@
-/* The command serve, and the options that send a run to one. */
-#include "cli/session.h"
-
-#define SECRET_HELP "The shared secret; default $GPNPU_RPC_SECRET"
-
-const cli_option cli_remote_options[] = {
-    {"remote", 0, "HOST:PORT", "Run on that server; 'tracker' for the default pool",
-     CLI_FOR_LIBRARY},
-    {"tracker", 0, "HOST:PORT", "Run on a free server of this tracker's pool", CLI_FOR_LIBRARY},
-    {"key", 0, "KEY", "The pool; default $GPNPU_RPC_KEY", CLI_FOR_LIBRARY},
-    {"secret-file", 0, "FILE", SECRET_HELP, CLI_FOR_LIBRARY},
-    {"wait", 0, "SECONDS", "How long to wait for a free server; default 600", CLI_FOR_LIBRARY},
-    {0},
-};
+#include "cli/simulate.h"
 
 static const cli_option serve_options[] = {
     {"listen", 0, "HOST:PORT", "Default 127.0.0.1:9090; port 0 takes a free one", CLI_FOR_COMMAND},
-    {"secret-file", 0, "FILE", SECRET_HELP, CLI_FOR_COMMAND},
+    {"secret-file", 0, "FILE", CLI_SECRET_HELP, CLI_FOR_COMMAND},
     {"tracker", 0, "HOST:PORT", "Join a pool of this TVM RPC tracker", CLI_FOR_COMMAND},
     {"key", 0, "KEY", "The pool; default $GPNPU_RPC_KEY", CLI_FOR_COMMAND},
     {0},

@@ -4,9 +4,9 @@
 
 #include "cli/choice.h"
 #include "cli/console.h"
-#include "cli/figures.h"
 #include "cli/launch.h"
 #include "cli/progress.h"
+#include "cli/simulate.h"
 
 enum { MOST_NOTICES = 5, CANCEL_SECONDS = 60 };
 

@@ -2,7 +2,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "cli/session.h"
+#include "cli/destination.h"
+#include "cli/settings.h"
 
 static int run_tool(cli_session *session, const cli_arguments *arguments, gpnpu_tool tool)
 {
