@@ -10,20 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ._arguments import element_type, expect, whole
+from ._callbacks import wait
 from ._native import Handle, StrPath, fetch, ffi, lib
 from ._tensors import Array, address, dense, type_code
-from .device import (
-    Context,
-    Event,
-    Memory,
-    Stream,
-    element_type,
-    expect,
-    fill_host,
-    optional_stream,
-    wait,
-    whole,
-)
+from .device import Context, Event, Memory, Stream, fill_host, optional_stream
 from .errors import InvalidInputError, import_extra
 
 File = StrPath | bytes | bytearray | memoryview

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from . import _pictures as pictures
+from ._arguments import expect, whole
 from ._tensors import Array
-from .device import AIPUJob, AIPUModel, Context, Event, Memory, Stream, expect, whole
+from .device import AIPUJob, AIPUModel, Context, Event, Memory, Stream
 from .errors import InvalidInputError, UnsupportedError
 
 

@@ -4,16 +4,15 @@ Simulated time passes only while a call waits. A method that takes a `stream` qu
 without one it waits for all of the context's work, and then for its own.
 """
 
-import itertools
 import math
-import operator
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ._arguments import element_type, expect, whole
+from ._callbacks import add_callback, wait
 from ._core import Inputs, Options
 from ._feeds import Feeds, named_feeds
 from ._log import log
@@ -24,64 +23,9 @@ from .hardware import HWConfig, hardware_handle
 
 T = TypeVar("T")
 
-# What queued work needs, by number: a function to call, which may keep a host buffer alive.
-_callbacks: dict[int, Callable[[], object]] = {}
-_numbers = itertools.count(1)
-_waiting = threading.local()
-
-
-def _remember(_kind: object, exception: BaseException, _traceback: object) -> None:
-    vars(_waiting).setdefault("failure", exception)
-
-
-def _dispatch(user: Any, status: int) -> None:
-    function = _callbacks.pop(int(ffi.cast("uintptr_t", user)))
-    if status == lib.GPNPU_OK:
-        function()
-
-
-_DISPATCH = ffi.callback("gpnpu_callback", _dispatch, onerror=_remember)
-
-
-def wait(function: Callable[..., int], *arguments: Any) -> None:
-    """Calls a function that may wait, and raises what a callback did meanwhile."""
-    earlier = vars(_waiting).pop("failure", None)  # a callback may itself get here
-    try:
-        call(function, *arguments)
-    finally:
-        failure = vars(_waiting).pop("failure", None)
-        if earlier:
-            _waiting.failure = earlier
-        if failure:
-            raise failure from None
-
-
-def expect(value: object, kind: type[T], what: str) -> T:
-    if not isinstance(value, kind):
-        raise InvalidInputError(f"{what} is a {type(value).__name__}; expected a {kind.__name__}")
-    return value
-
 
 def optional_stream(stream: object) -> "Stream | None":
     return None if stream is None else expect(stream, Stream, "the stream")
-
-
-def whole(value: Any, what: str, least: int = 0, most: int = 2**31 - 1) -> int:
-    try:
-        if least <= (number := operator.index(value)) <= most:
-            return number
-    except TypeError:
-        pass
-    raise InvalidInputError(f"{what} is {value!r}; expected a whole number from {least} to {most}")
-
-
-def element_type(dtype: DTypeLike) -> np.dtype[Any]:
-    try:
-        found = np.dtype(dtype)
-    except (TypeError, ValueError):
-        raise InvalidInputError(f"{dtype!r} is not a numpy type, such as 'float32'") from None
-    type_code(found, "the memory")
-    return found.newbyteorder("=")
 
 
 class Device(Handle):
@@ -226,17 +170,7 @@ class Stream(_Awaitable):
         queue work, but not wait. What it raises comes out of the wait."""
         if not callable(function):
             raise InvalidInputError(f"the callback is a {type(function).__name__}; not a function")
-        _add_callback(self, function)
-
-
-def _add_callback(stream: object, function: Callable[[], object]) -> None:
-    number = next(_numbers)
-    _callbacks[number] = function
-    try:
-        call(lib.gpnpu_stream_add_callback, stream, _DISPATCH, ffi.cast("void *", number))
-    except InvalidInputError:
-        del _callbacks[number]
-        raise
+        add_callback(self, function)
 
 
 def fill_host(stream: Stream | None, kept: object, function: Any, *arguments: Any) -> None:
@@ -249,7 +183,7 @@ def fill_host(stream: Stream | None, kept: object, function: Any, *arguments: An
     try:
         call(function, *arguments, pointer)
     finally:
-        _add_callback(pointer, lambda: kept)
+        add_callback(pointer, lambda: kept)
 
 
 class Event(_Awaitable):
