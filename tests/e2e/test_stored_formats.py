@@ -1,14 +1,25 @@
-"""Files that version 0.1.0 wrote, of `save_convnet`'s model. Every later version must open them."""
+"""The files of earlier releases, which tests/fixtures/README.md lists."""
 
+import json
 import shutil
 
 import numpy as np
 import pytest
 
+from device import needs_clang
 from small_models import save_convnet
 from support import ROOT, assert_float_match, run_onnxruntime
 
 FIXTURES = ROOT / "tests" / "fixtures"
+
+
+def part_like(found, earlier):
+    """`found` without the keys that were added since `earlier` was written."""
+    if isinstance(earlier, dict):
+        return {key: part_like(found[key], value) for key, value in earlier.items()}
+    if isinstance(earlier, list):
+        return [part_like(*pair) for pair in zip(found, earlier, strict=True)]
+    return found
 
 
 @pytest.mark.parametrize("options", [["--as-compiled"], ["--product", "QC-P"]])
@@ -25,3 +36,43 @@ def test_an_earlier_store_keeps_its_run_and_takes_more(gpnpu, tmp_path):
     assert first["tag"] == "first"
     assert first["compile"]["network_macs"] == 16 * 16 * 8 * 27 + 14 * 14 * 4 * 72
     assert sum(region["cycles"] for region in first["regions"]) == first["metrics"]["cycles"]
+
+
+@pytest.mark.parametrize("merged", [False, True])
+def test_an_earlier_store_opens_whole(gpnpu, tmp_path, merged):
+    shutil.copy(FIXTURES / "store_kinds_v1.db", tmp_path / ("old.db" if merged else "gpnpu.db"))
+    if merged:
+        gpnpu("merge", "old.db")
+    lines = (FIXTURES / "store_kinds_v1.jsonl").read_text().splitlines()
+    expected = [json.loads(line) for line in lines]
+    runs = [gpnpu.json("report", "--run", run["id"]) for run in gpnpu.json("report", "--list")]
+    if merged:
+        for run in expected:
+            del run["id"]
+    assert part_like(runs + gpnpu.json("report", "--failed"), expected) == expected
+    for run in runs:
+        timeline = json.loads(gpnpu("report", "--run", run["id"], "--perfetto", "-").stdout)
+        spans = [event["args"] for event in timeline["traceEvents"] if event["ph"] == "X"]
+        assert max(s["start_cycle"] + s["cycles"] for s in spans) == run["metrics"]["cycles"]
+
+
+@pytest.mark.parametrize("name", ["hardware_v1.json", "hardware_dram_v1.json"])
+def test_an_earlier_hardware_file_means_the_same(gpnpu, name):
+    written = json.loads((FIXTURES / name).read_text())
+    assert part_like(gpnpu.json("hw", "--hw", FIXTURES / name), written) == written
+
+
+@pytest.mark.parametrize("options", [["--as-compiled"], ["--product", "QC-N"]])
+def test_an_earlier_compiled_model_keeps_its_custom_kernel(gpnpu, options):
+    x = np.arange(-32, 32, dtype=np.float32)
+    (y,) = gpnpu.run(FIXTURES / "custom_op_v1.elf", [x], *options).outputs
+    np.testing.assert_array_equal(y, np.maximum(x, 0) * 2.5, strict=True)
+
+
+@needs_clang
+def test_an_earlier_object_file_is_launched(device, tmp_path):
+    x = np.arange(64, dtype=np.float32)
+    np.save(tmp_path / "x.npy", x)
+    words = ["saxpy", "x.npy", "x.npy", 2, "--global", 64, "-o", "."]
+    device("launch", FIXTURES / "saxpy_v1.o", *words)
+    np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), 3 * x, strict=True)
