@@ -10,6 +10,7 @@ libnpu_la_SOURCES += base/hw_settings.c base/hw_settings.h base/hw_text.c
 libnpu_la_SOURCES += base/json.h base/json_read.c base/json_write.c
 libnpu_la_SOURCES += base/math.h
 libnpu_la_SOURCES += base/npy.c base/npy.h
+libnpu_la_SOURCES += base/processors.h
 libnpu_la_SOURCES += base/profile.h
 libnpu_la_SOURCES += base/sanitizer.h
 libnpu_la_SOURCES += base/scope.c base/scope.h

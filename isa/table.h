@@ -50,7 +50,7 @@ typedef enum {
 } npu_class;
 
 /* Whether an instruction exists without the lane prefix, with it, or both ways. */
-typedef enum { NPU_PLACE_CORE = 1, NPU_PLACE_LANES = 2, NPU_PLACE_BOTH = 3 } npu_place;
+enum { NPU_PLACE_CORE = 1, NPU_PLACE_LANES = 2, NPU_PLACE_BOTH = 3 };
 
 typedef struct {
     char mnemonic[16];

@@ -23,9 +23,22 @@ npu_status npu_lrm_init(npu_lrm *lrm, uint32_t pes, uint32_t bytes, npu_error *e
     return npu_fail_memory(err);
 }
 
+npu_status npu_lrm_init_part(npu_lrm *part, const npu_lrm *whole, uint32_t first_pe, uint32_t pes,
+                             npu_error *err)
+{
+    *part = (npu_lrm){.words = whole->words + first_pe,
+                      .pitch = whole->pitch,
+                      .pes = pes,
+                      .rows = whole->rows,
+                      .owed = calloc(whole->rows, sizeof *part->owed),
+                      .borrowed = true};
+    return part->owed ? NPU_OK : npu_fail_memory(err);
+}
+
 void npu_lrm_release(npu_lrm *lrm)
 {
-    npu_pages_unmap(lrm->words, mapped_bytes(lrm));
+    if (!lrm->borrowed)
+        npu_pages_unmap(lrm->words, mapped_bytes(lrm));
     free(lrm->owed);
     *lrm = (npu_lrm){0};
 }

@@ -4,6 +4,8 @@
 #include <xxhash.h>
 
 #include "base/elements.h"
+#include "base/math.h"
+#include "base/processors.h"
 #include "isa/executable.h"
 #include "runtime/executed_macs.h"
 #include "runtime/launch/plan.h"
@@ -89,9 +91,12 @@ static npu_status attempt(npu_scope *scope, simulation *job, bool timing_only)
     const npu_program *program = program_to_run(scope, job, timing_only);
     npu_error *err = scope->err;
     npu_event_sink sink = begin_timing(scope, job, program);
-    if (!timing_only && options->threads > 1)
-        npu_check(scope,
-                  npu_crew_create(&job->crew, (uint32_t)options->threads, NPU_CREW_GRAIN, err));
+    /* Shares are halves of halves, and a thread without a processor would hold up the others. */
+    if (!timing_only && options->threads > 1) {
+        int64_t usable = npu_min(options->threads, npu_processor_count());
+        if (usable > 1)
+            npu_check(scope, npu_crew_create(&job->crew, 1u << npu_log2((uint64_t)usable), err));
+    }
     npu_machine_options machine_options = {.timing_only = timing_only,
                                            .host_kernels = options->host_kernels,
                                            .crew = job->crew,

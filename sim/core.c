@@ -166,7 +166,7 @@ static npu_status issue(npu_core *core, npu_datapath_op *operation, npu_event *e
 static void skip_data(npu_core *core)
 {
     core->timing_only = true;
-    npu_lanes_release(&core->lanes);
+    core->lanes.shares = NULL;
     npu_datapath_skip_data(core->datapath);
 }
 

@@ -1,26 +1,40 @@
-/* Host threads that share the data of one instruction with the thread that simulates. */
+/* Host threads that each do one share of every order, in sequence. The thread that posts does share
+ * 0. A thread waits for the others only where orders meet in memory that all of them use. */
 #ifndef NPU_SIM_CREW_H
 #define NPU_SIM_CREW_H
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
 
-enum { NPU_MOST_THREADS = 64, NPU_CREW_GRAIN = 2000 };
+enum { NPU_MOST_THREADS = 64, NPU_MOST_ORDER_BYTES = 2048 };
 
 typedef struct npu_crew npu_crew;
 
-/* `size` counts the caller. Work of fewer than `grain` host cycles is not worth handing over. */
-npu_status npu_crew_create(npu_crew **out, uint32_t size, int64_t grain, npu_error *err);
-/* These three accept NULL, which is the caller alone. */
-void npu_crew_free(npu_crew *crew);
-uint32_t npu_crew_size(const npu_crew *crew);
-/* Into how many shares to cut work of about this many host cycles. */
-uint32_t npu_crew_shares(const npu_crew *crew, int64_t cycles);
+/* Bytes of the host that any share of an order may use. */
+typedef struct {
+    const uint8_t *begin, *end;
+    bool write;
+} npu_common_bytes;
 
-/* Calls task(job, share) once for each share, and returns when all have. A share goes to the same
- * thread each time, whose cache has its data, unless that thread is late. */
-void npu_crew_run(npu_crew *crew, uint32_t shares, void (*task)(const void *job, uint32_t share),
-                  const void *job);
+typedef struct {
+    void (*task)(void *worker, const void *details);
+    void *const *workers; /* for each share; a share whose worker is NULL has nothing to do */
+    const void *details;  /* copied */
+    size_t size;
+    npu_common_bytes common[2]; /* either may be empty */
+} npu_order;
+
+/* `size` counts the caller. */
+npu_status npu_crew_create(npu_crew **out, uint32_t size, npu_error *err);
+void npu_crew_post(npu_crew *crew, const npu_order *order);
+
+/* These three accept NULL, which is the caller alone. */
+uint32_t npu_crew_size(const npu_crew *crew);
+/* Returns when every order is done. */
+void npu_crew_finish(npu_crew *crew);
+void npu_crew_free(npu_crew *crew);
 
 #endif

@@ -6,10 +6,9 @@
 #include <stdlib.h>
 
 #include "mem/hazards.h"
-#include "sim/datapath/arithmetic.h"
 #include "sim/datapath/dma.h"
 #include "sim/datapath/exact_range.h"
-#include "sim/datapath/flow.h"
+#include "sim/datapath/orders.h"
 
 #define WINDOW_BYTES ((int64_t)NPU_WINDOW_MASK + 1)
 
@@ -18,7 +17,7 @@ struct npu_datapath {
     npu_external_port external;
     npu_tile tile;
     bool has_data;
-    npu_storage storage;
+    npu_shares shares;
     npu_hazards hazards;
 };
 
@@ -34,7 +33,7 @@ npu_status npu_datapath_create(npu_datapath **out, const npu_structure *structur
     datapath->external = external;
     datapath->has_data = !options->timing_only;
     if (datapath->has_data &&
-        npu_storage_init(&datapath->storage, structure, options, err) != NPU_OK) {
+        npu_shares_init(&datapath->shares, structure, options, err) != NPU_OK) {
         npu_datapath_free(datapath);
         return err->status;
     }
@@ -45,7 +44,7 @@ npu_status npu_datapath_create(npu_datapath **out, const npu_structure *structur
 void npu_datapath_free(npu_datapath *datapath)
 {
     if (datapath)
-        npu_storage_release(&datapath->storage);
+        npu_shares_release(&datapath->shares);
     free(datapath);
 }
 
@@ -54,19 +53,30 @@ void npu_datapath_skip_data(npu_datapath *datapath)
     datapath->has_data = false;
 }
 
+npu_shares *npu_datapath_shares(npu_datapath *datapath)
+{
+    return datapath->has_data ? &datapath->shares : NULL;
+}
+
 npu_lrm *npu_datapath_lrm(npu_datapath *datapath)
 {
-    return datapath->has_data ? &datapath->storage.lrm : NULL;
+    return datapath->has_data ? &npu_shares_join(&datapath->shares, 0, 0)->lrm : NULL;
 }
 
 uint8_t *npu_datapath_ocm(npu_datapath *datapath)
 {
-    return datapath->storage.ocm;
+    return npu_shares_join(&datapath->shares, 0, 0)->ocm;
 }
 
 uint32_t *npu_datapath_accumulator(npu_datapath *datapath, uint32_t index)
 {
-    return datapath->has_data ? npu_storage_sums(&datapath->storage, index) : NULL;
+    return datapath->has_data ? npu_storage_sums(npu_shares_join(&datapath->shares, 0, 0), index)
+                              : NULL;
+}
+
+void npu_datapath_settle(npu_datapath *datapath, uint32_t begin, uint32_t end)
+{
+    npu_shares_join(&datapath->shares, begin, end);
 }
 
 void npu_datapath_tile(npu_datapath *datapath, uint32_t lane_start, uint32_t group_start)
@@ -114,30 +124,26 @@ static npu_status touch_lrm(const npu_datapath *datapath, npu_footprint *footpri
     return touch(datapath, footprint, access, err);
 }
 
-/* A pattern of an instruction, and where it lies. */
-typedef struct {
-    const npu_pattern *pattern;
-    npu_coverage coverage;
-    int64_t base; /* the operand, plus the multiple of 2^28 that brings its elements into the OCM */
-} placement;
-
-static placement cover(const npu_datapath *datapath, const npu_pattern *pattern, uint32_t operand)
+static npu_placement cover(const npu_datapath *datapath, const npu_pattern *pattern,
+                           uint32_t operand)
 {
-    return (placement){pattern, npu_pattern_coverage(pattern, datapath->tile, &datapath->structure),
-                       operand & NPU_WINDOW_MASK};
+    return (npu_placement){datapath->tile,
+                           npu_pattern_coverage(pattern, datapath->tile, &datapath->structure),
+                           operand & NPU_WINDOW_MASK};
 }
 
 /* Wraps the base so that the range starts in the window, and says whether it ends in the OCM. */
-static bool wrap(const npu_datapath *datapath, placement *at, npu_range range)
+static bool wrap(const npu_datapath *datapath, npu_placement *at, npu_range range)
 {
     at->base = ((at->base + range.begin) & NPU_WINDOW_MASK) - range.begin;
     return range.begin == range.end || at->base + range.end <= datapath->structure.ocm_bytes;
 }
 
 /* For a pattern whose bounding range leaves the OCM: only the elements that exist must not. */
-static npu_status locate(const npu_datapath *datapath, placement *at, bool write, npu_error *err)
+static npu_status locate(const npu_datapath *datapath, const npu_pattern *pattern,
+                         npu_placement *at, bool write, npu_error *err)
 {
-    npu_range exact = npu_exact_range(at->pattern, datapath->tile, at->coverage);
+    npu_range exact = npu_exact_range(pattern, datapath->tile, at->coverage);
     wrap(datapath, at, exact);
     return check_range(datapath,
                        (npu_access){(uint64_t)(at->base + exact.begin),
@@ -146,23 +152,23 @@ static npu_status locate(const npu_datapath *datapath, placement *at, bool write
 }
 
 /* Only the indices can say which elements exist, so this takes the base that is nearer the OCM. */
-static void locate_indexed(const npu_datapath *datapath, placement *at)
+static void locate_indexed(const npu_datapath *datapath, npu_placement *at)
 {
     at->base &= NPU_WINDOW_MASK;
     if (2 * at->base > datapath->structure.ocm_bytes + WINDOW_BYTES)
         at->base -= WINDOW_BYTES;
 }
 
-static npu_status touch_ocm(const npu_datapath *datapath, npu_footprint *footprint, placement *at,
-                            bool indexed, bool write, npu_error *err)
+static npu_status touch_ocm(const npu_datapath *datapath, npu_footprint *footprint,
+                            const npu_pattern *pattern, npu_placement *at, bool indexed, bool write,
+                            npu_error *err)
 {
-    npu_range range =
-        npu_pattern_ocm_range(at->pattern, datapath->tile, indexed, &datapath->structure);
+    npu_range range = npu_pattern_ocm_range(pattern, datapath->tile, indexed, &datapath->structure);
     if (!wrap(datapath, at, range)) {
         if (indexed)
             locate_indexed(datapath, at);
         else
-            NPU_TRY(locate(datapath, at, write, err));
+            NPU_TRY(locate(datapath, pattern, at, write, err));
     }
     int64_t begin = npu_max(0, at->base + range.begin);
     int64_t end = npu_max(begin, npu_min(datapath->structure.ocm_bytes, at->base + range.end));
@@ -170,47 +176,57 @@ static npu_status touch_ocm(const npu_datapath *datapath, npu_footprint *footpri
                  (npu_access){(uint64_t)begin, (uint64_t)end, NPU_IN_OCM, write}, err);
 }
 
-static bool moves_data(const npu_datapath *datapath, const placement *at)
+static bool moves_data(const npu_datapath *datapath, const npu_placement *at)
 {
     return datapath->has_data && at->coverage.items;
 }
 
-static void start_walk(npu_walk *walk, const npu_datapath *datapath, const placement *at)
+static void post(npu_datapath *datapath, const npu_footprint *footprint, npu_order order)
 {
-    npu_walk_init(walk, at->pattern, datapath->tile, at->coverage, (uint32_t)at->base);
+    npu_common_bytes *next = order.common;
+    const uint8_t *ocm = datapath->shares.whole.ocm;
+    for (const npu_access *a = footprint->accesses; a < footprint->accesses + footprint->count; a++)
+        if (a->memory == NPU_IN_OCM && a->begin < a->end)
+            *next++ = (npu_common_bytes){ocm + a->begin, ocm + a->end, a->write};
+    npu_shares_post(&datapath->shares, &order);
 }
 
 static npu_status run_flow(npu_datapath *datapath, const npu_operands *operands, bool drain,
                            bool indexed, npu_event *event, npu_error *err)
 {
     static const char *const names[2][2] = {{"fill", "fill.indexed"}, {"drain", "drain.indexed"}};
-    npu_pattern pattern;
-    NPU_TRY(check_descriptor(npu_pattern_decode(&pattern, operands->descriptor,
+    npu_flow_order flow;
+    npu_pattern *pattern = &flow.pattern;
+    NPU_TRY(check_descriptor(npu_pattern_decode(pattern, operands->descriptor,
                                                 operands->descriptor_words, &datapath->structure),
                              err));
-    placement at = cover(datapath, &pattern, operands->rs2);
+    flow.at = cover(datapath, pattern, operands->rs2);
     npu_footprint footprint = {.name = names[drain][indexed]};
     npu_access items =
-        bytes_at(NPU_IN_LRM, operands->rs3, npu_flow_lrm_bytes(&pattern, at.coverage), !drain);
-    npu_access indices = bytes_at(NPU_IN_LRM, operands->rs4, 4 * at.coverage.repeats, false);
-    NPU_TRY(touch_lrm(datapath, &footprint, items, pattern.element_bytes, err));
+        bytes_at(NPU_IN_LRM, operands->rs3, npu_flow_lrm_bytes(pattern, flow.at.coverage), !drain);
+    npu_access indices = bytes_at(NPU_IN_LRM, operands->rs4, 4 * flow.at.coverage.repeats, false);
+    NPU_TRY(touch_lrm(datapath, &footprint, items, pattern->element_bytes, err));
     if (indexed)
         NPU_TRY(touch_lrm(datapath, &footprint, indices, 4, err));
-    NPU_TRY(touch_ocm(datapath, &footprint, &at, indexed, drain, err));
+    NPU_TRY(touch_ocm(datapath, &footprint, pattern, &flow.at, indexed, drain, err));
     NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_FLOW, &footprint, err));
     event->kind = drain ? NPU_EVENT_DRAIN : NPU_EVENT_FILL;
-    event->work = npu_flow_work(&pattern, datapath->tile, indexed, &datapath->structure);
-    if (!moves_data(datapath, &at))
+    event->work = npu_flow_work(pattern, datapath->tile, indexed, &datapath->structure);
+    if (!moves_data(datapath, &flow.at))
         return NPU_OK;
-    npu_flow flow = {.drain = drain,
-                     .lrm_address = (uint32_t)items.begin,
-                     .lrm_pitch = at.coverage.repeats > 1 ? pattern.lrm_pitch : 0,
-                     .indexed = indexed,
-                     .index_address = (uint32_t)indices.begin,
-                     .index_limit = pattern.index_limit,
-                     .index_stride = pattern.index_stride};
-    start_walk(&flow.walk, datapath, &at);
-    return npu_flow_run(&datapath->storage, &flow, err);
+    flow.drain = drain;
+    flow.indexed = indexed;
+    flow.lrm_address = (uint32_t)items.begin;
+    flow.index_address = (uint32_t)indices.begin;
+    npu_shares *shares = &datapath->shares;
+    if (indexed)
+        npu_shares_join(shares, flow.index_address, (uint32_t)indices.end);
+    if (indexed || (shares->crew && drain && npu_drain_may_overlap(&flow)))
+        return npu_flow_run(npu_shares_join(shares, flow.lrm_address, (uint32_t)items.end), &flow,
+                            err);
+    post(datapath, &footprint,
+         (npu_order){.task = npu_flow_task, .details = &flow, .size = sizeof flow});
+    return NPU_OK;
 }
 
 npu_status npu_datapath_fill(npu_datapath *datapath, const npu_operands *operands, npu_event *event,
@@ -237,68 +253,64 @@ npu_status npu_datapath_drain_indexed(npu_datapath *datapath, const npu_operands
     return run_flow(datapath, operands, true, true, event, err);
 }
 
-/* Reads a stream or table, and prepares to walk it if there is data. */
-static npu_status read_broadcast(const npu_datapath *datapath, npu_footprint *footprint,
-                                 placement at, npu_walk *walk, npu_error *err)
-{
-    NPU_TRY(touch_ocm(datapath, footprint, &at, false, false, err));
-    if (moves_data(datapath, &at))
-        start_walk(walk, datapath, &at);
-    return NPU_OK;
-}
-
 npu_status npu_datapath_mac(npu_datapath *datapath, const npu_operands *operands, npu_event *event,
                             npu_error *err)
 {
-    npu_mac_descriptor mac;
-    NPU_TRY(check_descriptor(npu_mac_decode(&mac, operands->descriptor, operands->descriptor_words,
-                                            &datapath->structure),
-                             err));
-    placement at = cover(datapath, &mac.stream, operands->rs2);
+    npu_mac_order order;
+    npu_mac_descriptor *mac = &order.mac;
+    NPU_TRY(check_descriptor(
+        npu_mac_decode(mac, operands->descriptor, operands->descriptor_words, &datapath->structure),
+        err));
+    order.stream = cover(datapath, &mac->stream, operands->rs2);
     npu_footprint footprint = {.name = "mac"};
     npu_access operand =
-        bytes_at(NPU_IN_LRM, operands->rs3, npu_mac_lrm_bytes(&mac, at.coverage), false);
-    npu_walk stream, zeros;
-    NPU_TRY(touch_lrm(datapath, &footprint, operand, mac.stream.element_bytes, err));
-    NPU_TRY(read_broadcast(datapath, &footprint, at, &stream, err));
-    if (mac.zero_table)
-        NPU_TRY(read_broadcast(datapath, &footprint, cover(datapath, &mac.zeros, operands->rs4),
-                               &zeros, err));
+        bytes_at(NPU_IN_LRM, operands->rs3, npu_mac_lrm_bytes(mac, order.stream.coverage), false);
+    NPU_TRY(touch_lrm(datapath, &footprint, operand, mac->stream.element_bytes, err));
+    NPU_TRY(touch_ocm(datapath, &footprint, &mac->stream, &order.stream, false, false, err));
+    if (mac->zero_table) {
+        order.zeros = cover(datapath, &mac->zeros, operands->rs4);
+        NPU_TRY(touch_ocm(datapath, &footprint, &mac->zeros, &order.zeros, false, false, err));
+    }
     NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &footprint, err));
     event->kind = NPU_EVENT_MAC;
-    event->dtype = (uint8_t)mac.lrm_type;
-    event->work = npu_mac_work(&mac, datapath->tile, &datapath->structure);
-    if (moves_data(datapath, &at))
-        npu_mac_run(&datapath->storage, &mac, &stream, &zeros, (uint32_t)operand.begin);
+    event->dtype = (uint8_t)mac->lrm_type;
+    event->work = npu_mac_work(mac, datapath->tile, &datapath->structure);
+    order.lrm_address = (uint32_t)operand.begin;
+    size_t size = mac->zero_table ? sizeof order : offsetof(npu_mac_order, mac.zeros);
+    if (moves_data(datapath, &order.stream))
+        post(datapath, &footprint,
+             (npu_order){.task = npu_mac_task, .details = &order, .size = size});
     return NPU_OK;
 }
 
 npu_status npu_datapath_requant(npu_datapath *datapath, const npu_operands *operands,
                                 npu_event *event, npu_error *err)
 {
-    npu_requant_descriptor requant;
-    NPU_TRY(check_descriptor(npu_requant_decode(&requant, operands->descriptor,
+    npu_requant_order order;
+    npu_requant_descriptor *requant = &order.requant;
+    NPU_TRY(check_descriptor(npu_requant_decode(requant, operands->descriptor,
                                                 operands->descriptor_words, &datapath->structure),
                              err));
-    placement at = cover(datapath, &requant.bias, operands->rs2);
+    order.biases = cover(datapath, &requant->bias, operands->rs2);
     npu_footprint footprint = {.name = "requant"};
-    npu_access results =
-        bytes_at(NPU_IN_LRM, operands->rs3, npu_requant_lrm_bytes(&requant, at.coverage), true);
-    npu_walk biases, scales;
-    NPU_TRY(
-        touch_lrm(datapath, &footprint, results, (uint32_t)npu_dtype_bytes(requant.out_type), err));
-    if (requant.bias_table)
-        NPU_TRY(read_broadcast(datapath, &footprint, at, &biases, err));
-    else if (moves_data(datapath, &at))
-        start_walk(&biases, datapath, &at);
-    if (requant.scale_table)
-        NPU_TRY(read_broadcast(datapath, &footprint,
-                               cover(datapath, &requant.scales, operands->rs4), &scales, err));
+    npu_access results = bytes_at(NPU_IN_LRM, operands->rs3,
+                                  npu_requant_lrm_bytes(requant, order.biases.coverage), true);
+    NPU_TRY(touch_lrm(datapath, &footprint, results, (uint32_t)npu_dtype_bytes(requant->out_type),
+                      err));
+    if (requant->bias_table)
+        NPU_TRY(touch_ocm(datapath, &footprint, &requant->bias, &order.biases, false, false, err));
+    if (requant->scale_table) {
+        order.scales = cover(datapath, &requant->scales, operands->rs4);
+        NPU_TRY(
+            touch_ocm(datapath, &footprint, &requant->scales, &order.scales, false, false, err));
+    }
     NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &footprint, err));
     event->kind = NPU_EVENT_REQUANT;
-    event->work = npu_requant_work(&requant, datapath->tile, &datapath->structure);
-    if (moves_data(datapath, &at))
-        npu_requant_run(&datapath->storage, &requant, &biases, &scales, (uint32_t)results.begin);
+    event->work = npu_requant_work(requant, datapath->tile, &datapath->structure);
+    order.lrm_address = (uint32_t)results.begin;
+    if (moves_data(datapath, &order.biases))
+        post(datapath, &footprint,
+             (npu_order){.task = npu_requant_task, .details = &order, .size = sizeof order});
     return NPU_OK;
 }
 
@@ -322,7 +334,8 @@ static npu_status run_dma(npu_datapath *datapath, const npu_operands *operands, 
         (npu_dma_extent){.address = address, .run_bytes = dma.run_bytes, .region = dma.region};
     memcpy(event->dma.count, dma.count, sizeof dma.count);
     memcpy(event->dma.stride, dma.ext_stride, sizeof dma.ext_stride);
-    return npu_dma_run(&dma, datapath->has_data ? datapath->storage.ocm + ocm.begin : NULL,
+    return npu_dma_run(&datapath->shares, &dma,
+                       datapath->has_data ? datapath->shares.whole.ocm + ocm.begin : NULL,
                        datapath->external, address, store, err);
 }
 
@@ -359,10 +372,7 @@ npu_status npu_datapath_lane_access(npu_datapath *datapath, uint32_t begin, uint
 {
     npu_footprint footprint = {.name = write ? "lane store" : "lane load"};
     NPU_TRY(touch(datapath, &footprint, (npu_access){begin, end, NPU_IN_LRM, write}, err));
-    NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &footprint, err));
-    if (datapath->has_data && begin < end)
-        npu_lrm_settle(&datapath->storage.lrm, begin, end);
-    return NPU_OK;
+    return npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &footprint, err);
 }
 
 bool npu_datapath_in_transfer(const npu_datapath *datapath)
@@ -382,6 +392,7 @@ npu_status npu_datapath_ocm_access(npu_datapath *datapath, uint32_t offset, uint
 npu_status npu_datapath_external_access(npu_datapath *datapath, uint64_t address, uint32_t size,
                                         bool write, npu_error *err)
 {
+    npu_crew_finish(datapath->shares.crew);
     return npu_hazards_check(&datapath->hazards, NPU_NO_QUEUE, "the control core",
                              (npu_access){address, address + size, NPU_IN_EXTERNAL, write}, err);
 }

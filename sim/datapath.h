@@ -10,6 +10,7 @@
 #include "sim/machine.h"
 
 typedef struct npu_datapath npu_datapath;
+typedef struct npu_shares npu_shares;
 
 /* External memory as DMA sees it. */
 typedef struct {
@@ -28,11 +29,19 @@ void npu_datapath_free(npu_datapath *datapath);
 /* From now on it is as if it had been created timing-only. */
 void npu_datapath_skip_data(npu_datapath *datapath);
 
-/* These three are NULL in a timing-only run. Announce each access to LRM or OCM first, below. */
+/* For those who post work of their own. NULL in a timing-only run. */
+npu_shares *npu_datapath_shares(npu_datapath *datapath);
+
+/* These three wait for the crew, and are NULL in a timing-only run. Announce each access to LRM or
+ * OCM first, below. */
 npu_lrm *npu_datapath_lrm(npu_datapath *datapath);
 uint8_t *npu_datapath_ocm(npu_datapath *datapath);
 /* One accumulator of every PE, 64-byte aligned. */
 uint32_t *npu_datapath_accumulator(npu_datapath *datapath, uint32_t index);
+
+/* Waits for the crew, and makes the rows of LRM bytes [begin, end) whole, for npu_lrm_row and
+ * npu_lrm_at. */
+void npu_datapath_settle(npu_datapath *datapath, uint32_t begin, uint32_t end);
 
 void npu_datapath_tile(npu_datapath *datapath, uint32_t lane_start, uint32_t group_start);
 
@@ -56,14 +65,15 @@ npu_datapath_op npu_datapath_dma_load, npu_datapath_dma_store;
 void npu_datapath_wait(npu_datapath *datapath, npu_event_kind kind, uint32_t value);
 
 /* Announces a lane load or store, whose PEs all stay within LRM bytes [begin, end). Checks the
- * range and hazards, and makes those rows whole, for npu_lrm_row and npu_lrm_at. */
+ * range and hazards. */
 npu_status npu_datapath_lane_access(npu_datapath *datapath, uint32_t begin, uint32_t end,
                                     bool write, npu_error *err);
 
 /* Whether any DMA is outstanding. */
 bool npu_datapath_in_transfer(const npu_datapath *datapath);
 
-/* Announce a load or store by the control core. The first checks the range too. */
+/* Announce a load or store by the control core. The first checks the range too, and the second
+ * waits for the crew. */
 npu_status npu_datapath_ocm_access(npu_datapath *datapath, uint32_t offset, uint32_t size,
                                    bool write, npu_error *err);
 npu_status npu_datapath_external_access(npu_datapath *datapath, uint64_t address, uint32_t size,

@@ -4,6 +4,7 @@
 
 #include "sim/lane_math.h"
 #include "sim/operations.h"
+#include "sim/softfloat.h"
 
 static NPU_ALWAYS_INLINE uint32_t insert(uint32_t word, uint32_t value, uint32_t mask, uint32_t bit)
 {
@@ -156,4 +157,29 @@ npu_lane_kernel *npu_lane_kernel_for(npu_lane_kernel *const *kernels, npu_op op,
     if (op == NPU_OP_FROUND_S)
         return kernels[NPU_KERNEL_FROUND_RTZ + (rounding - NPU_RTZ)];
     return op == NPU_OP_FCVT_W_S && rounding == NPU_RTZ ? kernels[NPU_KERNEL_TO_INT_RTZ] : NULL;
+}
+
+static uint32_t value_at(npu_lane_source source, uint32_t pe)
+{
+    return source.words[source.step ? pe : 0];
+}
+
+void npu_lanes_calculate(npu_lane_kernel *const *kernels, const npu_insn *insn,
+                         npu_rounding rounding, uint32_t *result, const npu_lane_source sources[3],
+                         size_t count)
+{
+    alignas(64) uint32_t immediate[NPU_LANE_BLOCK];
+    npu_op op = npu_register_form(insn->op);
+    npu_lane_source used[3] = {sources[0], sources[1], sources[2]};
+    if (op != insn->op)
+        used[1] = npu_same_in_all(immediate, (uint32_t)insn->imm);
+    npu_lane_kernel *kernel = npu_lane_kernel_for(kernels, op, rounding);
+    if (kernel) {
+        kernel(result, used, count);
+        return;
+    }
+    npu_float_state state = {.rounding = rounding};
+    for (uint32_t pe = 0; pe < count; pe++)
+        result[pe] = npu_softfloat(op, value_at(used[0], pe), value_at(used[1], pe),
+                                   value_at(used[2], pe), &state);
 }

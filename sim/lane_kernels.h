@@ -14,6 +14,24 @@ typedef struct {
     size_t step;
 } npu_lane_source;
 
+static inline npu_lane_source npu_same_in_all(uint32_t *block, uint32_t value)
+{
+    for (int i = 0; i < NPU_LANE_BLOCK; i++)
+        block[i] = value;
+    return (npu_lane_source){block, 0};
+}
+
+/* What a lane instruction takes from the control core. */
+typedef struct {
+    uint32_t sources[3];   /* those that it marks as scalar */
+    npu_rounding rounding; /* not NPU_DYNAMIC */
+} npu_broadcast;
+
+static inline bool npu_lane_is_active(const npu_insn *insn, uint32_t predicate_value)
+{
+    return !insn->predicate || (predicate_value == 0) == insn->predicate_negated;
+}
+
 /* `result` may be one of the sources. `count` is rounded up to whole blocks. */
 typedef void npu_lane_kernel(uint32_t *result, const npu_lane_source sources[3], size_t count);
 
@@ -40,5 +58,10 @@ npu_lane_kernel *const *npu_lane_kernels(npu_host_kernels host);
 /* NULL where there is none, and npu_softfloat has to do it. */
 npu_lane_kernel *npu_lane_kernel_for(npu_lane_kernel *const *kernels, npu_op op,
                                      npu_rounding rounding);
+
+/* A computation's result for `count` PEs, a whole number of blocks. */
+void npu_lanes_calculate(npu_lane_kernel *const *kernels, const npu_insn *insn,
+                         npu_rounding rounding, uint32_t *result, const npu_lane_source sources[3],
+                         size_t count);
 
 #endif

@@ -137,10 +137,10 @@ void npu_machine_free(npu_machine *machine)
 {
     if (!machine)
         return;
+    npu_crew_finish(machine->options.crew);
     for (npu_core *core = machine->cores; core < machine->cores + machine->core_count; core++) {
         npu_lockstep_free(core->lockstep);
         npu_checker_free(core->checker);
-        npu_lanes_release(&core->lanes);
         npu_datapath_free(core->datapath);
     }
     npu_external_shadow_release(&machine->shadow);
@@ -258,6 +258,7 @@ npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error 
         if (machine->sharing)
             npu_sharing_barrier(machine->sharing);
     }
+    npu_crew_finish(machine->options.crew);
     return machine->options.check ? npu_external_shadow_check_outputs(&machine->shadow, err)
                                   : NPU_OK;
 }

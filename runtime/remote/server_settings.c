@@ -1,9 +1,9 @@
 /* Making a server and setting its options. */
 #include <math.h>
-#include <sched.h>
 
 #include "base/json.h"
 #include "base/math.h"
+#include "base/processors.h"
 #include "runtime/remote/server.h"
 
 #define GB (INT64_C(1) << 30)
@@ -84,8 +84,7 @@ gpnpu_status gpnpu_server_create(gpnpu_server **out, gpnpu_error *err)
     *out = npu_api_create(&status, sizeof **out, NULL, NULL, err);
     if (!*out)
         return status;
-    cpu_set_t cpus;
-    int jobs = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+    int jobs = npu_processor_count();
     (*out)->listener = (*out)->places = -1;
     (*out)->settings = (npu_server_settings){.listen = "127.0.0.1:9090",
                                              .jobs = npu_min(jobs, NPU_MOST_CONNECTIONS),

@@ -1,9 +1,9 @@
 /* Threads evaluate a sweep's points, and the calling thread stores their results in batches. At
  * most one program for each thread and two batches are in memory, however many points there are. */
-#include <sched.h>
 #include <string.h>
 #include <time.h>
 
+#include "base/processors.h"
 #include "runtime/sweep/point.h"
 
 enum { BATCH = 32, MOST_WAITING = 2 * BATCH, PATIENCE_NS = 200000000, SECOND_NS = 1000000000 };
@@ -95,10 +95,7 @@ static void form_groups(npu_scope *scope, crew *c)
 
 static size_t count_threads(const gpnpu_sweep *sweep)
 {
-    cpu_set_t allowed;
-    size_t count = sweep->jobs;
-    if (!count)
-        count = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (size_t)CPU_COUNT(&allowed);
+    size_t count = sweep->jobs ? sweep->jobs : (size_t)npu_processor_count();
     return count < sweep->point_count ? count : sweep->point_count;
 }
 

@@ -135,8 +135,8 @@ static npu_status check_flow(npu_checker *checker, const npu_operands *operands,
         (indexed && !fits_lrm(&f.ocm, f.indices, 4 * coverage.repeats)))
         return NPU_OK;
     if (indexed)
-        npu_lrm_settle(npu_datapath_lrm(checker->core->datapath), f.indices,
-                       f.indices + 4 * (uint32_t)coverage.repeats);
+        npu_datapath_settle(checker->core->datapath, f.indices,
+                            f.indices + 4 * (uint32_t)coverage.repeats);
     for (uint32_t group = 0; group < coverage.groups; group++) {
         point origin = group_origin(&f.ocm, group);
         for (uint32_t item = 0; item < coverage.items; item++)

@@ -20,9 +20,8 @@ static npu_taint source(const step *s, int index, uint32_t pe)
 
 static bool acts(const step *s, uint32_t pe)
 {
-    const npu_insn *insn = s->insn;
-    return !insn->predicate ||
-           !npu_lanes_row(&s->checker->core->lanes, insn->predicate)[pe] == insn->predicate_negated;
+    return npu_lane_is_active(s->insn,
+                              npu_lanes_row(&s->checker->core->lanes, s->insn->predicate)[pe]);
 }
 
 static npu_taint of_predicate(const step *s, uint32_t pe)
@@ -99,6 +98,7 @@ static void compute(const step *s)
 void npu_check_lanes(npu_checker *checker, const npu_insn *insn)
 {
     step s = {checker, insn, checker->core->lanes.pes, npu_taint_row(checker, NPU_TAINT_RESULT)};
+    npu_datapath_settle(checker->core->datapath, 0, 0);
     compute(&s);
     unsigned result = npu_result_register(insn);
     if (!result && insn->op != NPU_OP_ACC_WRITE)

@@ -4,9 +4,10 @@
 
 #include "isa/descriptor.h"
 #include "sim/datapath.h"
+#include "sim/datapath/shares.h"
 
 /* Checks the external side. `ocm` is the transfer's first byte there, or NULL to move nothing. */
-npu_status npu_dma_run(const npu_dma_descriptor *dma, uint8_t *ocm, npu_external_port external,
-                       uint64_t address, bool store, npu_error *err);
+npu_status npu_dma_run(npu_shares *shares, const npu_dma_descriptor *dma, uint8_t *ocm,
+                       npu_external_port external, uint64_t address, bool store, npu_error *err);
 
 #endif

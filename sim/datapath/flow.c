@@ -1,40 +1,12 @@
-#include "sim/datapath/flow.h"
+/* The data of `fill` and `drain`. */
+#include "sim/datapath/mover.h"
+#include "sim/datapath/orders.h"
 
-typedef struct {
-    const npu_storage *storage;
-    const npu_flow *flow;
-    uint32_t shares;
-} job;
-
-static npu_status move_share(const job *work, uint32_t share, npu_error *err)
+bool npu_drain_may_overlap(const npu_flow_order *order)
 {
-    const npu_lrm *lrm = &work->storage->lrm;
-    const npu_walk *walk = &work->flow->walk;
-    uint32_t end = npu_walk_pe_end(walk, npu_walk_split(walk, lrm->pes), 0);
-    npu_slice pes = npu_share_of(end, NPU_PANEL, share, work->shares);
-    if (pes.begin == pes.end)
-        return NPU_OK;
-    npu_move_extent extent = {
-        {lrm->words + pes.begin, lrm->pitch}, pes, {0, npu_walk_repeats(walk)}};
-    return npu_move(work->storage, &work->storage->workspaces[share], work->flow, extent, err);
-}
-
-static void move_without_index(const void *work, uint32_t share)
-{
-    move_share(work, share, NULL);
-}
-
-/* Threads must not race for a byte of the OCM, or to report a fault. */
-static npu_status move(const npu_storage *storage, const npu_flow *flow, npu_error *err)
-{
-    const npu_walk *walk = &flow->walk;
-    int64_t words = walk->inner.count * npu_ceil_div(walk->element_bytes, 4);
-    int64_t cycles = (int64_t)walk->items.count * walk->groups.count * (words + 1) / 2;
-    job work = {storage, flow, npu_crew_shares(storage->crew, cycles)};
-    if (work.shares == 1 || flow->indexed || (flow->drain && !npu_walk_is_disjoint(walk)))
-        return move_share(&(job){storage, flow, 1}, 0, err);
-    npu_crew_run(storage->crew, work.shares, move_without_index, &work);
-    return NPU_OK;
+    npu_walk walk;
+    npu_walk_init(&walk, &order->pattern, order->at.tile, order->at.coverage, 0);
+    return !npu_walk_is_disjoint(&walk);
 }
 
 static bool is_multicast(const npu_flow *flow)
@@ -46,7 +18,7 @@ static bool is_multicast(const npu_flow *flow)
            groups->space.rank == 1 && !dim->stride && !dim->guard;
 }
 
-npu_status npu_flow_run(npu_storage *storage, npu_flow *flow, npu_error *err)
+static npu_status move(npu_storage *storage, npu_flow *flow, npu_error *err)
 {
     npu_walk *walk = &flow->walk;
     uint32_t repeats = npu_walk_repeats(walk);
@@ -68,5 +40,28 @@ npu_status npu_flow_run(npu_storage *storage, npu_flow *flow, npu_error *err)
     if (flow->indexed)
         npu_lrm_settle(&storage->lrm, flow->index_address, flow->index_address + 4 * repeats);
     npu_walk_join_runs(walk);
-    return move(storage, flow, err);
+    uint32_t end = npu_walk_pe_end(walk, npu_walk_split(walk, storage->lrm.pes), 0);
+    npu_move_extent extent = {{storage->lrm.words, storage->lrm.pitch}, {0, end}, {0, repeats}};
+    return npu_move(storage, flow, extent, err);
+}
+
+npu_status npu_flow_run(npu_storage *storage, const npu_flow_order *order, npu_error *err)
+{
+    const npu_pattern *pattern = &order->pattern;
+    npu_flow flow; /* not zeroed, for its walk is large */
+    flow.drain = order->drain;
+    flow.lrm_address = order->lrm_address;
+    flow.lrm_pitch = order->at.coverage.repeats > 1 ? pattern->lrm_pitch : 0;
+    flow.indexed = order->indexed;
+    flow.index_address = order->index_address;
+    flow.index_limit = pattern->index_limit;
+    flow.index_stride = pattern->index_stride;
+    if (!npu_storage_walk(&flow.walk, storage, pattern, &order->at))
+        return NPU_OK;
+    return move(storage, &flow, err);
+}
+
+void npu_flow_task(void *storage, const void *order)
+{
+    npu_flow_run(storage, order, NULL);
 }

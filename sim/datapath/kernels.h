@@ -78,7 +78,7 @@ typedef struct {
     uint32_t *sums;
 } npu_dots;
 
-/* Requantizes `count` accumulators of PEs [first_pe, end_pe) into their words at `results`, from
+/* Requantizes `count` accumulators of the PEs below `end_pe` into their words at `results`, from
  * `byte` on. */
 typedef struct {
     const npu_requant_descriptor *how;
@@ -86,7 +86,7 @@ typedef struct {
     const uint32_t *biases[4], *scales[4]; /* for each group */
     npu_pe_field group;
     uint32_t *results;
-    uint32_t byte, count, first_pe, end_pe;
+    uint32_t byte, count, end_pe;
 } npu_requant_row;
 
 /* Bytes of an item that are a run in the OCM, and in the LRM either lie within a word or are two or

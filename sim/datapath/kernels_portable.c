@@ -235,7 +235,7 @@ static void requant(const npu_requant_row *row)
 {
     size_t size = (size_t)npu_dtype_bytes(row->how->out_type);
     for (uint32_t i = 0; i < row->count; i++) {
-        for (uint32_t pe = row->first_pe; pe < row->end_pe; pe++) {
+        for (uint32_t pe = 0; pe < row->end_pe; pe++) {
             uint32_t group = npu_field_of(row->group, pe);
             uint32_t bits = requantize(row->how, row->sums[i][pe], row->biases[i][group],
                                        row->scales[i][group]);

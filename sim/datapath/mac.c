@@ -1,7 +1,6 @@
 /* Chooses how the host works on a MAC, and in which form. */
-#include "sim/datapath/arithmetic.h"
-#include "sim/datapath/flow.h"
 #include "sim/datapath/mac_job.h"
+#include "sim/datapath/orders.h"
 
 static void choose_form(npu_mac_job *job, bool may_use_quads)
 {
@@ -43,20 +42,24 @@ static bool operands_are_multicast(const npu_mac_job *job, uint32_t bytes)
     return true;
 }
 
-void npu_mac_run(npu_storage *storage, const npu_mac_descriptor *mac, const npu_walk *stream,
-                 const npu_walk *zeros, uint32_t lrm_address)
+void npu_mac_task(void *share, const void *details)
 {
-    npu_mac_job job = {.storage = storage, .mac = mac, .walk = stream, .zeros = zeros};
-    list_windows(&job, lrm_address);
-    uint32_t bytes = mac->depth * stream->element_bytes;
-    npu_pe_field lane = npu_walk_split(stream, storage->lrm.pes).lane;
+    npu_storage *storage = share;
+    const npu_mac_order *order = details;
+    const npu_mac_descriptor *mac = &order->mac;
+    npu_walk stream, zeros;
+    if (!npu_storage_walk(&stream, storage, &mac->stream, &order->stream))
+        return;
+    npu_mac_job job = {.storage = storage, .mac = mac, .walk = &stream};
+    if (mac->zero_table && npu_storage_walk(&zeros, storage, &mac->zeros, &order->zeros))
+        job.zeros = npu_move_table(storage, &zeros, storage->space.tables[0]);
+    list_windows(&job, order->lrm_address);
+    uint32_t bytes = mac->depth * stream.element_bytes;
+    npu_pe_field lane = npu_walk_split(&stream, storage->lrm.pes).lane;
     job.multicast = !lane.shift && operands_are_multicast(&job, bytes);
     for (uint32_t window = 0; window < job.windows && !job.multicast; window++)
         npu_lrm_settle(&storage->lrm, job.addresses[window], job.addresses[window] + bytes);
     bool product = job.multicast || (!lane.shift && lane.mask >= NPU_OCTET - 1);
     choose_form(&job, product && storage->kernels.has_quads);
-    int64_t sums =
-        (int64_t)stream->items.count * stream->groups.count * mac->windows * mac->columns;
-    job.shares = npu_crew_shares(storage->crew, sums * (job.lrm.words + 4) / (product ? 32 : 8));
-    npu_crew_run(storage->crew, job.shares, product ? npu_mac_product : npu_mac_dots, &job);
+    (product ? npu_mac_product : npu_mac_dots)(&job);
 }

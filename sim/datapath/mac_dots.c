@@ -11,7 +11,6 @@ typedef struct {
     const npu_mac_job *job;
     const npu_workspace *space;
     npu_pe_split split;
-    npu_rows zeros;
     uint32_t block; /* PEs whose streams are packed at once */
 } dot_job;
 
@@ -29,17 +28,16 @@ static void pack_streams(const dot_job *d, uint32_t column, uint32_t first_pe)
         memset(rows.words, 0,
                (size_t)npu_ceil_div(walk->inner.count * walk->element_bytes, 4) * d->block * 4);
     npu_walk_join_runs(walk);
-    npu_move(job->storage, d->space, &flow,
-             (npu_move_extent){rows, {first_pe, first_pe + d->block}, {0, 1}}, NULL);
+    npu_move(job->storage, &flow, (npu_move_extent){rows, {first_pe, first_pe + d->block}, {0, 1}},
+             NULL);
     int32_t zeros[MOST_BLOCK_PES];
-    for (uint32_t i = 0; i < d->block && d->zeros.words; i++)
-        zeros[i] = npu_mac_stream_zero(job->mac, d->zeros,
-                                       npu_field_of(d->split.group, first_pe + i), column);
+    for (uint32_t i = 0; i < d->block && job->zeros.words; i++)
+        zeros[i] = npu_mac_stream_zero(job, npu_field_of(d->split.group, first_pe + i), column);
     npu_pack_source source = {.first = rows.words,
                               .pitch = rows.pitch,
                               .octets = d->block / NPU_OCTET,
                               .zero = job->mac->stream_zero,
-                              .zeros = d->zeros.words ? zeros : NULL};
+                              .zeros = job->zeros.words ? zeros : NULL};
     job->storage->kernels.pack(d->space->packed, &job->stream, &source);
 }
 
@@ -64,26 +62,21 @@ static void take_dots(const dot_job *d, uint32_t column, npu_slice pes)
     }
 }
 
-void npu_mac_dots(const void *shared, uint32_t share)
+void npu_mac_dots(const npu_mac_job *job)
 {
-    const npu_mac_job *job = shared;
     uint32_t pe_count = job->storage->lrm.pes;
-    dot_job d = {.job = job,
-                 .space = &job->storage->workspaces[share],
-                 .split = npu_walk_split(job->walk, pe_count)};
-    d.zeros = npu_mac_zero_table(job, d.space);
+    dot_job d = {
+        .job = job, .space = &job->storage->space, .split = npu_walk_split(job->walk, pe_count)};
     /* By column, the streams repeat after each lane. */
     uint32_t period =
         job->walk->by_column ? (uint32_t)npu_max(d.split.group.mask + 1, NPU_PANEL) : pe_count;
     int64_t fitting = npu_max(NPU_PANEL, BLOCK_BYTES / (4 * job->lrm.words));
     d.block = (uint32_t)npu_min(npu_min(period, MOST_BLOCK_PES), 1 << npu_log2((uint64_t)fitting));
-    npu_slice pes =
-        npu_share_of(npu_walk_pe_end(job->walk, d.split, 0), NPU_PANEL, share, job->shares);
-    for (uint32_t begin = pes.begin, end; begin < pes.end; begin = end) {
-        uint32_t first_pe = begin / d.block * d.block;
-        end = d.block == period ? pes.end : (uint32_t)npu_min(pes.end, first_pe + d.block);
+    uint32_t pe_end = npu_walk_pe_end(job->walk, d.split, 0);
+    for (uint32_t begin = 0, end; begin < pe_end; begin = end) {
+        end = d.block == period ? pe_end : (uint32_t)npu_min(pe_end, begin + d.block);
         for (uint32_t column = 0; column < job->mac->columns; column++) {
-            pack_streams(&d, column, first_pe);
+            pack_streams(&d, column, begin);
             take_dots(&d, column, (npu_slice){begin, end});
         }
     }

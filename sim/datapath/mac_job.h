@@ -7,19 +7,19 @@
 typedef struct {
     const npu_storage *storage;
     const npu_mac_descriptor *mac;
-    const npu_walk *walk, *zeros;
+    const npu_walk *walk;
+    npu_rows zeros;                       /* has no words if the MAC has no such table */
     uint32_t windows;                     /* over all repeats; one is j * mac->windows + w */
     uint32_t addresses[NPU_ACCUMULATORS]; /* of each window in the LRM */
     uint32_t lanes[NPU_ACCUMULATORS];     /* that are active in it */
     bool multicast;                       /* the first group holds the operands of all */
     npu_packing lrm, stream;
-    uint32_t shares;
 } npu_mac_job;
 
-/* Each does one share of a job. A product needs groups of adjacent PEs, and with fewer than an
+/* A product needs groups of adjacent PEs, and with fewer than an
  * octet of them, a multicast. Dot products need every PE to hold its operand. */
-void npu_mac_product(const void *job, uint32_t share);
-void npu_mac_dots(const void *job, uint32_t share);
+void npu_mac_product(const npu_mac_job *job);
+void npu_mac_dots(const npu_mac_job *job);
 
 /* The operands of a window, for the octet that starts at `pe`. */
 static inline npu_pack_source npu_mac_operands(const npu_mac_job *job, uint32_t window, uint32_t pe)
@@ -32,19 +32,12 @@ static inline npu_pack_source npu_mac_operands(const npu_mac_job *job, uint32_t 
                              .zero = job->mac->lrm_zero};
 }
 
-/* Has no words if the MAC has no such table. */
-static inline npu_rows npu_mac_zero_table(const npu_mac_job *job, const npu_workspace *space)
+static inline int32_t npu_mac_stream_zero(const npu_mac_job *job, uint32_t group, uint32_t column)
 {
-    return job->mac->zero_table ? npu_move_table(job->storage, space, job->zeros, space->tables[0])
-                                : (npu_rows){0};
-}
-
-static inline int32_t npu_mac_stream_zero(const npu_mac_descriptor *mac, npu_rows table,
-                                          uint32_t group, uint32_t column)
-{
-    if (!table.words)
+    const npu_mac_descriptor *mac = job->mac;
+    if (!job->zeros.words)
         return mac->stream_zero;
-    return npu_narrow_integer(npu_table_at(table, group, column * mac->zeros.element_bytes),
+    return npu_narrow_integer(npu_table_at(job->zeros, group, column * mac->zeros.element_bytes),
                               mac->stream_type);
 }
 

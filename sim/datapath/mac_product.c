@@ -13,7 +13,6 @@ typedef struct {
     const npu_mac_job *job;
     const npu_workspace *space;
     npu_stream stream;
-    npu_rows zeros;
     npu_slice groups; /* that the packed operands serve */
     uint32_t width, pieces, most_octets;
     uint32_t *homes[MOST_OCTETS]; /* each piece's first sum in the first group */
@@ -81,9 +80,8 @@ static void multiply_pieces(product *p)
                 __builtin_prefetch(run + ahead, 0, 2);
             if (packs) {
                 uint32_t *packed = space->packed_streams + slot * space->run_pitch / 2;
-                job->storage->kernels.pack_stream(
-                    packed, &job->stream, run,
-                    npu_mac_stream_zero(job->mac, p->zeros, group, column));
+                job->storage->kernels.pack_stream(packed, &job->stream, run,
+                                                  npu_mac_stream_zero(job, group, column));
                 run = (const uint8_t *)packed;
             }
             p->gemm.streams[slot] = run;
@@ -113,13 +111,12 @@ static void pack_piece(product *p, const npu_pack_source *source)
 }
 
 /* With the operands that the group at `first_pe` holds. */
-static void multiply_lanes(product *p, uint32_t first_pe, npu_slice lanes)
+static void multiply_lanes(product *p, uint32_t first_pe)
 {
     const npu_mac_job *job = p->job;
     for (uint32_t window = 0; window < job->windows; window++) {
         uint32_t *sums = npu_storage_sums(job->storage, window * job->mac->columns);
-        uint32_t end = (uint32_t)npu_min(lanes.end, job->lanes[window]);
-        for (uint32_t lane = lanes.begin; lane < end; lane += NPU_OCTET) {
+        for (uint32_t lane = 0; lane < job->lanes[window]; lane += NPU_OCTET) {
             npu_pack_source source = npu_mac_operands(job, window, first_pe + lane);
             pack_piece(p, &source);
             p->homes[p->pieces++] = sums + lane;
@@ -131,25 +128,15 @@ static void multiply_lanes(product *p, uint32_t first_pe, npu_slice lanes)
         multiply_pieces(p);
 }
 
-void npu_mac_product(const void *shared, uint32_t share)
+void npu_mac_product(const npu_mac_job *job)
 {
-    const npu_mac_job *job = shared;
     const npu_mac_descriptor *mac = job->mac;
-    uint32_t lane_bits = job->walk->lane_bits;
-    npu_slice groups = {0, job->walk->groups.count}, lanes = {0, job->lanes[0]};
-    if (groups.end >= job->shares)
-        groups = npu_share_of(groups.end, (uint32_t)npu_max(1, NPU_PANEL >> lane_bits), share,
-                              job->shares);
-    else
-        lanes = npu_share_of(lanes.end, NPU_PANEL, share, job->shares);
-    if (groups.begin == groups.end)
-        return;
+    uint32_t lane_bits = job->walk->lane_bits, groups = job->walk->groups.count;
     int64_t fitting = NPU_PACKED_BYTES / (4 * NPU_OCTET * NPU_PACKED_OCTETS * job->lrm.words);
     product p; /* not zeroed, which would take as long as a small MAC */
     p.job = job;
-    p.space = &job->storage->workspaces[share];
-    p.zeros = npu_mac_zero_table(job, p.space);
-    npu_stream_init(&p.stream, job->storage->ocm, p.space, job->walk, mac->columns, groups);
+    p.space = &job->storage->space;
+    npu_stream_init(&p.stream, job->storage->ocm, p.space, job->walk, mac->columns);
     p.width = (uint32_t)npu_min(NPU_OCTET, 1 << lane_bits);
     p.pieces = 0;
     p.most_octets = (uint32_t)npu_min(MOST_OCTETS, npu_max(1, fitting) * NPU_PACKED_OCTETS);
@@ -160,8 +147,8 @@ void npu_mac_product(const void *shared, uint32_t share)
                         .sums = p.homes,
                         .depth = mac->depth,
                         .lane_zero = (uint32_t)mac->lrm_zero + (mac->lrm_type == NPU_I8 ? 128 : 0)};
-    for (uint32_t group = groups.begin; group < groups.end; group = p.groups.end) {
-        p.groups = (npu_slice){group, job->multicast ? groups.end : group + 1};
-        multiply_lanes(&p, job->multicast ? 0 : group << lane_bits, lanes);
+    for (uint32_t group = 0; group < groups; group = p.groups.end) {
+        p.groups = (npu_slice){group, job->multicast ? groups : group + 1};
+        multiply_lanes(&p, job->multicast ? 0 : group << lane_bits);
     }
 }

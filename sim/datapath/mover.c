@@ -63,10 +63,10 @@ static bool shift_item(uint32_t *shift, const npu_items *items, const npu_place 
     return true;
 }
 
-static npu_status apply_indices(const npu_storage *storage, const npu_workspace *space,
-                                const npu_flow *flow, const npu_items *items, uint32_t j,
-                                npu_error *err)
+static npu_status apply_indices(const npu_storage *storage, const npu_flow *flow,
+                                const npu_items *items, uint32_t j, npu_error *err)
 {
+    const npu_workspace *space = &storage->space;
     const uint32_t *indices = npu_lrm_row(&storage->lrm, flow->index_address + 4 * j);
     for (uint32_t pe = items->first_pe; pe < items->end_pe; pe++) {
         npu_place item;
@@ -82,9 +82,10 @@ static npu_status apply_indices(const npu_storage *storage, const npu_workspace 
     return NPU_OK;
 }
 
-static npu_status move_octets(const npu_storage *storage, const npu_workspace *space,
-                              const npu_flow *flow, npu_move_extent extent, npu_error *err)
+static npu_status move_octets(const npu_storage *storage, const npu_flow *flow,
+                              npu_move_extent extent, npu_error *err)
 {
+    const npu_workspace *space = &storage->space;
     const npu_walk *walk = &flow->walk;
     npu_pe_split split = npu_walk_split(walk, storage->lrm.pes);
     npu_slice pes = {extent.pes.begin, (uint32_t)npu_round_up(extent.pes.end, NPU_OCTET)};
@@ -113,22 +114,23 @@ static npu_status move_octets(const npu_storage *storage, const npu_workspace *s
             items.parts_end = cut_into_parts(space, walk, cut_for = address % 4, items.pitch);
         items.lanes.count = npu_walk_lanes(walk, j);
         if (j >= listed.end) {
-            listed =
-                (npu_slice){j, (uint32_t)npu_min(extent.repeats.end, j + split.group.mask + 1)};
-            uint32_t first = j << walk->lane_bits;
+            int64_t fitting = npu_max(1, storage->lrm.pes >> walk->repeat_bits);
+            listed = (npu_slice){j, (uint32_t)npu_min(extent.repeats.end, j + fitting)};
+            uint32_t first = j << walk->repeat_bits;
             npu_slice lanes = points_of(split.lane, pes, items.lanes.count);
             if (listed.end > j + 1)
                 lanes = (npu_slice){
-                    0, (uint32_t)npu_min(walk->items.count, listed.end << walk->lane_bits) - first};
+                    0,
+                    (uint32_t)npu_min(walk->items.count, listed.end << walk->repeat_bits) - first};
             list_points(space->lane_fields + lanes.begin, &items, &walk->items, first + lanes.begin,
                         lanes.end - lanes.begin);
         }
-        items.lanes.values = space->lane_fields + ((j - listed.begin) << walk->lane_bits);
+        items.lanes.values = space->lane_fields + ((j - listed.begin) << walk->repeat_bits);
         items.rows = extent.rows.words + address / 4 * items.pitch;
         items.end_pe =
             (uint32_t)npu_min(pes.end, npu_round_up(npu_walk_pe_end(walk, split, j), NPU_OCTET));
         if (flow->indexed)
-            NPU_TRY(apply_indices(storage, space, flow, &items, j, err));
+            NPU_TRY(apply_indices(storage, flow, &items, j, err));
         (flow->drain ? storage->kernels.drain : storage->kernels.fill)(&items);
     }
     return NPU_OK;
@@ -147,9 +149,9 @@ static bool has_strips(const npu_flow *flow, uint32_t pes)
            (dim->stride == (int32_t)size || (!dim->stride && !flow->drain));
 }
 
-static void move_strips(const npu_storage *storage, const npu_workspace *space,
-                        const npu_flow *flow, npu_move_extent extent)
+static void move_strips(const npu_storage *storage, const npu_flow *flow, npu_move_extent extent)
 {
+    const npu_workspace *space = &storage->space;
     const npu_walk *walk = &flow->walk;
     npu_axis lines = walk->items;
     npu_pattern_dim dim = lines.space.dims[--lines.space.rank];
@@ -163,7 +165,7 @@ static void move_strips(const npu_storage *storage, const npu_workspace *space,
     npu_axis_field(space->group_fields, &walk->groups, 0, groups.begin, groups.end - groups.begin);
     for (uint32_t j = extent.repeats.begin; j < extent.repeats.end; j++) {
         uint32_t address = flow->lrm_address + j * flow->lrm_pitch;
-        uint32_t first = walk->items.first + (j << walk->lane_bits),
+        uint32_t first = walk->items.first + (j << walk->repeat_bits),
                  lanes = npu_walk_lanes(walk, j);
         uint32_t first_line = first / dim.count;
         npu_axis_field(space->lane_fields, &lines, 0, first_line,
@@ -189,27 +191,25 @@ static void move_strips(const npu_storage *storage, const npu_workspace *space,
     }
 }
 
-npu_status npu_move(const npu_storage *storage, const npu_workspace *space, const npu_flow *flow,
-                    npu_move_extent extent, npu_error *err)
+npu_status npu_move(const npu_storage *storage, const npu_flow *flow, npu_move_extent extent,
+                    npu_error *err)
 {
     if (!has_strips(flow, storage->lrm.pes))
-        return move_octets(storage, space, flow, extent, err);
-    move_strips(storage, space, flow, extent);
+        return move_octets(storage, flow, extent, err);
+    move_strips(storage, flow, extent);
     return NPU_OK;
 }
 
-npu_rows npu_move_table(const npu_storage *storage, const npu_workspace *space,
-                        const npu_walk *walk, uint32_t *words)
+npu_rows npu_move_table(const npu_storage *storage, const npu_walk *walk, uint32_t *words)
 {
     uint32_t groups = storage->lrm.pes >> walk->lane_bits;
     npu_rows table = {words, groups + NPU_OCTET};
     if (walk->groups.count < groups)
         memset(words, 0, walk->inner.count * table.pitch * sizeof *words);
     npu_flow flow = {.walk = *walk};
-    flow.walk.lane_bits = 0;
+    flow.walk.lane_bits = flow.walk.repeat_bits = 0;
     flow.walk.items = (npu_axis){.space = {1, {{.count = 1}}}, .count = 1};
     npu_walk_join_runs(&flow.walk);
-    npu_move(storage, space, &flow, (npu_move_extent){table, {0, walk->groups.count}, {0, 1}},
-             NULL);
+    npu_move(storage, &flow, (npu_move_extent){table, {0, walk->groups.count}, {0, 1}}, NULL);
     return table;
 }

@@ -25,13 +25,12 @@ typedef struct {
 } npu_move_extent;
 
 /* Fails only if an index leads outside the OCM. */
-npu_status npu_move(const npu_storage *storage, const npu_workspace *space, const npu_flow *flow,
-                    npu_move_extent extent, npu_error *err);
+npu_status npu_move(const npu_storage *storage, const npu_flow *flow, npu_move_extent extent,
+                    npu_error *err);
 
 /* Gives `words` a row for each word of the inner elements, with a word in it for each group. Groups
  * that are not active have zeros. */
-npu_rows npu_move_table(const npu_storage *storage, const npu_workspace *space,
-                        const npu_walk *walk, uint32_t *words);
+npu_rows npu_move_table(const npu_storage *storage, const npu_walk *walk, uint32_t *words);
 
 static inline const uint8_t *npu_table_at(npu_rows table, uint32_t group, uint32_t address)
 {

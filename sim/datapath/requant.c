@@ -1,46 +1,27 @@
-#include "sim/datapath/arithmetic.h"
+/* The data of `requant`. */
 #include "sim/datapath/mover.h"
+#include "sim/datapath/orders.h"
 
-typedef struct {
-    const npu_storage *storage;
-    const npu_requant_descriptor *requant;
-    const npu_walk *biases, *scales;
-    uint32_t lrm_address, shares;
-} job;
-
-/* Without a table, all columns share one row of `otherwise`. */
-static npu_rows load_table(const job *work, uint32_t share, size_t number, const npu_walk *table,
-                           float otherwise)
+/* In place of a table: one row of `value`, for all columns. */
+static npu_rows same_for_all(uint32_t *words, uint32_t groups, float value)
 {
-    const npu_workspace *space = &work->storage->workspaces[share];
-    uint32_t *words = space->tables[number];
-    if (table)
-        return npu_move_table(work->storage, space, table, words);
-    for (uint32_t group = 0; group < work->storage->lrm.pes >> work->biases->lane_bits; group++)
-        words[group] = npu_float_bits(otherwise);
+    for (uint32_t group = 0; group < groups; group++)
+        words[group] = npu_float_bits(value);
     return (npu_rows){words, 0};
 }
 
-static void requantize_share(const void *shared, uint32_t share)
+static void requantize(npu_storage *storage, const npu_requant_order *order, const npu_walk *walk,
+                       npu_rows biases, npu_rows scales)
 {
-    const job *work = shared;
-    const npu_storage *storage = work->storage;
-    const npu_requant_descriptor *requant = work->requant;
-    const npu_walk *walk = work->biases;
-    /* Adding -0 changes no float, not even -0. */
-    npu_rows biases = load_table(work, share, 0, requant->bias_table ? walk : NULL,
-                                 requant->float_accumulators ? -0.0f : 0.0f);
-    npu_rows scales =
-        load_table(work, share, 1, requant->scale_table ? work->scales : NULL, requant->scale);
+    const npu_requant_descriptor *requant = &order->requant;
     uint32_t size = (uint32_t)npu_dtype_bytes(requant->out_type);
     uint32_t sums = requant->windows * requant->columns;
     npu_pe_split split = npu_walk_split(walk, storage->lrm.pes);
-    npu_slice pes = npu_share_of(npu_walk_pe_end(walk, split, 0), NPU_PANEL, share, work->shares);
-    npu_requant_row row = {.how = requant, .group = split.group, .first_pe = pes.begin};
-    for (uint32_t j = 0; j < npu_walk_repeats(walk) && pes.begin < pes.end; j++) {
-        uint32_t address = work->lrm_address + j * requant->bias.lrm_pitch;
-        row.end_pe =
-            (uint32_t)npu_round_up(npu_min(pes.end, npu_walk_pe_end(walk, split, j)), NPU_OCTET);
+    npu_requant_row row = {.how = requant, .group = split.group};
+    for (uint32_t j = 0; j < npu_walk_repeats(walk); j++) {
+        uint32_t address = order->lrm_address + j * requant->bias.lrm_pitch;
+        npu_lrm_settle(&storage->lrm, address, address + sums * size);
+        row.end_pe = (uint32_t)npu_round_up(npu_walk_pe_end(walk, split, j), NPU_OCTET);
         for (uint32_t sum = 0, column = 0; sum < sums; address += row.count * size) {
             row.results = npu_lrm_row(&storage->lrm, address);
             row.byte = address % 4;
@@ -55,17 +36,24 @@ static void requantize_share(const void *shared, uint32_t share)
     }
 }
 
-void npu_requant_run(npu_storage *storage, const npu_requant_descriptor *requant,
-                     const npu_walk *biases, const npu_walk *scales, uint32_t lrm_address)
+void npu_requant_task(void *share, const void *details)
 {
-    uint32_t sums = requant->windows * requant->columns;
-    for (uint32_t j = 0; j < npu_walk_repeats(biases); j++) {
-        uint32_t address = lrm_address + j * requant->bias.lrm_pitch;
-        npu_lrm_settle(&storage->lrm, address,
-                       address + sums * (uint32_t)npu_dtype_bytes(requant->out_type));
-    }
-    int64_t cycles = (int64_t)biases->items.count * biases->groups.count * sums / 2;
-    job work = {storage, requant,     biases,
-                scales,  lrm_address, npu_crew_shares(storage->crew, cycles)};
-    npu_crew_run(storage->crew, work.shares, requantize_share, &work);
+    npu_storage *storage = share;
+    const npu_requant_order *order = details;
+    const npu_requant_descriptor *requant = &order->requant;
+    npu_walk walk, table;
+    if (!npu_storage_walk(&walk, storage, &requant->bias, &order->biases))
+        return;
+    uint32_t *const *words = storage->space.tables;
+    uint32_t groups = storage->lrm.pes >> walk.lane_bits;
+    /* Adding -0 changes no float, not even -0. */
+    npu_rows biases =
+        requant->bias_table
+            ? npu_move_table(storage, &walk, words[0])
+            : same_for_all(words[0], groups, requant->float_accumulators ? -0.0f : 0.0f);
+    npu_rows scales =
+        requant->scale_table && npu_storage_walk(&table, storage, &requant->scales, &order->scales)
+            ? npu_move_table(storage, &table, words[1])
+            : same_for_all(words[1], groups, requant->scale);
+    requantize(storage, order, &walk, biases, scales);
 }

@@ -56,7 +56,7 @@ static AVX2_INLINE void requant_to(const npu_requant_row row, npu_dtype type, ui
     }
     __m256i points = npu_octet_points(row.group);
     __m256i written = npu_byte_mask(row.byte, count * size);
-    for (uint32_t pe = row.first_pe; pe < row.end_pe; pe += NPU_OCTET) {
+    for (uint32_t pe = 0; pe < row.end_pe; pe += NPU_OCTET) {
         uint32_t group = npu_field_of(row.group, pe);
         __m256i words = _mm256_setzero_si256();
         FOR_UNROLLED (i, 4 / size) {

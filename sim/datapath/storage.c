@@ -6,10 +6,8 @@
 
 enum { CACHE_LINE = 64 };
 
-static npu_status choose_kernels(npu_kernels *kernels, npu_host_kernels wanted, npu_error *err)
+static void choose_kernels(npu_kernels *kernels, npu_host_kernels host)
 {
-    npu_host_kernels host;
-    NPU_TRY(npu_host_resolve(&host, wanted, err));
     *kernels = npu_portable_kernels;
 #if NPU_HOST_X86
     if (host != NPU_HOST_PORTABLE) {
@@ -20,8 +18,9 @@ static npu_status choose_kernels(npu_kernels *kernels, npu_host_kernels wanted, 
     }
     if (host == NPU_HOST_AVX512)
         npu_use_avx512(kernels);
+#else
+    (void)host;
 #endif
-    return NPU_OK;
 }
 
 static void *allocate(size_t bytes, bool *failed)
@@ -69,29 +68,48 @@ static void free_workspace(const npu_workspace *space)
 }
 
 npu_status npu_storage_init(npu_storage *storage, const npu_structure *structure,
-                            const npu_machine_options *options, npu_error *err)
+                            npu_host_kernels kernels, npu_error *err)
 {
     uint32_t pes = (uint32_t)npu_pe_count(structure);
     uint32_t lrm_bytes = (uint32_t)structure->lrm_bytes;
-    *storage = (npu_storage){.ocm_bytes = (uint32_t)structure->ocm_bytes, .crew = options->crew};
-    NPU_TRY(choose_kernels(&storage->kernels, options->host_kernels, err));
+    *storage = (npu_storage){.ocm_bytes = (uint32_t)structure->ocm_bytes,
+                             .array_size = (uint32_t)structure->array_size,
+                             .shares = 1};
+    NPU_TRY(npu_host_resolve(&kernels, kernels, err));
+    choose_kernels(&storage->kernels, kernels);
+    storage->lane_kernels = npu_lane_kernels(kernels);
     storage->ocm = npu_pages_map(storage->ocm_bytes);
-    storage->workspaces = calloc(npu_crew_size(storage->crew), sizeof(npu_workspace));
-    if (!storage->ocm || !storage->workspaces)
+    if (!storage->ocm || !allocate_workspace(&storage->space, pes, lrm_bytes))
         return npu_fail_memory(err);
-    for (uint32_t i = 0; i < npu_crew_size(storage->crew); i++)
-        if (!allocate_workspace(&storage->workspaces[i], pes, lrm_bytes))
-            return npu_fail_memory(err);
     NPU_TRY(npu_lrm_init(&storage->lrm, pes, lrm_bytes, err));
-    return npu_lrm_init(&storage->accumulators, pes, 4 * NPU_ACCUMULATORS, err);
+    NPU_TRY(npu_lrm_init(&storage->accumulators, pes, 4 * NPU_ACCUMULATORS, err));
+    return npu_lrm_init(&storage->registers, pes, 4 * NPU_REGISTER_ROWS, err);
+}
+
+npu_status npu_storage_init_share(npu_storage *storage, const npu_storage *whole, uint32_t share,
+                                  uint32_t shares, npu_error *err)
+{
+    uint32_t pes = whole->lrm.pes / shares, first = share * pes;
+    *storage = (npu_storage){.kernels = whole->kernels,
+                             .lane_kernels = whole->lane_kernels,
+                             .ocm = whole->ocm,
+                             .ocm_bytes = whole->ocm_bytes,
+                             .array_size = whole->array_size,
+                             .share = share,
+                             .shares = shares};
+    if (!allocate_workspace(&storage->space, pes, 4 * (size_t)whole->lrm.rows))
+        return npu_fail_memory(err);
+    NPU_TRY(npu_lrm_init_part(&storage->lrm, &whole->lrm, first, pes, err));
+    NPU_TRY(npu_lrm_init_part(&storage->accumulators, &whole->accumulators, first, pes, err));
+    return npu_lrm_init_part(&storage->registers, &whole->registers, first, pes, err);
 }
 
 void npu_storage_release(npu_storage *storage)
 {
-    npu_pages_unmap(storage->ocm, storage->ocm_bytes);
+    if (storage->shares == 1)
+        npu_pages_unmap(storage->ocm, storage->ocm_bytes);
     npu_lrm_release(&storage->lrm);
     npu_lrm_release(&storage->accumulators);
-    for (uint32_t i = 0; storage->workspaces && i < npu_crew_size(storage->crew); i++)
-        free_workspace(&storage->workspaces[i]);
-    free(storage->workspaces);
+    npu_lrm_release(&storage->registers);
+    free_workspace(&storage->space);
 }

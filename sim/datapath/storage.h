@@ -2,12 +2,14 @@
 #ifndef NPU_SIM_DATAPATH_STORAGE_H
 #define NPU_SIM_DATAPATH_STORAGE_H
 
+#include "isa/table.h"
 #include "mem/lrm.h"
 #include "sim/datapath/kernels.h"
+#include "sim/lane_kernels.h"
 
 enum { NPU_PACKED_BYTES = 192 << 10 }; /* of operands packed at once, to stay in cache */
 
-/* For one share of an instruction. Each has room for the largest; the host backs what is used. */
+/* Each part has room for the largest instruction; the host backs what is used. */
 typedef struct {
     size_t field_pitch;
     uint32_t *lane_fields, *group_fields; /* a row for each field of a place */
@@ -23,19 +25,41 @@ typedef struct {
     uint32_t *staged; /* as large, for what is on its way to be packed */
 } npu_workspace;
 
+/* The rows that follow the PEs' registers. */
+enum {
+    NPU_ROW_RESULT = NPU_REGISTERS,
+    NPU_ROW_FIRST,
+    NPU_ROW_SECOND,
+    NPU_ROW_VALUE,
+    NPU_ROW_ADDRESS,
+    NPU_REGISTER_ROWS
+};
+
+/* Of the active PEs of a load or store whose PEs each have an address. */
+typedef struct {
+    bool any;
+    uint32_t least, most;
+    uint32_t bits; /* that any has; none for an access to bytes */
+} npu_lane_addresses;
+
+/* The whole array, or one of `shares` equal parts of its PEs, which it numbers from 0. */
 typedef struct {
     npu_kernels kernels;
-    uint8_t *ocm;
-    uint32_t ocm_bytes;
+    npu_lane_kernel *const *lane_kernels;
+    uint8_t *ocm; /* common to all shares */
+    uint32_t ocm_bytes, array_size;
+    uint32_t share, shares;
     npu_lrm lrm;
-    npu_lrm accumulators; /* a row for each */
-    npu_crew *crew;
-    npu_workspace *workspaces; /* one for each of its threads */
+    npu_lrm accumulators, registers; /* a row for each */
+    npu_lane_addresses addresses;
+    npu_workspace space;
 } npu_storage;
 
-/* On failure too, the storage must be released. */
+/* On failure too, the storage must be released. A share borrows the data of the whole. */
 npu_status npu_storage_init(npu_storage *storage, const npu_structure *structure,
-                            const npu_machine_options *options, npu_error *err);
+                            npu_host_kernels kernels, npu_error *err);
+npu_status npu_storage_init_share(npu_storage *storage, const npu_storage *whole, uint32_t share,
+                                  uint32_t shares, npu_error *err);
 void npu_storage_release(npu_storage *storage);
 
 static inline uint32_t *npu_storage_sums(const npu_storage *storage, uint32_t accumulator)
@@ -46,15 +70,5 @@ static inline uint32_t *npu_storage_sums(const npu_storage *storage, uint32_t ac
 typedef struct {
     uint32_t begin, end;
 } npu_slice;
-
-/* One of nearly equal shares of [0, total), which are cut at multiples of `unit`. */
-static inline npu_slice npu_share_of(uint32_t total, uint32_t unit, uint32_t share, uint32_t shares)
-{
-    if (shares == 1)
-        return (npu_slice){0, total};
-    uint32_t units = (total + unit - 1) / unit;
-    return (npu_slice){(uint32_t)npu_min(total, units * share / shares * unit),
-                       (uint32_t)npu_min(total, units * (share + 1) / shares * unit)};
-}
 
 #endif

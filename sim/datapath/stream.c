@@ -1,7 +1,7 @@
 #include "sim/datapath/stream.h"
 
 void npu_stream_init(npu_stream *stream, const uint8_t *ocm, const npu_workspace *space,
-                     const npu_walk *walk, uint32_t columns, npu_slice groups)
+                     const npu_walk *walk, uint32_t columns)
 {
     uint32_t depth = walk->inner.count / columns;
     size_t *first = stream->first_lines;
@@ -15,11 +15,10 @@ void npu_stream_init(npu_stream *stream, const uint8_t *ocm, const npu_workspace
     stream->in_place =
         !walk->guard_count && first[columns] == columns &&
         (depth == 1 || npu_axis_last(&walk->inner)->stride == (int32_t)walk->element_bytes);
-    uint32_t count = groups.end - groups.begin;
     if (stream->in_place)
-        npu_axis_field(space->group_fields + groups.begin, &walk->groups, 0, groups.begin, count);
+        npu_axis_field(space->group_fields, &walk->groups, 0, 0, walk->groups.count);
     else
-        npu_axis_places(space->places + groups.begin, &walk->groups, groups.begin, count);
+        npu_axis_places(space->places, &walk->groups, 0, walk->groups.count);
 }
 
 /* Narrows `indices` to those with 0 <= coordinate + index * step < limit. */

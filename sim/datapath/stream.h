@@ -12,9 +12,9 @@ typedef struct {
     size_t first_lines[NPU_ACCUMULATORS + 1]; /* of each column, in space->lines */
 } npu_stream;
 
-/* For those groups. It uses the workspace's lines, places and group fields. */
+/* It uses the workspace's lines, places and group fields. */
 void npu_stream_init(npu_stream *stream, const uint8_t *ocm, const npu_workspace *space,
-                     const npu_walk *walk, uint32_t columns, npu_slice groups);
+                     const npu_walk *walk, uint32_t columns);
 
 void npu_stream_gather(const npu_stream *stream, uint32_t group, uint32_t column, uint8_t *run);
 

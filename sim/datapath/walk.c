@@ -52,7 +52,7 @@ void npu_walk_init(npu_walk *walk, const npu_pattern *pattern, npu_tile tile, np
     walk->pad = bytes == 1   ? (pattern->pad & 0xff) * 0x01010101u
                 : bytes == 2 ? (pattern->pad & 0xffff) * 0x00010001u
                              : pattern->pad;
-    walk->lane_bits = pattern->lane_bits;
+    walk->lane_bits = walk->repeat_bits = pattern->lane_bits;
     walk->by_column = pattern->by_column;
     walk->guard_count = 0;
 
@@ -76,6 +76,27 @@ void npu_walk_init(npu_walk *walk, const npu_pattern *pattern, npu_tile tile, np
     init_axis(&walk->groups, &pattern->groups, new_guards, tile.group_start, coverage.groups);
     init_axis(&walk->inner, &pattern->inner, new_guards, 0, coverage.inner);
     walk->groups.origin = origin;
+}
+
+static bool skip_points(npu_axis *axis, uint32_t skipped)
+{
+    if (axis->count <= skipped)
+        return false;
+    axis->first += skipped;
+    axis->count -= skipped;
+    return true;
+}
+
+bool npu_walk_narrow(npu_walk *walk, uint32_t pes, uint32_t share, uint32_t shares)
+{
+    npu_pe_split split = npu_walk_split(walk, pes * shares);
+    if (!skip_points(&walk->items, npu_field_of(split.lane, share * pes)) ||
+        !skip_points(&walk->groups, npu_field_of(split.group, share * pes)))
+        return false;
+    uint32_t lanes = npu_field_of(split.lane, pes - 1) + 1;
+    walk->lane_bits = (uint32_t)npu_log2(lanes);
+    walk->groups.count = (uint32_t)npu_min(walk->groups.count, pes / lanes);
+    return true;
 }
 
 void npu_walk_join_runs(npu_walk *walk)

@@ -4,6 +4,7 @@
 
 #include "base/math.h"
 #include "isa/geometry.h"
+#include "mem/lrm.h"
 
 typedef uint32_t npu_half_place __attribute__((vector_size(16)));
 
@@ -37,6 +38,7 @@ typedef struct {
     uint32_t element_bytes;
     uint32_t pad; /* repeated to fill the word */
     uint32_t lane_bits;
+    uint32_t repeat_bits; /* a repeat is 1 << repeat_bits items on; others may have some of those */
     bool by_column;
     uint32_t guard_count;
     uint32_t limits[NPU_PATTERN_GUARDS];
@@ -45,6 +47,10 @@ typedef struct {
 /* The coverage must not be empty. */
 void npu_walk_init(npu_walk *walk, const npu_pattern *pattern, npu_tile tile, npu_coverage coverage,
                    uint32_t ocm_offset);
+
+/* Keeps what one of `shares` equal parts of the array has, each of `pes` PEs. False if it has none.
+ */
+bool npu_walk_narrow(npu_walk *walk, uint32_t pes, uint32_t share, uint32_t shares);
 
 /* Treats each contiguous run of inner elements as one, if they always exist together. */
 void npu_walk_join_runs(npu_walk *walk);
@@ -67,12 +73,20 @@ static inline const npu_pattern_dim *npu_axis_last(const npu_axis *axis)
 /* The items of repeat `j` that are active. */
 static inline uint32_t npu_walk_lanes(const npu_walk *walk, uint32_t j)
 {
-    return (uint32_t)npu_min(1 << walk->lane_bits, walk->items.count - (j << walk->lane_bits));
+    return (uint32_t)npu_min(1 << walk->lane_bits, walk->items.count - (j << walk->repeat_bits));
 }
 
 static inline uint32_t npu_walk_repeats(const npu_walk *walk)
 {
-    return ((walk->items.count - 1) >> walk->lane_bits) + 1;
+    return ((walk->items.count - 1) >> walk->repeat_bits) + 1;
+}
+
+/* The PEs that repeat `j` would reach, as a multicast. */
+static inline npu_multicast npu_walk_multicast(const npu_walk *walk, uint32_t j)
+{
+    return (npu_multicast){.lane_bits = (uint8_t)walk->lane_bits,
+                           .lanes = (uint16_t)npu_walk_lanes(walk, j),
+                           .groups = (uint16_t)walk->groups.count};
 }
 
 /* A PE's lane or group is (pe >> shift) & mask. */

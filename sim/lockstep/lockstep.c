@@ -95,7 +95,7 @@ npu_status npu_lockstep_begin(npu_core *core, const npu_operands *operands, npu_
 
     for (npu_event_kind wait = NPU_EVENT_WAIT_ARRAY; wait <= NPU_EVENT_WAIT_STORE; wait++)
         npu_datapath_wait(core->datapath, wait, 0);
-    npu_lrm_settle(npu_datapath_lrm(core->datapath), 0, (uint32_t)core->lanes.structure.lrm_bytes);
+    npu_datapath_settle(core->datapath, 0, (uint32_t)core->lanes.structure.lrm_bytes);
     event->kind = NPU_EVENT_LAUNCH;
     event->value = 0;
     core->launching = true;

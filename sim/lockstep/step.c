@@ -22,7 +22,7 @@ void npu_wave_calculate(const npu_lockstep *wave, const npu_insn *insn, uint32_t
     npu_lane_source sources[3] = {{(a ? a : source_row(wave, insn, 0)) + first, NPU_LANE_BLOCK},
                                   {(b ? b : source_row(wave, insn, 1)) + first, NPU_LANE_BLOCK},
                                   {source_row(wave, insn, 2) + first, NPU_LANE_BLOCK}};
-    npu_lanes_calculate(&wave->core->lanes, insn, rounding_of(insn), result + first, sources,
+    npu_lanes_calculate(wave->core->lanes.kernels, insn, rounding_of(insn), result + first, sources,
                         (size_t)active->end * NPU_LANE_BLOCK - first);
 }
 

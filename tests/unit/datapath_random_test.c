@@ -20,7 +20,7 @@ typedef struct {
     /* A timing-only datapath, then one for each supported host. */
     npu_datapath *timing, *hosts[NPU_COUNT(HOSTS)];
     size_t host_count;
-    npu_crew *crew; /* of the last host, which shares even the least work */
+    npu_crew *crew; /* of the last host */
     uint32_t words[NPU_DESCRIPTOR_MAX_WORDS];
     npu_error err;
 } bench;
@@ -50,6 +50,7 @@ static npu_lrm *open_lrm(bench *b, npu_datapath *host, uint32_t begin, uint32_t 
 {
     EXPECT(b, npu_datapath_lane_access(host, begin, end, true, &b->err) == NPU_OK);
     npu_datapath_wait(host, NPU_EVENT_WAIT_ARRAY, 0);
+    npu_datapath_settle(host, begin, end);
     return npu_datapath_lrm(host);
 }
 
@@ -97,7 +98,7 @@ static bench *start(int seed)
     npu_machine_options options = {.timing_only = true};
     npu_external_port none = {0};
     EXPECT(b, npu_datapath_create(&b->timing, &structure, &options, none, &b->err) == NPU_OK);
-    EXPECT(b, npu_crew_create(&b->crew, 2 + (uint32_t)seed % 3, 1, &b->err) == NPU_OK);
+    EXPECT(b, npu_crew_create(&b->crew, 2u << seed / 5 % 3, &b->err) == NPU_OK);
     for (size_t i = 0; i < NPU_COUNT(HOSTS); i++) {
         if (!npu_host_supports(HOSTS[i]))
             continue;

@@ -4,13 +4,6 @@
 
 #include "base/math.h"
 
-uint32_t random_below(uint64_t *seed, uint32_t limit)
-{
-    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
-    uint64_t mixed = (*seed ^ *seed >> 31) * 0xBF58476D1CE4E5B9U;
-    return (uint32_t)((mixed >> 32) * limit >> 32);
-}
-
 /* Small numbers, and now and then a large one. */
 static uint32_t random_size(uint64_t *seed, uint32_t bits)
 {

@@ -3,6 +3,7 @@
 #define NPU_TESTS_EVENT_SUPPORT_H
 
 #include "sim/timing.h"
+#include "tests/unit/random.h"
 
 enum { TEST_REGIONS = 4 };
 
@@ -12,9 +13,6 @@ enum { TEST_REGIONS = 4 };
         if (!(condition))                                                                          \
             ck_abort_msg("seed %d: %s", seed, #condition);                                         \
     } while (0)
-
-/* In [0, limit). */
-uint32_t random_below(uint64_t *seed, uint32_t limit);
 
 /* Each seed has its own mix of kinds, so that some fill the queues and others never do. */
 void random_events(npu_event *events, size_t count, uint64_t *seed);

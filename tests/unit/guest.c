@@ -24,6 +24,7 @@ guest *guest_new(int array_size)
 void guest_free(guest *g)
 {
     npu_machine_free(g->machine);
+    npu_crew_free(g->options.crew);
     free(g);
 }
 

@@ -52,7 +52,8 @@ static void record(guest *g, npu_insn insn)
 }
 #define RECORD(g, name, ...) record(g, (npu_insn){.op = NPU_OP_##name, .rd = RESULT, __VA_ARGS__})
 
-/* Runs with each set of kernels that the host has. All must leave the same data. */
+/* Runs with each set of kernels that the host has, and on two threads. All must leave the same
+ * data. */
 static const uint32_t *results_on_every_host(guest *g)
 {
     static uint32_t portable[GUEST_DATA_BYTES / 4];
@@ -65,6 +66,9 @@ static const uint32_t *results_on_every_host(guest *g)
             ck_assert_msg(memcmp(portable, guest_results(g), sizeof portable) == 0,
                           "host kernels %d differ from the portable ones", host);
     }
+    g->options.host_kernels = NPU_HOST_BEST;
+    ck_assert_int_eq(npu_crew_create(&g->options.crew, 2, &g->err), NPU_OK);
+    ck_assert_msg(memcmp(portable, guest_results(g), sizeof portable) == 0, "two threads differ");
     return portable;
 }
 

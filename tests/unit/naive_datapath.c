@@ -213,17 +213,6 @@ void naive_requant(naive_core *core, const npu_requant_descriptor *requant, uint
     }
 }
 
-uint32_t random_below(uint64_t *seed, uint32_t limit)
-{
-    *seed = *seed * 6364136223846793005u + 1442695040888963407u;
-    return (uint32_t)((*seed >> 32) * limit >> 32);
-}
-
-bool one_in(uint64_t *seed, uint32_t n)
-{
-    return random_below(seed, n) == 0;
-}
-
 void add_random_dims(uint64_t *seed, npu_space *space, uint32_t points)
 {
     for (int tries = 0; tries < 3 && one_in(seed, 2); tries++) {

@@ -3,6 +3,7 @@
 #define NPU_TESTS_NAIVE_DATAPATH_H
 
 #include "isa/geometry.h"
+#include "tests/unit/random.h"
 
 enum { NAIVE_PES = 256, NAIVE_LRM = 1024, NAIVE_OCM = 256 << 10 };
 
@@ -29,10 +30,6 @@ void naive_mac(naive_core *core, const npu_mac_descriptor *mac, uint32_t stream,
                uint32_t zeros);
 void naive_requant(naive_core *core, const npu_requant_descriptor *requant, uint32_t biases,
                    uint32_t lrm, uint32_t scales);
-
-/* From 0 to `limit` - 1. */
-uint32_t random_below(uint64_t *seed, uint32_t limit);
-bool one_in(uint64_t *seed, uint32_t n);
 
 /* Groups, lanes and a tile, with no strides yet and no inner space. */
 npu_pattern random_layout(uint64_t *seed, uint32_t pes, uint32_t repeat, npu_tile *tile);

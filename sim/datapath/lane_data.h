@@ -1,0 +1,23 @@
+/* The data of lane instructions. Each task takes the npu_storage of one share, and an order. */
+#ifndef NPU_SIM_DATAPATH_LANE_DATA_H
+#define NPU_SIM_DATAPATH_LANE_DATA_H
+
+#include "sim/datapath/storage.h"
+
+typedef struct {
+    npu_insn insn;
+    npu_broadcast broadcast;
+    int32_t quantize_zero;
+    uint32_t address; /* in the LRM, where all PEs use one */
+} npu_lane_order;
+
+/* No value may cross from one share to another. */
+void npu_lane_compute_task(void *storage, const void *order);
+/* A load or store at one address, which is checked. */
+void npu_lane_row_task(void *storage, const void *order);
+/* One with an address for each PE. The first task puts those in NPU_ROW_ADDRESS and sums them up in
+ * the storage, for them to be checked before the second. */
+void npu_lane_address_task(void *storage, const void *order);
+void npu_lane_scattered_task(void *storage, const void *order);
+
+#endif
