@@ -1,18 +1,8 @@
-#!/usr/bin/env python3
-"""Measures R: the CPU time of one fp32 ResNet-18 inference in ONNX Runtime, on one thread.
-
-For each line of standard input it prints one measurement, in seconds.
-"""
-
-import sys
-import time
+"""The float networks that the benchmark builds."""
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
-
-INPUT_SHAPE = (1, 3, 224, 224)
 
 
 class Network:
@@ -48,8 +38,15 @@ class Network:
         shortcut = x if stride == 1 else self.conv(x, depth, channels, 1, stride)
         return self.node("Relu", self.node("Add", y, shortcut))
 
+    def model(self, input_shape: list[int], output: str) -> onnx.ModelProto:
+        x = helper.make_tensor_value_info("input", onnx.TensorProto.FLOAT, input_shape)
+        y = helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, None)
+        graph = helper.make_graph(self.nodes, "network", [x], [y], self.weights)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
 
 def resnet18() -> onnx.ModelProto:
+    """Its inference defines R."""
     net = Network()
     x = net.node("Relu", net.conv("input", 3, 64, 7, 2))
     x = net.node("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4, strides=[2, 2])
@@ -57,25 +54,14 @@ def resnet18() -> onnx.ModelProto:
         x = net.block(net.block(x, depth, channels), channels, channels)
     x = net.node("Flatten", net.node("GlobalAveragePool", x))
     x = net.node("Gemm", x, net.weight(1000, 512), net.weight(1000), transB=1)
-    image = helper.make_tensor_value_info("input", onnx.TensorProto.FLOAT, INPUT_SHAPE)
-    logits = helper.make_tensor_value_info(x, onnx.TensorProto.FLOAT, (1, 1000))
-    graph = helper.make_graph(net.nodes, "resnet18", [image], [logits], net.weights)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    return net.model([1, 3, 224, 224], x)
 
 
-def main() -> None:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    session = onnxruntime.InferenceSession(
-        resnet18().SerializeToString(), options, ["CPUExecutionProvider"]
-    )
-    inputs = {"input": np.random.default_rng(0).normal(size=INPUT_SHAPE).astype(np.float32)}
-    for _ in sys.stdin:
-        session.run(None, inputs)  # warms the caches
-        start = time.thread_time()
-        session.run(None, inputs)
-        print(time.thread_time() - start, flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def residual_chain(nodes: int) -> onnx.ModelProto:
+    """Its tensors are small, so that the number of nodes decides the cost."""
+    net, x = Network(), "input"
+    while len(net.nodes) < nodes:
+        # Tanh keeps the values in range at any depth.
+        y = net.conv(net.node("Relu", net.conv(x, 8, 8, 3, 1)), 8, 8, 1, 1)
+        x = net.node("Tanh", net.node("Add", x, y))
+    return net.model([1, 8, 8, 8], x)

@@ -1,0 +1,71 @@
+"""Runs commands in a scratch folder, and measures them."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+ROOT = Path(__file__).resolve().parents[2]
+STOPWATCH = [sys.executable, "-I", "-S", str(Path(__file__).with_name("stopwatch.py"))]
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu_seconds: float
+    wall_seconds: float
+    megabytes: float = 0
+
+
+Trial = Callable[[], Cost]
+
+
+class Bench:
+    def __init__(self, gpnpu: Path, folder: Path, rounds: int, only: str = "") -> None:
+        self.folder, self.rounds, self.only = folder, rounds, only
+        self.gpnpu = str(gpnpu)
+        self.env = {**os.environ, "GPNPU_DB": str(folder / "gpnpu.db")}
+        # In a build tree the command may be libtool's shell wrapper, whose time is not ours.
+        libraries = gpnpu.parent / ".libs"
+        if (libraries / gpnpu.name).is_file():
+            self.gpnpu = str(libraries / gpnpu.name)
+            self.env["LD_LIBRARY_PATH"] = str(libraries)
+
+    def wants(self, row: str) -> bool:
+        return self.only.lower() in row.lower()
+
+    def execute(self, command: list[str], **env: str) -> subprocess.CompletedProcess[str]:
+        """Runs with an empty cache. A failure ends the benchmark."""
+        with tempfile.TemporaryDirectory() as cache:
+            env = {**self.env, "XDG_CACHE_HOME": cache, **env}
+            done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(f"{shlex.join(command)}: status {done.returncode}\n{done.stderr}")
+        return done
+
+    def run(self, arguments: str) -> str:
+        """Gives what gpnpu prints."""
+        return self.execute([self.gpnpu, *shlex.split(arguments)]).stdout
+
+    def cost(self, command: list[str]) -> Cost:
+        cpu, wall, peak_bytes = map(float, self.execute(STOPWATCH + command).stdout.split())
+        return Cost(cpu, wall, peak_bytes / 1e6)
+
+    def trial(self, arguments: str) -> Trial:
+        return lambda: self.cost([self.gpnpu, *shlex.split(arguments)])
+
+    def alternate(self, trials: Sequence[Trial]) -> list[Cost]:
+        """Gives each trial's median times and largest peak."""
+        rounds = [[trial() for trial in trials] for _ in range(self.rounds)]
+        return [
+            Cost(
+                median(cost.cpu_seconds for cost in costs),
+                median(cost.wall_seconds for cost in costs),
+                max(cost.megabytes for cost in costs),
+            )
+            for costs in zip(*rounds, strict=True)
+        ]

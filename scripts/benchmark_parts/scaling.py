@@ -1,0 +1,102 @@
+"""How CPU time and peak memory grow with ten times the work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import onnx
+
+from . import networks
+from .bench import Bench, Cost, Trial
+from .table import Table
+
+ROUNDS = 3
+GROWTH = 10
+MOST_TIME_GROWTH = 12
+HEIGHT_BY_PIXELS = {448 * 448: 448, 1120 * 1792: 1120}
+
+
+def nodes(bench: Bench, count: int) -> Trial:
+    onnx.save(networks.residual_chain(count), bench.folder / f"chain{count}.onnx")
+    return bench.trial(f"run chain{count}.onnx")
+
+
+def pixels(bench: Bench, count: int) -> Trial:
+    path = bench.folder / f"pixels{count}.onnx"
+    bench.run(f"zoo resnet18 -o {path.name}")
+    model = onnx.load(path)
+    height, width = model.graph.input[0].type.tensor_type.shape.dim[2:]
+    height.dim_value = HEIGHT_BY_PIXELS[count]
+    width.dim_value = count // height.dim_value
+    onnx.save(model, path)
+    return bench.trial(f"run {path.name}")
+
+
+def batch(bench: Bench, count: int) -> Trial:
+    bench.run("zoo resnet18 -o resnet18.onnx")
+    return bench.trial(f"run resnet18.onnx --batch-size {count}")
+
+
+def into_empty_store(bench: Bench, arguments: str, store: str) -> Trial:
+    def trial() -> Cost:
+        (bench.folder / store).unlink(missing_ok=True)
+        return bench.trial(f"{arguments} --db {store}")()
+
+    return trial
+
+
+def sweep(bench: Bench, count: int) -> Trial:
+    grid = f"--ext-rd-bw 16:160:+16 --ext-latency 1ns:{count // 10}ns:+1ns"
+    return into_empty_store(bench, f"sweep zoo:resnet18 {grid}", f"runs{count}.db")
+
+
+def store_of(bench: Bench, count: int) -> str:
+    """The store that a sweep leaves."""
+    if not (bench.folder / f"runs{count}.db").exists():
+        sweep(bench, count)()
+    return f"runs{count}.db"
+
+
+def report(bench: Bench, count: int) -> Trial:
+    return bench.trial(f"report --db {store_of(bench, count)} --where 'fps > 0' --csv")
+
+
+def merge(bench: Bench, count: int) -> Trial:
+    return into_empty_store(bench, f"merge {store_of(bench, count)}", "merged.db")
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    count: int  # large enough that start-up is a small part of the time
+    prepare: Callable[[Bench, int], Trial]
+
+
+ROWS = [
+    Row("Nodes of a full run", 1000, nodes),
+    Row("Pixels of a full run", 448 * 448, pixels),
+    Row("Batch of a full run", 4, batch),
+    Row("Sweep points", 400, sweep),
+    Row("Stored runs, reported", 400, report),
+    Row("Stored runs, merged", 400, merge),
+]
+
+
+def measure(bench: Bench) -> Table:
+    table = Table("Work", "Sizes", "CPU ms", "Growth", "Peak MB", "Growth", "Target", "Met")
+    for row in ROWS:
+        if not bench.wants(row.work):
+            continue
+        counts = row.count, row.count * GROWTH
+        small, large = bench.alternate([row.prepare(bench, count) for count in counts])
+        time, memory = large.cpu_seconds / small.cpu_seconds, large.megabytes / small.megabytes
+        table.add(
+            row.work,
+            "{:,} to {:,}".format(*counts),
+            f"{small.cpu_seconds * 1e3:.0f} to {large.cpu_seconds * 1e3:.0f}",
+            f"{time:.1f}",
+            f"{small.megabytes:.0f} to {large.megabytes:.0f}",
+            f"{memory:.1f}",
+            f"at most {MOST_TIME_GROWTH} and {GROWTH}",
+            met=time <= MOST_TIME_GROWTH and memory <= GROWTH,
+        )
+    return table
