@@ -23,7 +23,7 @@ void *npu_writer_finish(npu_writer *writer, size_t *size, npu_arena *arena)
     return done.data ? done.data : npu_arena_alloc(arena, 0, 1);
 }
 
-static bool grow(npu_writer *writer, size_t extra)
+static __attribute__((noinline)) bool grow(npu_writer *writer, size_t extra)
 {
     if (extra > PTRDIFF_MAX / 2 - writer->size)
         return false;
@@ -39,7 +39,7 @@ static bool grow(npu_writer *writer, size_t extra)
 }
 
 /* NULL if there is nothing to write. */
-static uint8_t *extend(npu_writer *writer, size_t size)
+static inline uint8_t *extend(npu_writer *writer, size_t size)
 {
     if (writer->failed || !size)
         return NULL;
@@ -65,7 +65,7 @@ void npu_put_zeros(npu_writer *writer, size_t size)
         memset(to, 0, size);
 }
 
-static void put_fixed(npu_writer *writer, uint64_t value, size_t size)
+static inline void put_fixed(npu_writer *writer, uint64_t value, size_t size)
 {
     uint8_t *to = extend(writer, size);
     for (size_t i = 0; to && i < size; i++)

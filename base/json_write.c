@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 
 #include "base/json.h"
@@ -11,11 +12,21 @@ static unsigned code_point(const char *character, int length)
     return point;
 }
 
+/* How much of the start is ASCII that needs no escape. */
+static int plain_length(const char *string)
+{
+    int at = 0;
+    while (at < INT_MAX && string[at] >= ' ' && string[at] <= '~' && string[at] != '"' &&
+           string[at] != '\\')
+        at++;
+    return at;
+}
+
 static void put_quoted(npu_text *text, const char *string)
 {
     npu_text_put(text, "\"");
     while (*string) {
-        int length = npu_utf8_length(string);
+        int plain = plain_length(string), length = plain ? plain : npu_utf8_length(string);
         if (length == 0)
             npu_text_put(text, "\\ufffd");
         else if (npu_is_control(string))

@@ -1,6 +1,7 @@
 #include "base/program_info.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { VERSION = 1 };
 
@@ -61,12 +62,13 @@ void npu_program_info_write(npu_writer *writer, const npu_program_info *info)
 static npu_status read_hw(npu_hw *hw, npu_reader *reader, npu_arena *arena, npu_error *err)
 {
     *hw = npu_hw_default();
-    for (size_t left = npu_get_count(reader); left; left--) {
+    for (size_t i = 0, count = npu_get_count(reader); i < count; i++) {
         const char *key = npu_get_string(reader, arena);
         double value = npu_get_double(reader);
         if (reader->failed)
             break;
-        const npu_hw_parameter *parameter = npu_hw_find(key);
+        bool in_order = i < npu_hw_parameter_count && !strcmp(key, npu_hw_parameters[i].key);
+        const npu_hw_parameter *parameter = in_order ? &npu_hw_parameters[i] : npu_hw_find(key);
         if (!parameter)
             return npu_fail(err, NPU_ERR_UNSUPPORTED,
                             "its hardware has the unknown parameter '%.64s'; a newer gpnpu may "

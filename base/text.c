@@ -189,7 +189,8 @@ bool npu_has_extension(const char *path, const char *extension)
 /* The next character of a name that counts, in lower case. */
 static char next_letter(const char **name)
 {
-    *name += strspn(*name, "-_ ");
+    while (**name == '-' || **name == '_' || **name == ' ')
+        ++*name;
     char letter = **name;
     if (letter)
         ++*name;

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <signal.h>
+#include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,6 +62,9 @@ int main(int argc, char **argv)
 {
     /* A file-size limit is then an error to report, like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
+    /* Counting its memory costs SQLite a lock at each allocation. The setting is for a whole
+     * process, so the library leaves it alone. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     int status = dispatch(argc - 1, argv + 1);
     cli_end_if_interrupted();
     if (fflush(stdout) == 0 && !ferror(stdout))

@@ -163,6 +163,7 @@ typedef struct {
     const npu_trace *trace;
     npu_reader chunks;
     void *contents; /* of the chunk that is being decoded */
+    size_t capacity;
     npu_event_decoder decoder;
 } trace_cursor;
 
@@ -174,6 +175,13 @@ static npu_status replay_batch(void *user, size_t core, npu_event_sink sink, boo
         trace_chunk chunk = next_chunk(cursor->trace, &cursor->chunks);
         if (cursor->chunks.failed || !holds_events(cursor->trace, &chunk) || chunk.core != core)
             continue;
+        if (chunk.size >= cursor->capacity) {
+            free(cursor->contents);
+            cursor->capacity = chunk.size + 1;
+            cursor->contents = malloc(cursor->capacity);
+            if (!cursor->contents)
+                return npu_fail_memory(err);
+        }
         NPU_TRY(unpack(cursor->contents, &chunk, err));
         npu_event_decoder_init(&cursor->decoder, cursor->contents, chunk.size, core);
     }
@@ -184,15 +192,11 @@ static npu_status replay_batch(void *user, size_t core, npu_event_sink sink, boo
 npu_status npu_trace_replay(const npu_trace *trace, npu_event_sink sink, npu_error *err)
 {
     size_t cores = (size_t)trace->info.hw.structure.num_cores;
-    uint8_t *contents = malloc(cores * NPU_TRACE_MAX_EVENT_BYTES);
-    if (!contents)
-        return npu_fail_memory(err);
     trace_cursor cursors[NPU_MAX_CORES];
     for (size_t core = 0; core < cores; core++)
-        cursors[core] = (trace_cursor){.trace = trace,
-                                       .chunks = first_chunk(trace),
-                                       .contents = contents + core * NPU_TRACE_MAX_EVENT_BYTES};
+        cursors[core] = (trace_cursor){.trace = trace, .chunks = first_chunk(trace)};
     npu_status status = npu_take_turns(replay_batch, cursors, cores, sink, err);
-    free(contents);
+    for (size_t core = 0; core < cores; core++)
+        free(cursors[core].contents);
     return status;
 }
