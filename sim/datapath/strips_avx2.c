@@ -28,7 +28,7 @@ static AVX2_INLINE void drain_octet(uint8_t *bytes, __m256i words, uint32_t byte
     words = npu_close_up(words, byte, size);
     __m128i low = _mm256_castsi256_si128(words), high = _mm256_extracti128_si256(words, 1);
     __m128i run = size == 1 ? _mm_unpacklo_epi32(low, high) : _mm_unpacklo_epi64(low, high);
-    memcpy(bytes, &run, NPU_OCTET * size);
+    memcpy(bytes, &run, size == 1 ? NPU_OCTET : sizeof run);
 }
 
 static AVX2_INLINE void move_octet(uint32_t *words, uint8_t *bytes, size_t at, uint32_t byte,
