@@ -39,7 +39,7 @@ static void fill_bytes(uint8_t *to, const npu_seeded *values, uint64_t stream, u
     }
 }
 
-static uint64_t element_bits(const npu_seeded *values, uint32_t random)
+static inline uint64_t element_bits(const npu_seeded *values, uint32_t random)
 {
     double unit = ((double)random + 0.5) * 0x1p-32, width = values->high - values->low;
     double real = values->low + unit * width;
@@ -57,9 +57,14 @@ static uint64_t element_bits(const npu_seeded *values, uint32_t random)
 static inline void fill_words(uint8_t *to, const npu_seeded *values, uint64_t stream,
                               uint64_t first, uint64_t count, size_t width)
 {
-    for (uint64_t i = 0, at = first; i < count; i++, at++) {
-        uint64_t bits = element_bits(values, (uint32_t)(draw(stream, at / 2) >> at % 2 * 32));
-        memcpy(to + i * width, &bits, width);
+    const npu_seeded kept = *values; /* which the stores cannot change */
+    for (uint64_t at = first, end = first + count; at < end;) {
+        uint64_t pair = draw(stream, at / 2) >> at % 2 * 32;
+        do {
+            uint64_t bits = element_bits(&kept, (uint32_t)pair);
+            memcpy(to + (at - first) * width, &bits, width);
+            pair >>= 32;
+        } while (++at % 2 && at < end);
     }
 }
 

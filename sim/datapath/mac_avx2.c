@@ -114,13 +114,14 @@ static NPU_TARGET_AVX2 void pack_stream(uint32_t *packed, const npu_packing *pac
     }
 }
 
+/* In assembly because GCC 12 copies and spills accumulators around the intrinsics. */
 static AVX2_INLINE __m256i step(npu_form form, __m256i sums, __m256i a, __m256i b)
 {
-    if (form == NPU_FORM_FLOAT)
-        return _mm256_castps_si256(_mm256_fmadd_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b),
-                                                   _mm256_castsi256_ps(sums)));
+    if (form == NPU_FORM_FLOAT) {
+        __asm__("vfmadd231ps %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
+        return sums;
+    }
     __m256i products = form == NPU_FORM_PAIR ? _mm256_madd_epi16(a, b) : _mm256_mullo_epi32(a, b);
-    /* In assembly because GCC 12 copies every accumulator around the intrinsic. */
     __asm__("vpaddd %1, %0, %0" : "+x"(sums) : "x"(products));
     return sums;
 }

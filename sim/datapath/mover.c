@@ -191,12 +191,67 @@ static void move_strips(const npu_storage *storage, const npu_flow *flow, npu_mo
     }
 }
 
+/* Whether items are single elements, and groups so narrow that neighbouring PEs' lie far apart,
+ * while one lane's form long lines through the groups. */
+static bool has_lines_of_groups(const npu_flow *flow)
+{
+    const npu_walk *walk = &flow->walk;
+    const npu_pattern_dim *dim = npu_axis_last(&walk->groups);
+    uint32_t size = walk->element_bytes;
+    return !flow->indexed && !flow->drain && walk->inner.count == 1 && size <= 4 && size != 3 &&
+           (flow->lrm_address | flow->lrm_pitch) % size == 0 && !walk->by_column &&
+           walk->lane_bits && 1 << walk->lane_bits < NPU_OCTET &&
+           npu_min(dim->count, walk->groups.count) >= NPU_PANEL && !dim->guard;
+}
+
+static void fill_lane(const npu_storage *storage, const npu_walk *walk, const npu_place *item,
+                      size_t line_count, uint8_t *to)
+{
+    ptrdiff_t step = 4 << walk->lane_bits;
+    const npu_line *lines = storage->space.lines;
+    for (const npu_line *line = lines; line < lines + line_count; to += step * line++->count) {
+        bool exists = true;
+        for (uint32_t g = 0; g < walk->guard_count; g++)
+            exists &= item->coordinates[g] + line->start.coordinates[g] < walk->limits[g];
+        if (exists)
+            npu_copy_strided(to, step, storage->ocm + (item->offset + line->start.offset),
+                             npu_axis_last(&walk->groups)->stride, walk->element_bytes,
+                             line->count);
+        else
+            npu_copy_strided(to, step, (const uint8_t *)&walk->pad, 0, walk->element_bytes,
+                             line->count);
+    }
+}
+
+static void fill_lines_of_groups(const npu_storage *storage, const npu_flow *flow,
+                                 npu_move_extent extent)
+{
+    const npu_walk *walk = &flow->walk;
+    npu_slice groups =
+        points_of(npu_walk_split(walk, storage->lrm.pes).group, extent.pes, walk->groups.count);
+    size_t lines = npu_axis_lines(storage->space.lines, &walk->groups, groups.begin,
+                                  groups.end - groups.begin);
+    npu_axis lanes = walk->items;
+    npu_axis_places(&lanes.origin, &walk->inner, 0, 1);
+    for (uint32_t j = extent.repeats.begin; j < extent.repeats.end; j++) {
+        uint32_t address = flow->lrm_address + j * flow->lrm_pitch;
+        uint32_t *words = extent.rows.words + address / 4 * extent.rows.pitch;
+        npu_place items[NPU_OCTET];
+        npu_axis_places(items, &lanes, j << walk->repeat_bits, npu_walk_lanes(walk, j));
+        for (uint32_t lane = 0; lane < npu_walk_lanes(walk, j); lane++)
+            fill_lane(storage, walk, &items[lane], lines, (uint8_t *)(words + lane) + address % 4);
+    }
+}
+
 npu_status npu_move(const npu_storage *storage, const npu_flow *flow, npu_move_extent extent,
                     npu_error *err)
 {
-    if (!has_strips(flow, storage->lrm.pes))
+    if (has_strips(flow, storage->lrm.pes))
+        move_strips(storage, flow, extent);
+    else if (has_lines_of_groups(flow))
+        fill_lines_of_groups(storage, flow, extent);
+    else
         return move_octets(storage, flow, extent, err);
-    move_strips(storage, flow, extent);
     return NPU_OK;
 }
 

@@ -34,7 +34,7 @@ static bool allocate_workspace(npu_workspace *space, size_t pes, size_t lrm_byte
 {
     size_t row_bytes = (pes + NPU_ROW_PADDING) * sizeof(uint32_t);
     /* A column of a stream has lines of two elements or more, and a short one at each end. */
-    size_t lines = NPU_ACCUMULATORS * (lrm_bytes / 2 + 2);
+    size_t lines = NPU_ACCUMULATORS * (lrm_bytes / 2 + 2) + pes / NPU_PANEL;
     size_t deepest_octet = NPU_OCTET * (2 * lrm_bytes + 4);
     size_t packed_bytes = NPU_PACKED_BYTES + NPU_PACKED_OCTETS * deepest_octet;
     bool failed = false;

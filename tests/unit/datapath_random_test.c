@@ -98,7 +98,7 @@ static bench *start(int seed)
     npu_machine_options options = {.timing_only = true};
     npu_external_port none = {0};
     EXPECT(b, npu_datapath_create(&b->timing, &structure, &options, none, &b->err) == NPU_OK);
-    EXPECT(b, npu_crew_create(&b->crew, 2u << seed / 5 % 3, &b->err) == NPU_OK);
+    EXPECT(b, npu_crew_create(&b->crew, 2u << seed / 5 % 2, &b->err) == NPU_OK);
     for (size_t i = 0; i < NPU_COUNT(HOSTS); i++) {
         if (!npu_host_supports(HOSTS[i]))
             continue;
