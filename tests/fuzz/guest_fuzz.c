@@ -1,5 +1,5 @@
 /* Any instructions and descriptors, on a small machine. They may fault, but runs that end must
- * agree: timing-only, in full, and checked on the portable kernels. */
+ * agree: timing-only, in full, checked on the portable kernels, and at times on two threads. */
 #include <string.h>
 
 #include "base/math.h"
@@ -117,7 +117,14 @@ static bool same_profile(const npu_profile *a, const npu_profile *b)
            !memcmp(a->regions, b->regions, a->core_count * a->region_count * sizeof *a->regions);
 }
 
-static void compare_runs(const guest *g, npu_arena *arena)
+static void require_same(const outcome *checked, const outcome *other)
+{
+    if (other->status != NPU_OK || !same_profile(&checked->profile, &other->profile) ||
+        memcmp(checked->tensors, other->tensors, SPARE_BYTES) != 0)
+        abort();
+}
+
+static void compare_runs(const guest *g, bool threads, npu_arena *arena)
 {
     outcome timed, full, checked;
     run(&timed, g, (npu_machine_options){.timing_only = true}, arena);
@@ -131,10 +138,15 @@ static void compare_runs(const guest *g, npu_arena *arena)
     if (full.status == NPU_OK && timed.status != NPU_ERR_UNSUPPORTED &&
         (timed.status != NPU_OK || !same_profile(&timed.profile, &full.profile)))
         abort();
-    if (checked.status == NPU_OK &&
-        (full.status != NPU_OK || !same_profile(&checked.profile, &full.profile) ||
-         memcmp(checked.tensors, full.tensors, SPARE_BYTES) != 0))
-        abort();
+    if (checked.status != NPU_OK)
+        return;
+    require_same(&checked, &full);
+    npu_machine_options options = {0};
+    if (!threads || npu_crew_create(&options.crew, 2, &(npu_error){0}) != NPU_OK)
+        return;
+    run(&full, g, options, arena);
+    npu_crew_free(options.crew);
+    require_same(&checked, &full);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -146,7 +158,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     guest g = {0};
     load(&g, &header, data + sizeof header, size - sizeof header);
     npu_arena arena = {0};
-    compare_runs(&g, &arena);
+    compare_runs(&g, header.large_array % 8 == 1, &arena);
     npu_arena_free(&arena);
     return 0;
 }
