@@ -58,12 +58,13 @@ static void copy_runs(const transfer *t, const npu_dma_descriptor *dma, uint8_t 
                        {dma->count[0], dma->count[1], dma->count[2], dma->run_bytes},
                        {to[0], to[1], to[2], 1},
                        {from[0], from[1], from[2], 1}};
-    npu_shares_post(t->shares,
-                    &(npu_order){.task = copy_task,
-                                 .details = &copy,
-                                 .size = sizeof copy,
-                                 .common = {{copy.to, copy.to + npu_dma_span(dma, to), true},
-                                            {copy.from, copy.from + npu_dma_span(dma, from)}}});
+    npu_shares_post(
+        t->shares,
+        &(npu_order){.task = copy_task,
+                     .details = &copy,
+                     .size = sizeof copy,
+                     .common = {{copy.to, copy.to + npu_dma_span(dma, to), true},
+                                {copy.from, copy.from + npu_dma_span(dma, from), false}}});
 }
 
 /* A transfer that is not within one piece of external memory is split until its parts are. */

@@ -195,7 +195,7 @@ static void spread(uint32_t *out, const field_space *space, uint32_t d, uint32_t
                    uint32_t count, uint32_t origin)
 {
     uint32_t size = space->sizes[d], step = space->steps[d];
-    if (d + 1 == space->rank) {
+    if (d + 1 >= space->rank) {
         quad values = origin + (first + (quad){0, 1, 2, 3}) * step;
         for (uint32_t i = 0; i < count; i += 4, values += 4 * step)
             *(quad *)(out + i) = values;
