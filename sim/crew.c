@@ -27,7 +27,7 @@ enum {
 #define DISMISSED UINT64_MAX
 
 typedef struct {
-    npu_task *task;
+    npu_share_task *task;
     void *const *workers;
     uint64_t after; /* every share must have reached this position first */
     uint32_t size;  /* with the details, which follow */

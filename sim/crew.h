@@ -19,10 +19,10 @@ typedef struct {
     bool write;
 } npu_common_bytes;
 
-typedef void npu_task(void *worker, const void *details);
+typedef void npu_share_task(void *worker, const void *details);
 
 typedef struct {
-    npu_task *task;
+    npu_share_task *task;
     void *const *workers; /* for each share; a share whose worker is NULL has nothing to do */
     const void *details;  /* copied */
     size_t size;

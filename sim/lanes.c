@@ -22,7 +22,7 @@ npu_status npu_lanes_init(npu_lanes *lanes, const npu_structure *structure,
     return NPU_OK;
 }
 
-static void post(const npu_lanes *lanes, npu_task *task, const npu_lane_order *order)
+static void post(const npu_lanes *lanes, npu_share_task *task, const npu_lane_order *order)
 {
     npu_shares_post(lanes->shares,
                     &(npu_order){.task = task, .details = order, .size = sizeof *order});

@@ -12,12 +12,12 @@ typedef struct {
 } npu_lane_order;
 
 /* No value may cross from one share to another. */
-npu_task npu_lane_compute_task;
+npu_share_task npu_lane_compute_task;
 /* A load or store at one address, which is checked. */
-npu_task npu_lane_row_task;
+npu_share_task npu_lane_row_task;
 /* One with an address for each PE. The first task puts those in NPU_ROW_ADDRESS and sums them up in
  * the storage, for them to be checked before the second. */
-npu_task npu_lane_address_task;
-npu_task npu_lane_scattered_task;
+npu_share_task npu_lane_address_task;
+npu_share_task npu_lane_scattered_task;
 
 #endif

@@ -36,10 +36,10 @@ typedef struct {
 bool npu_drain_may_overlap(const npu_flow_order *order);
 /* Fails only if an index leads outside the OCM. */
 npu_status npu_flow_run(npu_storage *storage, const npu_flow_order *order, npu_error *err);
-npu_task npu_flow_task; /* not indexed */
+npu_share_task npu_flow_task; /* not indexed */
 
-npu_task npu_mac_task;
-npu_task npu_requant_task;
+npu_share_task npu_mac_task;
+npu_share_task npu_requant_task;
 
 _Static_assert(sizeof(npu_mac_order) <= NPU_MOST_ORDER_BYTES &&
                    sizeof(npu_requant_order) <= NPU_MOST_ORDER_BYTES,
