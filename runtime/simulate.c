@@ -303,10 +303,25 @@ static void measure_here(npu_scope *scope, void *user)
         keep_outputs(scope, job);
 }
 
+static void check_threads(npu_scope *scope, const simulation *job)
+{
+    const npu_launch_plan *launch = job->program->model->launch;
+    if (job->options->threads <= 1)
+        return;
+    if (job->options->timing_only)
+        npu_throw(
+            scope, NPU_ERR_INVALID,
+            "--threads shares out the data, which a timing-only run or a replay skips; drop it");
+    if (launch && !launch->blocks)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "a launch's work-items run on one host thread; drop the option threads");
+}
+
 static void simulate(npu_scope *scope, void *user)
 {
     simulation *job = user;
     const npu_remote_settings *remote = &job->options->remote;
+    check_threads(scope, job);
     bind_ports(scope, job);
     if (npu_is_remote(job->options))
         measure_remotely(scope, job);

@@ -107,6 +107,7 @@ class ChimeraJob:
         random_weights: bool = False,
         experiment_path: StrPath | None = None,
         rpc_sess: RpcSession | None = None,
+        threads: int | None = None,
         **hardware: Any,
     ) -> None:
         session_settings(rpc_sess)
@@ -140,6 +141,7 @@ class ChimeraJob:
         self._run_settings: dict[str, Any] = {
             "region_max_cycles": region_max_cycles,
             "heartbeat_period": heartbeat_period,
+            "threads": threads,
             "tag": bench.hw and bench.hw.hw_version,
         }
         Options(bench.settings | self._run_settings).close()
@@ -403,7 +405,8 @@ class ChimeraJob:
         hw = (self._bench.hw or HWConfig()).replace(process_node="3nm")
         settings = self._bench.settings | result.settings
         program = Program(self._bench.model, hw, result.inputs, **settings)
-        timing = {**result.settings, "timing_only": True, "trace": None, "check": None}
+        timing = result.settings | dict.fromkeys(("trace", "check", "threads"))
+        timing["timing_only"] = True
         return Profile(program.run(result.inputs, True, **timing))
 
     def parse_profile_results(self) -> dict[str, str]:

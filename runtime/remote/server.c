@@ -240,8 +240,14 @@ static void take_turn(gpnpu_server *server, const gpnpu_options *options)
 
 gpnpu_status gpnpu_server_run(gpnpu_server *server, const gpnpu_options *options, gpnpu_error *err)
 {
-    gpnpu_status status = gpnpu_server_listen(server, err);
     options = npu_options_or_default(options);
+    if (options->threads > 1) {
+        npu_error cause;
+        npu_fail(&cause, NPU_ERR_UNSUPPORTED,
+                 "a server runs each request on one thread; drop the option threads");
+        return npu_api_result(cause.status, &cause, err);
+    }
+    gpnpu_status status = gpnpu_server_listen(server, err);
     while (status == GPNPU_OK && !(options->poll && options->poll(options->poll_user))) {
         tend_tracker(server, options);
         take_turn(server, options);

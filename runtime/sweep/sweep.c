@@ -257,6 +257,9 @@ static void run(npu_scope *scope, void *user)
         npu_throw(scope, NPU_ERR_INVALID, "the sweep has no model; add one first");
     if (sweep->options.trace)
         npu_throw(scope, NPU_ERR_INVALID, "a sweep records no trace; leave that option out");
+    if (sweep->options.threads > 1)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "a sweep computes no data for threads to share; set jobs, to run points at once");
     check_cluster(scope, sweep);
     npu_check(scope, npu_scope_run(&sweep->arena, scope->err, lay_out, sweep));
     import_models(scope, sweep);
