@@ -57,14 +57,15 @@ static int report(cli_session *session, const cli_arguments *arguments)
     bool filtered = cli_value(arguments, "tag") || cli_value(arguments, "where");
     bool what_if = cli_value(arguments, "what-if");
     bool array = filtered && format == GPNPU_JSON;
-    bool in_pages = !what_if && (array || format == GPNPU_CSV);
+    bool in_pages = !what_if && (array || format != GPNPU_JSON);
     CLI_TRY(cli_choose_runs(session, arguments,
                             GPNPU_SELECT_LATEST | (in_pages ? GPNPU_SELECT_SUMMARY : 0)));
     CLI_TRY(cli_require_runs(session, arguments));
     gpnpu_selection *selection = session->selection;
     gpnpu_error *error = &session->error;
     if (in_pages)
-        return cli_check(session, gpnpu_selection_write(selection, format, flags, "-", error));
+        return cli_check(session, gpnpu_selection_write(selection, format,
+                                                        flags | GPNPU_REPORT_EACH, "-", error));
     if (what_if)
         CLI_TRY(cli_check(
             session, gpnpu_selection_what_if(selection, cli_value(arguments, "model"), error)));

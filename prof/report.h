@@ -7,7 +7,8 @@
 #include "prof/table.h"
 
 /* Without `all_regions`, only the costliest. */
-void npu_report_run(npu_text *out, const npu_record *record, npu_style style, bool all_regions);
+void npu_report_runs(npu_text *out, const npu_record *const *records, size_t count, npu_style style,
+                     bool all_regions);
 
 /* One row a run, and perhaps then the row of each model with the least area. */
 void npu_report_list(npu_text *out, const npu_record *const *records, size_t count, npu_style style,

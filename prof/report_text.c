@@ -357,7 +357,7 @@ static void write_kernel_profile(const page *p, const npu_record *record, bool a
         write_kernel_rows(p, record->lines, record->line_count, true, all);
 }
 
-void npu_report_run(npu_text *out, const npu_record *record, npu_style style, bool all_regions)
+static void write_run(npu_text *out, const npu_record *record, npu_style style, bool all_regions)
 {
     page p = {out, out->scope, style, record};
     write_title(&p);
@@ -377,4 +377,13 @@ void npu_report_run(npu_text *out, const npu_record *record, npu_style style, bo
         write_kernel_profile(&p, record, all_regions);
     if (record->what_if_count)
         write_what_if(&p);
+}
+
+void npu_report_runs(npu_text *out, const npu_record *const *records, size_t count, npu_style style,
+                     bool all_regions)
+{
+    for (size_t i = 0; i < count; i++) {
+        npu_text_put(out, i ? "\n" : "");
+        write_run(out, records[i], style, all_regions);
+    }
 }

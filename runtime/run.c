@@ -130,10 +130,7 @@ static void write_report(npu_text *text, const void *arguments)
         npu_report_list(text, records, count, npu_api_style(text->scope, job->format),
                         job->flags & GPNPU_REPORT_SMALLEST);
     } else {
-        for (size_t i = 0; i < count; i++) {
-            npu_text_put(text, i ? "\n" : "");
-            npu_report_run(text, records[i], npu_api_style(text->scope, job->format), regions);
-        }
+        npu_report_runs(text, records, count, npu_api_style(text->scope, job->format), regions);
     }
 }
 

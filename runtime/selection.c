@@ -97,17 +97,29 @@ static const npu_record **read_page(npu_scope *scope, const writing *job, bool w
     return npu_records_of(scope, (const gpnpu_run *const *)page, job->count);
 }
 
+static bool is_for_people(const writing *job)
+{
+    return job->format != GPNPU_JSON && job->format != GPNPU_CSV;
+}
+
+static bool is_table(const writing *job)
+{
+    return is_for_people(job) && !(job->flags & GPNPU_REPORT_EACH);
+}
+
 static void write_page(npu_scope *scope, void *user)
 {
     writing *job = user;
     bool regions = job->flags & GPNPU_REPORT_REGIONS, starts = job->first == 0;
-    bool is_table = job->format != GPNPU_JSON && job->format != GPNPU_CSV;
     const npu_record **records =
-        read_page(scope, job, job->format == GPNPU_JSON || (regions && !is_table));
+        read_page(scope, job, job->format == GPNPU_CSV ? regions : !is_table(job));
     npu_text text = {.scope = scope};
-    if (is_table) {
+    if (is_table(job)) {
         npu_report_list(&text, records, job->count, npu_api_style(scope, job->format),
                         job->flags & GPNPU_REPORT_SMALLEST);
+    } else if (is_for_people(job)) {
+        npu_text_put(&text, starts ? "" : "\n");
+        npu_report_runs(&text, records, job->count, npu_api_style(scope, job->format), regions);
     } else if (job->format == GPNPU_CSV) {
         npu_report_csv(&text, records, job->count, starts && !(job->flags & GPNPU_REPORT_NO_HEADER),
                        regions);
@@ -128,7 +140,7 @@ static void write_pages(npu_scope *scope, void *user)
     writing *job = user;
     size_t total = job->selection->count;
     /* A table's columns must be as wide as its widest row. */
-    size_t page_runs = job->format == GPNPU_JSON || job->format == GPNPU_CSV ? PAGE_RUNS : total;
+    size_t page_runs = is_table(job) ? total : PAGE_RUNS;
     npu_check(scope, npu_output_open(&job->output, job->path, scope->err));
     do {
         job->count = total - job->first < page_runs ? total - job->first : page_runs;

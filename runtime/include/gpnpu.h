@@ -343,7 +343,8 @@ enum {
     GPNPU_REPORT_LIST = 1,      /* text and Markdown: one row a run; JSON: an array, even of one */
     GPNPU_REPORT_REGIONS = 2,   /* text and Markdown: every region; CSV: one row a region */
     GPNPU_REPORT_NO_HEADER = 4, /* CSV */
-    GPNPU_REPORT_SMALLEST = 8   /* after a list, the run of each model with the least area */
+    GPNPU_REPORT_SMALLEST = 8,  /* after a list, the run of each model with the least area */
+    GPNPU_REPORT_EACH = 16      /* gpnpu_selection_write: each run's report, in place of a table */
 };
 
 GPNPU_API gpnpu_status gpnpu_report(char **text, const gpnpu_run *const *runs, size_t count,

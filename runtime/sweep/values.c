@@ -18,14 +18,19 @@ typedef struct {
     bool multiplies;
 } range;
 
+static _Noreturn void refuse_count(const reading *r)
+{
+    npu_throw(r->scope, NPU_ERR_UNSUPPORTED,
+              "%s has more than %d values, the most points in a sweep; take larger steps", r->key,
+              GPNPU_MAX_SWEEP_POINTS);
+}
+
 static void add_value(reading *r, const char *text)
 {
     npu_hw_settings trial = {0};
     npu_check(r->scope, npu_hw_settings_set(&trial, r->key, text, r->scope->err));
     if (r->values.count == GPNPU_MAX_SWEEP_POINTS)
-        npu_throw(r->scope, NPU_ERR_UNSUPPORTED,
-                  "%s has more than %d values, the most points in a sweep; take larger steps",
-                  r->key, GPNPU_MAX_SWEEP_POINTS);
+        refuse_count(r);
     NPU_PUSH(r->scope, &r->values, npu_format(r->scope, "%s", text));
 }
 
@@ -83,13 +88,16 @@ static void add_range(reading *r, const char *item)
 {
     range span = read_range(r, item);
     double unit = r->parameter->step, previous = -INFINITY;
+    double last = without_rounding_noise(span.last);
+    if (!span.multiplies && (last - span.first) / span.step > GPNPU_MAX_SWEEP_POINTS)
+        refuse_count(r);
     for (int i = 0; i <= GPNPU_MAX_SWEEP_POINTS; i++) {
         double value = without_rounding_noise(span.multiplies ? span.first * pow(span.step, i)
                                                               : span.first + span.step * i);
         /* A factor such as 1.5 seldom gives a whole number of the parameter's units. */
         if (span.multiplies && i && unit != 0)
             value = round(value / unit) * unit;
-        if (value > without_rounding_noise(span.last))
+        if (value > last)
             return;
         if (value > previous)
             add_value(r, npu_quantity_text(r->parameter->quantity, value).text);

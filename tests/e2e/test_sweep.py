@@ -315,3 +315,9 @@ def test_a_steady_state_uses_only_the_ocm_that_it_needs(gpnpu, net):
     gpnpu("compile", net, "--steady-state", "--ocm-size", 4, "-o", "steady.elf")
     refusal = gpnpu("run", "steady.elf", "--as-compiled", "--ocm-size", 2, status=2)
     assert "at least 4MB" in refusal.stderr
+
+
+def test_the_reports_of_many_runs_are_those_of_each(gpnpu, net):
+    gpnpu("sweep", net, "--ext-latency", "1:40:+1")
+    each = [gpnpu("report", "--run", number).stdout for number in range(1, 41)]
+    assert gpnpu("report", "--where", "cycles > 0").stdout == "\n".join(each)

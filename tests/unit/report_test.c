@@ -66,7 +66,7 @@ START_TEST(names_stay_text_on_a_terminal_and_in_markdown)
     npu_record record = sample_record(awkward, awkward);
     for (npu_style style = NPU_STYLE_TEXT; style <= NPU_STYLE_MARKDOWN; style++) {
         npu_text text = {.scope = scratch_scope()};
-        npu_report_run(&text, &record, style, true);
+        npu_report_runs(&text, (const npu_record *[]){&record}, 1, style, true);
         npu_report_list(&text, &(const npu_record *){&record}, 1, style, true);
         check_printable(text.data);
         ASSERT_HAS(text.data,

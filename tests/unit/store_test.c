@@ -66,7 +66,7 @@ static const char *every_report(const npu_record *record)
     npu_text text = {.scope = scratch_scope()};
     npu_report_json(&text, &record, 1, false);
     npu_report_csv(&text, &record, 1, true, false);
-    npu_report_run(&text, record, NPU_STYLE_TEXT, true);
+    npu_report_runs(&text, &record, 1, NPU_STYLE_TEXT, true);
     return text.data;
 }
 
