@@ -5,7 +5,8 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -22,6 +23,17 @@ class Cost:
 
 
 Trial = Callable[[], Cost]
+
+
+@contextmanager
+def one_processor() -> Iterator[None]:
+    """For this thread and its children. A host's processors may differ in speed."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 class Bench:
@@ -58,9 +70,10 @@ class Bench:
     def trial(self, arguments: str) -> Trial:
         return lambda: self.cost([self.gpnpu, *shlex.split(arguments)])
 
-    def alternate(self, trials: Sequence[Trial]) -> list[Cost]:
+    def alternate(self, trials: Sequence[Trial], pinned: bool = True) -> list[Cost]:
         """Gives each trial's median times and largest peak."""
-        rounds = [[trial() for trial in trials] for _ in range(self.rounds)]
+        with one_processor() if pinned else nullcontext():
+            rounds = [[trial() for trial in trials] for _ in range(self.rounds)]
         return [
             Cost(
                 median(cost.cpu_seconds for cost in costs),

@@ -19,7 +19,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from . import networks
-from .bench import ROOT, Bench
+from .bench import ROOT, Bench, one_processor
 from .reference import inference_trial
 from .table import Table
 
@@ -136,7 +136,8 @@ def measure(bench: Bench, layer_count: int | None) -> Table:
     side = math.isqrt(hw["array_size"] ** 2 * hw["macs_per_pe"])
     write_inputs(bench.folder, layers, side, int(hw["ocm_size"].removesuffix("MB")) * 1024)
     python = install()
-    theirs = bench.cost([python, "-c", DRIVER])
+    with one_processor():
+        theirs = bench.cost([python, "-c", DRIVER])
     ours = [bench.trial(f"run layers.onnx {mode}") for mode in ("--timing-only", "")]
     reference, timing, full = bench.alternate([inference_trial(networks.resnet18()), *ours])
     table = Table("Simulator", "CPU s", "R", "Speed", "Peak MB", "Cycles")

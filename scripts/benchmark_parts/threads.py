@@ -22,7 +22,8 @@ def measure(bench: Bench) -> Table:
     if not bench.wants(MODEL):
         return table
     bench.run(f"compile {MODEL} -o model.elf")
-    costs = bench.alternate([bench.trial(f"run model.elf --threads {n}") for n in (1, 2)])
+    trials = [bench.trial(f"run model.elf --threads {n}") for n in (1, 2)]
+    costs = bench.alternate(trials, pinned=False)
     speedup = costs[0].wall_seconds / costs[1].wall_seconds
     times = (f"{cost.wall_seconds * 1e3:.1f}" for cost in costs)
     target = f"at least {LEAST_SPEEDUP}"
