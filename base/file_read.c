@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file_kind.h"
+#include "base/contents.h"
 #include "base/sanitizer.h"
 #include "base/units.h"
 
@@ -46,13 +46,14 @@ static void unmap(void *resource)
 }
 
 /* False, with errno set, on failure. */
-static bool map(npu_bytes *out, int fd, size_t size, npu_arena *arena)
+static bool map(npu_contents *out, int fd, size_t size, npu_arena *arena)
 {
     npu_bytes *mapping = npu_arena_alloc(arena, 1, sizeof *mapping);
     void *data = mapping ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
     if (data == MAP_FAILED)
         return false;
-    *out = *mapping = (npu_bytes){data, size};
+    *mapping = (npu_bytes){data, size};
+    *out = (npu_contents){*mapping, .is_mapped = true};
     NPU_FORBID_BYTES(mapping->data + size, rest_of_page(mapping));
     return npu_arena_defer(arena, unmap, mapping);
 }
@@ -83,7 +84,7 @@ static bool write_all(int fd, const uint8_t *bytes, size_t size)
 }
 
 /* Copies the buffer's `size` bytes and the rest of the stream into `copy`, and maps that. */
-static npu_status map_copy(npu_bytes *out, const reading *file, size_t size, int copy)
+static npu_status map_copy(npu_contents *out, const reading *file, size_t size, int copy)
 {
     size_t total = 0;
     fcntl(file->fd, F_SETPIPE_SZ, COPY_BYTES);
@@ -102,7 +103,7 @@ static npu_status map_copy(npu_bytes *out, const reading *file, size_t size, int
                                               : npu_fail_file(file->err, errno, "map", file->path);
 }
 
-static npu_status read_long_stream(npu_bytes *out, const reading *file, size_t size)
+static npu_status read_long_stream(npu_contents *out, const reading *file, size_t size)
 {
     if (file->is_device)
         return npu_fail(file->err, NPU_ERR_UNSUPPORTED,
@@ -122,7 +123,7 @@ static npu_status read_long_stream(npu_bytes *out, const reading *file, size_t s
     return status;
 }
 
-static npu_status read_stream(npu_bytes *out, reading *file)
+static npu_status read_stream(npu_contents *out, reading *file)
 {
     size_t size = 0, capacity = 0;
     for (size_t room = FIRST_BYTES; size == capacity; room *= 2) {
@@ -139,11 +140,11 @@ static npu_status read_stream(npu_bytes *out, reading *file)
     uint8_t *kept = file->buffer;
     file->buffer = NULL;
     NPU_FORBID_BYTES(kept + size, capacity - size);
-    *out = (npu_bytes){kept, size};
+    *out = (npu_contents){.bytes = {kept, size}};
     return npu_arena_defer(file->arena, free, kept) ? NPU_OK : npu_fail_memory(file->err);
 }
 
-static npu_status map_or_read(npu_bytes *out, reading *file)
+static npu_status map_or_read(npu_contents *out, reading *file)
 {
     struct stat info;
     if (fstat(file->fd, &info) != 0)
@@ -158,8 +159,8 @@ static npu_status map_or_read(npu_bytes *out, reading *file)
                            : npu_fail_file(file->err, errno, "map", file->path);
 }
 
-npu_status npu_file_map_as(npu_bytes *out, const char *path, npu_file_kind kind, npu_arena *arena,
-                           npu_error *err)
+npu_status npu_contents_read(npu_contents *out, const char *path, npu_file_kind kind,
+                             npu_arena *arena, npu_error *err)
 {
     reading file = {path, kind, arena, err, .fd = open(path, O_RDONLY | O_CLOEXEC)};
     if (file.fd < 0)
@@ -168,6 +169,15 @@ npu_status npu_file_map_as(npu_bytes *out, const char *path, npu_file_kind kind,
     free(file.buffer);
     close(file.fd);
     return status;
+}
+
+npu_status npu_file_map_as(npu_bytes *out, const char *path, npu_file_kind kind, npu_arena *arena,
+                           npu_error *err)
+{
+    npu_contents contents = {0};
+    NPU_TRY(npu_contents_read(&contents, path, kind, arena, err));
+    *out = contents.bytes;
+    return NPU_OK;
 }
 
 npu_status npu_file_map(npu_bytes *out, const char *path, npu_arena *arena, npu_error *err)

@@ -1,4 +1,5 @@
 libnpu_la_SOURCES += base/arena.c base/arena.h
+libnpu_la_SOURCES += base/contents.c base/contents.h
 libnpu_la_SOURCES += base/dram.c base/dram.h
 libnpu_la_SOURCES += base/dtype.c base/dtype.h
 libnpu_la_SOURCES += base/elements.c base/elements.h

@@ -75,8 +75,12 @@ static npu_status read_header(npu_tensor *tensor, layout *order, npu_reader *rea
                         major, minor);
     size_t size = major == 1 ? npu_get_u16(reader) : npu_get_u32(reader);
     const void *bytes = npu_get_bytes(reader, size);
-    if (reader->failed || size > MAX_HEADER_BYTES)
+    if (reader->failed)
         return fail_header(err);
+    if (size > MAX_HEADER_BYTES)
+        return npu_fail(err, NPU_ERR_UNSUPPORTED,
+                        "the .npy header has %zu bytes; the limit is %dMB", size,
+                        MAX_HEADER_BYTES >> 20);
     char *header = npu_arena_alloc(arena, size + 1, 1);
     if (!header)
         return npu_fail_memory(err);

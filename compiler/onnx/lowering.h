@@ -2,7 +2,7 @@
 #ifndef NPU_COMPILER_ONNX_LOWERING_H
 #define NPU_COMPILER_ONNX_LOWERING_H
 
-#include "base/file.h"
+#include "base/contents.h"
 #include "compiler/onnx/import.h"
 #include "compiler/onnx/names.h"
 
@@ -83,8 +83,8 @@ typedef struct {
     npu_names declared; /* of Onnx__ValueInfoProto; filled when first asked for */
     npu_names symbols;  /* of int64_t: the inputs' named dimensions */
     npu_names opsets;   /* of int64_t, by domain; filled when first asked for */
-    npu_names files;    /* of npu_bytes: external data */
-    NPU_VEC(const npu_bytes *) mapped; /* the same, in order */
+    npu_names files;    /* of npu_contents: external data */
+    NPU_VEC(const npu_contents *) mapped; /* the same, in order */
     NPU_VEC(npu_storage *) storages;
     NPU_VEC(npu_step *) steps;
     uint64_t visit; /* marks the terms that a traversal has seen */

@@ -1,15 +1,13 @@
 /* Reading model and tensor files. */
 #include <string.h>
-#include <xxhash.h>
 
-#include "base/file_kind.h"
 #include "compiler/onnx/inline.h"
 #include "compiler/onnx/tensor.h"
 #include "compiler/onnx/wire.h"
 
 typedef struct {
     const char *path;
-    npu_bytes bytes;
+    npu_contents contents;
     npu_onnx_model *model;
     npu_tensor tensor;
 } reading;
@@ -23,7 +21,8 @@ static bool starts_with_field_one(npu_bytes head)
 static void read_file(npu_scope *scope, reading *file, void (*parse)(npu_scope *, void *))
 {
     npu_file_kind kind = {"an ONNX file", .may_start = starts_with_field_one};
-    npu_check(scope, npu_file_map_as(&file->bytes, file->path, kind, scope->arena, scope->err));
+    npu_check(scope,
+              npu_contents_read(&file->contents, file->path, kind, scope->arena, scope->err));
     if (npu_scope_run(scope->arena, scope->err, parse, file) != NPU_OK)
         npu_check(scope, npu_error_context(scope->err, "'%s'", file->path));
 }
@@ -52,14 +51,15 @@ static void parse_model(npu_scope *scope, void *user)
 {
     reading *file = user;
     const Onnx__ModelProto *proto =
-        npu_onnx_unpack(scope, &onnx__model_proto__descriptor, file->bytes);
+        npu_onnx_unpack(scope, &onnx__model_proto__descriptor, file->contents);
     if (!proto || !proto->graph)
-        npu_throw(scope, NPU_ERR_INVALID, "not an ONNX model: %s", what_is_wrong(file->bytes));
+        npu_throw(scope, NPU_ERR_INVALID, "not an ONNX model: %s",
+                  what_is_wrong(file->contents.bytes));
     *file->model = (npu_onnx_model){.proto = npu_inline_functions(scope, proto, NULL),
                                     .nested = proto,
                                     .name = stem_of(scope, file->path),
                                     .path = npu_format(scope, "%s", file->path),
-                                    .hash = XXH3_64bits(file->bytes.data, file->bytes.size)};
+                                    .hash = npu_contents_hash(scope, file->contents, 0)};
 }
 
 npu_onnx_model *npu_onnx_open(npu_scope *scope, const char *path)
@@ -71,7 +71,7 @@ npu_onnx_model *npu_onnx_open(npu_scope *scope, const char *path)
 
 npu_onnx_model *npu_onnx_parse(npu_scope *scope, const char *name, const void *bytes, size_t size)
 {
-    reading file = {name, {bytes, size}, .model = NPU_NEW(scope, npu_onnx_model, 1)};
+    reading file = {name, {.bytes = {bytes, size}}, .model = NPU_NEW(scope, npu_onnx_model, 1)};
     if (npu_scope_run(scope->arena, scope->err, parse_model, &file) != NPU_OK)
         npu_check(scope, npu_error_context(scope->err, "'%s'", name));
     file.model->path = NULL;
@@ -91,9 +91,10 @@ static void parse_tensor(npu_scope *scope, void *user)
 {
     reading *file = user;
     const Onnx__TensorProto *proto =
-        npu_onnx_unpack(scope, &onnx__tensor_proto__descriptor, file->bytes);
+        npu_onnx_unpack(scope, &onnx__tensor_proto__descriptor, file->contents);
     if (!proto || !proto->has_data_type)
-        npu_throw(scope, NPU_ERR_INVALID, "not an ONNX tensor: %s", what_is_wrong(file->bytes));
+        npu_throw(scope, NPU_ERR_INVALID, "not an ONNX tensor: %s",
+                  what_is_wrong(file->contents.bytes));
     if (proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "its data is external; save it in the tensor's file");
     npu_tensor *tensor = &file->tensor;

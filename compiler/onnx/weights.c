@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-#include "base/file.h"
+#include "base/contents.h"
 #include "compiler/ir/constant.h"
 #include "compiler/onnx/node.h"
 #include "compiler/onnx/tensor.h"
@@ -74,9 +74,9 @@ static bool is_beside_model(npu_lowering *l, const char *real_path)
 /* NULL if the file is absent and weights may be made up. */
 static const npu_bytes *map_external(npu_lowering *l, const char *tensor, const char *location)
 {
-    npu_bytes *bytes = npu_names_find(&l->files, location);
-    if (bytes)
-        return bytes;
+    npu_contents *file = npu_names_find(&l->files, location);
+    if (file)
+        return &file->bytes;
     if (!*location || !l->model->path)
         NPU_INVALID(l, "tensor '%s' is external, but has no file", tensor);
     const char *path = npu_format(l->scope, "%s%s", folder_of(l->scope, l->model->path), location);
@@ -99,19 +99,18 @@ static const npu_bytes *map_external(npu_lowering *l, const char *tensor, const 
     struct stat info;
     if (stat(real_path, &info) == 0 && !S_ISREG(info.st_mode))
         NPU_INVALID(l, "the external data '%s' of tensor '%s' is not a file", path, tensor);
-    bytes = NPU_NEW(l->scope, npu_bytes, 1);
-    npu_check(l->scope, npu_file_map(bytes, real_path, l->scope->arena, l->scope->err));
-    *npu_names_place(l->scope, &l->files, location) = bytes;
-    NPU_PUSH(l->scope, &l->mapped, bytes);
-    return bytes;
+    file = NPU_NEW(l->scope, npu_contents, 1);
+    npu_check(l->scope, npu_contents_read(file, real_path, (npu_file_kind){0}, l->scope->arena,
+                                          l->scope->err));
+    *npu_names_place(l->scope, &l->files, location) = file;
+    NPU_PUSH(l->scope, &l->mapped, file);
+    return &file->bytes;
 }
 
 void npu_weights_hash_files(npu_lowering *l)
 {
-    for (size_t i = 0; i < l->mapped.count; i++) {
-        const npu_bytes *file = l->mapped.items[i];
-        l->graph->hash = XXH3_64bits_withSeed(file->data, file->size, l->graph->hash);
-    }
+    for (size_t i = 0; i < l->mapped.count; i++)
+        l->graph->hash = npu_contents_hash(l->scope, *l->mapped.items[i], l->graph->hash);
 }
 
 static const void *external_elements(npu_lowering *l, const Onnx__TensorProto *proto,

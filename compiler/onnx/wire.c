@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     npu_scope *scope;
-    const uint8_t *original;
+    npu_contents file;
     size_t fields, nodes, merges, spared_bytes;
     uint8_t *next; /* in the copy */
     bool out_of_memory;
@@ -75,6 +75,7 @@ static bool check_message(unpacker *u, const ProtobufCMessageDescriptor *type, n
         wire_field f = read_field(&reader, type);
         if (reader.failed)
             return false;
+        npu_contents_passed(&u->file, f.start);
         count(u, &u->fields, NPU_ONNX_MAX_FIELDS, "protobuf fields");
         u->spared_bytes += f.is_weight ? f.contents.left - sizeof(place) : 0;
         if (!f.nests)
@@ -114,7 +115,7 @@ static void copy_message(unpacker *u, const ProtobufCMessageDescriptor *type, np
         put(u, f.start, (size_t)(body - f.start));
         uint8_t *copied = u->next;
         if (f.is_weight)
-            put(u, &(place){(uint64_t)(body - u->original), f.contents.left}, sizeof(place));
+            put(u, &(place){(uint64_t)(body - u->file.bytes.data), f.contents.left}, sizeof(place));
         else
             copy_message(u, f.known->descriptor, f.contents);
         size_t width = (size_t)(body - f.after_tag);
@@ -130,7 +131,7 @@ static void restore_weights(const unpacker *u, ProtobufCMessage *message)
         place at;
         if (raw->len == sizeof at) {
             memcpy(&at, raw->data, sizeof at);
-            *raw = (ProtobufCBinaryData){at.size, (uint8_t *)u->original + at.offset};
+            *raw = (ProtobufCBinaryData){at.size, (uint8_t *)u->file.bytes.data + at.offset};
         }
         return;
     }
@@ -164,14 +165,15 @@ static void leave_to_arena(void *user, void *memory)
     (void)memory;
 }
 
-void *npu_onnx_unpack(npu_scope *scope, const ProtobufCMessageDescriptor *type, npu_bytes bytes)
+void *npu_onnx_unpack(npu_scope *scope, const ProtobufCMessageDescriptor *type, npu_contents file)
 {
+    npu_bytes bytes = file.bytes;
     if (bytes.size > NPU_ONNX_MAX_FILE_BYTES)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "it has %zu bytes; the limit is 2GB, beyond which ONNX keeps weights as external "
                   "data",
                   bytes.size);
-    unpacker u = {.scope = scope, .original = bytes.data};
+    unpacker u = {.scope = scope, .file = file};
     if (!check_message(&u, type, npu_reader_of(bytes.data, bytes.size), 1))
         return NULL;
     uint8_t *copy = u.next = npu_alloc(scope, bytes.size - u.spared_bytes, 1);

@@ -8,6 +8,7 @@
 
 /* An encoder writes about ten; a great many take a long time to no purpose. */
 enum { MAX_SCANS = 500 };
+enum { FIRST_MARKER = 0xC0, START_OF_SCAN = 0xDA };
 
 // clang-format off
 #define FUNCTIONS(X)                                                                               \
@@ -18,7 +19,6 @@ enum { MAX_SCANS = 500 };
 typedef struct {
     struct jpeg_decompress_struct jpeg; /* first, so that it leads back to this */
     struct jpeg_error_mgr errors;
-    struct jpeg_progress_mgr progress;
     FUNCTIONS(NPU_FUNCTION_POINTER)
     npu_scope *scope;
     npu_image *image;
@@ -44,11 +44,27 @@ static void warn(j_common_ptr jpeg, int level)
         fail(jpeg);
 }
 
-static void count_scans(j_common_ptr jpeg)
+static bool has_length(uint8_t marker)
 {
-    const decoder *d = (decoder *)jpeg;
-    if (d->jpeg.input_scan_number > MAX_SCANS)
-        npu_throw(d->scope, NPU_ERR_UNSUPPORTED, "it has more than %d scans", MAX_SCANS);
+    return marker >= FIRST_MARKER && marker != UINT8_MAX &&
+           (marker < JPEG_RST0 || marker > JPEG_EOI);
+}
+
+/* By the markers alone, since the decoder would first work through all the scans allowed. */
+static void check_scans(npu_scope *scope, npu_bytes file)
+{
+    int scans = 0;
+    for (size_t at = 0; at + 3 < file.size; at++) {
+        const uint8_t *next = file.data + at;
+        if (next[0] != UINT8_MAX)
+            continue;
+        if (next[1] == JPEG_EOI)
+            return;
+        if (next[1] == START_OF_SCAN && ++scans > MAX_SCANS)
+            npu_throw(scope, NPU_ERR_UNSUPPORTED, "it has more than %d scans", MAX_SCANS);
+        if (has_length(next[1]))
+            at += 1 + (size_t)(next[2] << 8 | next[3]);
+    }
 }
 
 /* Adobe's programs, which write such files, store the inks inverted. */
@@ -72,8 +88,6 @@ static void read_image(npu_scope *scope, void *user)
     d->errors.error_exit = fail;
     d->errors.emit_message = warn;
     d->jpeg_CreateDecompress(&d->jpeg, JPEG_LIB_VERSION, sizeof d->jpeg);
-    d->progress.progress_monitor = count_scans;
-    d->jpeg.progress = &d->progress;
     d->jpeg_mem_src(&d->jpeg, d->file.data, d->file.size);
     d->jpeg_read_header(&d->jpeg, TRUE);
     npu_image *image = d->image;
@@ -83,6 +97,7 @@ static void read_image(npu_scope *scope, void *user)
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "it has %d components; expected grey, RGB or CMYK",
                   image->channels);
     npu_image_check_size(scope, image, d->most_side);
+    check_scans(scope, d->file);
     size_t row = npu_image_allocate(scope, image);
     d->jpeg_start_decompress(&d->jpeg);
     for (size_t y = 0; y < (size_t)image->height; y++)

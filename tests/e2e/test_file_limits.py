@@ -8,10 +8,12 @@ import sys
 import zlib
 
 import numpy as np
+import onnx
 import pytest
 from onnx import helper
 from PIL import Image
 
+from graphs import field
 from small_models import save_difference, save_model
 
 MB = 1 << 20
@@ -122,6 +124,28 @@ def test_a_jpeg_of_too_many_pixels(lean, tmp_path):
     assert "65280x65280 pixels" in lean(*RUN, "-i", "a.jpg")
 
 
+@pytest.mark.parametrize(("scans", "status"), [(500, 0), (501, 2)])
+def test_a_jpeg_of_many_scans(lean, tmp_path, scans, status):
+    """The markers in its comment, as in a thumbnail, do not count."""
+    Image.new("L", (16, 16)).save(tmp_path / "a.jpg", progressive=True)
+    whole = (tmp_path / "a.jpg").read_bytes()
+    comment = b"\xff\xfe\0\x0a\xff\xda\0\x02\xff\xd9\0\0"
+    repeats = whole[whole.rindex(b"\xff\xda") : -2] * (scans - whole.count(b"\xff\xda"))
+    (tmp_path / "a.jpg").write_bytes(whole[:2] + comment + whole[2:-2] + repeats + whole[-2:])
+    assert ("more than 500 scans" in lean(*RUN, "-i", "a.jpg", status=status)) == bool(status)
+
+
+def test_a_large_file_of_too_many_nodes(lean, tmp_path):
+    (tmp_path / "m.onnx").write_bytes(field(7, field(1, field(3, bytes(120))) * (2**20 + 1)))
+    assert "nodes; the limit is 1048576" in lean(*RUN)
+
+
+def test_a_model_with_large_weights_and_too_high_a_rank(lean, tmp_path, g):
+    product = g.MatMul(g.input(1, 4096), np.ones((4096, 8192), np.float32))
+    onnx.save(g.model(g.Reshape(product, [1] * 8 + [-1])), tmp_path / "m.onnx")
+    assert "rank 9; the limit is 8" in lean(*RUN)
+
+
 def test_a_pngs_text_is_not_unpacked(lean, tmp_path):
     text = b"zTXtnote\0\0" + zlib.compress(b"a" * 7 * MB)
     (tmp_path / "a.png").write_bytes(png(1, 1, *[text] * 40, b"IDAT" + zlib.compress(bytes(2))))
@@ -142,6 +166,12 @@ def test_an_npy_header_that_promises_too_much(lean, tmp_path, shape, message):
         header = {"descr": ">f4", "fortran_order": True, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
     assert message in lean(*RUN, "-i", "x.npy")
+
+
+def test_an_npy_header_that_is_too_long(lean, tmp_path):
+    size = MB + 64
+    (tmp_path / "x.npy").write_bytes(b"\x93NUMPY\2\0" + size.to_bytes(4, "little") + b" " * size)
+    assert "the limit is 1MB" in lean(*RUN, "-i", "x.npy")
 
 
 @pytest.mark.parametrize(

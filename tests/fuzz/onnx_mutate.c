@@ -277,7 +277,7 @@ static void mutate(npu_scope *scope, void *user)
 {
     mutation *m = user;
     m->scope = scope;
-    npu_bytes copy = {npu_copy(scope, m->data, m->size, 1), m->size};
+    npu_contents copy = {.bytes = {npu_copy(scope, m->data, m->size, 1), m->size}};
     Onnx__ModelProto *model = npu_onnx_unpack(scope, &onnx__model_proto__descriptor, copy);
     if (!model)
         return;

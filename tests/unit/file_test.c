@@ -1,7 +1,9 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
+#include "base/contents.h"
 #include "base/text.h"
 #include "tests/unit/run_tests.h"
 #include "tests/unit/scratch.h"
@@ -72,7 +74,26 @@ START_TEST(replacing_a_file_keeps_its_link_and_mode)
 }
 END_TEST
 
-NPU_RUN_TESTS("file", empty_files_and_pipes_are_read,
+START_TEST(a_large_file_hashes_as_a_whole_and_stays_readable)
+{
+    enter_scratch_folder();
+    npu_scope *scope = scratch_scope();
+    size_t size = (65 << 20) + 3;
+    uint8_t *bytes = npu_alloc(scope, size, 1);
+    for (size_t i = 0; i < size; i += 4099)
+        bytes[i] = (uint8_t)(i % 251);
+    ck_assert(!npu_file_write("large", bytes, size, &err));
+    npu_contents mapped, in_memory = {.bytes = {bytes, size}};
+    ck_assert(!npu_contents_read(&mapped, "large", (npu_file_kind){0}, scope->arena, &err));
+    ck_assert_uint_eq(npu_contents_hash(scope, mapped, 0), XXH3_64bits(bytes, size));
+    uint64_t seeded = XXH3_64bits_withSeed(bytes, size, 7);
+    ck_assert_uint_eq(npu_contents_hash(scope, in_memory, 7), seeded);
+    ck_assert(memcmp(mapped.bytes.data, bytes, size) == 0);
+}
+END_TEST
+
+NPU_RUN_TESTS("file", a_large_file_hashes_as_a_whole_and_stays_readable,
+              empty_files_and_pipes_are_read,
               a_wrong_path_is_bad_input_and_a_full_disk_the_hosts_failure,
               a_failed_or_abandoned_write_keeps_the_old_file_and_leaves_no_other,
               replacing_a_file_keeps_its_link_and_mode)
