@@ -232,6 +232,8 @@ static bool put_instruction(translator *t, const statement *parts)
         return refuse(t, npu_phrase_of("PEs have no instruction '%s'", name).text);
     if (!t->predicate && !(npu_op_table[op].place & NPU_PLACE_CORE))
         return refuse(t, npu_phrase_of("only PEs have '%s'; put @all before it", name).text);
+    if (parts->count > MOST_OPERANDS)
+        return refuse_operands(t, op);
     if (op == NPU_OP_FENCE)
         return put_fence(t, parts);
     const char *fields[FIELDS] = {0};
@@ -318,16 +320,21 @@ static size_t name_length(const char *text)
     return length;
 }
 
+static bool is_in_line(char character)
+{
+    return character && character != '\n';
+}
+
 /* Up to a separator or a comment that is not within quotes. */
 static size_t statement_length(const char *text)
 {
     const char *next = text;
-    for (bool quoted = false; *next && *next != '\n'; next++) {
-        if (quoted && *next == '\\' && next[1])
+    for (bool quoted = false; is_in_line(*next); next++) {
+        if (quoted && *next == '\\' && is_in_line(next[1]))
             next++;
         else if (*next == '"')
             quoted = !quoted;
-        else if (!quoted && *next == '\'' && next[1] && next[2] == '\'')
+        else if (!quoted && *next == '\'' && is_in_line(next[1]) && next[2] == '\'')
             next += 2;
         else if (!quoted &&
                  (strchr(";#", *next) || (*next == '/' && next[1] && strchr("*/", next[1]))))
@@ -349,22 +356,46 @@ static size_t filler_length(const char *text)
     return text[name] == ':' ? name + 1 : strspn(text, BLANKS "\n;");
 }
 
-static void translate_statement(translator *t, const char *text, size_t length)
+/* The length of a comment that starts the text and ends on its line, or 0. */
+static size_t inner_comment_length(const char *text)
+{
+    if (strncmp(text, "/*", 2) != 0)
+        return 0;
+    for (const char *next = text + 2; is_in_line(*next); next++)
+        if (next[0] == '*' && next[1] == '/')
+            return (size_t)(next - text) + 2;
+    return 0;
+}
+
+/* Copies a statement, with a blank for each comment within it, and returns its length. */
+static size_t copy_statement(npu_text *copy, const char *text)
+{
+    for (const char *next = text;; npu_text_put(copy, " ")) {
+        size_t length = statement_length(next), comment = inner_comment_length(next + length);
+        npu_text_append(copy, next, length);
+        next += length + comment;
+        if (!comment)
+            return (size_t)(next - text);
+    }
+}
+
+/* Returns its length. */
+static size_t translate_statement(translator *t, const char *text)
 {
     size_t name = name_length(text);
     bool assigns = text[name + strspn(text + name, BLANKS)] == '=';
     npu_op op = *text == '.' || assigns ? NPU_OPS : find_op(text, name);
-    if (*text != '@' && !is_custom(op) && op != NPU_OP_FCVT_S_H && op != NPU_OP_FENCE) {
-        npu_text_append(&t->out, text, length);
-        return;
-    }
-    char *copy = npu_format(t->out.scope, "%.*s", (int)length, text);
+    if (*text != '@' && !is_custom(op) && op != NPU_OP_FCVT_S_H && op != NPU_OP_FENCE)
+        return copy_statement(&t->out, text);
+    npu_text copy = {.scope = t->out.scope};
+    size_t length = copy_statement(&copy, text);
     t->predicate = NULL;
     if (*text == '@')
-        put_prefixed(t, copy);
+        put_prefixed(t, copy.data);
     else
-        put_formatted(t, copy);
+        put_formatted(t, copy.data);
     npu_text_put(&t->out, " ");
+    return length;
 }
 
 const char *npu_translate_assembly(npu_scope *scope, const char *source, const char *name)
@@ -376,12 +407,10 @@ const char *npu_translate_assembly(npu_scope *scope, const char *source, const c
     npu_text_put(&t.out, "\"\n");
     for (size_t length; *source; source += length) {
         length = filler_length(source);
-        if (length) {
+        if (length)
             npu_text_append(&t.out, source, length);
-        } else {
-            length = statement_length(source);
-            translate_statement(&t, source, length);
-        }
+        else
+            length = translate_statement(&t, source);
     }
     npu_text_put(&t.out, "\n");
     return npu_text_string(&t.out);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/elements.h"
+#include "base/file_kind.h"
 #include "base/npy.h"
 #include "base/units.h"
 #include "runtime/launch/launch.h"
@@ -141,7 +142,8 @@ static bool is_raw(const char *path)
 static npu_tensor read_file(npu_scope *scope, const npu_parameter *parameter, const char *path)
 {
     npu_bytes file;
-    npu_check(scope, npu_file_map(&file, path, scope->arena, scope->err));
+    npu_file_kind kind = {"a kernel's argument", UINT32_MAX, is_raw(path) ? NULL : npu_is_npy};
+    npu_check(scope, npu_file_map_as(&file, path, kind, scope->arena, scope->err));
     npu_tensor tensor = {.type = elements_of(parameter), .data = (void *)file.data};
     size_t element_bytes = (size_t)npu_dtype_bytes(tensor.type);
     if (!is_raw(path) || npu_is_npy(file))

@@ -5,6 +5,7 @@
 #include "isa/elf.h"
 #include "isa/executable.h"
 #include "runtime/options.h"
+#include "runtime/toolchain/files.h"
 #include "runtime/toolchain/toolchain.h"
 
 typedef struct {
@@ -54,9 +55,11 @@ static bool needs_tools(npu_scope *scope, build *job)
 {
     if (job->text)
         return true;
-    npu_check(scope, npu_file_map(&job->linked, job->path, scope->arena, scope->err));
-    if (npu_language_of(job->path))
+    if (npu_language_of(job->path)) {
+        npu_map_source(scope, job->path); /* our message for a wrong path is better than clang's */
         return true;
+    }
+    job->linked = npu_map_elf(scope, job->path);
     if (!npu_is_elf(job->linked.data, job->linked.size))
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s is not a file of kernels; expected source (.cl, .c or .s), an object file or "

@@ -4,6 +4,7 @@
 #include "isa/listing.h"
 #include "isa/object_listing.h"
 #include "runtime/api.h"
+#include "runtime/toolchain/files.h"
 
 typedef struct {
     const char *path, *output_path;
@@ -13,8 +14,7 @@ typedef struct {
 static void write_listing(npu_scope *scope, void *user)
 {
     listing *job = user;
-    npu_bytes file;
-    npu_check(scope, npu_file_map(&file, job->path, scope->arena, scope->err));
+    npu_bytes file = npu_map_elf(scope, job->path);
     if (!npu_is_elf(file.data, file.size))
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s is not an ELF file; for a model's code, use 'gpnpu compile %s --emit asm'",

@@ -8,6 +8,7 @@
 #include "isa/object.h"
 #include "isa/translate.h"
 #include "runtime/toolchain/device_files.h"
+#include "runtime/toolchain/files.h"
 #include "runtime/toolchain/opencl_ir.h"
 
 #define OPENCL_EXTENSIONS                                                                          \
@@ -133,15 +134,6 @@ const char *npu_toolchain_preprocess(npu_toolchain *tools, const char *source,
     return run_clang(tools, &command, source, ".i", source);
 }
 
-static const char *read_text(npu_scope *scope, const char *path)
-{
-    npu_bytes bytes;
-    npu_check(scope, npu_file_map(&bytes, path, scope->arena, scope->err));
-    if (memchr(bytes.data, '\0', bytes.size))
-        npu_throw(scope, NPU_ERR_INVALID, "%s is not text", path);
-    return memcpy(npu_alloc(scope, bytes.size + 1, 1), bytes.data, bytes.size);
-}
-
 static const char *write_text(npu_toolchain *tools, const char *text, const char *suffix)
 {
     const char *path = npu_toolchain_path(tools, suffix);
@@ -159,7 +151,7 @@ static npu_llvm_module opencl_front_end(npu_toolchain *tools, const char *source
     if (library) /* this is the second time, so any warnings have been given */
         NPU_WORDS(scope, &command, "-w", "-Xclang", "-mlink-builtin-bitcode", "-Xclang", library);
     return (npu_llvm_module){
-        scope, read_text(scope, run_clang(tools, &command, source, ".ll", source)), source};
+        scope, npu_read_source(scope, run_clang(tools, &command, source, ".ll", source)), source};
 }
 
 /* Without lines of their own, built-in functions count towards the line that calls them. */
@@ -202,7 +194,7 @@ const char *npu_toolchain_assembly(npu_toolchain *tools, const char *source, npu
 const char *npu_toolchain_object(npu_toolchain *tools, const char *source, npu_language language)
 {
     npu_scope *scope = tools->scope;
-    const char *assembly = read_text(scope, npu_toolchain_assembly(tools, source, language));
+    const char *assembly = npu_read_source(scope, npu_toolchain_assembly(tools, source, language));
     const char *stock = write_text(tools, npu_translate_assembly(scope, assembly, source), ".s");
     npu_words command = clang_command(tools);
     if (language == NPU_SOURCE_ASSEMBLY || language == NPU_SOURCE_ASSEMBLY_WITH_CPP) {
@@ -216,8 +208,7 @@ const char *npu_toolchain_object(npu_toolchain *tools, const char *source, npu_l
 /* Keeps the object's global symbols from the linker's garbage collection. */
 static void keep_globals(npu_scope *scope, npu_words *command, const char *path)
 {
-    npu_bytes bytes;
-    npu_check(scope, npu_file_map(&bytes, path, scope->arena, scope->err));
+    npu_bytes bytes = npu_map_elf(scope, path);
     if (!npu_is_elf(bytes.data, bytes.size))
         return;
     npu_object object = npu_object_read(scope, bytes.data, bytes.size, path);

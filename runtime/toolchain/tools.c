@@ -5,6 +5,7 @@
 
 #include "base/math.h"
 #include "runtime/options.h"
+#include "runtime/toolchain/files.h"
 #include "runtime/toolchain/toolchain.h"
 
 /* Of several that are asked for, the last in this list wins, as with any cc. */
@@ -86,9 +87,7 @@ static npu_language language_named(npu_scope *scope, const char *name)
 static void add_input(invocation *job, const char *path)
 {
     if (strcmp(path, "-") == 0) { /* the tools get no standard input of their own */
-        npu_bytes text;
-        npu_check(job->scope,
-                  npu_file_map(&text, "/dev/stdin", job->scope->arena, job->scope->err));
+        npu_bytes text = npu_map_source(job->scope, "/dev/stdin");
         path = npu_toolchain_path(job->tools, "-stdin");
         npu_check(job->scope, npu_file_write(path, text.data, text.size, job->scope->err));
     }

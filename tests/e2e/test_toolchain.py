@@ -149,6 +149,7 @@ def test_assembly_has_labels_macros_and_relocations(device, tmp_path):
         ("@all add $a0, a0, a0", "use lane.read"),
         ("@zero add a0, a0, a0", "expected @all"),
         ("@t0 li t0, 5000", "two instructions"),
+        ("fence 1, 2, 3, 4, 5, 6", "expected 'fence"),
         ("frobnicate", "unrecognized instruction"),
     ],
 )
@@ -157,6 +158,28 @@ def test_a_mistake_in_assembly_names_its_line(device, tmp_path, line, message):
     errors = device("as", "bad.s", status=2).stderr
     assert "bad.s:3" in errors
     assert message in errors
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@all add t0, /* first */ t1, /* ; second */ t2\nadd /* @all */ a0, a0, a0\n",
+        "\ufeff@all add t0, t1, t2\r\nadd a0, a0, a0\r\n",
+        "@all add t0, t1, t2 # a comment\radd a0, a0, a0\r",
+    ],
+    ids=["inner comments", "Windows", "carriage returns"],
+)
+def test_assembly_may_be_spelled_in_other_ways(device, tmp_path, text):
+    (tmp_path / "plain.s").write_text("@all add t0, t1, t2\nadd a0, a0, a0\n")
+    (tmp_path / "other.s").write_bytes(text.encode())
+    device("as", "plain.s")
+    device("as", "other.s")
+    assert text_section(tmp_path / "other.o") == text_section(tmp_path / "plain.o")
+
+
+def test_utf16_assembly_is_named(device, tmp_path):
+    (tmp_path / "wide.s").write_text("nop\n", "utf-16")
+    assert "save it as UTF-8" in device("as", "wide.s", status=2).stderr
 
 
 def test_diagnostics_pass_through_and_a_failure_keeps_the_old_output(device, tmp_path):
