@@ -1,3 +1,4 @@
+libnpu_la_SOURCES += isa/abi.h
 libnpu_la_SOURCES += isa/declaration.c isa/declaration.h
 libnpu_la_SOURCES += isa/descriptor.c isa/descriptor.h
 libnpu_la_SOURCES += isa/descriptor_check.c isa/descriptor_check.h

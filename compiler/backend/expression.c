@@ -62,11 +62,6 @@ static const lane_op LANE_OPS[NPU_IR_TERM_KINDS] = {
     [NPU_IR_FROM_BITS] = {NPU_OP_FMV_W_X, 0},
 };
 
-static bool is_constant(const npu_ir_term *term)
-{
-    return term->kind == NPU_IR_CONST || term->kind == NPU_IR_FCONST;
-}
-
 static bool is_total(const npu_ir_term *term)
 {
     return term->kind == NPU_IR_REDUCED || term->kind == NPU_IR_FREDUCED;
@@ -109,7 +104,7 @@ static void keep_constants(npu_lane_code *code, const npu_ir_expr *expr)
         const npu_ir_term *term = &expr->terms[i];
         bool is_float = gives_float(term->kind);
         int *count = &code->constant_count[is_float];
-        if (!is_constant(term) || constant_register(code, is_float, term->value) >= 0 ||
+        if (!npu_ir_is_constant(term) || constant_register(code, is_float, term->value) >= 0 ||
             *count == (is_float ? NPU_FLOAT_CONSTANT_REGS : NPU_CONSTANT_REGS))
             continue;
         code->constants[is_float][(*count)++] = term->value;
@@ -179,7 +174,7 @@ static void compute(npu_lane_code *code, const npu_ir_term *term, int rd, const 
 
 static npu_source source_of(npu_lane_code *code, const npu_ir_term *term, int reg, int slot)
 {
-    if (is_constant(term))
+    if (npu_ir_is_constant(term))
         return constant(code, gives_float(term->kind), term->value, slot);
     return (npu_source){is_total(term) ? NPU_LANE_TOTAL : reg, false};
 }
@@ -197,7 +192,7 @@ static npu_source evaluate(npu_lane_code *code, const npu_ir_expr *expr, int las
     uint32_t free_regs = TERM_REGISTERS;
     for (int i = 0; i <= last; i++) {
         const npu_ir_term *term = &expr->terms[i];
-        if (is_constant(term) || is_total(term) || (i < last && !last_use[i]))
+        if (npu_ir_is_constant(term) || is_total(term) || (i < last && !last_use[i]))
             continue;
         assert(free_regs);
         regs[i] = i == last && last_reg ? last_reg : __builtin_ctz(free_regs);
@@ -290,6 +285,6 @@ int npu_expr_length(const npu_ir_expr *expr)
 {
     int length = 1; /* to store or combine the result */
     for (int i = 0; i < expr->count; i++)
-        length += !is_constant(&expr->terms[i]) && !is_total(&expr->terms[i]);
+        length += !npu_ir_is_constant(&expr->terms[i]) && !is_total(&expr->terms[i]);
     return length;
 }

@@ -74,20 +74,18 @@ bool npu_goes_indirect(const npu_placed_op *placed, int64_t room)
 static int64_t find_row(walk *state)
 {
     const npu_kernel *kernel = state->kernel;
-    int64_t bytes = npu_dtype_bytes(state->rows->type);
-    bool in_row[NPU_IR_MAX_DIMS] = {false};
-    for (int d = 0; d < kernel->rank; d++) {
-        if (!in_row[d] && kernel->extent[d] > 1 && !state->indices->dims[d].stride &&
-            state->strides[d] == bytes && state->rows->dims[d].stride == bytes) {
-            in_row[d] = true;
-            bytes *= kernel->extent[d];
-            d = -1;
-        }
-    }
+    unsigned alike = 0; /* on both sides */
+    for (int d = 0; d < kernel->rank; d++)
+        if (kernel->extent[d] > 1 && !state->indices->dims[d].stride &&
+            state->strides[d] == state->rows->dims[d].stride)
+            alike |= 1u << d;
+    unsigned apart = alike;
+    int64_t bytes =
+        npu_ir_take_run(&apart, kernel->extent, state->strides, npu_dtype_bytes(state->rows->type));
     /* The longest of the others goes last, since it is the one that the program loops over. */
     npu_dims *loops = &state->loops;
     for (int d = 0; d < kernel->rank; d++) {
-        if (in_row[d])
+        if ((alike & ~apart) >> d & 1)
             continue;
         int at = loops->count++;
         for (; at > 0 && kernel->extent[loops->at[at - 1]] > kernel->extent[d]; at--)

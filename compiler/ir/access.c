@@ -50,6 +50,18 @@ int64_t npu_ir_stride(const npu_ir_access *access, int dim)
     return axis == NPU_IR_NONE ? 0 : access->step[dim] * access->axes[axis].stride;
 }
 
+int64_t npu_ir_take_run(unsigned *dims, const int64_t *extents, const int64_t *strides, int64_t run)
+{
+    for (int d = 0; *dims >> d; d++) {
+        if (*dims >> d & 1 && strides[d] == run) {
+            run *= extents[d];
+            *dims &= ~(1u << d);
+            d = -1;
+        }
+    }
+    return run;
+}
+
 int npu_ir_indexed_axis(const npu_ir_op *op, const npu_ir_access *access)
 {
     bool indexed = (op->kind == NPU_IR_GATHER && access == op->inputs) ||

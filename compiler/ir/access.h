@@ -22,6 +22,11 @@ bool npu_ir_stays_inside(const npu_ir_op *op, const npu_ir_access *access, int a
 /* Elements from one index of a dimension to the next. */
 int64_t npu_ir_stride(const npu_ir_access *access, int dim);
 
+/* Takes out of the mask `dims` those that continue a contiguous run, one after another, and returns
+ * its new length. That and the strides have one unit. */
+int64_t npu_ir_take_run(unsigned *dims, const int64_t *extents, const int64_t *strides,
+                        int64_t run);
+
 /* The axis of the access that a gather or scatter indexes, or NPU_IR_NONE. */
 int npu_ir_indexed_axis(const npu_ir_op *op, const npu_ir_access *access);
 

@@ -13,18 +13,13 @@ typedef struct {
 static bool writes_short_runs(const npu_ir_graph *graph, const npu_ir_op *op)
 {
     const npu_ir_access *output = &op->output;
-    int64_t run = 1;
+    int64_t strides[NPU_IR_MAX_DIMS];
     unsigned outside = 0; /* the dimensions that lead from run to run */
-    for (int d = 0; d < op->rank; d++)
-        outside |= npu_ir_moves(op, output, d) ? 1u << d : 0;
     for (int d = 0; d < op->rank; d++) {
-        if (outside >> d & 1 &&
-            llabs(output->step[d] * output->axes[output->axis[d]].stride) == run) {
-            run *= op->extent[d];
-            outside &= ~(1u << d);
-            d = -1;
-        }
+        strides[d] = llabs(npu_ir_stride(output, d));
+        outside |= npu_ir_moves(op, output, d) ? 1u << d : 0;
     }
+    int64_t run = npu_ir_take_run(&outside, op->extent, strides, 1);
     return outside && op->kind != NPU_IR_SCATTER &&
            run * npu_dtype_bytes(graph->buffers.items[output->buffer].type) < NPU_EXT_REQUEST_BYTES;
 }

@@ -14,22 +14,17 @@ const npu_ir_term_traits *npu_ir_term_info(npu_ir_term_kind kind)
     return &TRAITS[kind];
 }
 
-static bool is_constant(const npu_ir_term *term)
-{
-    return term->kind == NPU_IR_CONST || term->kind == NPU_IR_FCONST;
-}
-
 int npu_ir_live_terms(const npu_ir_expr *expr)
 {
     bool needed[NPU_IR_MAX_TERMS] = {false};
     int live = 0, most = 0;
     for (int t = expr->count - 1; t >= 0; t--) {
         const npu_ir_term *term = &expr->terms[t];
-        most = (int)npu_max(most, live + (!needed[t] && !is_constant(term)));
+        most = (int)npu_max(most, live + (!needed[t] && !npu_ir_is_constant(term)));
         live -= needed[t];
         for (int i = 0; i < TRAITS[term->kind].operands; i++) {
             uint8_t operand = term->operands[i];
-            if (!is_constant(&expr->terms[operand]) && !needed[operand]) {
+            if (!npu_ir_is_constant(&expr->terms[operand]) && !needed[operand]) {
                 needed[operand] = true;
                 live++;
             }

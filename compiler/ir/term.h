@@ -13,6 +13,11 @@ typedef struct {
 /* `kind` is less than NPU_IR_TERM_KINDS. */
 const npu_ir_term_traits *npu_ir_term_info(npu_ir_term_kind kind);
 
+static inline bool npu_ir_is_constant(const npu_ir_term *term)
+{
+    return term->kind == NPU_IR_CONST || term->kind == NPU_IR_FCONST;
+}
+
 /* The most terms, constants aside, that have been computed and are still needed, at any point. The
  * expression has at most NPU_IR_MAX_TERMS terms, and their operands are earlier terms. */
 int npu_ir_live_terms(const npu_ir_expr *expr);

@@ -3,13 +3,12 @@
 #include <inttypes.h>
 
 #include "base/math.h"
+#include "isa/abi.h"
 #include "isa/descriptor_check.h"
 #include "isa/executable.h"
 #include "isa/table.h"
 #include "prof/kernel_profile.h"
 #include "runtime/launch/starter.h"
-
-enum { A0 = 10, A1 = 11, A2 = 12, A7 = 17 };
 
 static void check_fits(npu_scope *scope, const npu_launch_descriptor *launch,
                        const npu_structure *structure, const char *name)
@@ -35,13 +34,13 @@ static void check_fits(npu_scope *scope, const npu_launch_descriptor *launch,
 static void add_starter(npu_scope *scope, npu_program *program, uint32_t share)
 {
     npu_starter code = {.scope = scope};
-    npu_starter_put(&code, (npu_insn){NPU_OP_CSRRS, .rd = A1, .imm = NPU_CSR_MHARTID});
-    npu_starter_constant(&code, A2, share);
-    npu_starter_put(&code, (npu_insn){NPU_OP_MUL, .rd = A1, .rs1 = A1, .rs2 = A2});
-    npu_starter_constant(&code, A0, NPU_LAUNCH_DESCRIPTOR_BASE);
-    npu_starter_constant(&code, A7, (uint32_t)program->info.region_count - 1);
-    npu_starter_put(&code, (npu_insn){NPU_OP_REGION, .rs1 = A7});
-    npu_starter_put(&code, (npu_insn){NPU_OP_LAUNCH, .rs1 = A0, .rs2 = A1, .rs3 = A2});
+    npu_starter_put(&code, (npu_insn){NPU_OP_CSRRS, .rd = NPU_A1, .imm = NPU_CSR_MHARTID});
+    npu_starter_constant(&code, NPU_A2, share);
+    npu_starter_put(&code, (npu_insn){NPU_OP_MUL, .rd = NPU_A1, .rs1 = NPU_A1, .rs2 = NPU_A2});
+    npu_starter_constant(&code, NPU_A0, NPU_LAUNCH_DESCRIPTOR_BASE);
+    npu_starter_constant(&code, NPU_A7, (uint32_t)program->info.region_count - 1);
+    npu_starter_put(&code, (npu_insn){NPU_OP_REGION, .rs1 = NPU_A7});
+    npu_starter_put(&code, (npu_insn){NPU_OP_LAUNCH, .rs1 = NPU_A0, .rs2 = NPU_A1, .rs3 = NPU_A2});
     npu_starter_exit(&code);
     npu_starter_install(&code, program);
 }

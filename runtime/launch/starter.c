@@ -1,9 +1,8 @@
 #include "runtime/launch/starter.h"
 
+#include "isa/abi.h"
 #include "isa/executable.h"
 #include "runtime/launch/plan.h"
-
-enum { A0 = 10, A7 = 17, LINUX_EXIT = 93 };
 
 void npu_starter_put(npu_starter *code, npu_insn insn)
 {
@@ -15,19 +14,15 @@ void npu_starter_put(npu_starter *code, npu_insn insn)
 
 void npu_starter_constant(npu_starter *code, uint8_t rd, uint32_t value)
 {
-    uint32_t upper = (value + 0x800) & ~0xfffU;
-    int32_t lower = (int32_t)(value - upper);
-    if (upper)
-        npu_starter_put(code, (npu_insn){NPU_OP_LUI, .rd = rd, .imm = (int32_t)upper});
-    if (lower || !upper)
-        npu_starter_put(code,
-                        (npu_insn){NPU_OP_ADDI, .rd = rd, .rs1 = upper ? rd : 0, .imm = lower});
+    npu_insn insns[2];
+    for (int i = 0, count = npu_load_immediate(insns, rd, value); i < count; i++)
+        npu_starter_put(code, insns[i]);
 }
 
 void npu_starter_exit(npu_starter *code)
 {
-    npu_starter_constant(code, A0, 0);
-    npu_starter_constant(code, A7, LINUX_EXIT);
+    npu_starter_constant(code, NPU_A0, 0);
+    npu_starter_constant(code, NPU_A7, NPU_EXIT_CALL);
     npu_starter_put(code, (npu_insn){.op = NPU_OP_ECALL});
 }
 

@@ -1,7 +1,5 @@
 /* Which of the array's units a kernel's code names, in the functions that it can reach. */
-#include <string.h>
-
-#include "isa/insn.h"
+#include "isa/executable.h"
 #include "runtime/launch/launch.h"
 
 typedef struct {
@@ -24,23 +22,6 @@ static void reach(search *s, uint32_t first, uint32_t last)
     }
 }
 
-/* Gives the bytes read, or 0 outside the code. */
-static uint32_t decode_at(npu_insn *insn, const npu_program *program, uint64_t address)
-{
-    for (size_t i = 0; i < program->segment_count; i++) {
-        const npu_segment *segment = &program->segments[i];
-        uint32_t words[2];
-        uint64_t offset = address - segment->address;
-        if (segment->kind != NPU_SEGMENT_CODE || offset >= segment->data_size)
-            continue;
-        size_t count = (segment->data_size - offset) / sizeof *words;
-        count = count < 2 ? count : 2;
-        memcpy(words, (const char *)segment->data + offset, count * sizeof *words);
-        return count ? (uint32_t)(npu_insn_decode(insn, words, count) * sizeof *words) : 0;
-    }
-    return 0;
-}
-
 static void follow(search *s, const npu_insn *insn, const npu_insn *previous, uint32_t address)
 {
     uint32_t target = address + (uint32_t)insn->imm;
@@ -58,10 +39,9 @@ static void scan(search *s, const npu_symbol *function)
 {
     npu_insn insn, previous = {.op = NPU_OPS};
     uint64_t end = (uint64_t)function->address + function->size;
-    for (uint64_t at = function->address, size; at < end; at += size, previous = insn) {
-        size = decode_at(&insn, s->program, at);
-        if (!size)
-            return;
+    for (uint64_t at = function->address;
+         at < end && npu_program_instruction(&insn, s->program, (uint32_t)at);
+         at += (1 + insn.on_lanes) * sizeof(uint32_t), previous = insn) {
         s->units |= insn.op == NPU_OP_MAC ? GPNPU_UNIT_MAC : 0;
         s->units |= insn.on_lanes || insn.op == NPU_OP_LAUNCH ? GPNPU_UNIT_LANES : 0;
         follow(s, &insn, &previous, (uint32_t)at);
