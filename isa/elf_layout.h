@@ -11,6 +11,8 @@ enum {
     NPU_ELF_VERSION = 1,
     NPU_ELF_PAGE = 4096,
     NPU_ELF_CHECKSUM_BYTES = 8,
+    NPU_ELF_MOST_SEGMENTS = 1024, /* that have program headers */
+    NPU_ELF_MOST_IMAGE_BYTES = 0x7fffffff,
     NPU_ELF_PREFETCH = 1, /* the manifest's one flag */
 };
 

@@ -1,14 +1,13 @@
 #include "isa/elf.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <libelf.h>
 #include <xxhash.h>
 
 #include "base/bytes.h"
 #include "base/elements.h"
 #include "base/program_info.h"
 #include "isa/elf_layout.h"
+#include "isa/object.h"
 
 typedef struct {
     const uint8_t *bytes;
@@ -52,45 +51,32 @@ static npu_status read_header(model_file *file, uint32_t *entry, npu_error *err)
                         "wrote, which is 32-bit little-endian RISC-V (%d)",
                         header.e_ident[EI_CLASS] == ELFCLASS32 ? 32 : 64, header.e_machine,
                         EM_RISCV);
-    if (header.e_shoff % sizeof(Elf32_Word)) /* libelf hands them out where they lie */
+    if (header.e_shoff % sizeof(Elf32_Word))
         return fail_damaged(err, "its section headers are misaligned");
     *entry = header.e_entry;
     file->image_bytes = header.e_shoff + (uint64_t)header.e_shnum * sizeof(Elf32_Shdr);
-    return require_size(file, file->image_bytes, err);
+    NPU_TRY(require_size(file, file->image_bytes, err));
+    if (file->image_bytes > NPU_ELF_MOST_IMAGE_BYTES)
+        return npu_fail(err, NPU_ERR_UNSUPPORTED,
+                        "apart from its weights it has %" PRIu64 " bytes; the limit is 2GB",
+                        file->image_bytes);
+    return NPU_OK;
 }
 
-static const Elf32_Shdr *find_section(Elf *elf, const char *name)
+static void take_manifest(npu_scope *scope, void *user)
 {
-    size_t names = 0;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-    for (Elf_Scn *section = elf_nextscn(elf, NULL); section; section = elf_nextscn(elf, section)) {
-        const Elf32_Shdr *header = elf32_getshdr(section);
-        const Elf32_Shdr *table = elf32_getshdr(elf_getscn(elf, names));
-        /* libelf would inflate a compressed table, to whatever size the file claims. */
-        if (!header || !table || table->sh_flags & SHF_COMPRESSED)
-            return NULL;
-        const char *found = elf_strptr(elf, names, header->sh_name);
-        if (found && strcmp(found, name) == 0)
-            return header;
-    }
-    return NULL;
+    model_file *file = user;
+    npu_object object = npu_object_read(scope, file->bytes, file->image_bytes, "the image");
+    const npu_section *section = npu_object_section(&object, NPU_MANIFEST_SECTION);
+    if (section && section->data)
+        file->manifest = npu_reader_of(section->data, section->header.sh_size);
 }
 
-static npu_status find_manifest(model_file *file, npu_error *err)
+static npu_status find_manifest(model_file *file, npu_arena *arena, npu_error *err)
 {
-    elf_version(EV_CURRENT);
-    errno = 0;
-    Elf *elf = elf_memory((char *)file->bytes, file->image_bytes);
-    const Elf32_Shdr *section = elf ? find_section(elf, NPU_MANIFEST_SECTION) : NULL;
-    bool found = section && (uint64_t)section->sh_offset + section->sh_size <= file->image_bytes;
-    bool lacks_memory = !found && errno == ENOMEM;
-    if (found)
-        file->manifest = npu_reader_of(file->bytes + section->sh_offset, section->sh_size);
-    elf_end(elf);
-    if (lacks_memory)
-        return npu_fail_memory(err);
-    if (!found)
+    if (npu_scope_run(arena, err, take_manifest, file) == NPU_ERR_HOST)
+        return NPU_ERR_HOST;
+    if (!file->manifest.next)
         return npu_fail(err, NPU_ERR_INVALID,
                         "a RISC-V ELF file without a readable " NPU_MANIFEST_SECTION
                         " section; expected a model that 'gpnpu compile' wrote");
@@ -196,7 +182,7 @@ npu_status npu_elf_read(npu_program *program, const void *bytes, size_t size, np
     *program = (npu_program){0};
     model_file file = {.bytes = bytes, .size = size};
     NPU_TRY(read_header(&file, &program->entry, err));
-    NPU_TRY(find_manifest(&file, err));
+    NPU_TRY(find_manifest(&file, arena, err));
     NPU_TRY(check_integrity(&file, err));
     return read_manifest(&file, program, arena, err);
 }

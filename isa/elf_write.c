@@ -12,8 +12,8 @@
 #include "base/program_info.h"
 #include "isa/elf_layout.h"
 
-enum { PAYLOAD_ALIGNMENT = 64, MOST_LOADED_SEGMENTS = 1024, RISCV_ATTRIBUTES_TYPE = 0x70000003 };
-#define MOST_IMAGE_BYTES 0x7fffffffU
+enum { MOST_TABLE_BYTES = 64 << 10 }; /* the section headers and their names */
+enum { PAYLOAD_ALIGNMENT = 64, RISCV_ATTRIBUTES_TYPE = 0x70000003 };
 
 typedef struct {
     const npu_program *program;
@@ -265,11 +265,11 @@ static npu_status write_file(builder *b, int fd, npu_error *err)
     NPU_TRY(place_segments(b, err));
     put_manifest(b);
     put_attributes(&b->attributes);
-    if (b->loaded_count > MOST_LOADED_SEGMENTS ||
-        b->image_bytes + b->manifest.size > MOST_IMAGE_BYTES)
+    if (b->loaded_count > NPU_ELF_MOST_SEGMENTS ||
+        b->image_bytes + b->manifest.size + MOST_TABLE_BYTES > NPU_ELF_MOST_IMAGE_BYTES)
         return npu_fail(err, NPU_ERR_UNSUPPORTED,
                         "apart from its weights, a compiled model can hold 2GB in %d segments",
-                        MOST_LOADED_SEGMENTS);
+                        NPU_ELF_MOST_SEGMENTS);
     /* libelf seeks, and the checksum needs its bytes, so it writes to memory first. */
     b->image_fd = memfd_create("gpnpu-elf", MFD_CLOEXEC);
     if (b->image_fd < 0)

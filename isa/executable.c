@@ -6,34 +6,44 @@
 
 #include "base/bytes.h"
 #include "base/math.h"
+#include "isa/elf_layout.h"
 #include "isa/source_lines.h"
 #include "isa/table.h"
 
 #define REGION_SECTION ".gpnpu.regions"
-enum { MOST_SEGMENTS = 1024, MOST_ARGUMENT_BYTES = 1 << 19 };
+enum { MOST_ARGUMENT_BYTES = 1 << 19 };
 
 /* One use of a region's name in the source. The loader gives it the region's number. */
 typedef struct {
     uint32_t number, name;
 } region_marker;
 
-void npu_program_add_segment(npu_scope *scope, npu_program *program, npu_segment segment)
+static int lowest_first(const void *left, const void *right)
 {
-    npu_segment *segments = NPU_NEW(scope, npu_segment, program->segment_count + 1);
-    size_t place = 0;
-    for (size_t i = 0; i < program->segment_count; i++) {
-        const npu_segment *other = &program->segments[i];
-        bool below = other->address + other->size <= segment.address;
-        if (!below && other->address < segment.address + segment.size)
+    const npu_segment *a = left, *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+void npu_program_add_segments(npu_scope *scope, npu_program *program, const npu_segment *added,
+                              size_t count)
+{
+    size_t before = program->segment_count, total = before + count;
+    npu_segment *all = NPU_NEW(scope, npu_segment, total);
+    for (size_t i = 0; i < total; i++)
+        all[i] = i < before ? program->segments[i] : added[i - before];
+    qsort(all, total, sizeof *all, lowest_first);
+    for (size_t i = 1; i < total; i++)
+        if (all[i - 1].address + all[i - 1].size > all[i].address)
             npu_throw(scope, NPU_ERR_INVALID,
                       "%s: the segments at 0x%08" PRIx64 " and 0x%08" PRIx64 " overlap",
-                      program->info.model_name, other->address, segment.address);
-        segments[i + !below] = *other;
-        place += below;
-    }
-    segments[place] = segment;
-    program->segments = segments;
-    program->segment_count++;
+                      program->info.model_name, all[i - 1].address, all[i].address);
+    program->segments = all;
+    program->segment_count = total;
+}
+
+void npu_program_add_segment(npu_scope *scope, npu_program *program, npu_segment segment)
+{
+    npu_program_add_segments(scope, program, &segment, 1);
 }
 
 static void check_runnable(npu_scope *scope, const Elf32_Ehdr *header, const char *name)
@@ -51,10 +61,9 @@ static void check_runnable(npu_scope *scope, const Elf32_Ehdr *header, const cha
                   name, compressed ? "compressed instructions" : "double-precision registers");
 }
 
-static void load_segment(npu_scope *scope, npu_program *program, const npu_object *object,
-                         const Elf32_Phdr *header)
+static npu_segment read_segment(npu_scope *scope, const npu_object *object,
+                                const Elf32_Phdr *header, const char *name)
 {
-    const char *name = program->info.model_name;
     const uint8_t *data = npu_object_bytes(object, header->p_offset, header->p_filesz);
     uint64_t end = (uint64_t)header->p_vaddr + header->p_memsz;
     if ((header->p_filesz && !data) || header->p_filesz > header->p_memsz)
@@ -74,9 +83,8 @@ static void load_segment(npu_scope *scope, npu_program *program, const npu_objec
                   "written; link it without -N",
                   name, header->p_vaddr);
     npu_segment_kind data_kind = writable ? NPU_SEGMENT_WRITABLE : NPU_SEGMENT_READ_ONLY;
-    npu_program_add_segment(scope, program,
-                            (npu_segment){code ? NPU_SEGMENT_CODE : data_kind, header->p_vaddr,
-                                          header->p_memsz, data, header->p_filesz});
+    return (npu_segment){code ? NPU_SEGMENT_CODE : data_kind, header->p_vaddr, header->p_memsz,
+                         data, header->p_filesz};
 }
 
 static void load_segments(npu_scope *scope, npu_program *program, const npu_object *object)
@@ -85,11 +93,14 @@ static void load_segments(npu_scope *scope, npu_program *program, const npu_obje
     size_t count = object->header.e_phnum;
     const uint8_t *table =
         npu_object_bytes(object, object->header.e_phoff, count * sizeof(Elf32_Phdr));
-    if (!table || !count || count > MOST_SEGMENTS ||
-        object->header.e_phentsize != sizeof(Elf32_Phdr))
+    if (!table || !count || object->header.e_phentsize != sizeof(Elf32_Phdr))
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s: the ELF file is truncated or damaged (its program headers are unreadable)",
                   name);
+    if (count > NPU_ELF_MOST_SEGMENTS)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s has %zu program headers; the limit is %d", name,
+                  count, NPU_ELF_MOST_SEGMENTS);
+    NPU_VEC(npu_segment) segments = {0};
     for (size_t i = 0; i < count; i++) {
         Elf32_Phdr header;
         memcpy(&header, table + i * sizeof header, sizeof header);
@@ -97,8 +108,15 @@ static void load_segments(npu_scope *scope, npu_program *program, const npu_obje
             npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s needs a dynamic linker; link it with -static",
                       name);
         if (header.p_type == PT_LOAD && header.p_memsz)
-            load_segment(scope, program, object, &header);
+            NPU_PUSH(scope, &segments, read_segment(scope, object, &header, name));
     }
+    /* The gap below each stack makes an overflow fault. */
+    for (uint32_t base = NPU_STACK_BOTTOM; base < NPU_STACK_TOP; base += NPU_STACK_BYTES)
+        NPU_PUSH(scope, &segments,
+                 (npu_segment){.kind = NPU_SEGMENT_WRITABLE,
+                               .address = base + NPU_STACK_GUARD_BYTES,
+                               .size = NPU_STACK_BYTES - NPU_STACK_GUARD_BYTES});
+    npu_program_add_segments(scope, program, segments.items, segments.count);
 }
 
 /* String functions read a whole word at a time, past the last byte. */
@@ -217,6 +235,9 @@ static bool reads_lanes(const npu_program *program)
 npu_program npu_executable_load(npu_scope *scope, const npu_object *object, const char *name)
 {
     check_runnable(scope, &object->header, name);
+    if (object->size > NPU_ELF_MOST_IMAGE_BYTES)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "%s has %zu bytes; the limit for an executable is 2GB", name, object->size);
     npu_program program = {.info = {.model_name = name,
                                     .model_hash = XXH3_64bits(object->bytes, object->size),
                                     .precision = NPU_F32,
@@ -224,12 +245,6 @@ npu_program npu_executable_load(npu_scope *scope, const npu_object *object, cons
                            .entry = object->header.e_entry,
                            .stack_top = NPU_STACK_TOP};
     load_segments(scope, &program, object);
-    /* The gap below each stack makes an overflow fault. */
-    for (uint32_t base = NPU_STACK_BOTTOM; base < NPU_STACK_TOP; base += NPU_STACK_BYTES)
-        npu_program_add_segment(scope, &program,
-                                (npu_segment){.kind = NPU_SEGMENT_WRITABLE,
-                                              .address = base + NPU_STACK_GUARD_BYTES,
-                                              .size = NPU_STACK_BYTES - NPU_STACK_GUARD_BYTES});
     extend_to_words(&program);
     number_regions(scope, &program, npu_object_section(object, REGION_SECTION));
     keep_symbols(scope, &program, object);

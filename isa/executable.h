@@ -10,7 +10,9 @@
  * `name` is the file's, for messages and reports. Of `info`, the hardware is left to the caller. */
 npu_program npu_executable_load(npu_scope *scope, const npu_object *object, const char *name);
 
-/* Adds a segment in its place. Throws if it overlaps another. */
+/* These add segments in their places, and throw if one overlaps another. Each copies all. */
+void npu_program_add_segments(npu_scope *scope, npu_program *program, const npu_segment *added,
+                              size_t count);
 void npu_program_add_segment(npu_scope *scope, npu_program *program, npu_segment segment);
 
 /* Puts argc, argv and an empty environment at the top of each stack, as Linux does. */

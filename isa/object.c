@@ -14,7 +14,8 @@ const char *npu_section_string(const npu_section *section, uint64_t offset)
     if (!section || !section->data || offset >= section->header.sh_size)
         return NULL;
     const char *string = (const char *)section->data + offset;
-    return memchr(string, '\0', section->header.sh_size - offset) ? string : NULL;
+    /* From the end, where a table has its last terminator, so a long string costs nothing. */
+    return memrchr(string, '\0', section->header.sh_size - offset) ? string : NULL;
 }
 
 const npu_section *npu_object_section(const npu_object *object, const char *name)

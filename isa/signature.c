@@ -5,7 +5,7 @@
 #include "isa/declaration.h"
 #include "isa/executable.h"
 
-enum { VERSION = 1, MOST_BLOCK_BYTES = 1 << 20, WIDEST_VECTOR = 16 };
+enum { VERSION = 1, MOST_BLOCK_BYTES = 1 << 20, WIDEST_VECTOR = 16, MOST_KERNELS = 4096 };
 
 void npu_signature_write(npu_writer *writer, const npu_signature *signature)
 {
@@ -87,6 +87,9 @@ npu_signature *npu_program_kernels(npu_scope *scope, const npu_program *program,
         if (!symbol->is_global || !suffix ||
             (!declared && strcmp(suffix, NPU_SIGNATURE_SUFFIX) != 0))
             continue;
+        if (kernels.count == MOST_KERNELS)
+            npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s has more than %d kernels; divide it",
+                      program->info.model_name, MOST_KERNELS);
         const char *name = npu_format(scope, "%.*s", (int)(suffix - symbol->name), symbol->name);
         NPU_PUSH(
             scope, &kernels,

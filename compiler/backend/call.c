@@ -142,13 +142,14 @@ void npu_add_images(npu_scope *scope, npu_program *program, const npu_ir_graph *
     if (!images.count)
         return;
     qsort(images.items, images.count, sizeof *images.items, lowest_first);
+    NPU_VEC(npu_segment) segments = {0};
     NPU_VEC(npu_symbol) symbols = {0};
     NPU_VEC(npu_source_line) lines = {0};
     for (const npu_ir_image *image = images.items; image < images.items + images.count; image++) {
         if (image > images.items && lowest_first(image - 1, image) == 0)
             continue;
         for (size_t i = 0; i < image->segment_count; i++)
-            npu_program_add_segment(scope, program, image->segments[i]);
+            NPU_PUSH(scope, &segments, image->segments[i]);
         /* Lines of code that the linker dropped lie below the image. */
         for (size_t i = 0; i < image->line_count; i++)
             if (image->lines[i].address >= image->segments->address)
@@ -156,6 +157,7 @@ void npu_add_images(npu_scope *scope, npu_program *program, const npu_ir_graph *
         for (size_t i = 0; i < image->symbol_count; i++)
             NPU_PUSH(scope, &symbols, image->symbols[i]);
     }
+    npu_program_add_segments(scope, program, segments.items, segments.count);
     program->symbols = symbols.items;
     program->symbol_count = symbols.count;
     program->lines = lines.items;

@@ -184,15 +184,22 @@ static npu_region_info get_region(source *s)
     return region;
 }
 
+static size_t get_count(source *s, const char *what)
+{
+    size_t count = npu_get_count(&s->in);
+    npu_ir_check_count(s->scope, count, what);
+    return count;
+}
+
 /* The array grows as items are read, so a false count costs no memory. */
-#define GET_ALL(s, vec, get)                                                                       \
-    for (size_t left = npu_get_count(&(s)->in); left && !(s)->in.failed; left--)                   \
-    NPU_PUSH((s)->scope, vec, get(s))
+#define GET_ALL(s, graph, what, get)                                                               \
+    for (size_t left = get_count(s, #what); left && !(s)->in.failed; left--)                       \
+    NPU_PUSH((s)->scope, &(graph)->what, get(s))
 
 static void get_notices(npu_ir_graph *graph, source *s)
 {
     if (s->version >= 5 && s->version <= NPU_IR_FORMAT_VERSION)
-        GET_ALL(s, &graph->notices, get_string);
+        GET_ALL(s, graph, notices, get_string);
 }
 
 npu_ir_graph *npu_ir_read_notices(npu_scope *scope, const void *bytes, size_t size)
@@ -213,11 +220,11 @@ static void get_graph(npu_ir_graph *graph, source *s)
     graph->name = get_string(s);
     graph->hash = npu_get_u64(&s->in);
     graph->batch_size = npu_get_signed(&s->in);
-    GET_ALL(s, &graph->buffers, get_buffer);
-    GET_ALL(s, &graph->inputs, get_port);
-    GET_ALL(s, &graph->outputs, get_port);
-    GET_ALL(s, &graph->regions, get_region);
-    GET_ALL(s, &graph->ops, get_op);
+    GET_ALL(s, graph, buffers, get_buffer);
+    GET_ALL(s, graph, inputs, get_port);
+    GET_ALL(s, graph, outputs, get_port);
+    GET_ALL(s, graph, regions, get_region);
+    GET_ALL(s, graph, ops, get_op);
 }
 
 static void attach(npu_scope *scope, npu_ir_graph *graph, const npu_ir_weights *weights,

@@ -6,6 +6,8 @@
 #include "compiler/ir/call.h"
 #include "compiler/ir/constant.h"
 
+enum { MAX_PARTS = 4 << 20 };
+
 typedef struct {
     const npu_ir_graph *graph;
     bool *has_port, *written; /* by buffer */
@@ -18,6 +20,13 @@ static void require(npu_scope *scope, bool holds, const char *otherwise)
 {
     if (!holds)
         npu_throw(scope, NPU_ERR_INVALID, "%s", otherwise);
+}
+
+void npu_ir_check_count(npu_scope *scope, size_t count, const char *what)
+{
+    if (count > MAX_PARTS)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "the IR has %zu %s; the limit is %d", count, what,
+                  MAX_PARTS);
 }
 
 static void check_buffer(npu_scope *scope, progress *p)
@@ -143,6 +152,9 @@ static void check_graph(npu_scope *scope, void *user)
     const npu_ir_graph *graph = p->graph;
     require(scope, graph->batch_size >= 1, "the IR's batch size is less than 1");
     require(scope, graph->regions.count >= 1, "the IR has no default region");
+    npu_ir_check_count(scope, graph->ops.count, "ops");
+    npu_ir_check_count(scope, graph->buffers.count, "buffers");
+    npu_ir_check_count(scope, graph->regions.count, "regions");
     p->has_port = NPU_NEW(scope, bool, graph->buffers.count);
     p->written = NPU_NEW(scope, bool, graph->buffers.count);
     p->entered = NPU_NEW(scope, bool, graph->regions.count);

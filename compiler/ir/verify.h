@@ -11,6 +11,9 @@
 /* Bounds the product of an op's extents. */
 #define NPU_IR_MAX_POINTS ((int64_t)1 << 56)
 
+/* Throws if a graph has more `what` than it may: ops, buffers, regions, ports or notices. */
+void npu_ir_check_count(npu_scope *scope, size_t count, const char *what);
+
 /* Throws NPU_ERR_INVALID for a broken rule and NPU_ERR_UNSUPPORTED for an exceeded limit. It reads
  * no constant's bytes. */
 void npu_ir_verify(npu_scope *scope, const npu_ir_graph *graph);

@@ -87,6 +87,15 @@ SCOPED_TEST(wrong_weights_versions_and_lengths_are_refused)
     assert_throws(scope, read_back, &s, "newer gpnpu");
 }
 
+/* The notices come first, and zeros are empty ones. */
+SCOPED_TEST(a_count_past_the_limit_is_refused_before_its_items_are_read)
+{
+    static const uint8_t head[] = {NPU_IR_FORMAT_VERSION, 0x81, 0x80, 0x80, 0x02};
+    stored s = {.size = 5 << 20};
+    s.bytes = memcpy(npu_alloc(scope, s.size, 1), head, sizeof head);
+    assert_throws(scope, read_back, &s, "4194305 notices; the limit is 4194304");
+}
+
 static bool is_small(const npu_ir_graph *graph)
 {
     bool small = true;
@@ -147,4 +156,5 @@ SCOPED_TEST(the_text_reads_as_the_manual_says)
 
 NPU_RUN_TESTS("ir_format", a_graph_survives_storage_in_every_version,
               wrong_weights_versions_and_lengths_are_refused,
+              a_count_past_the_limit_is_refused_before_its_items_are_read,
               damaged_bytes_are_refused_or_safe_to_use, the_text_reads_as_the_manual_says)
