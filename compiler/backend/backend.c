@@ -5,15 +5,17 @@
 #include "compiler/backend/control_call.h"
 #include "compiler/backend/dependence.h"
 #include "compiler/backend/partition.h"
+#include "compiler/backend/size_limits.h"
 #include "compiler/backend/summary.h"
 #include "compiler/ir/constant.h"
+#include "isa/table.h"
 
-enum { CSR_MHARTID = 0xf14, CORE = NPU_REG_SPARE, TARGET, JUMP_WORDS = 2 };
+enum { CORE = NPU_REG_SPARE, TARGET, JUMP_WORDS = 2 };
 
 /* Jumps into a table that has a far jump for each core, and returns where that table starts. */
 static size_t emit_dispatch(npu_emitter *emitter)
 {
-    npu_emit(emitter, (npu_insn){.op = NPU_OP_CSRRS, .rd = CORE, .imm = CSR_MHARTID});
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_CSRRS, .rd = CORE, .imm = NPU_CSR_MHARTID});
     npu_emit(emitter, (npu_insn){.op = NPU_OP_SLLI, .rd = CORE, .rs1 = CORE, .imm = 3});
     npu_emit(emitter, (npu_insn){.op = NPU_OP_AUIPC, .rd = TARGET});
     npu_emit(emitter, (npu_insn){.op = NPU_OP_ADD, .rd = TARGET, .rs1 = TARGET, .rs2 = CORE});
@@ -123,6 +125,9 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
         npu_plan_core(scope, &plans[core], &workloads[core], structure, options, spill_bytes);
         spill_bytes += plans[core].placement.spill_bytes;
     }
+    npu_check_size_limits(scope, plans, structure);
+    for (int core = 0; core < structure->num_cores; core++)
+        npu_schedule_core(scope, &plans[core], structure, options);
     npu_emitter *emitter = NPU_NEW(scope, npu_emitter, 1);
     emitter->scope = scope;
     emitter->structure = structure;

@@ -33,7 +33,7 @@ npu_block npu_first_block(const npu_blocking *blocking)
     return block;
 }
 
-bool npu_next_block(npu_block *block, const npu_blocking *blocking, const npu_ir_op *op)
+void npu_next_block(npu_block *block, const npu_blocking *blocking, const npu_ir_op *op)
 {
     for (int i = op->rank; i-- > 0;) {
         int d = (int)(uint8_t)blocking->order[i];
@@ -43,9 +43,8 @@ bool npu_next_block(npu_block *block, const npu_blocking *blocking, const npu_ir
             block->start[d] = 0;
         block->extent[d] = npu_min(blocking->extent[d], op->extent[d] - block->start[d]);
         if (more)
-            return true;
+            return;
     }
-    return false;
 }
 
 static void order_loops(npu_blocking *blocking, const npu_ir_op *op, bool rows_outside)

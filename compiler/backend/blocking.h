@@ -14,7 +14,7 @@ npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,
                                  const npu_structure *structure, int64_t room);
 
 npu_block npu_first_block(const npu_blocking *blocking);
-/* False after the last. */
-bool npu_next_block(npu_block *block, const npu_blocking *blocking, const npu_ir_op *op);
+/* The first follows the last. */
+void npu_next_block(npu_block *block, const npu_blocking *blocking, const npu_ir_op *op);
 
 #endif

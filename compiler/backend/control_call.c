@@ -4,12 +4,14 @@
 
 #include "base/math.h"
 #include "base/units.h"
+#include "isa/abi.h"
 #include "isa/executable.h"
+#include "isa/table.h"
 
 /* Between the largest pool of descriptors and the windows of kernels on the PEs. */
 #define WORKSPACE_BASE 0x50000000u
 enum { MAX_WORKSPACE_BYTES = 256 << 20 };
-enum { RA = 1, SP, GP, TP, T0, T1, A0 = 10, WORD = 4, STACK_ALIGN = 16, CSR_FCSR = 3 };
+enum { WORD = 4 };
 
 static void fit_tiling(npu_scope *scope, npu_ir_call *call, const char *node, npu_structure core)
 {
@@ -52,7 +54,7 @@ static void mark_earlier_weights(npu_ir_graph *graph)
 const npu_ir_graph *npu_fit_control_calls(npu_scope *scope, const npu_ir_graph *graph,
                                           const npu_structure *structure)
 {
-    if (!npu_has_control_call(graph, 0, (int32_t)graph->ops.count))
+    if (!npu_ir_has_control_call(graph))
         return graph;
     npu_ir_graph *fitted = npu_copy(scope, graph, 1, sizeof *graph);
     fitted->ops.items = npu_copy(scope, graph->ops.items, graph->ops.count, sizeof(npu_ir_op));
@@ -75,10 +77,10 @@ const npu_ir_graph *npu_fit_control_calls(npu_scope *scope, const npu_ir_graph *
 /* The regions that the kernel's source names all become its node's. */
 static void number_markers(npu_emitter *emitter, const npu_ir_control *control, uint32_t region)
 {
-    npu_emit_constant(emitter, T0, region);
+    npu_emit_constant(emitter, NPU_T0, region);
     for (uint32_t i = 0; i < control->marker_count; i++) {
-        npu_emit_constant(emitter, T1, control->markers + i * NPU_MARKER_BYTES);
-        npu_emit(emitter, (npu_insn){NPU_OP_SW, .rs1 = T1, .rs2 = T0});
+        npu_emit_constant(emitter, NPU_T1, control->markers + i * NPU_MARKER_BYTES);
+        npu_emit(emitter, (npu_insn){NPU_OP_SW, .rs1 = NPU_T1, .rs2 = NPU_T0});
     }
 }
 
@@ -88,12 +90,12 @@ static void pass_arguments(npu_emitter *emitter, const uint8_t *block, int32_t b
         uint32_t word;
         memcpy(&word, block + at, sizeof word);
         bool is_integer = at >= NPU_IR_INTEGER_ARGUMENTS && at < NPU_IR_STACK_ARGUMENTS;
-        npu_emit_constant(emitter, is_integer ? A0 + (at - NPU_IR_INTEGER_ARGUMENTS) / WORD : T0,
-                          word);
+        npu_emit_constant(
+            emitter, is_integer ? NPU_A0 + (at - NPU_IR_INTEGER_ARGUMENTS) / WORD : NPU_T0, word);
         if (at < NPU_IR_INTEGER_ARGUMENTS)
-            npu_emit(emitter, (npu_insn){NPU_OP_FMV_W_X, .rd = A0 + at / WORD, .rs1 = T0});
+            npu_emit(emitter, (npu_insn){NPU_OP_FMV_W_X, .rd = NPU_A0 + at / WORD, .rs1 = NPU_T0});
         else if (!is_integer)
-            npu_emit(emitter, (npu_insn){NPU_OP_SW, .rs1 = SP, .rs2 = T0,
+            npu_emit(emitter, (npu_insn){NPU_OP_SW, .rs1 = NPU_SP, .rs2 = NPU_T0,
                                          .imm = at - NPU_IR_STACK_ARGUMENTS});
     }
 }
@@ -113,23 +115,23 @@ void npu_generate_control_call(npu_emitter *emitter, const npu_placed_op *placed
     emitter->max_lrm_bytes = emitter->structure->lrm_bytes;
     npu_emit_reset(emitter);
     number_markers(emitter, &call->control, (uint32_t)op->region);
-    npu_emit_constant(emitter, SP,
-                      NPU_STACK_TOP - (uint32_t)npu_round_up(call->block_bytes, STACK_ALIGN));
-    npu_emit_constant(emitter, TP, 0);
-    npu_emit_constant(emitter, GP, call->global_size[0]);
+    npu_emit_constant(emitter, NPU_SP,
+                      NPU_STACK_TOP - (uint32_t)npu_round_up(call->block_bytes, NPU_STACK_ALIGN));
+    npu_emit_constant(emitter, NPU_TP, 0);
+    npu_emit_constant(emitter, NPU_GP, call->global_size[0]);
     size_t loop = emitter->code.count;
     pass_arguments(emitter, block, (int32_t)call->block_bytes);
-    npu_emit_constant(emitter, RA, call->entry);
-    npu_emit(emitter, (npu_insn){NPU_OP_JALR, .rd = RA, .rs1 = RA});
-    npu_emit(emitter, (npu_insn){NPU_OP_ADDI, .rd = TP, .rs1 = TP, .imm = 1});
-    npu_emit_branch_back(emitter, TP, GP, loop);
+    npu_emit_constant(emitter, NPU_RA, call->entry);
+    npu_emit(emitter, (npu_insn){NPU_OP_JALR, .rd = NPU_RA, .rs1 = NPU_RA});
+    npu_emit(emitter, (npu_insn){NPU_OP_ADDI, .rd = NPU_TP, .rs1 = NPU_TP, .imm = 1});
+    npu_emit_branch_back(emitter, NPU_TP, NPU_GP, loop);
     npu_emit_reset(emitter);
-    npu_emit(emitter, (npu_insn){NPU_OP_CSRRW, .imm = CSR_FCSR});
+    npu_emit(emitter, (npu_insn){NPU_OP_CSRRW, .imm = NPU_CSR_FCSR});
 }
 
 void npu_add_control_memory(npu_scope *scope, npu_program *program, const npu_ir_graph *graph)
 {
-    if (!npu_has_control_call(graph, 0, (int32_t)graph->ops.count))
+    if (!npu_ir_has_control_call(graph))
         return;
     uint64_t stack = NPU_STACK_BYTES - NPU_STACK_GUARD_BYTES, workspace = 0;
     npu_program_add_segment(

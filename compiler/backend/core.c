@@ -28,9 +28,15 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
         plan->placement = placement;
     }
     const npu_ir_graph *graph = &plan->work.graph;
-    if (options->steady_state && !npu_has_control_call(graph, 0, (int32_t)graph->ops.count))
+    if (options->steady_state && !npu_ir_has_control_call(graph))
         npu_keep_weights(scope, &plan->placement, &plan->work.graph);
-    plan->schedule = npu_make_schedule(scope, &plan->work, &plan->placement, structure,
+    plan->ops = npu_plan_ops(scope, graph, &plan->placement, structure);
+}
+
+void npu_schedule_core(npu_scope *scope, npu_core_plan *plan, const npu_structure *structure,
+                       const npu_backend_options *options)
+{
+    plan->schedule = npu_make_schedule(scope, &plan->work, &plan->placement, plan->ops, structure,
                                        !options->disable_prefetch);
     plan->issues = npu_order_loads(scope, &plan->schedule, structure);
 }

@@ -8,14 +8,18 @@
 typedef struct {
     npu_workload work;
     npu_placement placement;
+    const npu_op_plan *ops;
     npu_schedule schedule;
     npu_issues issues;
     int64_t min_ocm_bytes; /* with which nothing spills, and nothing is tiled across layers */
 } npu_core_plan;
 
+/* All but the schedule and the issues, whose size grows with the work. */
 void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *work,
                    const npu_structure *structure, const npu_backend_options *options,
                    uint64_t spill_offset);
+void npu_schedule_core(npu_scope *scope, npu_core_plan *plan, const npu_structure *structure,
+                       const npu_backend_options *options);
 
 /* Loads the weights that stay in the OCM. */
 void npu_emit_warm_up(npu_emitter *emitter, const npu_core_plan *plan);

@@ -3,9 +3,12 @@
 #include <assert.h>
 
 #include "base/math.h"
+#include "isa/abi.h"
 #include "isa/program.h"
 
-enum { MAX_CODE_WORDS = 64 << 20, BRANCH_REACH = 4096, REG_A0 = 10, REG_A7 = 17, EXIT_CALL = 93 };
+/* What the address map has room for. size_limits.c refuses nearly every larger program sooner. */
+enum { CODE_ROOM_WORDS = 120 << 20, DESCRIPTOR_ROOM_WORDS = 63 << 20 };
+enum { BRANCH_REACH = 4096 };
 
 static const npu_op WAITS[NPU_LINES] = {NPU_OP_WAIT_ARRAY, NPU_OP_WAIT_FLOW, NPU_OP_WAIT_LOAD,
                                         NPU_OP_WAIT_STORE};
@@ -15,10 +18,11 @@ void npu_emit(npu_emitter *emitter, npu_insn insn)
     uint32_t words[2];
     size_t count = npu_insn_encode(words, &insn);
     assert(count);
-    if (emitter->code.count + emitter->descriptors.words.count > MAX_CODE_WORDS)
-        npu_throw(emitter->scope, NPU_ERR_UNSUPPORTED,
-                  "the program would exceed %d MB of code; a larger array, LRM or OCM needs less",
-                  MAX_CODE_WORDS >> 18);
+    if (emitter->code.count > CODE_ROOM_WORDS ||
+        emitter->descriptors.words.count > DESCRIPTOR_ROOM_WORDS)
+        npu_throw(
+            emitter->scope, NPU_ERR_UNSUPPORTED,
+            "the program's code does not fit its addresses; a larger array, LRM or OCM needs less");
     for (size_t i = 0; i < count; i++)
         NPU_PUSH(emitter->scope, &emitter->code, words[i]);
 }
@@ -35,14 +39,9 @@ static void emit_add(npu_emitter *emitter, int rd, int rs1, uint32_t addend)
 
 void npu_emit_constant(npu_emitter *emitter, int reg, uint32_t value)
 {
-    if (fits_immediate(value)) {
-        emit_add(emitter, reg, 0, value);
-        return;
-    }
-    uint32_t upper = (value + 2048) & ~0xfffu;
-    npu_emit(emitter, (npu_insn){.op = NPU_OP_LUI, .rd = reg, .imm = (int32_t)upper});
-    if (value != upper)
-        emit_add(emitter, reg, reg, value - upper);
+    npu_insn insns[2];
+    for (int i = 0, count = npu_load_immediate(insns, (uint8_t)reg, value); i < count; i++)
+        npu_emit(emitter, insns[i]);
 }
 
 void npu_emit_branch_back(npu_emitter *emitter, int rs1, int rs2, size_t target)
@@ -296,8 +295,8 @@ void npu_emit_barrier(npu_emitter *emitter)
 void npu_emit_exit(npu_emitter *emitter)
 {
     npu_emit_settle(emitter);
-    npu_emit_constant(emitter, REG_A0, 0);
-    npu_emit_constant(emitter, REG_A7, EXIT_CALL);
+    npu_emit_constant(emitter, NPU_A0, 0);
+    npu_emit_constant(emitter, NPU_A7, NPU_EXIT_CALL);
     npu_emit(emitter, (npu_insn){.op = NPU_OP_ECALL});
     forget_registers(emitter);
 }

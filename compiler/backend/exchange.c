@@ -8,8 +8,6 @@ typedef struct {
     npu_part *part;
     int to;
     npu_range indices;
-    int32_t through; /* the buffer in external memory */
-    npu_range sent;  /* the indices that it holds */
 } delivery;
 
 typedef NPU_VEC(delivery) deliveries;
@@ -31,11 +29,11 @@ bool npu_split_slice(npu_slice *slice, npu_split split, int core, int cores)
 void npu_note_parts(npu_ownership *owners, npu_split split)
 {
     npu_slice slice;
-    for (int core = 0; core < owners->cores; core++)
+    for (int core = 0; owners->cores > 1 && core < owners->cores; core++)
         if (npu_split_slice(&slice, split, core, owners->cores))
-            NPU_PUSH(owners->scope, &owners->parts[split.op->output.buffer],
-                     (npu_part){split, core, share_of(split, core, owners->cores),
-                                .span = npu_access_span(&slice.op.output, 0)});
+            npu_parts_add(owners->scope, &owners->parts[split.op->output.buffer],
+                          (npu_part){split, core, share_of(split, core, owners->cores),
+                                     .span = npu_access_span(&slice.op.output, 0)});
 }
 
 static npu_range overlap(npu_range a, npu_range b)
@@ -43,14 +41,12 @@ static npu_range overlap(npu_range a, npu_range b)
     return (npu_range){npu_max(a.begin, b.begin), npu_min(a.end, b.end)};
 }
 
-/* The indices of the part whose elements the access may touch. Addresses are compared modulo the
- * length of the split axis, in which the indices lie apart. */
+/* The indices of the part whose elements an access that meets it may touch. Addresses are compared
+ * modulo the length of the split axis, in which the indices lie apart. */
 static npu_range indices_touched(const npu_part *part, const npu_ir_access *access)
 {
     const npu_ir_access *output = &part->split.op->output;
     int d = part->split.dim;
-    if (!npu_ranges_meet(part->span, npu_access_span(access, 0)))
-        return (npu_range){0, 0};
     int64_t stride = d < 0 ? 0 : npu_ir_stride(output, d);
     if (stride <= 0)
         return part->share;
@@ -78,7 +74,7 @@ static npu_range unsent(npu_range wanted, npu_range sent)
 
 typedef void visitor(void *user, npu_part *part, int core, npu_range indices);
 
-static void visit_touched(const npu_ownership *owners, npu_split split, int operand, visitor *visit,
+static void visit_touched(npu_ownership *owners, npu_split split, int operand, visitor *visit,
                           void *user)
 {
     const npu_parts *parts = &owners->parts[npu_op_access(split.op, operand)->buffer];
@@ -86,11 +82,14 @@ static void visit_touched(const npu_ownership *owners, npu_split split, int oper
     for (int core = 0; parts->count && core < owners->cores; core++) {
         if (!npu_split_slice(&slice, split, core, owners->cores))
             continue;
-        for (npu_part *part = parts->items; part < parts->items + parts->count; part++) {
-            if (part->core == core)
-                continue;
-            npu_range indices =
-                unsent(indices_touched(part, npu_slice_access(&slice, operand)), part->sent[core]);
+        const npu_ir_access *access = npu_slice_access(&slice, operand);
+        npu_range span = npu_access_span(access, 0);
+        for (size_t n = parts->count; (n = npu_parts_find(parts, n, span, NULL)); n--)
+            if (parts->items[n - 1].core != core)
+                NPU_PUSH(owners->scope, &owners->found, &parts->items[n - 1]);
+        while (owners->found.count) {
+            npu_part *part = owners->found.items[--owners->found.count];
+            npu_range indices = unsent(indices_touched(part, access), part->sent[core]);
             if (!npu_range_is_empty(indices))
                 visit(user, part, core, indices);
         }
@@ -108,17 +107,6 @@ static void count_elements(void *user, npu_part *part, int core, npu_range indic
     *(double *)user += elements;
 }
 
-/* As the parts of a concatenation along an inner axis are. */
-static bool are_interleaved(const npu_ir_access *a, const npu_ir_access *b)
-{
-    for (int axis = 0; axis < a->rank; axis++) {
-        int64_t period = a->axes[axis].stride;
-        if (period && !npu_ranges_meet(npu_access_span(a, period), npu_access_span(b, period)))
-            return true;
-    }
-    return false;
-}
-
 bool npu_overwrites_others(const npu_ownership *owners, npu_split split)
 {
     const npu_parts *parts = &owners->parts[split.op->output.buffer];
@@ -126,16 +114,20 @@ bool npu_overwrites_others(const npu_ownership *owners, npu_split split)
     for (int core = 0; parts->count && core < owners->cores; core++) {
         if (!npu_split_slice(&slice, split, core, owners->cores))
             continue;
-        for (const npu_part *part = parts->items; part < parts->items + parts->count; part++)
+        npu_range span = npu_access_span(&slice.op.output, 0);
+        for (size_t n = parts->count; (n = npu_parts_find(parts, n, span, &split.op->output));
+             n--) {
+            const npu_part *part = &parts->items[n - 1];
             if (part->core != core &&
                 !npu_range_is_empty(indices_touched(part, &slice.op.output)) &&
-                !are_interleaved(&part->split.op->output, &split.op->output))
+                !npu_are_interleaved(&part->split.op->output, &split.op->output))
                 return true;
+        }
     }
     return false;
 }
 
-double npu_exchange_bytes(const npu_ownership *owners, npu_split split, int input)
+double npu_exchange_bytes(npu_ownership *owners, npu_split split, int input)
 {
     const npu_ir_buffer *buffer = &owners->graph->buffers.items[split.op->inputs[input].buffer];
     double read = 0;
@@ -154,8 +146,9 @@ static void add_delivery(void *user, npu_part *part, int core, npu_range indices
 {
     handover *state = user;
     part->sent[core] = npu_range_hull(part->sent[core], indices);
-    NPU_PUSH(state->owners->scope, &state->list,
-             (delivery){part, core, indices, .through = NPU_IR_NONE});
+    part->leaving = npu_range_hull(part->leaving, indices);
+    part->through = NPU_IR_NONE;
+    NPU_PUSH(state->owners->scope, &state->list, (delivery){part, core, indices});
 }
 
 static void slice_of_part(npu_slice *copy, const handover *state, const npu_part *part,
@@ -166,16 +159,11 @@ static void slice_of_part(npu_slice *copy, const handover *state, const npu_part
 }
 
 /* A part goes out once, however many cores want it, into a buffer that is never written again. */
-static void send_part(handover *state, const npu_part *part, int32_t region, int32_t epoch)
+static void send_part(const handover *state, npu_part *part, int32_t region, int32_t epoch)
 {
     npu_scope *scope = state->owners->scope;
-    delivery *end = state->list.items + state->list.count;
-    npu_range indices = {0, 0};
-    for (delivery *item = state->list.items; item < end; item++)
-        if (item->part == part)
-            indices = npu_range_hull(indices, item->indices);
     npu_slice copy;
-    slice_of_part(&copy, state, part, indices);
+    slice_of_part(&copy, state, part, part->leaving);
     npu_ir_buffer buffer = state->owners->graph->buffers.items[copy.op.output.buffer];
     buffer.kind = NPU_IR_OUTPUT;
     buffer.count = npu_access_compact(&copy.op.output);
@@ -184,25 +172,20 @@ static void send_part(handover *state, const npu_part *part, int32_t region, int
     for (int core = 0; core < state->owners->cores; core++)
         NPU_PUSH(scope, &state->cores[core].graph.buffers, buffer);
     npu_workload_add(scope, &state->cores[part->core], &copy.op, epoch);
-    for (delivery *item = state->list.items; item < end; item++) {
-        if (item->part == part) {
-            item->through = copy.op.output.buffer;
-            item->sent = indices;
-        }
-    }
+    part->through = copy.op.output.buffer;
 }
 
 static void receive(const handover *state, const delivery *item, int32_t region, int32_t epoch)
 {
     npu_slice whole;
-    slice_of_part(&whole, state, item->part, item->sent);
+    npu_range sent = item->part->leaving;
+    slice_of_part(&whole, state, item->part, sent);
     npu_access_compact(&whole.inputs[0]);
-    whole.inputs[0].buffer = item->through;
+    whole.inputs[0].buffer = item->part->through;
     whole.op.region = region;
     npu_slice wanted;
-    npu_slice_op(
-        &wanted, &whole.op, item->part->split.dim,
-        (npu_range){item->indices.begin - item->sent.begin, item->indices.end - item->sent.begin});
+    npu_slice_op(&wanted, &whole.op, item->part->split.dim,
+                 (npu_range){item->indices.begin - sent.begin, item->indices.end - sent.begin});
     npu_workload_add(state->owners->scope, &state->cores[item->to], &wanted.op, epoch);
 }
 
@@ -214,9 +197,11 @@ bool npu_exchange(npu_ownership *owners, npu_workload *cores, npu_split split, u
         if (inputs >> i & 1)
             visit_touched(owners, split, i, add_delivery, &state);
     for (size_t i = 0; i < state.list.count; i++)
-        if (state.list.items[i].through == NPU_IR_NONE)
+        if (state.list.items[i].part->through == NPU_IR_NONE)
             send_part(&state, state.list.items[i].part, split.op->region, epoch);
     for (size_t i = 0; i < state.list.count; i++)
         receive(&state, &state.list.items[i], split.op->region, epoch + 1);
+    for (size_t i = 0; i < state.list.count; i++)
+        state.list.items[i].part->leaving = (npu_range){0, 0};
     return state.list.count != 0;
 }

@@ -3,30 +3,14 @@
 #ifndef NPU_COMPILER_BACKEND_EXCHANGE_H
 #define NPU_COMPILER_BACKEND_EXCHANGE_H
 
-#include "compiler/backend/slice.h"
-
-/* An op that is shared out along a dimension, or left to core 0 if that is negative. */
-typedef struct {
-    const npu_ir_op *op;
-    int dim;
-} npu_split;
-
-/* One core's part of an op's result, as indices of the split dimension. */
-typedef struct {
-    npu_split split;
-    int core;
-    npu_range share;
-    npu_range span; /* its elements */
-    npu_range sent[NPU_MAX_CORES];
-} npu_part;
-
-typedef NPU_VEC(npu_part) npu_parts;
+#include "compiler/backend/parts.h"
 
 typedef struct {
     npu_scope *scope;
     const npu_ir_graph *graph;
     int cores;
-    npu_parts *parts; /* by buffer */
+    npu_parts *parts;          /* by buffer */
+    NPU_VEC(npu_part *) found; /* by the last search */
 } npu_ownership;
 
 /* False if the core has no share. */
@@ -37,7 +21,7 @@ void npu_note_parts(npu_ownership *owners, npu_split split);
 /* Whether a core may write where another did. */
 bool npu_overwrites_others(const npu_ownership *owners, npu_split split);
 /* The bytes that would be written and read to bring an input to the cores. */
-double npu_exchange_bytes(const npu_ownership *owners, npu_split split, int input);
+double npu_exchange_bytes(npu_ownership *owners, npu_split split, int input);
 
 /* Adds the copies for the inputs in the mask: out in `epoch`, and in after the next barrier. False
  * if none was needed. */

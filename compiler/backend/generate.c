@@ -11,30 +11,35 @@ static bool is_copy(const npu_kernel *kernel)
     return npu_ir_only_loads(result, type) && kernel->operands[result->terms[0].value].type == type;
 }
 
-void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry)
+typedef enum { CONTRACTION, POINTWISE, SPREAD, MOVE } generator;
+
+static generator generator_of(const npu_kernel *kernel, const npu_structure *structure)
 {
     switch (kernel->op->kind) {
-    case NPU_IR_CONTRACT: npu_generate_contraction(emitter, kernel, carry); break;
-    case NPU_IR_REDUCE:
-        if (npu_reduces_pointwise(kernel, emitter->structure))
-            npu_generate_pointwise(emitter, kernel);
-        else
-            npu_generate_spread(emitter, kernel, carry);
-        break;
-    case NPU_IR_MAP:
-        if (is_copy(kernel))
-            npu_generate_move(emitter, kernel);
-        else
-            npu_generate_pointwise(emitter, kernel);
-        break;
-    case NPU_IR_GATHER:
-        if (npu_kernel_is_lookup(kernel))
-            npu_generate_pointwise(emitter, kernel);
-        else
-            npu_generate_move(emitter, kernel);
-        break;
-    case NPU_IR_SCATTER: npu_generate_move(emitter, kernel); break;
-    case NPU_IR_CALL: break; /* it has no blocks; see call.h */
+    case NPU_IR_CONTRACT: return CONTRACTION;
+    case NPU_IR_REDUCE: return npu_reduces_pointwise(kernel, structure) ? POINTWISE : SPREAD;
+    case NPU_IR_MAP: return is_copy(kernel) ? MOVE : POINTWISE;
+    default: return npu_kernel_is_lookup(kernel) ? POINTWISE : MOVE;
+    }
+}
+
+void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry)
+{
+    switch (generator_of(kernel, emitter->structure)) {
+    case CONTRACTION: npu_generate_contraction(emitter, kernel, carry); break;
+    case POINTWISE: npu_generate_pointwise(emitter, kernel); break;
+    case SPREAD: npu_generate_spread(emitter, kernel, carry); break;
+    case MOVE: npu_generate_move(emitter, kernel); break;
+    }
+}
+
+double npu_least_code_words(const npu_kernel *kernel, const npu_structure *structure)
+{
+    switch (generator_of(kernel, structure)) {
+    case CONTRACTION: return npu_contraction_words(kernel, structure);
+    case POINTWISE: return npu_pointwise_words(kernel, structure);
+    case SPREAD: return npu_spread_words(kernel, structure);
+    default: return npu_move_words(kernel, structure);
     }
 }
 

@@ -154,3 +154,14 @@ void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, np
     if (!kernel->is_continued)
         drain(&line, steps - 1);
 }
+
+double npu_contraction_words(const npu_kernel *kernel, const npu_structure *structure)
+{
+    npu_contraction contraction;
+    npu_contraction_start(&contraction, kernel, structure);
+    npu_mapping mapping = npu_mapping_choose(&contraction);
+    double tiles = (double)mapping.row_tiles * (double)mapping.group_tiles;
+    double macs = tiles * (double)mapping.chunks;
+    double fills = npu_mapping_keeps_a(&mapping, &contraction) ? (double)mapping.row_tiles : macs;
+    return NPU_LEAST_ISSUE_WORDS * (macs + fills + (kernel->is_continued ? 0 : 2 * tiles));
+}

@@ -34,33 +34,50 @@ static void flow_of_runs(npu_flow *flow, const npu_kernel *kernel, int operand,
         npu_space_add(&flow->pattern.inner, from, last, run, 1);
 }
 
+typedef struct {
+    int64_t run, index_bytes; /* of an item */
+    int64_t items, repeat;    /* in all, and of each PE in a tile */
+} tiling;
+
+static tiling choose_tiling(const npu_kernel *kernel, const npu_structure *structure)
+{
+    tiling t = {.run = run_length(kernel), .index_bytes = kernel->op->kind == NPU_IR_MAP ? 0 : 4};
+    int64_t item_bytes = t.run * npu_dtype_bytes(kernel->operands[NPU_OUTPUT].type) + t.index_bytes;
+    t.items = npu_kernel_dims(kernel, NPU_IR_PARALLEL).points / t.run;
+    t.repeat =
+        npu_min(npu_ceil_div(t.items, npu_pe_count(structure)), structure->lrm_bytes / item_bytes);
+    return t;
+}
+
+double npu_move_words(const npu_kernel *kernel, const npu_structure *structure)
+{
+    tiling t = choose_tiling(kernel, structure);
+    return 2 * NPU_LEAST_ISSUE_WORDS *
+           (double)npu_ceil_div(t.items, t.repeat * npu_pe_count(structure));
+}
+
 void npu_generate_move(npu_emitter *emitter, const npu_kernel *given)
 {
     npu_kernel arranged = *given;
     const npu_kernel *kernel = &arranged;
     const npu_structure *structure = emitter->structure;
     npu_ir_op_kind kind = kernel->op->kind;
-    int64_t run = run_length(kernel);
-    int64_t index_bytes = kind == NPU_IR_MAP ? 0 : 4;
-    int64_t item_bytes = run * npu_dtype_bytes(kernel->operands[NPU_OUTPUT].type) + index_bytes;
-    int64_t points = npu_kernel_dims(kernel, NPU_IR_PARALLEL).points / run;
-    int64_t repeat =
-        npu_min(npu_ceil_div(points, npu_pe_count(structure)), structure->lrm_bytes / item_bytes);
-    int64_t lrm = repeat * index_bytes;
+    tiling t = choose_tiling(kernel, structure);
+    int64_t lrm = t.repeat * t.index_bytes;
     if (kind == NPU_IR_MAP)
-        npu_arrange_points(&arranged, structure, repeat, repeat);
+        npu_arrange_points(&arranged, structure, t.repeat, t.repeat);
 
     npu_flow source;
     npu_flow target;
     npu_flow indices;
     flow_of_runs(&source, kernel, kind == NPU_IR_MAP ? (int)kernel->op->result.terms[0].value : 0,
-                 structure, run, repeat);
-    flow_of_runs(&target, kernel, NPU_OUTPUT, structure, run, repeat);
-    if (index_bytes)
-        flow_of_runs(&indices, kernel, INDICES, structure, run, repeat);
-    for (int64_t first = 0; first < points; first += repeat * npu_pe_count(structure)) {
+                 structure, t.run, t.repeat);
+    flow_of_runs(&target, kernel, NPU_OUTPUT, structure, t.run, t.repeat);
+    if (t.index_bytes)
+        flow_of_runs(&indices, kernel, INDICES, structure, t.run, t.repeat);
+    for (int64_t first = 0; first < t.items; first += t.repeat * npu_pe_count(structure)) {
         npu_tile tile = {(uint32_t)first, 0};
-        if (index_bytes)
+        if (t.index_bytes)
             npu_emit_fill(emitter, &indices, tile, 0);
         npu_emit_indexed(emitter, kind == NPU_IR_GATHER ? NPU_OP_FILL_INDEXED : NPU_OP_FILL,
                          &source, tile, lrm, 0);

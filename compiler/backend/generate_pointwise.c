@@ -69,20 +69,40 @@ static bool plan(pointwise *job, const npu_kernel *kernel, const npu_structure *
     return true;
 }
 
+/* Goes on with a copy of the kernel, whose dimensions are in the best order for the bus. */
+static void arrange(pointwise *job, npu_kernel *copy)
+{
+    *copy = *job->kernel;
+    job->kernel = copy;
+    job->repeat = npu_arrange_points(copy, job->structure, job->repeat, job->room);
+    job->window = npu_kernel_dims(copy, NPU_IR_REDUCED_DIM);
+}
+
 double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *structure)
 {
     pointwise job;
     if (!plan(&job, kernel, structure))
         return INFINITY;
+    npu_kernel arranged;
     if (kernel->op->kind == NPU_IR_MAP) {
-        npu_kernel arranged = *kernel;
-        job.repeat = npu_arrange_points(&arranged, structure, job.repeat, job.room);
+        arrange(&job, &arranged);
         job.bus_cycles =
             fmax(job.bus_cycles, npu_bus_cycles_per_item(&arranged, structure, job.repeat));
     }
     double length = (double)job.length;
     return (double)job.items * fmax(length, job.bus_cycles) +
            (double)job.repeat * fmin(length, job.bus_cycles);
+}
+
+double npu_pointwise_words(const npu_kernel *kernel, const npu_structure *structure)
+{
+    pointwise job;
+    npu_kernel arranged;
+    plan(&job, kernel, structure);
+    arrange(&job, &arranged);
+    return (double)job.items / (double)job.repeat *
+           (npu_item_loop_words(job.repeat, job.record.bytes, job.length) +
+            NPU_LEAST_ISSUE_WORDS * __builtin_popcount(job.record.operands));
 }
 
 static int64_t buffer_of(const pointwise *job, int64_t tile)
@@ -151,19 +171,17 @@ static void compute_item(void *user, int64_t bytes)
     npu_lane_store_result(&job->code);
 }
 
-void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *given)
+void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
 {
     pointwise job;
-    npu_kernel arranged = *given;
-    const npu_kernel *kernel = &arranged;
+    npu_kernel arranged;
     plan(&job, kernel, emitter->structure);
-    job.repeat = npu_arrange_points(&arranged, emitter->structure, job.repeat, job.room);
-    job.window = npu_kernel_dims(kernel, NPU_IR_REDUCED_DIM);
+    arrange(&job, &arranged);
     job.code.emitter = emitter;
     if (job.table_bytes)
         multicast_table(&job);
     fill(&job, 0);
-    npu_lane_code_start(&job.code, emitter, kernel);
+    npu_lane_code_start(&job.code, emitter, job.kernel);
     int64_t tiles = npu_ceil_div(job.items, job.repeat);
     for (int64_t tile = 0; tile < tiles; tile++) {
         if (tile + 1 < tiles)

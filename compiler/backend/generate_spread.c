@@ -236,3 +236,18 @@ void npu_generate_spread(npu_emitter *emitter, const npu_kernel *kernel, npu_car
             finish_result(&job, step / job.chunks);
     }
 }
+
+double npu_spread_words(const npu_kernel *kernel, const npu_structure *structure)
+{
+    spread job;
+    start(&job, kernel, structure);
+    choose_layout(&job);
+    double step =
+        npu_item_loop_words(job.repeat, job.element.bytes, npu_expr_length(&kernel->op->element)) +
+        NPU_LEAST_ISSUE_WORDS * __builtin_popcount(job.element.operands);
+    double ending = kernel->is_continued
+                        ? 0
+                        : 2 * npu_expr_length(&kernel->op->result) +
+                              NPU_LEAST_ISSUE_WORDS * __builtin_popcount(job.result.operands);
+    return (double)job.tiles * ((double)job.items / (double)job.repeat * step + ending);
+}

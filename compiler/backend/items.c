@@ -35,11 +35,22 @@ void npu_record_select(npu_lane_code *code, const npu_record *record, int64_t by
         code->offsets[i] = record->offsets[i] + (int32_t)bytes;
 }
 
+static int64_t unrolled_items(int64_t pitch, int64_t length)
+{
+    return npu_max(1, npu_min(UNROLLED_INSTRUCTIONS / length, (NPU_MAX_RECORD_BYTES - 1) / pitch));
+}
+
+/* A lane instruction is two words. */
+double npu_item_loop_words(int64_t count, int64_t pitch, int64_t length)
+{
+    int64_t unroll = unrolled_items(pitch, length);
+    return (double)(2 * length * (count < unroll ? count : unroll + count % unroll));
+}
+
 void npu_emit_item_loop(npu_emitter *emitter, int64_t lrm, int64_t count, int64_t pitch,
                         int64_t length, npu_item_body *body, void *user)
 {
-    int64_t unroll =
-        npu_max(1, npu_min(UNROLLED_INSTRUCTIONS / length, (NPU_MAX_RECORD_BYTES - 1) / pitch));
+    int64_t unroll = unrolled_items(pitch, length);
     int64_t rounds = count / unroll;
     if (rounds == 1 && count * pitch <= NPU_MAX_RECORD_BYTES)
         rounds = 0;

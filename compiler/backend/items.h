@@ -27,6 +27,9 @@ typedef void npu_item_body(void *user, int64_t bytes);
 void npu_emit_item_loop(npu_emitter *emitter, int64_t lrm, int64_t count, int64_t pitch,
                         int64_t length, npu_item_body *body, void *user);
 
+/* The least that such a loop takes. */
+double npu_item_loop_words(int64_t count, int64_t pitch, int64_t length);
+
 /* How many of a PE's `items` go in one tile: at most `room`, and few enough that flows and
  * arithmetic overlap, for items of which the lesser of the two takes `cycles`. */
 int64_t npu_items_per_tile(int64_t items, int64_t room, double cycles);

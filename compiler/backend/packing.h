@@ -22,4 +22,8 @@ void npu_sort_tenants(npu_tenant *tenants, size_t count);
 int64_t npu_pack(npu_scope *scope, npu_tenant *tenants, size_t count, size_t op_count,
                  int64_t limit);
 
+/* By op: the end of the highest tenant that has an address then. */
+const int64_t *npu_tenant_ceilings(npu_scope *scope, const npu_tenant *tenants, size_t count,
+                                   size_t op_count);
+
 #endif

@@ -31,7 +31,7 @@ static bool is_private(const divider *state, const npu_ir_op *op, int input)
            state->owners.graph->buffers.items[access->buffer].kind == NPU_IR_TEMPORARY;
 }
 
-static double split_cycles(const divider *state, npu_split split)
+static double split_cycles(divider *state, npu_split split)
 {
     const npu_ir_graph *graph = state->owners.graph;
     double cycles = 0;
@@ -74,7 +74,7 @@ static int sample_dim(const divider *state, const npu_ir_op *op)
                : -1;
 }
 
-static npu_split choose_split(const divider *state, const npu_ir_op *op)
+static npu_split choose_split(divider *state, const npu_ir_op *op)
 {
     npu_split best = {op, sample_dim(state, op)};
     if (best.dim >= 0)
@@ -140,8 +140,7 @@ static npu_workload *start_cores(divider *state)
     return cores;
 }
 
-/* Choosing is a rehearsal, since a later op can make a buffer
- * common. */
+/* Choosing is a rehearsal, since a later op can make a buffer common. */
 static npu_split *choose_splits(divider *state)
 {
     const npu_ir_graph *graph = state->owners.graph;
@@ -178,7 +177,7 @@ static void share_buffers_of_calls(const divider *state)
 npu_workload *npu_partition(npu_scope *scope, const npu_ir_graph *graph,
                             const npu_structure *structure)
 {
-    divider state = {{scope, graph, (int)structure->num_cores, NULL},
+    divider state = {{scope, graph, .cores = (int)structure->num_cores},
                      structure,
                      NPU_NEW(scope, sharing, graph->buffers.count)};
     bool alone = structure->num_cores == 1;

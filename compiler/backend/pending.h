@@ -24,6 +24,8 @@ typedef struct {
         npu_claim claims[NPU_DMA_QUEUE];
         int64_t issued, done;
     } lines[NPU_LINES];
+    /* Spans all outstanding loads. They are many, and most instructions come near none. */
+    npu_claim loads;
 } npu_pending;
 
 void npu_claim_add(npu_claim *claim, npu_memory_level level, bool writes, int64_t address,

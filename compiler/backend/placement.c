@@ -16,7 +16,8 @@ typedef struct {
     int32_t *root; /* by buffer: the first of those that overwrite one another in place */
     npu_tenant *tenants;
     size_t tenant_count;
-    int64_t *traffic; /* by root */
+    int64_t *traffic;       /* by root */
+    int32_t *control_calls; /* by op: how many of those before it call the control core */
 } planner;
 
 static bool is_used_temporary(const planner *plan, int32_t buffer)
@@ -55,7 +56,8 @@ static void place_ports_and_weights(const planner *plan)
 static bool may_stay_in_ocm(const planner *plan, int32_t buffer, int32_t last_op)
 {
     const npu_ir_buffer *held = &plan->graph->buffers.items[buffer];
-    if (!npu_has_control_call(plan->graph, plan->placement->homes[buffer].first_op, last_op))
+    int32_t first_op = plan->placement->homes[buffer].first_op;
+    if (plan->control_calls[first_op] == plan->control_calls[last_op])
         return held->placement != NPU_IR_EXTERNAL;
     if (held->placement == NPU_IR_IN_OCM)
         npu_throw(plan->scope, NPU_ERR_UNSUPPORTED,
@@ -77,6 +79,8 @@ static void gather_tenants(planner *plan)
         int32_t b = plan->graph->ops.items[o].output.buffer;
         if (homes[b].first_op == o && homes[b].replaces != NPU_IR_NONE)
             plan->root[b] = plan->root[homes[b].replaces];
+        plan->control_calls[o + 1] =
+            plan->control_calls[o] + npu_ir_calls_control_core(&plan->graph->ops.items[o]);
     }
     for (int32_t b = 0; b < count; b++) {
         last_op[plan->root[b]] = (int32_t)npu_max(last_op[plan->root[b]], homes[b].last_op);
@@ -144,9 +148,9 @@ static void settle_residents(const planner *plan)
                       (long long)npu_ceil_div(t->bytes, 1024));
         homes[t->buffer].in_ocm = t->address >= 0;
         homes[t->buffer].ocm_address = t->address;
-        for (int32_t o = t->first_op; t->address >= 0 && o <= t->last_op; o++)
-            placement->resident_end[o] = npu_max(placement->resident_end[o], t->address + t->bytes);
     }
+    placement->resident_end =
+        npu_tenant_ceilings(plan->scope, plan->tenants, plan->tenant_count, plan->graph->ops.count);
     for (size_t b = 0; b < plan->graph->buffers.count; b++) {
         homes[b].in_ocm = homes[plan->root[b]].in_ocm;
         homes[b].ocm_address = homes[plan->root[b]].ocm_address;
@@ -180,14 +184,14 @@ npu_placement npu_place_buffers(npu_scope *scope, const npu_ir_graph *graph,
 {
     size_t count = graph->buffers.count;
     npu_placement placement = {.homes = npu_survey_homes(scope, graph),
-                               .resident_end = NPU_NEW(scope, int64_t, graph->ops.count),
                                .staging_end = structure->ocm_bytes};
     planner plan = {.scope = scope,
                     .graph = graph,
                     .placement = &placement,
                     .root = NPU_NEW(scope, int32_t, count),
                     .tenants = NPU_NEW(scope, npu_tenant, count),
-                    .traffic = NPU_NEW(scope, int64_t, count)};
+                    .traffic = NPU_NEW(scope, int64_t, count),
+                    .control_calls = NPU_NEW(scope, int32_t, graph->ops.count + 1)};
     place_ports_and_weights(&plan);
     gather_tenants(&plan);
     choose_residents(&plan, structure->ocm_bytes - NPU_BLOCK_RESERVE);

@@ -1,15 +1,11 @@
 #include "compiler/backend/schedule.h"
 
 #include "base/math.h"
-#include "compiler/backend/blocking.h"
 #include "compiler/backend/call.h"
-#include "compiler/backend/direct.h"
-#include "compiler/backend/estimate.h"
-#include "compiler/backend/indirect.h"
 #include "compiler/backend/skyline.h"
 
-/* No load goes ahead of more than LOOKAHEAD others, which keeps the skyline short. */
-enum { MAX_TASKS = 4 << 20, LOOKAHEAD = 2 * NPU_DMA_QUEUE };
+/* No load goes ahead of more than this many others. */
+enum { LOOKAHEAD = 2 * NPU_DMA_QUEUE };
 
 /* The copy of one operand that the current op holds. */
 typedef struct {
@@ -230,7 +226,6 @@ static void enter_op(scheduler *state, int32_t index)
 /* No load may land in the kernel's local memory before it has run. */
 static void schedule_call(scheduler *state, int32_t index)
 {
-    state->placed.route = NPU_CALLED;
     npu_range local = npu_call_ocm(state->scope, &state->placed, index, state->structure);
     NPU_PUSH(state->scope, &state->schedule.tasks,
              (npu_task){.op = index, .route = NPU_CALLED, .local_bytes = local.end - local.begin});
@@ -239,49 +234,34 @@ static void schedule_call(scheduler *state, int32_t index)
     state->schedule.ocm_end = npu_max(state->schedule.ocm_end, local.end);
 }
 
-static void schedule_op(scheduler *state, int32_t index)
+static void schedule_op(scheduler *state, int32_t index, const npu_op_plan *plan)
 {
     const npu_ir_op *op = &state->placed.graph->ops.items[index];
     state->placed.op = op;
-    if (op->kind == NPU_IR_CALL) {
+    state->placed.route = plan->route;
+    if (plan->route == NPU_CALLED) {
         schedule_call(state, index);
         return;
     }
-    int64_t resident_end = state->placed.placement->resident_end[index];
-    int64_t room = state->placed.placement->staging_end - resident_end;
-    npu_direct_copy direct = {0};
-    npu_route route = npu_find_direct_copy(&direct, &state->placed) ? NPU_DIRECT
-                      : npu_goes_indirect(&state->placed, room)     ? NPU_INDIRECT
-                                                                    : NPU_STAGED;
-    bool loads_itself =
-        route == NPU_INDIRECT || (route == NPU_DIRECT && direct.op == NPU_OP_DMA_LOAD);
-    state->placed.route = route;
-    state->schedule.ocm_end = npu_max(state->schedule.ocm_end, resident_end);
-    npu_blocking blocking =
-        npu_choose_blocking(state->scope, &state->placed, state->structure, room);
-    npu_block block = npu_first_block(&blocking);
-    size_t first = state->schedule.tasks.count;
-    do {
-        if (state->schedule.tasks.count == MAX_TASKS)
-            npu_throw(state->scope, NPU_ERR_UNSUPPORTED,
-                      "the model needs more than %d blocks; a larger OCM needs fewer", MAX_TASKS);
-        NPU_PUSH(
-            state->scope, &state->schedule.tasks,
-            (npu_task){.op = index, .route = route, .loads_itself = loads_itself, .block = block});
-        if (state->schedule.tasks.count == first + 1)
+    state->schedule.ocm_end =
+        npu_max(state->schedule.ocm_end, state->placed.placement->resident_end[index]);
+    npu_task task = {.op = index,
+                     .route = plan->route,
+                     .loads_itself = plan->loads_itself,
+                     .block = npu_first_block(&plan->blocking),
+                     .cycles = plan->cycles / (double)plan->blocks};
+    for (int64_t i = 0; i < plan->blocks; i++) {
+        NPU_PUSH(state->scope, &state->schedule.tasks, task);
+        if (i == 0)
             enter_op(state, index);
         stage_operands(state, &state->schedule.tasks.items[current(state)]);
-    } while (npu_next_block(&block, &blocking, op));
-    double cycles =
-        route == NPU_DIRECT ? 0 : npu_estimate_op(state->placed.graph, op, state->structure);
-    for (size_t t = first; t < state->schedule.tasks.count; t++)
-        state->schedule.tasks.items[t].cycles =
-            cycles / (double)(state->schedule.tasks.count - first);
+        npu_next_block(&task.block, &plan->blocking, op);
+    }
 }
 
 npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
-                               const npu_placement *placement, const npu_structure *structure,
-                               bool prefetch)
+                               const npu_placement *placement, const npu_op_plan *plans,
+                               const npu_structure *structure, bool prefetch)
 {
     scheduler state = {.scope = scope,
                        .work = work,
@@ -290,8 +270,11 @@ npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
                        .prefetch = prefetch,
                        .skyline = npu_skyline_start(scope, placement->staging_end),
                        .written_before = NPU_NEW(scope, int64_t, work->graph.buffers.count)};
+    for (size_t o = 0; o < work->graph.ops.count; o++)
+        state.schedule.tasks.capacity += (size_t)plans[o].blocks;
+    state.schedule.tasks.items = NPU_NEW(scope, npu_task, state.schedule.tasks.capacity);
     for (int32_t o = 0; o < (int32_t)work->graph.ops.count; o++)
-        schedule_op(&state, o);
+        schedule_op(&state, o, &plans[o]);
     int64_t in_use = structure->ocm_bytes - placement->staging_end;
     state.schedule.ocm_end += in_use;
     for (size_t t = 0; t < state.schedule.tasks.count; t++) {

@@ -2,12 +2,12 @@
 #ifndef NPU_COMPILER_BACKEND_SCHEDULE_H
 #define NPU_COMPILER_BACKEND_SCHEDULE_H
 
-#include "compiler/backend/operands.h"
+#include "compiler/backend/op_plan.h"
 
 typedef struct {
     int32_t op;
     npu_route route;
-    bool loads_itself; /* it issues loads of its own, which must not queue behind prefetches */
+    bool loads_itself; /* as in its op's plan */
     npu_block block;
     int32_t copies[NPU_OPERANDS]; /* OCM addresses; 0 for an operand that is not staged */
     int64_t ocm_bytes;            /* in use while it runs */
@@ -30,7 +30,7 @@ typedef struct {
 } npu_schedule;
 
 npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
-                               const npu_placement *placement, const npu_structure *structure,
-                               bool prefetch);
+                               const npu_placement *placement, const npu_op_plan *plans,
+                               const npu_structure *structure, bool prefetch);
 
 #endif

@@ -12,17 +12,20 @@ typedef struct {
     int64_t begin, free_from;
 } npu_roof;
 
+typedef struct npu_stretch npu_stretch;
+
 typedef struct {
     npu_scope *scope;
-    NPU_VEC(npu_roof) roofs, spare; /* in order of address; a last, held one marks the end */
-    int64_t horizon;                /* nothing starts before this task, so earlier ones are alike */
+    npu_stretch *whole, *spare;
+    int64_t bytes;   /* of `whole`: a power of two, of which the excess is held */
+    int64_t horizon; /* nothing starts before this task, so earlier ones are alike */
 } npu_skyline;
 
 npu_skyline npu_skyline_start(npu_scope *scope, int64_t bytes);
 void npu_skyline_set(npu_skyline *skyline, int64_t begin, int64_t bytes, int64_t free_from);
 
-/* The place for `bytes` that is free the soonest, but no sooner than is of use; `free_from` is
- * NPU_HELD if there is none. */
+/* The lowest of the places for `bytes` that are free the soonest, but no sooner than is of use;
+ * `free_from` is NPU_HELD if there is none. */
 npu_roof npu_skyline_find(const npu_skyline *skyline, int64_t bytes, int64_t of_use_from);
 
 #endif

@@ -194,8 +194,9 @@ npu_workload npu_workload_start(npu_scope *scope, const npu_ir_graph *graph)
     work.graph.buffers.items =
         npu_copy(scope, graph->buffers.items, graph->buffers.count, sizeof(npu_ir_buffer));
     work.graph.buffers.capacity = graph->buffers.count;
-    work.graph.ops.items = NULL;
-    work.graph.ops.count = work.graph.ops.capacity = 0;
+    work.graph.ops.items = NPU_NEW(scope, npu_ir_op, graph->ops.count);
+    work.graph.ops.capacity = graph->ops.count;
+    work.graph.ops.count = 0;
     return work;
 }
 

@@ -23,9 +23,9 @@ bool npu_ir_can_interpret(const npu_ir_op *ops, size_t count)
     return true;
 }
 
-bool npu_has_control_call(const npu_ir_graph *graph, int32_t first, int32_t end)
+bool npu_ir_has_control_call(const npu_ir_graph *graph)
 {
-    for (int32_t o = first; o < end; o++)
+    for (size_t o = 0; o < graph->ops.count; o++)
         if (npu_ir_calls_control_core(&graph->ops.items[o]))
             return true;
     return false;

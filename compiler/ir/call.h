@@ -80,8 +80,7 @@ static inline bool npu_ir_calls_control_core(const npu_ir_op *op)
     return op->call && op->call->on_control_core;
 }
 
-/* Whether an op from `first` up to `end` does. */
-bool npu_has_control_call(const npu_ir_graph *graph, int32_t first, int32_t end);
+bool npu_ir_has_control_call(const npu_ir_graph *graph);
 
 npu_ir_image *npu_ir_image_copy(npu_scope *scope, const npu_ir_image *image);
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -61,6 +62,19 @@ class Gpnpu:
                 options += ("-i", folder / f"input_{index}.npy")
             report = self.json("run", model, "--no-db", "-o", folder, *options)
             return Run(report, load_arrays(folder, "output"))
+
+
+def run_within(gpnpu, megabytes, *words):
+    """The limit is on what is allocated, and leaves out mapped files."""
+    return subprocess.run(
+        [gpnpu.command, *words],
+        cwd=gpnpu.folder,
+        env=gpnpu.env,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20,) * 2),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
 
 
 def load_arrays(folder, stem):

@@ -1,14 +1,12 @@
 """Models past a limit are refused in little memory, and large ones within the limits are read."""
 
-import resource
-import subprocess
-
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, parser
 
 from graphs import Graph, field
+from support import run_within
 
 HEADER = '<ir_version: 10, opset_import: ["" : 18, "local" : 1]>'
 LOCAL = '<domain: "local", opset_import: ["" : 18, "local" : 1]>'
@@ -106,16 +104,7 @@ PAST_A_LIMIT = {
 
 
 def compile_within(gpnpu, megabytes, *options):
-    """The limit is on what is allocated, and leaves out the mapped file."""
-    return subprocess.run(
-        [gpnpu.command, "compile", "model.onnx", "-o", "model.elf", *options],
-        cwd=gpnpu.folder,
-        env=gpnpu.env,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20,) * 2),
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    return run_within(gpnpu, megabytes, "compile", "model.onnx", "-o", "model.elf", *options)
 
 
 @pytest.mark.unsanitized

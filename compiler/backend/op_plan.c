@@ -1,0 +1,39 @@
+#include "compiler/backend/op_plan.h"
+
+#include "base/math.h"
+#include "compiler/backend/direct.h"
+#include "compiler/backend/estimate.h"
+#include "compiler/backend/indirect.h"
+
+static npu_op_plan plan_op(npu_scope *scope, npu_placed_op placed, const npu_structure *structure,
+                           int64_t room)
+{
+    const npu_ir_op *op = placed.op;
+    if (op->kind == NPU_IR_CALL)
+        return (npu_op_plan){NPU_CALLED, .blocks = 1};
+    npu_direct_copy direct = {0};
+    placed.route = npu_find_direct_copy(&direct, &placed) ? NPU_DIRECT
+                   : npu_goes_indirect(&placed, room)     ? NPU_INDIRECT
+                                                          : NPU_STAGED;
+    bool is_direct = placed.route == NPU_DIRECT;
+    npu_op_plan plan = {.route = placed.route,
+                        .loads_itself = placed.route == NPU_INDIRECT ||
+                                        (is_direct && direct.op == NPU_OP_DMA_LOAD),
+                        .blocking = npu_choose_blocking(scope, &placed, structure, room),
+                        .blocks = 1,
+                        .cycles = is_direct ? 0 : npu_estimate_op(placed.graph, op, structure)};
+    for (int d = 0; d < op->rank; d++)
+        plan.blocks *= npu_ceil_div(op->extent[d], plan.blocking.extent[d]);
+    return plan;
+}
+
+const npu_op_plan *npu_plan_ops(npu_scope *scope, const npu_ir_graph *graph,
+                                const npu_placement *placement, const npu_structure *structure)
+{
+    npu_op_plan *plans = NPU_NEW(scope, npu_op_plan, graph->ops.count);
+    for (size_t o = 0; o < graph->ops.count; o++)
+        plans[o] =
+            plan_op(scope, (npu_placed_op){graph, placement, &graph->ops.items[o], NPU_STAGED},
+                    structure, placement->staging_end - placement->resident_end[o]);
+    return plans;
+}

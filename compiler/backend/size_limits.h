@@ -1,0 +1,11 @@
+/* Refuses a model that is too large for the hardware, before time and memory go into its code. */
+#ifndef NPU_COMPILER_BACKEND_SIZE_LIMITS_H
+#define NPU_COMPILER_BACKEND_SIZE_LIMITS_H
+
+#include "compiler/backend/core.h"
+
+/* There is a plan for each core, and none has a schedule yet. */
+void npu_check_size_limits(npu_scope *scope, const npu_core_plan *plans,
+                           const npu_structure *structure);
+
+#endif
