@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-npu_status npu_scope_run(npu_arena *arena, npu_error *err, void (*body)(npu_scope *, void *),
+static npu_status run_in(npu_arena *arena, npu_error *err, void (*body)(npu_scope *, void *),
                          void *user)
 {
     npu_scope scope = {.arena = arena, .err = err};
@@ -12,6 +12,15 @@ npu_status npu_scope_run(npu_arena *arena, npu_error *err, void (*body)(npu_scop
         return err->status;
     body(&scope, user);
     return NPU_OK;
+}
+
+npu_status npu_scope_run(npu_arena *arena, npu_error *err, void (*body)(npu_scope *, void *),
+                         void *user)
+{
+    npu_arena temporary = {0};
+    npu_status status = run_in(arena ? arena : &temporary, err, body, user);
+    npu_arena_free(&temporary);
+    return status;
 }
 
 void npu_throw(npu_scope *scope, npu_status status, const char *format, ...)

@@ -14,7 +14,7 @@ typedef struct {
     jmp_buf abandon;
 } npu_scope;
 
-/* Calls `body`, and returns NPU_OK or the status that it threw. Scopes may nest. */
+/* Gives NPU_OK or what `body` threw. Scopes may nest. With no arena, it has a temporary one. */
 npu_status npu_scope_run(npu_arena *arena, npu_error *err, void (*body)(npu_scope *, void *),
                          void *user);
 

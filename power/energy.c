@@ -13,13 +13,6 @@ const char *npu_energy_component_name(npu_energy_component component)
     return names[component];
 }
 
-const char *npu_area_component_name(npu_area_component component)
-{
-    static const char *const names[NPU_AREA_COMPONENTS] = {"mac",   "alu", "registers", "lrm",
-                                                           "links", "ocm", "control"};
-    return names[component];
-}
-
 npu_energy npu_activity_energy(const npu_power_model *model, const npu_activity *activity,
                                uint64_t core_cycles)
 {

@@ -33,7 +33,6 @@ typedef enum {
 
 /* Lower-case words, fit for JSON keys and SQL columns: "mac", "registers", "external". */
 const char *npu_energy_component_name(npu_energy_component component);
-const char *npu_area_component_name(npu_area_component component);
 
 typedef struct {
     double mj[NPU_ENERGY_COMPONENTS];

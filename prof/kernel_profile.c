@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "prof/numbers.h"
+
 enum { NAME_WIDTH = 36 };
 
 static const char *or_empty(const char *text)

@@ -5,6 +5,7 @@ libnpu_la_SOURCES += prof/kernel_profile.c prof/kernel_profile.h
 libnpu_la_SOURCES += prof/measure.c
 libnpu_la_SOURCES += prof/merge.c prof/merge.h
 libnpu_la_SOURCES += prof/namesakes.c prof/namesakes.h
+libnpu_la_SOURCES += prof/numbers.c prof/numbers.h
 libnpu_la_SOURCES += prof/overlap.c prof/overlap.h
 libnpu_la_SOURCES += prof/pareto.c prof/pareto.h
 libnpu_la_SOURCES += prof/perfetto.c prof/perfetto.h

@@ -78,10 +78,7 @@ npu_merge_counts npu_merge_stores(npu_scope *scope, npu_store *into, npu_store *
     for (size_t first = 0; first < offered.count; first += BATCH_RUNS) {
         size_t left = offered.count - first;
         copying job = {into, from, {offered.items + first, left < BATCH_RUNS ? left : BATCH_RUNS}};
-        npu_arena batch = {0};
-        npu_status status = npu_scope_run(&batch, scope->err, copy_batch, &job);
-        npu_arena_free(&batch);
-        npu_check(scope, status);
+        npu_check(scope, npu_scope_run(NULL, scope->err, copy_batch, &job));
     }
     return (npu_merge_counts){offered.count, total - offered.count};
 }

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "prof/columns.h"
 #include "prof/diff.h"
+#include "prof/numbers.h"
 
 enum { MOST_CHANGED = 15, NAME_WIDTH = 28, JSON_SCHEMA = 1 };
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "prof/namesakes.h"
+#include "prof/numbers.h"
 #include "prof/report.h"
 
 enum { NAME_WIDTH = 32 };

@@ -6,6 +6,7 @@
 
 #include "base/hw_settings.h"
 #include "prof/kernel_profile.h"
+#include "prof/numbers.h"
 #include "prof/report.h"
 
 enum { COSTLIEST_REGIONS = 10, NAME_WIDTH = 32, BAR_WIDTH = 20 };

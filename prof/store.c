@@ -103,10 +103,8 @@ static npu_status transact(npu_store *store, access_kind kind, void (*body)(npu_
     sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_FKEY, kind == CHANGING, NULL);
     status = kind == READING ? npu_database_begin_reading(db, &npu_store_schema, err)
                              : npu_database_begin_writing(db, &npu_store_schema, err);
-    npu_arena statements = {0};
     if (status == NPU_OK)
-        status = npu_scope_run(&statements, err, body, user);
-    npu_arena_free(&statements);
+        status = npu_scope_run(NULL, err, body, user);
     if (status == NPU_OK)
         status = npu_database_execute(db, "COMMIT", err);
     if (!npu_database_roll_back(db) && !store->is_scratch) {

@@ -33,13 +33,4 @@ void npu_put_inert(npu_text *out, const char *text, npu_style style);
 /* At most `width` characters, with "..." in place of the middle. */
 const char *npu_shortened(npu_scope *scope, const char *text, size_t width);
 
-/* "1,234,567". */
-npu_phrase npu_count_text(uint64_t count);
-/* Four significant digits and no exponent, for any figure that a run can give. */
-npu_phrase npu_figure_text(double value);
-/* "12.5%". */
-npu_phrase npu_percent_text(double part, double whole);
-/* "+12.5%"; from 0 to anything else, "new". */
-npu_phrase npu_change_text(double before, double after);
-
 #endif

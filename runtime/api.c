@@ -31,12 +31,10 @@ gpnpu_status npu_api_result(npu_status status, const npu_error *cause, gpnpu_err
 
 gpnpu_status npu_api_call(npu_arena *arena, npu_api_body *body, void *user, gpnpu_error *err)
 {
-    npu_arena scratch = {0};
     npu_error cause;
     locale_t previous = npu_enter_c_locale();
-    npu_status status = npu_scope_run(arena ? arena : &scratch, &cause, body, user);
+    npu_status status = npu_scope_run(arena, &cause, body, user);
     npu_leave_c_locale(previous);
-    npu_arena_free(&scratch);
     return npu_api_result(status, &cause, err);
 }
 
@@ -113,6 +111,12 @@ void npu_check_in(npu_scope *scope, npu_status status, const char *context)
 {
     if (status != NPU_OK)
         npu_check(scope, npu_error_context(scope->err, "%s", context));
+}
+
+void npu_check_call(npu_scope *scope, gpnpu_status status, const gpnpu_error *cause)
+{
+    if (status != GPNPU_OK)
+        npu_throw(scope, (npu_status)status, "%s", cause->message);
 }
 
 const char *gpnpu_version(void)

@@ -32,6 +32,9 @@ npu_style npu_api_style(npu_scope *scope, gpnpu_format format);
 /* Throws, with "CONTEXT: " in front, unless `status` is NPU_OK. */
 void npu_check_in(npu_scope *scope, npu_status status, const char *context);
 
+/* Throws unless `status`, from a public function that was given `cause`, is GPNPU_OK. */
+void npu_check_call(npu_scope *scope, gpnpu_status status, const gpnpu_error *cause);
+
 /* A copy of one line for a terminal: names from files may hold control characters. */
 const char *npu_api_printable(npu_scope *scope, const char *text);
 

@@ -12,6 +12,7 @@ libnpu_la_SOURCES += runtime/options.c runtime/options.h
 libnpu_la_SOURCES += runtime/plot.c
 libnpu_la_SOURCES += runtime/ports.c runtime/ports.h
 libnpu_la_SOURCES += runtime/program.c runtime/program.h
+libnpu_la_SOURCES += runtime/report.c
 libnpu_la_SOURCES += runtime/run.c runtime/run.h
 libnpu_la_SOURCES += runtime/selection.c
 libnpu_la_SOURCES += runtime/simulate.c
@@ -21,6 +22,7 @@ libnpu_la_SOURCES += runtime/trace.c runtime/trace.h
 libnpu_la_SOURCES += runtime/tiling.c runtime/tiling.h
 libnpu_la_SOURCES += runtime/watch.c runtime/watch.h
 libnpu_la_SOURCES += runtime/what_if.c
+libnpu_la_SOURCES += runtime/zoo.c runtime/zoo.h
 
 # The same objects, of which only what gpnpu.h marks is visible.
 lib_LTLIBRARIES = libgpnpu.la

@@ -5,7 +5,6 @@
 
 #include "base/elements.h"
 #include "base/file_kind.h"
-#include "base/json.h"
 #include "compiler/ir/serialize.h"
 #include "compiler/zoo/zoo.h"
 #include "isa/elf.h"
@@ -15,14 +14,7 @@
 #include "runtime/inputs.h"
 #include "runtime/options.h"
 #include "runtime/trace.h"
-
-static const char zoo_prefix[] = "zoo:";
-
-/* NULL unless the source names a built-in model. */
-static const char *zoo_name(const char *source)
-{
-    return strncmp(source, zoo_prefix, strlen(zoo_prefix)) ? NULL : source + strlen(zoo_prefix);
-}
+#include "runtime/zoo.h"
 
 npu_tensor *npu_program_inputs(npu_scope *scope, const npu_program *program)
 {
@@ -84,14 +76,6 @@ static void open_compiled(npu_scope *scope, gpnpu_model *model, npu_bytes file)
     model->input_count = program->input_count;
 }
 
-static void hint_at_zoo(npu_scope *scope, const char *path)
-{
-    for (size_t i = 0; npu_zoo_at(i); i++)
-        if (npu_same_name(path, npu_zoo_at(i)->name))
-            npu_throw(scope, NPU_ERR_INVALID, "there is no file '%s'; did you mean %s%s?", path,
-                      zoo_prefix, npu_zoo_at(i)->name);
-}
-
 static bool is_compiled(npu_bytes file)
 {
     return npu_is_elf(file.data, file.size) || npu_is_trace(file.data, file.size);
@@ -106,7 +90,7 @@ static bool map_if_compiled(npu_scope *scope, npu_bytes *file, const char *path)
     bool exists = stat(path, &info) == 0;
     bool named = npu_has_extension(path, ".elf") || npu_has_extension(path, ".trace");
     if (!exists)
-        hint_at_zoo(scope, path);
+        npu_hint_at_zoo(scope, path);
     if (exists && !S_ISREG(info.st_mode) && !named)
         return false;
     npu_check(scope, npu_file_map_as(file, path, compiled_file, scope->arena, scope->err));
@@ -118,8 +102,8 @@ static void open_model(npu_scope *scope, void *handle, const void *arguments)
     gpnpu_model *model = handle;
     const char *source = model->source = npu_format(scope, "%s", (const char *)arguments);
     npu_bytes file;
-    if (zoo_name(source))
-        model->onnx = npu_zoo_open(scope, zoo_name(source));
+    if (npu_zoo_name(source))
+        model->onnx = npu_zoo_open(scope, npu_zoo_name(source));
     else if (map_if_compiled(scope, &file, source))
         open_compiled(scope, model, file);
     else
@@ -162,7 +146,7 @@ static void open_only_compiled(npu_scope *scope, void *handle, const void *argum
 {
     gpnpu_model *model = handle;
     const char *path = model->source = npu_format(scope, "%s", (const char *)arguments);
-    if (zoo_name(path) || npu_has_extension(path, ".onnx"))
+    if (npu_zoo_name(path) || npu_has_extension(path, ".onnx"))
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s is not a trace or an ELF file; time it with 'gpnpu run --timing-only'", path);
     npu_bytes file;
@@ -216,51 +200,4 @@ npu_ir_graph *npu_model_graph(npu_scope *scope, const gpnpu_model *model,
     unpacking job = {.program = model->compiled};
     npu_check_in(scope, npu_scope_run(scope->arena, scope->err, unpack, &job), model->source);
     return job.graph;
-}
-
-static void describe_zoo(npu_text *text, const void *arguments)
-{
-    gpnpu_format format = *(const gpnpu_format *)arguments;
-    const npu_zoo_entry *entry;
-    if (format == GPNPU_JSON) {
-        npu_json_writer json = {.text = text};
-        npu_json_open(&json, NULL, '[');
-        for (size_t i = 0; (entry = npu_zoo_at(i)); i++) {
-            npu_json_open(&json, NULL, '{');
-            npu_json_put_string(&json, "name", entry->name);
-            npu_json_put_string(&json, "description", entry->description);
-            npu_json_close(&json, '}');
-        }
-        npu_json_close(&json, ']');
-        return;
-    }
-    npu_table table = npu_table_new(text->scope, "ll", NULL);
-    for (size_t i = 0; (entry = npu_zoo_at(i)); i++) {
-        npu_table_cellf(&table, "%s%s", zoo_prefix, entry->name);
-        npu_table_cell(&table, entry->description);
-    }
-    npu_table_write(text, &table, npu_api_style(text->scope, format));
-}
-
-gpnpu_status gpnpu_zoo_describe(char **text, gpnpu_format format, gpnpu_error *err)
-{
-    return npu_api_text(text, describe_zoo, &format, err);
-}
-
-typedef struct {
-    const char *name, *path;
-} zoo_export;
-
-static void write_zoo_model(npu_scope *scope, void *user)
-{
-    const zoo_export *job = user;
-    size_t size;
-    const void *bytes = npu_zoo_serialize(scope, job->name, &size);
-    npu_check(scope, npu_file_write(job->path, bytes, size, scope->err));
-}
-
-gpnpu_status gpnpu_zoo_write(const char *name, const char *path, gpnpu_error *err)
-{
-    zoo_export job = {zoo_name(name) ? zoo_name(name) : name, path};
-    return npu_api_call(NULL, write_zoo_model, &job, err);
 }

@@ -144,10 +144,7 @@ static void write_pages(npu_scope *scope, void *user)
     npu_check(scope, npu_output_open(&job->output, job->path, scope->err));
     do {
         job->count = total - job->first < page_runs ? total - job->first : page_runs;
-        npu_arena page = {0};
-        npu_status status = npu_scope_run(&page, scope->err, write_page, job);
-        npu_arena_free(&page);
-        npu_check(scope, status);
+        npu_check(scope, npu_scope_run(NULL, scope->err, write_page, job));
         job->first += job->count;
     } while (job->first < total && !ferror(job->output.stream));
     npu_check(scope, npu_output_commit(&job->output, scope->err));

@@ -22,12 +22,6 @@ typedef struct {
     npu_metrics metrics;
 } study;
 
-static void check_call(npu_scope *scope, gpnpu_status status, const gpnpu_error *cause)
-{
-    if (status != GPNPU_OK)
-        npu_throw(scope, (npu_status)status, "%s", cause->message);
-}
-
 /* From "KEY=VALUE KEY=VALUE". */
 static const npu_coefficients *restore_coefficients(npu_scope *scope, const char *overrides)
 {
@@ -65,17 +59,17 @@ static void restore_settings(npu_scope *scope, study *s)
 static void restore_inputs(npu_scope *scope, study *s)
 {
     gpnpu_error cause;
-    check_call(scope, gpnpu_inputs_create(&s->inputs, &cause), &cause);
+    npu_check_call(scope, gpnpu_inputs_create(&s->inputs, &cause), &cause);
     for (size_t i = 0; i < s->record->port_count; i++) {
         const npu_port_record *port = &s->record->ports[i];
         if (port->is_output || !port->name || !port->shape)
             continue;
-        check_call(scope, gpnpu_inputs_add_shape(s->inputs, port->name, port->shape, &cause),
-                   &cause);
+        npu_check_call(scope, gpnpu_inputs_add_shape(s->inputs, port->name, port->shape, &cause),
+                       &cause);
         struct stat file;
         if (port->note && stat(port->note, &file) == 0 && S_ISREG(file.st_mode))
-            check_call(scope, gpnpu_inputs_add_file(s->inputs, port->name, port->note, &cause),
-                       &cause);
+            npu_check_call(scope, gpnpu_inputs_add_file(s->inputs, port->name, port->note, &cause),
+                           &cause);
     }
 }
 
@@ -125,14 +119,6 @@ static void simulate(npu_scope *scope, void *user)
     s->metrics = npu_time_program(scope, program, &s->hw, s->inputs, &s->options, NULL).metrics;
 }
 
-static npu_status try_hardware(study *s, npu_error *err)
-{
-    npu_arena arena = {0};
-    npu_status status = npu_scope_run(&arena, err, simulate, s);
-    npu_arena_free(&arena);
-    return status;
-}
-
 static npu_status double_parameters(npu_hw *hw, npu_text *change, const char *const *keys,
                                     npu_error *err)
 {
@@ -156,7 +142,7 @@ static void try_doubling(npu_scope *scope, study *s, const char *resource, const
     s->hw = s->record->hw;
     npu_status status = double_parameters(&s->hw, &change, keys, scope->err);
     if (status == NPU_OK)
-        status = try_hardware(s, scope->err);
+        status = npu_scope_run(NULL, scope->err, simulate, s);
     if (status == NPU_ERR_HOST)
         npu_check(scope, status);
     *outcome = (npu_what_if){resource, npu_text_string(&change), .metrics = s->metrics};
@@ -175,7 +161,7 @@ static void conduct(npu_scope *scope, void *user)
     restore_inputs(scope, s);
     open_model(scope, s);
     s->hw = record->hw;
-    npu_check(scope, try_hardware(s, scope->err));
+    npu_check(scope, npu_scope_run(NULL, scope->err, simulate, s));
     if (s->metrics.cycles != record->metrics.cycles)
         npu_throw(scope, NPU_ERR_INVALID,
                   "it now takes %" PRIu64 " cycles and not %" PRIu64

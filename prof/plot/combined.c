@@ -1,5 +1,6 @@
 /* The combined figure, of the whole complex or of each core. */
 #include "base/math.h"
+#include "prof/numbers.h"
 #include "prof/plot/figure.h"
 #include "prof/plot/panels.h"
 #include "prof/table.h"

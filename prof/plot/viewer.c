@@ -4,8 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "prof/plot/lanes.h"
+#include "prof/numbers.h"
 #include "prof/plot/panels.h"
+#include "prof/plot/tracks.h"
 #include "prof/plot/window.h"
 #include "prof/table.h"
 
@@ -22,7 +23,7 @@ typedef struct {
     npu_window *window;
     int width, height;
     double scale; /* of the last frame */
-    npu_lanes lanes;
+    npu_tracks tracks;
     npu_point pointer; /* in pixels */
     bool dragging, closed;
     char status[512]; /* what the last save came to */
@@ -40,22 +41,22 @@ static npu_point pointer_place(const viewer *v)
 
 static void show_cycles(viewer *v, double from, double length)
 {
-    v->lanes.from = fmax(fmin(from, run_cycles(v) - length), 0);
-    v->lanes.to = v->lanes.from + length;
+    v->tracks.from = fmax(fmin(from, run_cycles(v) - length), 0);
+    v->tracks.to = v->tracks.from + length;
 }
 
 static void pan(viewer *v, double share)
 {
-    double length = v->lanes.to - v->lanes.from;
-    show_cycles(v, v->lanes.from + share * length, length);
+    double length = v->tracks.to - v->tracks.from;
+    show_cycles(v, v->tracks.from + share * length, length);
 }
 
 /* The cycle at `share` of the width stays where it is. */
 static void zoom(viewer *v, int steps, double share)
 {
-    double before = v->lanes.to - v->lanes.from;
+    double before = v->tracks.to - v->tracks.from;
     double after = fmin(fmax(before / pow(ZOOM_STEP, steps), LEAST_CYCLES), run_cycles(v));
-    show_cycles(v, v->lanes.from + fmin(fmax(share, 0), 1) * (before - after), after);
+    show_cycles(v, v->tracks.from + fmin(fmax(share, 0), 1) * (before - after), after);
 }
 
 static npu_canvas new_canvas(const viewer *v, npu_scope *scope)
@@ -68,10 +69,7 @@ static npu_canvas new_canvas(const viewer *v, npu_scope *scope)
 /* Runs a frame's work in memory of its own. */
 static npu_status attempt(viewer *v, void (*body)(npu_scope *, void *), npu_error *err)
 {
-    npu_arena arena = {0};
-    npu_status status = npu_scope_run(&arena, err, body, v);
-    npu_arena_free(&arena);
-    return status;
+    return npu_scope_run(NULL, err, body, v);
 }
 
 static const char *unused_name(npu_scope *scope)
@@ -89,15 +87,15 @@ static void save(npu_scope *scope, void *user)
     npu_canvas canvas = new_canvas(v, scope);
     npu_box box;
     npu_scene page = npu_figure_page(&box, &v->figure, NPU_PLOT_TIMELINE, v->width, v->height, 1);
-    npu_lanes lanes = v->lanes;
-    npu_draw_lanes(&canvas, &v->figure, box, &lanes);
+    npu_tracks tracks = v->tracks;
+    npu_draw_tracks(&canvas, &v->figure, box, &tracks);
     npu_figure_save(&canvas, page, path);
     snprintf(v->status, sizeof v->status, "Saved %s", path);
 }
 
 static void respond(viewer *v, npu_input input)
 {
-    npu_box area = v->lanes.area;
+    npu_box area = v->tracks.area;
     npu_error failure;
     switch (input.kind) {
     case NPU_INPUT_REDRAW: break;
@@ -172,7 +170,8 @@ static void draw_card(npu_canvas *canvas, const viewer *v, const npu_span *span,
         card.x = fmax(at.x - 14 - card.width, 0);
     card.y = fmin(card.y, page.y + page.height - card.height);
 
-    npu_draw_box(canvas, npu_lanes_span_box(&v->lanes, v->record, span), NPU_STROKE(NPU_INK, 1.5));
+    npu_draw_box(canvas, npu_tracks_span_box(&v->tracks, v->record, span),
+                 NPU_STROKE(NPU_INK, 1.5));
     npu_draw_box(canvas, card, (npu_pen){.fill = NPU_WHITE, .stroke = NPU_GREY, .width = 1});
     npu_cut_top(&card, CARD_PADDING);
     npu_cut_left(&card, CARD_PADDING);
@@ -184,7 +183,7 @@ static void draw_card(npu_canvas *canvas, const viewer *v, const npu_span *span,
 static const char *window_title(npu_scope *scope, const viewer *v, const npu_span *hovered)
 {
     npu_text title = {.scope = scope};
-    npu_text_printf(&title, "gpnpu: cycles %.0f to %.0f", v->lanes.from, v->lanes.to);
+    npu_text_printf(&title, "gpnpu: cycles %.0f to %.0f", v->tracks.from, v->tracks.to);
     if (hovered) {
         const char *name = npu_record_region(v->record, hovered)->name;
         npu_text_put(&title, ", in ");
@@ -201,7 +200,7 @@ static void draw_frame(npu_scope *scope, void *user)
     npu_scene scene = npu_figure_page(&box, &v->figure, NPU_PLOT_TIMELINE, v->width, v->height, 1);
     v->scale = scene.scale;
     npu_box footer = npu_cut_bottom(&box, npu_line_height(NPU_NOTE_FONT));
-    npu_draw_lanes(&canvas, &v->figure, box, &v->lanes);
+    npu_draw_tracks(&canvas, &v->figure, box, &v->tracks);
     npu_draw_row(&canvas, &footer,
                  npu_format(scope,
                             "Wheel, + or −: zoom.  Drag, ← or →: pan.  0: all.  S: save.  "
@@ -209,7 +208,7 @@ static void draw_frame(npu_scope *scope, void *user)
                             v->status),
                  NPU_NOTE_FONT);
     const npu_span *hovered =
-        v->dragging ? NULL : npu_lanes_span_at(&v->lanes, v->record, pointer_place(v));
+        v->dragging ? NULL : npu_tracks_span_at(&v->tracks, v->record, pointer_place(v));
     if (hovered)
         draw_card(&canvas, v, hovered, box);
 

@@ -5,6 +5,7 @@
 #include "base/elements.h"
 #include "base/json.h"
 #include "base/units.h"
+#include "prof/numbers.h"
 #include "prof/report.h"
 #include "runtime/convert/prepare.h"
 

@@ -150,10 +150,7 @@ static void calibrate(npu_scope *scope, calibration *c)
     c->exposed =
         npu_model_with_outputs(scope, c->prepared->onnx, c->missing.items, c->missing.count);
     do {
-        npu_arena scratch = {0};
-        npu_status status = npu_scope_run(&scratch, scope->err, observe_sample, c);
-        npu_arena_free(&scratch);
-        npu_check_in(scope, status, "calibration");
+        npu_check_in(scope, npu_scope_run(NULL, scope->err, observe_sample, c), "calibration");
     } while (++c->current < c->samples.count);
     for (size_t i = 0; i < c->missing.count; i++)
         npu_conversion_set_range(c->plan,

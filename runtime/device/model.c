@@ -71,8 +71,7 @@ static void *load(npu_scope *scope, const void *arguments)
     check_options(scope, npu_options_or_default(call.options));
     begin_model(scope, &call);
     gpnpu_error cause;
-    if (gpnpu_model_open(&call.model->opened, call.source, &cause))
-        npu_throw(scope, (npu_status)cause.status, "%s", cause.message);
+    npu_check_call(scope, gpnpu_model_open(&call.model->opened, call.source, &cause), &cause);
     call.graph = call.model->opened;
     if (call.graph->trace || call.graph->stand_alone)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,

@@ -78,10 +78,7 @@ static void open_module(npu_scope *scope, void *handle, const void *arguments)
     job.keeper = scope;
     module->source = npu_format(scope, "%s", job.path);
     if (needs_tools(scope, &job)) {
-        npu_arena temporary = {0};
-        npu_status status = npu_scope_run(&temporary, scope->err, build_and_link, &job);
-        npu_arena_free(&temporary);
-        npu_check(scope, status);
+        npu_check(scope, npu_scope_run(NULL, scope->err, build_and_link, &job));
     } else if (job.base) {
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s is linked already, so it cannot join a model; give its source, or an object "

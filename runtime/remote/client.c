@@ -85,10 +85,7 @@ static npu_reader await(const exchange *talk, npu_message_kind kind, uint64_t mo
         npu_header header = npu_header_receive(scope, talk->server);
         if (header.kind == kind)
             return npu_body_receive(scope, talk->server, header, most);
-        npu_arena scratch = {0};
-        npu_status status = npu_scope_run(&scratch, scope->err, run_aside, &(aside){talk, header});
-        npu_arena_free(&scratch);
-        npu_check(scope, status);
+        npu_check(scope, npu_scope_run(NULL, scope->err, run_aside, &(aside){talk, header}));
         if (talk->give_up_ms && npu_now_ms() > talk->give_up_ms)
             npu_throw(scope, NPU_ERR_HOST, "%s was busy for %d s; --wait allows longer",
                       talk->server->peer, (int)talk->wait_s);

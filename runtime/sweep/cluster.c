@@ -41,10 +41,7 @@ typedef struct {
 /* In an arena of its own, since a wait may last for days. */
 static npu_status attempt(void (*body)(npu_scope *, void *), campaign *c, npu_error *err)
 {
-    npu_arena arena = {0};
-    npu_status status = npu_scope_run(&arena, err, body, c);
-    npu_arena_free(&arena);
-    return status;
+    return npu_scope_run(NULL, err, body, c);
 }
 
 static void tell(const campaign *c, const gpnpu_sweep_progress *progress)
@@ -194,12 +191,10 @@ static void merge_shard(npu_scope *scope, const campaign *c, size_t shard)
     gpnpu_store into = {.store = c->store}, *from;
     gpnpu_error cause;
     size_t added, present;
-    gpnpu_status status = gpnpu_store_open(&from, path, &cause);
-    if (status == GPNPU_OK)
-        status = gpnpu_store_merge(&added, &present, &into, from, NULL, NULL, &cause);
+    npu_check_call(scope, gpnpu_store_open(&from, path, &cause), &cause);
+    gpnpu_status status = gpnpu_store_merge(&added, &present, &into, from, NULL, NULL, &cause);
     gpnpu_store_close(from);
-    if (status != GPNPU_OK)
-        npu_throw(scope, (npu_status)status, "%s", cause.message);
+    npu_check_call(scope, status, &cause);
 }
 
 /* Finds in the store each point that a shard has named, so that none is compiled here. */

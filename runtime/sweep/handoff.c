@@ -72,10 +72,8 @@ static void report(const gpnpu_sweep_progress *progress, void *user)
     if (progress->done == r->done || time(NULL) == r->written_at)
         return;
     r->done = progress->done;
-    npu_arena arena = {0};
     npu_error ignored;
-    npu_scope_run(&arena, &ignored, write_progress, r);
-    npu_arena_free(&arena);
+    npu_scope_run(NULL, &ignored, write_progress, r);
     r->written_at = time(NULL);
 }
 

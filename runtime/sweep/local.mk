@@ -1,9 +1,11 @@
 libnpu_la_SOURCES += runtime/sweep/cluster.c
 libnpu_la_SOURCES += runtime/sweep/grid.c
 libnpu_la_SOURCES += runtime/sweep/handoff.c runtime/sweep/handoff.h
+libnpu_la_SOURCES += runtime/sweep/known.c runtime/sweep/known.h
 libnpu_la_SOURCES += runtime/sweep/point.c runtime/sweep/point.h
 libnpu_la_SOURCES += runtime/sweep/results.c
 libnpu_la_SOURCES += runtime/sweep/slurm.c runtime/sweep/slurm.h
+libnpu_la_SOURCES += runtime/sweep/start.c
 libnpu_la_SOURCES += runtime/sweep/sweep.c runtime/sweep/sweep.h
 libnpu_la_SOURCES += runtime/sweep/values.c runtime/sweep/values.h
 libnpu_la_SOURCES += runtime/sweep/workers.c

@@ -17,15 +17,6 @@ typedef struct {
 /* Leaves it as if it had never been compiled. */
 void npu_point_plan_release(npu_point_plan *plan);
 
-npu_known_points npu_list_known_points(npu_scope *scope, npu_store *store, const char *tag);
-
-/* Adds points that another store has. Their ids are of no use. */
-void npu_add_known_points(npu_scope *scope, npu_known_points *known, const uint64_t *identities,
-                          size_t count);
-
-/* The id of the latest run of that point, or 0. */
-int64_t npu_find_known_point(const npu_known_points *known, uint64_t identity);
-
 /* The first reason is kept in `first`. */
 void npu_count_failure(gpnpu_sweep_progress *progress, gpnpu_error *first, const char *reason);
 

@@ -3,9 +3,9 @@
 #define NPU_RUNTIME_SWEEP_SWEEP_H
 
 #include "base/hw_settings.h"
-#include "prof/store.h"
 #include "runtime/options.h"
 #include "runtime/program.h"
+#include "runtime/sweep/known.h"
 
 typedef struct {
     const char *key;
@@ -26,12 +26,6 @@ typedef struct {
     int64_t id;
     uint64_t identity; /* of its result, by npu_point_identity */
 } npu_sweep_point;
-
-/* The points that a store had before the sweep, sorted. */
-typedef struct {
-    npu_store_entry *entries;
-    size_t count;
-} npu_known_points;
 
 /* Zero is the default of each. */
 typedef struct {

@@ -167,9 +167,6 @@ void npu_validate_golden(npu_scope *scope, const npu_validator *v, const char *f
         set.inputs.given.capacity = set.inputs.given.count;
         set.v.inputs = &set.inputs;
         set.v.options = &set.options;
-        npu_arena scratch = {0};
-        npu_status status = npu_scope_run(&scratch, scope->err, validate_set, &set);
-        npu_arena_free(&scratch);
-        npu_check(scope, status);
+        npu_check(scope, npu_scope_run(NULL, scope->err, validate_set, &set));
     }
 }

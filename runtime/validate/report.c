@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "prof/numbers.h"
 #include "runtime/validate/validation.h"
 
 enum { LONGEST_NAME = 48, FIGURE_COLUMNS = 5 };

@@ -6,8 +6,7 @@
 
 static void adopt(npu_scope *scope, gpnpu_status status, const gpnpu_error *error, void *handle)
 {
-    if (status != GPNPU_OK)
-        npu_throw(scope, (npu_status)status, "%s", error->message);
+    npu_check_call(scope, status, error);
     if (!npu_arena_defer(scope->arena, npu_api_destroy, handle))
         npu_check(scope, npu_fail_memory(scope->err));
 }
@@ -162,10 +161,7 @@ static void validate(npu_scope *scope, void *handle, const void *arguments)
         npu_validate_golden(scope, &job.v, job.golden);
         return;
     }
-    npu_arena scratch = {0};
-    npu_status status = npu_scope_run(&scratch, scope->err, against_interpreter, &job.v);
-    npu_arena_free(&scratch);
-    npu_check(scope, status);
+    npu_check(scope, npu_scope_run(NULL, scope->err, against_interpreter, &job.v));
 }
 
 gpnpu_status gpnpu_validate(gpnpu_validation **out, const gpnpu_model *model, const gpnpu_hw *hw,

@@ -49,6 +49,8 @@ COMMANDS = {
     "hw": "hw --hw ../files/hw.json --json",
     "objdump": "objdump ../files/net.elf",
     "as": "as ../files/stop.s -o out",
+    "cc": "cc -c ../files/hello.c -o out",
+    "ld": "ld ../files/hello.o -o out",
     "exec": "exec ../files/hello.elf",
     "launch": f"launch ../files/kinds.o ids zeros:512 --global 64 {SMALL} -o outputs --no-db",
 }
@@ -179,7 +181,8 @@ def bench(session_gpnpu, tmp_path_factory):
     session_gpnpu("run", elf, "--trace", trace, "--db", store)
     session_gpnpu("sweep", trace, "--ext-latency", "50,200", "--db", store, "-j", 1)
     session_gpnpu("replay", trace, "--tag", "other", "--db", files / "other.db")
-    session_gpnpu("cc", files / "hello.c", "-o", files / "hello.elf")
+    session_gpnpu("cc", "-c", files / "hello.c", "-o", files / "hello.o")
+    session_gpnpu("ld", files / "hello.o", "-o", files / "hello.elf")
     session_gpnpu("cc", "-c", HERE / "kernels" / "kinds.cl", "-o", files / "kinds.o")
     return Bench(session_gpnpu, folder)
 
@@ -230,7 +233,7 @@ def test_the_address_space_runs_out(bench, least_memory, name):
         assert more < 4096 * MB
 
 
-@pytest.mark.parametrize("name", [*WRITERS, "zoo", *FIGURES])
+@pytest.mark.parametrize("name", [*WRITERS, "zoo", "cc", "ld", *FIGURES])
 def test_files_cannot_grow(bench, name):
     size = 100
     while bench.attempt(name, limit=f"--fsize={int(size)}") == 4:
@@ -239,7 +242,9 @@ def test_files_cannot_grow(bench, name):
     assert size > 100
 
 
-@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"compile", "quantize", "zoo", "as"}))
+@pytest.mark.parametrize(
+    "name", sorted(COMMANDS.keys() - {"compile", "quantize", "zoo", "as", "cc", "ld"})
+)
 def test_standard_output_is_full(bench, name):
     assert bench.attempt(name, stdout="/dev/full") == 4
 

@@ -2,6 +2,7 @@
 #include "prof/report.h"
 
 #include "base/json.h"
+#include "prof/numbers.h"
 #include "tests/unit/run_tests.h"
 #include "tests/unit/sample_record.h"
 

@@ -1,4 +1,4 @@
-#include "prof/plot/lanes.h"
+#include "prof/plot/tracks.h"
 
 #include <math.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 /* Narrower columns would beat against the rhythm of a loop. */
 enum { COLUMN_WIDTH = 2, LEAST_ELIDED_NAME = 64 };
 
-/* The lane of regions is two rows high, for names set upright. */
+/* The track of regions is two rows high, for names set upright. */
 enum { ROWS_A_CORE = NPU_UNITS + 1 };
 
 static const npu_color unit_colors[NPU_UNITS] = {[NPU_UNIT_MAC] = NPU_BLUE,
@@ -17,46 +17,47 @@ static const npu_color unit_colors[NPU_UNITS] = {[NPU_UNIT_MAC] = NPU_BLUE,
                                                  [NPU_UNIT_DMA_LOAD] = NPU_VERMILION,
                                                  [NPU_UNIT_DMA_STORE] = NPU_VERMILION};
 
-double npu_lanes_cycle_at(const npu_lanes *lanes, double x)
+static double cycle_at(const npu_tracks *tracks, double x)
 {
-    return lanes->from + (x - lanes->area.x) / lanes->area.width * (lanes->to - lanes->from);
+    return tracks->from + (x - tracks->area.x) / tracks->area.width * (tracks->to - tracks->from);
 }
 
 /* From 0 to 1 across what is shown. */
-static double share_of(const npu_lanes *lanes, uint64_t cycle)
+static double share_of(const npu_tracks *tracks, uint64_t cycle)
 {
-    return fmin(fmax(((double)cycle - lanes->from) / (lanes->to - lanes->from), 0), 1);
+    return fmin(fmax(((double)cycle - tracks->from) / (tracks->to - tracks->from), 0), 1);
 }
 
-static double lane_pitch(const npu_lanes *lanes, const npu_record *record)
+static double track_pitch(const npu_tracks *tracks, const npu_record *record)
 {
-    return lanes->area.height / (double)(record->hw.structure.num_cores * ROWS_A_CORE);
+    return tracks->area.height / (double)(record->hw.structure.num_cores * ROWS_A_CORE);
 }
 
-static npu_box lane_box(const npu_lanes *lanes, const npu_record *record, int core, int unit)
+static npu_box track_box(const npu_tracks *tracks, const npu_record *record, int core, int unit)
 {
-    double pitch = lane_pitch(lanes, record);
+    double pitch = track_pitch(tracks, record);
     bool tall = unit == NPU_UNIT_REGION;
     int row = core * ROWS_A_CORE + (tall ? 0 : unit + 1);
-    return (npu_box){lanes->area.x, lanes->area.y + (row + 0.1) * pitch, lanes->area.width,
+    return (npu_box){tracks->area.x, tracks->area.y + (row + 0.1) * pitch, tracks->area.width,
                      (tall + 0.8) * pitch};
 }
 
-npu_box npu_lanes_span_box(const npu_lanes *lanes, const npu_record *record, const npu_span *span)
+npu_box npu_tracks_span_box(const npu_tracks *tracks, const npu_record *record,
+                            const npu_span *span)
 {
-    npu_box box = lane_box(lanes, record, span->core, span->unit);
-    double start = share_of(lanes, span->start);
+    npu_box box = track_box(tracks, record, span->core, span->unit);
+    double start = share_of(tracks, span->start);
     box.x += start * box.width;
-    box.width *= share_of(lanes, span->end) - start;
+    box.width *= share_of(tracks, span->end) - start;
     return box;
 }
 
-const npu_span *npu_lanes_span_at(const npu_lanes *lanes, const npu_record *record, npu_point at)
+const npu_span *npu_tracks_span_at(const npu_tracks *tracks, const npu_record *record, npu_point at)
 {
-    if (!npu_boxes_meet(lanes->area, (npu_box){at.x, at.y, 0, 0}))
+    if (!npu_boxes_meet(tracks->area, (npu_box){at.x, at.y, 0, 0}))
         return NULL;
-    int row = (int)((at.y - lanes->area.y) / lane_pitch(lanes, record));
-    double cycle = npu_lanes_cycle_at(lanes, at.x);
+    int row = (int)((at.y - tracks->area.y) / track_pitch(tracks, record));
+    double cycle = cycle_at(tracks, at.x);
     const npu_span *current = NULL;
     for (size_t i = 0; i < record->timeline.span_count; i++) {
         const npu_span *span = &record->timeline.spans[i];
@@ -110,10 +111,10 @@ static void draw_columns(npu_canvas *canvas, const double *busy, size_t columns,
 }
 
 /* Gives the share of the time shown in which the unit is busy. */
-static double draw_lane(npu_canvas *canvas, const npu_lanes *lanes, const npu_record *record,
-                        int core, int unit)
+static double draw_track(npu_canvas *canvas, const npu_tracks *tracks, const npu_record *record,
+                         int core, int unit)
 {
-    npu_box box = lane_box(lanes, record, core, unit);
+    npu_box box = track_box(tracks, record, core, unit);
     size_t columns = (size_t)ceil(box.width / COLUMN_WIDTH);
     double *busy = NPU_NEW(canvas->scope, double, columns), total = 0;
     canvas->role = "lane";
@@ -122,13 +123,13 @@ static double draw_lane(npu_canvas *canvas, const npu_lanes *lanes, const npu_re
         const npu_span *span = &record->timeline.spans[i];
         if (span->core != core || span->unit != unit)
             continue;
-        double start = share_of(lanes, span->start) * (double)columns;
-        double end = share_of(lanes, span->end) * (double)columns;
+        double start = share_of(tracks, span->start) * (double)columns;
+        double end = share_of(tracks, span->end) * (double)columns;
         if (end <= start)
             continue;
         if (unit == NPU_UNIT_REGION)
             draw_region(canvas, npu_record_region(record, span),
-                        npu_lanes_span_box(lanes, record, span));
+                        npu_tracks_span_box(tracks, record, span));
         double density = (double)span->busy / (double)(span->end - span->start);
         for (size_t column = (size_t)start; (double)column < end; column++)
             busy[column] += density * (fmin(end, (double)column + 1) - fmax(start, (double)column));
@@ -140,12 +141,12 @@ static double draw_lane(npu_canvas *canvas, const npu_lanes *lanes, const npu_re
     return total / (double)columns;
 }
 
-static void draw_core(npu_canvas *canvas, const npu_lanes *lanes, const npu_record *record,
+static void draw_core(npu_canvas *canvas, const npu_tracks *tracks, const npu_record *record,
                       int core)
 {
     for (int unit = 0; unit < NPU_UNITS; unit++) {
-        double busy = draw_lane(canvas, lanes, record, core, unit);
-        npu_box box = lane_box(lanes, record, core, unit);
+        double busy = draw_track(canvas, tracks, record, core, unit);
+        npu_box box = track_box(tracks, record, core, unit);
         npu_font font = npu_anchored(NPU_LABEL_FONT, NPU_END);
         npu_phrase label = npu_phrase_of("%s %.0f%%", npu_unit_name(unit), 100 * busy);
         if (unit == NPU_UNIT_REGION) {
@@ -158,7 +159,7 @@ static void draw_core(npu_canvas *canvas, const npu_lanes *lanes, const npu_reco
     }
 }
 
-void npu_draw_lanes(npu_canvas *canvas, const npu_figure *figure, npu_box box, npu_lanes *lanes)
+void npu_draw_tracks(npu_canvas *canvas, const npu_figure *figure, npu_box box, npu_tracks *tracks)
 {
     const npu_record *record = figure->records[0];
     npu_draw_run_title(canvas, figure, &box);
@@ -171,17 +172,17 @@ void npu_draw_lanes(npu_canvas *canvas, const npu_figure *figure, npu_box box, n
     npu_legend_draw(canvas, &legend, &box);
 
     npu_frame frame = {
-        .x = npu_time_axis(canvas->scope, npu_clock_of(record), lanes->from, lanes->to),
+        .x = npu_time_axis(canvas->scope, npu_clock_of(record), tracks->from, tracks->to),
         .y = {.bare = true},
         .least_left = npu_text_width(canvas, "DMA store 100%", NPU_LABEL_FONT) + 8};
     npu_frame_draw(canvas, &frame, box);
-    lanes->area = frame.area;
+    tracks->area = frame.area;
     for (int core = 0; core < record->hw.structure.num_cores; core++)
-        draw_core(canvas, lanes, record, core);
+        draw_core(canvas, tracks, record, core);
 }
 
 void npu_draw_timeline(npu_canvas *canvas, const npu_figure *figure, npu_box box)
 {
-    npu_lanes lanes = {.to = fmax((double)figure->records[0]->metrics.cycles, 1)};
-    npu_draw_lanes(canvas, figure, box, &lanes);
+    npu_tracks tracks = {.to = fmax((double)figure->records[0]->metrics.cycles, 1)};
+    npu_draw_tracks(canvas, figure, box, &tracks);
 }

@@ -1,0 +1,107 @@
+/* Starting a sweep: its checks, its models' IR, and where its points run. */
+#include <stdlib.h>
+
+#include "runtime/hardware.h"
+#include "runtime/store.h"
+#include "runtime/sweep/handoff.h"
+
+typedef struct {
+    const gpnpu_sweep *sweep;
+    npu_sweep_model *entry;
+} import_job;
+
+static void import(npu_scope *scope, void *user)
+{
+    const import_job *job = user;
+    job->entry->shared.graph =
+        npu_model_graph(scope, job->entry->model, job->sweep->inputs, &job->sweep->options);
+}
+
+/* One model that cannot be imported fails its own points. If all cannot, the sweep is refused. */
+static void import_models(npu_scope *scope, const gpnpu_sweep *sweep)
+{
+    size_t failures = 0;
+    for (size_t i = 0; i < sweep->models.count; i++) {
+        npu_sweep_model *entry = &sweep->models.items[i];
+        const gpnpu_model *model = entry->model;
+        *entry = (npu_sweep_model){model, {.lock = PTHREAD_MUTEX_INITIALIZER}, NULL};
+        if (model->compiled && !model->compiled->ir)
+            continue;
+        npu_status status =
+            npu_scope_run(scope->arena, scope->err, import, &(import_job){sweep, entry});
+        if (status == NPU_OK)
+            continue;
+        if (status == NPU_ERR_HOST || ++failures == sweep->models.count)
+            npu_check(scope, status);
+        entry->error = npu_format(scope, "%s", scope->err->message);
+    }
+}
+
+typedef struct {
+    gpnpu_sweep *sweep;
+    gpnpu_store *store;
+    gpnpu_sweep_listener *listener;
+    void *user;
+} launch;
+
+static void lay_out(npu_scope *scope, void *sweep)
+{
+    npu_sweep_lay_out(scope, sweep);
+}
+
+static void check_cluster(npu_scope *scope, const gpnpu_sweep *sweep)
+{
+    const npu_cluster_settings *cluster = &sweep->cluster;
+    if (cluster->command.count && sweep->shard_count)
+        npu_throw(
+            scope, NPU_ERR_INVALID,
+            "a sweep on Slurm runs every shard; give their number with --shards, not --shard");
+    if (!cluster->command.count && (cluster->sbatch.count || cluster->shards || cluster->tries))
+        npu_throw(scope, NPU_ERR_INVALID, "--sbatch, --shards and --retries are for --slurm");
+}
+
+static void work(npu_scope *scope, const launch *job)
+{
+    gpnpu_sweep *sweep = job->sweep;
+    npu_store *store = job->store ? job->store->store : NULL;
+    const char *folder = getenv(NPU_HANDOFF_VARIABLE);
+    if (folder && sweep->shard_count) {
+        npu_handoff_work(scope, sweep, store, folder);
+        return;
+    }
+    npu_known_points known = {0};
+    if (store && !sweep->rerun)
+        known = npu_list_known_points(scope, store, sweep->options.tag);
+    (sweep->cluster.command.count ? npu_sweep_work_on_cluster : npu_sweep_work)(
+        scope, sweep, store, &known, job->listener, job->user);
+}
+
+static void run(npu_scope *scope, void *user)
+{
+    const launch *job = user;
+    gpnpu_sweep *sweep = job->sweep;
+    if (!sweep->models.count)
+        npu_throw(scope, NPU_ERR_INVALID, "the sweep has no model; add one first");
+    if (sweep->options.trace)
+        npu_throw(scope, NPU_ERR_INVALID, "a sweep records no trace; leave that option out");
+    if (sweep->options.threads > 1)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "a sweep computes no data for threads to share; set jobs, to run points at once");
+    check_cluster(scope, sweep);
+    npu_check(scope, npu_scope_run(&sweep->arena, scope->err, lay_out, sweep));
+    import_models(scope, sweep);
+    work(scope, job);
+}
+
+gpnpu_status gpnpu_sweep_run(gpnpu_sweep *sweep, const gpnpu_hw *hw, const gpnpu_inputs *inputs,
+                             const gpnpu_options *options, gpnpu_store *store,
+                             gpnpu_sweep_listener *listener, void *user, gpnpu_error *err)
+{
+    sweep->settings = hw ? hw->settings : (npu_hw_settings){0};
+    sweep->inputs = inputs;
+    sweep->options = *npu_options_or_default(options);
+    sweep->options.timing_only = true;
+    sweep->options.printer = (npu_console){0};
+    sweep->point_count = 0;
+    return npu_api_call(NULL, run, &(launch){sweep, store, listener, user}, err);
+}
