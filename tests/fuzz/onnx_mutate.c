@@ -2,8 +2,10 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/elements.h"
+#include "base/math.h"
 #include "compiler/onnx/host.h"
 #include "compiler/onnx/operator.h"
 #include "compiler/onnx/wire.h"
@@ -287,7 +289,8 @@ static void mutate(npu_scope *scope, void *user)
             break;
     if (below(m, 8) == 0) {
         model->has_model_version = true;
-        model->model_version = (int64_t)(below(m, 128) & below(m, 128));
+        uint64_t bits = below(m, 128);
+        model->model_version = (int64_t)(bits & below(m, 128));
     }
     if (onnx__model_proto__get_packed_size(model) <= m->max_size)
         m->result = onnx__model_proto__pack(model, m->data);
