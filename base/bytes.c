@@ -58,13 +58,6 @@ void npu_put_bytes(npu_writer *writer, const void *bytes, size_t size)
         memcpy(to, bytes, size);
 }
 
-void npu_put_zeros(npu_writer *writer, size_t size)
-{
-    uint8_t *to = extend(writer, size);
-    if (to)
-        memset(to, 0, size);
-}
-
 static inline void put_fixed(npu_writer *writer, uint64_t value, size_t size)
 {
     uint8_t *to = extend(writer, size);
@@ -73,11 +66,6 @@ static inline void put_fixed(npu_writer *writer, uint64_t value, size_t size)
 }
 
 void npu_put_u8(npu_writer *writer, uint8_t value)
-{
-    put_fixed(writer, value, sizeof value);
-}
-
-void npu_put_u16(npu_writer *writer, uint16_t value)
 {
     put_fixed(writer, value, sizeof value);
 }

@@ -23,9 +23,7 @@ void npu_writer_free(npu_writer *writer);
 void *npu_writer_finish(npu_writer *writer, size_t *size, npu_arena *arena);
 
 void npu_put_bytes(npu_writer *writer, const void *bytes, size_t size);
-void npu_put_zeros(npu_writer *writer, size_t size);
 void npu_put_u8(npu_writer *writer, uint8_t value);
-void npu_put_u16(npu_writer *writer, uint16_t value);
 void npu_put_u32(npu_writer *writer, uint32_t value);
 void npu_put_u64(npu_writer *writer, uint64_t value);
 void npu_put_float(npu_writer *writer, float value);

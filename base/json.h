@@ -5,6 +5,7 @@
 #include <cJSON.h>
 #include <stdint.h>
 
+#include "base/tensor.h"
 #include "base/text.h"
 
 /* The tree lasts as long as the arena. Takes UTF-8 or UTF-16, a byte-order mark, comments and
@@ -49,5 +50,6 @@ void npu_json_put_count(npu_json_writer *json, const char *key, uint64_t value);
 /* What is not finite is null. */
 void npu_json_put_real(npu_json_writer *json, const char *key, double value);
 void npu_json_put_bool(npu_json_writer *json, const char *key, bool value);
+void npu_json_put_shape(npu_json_writer *json, const char *key, const npu_shape *shape);
 
 #endif

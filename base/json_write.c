@@ -107,3 +107,11 @@ void npu_json_put_bool(npu_json_writer *json, const char *key, bool value)
 {
     put_literal(json, key, value ? "true" : "false");
 }
+
+void npu_json_put_shape(npu_json_writer *json, const char *key, const npu_shape *shape)
+{
+    npu_json_open(json, key, '[');
+    for (int d = 0; d < shape->rank; d++)
+        npu_json_put_count(json, NULL, (uint64_t)shape->dims[d]);
+    npu_json_close(json, ']');
+}

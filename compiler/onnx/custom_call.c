@@ -6,7 +6,7 @@
 #include "base/elements.h"
 #include "compiler/ir/convention.h"
 #include "compiler/onnx/custom.h"
-#include "compiler/onnx/fold.h"
+#include "compiler/onnx/narrow.h"
 #include "compiler/onnx/node.h"
 #include "compiler/onnx/ports.h"
 #include "compiler/onnx/sizes.h"
@@ -119,7 +119,7 @@ static _Noreturn void refuse_parameter(const binder *b, const npu_parameter *par
 static void bind_tensor(const binder *b, const npu_parameter *parameter, size_t index)
 {
     bool is_input = index < b->input_count;
-    npu_dtype type = npu_fold_device_type(b->buffers.items[index]->type);
+    npu_dtype type = npu_narrow_type(b->buffers.items[index]->type);
     const char *role = npu_format(b->l->scope, "it takes %s %zu", is_input ? "input" : "output",
                                   is_input ? index : index - b->input_count);
     if (parameter->type &&

@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "compiler/onnx/custom.h"
-#include "compiler/onnx/fold.h"
+#include "compiler/onnx/narrow.h"
 #include "compiler/onnx/node.h"
 
 /* NULL for a tensor or a graph. */
@@ -42,7 +42,7 @@ static void add_tensors(npu_scope *scope, npu_ir_tiler *tiler, npu_value *const 
         if (!*names[i])
             continue;
         const npu_value *value = values[tiler->tensors.count];
-        npu_tensor tensor = {npu_format(scope, "%s", names[i]), npu_fold_device_type(value->type),
+        npu_tensor tensor = {npu_format(scope, "%s", names[i]), npu_narrow_type(value->type),
                              value->shape, NULL};
         NPU_PUSH(scope, &tiler->tensors, tensor);
     }

@@ -3,22 +3,15 @@
 #include <string.h>
 
 #include "compiler/onnx/custom_ops.h"
-#include "compiler/onnx/limits.h"
-#include "compiler/onnx/names.h"
+#include "compiler/onnx/functions.h"
 
 enum { MAX_PREFIX = 200 };
 
 typedef NPU_VEC(Onnx__NodeProto *) node_list;
 
-/* Of what inlining would make. */
-typedef struct {
-    double nodes, bytes;
-} extent;
-
 typedef struct {
     npu_scope *scope;
     npu_names functions, prefixes;
-    npu_names extents; /* of the functions that have been measured */
     size_t copied;
     const npu_custom_ops *custom;
     NPU_VEC(Onnx__TensorProto *) initializers; /* of the sub-graphs that were inlined */
@@ -150,13 +143,6 @@ static Onnx__NodeProto *copy_node(const frame *f, const Onnx__NodeProto *node)
     return copy;
 }
 
-static const char *function_key(npu_scope *scope, const char *domain, const char *name,
-                                const char *overload)
-{
-    return npu_format(scope, "%s\n%s\n%s", npu_or_empty(domain), npu_or_empty(name),
-                      npu_or_empty(overload));
-}
-
 static const char *short_name(npu_scope *scope, const Onnx__NodeProto *node)
 {
     const char *name = *npu_or_empty(node->name) ? node->name : npu_or_empty(node->op_type);
@@ -232,81 +218,18 @@ static const Onnx__FunctionProto *as_function(npu_scope *scope, const Onnx__Grap
     return COPY(scope, &function);
 }
 
-static void check_limits(npu_scope *scope, int depth, extent size)
-{
-    if (depth > NPU_ONNX_MAX_NESTING)
-        npu_throw(scope, NPU_ERR_UNSUPPORTED,
-                  "its functions call themselves, or nest more than %d deep", NPU_ONNX_MAX_NESTING);
-    if (size.nodes > NPU_ONNX_MAX_NODES || size.bytes > NPU_ONNX_MAX_INLINED_BYTES)
-        npu_throw(scope, NPU_ERR_UNSUPPORTED,
-                  "with its functions inlined it is too large; the limit is %d nodes, with 1GB of "
-                  "names and attributes",
-                  NPU_ONNX_MAX_NODES);
-}
-
-static double bytes_of(char *const *names, size_t count)
-{
-    size_t bytes = 0;
-    for (size_t i = 0; i < count; i++)
-        bytes += sizeof *names + strlen(npu_or_empty(names[i]));
-    return (double)bytes;
-}
-
-static void add_extent(extent *sum, extent part)
-{
-    sum->nodes += part.nodes;
-    sum->bytes += part.bytes;
-}
-
-static extent measure(inliner *in, Onnx__NodeProto *const *nodes, size_t count, int depth);
-
-static extent measure_call(inliner *in, const Onnx__NodeProto *node, int depth)
-{
-    const char *key = function_key(in->scope, node->domain, node->op_type, node->overload);
-    const Onnx__FunctionProto *function = npu_names_find(&in->functions, key);
-    const extent *known = npu_names_find(&in->extents, key);
-    if (known || !function)
-        return known ? *known : (extent){0};
-    extent body = measure(in, function->node, function->n_node, depth + 1);
-    body.bytes += bytes_of(function->input, function->n_input);
-    *npu_names_place(in->scope, &in->extents, key) = COPY(in->scope, &body);
-    return body;
-}
-
-/* Visits each function once, so a model that would grow too large is refused before it has. */
-static extent measure(inliner *in, Onnx__NodeProto *const *nodes, size_t count, int depth)
-{
-    extent sum = {(double)count, 0};
-    for (size_t n = 0; n < count; n++) {
-        const Onnx__NodeProto *node = nodes[n];
-        check_limits(in->scope, depth, sum);
-        sum.bytes += bytes_of(&node->name, 1) + bytes_of(node->input, node->n_input) +
-                     bytes_of(node->output, node->n_output) +
-                     (double)(node->n_attribute * sizeof **node->attribute);
-        for (size_t i = 0; i < node->n_attribute; i++) {
-            const Onnx__GraphProto *graph = node->attribute[i]->g;
-            if (graph)
-                add_extent(&sum, measure(in, graph->node, graph->n_node, depth + 1));
-        }
-        add_extent(&sum, measure_call(in, node, depth));
-    }
-    check_limits(in->scope, depth, sum);
-    return sum;
-}
-
 static void copy_nodes(node_list *to, frame *f, Onnx__NodeProto *const *nodes, size_t count)
 {
     npu_scope *scope = f->in->scope;
     /* Again, since a graph that is passed as an attribute was measured only where it is written. */
     f->in->copied += count;
-    check_limits(scope, f->depth, (extent){(double)f->in->copied, 0});
+    npu_functions_check_progress(scope, f->depth, f->in->copied);
     for (size_t n = 0; n < count; n++)
         for (size_t i = 0; i < nodes[n]->n_output; i++)
             bind(f, nodes[n]->output[i], prefixed(f, nodes[n]->output[i]));
     for (size_t n = 0; n < count; n++) {
         Onnx__NodeProto *node = copy_node(f, nodes[n]);
-        const Onnx__FunctionProto *function = npu_names_find(
-            &f->in->functions, function_key(scope, node->domain, node->op_type, node->overload));
+        const Onnx__FunctionProto *function = npu_function_called(scope, &f->in->functions, node);
         const Onnx__GraphProto *graph = sub_graph_of(node);
         function = graph ? as_function(scope, graph) : function;
         const npu_custom_ops *custom = f->in->custom;
@@ -330,7 +253,7 @@ const Onnx__ModelProto *npu_inline_functions(npu_scope *scope, const Onnx__Model
 {
     if (!model->n_functions && !has_sub_graph(model->graph))
         return model;
-    inliner in = {.scope = scope, .custom = custom};
+    inliner in = {scope, npu_functions_of(scope, model), .custom = custom};
     npu_names domains = {0};
     NPU_VEC(Onnx__OperatorSetIdProto *) opsets = {0};
     /* The model's own imports come first, and functions add the domains that only they use. */
@@ -343,11 +266,8 @@ const Onnx__ModelProto *npu_inline_functions(npu_scope *scope, const Onnx__Model
                 NPU_PUSH(scope, &opsets, *imports);
             *place = *imports;
         }
-        if (f)
-            *npu_names_place(scope, &in.functions,
-                             function_key(scope, f->domain, f->name, f->overload)) = f;
     }
-    measure(&in, model->graph->node, model->graph->n_node, 0);
+    npu_functions_check_growth(scope, &in.functions, model->graph);
     Onnx__ModelProto *flat = COPY(scope, model);
     flat->graph = copy_graph(&(frame){.in = &in}, model->graph);
     for (size_t i = 0; i < flat->graph->n_initializer; i++)

@@ -27,6 +27,18 @@ npu_value *npu_node_input_like(npu_lowering *l, int index, npu_dtype type)
     return value;
 }
 
+npu_value *npu_node_parameter(npu_lowering *l, int index, const npu_shape *shape, int axis)
+{
+    npu_value *value = npu_node_input(l, index);
+    if (!npu_dtype_is_float(value->type))
+        NPU_INVALID(l, "input %d has type %s; expected a float", index,
+                    npu_dtype_name(value->type));
+    if (axis != NPU_IR_NONE)
+        value = npu_value_align(l, value, axis, shape->rank);
+    npu_value_broadcast(l, value, shape);
+    return value;
+}
+
 void npu_node_set_output(npu_lowering *l, int index, npu_value *value)
 {
     if (index < l->output_count)

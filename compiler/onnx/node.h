@@ -9,6 +9,9 @@
 npu_value *npu_node_input(npu_lowering *l, int index);
 /* Throws unless it also has that type. */
 npu_value *npu_node_input_like(npu_lowering *l, int index, npu_dtype type);
+/* A float scale or bias, which must broadcast to `shape`. Its first axis falls on `axis`, unless
+ * that is NPU_IR_NONE. */
+npu_value *npu_node_parameter(npu_lowering *l, int index, const npu_shape *shape, int axis);
 /* NULL if it is absent. */
 npu_value *npu_node_optional(const npu_lowering *l, int index);
 /* For an output after the first, which the node may lack. */

@@ -8,6 +8,7 @@
 #include "compiler/onnx/access.h"
 #include "compiler/onnx/fold.h"
 #include "compiler/onnx/limits.h"
+#include "compiler/onnx/recipe.h"
 
 /* Larger work on constants is left to the device. */
 enum { MAX_FOLDED_POINTS = 1 << 30 };
@@ -98,7 +99,7 @@ npu_step *npu_step_emit(npu_lowering *l, const npu_ir_op *op)
     step->node = l->node;
     npu_access_drop_idle_moves(op, &step->op.output);
     note_reads(l, &step->op, output);
-    npu_fold_verify(l, &step->op);
+    npu_recipe_verify(l, &step->op);
     output->written = npu_min(output->written + count_points(op, false), INT64_MAX / 2);
     output->varies |= count_points(op, true) > MAX_FOLDED_POINTS;
     step->earlier_writer = output->last_writer;

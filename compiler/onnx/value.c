@@ -2,6 +2,7 @@
 
 #include "compiler/ir/constant.h"
 #include "compiler/onnx/fold.h"
+#include "compiler/onnx/narrow.h"
 #include "compiler/onnx/step.h"
 #include "compiler/onnx/tensor.h"
 
@@ -145,7 +146,7 @@ npu_value *npu_value_constant(npu_lowering *l, const char *name, const npu_shape
     npu_dtype type = npu_ir_constant_type(constant);
     npu_value *value = npu_value_new(l, type, shape, npu_order_row_major());
     make_constant(npu_value_storage(l, value), name,
-                  type == NPU_F64 ? npu_fold_narrow(l->scope, constant, name) : constant);
+                  type == NPU_F64 ? npu_narrow_constant(l->scope, constant, name) : constant);
     return value;
 }
 
@@ -165,7 +166,8 @@ npu_storage *npu_value_storage(const npu_lowering *l, const npu_value *view)
     return l->storages.items[view->term->view->storage];
 }
 
-bool npu_value_is_view(const npu_lowering *l, const npu_value *value)
+/* Whether it is in memory, with its own type. Its term is then a load. */
+static bool is_view(const npu_lowering *l, const npu_value *value)
 {
     return value->term->view &&
            npu_value_storage(l, value)->buffer.type == stored_type(value->type);
@@ -182,7 +184,7 @@ bool npu_value_is_constant(npu_lowering *l, const npu_value *value)
 
 npu_value *npu_value_materialize_as(npu_lowering *l, npu_value *value, npu_order order)
 {
-    if (npu_value_is_view(l, value))
+    if (is_view(l, value))
         return value;
     npu_value *memory = npu_value_new(l, value->type, &value->shape, order);
     npu_value_store(l, memory, value);

@@ -55,8 +55,6 @@ npu_value *npu_value_varying(npu_lowering *l, npu_dtype type, const npu_shape *s
 /* `to` is a view of fresh memory, with the shape of `from`. */
 void npu_value_store(npu_lowering *l, const npu_value *to, const npu_value *from);
 
-/* Whether it is in memory, with its own type. Its term is then a load. */
-bool npu_value_is_view(const npu_lowering *l, const npu_value *value);
 npu_storage *npu_value_storage(const npu_lowering *l, const npu_value *view);
 bool npu_value_is_constant(npu_lowering *l, const npu_value *value);
 
@@ -71,26 +69,19 @@ npu_value *npu_value_materialize_as(npu_lowering *l, npu_value *value, npu_order
  * having the producer write that way. */
 npu_value *npu_value_arrange(npu_lowering *l, npu_value *value, npu_order order);
 
-/* The elements in row-major order (fold.c). The value must be known when compiling; `what` names it
- * for the message if it is not. */
+/* The elements in row-major order (known.c). The value must be known when compiling; `what` names
+ * it for the message if it is not. */
 const int64_t *npu_value_ints(npu_lowering *l, npu_value *value, const char *what);
 const double *npu_value_reals(npu_lowering *l, npu_value *value, const char *what);
 
-/* Shapes and views (view.c). Views are free, except for a reshape that strides cannot express. */
+/* Layouts and shapes (layout.c) */
 
 npu_order npu_order_row_major(void);
 npu_order npu_order_channels_last(int rank);
+/* Axes with equal keys keep their order. */
+npu_order npu_order_by_falling(const int64_t *keys, int rank);
 /* The layout of what the value reads. */
 npu_order npu_order_of(npu_lowering *l, const npu_value *value);
-
-static inline void npu_walk_move(npu_walk *walk, int dim, int axis, int64_t step)
-{
-    walk->axis[dim] = (int8_t)axis;
-    walk->step[dim] = step;
-}
-
-/* Dimension d moves along axis d. */
-npu_walk npu_walk_identity(int rank);
 
 static inline int64_t npu_value_count(const npu_value *value)
 {
@@ -105,6 +96,17 @@ int64_t npu_shape_product(const npu_shape *shape, int first, int end);
 void npu_shape_insert(npu_lowering *l, npu_shape *shape, int axis, int64_t size);
 /* Without the axes whose bits are set. */
 npu_shape npu_shape_without(const npu_shape *shape, unsigned axes);
+
+/* Views (view.c). They are free, except for a reshape that strides cannot express. */
+
+static inline void npu_walk_move(npu_walk *walk, int dim, int axis, int64_t step)
+{
+    walk->axis[dim] = (int8_t)axis;
+    walk->step[dim] = step;
+}
+
+/* Dimension d moves along axis d. */
+npu_walk npu_walk_identity(int rank);
 
 /* Any strided view: transposed, sliced, reversed, repeated. The walk must stay inside the value. */
 npu_value *npu_value_walk(npu_lowering *l, const npu_value *value, const npu_shape *shape,

@@ -79,7 +79,7 @@ static void set_color(cairo_t *cr, npu_color color)
                           (color & 255) / 255.0, (color >> 24) / 255.0);
 }
 
-static void draw_text(npu_painter *painter, cairo_t *cr, const npu_shape *shape)
+static void draw_text(npu_painter *painter, cairo_t *cr, const npu_scene_shape *shape)
 {
     double width = text_width(painter, shape->text, &shape->font);
     cairo_save(cr);
@@ -92,7 +92,7 @@ static void draw_text(npu_painter *painter, cairo_t *cr, const npu_shape *shape)
     cairo_restore(cr);
 }
 
-static void draw_outline(cairo_t *cr, const npu_shape *shape)
+static void draw_outline(cairo_t *cr, const npu_scene_shape *shape)
 {
     static const double dashes[] = {NPU_DASH, NPU_DASH_GAP};
     if (shape->kind == NPU_SHAPE_CIRCLE)

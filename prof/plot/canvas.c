@@ -47,7 +47,7 @@ npu_canvas npu_canvas_open(npu_scope *scope)
 }
 
 /* A store that was edited by hand can hold any number; what has no place is left out. */
-static void add(npu_canvas *canvas, npu_shape shape, const npu_point *points, size_t count)
+static void add(npu_canvas *canvas, npu_scene_shape shape, const npu_point *points, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (!(fabs(points[i].x) + fabs(points[i].y) < 1e6))
@@ -61,7 +61,7 @@ static void add(npu_canvas *canvas, npu_shape shape, const npu_point *points, si
 
 void npu_draw_line(npu_canvas *canvas, const npu_point *points, size_t count, npu_pen pen)
 {
-    add(canvas, (npu_shape){.kind = NPU_SHAPE_LINE, .pen = pen}, points, count);
+    add(canvas, (npu_scene_shape){.kind = NPU_SHAPE_LINE, .pen = pen}, points, count);
 }
 
 void npu_draw_segment(npu_canvas *canvas, npu_point from, npu_point to, npu_pen pen)
@@ -71,7 +71,7 @@ void npu_draw_segment(npu_canvas *canvas, npu_point from, npu_point to, npu_pen 
 
 void npu_draw_polygon(npu_canvas *canvas, const npu_point *points, size_t count, npu_pen pen)
 {
-    add(canvas, (npu_shape){.kind = NPU_SHAPE_POLYGON, .pen = pen}, points, count);
+    add(canvas, (npu_scene_shape){.kind = NPU_SHAPE_POLYGON, .pen = pen}, points, count);
 }
 
 void npu_draw_box(npu_canvas *canvas, npu_box box, npu_pen pen)
@@ -91,7 +91,8 @@ void npu_draw_mark(npu_canvas *canvas, npu_mark mark, npu_point at, double radiu
                              {4, 0, 1.25}, {3, 90, 1.4},  {3, 0, 1.4}};
     npu_pen pen = {.fill = color, .stroke = NPU_WHITE, .width = 0.5};
     if (mark == NPU_MARK_CIRCLE) {
-        add(canvas, (npu_shape){.kind = NPU_SHAPE_CIRCLE, .pen = pen, .radius = radius}, &at, 1);
+        add(canvas, (npu_scene_shape){.kind = NPU_SHAPE_CIRCLE, .pen = pen, .radius = radius}, &at,
+            1);
         return;
     }
     npu_point points[4];
@@ -119,7 +120,7 @@ static const char *printable(npu_scope *scope, const char *text)
 void npu_draw_text(npu_canvas *canvas, const char *text, npu_point at, npu_font font)
 {
     *(font.upright ? &at.x : &at.y) += 0.35 * font.size;
-    npu_shape shape = {
+    npu_scene_shape shape = {
         .kind = NPU_SHAPE_TEXT, .text = printable(canvas->scope, text), .font = font};
     if (*text)
         add(canvas, shape, &at, 1);

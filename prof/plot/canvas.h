@@ -21,7 +21,7 @@ typedef struct {
     npu_scope *scope;
     const npu_painter_module *module;
     npu_painter *painter;
-    NPU_VEC(npu_shape) shapes;
+    NPU_VEC(npu_scene_shape) shapes;
     const char *role; /* of the shapes that follow */
 } npu_canvas;
 

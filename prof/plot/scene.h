@@ -45,13 +45,13 @@ typedef struct {
     double radius;
     const char *text; /* UTF-8, with no control character */
     npu_font font;
-} npu_shape;
+} npu_scene_shape;
 
 /* On white. */
 typedef struct {
     int width, height; /* in pixels */
     double scale;      /* pixels to one unit of the shapes */
-    const npu_shape *shapes;
+    const npu_scene_shape *shapes;
     size_t shape_count;
 } npu_scene;
 

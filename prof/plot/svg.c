@@ -23,7 +23,7 @@ static void put_escaped(FILE *out, const char *text)
     }
 }
 
-static void put_text(FILE *out, const npu_shape *shape)
+static void put_text(FILE *out, const npu_scene_shape *shape)
 {
     static const char *const anchors[] = {"start", "middle", "end"};
     const npu_font *font = &shape->font;
@@ -38,7 +38,7 @@ static void put_text(FILE *out, const npu_shape *shape)
     fputs("</text>\n", out);
 }
 
-static void put_outline(FILE *out, const npu_shape *shape)
+static void put_outline(FILE *out, const npu_scene_shape *shape)
 {
     const npu_point *points = shape->points;
     if (shape->kind == NPU_SHAPE_CIRCLE) {
@@ -70,7 +70,7 @@ void npu_svg_write(FILE *out, const npu_scene *scene)
             scene->width, scene->height, scene->width / scene->scale, scene->height / scene->scale,
             NPU_FONT_FAMILY);
     for (size_t i = 0; i < scene->shape_count; i++) {
-        const npu_shape *shape = &scene->shapes[i];
+        const npu_scene_shape *shape = &scene->shapes[i];
         fprintf(out, "<%s class=\"%s\"", elements[shape->kind], shape->role);
         (shape->kind == NPU_SHAPE_TEXT ? put_text : put_outline)(out, shape);
     }

@@ -118,14 +118,10 @@ static void put_tensors(npu_json_writer *json, const char *key, npu_survey_tenso
         npu_json_open(json, NULL, '{');
         npu_json_put_string(json, "name", tensor->name);
         npu_json_put_string(json, "type", tensor->type ? npu_dtype_name(tensor->type) : NULL);
-        if (tensor->type) {
-            npu_json_open(json, "shape", '[');
-            for (int d = 0; d < tensor->shape.rank; d++)
-                npu_json_put_count(json, NULL, (uint64_t)tensor->shape.dims[d]);
-            npu_json_close(json, ']');
-        } else {
+        if (tensor->type)
+            npu_json_put_shape(json, "shape", &tensor->shape);
+        else
             npu_json_put_string(json, "shape", NULL);
-        }
         npu_json_put_bool(json, "constant", tensor->is_constant);
         npu_json_close(json, '}');
     }

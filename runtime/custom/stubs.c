@@ -5,7 +5,7 @@
 #include "base/elements.h"
 #include "base/json.h"
 #include "compiler/onnx/custom_ops.h"
-#include "compiler/onnx/fold.h"
+#include "compiler/onnx/narrow.h"
 #include "runtime/convert/prepare.h"
 
 enum { LONGEST_NAME = 60 };
@@ -32,7 +32,7 @@ static const char *plain(npu_scope *scope, const char *name)
 
 static const char *opencl_type(const npu_survey_tensor *tensor)
 {
-    switch (npu_custom_element_type(npu_fold_device_type(tensor->type))) {
+    switch (npu_custom_element_type(npu_narrow_type(tensor->type))) {
     case NPU_I8: return "char";
     case NPU_U8: return "uchar";
     case NPU_I16: return "short";
@@ -93,14 +93,10 @@ static void put_binding(npu_json_writer *json, const stub *s)
             continue;
         npu_json_open(json, NULL, '{');
         npu_json_put_string(json, "type", npu_dtype_name(output->type ? output->type : NPU_F32));
-        if (output->type) {
-            npu_json_open(json, "shape", '[');
-            for (int d = 0; d < output->shape.rank; d++)
-                npu_json_put_count(json, NULL, (uint64_t)output->shape.dims[d]);
-            npu_json_close(json, ']');
-        } else {
+        if (output->type)
+            npu_json_put_shape(json, "shape", &output->shape);
+        else
             npu_json_put_string(json, "shape", "input0");
-        }
         npu_json_close(json, '}');
     }
     npu_json_close(json, ']');

@@ -127,7 +127,7 @@ static void frame_job(npu_writer *out, npu_reader in)
     npu_writer request = {0};
     npu_put_string(&request, gpnpu_version());
     npu_put_varint(&request, NPU_ASK_RUN);
-    npu_put_zeros(&request, sizeof(npu_digest));
+    npu_put_bytes(&request, &(npu_digest){0}, sizeof(npu_digest));
     npu_put_varint(&request, in.left);
     npu_put_varint(&request, job.left);
     npu_put_bytes(out, greeting, sizeof greeting);

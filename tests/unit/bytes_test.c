@@ -10,14 +10,14 @@ static npu_arena arena;
 START_TEST(values_have_their_documented_bytes)
 {
     npu_writer writer = {0};
-    npu_put_u16(&writer, 0x1234);
+    npu_put_bytes(&writer, "\x34\x12", 2);
     npu_put_u32(&writer, 0xA1B2C3D4);
     npu_put_double(&writer, -2);
     npu_put_float(&writer, 1);
     npu_put_varint(&writer, 300);
     npu_put_signed(&writer, -3);
     npu_put_string(&writer, "hi");
-    npu_put_zeros(&writer, 1);
+    npu_put_u8(&writer, 0);
     static const char expected[] = "\x34\x12\xD4\xC3\xB2\xA1\0\0\0\0\0\0\0\xC0\0\0\x80\x3F"
                                    "\xAC\x02\x05\x02hi";
     size_t size;
@@ -68,7 +68,8 @@ START_TEST(failure_is_sticky)
     ck_assert(!*npu_get_string(&reader, &arena) && reader.failed);
 
     npu_writer writer = {0};
-    npu_put_zeros(&writer, SIZE_MAX);
+    npu_put_u8(&writer, 1);
+    npu_put_bytes(&writer, "", SIZE_MAX);
     npu_put_u8(&writer, 1);
     size_t size;
     ck_assert_ptr_null(npu_writer_finish(&writer, &size, &arena));

@@ -50,10 +50,6 @@ void npu_ops_check_element_indices(npu_lowering *l, const npu_shape *data, const
 npu_value *npu_ops_flat_indices(npu_lowering *l, const npu_shape *data, int first,
                                 npu_value *indices);
 
-/* The int32 positions of the k largest or smallest along an axis, in order. Of equal elements the
- * earlier comes first, and a NaN is the largest. */
-npu_value *npu_ops_top_positions(npu_lowering *l, npu_value *x, int axis, int64_t k, bool largest);
-
 /* The maximum or minimum of any type, over the axes whose bits are set, which stay with size 1. */
 npu_value *npu_ops_extreme(npu_lowering *l, npu_value *x, unsigned axes, bool largest);
 /* The int32 position of the first or last such element along an axis, which stays with size 1. */

@@ -4,13 +4,7 @@
 /* In float32, so that nothing derived from it is rounded further. */
 static npu_value *channel_parameter(npu_lowering *l, int input)
 {
-    const npu_shape *shape = &l->inputs[0]->shape;
-    npu_value *value = npu_node_input(l, input);
-    if (!npu_dtype_is_float(value->type))
-        NPU_INVALID(l, "input %d has type %s; expected a float", input,
-                    npu_dtype_name(value->type));
-    value = npu_value_align(l, value, 1, shape->rank);
-    npu_value_broadcast(l, value, shape);
+    npu_value *value = npu_node_parameter(l, input, &l->inputs[0]->shape, 1);
     return npu_value_of(l, NPU_F32, &value->shape, value->term);
 }
 

@@ -17,9 +17,6 @@ npu_lower_fn npu_lower_formula;
 npu_lower_fn npu_lower_binary;
 /* Combines any number of inputs, from the left, by the row's `kinds`. */
 npu_lower_fn npu_lower_arithmetic;
-/* Dequantizes, runs the row's `inner` and quantizes, for inputs of the form: value, scale and zero
- * point of each operand; then the result's scale and zero point. */
-npu_lower_fn npu_lower_qlinear;
 
 npu_lower_fn npu_lower_average_pool, npu_lower_global_average_pool, npu_lower_softmax;
 

@@ -170,7 +170,9 @@ static npu_value *lower_on(npu_lowering *l, npu_lower_fn *lower, npu_value **inp
     return y;
 }
 
-npu_value *npu_lower_qlinear(npu_lowering *l)
+/* Dequantizes, runs the row's `inner` and quantizes, for inputs of the form: value, scale and zero
+ * point of each operand; then the result's scale and zero point. */
+static npu_value *lower_qlinear(npu_lowering *l)
 {
     const npu_operator *row = npu_operator_current(l);
     int count = row->inputs.most / 3;
@@ -223,22 +225,22 @@ const npu_operator npu_quantized_operators[] = {
     {"com.microsoft.QGemm", lower_qgemm, {9, NPU_BYTES, 1}, .attributes = "alpha transA transB"},
     {"com.microsoft.QLinearConcat", lower_qlinear_concat, {NPU_MANY, NPU_FLOATS, 1},
      .attributes = "axis"},
-    {"com.microsoft.QLinearAdd", npu_lower_qlinear, {8, NPU_BYTES, 1}, "",
+    {"com.microsoft.QLinearAdd", lower_qlinear, {8, NPU_BYTES, 1}, "",
      {NPU_KINDS(FADD, ADD, ADD), .inner = npu_lower_arithmetic}},
-    {"com.microsoft.QLinearMul", npu_lower_qlinear, {8, NPU_BYTES, 1}, "",
+    {"com.microsoft.QLinearMul", lower_qlinear, {8, NPU_BYTES, 1}, "",
      {NPU_KINDS(FMUL, MUL, MUL), .inner = npu_lower_arithmetic}},
-    {"com.microsoft.QLinearAveragePool", npu_lower_qlinear, {5, NPU_BYTES, 1},
+    {"com.microsoft.QLinearAveragePool", lower_qlinear, {5, NPU_BYTES, 1},
      NPU_WINDOW_ATTRIBUTES " ceil_mode channels_last count_include_pad",
      {.inner = npu_lower_average_pool}},
-    {"com.microsoft.QLinearGlobalAveragePool", npu_lower_qlinear, {5, NPU_BYTES, 1},
+    {"com.microsoft.QLinearGlobalAveragePool", lower_qlinear, {5, NPU_BYTES, 1},
      "channels_last", {.inner = npu_lower_global_average_pool}},
-    {"com.microsoft.QLinearSoftmax", npu_lower_qlinear, {5, NPU_BYTES, 1}, "axis opset",
+    {"com.microsoft.QLinearSoftmax", lower_qlinear, {5, NPU_BYTES, 1}, "axis opset",
      {.inner = npu_lower_softmax}},
-    {"com.microsoft.QLinearSigmoid", npu_lower_qlinear, {5, NPU_BYTES, 1}, "",
+    {"com.microsoft.QLinearSigmoid", lower_qlinear, {5, NPU_BYTES, 1}, "",
      {.inner = npu_lower_function, .function = npu_term_sigmoid}},
-    {"com.microsoft.QLinearLeakyRelu", npu_lower_qlinear, {5, NPU_BYTES, 1}, "alpha",
+    {"com.microsoft.QLinearLeakyRelu", lower_qlinear, {5, NPU_BYTES, 1}, "alpha",
      {.inner = npu_lower_function, .function = npu_term_leaky_relu}},
-    {"com.microsoft.QLinearReduceMean", npu_lower_qlinear, {5, NPU_BYTES, 1}, "axes keepdims",
+    {"com.microsoft.QLinearReduceMean", lower_qlinear, {5, NPU_BYTES, 1}, "axes keepdims",
      {.inner = mean_over_axes}},
     {"com.microsoft.QLinearWhere", lower_qlinear_where, {9, 1 << NPU_BOOL, 1}, .attributes = ""},
     {"com.microsoft.QLinearConv", lower_qlinear_conv, {9, NPU_BYTES, 1},

@@ -110,7 +110,9 @@ static npu_value *best_positions(npu_lowering *l, npu_value *x, int64_t k, bool 
     return npu_value_slice(l, e.places, 0, 0, k);
 }
 
-npu_value *npu_ops_top_positions(npu_lowering *l, npu_value *x, int axis, int64_t k, bool largest)
+/* The int32 positions of the k largest or smallest along an axis, in order. Of equal elements the
+ * earlier comes first, and a NaN is the largest. */
+static npu_value *top_positions(npu_lowering *l, npu_value *x, int axis, int64_t k, bool largest)
 {
     x = npu_ops_move_axis(l, x, axis, 0);
     npu_shape shape = x->shape;
@@ -129,7 +131,7 @@ static npu_value *lower_top_k(npu_lowering *l)
     int64_t k = l->opset < 10 ? npu_attr_int(l, "k", -1) : npu_node_int(l, 1, "K");
     if (k < 0 || k > x->shape.dims[axis])
         NPU_INVALID(l, "k is %" PRId64 "; expected 0 to %" PRId64, k, x->shape.dims[axis]);
-    npu_value *places = npu_ops_top_positions(l, x, axis, k, npu_attr_int(l, "largest", 1));
+    npu_value *places = top_positions(l, x, axis, k, npu_attr_int(l, "largest", 1));
     npu_node_set_output(l, 1, npu_ops_cast(l, places, NPU_I64));
     return npu_ops_gather_elements(l, x, places, axis);
 }

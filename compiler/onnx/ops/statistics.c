@@ -38,26 +38,12 @@ static npu_value *standardize(npu_lowering *l, npu_value *x, unsigned axes)
     return times(l, m.centered, npu_ops_map(l, inverse_deviation, m.variance));
 }
 
-/* A scale or bias, which must broadcast to x. Its first axis falls on `axis` unless that is none.
- */
-static npu_value *parameter(npu_lowering *l, int input, const npu_value *x, int axis)
-{
-    npu_value *value = npu_node_input(l, input);
-    if (!npu_dtype_is_float(value->type))
-        NPU_INVALID(l, "input %d has type %s; expected a float", input,
-                    npu_dtype_name(value->type));
-    if (axis != NPU_IR_NONE)
-        value = npu_value_align(l, value, axis, x->shape.rank);
-    npu_value_broadcast(l, value, &x->shape);
-    return value;
-}
-
 /* Applies inputs 1 and 2, and returns to the type of input 0. */
 static npu_value *scale_and_shift(npu_lowering *l, npu_value *x, int axis)
 {
-    npu_value *y = times(l, x, parameter(l, 1, x, axis));
+    npu_value *y = times(l, x, npu_node_parameter(l, 1, &x->shape, axis));
     if (npu_node_optional(l, 2))
-        y = npu_value_binary(l, NPU_IR_FADD, y, parameter(l, 2, x, axis));
+        y = npu_value_binary(l, NPU_IR_FADD, y, npu_node_parameter(l, 2, &x->shape, axis));
     return npu_ops_retype(l, y, l->inputs[0]->type);
 }
 
