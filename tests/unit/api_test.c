@@ -152,6 +152,22 @@ START_TEST(a_compiled_model_is_planned_again_and_its_run_stored)
 }
 END_TEST
 
-NPU_RUN_TESTS("api", a_failure_gives_a_status_a_safe_message_and_no_handle,
+START_TEST(a_server_refuses_threads_before_it_listens)
+{
+    gpnpu_options *options;
+    gpnpu_server *server;
+    OK(gpnpu_options_create(&options, &err));
+    OK(gpnpu_options_set(options, "threads", "2", &err));
+    OK(gpnpu_server_create(&server, &err));
+    ck_assert_int_eq(gpnpu_server_run(server, options, &err), GPNPU_ERR_UNSUPPORTED);
+    ck_assert_ptr_nonnull(strstr(err.message, "threads"));
+    ck_assert_ptr_null(gpnpu_server_address(server));
+    gpnpu_server_free(server);
+    gpnpu_options_free(options);
+}
+END_TEST
+
+NPU_RUN_TESTS("api", a_server_refuses_threads_before_it_listens,
+              a_failure_gives_a_status_a_safe_message_and_no_handle,
               threads_share_a_program_and_runs_outlive_it,
               a_compiled_model_is_planned_again_and_its_run_stored)
