@@ -11,6 +11,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from graphs import Graph  # noqa: E402
+from small_models import save_convnet  # noqa: E402
 from support import ROOT, SHARED, Gpnpu, assert_float_match, assert_layer_match, run_onnxruntime  # noqa: E402
 
 
@@ -55,6 +56,12 @@ def decimal_comma(tmp_path_factory):
     folder = tmp_path_factory.mktemp("locales")
     subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", folder / "de_DE"], check=True)
     return {"LOCPATH": folder, "LC_ALL": "de_DE"}
+
+
+@pytest.fixture
+def net(tmp_path):
+    """The path of a small convolutional network."""
+    return save_convnet(tmp_path / "net.onnx")
 
 
 @pytest.fixture

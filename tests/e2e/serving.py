@@ -8,7 +8,6 @@ import socket
 import struct
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -16,13 +15,6 @@ import pytest
 HOST = "127.0.0.1"
 GREETING = b"GPNPUR\x01\x00"
 REQUEST, ACCEPTED, IMAGE, JOB, RESULT, FAILURE, TEXT, ALIVE = range(1, 9)
-
-
-def wait_until(condition, seconds=30):
-    end = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < end, "it did not happen in time"
-        time.sleep(0.01)
 
 
 class Server:

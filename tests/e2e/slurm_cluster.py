@@ -6,10 +6,11 @@ import shutil
 import socket
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
+
+from support import wait_for
 
 PATH = os.environ.get("PATH", "") + ":/usr/sbin"
 TOOLS = ("munged", "slurmctld", "slurmd", "sbatch", "squeue", "scancel", "scontrol", "sinfo")
@@ -40,16 +41,6 @@ KillWait=1
 NodeName=node NodeHostname={host} NodeAddr={address} CPUs=4
 PartitionName=main Nodes=node Default=YES State=UP
 """
-
-
-def wait_for(condition, seconds=60):
-    """The first true value of `condition()`, or None."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        if value := condition():
-            return value
-        time.sleep(0.05)
-    return None
 
 
 def own_address():

@@ -5,6 +5,7 @@ import os
 import resource
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,8 +33,11 @@ class Gpnpu:
         self.env = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
         self.env.pop("GPNPU_DB", None)
 
-    def __call__(self, *args, status=0, env=None):
-        """Gives the finished process, which must exit with `status` unless that is None."""
+    def __call__(self, *args, status=0, env=None, limit=None):
+        """Gives the finished process, which must exit with `status` unless that is None.
+
+        `limit` is one of resource's RLIMIT names and a number.
+        """
         done = subprocess.run(
             [self.command, *map(str, args)],
             cwd=self.folder,
@@ -42,6 +46,7 @@ class Gpnpu:
             encoding="utf-8",
             errors="backslashreplace",
             timeout=300,
+            preexec_fn=limit and (lambda: resource.setrlimit(limit[0], (limit[1], limit[1]))),
             check=False,
         )
         assert status in (None, done.returncode), f"status {done.returncode}: {done.stderr}"
@@ -66,15 +71,24 @@ class Gpnpu:
 
 def run_within(gpnpu, megabytes, *words):
     """The limit is on what is allocated, and leaves out mapped files."""
-    return subprocess.run(
-        [gpnpu.command, *words],
-        cwd=gpnpu.folder,
-        env=gpnpu.env,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20,) * 2),
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    return gpnpu(*words, status=None, limit=(resource.RLIMIT_DATA, megabytes << 20))
+
+
+def wait_for(condition, seconds=60):
+    """The first true value of `condition()`, or None."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        if value := condition():
+            return value
+        time.sleep(0.02)
+    return None
+
+
+def eventually(condition):
+    """The same, but it must come."""
+    value = wait_for(condition)
+    assert value, "it did not happen in time"
+    return value
 
 
 def load_arrays(folder, stem):

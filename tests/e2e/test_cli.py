@@ -23,11 +23,6 @@ A = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = A * A
 
 
-@pytest.fixture
-def net(tmp_path):
-    return save_convnet(tmp_path / "net.onnx")
-
-
 def output_of(gpnpu, *args):
     gpnpu("run", *args, "--no-db", "-o", "out/deep")
     return np.load(gpnpu.folder / "out/deep/output_0.npy")

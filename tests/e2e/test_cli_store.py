@@ -30,11 +30,6 @@ HARDWARE = {
 }
 
 
-@pytest.fixture
-def net(tmp_path):
-    return save_convnet(tmp_path / "net.onnx")
-
-
 def query(path, sql):
     with closing(sqlite3.connect(path)) as db:
         db.row_factory = sqlite3.Row
@@ -139,16 +134,9 @@ def test_killed_writers_leave_only_whole_runs(gpnpu, net, tmp_path):
 def test_on_a_full_disk_the_results_are_still_printed(gpnpu, net, tmp_path, earlier_runs, more):
     for _ in range(earlier_runs):
         gpnpu("run", net)
-    done = subprocess.run(
-        [gpnpu.command, "run", net, "--json", *more],
-        cwd=tmp_path,
-        env=gpnpu.env,
-        capture_output=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
-        check=False,
-    )
+    done = gpnpu("run", net, "--json", *more, status=4, limit=(resource.RLIMIT_FSIZE, 1000))
     report = json.loads(done.stdout)
-    assert (done.returncode, report["id"]) == (4, None)
+    assert report["id"] is None
     assert not list(tmp_path.glob("out/*"))
     assert gpnpu.json("run", net)["metrics"] == report["metrics"]
     assert count_whole_runs(tmp_path / "gpnpu.db") == earlier_runs + 1

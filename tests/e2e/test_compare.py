@@ -10,11 +10,6 @@ from small_models import save_convnet
 from test_cli_store import count_whole_runs, query
 
 
-@pytest.fixture
-def net(tmp_path):
-    return save_convnet(tmp_path / "net.onnx")
-
-
 @pytest.mark.parametrize(
     "options", ["", "--ext-rd-bw 16 --ocm-size 1", "--num-cores 4", "--ext-rd-bw 900 --ocm-size 2"]
 )

@@ -4,7 +4,6 @@ import json
 import os
 import resource
 import subprocess
-import sys
 import zlib
 
 import numpy as np
@@ -13,18 +12,12 @@ import pytest
 from onnx import helper
 from PIL import Image
 
+from benchmark_parts.bench import STOPWATCH
 from graphs import field
 from small_models import save_difference, save_model
 
 MB = 1 << 20
 RUN = "run", "m.onnx", "--no-db"
-# A child's peak memory starts from its parent's, so a small process stands between.
-MEASURE = """
-import resource, subprocess, sys
-status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-sys.exit(status)
-"""
 
 pytestmark = pytest.mark.unsanitized
 
@@ -35,11 +28,11 @@ def lean(gpnpu):
     save_difference(gpnpu.folder / "m.onnx", shape=(1, 3, 224, 224))
 
     def run(*words, status=2, stdin=None):
-        command = [sys.executable, "-S", "-c", MEASURE, gpnpu.command, *words]
+        command = [*STOPWATCH, gpnpu.command, *words]
         options = {"cwd": gpnpu.folder, "env": gpnpu.env, "capture_output": True, "text": True}
         done = subprocess.run(command, stdin=stdin, check=False, **options)
         assert done.returncode == status, done.stderr
-        assert int(done.stdout) < 100 * 1024
+        assert int(done.stdout.split()[-1]) < 100 * MB
         return done.stderr
 
     return run
@@ -191,15 +184,7 @@ def test_an_npy_header_that_is_too_long(lean, tmp_path):
 def test_a_full_disk_is_status_4_and_keeps_the_old_file(gpnpu, tmp_path, words, name):
     save_difference(tmp_path / "m.onnx", shape=(8, 8))
     (tmp_path / name).write_text("good")
-    done = subprocess.run(
-        [gpnpu.command, *words, *([] if words[-1] == "." else [name])],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64)),
-        cwd=tmp_path,
-        env=gpnpu.env,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert (done.returncode, name in done.stderr) == (4, True), done.stderr
+    last = [] if words[-1] == "." else [name]
+    assert name in gpnpu(*words, *last, status=4, limit=(resource.RLIMIT_FSIZE, 64)).stderr
     assert (tmp_path / name).read_text() == "good"
     assert set(os.listdir(tmp_path)) - {"cache"} == {"m.onnx", name}

@@ -5,13 +5,6 @@ import sqlite3
 
 import pytest
 
-from small_models import save_convnet
-
-
-@pytest.fixture
-def net(tmp_path):
-    return save_convnet(tmp_path / "net.onnx")
-
 
 def cycles(gpnpu, *args):
     return gpnpu.json("run", *args, "--no-db")["metrics"]["cycles"]

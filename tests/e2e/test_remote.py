@@ -24,9 +24,9 @@ from serving import (
     Tracker,
     exchange,
     message,
-    wait_until,
 )
 from small_models import save_convnet
+from support import eventually
 
 SECRET = "0123456789abcdef"
 X = np.random.default_rng(0).normal(size=(1, 3, 16, 16)).astype(np.float32)
@@ -219,7 +219,7 @@ def test_a_busy_server_and_one_that_dies(gpnpu, serve, tmp_path):
     server = serve("--jobs=1")
     with ThreadPoolExecutor(1) as pool:
         spinning = pool.submit(gpnpu, *SPIN, server.flag, status=4)
-        wait_until(lambda: "uploaded" in server.log())
+        eventually(lambda: "uploaded" in server.log())
         busy = gpnpu("run", "net.onnx", server.flag, "--wait=1", status=None)
         server.stop()
         assert "closed the connection" in spinning.result().stderr
@@ -232,7 +232,7 @@ def test_a_run_ends_with_its_client(gpnpu, serve):
     words = [gpnpu.command, *map(str, SPIN), server.flag]
     with subprocess.Popen(words, cwd=gpnpu.folder, env=gpnpu.env) as client:
         try:
-            wait_until(lambda: "uploaded" in server.log())
+            eventually(lambda: "uploaded" in server.log())
         finally:
             client.kill()
     gpnpu("run", "net.onnx", server.flag, "--wait=20")
@@ -288,7 +288,7 @@ def tracker():
 def test_a_pool_of_two_servers(gpnpu, serve, tracker, tmp_path, monkeypatch):
     pool = "--tracker", tracker.address, "--key", 'a "b":c'
     servers = [serve(*pool, "--jobs=1", "--secret-file=secret") for _ in range(2)]
-    wait_until(lambda: all("registered" in server.log() for server in servers), 60)
+    eventually(lambda: all("registered" in server.log() for server in servers))
     run = "run", "net.onnx", "--secret-file=secret"
     with ThreadPoolExecutor(6) as clients:
         list(clients.map(lambda _: gpnpu(*run, *pool), range(12)))
@@ -300,7 +300,7 @@ def test_a_pool_of_two_servers(gpnpu, serve, tracker, tmp_path, monkeypatch):
 
     tracker.stop()
     tracker.start()
-    wait_until(lambda: all(server.log().count("registered") == 2 for server in servers), 60)
+    eventually(lambda: all(server.log().count("registered") == 2 for server in servers))
     defaults = {
         "AIPU_TVM_RPC_TRACKER_IP": HOST,
         "AIPU_TVM_RPC_TRACKER_PORT": str(tracker.port),

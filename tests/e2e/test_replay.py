@@ -4,7 +4,6 @@ import json
 import os
 import random
 import resource
-import subprocess
 
 import pytest
 
@@ -116,15 +115,9 @@ def test_mistakes(gpnpu, words, advice):
 
 def test_a_full_disk_loses_the_trace_but_not_the_results(gpnpu, tmp_path):
     run = ["run", "zoo:resnet18", "--timing-only", "--no-db", "--json", "--trace", "x.trace"]
-    done = subprocess.run(
-        [gpnpu.command, *run],
-        cwd=tmp_path,
-        capture_output=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
-        check=False,
-    )
-    assert (done.returncode, list(tmp_path.iterdir())) == (4, [])
-    assert b"x.trace" in done.stderr
+    done = gpnpu(*run, status=4, limit=(resource.RLIMIT_FSIZE, 1000))
+    assert not list(tmp_path.iterdir())
+    assert "x.trace" in done.stderr
     assert json.loads(done.stdout)["metrics"]["cycles"] > 0
 
 

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 from gpnpu import HWConfig, InvalidInputError, sweep
-from slurm_cluster import running_cluster, wait_for
+from slurm_cluster import running_cluster
 from small_models import save_convnet
+from support import wait_for
 from test_cli_store import query
 
 GRID = ["--array-size", "4,8", "--ext-rd-bw", "1:7:+3"]
@@ -32,11 +33,6 @@ def slurm(cluster, gpnpu, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", cluster.configuration)
     gpnpu.env["SLURM_CONF"] = cluster.configuration
     return cluster
-
-
-@pytest.fixture
-def net(tmp_path):
-    return save_convnet(tmp_path / "net.onnx")
 
 
 def rows(points):

@@ -23,11 +23,6 @@ from test_cli_store import count_whole_runs, query
 GRID = ["--array-size", "4:16:x2", "--ocm-size", "1,2", "--ext-rd-bw", "1:7:+3"]
 
 
-@pytest.fixture
-def net(tmp_path):
-    return save_convnet(tmp_path / "net.onnx")
-
-
 def rows_of(done):
     return list(csv.DictReader(io.StringIO(done.stdout)))
 
@@ -233,15 +228,9 @@ def test_shards_merge_into_the_whole_sweep_once(gpnpu, net, tmp_path):
 
 def test_on_a_full_disk_every_point_is_still_printed(gpnpu, net, tmp_path):
     sweep = ["sweep", net, "--ext-rd-bw", "1:150:+1"]
-    done = subprocess.run(
-        [gpnpu.command, *sweep, "--json", "--db", tmp_path / "gpnpu.db"],
-        capture_output=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (900_000, 900_000)),
-        check=False,
-    )
+    done = gpnpu(*sweep, "--json", status=4, limit=(resource.RLIMIT_FSIZE, 900_000))
     points = json.loads(done.stdout)
     stored = sum(point["id"] is not None for point in points)
-    assert done.returncode == 4
     assert count_whole_runs(tmp_path / "gpnpu.db") == stored < 150
     assert figures(points) == figures(gpnpu.json(*sweep))
 

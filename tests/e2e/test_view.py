@@ -5,12 +5,12 @@ import re
 import shutil
 import struct
 import subprocess
-import time
 
 import numpy as np
 import pytest
 
 from figures import Svg, save_chain
+from support import eventually
 
 NAMES = ["first", "второй", "third"]
 WIDTH, HEIGHT = 1000, 500
@@ -42,14 +42,6 @@ def display(gpnpu, tmp_path):
             "DBUS_SYSTEM_BUS_ADDRESS": no_bus,
         }
         server.terminate()
-
-
-def eventually(probe):
-    deadline = time.monotonic() + 30
-    while not (found := probe()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 class Window:
