@@ -117,6 +117,7 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
                                  const npu_backend_options *options)
 {
     const npu_structure *structure = &hw->structure;
+    npu_check_arithmetic(scope, graph, structure);
     graph = npu_fit_control_calls(scope, graph, structure);
     const npu_workload *workloads = npu_partition(scope, graph, structure);
     npu_core_plan *plans = NPU_NEW(scope, npu_core_plan, (size_t)structure->num_cores);

@@ -19,18 +19,24 @@ double npu_estimate_kernel(const npu_kernel *kernel, const npu_structure *struct
     return KERNEL_OVERHEAD + npu_pointwise_cycles(kernel, structure);
 }
 
-double npu_estimate_op(const npu_ir_graph *graph, const npu_ir_op *op,
-                       const npu_structure *structure)
+double npu_whole_kernel(npu_kernel *kernel, const npu_ir_graph *graph, const npu_ir_op *op)
 {
-    if (op->kind == NPU_IR_CALL)
-        return KERNEL_OVERHEAD;
     npu_placed_op placed = {graph, NULL, op, NPU_STAGED};
     npu_block block = {0};
     for (int d = 0; d < op->rank; d++)
         block.extent[d] = op->extent[d];
     double parts = npu_block_limit_points(&block, op);
-    npu_kernel kernel;
     npu_footprint footprints[NPU_OPERANDS];
-    npu_block_kernel(&kernel, footprints, &placed, &block, false);
+    npu_block_kernel(kernel, footprints, &placed, &block, false);
+    return parts;
+}
+
+double npu_estimate_op(const npu_ir_graph *graph, const npu_ir_op *op,
+                       const npu_structure *structure)
+{
+    if (op->kind == NPU_IR_CALL)
+        return KERNEL_OVERHEAD;
+    npu_kernel kernel;
+    double parts = npu_whole_kernel(&kernel, graph, op);
     return parts * npu_estimate_kernel(&kernel, structure);
 }

@@ -15,4 +15,7 @@ double npu_estimate_kernel(const npu_kernel *kernel, const npu_structure *struct
 double npu_estimate_op(const npu_ir_graph *graph, const npu_ir_op *op,
                        const npu_structure *structure);
 
+/* The op as one block, or as a part of one if that has too many points. Returns how many parts. */
+double npu_whole_kernel(npu_kernel *kernel, const npu_ir_graph *graph, const npu_ir_op *op);
+
 #endif

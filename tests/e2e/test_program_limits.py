@@ -38,7 +38,7 @@ TOO_LARGE = {
     "reduction": (lambda g: g.ReduceSum(port(g, 2**18, 2**18), [1]), (), CODE),
     "product": (lambda g: product(g, 30_000), ("--product=QC-N", "--num-cores=8"), CODE),
     "gather": (gather, ("--array-size=4", "--ocm-size=256kB"), CODE),
-    "blocks": (lambda g: product(g, 300_000), (), BLOCKS),
+    "blocks": (lambda g: g.Relu(port(g, 3 * 2**35)), ("--ocm-size=256kB",), BLOCKS),
 }
 
 
@@ -47,6 +47,10 @@ def test_a_program_is_refused_before_it_is_made(gpnpu, g, case):
     make, options, message = TOO_LARGE[case]
     onnx.save(g.model(make(g)), gpnpu.folder / "m.onnx")
     assert message in refusal(gpnpu, "compile", "m.onnx", "-o", "m.elf", *options)
+
+
+def test_a_huge_batch_is_refused_before_it_is_planned(gpnpu):
+    assert CODE in refusal(gpnpu, "compile", "zoo:resnet18", "--batch-size=500000", "-o", "m.elf")
 
 
 @needs_clang
