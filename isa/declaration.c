@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/math.h"
-#include "isa/executable.h"
+#include "isa/lookup.h"
 
 enum { SLOT_BYTES = 8, POINTER_BYTES = 4, MOST_PARAMETERS = 128 };
 

@@ -12,10 +12,12 @@ libnpu_la_SOURCES += isa/elf_read.c
 libnpu_la_SOURCES += isa/elf_write.c
 libnpu_la_SOURCES += isa/listing.c isa/listing.h
 libnpu_la_SOURCES += isa/executable.c isa/executable.h
+libnpu_la_SOURCES += isa/lookup.c isa/lookup.h
 libnpu_la_SOURCES += isa/object.c isa/object.h
 libnpu_la_SOURCES += isa/object_listing.c isa/object_listing.h
 libnpu_la_SOURCES += isa/signature.c isa/signature.h
 libnpu_la_SOURCES += isa/source_lines.c isa/source_lines.h
+libnpu_la_SOURCES += isa/statements.c isa/statements.h
 libnpu_la_SOURCES += isa/table.c isa/table.h
 libnpu_la_SOURCES += isa/translate.c isa/translate.h
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "isa/declaration.h"
-#include "isa/executable.h"
+#include "isa/lookup.h"
 
 enum { VERSION = 1, MOST_BLOCK_BYTES = 1 << 20, WIDEST_VECTOR = 16, MOST_KERNELS = 4096 };
 

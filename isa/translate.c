@@ -1,13 +1,11 @@
 #include "isa/translate.h"
 
-#include <ctype.h>
-
 #include "base/math.h"
 #include "base/text.h"
 #include "isa/disassemble.h"
+#include "isa/statements.h"
 #include "isa/table.h"
 
-#define BLANKS " \t\r"
 enum { MOST_OPERANDS = 5, OPCODE_MASK = 0x7f };
 
 /* The fields, in the order of the scalar-source bits. */
@@ -37,8 +35,8 @@ static const struct {
 
 static char *trimmed(char *text)
 {
-    text += strspn(text, BLANKS);
-    for (size_t length = strlen(text); length && strchr(BLANKS, text[length - 1]);)
+    text += strspn(text, NPU_BLANKS);
+    for (size_t length = strlen(text); length && strchr(NPU_BLANKS, text[length - 1]);)
         text[--length] = '\0';
     return text;
 }
@@ -46,7 +44,7 @@ static char *trimmed(char *text)
 /* Ends the first word, and returns what follows it. */
 static char *after_word(char *text)
 {
-    text += strcspn(text, BLANKS);
+    text += strcspn(text, NPU_BLANKS);
     if (*text)
         *text++ = '\0';
     return trimmed(text);
@@ -310,85 +308,16 @@ static void put_prefixed(translator *t, char *text)
     }
 }
 
-static size_t name_length(const char *text)
-{
-    size_t length = 0;
-    while (isalnum((unsigned char)text[length]) ||
-           (text[length] && strchr("_.$\\", text[length])) ||
-           (length && text[length] == '@' && text[length - 1] == '\\'))
-        length++;
-    return length;
-}
-
-static bool is_in_line(char character)
-{
-    return character && character != '\n';
-}
-
-/* Up to a separator or a comment that is not within quotes. */
-static size_t statement_length(const char *text)
-{
-    const char *next = text;
-    for (bool quoted = false; is_in_line(*next); next++) {
-        if (quoted && *next == '\\' && is_in_line(next[1]))
-            next++;
-        else if (*next == '"')
-            quoted = !quoted;
-        else if (!quoted && *next == '\'' && is_in_line(next[1]) && next[2] == '\'')
-            next += 2;
-        else if (!quoted &&
-                 (strchr(";#", *next) || (*next == '/' && next[1] && strchr("*/", next[1]))))
-            break;
-    }
-    return (size_t)(next - text);
-}
-
-/* The length of the blanks, separator, comment or label that start the text, or 0. */
-static size_t filler_length(const char *text)
-{
-    if (strncmp(text, "/*", 2) == 0) {
-        const char *end = strstr(text + 2, "*/");
-        return end ? (size_t)(end - text) + 2 : strlen(text);
-    }
-    if (*text == '#' || strncmp(text, "//", 2) == 0)
-        return strcspn(text, "\n");
-    size_t name = name_length(text);
-    return text[name] == ':' ? name + 1 : strspn(text, BLANKS "\n;");
-}
-
-/* The length of a comment that starts the text and ends on its line, or 0. */
-static size_t inner_comment_length(const char *text)
-{
-    if (strncmp(text, "/*", 2) != 0)
-        return 0;
-    for (const char *next = text + 2; is_in_line(*next); next++)
-        if (next[0] == '*' && next[1] == '/')
-            return (size_t)(next - text) + 2;
-    return 0;
-}
-
-/* Copies a statement, with a blank for each comment within it, and returns its length. */
-static size_t copy_statement(npu_text *copy, const char *text)
-{
-    for (const char *next = text;; npu_text_put(copy, " ")) {
-        size_t length = statement_length(next), comment = inner_comment_length(next + length);
-        npu_text_append(copy, next, length);
-        next += length + comment;
-        if (!comment)
-            return (size_t)(next - text);
-    }
-}
-
 /* Returns its length. */
 static size_t translate_statement(translator *t, const char *text)
 {
-    size_t name = name_length(text);
-    bool assigns = text[name + strspn(text + name, BLANKS)] == '=';
+    size_t name = npu_name_length(text);
+    bool assigns = text[name + strspn(text + name, NPU_BLANKS)] == '=';
     npu_op op = *text == '.' || assigns ? NPU_OPS : find_op(text, name);
     if (*text != '@' && !is_custom(op) && op != NPU_OP_FCVT_S_H && op != NPU_OP_FENCE)
-        return copy_statement(&t->out, text);
+        return npu_copy_statement(&t->out, text);
     npu_text copy = {.scope = t->out.scope};
-    size_t length = copy_statement(&copy, text);
+    size_t length = npu_copy_statement(&copy, text);
     t->predicate = NULL;
     if (*text == '@')
         put_prefixed(t, copy.data);
@@ -406,7 +335,7 @@ const char *npu_translate_assembly(npu_scope *scope, const char *source, const c
         npu_text_append(&t.out, strchr("\"\\\n", *name) ? "?" : name, 1);
     npu_text_put(&t.out, "\"\n");
     for (size_t length; *source; source += length) {
-        length = filler_length(source);
+        length = npu_filler_length(source);
         if (length)
             npu_text_append(&t.out, source, length);
         else

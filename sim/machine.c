@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "isa/disassemble.h"
-#include "isa/executable.h"
+#include "isa/lookup.h"
 #include "sim/abi.h"
 #include "sim/check/checker.h"
 #include "sim/lockstep/lockstep.h"

@@ -6,6 +6,7 @@
 #include "isa/abi.h"
 #include "isa/descriptor_check.h"
 #include "isa/executable.h"
+#include "isa/lookup.h"
 #include "isa/table.h"
 #include "prof/kernel_profile.h"
 #include "runtime/launch/starter.h"

@@ -1,5 +1,5 @@
 /* Which of the array's units a kernel's code names, in the functions that it can reach. */
-#include "isa/executable.h"
+#include "isa/lookup.h"
 #include "runtime/launch/launch.h"
 
 typedef struct {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "isa/disassemble.h"
-#include "isa/executable.h"
+#include "isa/lookup.h"
 #include "mem/pages.h"
 
 bool npu_shadow_init(npu_shadow *shadow, uint64_t place, uint64_t size, bool starts_defined)
