@@ -64,7 +64,8 @@ static bool blames_host(int status, const char *errors)
     return status != 1;
 }
 
-void npu_toolchain_run(npu_toolchain *tools, const npu_words *command, const char *doing)
+/* Throws "cannot DOING" if the tool fails. */
+static void run_tool(npu_toolchain *tools, const npu_words *command, const char *doing)
 {
     npu_process_result result = npu_process_run(tools->scope, command);
     const char *errors = (const char *)result.errors.data;
@@ -99,7 +100,7 @@ static const char *run_clang(npu_toolchain *tools, npu_words *command, const cha
     npu_scope *scope = tools->scope;
     const char *output = npu_toolchain_path(tools, suffix);
     NPU_WORDS(scope, command, npu_path_word(scope, input), "-o", output);
-    npu_toolchain_run(tools, command, npu_format(scope, "build %s", source));
+    run_tool(tools, command, npu_format(scope, "build %s", source));
     return output;
 }
 
@@ -235,6 +236,6 @@ const char *npu_toolchain_link(npu_toolchain *tools, const char *const *inputs, 
         npu_device_objects(tools, "lib", &command);
         NPU_WORDS(scope, &command, "--end-lib");
     }
-    npu_toolchain_run(tools, &command, "link the program");
+    run_tool(tools, &command, "link the program");
     return output;
 }

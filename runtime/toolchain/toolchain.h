@@ -45,7 +45,4 @@ const char *npu_toolchain_object(npu_toolchain *tools, const char *source, npu_l
  * symbol of an object is kept, and there need be no `main`. */
 const char *npu_toolchain_link(npu_toolchain *tools, const char *const *inputs, size_t count);
 
-/* For the files of this folder: runs a tool, and throws "cannot DOING" if it fails. */
-void npu_toolchain_run(npu_toolchain *tools, const npu_words *command, const char *doing);
-
 #endif
