@@ -89,27 +89,40 @@ static bool is_interrupted(npu_watch *watch)
     return watch->options->poll(watch->options->poll_user);
 }
 
+static const char *region_name(const npu_watch *watch, uint32_t region)
+{
+    const npu_program_info *info = &watch->program->info;
+    return info->region_count ? info->regions[region].name : "default";
+}
+
+static npu_status check_limit(const npu_watch *watch, npu_progress at, uint64_t limit,
+                              npu_error *err)
+{
+    if (at.region_cycles <= limit)
+        return NPU_OK;
+    return npu_fail(err, NPU_ERR_FAULT,
+                    "region '%s' has taken more than %" PRIu64
+                    " cycles; if it is not a runaway, raise --region-max-cycles",
+                    region_name(watch, at.region), limit);
+}
+
 static npu_status consume(void *user, const npu_event *events, size_t count, npu_error *err)
 {
     npu_watch *watch = user;
     NPU_TRY(watch->timed.consume(watch->timed.user, events, count, err));
     npu_progress at = npu_timing_progress(watch->timing, events->core);
-    const npu_program_info *info = &watch->program->info;
-    const char *region = info->region_count ? info->regions[at.region].name : "default";
-    uint64_t limit =
-        events->kind == NPU_EVENT_WAVE ? watch->wave_max_cycles : watch->region_max_cycles;
-    if (at.region_cycles > limit)
-        return npu_fail(err, NPU_ERR_FAULT,
-                        "region '%s' has taken more than %" PRIu64
-                        " cycles; if it is not a runaway, raise --region-max-cycles",
-                        region, limit);
+    if (events->kind == NPU_EVENT_WAVE)
+        NPU_TRY(check_limit(watch, at, watch->wave_max_cycles, err));
+    /* A region may have begun and ended among these events. */
+    NPU_TRY(check_limit(watch, npu_timing_longest_region(watch->timing), watch->region_max_cycles,
+                        err));
     if (at.cycle >= watch->next_heartbeat) {
         int64_t period = watch->options->heartbeat_period;
         watch->next_heartbeat = (at.cycle / period + 1) * period;
         uint32_t pc = events[count - 1].pc;
         log_line(watch, events->core,
-                 "heartbeat: cycle %" PRId64 " in region '%.200s' at 0x%08x %s", at.cycle, region,
-                 pc, npu_program_place(watch->program, pc).text);
+                 "heartbeat: cycle %" PRId64 " in region '%.200s' at 0x%08x %s", at.cycle,
+                 region_name(watch, at.region), pc, npu_program_place(watch->program, pc).text);
     }
     if (is_interrupted(watch))
         return npu_fail(err, NPU_ERR_INTERRUPTED, "interrupted in cycle %" PRId64, at.cycle);

@@ -131,6 +131,14 @@ def test_a_runaway_is_stopped_with_heartbeats_on_the_way(device):
     assert re.search("main.c:2.*more than 100000 cycles.*--region-max-cycles", errors)
 
 
+def test_the_limit_holds_for_a_region_of_few_instructions(gpnpu):
+    run = ("run", "zoo:resnet18", "--timing-only", "--no-db")
+    longest = max(gpnpu.json(*run)["regions"], key=lambda region: region["cycles"])
+    gpnpu(*run, "--region-max-cycles", longest["cycles"])
+    errors = gpnpu(*run, "--region-max-cycles", longest["cycles"] - 1, status=3).stderr
+    assert f"region '{longest['name']}' has taken more than" in errors
+
+
 def test_a_runaway_of_long_transfers_is_stopped_after_a_few(device):
     source = """#include <gpnpu_descriptor.h>
     char bytes[4096];
