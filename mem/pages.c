@@ -18,7 +18,7 @@ static size_t body_bytes(size_t bytes)
     return (size_t)npu_round_up((int64_t)bytes, (int64_t)margin_bytes());
 }
 
-void *npu_pages_map(size_t bytes)
+static void *map(size_t bytes, int advice)
 {
     size_t margin = margin_bytes();
     size_t kept = body_bytes(bytes) + 2 * margin;
@@ -32,10 +32,18 @@ void *npu_pages_map(size_t bytes)
         munmap(mapped, skipped);
     munmap(mapped + skipped + kept, HUGE_PAGE - skipped);
     uint8_t *pages = mapped + skipped + margin;
-#ifdef MADV_HUGEPAGE
-    madvise(pages, body_bytes(bytes), MADV_HUGEPAGE);
-#endif
+    madvise(pages, body_bytes(bytes), advice);
     return pages;
+}
+
+void *npu_pages_map(size_t bytes)
+{
+    return map(bytes, MADV_HUGEPAGE);
+}
+
+void *npu_pages_map_sparse(size_t bytes)
+{
+    return map(bytes, MADV_NOHUGEPAGE);
 }
 
 void npu_pages_unmap(void *pages, size_t bytes)

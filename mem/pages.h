@@ -9,6 +9,8 @@ enum { NPU_PAGES_MARGIN = 4096 };
 
 /* NULL if the host has no room. */
 void *npu_pages_map(size_t bytes);
+/* The same in the host's small pages, for a memory of which scattered parts are used. */
+void *npu_pages_map_sparse(size_t bytes);
 /* Takes the size that was mapped. Accepts NULL. */
 void npu_pages_unmap(void *pages, size_t bytes);
 

@@ -78,7 +78,6 @@ static npu_status read_clock(npu_core *core, int shift, uint32_t *value, npu_err
         return npu_fail(err, NPU_ERR_UNSUPPORTED,
                         "the cycle counter cannot be read in an untimed run");
     core->has_cycle = false;
-    core->read_clock = true;
     *value = (uint32_t)(core->cycle >> shift);
     return NPU_OK;
 }

@@ -49,7 +49,7 @@ typedef struct {
     const npu_region_info *skips_from;
     /* A read of the cycle counter first fails and sets `wants_cycle`. The machine gives it `cycle`
      * and tries it again. */
-    bool wants_cycle, has_cycle, read_clock;
+    bool wants_cycle, has_cycle;
     int64_t cycle;
     npu_console console;
 

@@ -163,14 +163,6 @@ int npu_machine_exit_status(const npu_machine *machine)
     return 0;
 }
 
-bool npu_machine_read_clock(const npu_machine *machine)
-{
-    for (size_t i = 0; i < machine->core_count; i++)
-        if (machine->cores[i].read_clock)
-            return true;
-    return false;
-}
-
 /* Puts the source line, core, address, instruction and region before the recorded message. */
 static npu_status locate_failure(const npu_machine *machine, npu_core *core, npu_error *err)
 {

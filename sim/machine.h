@@ -41,7 +41,4 @@ npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error 
 /* What the program passed to `exit`, from 0 to 255: of several cores, the first that is not 0. */
 int npu_machine_exit_status(const npu_machine *machine);
 
-/* Whether it has read the cycle counter, so that its events hold only for the same hardware. */
-bool npu_machine_read_clock(const npu_machine *machine);
-
 #endif

@@ -16,8 +16,8 @@ npu_status npu_trace_writer_create(npu_trace_writer **out, const char *path,
                                    const npu_program_info *info, npu_bytes notes, npu_error *err);
 /* For the cores of the info's hardware. */
 npu_event_sink npu_trace_writer_sink(npu_trace_writer *writer);
-/* Ends the trace and puts the file in place. Only freeing may follow. `read_clock` is what
- * npu_machine_read_clock says. */
+/* Ends the trace and puts the file in place. Only freeing may follow. `read_clock` says
+ * that the program read the cycle counter. */
 npu_status npu_trace_writer_commit(npu_trace_writer *writer, bool read_clock, npu_error *err);
 /* Discards a trace that was not committed. Accepts NULL. */
 void npu_trace_writer_free(npu_trace_writer *writer);

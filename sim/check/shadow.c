@@ -9,7 +9,7 @@
 
 bool npu_shadow_init(npu_shadow *shadow, uint64_t place, uint64_t size, bool starts_defined)
 {
-    uint64_t *cells = size < SIZE_MAX / 64 ? npu_pages_map(size * sizeof *cells) : NULL;
+    uint64_t *cells = size < SIZE_MAX / 64 ? npu_pages_map_sparse(size * sizeof *cells) : NULL;
     *shadow = (npu_shadow){cells, place, cells ? size : 0, starts_defined};
     return cells != NULL;
 }

@@ -29,7 +29,7 @@ npu_lane_set *npu_paths_take_set(npu_paths *paths)
                               : &paths->sets[paths->used_sets++];
 }
 
-void npu_paths_give_set(npu_paths *paths, npu_lane_set *set)
+static void give_set(npu_paths *paths, npu_lane_set *set)
 {
     paths->spare[paths->spare_count++] = set;
 }
@@ -43,7 +43,7 @@ static uint64_t rank(const npu_path *path)
 void npu_paths_add(npu_paths *paths, npu_path_list *list, npu_path path)
 {
     if (!path.lanes->count) {
-        npu_paths_give_set(paths, path.lanes);
+        give_set(paths, path.lanes);
         return;
     }
     npu_path *end = list->items + list->count, *place = end;
@@ -51,7 +51,7 @@ void npu_paths_add(npu_paths *paths, npu_path_list *list, npu_path path)
         place--;
     if (place > list->items && rank(place - 1) == rank(&path)) {
         npu_set_join(place[-1].lanes, path.lanes);
-        npu_paths_give_set(paths, path.lanes);
+        give_set(paths, path.lanes);
         return;
     }
     memmove(place + 1, place, (size_t)(end - place) * sizeof *place);

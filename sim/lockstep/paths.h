@@ -28,9 +28,8 @@ typedef struct {
 bool npu_paths_init(npu_paths *paths, uint32_t pes);
 void npu_paths_release(npu_paths *paths);
 
-/* A set to fill. It is then given back, alone or in a path. */
+/* A set to fill. It is then given back in a path. */
 npu_lane_set *npu_paths_take_set(npu_paths *paths);
-void npu_paths_give_set(npu_paths *paths, npu_lane_set *set);
 
 /* Adds a path to `waiting` or `parked`, joining one that is at its place. It may be empty. */
 void npu_paths_add(npu_paths *paths, npu_path_list *list, npu_path path);

@@ -11,7 +11,7 @@
 #include "sim/lockstep/paths.h"
 
 /* Rows with a word for each PE, beside the registers. */
-typedef enum {
+enum {
     NPU_ROW_RESULT,
     NPU_ROW_ADDRESS,
     NPU_ROW_LOADED,
@@ -25,7 +25,7 @@ typedef enum {
     NPU_ROW_LINES,
     NPU_ROW_SORTING,
     NPU_WAVE_ROWS
-} npu_wave_row;
+};
 
 /* An instruction, with all that follows from it alone. */
 typedef struct {
