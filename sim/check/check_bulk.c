@@ -164,6 +164,24 @@ static npu_taint *accumulator(const npu_checker *checker, uint32_t index, uint32
     return &npu_taint_row(checker, NPU_TAINT_ACCUMULATORS + index)[pe];
 }
 
+/* Steps through the inactive items of the repeats that have any active one. Start from zero. */
+typedef struct {
+    uint32_t next, pe, repeat;
+} idle_item;
+
+static bool next_idle_item(const view *v, idle_item *at)
+{
+    uint32_t pes = v->checker->core->lanes.pes, bits = v->pattern->lane_bits;
+    while (at->next < pes * v->coverage.repeats) {
+        uint32_t group = at->next % pes >> bits, lane = at->next % (1U << bits);
+        at->repeat = at->next++ / pes;
+        at->pe = pe_of(v, group, lane);
+        if (group >= v->coverage.groups || (at->repeat << bits) + lane >= v->coverage.items)
+            return true;
+    }
+    return false;
+}
+
 static void accumulate(const view *v, const npu_mac_descriptor *mac, const npu_taint *columns,
                        uint32_t operand, uint32_t group)
 {
@@ -202,6 +220,10 @@ static void check_mac(npu_checker *checker, const npu_operands *operands)
             taint_columns(columns, mac.columns, &zeros, group);
         accumulate(&stream, &mac, columns, operand, group);
     }
+    uint32_t sums = mac.windows * mac.columns;
+    for (idle_item idle = {0}; next_idle_item(&stream, &idle);)
+        for (uint32_t i = 0; i < sums; i++)
+            *accumulator(checker, idle.repeat * sums + i, idle.pe) = npu_unspecified_by(stream.pc);
 }
 
 static void check_requant(npu_checker *checker, const npu_operands *operands)
@@ -230,6 +252,11 @@ static void check_requant(npu_checker *checker, const npu_operands *operands)
                     npu_either(*accumulator(checker, repeat * results + i, pe),
                                columns[i % requant.columns]));
         }
+    }
+    for (idle_item idle = {0}; next_idle_item(&bias, &idle);) {
+        npu_shadow lrm = npu_shadow_of_pe(checker, idle.pe);
+        npu_shadow_write(&lrm, operand + (uint64_t)idle.repeat * requant.bias.lrm_pitch,
+                         results * size, npu_unspecified_by(bias.pc));
     }
 }
 

@@ -95,6 +95,12 @@ npu_status npu_fail_tainted(const npu_program *program, npu_taint taint, const c
     if (!npu_program_instruction(&insn, program, pc))
         return npu_fail(err, NPU_ERR_FAULT, "%s was never written", use);
     npu_phrase source = npu_program_place(program, pc);
+    if (taint == npu_unspecified_by(pc))
+        return npu_fail(err, NPU_ERR_FAULT,
+                        "%s depends on an inactive item's result, which is unspecified after "
+                        "0x%08x (%s)%s%s",
+                        use, pc, npu_disassemble(&insn).text, *source.text ? " in " : "",
+                        source.text);
     return npu_fail(
         err, NPU_ERR_FAULT,
         "%s depends on memory that was never written: %s, which was read at 0x%08x (%s)%s%s", use,

@@ -20,6 +20,14 @@ enum { NPU_CELL_UNTOUCHED, NPU_CELL_DEFINED };
  * number above the offset. A taint keeps 34 bits of it, two in the instruction's low bits. */
 enum { NPU_PLACE_BITS = 34, NPU_PLACE_PE_SHIFT = 16 };
 
+/* In place of a byte: a result that the instruction leaves unspecified. */
+#define NPU_PLACE_UNSPECIFIED ((1ULL << NPU_PLACE_BITS) - 1)
+
+static inline npu_taint npu_unspecified_by(uint32_t pc)
+{
+    return (uint64_t)pc << 32 | NPU_PLACE_UNSPECIFIED;
+}
+
 typedef struct {
     uint64_t *cells; /* NULL where every byte is defined */
     uint64_t place, size;

@@ -56,6 +56,11 @@ MAC = """gpnpu_pattern all = {1, 10, .lanes = {{1024}}, .inner = {{4, 1}}};
     gpnpu_mac_shape mac = {GPNPU_I8, GPNPU_I8, true, .depth = 4, .stream = &all};
     gpnpu_describe_mac(&d, &mac);
     gpnpu_mac(&d, STREAM, 8, 0); gpnpu_acc_read(t0, 0);""".replace("\n", " ")
+FEW_MACS = "enum {STREAM = 0};" + MAC.replace("{{1024}}", "{{5}}")
+FEW_RESULTS = """gpnpu_pattern few = {4, 10, .lanes = {{5}}};
+    gpnpu_requant(gpnpu_describe_requant(&d, &(gpnpu_requant_shape){GPNPU_I32, .bias = &few}),
+                  0, 8, 0);
+    gpnpu_lane_access(lw, t0, 8);""".replace("\n", " ")
 DATA = "static char data[64]; load(data);"
 
 
@@ -75,6 +80,10 @@ DATA = "static char data[64]; load(data);"
         (f"enum {{STREAM = 60}}; {DATA}{FILL}{MAC} return gpnpu_lane_read(1, t0);", None),
         (f"enum {{STREAM = 61}}; {DATA}{FILL}{MAC} return gpnpu_lane_read(1, t0);", r"0x40.*\(mac"),
         (f"enum {{STREAM = 0}}; {DATA}{FILL}{MAC} return gpnpu_lane_read(40, t0);", "of PE 40"),
+        (f"{DATA}{FILL}{FEW_MACS} return gpnpu_lane_read(4, t0);", None),
+        (f"{DATA}{FILL}{FEW_MACS} return gpnpu_lane_read(9, t0);", r"unspecified.*\(mac"),
+        (f"{DATA}{FILL}{FEW_RESULTS} return gpnpu_lane_read(4, t0);", None),
+        (f"{DATA}{FILL}{FEW_RESULTS} return gpnpu_lane_read(9, t0);", r"unspecified.*\(requant"),
         (f"char junk[64]; load(junk); {FILL} return gpnpu_lane_read(0, t0);", r"stack.*dma\.load"),
         ("volatile union { char c; int i; } u; u.c = 0; return u.i & 0xff;", None),
         ("volatile union { char c; int i; } u; u.c = 0; return u.i >> 8 & 0xff;", "never written"),

@@ -24,6 +24,7 @@ typedef struct {
     npu_region_info regions[REGIONS];
     npu_segment segments[SLOTS + 3];
     uint32_t noise[SPARE_BYTES / 4];
+    npu_port tensors; /* as an output, so that a checked run vouches for every byte */
 } guest;
 
 static npu_hw hardware_of(const guest_header *header)
@@ -52,11 +53,17 @@ static void load(guest *g, const guest_header *header, const uint8_t *data, size
         g->regions[i].name = "region";
     for (uint32_t i = 0; i < NPU_COUNT(g->noise); i++)
         g->noise[i] = header->memory & 2 ? i % 3 : i * 0x9e3779b9U;
+    g->tensors = (npu_port){.name = "tensors",
+                            .device_type = NPU_U8,
+                            .shape = {.rank = 1, .dims = {SPARE_BYTES}},
+                            .address = NPU_TENSOR_BASE};
     npu_program *program = &g->program;
     *program = (npu_program){
         .info = {.hw = hardware_of(header), .regions = g->regions, .region_count = REGIONS},
         .entry = header->entry,
         .segments = g->segments,
+        .outputs = &g->tensors,
+        .output_count = 1,
         .stack_top = NPU_STACK_TOP};
     for (size_t i = 0; i < SLOTS; i++) {
         size_t bytes = (size_t)npu_min(4 * (int64_t)header->slots[i].words, (int64_t)size);
