@@ -23,22 +23,9 @@ npu_status npu_lrm_init(npu_lrm *lrm, uint32_t pes, uint32_t bytes, npu_error *e
     return npu_fail_memory(err);
 }
 
-npu_status npu_lrm_init_part(npu_lrm *part, const npu_lrm *whole, uint32_t first_pe, uint32_t pes,
-                             npu_error *err)
-{
-    *part = (npu_lrm){.words = whole->words + first_pe,
-                      .pitch = whole->pitch,
-                      .pes = pes,
-                      .rows = whole->rows,
-                      .owed = calloc(whole->rows, sizeof *part->owed),
-                      .borrowed = true};
-    return part->owed ? NPU_OK : npu_fail_memory(err);
-}
-
 void npu_lrm_release(npu_lrm *lrm)
 {
-    if (!lrm->borrowed)
-        npu_pages_unmap(lrm->words, mapped_bytes(lrm));
+    npu_pages_unmap(lrm->words, mapped_bytes(lrm));
     free(lrm->owed);
     *lrm = (npu_lrm){0};
 }
@@ -66,6 +53,18 @@ void npu_lrm_settle(npu_lrm *lrm, uint32_t begin, uint32_t end)
     for (uint32_t row = begin / 4; 4 * row < end; row++)
         if (lrm->owed[row].bytes)
             settle_row(lrm, row);
+}
+
+void npu_lrm_copy(npu_lrm *to, uint32_t to_pe, npu_lrm *from, uint32_t from_pe, uint32_t pes)
+{
+    npu_lrm_settle(from, 0, 4 * from->rows);
+    for (uint32_t address = 0; address < 4 * from->rows; address += 4) {
+        uint32_t *target = npu_lrm_row(to, address) + to_pe;
+        const uint32_t *source = npu_lrm_row(from, address) + from_pe;
+        /* Rows that were never used stay without memory. */
+        if (memcmp(target, source, pes * sizeof *target) != 0)
+            memcpy(target, source, pes * sizeof *target);
+    }
 }
 
 static uint8_t bytes_in_row(uint32_t row, uint32_t begin, uint32_t end)

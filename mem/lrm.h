@@ -25,18 +25,17 @@ typedef struct {
     size_t pitch; /* words from one row to the next */
     uint32_t pes, rows;
     npu_multicast *owed; /* for each row */
-    bool borrowed;       /* the words are another's */
 } npu_lrm;
 
 /* All bytes start as zero. The row after the last may be read. */
 npu_status npu_lrm_init(npu_lrm *lrm, uint32_t pes, uint32_t bytes, npu_error *err);
-/* Some of the PEs of `whole`, as an array of their own. It is owed only its own multicasts. */
-npu_status npu_lrm_init_part(npu_lrm *part, const npu_lrm *whole, uint32_t first_pe, uint32_t pes,
-                             npu_error *err);
 void npu_lrm_release(npu_lrm *lrm);
 
 /* Makes the copies that the rows of bytes [begin, end) are owed. */
 void npu_lrm_settle(npu_lrm *lrm, uint32_t begin, uint32_t end);
+
+/* Copies every row of `pes` PEs, after settling `from`. `to` must be owed nothing. */
+void npu_lrm_copy(npu_lrm *to, uint32_t to_pe, npu_lrm *from, uint32_t from_pe, uint32_t pes);
 
 /* Call before writing bytes [begin, end) of `to.lanes` PEs of the first group, to have them reach
  * `to.groups` groups. Neither function reads `to.bytes`. */

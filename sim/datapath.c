@@ -60,23 +60,23 @@ npu_shares *npu_datapath_shares(npu_datapath *datapath)
 
 npu_lrm *npu_datapath_lrm(npu_datapath *datapath)
 {
-    return datapath->has_data ? &npu_shares_join(&datapath->shares, 0, 0)->lrm : NULL;
+    return datapath->has_data ? &npu_shares_join(&datapath->shares)->lrm : NULL;
 }
 
 uint8_t *npu_datapath_ocm(npu_datapath *datapath)
 {
-    return npu_shares_join(&datapath->shares, 0, 0)->ocm;
+    npu_crew_finish(datapath->shares.crew);
+    return datapath->shares.whole.ocm;
 }
 
 uint32_t *npu_datapath_accumulator(npu_datapath *datapath, uint32_t index)
 {
-    return datapath->has_data ? npu_storage_sums(npu_shares_join(&datapath->shares, 0, 0), index)
-                              : NULL;
+    return datapath->has_data ? npu_storage_sums(npu_shares_join(&datapath->shares), index) : NULL;
 }
 
 void npu_datapath_settle(npu_datapath *datapath, uint32_t begin, uint32_t end)
 {
-    npu_shares_join(&datapath->shares, begin, end);
+    npu_lrm_settle(&npu_shares_join(&datapath->shares)->lrm, begin, end);
 }
 
 void npu_datapath_tile(npu_datapath *datapath, uint32_t lane_start, uint32_t group_start)
@@ -188,7 +188,7 @@ static void post(npu_datapath *datapath, const npu_footprint *footprint, npu_ord
     for (const npu_access *a = footprint->accesses; a < footprint->accesses + footprint->count; a++)
         if (a->memory == NPU_IN_OCM && a->begin < a->end)
             *next++ = (npu_common_bytes){ocm + a->begin, ocm + a->end, a->write};
-    npu_shares_post(&datapath->shares, &order);
+    npu_shares_post(&datapath->shares, &order, NPU_BULK_WORK);
 }
 
 static npu_status run_flow(npu_datapath *datapath, const npu_operands *operands, bool drain,
@@ -219,11 +219,8 @@ static npu_status run_flow(npu_datapath *datapath, const npu_operands *operands,
     flow.lrm_address = (uint32_t)items.begin;
     flow.index_address = (uint32_t)indices.begin;
     npu_shares *shares = &datapath->shares;
-    if (indexed)
-        npu_shares_join(shares, flow.index_address, (uint32_t)indices.end);
     if (indexed || (shares->crew && drain && npu_drain_may_overlap(&flow)))
-        return npu_flow_run(npu_shares_join(shares, flow.lrm_address, (uint32_t)items.end), &flow,
-                            err);
+        return npu_flow_run(npu_shares_join(shares), &flow, err);
     post(datapath, &footprint,
          (npu_order){.task = npu_flow_task, .details = &flow, .size = sizeof flow});
     return NPU_OK;

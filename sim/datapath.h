@@ -32,15 +32,15 @@ void npu_datapath_skip_data(npu_datapath *datapath);
 /* For those who post work of their own. NULL in a timing-only run. */
 npu_shares *npu_datapath_shares(npu_datapath *datapath);
 
-/* These three wait for the crew, and are NULL in a timing-only run. Announce each access to LRM or
- * OCM first, below. */
+/* These three wait for the crew, hold until the next instruction, and are NULL in a timing-only
+ * run. Announce each access to LRM or OCM first, below. */
 npu_lrm *npu_datapath_lrm(npu_datapath *datapath);
 uint8_t *npu_datapath_ocm(npu_datapath *datapath);
 /* One accumulator of every PE, 64-byte aligned. */
 uint32_t *npu_datapath_accumulator(npu_datapath *datapath, uint32_t index);
 
-/* Waits for the crew, and makes the rows of LRM bytes [begin, end) whole, for npu_lrm_row and
- * npu_lrm_at. */
+/* Takes the array back from the crew, and makes the rows of LRM bytes [begin, end) whole, for
+ * npu_lrm_row and npu_lrm_at. */
 void npu_datapath_settle(npu_datapath *datapath, uint32_t begin, uint32_t end);
 
 void npu_datapath_tile(npu_datapath *datapath, uint32_t lane_start, uint32_t group_start);

@@ -22,10 +22,11 @@ npu_status npu_lanes_init(npu_lanes *lanes, const npu_structure *structure,
     return NPU_OK;
 }
 
-static void post(const npu_lanes *lanes, npu_share_task *task, const npu_lane_order *order)
+static void post(const npu_lanes *lanes, npu_share_task *task, const npu_lane_order *order,
+                 uint64_t work)
 {
     npu_shares_post(lanes->shares,
-                    &(npu_order){.task = task, .details = order, .size = sizeof *order});
+                    &(npu_order){.task = task, .details = order, .size = sizeof *order}, work);
 }
 
 static npu_status check_address(const npu_lanes *lanes, const npu_insn *insn, uint32_t address,
@@ -56,23 +57,37 @@ static npu_status access_row(const npu_lanes *lanes, npu_lane_order *order, uint
     NPU_TRY(check_address(lanes, &order->insn, order->address, err));
     NPU_TRY(announce(lanes, &order->insn, order->address, order->address, err));
     if (lanes->shares)
-        post(lanes, npu_lane_row_task, order);
+        post(lanes, npu_lane_row_task, order, NPU_LANE_WORK);
     return NPU_OK;
 }
 
 static npu_lane_addresses find_addresses(const npu_lanes *lanes, const npu_lane_order *order)
 {
-    post(lanes, npu_lane_address_task, order);
-    npu_shares_join(lanes->shares, 0, 0);
+    post(lanes, npu_lane_address_task, order, NPU_LANE_WORK);
+    if (!lanes->shares->divided)
+        return lanes->shares->whole.addresses;
+    npu_crew_finish(lanes->shares->crew);
     npu_lane_addresses all = {.least = UINT32_MAX};
     for (uint32_t i = 0; i < lanes->shares->count; i++) {
-        npu_lane_addresses some = ((const npu_storage *)lanes->shares->storages[i])->addresses;
+        npu_lane_addresses some = ((const npu_storage *)lanes->shares->parts[i])->addresses;
         if (some.any)
             all =
                 (npu_lane_addresses){true, (uint32_t)npu_min(all.least, some.least),
                                      (uint32_t)npu_max(all.most, some.most), all.bits | some.bits};
     }
     return all;
+}
+
+static npu_status fail_at_first_pe(const npu_lanes *lanes, const npu_insn *insn, npu_error *err)
+{
+    npu_shares_join(lanes->shares);
+    const uint32_t *addresses = npu_lanes_row(lanes, NPU_ROW_ADDRESS);
+    const uint32_t *predicates = npu_lanes_row(lanes, insn->predicate);
+    uint32_t pe = 0;
+    while (!npu_lane_is_active(insn, predicates[pe]) ||
+           check_address(lanes, insn, addresses[pe], err) == NPU_OK)
+        pe++;
+    return npu_error_context(err, "PE %u", pe);
 }
 
 static npu_status access_scattered(const npu_lanes *lanes, const npu_lane_order *order,
@@ -82,15 +97,10 @@ static npu_status access_scattered(const npu_lanes *lanes, const npu_lane_order 
     npu_lane_addresses all = find_addresses(lanes, order);
     if (!all.any)
         return NPU_OK;
-    const uint32_t *addresses = npu_lanes_row(lanes, NPU_ROW_ADDRESS);
-    const uint32_t *predicates = npu_lanes_row(lanes, insn->predicate);
     if (all.most >= lanes->structure.lrm_bytes || all.bits % npu_access_bytes(insn->op))
-        for (uint32_t pe = 0; pe < lanes->pes; pe++)
-            if (npu_lane_is_active(insn, predicates[pe]) &&
-                check_address(lanes, insn, addresses[pe], err) != NPU_OK)
-                return npu_error_context(err, "PE %u", pe);
+        return fail_at_first_pe(lanes, insn, err);
     NPU_TRY(announce(lanes, insn, all.least, all.most, err));
-    post(lanes, npu_lane_scattered_task, order);
+    post(lanes, npu_lane_scattered_task, order, 0); /* where the addresses are */
     return NPU_OK;
 }
 
@@ -146,9 +156,9 @@ npu_status npu_lanes_execute(npu_lanes *lanes, const npu_insn *insn, const npu_b
     if (memory)
         return access_scattered(lanes, &order, err);
     if (reach_of(lanes, insn) * lanes->shares->count > lanes->pes)
-        npu_lane_compute_task(npu_shares_join(lanes->shares, 0, 0), &order);
+        npu_lane_compute_task(npu_shares_join(lanes->shares), &order);
     else
-        post(lanes, npu_lane_compute_task, &order);
+        post(lanes, npu_lane_compute_task, &order, NPU_LANE_WORK);
     return NPU_OK;
 }
 
@@ -166,7 +176,7 @@ npu_status npu_lanes_read(npu_lanes *lanes, uint32_t pe, uint32_t reg, uint32_t 
     uint32_t size = (uint32_t)lanes->structure.array_size;
     uint32_t hops = pe / size + pe % size + 1;
     *work = (npu_work){.steps = hops, .active_pes = 1, .operations = hops};
-    npu_shares_join(lanes->shares, 0, 0);
+    npu_shares_join(lanes->shares);
     *value = npu_lanes_row(lanes, reg)[pe];
     return NPU_OK;
 }

@@ -25,7 +25,7 @@ npu_status npu_lanes_init(npu_lanes *lanes, const npu_structure *structure,
 npu_status npu_lanes_execute(npu_lanes *lanes, const npu_insn *insn, const npu_broadcast *broadcast,
                              npu_work *work, npu_error *err);
 
-/* One register of every PE. First wait for the crew, with npu_datapath_settle. */
+/* One register of every PE. First take the array back from the crew, with npu_datapath_settle. */
 static inline uint32_t *npu_lanes_row(const npu_lanes *lanes, unsigned number)
 {
     return lanes->rows + number * ((size_t)lanes->pes + NPU_ROW_PADDING);

@@ -20,6 +20,7 @@ typedef struct {
     bool timing_only; /* execute the control core, and skip the data of the array and transfers */
     npu_host_kernels host_kernels;
     npu_crew *crew;            /* shares the array's data, if given; it must outlive the machine */
+    bool divides_at_once;      /* among the crew, after each use of the whole array; for tests */
     uint64_t max_instructions; /* a core faults after this many; 0 for no limit */
     bool check; /* fault when a result depends on memory never written; not with timing_only */
     npu_console console; /* without one, the bytes are dropped */

@@ -64,7 +64,8 @@ static void copy_runs(const transfer *t, const npu_dma_descriptor *dma, uint8_t 
                      .details = &copy,
                      .size = sizeof copy,
                      .common = {{copy.to, copy.to + npu_dma_span(dma, to), true},
-                                {copy.from, copy.from + npu_dma_span(dma, from), false}}});
+                                {copy.from, copy.from + npu_dma_span(dma, from), false}}},
+        0);
 }
 
 /* A transfer that is not within one piece of external memory is split until its parts are. */

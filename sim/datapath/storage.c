@@ -67,11 +67,19 @@ static void free_workspace(const npu_workspace *space)
         free(parts[i]);
 }
 
+static npu_status allocate_pes(npu_storage *storage, uint32_t pes, uint32_t lrm_bytes,
+                               npu_error *err)
+{
+    if (!allocate_workspace(&storage->space, pes, lrm_bytes))
+        return npu_fail_memory(err);
+    NPU_TRY(npu_lrm_init(&storage->lrm, pes, lrm_bytes, err));
+    NPU_TRY(npu_lrm_init(&storage->accumulators, pes, 4 * NPU_ACCUMULATORS, err));
+    return npu_lrm_init(&storage->registers, pes, 4 * NPU_REGISTER_ROWS, err);
+}
+
 npu_status npu_storage_init(npu_storage *storage, const npu_structure *structure,
                             npu_host_kernels kernels, npu_error *err)
 {
-    uint32_t pes = (uint32_t)npu_pe_count(structure);
-    uint32_t lrm_bytes = (uint32_t)structure->lrm_bytes;
     *storage = (npu_storage){.ocm_bytes = (uint32_t)structure->ocm_bytes,
                              .array_size = (uint32_t)structure->array_size,
                              .shares = 1};
@@ -79,17 +87,15 @@ npu_status npu_storage_init(npu_storage *storage, const npu_structure *structure
     choose_kernels(&storage->kernels, kernels);
     storage->lane_kernels = npu_lane_kernels(kernels);
     storage->ocm = npu_pages_map(storage->ocm_bytes);
-    if (!storage->ocm || !allocate_workspace(&storage->space, pes, lrm_bytes))
+    if (!storage->ocm)
         return npu_fail_memory(err);
-    NPU_TRY(npu_lrm_init(&storage->lrm, pes, lrm_bytes, err));
-    NPU_TRY(npu_lrm_init(&storage->accumulators, pes, 4 * NPU_ACCUMULATORS, err));
-    return npu_lrm_init(&storage->registers, pes, 4 * NPU_REGISTER_ROWS, err);
+    return allocate_pes(storage, (uint32_t)npu_pe_count(structure), (uint32_t)structure->lrm_bytes,
+                        err);
 }
 
 npu_status npu_storage_init_share(npu_storage *storage, const npu_storage *whole, uint32_t share,
                                   uint32_t shares, npu_error *err)
 {
-    uint32_t pes = whole->lrm.pes / shares, first = share * pes;
     *storage = (npu_storage){.kernels = whole->kernels,
                              .lane_kernels = whole->lane_kernels,
                              .ocm = whole->ocm,
@@ -97,11 +103,7 @@ npu_status npu_storage_init_share(npu_storage *storage, const npu_storage *whole
                              .array_size = whole->array_size,
                              .share = share,
                              .shares = shares};
-    if (!allocate_workspace(&storage->space, pes, 4 * (size_t)whole->lrm.rows))
-        return npu_fail_memory(err);
-    NPU_TRY(npu_lrm_init_part(&storage->lrm, &whole->lrm, first, pes, err));
-    NPU_TRY(npu_lrm_init_part(&storage->accumulators, &whole->accumulators, first, pes, err));
-    return npu_lrm_init_part(&storage->registers, &whole->registers, first, pes, err);
+    return allocate_pes(storage, whole->lrm.pes / shares, 4 * whole->lrm.rows, err);
 }
 
 void npu_storage_release(npu_storage *storage)

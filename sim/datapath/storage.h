@@ -55,7 +55,7 @@ typedef struct {
     npu_workspace space;
 } npu_storage;
 
-/* On failure too, the storage must be released. A share borrows the data of the whole. */
+/* On failure too, the storage must be released. A share borrows the OCM of the whole. */
 npu_status npu_storage_init(npu_storage *storage, const npu_structure *structure,
                             npu_host_kernels kernels, npu_error *err);
 npu_status npu_storage_init_share(npu_storage *storage, const npu_storage *whole, uint32_t share,

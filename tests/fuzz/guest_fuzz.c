@@ -148,7 +148,7 @@ static void compare_runs(const guest *g, bool threads, npu_arena *arena)
     if (checked.status != NPU_OK)
         return;
     require_same(&checked, &full);
-    npu_machine_options options = {0};
+    npu_machine_options options = {.divides_at_once = true};
     if (!threads || npu_crew_create(&options.crew, 2, &(npu_error){0}) != NPU_OK)
         return;
     run(&full, g, options, arena);

@@ -104,7 +104,8 @@ static bench *start(int seed)
             continue;
         npu_datapath **host = &b->hosts[b->host_count++];
         options = (npu_machine_options){.host_kernels = HOSTS[i],
-                                        .crew = HOSTS[i] == NPU_HOST_BEST ? b->crew : NULL};
+                                        .crew = HOSTS[i] == NPU_HOST_BEST ? b->crew : NULL,
+                                        .divides_at_once = true};
         EXPECT(b, npu_datapath_create(host, &structure, &options, none, &b->err) == NPU_OK);
         memcpy(npu_datapath_ocm(*host), b->model.ocm, NAIVE_OCM);
     }

@@ -67,6 +67,7 @@ static const uint32_t *results_on_every_host(guest *g)
                           "host kernels %d differ from the portable ones", host);
     }
     g->options.host_kernels = NPU_HOST_BEST;
+    g->options.divides_at_once = true;
     ck_assert_int_eq(npu_crew_create(&g->options.crew, 2, &g->err), NPU_OK);
     ck_assert_msg(memcmp(portable, guest_results(g), sizeof portable) == 0, "two threads differ");
     return portable;

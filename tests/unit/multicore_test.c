@@ -73,6 +73,30 @@ START_TEST(each_core_has_its_own_ocm)
 }
 END_TEST
 
+START_TEST(a_transfer_that_threads_have_queued_reaches_a_core_that_has_left_them)
+{
+    guest *g = new_complex(2, 0);
+    g->program.info.hw.structure.array_size = 8;
+    ck_assert_int_eq(npu_crew_create(&g->options.crew, 2, &g->err), NPU_OK);
+    guest_set(g, LIMIT, NPU_OCM_WINDOW);
+    EMIT(g, BEQ, .rs1 = CORE, .imm = 8);
+    EMIT(g, LANE_READ, .rd = VALUE);
+    EMIT(g, BARRIER, .imm = 0);
+    EMIT(g, BNE, .rs1 = CORE, .imm = 20);
+    EMIT(g, SW, .rs1 = LIMIT, .rs2 = SLOT);
+    emit_dma(g, NPU_OP_DMA_STORE, 4, 1, 0);
+    EMIT(g, BARRIER, .imm = 0);
+    EMIT(g, BEQ, .rs1 = CORE, .imm = 28);
+    emit_dma(g, NPU_OP_DMA_LOAD, 4, 1, 0);
+    EMIT(g, WAIT_LOAD, .imm = 0);
+    EMIT(g, LW, .rd = VALUE, .rs1 = LIMIT);
+    EMIT(g, SW, .rs1 = SLOT, .rs2 = VALUE, .imm = 4);
+    guest_exit(g, 0);
+    ck_assert_uint_eq(guest_results(g)[1], GUEST_DATA);
+    guest_free(g);
+}
+END_TEST
+
 START_TEST(a_barrier_that_a_core_skips_is_a_deadlock)
 {
     guest *g = new_complex(2, 0);
@@ -187,6 +211,7 @@ START_TEST(cores_that_stream_share_the_bandwidth)
 END_TEST
 
 NPU_RUN_TESTS("multicore", cores_exchange_data_across_a_barrier, each_core_has_its_own_ocm,
+              a_transfer_that_threads_have_queued_reaches_a_core_that_has_left_them,
               a_barrier_that_a_core_skips_is_a_deadlock,
               a_byte_that_one_core_writes_is_no_others_until_a_barrier,
               a_load_that_crosses_a_barrier_still_reads_after_it,
