@@ -11,6 +11,7 @@
 #include "compiler/onnx/ports.h"
 #include "compiler/onnx/sizes.h"
 #include "compiler/onnx/step.h"
+#include "compiler/onnx/weights.h"
 
 enum { LOCAL_ALIGN = 128, MAX_LOCAL_BYTES = 1 << 28 };
 
@@ -338,6 +339,7 @@ static void mix_in(const binder *b, uint64_t macs)
                               XXH3_64bits(call->block, call->block_bytes),
                               XXH3_64bits(call->tiling, call->tiling_bytes),
                               (uint64_t)b->l->node};
+    npu_weights_hash_files(b->l);
     b->l->graph->hash = XXH3_64bits_withSeed(facts, sizeof facts, b->l->graph->hash);
 }
 

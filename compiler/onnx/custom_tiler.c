@@ -7,6 +7,7 @@
 #include "compiler/onnx/custom.h"
 #include "compiler/onnx/narrow.h"
 #include "compiler/onnx/node.h"
+#include "compiler/onnx/weights.h"
 
 /* NULL for a tensor or a graph. */
 static const char *text_of(npu_scope *scope, const Onnx__AttributeProto *attribute)
@@ -67,6 +68,7 @@ const npu_ir_tiler *npu_custom_tiler(npu_lowering *l, npu_value *const *tensors)
         if (!attribute.value || (function && strcmp(attribute.name, "ccl_func_name") == 0))
             continue;
         NPU_PUSH(scope, &tiler->attributes, attribute);
+        npu_weights_hash_files(l);
         l->graph->hash =
             XXH3_64bits_withSeed(attribute.value, strlen(attribute.value), l->graph->hash);
     }

@@ -84,7 +84,7 @@ typedef struct {
     npu_names symbols;  /* of int64_t: the inputs' named dimensions */
     npu_names opsets;   /* of int64_t, by domain; filled when first asked for */
     npu_names files;    /* of npu_contents: external data */
-    NPU_VEC(const npu_contents *) mapped; /* the same, in order */
+    NPU_VEC(const npu_contents *) mapped; /* those not yet hashed, in order */
     NPU_VEC(npu_storage *) storages;
     NPU_VEC(npu_step *) steps;
     uint64_t visit; /* marks the terms that a traversal has seen */

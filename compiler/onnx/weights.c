@@ -111,6 +111,7 @@ void npu_weights_hash_files(npu_lowering *l)
 {
     for (size_t i = 0; i < l->mapped.count; i++)
         l->graph->hash = npu_contents_hash(l->scope, *l->mapped.items[i], l->graph->hash);
+    l->mapped.count = 0;
 }
 
 static const void *external_elements(npu_lowering *l, const Onnx__TensorProto *proto,

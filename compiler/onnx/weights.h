@@ -9,7 +9,7 @@
 npu_value *npu_weights_load(npu_lowering *l, const Onnx__TensorProto *proto, int position);
 
 /* Mixes the external files into the graph's hash. That reads them whole, so it comes after all that
- * may refuse the model. */
+ * may refuse the model, but before anything else is mixed in: stored runs rely on that order. */
 void npu_weights_hash_files(npu_lowering *l);
 
 #endif
