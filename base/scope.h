@@ -49,4 +49,7 @@ char *npu_format(npu_scope *scope, const char *format, ...) NPU_PRINTF(2, 3);
 void *npu_grow(npu_scope *scope, void *items, size_t *capacity, size_t size)
     __attribute__((returns_nonnull));
 
+/* Past the last item. An empty array may have a null pointer, to which C cannot add even 0. */
+#define NPU_END(vec) ((vec).count ? (vec).items + (vec).count : (vec).items)
+
 #endif

@@ -136,7 +136,7 @@ static int lowest_first(const void *left, const void *right)
 void npu_add_images(npu_scope *scope, npu_program *program, const npu_ir_graph *graph)
 {
     NPU_VEC(npu_ir_image) images = {0};
-    for (const npu_ir_op *op = graph->ops.items; op < graph->ops.items + graph->ops.count; op++)
+    for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
         if (op->call)
             NPU_PUSH(scope, &images, op->call->image);
     if (!images.count)
@@ -145,7 +145,7 @@ void npu_add_images(npu_scope *scope, npu_program *program, const npu_ir_graph *
     NPU_VEC(npu_segment) segments = {0};
     NPU_VEC(npu_symbol) symbols = {0};
     NPU_VEC(npu_source_line) lines = {0};
-    for (const npu_ir_image *image = images.items; image < images.items + images.count; image++) {
+    for (const npu_ir_image *image = images.items; image < NPU_END(images); image++) {
         if (image > images.items && lowest_first(image - 1, image) == 0)
             continue;
         for (size_t i = 0; i < image->segment_count; i++)

@@ -62,7 +62,7 @@ const npu_ir_graph *npu_fit_control_calls(npu_scope *scope, const npu_ir_graph *
     fitted->buffers.items =
         npu_copy(scope, graph->buffers.items, graph->buffers.count, sizeof(npu_ir_buffer));
     fitted->buffers.capacity = graph->buffers.count;
-    for (npu_ir_op *op = fitted->ops.items; op < fitted->ops.items + graph->ops.count; op++) {
+    for (npu_ir_op *op = fitted->ops.items; op < NPU_END(fitted->ops); op++) {
         if (!npu_ir_calls_control_core(op))
             continue;
         op->call = npu_copy(scope, op->call, 1, sizeof *op->call);
@@ -136,7 +136,7 @@ void npu_add_control_memory(npu_scope *scope, npu_program *program, const npu_ir
     uint64_t stack = NPU_STACK_BYTES - NPU_STACK_GUARD_BYTES, workspace = 0;
     npu_program_add_segment(
         scope, program, (npu_segment){NPU_SEGMENT_WRITABLE, NPU_STACK_TOP - stack, stack, NULL, 0});
-    for (const npu_ir_op *op = graph->ops.items; op < graph->ops.items + graph->ops.count; op++)
+    for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
         if (op->call && op->call->control.workspace_bytes > workspace)
             workspace = op->call->control.workspace_bytes;
     if (!workspace)

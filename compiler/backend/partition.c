@@ -161,7 +161,7 @@ static npu_split *choose_splits(divider *state)
 static void share_buffers_of_calls(const divider *state)
 {
     const npu_ir_graph *graph = state->owners.graph;
-    for (const npu_ir_op *op = graph->ops.items; op < graph->ops.items + graph->ops.count; op++) {
+    for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++) {
         for (int i = 0; op->call && i < npu_ir_call_buffer_count(op); i++) {
             const npu_ir_buffer *buffer = &graph->buffers.items[npu_ir_call_buffer(op, i)];
             if (buffer->placement == NPU_IR_IN_OCM)

@@ -140,7 +140,7 @@ bool npu_ir_find_overlap(const npu_ir_op *op, const npu_ir_access *a, const npu_
 const int32_t *npu_ir_last_readers(npu_scope *scope, const npu_ir_graph *graph)
 {
     int32_t *last = NPU_NEW(scope, int32_t, graph->buffers.count);
-    for (const npu_ir_op *op = graph->ops.items; op < graph->ops.items + graph->ops.count; op++)
+    for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
         for (int i = 0; i < op->input_count; i++)
             if (op->inputs[i].buffer != NPU_IR_NONE)
                 last[op->inputs[i].buffer] = op->region;

@@ -26,7 +26,7 @@ static bool *find_varying(npu_scope *scope, const npu_ir_graph *graph)
                     graph->buffers.items[b].kind == NPU_IR_OUTPUT;
     for (bool changed = true; changed;) {
         changed = false;
-        for (const npu_ir_op *op = graph->ops.items; op < graph->ops.items + graph->ops.count; op++)
+        for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
             for (int i = 0; i < op->input_count && !varies[op->output.buffer]; i++)
                 changed |= varies[op->output.buffer] = input_varies(op, i, varies);
     }
@@ -88,13 +88,13 @@ static void repeat_ports(npu_scope *scope, npu_ir_port *ports, size_t count, int
 
 void npu_ir_repeat_for_batch(npu_scope *scope, npu_ir_graph *graph, int64_t samples)
 {
-    for (const npu_ir_op *op = graph->ops.items; op < graph->ops.items + graph->ops.count; op++)
+    for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
         if (op->call)
             refuse(scope, graph->regions.items[op->region].name, "is a custom operator");
     repeat_ports(scope, graph->inputs.items, graph->inputs.count, samples);
     repeat_ports(scope, graph->outputs.items, graph->outputs.count, samples);
     const bool *varies = find_varying(scope, graph);
-    for (npu_ir_op *op = graph->ops.items; op < graph->ops.items + graph->ops.count; op++)
+    for (npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
         if (varies[op->output.buffer])
             repeat_op(scope, op, graph, varies, samples);
     for (size_t b = 0; b < graph->buffers.count; b++)

@@ -93,7 +93,7 @@ static void check_claim(npu_lowering *l, const npu_custom_claim *claim)
     if (claim->op && !op_named(l->options->custom, claim->op))
         NPU_INVALID(l, "%s: there is no custom op '%s'; define it with --custom-ops", claim->origin,
                     claim->op);
-    for (const npu_node *node = l->nodes.items; node < l->nodes.items + l->nodes.count; node++) {
+    for (const npu_node *node = l->nodes.items; node < NPU_END(l->nodes); node++) {
         if (!npu_custom_claims(claim, node->proto, node->label))
             continue;
         matched = true;
@@ -106,7 +106,7 @@ static void check_claim(npu_lowering *l, const npu_custom_claim *claim)
     }
     if (matched)
         return;
-    for (const npu_node *node = l->nodes.items; node < l->nodes.items + l->nodes.count; node++)
+    for (const npu_node *node = l->nodes.items; node < NPU_END(l->nodes); node++)
         npu_suggest(&nearest,
                     typed == claim->type ? npu_or_empty(node->proto->op_type) : node->label);
     if (nearest.best && strcmp(nearest.best, typed) != 0)

@@ -163,7 +163,7 @@ npu_words npu_llvm_metadata(const npu_llvm_module *module, const char *line, con
     if (!node)
         npu_llvm_refuse(module, line);
     npu_words values = npu_llvm_items(module, node + strlen(head) - 1, NULL);
-    for (const char **value = values.items; value && value < values.items + values.count; value++)
+    for (const char **value = values.items; value < NPU_END(values); value++)
         if (!skip(value, "i32 ") && skip(value, "!\""))
             *value = npu_format(scope, "%.*s", (int)strcspn(*value, "\""), *value);
     return values;

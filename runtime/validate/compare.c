@@ -70,7 +70,7 @@ static bool rounds_to_codes(const npu_ir_graph *graph, const npu_ir_op *op)
 npu_roundings npu_roundings_of(const npu_ir_graph *graph)
 {
     npu_roundings found = {0};
-    for (const npu_ir_op *op = graph->ops.items; op < graph->ops.items + graph->ops.count; op++) {
+    for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++) {
         found.to_codes |= rounds_to_codes(graph, op);
         found.to_halves |= is_half(graph->buffers.items[op->output.buffer].type);
     }

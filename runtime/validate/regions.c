@@ -55,7 +55,7 @@ static npu_ir_graph add_probes(npu_scope *scope, const npu_ir_graph *graph, prob
     const int32_t *last_reader = npu_ir_last_readers(scope, graph);
     int32_t *probed_in = NPU_NEW(scope, int32_t, graph->buffers.count);
     size_t copied = 0;
-    const npu_ir_op *end = graph->ops.items + graph->ops.count;
+    const npu_ir_op *end = NPU_END(graph->ops);
     for (const npu_ir_op *op = graph->ops.items; op < end; op++) {
         int32_t buffer = op->output.buffer;
         NPU_PUSH(scope, &probed.ops, *op);
@@ -152,7 +152,7 @@ void npu_validate_regions(npu_scope *scope, const npu_validator *v, const gpnpu_
     for (size_t next = 0; next < probes.count;) {
         int32_t region = w.end->region;
         w.first = w.end;
-        while (w.end < graph->ops.items + graph->ops.count && w.end->region == region)
+        while (w.end < NPU_END(graph->ops) && w.end->region == region)
             w.end++;
         bool checked = npu_ir_can_interpret(w.first, (size_t)(w.end - w.first));
         for (const npu_ir_op *op = w.first; checked && op < w.end; op++)

@@ -137,6 +137,12 @@ def test_outputs_may_be_inputs_constants_repeated_or_empty(g, check):
     check(*outputs, g.ConstantOfShape([2, 2]), g.Constant(value_ints=[1, -2]), exact=True)
 
 
+@pytest.mark.parametrize("options", [(), ("--num-cores", 2), ("--steady-state", "--check")])
+def test_a_model_may_have_nothing_to_compute(gpnpu, g, options):
+    run = gpnpu.run(g.model(g.Relu(g.input(0, 3))), g.inputs, *options)
+    assert run.outputs[0].shape == (0, 3)
+
+
 def test_constant_int64_arithmetic_is_exact(g, check):
     large = g.Concat(g.Mul([3, 2], [1 << 40]), [1 << 62], axis=0)
     shape = g.Div(large, [1 << 40, 1 << 40, 1 << 60])
