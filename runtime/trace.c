@@ -5,7 +5,8 @@
 static void put_ports(npu_writer *notes, const npu_port *ports, size_t count)
 {
     npu_put_varint(notes, count);
-    for (const npu_port *port = ports; port < ports + count; port++) {
+    for (size_t i = 0; i < count; i++) {
+        const npu_port *port = &ports[i];
         npu_put_string(notes, port->name);
         npu_put_u8(notes, (uint8_t)port->type);
         npu_put_varint(notes, (uint64_t)port->shape.rank);

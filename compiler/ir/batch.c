@@ -77,7 +77,8 @@ static void repeat_op(npu_scope *scope, npu_ir_op *op, const npu_ir_graph *graph
 
 static void repeat_ports(npu_scope *scope, npu_ir_port *ports, size_t count, int64_t samples)
 {
-    for (npu_ir_port *port = ports; port < ports + count; port++) {
+    for (size_t i = 0; i < count; i++) {
+        npu_ir_port *port = &ports[i];
         if (port->fixed || port->is_counted)
             refuse(scope, port->name, port->fixed ? "decides a shape" : "has no fixed size");
         if (!port->shape.rank)

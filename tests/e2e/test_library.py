@@ -25,6 +25,8 @@ int main(void)
         gpnpu_hw_describe(&text, hw, GPNPU_JSON, NULL))
         return 1;
     printf("[\"%.1f\", %s]", 0.5, text);
+    gpnpu_text_free(text);
+    gpnpu_hw_free(hw);
     return 0;
 }
 """
@@ -42,7 +44,10 @@ int main(void)
         gpnpu_store_select(&latest, store, NULL, 0, NULL, NULL, GPNPU_SELECT_LATEST, NULL))
         return 1;
     const gpnpu_run *const *runs = gpnpu_selection_runs(latest, &count);
-    return (int)gpnpu_plot_write(NULL, runs, count, "library.svg", NULL);
+    gpnpu_status status = gpnpu_plot_write(NULL, runs, count, "library.svg", NULL);
+    gpnpu_selection_free(latest);
+    gpnpu_store_close(store);
+    return (int)status;
 }
 """
 
