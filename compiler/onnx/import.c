@@ -152,7 +152,9 @@ void npu_lowering_check(npu_scope *scope, const npu_lowering *l, npu_status stat
         return;
     if (l->node != NPU_IR_NONE) {
         const npu_node *node = &l->nodes.items[l->node];
-        npu_error_context(scope->err, "%s node '%s'", node->row->name, node->label);
+        /* A survey goes on past operators that have no row. */
+        const char *type = node->row ? node->row->name : npu_or_empty(node->proto->op_type);
+        npu_error_context(scope->err, "%s node '%s'", type, node->label);
     }
     const npu_onnx_model *model = l->model;
     npu_check(scope,

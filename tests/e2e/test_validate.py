@@ -176,3 +176,10 @@ def test_bfloat16_may_be_expected_as_its_bits(gpnpu, g, tmp_path):
     for values, status in ((x, 0), (-x, 1)):
         np.save(tmp_path / "golden/output_0.npy", (values.view(np.uint32) >> 16).astype(np.uint16))
         validate(gpnpu, "model.onnx", "--golden", "golden", status=status)
+
+
+def test_a_damaged_tensor_of_an_unsupported_node_is_named(gpnpu, g):
+    model = g.model(g.Unheard(g.input(2), g.array(2)))
+    model.graph.initializer[0].dims[0] = -2
+    onnx.save(model, gpnpu.folder / "m.onnx")
+    assert "Unheard node" in gpnpu("analyze", "m.onnx", status=2).stderr
