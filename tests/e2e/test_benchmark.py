@@ -44,6 +44,7 @@ def test_peak_memory_is_the_commands_own(command, tmp_path):
     assert 100 < large.megabytes < 140
 
 
+@pytest.mark.unsanitized
 def test_the_status_follows_the_table(command):
     script = [sys.executable, ROOT / "scripts/benchmark.py", "--gpnpu", command]
     done = subprocess.run(

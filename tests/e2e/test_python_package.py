@@ -114,7 +114,8 @@ def test_an_example_runs(name, tmp_path):
 
 def test_the_wheel_works_outside_the_checkout(command, tmp_path):
     def output(*words, **variables):
-        env = {"PATH": os.environ["PATH"], "XDG_CACHE_HOME": tmp_path, **variables}
+        kept = {name: os.environ.get(name, "") for name in ("PATH", "LSAN_OPTIONS")}
+        env = {**kept, "XDG_CACHE_HOME": tmp_path, **variables}
         return subprocess.check_output(words, cwd=tmp_path, env=env, text=True)
 
     if not (command.parent / "libgpnpu.la").exists():

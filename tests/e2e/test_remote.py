@@ -208,11 +208,16 @@ def test_limits(gpnpu, serve, tmp_path):
     server = serve("--time-limit=1", "--size-limit=1MB")
     assert "--time-limit of 1 s" in gpnpu(*SPIN, server.flag, status=3).stderr
     assert "--size-limit is 1" in gpnpu("run", "zoo:resnet18", server.flag, status=4).stderr
+    assert not (tmp_path / "gpnpu.db").exists()
+    gpnpu("run", "net.onnx", server.flag)
+
+
+@pytest.mark.unsanitized
+def test_the_memory_limit(gpnpu, serve, tmp_path):
     small = serve("--memory-limit=128MB")
     done = gpnpu("run", "net.onnx", "--ocm-size=256MB", small.flag, status=4)
     assert "--memory-limit of 128" in done.stderr
     assert not (tmp_path / "gpnpu.db").exists()
-    gpnpu("run", "net.onnx", server.flag)
 
 
 def test_a_busy_server_and_one_that_dies(gpnpu, serve, tmp_path):

@@ -34,6 +34,7 @@ def display(gpnpu, tmp_path):
         no_bus = f"unix:path={tmp_path}/no-bus"
         yield {
             "PATH": os.environ["PATH"],
+            "LSAN_OPTIONS": os.environ.get("LSAN_OPTIONS", ""),
             "HOME": str(tmp_path),
             "LC_ALL": "C.UTF-8",
             "DISPLAY": f":{server.stdout.readline().strip()}",
