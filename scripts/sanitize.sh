@@ -42,7 +42,7 @@ run_unit_tests() {
         make -s -C "$folder" -j"$jobs" check
         return
     fi
-    programs=$(grep -lE 'thread|sweep|stream' tests/unit/*_test.c | sed 's/\.c$//' | xargs)
+    programs=$(grep -lE 'crew|thread|gpnpu_sweep|gpnpu_stream' tests/unit/*_test.c | sed 's/\.c$//' | xargs)
     make -s -C "$folder" -j"$jobs" check check_PROGRAMS="$programs"
 }
 

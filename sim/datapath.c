@@ -185,9 +185,13 @@ static void post(npu_datapath *datapath, const npu_footprint *footprint, npu_ord
 {
     npu_common_bytes *next = order.common;
     const uint8_t *ocm = datapath->shares.whole.ocm;
-    for (const npu_access *a = footprint->accesses; a < footprint->accesses + footprint->count; a++)
+    for (const npu_access *a = footprint->accesses; a < footprint->accesses + footprint->count;
+         a++) {
+        /* Kernels read, and drop, a little more than they need. */
+        size_t spare = a->write ? 0 : NPU_OVERHANG;
         if (a->memory == NPU_IN_OCM && a->begin < a->end)
-            *next++ = (npu_common_bytes){ocm + a->begin, ocm + a->end, a->write};
+            *next++ = (npu_common_bytes){ocm + a->begin - spare, ocm + a->end + spare, a->write};
+    }
     npu_shares_post(&datapath->shares, &order, NPU_BULK_WORK);
 }
 

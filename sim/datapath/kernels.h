@@ -12,7 +12,8 @@ enum {
     NPU_PANEL = 2 * NPU_OCTET,
     NPU_GEMM_COLUMNS = 8,
     NPU_PACKED_OCTETS = 6, /* a product is fastest for a multiple of these */
-    NPU_OVERHANG = 64, /* bytes that a kernel may read after a stream, or write after its copy */
+    NPU_OVERHANG =
+        64, /* bytes that a kernel may read around its part of the OCM, or write after a copy */
     NPU_CANONICAL_NAN = 0x7fc00000,
 };
 

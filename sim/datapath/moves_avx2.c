@@ -70,9 +70,13 @@ static AVX2_INLINE void store_part(const npu_part *part, uint32_t *row, __m256i 
 static AVX2_INLINE void fill_words(const npu_items *items, const octet *o, uint32_t words,
                                    octet_part at, bool whole)
 {
-    /* What does not exist is read from the start of the OCM, and then dropped. */
     uint32_t offsets[NPU_OCTET];
-    npu_store_octet(offsets, whole ? at.offsets : _mm256_and_si256(at.offsets, at.exists));
+    npu_store_octet(offsets, at.offsets);
+    /* In place of what does not exist, something that does is read and dropped. */
+    if (!whole) {
+        __m256i other = _mm256_set1_epi32((int)offsets[__builtin_ctz((unsigned)at.existing)]);
+        npu_store_octet(offsets, _mm256_blendv_epi8(other, at.offsets, at.exists));
+    }
     __m256i pad = _mm256_set1_epi32((int)items->pad);
     for (size_t k = 0; k < words; k += 4) {
         const uint8_t *base = items->ocm + 4 * k;
@@ -90,6 +94,14 @@ static AVX2_INLINE void fill_words(const npu_items *items, const octet *o, uint3
             npu_store_octet(row, rows[i]);
         }
     }
+}
+
+static AVX2_INLINE void pad_words(const npu_items *items, const octet *o, uint32_t words,
+                                  uint32_t *row)
+{
+    __m256i pad = _mm256_set1_epi32((int)items->pad);
+    for (; words--; row += items->pitch)
+        npu_store_octet(row, _mm256_blendv_epi8(npu_load_octet(row), pad, o->active));
 }
 
 static AVX2_INLINE void drain_singly(const npu_items *items, const npu_part *part, octet_part at,
@@ -210,8 +222,10 @@ static AVX2_INLINE void fill_octet(const npu_items *items, const octet *o, uint3
             store_part(part, at.row, gather_part(items, part, at), o->active);
         else if (at.existing == ALL)
             fill_words(items, o, part->size / 4, at, true);
-        else
+        else if (at.existing)
             fill_words(items, o, part->size / 4, at, false);
+        else
+            pad_words(items, o, part->size / 4, at.row);
     }
 }
 

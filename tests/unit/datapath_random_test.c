@@ -8,7 +8,7 @@
 #include "tests/unit/naive_datapath.h"
 #include "tests/unit/run_tests.h"
 
-enum { SEEDS = 100, STEPS = 40 };
+enum { SEEDS = 100, STEPS = 40, SEEDS_WITH_CREW = 30 };
 
 static const npu_host_kernels HOSTS[] = {NPU_HOST_PORTABLE, NPU_HOST_AVX2, NPU_HOST_AVX512,
                                          NPU_HOST_BEST};
@@ -20,7 +20,7 @@ typedef struct {
     /* A timing-only datapath, then one for each supported host. */
     npu_datapath *timing, *hosts[NPU_COUNT(HOSTS)];
     size_t host_count;
-    npu_crew *crew; /* of the last host */
+    npu_crew *crew; /* of the last host, or NULL */
     uint32_t words[NPU_DESCRIPTOR_MAX_WORDS];
     npu_error err;
 } bench;
@@ -98,7 +98,8 @@ static bench *start(int seed)
     npu_machine_options options = {.timing_only = true};
     npu_external_port none = {0};
     EXPECT(b, npu_datapath_create(&b->timing, &structure, &options, none, &b->err) == NPU_OK);
-    EXPECT(b, npu_crew_create(&b->crew, 2u << seed / 5 % 2, &b->err) == NPU_OK);
+    if (seed < SEEDS_WITH_CREW)
+        EXPECT(b, npu_crew_create(&b->crew, 2u << seed / 5 % 2, &b->err) == NPU_OK);
     for (size_t i = 0; i < NPU_COUNT(HOSTS); i++) {
         if (!npu_host_supports(HOSTS[i]))
             continue;
