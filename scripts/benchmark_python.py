@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Measures the Python package against its targets, and exits with 1 if one is missed."""
 
+import ctypes
+import gc
 import os
 import sys
 import time
@@ -82,6 +84,9 @@ def memory_growth_kb(one_round: Callable[[], None]) -> float:
     def resident_after(rounds: int) -> float:
         for _ in range(rounds):
             one_round()
+        # What is free but not yet given back is no leak.
+        gc.collect()
+        ctypes.CDLL(None).malloc_trim(0)
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1024
 
