@@ -12,6 +12,8 @@ threaded_tests='sweep or remote or device or media or thread or batch'
 write_python() {
     local folder=$1/python library
     library=$(clang -print-file-name="libclang_rt.$2-$(uname -m).so")
+    # Clang 14's own crashes when it is preloaded, and GCC's serves the same calls.
+    [[ $2 != tsan ]] || library=$(gcc -print-file-name=libtsan.so)
     mkdir -p "$folder"
     cat >"$folder/python" <<EOF
 #!/bin/sh
