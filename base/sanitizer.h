@@ -11,6 +11,17 @@
 #endif
 #endif
 
+#if defined(__SANITIZE_THREAD__)
+#define NPU_HAS_TSAN 1
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define NPU_HAS_TSAN 1
+#endif
+#endif
+#ifndef NPU_HAS_TSAN
+#define NPU_HAS_TSAN 0
+#endif
+
 #ifdef NPU_HAS_ASAN
 #include <sanitizer/asan_interface.h>
 #define NPU_FORBID_BYTES(start, size) __asan_poison_memory_region(start, size)

@@ -147,8 +147,8 @@ static bool limit_process(const npu_server_settings *settings)
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     struct rlimit memory;
     getrlimit(RLIMIT_AS, &memory);
-    /* The sanitizer's shadow takes terabytes of addresses. */
-    if (!NPU_HAS_ASAN && memory.rlim_cur > (rlim_t)settings->memory_limit)
+    /* A sanitizer's shadow takes terabytes of addresses. */
+    if (!NPU_HAS_ASAN && !NPU_HAS_TSAN && memory.rlim_cur > (rlim_t)settings->memory_limit)
         memory.rlim_cur = memory.rlim_max = (rlim_t)settings->memory_limit;
     return setrlimit(RLIMIT_AS, &memory) == 0;
 }

@@ -71,6 +71,7 @@ def test_a_handle_lasts_as_long_as_what_needs_it():
     assert freed == [2, 1]
 
 
+@pytest.mark.skipif(os.environ.get("GPNPU_SANITIZER") == "thread", reason="it holds signals back")
 def test_ctrl_c_stops_a_run_and_other_threads_go_on(tmp_path):
     (tmp_path / "spin.c").write_text('int main(void) { for (;;) __asm__ volatile("nop"); }')
     commands.cc([tmp_path / "spin.c", "-o", tmp_path / "spin.elf"])
