@@ -11,15 +11,13 @@
 #endif
 #endif
 
-#if defined(__SANITIZE_THREAD__)
-#define NPU_HAS_TSAN 1
+/* ThreadSanitizer too keeps a shadow of all memory. */
+#if defined(NPU_HAS_ASAN) || defined(__SANITIZE_THREAD__)
+#define NPU_HAS_SHADOW 1
 #elif defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define NPU_HAS_TSAN 1
-#endif
-#endif
-#ifndef NPU_HAS_TSAN
-#define NPU_HAS_TSAN 0
+#define NPU_HAS_SHADOW __has_feature(thread_sanitizer)
+#else
+#define NPU_HAS_SHADOW 0
 #endif
 
 #ifdef NPU_HAS_ASAN

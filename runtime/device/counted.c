@@ -38,7 +38,7 @@ void *npu_hold(npu_scope *scope, void *holder, void *object)
     npu_counted *counted = holder;
     void **grown = realloc(counted->held, (counted->held_count + 1) * sizeof *grown);
     if (!grown)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw(scope, NPU_ERR_HOST, "the host is out of memory");
     counted->held = grown;
     return grown[counted->held_count++] = npu_retain(object);
 }

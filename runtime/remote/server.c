@@ -148,7 +148,7 @@ static bool limit_process(const npu_server_settings *settings)
     struct rlimit memory;
     getrlimit(RLIMIT_AS, &memory);
     /* A sanitizer's shadow takes terabytes of addresses. */
-    if (!NPU_HAS_ASAN && !NPU_HAS_TSAN && memory.rlim_cur > (rlim_t)settings->memory_limit)
+    if (!NPU_HAS_SHADOW && memory.rlim_cur > (rlim_t)settings->memory_limit)
         memory.rlim_cur = memory.rlim_max = (rlim_t)settings->memory_limit;
     return setrlimit(RLIMIT_AS, &memory) == 0;
 }

@@ -3,7 +3,6 @@
 
 #include "base/math.h"
 #include "isa/descriptor.h"
-#include "sim/datapath.h"
 #include "sim/datapath/exact_range.h"
 #include "tests/unit/run_tests.h"
 
