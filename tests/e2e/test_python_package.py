@@ -71,8 +71,10 @@ def test_a_handle_lasts_as_long_as_what_needs_it():
     assert freed == [2, 1]
 
 
-@pytest.mark.skipif(os.environ.get("GPNPU_SANITIZER") == "thread", reason="it holds signals back")
-def test_ctrl_c_stops_a_run_and_other_threads_go_on(tmp_path):
+def test_ctrl_c_stops_a_run_and_other_threads_go_on(tmp_path, request):
+    # Tests that were started in the background inherit an ignored SIGINT.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     (tmp_path / "spin.c").write_text('int main(void) { for (;;) __asm__ volatile("nop"); }')
     commands.cc([tmp_path / "spin.c", "-o", tmp_path / "spin.elf"])
     program = Program(Model.open(tmp_path / "spin.elf"), None)
