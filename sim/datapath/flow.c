@@ -41,7 +41,7 @@ static npu_status move(npu_storage *storage, npu_flow *flow, npu_error *err)
         npu_lrm_settle(&storage->lrm, flow->index_address, flow->index_address + 4 * repeats);
     npu_walk_join_runs(walk);
     uint32_t end = npu_walk_pe_end(walk, npu_walk_split(walk, storage->lrm.pes), 0);
-    npu_move_extent extent = {{storage->lrm.words, storage->lrm.pitch}, {0, end}, {0, repeats}};
+    npu_move_extent extent = {{storage->lrm.words, storage->lrm.pitch}, {0, end}};
     return npu_move(storage, flow, extent, err);
 }
 

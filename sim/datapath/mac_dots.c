@@ -28,8 +28,7 @@ static void pack_streams(const dot_job *d, uint32_t column, uint32_t first_pe)
         memset(rows.words, 0,
                (size_t)npu_ceil_div(walk->inner.count * walk->element_bytes, 4) * d->block * 4);
     npu_walk_join_runs(walk);
-    npu_move(job->storage, &flow, (npu_move_extent){rows, {first_pe, first_pe + d->block}, {0, 1}},
-             NULL);
+    npu_move(job->storage, &flow, (npu_move_extent){rows, {first_pe, first_pe + d->block}}, NULL);
     int32_t zeros[MOST_BLOCK_PES];
     for (uint32_t i = 0; i < d->block && job->zeros.words; i++)
         zeros[i] = npu_mac_stream_zero(job, npu_field_of(d->split.group, first_pe + i), column);

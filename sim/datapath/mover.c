@@ -108,14 +108,14 @@ static npu_status move_octets(const npu_storage *storage, const npu_flow *flow,
     npu_axis_places(space->places, &walk->inner, 0, walk->inner.count);
     uint32_t cut_for = 4;
     npu_slice listed = {0}; /* the repeats whose lanes are in space->lane_fields */
-    for (uint32_t j = extent.repeats.begin; j < extent.repeats.end; j++) {
+    for (uint32_t j = 0, repeats = npu_walk_repeats(walk); j < repeats; j++) {
         uint32_t address = flow->lrm_address + j * flow->lrm_pitch;
         if (address % 4 != cut_for)
             items.parts_end = cut_into_parts(space, walk, cut_for = address % 4, items.pitch);
         items.lanes.count = npu_walk_lanes(walk, j);
         if (j >= listed.end) {
             int64_t fitting = npu_max(1, storage->lrm.pes >> walk->repeat_bits);
-            listed = (npu_slice){j, (uint32_t)npu_min(extent.repeats.end, j + fitting)};
+            listed = (npu_slice){j, (uint32_t)npu_min(repeats, j + fitting)};
             uint32_t first = j << walk->repeat_bits;
             npu_slice lanes = points_of(split.lane, pes, items.lanes.count);
             if (listed.end > j + 1)
@@ -136,14 +136,21 @@ static npu_status move_octets(const npu_storage *storage, const npu_flow *flow,
     return NPU_OK;
 }
 
+/* Whether each item is one element, which lies within a word of the LRM. */
+static bool has_single_elements(const npu_flow *flow)
+{
+    uint32_t size = flow->walk.element_bytes;
+    return !flow->indexed && flow->walk.inner.count == 1 && size <= 4 && size != 3 &&
+           (flow->lrm_address | flow->lrm_pitch) % size == 0;
+}
+
 /* Whether items are single elements that all exist, and neighbouring PEs' form long lines. */
 static bool has_strips(const npu_flow *flow, uint32_t pes)
 {
     const npu_walk *walk = &flow->walk;
     const npu_pattern_dim *dim = npu_axis_last(&walk->items);
     uint32_t size = walk->element_bytes;
-    return !flow->indexed && !walk->guard_count && walk->inner.count == 1 && size <= 4 &&
-           size != 3 && (flow->lrm_address | flow->lrm_pitch) % size == 0 &&
+    return has_single_elements(flow) && !walk->guard_count &&
            !npu_walk_split(walk, pes).lane.shift && npu_walk_lanes(walk, 0) >= NPU_PANEL &&
            dim->count >= NPU_OCTET &&
            (dim->stride == (int32_t)size || (!dim->stride && !flow->drain));
@@ -163,7 +170,7 @@ static void move_strips(const npu_storage *storage, const npu_flow *flow, npu_mo
     npu_pe_split split = npu_walk_split(walk, storage->lrm.pes);
     npu_slice groups = points_of(split.group, extent.pes, walk->groups.count);
     npu_axis_field(space->group_fields, &walk->groups, 0, groups.begin, groups.end - groups.begin);
-    for (uint32_t j = extent.repeats.begin; j < extent.repeats.end; j++) {
+    for (uint32_t j = 0, repeats = npu_walk_repeats(walk); j < repeats; j++) {
         uint32_t address = flow->lrm_address + j * flow->lrm_pitch;
         uint32_t first = walk->items.first + (j << walk->repeat_bits),
                  lanes = npu_walk_lanes(walk, j);
@@ -197,10 +204,8 @@ static bool has_lines_of_groups(const npu_flow *flow)
 {
     const npu_walk *walk = &flow->walk;
     const npu_pattern_dim *dim = npu_axis_last(&walk->groups);
-    uint32_t size = walk->element_bytes;
-    return !flow->indexed && !flow->drain && walk->inner.count == 1 && size <= 4 && size != 3 &&
-           (flow->lrm_address | flow->lrm_pitch) % size == 0 && !walk->by_column &&
-           walk->lane_bits && 1 << walk->lane_bits < NPU_OCTET &&
+    return has_single_elements(flow) && !flow->drain && !walk->by_column && walk->lane_bits &&
+           1 << walk->lane_bits < NPU_OCTET &&
            npu_min(dim->count, walk->groups.count) >= NPU_PANEL && !dim->guard;
 }
 
@@ -233,7 +238,7 @@ static void fill_lines_of_groups(const npu_storage *storage, const npu_flow *flo
                                   groups.end - groups.begin);
     npu_axis lanes = walk->items;
     npu_axis_places(&lanes.origin, &walk->inner, 0, 1);
-    for (uint32_t j = extent.repeats.begin; j < extent.repeats.end; j++) {
+    for (uint32_t j = 0, repeats = npu_walk_repeats(walk); j < repeats; j++) {
         uint32_t address = flow->lrm_address + j * flow->lrm_pitch;
         uint32_t *words = extent.rows.words + address / 4 * extent.rows.pitch;
         npu_place items[NPU_OCTET];
@@ -265,6 +270,6 @@ npu_rows npu_move_table(const npu_storage *storage, const npu_walk *walk, uint32
     flow.walk.lane_bits = flow.walk.repeat_bits = 0;
     flow.walk.items = (npu_axis){.space = {1, {{.count = 1}}}, .count = 1};
     npu_walk_join_runs(&flow.walk);
-    npu_move(storage, &flow, (npu_move_extent){table, {0, walk->groups.count}, {0, 1}}, NULL);
+    npu_move(storage, &flow, (npu_move_extent){table, {0, walk->groups.count}}, NULL);
     return table;
 }

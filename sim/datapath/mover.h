@@ -1,4 +1,4 @@
-/* Moves the items of a walk between the OCM and rows of words, for some of its PEs and repeats. */
+/* Moves the items of a walk between the OCM and rows of words, for some of its PEs. */
 #ifndef NPU_SIM_DATAPATH_MOVER_H
 #define NPU_SIM_DATAPATH_MOVER_H
 
@@ -21,7 +21,6 @@ typedef struct {
 typedef struct {
     npu_rows rows; /* the first PE's word 0 */
     npu_slice pes; /* from a multiple of NPU_OCTET; the last octet is taken whole */
-    npu_slice repeats;
 } npu_move_extent;
 
 /* Fails only if an index leads outside the OCM. */
