@@ -85,6 +85,11 @@ typedef struct {
     size_t region_count;
 } npu_program_info;
 
+static inline const char *npu_region_name(const npu_program_info *info, uint32_t region)
+{
+    return info->region_count ? info->regions[region].name : "default";
+}
+
 typedef struct {
     uint64_t cycles[NPU_CAUSES];
     npu_activity activity;

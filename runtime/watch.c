@@ -89,12 +89,6 @@ static bool is_interrupted(npu_watch *watch)
     return watch->options->poll(watch->options->poll_user);
 }
 
-static const char *region_name(const npu_watch *watch, uint32_t region)
-{
-    const npu_program_info *info = &watch->program->info;
-    return info->region_count ? info->regions[region].name : "default";
-}
-
 static npu_status check_limit(const npu_watch *watch, npu_progress at, uint64_t limit,
                               npu_error *err)
 {
@@ -103,7 +97,7 @@ static npu_status check_limit(const npu_watch *watch, npu_progress at, uint64_t 
     return npu_fail(err, NPU_ERR_FAULT,
                     "region '%s' has taken more than %" PRIu64
                     " cycles; if it is not a runaway, raise --region-max-cycles",
-                    region_name(watch, at.region), limit);
+                    npu_region_name(&watch->program->info, at.region), limit);
 }
 
 static npu_status consume(void *user, const npu_event *events, size_t count, npu_error *err)
@@ -122,7 +116,8 @@ static npu_status consume(void *user, const npu_event *events, size_t count, npu
         uint32_t pc = events[count - 1].pc;
         log_line(watch, events->core,
                  "heartbeat: cycle %" PRId64 " in region '%.200s' at 0x%08x %s", at.cycle,
-                 region_name(watch, at.region), pc, npu_program_place(watch->program, pc).text);
+                 npu_region_name(&watch->program->info, at.region), pc,
+                 npu_program_place(watch->program, pc).text);
     }
     if (is_interrupted(watch))
         return npu_fail(err, NPU_ERR_INTERRUPTED, "interrupted in cycle %" PRId64, at.cycle);

@@ -166,8 +166,7 @@ int npu_machine_exit_status(const npu_machine *machine)
 /* Puts the source line, core, address, instruction and region before the recorded message. */
 static npu_status locate_failure(const npu_machine *machine, npu_core *core, npu_error *err)
 {
-    const npu_program_info *info = &machine->program->info;
-    const char *region = info->region_count ? info->regions[core->region].name : "default";
+    const char *region = npu_region_name(&machine->program->info, core->region);
     npu_decoded decoded;
     npu_error ignored;
     if (npu_core_fetch(core, core->pc, &decoded, &ignored) != NPU_OK)
