@@ -20,7 +20,7 @@ uint64_t npu_contents_hash(npu_scope *scope, npu_contents contents, uint64_t see
 {
     XXH3_state_t *state = XXH3_createState();
     if (!state)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     XXH3_64bits_reset_withSeed(state, seed);
     const uint8_t *next = contents.bytes.data, *end = next + contents.bytes.size;
     while (next < end) {

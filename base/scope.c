@@ -32,6 +32,12 @@ void npu_throw(npu_scope *scope, npu_status status, const char *format, ...)
     longjmp(scope->abandon, 1);
 }
 
+void npu_throw_memory(npu_scope *scope)
+{
+    npu_fail_memory(scope->err);
+    longjmp(scope->abandon, 1);
+}
+
 void npu_check(npu_scope *scope, npu_status status)
 {
     if (status != NPU_OK)
@@ -41,10 +47,8 @@ void npu_check(npu_scope *scope, npu_status status)
 void *npu_alloc(npu_scope *scope, size_t count, size_t size)
 {
     void *memory = npu_arena_alloc(scope->arena, count, size);
-    if (!memory) {
-        npu_fail_memory(scope->err);
-        longjmp(scope->abandon, 1);
-    }
+    if (!memory)
+        npu_throw_memory(scope);
     return memory;
 }
 

@@ -21,6 +21,8 @@ npu_status npu_scope_run(npu_arena *arena, npu_error *err, void (*body)(npu_scop
 _Noreturn void npu_throw(npu_scope *scope, npu_status status, const char *format, ...)
     NPU_PRINTF(3, 4);
 
+_Noreturn void npu_throw_memory(npu_scope *scope);
+
 /* Throws unless `status`, from a call that was given `scope->err`, is NPU_OK. */
 void npu_check(npu_scope *scope, npu_status status);
 

@@ -68,7 +68,7 @@ static npu_signature read_signature(npu_scope *scope, const npu_program *program
     const npu_symbol *entry =
         npu_program_symbol(program, npu_format(scope, "%s" NPU_ENTRY_SUFFIX, name));
     if (reader.out_of_memory)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     if (reader.failed || !version || !entry)
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s: the signature or entry of kernel '%s' is damaged; build it again", file,

@@ -18,7 +18,7 @@ sqlite3_stmt *npu_sql_prepare(npu_scope *scope, sqlite3 *db, const char *sql)
     if (sqlite3_prepare_v2(db, sql, -1, &statement, &rest) != SQLITE_OK)
         npu_check(scope, npu_fail_database(db, scope->err));
     if (!npu_arena_defer(scope->arena, finalize, statement))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     if (*rest)
         npu_throw(scope, NPU_ERR_INVALID, "found more than one SQL statement");
     return statement;
@@ -91,7 +91,7 @@ const void *npu_sql_bytes(npu_scope *scope, sqlite3_stmt *query, int place)
 {
     const void *bytes = sqlite3_column_text(query, place);
     if (!bytes && sqlite3_errcode(sqlite3_db_handle(query)) == SQLITE_NOMEM)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return bytes;
 }
 

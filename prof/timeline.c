@@ -30,7 +30,7 @@ const void *npu_timeline_encode(npu_scope *scope, const npu_timeline *timeline, 
     }
     const void *bytes = npu_writer_finish(&writer, size, scope->arena);
     if (!bytes)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return bytes;
 }
 
@@ -68,7 +68,7 @@ npu_timeline npu_timeline_decode(npu_scope *scope, const void *bytes, size_t siz
         bin->ext_wr_bytes = npu_get_varint(&reader);
     }
     if (reader.out_of_memory)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     if (reader.failed || reader.left)
         npu_throw(scope, NPU_ERR_INVALID, "a run's timeline is damaged");
     return timeline;

@@ -48,7 +48,7 @@ static void construct(npu_scope *scope, void *user)
 {
     const construction *job = user;
     if (!job->handle)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     if (job->body)
         job->body(scope, job->handle, job->arguments);
 }
@@ -84,7 +84,7 @@ static void write_text(npu_scope *scope, void *user)
     job->body(&text, job->arguments);
     *job->out = strdup(npu_text_string(&text));
     if (!*job->out)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
 }
 
 gpnpu_status npu_api_text(char **out, npu_api_writer *body, const void *arguments, gpnpu_error *err)

@@ -43,7 +43,7 @@ static void write_outputs(npu_scope *scope, void *user)
     for (size_t i = 0; i < run->output_count; i++) {
         const char *path = npu_format(scope, "%s/output_%zu.npy", job->folder, i);
         if (!npu_arena_defer(scope->arena, abandon, &files[i]))
-            npu_check(scope, npu_fail_memory(scope->err));
+            npu_throw_memory(scope);
         npu_check(scope, npu_output_open(&files[i], path, scope->err));
         npu_npy_write(files[i].stream, &run->outputs[i]);
         npu_check(scope, npu_output_close(&files[i], scope->err));

@@ -24,7 +24,7 @@ static npu_bytes make_notes(npu_scope *scope, const npu_program *program)
     npu_bytes notes;
     notes.data = npu_writer_finish(&writer, &notes.size, scope->arena);
     if (!notes.data)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return notes;
 }
 
@@ -80,7 +80,7 @@ npu_program npu_traced_program(npu_scope *scope, const npu_trace *trace, const c
     program.inputs = get_ports(&notes, &program.input_count, scope->arena);
     program.outputs = get_ports(&notes, &program.output_count, scope->arena);
     if (notes.out_of_memory)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     if (notes.failed)
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s: the trace's list of inputs and outputs is damaged; record it again", path);

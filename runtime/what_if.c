@@ -114,7 +114,7 @@ static void simulate(npu_scope *scope, void *user)
     npu_check(scope, npu_hw_validate(&s->hw, scope->err));
     gpnpu_program *program = NPU_NEW(scope, gpnpu_program, 1);
     if (!npu_arena_defer(scope->arena, free_arena, &program->arena))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     npu_program_make(scope, program, s->model, &s->hw, s->inputs, &s->options, &s->shared);
     s->metrics = npu_time_program(scope, program, &s->hw, s->inputs, &s->options, NULL).metrics;
 }

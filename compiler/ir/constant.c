@@ -72,7 +72,7 @@ npu_ir_constant *npu_ir_constant_computed(npu_scope *scope, npu_dtype type, int6
     npu_ir_constant *constant = NPU_NEW(scope, npu_ir_constant, 1);
     *constant = (npu_ir_constant){.type = type, .count = count, .fill = fill, .context = context};
     if (!npu_arena_defer(scope->arena, release, constant))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return constant;
 }
 

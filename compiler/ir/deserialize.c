@@ -263,7 +263,7 @@ npu_ir_graph *npu_ir_deserialize(npu_scope *scope, const void *bytes, size_t siz
     npu_ir_graph *graph = NPU_NEW(scope, npu_ir_graph, 1);
     get_graph(graph, &s);
     if (s.in.out_of_memory)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     if (s.in.failed || s.in.left || !version)
         npu_throw(scope, NPU_ERR_INVALID, "its IR is damaged");
     attach(scope, graph, weights, weight_count);

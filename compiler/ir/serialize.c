@@ -130,6 +130,6 @@ const void *npu_ir_serialize(npu_scope *scope, const npu_ir_graph *graph, size_t
         put_op(&out, &graph->ops.items[i]);
     const void *bytes = npu_writer_finish(&out, size, scope->arena);
     if (!bytes)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return bytes;
 }

@@ -195,7 +195,7 @@ void npu_choose_branches(npu_lowering *l)
     *c = (chooser){l->scope, .trial = *l};
     c->trial.is_trial = true;
     if (!npu_arena_defer(l->scope->arena, free_scratch, &c->scratch))
-        npu_check(l->scope, npu_fail_memory(l->scope->err));
+        npu_throw_memory(l->scope);
     add_graph(c, graph);
     npu_check(l->scope, run_in_trial(c, open_ports));
     for (size_t i = first; i < c->entries.count; i++)

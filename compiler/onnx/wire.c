@@ -182,7 +182,7 @@ void *npu_onnx_unpack(npu_scope *scope, const ProtobufCMessageDescriptor *type, 
     ProtobufCMessage *message =
         protobuf_c_message_unpack(type, &allocator, (size_t)(u.next - copy), copy);
     if (u.out_of_memory)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     if (message)
         restore_weights(&u, message);
     return message;

@@ -42,7 +42,7 @@ npu_canvas npu_canvas_open(npu_scope *scope)
     if (failure)
         npu_throw(scope, NPU_ERR_HOST, "cannot draw: %s", failure);
     if (!npu_arena_defer(scope->arena, canvas.module->close, canvas.painter))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return canvas;
 }
 

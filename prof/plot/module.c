@@ -30,7 +30,7 @@ static const char *own_folder(npu_scope *scope)
     if (!path)
         return NPU_MODULE_DIR;
     if (!npu_arena_defer(scope->arena, free, path))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     *strrchr(path, '/') = '\0';
     return path;
 }
@@ -76,7 +76,7 @@ void npu_module_check_room(npu_scope *scope, size_t bytes)
 {
     void *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     munmap(room, bytes);
 }
 

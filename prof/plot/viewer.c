@@ -251,7 +251,7 @@ static void open_window(npu_scope *scope, viewer *v)
             "%s; 'gpnpu plot --kind timeline -o timeline.png' draws the same figure in a file",
             failure.message);
     if (!npu_arena_defer(scope->arena, v->module->close, v->window))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
 }
 
 void npu_plot_view(npu_scope *scope, const npu_plot_settings *settings, const npu_record *record,

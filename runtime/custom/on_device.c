@@ -37,7 +37,7 @@ void npu_compute_on_device(npu_scope *scope, npu_ir_graph *graph, void **data,
     npu_backend_attach_weights(scope, program, graph);
     device *d = NPU_NEW(scope, device, 1);
     if (!npu_arena_defer(scope->arena, release, d))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     npu_check(scope, npu_machine_create(&d->machine, program, &hw->structure,
                                         &(npu_machine_options){0}, scope->err));
     for (size_t i = 0; i < program->input_count; i++)

@@ -9,7 +9,7 @@ void *npu_counted_new(npu_scope *scope, size_t size)
     if (object)
         atomic_init(&object->references, 1);
     if (!object || !npu_arena_defer(scope->arena, npu_release, object))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return object;
 }
 
@@ -38,7 +38,7 @@ void *npu_hold(npu_scope *scope, void *holder, void *object)
     npu_counted *counted = holder;
     void **grown = realloc(counted->held, (counted->held_count + 1) * sizeof *grown);
     if (!grown)
-        npu_throw(scope, NPU_ERR_HOST, "the host is out of memory");
+        npu_throw_memory(scope);
     counted->held = grown;
     return grown[counted->held_count++] = npu_retain(object);
 }
@@ -46,7 +46,7 @@ void *npu_hold(npu_scope *scope, void *holder, void *object)
 void *npu_borrow(npu_scope *scope, void *object)
 {
     if (!npu_arena_defer(scope->arena, npu_release, npu_retain(object)))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return object;
 }
 
@@ -58,6 +58,6 @@ typedef struct {
 void *npu_held_bytes(npu_scope *scope, void *holder, size_t size)
 {
     if (__builtin_add_overflow(size, sizeof(counted_bytes), &size))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return ((counted_bytes *)npu_hold(scope, holder, npu_counted_new(scope, size)))->bytes;
 }

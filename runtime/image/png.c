@@ -35,7 +35,7 @@ static void fail(png_structp png, png_const_charp message)
 {
     (void)png;
     if (strcasestr(message, "memory")) /* the library has no codes for its errors */
-        npu_check(current->scope, npu_fail_memory(current->scope->err));
+        npu_throw_memory(current->scope);
     npu_throw(current->scope, NPU_ERR_INVALID, "the PNG file is damaged: %s", message);
 }
 
@@ -60,7 +60,7 @@ static void read_image(npu_scope *scope, void *user)
     d->png = d->png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, fail, ignore_warning);
     d->info = d->png ? d->png_create_info_struct(d->png) : NULL;
     if (!d->info)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     d->png_set_read_fn(d->png, NULL, read_bytes);
     d->png_set_user_limits(d->png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* ours say more */
     /* Skips the chunks that do not decide a pixel. Text and profiles can unpack to gigabytes. */

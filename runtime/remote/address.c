@@ -45,7 +45,7 @@ const struct addrinfo *npu_address_resolve(npu_scope *scope, npu_address address
         npu_throw(scope, NPU_ERR_HOST, "cannot find the host '%s': %s", address.host,
                   gai_strerror(failure));
     if (!npu_arena_defer(scope->arena, free_addresses, list))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return list;
 }
 

@@ -93,7 +93,7 @@ npu_channel *npu_channel_new(npu_scope *scope, const char *peer, const gpnpu_opt
     npu_transport plain = {send_some, receive_some, channel};
     *channel = (npu_channel){-1, peer, NPU_PATIENCE_MS, options, 0, plain, plain};
     if (!npu_arena_defer(scope->arena, close_socket, channel))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return channel;
 }
 
@@ -141,7 +141,7 @@ void npu_channel_secure(npu_scope *scope, npu_channel *channel, const npu_tls *t
         npu_throw(scope, NPU_ERR_INVALID, "%s has another secret; both ends need the same one",
                   channel->peer);
     if (!npu_arena_defer(scope->arena, tls->free_session, session))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     channel->stream = (npu_transport){tls->send, tls->receive, session};
 }
 

@@ -89,7 +89,7 @@ npu_writer *npu_message_new(npu_scope *scope)
 {
     npu_writer *writer = NPU_NEW(scope, npu_writer, 1);
     if (!npu_arena_defer(scope->arena, free_message, writer))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return writer;
 }
 
@@ -105,7 +105,7 @@ void npu_message_send(npu_scope *scope, npu_channel *channel, npu_message_kind k
                       const npu_writer *body)
 {
     if (body && body->failed)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     npu_header_send(scope, channel, kind, body ? body->size : 0);
     if (body)
         npu_channel_send(scope, channel, body->data, body->size);
@@ -134,7 +134,7 @@ npu_reader npu_body_receive(npu_scope *scope, npu_channel *channel, npu_header h
 void npu_message_end(npu_scope *scope, const npu_channel *channel, const npu_reader *in)
 {
     if (in->out_of_memory)
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     if (in->failed || in->left)
         npu_channel_malformed(scope, channel);
 }

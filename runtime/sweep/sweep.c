@@ -50,7 +50,7 @@ static void add_model(npu_scope *scope, void *user)
                                       : gpnpu_model_open(&model, job->value, &cause);
     npu_check_call(scope, status, &cause);
     if (!npu_arena_defer(scope->arena, close_model, model))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     NPU_PUSH(scope, &job->sweep->models, (npu_sweep_model){.model = model});
 }
 

@@ -164,7 +164,7 @@ static void write_signature(npu_text *out, const npu_signature *kernel)
     size_t size;
     const uint8_t *bytes = npu_writer_finish(&writer, &size, out->scope->arena);
     if (!bytes)
-        npu_throw(out->scope, NPU_ERR_HOST, "the host is out of memory");
+        npu_throw_memory(out->scope);
     npu_text_printf(out, "@%s = dso_local constant [%zu x i8] c\"",
                     symbol(out->scope, kernel->name, NPU_SIGNATURE_SUFFIX), size);
     for (size_t i = 0; i < size; i++)

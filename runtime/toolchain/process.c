@@ -76,7 +76,7 @@ static int open_capture(npu_scope *scope)
     if (*descriptor < 0)
         npu_check(scope, npu_fail_file(scope->err, errno, "create", "a temporary file"));
     if (!npu_arena_defer(scope->arena, close_descriptor, descriptor))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return *descriptor;
 }
 
@@ -146,6 +146,6 @@ const char *npu_scratch_folder(npu_scope *scope)
         npu_throw(scope, NPU_ERR_HOST, "cannot make the temporary folder %s: %s", path,
                   strerror(errno));
     if (!npu_arena_defer(scope->arena, npu_remove_folder, path))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
     return path;
 }

@@ -8,7 +8,7 @@ static void adopt(npu_scope *scope, gpnpu_status status, const gpnpu_error *erro
 {
     npu_check_call(scope, status, error);
     if (!npu_arena_defer(scope->arena, npu_api_destroy, handle))
-        npu_check(scope, npu_fail_memory(scope->err));
+        npu_throw_memory(scope);
 }
 
 gpnpu_program *npu_validator_compile(npu_scope *scope, const npu_validator *v)
