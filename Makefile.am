@@ -20,7 +20,7 @@ EXTRA_DIST = LICENSE docs examples scripts traces pyproject.toml python
 EXTRA_DIST += tests/e2e tests/fixtures tests/release tests/leaks.supp tests/requirements.txt
 EXTRA_DIST += $(srcdir)/tests/fuzz/*.py $(srcdir)/tests/fuzz/*.h
 EXTRA_DIST += .ci/run .clang-format .clang-tidy .gitignore kernels/opencl/.clang-format
-dist_doc_DATA = README.md
+dist_doc_DATA = README.md CHANGELOG.md
 
 check_PROGRAMS =
 TESTS = $(check_PROGRAMS)

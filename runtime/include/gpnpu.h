@@ -36,7 +36,7 @@ typedef struct {
 
 typedef enum { GPNPU_TEXT, GPNPU_MARKDOWN, GPNPU_JSON, GPNPU_CSV } gpnpu_format;
 
-/* "0.1.0". */
+/* Such as "0.2.0". */
 GPNPU_API const char *gpnpu_version(void);
 
 /* Frees text that the library returned through a `char **`. */

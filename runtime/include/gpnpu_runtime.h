@@ -43,7 +43,7 @@ typedef enum {
 
 GPNPU_API gpnpu_device_state gpnpu_device_status(gpnpu_device *device);
 
-/* "gpnpu 0.1.0 QC-U". It lasts until the device is closed. */
+/* "gpnpu 0.2.0 QC-U". It lasts until the device is closed. */
 GPNPU_API const char *gpnpu_device_version(const gpnpu_device *device);
 
 /* ---- Contexts: one client's streams, memory and jobs, which mix with no other's. When work fails,
