@@ -8,7 +8,7 @@
 #define NPU_MANIFEST_SECTION ".gpnpu"
 
 enum {
-    NPU_ELF_VERSION = 1,
+    NPU_ELF_VERSION = 2,
     NPU_ELF_PAGE = 4096,
     NPU_ELF_CHECKSUM_BYTES = 8,
     NPU_ELF_MOST_SEGMENTS = 1024, /* that have program headers */

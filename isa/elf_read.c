@@ -14,6 +14,7 @@ typedef struct {
     size_t size;
     uint64_t image_bytes;
     npu_reader manifest;
+    uint32_t version;
 } model_file;
 
 bool npu_is_elf(const void *bytes, size_t size)
@@ -85,7 +86,7 @@ static npu_status find_manifest(model_file *file, npu_arena *arena, npu_error *e
 
 static npu_status check_integrity(model_file *file, npu_error *err)
 {
-    uint32_t version = npu_get_u32(&file->manifest);
+    uint32_t version = file->version = npu_get_u32(&file->manifest);
     if (version > NPU_ELF_VERSION)
         return npu_fail(err, NPU_ERR_UNSUPPORTED,
                         "the compiled model has format version %u, and this gpnpu reads up to %d; "
@@ -163,14 +164,16 @@ static npu_status read_manifest(model_file *file, npu_program *program, npu_aren
     npu_reader ir = npu_get_blob(in);
     program->ir = ir.left ? ir.next : NULL;
     program->ir_size = ir.left;
-    for (size_t i = 0; i < program->input_count && in->left && !in->failed; i++)
+    for (size_t i = 0; i < program->input_count && !in->failed; i++)
         inputs[i].fixed = npu_get_elements(in, inputs[i].type, &inputs[i].shape, arena);
-    for (size_t i = 0; i < program->output_count && in->left && !in->failed; i++) {
+    for (size_t i = 0; i < program->output_count && !in->failed; i++) {
         outputs[i].count_address = npu_get_varint(in);
         outputs[i].counted_axis = (int)npu_get_bounded(in, NPU_MAX_RANK);
         if (outputs[i].count_address && outputs[i].counted_axis >= outputs[i].shape.rank)
             npu_reader_fail(in);
     }
+    if (file->version >= 2)
+        program->traps = npu_trap_table_read(in, arena);
     if (in->out_of_memory)
         return npu_fail_memory(err);
     return in->failed ? fail_damaged(err, "its manifest is malformed") : NPU_OK;

@@ -99,6 +99,7 @@ static void put_manifest(builder *b)
         npu_put_varint(out, program->outputs[i].count_address);
         npu_put_varint(out, (uint64_t)program->outputs[i].counted_axis);
     }
+    npu_trap_table_write(out, &program->traps);
 }
 
 /* They tell stock tools which standard extensions to decode. */

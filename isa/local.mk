@@ -20,6 +20,7 @@ libnpu_la_SOURCES += isa/source_lines.c isa/source_lines.h
 libnpu_la_SOURCES += isa/statements.c isa/statements.h
 libnpu_la_SOURCES += isa/table.c isa/table.h
 libnpu_la_SOURCES += isa/translate.c isa/translate.h
+libnpu_la_SOURCES += isa/trap.c isa/trap.h
 
 GUEST_SUPPORT = tests/unit/guest.c tests/unit/guest.h
 check_PROGRAMS += tests/unit/elf_test

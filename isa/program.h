@@ -8,6 +8,7 @@
 
 #include "base/profile.h"
 #include "base/tensor.h"
+#include "isa/trap.h"
 
 /* The control core's 32-bit addresses: external memory lies below the OCM window. */
 #define NPU_OCM_WINDOW 0xE0000000u
@@ -79,6 +80,7 @@ typedef struct {
     const npu_port *inputs, *outputs;
     size_t input_count, output_count;
     bool prefetch; /* whether it was compiled to load weights ahead of their region */
+    npu_trap_table traps;
     /* The serialized IR, from which it can be planned again; its constants are the weight segments.
      */
     const void *ir;

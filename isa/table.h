@@ -68,6 +68,12 @@ enum { NPU_PREFIX_OPCODE = 0x0b };
 /* The instruction that one word is, or NPU_OPS. */
 npu_op npu_op_of_word(uint32_t word);
 
+/* Whether a PE's data can make the instruction end the run. */
+static inline bool npu_op_traps(npu_op op)
+{
+    return op >= NPU_OP_TRAP_GEU && op <= NPU_OP_REMU_TRAP;
+}
+
 /* Those of NPU_SCALAR_RS1, 2 and 3 that the instruction has as sources. */
 static inline unsigned npu_op_sources(const npu_op_info *info)
 {

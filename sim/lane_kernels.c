@@ -159,11 +159,6 @@ npu_lane_kernel *npu_lane_kernel_for(npu_lane_kernel *const *kernels, npu_op op,
     return op == NPU_OP_FCVT_W_S && rounding == NPU_RTZ ? kernels[NPU_KERNEL_TO_INT_RTZ] : NULL;
 }
 
-static uint32_t value_at(npu_lane_source source, uint32_t pe)
-{
-    return source.words[source.step ? pe : 0];
-}
-
 void npu_lanes_calculate(npu_lane_kernel *const *kernels, const npu_insn *insn,
                          npu_rounding rounding, uint32_t *result, const npu_lane_source sources[3],
                          size_t count)
@@ -180,6 +175,6 @@ void npu_lanes_calculate(npu_lane_kernel *const *kernels, const npu_insn *insn,
     }
     npu_float_state state = {.rounding = rounding};
     for (uint32_t pe = 0; pe < count; pe++)
-        result[pe] = npu_softfloat(op, value_at(used[0], pe), value_at(used[1], pe),
-                                   value_at(used[2], pe), &state);
+        result[pe] = npu_softfloat(op, npu_lane_value(used[0], pe), npu_lane_value(used[1], pe),
+                                   npu_lane_value(used[2], pe), &state);
 }

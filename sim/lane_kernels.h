@@ -21,6 +21,11 @@ static inline npu_lane_source npu_same_in_all(uint32_t *block, uint32_t value)
     return (npu_lane_source){block, 0};
 }
 
+static inline uint32_t npu_lane_value(npu_lane_source source, uint32_t pe)
+{
+    return source.words[source.step ? pe : 0];
+}
+
 /* What a lane instruction takes from the control core. */
 typedef struct {
     uint32_t sources[3];   /* those that it marks as scalar */

@@ -104,6 +104,31 @@ static npu_status access_scattered(const npu_lanes *lanes, const npu_lane_order 
     return NPU_OK;
 }
 
+static npu_lane_trap find_trap(const npu_lanes *lanes, const npu_lane_order *order)
+{
+    post(lanes, npu_lane_trap_task, order, NPU_LANE_WORK);
+    if (!lanes->shares->divided)
+        return lanes->shares->whole.trap;
+    npu_crew_finish(lanes->shares->crew);
+    npu_lane_trap first = {0};
+    for (uint32_t i = 0; i < lanes->shares->count && !first.any; i++)
+        first = ((const npu_storage *)lanes->shares->parts[i])->trap;
+    return first;
+}
+
+static npu_status check_trap(npu_lanes *lanes, const npu_lane_order *order, npu_error *err)
+{
+    npu_lane_trap trap = find_trap(lanes, order);
+    if (!trap.any)
+        return NPU_OK;
+    lanes->trapped = true;
+    memcpy(lanes->trap_sources, trap.sources, sizeof lanes->trap_sources);
+    if (order->insn.op != NPU_OP_TRAP_GEU)
+        return npu_fail(err, NPU_ERR_FAULT, "PE %u divides by 0", trap.pe);
+    return npu_fail(err, NPU_ERR_FAULT, "PE %u traps, since %u is not below %u", trap.pe,
+                    trap.sources[1], trap.sources[2]);
+}
+
 static bool is_reduction(const npu_insn *insn)
 {
     const npu_op_info *info = &npu_op_table[insn->op];
@@ -155,6 +180,8 @@ npu_status npu_lanes_execute(npu_lanes *lanes, const npu_insn *insn, const npu_b
         return NPU_OK;
     if (memory)
         return access_scattered(lanes, &order, err);
+    if (npu_op_traps(insn->op) && !lanes->ignores_traps)
+        NPU_TRY(check_trap(lanes, &order, err));
     if (reach_of(lanes, insn) * lanes->shares->count > lanes->pes)
         npu_lane_compute_task(npu_shares_join(lanes->shares), &order);
     else

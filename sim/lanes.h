@@ -14,6 +14,9 @@ typedef struct {
     npu_shares *shares; /* NULL in a timing-only run */
     uint32_t *rows;     /* [x0-x31, f0-f31][PE] */
     int32_t quantize_zero;
+    bool ignores_traps;       /* as it must where some of the data is missing */
+    bool trapped;             /* that is why the last instruction failed */
+    uint32_t trap_sources[2]; /* in the first PE that trapped */
 } npu_lanes;
 
 /* Registers start as zero. The datapath is borrowed. */

@@ -80,7 +80,9 @@ static npu_status start_core(npu_machine *machine, size_t number, const npu_stru
     core->sharing = machine->sharing;
     npu_external_port port = {.reach = reach_for_dma, .user = machine};
     NPU_TRY(npu_datapath_create(&core->datapath, structure, &machine->options, port, err));
-    return npu_lanes_init(&core->lanes, structure, &machine->options, core->datapath, err);
+    NPU_TRY(npu_lanes_init(&core->lanes, structure, &machine->options, core->datapath, err));
+    core->lanes.ignores_traps = machine->skips_later;
+    return NPU_OK;
 }
 
 static npu_status start_cores(npu_machine *machine, const npu_structure *structure, npu_error *err)
@@ -163,9 +165,14 @@ int npu_machine_exit_status(const npu_machine *machine)
     return 0;
 }
 
-/* Puts the source line, core, address, instruction and region before the recorded message. */
+/* Puts the source line, core, address, instruction and region before the recorded message. A
+ * compiled model's trap has a message of its own. */
 static npu_status locate_failure(const npu_machine *machine, npu_core *core, npu_error *err)
 {
+    const npu_trap *trap =
+        core->lanes.trapped ? npu_trap_at(&machine->program->traps, core->pc) : NULL;
+    if (trap)
+        return npu_trap_fail(err, trap, core->lanes.trap_sources[0], core->lanes.trap_sources[1]);
     const char *region = npu_region_name(&machine->program->info, core->region);
     npu_decoded decoded;
     npu_error ignored;

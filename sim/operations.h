@@ -6,7 +6,7 @@
 #include "isa/table.h"
 #include "sim/float_bits.h"
 
-/* Division never traps: by zero it gives all ones, and overflow gives the dividend. */
+/* Division by zero gives all ones, and overflow gives the dividend. */
 static NPU_ALWAYS_INLINE uint32_t npu_quotient(uint32_t a, uint32_t b)
 {
     if (b == 0)
@@ -62,6 +62,10 @@ static NPU_ALWAYS_INLINE uint32_t npu_or_within_bytes(uint32_t a)
     X(ZEXT_H, a & 0xffff)                                                                          \
     X(ORC_B, npu_or_within_bytes(a))                                                               \
     X(REV8, __builtin_bswap32(a))
+
+/* The first instruction gives what the second does, in a PE where it does not trap. */
+#define NPU_TRAPPING_FORMS(X)                                                                      \
+    X(TRAP_GEU, FMV_X_W) X(DIV_TRAP, DIV) X(DIVU_TRAP, DIVU) X(REM_TRAP, REM) X(REMU_TRAP, REMU)
 
 /* The first instruction is the second, with its immediate as `b`. */
 #define NPU_IMMEDIATE_FORMS(X)                                                                     \

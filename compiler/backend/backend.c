@@ -150,6 +150,8 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
         .input_count = graph->inputs.count,
         .output_count = graph->outputs.count,
         .prefetch = !options->disable_prefetch,
+        .traps = {graph->traps.items, emitter->trap_sites.items, graph->traps.count,
+                  emitter->trap_sites.count},
     };
     add_segments(program, emitter, graph, common, spill_bytes);
     npu_add_images(scope, program, graph);

@@ -27,6 +27,12 @@ void npu_emit(npu_emitter *emitter, npu_insn insn)
         NPU_PUSH(emitter->scope, &emitter->code, words[i]);
 }
 
+void npu_emit_trap_site(npu_emitter *emitter, uint32_t trap)
+{
+    uint32_t address = NPU_TEXT_BASE + (uint32_t)(emitter->code.count * sizeof(uint32_t));
+    NPU_PUSH(emitter->scope, &emitter->trap_sites, (npu_trap_site){address, trap});
+}
+
 static bool fits_immediate(uint32_t value)
 {
     return value + 2048 < 4096;

@@ -8,6 +8,7 @@
 #include "compiler/backend/pool.h"
 #include "isa/geometry.h"
 #include "isa/insn.h"
+#include "isa/trap.h"
 
 /* The control core's integer registers, by use. */
 enum {
@@ -30,6 +31,7 @@ typedef struct {
     npu_scope *scope;
     const npu_structure *structure;
     NPU_VEC(uint32_t) code;
+    NPU_VEC(npu_trap_site) trap_sites;
     npu_pool descriptors;
     npu_pending pending;
     npu_operand_register operands[NPU_OPERAND_REGS];
@@ -46,6 +48,8 @@ typedef struct {
 } npu_flow;
 
 void npu_emit(npu_emitter *emitter, npu_insn insn);
+/* Says which of the graph's traps the next instruction takes. */
+void npu_emit_trap_site(npu_emitter *emitter, uint32_t trap);
 void npu_emit_constant(npu_emitter *emitter, int reg, uint32_t value);
 /* Goes back to the word at `target` unless the two registers are equal. */
 void npu_emit_branch_back(npu_emitter *emitter, int rs1, int rs2, size_t target);

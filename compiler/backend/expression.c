@@ -62,6 +62,12 @@ static const lane_op LANE_OPS[NPU_IR_TERM_KINDS] = {
     [NPU_IR_FROM_BITS] = {NPU_OP_FMV_W_X, 0},
 };
 
+static const npu_op TRAPPING_OPS[NPU_IR_TERM_KINDS] = {[NPU_IR_TRAP] = NPU_OP_TRAP_GEU,
+                                                       [NPU_IR_DIV] = NPU_OP_DIV_TRAP,
+                                                       [NPU_IR_DIVU] = NPU_OP_DIVU_TRAP,
+                                                       [NPU_IR_REM] = NPU_OP_REM_TRAP,
+                                                       [NPU_IR_REMU] = NPU_OP_REMU_TRAP};
+
 static bool is_total(const npu_ir_term *term)
 {
     return term->kind == NPU_IR_REDUCED || term->kind == NPU_IR_FREDUCED;
@@ -124,6 +130,39 @@ void npu_lane_code_start(npu_lane_code *code, npu_emitter *emitter, const npu_ke
         npu_emit_quantize_zero(emitter, kernel->op->out_zero);
 }
 
+/* rd = rd OP number */
+static void update(npu_emitter *emitter, npu_op op, int rd, int64_t number)
+{
+    npu_emit_constant(emitter, NPU_REG_SPARE, (uint32_t)number);
+    npu_emit_on_lanes(emitter, (npu_insn){.op = op, .rd = rd}, 2,
+                      (npu_source[]){{rd, false}, {NPU_REG_SPARE, true}});
+}
+
+void npu_lane_mark_first(npu_emitter *emitter, int rd, int lane_bits, int64_t lanes)
+{
+    npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_LANE_ID, .rd = rd}, 0, NULL);
+    update(emitter, NPU_OP_AND, rd, (1 << lane_bits) - 1);
+    update(emitter, NPU_OP_SLT, rd, lanes);
+}
+
+bool npu_lane_mark_busy(npu_lane_code *code, const npu_ir_expr *expr, int lane_bits, int64_t lanes,
+                        int64_t groups)
+{
+    npu_emitter *emitter = code->emitter;
+    int64_t pes = npu_pe_count(emitter->structure);
+    bool whole_groups = lanes == 1 << lane_bits;
+    if (!npu_ir_has_traps(expr) || (whole_groups && groups << lane_bits >= pes))
+        return false;
+    npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_LANE_ID, .rd = NPU_LANE_BUSY}, 0, NULL);
+    update(emitter, NPU_OP_SLT, NPU_LANE_BUSY, npu_min(groups << lane_bits, pes));
+    if (whole_groups)
+        return true;
+    npu_lane_mark_first(emitter, NPU_LANE_SCRATCH, lane_bits, lanes);
+    npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_AND, .rd = NPU_LANE_BUSY}, 2,
+                      (npu_source[]){{NPU_LANE_BUSY, false}, {NPU_LANE_SCRATCH, false}});
+    return true;
+}
+
 static void move(npu_emitter *emitter, bool is_float, int rd, npu_source from, int predicate)
 {
     npu_insn insn = {.op = is_float ? NPU_OP_FSGNJ_S : NPU_OP_OR, .rd = rd, .predicate = predicate};
@@ -139,6 +178,16 @@ static void choose(npu_emitter *emitter, bool is_float, int rd, const npu_source
     }
     move(emitter, is_float, rd, sources[1], 0);
     move(emitter, is_float, rd, sources[0], condition.reg);
+}
+
+static void compute_or_trap(npu_lane_code *code, const npu_ir_term *term, int rd,
+                            const npu_source *sources)
+{
+    npu_insn insn = {.op = TRAPPING_OPS[term->kind],
+                     .rd = rd,
+                     .predicate = code->has_idle_pes ? NPU_LANE_BUSY : 0};
+    npu_emit_trap_site(code->emitter, npu_ir_trap_of(term) - 1);
+    npu_emit_on_lanes(code->emitter, insn, npu_ir_term_info(term->kind)->operands, sources);
 }
 
 static void compute(npu_lane_code *code, const npu_ir_term *term, int rd, const npu_source *sources)
@@ -204,7 +253,7 @@ static npu_source evaluate(npu_lane_code *code, const npu_ir_expr *expr, int las
             if (last_use[from] == i && regs[from])
                 free_regs |= 1u << regs[from];
         }
-        compute(code, term, regs[i], sources);
+        (npu_ir_trap_of(term) ? compute_or_trap : compute)(code, term, regs[i], sources);
     }
     return source_of(code, &expr->terms[last], regs[last], 0);
 }

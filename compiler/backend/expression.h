@@ -5,7 +5,7 @@
 #include "compiler/backend/kernel.h"
 
 /* Lane registers that expressions leave alone. */
-enum { NPU_LANE_TOTAL = 31, NPU_LANE_PREDICATE = 30 };
+enum { NPU_LANE_TOTAL = 31, NPU_LANE_PREDICATE = 30, NPU_LANE_BUSY = 27 };
 
 enum { NPU_FLOAT_CONSTANT_REGS = 29 };
 
@@ -17,10 +17,20 @@ typedef struct {
     /* The constants in the control core's integer and float registers. */
     uint32_t constants[2][NPU_FLOAT_CONSTANT_REGS];
     int constant_count[2];
+    /* Some PEs have no item, and must not trap on what their LRM holds. NPU_LANE_BUSY says which.
+     */
+    bool has_idle_pes;
 } npu_lane_code;
 
 /* Loads the op's constants. They stay valid to the end of the kernel. */
 void npu_lane_code_start(npu_lane_code *code, npu_emitter *emitter, const npu_kernel *kernel);
+
+/* Sets a lane register to whether the PE is among the first `lanes` of its group. */
+void npu_lane_mark_first(npu_emitter *emitter, int rd, int lane_bits, int64_t lanes);
+/* Sets NPU_LANE_BUSY in the first `lanes` PEs of each of the first `groups` groups, if the
+ * expression can trap and other PEs exist. Returns whether it did. */
+bool npu_lane_mark_busy(npu_lane_code *code, const npu_ir_expr *expr, int lane_bits, int64_t lanes,
+                        int64_t groups);
 
 /* The reduction's running total is in NPU_LANE_TOTAL. */
 void npu_lane_clear_total(npu_lane_code *code);

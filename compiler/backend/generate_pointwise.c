@@ -171,6 +171,23 @@ static void compute_item(void *user, int64_t bytes)
     npu_lane_store_result(&job->code);
 }
 
+static void compute_ragged_item(void *user, int64_t bytes)
+{
+    pointwise *job = user;
+    job->code.has_idle_pes = true;
+    compute_item(job, bytes);
+}
+
+/* Whether the last item needs code of its own. */
+static bool mark_last_item(pointwise *job)
+{
+    const npu_ir_op *op = job->kernel->op;
+    int64_t busy = npu_kernel_dims(job->kernel, NPU_IR_PARALLEL).points -
+                   (job->items - 1) * npu_pe_count(job->structure);
+    return npu_lane_mark_busy(&job->code, &op->result, 0, 1, busy) ||
+           npu_lane_mark_busy(&job->code, &op->element, 0, 1, busy);
+}
+
 void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
 {
     pointwise job;
@@ -183,13 +200,17 @@ void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
     fill(&job, 0);
     npu_lane_code_start(&job.code, emitter, job.kernel);
     int64_t tiles = npu_ceil_div(job.items, job.repeat);
+    bool is_ragged = false;
     for (int64_t tile = 0; tile < tiles; tile++) {
         if (tile + 1 < tiles)
             fill(&job, tile + 1);
+        if (tile == 0) /* while the PEs would only wait for their data */
+            is_ragged = mark_last_item(&job);
         int64_t count = npu_min(job.repeat, job.items - tile * job.repeat);
         npu_emit_lane_claim(emitter, buffer_of(&job, tile), count * job.record.bytes);
         npu_emit_item_loop(emitter, buffer_of(&job, tile), count, job.record.bytes, job.length,
-                           job.table_bytes ? look_up_item : compute_item, &job);
+                           job.table_bytes ? look_up_item : compute_item,
+                           is_ragged && tile + 1 == tiles ? compute_ragged_item : NULL, &job);
         transfer(&job, NPU_OUTPUT, tile);
     }
 }

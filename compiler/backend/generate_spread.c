@@ -168,6 +168,13 @@ static void fill(const spread *job, int64_t step)
     }
 }
 
+/* For an expression that the first `lanes` lanes of each of the tile's results compute. */
+static void mark_busy(spread *job, const npu_ir_expr *expr, int64_t tile, int64_t lanes)
+{
+    job->code.has_idle_pes = npu_lane_mark_busy(&job->code, expr, job->lane_bits, lanes,
+                                                job->results.points - first_group(job, tile));
+}
+
 static void add_item(void *user, int64_t bytes)
 {
     spread *job = user;
@@ -176,15 +183,11 @@ static void add_item(void *user, int64_t bytes)
 }
 
 /* The last item, which only the first `lanes` lanes of each group have. */
-static void add_ragged_item(spread *job, int64_t lrm, int64_t lanes)
+static void add_ragged_item(spread *job, int64_t tile, int64_t lrm, int64_t lanes)
 {
     npu_emitter *emitter = job->code.emitter;
-    const npu_source sources[] = {{NPU_LANE_PREDICATE, false}, {NPU_REG_SPARE, true}};
-    npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_LANE_ID, .rd = NPU_LANE_PREDICATE}, 0, NULL);
-    npu_emit_constant(emitter, NPU_REG_SPARE, (1u << job->lane_bits) - 1);
-    npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_AND, .rd = NPU_LANE_PREDICATE}, 2, sources);
-    npu_emit_constant(emitter, NPU_REG_SPARE, (uint32_t)lanes);
-    npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_SLT, .rd = NPU_LANE_PREDICATE}, 2, sources);
+    npu_lane_mark_first(emitter, NPU_LANE_PREDICATE, job->lane_bits, lanes);
+    mark_busy(job, &job->kernel->op->element, tile, lanes);
     npu_emit_constant(emitter, NPU_REG_ITEM, (uint32_t)lrm);
     npu_record_select(&job->code, &job->element, 0);
     npu_lane_add_element(&job->code, NPU_LANE_PREDICATE);
@@ -196,18 +199,21 @@ static void add_chunk(spread *job, int64_t step)
     int64_t elements = npu_min(job->repeat * lanes,
                                job->elements.points - step % job->chunks * job->repeat * lanes);
     int64_t lrm = element_buffer(job, step);
+    mark_busy(job, &job->kernel->op->element, step / job->chunks, lanes);
     npu_emit_lane_claim(job->code.emitter, lrm, npu_ceil_div(elements, lanes) * job->element.bytes);
     if (step % job->chunks == 0 && !job->kernel->continues)
         npu_lane_clear_total(&job->code);
     npu_emit_item_loop(job->code.emitter, lrm, elements / lanes, job->element.bytes,
-                       npu_expr_length(&job->kernel->op->element), add_item, job);
+                       npu_expr_length(&job->kernel->op->element), add_item, NULL, job);
     if (elements % lanes)
-        add_ragged_item(job, lrm + elements / lanes * job->element.bytes, elements % lanes);
+        add_ragged_item(job, step / job->chunks, lrm + elements / lanes * job->element.bytes,
+                        elements % lanes);
 }
 
 static void finish_result(spread *job, int64_t tile)
 {
     npu_lane_combine_lanes(&job->code, job->lane_bits);
+    mark_busy(job, &job->kernel->op->result, tile, 1);
     npu_emit_lane_claim(job->code.emitter, result_buffer(job, tile), job->result.bytes);
     npu_emit_constant(job->code.emitter, NPU_REG_ITEM, (uint32_t)result_buffer(job, tile));
     npu_record_select(&job->code, &job->result, 0);

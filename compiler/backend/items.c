@@ -48,10 +48,10 @@ double npu_item_loop_words(int64_t count, int64_t pitch, int64_t length)
 }
 
 void npu_emit_item_loop(npu_emitter *emitter, int64_t lrm, int64_t count, int64_t pitch,
-                        int64_t length, npu_item_body *body, void *user)
+                        int64_t length, npu_item_body *body, npu_item_body *last, void *user)
 {
     int64_t unroll = unrolled_items(pitch, length);
-    int64_t rounds = count / unroll;
+    int64_t rounds = (last ? count - 1 : count) / unroll;
     if (rounds == 1 && count * pitch <= NPU_MAX_RECORD_BYTES)
         rounds = 0;
     npu_emit_constant(emitter, NPU_REG_ITEM, (uint32_t)lrm);
@@ -66,8 +66,8 @@ void npu_emit_item_loop(npu_emitter *emitter, int64_t lrm, int64_t count, int64_
                                      .imm = (int32_t)(unroll * pitch)});
         npu_emit_branch_back(emitter, NPU_REG_ITEM, NPU_REG_ITEMS_END, top);
     }
-    for (int64_t i = 0; i < count - rounds * unroll; i++)
-        body(user, i * pitch);
+    for (int64_t i = 0, rest = count - rounds * unroll; i < rest; i++)
+        (last && i == rest - 1 ? last : body)(user, i * pitch);
 }
 
 int64_t npu_items_per_tile(int64_t items, int64_t room, double cycles)

@@ -22,10 +22,11 @@ npu_record npu_record_of(const npu_kernel *kernel, unsigned operands, unsigned w
 void npu_record_select(npu_lane_code *code, const npu_record *record, int64_t bytes);
 
 /* Calls `body` to emit the code for `count` records from `lrm`, as an unrolled loop. It gets the
- * record's distance from NPU_REG_ITEM, and emits about `length` instructions. */
+ * record's distance from NPU_REG_ITEM, and emits about `length` instructions. Unless it is
+ * NULL, `last` takes its place for the last record. */
 typedef void npu_item_body(void *user, int64_t bytes);
 void npu_emit_item_loop(npu_emitter *emitter, int64_t lrm, int64_t count, int64_t pitch,
-                        int64_t length, npu_item_body *body, void *user);
+                        int64_t length, npu_item_body *body, npu_item_body *last, void *user);
 
 /* The least that such a loop takes. */
 double npu_item_loop_words(int64_t count, int64_t pitch, int64_t length);

@@ -10,6 +10,8 @@
 #include "compiler/ir/term.h"
 #include "compiler/ir/verify.h"
 
+enum { FIRST_VERSION = 6, TRAPS_VERSION = 7 };
+
 /* Reading checks only what it needs to stay inside its arrays; the verifier does the rest. */
 typedef struct {
     npu_scope *scope;
@@ -99,7 +101,7 @@ static npu_ir_expr get_expr(source *s)
         int operands = npu_ir_term_info(term->kind)->operands;
         for (int i = 0; i < operands; i++)
             term->operands[i] = npu_get_u8(&s->in);
-        if (!operands)
+        if (!operands || (s->version >= TRAPS_VERSION && npu_ir_can_trap(term->kind)))
             term->value = (uint32_t)npu_get_bounded(&s->in, UINT32_MAX);
     }
     return expr;
@@ -120,7 +122,7 @@ static void get_particulars(npu_ir_op *op, source *s)
         op->contraction.scale = npu_get_float(&s->in);
         op->contraction.min = npu_get_float(&s->in);
         op->contraction.max = npu_get_float(&s->in);
-        for (int d = 0; d < op->rank && s->version >= 3; d++)
+        for (int d = 0; d < op->rank; d++)
             op->largest_block[d] = npu_get_signed(&s->in);
         break;
     case NPU_IR_GATHER:
@@ -154,8 +156,7 @@ static npu_ir_buffer get_buffer(source *s)
     buffer.kind = (npu_ir_buffer_kind)npu_get_u8(&s->in);
     buffer.type = (npu_dtype)npu_get_u8(&s->in);
     buffer.count = npu_get_signed(&s->in);
-    if (s->version >= 3)
-        buffer.placement = (npu_ir_placement)npu_get_u8(&s->in);
+    buffer.placement = (npu_ir_placement)npu_get_u8(&s->in);
     return buffer;
 }
 
@@ -167,9 +168,8 @@ static npu_ir_port get_port(source *s)
     port.shape.rank = get_at_most(s, NPU_MAX_RANK);
     for (int d = 0; d < port.shape.rank; d++)
         port.shape.dims[d] = npu_get_signed(&s->in);
-    if (s->version >= 2)
-        port.fixed = npu_get_elements(&s->in, port.type, &port.shape, s->scope->arena);
-    port.is_counted = s->version >= 3 && npu_get_u8(&s->in);
+    port.fixed = npu_get_elements(&s->in, port.type, &port.shape, s->scope->arena);
+    port.is_counted = npu_get_u8(&s->in);
     if (port.is_counted) {
         port.counted_axis = get_int32(s);
         port.count_buffer = get_int32(s);
@@ -182,6 +182,11 @@ static npu_region_info get_region(source *s)
     npu_region_info region = {0};
     npu_region_info_read(&region, &s->in, s->scope->arena);
     return region;
+}
+
+static npu_trap get_trap(source *s)
+{
+    return npu_trap_read(&s->in, s->scope->arena);
 }
 
 static size_t get_count(source *s, const char *what)
@@ -198,7 +203,7 @@ static size_t get_count(source *s, const char *what)
 
 static void get_notices(npu_ir_graph *graph, source *s)
 {
-    if (s->version >= 5 && s->version <= NPU_IR_FORMAT_VERSION)
+    if (s->version >= FIRST_VERSION && s->version <= NPU_IR_FORMAT_VERSION)
         GET_ALL(s, graph, notices, get_string);
 }
 
@@ -225,6 +230,8 @@ static void get_graph(npu_ir_graph *graph, source *s)
     GET_ALL(s, graph, outputs, get_port);
     GET_ALL(s, graph, regions, get_region);
     GET_ALL(s, graph, ops, get_op);
+    if (s->version >= TRAPS_VERSION)
+        GET_ALL(s, graph, traps, get_trap);
 }
 
 static void attach(npu_scope *scope, npu_ir_graph *graph, const npu_ir_weights *weights,
@@ -264,7 +271,7 @@ npu_ir_graph *npu_ir_deserialize(npu_scope *scope, const void *bytes, size_t siz
     get_graph(graph, &s);
     if (s.in.out_of_memory)
         npu_throw_memory(scope);
-    if (s.in.failed || s.in.left || !version)
+    if (s.in.failed || s.in.left || version < FIRST_VERSION)
         npu_throw(scope, NPU_ERR_INVALID, "its IR is damaged");
     attach(scope, graph, weights, weight_count);
     npu_ir_verify(scope, graph);

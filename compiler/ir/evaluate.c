@@ -26,6 +26,11 @@ static uint32_t saturate(float x, double least, double most)
     return (uint32_t)(int64_t)(isnan(x) || x > most ? most : x < least ? least : x);
 }
 
+bool npu_ir_traps(npu_ir_term_kind kind, uint32_t b, uint32_t c)
+{
+    return kind == NPU_IR_TRAP ? b >= c : b == 0;
+}
+
 uint32_t npu_ir_evaluate(npu_ir_term_kind kind, uint32_t a, uint32_t b, uint32_t c)
 {
     int64_t i = (int32_t)a, j = (int32_t)b;
@@ -75,6 +80,7 @@ uint32_t npu_ir_evaluate(npu_ir_term_kind kind, uint32_t a, uint32_t b, uint32_t
     case NPU_IR_TO_UINT: return saturate(x, 0, UINT32_MAX);
     case NPU_IR_FROM_INT: return npu_float_bits((float)i);
     case NPU_IR_FROM_UINT: return npu_float_bits((float)a);
+    case NPU_IR_TRAP:
     case NPU_IR_TO_BITS:
     case NPU_IR_FROM_BITS: return a;
     case NPU_IR_SELECT:

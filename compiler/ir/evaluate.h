@@ -7,4 +7,7 @@
 /* Of a kind that has operands, from their bits. Those that it lacks are ignored. */
 uint32_t npu_ir_evaluate(npu_ir_term_kind kind, uint32_t a, uint32_t b, uint32_t c);
 
+/* Whether a term that has a trap takes it, from its second and third operands. */
+bool npu_ir_traps(npu_ir_term_kind kind, uint32_t b, uint32_t c);
+
 #endif

@@ -16,6 +16,11 @@ static void evaluate_term(npu_ir_lanes value, npu_ir_lanes *earlier, const npu_i
     const uint32_t *a = earlier[term->operands[0]];
     const uint32_t *b = operands > 1 ? earlier[term->operands[1]] : a;
     const uint32_t *c = operands > 2 ? earlier[term->operands[2]] : a;
+    const npu_ir_frame *frame = strip->frame;
+    for (int i = 0; term->value && i < strip->lanes; i++)
+        if (npu_ir_traps(term->kind, b[i], c[i]))
+            npu_check(frame->scope,
+                      npu_trap_fail(frame->scope->err, &frame->traps[term->value - 1], a[i], b[i]));
     for (int i = 0; i < strip->lanes; i++)
         value[i] = npu_ir_evaluate(term->kind, a[i], b[i], c[i]);
 }
@@ -133,7 +138,8 @@ void npu_ir_interpret_op(npu_scope *scope, const npu_ir_graph *graph, const npu_
     if (op->kind == NPU_IR_CALL)
         return;
     const npu_ir_buffer *buffers = graph->buffers.items;
-    npu_ir_frame frame = {.op = op, .buffers = buffers};
+    npu_ir_frame frame = {
+        .op = op, .scope = scope, .traps = graph->traps.items, .buffers = buffers};
     frame.output = memory_of(scope, &buffers[op->output.buffer], &data[op->output.buffer]);
     for (int i = 0; i < op->input_count; i++) {
         int32_t buffer = op->inputs[i].buffer;

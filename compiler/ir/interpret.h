@@ -8,7 +8,7 @@
 /* Runs a verified op, which need not be in the graph. `data` has an entry for each of the graph's
  * buffers: its elements, of the buffer's type, at any alignment. Where the op uses a NULL entry, a
  * constant buffer gives its constant's bytes, and any other gets zeroed memory from the scope,
- * which is left in `data`. */
+ * which is left in `data`. A trap throws NPU_ERR_FAULT. */
 void npu_ir_interpret_op(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op,
                          void **data);
 

@@ -9,6 +9,7 @@
 #include "base/profile.h"
 #include "base/scope.h"
 #include "base/tensor.h"
+#include "isa/trap.h"
 
 enum {
     NPU_IR_MAX_DIMS = 12,
@@ -85,7 +86,8 @@ typedef struct {
     X(TO_UINT, 1, 1, 0) X(TO_BITS, 1, 1, 0)                                                        \
     X(FROM_INT, 1, 0, 1) X(FROM_UINT, 1, 0, 1) X(FROM_BITS, 1, 0, 1)                               \
     X(SELECT, 3, 0, 0)    /* a if the integer c is not 0, else b */                                \
-    X(FSELECT, 3, 1, 1)   /* the same; c is still an integer */
+    X(FSELECT, 3, 1, 1)   /* the same; c is still an integer */                                    \
+    X(TRAP, 3, 0, 0)      /* a; it traps unless b < c, unsigned */
 // clang-format on
 
 typedef enum {
@@ -95,6 +97,8 @@ typedef enum {
         NPU_IR_TERM_KINDS
 } npu_ir_term_kind;
 
+/* With operands, `value` is 0 or 1 + the index of one of the graph's traps, which ends the run. A
+ * TRAP has one. A division or remainder may, and then traps if its divisor is 0. */
 typedef struct {
     uint8_t kind;
     uint8_t operands[3]; /* earlier terms */
@@ -200,6 +204,7 @@ typedef struct {
     /* Name, nodes, MACs and precision are set here, and the rest by planning. Region 0 is "default"
      * and has no ops. A region's ops follow one another. */
     NPU_VEC(npu_region_info) regions;
+    NPU_VEC(npu_trap) traps;
     NPU_VEC(const char *) notices; /* for the user, on how it was made */
 } npu_ir_graph;
 

@@ -94,6 +94,8 @@ static void print_expr(npu_text *text, const npu_ir_expr *expr, const char *labe
             npu_text_printf(text, " %.9g", npu_bits_float(term->value));
         else if (term->kind == NPU_IR_LOAD || term->kind == NPU_IR_FLOAD)
             npu_text_printf(text, " in%" PRIu32, term->value);
+        else if (npu_ir_trap_of(term))
+            npu_text_printf(text, " !%" PRIu32, term->value);
         npu_text_put(text, "\n");
     }
 }
@@ -184,6 +186,12 @@ const char *npu_ir_print(npu_scope *scope, const npu_ir_graph *graph)
                         npu_dtype_name(buffer->type), buffer->count);
         print_name(&text, buffer->name);
         npu_text_printf(&text, "%s\n", PLACEMENTS[buffer->placement]);
+    }
+    for (size_t i = 0; i < graph->traps.count; i++) {
+        npu_text_printf(&text, "!%zu = trap", i + 1);
+        print_name(&text, graph->traps.items[i].before);
+        print_name(&text, graph->traps.items[i].after);
+        npu_text_put(&text, "\n");
     }
     for (size_t i = 0; i < graph->ops.count; i++) {
         const npu_ir_op *op = &graph->ops.items[i];

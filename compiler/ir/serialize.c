@@ -32,9 +32,8 @@ static void put_expr(npu_writer *out, const npu_ir_expr *expr)
         const npu_ir_term *term = &expr->terms[t];
         int operands = npu_ir_term_info(term->kind)->operands;
         npu_put_varint(out, term->kind);
-        if (operands)
-            npu_put_bytes(out, term->operands, (size_t)operands);
-        else
+        npu_put_bytes(out, term->operands, (size_t)operands);
+        if (!operands || npu_ir_can_trap(term->kind))
             npu_put_varint(out, term->value);
     }
 }
@@ -128,6 +127,9 @@ const void *npu_ir_serialize(npu_scope *scope, const npu_ir_graph *graph, size_t
     npu_put_varint(&out, graph->ops.count);
     for (size_t i = 0; i < graph->ops.count; i++)
         put_op(&out, &graph->ops.items[i]);
+    npu_put_varint(&out, graph->traps.count);
+    for (size_t i = 0; i < graph->traps.count; i++)
+        npu_trap_write(&out, &graph->traps.items[i]);
     const void *bytes = npu_writer_finish(&out, size, scope->arena);
     if (!bytes)
         npu_throw_memory(scope);

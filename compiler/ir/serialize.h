@@ -4,7 +4,7 @@
 
 #include "compiler/ir/ir.h"
 
-enum { NPU_IR_FORMAT_VERSION = 6 };
+enum { NPU_IR_FORMAT_VERSION = 7 };
 
 /* The bytes of one constant buffer. `bytes` may be NULL if they will never be asked for. */
 typedef struct {

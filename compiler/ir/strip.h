@@ -12,6 +12,8 @@ typedef uint32_t npu_ir_lanes[NPU_IR_LANES];
 /* One op being interpreted. Walks of different roles nest, and share the point. */
 typedef struct {
     const npu_ir_op *op;
+    npu_scope *scope;
+    const npu_trap *traps;
     const npu_ir_buffer *buffers;
     const void *inputs[NPU_IR_MAX_INPUTS];
     void *output;

@@ -20,6 +20,8 @@ static bool gains(const npu_ir_graph *graph, const npu_ir_op *op)
     if (op->kind != NPU_IR_MAP || op->input_count != 1 || !is_byte(graph, &op->inputs[0]) ||
         !is_byte(graph, &op->output))
         return false;
+    if (npu_ir_has_traps(&op->result)) /* for a byte that the data may never hold */
+        return false;
     double saving = -LOOKUP_TERMS;
     for (int t = 0; t < op->result.count; t++)
         saving += npu_ir_term_info(op->result.terms[t].kind)->operands > 0;

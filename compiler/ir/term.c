@@ -14,6 +14,20 @@ const npu_ir_term_traits *npu_ir_term_info(npu_ir_term_kind kind)
     return &TRAITS[kind];
 }
 
+bool npu_ir_can_trap(npu_ir_term_kind kind)
+{
+    return kind == NPU_IR_TRAP || kind == NPU_IR_DIV || kind == NPU_IR_DIVU || kind == NPU_IR_REM ||
+           kind == NPU_IR_REMU;
+}
+
+bool npu_ir_has_traps(const npu_ir_expr *expr)
+{
+    for (int t = 0; t < expr->count; t++)
+        if (npu_ir_trap_of(&expr->terms[t]))
+            return true;
+    return false;
+}
+
 int npu_ir_live_terms(const npu_ir_expr *expr)
 {
     bool needed[NPU_IR_MAX_TERMS] = {false};

@@ -161,6 +161,14 @@ static void check_leaf(const checker *c, const npu_ir_term *term, bool after_red
     }
 }
 
+static void check_trap(const checker *c, const npu_ir_term *term)
+{
+    uint32_t trap = npu_ir_trap_of(term);
+    RULE(c, trap <= c->graph->traps.count, "it names trap %" PRIu32 ", which does not exist", trap);
+    RULE(c, trap ? npu_ir_can_trap(term->kind) : term->kind != NPU_IR_TRAP, "a %s term has %s trap",
+         npu_ir_term_info(term->kind)->name, trap ? "a" : "no");
+}
+
 /* Gives whether the expression is float. */
 static bool check_expr(const checker *c, const npu_ir_expr *expr, bool after_reduction)
 {
@@ -179,6 +187,7 @@ static bool check_expr(const checker *c, const npu_ir_expr *expr, bool after_red
                  takes_float ? "a float" : "an integer");
         }
         check_leaf(c, term, after_reduction);
+        check_trap(c, term);
     }
     limit(c, npu_ir_live_terms(expr), NPU_IR_MAX_LIVE_TERMS, "terms live at once");
     return npu_ir_term_info(expr->terms[expr->count - 1].kind)->gives_float;

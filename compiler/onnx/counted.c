@@ -2,6 +2,7 @@
 
 #include "compiler/onnx/graph.h"
 #include "compiler/onnx/node.h"
+#include "compiler/onnx/ops/index.h"
 
 /* Where the counted axis of an input goes in the result, or NPU_IR_NONE. */
 typedef int axis_rule(npu_lowering *l, int input, int axis);
@@ -173,5 +174,47 @@ void npu_counted_follow(npu_lowering *l)
                             given.axis, i, l->nodes.items[l->node].proto->input[i]);
         npu_counted_set(l, axis, given.count);
         before = i;
+    }
+}
+
+/* Whether each element lies before the count, or NULL if the shape has no counted axis. A node's
+ * traps are on its inputs, broadcast; those of a Gather only on its indices. */
+static npu_term *is_in_use(npu_lowering *l, const npu_shape *shape)
+{
+    bool gathers = strcmp(npu_operator_current(l)->name, "Gather") == 0;
+    for (int i = gathers; i < l->input_count; i++) {
+        npu_counted given = counted_input(l, i);
+        if (!given.count)
+            continue;
+        const npu_shape *own = &l->inputs[i]->shape;
+        int axis = given.axis + shape->rank - own->rank;
+        if (axis < 0 || shape->dims[axis] != own->dims[given.axis])
+            continue;
+        npu_value *places = npu_ops_positions(l, shape->dims[axis], axis, shape->rank);
+        npu_value *count = npu_value_reshape(l, given.count, &(npu_shape){0});
+        npu_term *place = npu_value_term(l, places, shape);
+        return OP2(LT, place, npu_value_term(l, count, shape));
+    }
+    return NULL;
+}
+
+static npu_term *find_trap_in_tail(npu_lowering *l, npu_term *root)
+{
+    npu_term_list terms = npu_term_flatten(l, root);
+    for (size_t i = 0; i < terms.count; i++)
+        if (terms.items[i]->traps_in_tail)
+            return terms.items[i];
+    return NULL;
+}
+
+void npu_counted_spare_tail(npu_lowering *l, npu_term *term, const npu_shape *shape)
+{
+    npu_term *trap = find_trap_in_tail(l, term);
+    npu_term *used = trap ? is_in_use(l, shape) : NULL;
+    for (; trap; trap = find_trap_in_tail(l, term)) {
+        trap->traps_in_tail = false;
+        /* A test of 0 passes, as does a divisor of 1. */
+        if (used)
+            trap->operands[1] = CHOOSE(used, trap->operands[1], WHOLE(trap->kind != NPU_IR_TRAP));
     }
 }

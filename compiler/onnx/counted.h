@@ -12,4 +12,7 @@ void npu_counted_set(npu_lowering *l, int axis, npu_value *count);
  * unless the node treats each place along that axis on its own. */
 void npu_counted_follow(npu_lowering *l);
 
+/* Keeps the term's new traps from firing past the count, where the elements mean nothing. */
+void npu_counted_spare_tail(npu_lowering *l, npu_term *term, const npu_shape *shape);
+
 #endif

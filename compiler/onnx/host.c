@@ -91,7 +91,8 @@ static bool is_computable(const npu_ir_op *op, npu_dtype output)
 }
 
 static int64_t evaluate(const npu_ir_expr *expr, const npu_affine *inputs, int64_t point,
-                        int64_t reduced, const npu_ir_buffer *buffers, void *const *data)
+                        int64_t reduced, const npu_ir_buffer *buffers, void *const *data,
+                        bool *trapped)
 {
     int64_t values[NPU_IR_MAX_TERMS];
     values[0] = 0;
@@ -108,6 +109,7 @@ static int64_t evaluate(const npu_ir_expr *expr, const npu_affine *inputs, int64
                             values[term->operands[1]], values[term->operands[2]])) {
             values[i] = term->kind == NPU_IR_REDUCED ? reduced : (int32_t)term->value;
         }
+        *trapped |= npu_ir_trap_of(term) && !values[term->operands[1]];
     }
     return values[expr->count - 1];
 }
@@ -149,15 +151,16 @@ bool npu_host_map(const npu_ir_op *op, const npu_ir_buffer *buffers, void *const
         points *= op->extent[d];
     if (!points)
         return false;
+    bool trapped = false;
     for (int64_t point = 0; point < points; point++) {
         if (!starts_reduction(op, point))
             continue;
         int64_t reduced = op->combine == NPU_IR_MUL;
         for (int64_t at = point; op->kind == NPU_IR_REDUCE && at >= 0; at = next_reduced(op, at))
             compute(&reduced, op->combine, reduced,
-                    evaluate(&op->element, inputs, at, 0, buffers, data), 0);
+                    evaluate(&op->element, inputs, at, 0, buffers, data, &trapped), 0);
         npu_host_set_int(type, data[output.buffer], npu_affine_element(&output, point),
-                         evaluate(&op->result, inputs, point, reduced, buffers, data));
+                         evaluate(&op->result, inputs, point, reduced, buffers, data, &trapped));
     }
-    return true;
+    return !trapped;
 }

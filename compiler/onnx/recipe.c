@@ -20,6 +20,7 @@ npu_recipe *npu_recipe_blank(npu_lowering *l, const npu_storage *storage)
 
 void npu_recipe_isolate(npu_lone_op *lone, const npu_lowering *l, const npu_ir_op *op)
 {
+    lone->source = l->graph;
     lone->op = *op;
     lone->op.inputs = lone->inputs;
     lone->op.output.buffer = 0;
@@ -43,7 +44,9 @@ static npu_ir_graph device_graph(npu_ir_buffer *buffers, const npu_lone_op *lone
         buffers[i] = lone->buffers[i];
         buffers[i].type = npu_narrow_type(buffers[i].type);
     }
-    return (npu_ir_graph){.buffers = {buffers, lone->buffer_count, lone->buffer_count}};
+    return (npu_ir_graph){
+        .buffers = {buffers, lone->buffer_count, lone->buffer_count},
+        .traps = {lone->source->traps.items, lone->source->traps.count, lone->source->traps.count}};
 }
 
 void npu_recipe_verify(npu_lowering *l, const npu_ir_op *op)

@@ -10,6 +10,7 @@ typedef struct {
     npu_ir_access inputs[NPU_IR_MAX_INPUTS];
     npu_ir_buffer buffers[NPU_IR_MAX_INPUTS + 1];
     size_t buffer_count;
+    const npu_ir_graph *source; /* which has its traps */
 } npu_lone_op;
 
 typedef struct {

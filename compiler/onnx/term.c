@@ -3,7 +3,9 @@
 #include <math.h>
 
 #include "base/math.h"
+#include "base/text.h"
 #include "compiler/ir/term.h"
+#include "compiler/onnx/operator.h"
 
 static npu_term *leaf(npu_lowering *l, int kind, uint32_t bits, const npu_view *view)
 {
@@ -97,6 +99,33 @@ npu_term *npu_term2(npu_lowering *l, int kind, npu_term *a, npu_term *b)
     if (kind == NPU_IR_FADD && b->kind == NPU_IR_FMUL)
         return multiply_add(l, b, a);
     return npu_term3(l, kind, a, b, NULL);
+}
+
+static npu_term *with_trap(npu_lowering *l, npu_term *term, npu_trap trap)
+{
+    trap.before = npu_format(l->scope, "%s node '%s': %s", npu_operator_current(l)->name,
+                             l->nodes.items[l->node].label, trap.before);
+    NPU_PUSH(l->scope, &l->graph->traps, trap);
+    term->bits = (uint32_t)l->graph->traps.count;
+    term->traps_in_tail = l->counted.count != NULL;
+    return term;
+}
+
+npu_term *npu_term_trap(npu_lowering *l, npu_term *value, npu_term *test, npu_term *limit,
+                        npu_trap trap)
+{
+    return with_trap(l, npu_term3(l, NPU_IR_TRAP, value, test, limit), trap);
+}
+
+npu_term *npu_term_divide(npu_lowering *l, int kind, npu_term *a, npu_term *b)
+{
+    npu_term *result = npu_term2(l, kind, a, b);
+    if (b->kind == NPU_IR_CONST && b->bits)
+        return result;
+    bool is_signed = kind == NPU_IR_DIV || kind == NPU_IR_REM;
+    return with_trap(
+        l, result,
+        (npu_trap){"it divides ", is_signed ? NPU_SHOW_SIGNED : NPU_SHOW_UNSIGNED, " by 0"});
 }
 
 /* Without shifts, whose meaning would differ when a constant is folded in 64 bits. */

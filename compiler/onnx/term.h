@@ -17,10 +17,11 @@ enum { NPU_TERM_DEQUANTIZE = NPU_IR_TERM_KINDS };
 
 typedef struct npu_term {
     int kind;
-    uint32_t bits;        /* of a constant */
+    uint32_t bits;        /* of a constant; of a term with operands, its trap as the IR has it */
     const npu_view *view; /* of a load */
     struct npu_term *operands[3];
-    int32_t node; /* the first whose arithmetic it holds, or NPU_IR_NONE */
+    int32_t node;       /* the first whose arithmetic it holds, or NPU_IR_NONE */
+    bool traps_in_tail; /* until npu_value_of spares the unused part of a counted axis */
 
     /* For traversals. */
     int32_t place;
@@ -35,6 +36,15 @@ npu_term *npu_term_load(npu_lowering *l, const npu_view *view, bool as_float);
 npu_term *npu_term1(npu_lowering *l, int kind, npu_term *a);
 npu_term *npu_term2(npu_lowering *l, int kind, npu_term *a, npu_term *b);
 npu_term *npu_term3(npu_lowering *l, int kind, npu_term *a, npu_term *b, npu_term *c);
+
+/* The integer `value`. Unless test < limit as unsigned integers, the run ends with status 3 and the
+ * trap's message after the current node's name; `value` and `test` are its a and b. One
+ * instruction. Give the term to npu_value_of within the node. Only elements that an output needs
+ * are checked. */
+npu_term *npu_term_trap(npu_lowering *l, npu_term *value, npu_term *test, npu_term *limit,
+                        npu_trap trap);
+/* npu_term2 for a division or remainder of integers, which ends the run if the divisor is 0. */
+npu_term *npu_term_divide(npu_lowering *l, int kind, npu_term *a, npu_term *b);
 
 /* Brings an integer into the range of an 8- or 16-bit type, as its arithmetic wraps. Does nothing
  * for other types. */

@@ -1,6 +1,7 @@
 #include "compiler/onnx/value.h"
 
 #include "compiler/ir/constant.h"
+#include "compiler/onnx/counted.h"
 #include "compiler/onnx/fold.h"
 #include "compiler/onnx/narrow.h"
 #include "compiler/onnx/step.h"
@@ -40,6 +41,8 @@ npu_value *npu_value_of(npu_lowering *l, npu_dtype type, const npu_shape *shape,
 {
     npu_term_code code;
     npu_onnx_check_shape(l->scope, shape);
+    if (l->counted.count)
+        npu_counted_spare_tail(l, term, shape);
     while (!npu_term_encode(l, &code, term, shape)) {
         npu_term *part = term;
         do

@@ -173,6 +173,7 @@ static void write_program(npu_writer *out, const npu_program *program)
     write_ports(out, program->inputs, program->input_count);
     write_ports(out, program->outputs, program->output_count);
     write_names(out, program);
+    npu_trap_table_write(out, &program->traps);
 }
 
 static const npu_program *read_program(npu_scope *scope, npu_reader *in, npu_bytes image)
@@ -189,6 +190,7 @@ static const npu_program *read_program(npu_scope *scope, npu_reader *in, npu_byt
     program->inputs = read_ports(in, &program->input_count, arena);
     program->outputs = read_ports(in, &program->output_count, arena);
     read_names(in, program, arena);
+    program->traps = npu_trap_table_read(in, arena);
     return program;
 }
 

@@ -142,6 +142,12 @@ static void compute(step *s, npu_rounding rounding, uint32_t *result)
     case NPU_OP_REDUCE_FADD: reduce(s, NPU_OP_FADD_S, result); break;
     case NPU_OP_REDUCE_FMIN: reduce(s, NPU_OP_FMIN_S, result); break;
     case NPU_OP_REDUCE_FMAX: reduce(s, NPU_OP_FMAX_S, result); break;
+#define FORM(name, plain)                                                                          \
+    case NPU_OP_##name:                                                                            \
+        apply(storage, NPU_OP_##plain, result, s->sources[0], s->sources[1], s->sources[2]);       \
+        break;
+        NPU_TRAPPING_FORMS(FORM)
+#undef FORM
     default:
         npu_lanes_calculate(storage->lane_kernels, s->insn, rounding, result, s->sources,
                             storage->lrm.pes);
@@ -236,6 +242,30 @@ void npu_lane_compute_task(void *storage, const void *order)
     uint32_t *target = destination(&s);
     compute(&s, s.order->broadcast.rounding, staging(&s, target));
     commit(&s, target);
+}
+
+void npu_lane_trap_task(void *share, const void *order)
+{
+    npu_storage *storage = share;
+    step s;
+    begin(&s, storage, order);
+    uint32_t *passes = row(storage, NPU_ROW_FIRST);
+    if (s.insn->op == NPU_OP_TRAP_GEU)
+        apply(storage, NPU_OP_SLTU, passes, s.sources[1], s.sources[2], s.sources[2]);
+    else
+        copy(storage, passes, s.sources[1]);
+    storage->trap.any = false;
+    if (fold(storage, NPU_OP_MINU, passes))
+        return;
+    const uint32_t *predicates = row(storage, s.insn->predicate);
+    for (uint32_t pe = 0; pe < storage->lrm.pes; pe++) {
+        if (passes[pe] || !npu_lane_is_active(s.insn, predicates[pe]))
+            continue;
+        storage->trap = (npu_lane_trap){true, .pe = storage->share * storage->lrm.pes + pe};
+        for (int i = 0; i < 3; i++)
+            storage->trap.sources[i] = npu_lane_value(s.sources[i], pe);
+        return;
+    }
 }
 
 void npu_lane_row_task(void *storage, const void *order)

@@ -13,6 +13,8 @@ typedef struct {
 
 /* No value may cross from one share to another. */
 npu_share_task npu_lane_compute_task;
+/* Looks for a PE in which the instruction traps, and leaves the answer in the storage. */
+npu_share_task npu_lane_trap_task;
 /* A load or store at one address, which is checked. */
 npu_share_task npu_lane_row_task;
 /* One with an address for each PE. The first task puts those in NPU_ROW_ADDRESS and sums them up in

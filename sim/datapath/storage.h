@@ -42,6 +42,12 @@ typedef struct {
     uint32_t bits; /* that any has; none for an access to bytes */
 } npu_lane_addresses;
 
+/* The first PE in which an instruction traps, and its sources there. */
+typedef struct {
+    bool any;
+    uint32_t pe, sources[3];
+} npu_lane_trap;
+
 /* The whole array, or one of `shares` equal parts of its PEs, which it numbers from 0. */
 typedef struct {
     npu_kernels kernels;
@@ -52,6 +58,7 @@ typedef struct {
     npu_lrm lrm;
     npu_lrm accumulators, registers; /* a row for each */
     npu_lane_addresses addresses;
+    npu_lane_trap trap;
     npu_workspace space;
 } npu_storage;
 

@@ -165,7 +165,7 @@ static npu_status refuse(npu_error *err)
 
 static bool computes(const npu_insn *insn)
 {
-    return npu_op_table[insn->op].op_class <= NPU_CLASS_SPECIAL;
+    return npu_op_table[insn->op].op_class <= NPU_CLASS_SPECIAL && !npu_op_traps(insn->op);
 }
 
 /* A launch has masks of its own, and no use for the control core's registers. */

@@ -134,8 +134,8 @@ START_TEST(foreign_truncated_and_newer_files_are_told_apart)
     expect_refusal((const uint8_t *)"PK\3\4 an archive", 15, NPU_ERR_INVALID, "not an ELF file");
     for (size_t size = 4; size < file.size; size++)
         expect_refusal(file.bytes, size, NPU_ERR_INVALID, "truncated");
-    file.bytes[file.manifest_at] = 2;
-    expect_refusal(file.bytes, file.size, NPU_ERR_UNSUPPORTED, "format version 2");
+    file.bytes[file.manifest_at] = 3;
+    expect_refusal(file.bytes, file.size, NPU_ERR_UNSUPPORTED, "format version 3");
     *(char *)memmem(file.bytes, file.size, NPU_MANIFEST_SECTION, 6) = '_';
     expect_refusal(file.bytes, file.size, NPU_ERR_INVALID, "without a readable .gpnpu section");
     file.bytes[32]++;

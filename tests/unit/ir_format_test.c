@@ -5,23 +5,23 @@
 #include "compiler/ir/serialize.h"
 #include "tests/unit/ir_support.h"
 
-/* The sample graph as version 1 stored it. Every later release must read it. */
-static const char VERSION_1[] =
-    "\1\66\5CONST\6FCONST\4LOAD\5FLOAD\7REDUCED\10FREDUCED\3ADD\3SUB\3MUL\3DIV\4DIVU\3REM\4REMU\3"
-    "MIN\3MAX\4MINU\4MAXU\3AND\2OR\3XOR\3SHL\3SHR\4SHRU\2LT\3LTU\2EQ\4FADD\4FSUB\4FMUL\4FDIV\4FMI"
-    "N\4FMAX\11FCOPYSIGN\3FMA\4FNEG\4FABS\5FSQRT\4FEXP\4FLOG\6FROUND\6FFLOOR\5FCEIL\6FTRUNC\3FLT"
-    "\3FLE\3FEQ\6TO_INT\7TO_UINT\7TO_BITS\10FROM_INT\11FROM_UINT\11FROM_BITS\6SELECT\7FSELECT\6sa"
-    "mple\357\315\253\211gE\43\1\2\11\1x\1\2\100\1w\3\3\60\1b\3\6\4\11convolved\0\3\40\6pooled\0"
-    "\5\20\1i\3\6\6\10gathered\0\5\14\11scattered\0\5\20\1y\2\1\20\1\1x\2\0\2\20\10\1\1y\13\20\2"
-    "\10\4\3\7default\0\0\0\0\0\4conv\1\4conv\3\300\1\0\0\4rest\1\6a\40\42b\42\33\1\0\0\0\5\2\2\4"
-    "\20\2\4\3\6\1\10\1\6\0\0\2\20\4\0\4\2\0\0\2\1\2\377\377\5\0\0\200\1\2\20\10\1\10\2\0\0\2\377"
-    "\0\2\1\2\2\0\0\3\4\30\0\6\10\0\10\2\0\377\0\2\1\2\2\2\4\0\0\1\4\2\0\377\0\2\377\377\1\1\5"
-    "\200\2\0\0\0\200\76\0\0\310\302\0\0HC\1\4\3\10\0\4\0\4\1\10\0\0\2\10\4\0\4\2\0\0\2\1\2\377\1"
-    "\6\0\0\2\20\4\0\4\2\0\0\4\1\2\0\2\0\16\1\2\0\3\4\0\0\350\7\6\0\1\3\4\2\6\0\4\0\14\0\0\2\6\4"
-    "\0\4\2\0\0\2\1\2\2\10\0\371\377\3\2\10\4\0\4\2\0\377\1\2\12\0\0\1\6\2\0\0\2\377\0\0\4\4\2\6"
-    "\0\4\0\16\0\371\377\3\2\10\4\0\4\2\0\377\1\2\2\14\0\0\2\6\4\0\4\2\0\0\2\1\2\12\0\0\1\6\2\4\0"
-    "\1\377\0\0\0\4\1\20\0\20\0\0\1\20\2\0\0\2\1\16\0\0\1\20\2\16\0\1\0\3\3\0\1\200\200\200\370\3"
-    "\34\0\1";
+/* The sample graph as version 6 stored it. Every later release must read it. */
+static const char VERSION_6[] =
+    "\6\0\66\5CONST\6FCONST\4LOAD\5FLOAD\7REDUCED\10FREDUCED\3ADD\3SUB\3MUL\3DIV\4DIVU\3REM\4REMU"
+    "\3MIN\3MAX\4MINU\4MAXU\3AND\2OR\3XOR\3SHL\3SHR\4SHRU\2LT\3LTU\2EQ\4FADD\4FSUB\4FMUL\4FDIV\4F"
+    "MIN\4FMAX\11FCOPYSIGN\3FMA\4FNEG\4FABS\5FSQRT\4FEXP\4FLOG\6FROUND\6FFLOOR\5FCEIL\6FTRUNC\3FL"
+    "T\3FLE\3FEQ\6TO_INT\7TO_UINT\7TO_BITS\10FROM_INT\11FROM_UINT\11FROM_BITS\6SELECT\7FSELECT\6s"
+    "ample\357\315\253\211gE\43\1\2\11\1x\1\2\100\0\1w\3\3\60\0\1b\3\6\4\0\11convolved\0\3\40\0\6"
+    "pooled\0\5\20\0\1i\3\6\6\0\10gathered\0\5\14\0\11scattered\0\5\20\0\1y\2\1\20\0\1\1x\2\0\2"
+    "\20\10\0\0\1\1y\13\20\2\10\4\0\0\3\7default\0\0\0\0\0\4conv\1\4conv\3\300\1\0\0\4rest\1\6a"
+    "\40\42b\42\33\1\0\0\0\5\2\2\4\20\2\4\3\6\1\10\1\6\0\0\2\20\4\0\4\2\0\0\2\1\2\377\377\5\0\0"
+    "\200\1\2\20\10\1\10\2\0\0\2\377\0\2\1\2\2\0\0\3\4\30\0\6\10\0\10\2\0\377\0\2\1\2\2\2\4\0\0\1"
+    "\4\2\0\377\0\2\377\377\1\1\5\200\2\0\0\0\200\76\0\0\310\302\0\0HC\0\0\0\0\1\4\3\10\0\4\0\4\1"
+    "\10\0\0\2\10\4\0\4\2\0\0\2\1\2\377\1\6\0\0\2\20\4\0\4\2\0\0\4\1\2\0\2\0\16\1\2\0\3\4\0\0\350"
+    "\7\6\0\1\3\4\2\6\0\4\0\14\0\0\2\6\4\0\4\2\0\0\2\1\2\2\10\0\371\377\3\2\10\4\0\4\2\0\377\1\2"
+    "\12\0\0\1\6\2\0\0\2\377\0\0\4\4\2\6\0\4\0\16\0\371\377\3\2\10\4\0\4\2\0\377\1\2\2\14\0\0\2\6"
+    "\4\0\4\2\0\0\2\1\2\12\0\0\1\6\2\4\0\1\377\0\0\0\4\1\20\0\20\0\0\1\20\2\0\0\2\1\16\0\0\1\20\2"
+    "\16\0\1\0\3\3\0\1\200\200\200\370\3\34\0\1";
 
 typedef struct {
     uint8_t *bytes;
@@ -68,8 +68,8 @@ SCOPED_TEST(a_graph_survives_storage_in_every_version)
 {
     stored s = store_sample(scope);
     assert_is_sample(scope, &s);
-    s.bytes = (uint8_t *)VERSION_1;
-    s.size = sizeof VERSION_1 - 1;
+    s.bytes = (uint8_t *)VERSION_6;
+    s.size = sizeof VERSION_6 - 1;
     assert_is_sample(scope, &s);
 }
 

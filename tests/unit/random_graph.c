@@ -277,6 +277,8 @@ static void add_operations(maker *m, npu_ir_expr *expr)
         if (kind == NPU_IR_FEXP || kind == NPU_IR_FLOG || kind == NPU_IR_TO_BITS ||
             kind == NPU_IR_FCOPYSIGN || kind == NPU_IR_FDIV)
             continue;
+        if (kind == NPU_IR_TRAP) /* it would end the run */
+            continue;
         uint8_t operands[3] = {0};
         for (int k = 0; k < traits->operands; k++)
             operands[k] =

@@ -78,9 +78,10 @@ static npu_term *modulo(npu_lowering *l, npu_term *const *x)
 {
     npu_dtype type = input_type(l);
     if (npu_ops_is_unsigned(type))
-        return OP2(REMU, x[0], x[1]);
+        return npu_term_divide(l, NPU_IR_REMU, x[0], x[1]);
     bool is_float = npu_dtype_is_float(type);
-    npu_term *rest = is_float ? float_remainder(l, x[0], x[1]) : OP2(REM, x[0], x[1]);
+    npu_term *rest =
+        is_float ? float_remainder(l, x[0], x[1]) : npu_term_divide(l, NPU_IR_REM, x[0], x[1]);
     if (npu_attr_int(l, "fmod", 0))
         return rest;
     npu_term *zero = npu_term_like(l, rest, 0);

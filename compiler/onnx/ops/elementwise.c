@@ -42,6 +42,14 @@ npu_value *npu_lower_arithmetic(npu_lowering *l)
                         npu_term_wrap(l, result->term, result_type(l)));
 }
 
+static npu_term *quotient(npu_lowering *l, npu_term *const *x)
+{
+    npu_dtype type = l->inputs[0]->type;
+    if (npu_dtype_is_float(type))
+        return FDIV(x[0], x[1]);
+    return npu_term_wrap(l, npu_term_divide(l, npu_operator_kind(l, type), x[0], x[1]), type);
+}
+
 static npu_term *relu(npu_lowering *l, npu_term *const *x)
 {
     return npu_term_is_float(x[0]) ? npu_term2(l, NPU_IR_FMAX, x[0], npu_term_float(l, 0))
@@ -71,7 +79,7 @@ const npu_operator npu_elementwise_operators[] = {
     {"Add", npu_lower_arithmetic, {2, NPU_NUMBERS, 2}, "axis broadcast", {NPU_KINDS(FADD, ADD, ADD)}},
     {"Sub", npu_lower_arithmetic, {2, NPU_NUMBERS, 2}, "axis broadcast", {NPU_KINDS(FSUB, SUB, SUB)}},
     {"Mul", npu_lower_arithmetic, {2, NPU_NUMBERS, 2}, "axis broadcast", {NPU_KINDS(FMUL, MUL, MUL)}},
-    {"Div", npu_lower_arithmetic, {2, NPU_NUMBERS, 2}, "axis broadcast", {NPU_KINDS(FDIV, DIV, DIVU)}},
+    {"Div", npu_lower_binary, {2, NPU_NUMBERS, 2}, "axis broadcast", {NPU_KINDS(FDIV, DIV, DIVU), quotient}},
     {"Sum", npu_lower_arithmetic, {NPU_MANY, NPU_FLOATS, NPU_MANY}, "", {NPU_KINDS(FADD, ADD, ADD)}},
     {"Relu", npu_lower_formula, {1, NPU_FLOATS | NPU_SIGNED, 1}, "", {.formula = relu}},
     {"Clip", npu_lower_formula, {3, NPU_NUMBERS, 3}, "min max", {NPU_KINDS(FMAX, MAX, MAXU), clip}},
