@@ -77,7 +77,7 @@ int cli_choose_runs(cli_session *session, const cli_arguments *arguments, unsign
     CLI_TRY(read_choice(&chosen, arguments));
     CLI_TRY(cli_open_existing_store(session, arguments));
     if (chosen.tag || chosen.where || chosen.id_count)
-        flags &= ~(unsigned)GPNPU_SELECT_LATEST;
+        flags &= ~(unsigned)(GPNPU_SELECT_LATEST | GPNPU_SELECT_SWEPT);
     gpnpu_error *error = &session->error;
     gpnpu_selection_free(session->selection);
     return cli_check(session,

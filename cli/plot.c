@@ -2,6 +2,26 @@
 #include "cli/choice.h"
 #include "cli/figures.h"
 
+static size_t chosen_count(const cli_session *session)
+{
+    size_t count;
+    gpnpu_selection_runs(session->selection, &count);
+    return count;
+}
+
+/* Unless the options say otherwise, what was done last: a sweep, or else a run. */
+static int choose_runs(cli_session *session, const cli_arguments *arguments)
+{
+    if (gpnpu_plot_compares_runs(session->plot))
+        return cli_choose_runs(session, arguments, GPNPU_SELECT_SUMMARY);
+    unsigned which = cli_value(arguments, "kind") ? GPNPU_SELECT_LATEST : GPNPU_SELECT_SWEPT;
+    CLI_TRY(cli_choose_runs(session, arguments, which | GPNPU_SELECT_SUMMARY));
+    size_t count = chosen_count(session);
+    /* One run is drawn with its regions and timeline. */
+    return count > 1 ? CLI_SUCCESS
+                     : cli_choose_runs(session, arguments, count ? which : GPNPU_SELECT_LATEST);
+}
+
 static int plot(cli_session *session, const cli_arguments *arguments)
 {
     const char *path = cli_value(arguments, "output");
@@ -9,16 +29,10 @@ static int plot(cli_session *session, const cli_arguments *arguments)
         return cli_refuse("plot needs -o FILE, such as -o run.png; or try 'gpnpu view'");
     CLI_TRY(cli_read_figure_settings(session, arguments));
     CLI_TRY(cli_check(session, gpnpu_plot_check(session->plot, path, &session->error)));
-    bool compares = gpnpu_plot_compares_runs(session->plot);
-    CLI_TRY(cli_choose_runs(session, arguments,
-                            GPNPU_SELECT_SUMMARY | (compares ? 0 : GPNPU_SELECT_LATEST)));
+    CLI_TRY(choose_runs(session, arguments));
     CLI_TRY(cli_require_runs(session, arguments));
     size_t count;
-    const gpnpu_run *const *runs = gpnpu_selection_runs(session->selection, &count), *one;
-    if (!compares && count == 1) {
-        CLI_TRY(cli_choose_one_run(&one, session, arguments));
-        runs = &one;
-    }
+    const gpnpu_run *const *runs = gpnpu_selection_runs(session->selection, &count);
     return cli_check(session, gpnpu_plot_write(session->plot, runs, count, path, &session->error));
 }
 
@@ -44,7 +58,8 @@ const cli_command cli_plot = {
                "  sweep     Lines of a result against a parameter\n"
                "  heatmap   A result over two parameters\n"
                "  pareto    The runs that no other beats in both of two columns\n"
-               "The default is combined for one run, and sweep for more.",
+               "The default is combined for one run, and sweep for more. Given only -o, it draws\n"
+               "what was done last: a run, or all points of a sweep.",
     .examples = "  gpnpu plot -o run.png\n"
                 "  gpnpu plot -o roofline.pdf --kind roofline --run 3\n"
                 "  gpnpu plot -o ocm.svg --tag ocm --x ocm_bytes --y latency_ms --series model\n"

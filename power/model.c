@@ -92,7 +92,8 @@ static void choose_voltage(npu_power_model *model, const npu_hw *hw, const npu_c
     else if (exceeds(model->voltage, most))
         warning = npu_phrase_of("%g V is beyond the voltage curve of %d nm, which ends at %.3f V",
                                 hw->voltage, nm, most);
-    else if (!given && exceeds(min_ghz, hw->clock_ghz))
+    model->beyond_curve = warning.text[0] != '\0';
+    if (!model->beyond_curve && !given && exceeds(min_ghz, hw->clock_ghz))
         warning =
             npu_phrase_of("%g GHz is below the voltage curve of %d nm, which starts at %g GHz; "
                           "the voltage stays at %.3f V",

@@ -71,6 +71,7 @@ npu_status npu_coefficients_override(npu_coefficients *coefficients, const char 
 /* The coefficients at one node, voltage, temperature and size. */
 typedef struct {
     double voltage;
+    bool beyond_curve; /* the node cannot reach this clock or voltage, or not both */
     char warning[256]; /* for the user if the clock or voltage is off the curve; else empty */
     npu_area area;
     double leakage_mw; /* of all cores */

@@ -80,6 +80,8 @@ static const npu_column run_columns[] = {
     HW("icache_bytes", hw.icache_bytes), HW("icache_prefetch_lines", hw.icache_prefetch_lines),
     HW("ext_bw_gbps", hw.ext_gbps), HW("ext_background_bw_gbps", hw.ext_background_gbps),
     HW("dram_channels", hw.dram_channels), HW("dram_device", dram_device),
+
+    METRIC(beyond_voltage_curve),
 };
 const npu_columns npu_run_columns = {run_columns, NPU_COUNT(run_columns), sizeof(ROW)};
 #undef ROW

@@ -114,6 +114,22 @@ npu_status npu_database_begin_writing(sqlite3 *db, const npu_schema *schema, npu
     return version == schema->version ? NPU_OK : migrate(db, version, schema, err);
 }
 
+/* Turns the connection to an upgraded copy in memory, which refuses changes as the file does. */
+static npu_status begin_reading_copy(sqlite3 *db, const npu_schema *schema, npu_error *err)
+{
+    sqlite3_int64 size, no_limit = INT64_MAX;
+    unsigned char *bytes = sqlite3_serialize(db, "main", &size, 0);
+    if (!bytes)
+        return npu_fail_memory(err);
+    if (sqlite3_deserialize(db, "main", bytes, size, size,
+                            SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE))
+        return npu_fail_database(db, err);
+    sqlite3_file_control(db, "main", SQLITE_FCNTL_SIZE_LIMIT, &no_limit);
+    npu_status status = npu_database_begin_writing(db, schema, err);
+    NPU_TRY(npu_database_execute(db, "PRAGMA query_only = 1", err));
+    return status;
+}
+
 npu_status npu_database_begin_reading(sqlite3 *db, const npu_schema *schema, npu_error *err)
 {
     int version = 0;
@@ -123,7 +139,11 @@ npu_status npu_database_begin_reading(sqlite3 *db, const npu_schema *schema, npu
         return NPU_OK;
     /* A reader that asked for the write lock could not wait for it. */
     NPU_TRY(npu_database_execute(db, "ROLLBACK", err));
-    NPU_TRY(npu_database_begin_writing(db, schema, err));
+    npu_status status = npu_database_begin_writing(db, schema, err);
+    if (status != NPU_OK && version && (sqlite3_errcode(db) & 0xFF) == SQLITE_READONLY &&
+        npu_database_roll_back(db))
+        status = begin_reading_copy(db, schema, err);
+    NPU_TRY(status);
     return npu_database_execute(db, "COMMIT; BEGIN", err);
 }
 

@@ -188,6 +188,7 @@ static void measure_power(measurement *m, npu_record *record, const npu_profile 
     metrics->fps_per_watt = ratio(metrics->fps * 1e3, metrics->power_mw);
     metrics->area_mm2 = m->power.area.total_mm2;
     metrics->supply_volts = m->power.voltage;
+    metrics->beyond_voltage_curve = m->power.beyond_curve;
     metrics->duty_cycle = metrics->duty_power_mw = NAN;
     if (record->settings.target_fps > 0) {
         double rate = record->settings.target_fps / (double)record->batch_size;

@@ -59,7 +59,7 @@ static bool appraise(npu_scope *scope, candidate *out, const npu_record *record,
             return false;
         out->costs[i] = goals.items[i].higher_is_better ? -value : value;
     }
-    return !record->error;
+    return !record->error && !record->metrics.beyond_voltage_curve;
 }
 
 /* A candidate's part in a contest, in which it may beat those after it, or be beaten, or both. */

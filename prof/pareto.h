@@ -16,7 +16,7 @@ typedef NPU_VEC(npu_goal) npu_goals;
 npu_goals npu_read_goals(npu_scope *scope, const char *list);
 
 /* For each record, whether no other of its model is as good in every goal and better in one. One
- * that failed or lacks a value is not on the front. */
+ * that failed, lacks a value or is beyond its voltage curve is not on the front, and beats none. */
 bool *npu_pareto_front(npu_scope *scope, const npu_record *const *records, size_t count,
                        npu_goals goals);
 

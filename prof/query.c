@@ -78,6 +78,9 @@ sqlite3_stmt *npu_query_prepare(npu_scope *scope, sqlite3 *db, const char *colum
         npu_text_printf(&sql, "%s%" PRId64 "%s", i ? "," : " AND id IN (", query->ids[i],
                         i + 1 == query->id_count ? ")" : "");
     npu_text_put(&sql, query->tag ? " AND tag = ?1" : "");
+    if (query->swept)
+        npu_text_put(&sql, " AND id IN (SELECT run_id FROM latest_sweep WHERE newest_id >= "
+                           "(SELECT max(id) FROM run_data))");
     if (query->where) {
         check_expression(scope, db, query->where);
         npu_text_printf(&sql, " AND (%s\n)", query->where);

@@ -58,6 +58,7 @@ typedef struct {
     double latency_ms, fps, energy_mj, power_mw, chip_power_mw, peak_power_mw, fps_per_watt;
     double ext_rd_gbps, ext_wr_gbps, mac_utilization, precision_utilization, area_mm2, supply_volts;
     double duty_cycle, duty_power_mw; /* at the target rate; NaN without one */
+    bool beyond_voltage_curve;        /* so it is no chip to choose */
 } npu_metrics;
 
 /* What was asked for, beside the model and the hardware. */

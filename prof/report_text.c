@@ -108,8 +108,9 @@ static void write_hardware(const page *p)
                     parameter_text(hw, "ocm_size").text, parameter_text(hw, "lrm_size").text);
     npu_table_cellf(line(&table, "External"), "%s, %s latency", external_text(hw).text,
                     parameter_text(hw, "ext_latency").text);
-    npu_table_cellf(line(&table, "Silicon"), "%s at %.2fV, %s, %.3g mm2",
+    npu_table_cellf(line(&table, "Silicon"), "%s at %.2fV%s, %s, %.3g mm2",
                     parameter_text(hw, "clock_freq_ghz").text, record->metrics.supply_volts,
+                    record->metrics.beyond_voltage_curve ? " (beyond the voltage curve)" : "",
                     parameter_text(hw, "process_node").text, record->metrics.area_mm2);
     add_unusual_parameters(&table, hw);
     write_section(p, "Hardware", &table);

@@ -86,8 +86,24 @@ static const char version_1[] =
     "CREATE INDEX line_by_run ON line_data (run_id);"
 
     "CREATE VIEW source_lines AS SELECT * FROM line_data;";
+
+static const char version_2[] =
+    "ALTER TABLE run_data ADD COLUMN beyond_voltage_curve INT DEFAULT 0;"
+
+    /* Version 1 had the verdict only as a notice, which heeded the run's own coefficients. */
+    "UPDATE run_data SET beyond_voltage_curve = 1 WHERE "
+    "notices GLOB '*[zV] is beyond the voltage curve of [0-9]*' OR "
+    "notices GLOB '* GHz; such a chip may not work\"*';"
+
+    "DROP VIEW runs;"
+
+    "CREATE VIEW runs AS SELECT " RUN_COLUMNS ", beyond_voltage_curve FROM run_data WHERE error "
+    "IS NULL;"
+
+    /* `newest_id` was the store's when the sweep ended. A reused point is older than its sweep. */
+    "CREATE TABLE latest_sweep (run_id INTEGER PRIMARY KEY, newest_id INT);";
 // clang-format on
 
-static const char *const steps[] = {version_1};
+static const char *const steps[] = {version_1, version_2};
 
 const npu_schema npu_store_schema = {steps, sizeof steps / sizeof *steps};

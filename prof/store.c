@@ -187,22 +187,37 @@ typedef struct {
     npu_store *store;
     const int64_t *ids;
     size_t count;
-} deletion;
+} id_list;
+
+static void execute_for_each(npu_scope *scope, const id_list *job, const char *sql)
+{
+    sqlite3_stmt *statement = npu_sql_prepare(scope, job->store->db, sql);
+    for (size_t i = 0; i < job->count; i++) {
+        sqlite3_bind_int64(statement, 1, job->ids[i]);
+        npu_sql_step(scope, statement);
+    }
+}
 
 static void delete_records(npu_scope *scope, void *user)
 {
-    const deletion *job = user;
-    sqlite3 *db = job->store->db;
-    sqlite3_stmt *erase = npu_sql_prepare(scope, db, "DELETE FROM run_data WHERE id = ?");
-    for (size_t i = 0; i < job->count; i++) {
-        sqlite3_bind_int64(erase, 1, job->ids[i]);
-        npu_sql_step(scope, erase);
-    }
+    execute_for_each(scope, user, "DELETE FROM run_data WHERE id = ?");
 }
 
 npu_status npu_store_delete(npu_store *store, const int64_t *ids, size_t count, npu_error *err)
 {
-    return transact(store, CHANGING, delete_records, &(deletion){store, ids, count}, err);
+    return transact(store, CHANGING, delete_records, &(id_list){store, ids, count}, err);
+}
+
+static void replace_sweep(npu_scope *scope, void *user)
+{
+    const id_list *job = user;
+    npu_check(scope, npu_database_execute(job->store->db, "DELETE FROM latest_sweep", scope->err));
+    execute_for_each(scope, job, "REPLACE INTO latest_sweep SELECT ?, max(id) FROM run_data");
+}
+
+npu_status npu_store_note_sweep(npu_store *store, const int64_t *ids, size_t count, npu_error *err)
+{
+    return transact(store, CHANGING, replace_sweep, &(id_list){store, ids, count}, err);
 }
 
 typedef struct {

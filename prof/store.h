@@ -26,6 +26,9 @@ npu_status npu_store_add_all(npu_store *store, npu_record *const *records, size_
 /* All of them or none. An id that is not there is passed over. */
 npu_status npu_store_delete(npu_store *store, const int64_t *ids, size_t count, npu_error *err);
 
+/* Remembers these runs as the points of the latest sweep. */
+npu_status npu_store_note_sweep(npu_store *store, const int64_t *ids, size_t count, npu_error *err);
+
 /* A run is chosen if it meets every condition that is given. */
 typedef struct {
     const int64_t *ids; /* each must exist */
@@ -34,6 +37,7 @@ typedef struct {
     const char *where; /* an SQL expression over the columns of `runs` */
     bool with_failed;  /* failed points too */
     bool only_failed;
+    bool swept;   /* a point of the latest sweep, unless a run was added after that */
     bool latest;  /* only the last of those chosen */
     bool summary; /* without regions, ports and timeline */
     bool no_timeline;

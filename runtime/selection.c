@@ -63,9 +63,17 @@ static void keep_pareto(npu_scope *scope, void *user)
     const npu_record **records =
         npu_records_of(scope, (const gpnpu_run *const *)selection->runs, count);
     const bool *on_front = npu_pareto_front(scope, records, count, goals);
-    for (size_t i = 0; i < count; i++)
+    bool any_beyond = false, any_within = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!records[i]->error)
+            *(records[i]->metrics.beyond_voltage_curve ? &any_beyond : &any_within) = true;
         if (on_front[i])
             selection->runs[kept++] = selection->runs[i];
+    }
+    if (any_beyond && !any_within)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "there is no front, since every run is beyond its node's voltage curve; try a "
+                  "lower clock, a newer node or an automatic voltage");
     selection->count = kept;
 }
 

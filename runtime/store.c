@@ -69,6 +69,7 @@ gpnpu_status gpnpu_store_select(gpnpu_selection **out, gpnpu_store *store, const
                       .where = where,
                       .with_failed = flags & GPNPU_SELECT_WITH_FAILED,
                       .only_failed = flags & GPNPU_SELECT_FAILED,
+                      .swept = flags & GPNPU_SELECT_SWEPT,
                       .latest = flags & GPNPU_SELECT_LATEST,
                       .summary = flags & GPNPU_SELECT_SUMMARY}};
     gpnpu_status status;

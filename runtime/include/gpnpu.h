@@ -435,7 +435,8 @@ enum {
     GPNPU_SELECT_LATEST = 1,      /* only the last of those that match */
     GPNPU_SELECT_SUMMARY = 2,     /* only the columns of `runs`, which is quicker */
     GPNPU_SELECT_WITH_FAILED = 4, /* the failed points of sweeps too */
-    GPNPU_SELECT_FAILED = 8       /* only those */
+    GPNPU_SELECT_FAILED = 8,      /* only those */
+    GPNPU_SELECT_SWEPT = 16       /* the latest sweep's points; none once a later run is stored */
 };
 
 /* The runs that meet every condition, in order of id. `tag` and `where`, an SQL expression over the

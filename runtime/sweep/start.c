@@ -76,6 +76,18 @@ static void work(npu_scope *scope, const launch *job)
         scope, sweep, store, &known, job->listener, job->user);
 }
 
+/* Also after an interruption. A store that cannot be written may still have had every point. */
+static void note_points(npu_scope *scope, void *user)
+{
+    const launch *job = user;
+    NPU_VEC(int64_t) ids = {0};
+    for (size_t i = 0; i < job->sweep->point_count; i++)
+        if (job->sweep->points[i].store == job->store->store)
+            NPU_PUSH(scope, &ids, job->sweep->points[i].id);
+    if (ids.count)
+        npu_store_note_sweep(job->store->store, ids.items, ids.count, scope->err);
+}
+
 static void run(npu_scope *scope, void *user)
 {
     const launch *job = user;
@@ -103,5 +115,9 @@ gpnpu_status gpnpu_sweep_run(gpnpu_sweep *sweep, const gpnpu_hw *hw, const gpnpu
     sweep->options.timing_only = true;
     sweep->options.printer = (npu_console){0};
     sweep->point_count = 0;
-    return npu_api_call(NULL, run, &(launch){sweep, store, listener, user}, err);
+    launch job = {sweep, store, listener, user};
+    gpnpu_status status = npu_api_call(NULL, run, &job, err);
+    if (store && (status == GPNPU_OK || status == GPNPU_ERR_INTERRUPTED))
+        npu_scope_run(NULL, &(npu_error){0}, note_points, &job);
+    return status;
 }

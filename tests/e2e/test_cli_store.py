@@ -60,7 +60,7 @@ def test_the_views_hold_what_json_prints(gpnpu, net, tmp_path):
         plain = {key: value for key, value in region.items() if not isinstance(value, dict)}
         row["nodes"] = json.loads(row["nodes"])
         assert row.items() >= {"run_id": 1, **plain, **region["breakdown"]}.items()
-    assert query(store, "PRAGMA user_version")[0]["user_version"] == 1
+    assert query(store, "PRAGMA user_version")[0]["user_version"] == 2
 
 
 @pytest.mark.parametrize("style", ["", "--json", "--csv", "--markdown", "--csv --regions"])

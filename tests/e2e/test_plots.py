@@ -379,3 +379,19 @@ def test_without_fonts_it_names_a_package(gpnpu, tmp_path):
     )
     env = {"FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}
     assert "fonts-dejavu-core" in gpnpu("plot", "-o", "a.png", "--run", 1, status=4, env=env).stderr
+
+
+def test_a_bare_plot_draws_what_was_done_last(gpnpu, net):
+    def points():
+        svg = draw(gpnpu)
+        return len(svg.find("point", "circle", "polygon")), bool(svg.texts("headline"))
+
+    gpnpu("sweep", net, "--ocm-size", "1,2,4")
+    assert points() == (3, False)
+    assert draw(gpnpu, "--kind", "combined").texts("headline")
+    gpnpu("run", net)
+    assert points() == (0, True)
+    gpnpu("sweep", net, "--ocm-size", "1,2")  # all are reused
+    assert points() == (2, False)
+    gpnpu("sweep", net, "--ocm-size", "2")
+    assert "2 MB OCM" in draw(gpnpu).texts("note")[0].replace(".00", "")
