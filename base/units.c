@@ -30,6 +30,14 @@ static const unit frequency_units[] = {{" mhz ", 1, 1e3}, {" ghz ", 1, 1}, {0}};
 static const unit length_units[] = {{" nm ", 1, 1}, {0}};
 static const unit voltage_units[] = {{" mv ", 1, 1e3}, {" v ", 1, 1}, {0}};
 static const unit temperature_units[] = {{" c °c degc ", 1, 1}, {0}};
+static const unit duration_units[] = {{" ps ", 1, 1e9}, {" ns ", 1, 1e6},    {" us µs μs ", 1, 1e3},
+                                      {" ms ", 1, 1},   {" s sec ", 1e3, 1}, {0}};
+static const unit power_units[] = {{" uw µw μw ", 1, 1e3}, {" mw ", 1, 1}, {" w ", 1e3, 1}, {0}};
+static const unit energy_units[] = {{" pj ", 1, 1e9}, {" nj ", 1, 1e6}, {" uj µj μj ", 1, 1e3},
+                                    {" mj ", 1, 1},   {" j ", 1e3, 1},  {0}};
+static const unit area_units[] = {{" mm2 mm² ", 1, 1}, {" cm2 cm² ", 100, 1}, {0}};
+static const unit frame_rate_units[] = {{" fps hz ", 1, 1}, {0}};
+static const unit fraction_units[] = {{" % ", 1, 100}, {0}};
 
 static const struct {
     const unit *units;
@@ -47,6 +55,12 @@ static const struct {
     [NPU_QUANTITY_LENGTH] = {length_units, "nm", 1, "a node such as 7nm"},
     [NPU_QUANTITY_VOLTAGE] = {voltage_units, "V", 1, "a voltage such as 0.75V"},
     [NPU_QUANTITY_TEMPERATURE] = {temperature_units, "C", 1, "a temperature such as 85C"},
+    [NPU_QUANTITY_DURATION] = {duration_units, "ms", 1, "a time such as 2ms"},
+    [NPU_QUANTITY_POWER] = {power_units, "mW", 1, "a power such as 500mW or 2W"},
+    [NPU_QUANTITY_ENERGY] = {energy_units, "mJ", 1, "an energy such as 1.5mJ"},
+    [NPU_QUANTITY_AREA] = {area_units, "mm2", 1, "an area such as 10mm2"},
+    [NPU_QUANTITY_FRAME_RATE] = {frame_rate_units, "fps", 1, "a rate such as 30 or 30fps"},
+    [NPU_QUANTITY_FRACTION] = {fraction_units, "", 1, "a fraction such as 0.3 or 30%"},
 };
 
 /* Drops white space, the no-break kinds included. */

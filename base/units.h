@@ -8,14 +8,20 @@
 typedef enum {
     NPU_QUANTITY_COUNT,
     NPU_QUANTITY_CYCLES,
-    NPU_QUANTITY_SMALL_SIZE, /* bytes; kB */
-    NPU_QUANTITY_LARGE_SIZE, /* bytes; MB */
-    NPU_QUANTITY_BANDWIDTH,  /* 1e9 bytes a second */
-    NPU_QUANTITY_TIME,       /* ns */
-    NPU_QUANTITY_FREQUENCY,  /* GHz */
-    NPU_QUANTITY_LENGTH,     /* nm */
-    NPU_QUANTITY_VOLTAGE,    /* V */
-    NPU_QUANTITY_TEMPERATURE /* degrees Celsius */
+    NPU_QUANTITY_SMALL_SIZE,  /* bytes; kB */
+    NPU_QUANTITY_LARGE_SIZE,  /* bytes; MB */
+    NPU_QUANTITY_BANDWIDTH,   /* 1e9 bytes a second */
+    NPU_QUANTITY_TIME,        /* ns */
+    NPU_QUANTITY_FREQUENCY,   /* GHz */
+    NPU_QUANTITY_LENGTH,      /* nm */
+    NPU_QUANTITY_VOLTAGE,     /* V */
+    NPU_QUANTITY_TEMPERATURE, /* degrees Celsius */
+    NPU_QUANTITY_DURATION,    /* ms */
+    NPU_QUANTITY_POWER,       /* mW */
+    NPU_QUANTITY_ENERGY,      /* mJ */
+    NPU_QUANTITY_AREA,        /* mm2 */
+    NPU_QUANTITY_FRAME_RATE,  /* frames a second */
+    NPU_QUANTITY_FRACTION     /* of 1 */
 } npu_quantity;
 
 /* Sizes are binary and bandwidths decimal. A unit that says bits is refused. The message does not

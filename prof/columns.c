@@ -124,6 +124,40 @@ const npu_column *npu_column_find(const npu_columns *columns, const char *name)
     return NULL;
 }
 
+npu_quantity npu_column_quantity(const npu_column *column)
+{
+    static const struct {
+        const char *ending;
+        npu_quantity quantity;
+    } endings[] = {
+        {"_bytes", NPU_QUANTITY_LARGE_SIZE},
+        {"_gbps", NPU_QUANTITY_BANDWIDTH},
+        {"_ns", NPU_QUANTITY_TIME},
+        {"_ms", NPU_QUANTITY_DURATION},
+        {"_ghz", NPU_QUANTITY_FREQUENCY},
+        {"_nm", NPU_QUANTITY_LENGTH},
+        {"voltage", NPU_QUANTITY_VOLTAGE},
+        {"_volts", NPU_QUANTITY_VOLTAGE},
+        {"_c", NPU_QUANTITY_TEMPERATURE},
+        {"_mw", NPU_QUANTITY_POWER},
+        {"_mj", NPU_QUANTITY_ENERGY},
+        {"_mm2", NPU_QUANTITY_AREA},
+        {"fps", NPU_QUANTITY_FRAME_RATE},
+        {"_utilization", NPU_QUANTITY_FRACTION},
+        {"duty_cycle", NPU_QUANTITY_FRACTION},
+        {"cycles", NPU_QUANTITY_CYCLES},
+        {"_latency", NPU_QUANTITY_CYCLES},
+        {"_penalty", NPU_QUANTITY_CYCLES},
+    };
+    size_t length = strlen(column->name);
+    for (size_t i = 0; i < NPU_COUNT(endings); i++) {
+        size_t tail = strlen(endings[i].ending);
+        if (tail <= length && strcmp(column->name + length - tail, endings[i].ending) == 0)
+            return endings[i].quantity;
+    }
+    return strcmp(column->group, "breakdown") == 0 ? NPU_QUANTITY_CYCLES : NPU_QUANTITY_COUNT;
+}
+
 double npu_column_number(const npu_column *column, const void *row)
 {
     switch (column->type) {

@@ -2,7 +2,7 @@
 #ifndef NPU_PROF_COLUMNS_H
 #define NPU_PROF_COLUMNS_H
 
-#include "base/text.h"
+#include "base/units.h"
 #include "prof/record.h"
 
 typedef enum {
@@ -37,6 +37,9 @@ extern const npu_columns npu_line_columns;
 
 /* NULL if there is none. */
 const npu_column *npu_column_find(const npu_columns *columns, const char *name);
+
+/* What a column of numbers measures, which the end of its name tells. */
+npu_quantity npu_column_quantity(const npu_column *column);
 
 /* NaN for text. */
 double npu_column_number(const npu_column *column, const void *row);

@@ -1,4 +1,5 @@
 libnpu_la_SOURCES += prof/columns.c prof/columns.h
+libnpu_la_SOURCES += prof/condition.c prof/condition.h
 libnpu_la_SOURCES += prof/database.c prof/database.h
 libnpu_la_SOURCES += prof/diff.c prof/diff.h
 libnpu_la_SOURCES += prof/kernel_profile.c prof/kernel_profile.h
@@ -20,6 +21,7 @@ libnpu_la_SOURCES += prof/report_text.c
 libnpu_la_SOURCES += prof/rows.c prof/rows.h
 libnpu_la_SOURCES += prof/schema.c
 libnpu_la_SOURCES += prof/spans.c prof/spans.h
+libnpu_la_SOURCES += prof/sql_tokens.c prof/sql_tokens.h
 libnpu_la_SOURCES += prof/store.c prof/store.h
 libnpu_la_SOURCES += prof/table.c prof/table.h
 libnpu_la_SOURCES += prof/timeline.c prof/timeline.h

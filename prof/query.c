@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/hw_settings.h"
+#include "prof/condition.h"
 #include "prof/database.h"
 #include "prof/rows.h"
 
@@ -37,15 +38,16 @@ static const char *column_meant(const char *typed)
 }
 
 /* An expression that is whole, both bare and in brackets, cannot reach outside the brackets. */
-static void check_expression(npu_scope *scope, sqlite3 *db, const char *where)
+static void check_expression(npu_scope *scope, sqlite3 *db, const char *where,
+                             const char *expression)
 {
     static const char unknown[] = "no such column: ";
     sqlite3_stmt *statement = NULL;
-    const char *sql = npu_format(scope, "SELECT 1 FROM run_data WHERE %s", where);
+    const char *sql = npu_format(scope, "SELECT 1 FROM run_data WHERE %s", expression);
     int result = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
     if (result == SQLITE_OK) {
         sqlite3_finalize(statement);
-        sql = npu_format(scope, "SELECT 1 FROM run_data WHERE (%s\n)", where);
+        sql = npu_format(scope, "SELECT 1 FROM run_data WHERE (%s\n)", expression);
         result = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
         sqlite3_finalize(statement);
     }
@@ -61,7 +63,7 @@ static void check_expression(npu_scope *scope, sqlite3 *db, const char *where)
         npu_throw(scope, status, "in \"%s\": %s; did you mean '%s'?", where, reason, meant);
     npu_throw(scope, status,
               "in \"%s\": %s; expected a condition such as \"fps >= 500 AND product = 'QC-P' AND "
-              "ocm_bytes <= 4 * 1024 * 1024\"",
+              "ocm_bytes <= 4MB\"",
               where, reason);
 }
 
@@ -82,8 +84,11 @@ sqlite3_stmt *npu_query_prepare(npu_scope *scope, sqlite3 *db, const char *colum
         npu_text_put(&sql, " AND id IN (SELECT run_id FROM latest_sweep WHERE newest_id >= "
                            "(SELECT max(id) FROM run_data))");
     if (query->where) {
-        check_expression(scope, db, query->where);
-        npu_text_printf(&sql, " AND (%s\n)", query->where);
+        npu_condition condition = npu_read_condition(scope, query->where);
+        check_expression(scope, db, query->where, condition.sql);
+        if (condition.fault)
+            npu_throw(scope, NPU_ERR_INVALID, "in \"%s\": %s", query->where, condition.fault);
+        npu_text_printf(&sql, " AND (%s\n)", condition.sql);
     }
     npu_text_put(&sql, query->latest ? " ORDER BY id DESC LIMIT 1" : " ORDER BY id");
     sqlite3_stmt *runs = npu_sql_prepare(scope, db, sql.data);

@@ -143,7 +143,7 @@ REFUSALS = {
     "report --tag nothing": ["no run", "--list"],
     "report --where 'fsp > 1'": ["did you mean 'fps'"],
     "report --where 'ocm_size < 4'": ["did you mean 'ocm_bytes'"],
-    "report --where 'ocm_bytes < 4MB'": ["4 * 1024 * 1024"],
+    "report --where 'ocm_bytes < 4GHz'": ["ocm_bytes", "expected a size"],
     "report --where '1); DELETE FROM run_data; --'": ["expected a condition"],
 }
 
