@@ -46,6 +46,18 @@ static const char *input_shapes(npu_scope *scope, const npu_record *record)
     return text.data;
 }
 
+static bool is_one_way_bandwidth(const npu_hw_parameter *parameter)
+{
+    return parameter->offset == offsetof(npu_hw, ext_rd_gbps) ||
+           parameter->offset == offsetof(npu_hw, ext_wr_gbps);
+}
+
+static npu_phrase setting_text(const npu_hw *hw, const npu_hw_parameter *parameter)
+{
+    bool shared = is_one_way_bandwidth(parameter) && npu_hw_shares_bus(hw);
+    return npu_phrase_of("%s%s", npu_hw_text(hw, parameter).text, shared ? " shared" : "");
+}
+
 static void compare_settings(npu_scope *scope, npu_diff *diff)
 {
     const npu_record *a = diff->runs[0], *b = diff->runs[1];
@@ -54,8 +66,8 @@ static void compare_settings(npu_scope *scope, npu_diff *diff)
     for (size_t i = 0; i < npu_hw_parameter_count; i++) {
         const npu_hw_parameter *parameter = &npu_hw_parameters[i];
         if (!other_dram || !npu_describes_dram(parameter))
-            compare_setting(scope, diff, parameter->key, npu_hw_text(&a->hw, parameter).text,
-                            npu_hw_text(&b->hw, parameter).text);
+            compare_setting(scope, diff, parameter->key, setting_text(&a->hw, parameter).text,
+                            setting_text(&b->hw, parameter).text);
     }
     for (size_t i = 0; i < npu_run_columns.count; i++) {
         const npu_column *column = &npu_run_columns.items[i];

@@ -101,14 +101,44 @@ static const char *skip_characters(const char *text, size_t count)
     return text;
 }
 
+static bool is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
+/* Of one such as -1,024.5e-03 or 25k that starts the text; or 0. */
+static size_t number_length(const char *text)
+{
+    const char *end = text + (*text == '-');
+    if (!is_digit(*end))
+        return 0;
+    for (;; end++) {
+        if (*end == 'e' && (end[1] == '-' || end[1] == '+') && is_digit(end[2]))
+            end++;
+        else if (!is_digit(*end) && !(*end && strchr(".,e", *end) && is_digit(end[1])))
+            return (size_t)(end - text) + (*end && strchr("kMGTPE", *end));
+    }
+}
+
+const char *npu_elided(npu_scope *scope, const char *text, size_t kept, const char *mark)
+{
+    enum { LONGEST_NUMBER = 32 }; /* more digits are an identifier */
+    const char *head_end = skip_characters(text, kept / 2);
+    const char *tail = skip_characters(text, character_count(text) - (kept + 1) / 2);
+    for (const char *at = text; at < tail;) {
+        size_t length = number_length(at);
+        if (length <= LONGEST_NUMBER && at < head_end && head_end < at + length)
+            head_end = at;
+        if (length <= LONGEST_NUMBER && tail < at + length)
+            tail = at + length;
+        at += length ? length : 1;
+    }
+    return npu_format(scope, "%.*s%s%s", (int)(head_end - text), text, mark, tail);
+}
+
 const char *npu_shortened(npu_scope *scope, const char *text, size_t width)
 {
-    size_t count = text ? character_count(text) : 0;
-    if (count <= width)
-        return text;
-    size_t head = (width - 3) / 2, tail = width - 3 - head;
-    return npu_format(scope, "%.*s...%s", (int)(skip_characters(text, head) - text), text,
-                      skip_characters(text, count - tail));
+    return text && character_count(text) > width ? npu_elided(scope, text, width - 3, "...") : text;
 }
 
 static void write_text_row(npu_text *out, const char *const *cells, const char *align,

@@ -30,6 +30,10 @@ void npu_table_write_section(npu_text *out, const char *title, const npu_table *
 /* Spells out control characters and stray bytes, and escapes Markdown's punctuation. */
 void npu_put_inert(npu_text *out, const char *text, npu_style style);
 
+/* A well-formed text with `mark` in place of all but at most `kept` of its characters, which are at
+ * its ends. A number is kept or dropped whole, since part of one would read as another. */
+const char *npu_elided(npu_scope *scope, const char *text, size_t kept, const char *mark);
+
 /* At most `width` characters, with "..." in place of the middle. */
 const char *npu_shortened(npu_scope *scope, const char *text, size_t width);
 

@@ -167,6 +167,14 @@ void npu_axis_lay_out(npu_canvas *canvas, npu_axis *axis, double start, double e
     axis->ticks.count = 1;
 }
 
+double npu_widest_tick(npu_canvas *canvas, const npu_axis *axis)
+{
+    double widest = 0;
+    for (size_t i = 0; i < axis->ticks.count; i++)
+        widest = fmax(widest, npu_text_width(canvas, axis->ticks.items[i].label, NPU_LABEL_FONT));
+    return widest;
+}
+
 npu_point npu_frame_place(const npu_frame *frame, double x, double y)
 {
     return (npu_point){npu_axis_place(&frame->x, x), npu_axis_place(&frame->y, y)};
@@ -218,16 +226,14 @@ static void draw_titles(npu_canvas *canvas, const npu_frame *frame, npu_box box)
 
 void npu_frame_draw(npu_canvas *canvas, npu_frame *frame, npu_box box)
 {
-    double title = npu_line_height(NPU_AXIS_FONT), widest = 0;
+    double title = npu_line_height(NPU_AXIS_FONT);
     npu_box area = box;
     npu_cut_top(&area, TOP_MARGIN);
     npu_cut_bottom(&area, TICK + 17 + (frame->x.title ? title : 0));
     area.height = fmax(area.height, 1);
     double bottom = area.y + area.height;
     npu_axis_lay_out(canvas, &frame->y, bottom, area.y);
-    for (size_t i = 0; i < frame->y.ticks.count; i++)
-        widest =
-            fmax(widest, npu_text_width(canvas, frame->y.ticks.items[i].label, NPU_LABEL_FONT));
+    double widest = npu_widest_tick(canvas, &frame->y);
     npu_cut_left(&area, fmax(frame->least_left, (frame->y.title ? title : 0) + widest + TICK + 6));
     area.width = fmax(area.width - RIGHT_MARGIN, 1);
     npu_axis_lay_out(canvas, &frame->x, area.x, area.x + area.width);

@@ -33,6 +33,9 @@ void npu_axis_pad(npu_axis *axis, double share);
 /* Puts the axis between two places, and chooses its ticks. */
 void npu_axis_lay_out(npu_canvas *canvas, npu_axis *axis, double start, double end);
 
+/* The width of its longest label, once laid out. */
+double npu_widest_tick(npu_canvas *canvas, const npu_axis *axis);
+
 typedef struct {
     npu_axis x, y;
     double least_left; /* margin, to line panels up or to leave room for a bare axis's labels */

@@ -3,8 +3,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "prof/table.h"
+
 /* More characters than any line shows, and fewer than tell two names apart. */
 enum { MOST_CHARACTERS = 400, LEAST_CHARACTERS = 4 };
+enum { MOST_LINES = 4 };
 
 npu_box npu_cut_top(npu_box *box, double height)
 {
@@ -105,6 +108,16 @@ void npu_draw_mark(npu_canvas *canvas, npu_mark mark, npu_point at, double radiu
     npu_draw_polygon(canvas, points, corners, pen);
 }
 
+void npu_draw_cross(npu_canvas *canvas, npu_point at, double radius, npu_color color)
+{
+    npu_point strokes[] = {{at.x - radius, at.y - radius},
+                           {at.x + radius, at.y + radius},
+                           at,
+                           {at.x + radius, at.y - radius},
+                           {at.x - radius, at.y + radius}};
+    npu_draw_line(canvas, strokes, sizeof strokes / sizeof *strokes, NPU_STROKE(color, 1.2));
+}
+
 static const char *printable(npu_scope *scope, const char *text)
 {
     npu_text shown = {.scope = scope};
@@ -136,17 +149,6 @@ static bool continues_character(char byte)
     return (byte & 0xC0) == 0x80;
 }
 
-/* Keeps `kept` characters of a well-formed text that has more. */
-static const char *elide(npu_scope *scope, const char *text, size_t kept)
-{
-    const char *head_end = text, *tail = text + strlen(text);
-    for (size_t i = 0; i < (kept + 1) / 2; i++)
-        head_end += npu_utf8_length(head_end);
-    for (size_t i = 0; i < kept / 2;)
-        i += !continues_character(*--tail);
-    return npu_format(scope, "%.*s…%s", (int)(head_end - text), text, tail);
-}
-
 const char *npu_text_fit(npu_canvas *canvas, const char *text, npu_font font, double width)
 {
     text = printable(canvas->scope, text);
@@ -158,9 +160,9 @@ const char *npu_text_fit(npu_canvas *canvas, const char *text, npu_font font, do
     const char *best = "";
     for (size_t least = LEAST_CHARACTERS, past = length; least < past;) {
         size_t kept = (least + past) / 2;
-        const char *shorter = elide(canvas->scope, text, kept);
+        const char *shorter = npu_elided(canvas->scope, text, kept, "…");
         if (npu_text_width(canvas, shorter, font) <= width) {
-            best = shorter;
+            best = strcmp(shorter, "…") != 0 ? shorter : "";
             least = kept + 1;
         } else {
             past = kept;
@@ -176,20 +178,40 @@ void npu_draw_row(npu_canvas *canvas, npu_box *box, const char *text, npu_font f
     npu_draw_text(canvas, npu_text_fit(canvas, text, font, row.width), at, font);
 }
 
-void npu_draw_note(npu_canvas *canvas, npu_box *box, const char *text)
+/* The most of the text that fits, if that is all or ends with ',' or ';' before a space; or 0. */
+static size_t fitting_clauses(npu_canvas *canvas, const char *text, npu_font font, double width)
 {
-    npu_font font = NPU_NOTE_FONT;
-    size_t first_line = 0, length = strlen(text);
+    size_t fitting = 0, length = strlen(text);
     for (size_t end = 1; end <= length && end < MOST_CHARACTERS; end++) {
         if (end < length && !(text[end] == ' ' && strchr(",;", text[end - 1])))
             continue;
-        const char *line = npu_format(canvas->scope, "%.*s", (int)end, text);
-        if (npu_text_width(canvas, line, font) <= box->width)
-            first_line = end;
+        if (npu_text_width(canvas, npu_format(canvas->scope, "%.*s", (int)end, text), font) > width)
+            break;
+        fitting = end;
     }
-    if (first_line && first_line < length) {
-        npu_draw_row(canvas, box, npu_format(canvas->scope, "%.*s", (int)first_line, text), font);
-        text += first_line + 1;
+    return fitting;
+}
+
+npu_lines npu_text_wrap(npu_canvas *canvas, const char *text, npu_font font, double width)
+{
+    npu_lines lines = {0};
+    while (lines.count + 1 < MOST_LINES) {
+        size_t length = fitting_clauses(canvas, text, font, width);
+        const char *comma = strstr(text, ", ");
+        length = length || !comma ? length : (size_t)(comma - text) + 1;
+        if (!length || !text[length])
+            break;
+        const char *line = npu_format(canvas->scope, "%.*s", (int)length, text);
+        NPU_PUSH(canvas->scope, &lines, npu_text_fit(canvas, line, font, width));
+        text += length + 1;
     }
-    npu_draw_row(canvas, box, text, font);
+    NPU_PUSH(canvas->scope, &lines, npu_text_fit(canvas, text, font, width));
+    return lines;
+}
+
+void npu_draw_note(npu_canvas *canvas, npu_box *box, const char *text)
+{
+    npu_lines lines = npu_text_wrap(canvas, text, NPU_NOTE_FONT, box->width);
+    for (size_t i = 0; i < lines.count; i++)
+        npu_draw_row(canvas, box, lines.items[i], NPU_NOTE_FONT);
 }

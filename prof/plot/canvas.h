@@ -45,6 +45,7 @@ typedef enum {
 } npu_mark;
 
 void npu_draw_mark(npu_canvas *canvas, npu_mark mark, npu_point at, double radius, npu_color color);
+void npu_draw_cross(npu_canvas *canvas, npu_point at, double radius, npu_color color);
 
 /* `at` is halfway up the line of text. */
 void npu_draw_text(npu_canvas *canvas, const char *text, npu_point at, npu_font font);
@@ -53,10 +54,15 @@ double npu_text_width(npu_canvas *canvas, const char *text, npu_font font);
 /* The text, with an ellipsis in place of its middle if need be; "" if too little would be left. */
 const char *npu_text_fit(npu_canvas *canvas, const char *text, npu_font font, double width);
 
+typedef NPU_VEC(const char *) npu_lines;
+
+/* A few lines that fit, broken after ", " or "; ". */
+npu_lines npu_text_wrap(npu_canvas *canvas, const char *text, npu_font font, double width);
+
 /* Draws a line of text that fits the box, and cuts it off the top. */
 void npu_draw_row(npu_canvas *canvas, npu_box *box, const char *text, npu_font font);
 
-/* The same, but text that is too wide goes on in a second line if it can break at ", " or "; ". */
+/* The same, but text that is too wide is wrapped. */
 void npu_draw_note(npu_canvas *canvas, npu_box *box, const char *text);
 
 #endif

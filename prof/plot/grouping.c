@@ -156,13 +156,29 @@ void npu_series_legend(npu_canvas *canvas, const npu_grouping *series, npu_key_k
         return;
     char *title = npu_format(scope, "%s:", npu_variables_label(scope, series->by));
     title[0] &= ~CASE_BIT;
-    npu_legend legend = {.title = title};
+    npu_legend legend = {.title = title, .extra_parts = series->by.count - 1};
     for (size_t group = 0; group < series->count; group++) {
         npu_key key = npu_series_key(series, group, kind);
         key.label = npu_variables_text(scope, series->by, series->runs[series->first[group]]);
         npu_legend_add(canvas, &legend, key);
     }
     npu_legend_draw(canvas, &legend, box);
+}
+
+bool npu_group_is_beyond_curve(const npu_grouping *groups, size_t group, const npu_figure *figure)
+{
+    for (size_t i = groups->first[group]; i < groups->first[group + 1]; i++)
+        if (figure->records[groups->runs[i]]->metrics.beyond_voltage_curve)
+            return true;
+    return false;
+}
+
+void npu_legend_add_beyond_curve(npu_canvas *canvas, npu_legend *legend, const npu_figure *figure)
+{
+    npu_grouping all = npu_group_all(canvas->scope, figure->count);
+    if (npu_group_is_beyond_curve(&all, 0, figure))
+        npu_legend_add(canvas, legend,
+                       (npu_key){"Beyond the voltage curve", NPU_INK, NPU_KEY_CROSS, 0});
 }
 
 void npu_draw_sweep_title(npu_canvas *canvas, const npu_figure *figure, npu_box *box,

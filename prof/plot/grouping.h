@@ -39,6 +39,12 @@ npu_key npu_series_key(const npu_grouping *series, size_t group, npu_key_kind ki
 void npu_series_legend(npu_canvas *canvas, const npu_grouping *series, npu_key_kind kind,
                        npu_box *box);
 
+/* Whether a run of the group is beyond its voltage curve, which a cross marks. */
+bool npu_group_is_beyond_curve(const npu_grouping *groups, size_t group, const npu_figure *figure);
+
+/* Adds the key of that cross, if any run has one. */
+void npu_legend_add_beyond_curve(npu_canvas *canvas, npu_legend *legend, const npu_figure *figure);
+
 /* The note says what the runs share, and then `remark` unless that is NULL. */
 void npu_draw_sweep_title(npu_canvas *canvas, const npu_figure *figure, npu_box *box,
                           const char *title, const char *remark);

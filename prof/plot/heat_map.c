@@ -3,10 +3,11 @@
 
 #include "prof/plot/grouping.h"
 
-enum { SCALE_ROOM = 74, SCALE_WIDTH = 12, SCALE_STEPS = 64, MOST_PANELS = 4 };
+enum { LEAST_SCALE_ROOM = 74, SCALE_WIDTH = 12, SCALE_STEPS = 64, MOST_PANELS = 4 };
 
 typedef struct {
     npu_canvas *canvas;
+    const npu_figure *figure;
     const npu_variable *x, *y, *value;
     npu_grouping panels, cells; /* a panel for each model, if there are a few */
     double *medians;            /* of each cell */
@@ -84,11 +85,19 @@ static npu_axis cell_axis(npu_scope *scope, const npu_variable *variable)
                       .no_grid = true};
 }
 
+/* The scale will be no taller than this, and so have no finer ticks. */
+static double scale_room(heat_map *map, double height)
+{
+    npu_axis_lay_out(map->canvas, &map->scale, height, 0);
+    return fmax(LEAST_SCALE_ROOM, npu_widest_tick(map->canvas, &map->scale) + 28);
+}
+
 static void draw_scale(heat_map *map, npu_box area)
 {
     npu_canvas *canvas = map->canvas;
-    double left = area.x, bottom = area.y + area.height, widest = 0;
+    double left = area.x, bottom = area.y + area.height;
     npu_axis_lay_out(canvas, &map->scale, bottom, area.y);
+    double widest = npu_widest_tick(canvas, &map->scale);
     canvas->role = "scale";
     /* Each step covers the next, so that no seam shows between them. */
     for (int step = SCALE_STEPS; step > 0; step--) {
@@ -99,10 +108,8 @@ static void draw_scale(heat_map *map, npu_box area)
     for (size_t i = 0; i < map->scale.ticks.count; i++) {
         const npu_tick *tick = &map->scale.ticks.items[i];
         npu_point at = {left + SCALE_WIDTH, npu_axis_place(&map->scale, tick->value)};
-        const char *label = npu_text_fit(canvas, tick->label, NPU_LABEL_FONT, SCALE_ROOM - 28);
         npu_draw_segment(canvas, at, (npu_point){at.x + 3, at.y}, NPU_STROKE(NPU_GREY, 0.9));
-        npu_draw_text(canvas, label, (npu_point){at.x + 5, at.y}, NPU_LABEL_FONT);
-        widest = fmax(widest, npu_text_width(canvas, label, NPU_LABEL_FONT));
+        npu_draw_text(canvas, tick->label, (npu_point){at.x + 5, at.y}, NPU_LABEL_FONT);
     }
     npu_font font = npu_anchored(NPU_AXIS_FONT, NPU_MIDDLE);
     font.upright = true;
@@ -141,6 +148,11 @@ static void draw_cells(const heat_map *map, size_t panel, const npu_frame *frame
         if (numbered)
             npu_draw_text(canvas, npu_short_number(map->medians[i], 3).text,
                           (npu_point){cell.x + cell.width / 2, cell.y + cell.height / 2}, font);
+        canvas->role = "beyond";
+        double radius = fmin(3.5, fmin(cell.width, cell.height) / 5);
+        if (npu_group_is_beyond_curve(&map->cells, i, map->figure))
+            npu_draw_cross(canvas, (npu_point){cell.x + 2 * radius, cell.y + 2 * radius}, radius,
+                           font.color);
     }
 }
 
@@ -165,7 +177,7 @@ void npu_draw_heat_map(npu_canvas *canvas, const npu_figure *figure, npu_box box
 {
     npu_scope *scope = canvas->scope;
     npu_variables varying = npu_varying_parameters(scope, figure);
-    heat_map map = {.canvas = canvas};
+    heat_map map = {.canvas = canvas, .figure = figure};
     choose(&map, figure, varying);
     measure(&map);
     const char *title =
@@ -173,7 +185,10 @@ void npu_draw_heat_map(npu_canvas *canvas, const npu_figure *figure, npu_box box
                    npu_variable_words(scope, map.y));
     npu_draw_sweep_title(canvas, figure, &box, title,
                          npu_group_remark(scope, &map.cells, varying, map.value, "median"));
-    box.width -= SCALE_ROOM;
+    npu_legend crosses = {0};
+    npu_legend_add_beyond_curve(canvas, &crosses, figure);
+    npu_legend_draw(canvas, &crosses, &box);
+    box.width -= scale_room(&map, box.height);
     size_t count = map.panels.count, columns = count > 1 ? 2 : 1, rows = (count + 1) / 2;
     npu_box first = {0}, last = {0};
     for (size_t i = 0; i < count; i++) {

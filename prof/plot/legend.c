@@ -5,7 +5,7 @@
 #include "base/math.h"
 
 enum { MOST_ROWS = 4, MOST_KEYS = 32, PATCH = 10, LINE = 20, KEY_GAP = 5, ITEM_GAP = 13 };
-enum { NEAREST_LABEL = 12, FARTHEST_LABEL = 60, LINE_ROOM = 2 };
+enum { NEAREST_LABEL = 12, FARTHEST_LABEL = 96, LINE_ROOM = 2 };
 
 void npu_legend_add(npu_canvas *canvas, npu_legend *legend, npu_key key)
 {
@@ -14,7 +14,9 @@ void npu_legend_add(npu_canvas *canvas, npu_legend *legend, npu_key key)
 
 static double key_width(const npu_key *key)
 {
-    return key->kind == NPU_KEY_PATCH || key->kind == NPU_KEY_MARK ? PATCH : LINE;
+    return key->kind == NPU_KEY_PATCH || key->kind == NPU_KEY_MARK || key->kind == NPU_KEY_CROSS
+               ? PATCH
+               : LINE;
 }
 
 static void draw_key(npu_canvas *canvas, const npu_key *key, npu_point at)
@@ -24,6 +26,8 @@ static void draw_key(npu_canvas *canvas, const npu_key *key, npu_point at)
         key->kind == NPU_KEY_DASHED ? NPU_DASHED(key->color) : NPU_STROKE(key->color, 1.8);
     if (key->kind == NPU_KEY_PATCH)
         npu_draw_box(canvas, (npu_box){at.x, at.y - width / 2, width, width}, NPU_FILL(key->color));
+    else if (key->kind == NPU_KEY_CROSS)
+        npu_draw_cross(canvas, (npu_point){at.x + width / 2, at.y}, 3.5, key->color);
     else if (key->kind != NPU_KEY_MARK)
         npu_draw_segment(canvas, at, (npu_point){at.x + width, at.y}, pen);
     if (key->kind == NPU_KEY_MARK || key->kind == NPU_KEY_BOTH)
@@ -33,6 +37,7 @@ static void draw_key(npu_canvas *canvas, const npu_key *key, npu_point at)
 typedef struct {
     npu_canvas *canvas;
     npu_box box;
+    double widest_label;
     double used; /* of the last row */
     int rows;
 } flow;
@@ -41,7 +46,8 @@ typedef struct {
 static void put(flow *f, const npu_key *key, const char *text, npu_font font)
 {
     double lead = key ? key_width(key) + KEY_GAP : 0;
-    text = npu_text_fit(f->canvas, text, font, fmin(f->box.width - lead, key ? 240 : 400));
+    text =
+        npu_text_fit(f->canvas, text, font, fmin(f->box.width - lead, key ? f->widest_label : 400));
     double width = lead + npu_text_width(f->canvas, text, font);
     if (!f->rows || f->used + width > f->box.width) {
         f->rows++;
@@ -57,7 +63,8 @@ static void put(flow *f, const npu_key *key, const char *text, npu_font font)
 /* Gives the rows that it took. */
 static int draw_sample(npu_canvas *canvas, const npu_legend *legend, npu_box box, size_t shown)
 {
-    flow f = {.canvas = canvas, .box = box};
+    flow f = {
+        .canvas = canvas, .box = box, .widest_label = 280 * (1 + (double)legend->extra_parts)};
     size_t count = legend->keys.count;
     if (legend->title)
         put(&f, NULL, legend->title, NPU_NOTE_FONT);
@@ -137,9 +144,11 @@ void npu_labeller_draw(npu_labeller *labeller, const char *text, npu_point at)
                                       {1, -1}, {-1, 1}, {0, 1}, {0, -1}};
     npu_canvas *canvas = labeller->canvas;
     npu_font font = {.size = 10, .color = NPU_INK, .anchor = NPU_MIDDLE};
-    text = npu_text_fit(canvas, text, font, fmin(190, labeller->area.width / 2));
-    double width = npu_text_width(canvas, text, font) + 4, height = npu_line_height(font);
-    for (int distance = NEAREST_LABEL; distance <= FARTHEST_LABEL && *text;
+    npu_lines lines = npu_text_wrap(canvas, text, font, fmin(190, labeller->area.width / 2));
+    double width = 0, height = (double)lines.count * npu_line_height(font);
+    for (size_t i = 0; i < lines.count; i++)
+        width = fmax(width, npu_text_width(canvas, lines.items[i], font) + 4);
+    for (int distance = NEAREST_LABEL; distance <= FARTHEST_LABEL && *lines.items[0];
          distance += NEAREST_LABEL) {
         for (size_t i = 0; i < NPU_COUNT(sides); i++) {
             npu_point side = sides[i], edge = {at.x + side.x * distance, at.y + side.y * distance};
@@ -149,7 +158,9 @@ void npu_labeller_draw(npu_labeller *labeller, const char *text, npu_point at)
                 continue;
             canvas->role = "label";
             npu_draw_segment(canvas, at, edge, NPU_STROKE(NPU_GREY, 0.5));
-            npu_draw_text(canvas, text, centre, font);
+            npu_box rows = box;
+            for (size_t line = 0; line < lines.count; line++)
+                npu_draw_row(canvas, &rows, lines.items[line], font);
             npu_labeller_avoid_line(labeller, (npu_point[]){at, edge}, 2);
             NPU_PUSH(canvas->scope, &labeller->taken, box);
             return;

@@ -9,6 +9,7 @@ typedef enum {
     NPU_KEY_LINE,
     NPU_KEY_DASHED,
     NPU_KEY_MARK,
+    NPU_KEY_CROSS,
     NPU_KEY_BOTH
 } npu_key_kind;
 
@@ -20,7 +21,8 @@ typedef struct {
 } npu_key;
 
 typedef struct {
-    const char *title; /* NULL for none */
+    const char *title;  /* NULL for none */
+    size_t extra_parts; /* in each label beyond the first, which make it wider */
     NPU_VEC(npu_key) keys;
 } npu_legend;
 
@@ -40,7 +42,7 @@ typedef struct {
 void npu_labeller_avoid_point(npu_labeller *labeller, npu_point at, double radius);
 void npu_labeller_avoid_line(npu_labeller *labeller, const npu_point *points, size_t count);
 
-/* Draws nothing if there is no room near the point. */
+/* Wraps a long text. Draws nothing if there is no room near the point. */
 void npu_labeller_draw(npu_labeller *labeller, const char *text, npu_point at);
 
 #endif

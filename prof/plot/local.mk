@@ -20,6 +20,7 @@ libnpu_la_SOURCES += prof/plot/svg.c prof/plot/svg.h
 libnpu_la_SOURCES += prof/plot/sweep_lines.c
 libnpu_la_SOURCES += prof/plot/title.c
 libnpu_la_SOURCES += prof/plot/variable.c prof/plot/variable.h
+libnpu_la_SOURCES += prof/plot/without_macs.c
 libnpu_la_SOURCES += prof/plot/viewer.c
 libnpu_la_SOURCES += prof/plot/window.h
 

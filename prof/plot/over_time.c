@@ -232,7 +232,8 @@ static void draw_bandwidth(const history *h, npu_box box)
     npu_legend_add(h->canvas, &legend, (npu_key){.label = "Read", .color = NPU_SKY});
     npu_legend_add(h->canvas, &legend,
                    (npu_key){.label = "Write", .color = NPU_VERMILION, .kind = NPU_KEY_LINE});
-    add_limit_key(h, &legend, read == write ? "Limit" : "Read limit", read_color, read <= top);
+    const char *limit = npu_hw_shares_bus(&h->record->hw) ? "Limit of their sum" : "Limit";
+    add_limit_key(h, &legend, read == write ? limit : "Read limit", read_color, read <= top);
     if (read != write)
         add_limit_key(h, &legend, "Write limit", NPU_VERMILION, write <= top);
     npu_frame frame = begin_panel(h, box, "External bandwidth", &legend,

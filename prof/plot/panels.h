@@ -33,6 +33,10 @@ void npu_legend_add_causes(npu_canvas *canvas, npu_legend *legend, unsigned caus
 /* Panels of single cores share their scales. */
 void npu_draw_region_bars(npu_canvas *canvas, const npu_record *record, int core, npu_box box);
 
+/* Cuts off the bottom a bar of all cycles, with a part for each region that has no MACs, unless
+ * there is none. Gives a bit for each cause that colours a part. */
+unsigned npu_draw_regions_without_macs(npu_canvas *canvas, const npu_record *record, npu_box *box);
+
 /* Power, external bandwidth and OCM occupancy, one above the other. */
 void npu_draw_over_time(npu_canvas *canvas, const npu_record *record, int core, npu_box box);
 

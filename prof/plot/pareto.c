@@ -8,6 +8,7 @@ enum { MOST_NAMED = 10 };
 
 typedef struct {
     npu_canvas *canvas;
+    const npu_figure *figure;
     const npu_variable *x, *y;
     npu_grouping series;
     NPU_VEC(size_t) front; /* runs, series by series, from the best x */
@@ -36,6 +37,11 @@ static double merit(const npu_variable *variable, size_t run)
     return variable->higher_is_better ? variable->values[run] : -variable->values[run];
 }
 
+static bool is_beyond_curve(const pareto *p, size_t run)
+{
+    return p->figure->records[run]->metrics.beyond_voltage_curve;
+}
+
 static void find_fronts(pareto *p)
 {
     npu_scope *scope = p->canvas->scope;
@@ -46,7 +52,7 @@ static void find_fronts(pareto *p)
         size_t *last = p->front.count ? &p->front.items[p->front.count - 1] : NULL;
         if (last && p->series.group_of[*last] != p->series.group_of[run])
             last = NULL;
-        if (isnan(merit(p->x, run) + merit(p->y, run)) ||
+        if (is_beyond_curve(p, run) || isnan(merit(p->x, run) + merit(p->y, run)) ||
             (last && merit(p->y, run) <= merit(p->y, *last)))
             continue;
         if (last && p->x->values[*last] == p->x->values[run])
@@ -69,10 +75,13 @@ static npu_key key_of(const pareto *p, size_t run)
 static void draw_points(pareto *p)
 {
     npu_canvas *canvas = p->canvas;
-    canvas->role = "point";
     for (size_t run = 0; run < p->series.run_count; run++) {
         npu_key key = key_of(p, run);
-        npu_draw_mark(canvas, key.mark, place(p, run), 2.6, npu_faded(key.color, 0.35));
+        canvas->role = is_beyond_curve(p, run) ? "beyond" : "point";
+        if (is_beyond_curve(p, run))
+            npu_draw_cross(canvas, place(p, run), 2.6, p->series.by.count ? key.color : NPU_GREY);
+        else
+            npu_draw_mark(canvas, key.mark, place(p, run), 2.6, npu_faded(key.color, 0.35));
         npu_labeller_avoid_point(&p->labeller, place(p, run), 2.6);
     }
     canvas->role = "line";
@@ -98,29 +107,66 @@ static const char *direction(npu_scope *scope, const npu_variable *variable)
                       npu_variable_words(scope, variable));
 }
 
+static bool differs_along_front(const pareto *p, const npu_variable *variable)
+{
+    for (size_t i = 1; i < p->front.count; i++)
+        if (variable->level_of[p->front.items[i]] != variable->level_of[p->front.items[0]])
+            return true;
+    return false;
+}
+
+/* Gives the parameters for the labels. The note has those that the whole front shares. */
+static npu_variables draw_title(const pareto *p, npu_box *box)
+{
+    npu_scope *scope = p->canvas->scope;
+    npu_variables naming = {0};
+    npu_variables varying =
+        npu_group_splitters(scope, p->series, npu_varying_parameters(scope, p->figure));
+    npu_text remark = {.scope = scope};
+    npu_text_printf(&remark, "%zu on the front", p->front.count);
+    for (size_t i = 0; i < varying.count && p->front.count; i++) {
+        const npu_variable *each = varying.items[i];
+        if (p->front.count == 1 || differs_along_front(p, each))
+            NPU_PUSH(scope, &naming, each);
+        else
+            npu_text_printf(&remark, ", %s%s %s", i == naming.count ? "all with " : "",
+                            npu_variable_words(scope, each),
+                            npu_variable_text(scope, each, p->front.items[0]));
+    }
+    if (naming.count)
+        npu_text_printf(&remark, "; labels give %s", npu_variables_label(scope, naming));
+    const char *title =
+        npu_format(scope, "Pareto front: %s, %s", direction(scope, p->y), direction(scope, p->x));
+    npu_draw_sweep_title(p->canvas, p->figure, box, title, remark.data);
+    return naming;
+}
+
+static void draw_legends(const pareto *p, npu_box *box)
+{
+    npu_canvas *canvas = p->canvas;
+    npu_series_legend(canvas, &p->series, NPU_KEY_BOTH, box);
+    npu_legend legend = {0};
+    npu_color color = p->series.by.count ? NPU_INK : key_of(p, 0).color;
+    size_t within = 0;
+    for (size_t run = 0; run < p->figure->count; run++)
+        within += !is_beyond_curve(p, run);
+    if (p->front.count)
+        npu_legend_add(canvas, &legend, (npu_key){"On the front", color, NPU_KEY_BOTH, 0});
+    if (p->front.count < within)
+        npu_legend_add(canvas, &legend,
+                       (npu_key){"Other runs", npu_faded(color, 0.35), NPU_KEY_MARK, 0});
+    npu_legend_add_beyond_curve(canvas, &legend, p->figure);
+    npu_legend_draw(canvas, &legend, box);
+}
+
 void npu_draw_pareto(npu_canvas *canvas, const npu_figure *figure, npu_box box)
 {
     npu_scope *scope = canvas->scope;
-    pareto p = {.canvas = canvas};
+    pareto p = {.canvas = canvas, .figure = figure};
     choose(&p, figure);
     find_fronts(&p);
-    npu_variables naming =
-        npu_group_splitters(scope, p.series, npu_varying_parameters(scope, figure));
-    const char *remark =
-        npu_format(scope, "%zu on the front%s%s", p.front.count,
-                   naming.count ? "; labels give " : "", npu_variables_label(scope, naming));
-    npu_draw_sweep_title(
-        canvas, figure, &box,
-        npu_format(scope, "Pareto front: %s, %s", direction(scope, p.y), direction(scope, p.x)),
-        remark);
-    npu_series_legend(canvas, &p.series, NPU_KEY_BOTH, &box);
-    npu_legend legend = {0};
-    npu_color color = p.series.by.count ? NPU_INK : key_of(&p, 0).color;
-    npu_legend_add(canvas, &legend, (npu_key){"On the front", color, NPU_KEY_BOTH, 0});
-    if (p.front.count < figure->count)
-        npu_legend_add(canvas, &legend,
-                       (npu_key){"Other runs", npu_faded(color, 0.35), NPU_KEY_MARK, 0});
-    npu_legend_draw(canvas, &legend, &box);
+    npu_variables naming = draw_title(&p, &box);
+    draw_legends(&p, &box);
 
     p.frame = (npu_frame){.x = npu_variable_axis(p.x), .y = npu_variable_axis(p.y)};
     npu_axis_pad(&p.frame.y, 0.06); /* for the labels */

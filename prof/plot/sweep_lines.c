@@ -77,6 +77,18 @@ static void draw_series(const lines *l, size_t first, size_t past, npu_key key)
         npu_draw_mark(canvas, key.mark, line[i], l->points.count > 200 ? 2.4 : 3.6, key.color);
 }
 
+static void draw_crosses(const lines *l, const npu_figure *figure)
+{
+    l->canvas->role = "beyond";
+    for (size_t i = 0; i < l->points.count; i++) {
+        if (!npu_group_is_beyond_curve(&l->points, i, figure))
+            continue;
+        double y = npu_group_spread(l->canvas->scope, &l->points, i, l->y).median;
+        npu_draw_cross(l->canvas, npu_frame_place(&l->frame, l->x->values[first_run(l, i)], y),
+                       l->points.count > 200 ? 3 : 5, NPU_INK);
+    }
+}
+
 static npu_axis value_axis(const npu_variable *y)
 {
     npu_axis axis = npu_variable_axis(y);
@@ -98,6 +110,9 @@ void npu_draw_sweep_lines(npu_canvas *canvas, const npu_figure *figure, npu_box 
         npu_format(scope, "%s against %s", l.y->label, npu_variable_words(scope, l.x)),
         npu_group_remark(scope, &l.points, varying, l.y, "median and range"));
     npu_series_legend(canvas, &l.series, l.x->is_text ? NPU_KEY_MARK : NPU_KEY_BOTH, &box);
+    npu_legend crosses = {0};
+    npu_legend_add_beyond_curve(canvas, &crosses, figure);
+    npu_legend_draw(canvas, &crosses, &box);
     l.frame = (npu_frame){.x = npu_variable_axis(l.x), .y = value_axis(l.y)};
     npu_frame_draw(canvas, &l.frame, box);
     for (size_t group = 0, past = 0; group < l.series.count; group++) {
@@ -106,4 +121,5 @@ void npu_draw_sweep_lines(npu_canvas *canvas, const npu_figure *figure, npu_box 
             past++;
         draw_series(&l, first, past, npu_series_key(&l.series, group, NPU_KEY_BOTH));
     }
+    draw_crosses(&l, figure);
 }

@@ -20,10 +20,12 @@ static const struct {
     {"lrm_bytes", "LRM size", "B", false},
     {"ext_rd_bw_gbps", "Read bandwidth", "GB/s", false},
     {"ext_wr_bw_gbps", "Write bandwidth", "GB/s", false},
+    {"ext_bw_gbps", "Shared bandwidth", "GB/s", false},
     {"ext_latency_ns", "External latency", "ns", false},
     {"clock_freq_ghz", "Clock", "GHz", false},
     {"process_nm", "Process node", "nm", false},
     {"dram", "DRAM", "", false},
+    {"dram_channels", "DRAM channels", "channels", false},
     {"voltage", "Voltage", "V", false},
     {"temperature_c", "Temperature", "°C", false},
     {"latency_ms", "Latency", "ms", false},
@@ -119,6 +121,27 @@ static void describe(npu_scope *scope, npu_variable *variable, const npu_column 
     }
 }
 
+/* With one bus for both directions, each of these holds its peak. */
+static const char *const directions[] = {"ext_rd_bw_gbps", "ext_wr_bw_gbps", NULL};
+
+static size_t count_runs(const npu_figure *figure, bool (*holds)(const npu_hw *))
+{
+    size_t count = 0;
+    for (size_t run = 0; run < figure->count; run++)
+        count += holds(&figure->records[run]->hw);
+    return count;
+}
+
+static void describe_direction(npu_scope *scope, npu_variable *variable, const npu_figure *figure)
+{
+    size_t sharing = count_runs(figure, npu_hw_shares_bus);
+    if (sharing == figure->count)
+        variable->label = "Shared bandwidth";
+    else if (sharing)
+        variable->label = npu_format(scope, "%.*s or shared bandwidth",
+                                     (int)strcspn(variable->label, " "), variable->label);
+}
+
 typedef struct {
     size_t run;
     double number;
@@ -203,6 +226,8 @@ const npu_variable *npu_variable_of(npu_scope *scope, const npu_figure *figure, 
     variable->is_parameter = is_parameter(column);
     variable->is_text = column->type == NPU_COLUMN_TEXT || column->type == NPU_COLUMN_FLAG;
     describe(scope, variable, column);
+    if (is_among(column, directions))
+        describe_direction(scope, variable, figure);
     entry *entries = NPU_NEW(scope, entry, figure->count);
     for (size_t i = 0; i < figure->count; i++)
         entries[i] = entry_of(column, figure->records[i], i);
@@ -244,11 +269,16 @@ npu_variables npu_varying_parameters(npu_scope *scope, const npu_figure *figure)
     /* These repeat what other columns say. A tag may not, so it comes last. */
     static const char *const repeating[] = {"product", "process_node", "dram_device", "tag", NULL};
     npu_variables varying = {0};
+    /* A DRAM's bandwidth follows from its device and channels, which say more. */
+    bool with_dram = count_runs(figure, npu_hw_has_dram) > 0;
     for (size_t i = 0; i < npu_run_columns.count; i++) {
         const npu_column *column = &npu_run_columns.items[i];
-        if (is_parameter(column) && !is_among(column, repeating))
+        if (is_parameter(column) && !is_among(column, repeating) &&
+            !(with_dram && is_among(column, directions)))
             add_if_varying(scope, &varying, figure, column);
     }
+    for (const char *const *name = directions; with_dram && *name; name++)
+        add_if_varying(scope, &varying, figure, npu_column_find(&npu_run_columns, *name));
     add_if_varying(scope, &varying, figure, npu_column_find(&npu_run_columns, "tag"));
     return varying;
 }
@@ -296,5 +326,8 @@ const char *npu_variable_text(npu_scope *scope, const npu_variable *variable, si
     const char *label = variable->levels[variable->level_of[run]].label;
     if (strcmp(variable->name, "array_size") == 0)
         return npu_format(scope, "%s×%s %s", label, label, unit);
-    return npu_format(scope, "%s%s%s", label, *unit ? " " : "", unit);
+    bool is_one_thing =
+        strcmp(label, "1") == 0 && (!strcmp(unit, "cores") || !strcmp(unit, "channels"));
+    return npu_format(scope, "%s%s%.*s", label, *unit ? " " : "", (int)strlen(unit) - is_one_thing,
+                      unit);
 }

@@ -119,6 +119,7 @@ def test_roofline_places_regions_and_roofs(gpnpu):
     svg = draw(gpnpu, "--run", RESNET, "--kind", "roofline")
     regions = gpnpu.json("report", "--run", RESNET)["regions"]
     regions = [r for r in regions if r["macs"] and r["ext_rd_bytes"]]
+    assert not any(r["ext_wr_bytes"] for r in regions)
     regions.sort(key=lambda region: -region["cycles"])
     x, y, points = svg.reader("x", log=True), svg.reader("y", log=True), svg.circles("point")
     assert x(points[:, 0]) == pytest.approx([r["macs"] / r["ext_rd_bytes"] for r in regions], 1e-2)
@@ -127,6 +128,35 @@ def test_roofline_places_regions_and_roofs(gpnpu):
     )
     ridge, peak = svg.outlines("roof")[0][1], 32 * 32 * 16 * 1.7e9
     assert (x(ridge[0]), y(ridge[1])) == pytest.approx((peak / 128e9, peak / 1e12), 1e-2)
+
+
+@pytest.mark.parametrize("bus", ["--ext-rd-bw 16 --ext-wr-bw 4", "--ext-bw 16"])
+def test_roofline_counts_writes(gpnpu, bus):
+    run = gpnpu.json("run", "zoo:mobilenetv2", "--timing-only", "--ocm-size", "256kB", *bus.split())
+    regions = sorted((r for r in run["regions"] if r["macs"]), key=lambda r: -r["cycles"])
+    assert any(r["ext_wr_bytes"] > r["ext_rd_bytes"] for r in regions)
+    svg = draw(gpnpu, "--kind", "roofline")
+    x, y = svg.reader("x", log=True), svg.reader("y", log=True)
+    expected = [r["macs"] / (r["ext_rd_bytes"] + r["ext_wr_bytes"]) for r in regions]
+    assert x(svg.circles("point")[:, 0]) == pytest.approx(expected, 1e-2)
+    slopes = [1000 * y(line[0, 1]) / x(line[0, 0]) for line in svg.outlines("slope")]
+    assert slopes == pytest.approx([4, 20] if "-wr-" in bus else [], 1e-2)
+
+
+@pytest.mark.parametrize("run", [RESNET, CORES])
+def test_roofline_shows_regions_without_macs(gpnpu, run):
+    svg = draw(gpnpu, "--run", run, "--kind", "roofline")
+    regions = gpnpu.json("report", "--run", run)["regions"]
+    shares = defaultdict(float)
+    for region in regions:
+        if region["cycles"] and not any(r["macs"] for r in regions if r["name"] == region["name"]):
+            shares[region["name"]] += region["cycles"] / sum(r["cycles"] for r in regions)
+    whole = np.ptp(svg.outlines("all-cycles")[0][:, 0])
+    drawn = [np.ptp(piece[:, 0]) / whole for piece in svg.outlines("no-macs")]
+    assert drawn == pytest.approx(sorted(shares.values(), reverse=True), abs=1e-4)
+    caption, costliest = svg.texts("no-macs")
+    assert caption.startswith(f"{len(shares)} regions without MACs: {sum(shares.values()):.1%}")
+    assert costliest.startswith(max(shares, key=shares.get))
 
 
 def trace_lanes(path):
@@ -237,6 +267,68 @@ def test_pareto_front_is_what_no_run_beats(gpnpu, store, cost):
     assert len(svg.circles("point")) == 1000
     assert svg.reader("x")(points[:, 0]) == pytest.approx(front[:, 0], 2e-3)
     assert svg.reader("y")(points[:, 1]) == pytest.approx(-front[:, 1], 2e-3)
+
+
+def test_pareto_labels_are_whole_and_give_what_differs(gpnpu):
+    steps = [(0, 0, 1, 1, 1), (0, 1, 1, 1, 1), (0, 1, 2, 1, 1), (0, 1, 2, 2, 1), (0, 1, 2, 2, 2)]
+    steps.append((1, 1, 2, 2, 2))
+    points = [
+        {
+            "array_size": 4 << step,
+            "ocm_bytes": MB << step,
+            "lrm_bytes": 1024 << lrm,
+            "ext_rd_bw_gbps": 12.8 * rate,
+            "ext_latency_ns": 123.25 * latency,
+            "clock_freq_ghz": 1.125 * clock,
+            "temperature_c": heat,
+            "fps": 100.0 * size,
+            "power_mw": 100.0 * size + heat,
+        }
+        for size, (step, lrm, rate, latency, clock) in enumerate(steps)
+        for heat in (25, 85)
+    ]
+    add_summaries(gpnpu.folder / "gpnpu.db", ({"tag": "wide", **point} for point in points))
+    svg = draw(gpnpu, "--tag", "wide", "--kind", "pareto")
+    labels = " ".join(svg.texts("label"))
+    assert "4 PEs, 2 kB, 12.8 GB/s, 123.25 ns, 1.125 GHz" in labels
+    assert "8 PEs, 2 kB, 25.6 GB/s, 246.5 ns, 2.25 GHz" in labels
+    assert "…" not in labels
+    assert "°C" not in labels
+    assert "all with temperature 25 °C" in " ".join(svg.texts("note"))
+
+
+@pytest.mark.parametrize("kind", ["sweep", "heatmap", "pareto"])
+def test_points_beyond_the_voltage_curve_are_crossed(gpnpu, net, kind):
+    grid = ["--process-node", "28nm", "--array-size", "4,16", "--clock-freq-ghz", "0.5,1,4"]
+    points = gpnpu.json("sweep", net, *grid, "--tag", "fast")
+    svg = draw(gpnpu, "--tag", "fast", "--kind", kind)
+    assert len(svg.outlines("beyond")) == 2
+    assert "Beyond the voltage curve" in svg.texts("legend")
+    if kind == "pareto":
+        fps = [point["metrics"]["fps"] for point in points]
+        read = svg.reader("y", log=True)
+        assert read(svg.circles("front")[:, 1]) == pytest.approx(fps[1::3], 2e-3)
+        assert [read(cross[2, 1]) for cross in svg.outlines("beyond")] == pytest.approx(
+            fps[2::3], 2e-3
+        )
+        assert "beyond the voltage curve" in " ".join(
+            draw(gpnpu, "--kind", "combined").texts("note")
+        )
+
+
+def test_one_bus_is_captioned_as_shared(gpnpu, net):
+    table = gpnpu("sweep", net, "--dram", "lpddr5-6400", "--dram-channels", "2,1").stdout
+    assert "Shared BW" in table
+    assert draw(gpnpu).texts("x-title") == ["DRAM channels"]
+    svg = draw(gpnpu, "--kind", "combined")
+    note = " ".join(svg.texts("note"))
+    assert "1 channel of lpddr5-6400, 12.8 GB/s shared by reads and writes" in note
+    assert "Limit of their sum" in svg.texts("legend")
+    assert "12.8 GB/s shared" in draw(gpnpu, "--kind", "roofline").texts("legend")[0]
+    gpnpu("sweep", net, "--ext-bw", "4,8")
+    assert draw(gpnpu).texts("x-title") == ["Shared bandwidth (GB/s)"]
+    assert gpnpu.json("diff")["settings"]["ext_rd_bw"] == {"a": "4GBps shared", "b": "8GBps shared"}
+    assert "8GBps shared" in gpnpu("report", "--list").stdout
 
 
 LAYOUTS = [

@@ -111,6 +111,25 @@ START_TEST(json_keeps_names_and_numbers)
 }
 END_TEST
 
+START_TEST(a_number_is_kept_or_dropped_whole)
+{
+    static const char *const numbers[] = {"12.8", "-1,024", "2.5e-05", "25k"};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        const char *number = numbers[i];
+        npu_phrase text = npu_phrase_of("aa %s bb %s cc", number, number);
+        for (size_t kept = 0; kept < strlen(text.text); kept++) {
+            const char *rest = npu_elided(scratch_scope(), text.text, kept, " ");
+            ck_assert_uint_le(strlen(rest), kept + 1);
+            ck_assert_uint_ge(strlen(rest) + 2 * strlen(number), kept + 1);
+            while (*(rest += strspn(rest, "abc "))) {
+                ck_assert_int_eq(strncmp(rest, number, strlen(number)), 0);
+                rest += strlen(number);
+            }
+        }
+    }
+}
+END_TEST
+
 START_TEST(tables_align_and_figures_round)
 {
     npu_scope *scope = scratch_scope();
@@ -131,4 +150,5 @@ END_TEST
 NPU_RUN_TESTS("report", figures_follow_their_definitions,
               the_roofline_names_the_lowest_roof_and_the_largest_cause,
               names_stay_text_on_a_terminal_and_in_markdown, names_stay_text_in_csv,
-              json_keeps_names_and_numbers, tables_align_and_figures_round)
+              json_keeps_names_and_numbers, a_number_is_kept_or_dropped_whole,
+              tables_align_and_figures_round)
