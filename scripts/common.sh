@@ -50,7 +50,7 @@ install_python() {
 }
 
 install_test_tools() {
-    install_packages check clang lld llvm qemu-user libonnx-testdata locales pocl-opencl-icd \
+    install_packages check clang lld llvm qemu-user locales pocl-opencl-icd \
         xvfb xdotool poppler-utils fonts-droid-fallback groff-base sqlite3
     install_python tests/requirements.txt
 }

@@ -4,6 +4,7 @@
 
 #include "compiler/onnx/custom_ops.h"
 #include "compiler/onnx/functions.h"
+#include "compiler/onnx/opsets.h"
 
 enum { MAX_PREFIX = 200 };
 
@@ -256,13 +257,15 @@ const Onnx__ModelProto *npu_inline_functions(npu_scope *scope, const Onnx__Model
     inliner in = {scope, npu_functions_of(scope, model), .custom = custom};
     npu_names domains = {0};
     NPU_VEC(Onnx__OperatorSetIdProto *) opsets = {0};
-    /* The model's own imports come first, and functions add the domains that only they use. */
+    /* The model's own imports come first, and functions add the domains that only they use. An
+     * unknown opset stays too, for the import to refuse. */
     for (size_t i = 0; i <= model->n_functions; i++) {
         Onnx__FunctionProto *f = i ? model->functions[i - 1] : NULL;
         Onnx__OperatorSetIdProto **imports = f ? f->opset_import : model->opset_import;
         for (size_t left = f ? f->n_opset_import : model->n_opset_import; left--; imports++) {
-            void **place = npu_names_place(scope, &domains, npu_or_empty((*imports)->domain));
-            if (!*place)
+            const char *domain = npu_or_empty((*imports)->domain);
+            void **place = npu_names_place(scope, &domains, domain);
+            if (!*place || (*imports)->version > npu_newest_opset(domain))
                 NPU_PUSH(scope, &opsets, *imports);
             *place = *imports;
         }

@@ -1,8 +1,11 @@
 #include "compiler/onnx/operator.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "compiler/onnx/custom.h"
 #include "compiler/onnx/node.h"
+#include "compiler/onnx/opsets.h"
 
 #define FAMILY(family) npu_##family##_operators,
 static const npu_operator *const FAMILIES[] = {NPU_OPERATOR_FAMILIES(FAMILY)};
@@ -129,6 +132,12 @@ static int opset_of(npu_lowering *l, const char *domain)
     /* Files of IR version 2 and earlier had only one opset. Other domains have only one so far. */
     if (!version && !*domain && model->ir_version > 2)
         NPU_INVALID(l, "the model names no opset for its operators; the file may be truncated");
+    if (version > npu_newest_opset(domain) && npu_operator_current(l)->lower != npu_custom_lower)
+        NPU_UNSUPPORTED(l,
+                        "the model or one of its functions has opset %" PRId64
+                        " of %s, and the newest known is %" PRId64
+                        "; export it with that one or an earlier one",
+                        version, *domain ? domain : "ONNX", npu_newest_opset(domain));
     return (int)npu_min(npu_max(version, 1), INT_MAX);
 }
 

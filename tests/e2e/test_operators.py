@@ -268,6 +268,19 @@ def test_qlinear_operators(g, check, dtype):
         g.QLinearMul(*image, *codes(4, 1, 1), *out, **MS),
         g.QLinearAveragePool(*image, *out, **pool),
         g.QLinearAveragePool(*image, *out, channels_last=1, count_include_pad=1, **pool),
+        *(
+            g.QLinearAveragePool(*image, *out, count_include_pad=counts, ceil_mode=1, **window)
+            for counts in (0, 1)
+            for window in (
+                pool | {"strides": [3, 3]},
+                {"kernel_shape": [2, 2], "strides": [2, 2], **MS},
+            )
+        ),
+        *(
+            g.QLinearSoftmax(*image, 1 / 256, dtype(np.iinfo(dtype).min), opset=opset, **axis, **MS)
+            for opset in (11, 13)
+            for axis in ({}, {"axis": 2})
+        ),
         g.QLinearGlobalAveragePool(*image, *out, channels_last=0, **MS),
         g.QLinearConcat(*out, *image, *codes(1, 2, 5, 5), axis=1, **MS),
     )

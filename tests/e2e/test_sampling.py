@@ -65,7 +65,7 @@ def test_resize(g, check, transform):
     x, outputs = g.input(2, 3, 8, 10), []
     for attributes in FILTERS:
         attributes = {**attributes, "coordinate_transformation_mode": transform}
-        for scales in ([2, 3], [0.5, 1.5], [1, 0.5]):
+        for scales in ([2, 3], [0.5, 1.5], [1, 0.5], [0.6, 1.75]):
             outputs.append(g.Resize(x, None, floats(1, 1, *scales), **attributes))
         for sizes in ([13, 7], [1, 23]):
             outputs.append(g.Resize(x, None, None, [2, 3, *sizes], **attributes))

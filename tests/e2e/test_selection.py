@@ -30,7 +30,10 @@ def test_max_pool_indices_and_lp_pool(g, check, window):
 def test_max_unpool(g, check):
     window = {"kernel_shape": [2, 3], "strides": [2, 3]}
     pooled = g.MaxPool(g.Conv(g.input(2, 3, 6, 9), g.array(4, 3, 1, 1)), outputs=2, **window)
-    check(g.MaxUnpool(*pooled, **window), g.Relu(g.MaxUnpool(*pooled, [2, 4, 6, 9], **window)))
+    check(
+        g.MaxUnpool(*pooled, **window),
+        *(g.Relu(g.MaxUnpool(*pooled, size, **window)) for size in ([2, 4, 6, 9], [2, 4, 7, 11])),
+    )
 
 
 def test_non_zero_and_compress(g, check):

@@ -43,7 +43,7 @@ npu_term *npu_term_polynomial(npu_lowering *l, npu_term *x, const double *coeffi
 npu_term *npu_term_like(npu_lowering *l, const npu_term *like, int32_t number);
 
 /* Good to a few units in the last place over all floats (transcendental.c). */
-npu_function_fn npu_term_exp, npu_term_log, npu_term_expm1, npu_term_erf;
+npu_function_fn npu_term_exp, npu_term_log, npu_term_log1p, npu_term_expm1, npu_term_erf;
 npu_function_fn npu_term_sigmoid, npu_term_softplus, npu_term_tanh;
 
 /* With the current node's 'alpha'. */

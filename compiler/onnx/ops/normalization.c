@@ -31,16 +31,20 @@ static npu_value *lower_batch_normalization(npu_lowering *l)
 }
 
 /* Before opset 13 it spans all the axes from the one named. */
-static unsigned softmax_axes(npu_lowering *l, int rank)
+static unsigned axes_from(npu_lowering *l, int rank, int64_t opset, int default_axis)
 {
-    int axis = npu_node_axis(l, npu_attr_int(l, "axis", l->opset < 13 ? 1 : -1), rank);
-    return l->opset < 13 ? (1U << rank) - (1U << axis) : 1U << axis;
+    int axis = npu_node_axis(l, npu_attr_int(l, "axis", default_axis), rank);
+    return opset < 13 ? (1U << rank) - (1U << axis) : 1U << axis;
 }
 
-npu_value *npu_lower_softmax(npu_lowering *l)
+static unsigned softmax_axes(npu_lowering *l, int rank)
+{
+    return axes_from(l, rank, l->opset, l->opset < 13 ? 1 : -1);
+}
+
+static npu_value *softmax(npu_lowering *l, unsigned axes)
 {
     npu_value *x = npu_value_share(l, l->inputs[0]);
-    unsigned axes = softmax_axes(l, x->shape.rank);
     npu_value *most = npu_value_reduce(l, x, axes, NPU_IR_FMAX);
     npu_term *shifted = npu_value_binary(l, NPU_IR_FSUB, x, most)->term;
     npu_value *powers =
@@ -49,6 +53,17 @@ npu_value *npu_lower_softmax(npu_lowering *l)
                                         npu_value_reduce(l, powers, axes, NPU_IR_FADD));
     npu_value *y = npu_value_binary(l, NPU_IR_FMUL, powers, share);
     return npu_value_of(l, x->type, &y->shape, y->term);
+}
+
+static npu_value *lower_softmax(npu_lowering *l)
+{
+    return softmax(l, softmax_axes(l, l->inputs[0]->shape.rank));
+}
+
+/* An attribute says which Softmax it is, but its default axis is the last in all of them. */
+npu_value *npu_lower_qlinear_softmax(npu_lowering *l)
+{
+    return softmax(l, axes_from(l, l->inputs[0]->shape.rank, npu_attr_int(l, "opset", 13), -1));
 }
 
 static npu_value *lower_log_softmax(npu_lowering *l)
@@ -73,7 +88,7 @@ static npu_value *lower_hardmax(npu_lowering *l)
 const npu_operator npu_normalization_operators[] = {
     {"BatchNormalization", lower_batch_normalization, {5, NPU_FLOATS, 1},
      .attributes = "epsilon is_test momentum spatial training_mode"},
-    {"Softmax", npu_lower_softmax, {1, NPU_FLOATS, 1}, .attributes = "axis"},
+    {"Softmax", lower_softmax, {1, NPU_FLOATS, 1}, .attributes = "axis"},
     {"LogSoftmax", lower_log_softmax, {1, NPU_FLOATS, 1}, .attributes = "axis"},
     {"Hardmax", lower_hardmax, {1, NPU_FLOATS, 1}, .attributes = "axis"},
     {0},

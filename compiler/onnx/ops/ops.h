@@ -18,7 +18,8 @@ npu_lower_fn npu_lower_binary;
 /* Combines any number of inputs, from the left, by the row's `kinds`. */
 npu_lower_fn npu_lower_arithmetic;
 
-npu_lower_fn npu_lower_average_pool, npu_lower_global_average_pool, npu_lower_softmax;
+npu_lower_fn npu_lower_qlinear_average_pool, npu_lower_global_average_pool,
+    npu_lower_qlinear_softmax;
 
 /* With the current node's attributes. `bias` and `c` may be NULL. */
 npu_value *npu_ops_conv(npu_lowering *l, npu_value *x, npu_value *weights, npu_value *bias);

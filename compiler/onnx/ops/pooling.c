@@ -105,13 +105,14 @@ static npu_shape unpooled_shape(npu_lowering *l, const npu_value *x)
     for (int d = 2; d < shape.rank; d++)
         shape.dims[d] = window.axes[d].outputs;
     npu_ints asked = npu_node_ints(l, "output_shape", 2);
-    if (asked.items &&
-        (asked.count != shape.rank ||
-         memcmp(asked.items, shape.dims, (size_t)shape.rank * sizeof *shape.dims) != 0))
-        NPU_UNSUPPORTED(l,
-                        "'output_shape' is not %s, which its window gives; ONNX and ONNX Runtime "
-                        "disagree on what its indices then mean",
-                        npu_shape_text(&shape).text);
+    if (asked.items && asked.count != shape.rank)
+        NPU_INVALID(l, "'output_shape' has %" PRId64 " values; expected %d", asked.count,
+                    shape.rank);
+    for (int d = 0; d < asked.count; d++) {
+        if (asked.items[d] < 0)
+            NPU_INVALID(l, "'output_shape' holds %" PRId64 "; expected a size", asked.items[d]);
+        shape.dims[d] = asked.items[d];
+    }
     return shape;
 }
 
@@ -157,9 +158,8 @@ static npu_value *axis_weights(npu_lowering *l, const npu_window *window, int d)
     return npu_value_align(l, npu_value_list(l, NPU_F32, axis->outputs, weights), d, input->rank);
 }
 
-npu_value *npu_lower_average_pool(npu_lowering *l)
+static npu_value *average(npu_lowering *l, npu_window window)
 {
-    npu_window window = pool_window(l);
     npu_value *x = l->inputs[0], *weights = axis_weights(l, &window, 2);
     double taps = (double)window.axes[2].kernel;
     for (int d = 3; d < x->shape.rank; d++) {
@@ -167,6 +167,20 @@ npu_value *npu_lower_average_pool(npu_lowering *l)
         taps *= (double)window.axes[d].kernel;
     }
     return npu_value_binary(l, NPU_IR_FMUL, sum(l, x, &window, 0, taps), weights);
+}
+
+static npu_value *lower_average_pool(npu_lowering *l)
+{
+    return average(l, pool_window(l));
+}
+
+/* What `ceil_mode` adds past the end counts as padding here, as in ONNX Runtime. */
+npu_value *npu_lower_qlinear_average_pool(npu_lowering *l)
+{
+    npu_window window = pool_window(l);
+    for (int d = 2; d < l->inputs[0]->shape.rank && npu_attr_int(l, "ceil_mode", 0); d++)
+        window.axes[d].pad_after += window.axes[d].stride - 1;
+    return average(l, window);
 }
 
 static unsigned spatial_axes(npu_lowering *l)
@@ -227,7 +241,7 @@ static npu_value *lower_global_lp_pool(npu_lowering *l)
 const npu_operator npu_pooling_operators[] = {
     {"MaxPool", lower_max_pool, {1, NPU_FLOATS | NPU_BYTES, 1},
      .attributes = NPU_WINDOW_ATTRIBUTES " ceil_mode storage_order"},
-    {"AveragePool", npu_lower_average_pool, {1, NPU_FLOATS, 1},
+    {"AveragePool", lower_average_pool, {1, NPU_FLOATS, 1},
      .attributes = NPU_WINDOW_ATTRIBUTES " ceil_mode count_include_pad"},
     {"GlobalAveragePool", npu_lower_global_average_pool, {1, NPU_FLOATS, 1}, .attributes = ""},
     {"GlobalMaxPool", lower_global_max_pool, {1, NPU_FLOATS, 1}, .attributes = ""},

@@ -3,6 +3,8 @@
 #include "compiler/onnx/ops/index.h"
 
 enum { CODES = NPU_BYTES | 1 << NPU_I16 | 1 << NPU_U16 };
+/* Of the float operator that gives one of ONNX Runtime's own its meaning. */
+enum { INNER_OPSET = 13 };
 
 /* Repeats each element along an axis, for a tensor that has `size` elements there. */
 static npu_value *repeat_blocks(npu_lowering *l, npu_value *blocks, int axis, int64_t size)
@@ -179,8 +181,7 @@ static npu_value *lower_qlinear(npu_lowering *l)
     npu_value **operands = NPU_NEW(l->scope, npu_value *, (size_t)count);
     for (int i = 0; i < count; i++)
         operands[i] = move_channels(l, dequantize_at(l, 3 * i, 1), true);
-    /* QLinearSoftmax says which Softmax it is. */
-    l->opset = npu_attr_int(l, "opset", 13) < 13 ? 11 : 13;
+    l->opset = INNER_OPSET;
     npu_value *y = move_channels(l, lower_on(l, row->with.inner, operands, count), false);
     return quantize_at(l, y, 3 * count, 1, l->inputs[0]->type);
 }
@@ -231,11 +232,11 @@ const npu_operator npu_quantized_operators[] = {
      {NPU_KINDS(FMUL, MUL, MUL), .inner = npu_lower_arithmetic}},
     {"com.microsoft.QLinearAveragePool", lower_qlinear, {5, NPU_BYTES, 1},
      NPU_WINDOW_ATTRIBUTES " ceil_mode channels_last count_include_pad",
-     {.inner = npu_lower_average_pool}},
+     {.inner = npu_lower_qlinear_average_pool}},
     {"com.microsoft.QLinearGlobalAveragePool", lower_qlinear, {5, NPU_BYTES, 1},
      "channels_last", {.inner = npu_lower_global_average_pool}},
     {"com.microsoft.QLinearSoftmax", lower_qlinear, {5, NPU_BYTES, 1}, "axis opset",
-     {.inner = npu_lower_softmax}},
+     {.inner = npu_lower_qlinear_softmax}},
     {"com.microsoft.QLinearSigmoid", lower_qlinear, {5, NPU_BYTES, 1}, "",
      {.inner = npu_lower_function, .function = npu_term_sigmoid}},
     {"com.microsoft.QLinearLeakyRelu", lower_qlinear, {5, NPU_BYTES, 1}, "alpha",

@@ -103,11 +103,33 @@ static npu_value *log_sum_exp(npu_lowering *l, npu_value *x, unsigned axes)
     return npu_value_binary(l, NPU_IR_FADD, log_sum(l, powers, axes), most);
 }
 
+static npu_term *power_of_others(npu_lowering *l, npu_term *shifted)
+{
+    return CHOOSE(EQUAL(shifted, REAL(0)), REAL(0), npu_term_exp(l, shifted));
+}
+
+static npu_term *power_of_largest(npu_lowering *l, npu_term *shifted)
+{
+    return CHOOSE(EQUAL(shifted, REAL(0)), REAL(1), REAL(0));
+}
+
+static npu_term *log_of_powers(npu_lowering *l, npu_term *const *sums)
+{
+    return npu_term_log1p(l, FADD(sums[0], FSUB(sums[1], REAL(1))));
+}
+
+/* The largest's own power, 1, is summed apart. It would swallow all that a sure answer's result is
+ * made of. */
 npu_value *npu_ops_log_softmax(npu_lowering *l, npu_value *x, unsigned axes)
 {
     x = widened(l, npu_value_share(l, x));
     npu_value *shifted = npu_value_binary(l, NPU_IR_FSUB, x, maximum(l, x, axes));
-    npu_value *total = log_sum(l, npu_ops_map(l, npu_term_exp, shifted), axes);
+    npu_value *others =
+        npu_value_reduce(l, npu_ops_map(l, power_of_others, shifted), axes, NPU_IR_FADD);
+    npu_value *largest =
+        npu_value_reduce(l, npu_ops_map(l, power_of_largest, shifted), axes, NPU_IR_FADD);
+    npu_value *total =
+        npu_value_share(l, npu_ops_apply(l, shifted->type, log_of_powers, others, largest, NULL));
     return npu_value_binary(l, NPU_IR_FSUB, shifted, total);
 }
 

@@ -51,7 +51,7 @@ static float source_of(const npu_sampling *s, const npu_sampled_axis *axis, floa
     case HALF_PIXEL_SYMMETRIC:
         return (float)axis->inputs / 2 * (1 - outputs / axis->length) + centred;
     case PYTORCH_HALF_PIXEL: return outputs > 1 ? centred : 0;
-    case ALIGN_CORNERS: return outputs > 1 ? x * last / (axis->length - 1) : 0;
+    case ALIGN_CORNERS: return outputs > 1 ? x * last / (outputs - 1) : 0;
     case ASYMMETRIC: return x / axis->scale;
     case TF_HALF_PIXEL_FOR_NN: return (x + 0.5F) / axis->scale;
     default:

@@ -28,7 +28,7 @@ npu_term *npu_term_expm1(npu_lowering *l, npu_term *x)
 }
 
 /* Adds back what rounding 1 + x loses. */
-static npu_term *log_one_plus(npu_lowering *l, npu_term *x)
+npu_term *npu_term_log1p(npu_lowering *l, npu_term *x)
 {
     /* Not an FMA, so that the sum and the loss see the same x. */
     npu_term *sum = npu_term3(l, NPU_IR_FADD, x, REAL(1), NULL);
@@ -43,7 +43,7 @@ npu_term *npu_term_sigmoid(npu_lowering *l, npu_term *x)
 
 npu_term *npu_term_softplus(npu_lowering *l, npu_term *x)
 {
-    return FADD(OP2(FMAX, x, REAL(0)), log_one_plus(l, OP1(FEXP, FNEG(FABS(x)))));
+    return FADD(OP2(FMAX, x, REAL(0)), npu_term_log1p(l, OP1(FEXP, FNEG(FABS(x)))));
 }
 
 npu_term *npu_term_tanh(npu_lowering *l, npu_term *x)
@@ -90,7 +90,7 @@ static npu_term *hyperbolic_sine(npu_lowering *l, npu_term *x)
 /* log(1 + excess), or log(2 x) where x is so large that its square may overflow. */
 static npu_term *area(npu_lowering *l, npu_term *x, npu_term *excess)
 {
-    return CHOOSE(FLT(REAL(0x1p13), x), FADD(OP1(FLOG, x), REAL(LN_2)), log_one_plus(l, excess));
+    return CHOOSE(FLT(REAL(0x1p13), x), FADD(OP1(FLOG, x), REAL(LN_2)), npu_term_log1p(l, excess));
 }
 
 static npu_term *area_sine(npu_lowering *l, npu_term *x)
@@ -110,7 +110,7 @@ static npu_term *area_cosine(npu_lowering *l, npu_term *x)
 static npu_term *area_tangent(npu_lowering *l, npu_term *x)
 {
     npu_term *excess = FDIV(FMUL(FABS(x), REAL(2)), FSUB(REAL(1), FABS(x)));
-    return OP2(FCOPYSIGN, FMUL(log_one_plus(l, excess), REAL(0.5)), x);
+    return OP2(FCOPYSIGN, FMUL(npu_term_log1p(l, excess), REAL(0.5)), x);
 }
 
 // clang-format off
@@ -118,7 +118,7 @@ const npu_operator npu_transcendental_operators[] = {
     FLOAT_FUNCTION("Exp", npu_term_exp),
     FLOAT_FUNCTION("Expm1", npu_term_expm1),
     FLOAT_FUNCTION("Log", npu_term_log),
-    FLOAT_FUNCTION("Log1p", log_one_plus),
+    FLOAT_FUNCTION("Log1p", npu_term_log1p),
     FLOAT_FUNCTION("Erf", npu_term_erf),
     FLOAT_FUNCTION("Sinh", hyperbolic_sine),
     FLOAT_FUNCTION("Cosh", hyperbolic_cosine),
