@@ -96,6 +96,18 @@ static NPU_ALWAYS_INLINE uint32_t npu_extreme(npu_float_format f, uint32_t a, ui
     return npu_box(f, npu_select(best == worst, npu_canonical_nan(f), npu_float_of_rank(f, best)));
 }
 
+/* The same, but a NaN wins. */
+static NPU_ALWAYS_INLINE uint32_t npu_extreme_or_nan(npu_float_format f, uint32_t a, uint32_t b,
+                                                     bool greater)
+{
+    a = npu_unbox(f, a);
+    b = npu_unbox(f, b);
+    int32_t first = npu_float_rank(f, a), second = npu_float_rank(f, b);
+    uint32_t best = npu_select(greater ? first > second : first < second, a, b);
+    best = npu_select(npu_is_nan(f, a), npu_canonical_nan(f), best);
+    return npu_box(f, npu_select(npu_is_nan(f, b), npu_canonical_nan(f), best));
+}
+
 enum { NPU_LESS = 1, NPU_EQUAL = 2 };
 
 /* 1 if `a` stands to `b` in one of `relations`. */

@@ -51,6 +51,8 @@ static NPU_ALWAYS_INLINE uint32_t insert(uint32_t word, uint32_t value, uint32_t
     HALF(FDIV_H, HA / HB)                                                                          \
     HALF(FSQRT_H, sqrtf(HA))                                                                       \
     HALF(FCVT_H_S, SA)                                                                             \
+    INSTRUCTION(FMINM_S, npu_extreme_or_nan(NPU_SINGLE, a, b, false))                              \
+    INSTRUCTION(FMAXM_S, npu_extreme_or_nan(NPU_SINGLE, a, b, true))                               \
     INSTRUCTION(FCVT_W_S, npu_truncate_to_int(nearbyintf(SA)))                                     \
     INSTRUCTION(FSQ_B, npu_quantize(SA, (int32_t)b, INT8_MIN, INT8_MAX))                           \
     INSTRUCTION(FSQ_BU, npu_quantize(SA, (int32_t)b, 0, UINT8_MAX))                                \

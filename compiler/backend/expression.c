@@ -42,6 +42,8 @@ static const lane_op LANE_OPS[NPU_IR_TERM_KINDS] = {
     [NPU_IR_FDIV] = {NPU_OP_FDIV_S, 0},
     [NPU_IR_FMIN] = {NPU_OP_FMIN_S, 0},
     [NPU_IR_FMAX] = {NPU_OP_FMAX_S, 0},
+    [NPU_IR_FMINM] = {NPU_OP_FMINM_S, 0},
+    [NPU_IR_FMAXM] = {NPU_OP_FMAXM_S, 0},
     [NPU_IR_FCOPYSIGN] = {NPU_OP_FSGNJ_S, 0},
     [NPU_IR_FMA] = {NPU_OP_FMADD_S, 0},
     [NPU_IR_FSQRT] = {NPU_OP_FSQRT_S, 0},
@@ -268,6 +270,8 @@ static uint32_t identity_of(npu_ir_term_kind combine)
     case NPU_IR_FMUL: return npu_float_bits(1);
     case NPU_IR_FMIN:
     case NPU_IR_FMAX: return npu_float_bits(NAN); /* to which both prefer any number */
+    case NPU_IR_FMINM: return npu_float_bits(INFINITY);
+    case NPU_IR_FMAXM: return npu_float_bits(-INFINITY);
     default: return 0;
     }
 }
@@ -304,9 +308,10 @@ bool npu_lanes_can_combine(npu_ir_term_kind combine)
 void npu_lane_combine_lanes(npu_lane_code *code, int lane_bits)
 {
     static const npu_op REDUCTIONS[NPU_IR_TERM_KINDS] = {
-        [NPU_IR_ADD] = NPU_OP_REDUCE_ADD,   [NPU_IR_MIN] = NPU_OP_REDUCE_MIN,
-        [NPU_IR_MAX] = NPU_OP_REDUCE_MAX,   [NPU_IR_FADD] = NPU_OP_REDUCE_FADD,
-        [NPU_IR_FMIN] = NPU_OP_REDUCE_FMIN, [NPU_IR_FMAX] = NPU_OP_REDUCE_FMAX};
+        [NPU_IR_ADD] = NPU_OP_REDUCE_ADD,     [NPU_IR_MIN] = NPU_OP_REDUCE_MIN,
+        [NPU_IR_MAX] = NPU_OP_REDUCE_MAX,     [NPU_IR_FADD] = NPU_OP_REDUCE_FADD,
+        [NPU_IR_FMIN] = NPU_OP_REDUCE_FMIN,   [NPU_IR_FMAX] = NPU_OP_REDUCE_FMAX,
+        [NPU_IR_FMINM] = NPU_OP_REDUCE_FMINM, [NPU_IR_FMAXM] = NPU_OP_REDUCE_FMAXM};
     npu_insn insn = {
         .op = REDUCTIONS[code->kernel->op->combine], .rd = NPU_LANE_TOTAL, .imm = lane_bits};
     if (lane_bits)

@@ -62,6 +62,8 @@ uint32_t npu_ir_evaluate(npu_ir_term_kind kind, uint32_t a, uint32_t b, uint32_t
     case NPU_IR_FDIV: return result(x / y);
     case NPU_IR_FMIN: return extreme(x, y, false);
     case NPU_IR_FMAX: return extreme(x, y, true);
+    case NPU_IR_FMINM: return isunordered(x, y) ? CANONICAL_NAN : extreme(x, y, false);
+    case NPU_IR_FMAXM: return isunordered(x, y) ? CANONICAL_NAN : extreme(x, y, true);
     case NPU_IR_FCOPYSIGN: return (a & ~SIGN) | (b & SIGN);
     case NPU_IR_FMA: return result(fmaf(x, y, npu_bits_float(c)));
     case NPU_IR_FNEG: return a ^ SIGN;

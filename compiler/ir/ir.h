@@ -77,6 +77,7 @@ typedef struct {
     X(SHR, 2, 0, 0) X(SHRU, 2, 0, 0) X(LT, 2, 0, 0) X(LTU, 2, 0, 0) X(EQ, 2, 0, 0)                 \
     X(FADD, 2, 1, 1) X(FSUB, 2, 1, 1) X(FMUL, 2, 1, 1) X(FDIV, 2, 1, 1) X(FMIN, 2, 1, 1)           \
     X(FMAX, 2, 1, 1) X(FCOPYSIGN, 2, 1, 1)                                                         \
+    X(FMINM, 2, 1, 1) X(FMAXM, 2, 1, 1) /* NaN if either is, as ONNX has it */                     \
     X(FMA, 3, 1, 1)       /* a * b + c, rounded once */                                            \
     X(FNEG, 1, 1, 1) X(FABS, 1, 1, 1) X(FSQRT, 1, 1, 1) X(FEXP, 1, 1, 1) X(FLOG, 1, 1, 1)          \
     X(FROUND, 1, 1, 1)    /* ties to even */                                                       \
@@ -174,7 +175,7 @@ typedef struct {
     int32_t out_zero;
     npu_ir_expr result;
     npu_ir_expr element;
-    npu_ir_term_kind combine; /* ADD, MUL, MIN, MAX, FADD, FMUL, FMIN or FMAX */
+    npu_ir_term_kind combine; /* ADD, MUL, MIN, MAX, FADD, FMUL, FMIN(M) or FMAX(M) */
     npu_ir_contraction contraction;
     int32_t indexed_axis;
     int64_t largest_block[NPU_IR_MAX_DIMS]; /* of a contraction, in points; 0 for no limit */

@@ -202,9 +202,9 @@ static void check_result(const checker *c)
 
 static void check_reduction(const checker *c)
 {
-    static const npu_ir_term_kind COMBINERS[] = {NPU_IR_ADD,  NPU_IR_MUL,  NPU_IR_MIN,
-                                                 NPU_IR_MAX,  NPU_IR_FADD, NPU_IR_FMUL,
-                                                 NPU_IR_FMIN, NPU_IR_FMAX};
+    static const npu_ir_term_kind COMBINERS[] = {
+        NPU_IR_ADD,  NPU_IR_MUL,  NPU_IR_MIN,  NPU_IR_MAX,   NPU_IR_FADD,
+        NPU_IR_FMUL, NPU_IR_FMIN, NPU_IR_FMAX, NPU_IR_FMINM, NPU_IR_FMAXM};
     bool known = false;
     for (size_t i = 0; i < NPU_COUNT(COMBINERS); i++)
         known |= c->op->combine == COMBINERS[i];

@@ -94,7 +94,7 @@ static double combine(int kind, double x, double operand)
     case NPU_IR_FSUB: return x - operand;
     case NPU_IR_FMUL: return x * operand;
     case NPU_IR_FDIV: return x / operand;
-    case NPU_IR_FMAX: return fmax(x, operand);
+    case NPU_IR_FMAXM: return fmax(x, operand);
     default: return fmin(x, operand);
     }
 }
@@ -103,13 +103,13 @@ static double combine(int kind, double x, double operand)
 static bool append(chain *c, int kind, const npu_term *operand)
 {
     npu_epilogue *e = &c->epilogue;
-    bool clamps = kind == NPU_IR_FMAX || kind == NPU_IR_FMIN;
+    bool clamps = kind == NPU_IR_FMAXM || kind == NPU_IR_FMINM;
     bool scales = kind == NPU_IR_FMUL || kind == NPU_IR_FDIV;
     /* The clamp comes last and is the same for all channels. */
     if (clamps || e->min > -INFINITY || e->max < INFINITY) {
         double number;
         if (!npu_term_is_number(operand, &number) || (scales && !(number > 0)) ||
-            (!clamps && !isfinite(number)))
+            (clamps ? isnan(number) : !isfinite(number)))
             return false;
         e->min = combine(kind, e->min, number);
         e->max = combine(kind, e->max, number);
@@ -142,8 +142,8 @@ static bool follow(chain *c, const npu_term *term)
     switch (term->kind) {
     case NPU_IR_FADD:
     case NPU_IR_FMUL:
-    case NPU_IR_FMAX:
-    case NPU_IR_FMIN: return append(c, term->kind, x[!at]);
+    case NPU_IR_FMAXM:
+    case NPU_IR_FMINM: return append(c, term->kind, x[!at]);
     case NPU_IR_FSUB:
     case NPU_IR_FDIV: return at == 0 && append(c, term->kind, x[1]);
     case NPU_IR_FMA: return append(c, NPU_IR_FMUL, x[!at]) && append(c, NPU_IR_FADD, x[2]);

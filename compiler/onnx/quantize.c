@@ -133,11 +133,11 @@ typedef struct {
 static npu_term *divided(npu_lowering *l, npu_term *term, double scale, saturation range)
 {
     double bound;
-    if ((term->kind == NPU_IR_FMAX || term->kind == NPU_IR_FMIN) &&
+    if ((term->kind == NPU_IR_FMAXM || term->kind == NPU_IR_FMINM) &&
         npu_term_is_number(term->operands[1], &bound)) {
         bound = (float)(bound / scale);
         bool is_idle =
-            term->kind == NPU_IR_FMAX ? rint(bound) <= range.low : rint(bound) >= range.high;
+            term->kind == NPU_IR_FMAXM ? rint(bound) <= range.low : rint(bound) >= range.high;
         npu_term *inner = divided(l, term->operands[0], scale, range);
         return is_idle ? inner : npu_term2(l, term->kind, inner, npu_term_float(l, bound));
     }

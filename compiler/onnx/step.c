@@ -133,8 +133,10 @@ static double identity_of(npu_ir_term_kind combine, npu_dtype type)
     case NPU_IR_FMUL: return 1;
     case NPU_IR_MIN: return (double)npu_min(npu_dtype_max(type), INT32_MAX);
     case NPU_IR_MAX: return (double)npu_max(npu_dtype_min(type), INT32_MIN);
-    case NPU_IR_FMIN: return INFINITY;
-    case NPU_IR_FMAX: return -INFINITY;
+    case NPU_IR_FMIN:
+    case NPU_IR_FMINM: return INFINITY;
+    case NPU_IR_FMAX:
+    case NPU_IR_FMAXM: return -INFINITY;
     default: return 0;
     }
 }
@@ -226,8 +228,9 @@ npu_value *npu_value_slide_find(npu_lowering *l, const npu_value *x, const npu_w
 {
     static const npu_ir_term LABEL_IF_EQUAL[] = {
         {NPU_IR_FLOAD, .value = 0},         {NPU_IR_FLOAD, .value = 1},
-        {NPU_IR_FEQ, .operands = {0, 1}},   {NPU_IR_LOAD, .value = 2},
-        {NPU_IR_CONST, .value = INT32_MAX}, {NPU_IR_SELECT, .operands = {3, 4, 2}},
+        {NPU_IR_FEQ, .operands = {0, 1}},   {NPU_IR_FEQ, .operands = {0, 0}},
+        {NPU_IR_XOR, .operands = {2, 3}},   {NPU_IR_LOAD, .value = 2},
+        {NPU_IR_CONST, .value = INT32_MAX}, {NPU_IR_SELECT, .operands = {6, 5, 4}},
     };
     npu_ir_op op = {.combine = NPU_IR_MIN, .input_count = 3};
     npu_shape shape = x->shape;

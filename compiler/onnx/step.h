@@ -41,7 +41,7 @@ npu_value *npu_value_slide(npu_lowering *l, npu_value *x, const npu_window *wind
                            npu_ir_term_kind combine, double pad);
 
 /* For each window, the least of the int32 `labels` at which `x` equals that window's element of
- * `wanted`, or INT32_MAX. All three are views. */
+ * `wanted` or is NaN, or INT32_MAX. All three are views. */
 npu_value *npu_value_slide_find(npu_lowering *l, const npu_value *x, const npu_window *window,
                                 const npu_value *wanted, const npu_value *labels);
 

@@ -142,6 +142,8 @@ static void compute(step *s, npu_rounding rounding, uint32_t *result)
     case NPU_OP_REDUCE_FADD: reduce(s, NPU_OP_FADD_S, result); break;
     case NPU_OP_REDUCE_FMIN: reduce(s, NPU_OP_FMIN_S, result); break;
     case NPU_OP_REDUCE_FMAX: reduce(s, NPU_OP_FMAX_S, result); break;
+    case NPU_OP_REDUCE_FMINM: reduce(s, NPU_OP_FMINM_S, result); break;
+    case NPU_OP_REDUCE_FMAXM: reduce(s, NPU_OP_FMAXM_S, result); break;
 #define FORM(name, plain)                                                                          \
     case NPU_OP_##name:                                                                            \
         apply(storage, NPU_OP_##plain, result, s->sources[0], s->sources[1], s->sources[2]);       \

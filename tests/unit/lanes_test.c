@@ -144,6 +144,38 @@ START_TEST(shifts_take_from_the_named_side)
 }
 END_TEST
 
+static uint32_t extreme_or_nan(uint32_t a, uint32_t b, bool greater)
+{
+    float x = npu_bits_float(a), y = npu_bits_float(b);
+    if (isnan(x) || isnan(y))
+        return 0x7fc00000;
+    return (x < y || (x == y && signbit(x))) == greater ? b : a;
+}
+
+START_TEST(a_nan_wins_in_fminm_and_fmaxm)
+{
+    guest *g = guest_with_operands(SIZE);
+    RECORD(g, FMINM_S, .rs1 = 1, .rs2 = 2);
+    RECORD(g, FMAXM_S, .rs1 = 1, .rs2 = 2);
+    RECORD(g, REDUCE_FMINM, .rs1 = 1, .imm = 1);
+    RECORD(g, REDUCE_FMAXM, .rs1 = 1, .imm = 1);
+    const uint32_t *results = results_on_every_host(g);
+    size_t nans = 0;
+    for (size_t greater = 0; greater < 2; greater++) {
+        for (size_t pe = 0; pe < PES; pe++) {
+            const uint32_t *own = &g->constants[3 * pe], *other = &g->constants[3 * (pe ^ 1)];
+            expect(results[greater * PES + pe], extreme_or_nan(own[0], own[1], greater), "pair",
+                   pe);
+            expect(results[(2 + greater) * PES + pe], extreme_or_nan(own[0], other[0], greater),
+                   "reduction", pe);
+            nans += isnan(npu_bits_float(own[0])) != 0;
+        }
+    }
+    ck_assert_uint_gt(nans, 0);
+    guest_free(g);
+}
+END_TEST
+
 static uint32_t tree(npu_op op, const uint32_t *triples, size_t count)
 {
     if (count == 1)
@@ -156,7 +188,8 @@ static uint32_t tree(npu_op op, const uint32_t *triples, size_t count)
     case NPU_OP_REDUCE_MAX: return (uint32_t)npu_max((int32_t)a, (int32_t)b);
     case NPU_OP_REDUCE_FADD: return npu_float_bits(npu_bits_float(a) + npu_bits_float(b));
     case NPU_OP_REDUCE_FMIN: return npu_float_bits(fminf(npu_bits_float(a), npu_bits_float(b)));
-    default: return npu_float_bits(fmaxf(npu_bits_float(a), npu_bits_float(b)));
+    case NPU_OP_REDUCE_FMAX: return npu_float_bits(fmaxf(npu_bits_float(a), npu_bits_float(b)));
+    default: return extreme_or_nan(a, b, op == NPU_OP_REDUCE_FMAXM);
     }
 }
 
@@ -167,11 +200,11 @@ static void check_reductions(int size)
     uint64_t seed = 5;
     for (size_t pe = 0; pe < pes; pe++)
         g->constants[3 * pe] = npu_float_bits((float)(int32_t)guest_random(&seed) * 1e-6F);
-    for (npu_op op = NPU_OP_REDUCE_ADD; op <= NPU_OP_REDUCE_FMAX; op++)
+    for (npu_op op = NPU_OP_REDUCE_ADD; op <= NPU_OP_REDUCE_FMAXM; op++)
         for (int bits = 0; pes >> bits; bits++)
             record(g, (npu_insn){.op = op, .rd = RESULT, .rs1 = 1, .imm = bits});
     const uint32_t *results = results_on_every_host(g);
-    for (npu_op op = NPU_OP_REDUCE_ADD; op <= NPU_OP_REDUCE_FMAX; op++)
+    for (npu_op op = NPU_OP_REDUCE_ADD; op <= NPU_OP_REDUCE_FMAXM; op++)
         for (size_t span = 1; span <= pes; span *= 2)
             for (size_t pe = 0; pe < pes; pe++)
                 expect(*results++, tree(op, &g->constants[pe / span * span * 3], span),
@@ -309,6 +342,7 @@ END_TEST
 
 NPU_RUN_TESTS("lanes", every_computation_matches_the_control_core,
               predicates_scalars_and_dynamic_rounding_apply, shifts_take_from_the_named_side,
-              reductions_are_balanced_trees, loads_and_stores_reach_each_pes_own_bytes,
+              a_nan_wins_in_fminm_and_fmaxm, reductions_are_balanced_trees,
+              loads_and_stores_reach_each_pes_own_bytes,
               special_functions_are_the_same_on_every_host,
               exp_and_log_are_within_2_units_in_the_last_place)

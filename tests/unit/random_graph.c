@@ -376,8 +376,9 @@ static void make_map(maker *m, npu_ir_op *op)
 
 static void make_reduction(maker *m, npu_ir_op *op)
 {
-    static const npu_ir_term_kind COMBINE[] = {NPU_IR_ADD,  NPU_IR_MUL,  NPU_IR_MIN, NPU_IR_MAX,
-                                               NPU_IR_FADD, NPU_IR_FMIN, NPU_IR_FMAX};
+    static const npu_ir_term_kind COMBINE[] = {NPU_IR_ADD,  NPU_IR_MUL,   NPU_IR_MIN,
+                                               NPU_IR_MAX,  NPU_IR_FADD,  NPU_IR_FMIN,
+                                               NPU_IR_FMAX, NPU_IR_FMINM, NPU_IR_FMAXM};
     add_parallel_dims(m, op);
     bool window = op->rank && one_in(m, 3);
     int tap = op->rank;

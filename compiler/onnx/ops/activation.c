@@ -55,12 +55,12 @@ static npu_term *selu(npu_lowering *l, npu_term *x)
 
 static npu_term *ramp(npu_lowering *l, npu_term *x, npu_term *slope, npu_term *offset)
 {
-    return OP2(FMIN, OP2(FMAX, FMA(x, slope, offset), REAL(0)), REAL(1));
+    return OP2(FMINM, OP2(FMAXM, FMA(x, slope, offset), REAL(0)), REAL(1));
 }
 
 static npu_term *hard_sigmoid(npu_lowering *l, npu_term *x)
 {
-    return CHOOSE(EQUAL(x, x), ramp(l, x, ATTRIBUTE("alpha", 0.2F), ATTRIBUTE("beta", 0.5F)), x);
+    return ramp(l, x, ATTRIBUTE("alpha", 0.2F), ATTRIBUTE("beta", 0.5F));
 }
 
 static npu_term *hard_swish(npu_lowering *l, npu_term *x)
@@ -96,7 +96,7 @@ static npu_term *gelu(npu_lowering *l, npu_term *x)
 /* tanh(softplus(x)) is n / (n + 2), with n = e^x (e^x + 2). From 20 on it rounds to 1. */
 static npu_term *mish(npu_lowering *l, npu_term *x)
 {
-    npu_term *power = OP1(FEXP, OP2(FMIN, x, REAL(20)));
+    npu_term *power = OP1(FEXP, OP2(FMINM, x, REAL(20)));
     npu_term *n = FMUL(power, FADD(power, REAL(2)));
     return FMUL(x, FDIV(n, FADD(n, REAL(2))));
 }

@@ -39,15 +39,9 @@ static npu_term *one_instruction(npu_lowering *l, npu_term *x)
     return npu_term1(l, npu_operator_kind(l, input_type(l)), x);
 }
 
-/* The instructions prefer a number to a NaN. */
 static npu_term *extreme(npu_lowering *l, npu_term *const *x)
 {
-    npu_term *y = npu_term2(l, npu_operator_kind(l, input_type(l)), x[0], x[1]);
-    double number;
-    for (int i = 0; i < 2 && npu_term_is_float(y); i++)
-        if (!npu_term_is_number(x[i], &number) || isnan(number))
-            y = CHOOSE(EQUAL(x[i], x[i]), y, x[i]);
-    return y;
+    return npu_term2(l, npu_operator_kind(l, input_type(l)), x[0], x[1]);
 }
 
 static npu_value *lower_extreme(npu_lowering *l)
@@ -167,8 +161,8 @@ const npu_operator npu_arithmetic_operators[] = {
     INSTRUCTION("Floor", FFLOOR),
     INSTRUCTION("Ceil", FCEIL),
     INSTRUCTION("Round", FROUND),
-    {"Max", lower_extreme, {NPU_MANY, NPU_NUMBERS, NPU_MANY}, "", {NPU_KINDS(FMAX, MAX, MAXU)}},
-    {"Min", lower_extreme, {NPU_MANY, NPU_NUMBERS, NPU_MANY}, "", {NPU_KINDS(FMIN, MIN, MINU)}},
+    {"Max", lower_extreme, {NPU_MANY, NPU_NUMBERS, NPU_MANY}, "", {NPU_KINDS(FMAXM, MAX, MAXU)}},
+    {"Min", lower_extreme, {NPU_MANY, NPU_NUMBERS, NPU_MANY}, "", {NPU_KINDS(FMINM, MIN, MINU)}},
     {"Mean", lower_mean, {NPU_MANY, NPU_FLOATS, NPU_MANY}, "", {NPU_KINDS(FADD, ADD, ADD)}},
     {"Mod", npu_lower_binary, {2, NPU_NUMBERS, 2}, "fmod", {.formula = modulo}},
     {"Pow", npu_lower_binary, {2, NPU_FLOATS | 1 << NPU_I32 | 1 << NPU_I64, 1}, "axis broadcast", {.formula = power}},

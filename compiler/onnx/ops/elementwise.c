@@ -52,7 +52,7 @@ static npu_term *quotient(npu_lowering *l, npu_term *const *x)
 
 static npu_term *relu(npu_lowering *l, npu_term *const *x)
 {
-    return npu_term_is_float(x[0]) ? npu_term2(l, NPU_IR_FMAX, x[0], npu_term_float(l, 0))
+    return npu_term_is_float(x[0]) ? npu_term2(l, NPU_IR_FMAXM, x[0], npu_term_float(l, 0))
                                    : npu_term2(l, NPU_IR_MAX, x[0], npu_term_int(l, 0));
 }
 
@@ -66,7 +66,7 @@ static npu_term *clip_bound(npu_lowering *l, npu_term *input, const char *attrib
 static npu_term *clip(npu_lowering *l, npu_term *const *x)
 {
     npu_ir_term_kind max = npu_operator_kind(l, l->inputs[0]->type);
-    npu_ir_term_kind min = max == NPU_IR_FMAX  ? NPU_IR_FMIN
+    npu_ir_term_kind min = max == NPU_IR_FMAXM ? NPU_IR_FMINM
                            : max == NPU_IR_MAX ? NPU_IR_MIN
                                                : NPU_IR_MINU;
     npu_term *low = clip_bound(l, x[1], "min"), *high = clip_bound(l, x[2], "max");
@@ -82,7 +82,7 @@ const npu_operator npu_elementwise_operators[] = {
     {"Div", npu_lower_binary, {2, NPU_NUMBERS, 2}, "axis broadcast", {NPU_KINDS(FDIV, DIV, DIVU), quotient}},
     {"Sum", npu_lower_arithmetic, {NPU_MANY, NPU_FLOATS, NPU_MANY}, "", {NPU_KINDS(FADD, ADD, ADD)}},
     {"Relu", npu_lower_formula, {1, NPU_FLOATS | NPU_SIGNED, 1}, "", {.formula = relu}},
-    {"Clip", npu_lower_formula, {3, NPU_NUMBERS, 3}, "min max", {NPU_KINDS(FMAX, MAX, MAXU), clip}},
+    {"Clip", npu_lower_formula, {3, NPU_NUMBERS, 3}, "min max", {NPU_KINDS(FMAXM, MAX, MAXU), clip}},
     {0},
 };
 // clang-format on

@@ -105,7 +105,7 @@ static npu_value *lower_matmul_integer(npu_lowering *l)
 
 static npu_term *range_scale(npu_lowering *l, npu_term *const *x)
 {
-    npu_term *range = FSUB(OP2(FMAX, x[1], REAL(0)), OP2(FMIN, x[0], REAL(0)));
+    npu_term *range = FSUB(OP2(FMAXM, x[1], REAL(0)), OP2(FMINM, x[0], REAL(0)));
     return CHOOSE(EQUAL(range, REAL(0)), REAL(1), FDIV(range, REAL(UINT8_MAX)));
 }
 
@@ -128,9 +128,9 @@ static npu_value *extreme_of_all(npu_lowering *l, npu_value *x, npu_ir_term_kind
 static npu_value *quantize_dynamically(npu_lowering *l, npu_value *x, npu_value **scale,
                                        npu_value **zero)
 {
-    npu_value *least = extreme_of_all(l, npu_value_share(l, x), NPU_IR_FMIN);
+    npu_value *least = extreme_of_all(l, npu_value_share(l, x), NPU_IR_FMINM);
     *scale = npu_value_share(
-        l, npu_ops_apply(l, NPU_F32, range_scale, least, extreme_of_all(l, x, NPU_IR_FMAX), NULL));
+        l, npu_ops_apply(l, NPU_F32, range_scale, least, extreme_of_all(l, x, NPU_IR_FMAXM), NULL));
     *zero = npu_value_share(l, npu_ops_apply(l, NPU_U8, range_zero, least, *scale, NULL));
     return npu_quantize(l, x, *scale, *zero, NPU_U8);
 }

@@ -24,7 +24,7 @@ static npu_value *maximum(npu_lowering *l, npu_value *x, const npu_window *windo
     if (npu_quantized_match(l, &q, x))
         return npu_quantized_value(l, &q, maximum(l, q.codes, window, axes));
     if (npu_dtype_is_float(x->type))
-        return combine(l, x, window, axes, NPU_IR_FMAX, -INFINITY);
+        return combine(l, x, window, axes, NPU_IR_FMAXM, -INFINITY);
     return combine(l, x, window, axes, NPU_IR_MAX, (double)npu_dtype_min(x->type));
 }
 

@@ -67,7 +67,7 @@ static npu_term *activate(npu_lowering *l, const activation *f, npu_term *x)
     switch (f->kind) {
     case SIGMOID: return npu_term_sigmoid(l, x);
     case TANH: return npu_term_tanh(l, x);
-    case RELU: return OP2(FMAX, x, zero);
+    case RELU: return OP2(FMAXM, x, zero);
     case SOFTSIGN: return FDIV(x, FADD(FABS(x), REAL(1)));
     case SOFTPLUS: return npu_term_softplus(l, x);
     case LEAKY_RELU: return CHOOSE(FLT(x, zero), FMUL(x, alpha), x);
@@ -75,7 +75,7 @@ static npu_term *activate(npu_lowering *l, const activation *f, npu_term *x)
     case ELU: return CHOOSE(FLT(x, zero), FMUL(npu_term_expm1(l, x), alpha), x);
     case AFFINE: return FMA(x, alpha, beta);
     case SCALED_TANH: return FMUL(npu_term_tanh(l, FMUL(x, beta)), alpha);
-    default: return OP2(FMIN, OP2(FMAX, FMA(x, alpha, beta), zero), REAL(1));
+    default: return OP2(FMINM, OP2(FMAXM, FMA(x, alpha, beta), zero), REAL(1));
     }
 }
 
@@ -84,7 +84,7 @@ static npu_term *gate(const layer *s, int function, npu_term *x)
     npu_lowering *l = s->l;
     float limit = npu_attr_float(l, "clip", INFINITY);
     if (limit < INFINITY)
-        x = OP2(FMIN, OP2(FMAX, x, REAL(-limit)), REAL(limit));
+        x = OP2(FMINM, OP2(FMAXM, x, REAL(-limit)), REAL(limit));
     return activate(l, &s->activations[function], x);
 }
 

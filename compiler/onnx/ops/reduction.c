@@ -46,7 +46,7 @@ static npu_value *flip_top_bit(npu_lowering *l, npu_value *x, npu_dtype type)
 npu_value *npu_ops_extreme(npu_lowering *l, npu_value *x, unsigned axes, bool largest)
 {
     if (npu_dtype_is_float(x->type))
-        return npu_value_reduce(l, x, axes, largest ? NPU_IR_FMAX : NPU_IR_FMIN);
+        return npu_value_reduce(l, x, axes, largest ? NPU_IR_FMAXM : NPU_IR_FMINM);
     if (!npu_ops_is_unsigned(x->type))
         return npu_value_reduce(l, x, axes, largest ? NPU_IR_MAX : NPU_IR_MIN);
     npu_value *y = npu_ops_extreme(l, flip_top_bit(l, x, NPU_I32), axes, largest);
@@ -150,11 +150,11 @@ static npu_value *lower_reduce(npu_lowering *l)
     return keep_dimensions(l, narrowed(l, y, x->type), axes);
 }
 
-/* Where all are NaN, so is the extreme, and all count as equal to it. */
+/* Where there is a NaN, it is the extreme. */
 static npu_term *is_extreme(npu_lowering *l, npu_term *const *x)
 {
     npu_term *equal = EQUAL(x[0], x[1]);
-    return npu_term_is_float(x[0]) ? OP2(OR, equal, NOT(EQUAL(x[1], x[1]))) : equal;
+    return npu_term_is_float(x[0]) ? OP2(OR, equal, NOT(EQUAL(x[0], x[0]))) : equal;
 }
 
 npu_value *npu_ops_extreme_position(npu_lowering *l, npu_value *x, int axis, bool largest,

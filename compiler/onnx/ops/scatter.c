@@ -34,8 +34,8 @@ static npu_ir_term_kind combiner(int reduction, npu_dtype type)
 {
     static const npu_kinds KINDS[] = {[ADD] = {NPU_IR_FADD, NPU_IR_ADD, NPU_IR_ADD},
                                       [MULTIPLY] = {NPU_IR_FMUL, NPU_IR_MUL, NPU_IR_MUL},
-                                      [MAXIMUM] = {NPU_IR_FMAX, NPU_IR_MAX, NPU_IR_MAXU},
-                                      [MINIMUM] = {NPU_IR_FMIN, NPU_IR_MIN, NPU_IR_MINU}};
+                                      [MAXIMUM] = {NPU_IR_FMAXM, NPU_IR_MAX, NPU_IR_MAXU},
+                                      [MINIMUM] = {NPU_IR_FMINM, NPU_IR_MIN, NPU_IR_MINU}};
     /* The sum of bools is their maximum. */
     return npu_kinds_for(KINDS[type == NPU_BOOL && reduction == ADD ? MAXIMUM : reduction], type);
 }
