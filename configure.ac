@@ -17,7 +17,7 @@ AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
 
 PKG_CHECK_MODULES([DEPS], [sqlite3 libcjson libprotobuf-c libelf libxxhash libzstd])
 # Only their headers: the libraries are loaded when an image is first read.
-PKG_CHECK_MODULES([IMAGES], [libpng16 libjpeg])
+PKG_CHECK_MODULES([IMAGES], [libpng16 libjpeg libexif])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "x$have_check" = xyes])
 

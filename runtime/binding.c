@@ -87,28 +87,23 @@ static bool type_fits(npu_dtype type, npu_dtype wanted)
     return type == wanted;
 }
 
-/* A raw file takes the input's shape. Its size fixes one open dimension. */
+/* Its size fixes no dimension: twice the bytes may be twice the batch, or a wider type. */
 static npu_shape shape_of_raw(npu_scope *scope, const npu_given *raw, const npu_tensor *wanted)
 {
-    npu_shape shape = wanted->shape;
-    int64_t *open = NULL;
-    for (int i = 0; i < shape.rank && !open; i++)
-        if (shape.dims[i] < 0)
-            *(open = &shape.dims[i]) = 1;
-    int64_t unit = shape.rank < 0 ? -1 : npu_tensor_bytes(wanted->type, &shape);
-    if (unit < 0)
+    const npu_shape *shape = &wanted->shape;
+    int64_t bytes = shape->rank < 0 ? -1 : npu_tensor_bytes(wanted->type, shape);
+    if (bytes < 0)
         npu_throw(scope, NPU_ERR_INVALID,
-                  "%s: a raw file has no shape, and input '%s' is %s; give one with --shape",
-                  raw->origin, wanted->name, npu_shape_text(&wanted->shape).text);
-    int64_t size = (int64_t)raw->raw_bytes;
-    if (open && unit && size && size % unit == 0)
-        *open = size / unit;
-    else if (size != unit)
+                  "%s: a raw file has no shape or type, and input '%s' is %s %s; give its shape "
+                  "with --shape",
+                  raw->origin, wanted->name, npu_dtype_name(wanted->type),
+                  npu_shape_text(shape).text);
+    if (raw->raw_bytes != (size_t)bytes)
         npu_throw(scope, NPU_ERR_INVALID,
-                  "%s has %" PRId64 " bytes, but input '%s' is %s %s, which takes %s%" PRId64,
-                  raw->origin, size, wanted->name, npu_dtype_name(wanted->type),
-                  npu_shape_text(&wanted->shape).text, open ? "a multiple of " : "", unit);
-    return shape;
+                  "%s has %zu bytes, but input '%s' is %s %s, which takes %" PRId64, raw->origin,
+                  raw->raw_bytes, wanted->name, npu_dtype_name(wanted->type),
+                  npu_shape_text(shape).text, bytes);
+    return *shape;
 }
 
 static void apply(const binder *b, npu_binding *binding, const npu_given *given)

@@ -15,6 +15,11 @@ void npu_image_check_size(npu_scope *scope, const npu_image *image, int most_sid
 /* Gives the image its samples, and returns the bytes of a row. */
 size_t npu_image_allocate(npu_scope *scope, npu_image *image);
 
+bool npu_has_exif_header(npu_bytes bytes);
+
+/* Turns the image upright. `exif` may be empty, and may lack its header. */
+void npu_image_orient(npu_scope *scope, npu_image *image, npu_bytes exif);
+
 npu_phrase npu_jpeg_library(void);
 
 /* `out` points to a function pointer. */

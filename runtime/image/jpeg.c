@@ -8,12 +8,12 @@
 
 /* An encoder writes about ten; a great many take a long time to no purpose. */
 enum { MAX_SCANS = 500 };
-enum { FIRST_MARKER = 0xC0, START_OF_SCAN = 0xDA };
+enum { FIRST_MARKER = 0xC0, START_OF_SCAN = 0xDA, EXIF_MARKER = JPEG_APP0 + 1 };
 
 // clang-format off
 #define FUNCTIONS(X)                                                                               \
     X(jpeg_std_error) X(jpeg_CreateDecompress) X(jpeg_destroy_decompress) X(jpeg_mem_src)          \
-    X(jpeg_read_header) X(jpeg_start_decompress) X(jpeg_read_scanlines)
+    X(jpeg_read_header) X(jpeg_start_decompress) X(jpeg_read_scanlines) X(jpeg_save_markers)
 // clang-format on
 
 typedef struct {
@@ -80,6 +80,17 @@ static void inks_to_rgb(npu_image *image)
     image->channels = 3;
 }
 
+/* XMP has the same marker. */
+static npu_bytes find_exif(const decoder *d)
+{
+    for (jpeg_saved_marker_ptr marker = d->jpeg.marker_list; marker; marker = marker->next) {
+        npu_bytes bytes = {marker->data, marker->data_length};
+        if (npu_has_exif_header(bytes))
+            return bytes;
+    }
+    return (npu_bytes){0};
+}
+
 static void read_image(npu_scope *scope, void *user)
 {
     decoder *d = user;
@@ -89,6 +100,7 @@ static void read_image(npu_scope *scope, void *user)
     d->errors.emit_message = warn;
     d->jpeg_CreateDecompress(&d->jpeg, JPEG_LIB_VERSION, sizeof d->jpeg);
     d->jpeg_mem_src(&d->jpeg, d->file.data, d->file.size);
+    d->jpeg_save_markers(&d->jpeg, EXIF_MARKER, UINT16_MAX);
     d->jpeg_read_header(&d->jpeg, TRUE);
     npu_image *image = d->image;
     *image =
@@ -104,6 +116,7 @@ static void read_image(npu_scope *scope, void *user)
         d->jpeg_read_scanlines(&d->jpeg, &(JSAMPROW){image->samples + y * row}, 1);
     if (d->jpeg.out_color_space == JCS_CMYK)
         inks_to_rgb(image);
+    npu_image_orient(scope, image, find_exif(d));
 }
 
 npu_phrase npu_jpeg_library(void)

@@ -8,6 +8,8 @@ _Static_assert(PNG_LIBPNG_VER_SONUM == 16, "the header is that of the library th
 
 /* Deflate packs at most 1,032 bytes into one, and a pixel has at least a bit. */
 enum { MOST_PIXELS_PER_BYTE = 1032 * 8 };
+/* A chunk has its size and type before its data, and a checksum after. */
+enum { SIGNATURE_BYTES = 8, CHUNK_HEAD_BYTES = 8, CHUNK_TAIL_BYTES = 4 };
 
 // clang-format off
 #define FUNCTIONS(X)                                                                               \
@@ -83,6 +85,20 @@ static void read_image(npu_scope *scope, void *user)
             d->png_read_row(d->png, image->samples + y * row, NULL);
 }
 
+/* It may follow the pixels, where the library would refuse a file that only lacks its end. */
+static npu_bytes find_exif(npu_bytes file)
+{
+    for (size_t at = SIGNATURE_BYTES; at + CHUNK_HEAD_BYTES <= file.size;) {
+        const uint8_t *head = file.data + at;
+        size_t size = png_get_uint_32(head);
+        at += CHUNK_HEAD_BYTES;
+        if (size <= file.size - at && memcmp(head + sizeof(png_uint_32), "eXIf", 4) == 0)
+            return (npu_bytes){file.data + at, size};
+        at += size + CHUNK_TAIL_BYTES;
+    }
+    return (npu_bytes){0};
+}
+
 void npu_png_decode(npu_scope *scope, npu_image *image, npu_bytes file, int most_side)
 {
     decoder d = {.image = image, .most_side = most_side, .rest = file};
@@ -93,4 +109,5 @@ void npu_png_decode(npu_scope *scope, npu_image *image, npu_bytes file, int most
     d.png_destroy_read_struct(&d.png, &d.info, NULL);
     current = NULL;
     npu_check(scope, status);
+    npu_image_orient(scope, image, find_exif(file));
 }

@@ -209,7 +209,10 @@ def test_outputs_have_the_graphs_type_and_shape(gpnpu, tmp_path, dtype, shape):
 def test_shapes_come_from_files_and_options(gpnpu, net, tmp_path):
     x = np.random.default_rng(1).normal(size=(3, 3, 16, 16)).astype(np.float32)
     x.tofile(tmp_path / "x.bin")
-    assert_float_match(output_of(gpnpu, net, "-i", "x.bin"), run_onnxruntime(net, [x])[0])
+    actual = output_of(gpnpu, net, "-i", "x.bin", "--shape", "3x3x16x16")
+    assert_float_match(actual, run_onnxruntime(net, [x])[0])
+    x[:1].astype(np.float64).tofile(tmp_path / "wide.bin")
+    assert "--shape" in gpnpu("run", net, "--no-db", "-i", "wide.bin", status=2).stderr
     assert output_of(gpnpu, net).shape == (1, 4, 14, 14)
     assert output_of(gpnpu, net, "--shape", "x=5x3x16x16").shape == (5, 4, 14, 14)
     assert output_of(gpnpu, net, "--shape", "2,3,16,16").shape == (2, 4, 14, 14)

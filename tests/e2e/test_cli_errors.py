@@ -88,7 +88,7 @@ REFUSALS = {
     "run net.onnx -i nhwc.npy -o new": ["nhwc.npy", "1x16x16x3", "'x'", "?x3x16x16"],
     "run net.elf -i nhwc.npy --timing-only": ["nhwc.npy", "1x3x16x16"],
     "run net.onnx -i bytes.npy": ["bytes.npy", "uint8", "float32"],
-    "run net.onnx -i short.bin": ["short.bin", "100 bytes", "3072"],
+    "run net.onnx -i short.bin --shape 1x3x16x16": ["short.bin", "100 bytes", "3072"],
     "run net.onnx -i cut.npy": ["cut.npy", "cut short"],
     "run net.onnx -i text.npy": ["text.npy", "not a .npy"],
     "run net.onnx -i notes.txt": ["notes.txt", ".npy"],

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 WIDTH, HEIGHT = 37, 26
 PIXELS = np.random.default_rng(0).integers(0, 256, (HEIGHT, WIDTH, 4), np.uint8)
@@ -55,13 +55,44 @@ def test_ordinary_files_decode_as_in_pillow(feed, tmp_path, name, mode, options)
     assert_within_a_level(feed([1, 1, "h", "w"], path=name)[0, 0], expected.convert("L"))
 
 
-@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
-def test_exif_orientation_is_not_applied_as_in_pillow(feed, tmp_path, name):
+def oriented(orientation, order="<"):
     exif = Image.Exif()
-    exif[ExifTags.Base.Orientation] = 6
+    exif[ExifTags.Base.Orientation] = orientation
+    exif.endian = order
+    return exif
+
+
+def upright(path):
+    with Image.open(path) as stored:
+        return np.asarray(ImageOps.exif_transpose(stored))
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+@pytest.mark.parametrize("orientation", range(10))
+def test_exif_orientation_is_applied_as_in_pillow(feed, tmp_path, name, orientation):
+    exif = oriented(orientation, "<>"[orientation % 2])
     PHOTO.save(tmp_path / name, exif=exif, icc_profile=b"not a profile")
-    with Image.open(tmp_path / name) as stored:
-        np.testing.assert_array_equal(feed(["h", "w", 3], path=name), stored)
+    np.testing.assert_array_equal(feed(["h", "w", 3], path=name), upright(tmp_path / name))
+
+
+def test_exif_is_found_after_xmp_and_after_the_pixels(feed, tmp_path):
+    PHOTO.save(tmp_path / "a.jpg", exif=oriented(6))
+    jpeg, xmp = (tmp_path / "a.jpg").read_bytes(), b"http://ns.adobe.com/xap/1.0/\0<x/>"
+    marker = b"\xff\xe1" + (2 + len(xmp)).to_bytes(2) + xmp
+    (tmp_path / "a.jpg").write_bytes(jpeg[:2] + marker + jpeg[2:])
+    png, chunk = (tmp_path / "photo.png").read_bytes(), b"eXIf" + oriented(6).tobytes()[6:]
+    chunk = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
+    (tmp_path / "a.png").write_bytes(png[:-12] + chunk + png[-12:])
+    for name in ("a.jpg", "a.png"):
+        actual = feed(["h", "w", 3], path=name)
+        assert actual.shape[:2] == PHOTO.size
+        np.testing.assert_array_equal(actual, upright(tmp_path / name))
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_damaged_exif_leaves_the_pixels_as_they_are(feed, tmp_path, name):
+    PHOTO.save(tmp_path / name, exif=b"Exif\0\0II*\0\xff\xff\xff\x7f")
+    assert feed(["h", "w", 3], path=name).shape[:2] == PHOTO.size[::-1]
 
 
 def test_a_grey_16_bit_png_keeps_its_bits(feed, tmp_path):
@@ -166,4 +197,5 @@ def test_a_run_without_images_loads_no_decoder_and_takes_no_image_option(gpnpu):
     loaded = gpnpu(*words, env={"LD_DEBUG": "files"}).stderr
     assert "libpng" not in loaded
     assert "libjpeg" not in loaded
+    assert "libexif" not in loaded
     assert "no input is a PNG" in gpnpu(*words, "--image-mean", "0.5", status=2).stderr

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from gpnpu import HWConfig, InvalidInputError, MissingExtraError, UnsupportedError, media
 from gpnpu._tensors import TensorInfo
@@ -263,3 +263,12 @@ BAD = {
 def test_bad_input_says_what_to_do(context, words):
     with pytest.raises((InvalidInputError, UnsupportedError), match=words):
         BAD[words](context, media.upload(context, NOISE))
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+def test_a_photograph_is_decoded_upright(context, format):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 8
+    file = file_of(SMOOTH, format, exif=exif)
+    theirs = ImageOps.exif_transpose(Image.open(io.BytesIO(file)))
+    assert_within(media.decode(context, file).read(), theirs, format == "JPEG")
