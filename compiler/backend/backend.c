@@ -5,6 +5,7 @@
 #include "compiler/backend/control_call.h"
 #include "compiler/backend/dependence.h"
 #include "compiler/backend/partition.h"
+#include "compiler/backend/plan_check.h"
 #include "compiler/backend/size_limits.h"
 #include "compiler/backend/summary.h"
 #include "compiler/ir/constant.h"
@@ -129,6 +130,7 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
     npu_check_size_limits(scope, plans, structure);
     for (int core = 0; core < structure->num_cores; core++)
         npu_schedule_core(scope, &plans[core], structure, options);
+    npu_check_plans(scope, plans, structure);
     npu_emitter *emitter = NPU_NEW(scope, npu_emitter, 1);
     emitter->scope = scope;
     emitter->structure = structure;

@@ -56,6 +56,7 @@ libnpu_la_SOURCES += compiler/backend/pending.c
 libnpu_la_SOURCES += compiler/backend/pending.h
 libnpu_la_SOURCES += compiler/backend/placement.c
 libnpu_la_SOURCES += compiler/backend/placement.h
+libnpu_la_SOURCES += compiler/backend/plan_check.c compiler/backend/plan_check.h
 libnpu_la_SOURCES += compiler/backend/pool.c
 libnpu_la_SOURCES += compiler/backend/pool.h
 libnpu_la_SOURCES += compiler/backend/prefetch.c
@@ -78,3 +79,6 @@ tests_unit_backend_test_SOURCES = tests/unit/backend_test.c tests/unit/random_gr
 	tests/unit/random_graph.h
 check_PROGRAMS += tests/unit/allocation_test
 tests_unit_allocation_test_SOURCES = tests/unit/allocation_test.c $(IR_TEST_SUPPORT)
+check_PROGRAMS += tests/unit/plan_check_test
+tests_unit_plan_check_test_SOURCES = tests/unit/plan_check_test.c tests/unit/random_graph.c \
+	tests/unit/random_graph.h $(IR_TEST_SUPPORT)

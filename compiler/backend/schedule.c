@@ -186,6 +186,16 @@ static void set_resident(scheduler *state, int32_t buffer, bool arrives)
     occupy(state, arrives ? home->bytes : -home->bytes);
 }
 
+/* The operand's buffer. NPU_IR_NONE if there is none, or if an earlier operand has it too. */
+static int32_t distinct_buffer(const npu_ir_op *op, int operand)
+{
+    const npu_ir_access *access = npu_op_access(op, operand);
+    for (int i = 0; access && i < operand; i++)
+        if (npu_op_access(op, i) && op->inputs[i].buffer == access->buffer)
+            return NPU_IR_NONE;
+    return access ? access->buffer : NPU_IR_NONE;
+}
+
 /* Frees what the op before the current task was the last to use. */
 static void leave_op(scheduler *state, int32_t index)
 {
@@ -196,14 +206,9 @@ static void leave_op(scheduler *state, int32_t index)
                               : NPU_IR_NONE;
     for (int i = 0; i < NPU_OPERANDS; i++) {
         release(state, i);
-        const npu_ir_access *access = npu_op_access(op, i);
-        if (!access || homes[access->buffer].last_op != index || access->buffer == overwritten)
-            continue;
-        bool repeated = false;
-        for (int j = 0; j < i; j++)
-            repeated |= npu_op_access(op, j) && npu_op_access(op, j)->buffer == access->buffer;
-        if (!repeated)
-            set_resident(state, access->buffer, false);
+        int32_t buffer = distinct_buffer(op, i);
+        if (buffer != NPU_IR_NONE && homes[buffer].last_op == index && buffer != overwritten)
+            set_resident(state, buffer, false);
     }
     state->written_before[op->output.buffer] = current(state);
 }
@@ -212,15 +217,19 @@ static void enter_op(scheduler *state, int32_t index)
 {
     const npu_ir_op *op = state->placed.op;
     const npu_home *homes = state->placed.placement->homes;
-    const npu_home *home = &homes[op->output.buffer];
     if (index == 0 || op[-1].region != op->region)
         state->region_start = current(state);
     if (index > 0 && state->work->epochs.items[index - 1] != state->work->epochs.items[index])
         state->epoch_start = current(state);
     if (index > 0)
         leave_op(state, index - 1);
-    if (home->first_op == index && home->replaces == NPU_IR_NONE)
-        set_resident(state, op->output.buffer, true);
+    /* A first use need not be a write: a core's share of an op may read nothing but padding. */
+    for (int i = 0; i < NPU_OPERANDS; i++) {
+        int32_t buffer = distinct_buffer(op, i);
+        if (buffer != NPU_IR_NONE && homes[buffer].first_op == index &&
+            homes[buffer].replaces == NPU_IR_NONE)
+            set_resident(state, buffer, true);
+    }
 }
 
 /* No load may land in the kernel's local memory before it has run. */

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from support import ROOT, assert_layer_match, load_arrays, run_onnxruntime
+from support import ROOT, assert_float_match, assert_layer_match, load_arrays, run_onnxruntime
 
 
 def timed(gpnpu, model, *options):
@@ -33,6 +33,23 @@ def test_the_compiler_meets_its_targets(command):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout in (ROOT / "docs" / "compiler.md").read_text(), "update the manual's table"
+
+
+@pytest.mark.parametrize("first", ["Conv", "Pad", "ConvTranspose"])
+def test_a_core_may_first_see_only_the_padding_of_a_tensor(gpnpu, g, first):
+    t = g.Conv(g.input(1, 16, 3, 24), g.array(16, 16, 1, 1))
+    padded = {
+        "Conv": lambda: g.Conv(t, g.array(16, 16, 1, 1), pads=[1, 0, 1, 0]),
+        "Pad": lambda: g.Conv(g.Pad(t, [0, 0, 3, 0, 0, 0, 3, 0]), g.array(16, 16, 1, 1)),
+        "ConvTranspose": lambda: g.ConvTranspose(t, g.array(16, 16, 1, 1), strides=[2, 1]),
+    }[first]()
+    model = g.model(padded, g.Conv(t, g.array(64, 16, 3, 3), pads=[1] * 4))
+    expected = run_onnxruntime(model, g.inputs)
+    for cores in range(2, 9):
+        for product in "QC-N", "QC-U":
+            run = gpnpu.run(model, g.inputs, "--product", product, "--num-cores", cores)
+            for ours, theirs in zip(run.outputs, expected, strict=True):
+                assert_float_match(ours, theirs)
 
 
 @pytest.mark.parametrize(("cores", "batch"), [(2, 1), (3, 1), (8, 1), (4, 4), (2, 3), (4, 2)])
