@@ -197,8 +197,9 @@ def split(c, x):
 
 @moves("Pad", (*NUMBERS, *BYTES), ranks=(1, 2, 3, 4))
 def pad(c, x):
-    pads = [c.between(0, min(n - 1, 3)) for n in c.shape * 2]
     mode = c.pick("constant", "edge", "reflect")
+    widest = c.pick(1, 3, 16 // c.value.ndim)
+    pads = [c.between(0, min(n - 1, widest) if mode == "reflect" else widest) for n in c.shape * 2]
     return c.g.Pad(x, pads, c.array([]) if mode == "constant" else None, mode=mode)
 
 
@@ -258,14 +259,15 @@ def scatter_elements(c, x):
     return c.g.ScatterElements(x, c.operand(where), updates, axis=axis, reduction=kind)
 
 
-def window(c, dilated=True):
-    """Attributes of a window that fits the input, with pads smaller than it."""
+def window(c, dilated=True, wide=False):
+    """Attributes of a window that fits the input. Only `wide` pads can hold a whole window."""
     kernel, dilations, begins, ends = [], [], [], []
     for size in c.shape[2:]:
         dilations.append(c.pick(1, 1, 2) if dilated else 1)
         kernel.append(c.between(1, min(4, (size - 1) // dilations[-1] + 1)))
-        begins.append(c.between(0, kernel[-1] - 1))
-        ends.append(c.between(0, kernel[-1] - 1))
+        widest = kernel[-1] - 1 + wide * c.pick(0, 2, 6)
+        begins.append(c.between(0, widest))
+        ends.append(c.between(0, widest))
     attributes = {"kernel_shape": kernel, "strides": [c.pick(1, 1, 2, 3) for _ in kernel]}
     if max(dilations) == 1 and c.between(0, 3) == 0:
         attributes["strides"] = [
@@ -288,7 +290,7 @@ IMAGES = (3, 4, 4, 4, 5)
 
 @step("Conv", ranks=IMAGES)
 def conv(c, x):
-    attributes = window(c)
+    attributes = window(c, wide=True)
     weights = filters(c, attributes)
     return c.g.Conv(x, c.operand(weights), c.pick(None, c.array([len(weights)])), **attributes)
 
@@ -420,14 +422,14 @@ jumps("QLinearMatMul", ONE_STEP, types=(np.uint8,))(
 
 @jumps("ConvInteger", types=(np.uint8,), ranks=(3, 4))
 def conv_integer(c, x):
-    attributes = window(c)
+    attributes = window(c, wide=True)
     weights = filters(c, attributes, np.uint8)
     return c.g.ConvInteger(x, weights, c.array([]), c.array([]), **attributes)
 
 
 @jumps("QLinearConv", ONE_STEP, types=(np.uint8,), ranks=IMAGES)
 def qlinear_conv(c, x):
-    attributes = window(c)
+    attributes = window(c, wide=True)
     weights = filters(c, attributes, np.uint8)
     bias = c.array([len(weights)], np.int32) * np.int32(100)
     return c.g.QLinearConv(x, *own_quantization(c), *requantization(c, weights), bias, **attributes)
@@ -435,7 +437,7 @@ def qlinear_conv(c, x):
 
 @jumps("QDQ convolution", ONE_STEP, types=BYTES, ranks=IMAGES)
 def qdq_conv(c, x):
-    attributes = window(c)
+    attributes = window(c, wide=True)
     weights = filters(c, attributes, np.int8)
     real_weights = c.g.DequantizeLinear(weights, c.g.positive(len(weights)) / 100, axis=0)
     y = c.g.Conv(c.g.DequantizeLinear(x, *own_quantization(c)), real_weights, **attributes)

@@ -1,4 +1,5 @@
-"""Random chains of operators. ONNX Runtime evaluates each prefix, so a step knows its input."""
+"""Random chains of operators, which may fork. ONNX Runtime evaluates each prefix, so a step knows
+its input."""
 
 import math
 from dataclasses import dataclass
@@ -26,13 +27,12 @@ class Step:
     tolerates: int = CLOSE  # in its input; a discontinuous step tolerates none
 
 
-class Chain:
+class Dice:
+    """An empty graph, and seeded choices for it."""
+
     def __init__(self, seed):
         self.g = Graph(opset=20, seed=seed)
         self.random = self.g.random
-        self.outputs = []  # of a name and an error
-        self.x = self.value = None
-        self.error = EXACT
 
     def pick(self, *choices):
         return choices[self.random.integers(len(choices))]
@@ -45,6 +45,15 @@ class Chain:
 
     def real(self, low, high):
         return float(self.random.uniform(low, high))
+
+
+class Chain(Dice):
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.outputs = []  # of a name and an error
+        self.earlier = []  # each step's input: its name, value and error
+        self.x = self.value = None
+        self.error = EXACT
 
     @property
     def shape(self):
@@ -146,6 +155,9 @@ class Chain:
             self.x = None
         if self.x is None:
             self._start(step)
+        elif self.between(0, 3) == 0:
+            self.outputs.append((self.x, self.error))
+            self.x, self.value, self.error = self.pick(*self.earlier)
         if self.error > step.tolerates or (
             self.error == ONE_STEP and self.value.dtype not in step.types
         ):
@@ -155,6 +167,7 @@ class Chain:
         self._fit_domain(step.domain)
         if self.between(0, 7) == 0:
             self.outputs.append((self.x, self.error))
+        self.earlier.append((self.x, self.value, self.error))
         self._advance(step.build(self, self.x), step.error)
 
     def finish(self):

@@ -10,7 +10,7 @@ from chain_steps import STEPS
 from chains import Chain
 from small_models import save_convnet
 from support import ROOT, SHARED, Gpnpu
-from test_random_graphs import random_hardware
+from test_random_graphs import random_options
 
 QUANTIZED = ["ad01_qdq", "dscnn_kws_qdq", "microkws_qop", "resnet8_qdq", "vww_mobilenetv1_qdq"]
 QUANTIZED += ["shufflenetv2_qop"]
@@ -73,7 +73,7 @@ def test_a_converted_model(both, tmp_path, precision, hardware):
 def test_each_kind_of_operator(both, seed):
     chain = Chain(seed)
     chain.add(STEPS[seed])
-    assert_same_run(both, chain.finish()[0], chain.g.inputs, *random_hardware(chain))
+    assert_same_run(both, chain.finish()[0], chain.g.inputs, *random_options(chain))
 
 
 def test_a_kernel(both, tmp_path):
