@@ -151,13 +151,14 @@ static bool follow(chain *c, const npu_term *term)
     }
 }
 
-/* An integer sum takes a whole bias. Rounding it is allowed only where the result is quantized, and
- * moves by at most an eighth of a step. */
+/* An integer sum takes a whole bias, with which it cannot wrap. Rounding it is allowed only where
+ * the result is quantized, and moves by at most an eighth of a step. */
 static bool fits_tables(const npu_epilogue *e, bool is_quantized)
 {
+    double largest_addend = e->is_integer ? INT32_MAX - e->largest_sum : 0x1p100;
     for (int64_t i = 0; i < e->channels; i++) {
         double addend = npu_epilogue_addend(e, i), scale = fabs(e->scale[i]);
-        if (!(scale <= FLT_MAX && fabs(addend) <= (e->is_integer ? 0x1p30 : 0x1p100)) ||
+        if (!(scale <= FLT_MAX && fabs(addend) <= largest_addend) ||
             (scale < FLT_MIN && addend != 0))
             return false;
         double error = e->is_integer ? fabs(addend - rint(addend)) : 0;

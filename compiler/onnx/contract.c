@@ -7,6 +7,7 @@
 #include "compiler/onnx/epilogue.h"
 #include "compiler/onnx/fold.h"
 #include "compiler/onnx/host.h"
+#include "compiler/onnx/long_sum.h"
 #include "compiler/onnx/quantize.h"
 #include "compiler/onnx/step.h"
 
@@ -68,6 +69,15 @@ static double *parameter_of_b(npu_lowering *l, const npu_contraction *c, const n
     return npu_epilogue_read(l, table, e, &c->loops, &access) ? table : NULL;
 }
 
+/* The products in each sum. */
+static double depth_of(const npu_ir_op *op)
+{
+    double depth = 1;
+    for (int d = 0; d < op->rank; d++)
+        depth *= op->role[d] == NPU_IR_REDUCED_DIM ? (double)op->extent[d] : 1;
+    return depth;
+}
+
 /* Replaces the factors by their codes, if the MACs can work on those. */
 static void use_codes(npu_lowering *l, npu_contraction *c, npu_epilogue *e)
 {
@@ -76,7 +86,7 @@ static void use_codes(npu_lowering *l, npu_contraction *c, npu_epilogue *e)
     if (!npu_quantized_match(l, &a, c->a.value) || b->kind != NPU_TERM_DEQUANTIZE)
         return;
     npu_value *b_codes = npu_quantized_codes(l, c->b.value);
-    /* Sums of wider products could overflow. */
+    /* Two wider products could already overflow. */
     if (npu_dtype_bytes(a.codes->type) != 1 || npu_dtype_bytes(b_codes->type) != 1)
         return;
     double *zeros = parameter_of_b(l, c, e, b->operands[1]);
@@ -86,6 +96,12 @@ static void use_codes(npu_lowering *l, npu_contraction *c, npu_epilogue *e)
     /* Rounded as a quantizer rounds the scale that it gives the bias. */
     for (int64_t i = 0; i < e->channels; i++)
         e->scale[i] = (float)(a.scale * scales[i]);
+    int64_t b_reach = 0;
+    for (int64_t i = 0; i < e->channels; i++)
+        if (i == 0 || zeros[i] != zeros[i - 1])
+            b_reach = npu_max(b_reach, npu_code_reach(b_codes->type, zeros[i]));
+    e->largest_sum =
+        depth_of(&c->loops) * (double)(npu_code_reach(a.codes->type, a.zero) * b_reach);
     e->is_integer = true;
     e->b_zero = zeros;
     c->loops.contraction.a_zero = (int32_t)a.zero;
@@ -140,6 +156,74 @@ static npu_step *emit(npu_lowering *l, const npu_ir_op *op)
     return step;
 }
 
+/* An integer contraction whose sums could wrap. Its parts have an axis for each dimension that is
+ * not reduced. */
+typedef struct {
+    npu_shape shape, channels;
+    npu_walk from_loops, to_result;
+    npu_epilogue unscaled;
+    double largest_product;
+    npu_long_sum sum;
+} long_contraction;
+
+static void add_part(npu_lowering *l, long_contraction *whole, npu_ir_op op)
+{
+    npu_value *part = npu_value_new(l, NPU_I32, &whole->shape, npu_order_row_major());
+    op.output = npu_step_access(l, part->term->view, &whole->shape, &whole->from_loops);
+    npu_step *step = emit(l, &op);
+    step->epilogue = &whole->unscaled;
+    npu_contract_finish(l, step);
+    npu_long_sum_add(l, &whole->sum, part);
+}
+
+/* Cuts the reduced dimensions from `d` on, as far as need be. */
+static void add_parts(npu_lowering *l, long_contraction *whole, const npu_ir_op *op, int d)
+{
+    double largest = depth_of(op) * whole->largest_product;
+    if (largest <= INT32_MAX) {
+        add_part(l, whole, *op);
+        return;
+    }
+    while (op->role[d] != NPU_IR_REDUCED_DIM)
+        d++;
+    int64_t stride = npu_long_sum_stride(op->extent[d], largest / (double)op->extent[d]);
+    for (int64_t start = 0; start < op->extent[d]; start += stride) {
+        npu_ir_op part = *op;
+        part.inputs = npu_copy(l->scope, op->inputs, (size_t)op->input_count, sizeof *op->inputs);
+        part.extent[d] = npu_min(stride, op->extent[d] - start);
+        for (npu_ir_access *factor = part.inputs; factor <= &part.inputs[NPU_IR_B]; factor++)
+            if (factor->axis[d] != NPU_IR_NONE)
+                factor->axes[factor->axis[d]].origin += start * factor->step[d];
+        add_parts(l, whole, &part, d + 1);
+    }
+}
+
+static void contract_in_parts(npu_lowering *l, const npu_contraction *c, const npu_epilogue *e,
+                              const npu_value *out)
+{
+    const npu_ir_op *op = &c->loops;
+    long_contraction whole = {.unscaled = *e, .largest_product = e->largest_sum / depth_of(op)};
+    whole.unscaled.scale = npu_epilogue_table(l, e, 1);
+    memcpy(whole.to_result.origin, c->walk.origin, sizeof c->walk.origin);
+    for (int d = 0; d < op->rank; d++) {
+        if (op->role[d] == NPU_IR_REDUCED_DIM || op->extent[d] == 1)
+            continue;
+        int axis = whole.shape.rank;
+        npu_shape_insert(l, &whole.shape, axis, op->extent[d]);
+        npu_shape_insert(l, &whole.channels, axis, e->channel_dims >> d & 1 ? op->extent[d] : 1);
+        npu_walk_move(&whole.from_loops, d, axis, 1);
+        npu_walk_move(&whole.to_result, axis, c->walk.axis[d], c->walk.step[d]);
+    }
+    add_parts(l, &whole, op, 0);
+    float *scales = NPU_NEW(l->scope, float, (size_t)e->channels);
+    for (int64_t i = 0; i < e->channels; i++)
+        scales[i] = (float)e->scale[i];
+    npu_value *scale =
+        npu_value_reshape(l, npu_value_list(l, NPU_F32, e->channels, scales), &whole.channels);
+    npu_value_store(l, npu_value_walk(l, out, &whole.shape, &whole.to_result),
+                    npu_value_binary(l, NPU_IR_FMUL, npu_long_sum_total(l, &whole.sum), scale));
+}
+
 npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction)
 {
     npu_contraction c = *contraction;
@@ -150,9 +234,17 @@ npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction)
     npu_epilogue epilogue = plain_epilogue(l, &c);
     use_codes(l, &c, &epilogue);
     place_operands(l, &c, out);
+    if (epilogue.largest_sum > INT32_MAX) {
+        contract_in_parts(l, &c, &epilogue, out);
+        return out;
+    }
     npu_step *step = emit(l, &c.loops);
-    step->epilogue = c.rest_of ? step->earlier_writer->epilogue
-                               : npu_copy(l->scope, &epilogue, 1, sizeof epilogue);
+    npu_epilogue *shared = c.rest_of ? step->earlier_writer->epilogue : NULL;
+    step->epilogue = shared ? shared : npu_copy(l->scope, &epilogue, 1, sizeof epilogue);
+    step->epilogue->largest_sum = fmax(step->epilogue->largest_sum, epilogue.largest_sum);
+    /* What was summed in parts absorbs nothing, so neither may the rest of its result. */
+    if (c.rest_of && !shared)
+        npu_contract_finish(l, step);
     return out;
 }
 

@@ -24,10 +24,11 @@ typedef struct {
     npu_value *rest_of;
 } npu_contraction;
 
-/* Runs on integer codes if both factors are dequantized bytes with constant parameters. */
+/* Runs on integer codes if both factors are dequantized bytes with constant parameters, and then in
+ * parts if a sum could wrap. */
 npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction);
 
-/* The int32 sums of factors that are bytes, with the constant `a_zero` of its loops. `b_zero`
+/* The wrapping int32 sums of factors that are bytes, with the constant `a_zero` of its loops. `b_zero`
  * broadcasts to B, and `bias`, which may be NULL, to the result. Neither need be a constant. */
 npu_value *npu_contract_integers(npu_lowering *l, const npu_contraction *contraction,
                                  npu_value *b_zero, npu_value *bias);

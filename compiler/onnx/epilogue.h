@@ -11,7 +11,8 @@ struct npu_epilogue {
     bool is_integer;
     double *scale, *bias;
     double min, max;
-    double *b_zero; /* NULL for floats */
+    double *b_zero;     /* NULL for floats */
+    double largest_sum; /* in magnitude, that integer codes can give */
 };
 
 /* Reads, for each channel, the element of a constant that `access` reaches. False if it is no

@@ -35,6 +35,7 @@ libnpu_la_SOURCES += compiler/onnx/import.c compiler/onnx/import.h
 libnpu_la_SOURCES += compiler/onnx/inline.c compiler/onnx/inline.h
 libnpu_la_SOURCES += compiler/onnx/known.c
 libnpu_la_SOURCES += compiler/onnx/layout.c
+libnpu_la_SOURCES += compiler/onnx/long_sum.c compiler/onnx/long_sum.h
 libnpu_la_SOURCES += compiler/onnx/limits.h
 libnpu_la_SOURCES += compiler/onnx/lower.h
 libnpu_la_SOURCES += compiler/onnx/lowering.h

@@ -1,4 +1,5 @@
 /* Products of integers, and the dynamic quantization that feeds them. */
+#include "compiler/onnx/long_sum.h"
 #include "compiler/onnx/ops/index.h"
 
 /* The operands of a product, and the zero points, which broadcast to them. */
@@ -143,13 +144,39 @@ static npu_value *lower_dynamic_quantize(npu_lowering *l)
     return codes;
 }
 
+static int64_t reach_of(npu_lowering *l, const npu_value *codes, npu_value *zero)
+{
+    if (zero->shape.rank || !npu_value_is_constant(l, zero))
+        return UINT8_MAX;
+    return npu_code_reach(codes->type, (double)*npu_value_ints(l, zero, "a zero point"));
+}
+
+/* The sums as float32. Unlike an int32 result, they must not wrap. */
+static npu_value *real_product(npu_lowering *l, operands x)
+{
+    npu_contraction c = npu_ops_matmul_loops(l, x.a, x.b);
+    int64_t depth = c.loops.extent[c.loops.rank - 1];
+    double largest = (double)(reach_of(l, x.a, x.a_zero) * reach_of(l, x.b, x.b_zero));
+    if ((double)depth * largest <= INT32_MAX)
+        return npu_ops_cast(l, multiply_matrices(l, x), NPU_F32);
+    npu_long_sum sum = {0};
+    int64_t stride = npu_long_sum_stride(depth, largest);
+    for (int64_t start = 0; start < depth; start += stride) {
+        operands part = x;
+        int64_t count = npu_min(stride, depth - start);
+        part.a = npu_value_slice(l, x.a, x.a->shape.rank - 1, start, count);
+        part.b = npu_value_slice(l, x.b, (int)npu_max(x.b->shape.rank - 2, 0), start, count);
+        npu_long_sum_add(l, &sum, multiply_matrices(l, part));
+    }
+    return npu_long_sum_total(l, &sum);
+}
+
 /* B's scale is the input `scale`, and the optional bias the input `bias`. */
 static npu_value *multiply_to_floats(npu_lowering *l, operands x, npu_value *a_scale, int scale,
                                      int bias)
 {
     npu_value *b_scale = npu_node_input_like(l, scale, a_scale->type);
-    npu_value *y =
-        npu_ops_retype(l, npu_ops_cast(l, multiply_matrices(l, x), NPU_F32), a_scale->type);
+    npu_value *y = npu_ops_retype(l, real_product(l, x), a_scale->type);
     npu_value *unit = npu_value_binary(l, NPU_IR_FMUL, a_scale,
                                        parameter_of(l, b_scale, x.b, x.b->shape.rank - 1));
     y = npu_value_binary(l, NPU_IR_FMUL, y, npu_value_broadcast(l, unit, &y->shape));

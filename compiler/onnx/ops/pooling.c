@@ -1,4 +1,5 @@
 /* Windowed and global pools. */
+#include "compiler/onnx/long_sum.h"
 #include "compiler/onnx/ops/index.h"
 
 /* Sums of this many bytes are exact as floats. */
@@ -28,13 +29,48 @@ static npu_value *maximum(npu_lowering *l, npu_value *x, const npu_window *windo
     return combine(l, x, window, axes, NPU_IR_MAX, (double)npu_dtype_min(x->type));
 }
 
+/* Adds the codes' distances from the zero point, over `axes`, in parts that cannot wrap. */
+static void add_distances(npu_lowering *l, npu_long_sum *total, npu_value *codes, unsigned axes,
+                          double zero)
+{
+    npu_shape reduced = npu_shape_without(&codes->shape, ~axes);
+    double largest = (double)npu_shape_count(&reduced) * (double)npu_code_reach(codes->type, zero);
+    if (largest <= INT32_MAX) {
+        npu_value *distances = npu_value_binary(l, NPU_IR_SUB, npu_ops_retype(l, codes, NPU_I32),
+                                                npu_value_scalar(l, NPU_I32, zero));
+        npu_long_sum_add(l, total, npu_value_reduce(l, distances, axes, NPU_IR_ADD));
+        return;
+    }
+    int axis = 0;
+    while (!(axes >> axis & 1) || codes->shape.dims[axis] == 1)
+        axis++;
+    int64_t size = codes->shape.dims[axis];
+    int64_t stride = npu_long_sum_stride(size, largest / (double)size);
+    for (int64_t start = 0; start < size; start += stride)
+        add_distances(l, total,
+                      npu_value_slice(l, codes, axis, start, npu_min(stride, size - start)), axes,
+                      zero);
+}
+
+/* Floats would drift over so many terms. */
+static npu_value *long_sum(npu_lowering *l, const npu_quantized *q, unsigned axes)
+{
+    npu_long_sum total = {0};
+    add_distances(l, &total, q->codes, axes, q->zero);
+    npu_value *y = npu_value_binary(l, NPU_IR_FMUL, npu_long_sum_total(l, &total),
+                                    npu_value_scalar(l, NPU_F32, q->scale));
+    return npu_ops_retype(l, y, q->type);
+}
+
 /* Of `taps` elements each. Codes are summed as they are, and dequantized once. */
 static npu_value *sum(npu_lowering *l, npu_value *x, const npu_window *window, unsigned axes,
                       double taps)
 {
     npu_quantized q;
-    if (!npu_quantized_match(l, &q, x) || npu_dtype_bytes(q.codes->type) != 1 || taps < 1 ||
-        taps > MAX_SUMMED_CODES)
+    int64_t code_bytes = npu_quantized_match(l, &q, x) ? npu_dtype_bytes(q.codes->type) : 0;
+    if ((code_bytes == 1 || code_bytes == 2) && !window && taps > MAX_SUMMED_CODES)
+        return long_sum(l, &q, axes);
+    if (code_bytes != 1 || taps < 1 || taps * UINT8_MAX > INT32_MAX)
         return combine(l, x, window, axes, NPU_IR_FADD, 0);
     npu_value *total = combine(l, q.codes, window, axes, NPU_IR_ADD, q.zero);
     total->type = NPU_I32;
