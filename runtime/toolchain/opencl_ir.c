@@ -8,7 +8,8 @@
 #include "isa/signature.h"
 
 #define DIGITS "0123456789"
-#define KERNEL_MARK " spir_kernel void "
+/* From clang 21 on, a kernel only calls its body, which has this before its name. */
+#define BODY_PREFIX "__clang_ocl_kern_imp_"
 #define LOCAL_MARK " addrspace(3) global "
 
 static const char *next_line(const char *line)
@@ -177,6 +178,21 @@ static bool is_local_variable(const char *line)
     return *line == '@' && npu_llvm_after(line, " = internal" LOCAL_MARK);
 }
 
+static bool is_called_by_another(const npu_llvm_module *module, const char *name)
+{
+    bool quoted = *name == '"';
+    const char *direct = npu_format(module->scope, " void @%s(", name);
+    const char *body =
+        npu_format(module->scope, " void @%.*s" BODY_PREFIX "%s(", quoted, name, name + quoted);
+    int body_calls = 0;
+    for (const char *line = module->text; *line; line = next_line(line)) {
+        if (*line == ' ' && npu_llvm_after(line, direct))
+            return true;
+        body_calls += *line == ' ' && npu_llvm_after(line, body);
+    }
+    return body_calls > 1;
+}
+
 /* Clang names them KERNEL.VARIABLE. Each becomes a symbol with a fixed address. */
 static void place_local_variables(npu_text *out, npu_signature *kernel,
                                   const npu_llvm_module *module)
@@ -199,17 +215,23 @@ static void place_local_variables(npu_text *out, npu_signature *kernel,
                         (int)strcspn(name + (*name == '"'), "\""), name + (*name == '"'),
                         NPU_OCM_WINDOW + ((uint32_t)offset & NPU_WINDOW_MASK));
     }
-    const char *call = npu_format(out->scope, "call" KERNEL_MARK "@%s(", kernel->name);
-    if (kernel->local_bytes && strstr(module->text, call))
+    if (kernel->local_bytes && is_called_by_another(module, kernel->name))
         npu_throw(out->scope, NPU_ERR_UNSUPPORTED,
                   "%s: kernel '%s' has local variables, so another kernel cannot call it; pass it "
                   "pointers to them instead",
                   module->source, kernel->name);
 }
 
+/* By its metadata, since clang 23 gives it no calling convention of its own. */
+static bool defines_kernel(const char *line)
+{
+    return starts_with(line, "define ") && npu_llvm_after(line, " !kernel_arg_addr_space ") &&
+           !npu_llvm_after(line, BODY_PREFIX);
+}
+
 static void add_kernel(npu_text *out, const npu_llvm_module *module, const char *line)
 {
-    const char *at = npu_llvm_after(line, KERNEL_MARK), *rest;
+    const char *at = strchr(line, '@'), *rest;
     npu_signature kernel = {.name = npu_llvm_name(module, at)};
     npu_words declarations = npu_llvm_items(module, at + 1 + strlen(kernel.name), &rest);
     const char *attributes = npu_llvm_after(rest, " #");
@@ -246,7 +268,7 @@ const char *npu_opencl_adapt(const npu_llvm_module *module)
 {
     npu_text text = {.scope = module->scope}, added = {.scope = module->scope};
     for (const char *line = module->text; *line; line = next_line(line)) {
-        if (starts_with(line, "define ") && npu_llvm_after(line, KERNEL_MARK))
+        if (defines_kernel(line))
             add_kernel(&added, module, line);
         if (!is_local_variable(line))
             npu_text_append(&text, line, (size_t)(next_line(line) - line));

@@ -109,7 +109,8 @@ static npu_words compile_command(const npu_toolchain *tools, npu_language langua
 {
     npu_scope *scope = tools->scope;
     npu_words command = clang_command(tools);
-    NPU_WORDS(scope, &command, "-O2", "-gline-tables-only", "-gdwarf-4", "-Xclang",
+    /* From clang 18 on, a -gdwarf that comes last means full debug information. */
+    NPU_WORDS(scope, &command, "-O2", "-gdwarf-4", "-gline-tables-only", "-Xclang",
               "-no-integrated-as", "-fno-math-errno", "-D__GPNPU__=1", "-nostdlibinc", "-isystem",
               npu_format(scope, "%s/include", tools->device));
     if (language == NPU_SOURCE_OPENCL)
@@ -179,6 +180,23 @@ static const char *opencl_ir(npu_toolchain *tools, const char *source)
     return write_text(tools, npu_opencl_adapt(&module), ".ll");
 }
 
+/* With -g, newer clangs repeat bytes of debug information in comments, raw. */
+static const char *without_raw_bytes(npu_toolchain *tools, const char *path)
+{
+    npu_bytes bytes;
+    npu_check(tools->scope, npu_file_map(&bytes, path, tools->scope->arena, tools->scope->err));
+    char *text = memcpy(npu_alloc(tools->scope, bytes.size + 1, 1), bytes.data, bytes.size);
+    bool in_comment = false, changed = false;
+    for (char *at = text; at < text + bytes.size; at++) {
+        in_comment = *at == '#' || (in_comment && *at != '\n');
+        if (!*at || (in_comment && *at == '\r')) {
+            *at = ' ';
+            changed = true;
+        }
+    }
+    return changed ? write_text(tools, text, ".s") : path;
+}
+
 const char *npu_toolchain_assembly(npu_toolchain *tools, const char *source, npu_language language)
 {
     if (language == NPU_SOURCE_ASSEMBLY)
@@ -189,7 +207,7 @@ const char *npu_toolchain_assembly(npu_toolchain *tools, const char *source, npu
     const char *input = from_ir ? opencl_ir(tools, source) : source;
     npu_words command = compile_command(tools, from_ir ? NPU_SOURCE_NONE : language);
     NPU_WORDS(tools->scope, &command, "-S");
-    return run_clang(tools, &command, input, ".s", source);
+    return without_raw_bytes(tools, run_clang(tools, &command, input, ".s", source));
 }
 
 const char *npu_toolchain_object(npu_toolchain *tools, const char *source, npu_language language)
