@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/runtime/include -D_GNU_SOURCE $(DEPS_CFLAGS) \
-	$(IMAGES_CFLAGS)
+	$(IMAGES_CFLAGS) $(LIBDW_CFLAGS)
 # No contraction: a simulated result must not depend on whether the host has fused multiply-add.
 # Nothing reads errno or the host's flags after arithmetic; saying so lets float loops vectorize.
 AM_CFLAGS = -std=c11 -ffp-contract=off -fno-math-errno -fno-trapping-math \
@@ -12,6 +12,7 @@ AM_CFLAGS = -std=c11 -ffp-contract=off -fno-math-errno -fno-trapping-math \
 noinst_LTLIBRARIES = libnpu.la
 libnpu_la_SOURCES =
 nodist_libnpu_la_SOURCES =
+# Its users add libdw, so that the command can take that from an archive.
 libnpu_la_LIBADD = $(DEPS_LIBS) -lm
 
 BUILT_SOURCES =
@@ -25,7 +26,7 @@ dist_doc_DATA = README.md CHANGELOG.md
 check_PROGRAMS =
 TESTS = $(check_PROGRAMS)
 AM_TESTS_ENVIRONMENT = export GPNPU_SHARED="$${GPNPU_SHARED:-$(abs_top_srcdir)/../shared}";
-LDADD = libnpu.la $(CHECK_LIBS)
+LDADD = libnpu.la $(LIBDW_LIBS) $(CHECK_LIBS)
 
 include base/local.mk
 include isa/local.mk

@@ -16,6 +16,7 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warni
 AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
 
 PKG_CHECK_MODULES([DEPS], [sqlite3 libcjson libprotobuf-c libelf libxxhash libzstd])
+PKG_CHECK_MODULES([LIBDW], [libdw])
 # Only their headers: the libraries are loaded when an image is first read.
 PKG_CHECK_MODULES([IMAGES], [libpng16 libjpeg libexif])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
@@ -30,6 +31,7 @@ AC_ARG_ENABLE([static-deps],
   [], [enable_static_deps=$enable_static_sqlite])
 AC_ARG_ENABLE([static-sqlite],
   [AS_HELP_STRING([--disable-static-sqlite], [the same as --disable-static-deps])])
+COMMAND_LIBDW=$LIBDW_LIBS
 AS_IF([test "x$enable_static_deps" != xno], [
   saved_libs=$LIBS
   archives=
@@ -47,8 +49,15 @@ AS_IF([test "x$enable_static_deps" != xno], [
       [archives="$archives,$archive" STATIC_DEPS=$flags; AC_MSG_RESULT([yes])],
       [AC_MSG_RESULT([no])])
   done
+  # Not whole, since the parts that the command has no use for need further libraries.
+  AC_MSG_CHECKING([whether the command can link libdw statically])
+  archive="$($PKG_CONFIG --variable=libdir libdw)/libdw.a"
+  LIBS="$archive $STATIC_DEPS $saved_libs -pthread -lm"
+  AC_LINK_IFELSE([AC_LANG_CALL([], [dwarf_next_lines])],
+    [COMMAND_LIBDW=$archive; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
   LIBS=$saved_libs])
 AC_SUBST([STATIC_DEPS])
+AC_SUBST([COMMAND_LIBDW])
 
 dnl OPTIONAL_MODULE(NAME, option, packages, feature): found if present, unless the option decides.
 AC_DEFUN([OPTIONAL_MODULE], [

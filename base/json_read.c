@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <iconv.h>
 #include <math.h>
 #include <string.h>
 
@@ -7,39 +8,25 @@
 
 enum { MOST_VALUES = 2000000, MOST_DEPTH = 100 };
 
-static size_t put_utf8(char *out, uint32_t point)
+/* PowerShell's ">" writes UTF-16. Half a character is passed over. SIZE_MAX if the host fails. */
+static size_t from_utf16(char *out, const uint8_t *bytes, size_t size, const char *encoding)
 {
-    static const uint8_t lead[] = {0, 0x00, 0xC0, 0xE0, 0xF0};
-    size_t length = 1u + (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    for (size_t i = length - 1; i > 0; i--, point >>= 6)
-        out[i] = (char)(0x80 | (point & 0x3F));
-    out[0] = (char)(lead[length] | point);
-    return length;
-}
-
-/* PowerShell's ">" writes UTF-16. `high` is the index of each unit's high byte. */
-static size_t from_utf16(char *out, const uint8_t *bytes, size_t size, size_t high)
-{
-    size_t length = 0;
-    uint32_t first_half = 0;
-    for (size_t i = 0; i + 1 < size; i += 2) {
-        uint32_t point = (uint32_t)bytes[i + high] << 8 | bytes[i + 1 - high];
-        if ((point & 0xFC00) == 0xD800) {
-            first_half = point & 0x3FF;
-            continue;
-        }
-        if ((point & 0xFC00) == 0xDC00)
-            point = 0x10000 + (first_half << 10 | (point & 0x3FF));
-        length += put_utf8(out + length, point);
-    }
-    return length;
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return SIZE_MAX;
+    char *in = (char *)bytes, *end = out;
+    size_t room = 2 * size;
+    for (; iconv(converter, &in, &size, &end, &room) == SIZE_MAX && errno == EILSEQ; size -= 2)
+        in += 2;
+    iconv_close(converter);
+    return (size_t)(end - out);
 }
 
 /* `out` has room for twice the size. */
 static size_t to_utf8(char *out, const uint8_t *bytes, size_t size)
 {
     if (size >= 2 && (memcmp(bytes, "\xFF\xFE", 2) == 0 || memcmp(bytes, "\xFE\xFF", 2) == 0))
-        return from_utf16(out, bytes + 2, size - 2, bytes[0] == 0xFF);
+        return from_utf16(out, bytes + 2, size - 2, bytes[0] == 0xFF ? "UTF-16LE" : "UTF-16BE");
     size_t mark = size >= 3 && memcmp(bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     memcpy(out, bytes + mark, size - mark);
     return size - mark;
@@ -129,7 +116,10 @@ npu_status npu_json_parse(const cJSON **out, const void *bytes, size_t size, npu
     char *text = npu_arena_alloc(arena, size + 1, 2);
     if (!text)
         return npu_fail_memory(err);
-    if (to_utf8(text, bytes, size) != strlen(text))
+    size_t length = to_utf8(text, bytes, size);
+    if (length == SIZE_MAX)
+        return npu_fail(err, NPU_ERR_HOST, "the host's iconv cannot read UTF-16");
+    if (length != strlen(text))
         return npu_fail(err, NPU_ERR_INVALID, "found binary data; expected JSON text");
     blank_comments_and_trailing_commas(text);
     NPU_TRY(check_limits(text, err));

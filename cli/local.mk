@@ -1,6 +1,6 @@
 bin_PROGRAMS = gpnpu
 # It uses only gpnpu.h, but links the objects themselves, so that it runs where it is built.
-gpnpu_LDADD = libnpu.la
+gpnpu_LDADD = libnpu.la $(COMMAND_LIBDW)
 gpnpu_LDFLAGS = $(STATIC_DEPS)
 gpnpu_SOURCES = cli/main.c
 gpnpu_SOURCES += cli/analyze.c

@@ -1,5 +1,7 @@
 #include "isa/executable.h"
 
+#include <errno.h>
+#include <gelf.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <xxhash.h>
@@ -62,49 +64,46 @@ static void check_runnable(npu_scope *scope, const Elf32_Ehdr *header, const cha
                   name, compressed ? "compressed instructions" : "double-precision registers");
 }
 
-static npu_segment read_segment(npu_scope *scope, const npu_object *object,
-                                const Elf32_Phdr *header, const char *name)
+static npu_segment read_segment(npu_scope *scope, const npu_object *object, const GElf_Phdr *header,
+                                const char *name)
 {
     const uint8_t *data = npu_object_bytes(object, header->p_offset, header->p_filesz);
-    uint64_t end = (uint64_t)header->p_vaddr + header->p_memsz;
+    uint64_t end = header->p_vaddr + header->p_memsz;
+    uint32_t address = (uint32_t)header->p_vaddr;
     if ((header->p_filesz && !data) || header->p_filesz > header->p_memsz)
         npu_throw(
             scope, NPU_ERR_INVALID,
             "%s: the ELF file is truncated or damaged (the segment at 0x%08x lies outside it)",
-            name, header->p_vaddr);
+            name, address);
     if (end > NPU_STACK_BOTTOM)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "%s: the segment at 0x%08x ends above 0x%08x, where the stacks and the on-chip "
                   "memories begin; link it at the default addresses",
-                  name, header->p_vaddr, NPU_STACK_BOTTOM);
+                  name, address, NPU_STACK_BOTTOM);
     bool code = header->p_flags & PF_X, writable = header->p_flags & PF_W;
     if (code && writable)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "%s: the segment at 0x%08x is both code and writable, and code cannot be "
                   "written; link it without -N",
-                  name, header->p_vaddr);
+                  name, address);
     npu_segment_kind data_kind = writable ? NPU_SEGMENT_WRITABLE : NPU_SEGMENT_READ_ONLY;
-    return (npu_segment){code ? NPU_SEGMENT_CODE : data_kind, header->p_vaddr, header->p_memsz,
-                         data, header->p_filesz};
+    return (npu_segment){code ? NPU_SEGMENT_CODE : data_kind, address, header->p_memsz, data,
+                         header->p_filesz};
 }
 
 static void load_segments(npu_scope *scope, npu_program *program, const npu_object *object)
 {
     const char *name = program->info.model_name;
     size_t count = object->header.e_phnum;
-    const uint8_t *table =
-        npu_object_bytes(object, object->header.e_phoff, count * sizeof(Elf32_Phdr));
-    if (!table || !count || object->header.e_phentsize != sizeof(Elf32_Phdr))
-        npu_throw(scope, NPU_ERR_INVALID,
-                  "%s: the ELF file is truncated or damaged (its program headers are unreadable)",
-                  name);
     if (count > NPU_ELF_MOST_SEGMENTS)
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s has %zu program headers; the limit is %d", name,
                   count, NPU_ELF_MOST_SEGMENTS);
     NPU_VEC(npu_segment) segments = {0};
-    for (size_t i = 0; i < count; i++) {
-        Elf32_Phdr header;
-        memcpy(&header, table + i * sizeof header, sizeof header);
+    errno = 0;
+    for (size_t i = 0; !i || i < count; i++) {
+        GElf_Phdr header;
+        if (!gelf_getphdr(object->elf, (int)i, &header))
+            npu_throw_damaged_elf(scope, name, "its program headers are unreadable");
         if (header.p_type == PT_INTERP)
             npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s needs a dynamic linker; link it with -static",
                       name);

@@ -2,7 +2,7 @@
 #ifndef NPU_ISA_OBJECT_H
 #define NPU_ISA_OBJECT_H
 
-#include <elf.h>
+#include <libelf.h>
 
 #include "base/scope.h"
 #include "isa/program.h"
@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     const uint8_t *bytes;
     size_t size;
+    Elf *elf; /* lasts as long as the scope's arena */
     Elf32_Ehdr header;
     npu_section *sections;
     npu_symbol *symbols; /* in the file's order, which relocations number */
@@ -32,7 +33,7 @@ const npu_section *npu_object_section(const npu_object *object, const char *name
 /* `size` bytes of the file from `offset` on, or NULL if it ends before them. */
 const uint8_t *npu_object_bytes(const npu_object *object, uint64_t offset, uint64_t size);
 
-/* The string at `offset` in a section, or NULL unless it ends within it. Accepts NULL. */
-const char *npu_section_string(const npu_section *section, uint64_t offset);
+/* For when libelf has failed, which it also does for want of memory. Clear errno beforehand. */
+_Noreturn void npu_throw_damaged_elf(npu_scope *scope, const char *name, const char *what);
 
 #endif

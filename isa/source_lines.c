@@ -1,204 +1,74 @@
 #include "isa/source_lines.h"
 
+#include <elfutils/libdw.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/bytes.h"
+typedef NPU_VEC(npu_source_line) source_lines;
 
-/* DWARF's numbers. */
-enum {
-    OP_EXTENDED,
-    OP_COPY,
-    OP_ADVANCE_PC,
-    OP_ADVANCE_LINE,
-    OP_SET_FILE,
-    OP_CONST_ADD_PC = 8,
-    OP_FIXED_ADVANCE_PC,
-};
-enum { EXTENDED_END_SEQUENCE = 1, EXTENDED_SET_ADDRESS };
-enum {
-    FORM_STRING = 0x08,
-    FORM_DATA1 = 0x0b,
-    FORM_UDATA = 0x0f,
-    FORM_DATA16 = 0x1e,
-    FORM_LINE_STRP = 0x1f,
-};
-enum { CONTENT_PATH = 1 };
+/* Without memory libdw would print and exit, and the handler that prevents it takes no argument. */
+static _Thread_local npu_scope *reading_scope;
 
-typedef struct {
-    npu_scope *scope;
-    const npu_section *strings;
-    NPU_VEC(npu_source_line) rows;
-
-    /* Of the current unit. */
-    NPU_VEC(const char *) files;
-    uint8_t step, line_range, opcode_base;
-    int8_t line_base;
-    const uint8_t *operand_counts;
-
-    /* Of the current sequence. */
-    uint32_t address, line;
-    uint64_t file;
-    size_t first_row;
-} line_reader;
-
-static const char *get_string(npu_reader *in)
+static __attribute__((noreturn)) void throw_memory(void)
 {
-    const uint8_t *end = in->left ? memchr(in->next, '\0', in->left) : NULL;
-    if (end)
-        return npu_get_bytes(in, (uint64_t)(end - in->next) + 1);
-    npu_reader_fail(in);
-    return "";
+    npu_throw_memory(reading_scope);
 }
 
-static npu_reader get_part(npu_reader *in, uint64_t size)
+static void end_dwarf(void *dwarf)
 {
-    const void *bytes = npu_get_bytes(in, size);
-    return npu_reader_of(bytes, bytes ? size : 0);
+    dwarf_end(dwarf);
 }
 
-/* Signed LEB128, modulo 2^32. */
-static uint32_t get_signed(npu_reader *in)
+/* libdw rewrites the header of a section that it decompresses, so it then gets a copy. */
+static Elf *elf_for_libdw(npu_scope *scope, const npu_object *object)
 {
-    uint64_t value = 0;
-    for (int shift = 0; shift < 63; shift += 7) {
-        uint8_t byte = npu_get_u8(in);
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return (uint32_t)(byte & 0x40 ? value | UINT64_MAX << (shift + 7) : value);
-    }
-    npu_reader_fail(in);
-    return 0;
-}
-
-static void add_file(line_reader *r, const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    NPU_PUSH(r->scope, &r->files, slash ? slash + 1 : path);
-}
-
-/* Its text, if it has one. */
-static const char *get_field(const line_reader *r, npu_reader *in, uint64_t form)
-{
-    switch (form) {
-    case FORM_STRING: return get_string(in);
-    case FORM_LINE_STRP: return npu_section_string(r->strings, npu_get_u32(in));
-    case FORM_UDATA: npu_get_varint(in); break;
-    case FORM_DATA1: npu_get_u8(in); break;
-    case FORM_DATA16: npu_get_bytes(in, 16); break;
-    default: npu_reader_fail(in);
-    }
-    return NULL;
-}
-
-/* Version 5's table of folders or of files. */
-static void read_described_table(line_reader *r, npu_reader *in)
-{
-    r->files.count = 0;
-    int field_count = npu_get_u8(in);
-    npu_reader formats = *in;
-    for (int i = 0; i < 2 * field_count; i++)
-        npu_get_varint(in);
-    for (size_t entries = npu_get_count(in); entries && field_count && !in->failed; entries--) {
-        npu_reader format = formats;
-        const char *path = "";
-        for (int i = 0; i < field_count; i++) {
-            uint64_t content = npu_get_varint(&format);
-            const char *text = get_field(r, in, npu_get_varint(&format));
-            path = content == CONTENT_PATH && text ? text : path;
+    for (size_t i = 0; i < object->section_count; i++) {
+        const npu_section *section = &object->sections[i];
+        if (section->header.sh_flags & SHF_COMPRESSED || strstr(section->name, ".zdebug")) {
+            const void *copy = npu_copy(scope, object->bytes, object->size, 1);
+            return npu_object_read(scope, copy, object->size, "the program").elf;
         }
-        add_file(r, path);
     }
+    return object->elf;
 }
 
-static void read_plain_tables(line_reader *r, npu_reader *in)
+/* The linker leaves the rows of code that it dropped below this. */
+static uint32_t lowest_code_address(const npu_object *object)
 {
-    while (*get_string(in)) {
+    uint32_t lowest = UINT32_MAX;
+    for (size_t i = 0; i < object->section_count; i++) {
+        const Elf32_Shdr *header = &object->sections[i].header;
+        if (header->sh_flags & SHF_EXECINSTR && header->sh_addr < lowest)
+            lowest = header->sh_addr;
     }
-    r->files.count = 0;
-    add_file(r, ""); /* they count from 1 */
-    for (const char *path; *(path = get_string(in));) {
-        add_file(r, path);
-        for (int i = 0; i < 3; i++)
-            npu_get_varint(in);
-    }
+    return lowest;
 }
 
-static bool read_unit_header(line_reader *r, npu_reader *unit)
+/* The end of a sequence has line 0. */
+static npu_source_line row_of(Dwarf_Line *line)
 {
-    unsigned version = npu_get_u16(unit);
-    if (version < 2 || version > 5)
-        return false;
-    if (version == 5)
-        npu_get_u16(unit); /* the sizes of an address and a segment */
-    npu_reader in = get_part(unit, npu_get_u32(unit));
-    r->step = npu_get_u8(&in);
-    npu_get_bytes(&in, version >= 4 ? 2 : 1);
-    r->line_base = (int8_t)npu_get_u8(&in);
-    r->line_range = npu_get_u8(&in);
-    r->opcode_base = npu_get_u8(&in);
-    r->operand_counts = npu_get_bytes(&in, r->opcode_base - 1U);
-    if (version == 5) {
-        read_described_table(r, &in);
-        read_described_table(r, &in);
-    } else {
-        read_plain_tables(r, &in);
-    }
-    return !in.failed && r->line_range;
+    Dwarf_Addr address = 0;
+    int number = 0;
+    bool ends = false;
+    dwarf_lineaddr(line, &address);
+    dwarf_lineno(line, &number);
+    dwarf_lineendsequence(line, &ends);
+    const char *path = dwarf_linesrc(line, NULL, NULL);
+    return (npu_source_line){(uint32_t)address, ends ? 0 : (uint32_t)number,
+                             path ? basename(path) : ""};
 }
 
 /* Of several rows at one address, the last counts. */
-static void add_row(line_reader *r, uint32_t line)
+static void add_unit(npu_scope *scope, source_lines *rows, Dwarf_Lines *lines, size_t count,
+                     uint32_t lowest)
 {
-    if (r->rows.count > r->first_row && r->rows.items[r->rows.count - 1].address == r->address)
-        r->rows.count--;
-    const char *file = r->file < r->files.count ? r->files.items[r->file] : "";
-    NPU_PUSH(r->scope, &r->rows, (npu_source_line){r->address, line, file});
-}
-
-static void begin_sequence(line_reader *r)
-{
-    r->address = 0;
-    r->line = 1;
-    r->file = 1;
-    r->first_row = r->rows.count;
-}
-
-static void run_extended(line_reader *r, npu_reader *in)
-{
-    npu_reader operation = get_part(in, npu_get_varint(in));
-    int opcode = npu_get_u8(&operation);
-    if (opcode == EXTENDED_SET_ADDRESS)
-        r->address = npu_get_u32(&operation);
-    if (opcode != EXTENDED_END_SEQUENCE)
-        return;
-    add_row(r, 0);
-    if (r->rows.items[r->first_row].address == 0) /* code that the linker dropped */
-        r->rows.count = r->first_row;
-    begin_sequence(r);
-}
-
-static void run_operation(line_reader *r, npu_reader *in)
-{
-    int opcode = npu_get_u8(in);
-    if (opcode >= r->opcode_base) {
-        int special = opcode - r->opcode_base;
-        r->address += (uint32_t)(special / r->line_range * r->step);
-        r->line += (uint32_t)(r->line_base + special % r->line_range);
-        add_row(r, r->line);
-        return;
-    }
-    switch (opcode) {
-    case OP_EXTENDED: run_extended(r, in); break;
-    case OP_COPY: add_row(r, r->line); break;
-    case OP_ADVANCE_PC: r->address += (uint32_t)npu_get_varint(in) * r->step; break;
-    case OP_ADVANCE_LINE: r->line += get_signed(in); break;
-    case OP_SET_FILE: r->file = npu_get_varint(in); break;
-    case OP_CONST_ADD_PC: r->address += (255U - r->opcode_base) / r->line_range * r->step; break;
-    case OP_FIXED_ADVANCE_PC: r->address += npu_get_u16(in); break;
-    default:
-        for (int i = 0; i < r->operand_counts[opcode - 1]; i++)
-            npu_get_varint(in);
+    for (size_t i = 0, first = rows->count; i < count; i++) {
+        npu_source_line row = row_of(dwarf_onesrcline(lines, i));
+        if (rows->count > first && rows->items[rows->count - 1].address == row.address)
+            rows->count--;
+        if (row.address >= lowest)
+            NPU_PUSH(scope, rows, row);
     }
 }
 
@@ -215,20 +85,30 @@ const npu_source_line *npu_source_lines_read(npu_scope *scope, const npu_object 
                                              size_t *count)
 {
     *count = 0;
-    const npu_section *section = npu_object_section(object, ".debug_line");
-    if (!section || !section->data || section->header.sh_flags & SHF_COMPRESSED)
+    if (object->header.e_type == ET_REL)
         return NULL;
-    line_reader r = {.scope = scope, .strings = npu_object_section(object, ".debug_line_str")};
-    for (npu_reader in = npu_reader_of(section->data, section->header.sh_size); in.left;) {
-        npu_reader unit = get_part(&in, npu_get_u32(&in));
-        if (!read_unit_header(&r, &unit))
-            continue;
-        for (begin_sequence(&r); unit.left;)
-            run_operation(&r, &unit);
-        r.rows.count = r.first_row;
+    source_lines rows = {0};
+    Elf *elf = elf_for_libdw(scope, object);
+    errno = 0;
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    if (dwarf) {
+        if (!npu_arena_defer(scope->arena, end_dwarf, dwarf))
+            npu_throw_memory(scope);
+        reading_scope = scope;
+        dwarf_new_oom_handler(dwarf, throw_memory);
+        dwarf_setalt(dwarf, dwarf); /* so that it opens no file that the program names */
+        uint32_t lowest = lowest_code_address(object);
+        Dwarf_CU *unit = NULL;
+        Dwarf_Lines *lines;
+        size_t line_count;
+        for (Dwarf_Off at = 0;
+             dwarf_next_lines(dwarf, at, &at, &unit, NULL, NULL, &lines, &line_count) == 0;)
+            add_unit(scope, &rows, lines, line_count, lowest);
     }
-    if (r.rows.count)
-        qsort(r.rows.items, r.rows.count, sizeof *r.rows.items, compare_rows);
-    *count = r.rows.count;
-    return r.rows.items;
+    if (errno == ENOMEM)
+        npu_throw_memory(scope);
+    if (rows.count)
+        qsort(rows.items, rows.count, sizeof *rows.items, compare_rows);
+    *count = rows.count;
+    return rows.items;
 }

@@ -27,7 +27,7 @@ libnpu_la_SOURCES += runtime/zoo.c runtime/zoo.h
 # The same objects, of which only what gpnpu.h marks is visible.
 lib_LTLIBRARIES = libgpnpu.la
 libgpnpu_la_SOURCES =
-libgpnpu_la_LIBADD = libnpu.la
+libgpnpu_la_LIBADD = libnpu.la $(LIBDW_LIBS)
 libgpnpu_la_LDFLAGS = -version-info 0:0:0
 include_HEADERS = runtime/include/gpnpu.h
 include_HEADERS += runtime/include/gpnpu_tiling.h

@@ -8,8 +8,8 @@ venv=${GPNPU_VENV:-.venv}
 jobs=$(nproc)
 
 core_libraries=(
-    libcjson-dev libelf-dev libexif-dev libjpeg-dev libpng-dev libprotobuf-c-dev libsqlite3-dev
-    libxxhash-dev libzstd-dev
+    libcjson-dev libdw-dev libelf-dev libexif-dev libjpeg-dev libpng-dev libprotobuf-c-dev
+    libsqlite3-dev libxxhash-dev libzstd-dev
 )
 build_packages=(
     gcc libc6-dev make autoconf automake libtool pkgconf libonnx-dev protobuf-c-compiler

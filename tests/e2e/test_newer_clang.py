@@ -1,4 +1,4 @@
-"""What clang 18 to 23 do differently, played by any clang. scripts/check_clang.sh has the real one."""
+"""What clang 18 to 23 do differently, played by any clang; see also scripts/check_clang.sh."""
 
 import os
 import shlex

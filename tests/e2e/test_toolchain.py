@@ -1,5 +1,6 @@
 """cc, as, ld, objdump and exec."""
 
+import itertools
 import random
 import re
 import shutil
@@ -177,6 +178,29 @@ def test_assembly_may_be_spelled_in_other_ways(device, tmp_path, text):
     assert text_section(tmp_path / "other.o") == text_section(tmp_path / "plain.o")
 
 
+@pytest.mark.parametrize(
+    "options",
+    ["-gdwarf-2", "-gdwarf-5", "-g -Wl,--compress-debug-sections=zlib", "-Wl,-Ttext=0x400"],
+)
+def test_source_lines_are_those_that_llvm_reads(device, options):
+    source = """static int unused(void) { return puts("dropped"); }
+        __attribute__((section(".data.unused"), used)) static int (*keep)(void) = unused;
+        int main(int count, char **words) {
+            for (int i = 0; i < count; i++)
+                puts(words[i]);
+        }"""
+    elf = build(device, source, "-ffunction-sections", *options.split())
+    lines = re.findall(r"# main\.c:(\d+)", device("objdump", elf).stdout)
+    table = subprocess.check_output(
+        ["llvm-dwarfdump", "--debug-line", device.folder / elf], text=True
+    )
+    rows = re.findall(r"^0x(\w{16}) +(\d+) .*$(?<!end_sequence)", table, re.M)
+    at = {int(address, 16): line for address, line in rows if int(address, 16) >= 0x400}
+    expected = [line for line, _ in itertools.groupby(at[each] for each in sorted(at))]
+    assert lines == [line for line in expected if line != "0"]
+    assert {"4", "5"} <= set(lines)
+
+
 def test_utf16_assembly_is_named(device, tmp_path):
     (tmp_path / "wide.s").write_text("nop\n", "utf-16")
     assert "save it as UTF-8" in device("as", "wide.s", status=2).stderr
@@ -205,7 +229,8 @@ def test_any_file_name_reaches_clang_unchanged(device, tmp_path, name):
 
 
 def test_only_building_needs_clang(device):
-    elf, bare = build(device, "int main(void) { return 0; }"), {"PATH": "/nonexistent"}
+    elf = build(device, "int main(void) { return 0; }")
+    bare = {"PATH": "/nonexistent", "GPNPU_CLANG": ""}
     assert "apt-get install clang lld" in device("cc", "main.c", env=bare, status=4).stderr
     device("exec", elf, env=bare)
     device("objdump", elf, env=bare)

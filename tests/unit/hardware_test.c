@@ -185,6 +185,17 @@ START_TEST(json_is_read_as_people_write_it)
 }
 END_TEST
 
+START_TEST(utf16_keeps_whole_characters_and_passes_over_halves)
+{
+    static const char wide[] = "\xFF\xFE\"\0\xE9\0\x3D\xD8\x00\xDE\x3D\xD8z\0\"\0\n";
+    const cJSON *text;
+    npu_arena arena = {0};
+    ck_assert(!npu_json_parse(&text, wide, sizeof wide - 1, &arena, &err));
+    ck_assert_str_eq(text->valuestring, "\u00E9\U0001F600z");
+    npu_arena_free(&arena);
+}
+END_TEST
+
 START_TEST(bad_json_is_located_and_changes_nothing)
 {
     static const char *const cases[][2] = {
@@ -210,4 +221,5 @@ END_TEST
 NPU_RUN_TESTS("hardware", the_default_is_the_documented_machine, every_spelling_gives_one_value,
               an_impossible_value_is_named_with_what_would_work,
               only_what_is_given_replaces_the_base, any_hardware_reads_back_from_its_json_exactly,
-              json_is_read_as_people_write_it, bad_json_is_located_and_changes_nothing)
+              json_is_read_as_people_write_it, utf16_keeps_whole_characters_and_passes_over_halves,
+              bad_json_is_located_and_changes_nothing)
