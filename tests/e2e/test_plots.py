@@ -300,7 +300,7 @@ def test_pareto_labels_are_whole_and_give_what_differs(gpnpu):
 @pytest.mark.parametrize("kind", ["sweep", "heatmap", "pareto"])
 def test_points_beyond_the_voltage_curve_are_crossed(gpnpu, net, kind):
     grid = ["--process-node", "28nm", "--array-size", "4,16", "--clock-freq-ghz", "0.5,1,4"]
-    points = gpnpu.json("sweep", net, *grid, "--tag", "fast")
+    points = gpnpu.json("sweep", net, *grid, "--tag", "fast", "-j", 1)
     svg = draw(gpnpu, "--tag", "fast", "--kind", kind)
     assert len(svg.outlines("beyond")) == 2
     assert "Beyond the voltage curve" in svg.texts("legend")
@@ -317,7 +317,7 @@ def test_points_beyond_the_voltage_curve_are_crossed(gpnpu, net, kind):
 
 
 def test_one_bus_is_captioned_as_shared(gpnpu, net):
-    table = gpnpu("sweep", net, "--dram", "lpddr5-6400", "--dram-channels", "2,1").stdout
+    table = gpnpu("sweep", net, "--dram", "lpddr5-6400", "--dram-channels", "2,1", "-j", 1).stdout
     assert "Shared BW" in table
     assert draw(gpnpu).texts("x-title") == ["DRAM channels"]
     svg = draw(gpnpu, "--kind", "combined")
@@ -325,7 +325,7 @@ def test_one_bus_is_captioned_as_shared(gpnpu, net):
     assert "1 channel of lpddr5-6400, 12.8 GB/s shared by reads and writes" in note
     assert "Limit of their sum" in svg.texts("legend")
     assert "12.8 GB/s shared" in draw(gpnpu, "--kind", "roofline").texts("legend")[0]
-    gpnpu("sweep", net, "--ext-bw", "4,8")
+    gpnpu("sweep", net, "--ext-bw", "4,8", "-j", 1)
     assert draw(gpnpu).texts("x-title") == ["Shared bandwidth (GB/s)"]
     assert gpnpu.json("diff")["settings"]["ext_rd_bw"] == {"a": "4GBps shared", "b": "8GBps shared"}
     assert "8GBps shared" in gpnpu("report", "--list").stdout
