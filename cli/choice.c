@@ -68,7 +68,7 @@ int cli_open_existing_store(cli_session *session, const cli_arguments *arguments
     if (access(path, F_OK) != 0)
         return cli_refuse("there is no store '%s'; 'gpnpu run' makes one, or name it with --db",
                           path);
-    return cli_check(session, gpnpu_store_open(&session->store, path, &session->error));
+    return cli_check(session, cli_attach_store(&session->store, path, &session->error));
 }
 
 int cli_choose_runs(cli_session *session, const cli_arguments *arguments, unsigned flags)

@@ -48,6 +48,11 @@ void cli_attach_console(gpnpu_options *options, FILE *output)
               NULL);
 }
 
+int cli_was_interrupted(void)
+{
+    return is_interrupted(NULL);
+}
+
 void cli_extend_grace(int seconds)
 {
     grace_seconds = seconds;

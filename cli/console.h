@@ -15,4 +15,6 @@ void cli_extend_grace(int seconds);
 /* After Ctrl-C, ends the process by that signal, which is how a shell's loop learns of it. */
 void cli_end_if_interrupted(void);
 
+int cli_was_interrupted(void);
+
 #endif

@@ -28,7 +28,7 @@ static int exec(cli_session *session, const cli_arguments *arguments)
     for (size_t i = 1; (word = cli_operand(arguments, i)); i++)
         CLI_TRY(cli_check(session, gpnpu_options_set(session->options, "argument", word, error)));
     if (store)
-        CLI_TRY(cli_check(session, gpnpu_store_open(&session->store, store, error)));
+        CLI_TRY(cli_check(session, cli_attach_store(&session->store, store, error)));
     CLI_TRY(cli_compile_model(session));
     CLI_TRY(cli_check(session, gpnpu_program_run(&session->run, session->program, NULL,
                                                  session->options, error)));

@@ -64,7 +64,7 @@ static int merge_from(cli_session *session, const cli_arguments *arguments, cons
         return cli_refuse("there is no store '%s'", path);
     gpnpu_store *source;
     size_t more_added = 0, more_present = 0;
-    gpnpu_status status = gpnpu_store_open(&source, path, &session->error);
+    gpnpu_status status = cli_attach_store(&source, path, &session->error);
     if (status == GPNPU_OK && session->store)
         status = gpnpu_store_merge(&more_added, &more_present, session->store, source,
                                    cli_value(arguments, "tag"), cli_value(arguments, "where"),
@@ -83,7 +83,7 @@ static int merge(cli_session *session, const cli_arguments *arguments)
         CLI_TRY(merge_from(session, arguments, cli_operand(arguments, i), &added, &present));
     const char *path = cli_value(arguments, "output");
     path = path ? path : cli_store_path(arguments);
-    CLI_TRY(cli_check(session, gpnpu_store_open(&session->store, path, &session->error)));
+    CLI_TRY(cli_check(session, cli_attach_store(&session->store, path, &session->error)));
     for (size_t i = 0; cli_operand(arguments, i); i++)
         CLI_TRY(merge_from(session, arguments, cli_operand(arguments, i), &added, &present));
     printf("Added %zu run%s; the store already had %zu.\n", added, plural(added), present);

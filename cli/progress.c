@@ -1,6 +1,7 @@
 #include "cli/progress.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -45,6 +46,11 @@ void cli_progress_update(const gpnpu_sweep_progress *latest, void *user)
     if (latest->first_failure && !progress->failed)
         snprintf(progress->first_failure, sizeof progress->first_failure, "%s",
                  latest->first_failure);
+    if (latest->pending && strcmp(latest->pending, progress->pending) != 0) {
+        snprintf(progress->pending, sizeof progress->pending, "%s", latest->pending);
+        cli_progress_end(progress);
+        cli_note("%s", latest->pending);
+    }
     progress->total = latest->total;
     progress->done = latest->done;
     progress->reused = latest->reused;

@@ -8,6 +8,7 @@
 typedef struct {
     size_t total, done, reused, failed;
     char first_failure[sizeof((gpnpu_error *)0)->message];
+    char pending[256]; /* the latest reason that was shown */
     double start_seconds;
     bool on_terminal;
 } cli_progress;

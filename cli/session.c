@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "cli/console.h"
+
 const cli_option cli_store_options[] = {
     {"db", 0, "FILE", "The store; default $GPNPU_DB, else ./gpnpu.db", CLI_FOR_COMMAND, CLI_STORES},
     {0},
@@ -62,12 +64,28 @@ const char *cli_store_path(const cli_arguments *arguments)
     return inherited && *inherited ? inherited : "gpnpu.db";
 }
 
+static int note_wait(void *user, const char *notice)
+{
+    (void)user;
+    if (notice)
+        cli_note("%s", notice);
+    return cli_was_interrupted();
+}
+
+gpnpu_status cli_attach_store(gpnpu_store **out, const char *path, gpnpu_error *err)
+{
+    gpnpu_status status = gpnpu_store_open(out, path, err);
+    if (status == GPNPU_OK)
+        gpnpu_store_set_listener(*out, note_wait, NULL);
+    return status;
+}
+
 int cli_open_store(cli_session *session, const cli_arguments *arguments, const char *path,
                    int *deferred)
 {
     CLI_TRY(cli_exclusive(arguments, "db", "no-db"));
     if (cli_value(arguments, "no-db"))
         return CLI_SUCCESS;
-    *deferred = cli_check(session, gpnpu_store_open(&session->store, path, &session->error));
+    *deferred = cli_check(session, cli_attach_store(&session->store, path, &session->error));
     return *deferred == CLI_HOST_FAILED ? CLI_SUCCESS : *deferred;
 }

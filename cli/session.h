@@ -42,6 +42,9 @@ extern const cli_option cli_store_options[];
 
 const char *cli_store_path(const cli_arguments *arguments);
 
+/* Opens a store that says what it is waiting for, and stops waiting at Ctrl-C. */
+gpnpu_status cli_attach_store(gpnpu_store **out, const char *path, gpnpu_error *err);
+
 /* Opens the store for new runs, unless --no-db, so that a file that is not one is refused before
  * time is spent. The host's failure is only noted in `*deferred`: results are still printed. */
 int cli_open_store(cli_session *session, const cli_arguments *arguments, const char *path,

@@ -28,6 +28,7 @@ static const cli_option slurm_options[] = {
     {"slurm", 0, NULL, "Run the points as a job array, and merge them", CLI_FOR_COMMAND},
     {"sbatch", 0, "NAME[=VALUE]", "One option of sbatch, such as partition=short", CLI_FOR_SWEEP},
     {"shards", 0, "N", "Tasks in the array; default 16", CLI_FOR_SWEEP},
+    {"throttle", 0, "N", "Tasks that may run at once; default all", CLI_FOR_SWEEP},
     {"retries", 0, "N", "Times to submit a failed shard again; default 2", CLI_FOR_SWEEP},
     {0},
 };

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 
-enum { WAIT_FOR_LOCK_MS = 10 * 60 * 1000 };
 enum { HEADER_BYTES = 100, USER_VERSION_AT = 60, APPLICATION_ID_AT = 68 };
 
 npu_status npu_fail_database(sqlite3 *db, npu_error *err)
@@ -147,24 +146,23 @@ npu_status npu_database_begin_reading(sqlite3 *db, const npu_schema *schema, npu
     return npu_database_execute(db, "COMMIT; BEGIN", err);
 }
 
-/* The journal stays SQLite's default: unlike a write-ahead log it works on a network file system,
- * and leaves one file. */
 static npu_status prepare_connection(sqlite3 *db, const npu_schema *schema, npu_error *err)
 {
-    sqlite3_busy_timeout(db, WAIT_FOR_LOCK_MS);
     sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     return check_header(db, schema, err);
 }
 
-npu_status npu_database_open(sqlite3 **out, const char *path, bool create, const npu_schema *schema,
-                             npu_error *err)
+npu_status npu_database_open(sqlite3 **out, const char *path, unsigned how,
+                             const npu_schema *schema, npu_error *err)
 {
     /* With a folder in front, "file:x" and ":memory:" are names like any other. */
     char *file = sqlite3_mprintf("%s%s", path[0] == '/' ? "" : "./", path);
     if (!file)
         return npu_fail_memory(err);
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0);
-    npu_status status = sqlite3_open_v2(file, out, flags, NULL) == SQLITE_OK
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX |
+                (how & NPU_DATABASE_CREATE ? SQLITE_OPEN_CREATE : 0);
+    const char *system = how & NPU_DATABASE_UNSHARED ? "unix-none" : NULL;
+    npu_status status = sqlite3_open_v2(file, out, flags, system) == SQLITE_OK
                             ? prepare_connection(*out, schema, err)
                             : npu_fail_database(*out, err);
     sqlite3_free(file);
@@ -183,5 +181,22 @@ npu_status npu_database_open_temporary(sqlite3 **out, npu_error *err)
     npu_status status = npu_fail_database(*out, err);
     sqlite3_close(*out);
     *out = NULL;
+    return status;
+}
+
+npu_status npu_database_copy(sqlite3 *db, const char *path, const npu_schema *schema,
+                             npu_error *err)
+{
+    sqlite3 *copy;
+    NPU_TRY(
+        npu_database_open(&copy, path, NPU_DATABASE_CREATE | NPU_DATABASE_UNSHARED, schema, err));
+    npu_status status = npu_database_execute(copy, "PRAGMA journal_mode = OFF", err);
+    if (status == NPU_OK) {
+        sqlite3_backup *backup = sqlite3_backup_init(copy, "main", db, "main");
+        bool is_whole = backup && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
+        if (sqlite3_backup_finish(backup) != SQLITE_OK || !is_whole)
+            status = npu_fail_database(copy, err);
+    }
+    sqlite3_close(copy);
     return status;
 }

@@ -18,13 +18,22 @@ typedef struct {
 
 extern const npu_schema npu_store_schema;
 
+enum {
+    NPU_DATABASE_CREATE = 1,
+    NPU_DATABASE_UNSHARED = 2, /* no other process uses it, so its file system needs no locks */
+};
+
 /* Refuses, without touching it, a file that is neither empty nor a store that the schema covers.
  * Messages do not name the file. */
-npu_status npu_database_open(sqlite3 **out, const char *path, bool create, const npu_schema *schema,
-                             npu_error *err);
+npu_status npu_database_open(sqlite3 **out, const char *path, unsigned how,
+                             const npu_schema *schema, npu_error *err);
 
 /* One that stays in memory until it is large, and then in a file that is gone once it is closed. */
 npu_status npu_database_open_temporary(sqlite3 **out, npu_error *err);
+
+/* Into a new file, which no other process may use meanwhile. */
+npu_status npu_database_copy(sqlite3 *db, const char *path, const npu_schema *schema,
+                             npu_error *err);
 
 /* These begin a transaction on the current schema. A writer brings an empty or older store up to it
  * within that transaction, which saves a new store a commit. Roll back after a failure. */

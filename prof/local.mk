@@ -3,6 +3,7 @@ libnpu_la_SOURCES += prof/condition.c prof/condition.h
 libnpu_la_SOURCES += prof/database.c prof/database.h
 libnpu_la_SOURCES += prof/diff.c prof/diff.h
 libnpu_la_SOURCES += prof/kernel_profile.c prof/kernel_profile.h
+libnpu_la_SOURCES += prof/lock_wait.c prof/lock_wait.h
 libnpu_la_SOURCES += prof/measure.c
 libnpu_la_SOURCES += prof/merge.c prof/merge.h
 libnpu_la_SOURCES += prof/namesakes.c prof/namesakes.h

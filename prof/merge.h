@@ -8,9 +8,9 @@ typedef struct {
     size_t added, present;
 } npu_merge_counts;
 
-/* Adds, under new ids, the runs and failed points that `query` chooses and `into` lacks. One that
- * is cut short leaves whole runs, and can be repeated. */
+/* Adds, under new ids, the runs and failed points that `query` chooses and `into` lacks, in the
+ * sense of `unless`. One that is cut short leaves whole runs, and can be repeated. */
 npu_merge_counts npu_merge_stores(npu_scope *scope, npu_store *into, npu_store *from,
-                                  npu_query query);
+                                  npu_query query, npu_unless unless);
 
 #endif

@@ -1,10 +1,13 @@
 #include "prof/store.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <xxhash.h>
 
+#include "base/file.h"
 #include "base/hw_settings.h"
 #include "prof/database.h"
 #include "prof/query.h"
@@ -13,7 +16,8 @@
 
 struct npu_store {
     sqlite3 *db; /* NULL until the file exists */
-    bool is_scratch;
+    bool is_scratch, is_unshared;
+    npu_lock_wait wait;
     char path[];
 };
 
@@ -48,22 +52,36 @@ static npu_status connect_store(npu_store *store, bool create, npu_error *err)
         return npu_fail(err, NPU_ERR_INVALID, "its folder does not exist");
     if (!exists && !create)
         return NPU_OK;
-    return npu_database_open(&store->db, store->path, create, &npu_store_schema, err);
+    unsigned how =
+        (create ? NPU_DATABASE_CREATE : 0) | (store->is_unshared ? NPU_DATABASE_UNSHARED : 0);
+    return npu_database_open(&store->db, store->path, how, &npu_store_schema, err);
 }
 
-npu_status npu_store_open(npu_store **out, const char *path, npu_error *err)
+static npu_status open_file(npu_store **out, const char *path, bool is_unshared, npu_error *err)
 {
     size_t size = strlen(path) + 1;
     npu_store *store = calloc(1, sizeof *store + size);
     if (!store)
         return npu_fail_memory(err);
     memcpy(store->path, path, size);
+    store->wait.path = store->path;
+    store->is_unshared = is_unshared;
     npu_status status = name_the_store(store, connect_store(store, false, err), err);
     if (status == NPU_OK)
         *out = store;
     else
         npu_store_close(store);
     return status;
+}
+
+npu_status npu_store_open(npu_store **out, const char *path, npu_error *err)
+{
+    return open_file(out, path, false, err);
+}
+
+npu_status npu_store_open_unshared(npu_store **out, const char *path, npu_error *err)
+{
+    return open_file(out, path, true, err);
 }
 
 npu_status npu_store_open_scratch(npu_store **out, npu_error *err)
@@ -89,6 +107,40 @@ void npu_store_close(npu_store *store)
     free(store);
 }
 
+npu_wait_listener npu_store_listen(npu_store *store, npu_wait_listener listener)
+{
+    npu_wait_listener before = store->wait.listener;
+    store->wait.listener = listener;
+    return before;
+}
+
+bool npu_store_is_held(const npu_store *store)
+{
+    return store->wait.outcome == NPU_WAIT_TIMED_OUT;
+}
+
+typedef struct {
+    npu_store *store;
+    const char *path;
+} destination;
+
+static void export_store(npu_scope *scope, void *user)
+{
+    const destination *job = user;
+    const char *part = npu_format(scope, "%s.part", job->path);
+    npu_check(scope, connect_store(job->store, true, scope->err));
+    unlink(part);
+    if (npu_database_copy(job->store->db, part, &npu_store_schema, scope->err) != NPU_OK)
+        npu_check(scope, npu_error_context(scope->err, "store '%s'", part));
+    if (rename(part, job->path) != 0)
+        npu_check(scope, npu_fail_file(scope->err, errno, "write", job->path));
+}
+
+npu_status npu_store_export(npu_store *store, const char *path, npu_error *err)
+{
+    return npu_scope_run(NULL, err, export_store, &(destination){store, path});
+}
+
 typedef enum { READING, CHANGING, ADDING } access_kind;
 
 /* Runs `body` as one transaction. Without a file there is nothing to read or change. */
@@ -101,12 +153,17 @@ static npu_status transact(npu_store *store, access_kind kind, void (*body)(npu_
         return name_the_store(store, status, err);
     /* Only a deletion needs them, to cascade, and they cost an added row a look-up. */
     sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_FKEY, kind == CHANGING, NULL);
+    npu_lock_wait_begin(&store->wait, db);
     status = kind == READING ? npu_database_begin_reading(db, &npu_store_schema, err)
                              : npu_database_begin_writing(db, &npu_store_schema, err);
     if (status == NPU_OK)
         status = npu_scope_run(NULL, err, body, user);
     if (status == NPU_OK)
         status = npu_database_execute(db, "COMMIT", err);
+    if (status != NPU_OK)
+        status = npu_lock_wait_explain(&store->wait, err);
+    else if (kind != READING)
+        store->wait.reader_stays = false;
     if (!npu_database_roll_back(db) && !store->is_scratch) {
         sqlite3_close(db);
         store->db = NULL;
@@ -116,10 +173,10 @@ static npu_status transact(npu_store *store, access_kind kind, void (*body)(npu_
 
 typedef struct {
     npu_store *store;
-    npu_record *const *records;
-    size_t count;
+    const npu_batch *batch;
+    size_t added;
     int64_t *ids; /* which the records get once they are committed */
-    sqlite3_stmt *run, *region, *port, *line, *timeline;
+    sqlite3_stmt *alike, *run, *region, *port, *line, *timeline;
 } addition;
 
 /* `*insert` is prepared when it is first needed. */
@@ -155,6 +212,29 @@ static int64_t add_record(npu_scope *scope, addition *job, const npu_record *rec
     return id;
 }
 
+/* The id of the stored record that makes this one needless, or 0. */
+static int64_t find_alike(npu_scope *scope, addition *job, size_t place)
+{
+    const npu_batch *batch = job->batch;
+    const npu_record *record = batch->records[place];
+    if (batch->unless == NPU_UNLESS_NOTHING)
+        return 0;
+    if (!job->alike)
+        job->alike =
+            npu_sql_prepare(scope, job->store->db,
+                            "SELECT id FROM run_data WHERE point_key = ?1 AND model IS ?2 "
+                            "AND tag IS ?3 AND error IS ?4 AND (?5 IS NULL OR created = ?5) "
+                            "ORDER BY id DESC LIMIT 1 OFFSET ?6");
+    const char *texts[] = {record->point_key, record->model, record->tag, record->error,
+                           batch->unless == NPU_UNLESS_SAME_RUN ? record->created : NULL};
+    for (int i = 0; i < 5; i++)
+        sqlite3_bind_text(job->alike, i + 1, texts[i], -1, SQLITE_STATIC);
+    sqlite3_bind_int64(job->alike, 6, batch->twins ? (int64_t)batch->twins[place] : 0);
+    int64_t id = npu_sql_step(scope, job->alike) ? sqlite3_column_int64(job->alike, 0) : 0;
+    sqlite3_reset(job->alike);
+    return id;
+}
+
 static void add_records(npu_scope *scope, void *user)
 {
     addition *job = user;
@@ -162,25 +242,48 @@ static void add_records(npu_scope *scope, void *user)
     job->run = npu_sql_prepare_insert(scope, db, "run_data", "error", &npu_run_columns);
     job->timeline =
         npu_sql_prepare(scope, db, "INSERT INTO timeline_data (run_id, bytes) VALUES (?, ?)");
-    for (size_t i = 0; i < job->count; i++)
-        job->ids[i] = add_record(scope, job, job->records[i]);
+    for (size_t i = 0; i < job->batch->count; i++) {
+        job->ids[i] = find_alike(scope, job, i);
+        job->added += !job->ids[i];
+        if (!job->ids[i])
+            job->ids[i] = add_record(scope, job, job->batch->records[i]);
+    }
 }
 
-npu_status npu_store_add_all(npu_store *store, npu_record *const *records, size_t count,
-                             npu_error *err)
+/* Adds to the message of `err` where the records are. Their ids there are of no use. */
+static void set_aside(const addition *failed, npu_error *err)
 {
-    addition job = {store, records, count, .ids = calloc(count + 1, sizeof *job.ids)};
-    npu_status status =
-        job.ids ? transact(store, ADDING, add_records, &job, err) : npu_fail_memory(err);
-    for (size_t i = 0; job.ids && status == NPU_OK && i < count; i++)
-        records[i]->id = (uint64_t)job.ids[i];
+    const char *path = failed->store->path;
+    char *beside = sqlite3_mprintf("%s-unmerged", path);
+    addition job = {.batch = failed->batch, .ids = failed->ids};
+    npu_error cause = *err, ignored;
+    if (beside && npu_store_open(&job.store, beside, &ignored) == NPU_OK &&
+        transact(job.store, ADDING, add_records, &job, &ignored) == NPU_OK)
+        npu_fail(err, cause.status,
+                 "%s. Then \"gpnpu merge '%s' --db '%s'\" adds what was kept out", cause.message,
+                 beside, path);
+    npu_store_close(job.store);
+    sqlite3_free(beside);
+}
+
+npu_status npu_store_add_all(npu_store *store, npu_batch *batch, npu_error *err)
+{
+    addition job = {store, batch, .ids = calloc(batch->count + 1, sizeof *job.ids)};
+    if (!job.ids)
+        return npu_fail_memory(err);
+    npu_status status = transact(store, ADDING, add_records, &job, err);
+    for (size_t i = 0; status == NPU_OK && i < batch->count; i++)
+        batch->records[i]->id = (uint64_t)job.ids[i];
+    batch->added = status == NPU_OK ? job.added : 0;
+    if (status != NPU_OK && npu_store_is_held(store) && !batch->is_copy)
+        set_aside(&job, err);
     free(job.ids);
     return status;
 }
 
 npu_status npu_store_add(npu_store *store, npu_record *record, npu_error *err)
 {
-    return npu_store_add_all(store, &record, 1, err);
+    return npu_store_add_all(store, &(npu_batch){.records = &record, .count = 1}, err);
 }
 
 typedef struct {
@@ -304,11 +407,26 @@ static void select_records(npu_scope *scope, void *user)
     npu_check(scope, npu_scope_run(job->results, scope->err, read_records, job));
 }
 
+/* For a store that has no file to try it on. */
+static npu_status check_condition(const char *where, npu_arena *arena, npu_error *err)
+{
+    npu_store *empty;
+    npu_store_entry *none;
+    size_t count;
+    NPU_TRY(npu_store_open_scratch(&empty, err));
+    npu_status status =
+        npu_store_list(&none, &count, empty, &(npu_query){.where = where}, arena, err);
+    npu_store_close(empty);
+    return status;
+}
+
 npu_status npu_store_select(npu_store *store, const npu_query *query, npu_record_taker *take,
                             void *user, npu_arena *arena, npu_error *err)
 {
     selection job = {store, query, arena, take, .user = user};
     NPU_TRY(transact(store, READING, select_records, &job, err));
+    if (!store->db && query->where)
+        NPU_TRY(check_condition(query->where, arena, err));
     if (!store->db && query->id_count)
         return npu_fail(err, NPU_ERR_INVALID, "store '%s' does not exist", store->path);
     return NPU_OK;

@@ -22,6 +22,11 @@ void gpnpu_store_close(gpnpu_store *store)
     npu_api_destroy(store);
 }
 
+void gpnpu_store_set_listener(gpnpu_store *store, gpnpu_store_listener *listener, void *user)
+{
+    npu_store_listen(store->store, (npu_wait_listener){listener, user});
+}
+
 gpnpu_status gpnpu_store_add(gpnpu_store *store, gpnpu_run *run, gpnpu_error *err)
 {
     npu_error cause;
@@ -111,7 +116,8 @@ typedef struct {
 static void merge(npu_scope *scope, void *user)
 {
     merger *job = user;
-    job->counts = npu_merge_stores(scope, job->into, job->from.store, job->from.query);
+    job->counts =
+        npu_merge_stores(scope, job->into, job->from.store, job->from.query, NPU_UNLESS_SAME_RUN);
 }
 
 gpnpu_status gpnpu_store_merge(size_t *added, size_t *present, gpnpu_store *into, gpnpu_store *from,

@@ -1,11 +1,12 @@
-"""Python functions in a device's streams, and the waits during which they are called."""
+"""Python functions in a device's streams or a store, and the waits during which they are called."""
 
 import itertools
 import threading
 from collections.abc import Callable
 from typing import Any
 
-from ._native import call, ffi, lib
+from ._log import log
+from ._native import call, decode, ffi, lib
 from .errors import InvalidInputError
 
 # What queued work needs, by number: a function to call, which may keep a host buffer alive.
@@ -25,6 +26,16 @@ def _dispatch(user: Any, status: int) -> None:
 
 
 _DISPATCH = ffi.callback("gpnpu_callback", _dispatch, onerror=_remember)
+
+
+def _note_wait(_user: Any, notice: Any) -> int:
+    if notice:
+        log.warning("%s", decode(notice))
+    return 0
+
+
+# Entering Python runs the signal handlers, and what they raise ends the store's wait.
+STORE_LISTENER = ffi.callback("gpnpu_store_listener", _note_wait, error=1, onerror=_remember)
 
 
 def wait(function: Callable[..., int], *arguments: Any) -> None:

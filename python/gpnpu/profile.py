@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ._native import Handle, StrPath, call, encode, fetch, lib, setting, strings, text
+from ._callbacks import STORE_LISTENER, wait
+from ._native import Handle, StrPath, call, encode, fetch, ffi, lib, setting, strings, text
 from ._tensors import Array, arrays
 
 
@@ -61,7 +62,7 @@ class Profile(Mapping[str, Any]):
     def store(self, path: StrPath = "gpnpu.db") -> int:
         """Adds the run to an SQLite store, and gives its id."""
         with open_store(path) as store:
-            call(lib.gpnpu_store_add, store, self._run)
+            wait(lib.gpnpu_store_add, store, self._run)
         vars(self).pop("_figures", None)
         return int(self["id"])
 
@@ -72,7 +73,10 @@ class Profile(Mapping[str, Any]):
 
 
 def open_store(path: StrPath) -> Handle:
-    return Handle(fetch("gpnpu_store *", lib.gpnpu_store_open, encode(path)), lib.gpnpu_store_close)
+    """Calls that use it go through `wait`."""
+    pointer = fetch("gpnpu_store *", lib.gpnpu_store_open, encode(path))
+    lib.gpnpu_store_set_listener(pointer, STORE_LISTENER, ffi.NULL)
+    return Handle(pointer, lib.gpnpu_store_close)
 
 
 def write_plot(runs: list[Any], path: StrPath, settings: Mapping[str, object]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from ._callbacks import wait
 from ._core import Inputs, Options, Settings, is_path
 from ._feeds import Feeds
 from ._log import log
@@ -26,7 +27,7 @@ class Points(list[dict[str, Any]]):
     def _report(self, form: int) -> str:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "report")
-            call(lib.gpnpu_selection_write, self._selection, form, lib.GPNPU_REPORT_LIST, path)
+            wait(lib.gpnpu_selection_write, self._selection, form, lib.GPNPU_REPORT_LIST, path)
             return path.read_text("utf-8", "replace")
 
     def plot(self, path: StrPath, **settings: object) -> None:
@@ -58,6 +59,7 @@ def sweep(
     rerun: bool | None = None,
     slurm: bool | Sequence[str] = False,
     shards: int | None = None,
+    throttle: int | None = None,
     retries: int | None = None,
     **values: object,
 ) -> Points:
@@ -80,7 +82,8 @@ def sweep(
     for key, value in values.items():
         call(lib.gpnpu_sweep_vary, plan, key, _listed(value))
     settings = {"jobs": jobs, "where": where, "shard": shard, "rerun": rerun}
-    for key, value in {**settings, "shards": shards, "retries": retries}.items():
+    cluster = {"shards": shards, "throttle": throttle, "retries": retries}
+    for key, value in {**settings, **cluster}.items():
         if value is not None:
             call(lib.gpnpu_sweep_set, plan, key, setting(value))
     if slurm is not False and slurm is not None:
@@ -91,8 +94,12 @@ def sweep(
         call(lib.gpnpu_selection_keep_pareto, None, _listed(pareto))
     store = None if db is None else open_store(db)
     failures: list[str] = []
+    pending = [""]
 
     def listen(progress: Any, _user: Any) -> None:
+        if progress.pending and decode(progress.pending) != pending[0]:
+            pending[0] = decode(progress.pending)
+            log.info("%s", pending[0])
         if progress.first_failure:
             failures[:] = [
                 f"{progress.failed} points failed; the first: {decode(progress.first_failure)}"
@@ -101,11 +108,12 @@ def sweep(
     with Options(options or {}, quiet=True) as chosen:
         listener = chosen.callback("gpnpu_sweep_listener *", listen)
         given = hardware_handle(hw_config), Inputs(inputs), chosen
-        call(lib.gpnpu_sweep_run, plan, *given, store, listener, None)
+        wait(lib.gpnpu_sweep_run, plan, *given, store, listener, None)
     for failure in failures:
         log.warning("%s", failure)
-    pointer = fetch("gpnpu_selection *", lib.gpnpu_sweep_select, plan)
-    selection = Handle(pointer, lib.gpnpu_selection_free, plan, store)
+    selected = ffi.new("gpnpu_selection **")
+    wait(lib.gpnpu_sweep_select, selected, plan)
+    selection = Handle(selected[0], lib.gpnpu_selection_free, plan, store)
     if pareto:
         call(lib.gpnpu_selection_keep_pareto, selection, _listed(pareto))
     return Points(selection)

@@ -425,7 +425,15 @@ typedef struct gpnpu_store gpnpu_store;
 GPNPU_API gpnpu_status gpnpu_store_open(gpnpu_store **out, const char *path, gpnpu_error *err);
 GPNPU_API void gpnpu_store_close(gpnpu_store *store);
 
-/* Stores the whole run or none of it, and gives the run its id. */
+/* Called ten times a second or more, on the caller's thread, while a call waits for someone else's
+ * lock. `notice` says for whom, once in a long wait, and is otherwise NULL. To return nonzero ends
+ * the call with GPNPU_ERR_INTERRUPTED. It must not use the store. */
+typedef int gpnpu_store_listener(void *user, const char *notice);
+GPNPU_API void gpnpu_store_set_listener(gpnpu_store *store, gpnpu_store_listener *listener,
+                                        void *user);
+
+/* Stores the whole run or none of it, and gives the run its id. If a reader keeps it out for ten
+ * seconds the call fails, and the run is kept in another store, which the message names. */
 GPNPU_API gpnpu_status gpnpu_store_add(gpnpu_store *store, gpnpu_run *run, gpnpu_error *err);
 
 /* Runs read from a store. */
@@ -498,8 +506,8 @@ GPNPU_API gpnpu_status gpnpu_sweep_vary(gpnpu_sweep *sweep, const char *key, con
                                         gpnpu_error *err);
 
 /* Each is the option of that name of `gpnpu sweep`: jobs, shard, rerun, where, sbatch, shards,
- * retries. To run on Slurm, set slurm_command once for each word: the path of the gpnpu command,
- * then the arguments that describe this same sweep to `gpnpu sweep`. */
+ * throttle, retries. To run on Slurm, set slurm_command once for each word: the path of the gpnpu
+ * command, then the arguments that describe this same sweep to `gpnpu sweep`. */
 GPNPU_API gpnpu_status gpnpu_sweep_set(gpnpu_sweep *sweep, const char *key, const char *value,
                                        gpnpu_error *err);
 
@@ -507,6 +515,7 @@ typedef struct {
     size_t total, done;
     size_t reused, failed;     /* of those done: found in the store; without figures */
     const char *first_failure; /* NULL if there is none */
+    const char *pending;       /* why Slurm runs none of the shards yet; or NULL */
 } gpnpu_sweep_progress;
 
 typedef void gpnpu_sweep_listener(const gpnpu_sweep_progress *progress, void *user);

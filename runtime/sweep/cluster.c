@@ -7,7 +7,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "runtime/store.h"
 #include "runtime/sweep/handoff.h"
 #include "runtime/sweep/slurm.h"
 
@@ -15,6 +14,8 @@ enum { DEFAULT_SHARDS = 16, DEFAULT_RETRIES = 2, TICK_NS = 100000000, LOG_TAIL_B
 /* Asking loads the controller, so the pause grows with the time already waited. */
 enum { SHORTEST_PAUSE_TICKS = 2, LONGEST_PAUSE_TICKS = 100, WAITED_PER_PAUSE = 10 };
 enum { SILENCE_SECONDS = 300, CANCEL_SECONDS = 10 };
+/* Every job is pending for a moment. */
+enum { UNREMARKED_TICKS = 30 };
 
 /* The user's words are its arguments, and never part of its text. */
 static const char script_text[] =
@@ -22,7 +23,7 @@ static const char script_text[] =
     "folder=$1 shards=$2 program=$3 shard=$SLURM_ARRAY_TASK_ID\n"
     "shift 3\n"
     "export " NPU_HANDOFF_VARIABLE "=\"$folder\"\n"
-    "exec \"$program\" sweep --shard \"$shard/$shards\" --db \"$folder/$shard.db\" \\\n"
+    "exec \"$program\" sweep --shard \"$shard/$shards\" --no-db \\\n"
     "    --jobs \"${SLURM_CPUS_ON_NODE:-1}\" \"$@\" >/dev/null 2>>\"$folder/$shard.log\"\n";
 
 typedef struct {
@@ -34,7 +35,8 @@ typedef struct {
     npu_known_points known; /* before the sweep */
     size_t shard_count, unfinished, submissions;
     bool *is_done;
-    npu_slurm_job job; /* while it may be active */
+    npu_slurm_job job;  /* while it may be active */
+    npu_phrase pending; /* as npu_slurm_state has it */
     gpnpu_sweep_progress progress;
 } campaign;
 
@@ -71,6 +73,8 @@ static void submit(npu_scope *scope, campaign *c)
         npu_text_printf(&tasks, "%s%zu-%zu", tasks.size ? "," : "", first, shard);
     }
     const npu_cluster_settings *settings = &c->sweep->cluster;
+    if (settings->throttle)
+        npu_text_printf(&tasks, "%%%zu", settings->throttle);
     npu_words script = {0};
     NPU_WORDS(scope, &script, npu_format(scope, "%s/shard.sh", c->folder), c->folder,
               npu_format(scope, "%zu", c->shard_count));
@@ -85,7 +89,9 @@ static void submit(npu_scope *scope, campaign *c)
 static void ask_slurm(npu_scope *scope, void *user)
 {
     campaign *c = user;
-    if (!npu_slurm_is_active(scope, &c->job))
+    npu_slurm_state state = npu_slurm_ask(scope, &c->job);
+    c->pending = state.pending;
+    if (!state.is_active)
         c->job = (npu_slurm_job){0};
 }
 
@@ -126,7 +132,9 @@ static void heed_interrupt(npu_scope *scope, const campaign *c)
 static void await_job(npu_scope *scope, campaign *c)
 {
     time_t answered = time(NULL);
-    for (size_t ticks = 0, due = 0; *c->job.id; ticks++) {
+    for (size_t ticks = 0, due = 0, pending_ticks = 0; *c->job.id; ticks++) {
+        pending_ticks = *c->pending.text ? pending_ticks + 1 : 0;
+        c->progress.pending = pending_ticks > UNREMARKED_TICKS ? c->pending.text : NULL;
         tell(c, &c->progress);
         tick();
         heed_interrupt(scope, c);
@@ -181,20 +189,6 @@ static void cancel(npu_scope *scope, void *user)
     npu_slurm_cancel(scope, &c->job);
     for (time_t start = time(NULL); *c->job.id && time(NULL) - start < CANCEL_SECONDS; tick())
         ask_slurm(scope, c);
-}
-
-static void merge_shard(npu_scope *scope, const campaign *c, size_t shard)
-{
-    const char *path = npu_handoff_path(scope, c->folder, shard, "db");
-    if (access(path, F_OK) != 0)
-        return;
-    gpnpu_store into = {.store = c->store}, *from;
-    gpnpu_error cause;
-    size_t added, present;
-    npu_check_call(scope, gpnpu_store_open(&from, path, &cause), &cause);
-    gpnpu_status status = gpnpu_store_merge(&added, &present, &into, from, NULL, NULL, &cause);
-    gpnpu_store_close(from);
-    npu_check_call(scope, status, &cause);
 }
 
 /* Finds in the store each point that a shard has named, so that none is compiled here. */
@@ -261,8 +255,9 @@ static void gather(npu_scope *scope, void *user)
     campaign *c = user;
     /* A shard may have finished since the last look. */
     read_shards(scope, c);
+    npu_unless unless = c->sweep->rerun ? NPU_UNLESS_SAME_RUN : NPU_UNLESS_SAME_POINT;
     for (size_t shard = 0; shard < c->shard_count; shard++)
-        merge_shard(scope, c, shard);
+        npu_handoff_merge(scope, c->store, c->folder, shard, unless);
     adopt_points(scope, c);
     tell_totals(scope, c);
 }

@@ -6,6 +6,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "prof/merge.h"
+
+/* A shard that is killed loses what it has not handed in. Copying takes a twentieth of its time at
+ * most. */
+enum { COPY_PAUSE_SECONDS = 5, PAUSE_PER_COPY = 20 };
+
 /* Each file is this line, and then a hexadecimal number on each line. */
 #define HEADING "gpnpu-shard 1\n"
 
@@ -53,9 +59,11 @@ void npu_handoff_write_known(npu_scope *scope, const char *folder, const npu_kno
 }
 
 typedef struct {
-    const char *path;
-    uint64_t done;
-    time_t written_at;
+    gpnpu_sweep *sweep;
+    npu_known_points known;
+    const char *path, *store_path;
+    uint64_t done, copied;
+    time_t written_at, copy_due;
 } reporter;
 
 static void write_progress(npu_scope *scope, void *user)
@@ -64,11 +72,24 @@ static void write_progress(npu_scope *scope, void *user)
     write_numbers(scope, r->path, &r->done, 1);
 }
 
+/* A copy that fails stops nothing, since the last one must work. */
+static void hand_in_when_due(reporter *r, size_t simulated)
+{
+    time_t start = time(NULL);
+    if (simulated == r->copied || start < r->copy_due)
+        return;
+    npu_error ignored;
+    npu_store_export(r->sweep->scratch, r->store_path, &ignored);
+    r->copied = simulated;
+    r->copy_due = start + COPY_PAUSE_SECONDS + PAUSE_PER_COPY * (time(NULL) - start);
+}
+
 /* At most once a second, to spare the file server. Progress that cannot be written stops nothing.
  */
 static void report(const gpnpu_sweep_progress *progress, void *user)
 {
     reporter *r = user;
+    hand_in_when_due(r, progress->done - progress->reused);
     if (progress->done == r->done || time(NULL) == r->written_at)
         return;
     r->done = progress->done;
@@ -77,15 +98,49 @@ static void report(const gpnpu_sweep_progress *progress, void *user)
     r->written_at = time(NULL);
 }
 
-void npu_handoff_work(npu_scope *scope, gpnpu_sweep *sweep, npu_store *store, const char *folder)
+typedef struct {
+    npu_store *into, *from;
+    npu_unless unless;
+} merger;
+
+static void merge(npu_scope *scope, void *user)
 {
-    if (!store)
-        npu_throw(scope, NPU_ERR_HOST, "the shard has no store to keep its points in");
+    const merger *job = user;
+    npu_merge_stores(scope, job->into, job->from, (npu_query){0}, job->unless);
+}
+
+void npu_handoff_merge(npu_scope *scope, npu_store *into, const char *folder, size_t shard,
+                       npu_unless unless)
+{
+    const char *path = npu_handoff_path(scope, folder, shard, "db");
+    if (access(path, F_OK) != 0)
+        return;
+    merger job = {into, .unless = unless};
+    npu_check(scope, npu_store_open_unshared(&job.from, path, scope->err));
+    npu_status status = npu_scope_run(NULL, scope->err, merge, &job);
+    npu_store_close(job.from);
+    npu_check(scope, status);
+}
+
+static void work(npu_scope *scope, void *user)
+{
+    reporter *r = user;
+    npu_sweep_work(scope, r->sweep, r->sweep->scratch, &r->known, report, r);
+}
+
+void npu_handoff_work(npu_scope *scope, gpnpu_sweep *sweep, const char *folder)
+{
     numbers elsewhere = read_numbers(scope, npu_format(scope, "%s/known", folder));
-    npu_known_points known = npu_list_known_points(scope, store, sweep->options.tag);
-    npu_add_known_points(scope, &known, elsewhere.items, elsewhere.count);
-    reporter r = {.path = npu_handoff_path(scope, folder, sweep->shard, "progress")};
-    npu_sweep_work(scope, sweep, store, &known, report, &r);
+    npu_handoff_merge(scope, sweep->scratch, folder, sweep->shard, NPU_UNLESS_SAME_POINT);
+    reporter r = {sweep, npu_list_known_points(scope, sweep->scratch, sweep->options.tag),
+                  npu_handoff_path(scope, folder, sweep->shard, "progress"),
+                  .store_path = npu_handoff_path(scope, folder, sweep->shard, "db")};
+    npu_add_known_points(scope, &r.known, elsewhere.items, elsewhere.count);
+    npu_status status = npu_scope_run(NULL, scope->err, work, &r);
+    npu_error failure;
+    if (npu_store_export(sweep->scratch, r.store_path, &failure) != NPU_OK && status == NPU_OK)
+        npu_throw(scope, failure.status, "%s", failure.message);
+    npu_check(scope, status);
     uint64_t *points = NPU_NEW(scope, uint64_t, sweep->point_count);
     for (size_t i = 0; i < sweep->point_count; i++)
         points[i] = sweep->points[i].identity;

@@ -1,10 +1,9 @@
 #include "runtime/sweep/slurm.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "base/text.h"
 
 enum { NOT_FOUND_STATUS = 127 };
 
@@ -101,6 +100,27 @@ static npu_slurm_job read_job(npu_scope *scope, const char *output)
     return job;
 }
 
+/* sbatch does not say that an array is too long, or what the limit is. */
+static _Noreturn void refuse_array(npu_scope *scope, const char *tasks)
+{
+    static const char *const limits[] = {"MaxArraySize", "max_array_tasks"};
+    npu_words words = begin_command(scope, "scontrol");
+    NPU_WORDS(scope, &words, "show", "config");
+    const char *settings = (const char *)npu_process_run(scope, &words).output.data;
+    npu_text found = {.scope = scope};
+    for (size_t i = 0; i < sizeof limits / sizeof *limits; i++) {
+        const char *setting = strstr(settings, limits[i]),
+                   *equals = setting ? strchr(setting, '=') : NULL;
+        if (equals)
+            npu_text_printf(&found, ", where %s is %ld", limits[i], strtol(equals + 1, NULL, 10));
+    }
+    npu_throw(
+        scope, NPU_ERR_INVALID,
+        "a job array of tasks %.*s is too long for this cluster%s; give fewer --shards, which "
+        "then run more points each",
+        (int)strcspn(tasks, "%"), tasks, npu_text_string(&found));
+}
+
 npu_slurm_job npu_slurm_submit(npu_scope *scope, const npu_words *options, const char *tasks,
                                const char *log, const npu_words *script)
 {
@@ -113,6 +133,8 @@ npu_slurm_job npu_slurm_submit(npu_scope *scope, const npu_words *options, const
               npu_format(scope, "--error=%s", log));
     npu_words_add(scope, &words, script->items, script->count);
     npu_process_result result = run_undisturbed(scope, &words);
+    if (result.status && strstr((const char *)result.errors.data, "Invalid job array"))
+        refuse_array(scope, tasks);
     if (result.status) {
         bool is_down = strstr((const char *)result.errors.data, "Unable to contact");
         refuse(scope, is_down ? NPU_ERR_HOST : NPU_ERR_INVALID, "sbatch", &result);
@@ -128,15 +150,27 @@ static npu_words begin_job_command(npu_scope *scope, const char *tool, const npu
     return words;
 }
 
-bool npu_slurm_is_active(npu_scope *scope, const npu_slurm_job *job)
+npu_slurm_state npu_slurm_ask(npu_scope *scope, const npu_slurm_job *job)
 {
     npu_words words = begin_job_command(scope, "squeue", job);
-    NPU_WORDS(scope, &words, "--all", "--noheader", "--format=task=%i", "--jobs", job->id);
+    NPU_WORDS(scope, &words, "--all", "--noheader", "--format=task=%t %r", "--jobs", job->id);
     npu_process_result result = npu_process_run(scope, &words);
     /* Slurm forgets a job soon after its end. */
     if (result.status && !strstr((const char *)result.errors.data, "Invalid job id"))
         refuse(scope, NPU_ERR_HOST, "squeue", &result);
-    return strstr((const char *)result.output.data, "task=") != NULL;
+    static const char waiting[] = "task=PD ";
+    npu_slurm_state state = {0};
+    for (const char *task = (const char *)result.output.data; (task = strstr(task, "task="));
+         task++) {
+        if (!starts_with(task, waiting))
+            return (npu_slurm_state){.is_active = true};
+        const char *reason = task + strlen(waiting);
+        state.is_active = true;
+        if (!starts_with(reason, "None\n"))
+            state.pending = npu_phrase_of("job %s is pending: %.*s", job->id,
+                                          (int)strcspn(reason, "\n"), reason);
+    }
+    return state;
 }
 
 void npu_slurm_cancel(npu_scope *scope, const npu_slurm_job *job)

@@ -2,6 +2,7 @@
 #ifndef NPU_RUNTIME_SWEEP_SLURM_H
 #define NPU_RUNTIME_SWEEP_SLURM_H
 
+#include "base/text.h"
 #include "runtime/toolchain/process.h"
 
 typedef struct {
@@ -16,8 +17,13 @@ const char *npu_sbatch_option(npu_scope *scope, const char *typed);
 npu_slurm_job npu_slurm_submit(npu_scope *scope, const npu_words *options, const char *tasks,
                                const char *log, const npu_words *script);
 
-/* Whether any task is waiting or running. Throws if Slurm does not answer. */
-bool npu_slurm_is_active(npu_scope *scope, const npu_slurm_job *job);
+typedef struct {
+    bool is_active;     /* some task is waiting or running */
+    npu_phrase pending; /* "job 7 is pending: Resources" if all are waiting; otherwise empty */
+} npu_slurm_state;
+
+/* Throws if Slurm does not answer. */
+npu_slurm_state npu_slurm_ask(npu_scope *scope, const npu_slurm_job *job);
 
 void npu_slurm_cancel(npu_scope *scope, const npu_slurm_job *job);
 

@@ -56,8 +56,10 @@ static void check_cluster(npu_scope *scope, const gpnpu_sweep *sweep)
         npu_throw(
             scope, NPU_ERR_INVALID,
             "a sweep on Slurm runs every shard; give their number with --shards, not --shard");
-    if (!cluster->command.count && (cluster->sbatch.count || cluster->shards || cluster->tries))
-        npu_throw(scope, NPU_ERR_INVALID, "--sbatch, --shards and --retries are for --slurm");
+    if (!cluster->command.count &&
+        (cluster->sbatch.count || cluster->shards || cluster->throttle || cluster->tries))
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "--sbatch, --shards, --throttle and --retries are for --slurm");
 }
 
 static void work(npu_scope *scope, const launch *job)
@@ -66,7 +68,7 @@ static void work(npu_scope *scope, const launch *job)
     npu_store *store = job->store ? job->store->store : NULL;
     const char *folder = getenv(NPU_HANDOFF_VARIABLE);
     if (folder && sweep->shard_count) {
-        npu_handoff_work(scope, sweep, store, folder);
+        npu_handoff_work(scope, sweep, folder);
         return;
     }
     npu_known_points known = {0};
@@ -105,6 +107,19 @@ static void run(npu_scope *scope, void *user)
     work(scope, job);
 }
 
+typedef struct {
+    npu_wait_listener callers;
+    const gpnpu_options *options;
+} attendance;
+
+/* What interrupts the sweep also ends its wait for the store. */
+static int attend(void *user, const char *notice)
+{
+    const attendance *a = user;
+    return (a->callers.call && a->callers.call(a->callers.user, notice)) ||
+           (a->options->poll && a->options->poll(a->options->poll_user));
+}
+
 gpnpu_status gpnpu_sweep_run(gpnpu_sweep *sweep, const gpnpu_hw *hw, const gpnpu_inputs *inputs,
                              const gpnpu_options *options, gpnpu_store *store,
                              gpnpu_sweep_listener *listener, void *user, gpnpu_error *err)
@@ -116,8 +131,13 @@ gpnpu_status gpnpu_sweep_run(gpnpu_sweep *sweep, const gpnpu_hw *hw, const gpnpu
     sweep->options.printer = (npu_console){0};
     sweep->point_count = 0;
     launch job = {sweep, store, listener, user};
+    attendance waiting = {.options = &sweep->options};
+    if (store)
+        waiting.callers = npu_store_listen(store->store, (npu_wait_listener){attend, &waiting});
     gpnpu_status status = npu_api_call(NULL, run, &job, err);
     if (store && (status == GPNPU_OK || status == GPNPU_ERR_INTERRUPTED))
         npu_scope_run(NULL, &(npu_error){0}, note_points, &job);
+    if (store)
+        npu_store_listen(store->store, waiting.callers);
     return status;
 }

@@ -143,8 +143,8 @@ static void set_where(npu_scope *scope, gpnpu_sweep *sweep, const char *value)
 
 static void assign(npu_scope *scope, void *user)
 {
-    static const char *const keys[] = {"jobs",          "shard",  "where",  "rerun",
-                                       "slurm_command", "sbatch", "shards", "retries"};
+    static const char *const keys[] = {"jobs",   "shard",  "where",    "rerun",  "slurm_command",
+                                       "sbatch", "shards", "throttle", "retries"};
     const assignment *job = user;
     npu_cluster_settings *cluster = &job->sweep->cluster;
     if (npu_same_name(job->key, "jobs"))
@@ -161,6 +161,8 @@ static void assign(npu_scope *scope, void *user)
         NPU_WORDS(scope, &cluster->sbatch, npu_sbatch_option(scope, job->value));
     else if (npu_same_name(job->key, "shards"))
         cluster->shards = read_between(scope, job->value, 1, MAX_SHARDS);
+    else if (npu_same_name(job->key, "throttle"))
+        cluster->throttle = read_between(scope, job->value, 1, MAX_SHARDS);
     else if (npu_same_name(job->key, "retries"))
         cluster->tries = 1 + read_between(scope, job->value, 0, MAX_RETRIES);
     else

@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     npu_words command; /* the program, and its words after "sweep"; none for a local sweep */
     npu_words sbatch;
-    size_t shards, tries;
+    size_t shards, throttle, tries;
 } npu_cluster_settings;
 
 struct gpnpu_sweep {

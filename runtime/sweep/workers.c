@@ -102,6 +102,7 @@ static size_t count_threads(const gpnpu_sweep *sweep)
 /* What the calling thread keeps. */
 typedef struct {
     npu_store *store; /* the caller's; NULL once it has failed */
+    npu_unless unless;
     npu_error store_failure;
     gpnpu_sweep_progress progress;
     gpnpu_error first_failure;
@@ -129,21 +130,24 @@ static bool collect(crew *c, clerk *k)
     return more;
 }
 
-/* When the caller's store fails the results go on to the scratch one, so that none is lost. */
+/* When the caller's store fails the results go on to the scratch one, so that none is lost. One
+ * that is only held is tried again with the next batch. */
 static npu_status store_records(npu_store **used, clerk *k, npu_store *scratch,
                                 npu_record *const *records, size_t count, npu_error *err)
 {
+    npu_batch batch = {records, count, .unless = k->unless};
     *used = k->store;
-    if (!count ||
-        (k->store && npu_store_add_all(k->store, records, count, &k->store_failure) == NPU_OK))
+    if (!count || (k->store && npu_store_add_all(k->store, &batch, err) == NPU_OK))
         return NPU_OK;
-    if (k->store)
+    if (k->store) {
+        k->store_failure = *err;
         npu_store_spare_disk(scratch);
-    k->store = NULL;
+        k->store = npu_store_is_held(k->store) ? k->store : NULL;
+    }
     *used = scratch;
     for (size_t i = 0; i < count; i++)
         records[i]->timeline = (npu_timeline){0};
-    return npu_store_add_all(scratch, records, count, err);
+    return npu_store_add_all(scratch, &batch, err);
 }
 
 /* `known_in` is the store in which results that came with an id were found. */
@@ -207,6 +211,8 @@ void npu_sweep_work(npu_scope *scope, gpnpu_sweep *sweep, npu_store *store,
     form_groups(scope, c);
     clerk *k = NPU_NEW(scope, clerk, 1);
     k->store = store;
+    /* Another sweep may have stored the point meanwhile. */
+    k->unless = sweep->rerun ? NPU_UNLESS_NOTHING : NPU_UNLESS_SAME_POINT;
     k->progress.total = sweep->point_count;
     size_t thread_count = count_threads(sweep);
     pthread_t *threads = NPU_NEW(scope, pthread_t, thread_count);
@@ -217,6 +223,8 @@ void npu_sweep_work(npu_scope *scope, gpnpu_sweep *sweep, npu_store *store,
         more = collect(c, k);
         if (file_batch(k, store, sweep->scratch, scope->err) != NPU_OK)
             call_off(c, scope->err);
+        else if (k->store_failure.status == NPU_ERR_INTERRUPTED)
+            call_off(c, &k->store_failure);
         if (listener)
             listener(&k->progress, user);
     }

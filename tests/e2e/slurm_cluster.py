@@ -38,6 +38,7 @@ SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
 SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=1
+MaxArraySize=5
 NodeName=node NodeHostname={host} NodeAddr={address} CPUs=4
 PartitionName=main Nodes=node Default=YES State=UP
 """

@@ -139,7 +139,7 @@ def test_deleting_runs(gpnpu, net, tmp_path):
 
 
 def test_merge_keeps_runs_that_look_alike_and_checks_every_source_first(gpnpu, net, tmp_path):
-    runs = gpnpu.json("sweep", net, "--ext-rd-bw", "4,4,8", "-j", 1, "--db", "a.db")
+    runs = gpnpu.json("sweep", net, "--ext-rd-bw=4,4,8", "--rerun", "-j", 1, "--db", "a.db")
     before = net.read_bytes()
     for source in (net, "absent.db"):
         assert str(source) in gpnpu("merge", "a.db", source, status=2).stderr

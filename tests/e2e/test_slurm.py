@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 
@@ -14,6 +15,7 @@ from slurm_cluster import running_cluster
 from small_models import save_convnet
 from support import wait_for
 from test_cli_store import query
+from test_store_sharing import without_locks
 
 GRID = ["--array-size", "4,8", "--ext-rd-bw", "1:7:+3"]
 
@@ -104,6 +106,7 @@ def test_a_killed_shard_is_run_again_and_the_rows_are_those_of_a_local_sweep(
     assert again.endswith("_1")
     slurm("scontrol", "release", again)
     output, errors = process.communicate(timeout=60)
+    errors = re.sub(r"gpnpu: note: job \d+ is pending: .*\n", "", errors)
     assert (process.returncode, errors) == (0, alone.stderr)
     assert len(local) == 20
     assert rows(json.loads(output)) == rows(local)
@@ -161,6 +164,30 @@ def test_what_sbatch_refuses_is_passed_on(gpnpu, slurm, net):
     assert not list(gpnpu.folder.glob("gpnpu-slurm-*"))
 
 
+def test_more_shards_than_an_array_may_have_are_refused_with_the_limit(gpnpu, slurm, net):
+    errors = gpnpu("sweep", net, *GRID, "--slurm", "--shards", 6, status=2).stderr
+    assert "MaxArraySize is 5; give fewer --shards" in errors
+    assert not list(gpnpu.folder.glob("gpnpu-slurm-*"))
+
+
+def test_a_pending_job_gives_its_reason_and_slurm_has_its_throttle(slurm, start, net):
+    process = start(
+        net, *GRID, "--shards=2", "--throttle=1", "--sbatch=hold", "--sbatch=job-name=j"
+    )
+    job = held_tasks(slurm, "j", 2)[0].partition("_")[0]
+    assert process.stderr.readline() == f"gpnpu: note: job {job} is pending: JobHeldUser\n"
+    assert "ArrayTaskThrottle=1" in slurm("scontrol", "show", "job", job)
+    slurm("scontrol", "release", job)
+    assert process.communicate(timeout=60)[0].count("net ") == 6
+    assert process.returncode == 0
+
+
+def test_the_shared_folder_needs_no_locks(gpnpu, slurm, net, tmp_path):
+    env = without_locks(tmp_path, "ENOLCK", within="gpnpu-slurm-")
+    gpnpu("sweep", net, *GRID, "--slurm", "--shards", 2, env=env)
+    assert len(stored_tags(gpnpu)) == 6
+
+
 def test_python_gives_the_rows_of_a_local_sweep(slurm, net, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("x.npy", np.ones((2, 3, 16, 16), np.float32))
@@ -171,7 +198,7 @@ def test_python_gives_the_rows_of_a_local_sweep(slurm, net, tmp_path, monkeypatc
         "ocm_size": [1, 2],
         "product": "QC-P,QC-U",
     }
-    points = sweep(net, hardware, slurm=["--time=5"], shards=2, **given)
+    points = sweep(net, hardware, slurm=["--time=5"], shards=2, throttle=2, **given)
     assert len(points) == 4
     assert rows(points) == rows(sweep(net, hardware, **given))
     with pytest.raises(InvalidInputError, match="must be files"):
@@ -186,6 +213,7 @@ def test_python_gives_the_rows_of_a_local_sweep(slurm, net, tmp_path, monkeypatc
         (["--slurm", "--shards", "0"], 2, "from 1 to"),
         (["--slurm", "--sbatch", "arr=0-9"], 2, "sbatch's --array"),
         (["--slurm", "--sbatch", "-p short"], 2, "one long option"),
+        (["--throttle", "1"], 2, "are for --slurm"),
         (["--retries", "1"], 2, "are for --slurm"),
     ],
 )
