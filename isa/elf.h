@@ -17,4 +17,8 @@ npu_status npu_elf_write(int fd, const npu_program *program, npu_error *err);
 npu_status npu_elf_read(npu_program *program, const void *bytes, size_t size, npu_arena *arena,
                         npu_error *err);
 
+/* Reads the weights of a program from npu_elf_read, and fails if they differ from those that were
+ * written. `wanted` says which of its weight segments, or is NULL for all. */
+npu_status npu_elf_check_weights(const npu_program *program, const bool *wanted, npu_error *err);
+
 #endif

@@ -145,6 +145,24 @@ static npu_port *read_ports(npu_reader *in, size_t *count, npu_arena *arena)
     return ports;
 }
 
+static npu_status read_weight_checks(npu_reader *in, npu_program *program, npu_arena *arena,
+                                     npu_error *err)
+{
+    uint64_t *checksums = npu_arena_alloc(arena, program->segment_count + 1, sizeof *checksums);
+    bool *decides = npu_arena_alloc(arena, program->segment_count + 1, sizeof *decides);
+    if (!checksums || !decides)
+        return npu_fail_memory(err);
+    program->weight_checksums = checksums;
+    program->deciding_weights = decides;
+    for (size_t i = 0; i < program->segment_count; i++) {
+        if (program->segments[i].kind != NPU_SEGMENT_WEIGHTS)
+            continue;
+        *checksums++ = npu_get_u64(in);
+        *decides++ = npu_get_u8(in);
+    }
+    return NPU_OK;
+}
+
 static npu_status read_manifest(model_file *file, npu_program *program, npu_arena *arena,
                                 npu_error *err)
 {
@@ -172,8 +190,10 @@ static npu_status read_manifest(model_file *file, npu_program *program, npu_aren
         if (outputs[i].count_address && outputs[i].counted_axis >= outputs[i].shape.rank)
             npu_reader_fail(in);
     }
-    if (file->version >= 2)
+    if (file->version >= 2) {
         program->traps = npu_trap_table_read(in, arena);
+        NPU_TRY(read_weight_checks(in, program, arena, err));
+    }
     if (in->out_of_memory)
         return npu_fail_memory(err);
     return in->failed ? fail_damaged(err, "its manifest is malformed") : NPU_OK;
@@ -188,4 +208,19 @@ npu_status npu_elf_read(npu_program *program, const void *bytes, size_t size, np
     NPU_TRY(find_manifest(&file, arena, err));
     NPU_TRY(check_integrity(&file, err));
     return read_manifest(&file, program, arena, err);
+}
+
+npu_status npu_elf_check_weights(const npu_program *program, const bool *wanted, npu_error *err)
+{
+    size_t weight = 0;
+    for (size_t i = 0; program->weight_checksums && i < program->segment_count; i++) {
+        const npu_segment *segment = &program->segments[i];
+        if (segment->kind != NPU_SEGMENT_WEIGHTS)
+            continue;
+        if ((!wanted || wanted[weight]) &&
+            XXH3_64bits(segment->data, segment->data_size) != program->weight_checksums[weight])
+            return fail_damaged(err, "the checksum of its weights is wrong");
+        weight++;
+    }
+    return NPU_OK;
 }

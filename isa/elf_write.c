@@ -72,6 +72,19 @@ static void put_ports(npu_writer *out, const npu_port *ports, size_t count)
     }
 }
 
+static void put_weight_checks(npu_writer *out, const npu_program *program)
+{
+    const bool *decides = program->deciding_weights;
+    for (size_t i = 0; i < program->segment_count; i++) {
+        const npu_segment *segment = &program->segments[i];
+        if (segment->kind != NPU_SEGMENT_WEIGHTS)
+            continue;
+        npu_put_u64(out, XXH3_64bits(segment->data, segment->data_size));
+        /* A file of version 1 does not say which, so any may. */
+        npu_put_u8(out, decides ? *decides++ : program->info.regions[0].decides_timing);
+    }
+}
+
 static void put_manifest(builder *b)
 {
     const npu_program *program = b->program;
@@ -100,6 +113,7 @@ static void put_manifest(builder *b)
         npu_put_varint(out, (uint64_t)program->outputs[i].counted_axis);
     }
     npu_trap_table_write(out, &program->traps);
+    put_weight_checks(out, program);
 }
 
 /* They tell stock tools which standard extensions to decode. */

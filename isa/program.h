@@ -81,6 +81,10 @@ typedef struct {
     size_t input_count, output_count;
     bool prefetch; /* whether it was compiled to load weights ahead of their region */
     npu_trap_table traps;
+    /* For each weight segment: whether a timing-only run needs it, and the checksum that a file
+     * gave it. Either may be NULL. */
+    const bool *deciding_weights;
+    const uint64_t *weight_checksums;
     /* The serialized IR, from which it can be planned again; its constants are the weight segments.
      */
     const void *ir;

@@ -6,6 +6,7 @@
 
 #include "compiler/backend/backend.h"
 #include "compiler/ir/serialize.h"
+#include "isa/elf.h"
 #include "runtime/convert/prepare.h"
 #include "runtime/hardware.h"
 #include "runtime/inputs.h"
@@ -137,6 +138,14 @@ static void check_replays(npu_scope *scope, const gpnpu_program *program,
             model->source, other_prefetch ? "--disable-prefetch" : "--steady-state");
 }
 
+/* `wanted` is as for npu_elf_check_weights. Planning again keeps the weights and their order. */
+static void check_stored_weights(npu_scope *scope, const gpnpu_model *model, const bool *wanted)
+{
+    if (model->compiled)
+        npu_check_in(scope, npu_elf_check_weights(model->compiled, wanted, scope->err),
+                     model->source);
+}
+
 static void adopt_compiled(npu_scope *scope, gpnpu_program *program, const request *asked)
 {
     const gpnpu_model *model = asked->model;
@@ -161,7 +170,6 @@ static void adopt_compiled(npu_scope *scope, gpnpu_program *program, const reque
     if (compiled->ir)
         keep_notices(scope, program, npu_ir_read_notices(scope, compiled->ir, compiled->ir_size));
     program->timed = *compiled;
-    program->whole = compiled;
 }
 
 npu_hw npu_model_hardware(const gpnpu_model *model)
@@ -183,6 +191,7 @@ void npu_program_make(npu_scope *scope, gpnpu_program *program, const gpnpu_mode
     program->as_compiled = asked->options->as_compiled;
     if (asked->model->compiled) {
         adopt_compiled(scope, program, asked);
+        check_stored_weights(scope, model, program->timed.deciding_weights);
         return;
     }
     if (program->as_compiled)
@@ -222,9 +231,13 @@ static void attach_weights(npu_scope *scope, void *user)
     gpnpu_program *program = user;
     if (program->whole)
         return;
+    check_stored_weights(scope, program->model, NULL);
     npu_program *whole = npu_copy(scope, &program->timed, 1, sizeof *whole);
-    whole->segments = npu_copy(scope, whole->segments, whole->segment_count, sizeof(npu_segment));
-    npu_backend_attach_weights(scope, whole, program->graph);
+    if (program->graph) {
+        whole->segments =
+            npu_copy(scope, whole->segments, whole->segment_count, sizeof(npu_segment));
+        npu_backend_attach_weights(scope, whole, program->graph);
+    }
     program->whole = whole;
 }
 

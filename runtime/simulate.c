@@ -113,6 +113,19 @@ static npu_status attempt(npu_scope *scope, simulation *job, bool timing_only)
     return npu_machine_run(job->machine, sink, err);
 }
 
+/* Random values need not be ones that the model allows. */
+static void blame_seeded_input(npu_scope *scope, const simulation *job)
+{
+    const npu_program *program = &job->program->timed;
+    for (size_t i = 0; i < program->input_count; i++) {
+        if (job->bindings[i].tensor.data || program->inputs[i].fixed)
+            continue;
+        npu_throw(scope, NPU_ERR_FAULT,
+                  "%s; input '%s' was seeded random, so give it a value, or use --timing-only",
+                  npu_format(scope, "%s", scope->err->message), program->inputs[i].name);
+    }
+}
+
 /* A timing-only run that turns out to need data starts again, in full. */
 static void execute(npu_scope *scope, simulation *job)
 {
@@ -125,6 +138,8 @@ static void execute(npu_scope *scope, simulation *job)
         job->skipped_data = false;
         status = attempt(scope, job, false);
     }
+    if (status == NPU_ERR_FAULT && npu_machine_trapped(job->machine))
+        blame_seeded_input(scope, job);
     npu_check(scope, status);
     job->run->exit_status = npu_machine_exit_status(job->machine);
 }

@@ -165,6 +165,14 @@ int npu_machine_exit_status(const npu_machine *machine)
     return 0;
 }
 
+bool npu_machine_trapped(const npu_machine *machine)
+{
+    for (size_t i = 0; i < machine->core_count; i++)
+        if (machine->cores[i].lanes.trapped)
+            return true;
+    return false;
+}
+
 /* Puts the source line, core, address, instruction and region before the recorded message. A
  * compiled model's trap has a message of its own. */
 static npu_status locate_failure(const npu_machine *machine, npu_core *core, npu_error *err)

@@ -41,5 +41,7 @@ npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error 
 
 /* What the program passed to `exit`, from 0 to 255: of several cores, the first that is not 0. */
 int npu_machine_exit_status(const npu_machine *machine);
+/* Whether a trapping instruction ended the run. */
+bool npu_machine_trapped(const npu_machine *machine);
 
 #endif

@@ -114,6 +114,15 @@ static void add_segments(npu_program *program, const npu_emitter *emitter,
     add_buffer_segments(program, graph, placement, false);
 }
 
+static const bool *by_weight(npu_scope *scope, const npu_ir_graph *graph, const bool *by_buffer)
+{
+    bool *flags = NPU_NEW(scope, bool, graph->buffers.count), *next = flags;
+    for (size_t b = 0; b < graph->buffers.count; b++)
+        if (has_segment(&graph->buffers.items[b]))
+            *next++ = by_buffer[b];
+    return flags;
+}
+
 npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, const npu_hw *hw,
                                  const npu_backend_options *options)
 {
@@ -152,6 +161,7 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
         .input_count = graph->inputs.count,
         .output_count = graph->outputs.count,
         .prefetch = !options->disable_prefetch,
+        .deciding_weights = by_weight(scope, graph, deciding),
         .traps = {graph->traps.items, emitter->trap_sites.items, graph->traps.count,
                   emitter->trap_sites.count},
     };

@@ -4,7 +4,10 @@ import numpy as np
 import onnx
 import pytest
 
-from support import run_onnxruntime
+from gpnpu import ChimeraJob, FaultError
+from graphs import Graph
+from serving import Server
+from support import assert_float_match, run_onnxruntime
 
 CHIPS = [
     ["--product", "QC-N"],
@@ -113,10 +116,175 @@ def test_a_compiled_model_keeps_its_messages(gpnpu, g, options):
 
 
 @pytest.mark.parametrize("size", [5, 256, 3000, 50000])
-def test_a_trapping_division_takes_as_long_as_a_float_one(gpnpu, g, size):
+def test_a_trapping_division_takes_as_long_as_a_float_one(gpnpu, size):
     def cycles(dtype):
-        graph = type(g)()
+        graph = Graph()
         y = graph.Div(*(graph.feed(divisors(graph, size, dtype=dtype)) for _ in range(2)))
         return gpnpu.run(graph.model(y), graph.inputs).report["metrics"]["cycles"]
 
     assert cycles(np.int32) <= cycles(np.float32)
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+def tuples(g, i, *others):
+    """One index tuple, whose second part is `i`."""
+    return g.feed(np.int64([[0, i, *others]]))
+
+
+def attend(g, i):
+    q, k = g.input(2, 1, 1, 4), g.input(2, 1, 5, 4)
+    return g.Attention(q, k, k, None, None, None, g.feed(np.int64([3, i])))
+
+
+def recur(g, i, **attributes):
+    weights, lengths = g.array(1, 8, 2), g.feed(np.int32([2, i]))
+    return g.LSTM(g.input(5, 2, 2), weights, weights, None, lengths, hidden_size=2, **attributes)
+
+
+def write_cache(g, i, mode):
+    return g.TensorScatter(g.input(2, 5, 3), g.input(2, 2, 3), g.feed(np.int64([1, i])), mode=mode)
+
+
+# What the number is called, its least and greatest values, and a node that takes it.
+RANGES = {
+    "Gather": ("index", -5, 4, lambda g, i: g.Gather(g.input(5, 3), g.feed(np.int64([1, i])))),
+    "Gather of one row": ("index", -1, 0, lambda g, i: g.Gather(ones(1, 3), g.feed(np.int32([i])))),
+    "Gather of equal rows": (
+        "index",
+        *(-5, 4),
+        lambda g, i: g.Gather(g.Expand(g.input(3), [5, 3]), g.feed(np.int64([i]))),
+    ),
+    "Gather by DMA": (
+        "index",
+        *(-9000, 8999),
+        lambda g, i: g.Gather(g.array(9000, 128), g.feed(np.int64([[7, i, 9]]))),
+    ),
+    "GatherElements": (
+        "index",
+        *(-3, 2),
+        lambda g, i: g.GatherElements(g.input(1, 3), tuples(g, i), axis=1),
+    ),
+    "GatherND": ("index", -3, 2, lambda g, i: g.GatherND(g.input(5, 3, 2), tuples(g, i, 1))),
+    "ScatterND": (
+        "index",
+        *(-3, 2),
+        lambda g, i: g.ScatterND(g.input(5, 3), tuples(g, i), ones(1)),
+    ),
+    "ScatterElements": (
+        "index",
+        *(-4, 3),
+        lambda g, i: g.ScatterElements(g.input(1, 4), tuples(g, i), ones(1, 2), axis=1),
+    ),
+    "ScatterElements by add": (
+        "index",
+        *(-4, 3),
+        lambda g, i: g.ScatterElements(g.input(4), g.feed(np.int64([i])), ones(1), reduction="add"),
+    ),
+    "NegativeLogLikelihoodLoss": (
+        "index",
+        *(-3, 2),
+        lambda g, i: g.NegativeLogLikelihoodLoss(
+            g.input(3, 3), g.feed(np.int64([1, -100, i])), ignore_index=-100
+        ),
+    ),
+    "MaxUnpool": (
+        "index",
+        *(0, 3),
+        lambda g, i: g.MaxUnpool(
+            g.input(1, 1, 2), g.feed(np.int64([[[1, i]]])), kernel_shape=[2], strides=[2]
+        ),
+    ),
+    "RotaryEmbedding": (
+        "index",
+        *(0, 5),
+        lambda g, i: g.RotaryEmbedding(
+            g.input(1, 1, 2, 4), g.array(6, 2), g.array(6, 2), tuples(g, i)
+        ),
+    ),
+    "ReverseSequence": (
+        "sequence length",
+        *(0, 5),
+        lambda g, i: g.ReverseSequence(g.input(5, 2, 3), g.feed(np.int64([2, i]))),
+    ),
+    "LSTM": ("sequence length", 0, 5, recur),
+    "LSTM in reverse": ("sequence length", 0, 5, lambda g, i: recur(g, i, direction="reverse")),
+    "Attention": ("key count", 0, 5, attend),
+    "TensorScatter": ("write index", 0, 3, lambda g, i: write_cache(g, i, "linear")),
+    "TensorScatter in a circle": (
+        "write index",
+        *(0, 2**31 - 3),
+        lambda g, i: write_cache(g, i, "circular"),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", RANGES)
+def test_the_ends_of_a_range_run_and_the_numbers_beyond_stop(gpnpu, case):
+    what, least, most, make = RANGES[case]
+    for number in (least, most, least - 1, most + 1, -(2**31), 2**31 - 1):
+        g = Graph(opset=24)
+        y = make(g, number)
+        g.nodes[-1].name = "wary"
+        model = g.model(y)
+        if least <= number <= most:
+            (ours,) = gpnpu.run(model, g.inputs).outputs
+            assert_float_match(ours, run_onnxruntime(model, g.inputs)[0])
+            continue
+        done = gpnpu("run", *save(gpnpu, model, g.inputs), "--no-db", status=3)
+        problem = f"{what} {number} is out of range; expected {least} to {most}"
+        assert f"{case.split()[0]} node 'wary': {problem}" in done.stderr
+
+
+@pytest.mark.parametrize("operator", ["Gather", "GatherND"])
+def test_indices_in_the_unused_tail_do_not_trap(g, stops, matches, operator):
+    x = np.zeros(12, np.float32)
+    x[[8, 9]] = 1
+    places = g.Transpose(g.Sub(g.NonZero(g.feed(x)), [8]))
+    y = getattr(g, operator)(g.input(3, 2), places, name="pick")
+    matches(y)
+    x[11] = 1
+    stops(y, "'pick': index 3 is out of range; expected -3 to 2")
+
+
+def test_one_hot_takes_any_index(g, matches):
+    matches(g.OneHot(g.feed(np.int64([-9, -3, 2, 3, 70])), np.int64(3), np.float32([0, 1])))
+
+
+@pytest.fixture
+def bad_lookup(gpnpu, g):
+    """The words for a model whose Gather is given an index out of range."""
+    rows = g.Gather(g.array(5, 8), g.feed(np.int64([1, 7])), name="embed")
+    return save(gpnpu, g.model(g.MatMul(rows, g.array(8, 4))), g.inputs)
+
+
+BAD_LOOKUP = "Gather node 'embed': index 7 is out of range; expected -5 to 4"
+
+
+def test_validation_and_calibration_stop_too(gpnpu, bad_lookup):
+    assert BAD_LOOKUP in gpnpu("validate", *bad_lookup, status=3).stderr
+    words = ["model.onnx", "--precision=int8", "--calibration=input_0.npy", "-o", "model.elf"]
+    assert BAD_LOOKUP in gpnpu("compile", *words, status=3).stderr
+
+
+def test_a_server_and_python_give_the_message(gpnpu, g, bad_lookup, tmp_path):
+    server = Server(gpnpu, tmp_path / "server.log")
+    try:
+        assert BAD_LOOKUP in gpnpu("run", *bad_lookup, server.flag, status=3).stderr
+    finally:
+        server.stop()
+    job = ChimeraJob(str(tmp_path / "model.onnx"), precision="fp32")
+    job.compile()
+    with pytest.raises(FaultError, match=BAD_LOOKUP):
+        job.run_inference_harness({"input0": g.inputs[0]})
+
+
+def test_seeded_inputs_are_named_and_a_timing_only_run_does_not_trap(gpnpu, g):
+    ids = g.input(4, dtype=np.int32)
+    ratio = g.Div(g.input(64, dtype=np.int32), g.input(64, dtype=np.int32))
+    rows = g.Gather(g.array(9000, 128), ids)
+    onnx.save(g.model(g.Neg(ratio), rows), gpnpu.folder / "model.onnx")
+    assert "was seeded random" in gpnpu("run", "model.onnx", status=3).stderr
+    assert gpnpu.json("run", "model.onnx", "--timing-only")["metrics"]["cycles"] > 0

@@ -111,7 +111,12 @@ static npu_value *apply_positions(npu_lowering *l, npu_value *scores)
         npu_value *counts = npu_node_input_like(l, KEY_COUNTS, NPU_I64);
         npu_node_need_shape(l, counts, "input 'nonpad_kv_seqlen'", &(npu_shape){1, {dims[0]}});
         counts = npu_value_share(l, npu_value_align(l, counts, 0, 4));
-        scores = hide(l, scores, npu_value_binary(l, NPU_IR_SUB, counts, key), whole(l, 1));
+        npu_shape both = npu_shape_common(l, &counts->shape, &key->shape);
+        npu_term *place = npu_value_term(l, key, &both);
+        npu_term *count =
+            npu_term_at_most(l, npu_value_term(l, counts, &both), dims[3], "key count");
+        scores =
+            hide(l, scores, npu_value_of(l, NPU_I32, &both, OP2(SUB, count, place)), whole(l, 1));
         first_query =
             past ? first_query : npu_value_binary(l, NPU_IR_SUB, counts, whole(l, dims[2]));
     }
@@ -185,7 +190,8 @@ static npu_value *angles_at(npu_lowering *l, int input, int64_t pairs)
     if (positions) {
         npu_node_need_rank(l, positions, "input 'position_ids'", 2, 2);
         table = npu_ops_gather(
-            l, table, npu_ops_indices(l, npu_value_share(l, positions), table->shape.dims[0]), 0);
+            l, table,
+            npu_ops_indices_from_start(l, npu_value_share(l, positions), table->shape.dims[0]), 0);
     }
     if (table->shape.dims[2] != pairs)
         NPU_INVALID(l, "a cache has %" PRId64 " angles for each position; expected %" PRId64,

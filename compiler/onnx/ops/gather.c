@@ -1,10 +1,25 @@
 /* Reading by index. */
+#include "base/text.h"
+#include "compiler/ir/term.h"
 #include "compiler/onnx/ops/index.h"
 
 enum { MAX_INSPECTED_INDICES = 1 << 20 };
 
+static npu_trap out_of_range(npu_lowering *l, const char *what, int64_t least, int64_t most)
+{
+    return (npu_trap){
+        npu_format(l->scope, "%s ", what), NPU_SHOW_SIGNED,
+        npu_format(l->scope, " is out of range; expected %" PRId64 " to %" PRId64, least, most)};
+}
+
+npu_term *npu_term_at_most(npu_lowering *l, npu_term *x, int64_t most, const char *what)
+{
+    return npu_term_trap(l, x, x, WHOLE(most + 1), out_of_range(l, what, 0, most));
+}
+
 /* NULL unless they are constants, few enough to read. */
-static const int64_t *known_indices(npu_lowering *l, npu_value *indices, int64_t size)
+static const int64_t *known_indices(npu_lowering *l, npu_value *indices, int64_t least,
+                                    int64_t size)
 {
     if (indices->type != NPU_I32 && indices->type != NPU_I64)
         NPU_INVALID(l, "its indices have type %s; expected int32 or int64",
@@ -18,9 +33,9 @@ static const int64_t *known_indices(npu_lowering *l, npu_value *indices, int64_t
         return NULL;
     const int64_t *known = npu_value_ints(l, indices, "its indices");
     for (int64_t i = 0; i < count; i++)
-        if (known[i] < -size || known[i] >= size)
-            NPU_INVALID(l, "index %" PRId64 " is out of range; expected %" PRId64 " to %" PRId64,
-                        known[i], -size, size - 1);
+        if (known[i] < least || known[i] >= size)
+            NPU_INVALID(l, "index %" PRId64 "%s", known[i],
+                        out_of_range(l, "index", least, size - 1).after);
     return known;
 }
 
@@ -33,8 +48,22 @@ npu_value *npu_ops_from_end(npu_lowering *l, npu_value *indices, int64_t size)
 
 npu_value *npu_ops_indices(npu_lowering *l, npu_value *indices, int64_t size)
 {
-    known_indices(l, indices, size);
-    return npu_ops_from_end(l, indices, size);
+    if (known_indices(l, indices, -size, size))
+        return npu_ops_from_end(l, indices, size);
+    npu_term *index = npu_value_term(l, indices, &indices->shape);
+    npu_term *from_end = OP2(ADD, index, WHOLE(size));
+    index = npu_term_trap(l, index, from_end, WHOLE(2 * size),
+                          out_of_range(l, "index", -size, size - 1));
+    /* As an unsigned number, a negative index is the larger of the two. */
+    return npu_value_of(l, NPU_I32, &indices->shape, OP2(MINU, index, from_end));
+}
+
+npu_value *npu_ops_indices_from_start(npu_lowering *l, npu_value *indices, int64_t size)
+{
+    if (known_indices(l, indices, 0, size))
+        return npu_ops_from_end(l, indices, size);
+    npu_term *index = npu_value_term(l, indices, &indices->shape);
+    return npu_value_of(l, NPU_I32, &indices->shape, npu_term_at_most(l, index, size - 1, "index"));
 }
 
 /* The result has the shape of `indices`, a view. `walk` leads from it to the data's other axes. */
@@ -82,13 +111,28 @@ static npu_term *look_up_term(npu_lowering *l, const lookup *by, npu_term *term)
         ->term;
 }
 
-static bool runs_backwards(npu_lowering *l, const npu_value *x, int axis)
+static bool moves_along(npu_lowering *l, const npu_value *x, int axis, bool backwards)
 {
     npu_term_list terms = npu_term_flatten(l, x->term);
-    for (size_t i = 0; i < terms.count; i++)
-        if (terms.items[i]->view && terms.items[i]->view->strides[axis] < 0)
+    for (size_t i = 0; i < terms.count; i++) {
+        int64_t stride = terms.items[i]->view ? terms.items[i]->view->strides[axis] : 0;
+        if (backwards ? stride < 0 : stride != 0)
             return true;
+    }
     return false;
+}
+
+static bool is_checked(const npu_lowering *l, const npu_value *indices)
+{
+    const npu_step *writer = npu_value_storage(l, indices)->last_writer;
+    return writer && npu_ir_has_traps(&writer->op.result);
+}
+
+npu_value *npu_ops_copy(npu_lowering *l, const npu_value *x)
+{
+    npu_value *copy = npu_value_new(l, x->type, &x->shape, npu_order_row_major());
+    npu_value_store(l, copy, x);
+    return copy;
 }
 
 /* `indices` broadcasts to `shape`, the result's. */
@@ -97,10 +141,13 @@ static npu_value *look_up(npu_lowering *l, npu_value *data, int axis, npu_value 
 {
     if (!npu_onnx_check_shape(l->scope, shape))
         return npu_value_broadcast(l, npu_value_scalar(l, data->type, 0), shape);
-    if (runs_backwards(l, data, axis))
+    if (moves_along(l, data, axis, true))
         data = npu_value_arrange(l, data, npu_order_row_major());
     npu_value_share(l, data);
-    indices = npu_value_broadcast(l, npu_value_materialize(l, indices), shape);
+    /* Every index gives the same element, but a check that nothing depends on would be dropped. */
+    if (is_checked(l, npu_value_materialize(l, indices)) && !moves_along(l, data, axis, false))
+        data = npu_ops_copy(l, data);
+    indices = npu_value_broadcast(l, indices, shape);
     lookup by = {&data->shape, axis, indices, walk};
     return npu_value_of(l, data->type, shape, look_up_term(l, &by, data->term));
 }
@@ -140,7 +187,7 @@ npu_value *npu_ops_gather(npu_lowering *l, npu_value *data, npu_value *indices, 
 static npu_value *gather_evenly(npu_lowering *l, npu_value *data, npu_value *indices, int axis)
 {
     int64_t size = data->shape.dims[axis], count = npu_value_count(indices);
-    const int64_t *known = known_indices(l, indices, size);
+    const int64_t *known = known_indices(l, indices, -size, size);
     if (!known || !count)
         return NULL;
     int64_t first = (known[0] + size) % size, step = (known[count > 1] + size) % size - first;
@@ -236,7 +283,9 @@ static npu_value *lower_gather_nd(npu_lowering *l)
 
 static npu_term *reversed_time(npu_lowering *l, npu_term *const *x)
 {
-    npu_term *time = x[0], *length = x[1];
+    int axis = npu_node_axis(l, npu_attr_int(l, "time_axis", 0), l->inputs[0]->shape.rank);
+    npu_term *time = x[0];
+    npu_term *length = npu_term_at_most(l, x[1], l->inputs[0]->shape.dims[axis], "sequence length");
     return CHOOSE(OP2(LT, time, length), OP2(SUB, OP2(SUB, length, WHOLE(1)), time), time);
 }
 

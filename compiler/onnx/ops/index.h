@@ -15,6 +15,9 @@ npu_value *npu_ops_flip(npu_lowering *l, const npu_value *x, unsigned axes);
 /* With axis `from` at `to`, and the others in their order. */
 npu_value *npu_ops_move_axis(npu_lowering *l, const npu_value *x, int from, int to);
 
+/* In fresh memory, row-major. */
+npu_value *npu_ops_copy(npu_lowering *l, const npu_value *x);
+
 /* With the axes [first, end) as one. */
 npu_value *npu_ops_merge_axes(npu_lowering *l, npu_value *x, int first, int end);
 
@@ -24,9 +27,13 @@ npu_value *npu_ops_slide_along(npu_lowering *l, npu_value *x, int axis,
 
 /* Adds `size` to the negative ones, and gives int32. */
 npu_value *npu_ops_from_end(npu_lowering *l, npu_value *indices, int64_t size);
-/* ONNX's indices into an axis of `size` as int32, with negative ones counted from the end. Throws
- * for a constant one that is out of range. */
+/* ONNX's indices into an axis of `size` as int32, with negative ones counted from the end. One that
+ * is out of range throws if it is a constant, and otherwise traps. */
 npu_value *npu_ops_indices(npu_lowering *l, npu_value *indices, int64_t size);
+/* The same, for an operator that allows no negative ones. */
+npu_value *npu_ops_indices_from_start(npu_lowering *l, npu_value *indices, int64_t size);
+/* The integer x, which traps unless it is 0 to `most`. `what` names it: "sequence length". */
+npu_term *npu_term_at_most(npu_lowering *l, npu_term *x, int64_t most, const char *what);
 
 /* As ONNX's Gather and GatherElements, for int32 indices. One outside [0, size) reads 0. */
 npu_value *npu_ops_gather(npu_lowering *l, npu_value *data, npu_value *indices, int axis);

@@ -158,7 +158,8 @@ static npu_value *lower_max_unpool(npu_lowering *l)
     npu_node_need_rank(l, x, "its input", 3, NPU_MAX_RANK);
     npu_node_need_shape(l, indices, "input 'I'", &x->shape);
     npu_shape shape = unpooled_shape(l, x), flat = {1, {npu_onnx_check_shape(l->scope, &shape)}};
-    indices = npu_ops_indices(l, npu_ops_merge_axes(l, indices, 0, shape.rank), flat.dims[0]);
+    indices =
+        npu_ops_indices_from_start(l, npu_ops_merge_axes(l, indices, 0, shape.rank), flat.dims[0]);
     npu_value *zeros = npu_value_broadcast(l, npu_value_scalar(l, x->type, 0), &flat);
     return npu_value_reshape(
         l, npu_ops_scatter(l, zeros, indices, npu_ops_merge_axes(l, x, 0, shape.rank), 0), &shape);

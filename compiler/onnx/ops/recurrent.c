@@ -228,9 +228,14 @@ static npu_value *until_end(const sequence *q, int64_t time, npu_value *now, npu
     npu_lowering *l = q->l;
     if (!q->lengths)
         return now;
-    npu_value *lasts =
-        npu_ops_compare(l, NPU_IR_LT, npu_value_scalar(l, NPU_I32, (double)time), q->lengths);
-    return npu_ops_where(l, lasts, now, ended);
+    const npu_shape *shape = &q->lengths->shape;
+    npu_term *length = npu_value_term(l, q->lengths, shape);
+    /* Whichever way it runs, every result follows from one of these two steps. */
+    int64_t steps = q->x->shape.dims[0];
+    if (time == 0 || time == steps - 1)
+        length = npu_term_at_most(l, length, steps, "sequence length");
+    return npu_ops_where(l, npu_value_of(l, NPU_BOOL, shape, OP2(LT, WHOLE(time), length)), now,
+                         ended);
 }
 
 /* A constant is loaded anew for each op that reads it. A copy stays in the OCM, if it fits. */

@@ -3,13 +3,6 @@
 
 enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM };
 
-static npu_value *copy_of(npu_lowering *l, npu_value *x)
-{
-    npu_value *copy = npu_value_new(l, x->type, &x->shape, npu_order_row_major());
-    npu_value_store(l, copy, x);
-    return copy;
-}
-
 npu_value *npu_ops_scatter(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
                            int axis)
 {
@@ -23,7 +16,7 @@ npu_value *npu_ops_scatter(npu_lowering *l, npu_value *data, npu_value *indices,
     npu_ir_access inputs[] = {
         npu_step_access(l, npu_value_materialize(l, updates)->term->view, shape, &in),
         npu_step_access(l, indices->term->view, shape, &in)};
-    npu_value *y = copy_of(l, data);
+    npu_value *y = npu_ops_copy(l, data);
     op.inputs = npu_copy(l->scope, inputs, NPU_COUNT(inputs), sizeof *inputs);
     op.output = npu_step_access(l, y->term->view, &y->shape, &out);
     npu_step_emit(l, &op);
@@ -86,7 +79,7 @@ static npu_value *scatter(npu_lowering *l, npu_value *data, npu_value *indices, 
     npu_value *combined = combine(l, reached, indices, updates, axis, reduction);
     if (npu_value_count(combined) == npu_value_count(data))
         return combined;
-    npu_value *y = copy_of(l, data);
+    npu_value *y = npu_ops_copy(l, data);
     npu_value_store(l, corner(l, y, &updates->shape, axis), combined);
     return y;
 }
@@ -135,11 +128,17 @@ static npu_value *lower_tensor_scatter(npu_lowering *l)
     shape.dims[axis] = npu_min(npu_node_input(l, 1)->shape.dims[axis], size);
     npu_value *updates = updates_of_shape(l, 1, &shape);
     npu_value *places = npu_ops_positions(l, shape.dims[axis], axis, shape.rank);
-    if (npu_node_optional(l, 2))
-        places =
-            npu_value_binary(l, NPU_IR_ADD, places,
-                             npu_value_align(l, npu_node_input_like(l, 2, NPU_I64), 0, shape.rank));
-    if (npu_attr_choice(l, "mode", "linear circular"))
+    bool is_circular = npu_attr_choice(l, "mode", "linear circular");
+    if (npu_node_optional(l, 2)) {
+        npu_value *starts = npu_value_align(l, npu_node_input_like(l, 2, NPU_I64), 0, shape.rank);
+        npu_shape both = npu_shape_common(l, &places->shape, &starts->shape);
+        int64_t last = (is_circular ? INT32_MAX : size) - shape.dims[axis];
+        npu_term *place = npu_value_term(l, places, &both);
+        npu_term *start =
+            npu_term_at_most(l, npu_value_term(l, starts, &both), last, "write index");
+        places = npu_value_of(l, NPU_I32, &both, OP2(ADD, place, start));
+    }
+    if (is_circular)
         places =
             npu_value_binary(l, NPU_IR_REM, places, npu_value_scalar(l, NPU_I32, (double)size));
     return scatter(l, cache, places, updates, axis);
