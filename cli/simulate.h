@@ -8,7 +8,7 @@
 extern const cli_option cli_run_options[], cli_timing_options[], cli_power_options[],
     cli_storing_options[], cli_remote_options[], cli_debug_options[];
 
-#define CLI_SECRET_HELP "The shared secret; default $GPNPU_RPC_SECRET"
+#define CLI_SECRET_HELP "The shared secret; default ~/.config/gpnpu/secret"
 
 /* The groups of options that cli_simulate reads. */
 // clang-format off

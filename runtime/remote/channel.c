@@ -125,8 +125,7 @@ void npu_channel_connect(npu_scope *scope, npu_channel *channel, npu_address add
             return;
     if (!channel->failure)
         npu_throw(scope, NPU_ERR_INVALID,
-                  "%s is beyond loopback, so it needs the shared secret; give --secret-file FILE, "
-                  "or set GPNPU_RPC_SECRET",
+                  "%s is beyond loopback, so it needs the shared secret, which cannot be 'none'",
                   channel->peer);
     fail(scope, channel);
 }
@@ -138,7 +137,9 @@ void npu_channel_secure(npu_scope *scope, npu_channel *channel, const npu_tls *t
     if (!session && channel->failure)
         fail(scope, channel);
     if (!session)
-        npu_throw(scope, NPU_ERR_INVALID, "%s has another secret; both ends need the same one",
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s has another secret; if it is another user's or on another machine, give "
+                  "both ends the same --secret-file",
                   channel->peer);
     if (!npu_arena_defer(scope->arena, tls->free_session, session))
         npu_throw_memory(scope);

@@ -4,9 +4,8 @@
 
 #include "runtime/program.h"
 #include "runtime/remote/digest.h"
-#include "runtime/remote/protocol.h"
+#include "runtime/remote/pool.h"
 #include "runtime/remote/result.h"
-#include "runtime/remote/tracker.h"
 
 enum { DEFAULT_WAIT_S = 600, MOST_PROFILE_BYTES = 1 << 28 };
 
@@ -22,7 +21,7 @@ bool npu_is_remote(const gpnpu_options *options)
     return options->remote.address || options->remote.tracker || options->remote.key;
 }
 
-static npu_address choose_server(const exchange *talk)
+static npu_channel *reach(const exchange *talk, npu_security security)
 {
     npu_scope *scope = talk->scope;
     const npu_remote_settings *remote = &talk->options->remote;
@@ -32,12 +31,10 @@ static npu_address choose_server(const exchange *talk)
         if (remote->tracker || remote->key)
             npu_throw(scope, NPU_ERR_INVALID,
                       "--remote names a server, and --tracker and --key a pool; drop one of them");
-        return npu_address_parse(scope, remote->address, "--remote");
+        npu_address address = npu_address_parse(scope, remote->address, "--remote");
+        return npu_reach_server(scope, talk->options, address, security, NPU_PATIENCE_MS);
     }
-    const char *key = npu_tracker_key(scope, remote->key);
-    npu_channel *tracker = npu_tracker_connect(scope, npu_tracker_address(scope, remote->tracker),
-                                               NPU_PATIENCE_MS, talk->options);
-    return npu_tracker_request(scope, tracker, key, talk->wait_s * 1000);
+    return npu_reach_pool(scope, talk->options, security, talk->wait_s);
 }
 
 static _Noreturn void pass_on_failure(const exchange *talk, npu_reader *in)
@@ -102,11 +99,7 @@ static exchange begin(npu_scope *scope, const gpnpu_options *options, npu_reques
     npu_program_image image = npu_image_of_program(scope, program);
     npu_digest digest = npu_image_digest(scope, &image);
     talk.give_up_ms = npu_now_ms() + talk.wait_s * 1000;
-    npu_address address = choose_server(&talk);
-    talk.server = npu_channel_new(
-        scope, npu_format(scope, "the server %s", npu_address_text(scope, address)), options);
-    npu_channel_connect(scope, talk.server, address, security.context);
-    npu_greet(scope, talk.server, security, false);
+    talk.server = reach(&talk, security);
 
     npu_writer *request = npu_message_new(scope);
     npu_put_string(request, gpnpu_version());

@@ -1,38 +1,10 @@
 #include "runtime/remote/protocol.h"
 
-#include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/file_kind.h"
+#include "runtime/remote/secret.h"
 
-enum { LEAST_SECRET_BYTES = 16, MOST_SECRET_BYTES = 1 << 20, MAGIC_BYTES = 6, HEADER_BYTES = 9 };
-
-/* Without the white space around it, which editors and shells add. Its data is NULL for none. */
-static npu_bytes read_secret(npu_scope *scope, const char *file)
-{
-    const char *text = getenv("GPNPU_RPC_SECRET"), *named = getenv("GPNPU_RPC_SECRET_FILE");
-    npu_file_kind kind = {"a secret", MOST_SECRET_BYTES, NULL};
-    npu_bytes secret = {0};
-    if (!file && named && *named)
-        file = named;
-    if (file)
-        npu_check(scope, npu_file_map_as(&secret, file, kind, scope->arena, scope->err));
-    else if (text && *text)
-        secret = (npu_bytes){(const uint8_t *)text, strlen(text)};
-    else
-        return secret;
-    while (secret.size && isspace(secret.data[secret.size - 1]))
-        secret.size--;
-    for (; secret.size && isspace(*secret.data); secret.size--)
-        secret.data++;
-    if (secret.size < LEAST_SECRET_BYTES)
-        npu_throw(scope, NPU_ERR_INVALID,
-                  "the secret in %s has %zu bytes, and needs at least %d; 'openssl rand -hex 32' "
-                  "makes one",
-                  file ? file : "GPNPU_RPC_SECRET", secret.size, LEAST_SECRET_BYTES);
-    return secret;
-}
+enum { MAGIC_BYTES = 6, HEADER_BYTES = 9 };
 
 npu_digest npu_sha256(npu_scope *scope, const npu_tls *tls, const npu_bytes *pieces, size_t count)
 {
@@ -45,7 +17,7 @@ npu_digest npu_sha256(npu_scope *scope, const npu_tls *tls, const npu_bytes *pie
 npu_security npu_security_load(npu_scope *scope, const char *secret_file)
 {
     static const uint8_t label[] = "gpnpu pre-shared key";
-    npu_bytes pieces[] = {{label, sizeof label}, read_secret(scope, secret_file)};
+    npu_bytes pieces[] = {{label, sizeof label}, npu_secret_find(scope, secret_file)};
     if (!pieces[1].data)
         return (npu_security){0};
     npu_security security = {npu_module_load(scope, NPU_MODULE_TLS), NULL};

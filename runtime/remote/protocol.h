@@ -26,7 +26,7 @@ typedef struct {
     void *context;
 } npu_security;
 
-/* Takes the secret from the file, or if that is NULL from the environment, if it has one. */
+/* With the secret that npu_secret_find gives. */
 npu_security npu_security_load(npu_scope *scope, const char *secret_file);
 npu_digest npu_sha256(npu_scope *scope, const npu_tls *tls, const npu_bytes *pieces, size_t count);
 

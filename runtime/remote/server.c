@@ -49,8 +49,8 @@ static void open_listener(npu_scope *scope, gpnpu_server *server)
         npu_address_resolve(scope, npu_address_parse(scope, text, "--listen"));
     if (!npu_is_loopback(at->ai_addr) && !server->security.context)
         npu_throw(scope, NPU_ERR_INVALID,
-                  "%s is beyond loopback, so the server needs a shared secret; give --secret-file "
-                  "FILE, or set GPNPU_RPC_SECRET",
+                  "%s is beyond loopback, so the server needs a shared secret, which cannot be "
+                  "'none'",
                   text);
     int fd = server->listener =
         socket(at->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -142,6 +142,7 @@ static bool limit_process(const npu_server_settings *settings)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGALRM, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
     signal(SIGINT, SIG_IGN); /* the server ends its requests itself */
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});

@@ -75,32 +75,31 @@ npu_channel *npu_tracker_connect(npu_scope *scope, npu_address tracker, int64_t 
     return channel;
 }
 
-/* The tracker itself would wait for ever for a key that no server has. */
-static void check_key(npu_scope *scope, npu_channel *tracker, const char *key)
+npu_pool_state npu_tracker_survey(npu_scope *scope, npu_channel *tracker, const char *key)
 {
     const cJSON *reply = ask(scope, tracker, npu_phrase_of("[%d]", SUMMARY).text), *server;
-    const cJSON *servers = cJSON_GetObjectItem(cJSON_GetArrayItem(reply, 1), "server_info");
-    npu_text known = {.scope = scope};
-    cJSON_ArrayForEach(server, servers)
+    const cJSON *summary = cJSON_GetArrayItem(reply, 1);
+    const cJSON *queues = cJSON_GetObjectItem(summary, "queue_info");
+    npu_text others = {.scope = scope};
+    cJSON_ArrayForEach(server, cJSON_GetObjectItem(summary, "server_info"))
     {
         const char *name = cJSON_GetStringValue(cJSON_GetObjectItem(server, "key"));
         if (!name || strncmp(name, server_prefix, strlen(server_prefix)) != 0)
             continue;
         name += strlen(server_prefix);
         if (strcmp(name, key) == 0)
-            return;
+            return (npu_pool_state){.has_server = true, .is_known = true};
         const char *listed = npu_format(scope, "'%s'", name);
-        if (known.size < MOST_LISTED_BYTES && !strstr(npu_text_string(&known), listed))
-            npu_text_printf(&known, "%s%s", known.size ? ", " : "", listed);
+        if (others.size < MOST_LISTED_BYTES && !strstr(npu_text_string(&others), listed))
+            npu_text_printf(&others, "%s%s", others.size ? ", " : "", listed);
     }
-    npu_throw(scope, NPU_ERR_INVALID, "%s has no server with the key '%s'; it has %s",
-              tracker->peer, key, known.size ? known.data : "none");
+    return (npu_pool_state){.is_known = cJSON_GetObjectItemCaseSensitive(queues, key) != NULL,
+                            .other_keys = others.size ? others.data : "none"};
 }
 
 npu_address npu_tracker_request(npu_scope *scope, npu_channel *tracker, const char *key,
                                 int64_t wait_ms)
 {
-    check_key(scope, tracker, key);
     say(scope, tracker, npu_format(scope, "[%d, %s, \"\", 1]", REQUEST, quoted(scope, key)));
     tracker->patience_ms = wait_ms;
     tracker->peer = npu_format(scope, "%s, asked for a free '%s',", tracker->peer, key);

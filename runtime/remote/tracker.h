@@ -7,7 +7,15 @@
 npu_channel *npu_tracker_connect(npu_scope *scope, npu_address tracker, int64_t patience_ms,
                                  const gpnpu_options *options);
 
-/* Waits for a free server. Throws at once if no server has the key. */
+typedef struct {
+    bool has_server;
+    bool is_known;          /* it has a server, or has had one */
+    const char *other_keys; /* for a message, if it has no server */
+} npu_pool_state;
+
+npu_pool_state npu_tracker_survey(npu_scope *scope, npu_channel *tracker, const char *key);
+
+/* Waits for a free server. */
 npu_address npu_tracker_request(npu_scope *scope, npu_channel *tracker, const char *key,
                                 int64_t wait_ms);
 

@@ -20,6 +20,14 @@ def pytest_runtest_setup(item):
         pytest.skip("a sanitizer takes memory of its own")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_configuration(tmp_path_factory):
+    """So that no test reads or makes the user's secret."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def command():
     path = Path(os.environ.get("GPNPU", ROOT / "build" / "gpnpu")).resolve()

@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+import signal
 import socket
 import sqlite3
 import struct
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -35,6 +37,7 @@ kernel void scale(global float *x, float a) { x[get_global_id(0)] *= a; }
 kernel void stray(global float *x) { x[100000] = 1; }
 kernel void spin(global volatile int *x) { while (!x[0]); }
 """
+PLAIN = "--secret-file=none"
 SPIN = ("launch", "k.cl", "spin", "zeros:4", "--global", 1)
 
 
@@ -52,6 +55,7 @@ def serve(device, tmp_path):
     save_convnet(tmp_path / "net.onnx")
     (tmp_path / "k.cl").write_text(KERNELS)
     (tmp_path / "secret").write_text(SECRET + "\n")
+    (tmp_path / "none").write_text("none\n")
     servers = []
 
     def start(*options):
@@ -131,10 +135,12 @@ def test_a_damaged_memo_of_a_hash_is_only_a_miss(gpnpu, serve, tmp_path):
 
 
 def test_secrets_must_agree(gpnpu, serve, tmp_path):
-    secure, plain = serve("--secret-file=secret"), serve()
+    secure, plain = serve("--secret-file=secret"), serve(PLAIN)
     for server, secret, words in (
         (secure, SECRET.upper(), "another secret"),
-        (secure, "", "has a secret, and this end has none"),
+        (secure, "", "another secret"),
+        (secure, "none", "has a secret, and this end has none"),
+        (plain, "", "has no secret"),
         (plain, SECRET, "has no secret"),
         (secure, "short", "at least 16"),
     ):
@@ -144,15 +150,33 @@ def test_secrets_must_agree(gpnpu, serve, tmp_path):
     gpnpu("run", "net.onnx", secure.flag, env={"GPNPU_RPC_SECRET_FILE": "secret"})
 
 
+def test_by_default_a_server_is_for_its_owner_alone(gpnpu, serve, tmp_path, monkeypatch):
+    gpnpu.env |= {"XDG_CONFIG_HOME": "", "HOME": str(tmp_path / "home")}
+    server, secret = serve(), tmp_path / "home/.config/gpnpu/secret"
+    assert (secret.stat().st_mode & 0o777, len(bytes.fromhex(secret.read_text()))) == (0o600, 32)
+    assert [*secret.parent.iterdir()] == [secret]
+    run = "run", "net.onnx", server.flag
+    stranger = {"HOME": str(tmp_path / "stranger")}
+    assert "another secret" in gpnpu(*run, env=stranger, status=2).stderr
+    assert "has a secret" in gpnpu(*run, PLAIN, env=stranger, status=2).stderr
+    assert "no home folder" in gpnpu(*run, env={"HOME": ""}, status=2).stderr
+    assert "uploaded" not in server.log()
+    gpnpu(*run)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home/.config"))
+    get_rpc_session(remote=server.address)
+    secret.chmod(0o640)
+    assert "open to other users" in gpnpu(*run, status=2).stderr
+
+
 def test_nothing_goes_beyond_loopback_without_a_secret(gpnpu, serve, tmp_path):
     # The port is taken, so that even a broken guard opens nothing.
     everywhere = f"0.0.0.0:{serve().port}"
     (tmp_path / "empty").write_text("\n")
     listen = "serve", "--listen", everywhere
-    assert "needs a shared secret" in gpnpu(*listen, status=2).stderr
+    assert "needs a shared secret" in gpnpu(*listen, PLAIN, status=2).stderr
     assert "at least 16" in gpnpu(*listen, "--secret-file=empty", status=2).stderr
     assert "in use" in gpnpu(*listen, "--secret-file=secret", status=4).stderr
-    done = gpnpu("run", "net.onnx", "--remote", everywhere, status=2)
+    done = gpnpu("run", "net.onnx", "--remote", everywhere, PLAIN, status=2)
     assert "needs the shared secret" in done.stderr
 
 
@@ -163,7 +187,7 @@ def request(image=b"", job_size=0, version=__version__, digest=None):
 
 
 def test_bad_messages_are_refused_and_the_server_goes_on(gpnpu, serve):
-    server, image = serve("--stall-limit=1"), bytes(64)
+    server, image = serve("--stall-limit=1", PLAIN), bytes(64)
     cases = {
         b"GET / HT": "does not speak",
         b"GPNPUR\x09\x00": "speaks version 9",
@@ -180,7 +204,7 @@ def test_bad_messages_are_refused_and_the_server_goes_on(gpnpu, serve):
         said = exchange(server, data)
         assert words in server.log()[before:]
         assert words.encode() in said if data.startswith(GREETING) else said == GREETING
-    gpnpu("run", "net.onnx", server.flag)
+    gpnpu("run", "net.onnx", server.flag, PLAIN)
 
 
 @pytest.mark.parametrize(
@@ -197,7 +221,7 @@ def test_bad_messages_are_refused_and_the_server_goes_on(gpnpu, serve):
 def test_bad_answers_are_refused(gpnpu, reply, status, words):
     with socket.create_server((HOST, 0)) as mock, ThreadPoolExecutor(1) as pool:
         flag = f"--remote={HOST}:{mock.getsockname()[1]}"
-        done = pool.submit(gpnpu, "run", "net.onnx", flag, status=status)
+        done = pool.submit(gpnpu, "run", "net.onnx", flag, PLAIN, status=status)
         mock.settimeout(20)
         with mock.accept()[0] as connection:
             connection.sendall(reply)
@@ -259,7 +283,7 @@ def test_options_that_do_not_fit(gpnpu, serve):
 
 def test_python_jobs_and_kernels(serve, tmp_path):
     server = serve("--secret-file=secret")
-    with pytest.raises(InvalidInputError, match="has a secret"):
+    with pytest.raises(InvalidInputError, match="another secret"):
         get_rpc_session(remote=server.address)
     session = get_rpc_session(remote=server.address, secret_file=tmp_path / "secret")
     job = ChimeraJob(tmp_path / "net.onnx")
@@ -317,3 +341,25 @@ def test_a_pool_of_two_servers(gpnpu, serve, tracker, tmp_path, monkeypatch):
     job = ChimeraJob(tmp_path / "net.onnx", rpc_sess=get_rpc_session(pool[3], HOST, tracker.port))
     job.run_inference_harness([X], compare_ort=False)
     assert sum(server.log().count("uploaded") for server in servers) == 3
+
+
+@pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL])
+def test_a_pool_passes_over_a_stopped_server(gpnpu, serve, tracker, how):
+    pool = "--tracker", tracker.address, "--key=a"
+    servers = [serve(*pool, "--jobs=3") for _ in range(2)]
+    eventually(lambda: all("registered" in server.log() for server in servers))
+    servers[0].process.send_signal(how)
+    for _ in range(6):
+        gpnpu("run", "net.onnx", *pool)
+
+    servers[1].process.send_signal(how)
+    start = time.monotonic()
+    done = gpnpu("run", "net.onnx", *pool, "--wait=2", status=4)
+    assert "no server was free for 2 s" in done.stderr
+    assert time.monotonic() - start >= 2
+    with ThreadPoolExecutor(1) as clients:
+        waiting = clients.submit(gpnpu, "run", "net.onnx", *pool)
+        time.sleep(0.5)
+        assert not waiting.done()
+        serve(*pool)
+        waiting.result()

@@ -177,6 +177,9 @@ static void be_client(bool asks_tracker)
     gpnpu_options options = {.remote.address = "unreached:1"};
     if (asks_tracker)
         options.remote = (npu_remote_settings){.tracker = "unreached:1", .key = "k"};
+    int polls = 0; /* a pool's client would go on trying */
+    options.poll = asks_tracker ? stop_soon : NULL;
+    options.poll_user = &polls;
     gpnpu_run *run;
     if (gpnpu_program_run(&run, program, NULL, &options, &(gpnpu_error){0}) == GPNPU_OK)
         fuzz_report(run);
@@ -193,7 +196,7 @@ static void join_pool(npu_scope *scope, void *unused)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    unsetenv("GPNPU_RPC_SECRET");
+    setenv("GPNPU_RPC_SECRET", "none", 1);
     unsetenv("GPNPU_RPC_SECRET_FILE");
     npu_reader in = npu_reader_of(data, size);
     int kind = npu_get_u8(&in) % KINDS;

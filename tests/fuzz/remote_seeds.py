@@ -69,6 +69,7 @@ def seeds(gpnpu):
 
 for name in [name for name in os.environ if name.startswith("GPNPU_RPC_")]:
     del os.environ[name]
+os.environ["GPNPU_RPC_SECRET"] = "none"
 with tempfile.TemporaryDirectory() as scratch:
     command = Gpnpu(Path(os.environ["GPNPU"]).resolve(), Path(scratch))
     for number, (kind, content) in enumerate(seeds(command)):

@@ -7,7 +7,7 @@ modules=$*
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-export GPNPU_DB=runs.db XDG_CACHE_HOME="$scratch"
+export GPNPU_DB=runs.db XDG_CACHE_HOME="$scratch" XDG_CONFIG_HOME="$scratch"
 
 has() {
     case $modules in *"gpnpu-$1.la"*) ;; *) return 1 ;; esac
