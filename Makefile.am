@@ -46,6 +46,7 @@ include runtime/launch/local.mk
 include runtime/custom/local.mk
 include runtime/sweep/local.mk
 include runtime/convert/local.mk
+include runtime/guard/local.mk
 include runtime/image/local.mk
 include runtime/validate/local.mk
 include runtime/toolchain/local.mk

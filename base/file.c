@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +13,9 @@
 
 #include "base/math.h"
 
-enum { TEMPORARY_NAME_BYTES = 64, TEMPORARY_NAME_TRIES = 1000 };
+enum { TEMPORARY_NAME_BYTES = 64, TEMPORARY_NAME_TRIES = 1000, MANY_DESCRIPTORS = 200 };
+
+#define DESCRIPTOR_FOLDER "/proc/self/fd/"
 
 static bool blames_path(int error_number)
 {
@@ -39,7 +43,7 @@ static int named_descriptor(const char *path)
         return STDOUT_FILENO;
     if (strcmp(path, "/dev/stderr") == 0)
         return STDERR_FILENO;
-    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    static const char *const folders[] = {"/dev/fd/", DESCRIPTOR_FOLDER};
     for (size_t i = 0; i < NPU_COUNT(folders); i++) {
         if (strncmp(path, folders[i], strlen(folders[i])) != 0)
             continue;
@@ -50,26 +54,64 @@ static int named_descriptor(const char *path)
     return -1;
 }
 
-/* Beside the final file, so that a rename can put it in place. */
-static int open_temporary(npu_output *output)
+static int folder_length(const char *path)
 {
-    const char *slash = strrchr(output->path, '/');
-    int folder_length = slash ? (int)(slash - output->path) + 1 : 0;
-    size_t size = (size_t)folder_length + TEMPORARY_NAME_BYTES;
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+static int create(const npu_output *output, const char *name)
+{
+    if (!output->is_nameless)
+        return open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    char descriptor[TEMPORARY_NAME_BYTES];
+    snprintf(descriptor, sizeof descriptor, DESCRIPTOR_FOLDER "%d", fileno(output->stream));
+    return linkat(AT_FDCWD, descriptor, AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+}
+
+/* Gives the nameless file a name, or else opens a new one. That is beside the final file, so that a
+ * rename can put it in place. Negative on failure. */
+static int make_temporary(npu_output *output)
+{
+    int length = folder_length(output->path);
+    size_t size = (size_t)length + TEMPORARY_NAME_BYTES;
     char *name = malloc(size);
     for (int attempt = 0; name && attempt < TEMPORARY_NAME_TRIES; attempt++) {
-        snprintf(name, size, "%.*s.gpnpu-%ld-%p-%d", folder_length, output->path, (long)getpid(),
+        snprintf(name, size, "%.*s.gpnpu-%ld-%p-%d", length, output->path, (long)getpid(),
                  (void *)name, attempt);
-        int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (fd >= 0) {
+        int result = create(output, name);
+        if (result >= 0) {
             output->temporary = name;
-            return fd;
+            output->is_nameless = false;
+            return result;
         }
         if (errno != EEXIST)
             break;
     }
     free(name);
     return -1;
+}
+
+/* A file without a name vanishes however the process ends. Not every file system has them. */
+static int open_temporary(npu_output *output)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", folder_length(output->path), output->path);
+    int fd = access(DESCRIPTOR_FOLDER, F_OK) == 0
+                 ? open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666)
+                 : -1;
+    output->is_nameless = fd >= 0;
+    return fd >= 0 ? fd : make_temporary(output);
+}
+
+/* In a process whose standard streams are closed, what it prints must not land in the file. */
+static int above_standard_streams(int fd)
+{
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return moved;
 }
 
 static int open_destination(npu_output *output, const char *path)
@@ -97,7 +139,7 @@ static int open_destination(npu_output *output, const char *path)
 npu_status npu_output_open(npu_output *out, const char *path, npu_error *err)
 {
     *out = (npu_output){0};
-    int fd = open_destination(out, path);
+    int fd = above_standard_streams(open_destination(out, path));
     if (fd >= 0)
         out->stream = fdopen(fd, "wb");
     if (out->stream)
@@ -109,22 +151,40 @@ npu_status npu_output_open(npu_output *out, const char *path, npu_error *err)
     return status;
 }
 
-npu_status npu_output_close(npu_output *output, npu_error *err)
+static npu_status fail_writing(const npu_output *output, npu_error *err)
 {
-    bool written = !ferror(output->stream);
-    written &= fclose(output->stream) == 0;
-    output->stream = NULL;
-    if (written)
-        return NPU_OK;
     /* The file did open, so its path is not at fault, whatever has set errno since. */
     int error_number = errno && !blames_path(errno) ? errno : EIO;
     return npu_fail_file(err, error_number, "write", output->path);
 }
 
+static npu_status flush(const npu_output *output, npu_error *err)
+{
+    bool written = !output->stream || (fflush(output->stream) == 0 && !ferror(output->stream));
+    return written ? NPU_OK : fail_writing(output, err);
+}
+
+static npu_status close_stream(npu_output *output, npu_error *err)
+{
+    if (output->is_nameless && make_temporary(output) < 0)
+        return npu_fail_file(err, errno, "write", output->path);
+    FILE *stream = output->stream;
+    output->stream = NULL;
+    return !stream || fclose(stream) == 0 ? NPU_OK : fail_writing(output, err);
+}
+
+npu_status npu_output_close(npu_output *output, npu_error *err)
+{
+    NPU_TRY(flush(output, err));
+    /* Staying nameless takes a descriptor. */
+    if (output->is_nameless && fileno(output->stream) < MANY_DESCRIPTORS)
+        return NPU_OK;
+    return close_stream(output, err);
+}
+
 static npu_status put_in_place(npu_output *output, npu_error *err)
 {
-    if (output->stream)
-        NPU_TRY(npu_output_close(output, err));
+    NPU_TRY(close_stream(output, err));
     if (output->temporary && rename(output->temporary, output->path) != 0)
         return npu_fail_file(err, errno, "write", output->path);
     free(output->temporary);
@@ -134,8 +194,15 @@ static npu_status put_in_place(npu_output *output, npu_error *err)
 
 npu_status npu_output_commit(npu_output *output, npu_error *err)
 {
-    npu_status status = put_in_place(output, err);
+    npu_status status = flush(output, err);
+    /* No signal ends the process while the file has its temporary name. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, status == NPU_OK ? &all : NULL, &before);
+    if (status == NPU_OK)
+        status = put_in_place(output, err);
     npu_output_abandon(output);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return status;
 }
 

@@ -22,7 +22,8 @@ npu_status npu_file_map(npu_bytes *out, const char *path, npu_arena *arena, npu_
 typedef struct {
     FILE *stream;
     char *path;
-    char *temporary; /* NULL for a device or a pipe, which is written directly */
+    bool is_nameless; /* so far */
+    char *temporary;  /* NULL then, and for a device or a pipe, which is written directly */
 } npu_output;
 
 /* "-" is standard output. After success, commit it or abandon it. */

@@ -35,8 +35,10 @@ static int compile(cli_session *session, const cli_arguments *arguments)
     if (!path && kind == GPNPU_EMIT_ELF)
         return cli_refuse("compile needs a file to write: -o model.elf");
     path = path ? path : "-";
-    CLI_TRY(cli_check_destination(path, kind == GPNPU_EMIT_ELF, cli_operand(arguments, 0)));
+    if (kind == GPNPU_EMIT_ELF)
+        CLI_TRY(cli_refuse_terminal(path));
     CLI_TRY(cli_open_model(session, arguments));
+    CLI_TRY(cli_claim(session, GPNPU_OUTPUT_FILE, path));
     return write_program(session, kind, path);
 }
 

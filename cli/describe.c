@@ -39,7 +39,7 @@ static int zoo(cli_session *session, const cli_arguments *arguments)
     if (!name || !path || format != GPNPU_TEXT)
         return cli_refuse("use 'gpnpu zoo' to list the models, or 'gpnpu zoo NAME -o FILE' to "
                           "write one");
-    CLI_TRY(cli_check_destination(path, true, NULL));
+    CLI_TRY(cli_refuse_terminal(path));
     return cli_check(session, gpnpu_zoo_write(name, path, &session->error));
 }
 

@@ -1,5 +1,6 @@
 #include <stdint.h>
 
+#include "cli/destination.h"
 #include "cli/simulate.h"
 
 static const cli_option exec_options[] = {
@@ -27,6 +28,7 @@ static int exec(cli_session *session, const cli_arguments *arguments)
         return cli_refuse("%s is not an ELF file; a model needs 'gpnpu run'", path);
     for (size_t i = 1; (word = cli_operand(arguments, i)); i++)
         CLI_TRY(cli_check(session, gpnpu_options_set(session->options, "argument", word, error)));
+    CLI_TRY(cli_claim_results(session, arguments, store));
     if (store)
         CLI_TRY(cli_check(session, cli_attach_store(&session->store, store, error)));
     CLI_TRY(cli_compile_model(session));

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "cli/choice.h"
-#include "cli/destination.h"
 #include "cli/settings.h"
 
 // clang-format off
@@ -54,24 +53,11 @@ int cli_read_figure_settings(cli_session *session, const cli_arguments *argument
     return CLI_SUCCESS;
 }
 
-static int check_export(const cli_arguments *arguments, const char *path)
-{
-    const char *model = cli_operand(arguments, 0);
-    bool is_model = model && cli_same_file(path, model);
-    const char *store = cli_store_path(arguments);
-    if (is_model || cli_same_file(path, store) || strcmp(path, store) == 0)
-        return cli_refuse("--perfetto %s would replace the %s; name another file", path,
-                          is_model ? "model" : "store");
-    return CLI_SUCCESS;
-}
-
 int cli_prepare_figures(cli_session *session, const cli_arguments *arguments)
 {
     const char *figure = cli_value(arguments, "plot"), *trace = cli_value(arguments, "perfetto");
     if (trace && strcmp(trace, "-") == 0)
         return cli_refuse("--perfetto -: standard output is for the report; name a file");
-    if (trace)
-        CLI_TRY(check_export(arguments, trace));
     if (figure) {
         CLI_TRY(cli_read_figure_settings(session, arguments));
         return cli_check(session, gpnpu_plot_check(session->plot, figure, &session->error));
@@ -102,7 +88,6 @@ int cli_export_stored_run(cli_session *session, const cli_arguments *arguments)
         CLI_TRY(cli_exclusive(arguments, "perfetto", format->name));
     CLI_TRY(cli_exclusive(arguments, "perfetto", "list"));
     const char *path = cli_value(arguments, "perfetto");
-    CLI_TRY(check_export(arguments, path));
     const gpnpu_run *run;
     CLI_TRY(cli_choose_one_run(&run, session, arguments));
     return cli_check(session, gpnpu_run_write_perfetto(run, path, &session->error));

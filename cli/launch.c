@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "cli/console.h"
 #include "cli/simulate.h"
 
 const cli_option cli_launch_options[] = {
@@ -39,9 +40,12 @@ static int open_module(cli_session *session, const cli_arguments *arguments)
         if (paired || cli_is(each, "cc-option"))
             flags[count++] = each->value;
     }
+    cli_extend_grace(CLI_BUILD_SECONDS);
     gpnpu_status status = gpnpu_module_open(&session->module, cli_operand(arguments, 0), NULL,
                                             flags, count, session->options, &session->error);
     free(flags);
+    cli_extend_grace(0);
+    cli_end_if_interrupted();
     return cli_check(session, status);
 }
 

@@ -60,6 +60,7 @@ static int dispatch(int count, char **words)
 
 int main(int argc, char **argv)
 {
+    cli_reserve_standard_streams();
     /* A file-size limit is then an error to report, like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
     /* Counting its memory costs SQLite a lock at each allocation. The setting is for a whole
@@ -67,7 +68,7 @@ int main(int argc, char **argv)
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     int status = dispatch(argc - 1, argv + 1);
     cli_end_if_interrupted();
-    if (fflush(stdout) == 0 && !ferror(stdout))
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || cli_reader_has_left())
         return status;
     cli_refuse("cannot write to standard output: %s", strerror(errno));
     return CLI_HOST_FAILED;

@@ -18,7 +18,7 @@ static int quantize(cli_session *session, const cli_arguments *arguments)
     const char *path = cli_value(arguments, "output");
     if (!path)
         return cli_refuse("quantize needs a file to write: -o model_int8.onnx");
-    CLI_TRY(cli_check_destination(path, true, cli_operand(arguments, 0)));
+    CLI_TRY(cli_refuse_terminal(path));
     CLI_TRY(cli_open_model(session, arguments));
     CLI_TRY(cli_check(session, gpnpu_quantize(&session->text, session->model, session->inputs,
                                               session->options, path, &session->error)));

@@ -1,3 +1,4 @@
+#include "cli/console.h"
 #include "cli/simulate.h"
 
 static const cli_option serve_options[] = {
@@ -26,6 +27,7 @@ static int run_server(cli_session *session, const cli_arguments *arguments, gpnp
         CLI_TRY(cli_check_option(session, gpnpu_server_set(server, name, value, error), name));
     }
     CLI_TRY(cli_check(session, gpnpu_server_listen(server, error)));
+    cli_outlive_reader();
     printf("listening on %s\n", gpnpu_server_address(server));
     fflush(stdout);
     return cli_check(session, gpnpu_server_run(server, session->options, error));
@@ -45,7 +47,8 @@ const cli_command cli_serve = {
     .name = "serve",
     .operands = "[OPTION]...",
     .summary = "Offer this machine as a device, for --remote",
-    .details = "Any address beyond loopback needs a shared secret, and then uses TLS.",
+    .details = "It serves only clients that have its secret. Yours find it by themselves; for\n"
+               "other users and machines, give both ends the same --secret-file.",
     .examples =
         "  gpnpu serve --listen 127.0.0.1:9090\n"
         "  gpnpu serve --listen 0.0.0.0:9090 --secret-file key --tracker hub:9190 --key a\n",

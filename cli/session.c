@@ -12,6 +12,7 @@ const cli_option cli_store_options[] = {
 void cli_session_free(cli_session *session)
 {
     gpnpu_text_free(session->text);
+    gpnpu_guard_free(session->guard);
     gpnpu_plot_free(session->plot);
     gpnpu_selection_free(session->selection);
     gpnpu_sweep_free(session->sweep);

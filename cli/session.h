@@ -19,6 +19,7 @@ struct cli_session {
     gpnpu_selection *selection;
     gpnpu_sweep *sweep;
     gpnpu_plot *plot;
+    gpnpu_guard *guard;
     char *text;
     gpnpu_error error;
 };

@@ -1,7 +1,5 @@
 #include "cli/simulate.h"
 
-#include <string.h>
-
 #include "cli/destination.h"
 
 const cli_option cli_run_options[] = {
@@ -62,14 +60,8 @@ int cli_check_run_outputs(const cli_arguments *arguments)
     if (cli_value(arguments, "output") && cli_value(arguments, "timing-only"))
         return cli_refuse("--timing-only computes no outputs for -o to write; drop one of them");
     const char *path = cli_value(arguments, "trace");
-    if (!path)
-        return CLI_SUCCESS;
-    if (cli_is_standard_output(path))
+    if (path && cli_is_standard_output(path))
         return cli_refuse("--trace %s would mix the trace with the report; name a file", path);
-    if (cli_same_file(path, cli_operand(arguments, 0)) ||
-        cli_same_file(path, cli_store_path(arguments)) || !strcmp(path, cli_store_path(arguments)))
-        return cli_refuse("--trace %s would replace the model or the store; name another file",
-                          path);
     return CLI_SUCCESS;
 }
 
@@ -81,6 +73,7 @@ int cli_simulate(cli_session *session, const cli_arguments *arguments)
     CLI_TRY(cli_read_format(&format, &flags, arguments));
     const char *folder = cli_value(arguments, "output");
     CLI_TRY(cli_prepare_figures(session, arguments));
+    CLI_TRY(cli_claim_results(session, arguments, cli_store_path(arguments)));
     CLI_TRY(cli_open_store(session, arguments, cli_store_path(arguments), &store_status));
     CLI_TRY(cli_compile_model(session));
     CLI_TRY(cli_check(session, gpnpu_program_run(&session->run, session->program, session->inputs,

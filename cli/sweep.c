@@ -4,6 +4,7 @@
 
 #include "cli/choice.h"
 #include "cli/console.h"
+#include "cli/destination.h"
 #include "cli/launch.h"
 #include "cli/progress.h"
 #include "cli/simulate.h"
@@ -97,6 +98,7 @@ static int use_slurm(cli_session *session, const cli_arguments *arguments)
     for (size_t i = 0; cli_operand(arguments, i); i++)
         CLI_TRY(add_shard_word(session, cli_operand(arguments, i)));
     cli_extend_grace(CANCEL_SECONDS);
+    cli_heed_only_ctrl_c();
     return CLI_SUCCESS;
 }
 
@@ -159,14 +161,15 @@ static int show_results(cli_session *session, const cli_arguments *arguments, gp
     CLI_TRY(cli_keep_pareto(session, arguments));
     bool filtered = cli_value(arguments, "where");
     flags |= filtered ? GPNPU_REPORT_SMALLEST : 0;
-    CLI_TRY(
-        cli_check(session, gpnpu_selection_write(session->selection, format, flags, "-", error)));
+    gpnpu_status printed = gpnpu_selection_write(session->selection, format, flags, "-", error);
+    int status = cli_reader_has_left() ? CLI_SUCCESS : cli_check(session, printed);
     size_t count;
     const gpnpu_run *const *runs = gpnpu_selection_runs(session->selection, &count);
     print_notices(runs, count);
     if (filtered && !count)
         cli_note("no point meets --where");
-    return cli_write_figures(session, arguments, runs, count);
+    CLI_TRY(cli_write_figures(session, arguments, runs, count));
+    return status;
 }
 
 static int sweep(cli_session *session, const cli_arguments *arguments)
@@ -180,7 +183,9 @@ static int sweep(cli_session *session, const cli_arguments *arguments)
     CLI_TRY(describe_sweep(session, arguments));
     char shard_store[64];
     int status = CLI_SUCCESS;
-    CLI_TRY(cli_open_store(session, arguments, store_path(shard_store, arguments), &status));
+    const char *store = store_path(shard_store, arguments);
+    CLI_TRY(cli_claim_results(session, arguments, store));
+    CLI_TRY(cli_open_store(session, arguments, store, &status));
 
     cli_progress progress;
     cli_progress_begin(&progress);

@@ -2,7 +2,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "cli/destination.h"
+#include "cli/console.h"
 #include "cli/settings.h"
 
 static int run_tool(cli_session *session, const cli_arguments *arguments, gpnpu_tool tool)
@@ -13,6 +13,7 @@ static int run_tool(cli_session *session, const cli_arguments *arguments, gpnpu_
         return cli_out_of_memory();
     for (size_t i = 0; i < arguments->count; i++)
         words[i] = arguments->items[i].value;
+    cli_extend_grace(CLI_BUILD_SECONDS);
     gpnpu_status status =
         gpnpu_tool_run(tool, words, arguments->count, session->options, &session->error);
     free(words);
@@ -87,7 +88,6 @@ static int objdump(cli_session *session, const cli_arguments *arguments)
 {
     const char *path = cli_operand(arguments, 0), *output = cli_value(arguments, "output");
     output = output ? output : "-";
-    CLI_TRY(cli_check_destination(output, false, path));
     return cli_check(session, gpnpu_disassemble(path, output, &session->error));
 }
 

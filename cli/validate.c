@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "cli/console.h"
 #include "cli/destination.h"
 #include "cli/settings.h"
 
@@ -33,8 +34,10 @@ static int validate(cli_session *session, const cli_arguments *arguments)
     if (strcmp(path, "-") == 0)
         return cli_refuse("-o names the report's file; --json prints it");
     CLI_TRY(cli_read_format(&format, &flags, arguments));
-    CLI_TRY(cli_check_destination(path, false, cli_operand(arguments, 0)));
     CLI_TRY(cli_open_model(session, arguments));
+    CLI_TRY(cli_protect(session, cli_value(arguments, "golden")));
+    CLI_TRY(cli_claim(session, GPNPU_OUTPUT_FILE, path));
+    cli_outlive_reader();
     gpnpu_validation *validation;
     CLI_TRY(cli_check(session, gpnpu_validate(&validation, session->model, session->hw,
                                               session->inputs, session->options,

@@ -14,10 +14,28 @@ void gpnpu_hw_free(gpnpu_hw *hw)
     npu_api_destroy(hw);
 }
 
+typedef struct {
+    gpnpu_hw *hw;
+    const char *key, *value;
+} assignment;
+
+static void add_source(npu_scope *scope, gpnpu_hw *hw, const char *path)
+{
+    scope->arena = &hw->arena;
+    npu_sources_add(scope, &hw->sources, "a hardware file", path);
+}
+
+static void assign(npu_scope *scope, void *user)
+{
+    const assignment *job = user;
+    npu_check(scope, npu_hw_settings_set(&job->hw->settings, job->key, job->value, scope->err));
+    if (npu_same_name(job->key, "dram"))
+        add_source(scope, job->hw, job->value);
+}
+
 gpnpu_status gpnpu_hw_set(gpnpu_hw *hw, const char *key, const char *value, gpnpu_error *err)
 {
-    npu_error cause;
-    return npu_api_result(npu_hw_settings_set(&hw->settings, key, value, &cause), &cause, err);
+    return npu_api_call(NULL, assign, &(assignment){hw, key, value}, err);
 }
 
 typedef struct {
@@ -31,6 +49,7 @@ static void load(npu_scope *scope, void *user)
     const cJSON *object;
     npu_check(scope, npu_json_load(&object, job->path, scope->arena, scope->err));
     npu_check_in(scope, npu_hw_settings_read(&job->hw->settings, object, scope->err), job->path);
+    add_source(scope, job->hw, job->path);
 }
 
 gpnpu_status gpnpu_hw_load(gpnpu_hw *hw, const char *path, gpnpu_error *err)

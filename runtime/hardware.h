@@ -4,10 +4,12 @@
 
 #include "base/hw_settings.h"
 #include "runtime/api.h"
+#include "runtime/guard/sources.h"
 
 struct gpnpu_hw {
     npu_arena arena;
     npu_hw_settings settings;
+    npu_sources sources;
 };
 
 /* `base` with what `given`, which may be NULL, sets. Throws if it cannot be simulated. */

@@ -101,6 +101,7 @@ static void add_file(npu_scope *scope, void *user)
 {
     const addition *job = user;
     keep(scope, job, npu_read_given(scope, job->text));
+    npu_sources_add(scope, &job->inputs->sources, "an input", job->text);
 }
 
 static void set_option(npu_scope *scope, void *user)

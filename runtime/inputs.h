@@ -4,6 +4,7 @@
 
 #include "base/tensor.h"
 #include "runtime/api.h"
+#include "runtime/guard/sources.h"
 #include "runtime/image/image.h"
 
 typedef enum { NPU_GIVEN_TENSOR, NPU_GIVEN_RAW, NPU_GIVEN_SHAPE, NPU_GIVEN_IMAGE } npu_given_kind;
@@ -23,6 +24,7 @@ struct gpnpu_inputs {
     npu_arena arena;
     NPU_VEC(npu_given) given;
     npu_image_settings image;
+    npu_sources sources;
 };
 
 /* One input of a model, and what was given for it. */

@@ -11,6 +11,7 @@
 #include "isa/elf_layout.h"
 #include "isa/executable.h"
 #include "runtime/convert/prepare.h"
+#include "runtime/guard/external_data.h"
 #include "runtime/inputs.h"
 #include "runtime/options.h"
 #include "runtime/trace.h"
@@ -71,6 +72,7 @@ static void open_compiled(npu_scope *scope, gpnpu_model *model, npu_bytes file)
 {
     npu_program *program = NPU_NEW(scope, npu_program, 1);
     (is_trace_not_elf(model->source, file) ? open_trace : open_elf)(scope, model, program, file);
+    npu_sources_add(scope, &model->sources, "the model", model->source);
     model->compiled = program;
     model->inputs = npu_program_inputs(scope, program);
     model->input_count = program->input_count;
@@ -108,8 +110,12 @@ static void open_model(npu_scope *scope, void *handle, const void *arguments)
         open_compiled(scope, model, file);
     else
         model->onnx = npu_onnx_open(scope, source);
-    if (model->onnx)
-        model->inputs = npu_onnx_inputs(scope, model->onnx, &model->input_count);
+    if (!model->onnx)
+        return;
+    model->inputs = npu_onnx_inputs(scope, model->onnx, &model->input_count);
+    if (!npu_zoo_name(source))
+        npu_sources_add(scope, &model->sources, "the model", source);
+    npu_sources_add_external_data(scope, &model->sources, model->onnx);
 }
 
 gpnpu_status gpnpu_model_open(gpnpu_model **out, const char *source, gpnpu_error *err)

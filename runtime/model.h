@@ -5,6 +5,7 @@
 #include "compiler/onnx/import.h"
 #include "isa/program.h"
 #include "runtime/api.h"
+#include "runtime/guard/sources.h"
 #include "sim/trace.h"
 
 struct gpnpu_model {
@@ -17,6 +18,7 @@ struct gpnpu_model {
     const struct npu_launch_plan *launch; /* if a stand-alone program is to launch a kernel */
     const npu_tensor *inputs;             /* as declared: open dimensions are negative */
     size_t input_count;
+    npu_sources sources;
 };
 
 /* Its input ports, as tensors without data. */

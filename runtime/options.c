@@ -110,6 +110,17 @@ static void set_host_kernels(npu_scope *scope, const assignment *job, void *fiel
     refuse(scope, job, "portable, avx2, avx512 or best");
 }
 
+static void add_source(npu_scope *scope, const assignment *job, const char *role)
+{
+    npu_sources_add(scope, &job->options->sources, role, job->value);
+}
+
+static void set_secret_file(npu_scope *scope, const assignment *job, void *field)
+{
+    set_text(scope, job, field);
+    add_source(scope, job, "the secret");
+}
+
 static void set_coefficients(npu_scope *scope, const assignment *job, void *field)
 {
     npu_bytes file;
@@ -120,11 +131,21 @@ static void set_coefficients(npu_scope *scope, const assignment *job, void *fiel
         npu_coefficients_override(coefficients, (const char *)file.data, file.size, scope->err);
     npu_check_in(scope, status, job->value);
     *(const npu_coefficients **)field = coefficients;
+    add_source(scope, job, "the power coefficients");
 }
 
 static void add_text(npu_scope *scope, const assignment *job, void *field)
 {
     NPU_PUSH(scope, (npu_string_list *)field, npu_format(scope, "%s", job->value));
+}
+
+/* Where NAME=PATH splits is known only with the model. */
+static void add_calibration(npu_scope *scope, const assignment *job, void *field)
+{
+    add_text(scope, job, field);
+    add_source(scope, job, "calibration data");
+    for (const char *rest = job->value; (rest = strchr(rest, '='));)
+        add_source(scope, &(assignment){job->options, job->key, ++rest}, "calibration data");
 }
 
 static void set_precision(npu_scope *scope, const assignment *job, void *field)
@@ -150,16 +171,18 @@ static void set_percentile(npu_scope *scope, const assignment *job, void *field)
 static void set_ranges(npu_scope *scope, const assignment *job, void *field)
 {
     *(const npu_range_file **)field = npu_ranges_load(scope, job->value);
+    add_source(scope, job, "the ranges");
 }
 
 static void add_directives(npu_scope *scope, const assignment *job, void *field)
 {
     npu_directives_load(scope, field, job->value);
+    add_source(scope, job, "the directives");
 }
 
 static void add_custom_ops(npu_scope *scope, const assignment *job, void *field)
 {
-    npu_custom_ops_load(scope, field, job->value);
+    npu_custom_ops_load(scope, field, job->value, &job->options->sources);
 }
 
 static void add_claims(npu_scope *scope, const assignment *job, void *field)
@@ -194,7 +217,7 @@ static const struct {
     {"threads", set_threads, offsetof(gpnpu_options, threads)},
     {"power_coefficients", set_coefficients, offsetof(gpnpu_options, coefficients)},
     {"precision", set_precision, offsetof(gpnpu_options, conversion.precision)},
-    {"calibration", add_text, offsetof(gpnpu_options, conversion.calibration)},
+    {"calibration", add_calibration, offsetof(gpnpu_options, conversion.calibration)},
     {"calibration_method", set_percentile, offsetof(gpnpu_options, conversion.percentile)},
     {"trange_file", set_ranges, offsetof(gpnpu_options, conversion.ranges)},
     {"directives", add_directives, offsetof(gpnpu_options, conversion.directives)},
@@ -210,7 +233,7 @@ static const struct {
     {"remote", set_text, offsetof(gpnpu_options, remote.address)},
     {"tracker", set_text, offsetof(gpnpu_options, remote.tracker)},
     {"key", set_text, offsetof(gpnpu_options, remote.key)},
-    {"secret_file", set_text, offsetof(gpnpu_options, remote.secret_file)},
+    {"secret_file", set_secret_file, offsetof(gpnpu_options, remote.secret_file)},
     {"wait", set_seconds, offsetof(gpnpu_options, remote.wait_s)},
     {"argument", add_word, offsetof(gpnpu_options, arguments)},
 };

@@ -5,6 +5,7 @@
 #include "power/power.h"
 #include "runtime/api.h"
 #include "runtime/convert/settings.h"
+#include "runtime/guard/sources.h"
 #include "runtime/toolchain/process.h"
 #include "sim/machine.h"
 
@@ -35,6 +36,7 @@ struct gpnpu_options {
     npu_console printer;
     int (*poll)(void *user);
     void *poll_user;
+    npu_sources sources;
 };
 
 const gpnpu_options *npu_options_or_default(const gpnpu_options *options);

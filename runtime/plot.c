@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "prof/namesakes.h"
 #include "prof/perfetto.h"
+#include "runtime/guard/guard.h"
 #include "runtime/run.h"
 
 struct gpnpu_plot {
@@ -55,10 +56,20 @@ typedef struct {
     const char *path;
 } drawing;
 
+/* The runs of one sweep share their sources. */
+static void guard(npu_scope *scope, const drawing *job)
+{
+    npu_guard_file(scope, job->count ? &job->runs[0]->sources : NULL, job->path);
+    for (size_t i = 1; i < job->count; i++)
+        if (job->runs[i]->sources.items != job->runs[i - 1]->sources.items)
+            npu_guard_file(scope, &job->runs[i]->sources, job->path);
+}
+
 static void check(npu_scope *scope, void *user)
 {
     const drawing *job = user;
     npu_plot_check(scope, settings_of(job->plot), job->path);
+    guard(scope, job);
 }
 
 gpnpu_status gpnpu_plot_check(const gpnpu_plot *plot, const char *path, gpnpu_error *err)
@@ -69,6 +80,7 @@ gpnpu_status gpnpu_plot_check(const gpnpu_plot *plot, const char *path, gpnpu_er
 static void draw(npu_scope *scope, void *user)
 {
     const drawing *job = user;
+    guard(scope, job);
     const npu_record **records = npu_records_of(scope, job->runs, job->count);
     records = npu_name_models_apart(scope, records, job->count);
     records = npu_name_devices_apart(scope, records, job->count);
@@ -84,6 +96,8 @@ gpnpu_status gpnpu_plot_write(const gpnpu_plot *plot, const gpnpu_run *const *ru
 static void view(npu_scope *scope, void *user)
 {
     const drawing *job = user;
+    if (job->path)
+        guard(scope, job);
     npu_plot_view(scope, settings_of(job->plot), &job->runs[0]->record, job->path);
 }
 
@@ -96,6 +110,7 @@ gpnpu_status gpnpu_plot_view(const gpnpu_plot *plot, const gpnpu_run *run, const
 static void export_trace(npu_scope *scope, void *user)
 {
     const drawing *job = user;
+    guard(scope, job);
     npu_text text = {.scope = scope};
     npu_perfetto_write(&text, &job->runs[0]->record);
     npu_check(scope, npu_file_write(job->path, text.data, text.size, scope->err));

@@ -8,6 +8,7 @@
 #include "compiler/ir/serialize.h"
 #include "isa/elf.h"
 #include "runtime/convert/prepare.h"
+#include "runtime/guard/guard.h"
 #include "runtime/hardware.h"
 #include "runtime/inputs.h"
 #include "runtime/launch/plan.h"
@@ -208,6 +209,8 @@ static void compile(npu_scope *scope, void *handle, const void *arguments)
     npu_hw base = npu_model_hardware(asked->model);
     npu_hw hw = npu_resolve_hardware(scope, asked->hw, &base);
     npu_program_make(scope, handle, asked->model, &hw, asked->inputs, asked->options, NULL);
+    npu_sources_gather(scope, &((gpnpu_program *)handle)->sources, asked->model, asked->hw,
+                       asked->inputs, asked->options);
 }
 
 gpnpu_status gpnpu_compile(gpnpu_program **out, const gpnpu_model *model, const gpnpu_hw *hw,

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "runtime/guard/sources.h"
 #include "runtime/model.h"
 
 /* A model's IR, from which programs on several threads are planned. */
@@ -20,6 +21,7 @@ struct gpnpu_program {
     npu_ir_graph *graph;      /* NULL for a compiled model that is run unchanged */
     npu_shared_graph *shared; /* that `graph` comes from; or NULL */
     npu_program timed;        /* enough for a timing-only run */
+    npu_sources sources;
 
     NPU_VEC(const char *) notices;
     /* After construction, `lock`, or that of `shared`, guards the arena and all below. */

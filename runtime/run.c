@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/npy.h"
 #include "prof/columns.h"
+#include "runtime/guard/output_folder.h"
 #include "runtime/inputs.h"
 
 void gpnpu_run_free(gpnpu_run *run)
@@ -26,30 +26,13 @@ typedef struct {
     const char *folder;
 } output_export;
 
-static void abandon(void *output)
-{
-    npu_output_abandon(output);
-}
-
-/* None is put in place until all are written. */
 static void write_outputs(npu_scope *scope, void *user)
 {
     const output_export *job = user;
     const gpnpu_run *run = job->run;
     if (!run->has_outputs)
         npu_throw(scope, NPU_ERR_INVALID, "a timing-only or stored run has no outputs to write");
-    npu_check(scope, npu_make_folder(job->folder, scope->err));
-    npu_output *files = NPU_NEW(scope, npu_output, run->output_count);
-    for (size_t i = 0; i < run->output_count; i++) {
-        const char *path = npu_format(scope, "%s/output_%zu.npy", job->folder, i);
-        if (!npu_arena_defer(scope->arena, abandon, &files[i]))
-            npu_throw_memory(scope);
-        npu_check(scope, npu_output_open(&files[i], path, scope->err));
-        npu_npy_write(files[i].stream, &run->outputs[i]);
-        npu_check(scope, npu_output_close(&files[i], scope->err));
-    }
-    for (size_t i = 0; i < run->output_count; i++)
-        npu_check(scope, npu_output_commit(&files[i], scope->err));
+    npu_write_output_folder(scope, &run->sources, job->folder, run->outputs, run->output_count);
 }
 
 gpnpu_status gpnpu_run_write_outputs(const gpnpu_run *run, const char *folder, gpnpu_error *err)

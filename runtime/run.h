@@ -6,6 +6,7 @@
 #include "prof/store.h"
 #include "runtime/api.h"
 #include "runtime/event_cache.h"
+#include "runtime/guard/sources.h"
 
 /* Where more of a stored run can be read. */
 typedef struct {
@@ -23,6 +24,7 @@ struct gpnpu_run {
     bool has_outputs;
     npu_tensor *outputs;
     size_t output_count;
+    npu_sources sources;
 };
 
 const npu_record **npu_records_of(npu_scope *scope, const gpnpu_run *const *runs, size_t count);

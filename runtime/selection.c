@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "prof/pareto.h"
 #include "prof/report.h"
+#include "runtime/guard/guard.h"
 #include "runtime/store.h"
 
 /* Runs whose regions are in memory at once. */
@@ -149,6 +150,7 @@ static void write_pages(npu_scope *scope, void *user)
     size_t total = job->selection->count;
     /* A table's columns must be as wide as its widest row. */
     size_t page_runs = is_table(job) ? total : PAGE_RUNS;
+    npu_guard_file(scope, total ? &job->selection->runs[0]->sources : NULL, job->path);
     npu_check(scope, npu_output_open(&job->output, job->path, scope->err));
     do {
         job->count = total - job->first < page_runs ? total - job->first : page_runs;

@@ -8,6 +8,7 @@
 #include "base/processors.h"
 #include "isa/executable.h"
 #include "runtime/executed_macs.h"
+#include "runtime/guard/guard.h"
 #include "runtime/launch/plan.h"
 #include "runtime/options.h"
 #include "runtime/ports.h"
@@ -387,12 +388,23 @@ npu_execution npu_execute(npu_scope *scope, const npu_ready_run *ready)
     return (npu_execution){job.profile, run.outputs, run.exit_status, job.skipped_data};
 }
 
+static void guard_and_simulate(npu_scope *scope, void *handle, const void *arguments)
+{
+    const simulation *job = arguments;
+    gpnpu_run *run = handle;
+    npu_sources_join(scope, &run->sources, &job->program->sources);
+    npu_sources_gather(scope, &run->sources, NULL, NULL, job->inputs, job->options);
+    if (job->options->trace)
+        npu_guard_file(scope, &run->sources, job->options->trace);
+    simulate_and_clean_up(scope, run, job);
+}
+
 gpnpu_status gpnpu_program_run(gpnpu_run **out, gpnpu_program *program, const gpnpu_inputs *inputs,
                                const gpnpu_options *options, gpnpu_error *err)
 {
     simulation job = {program, &program->hw, inputs, .options = npu_options_or_default(options)};
     gpnpu_status status;
-    *out = npu_api_create(&status, sizeof **out, simulate_and_clean_up, &job, err);
+    *out = npu_api_create(&status, sizeof **out, guard_and_simulate, &job, err);
     return status;
 }
 

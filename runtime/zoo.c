@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "compiler/zoo/zoo.h"
+#include "runtime/guard/guard.h"
 
 static const char zoo_prefix[] = "zoo:";
 
@@ -57,6 +58,7 @@ typedef struct {
 static void write_zoo_model(npu_scope *scope, void *user)
 {
     const zoo_export *job = user;
+    npu_guard_file(scope, NULL, job->path);
     size_t size;
     const void *bytes = npu_zoo_serialize(scope, job->name, &size);
     npu_check(scope, npu_file_write(job->path, bytes, size, scope->err));

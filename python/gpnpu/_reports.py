@@ -4,11 +4,13 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from .errors import import_extra, writing
+from ._guard import guarded
+from ._native import Handle
+from .errors import import_extra
 
 
-def write_json(path: Path, value: object) -> None:
-    with writing(path):
+def write_json(path: Path, value: object, run: Handle) -> None:
+    with guarded(path, run):
         path.write_text(json.dumps(value, indent=2, default=str) + "\n", "utf-8")
 
 
@@ -16,7 +18,9 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def write_spreadsheet(path: Path, title: str, rows: Sequence[Sequence[object]]) -> None:
+def write_spreadsheet(
+    path: Path, title: str, rows: Sequence[Sequence[object]], run: Handle
+) -> None:
     book = import_extra("openpyxl", "xlsx", f"writing {path.name}").Workbook()
     sheet = book.active
     sheet.title = title
@@ -26,7 +30,7 @@ def write_spreadsheet(path: Path, title: str, rows: Sequence[Sequence[object]]) 
         if isinstance(cell.value, str):
             # Else a name such as "=A1" is a formula, and "#N/A" an error.
             cell.data_type, cell.quotePrefix = "s", True
-    with writing(path):
+    with guarded(path, run):
         book.save(path)
 
 

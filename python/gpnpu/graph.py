@@ -10,10 +10,11 @@ from typing import Any, NamedTuple, Self
 from ._core import Model, Program
 from ._expression import Operand, Serialized, Tensor, apply, loose_ends, serialize
 from ._feeds import Feeds, named_feeds
+from ._guard import guarded
 from ._log import log
 from ._native import StrPath, as_path
 from ._tensors import Array, dense
-from .errors import InvalidInputError, checked_name, writing
+from .errors import InvalidInputError, checked_name
 from .hardware import HWConfig, hardware_handle
 from .profile import Profile
 
@@ -110,7 +111,7 @@ class Graph:
         """Writes the graph as ONNX, in its precision."""
         content = self._content()
         if self._precision is None:
-            with writing(path):
+            with guarded(path):
                 as_path(path).write_bytes(content.graph.onnx)
             return
         model = Model.from_bytes(content.name, content.graph.onnx)

@@ -1,5 +1,6 @@
 """Model jobs: compile a model, run it, compare it with ONNX Runtime and report."""
 
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,8 +15,9 @@ import numpy as np
 from . import _validation
 from ._core import Model, Options, Program, Settings, name_list
 from ._feeds import Feeds, complete, given_arrays
+from ._guard import guarded
 from ._log import log
-from ._native import StrPath, as_path, lib
+from ._native import Handle, StrPath, as_path, lib
 from ._reference import Reference, load_onnx, walk
 from ._reports import table, write_json, write_spreadsheet
 from ._tensors import Array, TensorInfo, dense
@@ -250,20 +252,23 @@ class ChimeraJob:
         for kind, arrays in ("input", inputs), ("output", run.outputs()):
             for index, (name, array) in enumerate(arrays.items()):
                 file = f"{kind}_{index}.npy"
-                with writing(folder / file):
+                with guarded(folder / file, run):
                     np.save(folder / file, array)
                 port = {"name": name, "file": file, "shape": array.shape, "dtype": array.dtype.name}
                 ports[f"{kind}s"].append(port)
+            for index in itertools.count(len(arrays)):  # an earlier model's
+                if not (stale := folder / f"{kind}_{index}.npy").exists():
+                    break
+                with guarded(stale, run):
+                    stale.unlink()
         about = {key: profile[key] for key in ("name", "hw", "cycles")}
         about |= {"hw_version": self._run_settings["tag"], "program": "program.elf"}
-        write_json(folder / "parameters.json", {"schema": 1, **about, **ports})
+        write_json(folder / "parameters.json", {"schema": 1, **about, **ports}, run)
 
     def convert_to_fxpt_onnx(self, fxpt_model_path: StrPath | None = None) -> FixedPointModel:
         """Writes the model as int8 QDQ ONNX, by default beside it with the suffix _fxpt."""
         source = Path(self._bench.source.removeprefix("zoo:"))
         path = as_path(fxpt_model_path or source.with_name(f"{source.stem}_fxpt.onnx"))
-        if path.exists() and source.exists() and path.samefile(source):
-            raise InvalidInputError(f"{path} is the model itself; choose another file")
         bench = self._bench
         bench.convert(path, precision="int8")
         if bench.settings["custom_ops"]:  # the file does not hold their kernels
@@ -380,16 +385,16 @@ class ChimeraJob:
         extra = sorted({probe.ours for probe in probes.values() if probe} - own)
         actual = bench.probed(feeds, extra).run(feeds, quiet=True).outputs()
         rows = _validation.compare(probes, actual, expected)
-        self._report_validation(rows, quiet)
+        self._report_validation(rows, bench.timing()._run, quiet)
         return rows
 
-    def _report_validation(self, rows: list[Row], quiet: bool) -> None:
+    def _report_validation(self, rows: list[Row], run: Handle, quiet: bool) -> None:
         folder = self._make_folder()
         report = {"schema": 1, "tolerance": _validation.RELATIVE_TOLERANCE, "regions": rows}
-        write_json(folder / "validation_report.json", report)
+        write_json(folder / "validation_report.json", report, run)
         cells = [_validation.COLUMNS, *([row[key] for key in _validation.COLUMNS] for row in rows)]
         try:
-            write_spreadsheet(folder / "validation_report.xlsx", "Validation", cells)
+            write_spreadsheet(folder / "validation_report.xlsx", "Validation", cells, run)
         except MissingExtraError as cause:
             log.warning("%s", cause)
         if not quiet:
@@ -432,9 +437,9 @@ class ChimeraJob:
         figures too, unless `close`."""
         if self.profile is None:
             raise InvalidInputError("there is no run to plot; call run_inference_harness() first")
-        folder = self._make_folder()
-        write_json(folder / f"{self.name}.profile.json", dict(self.profile))
-        write_json(folder / f"{self.name}.summary.json", self.parse_profile_results())
+        folder, run = self._make_folder(), self.profile._run
+        write_json(folder / f"{self.name}.profile.json", dict(self.profile), run)
+        write_json(folder / f"{self.name}.summary.json", self.parse_profile_results(), run)
         for kind in ("combined", "per-core") if per_core else ("combined",):
             path = folder / f"{self.name}.{kind}.png"
             self.profile.plot(path, kind=kind)

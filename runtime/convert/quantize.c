@@ -3,6 +3,7 @@
 #include "compiler/convert/convert.h"
 #include "compiler/zoo/builder.h"
 #include "runtime/convert/prepare.h"
+#include "runtime/guard/guard.h"
 
 typedef struct {
     const gpnpu_model *model;
@@ -29,6 +30,9 @@ static void quantize(npu_text *notices, const void *arguments)
     const request *job = arguments;
     npu_scope *scope = notices->scope;
     const npu_conversion_settings *settings = &job->options->conversion;
+    npu_sources sources = {0};
+    npu_sources_gather(scope, &sources, job->model, NULL, job->inputs, job->options);
+    npu_guard_file(scope, &sources, job->path);
     npu_prepared p = npu_prepare_ports(scope, job->model, job->inputs, job->options, "quantize");
     npu_check_options_apply(scope, job->model, job->inputs, job->options);
     npu_prepare_plan(scope, &p, job->inputs, job->options,

@@ -15,6 +15,7 @@ typedef struct {
     const cJSON *root;
     const char *path;
     npu_custom_ops all;
+    npu_sources *sources;
     size_t current; /* from 1, while an op is being read */
 } reading;
 
@@ -167,6 +168,7 @@ static void build(npu_scope *scope, npu_custom_op *op, const reading *file, cons
     npu_formulas flags = read_list(scope, object, "options", SIZE_MAX);
     const gpnpu_module *module = npu_module_link_at(scope, beside(scope, file->path, source),
                                                     flags.items, flags.count, (uint32_t)base);
+    npu_sources_join(scope, file->sources, &module->sources);
     const char *entry = read_text(scope, object, "entry");
     op->kernel =
         npu_module_kernel(scope, module, entry || module->kernel_count == 1 ? entry : op->name);
@@ -208,6 +210,7 @@ static void read_launch(npu_scope *scope, npu_custom_op *op, const reading *file
         npu_throw(scope, NPU_ERR_INVALID,
                   "the tiling library gives 'blocks', 'workspace' and 'tiling'; drop them");
     op->tiler = (npu_ir_tiler){npu_run_tiler, .library = beside(scope, file->path, library)};
+    npu_sources_add(scope, file->sources, "a tiling library", op->tiler.library);
     npu_bytes bytes;
     npu_check(scope, npu_file_map(&bytes, op->tiler.library, scope->arena, scope->err));
     op->hash = XXH3_64bits_withSeed(bytes.data, bytes.size, op->hash);
@@ -292,9 +295,11 @@ static void read_ops(npu_scope *scope, void *user)
     }
 }
 
-void npu_custom_ops_load(npu_scope *scope, npu_custom_ops *all, const char *path)
+void npu_custom_ops_load(npu_scope *scope, npu_custom_ops *all, const char *path,
+                         npu_sources *sources)
 {
-    reading file = {.path = npu_format(scope, "%s", path), .all = *all};
+    reading file = {.path = npu_format(scope, "%s", path), .all = *all, .sources = sources};
+    npu_sources_add(scope, sources, "the custom ops", path);
     npu_check(scope, npu_json_load(&file.root, path, scope->arena, scope->err));
     npu_status status = npu_scope_run(scope->arena, scope->err, read_ops, &file);
     if (status != NPU_OK && file.current)

@@ -318,7 +318,8 @@ GPNPU_API void gpnpu_run_free(gpnpu_run *run);
  * or stored run has none. */
 GPNPU_API int gpnpu_run_output(gpnpu_tensor *out, const gpnpu_run *run, size_t index);
 
-/* Writes output_0.npy and so on, making the folder if need be. */
+/* Writes output_0.npy and so on in place of an earlier run's, making the folder if need be. It
+ * refuses a folder with an output_N.npy that it did not write. */
 GPNPU_API gpnpu_status gpnpu_run_write_outputs(const gpnpu_run *run, const char *folder,
                                                gpnpu_error *err);
 
@@ -534,6 +535,36 @@ GPNPU_API gpnpu_status gpnpu_sweep_run(gpnpu_sweep *sweep, const gpnpu_hw *hw,
 GPNPU_API gpnpu_status gpnpu_sweep_select(gpnpu_selection **out, const gpnpu_sweep *sweep,
                                           gpnpu_error *err);
 
+/* ---- The guard. No function of the library replaces a store, or a file that its arguments were
+ * made from. A guard finds the same before time is spent, and for files that you write. ---- */
+
+typedef struct gpnpu_guard gpnpu_guard;
+
+GPNPU_API gpnpu_status gpnpu_guard_create(gpnpu_guard **out, gpnpu_error *err);
+GPNPU_API void gpnpu_guard_free(gpnpu_guard *guard);
+
+/* Each protects the files that its handles read or were made from. Any of those may be NULL. */
+GPNPU_API gpnpu_status gpnpu_guard_protect(gpnpu_guard *guard, const gpnpu_model *model,
+                                           const gpnpu_hw *hw, const gpnpu_inputs *inputs,
+                                           const gpnpu_options *options, gpnpu_error *err);
+GPNPU_API gpnpu_status gpnpu_guard_protect_sweep(gpnpu_guard *guard, const gpnpu_sweep *sweep,
+                                                 gpnpu_error *err);
+GPNPU_API gpnpu_status gpnpu_guard_protect_run(gpnpu_guard *guard, const gpnpu_run *run,
+                                               gpnpu_error *err);
+/* A file, or the tensors and images of a folder such as gpnpu_validate's `golden`; or NULL. */
+GPNPU_API gpnpu_status gpnpu_guard_protect_path(gpnpu_guard *guard, const char *path,
+                                                gpnpu_error *err);
+
+typedef enum {
+    GPNPU_OUTPUT_FILE,
+    GPNPU_OUTPUT_FOLDER, /* for gpnpu_run_write_outputs */
+    GPNPU_OUTPUT_STORE
+} gpnpu_output_kind;
+
+/* Fails if writing there would replace a protected file, a store, or what was claimed before. */
+GPNPU_API gpnpu_status gpnpu_guard_claim(gpnpu_guard *guard, gpnpu_output_kind kind,
+                                         const char *path, gpnpu_error *err);
+
 /* ---- Remote devices. gpnpu_program_run uses a server if its options have remote, tracker or key;
  * secret_file and wait go with those. Each is the command's option of that name. OpenSSL is loaded
  * on first use, and keeps state of its own. ---- */
@@ -555,7 +586,7 @@ GPNPU_API void gpnpu_server_free(gpnpu_server *server);
 GPNPU_API gpnpu_status gpnpu_server_set(gpnpu_server *server, const char *key, const char *value,
                                         gpnpu_error *err);
 
-/* Refuses an address beyond loopback without a secret. */
+/* Without another secret it takes the user's own, as clients do. */
 GPNPU_API gpnpu_status gpnpu_server_listen(gpnpu_server *server, gpnpu_error *err);
 
 /* "127.0.0.1:9090"; NULL until it listens. */

@@ -191,14 +191,18 @@ static npu_tensor read_numbers(npu_scope *scope, const npu_parameter *parameter,
     }
 }
 
+bool npu_argument_names_file(const char *text)
+{
+    return npu_has_extension(text, ".npy") || is_raw(text) || strchr(text, '/');
+}
+
 npu_argument npu_argument_of_text(npu_scope *scope, const npu_parameter *parameter,
                                   const char *text)
 {
     if (parameter->space == NPU_LOCAL)
         return local_of(scope, text);
     const char *origin = npu_format(scope, "%s", text);
-    bool names_file = npu_has_extension(text, ".npy") || is_raw(text) || strchr(text, '/');
-    if (names_file)
+    if (npu_argument_names_file(text))
         return npu_argument_of_tensor(scope, parameter, read_file(scope, parameter, text), origin);
     if (parameter->space == NPU_BY_VALUE && parameter->type)
         return value_of(scope, parameter, read_numbers(scope, parameter, text),

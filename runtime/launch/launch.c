@@ -109,6 +109,8 @@ static void take_argument(npu_scope *scope, void *user)
             ? npu_argument_of_tensor(scope, parameter, npu_tensor_of_view(scope, asked->tensor),
                                      "the given tensor")
             : npu_argument_of_text(scope, parameter, asked->text);
+    if (!asked->tensor && npu_argument_names_file(asked->text))
+        npu_sources_add(scope, &launch->sources, "an argument", asked->text);
 }
 
 static void add(npu_scope *scope, void *user)

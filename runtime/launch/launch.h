@@ -2,6 +2,7 @@
 #ifndef NPU_RUNTIME_LAUNCH_LAUNCH_H
 #define NPU_RUNTIME_LAUNCH_LAUNCH_H
 
+#include "runtime/guard/sources.h"
 #include "runtime/inputs.h"
 #include "runtime/launch/blocks.h"
 #include "runtime/launch/module.h"
@@ -27,6 +28,7 @@ struct gpnpu_launch {
     size_t argument_count;
     npu_extent global, local, offset;
     npu_block_settings blocks;
+    npu_sources sources;
 };
 
 /* These check what is given against the parameter, and throw a message that does not name it. */
@@ -34,6 +36,8 @@ npu_argument npu_argument_of_tensor(npu_scope *scope, const npu_parameter *param
                                     npu_tensor tensor, const char *origin);
 npu_argument npu_argument_of_text(npu_scope *scope, const npu_parameter *parameter,
                                   const char *text);
+
+bool npu_argument_names_file(const char *text);
 
 /* "saxpy(global const float *x, float a)". */
 const char *npu_signature_text(npu_scope *scope, const npu_signature *kernel);

@@ -183,6 +183,10 @@ static void make_model(npu_scope *scope, void *handle, const void *arguments)
     model->compiled = program;
     model->stand_alone = true;
     model->launch = plan;
+    npu_sources_join(scope, &model->sources, &launch->module->sources);
+    npu_sources_join(scope, &model->sources, &launch->sources);
+    if (launch->blocks.tiling_library)
+        npu_sources_add(scope, &model->sources, "a tiling library", launch->blocks.tiling_library);
 }
 
 gpnpu_status gpnpu_launch_model(gpnpu_model **out, const gpnpu_launch *launch, gpnpu_error *err)

@@ -14,6 +14,7 @@ typedef struct {
     size_t flag_count;
     const gpnpu_options *options;
     npu_scope *keeper; /* of what outlasts the toolchain */
+    npu_sources *sources;
     npu_bytes linked;
     uint32_t base; /* 0 for the linker's own */
 } build;
@@ -46,8 +47,12 @@ static void build_and_link(npu_scope *scope, void *user)
     const char *path = job->text ? save_text(tools, job) : job->path;
     if (language || job->text)
         path = npu_toolchain_object(tools, path, language ? language : NPU_SOURCE_OPENCL);
+    npu_sources headers = {0};
+    npu_toolchain_add_headers(tools, &headers);
     npu_check(scope, npu_file_map(&job->linked, npu_toolchain_link(tools, &path, 1),
                                   job->keeper->arena, scope->err));
+    scope->arena = job->keeper->arena;
+    npu_sources_join(scope, job->sources, &headers);
 }
 
 /* False for a file that is linked already. */
@@ -77,6 +82,9 @@ static void open_module(npu_scope *scope, void *handle, const void *arguments)
     build job = *(const build *)arguments;
     job.keeper = scope;
     module->source = npu_format(scope, "%s", job.path);
+    job.sources = &module->sources;
+    if (!job.text)
+        npu_sources_add(scope, job.sources, "a file of kernels", job.path);
     if (needs_tools(scope, &job)) {
         npu_check(scope, npu_scope_run(NULL, scope->err, build_and_link, &job));
     } else if (job.base) {

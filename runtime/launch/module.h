@@ -4,6 +4,7 @@
 
 #include "isa/signature.h"
 #include "runtime/api.h"
+#include "runtime/guard/sources.h"
 
 struct gpnpu_module {
     npu_arena arena;
@@ -11,6 +12,7 @@ struct gpnpu_module {
     npu_program program;
     npu_signature *kernels;
     size_t kernel_count;
+    npu_sources sources;
 };
 
 /* Source or an object file, linked from that address on. It lasts as long as the scope's arena. */

@@ -13,6 +13,7 @@ static void select_results(npu_scope *scope, void *handle, const void *arguments
         if (!point->store)
             continue;
         runs[i].source = (npu_run_source){point->store, point->id, point->store == sweep->scratch};
+        runs[i].sources = sweep->sources;
         selection->runs[selection->count++] = &runs[i];
     }
     npu_query query = {.where = sweep->where, .with_failed = !sweep->where, .summary = true};

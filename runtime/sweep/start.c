@@ -1,6 +1,7 @@
 /* Starting a sweep: its checks, its models' IR, and where its points run. */
 #include <stdlib.h>
 
+#include "runtime/guard/guard.h"
 #include "runtime/hardware.h"
 #include "runtime/store.h"
 #include "runtime/sweep/handoff.h"
@@ -120,6 +121,18 @@ static int attend(void *user, const char *notice)
            (a->options->poll && a->options->poll(a->options->poll_user));
 }
 
+typedef struct {
+    gpnpu_sweep *sweep;
+    const gpnpu_hw *hw;
+} gathering;
+
+static void gather_sources(npu_scope *scope, void *user)
+{
+    const gathering *job = user;
+    gpnpu_sweep *sweep = job->sweep;
+    npu_sources_gather(scope, &sweep->sources, NULL, job->hw, sweep->inputs, &sweep->options);
+}
+
 gpnpu_status gpnpu_sweep_run(gpnpu_sweep *sweep, const gpnpu_hw *hw, const gpnpu_inputs *inputs,
                              const gpnpu_options *options, gpnpu_store *store,
                              gpnpu_sweep_listener *listener, void *user, gpnpu_error *err)
@@ -134,7 +147,9 @@ gpnpu_status gpnpu_sweep_run(gpnpu_sweep *sweep, const gpnpu_hw *hw, const gpnpu
     attendance waiting = {.options = &sweep->options};
     if (store)
         waiting.callers = npu_store_listen(store->store, (npu_wait_listener){attend, &waiting});
-    gpnpu_status status = npu_api_call(NULL, run, &job, err);
+    gpnpu_status status = npu_api_call(&sweep->arena, gather_sources, &(gathering){sweep, hw}, err);
+    if (status == GPNPU_OK)
+        status = npu_api_call(NULL, run, &job, err);
     if (store && (status == GPNPU_OK || status == GPNPU_ERR_INTERRUPTED))
         npu_scope_run(NULL, &(npu_error){0}, note_points, &job);
     if (store)

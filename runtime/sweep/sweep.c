@@ -52,6 +52,7 @@ static void add_model(npu_scope *scope, void *user)
     if (!npu_arena_defer(scope->arena, close_model, model))
         npu_throw_memory(scope);
     NPU_PUSH(scope, &job->sweep->models, (npu_sweep_model){.model = model});
+    npu_sources_join(scope, &job->sweep->sources, &model->sources);
 }
 
 gpnpu_status gpnpu_sweep_add_model(gpnpu_sweep *sweep, const char *source, gpnpu_error *err)
@@ -92,6 +93,8 @@ static void vary(npu_scope *scope, void *user)
                   "fewer values",
                   points, GPNPU_MAX_SWEEP_POINTS);
     NPU_PUSH(scope, &job->sweep->axes, axis);
+    for (size_t i = 0; npu_same_name(axis.key, "dram") && i < axis.values.count; i++)
+        npu_sources_add(scope, &job->sweep->sources, "a hardware file", axis.values.items[i]);
 }
 
 gpnpu_status gpnpu_sweep_vary(gpnpu_sweep *sweep, const char *key, const char *values,

@@ -43,7 +43,8 @@ struct gpnpu_sweep {
     bool rerun;
     const char *where;
     npu_cluster_settings cluster;
-    npu_store *scratch; /* for results that no store of the caller's takes */
+    npu_sources sources; /* of its models and axes, and of what its runs were given */
+    npu_store *scratch;  /* for results that no store of the caller's takes */
 
     /* Of the latest run. */
     npu_hw_settings settings;

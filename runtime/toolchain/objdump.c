@@ -4,6 +4,7 @@
 #include "isa/listing.h"
 #include "isa/object_listing.h"
 #include "runtime/api.h"
+#include "runtime/guard/guard.h"
 #include "runtime/toolchain/files.h"
 
 typedef struct {
@@ -14,6 +15,9 @@ typedef struct {
 static void write_listing(npu_scope *scope, void *user)
 {
     listing *job = user;
+    npu_sources sources = {0};
+    npu_sources_add(scope, &sources, "the input", job->path);
+    npu_guard_file(scope, &sources, job->output_path);
     npu_bytes file = npu_map_elf(scope, job->path);
     if (!npu_is_elf(file.data, file.size))
         npu_throw(scope, NPU_ERR_INVALID,

@@ -94,11 +94,31 @@ static npu_words clang_command(const npu_toolchain *tools)
     return command;
 }
 
+/* Each run of clang appends to it the files that it includes, one a line. */
+static const char *header_list(const npu_toolchain *tools)
+{
+    return npu_format(tools->scope, "%s/headers", tools->scratch);
+}
+
+void npu_toolchain_add_headers(const npu_toolchain *tools, npu_sources *sources)
+{
+    npu_scope *scope = tools->scope;
+    if (access(header_list(tools), F_OK) != 0)
+        return;
+    char *rest = npu_format(scope, "%s", npu_read_source(scope, header_list(tools)));
+    for (char *line; (line = strsep(&rest, "\n")) && *line;) {
+        for (char *escape = line; (escape = strchr(escape, '\\')) && escape[1]; escape++)
+            memmove(escape, escape + 1, strlen(escape));
+        npu_sources_add(scope, sources, "an included file", line);
+    }
+}
+
 static const char *run_clang(npu_toolchain *tools, npu_words *command, const char *input,
                              const char *suffix, const char *source)
 {
     npu_scope *scope = tools->scope;
     const char *output = npu_toolchain_path(tools, suffix);
+    NPU_WORDS(scope, command, "-Xclang", "-header-include-file", "-Xclang", header_list(tools));
     NPU_WORDS(scope, command, npu_path_word(scope, input), "-o", output);
     run_tool(tools, command, npu_format(scope, "build %s", source));
     return output;

@@ -3,6 +3,7 @@
 #define NPU_RUNTIME_TOOLCHAIN_TOOLCHAIN_H
 
 #include "base/text.h"
+#include "runtime/guard/sources.h"
 #include "runtime/toolchain/process.h"
 
 typedef enum {
@@ -40,6 +41,9 @@ const char *npu_toolchain_preprocess(npu_toolchain *tools, const char *source,
                                      npu_language language);
 const char *npu_toolchain_assembly(npu_toolchain *tools, const char *source, npu_language language);
 const char *npu_toolchain_object(npu_toolchain *tools, const char *source, npu_language language);
+
+/* Adds the files that the sources have included so far. */
+void npu_toolchain_add_headers(const npu_toolchain *tools, npu_sources *sources);
 
 /* Links objects and archives with what they use of kernels/lib. Every global
  * symbol of an object is kept, and there need be no `main`. */

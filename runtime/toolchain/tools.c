@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/math.h"
+#include "runtime/guard/guard.h"
 #include "runtime/options.h"
 #include "runtime/toolchain/files.h"
 #include "runtime/toolchain/toolchain.h"
@@ -28,7 +29,9 @@ typedef struct {
     const char *output;
     npu_language language; /* from -x; NPU_SOURCE_NONE to go by extensions */
     NPU_VEC(input) inputs;
-    bool writes_dependencies, names_dependency_file, names_dependency_target;
+    npu_sources sources;
+    const char *dependency_file; /* from -MF */
+    bool writes_dependencies, names_dependency_target;
 } invocation;
 
 /* Options whose value may be the next word. */
@@ -86,6 +89,7 @@ static npu_language language_named(npu_scope *scope, const char *name)
 
 static void add_input(invocation *job, const char *path)
 {
+    npu_sources_add(job->scope, &job->sources, "an input", strcmp(path, "-") ? path : "/dev/stdin");
     if (strcmp(path, "-") == 0) { /* the tools get no standard input of their own */
         npu_bytes text = npu_map_source(job->scope, "/dev/stdin");
         path = npu_toolchain_path(job->tools, "-stdin");
@@ -133,7 +137,8 @@ static void take_compile_option(invocation *job, const char *word)
     if (strcmp(word, "-M") == 0 || strcmp(word, "-MM") == 0)
         job->last_stage = PREPROCESS;
     job->writes_dependencies |= strcmp(word, "-MD") == 0 || strcmp(word, "-MMD") == 0;
-    job->names_dependency_file |= starts_with(word, "-MF");
+    if (starts_with(word, "-MF") && (word[strlen("-MF")] || job->next < job->count))
+        job->dependency_file = word[strlen("-MF")] ? word + strlen("-MF") : job->words[job->next];
     job->names_dependency_target |= starts_with(word, "-MT") || starts_with(word, "-MQ");
     npu_words *flags = &job->tools->compile_flags;
     if (starts_with(word, "-x"))
@@ -184,12 +189,8 @@ static const char *output_of(const invocation *job, const char *source)
 static void put_in_place(const invocation *job, const char *made, const char *path)
 {
     npu_scope *scope = job->scope;
-    struct stat from, to;
-    bool replaces = stat(path, &to) == 0 && S_ISREG(to.st_mode);
-    for (size_t i = 0; replaces && i < job->inputs.count; i++)
-        if (stat(job->inputs.items[i].path, &from) == 0 && from.st_dev == to.st_dev &&
-            from.st_ino == to.st_ino)
-            npu_throw(scope, NPU_ERR_INVALID, "the output %s is an input too; name another", path);
+    npu_guard_file(scope, &job->sources, path);
+    struct stat to;
     npu_bytes bytes;
     npu_check(scope, npu_file_map(&bytes, made, scope->arena, scope->err));
     npu_check(scope, npu_file_write(path, bytes.data, bytes.size, scope->err));
@@ -203,7 +204,7 @@ static void put_in_place(const invocation *job, const char *made, const char *pa
 static void name_dependencies(const invocation *job, const char *output)
 {
     npu_words *flags = &job->tools->compile_flags;
-    if (!job->names_dependency_file)
+    if (!job->dependency_file)
         NPU_WORDS(job->scope, flags, "-MF", with_extension(job->scope, output, ".d"));
     if (!job->names_dependency_target)
         NPU_WORDS(job->scope, flags, "-MQ", output);
@@ -229,6 +230,26 @@ static const char *translate(const invocation *job, input source)
     return made;
 }
 
+static void guard_outputs(invocation *job)
+{
+    npu_scope *scope = job->scope;
+    const npu_words *flags = &job->tools->link_flags;
+    for (size_t i = 0; i < flags->count; i++) {
+        const char *word = flags->items[i];
+        if (starts_with(word, "--script=") || (starts_with(word, "-T") && word[strlen("-T")]))
+            word += word[1] == 'T' ? strlen("-T") : strlen("--script=");
+        else if (i == 0 || strcmp(flags->items[i - 1], "-T") != 0)
+            continue;
+        npu_sources_add(scope, &job->sources, "the linker script", word);
+    }
+    npu_destinations claims = {0};
+    for (size_t i = 0; i < (job->last_stage == LINK ? 1 : job->inputs.count); i++)
+        npu_guard_claim(scope, &claims, &job->sources, GPNPU_OUTPUT_FILE,
+                        output_of(job, job->inputs.items[i].path));
+    if (job->dependency_file)
+        npu_guard_claim(scope, &claims, &job->sources, GPNPU_OUTPUT_FILE, job->dependency_file);
+}
+
 static void run_tool(npu_scope *scope, void *user)
 {
     invocation *job = user;
@@ -240,10 +261,12 @@ static void run_tool(npu_scope *scope, void *user)
     job->tools->print_user = job->options->printer.user;
     job->last_stage = job->tool == GPNPU_TOOL_AS ? OBJECT : LINK;
     read_words(job);
+    guard_outputs(job);
     size_t count = job->inputs.count;
     const char **made = NPU_NEW(scope, const char *, count);
     for (size_t i = 0; i < count; i++)
         made[i] = translate(job, job->inputs.items[i]);
+    npu_toolchain_add_headers(job->tools, &job->sources);
     if (job->last_stage == LINK)
         put_in_place(job, npu_toolchain_link(job->tools, made, count), output_of(job, ""));
     for (size_t i = 0; i < count && job->last_stage != LINK; i++)

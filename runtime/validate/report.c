@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "prof/numbers.h"
+#include "runtime/guard/guard.h"
 #include "runtime/validate/validation.h"
 
 enum { LONGEST_NAME = 48, FIGURE_COLUMNS = 5 };
@@ -176,6 +177,7 @@ gpnpu_status gpnpu_validation_report(char **text, const gpnpu_validation *valida
 static void write_file(npu_scope *scope, void *user)
 {
     const request *job = user;
+    npu_guard_file(scope, &job->validation->sources, job->path);
     npu_text text = {.scope = scope};
     write_json(&text, job->validation);
     npu_check(scope, npu_file_write(job->path, text.data, text.size, scope->err));

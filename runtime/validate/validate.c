@@ -2,6 +2,7 @@
 
 #include "base/elements.h"
 #include "compiler/ir/call.h"
+#include "runtime/guard/guard.h"
 #include "runtime/validate/validation.h"
 
 static void adopt(npu_scope *scope, gpnpu_status status, const gpnpu_error *error, void *handle)
@@ -157,7 +158,9 @@ static void validate(npu_scope *scope, void *handle, const void *arguments)
     result->golden = copy_text(scope, job.golden);
     if (job.v.options->timing_only)
         npu_throw(scope, NPU_ERR_INVALID, "a timing-only run computes nothing to validate");
+    npu_sources_gather(scope, &result->sources, job.v.model, job.v.hw, job.v.inputs, job.v.options);
     if (job.golden) {
+        npu_sources_add(scope, &result->sources, "golden data", job.golden)->reads_expected = true;
         npu_validate_golden(scope, &job.v, job.golden);
         return;
     }

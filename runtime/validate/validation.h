@@ -2,6 +2,7 @@
 #ifndef NPU_RUNTIME_VALIDATE_VALIDATION_H
 #define NPU_RUNTIME_VALIDATE_VALIDATION_H
 
+#include "runtime/guard/sources.h"
 #include "runtime/interpret.h"
 #include "runtime/options.h"
 #include "runtime/run.h"
@@ -55,6 +56,7 @@ struct gpnpu_validation {
     NPU_VEC(npu_comparison) rows; /* in the order of execution */
     npu_string_list notices;
     npu_names noted; /* the same, as a set */
+    npu_sources sources;
 };
 
 typedef struct {

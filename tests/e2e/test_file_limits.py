@@ -183,8 +183,12 @@ def test_an_npy_header_that_is_too_long(lean, tmp_path):
 )
 def test_a_full_disk_is_status_4_and_keeps_the_old_file(gpnpu, tmp_path, words, name):
     save_difference(tmp_path / "m.onnx", shape=(8, 8))
-    (tmp_path / name).write_text("good")
     last = [] if words[-1] == "." else [name]
+    if last:
+        (tmp_path / name).write_text("good")
+    else:
+        gpnpu(*words, "--seed=1")
+    good, names = (tmp_path / name).read_bytes(), set(os.listdir(tmp_path))
     assert name in gpnpu(*words, *last, status=4, limit=(resource.RLIMIT_FSIZE, 64)).stderr
-    assert (tmp_path / name).read_text() == "good"
-    assert set(os.listdir(tmp_path)) - {"cache"} == {"m.onnx", name}
+    assert (tmp_path / name).read_bytes() == good
+    assert set(os.listdir(tmp_path)) - {"cache"} == names - {"cache"}

@@ -165,7 +165,7 @@ def test_a_quantized_model_is_written(model, tmp_path):
     assert fixed.io_info["outputs"] == [("y", (1, 4, 14, 14), np.float32)]
     assert all("int8" in ir for ir in (fixed.relay, job.generate_fully_quantized_relay()))
     assert near(run_onnxruntime(fixed.path, [X])[0], job.run_inference_harness([X])["y"], 0.01)
-    with pytest.raises(InvalidInputError, match="the model itself"):
+    with pytest.raises(InvalidInputError, match="would replace the model"):
         job.convert_to_fxpt_onnx(model)
 
 

@@ -57,7 +57,8 @@ COMMANDS = {
 # The drawing libraries end the process if one allocation fails, so they only meet real limits.
 FIGURES = {f"plot-{kind}": f"plot --run 1 -o out.{kind}" for kind in ("png", "svg", "pdf")}
 WRITERS = ["run", "run-elf", "replay", "compile", "sweep", "merge", "delete", "quantize", "as"]
-REPLACED = ["out", "out.png", "out.svg", "out.pdf", "outputs/output_0.npy"]
+REPLACED = ["out", "out.png", "out.svg", "out.pdf"]
+OUTPUT_LIST = "outputs/.written-by-gpnpu"
 
 
 def stored_runs(path):
@@ -84,13 +85,18 @@ class Bench:
         self.work = folder / "work"
         self.stored = stored_runs(folder / "files" / "gpnpu.db")
         self.expected = {}
+        before = folder / "before"
+        gpnpu("run", folder / "files" / "net.elf", "--no-db", "--seed=9", "-o", before / "outputs")
+        self.earlier = dict.fromkeys(REPLACED, EARLIER) | {
+            str(path.relative_to(before)): path.read_bytes() for path in before.glob("outputs/*")
+        }
 
     def start(self, name, limit=None, env=None, stdout=None):
         shutil.rmtree(self.work, ignore_errors=True)
         (self.work / "outputs").mkdir(parents=True)
         shutil.copy(self.folder / "files" / "gpnpu.db", self.work)
-        for path in REPLACED:
-            (self.work / path).write_bytes(EARLIER)
+        for path, content in self.earlier.items():
+            (self.work / path).write_bytes(content)
         # A preexec_fn would fork all of this process.
         prefix = ["prlimit", limit, "--"] if limit else []
         with open(stdout, "wb") if stdout else nullcontext(subprocess.PIPE) as output:
@@ -132,9 +138,12 @@ class Bench:
             return 0
         assert b"gpnpu: " in done.stderr, how
         for key in found.keys() - {"stdout", "gpnpu.db", "new.db"}:
-            is_whole = found[key] in (EARLIER, expected.get(key))
+            whole = [self.earlier.get(key), expected.get(key)]
+            if key == OUTPUT_LIST:  # it has both while the outputs change over
+                whole.append(expected[key] + self.earlier[key])
+            is_whole = found[key] in whole
             assert is_whole, (how, key)
-        assert found.keys() >= set(REPLACED), how
+        assert found.keys() >= self.earlier.keys(), how
         kept = self.stored.items() & expected["gpnpu.db"].items()
         assert found["gpnpu.db"].items() >= kept, how
         return 4

@@ -212,7 +212,7 @@ def test_diagnostics_pass_through_and_a_failure_keeps_the_old_output(device, tmp
     assert "bad.c:2:8: error: use of undeclared" in device("cc", "bad.c", status=2).stderr
     (tmp_path / "bad.c").write_text("int missing(void); int main(void) { return missing(); }")
     assert "undefined symbol: missing" in device("cc", "bad.c", status=2).stderr
-    assert "is an input too" in device("cc", "-c", "bad.c", "-o", "bad.c", status=2).stderr
+    assert "would replace an input" in device("cc", "-c", "bad.c", "-o", "bad.c", status=2).stderr
     assert "absent.c" in device("cc", "absent.c", status=2).stderr
     assert (tmp_path / "a.out").read_text() == "old"
 
