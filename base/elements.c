@@ -60,6 +60,17 @@ double npu_element_value(const void *data, npu_dtype type, int64_t index)
     return value_of(load_bits(data, type, index), type);
 }
 
+int64_t npu_element_integer(const void *data, npu_dtype type, int64_t index)
+{
+    return integer_of(load_bits(data, type, index), type);
+}
+
+void npu_set_element_integer(void *data, npu_dtype type, int64_t index, int64_t value)
+{
+    size_t size = (size_t)npu_dtype_bytes(type);
+    memcpy((char *)data + (size_t)index * size, &value, size);
+}
+
 static bool convert(uint64_t *bits, npu_dtype to_type, npu_dtype from_type)
 {
     if (npu_dtype_is_float(from_type)) {

@@ -9,6 +9,10 @@
 /* Of any type; `data` may be unaligned. */
 double npu_element_value(const void *data, npu_dtype type, int64_t index);
 
+/* Of an integer type or bool. Storing keeps the low bits. */
+int64_t npu_element_integer(const void *data, npu_dtype type, int64_t index);
+void npu_set_element_integer(void *data, npu_dtype type, int64_t index, int64_t value);
+
 /* Between two float types or two integer types. Returns `count`, or the index of the first element
  * that `to_type` cannot hold. */
 int64_t npu_convert_elements(void *to, npu_dtype to_type, const void *from, npu_dtype from_type,

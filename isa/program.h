@@ -49,7 +49,7 @@ typedef struct {
 typedef struct {
     const char *name;
     npu_dtype type;        /* the graph's */
-    npu_dtype device_type; /* in memory: 64-bit types are narrowed to 32 bits */
+    npu_dtype device_type; /* in memory, where a 64-bit type may have 32 bits */
     npu_shape shape;
     uint64_t address;
     bool decides_timing; /* so that even a timing-only run needs it */

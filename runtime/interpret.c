@@ -1,6 +1,7 @@
 #include "runtime/interpret.h"
 
 #include "base/elements.h"
+#include "compiler/ir/access.h"
 #include "compiler/ir/interpret.h"
 #include "runtime/options.h"
 #include "runtime/ports.h"
@@ -18,8 +19,8 @@ void **npu_interpreter_data(npu_scope *scope, const npu_ir_graph *graph,
     for (size_t i = 0; i < graph->inputs.count; i++) {
         const npu_ir_port *input = &graph->inputs.items[i];
         const npu_ir_buffer *buffer = &graph->buffers.items[input->buffer];
-        npu_port port = {input->name, input->type, buffer->type, .shape = input->shape,
-                         .fixed = input->fixed};
+        npu_port port = {input->name, input->type, npu_ir_port_type(graph, input),
+                         .shape = input->shape, .fixed = input->fixed};
         data[input->buffer] =
             npu_alloc(scope, (size_t)buffer->count, (size_t)npu_dtype_bytes(buffer->type));
         npu_check_fixed_input(scope, &port, &bindings[i]);
@@ -45,14 +46,14 @@ npu_tensor *npu_interpret_outputs(npu_scope *scope, const gpnpu_program *program
     npu_tensor *outputs = NPU_NEW(scope, npu_tensor, graph->outputs.count);
     for (size_t i = 0; i < graph->outputs.count; i++) {
         const npu_ir_port *port = &graph->outputs.items[i];
-        const npu_ir_buffer *buffer = &graph->buffers.items[port->buffer];
-        outputs[i] = (npu_tensor){
-            npu_format(scope, "%s", port->name), port->type, port->shape,
-            npu_alloc(scope, (size_t)buffer->count, (size_t)npu_dtype_bytes(port->type))};
+        int64_t count = npu_shape_count(&port->shape);
+        outputs[i] =
+            (npu_tensor){npu_format(scope, "%s", port->name), port->type, port->shape,
+                         npu_alloc(scope, (size_t)count, (size_t)npu_dtype_bytes(port->type))};
         if (data[port->buffer])
-            npu_convert_elements(outputs[i].data, port->type, data[port->buffer], buffer->type,
-                                 buffer->count);
-        if (port->is_counted && buffer->count)
+            npu_convert_elements(outputs[i].data, port->type, data[port->buffer],
+                                 npu_ir_port_type(graph, port), count);
+        if (port->is_counted && count)
             npu_trim_output(scope, &outputs[i], port->counted_axis, data[port->count_buffer]);
     }
     return outputs;

@@ -64,7 +64,7 @@ void npu_fill_input(npu_scope *scope, void *memory, const npu_port *port,
     const void *data = binding->tensor.data;
     npu_dtype type = data ? binding->tensor.type : port->device_type;
     if (port->fixed) {
-        /* The compiler has checked that it fits, if the device reads it. */
+        /* The compiler has checked that it fits. */
         npu_convert_elements(memory, port->device_type, port->fixed, port->type, count);
         return;
     }

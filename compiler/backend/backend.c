@@ -8,6 +8,7 @@
 #include "compiler/backend/plan_check.h"
 #include "compiler/backend/size_limits.h"
 #include "compiler/backend/summary.h"
+#include "compiler/ir/access.h"
 #include "compiler/ir/constant.h"
 #include "isa/table.h"
 
@@ -60,7 +61,7 @@ static npu_port *ports_of(npu_scope *scope, const npu_ir_graph *graph, const npu
     for (size_t i = 0; i < count; i++)
         ports[i] = (npu_port){.name = from[i].name,
                               .type = from[i].type,
-                              .device_type = graph->buffers.items[from[i].buffer].type,
+                              .device_type = npu_ir_port_type(graph, &from[i]),
                               .shape = from[i].shape,
                               .fixed = from[i].fixed,
                               .address = homes[from[i].buffer].ext_address,

@@ -20,6 +20,7 @@ static const lane_op LANE_OPS[NPU_IR_TERM_KINDS] = {
     [NPU_IR_ADD] = {NPU_OP_ADD, 0},
     [NPU_IR_SUB] = {NPU_OP_SUB, 0},
     [NPU_IR_MUL] = {NPU_OP_MUL, 0},
+    [NPU_IR_MULHU] = {NPU_OP_MULHU, 0},
     [NPU_IR_DIV] = {NPU_OP_DIV, 0},
     [NPU_IR_DIVU] = {NPU_OP_DIVU, 0},
     [NPU_IR_REM] = {NPU_OP_REM, 0},

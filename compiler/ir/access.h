@@ -34,6 +34,9 @@ int npu_ir_indexed_axis(const npu_ir_op *op, const npu_ir_access *access);
  * in an intricate pattern. */
 bool npu_ir_find_overlap(const npu_ir_op *op, const npu_ir_access *a, const npu_ir_access *b);
 
+/* The type of a port's elements as they lie in its buffer. */
+npu_dtype npu_ir_port_type(const npu_ir_graph *graph, const npu_ir_port *port);
+
 /* By buffer: the last region that reads it, which for an output is one past the last. */
 const int32_t *npu_ir_last_readers(npu_scope *scope, const npu_ir_graph *graph);
 

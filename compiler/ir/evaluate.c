@@ -39,6 +39,7 @@ uint32_t npu_ir_evaluate(npu_ir_term_kind kind, uint32_t a, uint32_t b, uint32_t
     case NPU_IR_ADD: return a + b;
     case NPU_IR_SUB: return a - b;
     case NPU_IR_MUL: return a * b;
+    case NPU_IR_MULHU: return (uint32_t)((uint64_t)a * b >> 32);
     case NPU_IR_DIV: return j ? (uint32_t)(i / j) : UINT32_MAX;
     case NPU_IR_DIVU: return b ? a / b : UINT32_MAX;
     case NPU_IR_REM: return j ? (uint32_t)(i % j) : a;

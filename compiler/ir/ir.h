@@ -88,7 +88,8 @@ typedef struct {
     X(FROM_INT, 1, 0, 1) X(FROM_UINT, 1, 0, 1) X(FROM_BITS, 1, 0, 1)                               \
     X(SELECT, 3, 0, 0)    /* a if the integer c is not 0, else b */                                \
     X(FSELECT, 3, 1, 1)   /* the same; c is still an integer */                                    \
-    X(TRAP, 3, 0, 0)      /* a; it traps unless b < c, unsigned */
+    X(TRAP, 3, 0, 0)      /* a; it traps unless b < c, unsigned */                                 \
+    X(MULHU, 2, 0, 0)     /* the high word of the unsigned product */
 // clang-format on
 
 typedef enum {
@@ -182,7 +183,8 @@ typedef struct {
     npu_ir_call *call;
 } npu_ir_op;
 
-/* A graph input or output: the whole of a buffer of that kind, dense and row-major. */
+/* A graph input or output: the whole of a buffer of that kind, dense and row-major. One of a 64-bit
+ * type may have two int32 elements for each of its own: its bits, with the low word first. */
 typedef struct {
     const char *name;
     npu_dtype type; /* the graph's, which may be wider than the buffer's */

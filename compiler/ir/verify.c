@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "compiler/ir/access.h"
 #include "compiler/ir/call.h"
 #include "compiler/ir/constant.h"
 
@@ -74,10 +75,11 @@ static void check_port(npu_scope *scope, progress *p, const npu_ir_port *port,
     require(scope, buffer->kind == kind, "its buffer is of another kind");
     require(scope, port->shape.rank >= 0 && port->shape.rank <= NPU_MAX_RANK,
             "its rank is out of range");
-    require(scope, npu_shape_count(&port->shape) == buffer->count,
+    npu_dtype stored = npu_ir_port_type(p->graph, port);
+    require(scope, stored != buffer->type || npu_shape_count(&port->shape) == buffer->count,
             "its shape is not the whole of its buffer");
     require(scope,
-            port->type == buffer->type ||
+            port->type == stored ||
                 (npu_dtype_bytes(port->type) > npu_dtype_bytes(buffer->type) &&
                  npu_dtype_is_float(port->type) == npu_dtype_is_float(buffer->type)),
             "its type is neither its buffer's nor a wider one");

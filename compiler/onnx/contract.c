@@ -6,7 +6,6 @@
 #include "compiler/ir/constant.h"
 #include "compiler/onnx/epilogue.h"
 #include "compiler/onnx/fold.h"
-#include "compiler/onnx/host.h"
 #include "compiler/onnx/long_sum.h"
 #include "compiler/onnx/quantize.h"
 #include "compiler/onnx/step.h"
@@ -296,7 +295,7 @@ static void add_table(npu_lowering *l, npu_step *step, int input, npu_dtype type
         if (type == NPU_F32)
             ((float *)elements)[c] = (float)numbers[c];
         else
-            npu_host_set_int(type, elements, c, llrint(numbers[c]));
+            npu_set_element_integer(elements, type, c, llrint(numbers[c]));
     }
     npu_shape shape = {0};
     npu_walk walk = {0};

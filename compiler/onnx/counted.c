@@ -216,5 +216,7 @@ void npu_counted_spare_tail(npu_lowering *l, npu_term *term, const npu_shape *sh
         /* A test of 0 passes, as does a divisor of 1. */
         if (used)
             trap->operands[1] = CHOOSE(used, trap->operands[1], WHOLE(trap->kind != NPU_IR_TRAP));
+        if (used && trap->kind == NPU_IR_TRAP && trap->operands[2]->kind != NPU_IR_CONST)
+            trap->operands[2] = CHOOSE(used, trap->operands[2], WHOLE(1));
     }
 }

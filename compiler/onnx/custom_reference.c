@@ -64,7 +64,10 @@ static Onnx__GraphProto *graph_of_node(npu_lowering *l, npu_onnx_options *option
     for (size_t i = 0; i < node->n_output; i++)
         if (*node->output[i])
             graph.output[graph.n_output++] = port_of(scope, node->output[i], NPU_NO_TYPE);
-    *options = (npu_onnx_options){.inputs = given, .input_count = graph.n_input};
+    *options = (npu_onnx_options){.inputs = given,
+                                  .input_count = graph.n_input,
+                                  .narrows_float64 = true,
+                                  .narrows_ports = true};
     return COPY(scope, &graph);
 }
 

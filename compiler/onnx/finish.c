@@ -7,7 +7,6 @@
 #include "compiler/onnx/access.h"
 #include "compiler/onnx/contract.h"
 #include "compiler/onnx/forward.h"
-#include "compiler/onnx/narrow.h"
 
 typedef struct {
     npu_lowering *l;
@@ -21,11 +20,7 @@ static void renumber(const builder *b, int32_t *storage)
     if (*storage == NPU_IR_NONE)
         return;
     if (!b->buffer_of[*storage]) {
-        npu_ir_buffer buffer = l->storages.items[*storage]->buffer;
-        buffer.type = npu_narrow_type(buffer.type);
-        if (buffer.constant)
-            buffer.constant = npu_narrow_constant(l->scope, buffer.constant, buffer.name);
-        NPU_PUSH(l->scope, &l->graph->buffers, buffer);
+        NPU_PUSH(l->scope, &l->graph->buffers, l->storages.items[*storage]->buffer);
         b->buffer_of[*storage] = (int32_t)l->graph->buffers.count;
     }
     *storage = b->buffer_of[*storage] - 1;
@@ -144,27 +139,6 @@ static void list_nodes(const builder *b)
     }
 }
 
-/* Throws if the device reads a fixed input that it cannot hold. */
-static void check_fixed_inputs(npu_lowering *l)
-{
-    const npu_ir_graph *graph = l->graph;
-    bool *is_read = NPU_NEW(l->scope, bool, graph->buffers.count);
-    for (size_t n = 0; n < graph->ops.count; n++) {
-        const npu_ir_op *op = &graph->ops.items[n];
-        for (int i = 0; i < op->input_count; i++)
-            if (op->inputs[i].buffer != NPU_IR_NONE)
-                is_read[op->inputs[i].buffer] = true;
-    }
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        const npu_ir_port *port = &graph->inputs.items[i];
-        if (!port->fixed || !is_read[port->buffer])
-            continue;
-        npu_ir_constant *value = npu_ir_constant_borrow(l->scope, port->type,
-                                                        npu_shape_count(&port->shape), port->fixed);
-        npu_ir_constant_bytes(l->scope, npu_narrow_constant(l->scope, value, port->name));
-    }
-}
-
 void npu_finish_graph(npu_lowering *l)
 {
     npu_ir_graph *graph = l->graph;
@@ -194,5 +168,4 @@ void npu_finish_graph(npu_lowering *l)
     }
     place_fused_nodes(&b);
     list_nodes(&b);
-    check_fixed_inputs(l);
 }

@@ -3,7 +3,6 @@
 #include "base/math.h"
 #include "compiler/ir/term.h"
 #include "compiler/onnx/access.h"
-#include "compiler/onnx/narrow.h"
 
 /* Where a storage is used. `input` is NPU_IR_NONE for a step's output. */
 typedef struct {
@@ -147,8 +146,7 @@ static void fuse_into_reduction(const pass *p, npu_step *map, int input)
     const npu_storage *source = storage_of(p, &map->op.inputs[input]);
     npu_step *reduce = source->last_writer;
     npu_affine from, to;
-    bool is_unrounded = npu_dtype_bytes(source->buffer.type) >= 4 &&
-                        npu_narrow_type(source->buffer.type) != NPU_U32;
+    bool is_unrounded = npu_dtype_bytes(source->buffer.type) >= 4 && source->buffer.type != NPU_U32;
     if (!reduce || source->ends_fusion || !is_unrounded ||
         !can_take_expression(p, reduce, &map->op) || !consumes(p, &map->op, input, &from, &to))
         return;
@@ -166,8 +164,8 @@ static bool is_copy(const pass *p, const npu_ir_op *op)
 {
     if (op->kind != NPU_IR_MAP || op->result.count != 1 || op->input_count != 1)
         return false;
-    npu_dtype type = npu_narrow_type(storage_of(p, &op->output)->buffer.type);
-    return type == npu_narrow_type(storage_of(p, op->inputs)->buffer.type) &&
+    npu_dtype type = storage_of(p, &op->output)->buffer.type;
+    return type == storage_of(p, op->inputs)->buffer.type &&
            npu_dtype_is_float(type) == (op->result.terms[0].kind == NPU_IR_FLOAD);
 }
 

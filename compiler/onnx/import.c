@@ -78,10 +78,9 @@ void npu_lower_node(npu_lowering *l, npu_node *node)
     load_inputs(l, proto);
     npu_operator_check(l);
     npu_counted_follow(l);
-    npu_wide_narrow_bounds(l);
     l->output_count = (int)proto->n_output;
     l->outputs = NPU_NEW(l->scope, npu_value *, proto->n_output);
-    l->outputs[0] = node->row->lower(l);
+    l->outputs[0] = npu_wide_lower(l);
     int used = 0;
     for (int i = 0; i < l->output_count; i++)
         used += used_output(l, proto, i) != NULL;
@@ -93,7 +92,6 @@ void npu_lower_node(npu_lowering *l, npu_node *node)
         if (binding && l->outputs[i])
             bind(l, binding, l->outputs[i], used == 1);
     }
-    npu_wide_note_overflow(l);
 }
 
 /* Those that are an input or an initializer. */

@@ -45,6 +45,8 @@ typedef struct {
     int64_t batch_size;  /* of a symbolic first dimension that nothing else fixes; 0 means 1 */
     bool random_weights; /* make up the weights whose external file is absent */
     uint64_t seed;
+    bool narrows_float64;        /* compute float64 in float32, and do not refuse it */
+    bool narrows_ports;          /* hold 64-bit inputs and outputs in 32 bits, as a kernel's are */
     const npu_names *boundaries; /* labels of nodes that nothing later is fused with; or NULL */
     const struct npu_custom_ops *custom; /* or NULL */
 } npu_onnx_options;

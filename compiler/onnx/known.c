@@ -2,30 +2,36 @@
 #include <inttypes.h>
 
 #include "base/elements.h"
+#include "compiler/ir/constant.h"
 #include "compiler/onnx/access.h"
 #include "compiler/onnx/fold.h"
-#include "compiler/onnx/host.h"
-#include "compiler/onnx/narrow.h"
 #include "compiler/onnx/recipe.h"
-#include "compiler/onnx/value.h"
+#include "compiler/onnx/words.h"
 
 enum { MAX_READ_ELEMENTS = 1 << 22 };
 /* Only arithmetic on shapes is done ahead for the given inputs, and never the network's own. */
 enum { MAX_ASSUMED_ELEMENTS = 1 << 12, MAX_ASSUMED_DEPTH = 64 };
 
+static const void *given_as(npu_lowering *l, const npu_tensor *given, npu_dtype type)
+{
+    int64_t count = npu_shape_count(&given->shape);
+    void *value = npu_alloc(l->scope, (size_t)count, (size_t)npu_dtype_bytes(type));
+    if (npu_convert_elements(value, type, given->data, given->type, count) < count)
+        NPU_INVALID(l, "input '%s' has a value outside its type, %s", given->name,
+                    npu_dtype_name(type));
+    return value;
+}
+
 /* The graph then accepts no other value for the input. */
 static npu_ir_constant *fix_input(npu_lowering *l, const npu_storage *storage)
 {
     npu_ir_port *port = &l->graph->inputs.items[storage->port];
-    int64_t count = storage->buffer.count;
-    void *value = npu_alloc(l->scope, (size_t)count, (size_t)npu_dtype_bytes(port->type));
-    if (npu_convert_elements(value, port->type, storage->given->data, storage->given->type, count) <
-        count)
-        NPU_INVALID(l, "input '%s' has a value outside its type, %s", port->name,
-                    npu_dtype_name(port->type));
-    port->fixed = value;
-    npu_ir_constant *constant = npu_ir_constant_borrow(l->scope, port->type, count, value);
-    return port->type == NPU_F64 ? npu_narrow_constant(l->scope, constant, port->name) : constant;
+    const npu_ir_buffer *buffer = &storage->buffer;
+    bool has_pairs = buffer->count > npu_shape_count(&port->shape);
+    port->fixed = given_as(l, storage->given, port->type);
+    return npu_ir_constant_borrow(l->scope, buffer->type, buffer->count,
+                                  has_pairs ? port->fixed
+                                            : given_as(l, storage->given, buffer->type));
 }
 
 /* What a storage holds when the inputs have their given values. Its steps stay, for the device. */
@@ -87,22 +93,39 @@ static known find_elements(npu_lowering *l, npu_value *value, const char *what)
     return k;
 }
 
+static int64_t *integers_of(npu_lowering *l, npu_value *value, const char *what)
+{
+    if (npu_is_pair(value->term)) {
+        int64_t *numbers = integers_of(l, npu_words_low(l, npu_value_materialize(l, value)), what);
+        if (npu_pair_is_short(value->term))
+            return numbers;
+        const int64_t *high = integers_of(l, npu_words_high(l, value), what);
+        for (int64_t i = npu_value_count(value); i-- > 0;)
+            numbers[i] = (int64_t)((uint64_t)high[i] << 32 | (uint32_t)numbers[i]);
+        return numbers;
+    }
+    known k = find_elements(l, value, what);
+    int64_t *numbers = NPU_NEW(l->scope, int64_t, (size_t)k.count);
+    for (int64_t i = 0; i < k.count; i++)
+        numbers[i] = npu_element_integer(k.bytes, k.type, npu_affine_element(&k.at, i));
+    return numbers;
+}
+
 const int64_t *npu_value_ints(npu_lowering *l, npu_value *value, const char *what)
 {
     if (npu_dtype_is_float(value->type))
         NPU_INVALID(l, "%s has type %s; expected integers", what, npu_dtype_name(value->type));
-    known k = find_elements(l, value, what);
-    int64_t *numbers = NPU_NEW(l->scope, int64_t, (size_t)k.count);
-    for (int64_t i = 0; i < k.count; i++)
-        numbers[i] = npu_host_int(k.type, k.bytes, npu_affine_element(&k.at, i));
-    return numbers;
+    return integers_of(l, value->exact ? value->exact : value, what);
 }
 
 const double *npu_value_reals(npu_lowering *l, npu_value *value, const char *what)
 {
-    known k = find_elements(l, value, what);
+    value = value->exact ? value->exact : value;
+    const int64_t *bits = npu_is_pair(value->term) ? integers_of(l, value, what) : NULL;
+    known k = bits ? (known){.count = npu_value_count(value)} : find_elements(l, value, what);
     double *numbers = NPU_NEW(l->scope, double, (size_t)k.count);
     for (int64_t i = 0; i < k.count; i++)
-        numbers[i] = npu_element_value(k.bytes, k.type, npu_affine_element(&k.at, i));
+        numbers[i] = bits ? npu_element_value(bits, value->type, i)
+                          : npu_element_value(k.bytes, k.type, npu_affine_element(&k.at, i));
     return numbers;
 }

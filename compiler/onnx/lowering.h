@@ -37,7 +37,7 @@ typedef struct {
     int32_t node;
 } npu_concatenation;
 
-/* A buffer to be. Its type may still be a 64-bit integer. A temporary that does not vary becomes a
+/* A buffer to be. A temporary that does not vary becomes a
  * constant when it is first read, and can then no longer be written. */
 typedef struct npu_storage {
     npu_ir_buffer buffer;
@@ -71,8 +71,9 @@ typedef struct {
     const npu_onnx_model *model;
     const npu_onnx_options *options;
     npu_ir_graph *graph;
-    bool is_trial;  /* it only chooses branches, and does not know which results are used */
-    bool is_sketch; /* it only counts what would be unrolled */
+    bool is_trial;     /* it only chooses branches, and does not know which results are used */
+    bool is_sketch;    /* it only counts what would be unrolled */
+    bool has_narrowed; /* float64, and has said so */
     int64_t unrolled;
     double weight_count; /* elements of the initializers loaded so far */
 

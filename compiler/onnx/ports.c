@@ -4,6 +4,7 @@
 
 #include "compiler/onnx/step.h"
 #include "compiler/onnx/tensor.h"
+#include "compiler/onnx/wide.h"
 
 typedef struct {
     const Onnx__TensorShapeProto *declared;
@@ -152,15 +153,16 @@ static int64_t batch_of(npu_lowering *l, const input_list *inputs)
     return asked > 0 ? asked : batch;
 }
 
-static npu_value *open_port(npu_lowering *l, npu_ir_port *port, npu_ir_buffer_kind kind,
-                            const npu_tensor *tensor)
+/* `written` is what an output will hold, and NULL for an input. */
+static npu_value *open_port(npu_lowering *l, npu_ir_port *port, const npu_tensor *tensor,
+                            const npu_value *written)
 {
-    npu_value *value = npu_value_varying(l, tensor->type, &tensor->shape);
-    npu_storage *storage = npu_value_storage(l, value);
+    npu_value *value = npu_wide_port(l, tensor->type, &tensor->shape, written);
+    int32_t index = (int32_t)l->storages.count - 1;
+    npu_storage *storage = l->storages.items[index];
     storage->buffer.name = tensor->name;
-    storage->buffer.kind = kind;
-    *port = (npu_ir_port){tensor->name, tensor->type, tensor->shape,
-                          .buffer = value->term->view->storage};
+    storage->buffer.kind = written ? NPU_IR_OUTPUT : NPU_IR_INPUT;
+    *port = (npu_ir_port){tensor->name, tensor->type, tensor->shape, .buffer = index};
     return value;
 }
 
@@ -184,8 +186,8 @@ void npu_ports_open(npu_lowering *l)
         const input *in = &inputs.items[i];
         npu_binding *binding = npu_names_find(&l->tensors, in->tensor.name);
         NPU_PUSH(l->scope, &l->graph->inputs, (npu_ir_port){0});
-        binding->value = open_port(l, &l->graph->inputs.items[i], NPU_IR_INPUT, &in->tensor);
-        npu_storage *storage = npu_value_storage(l, binding->value);
+        binding->value = open_port(l, &l->graph->inputs.items[i], &in->tensor, NULL);
+        npu_storage *storage = l->storages.items[l->graph->inputs.items[i].buffer];
         storage->port = (int32_t)i;
         storage->given = in->given && in->given->data ? in->given : NULL;
         note_symbols(l, in);
@@ -200,7 +202,7 @@ static void write_count(npu_lowering *l, npu_ir_port *port, const npu_counted *c
     npu_tensor tensor = {.name = npu_format(l->scope, "%s.count", port->name),
                          .type = NPU_I32,
                          .shape = counted->count->shape};
-    npu_value_store(l, open_port(l, &own, NPU_IR_OUTPUT, &tensor), counted->count);
+    npu_value_store(l, open_port(l, &own, &tensor, counted->count), counted->count);
     port->is_counted = true;
     port->counted_axis = counted->axis;
     port->count_buffer = own.buffer;
@@ -213,7 +215,7 @@ void npu_ports_write(npu_lowering *l, const npu_binding *binding)
         npu_tensor tensor = {.name = npu_or_empty(l->model->proto->graph->output[index]->name),
                              .type = binding->value->type,
                              .shape = binding->value->shape};
-        npu_value *port = open_port(l, &l->graph->outputs.items[index], NPU_IR_OUTPUT, &tensor);
+        npu_value *port = open_port(l, &l->graph->outputs.items[index], &tensor, binding->value);
         npu_value_store(l, port, binding->value);
         if (binding->counted.count)
             write_count(l, &l->graph->outputs.items[index], &binding->counted);

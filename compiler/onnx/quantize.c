@@ -173,8 +173,8 @@ static npu_value *quantize_whole(npu_lowering *l, npu_value *x, npu_value *scale
         npu_term *rounded = npu_term1(l, NPU_IR_FROUND, quotient);
         return store_codes(l, x, npu_term2(l, NPU_IR_FADD, rounded, offset), type, 0);
     }
-    npu_value *codes = npu_contract_absorb_quantized(l, &(npu_value){x->type, x->shape, quotient},
-                                                     type, (int32_t)zero_point);
+    npu_value *codes = npu_contract_absorb_quantized(
+        l, &(npu_value){x->type, x->shape, .term = quotient}, type, (int32_t)zero_point);
     if (codes)
         return codes;
     if (npu_term_is_number(divisor, &step) && step > 0 && isfinite(step)) {

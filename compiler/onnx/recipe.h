@@ -4,7 +4,7 @@
 
 #include "compiler/onnx/lowering.h"
 
-/* An op with buffers of its own: the output is buffer 0. They keep their 64-bit types. */
+/* An op with buffers of its own: the output is buffer 0. */
 typedef struct {
     npu_ir_op op;
     npu_ir_access inputs[NPU_IR_MAX_INPUTS];

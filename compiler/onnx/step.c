@@ -9,6 +9,7 @@
 #include "compiler/onnx/fold.h"
 #include "compiler/onnx/limits.h"
 #include "compiler/onnx/recipe.h"
+#include "compiler/onnx/words.h"
 
 /* Larger work on constants is left to the device. */
 enum { MAX_FOLDED_POINTS = 1 << 30 };
@@ -164,6 +165,8 @@ static npu_value *emit_reduction(npu_lowering *l, npu_ir_op *op, const npu_value
 npu_value *npu_value_reduce(npu_lowering *l, const npu_value *x, unsigned axes,
                             npu_ir_term_kind combine)
 {
+    if (npu_is_pair(x->term))
+        return npu_words_reduce(l, x, axes, combine);
     npu_ir_op op = {.combine = combine};
     npu_shape shape = x->shape;
     npu_walk in = npu_walk_identity(shape.rank), out = in;

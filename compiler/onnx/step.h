@@ -22,7 +22,7 @@ npu_step *npu_step_emit(npu_lowering *l, const npu_ir_op *op);
 void npu_step_map(npu_lowering *l, const npu_value *to, const npu_value *from, int32_t out_zero);
 
 /* Reductions. `combine` is an IR reduction's. The result of a sum or product is held in 32 bits,
- * and not wrapped to a narrower type. */
+ * or of a pair in 64, and not wrapped to a narrower type. */
 
 /* Over the axes whose bits are set, which stay with size 1. The value's expression is fused in. */
 npu_value *npu_value_reduce(npu_lowering *l, const npu_value *x, unsigned axes,

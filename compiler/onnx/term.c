@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "compiler/ir/term.h"
 #include "compiler/onnx/operator.h"
+#include "compiler/onnx/pair.h"
 
 static npu_term *leaf(npu_lowering *l, int kind, uint32_t bits, const npu_view *view)
 {
@@ -31,7 +32,8 @@ npu_term *npu_term_load(npu_lowering *l, const npu_view *view, bool as_float)
 
 bool npu_term_is_float(const npu_term *term)
 {
-    return term->kind == NPU_TERM_DEQUANTIZE || npu_ir_term_info(term->kind)->gives_float;
+    return term->kind < NPU_IR_TERM_KINDS ? npu_ir_term_info(term->kind)->gives_float
+                                          : term->kind == NPU_TERM_DEQUANTIZE;
 }
 
 bool npu_term_is_leaf(const npu_term *term)
@@ -58,8 +60,10 @@ static int32_t earlier(int32_t a, int32_t b)
 
 npu_term *npu_term3(npu_lowering *l, int kind, npu_term *a, npu_term *b, npu_term *c)
 {
+    if (npu_is_pair(a) || (b && npu_is_pair(b)) || (c && npu_is_pair(c)))
+        return npu_pair_apply(l, kind, a, b, c);
     npu_term term = {.kind = kind, .operands = {a, b, c}};
-    term.node = kind == NPU_TERM_DEQUANTIZE ? NPU_IR_NONE : l->node;
+    term.node = kind < NPU_IR_TERM_KINDS ? l->node : NPU_IR_NONE;
     for (int i = 0; i < 3 && term.operands[i]; i++)
         term.node = earlier(term.node, term.operands[i]->node);
     return npu_copy(l->scope, &term, 1, sizeof term);
@@ -119,16 +123,17 @@ npu_term *npu_term_trap(npu_lowering *l, npu_term *value, npu_term *test, npu_te
 
 npu_term *npu_term_divide(npu_lowering *l, int kind, npu_term *a, npu_term *b)
 {
+    bool is_signed = kind == NPU_IR_DIV || kind == NPU_IR_REM;
+    if (npu_is_pair(a) || npu_is_pair(b))
+        return npu_term2(l, kind, npu_pair_dividend(l, a, b, is_signed), b);
     npu_term *result = npu_term2(l, kind, a, b);
     if (b->kind == NPU_IR_CONST && b->bits)
         return result;
-    bool is_signed = kind == NPU_IR_DIV || kind == NPU_IR_REM;
     return with_trap(
         l, result,
         (npu_trap){"it divides ", is_signed ? NPU_SHOW_SIGNED : NPU_SHOW_UNSIGNED, " by 0"});
 }
 
-/* Without shifts, whose meaning would differ when a constant is folded in 64 bits. */
 npu_term *npu_term_wrap(npu_lowering *l, npu_term *term, npu_dtype type)
 {
     if (npu_dtype_is_float(type) || npu_dtype_bytes(type) > 2 || type == NPU_BOOL)

@@ -15,11 +15,19 @@ typedef struct {
  * whole until it is emitted, so that its consumer can work on the codes. */
 enum { NPU_TERM_DEQUANTIZE = NPU_IR_TERM_KINDS };
 
+/* The low and the high word of 64 bits; see pair.h. It is never an operand, and never emitted. */
+enum { NPU_TERM_PAIR = NPU_TERM_DEQUANTIZE + 1 };
+
+typedef struct {
+    double least, most;
+} npu_bounds;
+
 typedef struct npu_term {
     int kind;
     uint32_t bits;        /* of a constant; of a term with operands, its trap as the IR has it */
     const npu_view *view; /* of a load */
     struct npu_term *operands[3];
+    npu_bounds bounds;  /* of a pair */
     int32_t node;       /* the first whose arithmetic it holds, or NPU_IR_NONE */
     bool traps_in_tail; /* until npu_value_of spares the unused part of a counted axis */
 

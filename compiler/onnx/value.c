@@ -6,6 +6,7 @@
 #include "compiler/onnx/narrow.h"
 #include "compiler/onnx/step.h"
 #include "compiler/onnx/tensor.h"
+#include "compiler/onnx/words.h"
 
 struct npu_arrangement {
     npu_value source;
@@ -13,14 +14,9 @@ struct npu_arrangement {
     npu_value *copy;
 };
 
-static npu_dtype stored_type(npu_dtype type)
-{
-    return type == NPU_F64 ? NPU_F32 : type;
-}
-
 static npu_value *wrap(npu_lowering *l, npu_dtype type, const npu_shape *shape, npu_term *term)
 {
-    return npu_copy(l->scope, &(npu_value){type, *shape, term}, 1, sizeof(npu_value));
+    return npu_copy(l->scope, &(npu_value){type, *shape, .term = term}, 1, sizeof(npu_value));
 }
 
 static npu_term *largest_operand(npu_lowering *l, const npu_term *term)
@@ -37,46 +33,69 @@ static npu_term *largest_operand(npu_lowering *l, const npu_term *term)
     return largest;
 }
 
-npu_value *npu_value_of(npu_lowering *l, npu_dtype type, const npu_shape *shape, npu_term *term)
+static void split_to_fit(npu_lowering *l, const npu_shape *shape, npu_term *term)
 {
     npu_term_code code;
-    npu_onnx_check_shape(l->scope, shape);
-    if (l->counted.count)
-        npu_counted_spare_tail(l, term, shape);
     while (!npu_term_encode(l, &code, term, shape)) {
         npu_term *part = term;
         do
             part = largest_operand(l, part);
         while (!npu_term_encode(l, &code, part, shape));
-        npu_dtype part_type = npu_term_is_float(part) ? NPU_F32 : type == NPU_I64 ? type : NPU_I32;
+        npu_dtype part_type = npu_term_is_float(part) ? NPU_F32 : NPU_I32;
         /* In place, so that every use of the part sees the load. */
         *part = *npu_value_materialize(l, wrap(l, part_type, shape, part))->term;
     }
+}
+
+npu_value *npu_value_of(npu_lowering *l, npu_dtype type, const npu_shape *shape, npu_term *term)
+{
+    npu_onnx_check_shape(l->scope, shape);
+    if (l->counted.count)
+        npu_counted_spare_tail(l, term, shape);
+    if (!npu_is_pair(term))
+        split_to_fit(l, shape, term);
+    for (int i = 0; npu_is_pair(term) && term->operands[i]; i++)
+        split_to_fit(l, shape, term->operands[i]);
     return wrap(l, type, shape, term);
+}
+
+typedef npu_value *word_change(npu_lowering *l, npu_value *word, npu_order order);
+
+static npu_value *change_words(npu_lowering *l, const npu_value *pair, word_change *change,
+                               npu_order order)
+{
+    npu_value *low = change(l, npu_words_low(l, pair), order);
+    npu_value *high =
+        npu_pair_is_short(pair->term) ? NULL : change(l, npu_words_high(l, pair), order);
+    return npu_words_join(l, pair->type, low, high, pair->term->bounds);
 }
 
 static bool is_cheap(const npu_term *term)
 {
+    if (npu_is_pair(term))
+        return is_cheap(term->operands[0]) && (!term->operands[1] || is_cheap(term->operands[1]));
     return npu_term_is_leaf(term) || term->kind == NPU_TERM_DEQUANTIZE;
 }
 
-static bool is_one_element(const npu_value *value)
+/* Of a value that is cheap. */
+static bool is_one_element(const npu_value *value, const npu_term *term)
 {
-    bool moves = !value->term->view && npu_value_count(value) != 1;
-    for (int d = 0; value->term->view && d < value->shape.rank; d++)
-        moves |= value->shape.dims[d] != 1 && value->term->view->strides[d] != 0;
+    if (npu_is_pair(term))
+        return is_one_element(value, term->operands[0]) &&
+               (!term->operands[1] || is_one_element(value, term->operands[1]));
+    bool moves = !term->view && npu_value_count(value) != 1;
+    for (int d = 0; term->view && d < value->shape.rank; d++)
+        moves |= value->shape.dims[d] != 1 && term->view->strides[d] != 0;
     return !moves && npu_value_count(value) > 0;
 }
 
-/* NULL for a 64-bit integer that a term cannot hold. */
 static npu_term *immediate(npu_lowering *l, const npu_value *value)
 {
     npu_value *first = npu_value_walk(l, value, &(npu_shape){0}, &(npu_walk){0});
     if (npu_dtype_is_float(value->type))
         return npu_term_float(l, *npu_value_reals(l, first, "a constant"));
     int64_t number = *npu_value_ints(l, first, "a constant");
-    bool fits = number == (int32_t)number && (number >= 0 || value->type != NPU_U64);
-    return fits ? npu_term_int(l, (int32_t)number) : NULL;
+    return npu_is_pair(value->term) ? npu_pair_number(l, number) : npu_term_int(l, (int32_t)number);
 }
 
 npu_term *npu_value_term(npu_lowering *l, npu_value *value, const npu_shape *shape)
@@ -86,9 +105,8 @@ npu_term *npu_value_term(npu_lowering *l, npu_value *value, const npu_shape *sha
     if (!is_cheap(value->term) && is_constant)
         npu_value_materialize(l, value);
     npu_value *broadcast = npu_value_broadcast(l, value, shape);
-    npu_term *number =
-        is_constant && !is_literal && is_one_element(value) ? immediate(l, value) : NULL;
-    return number ? number : broadcast->term;
+    return is_constant && !is_literal && is_one_element(value, value->term) ? immediate(l, value)
+                                                                            : broadcast->term;
 }
 
 npu_value *npu_value_binary(npu_lowering *l, int kind, npu_value *a, npu_value *b)
@@ -121,7 +139,7 @@ npu_value *npu_value_new(npu_lowering *l, npu_dtype type, const npu_shape *shape
 {
     npu_storage *storage = NPU_NEW(l->scope, npu_storage, 1);
     storage->buffer.name = l->node == NPU_IR_NONE ? "" : l->nodes.items[l->node].label;
-    storage->buffer.type = stored_type(type);
+    storage->buffer.type = npu_narrow_type(type);
     storage->buffer.count = npu_onnx_check_shape(l->scope, shape);
     npu_view view = dense_view(shape, order);
     view.storage = (int32_t)l->storages.count;
@@ -147,9 +165,10 @@ npu_value *npu_value_constant(npu_lowering *l, const char *name, const npu_shape
                               npu_ir_constant *constant)
 {
     npu_dtype type = npu_ir_constant_type(constant);
+    if (npu_dtype_bytes(type) == 8)
+        return npu_words_constant(l, name, shape, constant);
     npu_value *value = npu_value_new(l, type, shape, npu_order_row_major());
-    make_constant(npu_value_storage(l, value), name,
-                  type == NPU_F64 ? npu_narrow_constant(l->scope, constant, name) : constant);
+    make_constant(npu_value_storage(l, value), name, constant);
     return value;
 }
 
@@ -161,7 +180,16 @@ npu_value *npu_value_list(npu_lowering *l, npu_dtype type, int64_t count, const 
 
 void npu_value_store(npu_lowering *l, const npu_value *to, const npu_value *from)
 {
-    npu_step_map(l, to, from, 0);
+    if (npu_is_pair(to->term)) {
+        npu_step_map(l, npu_words_low(l, to), npu_words_low(l, from), 0);
+        npu_step_map(l, npu_words_high(l, to), npu_words_high(l, from), 0);
+    } else {
+        npu_step_map(l, to,
+                     npu_is_pair(from->term)
+                         ? npu_words_narrow(l, npu_copy(l->scope, from, 1, sizeof *from))
+                         : from,
+                     0);
+    }
 }
 
 npu_storage *npu_value_storage(const npu_lowering *l, const npu_value *view)
@@ -173,7 +201,7 @@ npu_storage *npu_value_storage(const npu_lowering *l, const npu_value *view)
 static bool is_view(const npu_lowering *l, const npu_value *value)
 {
     return value->term->view &&
-           npu_value_storage(l, value)->buffer.type == stored_type(value->type);
+           npu_value_storage(l, value)->buffer.type == npu_narrow_type(value->type);
 }
 
 bool npu_value_is_constant(npu_lowering *l, const npu_value *value)
@@ -189,6 +217,10 @@ npu_value *npu_value_materialize_as(npu_lowering *l, npu_value *value, npu_order
 {
     if (is_view(l, value))
         return value;
+    if (npu_is_pair(value->term)) {
+        value->term = change_words(l, value, npu_value_materialize_as, order)->term;
+        return value;
+    }
     npu_value *memory = npu_value_new(l, value->type, &value->shape, order);
     npu_value_store(l, memory, value);
     value->term = memory->term;
@@ -247,6 +279,8 @@ static void copy_constant(npu_lowering *l, const npu_value *to, const npu_value 
 npu_value *npu_value_arrange(npu_lowering *l, npu_value *value, npu_order order)
 {
     npu_value_materialize_as(l, value, order);
+    if (npu_is_pair(value->term))
+        return change_words(l, value, npu_value_arrange, order);
     npu_view dense = dense_view(&value->shape, order);
     if (same_strides(&value->shape, value->term->view, &dense))
         return value;

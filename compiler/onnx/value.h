@@ -8,9 +8,10 @@
 #include "compiler/onnx/term.h"
 
 struct npu_value {
-    npu_dtype type; /* ONNX's; on the device 64-bit types have 32 bits */
+    npu_dtype type; /* ONNX's; one of 64 bits has a pair as its term, or fits a word: see words.h */
     npu_shape shape;
     npu_term *term;
+    npu_value *exact; /* what it was narrowed from, or NULL */
 };
 
 /* A dense layout: the axes from the outermost in memory to the contiguous one. */
@@ -58,7 +59,8 @@ void npu_value_store(npu_lowering *l, const npu_value *to, const npu_value *from
 npu_storage *npu_value_storage(const npu_lowering *l, const npu_value *view);
 bool npu_value_is_constant(npu_lowering *l, const npu_value *value);
 
-/* These three return their argument, changed to an equal value. The first makes it a view. */
+/* These three return their argument, changed to an equal value. The first makes it a view, or a
+ * pair of views. */
 npu_value *npu_value_materialize(npu_lowering *l, npu_value *value);
 /* Call before using a value in several steps, so that it is computed once. */
 npu_value *npu_value_share(npu_lowering *l, npu_value *value);

@@ -36,7 +36,7 @@ static npu_value *change_views(npu_lowering *l, const npu_value *value, const np
             return NULL;
         copy->view = npu_copy(l->scope, &view, 1, sizeof view);
     }
-    npu_value changed = {value->type, *shape, &copies[terms.count - 1]};
+    npu_value changed = {value->type, *shape, .term = &copies[terms.count - 1]};
     return npu_copy(l->scope, &changed, 1, sizeof changed);
 }
 

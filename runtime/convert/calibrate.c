@@ -108,8 +108,12 @@ static void observe_sample(npu_scope *scope, void *user)
         bindings[i] = bind_sample(scope, c, i);
         tensors[i] = bindings[i].tensor;
     }
-    npu_onnx_options import = {tensors, count, .random_weights = c->options->random_weights,
-                               .seed = c->options->seed, .custom = c->prepared->import.custom};
+    npu_onnx_options import = {tensors,
+                               count,
+                               .random_weights = c->options->random_weights,
+                               .seed = c->options->seed,
+                               .narrows_float64 = c->prepared->import.narrows_float64,
+                               .custom = c->prepared->import.custom};
     npu_ir_graph *graph = npu_onnx_import(scope, c->exposed, &import);
     void **data = npu_interpreter_data(scope, graph, bindings, c->options->seed);
     if (npu_ir_can_interpret(graph->ops.items, graph->ops.count))

@@ -82,9 +82,9 @@ def g():
 def check(gpnpu, g):
     """Compares the outputs, and gives the report. Codes may be a step apart unless `exact`."""
 
-    def compare(*outputs, exact=False):
+    def compare(*outputs, exact=False, options=()):
         model = g.model(*outputs)
-        run = gpnpu.run(model, g.inputs, "--product", "QC-N")
+        run = gpnpu.run(model, g.inputs, "--product", "QC-N", *options)
         for ours, theirs in zip(run.outputs, run_onnxruntime(model, g.inputs), strict=True):
             if theirs.dtype in (np.int8, np.uint8) and not exact:
                 assert_layer_match(ours, theirs)

@@ -116,6 +116,8 @@ def passes(gpnpu, case):
             onnx.save_tensor(as_tensor(value), folder / f"{index}.pb")
             words += ["-i", folder / f"{index}.pb"]
         done = gpnpu("run", folder / "model.onnx", *words, status=None)
+        if "it computes in float64" in done.stderr:
+            done = gpnpu("run", folder / "model.onnx", *words, "--precision", "fp32", status=None)
         if done.returncode:
             assert done.returncode == 2, done.stderr
             assert_names_its_reason(done.stderr, model)

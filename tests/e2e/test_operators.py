@@ -107,6 +107,7 @@ def test_arithmetic_broadcasts_and_wraps(g, check, dtype):
         g.Clip(a, dtype(1), dtype(90)),
         g.Clip(a, None, dtype(3)),
         exact=np.issubdtype(dtype, np.integer),
+        options=["--precision", "fp32"] if dtype == np.float64 else [],
     )
 
 

@@ -6,7 +6,6 @@
 
 #include "base/elements.h"
 #include "base/math.h"
-#include "compiler/onnx/host.h"
 #include "compiler/onnx/operator.h"
 #include "compiler/onnx/wire.h"
 
@@ -208,7 +207,8 @@ static void change_element(mutation *m, Onnx__TensorProto *tensor)
     if (type == NPU_F32)
         memcpy(element, &(float){other_real(m)}, width);
     else
-        npu_host_set_int(type, element, 0, other_integer(m, npu_host_int(type, element, 0)));
+        npu_set_element_integer(element, type, 0,
+                                other_integer(m, npu_element_integer(element, type, 0)));
 }
 
 static void add_attribute(mutation *m, Onnx__NodeProto *node, const npu_operator *row)

@@ -126,16 +126,24 @@ static npu_term *integer_power(npu_lowering *l, npu_term *x, npu_term *y)
     if (y->kind == NPU_IR_CONST && y->bits <= MAX_UNROLLED_POWER)
         return repeated_product(l, x, (int)y->bits);
     npu_term *count = OP2(MINU, y, OP2(OR, OP2(AND, y, WHOLE(1)), WHOLE(62)));
-    npu_term *product = WHOLE(1), *square = x;
+    npu_term *product = npu_term_like(l, x, 1), *square = x;
     for (int bit = 1; bit < 64; bit *= 2, square = OP2(MUL, square, square))
         product = CHOOSE(OP2(AND, count, WHOLE(bit)), OP2(MUL, product, square), product);
     npu_term *is_beyond_one = OP2(LTU, WHOLE(2), OP2(ADD, x, WHOLE(1)));
+    if (npu_is_pair(x)) {
+        npu_term *low =
+            npu_term_trap(l, npu_pair_low(product), OP2(AND, OP2(LT, WHOLE(63), y), is_beyond_one),
+                          WHOLE(1), (npu_trap){"a power exceeds 64 bits", NPU_SHOW_NOTHING, ""});
+        product = npu_pair_of(l, low, npu_pair_high(l, product), product->bounds);
+    }
     return CHOOSE(OP2(AND, OP2(LT, y, WHOLE(0)), is_beyond_one), WHOLE(0), product);
 }
 
 static npu_term *power(npu_lowering *l, npu_term *const *x)
 {
-    npu_term *y = x[1];
+    npu_term *y = npu_is_pair(x[1]) && npu_pair_is_short(x[1]) && l->inputs[1]->type == NPU_I64
+                      ? npu_pair_low(x[1])
+                      : x[1];
     if (npu_term_is_float(x[0])) {
         if (y->kind == NPU_IR_CONST)
             y = REAL((int32_t)y->bits);
@@ -145,7 +153,12 @@ static npu_term *power(npu_lowering *l, npu_term *const *x)
         return integer_power(l, x[0], y);
     /* A whole root must not be truncated to the number below. */
     npu_term *real = FMUL(npu_term_pow(l, OP1(FROM_INT, x[0]), y), REAL(1 + 0x1p-20));
-    return CHOOSE(is_whole(l, y), integer_power(l, x[0], OP1(TO_INT, y)), OP1(TO_INT, real));
+    npu_term *whole = is_whole(l, y), *rounded = OP1(TO_INT, real);
+    /* Beyond 32 bits a float has too few of the digits. */
+    if (npu_is_pair(x[0]))
+        rounded =
+            npu_pair_narrow(l, npu_pair_from_float(l, CHOOSE(whole, REAL(0), real), true), NPU_I64);
+    return CHOOSE(whole, integer_power(l, x[0], OP1(TO_INT, CHOOSE(whole, y, REAL(0)))), rounded);
 }
 
 // clang-format off

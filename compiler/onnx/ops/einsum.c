@@ -125,6 +125,22 @@ static npu_value *lay_out(const equation *e, const operand *x, const operand *li
     return npu_value_walk(e->l, x->value, &shape, &walk);
 }
 
+/* Of a load, or a pair of them. */
+static npu_term *diagonal_of(npu_lowering *l, const npu_term *term, const operand *x,
+                             const operand *plain)
+{
+    if (!term)
+        return NULL;
+    if (npu_is_pair(term))
+        return npu_pair_of(l, diagonal_of(l, term->operands[0], x, plain),
+                           diagonal_of(l, term->operands[1], x, plain), term->bounds);
+    npu_view diagonal = {.storage = term->view->storage, .offset = term->view->offset};
+    for (int d = 0; d < x->rank; d++)
+        if (x->value->shape.dims[d] != 1)
+            diagonal.strides[axis_of(plain, x->labels[d])] += term->view->strides[d];
+    return npu_term_load(l, &diagonal, npu_term_is_float(term));
+}
+
 /* Takes diagonals, and drops the axes of size 1, which is also how they broadcast. */
 static operand simplify(const equation *e, const operand *x)
 {
@@ -143,13 +159,9 @@ static operand simplify(const equation *e, const operand *x)
         plain.value = npu_value_reshape(e->l, x->value, &shape);
         return plain;
     }
-    const npu_view *whole = npu_value_materialize(e->l, x->value)->term->view;
-    npu_view diagonal = {.storage = whole->storage, .offset = whole->offset};
-    for (int d = 0; d < x->rank; d++)
-        if (x->value->shape.dims[d] != 1)
-            diagonal.strides[axis_of(&plain, x->labels[d])] += whole->strides[d];
-    plain.value = npu_value_of(e->l, x->value->type, &shape,
-                               npu_term_load(e->l, &diagonal, npu_dtype_is_float(x->value->type)));
+    npu_value *whole = npu_value_materialize(e->l, x->value);
+    plain.value =
+        npu_value_of(e->l, whole->type, &shape, diagonal_of(e->l, whole->term, x, &plain));
     return plain;
 }
 

@@ -14,7 +14,7 @@ npu_value *npu_lower_formula(npu_lowering *l)
 }
 
 /* Before opset 7, `axis` says where the second operand's first axis falls. */
-static npu_value *second_operand(npu_lowering *l)
+npu_value *npu_ops_second_operand(npu_lowering *l)
 {
     npu_value *b = npu_node_input(l, 1);
     int rank = l->inputs[0]->shape.rank;
@@ -26,7 +26,7 @@ static npu_value *second_operand(npu_lowering *l)
 npu_value *npu_lower_binary(npu_lowering *l)
 {
     return npu_ops_apply(l, result_type(l), npu_operator_current(l)->with.formula, l->inputs[0],
-                         second_operand(l), NULL);
+                         npu_ops_second_operand(l), NULL);
 }
 
 npu_value *npu_lower_arithmetic(npu_lowering *l)
@@ -35,7 +35,7 @@ npu_value *npu_lower_arithmetic(npu_lowering *l)
     npu_dtype type = result->type;
     int count = npu_operator_current(l)->inputs.most == NPU_MANY ? l->input_count : 2;
     for (int i = 1; i < count; i++) {
-        npu_value *next = i == 1 ? second_operand(l) : l->inputs[i];
+        npu_value *next = i == 1 ? npu_ops_second_operand(l) : l->inputs[i];
         result = npu_value_binary(l, npu_operator_kind(l, type), result, next);
     }
     return npu_value_of(l, result_type(l), &result->shape,

@@ -31,6 +31,8 @@ npu_term *npu_term_polynomial(npu_lowering *l, npu_term *x, const double *coeffi
 
 npu_term *npu_term_like(npu_lowering *l, const npu_term *like, int32_t number)
 {
+    if (npu_is_pair(like))
+        return npu_pair_number(l, number);
     return npu_term_is_float(like) ? REAL(number) : WHOLE(number);
 }
 

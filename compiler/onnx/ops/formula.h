@@ -39,7 +39,7 @@ npu_term *npu_term_equal(npu_lowering *l, npu_term *a, npu_term *b);
 npu_term *npu_term_less(npu_lowering *l, npu_term *a, npu_term *b, npu_dtype type);
 npu_term *npu_term_polynomial(npu_lowering *l, npu_term *x, const double *coefficients,
                               size_t count);
-/* A float or an integer, whichever `like` is. */
+/* A float, an integer or a pair, whichever `like` is. */
 npu_term *npu_term_like(npu_lowering *l, const npu_term *like, int32_t number);
 
 /* Good to a few units in the last place over all floats (transcendental.c). */
@@ -77,7 +77,7 @@ static inline npu_value *npu_ops_retype(npu_lowering *l, npu_value *x, npu_dtype
     return x->type == type ? x : npu_value_of(l, type, &x->shape, x->term);
 }
 
-/* Whether the device must compare, divide and convert its 32 bits as unsigned. */
+/* Whether the device must compare, divide and convert its bits as unsigned. */
 static inline bool npu_ops_is_unsigned(npu_dtype type)
 {
     return type == NPU_U32 || type == NPU_U64;

@@ -107,7 +107,8 @@ static npu_term *look_up_term(npu_lowering *l, const lookup *by, npu_term *term)
     }
     if (term->view && term->view->strides[by->axis])
         return look_up_view(l, by, term);
-    return npu_value_walk(l, &(npu_value){NPU_F32, *by->data, term}, &by->indices->shape, by->walk)
+    return npu_value_walk(l, &(npu_value){NPU_F32, *by->data, .term = term}, &by->indices->shape,
+                          by->walk)
         ->term;
 }
 

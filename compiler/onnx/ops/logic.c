@@ -47,17 +47,18 @@ static npu_term *complement(npu_lowering *l, npu_term *x)
     return OP2(XOR, x, WHOLE(fills_word ? -1 : npu_dtype_max(type)));
 }
 
-/* A shift by the device's width or more leaves only the sign. */
+/* A shift by a register's width or more leaves only the sign. */
 static npu_term *shift(npu_lowering *l, npu_term *const *x)
 {
     npu_dtype type = l->inputs[0]->type;
     if (!NPU_ATTR(l, "direction", STRING))
         NPU_INVALID(l, "it needs the attribute 'direction'");
     bool right = npu_attr_choice(l, "direction", "LEFT RIGHT");
+    int width = npu_is_pair(x[0]) ? 64 : 32;
     if (right && npu_dtype_min(type) < 0)
-        return OP2(SHR, x[0], OP2(MINU, x[1], WHOLE(31)));
+        return OP2(SHR, x[0], OP2(MINU, x[1], WHOLE(width - 1)));
     npu_term *y = right ? OP2(SHRU, x[0], x[1]) : npu_term_wrap(l, OP2(SHL, x[0], x[1]), type);
-    return CHOOSE(OP2(LTU, x[1], WHOLE(32)), y, WHOLE(0));
+    return CHOOSE(OP2(LTU, x[1], WHOLE(width)), y, WHOLE(0));
 }
 
 static npu_value *lower_where(npu_lowering *l)
@@ -88,7 +89,7 @@ const npu_operator npu_logic_operators[] = {
     BITWISE("BitwiseAnd", NPU_INTEGERS, "", AND),
     BITWISE("BitwiseOr", NPU_INTEGERS, "", OR),
     BITWISE("BitwiseXor", NPU_INTEGERS, "", XOR),
-    {"BitwiseNot", npu_lower_function, {1, NPU_INTEGERS & ~(1 << NPU_U64), 1}, "", {.function = complement}},
+    {"BitwiseNot", npu_lower_function, {1, NPU_INTEGERS, 1}, "", {.function = complement}},
     {"BitShift", npu_lower_binary, {2, NPU_INTEGERS, 2}, "direction", {.formula = shift}},
     {"Where", lower_where, {3, 1 << NPU_BOOL, 1}, .attributes = ""},
     {0},

@@ -10,11 +10,16 @@
 #include "compiler/onnx/quantize.h"
 #include "compiler/onnx/step.h"
 #include "compiler/onnx/tensor.h"
+#include "compiler/onnx/words.h"
 
 /* Broadcasts up to three inputs and applies the row's `formula`. */
 npu_lower_fn npu_lower_formula;
 /* The same for exactly two, which before opset 7 may broadcast from an axis. */
 npu_lower_fn npu_lower_binary;
+/* That second input. */
+npu_value *npu_ops_second_operand(npu_lowering *l);
+/* A Reduce operator's axes, as bits. */
+unsigned npu_ops_reduced_axes(npu_lowering *l);
 /* Combines any number of inputs, from the left, by the row's `kinds`. */
 npu_lower_fn npu_lower_arithmetic;
 

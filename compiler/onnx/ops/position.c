@@ -1,6 +1,6 @@
 /* Operators whose elements follow from their position. */
+#include "base/elements.h"
 #include "compiler/ir/constant.h"
-#include "compiler/onnx/host.h"
 #include "compiler/onnx/ops/index.h"
 
 typedef struct {
@@ -13,8 +13,8 @@ static void fill_progression(npu_scope *scope, void *elements, const void *conte
     (void)scope;
     const progression *p = context;
     for (int64_t i = 0; i < p->count; i++)
-        npu_host_set_int(p->type, elements, i,
-                         (int64_t)((uint64_t)p->start + (uint64_t)i * (uint64_t)p->step));
+        npu_set_element_integer(elements, p->type, i,
+                                (int64_t)((uint64_t)p->start + (uint64_t)i * (uint64_t)p->step));
 }
 
 static npu_value *progression_of(npu_lowering *l, progression p)

@@ -47,7 +47,7 @@ npu_value *npu_ops_extreme(npu_lowering *l, npu_value *x, unsigned axes, bool la
 {
     if (npu_dtype_is_float(x->type))
         return npu_value_reduce(l, x, axes, largest ? NPU_IR_FMAXM : NPU_IR_FMINM);
-    if (!npu_ops_is_unsigned(x->type))
+    if (!npu_ops_is_unsigned(x->type) || npu_is_pair(x->term))
         return npu_value_reduce(l, x, axes, largest ? NPU_IR_MAX : NPU_IR_MIN);
     npu_value *y = npu_ops_extreme(l, flip_top_bit(l, x, NPU_I32), axes, largest);
     return npu_ops_cast(l, flip_top_bit(l, y, NPU_U32), x->type);
@@ -79,8 +79,20 @@ static npu_value *sum_of_squares(npu_lowering *l, npu_value *x, unsigned axes)
     return sum(l, npu_value_binary(l, kind, x, x), axes);
 }
 
+/* One of Newton's steps from the float's root leaves it at most 1 too high. */
+static npu_term *whole_root(npu_lowering *l, npu_term *x)
+{
+    npu_term *guess =
+        OP2(MAXU, npu_pair_from_float(l, OP1(FSQRT, OP1(FROM_UINT, x)), false), WHOLE(1));
+    npu_term *root = OP2(SHRU, OP2(ADD, guess, OP2(DIVU, x, guess)), WHOLE(1));
+    root = OP2(MINU, root, npu_pair_number(l, UINT32_MAX));
+    return OP2(SUB, root, OP2(LTU, x, OP2(MUL, root, root)));
+}
+
 static npu_value *length(npu_lowering *l, npu_value *x, unsigned axes)
 {
+    if (npu_is_pair(x->term))
+        return npu_ops_map(l, whole_root, npu_value_share(l, sum_of_squares(l, x, axes)));
     npu_value *y = sum_of_squares(l, npu_ops_cast(l, x, NPU_F32), axes);
     return npu_value_of(l, NPU_F32, &y->shape, OP1(FSQRT, y->term));
 }
@@ -138,13 +150,18 @@ static npu_value *keep_dimensions(npu_lowering *l, npu_value *y, unsigned axes)
     return npu_ops_squeeze(l, y, npu_attr_int(l, "keepdims", 1) ? 0 : axes);
 }
 
+unsigned npu_ops_reduced_axes(npu_lowering *l)
+{
+    int rank = l->inputs[0]->shape.rank;
+    unsigned axes = npu_node_axes(l, npu_node_ints(l, "axes", 1), rank);
+    return axes || npu_attr_int(l, "noop_with_empty_axes", 0) ? axes : (1U << rank) - 1;
+}
+
 static npu_value *lower_reduce(npu_lowering *l)
 {
     npu_value *x = l->inputs[0];
     npu_reducer_fn *reducer = npu_operator_current(l)->with.reducer;
-    unsigned axes = npu_node_axes(l, npu_node_ints(l, "axes", 1), x->shape.rank);
-    if (!axes && !npu_attr_int(l, "noop_with_empty_axes", 0))
-        axes = (1U << x->shape.rank) - 1;
+    unsigned axes = npu_ops_reduced_axes(l);
     bool picks = reducer == maximum || reducer == minimum;
     npu_value *y = reducer(l, picks ? x : widened(l, x), axes);
     return keep_dimensions(l, narrowed(l, y, x->type), axes);
@@ -198,9 +215,24 @@ npu_value *npu_ops_slide_along(npu_lowering *l, npu_value *x, int axis,
     return npu_ops_move_axis(l, npu_value_slide(l, x, &window, combine, pad), window.first, axis);
 }
 
+typedef struct {
+    int axis;
+    bool exclusive, reverse;
+} scan;
+
+static npu_value *running_sum(npu_lowering *l, npu_value *word, const void *context)
+{
+    const scan *how = context;
+    return npu_ops_running(l, word, how->axis, NPU_IR_ADD, how->exclusive, how->reverse);
+}
+
 npu_value *npu_ops_running(npu_lowering *l, npu_value *x, int axis, npu_ir_term_kind combine,
                            bool exclusive, bool reverse)
 {
+    if (npu_is_pair(x->term))
+        return combine == NPU_IR_MUL ? npu_words_running_product(l, x, axis, exclusive, reverse)
+                                     : npu_words_sum(l, x, x->shape.dims[axis], running_sum,
+                                                     &(scan){axis, exclusive, reverse});
     double identity = combine == NPU_IR_FMUL || combine == NPU_IR_MUL;
     int64_t size = x->shape.dims[axis], skipped = exclusive;
     for (int64_t span = 1; span == 1 || span < size; span *= SCAN_RADIX, skipped = 0) {
