@@ -29,6 +29,16 @@ def test_an_earlier_compiled_model_runs_and_is_planned_again(gpnpu, tmp_path, op
     assert_float_match(actual, run_onnxruntime(save_convnet(tmp_path / "net.onnx"), [x])[0])
 
 
+@pytest.mark.parametrize("options", [["--as-compiled"], ["--product", "QC-N"]])
+def test_an_earlier_compiled_model_keeps_its_traps(gpnpu, tmp_path, options):
+    model = FIXTURES / "lookup_v2.elf"
+    (y,) = gpnpu.run(model, [np.int64([-1, 0, 3])], *options).outputs
+    np.testing.assert_array_equal(y, np.float32([2, 0, 1]), strict=True)
+    np.save(tmp_path / "x.npy", np.int64([-1, 5, 3]))
+    done = gpnpu("run", model, "-i", "x.npy", *options, status=3)
+    assert "Gather node 'pick': index 5 is out of range; expected -5 to 4" in done.stderr
+
+
 def test_an_earlier_store_keeps_its_run_and_takes_more(gpnpu, tmp_path):
     shutil.copy(FIXTURES / "store_v1.db", tmp_path / "gpnpu.db")
     assert gpnpu.json("run", FIXTURES / "convnet_v1.elf")["id"] == 2

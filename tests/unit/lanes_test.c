@@ -293,6 +293,56 @@ START_TEST(loads_and_stores_reach_each_pes_own_bytes)
 }
 END_TEST
 
+/* Only the odd PEs act, and of those only PE `bad` has a divisor of 0, or a test at its limit. */
+static void check_trap(npu_op op, uint32_t bad, const char *message, bool threads)
+{
+    guest *g = guest_with_operands(SIZE);
+    guest_set(g, 20, bad);
+    ON_LANES(g, XOR, .rd = OTHER, .rs1 = ID, .rs2 = 20, .scalar_sources = NPU_SCALAR_RS2);
+    if (op == NPU_OP_TRAP_GEU)
+        ON_LANES(g, SLTIU, .rd = OTHER, .rs1 = OTHER, .imm = 1);
+    guest_emit(g, (npu_insn){.op = op,
+                             .rd = RESULT,
+                             .rs1 = ID,
+                             .rs2 = OTHER,
+                             .rs3 = op == NPU_OP_TRAP_GEU ? ODD : 0,
+                             .on_lanes = true,
+                             .predicate = ODD});
+    guest_exit(g, 0);
+    g->options.divides_at_once = true;
+    if (threads)
+        ck_assert_int_eq(npu_crew_create(&g->options.crew, 2, &g->err), NPU_OK);
+    ck_assert_int_eq(guest_run(g), message ? NPU_ERR_FAULT : NPU_OK);
+    ck_assert_msg(!message || strstr(g->err.message, message), "%s", g->err.message);
+    guest_free(g);
+}
+
+START_TEST(only_a_pe_that_acts_can_trap)
+{
+    for (int threads = 0; threads < 2; threads++) {
+        for (npu_op op = NPU_OP_TRAP_GEU; op <= NPU_OP_REMU_TRAP; op++) {
+            check_trap(op, 1000, NULL, threads);
+            check_trap(op, 1001,
+                       op == NPU_OP_TRAP_GEU ? "PE 1001 traps, since 1 is not below 1"
+                                             : "PE 1001 divides by 0",
+                       threads);
+        }
+    }
+}
+END_TEST
+
+START_TEST(a_work_item_cannot_use_a_trapping_instruction)
+{
+    guest *g = guest_new(4);
+    guest_launch(
+        g, (npu_launch_descriptor){.dims = 1, .global_size = {4, 1, 1}, .local_size = {4, 1, 1}});
+    ON_LANES(g, DIV_TRAP, .rd = RESULT);
+    ck_assert_int_eq(guest_run(g), NPU_ERR_FAULT);
+    ck_assert_msg(strstr(g->err.message, "a work-item cannot execute"), "%s", g->err.message);
+    guest_free(g);
+}
+END_TEST
+
 START_TEST(special_functions_are_the_same_on_every_host)
 {
     guest *g = guest_with_operands(SIZE);
@@ -343,6 +393,7 @@ END_TEST
 NPU_RUN_TESTS("lanes", every_computation_matches_the_control_core,
               predicates_scalars_and_dynamic_rounding_apply, shifts_take_from_the_named_side,
               a_nan_wins_in_fminm_and_fmaxm, reductions_are_balanced_trees,
-              loads_and_stores_reach_each_pes_own_bytes,
+              loads_and_stores_reach_each_pes_own_bytes, only_a_pe_that_acts_can_trap,
+              a_work_item_cannot_use_a_trapping_instruction,
               special_functions_are_the_same_on_every_host,
               exp_and_log_are_within_2_units_in_the_last_place)
