@@ -105,6 +105,11 @@ static const npu_column port_columns[] = {
 const npu_columns npu_port_columns = {port_columns, NPU_COUNT(port_columns), sizeof(ROW)};
 #undef ROW
 
+#define ROW npu_option_record
+static const npu_column option_columns[] = {PLAIN(key), PLAIN(input), PLAIN(value)};
+const npu_columns npu_option_columns = {option_columns, NPU_COUNT(option_columns), sizeof(ROW)};
+#undef ROW
+
 #define ROW npu_line_record
 #define KERNEL(member) COLUMN(#member, "", #member, counts.member)
 static const npu_column line_columns[] = {

@@ -32,6 +32,8 @@ typedef struct {
 extern const npu_columns npu_run_columns, npu_region_columns, npu_port_columns;
 /* Of npu_line_record: the view `source_lines`. */
 extern const npu_columns npu_line_columns;
+/* Of npu_option_record: the view `run_options`. */
+extern const npu_columns npu_option_columns;
 
 #define NPU_FIELD(type, row, column) (*(type *)((char *)(row) + (column)->offset))
 

@@ -85,6 +85,7 @@ static const npu_column *column_named(const char *name)
     const npu_columns views[] = {npu_run_columns,
                                  npu_region_columns,
                                  npu_line_columns,
+                                 npu_option_columns,
                                  {others, .count = sizeof others / sizeof *others}};
     for (size_t view = 0; view < sizeof views / sizeof *views; view++)
         for (size_t i = 0; i < views[view].count; i++)

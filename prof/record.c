@@ -12,6 +12,14 @@ static const char *copy_text(npu_scope *scope, const char *text)
     return text ? npu_valid_utf8(scope, text) : NULL;
 }
 
+void npu_option_add(npu_scope *scope, npu_option_list *list, const char *key, const char *input,
+                    const char *value)
+{
+    NPU_PUSH(scope, list,
+             (npu_option_record){copy_text(scope, key), copy_text(scope, input),
+                                 copy_text(scope, value)});
+}
+
 static const char *utc_now(npu_scope *scope)
 {
     time_t now = time(NULL);
@@ -74,6 +82,8 @@ void npu_record_begin(npu_scope *scope, npu_record *record, const npu_run_identi
     record->name = npu_format(scope, "%s_%s", record->model, npu_hw_label(hw).text);
     record->settings.power_coefficients = copy_text(scope, identity->settings.power_coefficients);
     copy_ports(scope, record, identity);
+    for (const npu_option_record *o = identity->options.items; o != NPU_END(identity->options); o++)
+        npu_option_add(scope, &record->options, o->key, o->input, o->value);
     record->point_key = point_key(scope, record, identity->data_hash);
 }
 

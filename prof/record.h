@@ -69,6 +69,19 @@ typedef struct {
     const char *power_coefficients; /* those that were overridden, as "KEY=VALUE ..."; or NULL */
 } npu_run_settings;
 
+/* An option or an input, as it was given. */
+typedef struct {
+    const char *key;
+    const char *input; /* the name of the one that it is for; or NULL */
+    const char *value; /* NULL for data that was in memory */
+} npu_option_record;
+
+typedef NPU_VEC(npu_option_record) npu_option_list;
+
+/* Appends a copy. */
+void npu_option_add(npu_scope *scope, npu_option_list *list, const char *key, const char *input,
+                    const char *value);
+
 typedef struct {
     float power_mw[NPU_ENERGY_COMPONENTS];
     uint64_t ext_rd_bytes, ext_wr_bytes;
@@ -101,6 +114,7 @@ typedef struct {
     const char *error;     /* why a sweep's point failed, and then it has no figures; or NULL */
     npu_strings notices;
     npu_run_settings settings;
+    npu_option_list options; /* none for a run of store 1 */
 
     npu_hw hw;
     const char *product, *process_node, *dram;
@@ -133,6 +147,7 @@ typedef struct {
     size_t port_count;
     uint64_t data_hash; /* of inputs on which the timing depends; 0 for none */
     npu_run_settings settings;
+    npu_option_list options;
 } npu_run_identity;
 
 /* These copy what they keep into the scope's arena. */

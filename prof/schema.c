@@ -100,6 +100,13 @@ static const char version_2[] =
     "CREATE VIEW runs AS SELECT " RUN_COLUMNS ", beyond_voltage_curve FROM run_data WHERE error "
     "IS NULL;"
 
+    "CREATE TABLE option_data (run_id INTEGER NOT NULL REFERENCES run_data ON DELETE CASCADE, "
+    "key TEXT NOT NULL, input TEXT, value TEXT);"
+
+    "CREATE INDEX option_by_run ON option_data (run_id);"
+
+    "CREATE VIEW run_options AS SELECT * FROM option_data;"
+
     /* `newest_id` was the store's when the sweep ended. A reused point is older than its sweep. */
     "CREATE TABLE latest_sweep (run_id INTEGER PRIMARY KEY, newest_id INT);";
 // clang-format on

@@ -176,7 +176,7 @@ typedef struct {
     const npu_batch *batch;
     size_t added;
     int64_t *ids; /* which the records get once they are committed */
-    sqlite3_stmt *alike, *run, *region, *port, *line, *timeline;
+    sqlite3_stmt *alike, *run, *region, *port, *line, *option, *timeline;
 } addition;
 
 /* `*insert` is prepared when it is first needed. */
@@ -204,6 +204,8 @@ static int64_t add_record(npu_scope *scope, addition *job, const npu_record *rec
                 record->port_count);
     insert_rows(scope, db, &job->line, "line_data", &npu_line_columns, id, record->lines,
                 record->line_count);
+    insert_rows(scope, db, &job->option, "option_data", &npu_option_columns, id,
+                record->options.items, record->options.count);
     size_t size;
     const void *timeline = npu_timeline_encode(scope, &record->timeline, &size);
     sqlite3_bind_int64(job->timeline, 1, id);
@@ -329,7 +331,7 @@ typedef struct {
     npu_arena *results;
     npu_record_taker *take;
     void *user;
-    npu_row_reader runs, regions, ports, lines;
+    npu_row_reader runs, regions, ports, lines, options;
     sqlite3_stmt *timeline;
 } selection;
 
@@ -352,6 +354,8 @@ static void read_details(npu_scope *scope, const selection *job, npu_record *rec
     record->regions = read_rows(scope, &job->regions, record->id, &record->region_count);
     record->ports = read_rows(scope, &job->ports, record->id, &record->port_count);
     record->lines = read_rows(scope, &job->lines, record->id, &record->line_count);
+    record->options.items = read_rows(scope, &job->options, record->id, &record->options.count);
+    record->options.capacity = record->options.count;
     sqlite3_bind_int64(job->timeline, 1, (int64_t)record->id);
     while (!job->query->no_timeline && npu_sql_step(scope, job->timeline)) {
         const void *bytes = npu_sql_bytes(scope, job->timeline, 0);
@@ -401,6 +405,7 @@ static void select_records(npu_scope *scope, void *user)
         job->regions = prepare_rows(scope, db, "region_data", &npu_region_columns);
         job->ports = prepare_rows(scope, db, "port_data", &npu_port_columns);
         job->lines = prepare_rows(scope, db, "line_data", &npu_line_columns);
+        job->options = prepare_rows(scope, db, "option_data", &npu_option_columns);
         job->timeline =
             npu_sql_prepare(scope, db, "SELECT bytes FROM timeline_data WHERE run_id = ?");
     }

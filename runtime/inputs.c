@@ -6,6 +6,7 @@
 #include "base/file_kind.h"
 #include "base/npy.h"
 #include "compiler/onnx/import.h"
+#include "runtime/run_settings.h"
 
 gpnpu_status gpnpu_inputs_create(gpnpu_inputs **out, gpnpu_error *err)
 {
@@ -61,6 +62,9 @@ static void add_tensor(npu_scope *scope, void *user)
     keep(scope, job,
          (npu_given){NPU_GIVEN_TENSOR, npu_tensor_of_view(scope, job->tensor),
                      .origin = "the given tensor"});
+    const npu_shape *shape = &job->inputs->given.items[job->inputs->given.count - 1].tensor.shape;
+    npu_option_add(scope, &job->inputs->options, NPU_ARRAY_KEY, job->name,
+                   npu_shape_text(shape).text);
 }
 
 static bool is_npy_or_image(npu_bytes head)
@@ -102,12 +106,14 @@ static void add_file(npu_scope *scope, void *user)
     const addition *job = user;
     keep(scope, job, npu_read_given(scope, job->text));
     npu_sources_add(scope, &job->inputs->sources, "an input", job->text);
+    npu_option_add(scope, &job->inputs->options, NPU_INPUT_KEY, job->name, job->text);
 }
 
 static void set_option(npu_scope *scope, void *user)
 {
     const addition *job = user;
     npu_image_set(scope, &job->inputs->image, job->name, job->text);
+    npu_option_add(scope, &job->inputs->options, job->name, NULL, job->text);
 }
 
 static void add_shape(npu_scope *scope, void *user)
@@ -116,6 +122,7 @@ static void add_shape(npu_scope *scope, void *user)
     npu_given given = {NPU_GIVEN_SHAPE, .origin = "the given shape"};
     npu_check(scope, npu_shape_parse(&given.tensor.shape, job->text, scope->err));
     keep(scope, job, given);
+    npu_option_add(scope, &job->inputs->options, NPU_SHAPE_KEY, job->name, job->text);
 }
 
 gpnpu_status gpnpu_inputs_add(gpnpu_inputs *inputs, const gpnpu_tensor *tensor, gpnpu_error *err)

@@ -3,6 +3,7 @@
 #define NPU_RUNTIME_INPUTS_H
 
 #include "base/tensor.h"
+#include "prof/record.h"
 #include "runtime/api.h"
 #include "runtime/guard/sources.h"
 #include "runtime/image/image.h"
@@ -23,6 +24,7 @@ npu_given npu_read_given(npu_scope *scope, const char *path);
 struct gpnpu_inputs {
     npu_arena arena;
     NPU_VEC(npu_given) given;
+    npu_option_list options; /* the calls that made it, for a stored run */
     npu_image_settings image;
     npu_sources sources;
 };

@@ -198,44 +198,50 @@ static void set_tolerance(npu_scope *scope, const assignment *job, void *field)
     job->options->has_tolerance = true;
 }
 
+#define OPTION(key, set, field, role)                                                              \
+    {                                                                                              \
+        key, set, offsetof(gpnpu_options, field), NPU_OPTION_##role                                \
+    }
+
 static const struct {
     const char *key;
     void (*set)(npu_scope *scope, const assignment *job, void *field);
     size_t offset;
+    npu_option_role role;
 } setters[] = {
-    {"timing_only", set_switch, offsetof(gpnpu_options, timing_only)},
-    {"steady_state", set_switch, offsetof(gpnpu_options, steady_state)},
-    {"disable_prefetch", set_switch, offsetof(gpnpu_options, disable_prefetch)},
-    {"random_weights", set_switch, offsetof(gpnpu_options, random_weights)},
-    {"as_compiled", set_switch, offsetof(gpnpu_options, as_compiled)},
-    {"batch_size", set_batch_size, offsetof(gpnpu_options, batch_size)},
-    {"seed", set_seed, offsetof(gpnpu_options, seed)},
-    {"target_fps", set_rate, offsetof(gpnpu_options, target_fps)},
-    {"tag", set_text, offsetof(gpnpu_options, tag)},
-    {"trace", set_text, offsetof(gpnpu_options, trace)},
-    {"host_kernels", set_host_kernels, offsetof(gpnpu_options, host_kernels)},
-    {"threads", set_threads, offsetof(gpnpu_options, threads)},
-    {"power_coefficients", set_coefficients, offsetof(gpnpu_options, coefficients)},
-    {"precision", set_precision, offsetof(gpnpu_options, conversion.precision)},
-    {"calibration", add_calibration, offsetof(gpnpu_options, conversion.calibration)},
-    {"calibration_method", set_percentile, offsetof(gpnpu_options, conversion.percentile)},
-    {"trange_file", set_ranges, offsetof(gpnpu_options, conversion.ranges)},
-    {"directives", add_directives, offsetof(gpnpu_options, conversion.directives)},
-    {"custom_ops", add_custom_ops, offsetof(gpnpu_options, conversion.custom)},
-    {"ccl_op_nodes", add_claims, offsetof(gpnpu_options, conversion.custom)},
-    {"io_to_ignore", add_text, offsetof(gpnpu_options, conversion.ignored)},
-    {"extra_output", add_text, offsetof(gpnpu_options, conversion.extra_outputs)},
-    {"tolerance", set_tolerance, offsetof(gpnpu_options, tolerance)},
-    {"check", set_switch, offsetof(gpnpu_options, check)},
-    {"log_instructions", set_switch, offsetof(gpnpu_options, log_instructions)},
-    {"region_max_cycles", set_cycles, offsetof(gpnpu_options, region_max_cycles)},
-    {"heartbeat_period", set_cycles, offsetof(gpnpu_options, heartbeat_period)},
-    {"remote", set_text, offsetof(gpnpu_options, remote.address)},
-    {"tracker", set_text, offsetof(gpnpu_options, remote.tracker)},
-    {"key", set_text, offsetof(gpnpu_options, remote.key)},
-    {"secret_file", set_secret_file, offsetof(gpnpu_options, remote.secret_file)},
-    {"wait", set_seconds, offsetof(gpnpu_options, remote.wait_s)},
-    {"argument", add_word, offsetof(gpnpu_options, arguments)},
+    OPTION("timing_only", set_switch, timing_only, RUNS),
+    OPTION("steady_state", set_switch, steady_state, COMPILES),
+    OPTION("disable_prefetch", set_switch, disable_prefetch, COMPILES),
+    OPTION("random_weights", set_switch, random_weights, COMPILES),
+    OPTION("as_compiled", set_switch, as_compiled, COMPILES),
+    OPTION("batch_size", set_batch_size, batch_size, COMPILES),
+    OPTION("seed", set_seed, seed, COMPILES),
+    OPTION("target_fps", set_rate, target_fps, RUNS),
+    OPTION("tag", set_text, tag, RUNS),
+    OPTION("trace", set_text, trace, RUNS),
+    OPTION("host_kernels", set_host_kernels, host_kernels, RUNS),
+    OPTION("threads", set_threads, threads, RUNS),
+    OPTION("power_coefficients", set_coefficients, coefficients, RUNS),
+    OPTION("precision", set_precision, conversion.precision, CONVERTS),
+    OPTION("calibration", add_calibration, conversion.calibration, CONVERTS_BY_FILE),
+    OPTION("calibration_method", set_percentile, conversion.percentile, CONVERTS),
+    OPTION("trange_file", set_ranges, conversion.ranges, CONVERTS_BY_FILE),
+    OPTION("directives", add_directives, conversion.directives, CONVERTS_BY_FILE),
+    OPTION("custom_ops", add_custom_ops, conversion.custom, CONVERTS_BY_FILE),
+    OPTION("ccl_op_nodes", add_claims, conversion.custom, CONVERTS),
+    OPTION("io_to_ignore", add_text, conversion.ignored, CONVERTS),
+    OPTION("extra_output", add_text, conversion.extra_outputs, CONVERTS),
+    OPTION("tolerance", set_tolerance, tolerance, RUNS),
+    OPTION("check", set_switch, check, RUNS),
+    OPTION("log_instructions", set_switch, log_instructions, RUNS),
+    OPTION("region_max_cycles", set_cycles, region_max_cycles, RUNS),
+    OPTION("heartbeat_period", set_cycles, heartbeat_period, RUNS),
+    OPTION("remote", set_text, remote.address, CONNECTS),
+    OPTION("tracker", set_text, remote.tracker, CONNECTS),
+    OPTION("key", set_text, remote.key, CONNECTS),
+    OPTION("secret_file", set_secret_file, remote.secret_file, CONNECTS),
+    OPTION("wait", set_seconds, remote.wait_s, CONNECTS),
+    OPTION("argument", add_word, arguments, STEERS),
 };
 
 static void assign(npu_scope *scope, void *user)
@@ -246,10 +252,24 @@ static void assign(npu_scope *scope, void *user)
         keys[i] = setters[i].key;
         if (npu_same_name(job->key, keys[i])) {
             setters[i].set(scope, job, (char *)job->options + setters[i].offset);
+            npu_option_add(scope, &job->options->given, keys[i], NULL, job->value);
             return;
         }
     }
     npu_check(scope, npu_fail_unknown_key(scope->err, job->key, keys, NPU_COUNT(keys)));
+}
+
+npu_option_role npu_option_role_of(const char *key)
+{
+    for (size_t i = 0; i < NPU_COUNT(setters); i++)
+        if (strcmp(key, setters[i].key) == 0)
+            return setters[i].role;
+    return NPU_OPTION_UNKNOWN;
+}
+
+void npu_options_set(npu_scope *scope, gpnpu_options *options, const char *key, const char *value)
+{
+    assign(scope, &(assignment){options, key, value});
 }
 
 gpnpu_status gpnpu_options_set(gpnpu_options *options, const char *key, const char *value,

@@ -2,7 +2,7 @@
 #ifndef NPU_RUNTIME_OPTIONS_H
 #define NPU_RUNTIME_OPTIONS_H
 
-#include "power/power.h"
+#include "prof/record.h"
 #include "runtime/api.h"
 #include "runtime/convert/settings.h"
 #include "runtime/guard/sources.h"
@@ -17,6 +17,7 @@ typedef struct {
 /* Zero is the default of each. */
 struct gpnpu_options {
     npu_arena arena;
+    npu_option_list given; /* what set the rest, in order */
     bool timing_only, disable_prefetch, steady_state, random_weights, as_compiled;
     int64_t batch_size;
     uint64_t seed;
@@ -38,6 +39,22 @@ struct gpnpu_options {
     void *poll_user;
     npu_sources sources;
 };
+
+/* What an option bears on, and so whether a stored run keeps it and a repeat needs it. */
+typedef enum {
+    NPU_OPTION_CONVERTS_BY_FILE, /* as the next, and its value is a path or NAME=PATH */
+    NPU_OPTION_CONVERTS,         /* it changes an ONNX model */
+    NPU_OPTION_COMPILES,
+    NPU_OPTION_STEERS,   /* it may change what the program does */
+    NPU_OPTION_RUNS,     /* it changes no figure, or has a column of its own */
+    NPU_OPTION_CONNECTS, /* it is nobody else's business */
+    NPU_OPTION_UNKNOWN,
+} npu_option_role;
+
+npu_option_role npu_option_role_of(const char *key);
+
+/* As gpnpu_options_set, in the scope's arena. */
+void npu_options_set(npu_scope *scope, gpnpu_options *options, const char *key, const char *value);
 
 const gpnpu_options *npu_options_or_default(const gpnpu_options *options);
 

@@ -12,7 +12,7 @@
 #include "runtime/hardware.h"
 #include "runtime/inputs.h"
 #include "runtime/launch/plan.h"
-#include "runtime/options.h"
+#include "runtime/run_settings.h"
 
 typedef struct {
     const gpnpu_model *model;
@@ -190,6 +190,7 @@ void npu_program_make(npu_scope *scope, gpnpu_program *program, const gpnpu_mode
     program->model = asked->model;
     program->random_weights = asked->options->random_weights;
     program->as_compiled = asked->options->as_compiled;
+    program->options = npu_keep_compile_options(scope, options, inputs);
     if (asked->model->compiled) {
         adopt_compiled(scope, program, asked);
         check_stored_weights(scope, model, program->timed.deciding_weights);

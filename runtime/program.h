@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "runtime/guard/sources.h"
+#include "prof/record.h"
 #include "runtime/model.h"
 
 /* A model's IR, from which programs on several threads are planned. */
@@ -18,6 +19,7 @@ struct gpnpu_program {
     const gpnpu_model *model;
     npu_hw hw; /* that it runs on, which for a compiled model may not be what it was made for */
     bool random_weights, as_compiled;
+    npu_option_list options;  /* that it was made with */
     npu_ir_graph *graph;      /* NULL for a compiled model that is run unchanged */
     npu_shared_graph *shared; /* that `graph` comes from; or NULL */
     npu_program timed;        /* enough for a timing-only run */

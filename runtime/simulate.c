@@ -1,5 +1,4 @@
 /* One run: the machine executes, the timing model listens, and a record is made of both. */
-#include <math.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -15,6 +14,7 @@
 #include "runtime/program.h"
 #include "runtime/remote/client.h"
 #include "runtime/run.h"
+#include "runtime/run_settings.h"
 #include "runtime/trace.h"
 #include "runtime/watch.h"
 
@@ -217,18 +217,6 @@ static npu_port_record *describe_ports(npu_scope *scope, const simulation *job)
     return ports;
 }
 
-static const char *list_overrides(npu_scope *scope, const npu_coefficients *coefficients)
-{
-    size_t count;
-    const npu_coefficient *table = npu_coefficient_table(&count);
-    npu_text text = {.scope = scope};
-    for (size_t i = 0; coefficients && i < count; i++)
-        if (coefficients->value[i] != table[i].value)
-            npu_text_printf(&text, "%s%s=%s", text.size ? " " : "", table[i].key,
-                            npu_real_text(coefficients->value[i]).text);
-    return text.data;
-}
-
 /* Of what can change the timing, beside the model and the settings. */
 static uint64_t hash_deciding_data(const simulation *job)
 {
@@ -262,15 +250,14 @@ static void begin_record(npu_scope *scope, const simulation *job)
         .ports = describe_ports(scope, job),
         .port_count = program->timed.input_count + program->timed.output_count,
         .data_hash = hash_deciding_data(job),
-        .settings = {.timing_only = options->timing_only,
-                     .prefetch = program->timed.prefetch,
-                     .steady_state = info->steady_state,
-                     .random_weights = program->random_weights,
-                     .as_compiled = program->as_compiled,
-                     .seed = options->seed,
-                     .target_fps = options->target_fps > 0 ? options->target_fps : NAN,
-                     .power_coefficients = list_overrides(scope, options->coefficients)},
+        .settings = npu_settings_of(scope, options),
+        .options = npu_with_run_options(scope, program->options, options),
     };
+    /* These were settled when the program was made. */
+    identity.settings.prefetch = program->timed.prefetch;
+    identity.settings.steady_state = info->steady_state;
+    identity.settings.random_weights = program->random_weights;
+    identity.settings.as_compiled = program->as_compiled;
     npu_record *record = &job->run->record;
     npu_record_begin(scope, record, &identity);
     record->replanned = program->model->compiled && program->graph;

@@ -66,6 +66,7 @@ static void add_sample(npu_scope *scope, void *user)
 {
     const addition *job = user;
     NPU_PUSH(scope, &job->options->conversion.samples, job->sample);
+    npu_option_add(scope, &job->options->given, "calibration", NULL, NULL);
 }
 
 gpnpu_status gpnpu_options_add_calibration(gpnpu_options *options, const gpnpu_inputs *sample,

@@ -1,7 +1,8 @@
 #include "runtime/sweep/point.h"
 
-#include <math.h>
 #include <stdlib.h>
+
+#include "runtime/run_settings.h"
 
 typedef struct {
     const gpnpu_sweep *sweep;
@@ -108,13 +109,9 @@ static void record_failure(npu_scope *scope, void *user)
         .tag = options->tag,
         .info = &info,
         .hw = &job->hw,
-        .settings = {.timing_only = true,
-                     .prefetch = !options->disable_prefetch,
-                     .steady_state = options->steady_state,
-                     .random_weights = options->random_weights,
-                     .as_compiled = options->as_compiled,
-                     .seed = options->seed,
-                     .target_fps = options->target_fps > 0 ? options->target_fps : NAN}};
+        .settings = npu_settings_of(scope, options),
+        .options = npu_with_run_options(
+            scope, npu_keep_compile_options(scope, options, job->sweep->inputs), options)};
     npu_record *record = &job->result->record;
     npu_record_begin(scope, record, &identity);
     record->error = npu_valid_utf8(scope, scope->err->message);

@@ -4,8 +4,10 @@ import json
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 
+from gpnpu import sweep
 from small_models import save_convnet
 from test_cli_store import count_whole_runs, query
 
@@ -73,6 +75,47 @@ def test_what_if_says_what_it_cannot_do(gpnpu, net, tmp_path):
     bandwidth, ocm, _ = gpnpu.json("report", "--what-if")["what_if"]
     assert bandwidth == outcomes[0]
     assert "recompile" in ocm["error"]
+
+
+def test_what_if_repeats_the_stored_options_from_any_folder(gpnpu, net, tmp_path):
+    samples = np.random.default_rng(0).normal(size=(4, 3, 16, 16)).astype(np.float32)
+    np.save(tmp_path / "samples.npy", samples)
+    np.save(tmp_path / "x.npy", samples[:2])
+    run = ["run", net.name, "-i", "x.npy", "--precision=int8", "--calibration=x=samples.npy"]
+    run += ["--calibration-method=percentile:90", "--ext-rd-bw=1", "--ext-wr-bw=1"]
+    gpnpu(*run, "--timing-only")
+    faster = gpnpu.json(*run, "--ext-rd-bw=2", "--ext-wr-bw=2", "--no-db")["metrics"]
+    rows = query(tmp_path / "gpnpu.db", "SELECT key, value FROM run_options")
+    assert {(row["key"], row["value"]) for row in rows} == {
+        ("folder", str(tmp_path)),
+        ("input", "x.npy"),
+        ("precision", "int8"),
+        ("calibration", "x=samples.npy"),
+        ("calibration_method", "percentile:90"),
+        ("timing_only", "true"),
+    }
+    gpnpu.folder /= "elsewhere"
+    gpnpu.folder.mkdir()
+    gpnpu("merge", "../gpnpu.db")
+    assert gpnpu.json("report", "--what-if")["what_if"][0]["metrics"] == faster
+    (tmp_path / "x.npy").unlink()
+    assert gpnpu.json("report", "--what-if")["what_if"][0]["metrics"] == faster
+    (tmp_path / "samples.npy").unlink()
+    assert "samples.npy" in gpnpu("report", "--what-if", status=2).stderr
+    options = {"precision": "int8", "calibration": {"x": samples[:1]}}
+    sweep(net, options=options, db=gpnpu.folder / "gpnpu.db")
+    assert "calibration data was in memory" in gpnpu("report", "--what-if", status=2).stderr
+
+
+def test_what_if_without_stored_options_works_or_says_what_is_missing(gpnpu, net, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((1, 3, 16, 16), np.float32))
+    gpnpu("run", net, "--precision=fp16")
+    gpnpu("run", net, "--precision=int8", "--calibration=x.npy", "--timing-only")
+    outcomes = gpnpu.json("report", "--what-if", "--run", 1)["what_if"]
+    with closing(sqlite3.connect(tmp_path / "gpnpu.db")) as db, db:
+        db.execute("DELETE FROM option_data")
+    assert gpnpu.json("report", "--what-if", "--run", 1)["what_if"] == outcomes
+    assert "0.1.0 did not store" in gpnpu("report", "--what-if", status=2).stderr
 
 
 def test_diff_shows_settings_then_figures_then_regions(gpnpu, net):

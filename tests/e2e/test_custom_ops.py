@@ -122,6 +122,13 @@ def test_the_example_matches_numpy_and_counts_its_macs(device, example):
     assert {row["function"] for row in run.report["functions"]} >= {"rms_scale"}
 
 
+def test_what_if_binds_the_same_kernels(device, example):
+    run = ["run", "model.onnx", *example[0], "--batch-size", 2, "--macs-per-pe", 8]
+    device(*run)
+    macs = device.json("report", "--what-if")["what_if"][-1]
+    assert macs["metrics"] == device.json(*run, "--macs-per-pe", 16)["metrics"]
+
+
 def test_an_elf_is_planned_again_without_clang(device, example):
     options, x, y = example
     device("compile", "model.onnx", *options, "--batch-size", 2, "-o", "model.elf")

@@ -48,6 +48,15 @@ def test_an_earlier_store_keeps_its_run_and_takes_more(gpnpu, tmp_path):
     assert sum(region["cycles"] for region in first["regions"]) == first["metrics"]["cycles"]
 
 
+def test_what_if_works_on_an_earlier_run(gpnpu, tmp_path):
+    shutil.copy(FIXTURES / "store_v1.db", tmp_path / "gpnpu.db")
+    model = FIXTURES / "convnet_v1.elf"
+    outcomes = gpnpu.json("report", "--what-if", "--model", model)["what_if"]
+    (ocm,) = (outcome for outcome in outcomes if outcome["resource"] == "ocm")
+    larger = gpnpu.json("run", model, "--ocm-size", 32)
+    assert ocm["metrics"]["cycles"] == larger["metrics"]["cycles"]
+
+
 @pytest.mark.parametrize("merged", [False, True])
 def test_an_earlier_store_opens_whole(gpnpu, tmp_path, merged):
     shutil.copy(FIXTURES / "store_kinds_v1.db", tmp_path / ("old.db" if merged else "gpnpu.db"))

@@ -1,0 +1,29 @@
+/* What a stored run keeps of the options and inputs that it was made with, and the way back. */
+#ifndef NPU_RUNTIME_RUN_SETTINGS_H
+#define NPU_RUNTIME_RUN_SETTINGS_H
+
+#include "runtime/inputs.h"
+#include "runtime/options.h"
+
+/* The keys of a run's options that are not keys of gpnpu_options_set. */
+#define NPU_FOLDER_KEY "folder" /* in which relative paths start; every run since store 2 has it   \
+                                 */
+#define NPU_INPUT_KEY "input"
+#define NPU_ARRAY_KEY "array" /* an input given in memory, of which only the shape is kept */
+#define NPU_SHAPE_KEY "shape"
+
+/* Those that have columns of their own. */
+npu_run_settings npu_settings_of(npu_scope *scope, const gpnpu_options *options);
+
+/* Options for a timing-only run with those settings. Their arena is empty. */
+gpnpu_options npu_options_of(npu_scope *scope, const npu_run_settings *settings);
+
+/* Copies of the options that compiling heeds, the inputs and the folder. `inputs` may be NULL. */
+npu_option_list npu_keep_compile_options(npu_scope *scope, const gpnpu_options *options,
+                                         const gpnpu_inputs *inputs);
+
+/* Those, and the options that running heeds. It copies no text. */
+npu_option_list npu_with_run_options(npu_scope *scope, npu_option_list compiled,
+                                     const gpnpu_options *options);
+
+#endif
