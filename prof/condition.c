@@ -37,9 +37,11 @@ typedef struct {
 
 typedef enum { UNKNOWN, TRUTH, NUMBER, TEXT } value_type;
 
-typedef struct {
+typedef struct operand {
     value_type type;
-    size_t first, end; /* its tokens, without outer brackets */
+    size_t first, end;     /* its tokens, without outer brackets */
+    struct operand *parts; /* of a row, such as (model, tag) */
+    size_t part_count;
 } operand;
 
 static void complain(reader *r, const char *fault)
@@ -167,6 +169,8 @@ static void fit_to(reader *r, operand *value, operand other, bool is_ordered)
 
 static void match(reader *r, operand *a, operand *b, bool is_ordered)
 {
+    for (size_t i = 0; i < a->part_count && i < b->part_count; i++)
+        match(r, &a->parts[i], &b->parts[i], is_ordered);
     read_node_as_number(r, a, *b);
     read_node_as_number(r, b, *a);
     fit_to(r, a, *b, is_ordered);
@@ -302,7 +306,7 @@ static operand read_name(reader *r, size_t place)
                       : column->type == NPU_COLUMN_TEXT    ? TEXT
                       : column->type == NPU_COLUMN_STRINGS ? TEXT
                                                            : NUMBER;
-    return (operand){type, place, r->next};
+    return (operand){type, place, .end = r->next};
 }
 
 static operand read_primary(reader *r)
@@ -310,13 +314,14 @@ static operand read_primary(reader *r)
     size_t first = r->next;
     const npu_sql_token *token = &r->tokens[first];
     if (token->kind == NPU_SQL_END || at(r, " ) "))
-        return (operand){UNKNOWN, first, first};
+        return (operand){UNKNOWN, first, .end = first};
     r->next++;
     value_type type = UNKNOWN;
     if (npu_sql_is(token, " ( ")) {
         operands listed = read_list(r);
         if (listed.count == 1)
             return listed.items[0];
+        return (operand){UNKNOWN, first, r->next, listed.items, listed.count};
     } else if (npu_sql_is(token, " CASE ")) {
         type = read_case(r);
     } else if (token->kind == NPU_SQL_WORD && take(r, " ( ")) {
@@ -330,7 +335,7 @@ static operand read_primary(reader *r)
     } else if (npu_sql_is(token, " ? $ : @ ")) {
         complain(r, npu_format(r->scope, "%s starts a parameter, which has no value", token->text));
     }
-    return (operand){type, first, r->next};
+    return (operand){type, first, .end = r->next};
 }
 
 static operand read_term(reader *r)
@@ -345,7 +350,7 @@ static operand read_term(reader *r)
     if (!is_signed)
         return value;
     need_number(r, &value);
-    return (operand){NUMBER, first, r->next};
+    return (operand){NUMBER, first, .end = r->next};
 }
 
 static operand read_joined(reader *r)
@@ -356,7 +361,7 @@ static operand read_joined(reader *r)
         value_type type = at(r, " ->> ") ? UNKNOWN : TEXT;
         r->next++;
         read_term(r);
-        value = (operand){type, first, r->next};
+        value = (operand){type, first, .end = r->next};
     }
     return value;
 }
@@ -369,7 +374,7 @@ static operand read_sum(reader *r)
         operand right = read_joined(r);
         need_number(r, &value);
         need_number(r, &right);
-        value = (operand){NUMBER, first, r->next};
+        value = (operand){NUMBER, first, .end = r->next};
     }
     return value;
 }
@@ -416,7 +421,7 @@ static operand read_comparison(reader *r)
     operand value = read_sum(r);
     while (read_test(r, &value)) {
         settle(r, first, r->next);
-        value = (operand){TRUTH, first, r->next};
+        value = (operand){TRUTH, first, .end = r->next};
         if (at(r, ORDERINGS "= == != <> "))
             complain(r, "SQL does not chain comparisons; join them with AND, or use BETWEEN");
     }
@@ -439,7 +444,7 @@ static operand read_expression(reader *r)
             need_truth(r, value);
     } while (take(r, " AND OR "));
     r->depth--;
-    return is_logic ? (operand){TRUTH, first, r->next} : value;
+    return is_logic ? (operand){TRUTH, first, .end = r->next} : value;
 }
 
 static void put_quoted(npu_text *sql, const char *text, char quote)

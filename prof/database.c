@@ -98,6 +98,10 @@ static npu_status migrate(sqlite3 *db, int version, const npu_schema *schema, np
     const char *file = sqlite3_db_filename(db, "main");
     if (version == 0 && file && *file)
         NPU_TRY(npu_database_execute(db, "PRAGMA cache_spill = 1000000000", err));
+    if (version == 0 && schema->fresh) {
+        NPU_TRY(npu_database_execute(db, schema->fresh, err));
+        version = schema->version;
+    }
     for (; version < schema->version; version++)
         NPU_TRY(npu_database_execute(db, schema->steps[version], err));
     npu_phrase stamp = npu_phrase_of("PRAGMA application_id = %d; PRAGMA user_version = %d",

@@ -14,6 +14,7 @@
 typedef struct {
     const char *const *steps; /* each is a script */
     int version;              /* the number of steps */
+    const char *fresh;        /* a quicker script than all the steps, to the same end; or NULL */
 } npu_schema;
 
 extern const npu_schema npu_store_schema;

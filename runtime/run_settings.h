@@ -6,8 +6,9 @@
 #include "runtime/options.h"
 
 /* The keys of a run's options that are not keys of gpnpu_options_set. */
-#define NPU_FOLDER_KEY "folder" /* in which relative paths start; every run since store 2 has it   \
-                                 */
+#define NPU_FOLDER_KEY                                                                             \
+    "folder" /* in which relative paths start; every run since store 2 has it                      \
+              */
 #define NPU_INPUT_KEY "input"
 #define NPU_ARRAY_KEY "array" /* an input given in memory, of which only the shape is kept */
 #define NPU_SHAPE_KEY "shape"

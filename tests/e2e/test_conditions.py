@@ -32,6 +32,7 @@ def test_a_condition_chooses_what_plain_sql_does(gpnpu, net, tmp_path):
         "ocm_bytes < '4194304'": small,
         "ocm_bytes < 4 * 1024 * 1024": small,
         "ocm_bytes * num_cores < 2 * ('2MB')": small,
+        "(model, ocm_bytes) IN (VALUES ('net', '2MB'))": small,
         "ocm_bytes / 1MB < 4": small,
         "NOT max(ocm_bytes, '1MB') >= 4MB": small,
         "CASE ocm_bytes WHEN '2MB' THEN 1 ELSE 0 END = 1": small,
@@ -81,6 +82,7 @@ REFUSED = {
     "fps BETWEEN 0 AND 'x'": "'x' is text",
     "fps NOT IN (1, 'x')": "'x' is text",
     "fps > 2 * 'x'": "'x' is text",
+    "(id, fps) < (1, 'x')": "'x' is text",
     "fps < model": "model is text",
     "fps < (SELECT max(name) FROM runs)": "is text",
     "timing_only != 'true'": "'true' is text",
@@ -100,6 +102,6 @@ def test_a_condition_that_cannot_be_meant_is_refused_before_any_work(gpnpu, net,
     gpnpu("run", net)
     for typed, message in REFUSED.items():
         assert message in gpnpu("delete", "--where", typed, status=2).stderr, typed
-        with pytest.raises(InvalidInputError, match=message.replace("*", ".")):
+        with pytest.raises(InvalidInputError, match=message):
             sweep(net, where=typed, db=tmp_path / "gpnpu.db", ocm_size=[1, 2])
     assert len(gpnpu.json("report", "--list")) == 1

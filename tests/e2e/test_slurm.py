@@ -188,6 +188,15 @@ def test_the_shared_folder_needs_no_locks(gpnpu, slurm, net, tmp_path):
     assert len(stored_tags(gpnpu)) == 6
 
 
+def test_a_shard_resumes_from_what_it_handed_in(gpnpu, net, tmp_path):
+    (tmp_path / "known").write_text("gpnpu-shard 1\n")
+    shard = ["sweep", net, "--shard=0/1", "--no-db", "--ext-latency"]
+    gpnpu(*shard, "30", env={"GPNPU_SHARD_FOLDER": "."})
+    gpnpu(*shard, "20,30", env={"GPNPU_SHARD_FOLDER": "."})
+    rows = query(tmp_path / "0.db", "SELECT ext_latency_ns FROM runs ORDER BY id")
+    assert [row["ext_latency_ns"] for row in rows] == [30, 20]
+
+
 def test_python_gives_the_rows_of_a_local_sweep(slurm, net, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("x.npy", np.ones((2, 3, 16, 16), np.float32))

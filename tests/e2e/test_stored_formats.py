@@ -9,6 +9,7 @@ import pytest
 from device import needs_clang
 from small_models import save_convnet
 from support import ROOT, assert_float_match, run_onnxruntime
+from test_cli_store import query
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -46,6 +47,15 @@ def test_an_earlier_store_keeps_its_run_and_takes_more(gpnpu, tmp_path):
     assert first["tag"] == "first"
     assert first["compile"]["network_macs"] == 16 * 16 * 8 * 27 + 14 * 14 * 4 * 72
     assert sum(region["cycles"] for region in first["regions"]) == first["metrics"]["cycles"]
+
+
+def test_an_upgraded_store_has_the_schema_of_a_new_one(gpnpu, tmp_path):
+    shutil.copy(FIXTURES / "store_v1.db", tmp_path / "old.db")
+    schemas = []
+    for name in "old.db", "new.db":
+        gpnpu("run", FIXTURES / "convnet_v1.elf", "--db", name)
+        schemas.append(query(tmp_path / name, "SELECT name, sql FROM sqlite_master ORDER BY name"))
+    assert schemas[0] == schemas[1]
 
 
 def test_what_if_works_on_an_earlier_run(gpnpu, tmp_path):

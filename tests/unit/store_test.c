@@ -195,7 +195,7 @@ END_TEST
 static npu_status read_with(const char *const *steps, int version)
 {
     sqlite3 *db;
-    npu_schema schema = {steps, version};
+    npu_schema schema = {steps, version, NULL};
     NPU_TRY(npu_database_open(&db, "m.db", true, &schema, &err));
     npu_status status = npu_database_begin_reading(db, &schema, &err);
     sqlite3_close(db);
