@@ -247,18 +247,29 @@ class VideoFrame:
         return picture
 
 
+def _as_bt601(frame: Any) -> Any:
+    """A picture has no other matrix, so a frame that names another is converted."""
+    unspecified, bt470bg, smpte170m = 2, 5, 6
+    if frame.colorspace not in (unspecified, bt470bg, smpte170m):
+        frame = frame.reformat(format="gbrp", src_color_range=frame.color_range)
+        return frame.reformat(format="yuv420p", dst_colorspace="ITU601", dst_color_range="MPEG")
+    is_planar = frame.format.name in ("yuv420p", "yuvj420p")
+    return frame if is_planar else frame.reformat(format="yuv420p")
+
+
 def _frame_of(frame: Any, coded_bytes: int) -> VideoFrame:
     jpeg_range = 2
-    if frame.format.name not in ("yuv420p", "yuvj420p"):
-        frame = frame.reformat(format="yuv420p")
+    turns = round(frame.rotation / 90)  # a phone stores an upright video on its side
+    frame = _as_bt601(frame)
     full = frame.format.name == "yuvj420p" or frame.color_range == jpeg_range
     rows = (
         np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
         for plane in frame.planes
     )
-    pixels = np.concatenate([plane.ravel() for plane in rows])
-    size = frame.width, frame.height
-    return VideoFrame(size, "yuv420_full" if full else "yuv420", pixels, coded_bytes)
+    planes = [np.rot90(plane, turns) for plane in rows]
+    pixels = np.concatenate([plane.ravel() for plane in planes])
+    height, width = planes[0].shape
+    return VideoFrame((width, height), "yuv420_full" if full else "yuv420", pixels, coded_bytes)
 
 
 def read_video(file: File) -> Iterator[VideoFrame]:

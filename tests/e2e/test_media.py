@@ -223,6 +223,44 @@ def test_video(context, tmp_path):
         next(media.read_video(b"no video" * 100))
 
 
+@pytest.mark.parametrize(("matrix", "red", "blue"), [(1, 0.2126, 0.0722), (9, 0.2627, 0.0593)])
+@pytest.mark.parametrize("full", [False, True])
+def test_video_has_the_colours_of_its_own_matrix(context, tmp_path, matrix, red, blue, full):
+    """BT.709 and BT.2020, whose samples are worked out here from the standards' shares of luma."""
+    av = pytest.importorskip("av")
+    colour = np.array([30, 200, 60])
+    luma = colour @ [red, 1 - red - blue, blue]
+    chroma = (colour[[2, 0]] - luma) / [2 - 2 * blue, 2 - 2 * red]
+    yuv = [luma, *chroma + 128] if full else [16 + luma * 219 / 255, *chroma * 224 / 255 + 128]
+    samples = np.repeat(np.round(yuv).astype(np.uint8), [1024, 256, 256]).reshape(48, 32)
+    with av.open(tmp_path / "clip.mkv", "w") as container:
+        video = container.add_stream("ffv1", 25, width=32, height=32)
+        frame = av.VideoFrame.from_ndarray(samples, "yuv420p")
+        for tagged in video.codec_context, frame:
+            tagged.colorspace, tagged.color_range = matrix, 1 + full
+        container.mux([*video.encode(frame), *video.encode(None)])
+    (picture,) = media.decode_video(context, tmp_path / "clip.mkv")
+    expected = np.full((32, 32, 3), colour, np.uint8)
+    assert_within(media.convert(picture, "rgb").read(), expected, 3)
+
+
+def test_video_is_turned_upright(context, tmp_path):
+    av = pytest.importorskip("av")
+    with av.open(tmp_path / "clip.mp4", "w") as container:
+        video = container.add_stream("mpeg4", 25, width=64, height=48, bit_rate=2_000_000)
+        container.mux([*video.encode(av.VideoFrame.from_ndarray(SMOOTH, "rgb24")), *video.encode()])
+    # The track's matrix, as a phone writes it for a quarter turn clockwise.
+    plain, turned = (
+        np.array([a, b, 0, c, d, 0, 0, 0, 1 << 30], ">i4")
+        for a, b, c, d in np.array([(1, 0, 0, 1), (0, 1, -1, 0)]) << 16
+    )
+    head, track = (tmp_path / "clip.mp4").read_bytes().split(b"tkhd")
+    file = head + b"tkhd" + track.replace(plain.tobytes(), turned.tobytes(), 1)
+    (picture,) = media.decode_video(context, file)
+    upright = media.convert(picture, "rgb").read().astype(int)
+    assert np.abs(upright - np.rot90(SMOOTH, -1)).mean() < 6
+
+
 def test_video_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     with pytest.raises(MissingExtraError, match=r"gpnpu\[video\]"):
