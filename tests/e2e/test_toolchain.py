@@ -180,7 +180,7 @@ def test_assembly_may_be_spelled_in_other_ways(device, tmp_path, text):
 
 @pytest.mark.parametrize(
     "options",
-    ["-gdwarf-2", "-gdwarf-5", "-g -Wl,--compress-debug-sections=zlib", "-Wl,-Ttext=0x400"],
+    ["-gdwarf-2", "-gdwarf-5", "-g -Wl,--compress-debug-sections=zlib", "-Wl,-Ttext=0x80000"],
 )
 def test_source_lines_are_those_that_llvm_reads(device, options):
     source = """static int unused(void) { return puts("dropped"); }
@@ -195,7 +195,7 @@ def test_source_lines_are_those_that_llvm_reads(device, options):
         ["llvm-dwarfdump", "--debug-line", device.folder / elf], text=True
     )
     rows = re.findall(r"^0x(\w{16}) +(\d+) .*$(?<!end_sequence)", table, re.M)
-    at = {int(address, 16): line for address, line in rows if int(address, 16) >= 0x400}
+    at = {int(address, 16): line for address, line in rows if int(address, 16) >= 0x10000}
     expected = [line for line, _ in itertools.groupby(at[each] for each in sorted(at))]
     assert lines == [line for line in expected if line != "0"]
     assert {"4", "5"} <= set(lines)
