@@ -319,10 +319,10 @@ static operand read_primary(reader *r)
     value_type type = UNKNOWN;
     if (npu_sql_is(token, " ( ")) {
         operands listed = read_list(r);
-        if (listed.count == 1)
-            return listed.items[0];
-        return (operand){UNKNOWN, first, r->next, listed.items, listed.count};
-    } else if (npu_sql_is(token, " CASE ")) {
+        return listed.count == 1 ? listed.items[0]
+                                 : (operand){UNKNOWN, first, r->next, listed.items, listed.count};
+    }
+    if (npu_sql_is(token, " CASE ")) {
         type = read_case(r);
     } else if (token->kind == NPU_SQL_WORD && take(r, " ( ")) {
         type = read_call(r, token);

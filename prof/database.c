@@ -191,7 +191,7 @@ npu_status npu_database_open_temporary(sqlite3 **out, npu_error *err)
 npu_status npu_database_copy(sqlite3 *db, const char *path, const npu_schema *schema,
                              npu_error *err)
 {
-    sqlite3 *copy;
+    sqlite3 *copy = NULL;
     NPU_TRY(
         npu_database_open(&copy, path, NPU_DATABASE_CREATE | NPU_DATABASE_UNSHARED, schema, err));
     npu_status status = npu_database_execute(copy, "PRAGMA journal_mode = OFF", err);

@@ -259,7 +259,7 @@ static void set_aside(const addition *failed, npu_error *err)
     char *beside = sqlite3_mprintf("%s-unmerged", path);
     addition job = {.batch = failed->batch, .ids = failed->ids};
     npu_error cause = *err, ignored;
-    if (beside && npu_store_open(&job.store, beside, &ignored) == NPU_OK &&
+    if (beside && npu_store_open(&job.store, beside, &ignored) == NPU_OK && job.store &&
         transact(job.store, ADDING, add_records, &job, &ignored) == NPU_OK)
         npu_fail(err, cause.status,
                  "%s. Then \"gpnpu merge '%s' --db '%s'\" adds what was kept out", cause.message,

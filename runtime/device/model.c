@@ -53,6 +53,7 @@ static void check_options(npu_scope *scope, const gpnpu_options *given)
     memset(&applied, 0, sizeof applied);
     applied.arena = given->arena;
     applied.given = given->given;
+    applied.sources = given->sources;
     applied.batch_size = given->batch_size;
     applied.disable_prefetch = given->disable_prefetch;
     applied.random_weights = given->random_weights;

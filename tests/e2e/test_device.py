@@ -32,6 +32,12 @@ def job(context, difference):
     return AIPUJob(context, AIPUModel(context.device, difference, {"a": (3, 4)}))
 
 
+def test_a_model_takes_an_option_that_names_a_file(context, net, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((1, 3, 16, 16), np.float32))
+    model = AIPUModel(context.device, net, precision="int8", calibration=tmp_path / "x.npy")
+    assert tuple(model.inputs[0].shape) == (1, 3, 16, 16)
+
+
 def test_queries(context):
     device = context.device
     assert (device.get_cluster_number(), device.get_core_number()) == (1, 2)
