@@ -430,7 +430,7 @@ def test_a_missing_or_broken_module_is_named(gpnpu, tmp_path):
         ("plot -o old.png", "no timeline"),
         ("run zoo:resnet18 --title T", "--title is for --plot"),
         ("run zoo:resnet18 --plot a.gif", ".png, .svg or .pdf"),
-        ("run zoo:resnet18 --perfetto ./gpnpu.db", "replace the store"),
+        ("run zoo:resnet18 --perfetto ./gpnpu.db", "replace a store"),
         ("report --perfetto a.json --tag loop", "8 runs"),
         ("report --perfetto a.json --csv", "cannot be used together"),
     ],
