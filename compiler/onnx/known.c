@@ -129,3 +129,26 @@ const double *npu_value_reals(npu_lowering *l, npu_value *value, const char *wha
                           : npu_element_value(k.bytes, k.type, npu_affine_element(&k.at, i));
     return numbers;
 }
+
+static void fill_joined(npu_scope *scope, void *elements, const void *context)
+{
+    npu_ir_constant *const *words = context;
+    for (int64_t word = 0; word < 2; word++) {
+        const int32_t *from = npu_ir_constant_elements(scope, words[word]);
+        for (int64_t i = npu_ir_constant_count(words[word]); i-- > 0;)
+            ((int32_t *)elements)[2 * i + word] = from[i];
+    }
+}
+
+npu_ir_constant *npu_value_elements(npu_lowering *l, npu_value *value)
+{
+    if (npu_is_pair(npu_value_materialize(l, value)->term)) {
+        npu_ir_constant *words[] = {npu_value_elements(l, npu_words_low(l, value)),
+                                    npu_value_elements(l, npu_words_high(l, value))};
+        return npu_ir_constant_computed(l->scope, value->type, npu_value_count(value), fill_joined,
+                                        npu_copy(l->scope, words, 1, sizeof words));
+    }
+    const npu_view *view = value->term->view;
+    return npu_ir_constant_view(l->scope, npu_fold_for_reading(l, npu_value_storage(l, value)),
+                                &value->shape, view->strides, view->offset);
+}

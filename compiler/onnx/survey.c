@@ -7,7 +7,7 @@
 #include "compiler/onnx/operator.h"
 #include "compiler/onnx/ports.h"
 #include "compiler/onnx/tensor.h"
-#include "compiler/onnx/words.h"
+#include "compiler/onnx/value.h"
 
 typedef struct npu_surveyor {
     npu_lowering l;
@@ -197,10 +197,6 @@ npu_ir_constant *npu_survey_elements(npu_scope *scope, const npu_survey *survey,
 {
     npu_lowering *l = &survey->surveyor->l;
     l->scope = scope;
-    npu_value *value = npu_value_materialize(
-        l, npu_words_narrow(
-               l, npu_lower_binding(l, binding_of(survey->surveyor, tensor->name), NPU_IR_NONE)));
-    const npu_view *view = value->term->view;
-    return npu_ir_constant_view(scope, npu_fold_for_reading(l, npu_value_storage(l, value)),
-                                &value->shape, view->strides, view->offset);
+    npu_binding *binding = binding_of(survey->surveyor, tensor->name);
+    return npu_value_elements(l, npu_lower_binding(l, binding, NPU_IR_NONE));
 }

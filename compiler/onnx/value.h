@@ -76,6 +76,10 @@ npu_value *npu_value_arrange(npu_lowering *l, npu_value *value, npu_order order)
 const int64_t *npu_value_ints(npu_lowering *l, npu_value *value, const char *what);
 const double *npu_value_reals(npu_lowering *l, npu_value *value, const char *what);
 
+/* Those of a constant of any size, made only when asked for. They have the value's type, or 32 bits
+ * of it where it is no pair. */
+npu_ir_constant *npu_value_elements(npu_lowering *l, npu_value *value);
+
 /* Layouts and shapes (layout.c) */
 
 npu_order npu_order_row_major(void);

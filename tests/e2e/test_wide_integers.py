@@ -250,6 +250,24 @@ def test_arithmetic_matches_onnx_runtime(g, check):
     )
 
 
+@pytest.mark.parametrize("cores", [1, 4])
+def test_wide_ports_pass_the_checker(g, expect, cores):
+    a = numbers(g, np.int64, 130, 67)
+    x, empty = g.feed(a), g.feed(a[:0])
+    expected = {g.Mul(x, x): a * a, g.Transpose(x): a.T, g.Neg(empty): a[:0]}
+    expected |= {g.ReduceSum(empty, [0]): a[:1] * 0, g.ReduceProd(empty, [0]): a[:1] ** 0}
+    expected[g.ReduceMax(empty, [0])] = np.full((1, 67), -(2**63))
+    expect(expected, "--check", "--set", f"num_cores={cores}")
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp16"])
+def test_wide_constants_survive_a_change_of_precision(g, expect, precision):
+    a, b = numbers(g, np.int64, 2, 8), numbers(g, np.int64, 8, 2)
+    product = g.MatMul(g.feed(np.zeros((1, 4), np.float32)), g.array(4, 4))
+    y = g.Add(g.feed(a), g.Neg(g.Transpose(b)))
+    expect({y: a - b.T, product: np.zeros((1, 4), np.float32)}, "--precision", precision)
+
+
 def test_an_elf_and_a_batch_take_wide_inputs(gpnpu, g):
     a = numbers(g, np.int64, 3, 8)
     onnx.save(g.model(g.Mul(g.feed(a[:1]), [2**33 + 1])), gpnpu.folder / "m.onnx")
