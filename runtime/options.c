@@ -223,6 +223,7 @@ static const struct {
     OPTION("threads", set_threads, threads, RUNS),
     OPTION("power_coefficients", set_coefficients, coefficients, RUNS),
     OPTION("precision", set_precision, conversion.precision, CONVERTS),
+    OPTION("keep_float64", set_switch, conversion.keeps_float64, CONVERTS),
     OPTION("calibration", add_calibration, conversion.calibration, CONVERTS_BY_FILE),
     OPTION("calibration_method", set_percentile, conversion.percentile, CONVERTS),
     OPTION("trange_file", set_ranges, conversion.ranges, CONVERTS_BY_FILE),

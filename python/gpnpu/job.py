@@ -139,7 +139,7 @@ class ChimeraJob:
         }
         self._bench = bench = Workbench(model_p, _choose_hardware(hw_config, hardware), settings)
         if not (precision or bypass_quantization_checks or bench.is_compiled):
-            bench.settings["precision"] = "int8"
+            bench.settings |= {"precision": "int8", "keep_float64": True}
         self._run_settings: dict[str, Any] = {
             "region_max_cycles": region_max_cycles,
             "heartbeat_period": heartbeat_period,

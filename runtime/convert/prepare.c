@@ -95,7 +95,8 @@ static npu_prepared drop_ports(npu_scope *scope, const gpnpu_model *model,
                       .import = {.batch_size = options->batch_size,
                                  .random_weights = options->random_weights,
                                  .seed = options->seed,
-                                 .narrows_float64 = options->conversion.precision != NPU_NO_TYPE,
+                                 .narrows_float64 = options->conversion.precision &&
+                                                    !options->conversion.keeps_float64,
                                  .custom = custom}};
     if (ignored->count) {
         p.onnx = npu_model_without_ports(scope, p.onnx, ignored->items, ignored->count);

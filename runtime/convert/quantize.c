@@ -35,7 +35,7 @@ static void quantize(npu_text *notices, const void *arguments)
     npu_guard_file(scope, &sources, job->path);
     npu_prepared p = npu_prepare_ports(scope, job->model, job->inputs, job->options, "quantize");
     npu_check_options_apply(scope, job->model, job->inputs, job->options);
-    p.import.narrows_float64 = true;
+    p.import.narrows_float64 = !settings->keeps_float64;
     npu_prepare_plan(scope, &p, job->inputs, job->options,
                      settings->precision ? settings->precision : NPU_I8);
     if (!p.plan->changes)

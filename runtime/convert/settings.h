@@ -19,6 +19,7 @@ typedef struct {
     npu_string_list calibration; /* [NAME=]PATH */
     NPU_VEC(const gpnpu_inputs *) samples;
     double percentile;
+    bool keeps_float64; /* the precision is a default, and no request to narrow float64 */
     npu_string_list ignored, extra_outputs;
 } npu_conversion_settings;
 

@@ -98,6 +98,6 @@ def test_python_takes_the_same_option(g, tmp_path, monkeypatch):
     path = tmp_path / "m.onnx"
     onnx.save(g.model(ARITHMETIC["Add"](g)), path)
     with pytest.raises(UnsupportedError, match="Add node 'Add_0': it computes in float64"):
-        ChimeraJob(path, bypass_quantization_checks=True).compile()
+        ChimeraJob(path).compile()
     outputs = ChimeraJob(path, precision="fp32").run_inference_harness({"input0": g.inputs[0]})
     assert [y.tolist() for y in outputs.values()] == [[31, 32]]
