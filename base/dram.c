@@ -32,7 +32,7 @@ static const struct {
     {"ddr4-2400", true, {
         .mtps = 2400, .bus_bits = 64, .burst_length = 8, .burst_clocks = 4,
         .bank_groups = 4, .banks_per_group = 4, .row_bytes = 8192,
-        .group_interleave_bytes = 8192, .channel_interleave_bytes = 256, .queue_requests = 32,
+        .group_interleave_bytes = 64, .channel_interleave_bytes = 256, .queue_requests = 32,
         .cl = 17, .cwl = 12, .trcd = 17, .trp = 17, .tras = 39, .trfc = 420, .trefi = 9360,
         .tccd_s = 4, .tccd_l = 6, .trrd_s = 4, .trrd_l = 6, .tfaw = 26,
         .twr = 18, .trtp = 9, .twtr_s = 3, .twtr_l = 9, .trtrs = 1,
@@ -66,13 +66,25 @@ const char *npu_dram_name(const npu_dram *dram)
     return i < NPU_COUNT(presets) ? presets[i].name : "custom";
 }
 
+/* The validation is of the timings, under an address map of its own. */
+static bool is_validated(npu_dram dram)
+{
+    for (size_t i = 0; i < NPU_COUNT(presets); i++) {
+        dram.group_interleave_bytes = presets[i].dram.group_interleave_bytes;
+        if (presets[i].validated && find_preset(&dram) == i)
+            return true;
+    }
+    return false;
+}
+
 npu_phrase npu_dram_summary(const npu_dram *dram, int64_t channels, double peak_gbps)
 {
-    size_t i = find_preset(dram);
-    bool validated = i < NPU_COUNT(presets) && presets[i].validated;
-    return npu_phrase_of("%" PRId64 " channel%s of %" PRId64 " bits, %gGBps peak%s", channels,
+    npu_phrase map =
+        npu_phrase_of(", %" PRId64 "-byte group interleave", dram->group_interleave_bytes);
+    return npu_phrase_of("%" PRId64 " channel%s of %" PRId64 " bits, %gGBps peak%s%s", channels,
                          channels == 1 ? "" : "s", dram->bus_bits, peak_gbps,
-                         validated ? "" : ", unvalidated");
+                         is_validated(*dram) ? "" : ", unvalidated",
+                         dram->bank_groups > 1 ? map.text : "");
 }
 
 #define NAMED(member) #member, dram->member

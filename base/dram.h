@@ -32,7 +32,7 @@ const npu_dram *npu_dram_preset(const char *name);
 /* That of the preset with these very values, or "custom". */
 const char *npu_dram_name(const npu_dram *dram);
 
-/* "2 channels of 16 bits, 25.6GBps peak, unvalidated". */
+/* "2 channels of 16 bits, 25.6GBps peak, unvalidated, 64-byte group interleave". */
 npu_phrase npu_dram_summary(const npu_dram *dram, int64_t channels, double peak_gbps);
 
 /* For a device whose values are each in range. Names the first that contradicts another. */

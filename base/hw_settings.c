@@ -188,6 +188,16 @@ static npu_status check_product_agrees(const cJSON *object, npu_error *err)
                     npu_hw_product(&named.values), implied, size);
 }
 
+/* 0.1.0 wrote its DDR4, which kept a whole row in one bank group, by the preset's name. Only its
+ * summary, which has no address map, tells such a file apart. */
+static bool has_ddr4_of_first_release(const cJSON *object)
+{
+    const char *name = cJSON_GetStringValue(npu_json_member(object, "dram"));
+    const char *summary = cJSON_GetStringValue(npu_json_member(object, NPU_DRAM_SUMMARY_KEY));
+    return name && summary && npu_same_name(name, "ddr4-2400") && strstr(summary, "of 64 bits") &&
+           !strstr(summary, "interleave");
+}
+
 npu_status npu_hw_settings_read(npu_hw_settings *settings, const cJSON *object, npu_error *err)
 {
     if (npu_json_member(object, "schema") && npu_json_member(object, "hw"))
@@ -199,6 +209,8 @@ npu_status npu_hw_settings_read(npu_hw_settings *settings, const cJSON *object, 
     NPU_TRY(check_product_agrees(object, err));
     npu_hw_settings changed = *settings;
     changed.typed = 0;
+    if (has_ddr4_of_first_release(object))
+        NPU_TRY(set_key(&changed, NPU_DRAM_PREFIX "group_interleave_bytes", "8192", err));
     for (const cJSON *item = object->child; item; item = item->next)
         NPU_TRY(set_member(&changed, item, err));
     changed.typed = 0;

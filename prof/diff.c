@@ -62,7 +62,7 @@ static void compare_settings(npu_scope *scope, npu_diff *diff)
 {
     const npu_record *a = diff->runs[0], *b = diff->runs[1];
     /* Another device's name says more than its thirty parameters. */
-    bool other_dram = strcmp(npu_dram_name(&a->hw.dram), npu_dram_name(&b->hw.dram)) != 0;
+    bool other_dram = strcmp(a->dram, b->dram) != 0;
     for (size_t i = 0; i < npu_hw_parameter_count; i++) {
         const npu_hw_parameter *parameter = &npu_hw_parameters[i];
         if (!other_dram || !npu_describes_dram(parameter))

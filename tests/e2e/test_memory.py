@@ -19,6 +19,13 @@ def test_hw_gives_width_and_peak_and_marks_what_is_unvalidated(gpnpu):
     assert "unvalidated" in gpnpu("hw", "--dram", "ddr4-2400", "--set", "dram_cl=16").stdout
 
 
+def test_the_presets_are_alike_in_how_near_a_model_comes_to_their_peak(gpnpu):
+    peaks = {"lpddr4-3200": 12.8, "lpddr5-6400": 12.8, "ddr4-2400": 19.2}
+    run = ("zoo:resnet18", "--timing-only", "--dram")
+    costs = [cycles(gpnpu, *run, name) * peak for name, peak in peaks.items()]
+    assert max(costs) < 1.05 * min(costs)
+
+
 def test_a_device_is_kept_by_json_the_elf_and_the_store(gpnpu, net, tmp_path):
     (tmp_path / "slow.json").write_text('{"preset": "lpddr4-3200", "tRCD": 60}')
     device = ("--dram", "slow.json", "--dram-channels", 2, "--ext-background-bw", 3)

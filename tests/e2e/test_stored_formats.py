@@ -91,6 +91,18 @@ def test_an_earlier_hardware_file_means_the_same(gpnpu, name):
     assert part_like(gpnpu.json("hw", "--hw", FIXTURES / name), written) == written
 
 
+def test_the_earlier_ddr4_keeps_its_address_map(gpnpu, tmp_path):
+    shutil.copy(FIXTURES / "store_ddr4_v1.db", tmp_path / "gpnpu.db")
+    stored = gpnpu.json("report", "--run", 1)["hw"]
+    assert stored["dram"]["group_interleave_bytes"] == 8192
+    assert "unvalidated" not in stored["dram_summary"]
+    assert gpnpu.json("hw", "--hw", FIXTURES / "hardware_ddr4_v1.json") == stored
+    gpnpu("run", FIXTURES / "convnet_v1.elf", "--dram", "ddr4-2400")
+    assert "dram_group_interleave_bytes" in gpnpu("diff", 1, 2).stdout
+    (tmp_path / "new.json").write_text(gpnpu("report", "--run", 2, "--json").stdout)
+    assert gpnpu.json("hw", "--hw", "new.json")["dram"] == "ddr4-2400"
+
+
 @pytest.mark.parametrize("options", [["--as-compiled"], ["--product", "QC-N"]])
 def test_an_earlier_compiled_model_keeps_its_custom_kernel(gpnpu, options):
     x = np.arange(-32, 32, dtype=np.float32)

@@ -129,7 +129,10 @@ static bool check_case(const reference_case *c)
     static npu_dram_controller controller;
     const char *preset = strstr(c->config, "lpddr4") ? "lpddr4-3200" : "ddr4-2400";
     controller = (npu_dram_controller){0};
-    npu_dram_controller_init(&controller, npu_dram_preset(preset), 0);
+    /* The other simulators ran with a whole row in one bank group. */
+    npu_dram device = *npu_dram_preset(preset);
+    device.group_interleave_bytes = device.row_bytes;
+    npu_dram_controller_init(&controller, &device, 0);
     figures ours = measure(c, &controller);
     printf("| %s | `%s` | %.3f | %.3f to %.3f |", preset, c->pattern, ours.fraction, c->fraction[0],
            c->fraction[1]);

@@ -4,7 +4,7 @@
 #include "tests/unit/event_support.h"
 #include "tests/unit/run_tests.h"
 
-/* DDR4-2400's address map and timings. */
+/* DDR4-2400's timings, and an address map that is easy to follow by hand. */
 enum { GROUP = 8 << 10, BANK = 4 * GROUP, ROW = 4 * BANK };
 enum { CL = 17, CWL = 12, RCD = 17, RP = 17, RAS = 39, RFC = 420, REFI = 9360, BURST = 4 };
 enum { CCD_L = 6, RRD_S = 4, FAW = 26, WR = 18, WTR_L = 9, RTRS = 1 };
@@ -36,6 +36,13 @@ static npu_hw with_dram(const char *preset)
     return hw;
 }
 
+static npu_hw with_whole_rows(void)
+{
+    npu_hw hw = with_dram("ddr4-2400");
+    hw.dram.group_interleave_bytes = GROUP;
+    return hw;
+}
+
 static int64_t cycles_on(npu_hw hw, const npu_event *events, size_t count)
 {
     npu_arena_free(&arena);
@@ -45,7 +52,7 @@ static int64_t cycles_on(npu_hw hw, const npu_event *events, size_t count)
 
 START_TEST(rows_and_banks_keep_their_timings)
 {
-    npu_hw hw = with_dram("ddr4-2400");
+    npu_hw hw = with_whole_rows();
     const int first = 1 + RCD + CL + BURST;
     ck_assert_int_eq(CYCLES(hw, LOAD(0, 64)), first);
     ck_assert_int_eq(CYCLES(hw, STORE(0, 1)), 1 + RCD + CWL + BURST);
@@ -66,7 +73,7 @@ END_TEST
 
 START_TEST(the_bus_takes_time_to_turn_round)
 {
-    npu_hw hw = with_dram("ddr4-2400");
+    npu_hw hw = with_whole_rows();
     ck_assert_int_eq(CYCLES(hw, LOAD(0, 64), STORE(64, 64)), 1 + RCD + CL + BURST + RTRS + BURST);
     ck_assert_int_eq(CYCLES(hw, STORE(0, 64), LOAD(64, 64)),
                      1 + RCD + CWL + BURST + WTR_L + CL + BURST);
@@ -75,7 +82,7 @@ END_TEST
 
 START_TEST(a_refresh_closes_every_row_however_long_the_channel_idles)
 {
-    npu_hw hw = with_dram("ddr4-2400");
+    npu_hw hw = with_whole_rows();
     ck_assert_int_eq(CYCLES(hw, LOAD(0, 64), IDLE(REFI - 4), LOAD(0, 64)), REFI - 1 + CL + BURST);
     ck_assert_int_eq(CYCLES(hw, LOAD(0, 64), IDLE(REFI - 3), LOAD(0, 64)),
                      REFI + RP + RFC + RCD + CL + BURST);
@@ -96,6 +103,7 @@ static void expect_streaming(npu_hw hw, double gbps)
 START_TEST(a_stream_nears_the_peak_that_other_masters_leave)
 {
     expect_streaming(with_dram("lpddr4-3200"), 12.8);
+    expect_streaming(with_dram("ddr4-2400"), 19.2);
     npu_hw hw = with_dram("lpddr5-6400");
     expect_streaming(hw, 12.8);
     hw.dram_channels = 3;
@@ -148,7 +156,7 @@ static double pj_per_bit(const npu_hw *hw)
 
 START_TEST(energy_follows_bursts_and_activates)
 {
-    npu_hw hw = with_dram("ddr4-2400");
+    npu_hw hw = with_whole_rows();
     CYCLES(hw, LOAD(0, 1 << 20));
     ck_assert_double_eq_tol(pj_per_bit(&hw), 9.9, 0.02);
     CYCLES(hw, RUNS(LOAD, 0, 64, 100, ROW));
