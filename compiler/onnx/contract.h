@@ -28,8 +28,9 @@ typedef struct {
  * parts if a sum could wrap. */
 npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction);
 
-/* The wrapping int32 sums of factors that are bytes, with the constant `a_zero` of its loops. `b_zero`
- * broadcasts to B, and `bias`, which may be NULL, to the result. Neither need be a constant. */
+/* The wrapping int32 sums of factors that are bytes, with the constant `a_zero` of its loops.
+ * `b_zero` broadcasts to B, and `bias`, which may be NULL, to the result. Neither need be a
+ * constant. */
 npu_value *npu_contract_integers(npu_lowering *l, const npu_contraction *contraction,
                                  npu_value *b_zero, npu_value *bias);
 

@@ -77,7 +77,7 @@ class Network(Dice):
         return {"kernel_shape": kernel, "strides": strides, "pads": pads}, sizes.tolist()
 
     def fits(self, shape, depth=1):
-        return 0 < min(shape) and math.prod(shape) <= min(MOST_ELEMENTS, MOST_MACS // depth)
+        return min(shape) > 0 and math.prod(shape) <= min(MOST_ELEMENTS, MOST_MACS // depth)
 
     def branch(self, x):
         """Several consumers of a new tensor. Some cores may see only padding in the first."""

@@ -127,7 +127,8 @@ def test_16_bit_codes_are_multiplied_as_floats(gpnpu, g):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "shape"), [(u8, (1, 2, 300, 300)), (u8, (1, 1, 3000, 3000)), (np.uint16, (1, 2, 3, 40000))]
+    ("dtype", "shape"),
+    [(u8, (1, 2, 300, 300)), (u8, (1, 1, 3000, 3000)), (np.uint16, (1, 2, 3, 40000))],
 )
 def test_a_mean_of_many_codes(gpnpu, g, dtype, shape):
     x = high(g, *shape, dtype=dtype)
