@@ -144,7 +144,7 @@ static npu_shape unpooled_shape(npu_lowering *l, const npu_value *x)
     if (asked.items && asked.count != shape.rank)
         NPU_INVALID(l, "'output_shape' has %" PRId64 " values; expected %d", asked.count,
                     shape.rank);
-    for (int d = 0; d < asked.count; d++) {
+    for (int d = 0; asked.items && d < asked.count; d++) {
         if (asked.items[d] < 0)
             NPU_INVALID(l, "'output_shape' holds %" PRId64 "; expected a size", asked.items[d]);
         shape.dims[d] = asked.items[d];
