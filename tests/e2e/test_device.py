@@ -122,10 +122,10 @@ def test_a_model_outlives_its_place_in_the_cache(context):
 def test_a_failure_skips_later_work_and_is_raised_once(context):
     stream, called = Stream(context), []
     too_wide = context.upload(np.int64([2**40]))
-    context.run_operator("Neg", too_wide, stream=stream)
+    context.run_operator("Gather", X, too_wide, stream=stream)
     skipped = too_wide.read(stream)
     stream.add_callback(lambda: called.append(True))
-    with pytest.raises((InvalidInputError, FaultError), match="int32"):
+    with pytest.raises(FaultError, match=f"{2**40} is out of range"):
         stream.synchronize()
     assert not skipped.any()
     assert not called

@@ -104,7 +104,7 @@ def test_a_steady_state_streams_the_weights_that_do_not_fit(gpnpu):
 
 def test_an_embedding_reads_only_its_rows(gpnpu, g, tmp_path):
     table = g.array(20000, 96)
-    ids = np.array([[19999, 0, -2, 7, 7]], np.int64)
+    ids = np.array([[19999, 0, -2, 7, 7]], np.int32)
     onnx.save(g.model(g.Relu(g.Gather(table, g.feed(ids)))), tmp_path / "lookup.onnx")
     np.save(tmp_path / "ids.npy", ids)
     options = ("--dram", "lpddr5-6400")
