@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/half.h"
 #include "base/math.h"
 
 typedef struct {
@@ -75,7 +76,7 @@ uint16_t npu_float_to_f16(float value)
     float magnitude = fabsf(value);
     if (isnan(value))
         return 0x7e00;
-    if (magnitude >= 65520.0f)
+    if (magnitude >= NPU_LEAST_INFINITE_HALF)
         return (uint16_t)(sign | 0x7c00);
     /* Adding a half leaves exactly the bits of a subnormal, rounded. */
     if (magnitude < 0x1p-14f)

@@ -6,6 +6,7 @@ libnpu_la_SOURCES += base/elements.c base/elements.h
 libnpu_la_SOURCES += base/error.c base/error.h
 libnpu_la_SOURCES += base/event.h
 libnpu_la_SOURCES += base/file.c base/file.h base/file_kind.h base/file_read.c
+libnpu_la_SOURCES += base/half.h
 libnpu_la_SOURCES += base/hw.c base/hw.h
 libnpu_la_SOURCES += base/hw_settings.c base/hw_settings.h base/hw_text.c
 libnpu_la_SOURCES += base/json.h base/json_read.c base/json_write.c

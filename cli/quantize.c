@@ -35,7 +35,7 @@ const cli_command cli_quantize = {
     .offers = "@models *.onnx",
     .summary = "Write a float model as int8 ONNX, in the QDQ form",
     .details = "The file runs as 'gpnpu run --precision int8' does with the same options. Ranges\n"
-               "come from --calibration or --trange-file; -i only fixes shapes.",
+               "come from --calibration or --trange-file, or else from -i.",
     .examples = "  gpnpu quantize model.onnx -o int8.onnx --calibration samples.npy\n"
                 "  gpnpu quantize model.onnx -o int8.onnx --trange-file ranges.json\n"
                 "  gpnpu quantize model.onnx -o half.onnx --precision fp16\n",

@@ -16,7 +16,7 @@ typedef struct {
     npu_profile profile;
     npu_tensor *outputs; /* one for each output port; NULL for a timing-only run */
     int exit_status;
-    bool skipped_data;
+    bool skipped_data, made_infinite_half;
 } npu_execution;
 
 /* On this machine. The result lives in the scope's arena. */

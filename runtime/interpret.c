@@ -2,9 +2,10 @@
 
 #include "base/elements.h"
 #include "compiler/ir/access.h"
-#include "compiler/ir/interpret.h"
+#include "runtime/convert/overflow.h"
 #include "runtime/options.h"
 #include "runtime/ports.h"
+#include "runtime/seeded.h"
 
 struct gpnpu_values {
     npu_arena arena;
@@ -35,6 +36,16 @@ const npu_ir_graph *npu_program_graph(npu_scope *scope, gpnpu_program *program)
     return program->graph ? program->graph : npu_model_graph(scope, program->model, NULL, NULL);
 }
 
+/* The device only says that it may have happened, and not where. */
+void npu_check_halves(npu_scope *scope, gpnpu_program *program, const npu_binding *bindings,
+                      uint64_t seed)
+{
+    if (!(program->assumptions & NPU_IR_HALVES_FIT))
+        return;
+    const npu_ir_graph *graph = npu_program_graph(scope, program);
+    npu_interpret_checking_halves(scope, graph, npu_interpreter_data(scope, graph, bindings, seed));
+}
+
 npu_tensor *npu_interpret_outputs(npu_scope *scope, const gpnpu_program *program,
                                   const npu_ir_graph *graph, const gpnpu_inputs *inputs,
                                   uint64_t seed)
@@ -42,7 +53,7 @@ npu_tensor *npu_interpret_outputs(npu_scope *scope, const gpnpu_program *program
     const npu_binding *bindings = npu_bind_inputs(
         scope, inputs, npu_program_inputs(scope, &program->timed), program->timed.input_count);
     void **data = npu_interpreter_data(scope, graph, bindings, seed);
-    npu_ir_interpret(scope, graph, data);
+    npu_interpret_checking_halves(scope, graph, data);
     npu_tensor *outputs = NPU_NEW(scope, npu_tensor, graph->outputs.count);
     for (size_t i = 0; i < graph->outputs.count; i++) {
         const npu_ir_port *port = &graph->outputs.items[i];
@@ -69,6 +80,11 @@ static void interpret(npu_scope *scope, void *handle, const void *arguments)
 {
     gpnpu_values *values = handle;
     const request *job = arguments;
+    const npu_program *timed = &job->program->timed;
+    npu_refuse_seeded_data(
+        scope, job->program,
+        npu_bind_inputs(scope, job->inputs, npu_program_inputs(scope, timed), timed->input_count),
+        job->options);
     const npu_ir_graph *graph = npu_program_graph(scope, job->program);
     values->tensors =
         npu_interpret_outputs(scope, job->program, graph, job->inputs, job->options->seed);

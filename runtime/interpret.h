@@ -12,6 +12,11 @@ void **npu_interpreter_data(npu_scope *scope, const npu_ir_graph *graph,
 /* The IR that a program was made from, with its constants' bytes made. */
 const npu_ir_graph *npu_program_graph(npu_scope *scope, gpnpu_program *program);
 
+/* After a run that made an infinite float16: throws, naming the node, if a number that the program
+ * assumes to fit was lost so. */
+void npu_check_halves(npu_scope *scope, gpnpu_program *program, const npu_binding *bindings,
+                      uint64_t seed);
+
 /* The graph's outputs, in its own types. `graph` is the program's. */
 npu_tensor *npu_interpret_outputs(npu_scope *scope, const gpnpu_program *program,
                                   const npu_ir_graph *graph, const gpnpu_inputs *inputs,

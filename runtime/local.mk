@@ -16,6 +16,7 @@ libnpu_la_SOURCES += runtime/recall.c runtime/recall.h
 libnpu_la_SOURCES += runtime/report.c
 libnpu_la_SOURCES += runtime/run.c runtime/run.h
 libnpu_la_SOURCES += runtime/run_settings.c runtime/run_settings.h
+libnpu_la_SOURCES += runtime/seeded.c runtime/seeded.h
 libnpu_la_SOURCES += runtime/selection.c
 libnpu_la_SOURCES += runtime/simulate.c
 libnpu_la_SOURCES += runtime/store.c runtime/store.h

@@ -60,6 +60,7 @@ static void set_batch_size(npu_scope *scope, const assignment *job, void *field)
 static void set_seed(npu_scope *scope, const assignment *job, void *field)
 {
     *(uint64_t *)field = (uint64_t)whole_number(scope, job, 0, LARGEST_SEED);
+    job->options->has_seed = true;
 }
 
 static void set_cycles(npu_scope *scope, const assignment *job, void *field)
@@ -216,6 +217,8 @@ static const struct {
     OPTION("as_compiled", set_switch, as_compiled, COMPILES),
     OPTION("batch_size", set_batch_size, batch_size, COMPILES),
     OPTION("seed", set_seed, seed, COMPILES),
+    OPTION("partial_inputs", set_switch, partial_inputs, CONNECTS),
+    OPTION("trust_inputs", set_switch, conversion.trusts_inputs, CONNECTS),
     OPTION("target_fps", set_rate, target_fps, RUNS),
     OPTION("tag", set_text, tag, RUNS),
     OPTION("trace", set_text, trace, RUNS),

@@ -21,6 +21,7 @@ struct gpnpu_options {
     bool timing_only, disable_prefetch, steady_state, random_weights, as_compiled;
     int64_t batch_size;
     uint64_t seed;
+    bool has_seed, partial_inputs;
     double target_fps;
     const char *tag;
     const char *trace; /* the file to record */

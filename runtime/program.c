@@ -49,6 +49,7 @@ static void attach_timing_weights(npu_scope *scope, void *user)
 
 static void keep_notices(npu_scope *scope, gpnpu_program *program, const npu_ir_graph *graph)
 {
+    program->assumptions = graph->assumptions;
     for (size_t i = 0; i < graph->notices.count; i++)
         NPU_PUSH(scope, &program->notices, npu_api_printable(scope, graph->notices.items[i]));
 }
@@ -254,6 +255,11 @@ const npu_program *npu_program_with_weights(npu_scope *scope, gpnpu_program *pro
 const char *gpnpu_program_notice(const gpnpu_program *program, size_t index)
 {
     return index < program->notices.count ? program->notices.items[index] : NULL;
+}
+
+int gpnpu_program_lacks_calibration(const gpnpu_program *program)
+{
+    return (program->assumptions & NPU_IR_OWN_RANGES) != 0;
 }
 
 static int describe_port(gpnpu_tensor *out, const npu_port *ports, size_t count, size_t index)

@@ -26,6 +26,7 @@ struct gpnpu_program {
     npu_sources sources;
 
     NPU_VEC(const char *) notices;
+    unsigned assumptions; /* a set of npu_ir_assumption */
     /* After construction, `lock`, or that of `shared`, guards the arena and all below. */
     pthread_mutex_t lock;
     const npu_program *whole; /* with its weights; NULL until someone needs them */

@@ -153,6 +153,15 @@ static void import(npu_scope *scope, npu_recalled_run *run)
             npu_model_graph(scope, run->model, run->compile_inputs, &run->compile_options);
 }
 
+static void keep_only_shapes(gpnpu_inputs *inputs)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < inputs->given.count; i++)
+        if (inputs->given.items[i].kind == NPU_GIVEN_SHAPE)
+            inputs->given.items[kept++] = inputs->given.items[i];
+    inputs->given.count = kept;
+}
+
 static void recall_graph(npu_scope *scope, void *user)
 {
     const recalling *job = user;
@@ -163,8 +172,16 @@ static void recall_graph(npu_scope *scope, void *user)
     if (!record->options.count && !run->model->compiled && record->precision && !is_what_ran(job)) {
         run->compile_options.conversion.precision = npu_precision_named(record->precision);
         import(scope, run);
+        /* Its int8 ranges were seeded, whatever it was given. */
+        if (!is_what_ran(job)) {
+            keep_only_shapes(run->compile_inputs);
+            import(scope, run);
+        }
     }
-    if (!is_what_ran(job))
+    /* The hash covers int8 ranges from inputs that may be gone. Then only the cycles can tell. */
+    bool has_other_ranges = record->options.count && *run->lacking && !run->model->compiled &&
+                            run->shared.graph->assumptions & NPU_IR_OWN_RANGES;
+    if (!is_what_ran(job) && !has_other_ranges)
         npu_throw(
             scope, NPU_ERR_INVALID,
             "%s is not the model that was run, for its hash differs; it or a file that an "

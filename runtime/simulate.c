@@ -8,6 +8,7 @@
 #include "isa/executable.h"
 #include "runtime/executed_macs.h"
 #include "runtime/guard/guard.h"
+#include "runtime/interpret.h"
 #include "runtime/launch/plan.h"
 #include "runtime/options.h"
 #include "runtime/ports.h"
@@ -15,6 +16,7 @@
 #include "runtime/remote/client.h"
 #include "runtime/run.h"
 #include "runtime/run_settings.h"
+#include "runtime/seeded.h"
 #include "runtime/trace.h"
 #include "runtime/watch.h"
 
@@ -31,7 +33,7 @@ typedef struct {
     npu_machine *machine;
     npu_timing *timing;
     npu_watch watch;
-    bool skipped_data;
+    bool skipped_data, made_infinite_half;
     npu_trace_recorder recorder;
     npu_tee cache_tee;
     bool fills_cache;
@@ -143,6 +145,7 @@ static void execute(npu_scope *scope, simulation *job)
         blame_seeded_input(scope, job);
     npu_check(scope, status);
     job->run->exit_status = npu_machine_exit_status(job->machine);
+    job->made_infinite_half = npu_machine_made_infinite_half(job->machine);
 }
 
 static void replay(npu_scope *scope, simulation *job)
@@ -205,9 +208,10 @@ static npu_port_record *describe_ports(npu_scope *scope, const simulation *job)
     for (size_t i = 0; i < program->input_count; i++) {
         const npu_binding *binding = &job->bindings[i];
         const char *note = binding->tensor.data ? binding->origin : "seeded random";
-        *next++ = describe_port(scope, &program->inputs[i], false,
-                                run->has_outputs || program->inputs[i].decides_timing ? note
-                                                                                      : "not read");
+        bool is_read =
+            run->has_outputs || program->inputs[i].decides_timing ||
+            (binding->tensor.data && job->program->model->onnx && job->program->assumptions);
+        *next++ = describe_port(scope, &program->inputs[i], false, is_read ? note : "not read");
     }
     for (size_t i = 0; i < program->output_count; i++) {
         npu_phrase note = run->has_outputs ? npu_summarize_values(&run->outputs[i])
@@ -291,6 +295,7 @@ static void measure_remotely(npu_scope *scope, simulation *job)
     npu_execution result = npu_execute_remotely(scope, &ready);
     job->profile = result.profile;
     job->skipped_data = result.skipped_data;
+    job->made_infinite_half = result.made_infinite_half;
     job->run->exit_status = result.exit_status;
     job->run->outputs = result.outputs;
     job->run->has_outputs = !job->options->timing_only;
@@ -326,6 +331,8 @@ static void simulate(npu_scope *scope, void *user)
     const npu_remote_settings *remote = &job->options->remote;
     check_threads(scope, job);
     bind_ports(scope, job);
+    if (!job->options->timing_only && !job->program->model->stand_alone)
+        npu_refuse_seeded_data(scope, job->program, job->bindings, job->options);
     if (npu_is_remote(job->options))
         measure_remotely(scope, job);
     else if (remote->secret_file || remote->wait_s)
@@ -333,6 +340,8 @@ static void simulate(npu_scope *scope, void *user)
                   "--secret-file and --wait are for a server; name one with --remote or --key");
     else
         measure_here(scope, job);
+    if (job->made_infinite_half && !job->options->timing_only)
+        npu_check_halves(scope, job->program, job->bindings, job->options->seed);
     begin_record(scope, job);
     npu_program_info info = npu_with_executed_macs(scope, job->program->timed.info, &job->profile);
     npu_record_measure(scope, &job->run->record, &info, &job->profile, job->options->coefficients);
@@ -372,7 +381,8 @@ npu_execution npu_execute(npu_scope *scope, const npu_ready_run *ready)
     simulation job = {&program, ready->hw, .options = ready->options, .run = &run,
                       .bindings = ready->bindings};
     run_and_clean_up(scope, measure_here, &job);
-    return (npu_execution){job.profile, run.outputs, run.exit_status, job.skipped_data};
+    return (npu_execution){job.profile, run.outputs, run.exit_status, job.skipped_data,
+                           job.made_infinite_half};
 }
 
 static void guard_and_simulate(npu_scope *scope, void *handle, const void *arguments)

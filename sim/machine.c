@@ -7,6 +7,7 @@
 #include "isa/lookup.h"
 #include "sim/abi.h"
 #include "sim/check/checker.h"
+#include "sim/datapath/shares.h"
 #include "sim/lockstep/lockstep.h"
 #include "sim/turns.h"
 
@@ -155,6 +156,16 @@ void *npu_machine_memory(npu_machine *machine, uint64_t address, uint64_t size)
 {
     const npu_piece *piece = npu_external_find(&machine->external, address, size);
     return piece && piece->flags & NPU_PIECE_WRITABLE ? npu_piece_at(piece, address) : NULL;
+}
+
+bool npu_machine_made_infinite_half(const npu_machine *machine)
+{
+    for (size_t i = 0; i < machine->core_count; i++) {
+        npu_shares *shares = npu_datapath_shares(machine->cores[i].datapath);
+        if (shares && npu_shares_made_infinite_half(shares))
+            return true;
+    }
+    return false;
 }
 
 int npu_machine_exit_status(const npu_machine *machine)

@@ -39,6 +39,10 @@ void *npu_machine_memory(npu_machine *machine, uint64_t address, uint64_t size);
  * instruction and region. NPU_ERR_UNSUPPORTED from a timing-only run says that it needs data. */
 npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error *err);
 
+/* Whether a PE has rounded a number to an infinite float16, if only in a result that nothing used.
+ */
+bool npu_machine_made_infinite_half(const npu_machine *machine);
+
 /* What the program passed to `exit`, from 0 to 255: of several cores, the first that is not 0. */
 int npu_machine_exit_status(const npu_machine *machine);
 /* Whether a trapping instruction ended the run. */

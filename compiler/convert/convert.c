@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/elements.h"
+#include "compiler/convert/assumptions.h"
 #include "compiler/convert/linear.h"
 #include "compiler/convert/message.h"
 #include "compiler/ir/constant.h"
@@ -208,5 +209,7 @@ npu_onnx_model *npu_convert(npu_scope *scope, const npu_conversion *plan,
             value_as(&c, survey->tensors.items[t], survey->tensors.items[t]->type);
     for (size_t i = 0; i < count; i++)
         expose(&c, extra_outputs[i]);
-    return npu_editor_finish(&c.editor);
+    npu_onnx_model *converted = npu_editor_finish(&c.editor);
+    npu_model_assume(scope, converted, plan->assumptions);
+    return converted;
 }

@@ -93,7 +93,8 @@ float npu_editor_fit_half(float value)
 {
     if (value == 0 || !isfinite(value))
         return value;
-    return copysignf(fminf(fmaxf(fabsf(value), 0x1p-24F), NPU_LARGEST_HALF), value);
+    return copysignf(fabsf(value) > NPU_LARGEST_HALF ? INFINITY : fmaxf(fabsf(value), 0x1p-24F),
+                     value);
 }
 
 static bool is_needed(const npu_names *needed, const Onnx__NodeProto *node)

@@ -38,8 +38,8 @@ void npu_editor_set_input(Onnx__NodeProto *copy, size_t index, const char *name)
 void npu_editor_add(npu_editor *editor, const npu_survey_node *node, Onnx__NodeProto *copy,
                     npu_dtype type);
 
-/* A number that float16 holds about as well as it can: a mask stays finite, and an epsilon does not
- * become 0. */
+/* A number that float16 holds about as well as it can: an epsilon does not become 0, and a bound
+ * beyond its range becomes none. */
 float npu_editor_fit_half(float value);
 
 /* With only what the outputs need. npu_build_file takes it. */

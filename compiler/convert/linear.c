@@ -215,6 +215,23 @@ static void fill_halves(npu_scope *scope, void *elements, const void *context)
             *half++ = npu_float_to_f16((float)(*value++ * f->gain[channel_of(f, run)]));
 }
 
+bool npu_linear_fits_half(npu_scope *scope, const npu_survey *survey, const npu_survey_node *node,
+                          const npu_survey_node *normalization)
+{
+    npu_editor reader = {.scope = scope, .survey = survey};
+    factor f = open_factor(&reader, node, 1);
+    read_bias(&f, npu_node_operand(node, 2), normalization);
+    const float *value = f.values;
+    bool exceeds = false;
+    for (int64_t run = 0; run < f.groups * f.outer * f.slices; run++) {
+        int64_t channel = channel_of(&f, run);
+        exceeds |= fabs(f.bias[channel]) > NPU_LARGEST_HALF;
+        for (int64_t i = 0; i < f.inner; i++)
+            exceeds |= fabs(*value++ * f.gain[channel]) > NPU_LARGEST_HALF;
+    }
+    return !exceeds;
+}
+
 void npu_linear_fold_to_half(npu_editor *editor, const npu_survey_node *node, Onnx__NodeProto *copy,
                              const npu_survey_node *normalization)
 {

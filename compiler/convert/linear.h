@@ -12,6 +12,10 @@ bool npu_linear_can_fold(const npu_survey_node *node, const npu_survey_node *nex
 void npu_linear_quantize(npu_editor *editor, const npu_survey_node *node, Onnx__NodeProto *copy,
                          const npu_survey_node *normalization, float input_scale);
 
+/* Whether float16 holds the weights and bias that have taken the normalization in. */
+bool npu_linear_fits_half(npu_scope *scope, const npu_survey *survey, const npu_survey_node *node,
+                          const npu_survey_node *normalization);
+
 /* Gives the copy float16 weights and a bias that hold the normalization, whose own numbers and
  * input are often beyond that type. */
 void npu_linear_fold_to_half(npu_editor *editor, const npu_survey_node *node, Onnx__NodeProto *copy,

@@ -5,10 +5,9 @@
 
 #include <math.h>
 
-#include "base/elements.h"
+#include "compiler/convert/half.h"
 #include "compiler/convert/linear.h"
 #include "compiler/convert/message.h"
-#include "compiler/ir/constant.h"
 
 static bool varies(const npu_survey_tensor *tensor)
 {
@@ -163,7 +162,7 @@ static void share_ranges(npu_scope *scope, npu_conversion *plan, const npu_surve
     }
 }
 
-static void fold_normalization(npu_conversion *plan, const npu_survey_node *node)
+static void fold_normalization(npu_scope *scope, npu_conversion *plan, const npu_survey_node *node)
 {
     const npu_survey_tensor *result = node->outputs[0];
     const npu_node_plan *own = &plan->nodes[node->index];
@@ -176,6 +175,8 @@ static void fold_normalization(npu_conversion *plan, const npu_survey_node *node
     /* A node that a directive names must still be there. */
     if (plan->nodes[next->index].precision != own->precision || by[NPU_SETS_BOUNDARY] ||
         by[NPU_SETS_PLACEMENT] || !npu_linear_can_fold(node, next))
+        return;
+    if (own->precision == NPU_F16 && !npu_linear_fits_half(scope, plan->survey, node, next))
         return;
     plan->nodes[node->index].normalization = next;
     plan->nodes[next->index].is_folded = true;
@@ -234,40 +235,6 @@ static npu_dtype choose_precision(npu_scope *scope, const npu_conversion *plan,
     return keeps_types(node) ? NPU_NO_TYPE : precision;
 }
 
-/* From this size a number stands for infinity, as in a mask, and the largest half does as well. */
-static bool is_beyond_half(double value)
-{
-    return fabs(value) > NPU_LARGEST_HALF && fabs(value) < 1e9;
-}
-
-static bool has_constant_beyond_half(npu_scope *scope, const npu_survey *survey,
-                                     const npu_survey_node *node)
-{
-    for (size_t i = 0; i < node->proto->n_input; i++) {
-        const npu_survey_tensor *input = node->inputs[i];
-        if (!input || !input->is_fixed || !npu_dtype_is_float(input->type) ||
-            input->type == NPU_F16)
-            continue;
-        npu_ir_constant *constant = npu_survey_elements(scope, survey, input);
-        const void *elements = npu_ir_constant_bytes(scope, constant);
-        npu_dtype type = npu_ir_constant_type(constant);
-        for (int64_t at = npu_ir_constant_count(constant); at-- > 0;)
-            if (is_beyond_half(npu_element_value(elements, type, at)))
-                return true;
-    }
-    return false;
-}
-
-static void check_half(npu_scope *scope, npu_conversion *plan, const npu_survey_node *node)
-{
-    npu_node_plan *own = &plan->nodes[node->index];
-    if (own->precision != NPU_F16 || own->is_folded || own->normalization ||
-        !has_constant_beyond_half(scope, plan->survey, node))
-        return;
-    own->precision = NPU_NO_TYPE;
-    NPU_PUSH(scope, &plan->beyond_half, node->label);
-}
-
 static bool takes_precision(const npu_conversion *plan, const npu_survey_node *node)
 {
     const npu_node_plan *own = &plan->nodes[node->index];
@@ -285,12 +252,16 @@ npu_conversion *npu_plan_conversion(npu_scope *scope, const npu_survey *survey,
     for (size_t n = 0; n < survey->node_count; n++)
         plan->nodes[n].precision = choose_precision(scope, plan, &survey->nodes[n], precision);
     plan_int8(scope, plan);
+    for (size_t n = 0; n < survey->node_count; n++)
+        fold_normalization(scope, plan, &survey->nodes[n]);
+    npu_half_spare_constants(scope, plan);
+    for (size_t t = 0; t < survey->tensors.count; t++)
+        if (npu_half_narrows(plan, survey->tensors.items[t]))
+            plan->assumptions |= NPU_IR_HALVES_FIT;
     plan->changes = plan->quantizes;
     bool *works = NPU_NEW(scope, bool, survey->node_count);
     for (const npu_survey_node *node = survey->nodes; node < survey->nodes + survey->node_count;
          node++) {
-        fold_normalization(plan, node);
-        check_half(scope, plan, node);
         works[node->index] = takes_precision(plan, node);
         for (size_t i = 0; i < node->proto->n_input; i++)
             plan->changes |= node->inputs[i] &&

@@ -37,7 +37,8 @@ typedef struct {
     npu_node_plan *nodes;
     npu_tensor_plan *tensors;
     NPU_VEC(const npu_survey_tensor *) sources; /* the tensors whose ranges it needs */
-    NPU_VEC(const char *) beyond_half; /* the nodes whose constants keep them out of fp16 */
+    NPU_VEC(const char *) beyond_half;          /* the nodes whose numbers keep them out of fp16 */
+    unsigned assumptions;                       /* a set of npu_ir_assumption */
     bool changes, quantizes;
 } npu_conversion;
 

@@ -203,8 +203,17 @@ static size_t get_count(source *s, const char *what)
 
 static void get_notices(npu_ir_graph *graph, source *s)
 {
-    if (s->version >= FIRST_VERSION && s->version <= NPU_IR_FORMAT_VERSION)
-        GET_ALL(s, graph, notices, get_string);
+    /* The first version said this only in words. */
+    static const char SEEDED[] = "the int8 ranges come from seeded inputs";
+    if (s->version < FIRST_VERSION || s->version > NPU_IR_FORMAT_VERSION)
+        return;
+    GET_ALL(s, graph, notices, get_string);
+    if (s->version > FIRST_VERSION)
+        graph->assumptions = (unsigned)npu_get_bounded(&s->in, UINT8_MAX);
+    for (size_t i = 0; s->version == FIRST_VERSION && !s->in.failed && i < graph->notices.count;
+         i++)
+        if (strncmp(graph->notices.items[i], SEEDED, strlen(SEEDED)) == 0)
+            graph->assumptions |= NPU_IR_SEEDED_RANGES;
 }
 
 npu_ir_graph *npu_ir_read_notices(npu_scope *scope, const void *bytes, size_t size)

@@ -197,6 +197,13 @@ typedef struct {
     int32_t counted_axis, count_buffer;
 } npu_ir_port;
 
+/* What the conversion to another precision took on trust. */
+typedef enum {
+    NPU_IR_HALVES_FIT = 1,    /* no finite number is stored as an infinite float16 */
+    NPU_IR_SEEDED_RANGES = 2, /* the int8 ranges, which seeded inputs gave, hold */
+    NPU_IR_OWN_RANGES = 4,    /* they hold, though only the inputs that it was made for gave them */
+} npu_ir_assumption;
+
 typedef struct {
     const char *name;
     uint64_t hash;
@@ -209,6 +216,7 @@ typedef struct {
     NPU_VEC(npu_region_info) regions;
     NPU_VEC(npu_trap) traps;
     NPU_VEC(const char *) notices; /* for the user, on how it was made */
+    unsigned assumptions;          /* a set of npu_ir_assumption */
 } npu_ir_graph;
 
 #endif

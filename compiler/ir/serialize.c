@@ -109,6 +109,7 @@ const void *npu_ir_serialize(npu_scope *scope, const npu_ir_graph *graph, size_t
     npu_put_varint(&out, graph->notices.count);
     for (size_t i = 0; i < graph->notices.count; i++)
         npu_put_string(&out, graph->notices.items[i]);
+    npu_put_varint(&out, graph->assumptions);
     /* Terms are numbered by this list of names, so that the enum is free to change. */
     npu_put_varint(&out, NPU_IR_TERM_KINDS);
     for (int kind = 0; kind < NPU_IR_TERM_KINDS; kind++)

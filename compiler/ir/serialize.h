@@ -20,7 +20,8 @@ const void *npu_ir_serialize(npu_scope *scope, const npu_ir_graph *graph, size_t
 npu_ir_graph *npu_ir_deserialize(npu_scope *scope, const void *bytes, size_t size,
                                  const npu_ir_weights *weights, size_t weight_count);
 
-/* Only the notices, in an otherwise empty graph. There are none if the bytes cannot be read. */
+/* Only the notices and assumptions, in an otherwise empty graph. There are none if the bytes cannot
+ * be read. */
 npu_ir_graph *npu_ir_read_notices(npu_scope *scope, const void *bytes, size_t size);
 
 #endif

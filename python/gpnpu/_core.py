@@ -148,6 +148,7 @@ class Program(Handle):
             super().__init__(pointer, lib.gpnpu_program_free, model)
         self.inputs = self._ports(lib.gpnpu_program_input)
         self.outputs = self._ports(lib.gpnpu_program_output)
+        self.lacks_calibration = bool(lib.gpnpu_program_lacks_calibration(self.pointer))
 
     def _ports(self, getter: Callable[..., int]) -> list[TensorInfo]:
         return [describe(tensor) for tensor in each_tensor(getter, self)]
@@ -164,9 +165,11 @@ class Program(Handle):
             self.write(Path(folder, "ir"), lib.GPNPU_EMIT_IR)
             return Path(folder, "ir").read_text("utf-8", "replace")
 
-    def interpret(self, feeds: Feeds = None) -> dict[str, Array]:
+    def interpret(self, feeds: Feeds = None, **settings: object) -> dict[str, Array]:
         """The outputs by the IR interpreter, on the host."""
-        pointer = fetch("gpnpu_values *", lib.gpnpu_program_interpret, self, Inputs(feeds), None)
+        with Options(settings) as chosen:
+            given = Inputs(feeds), chosen
+            pointer = fetch("gpnpu_values *", lib.gpnpu_program_interpret, self, *given)
         return arrays(lib.gpnpu_values_output, Handle(pointer, lib.gpnpu_values_free))
 
     def notices(self) -> list[str]:

@@ -1,5 +1,6 @@
 """The forms in which a model's inputs are given."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -26,9 +27,9 @@ def named_feeds(feeds: Feeds) -> list[tuple[str | None, Any]]:
     )
 
 
-def _seeded(port: TensorInfo, index: int) -> Array:
+def _seeded(port: TensorInfo, index: int, seed: int) -> Array:
     """Floats from -1 to 1, bytes over their range, and other integers, often indices, 0 or 1."""
-    generator = np.random.default_rng(index)
+    generator = np.random.default_rng([index, seed] if seed else index)
     if port.dtype.kind == "f":
         return generator.uniform(-1, 1, port.shape).astype(port.dtype)
     is_byte = port.dtype.name in ("int8", "uint8")
@@ -43,8 +44,11 @@ def given_arrays(inputs: Feeds) -> Feeds:
     return dict(pairs) if isinstance(inputs, Mapping) else [value for _, value in pairs]  # type: ignore[arg-type]
 
 
-def complete(inputs: Feeds, ports: Sequence[TensorInfo]) -> dict[str, Array]:
-    """By name, with seeded values for those that are not given."""
+def complete(
+    inputs: Feeds, ports: Sequence[TensorInfo], seed: int | None = None
+) -> dict[str, Array]:
+    """By name, with seeded values for those that are not given. Unless that is all of them, it
+    takes a seed."""
     given, names = named_feeds(inputs), [port.name for port in ports]
     if len(given) > len(ports) or any(name not in (None, *names) for name, _ in given):
         found = [name for name, _ in given] if isinstance(inputs, Mapping) else len(given)
@@ -53,8 +57,15 @@ def complete(inputs: Feeds, ports: Sequence[TensorInfo]) -> dict[str, Array]:
         name or port: dense(value, name or port)
         for (name, value), port in zip(given, names, strict=False)
     }
+    missing = [p.name for p in ports if p.name not in arrays and 0 not in p.shape]
+    if arrays and missing and seed is None:
+        raise InvalidInputError(
+            f"input {next(iter(arrays))!r} is given and {missing[0]!r} is not, so the outputs "
+            "would come from random numbers; give every input, or a seed to accept that"
+        )
     return {
-        p.name: arrays[p.name] if p.name in arrays else _seeded(p, i) for i, p in enumerate(ports)
+        p.name: arrays[p.name] if p.name in arrays else _seeded(p, i, seed or 0)
+        for i, p in enumerate(ports)
     }
 
 
@@ -63,3 +74,13 @@ def fits(inputs: Feeds, ports: Sequence[TensorInfo]) -> bool:
     shapes = {port.name: port.shape for port in ports}
     given = zip(named_feeds(inputs), ports, strict=False)
     return all(np.shape(value) == shapes.get(name or port.name) for (name, value), port in given)
+
+
+def digest(inputs: Feeds) -> bytes:
+    """Of the values as they are now, for the caller may change its arrays."""
+    summary = hashlib.sha256()
+    for name, value in named_feeds(inputs):
+        array = dense(value, name or "an input")
+        summary.update(repr((name, array.shape, array.dtype)).encode())
+        summary.update(array.tobytes())
+    return summary.digest()

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ._core import Model, Program, Settings
-from ._feeds import Feeds, fits
+from ._feeds import Feeds, digest, fits, given_arrays, named_feeds
 from ._log import log
 from ._native import StrPath, call, lib
 from ._reference import Reference
@@ -82,6 +82,7 @@ class Workbench:
         self.settings = dict(settings)
         self.latest: Program | None = None
         self.shapes: Feeds = None  # the inputs that `latest` was compiled for
+        self._calibrated_on = b""  # their digest, if its ranges come from them
         self._made: dict[object, Any] = {}
         self._warned: set[str] = set()
         self._lock = threading.RLock()
@@ -131,8 +132,28 @@ class Workbench:
         """The latest one, unless these inputs have other shapes."""
         with self._lock:
             if self.latest is None or not fits(inputs, self.latest.inputs):
-                self.latest, self.shapes = self.compile(inputs), inputs
+                return self.recompile(inputs)
             return self.latest
+
+    def recompile(self, inputs: Feeds) -> Program:
+        with self._lock:
+            program = self.compile(inputs)
+            self._calibrated_on = digest(inputs) if program.lacks_calibration else b""
+            self.latest, self.shapes = program, inputs
+            return program
+
+    def program_to_run(self, inputs: Feeds) -> Program:
+        """The same, but one without calibration takes its int8 ranges from these very inputs."""
+        inputs = given_arrays(inputs)
+        with self._lock:
+            program = self.program(inputs)
+            is_stale = program.lacks_calibration and self._calibrated_on != digest(inputs)
+            return self.recompile(inputs) if is_stale and not self.is_compiled else program
+
+    def seed(self, inputs: Feeds) -> int | None:
+        """The job's own. To give no input at all is also to ask for seeded ones."""
+        seed: int | None = self.settings.get("seed")
+        return 0 if seed is None and not named_feeds(inputs) else seed
 
     def timing(self) -> Profile:
         """The latest program's figures, without a full run."""
@@ -151,6 +172,7 @@ class Workbench:
 
     def convert(self, path: StrPath, **changes: object) -> None:
         settings = {k: v for k, v in self.settings.items() if k not in _PLANNING} | changes
+        settings["seed"] = self.seed(self.shapes)
         self.warn(self.model.convert(path, self.shapes, **settings))
 
     def onnx_file(self) -> StrPath:
@@ -171,8 +193,11 @@ class Workbench:
         if not self.settings.get("precision"):
             return self.onnx_file()
         shapes = tuple(port.shape for port in self.program().inputs)
+        values = (
+            digest(self.shapes) if self.settings["precision"] == "fp16" else self._calibrated_on
+        )
         path = self._once(
-            ("path", shapes), lambda: self._scratch / f"converted_{len(self._made)}.onnx"
+            ("path", shapes, values), lambda: self._scratch / f"converted_{len(self._made)}.onnx"
         )
         self._once(path, lambda: self.convert(path))
         return path

@@ -129,7 +129,12 @@ class Graph:
             key: options.pop(key) for key in ("steady_state", "disable_prefetch") if key in options
         }
         program = _compile(self._content(), hw_config or _DEFAULT_HARDWARE, **compiling)
-        run = program.run(self._feeds(inputs), **options)
+        feeds = self._feeds(inputs)
+        if program.lacks_calibration and feeds:
+            content = self._content()
+            model = Model.from_bytes(content.name, content.graph.onnx)
+            program = Program(model, hw_config, feeds, **content.settings, **compiling)
+        run = program.run(feeds, **options)
         self.perf = Profile(run)
         return list(run.outputs().values())
 
@@ -166,7 +171,8 @@ def run_graph(
     """Compiles the graph, unless one of equal content is cached, runs it and gives its outputs.
 
     `inputs` is a dict by name or a list in order. One that is left out has its Tensor's value, or
-    else a seeded one. The options are those of `gpnpu run`, such as `timing_only=True`.
+    else a seeded one, which beside real ones takes the option `seed`. The options are those of
+    `gpnpu run`, such as `timing_only=True`.
     """
     if not isinstance(graph, Graph):
         raise InvalidInputError(f"run_graph takes a Graph, not a {type(graph).__name__}")

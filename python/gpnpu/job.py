@@ -23,7 +23,7 @@ from ._reports import table, write_json, write_spreadsheet
 from ._tensors import Array, TensorInfo, dense
 from ._validation import Row
 from ._workbench import CustomOps, Workbench, list_custom_ops, parse_options
-from .errors import Error, InvalidInputError, MissingExtraError, writing
+from .errors import Error, FaultError, InvalidInputError, MissingExtraError, writing
 from .hardware import HWConfig, hardware_handle
 from .profile import Profile, Run
 from .remote import RpcSession, session_settings, upload
@@ -110,6 +110,7 @@ class ChimeraJob:
         experiment_path: StrPath | None = None,
         rpc_sess: RpcSession | None = None,
         threads: int | None = None,
+        seed: int | None = None,
         **hardware: Any,
     ) -> None:
         session_settings(rpc_sess)
@@ -128,6 +129,7 @@ class ChimeraJob:
         settings = {
             "disable_prefetch": bool(disable_prefetch),
             "random_weights": bool(random_weights),
+            "seed": seed,
             "trange_file": trange_file,
             "io_to_ignore": name_list(io_to_ignore, "io_to_ignore"),
             "batch_size": batch_size,
@@ -224,19 +226,20 @@ class ChimeraJob:
 
     def compile(self, upload_on_success: bool = False, quiet: bool = False) -> None:
         """Compiles the model, and writes what `target_lang` and `package_kernel` ask for."""
-        program = self._program(None, quiet)
+        program = self._program(self._bench.shapes, quiet)
         if upload_on_success:
             self.upload()
         if self.package_kernel:
-            inputs = complete(self._bench.shapes, program.inputs)
-            self._package(program, inputs, program.run(inputs, quiet=True))
+            seed = self._bench.seed(self._bench.shapes)
+            inputs = complete(self._bench.shapes, program.inputs, seed)
+            self._package(program, inputs, program.run(inputs, quiet=True, seed=seed))
 
     def upload(self) -> None:
         """Puts the compiled model in the cache of a server of `rpc_sess`."""
         upload(self._bench.latest or self._program(None, True), self.rpc_sess)
 
     def _program(self, inputs: Feeds, quiet: bool) -> Program:
-        previous, program = self._bench.latest, self._bench.program(inputs)
+        previous, program = self._bench.latest, self._bench.program_to_run(inputs)
         if program is not previous and not quiet:
             log.info("compiled %s", self._bench.source)
             if self.verbose:
@@ -290,26 +293,36 @@ class ChimeraJob:
     ) -> Outputs:
         """ONNX Runtime's outputs, and if `validate_iss` is on every node's results. Emulation runs
         the model as the job converts it."""
+        bench = self._bench
+        if enable_gpnpu_emulation:
+            bench.program_to_run(inputs)
         reference = self._reference(self.validate_iss, enable_gpnpu_emulation)
         # With every input named, this works on a model that cannot be compiled.
         if isinstance(inputs, Mapping) and inputs.keys() == reference.inputs.keys():
             return reference.run({name: dense(value, name) for name, value in inputs.items()})
         return reference.run(
-            complete(inputs, (self._bench.latest or self._bench.program(inputs)).inputs)
+            complete(inputs, (bench.latest or bench.program(inputs)).inputs, bench.seed(inputs))
         )
 
     def run_relay_inf_session(self, inputs: Feeds = None) -> Outputs:
         """The outputs by the IR interpreter."""
-        program = self._bench.program(given_arrays(inputs))
-        return program.interpret(complete(inputs, program.inputs))
+        program, seed = self._bench.program_to_run(inputs), self._bench.seed(inputs)
+        return program.interpret(complete(inputs, program.inputs, seed), seed=seed)
 
     def _simulate(self, inputs: Feeds, quiet: bool, extra: Settings) -> tuple[_Result, Run]:
         inputs = given_arrays(inputs)
         program = self._bench.compile(inputs, **extra) if extra else self._program(inputs, quiet)
-        feeds, settings = complete(inputs, program.inputs), {**self._run_settings, **extra}
-        run = program.run(
-            feeds, quiet or self.quiet_iss, **session_settings(self.rpc_sess) | settings
-        )
+        settings = {**self._run_settings, "seed": self._bench.seed(inputs), **extra}
+        settings = session_settings(self.rpc_sess) | settings
+        seed = 0 if settings["seed"] is None and extra.get("timing_only") else settings["seed"]
+        feeds = complete(inputs, program.inputs, None if seed is None else int(float(seed)))
+        try:
+            run = program.run(feeds, quiet or self.quiet_iss, **settings)
+        except FaultError:
+            if self._bench.settings["precision"] != "fp16" or extra or not inputs:
+                raise
+            program = self._bench.recompile(inputs)  # which keeps in fp32 what they overflow
+            run = program.run(feeds, quiet or self.quiet_iss, **settings)
         self._bench.warn(run.notices())
         return _Result(program, feeds, dict(extra), Profile(run), {}), run
 
@@ -320,7 +333,7 @@ class ChimeraJob:
         quiet: bool = False,
         additional_archsim_options: str | Sequence[str] | Settings | None = None,
     ) -> Outputs:
-        """Simulates one run, and gives its outputs by name. An input that is not given is seeded
+        """Simulates one run, and gives its outputs by name. With no inputs they are seeded
         random. The additional options are those of `gpnpu run`, but for hardware and files."""
         result, run = self._simulate(inputs, quiet, parse_options(additional_archsim_options))
         self._result, outputs = result, run.outputs()
@@ -374,7 +387,8 @@ class ChimeraJob:
         if not self.validate_iss:
             raise InvalidInputError("validate_iss is off; make the job with validate_iss=True")
         bench, reference = self._bench, self._reference(True)
-        feeds = complete(inputs, self._program(given_arrays(inputs), quiet).inputs)
+        seed = bench.seed(inputs)
+        feeds = complete(inputs, self._program(inputs, quiet).inputs, seed)
         expected = {**feeds, **reference.run(feeds)}
         converted = Model.open(bench.converted_file())
         ports = bench.kernels_only() if bench.settings["precision"] else bench.ports_only()
@@ -383,7 +397,7 @@ class ChimeraJob:
         )
         own = {port.name for port in bench.program().outputs}
         extra = sorted({probe.ours for probe in probes.values() if probe} - own)
-        actual = bench.probed(feeds, extra).run(feeds, quiet=True).outputs()
+        actual = bench.probed(feeds, extra).run(feeds, quiet=True, seed=seed).outputs()
         rows = _validation.compare(probes, actual, expected)
         self._report_validation(rows, bench.timing()._run, quiet)
         return rows

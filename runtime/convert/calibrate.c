@@ -1,7 +1,12 @@
 #include "runtime/convert/calibrate.h"
 
+#include <string.h>
+
+#include "compiler/convert/convert.h"
+#include "compiler/convert/half.h"
 #include "compiler/convert/interface.h"
 #include "compiler/ir/interpret.h"
+#include "runtime/convert/overflow.h"
 #include "runtime/convert/samples.h"
 #include "runtime/custom/on_device.h"
 #include "runtime/interpret.h"
@@ -14,9 +19,11 @@ typedef struct {
     const gpnpu_options *options;
     npu_image_settings image;
     npu_shape *shapes;       /* by input */
-    npu_string_list missing; /* the sources that the range file lacks */
+    npu_string_list missing; /* the tensors whose ranges are to be observed */
     npu_observer **observers;
-    const npu_onnx_model *exposed; /* with those as further outputs */
+    const npu_onnx_model *model; /* that the samples are given to */
+    bool overflows;              /* on some sample, as float16 */
+    bool *culprits;              /* by node: whether it was among the first to */
     npu_samples samples;
     size_t current;
 } calibration;
@@ -74,8 +81,7 @@ static void report_on_file(npu_scope *scope, const calibration *c, const npu_ran
                  npu_format(scope, "%s gives every range, so nothing is calibrated", file->path));
 }
 
-/* Without a sample of its own, an input has the run's shape. It has the run's value too if others
- * have samples, or if that decides a shape. */
+/* Without a sample of its own, an input has the run's shape and value. */
 static npu_binding bind_sample(npu_scope *scope, const calibration *c, size_t input)
 {
     const npu_series *series = &c->samples.series[input];
@@ -83,8 +89,6 @@ static npu_binding bind_sample(npu_scope *scope, const calibration *c, size_t in
     npu_binding own = c->prepared->bindings[input];
     if (!series->count) {
         own.tensor.shape = c->shapes[input];
-        if (!c->samples.count && !c->plan->survey->inputs[input]->decides_shape)
-            own.tensor.data = NULL;
         return own;
     }
     const npu_sample *sample = &series->items[c->current];
@@ -98,9 +102,9 @@ static npu_binding bind_sample(npu_scope *scope, const calibration *c, size_t in
     return *npu_bind_inputs(scope, &one, &wanted, 1);
 }
 
-static void observe_sample(npu_scope *scope, void *user)
+/* Imports the model for the current sample, and gives the interpreter's data with that loaded. */
+static void **load_sample(npu_scope *scope, const calibration *c, npu_ir_graph **graph)
 {
-    const calibration *c = user;
     size_t count = c->prepared->input_count;
     npu_binding *bindings = NPU_NEW(scope, npu_binding, count);
     npu_tensor *tensors = NPU_NEW(scope, npu_tensor, count);
@@ -114,8 +118,15 @@ static void observe_sample(npu_scope *scope, void *user)
                                .seed = c->options->seed,
                                .narrows_float64 = c->prepared->import.narrows_float64,
                                .custom = c->prepared->import.custom};
-    npu_ir_graph *graph = npu_onnx_import(scope, c->exposed, &import);
-    void **data = npu_interpreter_data(scope, graph, bindings, c->options->seed);
+    *graph = npu_onnx_import(scope, c->model, &import);
+    return npu_interpreter_data(scope, *graph, bindings, c->options->seed);
+}
+
+static void observe_sample(npu_scope *scope, void *user)
+{
+    const calibration *c = user;
+    npu_ir_graph *graph;
+    void **data = load_sample(scope, c, &graph);
     if (npu_ir_can_interpret(graph->ops.items, graph->ops.count))
         npu_ir_interpret(scope, graph, data);
     else
@@ -127,54 +138,156 @@ static void observe_sample(npu_scope *scope, void *user)
     }
 }
 
-static void note_seeded_inputs(npu_scope *scope, const calibration *c)
+static void for_each_sample(npu_scope *scope, calibration *c, void (*visit)(npu_scope *, void *))
 {
-    npu_string_list seeded = {0};
-    for (size_t i = 0; i < c->prepared->input_count; i++)
-        if (!c->samples.series[i].count && !c->prepared->bindings[i].tensor.data)
-            NPU_PUSH(scope, &seeded, c->prepared->declared[i].name);
-    if (!c->samples.count)
-        NPU_PUSH(scope, &c->prepared->notices,
-                 "the int8 ranges come from seeded inputs, so timing holds but accuracy does not; "
-                 "give --calibration or --trange-file");
-    else if (seeded.count)
-        NPU_PUSH(scope, &c->prepared->notices,
-                 npu_format(scope,
-                            "calibration has no samples of %s and used seeded ones, so accuracy "
-                            "may not hold",
-                            quoted(scope, seeded)));
+    c->current = 0;
+    do {
+        npu_check_in(scope, npu_scope_run(NULL, scope->err, visit, c), "calibration");
+    } while (++c->current < c->samples.count);
 }
 
-static void calibrate(npu_scope *scope, calibration *c)
+/* Runs the float model. */
+static void observe(npu_scope *scope, calibration *c, double percentile)
 {
-    double percentile = c->options->conversion.percentile;
     c->observers = NPU_NEW(scope, npu_observer *, c->missing.count);
     for (size_t i = 0; i < c->missing.count; i++)
-        c->observers[i] = npu_observer_new(scope, percentile > 0 ? percentile : 100);
-    c->exposed =
-        npu_model_with_outputs(scope, c->prepared->onnx, c->missing.items, c->missing.count);
-    do {
-        npu_check_in(scope, npu_scope_run(NULL, scope->err, observe_sample, c), "calibration");
-    } while (++c->current < c->samples.count);
-    for (size_t i = 0; i < c->missing.count; i++)
-        npu_conversion_set_range(c->plan,
-                                 npu_names_find(&c->plan->survey->by_name, c->missing.items[i]),
-                                 npu_observed_range(c->observers[i]));
-    note_seeded_inputs(scope, c);
+        c->observers[i] = npu_observer_new(scope, percentile);
+    c->model = npu_model_with_outputs(scope, c->prepared->onnx, c->missing.items, c->missing.count);
+    for_each_sample(scope, c, observe_sample);
+}
+
+static const npu_survey_tensor *observed_tensor(const calibration *c, size_t index)
+{
+    return npu_names_find(&c->plan->survey->by_name, c->missing.items[index]);
+}
+
+static bool has_data(const calibration *c, size_t input)
+{
+    return c->samples.series[input].count || c->prepared->bindings[input].tensor.data;
+}
+
+static void note_origin(npu_scope *scope, const calibration *c, bool has_calibration)
+{
+    npu_string_list seeded = {0}, *notices = &c->prepared->notices;
+    for (size_t i = 0; i < c->prepared->input_count; i++)
+        if (!has_data(c, i) && npu_shape_count(&c->shapes[i]))
+            NPU_PUSH(scope, &seeded, c->prepared->declared[i].name);
+    c->plan->assumptions |=
+        (seeded.count ? NPU_IR_SEEDED_RANGES : 0) | (has_calibration ? 0 : NPU_IR_OWN_RANGES);
+    if (seeded.count)
+        NPU_PUSH(
+            scope, notices,
+            npu_format(scope,
+                       "the int8 ranges have no samples of %s and used seeded ones, which is "
+                       "enough for timing; real inputs need --calibration, --trange-file or -i",
+                       quoted(scope, seeded)));
+    else if (!has_calibration)
+        NPU_PUSH(scope, notices,
+                 "the int8 ranges are those of the given inputs; for ranges that suit others too, "
+                 "give --calibration or --trange-file");
+}
+
+static calibration begin(npu_scope *scope, npu_conversion *plan, npu_prepared *prepared,
+                         const gpnpu_inputs *inputs, const gpnpu_options *options)
+{
+    calibration c = {plan, prepared, options, inputs ? inputs->image : (npu_image_settings){0},
+                     .shapes = NPU_NEW(scope, npu_shape, prepared->input_count)};
+    for (size_t i = 0; i < prepared->input_count; i++)
+        c.shapes[i] = plan->survey->inputs[i]->shape;
+    c.samples = npu_gather_samples(scope, prepared, c.shapes, &options->conversion);
+    return c;
+}
+
+/* The run's own inputs become the samples. Only a repeated model has more than one. */
+static void use_own_inputs(npu_scope *scope, calibration *c, const gpnpu_inputs *inputs)
+{
+    const npu_prepared *p = c->prepared;
+    c->samples = p->is_repeated ? npu_samples_of_batch(scope, p, inputs, c->options->batch_size)
+                                : (npu_samples){NPU_NEW(scope, npu_series, p->input_count), 0};
 }
 
 void npu_find_ranges(npu_scope *scope, npu_conversion *plan, npu_prepared *prepared,
                      const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
     const npu_range_file *file = options->conversion.ranges;
-    calibration c = {plan, prepared, options, inputs ? inputs->image : (npu_image_settings){0},
-                     .shapes = NPU_NEW(scope, npu_shape, prepared->input_count)};
-    for (size_t i = 0; i < prepared->input_count; i++)
-        c.shapes[i] = plan->survey->inputs[i]->shape;
-    c.samples = npu_gather_samples(scope, prepared, c.shapes, &options->conversion);
+    calibration c = begin(scope, plan, prepared, inputs, options);
     read_range_file(scope, &c, file);
     if (file)
         report_on_file(scope, &c, file);
-    if (c.missing.count)
-        calibrate(scope, &c);
+    if (!c.missing.count)
+        return;
+    bool has_calibration = c.samples.count;
+    if (!has_calibration)
+        use_own_inputs(scope, &c, inputs);
+    double percentile = options->conversion.percentile;
+    observe(scope, &c, percentile > 0 ? percentile : 100);
+    for (size_t i = 0; i < c.missing.count; i++)
+        npu_conversion_set_range(plan, observed_tensor(&c, i), npu_observed_range(c.observers[i]));
+    note_origin(scope, &c, has_calibration);
+}
+
+static void try_sample(npu_scope *scope, void *user)
+{
+    calibration *c = user;
+    npu_ir_graph *graph;
+    void **data = load_sample(scope, c, &graph);
+    npu_half_overflow found = npu_interpret_to_overflow(scope, graph, data);
+    const npu_survey *survey = c->plan->survey;
+    c->overflows |= found.region != NULL;
+    for (size_t i = 0; found.region && i < found.region->node_count; i++)
+        for (size_t n = 0; n < survey->node_count; n++)
+            c->culprits[n] |= strcmp(survey->nodes[n].label, found.region->nodes[i]) == 0;
+}
+
+/* Runs the model as the plan converts it. */
+static bool overflows(npu_scope *scope, calibration *c)
+{
+    c->model = npu_convert(scope, c->plan, NULL, 0);
+    c->culprits = NPU_NEW(scope, bool, c->plan->survey->node_count);
+    c->overflows = false;
+    for_each_sample(scope, c, try_sample);
+    return c->overflows;
+}
+
+static bool spare_culprits(npu_scope *scope, const calibration *c)
+{
+    bool any = false;
+    for (size_t n = 0; n < c->plan->survey->node_count; n++)
+        any |= c->culprits[n] && npu_half_spare_node(scope, c->plan, &c->plan->survey->nodes[n]);
+    return any;
+}
+
+/* A large result that is fused, and so never stored, does no harm. So the float model's ranges
+ * count only once the converted one has overflowed. What is then left is inside a node. */
+static void fit_samples(npu_scope *scope, calibration *c)
+{
+    if (!overflows(scope, c))
+        return;
+    const npu_survey *survey = c->plan->survey;
+    c->missing = (npu_string_list){0};
+    for (size_t t = 0; t < survey->tensors.count; t++)
+        if (npu_half_narrows(c->plan, survey->tensors.items[t]))
+            NPU_PUSH(scope, &c->missing, survey->tensors.items[t]->name);
+    observe(scope, c, 100);
+    for (size_t i = 0; i < c->missing.count; i++)
+        npu_half_spare_tensor(scope, c->plan, observed_tensor(c, i),
+                              npu_observed_range(c->observers[i]));
+    while (overflows(scope, c) && spare_culprits(scope, c))
+        continue;
+}
+
+void npu_fit_halves(npu_scope *scope, npu_conversion *plan, npu_prepared *prepared,
+                    const gpnpu_inputs *inputs, const gpnpu_options *options)
+{
+    calibration c = begin(scope, plan, prepared, inputs, options);
+    if (c.samples.count)
+        fit_samples(scope, &c);
+    if (options->conversion.trusts_inputs)
+        return;
+    use_own_inputs(scope, &c, inputs);
+    bool is_given = false;
+    for (size_t i = 0; i < prepared->input_count; i++)
+        is_given |= has_data(&c, i) && !plan->survey->inputs[i]->decides_shape;
+    if (is_given)
+        fit_samples(scope, &c);
 }

@@ -1,5 +1,6 @@
 #include "runtime/convert/prepare.h"
 
+#include "compiler/convert/assumptions.h"
 #include "compiler/convert/convert.h"
 #include "compiler/convert/interface.h"
 #include "compiler/ir/batch.h"
@@ -177,20 +178,25 @@ void npu_prepare_plan(npu_scope *scope, npu_prepared *prepared, const gpnpu_inpu
         prepared->plan = plan = npu_plan_conversion(scope, survey, choices, precision);
         prepared->import.boundaries = npu_directives_boundaries(scope, survey, choices);
     }
+    bool narrows = plan && plan->assumptions & NPU_IR_HALVES_FIT;
+    bool only_calibrates = !settings->ranges && !(settings->percentile > 0);
     if (plan && plan->quantizes)
         npu_find_ranges(scope, plan, prepared, inputs, options);
-    else if (range_option(settings) && precision != NPU_I8)
+    else if (range_option(settings) && precision != NPU_I8 &&
+             !(only_calibrates && (narrows || precision == NPU_F16)))
         npu_throw(scope, NPU_ERR_INVALID, "%s is for quantizing; add --precision int8",
                   range_option(settings));
-    else if (range_option(settings))
+    else if (range_option(settings) && !(only_calibrates && narrows))
         NPU_PUSH(scope, &prepared->notices,
                  npu_format(scope, "nothing is left to quantize, so %s is not used",
                             range_option(settings)));
+    if (narrows)
+        npu_fit_halves(scope, plan, prepared, inputs, options);
     if (plan && plan->beyond_half.count)
         NPU_PUSH(
             scope, &prepared->notices,
             npu_format(scope,
-                       "%zu nodes, from '%s', have constants beyond fp16 and keep their precision",
+                       "%zu nodes, from '%s', have numbers beyond fp16 and keep their precision",
                        plan->beyond_half.count, plan->beyond_half.items[0]));
     if (plan && precision == NPU_I8)
         note_float_macs(scope, prepared);
@@ -220,6 +226,7 @@ npu_ir_graph *npu_prepare_graph(npu_scope *scope, const gpnpu_model *model,
     else if (extra->count)
         p.onnx = npu_model_with_outputs(scope, p.onnx, extra->items, extra->count);
     npu_ir_graph *graph = npu_onnx_import(scope, p.onnx, &p.import);
+    graph->assumptions = npu_model_assumptions(p.onnx) | (p.plan ? p.plan->assumptions : 0);
     if (p.plan)
         npu_directives_apply(scope, graph, p.plan->survey, p.plan->choices);
     for (size_t i = 0; i < p.notices.count; i++)

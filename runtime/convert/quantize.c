@@ -38,6 +38,11 @@ static void quantize(npu_text *notices, const void *arguments)
     p.import.narrows_float64 = !settings->keeps_float64;
     npu_prepare_plan(scope, &p, job->inputs, job->options,
                      settings->precision ? settings->precision : NPU_I8);
+    if (p.plan->assumptions & NPU_IR_SEEDED_RANGES && !job->options->has_seed)
+        npu_throw(
+            scope, NPU_ERR_INVALID,
+            "int8 needs real values of every input, or the file would give wrong outputs; give "
+            "--calibration, --trange-file or -i, or --seed if only the timing matters");
     if (!p.plan->changes)
         NPU_PUSH(scope, &p.notices, "no node changes its precision");
     note_unstored_directives(scope, &p, &settings->directives);

@@ -143,3 +143,25 @@ npu_samples npu_gather_samples(npu_scope *scope, const npu_prepared *prepared,
         npu_throw(scope, NPU_ERR_INVALID, "calibration holds no sample");
     return samples;
 }
+
+npu_samples npu_samples_of_batch(npu_scope *scope, const npu_prepared *prepared,
+                                 const gpnpu_inputs *inputs, int64_t batch_size)
+{
+    size_t count = prepared->input_count;
+    npu_tensor *stacked = npu_copy(scope, prepared->declared, count, sizeof *stacked);
+    npu_shape *shapes = NPU_NEW(scope, npu_shape, count);
+    for (size_t i = 0; i < count; i++) {
+        shapes[i] = stacked[i].shape;
+        stacked[i].shape.dims[0] = batch_size;
+    }
+    const npu_binding *bindings = npu_bind_inputs(scope, inputs, stacked, count);
+    gatherer g = {scope, prepared, shapes, NPU_NEW(scope, npu_series, count)};
+    npu_samples samples = {g.series, 0};
+    for (size_t i = 0; i < count; i++) {
+        if (!bindings[i].tensor.data || !npu_shape_count(&shapes[i]))
+            continue;
+        add_tensor(&g, i, bindings[i].tensor, bindings[i].origin);
+        samples.count = g.series[i].count;
+    }
+    return samples;
+}

@@ -7,6 +7,7 @@
 #include "base/elements.h"
 #include "base/math.h"
 #include "runtime/device/memory.h"
+#include "runtime/interpret.h"
 #include "runtime/ports.h"
 
 struct gpnpu_device_job {
@@ -91,19 +92,23 @@ static void destroy_task(void *object)
 
 static void execute(npu_scope *scope, job_task *run, const npu_program *program)
 {
-    const gpnpu_program *compiled = &run->job->model->program;
+    gpnpu_program *compiled = &run->job->model->program;
+    npu_binding *bindings = NPU_NEW(scope, npu_binding, program->input_count);
     npu_check(scope, npu_machine_create(&run->machine, program, &compiled->hw.structure,
                                         &(npu_machine_options){0}, scope->err));
     for (size_t i = 0; i < program->input_count; i++) {
         const npu_port *port = &program->inputs[i];
-        npu_binding binding = {{port->name, port->type, port->shape, run->job->inputs[i]->bytes},
-                               compiled->model->source};
-        npu_load_input(scope, run->machine, port, &binding, 0);
+        bindings[i] =
+            (npu_binding){{port->name, port->type, port->shape, run->job->inputs[i]->bytes},
+                          compiled->model->source};
+        npu_load_input(scope, run->machine, port, &bindings[i], 0);
     }
     run->recording = NPU_NEW(scope, npu_recording, 1);
     npu_check_in(scope,
                  npu_machine_run(run->machine, npu_recording_sink(run->recording), scope->err),
                  compiled->model->source);
+    if (npu_machine_made_infinite_half(run->machine))
+        npu_check_halves(scope, compiled, bindings, 0);
     run->outputs = NPU_NEW(scope, npu_tensor, program->output_count);
     for (size_t i = 0; i < program->output_count; i++)
         run->outputs[i] = npu_read_output(scope, run->machine, &program->outputs[i]);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/options.h"
+#include "runtime/seeded.h"
 
 typedef struct {
     gpnpu_device *device;
@@ -58,6 +59,7 @@ static void check_options(npu_scope *scope, const gpnpu_options *given)
     applied.disable_prefetch = given->disable_prefetch;
     applied.random_weights = given->random_weights;
     applied.seed = given->seed;
+    applied.has_seed = given->has_seed;
     applied.as_compiled = given->as_compiled;
     memcpy(&applied.conversion, &given->conversion, sizeof applied.conversion);
     if (memcmp((const char *)&applied, (const char *)given, sizeof applied) != 0)
@@ -84,6 +86,7 @@ static void *load(npu_scope *scope, const void *arguments)
                   "%s: a job starts with an empty OCM; compile it without --steady-state",
                   call.source);
     in_program_arena(scope, compile, &call);
+    npu_refuse_seeded_ranges(scope, &call.model->program, npu_options_or_default(call.options));
     return call.model;
 }
 

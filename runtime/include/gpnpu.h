@@ -80,6 +80,8 @@ GPNPU_API void gpnpu_options_free(gpnpu_options *options);
  *   To run: timing_only, tag, trace, target_fps, power_coefficients, host_kernels, threads, seed,
  *     check, region_max_cycles, heartbeat_period, log_instructions, and argument, which adds one to
  *     argv.
+ * Two switches are the library's own. partial_inputs lets a run leave some inputs out with no seed.
+ * trust_inputs compiles for fp16 without trying the inputs first, so that a run may overflow.
  */
 GPNPU_API gpnpu_status gpnpu_options_set(gpnpu_options *options, const char *key, const char *value,
                                          gpnpu_error *err);
@@ -143,7 +145,8 @@ typedef struct {
 } gpnpu_tensor;
 
 /* A run's inputs. Those with a NULL name take, in graph order, the inputs that none names. One that
- * is not given is seeded random. Where a function takes inputs, NULL gives none. */
+ * is not given is seeded random, but to compute outputs from only some takes the option seed. Where
+ * a function takes inputs, NULL gives none. */
 typedef struct gpnpu_inputs gpnpu_inputs;
 
 GPNPU_API gpnpu_status gpnpu_inputs_create(gpnpu_inputs **out, gpnpu_error *err);
@@ -231,6 +234,10 @@ GPNPU_API int gpnpu_program_output(gpnpu_tensor *out, const gpnpu_program *progr
 
 /* What the user should know about how it was made. NULL past the last. Its runs repeat these. */
 GPNPU_API const char *gpnpu_program_notice(const gpnpu_program *program, size_t index);
+
+/* Whether it was converted to int8 with no ranges but those of the inputs that it was compiled for,
+ * or of seeded ones. Compile it again for other inputs. */
+GPNPU_API int gpnpu_program_lacks_calibration(const gpnpu_program *program);
 
 typedef enum { GPNPU_EMIT_ELF, GPNPU_EMIT_IR, GPNPU_EMIT_ASM } gpnpu_emit;
 

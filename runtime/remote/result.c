@@ -89,6 +89,7 @@ void npu_result_write(npu_writer *out, const npu_execution *result, const npu_re
 {
     npu_put_u32(out, (uint32_t)result->exit_status);
     npu_put_u8(out, result->skipped_data);
+    npu_put_u8(out, result->made_infinite_half);
     write_profile(out, &result->profile);
     for (size_t i = 0; !job->options->timing_only && i < job->program->output_count; i++) {
         const npu_tensor *output = &result->outputs[i];
@@ -118,6 +119,7 @@ npu_execution npu_result_read(npu_scope *scope, npu_reader *in, const npu_ready_
 {
     npu_execution result = {.exit_status = (int)npu_get_u32(in)};
     result.skipped_data = npu_get_u8(in);
+    result.made_infinite_half = npu_get_u8(in);
     result.profile = read_profile(scope, in, job);
     if (job->options->timing_only)
         return result;

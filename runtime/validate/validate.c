@@ -27,7 +27,10 @@ const gpnpu_run *npu_validator_run(npu_scope *scope, const npu_validator *v, gpn
 {
     gpnpu_run *run;
     gpnpu_error error;
-    gpnpu_status status = gpnpu_program_run(&run, program, v->inputs, v->options, &error);
+    /* These outputs are only compared, which shows what seeded data does to them. */
+    gpnpu_options options = *npu_options_or_default(v->options);
+    options.has_seed = true;
+    gpnpu_status status = gpnpu_program_run(&run, program, v->inputs, &options, &error);
     adopt(scope, status, &error, run);
     return run;
 }

@@ -1,7 +1,9 @@
 #include "sim/datapath/lane_data.h"
 
+#include <math.h>
 #include <stdalign.h>
 
+#include "base/half.h"
 #include "isa/program.h"
 #include "isa/table.h"
 #include "sim/operations.h"
@@ -237,10 +239,22 @@ static uint32_t fold(const npu_storage *storage, npu_op combine, const uint32_t 
     return total;
 }
 
+static bool overflows_half(npu_lane_source singles, uint32_t pes)
+{
+    uint32_t least = npu_float_bits(NPU_LEAST_INFINITE_HALF), end = npu_float_bits(INFINITY);
+    uint32_t any = 0;
+    for (uint32_t pe = 0; pe < pes; pe += NPU_LANE_BLOCK, singles.words += singles.step)
+        for (int i = 0; i < NPU_LANE_BLOCK; i++)
+            any |= (singles.words[i] & INT32_MAX) - least < end - least;
+    return any;
+}
+
 void npu_lane_compute_task(void *storage, const void *order)
 {
     step s;
     begin(&s, storage, order);
+    if (s.insn->op == NPU_OP_FCVT_H_S)
+        s.storage->made_infinite_half |= overflows_half(s.sources[0], s.storage->lrm.pes);
     uint32_t *target = destination(&s);
     compute(&s, s.order->broadcast.rounding, staging(&s, target));
     commit(&s, target);

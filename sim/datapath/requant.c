@@ -1,4 +1,5 @@
 /* The data of `requant`. */
+#include "base/half.h"
 #include "sim/datapath/mover.h"
 #include "sim/datapath/orders.h"
 
@@ -8,6 +9,18 @@ static npu_rows same_for_all(uint32_t *words, uint32_t groups, float value)
     for (uint32_t group = 0; group < groups; group++)
         words[group] = npu_float_bits(value);
     return (npu_rows){words, 0};
+}
+
+static bool has_infinite_half(const npu_requant_row *row)
+{
+    uint32_t written = row->count == 2 ? UINT32_MAX : (uint32_t)UINT16_MAX << 8 * row->byte;
+    uint32_t any = 0;
+    for (const uint32_t *words = row->results; words < row->results + row->end_pe;
+         words += NPU_OCTET)
+        for (int i = 0; i < NPU_OCTET; i++)
+            any |= (uint32_t)npu_f16_is_infinite(words[i] & written) |
+                   npu_f16_is_infinite((words[i] & written) >> 16);
+    return any;
 }
 
 static void requantize(npu_storage *storage, const npu_requant_order *order, const npu_walk *walk,
@@ -32,6 +45,8 @@ static void requantize(npu_storage *storage, const npu_requant_order *order, con
                 column = column + 1 < requant->columns ? column + 1 : 0;
             }
             storage->kernels.requant(&row);
+            if (requant->out_type == NPU_F16)
+                storage->made_infinite_half |= has_infinite_half(&row);
         }
     }
 }

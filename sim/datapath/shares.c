@@ -64,3 +64,12 @@ npu_storage *npu_shares_join(npu_shares *shares)
     shares->divided = false;
     return &shares->whole;
 }
+
+bool npu_shares_made_infinite_half(npu_shares *shares)
+{
+    npu_crew_finish(shares->crew);
+    bool any = shares->whole.made_infinite_half;
+    for (uint32_t i = 0; shares->crew && i < shares->count; i++)
+        any |= ((const npu_storage *)shares->parts[i])->made_infinite_half;
+    return any;
+}

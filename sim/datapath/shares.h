@@ -27,6 +27,9 @@ void npu_shares_divide(npu_shares *shares);
 /* Finishes what was posted, and makes the data whole. */
 npu_storage *npu_shares_join(npu_shares *shares);
 
+/* Finishes what was posted, and says whether any storage has made one. */
+bool npu_shares_made_infinite_half(npu_shares *shares);
+
 /* Has task(storage, details) called now for the whole, or in due course for each part. It may first
  * divide the data, unless `work` is 0. Sets order->workers. */
 static inline void npu_shares_post(npu_shares *shares, npu_order *order, uint64_t work)

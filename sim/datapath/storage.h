@@ -59,6 +59,7 @@ typedef struct {
     npu_lrm accumulators, registers; /* a row for each */
     npu_lane_addresses addresses;
     npu_lane_trap trap;
+    bool made_infinite_half; /* some PE has rounded a float32 to one */
     npu_workspace space;
 } npu_storage;
 

@@ -81,7 +81,7 @@ def save(tmp_path):
 
 
 def quantize(gpnpu, *options):
-    gpnpu("quantize", "model.onnx", "-o", "out.onnx", *options)
+    gpnpu("quantize", "model.onnx", "-o", "out.onnx", "--seed", 0, *options)
     model = onnx.load(gpnpu.folder / "out.onnx")
     onnx.checker.check_model(model, full_check=True)
     return model
@@ -118,7 +118,7 @@ def test_a_converted_model_is_standard_close_and_the_same_as_its_file(
 def test_no_float_is_stored_between_the_layers_of_a_residual_network(gpnpu, g, save):
     save(g, residual_network(g))
     done = gpnpu("compile", "model.onnx", "--precision", "int8", "--emit", "ir")
-    assert "timing holds but accuracy does not" in done.stderr
+    assert "used seeded ones, which is enough for timing" in done.stderr
     stored = [line.split()[3] for line in done.stdout.splitlines() if " = temporary " in line]
     assert stored == ["int8[768]", "int8[2048]", "int8[512]", "int8[512]", "int8[512]", "int8[8]"]
 
@@ -153,7 +153,7 @@ def test_an_old_opset_keeps_its_meaning(gpnpu, save, form):
     g = Graph(opset)
     x = g.input(1, 4, 4, 4)
     model = save(g, g.Conv(x, g.array(2, 4, 1, 1)), build(g, x))
-    converted = quantize(gpnpu)
+    converted = quantize(gpnpu, "--calibration", "samples")
     assert converted.opset_import[0].version == 13
     expected = run_onnxruntime(model, g.inputs)[1]
     assert_float_match(run_onnxruntime(converted, g.inputs)[1], expected)
@@ -224,7 +224,7 @@ def test_calibration_of_several_inputs(gpnpu, g, save, tmp_path):
     np.save(tmp_path / "two.npy", g.array(2, 8, 3))
     words = ("quantize", "model.onnx", "-o", "out.onnx", "--calibration")
     assert not gpnpu(*words, "samples").stderr
-    assert "no samples of 'input0'" in gpnpu(*words, "input1=two.npy").stderr
+    assert "no samples of 'input0'" in gpnpu(*words, "input1=two.npy", "--seed", 0).stderr
     assert "name one" in gpnpu(*words, "two.npy", status=2).stderr
     uneven = gpnpu(*words, "samples", "--calibration", "input1=two.npy", status=2)
     assert "1 samples of input 'input0', but 3 of 'input1'" in uneven.stderr
@@ -278,7 +278,7 @@ def test_fp16_does_not_clip_large_constants(gpnpu, g, save):
     x = g.Conv(g.input(1, 4, 3, 3), g.array(4, 4, 1, 1) * 1e5)
     model = save(g, g.Div(g.Mul(normalized(g, x, 4, variance=1e10), 1e6), 2e6))
     run = gpnpu.run(model, g.inputs, "--precision", "fp16")
-    assert "2 nodes, from 'Mul_2', have constants beyond fp16" in run.report["notices"][0]
+    assert "2 nodes, from 'Mul_2', have numbers beyond fp16" in run.report["notices"][0]
     np.testing.assert_allclose(run.outputs[0], run_onnxruntime(model, g.inputs)[0], atol=0.01)
 
 

@@ -91,6 +91,13 @@ def test_a_remote_run_equals_a_local_one(gpnpu, serve, options):
     assert_same(remote, gpnpu.run("net.onnx", [], *options))
 
 
+def test_an_overflow_of_fp16_on_a_server_names_its_node(gpnpu, serve, tmp_path):
+    flag = serve().flag
+    np.save(tmp_path / "x.npy", X * 5000)
+    gpnpu("compile", "net.onnx", "--precision=fp16", "-o", "net.elf")
+    assert "node 'conv'" in gpnpu("run", "net.elf", "-i", "x.npy", flag, status=3).stderr
+
+
 def test_runs_over_tls_are_stored_as_local_ones(gpnpu, serve, tmp_path):
     server = serve("--secret-file=secret")
     np.save(tmp_path / "x.npy", X)

@@ -40,6 +40,13 @@ def test_an_earlier_compiled_model_keeps_its_traps(gpnpu, tmp_path, options):
     assert "Gather node 'pick': index 5 is out of range; expected -5 to 4" in done.stderr
 
 
+def test_an_earlier_model_with_seeded_ranges_is_only_for_timing(gpnpu, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((1, 3, 16, 16), np.float32))
+    run = ("run", FIXTURES / "seeded_int8_v1.elf", "--no-db")
+    gpnpu(*run)
+    assert "seeded inputs" in gpnpu(*run, "-i", "x.npy", status=2).stderr
+
+
 def test_an_earlier_store_keeps_its_run_and_takes_more(gpnpu, tmp_path):
     shutil.copy(FIXTURES / "store_v1.db", tmp_path / "gpnpu.db")
     assert gpnpu.json("run", FIXTURES / "convnet_v1.elf")["id"] == 2
