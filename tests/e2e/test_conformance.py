@@ -128,11 +128,11 @@ def passes(gpnpu, case):
     return True
 
 
-@pytest.mark.parametrize(("suite", "least"), [("node", 1642), ("simple", 7)])
+@pytest.mark.parametrize(("suite", "least"), [("node", 1760), ("simple", 7)])
 def test_suite(gpnpu, suite, least):
     with warnings.catch_warnings(action="ignore"):  # some cases overflow on purpose
         cases = load_model_tests(kind=suite)
-    # Its input is not a float32 number.
+    # Its input is not a float32 number, so --precision fp32 rounds it to -1.
     cases = [case for case in cases if case.name != "test_log1p_near_negative_one_float64"]
     passed, refused, wrong = [], [], {}
 
