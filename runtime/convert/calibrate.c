@@ -117,6 +117,7 @@ static void **load_sample(npu_scope *scope, const calibration *c, npu_ir_graph *
                                .random_weights = c->options->random_weights,
                                .seed = c->options->seed,
                                .narrows_float64 = c->prepared->import.narrows_float64,
+                               .boundaries = c->prepared->import.boundaries,
                                .custom = c->prepared->import.custom};
     *graph = npu_onnx_import(scope, c->model, &import);
     return npu_interpreter_data(scope, *graph, bindings, c->options->seed);
@@ -231,6 +232,9 @@ static void try_sample(npu_scope *scope, void *user)
     calibration *c = user;
     npu_ir_graph *graph;
     void **data = load_sample(scope, c, &graph);
+    /* The device is ten times as fast as the interpreter, but cannot say where. */
+    if (!npu_compute_on_device(scope, graph, data, c->options))
+        return;
     npu_half_overflow found = npu_interpret_to_overflow(scope, graph, data);
     const npu_survey *survey = c->plan->survey;
     c->overflows |= found.region != NULL;

@@ -71,8 +71,9 @@ npu_half_overflow npu_interpret_to_overflow(npu_scope *scope, const npu_ir_graph
 
 void npu_interpret_checking_halves(npu_scope *scope, const npu_ir_graph *graph, void **data)
 {
-    static const char REMEDY[] = "convert the float model with this input as -i or --calibration, "
-                                 "or keep nodes in fp32 with --directives";
+    static const char REMEDY[] =
+        "convert the float model with this input as -i or --calibration, "
+        "or keep nodes in fp32 with --directives; --timing-only needs neither";
     if (!(graph->assumptions & NPU_IR_HALVES_FIT)) {
         npu_ir_interpret(scope, graph, data);
         return;

@@ -28,7 +28,7 @@ static void *memory_of(const device *d, const npu_port *port)
     return npu_machine_memory(d->machine, port->address, bytes_of(port));
 }
 
-void npu_compute_on_device(npu_scope *scope, npu_ir_graph *graph, void **data,
+bool npu_compute_on_device(npu_scope *scope, npu_ir_graph *graph, void **data,
                            const gpnpu_options *options)
 {
     npu_hw defaults = npu_hw_default();
@@ -56,4 +56,5 @@ void npu_compute_on_device(npu_scope *scope, npu_ir_graph *graph, void **data,
     npu_check(scope, npu_machine_run(d->machine, npu_watch_sink(&watch), scope->err));
     for (size_t i = 0; i < program->output_count; i++)
         data[graph->outputs.items[i].buffer] = memory_of(d, &program->outputs[i]);
+    return npu_machine_made_infinite_half(d->machine);
 }
