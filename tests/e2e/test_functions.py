@@ -116,7 +116,7 @@ def test_a_chosen_branch_is_converted(gpnpu, precision):
     expected = -x @ np.array([1, 2, 3, 4, 5, 6, 6, 5, 4, 3, 2, 1], np.float32).reshape(6, 2)
     outputs = gpnpu.run("float.onnx", [x], "--precision", precision).outputs
     if precision == "int8":
-        gpnpu("quantize", "float.onnx", "-o", "int8.onnx")
+        gpnpu("quantize", "--seed=0", "float.onnx", "-o", "int8.onnx")
         outputs += run_onnxruntime(gpnpu.folder / "int8.onnx", [x])
     for output in outputs:
         np.testing.assert_allclose(output, expected, atol=0.2)
