@@ -1,6 +1,6 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/runtime/include -D_GNU_SOURCE $(DEPS_CFLAGS) \
+AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/include -D_GNU_SOURCE $(DEPS_CFLAGS) \
 	$(IMAGES_CFLAGS) $(LIBDW_CFLAGS)
 # No contraction: a simulated result must not depend on whether the host has fused multiply-add.
 # Nothing reads errno or the host's flags after arithmetic; saying so lets float loops vectorize.
@@ -29,7 +29,9 @@ AM_TESTS_ENVIRONMENT = export GPNPU_SHARED="$${GPNPU_SHARED:-$(abs_top_srcdir)/.
 LDADD = libnpu.la $(LIBDW_LIBS) $(CHECK_LIBS)
 
 include base/local.mk
+include hw/local.mk
 include isa/local.mk
+include object/local.mk
 include mem/local.mk
 include sim/local.mk
 include power/local.mk
@@ -41,18 +43,20 @@ include compiler/zoo/local.mk
 include compiler/convert/local.mk
 include compiler/backend/local.mk
 include kernels/local.mk
+include api/local.mk
+include guard/local.mk
+include image/local.mk
+include inputs/local.mk
+include toolchain/local.mk
+include toolchain/launch/local.mk
 include runtime/local.mk
-include runtime/launch/local.mk
 include runtime/custom/local.mk
-include runtime/sweep/local.mk
 include runtime/convert/local.mk
-include runtime/guard/local.mk
-include runtime/image/local.mk
 include runtime/validate/local.mk
-include runtime/toolchain/local.mk
-include runtime/device/local.mk
-include runtime/media/local.mk
-include runtime/remote/local.mk
+include remote/local.mk
+include explore/local.mk
+include device/local.mk
+include media/local.mk
 include cli/local.mk
 include tests/fuzz/local.mk
 

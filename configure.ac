@@ -87,5 +87,5 @@ AS_IF([test "x$cross_compiling" != xyes], [PRINT_MANUAL_PAGE='./gpnpu$(EXEEXT) -
 AC_SUBST([PRINT_MANUAL_PAGE])
 AM_CONDITIONAL([HAVE_MANUAL_PAGE], [test -n "$PRINT_MANUAL_PAGE"])
 
-AC_CONFIG_FILES([Makefile gpnpu.pc:runtime/gpnpu.pc.in])
+AC_CONFIG_FILES([Makefile gpnpu.pc])
 AC_OUTPUT

@@ -1,28 +1,26 @@
 libnpu_la_SOURCES += base/arena.c base/arena.h
+libnpu_la_SOURCES += base/bytes.c base/bytes.h
 libnpu_la_SOURCES += base/contents.c base/contents.h
-libnpu_la_SOURCES += base/dram.c base/dram.h
 libnpu_la_SOURCES += base/dtype.c base/dtype.h
 libnpu_la_SOURCES += base/elements.c base/elements.h
 libnpu_la_SOURCES += base/error.c base/error.h
-libnpu_la_SOURCES += base/event.h
 libnpu_la_SOURCES += base/file.c base/file.h base/file_kind.h base/file_read.c
 libnpu_la_SOURCES += base/half.h
-libnpu_la_SOURCES += base/hw.c base/hw.h
-libnpu_la_SOURCES += base/hw_settings.c base/hw_settings.h base/hw_text.c
 libnpu_la_SOURCES += base/json.h base/json_read.c base/json_write.c
 libnpu_la_SOURCES += base/math.h
+libnpu_la_SOURCES += base/module.c base/module.h
 libnpu_la_SOURCES += base/npy.c base/npy.h
 libnpu_la_SOURCES += base/processors.h
-libnpu_la_SOURCES += base/profile.h
 libnpu_la_SOURCES += base/sanitizer.h
 libnpu_la_SOURCES += base/scope.c base/scope.h
 libnpu_la_SOURCES += base/tensor.h
 libnpu_la_SOURCES += base/text.c base/text.h
 libnpu_la_SOURCES += base/units.c base/units.h
-libnpu_la_SOURCES += base/bytes.c base/bytes.h
-libnpu_la_SOURCES += base/program_info.c base/program_info.h
+
+AM_CPPFLAGS += -DNPU_COMMAND_DIR='"$(bindir)"' -DNPU_MODULE_DIR='"$(pkglibdir)"'
+pkglib_LTLIBRARIES =
+
 check_PROGRAMS += tests/unit/bytes_test
 check_PROGRAMS += tests/unit/file_test
-check_PROGRAMS += tests/unit/hardware_test
 check_PROGRAMS += tests/unit/tensor_test
 EXTRA_DIST += tests/unit/scratch.h

@@ -2,7 +2,7 @@
 
 #include "base/math.h"
 #include "isa/descriptor_check.h"
-#include "isa/program.h"
+#include "object/program.h"
 
 typedef enum { FLOW = 1, MAC, REQUANT, DMA, LAUNCH } descriptor_kind;
 

@@ -8,8 +8,8 @@
 #include <stdint.h>
 
 #include "base/dtype.h"
-#include "base/event.h"
-#include "base/hw.h"
+#include "hw/event.h"
+#include "hw/hw.h"
 
 enum {
     NPU_SPACE_DIMS = 8,

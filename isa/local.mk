@@ -1,30 +1,15 @@
 libnpu_la_SOURCES += isa/abi.h
-libnpu_la_SOURCES += isa/declaration.c isa/declaration.h
 libnpu_la_SOURCES += isa/descriptor.c isa/descriptor.h
 libnpu_la_SOURCES += isa/descriptor_check.c isa/descriptor_check.h
+libnpu_la_SOURCES += isa/descriptor_text.c isa/descriptor_text.h
+libnpu_la_SOURCES += isa/disassemble.c isa/disassemble.h
 libnpu_la_SOURCES += isa/geometry.c isa/geometry.h
 libnpu_la_SOURCES += isa/insn.c isa/insn.h isa/insns.def
-libnpu_la_SOURCES += isa/program.h
-libnpu_la_SOURCES += isa/disassemble.c isa/disassemble.h
-libnpu_la_SOURCES += isa/descriptor_text.c isa/descriptor_text.h
-libnpu_la_SOURCES += isa/elf.h isa/elf_layout.h
-libnpu_la_SOURCES += isa/elf_read.c
-libnpu_la_SOURCES += isa/elf_write.c
-libnpu_la_SOURCES += isa/listing.c isa/listing.h
-libnpu_la_SOURCES += isa/executable.c isa/executable.h
-libnpu_la_SOURCES += isa/lookup.c isa/lookup.h
-libnpu_la_SOURCES += isa/object.c isa/object.h
-libnpu_la_SOURCES += isa/object_listing.c isa/object_listing.h
-libnpu_la_SOURCES += isa/signature.c isa/signature.h
-libnpu_la_SOURCES += isa/source_lines.c isa/source_lines.h
 libnpu_la_SOURCES += isa/statements.c isa/statements.h
 libnpu_la_SOURCES += isa/table.c isa/table.h
 libnpu_la_SOURCES += isa/translate.c isa/translate.h
-libnpu_la_SOURCES += isa/trap.c isa/trap.h
 
 GUEST_SUPPORT = tests/unit/guest.c tests/unit/guest.h
-check_PROGRAMS += tests/unit/elf_test
-tests_unit_elf_test_SOURCES = tests/unit/elf_test.c $(GUEST_SUPPORT)
 check_PROGRAMS += tests/unit/insn_test
 tests_unit_insn_test_SOURCES = tests/unit/insn_test.c tests/unit/manual.h $(GUEST_SUPPORT)
 

@@ -3,7 +3,7 @@
 set -eu
 cd "$1"
 shift
-echo '#include "runtime/toolchain/device_files.h"'
+echo '#include "toolchain/device_files.h"'
 index=0
 for file; do
     echo "static const unsigned char file_${index}[] = {"

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/hw.h"
+#include "hw/hw.h"
 
 /* No simulated time passes this, so that sums of times cannot overflow. */
 #define NPU_MAX_CYCLES ((int64_t)1 << 46)

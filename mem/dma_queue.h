@@ -2,7 +2,7 @@
 #ifndef NPU_MEM_DMA_QUEUE_H
 #define NPU_MEM_DMA_QUEUE_H
 
-#include "base/event.h"
+#include "hw/event.h"
 #include "mem/channel.h"
 
 /* Queue 2c holds the loads of core c, and queue 2c + 1 its stores. */

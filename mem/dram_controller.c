@@ -1,7 +1,7 @@
 #include "mem/dram_controller.h"
 
-#include "base/hw.h"
 #include "base/math.h"
+#include "hw/hw.h"
 
 enum { MAX_OVERTAKES = 16, LONGEST_STREAK = 4 /* queues' worth */, CLOCK_PARTS = 1 << 16 };
 

@@ -3,7 +3,7 @@
 #ifndef NPU_MEM_DRAM_CONTROLLER_H
 #define NPU_MEM_DRAM_CONTROLLER_H
 
-#include "base/dram.h"
+#include "hw/dram.h"
 
 #define NPU_NEVER INT64_MAX
 

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "base/hw.h"
+#include "hw/hw.h"
 
 typedef enum { NPU_IN_LRM, NPU_IN_OCM, NPU_IN_EXTERNAL, NPU_MEMORIES } npu_memory_kind;
 

@@ -2,7 +2,7 @@
 #ifndef NPU_MEM_ICACHE_H
 #define NPU_MEM_ICACHE_H
 
-#include "base/hw.h"
+#include "hw/hw.h"
 
 enum { NPU_ICACHE_LINE_BYTES = NPU_EXT_REQUEST_BYTES };
 

@@ -1,7 +1,7 @@
 #include "mem/requests.h"
 
-#include "base/hw.h"
 #include "base/math.h"
+#include "hw/hw.h"
 
 enum { REQUEST = NPU_EXT_REQUEST_BYTES };
 

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "base/event.h"
+#include "hw/event.h"
 
 enum { NPU_TRANSFER_MAX_BITS = 48 };
 

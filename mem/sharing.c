@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/hw.h"
 #include "base/math.h"
+#include "hw/hw.h"
 #include "mem/pages.h"
 #include "mem/requests.h"
 

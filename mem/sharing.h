@@ -4,7 +4,7 @@
 #ifndef NPU_MEM_SHARING_H
 #define NPU_MEM_SHARING_H
 
-#include "base/event.h"
+#include "hw/event.h"
 #include "mem/external.h"
 
 typedef struct npu_sharing npu_sharing;

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "base/profile.h"
+#include "hw/profile.h"
 
 typedef enum {
     NPU_ENERGY_MAC,

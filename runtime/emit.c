@@ -3,9 +3,9 @@
 #include "compiler/backend/control_call.h"
 #include "compiler/ir/print.h"
 #include "compiler/ir/serialize.h"
-#include "isa/elf.h"
-#include "isa/listing.h"
-#include "runtime/guard/guard.h"
+#include "guard/guard.h"
+#include "object/elf.h"
+#include "object/listing.h"
 #include "runtime/program.h"
 
 typedef struct {

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "runtime/tee.h"
-#include "sim/recording.h"
+#include "sim/trace/recording.h"
 
 /* A zeroed one is empty. */
 typedef struct {

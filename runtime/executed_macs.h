@@ -2,8 +2,8 @@
 #ifndef NPU_RUNTIME_EXECUTED_MACS_H
 #define NPU_RUNTIME_EXECUTED_MACS_H
 
-#include "base/profile.h"
 #include "base/scope.h"
+#include "hw/profile.h"
 
 /* Gives each region its MACs and their commonest type. A model's description stays as it is. */
 npu_program_info npu_with_executed_macs(npu_scope *scope, npu_program_info info,

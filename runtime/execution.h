@@ -2,7 +2,7 @@
 #ifndef NPU_RUNTIME_EXECUTION_H
 #define NPU_RUNTIME_EXECUTION_H
 
-#include "runtime/inputs.h"
+#include "inputs/inputs.h"
 #include "runtime/options.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef NPU_RUNTIME_INTERPRET_H
 #define NPU_RUNTIME_INTERPRET_H
 
-#include "runtime/inputs.h"
+#include "inputs/inputs.h"
 #include "runtime/program.h"
 
 /* For npu_ir_interpret, with each input as a run with that seed would load it. */

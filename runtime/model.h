@@ -2,11 +2,11 @@
 #ifndef NPU_RUNTIME_MODEL_H
 #define NPU_RUNTIME_MODEL_H
 
+#include "api/api.h"
 #include "compiler/onnx/import.h"
-#include "isa/program.h"
-#include "runtime/api.h"
-#include "runtime/guard/sources.h"
-#include "sim/trace.h"
+#include "guard/sources.h"
+#include "object/program.h"
+#include "sim/trace/trace.h"
 
 struct gpnpu_model {
     npu_arena arena;

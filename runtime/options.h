@@ -2,12 +2,12 @@
 #ifndef NPU_RUNTIME_OPTIONS_H
 #define NPU_RUNTIME_OPTIONS_H
 
-#include "prof/record.h"
-#include "runtime/api.h"
+#include "api/api.h"
+#include "guard/sources.h"
+#include "prof/record/record.h"
 #include "runtime/convert/settings.h"
-#include "runtime/guard/sources.h"
-#include "runtime/toolchain/process.h"
 #include "sim/machine.h"
+#include "toolchain/process.h"
 
 typedef struct {
     const char *address, *tracker, *key, *secret_file;

@@ -2,7 +2,7 @@
 #ifndef NPU_RUNTIME_PORTS_H
 #define NPU_RUNTIME_PORTS_H
 
-#include "runtime/inputs.h"
+#include "inputs/inputs.h"
 #include "sim/machine.h"
 
 /* Throws if the input has a fixed value and is given another. */

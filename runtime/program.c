@@ -4,15 +4,15 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/hardware.h"
 #include "compiler/backend/backend.h"
 #include "compiler/ir/serialize.h"
-#include "isa/elf.h"
+#include "guard/guard.h"
+#include "inputs/inputs.h"
+#include "object/elf.h"
 #include "runtime/convert/prepare.h"
-#include "runtime/guard/guard.h"
-#include "runtime/hardware.h"
-#include "runtime/inputs.h"
-#include "runtime/launch/plan.h"
 #include "runtime/run_settings.h"
+#include "toolchain/launch/plan.h"
 
 typedef struct {
     const gpnpu_model *model;

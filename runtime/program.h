@@ -4,8 +4,8 @@
 
 #include <pthread.h>
 
-#include "prof/record.h"
-#include "runtime/guard/sources.h"
+#include "guard/sources.h"
+#include "prof/record/record.h"
 #include "runtime/model.h"
 
 /* A model's IR, from which programs on several threads are planned. */

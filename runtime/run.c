@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "prof/columns.h"
-#include "runtime/guard/output_folder.h"
-#include "runtime/inputs.h"
+#include "guard/output_folder.h"
+#include "inputs/inputs.h"
+#include "prof/record/columns.h"
 
 void gpnpu_run_free(gpnpu_run *run)
 {

@@ -2,11 +2,11 @@
 #ifndef NPU_RUNTIME_RUN_H
 #define NPU_RUNTIME_RUN_H
 
+#include "api/api.h"
 #include "base/tensor.h"
-#include "prof/store.h"
-#include "runtime/api.h"
+#include "guard/sources.h"
+#include "prof/store/store.h"
 #include "runtime/event_cache.h"
-#include "runtime/guard/sources.h"
 
 /* Where more of a stored run can be read. */
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef NPU_RUNTIME_RUN_SETTINGS_H
 #define NPU_RUNTIME_RUN_SETTINGS_H
 
-#include "runtime/inputs.h"
+#include "inputs/inputs.h"
 #include "runtime/options.h"
 
 /* The keys of a run's options that are not keys of gpnpu_options_set. */

@@ -2,7 +2,7 @@
 #ifndef NPU_RUNTIME_SEEDED_H
 #define NPU_RUNTIME_SEEDED_H
 
-#include "runtime/inputs.h"
+#include "inputs/inputs.h"
 #include "runtime/options.h"
 #include "runtime/program.h"
 

@@ -2,7 +2,7 @@
 #ifndef NPU_RUNTIME_TEE_H
 #define NPU_RUNTIME_TEE_H
 
-#include "base/event.h"
+#include "hw/event.h"
 
 /* A run is worth finishing even if its copy is lost, so that failure is only noted. */
 typedef struct {

@@ -3,9 +3,9 @@
 #define NPU_RUNTIME_TRACE_H
 
 #include "base/scope.h"
-#include "isa/program.h"
+#include "object/program.h"
 #include "runtime/tee.h"
-#include "sim/trace.h"
+#include "sim/trace/trace.h"
 
 /* A zeroed one records nothing. Its owner frees the writer. */
 typedef struct {

@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "isa/disassemble.h"
-#include "isa/lookup.h"
+#include "object/lookup.h"
 
 /* A model's loops are the compiler's, and one region may be slow on slow hardware. */
 #define LINKED_MAX_CYCLES 10000000000ULL

@@ -3,7 +3,7 @@
 #define NPU_RUNTIME_WATCH_H
 
 #include "runtime/options.h"
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 
 typedef struct {
     const npu_program *program;

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "compiler/zoo/zoo.h"
-#include "runtime/guard/guard.h"
+#include "guard/guard.h"
 
 static const char zoo_prefix[] = "zoo:";
 

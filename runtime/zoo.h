@@ -2,7 +2,7 @@
 #ifndef NPU_RUNTIME_ZOO_H
 #define NPU_RUNTIME_ZOO_H
 
-#include "runtime/api.h"
+#include "api/api.h"
 
 /* NULL unless the source names a built-in model. */
 const char *npu_zoo_name(const char *source);

@@ -6,15 +6,17 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-PUBLIC = "runtime/include"
+PUBLIC = "include"
 
 # A folder may include itself, those listed, and whatever those may.
 MAY_INCLUDE: dict[str, list[str]] = {
     "base": [],
-    "isa": ["base"],
-    "mem": ["base"],
+    "hw": ["base"],
+    "isa": ["hw", "object"],
+    "object": ["isa"],
+    "mem": ["hw"],
     "sim": ["isa", "mem"],
-    "power": ["base"],
+    "power": ["hw"],
     "prof": ["power"],
     "compiler/ir": ["isa"],
     "compiler/onnx": ["compiler/ir"],
@@ -23,12 +25,29 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "compiler/backend": ["compiler/ir"],
     "kernels": [],
     PUBLIC: [],
-    "runtime": [PUBLIC, "sim", "prof", "compiler/convert", "compiler/backend"],
+    "image": ["base"],
+    "api": [PUBLIC, "prof", "guard"],
+    "guard": ["explore"],
+    "inputs": ["runtime", "image"],
+    "toolchain": ["runtime"],
+    "runtime": [
+        "api",
+        "inputs",
+        "toolchain",
+        "remote",
+        "sim",
+        "compiler/convert",
+        "compiler/backend",
+    ],
+    "remote": ["runtime"],
+    "explore": ["runtime"],
+    "device": ["runtime"],
+    "media": ["device"],
     "cli": [PUBLIC],
     "examples": [PUBLIC],
     "scripts": [],
     "python": [PUBLIC],
-    "tests": ["runtime", "cli", "kernels"],
+    "tests": ["media", "cli", "kernels"],
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
@@ -39,7 +58,10 @@ def folder_of(path: Path) -> str | None:
 
 
 def allowed(folder: str) -> set[str]:
-    return {folder}.union(*map(allowed, MAY_INCLUDE[folder]))
+    found = {folder}
+    while more := {other for each in found for other in MAY_INCLUDE[each]} - found:
+        found |= more
+    return found
 
 
 def included_folder(source: Path, name: str) -> str | None:

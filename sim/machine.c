@@ -4,12 +4,12 @@
 #include <stdlib.h>
 
 #include "isa/disassemble.h"
-#include "isa/lookup.h"
-#include "sim/abi.h"
+#include "object/lookup.h"
 #include "sim/check/checker.h"
-#include "sim/datapath/shares.h"
+#include "sim/core/abi.h"
+#include "sim/host/shares.h"
 #include "sim/lockstep/lockstep.h"
-#include "sim/turns.h"
+#include "sim/trace/turns.h"
 
 /* Few enough events that the sink finds them in the host's first cache. */
 enum { BATCH_EVENTS = 256 };

@@ -2,9 +2,9 @@
 #ifndef NPU_SIM_MACHINE_H
 #define NPU_SIM_MACHINE_H
 
-#include "base/event.h"
-#include "isa/program.h"
-#include "sim/crew.h"
+#include "hw/event.h"
+#include "object/program.h"
+#include "sim/host/crew.h"
 
 typedef struct npu_machine npu_machine;
 

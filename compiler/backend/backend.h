@@ -3,7 +3,7 @@
 #define NPU_COMPILER_BACKEND_BACKEND_H
 
 #include "compiler/ir/ir.h"
-#include "isa/program.h"
+#include "object/program.h"
 
 typedef struct {
     bool disable_prefetch;

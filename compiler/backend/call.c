@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "compiler/backend/control_call.h"
 #include "isa/descriptor_check.h"
-#include "isa/executable.h"
+#include "object/executable.h"
 
 /* Above the largest pool of descriptors. Gaps make a stray index fault. */
 #define WINDOW_BASE 0x60000000u

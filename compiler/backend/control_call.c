@@ -5,8 +5,8 @@
 #include "base/math.h"
 #include "base/units.h"
 #include "isa/abi.h"
-#include "isa/executable.h"
 #include "isa/table.h"
+#include "object/executable.h"
 
 /* Between the largest pool of descriptors and the windows of kernels on the PEs. */
 #define WORKSPACE_BASE 0x50000000u

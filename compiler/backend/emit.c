@@ -4,7 +4,7 @@
 
 #include "base/math.h"
 #include "isa/abi.h"
-#include "isa/program.h"
+#include "object/program.h"
 
 /* What the address map has room for. size_limits.c refuses nearly every larger program sooner. */
 enum { CODE_ROOM_WORDS = 120 << 20, DESCRIPTOR_ROOM_WORDS = 63 << 20 };

@@ -8,7 +8,7 @@
 #include "compiler/backend/pool.h"
 #include "isa/geometry.h"
 #include "isa/insn.h"
-#include "isa/trap.h"
+#include "object/trap.h"
 
 /* The control core's integer registers, by use. */
 enum {

@@ -4,7 +4,7 @@
 #include "compiler/backend/estimate.h"
 #include "compiler/backend/generate.h"
 #include "compiler/ir/access.h"
-#include "isa/program.h"
+#include "object/program.h"
 
 enum { INDICES = 1 };
 

@@ -3,7 +3,7 @@
 #include "base/math.h"
 #include "compiler/backend/packing.h"
 #include "compiler/ir/call.h"
-#include "isa/program.h"
+#include "object/program.h"
 
 /* Where near buffers lie, up to the stacks. Gaps make a stray pointer fault. */
 #define NEAR_BASE 0x80000000u

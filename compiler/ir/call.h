@@ -3,11 +3,11 @@
 #define NPU_COMPILER_IR_CALL_H
 
 #include "base/bytes.h"
-#include "base/hw.h"
 #include "base/text.h"
 #include "compiler/ir/ir.h"
+#include "hw/hw.h"
 #include "isa/descriptor.h"
-#include "isa/program.h"
+#include "object/program.h"
 
 /* Kernels are linked between a model's own code and its descriptors. */
 #define NPU_IR_IMAGE_BASE 0x20000000u

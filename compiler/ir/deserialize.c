@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "base/elements.h"
-#include "base/program_info.h"
 #include "compiler/ir/call.h"
 #include "compiler/ir/constant.h"
 #include "compiler/ir/term.h"
 #include "compiler/ir/verify.h"
+#include "hw/program_info.h"
 
 enum { FIRST_VERSION = 6, TRAPS_VERSION = 7 };
 

@@ -6,10 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/profile.h"
 #include "base/scope.h"
 #include "base/tensor.h"
-#include "isa/trap.h"
+#include "hw/profile.h"
+#include "object/trap.h"
 
 enum {
     NPU_IR_MAX_DIMS = 12,

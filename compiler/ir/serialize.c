@@ -1,9 +1,9 @@
 #include "compiler/ir/serialize.h"
 
 #include "base/elements.h"
-#include "base/program_info.h"
 #include "compiler/ir/call.h"
 #include "compiler/ir/term.h"
+#include "hw/program_info.h"
 
 static void put_access(npu_writer *out, const npu_ir_op *op, const npu_ir_access *access)
 {

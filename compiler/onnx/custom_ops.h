@@ -4,7 +4,7 @@
 
 #include "compiler/ir/call.h"
 #include "compiler/onnx/import.h"
-#include "isa/signature.h"
+#include "object/signature.h"
 
 /* Each item is the text of a number or of a formula; see sizes.h. */
 typedef NPU_VEC(const char *) npu_formulas;

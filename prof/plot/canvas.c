@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "prof/table.h"
+#include "prof/report/table.h"
 
 /* More characters than any line shows, and fewer than tell two names apart. */
 enum { MOST_CHARACTERS = 400, LEAST_CHARACTERS = 4 };

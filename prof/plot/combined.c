@@ -1,9 +1,9 @@
 /* The combined figure, of the whole complex or of each core. */
 #include "base/math.h"
-#include "prof/numbers.h"
 #include "prof/plot/figure.h"
 #include "prof/plot/panels.h"
-#include "prof/table.h"
+#include "prof/report/numbers.h"
+#include "prof/report/table.h"
 
 enum { TILE_HEIGHT = 48, GUTTER = 18 };
 

@@ -4,9 +4,7 @@ libnpu_la_SOURCES += prof/plot/combined.c
 libnpu_la_SOURCES += prof/plot/figure.h
 libnpu_la_SOURCES += prof/plot/grouping.c prof/plot/grouping.h
 libnpu_la_SOURCES += prof/plot/heat_map.c
-libnpu_la_SOURCES += prof/plot/tracks.c prof/plot/tracks.h
 libnpu_la_SOURCES += prof/plot/legend.c prof/plot/legend.h
-libnpu_la_SOURCES += prof/plot/module.c prof/plot/module.h
 libnpu_la_SOURCES += prof/plot/over_time.c
 libnpu_la_SOURCES += prof/plot/painter.h
 libnpu_la_SOURCES += prof/plot/panels.h
@@ -19,15 +17,13 @@ libnpu_la_SOURCES += prof/plot/style.c prof/plot/style.h
 libnpu_la_SOURCES += prof/plot/svg.c prof/plot/svg.h
 libnpu_la_SOURCES += prof/plot/sweep_lines.c
 libnpu_la_SOURCES += prof/plot/title.c
+libnpu_la_SOURCES += prof/plot/tracks.c prof/plot/tracks.h
 libnpu_la_SOURCES += prof/plot/variable.c prof/plot/variable.h
-libnpu_la_SOURCES += prof/plot/without_macs.c
 libnpu_la_SOURCES += prof/plot/viewer.c
 libnpu_la_SOURCES += prof/plot/window.h
-
-AM_CPPFLAGS += -DNPU_COMMAND_DIR='"$(bindir)"' -DNPU_MODULE_DIR='"$(pkglibdir)"'
+libnpu_la_SOURCES += prof/plot/without_macs.c
 
 # The only code that links Cairo or SDL2. The library loads these when it is asked to draw.
-pkglib_LTLIBRARIES =
 if HAVE_CAIRO
 pkglib_LTLIBRARIES += gpnpu-cairo.la
 gpnpu_cairo_la_SOURCES = prof/plot/cairo_painter.c

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "prof/plot/module.h"
+#include "base/module.h"
 #include "prof/plot/scene.h"
 
 /* For one thread at a time. */

@@ -4,7 +4,7 @@
 
 #include "prof/plot/axis.h"
 #include "prof/plot/legend.h"
-#include "prof/spans.h"
+#include "prof/record/spans.h"
 
 enum { NPU_ALL_CORES = -1 };
 

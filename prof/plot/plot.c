@@ -10,7 +10,7 @@
 #include "prof/plot/figure.h"
 #include "prof/plot/svg.h"
 #include "prof/plot/variable.h"
-#include "prof/spans.h"
+#include "prof/record/spans.h"
 
 enum { MARGIN = 14, PNG_ZOOM = 2, PAINTING_BYTES = 32 << 20 };
 

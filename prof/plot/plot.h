@@ -2,7 +2,7 @@
 #ifndef NPU_PROF_PLOT_PLOT_H
 #define NPU_PROF_PLOT_PLOT_H
 
-#include "prof/record.h"
+#include "prof/record/record.h"
 
 typedef enum {
     NPU_PLOT_AUTOMATIC,

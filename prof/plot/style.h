@@ -3,7 +3,7 @@
 #ifndef NPU_PROF_PLOT_STYLE_H
 #define NPU_PROF_PLOT_STYLE_H
 
-#include "base/profile.h"
+#include "hw/profile.h"
 #include "prof/plot/scene.h"
 
 #define NPU_WHITE 0xFFFFFFFFu

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/math.h"
-#include "prof/columns.h"
+#include "prof/record/columns.h"
 
 /* A column that is not here goes by its own name. The unit "B" is scaled to suit the values. */
 static const struct {

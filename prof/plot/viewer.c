@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "prof/numbers.h"
 #include "prof/plot/panels.h"
 #include "prof/plot/tracks.h"
 #include "prof/plot/window.h"
-#include "prof/table.h"
+#include "prof/report/numbers.h"
+#include "prof/report/table.h"
 
 enum { TALLEST_WINDOW = 1000, LEAST_CYCLES = 16, CARD_PADDING = 7, CARD_WIDTH = 420 };
 #define ZOOM_STEP 1.5

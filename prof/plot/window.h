@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "prof/plot/module.h"
+#include "base/module.h"
 
 typedef struct npu_window npu_window;
 

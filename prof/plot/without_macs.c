@@ -1,8 +1,8 @@
 /* The regions that have no place on a roofline's axes, as their share of the run. */
 #include <stdlib.h>
 
-#include "prof/numbers.h"
 #include "prof/plot/panels.h"
+#include "prof/report/numbers.h"
 
 enum { MOST_NAMED = 3, BAR_HEIGHT = 14, GAP = 6 };
 

@@ -20,7 +20,7 @@ def _locate() -> tuple[Path, Path, Path]:
     if prefix.is_dir():
         return prefix / "lib/libgpnpu.so", prefix / "bin/gpnpu", prefix / "include"
     build = checkout / os.environ.get("GPNPU_BUILD", "build")
-    return build / ".libs/libgpnpu.so", build / "gpnpu", checkout / "runtime/include"
+    return build / ".libs/libgpnpu.so", build / "gpnpu", checkout / "include"
 
 
 def _declarations(header: Path) -> str:

@@ -5,8 +5,8 @@
 #include "base/elements.h"
 #include "base/json.h"
 #include "base/units.h"
-#include "prof/numbers.h"
-#include "prof/report.h"
+#include "prof/report/numbers.h"
+#include "prof/report/report.h"
 #include "runtime/convert/prepare.h"
 
 enum { LONGEST_SHAPES = 48 };

@@ -1,6 +1,5 @@
 libnpu_la_SOURCES += runtime/convert/analyze.c
 libnpu_la_SOURCES += runtime/convert/calibrate.c runtime/convert/calibrate.h
-libnpu_la_SOURCES += runtime/convert/data_sets.c runtime/convert/data_sets.h
 libnpu_la_SOURCES += runtime/convert/overflow.c runtime/convert/overflow.h
 libnpu_la_SOURCES += runtime/convert/prepare.c runtime/convert/prepare.h
 libnpu_la_SOURCES += runtime/convert/quantize.c

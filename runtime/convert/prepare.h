@@ -4,7 +4,7 @@
 #define NPU_RUNTIME_CONVERT_PREPARE_H
 
 #include "compiler/convert/plan.h"
-#include "runtime/inputs.h"
+#include "inputs/inputs.h"
 #include "runtime/model.h"
 #include "runtime/options.h"
 

@@ -2,8 +2,8 @@
 #include "base/file.h"
 #include "compiler/convert/convert.h"
 #include "compiler/zoo/builder.h"
+#include "guard/guard.h"
 #include "runtime/convert/prepare.h"
-#include "runtime/guard/guard.h"
 
 typedef struct {
     const gpnpu_model *model;

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/elements.h"
-#include "runtime/convert/data_sets.h"
+#include "inputs/data_sets.h"
 
 typedef struct {
     npu_scope *scope;

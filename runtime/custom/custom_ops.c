@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/math.h"
 #include "runtime/custom/tiler.h"
-#include "runtime/launch/module.h"
+#include "toolchain/launch/module.h"
 
 enum { FORMAT_VERSION = 1, IMAGE_BYTES = 4 << 20 };
 

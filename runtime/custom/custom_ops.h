@@ -3,7 +3,7 @@
 #define NPU_RUNTIME_CUSTOM_CUSTOM_OPS_H
 
 #include "compiler/onnx/custom_ops.h"
-#include "runtime/guard/sources.h"
+#include "guard/sources.h"
 
 /* Reads a JSON file, builds its kernels, and appends all of its ops or none. */
 void npu_custom_ops_load(npu_scope *scope, npu_custom_ops *all, const char *path,

@@ -1,7 +1,7 @@
 #include "runtime/custom/tiler.h"
 
-#include "runtime/inputs.h"
-#include "runtime/tiling.h"
+#include "inputs/inputs.h"
+#include "toolchain/launch/tiling.h"
 
 void npu_run_tiler(npu_scope *scope, npu_ir_call *call, const npu_structure *structure)
 {

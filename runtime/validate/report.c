@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "prof/numbers.h"
-#include "runtime/guard/guard.h"
+#include "guard/guard.h"
+#include "prof/report/numbers.h"
 #include "runtime/validate/validation.h"
 
 enum { LONGEST_NAME = 48, FIGURE_COLUMNS = 5 };

@@ -2,7 +2,7 @@
 #ifndef NPU_RUNTIME_VALIDATE_VALIDATION_H
 #define NPU_RUNTIME_VALIDATE_VALIDATION_H
 
-#include "runtime/guard/sources.h"
+#include "guard/sources.h"
 #include "runtime/interpret.h"
 #include "runtime/options.h"
 #include "runtime/run.h"

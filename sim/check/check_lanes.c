@@ -2,7 +2,7 @@
  * fault: a tainted predicate or address taints the result. */
 #include "sim/check/checker.h"
 
-#include "sim/operations.h"
+#include "sim/arithmetic/operations.h"
 
 typedef struct {
     npu_checker *checker;

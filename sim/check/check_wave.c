@@ -1,8 +1,8 @@
 /* A launch's instructions. Here only active PEs act, so a tainted branch or address is a fault. */
 #include "base/math.h"
+#include "sim/arithmetic/operations.h"
 #include "sim/check/checker.h"
 #include "sim/lockstep/areas.h"
-#include "sim/operations.h"
 
 /* Where one work-item's access lies. */
 typedef struct {

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "sim/abi.h"
-#include "sim/operations.h"
+#include "sim/arithmetic/operations.h"
+#include "sim/core/abi.h"
 
 npu_checker *npu_checker_create(npu_core *core, const npu_external_shadow *external)
 {

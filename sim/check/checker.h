@@ -5,7 +5,7 @@
 
 #include "isa/descriptor.h"
 #include "sim/check/word.h"
-#include "sim/core.h"
+#include "sim/core/core.h"
 
 /* A PE's rows of taints: its registers, then these. */
 enum {

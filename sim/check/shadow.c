@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "isa/disassemble.h"
-#include "isa/lookup.h"
 #include "mem/pages.h"
+#include "object/lookup.h"
 
 bool npu_shadow_init(npu_shadow *shadow, uint64_t place, uint64_t size, bool starts_defined)
 {

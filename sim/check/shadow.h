@@ -2,7 +2,7 @@
 #ifndef NPU_SIM_CHECK_SHADOW_H
 #define NPU_SIM_CHECK_SHADOW_H
 
-#include "isa/program.h"
+#include "object/program.h"
 
 /* 0 for a value that is defined. Otherwise the instruction that first read a byte never written,
  * and that byte's place. */

@@ -1,6 +1,6 @@
 #include "sim/check/word.h"
 
-#include "sim/operations.h"
+#include "sim/arithmetic/operations.h"
 
 /* `a` and `b` are the operands' tainted bits, and `x` and `y` their values. */
 static uint32_t result_bits(npu_op op, uint32_t a, uint32_t b, uint32_t x, uint32_t y)

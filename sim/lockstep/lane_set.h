@@ -2,7 +2,7 @@
 #ifndef NPU_SIM_LOCKSTEP_LANE_SET_H
 #define NPU_SIM_LOCKSTEP_LANE_SET_H
 
-#include "sim/lane_kernels.h"
+#include "sim/arithmetic/lane_kernels.h"
 
 enum { NPU_MAX_LANES = 64 * 64 };
 

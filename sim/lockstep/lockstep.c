@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/math.h"
+#include "sim/arithmetic/simd.h"
 #include "sim/check/checker.h"
-#include "sim/host.h"
 #include "sim/lockstep/wave.h"
 
 /* An atomic may take a load and a store for each lane. */

@@ -2,7 +2,7 @@
 #ifndef NPU_SIM_LOCKSTEP_LOCKSTEP_H
 #define NPU_SIM_LOCKSTEP_LOCKSTEP_H
 
-#include "sim/core.h"
+#include "sim/core/core.h"
 
 /* Executes `launch`, which leaves the core launching. */
 npu_status npu_lockstep_begin(npu_core *core, const npu_operands *operands, npu_event *event,

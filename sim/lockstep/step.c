@@ -1,8 +1,8 @@
 /* One instruction of a wave: computations, jumps and branches. */
 #include "base/math.h"
+#include "sim/arithmetic/operations.h"
 #include "sim/check/checker.h"
 #include "sim/lockstep/wave.h"
-#include "sim/operations.h"
 
 static uint32_t *source_row(const npu_lockstep *wave, const npu_insn *insn, int index)
 {

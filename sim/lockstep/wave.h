@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "isa/descriptor.h"
-#include "sim/abi.h"
+#include "sim/core/abi.h"
 #include "sim/lockstep/lockstep.h"
 #include "sim/lockstep/paths.h"
 

@@ -72,7 +72,7 @@ def check(device, model, x, expected, *options):
 def product(device):
     """The worked example between two ordinary nodes: its input and its results."""
     device("cc", "-c", EXAMPLE / "kernel.c", "-o", "kernel.o")
-    include = f"-I{ROOT}/runtime/include"
+    include = f"-I{ROOT}/include"
     build = ["cc", "-shared", "-fPIC", include, EXAMPLE / "tiling.c", "-o", "tiling.so"]
     subprocess.run(build, cwd=device.folder, check=True)
     x, b = whole_numbers("f2", 200, 64), whole_numbers("f2", 64, 300)

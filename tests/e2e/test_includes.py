@@ -17,10 +17,10 @@ DESIGN = {
     "prof": {"base", "power"},
     "compiler/ir": {"base", "isa"},
     "kernels": set(),
-    "runtime": {"base", "isa", "mem", "sim", "power", "prof", "compiler/ir", "runtime/include"},
-    "runtime/include": set(),
-    "cli": {"runtime/include"},
-    "python": {"runtime/include"},
+    "runtime": {"base", "isa", "mem", "sim", "power", "prof", "compiler/ir", "include"},
+    "include": set(),
+    "cli": {"include"},
+    "python": {"include"},
 }
 
 
@@ -47,15 +47,15 @@ def test_every_pair_of_folders_is_judged_as_designed(tmp_path):
 @pytest.mark.parametrize(
     ("line", "target"),
     [
-        ('#include "../sim/core.h"', "sim"),
-        ('#include "base/../sim/core.h"', "sim"),
-        ("  #  include<sim/core.h>", "sim"),
-        ("#include <gpnpu.h>", "runtime/include"),
+        ('#include "../sim/core/core.h"', "sim"),
+        ('#include "base/../sim/core/core.h"', "sim"),
+        ("  #  include<sim/core/core.h>", "sim"),
+        ("#include <gpnpu.h>", "include"),
         ("#include <sys/mman.h>", None),
     ],
 )
 def test_an_include_is_found_however_it_is_spelled(tmp_path, line, target):
-    files = {"base/x.c": line, "sim/core.h": "", "runtime/include/gpnpu.h": ""}
+    files = {"base/x.c": line, "sim/core/core.h": "", "include/gpnpu.h": ""}
     expected = [f"base/x.c:1: base may not include {target}"] if target else []
     assert complaints(tmp_path, files) == expected
 

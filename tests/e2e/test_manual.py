@@ -78,11 +78,11 @@ class Reader:
         self.addresses = {}
         for name in ("examples", "traces"):
             shutil.copytree(ROOT / name, self.folder / name)
-        (self.folder / "runtime").symlink_to(ROOT / "runtime")
+        (self.folder / "include").symlink_to(ROOT / "include")
         (self.folder / "build").symlink_to(gpnpu.command.parent)
         libraries = _native.LIBRARY.parent
         (self.folder / "gpnpu.pc").write_text(
-            f"Name: gpnpu\nDescription: The build\nVersion: 0\nCflags: -I{ROOT}/runtime/include\n"
+            f"Name: gpnpu\nDescription: The build\nVersion: 0\nCflags: -I{ROOT}/include\n"
             f"Libs: -L{libraries} -Wl,-rpath,{libraries} -lgpnpu\n"
         )
         path = [gpnpu.command.parent, Path(sys.executable).parent, os.environ["PATH"]]

@@ -161,7 +161,7 @@ def test_a_binarys_kernel_type_is_checked(tmp_path):
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("tiling") / "tiling.so"
-    include = f"-I{ROOT}/runtime/include"
+    include = f"-I{ROOT}/include"
     subprocess.run(
         ["cc", "-shared", "-fPIC", include, EXAMPLE / "tiling.c", "-o", path], check=True
     )

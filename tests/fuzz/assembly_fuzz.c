@@ -2,8 +2,8 @@
  * same bytes are then machine code, whose text the translator must take back. */
 #include <string.h>
 
-#include "base/hw.h"
 #include "base/math.h"
+#include "hw/hw.h"
 #include "isa/descriptor_text.h"
 #include "isa/disassemble.h"
 #include "isa/table.h"

@@ -4,7 +4,7 @@
 #define NPU_TESTS_FUZZ_BUDGET_H
 
 #include "mem/requests.h"
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { FUZZ_MOST_REQUESTS = 1 << 13 };

@@ -4,9 +4,9 @@
 #include <xxhash.h>
 
 #include "base/math.h"
-#include "isa/elf.h"
-#include "isa/elf_layout.h"
-#include "isa/object.h"
+#include "object/elf.h"
+#include "object/elf_layout.h"
+#include "object/object.h"
 #include "runtime/program.h"
 #include "tests/fuzz/fuzz.h"
 

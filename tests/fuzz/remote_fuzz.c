@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "remote/server.h"
+#include "remote/tracker.h"
 #include "runtime/execution.h"
-#include "runtime/remote/server.h"
-#include "runtime/remote/tracker.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/tiny_model.h"
 

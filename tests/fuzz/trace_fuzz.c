@@ -6,8 +6,8 @@
 
 #include "base/bytes.h"
 #include "gpnpu.h"
-#include "sim/trace.h"
-#include "sim/trace_format.h"
+#include "sim/trace/trace.h"
+#include "sim/trace/trace_format.h"
 #include "tests/fuzz/budget.h"
 
 static void seal_chunk(npu_writer *file, uint64_t *checksum, npu_chunk_type type, uint8_t core,

@@ -128,7 +128,7 @@ def test_the_manual_page_and_completion_are_where_they_are_sought(prefix, output
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_each_header_stands_alone_under_strict_warnings(compiler, output):
     headers = list((PREFIX / "include").glob("*.h"))
-    assert {h.name for h in headers} == {h.name for h in (ROOT / "runtime/include").glob("*.h")}
+    assert {h.name for h in headers} == {h.name for h in (ROOT / "include").glob("*.h")}
     output(
         compiler, *COMPILERS[compiler], *STRICT, f"-I{PREFIX}/include", "-fsyntax-only", *headers
     )

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "base/program_info.h"
+#include "hw/program_info.h"
 #include "tests/unit/run_tests.h"
 
 static npu_arena arena;

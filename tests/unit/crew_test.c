@@ -1,7 +1,7 @@
 /* Random orders on a crew, against the same orders done one after the other. */
 #include <stdlib.h>
 
-#include "sim/crew.h"
+#include "sim/host/crew.h"
 #include "tests/unit/random.h"
 #include "tests/unit/run_tests.h"
 

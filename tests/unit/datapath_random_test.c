@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/math.h"
-#include "sim/datapath.h"
-#include "sim/host.h"
+#include "sim/arithmetic/simd.h"
+#include "sim/array/datapath.h"
 #include "tests/unit/naive_datapath.h"
 #include "tests/unit/run_tests.h"
 

@@ -1,9 +1,9 @@
 /* Hazards, faults and DMA, by hand. Each test runs with data and then timing-only. */
-#include "sim/datapath.h"
+#include "sim/array/datapath.h"
 
 #include "base/math.h"
 #include "isa/descriptor.h"
-#include "sim/datapath/exact_range.h"
+#include "sim/array/exact_range.h"
 #include "tests/unit/run_tests.h"
 
 enum { LRM = 1024, OCM = 256 << 10, PIECE = 4096 };

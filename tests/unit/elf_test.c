@@ -6,9 +6,9 @@
 #include <xxhash.h>
 
 #include "isa/descriptor.h"
-#include "isa/elf.h"
-#include "isa/elf_layout.h"
-#include "isa/listing.h"
+#include "object/elf.h"
+#include "object/elf_layout.h"
+#include "object/listing.h"
 #include "tests/unit/guest.h"
 #include "tests/unit/run_tests.h"
 

@@ -2,7 +2,7 @@
 #ifndef NPU_TESTS_EVENT_SUPPORT_H
 #define NPU_TESTS_EVENT_SUPPORT_H
 
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 #include "tests/unit/random.h"
 
 enum { TEST_REGIONS = 4 };

@@ -1,6 +1,6 @@
 /* Units, the parameter table, and hardware to and from JSON. */
-#include "base/hw_settings.h"
 #include "base/math.h"
+#include "hw/hw_settings.h"
 #include "tests/unit/run_tests.h"
 #include "tests/unit/scratch.h"
 

@@ -3,8 +3,8 @@
 
 #include "base/math.h"
 #include "isa/disassemble.h"
-#include "sim/host.h"
-#include "sim/lane_math.h"
+#include "sim/arithmetic/lane_math.h"
+#include "sim/arithmetic/simd.h"
 #include "tests/unit/guest.h"
 #include "tests/unit/run_tests.h"
 

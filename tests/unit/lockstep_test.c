@@ -1,6 +1,6 @@
 /* Launches: their order of execution, their faults, and their cycles by hand. */
 #include "base/math.h"
-#include "sim/timing.h"
+#include "sim/timing/timing.h"
 #include "tests/unit/guest.h"
 #include "tests/unit/run_tests.h"
 

@@ -3,8 +3,8 @@
 #ifndef NPU_TESTS_NAIVE_TIMING_H
 #define NPU_TESTS_NAIVE_TIMING_H
 
-#include "base/event.h"
-#include "base/profile.h"
+#include "hw/event.h"
+#include "hw/profile.h"
 
 typedef struct {
     npu_event *events;

@@ -1,8 +1,8 @@
 /* A record's figures, and the reports of them. */
-#include "prof/report.h"
+#include "prof/report/report.h"
 
 #include "base/json.h"
-#include "prof/numbers.h"
+#include "prof/report/numbers.h"
 #include "tests/unit/run_tests.h"
 #include "tests/unit/sample_record.h"
 

@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "base/math.h"
 #include "isa/disassemble.h"
-#include "isa/elf.h"
-#include "sim/operations.h"
+#include "object/elf.h"
+#include "sim/arithmetic/operations.h"
 #include "tests/unit/guest.h"
 #include "tests/unit/run_tests.h"
 

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "prof/record.h"
+#include "prof/record/record.h"
 #include "tests/unit/scratch.h"
 
 /* 2,000 cycles of QC-U at 1GHz and 64GBps: an int8 region of 1,000 cycles, named `name`, an fp32

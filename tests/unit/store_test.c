@@ -1,12 +1,12 @@
-#include "prof/store.h"
+#include "prof/store/store.h"
 
 #include <sys/stat.h>
 
 #include "base/math.h"
-#include "prof/database.h"
-#include "prof/report.h"
-#include "prof/rows.h"
-#include "prof/timeline.h"
+#include "prof/report/report.h"
+#include "prof/store/database.h"
+#include "prof/store/rows.h"
+#include "prof/store/timeline.h"
 #include "tests/unit/run_tests.h"
 #include "tests/unit/sample_record.h"
 

@@ -4,9 +4,9 @@
 #include <zstd.h>
 
 #include "base/file.h"
-#include "base/program_info.h"
-#include "sim/recording.h"
-#include "sim/trace.h"
+#include "hw/program_info.h"
+#include "sim/trace/recording.h"
+#include "sim/trace/trace.h"
 #include "tests/unit/event_support.h"
 #include "tests/unit/run_tests.h"
 

@@ -1,0 +1,13 @@
+libnpu_la_SOURCES += explore/cluster.c
+libnpu_la_SOURCES += explore/grid.c
+libnpu_la_SOURCES += explore/handoff.c explore/handoff.h
+libnpu_la_SOURCES += explore/known.c explore/known.h
+libnpu_la_SOURCES += explore/point.c explore/point.h
+libnpu_la_SOURCES += explore/recall.c explore/recall.h
+libnpu_la_SOURCES += explore/results.c
+libnpu_la_SOURCES += explore/slurm.c explore/slurm.h
+libnpu_la_SOURCES += explore/start.c
+libnpu_la_SOURCES += explore/sweep.c explore/sweep.h
+libnpu_la_SOURCES += explore/values.c explore/values.h
+libnpu_la_SOURCES += explore/what_if.c
+libnpu_la_SOURCES += explore/workers.c

@@ -1,0 +1,224 @@
+#include "explore/recall.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    npu_recalled_run *run;
+    const npu_record *record;
+    const char *source;
+    const char *folder; /* in which it was made; or NULL */
+} recalling;
+
+static bool is_key(const npu_option_record *option, const char *key)
+{
+    return strcmp(option->key, key) == 0;
+}
+
+static bool is_file(const char *path)
+{
+    struct stat file;
+    return path && stat(path, &file) == 0 && S_ISREG(file.st_mode);
+}
+
+/* In the run's own folder if it is still there, and otherwise as it was typed. */
+static const char *locate(npu_scope *scope, const recalling *job, const char *path)
+{
+    if (!job->folder || !path || path[0] == '/')
+        return path;
+    const char *there = npu_format(scope, "%s/%s", job->folder, path);
+    return access(there, F_OK) == 0 ? there : path;
+}
+
+/* The same for [NAME=]PATH, either part of which may hold '='. */
+static const char *locate_named(npu_scope *scope, const recalling *job, const char *value)
+{
+    for (const char *path = value;; path++) {
+        const char *found = locate(scope, job, path);
+        if (found != path)
+            return npu_format(scope, "%.*s%s", (int)(path - value), value, found);
+        path = strchr(path, '=');
+        if (!path)
+            return value;
+    }
+}
+
+static void note_lack(npu_scope *scope, const recalling *job, const char *what)
+{
+    if (!*job->run->lacking)
+        job->run->lacking = npu_format(scope, ". Missing: %s", what);
+}
+
+/* A compiled model has been converted already. */
+static void recall_options(npu_scope *scope, const recalling *job)
+{
+    npu_recalled_run *run = job->run;
+    const npu_option_list *stored = &job->record->options;
+    bool is_compiled = run->model->compiled;
+    run->options = run->compile_options = npu_options_of(scope, &job->record->settings);
+    if (stored->count)
+        run->compile_options.seed = 0;
+    for (const npu_option_record *o = stored->items; o != NPU_END(*stored); o++) {
+        npu_option_role role = npu_option_role_of(o->key);
+        if (role > NPU_OPTION_STEERS || (is_compiled && role <= NPU_OPTION_CONVERTS))
+            continue;
+        if (!o->value)
+            npu_throw(scope, NPU_ERR_INVALID,
+                      "its %s data was in memory, which a store does not keep; give an ELF "
+                      "compiled with it as --model",
+                      o->key);
+        npu_options_set(
+            scope, role == NPU_OPTION_STEERS ? &run->options : &run->compile_options, o->key,
+            role == NPU_OPTION_CONVERTS_BY_FILE ? locate_named(scope, job, o->value) : o->value);
+    }
+    run->compile_options.as_compiled &= is_compiled;
+}
+
+/* The shape of each input that ran. The timing may depend on its value, so its file is read again
+ * if it is still there. */
+static void recall_ports(npu_scope *scope, const recalling *job, gpnpu_inputs *inputs)
+{
+    gpnpu_error cause;
+    for (size_t i = 0; i < job->record->port_count; i++) {
+        const npu_port_record *port = &job->record->ports[i];
+        if (port->is_output || !port->name || !port->shape)
+            continue;
+        npu_check_call(scope, gpnpu_inputs_add_shape(inputs, port->name, port->shape, &cause),
+                       &cause);
+        const char *path = locate(scope, job, port->note);
+        if (is_file(path))
+            npu_check_call(scope, gpnpu_inputs_add_file(inputs, port->name, path, &cause), &cause);
+    }
+}
+
+/* What compiling was given. False if that is not known, or a file of it is gone. */
+static bool recall_given(npu_scope *scope, const recalling *job, gpnpu_inputs *inputs)
+{
+    const npu_option_list *stored = &job->record->options;
+    bool is_whole = stored->count;
+    for (const npu_option_record *o = stored->items; o != NPU_END(*stored); o++) {
+        if (!o->value || is_key(o, NPU_FOLDER_KEY) ||
+            npu_option_role_of(o->key) != NPU_OPTION_UNKNOWN)
+            continue;
+        gpnpu_error cause;
+        gpnpu_status status = GPNPU_OK;
+        if (is_key(o, NPU_ARRAY_KEY))
+            note_lack(scope, job,
+                      "an input that was an array in memory, which a store does not keep");
+        if (is_key(o, NPU_SHAPE_KEY) || is_key(o, NPU_ARRAY_KEY)) {
+            status = gpnpu_inputs_add_shape(inputs, o->input, o->value, &cause);
+        } else if (!is_key(o, NPU_INPUT_KEY)) {
+            status = gpnpu_inputs_set(inputs, o->key, o->value, &cause);
+        } else if (is_file(locate(scope, job, o->value))) {
+            status = gpnpu_inputs_add_file(inputs, o->input, locate(scope, job, o->value), &cause);
+        } else {
+            note_lack(scope, job, npu_format(scope, "the input '%s'", o->value));
+            is_whole = false;
+        }
+        npu_check_call(scope, status, &cause);
+    }
+    return is_whole;
+}
+
+static void recall_inputs(npu_scope *scope, const recalling *job)
+{
+    npu_recalled_run *run = job->run;
+    gpnpu_error cause;
+    npu_check_call(scope, gpnpu_inputs_create(&run->inputs, &cause), &cause);
+    npu_check_call(scope, gpnpu_inputs_create(&run->compile_inputs, &cause), &cause);
+    recall_ports(scope, job, run->inputs);
+    if (!recall_given(scope, job, run->compile_inputs)) {
+        run->compile_inputs->given.count = 0;
+        recall_ports(scope, job, run->compile_inputs);
+    }
+    /* Whether an image's options have a use was checked when the run was made. */
+    run->compile_inputs->image.first_set = NULL;
+    run->inputs->image = run->compile_inputs->image;
+}
+
+static bool is_what_ran(const recalling *job)
+{
+    const npu_program *compiled = job->run->model->compiled;
+    uint64_t hash = compiled ? compiled->info.model_hash : job->run->shared.graph->hash;
+    return job->record->model_hash &&
+           strcmp(npu_phrase_of("%016" PRIx64, hash).text, job->record->model_hash) == 0;
+}
+
+static void import(npu_scope *scope, npu_recalled_run *run)
+{
+    if (!run->model->compiled || run->model->compiled->ir)
+        run->shared.graph =
+            npu_model_graph(scope, run->model, run->compile_inputs, &run->compile_options);
+}
+
+static void keep_only_shapes(gpnpu_inputs *inputs)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < inputs->given.count; i++)
+        if (inputs->given.items[i].kind == NPU_GIVEN_SHAPE)
+            inputs->given.items[kept++] = inputs->given.items[i];
+    inputs->given.count = kept;
+}
+
+static void recall_graph(npu_scope *scope, void *user)
+{
+    const recalling *job = user;
+    npu_recalled_run *run = job->run;
+    const npu_record *record = job->record;
+    import(scope, run);
+    /* Store 1 has the precision that a run had, but not whether an option gave it that. */
+    if (!record->options.count && !run->model->compiled && record->precision && !is_what_ran(job)) {
+        run->compile_options.conversion.precision = npu_precision_named(record->precision);
+        import(scope, run);
+        /* Its int8 ranges were seeded, whatever it was given. */
+        if (!is_what_ran(job)) {
+            keep_only_shapes(run->compile_inputs);
+            import(scope, run);
+        }
+    }
+    /* The hash covers int8 ranges from inputs that may be gone. Then only the cycles can tell. */
+    bool has_other_ranges = record->options.count && *run->lacking && !run->model->compiled &&
+                            run->shared.graph->assumptions & NPU_IR_OWN_RANGES;
+    if (!is_what_ran(job) && !has_other_ranges)
+        npu_throw(
+            scope, NPU_ERR_INVALID,
+            "%s is not the model that was run, for its hash differs; it or a file that an "
+            "option names has changed. Give that model, or an ELF compiled from it, with --model",
+            job->source);
+}
+
+void npu_recall_run(npu_scope *scope, npu_recalled_run *run, const npu_record *record,
+                    const char *source)
+{
+    recalling job = {run, record, .source = source};
+    run->shared.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    run->lacking = "";
+    for (const npu_option_record *o = record->options.items; o != NPU_END(record->options); o++)
+        if (is_key(o, NPU_FOLDER_KEY))
+            job.folder = o->value;
+    if (!source)
+        job.source = record->model_path ? locate(scope, &job, record->model_path) : "";
+    gpnpu_error cause;
+    if (gpnpu_model_open(&run->model, job.source, &cause) != GPNPU_OK)
+        npu_throw(scope, (npu_status)cause.status, "%s; say where the run's model is with --model",
+                  cause.message);
+    if (!record->options.count && !run->model->compiled)
+        note_lack(
+            scope, &job,
+            "any calibration, directives or custom operators, which gpnpu 0.1.0 did not store");
+    recall_options(scope, &job);
+    recall_inputs(scope, &job);
+    npu_status status = npu_scope_run(scope->arena, scope->err, recall_graph, &job);
+    if (status != NPU_OK)
+        npu_throw(scope, status, "%s%s", npu_format(scope, "%s", scope->err->message),
+                  run->lacking);
+}
+
+void npu_recalled_run_free(npu_recalled_run *run)
+{
+    gpnpu_model_free(run->model);
+    gpnpu_inputs_free(run->compile_inputs);
+    gpnpu_inputs_free(run->inputs);
+}

@@ -1,0 +1,76 @@
+/* A sweep: every combination of some hardware values, for each of some models. */
+#ifndef NPU_EXPLORE_SWEEP_H
+#define NPU_EXPLORE_SWEEP_H
+
+#include "explore/known.h"
+#include "hw/hw_settings.h"
+#include "runtime/options.h"
+#include "runtime/program.h"
+
+typedef struct {
+    const char *key;
+    npu_strings values;
+} npu_sweep_axis;
+
+typedef struct {
+    const gpnpu_model *model;
+    npu_shared_graph shared;
+    const char *error; /* why it cannot be imported; or NULL */
+} npu_sweep_model;
+
+typedef struct {
+    size_t model;
+    size_t combination; /* of the axes' values, with the last axis the fastest */
+    npu_structure structure;
+    npu_store *store; /* that holds its result; NULL until it has one */
+    int64_t id;
+    uint64_t identity; /* of its result, by npu_point_identity */
+} npu_sweep_point;
+
+/* Zero is the default of each. */
+typedef struct {
+    npu_words command; /* the program, and its words after "sweep"; none for a local sweep */
+    npu_words sbatch;
+    size_t shards, throttle, tries;
+} npu_cluster_settings;
+
+struct gpnpu_sweep {
+    npu_arena arena;
+    NPU_VEC(npu_sweep_model) models;
+    NPU_VEC(npu_sweep_axis) axes;
+    size_t jobs;               /* 0 for one on each host core */
+    size_t shard, shard_count; /* a count of 0 for all points */
+    bool rerun;
+    const char *where;
+    npu_cluster_settings cluster;
+    npu_sources sources; /* of its models and axes, and of what its runs were given */
+    npu_store *scratch;  /* for results that no store of the caller's takes */
+
+    /* Of the latest run. */
+    npu_hw_settings settings;
+    const gpnpu_inputs *inputs;
+    gpnpu_options options;
+    npu_sweep_point *points;   /* this shard's, by model and combination */
+    npu_sweep_point **by_plan; /* the same, with those that share a program together */
+    size_t point_count;
+};
+
+/* Sets the points, or throws if there are too many. */
+void npu_sweep_lay_out(npu_scope *scope, gpnpu_sweep *sweep);
+
+/* On failure `hw` still has the point's values. */
+npu_status npu_sweep_hardware(npu_hw *hw, const gpnpu_sweep *sweep, const npu_sweep_point *point,
+                              npu_error *err);
+
+bool npu_points_share_program(const npu_sweep_point *a, const npu_sweep_point *b);
+
+/* Gives each point a result. `store` and `listener` may be NULL. */
+void npu_sweep_work(npu_scope *scope, gpnpu_sweep *sweep, npu_store *store,
+                    const npu_known_points *known, gpnpu_sweep_listener *listener, void *user);
+
+/* The same, by a Slurm job array. */
+void npu_sweep_work_on_cluster(npu_scope *scope, gpnpu_sweep *sweep, npu_store *store,
+                               const npu_known_points *known, gpnpu_sweep_listener *listener,
+                               void *user);
+
+#endif

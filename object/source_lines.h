@@ -1,0 +1,12 @@
+/* An executable's DWARF line table. */
+#ifndef NPU_OBJECT_SOURCE_LINES_H
+#define NPU_OBJECT_SOURCE_LINES_H
+
+#include "object/object.h"
+
+/* The rows in order of address, with files named without their folders. They end at a unit that
+ * cannot be read, since a program runs as well without. */
+const npu_source_line *npu_source_lines_read(npu_scope *scope, const npu_object *object,
+                                             size_t *count);
+
+#endif

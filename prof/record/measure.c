@@ -1,0 +1,277 @@
+/* From a profile's counts to a record's figures. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "prof/record/overlap.h"
+#include "prof/record/record.h"
+
+/* The cycles that each resource would need if nothing else held the work up. */
+typedef enum { ROOF_MAC, ROOF_ALU, ROOF_EXT_READ, ROOF_EXT_WRITE, ROOF_EXT_REQUESTS, ROOFS } roof;
+
+typedef struct {
+    npu_scope *scope;
+    const npu_hw *hw;
+    npu_power_model power;
+    double roofs[ROOFS]; /* summed over the regions so far */
+} measurement;
+
+static double ratio(double a, double b)
+{
+    return b > 0 ? a / b : 0;
+}
+
+static double peak_macs_per_cycle(const npu_structure *structure, npu_dtype type)
+{
+    int bytes = npu_dtype_bytes(type);
+    int64_t per_pe = bytes == 1 || bytes == 2 ? structure->macs_per_pe / bytes : 1;
+    return (double)(npu_pe_count(structure) * per_pe);
+}
+
+/* The requests in flight limit the bandwidth too, by Little's law. */
+double npu_reachable_gbps(const npu_hw *hw, double gbps, int64_t cores)
+{
+    double in_flight = (double)(cores * hw->ext_requests_in_flight * NPU_EXT_REQUEST_BYTES);
+    gbps -= hw->ext_background_gbps;
+    return hw->ext_latency_ns > 0 ? fmin(gbps, in_flight / hw->ext_latency_ns) : gbps;
+}
+
+/* A shared bus must carry both directions, which counts against the one with more bytes. */
+static void set_external_roofs(double roofs[ROOFS], const npu_hw *hw, int64_t cores,
+                               uint64_t read_bytes, uint64_t written_bytes)
+{
+    double read = (double)read_bytes, written = (double)written_bytes;
+    roofs[ROOF_EXT_REQUESTS] =
+        fmax(read, written) * hw->clock_ghz / npu_reachable_gbps(hw, INFINITY, cores);
+    if (npu_hw_shares_bus(hw))
+        *(read >= written ? &read : &written) = read + written;
+    double others = hw->ext_background_gbps;
+    roofs[ROOF_EXT_READ] = read / ((npu_hw_peak_gbps(hw, false) - others) / hw->clock_ghz);
+    roofs[ROOF_EXT_WRITE] = written / ((npu_hw_peak_gbps(hw, true) - others) / hw->clock_ghz);
+}
+
+static npu_roofline roofline_of(const double roofs[ROOFS], uint64_t cycles,
+                                const npu_breakdown *breakdown)
+{
+    static const char *const names[ROOFS] = {"mac", "alu", "ext_read", "ext_write", "ext_requests"};
+    int lowest = 0, cause = 0;
+    for (int i = 0; i < ROOFS; i++)
+        lowest = roofs[i] > roofs[lowest] ? i : lowest;
+    for (int i = 0; i < NPU_CAUSES; i++)
+        cause = breakdown->cycles[i] > breakdown->cycles[cause] ? i : cause;
+    uint64_t least = (uint64_t)ceil(fmin(roofs[lowest], (double)INT64_MAX));
+    return (npu_roofline){.bound = least ? names[lowest] : "none",
+                          .cycles = least,
+                          .distance = least ? (double)cycles / (double)least : NAN,
+                          .limited_by = cycles ? npu_cause_key(cause) : "none"};
+}
+
+static double lane_operations(const npu_activity *activity)
+{
+    const uint64_t *count = activity->count;
+    return (double)(count[NPU_COUNT_REQUANTS] + count[NPU_COUNT_LANE_INT] +
+                    count[NPU_COUNT_LANE_MULTIPLY] + count[NPU_COUNT_LANE_FLOAT] +
+                    count[NPU_COUNT_LANE_SPECIAL]);
+}
+
+/* One core's part of a region's `total`, by its part of some counters. The parts sum exactly. */
+static uint64_t share_of(uint64_t total, const npu_profile *profile,
+                         const npu_region_record *region, int first_counter, int last_counter)
+{
+    unsigned __int128 before = 0, through = 0, all = 0;
+    for (size_t core = 0; core < profile->core_count; core++) {
+        const npu_region_profile *part =
+            &profile->regions[core * profile->region_count + region->index];
+        for (int counter = first_counter; counter <= last_counter; counter++)
+            all += part->activity.count[counter];
+        before = core < region->core ? all : before;
+        through = core <= region->core ? all : through;
+    }
+    if (!all)
+        return region->core ? 0 : total;
+    return (uint64_t)(total * through / all - total * before / all);
+}
+
+static void describe_region(npu_scope *scope, npu_region_record *region,
+                            const npu_region_info *info)
+{
+    region->name = npu_valid_utf8(scope, info->name);
+    region->nodes = (npu_strings){NPU_NEW(scope, const char *, info->node_count), info->node_count};
+    for (size_t i = 0; i < info->node_count; i++)
+        region->nodes.items[i] = npu_valid_utf8(scope, info->nodes[i]);
+    region->precision = npu_precision_name(info->precision);
+    region->ocm_bytes = info->ocm_bytes;
+}
+
+static void measure_region(measurement *m, npu_region_record *region, npu_dtype precision,
+                           const npu_region_profile *profile, const npu_overlap *overlap)
+{
+    const npu_structure *structure = &m->hw->structure;
+    for (int i = 0; i < NPU_CAUSES; i++)
+        region->cycles += region->breakdown.cycles[i] = profile->cycles[i];
+    region->instructions = profile->activity.count[NPU_COUNT_INSTRUCTIONS];
+    region->ext_rd_bytes = profile->activity.count[NPU_COUNT_EXT_RD_BYTES];
+    region->ext_wr_bytes = profile->activity.count[NPU_COUNT_EXT_WR_BYTES];
+    npu_energy energy = npu_region_energy(&m->power, profile);
+    region->energy_mj = energy.total_mj;
+    memcpy(region->breakdown.energy_mj, energy.mj, sizeof energy.mj);
+
+    double macs = (double)region->macs, cycles = (double)region->cycles;
+    double roofs[ROOFS] = {[ROOF_MAC] = macs / peak_macs_per_cycle(structure, precision)};
+    if (!region->macs)
+        roofs[ROOF_ALU] = lane_operations(&profile->activity) / (double)npu_pe_count(structure);
+    /* What moved under other regions took none of this one's time. */
+    uint64_t read_during = npu_bytes_during(overlap->loads, region->ext_rd_bytes);
+    region->prefetched_bytes = region->ext_rd_bytes - read_during;
+    set_external_roofs(roofs, m->hw, 1, read_during,
+                       npu_bytes_during(overlap->stores, region->ext_wr_bytes));
+    region->mac_utilization = ratio(macs / peak_macs_per_cycle(structure, NPU_I8), cycles);
+    region->precision_utilization = ratio(roofs[ROOF_MAC], cycles);
+    region->roofline = roofline_of(roofs, region->cycles, &region->breakdown);
+    m->roofs[ROOF_MAC] += roofs[ROOF_MAC] / (double)structure->num_cores;
+    m->roofs[ROOF_ALU] += roofs[ROOF_ALU] / (double)structure->num_cores;
+}
+
+static void measure_regions(measurement *m, npu_record *record, const npu_program_info *info,
+                            const npu_profile *profile)
+{
+    record->region_count = profile->core_count * profile->region_count;
+    record->regions = NPU_NEW(m->scope, npu_region_record, record->region_count);
+    const npu_overlap *overlaps = npu_measure_overlaps(m->scope, profile);
+    for (size_t i = 0; i < record->region_count; i++) {
+        npu_region_record *region = &record->regions[i];
+        region->index = i % profile->region_count;
+        region->core = i / profile->region_count;
+        const npu_region_info *known = &info->regions[region->index];
+        describe_region(m->scope, region, known);
+        region->macs =
+            share_of(known->macs, profile, region, NPU_COUNT_MAC_INT8, NPU_COUNT_MAC_FP32);
+        region->compulsory_bytes = share_of(known->compulsory_bytes, profile, region,
+                                            NPU_COUNT_EXT_RD_BYTES, NPU_COUNT_EXT_RD_BYTES);
+        measure_region(m, region, known->precision, &profile->regions[i], &overlaps[i]);
+        record->metrics.instructions += region->instructions;
+        record->metrics.ext_rd_bytes += region->ext_rd_bytes;
+        record->metrics.ext_wr_bytes += region->ext_wr_bytes;
+        for (int cause = 0; cause < NPU_CAUSES; cause++)
+            record->breakdown.cycles[cause] += region->breakdown.cycles[cause];
+    }
+}
+
+static void measure_speed(measurement *m, npu_record *record)
+{
+    npu_metrics *metrics = &record->metrics;
+    const npu_structure *structure = &m->hw->structure;
+    double cycles = (double)metrics->cycles, nanoseconds = cycles / m->hw->clock_ghz;
+    metrics->latency_ms = nanoseconds / 1e6;
+    metrics->fps = ratio((double)record->batch_size * 1e9, nanoseconds);
+    metrics->ext_rd_gbps = ratio((double)metrics->ext_rd_bytes, nanoseconds);
+    metrics->ext_wr_gbps = ratio((double)metrics->ext_wr_bytes, nanoseconds);
+    double peak = peak_macs_per_cycle(structure, NPU_I8) * (double)structure->num_cores;
+    metrics->mac_utilization = ratio((double)record->compile.network_macs, cycles * peak);
+    metrics->precision_utilization = ratio(m->roofs[ROOF_MAC], cycles);
+    set_external_roofs(m->roofs, m->hw, structure->num_cores, metrics->ext_rd_bytes,
+                       metrics->ext_wr_bytes);
+    record->roofline = roofline_of(m->roofs, metrics->cycles, &record->breakdown);
+}
+
+static void measure_power(measurement *m, npu_record *record, const npu_profile *profile)
+{
+    npu_metrics *metrics = &record->metrics;
+    npu_energy energy = npu_run_energy(&m->power, profile);
+    memcpy(record->breakdown.energy_mj, energy.mj, sizeof energy.mj);
+    memcpy(record->area_mm2, m->power.area.mm2, sizeof record->area_mm2);
+    metrics->energy_mj = energy.total_mj;
+    metrics->power_mw = npu_power_mw(&m->power, energy.total_mj, metrics->cycles);
+    metrics->chip_power_mw = npu_power_mw(&m->power, energy.chip_mj, metrics->cycles);
+    metrics->peak_power_mw = npu_peak_power_mw(&m->power, profile);
+    metrics->fps_per_watt = ratio(metrics->fps * 1e3, metrics->power_mw);
+    metrics->area_mm2 = m->power.area.total_mm2;
+    metrics->supply_volts = m->power.voltage;
+    metrics->beyond_voltage_curve = m->power.beyond_curve;
+    metrics->duty_cycle = metrics->duty_power_mw = NAN;
+    if (record->settings.target_fps > 0) {
+        double rate = record->settings.target_fps / (double)record->batch_size;
+        npu_duty duty = npu_duty_at_rate(&m->power, &energy, metrics->cycles, rate);
+        metrics->duty_cycle = duty.duty_cycle;
+        metrics->duty_power_mw = duty.power_mw;
+    }
+}
+
+static npu_timeline timeline_of(measurement *m, const npu_profile *profile)
+{
+    npu_bin *bins = NPU_NEW(m->scope, npu_bin, profile->bin_count);
+    for (size_t i = 0; i < profile->bin_count; i++) {
+        npu_energy energy = npu_bin_energy(&m->power, profile, i);
+        for (int part = 0; part < NPU_ENERGY_COMPONENTS; part++)
+            bins[i].power_mw[part] =
+                (float)npu_power_mw(&m->power, energy.mj[part], npu_bin_cycles(profile, i));
+        bins[i].ext_rd_bytes = profile->bins[i].count[NPU_COUNT_EXT_RD_BYTES];
+        bins[i].ext_wr_bytes = profile->bins[i].count[NPU_COUNT_EXT_WR_BYTES];
+    }
+    return (npu_timeline){profile->spans, profile->span_count, bins, profile->bin_count,
+                          profile->bin_cycles};
+}
+
+/* It binds if it is below a bandwidth that is used, and the run waits for transfers. */
+static void note_request_limit(measurement *m, npu_record *record)
+{
+    const npu_hw *hw = m->hw;
+    const double noticeable_share = 0.01;
+    int64_t cores = hw->structure.num_cores;
+    double limit = npu_reachable_gbps(hw, INFINITY, cores);
+    bool mostly_writes = record->metrics.ext_wr_bytes > record->metrics.ext_rd_bytes;
+    if (limit >= npu_hw_peak_gbps(hw, mostly_writes) - hw->ext_background_gbps ||
+        (double)record->breakdown.cycles[NPU_CAUSE_DATA_EXTERNAL] <
+            noticeable_share * (double)record->metrics.cycles * (double)cores)
+        return;
+    npu_record_add_notice(
+        m->scope, record,
+        npu_format(m->scope,
+                   "requests in flight, not bandwidth, limit external transfers to %.4g GBps; for "
+                   "more, raise ext_requests_in_flight from %" PRId64 " or lower ext_latency",
+                   limit, hw->ext_requests_in_flight));
+}
+
+static void add_notices(measurement *m, npu_record *record, const npu_program_info *info)
+{
+    if (info->precision == NPU_F32 && record->compile.network_macs)
+        npu_record_add_notice(m->scope, record,
+                              npu_phrase_of("this model runs in fp32, at one MAC a PE; with "
+                                            "--precision int8 it runs %" PRId64
+                                            " times as many MACs a cycle",
+                                            m->hw->structure.macs_per_pe)
+                                  .text);
+    if (record->settings.timing_only && info->region_count && info->regions[0].decides_timing)
+        npu_record_add_notice(m->scope, record,
+                              "the timing depends on gathered indices or a kernel's data, so this "
+                              "timing-only run computed them");
+    const char *overrides = record->settings.power_coefficients;
+    if (npu_hw_has_dram(m->hw) && overrides && strstr(overrides, "external_pj_per_bit"))
+        npu_record_add_notice(m->scope, record,
+                              "external_pj_per_bit does not apply to a DRAM device; set the "
+                              "hardware's dram_pj_per_bit");
+    note_request_limit(m, record);
+    if (m->power.warning[0])
+        npu_record_add_notice(m->scope, record, m->power.warning);
+    if (record->metrics.duty_cycle > 1)
+        npu_record_add_notice(m->scope, record,
+                              npu_phrase_of("the target of %g fps is out of reach; this hardware "
+                                            "gives %.4g",
+                                            record->settings.target_fps, record->metrics.fps)
+                                  .text);
+}
+
+void npu_record_measure(npu_scope *scope, npu_record *record, const npu_program_info *info,
+                        const npu_profile *profile, const npu_coefficients *coefficients)
+{
+    measurement m = {.scope = scope, .hw = &record->hw};
+    npu_power_model_init(&m.power, m.hw, coefficients);
+    record->compile = info->summary;
+    record->metrics.cycles = profile->cycles;
+    measure_regions(&m, record, info, profile);
+    measure_speed(&m, record);
+    measure_power(&m, record, profile);
+    record->timeline = timeline_of(&m, profile);
+    add_notices(&m, record, info);
+}

@@ -1,0 +1,173 @@
+/* All that is known of one run. A run produces it and the store gives it back whole, so every
+ * report works on either. docs/metrics.md defines the figures. */
+#ifndef NPU_PROF_RECORD_RECORD_H
+#define NPU_PROF_RECORD_RECORD_H
+
+#include <stdbool.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "hw/profile.h"
+#include "power/power.h"
+
+typedef struct {
+    const char **items;
+    size_t count;
+} npu_strings;
+
+/* Where the cycles and the energy went, in a region or in the whole run. */
+typedef struct {
+    uint64_t cycles[NPU_CAUSES];
+    double energy_mj[NPU_ENERGY_COMPONENTS];
+} npu_breakdown;
+
+typedef struct {
+    const char *bound;      /* the lowest roof, as docs/metrics.md names them, or "none" */
+    uint64_t cycles;        /* that it allows */
+    double distance;        /* measured cycles over those; NaN if there is no roof */
+    const char *limited_by; /* the cause that took the most cycles */
+} npu_roofline;
+
+typedef struct {
+    uint64_t index, core;
+    const char *name;
+    npu_strings nodes;
+    const char *precision;
+    uint64_t cycles, instructions, macs, ext_rd_bytes, ext_wr_bytes, compulsory_bytes, ocm_bytes;
+    uint64_t prefetched_bytes; /* those of ext_rd_bytes that were read before it ran */
+    double energy_mj, mac_utilization, precision_utilization;
+    npu_breakdown breakdown;
+    npu_roofline roofline;
+} npu_region_record;
+
+/* Without symbols or lines, the names are "" and the line is 0. */
+typedef struct {
+    const char *function, *file;
+    uint64_t line;
+    npu_kernel_counts counts;
+} npu_line_record;
+
+typedef struct {
+    bool is_output;
+    const char *name, *type, *shape;
+    const char *note; /* where an input came from, or what an output holds */
+} npu_port_record;
+
+typedef struct {
+    uint64_t cycles, instructions, ext_rd_bytes, ext_wr_bytes;
+    double latency_ms, fps, energy_mj, power_mw, chip_power_mw, peak_power_mw, fps_per_watt;
+    double ext_rd_gbps, ext_wr_gbps, mac_utilization, precision_utilization, area_mm2, supply_volts;
+    double duty_cycle, duty_power_mw; /* at the target rate; NaN without one */
+    bool beyond_voltage_curve;        /* so it is no chip to choose */
+} npu_metrics;
+
+/* What was asked for, beside the model and the hardware. */
+typedef struct {
+    bool timing_only, prefetch, steady_state, random_weights, as_compiled;
+    uint64_t seed;
+    double target_fps;              /* NaN for none */
+    const char *power_coefficients; /* those that were overridden, as "KEY=VALUE ..."; or NULL */
+} npu_run_settings;
+
+/* An option or an input, as it was given. */
+typedef struct {
+    const char *key;
+    const char *input; /* the name of the one that it is for; or NULL */
+    const char *value; /* NULL for data that was in memory */
+} npu_option_record;
+
+typedef NPU_VEC(npu_option_record) npu_option_list;
+
+/* Appends a copy. */
+void npu_option_add(npu_scope *scope, npu_option_list *list, const char *key, const char *input,
+                    const char *value);
+
+typedef struct {
+    float power_mw[NPU_ENERGY_COMPONENTS];
+    uint64_t ext_rd_bytes, ext_wr_bytes;
+} npu_bin;
+
+/* Bin i covers the cycles from i * bin_cycles; the last ends with the run. */
+typedef struct {
+    npu_span *spans;
+    size_t span_count;
+    npu_bin *bins;
+    size_t bin_count;
+    uint64_t bin_cycles;
+} npu_timeline;
+
+/* The run simulated again with twice as much of one resource. */
+typedef struct {
+    const char *resource;
+    const char *change; /* "ocm_size 32MB" */
+    const char *error;  /* why it cannot be, and then it has no metrics; or NULL */
+    npu_metrics metrics;
+} npu_what_if;
+
+/* Every string is valid UTF-8. */
+typedef struct {
+    uint64_t id; /* in the store; 0 if it is in none */
+    const char *name, *model, *tag, *precision;
+    uint64_t batch_size;
+    const char *model_path, *model_hash, *version, *created;
+    const char *point_key; /* the same for runs that must give the same figures */
+    const char *error;     /* why a sweep's point failed, and then it has no figures; or NULL */
+    npu_strings notices;
+    npu_run_settings settings;
+    npu_option_list options; /* none for a run of store 1 */
+
+    npu_hw hw;
+    const char *product, *process_node, *dram;
+    const char *dram_device; /* as npu_hw_dram_text gives it */
+    npu_compile_summary compile;
+    bool replanned; /* from the IR of a model that was compiled for other hardware */
+
+    npu_metrics metrics;
+    npu_breakdown breakdown;
+    double area_mm2[NPU_AREA_COMPONENTS];
+    npu_roofline roofline;
+
+    npu_region_record *regions;
+    size_t region_count;
+    npu_port_record *ports;
+    size_t port_count;
+    npu_line_record *lines; /* of launched kernels */
+    size_t line_count;
+    npu_timeline timeline;
+    npu_what_if *what_if; /* only where it was asked for; never stored */
+    size_t what_if_count;
+} npu_record;
+
+/* What a record is begun from: all that is known before anything is planned. */
+typedef struct {
+    const char *model_path, *version, *tag;
+    const npu_program_info *info; /* its name, hash, precision and batch size */
+    const npu_hw *hw;
+    const npu_port_record *ports;
+    size_t port_count;
+    uint64_t data_hash; /* of inputs on which the timing depends; 0 for none */
+    npu_run_settings settings;
+    npu_option_list options;
+} npu_run_identity;
+
+/* These copy what they keep into the scope's arena. */
+void npu_record_begin(npu_scope *scope, npu_record *record, const npu_run_identity *identity);
+void npu_record_add_notice(npu_scope *scope, npu_record *record, const char *notice);
+
+/* Works out every figure. The spans stay the profile's. NULL coefficients are the defaults. */
+void npu_record_measure(npu_scope *scope, npu_record *record, const npu_program_info *info,
+                        const npu_profile *profile, const npu_coefficients *coefficients);
+
+/* How much of a peak external bandwidth so many cores can use, beside the other masters. */
+double npu_reachable_gbps(const npu_hw *hw, double gbps, int64_t cores);
+
+/* As --precision spells it: "int8", "fp32". */
+const char *npu_precision_name(npu_dtype type);
+
+/* "mac", "data_external". */
+const char *npu_cause_key(npu_cause cause);
+
+/* As in "int8, batch 1, no prefetch". */
+npu_phrase npu_workload_text(const npu_record *record);
+
+#endif

@@ -1,0 +1,391 @@
+/* The report for people, as text or Markdown. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "hw/hw_settings.h"
+#include "prof/report/kernel_profile.h"
+#include "prof/report/numbers.h"
+#include "prof/report/report.h"
+
+enum { COSTLIEST_REGIONS = 10, NAME_WIDTH = 32, BAR_WIDTH = 20 };
+
+typedef struct {
+    npu_text *out;
+    npu_scope *scope;
+    npu_style style;
+    const npu_record *record;
+} page;
+
+static void write_section(const page *p, const char *title, const npu_table *table)
+{
+    npu_table_write_section(p->out, title, table, p->style);
+}
+
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+static npu_phrase bytes_text(uint64_t bytes)
+{
+    return npu_bytes_text((double)bytes);
+}
+
+static npu_phrase macs_text(uint64_t macs)
+{
+    static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
+    double value = (double)macs;
+    size_t prefix = 0;
+    for (; value >= 999.95; prefix++)
+        value /= 1000;
+    return npu_phrase_of("%.4g %sMACs", value, prefixes[prefix]);
+}
+
+static npu_phrase parameter_text(const npu_hw *hw, const char *key)
+{
+    return npu_hw_text(hw, npu_hw_find(key));
+}
+
+static void write_title(const page *p)
+{
+    const npu_record *record = p->record;
+    npu_text title = {.scope = p->scope};
+    if (record->id)
+        npu_text_printf(&title, "Run %" PRIu64 ": ", record->id);
+    npu_text_put(&title, or_empty(record->name));
+    if (record->tag)
+        npu_text_printf(&title, " (%s)", record->tag);
+    npu_text_put(p->out, p->style == NPU_STYLE_MARKDOWN ? "## " : "");
+    npu_put_inert(p->out, npu_text_string(&title), p->style);
+    npu_text_put(p->out, "\n");
+}
+
+/* Starts a row of a table of labelled lines, and gives the table back for the line. */
+static npu_table *line(npu_table *table, const char *label)
+{
+    npu_table_cell(table, label);
+    return table;
+}
+
+/* The parameters that have no line of their own, where they are not the default. */
+static void add_unusual_parameters(npu_table *table, const npu_hw *hw)
+{
+    const npu_hw_parameter *bus = npu_hw_find("ext_bw"), *end = npu_hw_find("dram_channels");
+    for (const npu_hw_parameter *each = npu_hw_find("temperature"); each < end; each++)
+        if (npu_hw_get(hw, each) != each->initial && each != bus)
+            npu_table_cell(line(table, each->key), npu_hw_text(hw, each).text);
+}
+
+static npu_phrase external_text(const npu_hw *hw)
+{
+    if (npu_hw_has_dram(hw))
+        return npu_phrase_of(
+            "%s DRAM, %s", npu_dram_name(&hw->dram),
+            npu_dram_summary(&hw->dram, hw->dram_channels, npu_hw_peak_gbps(hw, false)).text);
+    if (npu_hw_shares_bus(hw))
+        return npu_phrase_of("%s shared by reads and writes", parameter_text(hw, "ext_bw").text);
+    return npu_phrase_of("%s read, %s write", parameter_text(hw, "ext_rd_bw").text,
+                         parameter_text(hw, "ext_wr_bw").text);
+}
+
+static void write_hardware(const page *p)
+{
+    const npu_record *record = p->record;
+    const npu_hw *hw = &record->hw;
+    const npu_structure *structure = &hw->structure;
+    double pes = (double)structure->array_size * (double)structure->array_size;
+    double macs = (double)structure->num_cores * pes * (double)structure->macs_per_pe;
+    npu_table table = npu_table_new(p->scope, "ll", NULL);
+    npu_table_cellf(line(&table, "Array"),
+                    "%s%s%" PRId64 " core%s of %" PRId64 "x%" PRId64 " PEs, %" PRId64
+                    " MACs a PE, %.3g int8 TOPS",
+                    or_empty(record->product), record->product ? ": " : "", structure->num_cores,
+                    structure->num_cores == 1 ? "" : "s", structure->array_size,
+                    structure->array_size, structure->macs_per_pe, 2 * macs * hw->clock_ghz / 1e3);
+    npu_table_cellf(line(&table, "Memory"), "%s OCM, %s LRM a PE",
+                    parameter_text(hw, "ocm_size").text, parameter_text(hw, "lrm_size").text);
+    npu_table_cellf(line(&table, "External"), "%s, %s latency", external_text(hw).text,
+                    parameter_text(hw, "ext_latency").text);
+    npu_table_cellf(line(&table, "Silicon"), "%s at %.2fV%s, %s, %.3g mm2",
+                    parameter_text(hw, "clock_freq_ghz").text, record->metrics.supply_volts,
+                    record->metrics.beyond_voltage_curve ? " (beyond the voltage curve)" : "",
+                    parameter_text(hw, "process_node").text, record->metrics.area_mm2);
+    add_unusual_parameters(&table, hw);
+    write_section(p, "Hardware", &table);
+}
+
+static void add_network(npu_table *table, const npu_record *record)
+{
+    const npu_compile_summary *summary = &record->compile;
+    npu_table_cellf(line(table, "Network"), "%s, batch %" PRIu64 ", %s, %s of weights",
+                    or_empty(record->precision), record->batch_size,
+                    macs_text(summary->network_macs).text, bytes_text(summary->weight_bytes).text);
+    npu_table_cellf(line(table, "Uses"), "%s of OCM, %s of LRM%s%s",
+                    bytes_text(summary->max_ocm_bytes).text,
+                    bytes_text(summary->max_lrm_bytes).text,
+                    record->settings.prefetch ? "" : ", no weight prefetch",
+                    record->settings.steady_state ? ", weights kept from the last frame" : "");
+    npu_table_cellf(line(table, "Spills"), "%s; the least OCM with no spill is %s",
+                    summary->max_temp_ext_bytes ? bytes_text(summary->max_temp_ext_bytes).text
+                                                : "nothing",
+                    bytes_text(summary->min_ocm_bytes).text);
+}
+
+static void write_model(const page *p)
+{
+    const npu_record *record = p->record;
+    const npu_compile_summary *summary = &record->compile;
+    npu_table table = npu_table_new(p->scope, "ll", NULL);
+    if (record->line_count && !summary->network_macs)
+        npu_table_cellf(line(&table, "Uses"), "%s of OCM, %s of LRM",
+                        bytes_text(summary->max_ocm_bytes).text,
+                        bytes_text(summary->max_lrm_bytes).text);
+    else if (!summary->max_ocm_bytes && !summary->weight_bytes)
+        npu_table_cellf(line(&table, "Executed"), "%s%s%s", macs_text(summary->network_macs).text,
+                        summary->network_macs ? ", most in " : "",
+                        summary->network_macs ? or_empty(record->precision) : "");
+    else
+        add_network(&table, record);
+    if (record->replanned)
+        npu_table_cell(line(&table, "Plan"), "planned again for this run, from the ELF's IR");
+    for (size_t i = 0; i < record->port_count; i++) {
+        const npu_port_record *port = &record->ports[i];
+        npu_table_cellf(line(&table, port->is_output ? "Output" : "Input"), "%s: %s %s, %s",
+                        or_empty(port->name), or_empty(port->type), or_empty(port->shape),
+                        or_empty(port->note));
+    }
+    write_section(p, "Model", &table);
+}
+
+static const char *roof_text(const char *bound)
+{
+    static const char *const texts[][2] = {{"mac", "the MACs"},
+                                           {"alu", "the ALUs"},
+                                           {"ext_read", "external reads"},
+                                           {"ext_write", "external writes"},
+                                           {"ext_requests", "the requests in flight"}};
+    for (size_t i = 0; bound && i < sizeof texts / sizeof *texts; i++)
+        if (strcmp(bound, texts[i][0]) == 0)
+            return texts[i][1];
+    return or_empty(bound);
+}
+
+static void add_utilization(npu_table *table, const npu_metrics *metrics)
+{
+    npu_phrase of_int8 = npu_percent_text(metrics->mac_utilization, 1);
+    npu_phrase of_own = npu_percent_text(metrics->precision_utilization, 1);
+    if (strcmp(of_int8.text, of_own.text) == 0)
+        npu_table_cell(line(table, "MAC utilization"), of_int8.text);
+    else
+        npu_table_cellf(line(table, "MAC utilization"),
+                        "%s of the int8 peak, %s of the peak in its own precision", of_int8.text,
+                        of_own.text);
+}
+
+static void write_results(const page *p)
+{
+    const npu_metrics *metrics = &p->record->metrics;
+    const npu_roofline *roofline = &p->record->roofline;
+    npu_table table = npu_table_new(p->scope, "ll", NULL);
+    npu_table_cellf(line(&table, "Latency"), "%s ms (%s cycles, %s instructions)",
+                    npu_figure_text(metrics->latency_ms).text, npu_count_text(metrics->cycles).text,
+                    npu_count_text(metrics->instructions).text);
+    npu_table_cellf(line(&table, "Throughput"), "%s FPS, %s FPS/W",
+                    npu_figure_text(metrics->fps).text,
+                    npu_figure_text(metrics->fps_per_watt).text);
+    npu_table_cellf(line(&table, "Power"), "%s mW (%s on the chip; peak %s)",
+                    npu_figure_text(metrics->power_mw).text,
+                    npu_figure_text(metrics->chip_power_mw).text,
+                    npu_figure_text(metrics->peak_power_mw).text);
+    npu_table_cellf(line(&table, "Energy"), "%s mJ", npu_figure_text(metrics->energy_mj).text);
+    if (p->record->settings.target_fps > 0)
+        npu_table_cellf(
+            line(&table, npu_phrase_of("At %g FPS", p->record->settings.target_fps).text),
+            "%s duty cycle, %s mW", npu_percent_text(metrics->duty_cycle, 1).text,
+            npu_figure_text(metrics->duty_power_mw).text);
+    npu_table_cellf(line(&table, "External memory"), "%s read (%.3g GBps), %s written (%.3g GBps)",
+                    bytes_text(metrics->ext_rd_bytes).text, metrics->ext_rd_gbps,
+                    bytes_text(metrics->ext_wr_bytes).text, metrics->ext_wr_gbps);
+    add_utilization(&table, metrics);
+    if (roofline->cycles)
+        npu_table_cellf(line(&table, "Roofline"), "%.2fx the %s cycles that %s need",
+                        roofline->distance, npu_count_text(roofline->cycles).text,
+                        roof_text(roofline->bound));
+    write_section(p, "Results", &table);
+}
+
+typedef struct {
+    const char *name;
+    double value;
+    const void *item;
+} share;
+
+static int by_falling_value(const void *a, const void *b)
+{
+    const share *first = a, *second = b;
+    if (first->value != second->value)
+        return first->value < second->value ? 1 : -1;
+    return (first->item > second->item) - (first->item < second->item);
+}
+
+/* Sorts them, and gives their sum. */
+static double rank_shares(share *shares, size_t count)
+{
+    double total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += shares[i].value = shares[i].value > 0 ? shares[i].value : 0;
+    qsort(shares, count, sizeof *shares, by_falling_value);
+    return total;
+}
+
+static void add_share(npu_table *table, const share *part, double total)
+{
+    static const char bar[BAR_WIDTH + 1] = "====================";
+    bool shown = part && part->value > 0 && isfinite(total);
+    npu_table_cell(table, shown ? part->name : NULL);
+    npu_table_cell(table, shown ? npu_percent_text(part->value, total).text : NULL);
+    npu_table_cellf(table, "%.*s", shown ? (int)lround(BAR_WIDTH * part->value / total) : 0, bar);
+}
+
+static void write_breakdown(const page *p)
+{
+    const npu_breakdown *breakdown = &p->record->breakdown;
+    share causes[NPU_CAUSES], parts[NPU_ENERGY_COMPONENTS];
+    for (int i = 0; i < NPU_CAUSES; i++)
+        causes[i] = (share){npu_cause_key(i), (double)breakdown->cycles[i], &breakdown->cycles[i]};
+    for (int i = 0; i < NPU_ENERGY_COMPONENTS; i++)
+        parts[i] = (share){npu_energy_component_name(i), breakdown->energy_mj[i],
+                           &breakdown->energy_mj[i]};
+    double cycles = rank_shares(causes, NPU_CAUSES);
+    double energy = rank_shares(parts, NPU_ENERGY_COMPONENTS);
+    npu_table table = npu_table_new(p->scope, "lrllrl", "Cycles|||Energy||");
+    for (int i = 0; i < NPU_ENERGY_COMPONENTS; i++) {
+        const share *cause = i < NPU_CAUSES && causes[i].value > 0 ? &causes[i] : NULL;
+        if (!cause && parts[i].value == 0)
+            break;
+        add_share(&table, cause, cycles);
+        add_share(&table, &parts[i], energy);
+    }
+    write_section(p, "Where it goes", &table);
+}
+
+static void add_region(npu_table *table, const npu_region_record *region, double total_cycles,
+                       bool whole_name, bool with_core)
+{
+    const npu_roofline *roofline = &region->roofline;
+    npu_table_cell(table, whole_name ? region->name
+                                     : npu_shortened(table->scope, region->name, NAME_WIDTH));
+    if (with_core)
+        npu_table_cellf(table, "%" PRIu64, region->core);
+    npu_table_cell(table, npu_count_text(region->cycles).text);
+    npu_table_cell(table, npu_percent_text((double)region->cycles, total_cycles).text);
+    npu_table_cell(table,
+                   region->macs ? npu_percent_text(region->precision_utilization, 1).text : "-");
+    npu_table_cell(table, bytes_text(region->ext_rd_bytes + region->ext_wr_bytes).text);
+    npu_phrase ahead = npu_phrase_of("%.0f%%", 100 * (double)region->prefetched_bytes /
+                                                   (double)region->ext_rd_bytes);
+    npu_table_cell(table, region->ext_rd_bytes ? ahead.text : "-");
+    npu_table_cell(table, roofline->limited_by);
+    if (roofline->cycles)
+        npu_table_cellf(table, "%.1fx %s", roofline->distance, or_empty(roofline->bound));
+    else
+        npu_table_cell(table, "-");
+}
+
+static void write_regions(const page *p, bool all)
+{
+    size_t count = p->record->region_count;
+    const npu_region_record *regions = p->record->regions;
+    share *ranked = NPU_NEW(p->scope, share, count);
+    for (size_t i = 0; i < count; i++)
+        ranked[i] = (share){regions[i].name, (double)regions[i].cycles, &regions[i]};
+    double total = rank_shares(ranked, count);
+    size_t shown = all || count < COSTLIEST_REGIONS ? count : COSTLIEST_REGIONS;
+    bool cores = p->record->hw.structure.num_cores > 1;
+    npu_phrase header = npu_phrase_of(
+        "Region|%sCycles|Share|MAC use|External|Ahead|Limited by|Roofline", cores ? "Core|" : "");
+    npu_table table = npu_table_new(p->scope, cores ? "lrrrrrrll" : "lrrrrrll", header.text);
+    bool any_ahead = false;
+    for (size_t i = 0; i < shown; i++) {
+        const npu_region_record *region = all ? &regions[i] : ranked[i].item;
+        add_region(&table, region, total, all, cores);
+        any_ahead |= region->prefetched_bytes > 0;
+    }
+    npu_phrase title = npu_phrase_of("The %zu costliest of %zu regions", shown, count);
+    write_section(p, shown < count ? title.text : "Regions", &table);
+    if (any_ahead)
+        npu_text_put(p->out, "\nAhead is the share of a region's reads that earlier regions hid; "
+                             "its roofline leaves them out.\n");
+}
+
+static void write_what_if(const page *p)
+{
+    const npu_metrics *base = &p->record->metrics;
+    npu_table table = npu_table_new(p->scope, "lrrrrrl", "With|ms|FPS|Gain|Energy|Area|");
+    for (size_t i = 0; i < p->record->what_if_count; i++) {
+        const npu_what_if *outcome = &p->record->what_if[i];
+        const npu_metrics *metrics = &outcome->metrics;
+        npu_phrase cells[] = {npu_figure_text(metrics->latency_ms), npu_figure_text(metrics->fps),
+                              npu_change_text(base->fps, metrics->fps),
+                              npu_change_text(base->energy_mj, metrics->energy_mj),
+                              npu_change_text(base->area_mm2, metrics->area_mm2)};
+        npu_table_cell(&table, outcome->change);
+        for (size_t j = 0; j < sizeof cells / sizeof *cells; j++)
+            npu_table_cell(&table, outcome->error ? "-" : cells[j].text);
+        npu_table_cell(&table, outcome->error);
+    }
+    write_section(p, "What if a resource were doubled", &table);
+}
+
+static void write_kernel_rows(const page *p, const npu_line_record *rows, size_t count,
+                              bool by_line, bool all)
+{
+    enum { COSTLIEST = 12 };
+    size_t shown = all || count < COSTLIEST ? count : COSTLIEST;
+    npu_table table = npu_kernel_table(p->scope, rows, count, shown, by_line);
+    const char *whole = by_line ? "Source lines" : "Functions";
+    npu_phrase part = npu_phrase_of("%s: the %zu costliest of %zu", whole, shown, count);
+    write_section(p, shown < count ? part.text : whole, &table);
+}
+
+static void write_kernel_profile(const page *p, const npu_record *record, bool all)
+{
+    size_t count;
+    const npu_line_record *functions = npu_record_functions(p->scope, record, &count);
+    write_kernel_rows(p, functions, count, false, all);
+    if (record->line_count > count || record->lines[0].line)
+        write_kernel_rows(p, record->lines, record->line_count, true, all);
+}
+
+static void write_run(npu_text *out, const npu_record *record, npu_style style, bool all_regions)
+{
+    page p = {out, out->scope, style, record};
+    write_title(&p);
+    if (record->error) {
+        npu_table table = npu_table_new(p.scope, "l", NULL);
+        npu_table_cell(&table, record->error);
+        write_section(&p, "Failed", &table);
+        return;
+    }
+    write_hardware(&p);
+    write_model(&p);
+    write_results(&p);
+    write_breakdown(&p);
+    if (record->region_count)
+        write_regions(&p, all_regions);
+    if (record->line_count)
+        write_kernel_profile(&p, record, all_regions);
+    if (record->what_if_count)
+        write_what_if(&p);
+}
+
+void npu_report_runs(npu_text *out, const npu_record *const *records, size_t count, npu_style style,
+                     bool all_regions)
+{
+    for (size_t i = 0; i < count; i++) {
+        npu_text_put(out, i ? "\n" : "");
+        write_run(out, records[i], style, all_regions);
+    }
+}

@@ -1,0 +1,12 @@
+/* The files in which an ONNX model keeps its weights. */
+#ifndef NPU_RUNTIME_EXTERNAL_DATA_H
+#define NPU_RUNTIME_EXTERNAL_DATA_H
+
+#include "compiler/onnx/import.h"
+#include "guard/sources.h"
+
+/* All that it names, even those that no node uses. */
+void npu_sources_add_external_data(npu_scope *scope, npu_sources *sources,
+                                   const npu_onnx_model *model);
+
+#endif

@@ -1,0 +1,105 @@
+/* The control core: it fetches and executes every instruction, and drives its array. */
+#ifndef NPU_SIM_CORE_CORE_H
+#define NPU_SIM_CORE_CORE_H
+
+#include "isa/table.h"
+#include "mem/external.h"
+#include "mem/sharing.h"
+#include "sim/array/datapath.h"
+#include "sim/array/lanes.h"
+
+/* The part of an event that follows from the instruction's word. */
+enum { NPU_EVENT_HEAD_BYTES = offsetof(npu_event, pc) };
+
+typedef struct {
+    uint32_t tag; /* its address + 1, or 0 */
+    npu_insn insn;
+    uint8_t event_head[NPU_EVENT_HEAD_BYTES];
+} npu_decoded;
+
+/* Code cannot be written, so a decoded instruction stays right until another takes its slot. */
+enum { NPU_DECODED_SLOTS = 2048 };
+
+/* Most of a compiled model's instructions run only once, but have the words of an earlier one. */
+typedef struct {
+    uint64_t words;
+    npu_decoded decoded;
+} npu_known_words;
+
+enum { NPU_KNOWN_WORDS_BITS = 9 };
+
+typedef struct npu_lockstep npu_lockstep;
+
+typedef struct npu_checker npu_checker;
+
+typedef struct {
+    uint32_t registers[NPU_REGISTERS];
+    uint32_t pc; /* after a failure, of the instruction that failed */
+    uint32_t fcsr;
+    uint64_t retired;
+    bool reserved; /* by lr.w */
+    uint32_t reservation;
+    uint32_t region, region_count;
+    uint8_t number;
+    bool stopped; /* at a barrier, or for good */
+    bool exited;
+    int exit_status;
+    bool timing_only;
+    /* The regions, if it is to be timing-only from the first that does not decide the timing. */
+    const npu_region_info *skips_from;
+    /* A read of the cycle counter first fails and sets `wants_cycle`. The machine gives it `cycle`
+     * and tries it again. */
+    bool wants_cycle, has_cycle;
+    int64_t cycle;
+    npu_console console;
+
+    const npu_program *program;
+    npu_external *external;
+    npu_sharing *sharing; /* NULL if hazards between cores are not looked for */
+    const npu_piece *recent_code, *recent_data; /* NULL at first */
+    /* Pieces in which no access can be a hazard, by npu_direct_slot; or NULL. DMA clears them. */
+    const npu_piece *direct[2];
+    npu_checker *checker; /* NULL unless memory never written is looked for */
+    npu_datapath *datapath;
+    npu_lanes lanes;
+    npu_lockstep *lockstep; /* NULL until the first launch */
+    bool launching;         /* the PEs are running a kernel, and `pc` is theirs */
+    npu_decoded decoded[NPU_DECODED_SLOTS];
+    npu_known_words known[1 << NPU_KNOWN_WORDS_BITS];
+} npu_core;
+
+/* Code goes back and forth between its stack and its other data. */
+static inline size_t npu_direct_slot(uint32_t address)
+{
+    return address >= NPU_STACK_BOTTOM;
+}
+
+/* Executes instructions until `capacity` events are written, the core stops, or one fails. */
+npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size_t *count,
+                        npu_error *err);
+
+/* Decodes the instruction at `pc`. */
+npu_status npu_core_fetch(npu_core *core, uint32_t pc, npu_decoded *decoded, npu_error *err);
+
+/* Its own accesses, of 1 to 4 bytes. One that reaches the OCM changes the event's kind. */
+npu_status npu_core_load(npu_core *core, uint32_t address, uint32_t size, uint32_t *value,
+                         npu_event *event, npu_error *err);
+npu_status npu_core_store(npu_core *core, uint32_t address, uint32_t size, uint32_t value,
+                          npu_event *event, npu_error *err);
+
+/* Sets *bytes to `size` bytes of external memory or OCM, which the host may then read. */
+npu_status npu_core_view(npu_core *core, uint32_t address, uint32_t size, uint8_t **bytes,
+                         npu_error *err);
+
+/* Linux's `write` and `exit`. */
+npu_status npu_core_system_call(npu_core *core, npu_event *event, npu_error *err);
+
+/* Points the operands at the descriptor at `address`. */
+npu_status npu_core_descriptor(npu_core *core, uint32_t address, npu_operands *operands,
+                               npu_error *err);
+
+/* The A extension, from the values of rs1 and rs2. */
+npu_status npu_core_atomic(npu_core *core, npu_op op, uint32_t address, uint32_t operand,
+                           uint32_t *result, npu_event *event, npu_error *err);
+
+#endif

@@ -1,0 +1,79 @@
+/* What the x86 kernels share. An octet of words is one AVX2 vector. */
+#ifndef NPU_SIM_HOST_AVX2_H
+#define NPU_SIM_HOST_AVX2_H
+
+#include "sim/host/kernels.h"
+
+#if NPU_HOST_X86
+#include <immintrin.h>
+
+#define AVX2_INLINE NPU_ALWAYS_INLINE NPU_TARGET_AVX2
+/* Keeps an array that the loop indexes in registers. */
+#define FOR_UNROLLED(i, count) _Pragma("GCC unroll 8") for (size_t i = 0; (i) < (count); (i)++)
+
+static AVX2_INLINE __m128i npu_load_half(const void *from)
+{
+    return _mm_loadu_si128(from);
+}
+
+static AVX2_INLINE __m256i npu_load_octet(const void *from)
+{
+    return _mm256_loadu_si256(from);
+}
+
+static AVX2_INLINE void npu_store_octet(void *to, __m256i words)
+{
+    _mm256_storeu_si256(to, words);
+}
+
+/* Some bytes of each word. */
+static AVX2_INLINE __m256i npu_byte_mask(uint32_t byte, uint32_t size)
+{
+    return _mm256_set1_epi32((int)(UINT32_MAX >> (32 - 8 * size) << 8 * byte));
+}
+
+/* Gathers the elements of 1 or 2 bytes that words have from `byte` on, at the start of each half.
+ */
+static AVX2_INLINE __m256i npu_close_up(__m256i words, uint32_t byte, size_t size)
+{
+    __m256i order = _mm256_set1_epi64x(size == 1 ? 0x0c080400 : 0x0d0c090805040100);
+    return _mm256_shuffle_epi8(words, _mm256_add_epi8(order, _mm256_set1_epi8((char)byte)));
+}
+
+/* Each PE's lane or group, less that of the first PE of its octet. */
+static AVX2_INLINE __m256i npu_octet_points(npu_pe_field field)
+{
+    return _mm256_and_si256(
+        _mm256_srli_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), (int)field.shift),
+        _mm256_set1_epi32((int)field.mask));
+}
+
+/* Which point each PE of an octet has. */
+typedef enum { NPU_SAME_POINT, NPU_NEXT_POINTS, NPU_ANY_POINTS } npu_spacing;
+
+static inline npu_spacing npu_spacing_of(npu_pe_field field)
+{
+    return field.shift >= 3 || !field.mask               ? NPU_SAME_POINT
+           : !field.shift && field.mask >= NPU_OCTET - 1 ? NPU_NEXT_POINTS
+                                                         : NPU_ANY_POINTS;
+}
+
+/* Each PE's value, from that of the octet's first PE on. */
+static AVX2_INLINE __m256i npu_look_up(const uint32_t *values, npu_spacing spacing, __m256i points)
+{
+    return spacing == NPU_SAME_POINT ? _mm256_set1_epi32((int)*values)
+           : spacing == NPU_NEXT_POINTS
+               ? npu_load_octet(values)
+               : _mm256_permutevar8x32_epi32(npu_load_octet(values), points);
+}
+
+/* Which NaN an operation returns depends on the order of its operands and on the host. */
+static AVX2_INLINE __m256i npu_canonical_octet(__m256i bits)
+{
+    __m256 values = _mm256_castsi256_ps(bits);
+    return _mm256_blendv_epi8(bits, _mm256_set1_epi32(NPU_CANONICAL_NAN),
+                              _mm256_castps_si256(_mm256_cmp_ps(values, values, _CMP_UNORD_Q)));
+}
+
+#endif
+#endif

@@ -1,0 +1,67 @@
+/* The data of `fill` and `drain`. */
+#include "sim/host/mover.h"
+#include "sim/host/orders.h"
+
+bool npu_drain_may_overlap(const npu_flow_order *order)
+{
+    npu_walk walk;
+    npu_walk_init(&walk, &order->pattern, order->at.tile, order->at.coverage, 0);
+    return !npu_walk_is_disjoint(&walk);
+}
+
+static bool is_multicast(const npu_flow *flow)
+{
+    const npu_axis *groups = &flow->walk.groups;
+    const npu_pattern_dim *dim = npu_axis_last(groups);
+    /* Dimensions that stand still have been merged into one. */
+    return !flow->drain && !flow->indexed && !flow->walk.by_column && groups->count > 1 &&
+           groups->space.rank == 1 && !dim->stride && !dim->guard;
+}
+
+static npu_status move(npu_storage *storage, npu_flow *flow, npu_error *err)
+{
+    npu_walk *walk = &flow->walk;
+    uint32_t repeats = npu_walk_repeats(walk);
+    uint32_t item_bytes = walk->inner.count * walk->element_bytes;
+    /* Rows are marked before any is written, so no two items may share one. */
+    bool multicast = is_multicast(flow) &&
+                     (repeats == 1 || (flow->lrm_pitch % 4 == 0 &&
+                                       flow->lrm_address % 4 + item_bytes <= flow->lrm_pitch));
+    for (uint32_t j = 0; j < repeats; j++) {
+        uint32_t begin = flow->lrm_address + j * flow->lrm_pitch;
+        if (multicast)
+            npu_lrm_multicast(&storage->lrm, begin, begin + item_bytes,
+                              npu_walk_multicast(walk, j));
+        else
+            npu_lrm_settle(&storage->lrm, begin, begin + item_bytes);
+    }
+    if (multicast)
+        walk->groups.count = 1;
+    if (flow->indexed)
+        npu_lrm_settle(&storage->lrm, flow->index_address, flow->index_address + 4 * repeats);
+    npu_walk_join_runs(walk);
+    uint32_t end = npu_walk_pe_end(walk, npu_walk_split(walk, storage->lrm.pes), 0);
+    npu_move_extent extent = {{storage->lrm.words, storage->lrm.pitch}, {0, end}};
+    return npu_move(storage, flow, extent, err);
+}
+
+npu_status npu_flow_run(npu_storage *storage, const npu_flow_order *order, npu_error *err)
+{
+    const npu_pattern *pattern = &order->pattern;
+    npu_flow flow; /* not zeroed, for its walk is large */
+    flow.drain = order->drain;
+    flow.lrm_address = order->lrm_address;
+    flow.lrm_pitch = order->at.coverage.repeats > 1 ? pattern->lrm_pitch : 0;
+    flow.indexed = order->indexed;
+    flow.index_address = order->index_address;
+    flow.index_limit = pattern->index_limit;
+    flow.index_stride = pattern->index_stride;
+    if (!npu_storage_walk(&flow.walk, storage, pattern, &order->at))
+        return NPU_OK;
+    return move(storage, &flow, err);
+}
+
+void npu_flow_task(void *storage, const void *order)
+{
+    npu_flow_run(storage, order, NULL);
+}

@@ -1,0 +1,82 @@
+/* Where neighbouring PEs differ in both operands, each gets a copy of its stream and takes a dot
+ * product. */
+#include "sim/host/mac_job.h"
+
+enum {
+    MOST_BLOCK_PES = 256,
+    BLOCK_BYTES = 16 << 10, /* of packed streams, to stay in the nearest cache */
+};
+
+typedef struct {
+    const npu_mac_job *job;
+    const npu_workspace *space;
+    npu_pe_split split;
+    uint32_t block; /* PEs whose streams are packed at once */
+} dot_job;
+
+static void pack_streams(const dot_job *d, uint32_t column, uint32_t first_pe)
+{
+    const npu_mac_job *job = d->job;
+    npu_flow flow = {.walk = *job->walk};
+    npu_walk *walk = &flow.walk;
+    walk->items = (npu_axis){.space = {1, {{.count = d->split.lane.mask + 1}}},
+                             .count = d->split.lane.mask + 1};
+    walk->inner.first = column * job->mac->depth;
+    walk->inner.count = job->mac->depth;
+    npu_rows rows = {d->space->staged, d->block};
+    if (walk->groups.count <= d->split.group.mask)
+        memset(rows.words, 0,
+               (size_t)npu_ceil_div(walk->inner.count * walk->element_bytes, 4) * d->block * 4);
+    npu_walk_join_runs(walk);
+    npu_move(job->storage, &flow, (npu_move_extent){rows, {first_pe, first_pe + d->block}}, NULL);
+    int32_t zeros[MOST_BLOCK_PES];
+    for (uint32_t i = 0; i < d->block && job->zeros.words; i++)
+        zeros[i] = npu_mac_stream_zero(job, npu_field_of(d->split.group, first_pe + i), column);
+    npu_pack_source source = {.first = rows.words,
+                              .pitch = rows.pitch,
+                              .octets = d->block / NPU_OCTET,
+                              .zero = job->mac->stream_zero,
+                              .zeros = job->zeros.words ? zeros : NULL};
+    job->storage->kernels.pack(d->space->packed, &job->stream, &source);
+}
+
+static void take_dots(const dot_job *d, uint32_t column, npu_slice pes)
+{
+    const npu_mac_job *job = d->job;
+    npu_dots dots = {.form = job->lrm.form,
+                     .clear = job->mac->clear,
+                     .packing = job->lrm,
+                     .streams = d->space->packed,
+                     .first_octet = pes.begin / NPU_OCTET,
+                     .octet_mask = d->block / NPU_OCTET - 1};
+    for (uint32_t window = 0; window < job->windows; window++) {
+        int64_t end =
+            npu_min(pes.end, npu_walk_pe_end(job->walk, d->split, window / job->mac->windows));
+        if (end <= pes.begin)
+            return;
+        dots.source = npu_mac_operands(job, window, pes.begin);
+        dots.source.octets = (uint32_t)npu_ceil_div(end - pes.begin, NPU_OCTET);
+        dots.sums = npu_storage_sums(job->storage, window * job->mac->columns + column) + pes.begin;
+        job->storage->kernels.dots(&dots);
+    }
+}
+
+void npu_mac_dots(const npu_mac_job *job)
+{
+    uint32_t pe_count = job->storage->lrm.pes;
+    dot_job d = {
+        .job = job, .space = &job->storage->space, .split = npu_walk_split(job->walk, pe_count)};
+    /* By column, the streams repeat after each lane. */
+    uint32_t period =
+        job->walk->by_column ? (uint32_t)npu_max(d.split.group.mask + 1, NPU_PANEL) : pe_count;
+    int64_t fitting = npu_max(NPU_PANEL, BLOCK_BYTES / (4 * job->lrm.words));
+    d.block = (uint32_t)npu_min(npu_min(period, MOST_BLOCK_PES), 1 << npu_log2((uint64_t)fitting));
+    uint32_t pe_end = npu_walk_pe_end(job->walk, d.split, 0);
+    for (uint32_t begin = 0, end; begin < pe_end; begin = end) {
+        end = d.block == period ? pe_end : (uint32_t)npu_min(pe_end, begin + d.block);
+        for (uint32_t column = 0; column < job->mac->columns; column++) {
+            pack_streams(&d, column, begin);
+            take_dots(&d, column, (npu_slice){begin, end});
+        }
+    }
+}

@@ -1,0 +1,39 @@
+/* Moves the items of a walk between the OCM and rows of words, for some of its PEs. */
+#ifndef NPU_SIM_HOST_MOVER_H
+#define NPU_SIM_HOST_MOVER_H
+
+#include "sim/host/storage.h"
+
+typedef struct {
+    npu_walk walk;
+    bool drain;
+    uint32_t lrm_address, lrm_pitch;
+    bool indexed;
+    uint32_t index_address, index_limit;
+    int32_t index_stride;
+} npu_flow;
+
+typedef struct {
+    uint32_t *words;
+    size_t pitch;
+} npu_rows;
+
+typedef struct {
+    npu_rows rows; /* the first PE's word 0 */
+    npu_slice pes; /* from a multiple of NPU_OCTET; the last octet is taken whole */
+} npu_move_extent;
+
+/* Fails only if an index leads outside the OCM. */
+npu_status npu_move(const npu_storage *storage, const npu_flow *flow, npu_move_extent extent,
+                    npu_error *err);
+
+/* Gives `words` a row for each word of the inner elements, with a word in it for each group. Groups
+ * that are not active have zeros. */
+npu_rows npu_move_table(const npu_storage *storage, const npu_walk *walk, uint32_t *words);
+
+static inline const uint8_t *npu_table_at(npu_rows table, uint32_t group, uint32_t address)
+{
+    return (const uint8_t *)(table.words + address / 4 * table.pitch + group) + address % 4;
+}
+
+#endif

@@ -1,0 +1,24 @@
+/* When one unit was busy, in bounded memory: the detail coarsens as a run grows. */
+#ifndef NPU_SIM_TIMING_SPANS_H
+#define NPU_SIM_TIMING_SPANS_H
+
+#include <stdbool.h>
+
+#include "hw/profile.h"
+
+typedef struct {
+    npu_span *items;
+    size_t count, capacity;
+    uint64_t grain;       /* neighbours of one region merge if together they are no longer */
+    uint64_t mixed_grain; /* the same for any neighbours; 0 unless regions alternate very often */
+    npu_unit unit;
+} npu_span_list;
+
+/* False if the host has no room. */
+bool npu_spans_init(npu_span_list *list, npu_unit unit, size_t region_count);
+void npu_spans_free(npu_span_list *list);
+
+/* Cycles [start, end) must follow all that were added before. */
+void npu_spans_add(npu_span_list *list, int64_t start, int64_t end, uint32_t region);
+
+#endif

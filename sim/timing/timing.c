@@ -1,0 +1,228 @@
+/* Brings the cores' timings together. Each goes as far as it can alone. Once all are held up,
+ * nothing earlier can still issue, so a barrier opens or external memory moves on. */
+#include "sim/timing/timing.h"
+
+#include <stdlib.h>
+
+#include "base/math.h"
+#include "sim/timing/core_timing.h"
+
+enum { FULL_BACKLOG = 1024 };
+
+/* Events [first, end) have arrived and not issued. */
+typedef struct {
+    npu_event *events;
+    size_t first, end, capacity;
+} event_backlog;
+
+typedef struct {
+    npu_core_timing timing;
+    event_backlog backlog;
+    bool awaited; /* the machine waits to learn its cycle */
+} timed_core;
+
+struct npu_timing {
+    npu_fabric *fabric;
+    npu_bins *bins; /* NULL without a timeline */
+    size_t core_count;
+    timed_core cores[];
+};
+
+static bool set_up(npu_timing *timing, const npu_hw *hw, size_t region_count, bool timeline)
+{
+    timing->core_count = (size_t)hw->structure.num_cores;
+    timing->fabric = npu_fabric_create(hw);
+    timing->bins = timeline ? calloc(1, sizeof *timing->bins) : NULL;
+    if (!timing->fabric || (timeline && !timing->bins))
+        return false;
+    for (size_t i = 0; i < timing->core_count; i++) {
+        npu_core_timing *core = &timing->cores[i].timing;
+        if (!npu_core_timing_init(core, hw, timing->fabric, i) ||
+            !npu_ledger_init(&core->ledger, region_count, timing->bins))
+            return false;
+    }
+    return true;
+}
+
+npu_status npu_timing_create(npu_timing **out, const npu_hw *hw, size_t region_count, bool timeline,
+                             npu_error *err)
+{
+    *out = NULL;
+    NPU_TRY(npu_hw_validate(hw, err));
+    npu_timing *timing =
+        calloc(1, sizeof *timing + (size_t)hw->structure.num_cores * sizeof *timing->cores);
+    if (!timing || !set_up(timing, hw, region_count ? region_count : 1, timeline)) {
+        npu_timing_free(timing);
+        return npu_fail_memory(err);
+    }
+    *out = timing;
+    return NPU_OK;
+}
+
+void npu_timing_free(npu_timing *timing)
+{
+    if (!timing)
+        return;
+    for (size_t i = 0; i < timing->core_count; i++) {
+        npu_core_timing_free(&timing->cores[i].timing);
+        free(timing->cores[i].backlog.events);
+    }
+    npu_fabric_free(timing->fabric);
+    free(timing->bins);
+    free(timing);
+}
+
+static size_t backlog_size(const event_backlog *backlog)
+{
+    return backlog->end - backlog->first;
+}
+
+static bool append(event_backlog *backlog, const npu_event *events, size_t count)
+{
+    size_t size = backlog_size(backlog);
+    if (count > backlog->capacity - backlog->end) {
+        size_t capacity = 2 * (size + count);
+        if (capacity > backlog->capacity) {
+            npu_event *grown = realloc(backlog->events, capacity * sizeof *grown);
+            if (!grown)
+                return false;
+            backlog->events = grown;
+            backlog->capacity = capacity;
+        }
+        memmove(backlog->events, backlog->events + backlog->first, size * sizeof *events);
+        backlog->first = 0;
+        backlog->end = size;
+    }
+    memcpy(backlog->events + backlog->end, events, count * sizeof *events);
+    backlog->end += count;
+    return true;
+}
+
+/* How many cores are held up by each thing. */
+typedef struct {
+    size_t starved, awaiting_memory, at_barrier;
+    int64_t last_arrival; /* at the barrier */
+} census;
+
+static npu_status run_core(timed_core *core, bool all_events_given, census *held, npu_error *err)
+{
+    npu_core_timing *timing = &core->timing;
+    event_backlog *backlog = &core->backlog;
+    if (backlog_size(backlog)) {
+        size_t done;
+        NPU_TRY(npu_core_timing_run(timing, backlog->events + backlog->first, backlog_size(backlog),
+                                    &done, err));
+        backlog->first += done;
+    }
+    if (timing->state == NPU_CORE_AT_BARRIER) {
+        held->at_barrier++;
+        held->last_arrival = npu_max(held->last_arrival, timing->now);
+    } else if (backlog_size(backlog)) {
+        held->awaiting_memory++;
+    } else if (timing->exited || all_events_given) {
+        held->awaiting_memory += !npu_core_timing_drain(timing);
+    } else {
+        held->starved++;
+    }
+    return NPU_OK;
+}
+
+/* Left until the end, because a machine that is running the program can say more. */
+static npu_status fail_deadlock(npu_error *err)
+{
+    return npu_fail(err, NPU_ERR_FAULT,
+                    "deadlock: a core waits at a barrier after another has ended");
+}
+
+/* Until a core needs more events, or all have ended. */
+static npu_status run_cores(npu_timing *timing, bool all_events_given, npu_error *err)
+{
+    for (;;) {
+        census held = {0};
+        for (size_t i = 0; i < timing->core_count; i++)
+            NPU_TRY(run_core(&timing->cores[i], all_events_given, &held, err));
+        if (held.starved || !(held.awaiting_memory || held.at_barrier))
+            return NPU_OK;
+        if (held.awaiting_memory)
+            NPU_TRY(npu_fabric_advance(timing->fabric, err));
+        else if (held.at_barrier < timing->core_count)
+            return all_events_given ? fail_deadlock(err) : NPU_OK;
+        else
+            for (size_t i = 0; i < timing->core_count; i++)
+                npu_core_timing_release(&timing->cores[i].timing, held.last_arrival);
+    }
+}
+
+static npu_status consume(void *user, const npu_event *events, size_t count, npu_error *err)
+{
+    npu_timing *timing = user;
+    if (!count)
+        return NPU_OK;
+    if (events->core >= timing->core_count)
+        return npu_fail(err, NPU_ERR_INVALID, "there is no core %u; num_cores is %zu", events->core,
+                        timing->core_count);
+    timed_core *core = &timing->cores[events->core];
+    size_t done = 0;
+    if (!backlog_size(&core->backlog))
+        NPU_TRY(npu_core_timing_run(&core->timing, events, count, &done, err));
+    if (done < count && !append(&core->backlog, events + done, count - done))
+        return npu_fail_memory(err);
+    return run_cores(timing, false, err);
+}
+
+static bool is_full(const void *user, size_t core)
+{
+    const npu_timing *timing = user;
+    return core < timing->core_count && backlog_size(&timing->cores[core].backlog) >=
+                                            (timing->cores[core].awaited ? 1 : FULL_BACKLOG);
+}
+
+static bool next_cycle(void *user, size_t number, int64_t *cycle)
+{
+    timed_core *core = &((npu_timing *)user)->cores[number];
+    core->awaited = backlog_size(&core->backlog) != 0;
+    *cycle = core->timing.now;
+    return !core->awaited;
+}
+
+npu_event_sink npu_timing_sink(npu_timing *timing)
+{
+    return (npu_event_sink){consume, timing, is_full, next_cycle};
+}
+
+npu_progress npu_timing_progress(const npu_timing *timing, size_t core)
+{
+    const npu_ledger *ledger = &timing->cores[core].timing.ledger;
+    return (npu_progress){ledger->charged, ledger->region, npu_ledger_current(ledger).cycles};
+}
+
+npu_progress npu_timing_longest_region(const npu_timing *timing)
+{
+    npu_progress longest = {0};
+    for (size_t core = 0; core < timing->core_count; core++) {
+        const npu_ledger *ledger = &timing->cores[core].timing.ledger;
+        npu_region_time time = npu_ledger_longest(ledger);
+        if (time.cycles > longest.region_cycles)
+            longest = (npu_progress){ledger->charged, time.region, time.cycles};
+    }
+    return longest;
+}
+
+void npu_timing_observe(npu_timing *timing, npu_issue_observer observer)
+{
+    for (size_t i = 0; i < timing->core_count; i++)
+        timing->cores[i].timing.observer = observer;
+}
+
+npu_status npu_timing_finish(npu_timing *timing, npu_profile *profile, npu_arena *arena,
+                             npu_error *err)
+{
+    NPU_TRY(run_cores(timing, true, err));
+    npu_ledger *ledgers[NPU_MAX_CORES];
+    for (size_t i = 0; i < timing->core_count; i++)
+        ledgers[i] = &timing->cores[i].timing.ledger;
+    bool room = npu_ledgers_close(ledgers, timing->core_count, profile, arena);
+    for (size_t i = 0; i < timing->core_count && room; i++)
+        room = npu_sites_report(&timing->cores[i].timing.sites, profile, arena);
+    return room ? NPU_OK : npu_fail_memory(err);
+}

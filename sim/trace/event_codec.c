@@ -1,0 +1,210 @@
+#include "sim/trace/event_codec.h"
+
+#include <string.h>
+
+#include "base/math.h"
+#include "mem/requests.h"
+
+enum {
+    SAME_OPERANDS = 0x80, /* as the latest event of this kind; or-ed into the kind */
+    REGISTER_BITS = 6,
+    REGISTER_MASK = (1 << REGISTER_BITS) - 1,
+    STEP_SHIFT = 5 * REGISTER_BITS, /* words from the previous pc, 1 to 3; 0 if a varint follows */
+    HEAD_BYTES = 5,
+    BATCH = 256,
+};
+
+_Static_assert(NPU_EVENT_LANE_INT == 7 && NPU_EVENT_DMA_LOAD == 18 && NPU_EVENT_EXIT == 26,
+               "traces store these numbers, so new kinds go at the end");
+
+static bool has_operands(unsigned kind)
+{
+    return kind > NPU_EVENT_JUMP && kind != NPU_EVENT_EXIT;
+}
+
+static bool has_work(unsigned kind)
+{
+    return kind >= NPU_EVENT_LANE_INT && kind <= NPU_EVENT_DRAIN;
+}
+
+/* A wave's fields are all alike, and are stored in their order. */
+typedef union {
+    npu_wave_work wave;
+    uint16_t fields[sizeof(npu_wave_work) / sizeof(uint16_t)];
+} wave_fields;
+
+static bool same_operands(const npu_event *a, const npu_event *b)
+{
+    if (has_work(a->kind))
+        return a->dtype == b->dtype && !memcmp(&a->work, &b->work, sizeof a->work);
+    if (npu_is_transfer(a->kind))
+        return !memcmp(&a->dma, &b->dma, sizeof a->dma);
+    if (a->kind == NPU_EVENT_WAVE)
+        return !memcmp(&a->wave, &b->wave, sizeof a->wave);
+    return a->value == b->value;
+}
+
+static void put_operands(npu_writer *writer, const npu_event *event, const npu_event *latest)
+{
+    if (has_work(event->kind)) {
+        npu_put_u8(writer, event->dtype);
+        npu_put_varint(writer, event->work.steps);
+        npu_put_varint(writer, event->work.bus_cycles);
+        npu_put_varint(writer, event->work.ocm_bytes);
+        npu_put_varint(writer, event->work.active_pes);
+        npu_put_varint(writer, event->work.operations);
+        npu_put_varint(writer, event->work.lrm_bytes);
+    } else if (npu_is_transfer(event->kind)) {
+        npu_put_signed(writer, (int64_t)(event->dma.address - latest->dma.address));
+        npu_put_varint(writer, event->dma.run_bytes);
+        npu_put_varint(writer, event->dma.region);
+        for (int d = 0; d < NPU_DMA_DIMS; d++) {
+            npu_put_varint(writer, event->dma.count[d]);
+            npu_put_varint(writer, event->dma.stride[d]);
+        }
+    } else if (event->kind == NPU_EVENT_WAVE) {
+        wave_fields all = {event->wave};
+        for (size_t i = 0; i < NPU_COUNT(all.fields); i++)
+            npu_put_varint(writer, all.fields[i]);
+    } else {
+        npu_put_varint(writer, event->value);
+    }
+}
+
+static void put_event(npu_writer *writer, npu_event_history *history, const npu_event *event)
+{
+    uint32_t distance = event->pc - history->pc;
+    uint32_t step = distance % 4 == 0 && distance <= 12 ? distance / 4 : 0;
+    uint32_t packed = event->writes | step << STEP_SHIFT;
+    for (int i = 0; i < 4; i++)
+        packed |= (uint32_t)event->reads[i] << REGISTER_BITS * (i + 1);
+    npu_event *latest = &history->latest[event->kind];
+    bool same = has_operands(event->kind) && same_operands(event, latest);
+
+    npu_put_u8(writer, event->kind | (same ? SAME_OPERANDS : 0));
+    npu_put_u32(writer, packed);
+    if (!step)
+        npu_put_signed(writer, (int32_t)distance);
+    history->pc = event->pc;
+    if (has_operands(event->kind) && !same) {
+        put_operands(writer, event, latest);
+        *latest = *event;
+    }
+}
+
+npu_status npu_events_encode(npu_event_encoder *encoder, const npu_event *events, size_t count,
+                             npu_error *err)
+{
+    for (const npu_event *event = events; event < events + count; event++) {
+        if (event->kind >= NPU_EVENT_KINDS || !npu_event_registers_exist(event))
+            return npu_fail(err, NPU_ERR_INVALID, "an event's kind or register does not exist");
+        put_event(&encoder->bytes, &encoder->history, event);
+    }
+    return encoder->bytes.failed ? npu_fail_memory(err) : NPU_OK;
+}
+
+void npu_event_encoder_free(npu_event_encoder *encoder)
+{
+    npu_writer_free(&encoder->bytes);
+    encoder->history = (npu_event_history){0};
+}
+
+static uint32_t get_word(npu_reader *reader)
+{
+    return (uint32_t)npu_get_bounded(reader, UINT32_MAX);
+}
+
+static void update_operands(npu_reader *reader, unsigned kind, npu_event *latest)
+{
+    if (has_work(kind)) {
+        latest->dtype = npu_get_u8(reader);
+        latest->work.steps = get_word(reader);
+        latest->work.bus_cycles = get_word(reader);
+        latest->work.ocm_bytes = get_word(reader);
+        latest->work.active_pes = get_word(reader);
+        latest->work.operations = npu_get_varint(reader);
+        latest->work.lrm_bytes = npu_get_varint(reader);
+    } else if (npu_is_transfer(kind)) {
+        latest->dma.address += (uint64_t)npu_get_signed(reader);
+        latest->dma.run_bytes = get_word(reader);
+        latest->dma.region = get_word(reader);
+        for (int d = 0; d < NPU_DMA_DIMS; d++) {
+            latest->dma.count[d] = get_word(reader);
+            latest->dma.stride[d] = get_word(reader);
+        }
+    } else if (kind == NPU_EVENT_WAVE) {
+        wave_fields all;
+        for (size_t i = 0; i < NPU_COUNT(all.fields); i++)
+            all.fields[i] = (uint16_t)npu_get_bounded(reader, UINT16_MAX);
+        latest->wave = all.wave;
+    } else {
+        latest->value = get_word(reader);
+    }
+}
+
+/* Reads what follows the head, and returns the distance from the previous pc. */
+static __attribute__((noinline)) uint32_t get_tail(npu_event_decoder *decoder, uint8_t first,
+                                                   uint32_t step)
+{
+    uint32_t distance = step ? 4 * step : (uint32_t)npu_get_signed(&decoder->reader);
+    if (first < SAME_OPERANDS && has_operands(first))
+        update_operands(&decoder->reader, first, &decoder->history.latest[first]);
+    return distance;
+}
+
+/* Returns how many it read, with the reader failed if the next is malformed. Most events are only a
+ * head, so that is read in place. */
+static size_t get_events(npu_event_decoder *decoder, npu_event *restrict events)
+{
+    npu_reader *reader = &decoder->reader;
+    const uint8_t *next = reader->next, *end = next + reader->left;
+    uint32_t pc = decoder->history.pc;
+    npu_event *event = events;
+    for (; event < events + BATCH && end - next >= HEAD_BYTES; event++) {
+        uint8_t first = next[0], kind = first & ~SAME_OPERANDS;
+        if (kind >= NPU_EVENT_KINDS)
+            break;
+        uint32_t packed = next[1] | next[2] << 8 | next[3] << 16 | (uint32_t)next[4] << 24;
+        uint32_t step = packed >> STEP_SHIFT;
+        next += HEAD_BYTES;
+        if (step && (first & SAME_OPERANDS || !has_operands(kind))) {
+            pc += 4 * step;
+        } else {
+            *reader = npu_reader_of(next, (size_t)(end - next));
+            pc += get_tail(decoder, first, step);
+            if (reader->failed)
+                return 0;
+            next = reader->next;
+        }
+        *event = decoder->history.latest[kind];
+        event->pc = pc;
+        event->writes = packed & REGISTER_MASK;
+        uint32_t reads = packed >> REGISTER_BITS; /* four fields, spread to a byte each */
+        reads = (reads & 0xfff) | (reads << 4 & 0x0fff0000);
+        reads = (reads & 0x003f003f) | (reads << 2 & 0x3f003f00);
+        memcpy(event->reads, &reads, sizeof reads);
+    }
+    decoder->history.pc = pc;
+    *reader = npu_reader_of(next, (size_t)(end - next));
+    if (event < events + BATCH && next < end)
+        npu_reader_fail(reader);
+    return (size_t)(event - events);
+}
+
+void npu_event_decoder_init(npu_event_decoder *decoder, const void *bytes, size_t size, size_t core)
+{
+    *decoder = (npu_event_decoder){.reader = npu_reader_of(bytes, size)};
+    for (int kind = 0; kind < NPU_EVENT_KINDS; kind++)
+        decoder->history.latest[kind] = (npu_event){.kind = (uint8_t)kind, .core = (uint8_t)core};
+}
+
+npu_status npu_events_decode(npu_event_decoder *decoder, npu_event_sink sink, npu_error *err)
+{
+    if (!decoder->reader.left)
+        return NPU_OK;
+    npu_event batch[BATCH];
+    size_t count = get_events(decoder, batch);
+    if (decoder->reader.failed)
+        return npu_fail(err, NPU_ERR_INVALID, "an event is malformed");
+    return sink.consume(sink.user, batch, count, err);
+}

@@ -1,0 +1,39 @@
+/* Events as bytes, for traces and recordings. docs/formats.md has the layout. */
+#ifndef NPU_SIM_TRACE_EVENT_CODEC_H
+#define NPU_SIM_TRACE_EVENT_CODEC_H
+
+#include "base/bytes.h"
+#include "hw/event.h"
+
+/* What the next event is coded against. A run of events starts with a zeroed one. */
+typedef struct {
+    uint32_t pc;
+    npu_event latest[NPU_EVENT_KINDS];
+} npu_event_history;
+
+/* A run of one core's events. A zeroed one is empty and ready for use. */
+typedef struct {
+    npu_writer bytes;
+    npu_event_history history;
+} npu_event_encoder;
+
+/* Refuses an event whose kind or registers do not exist. */
+npu_status npu_events_encode(npu_event_encoder *encoder, const npu_event *events, size_t count,
+                             npu_error *err);
+
+/* Leaves it empty and usable. */
+void npu_event_encoder_free(npu_event_encoder *encoder);
+
+/* It has given all its events once the reader has nothing left. */
+typedef struct {
+    npu_reader reader;
+    npu_event_history history;
+} npu_event_decoder;
+
+void npu_event_decoder_init(npu_event_decoder *decoder, const void *bytes, size_t size,
+                            size_t core);
+
+/* Passes the next batch of events, if there are any, to the sink. */
+npu_status npu_events_decode(npu_event_decoder *decoder, npu_event_sink sink, npu_error *err);
+
+#endif

@@ -1,0 +1,48 @@
+/* Trace files: a program's description, and a stream of events for each of its cores. */
+#ifndef NPU_SIM_TRACE_TRACE_H
+#define NPU_SIM_TRACE_TRACE_H
+
+#include <stdbool.h>
+
+#include "base/arena.h"
+#include "base/file.h"
+#include "hw/event.h"
+#include "hw/profile.h"
+
+typedef struct npu_trace_writer npu_trace_writer;
+
+/* Nothing appears at `path` until the commit. Messages name it. The notes are the caller's own. */
+npu_status npu_trace_writer_create(npu_trace_writer **out, const char *path,
+                                   const npu_program_info *info, npu_bytes notes, npu_error *err);
+/* For the cores of the info's hardware. */
+npu_event_sink npu_trace_writer_sink(npu_trace_writer *writer);
+/* Ends the trace and puts the file in place. Only freeing may follow. `read_clock` says
+ * that the program read the cycle counter. */
+npu_status npu_trace_writer_commit(npu_trace_writer *writer, bool read_clock, npu_error *err);
+/* Discards a trace that was not committed. Accepts NULL. */
+void npu_trace_writer_free(npu_trace_writer *writer);
+
+/* A trace whose checksums hold. It borrows the file's bytes. */
+typedef struct {
+    npu_program_info info;
+    npu_bytes notes;
+    uint64_t checksum; /* of all of it */
+    const uint8_t *bytes;
+    size_t size;
+    bool read_clock; /* so it holds only for its recorded hardware */
+} npu_trace;
+
+/* Whether the bytes start as a trace does. */
+bool npu_is_trace(const void *bytes, size_t size);
+
+/* The info belongs to `arena`. From here on, the caller adds the file's name to a message. */
+npu_status npu_trace_open(npu_trace *trace, const void *bytes, size_t size, npu_arena *arena,
+                          npu_error *err);
+
+/* Names the first parameter of `hw` that would need the program compiled or run again. */
+npu_status npu_trace_check_hw(const npu_trace *trace, const npu_hw *hw, npu_error *err);
+
+/* Streams the events in about 1MB of memory a core. Many threads may replay one trace at once. */
+npu_status npu_trace_replay(const npu_trace *trace, npu_event_sink sink, npu_error *err);
+
+#endif

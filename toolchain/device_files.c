@@ -1,0 +1,94 @@
+#include "toolchain/device_files.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "config.h"
+
+static uint64_t fingerprint(const char *clang)
+{
+    struct stat about = {0};
+    stat(clang, &about);
+    npu_phrase builder = npu_phrase_of("%s %jd %jd %s", PACKAGE_VERSION, (intmax_t)about.st_size,
+                                       (intmax_t)about.st_mtime, clang);
+    uint64_t hash = XXH3_64bits(builder.text, strlen(builder.text));
+    for (const npu_device_file *file = npu_device_files; file->path; file++)
+        hash = XXH3_64bits_withSeed(file->bytes, file->size, hash);
+    return hash;
+}
+
+const char *npu_cache_folder(npu_scope *scope)
+{
+    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (cache && *cache == '/')
+        return npu_format(scope, "%s/gpnpu", cache);
+    return home && *home == '/' ? npu_format(scope, "%s/.cache/gpnpu", home) : NULL;
+}
+
+static bool has_size(const char *path, size_t size)
+{
+    struct stat about;
+    return stat(path, &about) == 0 && (size_t)about.st_size == size;
+}
+
+/* Each file appears whole, so processes may do this at once. */
+static npu_status unpack(npu_scope *scope, const char *folder)
+{
+    for (const npu_device_file *file = npu_device_files; file->path; file++) {
+        const char *path = npu_format(scope, "%s/%s", folder, file->path);
+        if (has_size(path, file->size))
+            continue;
+        int parent_length = (int)(strrchr(path, '/') - path);
+        NPU_TRY(npu_make_folder(npu_format(scope, "%.*s", parent_length, path), scope->err));
+        NPU_TRY(npu_file_write(path, file->bytes, file->size, scope->err));
+    }
+    return NPU_OK;
+}
+
+const char *npu_device_folder(npu_scope *scope, const char *clang, const char *scratch)
+{
+    const char *cache = npu_cache_folder(scope);
+    if (cache) {
+        const char *folder = npu_format(scope, "%s/device-%016" PRIx64, cache, fingerprint(clang));
+        if (unpack(scope, folder) == NPU_OK && access(folder, W_OK) == 0)
+            return folder;
+    }
+    npu_check(scope, unpack(scope, scratch));
+    return scratch;
+}
+
+static void build_object(const npu_toolchain *tools, const char *source, const char *object)
+{
+    npu_scope *scope = tools->scope;
+    npu_toolchain plain = {.scope = scope,
+                           .clang = tools->clang,
+                           .scratch = npu_scratch_folder(scope),
+                           .device = tools->device};
+    /* Without lines, a profile or a fault names the function that the user called. */
+    NPU_WORDS(scope, &plain.compile_flags, "-g0", "-ffunction-sections", "-fdata-sections",
+              "-ffreestanding", "-ffp-contract=off");
+    const char *built = npu_toolchain_object(&plain, source, npu_language_of(source));
+    npu_bytes bytes;
+    npu_check(scope, npu_file_map(&bytes, built, scope->arena, scope->err));
+    npu_check(scope, npu_file_write(object, bytes.data, bytes.size, scope->err));
+}
+
+void npu_device_objects(const npu_toolchain *tools, const char *part, npu_words *objects)
+{
+    npu_scope *scope = tools->scope;
+    size_t length = strlen(part);
+    for (const npu_device_file *file = npu_device_files; file->path; file++) {
+        if (strncmp(file->path, part, length) != 0 || file->path[length] != '/' ||
+            npu_language_of(file->path) == NPU_SOURCE_NONE)
+            continue;
+        const char *source = npu_format(scope, "%s/%s", tools->device, file->path);
+        const char *object = npu_format(scope, "%s.o", source);
+        if (access(object, R_OK) != 0 || has_size(object, 0))
+            build_object(tools, source, object);
+        NPU_PUSH(scope, objects, object);
+    }
+}

@@ -1,0 +1,28 @@
+/* A launch as a program: first all that no hardware changes, then the code that starts it. */
+#ifndef NPU_TOOLCHAIN_LAUNCH_PLAN_H
+#define NPU_TOOLCHAIN_LAUNCH_PLAN_H
+
+#include "prof/record/record.h"
+#include "toolchain/launch/launch.h"
+
+/* Above a linked program. Buffers follow, each a gap from the last, so that a stray index faults.
+ */
+#define NPU_STARTER_BASE 0x3e000000u
+#define NPU_LAUNCH_DESCRIPTOR_BASE 0x3e100000u
+#define NPU_ARGUMENT_BASE 0x3e200000u
+#define NPU_BUFFER_BASE 0x40000000u
+
+typedef struct npu_launch_plan {
+    const npu_binding *bindings;      /* one for each input port */
+    npu_launch_descriptor descriptor; /* its local sizes are 0 if they are to be chosen */
+    const npu_block_plan *blocks;     /* in its place, for a control-core kernel */
+} npu_launch_plan;
+
+/* Completes the program of a launch's model, for the hardware in its `info`. */
+void npu_launch_fit(npu_scope *scope, npu_program *program, const npu_launch_plan *plan);
+
+/* Adds what the program's launches spent on each source line, if it had any. */
+void npu_record_launches(npu_scope *scope, npu_record *record, const npu_program *program,
+                         const npu_profile *profile);
+
+#endif
