@@ -4,6 +4,7 @@
 #include "api/hardware.h"
 #include "explore/handoff.h"
 #include "guard/guard.h"
+#include "prof/store/unmerged.h"
 #include "runtime/results/store.h"
 
 typedef struct {
@@ -73,6 +74,8 @@ static void work(npu_scope *scope, const launch *job)
         return;
     }
     npu_known_points known = {0};
+    if (store)
+        npu_check(scope, npu_store_catch_up(store, scope->err));
     if (store && !sweep->rerun)
         known = npu_list_known_points(scope, store, sweep->options.tag);
     (sweep->cluster.command.count ? npu_sweep_work_on_cluster : npu_sweep_work)(

@@ -5,6 +5,7 @@
 
 #include "base/processors.h"
 #include "explore/point.h"
+#include "prof/store/unmerged.h"
 
 enum { BATCH = 32, MOST_WAITING = 2 * BATCH, PATIENCE_NS = 200000000, SECOND_NS = 1000000000 };
 
@@ -140,6 +141,7 @@ static npu_status store_records(npu_store **used, clerk *k, npu_store *scratch,
     if (!count || (k->store && npu_store_add_all(k->store, &batch, err) == NPU_OK))
         return NPU_OK;
     if (k->store) {
+        npu_store_set_aside(k->store, &batch, err);
         k->store_failure = *err;
         npu_store_spare_disk(scratch);
         k->store = npu_store_is_held(k->store) ? k->store : NULL;

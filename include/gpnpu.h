@@ -441,7 +441,7 @@ GPNPU_API void gpnpu_store_set_listener(gpnpu_store *store, gpnpu_store_listener
                                         void *user);
 
 /* Stores the whole run or none of it, and gives the run its id. If a reader keeps it out for ten
- * seconds the call fails, and the run is kept in another store, which the message names. */
+ * seconds the call fails, and the run is kept beside the store. The next use of that adds it. */
 GPNPU_API gpnpu_status gpnpu_store_add(gpnpu_store *store, gpnpu_run *run, gpnpu_error *err);
 
 /* Runs read from a store. */

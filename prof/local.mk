@@ -26,6 +26,7 @@ libnpu_la_SOURCES += prof/store/schema.c
 libnpu_la_SOURCES += prof/store/sql_tokens.c prof/store/sql_tokens.h
 libnpu_la_SOURCES += prof/store/store.c prof/store/store.h
 libnpu_la_SOURCES += prof/store/timeline.c prof/store/timeline.h
+libnpu_la_SOURCES += prof/store/unmerged.c prof/store/unmerged.h
 
 check_PROGRAMS += tests/unit/report_test
 check_PROGRAMS += tests/unit/store_test

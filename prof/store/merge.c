@@ -75,7 +75,7 @@ static void copy_batch(npu_scope *scope, void *user)
     }
     npu_query query = {.ids = ids, .id_count = job->count, .with_failed = true};
     npu_check(scope, npu_store_read(records, job->from, &query, scope->arena, scope->err));
-    npu_batch batch = {records, job->count, job->unless, twins, .is_copy = true};
+    npu_batch batch = {records, job->count, job->unless, .twins = twins};
     npu_check(scope, npu_store_add_all(job->into, &batch, scope->err));
     job->added += batch.added;
 }

@@ -114,6 +114,11 @@ npu_wait_listener npu_store_listen(npu_store *store, npu_wait_listener listener)
     return before;
 }
 
+npu_lock_wait *npu_store_wait(npu_store *store)
+{
+    return &store->wait;
+}
+
 bool npu_store_is_held(const npu_store *store)
 {
     return store->wait.outcome == NPU_WAIT_TIMED_OUT;
@@ -252,22 +257,6 @@ static void add_records(npu_scope *scope, void *user)
     }
 }
 
-/* Adds to the message of `err` where the records are. Their ids there are of no use. */
-static void set_aside(const addition *failed, npu_error *err)
-{
-    const char *path = failed->store->path;
-    char *beside = sqlite3_mprintf("%s-unmerged", path);
-    addition job = {.batch = failed->batch, .ids = failed->ids};
-    npu_error cause = *err, ignored;
-    if (beside && npu_store_open(&job.store, beside, &ignored) == NPU_OK && job.store &&
-        transact(job.store, ADDING, add_records, &job, &ignored) == NPU_OK)
-        npu_fail(err, cause.status,
-                 "%s. Then \"gpnpu merge '%s' --db '%s'\" adds what was kept out", cause.message,
-                 beside, path);
-    npu_store_close(job.store);
-    sqlite3_free(beside);
-}
-
 npu_status npu_store_add_all(npu_store *store, npu_batch *batch, npu_error *err)
 {
     addition job = {store, batch, .ids = calloc(batch->count + 1, sizeof *job.ids)};
@@ -277,8 +266,6 @@ npu_status npu_store_add_all(npu_store *store, npu_batch *batch, npu_error *err)
     for (size_t i = 0; status == NPU_OK && i < batch->count; i++)
         batch->records[i]->id = (uint64_t)job.ids[i];
     batch->added = status == NPU_OK ? job.added : 0;
-    if (status != NPU_OK && npu_store_is_held(store) && !batch->is_copy)
-        set_aside(&job, err);
     free(job.ids);
     return status;
 }

@@ -21,6 +21,9 @@ void npu_store_close(npu_store *store);
 /* Gives the listener that it had. */
 npu_wait_listener npu_store_listen(npu_store *store, npu_wait_listener listener);
 
+/* How it waits, and how its latest wait ended. */
+npu_lock_wait *npu_store_wait(npu_store *store);
+
 /* Whether the latest call failed because someone else would not let go of the store. */
 bool npu_store_is_held(const npu_store *store);
 
@@ -28,8 +31,7 @@ bool npu_store_is_held(const npu_store *store);
 npu_status npu_store_export(npu_store *store, const char *path, npu_error *err);
 
 /* Stores the whole record or none of it, and sets its id. One with an `error` is a failed point,
- * which the view `runs` leaves out. If the store is held, that is a failure, but the record is kept
- * in a store beside it, which the message names. */
+ * which the view `runs` leaves out. */
 npu_status npu_store_add(npu_store *store, npu_record *record, npu_error *err);
 
 /* Which stored record makes another needless. */
@@ -44,7 +46,6 @@ typedef struct {
     size_t count;
     npu_unless unless;
     const size_t *twins; /* for each, how many such records do not count; NULL for none */
-    bool is_copy;        /* so they need not be kept elsewhere if the store is held */
     size_t added;        /* the result */
 } npu_batch;
 

@@ -1,6 +1,7 @@
 #include "runtime/results/store.h"
 
 #include "prof/store/merge.h"
+#include "prof/store/unmerged.h"
 
 static void open_store(npu_scope *scope, void *handle, const void *path)
 {
@@ -30,7 +31,13 @@ void gpnpu_store_set_listener(gpnpu_store *store, gpnpu_store_listener *listener
 gpnpu_status gpnpu_store_add(gpnpu_store *store, gpnpu_run *run, gpnpu_error *err)
 {
     npu_error cause;
-    return npu_api_result(npu_store_add(store->store, &run->record, &cause), &cause, err);
+    npu_batch batch = {&(npu_record *){&run->record}, .count = 1};
+    npu_status status = npu_store_catch_up(store->store, &cause);
+    if (status == NPU_OK)
+        status = npu_store_add_all(store->store, &batch, &cause);
+    if (status != NPU_OK)
+        npu_store_set_aside(store->store, &batch, &cause);
+    return npu_api_result(status, &cause, err);
 }
 
 typedef struct {
@@ -57,6 +64,7 @@ static void select_runs(npu_scope *scope, void *handle, const void *arguments)
     gpnpu_selection *selection = handle;
     const request *asked = arguments;
     collection found = {.store = asked->store};
+    npu_check(scope, npu_store_catch_up(asked->store, scope->err));
     npu_check(scope, npu_store_select(asked->store, &asked->query, collect_run, &found,
                                       scope->arena, scope->err));
     selection->runs = found.runs.count ? found.runs.items : NPU_NEW(scope, gpnpu_run *, 0);
@@ -116,6 +124,8 @@ typedef struct {
 static void merge(npu_scope *scope, void *user)
 {
     merger *job = user;
+    npu_check(scope, npu_store_catch_up(job->from.store, scope->err));
+    npu_check(scope, npu_store_catch_up(job->into, scope->err));
     job->counts =
         npu_merge_stores(scope, job->into, job->from.store, job->from.query, NPU_UNLESS_SAME_RUN);
 }

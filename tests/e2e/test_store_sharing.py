@@ -89,16 +89,23 @@ def test_a_reader_that_stays_is_named_and_loses_no_run(gpnpu, start, net, tmp_pa
         grid = ["--ext-latency", "10:209:+1"]
         sweep = start(gpnpu.command, "sweep", net, *grid, "--json", "--db", stores[1])
         (report, said), (points, _) = run.communicate(timeout=60), sweep.communicate(timeout=60)
+        for _ in range(3):
+            again = gpnpu("run", net, "--db", stores[0], "--tag", "again", status=4)
+            assert "waiting for" not in again.stderr
+        assert "not added yet" in gpnpu("report", "--db", stores[0]).stderr
     assert run.returncode == sweep.returncode == 4
     assert f"waiting for process {os.getpid()} (" in said
     assert json.loads(report)["id"] is None
     assert len(json.loads(points)) == 200
-    gpnpu(*shlex.split(said.split('"')[1])[1:])
+    for process in [start(gpnpu.command, "report", "--json", "--db", stores[0]) for _ in range(3)]:
+        assert json.loads(finish(process))["tag"] == "again"
+    assert count_whole_runs(stores[0]) == 5
     assert query(stores[0], "SELECT cycles FROM runs WHERE id = 2") == [
         {"cycles": json.loads(report)["metrics"]["cycles"]}
     ]
-    gpnpu("merge", "sweep.db-unmerged", "--db", stores[1])
+    gpnpu("sweep", net, *grid, "--db", stores[1])
     assert count_whole_runs(stores[1]) == 201
+    assert not list(tmp_path.glob("*-unmerged"))
 
 
 PYTHON = {
@@ -109,7 +116,7 @@ PYTHON = {
 
 @pytest.mark.parametrize("caller", ["run", "sweep", "python sweep", "python store"])
 def test_ctrl_c_ends_the_wait(gpnpu, start, net, tmp_path, caller):
-    gpnpu("run", net)
+    gpnpu("run", net, "--tag", "first")
     words = [gpnpu.command, caller, net]
     if caller.startswith("python"):
         code = f"import gpnpu; from gpnpu._core import Model, Program; {PYTHON[caller.split()[1]]}"
@@ -122,6 +129,7 @@ def test_ctrl_c_ends_the_wait(gpnpu, start, net, tmp_path, caller):
         process.communicate(timeout=20)
     assert process.returncode == -signal.SIGINT
     assert count_whole_runs(tmp_path / "gpnpu.db") == 1
+    assert len(gpnpu.json("report", "--list")) > 1
 
 
 @pytest.mark.parametrize("refusal", ["ENOLCK", "ENOSYS"])
