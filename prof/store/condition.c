@@ -1,5 +1,6 @@
 #include "prof/store/condition.h"
 
+#include <ctype.h>
 #include <sqlite3.h>
 #include <string.h>
 
@@ -167,8 +168,37 @@ static void fit_to(reader *r, operand *value, operand other, bool is_ordered)
                                as_typed(r, other)));
 }
 
+/* Whether it is the start of a time as the store writes one. */
+static bool is_date(const char *text)
+{
+    static const char FORM[] = "0000-00-00T00:00:00Z";
+    size_t i = 0;
+    for (; text[i] && FORM[i]; i++)
+        if (FORM[i] == '0' ? !isdigit((unsigned char)text[i]) : text[i] != FORM[i])
+            return false;
+    return !text[i] && i >= strlen("0000") && FORM[i] != '0';
+}
+
+/* Times are compared as text, so any other form would choose all runs or none. */
+static void need_date(reader *r, operand time, operand other)
+{
+    const npu_column *column = only_column(r, time);
+    if (!column || strcmp(column->name, "created") != 0 || !is_quoted(r, other))
+        return;
+    char *text = npu_format(r->scope, "%s", r->tokens[other.first].text);
+    if (strchr(text, ' '))
+        *strchr(text, ' ') = 'T';
+    r->tokens[other.first].text = text;
+    if (!is_date(text))
+        complain(r,
+                 npu_format(r->scope, "%s is no date; expected '2026-01-31' or '2026-01-31 14:30'",
+                            as_typed(r, other)));
+}
+
 static void match(reader *r, operand *a, operand *b, bool is_ordered)
 {
+    need_date(r, *a, *b);
+    need_date(r, *b, *a);
     for (size_t i = 0; i < a->part_count && i < b->part_count; i++)
         match(r, &a->parts[i], &b->parts[i], is_ordered);
     read_node_as_number(r, a, *b);
@@ -385,6 +415,21 @@ static void read_matching(reader *r, operand *left, bool is_ordered)
     match(r, left, &right, is_ordered);
 }
 
+/* As in `'fps' > '5'`, which holds for all runs or for none. */
+static void refuse_only_text(reader *r, size_t first)
+{
+    const npu_sql_token *text = NULL;
+    for (const npu_sql_token *token = r->tokens + first; token < r->tokens + r->next; token++) {
+        if (r->meanings[token - r->tokens].column)
+            return;
+        if (token->kind == NPU_SQL_STRING && !text && column_named(token->text))
+            text = token;
+    }
+    if (text)
+        complain(r,
+                 npu_format(r->scope, "'%s' is text; write the column without quotes", text->text));
+}
+
 /* What follows `left` in a comparison. False if nothing does. */
 static bool read_test(reader *r, operand *left)
 {
@@ -420,6 +465,7 @@ static operand read_comparison(reader *r)
     size_t first = r->next;
     operand value = read_sum(r);
     while (read_test(r, &value)) {
+        refuse_only_text(r, first);
         settle(r, first, r->next);
         value = (operand){TRUTH, first, .end = r->next};
         if (at(r, ORDERINGS "= == != <> "))

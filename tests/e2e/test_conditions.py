@@ -57,6 +57,7 @@ def test_a_condition_chooses_what_plain_sql_does(gpnpu, net, tmp_path):
         f"fps * 2 > '{2 * fps}'": f"fps > {fps}",
         'product = "QC-U" AND tag = 5 AND timing_only AND id < 3': "id < 3",
         "created > date('now', '-2 day') AND target_fps IS NULL AND id < 3": "id < 3",
+        "created BETWEEN '2001' AND '2999-01-31 14:30' AND id < 3": "id < 3",
         "EXISTS (SELECT * FROM regions WHERE run_id = id AND run_id < 3)": "id < 3",
     }
     for typed, plain in meanings.items():
@@ -87,6 +88,11 @@ REFUSED = {
     "fps < (SELECT max(name) FROM runs)": "is text",
     "timing_only != 'true'": "'true' is text",
     "created > 2001-01-01": "created is text",
+    "created < 'yesterday'": "no date",
+    "created > '1/2/2001'": "no date",
+    "'2999-1-1' > created": "no date",
+    "'fps' > '5'": "without quotes",
+    "'tag' NOT IN ('keep')": "without quotes",
     "latency_ms + ext_latency_ns < 1ms": "could be in the unit",
     "1MB < 2MB": "no column",
     "num_cores = 3 OR 2": "2 is not a condition",
