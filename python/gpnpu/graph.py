@@ -4,12 +4,12 @@ import functools
 import hashlib
 from collections.abc import Sequence
 from contextvars import Token
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from ._core import Model, Program
 from ._expression import Operand, Serialized, Tensor, apply, loose_ends, serialize
-from ._feeds import Feeds, named_feeds
+from ._feeds import Feeds, digest, named_feeds
 from ._guard import guarded
 from ._log import log
 from ._native import StrPath, as_path
@@ -34,8 +34,8 @@ class Graph:
     whose outputs are the results that nothing uses.
 
     `precision` "int8" or "fp16" converts the float operators. The int8 ranges come from
-    `calibration`, a list of sets of inputs, or else from the input tensors' own values.
-    After a run, `perf` is its profile.
+    `calibration`, a list of sets of inputs, or else from each run's inputs, and for `save` from
+    the input tensors' own values. After a run, `perf` is its profile.
     """
 
     def __init__(
@@ -74,29 +74,28 @@ class Graph:
         """By name, in the order in which they were made."""
         return dict(self._content().graph.inputs)
 
-    def _samples(self, graph: Serialized) -> Sequence[Feeds]:
-        if self._calibration is not None or self._precision != "int8":
-            return self._calibration or []
-        own = {name: t.value for name, t in graph.inputs.items() if t.value is not None}
-        return [own] if own else []
-
     def _content(self) -> _Content:
         state = [(tensor, tensor.name) for tensor in self._outputs]
         if not state:
             raise InvalidInputError("the graph has no operators; give Graph() its outputs")
         if self._made is None or self._made[0] != state:
             graph = serialize(self._name, self.outputs)
-            digest = hashlib.sha256(graph.onnx)
-            digest.update(repr(self._precision).encode())
-            samples = self._samples(graph)
-            for index, sample in enumerate(samples):
-                for name, value in named_feeds(sample):
-                    array = dense(value, "a calibration input")
-                    digest.update(repr((index, name, array.shape, array.dtype)).encode())
-                    digest.update(array.tobytes())
+            summary = hashlib.sha256(graph.onnx)
+            summary.update(repr(self._precision).encode())
+            samples = self._calibration or []
+            for sample in samples:
+                summary.update(digest(sample))
             settings = {"precision": self._precision, "calibration": samples}
-            self._made = state, _Content(digest.digest(), self._name, graph, settings)
+            self._made = state, _Content(summary.digest(), self._name, graph, settings)
         return self._made[1]
+
+    def _content_for(self, feeds: dict[str, Any]) -> _Content:
+        """With int8 ranges from these inputs, unless there is calibration."""
+        content = self._content()
+        if self._precision != "int8" or self._calibration or not feeds:
+            return content
+        settings = content.settings | {"calibration": [feeds]}
+        return replace(content, digest=content.digest + digest(feeds), settings=settings)
 
     def _feeds(self, inputs: Feeds) -> dict[str, Any]:
         ports, given = self._content().graph.inputs, named_feeds(inputs)
@@ -109,7 +108,7 @@ class Graph:
 
     def save(self, path: StrPath) -> None:
         """Writes the graph as ONNX, in its precision."""
-        content = self._content()
+        content = self._content_for(self._feeds(None))
         if self._precision is None:
             with guarded(path):
                 as_path(path).write_bytes(content.graph.onnx)
@@ -128,10 +127,10 @@ class Graph:
         compiling = {
             key: options.pop(key) for key in ("steady_state", "disable_prefetch") if key in options
         }
-        program = _compile(self._content(), hw_config or _DEFAULT_HARDWARE, **compiling)
         feeds = self._feeds(inputs)
+        content = self._content_for(feeds)
+        program = _compile(content, hw_config or _DEFAULT_HARDWARE, **compiling)
         if program.lacks_calibration and feeds:
-            content = self._content()
             model = Model.from_bytes(content.name, content.graph.onnx)
             program = Program(model, hw_config, feeds, **content.settings, **compiling)
         run = program.run(feeds, **options)

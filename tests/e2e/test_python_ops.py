@@ -138,6 +138,9 @@ def test_a_graph_is_quantized_from_its_inputs_values(tmp_path):
     expected = np.maximum(convolve(X * 100, W), 0)
     (actual,) = ops.run_graph(graph)
     assert 0 < np.abs(actual - expected).max() < 0.02 * expected.max()
+    for factor in (1e-3, 50):
+        (other,) = ops.run_graph(graph, [X * 100 * factor])
+        assert np.abs(other / factor - expected).max() < 0.02 * expected.max()
     graph.save(tmp_path / "int8.onnx")
     assert "QuantizeLinear" in {
         node.op_type for node in onnx.load(tmp_path / "int8.onnx").graph.node
