@@ -1,15 +1,9 @@
 #include "base/error.h"
 
-#include <stdio.h>
-
-#include "base/text.h"
-
 npu_status npu_vfail(npu_error *err, npu_status status, const char *format, va_list args)
 {
     err->status = status;
-    locale_t previous = npu_enter_c_locale();
-    vsnprintf(err->message, sizeof err->message, format, args);
-    npu_leave_c_locale(previous);
+    npu_vformat(err->message, sizeof err->message, format, args);
     return status;
 }
 

@@ -4,7 +4,7 @@
 
 #include <stdarg.h>
 
-#define NPU_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+#include "base/format.h"
 
 typedef enum {
     NPU_OK,

@@ -18,6 +18,30 @@ typedef struct {
  * arena. Messages name the path. */
 npu_status npu_file_map(npu_bytes *out, const char *path, npu_arena *arena, npu_error *err);
 
+/* What is expected, so that a huge or endless input of another kind is refused early. */
+typedef struct {
+    const char *name;                  /* for messages: "a JSON file" */
+    size_t most_bytes;                 /* 0 for any size */
+    bool (*may_start)(npu_bytes head); /* asked only of a long stream; NULL allows any start */
+} npu_file_kind;
+
+enum { NPU_MOST_JSON_BYTES = 32 << 20 };
+#define NPU_JSON_FILE ((npu_file_kind){"a JSON file", NPU_MOST_JSON_BYTES, NULL})
+
+/* As npu_file_map. */
+npu_status npu_file_map_as(npu_bytes *out, const char *path, npu_file_kind kind, npu_arena *arena,
+                           npu_error *err);
+
+typedef struct {
+    npu_bytes bytes;
+    bool is_mapped; /* so that a page which is dropped comes back when it is read */
+    size_t dropped_bytes;
+} npu_contents;
+
+/* As npu_file_map_as. */
+npu_status npu_contents_read(npu_contents *out, const char *path, npu_file_kind kind,
+                             npu_arena *arena, npu_error *err);
+
 /* A file being written. Write to `stream` without checking: the commit reports any failure. */
 typedef struct {
     FILE *stream;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/contents.h"
+#include "base/file.h"
 #include "base/sanitizer.h"
 #include "base/units.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/file_kind.h"
+#include "base/file.h"
 #include "base/json.h"
 
 enum { MOST_VALUES = 2000000, MOST_DEPTH = 100 };

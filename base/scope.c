@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/text.h"
-
 static npu_status run_in(npu_arena *arena, npu_error *err, void (*body)(npu_scope *, void *),
                          void *user)
 {
@@ -60,12 +58,18 @@ void *npu_copy(npu_scope *scope, const void *items, size_t count, size_t size)
 
 char *npu_format(npu_scope *scope, const char *format, ...)
 {
-    npu_text text = {.scope = scope};
+    char start[256] = "";
     va_list args;
     va_start(args, format);
-    npu_text_vprintf(&text, format, args);
+    size_t size = npu_vformat(start, sizeof start, format, args) + 1;
     va_end(args);
-    return text.data;
+    if (size <= sizeof start)
+        return npu_copy(scope, start, size, 1);
+    char *text = npu_alloc(scope, size, 1);
+    va_start(args, format);
+    npu_vformat(text, size, format, args);
+    va_end(args);
+    return text;
 }
 
 void *npu_grow(npu_scope *scope, void *items, size_t *capacity, size_t size)

@@ -9,26 +9,6 @@
 
 enum { LONGEST_SUGGESTED_NAME = 64 };
 
-locale_t npu_enter_c_locale(void)
-{
-    return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
-}
-
-void npu_leave_c_locale(locale_t previous)
-{
-    locale_t c_locale = uselocale(previous);
-    if (c_locale != previous)
-        freelocale(c_locale);
-}
-
-NPU_PRINTF(3, 0) static size_t format_in_c(char *out, size_t size, const char *format, va_list args)
-{
-    locale_t previous = npu_enter_c_locale();
-    int length = vsnprintf(out, size, format, args);
-    npu_leave_c_locale(previous);
-    return length < 0 ? 0 : (size_t)length;
-}
-
 /* Makes room for `size` more bytes and a terminator. */
 static char *reserve(npu_text *text, size_t size)
 {
@@ -62,7 +42,7 @@ void npu_text_vprintf(npu_text *text, const char *format, va_list args)
         size_t room = text->capacity - text->size;
         va_list copy;
         va_copy(copy, args);
-        length = format_in_c(end, room, format, copy);
+        length = npu_vformat(end, room, format, copy);
         va_end(copy);
         if (length < room) {
             text->size += length;
@@ -96,7 +76,7 @@ npu_phrase npu_phrase_of(const char *format, ...)
     npu_phrase phrase;
     va_list args;
     va_start(args, format);
-    format_in_c(phrase.text, sizeof phrase.text, format, args);
+    npu_vformat(phrase.text, sizeof phrase.text, format, args);
     va_end(args);
     return phrase;
 }

@@ -2,15 +2,10 @@
 #ifndef NPU_BASE_TEXT_H
 #define NPU_BASE_TEXT_H
 
-#include <locale.h>
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "base/scope.h"
-
-/* Gives this thread the C locale, and returns the one to go back to. */
-locale_t npu_enter_c_locale(void);
-void npu_leave_c_locale(locale_t previous);
 
 /* A growing string in the scope's arena. Start with `npu_text text = {.scope = scope}`. */
 typedef struct {

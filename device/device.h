@@ -75,16 +75,10 @@ struct gpnpu_memory {
     char *bytes;
 };
 
-/* As npu_api_call, with the lock held. Fails if the device is closed. */
-gpnpu_status npu_device_call(gpnpu_device *device, npu_api_body *body, void *user,
-                             gpnpu_error *err);
-
-/* The same for a body that makes a counted object, whose new reference is returned. */
-typedef void *npu_device_maker(npu_scope *scope, const void *arguments);
-void *npu_device_make(gpnpu_status *status, gpnpu_device *device, npu_device_maker *body,
-                      const void *arguments, gpnpu_error *err);
-
 double npu_device_milliseconds(const gpnpu_device *device, int64_t cycles);
+
+/* Throws if the device is closed. */
+void npu_check_open(npu_scope *scope, const gpnpu_device *device);
 
 /* Throws unless `what`, which belongs to `owner`, may be used in `context`. */
 void npu_check_context(npu_scope *scope, const gpnpu_context *context, const gpnpu_context *owner,

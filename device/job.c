@@ -6,6 +6,7 @@
 
 #include "base/elements.h"
 #include "base/math.h"
+#include "device/call.h"
 #include "device/memory.h"
 #include "runtime/interpret.h"
 #include "runtime/ports.h"

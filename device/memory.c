@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "device/call.h"
+
 typedef struct {
     gpnpu_context *context;
     size_t size;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "device/call.h"
 #include "runtime/options.h"
 #include "runtime/seeded.h"
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/elements.h"
+#include "device/call.h"
 #include "device/model.h"
 #include "inputs/inputs.h"
 

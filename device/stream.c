@@ -1,4 +1,5 @@
 /* Contexts, streams, callbacks and events. */
+#include "device/call.h"
 #include "device/task.h"
 
 struct gpnpu_event {

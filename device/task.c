@@ -7,12 +7,6 @@
 #include "base/math.h"
 #include "mem/fabric.h"
 
-void npu_check_open(npu_scope *scope, const gpnpu_device *device)
-{
-    if (device->closed)
-        npu_throw(scope, NPU_ERR_INVALID, "the device is closed; open another");
-}
-
 gpnpu_device_stream *npu_stream_new(npu_scope *scope, gpnpu_context *context)
 {
     gpnpu_device_stream *stream = NPU_NEW_COUNTED(scope, gpnpu_device_stream);

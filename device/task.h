@@ -30,9 +30,6 @@ struct npu_task {
     bool started, skipped, finished;
 };
 
-/* Throws if the device is closed. */
-void npu_check_open(npu_scope *scope, const gpnpu_device *device);
-
 /* The stream to queue a call's tasks on. For NULL it waits for the context and makes one. */
 gpnpu_device_stream *npu_begin_work(npu_scope *scope, gpnpu_context *context,
                                     gpnpu_device_stream *given);

@@ -1,4 +1,5 @@
-/* A sweep whose points run as a Slurm job array: submitting, waiting, retrying and merging. */
+#include "explore/cluster.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>

@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "explore/workers.h"
 #include "prof/store/merge.h"
 
 /* A shard that is killed loses what it has not handed in. Copying takes a twentieth of its time at

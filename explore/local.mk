@@ -1,4 +1,4 @@
-libnpu_la_SOURCES += explore/cluster.c
+libnpu_la_SOURCES += explore/cluster.c explore/cluster.h
 libnpu_la_SOURCES += explore/grid.c
 libnpu_la_SOURCES += explore/handoff.c explore/handoff.h
 libnpu_la_SOURCES += explore/known.c explore/known.h
@@ -10,4 +10,4 @@ libnpu_la_SOURCES += explore/start.c
 libnpu_la_SOURCES += explore/sweep.c explore/sweep.h
 libnpu_la_SOURCES += explore/values.c explore/values.h
 libnpu_la_SOURCES += explore/what_if.c
-libnpu_la_SOURCES += explore/workers.c
+libnpu_la_SOURCES += explore/workers.c explore/workers.h

@@ -2,7 +2,9 @@
 #include <stdlib.h>
 
 #include "api/hardware.h"
+#include "explore/cluster.h"
 #include "explore/handoff.h"
+#include "explore/workers.h"
 #include "guard/guard.h"
 #include "prof/store/unmerged.h"
 #include "runtime/results/store.h"

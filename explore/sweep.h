@@ -64,13 +64,4 @@ npu_status npu_sweep_hardware(npu_hw *hw, const gpnpu_sweep *sweep, const npu_sw
 
 bool npu_points_share_program(const npu_sweep_point *a, const npu_sweep_point *b);
 
-/* Gives each point a result. `store` and `listener` may be NULL. */
-void npu_sweep_work(npu_scope *scope, gpnpu_sweep *sweep, npu_store *store,
-                    const npu_known_points *known, gpnpu_sweep_listener *listener, void *user);
-
-/* The same, by a Slurm job array. */
-void npu_sweep_work_on_cluster(npu_scope *scope, gpnpu_sweep *sweep, npu_store *store,
-                               const npu_known_points *known, gpnpu_sweep_listener *listener,
-                               void *user);
-
 #endif

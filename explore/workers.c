@@ -1,5 +1,5 @@
-/* Threads evaluate a sweep's points, and the calling thread stores their results in batches. At
- * most one program for each thread and two batches are in memory, however many points there are. */
+#include "explore/workers.h"
+
 #include <string.h>
 #include <time.h>
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/math.h"
-#include "hw/hw.h"
 
 /* docs/dram.md gives the source of each figure. */
 static const struct {

@@ -6,6 +6,9 @@
 
 #include "base/text.h"
 
+/* Fixed by the architecture. */
+enum { NPU_EXT_REQUEST_BYTES = 64 };
+
 #define NPU_DRAM_PREFIX "dram_"
 #define NPU_DRAM_PRESET_NAMES "lpddr4-3200, lpddr5-6400, ddr4-2400"
 

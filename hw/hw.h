@@ -14,10 +14,14 @@ enum {
     NPU_ACCUMULATORS = 64,
     NPU_OCM_BANK_BYTES = 16, /* there are array_size banks */
     NPU_FLOW_PORT_BYTES = 4, /* a cycle, into or out of each LRM */
-    NPU_EXT_REQUEST_BYTES = 64,
     NPU_FLOW_QUEUE = 16,
     NPU_DMA_QUEUE = 64, /* in each direction */
 };
+
+/* The control core's 32-bit addresses: external memory lies below the OCM window. */
+#define NPU_OCM_WINDOW 0xE0000000u
+#define NPU_LRM_WINDOW 0xF0000000u
+#define NPU_WINDOW_MASK 0x0FFFFFFFu
 
 /* All that generated code may depend on. */
 typedef struct {

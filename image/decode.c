@@ -1,11 +1,9 @@
-#include <dlfcn.h>
-#include <inttypes.h>
+#include "image/decode.h"
+
 #include <string.h>
 
 #include "base/text.h"
-#include "image/decoder.h"
-
-enum { MAX_PIXELS = 1 << 28 };
+#include "image/codecs.h"
 
 static bool starts_with(npu_bytes file, const char *signature)
 {
@@ -26,32 +24,6 @@ bool npu_has_image_extension(const char *path)
 {
     return npu_has_extension(path, ".png") || npu_has_extension(path, ".jpg") ||
            npu_has_extension(path, ".jpeg");
-}
-
-void npu_load_function(npu_scope *scope, void *out, const char *library, const char *name)
-{
-    void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    void *function = handle ? dlsym(handle, name) : NULL;
-    if (!function)
-        npu_throw(scope, NPU_ERR_HOST, "it needs %s: %s", library, dlerror());
-    dlclose(handle);
-    memcpy(out, &function, sizeof function);
-}
-
-void npu_image_check_size(npu_scope *scope, const npu_image *image, int most_side)
-{
-    if (image->width * image->height > MAX_PIXELS || image->width > most_side ||
-        image->height > most_side)
-        npu_throw(scope, NPU_ERR_UNSUPPORTED,
-                  "it has %" PRId64 "x%" PRId64 " pixels; the limit is %d, and %d along a side",
-                  image->width, image->height, MAX_PIXELS, most_side);
-}
-
-size_t npu_image_allocate(npu_scope *scope, npu_image *image)
-{
-    size_t row = (size_t)(image->width * image->channels) << image->is_deep;
-    image->samples = npu_alloc(scope, (size_t)image->height, row);
-    return row;
 }
 
 typedef struct {

@@ -4,7 +4,7 @@
 #include <jpeglib.h>
 
 #include "base/text.h"
-#include "image/decoder.h"
+#include "image/codecs.h"
 
 /* An encoder writes about ten; a great many take a long time to no purpose. */
 enum { MAX_SCANS = 500 };

@@ -2,7 +2,7 @@
 
 #include <jpeglib.h>
 
-#include "image/decoder.h"
+#include "image/codecs.h"
 
 // clang-format off
 #define FUNCTIONS(X)                                                                               \

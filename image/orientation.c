@@ -2,7 +2,7 @@
 #include <libexif/exif-data.h>
 #include <string.h>
 
-#include "image/decoder.h"
+#include "image/codecs.h"
 
 #define LIBRARY "libexif.so.12"
 

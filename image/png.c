@@ -1,7 +1,7 @@
 #include <png.h>
 #include <string.h>
 
-#include "image/decoder.h"
+#include "image/codecs.h"
 
 #define LIBRARY "libpng16.so.16"
 _Static_assert(PNG_LIBPNG_VER_SONUM == 16, "the header is that of the library that is loaded");

@@ -4,6 +4,8 @@
 
 #include "image/image.h"
 
+typedef enum { NPU_BILINEAR, NPU_BICUBIC, NPU_NEAREST } npu_image_filter;
+
 /* Along one axis: the image is resized to `resized` pixels, of which `count` from `first` are
  * wanted. Those outside it are 0. */
 typedef struct {

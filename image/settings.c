@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/math.h"
 #include "image/image.h"
+#include "image/tensor.h"
 
 typedef struct {
     npu_scope *scope;

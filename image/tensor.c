@@ -1,4 +1,6 @@
 /* Fits an image to an input: its layout, its size and its numbers. */
+#include "image/tensor.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "image/decode.h"
 #include "image/image.h"
 
 bool npu_is_folder(const char *path)

@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "base/elements.h"
-#include "base/file_kind.h"
+#include "base/file.h"
 #include "base/npy.h"
 #include "compiler/onnx/import.h"
+#include "image/decode.h"
 #include "runtime/run_settings.h"
 
 gpnpu_status gpnpu_inputs_create(gpnpu_inputs **out, gpnpu_error *err)

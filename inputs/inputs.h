@@ -6,6 +6,7 @@
 #include "base/tensor.h"
 #include "guard/sources.h"
 #include "image/image.h"
+#include "image/tensor.h"
 #include "prof/record/record.h"
 
 typedef enum { NPU_GIVEN_TENSOR, NPU_GIVEN_RAW, NPU_GIVEN_SHAPE, NPU_GIVEN_IMAGE } npu_given_kind;

@@ -5,7 +5,6 @@
 
 #include "base/math.h"
 #include "isa/geometry.h"
-#include "object/program.h"
 
 enum { LARGEST_LRM = 1 << 16, LARGEST_OCM = 1 << 28 };
 

@@ -1,6 +1,7 @@
 #include "isa/descriptor_text.h"
 
 #include "base/text.h"
+#include "isa/descriptor_codec.h"
 
 #define LINE "    #   "
 

@@ -1,10 +1,12 @@
 libnpu_la_SOURCES += isa/abi.h
 libnpu_la_SOURCES += isa/descriptor.c isa/descriptor.h
 libnpu_la_SOURCES += isa/descriptor_check.c isa/descriptor_check.h
+libnpu_la_SOURCES += isa/descriptor_codec.c isa/descriptor_codec.h
 libnpu_la_SOURCES += isa/descriptor_text.c isa/descriptor_text.h
 libnpu_la_SOURCES += isa/disassemble.c isa/disassemble.h
+libnpu_la_SOURCES += isa/encoding.c isa/encoding.h
 libnpu_la_SOURCES += isa/geometry.c isa/geometry.h
-libnpu_la_SOURCES += isa/insn.c isa/insn.h isa/insns.def
+libnpu_la_SOURCES += isa/insn.h isa/insns.def
 libnpu_la_SOURCES += isa/statements.c isa/statements.h
 libnpu_la_SOURCES += isa/table.c isa/table.h
 libnpu_la_SOURCES += isa/translate.c isa/translate.h

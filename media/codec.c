@@ -3,6 +3,9 @@
 #include <string.h>
 
 #include "base/math.h"
+#include "device/call.h"
+#include "image/codecs.h"
+#include "image/decode.h"
 #include "image/image.h"
 #include "media/picture.h"
 

@@ -1,6 +1,7 @@
 #include "media/picture.h"
 
 #include "base/math.h"
+#include "device/call.h"
 
 static const char *const format_names[] = {"RGB", "BGR", "GREY", "HSV", "YUV420", "YUV420_FULL"};
 

@@ -6,9 +6,6 @@
 #include "base/error.h"
 #include "object/program.h"
 
-/* Whether the bytes start as any ELF file does. */
-bool npu_is_elf(const void *bytes, size_t size);
-
 /* Writes the whole file to `fd`, in order, so a pipe will do. Messages do not name the file. */
 npu_status npu_elf_write(int fd, const npu_program *program, npu_error *err);
 

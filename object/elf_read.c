@@ -17,11 +17,6 @@ typedef struct {
     uint32_t version;
 } model_file;
 
-bool npu_is_elf(const void *bytes, size_t size)
-{
-    return size >= SELFMAG && memcmp(bytes, ELFMAG, SELFMAG) == 0;
-}
-
 static npu_status require_size(const model_file *file, uint64_t size, npu_error *err)
 {
     if (size <= file->size)

@@ -9,6 +9,7 @@
 #include "hw/hw_settings.h"
 #include "isa/descriptor_text.h"
 #include "isa/disassemble.h"
+#include "isa/encoding.h"
 #include "isa/table.h"
 
 /* What the jumps that land on a word mean for the constants known there. */

@@ -3,6 +3,7 @@ libnpu_la_SOURCES += object/elf.h object/elf_layout.h
 libnpu_la_SOURCES += object/elf_read.c
 libnpu_la_SOURCES += object/elf_write.c
 libnpu_la_SOURCES += object/executable.c object/executable.h
+libnpu_la_SOURCES += object/kernels.c object/kernels.h
 libnpu_la_SOURCES += object/listing.c object/listing.h
 libnpu_la_SOURCES += object/lookup.c object/lookup.h
 libnpu_la_SOURCES += object/object.c object/object.h

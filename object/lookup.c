@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/math.h"
+#include "isa/encoding.h"
 
 npu_segment *npu_program_segment(const npu_program *program, uint64_t address)
 {

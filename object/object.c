@@ -4,7 +4,10 @@
 #include <gelf.h>
 #include <string.h>
 
-#include "object/elf.h"
+bool npu_is_elf(const void *bytes, size_t size)
+{
+    return size >= SELFMAG && memcmp(bytes, ELFMAG, SELFMAG) == 0;
+}
 
 const uint8_t *npu_object_bytes(const npu_object *object, uint64_t offset, uint64_t size)
 {

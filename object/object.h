@@ -23,6 +23,9 @@ typedef struct {
     size_t section_count, symbol_count;
 } npu_object;
 
+/* Whether the bytes start as any ELF file does. */
+bool npu_is_elf(const void *bytes, size_t size);
+
 /* It points into `bytes`, and all that it points to lies within them. Messages start with `name`.
  */
 npu_object npu_object_read(npu_scope *scope, const void *bytes, size_t size, const char *name);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "isa/disassemble.h"
+#include "isa/encoding.h"
 #include "isa/table.h"
 #include "object/listing.h"
 #include "object/source_lines.h"

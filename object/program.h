@@ -10,11 +10,6 @@
 #include "hw/profile.h"
 #include "object/trap.h"
 
-/* The control core's 32-bit addresses: external memory lies below the OCM window. */
-#define NPU_OCM_WINDOW 0xE0000000u
-#define NPU_LRM_WINDOW 0xF0000000u
-#define NPU_WINDOW_MASK 0x0FFFFFFFu
-
 /* Where a compiled model's parts lie in external memory. Only DMA reaches the last two. */
 #define NPU_TEXT_BASE 0x00010000u
 #define NPU_DESCRIPTOR_BASE 0x40000000u

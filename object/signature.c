@@ -2,10 +2,9 @@
 
 #include <string.h>
 
-#include "object/declaration.h"
 #include "object/lookup.h"
 
-enum { VERSION = 1, MOST_BLOCK_BYTES = 1 << 20, WIDEST_VECTOR = 16, MOST_KERNELS = 4096 };
+enum { VERSION = 1, MOST_BLOCK_BYTES = 1 << 20, WIDEST_VECTOR = 16 };
 
 void npu_signature_write(npu_writer *writer, const npu_signature *signature)
 {
@@ -45,8 +44,8 @@ static void read_parameter(npu_parameter *parameter, npu_reader *reader, uint32_
         npu_reader_fail(reader);
 }
 
-static npu_signature read_signature(npu_scope *scope, const npu_program *program,
-                                    const npu_symbol *symbol, const char *name)
+npu_signature npu_signature_read(npu_scope *scope, const npu_program *program,
+                                 const npu_symbol *symbol, const char *name)
 {
     const char *file = program->info.model_name;
     uint64_t size;
@@ -75,28 +74,6 @@ static npu_signature read_signature(npu_scope *scope, const npu_program *program
                   name);
     signature.entry = entry->address;
     return signature;
-}
-
-npu_signature *npu_program_kernels(npu_scope *scope, const npu_program *program, size_t *count)
-{
-    NPU_VEC(npu_signature) kernels = {0};
-    for (size_t i = 0; i < program->symbol_count; i++) {
-        const npu_symbol *symbol = &program->symbols[i];
-        const char *suffix = strrchr(symbol->name, '.');
-        bool declared = suffix && strcmp(suffix, NPU_DECLARATION_SUFFIX) == 0;
-        if (!symbol->is_global || !suffix ||
-            (!declared && strcmp(suffix, NPU_SIGNATURE_SUFFIX) != 0))
-            continue;
-        if (kernels.count == MOST_KERNELS)
-            npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s has more than %d kernels; divide it",
-                      program->info.model_name, MOST_KERNELS);
-        const char *name = npu_format(scope, "%.*s", (int)(suffix - symbol->name), symbol->name);
-        NPU_PUSH(
-            scope, &kernels,
-            (declared ? npu_declared_signature : read_signature)(scope, program, symbol, name));
-    }
-    *count = kernels.count;
-    return kernels.items;
 }
 
 const char *npu_parameter_text(npu_scope *scope, const npu_parameter *parameter)

@@ -36,9 +36,8 @@ typedef struct {
 } npu_signature;
 
 void npu_signature_write(npu_writer *writer, const npu_signature *signature);
-
-/* Those of every kernel in a linked program. */
-npu_signature *npu_program_kernels(npu_scope *scope, const npu_program *program, size_t *count);
+npu_signature npu_signature_read(npu_scope *scope, const npu_program *program,
+                                 const npu_symbol *symbol, const char *name);
 
 /* "global const float *x". */
 const char *npu_parameter_text(npu_scope *scope, const npu_parameter *parameter);

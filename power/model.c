@@ -5,6 +5,7 @@
 #include "base/math.h"
 #include "base/text.h"
 #include "power/coefficients.h"
+#include "power/power.h"
 
 enum { PE_REGISTER_BITS = (32 + 32 + NPU_ACCUMULATORS) * 32 };
 

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "hw/profile.h"
+#include "power/coefficients.h"
 
 typedef enum {
     NPU_ENERGY_MAC,
@@ -45,28 +46,6 @@ typedef struct {
     double mm2[NPU_AREA_COMPONENTS];
     double total_mm2;
 } npu_area;
-
-typedef struct {
-    const char *key; /* holds its unit */
-    double value;    /* the default */
-    const char *source;
-    double min, max;
-} npu_coefficient;
-
-enum { NPU_MAX_COEFFICIENTS = 128 };
-
-/* In the order of npu_coefficient_table. */
-typedef struct {
-    double value[NPU_MAX_COEFFICIENTS];
-} npu_coefficients;
-
-const npu_coefficient *npu_coefficient_table(size_t *count);
-npu_coefficients npu_coefficients_default(void);
-
-/* Applies a JSON object of keys and numbers, or changes nothing. The message does not name the
- * file. */
-npu_status npu_coefficients_override(npu_coefficients *coefficients, const char *json, size_t size,
-                                     npu_error *err);
 
 /* The coefficients at one node, voltage, temperature and size. */
 typedef struct {

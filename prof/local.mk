@@ -1,4 +1,5 @@
 libnpu_la_SOURCES += prof/record/columns.c prof/record/columns.h
+libnpu_la_SOURCES += prof/record/labels.c prof/record/labels.h
 libnpu_la_SOURCES += prof/record/measure.c
 libnpu_la_SOURCES += prof/record/overlap.c prof/record/overlap.h
 libnpu_la_SOURCES += prof/record/record.c prof/record/record.h

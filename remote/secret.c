@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file_kind.h"
+#include "base/file.h"
 #include "base/text.h"
 
 enum { LEAST_BYTES = 16, MOST_BYTES = 1 << 20, RANDOM_BYTES = 32 };

@@ -8,6 +8,7 @@
 #include "object/executable.h"
 #include "runtime/model.h"
 #include "toolchain/launch/plan.h"
+#include "toolchain/launch/starter.h"
 
 enum { BUFFER_GAP = 1 << 20, BUFFER_ALIGN = 4096, LOCAL_ALIGN = 128 };
 

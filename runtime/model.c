@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/elements.h"
-#include "base/file_kind.h"
+#include "base/file.h"
 #include "compiler/ir/serialize.h"
 #include "compiler/zoo/zoo.h"
 #include "inputs/inputs.h"

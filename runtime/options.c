@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/file_kind.h"
 #include "base/json.h"
 #include "base/math.h"
 #include "runtime/custom/custom_ops.h"

@@ -9,6 +9,9 @@
 
 #include "config.h"
 
+#include "base/file.h"
+#include "base/text.h"
+
 static uint64_t fingerprint(const char *clang)
 {
     struct stat about = {0};
@@ -59,36 +62,4 @@ const char *npu_device_folder(npu_scope *scope, const char *clang, const char *s
     }
     npu_check(scope, unpack(scope, scratch));
     return scratch;
-}
-
-static void build_object(const npu_toolchain *tools, const char *source, const char *object)
-{
-    npu_scope *scope = tools->scope;
-    npu_toolchain plain = {.scope = scope,
-                           .clang = tools->clang,
-                           .scratch = npu_scratch_folder(scope),
-                           .device = tools->device};
-    /* Without lines, a profile or a fault names the function that the user called. */
-    NPU_WORDS(scope, &plain.compile_flags, "-g0", "-ffunction-sections", "-fdata-sections",
-              "-ffreestanding", "-ffp-contract=off");
-    const char *built = npu_toolchain_object(&plain, source, npu_language_of(source));
-    npu_bytes bytes;
-    npu_check(scope, npu_file_map(&bytes, built, scope->arena, scope->err));
-    npu_check(scope, npu_file_write(object, bytes.data, bytes.size, scope->err));
-}
-
-void npu_device_objects(const npu_toolchain *tools, const char *part, npu_words *objects)
-{
-    npu_scope *scope = tools->scope;
-    size_t length = strlen(part);
-    for (const npu_device_file *file = npu_device_files; file->path; file++) {
-        if (strncmp(file->path, part, length) != 0 || file->path[length] != '/' ||
-            npu_language_of(file->path) == NPU_SOURCE_NONE)
-            continue;
-        const char *source = npu_format(scope, "%s/%s", tools->device, file->path);
-        const char *object = npu_format(scope, "%s.o", source);
-        if (access(object, R_OK) != 0 || has_size(object, 0))
-            build_object(tools, source, object);
-        NPU_PUSH(scope, objects, object);
-    }
 }

@@ -2,7 +2,7 @@
 #ifndef NPU_TOOLCHAIN_DEVICE_FILES_H
 #define NPU_TOOLCHAIN_DEVICE_FILES_H
 
-#include "toolchain/toolchain.h"
+#include "base/scope.h"
 
 typedef struct {
     const char *path; /* within kernels/; NULL ends the list */
@@ -16,9 +16,6 @@ extern const npu_device_file npu_device_files[];
 /* A folder that holds them all: in the user's cache, or if that cannot be written in `scratch`. Its
  * name depends on their contents and on `clang`, so objects built from them can be kept there. */
 const char *npu_device_folder(npu_scope *scope, const char *clang, const char *scratch);
-
-/* Adds the object of each source in kernels/`part`, and builds those that the folder lacks. */
-void npu_device_objects(const npu_toolchain *tools, const char *part, npu_words *objects);
 
 /* NULL if the user has no cache. */
 const char *npu_cache_folder(npu_scope *scope);

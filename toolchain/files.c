@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include "base/file_kind.h"
+#include "base/file.h"
 #include "object/elf.h"
+#include "object/object.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 enum { MOST_SOURCE_BYTES = 256 << 20 };

@@ -1,6 +1,7 @@
 #include "toolchain/toolchain.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/math.h"
@@ -257,6 +258,38 @@ static void keep_globals(npu_scope *scope, npu_words *command, const char *path)
     }
 }
 
+static void build_library_object(const npu_toolchain *tools, const char *source, const char *object)
+{
+    npu_scope *scope = tools->scope;
+    npu_toolchain plain = {.scope = scope,
+                           .clang = tools->clang,
+                           .scratch = npu_scratch_folder(scope),
+                           .device = tools->device};
+    /* Without lines, a profile or a fault names the function that the user called. */
+    NPU_WORDS(scope, &plain.compile_flags, "-g0", "-ffunction-sections", "-fdata-sections",
+              "-ffreestanding", "-ffp-contract=off");
+    const char *built = npu_toolchain_object(&plain, source, npu_language_of(source));
+    npu_bytes bytes;
+    npu_check(scope, npu_file_map(&bytes, built, scope->arena, scope->err));
+    npu_check(scope, npu_file_write(object, bytes.data, bytes.size, scope->err));
+}
+
+/* Adds the object of each source in kernels/lib, and builds those that the folder lacks. */
+static void add_library(const npu_toolchain *tools, npu_words *objects)
+{
+    npu_scope *scope = tools->scope;
+    for (const npu_device_file *file = npu_device_files; file->path; file++) {
+        if (strncmp(file->path, "lib/", 4) != 0 || npu_language_of(file->path) == NPU_SOURCE_NONE)
+            continue;
+        const char *source = npu_format(scope, "%s/%s", tools->device, file->path);
+        const char *object = npu_format(scope, "%s.o", source);
+        struct stat about;
+        if (access(object, R_OK) != 0 || stat(object, &about) != 0 || !about.st_size)
+            build_library_object(tools, source, object);
+        NPU_PUSH(scope, objects, object);
+    }
+}
+
 const char *npu_toolchain_link(npu_toolchain *tools, const char *const *inputs, size_t count)
 {
     npu_scope *scope = tools->scope;
@@ -271,7 +304,7 @@ const char *npu_toolchain_link(npu_toolchain *tools, const char *const *inputs, 
     npu_words_add(scope, &command, tools->link_flags.items, tools->link_flags.count);
     if (!tools->no_library) {
         NPU_WORDS(scope, &command, "--start-lib");
-        npu_device_objects(tools, "lib", &command);
+        add_library(tools, &command);
         NPU_WORDS(scope, &command, "--end-lib");
     }
     run_tool(tools, &command, "link the program");

@@ -2,13 +2,9 @@
 #ifndef NPU_COMPILER_BACKEND_BACKEND_H
 #define NPU_COMPILER_BACKEND_BACKEND_H
 
+#include "compiler/backend/options.h"
 #include "compiler/ir/ir.h"
 #include "object/program.h"
-
-typedef struct {
-    bool disable_prefetch;
-    bool steady_state; /* keep weights in the OCM, and load them in a warm-up that is not timed */
-} npu_backend_options;
 
 /* Plans and generates code. It neither changes the graph nor reads a weight, so threads may share a
  * graph. The program lives in the scope's arena and points into the graph. It has no serialized IR,

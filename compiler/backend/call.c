@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "compiler/backend/control_call.h"
 #include "isa/descriptor_check.h"
+#include "isa/descriptor_codec.h"
 #include "object/executable.h"
 
 /* Above the largest pool of descriptors. Gaps make a stray index fault. */

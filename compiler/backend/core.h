@@ -2,7 +2,7 @@
 #ifndef NPU_COMPILER_BACKEND_CORE_H
 #define NPU_COMPILER_BACKEND_CORE_H
 
-#include "compiler/backend/backend.h"
+#include "compiler/backend/options.h"
 #include "compiler/backend/prefetch.h"
 
 typedef struct {

@@ -4,6 +4,8 @@
 
 #include "base/math.h"
 #include "isa/abi.h"
+#include "isa/descriptor_codec.h"
+#include "isa/encoding.h"
 #include "object/program.h"
 
 /* What the address map has room for. size_limits.c refuses nearly every larger program sooner. */

@@ -46,6 +46,7 @@ libnpu_la_SOURCES += compiler/backend/op_plan.c
 libnpu_la_SOURCES += compiler/backend/op_plan.h
 libnpu_la_SOURCES += compiler/backend/operands.c
 libnpu_la_SOURCES += compiler/backend/operands.h
+libnpu_la_SOURCES += compiler/backend/options.h
 libnpu_la_SOURCES += compiler/backend/packing.c
 libnpu_la_SOURCES += compiler/backend/packing.h
 libnpu_la_SOURCES += compiler/backend/partition.c

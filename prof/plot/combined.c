@@ -1,6 +1,7 @@
 /* The combined figure, of the whole complex or of each core. */
 #include "base/math.h"
 #include "prof/plot/figure.h"
+#include "prof/plot/kinds.h"
 #include "prof/plot/panels.h"
 #include "prof/report/numbers.h"
 #include "prof/report/table.h"

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "prof/plot/grouping.h"
+#include "prof/plot/kinds.h"
 
 enum { LEAST_SCALE_ROOM = 74, SCALE_WIDTH = 12, SCALE_STEPS = 64, MOST_PANELS = 4 };
 

@@ -4,6 +4,7 @@ libnpu_la_SOURCES += prof/plot/combined.c
 libnpu_la_SOURCES += prof/plot/figure.h
 libnpu_la_SOURCES += prof/plot/grouping.c prof/plot/grouping.h
 libnpu_la_SOURCES += prof/plot/heat_map.c
+libnpu_la_SOURCES += prof/plot/kinds.h
 libnpu_la_SOURCES += prof/plot/legend.c prof/plot/legend.h
 libnpu_la_SOURCES += prof/plot/over_time.c
 libnpu_la_SOURCES += prof/plot/painter.h
@@ -19,7 +20,7 @@ libnpu_la_SOURCES += prof/plot/sweep_lines.c
 libnpu_la_SOURCES += prof/plot/title.c
 libnpu_la_SOURCES += prof/plot/tracks.c prof/plot/tracks.h
 libnpu_la_SOURCES += prof/plot/variable.c prof/plot/variable.h
-libnpu_la_SOURCES += prof/plot/viewer.c
+libnpu_la_SOURCES += prof/plot/viewer.c prof/plot/viewer.h
 libnpu_la_SOURCES += prof/plot/window.h
 libnpu_la_SOURCES += prof/plot/without_macs.c
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "prof/plot/grouping.h"
+#include "prof/plot/kinds.h"
 
 enum { MOST_NAMED = 10 };
 

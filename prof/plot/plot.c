@@ -1,4 +1,6 @@
 /* From settings and runs to a file. */
+#include "prof/plot/plot.h"
+
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -8,8 +10,11 @@
 #include "base/json.h"
 #include "base/math.h"
 #include "prof/plot/figure.h"
+#include "prof/plot/kinds.h"
 #include "prof/plot/svg.h"
+#include "prof/plot/tracks.h"
 #include "prof/plot/variable.h"
+#include "prof/record/labels.h"
 #include "prof/record/spans.h"
 
 enum { MARGIN = 14, PNG_ZOOM = 2, PAINTING_BYTES = 32 << 20 };
@@ -65,11 +70,11 @@ void npu_plot_set(npu_scope *scope, npu_plot_settings *settings, const char *key
     if (npu_same_name(key, "kind"))
         settings->kind = find_kind(scope, value);
     else if (npu_same_name(key, "x"))
-        settings->x = npu_variable_name(scope, value);
+        settings->x = npu_column_meant(scope, value);
     else if (npu_same_name(key, "y"))
-        settings->y = npu_variable_name(scope, value);
+        settings->y = npu_column_meant(scope, value);
     else if (npu_same_name(key, "series"))
-        settings->series = npu_variable_name(scope, value);
+        settings->series = npu_column_meant(scope, value);
     else if (npu_same_name(key, "title"))
         settings->title = npu_format(scope, "%s", value);
     else if (npu_same_name(key, "size"))

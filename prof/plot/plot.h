@@ -2,29 +2,9 @@
 #ifndef NPU_PROF_PLOT_PLOT_H
 #define NPU_PROF_PLOT_PLOT_H
 
-#include "prof/record/record.h"
-
-typedef enum {
-    NPU_PLOT_AUTOMATIC,
-    NPU_PLOT_COMBINED,
-    NPU_PLOT_PER_CORE,
-    NPU_PLOT_ROOFLINE,
-    NPU_PLOT_TIMELINE,
-    NPU_PLOT_SWEEP, /* this and the rest draw many runs */
-    NPU_PLOT_HEAT_MAP,
-    NPU_PLOT_PARETO,
-    NPU_PLOT_KINDS
-} npu_plot_kind;
+#include "prof/plot/figure.h"
 
 enum { NPU_PLOT_LEAST_SIDE = 100, NPU_PLOT_MOST_SIDE = 10000 };
-
-/* Zero is the default of each. */
-typedef struct {
-    npu_plot_kind kind;
-    const char *x, *y, *series; /* columns of `runs` */
-    const char *title;
-    int width, height;
-} npu_plot_settings;
 
 /* Checks the value, and copies it into the scope's arena. */
 void npu_plot_set(npu_scope *scope, npu_plot_settings *settings, const char *key,
@@ -39,9 +19,16 @@ void npu_plot_check(npu_scope *scope, const npu_plot_settings *settings, const c
 void npu_plot_write(npu_scope *scope, const npu_plot_settings *settings,
                     const npu_record *const *records, size_t count, const char *path);
 
-/* Shows the timeline until the user closes it. Pictures are saved at `path`, or if that is NULL
- * under new names in the working folder. */
-void npu_plot_view(npu_scope *scope, const npu_plot_settings *settings, const npu_record *record,
-                   const char *path);
+/* Checks that the runs suit the kind, and leaves out those that failed. */
+npu_figure npu_figure_of(npu_scope *scope, const npu_plot_settings *settings, npu_plot_kind kind,
+                         const npu_record *const *records, size_t count);
+
+/* A scene with no shapes yet, of the size given or else of the kind's own times `zoom`. `box` is
+ * where the figure goes. */
+npu_scene npu_figure_page(npu_box *box, const npu_figure *figure, npu_plot_kind kind, int width,
+                          int height, int zoom);
+
+/* Writes the canvas's shapes on that page, in the format of the path's extension. */
+void npu_figure_save(npu_canvas *canvas, npu_scene page, const char *path);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "prof/plot/figure.h"
+#include "prof/plot/kinds.h"
 #include "prof/plot/panels.h"
 
 enum { MOST_NAMED = 6, MOST_ROOFS = 4, MOST_SLOPES = 2 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "prof/plot/grouping.h"
+#include "prof/plot/kinds.h"
 
 enum { MOST_DEFAULT_SERIES = 12, MOST_MARKED = 40 };
 

@@ -11,6 +11,8 @@ typedef struct {
 
 void npu_draw_tracks(npu_canvas *canvas, const npu_figure *figure, npu_box box, npu_tracks *tracks);
 
+void npu_draw_timeline(npu_canvas *canvas, const npu_figure *figure, npu_box box);
+
 /* The span at a point; where the unit is idle, that of the current region. NULL outside. */
 const npu_span *npu_tracks_span_at(const npu_tracks *tracks, const npu_record *record,
                                    npu_point at);

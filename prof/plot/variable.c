@@ -6,86 +6,17 @@
 
 #include "base/math.h"
 #include "prof/record/columns.h"
-
-/* A column that is not here goes by its own name. The unit "B" is scaled to suit the values. */
-static const struct {
-    const char *name, *label, *unit;
-    bool higher_is_better;
-} descriptions[] = {
-    {"id", "Run", "", false},
-    {"array_size", "Array side", "PEs", false},
-    {"macs_per_pe", "MACs a PE", "MACs", false},
-    {"num_cores", "Cores", "cores", false},
-    {"ocm_bytes", "OCM size", "B", false},
-    {"lrm_bytes", "LRM size", "B", false},
-    {"ext_rd_bw_gbps", "Read bandwidth", "GB/s", false},
-    {"ext_wr_bw_gbps", "Write bandwidth", "GB/s", false},
-    {"ext_bw_gbps", "Shared bandwidth", "GB/s", false},
-    {"ext_latency_ns", "External latency", "ns", false},
-    {"clock_freq_ghz", "Clock", "GHz", false},
-    {"process_nm", "Process node", "nm", false},
-    {"dram", "DRAM", "", false},
-    {"dram_channels", "DRAM channels", "channels", false},
-    {"voltage", "Voltage", "V", false},
-    {"temperature_c", "Temperature", "°C", false},
-    {"latency_ms", "Latency", "ms", false},
-    {"fps", "Throughput", "FPS", true},
-    {"energy_mj", "Energy", "mJ", false},
-    {"power_mw", "Power", "mW", false},
-    {"chip_power_mw", "Chip power", "mW", false},
-    {"peak_power_mw", "Peak power", "mW", false},
-    {"duty_power_mw", "Power at the target rate", "mW", false},
-    {"fps_per_watt", "Efficiency", "FPS/W", true},
-    {"ext_rd_bytes", "External reads", "B", false},
-    {"ext_wr_bytes", "External writes", "B", false},
-    {"ext_rd_gbps", "Mean read rate", "GB/s", false},
-    {"ext_wr_gbps", "Mean write rate", "GB/s", false},
-    {"mac_utilization", "MAC utilization", "%", true},
-    {"precision_utilization", "Utilization in own precision", "%", true},
-    {"area_mm2", "Area", "mm²", false},
-    {"supply_volts", "Supply", "V", false},
-    {"target_fps", "Target rate", "FPS", true},
-};
+#include "prof/record/labels.h"
 
 static const struct {
     const char *suffix, *unit;
 } suffixes[] = {{"_bytes", "B"}, {"_mj", "mJ"}, {"_mm2", "mm²"}};
-
-static const npu_column id_column = {"id", "", "id", NPU_COLUMN_COUNT, offsetof(npu_record, id)};
-
-const char *npu_variable_name(npu_scope *scope, const char *typed)
-{
-    const npu_hw_parameter *option = npu_hw_find(typed);
-    npu_suggestion nearest = {.typed = typed};
-    for (size_t i = 0; i <= npu_run_columns.count; i++) {
-        const npu_column *column = i ? &npu_run_columns.items[i - 1] : &id_column;
-        if (column->type == NPU_COLUMN_STRINGS)
-            continue;
-        if (option ? column->offset == offsetof(npu_record, hw) + option->offset
-                   : npu_same_name(typed, column->name))
-            return column->name;
-        npu_suggest(&nearest, column->name);
-    }
-    if (nearest.best)
-        npu_throw(scope, NPU_ERR_INVALID, "runs have no column '%s'; did you mean '%s'?", typed,
-                  nearest.best);
-    npu_throw(scope, NPU_ERR_INVALID,
-              "runs have no column '%s'; expected one such as fps or ocm_bytes", typed);
-}
 
 static bool is_among(const npu_column *column, const char *const *names)
 {
     while (*names && strcmp(column->name, *names) != 0)
         names++;
     return *names;
-}
-
-bool npu_higher_is_better(const char *name)
-{
-    for (size_t i = 0; i < NPU_COUNT(descriptions); i++)
-        if (strcmp(name, descriptions[i].name) == 0)
-            return descriptions[i].higher_is_better;
-    return false;
 }
 
 static bool is_parameter(const npu_column *column)
@@ -112,12 +43,11 @@ static void describe(npu_scope *scope, npu_variable *variable, const npu_column 
     for (char *underscore = words; (underscore = strchr(underscore, '_'));)
         *underscore = ' ';
     words[0] += 'A' - 'a';
-    for (size_t i = 0; i < NPU_COUNT(descriptions); i++) {
-        if (strcmp(column->name, descriptions[i].name) == 0) {
-            variable->label = descriptions[i].label;
-            variable->unit = descriptions[i].unit;
-            variable->higher_is_better = descriptions[i].higher_is_better;
-        }
+    npu_label known = npu_label_of(column->name);
+    if (known.name) {
+        variable->label = known.label;
+        variable->unit = known.unit;
+        variable->higher_is_better = known.higher_is_better;
     }
 }
 
@@ -167,8 +97,8 @@ static entry entry_of(const npu_column *column, const npu_record *record, size_t
         return (entry){run, 0, text ? text : "none"};
     }
     /* Runs that are in no store go by their order. */
-    double number =
-        column == &id_column && !record->id ? (double)run + 1 : npu_column_number(column, record);
+    double number = column == &npu_id_column && !record->id ? (double)run + 1
+                                                            : npu_column_number(column, record);
     return (entry){run, isfinite(number) ? number : NAN, NULL};
 }
 
@@ -220,7 +150,7 @@ static void read_levels(npu_scope *scope, npu_variable *variable, entry *entries
 const npu_variable *npu_variable_of(npu_scope *scope, const npu_figure *figure, const char *name)
 {
     const npu_column *column = npu_column_find(&npu_run_columns, name);
-    column = column ? column : &id_column;
+    column = column ? column : &npu_id_column;
     npu_variable *variable = NPU_NEW(scope, npu_variable, 1);
     variable->name = column->name;
     variable->is_parameter = is_parameter(column);

@@ -18,11 +18,6 @@ typedef struct {
 
 typedef NPU_VEC(const npu_variable *) npu_variables;
 
-/* The column that a user means, who may give a hardware option's name. Throws if there is none. */
-const char *npu_variable_name(npu_scope *scope, const char *typed);
-
-bool npu_higher_is_better(const char *name);
-
 const npu_variable *npu_variable_of(npu_scope *scope, const npu_figure *figure, const char *name);
 
 /* The same for one that is drawn. Throws unless some run has a number there. */

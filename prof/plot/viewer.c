@@ -1,10 +1,13 @@
 /* The timeline in a window: what input does, and what is drawn over the figure. */
+#include "prof/plot/viewer.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "prof/plot/panels.h"
+#include "prof/plot/plot.h"
 #include "prof/plot/tracks.h"
 #include "prof/plot/window.h"
 #include "prof/report/numbers.h"

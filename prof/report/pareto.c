@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "prof/plot/variable.h"
+#include "prof/record/labels.h"
 #include "prof/report/namesakes.h"
 
 enum { MOST_GOALS = 32 };
@@ -12,12 +12,12 @@ enum { MOST_GOALS = 32 };
 static npu_goal read_goal(npu_scope *scope, const char *item)
 {
     bool max = strncmp(item, "max:", 4) == 0, min = strncmp(item, "min:", 4) == 0;
-    const char *name = npu_variable_name(scope, max || min ? item + 4 : item);
+    const char *name = npu_column_meant(scope, max || min ? item + 4 : item);
     const npu_column *column = npu_column_find(&npu_run_columns, name);
     if (!column || column->type == NPU_COLUMN_TEXT)
         npu_throw(scope, NPU_ERR_INVALID,
                   "'%s' is not a figure; expected columns such as fps,area_mm2", name);
-    return (npu_goal){column, max || (!min && npu_higher_is_better(name))};
+    return (npu_goal){column, max || (!min && npu_label_of(name).higher_is_better)};
 }
 
 npu_goals npu_read_goals(npu_scope *scope, const char *list)

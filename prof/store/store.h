@@ -5,6 +5,7 @@
 
 #include "prof/record/record.h"
 #include "prof/store/lock_wait.h"
+#include "prof/store/query.h"
 
 typedef struct npu_store npu_store;
 
@@ -58,20 +59,6 @@ npu_status npu_store_delete(npu_store *store, const int64_t *ids, size_t count, 
 
 /* Remembers these runs as the points of the latest sweep. */
 npu_status npu_store_note_sweep(npu_store *store, const int64_t *ids, size_t count, npu_error *err);
-
-/* A run is chosen if it meets every condition that is given. */
-typedef struct {
-    const int64_t *ids; /* each must exist */
-    size_t id_count;
-    const char *tag;
-    const char *where; /* an SQL expression over the columns of `runs` */
-    bool with_failed;  /* failed points too */
-    bool only_failed;
-    bool swept;   /* a point of the latest sweep, unless a run was added after that */
-    bool latest;  /* only the last of those chosen */
-    bool summary; /* without regions, ports and timeline */
-    bool no_timeline;
-} npu_query;
 
 /* It may throw. The record's contents are in the scope's arena, but it must be copied to last. */
 typedef void npu_record_taker(npu_scope *scope, const npu_record *record, void *user);

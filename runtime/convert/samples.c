@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/elements.h"
+#include "image/decode.h"
 #include "inputs/data_sets.h"
 
 typedef struct {

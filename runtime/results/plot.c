@@ -1,6 +1,7 @@
 #include "prof/plot/plot.h"
 #include "base/file.h"
 #include "guard/guard.h"
+#include "prof/plot/viewer.h"
 #include "prof/report/namesakes.h"
 #include "prof/report/perfetto.h"
 #include "runtime/run.h"

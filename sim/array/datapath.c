@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "isa/descriptor_codec.h"
 #include "mem/hazards.h"
 #include "sim/array/exact_range.h"
 #include "sim/host/dma.h"

@@ -3,6 +3,7 @@
 #include "sim/check/checker.h"
 
 #include "base/math.h"
+#include "isa/descriptor_codec.h"
 #include "isa/geometry.h"
 
 /* An element's OCM offset and guard coordinates, all modulo 2^32. */

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "isa/descriptor_codec.h"
 #include "sim/arithmetic/operations.h"
 #include "sim/core/abi.h"
 

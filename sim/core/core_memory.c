@@ -3,6 +3,7 @@
 
 #include "base/math.h"
 #include "isa/descriptor.h"
+#include "isa/encoding.h"
 #include "sim/arithmetic/operations.h"
 
 enum { OPCODE_MASK = 0x7f };

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/math.h"
+#include "isa/descriptor_codec.h"
 #include "sim/arithmetic/simd.h"
 #include "sim/check/checker.h"
 #include "sim/lockstep/wave.h"

@@ -6,6 +6,7 @@
 #include "hw/hw.h"
 #include "isa/descriptor_text.h"
 #include "isa/disassemble.h"
+#include "isa/encoding.h"
 #include "isa/table.h"
 #include "isa/translate.h"
 #include "tests/fuzz/fuzz.h"

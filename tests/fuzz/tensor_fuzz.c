@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "base/math.h"
 #include "base/npy.h"
+#include "image/decode.h"
 #include "runtime/ports.h"
 #include "tests/fuzz/fuzz.h"
 

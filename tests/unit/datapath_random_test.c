@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/math.h"
+#include "isa/descriptor_codec.h"
 #include "sim/arithmetic/simd.h"
 #include "sim/array/datapath.h"
 #include "tests/unit/naive_datapath.h"

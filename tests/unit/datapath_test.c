@@ -3,6 +3,7 @@
 
 #include "base/math.h"
 #include "isa/descriptor.h"
+#include "isa/descriptor_codec.h"
 #include "sim/array/exact_range.h"
 #include "tests/unit/run_tests.h"
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/math.h"
+#include "isa/descriptor_codec.h"
 #include "sim/array/datapath.h"
 #include "tests/unit/naive_datapath.h"
 #include "tests/unit/run_tests.h"

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "isa/descriptor.h"
+#include "isa/descriptor_codec.h"
 #include "object/elf.h"
 #include "object/elf_layout.h"
 #include "object/listing.h"

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/math.h"
+#include "isa/descriptor_codec.h"
+#include "isa/encoding.h"
 
 guest *guest_new(int array_size)
 {

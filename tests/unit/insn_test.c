@@ -3,6 +3,7 @@
 
 #include "base/math.h"
 #include "isa/disassemble.h"
+#include "isa/encoding.h"
 #include "tests/unit/guest.h"
 #include "tests/unit/manual.h"
 #include "tests/unit/run_tests.h"

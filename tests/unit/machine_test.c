@@ -1,6 +1,7 @@
 /* The machine's events, faults and timing-only runs. */
 #include "base/math.h"
 #include "isa/descriptor.h"
+#include "isa/descriptor_codec.h"
 #include "tests/unit/guest.h"
 #include "tests/unit/run_tests.h"
 

@@ -1,6 +1,7 @@
 /* Programs for several cores: what they compute, how they fault, and their cycles by hand. */
 #include "base/math.h"
 #include "isa/descriptor.h"
+#include "isa/descriptor_codec.h"
 #include "sim/timing/timing.h"
 #include "tests/unit/guest.h"
 #include "tests/unit/run_tests.h"

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/math.h"
 #include "isa/disassemble.h"
+#include "isa/encoding.h"
 #include "object/elf.h"
 #include "sim/arithmetic/operations.h"
 #include "tests/unit/guest.h"

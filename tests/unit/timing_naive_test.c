@@ -5,6 +5,7 @@
 #include "base/math.h"
 #include "compiler/backend/backend.h"
 #include "isa/descriptor.h"
+#include "isa/descriptor_codec.h"
 #include "prof/record/record.h"
 #include "sim/trace/recording.h"
 #include "tests/unit/event_support.h"

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/elements.h"
-#include "base/file_kind.h"
+#include "base/file.h"
 #include "base/npy.h"
 #include "base/units.h"
 #include "toolchain/launch/launch.h"

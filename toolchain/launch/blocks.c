@@ -6,9 +6,9 @@
 
 #include "base/math.h"
 #include "compiler/ir/convention.h"
+#include "inputs/inputs.h"
 #include "isa/table.h"
 #include "object/executable.h"
-#include "toolchain/launch/plan.h"
 #include "toolchain/launch/starter.h"
 #include "toolchain/launch/tiling.h"
 

@@ -4,6 +4,7 @@
 
 #include "object/elf.h"
 #include "object/executable.h"
+#include "object/kernels.h"
 #include "runtime/options.h"
 #include "toolchain/files.h"
 #include "toolchain/toolchain.h"

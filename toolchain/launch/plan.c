@@ -5,6 +5,7 @@
 #include "base/math.h"
 #include "isa/abi.h"
 #include "isa/descriptor_check.h"
+#include "isa/descriptor_codec.h"
 #include "isa/table.h"
 #include "object/executable.h"
 #include "object/lookup.h"

@@ -5,13 +5,6 @@
 #include "prof/record/record.h"
 #include "toolchain/launch/launch.h"
 
-/* Above a linked program. Buffers follow, each a gap from the last, so that a stray index faults.
- */
-#define NPU_STARTER_BASE 0x3e000000u
-#define NPU_LAUNCH_DESCRIPTOR_BASE 0x3e100000u
-#define NPU_ARGUMENT_BASE 0x3e200000u
-#define NPU_BUFFER_BASE 0x40000000u
-
 typedef struct npu_launch_plan {
     const npu_binding *bindings;      /* one for each input port */
     npu_launch_descriptor descriptor; /* its local sizes are 0 if they are to be chosen */

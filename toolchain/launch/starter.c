@@ -1,8 +1,8 @@
 #include "toolchain/launch/starter.h"
 
 #include "isa/abi.h"
+#include "isa/encoding.h"
 #include "object/executable.h"
-#include "toolchain/launch/plan.h"
 
 void npu_starter_put(npu_starter *code, npu_insn insn)
 {

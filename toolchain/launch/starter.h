@@ -6,6 +6,13 @@
 #include "isa/insn.h"
 #include "object/program.h"
 
+/* Above a linked program. Buffers follow, each a gap from the last, so that a stray index faults.
+ */
+#define NPU_STARTER_BASE 0x3e000000u
+#define NPU_LAUNCH_DESCRIPTOR_BASE 0x3e100000u
+#define NPU_ARGUMENT_BASE 0x3e200000u
+#define NPU_BUFFER_BASE 0x40000000u
+
 /* Start with `npu_starter code = {.scope = scope}`. */
 typedef struct {
     npu_scope *scope;

@@ -1,4 +1,4 @@
-#include "isa/insn.h"
+#include "isa/encoding.h"
 
 #include "isa/table.h"
 

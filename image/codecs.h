@@ -1,7 +1,8 @@
-/* The decoders' libraries are loaded on first use: linking them would slow every start. */
-#ifndef NPU_IMAGE_DECODER_H
-#define NPU_IMAGE_DECODER_H
+/* The codecs' libraries are loaded on first use: linking them would slow every start. */
+#ifndef NPU_IMAGE_CODECS_H
+#define NPU_IMAGE_CODECS_H
 
+#include "base/file.h"
 #include "base/text.h"
 #include "image/image.h"
 
@@ -9,11 +10,9 @@
 void npu_png_decode(npu_scope *scope, npu_image *image, npu_bytes file, int most_side);
 void npu_jpeg_decode(npu_scope *scope, npu_image *image, npu_bytes file, int most_side);
 
-/* Throws for an image past the limits. */
-void npu_image_check_size(npu_scope *scope, const npu_image *image, int most_side);
-
-/* Gives the image its samples, and returns the bytes of a row. */
-size_t npu_image_allocate(npu_scope *scope, npu_image *image);
+/* Writes a grey or RGB image of 8 bits as baseline JPEG, and gives the file's size. */
+size_t npu_jpeg_encode(npu_scope *scope, void *file, size_t capacity, const npu_image *image,
+                       int quality);
 
 bool npu_has_exif_header(npu_bytes bytes);
 

@@ -1,0 +1,72 @@
+#include "prof/record/labels.h"
+
+#include <string.h>
+
+#include "base/math.h"
+#include "base/text.h"
+
+static const npu_label labels[] = {
+    {"id", "Run", "", false},
+    {"array_size", "Array side", "PEs", false},
+    {"macs_per_pe", "MACs a PE", "MACs", false},
+    {"num_cores", "Cores", "cores", false},
+    {"ocm_bytes", "OCM size", "B", false},
+    {"lrm_bytes", "LRM size", "B", false},
+    {"ext_rd_bw_gbps", "Read bandwidth", "GB/s", false},
+    {"ext_wr_bw_gbps", "Write bandwidth", "GB/s", false},
+    {"ext_bw_gbps", "Shared bandwidth", "GB/s", false},
+    {"ext_latency_ns", "External latency", "ns", false},
+    {"clock_freq_ghz", "Clock", "GHz", false},
+    {"process_nm", "Process node", "nm", false},
+    {"dram", "DRAM", "", false},
+    {"dram_channels", "DRAM channels", "channels", false},
+    {"voltage", "Voltage", "V", false},
+    {"temperature_c", "Temperature", "°C", false},
+    {"latency_ms", "Latency", "ms", false},
+    {"fps", "Throughput", "FPS", true},
+    {"energy_mj", "Energy", "mJ", false},
+    {"power_mw", "Power", "mW", false},
+    {"chip_power_mw", "Chip power", "mW", false},
+    {"peak_power_mw", "Peak power", "mW", false},
+    {"duty_power_mw", "Power at the target rate", "mW", false},
+    {"fps_per_watt", "Efficiency", "FPS/W", true},
+    {"ext_rd_bytes", "External reads", "B", false},
+    {"ext_wr_bytes", "External writes", "B", false},
+    {"ext_rd_gbps", "Mean read rate", "GB/s", false},
+    {"ext_wr_gbps", "Mean write rate", "GB/s", false},
+    {"mac_utilization", "MAC utilization", "%", true},
+    {"precision_utilization", "Utilization in own precision", "%", true},
+    {"area_mm2", "Area", "mm²", false},
+    {"supply_volts", "Supply", "V", false},
+    {"target_fps", "Target rate", "FPS", true},
+};
+
+const npu_column npu_id_column = {"id", "", "id", NPU_COLUMN_COUNT, offsetof(npu_record, id)};
+
+const char *npu_column_meant(npu_scope *scope, const char *typed)
+{
+    const npu_hw_parameter *option = npu_hw_find(typed);
+    npu_suggestion nearest = {.typed = typed};
+    for (size_t i = 0; i <= npu_run_columns.count; i++) {
+        const npu_column *column = i ? &npu_run_columns.items[i - 1] : &npu_id_column;
+        if (column->type == NPU_COLUMN_STRINGS)
+            continue;
+        if (option ? column->offset == offsetof(npu_record, hw) + option->offset
+                   : npu_same_name(typed, column->name))
+            return column->name;
+        npu_suggest(&nearest, column->name);
+    }
+    if (nearest.best)
+        npu_throw(scope, NPU_ERR_INVALID, "runs have no column '%s'; did you mean '%s'?", typed,
+                  nearest.best);
+    npu_throw(scope, NPU_ERR_INVALID,
+              "runs have no column '%s'; expected one such as fps or ocm_bytes", typed);
+}
+
+npu_label npu_label_of(const char *name)
+{
+    for (size_t i = 0; i < NPU_COUNT(labels); i++)
+        if (strcmp(name, labels[i].name) == 0)
+            return labels[i];
+    return (npu_label){0};
+}
