@@ -7,7 +7,7 @@
 
 #include "api/api.h"
 #include "device/counted.h"
-#include "sim/timing/cluster.h"
+#include "sim/timing/timing.h"
 
 typedef struct npu_task npu_task;
 
@@ -43,7 +43,7 @@ struct gpnpu_device {
     bool closed;
     npu_error failure; /* of the timing */
 
-    npu_cluster *cluster;
+    npu_timing *timing;
     int64_t now;
     uint64_t tasks_queued, tasks_finished;
     gpnpu_device_stream *busy_streams;

@@ -1,4 +1,4 @@
-/* A job executes in full when it gets a core. The cluster then times its events among those of the
+/* A job executes in full when it gets a core. The device then times its events among those of the
  * other cores, and its outputs appear when they end. */
 #include "device/job.h"
 
@@ -123,7 +123,7 @@ static double start_job(npu_scope *scope, npu_task *task)
     const npu_program *program = npu_program_with_weights(scope, &run->job->model->program);
     execute(scope, run, program);
     npu_check(scope,
-              npu_cluster_start(task->device->cluster, task->place - NPU_ENGINE_CORE, task->start,
+              npu_timing_start(task->device->timing, task->place - NPU_ENGINE_CORE, task->start,
                                 run->recording, program->info.region_count, scope->err));
     return 0;
 }

@@ -37,7 +37,7 @@ static double *field_of(npu_device_settings *settings, size_t parameter)
 static void destroy_device(void *object)
 {
     gpnpu_device *device = object;
-    npu_cluster_free(device->cluster);
+    npu_timing_free(device->timing);
     pthread_mutex_destroy(&device->lock);
 }
 
@@ -54,7 +54,7 @@ static void open_device(npu_scope *scope, void *user)
     device->counted.destroy = destroy_device;
     npu_hw defaults = npu_hw_default();
     device->hw = npu_resolve_hardware(scope, call->hw, &defaults);
-    npu_check(scope, npu_cluster_create(&device->cluster, &device->hw, scope->err));
+    npu_check(scope, npu_timing_create(&device->timing, &device->hw, 1, false, scope->err));
     for (size_t i = 0; i < NPU_COUNT(parameters); i++)
         *field_of(&device->settings, i) = parameters[i].initial;
     const char *product = npu_hw_product(&device->hw);

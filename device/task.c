@@ -166,7 +166,7 @@ static npu_task *next_to_finish(npu_scope *scope, gpnpu_device *device)
     npu_program_end end = {0};
     if (!first) /* a task awaits only one queued before it, so the oldest can always start */
         npu_throw(scope, NPU_ERR_FAULT, "deadlock: no queued work can start");
-    if (npu_cluster_advance(device->cluster, first->end, &end, scope->err) != NPU_OK) {
+    if (npu_timing_advance(device->timing, first->end, &end, scope->err) != NPU_OK) {
         device->failure = *scope->err;
         npu_check(scope, device->failure.status);
     }

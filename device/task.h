@@ -7,7 +7,7 @@
 /* Each step is optional, and works in the task's arena. One that throws fails the context. */
 typedef struct {
     npu_engine engine;
-    /* Gives the nanoseconds that it takes. A task of a core starts the cluster instead. */
+    /* Gives the nanoseconds that it takes. A task of a core starts its timing instead. */
     double (*start)(npu_scope *scope, npu_task *task);
     void (*finish)(npu_scope *scope, npu_task *task);
 } npu_task_kind;

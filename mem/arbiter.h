@@ -26,7 +26,7 @@ typedef struct {
 bool npu_arbiter_init(npu_arbiter *arbiter, const npu_hw *hw);
 void npu_arbiter_free(npu_arbiter *arbiter);
 
-/* As npu_fabric_advance_until. False if time passes NPU_MAX_CYCLES. */
+/* As npu_fabric_advance. False if time passes NPU_MAX_CYCLES. */
 bool npu_arbiter_advance(npu_arbiter *arbiter, npu_dma_queue *queues, int64_t limit, bool *timed);
 
 #endif

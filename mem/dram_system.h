@@ -10,7 +10,7 @@ typedef struct npu_dram_system npu_dram_system;
 npu_dram_system *npu_dram_system_create(const npu_hw *hw, npu_dma_queue *queues);
 void npu_dram_system_free(npu_dram_system *system);
 
-/* As npu_fabric_advance_until. False if time passes NPU_MAX_CYCLES. */
+/* As npu_fabric_advance. False if time passes NPU_MAX_CYCLES. */
 bool npu_dram_system_advance(npu_dram_system *system, int64_t limit, bool *timed);
 
 #endif

@@ -77,16 +77,10 @@ npu_status npu_fabric_issue(npu_fabric *fabric, npu_dma_queue *queue, int64_t cy
                                                                            : npu_fail_too_long(err);
 }
 
-npu_status npu_fabric_advance_until(npu_fabric *fabric, int64_t limit, bool *timed, npu_error *err)
+npu_status npu_fabric_advance(npu_fabric *fabric, int64_t limit, bool *timed, npu_error *err)
 {
     bool in_time = fabric->dram
                        ? npu_dram_system_advance(fabric->dram, limit, timed)
                        : npu_arbiter_advance(&fabric->arbiter, fabric->queues, limit, timed);
     return in_time ? NPU_OK : npu_fail_too_long(err);
-}
-
-npu_status npu_fabric_advance(npu_fabric *fabric, npu_error *err)
-{
-    bool timed;
-    return npu_fabric_advance_until(fabric, INT64_MAX, &timed, err);
 }

@@ -18,13 +18,10 @@ npu_dma_queue *npu_fabric_queue(npu_fabric *fabric, size_t core, bool store);
 npu_status npu_fabric_issue(npu_fabric *fabric, npu_dma_queue *queue, int64_t cycle,
                             const npu_dma_extent *extent, npu_error *err);
 
-/* Times at least one more transfer; there must be one. Call it only when no core can issue another
- * until one that is not yet timed has completed. */
-npu_status npu_fabric_advance(npu_fabric *fabric, npu_error *err);
-
-/* The same where a core may yet start work in cycle `limit`: it stops there if it has timed none.
- */
-npu_status npu_fabric_advance_until(npu_fabric *fabric, int64_t limit, bool *timed, npu_error *err);
+/* Times at least one more transfer, and sets *timed; there must be one. Call it only when no core
+ * can issue another until one that is not yet timed has completed. If a core may yet start work in
+ * cycle `limit`, it stops there, even if it has timed none. */
+npu_status npu_fabric_advance(npu_fabric *fabric, int64_t limit, bool *timed, npu_error *err);
 
 /* For a time beyond NPU_MAX_CYCLES. */
 npu_status npu_fail_too_long(npu_error *err);

@@ -51,7 +51,6 @@ libnpu_la_SOURCES += sim/lockstep/wave.h
 libnpu_la_SOURCES += sim/machine.c sim/machine.h
 libnpu_la_SOURCES += sim/timing/activity.h
 libnpu_la_SOURCES += sim/timing/bins.c sim/timing/bins.h
-libnpu_la_SOURCES += sim/timing/cluster.c sim/timing/cluster.h
 libnpu_la_SOURCES += sim/timing/core_timing.c sim/timing/core_timing.h
 libnpu_la_SOURCES += sim/timing/core_waits.h
 libnpu_la_SOURCES += sim/timing/issue.h

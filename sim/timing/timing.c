@@ -5,9 +5,13 @@
 #include <stdlib.h>
 
 #include "base/math.h"
+#include "mem/requests.h"
 #include "sim/timing/core_timing.h"
 
 enum { FULL_BACKLOG = 1024 };
+/* Programs all use the same addresses. Those of each core's own are moved this far apart, so that
+ * DRAM does not find two programs in one row. */
+enum { CORE_ADDRESS_BITS = 44 };
 
 /* Events [first, end) have arrived and not issued. */
 typedef struct {
@@ -18,30 +22,38 @@ typedef struct {
 typedef struct {
     npu_core_timing timing;
     event_backlog backlog;
-    bool awaited; /* the machine waits to learn its cycle */
+    bool awaited;           /* the machine waits to learn its cycle */
+    npu_event_decoder *own; /* the rest of a program that it runs alone; or NULL */
 } timed_core;
 
 struct npu_timing {
+    npu_hw hw;
     npu_fabric *fabric;
     npu_bins *bins; /* NULL without a timeline */
     size_t core_count;
     timed_core cores[];
 };
 
+/* Forgets whatever it did before. */
+static bool set_up_core(npu_timing *timing, size_t number, size_t region_count)
+{
+    npu_core_timing *core = &timing->cores[number].timing;
+    npu_core_timing_free(core);
+    *core = (npu_core_timing){0};
+    return npu_core_timing_init(core, &timing->hw, timing->fabric, number) &&
+           npu_ledger_init(&core->ledger, region_count ? region_count : 1, timing->bins);
+}
+
 static bool set_up(npu_timing *timing, const npu_hw *hw, size_t region_count, bool timeline)
 {
+    timing->hw = *hw;
     timing->core_count = (size_t)hw->structure.num_cores;
     timing->fabric = npu_fabric_create(hw);
     timing->bins = timeline ? calloc(1, sizeof *timing->bins) : NULL;
-    if (!timing->fabric || (timeline && !timing->bins))
-        return false;
-    for (size_t i = 0; i < timing->core_count; i++) {
-        npu_core_timing *core = &timing->cores[i].timing;
-        if (!npu_core_timing_init(core, hw, timing->fabric, i) ||
-            !npu_ledger_init(&core->ledger, region_count, timing->bins))
-            return false;
-    }
-    return true;
+    bool room = timing->fabric && (!timeline || timing->bins);
+    for (size_t i = 0; i < timing->core_count && room; i++)
+        room = set_up_core(timing, i, region_count);
+    return room;
 }
 
 npu_status npu_timing_create(npu_timing **out, const npu_hw *hw, size_t region_count, bool timeline,
@@ -51,7 +63,7 @@ npu_status npu_timing_create(npu_timing **out, const npu_hw *hw, size_t region_c
     NPU_TRY(npu_hw_validate(hw, err));
     npu_timing *timing =
         calloc(1, sizeof *timing + (size_t)hw->structure.num_cores * sizeof *timing->cores);
-    if (!timing || !set_up(timing, hw, region_count ? region_count : 1, timeline)) {
+    if (!timing || !set_up(timing, hw, region_count, timeline)) {
         npu_timing_free(timing);
         return npu_fail_memory(err);
     }
@@ -66,6 +78,7 @@ void npu_timing_free(npu_timing *timing)
     for (size_t i = 0; i < timing->core_count; i++) {
         npu_core_timing_free(&timing->cores[i].timing);
         free(timing->cores[i].backlog.events);
+        free(timing->cores[i].own);
     }
     npu_fabric_free(timing->fabric);
     free(timing->bins);
@@ -98,29 +111,63 @@ static bool append(event_backlog *backlog, const npu_event *events, size_t count
     return true;
 }
 
+static npu_status append_own(void *user, const npu_event *events, size_t count, npu_error *err)
+{
+    event_backlog *backlog = user;
+    if (!append(backlog, events, count))
+        return npu_fail_memory(err);
+    npu_event *added = backlog->events + backlog->end - count;
+    for (size_t i = 0; i < count; i++)
+        if (npu_is_transfer(added[i].kind))
+            added[i].dma.address += (uint64_t)added[i].core << CORE_ADDRESS_BITS;
+    return NPU_OK;
+}
+
+static npu_status issue_backlog(timed_core *core, npu_error *err)
+{
+    event_backlog *backlog = &core->backlog;
+    size_t done = 0;
+    if (backlog_size(backlog))
+        NPU_TRY(npu_core_timing_run(&core->timing, backlog->events + backlog->first,
+                                    backlog_size(backlog), &done, err));
+    backlog->first += done;
+    return NPU_OK;
+}
+
+/* A program of its own never lacks events, and its barriers wait for no other core. */
+static npu_status issue_own(timed_core *core, npu_error *err)
+{
+    npu_event_sink sink = {.consume = append_own, .user = &core->backlog};
+    for (;;) {
+        NPU_TRY(issue_backlog(core, err));
+        if (core->timing.state == NPU_CORE_AT_BARRIER)
+            npu_core_timing_release(&core->timing, core->timing.now);
+        else if (backlog_size(&core->backlog) || !core->own->reader.left)
+            return NPU_OK;
+        else
+            NPU_TRY(npu_events_decode(core->own, sink, err));
+    }
+}
+
 /* How many cores are held up by each thing. */
 typedef struct {
     size_t starved, awaiting_memory, at_barrier;
     int64_t last_arrival; /* at the barrier */
 } census;
 
-static npu_status run_core(timed_core *core, bool all_events_given, census *held, npu_error *err)
+static npu_status run_core(timed_core *core, bool all_events_given, census *held, bool *ended,
+                           npu_error *err)
 {
     npu_core_timing *timing = &core->timing;
-    event_backlog *backlog = &core->backlog;
-    if (backlog_size(backlog)) {
-        size_t done;
-        NPU_TRY(npu_core_timing_run(timing, backlog->events + backlog->first, backlog_size(backlog),
-                                    &done, err));
-        backlog->first += done;
-    }
+    NPU_TRY(core->own ? issue_own(core, err) : issue_backlog(core, err));
     if (timing->state == NPU_CORE_AT_BARRIER) {
         held->at_barrier++;
         held->last_arrival = npu_max(held->last_arrival, timing->now);
-    } else if (backlog_size(backlog)) {
+    } else if (backlog_size(&core->backlog)) {
         held->awaiting_memory++;
     } else if (timing->exited || all_events_given) {
-        held->awaiting_memory += !npu_core_timing_drain(timing);
+        *ended = npu_core_timing_drain(timing);
+        held->awaiting_memory += !*ended;
     } else {
         held->starved++;
     }
@@ -134,23 +181,64 @@ static npu_status fail_deadlock(npu_error *err)
                     "deadlock: a core waits at a barrier after another has ended");
 }
 
-/* Until a core needs more events, or all have ended. */
-static npu_status run_cores(npu_timing *timing, bool all_events_given, npu_error *err)
+/* Until a core needs more events, or all have ended. Memory moves on no further than `end`, which
+ * becomes the first end of a core's own program, because another may start there. */
+static npu_status run_cores(npu_timing *timing, bool all_events_given, npu_program_end *end,
+                            npu_error *err)
 {
-    for (;;) {
+    for (bool moved = true; moved;) {
         census held = {0};
-        for (size_t i = 0; i < timing->core_count; i++)
-            NPU_TRY(run_core(&timing->cores[i], all_events_given, &held, err));
+        for (size_t i = 0; i < timing->core_count; i++) {
+            timed_core *core = &timing->cores[i];
+            bool ended = false;
+            NPU_TRY(run_core(core, all_events_given, &held, &ended, err));
+            int64_t cycle = core->timing.ledger.charged;
+            if (ended && core->own && (end->found ? cycle < end->cycle : cycle <= end->cycle))
+                *end = (npu_program_end){.found = true, .core = i, .cycle = cycle};
+        }
         if (held.starved || !(held.awaiting_memory || held.at_barrier))
-            return NPU_OK;
+            break;
         if (held.awaiting_memory)
-            NPU_TRY(npu_fabric_advance(timing->fabric, err));
+            NPU_TRY(npu_fabric_advance(timing->fabric, end->cycle, &moved, err));
         else if (held.at_barrier < timing->core_count)
             return all_events_given ? fail_deadlock(err) : NPU_OK;
         else
             for (size_t i = 0; i < timing->core_count; i++)
                 npu_core_timing_release(&timing->cores[i].timing, held.last_arrival);
     }
+    return NPU_OK;
+}
+
+npu_status npu_timing_start(npu_timing *timing, size_t number, int64_t cycle,
+                            const npu_recording *recording, size_t region_count, npu_error *err)
+{
+    timed_core *core = &timing->cores[number];
+    if (set_up_core(timing, number, region_count))
+        core->own = malloc(sizeof *core->own);
+    npu_core_timing_start_at(&core->timing, cycle);
+    if (!core->own)
+        return npu_fail_memory(err);
+    const npu_writer *bytes = &recording->cores[0].bytes;
+    npu_event_decoder_init(core->own, bytes->data, bytes->size, number);
+    return NPU_OK;
+}
+
+npu_status npu_timing_advance(npu_timing *timing, int64_t limit, npu_program_end *end,
+                              npu_error *err)
+{
+    *end = (npu_program_end){.cycle = limit};
+    NPU_TRY(run_cores(timing, true, end, err));
+    if (!end->found)
+        return NPU_OK;
+    timed_core *core = &timing->cores[end->core];
+    const npu_ledger *ledger = &core->timing.ledger;
+    for (size_t i = 0; i < ledger->region_count; i++) {
+        end->ext_rd_bytes += ledger->regions[i].activity.count[NPU_COUNT_EXT_RD_BYTES];
+        end->ext_wr_bytes += ledger->regions[i].activity.count[NPU_COUNT_EXT_WR_BYTES];
+    }
+    free(core->own);
+    core->own = NULL;
+    return NPU_OK;
 }
 
 static npu_status consume(void *user, const npu_event *events, size_t count, npu_error *err)
@@ -167,7 +255,7 @@ static npu_status consume(void *user, const npu_event *events, size_t count, npu
         NPU_TRY(npu_core_timing_run(&core->timing, events, count, &done, err));
     if (done < count && !append(&core->backlog, events + done, count - done))
         return npu_fail_memory(err);
-    return run_cores(timing, false, err);
+    return run_cores(timing, false, &(npu_program_end){.cycle = INT64_MAX}, err);
 }
 
 static bool is_full(const void *user, size_t core)
@@ -217,7 +305,7 @@ void npu_timing_observe(npu_timing *timing, npu_issue_observer observer)
 npu_status npu_timing_finish(npu_timing *timing, npu_profile *profile, npu_arena *arena,
                              npu_error *err)
 {
-    NPU_TRY(run_cores(timing, true, err));
+    NPU_TRY(npu_timing_advance(timing, INT64_MAX, &(npu_program_end){0}, err));
     npu_ledger *ledgers[NPU_MAX_CORES];
     for (size_t i = 0; i < timing->core_count; i++)
         ledgers[i] = &timing->cores[i].timing.ledger;

@@ -6,6 +6,7 @@
 #include "hw/event.h"
 #include "hw/profile.h"
 #include "sim/timing/issue.h"
+#include "sim/trace/recording.h"
 
 typedef struct npu_timing npu_timing;
 
@@ -34,5 +35,25 @@ void npu_timing_observe(npu_timing *timing, npu_issue_observer observer);
 /* Lets all work end. The profile's arrays belong to `arena`. */
 npu_status npu_timing_finish(npu_timing *timing, npu_profile *profile, npu_arena *arena,
                              npu_error *err);
+
+/* In place of one program's events from the sink, each core may run recorded programs of its own,
+ * which contend for external memory by the same rules.
+ *
+ * This starts core 0's events of a recording, which must last until they end, on an idle core.
+ * `cycle` is no earlier than where npu_timing_advance last stopped. */
+npu_status npu_timing_start(npu_timing *timing, size_t core, int64_t cycle,
+                            const npu_recording *recording, size_t region_count, npu_error *err);
+
+typedef struct {
+    bool found;
+    size_t core; /* which is idle again */
+    int64_t cycle;
+    uint64_t ext_rd_bytes, ext_wr_bytes;
+} npu_program_end;
+
+/* Stops where the first of those programs ends, or in cycle `limit` if none has by then. After a
+ * failure the timing can only be freed. */
+npu_status npu_timing_advance(npu_timing *timing, int64_t limit, npu_program_end *end,
+                              npu_error *err);
 
 #endif
