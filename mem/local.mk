@@ -1,5 +1,4 @@
 libnpu_la_SOURCES += mem/external.c mem/external.h
-libnpu_la_SOURCES += mem/hazards.c mem/hazards.h
 libnpu_la_SOURCES += mem/lrm.c mem/lrm.h
 libnpu_la_SOURCES += mem/pages.c mem/pages.h
 libnpu_la_SOURCES += mem/channel.c mem/channel.h
@@ -15,5 +14,3 @@ libnpu_la_SOURCES += mem/icache.c mem/icache.h
 check_PROGRAMS += tests/unit/dram_reference_test
 check_PROGRAMS += tests/unit/dram_test
 tests_unit_dram_test_SOURCES = tests/unit/dram_test.c $(EVENT_SUPPORT)
-check_PROGRAMS += tests/unit/hazards_test
-tests_unit_hazards_test_SOURCES = tests/unit/hazards_test.c $(EVENT_SUPPORT)

@@ -12,7 +12,7 @@
 enum { CODE_ROOM_WORDS = 120 << 20, DESCRIPTOR_ROOM_WORDS = 63 << 20 };
 enum { BRANCH_REACH = 4096 };
 
-static const npu_op WAITS[NPU_LINES] = {NPU_OP_WAIT_ARRAY, NPU_OP_WAIT_FLOW, NPU_OP_WAIT_LOAD,
+static const npu_op WAITS[NPU_QUEUES] = {NPU_OP_WAIT_ARRAY, NPU_OP_WAIT_FLOW, NPU_OP_WAIT_LOAD,
                                         NPU_OP_WAIT_STORE};
 
 void npu_emit(npu_emitter *emitter, npu_insn insn)
@@ -90,21 +90,28 @@ static uint8_t operand(npu_emitter *emitter, uint32_t value)
     return NPU_REG_OPERANDS + oldest;
 }
 
-static void wait_for(npu_emitter *emitter, npu_line line, int left)
+static void wait_for(npu_emitter *emitter, npu_queue_kind queue, uint32_t left)
 {
-    if (left >= npu_pending_count(&emitter->pending, line))
+    if (left >= emitter->hazards.queues[queue].outstanding)
         return;
-    npu_emit(emitter, (npu_insn){.op = WAITS[line], .imm = left});
-    npu_pending_waited(&emitter->pending, line, left);
+    npu_emit(emitter, (npu_insn){.op = WAITS[queue], .imm = (int32_t)left});
+    npu_hazards_wait(&emitter->hazards, queue, left);
 }
 
 /* External memory is waited for first, so that those cycles are not charged to a flow. */
-static void take_claim(npu_emitter *emitter, npu_line line, const npu_claim *claim)
+static void take_claim(npu_emitter *emitter, npu_queue_kind queue, const npu_claim *claim)
 {
-    for (npu_line other = NPU_LINES; other-- > 0;)
-        if (other != line)
-            wait_for(emitter, other, npu_pending_allowed(&emitter->pending, other, claim));
-    npu_pending_issued(&emitter->pending, line, claim);
+    for (npu_queue_kind other = NPU_QUEUES; other-- > 0;)
+        if (other != queue)
+            wait_for(emitter, other, npu_hazards_allowed(&emitter->hazards, other, claim));
+    npu_hazards_add(&emitter->hazards, queue, claim);
+}
+
+static void claim_bytes(npu_claim *claim, npu_memory_kind memory, bool writes, int64_t address,
+                        npu_range range)
+{
+    claim->accesses[claim->count++] = (npu_access){(uint64_t)(address + range.begin),
+                                                   (uint64_t)(address + range.end), memory, writes};
 }
 
 static void claim_lrm(npu_emitter *emitter, npu_claim *claim, bool writes, int64_t lrm,
@@ -112,13 +119,13 @@ static void claim_lrm(npu_emitter *emitter, npu_claim *claim, bool writes, int64
 {
     assert(lrm + bytes <= emitter->structure->lrm_bytes);
     emitter->max_lrm_bytes = npu_max(emitter->max_lrm_bytes, lrm + bytes);
-    npu_claim_add(claim, NPU_IN_LRM, writes, lrm, (npu_range){0, bytes});
+    claim_bytes(claim, NPU_IN_LRM, writes, lrm, (npu_range){0, bytes});
 }
 
 static void claim_table(npu_emitter *emitter, npu_claim *claim, const npu_pattern *pattern,
                         int64_t address)
 {
-    npu_claim_add(claim, NPU_IN_OCM, false, address,
+    claim_bytes(claim, NPU_IN_OCM, false, address,
                   npu_pattern_ocm_range(pattern, emitter->tile, false, emitter->structure));
 }
 
@@ -137,7 +144,7 @@ static void set_tile(npu_emitter *emitter, npu_tile tile)
 /* An instruction whose first operand is a descriptor. */
 typedef struct {
     npu_op op;
-    npu_line line;
+    npu_queue_kind queue;
     npu_claim claim;
     int64_t operands[3];
     size_t word_count;
@@ -153,7 +160,7 @@ static void issue(npu_emitter *emitter, const described *work)
     insn.rs2 = operand(emitter, (uint32_t)work->operands[0]);
     insn.rs3 = operand(emitter, (uint32_t)work->operands[1]);
     insn.rs4 = operand(emitter, (uint32_t)work->operands[2]);
-    take_claim(emitter, work->line, &work->claim);
+    take_claim(emitter, work->queue, &work->claim);
     npu_emit(emitter, insn);
 }
 
@@ -164,13 +171,13 @@ void npu_emit_indexed(npu_emitter *emitter, npu_op op, const npu_flow *flow, npu
     bool indexed = op == NPU_OP_FILL_INDEXED || op == NPU_OP_DRAIN_INDEXED;
     const npu_pattern *pattern = &flow->pattern;
     npu_coverage coverage = npu_pattern_coverage(pattern, tile, emitter->structure);
-    described work = {op, NPU_LINE_FLOW, .operands = {flow->address, lrm, indices_lrm}};
+    described work = {op, NPU_QUEUE_FLOW, .operands = {flow->address, lrm, indices_lrm}};
     work.word_count = npu_pattern_encode(work.words, pattern);
     set_tile(emitter, tile);
     claim_lrm(emitter, &work.claim, !drains, lrm, npu_flow_lrm_bytes(pattern, coverage));
     if (indexed)
         claim_lrm(emitter, &work.claim, false, indices_lrm, 4 * coverage.repeats);
-    npu_claim_add(&work.claim, NPU_IN_OCM, drains, flow->address,
+    claim_bytes(&work.claim, NPU_IN_OCM, drains, flow->address,
                   npu_pattern_ocm_range(pattern, tile, indexed, emitter->structure));
     issue(emitter, &work);
 }
@@ -189,7 +196,7 @@ void npu_emit_mac(npu_emitter *emitter, const npu_mac_descriptor *mac, npu_tile 
                   int64_t stream, int64_t lrm, int64_t zeros)
 {
     npu_coverage coverage = npu_pattern_coverage(&mac->stream, tile, emitter->structure);
-    described work = {NPU_OP_MAC, NPU_LINE_ARRAY, .operands = {stream, lrm, zeros}};
+    described work = {NPU_OP_MAC, NPU_QUEUE_ARRAY, .operands = {stream, lrm, zeros}};
     work.word_count = npu_mac_encode(work.words, mac);
     set_tile(emitter, tile);
     claim_lrm(emitter, &work.claim, false, lrm, npu_mac_lrm_bytes(mac, coverage));
@@ -203,7 +210,7 @@ void npu_emit_requant(npu_emitter *emitter, const npu_requant_descriptor *requan
                       int64_t bias, int64_t lrm, int64_t scales)
 {
     npu_coverage coverage = npu_pattern_coverage(&requant->bias, tile, emitter->structure);
-    described work = {NPU_OP_REQUANT, NPU_LINE_ARRAY, .operands = {bias, lrm, scales}};
+    described work = {NPU_OP_REQUANT, NPU_QUEUE_ARRAY, .operands = {bias, lrm, scales}};
     work.word_count = npu_requant_encode(work.words, requant);
     set_tile(emitter, tile);
     claim_lrm(emitter, &work.claim, true, lrm, npu_requant_lrm_bytes(requant, coverage));
@@ -218,12 +225,12 @@ void npu_emit_dma(npu_emitter *emitter, npu_op op, const npu_dma_descriptor *dma
                   uint64_t ext)
 {
     bool stores = op == NPU_OP_DMA_STORE;
-    described work = {op, stores ? NPU_LINE_STORE : NPU_LINE_LOAD,
+    described work = {op, stores ? NPU_QUEUE_STORE : NPU_QUEUE_LOAD,
                       .operands = {ocm, (uint32_t)ext, (uint32_t)(ext >> 32)}};
     work.word_count = npu_dma_encode(work.words, dma);
-    npu_claim_add(&work.claim, NPU_IN_OCM, !stores, ocm,
+    claim_bytes(&work.claim, NPU_IN_OCM, !stores, ocm,
                   (npu_range){0, npu_dma_span(dma, dma->ocm_stride)});
-    npu_claim_add(&work.claim, NPU_IN_EXT, stores, (int64_t)ext,
+    claim_bytes(&work.claim, NPU_IN_EXTERNAL, stores, (int64_t)ext,
                   (npu_range){0, npu_dma_span(dma, dma->ext_stride)});
     issue(emitter, &work);
 }
@@ -248,7 +255,7 @@ void npu_emit_lane_claim(npu_emitter *emitter, int64_t lrm, int64_t bytes)
 {
     npu_claim claim = {0};
     claim_lrm(emitter, &claim, true, lrm, bytes);
-    take_claim(emitter, NPU_LINE_ARRAY, &claim);
+    take_claim(emitter, NPU_QUEUE_ARRAY, &claim);
 }
 
 void npu_emit_quantize_zero(npu_emitter *emitter, int32_t zero)
@@ -262,15 +269,15 @@ void npu_emit_region(npu_emitter *emitter, uint32_t region)
 {
     uint8_t number = operand(emitter, region);
     /* The last drain belongs to the region that ends. */
-    wait_for(emitter, NPU_LINE_FLOW, 0);
+    wait_for(emitter, NPU_QUEUE_FLOW, 0);
     npu_emit(emitter, (npu_insn){.op = NPU_OP_REGION, .rs1 = number});
-    npu_pending_waited(&emitter->pending, NPU_LINE_ARRAY, 0);
+    npu_hazards_wait(&emitter->hazards, NPU_QUEUE_ARRAY, 0);
 }
 
 void npu_emit_settle(npu_emitter *emitter)
 {
-    for (npu_line line = 0; line < NPU_LINES; line++)
-        wait_for(emitter, line, 0);
+    for (npu_queue_kind queue = 0; queue < NPU_QUEUES; queue++)
+        wait_for(emitter, queue, 0);
 }
 
 static void forget_registers(npu_emitter *emitter)
@@ -282,10 +289,10 @@ static void forget_registers(npu_emitter *emitter)
 
 void npu_emit_reset(npu_emitter *emitter)
 {
-    for (npu_line line = 0; line < NPU_LINES; line++) {
-        if (!npu_pending_count(&emitter->pending, line))
-            npu_emit(emitter, (npu_insn){.op = WAITS[line]});
-        wait_for(emitter, line, 0);
+    for (npu_queue_kind queue = 0; queue < NPU_QUEUES; queue++) {
+        if (!emitter->hazards.queues[queue].outstanding)
+            npu_emit(emitter, (npu_insn){.op = WAITS[queue]});
+        wait_for(emitter, queue, 0);
     }
     npu_emit(emitter, (npu_insn){.op = NPU_OP_TILE});
     npu_emit(emitter, (npu_insn){.op = NPU_OP_QZERO});
@@ -295,9 +302,7 @@ void npu_emit_reset(npu_emitter *emitter)
 void npu_emit_barrier(npu_emitter *emitter)
 {
     npu_emit(emitter, (npu_insn){.op = NPU_OP_BARRIER});
-    for (npu_line line = 0; line < NPU_LINES; line++)
-        if (line != NPU_LINE_LOAD)
-            npu_pending_waited(&emitter->pending, line, 0);
+    npu_hazards_barrier(&emitter->hazards);
 }
 
 void npu_emit_exit(npu_emitter *emitter)

@@ -4,11 +4,11 @@
 #define NPU_COMPILER_BACKEND_EMIT_H
 
 #include "base/scope.h"
-#include "compiler/backend/pending.h"
 #include "compiler/backend/pool.h"
 #include "isa/geometry.h"
 #include "isa/insn.h"
 #include "object/trap.h"
+#include "isa/hazards.h"
 
 /* The control core's integer registers, by use. */
 enum {
@@ -33,7 +33,7 @@ typedef struct {
     NPU_VEC(uint32_t) code;
     NPU_VEC(npu_trap_site) trap_sites;
     npu_pool descriptors;
-    npu_pending pending;
+    npu_hazards hazards;
     npu_operand_register operands[NPU_OPERAND_REGS];
     uint64_t operand_uses;
     npu_tile tile;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "isa/descriptor_codec.h"
-#include "mem/hazards.h"
+#include "isa/hazards.h"
 #include "sim/array/exact_range.h"
 #include "sim/host/dma.h"
 #include "sim/host/orders.h"
@@ -102,10 +102,10 @@ static npu_status check_range(const npu_datapath *datapath, npu_access access, n
         access.write ? "writes" : "reads", access.begin, access.end, lrm ? "LRM" : "OCM", size);
 }
 
-static npu_status touch(const npu_datapath *datapath, npu_footprint *footprint, npu_access access,
+static npu_status touch(const npu_datapath *datapath, npu_claim *claim, npu_access access,
                         npu_error *err)
 {
-    footprint->accesses[footprint->count++] = access;
+    claim->accesses[claim->count++] = access;
     return check_range(datapath, access, err);
 }
 
@@ -115,14 +115,14 @@ static npu_access bytes_at(npu_memory_kind memory, uint32_t operand, int64_t byt
     return (npu_access){begin, begin + (uint64_t)bytes, memory, write};
 }
 
-static npu_status touch_lrm(const npu_datapath *datapath, npu_footprint *footprint,
-                            npu_access access, uint32_t alignment, npu_error *err)
+static npu_status touch_lrm(const npu_datapath *datapath, npu_claim *claim, npu_access access,
+                            uint32_t alignment, npu_error *err)
 {
     if (access.begin % alignment)
         return npu_fail(err, NPU_ERR_FAULT,
                         "LRM address 0x%" PRIx64 " is not aligned to its %" PRIu32 "-byte elements",
                         access.begin, alignment);
-    return touch(datapath, footprint, access, err);
+    return touch(datapath, claim, access, err);
 }
 
 static npu_placement cover(const npu_datapath *datapath, const npu_pattern *pattern,
@@ -160,7 +160,7 @@ static void locate_indexed(const npu_datapath *datapath, npu_placement *at)
         at->base -= WINDOW_BYTES;
 }
 
-static npu_status touch_ocm(const npu_datapath *datapath, npu_footprint *footprint,
+static npu_status touch_ocm(const npu_datapath *datapath, npu_claim *claim,
                             const npu_pattern *pattern, npu_placement *at, bool indexed, bool write,
                             npu_error *err)
 {
@@ -173,8 +173,8 @@ static npu_status touch_ocm(const npu_datapath *datapath, npu_footprint *footpri
     }
     int64_t begin = npu_max(0, at->base + range.begin);
     int64_t end = npu_max(begin, npu_min(datapath->structure.ocm_bytes, at->base + range.end));
-    return touch(datapath, footprint,
-                 (npu_access){(uint64_t)begin, (uint64_t)end, NPU_IN_OCM, write}, err);
+    return touch(datapath, claim, (npu_access){(uint64_t)begin, (uint64_t)end, NPU_IN_OCM, write},
+                 err);
 }
 
 static bool moves_data(const npu_datapath *datapath, const npu_placement *at)
@@ -182,12 +182,11 @@ static bool moves_data(const npu_datapath *datapath, const npu_placement *at)
     return datapath->has_data && at->coverage.items;
 }
 
-static void post(npu_datapath *datapath, const npu_footprint *footprint, npu_order order)
+static void post(npu_datapath *datapath, const npu_claim *claim, npu_order order)
 {
     npu_common_bytes *next = order.common;
     const uint8_t *ocm = datapath->shares.whole.ocm;
-    for (const npu_access *a = footprint->accesses; a < footprint->accesses + footprint->count;
-         a++) {
+    for (const npu_access *a = claim->accesses; a < claim->accesses + claim->count; a++) {
         /* Kernels read, and drop, a little more than they need. */
         size_t spare = a->write ? 0 : NPU_OVERHANG;
         if (a->memory == NPU_IN_OCM && a->begin < a->end)
@@ -206,15 +205,15 @@ static npu_status run_flow(npu_datapath *datapath, const npu_operands *operands,
                                                 operands->descriptor_words, &datapath->structure),
                              err));
     flow.at = cover(datapath, pattern, operands->rs2);
-    npu_footprint footprint = {.name = names[drain][indexed]};
+    npu_claim claim = {.name = names[drain][indexed]};
     npu_access items =
         bytes_at(NPU_IN_LRM, operands->rs3, npu_flow_lrm_bytes(pattern, flow.at.coverage), !drain);
     npu_access indices = bytes_at(NPU_IN_LRM, operands->rs4, 4 * flow.at.coverage.repeats, false);
-    NPU_TRY(touch_lrm(datapath, &footprint, items, pattern->element_bytes, err));
+    NPU_TRY(touch_lrm(datapath, &claim, items, pattern->element_bytes, err));
     if (indexed)
-        NPU_TRY(touch_lrm(datapath, &footprint, indices, 4, err));
-    NPU_TRY(touch_ocm(datapath, &footprint, pattern, &flow.at, indexed, drain, err));
-    NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_FLOW, &footprint, err));
+        NPU_TRY(touch_lrm(datapath, &claim, indices, 4, err));
+    NPU_TRY(touch_ocm(datapath, &claim, pattern, &flow.at, indexed, drain, err));
+    NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_FLOW, &claim, err));
     event->kind = drain ? NPU_EVENT_DRAIN : NPU_EVENT_FILL;
     event->work = npu_flow_work(pattern, datapath->tile, indexed, &datapath->structure);
     if (!moves_data(datapath, &flow.at))
@@ -226,7 +225,7 @@ static npu_status run_flow(npu_datapath *datapath, const npu_operands *operands,
     npu_shares *shares = &datapath->shares;
     if (indexed || (shares->crew && drain && npu_drain_may_overlap(&flow)))
         return npu_flow_run(npu_shares_join(shares), &flow, err);
-    post(datapath, &footprint,
+    post(datapath, &claim,
          (npu_order){.task = npu_flow_task, .details = &flow, .size = sizeof flow});
     return NPU_OK;
 }
@@ -264,24 +263,23 @@ npu_status npu_datapath_mac(npu_datapath *datapath, const npu_operands *operands
         npu_mac_decode(mac, operands->descriptor, operands->descriptor_words, &datapath->structure),
         err));
     order.stream = cover(datapath, &mac->stream, operands->rs2);
-    npu_footprint footprint = {.name = "mac"};
+    npu_claim claim = {.name = "mac"};
     npu_access operand =
         bytes_at(NPU_IN_LRM, operands->rs3, npu_mac_lrm_bytes(mac, order.stream.coverage), false);
-    NPU_TRY(touch_lrm(datapath, &footprint, operand, mac->stream.element_bytes, err));
-    NPU_TRY(touch_ocm(datapath, &footprint, &mac->stream, &order.stream, false, false, err));
+    NPU_TRY(touch_lrm(datapath, &claim, operand, mac->stream.element_bytes, err));
+    NPU_TRY(touch_ocm(datapath, &claim, &mac->stream, &order.stream, false, false, err));
     if (mac->zero_table) {
         order.zeros = cover(datapath, &mac->zeros, operands->rs4);
-        NPU_TRY(touch_ocm(datapath, &footprint, &mac->zeros, &order.zeros, false, false, err));
+        NPU_TRY(touch_ocm(datapath, &claim, &mac->zeros, &order.zeros, false, false, err));
     }
-    NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &footprint, err));
+    NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &claim, err));
     event->kind = NPU_EVENT_MAC;
     event->dtype = (uint8_t)mac->lrm_type;
     event->work = npu_mac_work(mac, datapath->tile, &datapath->structure);
     order.lrm_address = (uint32_t)operand.begin;
     size_t size = mac->zero_table ? sizeof order : offsetof(npu_mac_order, mac.zeros);
     if (moves_data(datapath, &order.stream))
-        post(datapath, &footprint,
-             (npu_order){.task = npu_mac_task, .details = &order, .size = size});
+        post(datapath, &claim, (npu_order){.task = npu_mac_task, .details = &order, .size = size});
     return NPU_OK;
 }
 
@@ -294,24 +292,23 @@ npu_status npu_datapath_requant(npu_datapath *datapath, const npu_operands *oper
                                                 operands->descriptor_words, &datapath->structure),
                              err));
     order.biases = cover(datapath, &requant->bias, operands->rs2);
-    npu_footprint footprint = {.name = "requant"};
+    npu_claim claim = {.name = "requant"};
     npu_access results = bytes_at(NPU_IN_LRM, operands->rs3,
                                   npu_requant_lrm_bytes(requant, order.biases.coverage), true);
-    NPU_TRY(touch_lrm(datapath, &footprint, results, (uint32_t)npu_dtype_bytes(requant->out_type),
-                      err));
+    NPU_TRY(
+        touch_lrm(datapath, &claim, results, (uint32_t)npu_dtype_bytes(requant->out_type), err));
     if (requant->bias_table)
-        NPU_TRY(touch_ocm(datapath, &footprint, &requant->bias, &order.biases, false, false, err));
+        NPU_TRY(touch_ocm(datapath, &claim, &requant->bias, &order.biases, false, false, err));
     if (requant->scale_table) {
         order.scales = cover(datapath, &requant->scales, operands->rs4);
-        NPU_TRY(
-            touch_ocm(datapath, &footprint, &requant->scales, &order.scales, false, false, err));
+        NPU_TRY(touch_ocm(datapath, &claim, &requant->scales, &order.scales, false, false, err));
     }
-    NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &footprint, err));
+    NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &claim, err));
     event->kind = NPU_EVENT_REQUANT;
     event->work = npu_requant_work(requant, datapath->tile, &datapath->structure);
     order.lrm_address = (uint32_t)results.begin;
     if (moves_data(datapath, &order.biases))
-        post(datapath, &footprint,
+        post(datapath, &claim,
              (npu_order){.task = npu_requant_task, .details = &order, .size = sizeof order});
     return NPU_OK;
 }
@@ -323,14 +320,14 @@ static npu_status run_dma(npu_datapath *datapath, const npu_operands *operands, 
     NPU_TRY(check_descriptor(npu_dma_decode(&dma, operands->descriptor, operands->descriptor_words),
                              err));
     uint64_t address = (uint64_t)operands->rs4 << 32 | operands->rs3;
-    npu_footprint footprint = {.name = store ? "dma.store" : "dma.load", .count = 1};
+    npu_claim claim = {.name = store ? "dma.store" : "dma.load", .count = 1};
     npu_access ocm =
         bytes_at(NPU_IN_OCM, operands->rs2, npu_dma_span(&dma, dma.ocm_stride), !store);
-    footprint.accesses[0] = (npu_access){
+    claim.accesses[0] = (npu_access){
         address, address + (uint64_t)npu_dma_span(&dma, dma.ext_stride), NPU_IN_EXTERNAL, store};
-    NPU_TRY(touch(datapath, &footprint, ocm, err));
-    NPU_TRY(npu_hazards_issue(&datapath->hazards, store ? NPU_QUEUE_STORE : NPU_QUEUE_LOAD,
-                              &footprint, err));
+    NPU_TRY(touch(datapath, &claim, ocm, err));
+    NPU_TRY(npu_hazards_issue(&datapath->hazards, store ? NPU_QUEUE_STORE : NPU_QUEUE_LOAD, &claim,
+                              err));
     event->kind = store ? NPU_EVENT_DMA_STORE : NPU_EVENT_DMA_LOAD;
     event->dma =
         (npu_dma_extent){.address = address, .run_bytes = dma.run_bytes, .region = dma.region};
@@ -360,11 +357,7 @@ void npu_datapath_wait(npu_datapath *datapath, npu_event_kind kind, uint32_t val
     case NPU_EVENT_WAIT_FLOW: npu_hazards_wait(hazards, NPU_QUEUE_FLOW, value); break;
     case NPU_EVENT_WAIT_LOAD: npu_hazards_wait(hazards, NPU_QUEUE_LOAD, value); break;
     case NPU_EVENT_WAIT_STORE: npu_hazards_wait(hazards, NPU_QUEUE_STORE, value); break;
-    case NPU_EVENT_BARRIER:
-        for (npu_queue_kind queue = 0; queue < NPU_QUEUES; queue++)
-            if (queue != NPU_QUEUE_LOAD)
-                npu_hazards_wait(hazards, queue, 0);
-        break;
+    case NPU_EVENT_BARRIER: npu_hazards_barrier(hazards); break;
     default: npu_hazards_wait(hazards, NPU_QUEUE_ARRAY, 0);
     }
 }
@@ -372,9 +365,9 @@ void npu_datapath_wait(npu_datapath *datapath, npu_event_kind kind, uint32_t val
 npu_status npu_datapath_lane_access(npu_datapath *datapath, uint32_t begin, uint32_t end,
                                     bool write, npu_error *err)
 {
-    npu_footprint footprint = {.name = write ? "lane store" : "lane load"};
-    NPU_TRY(touch(datapath, &footprint, (npu_access){begin, end, NPU_IN_LRM, write}, err));
-    return npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &footprint, err);
+    npu_claim claim = {.name = write ? "lane store" : "lane load"};
+    NPU_TRY(touch(datapath, &claim, (npu_access){begin, end, NPU_IN_LRM, write}, err));
+    return npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &claim, err);
 }
 
 bool npu_datapath_in_transfer(const npu_datapath *datapath)

@@ -1,5 +1,5 @@
 #include "base/math.h"
-#include "mem/hazards.h"
+#include "isa/hazards.h"
 #include "tests/unit/event_support.h"
 #include "tests/unit/run_tests.h"
 
@@ -7,11 +7,11 @@ static const uint32_t DEPTHS[NPU_QUEUES] = {1, NPU_FLOW_QUEUE, NPU_DMA_QUEUE, NP
 
 /* Each queue's outstanding work, newest first. */
 typedef struct {
-    npu_footprint work[NPU_QUEUES][NPU_DMA_QUEUE];
+    npu_claim work[NPU_QUEUES][NPU_DMA_QUEUE];
     uint32_t count[NPU_QUEUES];
 } plain_queues;
 
-static bool conflicts(const npu_footprint *a, const npu_footprint *b)
+static bool conflicts(const npu_claim *a, const npu_claim *b)
 {
     for (const npu_access *x = a->accesses; x < a->accesses + a->count; x++)
         for (const npu_access *y = b->accesses; y < b->accesses + b->count; y++)
@@ -22,7 +22,16 @@ static bool conflicts(const npu_footprint *a, const npu_footprint *b)
     return false;
 }
 
-static bool plain_issue(plain_queues *queues, npu_queue_kind own, const npu_footprint *work)
+static uint32_t plain_allowed(const plain_queues *queues, npu_queue_kind kind,
+                              const npu_claim *work)
+{
+    uint32_t later = 0;
+    while (later < queues->count[kind] && !conflicts(work, &queues->work[kind][later]))
+        later++;
+    return later;
+}
+
+static bool plain_issue(plain_queues *queues, npu_queue_kind own, const npu_claim *work)
 {
     for (npu_queue_kind kind = 0; kind < NPU_QUEUES; kind++)
         for (uint32_t i = 0; kind != own && i < queues->count[kind]; i++)
@@ -35,10 +44,10 @@ static bool plain_issue(plain_queues *queues, npu_queue_kind own, const npu_foot
 }
 
 /* As the instructions do, it reaches each memory at most twice, and by DMA once. */
-static npu_footprint random_work(npu_queue_kind kind, uint32_t spread, uint64_t *seed)
+static npu_claim random_work(npu_queue_kind kind, uint32_t spread, uint64_t *seed)
 {
     bool dma = kind >= NPU_QUEUE_LOAD;
-    npu_footprint work = {.name = "work", .count = dma ? 2 : 1 + random_below(seed, 3)};
+    npu_claim work = {.name = "work", .count = dma ? 2 : 1 + random_below(seed, 3)};
     for (uint32_t i = 0; i < work.count; i++) {
         uint64_t begin = random_below(seed, spread);
         work.accesses[i] = (npu_access){begin, begin + random_below(seed, 8),
@@ -61,7 +70,9 @@ START_TEST(hazards_are_those_that_comparing_every_pair_finds)
                 npu_hazards_wait(&hazards, kind, left);
                 plain.count[kind] = (uint32_t)npu_min(plain.count[kind], left);
             }
-            npu_footprint work = random_work(kind, 16U << round % 9, &seed);
+            npu_claim work = random_work(kind, 16U << round % 9, &seed);
+            npu_queue_kind other = (npu_queue_kind)(i % NPU_QUEUES);
+            REQUIRE(round, npu_hazards_allowed(&hazards, other, &work) == plain_allowed(&plain, other, &work));
             npu_error err;
             bool taken = npu_hazards_issue(&hazards, kind, &work, &err) == NPU_OK;
             REQUIRE(round, taken == plain_issue(&plain, kind, &work));

@@ -1,6 +1,7 @@
-/* The memory that outstanding work reads and writes, by the rules of "Order" in docs/isa.md. */
-#ifndef NPU_MEM_HAZARDS_H
-#define NPU_MEM_HAZARDS_H
+/* The memory that outstanding work reads and writes, by the rules of "Order" in docs/isa.md.
+ * The machine faults by them, and the compiler places its waits by them. */
+#ifndef NPU_ISA_HAZARDS_H
+#define NPU_ISA_HAZARDS_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -27,11 +28,12 @@ typedef struct {
     bool write;
 } npu_access;
 
+/* The memory that one instruction touches. */
 typedef struct {
     const char *name; /* of the instruction; it must outlive the work */
     uint32_t count;
     npu_access accesses[3];
-} npu_footprint;
+} npu_claim;
 
 typedef struct {
     uint64_t begin, end;
@@ -66,13 +68,27 @@ npu_status npu_hazards_check(npu_hazards *hazards, npu_queue_kind queue, const c
                              npu_access access, npu_error *err);
 
 /* Checks each access, and makes the work outstanding. */
-npu_status npu_hazards_issue(npu_hazards *hazards, npu_queue_kind kind, const npu_footprint *work,
+npu_status npu_hazards_issue(npu_hazards *hazards, npu_queue_kind kind, const npu_claim *work,
                              npu_error *err);
+
+/* How much of the queue's work may stay outstanding when this work issues in another. */
+uint32_t npu_hazards_allowed(npu_hazards *hazards, npu_queue_kind kind, const npu_claim *work);
+
+/* Makes the work outstanding, unchecked. */
+void npu_hazards_add(npu_hazards *hazards, npu_queue_kind kind, const npu_claim *work);
 
 static inline void npu_hazards_wait(npu_hazards *hazards, npu_queue_kind queue, uint32_t at_most)
 {
     if (hazards->queues[queue].outstanding > at_most)
         hazards->queues[queue].outstanding = at_most;
+}
+
+/* Loads may stay outstanding across a barrier. */
+static inline void npu_hazards_barrier(npu_hazards *hazards)
+{
+    for (npu_queue_kind queue = 0; queue < NPU_QUEUES; queue++)
+        if (queue != NPU_QUEUE_LOAD)
+            npu_hazards_wait(hazards, queue, 0);
 }
 
 #endif

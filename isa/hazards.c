@@ -1,4 +1,4 @@
-#include "mem/hazards.h"
+#include "isa/hazards.h"
 
 #include <inttypes.h>
 
@@ -33,19 +33,22 @@ static npu_status fail_hazard(const char *name, const npu_access *access, npu_qu
                     QUEUES[kind].wait, counted ? " " : "", counted, later);
 }
 
-/* Newest first, so that the wait it suggests is enough for this queue. It notes the clear bytes
+static uint32_t issued_after(const npu_work_queue *queue, const npu_held_bytes *old)
+{
+    return (uint32_t)(queue->issued - 1 - old->work);
+}
+
+/* Newest first, so that a wait for what it finds is enough for this queue. It notes the clear bytes
  * around the access, where the next one is likely to be. */
-static __attribute__((noinline)) npu_status search(npu_work_queue *queue, npu_queue_kind kind,
-                                                   const char *name, const npu_access *access,
-                                                   npu_error *err)
+static __attribute__((noinline)) const npu_held_bytes *search(npu_work_queue *queue,
+                                                              const npu_access *access)
 {
     npu_held_memory *held = &queue->memories[access->memory];
     uint64_t begin = 0, end = UINT64_MAX;
     uint32_t count = 0;
     for (; count < held->count; count++) {
         const npu_held_bytes *old = &held->ring[(held->added - 1 - count) % NPU_DMA_QUEUE];
-        uint64_t later = queue->issued - 1 - old->work;
-        if (later >= queue->outstanding)
+        if (old->work < queue->issued - queue->outstanding)
             break;
         if (!access->write && !old->write)
             continue;
@@ -54,12 +57,34 @@ static __attribute__((noinline)) npu_status search(npu_work_queue *queue, npu_qu
         else if (old->begin >= access->end)
             end = old->begin < end ? old->begin : end;
         else
-            return fail_hazard(name, access, kind, old, (uint32_t)later, err);
+            return old;
     }
     held->count = count;
     held->clear[access->write].begin = begin;
     held->clear[access->write].end = end;
-    return NPU_OK;
+    return NULL;
+}
+
+/* For an access that is not empty. NULL if there is none. */
+static inline const npu_held_bytes *newest_conflict(npu_work_queue *queue, const npu_access *access)
+{
+    const npu_held_memory *held = &queue->memories[access->memory];
+    bool may_conflict = held->count && queue->outstanding &&
+                        (access->begin < held->clear[access->write].begin ||
+                         access->end > held->clear[access->write].end);
+    return may_conflict ? search(queue, access) : NULL;
+}
+
+uint32_t npu_hazards_allowed(npu_hazards *hazards, npu_queue_kind kind, const npu_claim *work)
+{
+    npu_work_queue *queue = &hazards->queues[kind];
+    uint32_t allowed = queue->outstanding;
+    for (const npu_access *access = work->accesses; allowed && access < work->accesses + work->count; access++) {
+        const npu_held_bytes *old = access->begin < access->end ? newest_conflict(queue, access) : NULL;
+        if (old && issued_after(queue, old) < allowed)
+            allowed = issued_after(queue, old);
+    }
+    return allowed;
 }
 
 static inline npu_status check(npu_hazards *hazards, npu_queue_kind own, const char *name,
@@ -70,11 +95,9 @@ static inline npu_status check(npu_hazards *hazards, npu_queue_kind own, const c
 #pragma GCC unroll 4
     for (npu_queue_kind kind = 0; kind < NPU_QUEUES; kind++) {
         npu_work_queue *queue = &hazards->queues[kind];
-        const npu_held_memory *held = &queue->memories[access->memory];
-        if (kind != own && held->count && queue->outstanding &&
-            (access->begin < held->clear[access->write].begin ||
-             access->end > held->clear[access->write].end))
-            NPU_TRY(search(queue, kind, name, access, err));
+        const npu_held_bytes *old = kind == own ? NULL : newest_conflict(queue, access);
+        if (old)
+            return fail_hazard(name, access, kind, old, issued_after(queue, old), err);
     }
     return NPU_OK;
 }
@@ -99,16 +122,21 @@ static void hold(npu_work_queue *queue, const char *name, const npu_access *acce
             held->clear[write].end = access->begin;
 }
 
-npu_status npu_hazards_issue(npu_hazards *hazards, npu_queue_kind kind, const npu_footprint *work,
-                             npu_error *err)
+void npu_hazards_add(npu_hazards *hazards, npu_queue_kind kind, const npu_claim *work)
 {
-    for (uint32_t i = 0; i < work->count; i++)
-        NPU_TRY(check(hazards, kind, work->name, &work->accesses[i], err));
     npu_hazards_wait(hazards, kind, QUEUES[kind].depth - 1);
     npu_work_queue *queue = &hazards->queues[kind];
     for (uint32_t i = work->count; i-- > 0;)
         hold(queue, work->name, &work->accesses[i]);
     queue->issued++;
     queue->outstanding++;
+}
+
+npu_status npu_hazards_issue(npu_hazards *hazards, npu_queue_kind kind, const npu_claim *work,
+                             npu_error *err)
+{
+    for (uint32_t i = 0; i < work->count; i++)
+        NPU_TRY(check(hazards, kind, work->name, &work->accesses[i], err));
+    npu_hazards_add(hazards, kind, work);
     return NPU_OK;
 }
