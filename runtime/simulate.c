@@ -86,8 +86,8 @@ static npu_event_sink begin_timing(npu_scope *scope, simulation *job, const npu_
     return npu_recorder_begin(scope, &job->recorder, job->options->trace, program, job->hw, sink);
 }
 
-/* Gives the status of the machine's run. */
-static npu_status attempt(npu_scope *scope, simulation *job, bool timing_only)
+/* Gives the sink for the new machine's events. */
+static npu_event_sink load_machine(npu_scope *scope, simulation *job, bool timing_only)
 {
     const gpnpu_options *options = job->options;
     const npu_hw *hw = job->hw;
@@ -113,7 +113,7 @@ static npu_status attempt(npu_scope *scope, simulation *job, bool timing_only)
         if (!timing_only || program->inputs[i].decides_timing || program->stack_top)
             npu_load_input(scope, job->machine, &program->inputs[i], &job->bindings[i],
                            npu_input_seed(options->seed, i));
-    return npu_machine_run(job->machine, sink, err);
+    return sink;
 }
 
 /* Random values need not be ones that the model allows. */
@@ -129,6 +129,17 @@ static void blame_seeded_input(npu_scope *scope, const simulation *job)
     }
 }
 
+static npu_stop attempt(npu_scope *scope, simulation *job)
+{
+    npu_event_sink sink = load_machine(scope, job, job->skipped_data);
+    npu_stop stop;
+    npu_status status = npu_machine_run_until(job->machine, sink, (npu_budget){0}, &stop, scope->err);
+    if (status == NPU_ERR_FAULT && npu_machine_trapped(job->machine))
+        blame_seeded_input(scope, job);
+    npu_check(scope, status);
+    return stop;
+}
+
 /* A timing-only run that turns out to need data starts again, in full. */
 static void execute(npu_scope *scope, simulation *job)
 {
@@ -136,14 +147,12 @@ static void execute(npu_scope *scope, simulation *job)
         npu_throw(scope, NPU_ERR_INVALID,
                   "--check follows the data, which --timing-only skips; drop one of them");
     job->skipped_data = job->options->timing_only && !job->program->timed.data_dependent;
-    npu_status status = attempt(scope, job, job->skipped_data);
-    if (status == NPU_ERR_UNSUPPORTED && job->skipped_data) {
+    npu_stop stop = attempt(scope, job);
+    if (stop.reason == NPU_STOP_NEEDS_DATA) {
         job->skipped_data = false;
-        status = attempt(scope, job, false);
+        stop = attempt(scope, job);
     }
-    if (status == NPU_ERR_FAULT && npu_machine_trapped(job->machine))
-        blame_seeded_input(scope, job);
-    npu_check(scope, status);
+    npu_check(scope, npu_machine_require_exit(job->machine, stop, scope->err));
     job->run->exit_status = npu_machine_exit_status(job->machine);
     job->made_infinite_half = npu_machine_made_infinite_half(job->machine);
 }

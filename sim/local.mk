@@ -72,6 +72,8 @@ check_PROGRAMS += tests/unit/machine_test
 tests_unit_machine_test_SOURCES = tests/unit/machine_test.c $(GUEST_SUPPORT)
 check_PROGRAMS += tests/unit/multicore_test
 tests_unit_multicore_test_SOURCES = tests/unit/multicore_test.c $(GUEST_SUPPORT)
+check_PROGRAMS += tests/unit/stop_test
+tests_unit_stop_test_SOURCES = tests/unit/stop_test.c $(GUEST_SUPPORT)
 check_PROGRAMS += tests/unit/riscv_oracle_test
 tests_unit_riscv_oracle_test_SOURCES = tests/unit/riscv_oracle_test.c $(GUEST_SUPPORT)
 

@@ -19,6 +19,9 @@ struct npu_machine {
     const npu_program *program;
     npu_machine_options options;
     bool skips_later; /* timing-only, after some regions whose data decides the timing */
+    bool warming;     /* it loads the weights of a steady state, which is untimed */
+    npu_budget budget; /* these two are of the latest call */
+    npu_stop stop;     /* NPU_STOP_EXIT until a core has another reason */
     npu_external external;
     npu_sharing *sharing;
     npu_external_shadow shadow;
@@ -121,6 +124,7 @@ npu_status npu_machine_create(npu_machine **out, const npu_program *program,
     machine->core_count = core_count;
     machine->program = program;
     machine->options = *options;
+    machine->warming = program->info.steady_state;
     machine->skips_later = options->timing_only && program->info.region_count &&
                            program->info.regions[0].decides_timing;
     machine->options.timing_only &= !machine->skips_later;
@@ -206,32 +210,72 @@ static npu_status locate_failure(const npu_machine *machine, npu_core *core, npu
     return *place.text ? npu_error_context(err, "%s", place.text) : err->status;
 }
 
-static npu_status run_batch(void *user, size_t number, npu_event_sink sink, bool *stopped,
+static void stop_at(npu_machine *machine, const npu_core *core, npu_stop_reason reason)
+{
+    machine->stop = (npu_stop){reason, core->number, core->pc};
+}
+
+static bool has_stopped(const npu_machine *machine)
+{
+    return machine->stop.reason != NPU_STOP_EXIT;
+}
+
+/* False if the core cannot go on now. It has then either stopped the machine, or waits for others
+ * to decide its cycle. */
+static bool may_go_on(npu_machine *machine, npu_core *core, npu_event_sink sink)
+{
+    const npu_budget *budget = &machine->budget;
+    bool needs_clock = core->pause == NPU_PAUSE_FOR_CYCLE || (budget->cycle && !machine->warming);
+    if (budget->instructions && core->retired >= budget->instructions)
+        stop_at(machine, core, NPU_STOP_INSTRUCTIONS);
+    else if (needs_clock && !sink.cycle)
+        stop_at(machine, core, NPU_STOP_NEEDS_CLOCK);
+    else if (needs_clock && !sink.cycle(sink.user, core->number, &core->cycle))
+        return false;
+    else if (budget->cycle && core->cycle >= budget->cycle)
+        stop_at(machine, core, NPU_STOP_CYCLE);
+    return !has_stopped(machine);
+}
+
+static size_t batch_size(const npu_budget *budget, const npu_core *core)
+{
+    uint64_t left = budget->instructions ? budget->instructions - core->retired : UINT64_MAX;
+    return budget->cycle ? 1 : left < BATCH_EVENTS ? left : BATCH_EVENTS;
+}
+
+static npu_status execute_batch(npu_machine *machine, npu_core *core, npu_event_sink sink,
+                                npu_error *err)
+{
+    core->resumes = core->pause;
+    core->pause = NPU_NO_PAUSE;
+    size_t count = 0;
+    npu_status status =
+        npu_core_run(core, machine->events, batch_size(&machine->budget, core), &count, err);
+    if (core->pause == NPU_PAUSE_AT_BREAKPOINT)
+        stop_at(machine, core, NPU_STOP_BREAKPOINT);
+    if (core->pause == NPU_PAUSE_FOR_DATA)
+        stop_at(machine, core, NPU_STOP_NEEDS_DATA);
+    /* Nothing else watches that loading. */
+    if (status == NPU_OK && machine->warming && core->retired > MOST_WARMING_INSTRUCTIONS)
+        status = npu_fail(err, NPU_ERR_FAULT, "loading the weights that stay in the OCM does not end");
+    if (status != NPU_OK)
+        locate_failure(machine, core, err);
+    npu_status taken = count && sink.consume ? sink.consume(sink.user, machine->events, count, err) : NPU_OK;
+    if (taken == NPU_ERR_FAULT || taken == NPU_ERR_INTERRUPTED)
+        return locate_failure(machine, core, err);
+    return taken != NPU_OK ? taken : status;
+}
+
+/* Once one core has stopped the machine, the others give up their turns. */
+static npu_status take_turn(void *user, size_t number, npu_event_sink sink, bool *stopped,
                             npu_error *err)
 {
     npu_machine *machine = user;
     npu_core *core = &machine->cores[number];
-    uint64_t limit = machine->options.max_instructions;
-    uint64_t allowed = limit ? limit - core->retired : UINT64_MAX;
-    if (allowed == 0) {
-        npu_fail(err, NPU_ERR_FAULT, "still running after %" PRIu64 " instructions", limit);
-        return locate_failure(machine, core, err);
-    }
-    if (core->wants_cycle && !sink.cycle(sink.user, number, &core->cycle))
-        return NPU_OK;
-    core->has_cycle = core->wants_cycle;
-    size_t count = 0;
-    npu_status status = npu_core_run(core, machine->events,
-                                     allowed < BATCH_EVENTS ? allowed : BATCH_EVENTS, &count, err);
-    if (core->wants_cycle && sink.cycle)
-        status = NPU_OK;
-    if (status != NPU_OK)
-        locate_failure(machine, core, err);
-    *stopped = core->stopped;
-    npu_status taken = count ? sink.consume(sink.user, machine->events, count, err) : NPU_OK;
-    if (taken == NPU_ERR_FAULT || taken == NPU_ERR_INTERRUPTED)
-        return locate_failure(machine, core, err);
-    return taken != NPU_OK ? taken : status;
+    if (!core->stopped && !has_stopped(machine) && may_go_on(machine, core, sink))
+        NPU_TRY(execute_batch(machine, core, sink, err));
+    *stopped = core->stopped || has_stopped(machine);
+    return NPU_OK;
 }
 
 /* Once all cores have stopped, either all have exited or all are at a barrier. */
@@ -250,32 +294,65 @@ static npu_status check_deadlock(npu_machine *machine, npu_error *err)
     return NPU_OK;
 }
 
-/* Nothing else watches the first frame's loading, which is untimed. */
-static npu_status discard(void *user, const npu_event *events, size_t count, npu_error *err)
+static npu_status run_cores(npu_machine *machine, npu_event_sink sink, npu_error *err)
 {
-    (void)events;
-    uint64_t *discarded = user;
-    *discarded += count;
-    if (*discarded > MOST_WARMING_INSTRUCTIONS)
-        return npu_fail(err, NPU_ERR_FAULT,
-                        "loading the weights that stay in the OCM does not end");
-    return NPU_OK;
+    for (;;) {
+        NPU_TRY(npu_take_turns(take_turn, machine, machine->core_count,
+                               machine->warming ? (npu_event_sink){0} : sink, err));
+        if (has_stopped(machine))
+            return NPU_OK;
+        NPU_TRY(check_deadlock(machine, err));
+        if (machine->cores[0].exited)
+            return NPU_OK;
+        if (machine->sharing)
+            npu_sharing_barrier(machine->sharing);
+        machine->warming = false;
+        for (size_t i = 0; i < machine->core_count; i++)
+            machine->cores[i].stopped = false;
+    }
+}
+
+npu_status npu_machine_run_until(npu_machine *machine, npu_event_sink sink, npu_budget budget,
+                                 npu_stop *stop, npu_error *err)
+{
+    machine->budget = budget;
+    if (machine->stop.reason != NPU_STOP_NEEDS_DATA)
+        machine->stop = (npu_stop){.reason = NPU_STOP_EXIT};
+    npu_status status = run_cores(machine, sink, err);
+    npu_crew_finish(machine->options.crew);
+    *stop = machine->stop;
+    if (status == NPU_OK && stop->reason == NPU_STOP_EXIT && machine->options.check)
+        return npu_external_shadow_check_outputs(&machine->shadow, err);
+    return status;
+}
+
+npu_status npu_machine_require_exit(npu_machine *machine, npu_stop stop, npu_error *err)
+{
+    npu_core *core = &machine->cores[stop.core];
+    switch (stop.reason) {
+    case NPU_STOP_EXIT: return NPU_OK;
+    case NPU_STOP_BREAKPOINT: npu_fail(err, NPU_ERR_FAULT, "the program reached a breakpoint"); break;
+    case NPU_STOP_INSTRUCTIONS:
+        npu_fail(err, NPU_ERR_FAULT, "still running after %" PRIu64 " instructions", core->retired);
+        break;
+    case NPU_STOP_CYCLE:
+        npu_fail(err, NPU_ERR_FAULT, "still running in cycle %" PRId64, core->cycle);
+        break;
+    case NPU_STOP_NEEDS_CLOCK:
+        npu_fail(err, NPU_ERR_UNSUPPORTED, "the cycle counter cannot be read in an untimed run");
+        break;
+    case NPU_STOP_NEEDS_DATA:
+        npu_fail(err, NPU_ERR_UNSUPPORTED,
+                 "the program's timing depends on its data, which a timing-only run does not "
+                 "compute; run it in full");
+        break;
+    }
+    return locate_failure(machine, core, err);
 }
 
 npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error *err)
 {
-    const npu_event_sink nowhere = {.consume = discard, .user = &(uint64_t){0}};
-    for (bool warming = machine->program->info.steady_state; !machine->cores[0].exited;
-         warming = false) {
-        for (size_t i = 0; i < machine->core_count; i++)
-            machine->cores[i].stopped = false;
-        NPU_TRY(
-            npu_take_turns(run_batch, machine, machine->core_count, warming ? nowhere : sink, err));
-        NPU_TRY(check_deadlock(machine, err));
-        if (machine->sharing)
-            npu_sharing_barrier(machine->sharing);
-    }
-    npu_crew_finish(machine->options.crew);
-    return machine->options.check ? npu_external_shadow_check_outputs(&machine->shadow, err)
-                                  : NPU_OK;
+    npu_stop stop;
+    NPU_TRY(npu_machine_run_until(machine, sink, (npu_budget){0}, &stop, err));
+    return npu_machine_require_exit(machine, stop, err);
 }

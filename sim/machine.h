@@ -21,7 +21,6 @@ typedef struct {
     npu_host_kernels host_kernels;
     npu_crew *crew;            /* shares the array's data, if given; it must outlive the machine */
     bool divides_at_once;      /* among the crew, after each use of the whole array; for tests */
-    uint64_t max_instructions; /* a core faults after this many; 0 for no limit */
     bool check; /* fault when a result depends on memory never written; not with timing_only */
     npu_console console; /* without one, the bytes are dropped */
 } npu_machine_options;
@@ -35,8 +34,40 @@ void npu_machine_free(npu_machine *machine);
 /* The host's view of writable external memory, for inputs and outputs. NULL if any of it is not. */
 void *npu_machine_memory(npu_machine *machine, uint64_t address, uint64_t size);
 
-/* Runs every core from the program's entry until all exit. NPU_ERR_FAULT names the core, address,
- * instruction and region. NPU_ERR_UNSUPPORTED from a timing-only run says that it needs data. */
+typedef enum {
+    NPU_STOP_EXIT,         /* every core has exited, which ends the call */
+    NPU_STOP_BREAKPOINT,   /* at an `ebreak`, which going on passes */
+    NPU_STOP_INSTRUCTIONS, /* a core has reached the budget's */
+    NPU_STOP_CYCLE,        /* the same */
+    NPU_STOP_NEEDS_CLOCK,  /* the program reads the cycle counter, and the sink has no `cycle` */
+    NPU_STOP_NEEDS_DATA,   /* it reads what a timing-only run skipped, and can never go on */
+} npu_stop_reason;
+
+typedef struct {
+    npu_stop_reason reason;
+    size_t core; /* which has not executed the instruction at `pc` */
+    uint32_t pc;
+} npu_stop;
+
+/* Each counts from the program's start, and is 0 for no limit. */
+typedef struct {
+    uint64_t instructions; /* of one core */
+    /* It stops before an instruction that cannot issue before this cycle. To know that it asks the
+     * sink's `cycle` before each one, which is slow. */
+    int64_t cycle;
+} npu_budget;
+
+/* Runs every core, from the program's entry or from the last stop, and sets *stop. The sink then has
+ * the events of all that was executed. Stops change no result and no cycle, though cores may print
+ * in another order. After a failure the machine cannot go on; a fault names the core, address,
+ * instruction and region. */
+npu_status npu_machine_run_until(npu_machine *machine, npu_event_sink sink, npu_budget budget,
+                                 npu_stop *stop, npu_error *err);
+
+/* For a caller that cannot go on: any stop but the exit as a failure that names its place. */
+npu_status npu_machine_require_exit(npu_machine *machine, npu_stop stop, npu_error *err);
+
+/* Those two, with no budget. */
 npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error *err);
 
 /* Whether a PE has rounded a number to an infinite float16, if only in a result that nothing used.

@@ -194,10 +194,6 @@ npu_status npu_lanes_read(npu_lanes *lanes, uint32_t pe, uint32_t reg, uint32_t 
 {
     if (pe >= lanes->pes)
         return npu_fail(err, NPU_ERR_FAULT, "there is no PE %u in an array of %u", pe, lanes->pes);
-    if (!lanes->shares)
-        return npu_fail(err, NPU_ERR_UNSUPPORTED,
-                        "a timing-only run does not compute the PE register that the program "
-                        "reads; run it in full");
     npu_datapath_wait(lanes->datapath, NPU_EVENT_WAIT_ARRAY, 0);
     /* The value hops to PE 0's corner, where the control core is. */
     uint32_t size = (uint32_t)lanes->structure.array_size;

@@ -71,15 +71,12 @@ static npu_status execute_memory(npu_core *core, const npu_insn *insn, npu_event
     return NPU_OK;
 }
 
-static npu_status read_clock(npu_core *core, int shift, uint32_t *value, npu_error *err)
+/* True when an instruction is first tried, and false when the machine lets it resume. */
+static bool pause_once(npu_core *core, npu_pause pause)
 {
-    core->wants_cycle = !core->has_cycle;
-    if (core->wants_cycle)
-        return npu_fail(err, NPU_ERR_UNSUPPORTED,
-                        "the cycle counter cannot be read in an untimed run");
-    core->has_cycle = false;
-    *value = (uint32_t)(core->cycle >> shift);
-    return NPU_OK;
+    core->pause = core->resumes ? NPU_NO_PAUSE : pause;
+    core->resumes = false;
+    return core->pause;
 }
 
 static npu_status read_status(npu_core *core, int32_t csr, uint32_t *value, npu_error *err)
@@ -95,8 +92,11 @@ static npu_status read_status(npu_core *core, int32_t csr, uint32_t *value, npu_
         *value = (uint32_t)structure[csr - NPU_CSR_STRUCTURE];
         return NPU_OK;
     }
-    if (csr == NPU_CSR_CYCLE || csr == NPU_CSR_CYCLEH)
-        return read_clock(core, csr == NPU_CSR_CYCLE ? 0 : 32, value, err);
+    if (csr == NPU_CSR_CYCLE || csr == NPU_CSR_CYCLEH) {
+        if (!pause_once(core, NPU_PAUSE_FOR_CYCLE))
+            *value = (uint32_t)(csr == NPU_CSR_CYCLE ? core->cycle : core->cycle >> 32);
+        return NPU_OK;
+    }
     if (csr != NPU_CSR_INSTRET && csr != NPU_CSR_INSTRETH)
         return npu_fail(err, NPU_ERR_FAULT, "there is no CSR 0x%03x", (unsigned)csr);
     *value = (uint32_t)(csr == NPU_CSR_INSTRET ? core->retired : core->retired >> 32);
@@ -132,7 +132,7 @@ static npu_status execute_system(npu_core *core, const npu_insn *insn, npu_event
     case NPU_OP_FENCE:
     case NPU_OP_FENCE_TSO: return NPU_OK; /* the core's own accesses are always in order */
     case NPU_OP_ECALL: return npu_core_system_call(core, event, err);
-    case NPU_OP_EBREAK: return npu_fail(err, NPU_ERR_FAULT, "the program reached a breakpoint");
+    case NPU_OP_EBREAK: pause_once(core, NPU_PAUSE_AT_BREAKPOINT); return NPU_OK;
     default: return execute_csr(core, insn, event, err);
     }
 }
@@ -152,6 +152,8 @@ static npu_status issue(npu_core *core, npu_datapath_op *operation, npu_event *e
                              .rs3 = source(core, event, 2),
                              .rs4 = source(core, event, 3)};
     NPU_TRY(npu_core_descriptor(core, source(core, event, 0), &operands, err));
+    if (core->pause)
+        return NPU_OK;
     NPU_TRY(operation(core->datapath, &operands, event, err));
     bool store = event->kind == NPU_EVENT_DMA_STORE;
     if (!store && event->kind != NPU_EVENT_DMA_LOAD)
@@ -173,6 +175,8 @@ static npu_status launch(npu_core *core, npu_event *event, npu_error *err)
 {
     npu_operands operands = {.rs2 = source(core, event, 1), .rs3 = source(core, event, 2)};
     NPU_TRY(npu_core_descriptor(core, source(core, event, 0), &operands, err));
+    if (core->timing_only)
+        return npu_core_lacks_data(core);
     return npu_lockstep_begin(core, &operands, event, err);
 }
 
@@ -215,12 +219,14 @@ static npu_status execute_array(npu_core *core, const npu_insn *insn, npu_event 
             skip_data(core);
         return wait_for(core, NPU_EVENT_REGION, a, event);
     default:
+        if (core->timing_only)
+            return npu_core_lacks_data(core);
         event->kind = NPU_EVENT_LANE_LINK;
         return npu_lanes_read(&core->lanes, a, imm, result_of(core, event), &event->work, err);
     }
 }
 
-/* Whatever can fail. */
+/* Whatever can fail or pause. */
 static npu_status execute_by_class(npu_core *core, const npu_insn *insn, npu_event *event,
                                    npu_error *err)
 {
@@ -315,6 +321,8 @@ static NPU_ALWAYS_INLINE npu_status step(npu_core *core, npu_event *event, npu_e
         next += 4;
     } else if (!execute_simple(core, &decoded->insn, &next, event)) {
         NPU_TRY(execute_by_class(core, &decoded->insn, event, err));
+        if (core->pause)
+            return NPU_OK;
     }
     core->registers[0] = 0;
     core->pc = next;
@@ -371,7 +379,7 @@ npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size
         if (!core->checker && decoded_on_core(core, core->pc))
             done = (size_t)(run_simple(core, events + done, events + capacity - 1) - events);
         status = step(core, &events[done], err);
-        if (status != NPU_OK || is_long_transfer(&events[done++]))
+        if (status != NPU_OK || core->pause || is_long_transfer(&events[done++]))
             break;
     }
     *count = done;

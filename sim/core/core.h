@@ -32,6 +32,14 @@ typedef struct npu_lockstep npu_lockstep;
 
 typedef struct npu_checker npu_checker;
 
+/* Why the instruction at `pc` has been left undone. */
+typedef enum {
+    NPU_NO_PAUSE,
+    NPU_PAUSE_FOR_CYCLE,
+    NPU_PAUSE_AT_BREAKPOINT,
+    NPU_PAUSE_FOR_DATA, /* for good: the registers no longer mean anything */
+} npu_pause;
+
 typedef struct {
     uint32_t registers[NPU_REGISTERS];
     uint32_t pc; /* after a failure, of the instruction that failed */
@@ -47,10 +55,9 @@ typedef struct {
     bool timing_only;
     /* The regions, if it is to be timing-only from the first that does not decide the timing. */
     const npu_region_info *skips_from;
-    /* A read of the cycle counter first fails and sets `wants_cycle`. The machine gives it `cycle`
-     * and tries it again. */
-    bool wants_cycle, has_cycle;
-    int64_t cycle;
+    npu_pause pause;
+    bool resumes;  /* the instruction at `pc` has had its pause */
+    int64_t cycle; /* which the machine sets before a read of the counter resumes */
     npu_console console;
 
     const npu_program *program;
@@ -74,9 +81,16 @@ static inline size_t npu_direct_slot(uint32_t address)
     return address >= NPU_STACK_BOTTOM;
 }
 
-/* Executes instructions until `capacity` events are written, the core stops, or one fails. */
+/* Executes instructions until `capacity` events are written, the core stops or pauses, or one
+ * fails. */
 npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size_t *count,
                         npu_error *err);
+
+static inline npu_status npu_core_lacks_data(npu_core *core)
+{
+    core->pause = NPU_PAUSE_FOR_DATA;
+    return NPU_OK;
+}
 
 /* Decodes the instruction at `pc`. */
 npu_status npu_core_fetch(npu_core *core, uint32_t pc, npu_decoded *decoded, npu_error *err);
@@ -87,7 +101,8 @@ npu_status npu_core_load(npu_core *core, uint32_t address, uint32_t size, uint32
 npu_status npu_core_store(npu_core *core, uint32_t address, uint32_t size, uint32_t value,
                           npu_event *event, npu_error *err);
 
-/* Sets *bytes to `size` bytes of external memory or OCM, which the host may then read. */
+/* Sets *bytes to `size` bytes of external memory or OCM, which the host may then read. These
+ * accesses all pause the core, and give no bytes, for data that a timing-only run has skipped. */
 npu_status npu_core_view(npu_core *core, uint32_t address, uint32_t size, uint8_t **bytes,
                          npu_error *err);
 

@@ -79,15 +79,7 @@ npu_status npu_core_fetch(npu_core *core, uint32_t pc, npu_decoded *decoded, npu
     return NPU_OK;
 }
 
-static npu_status fail_skipped(uint32_t address, npu_error *err)
-{
-    return npu_fail(err, NPU_ERR_UNSUPPORTED,
-                    "a timing-only run does not compute the data that the program reads at "
-                    "0x%08x; run it in full",
-                    address);
-}
-
-/* *bytes is NULL for a store that a timing-only run skips. */
+/* *bytes is NULL for an access that a timing-only run skips. */
 static npu_status reach_ocm(npu_core *core, uint32_t address, uint32_t size, bool write,
                             uint8_t **bytes, npu_error *err)
 {
@@ -97,7 +89,7 @@ static npu_status reach_ocm(npu_core *core, uint32_t address, uint32_t size, boo
     uint32_t offset = address & NPU_WINDOW_MASK;
     NPU_TRY(npu_datapath_ocm_access(core->datapath, offset, size, write, err));
     if (core->timing_only)
-        return write ? NPU_OK : fail_skipped(address, err);
+        return write ? NPU_OK : npu_core_lacks_data(core);
     *bytes = npu_datapath_ocm(core->datapath) + offset;
     return NPU_OK;
 }
@@ -127,7 +119,7 @@ static npu_status reach_external(npu_core *core, uint32_t address, uint32_t size
     if (core->sharing && piece->flags & NPU_PIECE_WRITABLE)
         NPU_TRY(npu_sharing_access(core->sharing, core->number, address, size, write, err));
     if (!write && npu_piece_known(piece, address) < size)
-        return fail_skipped(address, err);
+        return npu_core_lacks_data(core);
     *bytes = npu_piece_at(piece, address);
     if (!(piece->flags & NPU_PIECE_WRITABLE) ||
         !(core->sharing || npu_datapath_in_transfer(core->datapath)))

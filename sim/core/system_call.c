@@ -17,7 +17,7 @@ static npu_status write_text(npu_core *core, npu_event *event, npu_error *err)
     uint8_t *bytes = NULL;
     if (size)
         NPU_TRY(npu_core_view(core, registers[NPU_A1], size, &bytes, err));
-    if (size && core->console.write)
+    if (bytes && core->console.write)
         core->console.write(core->console.user, (int)stream, (const char *)bytes, size);
     registers[NPU_A0] = size;
     return NPU_OK;

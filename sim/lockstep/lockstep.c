@@ -69,10 +69,6 @@ static void lay_out_groups(npu_lockstep *wave)
 npu_status npu_lockstep_begin(npu_core *core, const npu_operands *operands, npu_event *event,
                               npu_error *err)
 {
-    if (core->timing_only)
-        return npu_fail(err, NPU_ERR_UNSUPPORTED,
-                        "a launch's timing depends on its data, which a timing-only run does not "
-                        "compute; run it in full");
     if (!core->lockstep)
         NPU_TRY(create(core, err));
     npu_lockstep *wave = core->lockstep;

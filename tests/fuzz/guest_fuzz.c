@@ -98,11 +98,13 @@ static npu_status execute(outcome *out, npu_machine **machine, fuzz_timing *time
                           const npu_program *program, npu_machine_options options, npu_arena *arena)
 {
     npu_error err;
-    options.max_instructions = MOST_INSTRUCTIONS;
     options.console = (npu_console){read_text, &(char){0}};
     NPU_TRY(fuzz_timing_begin(timed, &program->info, &err));
     NPU_TRY(npu_machine_create(machine, program, &program->info.hw.structure, &options, &err));
-    NPU_TRY(npu_machine_run(*machine, fuzz_timing_sink(timed), &err));
+    npu_stop stop;
+    NPU_TRY(npu_machine_run_until(*machine, fuzz_timing_sink(timed),
+                                  (npu_budget){.instructions = MOST_INSTRUCTIONS}, &stop, &err));
+    NPU_TRY(npu_machine_require_exit(*machine, stop, &err));
     NPU_TRY(fuzz_timing_finish(timed, arena, &err));
     out->profile = timed->profile;
     memcpy(out->tensors, npu_machine_memory(*machine, NPU_TENSOR_BASE, SPARE_BYTES), SPARE_BYTES);

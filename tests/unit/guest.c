@@ -19,7 +19,7 @@ guest *guest_new(int array_size)
                                          .region_count = NPU_COUNT(regions)};
     g->program.info.hw.structure.array_size = array_size;
     g->program.entry = NPU_TEXT_BASE;
-    g->options.max_instructions = 100000000;
+    g->budget.instructions = 100000000;
     return g;
 }
 
@@ -97,8 +97,10 @@ npu_status guest_run(guest *g)
     g->event_count = 0;
     NPU_TRY(npu_machine_create(&g->machine, guest_program(g), &g->program.info.hw.structure,
                                &g->options, &g->err));
-    return npu_machine_run(g->machine, (npu_event_sink){.consume = keep_events, .user = g},
-                           &g->err);
+    npu_stop stop;
+    NPU_TRY(npu_machine_run_until(g->machine, (npu_event_sink){.consume = keep_events, .user = g},
+                                  g->budget, &stop, &g->err));
+    return npu_machine_require_exit(g->machine, stop, &g->err);
 }
 
 const uint32_t *guest_results(guest *g)

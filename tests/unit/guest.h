@@ -18,6 +18,7 @@ typedef struct {
     npu_segment segments[3];
     npu_program program; /* has a second region, "layer" */
     npu_machine_options options;
+    npu_budget budget;
 
     /* Of the latest run. */
     npu_machine *machine;

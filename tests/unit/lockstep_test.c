@@ -309,7 +309,7 @@ START_TEST(random_kernels_never_harm_the_host)
         launch.global_size[0] = launch.local_size[0] * (1 + guest_random(&seed) % 9);
         launch.local_bytes = 4096;
         guest *g = start(launch);
-        g->options.max_instructions = 500;
+        g->budget.instructions = 500;
         emit_address(g, bases[round % 4], (int)(guest_random(&seed) % 6) - 1);
         for (int i = 0; i < 4; i++) {
             npu_op op = guest_random(&seed) % NPU_OPS;

@@ -123,7 +123,7 @@ START_TEST(each_misuse_is_a_fault_that_says_what_it_is)
 {
     for (size_t i = 0; i < NPU_COUNT(faults); i++) {
         guest *g = guest_new(4);
-        g->options.max_instructions = 1000;
+        g->budget.instructions = 1000;
         guest_set(g, 1, faults[i].value);
         EMIT(g, ADDI, .rd = 1, SCALAR_BASE);
         guest_emit(g, faults[i].insn);
@@ -186,7 +186,7 @@ START_TEST(random_instructions_never_harm_the_host)
     uint64_t seed = 1;
     guest *g = guest_new(4);
     g->program.info.hw.structure.ocm_bytes = 256 << 10;
-    g->options.max_instructions = 200;
+    g->budget.instructions = 200;
     for (int round = 0; round < 500; round++) {
         g->size = 0;
         g->options.timing_only = round % 4 == 0;
