@@ -1,4 +1,4 @@
-/* What generated code shares with compiled code: RISC-V's conventions. */
+/* What the machine and generated code share with compiled code: the conventions of RISC-V and Linux. */
 #ifndef NPU_ISA_ABI_H
 #define NPU_ISA_ABI_H
 
@@ -17,7 +17,15 @@ enum {
     NPU_A7 = 17,
 };
 
-enum { NPU_STACK_ALIGN = 16, NPU_EXIT_CALL = 93 };
+/* Where a control-core kernel finds its block's index and the count. Compiled code leaves them
+ * alone. */
+enum { NPU_BLOCK_INDEX = NPU_TP, NPU_BLOCK_COUNT = NPU_GP };
+
+enum { NPU_STACK_ALIGN = 16 };
+
+enum { NPU_LINUX_WRITE = 64, NPU_LINUX_EXIT = 93, NPU_LINUX_EXIT_GROUP = 94, NPU_LINUX_EBADF = 9 };
+
+enum { NPU_STANDARD_OUTPUT = 1, NPU_STANDARD_ERROR = 2 };
 
 /* The pseudo-instruction `li`. Returns how many instructions it takes. */
 static inline int npu_load_immediate(npu_insn insns[2], uint8_t rd, uint32_t value)

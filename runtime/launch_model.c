@@ -7,8 +7,8 @@
 #include "base/math.h"
 #include "object/executable.h"
 #include "runtime/model.h"
+#include "toolchain/launch/addresses.h"
 #include "toolchain/launch/plan.h"
-#include "toolchain/launch/starter.h"
 
 enum { BUFFER_GAP = 1 << 20, BUFFER_ALIGN = 4096, LOCAL_ALIGN = 128 };
 

@@ -13,7 +13,6 @@ libnpu_la_SOURCES += sim/check/check_wave.c
 libnpu_la_SOURCES += sim/check/checker.c sim/check/checker.h
 libnpu_la_SOURCES += sim/check/shadow.c sim/check/shadow.h
 libnpu_la_SOURCES += sim/check/word.c sim/check/word.h
-libnpu_la_SOURCES += sim/core/abi.h
 libnpu_la_SOURCES += sim/core/core.c sim/core/core.h
 libnpu_la_SOURCES += sim/core/core_memory.c
 libnpu_la_SOURCES += sim/core/system_call.c

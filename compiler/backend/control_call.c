@@ -84,9 +84,9 @@ static void number_markers(npu_emitter *emitter, const npu_ir_control *control, 
     }
 }
 
-static void pass_arguments(npu_emitter *emitter, const uint8_t *block, int32_t bytes)
+void npu_emit_arguments(npu_emitter *emitter, const uint8_t *block, uint32_t offset, uint32_t size)
 {
-    for (int32_t at = 0; at < bytes; at += WORD) {
+    for (int32_t at = (int32_t)offset; at < (int32_t)(offset + size); at += WORD) {
         uint32_t word;
         memcpy(&word, block + at, sizeof word);
         bool is_integer = at >= NPU_IR_INTEGER_ARGUMENTS && at < NPU_IR_STACK_ARGUMENTS;
@@ -100,7 +100,13 @@ static void pass_arguments(npu_emitter *emitter, const uint8_t *block, int32_t b
     }
 }
 
-/* As in a launch, the block's index is in tp and the count in gp. */
+void npu_emit_block_call(npu_emitter *emitter, uint32_t entry, int32_t step)
+{
+    npu_emit_constant(emitter, NPU_RA, entry);
+    npu_emit(emitter, (npu_insn){NPU_OP_JALR, .rd = NPU_RA, .rs1 = NPU_RA});
+    npu_emit(emitter, (npu_insn){NPU_OP_ADDI, .rd = NPU_BLOCK_INDEX, .rs1 = NPU_BLOCK_INDEX, .imm = step});
+}
+
 void npu_generate_control_call(npu_emitter *emitter, const npu_placed_op *placed, uint8_t *block)
 {
     const npu_ir_op *op = placed->op;
@@ -117,14 +123,12 @@ void npu_generate_control_call(npu_emitter *emitter, const npu_placed_op *placed
     number_markers(emitter, &call->control, (uint32_t)op->region);
     npu_emit_constant(emitter, NPU_SP,
                       NPU_STACK_TOP - (uint32_t)npu_round_up(call->block_bytes, NPU_STACK_ALIGN));
-    npu_emit_constant(emitter, NPU_TP, 0);
-    npu_emit_constant(emitter, NPU_GP, call->global_size[0]);
+    npu_emit_constant(emitter, NPU_BLOCK_INDEX, 0);
+    npu_emit_constant(emitter, NPU_BLOCK_COUNT, call->global_size[0]);
     size_t loop = emitter->code.count;
-    pass_arguments(emitter, block, (int32_t)call->block_bytes);
-    npu_emit_constant(emitter, NPU_RA, call->entry);
-    npu_emit(emitter, (npu_insn){NPU_OP_JALR, .rd = NPU_RA, .rs1 = NPU_RA});
-    npu_emit(emitter, (npu_insn){NPU_OP_ADDI, .rd = NPU_TP, .rs1 = NPU_TP, .imm = 1});
-    npu_emit_branch_back(emitter, NPU_TP, NPU_GP, loop);
+    npu_emit_arguments(emitter, block, 0, call->block_bytes);
+    npu_emit_block_call(emitter, call->entry, 1);
+    npu_emit_branch_back(emitter, NPU_BLOCK_INDEX, NPU_BLOCK_COUNT, loop);
     npu_emit_reset(emitter);
     npu_emit(emitter, (npu_insn){NPU_OP_CSRRW, .imm = NPU_CSR_FCSR});
 }

@@ -12,6 +12,13 @@
 const npu_ir_graph *npu_fit_control_calls(npu_scope *scope, const npu_ir_graph *graph,
                                           const npu_structure *structure);
 
+/* Puts bytes [offset, offset + size) of a block that npu_ir_place_arguments laid out in their
+ * registers, or on the stack. */
+void npu_emit_arguments(npu_emitter *emitter, const uint8_t *block, uint32_t offset, uint32_t size);
+
+/* Calls the kernel for one block, and then moves the block's index on by `step`. */
+void npu_emit_block_call(npu_emitter *emitter, uint32_t entry, int32_t step);
+
 /* `block` holds the arguments, but for the addresses of the buffers and the workspace. */
 void npu_generate_control_call(npu_emitter *emitter, const npu_placed_op *placed, uint8_t *block);
 

@@ -309,7 +309,7 @@ void npu_emit_exit(npu_emitter *emitter)
 {
     npu_emit_settle(emitter);
     npu_emit_constant(emitter, NPU_A0, 0);
-    npu_emit_constant(emitter, NPU_A7, NPU_EXIT_CALL);
+    npu_emit_constant(emitter, NPU_A7, NPU_LINUX_EXIT);
     npu_emit(emitter, (npu_insn){.op = NPU_OP_ECALL});
     forget_registers(emitter);
 }

@@ -84,6 +84,7 @@ void npu_emit_settle(npu_emitter *emitter);
 void npu_emit_reset(npu_emitter *emitter);
 void npu_emit_barrier(npu_emitter *emitter);
 /* Ends a core's code. What follows starts afresh, as another core's. */
+enum { NPU_EXIT_WORDS = 3 }; /* if nothing is outstanding */
 void npu_emit_exit(npu_emitter *emitter);
 
 #endif

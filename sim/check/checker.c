@@ -5,7 +5,7 @@
 
 #include "isa/descriptor_codec.h"
 #include "sim/arithmetic/operations.h"
-#include "sim/core/abi.h"
+#include "isa/abi.h"
 
 npu_checker *npu_checker_create(npu_core *core, const npu_external_shadow *external)
 {

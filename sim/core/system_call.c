@@ -1,7 +1,7 @@
 /* The calls of Linux that a program may make. None reaches the host's files. */
 #include "sim/core/core.h"
 
-#include "sim/core/abi.h"
+#include "isa/abi.h"
 
 static npu_status write_text(npu_core *core, npu_event *event, npu_error *err)
 {

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "isa/descriptor.h"
-#include "sim/core/abi.h"
+#include "isa/abi.h"
 #include "sim/lockstep/lockstep.h"
 #include "sim/lockstep/paths.h"
 

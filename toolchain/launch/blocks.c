@@ -5,14 +5,15 @@
 #include <xxhash.h>
 
 #include "base/math.h"
+#include "compiler/backend/control_call.h"
 #include "compiler/ir/convention.h"
 #include "inputs/inputs.h"
+#include "isa/abi.h"
 #include "isa/table.h"
 #include "object/executable.h"
-#include "toolchain/launch/starter.h"
+#include "toolchain/launch/addresses.h"
 #include "toolchain/launch/tiling.h"
 
-enum { RA = 1, SP, GP, TP, T0, A0 = 10, STACK_ALIGN = 16 };
 #define TILING_BASE NPU_LAUNCH_DESCRIPTOR_BASE
 
 static uint32_t read_block_count(npu_scope *scope, const char *text)
@@ -139,69 +140,50 @@ static void add_tiling(npu_scope *scope, npu_program *program, const npu_block_p
     info->model_hash = XXH3_64bits_withSeed(tiling->data, tiling->data_bytes, info->model_hash);
 }
 
-/* `offset` is in the convention's block of registers and stack. */
-static void pass_word(npu_starter *code, uint32_t offset, uint32_t word)
+/* A small integer fills its word. */
+static uint64_t argument_bits(const npu_block_plan *plan, size_t index)
 {
-    uint8_t reg = (uint8_t)(A0 + offset % NPU_IR_INTEGER_ARGUMENTS / sizeof word);
-    bool is_float = offset < NPU_IR_INTEGER_ARGUMENTS,
-         is_stacked = offset >= NPU_IR_STACK_ARGUMENTS;
-    npu_starter_constant(code, is_float || is_stacked ? T0 : reg, word);
-    if (is_float)
-        npu_starter_put(code, (npu_insn){NPU_OP_FMV_W_X, .rd = reg, .rs1 = T0});
-    if (is_stacked)
-        npu_starter_put(code, (npu_insn){NPU_OP_SW, .rs1 = SP, .rs2 = T0,
-                                         .imm = (int32_t)offset - NPU_IR_STACK_ARGUMENTS});
+    const npu_parameter *parameter = &plan->kernel->parameters[index];
+    if (index >= npu_blocks_argument_count(&plan->settings, plan->kernel))
+        return is_pointer_named(parameter, "workspace") ? plan->free_address : TILING_BASE;
+    npu_dtype type = parameter->space == NPU_BY_VALUE ? parameter->type : NPU_U32;
+    uint64_t bits = 0, sign = type == NPU_I8 ? 0x80 : type == NPU_I16 ? 0x8000 : 0;
+    memcpy(&bits, plan->arguments + parameter->offset, parameter->size);
+    return (bits ^ sign) - sign;
 }
 
-static void pass(npu_starter *code, const npu_parameter *placed, uint64_t bits)
+static void emit_arguments(npu_emitter *code, const npu_block_plan *plan)
 {
-    npu_dtype type = placed->space == NPU_BY_VALUE ? placed->type : NPU_U32;
-    uint64_t sign = type == NPU_I8 ? 0x80 : type == NPU_I16 ? 0x8000 : 0;
-    bits = (bits ^ sign) - sign;
-    for (uint32_t at = 0; at < placed->size; at += sizeof(uint32_t), bits >>= 32)
-        pass_word(code, placed->offset + at, (uint32_t)bits);
-}
-
-static void put_call(npu_starter *code, const npu_block_plan *plan)
-{
-    const npu_signature *kernel = plan->kernel;
-    size_t given = npu_blocks_argument_count(&plan->settings, kernel);
-    const npu_parameter *placed = npu_ir_place_arguments(code->scope, kernel)->parameters;
-    for (size_t i = 0; i < kernel->parameter_count; i++) {
-        const npu_parameter *parameter = &kernel->parameters[i];
-        uint64_t bits = 0;
-        if (i < given)
-            memcpy(&bits, plan->arguments + parameter->offset, parameter->size);
-        else
-            bits = is_pointer_named(parameter, "workspace") ? plan->free_address : TILING_BASE;
-        pass(code, &placed[i], bits);
+    const npu_signature *placed = npu_ir_place_arguments(code->scope, plan->kernel);
+    uint8_t *block = npu_alloc(code->scope, placed->block_bytes, 1);
+    for (size_t i = 0; i < placed->parameter_count; i++) {
+        const npu_parameter *parameter = &placed->parameters[i];
+        memcpy(block + parameter->offset, &(uint64_t){argument_bits(plan, i)}, parameter->size);
+        npu_emit_arguments(code, block, parameter->offset, parameter->size);
     }
-    npu_starter_constant(code, RA, kernel->entry);
-    npu_starter_put(code, (npu_insn){NPU_OP_JALR, .rd = RA, .rs1 = RA});
 }
 
-/* Core c runs blocks c, c + cores and so on. The index is in tp and the count in gp, which compiled
- * code leaves alone. */
-static void put_loop(npu_starter *code, const npu_program_info *info, const npu_block_plan *plan,
-                     uint32_t block_count)
+/* Core c runs blocks c, c + cores and so on, of which there may be none. */
+static void emit_loop(npu_emitter *code, const npu_program_info *info, const npu_block_plan *plan,
+                      uint32_t block_count)
 {
-    int32_t frame = (int32_t)npu_round_up(plan->kernel->block_bytes, STACK_ALIGN);
-    npu_starter_put(code, (npu_insn){NPU_OP_ADDI, .rd = SP, .rs1 = SP, .imm = -frame});
-    npu_starter_put(code, (npu_insn){NPU_OP_CSRRS, .rd = TP, .imm = NPU_CSR_MHARTID});
-    npu_starter_constant(code, GP, block_count);
-    size_t test = code->words.count;
-    npu_starter_put(code, (npu_insn){NPU_OP_BLTU, .rs1 = TP, .rs2 = GP,
-                                     .imm = 4 * (1 + NPU_STARTER_EXIT_WORDS)});
-    npu_starter_exit(code);
-    npu_starter_constant(code, T0, (uint32_t)info->region_count - 1);
-    npu_starter_put(code, (npu_insn){NPU_OP_REGION, .rs1 = T0});
-    put_call(code, plan);
-    npu_starter_put(code, (npu_insn){NPU_OP_ADDI, .rd = TP, .rs1 = TP,
-                                     .imm = (int32_t)info->hw.structure.num_cores});
-    npu_starter_put(code, (npu_insn){NPU_OP_JAL, .imm = -4 * (int32_t)(code->words.count - test)});
+    int32_t frame = (int32_t)npu_round_up(plan->kernel->block_bytes, NPU_STACK_ALIGN);
+    npu_emit(code, (npu_insn){NPU_OP_ADDI, .rd = NPU_SP, .rs1 = NPU_SP, .imm = -frame});
+    npu_emit(code, (npu_insn){NPU_OP_CSRRS, .rd = NPU_BLOCK_INDEX, .imm = NPU_CSR_MHARTID});
+    npu_emit_constant(code, NPU_BLOCK_COUNT, block_count);
+    size_t test = code->code.count;
+    npu_emit(code, (npu_insn){NPU_OP_BLTU, .rs1 = NPU_BLOCK_INDEX, .rs2 = NPU_BLOCK_COUNT,
+                              .imm = 4 * (1 + NPU_EXIT_WORDS)});
+    npu_emit_exit(code);
+    npu_emit_constant(code, NPU_T0, (uint32_t)info->region_count - 1);
+    npu_emit(code, (npu_insn){NPU_OP_REGION, .rs1 = NPU_T0});
+    emit_arguments(code, plan);
+    npu_emit_block_call(code, plan->kernel->entry, (int32_t)info->hw.structure.num_cores);
+    npu_emit(code, (npu_insn){NPU_OP_JAL, .imm = -4 * (int32_t)(code->code.count - test)});
 }
 
-void npu_blocks_fit(npu_scope *scope, npu_program *program, const npu_block_plan *plan)
+void npu_blocks_fit(npu_scope *scope, npu_emitter *code, npu_program *program,
+                    const npu_block_plan *plan)
 {
     npu_program_info *info = &program->info;
     uint32_t block_count = plan->settings.count ? plan->settings.count : 1;
@@ -212,7 +194,5 @@ void npu_blocks_fit(npu_scope *scope, npu_program *program, const npu_block_plan
         block_count = tiling->block_count;
     }
     info->model_hash = XXH3_64bits_withSeed(&block_count, sizeof block_count, info->model_hash);
-    npu_starter code = {.scope = scope};
-    put_loop(&code, info, plan, block_count);
-    npu_starter_install(&code, program);
+    emit_loop(code, info, plan, block_count);
 }

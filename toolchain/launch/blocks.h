@@ -4,6 +4,7 @@
 
 #include <gpnpu_tiling.h>
 
+#include "compiler/backend/emit.h"
 #include "object/signature.h"
 
 /* What the caller has set; zero where it has not. */
@@ -33,8 +34,8 @@ typedef struct {
 const npu_block_plan *npu_blocks_plan(npu_scope *scope, npu_block_plan plan,
                                       const npu_program *program);
 
-/* Calls the tiling function for the hardware in the program's `info`, and adds the workspace, the
- * tiling bytes and the code that calls the kernel. */
-void npu_blocks_fit(npu_scope *scope, npu_program *program, const npu_block_plan *plan);
+/* Calls the tiling function for the hardware in the program's `info`, adds the workspace and the
+ * tiling bytes, and emits the code that calls the kernel. */
+void npu_blocks_fit(npu_scope *scope, npu_emitter *code, npu_program *program, const npu_block_plan *plan);
 
 #endif

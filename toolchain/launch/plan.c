@@ -10,7 +10,7 @@
 #include "object/executable.h"
 #include "object/lookup.h"
 #include "prof/report/kernel_profile.h"
-#include "toolchain/launch/starter.h"
+#include "toolchain/launch/addresses.h"
 
 static void check_fits(npu_scope *scope, const npu_launch_descriptor *launch,
                        const npu_structure *structure, const char *name)
@@ -33,26 +33,21 @@ static void check_fits(npu_scope *scope, const npu_launch_descriptor *launch,
 }
 
 /* Each core launches `share` work-groups, after those of the cores before it. */
-static void add_starter(npu_scope *scope, npu_program *program, uint32_t share)
+static void emit_launch(npu_emitter *code, const npu_program *program, uint32_t share)
 {
-    npu_starter code = {.scope = scope};
-    npu_starter_put(&code, (npu_insn){NPU_OP_CSRRS, .rd = NPU_A1, .imm = NPU_CSR_MHARTID});
-    npu_starter_constant(&code, NPU_A2, share);
-    npu_starter_put(&code, (npu_insn){NPU_OP_MUL, .rd = NPU_A1, .rs1 = NPU_A1, .rs2 = NPU_A2});
-    npu_starter_constant(&code, NPU_A0, NPU_LAUNCH_DESCRIPTOR_BASE);
-    npu_starter_constant(&code, NPU_A7, (uint32_t)program->info.region_count - 1);
-    npu_starter_put(&code, (npu_insn){NPU_OP_REGION, .rs1 = NPU_A7});
-    npu_starter_put(&code, (npu_insn){NPU_OP_LAUNCH, .rs1 = NPU_A0, .rs2 = NPU_A1, .rs3 = NPU_A2});
-    npu_starter_exit(&code);
-    npu_starter_install(&code, program);
+    npu_emit(code, (npu_insn){NPU_OP_CSRRS, .rd = NPU_A1, .imm = NPU_CSR_MHARTID});
+    npu_emit_constant(code, NPU_A2, share);
+    npu_emit(code, (npu_insn){NPU_OP_MUL, .rd = NPU_A1, .rs1 = NPU_A1, .rs2 = NPU_A2});
+    npu_emit_constant(code, NPU_A0, NPU_LAUNCH_DESCRIPTOR_BASE);
+    npu_emit_constant(code, NPU_A7, (uint32_t)program->info.region_count - 1);
+    npu_emit(code, (npu_insn){NPU_OP_REGION, .rs1 = NPU_A7});
+    npu_emit(code, (npu_insn){NPU_OP_LAUNCH, .rs1 = NPU_A0, .rs2 = NPU_A1, .rs3 = NPU_A2});
+    npu_emit_exit(code);
 }
 
-void npu_launch_fit(npu_scope *scope, npu_program *program, const npu_launch_plan *plan)
+static void fit_range(npu_scope *scope, npu_emitter *code, npu_program *program,
+                      const npu_launch_plan *plan)
 {
-    if (plan->blocks) {
-        npu_blocks_fit(scope, program, plan->blocks);
-        return;
-    }
     npu_program_info *info = &program->info;
     const npu_structure *structure = &info->hw.structure;
     npu_launch_descriptor launch = plan->descriptor;
@@ -76,7 +71,21 @@ void npu_launch_fit(npu_scope *scope, npu_program *program, const npu_launch_pla
     npu_program_add_segment(
         scope, program,
         (npu_segment){NPU_SEGMENT_READ_ONLY, NPU_LAUNCH_DESCRIPTOR_BASE, bytes, words, bytes});
-    add_starter(scope, program, (uint32_t)share);
+    emit_launch(code, program, (uint32_t)share);
+}
+
+void npu_launch_fit(npu_scope *scope, npu_program *program, const npu_launch_plan *plan)
+{
+    npu_emitter starter = {.scope = scope, .structure = &program->info.hw.structure};
+    if (plan->blocks)
+        npu_blocks_fit(scope, &starter, program, plan->blocks);
+    else
+        fit_range(scope, &starter, program, plan);
+    uint64_t bytes = starter.code.count * sizeof *starter.code.items;
+    npu_program_add_segment(
+        scope, program,
+        (npu_segment){NPU_SEGMENT_CODE, NPU_STARTER_BASE, bytes, starter.code.items, bytes});
+    program->entry = NPU_STARTER_BASE;
 }
 
 void npu_record_launches(npu_scope *scope, npu_record *record, const npu_program *program,
