@@ -124,7 +124,7 @@ static double start_job(npu_scope *scope, npu_task *task)
     execute(scope, run, program);
     npu_check(scope,
               npu_timing_start(task->device->timing, task->place - NPU_ENGINE_CORE, task->start,
-                                run->recording, program->info.region_count, scope->err));
+                               run->recording, program->info.region_count, scope->err));
     return 0;
 }
 

@@ -109,7 +109,7 @@ static void record_failure(npu_scope *scope, void *user)
         .tag = options->tag,
         .info = &info,
         .hw = &job->hw,
-        .settings = npu_settings_of(scope, options),
+        .settings = options->settings,
         .options = npu_with_run_options(
             scope, npu_keep_compile_options(scope, options, job->sweep->inputs), options)};
     npu_record *record = &job->result->record;

@@ -51,13 +51,37 @@ static void note_lack(npu_scope *scope, const recalling *job, const char *what)
         job->run->lacking = npu_format(scope, ". Missing: %s", what);
 }
 
+static const npu_coefficients *read_overrides(npu_scope *scope, const char *overrides)
+{
+    if (!overrides)
+        return NULL;
+    size_t count;
+    const npu_coefficient *table = npu_coefficient_table(&count);
+    npu_coefficients *coefficients = NPU_NEW(scope, npu_coefficients, 1);
+    *coefficients = npu_coefficients_default();
+    for (const char *next = overrides; *next; next += strspn(next, " ")) {
+        const char *key = npu_format(scope, "%.*s", (int)strcspn(next, "="), next);
+        size_t i = 0;
+        while (i < count && strcmp(table[i].key, key) != 0)
+            i++;
+        next += strlen(key);
+        next = i < count && *next ? npu_read_real(next + 1, &coefficients->value[i]) : NULL;
+        if (!next)
+            npu_throw(scope, NPU_ERR_INVALID, "cannot set its power coefficient '%s'", key);
+    }
+    return coefficients;
+}
+
 /* A compiled model has been converted already. */
 static void recall_options(npu_scope *scope, const recalling *job)
 {
     npu_recalled_run *run = job->run;
     const npu_option_list *stored = &job->record->options;
     bool is_compiled = run->model->compiled;
-    run->options = run->compile_options = npu_options_of(scope, &job->record->settings);
+    run->options = (gpnpu_options){.settings = job->record->settings};
+    run->options.timing_only = true;
+    run->options.coefficients = read_overrides(scope, run->options.power_coefficients);
+    run->compile_options = run->options;
     if (stored->count)
         run->compile_options.seed = 0;
     for (const npu_option_record *o = stored->items; o != NPU_END(*stored); o++) {

@@ -1,4 +1,5 @@
-/* What the machine and generated code share with compiled code: the conventions of RISC-V and Linux. */
+/* What the machine and generated code share with compiled code: the conventions of RISC-V and
+ * Linux. */
 #ifndef NPU_ISA_ABI_H
 #define NPU_ISA_ABI_H
 

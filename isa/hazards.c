@@ -79,8 +79,10 @@ uint32_t npu_hazards_allowed(npu_hazards *hazards, npu_queue_kind kind, const np
 {
     npu_work_queue *queue = &hazards->queues[kind];
     uint32_t allowed = queue->outstanding;
-    for (const npu_access *access = work->accesses; allowed && access < work->accesses + work->count; access++) {
-        const npu_held_bytes *old = access->begin < access->end ? newest_conflict(queue, access) : NULL;
+    for (const npu_access *access = work->accesses;
+         allowed && access < work->accesses + work->count; access++) {
+        const npu_held_bytes *old =
+            access->begin < access->end ? newest_conflict(queue, access) : NULL;
         if (old && issued_after(queue, old) < allowed)
             allowed = issued_after(queue, old);
     }

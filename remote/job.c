@@ -196,7 +196,6 @@ static const npu_program *read_program(npu_scope *scope, npu_reader *in, npu_byt
 
 void npu_job_write(npu_writer *out, const npu_ready_run *job)
 {
-    const gpnpu_options *options = job->options;
     const npu_program *program = job->program;
     write_program(out, program);
     /* The hardware that it runs on, in the record that already has a checked form of that. */
@@ -204,12 +203,7 @@ void npu_job_write(npu_writer *out, const npu_ready_run *job)
     target.hw = *job->hw;
     target.region_count = 1;
     npu_program_info_write(out, &target);
-    npu_put_u8(out, options->timing_only);
-    npu_put_u8(out, options->check);
-    npu_put_u8(out, options->log_instructions);
-    npu_put_varint(out, options->seed);
-    npu_put_varint(out, (uint64_t)options->region_max_cycles);
-    npu_put_varint(out, (uint64_t)options->heartbeat_period);
+    npu_options_write(out, job->options);
     for (size_t i = 0; i < program->input_count; i++) {
         const npu_tensor *given = &job->bindings[i].tensor;
         npu_put_string(out, job->bindings[i].origin);
@@ -224,12 +218,7 @@ npu_ready_run npu_job_read(npu_scope *scope, npu_reader *in, npu_bytes image,
     const npu_program *program = read_program(scope, in, image);
     npu_program_info *target = NPU_NEW(scope, npu_program_info, 1);
     npu_check_in(scope, npu_program_info_read(target, in, scope->arena, scope->err), "the job");
-    options->timing_only = npu_get_u8(in);
-    options->check = npu_get_u8(in);
-    options->log_instructions = npu_get_u8(in);
-    options->seed = npu_get_varint(in);
-    options->region_max_cycles = (int64_t)npu_get_bounded(in, INT64_MAX / 2);
-    options->heartbeat_period = (int64_t)npu_get_bounded(in, INT64_MAX / 2);
+    npu_options_read(in, options);
     npu_binding *bindings = NPU_NEW(scope, npu_binding, program->input_count);
     for (size_t i = 0; i < program->input_count && !in->failed; i++) {
         const npu_port *port = &program->inputs[i];

@@ -121,6 +121,19 @@ static void set_secret_file(npu_scope *scope, const assignment *job, void *field
     add_source(scope, job, "the secret");
 }
 
+/* As "KEY=VALUE KEY=VALUE", or NULL. */
+static const char *list_overrides(npu_scope *scope, const npu_coefficients *coefficients)
+{
+    size_t count;
+    const npu_coefficient *table = npu_coefficient_table(&count);
+    npu_text text = {.scope = scope};
+    for (size_t i = 0; i < count; i++)
+        if (coefficients->value[i] != table[i].value)
+            npu_text_printf(&text, "%s%s=%s", text.size ? " " : "", table[i].key,
+                            npu_real_text(coefficients->value[i]).text);
+    return text.data;
+}
+
 static void set_coefficients(npu_scope *scope, const assignment *job, void *field)
 {
     npu_bytes file;
@@ -131,6 +144,7 @@ static void set_coefficients(npu_scope *scope, const assignment *job, void *fiel
         npu_coefficients_override(coefficients, (const char *)file.data, file.size, scope->err);
     npu_check_in(scope, status, job->value);
     *(const npu_coefficients **)field = coefficients;
+    job->options->power_coefficients = list_overrides(scope, coefficients);
     add_source(scope, job, "the power coefficients");
 }
 
@@ -200,7 +214,12 @@ static void set_tolerance(npu_scope *scope, const assignment *job, void *field)
 
 #define OPTION(key, set, field, role)                                                              \
     {                                                                                              \
-        key, set, offsetof(gpnpu_options, field), NPU_OPTION_##role                                \
+        key, set, offsetof(gpnpu_options, field), NPU_OPTION_##role, false                         \
+    }
+/* A switch or a 64-bit number that executing heeds. A server is sent them in this order. */
+#define SENT(field, set, role)                                                                     \
+    {                                                                                              \
+#field, set, offsetof(gpnpu_options, field), NPU_OPTION_##role, true                       \
     }
 
 static const struct {
@@ -208,14 +227,14 @@ static const struct {
     void (*set)(npu_scope *scope, const assignment *job, void *field);
     size_t offset;
     npu_option_role role;
+    bool is_sent;
 } setters[] = {
-    OPTION("timing_only", set_switch, timing_only, RUNS),
+    SENT(timing_only, set_switch, RUNS),
     OPTION("steady_state", set_switch, steady_state, COMPILES),
     OPTION("disable_prefetch", set_switch, disable_prefetch, COMPILES),
     OPTION("random_weights", set_switch, random_weights, COMPILES),
     OPTION("as_compiled", set_switch, as_compiled, COMPILES),
     OPTION("batch_size", set_batch_size, batch_size, COMPILES),
-    OPTION("seed", set_seed, seed, COMPILES),
     OPTION("partial_inputs", set_switch, partial_inputs, CONNECTS),
     OPTION("trust_inputs", set_switch, conversion.trusts_inputs, CONNECTS),
     OPTION("target_fps", set_rate, target_fps, RUNS),
@@ -235,10 +254,11 @@ static const struct {
     OPTION("io_to_ignore", add_text, conversion.ignored, CONVERTS),
     OPTION("extra_output", add_text, conversion.extra_outputs, CONVERTS),
     OPTION("tolerance", set_tolerance, tolerance, RUNS),
-    OPTION("check", set_switch, check, RUNS),
-    OPTION("log_instructions", set_switch, log_instructions, RUNS),
-    OPTION("region_max_cycles", set_cycles, region_max_cycles, RUNS),
-    OPTION("heartbeat_period", set_cycles, heartbeat_period, RUNS),
+    SENT(check, set_switch, RUNS),
+    SENT(log_instructions, set_switch, RUNS),
+    SENT(seed, set_seed, COMPILES),
+    SENT(region_max_cycles, set_cycles, RUNS),
+    SENT(heartbeat_period, set_cycles, RUNS),
     OPTION("remote", set_text, remote.address, CONNECTS),
     OPTION("tracker", set_text, remote.tracker, CONNECTS),
     OPTION("key", set_text, remote.key, CONNECTS),
@@ -268,6 +288,27 @@ npu_option_role npu_option_role_of(const char *key)
         if (strcmp(key, setters[i].key) == 0)
             return setters[i].role;
     return NPU_OPTION_UNKNOWN;
+}
+
+void npu_options_write(npu_writer *out, const gpnpu_options *options)
+{
+    for (size_t i = 0; i < NPU_COUNT(setters); i++) {
+        const void *field = (const char *)options + setters[i].offset;
+        if (setters[i].is_sent)
+            npu_put_varint(out, setters[i].set == set_switch ? *(const bool *)field
+                                                             : *(const uint64_t *)field);
+    }
+}
+
+void npu_options_read(npu_reader *in, gpnpu_options *options)
+{
+    for (size_t i = 0; i < NPU_COUNT(setters); i++) {
+        void *field = (char *)options + setters[i].offset;
+        if (setters[i].is_sent && setters[i].set == set_switch)
+            *(bool *)field = npu_get_bounded(in, 1);
+        else if (setters[i].is_sent)
+            *(uint64_t *)field = npu_get_bounded(in, (uint64_t)LARGEST_SEED);
+    }
 }
 
 void npu_options_set(npu_scope *scope, gpnpu_options *options, const char *key, const char *value)

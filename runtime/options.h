@@ -3,6 +3,7 @@
 #define NPU_RUNTIME_OPTIONS_H
 
 #include "api/api.h"
+#include "base/bytes.h"
 #include "guard/sources.h"
 #include "prof/record/record.h"
 #include "runtime/convert/settings.h"
@@ -18,11 +19,14 @@ typedef struct {
 struct gpnpu_options {
     npu_arena arena;
     npu_option_list given; /* what set the rest, in order */
-    bool timing_only, disable_prefetch, steady_state, random_weights, as_compiled;
+    union {
+        npu_run_settings settings;
+        struct {
+            NPU_RUN_SETTINGS
+        };
+    };
     int64_t batch_size;
-    uint64_t seed;
     bool has_seed, partial_inputs;
-    double target_fps;
     const char *tag;
     const char *trace; /* the file to record */
     npu_host_kernels host_kernels;
@@ -56,6 +60,10 @@ npu_option_role npu_option_role_of(const char *key);
 
 /* As gpnpu_options_set, in the scope's arena. */
 void npu_options_set(npu_scope *scope, gpnpu_options *options, const char *key, const char *value);
+
+/* Those that executing a program heeds, for a server. The caller checks the reader. */
+void npu_options_write(npu_writer *out, const gpnpu_options *options);
+void npu_options_read(npu_reader *in, gpnpu_options *options);
 
 const gpnpu_options *npu_options_or_default(const gpnpu_options *options);
 

@@ -1,4 +1,4 @@
-/* What a stored run keeps of the options and inputs that it was made with, and the way back. */
+/* What a stored run keeps of the options and inputs that it was made with. */
 #ifndef NPU_RUNTIME_RUN_SETTINGS_H
 #define NPU_RUNTIME_RUN_SETTINGS_H
 
@@ -6,18 +6,10 @@
 #include "runtime/options.h"
 
 /* The keys of a run's options that are not keys of gpnpu_options_set. */
-#define NPU_FOLDER_KEY                                                                             \
-    "folder" /* in which relative paths start; every run since store 2 has it                      \
-              */
+#define NPU_FOLDER_KEY "folder" /* in which relative paths start; no run of store 1 has it */
 #define NPU_INPUT_KEY "input"
 #define NPU_ARRAY_KEY "array" /* an input given in memory, of which only the shape is kept */
 #define NPU_SHAPE_KEY "shape"
-
-/* Those that have columns of their own. */
-npu_run_settings npu_settings_of(npu_scope *scope, const gpnpu_options *options);
-
-/* Options for a timing-only run with those settings. Their arena is empty. */
-gpnpu_options npu_options_of(npu_scope *scope, const npu_run_settings *settings);
 
 /* Copies of the options that compiling heeds, the inputs and the folder. `inputs` may be NULL. */
 npu_option_list npu_keep_compile_options(npu_scope *scope, const gpnpu_options *options,

@@ -133,7 +133,8 @@ static npu_stop attempt(npu_scope *scope, simulation *job)
 {
     npu_event_sink sink = load_machine(scope, job, job->skipped_data);
     npu_stop stop;
-    npu_status status = npu_machine_run_until(job->machine, sink, (npu_budget){0}, &stop, scope->err);
+    npu_status status =
+        npu_machine_run_until(job->machine, sink, (npu_budget){0}, &stop, scope->err);
     if (status == NPU_ERR_FAULT && npu_machine_trapped(job->machine))
         blame_seeded_input(scope, job);
     npu_check(scope, status);
@@ -263,11 +264,11 @@ static void begin_record(npu_scope *scope, const simulation *job)
         .ports = describe_ports(scope, job),
         .port_count = program->timed.input_count + program->timed.output_count,
         .data_hash = hash_deciding_data(job),
-        .settings = npu_settings_of(scope, options),
+        .settings = options->settings,
         .options = npu_with_run_options(scope, program->options, options),
     };
     /* These were settled when the program was made. */
-    identity.settings.prefetch = program->timed.prefetch;
+    identity.settings.disable_prefetch = !program->timed.prefetch;
     identity.settings.steady_state = info->steady_state;
     identity.settings.random_weights = program->random_weights;
     identity.settings.as_compiled = program->as_compiled;

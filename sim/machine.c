@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "isa/abi.h"
 #include "isa/disassemble.h"
 #include "object/lookup.h"
 #include "sim/check/checker.h"
-#include "isa/abi.h"
 #include "sim/host/shares.h"
 #include "sim/lockstep/lockstep.h"
 #include "sim/trace/turns.h"
@@ -18,8 +18,8 @@ enum { MOST_WARMING_INSTRUCTIONS = 1 << 28 };
 struct npu_machine {
     const npu_program *program;
     npu_machine_options options;
-    bool skips_later; /* timing-only, after some regions whose data decides the timing */
-    bool warming;     /* it loads the weights of a steady state, which is untimed */
+    bool skips_later;  /* timing-only, after some regions whose data decides the timing */
+    bool warming;      /* it loads the weights of a steady state, which is untimed */
     npu_budget budget; /* these two are of the latest call */
     npu_stop stop;     /* NPU_STOP_EXIT until a core has another reason */
     npu_external external;
@@ -257,10 +257,12 @@ static npu_status execute_batch(npu_machine *machine, npu_core *core, npu_event_
         stop_at(machine, core, NPU_STOP_NEEDS_DATA);
     /* Nothing else watches that loading. */
     if (status == NPU_OK && machine->warming && core->retired > MOST_WARMING_INSTRUCTIONS)
-        status = npu_fail(err, NPU_ERR_FAULT, "loading the weights that stay in the OCM does not end");
+        status =
+            npu_fail(err, NPU_ERR_FAULT, "loading the weights that stay in the OCM does not end");
     if (status != NPU_OK)
         locate_failure(machine, core, err);
-    npu_status taken = count && sink.consume ? sink.consume(sink.user, machine->events, count, err) : NPU_OK;
+    npu_status taken =
+        count && sink.consume ? sink.consume(sink.user, machine->events, count, err) : NPU_OK;
     if (taken == NPU_ERR_FAULT || taken == NPU_ERR_INTERRUPTED)
         return locate_failure(machine, core, err);
     return taken != NPU_OK ? taken : status;
@@ -331,7 +333,9 @@ npu_status npu_machine_require_exit(npu_machine *machine, npu_stop stop, npu_err
     npu_core *core = &machine->cores[stop.core];
     switch (stop.reason) {
     case NPU_STOP_EXIT: return NPU_OK;
-    case NPU_STOP_BREAKPOINT: npu_fail(err, NPU_ERR_FAULT, "the program reached a breakpoint"); break;
+    case NPU_STOP_BREAKPOINT:
+        npu_fail(err, NPU_ERR_FAULT, "the program reached a breakpoint");
+        break;
     case NPU_STOP_INSTRUCTIONS:
         npu_fail(err, NPU_ERR_FAULT, "still running after %" PRIu64 " instructions", core->retired);
         break;

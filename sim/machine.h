@@ -19,8 +19,8 @@ typedef struct {
 typedef struct {
     bool timing_only; /* execute the control core, and skip the data of the array and transfers */
     npu_host_kernels host_kernels;
-    npu_crew *crew;            /* shares the array's data, if given; it must outlive the machine */
-    bool divides_at_once;      /* among the crew, after each use of the whole array; for tests */
+    npu_crew *crew;       /* shares the array's data, if given; it must outlive the machine */
+    bool divides_at_once; /* among the crew, after each use of the whole array; for tests */
     bool check; /* fault when a result depends on memory never written; not with timing_only */
     npu_console console; /* without one, the bytes are dropped */
 } npu_machine_options;
@@ -57,10 +57,10 @@ typedef struct {
     int64_t cycle;
 } npu_budget;
 
-/* Runs every core, from the program's entry or from the last stop, and sets *stop. The sink then has
- * the events of all that was executed. Stops change no result and no cycle, though cores may print
- * in another order. After a failure the machine cannot go on; a fault names the core, address,
- * instruction and region. */
+/* Runs every core, from the program's entry or from the last stop, and sets *stop. The sink then
+ * has the events of all that was executed. Stops change no result and no cycle, though cores may
+ * print in another order. After a failure the machine cannot go on; a fault names the core,
+ * address, instruction and region. */
 npu_status npu_machine_run_until(npu_machine *machine, npu_event_sink sink, npu_budget budget,
                                  npu_stop *stop, npu_error *err);
 

@@ -104,7 +104,8 @@ void npu_emit_block_call(npu_emitter *emitter, uint32_t entry, int32_t step)
 {
     npu_emit_constant(emitter, NPU_RA, entry);
     npu_emit(emitter, (npu_insn){NPU_OP_JALR, .rd = NPU_RA, .rs1 = NPU_RA});
-    npu_emit(emitter, (npu_insn){NPU_OP_ADDI, .rd = NPU_BLOCK_INDEX, .rs1 = NPU_BLOCK_INDEX, .imm = step});
+    npu_emit(emitter,
+             (npu_insn){NPU_OP_ADDI, .rd = NPU_BLOCK_INDEX, .rs1 = NPU_BLOCK_INDEX, .imm = step});
 }
 
 void npu_generate_control_call(npu_emitter *emitter, const npu_placed_op *placed, uint8_t *block)

@@ -13,7 +13,7 @@ enum { CODE_ROOM_WORDS = 120 << 20, DESCRIPTOR_ROOM_WORDS = 63 << 20 };
 enum { BRANCH_REACH = 4096 };
 
 static const npu_op WAITS[NPU_QUEUES] = {NPU_OP_WAIT_ARRAY, NPU_OP_WAIT_FLOW, NPU_OP_WAIT_LOAD,
-                                        NPU_OP_WAIT_STORE};
+                                         NPU_OP_WAIT_STORE};
 
 void npu_emit(npu_emitter *emitter, npu_insn insn)
 {
@@ -126,7 +126,7 @@ static void claim_table(npu_emitter *emitter, npu_claim *claim, const npu_patter
                         int64_t address)
 {
     claim_bytes(claim, NPU_IN_OCM, false, address,
-                  npu_pattern_ocm_range(pattern, emitter->tile, false, emitter->structure));
+                npu_pattern_ocm_range(pattern, emitter->tile, false, emitter->structure));
 }
 
 static void set_tile(npu_emitter *emitter, npu_tile tile)
@@ -178,7 +178,7 @@ void npu_emit_indexed(npu_emitter *emitter, npu_op op, const npu_flow *flow, npu
     if (indexed)
         claim_lrm(emitter, &work.claim, false, indices_lrm, 4 * coverage.repeats);
     claim_bytes(&work.claim, NPU_IN_OCM, drains, flow->address,
-                  npu_pattern_ocm_range(pattern, tile, indexed, emitter->structure));
+                npu_pattern_ocm_range(pattern, tile, indexed, emitter->structure));
     issue(emitter, &work);
 }
 
@@ -229,9 +229,9 @@ void npu_emit_dma(npu_emitter *emitter, npu_op op, const npu_dma_descriptor *dma
                       .operands = {ocm, (uint32_t)ext, (uint32_t)(ext >> 32)}};
     work.word_count = npu_dma_encode(work.words, dma);
     claim_bytes(&work.claim, NPU_IN_OCM, !stores, ocm,
-                  (npu_range){0, npu_dma_span(dma, dma->ocm_stride)});
+                (npu_range){0, npu_dma_span(dma, dma->ocm_stride)});
     claim_bytes(&work.claim, NPU_IN_EXTERNAL, stores, (int64_t)ext,
-                  (npu_range){0, npu_dma_span(dma, dma->ext_stride)});
+                (npu_range){0, npu_dma_span(dma, dma->ext_stride)});
     issue(emitter, &work);
 }
 

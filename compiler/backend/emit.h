@@ -6,9 +6,9 @@
 #include "base/scope.h"
 #include "compiler/backend/pool.h"
 #include "isa/geometry.h"
+#include "isa/hazards.h"
 #include "isa/insn.h"
 #include "object/trap.h"
-#include "isa/hazards.h"
 
 /* The control core's integer registers, by use. */
 enum {

@@ -11,11 +11,12 @@
     _Generic(((ROW *)0)->member, const char *: NPU_COLUMN_TEXT, uint64_t: NPU_COLUMN_COUNT,        \
              int64_t: NPU_COLUMN_COUNT, double: NPU_COLUMN_REAL, bool: NPU_COLUMN_FLAG,            \
              npu_strings: NPU_COLUMN_STRINGS)
-#define COLUMN(name, group, key, member) {name, group, key, TYPE_OF(member), offsetof(ROW, member)}
+#define COLUMN(name, group, key, member) {name, group, key, TYPE_OF(member), offsetof(ROW, member), false}
 #define PLAIN(member) COLUMN(#member, "", #member, member)
 #define METRIC(member) COLUMN(#member, "metrics", #member, metrics.member)
 #define COMPILE(member) COLUMN(#member, "compile", #member, compile.member)
 #define SETTING(member) COLUMN(#member, "options", #member, settings.member)
+#define NEGATED(name, member) {name, "options", name, NPU_COLUMN_FLAG, offsetof(ROW, settings.member), true}
 #define HW(name, member) COLUMN(name, "hw", name, member)
 #define LATENCY(member) HW(#member, hw.latencies.member)
 #define CAUSE(key, cause) COLUMN(key, "breakdown", key, breakdown.cycles[NPU_CAUSE_##cause])
@@ -70,7 +71,7 @@ static const npu_column run_columns[] = {
     LATENCY(multiply_latency), LATENCY(divide_latency), LATENCY(float_latency),
     LATENCY(pe_divide_cycles), LATENCY(pe_special_cycles),
 
-    SETTING(timing_only), SETTING(prefetch), SETTING(steady_state), SETTING(random_weights), SETTING(as_compiled),
+    SETTING(timing_only), NEGATED("prefetch", disable_prefetch), SETTING(steady_state), SETTING(random_weights), SETTING(as_compiled),
     SETTING(seed), SETTING(power_coefficients),
 
     PLAIN(replanned), PLAIN(notices), PLAIN(model_path), PLAIN(model_hash), PLAIN(version),
@@ -168,7 +169,7 @@ double npu_column_number(const npu_column *column, const void *row)
     switch (column->type) {
     case NPU_COLUMN_COUNT: return (double)NPU_FIELD(const uint64_t, row, column);
     case NPU_COLUMN_REAL: return NPU_FIELD(const double, row, column);
-    case NPU_COLUMN_FLAG: return NPU_FIELD(const bool, row, column);
+    case NPU_COLUMN_FLAG: return NPU_FIELD(const bool, row, column) != column->negated;
     default: return NAN;
     }
 }

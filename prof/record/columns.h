@@ -19,6 +19,7 @@ typedef struct {
     const char *key;   /* in that object */
     npu_column_type type;
     size_t offset;
+    bool negated; /* a flag whose field says the opposite */
 } npu_column;
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include "prof/record/record.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <time.h>
 #include <xxhash.h>
@@ -36,7 +37,7 @@ static const char *point_key(npu_scope *scope, const npu_record *record, uint64_
     npu_text text = {.scope = scope};
     npu_text_printf(&text, "%s %s %s %" PRIu64 " %" PRIu64 " %d %d %a %s", record->version,
                     record->model_hash, record->precision, record->batch_size, settings->seed,
-                    settings->prefetch + 2 * settings->steady_state, settings->as_compiled,
+                    !settings->disable_prefetch + 2 * settings->steady_state, settings->as_compiled,
                     settings->target_fps,
                     settings->power_coefficients ? settings->power_coefficients : "");
     for (size_t i = 0; i < npu_hw_parameter_count; i++)
@@ -80,6 +81,8 @@ void npu_record_begin(npu_scope *scope, npu_record *record, const npu_run_identi
         .dram_device = npu_hw_dram_text(scope, hw),
     };
     record->name = npu_format(scope, "%s_%s", record->model, npu_hw_label(hw).text);
+    if (!(record->settings.target_fps > 0))
+        record->settings.target_fps = NAN;
     record->settings.power_coefficients = copy_text(scope, identity->settings.power_coefficients);
     copy_ports(scope, record, identity);
     for (const npu_option_record *o = identity->options.items; o != NPU_END(identity->options); o++)
@@ -101,7 +104,7 @@ npu_phrase npu_workload_text(const npu_record *record)
 {
     return npu_phrase_of("%s, batch %" PRIu64 "%s%s", record->precision ? record->precision : "?",
                          record->batch_size, record->settings.steady_state ? ", steady state" : "",
-                         record->settings.prefetch ? "" : ", no prefetch");
+                         record->settings.disable_prefetch ? ", no prefetch" : "");
 }
 
 const char *npu_precision_name(npu_dtype type)

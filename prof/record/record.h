@@ -61,12 +61,16 @@ typedef struct {
     bool beyond_voltage_curve;        /* so it is no chip to choose */
 } npu_metrics;
 
-/* What was asked for, beside the model and the hardware. */
+/* What was asked for, beside the model and the hardware. They are fields of gpnpu_options too, and
+ * zero is the default of each. */
+#define NPU_RUN_SETTINGS                                                                           \
+    bool timing_only, disable_prefetch, steady_state, random_weights, as_compiled;                 \
+    uint64_t seed;                                                                                 \
+    double target_fps;              /* not above 0 for none, and in a record NaN */                \
+    const char *power_coefficients; /* those that were overridden, as "KEY=VALUE ..." */
+
 typedef struct {
-    bool timing_only, prefetch, steady_state, random_weights, as_compiled;
-    uint64_t seed;
-    double target_fps;              /* NaN for none */
-    const char *power_coefficients; /* those that were overridden, as "KEY=VALUE ..."; or NULL */
+    NPU_RUN_SETTINGS
 } npu_run_settings;
 
 /* An option or an input, as it was given. */

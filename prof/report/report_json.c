@@ -18,7 +18,7 @@ static void write_field(npu_json_writer *json, const npu_column *column, const v
     } else if (column->type == NPU_COLUMN_REAL) {
         npu_json_put_real(json, key, NPU_FIELD(const double, row, column));
     } else if (column->type == NPU_COLUMN_FLAG) {
-        npu_json_put_bool(json, key, NPU_FIELD(const bool, row, column));
+        npu_json_put_bool(json, key, npu_column_number(column, row) != 0);
     } else {
         npu_strings strings = NPU_FIELD(const npu_strings, row, column);
         npu_json_open(json, key, '[');

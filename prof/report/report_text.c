@@ -125,7 +125,7 @@ static void add_network(npu_table *table, const npu_record *record)
     npu_table_cellf(line(table, "Uses"), "%s of OCM, %s of LRM%s%s",
                     bytes_text(summary->max_ocm_bytes).text,
                     bytes_text(summary->max_lrm_bytes).text,
-                    record->settings.prefetch ? "" : ", no weight prefetch",
+                    record->settings.disable_prefetch ? ", no weight prefetch" : "",
                     record->settings.steady_state ? ", weights kept from the last frame" : "");
     npu_table_cellf(line(table, "Spills"), "%s; the least OCM with no spill is %s",
                     summary->max_temp_ext_bytes ? bytes_text(summary->max_temp_ext_bytes).text

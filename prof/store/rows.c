@@ -67,7 +67,7 @@ static int bind(npu_scope *scope, sqlite3_stmt *insert, int place, const npu_col
     case NPU_COLUMN_REAL:
         return sqlite3_bind_double(insert, place, NPU_FIELD(const double, row, column));
     case NPU_COLUMN_FLAG:
-        return sqlite3_bind_int(insert, place, NPU_FIELD(const bool, row, column));
+        return sqlite3_bind_int(insert, place, npu_column_number(column, row) != 0);
     case NPU_COLUMN_STRINGS:
         return sqlite3_bind_text(insert, place,
                                  npu_strings_json(scope, NPU_FIELD(const npu_strings, row, column)),
@@ -154,7 +154,9 @@ void npu_sql_read(npu_scope *scope, const npu_row_reader *reader, void *row)
                                                  ? NAN
                                                  : sqlite3_column_double(query, i);
             break;
-        case NPU_COLUMN_FLAG: NPU_FIELD(bool, row, column) = sqlite3_column_int(query, i); break;
+        case NPU_COLUMN_FLAG:
+            NPU_FIELD(bool, row, column) = (sqlite3_column_int(query, i) != 0) != column->negated;
+            break;
         case NPU_COLUMN_STRINGS:
             NPU_FIELD(npu_strings, row, column) = read_text(scope, reader, i)->strings;
             break;

@@ -5,8 +5,8 @@
 #include <stdalign.h>
 
 #include "base/text.h"
-#include "isa/descriptor.h"
 #include "isa/abi.h"
+#include "isa/descriptor.h"
 #include "sim/lockstep/lockstep.h"
 #include "sim/lockstep/paths.h"
 

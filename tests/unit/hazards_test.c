@@ -72,7 +72,8 @@ START_TEST(hazards_are_those_that_comparing_every_pair_finds)
             }
             npu_claim work = random_work(kind, 16U << round % 9, &seed);
             npu_queue_kind other = (npu_queue_kind)(i % NPU_QUEUES);
-            REQUIRE(round, npu_hazards_allowed(&hazards, other, &work) == plain_allowed(&plain, other, &work));
+            REQUIRE(round, npu_hazards_allowed(&hazards, other, &work) ==
+                               plain_allowed(&plain, other, &work));
             npu_error err;
             bool taken = npu_hazards_issue(&hazards, kind, &work, &err) == NPU_OK;
             REQUIRE(round, taken == plain_issue(&plain, kind, &work));

@@ -45,7 +45,7 @@ static inline npu_record sample_record(const char *name, const char *tag)
                                {true, "y", "int64", "scalar", "7"}};
     npu_run_identity identity = {
         "model.onnx", "1.2.3", tag, &info,
-        &info.hw,     ports,   2,   .settings = {.prefetch = true, .seed = 5, .target_fps = NAN}};
+        &info.hw,     ports,   2,   .settings = {.seed = 5, .target_fps = NAN}};
     npu_record record;
     npu_record_begin(scratch_scope(), &record, &identity);
     npu_record_measure(scratch_scope(), &record, &info, &profile, NULL);

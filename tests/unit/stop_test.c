@@ -20,7 +20,8 @@ static timed_run begin(guest *g)
     timed_run run = {.guest = g};
     const npu_hw *hw = &g->program.info.hw;
     ck_assert(!npu_timing_create(&run.timing, hw, 2, true, &g->err));
-    ck_assert(!npu_machine_create(&g->machine, guest_program(g), &hw->structure, &g->options, &g->err));
+    ck_assert(
+        !npu_machine_create(&g->machine, guest_program(g), &hw->structure, &g->options, &g->err));
     return run;
 }
 
@@ -73,7 +74,8 @@ static guest *busy_guest(int cores, bool steady_state, npu_op marker)
     EMIT(g, SW, .rs1 = SLOT, .rs2 = SUM);
     EMIT(g, SW, .rs1 = SLOT, .rs2 = VALUE, .imm = 4);
     guest_repeat(g, loop, ROUND, 1, ROUNDS);
-    guest_launch(g, (npu_launch_descriptor){.dims = 1, .global_size = {48, 1, 1}, .local_size = {16, 1, 1}});
+    guest_launch(
+        g, (npu_launch_descriptor){.dims = 1, .global_size = {48, 1, 1}, .local_size = {16, 1, 1}});
     guest_set(g, ROUND, 0);
     guest_set(g, ROUNDS, ROUND_COUNT);
     guest_repeat(g, g->size, ROUND, 1, ROUNDS);
@@ -118,12 +120,14 @@ START_TEST(a_run_that_stops_and_goes_on_equals_an_unbroken_one)
         for (const npu_budget *step = steps; step < steps + NPU_COUNT(steps); step++) {
             timed_run broken = begin(busy_guest(cores, steady_state, NPU_OP_ADDI));
             ck_assert_int_gt(
-                run_in_steps(&broken, *step, step->cycle ? NPU_STOP_CYCLE : NPU_STOP_INSTRUCTIONS), 1);
+                run_in_steps(&broken, *step, step->cycle ? NPU_STOP_CYCLE : NPU_STOP_INSTRUCTIONS),
+                1);
             require_same(&whole, &broken);
             release(&broken);
         }
         timed_run marked = begin(busy_guest(cores, steady_state, NPU_OP_EBREAK));
-        ck_assert_int_eq(run_in_steps(&marked, (npu_budget){0}, NPU_STOP_BREAKPOINT), cores * ROUND_COUNT);
+        ck_assert_int_eq(run_in_steps(&marked, (npu_budget){0}, NPU_STOP_BREAKPOINT),
+                         cores * ROUND_COUNT);
         require_same(&whole, &marked);
         release(&marked);
         release(&whole);

@@ -36,6 +36,7 @@ const npu_block_plan *npu_blocks_plan(npu_scope *scope, npu_block_plan plan,
 
 /* Calls the tiling function for the hardware in the program's `info`, adds the workspace and the
  * tiling bytes, and emits the code that calls the kernel. */
-void npu_blocks_fit(npu_scope *scope, npu_emitter *code, npu_program *program, const npu_block_plan *plan);
+void npu_blocks_fit(npu_scope *scope, npu_emitter *code, npu_program *program,
+                    const npu_block_plan *plan);
 
 #endif
