@@ -27,10 +27,7 @@ AC_SEARCH_LIBS([dlopen], [dl])
 # Each shared library costs every start 0.1 ms, so the command takes the archives that there are.
 # libgpnpu always uses the shared ones.
 AC_ARG_ENABLE([static-deps],
-  [AS_HELP_STRING([--disable-static-deps], [link the command with shared libraries only])],
-  [], [enable_static_deps=$enable_static_sqlite])
-AC_ARG_ENABLE([static-sqlite],
-  [AS_HELP_STRING([--disable-static-sqlite], [the same as --disable-static-deps])])
+  [AS_HELP_STRING([--disable-static-deps], [link the command with shared libraries only])])
 COMMAND_LIBDW=$LIBDW_LIBS
 AS_IF([test "x$enable_static_deps" != xno], [
   saved_libs=$LIBS
