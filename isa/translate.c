@@ -1,5 +1,8 @@
 #include "isa/translate.h"
 
+#include <ctype.h>
+#include <stdlib.h>
+
 #include "base/math.h"
 #include "base/text.h"
 #include "isa/disassemble.h"
@@ -20,6 +23,9 @@ typedef struct {
     npu_text out;
     const char *predicate; /* of the current statement: NULL without a prefix, "zero" for all */
     bool negated;
+    int file_number;
+    unsigned long line;
+    int include_depth;
 } translator;
 
 /* Aliases that are one instruction. Any other might be several, of which only the first would get
@@ -308,17 +314,52 @@ static void put_prefixed(translator *t, char *text)
     }
 }
 
+/* The assembler gives a `.insn` no line of its own, and fails on a section that has code but no
+ * lines. Only the source itself has a known number among the files. */
+static void mark_line(translator *t)
+{
+    if (t->file_number >= 0)
+        npu_text_printf(&t->out, ".loc %d %lu; ", t->file_number, t->include_depth ? 0 : t->line);
+}
+
+/* The preprocessor's `# LINE "FILE" FLAG` numbers the next line. Flag 1 enters a file, and 2 comes
+ * back from it. */
+static void follow_lines(translator *t, const char *filler, size_t length)
+{
+    if (strncmp(filler, "# ", 2) == 0 && isdigit((unsigned char)filler[2])) {
+        char *rest;
+        unsigned long line = strtoul(filler + 2, &rest, 10);
+        if (strncmp(rest, " \"", 2) != 0)
+            return;
+        const char *quote = memrchr(filler, '"', length);
+        t->line = line - 1;
+        t->include_depth += !strncmp(quote, "\" 1", 3) - !strncmp(quote, "\" 2", 3);
+    }
+    for (size_t i = 0; i < length; i++)
+        t->line += filler[i] == '\n';
+}
+
+/* A compiler's output numbers its own files and lines, and the assembler then adds none. */
+static bool numbers_a_file(const char *text, size_t name)
+{
+    return name == strlen(".file") && strncmp(text, ".file", name) == 0 &&
+           isdigit((unsigned char)text[name + strspn(text + name, NPU_BLANKS)]);
+}
+
 /* Returns its length. */
 static size_t translate_statement(translator *t, const char *text)
 {
     size_t name = npu_name_length(text);
     bool assigns = text[name + strspn(text + name, NPU_BLANKS)] == '=';
     npu_op op = *text == '.' || assigns ? NPU_OPS : find_op(text, name);
+    if (numbers_a_file(text, name))
+        t->file_number = -1;
     if (*text != '@' && !is_custom(op) && op != NPU_OP_FCVT_S_H && op != NPU_OP_FENCE)
         return npu_copy_statement(&t->out, text);
     npu_text copy = {.scope = t->out.scope};
     size_t length = npu_copy_statement(&copy, text);
     t->predicate = NULL;
+    mark_line(t);
     if (*text == '@')
         put_prefixed(t, copy.data);
     else
@@ -327,15 +368,26 @@ static size_t translate_statement(translator *t, const char *text)
     return length;
 }
 
-const char *npu_translate_assembly(npu_scope *scope, const char *source, const char *name)
+static void name_source(npu_text *out, const char *name)
 {
-    translator t = {.out = {.scope = scope}};
-    npu_text_put(&t.out, "# 1 \"");
+    npu_text_put(out, "# 1 \"");
     for (; *name; name++)
-        npu_text_append(&t.out, strchr("\"\\\n", *name) ? "?" : name, 1);
-    npu_text_put(&t.out, "\"\n");
+        npu_text_append(out, strchr("\"\\\n", *name) ? "?" : name, 1);
+    npu_text_put(out, "\"\n");
+}
+
+const char *npu_translate_assembly(npu_scope *scope, const char *source, const char *name,
+                                   int file_number)
+{
+    translator t = {.out = {.scope = scope}, .file_number = file_number, .line = 1};
+    if (file_number >= 0) { /* the first label makes the assembler number the file */
+        name_source(&t.out, name);
+        npu_text_put(&t.out, ".Lgpnpu_source:\n");
+    }
+    name_source(&t.out, name);
     for (size_t length; *source; source += length) {
         length = npu_filler_length(source);
+        follow_lines(&t, source, length);
         if (length)
             npu_text_append(&t.out, source, length);
         else

@@ -6,7 +6,9 @@
 
 /* Lane prefixes and array instructions become `.insn` directives, and mistakes in them `.error`.
  * All else, expressions included, is left to the assembler, and lines keep their numbers. `name` is
- * the file that its diagnostics will name. */
-const char *npu_translate_assembly(npu_scope *scope, const char *source, const char *name);
+ * the file that its diagnostics will name. `file_number` is that file's in the table of lines that
+ * the assembler will make, or negative if it will make none. */
+const char *npu_translate_assembly(npu_scope *scope, const char *source, const char *name,
+                                   int file_number);
 
 #endif

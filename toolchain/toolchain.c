@@ -1,5 +1,6 @@
 #include "toolchain/toolchain.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -231,13 +232,33 @@ const char *npu_toolchain_assembly(npu_toolchain *tools, const char *source, npu
     return without_raw_bytes(tools, run_clang(tools, &command, input, ".s", source));
 }
 
+/* The source's number in the table of lines that these options leave, which is 0 from DWARF 5 on.
+ * Negative if they leave none. */
+static int source_file_number(const npu_words *flags)
+{
+    bool has_lines = true, is_dwarf_5 = false;
+    for (size_t i = 0; i < flags->count; i++) {
+        const char *flag = flags->items[i];
+        if (fnmatch("-gdwarf?(-[2-5])", flag, FNM_EXTMATCH) == 0)
+            is_dwarf_5 = !strpbrk(flag, "234");
+        if (fnmatch("-g?(gdb|lldb)?([0-3]|dwarf?(-[2-5])|line-tables-only)", flag, FNM_EXTMATCH) ==
+            0)
+            has_lines = !strchr(flag, '0');
+    }
+    return has_lines ? !is_dwarf_5 : -1;
+}
+
 const char *npu_toolchain_object(npu_toolchain *tools, const char *source, npu_language language)
 {
     npu_scope *scope = tools->scope;
     const char *assembly = npu_read_source(scope, npu_toolchain_assembly(tools, source, language));
-    const char *stock = write_text(tools, npu_translate_assembly(scope, assembly, source), ".s");
+    bool is_handwritten =
+        language == NPU_SOURCE_ASSEMBLY || language == NPU_SOURCE_ASSEMBLY_WITH_CPP;
+    int file_number = is_handwritten ? source_file_number(&tools->compile_flags) : -1;
+    const char *stock =
+        write_text(tools, npu_translate_assembly(scope, assembly, source, file_number), ".s");
     npu_words command = clang_command(tools);
-    if (language == NPU_SOURCE_ASSEMBLY || language == NPU_SOURCE_ASSEMBLY_WITH_CPP) {
+    if (is_handwritten) {
         NPU_WORDS(scope, &command, "-gdwarf-4");
         npu_words_add(scope, &command, tools->compile_flags.items, tools->compile_flags.count);
     }

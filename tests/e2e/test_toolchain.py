@@ -201,6 +201,34 @@ def test_source_lines_are_those_that_llvm_reads(device, options):
     assert {"4", "5"} <= set(lines)
 
 
+@pytest.mark.parametrize(
+    "options", ["", "-g0", "-gdwarf-5", "-gdwarf", "-g0 -g", "-gdwarf-5 -g0 -g"]
+)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@all fexp.s ft1, ft2",
+        'wait.array\n.section .text.other, "ax"\nnop',
+        ".macro twice\nwait.array\nwait.array\n.endm\ntwice",
+    ],
+    ids=["alone", "a section", "a macro"],
+)
+def test_code_may_be_only_custom_instructions(device, tmp_path, text, options):
+    (tmp_path / "only.s").write_text(text + "\n")
+    device("as", "only.s", *options.split())
+    assert re.search(r"fexp\.s +ft1, ft2|wait\.array", device("objdump", "only.o").stdout)
+
+
+@pytest.mark.parametrize("name", ["lines.s", "lines.S"])
+@pytest.mark.parametrize("fault", ["@all lw t0, 2(zero)", "fill zero, zero, zero"])
+def test_a_custom_instruction_faults_at_its_own_line(device, tmp_path, name, fault):
+    (tmp_path / "empty.h").write_text("\n\n\n")
+    start = '#include "empty.h"\n/* two\nlines */ .globl main\nmain: nop\n'
+    (tmp_path / name).write_text(start + "\n" * 20 + f"wait.array\n{fault}\nret\n")
+    device("cc", name, "-o", "lines.elf")
+    assert f"{name}:26" in device("exec", "lines.elf", status=3).stderr
+
+
 def test_utf16_assembly_is_named(device, tmp_path):
     (tmp_path / "wide.s").write_text("nop\n", "utf-16")
     assert "save it as UTF-8" in device("as", "wide.s", status=2).stderr

@@ -30,8 +30,9 @@ static void assemble(npu_scope *scope, void *user)
 {
     const input *in = user;
     const char *source = memcpy(npu_alloc(scope, in->size + 1, 1), in->data, in->size);
-    /* A line is added at each end, and no other, so that diagnostics name the right one. */
-    if (line_feeds(npu_translate_assembly(scope, source, "input.s")) != line_feeds(source) + 2)
+    /* Three lines come before it and one after, and no others, so that diagnostics name the right
+     * one. */
+    if (line_feeds(npu_translate_assembly(scope, source, "input.s", 1)) != line_feeds(source) + 4)
         abort();
 }
 
@@ -41,7 +42,7 @@ static void check_round_trip(npu_scope *scope, const npu_insn *insn, const uint3
     uint32_t again[2];
     if (npu_insn_encode(again, insn) != length || memcmp(again, words, length * sizeof *words) != 0)
         abort();
-    if (strstr(npu_translate_assembly(scope, npu_disassemble(insn).text, ""), "\n.error"))
+    if (strstr(npu_translate_assembly(scope, npu_disassemble(insn).text, "", -1), "\n.error"))
         abort();
 }
 
