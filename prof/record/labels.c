@@ -41,7 +41,8 @@ static const npu_label labels[] = {
     {"target_fps", "Target rate", "FPS", true},
 };
 
-const npu_column npu_id_column = {"id", "", "id", NPU_COLUMN_COUNT, offsetof(npu_record, id), false};
+const npu_column npu_id_column = {"id", "", "id", NPU_COLUMN_COUNT, offsetof(npu_record, id),
+                                  false};
 
 const char *npu_column_meant(npu_scope *scope, const char *typed)
 {

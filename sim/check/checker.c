@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
+#include "isa/abi.h"
 #include "isa/descriptor_codec.h"
 #include "sim/arithmetic/operations.h"
-#include "isa/abi.h"
 
 npu_checker *npu_checker_create(npu_core *core, const npu_external_shadow *external)
 {

@@ -41,7 +41,7 @@ npu_status npu_timing_finish(npu_timing *timing, npu_profile *profile, npu_arena
  *
  * This starts core 0's events of a recording, which must last until they end, on an idle core.
  * `cycle` is no earlier than where npu_timing_advance last stopped. */
-npu_status npu_timing_start(npu_timing *timing, size_t core, int64_t cycle,
+npu_status npu_timing_start(npu_timing *timing, size_t number, int64_t cycle,
                             const npu_recording *recording, size_t region_count, npu_error *err);
 
 typedef struct {
