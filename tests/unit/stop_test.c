@@ -1,6 +1,7 @@
 /* The machine stops where it should, and a run that stops and goes on equals an unbroken one. */
 #include "base/math.h"
 #include "isa/abi.h"
+#include "isa/descriptor_codec.h"
 #include "sim/timing/timing.h"
 #include "tests/unit/guest.h"
 #include "tests/unit/run_tests.h"
