@@ -45,6 +45,10 @@ static npu_dtype main_precision(const npu_ir_graph *graph)
         if (macs[region->precision] > macs[most])
             most = region->precision;
     }
+    /* A region knows only the words that a 64-bit element is made of. */
+    for (const npu_ir_port *port = graph->outputs.items; port != NPU_END(graph->outputs); port++)
+        if (most == NPU_I32 && (port->type == NPU_I64 || port->type == NPU_U64))
+            most = port->type;
     return most ? most : NPU_F32;
 }
 

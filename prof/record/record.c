@@ -118,6 +118,8 @@ const char *npu_precision_name(npu_dtype type)
     case NPU_BOOL: return "int8";
     case NPU_I16:
     case NPU_U16: return "int16";
+    case NPU_I64:
+    case NPU_U64: return "int64";
     case NPU_NO_TYPE: return "none";
     default: return "int32";
     }

@@ -294,3 +294,9 @@ def test_a_range_that_fits_needs_no_high_word(gpnpu, g):
     assert " mul " in listing
     assert "mulhu" not in listing
     assert "fdiv" not in listing
+
+
+def test_the_report_names_the_models_type(gpnpu, g, tmp_path):
+    onnx.save(g.model(g.Abs(g.feed(np.int64([-(2**40)])))), tmp_path / "m.onnx")
+    assert gpnpu.json("run", "m.onnx")["precision"] == "int64"
+    assert gpnpu.json("report", "--what-if")["what_if"][0]["speedup"] >= 1
