@@ -1,4 +1,5 @@
 libnpu_la_SOURCES += api/api.c api/api.h
+libnpu_la_SOURCES += api/guard.c api/guard.h
 libnpu_la_SOURCES += api/hardware.c api/hardware.h
 
 # The same objects, of which only what gpnpu.h marks is visible.

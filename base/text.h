@@ -21,6 +21,8 @@ void npu_text_vprintf(npu_text *text, const char *format, va_list args) NPU_PRIN
 void npu_text_repeat(npu_text *text, char character, size_t count);
 const char *npu_text_string(const npu_text *text);
 
+typedef NPU_VEC(const char *) npu_string_list;
+
 /* A few words, returned by value so that it can be an argument: `npu_real_text(x).text`. */
 typedef struct {
     char text[200];

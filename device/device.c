@@ -8,7 +8,8 @@ void npu_check_open(npu_scope *scope, const gpnpu_device *device)
         npu_throw(scope, NPU_ERR_INVALID, "the device is closed; open another");
 }
 
-double npu_find_figure(npu_scope *scope, const char *key, const npu_figure *figures, size_t count)
+double npu_find_figure(npu_scope *scope, const char *key, const npu_named_number *figures,
+                       size_t count)
 {
     const char **keys = NPU_NEW(scope, const char *, count);
     for (size_t i = 0; i < count; i++) {

@@ -87,9 +87,10 @@ void npu_check_context(npu_scope *scope, const gpnpu_context *context, const gpn
 typedef struct {
     const char *key;
     double value;
-} npu_figure;
+} npu_named_number;
 
 /* Throws, naming the keys, if none is `key`. */
-double npu_find_figure(npu_scope *scope, const char *key, const npu_figure *figures, size_t count);
+double npu_find_figure(npu_scope *scope, const char *key, const npu_named_number *figures,
+                       size_t count);
 
 #endif

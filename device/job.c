@@ -182,7 +182,7 @@ static void describe_run(npu_scope *scope, void *user)
         npu_throw(scope, NPU_ERR_INVALID,
                   "no run of the job has finished; run it, and synchronize its stream");
     int64_t cycles = end->cycle - call->job->last_start;
-    const npu_figure figures[] = {
+    const npu_named_number figures[] = {
         {"core", (double)end->core},
         {"start_cycle", (double)call->job->last_start},
         {"end_cycle", (double)end->cycle},

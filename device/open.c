@@ -133,7 +133,7 @@ static void answer(npu_scope *scope, void *user)
     double busy_cores = 0;
     for (size_t core = 0; core < NPU_MAX_CORES; core++)
         busy_cores += device->running[NPU_ENGINE_CORE + core] != NULL;
-    const npu_figure figures[] = {
+    const npu_named_number figures[] = {
         {"clusters", 1},
         {"cores", (double)device->hw.structure.num_cores},
         {"clock_mhz", device->hw.clock_ghz * 1e3},

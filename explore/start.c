@@ -8,6 +8,7 @@
 #include "guard/guard.h"
 #include "prof/store/unmerged.h"
 #include "runtime/results/store.h"
+#include "runtime/sources.h"
 
 typedef struct {
     const gpnpu_sweep *sweep;

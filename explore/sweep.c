@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/guard.h"
 #include "explore/slurm.h"
 #include "explore/values.h"
 
@@ -177,4 +178,10 @@ gpnpu_status gpnpu_sweep_set(gpnpu_sweep *sweep, const char *key, const char *va
                              gpnpu_error *err)
 {
     return npu_api_call(&sweep->arena, assign, &(assignment){sweep, key, .value = value}, err);
+}
+
+gpnpu_status gpnpu_guard_protect_sweep(gpnpu_guard *guard, const gpnpu_sweep *sweep,
+                                       gpnpu_error *err)
+{
+    return npu_guard_protect(guard, sweep ? &sweep->sources : NULL, err);
 }

@@ -9,8 +9,8 @@
 
 #include "base/npy.h"
 #include "base/text.h"
+#include "guard/data_sets.h"
 #include "guard/guard.h"
-#include "inputs/data_sets.h"
 
 /* It has a line for each output, with its hash and its name. */
 #define LIST_NAME ".written-by-gpnpu"

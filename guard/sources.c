@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "inputs/data_sets.h"
+#include "guard/data_sets.h"
 
 npu_source *npu_sources_add(npu_scope *scope, npu_sources *sources, const char *role,
                             const char *path)

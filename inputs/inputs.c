@@ -7,7 +7,6 @@
 #include "base/npy.h"
 #include "compiler/onnx/import.h"
 #include "image/decode.h"
-#include "runtime/run_settings.h"
 
 gpnpu_status gpnpu_inputs_create(gpnpu_inputs **out, gpnpu_error *err)
 {

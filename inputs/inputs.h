@@ -9,6 +9,11 @@
 #include "image/tensor.h"
 #include "prof/record/record.h"
 
+/* Their keys among a stored run's options. */
+#define NPU_INPUT_KEY "input"
+#define NPU_ARRAY_KEY "array" /* an input given in memory, of which only the shape is kept */
+#define NPU_SHAPE_KEY "shape"
+
 typedef enum { NPU_GIVEN_TENSOR, NPU_GIVEN_RAW, NPU_GIVEN_SHAPE, NPU_GIVEN_IMAGE } npu_given_kind;
 
 typedef struct {

@@ -13,7 +13,7 @@ enum { CHANNEL_AXIS = 2 };
 #define GREEN (1 - RED - BLUE)
 
 typedef struct {
-    npu_term of[3];
+    npu_picture_term of[3];
 } channels;
 
 /* What the whole range of luma and of chroma is coded as. */
@@ -27,14 +27,15 @@ static yuv_range range_of(gpnpu_pixel_format format)
                                          : (yuv_range){0, 1, 1};
 }
 
-static npu_term with(npu_builder *b, const char *type, npu_term x, float value)
+static npu_picture_term with(npu_builder *b, const char *type, npu_picture_term x, float value)
 {
     return NPU_APPLY(b, type, x, npu_graph_number(b, value));
 }
 
-static npu_term weighted_sum(npu_builder *b, channels x, const float weights[3], float offset)
+static npu_picture_term weighted_sum(npu_builder *b, channels x, const float weights[3],
+                                     float offset)
 {
-    npu_term sum = npu_graph_number(b, offset);
+    npu_picture_term sum = npu_graph_number(b, offset);
     for (int c = 0; c < 3; c++)
         if (weights[c] != 0)
             sum = NPU_APPLY(b, "Add", with(b, "Mul", x.of[c], weights[c]), sum);
@@ -49,7 +50,7 @@ static channels yuv_to_rgb(npu_builder *b, channels yuv, yuv_range range)
     channels rgb;
     for (int c = 0; c < 3; c++) {
         float offset = -y * range.black - (rows[c][1] + rows[c][2]) * NO_CHROMA;
-        npu_term level = weighted_sum(b, yuv, rows[c], offset);
+        npu_picture_term level = weighted_sum(b, yuv, rows[c], offset);
         rgb.of[c] = with(b, "Min", with(b, "Max", level, 0), WHITE);
     }
     return rgb;
@@ -72,12 +73,13 @@ static channels rgb_to_yuv(npu_builder *b, channels rgb, yuv_range range)
  * two. */
 static channels hsv_to_rgb(npu_builder *b, channels hsv)
 {
-    npu_term sixths = with(b, "Mul", hsv.of[0], 6 / WHITE);
-    npu_term chroma = NPU_APPLY(b, "Mul", with(b, "Mul", hsv.of[1], 1 / WHITE), hsv.of[2]);
+    npu_picture_term sixths = with(b, "Mul", hsv.of[0], 6 / WHITE);
+    npu_picture_term chroma = NPU_APPLY(b, "Mul", with(b, "Mul", hsv.of[1], 1 / WHITE), hsv.of[2]);
     channels rgb;
     for (int c = 0; c < 3; c++) {
-        npu_term away = NPU_APPLY(b, "Abs", with(b, "Sub", sixths, c ? 2.0F * (float)c : 3));
-        npu_term lack =
+        npu_picture_term away =
+            NPU_APPLY(b, "Abs", with(b, "Sub", sixths, c ? 2.0F * (float)c : 3));
+        npu_picture_term lack =
             c ? with(b, "Sub", away, 1) : NPU_APPLY(b, "Sub", npu_graph_number(b, 2), away);
         lack = with(b, "Min", with(b, "Max", lack, 0), 1);
         rgb.of[c] = NPU_APPLY(b, "Sub", hsv.of[2], NPU_APPLY(b, "Mul", chroma, lack));
@@ -88,25 +90,26 @@ static channels hsv_to_rgb(npu_builder *b, channels hsv)
 static channels rgb_to_hsv(npu_builder *b, channels rgb)
 {
     const float tiny = 1e-6F; /* greys divide 0 by this */
-    npu_term most = npu_graph_apply(b, "Max", NPU_NAMES(rgb.of[0], rgb.of[1], rgb.of[2]));
-    npu_term chroma =
+    npu_picture_term most = npu_graph_apply(b, "Max", NPU_NAMES(rgb.of[0], rgb.of[1], rgb.of[2]));
+    npu_picture_term chroma =
         NPU_APPLY(b, "Sub", most, NPU_APPLY(b, "Min", rgb.of[0], rgb.of[1], rgb.of[2]));
-    npu_term sixths = NULL, divisor = with(b, "Max", chroma, tiny);
+    npu_picture_term sixths = NULL, divisor = with(b, "Max", chroma, tiny);
     for (int c = 2; c >= 0; c--) {
-        npu_term lead = NPU_APPLY(b, "Sub", rgb.of[(c + 1) % 3], rgb.of[(c + 2) % 3]);
-        npu_term hue = with(b, "Add", NPU_APPLY(b, "Div", lead, divisor), 2.0F * (float)c);
+        npu_picture_term lead = NPU_APPLY(b, "Sub", rgb.of[(c + 1) % 3], rgb.of[(c + 2) % 3]);
+        npu_picture_term hue = with(b, "Add", NPU_APPLY(b, "Div", lead, divisor), 2.0F * (float)c);
         sixths = sixths ? NPU_APPLY(b, "Where", NPU_APPLY(b, "Equal", rgb.of[c], most), hue, sixths)
                         : hue;
     }
-    npu_term negative = with(b, "Less", sixths, 0);
+    npu_picture_term negative = with(b, "Less", sixths, 0);
     sixths = NPU_APPLY(b, "Where", negative, with(b, "Add", sixths, 6), sixths);
-    npu_term hue = with(b, "Mul", sixths, WHITE / 6);
-    npu_term saturation = NPU_APPLY(b, "Div", chroma, with(b, "Max", most, tiny));
+    npu_picture_term hue = with(b, "Mul", sixths, WHITE / 6);
+    npu_picture_term saturation = NPU_APPLY(b, "Div", chroma, with(b, "Max", most, tiny));
     return (channels){{hue, with(b, "Mul", saturation, WHITE), most}};
 }
 
 /* Each chroma sample serves its four pixels. */
-static npu_term widen(npu_builder *b, npu_term x, const npu_plane *plane, const npu_plane *luma)
+static npu_picture_term widen(npu_builder *b, npu_picture_term x, const npu_plane *plane,
+                              const npu_plane *luma)
 {
     x = NPU_APPLY(b, "Resize", x, "", "",
                   npu_graph_ints(b, NPU_SHAPE(2 * plane->height, 2 * plane->width, 1)));
@@ -114,7 +117,8 @@ static npu_term widen(npu_builder *b, npu_term x, const npu_plane *plane, const 
 }
 
 /* The mean of each four pixels, or of those at an odd edge. */
-static npu_term halve(npu_builder *b, npu_term x, const npu_plane *plane, const npu_plane *luma)
+static npu_picture_term halve(npu_builder *b, npu_picture_term x, const npu_plane *plane,
+                              const npu_plane *luma)
 {
     x = npu_graph_reshape(b, x, NPU_SHAPE(1, 1, luma->height, luma->width));
     x = NPU_APPLY(b, "AveragePool", x);
@@ -124,11 +128,11 @@ static npu_term halve(npu_builder *b, npu_term x, const npu_plane *plane, const 
     return npu_graph_reshape(b, x, NPU_SHAPE(plane->height, plane->width, 1));
 }
 
-static npu_term interleave(npu_builder *b, channels x, const npu_plane *plane)
+static npu_picture_term interleave(npu_builder *b, channels x, const npu_plane *plane)
 {
-    npu_term planar = npu_graph_concat(b, 0, x.of[0], x.of[1], x.of[2]);
+    npu_picture_term planar = npu_graph_concat(b, 0, x.of[0], x.of[1], x.of[2]);
     planar = npu_graph_reshape(b, planar, NPU_SHAPE(3, plane->height, plane->width));
-    npu_term pixels = NPU_APPLY(b, "Transpose", planar);
+    npu_picture_term pixels = NPU_APPLY(b, "Transpose", planar);
     npu_build_list(b, "perm", NPU_SHAPE(1, 2, 0));
     return pixels;
 }
@@ -136,12 +140,12 @@ static npu_term interleave(npu_builder *b, channels x, const npu_plane *plane)
 static channels read_rgb(npu_builder *b, const gpnpu_picture *picture)
 {
     npu_planes layout = npu_picture_planes(b->scope, picture);
-    npu_term planes[NPU_MAX_PLANES];
+    npu_picture_term planes[NPU_MAX_PLANES];
     npu_graph_read(b, "source", &layout, planes);
     channels x;
     for (int c = 0; c < 3; c++) {
         int place = picture->format == GPNPU_PIXELS_BGR ? 2 - c : c;
-        npu_term bytes = planes[0];
+        npu_picture_term bytes = planes[0];
         if (layout.count > 1 && c)
             bytes = widen(b, planes[c], &layout.planes[c], &layout.planes[0]);
         else if (layout.planes[0].channels > 1)
@@ -189,7 +193,7 @@ static const char *build_conversion(npu_builder *b, const void *arguments)
         return "convert";
     }
     npu_planes layout = npu_picture_planes(b->scope, call->source);
-    npu_term planes[NPU_MAX_PLANES];
+    npu_picture_term planes[NPU_MAX_PLANES];
     npu_graph_read(b, "source", &layout, planes);
     npu_graph_write(b, &layout, planes);
     return "copy";
@@ -228,9 +232,9 @@ static const char *build_normalization(npu_builder *b, const void *arguments)
                       "mean is %g and std %g; both must be finite, and std not 0", how->mean[c],
                       how->std[c]);
     }
-    npu_term planes[NPU_MAX_PLANES];
+    npu_picture_term planes[NPU_MAX_PLANES];
     npu_graph_read(b, "source", &layout, planes);
-    npu_term x = planes[0];
+    npu_picture_term x = planes[0];
     npu_shape by_channel = how->channels_last ? NPU_SHAPE(count) : NPU_SHAPE(count, 1, 1);
     if (!how->channels_last) {
         x = NPU_APPLY(b, "Transpose", x);

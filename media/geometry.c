@@ -23,13 +23,14 @@ static plane_box in_plane(gpnpu_box box, const npu_plane *plane)
                        {npu_ceil_div(box.height, step), npu_ceil_div(box.width, step)}};
 }
 
-static npu_term along(npu_builder *builder, npu_term x, plane_box box, int axis)
+static npu_picture_term along(npu_builder *builder, npu_picture_term x, plane_box box, int axis)
 {
     return npu_graph_slice(builder, x, axis, box.start[axis], box.start[axis] + box.size[axis]);
 }
 
 /* The position is summed step by step, as in Pillow, so that a tie falls the same way. */
-static npu_term pick(npu_builder *builder, npu_term x, int axis, int64_t from, int64_t to)
+static npu_picture_term pick(npu_builder *builder, npu_picture_term x, int axis, int64_t from,
+                             int64_t to)
 {
     int32_t *indices = NPU_NEW(builder->scope, int32_t, (size_t)to);
     double step = (double)from / (double)to, position = step / 2;
@@ -43,8 +44,8 @@ static npu_term pick(npu_builder *builder, npu_term x, int axis, int64_t from, i
     return x;
 }
 
-static npu_term interpolate(npu_builder *builder, npu_term x, int axis, int64_t to,
-                            gpnpu_filter filter)
+static npu_picture_term interpolate(npu_builder *builder, npu_picture_term x, int axis, int64_t to,
+                                    gpnpu_filter filter)
 {
     x = NPU_APPLY(builder, "Resize", x, "", "", npu_graph_ints(builder, NPU_SHAPE(to)));
     npu_build_ints(builder, "axes", axis, 1);
@@ -57,8 +58,8 @@ static npu_term interpolate(npu_builder *builder, npu_term x, int axis, int64_t 
 
 /* Columns are gathered a pixel at a time, so they are done while there are fewest rows. Pillow
  * mostly does them first and clips in between, which only bicubic's overshoot can show. */
-static npu_term resize(npu_builder *builder, npu_term x, plane_box from, plane_box to,
-                       gpnpu_filter filter)
+static npu_picture_term resize(npu_builder *builder, npu_picture_term x, plane_box from,
+                               plane_box to, gpnpu_filter filter)
 {
     bool rows_first = to.size[ROWS] < from.size[ROWS] && filter != GPNPU_FILTER_BICUBIC;
     bool rounds_once = filter == GPNPU_FILTER_LINEAR;
@@ -75,12 +76,13 @@ static npu_term resize(npu_builder *builder, npu_term x, plane_box from, plane_b
 }
 
 /* `middle`, with what `whole` has on either side of the box along one axis. */
-static npu_term surround(npu_builder *builder, npu_term middle, npu_term whole, int64_t length,
-                         plane_box box, int axis)
+static npu_picture_term surround(npu_builder *builder, npu_picture_term middle,
+                                 npu_picture_term whole, int64_t length, plane_box box, int axis)
 {
     int64_t start = box.start[axis], end = start + box.size[axis];
-    npu_term before = start ? npu_graph_slice(builder, whole, axis, 0, start) : NULL;
-    npu_term after = end < length ? npu_graph_slice(builder, whole, axis, end, length) : NULL;
+    npu_picture_term before = start ? npu_graph_slice(builder, whole, axis, 0, start) : NULL;
+    npu_picture_term after =
+        end < length ? npu_graph_slice(builder, whole, axis, end, length) : NULL;
     return npu_graph_concat(builder, axis, before, middle, after);
 }
 
@@ -89,7 +91,7 @@ static const char *build_paste(npu_builder *builder, const void *arguments)
     const paste *call = arguments;
     npu_planes source = npu_picture_planes(builder->scope, call->source);
     npu_planes target = npu_picture_planes(builder->scope, call->target);
-    npu_term planes[NPU_MAX_PLANES], kept[NPU_MAX_PLANES] = {0};
+    npu_picture_term planes[NPU_MAX_PLANES], kept[NPU_MAX_PLANES] = {0};
     builder->opset = ANTIALIAS_OPSET;
     npu_graph_read(builder, "source", &source, planes);
     if (call->to.width < call->target->width || call->to.height < call->target->height)
@@ -97,7 +99,7 @@ static const char *build_paste(npu_builder *builder, const void *arguments)
     for (int i = 0; i < source.count; i++) {
         const npu_plane *plane = &target.planes[i];
         plane_box from = in_plane(call->from, plane), to = in_plane(call->to, plane);
-        npu_term x = along(builder, along(builder, planes[i], from, ROWS), from, COLUMNS);
+        npu_picture_term x = along(builder, along(builder, planes[i], from, ROWS), from, COLUMNS);
         x = resize(builder, x, from, to, call->filter);
         if (kept[i]) {
             x = surround(builder, x, along(builder, kept[i], to, ROWS), plane->width, to, COLUMNS);

@@ -12,7 +12,7 @@ enum { DEFAULT_WAIT_S = 600, MOST_PROFILE_BYTES = 1 << 28 };
 typedef struct {
     npu_scope *scope;
     const gpnpu_options *options;
-    npu_channel *server;
+    npu_connection *server;
     int64_t wait_s, give_up_ms; /* for a server to be free; the second is 0 once one is */
 } exchange;
 
@@ -21,7 +21,7 @@ bool npu_is_remote(const gpnpu_options *options)
     return options->remote.address || options->remote.tracker || options->remote.key;
 }
 
-static npu_channel *reach(const exchange *talk, npu_security security)
+static npu_connection *reach(const exchange *talk, npu_security security)
 {
     npu_scope *scope = talk->scope;
     const npu_remote_settings *remote = &talk->options->remote;
@@ -56,7 +56,7 @@ static void handle_aside(npu_scope *scope, const exchange *talk, npu_header head
         return;
     int stream = npu_get_u8(&in);
     if (header.kind != NPU_MESSAGE_TEXT || stream < GPNPU_STDOUT || stream > GPNPU_LOG)
-        npu_channel_malformed(scope, talk->server);
+        npu_connection_malformed(scope, talk->server);
     if (printer->write)
         printer->write(printer->user, stream, (const char *)in.next, in.left);
 }
@@ -115,7 +115,7 @@ static exchange begin(npu_scope *scope, const gpnpu_options *options, npu_reques
     if (wants_image) {
         npu_header_send(scope, talk.server, NPU_MESSAGE_IMAGE, image.size);
         for (size_t i = 0; i < image.count; i++)
-            npu_channel_send(scope, talk.server, image.pieces[i].data, image.pieces[i].size);
+            npu_connection_send(scope, talk.server, image.pieces[i].data, image.pieces[i].size);
         await(&talk, NPU_MESSAGE_ACCEPTED, NPU_SHORT_MESSAGE_BYTES);
     }
     return talk;

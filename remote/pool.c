@@ -23,17 +23,17 @@ typedef struct {
     int64_t give_up_ms;
     bool may_wait; /* the user asked to, or the pool is known: it is no mistyped name */
     NPU_VEC(candidate) candidates;
-    candidate *tried;    /* by the latest attempt; or NULL */
-    npu_channel *server; /* NULL until one has answered */
+    candidate *tried;       /* by the latest attempt; or NULL */
+    npu_connection *server; /* NULL until one has answered */
 } search;
 
-npu_channel *npu_reach_server(npu_scope *scope, const gpnpu_options *options, npu_address address,
-                              npu_security security, int64_t patience_ms)
+npu_connection *npu_reach_server(npu_scope *scope, const gpnpu_options *options,
+                                 npu_address address, npu_security security, int64_t patience_ms)
 {
-    npu_channel *server = npu_channel_new(
+    npu_connection *server = npu_connection_new(
         scope, npu_format(scope, "the server %s", npu_address_text(scope, address)), options);
     server->patience_ms = patience_ms;
-    npu_channel_connect(scope, server, address, security.context);
+    npu_connection_connect(scope, server, address, security.context);
     npu_greet(scope, server, security, false);
     server->patience_ms = NPU_PATIENCE_MS;
     return server;
@@ -52,7 +52,8 @@ static candidate *candidate_at(search *job, const char *address)
 static void attempt(npu_scope *scope, void *user)
 {
     search *job = user;
-    npu_channel *tracker = npu_tracker_connect(scope, job->tracker, NPU_PATIENCE_MS, job->options);
+    npu_connection *tracker =
+        npu_tracker_connect(scope, job->tracker, NPU_PATIENCE_MS, job->options);
     npu_pool_state pool = npu_tracker_survey(scope, tracker, job->key);
     job->may_wait |= pool.is_known;
     if (!pool.has_server)
@@ -82,8 +83,8 @@ static void tell_of_wait(npu_scope *scope, const gpnpu_options *options, const c
         options->printer.write(options->printer.user, GPNPU_LOG, line, strlen(line));
 }
 
-npu_channel *npu_reach_pool(npu_scope *scope, const gpnpu_options *options, npu_security security,
-                            int64_t wait_s)
+npu_connection *npu_reach_pool(npu_scope *scope, const gpnpu_options *options,
+                               npu_security security, int64_t wait_s)
 {
     search job = {scope,
                   options,

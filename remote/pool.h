@@ -5,12 +5,12 @@
 #include "remote/protocol.h"
 
 /* Connects to a server and greets it, allowing it `patience_ms` for each step. */
-npu_channel *npu_reach_server(npu_scope *scope, const gpnpu_options *options, npu_address address,
-                              npu_security security, int64_t patience_ms);
+npu_connection *npu_reach_server(npu_scope *scope, const gpnpu_options *options,
+                                 npu_address address, npu_security security, int64_t patience_ms);
 
 /* The same for a free server of the options' pool. It passes over those that are down, and waits
  * up to `wait_s` for another. */
-npu_channel *npu_reach_pool(npu_scope *scope, const gpnpu_options *options, npu_security security,
-                            int64_t wait_s);
+npu_connection *npu_reach_pool(npu_scope *scope, const gpnpu_options *options,
+                               npu_security security, int64_t wait_s);
 
 #endif

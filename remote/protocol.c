@@ -29,27 +29,27 @@ npu_security npu_security_load(npu_scope *scope, const char *secret_file)
     return security;
 }
 
-void npu_greet(npu_scope *scope, npu_channel *channel, npu_security security, bool as_server)
+void npu_greet(npu_scope *scope, npu_connection *connection, npu_security security, bool as_server)
 {
     bool secure = security.context;
     uint8_t ours[] = {'G', 'P', 'N', 'P', 'U', 'R', NPU_PROTOCOL_VERSION, secure};
     uint8_t theirs[sizeof ours];
-    npu_channel_send(scope, channel, ours, sizeof ours);
-    npu_channel_receive(scope, channel, theirs, sizeof theirs);
+    npu_connection_send(scope, connection, ours, sizeof ours);
+    npu_connection_receive(scope, connection, theirs, sizeof theirs);
     if (memcmp(ours, theirs, MAGIC_BYTES) != 0)
-        npu_throw(scope, NPU_ERR_HOST, "%s does not speak gpnpu's protocol", channel->peer);
+        npu_throw(scope, NPU_ERR_HOST, "%s does not speak gpnpu's protocol", connection->peer);
     if (theirs[MAGIC_BYTES] != NPU_PROTOCOL_VERSION)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "%s speaks version %d of the protocol, and this gpnpu version %d; install the "
                   "same gpnpu at both ends",
-                  channel->peer, theirs[MAGIC_BYTES], NPU_PROTOCOL_VERSION);
+                  connection->peer, theirs[MAGIC_BYTES], NPU_PROTOCOL_VERSION);
     if (theirs[MAGIC_BYTES + 1] != secure)
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s has %s secret, and this end has %s; give both the same --secret-file or "
                   "GPNPU_RPC_SECRET",
-                  channel->peer, secure ? "no" : "a", secure ? "one" : "none");
+                  connection->peer, secure ? "no" : "a", secure ? "one" : "none");
     if (secure)
-        npu_channel_secure(scope, channel, security.tls, security.context, as_server);
+        npu_connection_secure(scope, connection, security.tls, security.context, as_server);
 }
 
 static void free_message(void *writer)
@@ -65,48 +65,49 @@ npu_writer *npu_message_new(npu_scope *scope)
     return writer;
 }
 
-void npu_header_send(npu_scope *scope, npu_channel *channel, npu_message_kind kind, uint64_t size)
+void npu_header_send(npu_scope *scope, npu_connection *connection, npu_message_kind kind,
+                     uint64_t size)
 {
     uint8_t header[HEADER_BYTES] = {(uint8_t)kind};
     for (int i = 1; i < HEADER_BYTES; i++, size >>= 8)
         header[i] = (uint8_t)size;
-    npu_channel_send(scope, channel, header, sizeof header);
+    npu_connection_send(scope, connection, header, sizeof header);
 }
 
-void npu_message_send(npu_scope *scope, npu_channel *channel, npu_message_kind kind,
+void npu_message_send(npu_scope *scope, npu_connection *connection, npu_message_kind kind,
                       const npu_writer *body)
 {
     if (body && body->failed)
         npu_throw_memory(scope);
-    npu_header_send(scope, channel, kind, body ? body->size : 0);
+    npu_header_send(scope, connection, kind, body ? body->size : 0);
     if (body)
-        npu_channel_send(scope, channel, body->data, body->size);
+        npu_connection_send(scope, connection, body->data, body->size);
 }
 
-npu_header npu_header_receive(npu_scope *scope, npu_channel *channel)
+npu_header npu_header_receive(npu_scope *scope, npu_connection *connection)
 {
     uint8_t bytes[HEADER_BYTES];
-    npu_channel_receive(scope, channel, bytes, sizeof bytes);
+    npu_connection_receive(scope, connection, bytes, sizeof bytes);
     npu_reader size = npu_reader_of(bytes + 1, sizeof bytes - 1);
     return (npu_header){(npu_message_kind)bytes[0], npu_get_u64(&size)};
 }
 
-npu_reader npu_body_receive(npu_scope *scope, npu_channel *channel, npu_header header,
+npu_reader npu_body_receive(npu_scope *scope, npu_connection *connection, npu_header header,
                             uint64_t most)
 {
     if (header.size > most)
         npu_throw(scope, NPU_ERR_HOST, "%s sent a message of %s, where at most %s fits",
-                  channel->peer, npu_bytes_text((double)header.size).text,
+                  connection->peer, npu_bytes_text((double)header.size).text,
                   npu_bytes_text((double)most).text);
     void *bytes = npu_alloc(scope, header.size, 1);
-    npu_channel_receive(scope, channel, bytes, header.size);
+    npu_connection_receive(scope, connection, bytes, header.size);
     return npu_reader_of(bytes, header.size);
 }
 
-void npu_message_end(npu_scope *scope, const npu_channel *channel, const npu_reader *in)
+void npu_message_end(npu_scope *scope, const npu_connection *connection, const npu_reader *in)
 {
     if (in->out_of_memory)
         npu_throw_memory(scope);
     if (in->failed || in->left)
-        npu_channel_malformed(scope, channel);
+        npu_connection_malformed(scope, connection);
 }

@@ -3,7 +3,7 @@
 #define NPU_REMOTE_PROTOCOL_H
 
 #include "base/bytes.h"
-#include "remote/channel.h"
+#include "remote/connection.h"
 
 enum { NPU_PROTOCOL_VERSION = 1, NPU_SHORT_MESSAGE_BYTES = 1 << 16 };
 
@@ -31,25 +31,26 @@ npu_security npu_security_load(npu_scope *scope, const char *secret_file);
 npu_digest npu_sha256(npu_scope *scope, const npu_tls *tls, const npu_bytes *pieces, size_t count);
 
 /* Throws unless both ends speak one version, and have the same secret or both have none. */
-void npu_greet(npu_scope *scope, npu_channel *channel, npu_security security, bool as_server);
+void npu_greet(npu_scope *scope, npu_connection *connection, npu_security security, bool as_server);
 
 /* Its bytes are freed with the scope's arena. */
 npu_writer *npu_message_new(npu_scope *scope);
 /* `body` may be NULL. */
-void npu_message_send(npu_scope *scope, npu_channel *channel, npu_message_kind kind,
+void npu_message_send(npu_scope *scope, npu_connection *connection, npu_message_kind kind,
                       const npu_writer *body);
-void npu_header_send(npu_scope *scope, npu_channel *channel, npu_message_kind kind, uint64_t size);
+void npu_header_send(npu_scope *scope, npu_connection *connection, npu_message_kind kind,
+                     uint64_t size);
 
 typedef struct {
     npu_message_kind kind;
     uint64_t size;
 } npu_header;
 
-npu_header npu_header_receive(npu_scope *scope, npu_channel *channel);
+npu_header npu_header_receive(npu_scope *scope, npu_connection *connection);
 /* Throws, before it allocates, for one of more than `most` bytes. */
-npu_reader npu_body_receive(npu_scope *scope, npu_channel *channel, npu_header header,
+npu_reader npu_body_receive(npu_scope *scope, npu_connection *connection, npu_header header,
                             uint64_t most);
 /* Throws unless the reader has read all of a message without failing. */
-void npu_message_end(npu_scope *scope, const npu_channel *channel, const npu_reader *in);
+void npu_message_end(npu_scope *scope, const npu_connection *connection, const npu_reader *in);
 
 #endif

@@ -17,7 +17,7 @@ typedef struct {
     const gpnpu_options *server_options;
     int connection, reports;
     npu_arena arena;
-    npu_channel *client;
+    npu_connection *client;
     bool is_greeted, is_lost;
     int64_t next_alive_ms, deadline_ms;
 
@@ -72,7 +72,7 @@ static npu_header expect(npu_scope *scope, const request *job, npu_message_kind 
 {
     npu_header header = npu_header_receive(scope, job->client);
     if (header.kind != kind)
-        npu_channel_malformed(scope, job->client);
+        npu_connection_malformed(scope, job->client);
     return header;
 }
 
@@ -143,10 +143,10 @@ static void receive_image(npu_scope *scope, request *job)
     char *block = npu_alloc(scope, BLOCK_BYTES, 1);
     send_accepted(scope, job, true);
     if (expect(scope, job, NPU_MESSAGE_IMAGE).size != job->image.size)
-        npu_channel_malformed(scope, job->client);
+        npu_connection_malformed(scope, job->client);
     for (int64_t left = (int64_t)job->image.size, part; left; left -= part) {
         part = npu_min(left, BLOCK_BYTES);
-        npu_channel_receive(scope, job->client, block, (size_t)part);
+        npu_connection_receive(scope, job->client, block, (size_t)part);
         if (write(fd, block, (size_t)part) != part)
             fail_to_hold(scope);
     }
@@ -201,9 +201,9 @@ static void serve(npu_scope *scope, void *user)
     struct sockaddr_storage peer = {0};
     getpeername(job->connection, (struct sockaddr *)&peer, &(socklen_t){sizeof peer});
     const char *name = npu_address_text(scope, npu_address_of(scope, &peer));
-    job->client = npu_channel_new(scope, npu_format(scope, "the client %s", name), NULL);
+    job->client = npu_connection_new(scope, npu_format(scope, "the client %s", name), NULL);
     job->client->patience_ms = server->settings.stall_limit * 1000;
-    npu_channel_adopt(job->client, job->connection);
+    npu_connection_adopt(job->client, job->connection);
     npu_greet(scope, job->client, server->security, true);
     job->is_greeted = true;
     job->next_alive_ms = npu_now_ms() + ALIVE_PERIOD_MS;

@@ -35,7 +35,7 @@ struct gpnpu_server {
 
     npu_address tracker_address, advertised;
     npu_arena tracker_arena;
-    npu_channel *tracker; /* NULL while it is out of reach */
+    npu_connection *tracker; /* NULL while it is out of reach */
     bool tracker_is_lost;
     int64_t next_offer_ms;
 };

@@ -12,15 +12,15 @@ enum { PUT = 3, REQUEST = 4, UPDATE_INFO = 5, SUMMARY = 6, PENDING_MATCH_KEYS = 
 
 static const char server_prefix[] = "server:";
 
-static void send_word(npu_scope *scope, npu_channel *tracker, uint32_t word)
+static void send_word(npu_scope *scope, npu_connection *tracker, uint32_t word)
 {
-    npu_channel_send(scope, tracker, &(uint32_t){htole32(word)}, sizeof word);
+    npu_connection_send(scope, tracker, &(uint32_t){htole32(word)}, sizeof word);
 }
 
-static uint32_t receive_word(npu_scope *scope, npu_channel *tracker)
+static uint32_t receive_word(npu_scope *scope, npu_connection *tracker)
 {
     uint32_t word;
-    npu_channel_receive(scope, tracker, &word, sizeof word);
+    npu_connection_receive(scope, tracker, &word, sizeof word);
     return le32toh(word);
 }
 
@@ -31,51 +31,51 @@ static const char *quoted(npu_scope *scope, const char *string)
     return text.data;
 }
 
-static void say(npu_scope *scope, npu_channel *tracker, const char *json)
+static void say(npu_scope *scope, npu_connection *tracker, const char *json)
 {
     send_word(scope, tracker, (uint32_t)strlen(json));
-    npu_channel_send(scope, tracker, json, strlen(json));
+    npu_connection_send(scope, tracker, json, strlen(json));
 }
 
-static const cJSON *hear(npu_scope *scope, npu_channel *tracker)
+static const cJSON *hear(npu_scope *scope, npu_connection *tracker)
 {
     uint32_t size = receive_word(scope, tracker);
     if (size > MOST_REPLY_BYTES)
-        npu_channel_malformed(scope, tracker);
+        npu_connection_malformed(scope, tracker);
     char *bytes = npu_alloc(scope, size, 1);
-    npu_channel_receive(scope, tracker, bytes, size);
+    npu_connection_receive(scope, tracker, bytes, size);
     const cJSON *reply;
     if (npu_json_parse(&reply, bytes, size, scope->arena, scope->err) != NPU_OK)
-        npu_channel_malformed(scope, tracker);
+        npu_connection_malformed(scope, tracker);
     return reply;
 }
 
-static const cJSON *ask(npu_scope *scope, npu_channel *tracker, const char *json)
+static const cJSON *ask(npu_scope *scope, npu_connection *tracker, const char *json)
 {
     say(scope, tracker, json);
     return hear(scope, tracker);
 }
 
-static void tell(npu_scope *scope, npu_channel *tracker, const char *json)
+static void tell(npu_scope *scope, npu_connection *tracker, const char *json)
 {
     if (cJSON_GetNumberValue(ask(scope, tracker, json)) != 0)
         npu_throw(scope, NPU_ERR_HOST, "%s refused this server", tracker->peer);
 }
 
-npu_channel *npu_tracker_connect(npu_scope *scope, npu_address tracker, int64_t patience_ms,
-                                 const gpnpu_options *options)
+npu_connection *npu_tracker_connect(npu_scope *scope, npu_address tracker, int64_t patience_ms,
+                                    const gpnpu_options *options)
 {
     const char *peer = npu_format(scope, "the tracker %s", npu_address_text(scope, tracker));
-    npu_channel *channel = npu_channel_new(scope, peer, options);
-    channel->patience_ms = patience_ms;
-    npu_channel_connect(scope, channel, tracker, true);
-    send_word(scope, channel, MAGIC);
-    if (receive_word(scope, channel) != MAGIC)
+    npu_connection *connection = npu_connection_new(scope, peer, options);
+    connection->patience_ms = patience_ms;
+    npu_connection_connect(scope, connection, tracker, true);
+    send_word(scope, connection, MAGIC);
+    if (receive_word(scope, connection) != MAGIC)
         npu_throw(scope, NPU_ERR_HOST, "%s does not answer as TVM's RPC tracker does", peer);
-    return channel;
+    return connection;
 }
 
-npu_pool_state npu_tracker_survey(npu_scope *scope, npu_channel *tracker, const char *key)
+npu_pool_state npu_tracker_survey(npu_scope *scope, npu_connection *tracker, const char *key)
 {
     const cJSON *reply = ask(scope, tracker, npu_phrase_of("[%d]", SUMMARY).text), *server;
     const cJSON *summary = cJSON_GetArrayItem(reply, 1);
@@ -97,7 +97,7 @@ npu_pool_state npu_tracker_survey(npu_scope *scope, npu_channel *tracker, const 
                             .other_keys = others.size ? others.data : "none"};
 }
 
-npu_address npu_tracker_request(npu_scope *scope, npu_channel *tracker, const char *key,
+npu_address npu_tracker_request(npu_scope *scope, npu_connection *tracker, const char *key,
                                 int64_t wait_ms)
 {
     say(scope, tracker, npu_format(scope, "[%d, %s, \"\", 1]", REQUEST, quoted(scope, key)));
@@ -107,11 +107,11 @@ npu_address npu_tracker_request(npu_scope *scope, npu_channel *tracker, const ch
     const char *host = cJSON_GetStringValue(cJSON_GetArrayItem(grant, 0));
     double port = cJSON_GetNumberValue(cJSON_GetArrayItem(grant, 1));
     if (!host || !(port >= 1 && port <= UINT16_MAX))
-        npu_channel_malformed(scope, tracker);
+        npu_connection_malformed(scope, tracker);
     return (npu_address){host, (int)port};
 }
 
-void npu_tracker_register(npu_scope *scope, npu_channel *tracker, const char *key,
+void npu_tracker_register(npu_scope *scope, npu_connection *tracker, const char *key,
                           npu_address server)
 {
     tell(scope, tracker,
@@ -120,8 +120,8 @@ void npu_tracker_register(npu_scope *scope, npu_channel *tracker, const char *ke
                     quoted(scope, server.host), server.port));
 }
 
-void npu_tracker_offer(npu_scope *scope, npu_channel *tracker, const char *key, npu_address server,
-                       int64_t places)
+void npu_tracker_offer(npu_scope *scope, npu_connection *tracker, const char *key,
+                       npu_address server, int64_t places)
 {
     const cJSON *pending = ask(scope, tracker, npu_phrase_of("[%d]", PENDING_MATCH_KEYS).text);
     for (int64_t held = cJSON_GetArraySize(pending); held < places; held++) {

@@ -2,10 +2,10 @@
 #ifndef NPU_REMOTE_TRACKER_H
 #define NPU_REMOTE_TRACKER_H
 
-#include "remote/channel.h"
+#include "remote/connection.h"
 
-npu_channel *npu_tracker_connect(npu_scope *scope, npu_address tracker, int64_t patience_ms,
-                                 const gpnpu_options *options);
+npu_connection *npu_tracker_connect(npu_scope *scope, npu_address tracker, int64_t patience_ms,
+                                    const gpnpu_options *options);
 
 typedef struct {
     bool has_server;
@@ -13,18 +13,18 @@ typedef struct {
     const char *other_keys; /* for a message, if it has no server */
 } npu_pool_state;
 
-npu_pool_state npu_tracker_survey(npu_scope *scope, npu_channel *tracker, const char *key);
+npu_pool_state npu_tracker_survey(npu_scope *scope, npu_connection *tracker, const char *key);
 
 /* Waits for a free server. */
-npu_address npu_tracker_request(npu_scope *scope, npu_channel *tracker, const char *key,
+npu_address npu_tracker_request(npu_scope *scope, npu_connection *tracker, const char *key,
                                 int64_t wait_ms);
 
 /* A NULL host stands for the address from which the tracker sees the server. */
-void npu_tracker_register(npu_scope *scope, npu_channel *tracker, const char *key,
+void npu_tracker_register(npu_scope *scope, npu_connection *tracker, const char *key,
                           npu_address server);
 
 /* Offers the server until the tracker holds `places` offers that no client has taken. */
-void npu_tracker_offer(npu_scope *scope, npu_channel *tracker, const char *key, npu_address server,
-                       int64_t places);
+void npu_tracker_offer(npu_scope *scope, npu_connection *tracker, const char *key,
+                       npu_address server, int64_t places);
 
 #endif

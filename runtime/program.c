@@ -12,6 +12,7 @@
 #include "object/elf.h"
 #include "runtime/convert/prepare.h"
 #include "runtime/run_settings.h"
+#include "runtime/sources.h"
 #include "toolchain/launch/plan.h"
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/guard.h"
 #include "guard/output_folder.h"
 #include "inputs/inputs.h"
 #include "prof/record/columns.h"
@@ -87,4 +88,9 @@ const npu_record **npu_records_of(npu_scope *scope, const gpnpu_run *const *runs
     for (size_t i = 0; i < count; i++)
         records[i] = &runs[i]->record;
     return records;
+}
+
+gpnpu_status gpnpu_guard_protect_run(gpnpu_guard *guard, const gpnpu_run *run, gpnpu_error *err)
+{
+    return npu_guard_protect(guard, run ? &run->sources : NULL, err);
 }

@@ -7,9 +7,6 @@
 
 /* The keys of a run's options that are not keys of gpnpu_options_set. */
 #define NPU_FOLDER_KEY "folder" /* in which relative paths start; no run of store 1 has it */
-#define NPU_INPUT_KEY "input"
-#define NPU_ARRAY_KEY "array" /* an input given in memory, of which only the shape is kept */
-#define NPU_SHAPE_KEY "shape"
 
 /* Copies of the options that compiling heeds, the inputs and the folder. `inputs` may be NULL. */
 npu_option_list npu_keep_compile_options(npu_scope *scope, const gpnpu_options *options,

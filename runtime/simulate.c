@@ -16,6 +16,7 @@
 #include "runtime/run.h"
 #include "runtime/run_settings.h"
 #include "runtime/seeded.h"
+#include "runtime/sources.h"
 #include "runtime/trace.h"
 #include "runtime/watch.h"
 #include "toolchain/launch/plan.h"

@@ -2,6 +2,7 @@
 #ifndef NPU_SIM_MACHINE_H
 #define NPU_SIM_MACHINE_H
 
+#include "base/console.h"
 #include "hw/event.h"
 #include "object/program.h"
 #include "sim/host/crew.h"
@@ -9,12 +10,6 @@
 typedef struct npu_machine npu_machine;
 
 typedef enum { NPU_HOST_BEST, NPU_HOST_PORTABLE, NPU_HOST_AVX2, NPU_HOST_AVX512 } npu_host_kernels;
-
-/* Takes what the program writes to stream 1 or 2. */
-typedef struct {
-    void (*write)(void *user, int stream, const char *bytes, size_t size);
-    void *user;
-} npu_console;
 
 typedef struct {
     bool timing_only; /* execute the control core, and skip the data of the array and transfers */

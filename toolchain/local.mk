@@ -5,4 +5,4 @@ libnpu_la_SOURCES += toolchain/objdump.c
 libnpu_la_SOURCES += toolchain/opencl_ir.c toolchain/opencl_ir.h
 libnpu_la_SOURCES += toolchain/process.c toolchain/process.h
 libnpu_la_SOURCES += toolchain/toolchain.c toolchain/toolchain.h
-libnpu_la_SOURCES += toolchain/tools.c
+libnpu_la_SOURCES += toolchain/tools.c toolchain/tools.h

@@ -71,10 +71,10 @@ static void run_tool(npu_toolchain *tools, const npu_words *command, const char 
 {
     npu_process_result result = npu_process_run(tools->scope, command);
     const char *errors = (const char *)result.errors.data;
-    if (tools->print) {
-        tools->print(tools->print_user, STDOUT_FILENO, (const char *)result.output.data,
-                     result.output.size);
-        tools->print(tools->print_user, STDERR_FILENO, errors, result.errors.size);
+    if (tools->console.write) {
+        tools->console.write(tools->console.user, STDOUT_FILENO, (const char *)result.output.data,
+                             result.output.size);
+        tools->console.write(tools->console.user, STDERR_FILENO, errors, result.errors.size);
     }
     if (result.status == 0)
         return;
@@ -82,7 +82,7 @@ static void run_tool(npu_toolchain *tools, const npu_words *command, const char 
         npu_throw(tools->scope, NPU_ERR_HOST, "cannot %s: %s ended with status %d", doing,
                   command->items[0], result.status);
     npu_status status = blames_host(result.status, errors) ? NPU_ERR_HOST : NPU_ERR_INVALID;
-    if (tools->print)
+    if (tools->console.write)
         npu_throw(tools->scope, status, "cannot %s", doing);
     npu_throw(tools->scope, status, "cannot %s:\n%.*s", doing, (int)result.errors.size - 1, errors);
 }

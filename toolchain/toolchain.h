@@ -2,6 +2,7 @@
 #ifndef NPU_TOOLCHAIN_TOOLCHAIN_H
 #define NPU_TOOLCHAIN_TOOLCHAIN_H
 
+#include "base/console.h"
 #include "base/text.h"
 #include "guard/sources.h"
 #include "toolchain/process.h"
@@ -23,8 +24,7 @@ typedef struct {
     npu_words compile_flags, link_flags; /* the caller's, which follow the defaults */
     bool no_library;                     /* link no start-up code and no run-time library */
     /* Takes what the tools print. Without it, that is put in the message of a failure. */
-    void (*print)(void *user, int stream, const char *text, size_t size);
-    void *print_user;
+    npu_console console;
 
     const char *clang, *scratch, *device;
     unsigned files_made;

@@ -1,11 +1,13 @@
-/* The command lines of cc, as and ld. */
+#include "toolchain/tools.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "api/api.h"
 #include "base/math.h"
+#include "guard/claims.h"
 #include "guard/guard.h"
-#include "runtime/options.h"
 #include "toolchain/files.h"
 #include "toolchain/toolchain.h"
 
@@ -21,7 +23,7 @@ typedef struct {
     gpnpu_tool tool;
     const char *const *words;
     size_t count, next;
-    const gpnpu_options *options;
+    npu_console console;
 
     npu_scope *scope;
     npu_toolchain *tools;
@@ -257,8 +259,7 @@ static void run_tool(npu_scope *scope, void *user)
         npu_throw(scope, NPU_ERR_INVALID, "%d is not a gpnpu_tool", (int)job->tool);
     job->scope = scope;
     job->tools = npu_toolchain_open(scope);
-    job->tools->print = job->options->printer.write;
-    job->tools->print_user = job->options->printer.user;
+    job->tools->console = job->console;
     job->last_stage = job->tool == GPNPU_TOOL_AS ? OBJECT : LINK;
     read_words(job);
     guard_outputs(job);
@@ -273,10 +274,9 @@ static void run_tool(npu_scope *scope, void *user)
         put_in_place(job, made[i], output_of(job, job->inputs.items[i].path));
 }
 
-gpnpu_status gpnpu_tool_run(gpnpu_tool tool, const char *const *words, size_t count,
-                            const gpnpu_options *options, gpnpu_error *err)
+gpnpu_status npu_tool_run(gpnpu_tool tool, const char *const *words, size_t count,
+                          npu_console console, gpnpu_error *err)
 {
-    invocation job = {
-        .tool = tool, .words = words, .count = count, .options = npu_options_or_default(options)};
+    invocation job = {.tool = tool, .words = words, .count = count, .console = console};
     return npu_api_call(NULL, run_tool, &job, err);
 }

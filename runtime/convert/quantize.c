@@ -4,6 +4,7 @@
 #include "compiler/zoo/builder.h"
 #include "guard/guard.h"
 #include "runtime/convert/prepare.h"
+#include "runtime/sources.h"
 
 typedef struct {
     const gpnpu_model *model;

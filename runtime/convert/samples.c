@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/elements.h"
+#include "guard/data_sets.h"
 #include "image/decode.h"
-#include "inputs/data_sets.h"
 
 typedef struct {
     npu_scope *scope;

@@ -8,8 +8,6 @@
 #include "compiler/convert/ranges.h"
 #include "compiler/onnx/custom_ops.h"
 
-typedef NPU_VEC(const char *) npu_string_list;
-
 /* Zero is the default of each. */
 typedef struct {
     npu_dtype precision;

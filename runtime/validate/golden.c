@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "inputs/data_sets.h"
+#include "guard/data_sets.h"
 #include "runtime/convert/prepare.h"
 #include "runtime/validate/validation.h"
 

@@ -3,6 +3,7 @@
 #include "base/elements.h"
 #include "compiler/ir/call.h"
 #include "guard/guard.h"
+#include "runtime/sources.h"
 #include "runtime/validate/validation.h"
 
 static void adopt(npu_scope *scope, gpnpu_status status, const gpnpu_error *error, void *handle)

@@ -125,16 +125,16 @@ static npu_status touch_lrm(const npu_datapath *datapath, npu_claim *claim, npu_
     return touch(datapath, claim, access, err);
 }
 
-static npu_placement cover(const npu_datapath *datapath, const npu_pattern *pattern,
-                           uint32_t operand)
+static npu_pattern_place cover(const npu_datapath *datapath, const npu_pattern *pattern,
+                               uint32_t operand)
 {
-    return (npu_placement){datapath->tile,
-                           npu_pattern_coverage(pattern, datapath->tile, &datapath->structure),
-                           operand & NPU_WINDOW_MASK};
+    return (npu_pattern_place){datapath->tile,
+                               npu_pattern_coverage(pattern, datapath->tile, &datapath->structure),
+                               operand & NPU_WINDOW_MASK};
 }
 
 /* Wraps the base so that the range starts in the window, and says whether it ends in the OCM. */
-static bool wrap(const npu_datapath *datapath, npu_placement *at, npu_range range)
+static bool wrap(const npu_datapath *datapath, npu_pattern_place *at, npu_range range)
 {
     at->base = ((at->base + range.begin) & NPU_WINDOW_MASK) - range.begin;
     return range.begin == range.end || at->base + range.end <= datapath->structure.ocm_bytes;
@@ -142,7 +142,7 @@ static bool wrap(const npu_datapath *datapath, npu_placement *at, npu_range rang
 
 /* For a pattern whose bounding range leaves the OCM: only the elements that exist must not. */
 static npu_status locate(const npu_datapath *datapath, const npu_pattern *pattern,
-                         npu_placement *at, bool write, npu_error *err)
+                         npu_pattern_place *at, bool write, npu_error *err)
 {
     npu_range exact = npu_exact_range(pattern, datapath->tile, at->coverage);
     wrap(datapath, at, exact);
@@ -153,7 +153,7 @@ static npu_status locate(const npu_datapath *datapath, const npu_pattern *patter
 }
 
 /* Only the indices can say which elements exist, so this takes the base that is nearer the OCM. */
-static void locate_indexed(const npu_datapath *datapath, npu_placement *at)
+static void locate_indexed(const npu_datapath *datapath, npu_pattern_place *at)
 {
     at->base &= NPU_WINDOW_MASK;
     if (2 * at->base > datapath->structure.ocm_bytes + WINDOW_BYTES)
@@ -161,8 +161,8 @@ static void locate_indexed(const npu_datapath *datapath, npu_placement *at)
 }
 
 static npu_status touch_ocm(const npu_datapath *datapath, npu_claim *claim,
-                            const npu_pattern *pattern, npu_placement *at, bool indexed, bool write,
-                            npu_error *err)
+                            const npu_pattern *pattern, npu_pattern_place *at, bool indexed,
+                            bool write, npu_error *err)
 {
     npu_range range = npu_pattern_ocm_range(pattern, datapath->tile, indexed, &datapath->structure);
     if (!wrap(datapath, at, range)) {
@@ -177,7 +177,7 @@ static npu_status touch_ocm(const npu_datapath *datapath, npu_claim *claim,
                  err);
 }
 
-static bool moves_data(const npu_datapath *datapath, const npu_placement *at)
+static bool moves_data(const npu_datapath *datapath, const npu_pattern_place *at)
 {
     return datapath->has_data && at->coverage.items;
 }

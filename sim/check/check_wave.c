@@ -14,7 +14,7 @@ static target find_target(const npu_lockstep *wave, uint32_t pe, uint32_t addres
 {
     const npu_checker *checker = wave->core->checker;
     uint32_t offset = address & NPU_WINDOW_MASK;
-    npu_area area;
+    npu_address_area area;
     npu_error ignored;
     if (npu_area_find(&area, wave, address, size, &ignored) != NPU_OK)
         return (target){0};

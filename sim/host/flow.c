@@ -9,16 +9,16 @@ bool npu_drain_may_overlap(const npu_flow_order *order)
     return !npu_walk_is_disjoint(&walk);
 }
 
-static bool is_multicast(const npu_flow *flow)
+static bool is_multicast(const npu_movement *flow)
 {
-    const npu_axis *groups = &flow->walk.groups;
+    const npu_walk_axis *groups = &flow->walk.groups;
     const npu_pattern_dim *dim = npu_axis_last(groups);
     /* Dimensions that stand still have been merged into one. */
     return !flow->drain && !flow->indexed && !flow->walk.by_column && groups->count > 1 &&
            groups->space.rank == 1 && !dim->stride && !dim->guard;
 }
 
-static npu_status move(npu_storage *storage, npu_flow *flow, npu_error *err)
+static npu_status move(npu_storage *storage, npu_movement *flow, npu_error *err)
 {
     npu_walk *walk = &flow->walk;
     uint32_t repeats = npu_walk_repeats(walk);
@@ -48,7 +48,7 @@ static npu_status move(npu_storage *storage, npu_flow *flow, npu_error *err)
 npu_status npu_flow_run(npu_storage *storage, const npu_flow_order *order, npu_error *err)
 {
     const npu_pattern *pattern = &order->pattern;
-    npu_flow flow; /* not zeroed, for its walk is large */
+    npu_movement flow; /* not zeroed, for its walk is large */
     flow.drain = order->drain;
     flow.lrm_address = order->lrm_address;
     flow.lrm_pitch = order->at.coverage.repeats > 1 ? pattern->lrm_pitch : 0;

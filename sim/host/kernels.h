@@ -97,7 +97,7 @@ typedef struct {
     uint32_t row;  /* words from the item's first row to the part's */
     uint32_t mask; /* its bits of that word */
     uint32_t byte, size;
-} npu_part;
+} npu_item_part;
 
 /* The places of an axis's points: a row of values for each field. A PE has point
  * npu_field_of(field, pe), and is active if that is below `count` on both axes. */
@@ -114,7 +114,7 @@ typedef struct {
     uint32_t *rows; /* the first word of the item of `first_pe` */
     size_t pitch;
     uint32_t first_pe, end_pe;
-    const npu_part *parts, *parts_end;
+    const npu_item_part *parts, *parts_end;
     bool has_long_parts; /* perhaps, of more than a word */
     npu_points lanes, groups;
     size_t field_pitch;
@@ -193,7 +193,7 @@ static inline bool npu_item_place(npu_place *place, const npu_items *items, uint
 }
 
 static inline bool npu_part_exists(const npu_items *items, const npu_place *item,
-                                   const npu_part *part)
+                                   const npu_item_part *part)
 {
     for (uint32_t g = 0; g < items->guard_count; g++)
         if (item->coordinates[g] + part->place.coordinates[g] >= items->limits[g])

@@ -24,8 +24,9 @@ void npu_copy_strided(uint8_t *to, ptrdiff_t to_stride, const uint8_t *from, ptr
 }
 
 /* Copies a part between a PE's words and `run`, whose words are `run_stride` bytes apart. */
-static NPU_ALWAYS_INLINE void move_part(const npu_items *items, uint32_t pe, const npu_part *part,
-                                        uint8_t *run, ptrdiff_t run_stride, bool drain)
+static NPU_ALWAYS_INLINE void move_part(const npu_items *items, uint32_t pe,
+                                        const npu_item_part *part, uint8_t *run,
+                                        ptrdiff_t run_stride, bool drain)
 {
     uint32_t *word = items->rows + part->row + (pe - items->first_pe);
     uint8_t *bytes = (uint8_t *)word + part->byte;
@@ -47,7 +48,7 @@ static NPU_ALWAYS_INLINE void move_octet(const npu_items *items, uint32_t first_
     for (uint32_t i = 0; i < NPU_OCTET; i++)
         active[i] = npu_item_place(&places[i], items, first_pe + i);
     uint32_t pad = items->pad;
-    for (const npu_part *part = items->parts; part < items->parts_end; part++) {
+    for (const npu_item_part *part = items->parts; part < items->parts_end; part++) {
         for (uint32_t i = 0, pe = first_pe; i < NPU_OCTET; i++, pe++) {
             if (!active[i])
                 continue;

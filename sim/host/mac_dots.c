@@ -17,10 +17,10 @@ typedef struct {
 static void pack_streams(const dot_job *d, uint32_t column, uint32_t first_pe)
 {
     const npu_mac_job *job = d->job;
-    npu_flow flow = {.walk = *job->walk};
+    npu_movement flow = {.walk = *job->walk};
     npu_walk *walk = &flow.walk;
-    walk->items = (npu_axis){.space = {1, {{.count = d->split.lane.mask + 1}}},
-                             .count = d->split.lane.mask + 1};
+    walk->items = (npu_walk_axis){.space = {1, {{.count = d->split.lane.mask + 1}}},
+                                  .count = d->split.lane.mask + 1};
     walk->inner.first = column * job->mac->depth;
     walk->inner.count = job->mac->depth;
     npu_rows rows = {d->space->staged, d->block};
@@ -40,7 +40,7 @@ static void pack_streams(const dot_job *d, uint32_t column, uint32_t first_pe)
     job->storage->kernels.pack(d->space->packed, &job->stream, &source);
 }
 
-static void take_dots(const dot_job *d, uint32_t column, npu_slice pes)
+static void take_dots(const dot_job *d, uint32_t column, npu_index_span pes)
 {
     const npu_mac_job *job = d->job;
     npu_dots dots = {.form = job->lrm.form,
@@ -76,7 +76,7 @@ void npu_mac_dots(const npu_mac_job *job)
         end = d.block == period ? pe_end : (uint32_t)npu_min(pe_end, begin + d.block);
         for (uint32_t column = 0; column < job->mac->columns; column++) {
             pack_streams(&d, column, begin);
-            take_dots(&d, column, (npu_slice){begin, end});
+            take_dots(&d, column, (npu_index_span){begin, end});
         }
     }
 }

@@ -13,7 +13,7 @@ typedef struct {
     const npu_mac_job *job;
     const npu_workspace *space;
     npu_stream stream;
-    npu_slice groups; /* that the packed operands serve */
+    npu_index_span groups; /* that the packed operands serve */
     uint32_t width, pieces, most_octets;
     uint32_t *homes[MOST_OCTETS]; /* each piece's first sum in the first group */
     npu_gemm gemm;
@@ -148,7 +148,7 @@ void npu_mac_product(const npu_mac_job *job)
                         .depth = mac->depth,
                         .lane_zero = (uint32_t)mac->lrm_zero + (mac->lrm_type == NPU_I8 ? 128 : 0)};
     for (uint32_t group = 0; group < groups; group = p.groups.end) {
-        p.groups = (npu_slice){group, job->multicast ? groups : group + 1};
+        p.groups = (npu_index_span){group, job->multicast ? groups : group + 1};
         multiply_lanes(&p, job->multicast ? 0 : group << lane_bits);
     }
 }

@@ -7,10 +7,10 @@
 #include "object/program.h"
 
 /* For an item that starts at `byte` of a word. Returns the end of the parts. */
-static const npu_part *cut_into_parts(const npu_workspace *space, const npu_walk *walk,
-                                      uint32_t byte, size_t pitch)
+static const npu_item_part *cut_into_parts(const npu_workspace *space, const npu_walk *walk,
+                                           uint32_t byte, size_t pitch)
 {
-    npu_part *part = space->parts;
+    npu_item_part *part = space->parts;
     uint32_t address = byte;
     for (uint32_t e = 0; e < walk->inner.count; e++) {
         for (uint32_t left = walk->element_bytes; left; part++) {
@@ -29,7 +29,7 @@ static const npu_part *cut_into_parts(const npu_workspace *space, const npu_walk
     return part;
 }
 
-static void list_points(uint32_t *fields, const npu_items *items, const npu_axis *axis,
+static void list_points(uint32_t *fields, const npu_items *items, const npu_walk_axis *axis,
                         uint32_t from, uint32_t count)
 {
     for (uint32_t field = 0; field <= items->guard_count; field++)
@@ -37,12 +37,12 @@ static void list_points(uint32_t *fields, const npu_items *items, const npu_axis
 }
 
 /* The points below `count` that the PEs may have. */
-static npu_slice points_of(npu_pe_field field, npu_slice pes, uint32_t count)
+static npu_index_span points_of(npu_pe_field field, npu_index_span pes, uint32_t count)
 {
     uint32_t first = pes.begin >> field.shift, last = (pes.end - 1) >> field.shift;
     bool wraps = (first ^ last) > field.mask;
-    return (npu_slice){wraps ? 0 : (uint32_t)npu_min(first & field.mask, count),
-                       wraps ? count : (uint32_t)npu_min((last & field.mask) + 1, count)};
+    return (npu_index_span){wraps ? 0 : (uint32_t)npu_min(first & field.mask, count),
+                            wraps ? count : (uint32_t)npu_min((last & field.mask) + 1, count)};
 }
 
 /* Addresses wrap in the OCM's window, by the first part that exists. False if one lies outside. */
@@ -50,7 +50,7 @@ static bool shift_item(uint32_t *shift, const npu_items *items, const npu_place 
                        uint32_t ocm_bytes)
 {
     bool wrapped = false;
-    for (const npu_part *part = items->parts; part < items->parts_end; part++) {
+    for (const npu_item_part *part = items->parts; part < items->parts_end; part++) {
         if (!npu_part_exists(items, item, part))
             continue;
         uint32_t offset = item->offset + part->place.offset;
@@ -63,7 +63,7 @@ static bool shift_item(uint32_t *shift, const npu_items *items, const npu_place 
     return true;
 }
 
-static npu_status apply_indices(const npu_storage *storage, const npu_flow *flow,
+static npu_status apply_indices(const npu_storage *storage, const npu_movement *flow,
                                 const npu_items *items, uint32_t j, npu_error *err)
 {
     const npu_workspace *space = &storage->space;
@@ -82,13 +82,13 @@ static npu_status apply_indices(const npu_storage *storage, const npu_flow *flow
     return NPU_OK;
 }
 
-static npu_status move_octets(const npu_storage *storage, const npu_flow *flow,
+static npu_status move_octets(const npu_storage *storage, const npu_movement *flow,
                               npu_move_extent extent, npu_error *err)
 {
     const npu_workspace *space = &storage->space;
     const npu_walk *walk = &flow->walk;
     npu_pe_split split = npu_walk_split(walk, storage->lrm.pes);
-    npu_slice pes = {extent.pes.begin, (uint32_t)npu_round_up(extent.pes.end, NPU_OCTET)};
+    npu_index_span pes = {extent.pes.begin, (uint32_t)npu_round_up(extent.pes.end, NPU_OCTET)};
     npu_items items = {.ocm = storage->ocm,
                        .pitch = extent.rows.pitch,
                        .first_pe = pes.begin,
@@ -102,12 +102,12 @@ static npu_status move_octets(const npu_storage *storage, const npu_flow *flow,
                        .pad = walk->pad,
                        .shifts = flow->indexed ? space->shifts : NULL,
                        .found = space->found};
-    npu_slice groups = points_of(split.group, pes, walk->groups.count);
+    npu_index_span groups = points_of(split.group, pes, walk->groups.count);
     list_points(space->group_fields + groups.begin, &items, &walk->groups, groups.begin,
                 groups.end - groups.begin);
     npu_axis_places(space->places, &walk->inner, 0, walk->inner.count);
     uint32_t cut_for = 4;
-    npu_slice listed = {0}; /* the repeats whose lanes are in space->lane_fields */
+    npu_index_span listed = {0}; /* the repeats whose lanes are in space->lane_fields */
     for (uint32_t j = 0, repeats = npu_walk_repeats(walk); j < repeats; j++) {
         uint32_t address = flow->lrm_address + j * flow->lrm_pitch;
         if (address % 4 != cut_for)
@@ -115,11 +115,11 @@ static npu_status move_octets(const npu_storage *storage, const npu_flow *flow,
         items.lanes.count = npu_walk_lanes(walk, j);
         if (j >= listed.end) {
             int64_t fitting = npu_max(1, storage->lrm.pes >> walk->repeat_bits);
-            listed = (npu_slice){j, (uint32_t)npu_min(repeats, j + fitting)};
+            listed = (npu_index_span){j, (uint32_t)npu_min(repeats, j + fitting)};
             uint32_t first = j << walk->repeat_bits;
-            npu_slice lanes = points_of(split.lane, pes, items.lanes.count);
+            npu_index_span lanes = points_of(split.lane, pes, items.lanes.count);
             if (listed.end > j + 1)
-                lanes = (npu_slice){
+                lanes = (npu_index_span){
                     0,
                     (uint32_t)npu_min(walk->items.count, listed.end << walk->repeat_bits) - first};
             list_points(space->lane_fields + lanes.begin, &items, &walk->items, first + lanes.begin,
@@ -137,7 +137,7 @@ static npu_status move_octets(const npu_storage *storage, const npu_flow *flow,
 }
 
 /* Whether each item is one element, which lies within a word of the LRM. */
-static bool has_single_elements(const npu_flow *flow)
+static bool has_single_elements(const npu_movement *flow)
 {
     uint32_t size = flow->walk.element_bytes;
     return !flow->indexed && flow->walk.inner.count == 1 && size <= 4 && size != 3 &&
@@ -145,7 +145,7 @@ static bool has_single_elements(const npu_flow *flow)
 }
 
 /* Whether items are single elements that all exist, and neighbouring PEs' form long lines. */
-static bool has_strips(const npu_flow *flow, uint32_t pes)
+static bool has_strips(const npu_movement *flow, uint32_t pes)
 {
     const npu_walk *walk = &flow->walk;
     const npu_pattern_dim *dim = npu_axis_last(&walk->items);
@@ -156,11 +156,12 @@ static bool has_strips(const npu_flow *flow, uint32_t pes)
            (dim->stride == (int32_t)size || (!dim->stride && !flow->drain));
 }
 
-static void move_strips(const npu_storage *storage, const npu_flow *flow, npu_move_extent extent)
+static void move_strips(const npu_storage *storage, const npu_movement *flow,
+                        npu_move_extent extent)
 {
     const npu_workspace *space = &storage->space;
     const npu_walk *walk = &flow->walk;
-    npu_axis lines = walk->items;
+    npu_walk_axis lines = walk->items;
     npu_pattern_dim dim = lines.space.dims[--lines.space.rank];
     if (!lines.space.rank)
         lines.space = (npu_space){1, {{.count = 1}}};
@@ -168,7 +169,7 @@ static void move_strips(const npu_storage *storage, const npu_flow *flow, npu_mo
     npu_place element;
     npu_axis_places(&element, &walk->inner, 0, 1);
     npu_pe_split split = npu_walk_split(walk, storage->lrm.pes);
-    npu_slice groups = points_of(split.group, extent.pes, walk->groups.count);
+    npu_index_span groups = points_of(split.group, extent.pes, walk->groups.count);
     npu_axis_field(space->group_fields, &walk->groups, 0, groups.begin, groups.end - groups.begin);
     for (uint32_t j = 0, repeats = npu_walk_repeats(walk); j < repeats; j++) {
         uint32_t address = flow->lrm_address + j * flow->lrm_pitch;
@@ -200,7 +201,7 @@ static void move_strips(const npu_storage *storage, const npu_flow *flow, npu_mo
 
 /* Whether items are single elements, and groups so narrow that neighbouring PEs' lie far apart,
  * while one lane's form long lines through the groups. */
-static bool has_lines_of_groups(const npu_flow *flow)
+static bool has_lines_of_groups(const npu_movement *flow)
 {
     const npu_walk *walk = &flow->walk;
     const npu_pattern_dim *dim = npu_axis_last(&walk->groups);
@@ -228,15 +229,15 @@ static void fill_lane(const npu_storage *storage, const npu_walk *walk, const np
     }
 }
 
-static void fill_lines_of_groups(const npu_storage *storage, const npu_flow *flow,
+static void fill_lines_of_groups(const npu_storage *storage, const npu_movement *flow,
                                  npu_move_extent extent)
 {
     const npu_walk *walk = &flow->walk;
-    npu_slice groups =
+    npu_index_span groups =
         points_of(npu_walk_split(walk, storage->lrm.pes).group, extent.pes, walk->groups.count);
     size_t lines = npu_axis_lines(storage->space.lines, &walk->groups, groups.begin,
                                   groups.end - groups.begin);
-    npu_axis lanes = walk->items;
+    npu_walk_axis lanes = walk->items;
     npu_axis_places(&lanes.origin, &walk->inner, 0, 1);
     for (uint32_t j = 0, repeats = npu_walk_repeats(walk); j < repeats; j++) {
         uint32_t address = flow->lrm_address + j * flow->lrm_pitch;
@@ -248,7 +249,7 @@ static void fill_lines_of_groups(const npu_storage *storage, const npu_flow *flo
     }
 }
 
-npu_status npu_move(const npu_storage *storage, const npu_flow *flow, npu_move_extent extent,
+npu_status npu_move(const npu_storage *storage, const npu_movement *flow, npu_move_extent extent,
                     npu_error *err)
 {
     if (has_strips(flow, storage->lrm.pes))
@@ -266,9 +267,9 @@ npu_rows npu_move_table(const npu_storage *storage, const npu_walk *walk, uint32
     npu_rows table = {words, groups + NPU_OCTET};
     if (walk->groups.count < groups)
         memset(words, 0, walk->inner.count * table.pitch * sizeof *words);
-    npu_flow flow = {.walk = *walk};
+    npu_movement flow = {.walk = *walk};
     flow.walk.lane_bits = flow.walk.repeat_bits = 0;
-    flow.walk.items = (npu_axis){.space = {1, {{.count = 1}}}, .count = 1};
+    flow.walk.items = (npu_walk_axis){.space = {1, {{.count = 1}}}, .count = 1};
     npu_walk_join_runs(&flow.walk);
     npu_move(storage, &flow, (npu_move_extent){table, {0, walk->groups.count}}, NULL);
     return table;

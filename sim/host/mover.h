@@ -11,7 +11,7 @@ typedef struct {
     bool indexed;
     uint32_t index_address, index_limit;
     int32_t index_stride;
-} npu_flow;
+} npu_movement;
 
 typedef struct {
     uint32_t *words;
@@ -19,12 +19,12 @@ typedef struct {
 } npu_rows;
 
 typedef struct {
-    npu_rows rows; /* the first PE's word 0 */
-    npu_slice pes; /* from a multiple of NPU_OCTET; the last octet is taken whole */
+    npu_rows rows;      /* the first PE's word 0 */
+    npu_index_span pes; /* from a multiple of NPU_OCTET; the last octet is taken whole */
 } npu_move_extent;
 
 /* Fails only if an index leads outside the OCM. */
-npu_status npu_move(const npu_storage *storage, const npu_flow *flow, npu_move_extent extent,
+npu_status npu_move(const npu_storage *storage, const npu_movement *flow, npu_move_extent extent,
                     npu_error *err);
 
 /* Gives `words` a row for each word of the inner elements, with a word in it for each group. Groups

@@ -51,7 +51,8 @@ static AVX2_INLINE void transpose(__m256i words[4])
 }
 
 /* Whole words are read, from where that puts the part's bytes in their place. */
-static AVX2_INLINE __m256i gather_part(const npu_items *items, const npu_part *part, octet_part at)
+static AVX2_INLINE __m256i gather_part(const npu_items *items, const npu_item_part *part,
+                                       octet_part at)
 {
     __m256i pad = _mm256_set1_epi32((int)items->pad);
     if (!at.existing)
@@ -60,7 +61,7 @@ static AVX2_INLINE __m256i gather_part(const npu_items *items, const npu_part *p
                                        at.exists, 1);
 }
 
-static AVX2_INLINE void store_part(const npu_part *part, uint32_t *row, __m256i words,
+static AVX2_INLINE void store_part(const npu_item_part *part, uint32_t *row, __m256i words,
                                    __m256i active)
 {
     __m256i mask = _mm256_and_si256(_mm256_set1_epi32((int)part->mask), active);
@@ -104,8 +105,8 @@ static AVX2_INLINE void pad_words(const npu_items *items, const octet *o, uint32
         npu_store_octet(row, _mm256_blendv_epi8(npu_load_octet(row), pad, o->active));
 }
 
-static AVX2_INLINE void drain_singly(const npu_items *items, const npu_part *part, octet_part at,
-                                     size_t size)
+static AVX2_INLINE void drain_singly(const npu_items *items, const npu_item_part *part,
+                                     octet_part at, size_t size)
 {
     uint32_t offsets[NPU_OCTET];
     npu_store_octet(offsets, at.offsets);
@@ -116,7 +117,7 @@ static AVX2_INLINE void drain_singly(const npu_items *items, const npu_part *par
 }
 
 static AVX2_INLINE void drain_within_word(const npu_items *items, const octet *o,
-                                          const npu_part *part, octet_part at, size_t size)
+                                          const npu_item_part *part, octet_part at, size_t size)
 {
     int n = (int)size;
     __m256i dense = _mm256_setr_epi32(0, n, 2 * n, 3 * n, 0, n, 2 * n, 3 * n);
@@ -176,7 +177,7 @@ static AVX2_INLINE void drain_words(const npu_items *items, uint32_t words, octe
         drain_transposed(items, offsets, at.row, k + 1 < words ? k : k - 1, 2);
 }
 
-static AVX2_INLINE octet_part locate(const octet *o, const npu_part *part, uint32_t guards)
+static AVX2_INLINE octet_part locate(const octet *o, const npu_item_part *part, uint32_t guards)
 {
     octet_part at = {o->rows + part->row,
                      _mm256_add_epi32(o->offsets, _mm256_set1_epi32((int)part->place.offset)),
@@ -197,7 +198,7 @@ static AVX2_INLINE void fill_near(const npu_items *items, const octet *o, uint32
     __m256i order = _mm256_add_epi32(_mm256_mullo_epi32(o->apart, _mm256_set1_epi32(0x01010101)),
                                      _mm256_set1_epi32(0x03020100));
     uint32_t low = first_of_half(o->offsets, 0), high = first_of_half(o->offsets, 1);
-    for (const npu_part *part = items->parts; part < items->parts_end; part++) {
+    for (const npu_item_part *part = items->parts; part < items->parts_end; part++) {
         octet_part at = locate(o, part, guards);
         const uint8_t *base = items->ocm - part->byte;
         __m256i words = __builtin_expect(at.existing == ALL, 1)
@@ -216,7 +217,7 @@ static AVX2_INLINE void fill_octet(const npu_items *items, const octet *o, uint3
         fill_near(items, o, guards);
         return;
     }
-    for (const npu_part *part = items->parts; part < items->parts_end; part++) {
+    for (const npu_item_part *part = items->parts; part < items->parts_end; part++) {
         octet_part at = locate(o, part, guards);
         if (part->size <= 4)
             store_part(part, at.row, gather_part(items, part, at), o->active);
@@ -231,7 +232,7 @@ static AVX2_INLINE void fill_octet(const npu_items *items, const octet *o, uint3
 
 static AVX2_INLINE void drain_octet(const npu_items *items, const octet *o, uint32_t guards)
 {
-    for (const npu_part *part = items->parts; part < items->parts_end; part++) {
+    for (const npu_item_part *part = items->parts; part < items->parts_end; part++) {
         octet_part at = locate(o, part, guards);
         if (part->size == 4)
             drain_within_word(items, o, part, at, 4);

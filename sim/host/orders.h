@@ -10,10 +10,10 @@ typedef struct {
     npu_tile tile;
     npu_coverage coverage;
     int64_t base; /* the operand, plus the multiple of 2^28 that brings its elements into the OCM */
-} npu_placement;
+} npu_pattern_place;
 
 typedef struct {
-    npu_placement at;
+    npu_pattern_place at;
     bool drain, indexed;
     uint32_t lrm_address, index_address;
     npu_pattern pattern;
@@ -21,13 +21,13 @@ typedef struct {
 
 /* In these two, the last pattern and its placement are read only if there is such a table. */
 typedef struct {
-    npu_placement stream, zeros;
+    npu_pattern_place stream, zeros;
     uint32_t lrm_address;
     npu_mac_descriptor mac;
 } npu_mac_order;
 
 typedef struct {
-    npu_placement biases, scales;
+    npu_pattern_place biases, scales;
     uint32_t lrm_address;
     npu_requant_descriptor requant;
 } npu_requant_order;
@@ -47,7 +47,7 @@ _Static_assert(sizeof(npu_mac_order) <= NPU_MOST_ORDER_BYTES &&
 
 /* Walks what the pattern gives to the storage's PEs. False if none of them is active. */
 static inline bool npu_storage_walk(npu_walk *walk, const npu_storage *storage,
-                                    const npu_pattern *pattern, const npu_placement *at)
+                                    const npu_pattern *pattern, const npu_pattern_place *at)
 {
     npu_walk_init(walk, pattern, at->tile, at->coverage, (uint32_t)at->base);
     return storage->shares == 1 ||

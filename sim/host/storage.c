@@ -44,7 +44,7 @@ static bool allocate_workspace(npu_workspace *space, size_t pes, size_t lrm_byte
     space->shifts = allocate(row_bytes, &failed);
     space->found = allocate(row_bytes, &failed);
     space->places = allocate((lrm_bytes + pes) * sizeof(npu_place), &failed);
-    space->parts = allocate(lrm_bytes * sizeof(npu_part), &failed);
+    space->parts = allocate(lrm_bytes * sizeof(npu_item_part), &failed);
     space->lines = allocate(lines * sizeof(npu_line), &failed);
     space->tables[0] = allocate(NPU_ACCUMULATORS * row_bytes, &failed);
     space->tables[1] = allocate(NPU_ACCUMULATORS * row_bytes, &failed);

@@ -15,7 +15,7 @@ typedef struct {
     uint32_t *lane_fields, *group_fields; /* a row for each field of a place */
     uint32_t *shifts, *found;             /* for each PE of an indexed flow */
     npu_place *places;                    /* of an item's elements, or of the groups */
-    npu_part *parts;
+    npu_item_part *parts;
     npu_line *lines;
     uint32_t *tables[2]; /* each with a row for each accumulator, and a word for each group */
     size_t run_pitch;
@@ -77,6 +77,6 @@ static inline uint32_t *npu_storage_sums(const npu_storage *storage, uint32_t ac
 
 typedef struct {
     uint32_t begin, end;
-} npu_slice;
+} npu_index_span;
 
 #endif

@@ -23,10 +23,10 @@ static bool continues(const npu_pattern_dim *outer, const npu_pattern_dim *inner
            outer->step == (int64_t)inner->step * inner->count;
 }
 
-static void init_axis(npu_axis *axis, const npu_space *space, const int32_t *new_guards,
+static void init_axis(npu_walk_axis *axis, const npu_space *space, const int32_t *new_guards,
                       int64_t first, int64_t count)
 {
-    *axis = (npu_axis){.first = (uint32_t)first, .count = (uint32_t)count};
+    *axis = (npu_walk_axis){.first = (uint32_t)first, .count = (uint32_t)count};
     npu_pattern_dim *dims = axis->space.dims;
     uint32_t rank = 0;
     for (uint32_t d = 0; d < space->rank; d++) {
@@ -78,7 +78,7 @@ void npu_walk_init(npu_walk *walk, const npu_pattern *pattern, npu_tile tile, np
     walk->groups.origin = origin;
 }
 
-static bool skip_points(npu_axis *axis, uint32_t skipped)
+static bool skip_points(npu_walk_axis *axis, uint32_t skipped)
 {
     if (axis->count <= skipped)
         return false;
@@ -101,7 +101,7 @@ bool npu_walk_narrow(npu_walk *walk, uint32_t pes, uint32_t share, uint32_t shar
 
 void npu_walk_join_runs(npu_walk *walk)
 {
-    npu_axis *inner = &walk->inner;
+    npu_walk_axis *inner = &walk->inner;
     npu_pattern_dim *last = &inner->space.dims[inner->space.rank - 1];
     uint32_t run = (uint32_t)npu_min(last->count, inner->count);
     if (last->guard || last->stride != (int32_t)walk->element_bytes || last->count % run ||
@@ -129,7 +129,7 @@ static inline void move(npu_place *place, const npu_pattern_dim *dim, uint32_t b
         place->coordinates[dim->guard - 1] += by * (uint32_t)dim->step;
 }
 
-static cursor seek(const npu_axis *axis, uint32_t from)
+static cursor seek(const npu_walk_axis *axis, uint32_t from)
 {
     cursor at = {.space = &axis->space, .place = axis->origin};
     uint32_t point = axis->first + from;
@@ -159,7 +159,7 @@ static inline npu_line take_line(cursor *at, uint32_t most)
     return line;
 }
 
-size_t npu_axis_lines(npu_line *lines, const npu_axis *axis, uint32_t from, uint32_t count)
+size_t npu_axis_lines(npu_line *lines, const npu_walk_axis *axis, uint32_t from, uint32_t count)
 {
     cursor at = seek(axis, from);
     size_t taken = 0;
@@ -168,7 +168,7 @@ size_t npu_axis_lines(npu_line *lines, const npu_axis *axis, uint32_t from, uint
     return taken;
 }
 
-void npu_axis_places(npu_place *places, const npu_axis *axis, uint32_t from, uint32_t count)
+void npu_axis_places(npu_place *places, const npu_walk_axis *axis, uint32_t from, uint32_t count)
 {
     npu_place step = {.halves = {{0}, {0}}};
     move(&step, npu_axis_last(axis), 1);
@@ -218,7 +218,7 @@ static void spread(uint32_t *out, const field_space *space, uint32_t d, uint32_t
             *(quad *)(out + done + i) = *(const quad *)(out + i) + step;
 }
 
-void npu_axis_field(uint32_t *values, const npu_axis *axis, uint32_t field, uint32_t from,
+void npu_axis_field(uint32_t *values, const npu_walk_axis *axis, uint32_t field, uint32_t from,
                     uint32_t count)
 {
     field_space space = {.rank = axis->space.rank};
@@ -239,7 +239,7 @@ bool npu_walk_is_disjoint(const npu_walk *walk)
     /* Taken by rising stride, each dimension must step over all that the earlier ones reach. */
     npu_pattern_dim dims[3 * NPU_SPACE_DIMS];
     size_t count = 0;
-    const npu_axis *axes[] = {&walk->items, &walk->groups, &walk->inner};
+    const npu_walk_axis *axes[] = {&walk->items, &walk->groups, &walk->inner};
     for (size_t a = 0; a < NPU_COUNT(axes); a++) {
         for (uint32_t d = 0; d < axes[a]->space.rank && axes[a]->count > 1; d++) {
             npu_pattern_dim dim = axes[a]->space.dims[d];

@@ -30,11 +30,11 @@ typedef struct {
     npu_space space;
     uint32_t first, count;
     npu_place origin;
-} npu_axis;
+} npu_walk_axis;
 
 /* A pattern without the guards that cannot fail at this tile, and with dimensions merged. */
 typedef struct {
-    npu_axis items, groups, inner;
+    npu_walk_axis items, groups, inner;
     uint32_t element_bytes;
     uint32_t pad; /* repeated to fill the word */
     uint32_t lane_bits;
@@ -59,13 +59,13 @@ void npu_walk_join_runs(npu_walk *walk);
 bool npu_walk_is_disjoint(const npu_walk *walk);
 
 /* These take `count` points from the axis's point `from`. The first returns how many lines. */
-size_t npu_axis_lines(npu_line *lines, const npu_axis *axis, uint32_t from, uint32_t count);
-void npu_axis_places(npu_place *places, const npu_axis *axis, uint32_t from, uint32_t count);
+size_t npu_axis_lines(npu_line *lines, const npu_walk_axis *axis, uint32_t from, uint32_t count);
+void npu_axis_places(npu_place *places, const npu_walk_axis *axis, uint32_t from, uint32_t count);
 /* Field 0 of a place is its offset, and 1 + g is coordinate g. Writes up to 3 values more. */
-void npu_axis_field(uint32_t *values, const npu_axis *axis, uint32_t field, uint32_t from,
+void npu_axis_field(uint32_t *values, const npu_walk_axis *axis, uint32_t field, uint32_t from,
                     uint32_t count);
 
-static inline const npu_pattern_dim *npu_axis_last(const npu_axis *axis)
+static inline const npu_pattern_dim *npu_axis_last(const npu_walk_axis *axis)
 {
     return &axis->space.dims[axis->space.rank - 1];
 }

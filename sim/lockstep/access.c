@@ -26,7 +26,7 @@ static npu_status blame(const access *job, const npu_lane_set *set, uint32_t add
 }
 
 /* With a constant size, so that each is one move. */
-static NPU_ALWAYS_INLINE void move_sized(const access *job, const npu_area *area,
+static NPU_ALWAYS_INLINE void move_sized(const access *job, const npu_address_area *area,
                                          const uint32_t *lanes, size_t size)
 {
     const uint32_t *offsets = job->list.offsets, *stored = job->stored;
@@ -45,7 +45,7 @@ static NPU_ALWAYS_INLINE void move_sized(const access *job, const npu_area *area
 }
 
 /* In lane order. sc.w succeeds if the word still holds what the lane's lr.w read there. */
-static void apply_atomics(const access *job, const npu_area *area, const uint32_t *lanes)
+static void apply_atomics(const access *job, const npu_address_area *area, const uint32_t *lanes)
 {
     uint32_t *reserved_at = npu_wave_words(job->wave, NPU_ROW_RESERVED_AT);
     uint32_t *reserved_value = npu_wave_words(job->wave, NPU_ROW_RESERVED_VALUE);
@@ -71,7 +71,7 @@ static void apply_atomics(const access *job, const npu_area *area, const uint32_
     }
 }
 
-static void move(const access *job, const npu_area *area, const uint32_t *lanes)
+static void move(const access *job, const npu_address_area *area, const uint32_t *lanes)
 {
     if (job->atomic)
         apply_atomics(job, area, lanes);
@@ -84,7 +84,8 @@ static void move(const access *job, const npu_area *area, const uint32_t *lanes)
 }
 
 /* Turns offsets in the area into those in the memory that holds it, and adds the cost. */
-static void place(access *job, const npu_area *area, const uint32_t *lanes, uint32_t *offsets)
+static void place(access *job, const npu_address_area *area, const uint32_t *lanes,
+                  uint32_t *offsets)
 {
     npu_lockstep *wave = job->wave;
     uint32_t count = job->list.count;
@@ -105,7 +106,8 @@ static void place(access *job, const npu_area *area, const uint32_t *lanes, uint
     }
 }
 
-static npu_status serve(access *job, const npu_area *area, const npu_lane_set *set, npu_error *err)
+static npu_status serve(access *job, const npu_address_area *area, const npu_lane_set *set,
+                        npu_error *err)
 {
     uint32_t *lanes = npu_wave_words(job->wave, NPU_ROW_LANES);
     uint32_t *offsets = npu_wave_words(job->wave, NPU_ROW_OFFSETS);
@@ -147,7 +149,7 @@ static npu_status serve_areas(access *job, npu_error *err)
     npu_set_copy(&left, wave->paths.current.lanes);
     for (;;) {
         npu_word_range range = wave->sets->range(job->addresses, &left);
-        npu_area area;
+        npu_address_area area;
         npu_status status = npu_area_find(&area, wave, range.least, job->list.bytes, err);
         if (status == NPU_OK && job->list.writes && !area.writable)
             status = npu_fail(err, NPU_ERR_FAULT, "that is read-only");

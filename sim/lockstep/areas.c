@@ -8,7 +8,7 @@
 /* A stray address that is further than this from a tensor probably was not meant for it. */
 enum { NEARBY_BYTES = 1 << 24 };
 
-static npu_status find_on_chip(npu_area *area, const npu_lockstep *wave, uint32_t address,
+static npu_status find_on_chip(npu_address_area *area, const npu_lockstep *wave, uint32_t address,
                                uint32_t size, npu_error *err)
 {
     npu_core *core = wave->core;
@@ -18,12 +18,12 @@ static npu_status find_on_chip(npu_area *area, const npu_lockstep *wave, uint32_
     if (offset + size > bytes)
         return npu_fail(err, NPU_ERR_FAULT, "that is byte %u of %s memory, which has %u", offset,
                         in_lrm ? "private" : "the work-group's local", bytes);
-    *area = (npu_area){.kind = in_lrm ? NPU_AREA_PRIVATE : NPU_AREA_LOCAL,
-                       .writable = true,
-                       .origin = address - offset,
-                       .last = address - offset + bytes - size,
-                       .bytes = in_lrm ? (uint8_t *)npu_datapath_lrm(core->datapath)->words
-                                       : npu_datapath_ocm(core->datapath)};
+    *area = (npu_address_area){.kind = in_lrm ? NPU_AREA_PRIVATE : NPU_AREA_LOCAL,
+                               .writable = true,
+                               .origin = address - offset,
+                               .last = address - offset + bytes - size,
+                               .bytes = in_lrm ? (uint8_t *)npu_datapath_lrm(core->datapath)->words
+                                               : npu_datapath_ocm(core->datapath)};
     return NPU_OK;
 }
 
@@ -63,8 +63,8 @@ static npu_address_window window_at(const npu_launch_descriptor *launch, uint32_
     return (npu_address_window){start, end - start, start};
 }
 
-npu_status npu_area_find(npu_area *area, const npu_lockstep *wave, uint32_t address, uint32_t size,
-                         npu_error *err)
+npu_status npu_area_find(npu_address_area *area, const npu_lockstep *wave, uint32_t address,
+                         uint32_t size, npu_error *err)
 {
     if (address >= NPU_OCM_WINDOW)
         return find_on_chip(area, wave, address, size, err);
@@ -77,13 +77,13 @@ npu_status npu_area_find(npu_area *area, const npu_lockstep *wave, uint32_t addr
     uint64_t in_piece = piece->size - (external - piece->address);
     bool constant = !(piece->flags & NPU_PIECE_WRITABLE) && external == address;
     uint32_t skipped = external % NPU_EXT_REQUEST_BYTES;
-    *area =
-        (npu_area){.kind = constant ? NPU_AREA_CONSTANT : NPU_AREA_GLOBAL,
-                   .writable = piece->flags & NPU_PIECE_WRITABLE,
-                   .origin = address - skipped,
-                   .last = address + (in_piece < in_window ? (uint32_t)in_piece : in_window) - size,
-                   .bytes = npu_piece_at(piece, external),
-                   .skipped = skipped,
-                   .external = external - skipped};
+    *area = (npu_address_area){
+        .kind = constant ? NPU_AREA_CONSTANT : NPU_AREA_GLOBAL,
+        .writable = piece->flags & NPU_PIECE_WRITABLE,
+        .origin = address - skipped,
+        .last = address + (in_piece < in_window ? (uint32_t)in_piece : in_window) - size,
+        .bytes = npu_piece_at(piece, external),
+        .skipped = skipped,
+        .external = external - skipped};
     return NPU_OK;
 }

@@ -15,10 +15,10 @@ typedef struct {
     uint8_t *bytes; /* the host's for offset `skipped` */
     uint32_t skipped;
     uint64_t external; /* the address of `origin`, which is aligned to a request */
-} npu_area;
+} npu_address_area;
 
 /* The area of an access of `size` bytes. The message says where a stray address lies. */
-npu_status npu_area_find(npu_area *area, const npu_lockstep *wave, uint32_t address, uint32_t size,
-                         npu_error *err);
+npu_status npu_area_find(npu_address_area *area, const npu_lockstep *wave, uint32_t address,
+                         uint32_t size, npu_error *err);
 
 #endif

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "mem/channel.h"
 #include "remote/server.h"
 #include "remote/tracker.h"
 #include "runtime/execution.h"

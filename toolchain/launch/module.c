@@ -5,7 +5,6 @@
 #include "object/elf.h"
 #include "object/executable.h"
 #include "object/kernels.h"
-#include "runtime/options.h"
 #include "toolchain/files.h"
 #include "toolchain/toolchain.h"
 
@@ -13,7 +12,7 @@ typedef struct {
     const char *path, *text;
     const char *const *flags;
     size_t flag_count;
-    const gpnpu_options *options;
+    npu_console console;
     npu_scope *keeper; /* of what outlasts the toolchain */
     npu_sources *sources;
     npu_bytes linked;
@@ -39,8 +38,7 @@ static void build_and_link(npu_scope *scope, void *user)
 {
     build *job = user;
     npu_toolchain *tools = npu_toolchain_open(scope);
-    tools->print = job->options->printer.write;
-    tools->print_user = job->options->printer.user;
+    tools->console = job->console;
     npu_words_add(scope, &tools->compile_flags, job->flags, job->flag_count);
     if (job->base)
         NPU_WORDS(scope, &tools->link_flags, npu_format(scope, "--image-base=%#x", job->base));
@@ -99,12 +97,12 @@ static void open_module(npu_scope *scope, void *handle, const void *arguments)
     module->kernels = npu_program_kernels(scope, &module->program, &module->kernel_count);
 }
 
-gpnpu_status gpnpu_module_open(gpnpu_module **out, const char *path, const char *text,
-                               const char *const *flags, size_t flag_count,
-                               const gpnpu_options *options, gpnpu_error *err)
+gpnpu_status npu_module_open(gpnpu_module **out, const char *path, const char *text,
+                             const char *const *flags, size_t flag_count, npu_console console,
+                             gpnpu_error *err)
 {
     gpnpu_status status;
-    build job = {path, text, flags, flag_count, .options = npu_options_or_default(options)};
+    build job = {path, text, flags, flag_count, .console = console};
     *out = npu_api_create(&status, sizeof **out, open_module, &job, err);
     return status;
 }
@@ -113,9 +111,7 @@ const gpnpu_module *npu_module_link_at(npu_scope *scope, const char *path, const
                                        size_t flag_count, uint32_t base)
 {
     gpnpu_module *module = NPU_NEW(scope, gpnpu_module, 1);
-    open_module(
-        scope, module,
-        &(build){path, NULL, flags, flag_count, npu_options_or_default(NULL), .base = base});
+    open_module(scope, module, &(build){path, NULL, flags, flag_count, .base = base});
     return module;
 }
 

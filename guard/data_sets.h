@@ -1,8 +1,10 @@
 /* Folders of tensor files, as ONNX's test data lays them out. */
-#ifndef NPU_INPUTS_DATA_SETS_H
-#define NPU_INPUTS_DATA_SETS_H
+#ifndef NPU_GUARD_DATA_SETS_H
+#define NPU_GUARD_DATA_SETS_H
 
-#include "runtime/convert/settings.h"
+#include <stdint.h>
+
+#include "base/text.h"
 
 bool npu_is_folder(const char *path);
 

@@ -1,4 +1,4 @@
-#include "inputs/data_sets.h"
+#include "guard/data_sets.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -6,9 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
 #include "image/decode.h"
-#include "image/image.h"
 
 bool npu_is_folder(const char *path)
 {
