@@ -59,4 +59,12 @@ static inline uint64_t npu_piece_known(const npu_piece *piece, uint64_t address)
     return address < piece->unknown_begin ? piece->unknown_begin - address : 0;
 }
 
+/* External memory as DMA sees it. */
+typedef struct {
+    /* Whether all of the bytes exist in one piece, and can be written if `write`. If so, sets
+     * *bytes to the first. `bytes` is NULL in a timing-only run. */
+    bool (*reach)(void *user, uint64_t address, uint64_t size, bool write, uint8_t **bytes);
+    void *user;
+} npu_external_port;
+
 #endif

@@ -7,6 +7,7 @@
 #include "isa/disassemble.h"
 #include "object/lookup.h"
 #include "sim/check/checker.h"
+#include "sim/execute.h"
 #include "sim/host/shares.h"
 #include "sim/lockstep/lockstep.h"
 #include "sim/trace/turns.h"

@@ -2,23 +2,11 @@
 #ifndef NPU_SIM_MACHINE_H
 #define NPU_SIM_MACHINE_H
 
-#include "base/console.h"
 #include "hw/event.h"
 #include "object/program.h"
-#include "sim/host/crew.h"
+#include "sim/host/options.h"
 
 typedef struct npu_machine npu_machine;
-
-typedef enum { NPU_HOST_BEST, NPU_HOST_PORTABLE, NPU_HOST_AVX2, NPU_HOST_AVX512 } npu_host_kernels;
-
-typedef struct {
-    bool timing_only; /* execute the control core, and skip the data of the array and transfers */
-    npu_host_kernels host_kernels;
-    npu_crew *crew;       /* shares the array's data, if given; it must outlive the machine */
-    bool divides_at_once; /* among the crew, after each use of the whole array; for tests */
-    bool check; /* fault when a result depends on memory never written; not with timing_only */
-    npu_console console; /* without one, the bytes are dropped */
-} npu_machine_options;
 
 /* The program must outlive the machine. */
 npu_status npu_machine_create(npu_machine **out, const npu_program *program,

@@ -3,7 +3,7 @@
 #define NPU_SIM_ARITHMETIC_LANE_KERNELS_H
 
 #include "isa/insn.h"
-#include "sim/machine.h"
+#include "sim/arithmetic/simd.h"
 
 /* Kernels work on this many PEs at a time. The smallest array has as many. */
 enum { NPU_LANE_BLOCK = 16 };

@@ -2,7 +2,9 @@
 #ifndef NPU_SIM_ARITHMETIC_SIMD_H
 #define NPU_SIM_ARITHMETIC_SIMD_H
 
-#include "sim/machine.h"
+#include <stdbool.h>
+
+#include "base/error.h"
 
 /* A function with one of these attributes may be called once npu_host_resolve has allowed it. */
 #if defined(__x86_64__)
@@ -16,6 +18,8 @@
 
 /* For a body that is written once and compiled into a function for each target. */
 #define NPU_ALWAYS_INLINE inline __attribute__((always_inline))
+
+typedef enum { NPU_HOST_BEST, NPU_HOST_PORTABLE, NPU_HOST_AVX2, NPU_HOST_AVX512 } npu_host_kernels;
 
 bool npu_host_supports(npu_host_kernels kernels);
 

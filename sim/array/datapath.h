@@ -6,19 +6,13 @@
 #define NPU_SIM_ARRAY_DATAPATH_H
 
 #include "hw/event.h"
+#include "hw/hw.h"
+#include "mem/external.h"
 #include "mem/lrm.h"
-#include "sim/machine.h"
+#include "sim/host/options.h"
 
 typedef struct npu_datapath npu_datapath;
 typedef struct npu_shares npu_shares;
-
-/* External memory as DMA sees it. */
-typedef struct {
-    /* Whether all of the bytes exist in one piece, and can be written if `write`. If so, sets
-     * *bytes to the first. `bytes` is NULL in a timing-only run. */
-    bool (*reach)(void *user, uint64_t address, uint64_t size, bool write, uint8_t **bytes);
-    void *user;
-} npu_external_port;
 
 /* With options->timing_only it holds no data, and makes the same events. It still finds hazards
  * and range faults, but for those that depend on an index. */

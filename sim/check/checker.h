@@ -32,11 +32,7 @@ void npu_checker_free(npu_checker *checker);
 /* Call just before the core executes the instruction, which may be one that will fault. */
 npu_status npu_check_instruction(npu_checker *checker, const npu_insn *insn, npu_error *err);
 
-/* The same for a launch: call them as a wave starts, and before each of its instructions. */
-void npu_check_wave_start(const npu_lockstep *wave);
-npu_status npu_check_wave_instruction(npu_lockstep *wave, const npu_insn *insn, npu_error *err);
-
-/* ---- For the files of this folder ---- */
+/* ---- For those that follow a kind of instruction ---- */
 
 void npu_check_lanes(npu_checker *checker, const npu_insn *insn);
 npu_status npu_check_bulk(npu_checker *checker, npu_op op, const npu_operands *operands,

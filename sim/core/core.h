@@ -1,10 +1,11 @@
-/* The control core: it fetches and executes every instruction, and drives its array. */
+/* The control core's state, and how it reaches memory and the host. */
 #ifndef NPU_SIM_CORE_CORE_H
 #define NPU_SIM_CORE_CORE_H
 
 #include "isa/table.h"
 #include "mem/external.h"
 #include "mem/sharing.h"
+#include "object/program.h"
 #include "sim/array/datapath.h"
 #include "sim/array/lanes.h"
 
@@ -80,11 +81,6 @@ static inline size_t npu_direct_slot(uint32_t address)
 {
     return address >= NPU_STACK_BOTTOM;
 }
-
-/* Executes instructions until `capacity` events are written, the core stops or pauses, or one
- * fails. */
-npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size_t *count,
-                        npu_error *err);
 
 static inline npu_status npu_core_lacks_data(npu_core *core)
 {

@@ -7,6 +7,13 @@
 #if NPU_HOST_X86
 #include <immintrin.h>
 
+/* Each replaces the kernels that it has a faster version of. */
+void npu_use_avx2_moves(npu_kernels *kernels);
+void npu_use_avx2_strips(npu_kernels *kernels);
+void npu_use_avx2_mac(npu_kernels *kernels);
+void npu_use_avx2_requant(npu_kernels *kernels);
+void npu_use_avx512(npu_kernels *kernels);
+
 #define AVX2_INLINE NPU_ALWAYS_INLINE NPU_TARGET_AVX2
 /* Keeps an array that the loop indexes in registers. */
 #define FOR_UNROLLED(i, count) _Pragma("GCC unroll 8") for (size_t i = 0; (i) < (count); (i)++)

@@ -3,7 +3,7 @@
 #define NPU_SIM_HOST_DMA_H
 
 #include "isa/descriptor.h"
-#include "sim/array/datapath.h"
+#include "mem/external.h"
 #include "sim/host/shares.h"
 
 /* Checks the external side. `ocm` is the transfer's first byte there, or NULL to move nothing. */

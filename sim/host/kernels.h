@@ -154,15 +154,6 @@ extern const npu_kernels npu_portable_kernels;
 void npu_copy_strided(uint8_t *to, ptrdiff_t to_stride, const uint8_t *from, ptrdiff_t from_stride,
                       size_t size, uint32_t count);
 
-#if NPU_HOST_X86
-/* Each replaces the kernels that it has a faster version of. */
-void npu_use_avx2_moves(npu_kernels *kernels);
-void npu_use_avx2_strips(npu_kernels *kernels);
-void npu_use_avx2_mac(npu_kernels *kernels);
-void npu_use_avx2_requant(npu_kernels *kernels);
-void npu_use_avx512(npu_kernels *kernels);
-#endif
-
 /* Takes the next line from a strip. Returns its length, which is 0 after the last. */
 static inline uint32_t npu_strip_take(npu_strip *strip, uint32_t **words, uint8_t **bytes)
 {

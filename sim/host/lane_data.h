@@ -2,6 +2,7 @@
 #ifndef NPU_SIM_HOST_LANE_DATA_H
 #define NPU_SIM_HOST_LANE_DATA_H
 
+#include "sim/host/crew.h"
 #include "sim/host/storage.h"
 
 typedef struct {

@@ -3,6 +3,7 @@
 #ifndef NPU_SIM_HOST_ORDERS_H
 #define NPU_SIM_HOST_ORDERS_H
 
+#include "sim/host/crew.h"
 #include "sim/host/storage.h"
 
 /* Where a pattern lies. */

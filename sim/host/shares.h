@@ -4,6 +4,7 @@
 #define NPU_SIM_HOST_SHARES_H
 
 #include "sim/host/crew.h"
+#include "sim/host/options.h"
 #include "sim/host/storage.h"
 
 typedef struct npu_shares {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "mem/pages.h"
+#include "sim/host/avx2.h"
 
 enum { CACHE_LINE = 64 };
 

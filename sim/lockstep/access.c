@@ -1,5 +1,5 @@
-/* A wave's loads, stores and atomics. Each lane's address may be in any memory, so an instruction
- * serves one area after another, from the lowest address up. */
+#include "sim/lockstep/access.h"
+
 #include "sim/arithmetic/operations.h"
 #include "sim/lockstep/areas.h"
 #include "sim/lockstep/cost.h"

@@ -1,10 +1,14 @@
 /* A launch's course: its waves, their work-items, and barriers. */
+#include "sim/lockstep/lockstep.h"
+
 #include <stdlib.h>
 
 #include "base/math.h"
 #include "isa/descriptor_codec.h"
 #include "sim/arithmetic/simd.h"
 #include "sim/check/checker.h"
+#include "sim/lockstep/check_wave.h"
+#include "sim/lockstep/step.h"
 #include "sim/lockstep/wave.h"
 
 /* An atomic may take a load and a store for each lane. */
@@ -99,82 +103,14 @@ npu_status npu_lockstep_begin(npu_core *core, const npu_operands *operands, npu_
     return NPU_OK;
 }
 
-static void fill(uint32_t *words, uint32_t count, uint32_t value)
-{
-    for (uint32_t i = 0; i < count; i++)
-        words[i] = value;
-}
-
-static uint32_t group_id(const npu_lockstep *wave, uint32_t group, uint32_t dimension)
-{
-    for (uint32_t d = 0; d < dimension; d++)
-        group /= wave->group_counts[d];
-    return group % wave->group_counts[dimension];
-}
-
-static uint32_t group_origin(const npu_lockstep *wave, uint32_t group, uint32_t d)
-{
-    return wave->launch.offset[d] + group_id(wave, group, d) * wave->launch.local_size[d];
-}
-
-static void read_ids(const npu_lockstep *wave, uint32_t csr, uint32_t d, uint32_t *result)
-{
-    const uint32_t *local_ids = npu_wave_words(wave, NPU_ROW_LOCAL_ID + d);
-    uint32_t items = wave->group_items;
-    for (uint32_t group = wave->first_group; group < wave->first_group + wave->groups; group++) {
-        if (csr == NPU_CSR_GROUP_ID) {
-            fill(result, items, group_id(wave, group, d));
-        } else {
-            uint32_t origin = csr == NPU_CSR_GLOBAL_ID ? group_origin(wave, group, d) : 0;
-            for (uint32_t i = 0; i < items; i++)
-                result[i] = origin + local_ids[i];
-        }
-        result += items;
-    }
-}
-
-bool npu_wave_read_csr(const npu_lockstep *wave, uint32_t csr, uint32_t *result)
-{
-    const npu_launch_descriptor *launch = &wave->launch;
-    uint32_t d = csr % 4, value = 0;
-    if (d == NPU_RANGE_DIMS)
-        return false;
-    switch (csr - d) {
-    case NPU_CSR_GLOBAL_ID:
-    case NPU_CSR_LOCAL_ID:
-    case NPU_CSR_GROUP_ID: read_ids(wave, csr - d, d, result); return true;
-    case NPU_CSR_GLOBAL_SIZE: value = launch->global_size[d]; break;
-    case NPU_CSR_LOCAL_SIZE: value = launch->local_size[d]; break;
-    case NPU_CSR_GROUP_COUNT: value = wave->group_counts[d]; break;
-    case NPU_CSR_GLOBAL_OFFSET: value = launch->offset[d]; break;
-    case NPU_CSR_WORK_DIMS: value = launch->dims; break;
-    default: return false;
-    }
-    fill(result, wave->groups * wave->group_items, value);
-    return csr - d != NPU_CSR_WORK_DIMS || d == 0;
-}
-
-npu_phrase npu_wave_item_name(const npu_lockstep *wave, uint32_t lane)
-{
-    uint32_t id[NPU_RANGE_DIMS];
-    for (uint32_t d = 0; d < NPU_RANGE_DIMS; d++)
-        id[d] = group_origin(wave, wave->first_group + lane / wave->group_items, d) +
-                npu_wave_words(wave, NPU_ROW_LOCAL_ID + d)[lane];
-    if (wave->launch.dims == 1)
-        return npu_phrase_of("work-item %u on PE %u", id[0], lane);
-    if (wave->launch.dims == 2)
-        return npu_phrase_of("work-item (%u, %u) on PE %u", id[0], id[1], lane);
-    return npu_phrase_of("work-item (%u, %u, %u) on PE %u", id[0], id[1], id[2], lane);
-}
-
 static void start_wave(npu_lockstep *wave)
 {
     const npu_lanes *lanes = &wave->core->lanes;
     uint32_t items = wave->unfinished = wave->groups * wave->group_items;
-    fill(npu_lanes_row(lanes, NPU_SP), items,
-         NPU_LRM_WINDOW + (uint32_t)lanes->structure.lrm_bytes);
-    fill(npu_lanes_row(lanes, NPU_A0), items, wave->launch.argument);
-    fill(npu_wave_words(wave, NPU_ROW_RESERVED_AT), items, UINT32_MAX);
+    npu_fill_words(npu_lanes_row(lanes, NPU_SP), items,
+                   NPU_LRM_WINDOW + (uint32_t)lanes->structure.lrm_bytes);
+    npu_fill_words(npu_lanes_row(lanes, NPU_A0), items, wave->launch.argument);
+    npu_fill_words(npu_wave_words(wave, NPU_ROW_RESERVED_AT), items, UINT32_MAX);
     wave->paths.current = (npu_path){wave->launch.entry, 0, npu_paths_take_set(&wave->paths)};
     npu_set_fill(wave->paths.current.lanes, items);
     wave->following_pc = UINT32_MAX;

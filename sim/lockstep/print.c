@@ -1,5 +1,4 @@
-/* The one system call of a work-item: `write`, from its private memory to standard output. */
-#include "sim/lockstep/wave.h"
+#include "sim/lockstep/print.h"
 
 static void print(const npu_core *core, uint32_t pe, uint32_t offset, uint32_t size)
 {

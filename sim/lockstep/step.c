@@ -1,67 +1,11 @@
-/* One instruction of a wave: computations, jumps and branches. */
+#include "sim/lockstep/step.h"
+
 #include "base/math.h"
 #include "sim/arithmetic/operations.h"
 #include "sim/check/checker.h"
-#include "sim/lockstep/wave.h"
-
-static uint32_t *source_row(const npu_lockstep *wave, const npu_insn *insn, int index)
-{
-    return npu_lanes_row(&wave->core->lanes, npu_source_register(insn, index));
-}
-
-static npu_rounding rounding_of(const npu_insn *insn)
-{
-    return insn->rounding == NPU_DYNAMIC ? NPU_RNE : insn->rounding;
-}
-
-void npu_wave_calculate(const npu_lockstep *wave, const npu_insn *insn, uint32_t *result,
-                        const uint32_t *a, const uint32_t *b)
-{
-    const npu_lane_set *active = wave->paths.current.lanes;
-    size_t first = (size_t)active->first * NPU_LANE_BLOCK;
-    npu_lane_source sources[3] = {{(a ? a : source_row(wave, insn, 0)) + first, NPU_LANE_BLOCK},
-                                  {(b ? b : source_row(wave, insn, 1)) + first, NPU_LANE_BLOCK},
-                                  {source_row(wave, insn, 2) + first, NPU_LANE_BLOCK}};
-    npu_lanes_calculate(wave->core->lanes.kernels, insn, rounding_of(insn), result + first, sources,
-                        (size_t)active->end * NPU_LANE_BLOCK - first);
-}
-
-/* No mask is needed while every other lane has finished. */
-uint32_t *npu_wave_staging(const npu_lockstep *wave, const npu_insn *insn)
-{
-    unsigned number = npu_result_register(insn);
-    if (number && wave->paths.current.lanes->count == wave->unfinished)
-        return npu_lanes_row(&wave->core->lanes, number);
-    return npu_wave_words(wave, NPU_ROW_RESULT);
-}
-
-static npu_status check_stack(npu_lockstep *wave, const uint32_t *pointers, npu_error *err)
-{
-    const npu_lane_set *active = wave->paths.current.lanes;
-    uint32_t lrm_bytes = (uint32_t)wave->core->lanes.structure.lrm_bytes;
-    uint32_t lowest = wave->sets->range(pointers, active).least;
-    int64_t bytes = (int64_t)NPU_LRM_WINDOW + lrm_bytes - lowest;
-    wave->stack_bytes = (uint32_t)npu_max(wave->stack_bytes, bytes);
-    if (bytes <= lrm_bytes)
-        return NPU_OK;
-    uint32_t lane = 0;
-    while (!npu_set_has(active, lane) || pointers[lane] != lowest)
-        lane++;
-    return npu_fail(err, NPU_ERR_FAULT,
-                    "%s: the stack outgrows the LRM: it needs at least %u bytes, and lrm_size is "
-                    "%u; use less private memory, or a larger LRM",
-                    npu_wave_item_name(wave, lane).text, wave->stack_bytes, lrm_bytes);
-}
-
-npu_status npu_wave_commit(npu_lockstep *wave, const npu_insn *insn, const uint32_t *staging,
-                           npu_error *err)
-{
-    unsigned number = npu_result_register(insn);
-    uint32_t *target = npu_lanes_row(&wave->core->lanes, number);
-    if (number && staging != target)
-        wave->sets->commit(target, staging, wave->paths.current.lanes);
-    return number == NPU_SP ? check_stack(wave, target, err) : NPU_OK;
-}
+#include "sim/lockstep/access.h"
+#include "sim/lockstep/check_wave.h"
+#include "sim/lockstep/print.h"
 
 static npu_status compute(npu_lockstep *wave, const npu_insn *insn, npu_error *err)
 {
@@ -232,10 +176,10 @@ static void choose_kernel(const npu_lockstep *wave, npu_wave_insn *slot)
     unsigned number = slot->event.writes;
     npu_op op = npu_register_form(insn->op);
     bool plain = computes(insn) && has_plain_prefix(insn) && number && number != NPU_SP;
-    slot->kernel = plain ? npu_lane_kernel_for(lanes->kernels, op, rounding_of(insn)) : NULL;
+    slot->kernel = plain ? npu_lane_kernel_for(lanes->kernels, op, npu_wave_rounding(insn)) : NULL;
     slot->target = npu_lanes_row(lanes, number);
     for (int i = 0; i < 3; i++)
-        slot->sources[i] = (npu_lane_source){source_row(wave, insn, i), NPU_LANE_BLOCK};
+        slot->sources[i] = (npu_lane_source){npu_wave_source(wave, insn, i), NPU_LANE_BLOCK};
     if (op != insn->op)
         slot->sources[1] = (npu_lane_source){slot->immediate, 0};
     for (int i = 0; i < NPU_LANE_BLOCK; i++)

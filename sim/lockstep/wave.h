@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "isa/abi.h"
 #include "isa/descriptor.h"
-#include "sim/lockstep/lockstep.h"
+#include "sim/core/core.h"
 #include "sim/lockstep/paths.h"
 
 /* Rows with a word for each PE, beside the registers. */
@@ -75,12 +75,21 @@ static inline uint32_t *npu_wave_words(const npu_lockstep *wave, unsigned row)
     return wave->rows + row * ((size_t)wave->core->lanes.pes + NPU_ROW_PADDING);
 }
 
-/* Executes the current path's next instruction, and moves the path on. */
-npu_status npu_wave_step(npu_lockstep *wave, npu_error *err);
+static inline uint32_t *npu_wave_source(const npu_lockstep *wave, const npu_insn *insn, int index)
+{
+    return npu_lanes_row(&wave->core->lanes, npu_source_register(insn, index));
+}
 
-/* Does the same, more quickly, for the plain computations that come next, and that it has met
- * before. It stops where another path waits, and returns how many events it wrote. */
-size_t npu_wave_compute(npu_lockstep *wave, npu_event *events, size_t capacity);
+static inline npu_rounding npu_wave_rounding(const npu_insn *insn)
+{
+    return insn->rounding == NPU_DYNAMIC ? NPU_RNE : insn->rounding;
+}
+
+static inline void npu_fill_words(uint32_t *words, uint32_t count, uint32_t value)
+{
+    for (uint32_t i = 0; i < count; i++)
+        words[i] = value;
+}
 
 /* Applies a computation to the blocks of the current path. `a` and `b` replace the instruction's
  * sources unless they are NULL. */
@@ -91,12 +100,6 @@ void npu_wave_calculate(const npu_lockstep *wave, const npu_insn *insn, uint32_t
 uint32_t *npu_wave_staging(const npu_lockstep *wave, const npu_insn *insn);
 npu_status npu_wave_commit(npu_lockstep *wave, const npu_insn *insn, const uint32_t *staging,
                            npu_error *err);
-
-/* A load, store or atomic of the current path. */
-npu_status npu_wave_access(npu_lockstep *wave, const npu_insn *insn, npu_error *err);
-
-/* The current path's `ecall`, which can only print. */
-npu_status npu_wave_system_call(npu_lockstep *wave, npu_error *err);
 
 /* Fills in a work-item's CSR for the whole wave. False if there is no such CSR. */
 bool npu_wave_read_csr(const npu_lockstep *wave, uint32_t csr, uint32_t *result);

@@ -1,5 +1,4 @@
-/* The timing of a launch's waves, by the rules of docs/timing.md. */
-#include "sim/timing/core_waits.h"
+#include "sim/timing/launch_timing.h"
 
 /* The lane instruction whose steps and energy it has. */
 static const uint8_t lane_kinds[NPU_WAVE_UNITS] = {

@@ -1,4 +1,6 @@
 /* A launch's instructions. Here only active PEs act, so a tainted branch or address is a fault. */
+#include "sim/lockstep/check_wave.h"
+
 #include "base/math.h"
 #include "sim/arithmetic/operations.h"
 #include "sim/check/checker.h"

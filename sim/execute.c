@@ -1,4 +1,4 @@
-#include "sim/core/core.h"
+#include "sim/execute.h"
 
 #include "sim/arithmetic/operations.h"
 #include "sim/arithmetic/softfloat.h"

@@ -1,0 +1,18 @@
+/* How the host runs a machine. None of it changes a result or a cycle. */
+#ifndef NPU_SIM_HOST_OPTIONS_H
+#define NPU_SIM_HOST_OPTIONS_H
+
+#include "base/console.h"
+#include "sim/arithmetic/simd.h"
+#include "sim/host/crew.h"
+
+typedef struct {
+    bool timing_only; /* execute the control core, and skip the data of the array and transfers */
+    npu_host_kernels host_kernels;
+    npu_crew *crew;       /* shares the array's data, if given; it must outlive the machine */
+    bool divides_at_once; /* among the crew, after each use of the whole array; for tests */
+    bool check; /* fault when a result depends on memory never written; not with timing_only */
+    npu_console console; /* without one, the bytes are dropped */
+} npu_machine_options;
+
+#endif
