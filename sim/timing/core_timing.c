@@ -48,30 +48,6 @@ void npu_core_timing_free(npu_core_timing *timing)
     npu_sites_free(&timing->sites);
 }
 
-/* The array's cycles already have their causes. */
-static void wait_for_array(npu_core_timing *timing)
-{
-    timing->now = npu_max(timing->now, timing->array_free);
-}
-
-/* Each cycle of the wait is blamed on the oldest flow that has not completed. */
-static void wait_for_flows(npu_core_timing *timing, uint64_t outstanding)
-{
-    npu_flow_queue *flows = &timing->flows;
-    for (; flows->issued - flows->retired > outstanding; flows->retired++) {
-        size_t place = flows->retired % NPU_FLOW_QUEUE;
-        wait_until(timing, flows->complete[place], (npu_cause)flows->cause[place]);
-    }
-}
-
-bool npu_core_timing_drain(npu_core_timing *timing)
-{
-    wait_for_array(timing);
-    wait_for_flows(timing, 0);
-    return npu_wait_for_dma(timing, &timing->loads, 0) &&
-           npu_wait_for_dma(timing, &timing->stores, 0);
-}
-
 static bool wait_for_cores(npu_core_timing *timing)
 {
     if (timing->state == NPU_CORE_RELEASED) {

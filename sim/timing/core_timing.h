@@ -21,7 +21,4 @@ npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events,
 /* Lets its barrier issue in `cycle`. */
 void npu_core_timing_release(npu_core_timing *timing, int64_t cycle);
 
-/* Waits for all its work to end. False if it awaits memory. */
-bool npu_core_timing_drain(npu_core_timing *timing);
-
 #endif

@@ -50,3 +50,11 @@ npu_status npu_queue_transfer(npu_core_timing *timing, const npu_dma_extent *ext
     NPU_TRY(npu_fabric_issue(timing->fabric, engine->queue, timing->now, extent, err));
     return NPU_OK;
 }
+
+bool npu_core_timing_drain(npu_core_timing *timing)
+{
+    wait_for_array(timing);
+    wait_for_flows(timing, 0);
+    return npu_wait_for_dma(timing, &timing->loads, 0) &&
+           npu_wait_for_dma(timing, &timing->stores, 0);
+}

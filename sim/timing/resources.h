@@ -60,12 +60,31 @@ static inline void wait_until(npu_core_timing *timing, int64_t cycle, npu_cause 
     npu_charge(&timing->ledger, cycle, cause);
 }
 
+/* The array's cycles already have their causes. */
+static inline void wait_for_array(npu_core_timing *timing)
+{
+    timing->now = npu_max(timing->now, timing->array_free);
+}
+
+/* Each cycle of the wait is blamed on the oldest flow that has not completed. */
+static inline void wait_for_flows(npu_core_timing *timing, uint64_t outstanding)
+{
+    npu_flow_queue *flows = &timing->flows;
+    for (; flows->issued - flows->retired > outstanding; flows->retired++) {
+        size_t place = flows->retired % NPU_FLOW_QUEUE;
+        wait_until(timing, flows->complete[place], (npu_cause)flows->cause[place]);
+    }
+}
+
 static inline void fetch(npu_core_timing *timing, uint32_t pc)
 {
     uint32_t line = pc / NPU_ICACHE_LINE_BYTES;
     if (line != timing->icache.line)
         timing->now = npu_max(timing->now, npu_icache_enter(&timing->icache, line, timing->now));
 }
+
+/* Waits for all its work to end. False if it awaits memory. */
+bool npu_core_timing_drain(npu_core_timing *timing);
 
 /* These return false, or leave the state other than running, if the core must await memory. Like
  * every wait, they may be repeated. */
