@@ -227,5 +227,5 @@ npu_ready_run npu_job_read(npu_scope *scope, npu_reader *in, npu_bytes image,
         void *data = (void *)npu_get_elements(in, type, &port->shape, scope->arena);
         bindings[i].tensor = (npu_tensor){port->name, type, port->shape, data};
     }
-    return (npu_ready_run){program, &target->hw, bindings, options};
+    return (npu_ready_run){program, &target->hw, bindings, .options = options};
 }

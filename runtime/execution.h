@@ -3,13 +3,24 @@
 #define NPU_RUNTIME_EXECUTION_H
 
 #include "inputs/inputs.h"
+#include "runtime/event_cache.h"
 #include "runtime/options.h"
+#include "runtime/trace.h"
 
 typedef struct {
     const npu_program *program; /* with its weights and its argv */
     const npu_hw *hw;
     const npu_binding *bindings; /* one for each input port */
     const gpnpu_options *options;
+
+    /* The rest is optional, and only for this machine. */
+    /* If given, `program` need only be enough for a timing-only run. */
+    const npu_program *(*with_weights)(npu_scope *scope, const void *user);
+    const void *user;
+    const npu_trace *trace; /* to replay in place of the program */
+    const char *source;     /* its name */
+    npu_event_cache *cache;
+    npu_trace_recorder *recorder; /* needed if the options name a trace to record */
 } npu_ready_run;
 
 typedef struct {

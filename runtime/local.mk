@@ -1,7 +1,7 @@
 libnpu_la_SOURCES += runtime/emit.c
 libnpu_la_SOURCES += runtime/event_cache.c runtime/event_cache.h
 libnpu_la_SOURCES += runtime/executed_macs.c runtime/executed_macs.h
-libnpu_la_SOURCES += runtime/execution.h
+libnpu_la_SOURCES += runtime/execution.c runtime/execution.h
 libnpu_la_SOURCES += runtime/external_data.c runtime/external_data.h
 libnpu_la_SOURCES += runtime/interpret.c runtime/interpret.h
 libnpu_la_SOURCES += runtime/launch_model.c
