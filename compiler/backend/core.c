@@ -68,15 +68,15 @@ void npu_emit_warm_up(npu_emitter *emitter, const npu_core_plan *plan)
     npu_emit_settle(emitter);
 }
 
-static npu_placed_op op_of(const npu_core_plan *plan, const npu_task *task)
+static npu_placed_op op_of(const npu_core_plan *plan, const npu_block_task *task)
 {
     return (npu_placed_op){&plan->work.graph, &plan->placement,
                            &plan->work.graph.ops.items[task->op], task->route};
 }
 
-static void emit_load(npu_emitter *emitter, const npu_core_plan *plan, const npu_issue *issue)
+static void emit_load(npu_emitter *emitter, const npu_core_plan *plan, const npu_load_issue *issue)
 {
-    const npu_task *task = &plan->schedule.tasks.items[issue->load->task];
+    const npu_block_task *task = &plan->schedule.tasks.items[issue->load->task];
     npu_placed_op placed = op_of(plan, task);
     npu_operand unused;
     npu_footprint footprint;
@@ -86,7 +86,7 @@ static void emit_load(npu_emitter *emitter, const npu_core_plan *plan, const npu
                        task->copies[issue->load->operand] + skipped, (uint32_t)placed.op->region);
 }
 
-static void emit_task(npu_emitter *emitter, const npu_core_plan *plan, const npu_task *task,
+static void emit_task(npu_emitter *emitter, const npu_core_plan *plan, const npu_block_task *task,
                       npu_carry *carry)
 {
     npu_placed_op placed = op_of(plan, task);
@@ -121,7 +121,7 @@ void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plan)
     size_t next = 0;
     npu_carry carry = {0};
     for (size_t t = 0; t < plan->schedule.tasks.count; t++) {
-        const npu_task *task = &plan->schedule.tasks.items[t];
+        const npu_block_task *task = &plan->schedule.tasks.items[t];
         for (; barriers < plan->work.epochs.items[task->op]; barriers++)
             npu_emit_barrier(emitter);
         if (plan->work.graph.ops.items[task->op].region != region) {

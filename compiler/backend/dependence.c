@@ -6,7 +6,7 @@ static bool flag_earlier_regions(npu_region_info *regions, const npu_core_plan *
     bool changed = false;
     bool decides = false;
     for (size_t t = plan->schedule.tasks.count; t-- > 0;) {
-        const npu_task *task = &plan->schedule.tasks.items[t];
+        const npu_block_task *task = &plan->schedule.tasks.items[t];
         npu_region_info *region = &regions[plan->work.graph.ops.items[task->op].region];
         int32_t epoch = plan->work.epochs.items[task->op];
         /* What any core did before a barrier may reach the others. */

@@ -97,14 +97,14 @@ static void load_constant(npu_emitter *emitter, bool is_float, int reg, int thro
 }
 
 /* `slot`, from 0 to 2, tells apart the operands of one instruction. */
-static npu_source constant(npu_lane_code *code, bool is_float, uint32_t bits, int slot)
+static npu_register_source constant(npu_lane_code *code, bool is_float, uint32_t bits, int slot)
 {
     int reg = constant_register(code, is_float, bits);
     if (reg < 0) {
         reg = (is_float ? NPU_FLOAT_CONSTANT_REGS : NPU_REG_SPARE) + slot;
         load_constant(code->emitter, is_float, reg, NPU_REG_SPARE + slot, bits);
     }
-    return (npu_source){reg, true};
+    return (npu_register_source){reg, true};
 }
 
 static void keep_constants(npu_lane_code *code, const npu_ir_expr *expr)
@@ -138,7 +138,7 @@ static void update(npu_emitter *emitter, npu_op op, int rd, int64_t number)
 {
     npu_emit_constant(emitter, NPU_REG_SPARE, (uint32_t)number);
     npu_emit_on_lanes(emitter, (npu_insn){.op = op, .rd = rd}, 2,
-                      (npu_source[]){{rd, false}, {NPU_REG_SPARE, true}});
+                      (npu_register_source[]){{rd, false}, {NPU_REG_SPARE, true}});
 }
 
 void npu_lane_mark_first(npu_emitter *emitter, int rd, int lane_bits, int64_t lanes)
@@ -162,19 +162,20 @@ bool npu_lane_mark_busy(npu_lane_code *code, const npu_ir_expr *expr, int lane_b
         return true;
     npu_lane_mark_first(emitter, NPU_LANE_SCRATCH, lane_bits, lanes);
     npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_AND, .rd = NPU_LANE_BUSY}, 2,
-                      (npu_source[]){{NPU_LANE_BUSY, false}, {NPU_LANE_SCRATCH, false}});
+                      (npu_register_source[]){{NPU_LANE_BUSY, false}, {NPU_LANE_SCRATCH, false}});
     return true;
 }
 
-static void move(npu_emitter *emitter, bool is_float, int rd, npu_source from, int predicate)
+static void move(npu_emitter *emitter, bool is_float, int rd, npu_register_source from,
+                 int predicate)
 {
     npu_insn insn = {.op = is_float ? NPU_OP_FSGNJ_S : NPU_OP_OR, .rd = rd, .predicate = predicate};
-    npu_emit_on_lanes(emitter, insn, 2, (npu_source[]){from, from});
+    npu_emit_on_lanes(emitter, insn, 2, (npu_register_source[]){from, from});
 }
 
-static void choose(npu_emitter *emitter, bool is_float, int rd, const npu_source *sources)
+static void choose(npu_emitter *emitter, bool is_float, int rd, const npu_register_source *sources)
 {
-    npu_source condition = sources[2];
+    npu_register_source condition = sources[2];
     if (condition.scalar) {
         move(emitter, false, NPU_LANE_SCRATCH, condition, 0);
         condition.reg = NPU_LANE_SCRATCH;
@@ -184,7 +185,7 @@ static void choose(npu_emitter *emitter, bool is_float, int rd, const npu_source
 }
 
 static void compute_or_trap(npu_lane_code *code, const npu_ir_term *term, int rd,
-                            const npu_source *sources)
+                            const npu_register_source *sources)
 {
     npu_insn insn = {.op = TRAPPING_OPS[term->kind],
                      .rd = rd,
@@ -193,7 +194,8 @@ static void compute_or_trap(npu_lane_code *code, const npu_ir_term *term, int rd
     npu_emit_on_lanes(code->emitter, insn, npu_ir_term_info(term->kind)->operands, sources);
 }
 
-static void compute(npu_lane_code *code, const npu_ir_term *term, int rd, const npu_source *sources)
+static void compute(npu_lane_code *code, const npu_ir_term *term, int rd,
+                    const npu_register_source *sources)
 {
     npu_emitter *emitter = code->emitter;
     switch (term->kind) {
@@ -205,13 +207,13 @@ static void compute(npu_lane_code *code, const npu_ir_term *term, int rd, const 
     case NPU_IR_EQ:
         npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_XOR, .rd = rd}, 2, sources);
         npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_SLTIU, .rd = rd, .imm = 1}, 1,
-                          &(npu_source){rd, false});
+                          &(npu_register_source){rd, false});
         break;
     case NPU_IR_FNEG:
     case NPU_IR_FABS: {
         npu_op op = term->kind == NPU_IR_FNEG ? NPU_OP_FSGNJN_S : NPU_OP_FSGNJX_S;
         npu_emit_on_lanes(emitter, (npu_insn){.op = op, .rd = rd}, 2,
-                          (npu_source[]){sources[0], sources[0]});
+                          (npu_register_source[]){sources[0], sources[0]});
         break;
     }
     case NPU_IR_SELECT:
@@ -224,15 +226,16 @@ static void compute(npu_lane_code *code, const npu_ir_term *term, int rd, const 
     }
 }
 
-static npu_source source_of(npu_lane_code *code, const npu_ir_term *term, int reg, int slot)
+static npu_register_source source_of(npu_lane_code *code, const npu_ir_term *term, int reg,
+                                     int slot)
 {
     if (npu_ir_is_constant(term))
         return constant(code, gives_float(term->kind), term->value, slot);
-    return (npu_source){is_total(term) ? NPU_LANE_TOTAL : reg, false};
+    return (npu_register_source){is_total(term) ? NPU_LANE_TOTAL : reg, false};
 }
 
 /* The result is in `last_reg` if that is not 0 and the last term is an instruction. */
-static npu_source evaluate(npu_lane_code *code, const npu_ir_expr *expr, int last_reg)
+static npu_register_source evaluate(npu_lane_code *code, const npu_ir_expr *expr, int last_reg)
 {
     int last = expr->count - 1;
     int last_use[NPU_IR_MAX_TERMS] = {0};
@@ -249,7 +252,7 @@ static npu_source evaluate(npu_lane_code *code, const npu_ir_expr *expr, int las
         assert(free_regs);
         regs[i] = i == last && last_reg ? last_reg : __builtin_ctz(free_regs);
         free_regs &= ~(1u << regs[i]);
-        npu_source sources[3] = {0};
+        npu_register_source sources[3] = {0};
         for (int k = 0; k < npu_ir_term_info(term->kind)->operands; k++) {
             int from = term->operands[k];
             sources[k] = source_of(code, &expr->terms[from], regs[from], k);
@@ -288,7 +291,7 @@ void npu_lane_clear_total(npu_lane_code *code)
 void npu_lane_first_element(npu_lane_code *code)
 {
     const npu_ir_op *op = code->kernel->op;
-    npu_source element = evaluate(code, &op->element, NPU_LANE_TOTAL);
+    npu_register_source element = evaluate(code, &op->element, NPU_LANE_TOTAL);
     if (element.scalar)
         move(code->emitter, gives_float(op->combine), NPU_LANE_TOTAL, element, 0);
 }
@@ -296,7 +299,7 @@ void npu_lane_first_element(npu_lane_code *code)
 void npu_lane_add_element(npu_lane_code *code, int predicate)
 {
     const npu_ir_op *op = code->kernel->op;
-    npu_source sources[] = {{NPU_LANE_TOTAL, false}, evaluate(code, &op->element, 0)};
+    npu_register_source sources[] = {{NPU_LANE_TOTAL, false}, evaluate(code, &op->element, 0)};
     npu_insn insn = {.op = LANE_OPS[op->combine].op, .rd = NPU_LANE_TOTAL, .predicate = predicate};
     npu_emit_on_lanes(code->emitter, insn, 2, sources);
 }
@@ -316,7 +319,7 @@ void npu_lane_combine_lanes(npu_lane_code *code, int lane_bits)
     npu_insn insn = {
         .op = REDUCTIONS[code->kernel->op->combine], .rd = NPU_LANE_TOTAL, .imm = lane_bits};
     if (lane_bits)
-        npu_emit_on_lanes(code->emitter, insn, 1, &(npu_source){NPU_LANE_TOTAL, false});
+        npu_emit_on_lanes(code->emitter, insn, 1, &(npu_register_source){NPU_LANE_TOTAL, false});
 }
 
 void npu_lane_store_result(npu_lane_code *code)

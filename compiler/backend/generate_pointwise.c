@@ -17,7 +17,7 @@ typedef struct {
     const npu_structure *structure;
     npu_dims window;
     unsigned windowed; /* the inputs that move with it */
-    npu_record record;
+    npu_item_record record;
     int64_t items;        /* of each PE, in all */
     int64_t length;       /* instructions for an item */
     double bus_cycles;    /* for an item of every PE */
@@ -57,7 +57,7 @@ static bool plan(pointwise *job, const npu_kernel *kernel, const npu_structure *
         job->length = LOOKUP_INSTRUCTIONS;
         job->table_bytes = NPU_IR_LOOKUP_ENTRIES;
     }
-    job->record = npu_record_of(kernel, used, job->windowed, job->window.points);
+    job->record = npu_item_record_of(kernel, used, job->windowed, job->window.points);
     job->items =
         npu_ceil_div(npu_kernel_dims(kernel, NPU_IR_PARALLEL).points, npu_pe_count(structure));
     int64_t room = (structure->lrm_bytes - job->table_bytes) / 2 / npu_max(job->record.bytes, 1);
@@ -147,8 +147,8 @@ static void look_up_item(void *user, int64_t bytes)
 {
     pointwise *job = user;
     npu_emitter *emitter = job->code.emitter;
-    const npu_source value = {1, false};
-    npu_record_select(&job->code, &job->record, bytes);
+    const npu_register_source value = {1, false};
+    npu_item_record_select(&job->code, &job->record, bytes);
     npu_lane_load(emitter, NPU_U8, false, value.reg, job->code.offsets[INDICES]);
     npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_LBU, .rd = value.reg}, 1, &value);
     npu_lane_store(emitter, NPU_U8, false, value, 0, job->code.offsets[NPU_OUTPUT]);
@@ -157,7 +157,7 @@ static void look_up_item(void *user, int64_t bytes)
 static void compute_item(void *user, int64_t bytes)
 {
     pointwise *job = user;
-    npu_record_select(&job->code, &job->record, bytes);
+    npu_item_record_select(&job->code, &job->record, bytes);
     for (int64_t e = 0; job->kernel->op->kind == NPU_IR_REDUCE && e < job->window.points; e++) {
         if (e == 0)
             npu_lane_first_element(&job->code);
@@ -167,7 +167,7 @@ static void compute_item(void *user, int64_t bytes)
             if (job->windowed >> i & 1)
                 job->code.offsets[i] += npu_dtype_bytes(job->kernel->operands[i].type);
     }
-    npu_record_select(&job->code, &job->record, bytes);
+    npu_item_record_select(&job->code, &job->record, bytes);
     npu_lane_store_result(&job->code);
 }
 

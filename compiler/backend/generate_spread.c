@@ -15,7 +15,7 @@ typedef struct {
     const npu_kernel *kernel;
     const npu_structure *structure;
     npu_dims results, elements;
-    npu_record element, result;
+    npu_item_record element, result;
     int lane_bits;
     int64_t items; /* of each lane, for one result */
     int64_t repeat, chunks, tiles;
@@ -29,8 +29,8 @@ static void start(spread *job, const npu_kernel *kernel, const npu_structure *st
         .structure = structure,
         .results = npu_kernel_dims(kernel, NPU_IR_PARALLEL),
         .elements = npu_kernel_dims(kernel, NPU_IR_REDUCED_DIM),
-        .element = npu_record_of(kernel, npu_expr_inputs(&op->element), 0, 1),
-        .result = npu_record_of(kernel, npu_expr_inputs(&op->result) | 1u << NPU_OUTPUT, 0, 1),
+        .element = npu_item_record_of(kernel, npu_expr_inputs(&op->element), 0, 1),
+        .result = npu_item_record_of(kernel, npu_expr_inputs(&op->result) | 1u << NPU_OUTPUT, 0, 1),
     };
 }
 
@@ -178,7 +178,7 @@ static void mark_busy(spread *job, const npu_ir_expr *expr, int64_t tile, int64_
 static void add_item(void *user, int64_t bytes)
 {
     spread *job = user;
-    npu_record_select(&job->code, &job->element, bytes);
+    npu_item_record_select(&job->code, &job->element, bytes);
     npu_lane_add_element(&job->code, 0);
 }
 
@@ -189,7 +189,7 @@ static void add_ragged_item(spread *job, int64_t tile, int64_t lrm, int64_t lane
     npu_lane_mark_first(emitter, NPU_LANE_PREDICATE, job->lane_bits, lanes);
     mark_busy(job, &job->kernel->op->element, tile, lanes);
     npu_emit_constant(emitter, NPU_REG_ITEM, (uint32_t)lrm);
-    npu_record_select(&job->code, &job->element, 0);
+    npu_item_record_select(&job->code, &job->element, 0);
     npu_lane_add_element(&job->code, NPU_LANE_PREDICATE);
 }
 
@@ -216,7 +216,7 @@ static void finish_result(spread *job, int64_t tile)
     mark_busy(job, &job->kernel->op->result, tile, 1);
     npu_emit_lane_claim(job->code.emitter, result_buffer(job, tile), job->result.bytes);
     npu_emit_constant(job->code.emitter, NPU_REG_ITEM, (uint32_t)result_buffer(job, tile));
-    npu_record_select(&job->code, &job->result, 0);
+    npu_item_record_select(&job->code, &job->result, 0);
     npu_lane_store_result(&job->code);
     transfer_result(job, NPU_OUTPUT, tile);
 }

@@ -11,10 +11,10 @@ enum { UNROLLED_INSTRUCTIONS = 96 };
 /* Another order or a larger tile must leave at most this share of the time on the bus. */
 #define WORTHWHILE 0.85
 
-npu_record npu_record_of(const npu_kernel *kernel, unsigned operands, unsigned windowed,
-                         int64_t window)
+npu_item_record npu_item_record_of(const npu_kernel *kernel, unsigned operands, unsigned windowed,
+                                   int64_t window)
 {
-    npu_record record = {.operands = operands};
+    npu_item_record record = {.operands = operands};
     int widest = 1;
     for (int size = 4; size >= 1; size /= 2) {
         for (int i = 0; i < NPU_OPERANDS; i++) {
@@ -29,7 +29,7 @@ npu_record npu_record_of(const npu_kernel *kernel, unsigned operands, unsigned w
     return record;
 }
 
-void npu_record_select(npu_lane_code *code, const npu_record *record, int64_t bytes)
+void npu_item_record_select(npu_lane_code *code, const npu_item_record *record, int64_t bytes)
 {
     for (int i = 0; i < NPU_OPERANDS; i++)
         code->offsets[i] = record->offsets[i] + (int32_t)bytes;

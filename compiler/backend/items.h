@@ -12,14 +12,14 @@ typedef struct {
     unsigned operands; /* a mask */
     int32_t offsets[NPU_OPERANDS];
     int64_t bytes;
-} npu_record;
+} npu_item_record;
 
 /* Those in `windowed` have `window` elements, and the others one. */
-npu_record npu_record_of(const npu_kernel *kernel, unsigned operands, unsigned windowed,
-                         int64_t window);
+npu_item_record npu_item_record_of(const npu_kernel *kernel, unsigned operands, unsigned windowed,
+                                   int64_t window);
 
 /* Points the lane code at the record that is `bytes` past NPU_REG_ITEM. */
-void npu_record_select(npu_lane_code *code, const npu_record *record, int64_t bytes);
+void npu_item_record_select(npu_lane_code *code, const npu_item_record *record, int64_t bytes);
 
 /* Calls `body` to emit the code for `count` records from `lrm`, as an unrolled loop. It gets the
  * record's distance from NPU_REG_ITEM, and emits about `length` instructions. Unless it is

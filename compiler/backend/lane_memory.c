@@ -4,12 +4,12 @@
 
 enum { BF16_NAN = 0x7fc0 };
 
-static const npu_source ITEM = {NPU_REG_ITEM, true};
-static const npu_source SCRATCH = {NPU_LANE_SCRATCH, false};
-static const npu_source SECOND = {NPU_LANE_SCRATCH + 1, false};
+static const npu_register_source ITEM = {NPU_REG_ITEM, true};
+static const npu_register_source SCRATCH = {NPU_LANE_SCRATCH, false};
+static const npu_register_source SECOND = {NPU_LANE_SCRATCH + 1, false};
 
 void npu_emit_on_lanes(npu_emitter *emitter, npu_insn insn, int source_count,
-                       const npu_source *sources)
+                       const npu_register_source *sources)
 {
     uint8_t *fields[] = {&insn.rs1, &insn.rs2, &insn.rs3};
     insn.on_lanes = true;
@@ -20,27 +20,29 @@ void npu_emit_on_lanes(npu_emitter *emitter, npu_insn insn, int source_count,
     npu_emit(emitter, insn);
 }
 
-static void unary(npu_emitter *emitter, npu_op op, int rd, npu_source source, int32_t imm)
+static void unary(npu_emitter *emitter, npu_op op, int rd, npu_register_source source, int32_t imm)
 {
     npu_emit_on_lanes(emitter, (npu_insn){.op = op, .rd = rd, .imm = imm}, 1, &source);
 }
 
-static void binary(npu_emitter *emitter, npu_op op, int rd, npu_source a, npu_source b)
+static void binary(npu_emitter *emitter, npu_op op, int rd, npu_register_source a,
+                   npu_register_source b)
 {
-    npu_emit_on_lanes(emitter, (npu_insn){.op = op, .rd = rd}, 2, (npu_source[]){a, b});
+    npu_emit_on_lanes(emitter, (npu_insn){.op = op, .rd = rd}, 2, (npu_register_source[]){a, b});
 }
 
 /* Uses the last spare register, since the value being stored may be in the first. */
 static void update_scratch(npu_emitter *emitter, npu_op op, int64_t constant)
 {
-    npu_source spare = {NPU_REG_SPARE + 2, true};
+    npu_register_source spare = {NPU_REG_SPARE + 2, true};
     npu_emit_constant(emitter, spare.reg, (uint32_t)constant);
     binary(emitter, op, SCRATCH.reg, SCRATCH, spare);
 }
 
-static void store(npu_emitter *emitter, npu_op op, npu_source value, int32_t offset)
+static void store(npu_emitter *emitter, npu_op op, npu_register_source value, int32_t offset)
 {
-    npu_emit_on_lanes(emitter, (npu_insn){.op = op, .imm = offset}, 2, (npu_source[]){ITEM, value});
+    npu_emit_on_lanes(emitter, (npu_insn){.op = op, .imm = offset}, 2,
+                      (npu_register_source[]){ITEM, value});
 }
 
 static npu_op integer_load(npu_dtype type)
@@ -81,9 +83,9 @@ void npu_lane_load(npu_emitter *emitter, npu_dtype type, bool as_float, int rd, 
 }
 
 /* Sets the scratch register to `bits` in the PEs whose value is a NaN. */
-static void replace_nan(npu_emitter *emitter, npu_source value, int64_t bits)
+static void replace_nan(npu_emitter *emitter, npu_register_source value, int64_t bits)
 {
-    npu_source spare = {NPU_REG_SPARE + 2, true};
+    npu_register_source spare = {NPU_REG_SPARE + 2, true};
     npu_insn move = {
         .op = NPU_OP_ADDI, .rd = SCRATCH.reg, .predicate = SECOND.reg, .predicate_negated = true};
     binary(emitter, NPU_OP_FEQ_S, SECOND.reg, value, value);
@@ -91,7 +93,7 @@ static void replace_nan(npu_emitter *emitter, npu_source value, int64_t bits)
     npu_emit_on_lanes(emitter, move, 1, &spare);
 }
 
-static void round_to_bf16(npu_emitter *emitter, npu_source value)
+static void round_to_bf16(npu_emitter *emitter, npu_register_source value)
 {
     unary(emitter, NPU_OP_FMV_X_W, SCRATCH.reg, value, 0);
     unary(emitter, NPU_OP_SRLI, SECOND.reg, SCRATCH, 16);
@@ -103,7 +105,8 @@ static void round_to_bf16(npu_emitter *emitter, npu_source value)
 }
 
 /* Clamps before it adds the zero point, so that the sum cannot wrap. */
-static void round_to_integer(npu_emitter *emitter, npu_dtype type, npu_source value, int32_t zero)
+static void round_to_integer(npu_emitter *emitter, npu_dtype type, npu_register_source value,
+                             int32_t zero)
 {
     unary(emitter, type == NPU_U32 ? NPU_OP_FCVT_WU_S : NPU_OP_FCVT_W_S, SCRATCH.reg, value, 0);
     if (type != NPU_U32) {
@@ -115,7 +118,7 @@ static void round_to_integer(npu_emitter *emitter, npu_dtype type, npu_source va
     replace_nan(emitter, value, npu_dtype_min(type));
 }
 
-void npu_lane_store(npu_emitter *emitter, npu_dtype type, bool is_float, npu_source value,
+void npu_lane_store(npu_emitter *emitter, npu_dtype type, bool is_float, npu_register_source value,
                     int32_t zero, int32_t offset)
 {
     if (!is_float) {

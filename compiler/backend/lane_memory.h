@@ -12,15 +12,15 @@ enum { NPU_LANE_SCRATCH = 28 };
 typedef struct {
     uint8_t reg;
     bool scalar;
-} npu_source;
+} npu_register_source;
 
 void npu_emit_on_lanes(npu_emitter *emitter, npu_insn insn, int source_count,
-                       const npu_source *sources);
+                       const npu_register_source *sources);
 
 void npu_lane_load(npu_emitter *emitter, npu_dtype type, bool as_float, int rd, int32_t offset);
 
 /* For an 8-bit type, `zero` must be the quantize zero point already. */
-void npu_lane_store(npu_emitter *emitter, npu_dtype type, bool is_float, npu_source value,
+void npu_lane_store(npu_emitter *emitter, npu_dtype type, bool is_float, npu_register_source value,
                     int32_t zero, int32_t offset);
 
 #endif

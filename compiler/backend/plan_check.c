@@ -142,7 +142,7 @@ static int64_t check_load(const checker *c, const npu_load *load, int32_t buffer
 
 static void use_copy(checker *c, const npu_placed_op *placed, int64_t t, int operand)
 {
-    const npu_task *task = &c->plan->schedule.tasks.items[t];
+    const npu_block_task *task = &c->plan->schedule.tasks.items[t];
     int32_t buffer = npu_op_access(placed->op, operand)->buffer;
     npu_operand unused;
     npu_footprint footprint;
@@ -168,7 +168,7 @@ static void use_copy(checker *c, const npu_placed_op *placed, int64_t t, int ope
 static void follow_op(checker *c, int64_t first, int64_t last)
 {
     const npu_schedule *schedule = &c->plan->schedule;
-    const npu_task *task = &schedule->tasks.items[first];
+    const npu_block_task *task = &schedule->tasks.items[first];
     npu_placed_op placed = {c->graph, &c->plan->placement, &c->graph->ops.items[task->op],
                             task->route};
     unsigned staged = 0;
@@ -199,7 +199,7 @@ static void follow_issues(checker *c)
 {
     const npu_core_plan *plan = c->plan;
     c->loads = NPU_NEW(c->scope, progress, plan->schedule.loads.count);
-    for (const npu_issue *issue = plan->issues.items; issue < NPU_END(plan->issues); issue++) {
+    for (const npu_load_issue *issue = plan->issues.items; issue < NPU_END(plan->issues); issue++) {
         progress *load = &c->loads[issue->load - plan->schedule.loads.items];
         if (!load->slices)
             load->first_task = issue->before_task;
@@ -211,7 +211,7 @@ static void follow_issues(checker *c)
 
 static void follow_tasks(checker *c)
 {
-    const npu_task *tasks = c->plan->schedule.tasks.items;
+    const npu_block_task *tasks = c->plan->schedule.tasks.items;
     const int32_t *epochs = c->plan->work.epochs.items;
     int64_t count = (int64_t)c->plan->schedule.tasks.count;
     for (int64_t first = 0, end = 0; first < count; first = end) {
@@ -238,7 +238,7 @@ static bool reach_same_bytes(const checker *c, const npu_ir_op *op, const npu_ir
 /* A map may put each result where it has just read the last use of an element. */
 static bool takes_over(const checker *c, const reservation *fresh, const reservation *old)
 {
-    const npu_task *tasks = c->plan->schedule.tasks.items;
+    const npu_block_task *tasks = c->plan->schedule.tasks.items;
     const npu_ir_op *op = &c->graph->ops.items[tasks[fresh->first].op];
     const npu_ir_buffer *buffers = c->graph->buffers.items;
     if (fresh->holds != HOME || old->holds != HOME || !fresh->in_ocm || op->kind != NPU_IR_MAP ||

@@ -39,7 +39,7 @@ static void issue(orderer *state, int64_t task, size_t index, int64_t slices)
         state->ahead[task] += load->ocm_bytes;
         state->ahead[load->task] -= load->ocm_bytes;
     }
-    NPU_PUSH(state->scope, &state->issues, (npu_issue){task, load, {first, first + slices}});
+    NPU_PUSH(state->scope, &state->issues, (npu_load_issue){task, load, {first, first + slices}});
     state->slices_issued[index] += slices;
     state->transfers += load->transfers;
     state->position[index] = state->transfers;
@@ -75,7 +75,7 @@ static void prefetch(orderer *state, int64_t task, size_t first, double deadline
 
 npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_structure *structure)
 {
-    npu_task *tasks = schedule->tasks.items;
+    npu_block_task *tasks = schedule->tasks.items;
     int64_t count = (int64_t)schedule->tasks.count;
     orderer state = {.scope = scope,
                      .loads = schedule->loads.items,

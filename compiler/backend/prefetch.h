@@ -10,9 +10,9 @@ typedef struct {
     int64_t before_task;
     const npu_load *load;
     npu_range slices;
-} npu_issue;
+} npu_load_issue;
 
-typedef NPU_VEC(npu_issue) npu_issues;
+typedef NPU_VEC(npu_load_issue) npu_issues;
 
 /* Also adds what is loaded ahead to the tasks' use of the OCM. */
 npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule,

@@ -142,7 +142,7 @@ static void take_place(scheduler *state, int operand, npu_roof place)
         add_load(state, operand, place.free_from);
 }
 
-static void stage_operands(scheduler *state, npu_task *task)
+static void stage_operands(scheduler *state, npu_block_task *task)
 {
     const npu_ir_op *op = state->placed.op;
     unsigned needed = 0;
@@ -236,8 +236,9 @@ static void enter_op(scheduler *state, int32_t index)
 static void schedule_call(scheduler *state, int32_t index)
 {
     npu_range local = npu_call_ocm(state->scope, &state->placed, index, state->structure);
-    NPU_PUSH(state->scope, &state->schedule.tasks,
-             (npu_task){.op = index, .route = NPU_CALLED, .local_bytes = local.end - local.begin});
+    NPU_PUSH(
+        state->scope, &state->schedule.tasks,
+        (npu_block_task){.op = index, .route = NPU_CALLED, .local_bytes = local.end - local.begin});
     enter_op(state, index);
     npu_skyline_set(&state->skyline, local.begin, local.end - local.begin, current(state) + 1);
     state->schedule.ocm_end = npu_max(state->schedule.ocm_end, local.end);
@@ -254,11 +255,11 @@ static void schedule_op(scheduler *state, int32_t index, const npu_op_plan *plan
     }
     state->schedule.ocm_end =
         npu_max(state->schedule.ocm_end, state->placed.placement->resident_end[index]);
-    npu_task task = {.op = index,
-                     .route = plan->route,
-                     .loads_itself = plan->loads_itself,
-                     .block = npu_first_block(&plan->blocking),
-                     .cycles = plan->cycles / (double)plan->blocks};
+    npu_block_task task = {.op = index,
+                           .route = plan->route,
+                           .loads_itself = plan->loads_itself,
+                           .block = npu_first_block(&plan->blocking),
+                           .cycles = plan->cycles / (double)plan->blocks};
     for (int64_t i = 0; i < plan->blocks; i++) {
         NPU_PUSH(state->scope, &state->schedule.tasks, task);
         if (i == 0)
@@ -281,7 +282,7 @@ npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
                        .written_before = NPU_NEW(scope, int64_t, work->graph.buffers.count)};
     for (size_t o = 0; o < work->graph.ops.count; o++)
         state.schedule.tasks.capacity += (size_t)plans[o].blocks;
-    state.schedule.tasks.items = NPU_NEW(scope, npu_task, state.schedule.tasks.capacity);
+    state.schedule.tasks.items = NPU_NEW(scope, npu_block_task, state.schedule.tasks.capacity);
     for (int32_t o = 0; o < (int32_t)work->graph.ops.count; o++)
         schedule_op(&state, o, &plans[o]);
     int64_t in_use = structure->ocm_bytes - placement->staging_end;

@@ -13,7 +13,7 @@ typedef struct {
     int64_t ocm_bytes;            /* in use while it runs */
     int64_t local_bytes;          /* of those, a kernel's local memory */
     double cycles;                /* a rough estimate, without waits for external memory */
-} npu_task;
+} npu_block_task;
 
 typedef struct {
     int64_t task; /* the first to use it */
@@ -24,7 +24,7 @@ typedef struct {
 } npu_load;
 
 typedef struct {
-    NPU_VEC(npu_task) tasks;
+    NPU_VEC(npu_block_task) tasks;
     NPU_VEC(npu_load) loads; /* in the order of their use */
     int64_t ocm_end;         /* past the highest address used, had kept weights no gap below */
 } npu_schedule;

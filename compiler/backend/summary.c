@@ -64,7 +64,7 @@ static void add_core(npu_compile_summary *summary, npu_region_info *regions,
     raise_to(&summary->max_ocm_bytes, plan->schedule.ocm_end);
     raise_to(&summary->min_ocm_bytes, plan->min_ocm_bytes);
     for (size_t t = 0; t < plan->schedule.tasks.count; t++) {
-        const npu_task *task = &plan->schedule.tasks.items[t];
+        const npu_block_task *task = &plan->schedule.tasks.items[t];
         raise_to(&regions[plan->work.graph.ops.items[task->op].region].ocm_bytes, task->ocm_bytes);
     }
 }

@@ -52,7 +52,8 @@ static void assert_caught(npu_scope *scope, bool (*spoil)(npu_core_plan *), cons
 }
 
 /* NULL unless the operand has elements, in the OCM or out of it as asked. */
-static npu_home *home_of(const npu_core_plan *plan, const npu_task *task, int operand, bool in_ocm)
+static npu_home *home_of(const npu_core_plan *plan, const npu_block_task *task, int operand,
+                         bool in_ocm)
 {
     const npu_ir_access *access = npu_op_access(&plan->work.graph.ops.items[task->op], operand);
     if (!access || npu_range_is_empty(npu_access_span(access, 0)))
@@ -63,7 +64,7 @@ static npu_home *home_of(const npu_core_plan *plan, const npu_task *task, int op
 
 static bool write_over_an_input(npu_core_plan *plan)
 {
-    for (npu_task *task = plan->schedule.tasks.items; task < NPU_END(plan->schedule.tasks);
+    for (npu_block_task *task = plan->schedule.tasks.items; task < NPU_END(plan->schedule.tasks);
          task++) {
         npu_home *in = home_of(plan, task, 0, true), *out = home_of(plan, task, NPU_OUTPUT, true);
         if (in && out && in != out && plan->work.graph.ops.items[task->op].kind != NPU_IR_MAP) {
@@ -78,12 +79,12 @@ static bool load_over_a_result(npu_core_plan *plan)
 {
     for (npu_load *load = plan->schedule.loads.items; load < NPU_END(plan->schedule.loads);
          load++) {
-        npu_task *task = &plan->schedule.tasks.items[load->task];
+        npu_block_task *task = &plan->schedule.tasks.items[load->task];
         npu_home *out = home_of(plan, task, NPU_OUTPUT, true);
         if (!out || !load->transfers)
             continue;
-        for (npu_task *each = task; each < NPU_END(plan->schedule.tasks) && each->op == task->op;
-             each++)
+        for (npu_block_task *each = task;
+             each < NPU_END(plan->schedule.tasks) && each->op == task->op; each++)
             each->copies[load->operand] = (int32_t)out->ocm_address;
         return true;
     }
@@ -94,7 +95,7 @@ static bool load_late(npu_core_plan *plan)
 {
     if (!plan->issues.count)
         return false;
-    npu_issue *last = NPU_END(plan->issues) - 1;
+    npu_load_issue *last = NPU_END(plan->issues) - 1;
     last->before_task = last->load->task + 1;
     return last->load->transfers;
 }
@@ -102,7 +103,7 @@ static bool load_late(npu_core_plan *plan)
 static bool load_before_a_barrier(npu_core_plan *plan)
 {
     const npu_ir_graph *graph = &plan->work.graph;
-    for (npu_issue *issue = plan->issues.items; issue < NPU_END(plan->issues); issue++) {
+    for (npu_load_issue *issue = plan->issues.items; issue < NPU_END(plan->issues); issue++) {
         int32_t op = plan->schedule.tasks.items[issue->load->task].op;
         int32_t buffer = npu_op_access(&graph->ops.items[op], issue->load->operand)->buffer;
         if (issue->load->transfers && graph->buffers.items[buffer].kind == NPU_IR_OUTPUT &&
