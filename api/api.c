@@ -107,12 +107,6 @@ const char *npu_api_printable(npu_scope *scope, const char *text)
     return npu_text_string(&out);
 }
 
-void npu_check_in(npu_scope *scope, npu_status status, const char *context)
-{
-    if (status != NPU_OK)
-        npu_check(scope, npu_error_context(scope->err, "%s", context));
-}
-
 void npu_check_call(npu_scope *scope, gpnpu_status status, const gpnpu_error *cause)
 {
     if (status != GPNPU_OK)

@@ -29,9 +29,6 @@ gpnpu_status npu_api_result(npu_status status, const npu_error *cause, gpnpu_err
 /* Throws unless the format is text or Markdown. */
 npu_style npu_api_style(npu_scope *scope, gpnpu_format format);
 
-/* Throws, with "CONTEXT: " in front, unless `status` is NPU_OK. */
-void npu_check_in(npu_scope *scope, npu_status status, const char *context);
-
 /* Throws unless `status`, from a public function that was given `cause`, is GPNPU_OK. */
 void npu_check_call(npu_scope *scope, gpnpu_status status, const gpnpu_error *cause);
 

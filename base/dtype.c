@@ -7,26 +7,36 @@
 
 typedef struct {
     const char *name;
-    int bytes;
+    int bits;
     bool is_float;
     int64_t min, max;
 } traits;
 
 static const traits TRAITS[] = {
     [NPU_NO_TYPE] = {"unknown", 0, false, 0, 0},
-    [NPU_F32] = {"float32", 4, true, 0, 0},
-    [NPU_U8] = {"uint8", 1, false, 0, UINT8_MAX},
-    [NPU_I8] = {"int8", 1, false, INT8_MIN, INT8_MAX},
-    [NPU_U16] = {"uint16", 2, false, 0, UINT16_MAX},
-    [NPU_I16] = {"int16", 2, false, INT16_MIN, INT16_MAX},
-    [NPU_I32] = {"int32", 4, false, INT32_MIN, INT32_MAX},
-    [NPU_I64] = {"int64", 8, false, INT64_MIN, INT64_MAX},
-    [NPU_BOOL] = {"bool", 1, false, 0, 1},
-    [NPU_F16] = {"float16", 2, true, 0, 0},
-    [NPU_F64] = {"float64", 8, true, 0, 0},
-    [NPU_U32] = {"uint32", 4, false, 0, UINT32_MAX},
-    [NPU_U64] = {"uint64", 8, false, 0, INT64_MAX},
-    [NPU_BF16] = {"bfloat16", 2, true, 0, 0},
+    [NPU_F32] = {"float32", 32, true, 0, 0},
+    [NPU_U8] = {"uint8", 8, false, 0, UINT8_MAX},
+    [NPU_I8] = {"int8", 8, false, INT8_MIN, INT8_MAX},
+    [NPU_U16] = {"uint16", 16, false, 0, UINT16_MAX},
+    [NPU_I16] = {"int16", 16, false, INT16_MIN, INT16_MAX},
+    [NPU_I32] = {"int32", 32, false, INT32_MIN, INT32_MAX},
+    [NPU_I64] = {"int64", 64, false, INT64_MIN, INT64_MAX},
+    [NPU_BOOL] = {"bool", 8, false, 0, 1},
+    [NPU_F16] = {"float16", 16, true, 0, 0},
+    [NPU_F64] = {"float64", 64, true, 0, 0},
+    [NPU_U32] = {"uint32", 32, false, 0, UINT32_MAX},
+    [NPU_U64] = {"uint64", 64, false, 0, INT64_MAX},
+    [NPU_BF16] = {"bfloat16", 16, true, 0, 0},
+    [NPU_F8_E4M3] = {"float8e4m3fn", 8, true, 0, 0},
+    [NPU_F8_E4M3_UZ] = {"float8e4m3fnuz", 8, true, 0, 0},
+    [NPU_F8_E5M2] = {"float8e5m2", 8, true, 0, 0},
+    [NPU_F8_E5M2_UZ] = {"float8e5m2fnuz", 8, true, 0, 0},
+    [NPU_U4] = {"uint4", 4, false, 0, 15},
+    [NPU_I4] = {"int4", 4, false, -8, 7},
+    [NPU_F4_E2M1] = {"float4e2m1", 4, true, 0, 0},
+    [NPU_F8_E8M0] = {"float8e8m0", 8, true, 0, 0},
+    [NPU_U2] = {"uint2", 2, false, 0, 3},
+    [NPU_I2] = {"int2", 2, false, -2, 1},
 };
 
 static const traits *traits_of(npu_dtype type)
@@ -34,9 +44,14 @@ static const traits *traits_of(npu_dtype type)
     return (size_t)type < NPU_COUNT(TRAITS) && TRAITS[type].name ? &TRAITS[type] : TRAITS;
 }
 
+int npu_dtype_bits(npu_dtype type)
+{
+    return traits_of(type)->bits;
+}
+
 int npu_dtype_bytes(npu_dtype type)
 {
-    return traits_of(type)->bytes;
+    return type <= NPU_BF16 ? npu_dtype_bits(type) / 8 : 0;
 }
 
 const char *npu_dtype_name(npu_dtype type)

@@ -21,9 +21,23 @@ typedef enum {
     NPU_U32 = 12,
     NPU_U64 = 13,
     NPU_BF16 = 16,
+    /* A graph can name these, but nothing computes with them. */
+    NPU_F8_E4M3 = 17,
+    NPU_F8_E4M3_UZ = 18,
+    NPU_F8_E5M2 = 19,
+    NPU_F8_E5M2_UZ = 20,
+    NPU_U4 = 21,
+    NPU_I4 = 22,
+    NPU_F4_E2M1 = 23,
+    NPU_F8_E8M0 = 24,
+    NPU_U2 = 25,
+    NPU_I2 = 26,
 } npu_dtype;
 
-/* 0 for a value that is not one of the types above. */
+/* As stored. 0 for a value that is not one of the types above. */
+int npu_dtype_bits(npu_dtype type);
+
+/* 0 for any that gpnpu does not compute with. */
 int npu_dtype_bytes(npu_dtype type);
 /* As numpy spells it: "float32". */
 const char *npu_dtype_name(npu_dtype type);

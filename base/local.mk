@@ -11,6 +11,7 @@ libnpu_la_SOURCES += base/half.h
 libnpu_la_SOURCES += base/json.h base/json_read.c base/json_write.c
 libnpu_la_SOURCES += base/math.h
 libnpu_la_SOURCES += base/module.c base/module.h
+libnpu_la_SOURCES += base/names.c base/names.h
 libnpu_la_SOURCES += base/npy.c base/npy.h
 libnpu_la_SOURCES += base/processors.h
 libnpu_la_SOURCES += base/sanitizer.h

@@ -2,21 +2,28 @@
 
 #include <string.h>
 
-static npu_status run_in(npu_arena *arena, npu_error *err, void (*body)(npu_scope *, void *),
-                         void *user)
+static npu_status catch_from(npu_scope *scope, void (*body)(npu_scope *, void *), void *user)
 {
-    npu_scope scope = {.arena = arena, .err = err};
-    if (setjmp(scope.abandon))
-        return err->status;
-    body(&scope, user);
+    if (setjmp(scope->abandon))
+        return scope->err->status;
+    body(scope, user);
     return NPU_OK;
+}
+
+npu_status npu_scope_try(npu_scope *scope, void (*body)(npu_scope *, void *), void *user)
+{
+    npu_scope outer = *scope;
+    npu_status status = catch_from(scope, body, user);
+    *scope = outer;
+    return status;
 }
 
 npu_status npu_scope_run(npu_arena *arena, npu_error *err, void (*body)(npu_scope *, void *),
                          void *user)
 {
     npu_arena temporary = {0};
-    npu_status status = run_in(arena ? arena : &temporary, err, body, user);
+    npu_status status =
+        catch_from(&(npu_scope){.arena = arena ? arena : &temporary, .err = err}, body, user);
     npu_arena_free(&temporary);
     return status;
 }
@@ -40,6 +47,12 @@ void npu_check(npu_scope *scope, npu_status status)
 {
     if (status != NPU_OK)
         longjmp(scope->abandon, 1);
+}
+
+void npu_check_in(npu_scope *scope, npu_status status, const char *context)
+{
+    if (status != NPU_OK)
+        npu_check(scope, npu_error_context(scope->err, "%s", context));
 }
 
 void *npu_alloc(npu_scope *scope, size_t count, size_t size)

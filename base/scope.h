@@ -18,6 +18,9 @@ typedef struct {
 npu_status npu_scope_run(npu_arena *arena, npu_error *err, void (*body)(npu_scope *, void *),
                          void *user);
 
+/* The same within a scope, which stays the one that `body` allocates from and throws to. */
+npu_status npu_scope_try(npu_scope *scope, void (*body)(npu_scope *, void *), void *user);
+
 _Noreturn void npu_throw(npu_scope *scope, npu_status status, const char *format, ...)
     NPU_PRINTF(3, 4);
 
@@ -25,6 +28,8 @@ _Noreturn void npu_throw_memory(npu_scope *scope);
 
 /* Throws unless `status`, from a call that was given `scope->err`, is NPU_OK. */
 void npu_check(npu_scope *scope, npu_status status);
+/* The same, with "CONTEXT: " in front. */
+void npu_check_in(npu_scope *scope, npu_status status, const char *context);
 
 /* These throw when the host has no room. New memory is zeroed. */
 void *npu_alloc(npu_scope *scope, size_t count, size_t size) __attribute__((returns_nonnull));

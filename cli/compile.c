@@ -5,7 +5,9 @@
 
 static const cli_option output_options[] = {
     {"output", 'o', "FILE", "Where to write; for text, else standard output", CLI_FOR_COMMAND},
-    {"emit", 0, "KIND", "elf (the default), or ir or asm as text", CLI_FOR_COMMAND, "elf ir asm"},
+    {"emit", 0, "KIND", "elf (the default), or graph, ir or asm as text", CLI_FOR_COMMAND,
+     "elf graph ir asm"},
+    {"after", 0, "PASS", "The last pass for --emit graph, such as infer", CLI_FOR_COMMAND},
     {0},
 };
 
@@ -16,7 +18,7 @@ static int read_kind(gpnpu_emit *kind, const char *name)
     for (*kind = GPNPU_EMIT_ELF; *kind <= GPNPU_EMIT_ASM; ++*kind)
         if (!name || strcasecmp(name, names[*kind]) == 0)
             return CLI_SUCCESS;
-    return cli_refuse("--emit: found '%s'; expected elf, ir or asm", name);
+    return cli_refuse("--emit: found '%s'; expected graph, elf, ir or asm", name);
 }
 
 static int write_program(cli_session *session, gpnpu_emit kind, const char *path)
@@ -27,11 +29,24 @@ static int write_program(cli_session *session, gpnpu_emit kind, const char *path
     return cli_check(session, gpnpu_program_write(session->program, kind, path, &session->error));
 }
 
+static int write_graph(cli_session *session, const cli_arguments *arguments, const char *path)
+{
+    CLI_TRY(cli_open_model(session, arguments));
+    CLI_TRY(cli_claim(session, GPNPU_OUTPUT_FILE, path));
+    return cli_check(session,
+                     gpnpu_model_write_graph(session->model, session->inputs, session->options,
+                                             cli_value(arguments, "after"), path, &session->error));
+}
+
 static int compile(cli_session *session, const cli_arguments *arguments)
 {
+    const char *name = cli_value(arguments, "emit"), *path = cli_value(arguments, "output");
+    if (name && strcasecmp(name, "graph") == 0)
+        return write_graph(session, arguments, path ? path : "-");
+    if (cli_value(arguments, "after"))
+        return cli_refuse("--after is for --emit graph");
     gpnpu_emit kind;
-    CLI_TRY(read_kind(&kind, cli_value(arguments, "emit")));
-    const char *path = cli_value(arguments, "output");
+    CLI_TRY(read_kind(&kind, name));
     if (!path && kind == GPNPU_EMIT_ELF)
         return cli_refuse("compile needs a file to write: -o model.elf");
     path = path ? path : "-";
@@ -51,7 +66,8 @@ const cli_command cli_compile = {
     .summary = "Compile a model to a self-contained ELF file",
     .details = "The file holds the code, the weights and the IR, and runs on any hardware.",
     .examples = "  gpnpu compile model.onnx -o model.elf --product QC-N --ocm-size 2MB\n"
-                "  gpnpu compile zoo:resnet18 --emit ir\n",
+                "  gpnpu compile zoo:resnet18 --emit ir\n"
+                "  gpnpu compile model.onnx --emit graph --after infer\n",
     .groups = {{"Options", output_options},
                {NULL, cli_compile_options},
                {"Hardware", cli_hardware_options}},

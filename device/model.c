@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "compiler/frontend/onnx/write.h"
 #include "device/call.h"
 #include "runtime/options.h"
 #include "runtime/seeded.h"
@@ -15,7 +16,7 @@ typedef struct {
     const void *arguments;
 
     gpnpu_device_model *model;
-    const gpnpu_model *graph;
+    const gpnpu_model *source_model;
 } loading;
 
 static void destroy_model(void *object)
@@ -37,7 +38,7 @@ static void compile(npu_scope *scope, void *user)
     const loading *call = user;
     npu_hw one_core = call->device->hw;
     one_core.structure.num_cores = 1;
-    npu_program_make(scope, &call->model->program, call->graph, &one_core, call->shapes,
+    npu_program_make(scope, &call->model->program, call->source_model, &one_core, call->shapes,
                      npu_options_or_default(call->options), NULL);
     call->device->compilations++;
 }
@@ -77,12 +78,12 @@ static void *load(npu_scope *scope, const void *arguments)
     begin_model(scope, &call);
     gpnpu_error cause;
     npu_check_call(scope, gpnpu_model_open(&call.model->opened, call.source, &cause), &cause);
-    call.graph = call.model->opened;
-    if (call.graph->trace || call.graph->stand_alone)
+    call.source_model = call.model->opened;
+    if (call.source_model->trace || call.source_model->stand_alone)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "%s is not a model; expected an ONNX file, a compiled model or zoo:NAME",
                   call.source);
-    if (call.graph->compiled && call.graph->compiled->info.steady_state)
+    if (call.source_model->compiled && call.source_model->compiled->info.steady_state)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "%s: a job starts with an empty OCM; compile it without --steady-state",
                   call.source);
@@ -114,12 +115,12 @@ const gpnpu_program *gpnpu_device_model_program(const gpnpu_device_model *model)
 static void build(npu_scope *scope, void *user)
 {
     loading *call = user;
-    npu_builder builder = {.scope = scope};
-    gpnpu_model *graph = NPU_NEW(scope, gpnpu_model, 1);
-    graph->source = call->recipe(&builder, call->arguments);
-    graph->onnx = npu_build_model(&builder, graph->source, "");
-    graph->inputs = npu_onnx_inputs(scope, graph->onnx, &graph->input_count);
-    call->graph = graph;
+    npu_graph *graph = npu_graph_new(scope, "", NPU_BUILT_OPSET);
+    gpnpu_model *model = NPU_NEW(scope, gpnpu_model, 1);
+    model->source = graph->name = call->recipe(graph, call->arguments);
+    graph->header.hash = npu_onnx_hash(scope, graph);
+    npu_model_set_graph(scope, model, graph);
+    call->source_model = model;
 }
 
 gpnpu_device_model *npu_built_model(npu_scope *scope, gpnpu_device *device,
@@ -131,7 +132,7 @@ gpnpu_device_model *npu_built_model(npu_scope *scope, gpnpu_device *device,
     gpnpu_device_model **cache = device->cache;
     size_t place = 0;
     while (place < NPU_CACHED_MODELS && cache[place] &&
-           cache[place]->program.model->onnx->hash != call.graph->onnx->hash)
+           cache[place]->program.model->graph->header.hash != call.source_model->graph->header.hash)
         place++;
     if (place == NPU_CACHED_MODELS || !cache[place]) {
         in_program_arena(scope, compile, &call);

@@ -2,7 +2,7 @@
 #ifndef NPU_DEVICE_MODEL_H
 #define NPU_DEVICE_MODEL_H
 
-#include "compiler/zoo/builder.h"
+#include "compiler/graph/build.h"
 #include "device/device.h"
 #include "runtime/program.h"
 
@@ -14,7 +14,7 @@ struct gpnpu_device_model {
 };
 
 /* Adds a graph's inputs, nodes and outputs, and gives its name. */
-typedef const char *npu_graph_recipe(npu_builder *builder, const void *arguments);
+typedef const char *npu_graph_recipe(npu_graph *graph, const void *arguments);
 
 /* The model of that graph, from the device's cache if it is there. The scope's arena keeps it. */
 gpnpu_device_model *npu_built_model(npu_scope *scope, gpnpu_device *device,

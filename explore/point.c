@@ -100,8 +100,8 @@ static void record_failure(npu_scope *scope, void *user)
     const npu_ir_graph *graph = job->model->shared.graph;
     npu_program_info info = model->compiled
                                 ? model->compiled->info
-                                : (npu_program_info){.model_name = model->onnx->name,
-                                                     .model_hash = model->onnx->hash,
+                                : (npu_program_info){.model_name = model->graph->name,
+                                                     .model_hash = model->graph->header.hash,
                                                      .batch_size = graph ? graph->batch_size : 1};
     npu_run_identity identity = {
         .model_path = model->source,

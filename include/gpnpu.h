@@ -244,6 +244,12 @@ typedef enum { GPNPU_EMIT_ELF, GPNPU_EMIT_IR, GPNPU_EMIT_ASM } gpnpu_emit;
 GPNPU_API gpnpu_status gpnpu_program_write(gpnpu_program *program, gpnpu_emit what,
                                            const char *path, gpnpu_error *err);
 
+/* Writes the model's graph as text, after the compiler's pass of that name, or after the last for
+ * NULL. The text is for people, and may change. */
+GPNPU_API gpnpu_status gpnpu_model_write_graph(const gpnpu_model *model, const gpnpu_inputs *inputs,
+                                               const gpnpu_options *options, const char *pass,
+                                               const char *path, gpnpu_error *err);
+
 /* ---- Kernels. A launch becomes a model, which is compiled and run like any other. ---- */
 
 typedef struct gpnpu_module gpnpu_module;

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/elements.h"
-#include "compiler/onnx/names.h"
+#include "base/names.h"
 #include "inputs/inputs.h"
 
 enum { LISTED_INPUTS = 16 };

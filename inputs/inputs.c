@@ -5,7 +5,7 @@
 #include "base/elements.h"
 #include "base/file.h"
 #include "base/npy.h"
-#include "compiler/onnx/import.h"
+#include "compiler/frontend/onnx/read.h"
 #include "image/decode.h"
 
 gpnpu_status gpnpu_inputs_create(gpnpu_inputs **out, gpnpu_error *err)

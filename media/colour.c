@@ -27,13 +27,12 @@ static yuv_range range_of(gpnpu_pixel_format format)
                                          : (yuv_range){0, 1, 1};
 }
 
-static npu_picture_term with(npu_builder *b, const char *type, npu_picture_term x, float value)
+static npu_picture_term with(npu_graph *b, const char *type, npu_picture_term x, float value)
 {
     return NPU_APPLY(b, type, x, npu_graph_number(b, value));
 }
 
-static npu_picture_term weighted_sum(npu_builder *b, channels x, const float weights[3],
-                                     float offset)
+static npu_picture_term weighted_sum(npu_graph *b, channels x, const float weights[3], float offset)
 {
     npu_picture_term sum = npu_graph_number(b, offset);
     for (int c = 0; c < 3; c++)
@@ -42,7 +41,7 @@ static npu_picture_term weighted_sum(npu_builder *b, channels x, const float wei
     return sum;
 }
 
-static channels yuv_to_rgb(npu_builder *b, channels yuv, yuv_range range)
+static channels yuv_to_rgb(npu_graph *b, channels yuv, yuv_range range)
 {
     float y = 1 / range.luma_scale;
     float u = 2 * (1 - BLUE) / range.chroma_scale, v = 2 * (1 - RED) / range.chroma_scale;
@@ -56,7 +55,7 @@ static channels yuv_to_rgb(npu_builder *b, channels yuv, yuv_range range)
     return rgb;
 }
 
-static channels rgb_to_yuv(npu_builder *b, channels rgb, yuv_range range)
+static channels rgb_to_yuv(npu_graph *b, channels rgb, yuv_range range)
 {
     float y = range.luma_scale;
     float u = range.chroma_scale / (2 * (1 - BLUE)), v = range.chroma_scale / (2 * (1 - RED));
@@ -71,7 +70,7 @@ static channels rgb_to_yuv(npu_builder *b, channels rgb, yuv_range range)
 
 /* With the hue in sixths of a turn, a channel is full within one of its own hue, and least beyond
  * two. */
-static channels hsv_to_rgb(npu_builder *b, channels hsv)
+static channels hsv_to_rgb(npu_graph *b, channels hsv)
 {
     npu_picture_term sixths = with(b, "Mul", hsv.of[0], 6 / WHITE);
     npu_picture_term chroma = NPU_APPLY(b, "Mul", with(b, "Mul", hsv.of[1], 1 / WHITE), hsv.of[2]);
@@ -87,7 +86,7 @@ static channels hsv_to_rgb(npu_builder *b, channels hsv)
     return rgb;
 }
 
-static channels rgb_to_hsv(npu_builder *b, channels rgb)
+static channels rgb_to_hsv(npu_graph *b, channels rgb)
 {
     const float tiny = 1e-6F; /* greys divide 0 by this */
     npu_picture_term most = npu_graph_apply(b, "Max", NPU_NAMES(rgb.of[0], rgb.of[1], rgb.of[2]));
@@ -108,36 +107,36 @@ static channels rgb_to_hsv(npu_builder *b, channels rgb)
 }
 
 /* Each chroma sample serves its four pixels. */
-static npu_picture_term widen(npu_builder *b, npu_picture_term x, const npu_plane *plane,
+static npu_picture_term widen(npu_graph *b, npu_picture_term x, const npu_plane *plane,
                               const npu_plane *luma)
 {
     x = NPU_APPLY(b, "Resize", x, "", "",
-                  npu_graph_ints(b, NPU_SHAPE(2 * plane->height, 2 * plane->width, 1)));
+                  npu_graph_ints(b, NPU_DIMS(2 * plane->height, 2 * plane->width, 1)));
     return npu_graph_slice(b, npu_graph_slice(b, x, 0, 0, luma->height), 1, 0, luma->width);
 }
 
 /* The mean of each four pixels, or of those at an odd edge. */
-static npu_picture_term halve(npu_builder *b, npu_picture_term x, const npu_plane *plane,
+static npu_picture_term halve(npu_graph *b, npu_picture_term x, const npu_plane *plane,
                               const npu_plane *luma)
 {
-    x = npu_graph_reshape(b, x, NPU_SHAPE(1, 1, luma->height, luma->width));
+    x = npu_graph_reshape(b, x, NPU_DIMS(1, 1, luma->height, luma->width));
     x = NPU_APPLY(b, "AveragePool", x);
-    npu_build_ints(b, "kernel_shape", 2, 2);
-    npu_build_ints(b, "strides", 2, 2);
-    npu_build_list(b, "pads", NPU_SHAPE(0, 0, luma->height % 2, luma->width % 2));
-    return npu_graph_reshape(b, x, NPU_SHAPE(plane->height, plane->width, 1));
+    npu_set_dims(npu_latest(b), "kernel_shape", NPU_DIMS(2, 2));
+    npu_set_dims(npu_latest(b), "strides", NPU_DIMS(2, 2));
+    npu_set_dims(npu_latest(b), "pads", NPU_DIMS(0, 0, luma->height % 2, luma->width % 2));
+    return npu_graph_reshape(b, x, NPU_DIMS(plane->height, plane->width, 1));
 }
 
-static npu_picture_term interleave(npu_builder *b, channels x, const npu_plane *plane)
+static npu_picture_term interleave(npu_graph *b, channels x, const npu_plane *plane)
 {
     npu_picture_term planar = npu_graph_concat(b, 0, x.of[0], x.of[1], x.of[2]);
-    planar = npu_graph_reshape(b, planar, NPU_SHAPE(3, plane->height, plane->width));
+    planar = npu_graph_reshape(b, planar, NPU_DIMS(3, plane->height, plane->width));
     npu_picture_term pixels = NPU_APPLY(b, "Transpose", planar);
-    npu_build_list(b, "perm", NPU_SHAPE(1, 2, 0));
+    npu_set_dims(npu_latest(b), "perm", NPU_DIMS(1, 2, 0));
     return pixels;
 }
 
-static channels read_rgb(npu_builder *b, const gpnpu_picture *picture)
+static channels read_rgb(npu_graph *b, const gpnpu_picture *picture)
 {
     npu_planes layout = npu_picture_planes(b->scope, picture);
     npu_picture_term planes[NPU_MAX_PLANES];
@@ -157,7 +156,7 @@ static channels read_rgb(npu_builder *b, const gpnpu_picture *picture)
     return picture->format == GPNPU_PIXELS_HSV ? hsv_to_rgb(b, x) : x;
 }
 
-static void write_rgb(npu_builder *b, const gpnpu_picture *picture, channels x)
+static void write_rgb(npu_graph *b, const gpnpu_picture *picture, channels x)
 {
     npu_planes layout = npu_picture_planes(b->scope, picture);
     bool interleaved = layout.planes[0].channels > 1;
@@ -185,7 +184,7 @@ typedef struct {
     const gpnpu_normalization *how;
 } request;
 
-static const char *build_conversion(npu_builder *b, const void *arguments)
+static const char *build_conversion(npu_graph *b, const void *arguments)
 {
     const request *call = arguments;
     if (call->source->format != call->target->format) {
@@ -217,7 +216,7 @@ gpnpu_status gpnpu_media_convert(const gpnpu_picture *target, const gpnpu_pictur
     return npu_picture_call(source, convert, &(request){source, stream, .target = target}, err);
 }
 
-static const char *build_normalization(npu_builder *b, const void *arguments)
+static const char *build_normalization(npu_graph *b, const void *arguments)
 {
     const request *call = arguments;
     const gpnpu_normalization *how = call->how;
@@ -235,15 +234,15 @@ static const char *build_normalization(npu_builder *b, const void *arguments)
     npu_picture_term planes[NPU_MAX_PLANES];
     npu_graph_read(b, "source", &layout, planes);
     npu_picture_term x = planes[0];
-    npu_shape by_channel = how->channels_last ? NPU_SHAPE(count) : NPU_SHAPE(count, 1, 1);
+    npu_shape by_channel = how->channels_last ? NPU_DIMS(count) : NPU_DIMS(count, 1, 1);
     if (!how->channels_last) {
         x = NPU_APPLY(b, "Transpose", x);
-        npu_build_list(b, "perm", NPU_SHAPE(CHANNEL_AXIS, 0, 1));
+        npu_set_dims(npu_latest(b), "perm", NPU_DIMS(CHANNEL_AXIS, 0, 1));
     }
     x = npu_graph_cast(b, x, NPU_F32);
     x = NPU_APPLY(b, "Mul", x, npu_graph_floats(b, by_channel, scales));
     x = NPU_APPLY(b, "Add", x, npu_graph_floats(b, by_channel, offsets));
-    npu_build_result(b, npu_graph_cast(b, x, (npu_dtype)how->type));
+    npu_build_output(b, npu_graph_cast(b, x, (npu_dtype)how->type), NPU_NO_TYPE, (npu_shape){0});
     return "normalize";
 }
 

@@ -23,91 +23,89 @@ static plane_box in_plane(gpnpu_box box, const npu_plane *plane)
                        {npu_ceil_div(box.height, step), npu_ceil_div(box.width, step)}};
 }
 
-static npu_picture_term along(npu_builder *builder, npu_picture_term x, plane_box box, int axis)
+static npu_picture_term along(npu_graph *graph, npu_picture_term x, plane_box box, int axis)
 {
-    return npu_graph_slice(builder, x, axis, box.start[axis], box.start[axis] + box.size[axis]);
+    return npu_graph_slice(graph, x, axis, box.start[axis], box.start[axis] + box.size[axis]);
 }
 
 /* The position is summed step by step, as in Pillow, so that a tie falls the same way. */
-static npu_picture_term pick(npu_builder *builder, npu_picture_term x, int axis, int64_t from,
+static npu_picture_term pick(npu_graph *graph, npu_picture_term x, int axis, int64_t from,
                              int64_t to)
 {
-    int32_t *indices = NPU_NEW(builder->scope, int32_t, (size_t)to);
+    int32_t *indices = NPU_NEW(graph->scope, int32_t, (size_t)to);
     double step = (double)from / (double)to, position = step / 2;
     for (int64_t i = 0; i < to; i++) {
         indices[i] = (int32_t)npu_min((int64_t)position, from - 1);
         position += step;
     }
-    x = NPU_APPLY(builder, "Gather", x,
-                  npu_graph_constant(builder, NPU_I32, NPU_SHAPE(to), indices));
-    npu_build_int(builder, "axis", axis);
+    x = NPU_APPLY(graph, "Gather", x, npu_graph_constant(graph, NPU_I32, NPU_DIMS(to), indices));
+    npu_set_int(npu_latest(graph), "axis", axis);
     return x;
 }
 
-static npu_picture_term interpolate(npu_builder *builder, npu_picture_term x, int axis, int64_t to,
+static npu_picture_term interpolate(npu_graph *graph, npu_picture_term x, int axis, int64_t to,
                                     gpnpu_filter filter)
 {
-    x = NPU_APPLY(builder, "Resize", x, "", "", npu_graph_ints(builder, NPU_SHAPE(to)));
-    npu_build_ints(builder, "axes", axis, 1);
-    npu_build_text(builder, "mode", filter == GPNPU_FILTER_BICUBIC ? "cubic" : "linear");
-    npu_build_float(builder, "cubic_coeff_a", -0.5F);
-    npu_build_int(builder, "antialias", filter != GPNPU_FILTER_LINEAR);
-    npu_build_int(builder, "exclude_outside", 1);
+    x = NPU_APPLY(graph, "Resize", x, "", "", npu_graph_ints(graph, NPU_DIMS(to)));
+    npu_set_dims(npu_latest(graph), "axes", NPU_DIMS(axis));
+    npu_set_text(npu_latest(graph), "mode", filter == GPNPU_FILTER_BICUBIC ? "cubic" : "linear");
+    npu_set_float(npu_latest(graph), "cubic_coeff_a", -0.5F);
+    npu_set_int(npu_latest(graph), "antialias", filter != GPNPU_FILTER_LINEAR);
+    npu_set_int(npu_latest(graph), "exclude_outside", 1);
     return x;
 }
 
 /* Columns are gathered a pixel at a time, so they are done while there are fewest rows. Pillow
  * mostly does them first and clips in between, which only bicubic's overshoot can show. */
-static npu_picture_term resize(npu_builder *builder, npu_picture_term x, plane_box from,
-                               plane_box to, gpnpu_filter filter)
+static npu_picture_term resize(npu_graph *graph, npu_picture_term x, plane_box from, plane_box to,
+                               gpnpu_filter filter)
 {
     bool rows_first = to.size[ROWS] < from.size[ROWS] && filter != GPNPU_FILTER_BICUBIC;
     bool rounds_once = filter == GPNPU_FILTER_LINEAR;
     if (rounds_once)
-        x = NPU_APPLY(builder, "DequantizeLinear", x, npu_graph_number(builder, 1));
+        x = NPU_APPLY(graph, "DequantizeLinear", x, npu_graph_number(graph, 1));
     for (int pass = 0; pass < 2; pass++) {
         int axis = rows_first ? pass : 1 - pass;
         if (from.size[axis] == to.size[axis])
             continue;
-        x = filter == GPNPU_FILTER_NEAREST ? pick(builder, x, axis, from.size[axis], to.size[axis])
-                                           : interpolate(builder, x, axis, to.size[axis], filter);
+        x = filter == GPNPU_FILTER_NEAREST ? pick(graph, x, axis, from.size[axis], to.size[axis])
+                                           : interpolate(graph, x, axis, to.size[axis], filter);
     }
-    return rounds_once ? npu_graph_round(builder, x) : x;
+    return rounds_once ? npu_graph_round(graph, x) : x;
 }
 
 /* `middle`, with what `whole` has on either side of the box along one axis. */
-static npu_picture_term surround(npu_builder *builder, npu_picture_term middle,
-                                 npu_picture_term whole, int64_t length, plane_box box, int axis)
+static npu_picture_term surround(npu_graph *graph, npu_picture_term middle, npu_picture_term whole,
+                                 int64_t length, plane_box box, int axis)
 {
     int64_t start = box.start[axis], end = start + box.size[axis];
-    npu_picture_term before = start ? npu_graph_slice(builder, whole, axis, 0, start) : NULL;
-    npu_picture_term after =
-        end < length ? npu_graph_slice(builder, whole, axis, end, length) : NULL;
-    return npu_graph_concat(builder, axis, before, middle, after);
+    npu_picture_term before = start ? npu_graph_slice(graph, whole, axis, 0, start) : NULL;
+    npu_picture_term after = end < length ? npu_graph_slice(graph, whole, axis, end, length) : NULL;
+    return npu_graph_concat(graph, axis, before, middle, after);
 }
 
-static const char *build_paste(npu_builder *builder, const void *arguments)
+static const char *build_paste(npu_graph *graph, const void *arguments)
 {
     const paste *call = arguments;
-    npu_planes source = npu_picture_planes(builder->scope, call->source);
-    npu_planes target = npu_picture_planes(builder->scope, call->target);
+    npu_planes source = npu_picture_planes(graph->scope, call->source);
+    npu_planes target = npu_picture_planes(graph->scope, call->target);
     npu_picture_term planes[NPU_MAX_PLANES], kept[NPU_MAX_PLANES] = {0};
-    builder->opset = ANTIALIAS_OPSET;
-    npu_graph_read(builder, "source", &source, planes);
+    graph->header.opsets.items[0].version = ANTIALIAS_OPSET;
+    npu_graph_read(graph, "source", &source, planes);
     if (call->to.width < call->target->width || call->to.height < call->target->height)
-        npu_graph_read(builder, "target", &target, kept);
+        npu_graph_read(graph, "target", &target, kept);
     for (int i = 0; i < source.count; i++) {
         const npu_plane *plane = &target.planes[i];
         plane_box from = in_plane(call->from, plane), to = in_plane(call->to, plane);
-        npu_picture_term x = along(builder, along(builder, planes[i], from, ROWS), from, COLUMNS);
-        x = resize(builder, x, from, to, call->filter);
+        npu_picture_term x = along(graph, along(graph, planes[i], from, ROWS), from, COLUMNS);
+        x = resize(graph, x, from, to, call->filter);
         if (kept[i]) {
-            x = surround(builder, x, along(builder, kept[i], to, ROWS), plane->width, to, COLUMNS);
-            x = surround(builder, x, kept[i], plane->height, to, ROWS);
+            x = surround(graph, x, along(graph, kept[i], to, ROWS), plane->width, to, COLUMNS);
+            x = surround(graph, x, kept[i], plane->height, to, ROWS);
         }
         planes[i] = x;
     }
-    npu_graph_write(builder, &target, planes);
+    npu_graph_write(graph, &target, planes);
     return "crop_and_paste";
 }
 

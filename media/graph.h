@@ -8,34 +8,32 @@
 
 typedef const char *npu_picture_term;
 
-#define NPU_SHAPE(...)                                                                             \
-    ((npu_shape){sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), {__VA_ARGS__}})
-#define NPU_APPLY(builder, type, ...) npu_graph_apply(builder, type, NPU_NAMES(__VA_ARGS__))
+#define NPU_APPLY(graph, type, ...) npu_graph_apply(graph, type, NPU_NAMES(__VA_ARGS__))
 
-npu_picture_term npu_graph_apply(npu_builder *builder, const char *type,
+npu_picture_term npu_graph_apply(npu_graph *graph, const char *type,
                                  const npu_picture_term *inputs);
-npu_picture_term npu_graph_constant(npu_builder *builder, npu_dtype type, npu_shape shape,
+npu_picture_term npu_graph_constant(npu_graph *graph, npu_dtype type, npu_shape shape,
                                     const void *data);
-npu_picture_term npu_graph_floats(npu_builder *builder, npu_shape shape, const float *values);
-npu_picture_term npu_graph_number(npu_builder *builder, float value);
-npu_picture_term npu_graph_ints(npu_builder *builder, npu_shape values);
-npu_picture_term npu_graph_cast(npu_builder *builder, npu_picture_term x, npu_dtype type);
-npu_picture_term npu_graph_reshape(npu_builder *builder, npu_picture_term x, npu_shape shape);
-npu_picture_term npu_graph_slice(npu_builder *builder, npu_picture_term x, int axis, int64_t start,
+npu_picture_term npu_graph_floats(npu_graph *graph, npu_shape shape, const float *values);
+npu_picture_term npu_graph_number(npu_graph *graph, float value);
+npu_picture_term npu_graph_ints(npu_graph *graph, npu_shape values);
+npu_picture_term npu_graph_cast(npu_graph *graph, npu_picture_term x, npu_dtype type);
+npu_picture_term npu_graph_reshape(npu_graph *graph, npu_picture_term x, npu_shape shape);
+npu_picture_term npu_graph_slice(npu_graph *graph, npu_picture_term x, int axis, int64_t start,
                                  int64_t end);
 
 /* Floats to the nearest bytes. */
-npu_picture_term npu_graph_round(npu_builder *builder, npu_picture_term x);
+npu_picture_term npu_graph_round(npu_graph *graph, npu_picture_term x);
 
 /* Of those that are not NULL. */
-npu_picture_term npu_graph_concat(npu_builder *builder, int axis, npu_picture_term first,
+npu_picture_term npu_graph_concat(npu_graph *graph, int axis, npu_picture_term first,
                                   npu_picture_term second, npu_picture_term third);
 
 /* Adds a picture as an input, and gives its planes of bytes. */
-void npu_graph_read(npu_builder *builder, const char *name, const npu_planes *layout,
+void npu_graph_read(npu_graph *graph, const char *name, const npu_planes *layout,
                     npu_picture_term planes[NPU_MAX_PLANES]);
 /* Adds the output. */
-void npu_graph_write(npu_builder *builder, const npu_planes *layout,
+void npu_graph_write(npu_graph *graph, const npu_planes *layout,
                      const npu_picture_term planes[NPU_MAX_PLANES]);
 
 /* Runs a graph of one output on a core. Its inputs are the source, and then the target if it has

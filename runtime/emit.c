@@ -1,12 +1,15 @@
-/* Writing a program as an ELF file, IR or assembly. */
+/* Writing a program as an ELF file, IR or assembly, and a model as a graph. */
 #include "base/file.h"
 #include "compiler/backend/control_call.h"
+#include "compiler/graph/print.h"
 #include "compiler/ir/print.h"
 #include "compiler/ir/serialize.h"
 #include "guard/guard.h"
 #include "object/elf.h"
 #include "object/listing.h"
+#include "runtime/convert/prepare.h"
 #include "runtime/program.h"
+#include "runtime/sources.h"
 
 typedef struct {
     gpnpu_program *program;
@@ -70,4 +73,31 @@ gpnpu_status gpnpu_program_write(gpnpu_program *program, gpnpu_emit what, const 
     gpnpu_status status = npu_api_call(NULL, emit, &job, err);
     npu_output_abandon(&job.output);
     return status;
+}
+
+typedef struct {
+    const gpnpu_model *model;
+    const gpnpu_inputs *inputs;
+    const gpnpu_options *options;
+    const char *pass, *path;
+} graph_request;
+
+static void write_graph(npu_scope *scope, void *user)
+{
+    const graph_request *job = user;
+    npu_sources sources = {0};
+    npu_sources_gather(scope, &sources, job->model, NULL, job->inputs, job->options);
+    npu_guard_file(scope, &sources, job->path);
+    npu_text text = {.scope = scope};
+    npu_graph_print(&text,
+                    npu_prepare_until(scope, job->model, job->inputs, job->options, job->pass));
+    npu_check(scope, npu_file_write(job->path, text.data, text.size, scope->err));
+}
+
+gpnpu_status gpnpu_model_write_graph(const gpnpu_model *model, const gpnpu_inputs *inputs,
+                                     const gpnpu_options *options, const char *pass,
+                                     const char *path, gpnpu_error *err)
+{
+    graph_request job = {model, inputs, npu_options_or_default(options), pass, path};
+    return npu_api_call(NULL, write_graph, &job, err);
 }

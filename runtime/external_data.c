@@ -9,49 +9,37 @@ typedef struct {
     npu_names seen;
 } collector;
 
-static void add_tensor(collector *c, const Onnx__TensorProto *tensor)
+static void add_tensor(collector *c, const npu_edge *tensor)
 {
-    for (size_t i = 0; tensor && i < tensor->n_external_data; i++) {
-        char *key = tensor->external_data[i]->key, *file = tensor->external_data[i]->value;
-        if (!key || !file || !*file || strcmp(key, "location") != 0 ||
-            npu_names_find(&c->seen, file))
-            continue;
-        *npu_names_place(c->scope, &c->seen, file) = file;
-        const char *slash = strrchr(c->model_path, '/');
-        int folder_length = slash ? (int)(slash - c->model_path) + 1 : 0;
-        npu_sources_add(c->scope, c->sources, "the model's weights",
-                        npu_format(c->scope, "%.*s%s", folder_length, c->model_path, file));
-    }
-}
-
-static void add_sparse(collector *c, const Onnx__SparseTensorProto *sparse)
-{
-    if (!sparse)
+    const char *file = tensor->file ? tensor->file->location : "";
+    if (!*file || npu_names_find(&c->seen, file))
         return;
-    add_tensor(c, sparse->values);
-    add_tensor(c, sparse->indices);
+    *npu_names_place(c->scope, &c->seen, file) = c;
+    const char *slash = strrchr(c->model_path, '/');
+    int folder_length = slash ? (int)(slash - c->model_path) + 1 : 0;
+    npu_sources_add(c->scope, c->sources, "the model's weights",
+                    npu_format(c->scope, "%.*s%s", folder_length, c->model_path, file));
 }
 
-static void add_graph(collector *c, const Onnx__GraphProto *graph)
+static void add_graph(collector *c, const npu_graph *graph)
 {
-    for (size_t i = 0; i < graph->n_initializer; i++)
-        add_tensor(c, graph->initializer[i]);
-    for (size_t i = 0; i < graph->n_sparse_initializer; i++)
-        add_sparse(c, graph->sparse_initializer[i]);
-    for (size_t i = 0; i < graph->n_node; i++) {
-        for (size_t j = 0; j < graph->node[i]->n_attribute; j++) {
-            const Onnx__AttributeProto *attribute = graph->node[i]->attribute[j];
-            add_tensor(c, attribute->t);
-            add_sparse(c, attribute->sparse_tensor);
-            if (attribute->g)
-                add_graph(c, attribute->g);
+    for (size_t i = 0; i < graph->edges.count; i++)
+        add_tensor(c, graph->edges.items[i]);
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        npu_attributes attributes = graph->nodes.items[i]->attributes;
+        for (const npu_attribute *a = attributes.items; a < NPU_END(attributes); a++) {
+            if (a->kind == NPU_ATTRIBUTE_TENSOR && a->tensor)
+                add_tensor(c, a->tensor);
+            if (a->kind == NPU_ATTRIBUTE_GRAPH && a->graph)
+                add_graph(c, a->graph);
         }
     }
+    for (size_t i = 0; i < graph->header.functions.count; i++)
+        add_graph(c, graph->header.functions.items[i].body);
 }
 
-void npu_sources_add_external_data(npu_scope *scope, npu_sources *sources,
-                                   const npu_onnx_model *model)
+void npu_sources_add_external_data(npu_scope *scope, npu_sources *sources, const npu_graph *graph)
 {
-    if (model->path)
-        add_graph(&(collector){scope, sources, .model_path = model->path}, model->proto->graph);
+    if (graph->header.path)
+        add_graph(&(collector){scope, sources, .model_path = graph->header.path}, graph);
 }

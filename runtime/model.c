@@ -5,8 +5,9 @@
 
 #include "base/elements.h"
 #include "base/file.h"
+#include "compiler/frontend/open.h"
+#include "compiler/frontend/zoo/zoo.h"
 #include "compiler/ir/serialize.h"
-#include "compiler/zoo/zoo.h"
 #include "inputs/inputs.h"
 #include "object/elf.h"
 #include "object/elf_layout.h"
@@ -99,23 +100,30 @@ static bool map_if_compiled(npu_scope *scope, npu_bytes *file, const char *path)
     return named || is_compiled(*file);
 }
 
+void npu_model_set_graph(npu_scope *scope, gpnpu_model *model, const npu_graph *graph)
+{
+    model->graph = graph;
+    model->inputs = npu_graph_inputs(scope, graph);
+    model->input_count = graph->inputs.count;
+}
+
 static void open_model(npu_scope *scope, void *handle, const void *arguments)
 {
     gpnpu_model *model = handle;
     const char *source = model->source = npu_format(scope, "%s", (const char *)arguments);
     npu_bytes file;
     if (npu_zoo_name(source))
-        model->onnx = npu_zoo_open(scope, npu_zoo_name(source));
+        npu_model_set_graph(scope, model, npu_zoo_open(scope, npu_zoo_name(source)));
     else if (map_if_compiled(scope, &file, source))
         open_compiled(scope, model, file);
     else
-        model->onnx = npu_onnx_open(scope, source);
-    if (!model->onnx)
+        npu_model_set_graph(scope, model, npu_open_graph(scope, source));
+    if (!model->graph)
         return;
-    model->inputs = npu_onnx_inputs(scope, model->onnx, &model->input_count);
+
     if (!npu_zoo_name(source))
         npu_sources_add(scope, &model->sources, "the model", source);
-    npu_sources_add_external_data(scope, &model->sources, model->onnx);
+    npu_sources_add_external_data(scope, &model->sources, model->graph);
 }
 
 gpnpu_status gpnpu_model_open(gpnpu_model **out, const char *source, gpnpu_error *err)
@@ -135,8 +143,7 @@ static void open_memory(npu_scope *scope, void *handle, const void *arguments)
     gpnpu_model *model = handle;
     const named_bytes *file = arguments;
     model->source = npu_format(scope, "%s", file->name);
-    model->onnx = npu_onnx_parse(scope, model->source, file->bytes.data, file->bytes.size);
-    model->inputs = npu_onnx_inputs(scope, model->onnx, &model->input_count);
+    npu_model_set_graph(scope, model, npu_parse_graph(scope, model->source, file->bytes));
 }
 
 gpnpu_status gpnpu_model_open_memory(gpnpu_model **out, const char *name, const void *bytes,
@@ -201,7 +208,7 @@ static void unpack(npu_scope *scope, void *user)
 npu_ir_graph *npu_model_graph(npu_scope *scope, const gpnpu_model *model,
                               const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
-    if (model->onnx)
+    if (model->graph)
         return npu_prepare_graph(scope, model, inputs, npu_options_or_default(options));
     unpacking job = {.program = model->compiled};
     npu_check_in(scope, npu_scope_run(scope->arena, scope->err, unpack, &job), model->source);

@@ -3,7 +3,7 @@
 #define NPU_RUNTIME_MODEL_H
 
 #include "api/api.h"
-#include "compiler/onnx/import.h"
+#include "compiler/graph/graph.h"
 #include "guard/sources.h"
 #include "object/program.h"
 #include "sim/trace/trace.h"
@@ -11,7 +11,7 @@
 struct gpnpu_model {
     npu_arena arena;
     const char *source;
-    const npu_onnx_model *onnx; /* or else: */
+    const npu_graph *graph; /* or else: */
     const npu_program *compiled;
     bool stand_alone; /* `compiled` is an executable from the toolchain, made for no hardware */
     const npu_trace *trace;               /* if it is one, `compiled` only describes the program */
@@ -21,10 +21,13 @@ struct gpnpu_model {
     npu_sources sources;
 };
 
+/* Makes it the model of that graph, which its arena must hold. */
+void npu_model_set_graph(npu_scope *scope, gpnpu_model *model, const npu_graph *graph);
+
 /* Its input ports, as tensors without data. */
 npu_tensor *npu_program_inputs(npu_scope *scope, const npu_program *program);
 
-/* Imports an ONNX model, or reads the IR that a compiled one carries. The graph borrows from the
+/* Lowers a graph, or reads the IR that a compiled one carries. The graph borrows from the
  * model and the scope's arena. */
 npu_ir_graph *npu_model_graph(npu_scope *scope, const gpnpu_model *model,
                               const gpnpu_inputs *inputs, const gpnpu_options *options);

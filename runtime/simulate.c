@@ -86,7 +86,7 @@ static npu_port_record *describe_ports(npu_scope *scope, const simulation *job)
         const char *note = binding->tensor.data ? binding->origin : "seeded random";
         bool is_read =
             run->has_outputs || program->inputs[i].decides_timing ||
-            (binding->tensor.data && job->program->model->onnx && job->program->assumptions);
+            (binding->tensor.data && job->program->model->graph && job->program->assumptions);
         *next++ = describe_port(scope, &program->inputs[i], false, is_read ? note : "not read");
     }
     for (size_t i = 0; i < program->output_count; i++) {

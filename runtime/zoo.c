@@ -4,7 +4,8 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "compiler/zoo/zoo.h"
+#include "compiler/frontend/onnx/write.h"
+#include "compiler/frontend/zoo/zoo.h"
 #include "guard/guard.h"
 
 static const char zoo_prefix[] = "zoo:";
@@ -59,9 +60,8 @@ static void write_zoo_model(npu_scope *scope, void *user)
 {
     const zoo_export *job = user;
     npu_guard_file(scope, NULL, job->path);
-    size_t size;
-    const void *bytes = npu_zoo_serialize(scope, job->name, &size);
-    npu_check(scope, npu_file_write(job->path, bytes, size, scope->err));
+    npu_bytes file = npu_onnx_write(scope, npu_zoo_open(scope, job->name));
+    npu_check(scope, npu_file_write(job->path, file.data, file.size, scope->err));
 }
 
 gpnpu_status gpnpu_zoo_write(const char *name, const char *path, gpnpu_error *err)

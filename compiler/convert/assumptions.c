@@ -2,39 +2,35 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "base/math.h"
 
 static const struct {
     npu_ir_assumption assumption;
-    char *key;
+    const char *key;
 } KEYS[] = {
     {NPU_IR_HALVES_FIT, "gpnpu.halves_fit"},
     {NPU_IR_SEEDED_RANGES, "gpnpu.seeded_ranges"},
 };
 
-unsigned npu_model_assumptions(const npu_onnx_model *model)
+unsigned npu_graph_assumptions(const npu_graph *graph)
 {
     unsigned assumptions = 0;
-    for (size_t i = 0; i < model->proto->n_metadata_props; i++)
-        for (size_t k = 0; k < sizeof KEYS / sizeof *KEYS; k++)
-            if (strcmp(npu_or_empty(model->proto->metadata_props[i]->key), KEYS[k].key) == 0)
+    for (size_t i = 0; i < graph->header.metadata.count; i += 2)
+        for (size_t k = 0; k < NPU_COUNT(KEYS); k++)
+            if (strcmp(graph->header.metadata.items[i], KEYS[k].key) == 0)
                 assumptions |= KEYS[k].assumption;
     return assumptions;
 }
 
-void npu_model_assume(npu_scope *scope, npu_onnx_model *model, unsigned assumptions)
+void npu_graph_assume(npu_graph *graph, unsigned assumptions)
 {
-    Onnx__ModelProto *proto = (Onnx__ModelProto *)model->proto;
-    NPU_VEC(Onnx__StringStringEntryProto *)
-    entries = {proto->metadata_props, proto->n_metadata_props, proto->n_metadata_props};
-    assumptions &= ~npu_model_assumptions(model);
-    for (size_t k = 0; k < sizeof KEYS / sizeof *KEYS; k++) {
-        Onnx__StringStringEntryProto entry = ONNX__STRING_STRING_ENTRY_PROTO__INIT;
-        entry.key = KEYS[k].key;
-        entry.value = "true";
-        if (assumptions & KEYS[k].assumption)
-            NPU_PUSH(scope, &entries, npu_copy(scope, &entry, 1, sizeof entry));
+    npu_string_list *metadata = &graph->header.metadata;
+    metadata->capacity = metadata->count; /* so that a push copies the source's first */
+    assumptions &= ~npu_graph_assumptions(graph);
+    for (size_t k = 0; k < NPU_COUNT(KEYS); k++) {
+        if (!(assumptions & KEYS[k].assumption))
+            continue;
+        NPU_PUSH(graph->scope, metadata, KEYS[k].key);
+        NPU_PUSH(graph->scope, metadata, "true");
     }
-    proto->metadata_props = entries.items;
-    proto->n_metadata_props = entries.count;
 }

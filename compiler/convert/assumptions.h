@@ -2,12 +2,11 @@
 #ifndef NPU_COMPILER_CONVERT_ASSUMPTIONS_H
 #define NPU_COMPILER_CONVERT_ASSUMPTIONS_H
 
-#include "compiler/onnx/import.h"
+#include "compiler/graph/graph.h"
 
 /* A set of npu_ir_assumption. */
-unsigned npu_model_assumptions(const npu_onnx_model *model);
+unsigned npu_graph_assumptions(const npu_graph *graph);
 
-/* Adds to those of a model that npu_editor_finish made. */
-void npu_model_assume(npu_scope *scope, npu_onnx_model *model, unsigned assumptions);
+void npu_graph_assume(npu_graph *graph, unsigned assumptions);
 
 #endif

@@ -1,4 +1,4 @@
-/* From one ONNX model to another of a different precision. */
+/* From one graph to another of a different precision. */
 #ifndef NPU_COMPILER_CONVERT_CONVERT_H
 #define NPU_COMPILER_CONVERT_CONVERT_H
 
@@ -6,8 +6,7 @@
 
 /* The plan's ranges must be set. Inputs and outputs keep their types, and nodes their labels. A
  * tensor keeps its name for its value in its old type. Further outputs change nothing else.
- * npu_build_file takes the result. */
-npu_onnx_model *npu_convert(npu_scope *scope, const npu_conversion *plan,
-                            const char *const *extra_outputs, size_t count);
+ * The result is not yet inferred. */
+npu_graph *npu_convert(const npu_conversion *plan, npu_string_list extra_outputs);
 
 #endif

@@ -4,26 +4,25 @@
 
 #include "base/elements.h"
 #include "compiler/convert/editor.h"
-#include "compiler/convert/message.h"
 #include "compiler/ir/constant.h"
+#include "compiler/lower/operator.h"
 
 /* From this size a number stands for infinity. */
 #define LEAST_MASK 1e9
 /* Rounding, or the next input, may give somewhat more than was seen. */
 #define LARGEST_SAFE_RESULT (NPU_LARGEST_HALF / 2.0)
 
-static bool is_wide_float(const npu_survey_tensor *tensor)
+static bool is_wide_float(const npu_edge *tensor)
 {
     return tensor && npu_dtype_is_float(tensor->type) && tensor->type != NPU_F16;
 }
 
-bool npu_half_spare_node(npu_scope *scope, npu_conversion *plan, const npu_survey_node *node)
+bool npu_half_spare_node(npu_scope *scope, npu_conversion *plan, const npu_node *node)
 {
     npu_node_plan *own = &plan->nodes[node->index];
     if (own->precision != NPU_F16)
         return false;
-    const npu_survey_node *partner =
-        own->is_folded ? node->inputs[0]->producer : own->normalization;
+    const npu_node *partner = own->is_folded ? node->inputs.items[0]->producer : own->normalization;
     *own = (npu_node_plan){0};
     NPU_PUSH(scope, &plan->beyond_half, node->label);
     if (partner)
@@ -32,10 +31,9 @@ bool npu_half_spare_node(npu_scope *scope, npu_conversion *plan, const npu_surve
 }
 
 /* The finite element of the largest magnitude. */
-static double extreme_of(npu_scope *scope, const npu_survey *survey,
-                         const npu_survey_tensor *tensor)
+static double extreme_of(npu_scope *scope, const npu_edge *tensor)
 {
-    npu_ir_constant *constant = npu_survey_elements(scope, survey, tensor);
+    npu_ir_constant *constant = npu_edge_elements((npu_edge *)tensor, "a constant");
     const void *elements = npu_ir_constant_bytes(scope, constant);
     npu_dtype type = npu_ir_constant_type(constant);
     double extreme = 0;
@@ -47,54 +45,48 @@ static double extreme_of(npu_scope *scope, const npu_survey *survey,
 }
 
 /* As infinity it bounds no less. */
-static bool is_open_bound(const npu_survey_node *node, size_t input, double value)
+static bool is_open_bound(const npu_node *node, size_t input, double value)
 {
-    return npu_node_is(node, " Clip ") && input && (input == 1 ? -value : value) >= LEAST_MASK;
+    return npu_node_is(node, "Clip") && input && (input == 1 ? -value : value) >= LEAST_MASK;
 }
 
 /* The largest magnitude that is known to reach the node. */
-static double largest_input(npu_scope *scope, const npu_conversion *plan,
-                            const npu_survey_node *node, const bool *holds_mask)
+static double largest_input(npu_scope *scope, const npu_conversion *plan, const npu_node *node,
+                            const bool *holds_mask)
 {
     const npu_node_plan *own = &plan->nodes[node->index];
     bool reads_constants = own->precision == NPU_F16 && !own->is_folded && !own->normalization;
     double largest = 0;
-    for (size_t i = 0; i < node->proto->n_input; i++) {
-        const npu_survey_tensor *input = node->inputs[i];
+    for (size_t i = 0; i < node->inputs.count; i++) {
+        const npu_edge *input = node->inputs.items[i];
         if (!is_wide_float(input))
             continue;
         double value = holds_mask[input->index] ? LEAST_MASK : 0;
         if (reads_constants && input->is_constant)
-            value = extreme_of(scope, plan->survey, input);
+            value = extreme_of(scope, input);
         if (!is_open_bound(node, i, value))
             largest = fmax(largest, fabs(value));
     }
     return largest;
 }
 
-static bool passes_mask_on(const npu_survey_node *node)
-{
-    return npu_node_is(node, " Add Sub Mul Sum Neg Min Max Where Pad Cast Identity Dropout Expand "
-                             "Tile Trilu Reshape Flatten Transpose Squeeze Unsqueeze Slice Split "
-                             "Concat Gather ");
-}
-
 void npu_half_spare_constants(npu_scope *scope, npu_conversion *plan)
 {
-    const npu_survey *survey = plan->survey;
-    bool *holds_mask = NPU_NEW(scope, bool, survey->tensors.count);
-    for (size_t n = 0; n < survey->node_count; n++) {
-        const npu_survey_node *node = &survey->nodes[n];
+    const npu_graph *graph = plan->graph;
+    bool *holds_mask = NPU_NEW(scope, bool, graph->edges.count);
+    for (size_t n = 0; n < graph->nodes.count; n++) {
+        const npu_node *node = graph->nodes.items[n];
         double largest = largest_input(scope, plan, node, holds_mask);
         if (largest > NPU_LARGEST_HALF)
             npu_half_spare_node(scope, plan, node);
-        for (size_t i = 0; i < node->proto->n_output; i++)
-            if (node->outputs[i])
-                holds_mask[node->outputs[i]->index] = largest >= LEAST_MASK && passes_mask_on(node);
+        for (size_t i = 0; i < node->outputs.count; i++)
+            if (node->outputs.items[i])
+                holds_mask[node->outputs.items[i]->index] =
+                    largest >= LEAST_MASK && node->traits & (NPU_KEEPS_MASKS | NPU_MOVES);
     }
 }
 
-bool npu_half_narrows(const npu_conversion *plan, const npu_survey_tensor *tensor)
+bool npu_half_narrows(const npu_conversion *plan, const npu_edge *tensor)
 {
     if (!is_wide_float(tensor) || tensor->is_constant || !npu_conversion_keeps(plan, tensor))
         return false;
@@ -106,7 +98,7 @@ bool npu_half_narrows(const npu_conversion *plan, const npu_survey_tensor *tenso
     return narrows;
 }
 
-void npu_half_spare_tensor(npu_scope *scope, npu_conversion *plan, const npu_survey_tensor *tensor,
+void npu_half_spare_tensor(npu_scope *scope, npu_conversion *plan, const npu_edge *tensor,
                            npu_interval range)
 {
     if (fmax(-range.low, range.high) <= LARGEST_SAFE_RESULT)

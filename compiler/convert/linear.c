@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/elements.h"
-#include "compiler/convert/message.h"
+#include "compiler/graph/node.h"
 #include "compiler/ir/constant.h"
 
 enum { WHOLE_TENSOR = -1, LARGEST_CODE = 127 };
@@ -15,7 +15,7 @@ enum { WHOLE_TENSOR = -1, LARGEST_CODE = 127 };
  * group is an output channel. Only ConvTranspose has several groups in this sense. */
 typedef struct {
     npu_editor *editor;
-    const npu_survey_tensor *tensor;
+    const npu_edge *tensor;
     int axis;
     int64_t groups, outer, slices, inner;
     const float *values;
@@ -23,40 +23,41 @@ typedef struct {
     float *scales;
 } factor;
 
-static bool is_fixed(const npu_survey_tensor *tensor)
+static bool is_fixed(const npu_edge *tensor)
 {
     return tensor && tensor->is_fixed;
 }
 
 /* Whether the bias is absent, or a fixed number for each output channel. */
-static bool has_plain_bias(const npu_survey_node *node)
+static bool has_plain_bias(const npu_node *node)
 {
-    const npu_survey_tensor *bias = npu_node_operand(node, 2);
-    if (node->inputs[0]->is_fixed || !node->inputs[1]->is_fixed || npu_node_is(node, " MatMul ") ||
-        npu_float_or(node->proto, "alpha", 1) != 1 || npu_float_or(node->proto, "beta", 1) != 1)
+    const npu_edge *bias = npu_node_optional(node, 2);
+    if (node->inputs.items[0]->is_fixed || !node->inputs.items[1]->is_fixed ||
+        npu_node_is(node, "MatMul") || npu_attr_float(node, "alpha", 1) != 1 ||
+        npu_attr_float(node, "beta", 1) != 1)
         return false;
-    int64_t channels = node->outputs[0]->shape.dims[1];
+    int64_t channels = node->outputs.items[0]->shape.dims[1];
     return !bias ||
            (bias->is_fixed && bias->shape.rank && npu_shape_count(&bias->shape) == channels &&
             bias->shape.dims[bias->shape.rank - 1] == channels);
 }
 
-bool npu_linear_can_fold(const npu_survey_node *node, const npu_survey_node *next)
+bool npu_linear_can_fold(const npu_node *node, const npu_node *next)
 {
-    bool can = npu_node_is(node, " Conv ConvTranspose Gemm ") &&
-               npu_node_is(next, " BatchNormalization ") && has_plain_bias(node) &&
-               !npu_int_or(next->proto, "training_mode", 0);
+    bool can = npu_node_is(node, "Conv ConvTranspose Gemm") &&
+               npu_node_is(next, "BatchNormalization") && has_plain_bias(node) &&
+               !npu_attr_int(next, "training_mode", 0);
     for (size_t i = 1; can && i < 5; i++)
-        can = is_fixed(npu_node_operand(next, i)) && next->inputs[i]->shape.rank == 1;
-    for (size_t i = 1; can && i < next->proto->n_output; i++)
-        can = !next->outputs[i] ||
-              (!next->outputs[i]->consumers.count && !next->outputs[i]->is_output);
+        can = is_fixed(npu_node_optional(next, i)) && next->inputs.items[i]->shape.rank == 1;
+    for (size_t i = 1; can && i < next->outputs.count; i++)
+        can = !next->outputs.items[i] ||
+              (!next->outputs.items[i]->consumers.count && !next->outputs.items[i]->is_output);
     return can;
 }
 
-static const float *floats_of(npu_editor *editor, const npu_survey_tensor *tensor)
+static const float *floats_of(npu_editor *editor, const npu_edge *tensor)
 {
-    npu_ir_constant *constant = npu_survey_elements(editor->scope, editor->survey, tensor);
+    npu_ir_constant *constant = npu_edge_elements((npu_edge *)tensor, "a constant");
     const void *elements = npu_ir_constant_elements(editor->scope, constant);
     if (npu_ir_constant_type(constant) == NPU_F32)
         return elements;
@@ -66,25 +67,25 @@ static const float *floats_of(npu_editor *editor, const npu_survey_tensor *tenso
     return floats;
 }
 
-static int channel_axis(const npu_survey_node *node, size_t input)
+static int channel_axis(const npu_node *node, size_t input)
 {
-    int rank = node->inputs[input]->shape.rank;
+    int rank = node->inputs.items[input]->shape.rank;
     if (input == 0 || rank < 2)
         return WHOLE_TENSOR;
-    if (npu_node_is(node, " MatMul "))
+    if (npu_node_is(node, "MatMul"))
         return rank - 1;
-    return npu_node_is(node, " Conv ") || npu_int_or(node->proto, "transB", 0) ? 0 : 1;
+    return npu_node_is(node, "Conv") || npu_attr_int(node, "transB", 0) ? 0 : 1;
 }
 
-static factor open_factor(npu_editor *editor, const npu_survey_node *node, size_t input)
+static factor open_factor(npu_editor *editor, const npu_node *node, size_t input)
 {
-    const npu_survey_tensor *tensor = node->inputs[input];
+    const npu_edge *tensor = node->inputs.items[input];
     factor f = {editor, tensor, channel_axis(node, input),          1, 1,
                 1,      1,      .values = floats_of(editor, tensor)};
     for (int d = 0; d < tensor->shape.rank; d++)
         *(d < f.axis ? &f.outer : d == f.axis ? &f.slices : &f.inner) *= tensor->shape.dims[d];
-    if (input == 1 && npu_node_is(node, " ConvTranspose "))
-        f.groups = npu_int_or(node->proto, "group", 1);
+    if (input == 1 && npu_node_is(node, "ConvTranspose"))
+        f.groups = npu_attr_int(node, "group", 1);
     f.outer /= f.groups;
     f.gain = NPU_NEW(editor->scope, double, (size_t)(f.groups * f.slices));
     for (int64_t c = 0; c < f.groups * f.slices; c++)
@@ -92,7 +93,7 @@ static factor open_factor(npu_editor *editor, const npu_survey_node *node, size_
     return f;
 }
 
-static void read_bias(factor *f, const npu_survey_tensor *bias, const npu_survey_node *norm)
+static void read_bias(factor *f, const npu_edge *bias, const npu_node *norm)
 {
     int64_t channels = f->groups * f->slices;
     f->bias = NPU_NEW(f->editor->scope, double, (size_t)channels);
@@ -101,11 +102,11 @@ static void read_bias(factor *f, const npu_survey_tensor *bias, const npu_survey
         f->bias[c] = given[c];
     if (!norm)
         return;
-    const float *scale = floats_of(f->editor, norm->inputs[1]);
-    const float *shift = floats_of(f->editor, norm->inputs[2]);
-    const float *mean = floats_of(f->editor, norm->inputs[3]);
-    const float *variance = floats_of(f->editor, norm->inputs[4]);
-    double epsilon = npu_float_or(norm->proto, "epsilon", 1e-5F);
+    const float *scale = floats_of(f->editor, norm->inputs.items[1]);
+    const float *shift = floats_of(f->editor, norm->inputs.items[2]);
+    const float *mean = floats_of(f->editor, norm->inputs.items[3]);
+    const float *variance = floats_of(f->editor, norm->inputs.items[4]);
+    double epsilon = npu_attr_float(norm, "epsilon", 1e-5F);
     for (int64_t c = 0; c < channels; c++) {
         f->gain[c] = scale[c] / sqrt(variance[c] + epsilon);
         f->bias[c] = (f->bias[c] - mean[c]) * f->gain[c] + shift[c];
@@ -119,7 +120,7 @@ static int64_t channel_of(const factor *f, int64_t run)
 }
 
 /* A channel whose weights are next to nothing gets a scale at which its bias still fits. */
-static void choose_scales(factor *f, const npu_survey_node *node, float input_scale)
+static void choose_scales(factor *f, const npu_node *node, float input_scale)
 {
     f->scales = NPU_NEW(f->editor->scope, float, (size_t)f->slices);
     const float *value = f->values;
@@ -168,7 +169,7 @@ static const char *dequantize(npu_editor *editor, const char *stem, const char *
         npu_editor_node(editor, "DequantizeLinear", stem, NPU_NAMES(codes, scale, zero),
                         npu_editor_name(editor, stem, "dequantized"));
     if (axis != WHOLE_TENSOR)
-        npu_build_int(&editor->builder, "axis", axis);
+        npu_set_int(npu_latest(editor->to), "axis", axis);
     return name;
 }
 
@@ -176,12 +177,12 @@ static const char *add_derived(const factor *f, const char *suffix, npu_dtype ty
                                npu_ir_constant_fill *fill)
 {
     npu_editor *editor = f->editor;
-    const npu_survey_tensor *tensor = f->tensor;
+    const npu_edge *tensor = f->tensor;
     npu_ir_constant *constant =
         npu_ir_constant_computed(editor->scope, type, npu_shape_count(&tensor->shape), fill,
                                  npu_copy(editor->scope, f, 1, sizeof *f));
-    return npu_build_constant(&editor->builder, npu_editor_name(editor, tensor->name, suffix),
-                              tensor->shape, constant);
+    return npu_editor_constant(editor, npu_editor_name(editor, tensor->name, suffix), tensor->shape,
+                               constant);
 }
 
 static const char *add_weights(const factor *f)
@@ -215,12 +216,11 @@ static void fill_halves(npu_scope *scope, void *elements, const void *context)
             *half++ = npu_float_to_f16((float)(*value++ * f->gain[channel_of(f, run)]));
 }
 
-bool npu_linear_fits_half(npu_scope *scope, const npu_survey *survey, const npu_survey_node *node,
-                          const npu_survey_node *normalization)
+bool npu_linear_fits_half(npu_scope *scope, const npu_node *node, const npu_node *normalization)
 {
-    npu_editor reader = {.scope = scope, .survey = survey};
+    npu_editor reader = {.scope = scope};
     factor f = open_factor(&reader, node, 1);
-    read_bias(&f, npu_node_operand(node, 2), normalization);
+    read_bias(&f, npu_node_optional(node, 2), normalization);
     const float *value = f.values;
     bool exceeds = false;
     for (int64_t run = 0; run < f.groups * f.outer * f.slices; run++) {
@@ -232,11 +232,11 @@ bool npu_linear_fits_half(npu_scope *scope, const npu_survey *survey, const npu_
     return !exceeds;
 }
 
-void npu_linear_fold_to_half(npu_editor *editor, const npu_survey_node *node, Onnx__NodeProto *copy,
-                             const npu_survey_node *normalization)
+void npu_linear_fold_to_half(npu_editor *editor, const npu_node *node, npu_node *copy,
+                             const npu_node *normalization)
 {
     factor f = open_factor(editor, node, 1);
-    read_bias(&f, npu_node_operand(node, 2), normalization);
+    read_bias(&f, npu_node_optional(node, 2), normalization);
     npu_shape channels = {1, {f.groups * f.slices}};
     uint16_t *bias = NPU_NEW(editor->scope, uint16_t, (size_t)channels.dims[0]);
     for (int64_t c = 0; c < channels.dims[0]; c++)
@@ -246,12 +246,12 @@ void npu_linear_fold_to_half(npu_editor *editor, const npu_survey_node *node, On
                          npu_editor_tensor(editor, node->label, "bias", NPU_F16, channels, bias));
 }
 
-void npu_linear_quantize(npu_editor *editor, const npu_survey_node *node, Onnx__NodeProto *copy,
-                         const npu_survey_node *normalization, float input_scale)
+void npu_linear_quantize(npu_editor *editor, const npu_node *node, npu_node *copy,
+                         const npu_node *normalization, float input_scale)
 {
-    const npu_survey_tensor *bias = npu_node_operand(node, 2);
+    const npu_edge *bias = npu_node_optional(node, 2);
     for (size_t input = 0; input < 2; input++) {
-        if (!node->inputs[input]->is_fixed)
+        if (!node->inputs.items[input]->is_fixed)
             continue;
         factor f = open_factor(editor, node, input);
         if ((bias || normalization) && has_plain_bias(node))

@@ -5,20 +5,19 @@
 #include "compiler/convert/editor.h"
 
 /* Whether `next`, which reads its result, is a BatchNormalization that its weights can take in. */
-bool npu_linear_can_fold(const npu_survey_node *node, const npu_survey_node *next);
+bool npu_linear_can_fold(const npu_node *node, const npu_node *next);
 
 /* Gives the copy dequantized codes for each factor that is fixed, and for the bias if it can.
  * `normalization` may be NULL. `input_scale` is the first factor's, if that is not fixed. */
-void npu_linear_quantize(npu_editor *editor, const npu_survey_node *node, Onnx__NodeProto *copy,
-                         const npu_survey_node *normalization, float input_scale);
+void npu_linear_quantize(npu_editor *editor, const npu_node *node, npu_node *copy,
+                         const npu_node *normalization, float input_scale);
 
 /* Whether float16 holds the weights and bias that have taken the normalization in. */
-bool npu_linear_fits_half(npu_scope *scope, const npu_survey *survey, const npu_survey_node *node,
-                          const npu_survey_node *normalization);
+bool npu_linear_fits_half(npu_scope *scope, const npu_node *node, const npu_node *normalization);
 
 /* Gives the copy float16 weights and a bias that hold the normalization, whose own numbers and
  * input are often beyond that type. */
-void npu_linear_fold_to_half(npu_editor *editor, const npu_survey_node *node, Onnx__NodeProto *copy,
-                             const npu_survey_node *normalization);
+void npu_linear_fold_to_half(npu_editor *editor, const npu_node *node, npu_node *copy,
+                             const npu_node *normalization);
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef NPU_COMPILER_CONVERT_PLAN_H
 #define NPU_COMPILER_CONVERT_PLAN_H
 
-#include "compiler/convert/directives.h"
 #include "compiler/convert/ranges.h"
+#include "compiler/directives/directives.h"
 
 /* How an operator takes part in an int8 graph. */
 typedef enum {
@@ -18,7 +18,7 @@ typedef enum {
 typedef struct {
     npu_dtype precision; /* NPU_NO_TYPE to leave it as it is */
     npu_operator_class kind;
-    const npu_survey_node *normalization; /* that is folded into its weights */
+    const npu_node *normalization; /* that is folded into its weights */
     bool is_folded;
 } npu_node_plan;
 
@@ -31,41 +31,36 @@ typedef struct npu_tensor_plan {
     npu_interval range;
 } npu_tensor_plan;
 
-typedef struct {
-    const npu_survey *survey;
-    const npu_choices *choices;
+typedef struct npu_conversion {
+    const npu_graph *graph;
     npu_node_plan *nodes;
     npu_tensor_plan *tensors;
-    NPU_VEC(const npu_survey_tensor *) sources; /* the tensors whose ranges it needs */
-    NPU_VEC(const char *) beyond_half;          /* the nodes whose numbers keep them out of fp16 */
-    unsigned assumptions;                       /* a set of npu_ir_assumption */
+    NPU_VEC(const npu_edge *) sources; /* the tensors whose ranges it needs */
+    NPU_VEC(const char *) beyond_half; /* the nodes whose numbers keep them out of fp16 */
+    unsigned assumptions;              /* a set of npu_ir_assumption */
     bool changes, quantizes;
 } npu_conversion;
 
 /* `precision` is for the nodes that no directive gives one, and may be NPU_NO_TYPE. */
-npu_conversion *npu_plan_conversion(npu_scope *scope, const npu_survey *survey,
-                                    const npu_choices *choices, npu_dtype precision);
+npu_conversion *npu_plan_conversion(const npu_graph *graph, npu_dtype precision);
 
 /* For each of the sources. */
-void npu_conversion_set_range(npu_conversion *plan, const npu_survey_tensor *source,
-                              npu_interval range);
+void npu_conversion_set_range(npu_conversion *plan, const npu_edge *source, npu_interval range);
 
 /* Of a quantized tensor. It holds 0. */
-npu_interval npu_conversion_range(const npu_conversion *plan, const npu_survey_tensor *tensor);
+npu_interval npu_conversion_range(const npu_conversion *plan, const npu_edge *tensor);
 
 /* False for a result that is folded away. */
-static inline bool npu_conversion_keeps(const npu_conversion *plan, const npu_survey_tensor *tensor)
+static inline bool npu_conversion_keeps(const npu_conversion *plan, const npu_edge *tensor)
 {
-    return tensor->type &&
+    return tensor->type && npu_edge_is_defined(tensor) &&
            !(tensor->producer && plan->nodes[tensor->producer->index].normalization);
 }
 
 /* Whether a node takes an input as the dequantized codes. */
-bool npu_conversion_reads_codes(const npu_conversion *plan, const npu_survey_node *node,
-                                size_t input);
+bool npu_conversion_reads_codes(const npu_conversion *plan, const npu_node *node, size_t input);
 
 /* The type in which a node takes an input. */
-npu_dtype npu_conversion_input_type(const npu_conversion *plan, const npu_survey_node *node,
-                                    size_t input);
+npu_dtype npu_conversion_input_type(const npu_conversion *plan, const npu_node *node, size_t input);
 
 #endif

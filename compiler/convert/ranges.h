@@ -2,8 +2,8 @@
 #ifndef NPU_COMPILER_CONVERT_RANGES_H
 #define NPU_COMPILER_CONVERT_RANGES_H
 
+#include "base/names.h"
 #include "base/tensor.h"
-#include "compiler/onnx/names.h"
 
 typedef struct {
     double low, high;

@@ -178,6 +178,11 @@ npu_dtype npu_ir_constant_type(const npu_ir_constant *constant)
     return constant->type;
 }
 
+bool npu_ir_constant_is_borrowed(const npu_ir_constant *constant)
+{
+    return !constant->fill;
+}
+
 int64_t npu_ir_constant_count(const npu_ir_constant *constant)
 {
     return constant->count;

@@ -28,6 +28,7 @@ npu_ir_constant *npu_ir_constant_computed(npu_scope *scope, npu_dtype type, int6
 
 npu_dtype npu_ir_constant_type(const npu_ir_constant *constant);
 int64_t npu_ir_constant_count(const npu_ir_constant *constant);
+bool npu_ir_constant_is_borrowed(const npu_ir_constant *constant);
 
 /* Never NULL, and unaligned if the borrowed bytes were. The first call makes the bytes, and must
  * not race with another. */

@@ -4,7 +4,6 @@
 
 #include "compiler/convert/convert.h"
 #include "compiler/convert/half.h"
-#include "compiler/convert/interface.h"
 #include "compiler/ir/interpret.h"
 #include "runtime/convert/overflow.h"
 #include "runtime/convert/samples.h"
@@ -21,9 +20,10 @@ typedef struct {
     npu_shape *shapes;       /* by input */
     npu_string_list missing; /* the tensors whose ranges are to be observed */
     npu_observer **observers;
-    const npu_onnx_model *model; /* that the samples are given to */
-    bool overflows;              /* on some sample, as float16 */
-    bool *culprits;              /* by node: whether it was among the first to */
+    const npu_graph *model;    /* that the samples are given to */
+    npu_compile_options ports; /* what that model drops and adds */
+    bool overflows;            /* on some sample, as float16 */
+    bool *culprits;            /* by node: whether it was among the first to */
     npu_samples samples;
     size_t current;
 } calibration;
@@ -31,7 +31,7 @@ typedef struct {
 static void read_range_file(npu_scope *scope, calibration *c, const npu_range_file *file)
 {
     for (size_t i = 0; i < c->plan->sources.count; i++) {
-        const npu_survey_tensor *source = c->plan->sources.items[i];
+        const npu_edge *source = c->plan->sources.items[i];
         const npu_interval *range = file ? npu_names_find(&file->by_name, source->name) : NULL;
         if (range)
             npu_conversion_set_range(c->plan, source, *range);
@@ -45,7 +45,7 @@ static npu_string_list unknown_names(npu_scope *scope, const calibration *c,
 {
     npu_string_list unknown = {0};
     for (size_t i = 0; i < file->names.count; i++)
-        if (!npu_names_find(&c->plan->survey->by_name, file->names.items[i]))
+        if (!npu_names_find(&c->plan->graph->by_name, file->names.items[i]))
             NPU_PUSH(scope, &unknown, file->names.items[i]);
     return unknown;
 }
@@ -102,7 +102,7 @@ static npu_binding bind_sample(npu_scope *scope, const calibration *c, size_t in
     return *npu_bind_inputs(scope, &one, &wanted, 1);
 }
 
-/* Imports the model for the current sample, and gives the interpreter's data with that loaded. */
+/* Compiles the model for the current sample, and gives the interpreter's data with that loaded. */
 static void **load_sample(npu_scope *scope, const calibration *c, npu_ir_graph **graph)
 {
     size_t count = c->prepared->input_count;
@@ -112,14 +112,15 @@ static void **load_sample(npu_scope *scope, const calibration *c, npu_ir_graph *
         bindings[i] = bind_sample(scope, c, i);
         tensors[i] = bindings[i].tensor;
     }
-    npu_onnx_options import = {tensors,
-                               count,
-                               .random_weights = c->options->random_weights,
-                               .seed = c->options->seed,
-                               .narrows_float64 = c->prepared->import.narrows_float64,
-                               .boundaries = c->prepared->import.boundaries,
-                               .custom = c->prepared->import.custom};
-    *graph = npu_onnx_import(scope, c->model, &import);
+    npu_compile_options options = c->prepared->compilation->options;
+    options.inputs = tensors;
+    options.input_count = count;
+    options.batch_size = 0;
+    options.precision = NPU_NO_TYPE;
+    options.directives.count = 0;
+    options.ignored = c->ports.ignored;
+    options.extra_outputs = c->ports.extra_outputs;
+    *graph = npu_compile(scope, c->model, &options);
     return npu_interpreter_data(scope, *graph, bindings, c->options->seed);
 }
 
@@ -153,13 +154,15 @@ static void observe(npu_scope *scope, calibration *c, double percentile)
     c->observers = NPU_NEW(scope, npu_observer *, c->missing.count);
     for (size_t i = 0; i < c->missing.count; i++)
         c->observers[i] = npu_observer_new(scope, percentile);
-    c->model = npu_model_with_outputs(scope, c->prepared->onnx, c->missing.items, c->missing.count);
+    c->model = c->prepared->compilation->source;
+    c->ports = (npu_compile_options){.ignored = c->options->conversion.ignored,
+                                     .extra_outputs = c->missing};
     for_each_sample(scope, c, observe_sample);
 }
 
-static const npu_survey_tensor *observed_tensor(const calibration *c, size_t index)
+static const npu_edge *observed_tensor(const calibration *c, size_t index)
 {
-    return npu_names_find(&c->plan->survey->by_name, c->missing.items[index]);
+    return npu_names_find(&c->plan->graph->by_name, c->missing.items[index]);
 }
 
 static bool has_data(const calibration *c, size_t input)
@@ -194,7 +197,7 @@ static calibration begin(npu_scope *scope, npu_conversion *plan, npu_prepared *p
     calibration c = {plan, prepared, options, inputs ? inputs->image : (npu_image_settings){0},
                      .shapes = NPU_NEW(scope, npu_shape, prepared->input_count)};
     for (size_t i = 0; i < prepared->input_count; i++)
-        c.shapes[i] = plan->survey->inputs[i]->shape;
+        c.shapes[i] = plan->graph->inputs.items[i]->shape;
     c.samples = npu_gather_samples(scope, prepared, c.shapes, &options->conversion);
     return c;
 }
@@ -236,18 +239,19 @@ static void try_sample(npu_scope *scope, void *user)
     if (!npu_compute_on_device(scope, graph, data, c->options))
         return;
     npu_half_overflow found = npu_interpret_to_overflow(scope, graph, data);
-    const npu_survey *survey = c->plan->survey;
+    npu_nodes nodes = c->plan->graph->nodes;
     c->overflows |= found.region != NULL;
     for (size_t i = 0; found.region && i < found.region->node_count; i++)
-        for (size_t n = 0; n < survey->node_count; n++)
-            c->culprits[n] |= strcmp(survey->nodes[n].label, found.region->nodes[i]) == 0;
+        for (size_t n = 0; n < nodes.count; n++)
+            c->culprits[n] |= strcmp(nodes.items[n]->label, found.region->nodes[i]) == 0;
 }
 
 /* Runs the model as the plan converts it. */
 static bool overflows(npu_scope *scope, calibration *c)
 {
-    c->model = npu_convert(scope, c->plan, NULL, 0);
-    c->culprits = NPU_NEW(scope, bool, c->plan->survey->node_count);
+    c->model = npu_convert(c->plan, (npu_string_list){0});
+    c->ports = (npu_compile_options){0};
+    c->culprits = NPU_NEW(scope, bool, c->plan->graph->nodes.count);
     c->overflows = false;
     for_each_sample(scope, c, try_sample);
     return c->overflows;
@@ -256,8 +260,9 @@ static bool overflows(npu_scope *scope, calibration *c)
 static bool spare_culprits(npu_scope *scope, const calibration *c)
 {
     bool any = false;
-    for (size_t n = 0; n < c->plan->survey->node_count; n++)
-        any |= c->culprits[n] && npu_half_spare_node(scope, c->plan, &c->plan->survey->nodes[n]);
+    for (size_t n = 0; n < c->plan->graph->nodes.count; n++)
+        any |=
+            c->culprits[n] && npu_half_spare_node(scope, c->plan, c->plan->graph->nodes.items[n]);
     return any;
 }
 
@@ -267,11 +272,11 @@ static void fit_samples(npu_scope *scope, calibration *c)
 {
     if (!overflows(scope, c))
         return;
-    const npu_survey *survey = c->plan->survey;
+    const npu_graph *graph = c->plan->graph;
     c->missing = (npu_string_list){0};
-    for (size_t t = 0; t < survey->tensors.count; t++)
-        if (npu_half_narrows(c->plan, survey->tensors.items[t]))
-            NPU_PUSH(scope, &c->missing, survey->tensors.items[t]->name);
+    for (size_t t = 0; t < graph->edges.count; t++)
+        if (npu_half_narrows(c->plan, graph->edges.items[t]))
+            NPU_PUSH(scope, &c->missing, graph->edges.items[t]->name);
     observe(scope, c, 100);
     for (size_t i = 0; i < c->missing.count; i++)
         npu_half_spare_tensor(scope, c->plan, observed_tensor(c, i),
@@ -291,7 +296,7 @@ void npu_fit_halves(npu_scope *scope, npu_conversion *plan, npu_prepared *prepar
     use_own_inputs(scope, &c, inputs);
     bool is_given = false;
     for (size_t i = 0; i < prepared->input_count; i++)
-        is_given |= has_data(&c, i) && !plan->survey->inputs[i]->decides_shape;
+        is_given |= has_data(&c, i) && !plan->graph->inputs.items[i]->decides_shape;
     if (is_given)
         fit_samples(scope, &c);
 }

@@ -1,10 +1,6 @@
 #include "runtime/convert/prepare.h"
 
-#include "compiler/convert/assumptions.h"
-#include "compiler/convert/convert.h"
-#include "compiler/convert/interface.h"
 #include "compiler/ir/batch.h"
-#include "compiler/onnx/inline.h"
 #include "runtime/convert/calibrate.h"
 
 static bool calibrates(const npu_conversion_settings *settings)
@@ -73,47 +69,42 @@ static const npu_custom_ops *custom_ops_of(npu_scope *scope,
     return all->ops.count || all->claims.count ? all : NULL;
 }
 
-/* Functions and sub-graphs were inlined before it was known which of them have kernels. */
-static const npu_onnx_model *with_custom_nodes(npu_scope *scope, const npu_onnx_model *model,
-                                               const npu_custom_ops *custom)
+static npu_compilation *begin(npu_scope *scope, const gpnpu_model *model,
+                              const gpnpu_options *options, const char *command)
 {
-    if (!custom || !model->nested)
-        return model;
-    npu_onnx_model *copy = npu_copy(scope, model, 1, sizeof *model);
-    copy->proto = npu_inline_functions(scope, model->nested, custom);
-    return copy;
+    const npu_conversion_settings *settings = &options->conversion;
+    if (!model->graph)
+        refuse_compiled(scope, model, command);
+    return npu_compilation_new(
+        scope, model->graph,
+        &(npu_compile_options){.batch_size = options->batch_size,
+                               .random_weights = options->random_weights,
+                               .seed = options->seed,
+                               .custom = custom_ops_of(scope, settings),
+                               .directives = settings->directives,
+                               .precision = settings->precision,
+                               .narrows_float64 = settings->precision && !settings->keeps_float64,
+                               .ignored = settings->ignored,
+                               .extra_outputs = settings->extra_outputs});
 }
 
 static npu_prepared drop_ports(npu_scope *scope, const gpnpu_model *model,
                                const gpnpu_options *options, const char *command)
 {
-    const npu_string_list *ignored = &options->conversion.ignored;
-    if (!model->onnx)
-        refuse_compiled(scope, model, command);
-    const npu_custom_ops *custom = custom_ops_of(scope, &options->conversion);
-    npu_prepared p = {with_custom_nodes(scope, model->onnx, custom), model->inputs,
-                      .input_count = model->input_count,
-                      .import = {.batch_size = options->batch_size,
-                                 .random_weights = options->random_weights,
-                                 .seed = options->seed,
-                                 .narrows_float64 = options->conversion.precision &&
-                                                    !options->conversion.keeps_float64,
-                                 .custom = custom}};
-    if (ignored->count) {
-        p.onnx = npu_model_without_ports(scope, p.onnx, ignored->items, ignored->count);
-        p.declared = npu_onnx_inputs(scope, p.onnx, &p.input_count);
-    }
-    return p;
+    npu_compilation *c = begin(scope, model, options, command);
+    npu_run_passes(c, "ports");
+    return (npu_prepared){c, npu_graph_inputs(scope, c->graph),
+                          .input_count = c->graph->inputs.count};
 }
 
 static void bind_ports(npu_scope *scope, npu_prepared *p, const gpnpu_inputs *inputs)
 {
     p->bindings = npu_bind_inputs(scope, inputs, p->declared, p->input_count);
     npu_tensor *given = NPU_NEW(scope, npu_tensor, p->input_count);
-    p->import.inputs = given;
+    p->compilation->options.inputs = given;
     for (size_t i = 0; i < p->input_count; i++)
         if (p->bindings[i].origin)
-            given[p->import.input_count++] = p->bindings[i].tensor;
+            given[p->compilation->options.input_count++] = p->bindings[i].tensor;
 }
 
 npu_prepared npu_prepare_ports(npu_scope *scope, const gpnpu_model *model,
@@ -139,18 +130,18 @@ npu_prepared npu_prepare_to_run(npu_scope *scope, const gpnpu_model *model,
     npu_prepared p = drop_ports(scope, model, options, "running");
     p.is_repeated = options->batch_size > 1 && is_for_one_sample(&p);
     if (p.is_repeated)
-        p.import.batch_size = 1;
+        p.compilation->options.batch_size = 1;
     bind_ports(scope, &p, p.is_repeated ? NULL : inputs);
     return p;
 }
 
 static void note_float_macs(npu_scope *scope, npu_prepared *prepared)
 {
-    const npu_conversion *plan = prepared->plan;
-    const npu_survey_node *largest = NULL;
+    const npu_conversion *plan = prepared->compilation->plan;
+    const npu_node *largest = NULL;
     double all = 0, left = 0;
-    for (size_t n = 0; n < plan->survey->node_count; n++) {
-        const npu_survey_node *node = &plan->survey->nodes[n];
+    for (size_t n = 0; n < plan->graph->nodes.count; n++) {
+        const npu_node *node = plan->graph->nodes.items[n];
         all += (double)node->macs;
         if (!node->macs || plan->nodes[n].precision != NPU_I8 ||
             plan->nodes[n].kind == NPU_OPERATOR_LINEAR)
@@ -168,16 +159,12 @@ static void note_float_macs(npu_scope *scope, npu_prepared *prepared)
 }
 
 void npu_prepare_plan(npu_scope *scope, npu_prepared *prepared, const gpnpu_inputs *inputs,
-                      const gpnpu_options *options, npu_dtype precision)
+                      const gpnpu_options *options)
 {
     const npu_conversion_settings *settings = &options->conversion;
-    npu_conversion *plan = NULL;
-    if (precision || settings->directives.count) {
-        const npu_survey *survey = npu_onnx_survey(scope, prepared->onnx, &prepared->import, false);
-        const npu_choices *choices = npu_directives_match(scope, &settings->directives, survey);
-        prepared->plan = plan = npu_plan_conversion(scope, survey, choices, precision);
-        prepared->import.boundaries = npu_directives_boundaries(scope, survey, choices);
-    }
+    npu_run_passes(prepared->compilation, "plan");
+    npu_conversion *plan = prepared->compilation->plan;
+    npu_dtype precision = settings->precision;
     bool narrows = plan && plan->assumptions & NPU_IR_HALVES_FIT;
     bool only_calibrates = !settings->ranges && !(settings->percentile > 0);
     if (plan && plan->quantizes)
@@ -218,20 +205,69 @@ static void repeat_for_batch(npu_scope *scope, npu_ir_graph *graph, const gpnpu_
 npu_ir_graph *npu_prepare_graph(npu_scope *scope, const gpnpu_model *model,
                                 const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
-    const npu_string_list *extra = &options->conversion.extra_outputs;
     npu_prepared p = npu_prepare_to_run(scope, model, inputs, options);
-    npu_prepare_plan(scope, &p, inputs, options, options->conversion.precision);
-    if (p.plan && p.plan->changes)
-        p.onnx = npu_convert(scope, p.plan, extra->items, extra->count);
-    else if (extra->count)
-        p.onnx = npu_model_with_outputs(scope, p.onnx, extra->items, extra->count);
-    npu_ir_graph *graph = npu_onnx_import(scope, p.onnx, &p.import);
-    graph->assumptions = npu_model_assumptions(p.onnx) | (p.plan ? p.plan->assumptions : 0);
-    if (p.plan)
-        npu_directives_apply(scope, graph, p.plan->survey, p.plan->choices);
+    npu_prepare_plan(scope, &p, inputs, options);
+    npu_ir_graph *graph = npu_compilation_lower(p.compilation);
     for (size_t i = 0; i < p.notices.count; i++)
         NPU_PUSH(scope, &graph->notices, p.notices.items[i]);
     if (p.is_repeated)
         repeat_for_batch(scope, graph, inputs, options->batch_size);
     return graph;
+}
+
+static npu_compilation *infer_unconverted(npu_scope *scope, const gpnpu_model *model,
+                                          const gpnpu_inputs *inputs, const gpnpu_options *options)
+{
+    npu_compilation *c = npu_prepare_ports(scope, model, inputs, options, "analyze").compilation;
+    c->options.random_weights = true; /* their shapes are enough */
+    c->options.precision = NPU_NO_TYPE;
+    c->options.directives.count = 0;
+    npu_run_passes(c, "infer");
+    return c;
+}
+
+static void refuse_damaged_weights(const npu_graph *graph)
+{
+    for (npu_node **node = graph->nodes.items; node < NPU_END(graph->nodes); node++)
+        for (npu_edge **input = (*node)->inputs.items; input < NPU_END((*node)->inputs); input++)
+            if (*input && (*input)->flaw.status == NPU_ERR_INVALID)
+                NPU_INVALID(graph, "'%s': %s node '%s': %s", npu_graph_source(graph), (*node)->type,
+                            (*node)->label, (*input)->flaw.message);
+}
+
+static void lower(npu_scope *scope, void *compilation)
+{
+    (void)scope;
+    npu_compilation_lower(compilation);
+}
+
+/* A few limits show only in lowering, which changes its graph, and so gets another. */
+const npu_compilation *npu_prepare_analysis(npu_scope *scope, const gpnpu_model *model,
+                                            const gpnpu_inputs *inputs,
+                                            const gpnpu_options *options)
+{
+    npu_compilation *c = infer_unconverted(scope, model, inputs, options);
+    refuse_damaged_weights(c->graph);
+    npu_compilation *lowered = infer_unconverted(scope, model, inputs, options);
+    npu_nodes twins = lowered->graph->nodes;
+    twins.items = npu_copy(scope, twins.items, twins.count, sizeof(npu_node *));
+    npu_refusal_of(scope, lower, lowered);
+    for (size_t n = 0; n < twins.count; n++)
+        c->graph->nodes.items[n]->refusal = twins.items[n]->refusal;
+    return c;
+}
+
+const npu_graph *npu_prepare_until(npu_scope *scope, const gpnpu_model *model,
+                                   const gpnpu_inputs *inputs, const gpnpu_options *options,
+                                   const char *pass)
+{
+    size_t last = npu_pass_index(scope, pass);
+    npu_prepared p = {.compilation = begin(scope, model, options, "--emit graph")};
+    npu_check_options_apply(scope, model, inputs, options);
+    if (last >= npu_pass_index(scope, "ports"))
+        p = npu_prepare_to_run(scope, model, inputs, options);
+    if (last >= npu_pass_index(scope, "plan"))
+        npu_prepare_plan(scope, &p, inputs, options);
+    npu_run_passes(p.compilation, pass);
+    return p.compilation->graph;
 }

@@ -1,7 +1,7 @@
 /* Writing a converted model. */
 #include "base/file.h"
 #include "compiler/convert/convert.h"
-#include "compiler/zoo/builder.h"
+#include "compiler/frontend/onnx/write.h"
 #include "guard/guard.h"
 #include "runtime/convert/prepare.h"
 #include "runtime/sources.h"
@@ -34,24 +34,22 @@ static void quantize(npu_text *notices, const void *arguments)
     npu_sources sources = {0};
     npu_sources_gather(scope, &sources, job->model, NULL, job->inputs, job->options);
     npu_guard_file(scope, &sources, job->path);
-    npu_prepared p = npu_prepare_ports(scope, job->model, job->inputs, job->options, "quantize");
+    gpnpu_options options = *job->options;
+    options.conversion.precision = settings->precision ? settings->precision : NPU_I8;
+    npu_prepared p = npu_prepare_ports(scope, job->model, job->inputs, &options, "quantize");
     npu_check_options_apply(scope, job->model, job->inputs, job->options);
-    p.import.narrows_float64 = !settings->keeps_float64;
-    npu_prepare_plan(scope, &p, job->inputs, job->options,
-                     settings->precision ? settings->precision : NPU_I8);
-    if (p.plan->assumptions & NPU_IR_SEEDED_RANGES && !job->options->has_seed)
+    npu_prepare_plan(scope, &p, job->inputs, &options);
+    if (p.compilation->plan->assumptions & NPU_IR_SEEDED_RANGES && !job->options->has_seed)
         npu_throw(
             scope, NPU_ERR_INVALID,
             "int8 needs real values of every input, or the file would give wrong outputs; give "
             "--calibration, --trange-file or -i, or --seed if only the timing matters");
-    if (!p.plan->changes)
+    if (!p.compilation->plan->changes)
         NPU_PUSH(scope, &p.notices, "no node changes its precision");
     note_unstored_directives(scope, &p, &settings->directives);
-    npu_onnx_model *converted =
-        npu_convert(scope, p.plan, settings->extra_outputs.items, settings->extra_outputs.count);
-    size_t size;
-    const void *bytes = npu_build_file(scope, converted, &size);
-    npu_check(scope, npu_file_write(job->path, bytes, size, scope->err));
+    npu_bytes file =
+        npu_onnx_write(scope, npu_convert(p.compilation->plan, settings->extra_outputs));
+    npu_check(scope, npu_file_write(job->path, file.data, file.size, scope->err));
     for (size_t i = 0; i < p.notices.count; i++)
         npu_text_printf(notices, "%s\n", npu_api_printable(scope, p.notices.items[i]));
 }

@@ -4,9 +4,9 @@
 
 #include <gpnpu.h>
 
-#include "compiler/convert/directives.h"
 #include "compiler/convert/ranges.h"
-#include "compiler/onnx/custom_ops.h"
+#include "compiler/custom/custom_ops.h"
+#include "compiler/directives/directives.h"
 
 /* Zero is the default of each. */
 typedef struct {

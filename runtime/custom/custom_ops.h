@@ -2,7 +2,7 @@
 #ifndef NPU_RUNTIME_CUSTOM_CUSTOM_OPS_H
 #define NPU_RUNTIME_CUSTOM_CUSTOM_OPS_H
 
-#include "compiler/onnx/custom_ops.h"
+#include "compiler/custom/custom_ops.h"
 #include "guard/sources.h"
 
 /* Reads a JSON file, builds its kernels, and appends all of its ops or none. */

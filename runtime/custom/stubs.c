@@ -4,14 +4,14 @@
 
 #include "base/elements.h"
 #include "base/json.h"
-#include "compiler/onnx/custom_ops.h"
-#include "compiler/onnx/narrow.h"
+#include "compiler/custom/custom_ops.h"
+#include "compiler/lower/narrow.h"
 #include "runtime/convert/prepare.h"
 
 enum { LONGEST_NAME = 60 };
 
 typedef struct {
-    const npu_survey_node *node;
+    const npu_node *node;
     const char *name;
 } stub;
 
@@ -30,7 +30,7 @@ static const char *plain(npu_scope *scope, const char *name)
     return copy;
 }
 
-static const char *opencl_type(const npu_survey_tensor *tensor)
+static const char *opencl_type(const npu_edge *tensor)
 {
     switch (npu_custom_element_type(npu_narrow_type(tensor->type))) {
     case NPU_I8: return "char";
@@ -44,34 +44,33 @@ static const char *opencl_type(const npu_survey_tensor *tensor)
     }
 }
 
-static void put_buffers(npu_text *text, npu_survey_tensor *const *tensors, size_t count,
-                        bool inputs)
+static void put_buffers(npu_text *text, npu_edges tensors, bool inputs)
 {
-    for (size_t i = 0; i < count; i++)
-        if (tensors[i])
+    for (size_t i = 0; i < tensors.count; i++)
+        if (tensors.items[i])
             npu_text_printf(text, "    global %s%s *%s%zu, // %s: %s\n", inputs ? "const " : "",
-                            opencl_type(tensors[i]), inputs ? "input" : "output", i,
-                            plain(text->scope, tensors[i]->name),
-                            tensors[i]->type ? npu_shape_text(&tensors[i]->shape).text
-                                             : "its type and shape are guesses");
+                            opencl_type(tensors.items[i]), inputs ? "input" : "output", i,
+                            plain(text->scope, tensors.items[i]->name),
+                            tensors.items[i]->type ? npu_shape_text(&tensors.items[i]->shape).text
+                                                   : "its type and shape are guesses");
 }
 
 static void put_kernel(npu_text *text, const stub *s)
 {
-    const Onnx__NodeProto *proto = s->node->proto;
-    npu_text_printf(text, "\n// A %s node.\n", plain(text->scope, npu_or_empty(proto->op_type)));
-    for (size_t i = 0; i < proto->n_attribute; i++) {
-        const Onnx__AttributeProto *attribute = proto->attribute[i];
-        if (attribute->has_i || attribute->has_f)
+
+    npu_text_printf(text, "\n// A %s node.\n", plain(text->scope, s->node->op_type));
+    for (size_t i = 0; i < s->node->attributes.count; i++) {
+        const npu_attribute *attribute = &s->node->attributes.items[i];
+        if (attribute->kind == NPU_ATTRIBUTE_INT || attribute->kind == NPU_ATTRIBUTE_FLOAT)
             npu_text_printf(text, "// A parameter '%s %s' would take its attribute.\n",
-                            attribute->has_f ? "float" : "int",
-                            plain(text->scope, npu_or_empty(attribute->name)));
+                            attribute->kind == NPU_ATTRIBUTE_FLOAT ? "float" : "int",
+                            plain(text->scope, attribute->name));
     }
     npu_text_printf(text, "kernel void %s(\n", s->name);
-    put_buffers(text, s->node->inputs, proto->n_input, true);
-    put_buffers(text, s->node->outputs, proto->n_output, false);
+    put_buffers(text, s->node->inputs, true);
+    put_buffers(text, s->node->outputs, false);
     size_t first = 0;
-    while (!s->node->outputs[first])
+    while (!s->node->outputs.items[first])
         first++;
     npu_text_printf(text,
                     "    constant int *tiling) // the dimensions of each of those in turn\n"
@@ -87,8 +86,8 @@ static void put_binding(npu_json_writer *json, const stub *s)
     npu_json_put_string(json, "source", "stubs.cl");
     npu_json_put_string(json, "entry", s->name);
     npu_json_open(json, "outputs", '[');
-    for (size_t i = 0; i < s->node->proto->n_output; i++) {
-        const npu_survey_tensor *output = s->node->outputs[i];
+    for (size_t i = 0; i < s->node->outputs.count; i++) {
+        const npu_edge *output = s->node->outputs.items[i];
         if (!output)
             continue;
         npu_json_open(json, NULL, '{');
@@ -125,29 +124,26 @@ static void put_bindings(npu_text *text, const stub *stubs, size_t count)
     npu_text_put(text, "*/\n");
 }
 
-static bool needs_kernel(npu_scope *scope, const npu_custom_ops *custom,
-                         const npu_survey_node *node)
+static bool needs_kernel(const npu_custom_ops *custom, const npu_node *node)
 {
     bool claimed = false;
     for (size_t i = 0; custom && i < custom->claims.count; i++)
-        claimed |= npu_custom_claims(&custom->claims.items[i], node->proto, node->label);
-    return node->refusal || (claimed && !npu_custom_find(scope, custom, node->proto, node->label));
+        claimed |= npu_custom_claims(&custom->claims.items[i], node);
+    return node->refusal.status || (claimed && !node->custom);
 }
 
 static void write_stubs(npu_text *text, const void *arguments)
 {
     const request *job = arguments;
     npu_scope *scope = text->scope;
-    npu_prepared p = npu_prepare_ports(scope, job->model, job->inputs, job->options, "analyze");
-    p.import.random_weights = true; /* their shapes are enough */
-    const npu_survey *survey = npu_onnx_survey(scope, p.onnx, &p.import, true);
+    const npu_compilation *c = npu_prepare_analysis(scope, job->model, job->inputs, job->options);
     NPU_VEC(stub) stubs = {0};
-    for (const npu_survey_node *node = survey->nodes; node < survey->nodes + survey->node_count;
-         node++)
-        if (needs_kernel(scope, p.import.custom, node))
+    for (size_t n = 0; n < c->graph->nodes.count; n++) {
+        const npu_node *node = c->graph->nodes.items[n];
+        if (needs_kernel(c->options.custom, node))
             NPU_PUSH(scope, &stubs,
-                     (stub){node,
-                            npu_format(scope, "op%zu_%s", node->index, plain(scope, node->label))});
+                     (stub){node, npu_format(scope, "op%zu_%s", n, plain(scope, node->label))});
+    }
     if (!stubs.count) {
         npu_text_put(text, "// No node needs a kernel.\n");
         return;

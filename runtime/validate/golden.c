@@ -63,17 +63,15 @@ static const char *plain(npu_scope *scope, const char *name, size_t length)
 static npu_names tensor_names(npu_scope *scope, const data_set *set)
 {
     npu_prepared p = npu_prepare_to_run(scope, set->v.model, &set->inputs, &set->options);
-    const npu_survey *survey = npu_onnx_survey(scope, p.onnx, &p.import, false);
-    const npu_conversion_settings *settings = &set->options.conversion;
-    const npu_conversion *plan = npu_plan_conversion(
-        scope, survey, npu_directives_match(scope, &settings->directives, survey),
-        settings->precision);
+    npu_run_passes(p.compilation, "plan");
+    const npu_graph *graph = p.compilation->graph;
+    const npu_conversion *plan = p.compilation->plan;
     npu_names names = {0};
     for (int exact = 0; exact < 2; exact++) {
-        for (size_t i = 0; i < survey->tensors.count; i++) {
-            const npu_survey_tensor *tensor = survey->tensors.items[i];
+        for (size_t i = 0; i < graph->edges.count; i++) {
+            const npu_edge *tensor = graph->edges.items[i];
             const char *name = tensor->name;
-            if (tensor->producer && npu_conversion_keeps(plan, tensor))
+            if (tensor->producer && tensor->type && (!plan || npu_conversion_keeps(plan, tensor)))
                 *npu_names_place(scope, &names, exact ? name : plain(scope, name, strlen(name))) =
                     (void *)name;
         }
@@ -84,7 +82,7 @@ static npu_names tensor_names(npu_scope *scope, const data_set *set)
 /* Makes each tensor that has a file an output, and leaves those files in `others`. */
 static void expose_tensors(npu_scope *scope, data_set *set)
 {
-    npu_names names = set->v.model->onnx ? tensor_names(scope, set) : (npu_names){0};
+    npu_names names = set->v.model->graph ? tensor_names(scope, set) : (npu_names){0};
     npu_string_list files = set->others, *extra = &set->options.conversion.extra_outputs;
     set->others = (npu_string_list){0};
     extra->capacity = extra->count;

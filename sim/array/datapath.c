@@ -182,7 +182,7 @@ static bool moves_data(const npu_datapath *datapath, const npu_pattern_place *at
     return datapath->has_data && at->coverage.items;
 }
 
-static void post(npu_datapath *datapath, const npu_claim *claim, npu_order order)
+static void post(npu_datapath *datapath, const npu_claim *claim, npu_crew_order order)
 {
     npu_common_bytes *next = order.common;
     const uint8_t *ocm = datapath->shares.whole.ocm;
@@ -226,7 +226,7 @@ static npu_status run_flow(npu_datapath *datapath, const npu_operands *operands,
     if (indexed || (shares->crew && drain && npu_drain_may_overlap(&flow)))
         return npu_flow_run(npu_shares_join(shares), &flow, err);
     post(datapath, &claim,
-         (npu_order){.task = npu_flow_task, .details = &flow, .size = sizeof flow});
+         (npu_crew_order){.task = npu_flow_task, .details = &flow, .size = sizeof flow});
     return NPU_OK;
 }
 
@@ -279,7 +279,8 @@ npu_status npu_datapath_mac(npu_datapath *datapath, const npu_operands *operands
     order.lrm_address = (uint32_t)operand.begin;
     size_t size = mac->zero_table ? sizeof order : offsetof(npu_mac_order, mac.zeros);
     if (moves_data(datapath, &order.stream))
-        post(datapath, &claim, (npu_order){.task = npu_mac_task, .details = &order, .size = size});
+        post(datapath, &claim,
+             (npu_crew_order){.task = npu_mac_task, .details = &order, .size = size});
     return NPU_OK;
 }
 
@@ -309,7 +310,7 @@ npu_status npu_datapath_requant(npu_datapath *datapath, const npu_operands *oper
     order.lrm_address = (uint32_t)results.begin;
     if (moves_data(datapath, &order.biases))
         post(datapath, &claim,
-             (npu_order){.task = npu_requant_task, .details = &order, .size = sizeof order});
+             (npu_crew_order){.task = npu_requant_task, .details = &order, .size = sizeof order});
     return NPU_OK;
 }
 

@@ -26,7 +26,7 @@ static void post(const npu_lanes *lanes, npu_share_task *task, const npu_lane_or
                  uint64_t work)
 {
     npu_shares_post(lanes->shares,
-                    &(npu_order){.task = task, .details = order, .size = sizeof *order}, work);
+                    &(npu_crew_order){.task = task, .details = order, .size = sizeof *order}, work);
 }
 
 static npu_status check_address(const npu_lanes *lanes, const npu_insn *insn, uint32_t address,

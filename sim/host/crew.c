@@ -141,7 +141,7 @@ static void follow_overlap(npu_crew *crew, const history *past, npu_common_bytes
 
 /* Makes the order that ends at `position` follow those that it conflicts with. False if it uses no
  * common bytes. */
-static bool sequence(npu_crew *crew, const npu_order *order, uint64_t position)
+static bool sequence(npu_crew *crew, const npu_crew_order *order, uint64_t position)
 {
     const npu_common_bytes *end = order->common + NPU_COUNT(order->common);
     for (const npu_common_bytes *bytes = order->common; bytes < end; bytes++)
@@ -161,7 +161,7 @@ static bool sequence(npu_crew *crew, const npu_order *order, uint64_t position)
     return any;
 }
 
-void npu_crew_post(npu_crew *crew, const npu_order *order)
+void npu_crew_post(npu_crew *crew, const npu_crew_order *order)
 {
     member *poster = crew->members;
     uint32_t size = (uint32_t)npu_round_up((int64_t)(sizeof(entry) + order->size), alignof(entry));

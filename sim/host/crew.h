@@ -27,11 +27,11 @@ typedef struct {
     const void *details;  /* copied */
     size_t size;
     npu_common_bytes common[2]; /* either may be empty */
-} npu_order;
+} npu_crew_order;
 
 /* `size` counts the caller. */
 npu_status npu_crew_create(npu_crew **out, uint32_t size, npu_error *err);
-void npu_crew_post(npu_crew *crew, const npu_order *order);
+void npu_crew_post(npu_crew *crew, const npu_crew_order *order);
 
 /* These three accept NULL, which is the caller alone. */
 uint32_t npu_crew_size(const npu_crew *crew);

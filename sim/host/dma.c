@@ -60,11 +60,11 @@ static void copy_runs(const transfer *t, const npu_dma_descriptor *dma, uint8_t 
                        {from[0], from[1], from[2], 1}};
     npu_shares_post(
         t->shares,
-        &(npu_order){.task = copy_task,
-                     .details = &copy,
-                     .size = sizeof copy,
-                     .common = {{copy.to, copy.to + npu_dma_span(dma, to), true},
-                                {copy.from, copy.from + npu_dma_span(dma, from), false}}},
+        &(npu_crew_order){.task = copy_task,
+                          .details = &copy,
+                          .size = sizeof copy,
+                          .common = {{copy.to, copy.to + npu_dma_span(dma, to), true},
+                                     {copy.from, copy.from + npu_dma_span(dma, from), false}}},
         0);
 }
 

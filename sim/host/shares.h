@@ -33,7 +33,7 @@ bool npu_shares_made_infinite_half(npu_shares *shares);
 
 /* Has task(storage, details) called now for the whole, or in due course for each part. It may first
  * divide the data, unless `work` is 0. Sets order->workers. */
-static inline void npu_shares_post(npu_shares *shares, npu_order *order, uint64_t work)
+static inline void npu_shares_post(npu_shares *shares, npu_crew_order *order, uint64_t work)
 {
     if (work && shares->crew && !shares->divided && (shares->work += work) > shares->patience)
         npu_shares_divide(shares);

@@ -1,25 +1,25 @@
-/* An ONNX file: imported, and if it is small compiled and run. Bits of its `model_version`, which
- * gpnpu ignores, choose the options. */
-#include "compiler/onnx/lower.h"
+/* An ONNX file: lowered, and if it is small compiled and run. Bits of its hash choose the options.
+ */
+#include "compiler/passes/passes.h"
 #include "runtime/model.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/onnx_mutate.h"
 
 enum { MAX_OPS = 200, MAX_POINTS = 1 << 16 };
 
-/* Counts the work on constants too, which the IR does not show. */
-static bool is_small(const npu_lowering *l)
+/* The graph shows the work on constants, which the IR does not. */
+static bool is_small(const npu_graph *graph, const npu_ir_graph *ir)
 {
     double points = 0;
-    for (size_t i = 0; i < l->storages.count; i++)
-        points += (double)l->storages.items[i]->buffer.count;
-    for (size_t i = 0; i < l->steps.count; i++) {
+    for (size_t i = 0; i < graph->edges.count; i++)
+        points += graph->edges.items[i]->type ? (double)npu_edge_count(graph->edges.items[i]) : 0;
+    for (size_t i = 0; i < ir->ops.count; i++) {
         double product = 1;
-        for (int d = 0; d < l->steps.items[i]->op.rank; d++)
-            product *= (double)l->steps.items[i]->op.extent[d];
+        for (int d = 0; d < ir->ops.items[i].rank; d++)
+            product *= (double)ir->ops.items[i].extent[d];
         points += product;
     }
-    return l->steps.count <= MAX_OPS && points <= MAX_POINTS;
+    return ir->ops.count <= MAX_OPS && points <= MAX_POINTS;
 }
 
 typedef struct {
@@ -30,12 +30,9 @@ typedef struct {
 static void import(npu_scope *scope, void *user)
 {
     trial *t = user;
-    npu_lowering l = npu_lowering_of(scope, t->model->onnx, NULL);
-    l.scope = scope;
-    npu_lower_nodes(&l);
-    t->is_small = is_small(&l);
-    if (!t->is_small)
-        npu_onnx_import(scope, t->model->onnx, NULL);
+    npu_compilation *c = npu_compilation_new(scope, t->model->graph, NULL);
+    const npu_ir_graph *ir = npu_compilation_lower(c);
+    t->is_small = is_small(c->graph, ir);
 }
 
 static bool imports_small(const gpnpu_model *model)
@@ -73,7 +70,7 @@ static void compile_and_run(const gpnpu_model *model, const gpnpu_options *optio
 
 static void use(const gpnpu_model *model, gpnpu_options *options)
 {
-    uint64_t bits = (uint64_t)model->onnx->proto->model_version;
+    uint64_t bits = model->graph->header.hash;
     char *text = NULL;
     set(options, bits & 1, "batch_size", "3");
     set(options, bits & 2, "random_weights", "true");

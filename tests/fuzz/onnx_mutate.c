@@ -6,8 +6,8 @@
 
 #include "base/elements.h"
 #include "base/math.h"
-#include "compiler/onnx/operator.h"
-#include "compiler/onnx/wire.h"
+#include "compiler/frontend/onnx/wire.h"
+#include "compiler/ops/table.h"
 
 enum { MAX_TENSOR_BYTES = 2048, MAX_TEXT = 32 };
 

@@ -2,7 +2,8 @@
 #include <gpnpu.h>
 
 #include "base/file.h"
-#include "compiler/zoo/builder.h"
+#include "compiler/frontend/onnx/write.h"
+#include "compiler/graph/build.h"
 #include "tests/unit/run_tests.h"
 
 #define OK(call) ck_assert_msg((call) == GPNPU_OK, "%s", err.message)
@@ -13,12 +14,12 @@ static gpnpu_error err;
 static void build_squaring_model(npu_scope *scope, void *user)
 {
     npu_bytes *file = user;
-    npu_builder builder = {.scope = scope};
-    npu_build_input(&builder, "x", NPU_F32, (npu_shape){1, {2}});
-    npu_build_node(&builder, "MatMul", "dot", NPU_NAMES("x", "x"), "square");
-    npu_build_node(&builder, "Neg", "negate", NPU_NAMES("square"), "y");
-    npu_build_result(&builder, "y");
-    file->data = npu_build_file(scope, npu_build_model(&builder, "squaring", ""), &file->size);
+    npu_graph *graph = npu_graph_new(scope, "model", NPU_BUILT_OPSET);
+    npu_build_input(graph, "x", NPU_F32, (npu_shape){1, {2}});
+    npu_build_node(graph, "MatMul", "dot", NPU_NAMES("x", "x"), "square");
+    npu_build_node(graph, "Neg", "negate", NPU_NAMES("square"), "y");
+    npu_build_output(graph, "y", NPU_NO_TYPE, (npu_shape){0});
+    *file = npu_onnx_write(scope, graph);
 }
 
 START_TEST(calibration_in_memory_the_interpreter_and_extra_outputs)

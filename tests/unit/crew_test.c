@@ -60,12 +60,12 @@ static uint64_t run_orders(uint8_t *memory, npu_crew *crew, uint32_t shares)
         for (uint32_t i = 0; i < shares && !crew; i++)
             mix(&workers[i], &order);
         if (crew)
-            npu_crew_post(crew, &(npu_order){mix,
-                                             pointers,
-                                             &order,
-                                             offsetof(mix_order, bytes) + order.padding,
-                                             {{order.from, order.from + order.count, false},
-                                              {order.to, order.to + order.count, true}}});
+            npu_crew_post(crew, &(npu_crew_order){mix,
+                                                  pointers,
+                                                  &order,
+                                                  offsetof(mix_order, bytes) + order.padding,
+                                                  {{order.from, order.from + order.count, false},
+                                                   {order.to, order.to + order.count, true}}});
         if (one_in(&seed, 5000)) {
             npu_crew_finish(crew);
             result = 31 * result + memory[random_below(&seed, BYTES)]++;

@@ -1,6 +1,6 @@
 /* The table of ONNX operators, and its copy in the manual. */
 #include "base/math.h"
-#include "compiler/onnx/operator.h"
+#include "compiler/ops/table.h"
 #include "tests/unit/manual.h"
 #include "tests/unit/run_tests.h"
 
@@ -45,7 +45,7 @@ static void print_table(FILE *out)
     for (const npu_operator *row = row_after(""); row; row = row_after(row->name)) {
         fprintf(out, "| %s | ", row->name);
         print_types(out, row->inputs.types);
-        fprintf(out, " | %s |\n", row->attributes);
+        fprintf(out, " | %s |\n", npu_or_empty(row->attributes));
     }
 }
 

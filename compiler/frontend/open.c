@@ -1,0 +1,51 @@
+#include "compiler/frontend/open.h"
+
+#include <string.h>
+
+#include "compiler/frontend/onnx/read.h"
+
+typedef struct {
+    npu_contents contents;
+    npu_graph *graph;
+} reading;
+
+static void read_graph(npu_scope *scope, void *user)
+{
+    reading *file = user;
+    file->graph = npu_onnx_read(scope, file->contents);
+}
+
+static const char *stem_of(npu_scope *scope, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    char *stem = npu_format(scope, "%s", slash ? slash + 1 : path);
+    char *dot = strrchr(stem, '.');
+    if (dot && dot != stem)
+        *dot = '\0';
+    return stem;
+}
+
+static npu_graph *graph_of(npu_scope *scope, const char *source, npu_contents contents)
+{
+    reading file = {.contents = contents};
+    if (npu_scope_try(scope, read_graph, &file) != NPU_OK)
+        npu_check(scope, npu_error_context(scope->err, "'%s'", source));
+    file.graph->name = stem_of(scope, source);
+    file.graph->header.hash = npu_contents_hash(scope, contents, 0);
+    return file.graph;
+}
+
+npu_graph *npu_open_graph(npu_scope *scope, const char *path)
+{
+    npu_contents contents;
+    npu_file_kind kind = {"an ONNX file", .may_start = npu_may_be_onnx};
+    npu_check(scope, npu_contents_read(&contents, path, kind, scope->arena, scope->err));
+    npu_graph *graph = graph_of(scope, path, contents);
+    graph->header.path = npu_format(scope, "%s", path);
+    return graph;
+}
+
+npu_graph *npu_parse_graph(npu_scope *scope, const char *name, npu_bytes bytes)
+{
+    return graph_of(scope, name, (npu_contents){.bytes = bytes});
+}

@@ -1,0 +1,339 @@
+#include "compiler/lower/contract.h"
+
+#include <math.h>
+
+#include "base/elements.h"
+#include "compiler/ir/constant.h"
+#include "compiler/lower/epilogue.h"
+#include "compiler/lower/fold.h"
+#include "compiler/lower/long_sum.h"
+#include "compiler/lower/quantize.h"
+#include "compiler/lower/step.h"
+
+enum { MAX_CHANNELS = 1 << 22 };
+
+double *npu_epilogue_table(npu_lowering *l, const npu_epilogue *epilogue, double number)
+{
+    double *table = NPU_NEW(l->scope, double, (size_t)epilogue->channels);
+    for (int64_t c = 0; number != 0 && c < epilogue->channels; c++)
+        table[c] = number;
+    return table;
+}
+
+bool npu_epilogue_read(npu_lowering *l, double *numbers, const npu_epilogue *epilogue,
+                       const npu_ir_op *op, const npu_ir_access *access)
+{
+    npu_storage *storage = l->storages.items[access->buffer];
+    npu_affine at;
+    if (storage->varies || !npu_access_flatten(&at, op, access))
+        return false;
+    for (int d = 0; d < op->rank; d++) {
+        if (epilogue->channel_dims >> d & 1)
+            continue;
+        if (at.strides[d])
+            return false;
+        at.extent[d] = 1;
+    }
+    const void *bytes = npu_ir_constant_bytes(l->scope, npu_fold_for_reading(l, storage));
+    for (int64_t c = 0; c < epilogue->channels; c++)
+        numbers[c] = npu_element_value(bytes, storage->buffer.type, npu_affine_element(&at, c));
+    return true;
+}
+
+static npu_epilogue plain_epilogue(npu_lowering *l, const npu_contraction *c)
+{
+    npu_epilogue e = {
+        .channel_dims = c->channel_dims, .channels = 1, .min = -INFINITY, .max = INFINITY};
+    for (int d = 0; d < c->loops.rank; d++)
+        e.channels *= c->channel_dims >> d & 1 ? c->loops.extent[d] : 1;
+    if (e.channels > MAX_CHANNELS) {
+        e.channel_dims = 0;
+        e.channels = 1;
+    }
+    e.scale = npu_epilogue_table(l, &e, 1);
+    e.bias = npu_epilogue_table(l, &e, 0);
+    return e;
+}
+
+/* B's scale or zero point for each channel, or NULL. */
+static double *parameter_of_b(npu_lowering *l, const npu_contraction *c, const npu_epilogue *e,
+                              const npu_term *term)
+{
+    double number = 0;
+    bool is_number = npu_term_is_number(term, &number);
+    double *table = npu_epilogue_table(l, e, number);
+    if (is_number)
+        return table;
+    npu_ir_access access = npu_step_access(l, term->view, &c->b.value->shape, &c->b.walk);
+    return npu_epilogue_read(l, table, e, &c->loops, &access) ? table : NULL;
+}
+
+/* The products in each sum. */
+static double depth_of(const npu_ir_op *op)
+{
+    double depth = 1;
+    for (int d = 0; d < op->rank; d++)
+        depth *= op->role[d] == NPU_IR_REDUCED_DIM ? (double)op->extent[d] : 1;
+    return depth;
+}
+
+/* Replaces the factors by their codes, if the MACs can work on those. */
+static void use_codes(npu_lowering *l, npu_contraction *c, npu_epilogue *e)
+{
+    npu_quantized a;
+    const npu_term *b = c->b.value->term;
+    if (!npu_quantized_match(l, &a, c->a.value) || b->kind != NPU_TERM_DEQUANTIZE)
+        return;
+    npu_value *b_codes = npu_quantized_codes(l, c->b.value);
+    /* Two wider products could already overflow. */
+    if (npu_dtype_bytes(a.codes->type) != 1 || npu_dtype_bytes(b_codes->type) != 1)
+        return;
+    double *zeros = parameter_of_b(l, c, e, b->operands[1]);
+    double *scales = parameter_of_b(l, c, e, b->operands[2]);
+    if (!zeros || !scales)
+        return;
+    /* Rounded as a quantizer rounds the scale that it gives the bias. */
+    for (int64_t i = 0; i < e->channels; i++)
+        e->scale[i] = (float)(a.scale * scales[i]);
+    int64_t b_reach = 0;
+    for (int64_t i = 0; i < e->channels; i++)
+        if (i == 0 || zeros[i] != zeros[i - 1])
+            b_reach = npu_max(b_reach, npu_code_reach(b_codes->type, zeros[i]));
+    e->largest_sum =
+        depth_of(&c->loops) * (double)(npu_code_reach(a.codes->type, a.zero) * b_reach);
+    e->is_integer = true;
+    e->b_zero = zeros;
+    c->loops.contraction.a_zero = (int32_t)a.zero;
+    c->a.value = a.codes;
+    c->b.value = b_codes;
+}
+
+static bool reads_contiguously(const npu_factor *factor, const npu_value *view)
+{
+    int axis = factor->order.axes[view->shape.rank - 1];
+    return view->shape.dims[axis] == 1 || view->term->view->strides[axis] == 1;
+}
+
+static npu_ir_access place_factor(npu_lowering *l, const npu_contraction *c,
+                                  const npu_factor *factor)
+{
+    npu_value *view = npu_value_materialize_as(l, factor->value, factor->order);
+    const npu_storage *storage = npu_value_storage(l, view);
+    bool stays = storage->varies && (reads_contiguously(factor, view) ||
+                                     (storage->buffer.kind == NPU_IR_INPUT && !c->copies_inputs));
+    if (!stays)
+        view = npu_value_arrange(l, view, factor->order);
+    return npu_step_access(l, view->term->view, &view->shape, &factor->walk);
+}
+
+static bool has_products(const npu_contraction *c)
+{
+    return npu_shape_count(&c->shape) && npu_value_count(c->a.value) && npu_value_count(c->b.value);
+}
+
+/* Makes its loops an op, as yet without tables. */
+static void place_operands(npu_lowering *l, npu_contraction *c, const npu_value *out)
+{
+    npu_ir_op *op = &c->loops;
+    op->kind = NPU_IR_CONTRACT;
+    op->input_count = NPU_IR_CONTRACT_INPUTS;
+    op->inputs = NPU_NEW(l->scope, npu_ir_access, NPU_IR_CONTRACT_INPUTS);
+    op->inputs[NPU_IR_A] = place_factor(l, c, &c->a);
+    op->inputs[NPU_IR_A].pad = npu_step_pad_bits(c->a.value->type, op->contraction.a_zero);
+    op->inputs[NPU_IR_B] = place_factor(l, c, &c->b);
+    for (int i = NPU_IR_BIAS; i < NPU_IR_CONTRACT_INPUTS; i++)
+        op->inputs[i].buffer = NPU_IR_NONE;
+    op->output = npu_step_access(l, out->term->view, &c->shape, &c->walk);
+}
+
+static npu_step *emit(npu_lowering *l, const npu_ir_op *op)
+{
+    npu_step *step = npu_step_emit(l, op);
+    step->macs = 1;
+    for (int d = 0; d < op->rank; d++)
+        step->macs *= (uint64_t)op->extent[d];
+    return step;
+}
+
+/* An integer contraction whose sums could wrap. Its parts have an axis for each dimension that is
+ * not reduced. */
+typedef struct {
+    npu_shape shape, channels;
+    npu_walk from_loops, to_result;
+    npu_epilogue unscaled;
+    double largest_product;
+    npu_long_sum sum;
+} long_contraction;
+
+static void add_part(npu_lowering *l, long_contraction *whole, npu_ir_op op)
+{
+    npu_value *part = npu_value_new(l, NPU_I32, &whole->shape, npu_order_row_major());
+    op.output = npu_step_access(l, part->term->view, &whole->shape, &whole->from_loops);
+    npu_step *step = emit(l, &op);
+    step->epilogue = &whole->unscaled;
+    npu_contract_finish(l, step);
+    npu_long_sum_add(l, &whole->sum, part);
+}
+
+/* Cuts the reduced dimensions from `d` on, as far as need be. */
+static void add_parts(npu_lowering *l, long_contraction *whole, const npu_ir_op *op, int d)
+{
+    double largest = depth_of(op) * whole->largest_product;
+    if (largest <= INT32_MAX) {
+        add_part(l, whole, *op);
+        return;
+    }
+    while (op->role[d] != NPU_IR_REDUCED_DIM)
+        d++;
+    int64_t stride = npu_long_sum_stride(op->extent[d], largest / (double)op->extent[d]);
+    for (int64_t start = 0; start < op->extent[d]; start += stride) {
+        npu_ir_op part = *op;
+        part.inputs = npu_copy(l->scope, op->inputs, (size_t)op->input_count, sizeof *op->inputs);
+        part.extent[d] = npu_min(stride, op->extent[d] - start);
+        for (npu_ir_access *factor = part.inputs; factor <= &part.inputs[NPU_IR_B]; factor++)
+            if (factor->axis[d] != NPU_IR_NONE)
+                factor->axes[factor->axis[d]].origin += start * factor->step[d];
+        add_parts(l, whole, &part, d + 1);
+    }
+}
+
+static void contract_in_parts(npu_lowering *l, const npu_contraction *c, const npu_epilogue *e,
+                              const npu_value *out)
+{
+    const npu_ir_op *op = &c->loops;
+    long_contraction whole = {.unscaled = *e, .largest_product = e->largest_sum / depth_of(op)};
+    whole.unscaled.scale = npu_epilogue_table(l, e, 1);
+    memcpy(whole.to_result.origin, c->walk.origin, sizeof c->walk.origin);
+    for (int d = 0; d < op->rank; d++) {
+        if (op->role[d] == NPU_IR_REDUCED_DIM || op->extent[d] == 1)
+            continue;
+        int axis = whole.shape.rank;
+        npu_shape_insert(l->scope, &whole.shape, axis, op->extent[d]);
+        npu_shape_insert(l->scope, &whole.channels, axis,
+                         e->channel_dims >> d & 1 ? op->extent[d] : 1);
+        npu_walk_move(&whole.from_loops, d, axis, 1);
+        npu_walk_move(&whole.to_result, axis, c->walk.axis[d], c->walk.step[d]);
+    }
+    add_parts(l, &whole, op, 0);
+    float *scales = NPU_NEW(l->scope, float, (size_t)e->channels);
+    for (int64_t i = 0; i < e->channels; i++)
+        scales[i] = (float)e->scale[i];
+    npu_value *scale =
+        npu_value_reshape(l, npu_value_list(l, NPU_F32, e->channels, scales), &whole.channels);
+    npu_value_store(l, npu_value_walk(l, out, &whole.shape, &whole.to_result),
+                    npu_value_binary(l, NPU_IR_FMUL, npu_long_sum_total(l, &whole.sum), scale));
+}
+
+npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction)
+{
+    npu_contraction c = *contraction;
+    npu_dtype type = c.a.value->type;
+    npu_value *out = c.rest_of ? c.rest_of : npu_value_new(l, type, &c.shape, c.order);
+    if (!has_products(&c))
+        return npu_value_broadcast(l, npu_value_scalar(l, type, 0), &c.shape);
+    npu_epilogue epilogue = plain_epilogue(l, &c);
+    use_codes(l, &c, &epilogue);
+    place_operands(l, &c, out);
+    if (epilogue.largest_sum > INT32_MAX) {
+        contract_in_parts(l, &c, &epilogue, out);
+        return out;
+    }
+    npu_step *step = emit(l, &c.loops);
+    npu_epilogue *shared = c.rest_of ? step->earlier_writer->epilogue : NULL;
+    step->epilogue = shared ? shared : npu_copy(l->scope, &epilogue, 1, sizeof epilogue);
+    step->epilogue->largest_sum = fmax(step->epilogue->largest_sum, epilogue.largest_sum);
+    /* What was summed in parts absorbs nothing, so neither may the rest of its result. */
+    if (c.rest_of && !shared)
+        npu_contract_finish(l, step);
+    return out;
+}
+
+static npu_ir_access table_access(npu_lowering *l, npu_value *table, const npu_shape *shape,
+                                  const npu_walk *walk)
+{
+    table = npu_value_broadcast(l, npu_value_materialize(l, table), shape);
+    return npu_step_access(l, table->term->view, shape, walk);
+}
+
+npu_value *npu_contract_integers(npu_lowering *l, const npu_contraction *contraction,
+                                 npu_value *b_zero, npu_value *bias)
+{
+    npu_contraction c = *contraction;
+    npu_value *out = npu_value_new(l, NPU_I32, &c.shape, c.order);
+    if (!has_products(&c))
+        return npu_value_broadcast(l, npu_value_scalar(l, NPU_I32, 0), &c.shape);
+    place_operands(l, &c, out);
+    npu_ir_op *op = &c.loops;
+    if (!b_zero->shape.rank && npu_value_is_constant(l, b_zero))
+        op->contraction.b_zero = (int32_t)*npu_value_ints(l, b_zero, "a zero point");
+    else
+        op->inputs[NPU_IR_B_ZERO] = table_access(l, b_zero, &c.b.value->shape, &c.b.walk);
+    if (bias)
+        op->inputs[NPU_IR_BIAS] = table_access(l, bias, &c.shape, &c.walk);
+    op->contraction.scale = 1;
+    op->contraction.min = -INFINITY;
+    op->contraction.max = INFINITY;
+    emit(l, op);
+    return out;
+}
+
+static bool is_uniform(const double *numbers, int64_t count)
+{
+    for (int64_t i = 1; i < count; i++)
+        if (numbers[i] != numbers[0])
+            return false;
+    return true;
+}
+
+static void add_table(npu_lowering *l, npu_step *step, int input, npu_dtype type,
+                      const double *numbers)
+{
+    static const char *const NAMES[] = {
+        [NPU_IR_BIAS] = "bias", [NPU_IR_SCALE] = "scale", [NPU_IR_B_ZERO] = "zero_point"};
+    const npu_epilogue *e = step->epilogue;
+    void *elements = npu_alloc(l->scope, (size_t)e->channels, (size_t)npu_dtype_bytes(type));
+    for (int64_t c = 0; c < e->channels; c++) {
+        if (type == NPU_F32)
+            ((float *)elements)[c] = (float)numbers[c];
+        else
+            npu_set_element_integer(elements, type, c, llrint(numbers[c]));
+    }
+    npu_shape shape = {0};
+    npu_walk walk = {0};
+    for (int d = 0; d < step->op.rank; d++) {
+        if (e->channel_dims >> d & 1 && step->op.extent[d] > 1) {
+            npu_walk_move(&walk, d, shape.rank, 1);
+            shape.dims[shape.rank++] = step->op.extent[d];
+        }
+    }
+    npu_value *table = npu_value_constant(
+        l, npu_format(l->scope, "%s.%s", l->origins.items[step->node].node->label, NAMES[input]),
+        &shape, npu_ir_constant_borrow(l->scope, type, e->channels, elements));
+    step->op.inputs[input] = npu_step_access(l, table->term->view, &shape, &walk);
+}
+
+void npu_contract_finish(npu_lowering *l, npu_step *step)
+{
+    npu_epilogue *e = step->epilogue;
+    if (!e)
+        return;
+    npu_ir_contraction *c = &step->op.contraction;
+    c->min = (float)e->min;
+    c->max = (float)e->max;
+    double *addends = npu_epilogue_table(l, e, 0);
+    for (int64_t i = 0; i < e->channels; i++)
+        addends[i] = npu_epilogue_addend(e, i);
+    if (addends[0] != 0 || !is_uniform(addends, e->channels))
+        add_table(l, step, NPU_IR_BIAS, e->is_integer ? NPU_I32 : NPU_F32, addends);
+    c->scale = 1;
+    if (is_uniform(e->scale, e->channels))
+        c->scale = (float)e->scale[0];
+    else
+        add_table(l, step, NPU_IR_SCALE, NPU_F32, e->scale);
+    if (e->b_zero && is_uniform(e->b_zero, e->channels))
+        c->b_zero = (int32_t)e->b_zero[0];
+    else if (e->b_zero)
+        add_table(l, step, NPU_IR_B_ZERO,
+                  l->storages.items[step->op.inputs[NPU_IR_B].buffer]->buffer.type, e->b_zero);
+    step->epilogue = NULL;
+}

@@ -1,0 +1,48 @@
+/* Convolutions and matrix products, and the element-wise work that they take over. */
+#ifndef NPU_COMPILER_LOWER_CONTRACT_H
+#define NPU_COMPILER_LOWER_CONTRACT_H
+
+#include "compiler/lower/value.h"
+
+typedef struct {
+    npu_value *value;
+    npu_walk walk;
+    npu_order order; /* its best layout, whose last axis is a reduced one */
+} npu_factor;
+
+typedef struct {
+    npu_ir_op loops; /* only its dimensions, from npu_step_dim */
+    /* A bit for each batch or column dimension along which a bias, scale or zero point may vary. */
+    unsigned channel_dims;
+    npu_factor a, b;    /* of one float type; A is zero outside its shape */
+    bool copies_inputs; /* whether a graph input in another layout is worth copying first */
+    npu_shape shape;    /* of the result */
+    npu_walk walk;
+    npu_order order;
+    /* The result of the contraction just before, if this one writes another part of it. They have
+     * the same channels, and share what they absorb. */
+    npu_value *rest_of;
+} npu_contraction;
+
+/* Runs on integer codes if both factors are dequantized bytes with constant parameters, and then in
+ * parts if a sum could wrap. */
+npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction);
+
+/* The wrapping int32 sums of factors that are bytes, with the constant `a_zero` of its loops.
+ * `b_zero` broadcasts to B, and `bias`, which may be NULL, to the result. Neither need be a
+ * constant. */
+npu_value *npu_contract_integers(npu_lowering *l, const npu_contraction *contraction,
+                                 npu_value *b_zero, npu_value *bias);
+
+/* If the value only scales, shifts and clamps the result of a contraction, by channel, and nothing
+ * else needs that result, has the contraction do so. Returns an equal value. */
+npu_value *npu_contract_absorb(npu_lowering *l, npu_value *value);
+
+/* The same, and then rounds to codes. NULL if it cannot. */
+npu_value *npu_contract_absorb_quantized(npu_lowering *l, const npu_value *value, npu_dtype type,
+                                         int32_t zero);
+
+/* Gives a contraction its tables; it can then absorb nothing more. Does nothing to another step. */
+void npu_contract_finish(npu_lowering *l, npu_step *step);
+
+#endif

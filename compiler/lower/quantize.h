@@ -1,0 +1,32 @@
+/* Between floats and integer codes: x = (code - zero) * scale. */
+#ifndef NPU_COMPILER_LOWER_QUANTIZE_H
+#define NPU_COMPILER_LOWER_QUANTIZE_H
+
+#include "compiler/lower/value.h"
+
+/* In both, `scale` and `zero` broadcast to the first value, and a NULL `zero` is 0. */
+
+/* Free: the result is seen through by what can work on codes. It has the scale's type. */
+npu_value *npu_dequantize(npu_lowering *l, npu_value *codes, npu_value *scale, npu_value *zero);
+
+/* May have the contraction that gives `x` write the codes instead, so this must be x's last use
+ * unless it has been shared. */
+npu_value *npu_quantize(npu_lowering *l, npu_value *x, npu_value *scale, npu_value *zero,
+                        npu_dtype type);
+
+/* A dequantized value with one constant zero point and one constant, positive scale. */
+typedef struct {
+    npu_value *codes; /* a view */
+    double scale, zero;
+    npu_dtype type; /* of the value */
+} npu_quantized;
+
+bool npu_quantized_match(npu_lowering *l, npu_quantized *out, const npu_value *value);
+
+/* Other codes, dequantized the same way. */
+npu_value *npu_quantized_value(npu_lowering *l, const npu_quantized *like, npu_value *codes);
+
+/* The codes of any value whose term is NPU_TERM_DEQUANTIZE. */
+npu_value *npu_quantized_codes(npu_lowering *l, const npu_value *value);
+
+#endif

@@ -1,0 +1,237 @@
+#include "compiler/lower/term.h"
+
+#include <math.h>
+
+#include "base/math.h"
+#include "base/text.h"
+#include "compiler/ir/term.h"
+
+#include "compiler/lower/pair.h"
+
+static npu_term *leaf(npu_lowering *l, int kind, uint32_t bits, const npu_view *view)
+{
+    npu_term term = {.kind = kind, .bits = bits, .view = view, .node = NPU_IR_NONE};
+    return npu_copy(l->scope, &term, 1, sizeof term);
+}
+
+npu_term *npu_term_int(npu_lowering *l, int32_t value)
+{
+    return leaf(l, NPU_IR_CONST, (uint32_t)value, NULL);
+}
+
+npu_term *npu_term_float(npu_lowering *l, double value)
+{
+    return leaf(l, NPU_IR_FCONST, npu_float_bits((float)value), NULL);
+}
+
+npu_term *npu_term_load(npu_lowering *l, const npu_view *view, bool as_float)
+{
+    return leaf(l, as_float ? NPU_IR_FLOAD : NPU_IR_LOAD, 0,
+                npu_copy(l->scope, view, 1, sizeof *view));
+}
+
+bool npu_term_is_float(const npu_term *term)
+{
+    return term->kind < NPU_IR_TERM_KINDS ? npu_ir_term_info(term->kind)->gives_float
+                                          : term->kind == NPU_TERM_DEQUANTIZE;
+}
+
+bool npu_term_is_leaf(const npu_term *term)
+{
+    return !term->operands[0];
+}
+
+bool npu_term_is_number(const npu_term *term, double *value)
+{
+    if (term->kind == NPU_IR_FCONST)
+        *value = npu_bits_float(term->bits);
+    return term->kind == NPU_IR_FCONST;
+}
+
+static bool equals(const npu_term *term, float value)
+{
+    return term->kind == NPU_IR_FCONST && npu_bits_float(term->bits) == value;
+}
+
+static int32_t earlier(int32_t a, int32_t b)
+{
+    return a == NPU_IR_NONE || (b != NPU_IR_NONE && b < a) ? b : a;
+}
+
+npu_term *npu_term3(npu_lowering *l, int kind, npu_term *a, npu_term *b, npu_term *c)
+{
+    if (npu_is_pair(a) || (b && npu_is_pair(b)) || (c && npu_is_pair(c)))
+        return npu_pair_apply(l, kind, a, b, c);
+    npu_term term = {.kind = kind, .operands = {a, b, c}};
+    term.node = kind < NPU_IR_TERM_KINDS ? l->origin : NPU_IR_NONE;
+    for (int i = 0; i < 3 && term.operands[i]; i++)
+        term.node = earlier(term.node, term.operands[i]->node);
+    return npu_copy(l->scope, &term, 1, sizeof term);
+}
+
+npu_term *npu_term1(npu_lowering *l, int kind, npu_term *a)
+{
+    return npu_term3(l, kind, a, NULL, NULL);
+}
+
+static npu_term *multiply_add(npu_lowering *l, const npu_term *product, npu_term *addend)
+{
+    npu_term *sum = npu_term3(l, NPU_IR_FMA, product->operands[0], product->operands[1], addend);
+    sum->node = earlier(sum->node, product->node);
+    return sum;
+}
+
+static bool has_exact_reciprocal(const npu_term *term, double *value)
+{
+    int exponent;
+    return npu_term_is_number(term, value) && fabs(frexp(*value, &exponent)) == 0.5 &&
+           exponent > -126 && exponent < 126;
+}
+
+npu_term *npu_term2(npu_lowering *l, int kind, npu_term *a, npu_term *b)
+{
+    double divisor;
+    if ((kind == NPU_IR_FMUL && equals(b, 1)) || (kind == NPU_IR_FSUB && equals(b, 0)) ||
+        (kind == NPU_IR_FADD && equals(b, 0)))
+        return a;
+    if (kind == NPU_IR_FMUL && equals(a, 1))
+        return b;
+    if (kind == NPU_IR_FDIV && has_exact_reciprocal(b, &divisor))
+        return npu_term2(l, NPU_IR_FMUL, a, npu_term_float(l, 1 / divisor));
+    if (kind == NPU_IR_FADD && a->kind == NPU_IR_FMUL)
+        return multiply_add(l, a, b);
+    if (kind == NPU_IR_FADD && b->kind == NPU_IR_FMUL)
+        return multiply_add(l, b, a);
+    return npu_term3(l, kind, a, b, NULL);
+}
+
+static npu_term *with_trap(npu_lowering *l, npu_term *term, npu_trap trap)
+{
+    trap.before = npu_format(l->scope, "%s node '%s': %s", npu_node_origin(l->node)->type,
+                             l->node->label, trap.before);
+    NPU_PUSH(l->scope, &l->ir->traps, trap);
+    term->bits = (uint32_t)l->ir->traps.count;
+    term->traps_in_tail = l->count != NULL;
+    return term;
+}
+
+npu_term *npu_term_trap(npu_lowering *l, npu_term *value, npu_term *test, npu_term *limit,
+                        npu_trap trap)
+{
+    return with_trap(l, npu_term3(l, NPU_IR_TRAP, value, test, limit), trap);
+}
+
+npu_term *npu_term_divide(npu_lowering *l, int kind, npu_term *a, npu_term *b)
+{
+    bool is_signed = kind == NPU_IR_DIV || kind == NPU_IR_REM;
+    if (npu_is_pair(a) || npu_is_pair(b))
+        return npu_term2(l, kind, npu_pair_dividend(l, a, b, is_signed), b);
+    npu_term *result = npu_term2(l, kind, a, b);
+    if (b->kind == NPU_IR_CONST && b->bits)
+        return result;
+    return with_trap(
+        l, result,
+        (npu_trap){"it divides ", is_signed ? NPU_SHOW_SIGNED : NPU_SHOW_UNSIGNED, " by 0"});
+}
+
+npu_term *npu_term_wrap(npu_lowering *l, npu_term *term, npu_dtype type)
+{
+    if (npu_dtype_is_float(type) || npu_dtype_bytes(type) > 2 || type == NPU_BOOL)
+        return term;
+    int32_t sign = (int32_t)-npu_dtype_min(type);
+    term = npu_term2(l, NPU_IR_AND, term, npu_term_int(l, (1 << 8 * npu_dtype_bytes(type)) - 1));
+    if (!sign)
+        return term;
+    term = npu_term2(l, NPU_IR_XOR, term, npu_term_int(l, sign));
+    return npu_term2(l, NPU_IR_SUB, term, npu_term_int(l, sign));
+}
+
+static void visit(npu_lowering *l, npu_term_list *list, npu_term *term)
+{
+    if (term->visit == l->visit)
+        return;
+    term->visit = l->visit;
+    for (int i = 0; i < 3 && term->operands[i]; i++)
+        visit(l, list, term->operands[i]);
+    term->place = (int32_t)list->count;
+    NPU_PUSH(l->scope, list, term);
+}
+
+npu_term_list npu_term_flatten(npu_lowering *l, npu_term *root)
+{
+    l->flattened.count = 0;
+    l->visit++;
+    visit(l, &l->flattened, root);
+    return l->flattened;
+}
+
+/* The next three give NPU_IR_NONE when there is no room. Equal views and terms are shared. */
+static int add_view(npu_term_code *code, const npu_view *view, const npu_shape *shape)
+{
+    for (int i = 0; i < code->view_count; i++) {
+        bool same =
+            code->views[i]->storage == view->storage && code->views[i]->offset == view->offset;
+        for (int d = 0; d < shape->rank; d++)
+            same &= shape->dims[d] == 1 || code->views[i]->strides[d] == view->strides[d];
+        if (same)
+            return i;
+    }
+    if (code->view_count == NPU_IR_MAX_INPUTS)
+        return NPU_IR_NONE;
+    code->views[code->view_count] = view;
+    return code->view_count++;
+}
+
+static int add_term(npu_term_code *code, int kind, const int operands[3], uint32_t value)
+{
+    npu_ir_term term = {.kind = (uint8_t)kind, .value = value};
+    for (int i = 0; i < 3; i++) {
+        if (operands[i] == NPU_IR_NONE)
+            return NPU_IR_NONE;
+        term.operands[i] = (uint8_t)operands[i];
+    }
+    for (int i = 0; i < code->term_count; i++)
+        if (memcmp(&code->terms[i], &term, sizeof term) == 0)
+            return i;
+    if (code->term_count == NPU_IR_MAX_TERMS)
+        return NPU_IR_NONE;
+    code->terms[code->term_count] = term;
+    return code->term_count++;
+}
+
+static int encode(npu_lowering *l, npu_term_code *code, npu_term *term, const npu_shape *shape)
+{
+    if (term->visit == l->visit)
+        return term->place;
+    int operands[3] = {0}, kind = term->kind;
+    uint32_t value = term->bits;
+    if (kind == NPU_TERM_DEQUANTIZE) {
+        operands[0] = encode(l, code, term->operands[0], shape);
+        if (!equals(term->operands[1], 0)) {
+            operands[1] = encode(l, code, term->operands[1], shape);
+            operands[0] = add_term(code, NPU_IR_FSUB, operands, 0);
+        }
+        operands[1] = encode(l, code, term->operands[2], shape);
+        kind = NPU_IR_FMUL;
+    } else if (term->view) {
+        int input = add_view(code, term->view, shape);
+        if (input == NPU_IR_NONE)
+            return NPU_IR_NONE;
+        value = (uint32_t)input;
+    } else {
+        for (int i = 0; i < 3 && term->operands[i]; i++)
+            operands[i] = encode(l, code, term->operands[i], shape);
+    }
+    term->visit = l->visit;
+    term->place = add_term(code, kind, operands, value);
+    return term->place;
+}
+
+bool npu_term_encode(npu_lowering *l, npu_term_code *code, npu_term *root, const npu_shape *shape)
+{
+    code->term_count = code->view_count = 0;
+    l->visit++;
+    return encode(l, code, root, shape) != NPU_IR_NONE &&
+           npu_ir_live_terms(&(npu_ir_expr){code->terms, code->term_count}) <=
+               NPU_IR_MAX_LIVE_TERMS;
+}

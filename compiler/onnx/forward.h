@@ -1,9 +1,0 @@
-/* Removing steps: those that nothing needs, and MAPs whose work their producers can do. */
-#ifndef NPU_COMPILER_ONNX_FORWARD_H
-#define NPU_COMPILER_ONNX_FORWARD_H
-
-#include "compiler/onnx/lowering.h"
-
-void npu_forward_steps(npu_lowering *l);
-
-#endif

@@ -1,0 +1,78 @@
+/* Arithmetic and activations. */
+#include "compiler/ops/formula.h"
+
+npu_value *npu_lower_formula(npu_lowering *l)
+{
+    return npu_ops_apply(l, npu_result(l)->type, l->node->row->with.formula, l->inputs[0],
+                         l->inputs[1], l->inputs[2]);
+}
+
+npu_value *npu_lower_binary(npu_lowering *l)
+{
+    return npu_ops_apply(l, npu_result(l)->type, l->node->row->with.formula, l->inputs[0],
+                         npu_second_operand(l), NULL);
+}
+
+npu_value *npu_lower_arithmetic(npu_lowering *l)
+{
+    npu_value *result = l->inputs[0];
+    npu_dtype type = result->type;
+    int count = l->node->row->inputs.most == NPU_MANY ? l->input_count : 2;
+    for (int i = 1; i < count; i++) {
+        npu_value *next = i == 1 ? npu_second_operand(l) : l->inputs[i];
+        result = npu_value_binary(l, npu_operator_kind(l, type), result, next);
+    }
+    return npu_value_of(l, npu_result(l)->type, &result->shape,
+                        npu_term_wrap(l, result->term, npu_result(l)->type));
+}
+
+static npu_term *quotient(npu_lowering *l, npu_term *const *x)
+{
+    npu_dtype type = l->inputs[0]->type;
+    if (npu_dtype_is_float(type))
+        return FDIV(x[0], x[1]);
+    return npu_term_wrap(l, npu_term_divide(l, npu_operator_kind(l, type), x[0], x[1]), type);
+}
+
+static npu_term *relu(npu_lowering *l, npu_term *const *x)
+{
+    return npu_term_is_float(x[0]) ? npu_term2(l, NPU_IR_FMAXM, x[0], npu_term_float(l, 0))
+                                   : npu_term2(l, NPU_IR_MAX, x[0], npu_term_int(l, 0));
+}
+
+static npu_term *clip_bound(npu_lowering *l, npu_term *input, const char *attribute)
+{
+    if (input || !NPU_ATTR(l->node, attribute, FLOAT))
+        return input;
+    return npu_term_float(l, npu_attr_float(l->node, attribute, 0));
+}
+
+static npu_term *clip(npu_lowering *l, npu_term *const *x)
+{
+    npu_ir_term_kind max = npu_operator_kind(l, l->inputs[0]->type);
+    npu_ir_term_kind min = max == NPU_IR_FMAXM ? NPU_IR_FMINM
+                           : max == NPU_IR_MAX ? NPU_IR_MIN
+                                               : NPU_IR_MINU;
+    npu_term *low = clip_bound(l, x[1], "min"), *high = clip_bound(l, x[2], "max");
+    npu_term *raised = low ? npu_term2(l, max, x[0], low) : x[0];
+    return high ? npu_term2(l, min, raised, high) : raised;
+}
+
+// clang-format off
+#define SUMS (NPU_CHAINS | NPU_KEEPS_MASKS)
+#define BINARY(name, lower, traits) \
+    name, NULL, lower, {2, 2, NPU_NUMBERS, 2}, "axis broadcast", NPU_EPILOGUE | NPU_WIDE | (traits)
+
+const npu_operator npu_elementwise_operators[] = {
+    {BINARY("Add", npu_lower_arithmetic, SUMS | NPU_COMMUTES), NPU_KINDS(FADD, ADD, ADD)},
+    {BINARY("Sub", npu_lower_arithmetic, SUMS), NPU_KINDS(FSUB, SUB, SUB)},
+    {BINARY("Mul", npu_lower_arithmetic, SUMS | NPU_COMMUTES), NPU_KINDS(FMUL, MUL, MUL)},
+    {BINARY("Div", npu_lower_binary, 0), NPU_KINDS(FDIV, DIV, DIVU), .with.formula = quotient},
+    {"Sum", NULL, npu_lower_arithmetic, {1, NPU_MANY, NPU_FLOATS, NPU_MANY}, .traits = SUMS, NPU_KINDS(FADD, ADD, ADD)},
+    {"Relu", NULL, npu_lower_formula, {1, 1, NPU_FLOATS | NPU_SIGNED, 1}, .traits = NPU_EPILOGUE | NPU_WIDE,
+     .with.formula = relu},
+    {"Clip", NULL, npu_lower_formula, {1, 3, NPU_NUMBERS, 3}, "min max", NPU_EPILOGUE | NPU_WIDE,
+     NPU_KINDS(FMAXM, MAX, MAXU), .with.formula = clip},
+    {0},
+};
+// clang-format on

@@ -1,0 +1,296 @@
+/* Reductions over axes, and running ones along an axis. */
+#include "compiler/ops/index.h"
+
+/* A running reduction takes windows of this many, each pass that much further apart. */
+enum { SCAN_RADIX = 8 };
+
+/* Wide enough for a sum or a product. */
+static npu_value *widened(npu_lowering *l, npu_value *x)
+{
+    if (npu_dtype_is_float(x->type))
+        return npu_ops_retype(l, x, NPU_F32);
+    return npu_dtype_bytes(x->type) < 4 ? npu_ops_retype(l, x, NPU_I32) : x;
+}
+
+static npu_value *narrowed(npu_lowering *l, npu_value *y, npu_dtype type)
+{
+    return npu_dtype_is_float(type) ? npu_ops_retype(l, y, type) : npu_ops_cast(l, y, type);
+}
+
+static npu_value *sum(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    return npu_value_reduce(l, x, axes, npu_dtype_is_float(x->type) ? NPU_IR_FADD : NPU_IR_ADD);
+}
+
+static npu_value *product(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    return npu_value_reduce(l, x, axes, npu_dtype_is_float(x->type) ? NPU_IR_FMUL : NPU_IR_MUL);
+}
+
+static npu_value *mean(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    if (!npu_ops_is_unsigned(x->type))
+        return npu_ops_mean(l, x, axes);
+    npu_shape reduced = npu_shape_without(&x->shape, ~axes);
+    return npu_value_binary(l, NPU_IR_DIVU, sum(l, x, axes),
+                            npu_value_scalar(l, x->type, (double)npu_shape_count(&reduced)));
+}
+
+/* Swaps the orders of signed and unsigned integers. */
+static npu_value *flip_top_bit(npu_lowering *l, npu_value *x, npu_dtype type)
+{
+    npu_value *top = npu_value_scalar(l, NPU_I32, INT32_MIN);
+    return npu_ops_retype(l, npu_value_binary(l, NPU_IR_XOR, x, top), type);
+}
+
+npu_value *npu_ops_extreme(npu_lowering *l, npu_value *x, unsigned axes, bool largest)
+{
+    if (npu_dtype_is_float(x->type))
+        return npu_value_reduce(l, x, axes, largest ? NPU_IR_FMAXM : NPU_IR_FMINM);
+    if (!npu_ops_is_unsigned(x->type) || npu_is_pair(x->term))
+        return npu_value_reduce(l, x, axes, largest ? NPU_IR_MAX : NPU_IR_MIN);
+    npu_value *y = npu_ops_extreme(l, flip_top_bit(l, x, NPU_I32), axes, largest);
+    return npu_ops_cast(l, flip_top_bit(l, y, NPU_U32), x->type);
+}
+
+static npu_value *maximum(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    return npu_ops_extreme(l, x, axes, true);
+}
+
+static npu_value *minimum(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    return npu_ops_extreme(l, x, axes, false);
+}
+
+static npu_term *magnitude(npu_lowering *l, npu_term *x)
+{
+    return npu_term_is_float(x) ? FABS(x) : OP2(MAX, x, OP2(SUB, WHOLE(0), x));
+}
+
+static npu_value *sum_of_magnitudes(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    return sum(l, npu_ops_is_unsigned(x->type) ? x : npu_ops_map(l, magnitude, x), axes);
+}
+
+static npu_value *sum_of_squares(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    int kind = npu_dtype_is_float(x->type) ? NPU_IR_FMUL : NPU_IR_MUL;
+    return sum(l, npu_value_binary(l, kind, x, x), axes);
+}
+
+/* One of Newton's steps from the float's root leaves it at most 1 too high. */
+static npu_term *whole_root(npu_lowering *l, npu_term *x)
+{
+    npu_term *guess =
+        OP2(MAXU, npu_pair_from_float(l, OP1(FSQRT, OP1(FROM_UINT, x)), false), WHOLE(1));
+    npu_term *root = OP2(SHRU, OP2(ADD, guess, OP2(DIVU, x, guess)), WHOLE(1));
+    root = OP2(MINU, root, npu_pair_number(l, UINT32_MAX));
+    return OP2(SUB, root, OP2(LTU, x, OP2(MUL, root, root)));
+}
+
+static npu_value *length(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    if (npu_is_pair(x->term))
+        return npu_ops_map(l, whole_root, npu_value_share(l, sum_of_squares(l, x, axes)));
+    npu_value *y = sum_of_squares(l, npu_ops_cast(l, x, NPU_F32), axes);
+    return npu_value_of(l, NPU_F32, &y->shape, OP1(FSQRT, y->term));
+}
+
+static npu_value *log_sum(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    return npu_ops_map(l, npu_term_log, sum(l, npu_ops_cast(l, x, NPU_F32), axes));
+}
+
+static npu_term *finite_or_zero(npu_lowering *l, npu_term *x)
+{
+    return CHOOSE(FLT(FABS(x), REAL(INFINITY)), x, REAL(0));
+}
+
+static npu_value *log_sum_exp(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    x = npu_value_share(l, npu_ops_cast(l, x, NPU_F32));
+    npu_value *most = npu_value_share(l, npu_ops_map(l, finite_or_zero, maximum(l, x, axes)));
+    npu_value *powers = npu_ops_map(l, npu_term_exp, npu_value_binary(l, NPU_IR_FSUB, x, most));
+    return npu_value_binary(l, NPU_IR_FADD, log_sum(l, powers, axes), most);
+}
+
+static npu_term *power_of_others(npu_lowering *l, npu_term *shifted)
+{
+    return CHOOSE(EQUAL(shifted, REAL(0)), REAL(0), npu_term_exp(l, shifted));
+}
+
+static npu_term *power_of_largest(npu_lowering *l, npu_term *shifted)
+{
+    return CHOOSE(EQUAL(shifted, REAL(0)), REAL(1), REAL(0));
+}
+
+static npu_term *log_of_powers(npu_lowering *l, npu_term *const *sums)
+{
+    return npu_term_log1p(l, FADD(sums[0], FSUB(sums[1], REAL(1))));
+}
+
+/* The largest's own power, 1, is summed apart. It would swallow all that a sure answer's result is
+ * made of. */
+npu_value *npu_ops_log_softmax(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    x = widened(l, npu_value_share(l, x));
+    npu_value *shifted = npu_value_binary(l, NPU_IR_FSUB, x, maximum(l, x, axes));
+    npu_value *others =
+        npu_value_reduce(l, npu_ops_map(l, power_of_others, shifted), axes, NPU_IR_FADD);
+    npu_value *largest =
+        npu_value_reduce(l, npu_ops_map(l, power_of_largest, shifted), axes, NPU_IR_FADD);
+    npu_value *total =
+        npu_value_share(l, npu_ops_apply(l, shifted->type, log_of_powers, others, largest, NULL));
+    return npu_value_binary(l, NPU_IR_FSUB, shifted, total);
+}
+
+static npu_shape reduced_shape(const npu_node *node, unsigned axes)
+{
+    npu_shape shape = *npu_input_shape(node, 0);
+    for (int d = 0; d < shape.rank; d++)
+        shape.dims[d] = axes >> d & 1 ? 1 : shape.dims[d];
+    return npu_shape_without(&shape, npu_attr_int(node, "keepdims", 1) ? 0 : axes);
+}
+
+static void infer_reduce(npu_node *node)
+{
+    npu_give_shape(node, reduced_shape(node, npu_reduced_axes(node)));
+}
+
+static npu_value *lower_reduce(npu_lowering *l)
+{
+    npu_value *x = l->inputs[0];
+    npu_reducer_fn *reducer = l->node->row->with.reducer;
+    unsigned axes = npu_reduced_axes(l->node);
+    bool picks = reducer == maximum || reducer == minimum;
+    npu_value *y = reducer(l, picks ? x : widened(l, x), axes);
+    return npu_value_reshape(l, narrowed(l, y, x->type), &npu_result(l)->shape);
+}
+
+/* Where there is a NaN, it is the extreme. */
+static npu_term *is_extreme(npu_lowering *l, npu_term *const *x)
+{
+    npu_term *equal = EQUAL(x[0], x[1]);
+    return npu_term_is_float(x[0]) ? OP2(OR, equal, NOT(EQUAL(x[0], x[0]))) : equal;
+}
+
+npu_value *npu_ops_extreme_position(npu_lowering *l, npu_value *x, int axis, bool largest,
+                                    bool last)
+{
+    int64_t size = x->shape.dims[axis];
+    npu_value *best = npu_ops_extreme(l, npu_value_share(l, x), 1U << axis, largest);
+    npu_value *is_best = npu_ops_apply(l, NPU_BOOL, is_extreme, x, best, NULL);
+    npu_value *places = npu_value_positions(l, size, axis, x->shape.rank);
+    npu_value *never = npu_value_scalar(l, NPU_I32, last ? 0 : (double)size);
+    return npu_ops_extreme(l, npu_ops_where(l, is_best, places, never), 1U << axis, last);
+}
+
+static void infer_position(npu_node *node)
+{
+    int axis = npu_node_own_axis(node, 0);
+    if (!npu_input_shape(node, 0)->dims[axis])
+        NPU_INVALID(node, "axis %d is empty", axis);
+    npu_give(node, 0, NPU_I64, reduced_shape(node, 1U << axis));
+}
+
+static npu_value *position_of(npu_lowering *l, bool largest)
+{
+    npu_value *x = l->inputs[0];
+    int axis = npu_node_own_axis(l->node, 0);
+
+    npu_value *y = npu_ops_extreme_position(l, x, axis, largest,
+                                            npu_attr_int(l->node, "select_last_index", 0));
+    return npu_value_reshape(l, npu_ops_cast(l, y, NPU_I64), &npu_result(l)->shape);
+}
+
+static npu_value *lower_arg_max(npu_lowering *l)
+{
+    return position_of(l, true);
+}
+
+static npu_value *lower_arg_min(npu_lowering *l)
+{
+    return position_of(l, false);
+}
+
+npu_value *npu_ops_slide_along(npu_lowering *l, npu_value *x, int axis,
+                               struct npu_window_axis along, npu_ir_term_kind combine, double pad)
+{
+    npu_window window = {.first = x->shape.rank - 1};
+    window.axes[window.first] = along;
+    x = npu_ops_move_axis(l, x, axis, window.first);
+    return npu_ops_move_axis(l, npu_value_slide(l, x, &window, combine, pad), window.first, axis);
+}
+
+typedef struct {
+    int axis;
+    bool exclusive, reverse;
+} scan;
+
+static npu_value *running_sum(npu_lowering *l, npu_value *word, const void *context)
+{
+    const scan *how = context;
+    return npu_ops_running(l, word, how->axis, NPU_IR_ADD, how->exclusive, how->reverse);
+}
+
+npu_value *npu_ops_running(npu_lowering *l, npu_value *x, int axis, npu_ir_term_kind combine,
+                           bool exclusive, bool reverse)
+{
+    if (npu_is_pair(x->term))
+        return combine == NPU_IR_MUL ? npu_words_running_product(l, x, axis, exclusive, reverse)
+                                     : npu_words_sum(l, x, x->shape.dims[axis], running_sum,
+                                                     &(scan){axis, exclusive, reverse});
+    double identity = combine == NPU_IR_FMUL || combine == NPU_IR_MUL;
+    int64_t size = x->shape.dims[axis], skipped = exclusive;
+    for (int64_t span = 1; span == 1 || span < size; span *= SCAN_RADIX, skipped = 0) {
+        int64_t taps = npu_min(npu_ceil_div(size, span), SCAN_RADIX);
+        int64_t before = reverse ? -skipped : (taps - 1) * span + skipped;
+        struct npu_window_axis window = {taps, 1, span, before, .outputs = size};
+        x = npu_ops_slide_along(l, x, axis, window, combine, identity);
+    }
+    return x;
+}
+
+static void infer_running(npu_node *node)
+{
+    npu_node_axis(node, npu_node_int(node, 1, "axis"), npu_input_shape(node, 0)->rank);
+    npu_infer_same(node);
+}
+
+static npu_value *lower_running(npu_lowering *l)
+{
+    npu_value *x = l->inputs[0];
+    int axis = npu_node_axis(l->node, npu_node_int(l->node, 1, "axis"), x->shape.rank);
+    npu_value *y =
+        npu_ops_running(l, widened(l, x), axis, npu_operator_kind(l, x->type),
+                        npu_attr_int(l->node, "exclusive", 0), npu_attr_int(l->node, "reverse", 0));
+    return narrowed(l, y, x->type);
+}
+
+// clang-format off
+#define REDUCTION(name, types, function, traits) \
+    {name, infer_reduce, lower_reduce, {1, 2, types, 1}, "axes keepdims noop_with_empty_axes", traits, \
+     .with.reducer = (function)}
+#define POSITION(name, lower) \
+    {name, infer_position, lower, {1, 1, NPU_NUMBERS, 1}, "axis keepdims select_last_index", .traits = NPU_WIDE}
+#define RUNNING(name) name, infer_running, lower_running, {2, 2, NPU_NUMBERS, 1}, "exclusive reverse", NPU_WIDE
+
+const npu_operator npu_reduction_operators[] = {
+    REDUCTION("ReduceSum", NPU_NUMBERS, sum, NPU_WIDE),
+    REDUCTION("ReduceProd", NPU_NUMBERS, product, NPU_WIDE),
+    REDUCTION("ReduceMean", NPU_NUMBERS, mean, NPU_WIDE | NPU_MIXES),
+    REDUCTION("ReduceMax", NPU_ANY_TYPE, maximum, NPU_WIDE),
+    REDUCTION("ReduceMin", NPU_ANY_TYPE, minimum, NPU_WIDE),
+    REDUCTION("ReduceL1", NPU_NUMBERS, sum_of_magnitudes, NPU_WIDE),
+    REDUCTION("ReduceL2", NPU_NUMBERS, length, NPU_WIDE),
+    REDUCTION("ReduceSumSquare", NPU_NUMBERS, sum_of_squares, NPU_WIDE),
+    REDUCTION("ReduceLogSum", NPU_NUMBERS, log_sum, NPU_WIDE),
+    REDUCTION("ReduceLogSumExp", NPU_NUMBERS, log_sum_exp, 0),
+    POSITION("ArgMax", lower_arg_max),
+    POSITION("ArgMin", lower_arg_min),
+    {RUNNING("CumSum"), NPU_KINDS(FADD, ADD, ADD)},
+    {RUNNING("CumProd"), NPU_KINDS(FMUL, MUL, MUL)},
+    {0},
+};
+// clang-format on

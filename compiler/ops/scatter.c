@@ -1,0 +1,177 @@
+/* Writing by index, into a copy of the data. */
+#include "compiler/ops/index.h"
+
+enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM };
+
+npu_value *npu_ops_scatter(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
+                           int axis)
+{
+    const npu_shape *shape = &updates->shape;
+    npu_ir_op op = {.kind = NPU_IR_SCATTER, .indexed_axis = axis, .input_count = 2};
+    npu_walk in = npu_walk_identity(shape->rank), out = in;
+    out.step[axis] = 0;
+    for (int d = 0; d < shape->rank; d++)
+        npu_step_dim(l, &op, shape->dims[d], NPU_IR_PARALLEL);
+    indices = npu_value_broadcast(l, npu_value_materialize(l, indices), shape);
+    npu_ir_access inputs[] = {
+        npu_step_access(l, npu_value_materialize(l, updates)->term->view, shape, &in),
+        npu_step_access(l, indices->term->view, shape, &in)};
+    npu_value *y = npu_ops_copy(l, data);
+    op.inputs = npu_copy(l->scope, inputs, NPU_COUNT(inputs), sizeof *inputs);
+    op.output = npu_step_access(l, y->term->view, &y->shape, &out);
+    npu_step_emit(l, &op);
+    return y;
+}
+
+static int reduction_of(const npu_node *node)
+{
+    return npu_attr_choice(node, "reduction", "none add mul max min");
+}
+
+static npu_ir_term_kind combiner(int reduction, npu_dtype type)
+{
+    static const npu_kinds KINDS[] = {[ADD] = {NPU_IR_FADD, NPU_IR_ADD, NPU_IR_ADD},
+                                      [MULTIPLY] = {NPU_IR_FMUL, NPU_IR_MUL, NPU_IR_MUL},
+                                      [MAXIMUM] = {NPU_IR_FMAXM, NPU_IR_MAX, NPU_IR_MAXU},
+                                      [MINIMUM] = {NPU_IR_FMINM, NPU_IR_MIN, NPU_IR_MINU}};
+    /* The sum of bools is their maximum. */
+    return npu_kinds_for(KINDS[type == NPU_BOOL && reduction == ADD ? MAXIMUM : reduction], type);
+}
+
+/* The PEs cannot update memory atomically, so each element looks at every update along the axis.
+ * To a maximum or minimum, an update for another element counts as the element itself. */
+static npu_value *combine(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
+                          int axis, int reduction)
+{
+    npu_ir_term_kind kind = combiner(reduction, data->type);
+    npu_value *places = npu_value_positions(l, data->shape.dims[axis], axis, data->shape.rank + 1);
+    npu_value *targets = npu_ops_unsqueeze(l, npu_value_share(l, indices), axis);
+    npu_value *offered = npu_ops_unsqueeze(l, npu_value_share(l, updates), axis);
+    npu_value *own = npu_ops_unsqueeze(l, npu_value_share(l, data), axis + 1);
+    bool picks = reduction >= MAXIMUM || kind == NPU_IR_MAX;
+    npu_value *idle = picks ? own : npu_value_scalar(l, data->type, reduction == MULTIPLY);
+    npu_shape pairs = npu_shape_common(l->scope, &offered->shape, &places->shape);
+    npu_term *hits = EQUAL(npu_value_term(l, targets, &pairs), npu_value_term(l, places, &pairs));
+    npu_value *terms = npu_value_of(
+        l, data->type, &pairs,
+        CHOOSE(hits, npu_value_term(l, offered, &pairs), npu_value_term(l, idle, &pairs)));
+    unsigned along = 2U << axis;
+    npu_value *total = picks ? npu_ops_extreme(l, terms, along, reduction != MINIMUM)
+                             : npu_value_reduce(l, terms, along, kind);
+    npu_value *y = npu_value_binary(l, kind, data, npu_ops_squeeze(l, total, along));
+    return npu_value_of(l, y->type, &y->shape, npu_term_wrap(l, y->term, y->type));
+}
+
+/* The leading corner that the updates reach off the axis. */
+static npu_value *corner(npu_lowering *l, npu_value *x, const npu_shape *updates, int axis)
+{
+    for (int d = 0; d < updates->rank; d++)
+        if (d != axis)
+            x = npu_value_slice(l, x, d, 0, updates->dims[d]);
+    return x;
+}
+
+/* `indices` broadcasts to `updates`, which has the data's rank. */
+static npu_value *scatter(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
+                          int axis)
+{
+    int reduction = reduction_of(l->node);
+    if (!npu_value_count(updates))
+        return data;
+    if (reduction == REPLACE)
+        return npu_ops_scatter(l, data, indices, updates, axis);
+    npu_value *reached = corner(l, npu_value_share(l, data), &updates->shape, axis);
+    npu_value *combined = combine(l, reached, indices, updates, axis, reduction);
+    if (npu_value_count(combined) == npu_value_count(data))
+        return combined;
+    npu_value *y = npu_ops_copy(l, data);
+    npu_value_store(l, corner(l, y, &updates->shape, axis), combined);
+    return y;
+}
+
+static void infer_scatter(npu_node *node, size_t updates, npu_shape shape)
+{
+    npu_node_input_like(node, updates, npu_input_type(node, 0));
+    if (!npu_shape_equal(npu_input_shape(node, updates), &shape))
+        NPU_INVALID(node, "its updates have shape %s; expected %s",
+                    npu_shape_text(npu_input_shape(node, updates)).text,
+                    npu_shape_text(&shape).text);
+    node->traits |= reduction_of(node) == REPLACE ? NPU_MOVES : NPU_WIDE;
+    npu_infer_same(node);
+}
+
+static void infer_scatter_elements(npu_node *node)
+{
+    npu_need_element_indices(node);
+    infer_scatter(node, 2, *npu_input_shape(node, 1));
+}
+
+static npu_value *lower_scatter_elements(npu_lowering *l)
+{
+    npu_value *data = l->inputs[0];
+    int axis = npu_node_own_axis(l->node, 0);
+    npu_value *indices = npu_ops_indices(l, l->inputs[1], data->shape.dims[axis]);
+
+    return scatter(l, data, indices, l->inputs[2], axis);
+}
+
+static void infer_scatter_nd(npu_node *node)
+{
+    infer_scatter(node, 2, npu_picked_shape(node, 0));
+}
+
+static npu_value *lower_scatter_nd(npu_lowering *l)
+{
+    npu_value *data = l->inputs[0];
+    npu_value *flat = npu_ops_flat_indices(l, &data->shape, 0, l->inputs[1]);
+    int listed = flat->shape.rank, indexed = (int)l->inputs[1]->shape.dims[listed];
+    npu_value *updates = npu_ops_merge_axes(l, l->inputs[2], 0, listed);
+    flat = npu_value_align(l, npu_ops_merge_axes(l, flat, 0, listed), 0, updates->shape.rank);
+    npu_value *y = scatter(l, npu_ops_merge_axes(l, data, 0, indexed), flat, updates, 0);
+    return npu_value_reshape(l, y, &data->shape);
+}
+
+static void infer_tensor_scatter(npu_node *node)
+{
+    npu_shape shape = *npu_input_shape(node, 0);
+    int axis = npu_node_own_axis(node, -2);
+    if (!axis)
+        NPU_INVALID(node, "its axis is 0, which is the batch");
+    shape.dims[axis] = npu_min(npu_input_shape(node, 1)->dims[axis], shape.dims[axis]);
+    npu_need_type(node, 2, NPU_I64);
+    infer_scatter(node, 1, shape);
+}
+
+static npu_value *lower_tensor_scatter(npu_lowering *l)
+{
+    npu_value *cache = l->inputs[0], *updates = l->inputs[1];
+    npu_shape shape = updates->shape;
+    int axis = npu_node_own_axis(l->node, -2);
+    int64_t size = cache->shape.dims[axis];
+    npu_value *places = npu_value_positions(l, shape.dims[axis], axis, shape.rank);
+    bool is_circular = npu_attr_choice(l->node, "mode", "linear circular");
+    if (l->inputs[2]) {
+        npu_value *starts = npu_value_align(l, l->inputs[2], 0, shape.rank);
+        npu_shape both = npu_shape_common(l->scope, &places->shape, &starts->shape);
+        int64_t last = (is_circular ? INT32_MAX : size) - shape.dims[axis];
+        npu_term *place = npu_value_term(l, places, &both);
+        npu_term *start =
+            npu_term_at_most(l, npu_value_term(l, starts, &both), last, "write index");
+        places = npu_value_of(l, NPU_I32, &both, OP2(ADD, place, start));
+    }
+    if (is_circular)
+        places =
+            npu_value_binary(l, NPU_IR_REM, places, npu_value_scalar(l, NPU_I32, (double)size));
+    return scatter(l, cache, places, updates, axis);
+}
+
+// clang-format off
+const npu_operator npu_scatter_operators[] = {
+    {"Scatter", infer_scatter_elements, lower_scatter_elements, {3, 3, NPU_ANY_TYPE, 1}, "axis", .data = 1 | 1 << 2},
+    {"ScatterElements", infer_scatter_elements, lower_scatter_elements, {3, 3, NPU_ANY_TYPE, 1}, "axis reduction",
+     .data = 1 | 1 << 2},
+    {"ScatterND", infer_scatter_nd, lower_scatter_nd, {3, 3, NPU_ANY_TYPE, 1}, "reduction", .data = 1 | 1 << 2},
+    {"TensorScatter", infer_tensor_scatter, lower_tensor_scatter, {2, 3, NPU_ANY_TYPE, 1}, "axis mode", .data = 1 | 1 << 1},
+    {0},
+};
+// clang-format on

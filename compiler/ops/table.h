@@ -1,0 +1,54 @@
+/* The operators. Each file here holds the rows of one family, and the rules that they name. */
+#ifndef NPU_COMPILER_OPS_TABLE_H
+#define NPU_COMPILER_OPS_TABLE_H
+
+#include "compiler/lower/operator.h"
+
+/* Each family's rows end with a zeroed one. */
+#define NPU_OPERATOR_FAMILIES(X)                                                                   \
+    X(activation)                                                                                  \
+    X(arithmetic)                                                                                  \
+    X(attention)                                                                                   \
+    X(cast)                                                                                        \
+    X(control)                                                                                     \
+    X(conv_transpose)                                                                              \
+    X(einsum)                                                                                      \
+    X(elementwise)                                                                                 \
+    X(gather)                                                                                      \
+    X(grid_sample)                                                                                 \
+    X(integer)                                                                                     \
+    X(linear)                                                                                      \
+    X(logic)                                                                                       \
+    X(loss)                                                                                        \
+    X(normalization)                                                                               \
+    X(pad)                                                                                         \
+    X(pooling)                                                                                     \
+    X(position)                                                                                    \
+    X(quantized)                                                                                   \
+    X(recurrent)                                                                                   \
+    X(reduction)                                                                                   \
+    X(resize)                                                                                      \
+    X(scatter)                                                                                     \
+    X(selection)                                                                                   \
+    X(shape)                                                                                       \
+    X(slice)                                                                                       \
+    X(sort)                                                                                        \
+    X(source)                                                                                      \
+    X(statistics)                                                                                  \
+    X(transcendental)                                                                              \
+    X(trigonometric)
+
+#define NPU_DECLARE_FAMILY(family) extern const npu_operator npu_##family##_operators[];
+NPU_OPERATOR_FAMILIES(NPU_DECLARE_FAMILY)
+#undef NPU_DECLARE_FAMILY
+
+/* How the refusal of a node without a row begins. */
+#define NPU_UNKNOWN_OPERATOR "unsupported operator: "
+
+/* NULL if there is none. */
+const npu_operator *npu_operator_named(const char *name);
+
+/* The last version of a domain that the rows follow. */
+int64_t npu_newest_opset(const char *domain);
+
+#endif

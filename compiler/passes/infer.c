@@ -1,0 +1,306 @@
+/* Gives each node its operator, and each result its type and shape. An If whose condition is known
+ * gives way to its branch; the other is never looked at. A node that cannot run is only marked,
+ * since no output may need it in the end. Its results are then as the source declares them. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/math.h"
+#include "base/text.h"
+#include "compiler/custom/operator.h"
+#include "compiler/graph/node.h"
+#include "compiler/graph/order.h"
+#include "compiler/lower/evaluate.h"
+#include "compiler/ops/infer.h"
+#include "compiler/ops/table.h"
+#include "compiler/passes/functions.h"
+#include "compiler/passes/list.h"
+#include "compiler/passes/reference.h"
+#include "compiler/passes/weights.h"
+
+typedef struct {
+    npu_compilation *c;
+    npu_node *node;
+} inference;
+
+/* NULL if it has a row that lists all its attributes. */
+static const char *find_row(const npu_compilation *c, npu_node *node)
+{
+    node->custom = c->options.custom ? npu_custom_find(c->options.custom, node) : NULL;
+    node->row = node->custom ? &npu_custom_operator : npu_operator_named(node->type);
+    if (!node->row)
+        return node->type;
+    for (size_t i = 0; !node->custom && i < node->attributes.count; i++) {
+        const char *name = node->attributes.items[i].name;
+        /* Before opset 6 that one was a hint about memory. */
+        if (npu_word_index(npu_or_empty(node->row->attributes), name) == NPU_IR_NONE &&
+            strcmp(name, "consumed_inputs") != 0)
+            return npu_format(c->scope, "%s with attribute '%s'", node->type, name);
+    }
+    return NULL;
+}
+
+/* A later opset may give any operator another meaning. A kernel has its own. */
+static int opset_of(const npu_node *node)
+{
+    int64_t version = npu_graph_opset(node->graph, node->domain);
+    if (version < 1 && !*node->domain)
+        NPU_INVALID(node, "the model names no opset for its operators; the file may be truncated");
+    if (version > npu_newest_opset(node->domain) && !node->custom)
+        NPU_UNSUPPORTED(node,
+                        "the model or one of its functions has opset %" PRId64
+                        " of %s, and the newest known is %" PRId64
+                        "; export it with that one or an earlier one",
+                        version, *node->domain ? node->domain : "ONNX",
+                        npu_newest_opset(node->domain));
+    return (int)npu_min(npu_max(version, 1), INT32_MAX);
+}
+
+static const char *types_text(npu_scope *scope, unsigned types)
+{
+    npu_text text = {.scope = scope};
+    for (int type = 0; types >> type; type++)
+        if (types >> type & 1)
+            npu_text_printf(&text, "%s%s", text.size ? ", " : "", npu_dtype_name((npu_dtype)type));
+    return npu_text_string(&text);
+}
+
+static void check_inputs(npu_node *node)
+{
+    const npu_operator *row = node->row;
+    while (node->inputs.count && !node->inputs.items[node->inputs.count - 1])
+        node->inputs.count--;
+    int count = (int)node->inputs.count;
+    if (count > row->inputs.most)
+        NPU_INVALID(node, "it has %d inputs; expected at most %d", count, row->inputs.most);
+    for (int i = 0; i < (row->inputs.alike == NPU_MANY ? npu_max(count, 1) : row->inputs.least);
+         i++)
+        npu_node_input(node, (size_t)i);
+    if (!row->inputs.least)
+        return;
+    npu_dtype type = node->inputs.items[0]->type;
+    if (!(row->inputs.types >> type & 1))
+        NPU_UNSUPPORTED(node, "input 0 has type %s; expected one of %s", npu_dtype_name(type),
+                        types_text(node->scope, row->inputs.types));
+    for (int i = 1; i < npu_min(count, row->inputs.alike); i++) {
+        const npu_edge *input = node->inputs.items[i];
+        if (input && input->type != type)
+            NPU_INVALID(node, "input %d has type %s, but input 0 has %s; they must be the same", i,
+                        npu_dtype_name(input->type), npu_dtype_name(type));
+    }
+}
+
+/* Passes a run-time size on. Throws unless the node treats each place along it on its own. */
+static void follow_counted_axis(const npu_node *node)
+{
+    npu_counted_axis result = {0};
+    npu_axis_rule *rule = node->row->infer ? node->row->counts : npu_count_through_broadcast;
+    int previous = NPU_IR_NONE;
+    for (size_t i = 0; i < node->inputs.count; i++) {
+        const npu_edge *input = node->inputs.items[i];
+        if (!input || !input->counted.dimension)
+            continue;
+        /* A rule for many inputs looks at them all, and gives the same for those that line up. */
+        int from_end = input->shape.rank - input->counted.axis;
+        int axis = node->row->inputs.most == NPU_MANY && from_end == previous ? result.axis
+                   : rule ? rule(node, (int)i, input->counted.axis)
+                          : NPU_IR_NONE;
+        if (axis == NPU_IR_NONE ||
+            (result.dimension &&
+             (result.axis != axis || result.dimension != input->counted.dimension)))
+            NPU_UNSUPPORTED(node,
+                            "the size of axis %d of input %zu depends on data, and it needs that "
+                            "size; make '%s' an output of the graph instead",
+                            input->counted.axis, i, input->name);
+        result = (npu_counted_axis){input->counted.dimension, axis};
+        previous = from_end;
+    }
+    for (size_t i = 0; result.dimension && i < node->outputs.count; i++)
+        if (node->outputs.items[i])
+            node->outputs.items[i]->counted = result;
+}
+
+static void mark_constants(npu_node *node)
+{
+    bool is_fixed = !node->custom;
+    node->is_constant =
+        !node->custom && !(npu_node_output(node, 0) && node->outputs.items[0]->counted.dimension);
+    for (size_t i = 0; i < node->inputs.count; i++) {
+        const npu_edge *input = node->inputs.items[i];
+        is_fixed &= !input || input->is_fixed;
+        node->is_constant &= !npu_reads_elements(node, i) || input->is_constant;
+    }
+    for (size_t i = 0; i < node->outputs.count; i++) {
+        npu_edge *output = node->outputs.items[i];
+        if (!output || !output->type)
+            continue;
+        output->is_constant = node->is_constant;
+        output->is_fixed = is_fixed && node->is_constant;
+    }
+    if (node->is_constant)
+        node->macs = 0;
+}
+
+static void follow_codes(const npu_node *node)
+{
+    const npu_node *codes = node->traits & NPU_DEQUANTIZES   ? node
+                            : node->traits & NPU_KEEPS_RANGE ? node->inputs.items[0]->codes
+                                                             : NULL;
+    for (size_t i = 0; codes && i < node->outputs.count; i++)
+        if (node->outputs.items[i])
+            node->outputs.items[i]->codes = codes;
+}
+
+static void infer_node(npu_scope *scope, void *user);
+
+static void infer_parts(npu_compilation *c, npu_node *node)
+{
+    for (size_t i = 0; i < node->parts.count; i++) {
+        npu_node *part = node->parts.items[i];
+        part->row = npu_operator_named(part->type);
+        infer_node(c->scope, &(inference){c, part});
+        node->macs += part->macs;
+        node->mac_type = part->macs ? part->mac_type : node->mac_type;
+    }
+}
+
+static void infer_node(npu_scope *scope, void *user)
+{
+    (void)scope;
+    npu_compilation *c = ((inference *)user)->c;
+    npu_node *node = ((inference *)user)->node;
+    npu_load_weights_of(c, node);
+    node->opset = node->opset ? node->opset : opset_of(node);
+    node->traits = node->row->traits;
+    check_inputs(node);
+    if (node->custom)
+        node->reference = npu_reference_of(c, node);
+    (node->row->infer ? node->row->infer : npu_infer_elementwise)(node);
+    if (node->taken)
+        return;
+    infer_parts(c, node);
+    follow_counted_axis(node);
+    mark_constants(node);
+    follow_codes(node);
+    for (size_t i = 0; i < node->outputs.count; i++) {
+        const npu_edge *output = node->outputs.items[i];
+        if (npu_edge_is_used(output) && !output->type)
+            NPU_UNSUPPORTED(node, "its output %zu ('%s') is not supported", i, output->name);
+    }
+    node->is_inferred = true;
+}
+
+/* An open first dimension is taken for the batch. */
+static void assume_results(npu_node *node)
+{
+    node->is_constant = false;
+    node->macs = 0;
+    for (size_t i = 0; i < node->outputs.count; i++) {
+        npu_edge *output = node->outputs.items[i];
+        if (!output)
+            continue;
+        npu_shape *shape = &output->shape;
+        bool is_known = npu_edge_declared_shape(output, shape);
+        if (is_known && shape->rank && shape->dims[0] == NPU_OPEN)
+            shape->dims[0] = node->graph->batch_size;
+        int64_t count = is_known ? npu_shape_count(shape) : -1;
+        output->type = count >= 0 && count <= INT32_MAX ? output->declared->type : NPU_NO_TYPE;
+        output->elements = NULL;
+        output->is_constant = output->is_fixed = false;
+    }
+}
+
+/* An extra output may be waiting for a tensor of that name. */
+static void adopt(npu_graph *graph, npu_edge *edge, const char *name)
+{
+    void **place = npu_names_place(graph->scope, &graph->by_name, name);
+    const npu_edge *waiting = *place && !npu_edge_is_defined(*place) ? *place : NULL;
+    *place = waiting ? NULL : *place;
+    npu_graph_adopt_edge(graph, edge, name);
+    for (size_t i = 0; waiting && i < graph->outputs.count; i++)
+        if (graph->outputs.items[i] == waiting)
+            graph->outputs.items[i] = edge;
+}
+
+/* Moves the branch's tensors and nodes to the graph, and gives those nodes. */
+static npu_nodes open_branch(npu_compilation *c, npu_node *node)
+{
+    npu_graph *graph = c->graph, *branch = node->taken;
+    const char *prefix =
+        npu_format(c->scope, "%s#%zu", npu_inlined_prefix(node), ++c->branches_taken);
+    if (!node->inputs.items[0]->is_constant && !graph->chosen_by_input)
+        graph->chosen_by_input = node;
+    npu_graph_order(branch);
+    for (size_t i = 0; i < branch->edges.count; i++)
+        adopt(graph, branch->edges.items[i],
+              npu_format(c->scope, "%s::%s", prefix, branch->edges.items[i]->name));
+    npu_nodes nodes = branch->nodes;
+    for (size_t n = 0; n < nodes.count; n++) {
+        nodes.items[n]->graph = graph;
+        if (*nodes.items[n]->name)
+            nodes.items[n]->name = npu_format(c->scope, "%s::%s", prefix, nodes.items[n]->name);
+    }
+    for (size_t i = 0; i < node->outputs.count; i++) {
+        npu_edge *output = node->outputs.items[i];
+        if (!output)
+            continue;
+        npu_edge_need_defined(c->scope, branch->outputs.items[i]);
+        output->producer = npu_node_new(graph, "", "Identity", node->label);
+        output->producer->label = nodes.count == branch->nodes.count ? node->label : NULL;
+        NPU_PUSH(c->scope, &output->producer->inputs, branch->outputs.items[i]);
+        NPU_PUSH(c->scope, &output->producer->outputs, output);
+        NPU_PUSH(c->scope, &nodes, output->producer);
+    }
+    npu_graph_label(graph, nodes);
+    return nodes;
+}
+
+static void try_node(npu_compilation *c, npu_node *node)
+{
+    const char *unknown = find_row(c, node);
+    node->is_unknown = unknown != NULL;
+    for (size_t i = 0; !unknown && i < node->inputs.count; i++) {
+        const npu_edge *input = node->inputs.items[i];
+        node->is_unchecked |= input && !input->type && !input->is_weight;
+    }
+    if (unknown)
+        node->refusal = (npu_refusal){NPU_ERR_UNSUPPORTED,
+                                      npu_format(c->scope, NPU_UNKNOWN_OPERATOR "%s", unknown)};
+    else if (!node->is_unchecked)
+        node->refusal = npu_refusal_of(c->scope, infer_node, &(inference){c, node});
+}
+
+static void infer_nodes(npu_compilation *c, npu_nodes *inferred, npu_nodes nodes)
+{
+    for (size_t n = 0; n < nodes.count; n++) {
+        npu_node *node = nodes.items[n];
+        if (!node->is_inferred)
+            try_node(c, node);
+        if (node->taken) {
+            infer_nodes(c, inferred, open_branch(c, node));
+            continue;
+        }
+        if (!node->is_inferred)
+            assume_results(node);
+        NPU_PUSH(c->scope, inferred, node);
+    }
+}
+
+void npu_infer(npu_compilation *c)
+{
+    npu_graph *graph = c->graph;
+    size_t branches_before = c->branches_taken;
+    npu_nodes inferred = {0};
+    graph->narrows_float64 = c->options.narrows_float64;
+    graph->narrows_ports = c->options.narrows_ports;
+    if (!graph->evaluate)
+        npu_evaluator_attach(graph);
+    infer_nodes(c, &inferred, graph->nodes);
+    if (c->branches_taken != branches_before) {
+        graph->nodes = inferred;
+        npu_graph_order(graph);
+    }
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        npu_edge_need_defined(c->scope, graph->outputs.items[i]);
+        npu_load_weight(c, graph->outputs.items[i], NULL, 0);
+    }
+}

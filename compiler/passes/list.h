@@ -1,0 +1,10 @@
+/* Each pass is a file of this folder, which says what it does. passes.c has their order. */
+#ifndef NPU_COMPILER_PASSES_LIST_H
+#define NPU_COMPILER_PASSES_LIST_H
+
+#include "compiler/passes/compilation.h"
+
+npu_pass_fn npu_inline_functions, npu_select_ports, npu_shape_inputs, npu_infer, npu_refuse;
+npu_pass_fn npu_rewrite, npu_fold, npu_fuse, npu_choose_layouts;
+
+#endif

@@ -1,0 +1,142 @@
+#include "compiler/passes/passes.h"
+
+#include "base/math.h"
+#include "base/text.h"
+#include "compiler/convert/assumptions.h"
+#include "compiler/convert/convert.h"
+#include "compiler/directives/apply.h"
+#include "compiler/graph/build.h"
+#include "compiler/graph/order.h"
+#include "compiler/graph/verify.h"
+#include "compiler/lower/lower.h"
+#include "compiler/passes/list.h"
+#include "compiler/passes/weights.h"
+
+static void order(npu_compilation *c)
+{
+    if (!c->graph->outputs.count)
+        NPU_INVALID(c, "the graph has no outputs");
+    npu_graph_order(c->graph);
+}
+
+static void plan(npu_compilation *c)
+{
+    c->directed = c->graph->nodes;
+    if (c->options.directives.count)
+        npu_directives_match(&c->options.directives, c->graph);
+    if (c->options.precision || c->options.directives.count)
+        c->plan = npu_plan_conversion(c->graph, c->options.precision);
+}
+
+/* The converted graph is a new one, and as yet has no types. */
+static void convert(npu_compilation *c)
+{
+    if (!c->plan)
+        return;
+    if (c->plan->changes)
+        c->graph = npu_convert(c->plan, c->options.extra_outputs);
+    else if (c->options.extra_outputs.count)
+        npu_graph_add_outputs(c->graph, c->options.extra_outputs);
+    else
+        return;
+    npu_graph_order(c->graph);
+    npu_shape_inputs(c);
+    npu_infer(c);
+    npu_refuse(c);
+}
+
+/* An error is about the model, unless it is about the options and names them itself. */
+enum { OF_MODEL, OF_OPTIONS };
+
+// clang-format off
+static const struct {
+    const char *name;
+    npu_pass_fn *run;
+    npu_graph_state leaves;
+    int errors;
+} PASSES[] = {
+    {"inline",  npu_inline_functions, NPU_CONNECTED, OF_MODEL},
+    {"ports",   npu_select_ports,     NPU_CONNECTED, OF_OPTIONS},
+    {"order",   order,                NPU_ORDERED,   OF_MODEL},
+    {"inputs",  npu_shape_inputs,     NPU_ORDERED,   OF_MODEL},
+    {"infer",   npu_infer,            NPU_ORDERED,   OF_MODEL},
+    {"check",   npu_refuse,           NPU_TYPED,     OF_MODEL},
+    {"plan",    plan,                 NPU_TYPED,     OF_OPTIONS},
+    {"convert", convert,              NPU_TYPED,     OF_OPTIONS},
+    {"rewrite", npu_rewrite,          NPU_TYPED,     OF_MODEL},
+    {"fold",    npu_fold,             NPU_TYPED,     OF_MODEL},
+    {"fuse",    npu_fuse,             NPU_TYPED,     OF_OPTIONS},
+    {"layout",  npu_choose_layouts,   NPU_TYPED,     OF_MODEL},
+};
+// clang-format on
+
+npu_compilation *npu_compilation_new(npu_scope *scope, const npu_graph *source,
+                                     const npu_compile_options *options)
+{
+    npu_compilation *c = NPU_NEW(scope, npu_compilation, 1);
+    *c = (npu_compilation){scope, source, .compile = npu_compile};
+    if (options)
+        c->options = *options;
+    return c;
+}
+
+size_t npu_pass_index(npu_scope *scope, const char *name)
+{
+    if (!name)
+        return NPU_COUNT(PASSES) - 1;
+    npu_text names = {.scope = scope};
+    for (size_t i = 0; i < NPU_COUNT(PASSES); i++)
+        if (npu_same_name(name, PASSES[i].name))
+            return i;
+    for (size_t i = 0; i < NPU_COUNT(PASSES); i++)
+        npu_text_printf(&names, "%s%s", i ? ", " : "", PASSES[i].name);
+    npu_throw(scope, NPU_ERR_INVALID, "there is no pass '%s'; the passes are %s", name, names.data);
+}
+
+static void run_step(npu_compilation *c, void (*step)(npu_scope *, void *), int errors)
+{
+    npu_status status = npu_scope_try(c->scope, step, c);
+    if (status != NPU_OK && errors == OF_MODEL)
+        npu_error_context(c->scope->err, "'%s'", npu_graph_source(c->source));
+    npu_check(c->scope, status);
+}
+
+static void run_next(npu_scope *scope, void *user)
+{
+    npu_compilation *c = user;
+    PASSES[c->passes_run].run(c);
+    const char *fault = npu_graph_verify(c->graph, PASSES[c->passes_run].leaves);
+    if (fault)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "internal error after the pass '%s': %s",
+                  PASSES[c->passes_run].name, fault);
+}
+
+void npu_run_passes(npu_compilation *c, const char *last)
+{
+    for (size_t end = npu_pass_index(c->scope, last); c->passes_run <= end; c->passes_run++)
+        run_step(c, run_next, PASSES[c->passes_run].errors);
+}
+
+static void lower(npu_scope *scope, void *user)
+{
+    (void)scope;
+    npu_compilation *c = user;
+    c->ir = npu_lower(c->graph);
+}
+
+npu_ir_graph *npu_compilation_lower(npu_compilation *c)
+{
+    npu_run_passes(c, NULL);
+    npu_hash_weights_files(c);
+    run_step(c, lower, OF_MODEL);
+    c->ir->assumptions = npu_graph_assumptions(c->graph) | (c->plan ? c->plan->assumptions : 0);
+    if (c->options.directives.count)
+        npu_directives_apply(c->scope, c->ir, c->directed);
+    return c->ir;
+}
+
+npu_ir_graph *npu_compile(npu_scope *scope, const npu_graph *source,
+                          const npu_compile_options *options)
+{
+    return npu_compilation_lower(npu_compilation_new(scope, source, options));
+}
