@@ -21,7 +21,7 @@ static _Noreturn void refuse_unmatched(npu_scope *scope, const npu_directive *di
     npu_suggestion nearest = {.typed = directive->name ? directive->name : directive->type};
     for (size_t n = 0; n < nodes.count && nearest.typed; n++)
         npu_suggest(&nearest, directive->name ? nodes.items[n]->label : nodes.items[n]->type);
-    if (nearest.best && strcmp(nearest.best, nearest.typed) != 0)
+    if (nearest.typed && nearest.best && strcmp(nearest.best, nearest.typed) != 0)
         npu_text_printf(&text, "; did you mean '%s'?", nearest.best);
     else
         npu_text_printf(&text, "; %s'gpnpu analyze' lists the nodes",

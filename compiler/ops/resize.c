@@ -278,7 +278,7 @@ static npu_value *resample(npu_lowering *l, npu_value *x, const npu_sampling *sa
 static void infer_resize(npu_node *node)
 {
     npu_sampling sampling = npu_sampling_read(node);
-    npu_sampled_axis axes[NPU_MAX_RANK];
+    npu_sampled_axis axes[NPU_MAX_RANK] = {0};
     read_axes(node, axes, npu_sampling_crops(&sampling));
     npu_shape shape = *npu_input_shape(node, 0);
     for (int d = 0; d < shape.rank; d++)
