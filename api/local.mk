@@ -14,3 +14,4 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = gpnpu.pc
 
 check_PROGRAMS += tests/unit/api_test
+check_PROGRAMS += tests/unit/graph_api_test

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "compiler/frontend/onnx/write.h"
 #include "device/call.h"
+#include "runtime/built_model.h"
 #include "runtime/options.h"
 #include "runtime/seeded.h"
 
@@ -117,9 +117,8 @@ static void build(npu_scope *scope, void *user)
     loading *call = user;
     npu_graph *graph = npu_graph_new(scope, "", NPU_BUILT_OPSET);
     gpnpu_model *model = NPU_NEW(scope, gpnpu_model, 1);
-    model->source = graph->name = call->recipe(graph, call->arguments);
-    graph->header.hash = npu_onnx_hash(scope, graph);
-    npu_model_set_graph(scope, model, graph);
+    graph->name = call->recipe(graph, call->arguments);
+    npu_model_set_built(scope, model, graph);
     call->source_model = model;
 }
 

@@ -1,45 +1,9 @@
 /* A model of a single operator. */
-#include <string.h>
-
-#include "base/elements.h"
 #include "device/call.h"
 #include "device/model.h"
-#include "inputs/inputs.h"
+#include "runtime/built_model.h"
 
 enum { MAX_OUTPUTS = 4096 };
-
-static const char *add_input(npu_graph *graph, const gpnpu_tensor *view, size_t index)
-{
-    if (!view->type)
-        return "";
-    const char *name = npu_format(graph->scope, "input_%zu", index);
-    gpnpu_tensor described = *view;
-    described.data = ""; /* never read; the check wants some */
-    npu_tensor tensor = npu_tensor_of_view(graph->scope, &described);
-    if (view->data)
-        return npu_build_tensor(graph, name, tensor.type, tensor.shape, view->data);
-    npu_build_input(graph, name, tensor.type, tensor.shape);
-    return name;
-}
-
-static void add_attribute(npu_graph *graph, const gpnpu_operator_attribute *given)
-{
-    npu_scope *scope = graph->scope;
-    bool is_list = given->kind == GPNPU_ATTRIBUTE_INTS || given->kind == GPNPU_ATTRIBUTE_FLOATS;
-    if (!given->name || (!given->values && (!is_list || given->count)))
-        npu_throw(scope, NPU_ERR_INVALID, "an attribute has no name or no value");
-    const char *name = npu_format(scope, "%s", given->name);
-    if (is_list || given->kind == GPNPU_ATTRIBUTE_INT || given->kind == GPNPU_ATTRIBUTE_FLOAT) {
-        npu_set_numbers(npu_latest(graph), name, (npu_attribute_kind)given->kind, given->values,
-                        is_list ? given->count : 1);
-    } else if (given->kind == GPNPU_ATTRIBUTE_TEXT) {
-        npu_set_text(npu_latest(graph), name, given->values);
-    } else {
-        npu_throw(scope, NPU_ERR_INVALID,
-                  "attribute '%s' is of kind %d; expected a gpnpu_operator_attribute_kind", name,
-                  (int)given->kind);
-    }
-}
 
 static const char *build_operator(npu_graph *graph, const void *arguments)
 {
@@ -49,18 +13,23 @@ static const char *build_operator(npu_graph *graph, const void *arguments)
         npu_throw(scope, NPU_ERR_INVALID,
                   "an operator needs a type, an opset that is not negative, and 1 to %d outputs",
                   MAX_OUTPUTS);
-    const char *type = npu_format(scope, "%s", op->type);
-    const char **inputs = NPU_NEW(scope, const char *, op->input_count + 1);
-    for (size_t i = 0; i < op->input_count; i++)
-        inputs[i] = add_input(graph, &op->inputs[i], i);
-    if (op->opset)
-        graph->header.opsets.items[0].version = op->opset;
+    const char **inputs = NPU_NEW(scope, const char *, op->input_count);
+    const char **outputs = NPU_NEW(scope, const char *, op->output_count);
+    gpnpu_tensor *tensors = NPU_NEW(scope, gpnpu_tensor, op->input_count);
+    gpnpu_tensor *results = NPU_NEW(scope, gpnpu_tensor, op->output_count);
+    size_t count = 0;
+    for (size_t i = 0; i < op->input_count; i++) {
+        tensors[count] = op->inputs[i];
+        if (op->inputs[i].type)
+            tensors[count++].name = inputs[i] = npu_format(scope, "input_%zu", i);
+    }
     for (size_t i = 0; i < op->output_count; i++)
-        npu_build_output(graph, npu_format(scope, "output_%zu", i), NPU_NO_TYPE, (npu_shape){0});
-    npu_build_node(graph, type, type, inputs, "")->outputs = graph->outputs;
-    for (size_t i = 0; i < op->attribute_count; i++)
-        add_attribute(graph, &op->attributes[i]);
-    return type;
+        results[i].name = outputs[i] = npu_format(scope, "output_%zu", i);
+    gpnpu_node node = {op->type,         inputs,         op->input_count,     outputs,
+                       op->output_count, op->attributes, op->attribute_count, op->type};
+    gpnpu_graph whole = {op->type, op->opset, tensors, count, &node, 1, results, op->output_count};
+    npu_graph_fill(graph, &whole, true);
+    return graph->name;
 }
 
 typedef struct {

@@ -216,6 +216,56 @@ GPNPU_API gpnpu_status gpnpu_analyze(char **text, const gpnpu_model *model,
                                      const gpnpu_inputs *inputs, const gpnpu_options *options,
                                      gpnpu_format format, gpnpu_error *err);
 
+/* ---- Graphs: a model that is described in memory. Operators are ONNX's. ---- */
+
+typedef enum {
+    GPNPU_ATTRIBUTE_FLOAT = 1, /* the values are ONNX's */
+    GPNPU_ATTRIBUTE_INT = 2,
+    GPNPU_ATTRIBUTE_TEXT = 3,
+    GPNPU_ATTRIBUTE_TENSOR = 4,
+    GPNPU_ATTRIBUTE_FLOATS = 6,
+    GPNPU_ATTRIBUTE_INTS = 7,
+    GPNPU_ATTRIBUTE_TEXTS = 8
+} gpnpu_operator_attribute_kind;
+
+typedef struct {
+    const char *name;
+    gpnpu_operator_attribute_kind kind;
+    const void *values; /* floats, int64_ts, a string, a gpnpu_tensor or pointers to strings */
+    size_t count;       /* of a list */
+} gpnpu_operator_attribute;
+
+typedef struct {
+    const char *type;          /* "Conv"; with a domain, "com.microsoft.QGemm" */
+    const char *const *inputs; /* tensors' names; NULL or "" for one that is left out */
+    size_t input_count;
+    const char *const *outputs;
+    size_t output_count;
+    const gpnpu_operator_attribute *attributes;
+    size_t attribute_count;
+    const char *name; /* or NULL */
+} gpnpu_node;
+
+typedef struct {
+    const char *name;
+    int opset;                   /* 0 for 17; any other domain has its version 1 */
+    const gpnpu_tensor *tensors; /* one with data is a weight, and one without is an input */
+    size_t tensor_count;
+    const gpnpu_node *nodes; /* in any order; ONNX's tools want each after those that it reads */
+    size_t node_count;
+    const gpnpu_tensor *outputs; /* one whose type is 0 needs only its name */
+    size_t output_count;
+} gpnpu_graph;
+
+/* The tensors' data is borrowed until the model is freed; the rest is copied. As with a file, the
+ * operators and their connections are checked when the model is analyzed or compiled. */
+GPNPU_API gpnpu_status gpnpu_model_of_graph(gpnpu_model **out, const gpnpu_graph *graph,
+                                            gpnpu_error *err);
+
+/* The bytes of its ONNX file, for gpnpu_text_free. */
+GPNPU_API gpnpu_status gpnpu_graph_to_onnx(char **bytes, size_t *size, const gpnpu_graph *graph,
+                                           gpnpu_error *err);
+
 /* ---- Programs: a model compiled for some hardware ---- */
 
 typedef struct gpnpu_program gpnpu_program;

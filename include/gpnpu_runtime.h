@@ -133,21 +133,6 @@ GPNPU_API gpnpu_status gpnpu_device_model_load(gpnpu_device_model **out, gpnpu_d
                                                const char *source, const gpnpu_inputs *shapes,
                                                const gpnpu_options *options, gpnpu_error *err);
 
-typedef enum {
-    GPNPU_ATTRIBUTE_FLOAT = 1, /* the values are ONNX's */
-    GPNPU_ATTRIBUTE_INT = 2,
-    GPNPU_ATTRIBUTE_TEXT = 3,
-    GPNPU_ATTRIBUTE_FLOATS = 6,
-    GPNPU_ATTRIBUTE_INTS = 7
-} gpnpu_operator_attribute_kind;
-
-typedef struct {
-    const char *name;
-    gpnpu_operator_attribute_kind kind;
-    const void *values; /* floats, int64_ts or a string */
-    size_t count;       /* of a list */
-} gpnpu_operator_attribute;
-
 /* One ONNX operator. An input with data is a constant, one without is an input of the model, and
  * one whose type is 0 is left out. Their names are not used. */
 typedef struct {

@@ -1,3 +1,4 @@
+libnpu_la_SOURCES += runtime/built_model.c runtime/built_model.h
 libnpu_la_SOURCES += runtime/emit.c
 libnpu_la_SOURCES += runtime/event_cache.c runtime/event_cache.h
 libnpu_la_SOURCES += runtime/executed_macs.c runtime/executed_macs.h

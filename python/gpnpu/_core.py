@@ -12,7 +12,8 @@ from typing import Any, Self
 from ._feeds import Feeds, named_feeds
 from ._log import log
 from ._native import Handle, StrPath, call, encode, fetch, ffi, lib, setting, strings, text
-from ._tensors import Array, TensorInfo, arrays, describe, each_tensor, to_tensor
+from ._parts import Parts
+from ._tensors import Array, TensorInfo, arrays, describe, each_tensor
 from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle
 from .profile import Run
@@ -87,16 +88,21 @@ class Inputs(Handle):
     """A `gpnpu_inputs`. A value is an array, or the path of a tensor file."""
 
     def __init__(self, feeds: Feeds) -> None:
-        super().__init__(fetch("gpnpu_inputs *", lib.gpnpu_inputs_create), lib.gpnpu_inputs_free)
+        pointer, parts = fetch("gpnpu_inputs *", lib.gpnpu_inputs_create), Parts()
+        super().__init__(pointer, lib.gpnpu_inputs_free, parts)
         for name, value in named_feeds(feeds):
             if name is not None and not isinstance(name, str):
                 raise InvalidInputError(f"an input's name is {name!r}; expected a string")
             if is_path(value):
                 call(lib.gpnpu_inputs_add_file, self, name, value)
             else:
-                tensor, kept = to_tensor(name, value)
-                self._needs.append(kept)
-                call(lib.gpnpu_inputs_add, self, tensor)
+                call(lib.gpnpu_inputs_add, self, parts.tensor(name, value))
+
+
+def _written(write: Callable[[Path], None]) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        write(Path(folder, "text"))
+        return Path(folder, "text").read_text("utf-8", "replace")
 
 
 class Model(Handle):
@@ -112,13 +118,6 @@ class Model(Handle):
             raise InvalidInputError(f"the model is a {type(source).__name__}; expected a path")
         return cls(fetch("gpnpu_model *", lib.gpnpu_model_open, source))
 
-    @classmethod
-    def from_bytes(cls, name: str, onnx: bytes) -> Self:
-        data = ffi.from_buffer(onnx)
-        return cls(
-            fetch("gpnpu_model *", lib.gpnpu_model_open_memory, encode(name), data, len(onnx)), data
-        )
-
     def analyze(self, form: int, feeds: Feeds = None, **settings: object) -> str:
         with Options(settings) as chosen:
             return text(lib.gpnpu_analyze, self, Inputs(feeds), chosen, form)
@@ -129,6 +128,11 @@ class Model(Handle):
 
     def nodes(self, feeds: Feeds = None, **settings: object) -> list[dict[str, Any]]:
         return list(json.loads(self.analyze(lib.GPNPU_JSON, feeds, **settings))["nodes"])
+
+    def graph(self, after: str | None, feeds: Feeds = None, **settings: object) -> str:
+        with Options(settings) as chosen:
+            given = Inputs(feeds), chosen, None if after is None else encode(after)
+            return _written(lambda path: call(lib.gpnpu_model_write_graph, self, *given, path))
 
     def convert(self, path: StrPath, feeds: Feeds = None, **settings: object) -> list[str]:
         """Writes it as ONNX, in int8 unless told otherwise, and gives the notices."""
@@ -161,9 +165,7 @@ class Program(Handle):
         call(lib.gpnpu_program_write, self, what, encode(path))
 
     def ir(self) -> str:
-        with tempfile.TemporaryDirectory() as folder:
-            self.write(Path(folder, "ir"), lib.GPNPU_EMIT_IR)
-            return Path(folder, "ir").read_text("utf-8", "replace")
+        return _written(lambda path: self.write(path, lib.GPNPU_EMIT_IR))
 
     def interpret(self, feeds: Feeds = None, **settings: object) -> dict[str, Array]:
         """The outputs by the IR interpreter, on the host."""

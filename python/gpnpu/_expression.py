@@ -1,4 +1,4 @@
-"""Tensors, the operators between them, and their ONNX form."""
+"""Tensors, the operators between them, and their description for the library."""
 
 import itertools
 import operator
@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _protobuf
 from ._core import Model
+from ._native import fetch, ffi, lib
+from ._parts import Attribute, Parts, checked_attributes
 from ._tensors import Array, dense, type_code
 from .errors import InvalidInputError, UnsupportedError, checked_name
+
+OPSET = 20
 
 # The results that nothing has used yet, within `with Graph():`.
 loose_ends: ContextVar[dict["Tensor", None] | None] = ContextVar("loose_ends", default=None)
@@ -144,11 +147,54 @@ def quantization(
 @dataclass(eq=False)
 class Node:
     op_type: str
-    body: bytes
+    attributes: list[Attribute]
     inputs: Sequence[Tensor | None]
-    output_count: int
-    name: str | None = None
+    name: str | None
     outputs: list[Tensor] = field(default_factory=list)
+
+
+class Description:
+    """A `gpnpu_graph`. Each node comes with the names of its results."""
+
+    def __init__(
+        self,
+        name: str,
+        names: Mapping[Tensor, str],
+        given: Sequence[Tensor],
+        nodes: Sequence[tuple[Node, str, list[str]]],
+        outputs: Sequence[Tensor | str],
+    ) -> None:
+        self._parts = parts = Parts()
+        self.inputs = {names[t]: t for t in given if not t.is_constant}
+
+        def port(t: Tensor | str) -> Any:
+            if isinstance(t, str):
+                return (parts.string(t),)
+            return parts.port(names[t], t.shape, t.dtype)[0]
+
+        rows = (
+            (
+                parts.string(node.op_type),
+                *parts.strings(names[t] if t else "" for t in node.inputs),
+                *parts.strings(results),
+                *parts.attributes(node.attributes),
+                parts.string(node.name or label),
+            )
+            for node, label, results in nodes
+        )
+        tensors = (parts.tensor(names[t], t.value)[0] if t.is_constant else port(t) for t in given)
+        lists = *parts.counted("gpnpu_tensor", tensors), *parts.counted("gpnpu_node", rows)
+        ends = parts.counted("gpnpu_tensor", map(port, outputs))
+        self._pointer = ffi.new("gpnpu_graph *", (parts.string(name), OPSET, *lists, *ends))
+
+    def model(self) -> Model:
+        return Model(fetch("gpnpu_model *", lib.gpnpu_model_of_graph, self._pointer), self._parts)
+
+    def onnx(self) -> Any:
+        """A buffer of the file's bytes."""
+        size = ffi.new("size_t *")
+        data = fetch("char *", lib.gpnpu_graph_to_onnx, size, self._pointer)
+        return ffi.buffer(ffi.gc(data, lib.gpnpu_text_free), size[0])
 
 
 def as_tensor(operand: Operand, dtype: DTypeLike | None = None) -> Tensor:
@@ -156,22 +202,14 @@ def as_tensor(operand: Operand, dtype: DTypeLike | None = None) -> Tensor:
     return operand if isinstance(operand, Tensor) else Tensor(operand, dtype=dtype, constant=True)
 
 
-def _infer(node: Node) -> list[dict[str, Any]]:
+def _infer(node: Node, output_count: int) -> list[dict[str, Any]]:
     """Has the compiler check the node alone, and describe its results."""
-    names = [f"input_{i}" if t else "" for i, t in enumerate(node.inputs)]
-    results = [f"output_{i}" for i in range(node.output_count)]
-    given = [(name, t) for name, t in zip(names, node.inputs, strict=True) if t]
-    onnx = _protobuf.model(
-        node.op_type,
-        [_protobuf.node(node.name or node.op_type, node.body, names, results)],
-        [_protobuf.tensor(n, t.value) for n, t in given if t.is_constant and t.value is not None],
-        [_protobuf.port(n, t.shape, t.dtype) for n, t in given if not t.is_constant],
-        map(_protobuf.untyped_port, results),
-        [node.op_type.rpartition(".")[0]],
-    )
-    (found,) = Model.from_bytes(node.op_type, onnx).nodes()
+    names = {t: f"input_{i}" for i, t in enumerate(node.inputs) if t}
+    results = [f"output_{i}" for i in range(output_count)]
+    alone = Description(node.op_type, names, [*names], [(node, node.op_type, results)], results)
+    (found,) = alone.model().nodes()
     if found["reason"]:
-        operands = ", ".join(f"{t.dtype}{list(t.shape)}" for _, t in given)
+        operands = ", ".join(f"{t.dtype}{list(t.shape)}" for t in node.inputs if t)
         raise InvalidInputError(f"{node.op_type}({operands}): {found['reason']}")
     if any(output["type"] == "bfloat16" for output in found["outputs"]):
         raise UnsupportedError(f"{node.op_type} gives bfloat16, which numpy lacks; use float16")
@@ -191,8 +229,8 @@ def apply(
     operands = [None if operand is None else as_tensor(operand) for operand in inputs]
     while operands and operands[-1] is None:
         operands.pop()
-    node = Node(op_type, _protobuf.operator(op_type, attributes), operands, output_count, name)
-    for found in _infer(node):
+    node = Node(op_type, checked_attributes(dict(sorted(attributes.items()))), operands, name)
+    for found in _infer(node, output_count):
         node.outputs.append(Tensor(shape=found["shape"], dtype=found["type"]))
         node.outputs[-1]._node = node
     if (ends := loose_ends.get()) is not None:
@@ -249,36 +287,11 @@ def _names(tensors: Sequence[Tensor], outputs: Sequence[Tensor]) -> dict[Tensor,
     return names
 
 
-@dataclass(frozen=True)
-class Serialized:
-    onnx: bytes
-    inputs: dict[str, Tensor]
-
-
-def serialize(name: str, outputs: Sequence[Tensor]) -> Serialized:
+def describe_graph(name: str, outputs: Sequence[Tensor]) -> Description:
     tensors = reachable(outputs)
     names = _names(tensors, outputs)
-    nodes = list(dict.fromkeys(t._node for t in tensors if t._node))
-    inputs = {names[t]: t for t in tensors if not t._node and not t.is_constant}
-    messages = [
-        _protobuf.node(
-            node.name or f"{node.op_type}_{index}",
-            node.body,
-            [names[t] if t else "" for t in node.inputs],
-            [names[t] for t in node.outputs],
-        )
-        for index, node in enumerate(nodes)
+    nodes = [
+        (node, f"{node.op_type}_{index}", [names[t] for t in node.outputs])
+        for index, node in enumerate(dict.fromkeys(t._node for t in tensors if t._node))
     ]
-    onnx = _protobuf.model(
-        name,
-        messages,
-        [
-            _protobuf.tensor(names[t], t.value)
-            for t in tensors
-            if t.is_constant and t.value is not None
-        ],
-        [_protobuf.port(names[t], t.shape, t.dtype) for t in inputs.values()],
-        [_protobuf.port(names[t], t.shape, t.dtype) for t in outputs],
-        [node.op_type.rpartition(".")[0] for node in nodes],
-    )
-    return Serialized(onnx, inputs)
+    return Description(name, names, [t for t in tensors if not t._node], nodes, outputs)

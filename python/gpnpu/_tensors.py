@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._native import Handle, decode, encode, ffi, lib
+from ._native import Handle, decode, ffi, lib
 from .errors import InvalidInputError
 
 Array = NDArray[Any]
@@ -29,9 +29,9 @@ class TensorInfo(NamedTuple):
 
 def type_code(dtype: np.dtype[Any], what: str) -> int:
     """The `gpnpu_dtype`, which is also ONNX's number."""
-    if dtype.name not in _CODES:
+    if (code := _CODES.get(dtype.name)) is None:
         raise InvalidInputError(f"{what} has type {dtype}; expected one of {', '.join(_CODES)}")
-    return _CODES[dtype.name]
+    return code
 
 
 def dense(value: object, what: str) -> Array:
@@ -46,15 +46,6 @@ def dense(value: object, what: str) -> Array:
 
 def address(array: Array) -> Any:
     return ffi.cast("void *", array.ctypes.data)
-
-
-def to_tensor(name: str | None, value: object) -> tuple[Any, list[object]]:
-    """A `gpnpu_tensor *`, and what must be kept for as long as it is used."""
-    array = dense(value, f"the input {name!r}" if name else "an input")
-    label = ffi.NULL if name is None else ffi.new("char[]", encode(name))
-    dims, data = ffi.new("int64_t[]", array.shape), address(array)
-    tensor = ffi.new("gpnpu_tensor *", (label, _CODES[array.dtype.name], array.ndim, dims, data))
-    return tensor, [label, dims, array]
 
 
 def describe(tensor: Any) -> TensorInfo:

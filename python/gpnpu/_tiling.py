@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._native import StrPath, call, encode, ffi, lib, setting
+from ._parts import Parts
 from ._tensors import Array, address, dense, type_code
 from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle
@@ -36,20 +37,10 @@ def attribute_pairs(attr: Any) -> list[tuple[str, str]]:
     return [(name, comma_list(value)) for name, value in pairs]
 
 
-class _Request:
-    """Builds the parts of a gpnpu_tiling_request, and keeps their memory."""
+class _Request(Parts):
+    """Those of a gpnpu_tiling_request."""
 
-    def __init__(self) -> None:
-        self._kept: list[object] = []
-
-    def new(self, ctype: str, value: object) -> Any:
-        self._kept.append(ffi.new(ctype, value))
-        return self._kept[-1]
-
-    def string(self, text: object) -> Any:
-        return self.new("char[]", encode(text))
-
-    def tensor(self, what: str, value: object, info: Any) -> object:
+    def described(self, what: str, value: object, info: Any) -> object:
         array = None if value is None else dense(value, what)
         try:
             shape = tuple(
@@ -81,7 +72,7 @@ class _Request:
                 f"there are {len(values)} {kind}s, but {len(infos)} in {kind}s_info"
             )
         items = [
-            self.tensor(
+            self.described(
                 f"{kind}_{i}", values[i] if values else None, (infos[i] if infos else None) or {}
             )
             for i in range(len(values or infos or ()))

@@ -17,7 +17,8 @@ from ._core import Inputs, Options
 from ._feeds import Feeds, named_feeds
 from ._log import log
 from ._native import Handle, StrPath, call, decode, encode, fetch, ffi, lib, setting, strings
-from ._tensors import Array, TensorInfo, address, dense, describe, to_tensor, type_code
+from ._parts import Parts, checked_attributes
+from ._tensors import Array, TensorInfo, address, dense, describe
 from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle
 
@@ -250,32 +251,10 @@ class Memory(Handle):
         return np.frombuffer(ffi.buffer(owner, size), self.dtype).reshape(self.shape)
 
 
-def _attribute(name: str, value: object, kept: list[object]) -> tuple[Any, int, Any, int]:
-    label = ffi.new("char[]", encode(name))
-    if isinstance(value, str):
-        text = ffi.new("char[]", encode(value))
-        kept += [label, text]
-        return label, lib.GPNPU_ATTRIBUTE_TEXT, text, 0
-    array = dense(value, f"the attribute {name!r}")
-    if array.ndim > 1:
-        raise InvalidInputError(f"the attribute {name!r} must be a string, a number or a flat list")
-    real = array.dtype.kind == "f" and array.size > 0
-    array = array.astype(np.float32 if real else np.int64)
-    kind = f"GPNPU_ATTRIBUTE_{'FLOAT' if real else 'INT'}{'S' * array.ndim}"
-    kept += [label, array]
-    return label, getattr(lib, kind), address(array), array.size
-
-
-def _operand(value: object, kept: list[object]) -> Any:
-    if value is None:
-        return ()
+def _operand(parts: Parts, value: object) -> Any:
     if isinstance(value, Memory | TensorInfo):
-        dims = ffi.new("int64_t[]", value.shape)
-        kept.append(dims)
-        return ffi.NULL, type_code(np.dtype(value.dtype), "an input"), len(value.shape), dims
-    tensor, needed = to_tensor(None, value)
-    kept += [tensor, needed]
-    return tensor[0]
+        return parts.port(None, value.shape, np.dtype(value.dtype))[0]
+    return () if value is None else parts.tensor(None, value)[0]
 
 
 def _notice(model: Any, index: int) -> Any:
@@ -318,13 +297,17 @@ class AIPUModel(Handle):
         an array is a constant, and None is left out. The device compiles equal ones once."""
         if not isinstance(inputs, list | tuple) or not isinstance(attributes or {}, Mapping):
             raise InvalidInputError("expected a list of inputs and a dict of attributes")
-        kept: list[object] = []
-        name = ffi.new("char[]", encode(op_type))
-        tensors = ffi.new("gpnpu_tensor[]", [_operand(value, kept) for value in inputs])
-        rows = [_attribute(key, value, kept) for key, value in (attributes or {}).items()]
-        table = ffi.new("gpnpu_operator_attribute[]", rows)
-        fields = name, whole(opset, "opset", 1), tensors, len(tensors), table, len(table)
-        described = ffi.new("gpnpu_operator *", (*fields, whole(outputs, "outputs", 1)))
+        parts, given = Parts(), (attributes or {}).items()
+        plain = {key: v.tolist() if isinstance(v, np.ndarray) else v for key, v in given}
+        tensors = parts.counted("gpnpu_tensor", (_operand(parts, value) for value in inputs))
+        fields = (
+            *tensors,
+            *parts.attributes(checked_attributes(plain)),
+            whole(outputs, "outputs", 1),
+        )
+        described = ffi.new(
+            "gpnpu_operator *", (parts.string(op_type), whole(opset, "opset", 1), *fields)
+        )
         model = cls.__new__(cls)
         model._adopt(lib.gpnpu_device_model_of_operator, device, described)
         return model

@@ -7,8 +7,8 @@ from contextvars import Token
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
-from ._core import Model, Program
-from ._expression import Operand, Serialized, Tensor, apply, loose_ends, serialize
+from ._core import Program
+from ._expression import Description, Operand, Tensor, apply, describe_graph, loose_ends
 from ._feeds import Feeds, digest, named_feeds
 from ._guard import guarded
 from ._log import log
@@ -25,7 +25,7 @@ class _Content:
 
     digest: bytes
     name: str = field(compare=False)
-    graph: Serialized = field(compare=False)
+    graph: Description = field(compare=False)
     settings: dict[str, Any] = field(compare=False)
 
 
@@ -79,8 +79,8 @@ class Graph:
         if not state:
             raise InvalidInputError("the graph has no operators; give Graph() its outputs")
         if self._made is None or self._made[0] != state:
-            graph = serialize(self._name, self.outputs)
-            summary = hashlib.sha256(graph.onnx)
+            graph = describe_graph(self._name, self.outputs)
+            summary = hashlib.sha256(graph.onnx())
             summary.update(repr(self._precision).encode())
             samples = self._calibration or []
             for sample in samples:
@@ -111,10 +111,9 @@ class Graph:
         content = self._content_for(self._feeds(None))
         if self._precision is None:
             with guarded(path):
-                as_path(path).write_bytes(content.graph.onnx)
+                as_path(path).write_bytes(content.graph.onnx())
             return
-        model = Model.from_bytes(content.name, content.graph.onnx)
-        for notice in model.convert(path, **content.settings):
+        for notice in content.graph.model().convert(path, **content.settings):
             log.warning("%s", notice)
 
     def run(
@@ -131,8 +130,9 @@ class Graph:
         content = self._content_for(feeds)
         program = _compile(content, hw_config or _DEFAULT_HARDWARE, **compiling)
         if program.lacks_calibration and feeds:
-            model = Model.from_bytes(content.name, content.graph.onnx)
-            program = Program(model, hw_config, feeds, **content.settings, **compiling)
+            program = Program(
+                content.graph.model(), hw_config, feeds, **content.settings, **compiling
+            )
         run = program.run(feeds, **options)
         self.perf = Profile(run)
         return list(run.outputs().values())
@@ -144,8 +144,7 @@ _GRAPH_OPTIONS = {"precision", "calibration", "directives", "batch_size", "trang
 
 @functools.lru_cache(maxsize=64)
 def _compile(content: _Content, hw: HWConfig, **options: object) -> Program:
-    model = Model.from_bytes(content.name, content.graph.onnx)
-    program = Program(model, hw, None, **content.settings, **options)
+    program = Program(content.graph.model(), hw, None, **content.settings, **options)
     log.info("compiled %s", content.name)
     for notice in program.notices():
         log.warning("%s", notice)
@@ -159,8 +158,7 @@ def interpret(tensor: Tensor) -> Array:
     graph = Graph(tensor)
     if lacking := [name for name, t in graph.inputs.items() if t.value is None]:
         raise InvalidInputError(f"no range is known: give a scale, or a value for {lacking[0]!r}")
-    model = Model.from_bytes("range", graph._content().graph.onnx)
-    (value,) = Program(model, None).interpret(graph._feeds(None)).values()
+    (value,) = Program(graph._content().graph.model(), None).interpret(graph._feeds(None)).values()
     return value
 
 

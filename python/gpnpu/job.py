@@ -224,6 +224,10 @@ class ChimeraJob:
         """The IR of the model in the job's precision, as text."""
         return self._bench.program().ir()
 
+    def generate_graph(self, after: str | None = None) -> str:
+        """The compiler's graph as text, after the pass of that name, by default the last."""
+        return self._bench.model.graph(after, self._bench.shapes, **self._bench.settings)
+
     def compile(self, upload_on_success: bool = False, quiet: bool = False) -> None:
         """Compiles the model, and writes what `target_lang` and `package_kernel` ask for."""
         program = self._program(self._bench.shapes, quiet)

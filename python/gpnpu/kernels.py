@@ -21,7 +21,8 @@ from ._native import (
     lib,
     strings,
 )
-from ._tensors import Array, dense, to_tensor
+from ._parts import Parts
+from ._tensors import Array, dense
 from ._tiling import Tiling as Tiling
 from ._tiling import attribute_pairs, comma_list
 from ._tiling import tiling_func as tiling_func
@@ -96,7 +97,7 @@ class Kernel(Handle):
         )
         return Handle(pointer, lib.gpnpu_launch_free, self, *needs)
 
-    def _add(self, launch: Handle, index: int, value: object, kept: list[object]) -> Array | None:
+    def _add(self, launch: Handle, index: int, value: object, parts: Parts) -> Array | None:
         parameter = self.parameters[index] if index < len(self.parameters) else None
         what = f"argument {index + 1} of {self.name}"
         if parameter and parameter.space == "local" and isinstance(value, int | np.integer):
@@ -108,9 +109,7 @@ class Kernel(Handle):
                 f"{what} ({parameter.name}) is a {type(value).__name__}; expected {wanted}"
             )
         array = _plain(value, what)
-        tensor, needs = to_tensor(None, array)
-        kept.append(needs)
-        call(lib.gpnpu_launch_add, launch, tensor)
+        call(lib.gpnpu_launch_add, launch, parts.tensor(None, array))
         return array
 
     def __call__(
@@ -130,8 +129,8 @@ class Kernel(Handle):
         control-core kernel takes `blockdim`, or a `tiling` library with its `attr`. The options are
         those of `gpnpu launch`, such as `check=True`.
         """
-        kept: list[object] = []
-        launch = self._launch(kept)
+        parts = Parts()
+        launch = self._launch(parts)
         sizes = {
             "global": global_size,
             "local": local_size,
@@ -143,7 +142,7 @@ class Kernel(Handle):
         settings += [("attribute", f"{name}={value}") for name, value in attribute_pairs(attr)]
         for key, value in settings:
             call(lib.gpnpu_launch_set, launch, key, value)
-        given = [self._add(launch, index, value, kept) for index, value in enumerate(arguments)]
+        given = [self._add(launch, index, value, parts) for index, value in enumerate(arguments)]
         model = Model(fetch("gpnpu_model *", lib.gpnpu_launch_model, launch), launch)
         options = session_settings(self.rpc_sess) | options
         run = Program(model, self.hw_config, None, **options).run(**options)

@@ -169,6 +169,20 @@ def test_a_quantized_model_is_written(model, tmp_path):
         job.convert_to_fxpt_onnx(model)
 
 
+def test_the_graph_after_a_pass_is_the_commands(model, gpnpu):
+    job = ChimeraJob(model, seed=1)
+    words = "compile", model, "--precision", "int8", "--seed", 1, "--emit", "graph"
+    inferred, last = job.generate_graph("infer"), job.generate_graph()
+    assert inferred == gpnpu(*words, "--after", "infer").stdout
+    assert last == gpnpu(*words).stdout
+    assert "int8" in last
+    assert "int8" not in inferred
+    with pytest.raises(InvalidInputError, match="no pass 'guess'; the passes are inline"):
+        job.generate_graph("guess")
+    with pytest.raises(InvalidInputError, match="expected a string"):
+        job.generate_graph(5)
+
+
 def test_custom_nodes_are_found_and_can_be_ignored(model, tmp_path, capsys):
     nodes = [
         helper.make_node("Relu", ["a"], ["y"]),

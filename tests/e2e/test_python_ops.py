@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import pickle
 
 import numpy as np
 import onnx
@@ -133,6 +134,42 @@ def test_run_node_takes_an_onnx_operator_and_arrays():
     assert_float_match(ops.run_node("Reshape", [X, [4, -1]]), X.reshape(4, -1))
 
 
+def test_every_kind_of_attribute_is_saved_as_it_was_given(tmp_path):
+    fill, order, step = np.float32([2.5]), [0, 1, 3, 2], (np.float32(0.25), np.int8(0))
+    x = ops.operator("Transpose", ops.Tensor(X), perm=order, name="turn")
+    x = x + ops.operator("ConstantOfShape", [6], value=fill)
+    x = x * ops.operator("Constant", value_floats=[1.0, 2, 3, 4, 5, 6])
+    x = ops.pad(ops.leaky_relu(x, 0.25), [(0, 0)] * 4, mode="edge")
+    x = ops.operator("com.microsoft.QuantizeLinear", ops.reshape(x, (24, 1, 6)), *step)
+    x = ops.operator("DequantizeLinear", x, *step)
+    weights = np.full((1, 2, 6), 0.01, np.float32), np.eye(2, dtype=np.float32)[None]
+    y = ops.operator("RNN", x, *weights, hidden_size=2, activations=["Sigmoid"])
+    fill[0], order[:] = 0, []
+    y = pickle.loads(pickle.dumps(y))
+    ops.Graph(y, "layer.1").save(tmp_path / "graph.onnx")
+    model = onnx.load(tmp_path / "graph.onnx")
+    onnx.checker.check_model(model)
+    saved = {
+        a.name: onnx.helper.get_attribute_value(a) for n in model.graph.node for a in n.attribute
+    }
+    assert onnx.numpy_helper.to_array(saved.pop("value")).tolist() == [2.5]
+    assert saved == {
+        "perm": [0, 1, 3, 2],
+        "value_floats": [1, 2, 3, 4, 5, 6],
+        "alpha": 0.25,
+        "mode": b"edge",
+        "hidden_size": 2,
+        "activations": [b"Sigmoid"],
+    }
+    assert {o.domain: o.version for o in model.opset_import} == {"": 20, "com.microsoft": 1}
+    assert (model.ir_version, model.graph.name, model.graph.node[0].name) == (9, "layer.1", "turn")
+    assert_float_match(ops.run_node(y), run_onnxruntime(tmp_path / "graph.onnx", [X])[0])
+
+
+def test_a_big_endian_constant_keeps_its_values():
+    np.testing.assert_array_equal(ops.run_node(ops.Tensor(X) + ops.constant(Y, ">f4")), X + Y)
+
+
 def test_a_graph_is_quantized_from_its_inputs_values(tmp_path):
     graph = ops.Graph(ops.relu(ops.conv(ops.Tensor(X * 100), W)), precision="int8")
     expected = np.maximum(convolve(X * 100, W), 0)
@@ -180,6 +217,9 @@ def test_the_log_can_be_silenced(caplog):
         (lambda x: x + ops.Tensor(X, dtype="int32"), "int32"),
         (lambda x: ops.operator("Nonesuch", x), "Nonesuch"),
         (lambda x: ops.operator("Relu", x, slope=2), "slope"),
+        (lambda x: ops.softmax(x, 2**63), "does not fit 64 bits"),
+        (lambda x: -ops.Tensor(shape=[2**70]), "does not fit 64 bits"),
+        (lambda x: ops.transpose(x, [[0, 1], [2, 3]]), "flat list"),
         (lambda x: ops.image_resize(x, 3, "lanczos"), "bicubic"),
         (lambda x: ops.reshape(x, (2.5, -1)), "whole numbers"),
         (lambda x: ops.cast(x, "int8") + 300, "does not fit int8"),
