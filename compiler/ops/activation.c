@@ -122,11 +122,32 @@ static npu_term *shrink(npu_lowering *l, npu_term *x)
                   CHOOSE(FLT(REAL(limit), x), FSUB(x, bias), REAL(0)));
 }
 
+/* `bound` is whole. */
+static npu_term *is_below(npu_lowering *l, npu_term *x, double bound, npu_dtype type)
+{
+    if (bound >= (type == NPU_U64 ? 0x1p64 : 0x1p63))
+        return WHOLE(1);
+    int64_t bits =
+        type == NPU_U64 ? (int64_t)(uint64_t)fmax(bound, 0) : (int64_t)fmax(bound, -0x1p63);
+    return npu_term_less(l, x, npu_pair_number(l, bits), type);
+}
+
+static npu_term *shrink_pair(npu_lowering *l, npu_term *x)
+{
+    npu_dtype type = l->inputs[0]->type == NPU_U64 ? NPU_U64 : NPU_I64;
+    double limit = npu_attr_float(l->node, "lambd", 0.5F),
+           bias = npu_attr_float(l->node, "bias", 0);
+    return CHOOSE(is_below(l, x, ceil(-limit), type), npu_term_add_real(l, x, REAL(bias), type),
+                  CHOOSE(is_below(l, x, floor(limit) + 1, type), npu_pair_number(l, 0),
+                         npu_term_add_real(l, x, REAL(-bias), type)));
+}
+
 static npu_value *lower_shrink(npu_lowering *l)
 {
     npu_value *x = l->inputs[0];
-    npu_value *real = npu_dtype_is_float(x->type) ? x : npu_ops_cast(l, x, NPU_F32);
-    return npu_ops_cast(l, npu_ops_map(l, shrink, real), x->type);
+    if (npu_dtype_is_float(x->type))
+        return npu_ops_map(l, shrink, x);
+    return npu_ops_cast(l, npu_ops_map(l, shrink_pair, npu_ops_as_pairs(l, x)), x->type);
 }
 
 static npu_value *lower_gated_unit(npu_lowering *l)
@@ -152,7 +173,7 @@ const npu_operator npu_activation_operators[] = {
     {"SwiGLU", NULL, lower_gated_unit, {2, 2, NPU_FLOATS, 2}, "alpha", .with.function = swish},
     {"GeGLU", NULL, lower_gated_unit, {2, 2, NPU_FLOATS, 2}, "approximate", .with.function = gelu},
     {"PRelu", infer_prelu, lower_prelu, {2, 2, NPU_NUMBERS, 2}, .traits = NPU_CHAINS | NPU_WIDE},
-    {"Shrink", NULL, lower_shrink, {1, 1, NPU_NUMBERS, 1}, .attributes = "bias lambd"},
+    {"Shrink", NULL, lower_shrink, {1, 1, NPU_NUMBERS, 1}, .attributes = "bias lambd", .traits = NPU_WIDE},
     {0},
 };
 // clang-format on

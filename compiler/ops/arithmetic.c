@@ -1,7 +1,7 @@
 /* Signs, rounding, extremes, remainders and powers. */
 #include "compiler/ops/formula.h"
 
-enum { MAX_UNROLLED_POWER = 64 };
+enum { MAX_UNROLLED_POWER = 64, QUOTIENT_STEPS = 6 };
 
 static npu_dtype input_type(const npu_lowering *l)
 {
@@ -58,12 +58,32 @@ static npu_value *lower_mean(npu_lowering *l)
                             npu_value_scalar(l, NPU_F32, l->input_count));
 }
 
-/* As C's fmodf. Each step is exact and takes 23 bits off a quotient of at most 128. */
+/* Each step is exact and takes 23 bits off the quotient, which must be finite. */
+static npu_term *take_multiples(npu_lowering *l, npu_term *rest, npu_term *divisor, int steps)
+{
+    for (int step = 0; step < steps; step++)
+        rest = FMA(OP1(FROUND, FDIV(rest, divisor)), FNEG(divisor), rest);
+    return rest;
+}
+
+/* A divisor below 1 may have no finite quotient, so larger multiples of it go first. */
+static npu_term *take_large_multiples(npu_lowering *l, npu_term *rest, npu_term *divisor)
+{
+    npu_term *is_small = FLT(divisor, REAL(1)), *normal = FMUL(divisor, REAL(0x1p24));
+    npu_term *fraction = OP2(AND, OP1(TO_BITS, normal), WHOLE(0x7fffff));
+    npu_term *from_one = OP1(FROM_BITS, OP2(OR, fraction, WHOLE(0x3f800000)));
+    rest = take_multiples(l, rest, CHOOSE(is_small, from_one, divisor), QUOTIENT_STEPS);
+    return take_multiples(l, rest, CHOOSE(is_small, normal, divisor), 1);
+}
+
+/* As C's fmodf. */
 static npu_term *float_remainder(npu_lowering *l, npu_term *x, npu_term *y)
 {
     npu_term *rest = FABS(x), *divisor = FABS(y);
-    for (int step = 0; step < 6; step++)
-        rest = FMA(OP1(FROUND, FDIV(rest, divisor)), FNEG(divisor), rest);
+    double fixed;
+    if (!npu_term_is_number(y, &fixed) || fabs(fixed) < 1)
+        rest = take_large_multiples(l, rest, divisor);
+    rest = take_multiples(l, rest, divisor, QUOTIENT_STEPS);
     rest = CHOOSE(FLT(rest, REAL(0)), FADD(rest, divisor), rest);
     return CHOOSE(FLT(FABS(x), divisor), x, OP2(FCOPYSIGN, rest, x));
 }
@@ -139,16 +159,24 @@ static npu_term *integer_power(npu_lowering *l, npu_term *x, npu_term *y)
     return CHOOSE(OP2(AND, OP2(LT, y, WHOLE(0)), is_beyond_one), WHOLE(0), product);
 }
 
+/* As a float, a large exponent is even. */
+static npu_term *whole_power(npu_lowering *l, npu_term *x, npu_term *y)
+{
+    bool is_unsigned = npu_ops_is_unsigned(l->inputs[1]->type);
+    if (y->kind == NPU_IR_CONST && fabs((double)(int32_t)y->bits) <= 0x1p24 && !is_unsigned)
+        return npu_term_pow(l, x, REAL((int32_t)y->bits));
+    npu_term *size = npu_term_pow(l, FABS(x), is_unsigned ? OP1(FROM_UINT, y) : OP1(FROM_INT, y));
+    npu_term *is_odd = OP2(AND, npu_is_pair(y) ? npu_pair_low(y) : y, WHOLE(1));
+    return CHOOSE(is_odd, OP2(FCOPYSIGN, size, x), size);
+}
+
 static npu_term *power(npu_lowering *l, npu_term *const *x)
 {
     npu_term *y = npu_is_pair(x[1]) && npu_pair_is_short(x[1]) && l->inputs[1]->type == NPU_I64
                       ? npu_pair_low(x[1])
                       : x[1];
-    if (npu_term_is_float(x[0])) {
-        if (y->kind == NPU_IR_CONST)
-            y = REAL((int32_t)y->bits);
-        return npu_term_pow(l, x[0], npu_term_is_float(y) ? y : OP1(FROM_INT, y));
-    }
+    if (npu_term_is_float(x[0]))
+        return npu_term_is_float(y) ? npu_term_pow(l, x[0], y) : whole_power(l, x[0], y);
     if (!npu_term_is_float(y))
         return integer_power(l, x[0], y);
     /* A whole root must not be truncated to the number below. */

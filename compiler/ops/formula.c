@@ -36,6 +36,13 @@ npu_term *npu_term_like(npu_lowering *l, const npu_term *like, int32_t number)
     return npu_term_is_float(like) ? REAL(number) : WHOLE(number);
 }
 
+npu_term *npu_term_add_real(npu_lowering *l, npu_term *pair, npu_term *real, npu_dtype type)
+{
+    npu_term *below = OP1(FFLOOR, real);
+    npu_term *sum = OP2(ADD, pair, npu_pair_from_float(l, below, true));
+    return OP2(ADD, sum, OP2(AND, npu_term_less(l, sum, WHOLE(0), type), FLT(below, real)));
+}
+
 npu_value *npu_ops_apply(npu_lowering *l, npu_dtype type, npu_formula_fn *formula, npu_value *a,
                          npu_value *b, npu_value *c)
 {

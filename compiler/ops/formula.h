@@ -41,6 +41,8 @@ npu_term *npu_term_polynomial(npu_lowering *l, npu_term *x, const double *coeffi
                               size_t count);
 /* A float, an integer or a pair, whichever `like` is. */
 npu_term *npu_term_like(npu_lowering *l, const npu_term *like, int32_t number);
+/* The sum of a pair of that type and a float, rounded towards zero as a Cast does. */
+npu_term *npu_term_add_real(npu_lowering *l, npu_term *pair, npu_term *real, npu_dtype type);
 
 /* Good to a few units in the last place over all floats (transcendental.c). */
 npu_function_fn npu_term_exp, npu_term_log, npu_term_log1p, npu_term_expm1, npu_term_erf;
@@ -68,6 +70,12 @@ npu_value *npu_ops_compare(npu_lowering *l, int kind, npu_value *a, npu_value *b
 
 /* As ONNX's Cast. */
 npu_value *npu_ops_cast(npu_lowering *l, npu_value *x, npu_dtype type);
+
+/* Integers as 64 bits, signed unless they have 64 already. */
+static inline npu_value *npu_ops_as_pairs(npu_lowering *l, npu_value *x)
+{
+    return npu_is_pair(x->term) ? x : npu_ops_cast(l, x, NPU_I64);
+}
 
 /* The same elements under another type of their class, neither rounded nor wrapped. */
 static inline npu_value *npu_ops_retype(npu_lowering *l, npu_value *x, npu_dtype type)

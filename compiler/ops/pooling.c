@@ -94,9 +94,6 @@ npu_value *npu_ops_mean(npu_lowering *l, npu_value *x, unsigned axes)
 {
     npu_shape reduced = npu_shape_without(&x->shape, ~axes);
     double taps = (double)npu_shape_count(&reduced);
-    if (!npu_dtype_is_float(x->type))
-        return npu_value_binary(l, NPU_IR_DIV, npu_value_reduce(l, x, axes, NPU_IR_ADD),
-                                npu_value_scalar(l, x->type, taps));
     return npu_value_binary(l, NPU_IR_FMUL, sum(l, x, NULL, axes, taps),
                             npu_value_scalar(l, x->type, 1 / taps));
 }

@@ -27,13 +27,45 @@ static npu_value *product(npu_lowering *l, npu_value *x, unsigned axes)
     return npu_value_reduce(l, x, axes, npu_dtype_is_float(x->type) ? NPU_IR_FMUL : NPU_IR_MUL);
 }
 
+static npu_value *with_number(npu_lowering *l, int kind, npu_value *x, int64_t number)
+{
+    npu_value *y = npu_value_of(l, x->type, &(npu_shape){0}, npu_pair_number(l, number));
+    return npu_value_binary(l, kind, x, y);
+}
+
+/* For a sum that may pass 64 bits: a long division, of the sums of the high and the low words. */
+static npu_value *long_mean(npu_lowering *l, npu_value *x, unsigned axes, int64_t count)
+{
+    bool is_signed = x->type == NPU_I64;
+    npu_value_share(l, x);
+    npu_value *low = npu_value_share(l, sum(l, with_number(l, NPU_IR_AND, x, UINT32_MAX), axes));
+    npu_value *high = sum(l, with_number(l, is_signed ? NPU_IR_SHR : NPU_IR_SHRU, x, 32), axes);
+    high = npu_value_share(
+        l, npu_value_binary(l, NPU_IR_ADD, high, with_number(l, NPU_IR_SHRU, low, 32)));
+    /* Both steps round towards zero, so a negative sum needs a low word of its own sign. */
+    npu_value *borrow = with_number(l, NPU_IR_SHR, high, 63);
+    npu_value *upper = npu_value_share(l, npu_value_binary(l, NPU_IR_SUB, high, borrow));
+    npu_value *first = npu_value_share(l, with_number(l, NPU_IR_DIV, upper, count));
+    npu_value *rest =
+        npu_value_binary(l, NPU_IR_SUB, high, with_number(l, NPU_IR_MUL, first, count));
+    rest = npu_value_binary(l, NPU_IR_ADD, with_number(l, NPU_IR_SHL, rest, 32),
+                            with_number(l, NPU_IR_AND, low, UINT32_MAX));
+    return npu_value_binary(l, NPU_IR_ADD, with_number(l, NPU_IR_SHL, first, 32),
+                            with_number(l, NPU_IR_DIV, npu_value_share(l, rest), count));
+}
+
 static npu_value *mean(npu_lowering *l, npu_value *x, unsigned axes)
 {
-    if (!npu_ops_is_unsigned(x->type))
+    if (npu_dtype_is_float(x->type))
         return npu_ops_mean(l, x, axes);
     npu_shape reduced = npu_shape_without(&x->shape, ~axes);
-    return npu_value_binary(l, NPU_IR_DIVU, sum(l, x, axes),
-                            npu_value_scalar(l, x->type, (double)npu_shape_count(&reduced)));
+    int64_t count = npu_shape_count(&reduced);
+    x = npu_ops_as_pairs(l, x);
+    npu_bounds bounds = x->term->bounds;
+    if (fmax(-bounds.least, bounds.most) * (double)count >= 0x1p62 ||
+        (x->type == NPU_U64 && bounds.least < 0))
+        return long_mean(l, x, axes, count);
+    return with_number(l, NPU_IR_DIV, sum(l, x, axes), count);
 }
 
 /* Swaps the orders of signed and unsigned integers. */
@@ -89,12 +121,25 @@ static npu_term *whole_root(npu_lowering *l, npu_term *x)
     return OP2(SUB, root, OP2(LTU, x, OP2(MUL, root, root)));
 }
 
+/* The same sum in floats shows whether the exact one has wrapped. */
+static npu_term *unless_wrapped(npu_lowering *l, npu_term *const *sums)
+{
+    npu_term *low =
+        npu_term_trap(l, npu_pair_low(sums[0]), FLT(REAL(0x1.fp63), sums[1]), WHOLE(1),
+                      (npu_trap){"a sum of squares exceeds 64 bits", NPU_SHOW_NOTHING, ""});
+    return npu_pair_of(l, low, npu_pair_high(l, sums[0]), NPU_ANY_PAIR);
+}
+
 static npu_value *length(npu_lowering *l, npu_value *x, unsigned axes)
 {
-    if (npu_is_pair(x->term))
-        return npu_ops_map(l, whole_root, npu_value_share(l, sum_of_squares(l, x, axes)));
+    bool is_float = npu_dtype_is_float(x->type);
+    x = is_float ? x : npu_value_share(l, x);
     npu_value *y = sum_of_squares(l, npu_ops_cast(l, x, NPU_F32), axes);
-    return npu_value_of(l, NPU_F32, &y->shape, OP1(FSQRT, y->term));
+    if (is_float)
+        return npu_value_of(l, NPU_F32, &y->shape, OP1(FSQRT, y->term));
+    npu_value *exact = sum_of_squares(l, npu_ops_as_pairs(l, x), axes);
+    exact = npu_ops_apply(l, exact->type, unless_wrapped, exact, y, NULL);
+    return npu_ops_map(l, whole_root, npu_value_share(l, exact));
 }
 
 static npu_value *log_sum(npu_lowering *l, npu_value *x, unsigned axes)
@@ -107,8 +152,30 @@ static npu_term *finite_or_zero(npu_lowering *l, npu_term *x)
     return CHOOSE(FLT(FABS(x), REAL(INFINITY)), x, REAL(0));
 }
 
+static npu_term *power_of_gap(npu_lowering *l, npu_term *const *x)
+{
+    return npu_term_exp(l, FNEG(OP1(FROM_UINT, OP2(SUB, x[1], x[0]))));
+}
+
+static npu_term *plus_logarithm(npu_lowering *l, npu_term *const *x)
+{
+    return npu_term_add_real(l, x[0], x[1], l->inputs[0]->type == NPU_U64 ? NPU_U64 : NPU_I64);
+}
+
+/* Only the gaps to the largest go through floats. */
+static npu_value *whole_log_sum_exp(npu_lowering *l, npu_value *x, unsigned axes)
+{
+    x = npu_value_share(l, npu_ops_as_pairs(l, x));
+    npu_value *most = npu_value_share(l, maximum(l, x, axes));
+    npu_value *powers = npu_ops_apply(l, NPU_F32, power_of_gap, x, most, NULL);
+    npu_value *logarithm = npu_value_share(l, log_sum(l, powers, axes));
+    return npu_ops_apply(l, x->type, plus_logarithm, most, logarithm, NULL);
+}
+
 static npu_value *log_sum_exp(npu_lowering *l, npu_value *x, unsigned axes)
 {
+    if (!npu_dtype_is_float(x->type) && npu_value_count(x))
+        return whole_log_sum_exp(l, x, axes);
     x = npu_value_share(l, npu_ops_cast(l, x, NPU_F32));
     npu_value *most = npu_value_share(l, npu_ops_map(l, finite_or_zero, maximum(l, x, axes)));
     npu_value *powers = npu_ops_map(l, npu_term_exp, npu_value_binary(l, NPU_IR_FSUB, x, most));
@@ -286,7 +353,7 @@ const npu_operator npu_reduction_operators[] = {
     REDUCTION("ReduceL2", NPU_NUMBERS, length, NPU_WIDE),
     REDUCTION("ReduceSumSquare", NPU_NUMBERS, sum_of_squares, NPU_WIDE),
     REDUCTION("ReduceLogSum", NPU_NUMBERS, log_sum, NPU_WIDE),
-    REDUCTION("ReduceLogSumExp", NPU_NUMBERS, log_sum_exp, 0),
+    REDUCTION("ReduceLogSumExp", NPU_NUMBERS, log_sum_exp, NPU_WIDE),
     POSITION("ArgMax", lower_arg_max),
     POSITION("ArgMin", lower_arg_min),
     {RUNNING("CumSum"), NPU_KINDS(FADD, ADD, ADD)},

@@ -168,12 +168,14 @@ def test_reductions_match_numpy(g, expect, dtype, source):
     odd, small = a | dtype(1), a >> dtype(35)
     x, y, z = (getattr(g, source)(array) for array in (a, odd, small))
     total, squares = a.sum(1, keepdims=True), (small * small).sum(1, keepdims=True)
+    exact = a.astype(object).sum(1, keepdims=True)
+    means = (abs(exact) // 37 * np.sign(exact)).astype(dtype)
     back = np.flip(np.cumsum(np.flip(a, 1), 1), 1)
     expect(
         {
             g.ReduceSum(x, [1]): total,
             g.ReduceSum(x, keepdims=0): a.sum(),
-            g.ReduceMean(x, [1]): (total - np.fmod(total, dtype(37))) // dtype(37),
+            g.ReduceMean(x, [1]): means,
             g.ReduceProd(y, [0, 1]): odd.prod((0, 1), keepdims=True),
             g.ReduceMax(x, [1]): a.max(1, keepdims=True),
             g.ReduceMin(x, [1, 2]): a.min((1, 2), keepdims=True),
