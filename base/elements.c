@@ -60,6 +60,14 @@ double npu_element_value(const void *data, npu_dtype type, int64_t index)
     return value_of(load_bits(data, type, index), type);
 }
 
+bool npu_all_finite(const void *data, npu_dtype type, int64_t count)
+{
+    bool all = true;
+    for (int64_t i = npu_dtype_is_float(type) ? 0 : count; i < count; i++)
+        all &= isfinite(npu_element_value(data, type, i)) != 0;
+    return all;
+}
+
 int64_t npu_element_integer(const void *data, npu_dtype type, int64_t index)
 {
     return integer_of(load_bits(data, type, index), type);

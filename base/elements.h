@@ -9,6 +9,8 @@
 /* Of any type; `data` may be unaligned. */
 double npu_element_value(const void *data, npu_dtype type, int64_t index);
 
+bool npu_all_finite(const void *data, npu_dtype type, int64_t count);
+
 /* Of an integer type or bool. Storing keeps the low bits. */
 int64_t npu_element_integer(const void *data, npu_dtype type, int64_t index);
 void npu_set_element_integer(void *data, npu_dtype type, int64_t index, int64_t value);

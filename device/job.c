@@ -108,11 +108,12 @@ static void execute(npu_scope *scope, job_task *run, const npu_program *program)
     npu_check_in(scope,
                  npu_machine_run(run->machine, npu_recording_sink(run->recording), scope->err),
                  compiled->model->source);
-    if (npu_machine_made_infinite_half(run->machine))
-        npu_check_halves(scope, compiled, bindings, 0);
     run->outputs = NPU_NEW(scope, npu_tensor, program->output_count);
     for (size_t i = 0; i < program->output_count; i++)
         run->outputs[i] = npu_read_output(scope, run->machine, &program->outputs[i]);
+    if (npu_may_have_lost_halves(compiled, npu_machine_made_infinite_half(run->machine),
+                                 run->outputs))
+        npu_check_halves(scope, compiled, bindings, 0);
     npu_machine_free(run->machine);
     run->machine = NULL;
 }

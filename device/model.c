@@ -88,7 +88,8 @@ static void *load(npu_scope *scope, const void *arguments)
                   "%s: a job starts with an empty OCM; compile it without --steady-state",
                   call.source);
     in_program_arena(scope, compile, &call);
-    npu_refuse_seeded_ranges(scope, &call.model->program, npu_options_or_default(call.options));
+    npu_refuse_foreign_ranges(scope, &call.model->program, NULL,
+                              npu_options_or_default(call.options));
     return call.model;
 }
 

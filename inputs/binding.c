@@ -1,5 +1,6 @@
 /* Matching what a caller gives to a model's inputs. */
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "base/elements.h"
 #include "base/names.h"
@@ -127,6 +128,12 @@ static void apply(const binder *b, npu_binding *binding, const npu_given *given)
                   npu_dtype_name(wanted->type));
     found.name = wanted->name;
     *binding = (npu_binding){found, given->origin};
+}
+
+uint64_t npu_hash_input(uint64_t hash, const npu_tensor *value)
+{
+    int64_t bytes = value->data ? npu_tensor_bytes(value->type, &value->shape) : 0;
+    return XXH3_64bits_withSeed(value->data, (size_t)bytes, hash);
 }
 
 npu_binding *npu_bind_inputs(npu_scope *scope, const gpnpu_inputs *inputs, const npu_tensor *wanted,

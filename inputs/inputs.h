@@ -41,6 +41,9 @@ typedef struct {
     const char *origin; /* NULL if nothing was given */
 } npu_binding;
 
+/* Adds a value, or the lack of one, to a hash of inputs. */
+uint64_t npu_hash_input(uint64_t hash, const npu_tensor *value);
+
 /* A binding for each wanted input, whose negative dimensions or rank are open. Throws for a name,
  * shape or type that does not fit. `inputs` may be NULL. */
 npu_binding *npu_bind_inputs(npu_scope *scope, const gpnpu_inputs *inputs, const npu_tensor *wanted,

@@ -36,12 +36,21 @@ const npu_ir_graph *npu_program_graph(npu_scope *scope, gpnpu_program *program)
     return program->graph ? program->graph : npu_model_graph(scope, program->model, NULL, NULL);
 }
 
+bool npu_may_have_lost_halves(const gpnpu_program *program, bool made_infinite_half,
+                              const npu_tensor *outputs)
+{
+    if (!(program->assumptions & NPU_IR_HALVES_FIT))
+        return false;
+    for (const npu_tensor *y = outputs; y < outputs + program->timed.output_count; y++)
+        if (!npu_all_finite(y->data, y->type, npu_shape_count(&y->shape)))
+            return true;
+    return made_infinite_half;
+}
+
 /* The device only says that it may have happened, and not where. */
 void npu_check_halves(npu_scope *scope, gpnpu_program *program, const npu_binding *bindings,
                       uint64_t seed)
 {
-    if (!(program->assumptions & NPU_IR_HALVES_FIT))
-        return;
     const npu_ir_graph *graph = npu_program_graph(scope, program);
     npu_interpret_checking_halves(scope, graph, npu_interpreter_data(scope, graph, bindings, seed));
 }

@@ -12,8 +12,12 @@ void **npu_interpreter_data(npu_scope *scope, const npu_ir_graph *graph,
 /* The IR that a program was made from, with its constants' bytes made. */
 const npu_ir_graph *npu_program_graph(npu_scope *scope, gpnpu_program *program);
 
-/* After a run that made an infinite float16: throws, naming the node, if a number that the program
- * assumes to fit was lost so. */
+/* Whether a full run shows a sign of what the function below looks for. */
+bool npu_may_have_lost_halves(const gpnpu_program *program, bool made_infinite_half,
+                              const npu_tensor *outputs);
+
+/* After such a run: throws, naming the node, if a number that the program
+ * assumes to fit was lost. */
 void npu_check_halves(npu_scope *scope, gpnpu_program *program, const npu_binding *bindings,
                       uint64_t seed);
 

@@ -51,6 +51,7 @@ static void attach_timing_weights(npu_scope *scope, void *user)
 static void keep_notices(npu_scope *scope, gpnpu_program *program, const npu_ir_graph *graph)
 {
     program->assumptions = graph->assumptions;
+    program->inputs_hash = graph->inputs_hash;
     for (size_t i = 0; i < graph->notices.count; i++)
         NPU_PUSH(scope, &program->notices, npu_api_printable(scope, graph->notices.items[i]));
 }

@@ -27,6 +27,7 @@ struct gpnpu_program {
 
     NPU_VEC(const char *) notices;
     unsigned assumptions; /* a set of npu_ir_assumption */
+    uint64_t inputs_hash; /* as in the IR */
     /* After construction, `lock`, or that of `shared`, guards the arena and all below. */
     pthread_mutex_t lock;
     const npu_program *whole; /* with its weights; NULL until someone needs them */

@@ -11,8 +11,9 @@
 void npu_refuse_seeded_data(npu_scope *scope, const gpnpu_program *program,
                             const npu_binding *bindings, const gpnpu_options *options);
 
-/* Before a program gets real inputs. Without a seed it throws if its int8 ranges are seeded. */
-void npu_refuse_seeded_ranges(npu_scope *scope, const gpnpu_program *program,
-                              const gpnpu_options *options);
+/* Before a program gets real inputs, which are unknown if `bindings` is NULL. Without a seed it
+ * throws if its int8 ranges are those of seeded or of other inputs. */
+void npu_refuse_foreign_ranges(npu_scope *scope, const gpnpu_program *program,
+                               const npu_binding *bindings, const gpnpu_options *options);
 
 #endif

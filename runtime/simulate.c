@@ -212,7 +212,8 @@ static void simulate(npu_scope *scope, void *user)
     run->has_outputs = !job->options->timing_only;
     run->outputs = job->result.outputs;
     run->output_count = run->has_outputs ? job->program->timed.output_count : 0;
-    if (job->result.made_infinite_half && !job->options->timing_only)
+    if (run->has_outputs &&
+        npu_may_have_lost_halves(job->program, job->result.made_infinite_half, run->outputs))
         npu_check_halves(scope, job->program, job->bindings, job->options->seed);
     begin_record(scope, job);
     npu_program_info info =

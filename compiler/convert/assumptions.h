@@ -7,6 +7,9 @@
 /* A set of npu_ir_assumption. */
 unsigned npu_graph_assumptions(const npu_graph *graph);
 
-void npu_graph_assume(npu_graph *graph, unsigned assumptions);
+/* That of NPU_IR_SAME_INPUTS. */
+uint64_t npu_graph_inputs_hash(const npu_graph *graph);
+
+void npu_graph_assume(npu_graph *graph, unsigned assumptions, uint64_t inputs_hash);
 
 #endif

@@ -197,6 +197,6 @@ npu_graph *npu_convert(const npu_conversion *plan, npu_string_list extra_outputs
             value_as(&c, graph->edges.items[t], graph->edges.items[t]->type);
     for (size_t i = 0; i < extra_outputs.count; i++)
         expose(&c, extra_outputs.items[i]);
-    npu_graph_assume(c.editor.to, plan->assumptions);
+    npu_graph_assume(c.editor.to, plan->assumptions, plan->inputs_hash);
     return npu_editor_finish(&c.editor);
 }

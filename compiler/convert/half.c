@@ -9,6 +9,8 @@
 
 /* From this size a number stands for infinity. */
 #define LEAST_MASK 1e9
+/* Below this a float16 has fewer than 8 bits. A sum or a bound can bear that, but not a factor. */
+#define LEAST_FACTOR 0x1p-17
 /* Rounding, or the next input, may give somewhat more than was seen. */
 #define LARGEST_SAFE_RESULT (NPU_LARGEST_HALF / 2.0)
 
@@ -30,18 +32,35 @@ bool npu_half_spare_node(npu_scope *scope, npu_conversion *plan, const npu_node 
     return true;
 }
 
-/* The finite element of the largest magnitude. */
-static double extreme_of(npu_scope *scope, const npu_edge *tensor)
+/* Of the finite elements other than 0. */
+typedef struct {
+    double extreme; /* the one of the largest magnitude; or 0 */
+    double least;   /* magnitude */
+} spread;
+
+static spread spread_of(npu_scope *scope, const npu_edge *tensor)
 {
     npu_ir_constant *constant = npu_edge_elements((npu_edge *)tensor, "a constant");
     const void *elements = npu_ir_constant_bytes(scope, constant);
     npu_dtype type = npu_ir_constant_type(constant);
-    double extreme = 0;
+    spread found = {0, INFINITY};
     for (int64_t at = npu_ir_constant_count(constant); at-- > 0;) {
-        double value = npu_element_value(elements, type, at);
-        extreme = fabs(value) > fabs(extreme) && isfinite(value) ? value : extreme;
+        double value = npu_element_value(elements, type, at), size = fabs(value);
+        found.extreme = size > fabs(found.extreme) && isfinite(value) ? value : found.extreme;
+        found.least = size < found.least && size > 0 ? size : found.least;
     }
-    return extreme;
+    return found;
+}
+
+/* A small weight among larger ones hardly counts, but a small divisor counts most. */
+static bool is_tiny_factor(const npu_node *node, size_t input, spread constant)
+{
+    bool multiplies =
+        node->traits & NPU_PRODUCT ||
+        npu_node_is(node, "Mul Div Pow PRelu Einsum BatchNormalization GroupNormalization "
+                          "InstanceNormalization LayerNormalization RMSNormalization");
+    double size = input && npu_node_is(node, "Div") ? constant.least : fabs(constant.extreme);
+    return multiplies && input < 2 && size > 0 && size < LEAST_FACTOR;
 }
 
 /* As infinity it bounds no less. */
@@ -52,7 +71,7 @@ static bool is_open_bound(const npu_node *node, size_t input, double value)
 
 /* The largest magnitude that is known to reach the node. */
 static double largest_input(npu_scope *scope, const npu_conversion *plan, const npu_node *node,
-                            const bool *holds_mask)
+                            const bool *holds_mask, bool *has_tiny_factor)
 {
     const npu_node_plan *own = &plan->nodes[node->index];
     bool reads_constants = own->precision == NPU_F16 && !own->is_folded && !own->normalization;
@@ -62,8 +81,11 @@ static double largest_input(npu_scope *scope, const npu_conversion *plan, const 
         if (!is_wide_float(input))
             continue;
         double value = holds_mask[input->index] ? LEAST_MASK : 0;
-        if (reads_constants && input->is_constant)
-            value = extreme_of(scope, input);
+        if (reads_constants && input->is_constant) {
+            spread constant = spread_of(scope, input);
+            value = constant.extreme;
+            *has_tiny_factor |= is_tiny_factor(node, i, constant);
+        }
         if (!is_open_bound(node, i, value))
             largest = fmax(largest, fabs(value));
     }
@@ -76,8 +98,9 @@ void npu_half_spare_constants(npu_scope *scope, npu_conversion *plan)
     bool *holds_mask = NPU_NEW(scope, bool, graph->edges.count);
     for (size_t n = 0; n < graph->nodes.count; n++) {
         const npu_node *node = graph->nodes.items[n];
-        double largest = largest_input(scope, plan, node, holds_mask);
-        if (largest > NPU_LARGEST_HALF)
+        bool has_tiny_factor = false;
+        double largest = largest_input(scope, plan, node, holds_mask, &has_tiny_factor);
+        if (largest > NPU_LARGEST_HALF || has_tiny_factor)
             npu_half_spare_node(scope, plan, node);
         for (size_t i = 0; i < node->outputs.count; i++)
             if (node->outputs.items[i])

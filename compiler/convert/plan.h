@@ -38,6 +38,7 @@ typedef struct npu_conversion {
     NPU_VEC(const npu_edge *) sources; /* the tensors whose ranges it needs */
     NPU_VEC(const char *) beyond_half; /* the nodes whose numbers keep them out of fp16 */
     unsigned assumptions;              /* a set of npu_ir_assumption */
+    uint64_t inputs_hash;              /* as in the IR */
     bool changes, quantizes;
 } npu_conversion;
 

@@ -116,19 +116,23 @@ static float value_of(uint32_t rank)
     return npu_bits_float(rank & SIGN_BIT ? rank & ~SIGN_BIT : ~rank);
 }
 
-void npu_observe(npu_observer *observer, npu_dtype type, const void *elements, int64_t count)
+bool npu_observe(npu_observer *observer, npu_dtype type, const void *elements, int64_t count)
 {
+    bool has_nan = false;
     for (int64_t i = 0; i < count; i++) {
         float value = type == NPU_F32 ? ((const float *)elements)[i]
                                       : (float)npu_element_value(elements, type, i);
-        if (!isfinite(value))
+        if (!isfinite(value)) {
+            has_nan |= isnan(value) != 0;
             continue;
+        }
         observer->low = value < observer->low ? value : observer->low;
         observer->high = value > observer->high ? value : observer->high;
         observer->count++;
         if (observer->bins)
             observer->bins[rank_of(value) >> BIN_SHIFT]++;
     }
+    return has_nan;
 }
 
 /* The first bin, from one end, that is not wholly among the values left out. */

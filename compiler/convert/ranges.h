@@ -22,7 +22,8 @@ typedef struct npu_observer npu_observer;
 
 /* The range will hold that percentage of the finite values, with as many left out on each side. */
 npu_observer *npu_observer_new(npu_scope *scope, double percentile);
-void npu_observe(npu_observer *observer, npu_dtype type, const void *elements, int64_t count);
+/* Gives whether there was a NaN. */
+bool npu_observe(npu_observer *observer, npu_dtype type, const void *elements, int64_t count);
 /* From 0 to 0 if no value was finite. */
 npu_interval npu_observed_range(const npu_observer *observer);
 

@@ -210,6 +210,8 @@ static void get_notices(npu_ir_graph *graph, source *s)
     GET_ALL(s, graph, notices, get_string);
     if (s->version > FIRST_VERSION)
         graph->assumptions = (unsigned)npu_get_bounded(&s->in, UINT8_MAX);
+    if (graph->assumptions & NPU_IR_SAME_INPUTS)
+        graph->inputs_hash = npu_get_u64(&s->in);
     for (size_t i = 0; s->version == FIRST_VERSION && !s->in.failed && i < graph->notices.count;
          i++)
         if (strncmp(graph->notices.items[i], SEEDED, strlen(SEEDED)) == 0)

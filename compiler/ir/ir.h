@@ -201,7 +201,8 @@ typedef struct {
 typedef enum {
     NPU_IR_HALVES_FIT = 1,    /* no finite number is stored as an infinite float16 */
     NPU_IR_SEEDED_RANGES = 2, /* the int8 ranges, which seeded inputs gave, hold */
-    NPU_IR_OWN_RANGES = 4,    /* they hold, though only the inputs that it was made for gave them */
+    NPU_IR_OWN_RANGES = 4,    /* they hold, though some input had no calibration of its own */
+    NPU_IR_SAME_INPUTS = 8,   /* none had, and a run has the inputs that gave them */
 } npu_ir_assumption;
 
 typedef struct {
@@ -217,6 +218,7 @@ typedef struct {
     NPU_VEC(npu_trap) traps;
     NPU_VEC(const char *) notices; /* for the user, on how it was made */
     unsigned assumptions;          /* a set of npu_ir_assumption */
+    uint64_t inputs_hash;          /* of those inputs, under NPU_IR_SAME_INPUTS */
 } npu_ir_graph;
 
 #endif

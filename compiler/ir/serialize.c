@@ -110,6 +110,8 @@ const void *npu_ir_serialize(npu_scope *scope, const npu_ir_graph *graph, size_t
     for (size_t i = 0; i < graph->notices.count; i++)
         npu_put_string(&out, graph->notices.items[i]);
     npu_put_varint(&out, graph->assumptions);
+    if (graph->assumptions & NPU_IR_SAME_INPUTS)
+        npu_put_u64(&out, graph->inputs_hash);
     /* Terms are numbered by this list of names, so that the enum is free to change. */
     npu_put_varint(&out, NPU_IR_TERM_KINDS);
     for (int kind = 0; kind < NPU_IR_TERM_KINDS; kind++)

@@ -130,6 +130,7 @@ npu_ir_graph *npu_compilation_lower(npu_compilation *c)
     npu_hash_weights_files(c);
     run_step(c, lower, OF_MODEL);
     c->ir->assumptions = npu_graph_assumptions(c->graph) | (c->plan ? c->plan->assumptions : 0);
+    c->ir->inputs_hash = npu_graph_inputs_hash(c->graph);
     if (c->options.directives.count)
         npu_directives_apply(c->scope, c->ir, c->directed);
     return c->ir;

@@ -24,6 +24,7 @@ typedef struct {
     npu_compile_options ports; /* what that model drops and adds */
     bool overflows;            /* on some sample, as float16 */
     bool *culprits;            /* by node: whether it was among the first to */
+    bool quantizes_own_inputs; /* the samples are what a run will be given */
     npu_samples samples;
     size_t current;
 } calibration;
@@ -124,6 +125,19 @@ static void **load_sample(npu_scope *scope, const calibration *c, npu_ir_graph *
     return npu_interpreter_data(scope, *graph, bindings, c->options->seed);
 }
 
+static bool has_data(const calibration *c, size_t input)
+{
+    return c->samples.series[input].count || c->prepared->bindings[input].tensor.data;
+}
+
+static bool has_real_inputs(const calibration *c)
+{
+    for (size_t i = 0; i < c->prepared->input_count; i++)
+        if (!has_data(c, i) && npu_shape_count(&c->shapes[i]))
+            return false;
+    return true;
+}
+
 static void observe_sample(npu_scope *scope, void *user)
 {
     const calibration *c = user;
@@ -136,7 +150,13 @@ static void observe_sample(npu_scope *scope, void *user)
     const npu_ir_port *ports = graph->outputs.items + graph->outputs.count - c->missing.count;
     for (size_t i = 0; i < c->missing.count; i++) {
         const npu_ir_buffer *buffer = &graph->buffers.items[ports[i].buffer];
-        npu_observe(c->observers[i], buffer->type, data[ports[i].buffer], buffer->count);
+        bool has_nan =
+            npu_observe(c->observers[i], buffer->type, data[ports[i].buffer], buffer->count);
+        if (has_nan && c->quantizes_own_inputs && has_real_inputs(c))
+            npu_throw(scope, NPU_ERR_INVALID,
+                      "the given inputs put a NaN into '%s', and int8 has none; mend them, or use "
+                      "another precision",
+                      c->missing.items[i]);
     }
 }
 
@@ -165,9 +185,21 @@ static const npu_edge *observed_tensor(const calibration *c, size_t index)
     return npu_names_find(&c->plan->graph->by_name, c->missing.items[index]);
 }
 
-static bool has_data(const calibration *c, size_t input)
+static bool lacks_samples(const calibration *c)
 {
-    return c->samples.series[input].count || c->prepared->bindings[input].tensor.data;
+    for (size_t i = 0; i < c->prepared->input_count; i++)
+        if (!c->samples.series[i].count && npu_shape_count(&c->shapes[i]) &&
+            !c->plan->graph->inputs.items[i]->decides_shape)
+            return true;
+    return false;
+}
+
+static void bind_to_own_inputs(const calibration *c)
+{
+    const npu_binding *own = c->samples.batch ? c->samples.batch : c->prepared->bindings;
+    c->plan->assumptions |= NPU_IR_SAME_INPUTS;
+    for (size_t i = 0; i < c->prepared->input_count; i++)
+        c->plan->inputs_hash = npu_hash_input(c->plan->inputs_hash, &own[i].tensor);
 }
 
 static void note_origin(npu_scope *scope, const calibration *c, bool has_calibration)
@@ -176,8 +208,12 @@ static void note_origin(npu_scope *scope, const calibration *c, bool has_calibra
     for (size_t i = 0; i < c->prepared->input_count; i++)
         if (!has_data(c, i) && npu_shape_count(&c->shapes[i]))
             NPU_PUSH(scope, &seeded, c->prepared->declared[i].name);
-    c->plan->assumptions |=
-        (seeded.count ? NPU_IR_SEEDED_RANGES : 0) | (has_calibration ? 0 : NPU_IR_OWN_RANGES);
+    if (!has_calibration || lacks_samples(c))
+        c->plan->assumptions |= NPU_IR_OWN_RANGES;
+    if (seeded.count)
+        c->plan->assumptions |= NPU_IR_SEEDED_RANGES;
+    else if (!has_calibration)
+        bind_to_own_inputs(c);
     if (seeded.count)
         NPU_PUSH(
             scope, notices,
@@ -187,8 +223,8 @@ static void note_origin(npu_scope *scope, const calibration *c, bool has_calibra
                        quoted(scope, seeded)));
     else if (!has_calibration)
         NPU_PUSH(scope, notices,
-                 "the int8 ranges are those of the given inputs; for ranges that suit others too, "
-                 "give --calibration or --trange-file");
+                 "the int8 ranges are those of the given inputs; others need "
+                 "--calibration or --trange-file");
 }
 
 static calibration begin(npu_scope *scope, npu_conversion *plan, npu_prepared *prepared,
@@ -206,8 +242,9 @@ static calibration begin(npu_scope *scope, npu_conversion *plan, npu_prepared *p
 static void use_own_inputs(npu_scope *scope, calibration *c, const gpnpu_inputs *inputs)
 {
     const npu_prepared *p = c->prepared;
-    c->samples = p->is_repeated ? npu_samples_of_batch(scope, p, inputs, c->options->batch_size)
-                                : (npu_samples){NPU_NEW(scope, npu_series, p->input_count), 0};
+    c->samples = p->is_repeated
+                     ? npu_samples_of_batch(scope, p, inputs, c->options->batch_size)
+                     : (npu_samples){NPU_NEW(scope, npu_series, p->input_count), 0, NULL};
 }
 
 void npu_find_ranges(npu_scope *scope, npu_conversion *plan, npu_prepared *prepared,
@@ -221,6 +258,7 @@ void npu_find_ranges(npu_scope *scope, npu_conversion *plan, npu_prepared *prepa
     if (!c.missing.count)
         return;
     bool has_calibration = c.samples.count;
+    c.quantizes_own_inputs = !has_calibration;
     if (!has_calibration)
         use_own_inputs(scope, &c, inputs);
     double percentile = options->conversion.percentile;
@@ -236,7 +274,9 @@ static void try_sample(npu_scope *scope, void *user)
     npu_ir_graph *graph;
     void **data = load_sample(scope, c, &graph);
     /* The device is ten times as fast as the interpreter, but cannot say where. */
-    if (!npu_compute_on_device(scope, graph, data, c->options))
+    void **results = npu_copy(scope, data, graph->buffers.count, sizeof *data);
+    if (!npu_compute_on_device(scope, graph, results, c->options) &&
+        !npu_has_unbounded_output(graph, results))
         return;
     npu_half_overflow found = npu_interpret_to_overflow(scope, graph, data);
     npu_nodes nodes = c->plan->graph->nodes;
@@ -257,12 +297,20 @@ static bool overflows(npu_scope *scope, calibration *c)
     return c->overflows;
 }
 
+/* One that is fp32 already has lost its operands to the nodes before it. */
 static bool spare_culprits(npu_scope *scope, const calibration *c)
 {
     bool any = false;
-    for (size_t n = 0; n < c->plan->graph->nodes.count; n++)
-        any |=
-            c->culprits[n] && npu_half_spare_node(scope, c->plan, c->plan->graph->nodes.items[n]);
+    for (size_t n = c->plan->graph->nodes.count; n-- > 0;) {
+        const npu_node *node = c->plan->graph->nodes.items[n];
+        if (!c->culprits[n])
+            continue;
+        bool is_spared = npu_half_spare_node(scope, c->plan, node);
+        for (npu_edge **in = node->inputs.items; !is_spared && in != NPU_END(node->inputs); in++)
+            if (*in && (*in)->producer)
+                c->culprits[(*in)->producer->index] = true;
+        any |= is_spared;
+    }
     return any;
 }
 

@@ -3,7 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/elements.h"
 #include "base/half.h"
+#include "base/math.h"
 #include "base/text.h"
 #include "compiler/ir/call.h"
 #include "compiler/ir/interpret.h"
@@ -49,6 +51,88 @@ static bool rounds_to_half(const npu_ir_graph *graph, const npu_ir_op *op)
            (op->kind == NPU_IR_MAP || op->kind == NPU_IR_REDUCE || op->kind == NPU_IR_CONTRACT);
 }
 
+static bool is_finite_at(const npu_ir_graph *graph, void **data, int32_t buffer, int64_t index)
+{
+    return isfinite(npu_element_value(data[buffer], graph->buffers.items[buffer].type, index));
+}
+
+/* The graph with float32 for float16. `wide` gets its inputs and constants. */
+static npu_ir_graph widen(npu_scope *scope, const npu_ir_graph *graph, void **data, void **wide)
+{
+    npu_ir_graph copy = *graph;
+    copy.buffers.items =
+        npu_copy(scope, graph->buffers.items, graph->buffers.count, sizeof(npu_ir_buffer));
+    for (size_t i = 0; i < copy.buffers.count; i++) {
+        npu_ir_buffer *buffer = &copy.buffers.items[i];
+        if (buffer->kind == NPU_IR_INPUT || buffer->kind == NPU_IR_CONSTANT)
+            wide[i] = data[i];
+        if (buffer->type != NPU_F16)
+            continue;
+        buffer->type = NPU_F32;
+        if (!wide[i])
+            continue;
+        wide[i] = NPU_NEW(scope, float, (size_t)buffer->count);
+        npu_convert_elements(wide[i], NPU_F32, data[i], NPU_F16, buffer->count);
+    }
+    return copy;
+}
+
+static void interpret_wide(npu_scope *scope, const npu_ir_graph *graph, void **data, void **wide)
+{
+    npu_ir_graph copy = widen(scope, graph, data, wide);
+    for (size_t i = 0; i < graph->ops.count; i++) {
+        npu_ir_op op = graph->ops.items[i];
+        op.inputs = npu_copy(scope, op.inputs, (size_t)op.input_count, sizeof *op.inputs);
+        for (npu_ir_access *in = op.inputs; in < op.inputs + op.input_count; in++)
+            if (in->buffer != NPU_IR_NONE && graph->buffers.items[in->buffer].type == NPU_F16)
+                in->pad = npu_float_bits(npu_f16_to_float((uint16_t)in->pad));
+        npu_ir_interpret_op(scope, &copy, &op, wide);
+    }
+}
+
+/* The first finite number in `wide` of which `data` has an infinity or a NaN; else NaN. */
+static double spoiled_value(const npu_ir_graph *graph, void **data, void **wide, int32_t index)
+{
+    const npu_ir_buffer *buffer = &graph->buffers.items[index];
+    for (int64_t i = 0; npu_dtype_is_float(buffer->type) && data[index] && i < buffer->count; i++) {
+        if (is_finite_at(graph, data, index, i))
+            continue;
+        double value =
+            npu_element_value(wide[index], buffer->type == NPU_F16 ? NPU_F32 : buffer->type, i);
+        if (isfinite(value))
+            return value;
+    }
+    return NAN;
+}
+
+bool npu_has_unbounded_output(const npu_ir_graph *graph, void **data)
+{
+    for (const npu_ir_port *port = graph->outputs.items; port != NPU_END(graph->outputs); port++) {
+        const npu_ir_buffer *buffer = &graph->buffers.items[port->buffer];
+        if (data[port->buffer] && !npu_all_finite(data[port->buffer], buffer->type, buffer->count))
+            return true;
+    }
+    return false;
+}
+
+/* A number that was rounded to 0 shows only in what follows, such as its logarithm. */
+static npu_half_overflow find_underflow(npu_scope *scope, const npu_ir_graph *graph, void **data)
+{
+    if (!npu_has_unbounded_output(graph, data))
+        return (npu_half_overflow){0};
+    void **wide = NPU_NEW(scope, void *, graph->buffers.count);
+    interpret_wide(scope, graph, data, wide);
+    bool is_spoiled = false;
+    for (const npu_ir_port *port = graph->outputs.items; port != NPU_END(graph->outputs); port++)
+        is_spoiled |= !isnan(spoiled_value(graph, data, wide, port->buffer));
+    for (const npu_ir_op *op = graph->ops.items; is_spoiled && op != NPU_END(graph->ops); op++) {
+        double value = spoiled_value(graph, data, wide, op->output.buffer);
+        if (!isnan(value))
+            return (npu_half_overflow){&graph->regions.items[op->region], value, true};
+    }
+    return (npu_half_overflow){0};
+}
+
 npu_half_overflow npu_interpret_to_overflow(npu_scope *scope, const npu_ir_graph *graph,
                                             void **data)
 {
@@ -56,7 +140,7 @@ npu_half_overflow npu_interpret_to_overflow(npu_scope *scope, const npu_ir_graph
         const npu_ir_op *op = &graph->ops.items[i];
         const npu_region_info *region = &graph->regions.items[op->region];
         if (!npu_ir_can_interpret(op, 1))
-            return (npu_half_overflow){region, NAN};
+            return (npu_half_overflow){region, NAN, false};
         npu_ir_interpret_op(scope, graph, op, data);
         int32_t result = op->output.buffer;
         search s = {graph, op, data, 0};
@@ -64,9 +148,9 @@ npu_half_overflow npu_interpret_to_overflow(npu_scope *scope, const npu_ir_graph
             has_infinity(data[result], graph->buffers.items[result].count))
             find_lost_value(scope, &s);
         if (s.value != 0)
-            return (npu_half_overflow){region, s.value};
+            return (npu_half_overflow){region, s.value, false};
     }
-    return (npu_half_overflow){0};
+    return find_underflow(scope, graph, data);
 }
 
 void npu_interpret_checking_halves(npu_scope *scope, const npu_ir_graph *graph, void **data)
@@ -92,6 +176,9 @@ void npu_interpret_checking_halves(npu_scope *scope, const npu_ir_graph *graph, 
         if (strcmp(region->nodes[i], region->name) != 0)
             npu_text_printf(&fused, "%s'%s'", fused.size ? ", " : ", fused with ",
                             region->nodes[i]);
-    npu_throw(scope, NPU_ERR_FAULT, "node '%s'%.500s%s gives %g, which overflows fp16; %s",
-              region->name, npu_text_string(&fused), fused.size ? "," : "", found.value, REMEDY);
+    npu_throw(scope, NPU_ERR_FAULT, "node '%s'%.500s%s gives %g, %s; %s", region->name,
+              npu_text_string(&fused), fused.size ? "," : "", found.value,
+              found.is_underflow ? "but no finite number from what fp16 leaves of its operands"
+                                 : "which overflows fp16",
+              REMEDY);
 }

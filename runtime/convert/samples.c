@@ -130,7 +130,7 @@ npu_samples npu_gather_samples(npu_scope *scope, const npu_prepared *prepared,
         add_path(&g, settings->calibration.items[i]);
     for (size_t i = 0; i < settings->samples.count; i++)
         add_inputs(&g, settings->samples.items[i]);
-    npu_samples samples = {g.series, 0};
+    npu_samples samples = {g.series, .count = 0};
     for (size_t i = 0, first = 0; i < prepared->input_count; i++) {
         size_t count = g.series[i].count;
         if (count && samples.count && count != samples.count)
@@ -157,7 +157,7 @@ npu_samples npu_samples_of_batch(npu_scope *scope, const npu_prepared *prepared,
     }
     const npu_binding *bindings = npu_bind_inputs(scope, inputs, stacked, count);
     gatherer g = {scope, prepared, shapes, NPU_NEW(scope, npu_series, count)};
-    npu_samples samples = {g.series, 0};
+    npu_samples samples = {g.series, 0, bindings};
     for (size_t i = 0; i < count; i++) {
         if (!bindings[i].tensor.data || !npu_shape_count(&shapes[i]))
             continue;

@@ -15,6 +15,7 @@ typedef NPU_VEC(npu_sample) npu_series;
 typedef struct {
     npu_series *series; /* by input: `count` values, or none */
     size_t count;
+    const npu_binding *batch; /* that they were cut from, or NULL */
 } npu_samples;
 
 /* `shapes` has the shape that each input has in this run. */

@@ -46,6 +46,38 @@ def test_int8_calibrates_on_the_given_inputs(gpnpu, g, layers):
         np.testing.assert_array_equal(gpnpu.run(file, g.inputs).outputs[0], full.outputs[0])
 
 
+def test_int8_does_not_make_a_number_of_a_given_nan(gpnpu, g, layers):
+    g.inputs[0][0, 3] = np.nan
+    np.save(gpnpu.folder / "0.npy", g.inputs[0])
+    assert "NaN into 'input0'" in gpnpu("run", layers, "-i", "0.npy", *INT8, status=2).stderr
+
+
+def test_ranges_of_one_input_are_not_used_for_another(gpnpu, g, layers):
+    np.save(gpnpu.folder / "other.npy", g.inputs[0] * 50)
+    gpnpu("compile", layers, "-i", "0.npy", "-o", "a.elf", *INT8)
+    gpnpu("quantize", layers, "-i", "0.npy", "-o", "a.onnx")
+    gpnpu("compile", "a.onnx", "-o", "b.elf")
+    for words in (["a.onnx"], ["a.elf"], ["b.elf"], ["a.elf", "--product", "QC-N"]):
+        run = ("run", *words, "--no-db", "-i")
+        assert "--calibration" in gpnpu(*run, "other.npy", status=2).stderr
+        for allowed in (["0.npy"], ["other.npy", "--timing-only"], ["other.npy", "--seed", 0]):
+            gpnpu(*run, *allowed)
+    with pytest.raises(InvalidInputError, match="--calibration"):
+        AIPUModel(Device(HWConfig()), gpnpu.folder / "a.elf")
+    gpnpu("compile", layers, "--calibration", "0.npy", "-o", "a.elf", *INT8)
+    gpnpu("run", "a.elf", "-i", "other.npy")
+
+
+def test_a_job_takes_from_each_run_the_ranges_that_calibration_lacks(g, save):
+    model = save(g.MatMul(g.Add(g.input(1, 32), g.input(1, 32)), g.array(32, 8)))
+    job = ChimeraJob(model, calibration=[{"input0": g.inputs[0]}])
+    job.compile()
+    for factor in (1, 100):
+        inputs = [g.inputs[0], g.inputs[1] * factor]
+        (actual,) = job.run_inference_harness(inputs, compare_ort=False).values()
+        assert_close(actual, run_onnxruntime(model, inputs)[0], 0.03)
+
+
 def test_what_if_outlives_the_input_that_gave_the_ranges(gpnpu, layers):
     gpnpu("run", layers, "-i", "0.npy", *INT8)
     before = gpnpu.json("report", "--what-if")["what_if"]
@@ -161,6 +193,33 @@ def test_a_later_overflow_names_its_node(gpnpu, g, save, network):
     assert run.report["metrics"] == gpnpu.run(model, small, *HALF).report["metrics"]
     with pytest.raises(FaultError, match="'large'"):
         Program(Model.open(model), None, precision="fp16").interpret(g.inputs)
+
+
+@pytest.mark.parametrize(("operator", "x"), [("Mul", 6e4), ("Div", 1e-4), ("MatMul", 6e4)])
+def test_a_factor_below_fp16_stays_fp32(gpnpu, g, save, operator, x):
+    factor = np.float32([[1e-8]])
+    model = save(getattr(g, operator)(g.feed(np.float32([[x]])), factor))
+    gpnpu("compile", model, "-o", "a.elf", *HALF)
+    assert_close(gpnpu.run("a.elf", g.inputs).outputs[0], run_onnxruntime(model, g.inputs)[0], 0.01)
+
+
+def logarithm(g, x):
+    return g.Log(g.Mul(g.MatMul(x, g.positive(16, 16)), 1.0), name="spoiled")
+
+
+def ratio(g, x):
+    padded = g.Conv(g.Reshape(x, [1, 4, 4, 4]), g.positive(4, 4, 3, 3), pads=[1] * 4)
+    return g.Div(padded, g.MaxPool(padded, kernel_shape=[3, 3], pads=[1] * 4), name="spoiled")
+
+
+@pytest.mark.parametrize("network", [logarithm, ratio])
+def test_what_fp16_rounds_to_zero_spoils_no_output(gpnpu, g, save, network):
+    model = save(network(g, g.feed(g.positive(4, 16) * 1e-10)))
+    (expected,) = run_onnxruntime(model, g.inputs)
+    assert_close(gpnpu.run(model, g.inputs, *HALF).outputs[0], expected, 0.01)
+    gpnpu("compile", model, "-o", "a.elf", *HALF)
+    assert "'spoiled'" in gpnpu("run", "a.elf", "-i", "0.npy", status=3).stderr
+    assert not np.isfinite(gpnpu.run("a.elf", [g.inputs[0] * 0]).outputs[0]).any()
 
 
 def test_an_infinite_input_is_no_overflow(gpnpu, g, save):
