@@ -139,7 +139,8 @@ static npu_value *length(npu_lowering *l, npu_value *x, unsigned axes)
         return npu_value_of(l, NPU_F32, &y->shape, OP1(FSQRT, y->term));
     npu_value *exact = sum_of_squares(l, npu_ops_as_pairs(l, x), axes);
     exact = npu_ops_apply(l, exact->type, unless_wrapped, exact, y, NULL);
-    return npu_ops_map(l, whole_root, npu_value_share(l, exact));
+    npu_value *root = npu_ops_map(l, whole_root, npu_value_share(l, exact));
+    return x->type == NPU_I32 ? with_number(l, NPU_IR_MIN, root, INT32_MAX) : root;
 }
 
 static npu_value *log_sum(npu_lowering *l, npu_value *x, unsigned axes)

@@ -55,6 +55,11 @@ def test_a_length_stops_where_its_squares_wrap(gpnpu, g, tmp_path):
     assert "exceeds 64 bits" in gpnpu("run", "m.onnx", "-i", "x.npy", status=3).stderr
 
 
+def test_a_length_beyond_int32_saturates_as_in_onnx_runtime(gpnpu, g, tmp_path):
+    length = g.ReduceL2(g.feed(np.int32([2 * 10**9, -2 * 10**9])))
+    assert computed(gpnpu, g, tmp_path, length) == [[2**31 - 1]]
+
+
 def test_a_large_odd_exponent_keeps_the_sign(gpnpu, g, tmp_path):
     bases, exponents = np.float32([-1, -1, -2, -2]), np.int64([2**40 + 1, 2**40, 2**24 + 1, 3])
     (powers,) = computed(gpnpu, g, tmp_path, g.Pow(g.feed(bases), g.feed(exponents)))
