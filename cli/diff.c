@@ -65,7 +65,7 @@ const cli_command cli_diff = {
     .most_operands = 2,
     .summary = "Compare two stored runs",
     .details = "A and B are their numbers; by default, the latest two. Regions are matched by\n"
-               "their ONNX nodes, so runs that fuse them differently can be compared.",
+               "their nodes, so runs that fuse them differently can be compared.",
     .examples = "  gpnpu diff\n"
                 "  gpnpu diff 3 7 --regions\n",
     .groups = {{"Choice", cli_choice_options},

@@ -5,8 +5,8 @@
 #include "cli/help.h"
 
 static const char description[] =
-    "gpnpu compiles an ONNX model, or a kernel in C or OpenCL C, to RISC-V with an array\n"
-    "extension, executes it on a modelled NPU, and reports its outputs, cycles and power.\n"
+    "gpnpu compiles an ONNX or TFLite model, or a kernel in C or OpenCL C, to RISC-V with an\n"
+    "array extension, executes it on a modelled NPU, and reports its outputs, cycles and power.\n"
     "Runs are kept in an SQLite file, the store.\n"
     "Results go to standard output, and messages to standard error.\n"
     "Sizes are binary (4kB is 4,096 bytes), and bandwidths are decimal bytes a second.";

@@ -30,8 +30,9 @@ const cli_command cli_run = {
     .most_operands = 1,
     .offers = CLI_MODELS,
     .summary = "Compile a model if need be, simulate it, store the run and report",
-    .details = "MODEL is an .onnx file, a compiled .elf, or zoo:NAME. An input that is not\n"
-               "given is seeded random. For an ELF, hardware not given is what it was made for.",
+    .details = "MODEL is an .onnx or .tflite file, a compiled .elf, or zoo:NAME. An input that\n"
+               "is not given is seeded random. For an ELF, hardware not given is what it was\n"
+               "made for.",
     .examples = "  gpnpu run zoo:resnet18\n"
                 "  gpnpu run model.onnx -i input.npy -o outputs --product QC-P --ocm-size 4MB\n"
                 "  gpnpu run model.elf --timing-only --ext-rd-bw 32GBps --csv --no-header\n",

@@ -80,9 +80,10 @@ static void *load(npu_scope *scope, const void *arguments)
     npu_check_call(scope, gpnpu_model_open(&call.model->opened, call.source, &cause), &cause);
     call.source_model = call.model->opened;
     if (call.source_model->trace || call.source_model->stand_alone)
-        npu_throw(scope, NPU_ERR_UNSUPPORTED,
-                  "%s is not a model; expected an ONNX file, a compiled model or zoo:NAME",
-                  call.source);
+        npu_throw(
+            scope, NPU_ERR_UNSUPPORTED,
+            "%s is not a model; expected an ONNX or TFLite file, a compiled model or zoo:NAME",
+            call.source);
     if (call.source_model->compiled && call.source_model->compiled->info.steady_state)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "%s: a job starts with an empty OCM; compile it without --steady-state",

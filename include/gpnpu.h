@@ -178,18 +178,24 @@ GPNPU_API gpnpu_status gpnpu_options_add_calibration(gpnpu_options *options,
 
 typedef struct gpnpu_model gpnpu_model;
 
-/* `source` is an ONNX file, a compiled ELF file, "zoo:NAME", a static RV32 executable, or a trace,
- * which counts as compiled and runs only with timing_only. The file is mapped, and must not be
- * changed in place while the model is open. */
+/* `source` is an ONNX or TFLite file, a compiled ELF file, "zoo:NAME", a static RV32 executable, or
+ * a trace, which counts as compiled and runs only with timing_only. The file is mapped, and must
+ * not be changed in place while the model is open. */
 GPNPU_API gpnpu_status gpnpu_model_open(gpnpu_model **out, const char *source, gpnpu_error *err);
 /* The same for a file, or a pipe of any name, that must be an ELF file or a trace. */
 GPNPU_API gpnpu_status gpnpu_model_open_compiled(gpnpu_model **out, const char *path,
                                                  gpnpu_error *err);
-/* The bytes of an ONNX file without external data, borrowed until the model is freed. */
+/* The bytes of a TFLite file, or an ONNX file without external data. They are borrowed until the
+ * model is freed. */
 GPNPU_API gpnpu_status gpnpu_model_open_memory(gpnpu_model **out, const char *name,
                                                const void *bytes, size_t size, gpnpu_error *err);
 GPNPU_API void gpnpu_model_free(gpnpu_model *model);
 GPNPU_API int gpnpu_model_is_compiled(const gpnpu_model *model);
+GPNPU_API int gpnpu_model_is_onnx(const gpnpu_model *model);
+
+/* Writes a TFLite or built-in model as ONNX, with its operators as gpnpu reads them. */
+GPNPU_API gpnpu_status gpnpu_model_write_onnx(const gpnpu_model *model, const char *path,
+                                              gpnpu_error *err);
 
 /* Lists the built-in models, as text, Markdown or JSON. */
 GPNPU_API gpnpu_status gpnpu_zoo_describe(char **text, gpnpu_format format, gpnpu_error *err);

@@ -126,9 +126,9 @@ GPNPU_API void gpnpu_memory_unmap(gpnpu_memory *memory);
 
 typedef struct gpnpu_device_model gpnpu_device_model;
 
-/* `source` is an ONNX file, a compiled model or "zoo:NAME". `shapes` fixes symbolic dimensions. Of
- * the options, batch_size, disable_prefetch, random_weights, seed and as_compiled apply, with those
- * that change the model first; others are refused. */
+/* `source` is an ONNX or TFLite file, a compiled model or "zoo:NAME". `shapes` fixes symbolic
+ * dimensions. Of the options, batch_size, disable_prefetch, random_weights, seed and as_compiled
+ * apply, with those that change the model first; others are refused. */
 GPNPU_API gpnpu_status gpnpu_device_model_load(gpnpu_device_model **out, gpnpu_device *device,
                                                const char *source, const gpnpu_inputs *shapes,
                                                const gpnpu_options *options, gpnpu_error *err);

@@ -7,6 +7,7 @@ libnpu_la_SOURCES += runtime/external_data.c runtime/external_data.h
 libnpu_la_SOURCES += runtime/interpret.c runtime/interpret.h
 libnpu_la_SOURCES += runtime/launch_model.c
 libnpu_la_SOURCES += runtime/model.c runtime/model.h
+libnpu_la_SOURCES += runtime/model_export.c
 libnpu_la_SOURCES += runtime/options.c runtime/options.h
 libnpu_la_SOURCES += runtime/ports.c runtime/ports.h
 libnpu_la_SOURCES += runtime/program.c runtime/program.h

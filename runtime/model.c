@@ -159,7 +159,8 @@ static void open_only_compiled(npu_scope *scope, void *handle, const void *argum
 {
     gpnpu_model *model = handle;
     const char *path = model->source = npu_format(scope, "%s", (const char *)arguments);
-    if (npu_zoo_name(path) || npu_has_extension(path, ".onnx"))
+    if (npu_zoo_name(path) || npu_has_extension(path, ".onnx") ||
+        npu_has_extension(path, ".tflite"))
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s is not a trace or an ELF file; time it with 'gpnpu run --timing-only'", path);
     npu_bytes file;

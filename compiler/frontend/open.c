@@ -2,16 +2,35 @@
 
 #include <string.h>
 
+#include "compiler/frontend/foreign.h"
 #include "compiler/frontend/onnx/read.h"
+#include "compiler/frontend/tflite/read.h"
 
 typedef struct {
+    const char *source;
     npu_contents contents;
     npu_graph *graph;
 } reading;
 
+static bool may_be_model(npu_bytes head)
+{
+    return npu_is_tflite(head) || npu_may_be_onnx(head);
+}
+
+/* ONNX has no mark of its own, so it is what is left. */
 static void read_graph(npu_scope *scope, void *user)
 {
     reading *file = user;
+    npu_bytes bytes = file->contents.bytes;
+    if (npu_is_tflite(bytes)) {
+        file->graph = npu_tflite_read(scope, bytes);
+        return;
+    }
+    const char *advice = npu_foreign_advice(file->source, bytes);
+    if (advice)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s", advice);
+    if (npu_has_extension(file->source, ".tflite") && !(bytes.size && npu_may_be_onnx(bytes)))
+        npu_throw(scope, NPU_ERR_INVALID, "not a TFLite model: %s", npu_what_is_wrong(bytes));
     file->graph = npu_onnx_read(scope, file->contents);
 }
 
@@ -27,7 +46,7 @@ static const char *stem_of(npu_scope *scope, const char *path)
 
 static npu_graph *graph_of(npu_scope *scope, const char *source, npu_contents contents)
 {
-    reading file = {.contents = contents};
+    reading file = {source, contents, NULL};
     if (npu_scope_try(scope, read_graph, &file) != NPU_OK)
         npu_check(scope, npu_error_context(scope->err, "'%s'", source));
     file.graph->name = stem_of(scope, source);
@@ -38,7 +57,11 @@ static npu_graph *graph_of(npu_scope *scope, const char *source, npu_contents co
 npu_graph *npu_open_graph(npu_scope *scope, const char *path)
 {
     npu_contents contents;
-    npu_file_kind kind = {"an ONNX file", .may_start = npu_may_be_onnx};
+    npu_file_kind kind = {npu_has_extension(path, ".tflite") ? "a TFLite file" : "an ONNX file",
+                          .may_start = may_be_model};
+    const char *advice = npu_foreign_folder_advice(path);
+    if (advice)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "'%s': %s", path, advice);
     npu_check(scope, npu_contents_read(&contents, path, kind, scope->arena, scope->err));
     npu_graph *graph = graph_of(scope, path, contents);
     graph->header.path = npu_format(scope, "%s", path);

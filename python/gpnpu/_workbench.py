@@ -182,11 +182,20 @@ class Workbench:
                 f"{self.source} is compiled, and this needs its ONNX model; "
                 "for ONNX Runtime, give onnx_ort_override_p"
             )
-        if not self.source.startswith("zoo:"):
-            return self.source
-        path = self._scratch / "zoo.onnx"
-        self._once("zoo", lambda: call(lib.gpnpu_zoo_write, self.source, path))
-        return path
+        return self.as_onnx(self.source, self.model)
+
+    def as_onnx(self, source: StrPath, model: Model | None = None) -> StrPath:
+        """The file itself if it is ONNX, and otherwise one with its operators."""
+
+        def write() -> StrPath:
+            opened = model or Model.open(source)
+            if lib.gpnpu_model_is_onnx(opened.pointer):
+                return source
+            path = self._scratch / f"read_{len(self._made)}.onnx"
+            call(lib.gpnpu_model_write_onnx, opened, path)
+            return path
+
+        return self._once(("onnx", os.fspath(source)), write)
 
     def converted_file(self) -> StrPath:
         """The model as it is compiled."""

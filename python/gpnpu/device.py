@@ -262,7 +262,7 @@ def _notice(model: Any, index: int) -> Any:
 
 
 class AIPUModel(Handle):
-    """An ONNX file, a compiled model or "zoo:NAME", compiled for one core of a device. `shapes`
+    """An ONNX or TFLite file, a compiled model or "zoo:NAME", compiled for one core. `shapes`
     fixes symbolic dimensions by input name. The options are `batch_size`, `disable_prefetch`,
     `random_weights`, `seed`, `as_compiled`, and those that change a model, such as `precision`."""
 

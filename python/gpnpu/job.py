@@ -77,9 +77,9 @@ def _in_parallel(work: Callable[[Feeds], T], batch: Iterable[Feeds], threads: in
 class ChimeraJob:
     """A model on some hardware. docs/python.md describes each option.
 
-    `model_p` is an ONNX file, a compiled ELF or "zoo:NAME". A float model is converted to int8,
-    unless `precision` or `bypass_quantization_checks` says otherwise. Further keywords are those of
-    `HWConfig`, and are used if there is no `hw_config`.
+    `model_p` is an ONNX or TFLite file, a compiled ELF or "zoo:NAME". A float model is converted to
+    int8, unless `precision` or `bypass_quantization_checks` says otherwise. Further keywords are
+    those of `HWConfig`, and are used if there is no `hw_config`.
     """
 
     def __init__(
@@ -289,8 +289,10 @@ class ChimeraJob:
 
     def _reference(self, intermediates: bool, emulate: bool = False) -> Reference:
         bench = self._bench
-        path = bench.converted_file() if emulate else self.onnx_ort_override_p or bench.onnx_file()
-        return bench.reference(path, intermediates)
+        if emulate:
+            return bench.reference(bench.converted_file(), intermediates)
+        other = self.onnx_ort_override_p
+        return bench.reference(bench.as_onnx(other) if other else bench.onnx_file(), intermediates)
 
     def run_onnx_inf_session(
         self, inputs: Feeds = None, enable_gpnpu_emulation: bool = False

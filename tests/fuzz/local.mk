@@ -18,7 +18,7 @@ tests_fuzz_hardware_fuzz_LDFLAGS = -fsanitize=fuzzer
 
 EXTRA_PROGRAMS += tests/fuzz/onnx_fuzz
 tests_fuzz_onnx_fuzz_SOURCES = tests/fuzz/onnx_fuzz.c tests/fuzz/onnx_mutate.c \
-	tests/fuzz/onnx_mutate.h
+	tests/fuzz/onnx_mutate.h tests/fuzz/model_use.c tests/fuzz/model_use.h
 tests_fuzz_onnx_fuzz_LDFLAGS = -fsanitize=fuzzer
 
 EXTRA_PROGRAMS += tests/fuzz/remote_fuzz
@@ -27,6 +27,11 @@ tests_fuzz_remote_fuzz_LDFLAGS = -fsanitize=fuzzer -Wl,--wrap=alarm,--wrap=npu_c
 
 EXTRA_PROGRAMS += tests/fuzz/tensor_fuzz
 tests_fuzz_tensor_fuzz_LDFLAGS = -fsanitize=fuzzer
+
+EXTRA_PROGRAMS += tests/fuzz/tflite_fuzz
+tests_fuzz_tflite_fuzz_SOURCES = tests/fuzz/tflite_fuzz.c tests/fuzz/model_use.c \
+	tests/fuzz/model_use.h
+tests_fuzz_tflite_fuzz_LDFLAGS = -fsanitize=fuzzer
 
 EXTRA_PROGRAMS += tests/fuzz/trace_fuzz
 tests_fuzz_trace_fuzz_LDFLAGS = -fsanitize=fuzzer

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/math.h"
+#include "compiler/frontend/foreign.h"
 #include "compiler/frontend/onnx/module_path.h"
 #include "compiler/frontend/onnx/tensor.h"
 #include "compiler/frontend/onnx/wire.h"
@@ -220,21 +221,11 @@ static void read_header(npu_graph *graph, const Onnx__ModelProto *proto)
     }
 }
 
-static const char *what_is_wrong(npu_bytes bytes)
-{
-    static const char LFS_POINTER[] = "version https://git-lfs";
-    if (!bytes.size)
-        return "it is empty";
-    if (bytes.size >= sizeof LFS_POINTER && !memcmp(bytes.data, LFS_POINTER, strlen(LFS_POINTER)))
-        return "it is a Git LFS pointer; fetch the model with 'git lfs pull'";
-    return "it is truncated, damaged or of another format";
-}
-
 npu_graph *npu_onnx_read(npu_scope *scope, npu_contents file)
 {
     const Onnx__ModelProto *proto = npu_onnx_unpack(scope, &onnx__model_proto__descriptor, file);
     if (!proto || !proto->graph)
-        npu_throw(scope, NPU_ERR_INVALID, "not an ONNX model: %s", what_is_wrong(file.bytes));
+        npu_throw(scope, NPU_ERR_INVALID, "not an ONNX model: %s", npu_what_is_wrong(file.bytes));
     npu_graph *graph = npu_graph_new(scope, "", 0);
     read_header(graph, proto);
     read_graph(graph, proto->graph);
@@ -252,7 +243,8 @@ static void parse_tensor(npu_scope *scope, void *user)
     const Onnx__TensorProto *proto =
         npu_onnx_unpack(scope, &onnx__tensor_proto__descriptor, job->file);
     if (!proto || !proto->has_data_type)
-        npu_throw(scope, NPU_ERR_INVALID, "not an ONNX tensor: %s", what_is_wrong(job->file.bytes));
+        npu_throw(scope, NPU_ERR_INVALID, "not an ONNX tensor: %s",
+                  npu_what_is_wrong(job->file.bytes));
     npu_edge edge = {.name = npu_or_empty(proto->name)};
     npu_onnx_read_weight(scope, &edge, proto);
     if (edge.flaw.status)

@@ -1,0 +1,15 @@
+libnpu_la_SOURCES += compiler/frontend/tflite/builtins.c compiler/frontend/tflite/builtins.h
+libnpu_la_SOURCES += compiler/frontend/tflite/elementwise.c
+libnpu_la_SOURCES += compiler/frontend/tflite/flatbuffer.c compiler/frontend/tflite/flatbuffer.h
+libnpu_la_SOURCES += compiler/frontend/tflite/image.c
+libnpu_la_SOURCES += compiler/frontend/tflite/indexing.c
+libnpu_la_SOURCES += compiler/frontend/tflite/linear.c
+libnpu_la_SOURCES += compiler/frontend/tflite/operator.c compiler/frontend/tflite/operator.h
+libnpu_la_SOURCES += compiler/frontend/tflite/product.c compiler/frontend/tflite/product.h
+libnpu_la_SOURCES += compiler/frontend/tflite/read.c compiler/frontend/tflite/read.h
+libnpu_la_SOURCES += compiler/frontend/tflite/recurrent.c
+libnpu_la_SOURCES += compiler/frontend/tflite/reduction.c
+libnpu_la_SOURCES += compiler/frontend/tflite/shape.c
+libnpu_la_SOURCES += compiler/frontend/tflite/sparse.c compiler/frontend/tflite/sparse.h
+libnpu_la_SOURCES += compiler/frontend/tflite/tensor.c compiler/frontend/tflite/tensor.h
+libnpu_la_SOURCES += compiler/frontend/tflite/window.c compiler/frontend/tflite/window.h
