@@ -24,6 +24,9 @@ npu_editor npu_editor_open(const npu_graph *graph, int64_t least, int64_t opset)
     *header = graph->header;
     header->opsets.count = header->opsets.capacity = 0;
     int64_t own = npu_graph_opset(graph, "");
+    /* Parts are in no older form. */
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        least = graph->nodes.items[i]->whole ? opset : least;
     NPU_PUSH(scope, &header->opsets, (npu_opset){"", own < least ? opset : own});
     for (const npu_opset *at = graph->header.opsets.items; at < NPU_END(graph->header.opsets); at++)
         if (*at->domain)
@@ -77,9 +80,26 @@ const char *npu_editor_node(npu_editor *editor, const char *type, const char *st
     return output;
 }
 
+/* A file's nodes need names of their own. A part has its whole's only if it is the first product.
+ */
+static const char *name_of_copy(npu_editor *editor, const npu_node *node)
+{
+    if (!node->whole)
+        return node->label;
+    npu_node *const *product = node->whole->parts.items;
+    while (*product != node && !(*product)->macs)
+        product++;
+    return *product == node && node->macs
+               ? node->label
+               : npu_names_claim(editor->scope, &editor->node_names,
+                                 npu_format(editor->scope, "%s::%s", node->label, node->op_type));
+}
+
 npu_node *npu_editor_copy(npu_editor *editor, const npu_node *node)
 {
-    npu_node *copy = npu_node_new(editor->to, node->domain, node->op_type, node->label);
+    npu_node *copy =
+        npu_node_new(editor->to, node->domain, node->op_type, name_of_copy(editor, node));
+    copy->whole = node->whole;
     copy->overload = node->overload;
     copy->module = node->module;
     copy->custom = node->custom;
@@ -108,10 +128,24 @@ float npu_editor_fit_half(float value)
                      value);
 }
 
+/* What was added between the parts of a node is a part of it too. */
+static void join_parts(const npu_graph *graph)
+{
+    npu_node **latest = NULL;
+    for (npu_node **node = graph->nodes.items; node < NPU_END(graph->nodes); node++) {
+        if (!(*node)->whole)
+            continue;
+        for (; latest && latest < node && (*latest)->whole == (*node)->whole; latest++)
+            latest[1]->whole = (*node)->whole;
+        latest = node;
+    }
+}
+
 npu_graph *npu_editor_finish(npu_editor *editor)
 {
     npu_graph *graph = editor->to;
     npu_graph_order(graph);
+    join_parts(graph);
     bool has_kernel = false;
     for (size_t n = 0; n < graph->nodes.count; n++) {
         const npu_node *node = graph->nodes.items[n];

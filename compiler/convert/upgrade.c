@@ -181,7 +181,7 @@ void npu_editor_add(npu_editor *editor, const npu_node *node, npu_node *copy, np
 {
     const upgrade *u = &(upgrade){editor, node, copy, type};
     int64_t opset = npu_graph_opset(editor->from, "");
-    if (opset == npu_graph_opset(editor->to, "")) {
+    if (node->whole || opset == npu_graph_opset(editor->to, "")) {
         add_copy(u);
         return;
     }

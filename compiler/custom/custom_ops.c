@@ -42,6 +42,9 @@ static const npu_custom_op *op_of_type(const npu_custom_ops *all, const npu_node
 
 const npu_custom_op *npu_custom_find(const npu_custom_ops *all, const npu_node *node)
 {
+    /* A kernel is for a node of the user's, and not for a part of one that was converted. */
+    if (node->whole)
+        return NULL;
     bool is_claimed = false;
     for (size_t i = all->claims.count; i-- > 0;) {
         const npu_custom_claim *claim = &all->claims.items[i];

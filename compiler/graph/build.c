@@ -142,15 +142,20 @@ npu_node *npu_build_part(npu_node *whole, const char *op_type, npu_edge *const *
                          size_t count, npu_edge *output)
 {
     npu_scope *scope = whole->scope;
-    npu_node *part = npu_node_new(whole->graph, "", op_type, whole->name);
+    const char *dot = strrchr(op_type, '.');
+    const char *domain = dot ? npu_format(scope, "%.*s", (int)(dot - op_type), op_type) : "";
+    op_type = dot ? dot + 1 : op_type;
+    npu_node *part = npu_node_new(whole->graph, domain, op_type, whole->name);
     part->whole = npu_node_origin(whole);
     part->label = whole->label;
     part->module = whole->module;
     part->opset = NPU_BUILT_OPSET;
     part->inputs = (npu_edges){npu_copy(scope, inputs, count, sizeof(npu_edge *)), count, count};
-    if (!output)
+    if (!output) {
         output = npu_graph_new_edge(whole->graph, npu_format(scope, "%s::%s%zu", whole->label,
                                                              op_type, whole->parts.count));
+        output->producer = part; /* so that a later part's rule can ask for its elements */
+    }
     NPU_PUSH(scope, &part->outputs, output);
     NPU_PUSH(scope, &whole->parts, part);
     return part;

@@ -1,7 +1,7 @@
 /* Quantization, and the operators on codes. Each of those is rewritten as the float operator
  * between a dequantization and a quantization, which then fuse as they do in a QDQ model. */
-#include "compiler/graph/build.h"
 #include "compiler/ops/index.h"
+#include "compiler/ops/parts.h"
 
 enum { CODES = NPU_BYTES | 1 << NPU_I16 | 1 << NPU_U16 };
 
@@ -84,11 +84,6 @@ static npu_value *lower_dequantize(npu_lowering *l)
                           npu_result(l)->type);
 }
 
-static npu_edge *result_of(const npu_node *part)
-{
-    return part->outputs.items[0];
-}
-
 /* From three inputs: codes, scale and zero point. The result is float32. */
 static npu_edge *dequantized(npu_node *node, size_t input, int64_t axis)
 {
@@ -96,7 +91,7 @@ static npu_edge *dequantized(npu_node *node, size_t input, int64_t axis)
                               npu_node_input(node, input + 1), npu_node_optional(node, input + 2));
     npu_set_int(part, "axis", axis);
     npu_set_int(part, "output_dtype", NPU_F32);
-    return result_of(part);
+    return npu_part_result(part);
 }
 
 /* By two inputs: scale and zero point. `type` is for when there is no zero point. */
@@ -106,29 +101,13 @@ static npu_edge *quantized(npu_node *node, npu_edge *x, size_t input, int64_t ax
                               npu_node_optional(node, input + 1));
     npu_set_int(part, "axis", axis);
     npu_set_int(part, "output_dtype", type);
-    return result_of(part);
+    return npu_part_result(part);
 }
 
 /* The last part then gives the node's own result. */
 static void finish(npu_node *node)
 {
-    node->parts.items[node->parts.count - 1]->outputs.items[0] = node->outputs.items[0];
-}
-
-/* The row's float operator, with those of the node's attributes that it has. */
-static npu_node *add_inner(npu_node *node, npu_edge *const *inputs, size_t count)
-{
-    const npu_operator *inner = npu_operator_named(node->row->with.inner);
-    npu_node *part = npu_build_part(node, inner->name, inputs, count, NULL);
-    for (npu_attribute *a = node->attributes.items; a < NPU_END(node->attributes); a++)
-        if (npu_word_index(npu_or_empty(inner->attributes), a->name) != NPU_IR_NONE)
-            NPU_PUSH(node->scope, &part->attributes, *a);
-    return part;
-}
-
-static npu_node *add_constant(npu_node *node)
-{
-    return npu_build_part(node, "Constant", node->inputs.items, 0, NULL);
+    npu_part_gives(node, 0, npu_part_result(node->parts.items[node->parts.count - 1]));
 }
 
 /* An int32 bias in units of the product of the scales of inputs 0 and 3. NULL if absent. */
@@ -139,42 +118,39 @@ static npu_edge *product_bias(npu_node *node, size_t input)
         return NULL;
     if (bias->type != NPU_I32)
         NPU_INVALID(node, "its bias has type %s; expected int32", npu_dtype_name(bias->type));
-    npu_edge *unit = result_of(NPU_PART(node, "Mul", NULL, npu_node_input(node, 1), b_scale));
-    if (npu_attr_float(node, "alpha", 1) != 1) {
-        npu_node *alpha = add_constant(node);
-        npu_set_float(alpha, "value_float", npu_attr_float(node, "alpha", 1));
-        unit = result_of(NPU_PART(node, "Mul", NULL, unit, result_of(alpha)));
-    }
+    npu_edge *unit = NPU_OP(node, "Mul", npu_node_input(node, 1), b_scale);
+    float alpha = npu_attr_float(node, "alpha", 1);
+    if (alpha != 1)
+        unit = NPU_OP(node, "Mul", unit, npu_part_number(node, NPU_F32, alpha));
     npu_shape shape = npu_shape_common(node->scope, &bias->shape, &b_scale->shape);
-    if (!npu_shape_equal(&shape, &bias->shape)) {
-        npu_node *dims = add_constant(node);
-        npu_set_dims(dims, "value_ints", shape);
-        bias = result_of(NPU_PART(node, "Expand", NULL, bias, result_of(dims)));
-    }
+    if (!npu_shape_equal(&shape, &bias->shape))
+        bias = NPU_OP(node, "Expand", bias, npu_part_list(node, shape));
     npu_node *part = NPU_PART(node, "DequantizeLinear", NULL, bias, unit);
     npu_set_int(part, "axis", -1);
-    return result_of(part);
+    return npu_part_result(part);
+}
+
+static bool has_channels_last(const npu_node *node)
+{
+    return npu_attr_int(node, "channels_last", npu_node_is(node, "com.microsoft.NhwcMaxPool"));
 }
 
 /* From ONNX's order of axes to the node's. */
 static npu_order own_order(const npu_node *node)
 {
-    return npu_attr_int(node, "channels_last", 0)
-               ? npu_order_channels_last(npu_input_shape(node, 0)->rank)
-               : npu_order_row_major();
+    return has_channels_last(node) ? npu_order_channels_last(npu_input_shape(node, 0)->rank)
+                                   : npu_order_row_major();
 }
 
 static npu_edge *move_channels(npu_node *node, npu_edge *x, bool to_front)
 {
     npu_shape perm = {.rank = npu_input_shape(node, 0)->rank};
-    if (perm.rank < 3 || !npu_attr_int(node, "channels_last", 0))
+    if (perm.rank < 3 || !has_channels_last(node))
         return x;
     npu_order order = to_front ? npu_order_inverse(own_order(node), perm.rank) : own_order(node);
     for (int d = 0; d < perm.rank; d++)
         perm.dims[d] = order.axes[d];
-    npu_node *part = NPU_PART(node, "Transpose", NULL, x);
-    npu_set_dims(part, "perm", perm);
-    return result_of(part);
+    return npu_part_transpose(node, x, perm);
 }
 
 static void infer_qlinear_conv(npu_node *node)
@@ -182,7 +158,8 @@ static void infer_qlinear_conv(npu_node *node)
     npu_edge *inputs[3] = {move_channels(node, dequantized(node, 0, 1), true)};
     inputs[1] = dequantized(node, 3, 0);
     inputs[2] = product_bias(node, 8);
-    move_channels(node, quantized(node, result_of(add_inner(node, inputs, 3)), 6, 1, NPU_U8),
+    move_channels(node,
+                  quantized(node, npu_part_result(npu_part_inner(node, inputs, 3)), 6, 1, NPU_U8),
                   false);
     finish(node);
 }
@@ -191,7 +168,7 @@ static void infer_qlinear_matmul(npu_node *node)
 {
     npu_edge *inputs[2] = {dequantized(node, 0, -2)};
     inputs[1] = dequantized(node, 3, -1);
-    quantized(node, result_of(add_inner(node, inputs, 2)), 6, -2, NPU_U8);
+    quantized(node, npu_part_result(npu_part_inner(node, inputs, 2)), 6, -2, NPU_U8);
     finish(node);
 }
 
@@ -200,7 +177,7 @@ static void infer_qgemm(npu_node *node)
     npu_edge *inputs[3] = {dequantized(node, 0, 0)};
     inputs[1] = dequantized(node, 3, !npu_attr_int(node, "transB", 0));
     inputs[2] = product_bias(node, 6);
-    npu_edge *y = result_of(add_inner(node, inputs, 3));
+    npu_edge *y = npu_part_result(npu_part_inner(node, inputs, 3));
     if (npu_node_optional(node, 7))
         quantized(node, y, 7, 1, npu_input_type(node, 0));
     finish(node);
@@ -214,8 +191,8 @@ static npu_node *rewrite_qlinear(npu_node *node)
     npu_edge *inputs[2] = {0};
     for (size_t i = 0; i < count; i++)
         inputs[i] = move_channels(node, dequantized(node, 3 * i, 1), true);
-    npu_node *inner = add_inner(node, inputs, count);
-    quantized(node, move_channels(node, result_of(inner), false), 3 * count, 1,
+    npu_node *inner = npu_part_inner(node, inputs, count);
+    quantized(node, move_channels(node, npu_part_result(inner), false), 3 * count, 1,
               npu_input_type(node, 0));
     finish(node);
     return inner;
@@ -257,11 +234,20 @@ static void infer_qlinear_average_pool(npu_node *node)
     npu_set_numbers(pool, "pads", NPU_ATTRIBUTE_INTS, pads, 2 * (size_t)(x.rank - 2));
 }
 
+static void infer_channels_last_pool(npu_node *node)
+{
+    npu_node_need_rank(node, 0, "its input", 3, NPU_MAX_RANK);
+    npu_edge *x = move_channels(node, npu_node_input(node, 0), true);
+    move_channels(node, npu_part_result(npu_part_inner(node, &x, 1)), false);
+    finish(node);
+}
+
 static void infer_qlinear_where(npu_node *node)
 {
     npu_edge *inputs[3] = {npu_node_input(node, 0), dequantized(node, 1, 1)};
     inputs[2] = dequantized(node, 4, 1);
-    quantized(node, result_of(add_inner(node, inputs, 3)), 7, 1, npu_input_type(node, 1));
+    quantized(node, npu_part_result(npu_part_inner(node, inputs, 3)), 7, 1,
+              npu_input_type(node, 1));
     finish(node);
 }
 
@@ -271,7 +257,7 @@ static void infer_qlinear_concat(npu_node *node)
     npu_edge **codes = NPU_NEW(node->scope, npu_edge *, count);
     for (size_t i = 0; i < count; i++)
         codes[i] = quantized(node, dequantized(node, 2 + 3 * i, 1), 0, 1, npu_input_type(node, 2));
-    npu_node *concat = add_inner(node, codes, count);
+    npu_node *concat = npu_part_inner(node, codes, count);
     if (!NPU_ATTR(node, "axis", INT))
         npu_set_int(concat, "axis", 1);
     finish(node);
@@ -295,6 +281,7 @@ const npu_operator npu_quantized_operators[] = {
     QUANTIZE("com.microsoft.QuantizeLinear", NPU_FLOATS, "axis"),
     DEQUANTIZE("com.microsoft.DequantizeLinear", "axis"),
     ON_CODES("com.microsoft.QGemm", infer_qgemm, 9, "alpha transA transB", "Gemm"),
+    ON_CODES("com.microsoft.NhwcMaxPool", infer_channels_last_pool, 1, NPU_WINDOW_ATTRIBUTES " ceil_mode", "MaxPool"),
     QLINEAR("Add", infer_qlinear, 8, ""),
     QLINEAR("Mul", infer_qlinear, 8, ""),
     QLINEAR("AveragePool", infer_qlinear_average_pool, 5,

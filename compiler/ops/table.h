@@ -14,6 +14,9 @@
     X(conv_transpose)                                                                              \
     X(einsum)                                                                                      \
     X(elementwise)                                                                                 \
+    X(fused)                                                                                       \
+    X(fused_attention)                                                                             \
+    X(fused_norm)                                                                                  \
     X(gather)                                                                                      \
     X(grid_sample)                                                                                 \
     X(integer)                                                                                     \

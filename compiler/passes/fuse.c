@@ -29,7 +29,6 @@ void npu_fuse(npu_compilation *c)
 {
     for (size_t n = 0; n < c->graph->nodes.count; n++) {
         npu_node *node = c->graph->nodes.items[n];
-        const npu_node *origin = npu_node_origin(node);
         size_t used = 0;
         for (size_t i = 0; i < node->outputs.count; i++)
             used += npu_edge_is_used(node->outputs.items[i]);
@@ -37,7 +36,7 @@ void npu_fuse(npu_compilation *c)
             npu_edge *result = node->outputs.items[i];
             if (!npu_edge_is_used(result))
                 continue;
-            if (result == npu_node_output(origin, i) && is_boundary(origin, result))
+            if (is_boundary(node, result))
                 result->handover = NPU_STORED;
             else if (used > 1 || count_readers(result) > 1)
                 result->handover = NPU_SHARED;

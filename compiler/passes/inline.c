@@ -105,6 +105,7 @@ static npu_node *copy_node(const frame *f, const npu_node *node)
     npu_node *copy = npu_node_new(f->to, node->domain, node->op_type, prefixed(f, node->name));
     copy->overload = node->overload;
     copy->choices = node->choices;
+    copy->whole = node->whole;
     copy->module = node->module || !f->call ? node->module : f->call->module;
     copy->inputs = meanings_of(f, node->inputs);
     copy->outputs = meanings_of(f, node->outputs);

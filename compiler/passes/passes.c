@@ -24,6 +24,7 @@ static void plan(npu_compilation *c)
     c->directed = c->graph->nodes;
     if (c->options.directives.count)
         npu_directives_match(&c->options.directives, c->graph);
+    npu_rewrite_products(c);
     if (c->options.precision || c->options.directives.count)
         c->plan = npu_plan_conversion(c->graph, c->options.precision);
 }
@@ -140,4 +141,16 @@ npu_ir_graph *npu_compile(npu_scope *scope, const npu_graph *source,
                           const npu_compile_options *options)
 {
     return npu_compilation_lower(npu_compilation_new(scope, source, options));
+}
+
+npu_ir_graph *npu_compile_showing(npu_scope *scope, const npu_graph *source,
+                                  const npu_compile_options *options, npu_string_list tensors)
+{
+    npu_compilation *c = npu_compilation_new(scope, source, options);
+    npu_run_passes(c, "plan");
+    npu_graph_add_outputs(c->graph, tensors);
+    npu_graph_order(c->graph);
+    for (size_t i = 0; i < c->graph->outputs.count; i++)
+        npu_edge_need_defined(scope, c->graph->outputs.items[i]);
+    return npu_compilation_lower(c);
 }

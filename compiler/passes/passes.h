@@ -18,6 +18,11 @@ npu_ir_graph *npu_compilation_lower(npu_compilation *c);
 
 npu_compile_fn npu_compile;
 
+/* The same, with tensors of the graph that `plan` leaves as further outputs. Some of those are
+ * inside the source's nodes. */
+npu_ir_graph *npu_compile_showing(npu_scope *scope, const npu_graph *source,
+                                  const npu_compile_options *options, npu_string_list tensors);
+
 /* Its place in the list, from 0. NULL is the last, and an unknown name throws. */
 size_t npu_pass_index(npu_scope *scope, const char *name);
 

@@ -120,8 +120,8 @@ static void **load_sample(npu_scope *scope, const calibration *c, npu_ir_graph *
     options.precision = NPU_NO_TYPE;
     options.directives.count = 0;
     options.ignored = c->ports.ignored;
-    options.extra_outputs = c->ports.extra_outputs;
-    *graph = npu_compile(scope, c->model, &options);
+    options.extra_outputs.count = 0;
+    *graph = npu_compile_showing(scope, c->model, &options, c->ports.extra_outputs);
     return npu_interpreter_data(scope, *graph, bindings, c->options->seed);
 }
 
