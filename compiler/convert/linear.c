@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "compiler/graph/node.h"
 #include "compiler/ir/constant.h"
+#include "compiler/lower/operator.h"
 
 enum { WHOLE_TENSOR = -1, LARGEST_CODE = 127 };
 /* Leaves the sum of the products room in 32 bits. */
@@ -45,8 +46,8 @@ static bool has_plain_bias(const npu_node *node)
 bool npu_linear_can_fold(const npu_node *node, const npu_node *next)
 {
     bool can = npu_node_is(node, "Conv ConvTranspose Gemm") &&
-               npu_node_is(next, "BatchNormalization") && has_plain_bias(node) &&
-               !npu_attr_int(next, "training_mode", 0);
+               npu_node_is(next, "BatchNormalization") && next->traits & NPU_EPILOGUE &&
+               has_plain_bias(node) && !npu_attr_int(next, "training_mode", 0);
     for (size_t i = 1; can && i < 5; i++)
         can = is_fixed(npu_node_optional(next, i)) && next->inputs.items[i]->shape.rank == 1;
     for (size_t i = 1; can && i < next->outputs.count; i++)

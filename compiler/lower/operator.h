@@ -65,6 +65,8 @@ enum {
     NPU_CONVERTS = 1 << 12, /* takes float64 as it is, too */
     /* For layouts */
     NPU_CONVOLVES = 1 << 13,
+    /* For folding */
+    NPU_DRAWS = 1 << 14, /* random numbers, so its results are never constants */
 
     NPU_VIEW = NPU_MOVES | NPU_KEEPS_RANGE,
 };

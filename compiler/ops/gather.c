@@ -109,7 +109,7 @@ static npu_term *look_up_term(npu_lowering *l, const lookup *by, npu_term *term)
         ->term;
 }
 
-static bool moves_along(npu_lowering *l, const npu_value *x, int axis, bool backwards)
+bool npu_ops_moves_along(npu_lowering *l, const npu_value *x, int axis, bool backwards)
 {
     npu_term_list terms = npu_term_flatten(l, x->term);
     for (size_t i = 0; i < terms.count; i++) {
@@ -128,6 +128,10 @@ static bool is_checked(const npu_lowering *l, const npu_value *indices)
 
 npu_value *npu_ops_copy(npu_lowering *l, const npu_value *x)
 {
+    if (npu_is_pair(x->term)) {
+        npu_value *low = npu_ops_copy(l, npu_words_low(l, x));
+        return npu_words_join(l, x->type, low, npu_ops_copy(l, npu_words_high(l, x)), NPU_ANY_PAIR);
+    }
     npu_value *copy = npu_value_new(l, x->type, &x->shape, npu_order_row_major());
     npu_value_store(l, copy, x);
     return copy;
@@ -139,11 +143,12 @@ static npu_value *look_up(npu_lowering *l, npu_value *data, int axis, npu_value 
 {
     if (!npu_check_shape(l->scope, shape))
         return npu_value_broadcast(l, npu_value_scalar(l, data->type, 0), shape);
-    if (moves_along(l, data, axis, true))
+    if (npu_ops_moves_along(l, data, axis, true))
         data = npu_value_arrange(l, data, npu_order_row_major());
     npu_value_share(l, data);
     /* Every index gives the same element, but a check that nothing depends on would be dropped. */
-    if (is_checked(l, npu_value_materialize(l, indices)) && !moves_along(l, data, axis, false))
+    if (is_checked(l, npu_value_materialize(l, indices)) &&
+        !npu_ops_moves_along(l, data, axis, false))
         data = npu_ops_copy(l, data);
     indices = npu_value_broadcast(l, indices, shape);
     lookup by = {&data->shape, axis, indices, walk};

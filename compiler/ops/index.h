@@ -12,6 +12,9 @@ npu_value *npu_ops_flip(npu_lowering *l, const npu_value *x, unsigned axes);
 /* With axis `from` at `to`, and the others in their order. */
 npu_value *npu_ops_move_axis(npu_lowering *l, const npu_value *x, int from, int to);
 
+/* Whether anything that it reads has a stride along the axis; with `backwards`, a negative one. */
+bool npu_ops_moves_along(npu_lowering *l, const npu_value *x, int axis, bool backwards);
+
 /* In fresh memory, row-major. */
 npu_value *npu_ops_copy(npu_lowering *l, const npu_value *x);
 

@@ -1,5 +1,6 @@
 /* Convolutions and matrix products. */
 #include "compiler/ops/ops.h"
+#include "compiler/ops/wide_product.h"
 
 void npu_infer_conv_as(npu_node *node, npu_dtype type)
 {
@@ -140,9 +141,18 @@ void npu_infer_matmul_as(npu_node *node, npu_dtype type)
     infer_product(node, type, a, npu_node_need_rank(node, 1, "its second input", 1, NPU_MAX_RANK));
 }
 
+static void note_integers(npu_node *node)
+{
+    if (npu_dtype_is_float(npu_input_type(node, 0)))
+        return;
+    node->traits = NPU_WIDE;
+    node->mac_type = NPU_U8;
+}
+
 static void infer_matmul(npu_node *node)
 {
     npu_infer_matmul_as(node, npu_input_type(node, 0));
+    note_integers(node);
 }
 
 npu_contraction npu_ops_matmul_loops(npu_lowering *l, npu_value *a, npu_value *b)
@@ -184,6 +194,8 @@ npu_value *npu_ops_matmul_result(npu_lowering *l, npu_value *y, const npu_value 
 
 npu_value *npu_ops_matmul(npu_lowering *l, npu_value *a, npu_value *b)
 {
+    if (!npu_dtype_is_float(a->type))
+        return npu_ops_wide_product(l, a, b);
     npu_contraction c = npu_ops_matmul_loops(l, a, b);
     return npu_ops_matmul_result(l, npu_contract(l, &c), a, b);
 }
@@ -199,12 +211,25 @@ static npu_shape gemm_shape(const npu_node *node, size_t input, const char *attr
     return npu_attr_int(node, attribute, 0) ? NPU_DIMS(shape->dims[1], shape->dims[0]) : *shape;
 }
 
+static void need_factor(const npu_node *node, const char *attribute)
+{
+    double factor = npu_attr_float(node, attribute, 1);
+    if (!npu_dtype_is_float(npu_input_type(node, 0)) &&
+        !(factor == trunc(factor) && fabs(factor) <= INT32_MAX))
+        NPU_UNSUPPORTED(node, "'%s' is %g; for integers it must be a whole number of 32 bits",
+                        attribute, factor);
+}
+
 static void infer_gemm(npu_node *node)
 {
     npu_shape a = gemm_shape(node, 0, "transA"), b = gemm_shape(node, 1, "transB");
     infer_product(node, npu_input_type(node, 0), &a, &b);
-    if (npu_attr_float(node, "beta", 1) != 0)
-        npu_need_parameter(node, 2, &node->outputs.items[0]->shape, NPU_IR_NONE);
+    note_integers(node);
+    need_factor(node, "alpha");
+    if (npu_attr_float(node, "beta", 1) == 0 || !npu_node_optional(node, 2))
+        return;
+    need_factor(node, "beta");
+    npu_shape_need_broadcast(node->scope, npu_input_shape(node, 2), &node->outputs.items[0]->shape);
 }
 
 static npu_value *gemm_matrix(npu_lowering *l, npu_value *matrix, const char *attribute)
@@ -216,8 +241,8 @@ static npu_value *gemm_matrix(npu_lowering *l, npu_value *matrix, const char *at
 static npu_value *times_attribute(npu_lowering *l, npu_value *x, const char *attribute)
 {
     float factor = npu_attr_float(l->node, attribute, 1);
-    return factor == 1 ? x
-                       : npu_value_binary(l, NPU_IR_FMUL, x, npu_value_scalar(l, x->type, factor));
+    int kind = npu_dtype_is_float(x->type) ? NPU_IR_FMUL : NPU_IR_MUL;
+    return factor == 1 ? x : npu_value_binary(l, kind, x, npu_value_scalar(l, x->type, factor));
 }
 
 static npu_value *lower_gemm(npu_lowering *l)
@@ -227,15 +252,19 @@ static npu_value *lower_gemm(npu_lowering *l)
     if (!c || npu_attr_float(l->node, "beta", 1) == 0)
         return y;
     c = times_attribute(l, c, "beta");
-    return npu_value_binary(l, NPU_IR_FADD, y, npu_value_broadcast(l, c, &y->shape));
+    return npu_value_binary(l, npu_operator_kind(l, y->type), y,
+                            npu_value_broadcast(l, c, &y->shape));
 }
+
+enum { FACTORS = NPU_FLOATS | 1 << NPU_I32 | 1 << NPU_U32 | 1 << NPU_I64 | 1 << NPU_U64 };
 
 // clang-format off
 const npu_operator npu_linear_operators[] = {
     {"Conv", infer_conv, lower_conv, {2, 3, NPU_FLOATS, 3}, NPU_WINDOW_ATTRIBUTES " group",
      .traits = NPU_PRODUCT | NPU_CONVOLVES},
-    {"Gemm", infer_gemm, lower_gemm, {2, 3, NPU_FLOATS, 3}, "alpha beta broadcast transA transB", .traits = NPU_PRODUCT},
-    {"MatMul", infer_matmul, lower_matmul, {2, 2, NPU_FLOATS, 2}, .traits = NPU_PRODUCT},
+    {"Gemm", infer_gemm, lower_gemm, {2, 3, FACTORS, 3}, "alpha beta broadcast transA transB", NPU_PRODUCT,
+     NPU_KINDS(FADD, ADD, ADD)},
+    {"MatMul", infer_matmul, lower_matmul, {2, 2, FACTORS, 2}, .traits = NPU_PRODUCT},
     {0},
 };
 // clang-format on

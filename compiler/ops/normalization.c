@@ -8,17 +8,52 @@ static npu_value *channel_parameter(npu_lowering *l, int input)
     return npu_value_of(l, NPU_F32, &value->shape, value->term);
 }
 
+/* Before opset 14, asking for the statistics meant that. */
+static bool is_training(const npu_node *node)
+{
+    return npu_attr_int(node, "training_mode", 0) ||
+           (node->opset < 14 && (npu_node_output(node, 1) || npu_node_output(node, 2)));
+}
+
 static void infer_batch_normalization(npu_node *node)
 {
-    if (npu_attr_int(node, "training_mode", 0) || npu_node_output(node, 1))
-        NPU_UNSUPPORTED(node, "it is in training mode; export the model for inference");
     for (size_t i = 1; i < node->inputs.count; i++)
         npu_need_parameter(node, i, npu_input_shape(node, 0), 1);
     npu_infer_same(node);
+    if (!is_training(node))
+        return;
+    npu_shape channels =
+        NPU_DIMS(npu_node_need_rank(node, 0, "its input", 2, NPU_MAX_RANK)->dims[1]);
+    for (size_t i = 1; i <= 2; i++) {
+        npu_node_need_shape(node, i + 2, "a running statistic", channels);
+        npu_give(node, i, npu_input_type(node, i + 2), channels);
+    }
+    node->traits = 0;
+}
+
+static npu_term *running_average(npu_lowering *l, npu_term *const *x)
+{
+    double momentum = npu_attr_float(l->node, "momentum", 0.9F);
+    return FADD(FMUL(x[0], REAL(momentum)), FMUL(x[1], REAL(1 - momentum)));
+}
+
+/* Gives the outputs their running statistics, and puts the batch's own in place of the inputs. */
+static void use_own_statistics(npu_lowering *l)
+{
+    npu_value *x = l->inputs[0];
+    npu_moments m = npu_ops_moments(l, x, ((1U << x->shape.rank) - 1) & ~(1U << 1));
+    for (int i = 1; i <= 2; i++) {
+        npu_value *running = l->inputs[i + 2];
+        npu_value *own = npu_value_reshape(l, i == 1 ? m.mean : m.variance, &running->shape);
+        l->outputs[i] = npu_ops_apply(l, running->type, running_average, running, own, NULL);
+        l->inputs[i + 2] = own;
+    }
 }
 
 static npu_value *lower_batch_normalization(npu_lowering *l)
 {
+    if (is_training(l->node))
+        use_own_statistics(l);
     npu_value *epsilon = npu_value_scalar(l, NPU_F32, npu_attr_float(l->node, "epsilon", 1e-5F));
     npu_value *variance = npu_value_binary(l, NPU_IR_FADD, channel_parameter(l, 4), epsilon);
     npu_value *deviation =

@@ -44,6 +44,13 @@ npu_value *npu_ops_matmul_result(npu_lowering *l, npu_value *y, const npu_value 
 /* Over the axes whose bits are set, which stay with size 1. */
 npu_value *npu_ops_mean(npu_lowering *l, npu_value *x, unsigned axes);
 
+/* In float32, over such axes. */
+typedef struct {
+    npu_value *mean, *centered, *variance;
+} npu_moments;
+
+npu_moments npu_ops_moments(npu_lowering *l, npu_value *x, unsigned axes);
+
 #define NPU_WINDOW_ATTRIBUTES "auto_pad dilations kernel_shape pads strides"
 
 /* Reads strides, dilations, pads, auto_pad and ceil_mode, for the axes after the first two. */

@@ -1,7 +1,6 @@
 /* Writing by index, into a copy of the data. */
 #include "compiler/ops/index.h"
-
-enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM };
+#include "compiler/ops/scatter_reduce.h"
 
 npu_value *npu_ops_scatter(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
                            int axis)
@@ -23,43 +22,9 @@ npu_value *npu_ops_scatter(npu_lowering *l, npu_value *data, npu_value *indices,
     return y;
 }
 
-static int reduction_of(const npu_node *node)
+static npu_scatter_reduction reduction_of(const npu_node *node)
 {
-    return npu_attr_choice(node, "reduction", "none add mul max min");
-}
-
-static npu_ir_term_kind combiner(int reduction, npu_dtype type)
-{
-    static const npu_kinds KINDS[] = {[ADD] = {NPU_IR_FADD, NPU_IR_ADD, NPU_IR_ADD},
-                                      [MULTIPLY] = {NPU_IR_FMUL, NPU_IR_MUL, NPU_IR_MUL},
-                                      [MAXIMUM] = {NPU_IR_FMAXM, NPU_IR_MAX, NPU_IR_MAXU},
-                                      [MINIMUM] = {NPU_IR_FMINM, NPU_IR_MIN, NPU_IR_MINU}};
-    /* The sum of bools is their maximum. */
-    return npu_kinds_for(KINDS[type == NPU_BOOL && reduction == ADD ? MAXIMUM : reduction], type);
-}
-
-/* The PEs cannot update memory atomically, so each element looks at every update along the axis.
- * To a maximum or minimum, an update for another element counts as the element itself. */
-static npu_value *combine(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
-                          int axis, int reduction)
-{
-    npu_ir_term_kind kind = combiner(reduction, data->type);
-    npu_value *places = npu_value_positions(l, data->shape.dims[axis], axis, data->shape.rank + 1);
-    npu_value *targets = npu_ops_unsqueeze(l, npu_value_share(l, indices), axis);
-    npu_value *offered = npu_ops_unsqueeze(l, npu_value_share(l, updates), axis);
-    npu_value *own = npu_ops_unsqueeze(l, npu_value_share(l, data), axis + 1);
-    bool picks = reduction >= MAXIMUM || kind == NPU_IR_MAX;
-    npu_value *idle = picks ? own : npu_value_scalar(l, data->type, reduction == MULTIPLY);
-    npu_shape pairs = npu_shape_common(l->scope, &offered->shape, &places->shape);
-    npu_term *hits = EQUAL(npu_value_term(l, targets, &pairs), npu_value_term(l, places, &pairs));
-    npu_value *terms = npu_value_of(
-        l, data->type, &pairs,
-        CHOOSE(hits, npu_value_term(l, offered, &pairs), npu_value_term(l, idle, &pairs)));
-    unsigned along = 2U << axis;
-    npu_value *total = picks ? npu_ops_extreme(l, terms, along, reduction != MINIMUM)
-                             : npu_value_reduce(l, terms, along, kind);
-    npu_value *y = npu_value_binary(l, kind, data, npu_ops_squeeze(l, total, along));
-    return npu_value_of(l, y->type, &y->shape, npu_term_wrap(l, y->term, y->type));
+    return (npu_scatter_reduction)npu_attr_choice(node, "reduction", "none add mul max min");
 }
 
 /* The leading corner that the updates reach off the axis. */
@@ -75,13 +40,13 @@ static npu_value *corner(npu_lowering *l, npu_value *x, const npu_shape *updates
 static npu_value *scatter(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
                           int axis)
 {
-    int reduction = reduction_of(l->node);
+    npu_scatter_reduction reduction = reduction_of(l->node);
     if (!npu_value_count(updates))
         return data;
-    if (reduction == REPLACE)
+    if (reduction == NPU_SCATTER_REPLACES)
         return npu_ops_scatter(l, data, indices, updates, axis);
     npu_value *reached = corner(l, npu_value_share(l, data), &updates->shape, axis);
-    npu_value *combined = combine(l, reached, indices, updates, axis, reduction);
+    npu_value *combined = npu_ops_scatter_reduce(l, reached, indices, updates, axis, reduction);
     if (npu_value_count(combined) == npu_value_count(data))
         return combined;
     npu_value *y = npu_ops_copy(l, data);
@@ -96,7 +61,7 @@ static void infer_scatter(npu_node *node, size_t updates, npu_shape shape)
         NPU_INVALID(node, "its updates have shape %s; expected %s",
                     npu_shape_text(npu_input_shape(node, updates)).text,
                     npu_shape_text(&shape).text);
-    node->traits |= reduction_of(node) == REPLACE ? NPU_MOVES : NPU_WIDE;
+    node->traits |= reduction_of(node) == NPU_SCATTER_REPLACES ? NPU_MOVES : NPU_WIDE;
     npu_infer_same(node);
 }
 

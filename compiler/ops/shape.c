@@ -6,33 +6,6 @@ static npu_value *lower_identity(npu_lowering *l)
     return l->inputs[0];
 }
 
-static bool is_nonzero(const npu_node *node, size_t input, const char *what, bool fallback)
-{
-    npu_edge *given = npu_node_optional(node, input);
-    return given && npu_edge_count(given) ? *npu_edge_reals(given, what) != 0 : fallback;
-}
-
-static void infer_dropout(npu_node *node)
-{
-    if (is_nonzero(node, 2, "input 'training_mode'", false) &&
-        is_nonzero(node, 1, "input 'ratio'", true))
-        NPU_UNSUPPORTED(node, "it is in training mode; export the model for inference");
-    npu_infer_same(node);
-    npu_give(node, 1, node->opset < 10 ? npu_input_type(node, 0) : NPU_BOOL,
-             *npu_input_shape(node, 0));
-    /* An old one's mask is a float of its own. */
-    if (node->opset < 10 && npu_node_output(node, 1))
-        node->traits &= ~(unsigned)NPU_MOVES;
-}
-
-static npu_value *lower_dropout(npu_lowering *l)
-{
-    const npu_edge *mask = npu_node_output(l->node, 1);
-    if (mask)
-        l->outputs[1] = npu_value_broadcast(l, npu_value_scalar(l, mask->type, 1), &mask->shape);
-    return l->inputs[0];
-}
-
 static void infer_reshape(npu_node *node)
 {
     const npu_shape *x = npu_input_shape(node, 0);
@@ -188,7 +161,6 @@ static npu_value *lower_split(npu_lowering *l)
 // clang-format off
 const npu_operator npu_shape_operators[] = {
     {"Identity", NULL, lower_identity, {1, 1, NPU_ANY_TYPE, 1}, .traits = NPU_VIEW},
-    {"Dropout", infer_dropout, lower_dropout, {1, 3, NPU_FLOATS, 1}, "is_test ratio seed", NPU_VIEW, .settings = ~1},
     {"Reshape", infer_reshape, npu_lower_reshape, {1, 2, NPU_ANY_TYPE, 1}, "allowzero shape", NPU_VIEW,
      .counts = count_through_reshape},
     {"Flatten", infer_flatten, npu_lower_reshape, {1, 1, NPU_ANY_TYPE, 1}, "axis", .traits = NPU_VIEW},

@@ -1,6 +1,10 @@
 /* TopK, by a bitonic network: sort blocks of k, then keep the better half of each pair of blocks
- * until one is left. Each stage is two maps, and together they take n log^2 k comparisons. */
+ * until one is left. Each stage is two maps, and together they take n log^2 k comparisons. For a
+ * large k it is cheaper to sort all by their digits. */
 #include "compiler/ops/index.h"
+#include "compiler/ops/radix_sort.h"
+
+enum { MAX_NETWORK_K = 1 << 12 };
 
 /* Int32 keys, of which the least is the best, and where each came from. The last axis counts the
  * blocks of all the lists, and the others lead through a block, so each stage moves long runs. */
@@ -79,15 +83,19 @@ static int64_t power_of_two_above(int64_t least)
     return power;
 }
 
+static npu_value *keys_of(npu_lowering *l, npu_value *x, bool largest)
+{
+    npu_term *key = key_of(l, npu_value_term(l, x, &x->shape), x->type);
+    return npu_value_of(l, NPU_I32, &x->shape, largest ? OP2(XOR, key, WHOLE(-1)) : key);
+}
+
 /* The columns are filled up to `length` with entries that lose to all others. */
 static entries entries_of(npu_lowering *l, npu_value *x, int64_t length, bool largest)
 {
-    npu_term *key = key_of(l, npu_value_term(l, x, &x->shape), x->type);
     npu_shape shape = {2, {length, x->shape.dims[1]}};
     npu_shape rest = {2, {length - x->shape.dims[0], x->shape.dims[1]}};
-    npu_value *parts[] = {
-        npu_value_of(l, NPU_I32, &x->shape, largest ? OP2(XOR, key, WHOLE(-1)) : key),
-        npu_value_broadcast(l, npu_value_scalar(l, NPU_I32, INT32_MAX), &rest)};
+    npu_value *parts[] = {keys_of(l, x, largest),
+                          npu_value_broadcast(l, npu_value_scalar(l, NPU_I32, INT32_MAX), &rest)};
     return (entries){npu_value_arrange(l, npu_value_concat(l, parts, 2, 0), npu_order_row_major()),
                      npu_value_broadcast(l, npu_value_positions(l, length, 0, 2), &shape)};
 }
@@ -95,6 +103,11 @@ static entries entries_of(npu_lowering *l, npu_value *x, int64_t length, bool la
 /* For each column of a matrix that is not empty. */
 static npu_value *best_positions(npu_lowering *l, npu_value *x, int64_t k, bool largest)
 {
+    if (k > MAX_NETWORK_K) {
+        npu_value *keys = npu_value_binary(l, NPU_IR_XOR, keys_of(l, x, largest),
+                                           npu_value_scalar(l, NPU_I32, INT32_MIN));
+        return npu_value_slice(l, npu_radix_sort(l, keys, 0, 32).places, 0, 0, k);
+    }
     int64_t length = power_of_two_above(x->shape.dims[0]), block = power_of_two_above(k);
     int64_t lists = x->shape.dims[1], blocks = length / block * lists;
     entries e = reshaped(l, entries_of(l, x, length, largest), (npu_shape){2, {block, blocks}});

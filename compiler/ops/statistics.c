@@ -13,15 +13,11 @@ static npu_value *times(npu_lowering *l, npu_value *a, npu_value *b)
     return npu_value_binary(l, NPU_IR_FMUL, a, b);
 }
 
-typedef struct {
-    npu_value *mean, *centered, *variance;
-} moments;
-
 /* In two passes, since the mean of the squares less the square of the mean cancels. */
-static moments moments_of(npu_lowering *l, npu_value *x, unsigned axes)
+npu_moments npu_ops_moments(npu_lowering *l, npu_value *x, unsigned axes)
 {
     x = shared_float(l, x);
-    moments m = {.mean = npu_value_share(l, npu_ops_mean(l, x, axes))};
+    npu_moments m = {.mean = npu_value_share(l, npu_ops_mean(l, x, axes))};
     m.centered = npu_value_binary(l, NPU_IR_FSUB, x, m.mean);
     m.variance = npu_ops_mean(l, times(l, m.centered, m.centered), axes);
     return m;
@@ -34,7 +30,7 @@ static npu_term *inverse_deviation(npu_lowering *l, npu_term *variance)
 
 static npu_value *standardize(npu_lowering *l, npu_value *x, unsigned axes)
 {
-    moments m = moments_of(l, x, axes);
+    npu_moments m = npu_ops_moments(l, x, axes);
     return times(l, m.centered, npu_ops_map(l, inverse_deviation, m.variance));
 }
 
@@ -87,7 +83,7 @@ static void infer_layer_normalization(npu_node *node)
 static npu_value *lower_layer_normalization(npu_lowering *l)
 {
     npu_dtype stash = npu_attr_type(l->node, "stash_type", NPU_F32);
-    moments m = moments_of(l, l->inputs[0], trailing_axes(l));
+    npu_moments m = npu_ops_moments(l, l->inputs[0], trailing_axes(l));
     npu_value *inverse = npu_value_share(l, npu_ops_map(l, inverse_deviation, m.variance));
     l->outputs[1] = npu_ops_retype(l, m.mean, stash);
     l->outputs[2] = npu_ops_retype(l, inverse, stash);
@@ -158,7 +154,7 @@ static npu_value *lower_mean_variance_normalization(npu_lowering *l)
     npu_ints listed = npu_attr_ints(l->node, "axes");
     unsigned axes = npu_node_axes(l->node, listed.items ? listed : (npu_ints){ALL_BUT_CHANNELS, 3},
                                   x->shape.rank);
-    moments m = moments_of(l, x, axes ? axes : axes_from(0, x));
+    npu_moments m = npu_ops_moments(l, x, axes ? axes : axes_from(0, x));
     npu_value *y = times(l, m.centered, npu_ops_map(l, inverse_padded_deviation, m.variance));
     return npu_ops_retype(l, y, x->type);
 }

@@ -10,10 +10,14 @@
     X(arithmetic)                                                                                  \
     X(attention)                                                                                   \
     X(cast)                                                                                        \
+    X(col2im)                                                                                      \
     X(control)                                                                                     \
     X(conv_transpose)                                                                              \
+    X(deform_conv)                                                                                 \
+    X(determinant)                                                                                 \
     X(einsum)                                                                                      \
     X(elementwise)                                                                                 \
+    X(fourier)                                                                                     \
     X(fused)                                                                                       \
     X(fused_attention)                                                                             \
     X(fused_norm)                                                                                  \
@@ -28,9 +32,11 @@
     X(pooling)                                                                                     \
     X(position)                                                                                    \
     X(quantized)                                                                                   \
+    X(random)                                                                                      \
     X(recurrent)                                                                                   \
     X(reduction)                                                                                   \
     X(resize)                                                                                      \
+    X(roi)                                                                                         \
     X(scatter)                                                                                     \
     X(selection)                                                                                   \
     X(shape)                                                                                       \
@@ -38,6 +44,7 @@
     X(sort)                                                                                        \
     X(source)                                                                                      \
     X(statistics)                                                                                  \
+    X(taper)                                                                                       \
     X(transcendental)                                                                              \
     X(trigonometric)
 

@@ -122,8 +122,8 @@ static void follow_counted_axis(const npu_node *node)
 static void mark_constants(npu_node *node)
 {
     bool is_fixed = !node->custom;
-    node->is_constant =
-        !node->custom && !(npu_node_output(node, 0) && node->outputs.items[0]->counted.dimension);
+    node->is_constant = !node->custom && !(node->traits & NPU_DRAWS) &&
+                        !(npu_node_output(node, 0) && node->outputs.items[0]->counted.dimension);
     for (size_t i = 0; i < node->inputs.count; i++) {
         const npu_edge *input = node->inputs.items[i];
         is_fixed &= !input || input->is_fixed;

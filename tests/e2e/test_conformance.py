@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 from onnx.backend.test.loader import load_model_tests
 from onnx.reference import ReferenceEvaluator
 
+from philox import uniform
 from support import load_arrays, run_onnxruntime
 
 
@@ -35,6 +36,23 @@ def in_float32(case, inputs):
     return [y.astype(np.float16) for y in outputs]
 
 
+def in_float64(case, inputs):
+    (y,) = evaluate(case.model, [np.float64(inputs[0]), *inputs[1:]])
+    return [np.float32(y)]
+
+
+def by_philox(case, inputs):
+    node, x = case.model.graph.node[0], inputs[0]
+    attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    drawn = uniform(x.shape, attributes.get("seed", f"{node.op_type}_0"))
+    if node.op_type == "Dropout":
+        kept = drawn >= inputs[1]
+        return [x * kept / (1 - inputs[1]), kept][: len(node.output)]
+    # ONNX's expansion of Bernoulli compares in its own direction.
+    is_reversed = any(each.op_type == "Greater" for each in case.model.graph.node)
+    return [(drawn > x if is_reversed else drawn < x).astype(case.data_sets[0][1][0].dtype)]
+
+
 # Cases whose own outputs are not the ones to have, and what gives those. The tolerances stay.
 OTHER_JUDGES = {
     # It counts what ceil_mode adds as padding, unlike ONNX Runtime and PyTorch.
@@ -43,6 +61,10 @@ OTHER_JUDGES = {
     "logsoftmax_small_log_probability_float(32|64)_.*_expanded.*": by_reference,
     # These round every step to float16, and end further from the exact result than we do.
     "attention_4d_(causal_fp16(_expanded)?|gqa_with_past_and_present_fp16)": in_float32,
+    # They expect a rounding error of 2e-7 where the exact result is 0.
+    "dft_inverse(_opset19)?": in_float64,
+    # ONNX leaves the generator open, and stores what NumPy's drew.
+    "(bernoulli.*|training_dropout(_default)?(_mask)?)": by_philox,
 }
 
 

@@ -111,7 +111,6 @@ BAD_NODES = {
     "the limit is 1099511627776": lambda g: g.ConstantOfShape([1 << 30] * 3),
     "has type string": lambda g: g.Identity(np.array(["text"], object)),
     "do not add up": lambda g: g.Split(g.input(5), [2, 2], outputs=2)[0],
-    "training mode": lambda g: g.Dropout(g.input(5), 0.5, np.array(True)),
 }
 
 

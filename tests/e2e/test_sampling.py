@@ -1,4 +1,4 @@
-"""ConvTranspose, Resize and GridSample, against ONNX Runtime."""
+"""Operators that spread pixels or read between them, against ONNX Runtime."""
 
 import itertools
 
@@ -148,3 +148,84 @@ def test_a_constant_that_differs_between_phases_is_no_bias(gpnpu, g):
     model = g.model(g.Add(y, g.array(1, 4, 2, 2)))
     actual = gpnpu.run(model, g.inputs).outputs[0]
     np.testing.assert_allclose(actual, run_onnxruntime(model, g.inputs)[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("align_corners", [0, 1])
+def test_affine_grid(g, check, align_corners):
+    g.opset = 20
+    check(
+        g.AffineGrid(g.input(2, 2, 3), [2, 5, 7, 9], align_corners=align_corners),
+        g.AffineGrid(g.input(2, 3, 4), [2, 1, 3, 4, 5], align_corners=align_corners),
+    )
+
+
+@pytest.mark.parametrize(
+    ("outputs", "attributes"),
+    [
+        ((5, 7), {}),
+        ((4, 9), {"pads": [1, 2, 1, 0], "strides": [2, 1], "group": 2, "offset_group": 3}),
+        ((3, 3), {"dilations": [2, 1], "strides": [1, 3], "group": 3, "offset_group": 3}),
+    ],
+)
+def test_deform_conv(g, check, outputs, attributes):
+    taps = 6 * attributes.get("offset_group", 1)
+    x, w = g.input(2, 6, 7, 8), g.array(12, 6 // attributes.get("group", 1), 3, 2)
+    offsets, mask = g.feed(3 * g.array(2, 2 * taps, *outputs)), g.input(2, taps, *outputs)
+    check(
+        g.DeformConv(x, w, offsets, **attributes),
+        g.Relu(g.DeformConv(x, g.feed(w), offsets, g.array(12), mask, **attributes)),
+    )
+
+
+def boxes(g, count):
+    """Inside an image of 13x18 at half scale, across its edges, far larger than it, and empty."""
+    corners = g.random.uniform(-8, 36, (count, 2))
+    sizes = g.random.uniform(0, 30, (count, 2))
+    special = [
+        [0, 0, 36, 26],
+        [-200, -90, 300, 150],
+        [5, 5, 5, 5],
+        [4, 6, 16, 22],
+        [90, 90, 99, 99],
+    ]
+    return np.float32([*np.hstack([corners, corners + sizes]), *special])
+
+
+@pytest.mark.parametrize("mode", ["avg", "max"])
+@pytest.mark.parametrize("ratio", [0, 1, 3])
+@pytest.mark.parametrize("opset", [10, 16])
+def test_roi_align(g, check, opset, mode, ratio):
+    g.opset = opset
+    x, rois = g.array(2, 3, 13, 18), g.feed(boxes(g, 25))
+    samples = g.feed(g.random.integers(0, 2, 30))
+    attributes = {"output_height": 4, "output_width": 3, "spatial_scale": 0.5, "mode": mode}
+    check(
+        *(
+            g.RoiAlign(g.feed(image), rois, samples, sampling_ratio=ratio, **attributes)
+            for image in (x, -1 - np.abs(x))
+        )
+    )
+
+
+def test_max_roi_pool(g, check):
+    rois = np.hstack([g.random.integers(0, 2, (30, 1)), boxes(g, 25)]).astype(np.float32)
+    x, rois = g.input(2, 3, 13, 18), g.feed(rois)
+    check(
+        *(g.MaxRoiPool(x, rois, pooled_shape=to, spatial_scale=0.5) for to in ([1, 1], [4, 3])),
+        exact=True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("image", "block", "blocks", "attributes"),
+    [
+        ([20], [5], 6, {"strides": [3]}),
+        ([8, 12], [4, 3], 8, {"strides": [4, 3]}),
+        ([7, 9], [3, 3], 63, {"pads": [1, 1, 1, 1]}),
+        ([11, 12], [3, 4], 8, {"strides": [2, 3], "dilations": [2, 2], "pads": [0, 0, 1, 0]}),
+        ([9, 9], [2, 1], 6, {"strides": [4, 3]}),
+        ([4, 5, 3], [2, 3, 1], 27, {}),
+    ],
+)
+def test_col2im(g, check, image, block, blocks, attributes):
+    check(g.Col2Im(g.input(2, 3 * np.prod(block), blocks), image, block, **attributes))

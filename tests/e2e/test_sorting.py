@@ -1,0 +1,68 @@
+"""Scatters with a reduction and TopK where they sort, and how their cost grows."""
+
+import numpy as np
+import pytest
+
+from graphs import Graph
+
+UFUNCS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i1", "i4", "u4", "i8", "u8", "bool"])
+def test_long_scatters_combine_every_update(gpnpu, g, dtype):
+    def values(*shape):
+        if dtype == "f4":
+            return g.random.choice(np.float32([-2, -1, 0.5, 1, 2]), shape)
+        bits = g.random.integers(0, 2**64, shape, np.uint64)
+        return bits % 3 == 0 if dtype == "bool" else bits.astype(dtype)
+
+    data, updates = values(150, 3), values(333, 2)
+    indices = g.random.integers(-150, 150, (333, 2))
+    indices[:20, 0] = 149
+    operands = [g.feed(each) for each in (data, indices, updates)]
+    names = [g.ScatterElements(*operands, reduction=each) for each in UFUNCS]
+    run = gpnpu.run(g.model(*names), g.inputs, "--product", "QC-N")
+    for ours, ufunc in zip(run.outputs, UFUNCS.values(), strict=True):
+        expected = data.copy()
+        ufunc.at(expected, (indices, np.arange(2)), updates)
+        np.testing.assert_array_equal(ours, expected, strict=True)
+
+
+@pytest.mark.parametrize("options", [(), ("--num-cores", "3", "--ocm-size", "256kB")])
+def test_scatters_of_rows(g, check, options):
+    edges = g.random.integers(0, 3000, (20_000, 1))
+    data, messages = g.input(3000, 4), g.input(20_000, 4)
+    check(
+        g.ScatterND(data, g.feed(edges), messages, reduction="add"),
+        g.ScatterND(data, edges[:500], g.input(500, 4), reduction="min"),
+        g.ScatterND(data, g.feed(0 * edges), messages, reduction="add"),
+        g.ScatterElements(data, g.Expand(g.feed(edges), [1, 4]), messages, reduction="max"),
+        options=options,
+    )
+
+
+@pytest.mark.parametrize("largest", [0, 1])
+def test_a_large_top_k_keeps_equal_elements_in_order(g, check, largest):
+    x = g.feed(np.round(g.array(2, 5001), 2) + np.float32(0))
+    check(*g.TopK(x, [4100], largest=largest, outputs=2), exact=True)
+
+
+def indices(g, count):
+    return g.feed(g.random.integers(0, count, count))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda g, n: g.ScatterElements(g.input(n), indices(g, n), g.input(n), reduction="add"),
+        lambda g, n: g.GatherElements(g.input(n), indices(g, n)),
+        lambda g, n: g.TopK(g.input(n), [n], outputs=2)[1],
+        lambda g, n: g.ReduceProd(g.input(n)),
+    ],
+)
+def test_ten_times_the_elements_cost_at_most_n_log_n(gpnpu, build):
+    def cycles(count):
+        g = Graph()
+        return gpnpu.run(g.model(build(g, count)), g.inputs).report["metrics"]["cycles"]
+
+    assert cycles(50_000) <= 10 * np.log(50_000) / np.log(5000) * cycles(5000)
