@@ -61,6 +61,8 @@ typedef struct {
     /* Its data may decide the timing, here or later. A timing-only run computes data until it first
      * enters a region without this. */
     bool decides_timing;
+    bool work_varies; /* data decides how often it runs, so `macs` is for one pass */
+    bool may_not_end; /* it is in a loop that data ends */
 } npu_region_info;
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 enum { VERSION = 1 };
+enum { WORK_VARIES = 1, MAY_NOT_END = 2 };
 
 static void write_hw(npu_writer *writer, const npu_hw *hw)
 {
@@ -51,6 +52,9 @@ void npu_program_info_write(npu_writer *writer, const npu_program_info *info)
         npu_region_info_write(&body, &info->regions[i]);
         npu_put_u8(&body, info->regions[i].decides_timing);
     }
+    for (size_t i = 0; i < info->region_count; i++)
+        npu_put_u8(&body, (uint8_t)(info->regions[i].work_varies * WORK_VARIES |
+                                    info->regions[i].may_not_end * MAY_NOT_END));
 
     npu_put_varint(writer, VERSION);
     npu_put_blob(writer, body.data, body.size);
@@ -132,6 +136,11 @@ npu_status npu_program_info_read(npu_program_info *info, npu_reader *reader, npu
     for (size_t i = 0; i < info->region_count && !body.failed; i++) {
         npu_region_info_read(&regions[i], &body, arena);
         regions[i].decides_timing = npu_get_u8(&body);
+    }
+    for (size_t i = 0; i < info->region_count && body.left; i++) {
+        uint8_t flags = npu_get_u8(&body);
+        regions[i].work_varies = flags & WORK_VARIES;
+        regions[i].may_not_end = flags & MAY_NOT_END;
     }
     static const npu_region_info only_default = {.name = "default"};
     info->regions = info->region_count ? regions : &only_default;

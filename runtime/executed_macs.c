@@ -25,16 +25,32 @@ static uint64_t count_macs(npu_dtype *precision, const npu_profile *profile, siz
     return total;
 }
 
+static bool has_run(const npu_profile *profile, size_t region)
+{
+    for (size_t core = 0; core < profile->core_count; core++)
+        for (int cause = 0; cause < NPU_CAUSES; cause++)
+            if (profile->regions[core * profile->region_count + region].cycles[cause])
+                return true;
+    return false;
+}
+
 npu_program_info npu_with_executed_macs(npu_scope *scope, npu_program_info info,
                                         const npu_profile *profile)
 {
+    bool is_model = false;
     for (size_t i = 0; i < info.region_count; i++)
-        if (info.regions[i].node_count || info.regions[i].macs)
-            return info;
+        is_model |= info.regions[i].node_count || info.regions[i].macs;
     npu_region_info *regions = npu_copy(scope, info.regions, info.region_count, sizeof *regions);
-    for (size_t i = 0; i < info.region_count; i++)
+    for (size_t i = 0; i < info.region_count; i++) {
+        if (is_model && !regions[i].work_varies)
+            continue;
+        info.summary.network_macs -= regions[i].macs;
         regions[i].macs = count_macs(&regions[i].precision, profile, i, i + 1);
+        info.summary.network_macs += regions[i].macs;
+        regions[i].compulsory_bytes *= has_run(profile, i);
+    }
     info.regions = regions;
-    info.summary.network_macs = count_macs(&info.precision, profile, 0, info.region_count);
+    if (!is_model)
+        info.summary.network_macs = count_macs(&info.precision, profile, 0, info.region_count);
     return info;
 }

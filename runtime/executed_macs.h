@@ -1,11 +1,12 @@
-/* A user's own program declares no MACs, so its report counts those that it executed. */
+/* A user's own program declares no MACs, and a model cannot where data decides what runs. The
+ * report then counts those that were executed. */
 #ifndef NPU_RUNTIME_EXECUTED_MACS_H
 #define NPU_RUNTIME_EXECUTED_MACS_H
 
 #include "base/scope.h"
 #include "hw/profile.h"
 
-/* Gives each region its MACs and their commonest type. A model's description stays as it is. */
+/* Gives each such region its MACs and their commonest type. */
 npu_program_info npu_with_executed_macs(npu_scope *scope, npu_program_info info,
                                         const npu_profile *profile);
 

@@ -10,7 +10,8 @@
 
 /* A model's loops are the compiler's, and one region may be slow on slow hardware. */
 #define LINKED_MAX_CYCLES 10000000000ULL
-#define WAVE_MAX_CYCLES 1000000000ULL /* such a cycle costs the host about ten times as much */
+#define WAVE_MAX_CYCLES                                                                            \
+    1000000000ULL /* and in a loop that data ends: such a cycle costs the host more */
 #define MODEL_MAX_CYCLES 10000000000000ULL
 enum { POLL_MS = 20, LINE_BYTES = 512 };
 
@@ -106,6 +107,9 @@ static npu_status consume(void *user, const npu_event *events, size_t count, npu
     NPU_TRY(watch->timed.consume(watch->timed.user, events, count, err));
     npu_progress at = npu_timing_progress(watch->timing, events->core);
     if (events->kind == NPU_EVENT_WAVE)
+        NPU_TRY(check_limit(watch, at, watch->wave_max_cycles, err));
+    if (at.region < watch->program->info.region_count &&
+        watch->program->info.regions[at.region].may_not_end)
         NPU_TRY(check_limit(watch, at, watch->wave_max_cycles, err));
     /* A region may have begun and ended among these events. */
     NPU_TRY(check_limit(watch, npu_timing_longest_region(watch->timing), watch->region_max_cycles,

@@ -12,7 +12,7 @@
 #include "compiler/ir/constant.h"
 #include "isa/table.h"
 
-enum { CORE = NPU_REG_SPARE, TARGET, JUMP_WORDS = 2 };
+enum { CORE = NPU_REG_SPARE, TARGET };
 
 /* Jumps into a table that has a far jump for each core, and returns where that table starts. */
 static size_t emit_dispatch(npu_emitter *emitter)
@@ -23,20 +23,9 @@ static size_t emit_dispatch(npu_emitter *emitter)
     npu_emit(emitter, (npu_insn){.op = NPU_OP_ADD, .rd = TARGET, .rs1 = TARGET, .rs2 = CORE});
     npu_emit(emitter, (npu_insn){.op = NPU_OP_JALR, .rs1 = TARGET, .imm = 12});
     size_t table = emitter->code.count;
-    for (int i = 0; i < emitter->structure->num_cores * JUMP_WORDS; i++)
+    for (int i = 0; i < emitter->structure->num_cores * NPU_FAR_JUMP_WORDS; i++)
         npu_emit(emitter, (npu_insn){.op = NPU_OP_EBREAK});
     return table;
-}
-
-static void jump_here_from(npu_emitter *emitter, size_t entry)
-{
-    size_t here = emitter->code.count;
-    int32_t address = (int32_t)(NPU_TEXT_BASE + here * sizeof(uint32_t));
-    int32_t upper = (address + 2048) & ~0xfff;
-    emitter->code.count = entry;
-    npu_emit(emitter, (npu_insn){.op = NPU_OP_LUI, .rd = TARGET, .imm = upper});
-    npu_emit(emitter, (npu_insn){.op = NPU_OP_JALR, .rs1 = TARGET, .imm = address - upper});
-    emitter->code.count = here;
 }
 
 static void emit_cores(npu_emitter *emitter, const npu_core_plan *plans, bool steady_state)
@@ -45,7 +34,7 @@ static void emit_cores(npu_emitter *emitter, const npu_core_plan *plans, bool st
     size_t table = cores > 1 ? emit_dispatch(emitter) : 0;
     for (size_t core = 0; core < cores; core++) {
         if (cores > 1)
-            jump_here_from(emitter, table + core * JUMP_WORDS);
+            npu_land_far_jump(emitter, table + core * NPU_FAR_JUMP_WORDS);
         if (steady_state) {
             npu_emit_warm_up(emitter, &plans[core]);
             npu_emit_barrier(emitter);

@@ -3,8 +3,11 @@
 #include "compiler/backend/banding.h"
 #include "compiler/backend/call.h"
 #include "compiler/backend/direct.h"
+#include "compiler/backend/flow.h"
 #include "compiler/backend/generate.h"
+#include "compiler/backend/hoist.h"
 #include "compiler/backend/indirect.h"
+#include "compiler/ir/body.h"
 
 /* The first round cuts a batch into samples, and the second a sample into rows. */
 enum { BANDING_ROUNDS = 2 };
@@ -13,8 +16,9 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
                    const npu_structure *structure, const npu_backend_options *options,
                    uint64_t spill_offset)
 {
-    plan->work = *work;
-    plan->placement = npu_place_buffers(scope, &work->graph, structure, spill_offset);
+    /* A quarter is left for what the loop itself computes. */
+    plan->work = npu_hoist_loads(scope, work, (structure->ocm_bytes - NPU_BLOCK_RESERVE) * 3 / 4);
+    plan->placement = npu_place_buffers(scope, &plan->work.graph, structure, spill_offset);
     plan->min_ocm_bytes = plan->placement.min_ocm_bytes;
     for (int round = 0; round < BANDING_ROUNDS && plan->placement.spill_traffic; round++) {
         npu_workload banded;
@@ -87,7 +91,7 @@ static void emit_load(npu_emitter *emitter, const npu_core_plan *plan, const npu
 }
 
 static void emit_task(npu_emitter *emitter, const npu_core_plan *plan, const npu_block_task *task,
-                      npu_carry *carry)
+                      npu_carry *carry, npu_open_bodies *open)
 {
     npu_placed_op placed = op_of(plan, task);
     if (task->route == NPU_CALLED) {
@@ -105,13 +109,19 @@ static void emit_task(npu_emitter *emitter, const npu_core_plan *plan, const npu
     npu_block_kernel(&kernel, footprints, &placed, &task->block, false);
     for (int i = 0; i < NPU_OPERANDS; i++)
         kernel.operands[i].address += task->copies[i];
-    if (task->route == NPU_INDIRECT)
+    bool is_control = npu_ir_is_control(placed.op);
+    if (is_control)
+        npu_emit_pass_count(emitter, open, &kernel);
+    else if (task->route == NPU_INDIRECT)
         npu_generate_indirect(emitter, &kernel, &placed, &task->block);
     else
         npu_generate(emitter, &kernel, carry);
-    if (!kernel.is_continued && npu_operand_is_staged(&placed, NPU_OUTPUT))
+    if (!kernel.is_continued && npu_operand_is_staged(&placed, NPU_OUTPUT) &&
+        is_control == npu_ir_is_loop(placed.op))
         npu_emit_transfers(emitter, NPU_OP_DMA_STORE, &footprints[NPU_OUTPUT],
                            task->copies[NPU_OUTPUT], (uint32_t)placed.op->region);
+    if (is_control)
+        npu_emit_jumps(emitter, open, &kernel);
 }
 
 void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plan)
@@ -120,18 +130,23 @@ void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plan)
     int32_t barriers = 0;
     size_t next = 0;
     npu_carry carry = {0};
+    npu_open_bodies open = {0};
     for (size_t t = 0; t < plan->schedule.tasks.count; t++) {
         const npu_block_task *task = &plan->schedule.tasks.items[t];
+        const npu_ir_op *op = &plan->work.graph.ops.items[task->op];
         for (; barriers < plan->work.epochs.items[task->op]; barriers++)
             npu_emit_barrier(emitter);
-        if (plan->work.graph.ops.items[task->op].region != region) {
-            region = plan->work.graph.ops.items[task->op].region;
+        if (op->region != region) {
+            region = op->region;
             npu_emit_region(emitter, (uint32_t)region);
         }
         for (; next < plan->issues.count && plan->issues.items[next].before_task == (int64_t)t;
              next++)
             emit_load(emitter, plan, &plan->issues.items[next]);
-        emit_task(emitter, plan, task, &carry);
+        emit_task(emitter, plan, task, &carry, &open);
+        /* A jump to here may come from another region. */
+        if (npu_ir_is_control(op) && npu_ir_partner(op)->region != region)
+            region = NPU_IR_NONE;
     }
     for (; barriers < plan->work.barriers; barriers++)
         npu_emit_barrier(emitter);

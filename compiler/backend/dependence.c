@@ -1,5 +1,19 @@
 #include "compiler/backend/dependence.h"
 
+#include "compiler/ir/body.h"
+
+static bool is_decision(const npu_ir_op *op)
+{
+    return npu_ir_is_control(op) && op->input_count;
+}
+
+/* If any of a loop's regions is flagged, so is that of its first op. */
+static bool repeats_decisions(const npu_region_info *regions, const npu_ir_op *op)
+{
+    return op->kind == NPU_IR_END && npu_ir_is_loop(op) &&
+           regions[npu_ir_partner(op)[1].region].decides_timing;
+}
+
 static bool flag_earlier_regions(npu_region_info *regions, const npu_core_plan *plan,
                                  int32_t *last_epoch)
 {
@@ -7,11 +21,13 @@ static bool flag_earlier_regions(npu_region_info *regions, const npu_core_plan *
     bool decides = false;
     for (size_t t = plan->schedule.tasks.count; t-- > 0;) {
         const npu_block_task *task = &plan->schedule.tasks.items[t];
-        npu_region_info *region = &regions[plan->work.graph.ops.items[task->op].region];
+        const npu_ir_op *op = &plan->work.graph.ops.items[task->op];
+        npu_region_info *region = &regions[op->region];
         int32_t epoch = plan->work.epochs.items[task->op];
         /* What any core did before a barrier may reach the others. */
         decides |= task->route == NPU_INDIRECT || task->route == NPU_CALLED ||
-                   region->decides_timing || epoch < *last_epoch;
+                   region->decides_timing || epoch < *last_epoch || is_decision(op) ||
+                   repeats_decisions(regions, op);
         if (!decides)
             continue;
         changed |= !region->decides_timing || epoch > *last_epoch;
@@ -31,20 +47,30 @@ void npu_flag_deciding_regions(npu_region_info *regions, const npu_core_plan *pl
     }
 }
 
+/* Returns whether it flagged more. */
+static bool flag_inputs(bool *decides, const npu_ir_op *op)
+{
+    bool is_indexed = op->kind == NPU_IR_GATHER || op->kind == NPU_IR_SCATTER, changed = false;
+    bool reads_all = decides[op->output.buffer] || op->kind == NPU_IR_CALL || is_decision(op);
+    for (int i = 0; i < op->input_count; i++) {
+        if (!npu_op_access(op, i) || !(reads_all || (is_indexed && i == 1)))
+            continue;
+        changed |= !decides[op->inputs[i].buffer];
+        decides[op->inputs[i].buffer] = true;
+    }
+    return changed;
+}
+
 bool *npu_deciding_buffers(npu_scope *scope, const npu_ir_graph *graph,
                            const npu_region_info *regions)
 {
     bool *decides = NPU_NEW(scope, bool, graph->buffers.count);
-    for (size_t o = graph->ops.count; o-- > 0;) {
-        const npu_ir_op *op = &graph->ops.items[o];
-        if (!regions[op->region].decides_timing)
-            continue;
-        bool reads_all = decides[op->output.buffer] || op->kind == NPU_IR_CALL;
-        for (int i = 0; reads_all && i < op->input_count; i++)
-            if (npu_op_access(op, i))
-                decides[op->inputs[i].buffer] = true;
-        if (op->kind == NPU_IR_GATHER || op->kind == NPU_IR_SCATTER)
-            decides[op->inputs[1].buffer] = true;
+    /* In a loop, a later op may feed an earlier one. */
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (size_t o = graph->ops.count; o-- > 0;)
+            if (regions[graph->ops.items[o].region].decides_timing)
+                changed |= flag_inputs(decides, &graph->ops.items[o]);
     }
     return decides;
 }

@@ -1,5 +1,5 @@
-/* Which data decides a program's timing: the indices that the control core reads, and all that they
- * come from. */
+/* Which data decides a program's timing: the indices and conditions that the control core reads,
+ * and all that they come from. */
 #ifndef NPU_COMPILER_BACKEND_DEPENDENCE_H
 #define NPU_COMPILER_BACKEND_DEPENDENCE_H
 

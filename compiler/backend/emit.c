@@ -10,7 +10,7 @@
 
 /* What the address map has room for. size_limits.c refuses nearly every larger program sooner. */
 enum { CODE_ROOM_WORDS = 120 << 20, DESCRIPTOR_ROOM_WORDS = 63 << 20 };
-enum { BRANCH_REACH = 4096 };
+enum { BRANCH_REACH = 4096, JUMP_TARGET = NPU_REG_SPARE + 1 };
 
 static const npu_op WAITS[NPU_QUEUES] = {NPU_OP_WAIT_ARRAY, NPU_OP_WAIT_FLOW, NPU_OP_WAIT_LOAD,
                                          NPU_OP_WAIT_STORE};
@@ -61,6 +61,23 @@ void npu_emit_branch_back(npu_emitter *emitter, int rs1, int rs2, size_t target)
     }
     npu_emit(emitter, (npu_insn){.op = NPU_OP_BEQ, .rs1 = rs1, .rs2 = rs2, .imm = 8});
     npu_emit(emitter, (npu_insn){.op = NPU_OP_JAL, .imm = -distance - 4});
+}
+
+size_t npu_emit_far_jump(npu_emitter *emitter, size_t target)
+{
+    int32_t address = (int32_t)(NPU_TEXT_BASE + target * sizeof(uint32_t));
+    int32_t upper = (address + 2048) & ~0xfff;
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_LUI, .rd = JUMP_TARGET, .imm = upper});
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_JALR, .rs1 = JUMP_TARGET, .imm = address - upper});
+    return emitter->code.count - NPU_FAR_JUMP_WORDS;
+}
+
+void npu_land_far_jump(npu_emitter *emitter, size_t place)
+{
+    size_t here = emitter->code.count;
+    emitter->code.count = place;
+    npu_emit_far_jump(emitter, here);
+    emitter->code.count = here;
 }
 
 /* A register that holds `value`, and keeps it for the next few calls. */
@@ -285,6 +302,14 @@ static void forget_registers(npu_emitter *emitter)
     memset(emitter->operands, 0, sizeof emitter->operands);
     emitter->tile = (npu_tile){0};
     emitter->quantize_zero = 0;
+}
+
+void npu_emit_junction(npu_emitter *emitter)
+{
+    npu_emit_settle(emitter);
+    set_tile(emitter, (npu_tile){0});
+    npu_emit_quantize_zero(emitter, 0);
+    forget_registers(emitter);
 }
 
 void npu_emit_reset(npu_emitter *emitter)

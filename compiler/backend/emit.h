@@ -54,6 +54,15 @@ void npu_emit_constant(npu_emitter *emitter, int reg, uint32_t value);
 /* Goes back to the word at `target` unless the two registers are equal. */
 void npu_emit_branch_back(npu_emitter *emitter, int rs1, int rs2, size_t target);
 
+/* To any word of the code. Returns its own place, so that one that goes forward can be landed
+ * later.
+ */
+enum { NPU_FAR_JUMP_WORDS = 2 };
+size_t npu_emit_far_jump(npu_emitter *emitter, size_t target);
+void npu_land_far_jump(npu_emitter *emitter, size_t place);
+/* Before a jump, and where one lands: settles, and leaves the state that code starts with. */
+void npu_emit_junction(npu_emitter *emitter);
+
 void npu_emit_fill(npu_emitter *emitter, const npu_flow *flow, npu_tile tile, int64_t lrm);
 void npu_emit_drain(npu_emitter *emitter, const npu_flow *flow, npu_tile tile, int64_t lrm);
 /* `op` is NPU_OP_FILL_INDEXED or NPU_OP_DRAIN_INDEXED. */

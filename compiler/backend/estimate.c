@@ -3,6 +3,7 @@
 #include "compiler/backend/generate.h"
 #include "compiler/backend/mapping_search.h"
 #include "compiler/backend/operands.h"
+#include "compiler/ir/body.h"
 
 /* To start a kernel's pipeline and to empty it. */
 #define KERNEL_OVERHEAD 60.0
@@ -34,7 +35,7 @@ double npu_whole_kernel(npu_kernel *kernel, const npu_ir_graph *graph, const npu
 double npu_estimate_op(const npu_ir_graph *graph, const npu_ir_op *op,
                        const npu_structure *structure)
 {
-    if (op->kind == NPU_IR_CALL)
+    if (op->kind == NPU_IR_CALL || npu_ir_is_control(op))
         return KERNEL_OVERHEAD;
     npu_kernel kernel;
     double parts = npu_whole_kernel(&kernel, graph, op);

@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/body.h"
 
 /* Indices of a part that go to one core. */
 typedef struct {
@@ -20,7 +21,8 @@ static npu_range share_of(npu_split split, int core, int cores)
 bool npu_split_slice(npu_slice *slice, npu_split split, int core, int cores)
 {
     npu_range share = share_of(split, core, cores);
-    if (npu_range_is_empty(share))
+    /* All the cores go the same way, and each counts the passes for itself. */
+    if (npu_range_is_empty(share) && !npu_ir_is_control(split.op))
         return false;
     npu_slice_op(slice, split.op, split.dim, share);
     return true;
@@ -29,7 +31,8 @@ bool npu_split_slice(npu_slice *slice, npu_split split, int core, int cores)
 void npu_note_parts(npu_ownership *owners, npu_split split)
 {
     npu_slice slice;
-    for (int core = 0; owners->cores > 1 && core < owners->cores; core++)
+    for (int core = 0; owners->cores > 1 && !npu_ir_is_control(split.op) && core < owners->cores;
+         core++)
         if (npu_split_slice(&slice, split, core, owners->cores))
             npu_parts_add(owners->scope, &owners->parts[split.op->output.buffer],
                           (npu_part){split, core, share_of(split, core, owners->cores),

@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/body.h"
 
 /* Rows whose size is a multiple of this would crowd into a few banks. */
 enum { CROWDING_ROW_BYTES = 128 };
@@ -31,6 +32,28 @@ static void find_lifetimes(const planner *plan)
             home->first_op = home->first_op == NPU_IR_NONE ? o : home->first_op;
             home->last_op = o;
             home->traffic += npu_needed_bytes(plan->graph, &plan->graph->ops.items[o], i);
+        }
+    }
+}
+
+/* What enters or leaves a loop is needed again in its next pass. Inner loops end first. */
+static void extend_over_loops(const planner *plan)
+{
+    const npu_ir_op *ops = plan->graph->ops.items;
+    for (int32_t end = 0; end < (int32_t)plan->graph->ops.count; end++) {
+        if (ops[end].kind != NPU_IR_END || !npu_ir_is_loop(&ops[end]))
+            continue;
+        int32_t begin = (int32_t)(npu_ir_partner(&ops[end]) - ops);
+        for (int32_t o = begin + 1; o <= end; o++) {
+            for (int i = 0; i < NPU_OPERANDS; i++) {
+                const npu_ir_access *access = npu_op_access(&ops[o], i);
+                npu_home *home = access ? &plan->homes[access->buffer] : NULL;
+                if (!home || plan->graph->buffers.items[access->buffer].kind != NPU_IR_TEMPORARY ||
+                    (home->first_op > begin && home->last_op <= end))
+                    continue;
+                home->first_op = (int32_t)npu_min(home->first_op, begin);
+                home->last_op = (int32_t)npu_max(home->last_op, end);
+            }
         }
     }
 }
@@ -135,6 +158,7 @@ npu_home *npu_survey_homes(npu_scope *scope, const npu_ir_graph *graph)
 {
     planner plan = {graph, NPU_NEW(scope, npu_home, graph->buffers.count)};
     find_lifetimes(&plan);
+    extend_over_loops(&plan);
     choose_rows(&plan);
     find_overwrites(&plan);
     count_later_weights(scope, &plan);

@@ -4,6 +4,7 @@
 #include "compiler/backend/direct.h"
 #include "compiler/backend/estimate.h"
 #include "compiler/backend/indirect.h"
+#include "compiler/ir/body.h"
 
 static npu_op_plan plan_op(npu_scope *scope, npu_placed_op placed, const npu_structure *structure,
                            int64_t room)
@@ -11,6 +12,8 @@ static npu_op_plan plan_op(npu_scope *scope, npu_placed_op placed, const npu_str
     const npu_ir_op *op = placed.op;
     if (op->kind == NPU_IR_CALL)
         return (npu_op_plan){NPU_CALLED, .blocks = 1};
+    if (npu_ir_is_control(op))
+        return (npu_op_plan){NPU_STAGED, .blocks = 1};
     npu_direct_copy direct = {0};
     placed.route = npu_find_direct_copy(&direct, &placed) ? NPU_DIRECT
                    : npu_goes_indirect(&placed, room)     ? NPU_INDIRECT

@@ -6,6 +6,7 @@
 #include "compiler/backend/estimate.h"
 #include "compiler/backend/exchange.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/body.h"
 #include "compiler/ir/call.h"
 
 /* A store's latency, a barrier and a load's latency, at a typical clock. */
@@ -77,7 +78,7 @@ static int sample_dim(const divider *state, const npu_ir_op *op)
 static npu_split choose_split(divider *state, const npu_ir_op *op)
 {
     npu_split best = {op, sample_dim(state, op)};
-    if (best.dim >= 0)
+    if (best.dim >= 0 || npu_ir_is_control(op))
         return best;
     double best_cycles = split_cycles(state, best);
     for (npu_split split = {op, 0}; split.dim < op->rank; split.dim++) {
@@ -107,11 +108,13 @@ static bool must_wait(const divider *state, const npu_ir_op *op, int32_t epoch)
 static int32_t add_op(divider *state, npu_workload *cores, npu_split split, int32_t epoch)
 {
     const npu_ir_op *op = split.op;
+    /* The order of the ops says nothing of what runs just before or after a body. */
+    bool is_fenced = npu_ir_is_control(op) && state->owners.cores > 1;
     unsigned inputs = 0;
     for (int i = 0; i < op->input_count; i++)
         inputs |= is_private(state, op, i) ? 1u << i : 0;
     if (npu_exchange(&state->owners, cores, split, inputs, epoch - 1) ||
-        must_wait(state, op, epoch))
+        must_wait(state, op, epoch) || is_fenced)
         epoch++;
     for (int i = 0; i < op->input_count; i++)
         if (npu_op_access(op, i))
@@ -122,7 +125,7 @@ static int32_t add_op(divider *state, npu_workload *cores, npu_split split, int3
         if (npu_split_slice(&slice, split, core, state->owners.cores))
             npu_workload_add(state->owners.scope, &cores[core], &slice.op, epoch - 1);
     npu_note_parts(&state->owners, split);
-    return epoch;
+    return epoch + is_fenced;
 }
 
 static npu_workload *start_cores(divider *state)
@@ -157,6 +160,40 @@ static npu_split *choose_splits(divider *state)
     return splits;
 }
 
+/* Who has which part of a buffer is known only while ops run once and in order. So one that enters
+ * or leaves a body is common, unless only the first core ever uses it. */
+static void share_across_bodies(const divider *state, const npu_split *splits)
+{
+    const npu_ir_graph *graph = state->owners.graph;
+    struct {
+        const npu_ir_op *body;
+        bool is_used, crosses, is_spread, counts;
+    } *uses = npu_alloc(state->owners.scope, graph->buffers.count, sizeof *uses);
+    NPU_VEC(const npu_ir_op *) outer = {0};
+    const npu_ir_op *body = NULL;
+    for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++) {
+        for (int i = 0; i < NPU_OPERANDS; i++) {
+            if (!npu_op_access(op, i))
+                continue;
+            int32_t b = npu_op_access(op, i)->buffer;
+            uses[b].crosses |= uses[b].is_used && uses[b].body != body;
+            uses[b].is_spread |= splits[op - graph->ops.items].dim >= 0 || npu_ir_is_control(op);
+            uses[b].counts |= npu_ir_is_control(op) && i == NPU_OUTPUT;
+            uses[b].is_used = true;
+            uses[b].body = body;
+            if (uses[b].crosses && uses[b].is_spread && !uses[b].counts &&
+                graph->buffers.items[b].kind == NPU_IR_TEMPORARY)
+                state->buffers[b].common = state->buffers[b].overwritten = true;
+        }
+        if (op->kind == NPU_IR_BEGIN) {
+            NPU_PUSH(state->owners.scope, &outer, body);
+            body = op;
+        } else if (op->kind == NPU_IR_END && outer.count) {
+            body = outer.items[--outer.count];
+        }
+    }
+}
+
 /* A kernel reaches its buffers in external memory. */
 static void share_buffers_of_calls(const divider *state)
 {
@@ -185,6 +222,8 @@ npu_workload *npu_partition(npu_scope *scope, const npu_ir_graph *graph,
         state.buffers[b].common = !alone && graph->buffers.items[b].kind == NPU_IR_OUTPUT;
     share_buffers_of_calls(&state);
     const npu_split *splits = alone ? NULL : choose_splits(&state);
+    if (splits)
+        share_across_bodies(&state, splits);
     for (size_t b = 0; b < graph->buffers.count; b++) {
         state.buffers[b].read_epoch = state.buffers[b].write_epoch = 0;
         if (state.buffers[b].common && graph->buffers.items[b].placement == NPU_IR_IN_OCM)

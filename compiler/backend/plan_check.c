@@ -5,6 +5,7 @@
 #include "base/math.h"
 #include "compiler/backend/call.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/body.h"
 
 typedef enum { HOME, COPY, LOCAL_MEMORY } content;
 
@@ -38,6 +39,8 @@ typedef struct {
     progress *loads;
     size_t next_load;
     int64_t epoch_start;
+    int64_t straight_start;            /* the task after the last that may jump */
+    NPU_VEC(int64_t) loops;            /* the tasks that begin those which have not ended */
     reservation *copies[NPU_OPERANDS]; /* those that the current op holds */
     npu_footprint held[NPU_OPERANDS];
     npu_range spills; /* the hull of the temporaries in external memory */
@@ -137,6 +140,8 @@ static int64_t check_load(const checker *c, const npu_load *load, int32_t buffer
     bool is_shared = c->graph->buffers.items[buffer].kind == NPU_IR_OUTPUT;
     if (issued->first_task < npu_max(c->written[buffer], is_shared ? c->epoch_start : 0))
         reject_use(c, load->task, buffer, COPY, "is loaded before it is written");
+    if (issued->first_task < c->straight_start)
+        reject_use(c, load->task, buffer, COPY, "is loaded on the other side of a jump");
     return issued->first_task;
 }
 
@@ -209,6 +214,22 @@ static void follow_issues(checker *c)
     }
 }
 
+/* What a loop has used, and was there before it, must last until it ends. */
+static void follow_jumps(checker *c, int64_t task)
+{
+    const npu_ir_op *op = &c->graph->ops.items[c->plan->schedule.tasks.items[task].op];
+    if (npu_ir_is_control(op))
+        c->straight_start = task + 1;
+    if (npu_ir_is_loop(op) && op->kind == NPU_IR_BEGIN)
+        NPU_PUSH(c->scope, &c->loops, task);
+    if (!npu_ir_is_loop(op) || op->kind != NPU_IR_END || !c->loops.count)
+        return;
+    int64_t begin = c->loops.items[--c->loops.count];
+    for (size_t b = 0; b < c->graph->buffers.count; b++)
+        if (c->homes[b] && c->homes[b]->first <= begin && c->homes[b]->last > begin)
+            c->homes[b]->last = npu_max(c->homes[b]->last, task);
+}
+
 static void follow_tasks(checker *c)
 {
     const npu_block_task *tasks = c->plan->schedule.tasks.items;
@@ -220,6 +241,7 @@ static void follow_tasks(checker *c)
         if (first && epochs[tasks[first].op] != epochs[tasks[first - 1].op])
             c->epoch_start = first;
         follow_op(c, first, end - 1);
+        follow_jumps(c, first);
     }
 }
 

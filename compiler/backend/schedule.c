@@ -3,6 +3,7 @@
 #include "base/math.h"
 #include "compiler/backend/call.h"
 #include "compiler/backend/skyline.h"
+#include "compiler/ir/body.h"
 
 /* No load goes ahead of more than this many others. */
 enum { LOOKAHEAD = 2 * NPU_DMA_QUEUE };
@@ -25,6 +26,7 @@ typedef struct {
     copy copies[NPU_OPERANDS];
     int64_t *written_before; /* by buffer: the task after the last that wrote it */
     int64_t region_start, epoch_start;
+    int64_t straight_start; /* the task after the last that may jump */
 } scheduler;
 
 static int64_t current(const scheduler *state)
@@ -65,6 +67,7 @@ static int64_t available_from(const scheduler *state, int operand)
         return current(state);
     int64_t from =
         npu_max(state->written_before[buffer], state->prefetch ? 0 : state->region_start);
+    from = npu_max(from, state->straight_start);
     /* Other cores may have written it too. */
     if (state->placed.graph->buffers.items[buffer].kind == NPU_IR_OUTPUT)
         from = npu_max(from, state->epoch_start);
@@ -186,11 +189,19 @@ static void set_resident(scheduler *state, int32_t buffer, bool arrives)
     occupy(state, arrives ? home->bytes : -home->bytes);
 }
 
-/* The operand's buffer. NPU_IR_NONE if there is none, or if an earlier operand has it too. */
-static int32_t distinct_buffer(const npu_ir_op *op, int operand)
+/* The buffers whose lives may start or end at an op: its own, or at a loop any. */
+static int32_t candidate_count(const scheduler *state, const npu_ir_op *op)
 {
-    const npu_ir_access *access = npu_op_access(op, operand);
-    for (int i = 0; access && i < operand; i++)
+    return npu_ir_is_loop(op) ? (int32_t)state->placed.graph->buffers.count : NPU_OPERANDS;
+}
+
+/* NPU_IR_NONE if the op has no such operand, or if an earlier one has its buffer too. */
+static int32_t candidate(const npu_ir_op *op, int32_t index)
+{
+    if (npu_ir_is_loop(op))
+        return index;
+    const npu_ir_access *access = npu_op_access(op, index);
+    for (int i = 0; access && i < index; i++)
         if (npu_op_access(op, i) && op->inputs[i].buffer == access->buffer)
             return NPU_IR_NONE;
     return access ? access->buffer : NPU_IR_NONE;
@@ -204,12 +215,15 @@ static void leave_op(scheduler *state, int32_t index)
     int32_t overwritten = homes[op->output.buffer].first_op == index
                               ? homes[op->output.buffer].replaces
                               : NPU_IR_NONE;
-    for (int i = 0; i < NPU_OPERANDS; i++) {
+    for (int i = 0; i < NPU_OPERANDS; i++)
         release(state, i);
-        int32_t buffer = distinct_buffer(op, i);
+    for (int32_t i = 0; i < candidate_count(state, op); i++) {
+        int32_t buffer = candidate(op, i);
         if (buffer != NPU_IR_NONE && homes[buffer].last_op == index && buffer != overwritten)
             set_resident(state, buffer, false);
     }
+    if (npu_ir_is_control(op))
+        state->straight_start = current(state);
     state->written_before[op->output.buffer] = current(state);
 }
 
@@ -224,8 +238,8 @@ static void enter_op(scheduler *state, int32_t index)
     if (index > 0)
         leave_op(state, index - 1);
     /* A first use need not be a write: a core's share of an op may read nothing but padding. */
-    for (int i = 0; i < NPU_OPERANDS; i++) {
-        int32_t buffer = distinct_buffer(op, i);
+    for (int32_t i = 0; i < candidate_count(state, op); i++) {
+        int32_t buffer = candidate(op, i);
         if (buffer != NPU_IR_NONE && homes[buffer].first_op == index &&
             homes[buffer].replaces == NPU_IR_NONE)
             set_resident(state, buffer, true);

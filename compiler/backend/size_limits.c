@@ -54,7 +54,7 @@ static double least_words(const npu_core_plan *plan, size_t index, const npu_str
 {
     const npu_op_plan *how = &plan->ops[index];
     const npu_ir_op *op = &plan->work.graph.ops.items[index];
-    if (how->route != NPU_STAGED)
+    if (how->route != NPU_STAGED || !how->cycles)
         return (double)how->blocks;
     npu_placed_op placed = {&plan->work.graph, &plan->placement, op, how->route};
     npu_block block = npu_first_block(&how->blocking);

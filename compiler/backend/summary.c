@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "compiler/backend/dependence.h"
+#include "compiler/ir/body.h"
 
 /* A weight that stays in the OCM from frame to frame need not be read. */
 static bool is_kept(const npu_core_plan *plans, const npu_hw *hw, int32_t buffer)
@@ -75,6 +76,7 @@ npu_program_info npu_summarize(npu_scope *scope, const npu_ir_graph *graph, cons
     npu_region_info *regions =
         npu_copy(scope, graph->regions.items, graph->regions.count, sizeof *regions);
     npu_compile_summary summary = {0};
+    npu_ir_count_passes(scope, regions, graph);
     for (size_t r = 0; r < graph->regions.count; r++) {
         regions[r].compulsory_bytes = regions[r].ocm_bytes = 0;
         regions[r].decides_timing = false;

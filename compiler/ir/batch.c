@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "compiler/ir/body.h"
 #include "compiler/ir/verify.h"
 
 static _Noreturn void refuse(npu_scope *scope, const char *name, const char *why)
@@ -92,6 +93,8 @@ void npu_ir_repeat_for_batch(npu_scope *scope, npu_ir_graph *graph, int64_t samp
     for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
         if (op->call)
             refuse(scope, graph->regions.items[op->region].name, "is a custom operator");
+        else if (npu_ir_is_control(op) && op->input_count)
+            refuse(scope, graph->regions.items[op->region].name, "chooses what to do by its data");
     repeat_ports(scope, graph->inputs.items, graph->inputs.count, samples);
     repeat_ports(scope, graph->outputs.items, graph->outputs.count, samples);
     const bool *varies = find_varying(scope, graph);

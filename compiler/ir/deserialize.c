@@ -128,12 +128,17 @@ static void get_particulars(npu_ir_op *op, source *s)
     case NPU_IR_GATHER:
     case NPU_IR_SCATTER: op->indexed_axis = get_int32(s); break;
     case NPU_IR_CALL: npu_ir_call_read(s->scope, op, &s->in); break;
+    case NPU_IR_BEGIN:
+    case NPU_IR_END:
+        op->passes = get_int32(s);
+        op->negates = npu_get_u8(&s->in);
+        break;
     }
 }
 
 static npu_ir_op get_op(source *s)
 {
-    npu_ir_op op = {.kind = (npu_ir_op_kind)get_at_most(s, NPU_IR_CALL)};
+    npu_ir_op op = {.kind = (npu_ir_op_kind)get_at_most(s, NPU_IR_END)};
     op.region = get_int32(s);
     op.rank = get_at_most(s, NPU_IR_MAX_DIMS);
     for (int d = 0; d < op.rank; d++) {

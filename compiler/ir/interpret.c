@@ -2,12 +2,17 @@
 
 #include <string.h>
 
+#include "base/elements.h"
+#include "compiler/ir/body.h"
 #include "compiler/ir/call.h"
 #include "compiler/ir/constant.h"
 #include "compiler/ir/contract.h"
 #include "compiler/ir/evaluate.h"
 #include "compiler/ir/strip.h"
 #include "compiler/ir/term.h"
+
+/* The interpreter has no watchdog. */
+enum { MAX_UNBOUNDED_PASSES = 1 << 22 };
 
 static void evaluate_term(npu_ir_lanes value, npu_ir_lanes *earlier, const npu_ir_term *term,
                           const npu_ir_strip *strip)
@@ -130,8 +135,7 @@ static void call_reference(npu_scope *scope, const npu_ir_graph *graph, const np
     npu_ir_interpret(scope, reference, own);
 }
 
-void npu_ir_interpret_op(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op,
-                         void **data)
+static void compute(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op, void **data)
 {
     if (op->call)
         call_reference(scope, graph, op, data);
@@ -161,8 +165,37 @@ void npu_ir_interpret_op(npu_scope *scope, const npu_ir_graph *graph, const npu_
     } while (npu_ir_advance(&strip));
 }
 
+static const npu_ir_op *follow(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op,
+                               void **data)
+{
+    const npu_ir_buffer *buffers = graph->buffers.items;
+    int32_t *passes = memory_of(scope, &buffers[op->output.buffer], &data[op->output.buffer]);
+    bool holds = true;
+    if (op->input_count) {
+        int32_t index = op->inputs->buffer;
+        holds =
+            op->negates == !npu_element_integer(contents_of(scope, &buffers[index], &data[index]),
+                                                buffers[index].type, op->inputs->offset);
+    }
+    *passes = op->kind == NPU_IR_BEGIN ? 0 : *passes + 1;
+    if (holds && !op->passes && *passes == MAX_UNBOUNDED_PASSES)
+        npu_throw(scope, NPU_ERR_FAULT, "the loop '%s' has not ended after %d passes",
+                  graph->regions.items[npu_ir_partner(op)->region].name, MAX_UNBOUNDED_PASSES);
+    bool jumps = op->kind == NPU_IR_BEGIN ? !holds : holds && *passes != op->passes;
+    return (jumps ? npu_ir_partner(op) : op) + 1;
+}
+
+const npu_ir_op *npu_ir_interpret_op(npu_scope *scope, const npu_ir_graph *graph,
+                                     const npu_ir_op *op, void **data)
+{
+    if (npu_ir_is_control(op))
+        return follow(scope, graph, op, data);
+    compute(scope, graph, op, data);
+    return op + 1;
+}
+
 void npu_ir_interpret(npu_scope *scope, const npu_ir_graph *graph, void **data)
 {
-    for (size_t i = 0; i < graph->ops.count; i++)
-        npu_ir_interpret_op(scope, graph, &graph->ops.items[i], data);
+    for (const npu_ir_op *op = graph->ops.items; op != NPU_END(graph->ops);)
+        op = npu_ir_interpret_op(scope, graph, op, data);
 }

@@ -19,6 +19,7 @@ enum {
     NPU_IR_MAX_TERMS = 128,
     NPU_IR_MAX_LIVE_TERMS = 24, /* at any point of an expression, constants aside */
     NPU_IR_LOOKUP_ENTRIES = 256,
+    NPU_IR_MAX_NESTED_LOOPS = 5,
     NPU_IR_NONE = -1,
 };
 
@@ -133,6 +134,9 @@ typedef enum {
      * see call.h. It has no loops. For each further result an op without a `call` follows, which
      * does nothing: it has that result as its output and the first as its input, to order them. */
     NPU_IR_CALL,
+    /* The ops between these two are a body, which is repeated or skipped; see body.h. */
+    NPU_IR_BEGIN,
+    NPU_IR_END,
 } npu_ir_op_kind;
 
 typedef struct npu_ir_call npu_ir_call;
@@ -181,6 +185,8 @@ typedef struct {
     int32_t indexed_axis;
     int64_t largest_block[NPU_IR_MAX_DIMS]; /* of a contraction, in points; 0 for no limit */
     npu_ir_call *call;
+    int32_t passes; /* of a body, at most; 0 for no limit */
+    bool negates;   /* its condition holds if the element is 0 */
 } npu_ir_op;
 
 /* A graph input or output: the whole of a buffer of that kind, dense and row-major. One of a 64-bit

@@ -1,5 +1,6 @@
 libnpu_la_SOURCES += compiler/ir/access.c compiler/ir/access.h
 libnpu_la_SOURCES += compiler/ir/assemble.c compiler/ir/assemble.h
+libnpu_la_SOURCES += compiler/ir/body.c compiler/ir/body.h
 libnpu_la_SOURCES += compiler/ir/call.c compiler/ir/call.h
 libnpu_la_SOURCES += compiler/ir/batch.c compiler/ir/batch.h
 libnpu_la_SOURCES += compiler/ir/constant.c compiler/ir/constant.h

@@ -6,11 +6,13 @@
 #include "base/math.h"
 #include "base/text.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/body.h"
 #include "compiler/ir/call.h"
 #include "compiler/ir/term.h"
 
 static const char *const BUFFER_KINDS[] = {"temporary", "input", "output", "constant"};
-static const char *const OP_KINDS[] = {"map", "reduce", "contract", "gather", "scatter", "call"};
+static const char *const OP_KINDS[] = {"map",     "reduce", "contract", "gather",
+                                       "scatter", "call",   "begin",    "end"};
 static const char *const PLACEMENTS[] = {"", " in ocm", " external"};
 static const char *const ROLES[] = {"", " reduced", " row", " column"};
 static const char *const CONTRACTION_INPUTS[] = {"a", "b", "bias", "scale", "b_zero"};
@@ -118,6 +120,11 @@ static void print_contraction(npu_text *text, const npu_ir_op *op)
 static void print_op(npu_text *text, const npu_ir_op *op)
 {
     npu_text_printf(text, "  %s", OP_KINDS[op->kind]);
+    if (op->kind == NPU_IR_BEGIN && op->passes > 1)
+        npu_text_printf(text, " %" PRId32 " passes", op->passes);
+    if (npu_ir_is_control(op) && op->input_count)
+        npu_text_printf(text, "%s %s in0", op->kind == NPU_IR_END ? ", and again" : "",
+                        op->negates ? "unless" : "if");
     if (op->call)
         print_name(text, op->call->name);
     if (op->kind == NPU_IR_REDUCE) {

@@ -71,6 +71,11 @@ static void put_op(npu_writer *out, const npu_ir_op *op)
     case NPU_IR_GATHER:
     case NPU_IR_SCATTER: npu_put_signed(out, op->indexed_axis); break;
     case NPU_IR_CALL: npu_ir_call_write(out, op); break;
+    case NPU_IR_BEGIN:
+    case NPU_IR_END:
+        npu_put_signed(out, op->passes);
+        npu_put_u8(out, op->negates);
+        break;
     }
 }
 

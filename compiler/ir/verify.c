@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "compiler/ir/access.h"
+#include "compiler/ir/body.h"
 #include "compiler/ir/call.h"
 #include "compiler/ir/constant.h"
 
@@ -166,6 +167,8 @@ static void check_graph(npu_scope *scope, void *user)
     check_each(scope, p, "region", graph->regions.count, check_region);
     check_each(scope, p, "op", graph->ops.count, check_op);
     check_each(scope, p, "buffer", graph->buffers.count, check_buffer_use);
+    p->part = NULL;
+    npu_ir_check_bodies(scope, graph);
 }
 
 /* The name that a user would know the failing part by, or NULL. */

@@ -281,6 +281,19 @@ static void check_call(const checker *c)
     RULE(c, c->op->input_count >= 1, "it has no inputs");
 }
 
+static void check_control(const checker *c)
+{
+    const npu_ir_op *op = c->op;
+    const npu_ir_buffer *counter = &c->graph->buffers.items[op->output.buffer];
+    RULE(c, op->passes >= 0 && op->input_count <= 1, "its passes or its inputs are out of range");
+    RULE(c, counter->kind == NPU_IR_TEMPORARY && counter->type == NPU_I32 && counter->count == 1,
+         "its output is not a temporary of one int32");
+    npu_dtype condition = op->input_count ? type_of(c, op->inputs) : NPU_BOOL;
+    RULE(c,
+         (condition == NPU_BOOL || condition == NPU_I32) && !(op->input_count && op->inputs->rank),
+         "its condition is not one bool or int32");
+}
+
 void npu_ir_verify_op(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op)
 {
     static const struct {
@@ -293,6 +306,8 @@ void npu_ir_verify_op(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_
         [NPU_IR_GATHER] = {PARALLEL, check_indexed},
         [NPU_IR_SCATTER] = {PARALLEL, check_indexed},
         [NPU_IR_CALL] = {0, check_call},
+        [NPU_IR_BEGIN] = {0, check_control},
+        [NPU_IR_END] = {0, check_control},
     };
     const checker c = {scope, graph, op};
     RULE(&c, (size_t)op->kind < NPU_COUNT(KINDS), "its kind, %d, is unknown", (int)op->kind);

@@ -80,14 +80,14 @@ static npu_ir_graph widen(npu_scope *scope, const npu_ir_graph *graph, void **da
 static void interpret_wide(npu_scope *scope, const npu_ir_graph *graph, void **data, void **wide)
 {
     npu_ir_graph copy = widen(scope, graph, data, wide);
-    for (size_t i = 0; i < graph->ops.count; i++) {
-        npu_ir_op op = graph->ops.items[i];
-        op.inputs = npu_copy(scope, op.inputs, (size_t)op.input_count, sizeof *op.inputs);
-        for (npu_ir_access *in = op.inputs; in < op.inputs + op.input_count; in++)
+    copy.ops.items = npu_copy(scope, graph->ops.items, graph->ops.count, sizeof(npu_ir_op));
+    for (npu_ir_op *op = copy.ops.items; op != NPU_END(copy.ops); op++) {
+        op->inputs = npu_copy(scope, op->inputs, (size_t)op->input_count, sizeof *op->inputs);
+        for (npu_ir_access *in = op->inputs; in < op->inputs + op->input_count; in++)
             if (in->buffer != NPU_IR_NONE && graph->buffers.items[in->buffer].type == NPU_F16)
                 in->pad = npu_float_bits(npu_f16_to_float((uint16_t)in->pad));
-        npu_ir_interpret_op(scope, &copy, &op, wide);
     }
+    npu_ir_interpret(scope, &copy, wide);
 }
 
 /* The first finite number in `wide` of which `data` has an infinity or a NaN; else NaN. */
@@ -136,12 +136,11 @@ static npu_half_overflow find_underflow(npu_scope *scope, const npu_ir_graph *gr
 npu_half_overflow npu_interpret_to_overflow(npu_scope *scope, const npu_ir_graph *graph,
                                             void **data)
 {
-    for (size_t i = 0; i < graph->ops.count; i++) {
-        const npu_ir_op *op = &graph->ops.items[i];
+    for (const npu_ir_op *op = graph->ops.items, *next; op != NPU_END(graph->ops); op = next) {
         const npu_region_info *region = &graph->regions.items[op->region];
         if (!npu_ir_can_interpret(op, 1))
             return (npu_half_overflow){region, NAN, false};
-        npu_ir_interpret_op(scope, graph, op, data);
+        next = npu_ir_interpret_op(scope, graph, op, data);
         int32_t result = op->output.buffer;
         search s = {graph, op, data, 0};
         if (rounds_to_half(graph, op) &&

@@ -5,6 +5,7 @@
 
 #include "compiler/backend/backend.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/body.h"
 #include "compiler/ir/call.h"
 #include "compiler/ir/interpret.h"
 #include "compiler/ir/verify.h"
@@ -43,6 +44,22 @@ static void add_copy(npu_scope *scope, npu_ir_graph *graph, probe p)
                          .inputs = npu_copy(scope, &from, 1, sizeof from),
                          .input_count = 1,
                          .result = {(npu_ir_term *)&loads[npu_dtype_is_float(copy.type)], 1}});
+}
+
+/* A loop, or a branch with its alternative, is compared as one region. */
+static const npu_ir_graph *with_bodies_whole(npu_scope *scope, const npu_ir_graph *graph)
+{
+    npu_ir_graph *whole = npu_copy(scope, graph, 1, sizeof *graph);
+    const npu_ir_op *old = graph->ops.items;
+    npu_ir_op *ops = whole->ops.items = npu_copy(scope, old, graph->ops.count, sizeof *old);
+    int depth = 0;
+    for (size_t o = 1; o < graph->ops.count; o++) {
+        depth += (old[o - 1].kind == NPU_IR_BEGIN) - (old[o - 1].kind == NPU_IR_END);
+        if (depth || old[o].region == old[o - 1].region ||
+            (old[o].kind == NPU_IR_BEGIN && old[o - 1].kind == NPU_IR_END))
+            ops[o].region = ops[o - 1].region;
+    }
+    return whole;
 }
 
 static npu_ir_graph add_probes(npu_scope *scope, const npu_ir_graph *graph, probe_list *probes)
@@ -143,6 +160,7 @@ void npu_validate_regions(npu_scope *scope, const npu_validator *v, const gpnpu_
                           const npu_ir_graph *graph)
 {
     probe_list probes = {0};
+    graph = with_bodies_whole(scope, graph);
     npu_ir_graph probed = add_probes(scope, graph, &probes);
     const npu_tensor *copies = run_probed(scope, v, program, &probed) + graph->outputs.count;
     const npu_binding *bindings = npu_bind_inputs(
@@ -155,8 +173,8 @@ void npu_validate_regions(npu_scope *scope, const npu_validator *v, const gpnpu_
         while (w.end < NPU_END(graph->ops) && w.end->region == region)
             w.end++;
         bool checked = npu_ir_can_interpret(w.first, (size_t)(w.end - w.first));
-        for (const npu_ir_op *op = w.first; checked && op < w.end; op++)
-            npu_ir_interpret_op(scope, graph, op, w.data);
+        for (const npu_ir_op *op = w.first; checked && op < w.end;)
+            op = npu_ir_interpret_op(scope, graph, op, w.data);
         for (; next < probes.count && probes.items[next].region == region; next++)
             (checked ? compare_result : take_unchecked)(scope, &w, probes.items[next],
                                                         &copies[next]);
