@@ -1,10 +1,13 @@
 /* Products of integers, and the dynamic quantization that feeds them. */
+#include "compiler/ops/integer.h"
+
 #include "compiler/lower/long_sum.h"
 #include "compiler/ops/index.h"
 
 /* The operands of a product, and the zero points, which broadcast to them. */
 typedef struct {
     npu_value *a, *b, *a_zero, *b_zero;
+    npu_value *b_source; /* what B is a copy of, or NULL; a constant's totals cost nothing */
 } operands;
 
 static npu_value *as_int32(npu_lowering *l, npu_value *x)
@@ -63,8 +66,8 @@ static npu_value *multiply(npu_lowering *l, npu_contraction *c, const operands *
         c->loops.contraction.a_zero = (int32_t)*npu_value_ints(l, x->a_zero, "a zero point");
         return npu_contract_integers(l, c, x->b_zero, NULL);
     }
-    npu_value *b =
-        npu_value_binary(l, NPU_IR_SUB, as_int32(l, npu_value_share(l, c->b.value)), x->b_zero);
+    npu_value *b = npu_value_share(l, x->b_source ? x->b_source : c->b.value);
+    b = npu_value_binary(l, NPU_IR_SUB, as_int32(l, b), x->b_zero);
     npu_value *totals = npu_ops_squeeze(l, npu_value_reduce(l, b, summed, NPU_IR_ADD), skipped);
     npu_value *negated = npu_value_binary(l, NPU_IR_SUB, npu_value_scalar(l, NPU_I32, 0), totals);
     npu_value *correction = npu_value_binary(l, NPU_IR_MUL, negated, x->a_zero);
@@ -109,7 +112,7 @@ static operands matrices_at(npu_lowering *l, int zeros)
 {
     npu_value *a = l->inputs[0], *b = l->inputs[1];
     return (operands){a, b, zero_at(l, zeros, a, a->shape.rank - 2),
-                      zero_at(l, zeros + 1, b, b->shape.rank - 1)};
+                      zero_at(l, zeros + 1, b, b->shape.rank - 1), NULL};
 }
 
 static void infer_matmul_integer(npu_node *node)
@@ -189,7 +192,7 @@ static npu_value *real_product(npu_lowering *l, operands x)
     npu_long_sum sum = {0};
     int64_t stride = npu_long_sum_stride(depth, largest);
     for (int64_t start = 0; start < depth; start += stride) {
-        operands part = x;
+        operands part = {.a_zero = x.a_zero, .b_zero = x.b_zero};
         int64_t count = npu_min(stride, depth - start);
         part.a = npu_value_slice(l, x.a, x.a->shape.rank - 1, start, count);
         part.b = npu_value_slice(l, x.b, (int)npu_max(x.b->shape.rank - 2, 0), start, count);
@@ -198,16 +201,14 @@ static npu_value *real_product(npu_lowering *l, operands x)
     return npu_long_sum_total(l, &sum);
 }
 
-/* B's scale is the input `scale`, and the optional bias the input `bias`. */
-static npu_value *multiply_to_floats(npu_lowering *l, operands x, npu_value *a_scale, int scale,
-                                     int bias)
+static npu_value *multiply_to_floats(npu_lowering *l, operands x, npu_value *a_scale,
+                                     npu_value *b_scale, npu_value *bias)
 {
-    npu_value *b_scale = l->inputs[scale];
     npu_value *y = npu_ops_retype(l, real_product(l, x), a_scale->type);
     npu_value *unit = npu_value_binary(l, NPU_IR_FMUL, a_scale,
                                        parameter_of(l, b_scale, x.b, x.b->shape.rank - 1));
     y = npu_value_binary(l, NPU_IR_FMUL, y, npu_value_broadcast(l, unit, &y->shape));
-    return l->inputs[bias] ? npu_value_binary(l, NPU_IR_FADD, y, l->inputs[bias]) : y;
+    return bias ? npu_value_binary(l, NPU_IR_FADD, y, bias) : y;
 }
 
 static void infer_matmul_to_floats(npu_node *node, size_t scale, size_t zero, size_t bias)
@@ -236,16 +237,25 @@ static npu_value *lower_matmul_integer_to_float(npu_lowering *l)
 {
     operands x = matrices_at(l, 4);
     npu_value *scale = l->inputs[2];
-    return multiply_to_floats(l, x, parameter_of(l, scale, x.a, x.a->shape.rank - 2), 3, 6);
+    return multiply_to_floats(l, x, parameter_of(l, scale, x.a, x.a->shape.rank - 2), l->inputs[3],
+                              l->inputs[6]);
+}
+
+npu_value *npu_ops_dynamic_matmul(npu_lowering *l, npu_value *a, npu_coded_matrix b,
+                                  npu_value *bias)
+{
+    npu_value *scale;
+    operands x = {.b = b.codes, .b_source = b.source};
+    x.a = quantize_dynamically(l, a, &scale, &x.a_zero);
+    x.b_zero = b.zero ? parameter_of(l, b.zero, x.b, x.b->shape.rank - 1)
+                      : npu_value_scalar(l, x.b->type, 0);
+    return multiply_to_floats(l, x, scale, b.scale, bias);
 }
 
 static npu_value *lower_dynamic_quantize_matmul(npu_lowering *l)
 {
-    npu_value *scale;
-    operands x = {.b = l->inputs[1]};
-    x.a = quantize_dynamically(l, l->inputs[0], &scale, &x.a_zero);
-    x.b_zero = zero_at(l, 3, x.b, x.b->shape.rank - 1);
-    return multiply_to_floats(l, x, scale, 2, 4);
+    npu_coded_matrix b = {l->inputs[1], l->inputs[2], l->inputs[3], NULL};
+    return npu_ops_dynamic_matmul(l, l->inputs[0], b, l->inputs[4]);
 }
 
 // clang-format off

@@ -2,9 +2,12 @@
 #include <strings.h>
 
 #include "compiler/ops/index.h"
+#include "compiler/ops/integer.h"
 
 enum { MAX_STEPS = 1 << 14, MAX_ACTIVATIONS = 3 };
 enum { INPUT, WEIGHTS, RECURRENCE, BIASES, LENGTHS, FIRST_HIDDEN, FIRST_CELL, PEEPHOLES };
+/* DynamicQuantizeLSTM has these too, each followed by a zero point. */
+enum { WEIGHTS_SCALE = PEEPHOLES + 1, RECURRENCE_SCALE = WEIGHTS_SCALE + 2 };
 enum { FORWARD, REVERSE, BIDIRECTIONAL };
 
 typedef enum {
@@ -52,6 +55,7 @@ typedef struct {
     npu_value *recurrence, *bias, *peepholes;
     const activation *activations;
     npu_value *hidden, *cell;
+    npu_coded_matrix coded; /* the recurrence, if it is quantized */
 } layer;
 
 typedef struct {
@@ -113,6 +117,8 @@ static npu_value *project(npu_lowering *l, npu_value *x, const npu_value *weight
 
 static npu_value *recur(const layer *s, npu_value *state, int first, int count)
 {
+    if (s->coded.codes)
+        return npu_value_share(s->l, npu_ops_dynamic_matmul(s->l, state, s->coded, s->bias));
     return project(s->l, state, gates_of(s, s->recurrence, 0, first, count),
                    gates_of(s, s->bias, 0, first, count));
 }
@@ -243,6 +249,26 @@ static npu_value *resident(npu_lowering *l, npu_value *weights)
     return copy;
 }
 
+static npu_coded_matrix coded_weights(const sequence *q, int input, int scale, int direction)
+{
+    return (npu_coded_matrix){directed(q, input, direction), directed(q, scale, direction),
+                              directed(q, scale + 1, direction), NULL};
+}
+
+static bool is_quantized(const npu_node *node)
+{
+    return node->traits & NPU_KEEPS_TYPES;
+}
+
+/* The products with the inputs of all steps. */
+static npu_value *project_inputs(const sequence *q, int direction, npu_value *bias)
+{
+    if (!is_quantized(q->l->node))
+        return project(q->l, q->x, directed(q, WEIGHTS, direction), bias);
+    npu_coded_matrix weights = coded_weights(q, WEIGHTS, WEIGHTS_SCALE, direction);
+    return npu_value_share(q->l, npu_ops_dynamic_matmul(q->l, q->x, weights, bias));
+}
+
 /* Sets the three outputs for one direction, each with an axis for it. */
 static void run_direction(npu_value *outputs[3], const sequence *q, int direction, bool is_reversed,
                           const activation *activations)
@@ -253,12 +279,16 @@ static void run_direction(npu_value *outputs[3], const sequence *q, int directio
     layer s = {l, {2, {dims[1], q->size}}, .activations = activations};
     s.recurrence = directed(q, RECURRENCE, direction);
     s.recurrence = steps > 2 && !l->node->is_constant ? resident(l, s.recurrence) : s.recurrence;
+    if (is_quantized(l->node)) {
+        s.coded = coded_weights(q, RECURRENCE, RECURRENCE_SCALE, direction);
+        s.coded.source = s.coded.codes;
+        s.coded.codes = s.recurrence;
+    }
     s.bias = gates_of(&s, biases, 0, q->net->gates, q->net->gates);
     s.peepholes = directed(q, PEEPHOLES, direction);
     s.hidden = first_state(q, FIRST_HIDDEN, direction, &s.shape);
     s.cell = first_state(q, FIRST_CELL, direction, &s.shape);
-    npu_value *x = project(l, q->x, directed(q, WEIGHTS, direction),
-                           gates_of(&s, biases, 0, 0, q->net->gates));
+    npu_value *x = project_inputs(q, direction, gates_of(&s, biases, 0, 0, q->net->gates));
     npu_value **rows = NPU_NEW(l->scope, npu_value *, (size_t)steps),
               *zero = npu_value_scalar(l, x->type, 0);
     for (int64_t i = 0; i < steps; i++) {
@@ -287,11 +317,37 @@ static void need_weights(const npu_node *node, size_t input, npu_shape shape)
         npu_node_need_shape(node, input, npu_phrase_of("input %zu", input).text, shape);
 }
 
+/* Codes are the transpose of the floats that they stand for. */
+static void need_matrices(const npu_node *node, size_t input, size_t scale, npu_shape shape)
+{
+    if (!is_quantized(node)) {
+        need_weights(node, input, shape);
+        return;
+    }
+    const int64_t *dims = shape.dims;
+    npu_dtype type = npu_input_type(node, input);
+    if (!(NPU_BYTES >> type & 1))
+        NPU_UNSUPPORTED(node, "input %zu has type %s; expected int8 or uint8", input,
+                        npu_dtype_name(type));
+    npu_node_need_shape(node, input, npu_phrase_of("input %zu", input).text,
+                        NPU_DIMS(dims[0], dims[2], dims[1]));
+    shape.rank = npu_input_shape(node, scale)->rank > 1 ? 2 : 1;
+    need_weights(node, scale, shape);
+    npu_node_input_like(node, scale + 1, type);
+    npu_node_need_shape(node, scale + 1, "a zero point", shape);
+}
+
+static int64_t hidden_size(const npu_node *node)
+{
+    return npu_node_need_rank(node, RECURRENCE, "its recurrence weight", 3, 3)
+        ->dims[is_quantized(node) ? 1 : 2];
+}
+
 static void infer_network(npu_node *node)
 {
     const network *net = node->row->with.settings;
     const int64_t *x = npu_node_need_rank(node, INPUT, "its input", 3, 3)->dims;
-    int64_t size = npu_node_need_rank(node, RECURRENCE, "its recurrence weight", 3, 3)->dims[2];
+    int64_t size = hidden_size(node);
     bool is_batch_first = npu_attr_int(node, "layout", 0);
     int64_t steps = x[is_batch_first], batch = x[!is_batch_first], width = net->gates * size;
     int64_t directions = direction_of(node) == BIDIRECTIONAL ? 2 : 1;
@@ -305,8 +361,8 @@ static void infer_network(npu_node *node)
         npu_node_need_shape(node, LENGTHS, "input 'sequence_lens'", NPU_DIMS(batch));
     npu_shape state =
         is_batch_first ? NPU_DIMS(batch, directions, size) : NPU_DIMS(directions, batch, size);
-    need_weights(node, WEIGHTS, NPU_DIMS(directions, width, x[2]));
-    need_weights(node, RECURRENCE, NPU_DIMS(directions, width, size));
+    need_matrices(node, WEIGHTS, WEIGHTS_SCALE, NPU_DIMS(directions, width, x[2]));
+    need_matrices(node, RECURRENCE, RECURRENCE_SCALE, NPU_DIMS(directions, width, size));
     need_weights(node, BIASES, NPU_DIMS(directions, 2 * width));
     need_weights(node, FIRST_HIDDEN, state);
     need_weights(node, FIRST_CELL, state);
@@ -318,6 +374,7 @@ static void infer_network(npu_node *node)
     node->repetitions = directions * steps;
     npu_count_macs(node,
                    (double)(node->repetitions * batch) * (double)width * (double)(x[2] + size));
+    node->mac_type = is_quantized(node) ? NPU_U8 : node->mac_type;
 }
 
 static npu_value *lower_network(npu_lowering *l)
@@ -325,7 +382,7 @@ static npu_value *lower_network(npu_lowering *l)
     const network *net = l->node->row->with.settings;
     int way = direction_of(l->node);
     sequence q = {l, net, npu_attr_int(l->node, "layout", 0), way == BIDIRECTIONAL ? 2 : 1,
-                  .size = l->inputs[RECURRENCE]->shape.dims[2]};
+                  .size = hidden_size(l->node)};
     q.x = npu_value_share(l, npu_ops_move_axis(l, l->inputs[INPUT], q.is_batch_first, 0));
     if (l->inputs[LENGTHS])
         q.lengths = npu_value_share(l, npu_value_align(l, l->inputs[LENGTHS], 0, 2));
@@ -354,6 +411,9 @@ const npu_operator npu_recurrent_operators[] = {
     {"RNN", infer_network, lower_network, {3, 6, NPU_FLOATS, 1}, COMMON, .with.settings = &RNN},
     {"GRU", infer_network, lower_network, {3, 6, NPU_FLOATS, 1}, COMMON " linear_before_reset", .with.settings = &GRU},
     {"LSTM", infer_network, lower_network, {3, 8, NPU_FLOATS, 1}, COMMON " input_forget", .with.settings = &LSTM},
+    {"com.microsoft.DynamicQuantizeLSTM", infer_network, lower_network, {3, 12, 1 << NPU_F32, 1},
+     "activation_alpha activation_beta activations clip direction hidden_size input_forget", NPU_KEEPS_TYPES,
+     .with.settings = &LSTM},
     {0},
 };
 // clang-format on

@@ -390,3 +390,24 @@ def test_an_encoder_that_the_quantizer_wrote(gpnpu, g):
     model = quantized_dynamically(gpnpu.folder, g.model(y), weight_type=QuantType.QUInt8)
     assert {node.op_type for node in model.graph.node} >= {"QEmbedLayerNormalization", "QAttention"}
     assert_float_match(gpnpu.run(model, g.inputs).outputs[0], run_onnxruntime(model, g.inputs)[0])
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_an_lstm_that_the_quantizer_wrote(gpnpu, g, direction, per_channel):
+    """Within 1e-3, which the same weights in a float LSTM are not."""
+    ways = 1 + (direction == "bidirectional")
+    weights = g.array(ways, 24, 5), g.array(ways, 24, 6), g.array(ways, 48)
+    states = g.input(ways, 2, 6), g.input(ways, 2, 6)
+    own = {"direction": direction, "hidden_size": 6, "outputs": 3, "name": "cell"}
+    model = g.model(*g.LSTM(g.input(4, 2, 5), *weights, None, *states, g.array(ways, 18), **own))
+    codes = QuantType.QInt8 if per_channel else QuantType.QUInt8
+    # With seven bits, ONNX Runtime's sums do not saturate on processors without VNNI.
+    model = quantized_dynamically(
+        gpnpu.folder, model, per_channel=per_channel, weight_type=codes, reduce_range=True
+    )
+    assert [node.op_type for node in model.graph.node] == ["DynamicQuantizeLSTM"]
+    run = gpnpu.run(model, g.inputs)
+    assert run.report["precision"] == "int8"
+    for ours, theirs in zip(run.outputs, run_onnxruntime(model, g.inputs), strict=True):
+        assert_float_match(ours, theirs)
