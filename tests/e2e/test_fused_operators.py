@@ -411,3 +411,26 @@ def test_an_lstm_that_the_quantizer_wrote(gpnpu, g, direction, per_channel):
     assert run.report["precision"] == "int8"
     for ours, theirs in zip(run.outputs, run_onnxruntime(model, g.inputs), strict=True):
         assert_float_match(ours, theirs)
+
+
+def test_a_fusion_boundary_is_after_the_activation(gpnpu, g):
+    x = convolution(g, activation="Relu", name="conv")
+    model = g.model(g.Mul(x, 2.0, name="twice"))
+    directives = [{"name": "conv", "fusion_boundary": True}]
+    (gpnpu.folder / "d.json").write_text(json.dumps({"version": 1, "directives": directives}))
+    for precision in ("fp32", "fp16"):
+        options = ["--directives", "d.json", "--precision", precision]
+        regions = gpnpu.run(model, g.inputs, *options).report["regions"]
+        (own,) = (region for region in regions if "conv" in region["nodes"])
+        assert "twice" not in own["nodes"]
+
+
+@pytest.mark.parametrize("attributes", MASKING)
+def test_attention_in_a_float16_file(gpnpu, g, attributes):
+    x, weights, bias = (
+        a.astype(np.float16) for a in (g.array(2, 4, 6), g.array(6, 12) / 3, g.array(12))
+    )
+    mask = np.array([[1, 1, 1, 0], [1, 1, 0, 0]], i32)
+    model = g.model(g.Attention(g.feed(x), weights, bias, mask, num_heads=2, **attributes, **MS))
+    (ours,), (theirs,) = gpnpu.run(model, g.inputs).outputs, run_onnxruntime(model, g.inputs)
+    np.testing.assert_allclose(ours, theirs, atol=1e-2, strict=True)
