@@ -91,14 +91,20 @@ static npu_edge *factor_of(npu_node *node, size_t input, const char *trans, cons
     return npu_part_transpose(node, x, perm);
 }
 
+/* By 'alpha'. */
+static npu_edge *scaled(npu_node *node, npu_edge *x, float fallback)
+{
+    float alpha = npu_attr_float(node, "alpha", fallback);
+    return alpha == 1
+               ? x
+               : NPU_OP(node, "Mul", x, npu_part_number(node, npu_input_type(node, 0), alpha));
+}
+
 static void infer_fused_matmul(npu_node *node)
 {
     npu_edge *a = factor_of(node, 0, "transA", "transBatchA");
     npu_edge *y = NPU_OP(node, "MatMul", a, factor_of(node, 1, "transB", "transBatchB"));
-    float alpha = npu_attr_float(node, "alpha", 1);
-    if (alpha != 1)
-        y = NPU_OP(node, "Mul", y, npu_part_number(node, npu_input_type(node, 0), alpha));
-    npu_part_gives(node, 0, y);
+    npu_part_gives(node, 0, scaled(node, y, 1));
 }
 
 static void infer_gelu(npu_node *node)
@@ -111,9 +117,9 @@ static void infer_gelu(npu_node *node)
 
 static void infer_quick_gelu(npu_node *node)
 {
-    npu_node *swish = NPU_PART(node, "Swish", NULL, npu_node_input(node, 0));
-    npu_set_float(swish, "alpha", npu_attr_float(node, "alpha", 1.702F));
-    npu_part_gives(node, 0, npu_part_result(swish));
+    npu_edge *x = npu_node_input(node, 0);
+    npu_edge *gate = NPU_OP(node, "Sigmoid", scaled(node, x, 1.702F));
+    npu_part_gives(node, 0, NPU_OP(node, "Mul", x, gate));
 }
 
 // clang-format off

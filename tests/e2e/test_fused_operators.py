@@ -395,7 +395,6 @@ def test_an_encoder_that_the_quantizer_wrote(gpnpu, g):
 @pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
 @pytest.mark.parametrize("per_channel", [False, True])
 def test_an_lstm_that_the_quantizer_wrote(gpnpu, g, direction, per_channel):
-    """Within 1e-3, which the same weights in a float LSTM are not."""
     ways = 1 + (direction == "bidirectional")
     weights = g.array(ways, 24, 5), g.array(ways, 24, 6), g.array(ways, 48)
     states = g.input(ways, 2, 6), g.input(ways, 2, 6)
@@ -434,3 +433,14 @@ def test_attention_in_a_float16_file(gpnpu, g, attributes):
     model = g.model(g.Attention(g.feed(x), weights, bias, mask, num_heads=2, **attributes, **MS))
     (ours,), (theirs,) = gpnpu.run(model, g.inputs).outputs, run_onnxruntime(model, g.inputs)
     np.testing.assert_allclose(ours, theirs, atol=1e-2, strict=True)
+
+
+def test_quick_gelu_costs_what_its_parts_did(gpnpu):
+    def cycles(activate):
+        g = Graph()
+        x = activate(g, g.Conv(g.input(1, 32, 52, 52), g.array(32, 32, 1, 1)))
+        model = g.model(g.Conv(x, g.array(32, 32, 1, 1)))
+        return gpnpu.run(model, g.inputs, "--precision", "int8").report["metrics"]["cycles"]
+
+    fused = cycles(lambda g, x: g.QuickGelu(x, alpha=1.0, **MS))
+    assert fused == cycles(lambda g, x: g.Mul(x, g.Sigmoid(x)))
