@@ -11,7 +11,7 @@
 double npu_estimate_kernel(const npu_kernel *kernel, const npu_structure *structure)
 {
     if (kernel->op->kind == NPU_IR_CONTRACT) {
-        npu_contraction contraction;
+        npu_array_contraction contraction;
         npu_contraction_start(&contraction, kernel, structure);
         return KERNEL_OVERHEAD + npu_mapping_estimate(&contraction);
     }

@@ -8,7 +8,7 @@
 
 typedef struct {
     npu_emitter *emitter;
-    npu_contraction contraction;
+    npu_array_contraction contraction;
     npu_mapping mapping;
     int64_t steps_per_fill, fills_issued;
 } pipeline;
@@ -50,7 +50,7 @@ static void fill_next(pipeline *line)
 
 static void multiply(pipeline *line, int64_t step)
 {
-    const npu_contraction *contraction = &line->contraction;
+    const npu_array_contraction *contraction = &line->contraction;
     const npu_kernel *kernel = contraction->kernel;
     const npu_mapping *mapping = &line->mapping;
     int64_t chunk = step % mapping->chunks;
@@ -117,7 +117,7 @@ static void drain(pipeline *line, int64_t step)
     npu_emit_drain(line->emitter, &flow, tile_of(line, step), result_buffer(line, step));
 }
 
-static npu_mapping mapping_for(const npu_contraction *contraction, npu_carry *carry)
+static npu_mapping mapping_for(const npu_array_contraction *contraction, npu_carry *carry)
 {
     npu_mapping mapping = {carry->lane_bits, carry->repeat, 1, carry->columns,
                            .lrm_bytes = contraction->structure->lrm_bytes};
@@ -157,7 +157,7 @@ void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, np
 
 double npu_contraction_words(const npu_kernel *kernel, const npu_structure *structure)
 {
-    npu_contraction contraction;
+    npu_array_contraction contraction;
     npu_contraction_start(&contraction, kernel, structure);
     npu_mapping mapping = npu_mapping_choose(&contraction);
     double tiles = (double)mapping.row_tiles * (double)mapping.group_tiles;

@@ -2,7 +2,7 @@
 
 #include "base/math.h"
 
-static void find_strip(npu_contraction *contraction)
+static void find_strip(npu_array_contraction *contraction)
 {
     const npu_kernel *kernel = contraction->kernel;
     contraction->strip = -1;
@@ -22,11 +22,11 @@ static void find_strip(npu_contraction *contraction)
     }
 }
 
-void npu_contraction_start(npu_contraction *contraction, const npu_kernel *kernel,
+void npu_contraction_start(npu_array_contraction *contraction, const npu_kernel *kernel,
                            const npu_structure *structure)
 {
     const npu_operand *a = &kernel->operands[NPU_IR_A];
-    *contraction = (npu_contraction){
+    *contraction = (npu_array_contraction){
         .kernel = kernel,
         .structure = structure,
         .rows = npu_kernel_dims(kernel, NPU_IR_ROW),
@@ -55,13 +55,14 @@ void npu_contraction_start(npu_contraction *contraction, const npu_kernel *kerne
     find_strip(contraction);
 }
 
-static int64_t reduced_extent(const npu_contraction *contraction, int i)
+static int64_t reduced_extent(const npu_array_contraction *contraction, int i)
 {
     return contraction->kernel->extent[contraction->reduced.at[i]];
 }
 
 /* The fewest chunks of at most `room` elements, of about equal size. */
-static void choose_chunks(npu_mapping *mapping, const npu_contraction *contraction, int64_t room)
+static void choose_chunks(npu_mapping *mapping, const npu_array_contraction *contraction,
+                          int64_t room)
 {
     int split = contraction->reduced.count - 1;
     int64_t whole = 1;
@@ -81,12 +82,12 @@ static void choose_chunks(npu_mapping *mapping, const npu_contraction *contracti
         npu_ceil_div(extent, mapping->split_size) * (contraction->reduced.points / whole / extent);
 }
 
-static int64_t strip_taps(const npu_mapping *mapping, const npu_contraction *contraction)
+static int64_t strip_taps(const npu_mapping *mapping, const npu_array_contraction *contraction)
 {
     return (mapping->windows - 1) * contraction->strip_step + reduced_extent(contraction, 0);
 }
 
-bool npu_mapping_complete(npu_mapping *mapping, const npu_contraction *contraction)
+bool npu_mapping_complete(npu_mapping *mapping, const npu_array_contraction *contraction)
 {
     mapping->result_bytes = mapping->windows * mapping->columns * contraction->out_bytes;
     int64_t results = 2 * npu_round_up(mapping->repeat * mapping->result_bytes, 4);
@@ -118,7 +119,7 @@ bool npu_mapping_complete(npu_mapping *mapping, const npu_contraction *contracti
 
 /* Starts a flow with the group space that all of a mapping's patterns share. */
 static void start_flow(npu_flow *flow, const npu_mapping *mapping,
-                       const npu_contraction *contraction, const npu_operand *operand,
+                       const npu_array_contraction *contraction, const npu_operand *operand,
                        int64_t lrm_pitch)
 {
     npu_flow_start(flow, operand, mapping->lane_bits);
@@ -130,8 +131,8 @@ static void start_flow(npu_flow *flow, const npu_mapping *mapping,
                   npu_ceil_div(contraction->column_count, mapping->columns), mapping->columns);
 }
 
-static void add_rows(npu_flow *flow, const npu_mapping *mapping, const npu_contraction *contraction,
-                     const npu_operand *operand)
+static void add_rows(npu_flow *flow, const npu_mapping *mapping,
+                     const npu_array_contraction *contraction, const npu_operand *operand)
 {
     for (int i = 0; i < contraction->rows.count; i++) {
         int d = contraction->rows.at[i];
@@ -142,7 +143,8 @@ static void add_rows(npu_flow *flow, const npu_mapping *mapping, const npu_contr
 }
 
 static void add_chunk(npu_flow *flow, const npu_mapping *mapping,
-                      const npu_contraction *contraction, const npu_operand *operand, int64_t chunk)
+                      const npu_array_contraction *contraction, const npu_operand *operand,
+                      int64_t chunk)
 {
     const npu_dims *reduced = &contraction->reduced;
     if (!reduced->count)
@@ -163,7 +165,7 @@ static void add_chunk(npu_flow *flow, const npu_mapping *mapping,
 }
 
 /* The last strip may reach past the operand's end. */
-static void bound_strips(npu_operand *a, const npu_contraction *contraction)
+static void bound_strips(npu_operand *a, const npu_array_contraction *contraction)
 {
     int tap = contraction->reduced.at[0];
     int64_t rows = contraction->kernel->extent[contraction->strip];
@@ -175,14 +177,14 @@ static void bound_strips(npu_operand *a, const npu_contraction *contraction)
     a->dims[contraction->strip].step = (int32_t)contraction->strip_step;
 }
 
-static bool strips_are_ragged(const npu_mapping *mapping, const npu_contraction *contraction)
+static bool strips_are_ragged(const npu_mapping *mapping, const npu_array_contraction *contraction)
 {
     return mapping->windows > 1 &&
            contraction->kernel->extent[contraction->strip] % mapping->windows;
 }
 
 static npu_operand bound_columns(const npu_operand *operand, const npu_mapping *mapping,
-                                 const npu_contraction *contraction)
+                                 const npu_array_contraction *contraction)
 {
     npu_operand bounded = *operand;
     if (contraction->column_count % mapping->columns)
@@ -191,7 +193,7 @@ static npu_operand bound_columns(const npu_operand *operand, const npu_mapping *
 }
 
 void npu_mapping_fill(npu_flow *flow, const npu_mapping *mapping,
-                      const npu_contraction *contraction, int64_t chunk)
+                      const npu_array_contraction *contraction, int64_t chunk)
 {
     npu_operand a = contraction->kernel->operands[NPU_IR_A];
     if (strips_are_ragged(mapping, contraction))
@@ -204,7 +206,7 @@ void npu_mapping_fill(npu_flow *flow, const npu_mapping *mapping,
 }
 
 void npu_mapping_drain(npu_flow *flow, const npu_mapping *mapping,
-                       const npu_contraction *contraction)
+                       const npu_array_contraction *contraction)
 {
     const npu_kernel *kernel = contraction->kernel;
     npu_operand out = bound_columns(&kernel->operands[NPU_OUTPUT], mapping, contraction);
@@ -217,7 +219,7 @@ void npu_mapping_drain(npu_flow *flow, const npu_mapping *mapping,
 }
 
 static void start_broadcast(npu_flow *flow, const npu_mapping *mapping,
-                            const npu_contraction *contraction, const npu_operand *operand,
+                            const npu_array_contraction *contraction, const npu_operand *operand,
                             int64_t lrm_pitch)
 {
     start_flow(flow, mapping, contraction, operand, lrm_pitch);
@@ -227,7 +229,7 @@ static void start_broadcast(npu_flow *flow, const npu_mapping *mapping,
 }
 
 void npu_mapping_stream(npu_flow *flow, const npu_mapping *mapping,
-                        const npu_contraction *contraction, int64_t chunk)
+                        const npu_array_contraction *contraction, int64_t chunk)
 {
     npu_operand b = bound_columns(&contraction->kernel->operands[NPU_IR_B], mapping, contraction);
     start_broadcast(flow, mapping, contraction, &b, mapping->item_bytes);
@@ -235,7 +237,7 @@ void npu_mapping_stream(npu_flow *flow, const npu_mapping *mapping,
 }
 
 void npu_mapping_table(npu_flow *flow, const npu_mapping *mapping,
-                       const npu_contraction *contraction, const npu_operand *table)
+                       const npu_array_contraction *contraction, const npu_operand *table)
 {
     npu_operand bounded = bound_columns(table, mapping, contraction);
     start_broadcast(flow, mapping, contraction, &bounded, mapping->result_bytes);

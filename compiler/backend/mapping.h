@@ -23,7 +23,7 @@ typedef struct {
     int64_t element_bytes, out_bytes;
     bool a_is_shared; /* by all groups */
     bool by_column;
-} npu_contraction;
+} npu_array_contraction;
 
 typedef struct {
     int lane_bits;
@@ -40,28 +40,28 @@ typedef struct {
     int64_t row_tiles, group_tiles;
 } npu_mapping;
 
-void npu_contraction_start(npu_contraction *contraction, const npu_kernel *kernel,
+void npu_contraction_start(npu_array_contraction *contraction, const npu_kernel *kernel,
                            const npu_structure *structure);
 
 /* Works out the rest of a mapping from its first five fields. False if it does not fit the LRM. */
-bool npu_mapping_complete(npu_mapping *mapping, const npu_contraction *contraction);
+bool npu_mapping_complete(npu_mapping *mapping, const npu_array_contraction *contraction);
 
 /* Whether A stays in the LRM from one tile of groups to the next. */
 static inline bool npu_mapping_keeps_a(const npu_mapping *mapping,
-                                       const npu_contraction *contraction)
+                                       const npu_array_contraction *contraction)
 {
     return mapping->chunks == 1 && contraction->a_is_shared;
 }
 
 void npu_mapping_fill(npu_flow *flow, const npu_mapping *mapping,
-                      const npu_contraction *contraction, int64_t chunk);
+                      const npu_array_contraction *contraction, int64_t chunk);
 void npu_mapping_drain(npu_flow *flow, const npu_mapping *mapping,
-                       const npu_contraction *contraction);
+                       const npu_array_contraction *contraction);
 /* B, for one chunk. */
 void npu_mapping_stream(npu_flow *flow, const npu_mapping *mapping,
-                        const npu_contraction *contraction, int64_t chunk);
+                        const npu_array_contraction *contraction, int64_t chunk);
 /* An operand with one element for each column. */
 void npu_mapping_table(npu_flow *flow, const npu_mapping *mapping,
-                       const npu_contraction *contraction, const npu_operand *table);
+                       const npu_array_contraction *contraction, const npu_operand *table);
 
 #endif

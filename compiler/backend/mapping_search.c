@@ -21,7 +21,7 @@ typedef struct {
 } bus_use;
 
 typedef struct {
-    const npu_contraction *contraction;
+    const npu_array_contraction *contraction;
     bool exact;
     npu_mapping best;
     double best_cycles;
@@ -37,13 +37,13 @@ static int64_t tile_items(const npu_mapping *mapping)
     return npu_min(mapping->lane_points, mapping->repeat << mapping->lane_bits);
 }
 
-static int64_t tile_groups(const npu_mapping *mapping, const npu_contraction *contraction)
+static int64_t tile_groups(const npu_mapping *mapping, const npu_array_contraction *contraction)
 {
     return npu_min(mapping->group_points,
                    npu_pe_count(contraction->structure) >> mapping->lane_bits);
 }
 
-static bus_use ideal_bus_use(const npu_mapping *mapping, const npu_contraction *contraction)
+static bus_use ideal_bus_use(const npu_mapping *mapping, const npu_array_contraction *contraction)
 {
     double per_byte = 1.0 / (double)(contraction->structure->array_size * NPU_OCM_BANK_BYTES);
     double items = (double)tile_items(mapping);
@@ -59,7 +59,7 @@ static bus_use ideal_bus_use(const npu_mapping *mapping, const npu_contraction *
     };
 }
 
-static bus_use exact_bus_use(const npu_mapping *mapping, const npu_contraction *contraction)
+static bus_use exact_bus_use(const npu_mapping *mapping, const npu_array_contraction *contraction)
 {
     npu_flow flows[3];
     double cycles[3];
@@ -72,7 +72,8 @@ static bus_use exact_bus_use(const npu_mapping *mapping, const npu_contraction *
     return (bus_use){cycles[0], cycles[1], cycles[2]};
 }
 
-static double cycles_of(const npu_mapping *mapping, const npu_contraction *contraction, bus_use bus)
+static double cycles_of(const npu_mapping *mapping, const npu_array_contraction *contraction,
+                        bus_use bus)
 {
     double row_tiles = (double)mapping->row_tiles;
     double group_tiles = (double)mapping->group_tiles;
@@ -102,7 +103,7 @@ static double cycles_of(const npu_mapping *mapping, const npu_contraction *contr
 /* With the bus used in full. INFINITY if the mapping is impossible. */
 static double price(const search *state, npu_mapping *mapping)
 {
-    const npu_contraction *contraction = state->contraction;
+    const npu_array_contraction *contraction = state->contraction;
     if (!npu_mapping_complete(mapping, contraction) ||
         (npu_kernel_is_partial(contraction->kernel) &&
          mapping->row_tiles * mapping->group_tiles > 1))
@@ -114,7 +115,7 @@ static double price(const search *state, npu_mapping *mapping)
  */
 static void consider(search *state, npu_mapping mapping)
 {
-    const npu_contraction *contraction = state->contraction;
+    const npu_array_contraction *contraction = state->contraction;
     double longer = INFINITY;
     for (mapping.lrm_bytes = contraction->structure->lrm_bytes;
          mapping.lrm_bytes >= MIN_LRM_BYTES;) {
@@ -142,7 +143,7 @@ static int64_t balanced(int64_t total, int64_t most)
 
 static void consider_rows(search *state, int lane_bits, int64_t columns)
 {
-    const npu_contraction *contraction = state->contraction;
+    const npu_array_contraction *contraction = state->contraction;
     int64_t most = NPU_ACCUMULATORS / columns;
     int64_t needed = npu_ceil_div(contraction->rows.points, 1LL << lane_bits);
 
@@ -165,7 +166,7 @@ static void consider_rows(search *state, int lane_bits, int64_t columns)
 
 static void consider_columns(search *state, int lane_bits)
 {
-    const npu_contraction *contraction = state->contraction;
+    const npu_array_contraction *contraction = state->contraction;
     int64_t count = contraction->column_count;
     int64_t groups = npu_pe_count(contraction->structure) >> lane_bits;
     int64_t each = npu_ceil_div(count, npu_max(1, groups / contraction->groups.points));
@@ -176,7 +177,7 @@ static void consider_columns(search *state, int lane_bits)
     }
 }
 
-static search run_search(const npu_contraction *contraction, bool exact)
+static search run_search(const npu_array_contraction *contraction, bool exact)
 {
     search state = {contraction, exact, .best_cycles = INFINITY};
     int pe_bits = npu_log2((uint64_t)npu_pe_count(contraction->structure));
@@ -190,12 +191,12 @@ static search run_search(const npu_contraction *contraction, bool exact)
     return state;
 }
 
-npu_mapping npu_mapping_choose(const npu_contraction *contraction)
+npu_mapping npu_mapping_choose(const npu_array_contraction *contraction)
 {
     return run_search(contraction, true).best;
 }
 
-double npu_mapping_estimate(const npu_contraction *contraction)
+double npu_mapping_estimate(const npu_array_contraction *contraction)
 {
     return run_search(contraction, false).best_cycles;
 }

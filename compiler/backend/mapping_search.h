@@ -4,10 +4,10 @@
 
 #include "compiler/backend/mapping.h"
 
-npu_mapping npu_mapping_choose(const npu_contraction *contraction);
+npu_mapping npu_mapping_choose(const npu_array_contraction *contraction);
 
 /* A quicker estimate of the best mapping's cycles, which takes the bus to be used in full. INFINITY
  * for a partial kernel that is more than one tile. */
-double npu_mapping_estimate(const npu_contraction *contraction);
+double npu_mapping_estimate(const npu_array_contraction *contraction);
 
 #endif

@@ -9,8 +9,10 @@
 #include "compiler/custom/tiler.h"
 #include "compiler/graph/node.h"
 #include "compiler/ir/convention.h"
+#include "compiler/lower/memory.h"
 #include "compiler/lower/narrow.h"
 #include "compiler/lower/step.h"
+#include "compiler/lower/store.h"
 
 enum { LOCAL_ALIGN = 128, MAX_LOCAL_BYTES = 1 << 28 };
 

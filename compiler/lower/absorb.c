@@ -1,9 +1,30 @@
-/* Moving per-channel arithmetic into the tables of the contraction before it. */
+#include "compiler/lower/absorb.h"
+
 #include <float.h>
 #include <math.h>
 
-#include "compiler/lower/contract.h"
-#include "compiler/lower/epilogue.h"
+#include "compiler/lower/compute.h"
+#include "compiler/lower/fold.h"
+
+bool npu_epilogue_read(npu_lowering *l, double *numbers, const npu_epilogue *epilogue,
+                       const npu_ir_op *op, const npu_ir_access *access)
+{
+    npu_storage *storage = l->storages.items[access->buffer];
+    npu_affine at;
+    if (storage->varies || !npu_access_flatten(&at, op, access))
+        return false;
+    for (int d = 0; d < op->rank; d++) {
+        if (epilogue->channel_dims >> d & 1)
+            continue;
+        if (at.strides[d])
+            return false;
+        at.extent[d] = 1;
+    }
+    const void *bytes = npu_ir_constant_bytes(l->scope, npu_fold_for_reading(l, storage));
+    for (int64_t c = 0; c < epilogue->channels; c++)
+        numbers[c] = npu_element_value(bytes, storage->buffer.type, npu_affine_element(&at, c));
+    return true;
+}
 
 /* An expression that leads to one contraction's result, and its epilogue so far. */
 typedef struct {

@@ -1,5 +1,8 @@
 #include "compiler/lower/access.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+
 #include "compiler/ir/access.h"
 
 void npu_access_make_strides_positive(npu_ir_access *access)
@@ -134,4 +137,21 @@ bool npu_access_redirect(npu_ir_access *access, const npu_affine *from, const np
     npu_access_make_strides_positive(&moved);
     *access = moved;
     return true;
+}
+
+npu_ir_access npu_access_of(npu_lowering *l, const npu_view *view, const npu_shape *shape,
+                            const npu_walk *walk)
+{
+    npu_ir_access access = {.buffer = view->storage, .rank = shape->rank, .offset = view->offset};
+    for (int a = 0; a < shape->rank; a++)
+        access.axes[a] = (npu_ir_axis){shape->dims[a], view->strides[a], walk->origin[a]};
+    for (int d = 0; d < NPU_IR_MAX_DIMS; d++) {
+        if (llabs(walk->step[d]) > INT32_MAX)
+            NPU_UNSUPPORTED(l, "it steps by %" PRId64 " elements; the limit is %d", walk->step[d],
+                            INT32_MAX);
+        access.axis[d] = (int8_t)(walk->step[d] ? walk->axis[d] : NPU_IR_NONE);
+        access.step[d] = (int32_t)walk->step[d];
+    }
+    npu_access_make_strides_positive(&access);
+    return access;
 }

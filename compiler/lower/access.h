@@ -2,7 +2,7 @@
 #ifndef NPU_COMPILER_LOWER_ACCESS_H
 #define NPU_COMPILER_LOWER_ACCESS_H
 
-#include "compiler/lower/term.h"
+#include "compiler/lower/view.h"
 
 /* An access without padding: point i is at offset + sum(i[d] * strides[d]). */
 typedef struct {
@@ -31,5 +31,9 @@ bool npu_affine_covers(const npu_affine *affine, int64_t count);
 /* `from` covers the buffer of `access`, and `to` has the same extents. Changes the access to reach,
  * for each element of `from`, that of `to` at the same point. False if strides cannot say that. */
 bool npu_access_redirect(npu_ir_access *access, const npu_affine *from, const npu_affine *to);
+
+/* The walk may leave the shape: a read then gives the access's `pad`. */
+npu_ir_access npu_access_of(npu_lowering *l, const npu_view *view, const npu_shape *shape,
+                            const npu_walk *walk);
 
 #endif

@@ -4,41 +4,18 @@
 
 #include "base/elements.h"
 #include "compiler/ir/constant.h"
-#include "compiler/lower/epilogue.h"
-#include "compiler/lower/fold.h"
+#include "compiler/lower/absorb.h"
+#include "compiler/lower/codes.h"
+#include "compiler/lower/compute.h"
+#include "compiler/lower/constant.h"
+#include "compiler/lower/known.h"
 #include "compiler/lower/long_sum.h"
-#include "compiler/lower/quantize.h"
+#include "compiler/lower/memory.h"
+#include "compiler/lower/reshape.h"
 #include "compiler/lower/step.h"
+#include "compiler/lower/store.h"
 
 enum { MAX_CHANNELS = 1 << 22 };
-
-double *npu_epilogue_table(npu_lowering *l, const npu_epilogue *epilogue, double number)
-{
-    double *table = NPU_NEW(l->scope, double, (size_t)epilogue->channels);
-    for (int64_t c = 0; number != 0 && c < epilogue->channels; c++)
-        table[c] = number;
-    return table;
-}
-
-bool npu_epilogue_read(npu_lowering *l, double *numbers, const npu_epilogue *epilogue,
-                       const npu_ir_op *op, const npu_ir_access *access)
-{
-    npu_storage *storage = l->storages.items[access->buffer];
-    npu_affine at;
-    if (storage->varies || !npu_access_flatten(&at, op, access))
-        return false;
-    for (int d = 0; d < op->rank; d++) {
-        if (epilogue->channel_dims >> d & 1)
-            continue;
-        if (at.strides[d])
-            return false;
-        at.extent[d] = 1;
-    }
-    const void *bytes = npu_ir_constant_bytes(l->scope, npu_fold_for_reading(l, storage));
-    for (int64_t c = 0; c < epilogue->channels; c++)
-        numbers[c] = npu_element_value(bytes, storage->buffer.type, npu_affine_element(&at, c));
-    return true;
-}
 
 static npu_epilogue plain_epilogue(npu_lowering *l, const npu_contraction *c)
 {
@@ -64,7 +41,7 @@ static double *parameter_of_b(npu_lowering *l, const npu_contraction *c, const n
     double *table = npu_epilogue_table(l, e, number);
     if (is_number)
         return table;
-    npu_ir_access access = npu_step_access(l, term->view, &c->b.value->shape, &c->b.walk);
+    npu_ir_access access = npu_access_of(l, term->view, &c->b.value->shape, &c->b.walk);
     return npu_epilogue_read(l, table, e, &c->loops, &access) ? table : NULL;
 }
 
@@ -123,7 +100,7 @@ static npu_ir_access place_factor(npu_lowering *l, const npu_contraction *c,
                                      (storage->buffer.kind == NPU_IR_INPUT && !c->copies_inputs));
     if (!stays)
         view = npu_value_arrange(l, view, factor->order);
-    return npu_step_access(l, view->term->view, &view->shape, &factor->walk);
+    return npu_access_of(l, view->term->view, &view->shape, &factor->walk);
 }
 
 static bool has_products(const npu_contraction *c)
@@ -143,7 +120,7 @@ static void place_operands(npu_lowering *l, npu_contraction *c, const npu_value 
     op->inputs[NPU_IR_B] = place_factor(l, c, &c->b);
     for (int i = NPU_IR_BIAS; i < NPU_IR_CONTRACT_INPUTS; i++)
         op->inputs[i].buffer = NPU_IR_NONE;
-    op->output = npu_step_access(l, out->term->view, &c->shape, &c->walk);
+    op->output = npu_access_of(l, out->term->view, &c->shape, &c->walk);
 }
 
 static npu_step *emit(npu_lowering *l, const npu_ir_op *op)
@@ -168,10 +145,10 @@ typedef struct {
 static void add_part(npu_lowering *l, long_contraction *whole, npu_ir_op op)
 {
     npu_value *part = npu_value_new(l, NPU_I32, &whole->shape, npu_order_row_major());
-    op.output = npu_step_access(l, part->term->view, &whole->shape, &whole->from_loops);
+    op.output = npu_access_of(l, part->term->view, &whole->shape, &whole->from_loops);
     npu_step *step = emit(l, &op);
     step->epilogue = &whole->unscaled;
-    npu_contract_finish(l, step);
+    npu_epilogue_finish(l, step);
     npu_long_sum_add(l, &whole->sum, part);
 }
 
@@ -244,7 +221,7 @@ npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction)
     step->epilogue->largest_sum = fmax(step->epilogue->largest_sum, epilogue.largest_sum);
     /* What was summed in parts absorbs nothing, so neither may the rest of its result. */
     if (c.rest_of && !shared)
-        npu_contract_finish(l, step);
+        npu_epilogue_finish(l, step);
     return out;
 }
 
@@ -252,7 +229,7 @@ static npu_ir_access table_access(npu_lowering *l, npu_value *table, const npu_s
                                   const npu_walk *walk)
 {
     table = npu_value_broadcast(l, npu_value_materialize(l, table), shape);
-    return npu_step_access(l, table->term->view, shape, walk);
+    return npu_access_of(l, table->term->view, shape, walk);
 }
 
 npu_value *npu_contract_integers(npu_lowering *l, const npu_contraction *contraction,
@@ -275,65 +252,4 @@ npu_value *npu_contract_integers(npu_lowering *l, const npu_contraction *contrac
     op->contraction.max = INFINITY;
     emit(l, op);
     return out;
-}
-
-static bool is_uniform(const double *numbers, int64_t count)
-{
-    for (int64_t i = 1; i < count; i++)
-        if (numbers[i] != numbers[0])
-            return false;
-    return true;
-}
-
-static void add_table(npu_lowering *l, npu_step *step, int input, npu_dtype type,
-                      const double *numbers)
-{
-    static const char *const NAMES[] = {
-        [NPU_IR_BIAS] = "bias", [NPU_IR_SCALE] = "scale", [NPU_IR_B_ZERO] = "zero_point"};
-    const npu_epilogue *e = step->epilogue;
-    void *elements = npu_alloc(l->scope, (size_t)e->channels, (size_t)npu_dtype_bytes(type));
-    for (int64_t c = 0; c < e->channels; c++) {
-        if (type == NPU_F32)
-            ((float *)elements)[c] = (float)numbers[c];
-        else
-            npu_set_element_integer(elements, type, c, llrint(numbers[c]));
-    }
-    npu_shape shape = {0};
-    npu_walk walk = {0};
-    for (int d = 0; d < step->op.rank; d++) {
-        if (e->channel_dims >> d & 1 && step->op.extent[d] > 1) {
-            npu_walk_move(&walk, d, shape.rank, 1);
-            shape.dims[shape.rank++] = step->op.extent[d];
-        }
-    }
-    npu_value *table = npu_value_constant(
-        l, npu_format(l->scope, "%s.%s", l->origins.items[step->node].node->label, NAMES[input]),
-        &shape, npu_ir_constant_borrow(l->scope, type, e->channels, elements));
-    step->op.inputs[input] = npu_step_access(l, table->term->view, &shape, &walk);
-}
-
-void npu_contract_finish(npu_lowering *l, npu_step *step)
-{
-    npu_epilogue *e = step->epilogue;
-    if (!e)
-        return;
-    npu_ir_contraction *c = &step->op.contraction;
-    c->min = (float)e->min;
-    c->max = (float)e->max;
-    double *addends = npu_epilogue_table(l, e, 0);
-    for (int64_t i = 0; i < e->channels; i++)
-        addends[i] = npu_epilogue_addend(e, i);
-    if (addends[0] != 0 || !is_uniform(addends, e->channels))
-        add_table(l, step, NPU_IR_BIAS, e->is_integer ? NPU_I32 : NPU_F32, addends);
-    c->scale = 1;
-    if (is_uniform(e->scale, e->channels))
-        c->scale = (float)e->scale[0];
-    else
-        add_table(l, step, NPU_IR_SCALE, NPU_F32, e->scale);
-    if (e->b_zero && is_uniform(e->b_zero, e->channels))
-        c->b_zero = (int32_t)e->b_zero[0];
-    else if (e->b_zero)
-        add_table(l, step, NPU_IR_B_ZERO,
-                  l->storages.items[step->op.inputs[NPU_IR_B].buffer]->buffer.type, e->b_zero);
-    step->epilogue = NULL;
 }

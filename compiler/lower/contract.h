@@ -1,8 +1,8 @@
-/* Convolutions and matrix products, and the element-wise work that they take over. */
+/* Convolutions and matrix products. */
 #ifndef NPU_COMPILER_LOWER_CONTRACT_H
 #define NPU_COMPILER_LOWER_CONTRACT_H
 
-#include "compiler/lower/value.h"
+#include "compiler/lower/view.h"
 
 typedef struct {
     npu_value *value;
@@ -33,16 +33,5 @@ npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction);
  * constant. */
 npu_value *npu_contract_integers(npu_lowering *l, const npu_contraction *contraction,
                                  npu_value *b_zero, npu_value *bias);
-
-/* If the value only scales, shifts and clamps the result of a contraction, by channel, and nothing
- * else needs that result, has the contraction do so. Returns an equal value. */
-npu_value *npu_contract_absorb(npu_lowering *l, npu_value *value);
-
-/* The same, and then rounds to codes. NULL if it cannot. */
-npu_value *npu_contract_absorb_quantized(npu_lowering *l, const npu_value *value, npu_dtype type,
-                                         int32_t zero);
-
-/* Gives a contraction its tables; it can then absorb nothing more. Does nothing to another step. */
-void npu_contract_finish(npu_lowering *l, npu_step *step);
 
 #endif

@@ -15,11 +15,6 @@ struct npu_epilogue {
     double largest_sum; /* in magnitude, that integer codes can give */
 };
 
-/* Reads, for each channel, the element of a constant that `access` reaches. False if it is no
- * constant, or varies along other dimensions. */
-bool npu_epilogue_read(npu_lowering *l, double *numbers, const npu_epilogue *epilogue,
-                       const npu_ir_op *op, const npu_ir_access *access);
-
 /* `channels` copies of a number. */
 double *npu_epilogue_table(npu_lowering *l, const npu_epilogue *epilogue, double number);
 
@@ -28,5 +23,8 @@ static inline double npu_epilogue_addend(const npu_epilogue *epilogue, int64_t c
 {
     return epilogue->bias[channel] == 0 ? 0 : epilogue->bias[channel] / epilogue->scale[channel];
 }
+
+/* Gives a contraction its tables; it can then absorb nothing more. Does nothing to another step. */
+void npu_epilogue_finish(npu_lowering *l, npu_step *step);
 
 #endif

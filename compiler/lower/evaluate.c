@@ -2,9 +2,11 @@
 
 #include "base/elements.h"
 #include "compiler/graph/limits.h"
+#include "compiler/lower/compute.h"
+#include "compiler/lower/known.h"
+#include "compiler/lower/memory.h"
 #include "compiler/lower/node.h"
 #include "compiler/lower/operator.h"
-#include "compiler/lower/words.h"
 
 /* The graph then accepts no other value for the input. */
 static void fix_input(npu_lowering *l, npu_edge *input, const char *what)

@@ -4,8 +4,7 @@
 
 #include "compiler/ir/access.h"
 #include "compiler/ir/call.h"
-#include "compiler/lower/access.h"
-#include "compiler/lower/contract.h"
+#include "compiler/lower/epilogue.h"
 #include "compiler/lower/forward.h"
 
 typedef struct {
@@ -155,7 +154,7 @@ void npu_finish_graph(npu_lowering *l)
 {
     npu_ir_graph *graph = l->ir;
     for (size_t s = 0; s < l->steps.count; s++)
-        npu_contract_finish(l, l->steps.items[s]);
+        npu_epilogue_finish(l, l->steps.items[s]);
     npu_forward_steps(l);
 
     builder b = {l, NPU_NEW(l->scope, int32_t, l->storages.count),

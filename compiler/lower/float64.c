@@ -3,7 +3,11 @@
 #include <math.h>
 
 #include "compiler/graph/limits.h"
+#include "compiler/lower/constant.h"
+#include "compiler/lower/known.h"
+#include "compiler/lower/memory.h"
 #include "compiler/lower/operator.h"
+#include "compiler/lower/reshape.h"
 
 typedef struct float64_form float64_form;
 

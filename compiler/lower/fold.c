@@ -2,7 +2,7 @@
 
 #include "compiler/graph/limits.h"
 #include "compiler/ir/constant.h"
-#include "compiler/lower/contract.h"
+#include "compiler/lower/epilogue.h"
 #include "compiler/lower/recipe.h"
 
 enum { MAX_FOLD_DEPTH = 32 };
@@ -71,7 +71,7 @@ npu_ir_constant *npu_fold_storage(npu_lowering *l, npu_storage *storage)
     npu_lone_op *lone = writers->ops + writers->count;
     int depth = 0;
     for (npu_step *step = storage->last_writer; step; step = step->earlier_writer) {
-        npu_contract_finish(l, step);
+        npu_epilogue_finish(l, step);
         npu_recipe_isolate(--lone, l, &step->op);
         step->removed = true;
         for (int i = 0; i < step->op.input_count; i++)

@@ -1,11 +1,12 @@
-/* Reading the elements of constant values. */
+#include "compiler/lower/known.h"
+
 #include <inttypes.h>
 
 #include "base/elements.h"
 #include "compiler/graph/limits.h"
 #include "compiler/lower/access.h"
 #include "compiler/lower/fold.h"
-
+#include "compiler/lower/memory.h"
 #include "compiler/lower/words.h"
 
 /* Where a value's elements are on the host. */

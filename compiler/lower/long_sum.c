@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+#include "compiler/lower/compute.h"
+#include "compiler/lower/memory.h"
+
 /* The halves of that many parts cannot overflow. */
 enum { HALF_BITS = 16, MAX_PARTS = 1 << 15 };
 

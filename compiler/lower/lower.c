@@ -5,7 +5,7 @@
 #include "compiler/ir/verify.h"
 #include "compiler/lower/finish.h"
 #include "compiler/lower/node.h"
-#include "compiler/lower/value.h"
+#include "compiler/lower/store.h"
 #include "compiler/lower/wide.h"
 
 /* The places of a tensor among the graph's outputs. */

@@ -1,6 +1,8 @@
 #include "compiler/lower/node.h"
 
-#include "compiler/lower/contract.h"
+#include "compiler/lower/absorb.h"
+#include "compiler/lower/constant.h"
+#include "compiler/lower/memory.h"
 #include "compiler/lower/operator.h"
 #include "compiler/lower/wide.h"
 

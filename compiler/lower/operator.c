@@ -1,5 +1,7 @@
 #include "compiler/lower/operator.h"
 
+#include "compiler/lower/reshape.h"
+
 npu_shape npu_second_shape(const npu_node *node)
 {
     const npu_shape *shape = npu_input_shape(node, 1);

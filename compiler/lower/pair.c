@@ -31,7 +31,7 @@ static double magnitude(npu_bounds bounds)
 npu_term *npu_pair_of(npu_lowering *l, npu_term *low, npu_term *high, npu_bounds bounds)
 {
     npu_term *pair =
-        npu_term3(l, NPU_TERM_PAIR, low, npu_bounds_are_short(bounds) ? NULL : high, NULL);
+        npu_term_of(l, NPU_TERM_PAIR, low, npu_bounds_are_short(bounds) ? NULL : high, NULL);
     pair->bounds = settled(bounds);
     return pair;
 }
@@ -61,9 +61,6 @@ npu_term *npu_pair_high(npu_lowering *l, const npu_term *pair)
     return pair->bounds.least >= 0 ? WORD(0) : WIDE2(SHR, npu_pair_low(pair), WORD(31));
 }
 
-#define LOW(pair) npu_pair_low(pair)
-#define HIGH(pair) npu_pair_high(l, pair)
-
 /* What a trap needs to show the number: 0 if the low word alone holds it. */
 static npu_term *excess(npu_lowering *l, npu_term *pair, bool is_signed)
 {
@@ -80,8 +77,8 @@ npu_term *npu_pair_narrow(npu_lowering *l, npu_term *pair, npu_dtype type)
     bool is_signed = type != NPU_U64;
     if (npu_pair_is_short(pair) && (is_signed || pair->bounds.least >= 0))
         return LOW(pair);
-    return npu_term_trap(
-        l, LOW(pair), excess(l, pair, is_signed), WORD(1),
+    return npu_term_add_trap(
+        l, npu_term_of(l, NPU_IR_TRAP, LOW(pair), excess(l, pair, is_signed), WORD(1)),
         (npu_trap){"", shown(is_signed), " is out of range; the device takes it in 32 bits"});
 }
 
@@ -91,8 +88,11 @@ npu_term *npu_pair_dividend(npu_lowering *l, npu_term *dividend, npu_term *divis
     npu_term *is_set = WIDE2(OR, LOW(b), HIGH(b));
     if (is_set->kind == NPU_IR_CONST && is_set->bits)
         return a;
-    npu_term *low = npu_term_trap(l, LOW(a), WIDE_IF(is_set, WORD(0), excess(l, a, is_signed)),
-                                  is_set, (npu_trap){"it divides ", shown(is_signed), " by 0"});
+    npu_term *low =
+        npu_term_add_trap(l,
+                          npu_term_of(l, NPU_IR_TRAP, LOW(a),
+                                      WIDE_IF(is_set, WORD(0), excess(l, a, is_signed)), is_set),
+                          (npu_trap){"it divides ", shown(is_signed), " by 0"});
     return npu_pair_of(l, low, HIGH(a), a->bounds);
 }
 
@@ -107,7 +107,7 @@ static npu_term *of_words(npu_lowering *l, int kind, npu_term *a, npu_term *b, n
     if (kind == NPU_IR_SELECT && c->kind == NPU_IR_CONST)
         return c->bits ? a : b;
     if (!b || c || npu_ir_term_info(kind)->takes_float)
-        return npu_term3(l, kind, a, b, c);
+        return npu_term_of(l, kind, a, b, c);
     if (a->kind == NPU_IR_CONST && b->kind == NPU_IR_CONST)
         return WORD(npu_ir_evaluate(kind, a->bits, b->bits, 0));
     bool joins = kind == NPU_IR_ADD || kind == NPU_IR_OR || kind == NPU_IR_XOR;
@@ -118,7 +118,7 @@ static npu_term *of_words(npu_lowering *l, int kind, npu_term *a, npu_term *b, n
         return b;
     if ((is_word(b, 0) && (masks || kind == NPU_IR_LTU)) || (is_word(a, 0) && masks))
         return WORD(0);
-    return npu_term3(l, kind, a, b, NULL);
+    return npu_term_of(l, kind, a, b, NULL);
 }
 
 static npu_term *sum(npu_lowering *l, npu_term *a, npu_term *b)
@@ -224,6 +224,58 @@ static npu_term *shifted(npu_lowering *l, int kind, npu_term *a, npu_term *count
                        shrinks ? npu_bounds_union(a->bounds, (npu_bounds){0}) : NPU_ANY_PAIR);
 }
 
+#define MULTIPLY_ADD(a, b, c) npu_term_of(l, NPU_IR_FMA, a, b, c)
+
+enum { DIVISION_STEPS = 4 };
+
+/* 48 bits are two exact floats, whose sum rounds once. Of more, the lowest 16 only break a tie. */
+static npu_term *to_float(npu_lowering *l, npu_term *pair, bool is_signed)
+{
+    if (npu_pair_is_short(pair) && (is_signed || pair->bounds.least >= 0))
+        return WIDE1(FROM_INT, LOW(pair));
+    npu_term *top = is_signed ? WIDE2(ADD, HIGH(pair), WORD(1 << 16)) : HIGH(pair);
+    npu_term *is_long = WIDE2(SHRU, top, WORD(is_signed ? 17 : 16));
+    npu_term *upper = is_signed ? WIDE2(SHR, pair, WORD(16)) : WIDE2(SHRU, pair, WORD(16));
+    npu_term *tie = IS_SET(WIDE2(AND, LOW(pair), WORD(0xffff)));
+    npu_term *low = WIDE_IF(is_long, WIDE2(OR, LOW(upper), tie), LOW(pair));
+    npu_term *high = WIDE_IF(is_long, HIGH(upper), HIGH(pair));
+    npu_term *first = WIDE2(OR, WIDE2(SHL, high, WORD(8)), WIDE2(SHRU, low, WORD(24)));
+    npu_term *y = MULTIPLY_ADD(WIDE1(FROM_INT, first), NUMBER(0x1p24),
+                               WIDE1(FROM_INT, WIDE2(AND, low, WORD(0xffffff))));
+    return REAL_IF(is_long, WIDE2(FMUL, y, NUMBER(0x1p16)), y);
+}
+
+npu_term *npu_pair_whole_part(npu_lowering *l, npu_term *x)
+{
+    npu_term *high = WIDE1(TO_UINT, WIDE2(FMUL, x, NUMBER(0x1p-32)));
+    npu_term *low = WIDE1(TO_UINT, MULTIPLY_ADD(WIDE1(FROM_UINT, high), NUMBER(-0x1p32), x));
+    return npu_pair_of(l, low, high, NPU_ANY_PAIR);
+}
+
+/* Within 2^-23. */
+static npu_term *roughly(npu_lowering *l, npu_term *pair)
+{
+    return MULTIPLY_ADD(WIDE1(FROM_UINT, HIGH(pair)), NUMBER(0x1p32), WIDE1(FROM_UINT, LOW(pair)));
+}
+
+/* Of unsigned pairs. Each step guesses the quotient in floats, too low by at most 2^-20 of it and
+ * its fraction. After the last, the divisor fits at most once more. */
+static npu_term *divide_unsigned(npu_lowering *l, npu_term *dividend, npu_term *divisor,
+                                 bool gives_rest)
+{
+    npu_term *inverse = WIDE2(FDIV, NUMBER(1 - 0x1p-21), roughly(l, divisor));
+    npu_term *rest = dividend, *quotient = npu_pair_number(l, 0);
+    for (int step = 0; step < DIVISION_STEPS; step++) {
+        npu_term *guess = npu_pair_whole_part(l, WIDE2(FMUL, roughly(l, rest), inverse));
+        rest = WIDE2(SUB, rest, WIDE2(MUL, guess, divisor));
+        quotient = WIDE2(ADD, guess, quotient);
+    }
+    npu_term *is_done = WIDE2(LTU, rest, divisor);
+    if (gives_rest)
+        return WIDE_IF(is_done, rest, WIDE2(SUB, rest, divisor));
+    return WIDE2(ADD, quotient, npu_pair_extend(l, WIDE2(XOR, is_done, WORD(1)), NPU_BOOL));
+}
+
 static npu_term *is_negative(npu_lowering *l, npu_term *x)
 {
     return x->bounds.least >= 0 ? WORD(0) : WIDE2(SHRU, HIGH(x), WORD(31));
@@ -248,7 +300,7 @@ static npu_term *division(npu_lowering *l, int kind, npu_term *a, npu_term *b)
     npu_term *a_sign = is_signed ? is_negative(l, a) : WORD(0);
     npu_term *b_sign = is_signed ? is_negative(l, b) : WORD(0);
     npu_term *y =
-        npu_pair_divide(l, negated_if(l, a_sign, a), negated_if(l, b_sign, b), gives_rest);
+        divide_unsigned(l, negated_if(l, a_sign, a), negated_if(l, b_sign, b), gives_rest);
     y = negated_if(l, gives_rest ? a_sign : WIDE2(XOR, a_sign, b_sign), y);
     return npu_pair_of(l, LOW(y), HIGH(y), bounds);
 }
@@ -260,7 +312,7 @@ npu_term *npu_pair_apply(npu_lowering *l, int kind, npu_term *a, npu_term *b, np
     if (!npu_is_pair(a) && !(b && npu_is_pair(b)))
         return of_words(l, kind, a, b, c);
     if (!b)
-        return npu_pair_to_float(l, a, kind == NPU_IR_FROM_INT);
+        return to_float(l, a, kind == NPU_IR_FROM_INT);
     a = npu_pair_extend(l, a, NPU_I32);
     b = npu_pair_extend(l, b, NPU_I32);
     switch (kind) {

@@ -36,6 +36,9 @@ static inline npu_term *npu_pair_low(const npu_term *pair)
 
 npu_term *npu_pair_high(npu_lowering *l, const npu_term *pair);
 
+/* Of a float below 2^64. */
+npu_term *npu_pair_whole_part(npu_lowering *l, npu_term *x);
+
 /* The word that equals an int64 or uint64. The run stops at the current node if there is none. */
 npu_term *npu_pair_narrow(npu_lowering *l, npu_term *pair, npu_dtype type);
 
@@ -46,23 +49,14 @@ npu_term *npu_pair_dividend(npu_lowering *l, npu_term *dividend, npu_term *divis
 npu_term *npu_pair_apply(npu_lowering *l, int kind, npu_term *a, npu_term *b, npu_term *c);
 
 /* A notation for that, with the lowering `l` of the function around it. */
+#define LOW(pair) npu_pair_low(pair)
+#define HIGH(pair) npu_pair_high(l, pair)
+#define NUMBER(number) npu_term_float(l, number)
 #define WORD(number) npu_term_int(l, (int32_t)(number))
 #define WIDE1(KIND, a) npu_pair_apply(l, NPU_IR_##KIND, a, NULL, NULL)
 #define WIDE2(KIND, a, b) npu_pair_apply(l, NPU_IR_##KIND, a, b, NULL)
+#define REAL_IF(condition, a, b) npu_term_of(l, NPU_IR_FSELECT, a, b, condition)
+#define IS_SET(word) WIDE2(MINU, word, WORD(1))
 #define WIDE_IF(condition, a, b) npu_pair_apply(l, NPU_IR_SELECT, a, b, condition)
-
-/* What goes through floats (pair_real.c) */
-
-/* Rounded once, to nearest. */
-npu_term *npu_pair_to_float(npu_lowering *l, npu_term *pair, bool is_signed);
-/* Towards zero, and saturating as TO_INT and TO_UINT do. */
-npu_term *npu_pair_from_float(npu_lowering *l, npu_term *x, bool is_signed);
-/* Of unsigned pairs: the quotient, or the remainder. */
-npu_term *npu_pair_divide(npu_lowering *l, npu_term *dividend, npu_term *divisor, bool gives_rest);
-
-/* Conversions of a pair that holds the bits of a float64, which round and saturate as those do. */
-npu_term *npu_double_to_float(npu_lowering *l, npu_term *bits);
-npu_term *npu_double_from_float(npu_lowering *l, npu_term *x);
-npu_term *npu_double_to_integer(npu_lowering *l, npu_term *bits, bool is_signed);
 
 #endif

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "base/elements.h"
+#include "compiler/lower/constant.h"
+#include "compiler/lower/reshape.h"
 
 static void fill_progression(npu_scope *scope, void *elements, const void *context)
 {

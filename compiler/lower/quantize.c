@@ -2,8 +2,13 @@
 
 #include <math.h>
 
-#include "compiler/lower/contract.h"
+#include "compiler/lower/absorb.h"
+#include "compiler/lower/codes.h"
+#include "compiler/lower/compute.h"
+#include "compiler/lower/known.h"
+#include "compiler/lower/memory.h"
 #include "compiler/lower/step.h"
+#include "compiler/lower/store.h"
 
 enum { MAX_COMPARED_ELEMENTS = 1 << 16 };
 
@@ -25,46 +30,10 @@ static npu_term *parameter(npu_lowering *l, npu_value *value, const npu_shape *s
     return npu_term_load(l, view, true);
 }
 
-static npu_value *dequantized(npu_lowering *l, npu_value *codes, npu_term *zero, npu_term *scale,
-                              npu_dtype type)
-{
-    npu_term *load = npu_term_load(l, npu_value_materialize(l, codes)->term->view, true);
-    return npu_value_of(l, type, &codes->shape,
-                        npu_term3(l, NPU_TERM_DEQUANTIZE, load, zero, scale));
-}
-
 npu_value *npu_dequantize(npu_lowering *l, npu_value *codes, npu_value *scale, npu_value *zero)
 {
     npu_term *zero_term = parameter(l, zero, &codes->shape);
-    return dequantized(l, codes, zero_term, parameter(l, scale, &codes->shape), scale->type);
-}
-
-npu_value *npu_quantized_value(npu_lowering *l, const npu_quantized *like, npu_value *codes)
-{
-    return dequantized(l, codes, npu_term_float(l, like->zero), npu_term_float(l, like->scale),
-                       like->type);
-}
-
-npu_value *npu_quantized_codes(npu_lowering *l, const npu_value *value)
-{
-    const npu_view *view = value->term->operands[0]->view;
-    return npu_value_of(l, l->storages.items[view->storage]->buffer.type, &value->shape,
-                        npu_term_load(l, view, false));
-}
-
-static bool has_fixed_parameters(const npu_term *term, double *scale, double *zero)
-{
-    return term->kind == NPU_TERM_DEQUANTIZE && npu_term_is_number(term->operands[1], zero) &&
-           npu_term_is_number(term->operands[2], scale) && *scale > 0 && isfinite(*scale);
-}
-
-bool npu_quantized_match(npu_lowering *l, npu_quantized *out, const npu_value *value)
-{
-    if (!has_fixed_parameters(value->term, &out->scale, &out->zero))
-        return false;
-    out->codes = npu_quantized_codes(l, value);
-    out->type = value->type;
-    return true;
+    return npu_dequantized(l, codes, zero_term, parameter(l, scale, &codes->shape), scale->type);
 }
 
 /* constant + the sum of factor * code */
@@ -93,7 +62,7 @@ static bool add_linear(linear_form *form, const npu_term *term, double factor)
         form->constant += factor * number;
         return true;
     }
-    if (has_fixed_parameters(term, &number, &zero) && form->count < NPU_IR_MAX_INPUTS) {
+    if (npu_has_fixed_parameters(term, &number, &zero) && form->count < NPU_IR_MAX_INPUTS) {
         form->codes[form->count] = x[0];
         form->factors[form->count++] = factor * number;
         form->constant -= factor * number * zero;

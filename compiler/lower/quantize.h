@@ -14,19 +14,4 @@ npu_value *npu_dequantize(npu_lowering *l, npu_value *codes, npu_value *scale, n
 npu_value *npu_quantize(npu_lowering *l, npu_value *x, npu_value *scale, npu_value *zero,
                         npu_dtype type);
 
-/* A dequantized value with one constant zero point and one constant, positive scale. */
-typedef struct {
-    npu_value *codes; /* a view */
-    double scale, zero;
-    npu_dtype type; /* of the value */
-} npu_quantized;
-
-bool npu_quantized_match(npu_lowering *l, npu_quantized *out, const npu_value *value);
-
-/* Other codes, dequantized the same way. */
-npu_value *npu_quantized_value(npu_lowering *l, const npu_quantized *like, npu_value *codes);
-
-/* The codes of any value whose term is NPU_TERM_DEQUANTIZE. */
-npu_value *npu_quantized_codes(npu_lowering *l, const npu_value *value);
-
 #endif

@@ -1,12 +1,8 @@
 #include "compiler/lower/term.h"
 
-#include <math.h>
-
 #include "base/math.h"
 #include "base/text.h"
 #include "compiler/ir/term.h"
-
-#include "compiler/lower/pair.h"
 
 static npu_term *leaf(npu_lowering *l, int kind, uint32_t bits, const npu_view *view)
 {
@@ -48,64 +44,26 @@ bool npu_term_is_number(const npu_term *term, double *value)
     return term->kind == NPU_IR_FCONST;
 }
 
-static bool equals(const npu_term *term, float value)
+bool npu_term_is(const npu_term *term, float value)
 {
     return term->kind == NPU_IR_FCONST && npu_bits_float(term->bits) == value;
 }
 
-static int32_t earlier(int32_t a, int32_t b)
+int32_t npu_earlier_origin(int32_t a, int32_t b)
 {
     return a == NPU_IR_NONE || (b != NPU_IR_NONE && b < a) ? b : a;
 }
 
-npu_term *npu_term3(npu_lowering *l, int kind, npu_term *a, npu_term *b, npu_term *c)
+npu_term *npu_term_of(npu_lowering *l, int kind, npu_term *a, npu_term *b, npu_term *c)
 {
-    if (npu_is_pair(a) || (b && npu_is_pair(b)) || (c && npu_is_pair(c)))
-        return npu_pair_apply(l, kind, a, b, c);
     npu_term term = {.kind = kind, .operands = {a, b, c}};
     term.node = kind < NPU_IR_TERM_KINDS ? l->origin : NPU_IR_NONE;
     for (int i = 0; i < 3 && term.operands[i]; i++)
-        term.node = earlier(term.node, term.operands[i]->node);
+        term.node = npu_earlier_origin(term.node, term.operands[i]->node);
     return npu_copy(l->scope, &term, 1, sizeof term);
 }
 
-npu_term *npu_term1(npu_lowering *l, int kind, npu_term *a)
-{
-    return npu_term3(l, kind, a, NULL, NULL);
-}
-
-static npu_term *multiply_add(npu_lowering *l, const npu_term *product, npu_term *addend)
-{
-    npu_term *sum = npu_term3(l, NPU_IR_FMA, product->operands[0], product->operands[1], addend);
-    sum->node = earlier(sum->node, product->node);
-    return sum;
-}
-
-static bool has_exact_reciprocal(const npu_term *term, double *value)
-{
-    int exponent;
-    return npu_term_is_number(term, value) && fabs(frexp(*value, &exponent)) == 0.5 &&
-           exponent > -126 && exponent < 126;
-}
-
-npu_term *npu_term2(npu_lowering *l, int kind, npu_term *a, npu_term *b)
-{
-    double divisor;
-    if ((kind == NPU_IR_FMUL && equals(b, 1)) || (kind == NPU_IR_FSUB && equals(b, 0)) ||
-        (kind == NPU_IR_FADD && equals(b, 0)))
-        return a;
-    if (kind == NPU_IR_FMUL && equals(a, 1))
-        return b;
-    if (kind == NPU_IR_FDIV && has_exact_reciprocal(b, &divisor))
-        return npu_term2(l, NPU_IR_FMUL, a, npu_term_float(l, 1 / divisor));
-    if (kind == NPU_IR_FADD && a->kind == NPU_IR_FMUL)
-        return multiply_add(l, a, b);
-    if (kind == NPU_IR_FADD && b->kind == NPU_IR_FMUL)
-        return multiply_add(l, b, a);
-    return npu_term3(l, kind, a, b, NULL);
-}
-
-static npu_term *with_trap(npu_lowering *l, npu_term *term, npu_trap trap)
+npu_term *npu_term_add_trap(npu_lowering *l, npu_term *term, npu_trap trap)
 {
     trap.before = npu_format(l->scope, "%s node '%s': %s", npu_node_origin(l->node)->type,
                              l->node->label, trap.before);
@@ -113,37 +71,6 @@ static npu_term *with_trap(npu_lowering *l, npu_term *term, npu_trap trap)
     term->bits = (uint32_t)l->ir->traps.count;
     term->traps_in_tail = l->count != NULL;
     return term;
-}
-
-npu_term *npu_term_trap(npu_lowering *l, npu_term *value, npu_term *test, npu_term *limit,
-                        npu_trap trap)
-{
-    return with_trap(l, npu_term3(l, NPU_IR_TRAP, value, test, limit), trap);
-}
-
-npu_term *npu_term_divide(npu_lowering *l, int kind, npu_term *a, npu_term *b)
-{
-    bool is_signed = kind == NPU_IR_DIV || kind == NPU_IR_REM;
-    if (npu_is_pair(a) || npu_is_pair(b))
-        return npu_term2(l, kind, npu_pair_dividend(l, a, b, is_signed), b);
-    npu_term *result = npu_term2(l, kind, a, b);
-    if (b->kind == NPU_IR_CONST && b->bits)
-        return result;
-    return with_trap(
-        l, result,
-        (npu_trap){"it divides ", is_signed ? NPU_SHOW_SIGNED : NPU_SHOW_UNSIGNED, " by 0"});
-}
-
-npu_term *npu_term_wrap(npu_lowering *l, npu_term *term, npu_dtype type)
-{
-    if (npu_dtype_is_float(type) || npu_dtype_bytes(type) > 2 || type == NPU_BOOL)
-        return term;
-    int32_t sign = (int32_t)-npu_dtype_min(type);
-    term = npu_term2(l, NPU_IR_AND, term, npu_term_int(l, (1 << 8 * npu_dtype_bytes(type)) - 1));
-    if (!sign)
-        return term;
-    term = npu_term2(l, NPU_IR_XOR, term, npu_term_int(l, sign));
-    return npu_term2(l, NPU_IR_SUB, term, npu_term_int(l, sign));
 }
 
 static void visit(npu_lowering *l, npu_term_list *list, npu_term *term)
@@ -207,7 +134,7 @@ static int encode(npu_lowering *l, npu_term_code *code, npu_term *term, const np
     uint32_t value = term->bits;
     if (kind == NPU_TERM_DEQUANTIZE) {
         operands[0] = encode(l, code, term->operands[0], shape);
-        if (!equals(term->operands[1], 0)) {
+        if (!npu_term_is(term->operands[1], 0)) {
             operands[1] = encode(l, code, term->operands[1], shape);
             operands[0] = add_term(code, NPU_IR_FSUB, operands, 0);
         }

@@ -40,28 +40,19 @@ npu_term *npu_term_int(npu_lowering *l, int32_t value);
 npu_term *npu_term_float(npu_lowering *l, double value);
 npu_term *npu_term_load(npu_lowering *l, const npu_view *view, bool as_float);
 
-/* These simplify: identities vanish, and a sum with a product becomes an FMA. */
-npu_term *npu_term1(npu_lowering *l, int kind, npu_term *a);
-npu_term *npu_term2(npu_lowering *l, int kind, npu_term *a, npu_term *b);
-npu_term *npu_term3(npu_lowering *l, int kind, npu_term *a, npu_term *b, npu_term *c);
+/* Exactly that term. No operand is a pair: arithmetic.h takes those too, and simplifies. */
+npu_term *npu_term_of(npu_lowering *l, int kind, npu_term *a, npu_term *b, npu_term *c);
+/* Gives a new term that can trap its message, which then starts with the current node's name. */
+npu_term *npu_term_add_trap(npu_lowering *l, npu_term *term, npu_trap trap);
 
-/* The integer `value`. Unless test < limit as unsigned integers, the run ends with status 3 and the
- * trap's message after the current node's name; `value` and `test` are its a and b. One
- * instruction. Give the term to npu_value_of within the node. Only elements that an output needs
- * are checked. */
-npu_term *npu_term_trap(npu_lowering *l, npu_term *value, npu_term *test, npu_term *limit,
-                        npu_trap trap);
-/* npu_term2 for a division or remainder of integers, which ends the run if the divisor is 0. */
-npu_term *npu_term_divide(npu_lowering *l, int kind, npu_term *a, npu_term *b);
-
-/* Brings an integer into the range of an 8- or 16-bit type, as its arithmetic wraps. Does nothing
- * for other types. */
-npu_term *npu_term_wrap(npu_lowering *l, npu_term *term, npu_dtype type);
+/* Either may be NPU_IR_NONE. */
+int32_t npu_earlier_origin(int32_t a, int32_t b);
 
 bool npu_term_is_float(const npu_term *term);
 bool npu_term_is_leaf(const npu_term *term);
 /* Whether it is an FCONST; if so sets `value`. */
 bool npu_term_is_number(const npu_term *term, double *value);
+bool npu_term_is(const npu_term *term, float value);
 
 /* Each term once, after its operands, with `place` as its index. Good until the next call. */
 npu_term_list npu_term_flatten(npu_lowering *l, npu_term *root);

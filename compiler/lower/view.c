@@ -1,8 +1,4 @@
-/* The views that change a value's shape. */
-#include <inttypes.h>
-#include <stdlib.h>
-
-#include "compiler/lower/quantize.h"
+#include "compiler/lower/view.h"
 
 npu_walk npu_walk_identity(int rank)
 {
@@ -55,20 +51,6 @@ npu_value *npu_value_walk(npu_lowering *l, const npu_value *value, const npu_sha
                           const npu_walk *walk)
 {
     return change_views(l, value, shape, walk_view, walk);
-}
-
-npu_value *npu_value_broadcast(npu_lowering *l, npu_value *value, const npu_shape *shape)
-{
-    if (npu_shape_equal(&value->shape, shape))
-        return value;
-    npu_shape_need_broadcast(l->scope, &value->shape, shape);
-    int added = shape->rank - value->shape.rank;
-    npu_walk walk = {0};
-    for (int d = 0; d < value->shape.rank; d++)
-        npu_walk_move(&walk, added + d, d, value->shape.dims[d] == shape->dims[added + d]);
-    if (npu_shape_count(shape) > npu_value_count(value))
-        npu_value_share(l, value);
-    return npu_value_walk(l, value, shape, &walk);
 }
 
 npu_value *npu_value_transpose(npu_lowering *l, const npu_value *value, npu_order order)
@@ -126,9 +108,13 @@ static bool reshape_view(npu_view *to, const npu_shape *new_shape, const npu_vie
     return true;
 }
 
-/* The layout nearest to the value's own in which each run is contiguous. A channel shuffle thus
- * leaves the channels last. */
-static npu_order order_for_reshape(npu_lowering *l, const npu_value *value, const npu_shape *shape)
+npu_value *npu_value_restride(npu_lowering *l, const npu_value *value, const npu_shape *shape)
+{
+    return change_views(l, value, shape, reshape_view, NULL);
+}
+
+/* Each run is contiguous. A channel shuffle thus leaves the channels last. */
+npu_order npu_order_for_reshape(npu_lowering *l, const npu_value *value, const npu_shape *shape)
 {
     npu_order own = npu_order_of(l, value);
     int64_t outerness[NPU_MAX_RANK] = {0}, keys[NPU_MAX_RANK] = {0};
@@ -144,69 +130,4 @@ static npu_order order_for_reshape(npu_lowering *l, const npu_value *value, cons
             keys[d] = innermost;
     }
     return npu_order_by_falling(keys, value->shape.rank);
-}
-
-npu_value *npu_value_reshape(npu_lowering *l, npu_value *value, const npu_shape *shape)
-{
-    if (npu_check_shape(l->scope, shape) != npu_value_count(value))
-        NPU_INVALID(l, "shape %s cannot become %s", npu_shape_text(&value->shape).text,
-                    npu_shape_text(shape).text);
-    npu_value *reshaped = change_views(l, value, shape, reshape_view, NULL);
-    if (reshaped)
-        return reshaped;
-    npu_quantized q;
-    if (npu_quantized_match(l, &q, value))
-        return npu_quantized_value(l, &q, npu_value_reshape(l, q.codes, shape));
-    value = npu_value_arrange(l, value, order_for_reshape(l, value, shape));
-    return change_views(l, value, shape, reshape_view, NULL);
-}
-
-npu_value *npu_value_align(npu_lowering *l, npu_value *value, int axis, int rank)
-{
-    npu_shape shape = npu_shape_aligned(l->scope, value->shape, axis, rank);
-    return npu_value_reshape(l, value, &shape);
-}
-
-/* NULL unless all are quantized alike. */
-static npu_value *concat_codes(npu_lowering *l, npu_value *const *parts, int count, int axis)
-{
-    npu_value **codes = NPU_NEW(l->scope, npu_value *, (size_t)count);
-    npu_quantized first, q;
-    if (!npu_quantized_match(l, &first, parts[0]))
-        return NULL;
-    for (int i = 0; i < count; i++) {
-        if (!npu_quantized_match(l, &q, parts[i]) || q.codes->type != first.codes->type ||
-            q.scale != first.scale || q.zero != first.zero)
-            return NULL;
-        codes[i] = q.codes;
-    }
-    return npu_quantized_value(l, &first, npu_value_concat(l, codes, count, axis));
-}
-
-npu_value *npu_value_concat(npu_lowering *l, npu_value *const *parts, int count, int axis)
-{
-    npu_shape shape = parts[0]->shape;
-    for (int i = 1; i < count; i++)
-        npu_shape_join(l->scope, &shape, &parts[i]->shape, axis);
-    if (count == 1)
-        return parts[0];
-    npu_value *whole = concat_codes(l, parts, count, axis);
-    if (whole)
-        return whole;
-    const npu_value *largest = parts[0];
-    for (int i = 1; i < count; i++)
-        if (parts[i]->shape.dims[axis] > largest->shape.dims[axis])
-            largest = parts[i];
-    whole = npu_value_new(l, largest->type, &shape, npu_order_of(l, largest));
-    npu_concatenation joins = {whole, NPU_NEW(l->scope, npu_value, (size_t)count), count, axis,
-                               l->origin};
-    npu_value_storage(l, whole)->joins = npu_copy(l->scope, &joins, 1, sizeof joins);
-    int64_t start = 0;
-    for (int i = 0; i < count; i++) {
-        joins.parts[i] = *parts[i];
-        int64_t size = parts[i]->shape.dims[axis];
-        npu_value_store(l, npu_value_slice(l, whole, axis, start, size), parts[i]);
-        start += size;
-    }
-    return whole;
 }

@@ -1,6 +1,7 @@
 /* Attention and RotaryEmbedding. Both work on [batch][head][token][channel]. */
 #include <float.h>
 
+#include "compiler/lower/absorb.h"
 #include "compiler/ops/index.h"
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_COUNTS };

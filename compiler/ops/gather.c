@@ -85,10 +85,10 @@ static npu_term *look_up_view(npu_lowering *l, const lookup *by, const npu_term 
     npu_dtype stored = l->storages.items[view->storage]->buffer.type;
     npu_value *out = npu_value_new(l, stored, &shape, npu_order_row_major());
     npu_walk identity = npu_walk_identity(shape.rank);
-    npu_ir_access inputs[] = {npu_step_access(l, view, by->data, by->walk),
-                              npu_step_access(l, indices, &shape, &identity)};
+    npu_ir_access inputs[] = {npu_access_of(l, view, by->data, by->walk),
+                              npu_access_of(l, indices, &shape, &identity)};
     op.inputs = npu_copy(l->scope, inputs, NPU_COUNT(inputs), sizeof *inputs);
-    op.output = npu_step_access(l, out->term->view, &shape, &identity);
+    op.output = npu_access_of(l, out->term->view, &shape, &identity);
     npu_step_emit(l, &op);
     view = npu_value_broadcast(l, out, &by->indices->shape)->term->view;
     return npu_term_load(l, view, npu_term_is_float(load));

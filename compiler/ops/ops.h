@@ -5,10 +5,19 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "compiler/lower/codes.h"
+#include "compiler/lower/compute.h"
+#include "compiler/lower/constant.h"
 #include "compiler/lower/contract.h"
+#include "compiler/lower/known.h"
+#include "compiler/lower/memory.h"
+#include "compiler/lower/pair_real.h"
 #include "compiler/lower/positions.h"
 #include "compiler/lower/quantize.h"
+#include "compiler/lower/reduce.h"
+#include "compiler/lower/reshape.h"
 #include "compiler/lower/step.h"
+#include "compiler/lower/store.h"
 #include "compiler/lower/words.h"
 #include "compiler/ops/infer.h"
 #include "compiler/ops/table.h"

@@ -38,7 +38,7 @@ static npu_value *pad_by_access(npu_lowering *l, npu_value *x, const margins *m,
         npu_step_dim(l, &op, shape.dims[d], NPU_IR_PARALLEL);
     }
     npu_value *y = npu_value_new(l, x->type, &shape, npu_order_of(l, x));
-    op.output = npu_step_access(l, y->term->view, &shape, &out);
+    op.output = npu_access_of(l, y->term->view, &shape, &out);
     op.result = npu_step_read(l, &op, npu_value_materialize(l, x), &in);
     op.inputs[0].pad = npu_step_pad_bits(x->type, number);
     npu_step_emit(l, &op);

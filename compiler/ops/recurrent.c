@@ -1,6 +1,7 @@
 /* RNN, GRU and LSTM. The products with the inputs are one contraction, and time is unrolled. */
 #include <strings.h>
 
+#include "compiler/lower/absorb.h"
 #include "compiler/ops/index.h"
 #include "compiler/ops/integer.h"
 

@@ -109,8 +109,8 @@ static npu_value *along(npu_lowering *l, const npu_value *x, int axis, npu_dtype
                            x->shape.rank);
 }
 
-static npu_value *filter_long(npu_lowering *l, npu_value *x, int axis, const npu_samples *samples,
-                              int64_t outputs)
+static npu_value *filter_long(npu_lowering *l, npu_value *x, int axis,
+                              const npu_axis_samples *samples, int64_t outputs)
 {
     npu_shape shape = x->shape, split = shape;
     shape.dims[axis] = split.dims[axis] = outputs;
@@ -126,8 +126,8 @@ typedef struct {
     int64_t first, period, count;
 } run;
 
-static npu_value *filter_run(npu_lowering *l, npu_value *x, int axis, const npu_samples *samples,
-                             int64_t outputs, run r)
+static npu_value *filter_run(npu_lowering *l, npu_value *x, int axis,
+                             const npu_axis_samples *samples, int64_t outputs, run r)
 {
     npu_value *sum = NULL;
     for (int64_t t = 0; t < samples->taps; t++) {
@@ -149,7 +149,7 @@ static npu_value *filter_run(npu_lowering *l, npu_value *x, int axis, const npu_
 }
 
 /* Whether every tap of an output is as far from the run's last as its second is from its first. */
-static bool continues(const npu_samples *samples, int64_t outputs, run r, int64_t output)
+static bool continues(const npu_axis_samples *samples, int64_t outputs, run r, int64_t output)
 {
     for (int64_t t = 0; r.count > 1 && t < samples->taps; t++) {
         const int32_t *at = samples->indices + t * outputs;
@@ -160,7 +160,7 @@ static bool continues(const npu_samples *samples, int64_t outputs, run r, int64_
 }
 
 /* Covers the outputs with runs whose taps are views. Gives their number, or 0 if it is too many. */
-static int find_runs(run *runs, const npu_samples *samples, int64_t outputs, int64_t period)
+static int find_runs(run *runs, const npu_axis_samples *samples, int64_t outputs, int64_t period)
 {
     int count = 0;
     for (int64_t phase = 0; phase < period; phase++) {
@@ -177,7 +177,7 @@ static int find_runs(run *runs, const npu_samples *samples, int64_t outputs, int
 }
 
 /* A scale that is a simple fraction needs no gather. */
-static npu_value *filter(npu_lowering *l, npu_value *x, int axis, const npu_samples *samples,
+static npu_value *filter(npu_lowering *l, npu_value *x, int axis, const npu_axis_samples *samples,
                          int64_t outputs)
 {
     if (samples->taps > MAX_UNROLLED_TAPS)
@@ -210,7 +210,7 @@ static npu_value *filter(npu_lowering *l, npu_value *x, int axis, const npu_samp
 }
 
 /* How often each input is repeated, if that is all that happens; otherwise 0. */
-static int64_t repeats_of(const npu_samples *samples, const npu_sampled_axis *axis)
+static int64_t repeats_of(const npu_axis_samples *samples, const npu_sampled_axis *axis)
 {
     int64_t repeats = axis->outputs / axis->inputs;
     if (samples->weights || axis->outputs % axis->inputs)
@@ -250,7 +250,7 @@ static npu_value *resample(npu_lowering *l, npu_value *x, const npu_sampling *sa
                            const npu_sampled_axis *axes)
 {
     int64_t repeats[NPU_MAX_RANK] = {0};
-    npu_samples samples[NPU_MAX_RANK] = {0};
+    npu_axis_samples samples[NPU_MAX_RANK] = {0};
     npu_order order = npu_order_of(l, x);
     npu_value *y = npu_value_transpose(l, x, order);
     npu_shape shape = y->shape;

@@ -94,7 +94,7 @@ static double filter_scale(const npu_sampling *s, const npu_sampled_axis *axis)
     return s->antialias ? fmin(axis->scale, 1) : 1;
 }
 
-static void weigh(const npu_samples *out, const npu_sampling *s, const npu_sampled_axis *axis,
+static void weigh(const npu_axis_samples *out, const npu_sampling *s, const npu_sampled_axis *axis,
                   int64_t output, double source)
 {
     double first = floor(source) + 1 - (double)out->taps / 2, total = 0;
@@ -110,8 +110,8 @@ static void weigh(const npu_samples *out, const npu_sampling *s, const npu_sampl
         out->weights[t * axis->outputs + output] /= (float)total;
 }
 
-npu_samples npu_sampling_plan(npu_lowering *l, const npu_sampling *sampling,
-                              const npu_sampled_axis *axis)
+npu_axis_samples npu_sampling_plan(npu_lowering *l, const npu_sampling *sampling,
+                                   const npu_sampled_axis *axis)
 {
     double reach = sampling->mode == NPU_CUBIC ? 2 : 1;
     double taps =
@@ -121,8 +121,8 @@ npu_samples npu_sampling_plan(npu_lowering *l, const npu_sampling *sampling,
             l, "it takes an axis from %" PRId64 " to %" PRId64 " elements; the limit is %d samples",
             axis->inputs, axis->outputs, MAX_SAMPLES);
     size_t count = (size_t)taps * (size_t)axis->outputs;
-    npu_samples out = {(int64_t)taps, NPU_NEW(l->scope, int32_t, count),
-                       .weights = taps > 1 ? NPU_NEW(l->scope, float, count) : NULL};
+    npu_axis_samples out = {(int64_t)taps, NPU_NEW(l->scope, int32_t, count),
+                            .weights = taps > 1 ? NPU_NEW(l->scope, float, count) : NULL};
     for (int64_t i = 0; i < axis->outputs; i++) {
         double source = source_of(sampling, axis, (float)i);
         if (out.weights)

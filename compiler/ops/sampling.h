@@ -24,13 +24,13 @@ typedef struct {
     int32_t *indices;
     float *weights;   /* NULL with one tap */
     uint8_t *outside; /* for each output: whether it is extrapolated; NULL if none is */
-} npu_samples;
+} npu_axis_samples;
 
 /* From the node's attributes. */
 npu_sampling npu_sampling_read(const npu_node *node);
 bool npu_sampling_crops(const npu_sampling *sampling);
 
-npu_samples npu_sampling_plan(npu_lowering *l, const npu_sampling *sampling,
-                              const npu_sampled_axis *axis);
+npu_axis_samples npu_sampling_plan(npu_lowering *l, const npu_sampling *sampling,
+                                   const npu_sampled_axis *axis);
 
 #endif

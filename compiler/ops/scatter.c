@@ -13,11 +13,11 @@ npu_value *npu_ops_scatter(npu_lowering *l, npu_value *data, npu_value *indices,
         npu_step_dim(l, &op, shape->dims[d], NPU_IR_PARALLEL);
     indices = npu_value_broadcast(l, npu_value_materialize(l, indices), shape);
     npu_ir_access inputs[] = {
-        npu_step_access(l, npu_value_materialize(l, updates)->term->view, shape, &in),
-        npu_step_access(l, indices->term->view, shape, &in)};
+        npu_access_of(l, npu_value_materialize(l, updates)->term->view, shape, &in),
+        npu_access_of(l, indices->term->view, shape, &in)};
     npu_value *y = npu_ops_copy(l, data);
     op.inputs = npu_copy(l->scope, inputs, NPU_COUNT(inputs), sizeof *inputs);
-    op.output = npu_step_access(l, y->term->view, &y->shape, &out);
+    op.output = npu_access_of(l, y->term->view, &y->shape, &out);
     npu_step_emit(l, &op);
     return y;
 }

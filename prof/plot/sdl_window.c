@@ -1,4 +1,4 @@
-/* The viewer's window. npu_window is SDL's own window. */
+/* The viewer's window. npu_host_window is SDL's own window. */
 #include <SDL.h>
 
 #include "prof/plot/window.h"
@@ -9,7 +9,7 @@ static void close_window(void *window)
     SDL_QuitSubSystem(SDL_INIT_VIDEO);
 }
 
-static const char *open_window(npu_window **out, const char *title, int width, int height,
+static const char *open_window(npu_host_window **out, const char *title, int width, int height,
                                int least_side)
 {
     SDL_SetHint(SDL_HINT_VIDEO_ALLOW_SCREENSAVER, "1");
@@ -31,7 +31,7 @@ static const char *open_window(npu_window **out, const char *title, int width, i
         return hidden ? "it does not answer" : SDL_GetError();
     }
     SDL_SetWindowMinimumSize(window, least_side, least_side);
-    *out = (npu_window *)window;
+    *out = (npu_host_window *)window;
     return NULL;
 }
 
@@ -87,7 +87,7 @@ static bool next_input(npu_input *out, bool wait)
     return true;
 }
 
-static const char *show(npu_window *handle, const char *title, uint32_t *pixels, int width,
+static const char *show(npu_host_window *handle, const char *title, uint32_t *pixels, int width,
                         int height)
 {
     SDL_Window *window = (SDL_Window *)handle;

@@ -23,7 +23,7 @@ typedef struct {
     const char *path; /* NULL for a new name each time */
     npu_canvas blank;
     const npu_window_module *module;
-    npu_window *window;
+    npu_host_window *window;
     int width, height;
     double scale; /* of the last frame */
     npu_tracks tracks;

@@ -8,7 +8,7 @@
 
 #include "base/module.h"
 
-typedef struct npu_window npu_window;
+typedef struct npu_host_window npu_host_window;
 
 typedef enum {
     NPU_INPUT_REDRAW,
@@ -31,12 +31,13 @@ typedef struct {
 
 typedef struct {
     npu_module_header header;
-    const char *(*open)(npu_window **out, const char *title, int width, int height, int least_side);
+    const char *(*open)(npu_host_window **out, const char *title, int width, int height,
+                        int least_side);
     void (*close)(void *window);
     /* False if there is no input and `wait` is false. */
     bool (*next_input)(npu_input *out, bool wait);
     /* Each pixel is 0x00RRGGBB. */
-    const char *(*show)(npu_window *window, const char *title, uint32_t *pixels, int width,
+    const char *(*show)(npu_host_window *window, const char *title, uint32_t *pixels, int width,
                         int height);
 } npu_window_module;
 

@@ -54,8 +54,8 @@ static NPU_ALWAYS_INLINE uint32_t insert(uint32_t word, uint32_t value, uint32_t
     INSTRUCTION(FMINM_S, npu_extreme_or_nan(NPU_SINGLE, a, b, false))                              \
     INSTRUCTION(FMAXM_S, npu_extreme_or_nan(NPU_SINGLE, a, b, true))                               \
     INSTRUCTION(FCVT_W_S, npu_truncate_to_int(nearbyintf(SA)))                                     \
-    INSTRUCTION(FSQ_B, npu_quantize(SA, (int32_t)b, INT8_MIN, INT8_MAX))                           \
-    INSTRUCTION(FSQ_BU, npu_quantize(SA, (int32_t)b, 0, UINT8_MAX))                                \
+    INSTRUCTION(FSQ_B, npu_round_to_code(SA, (int32_t)b, INT8_MIN, INT8_MAX))                           \
+    INSTRUCTION(FSQ_BU, npu_round_to_code(SA, (int32_t)b, 0, UINT8_MAX))                                \
     KERNEL(NPU_KERNEL_SELECT, npu_select(c, a, b))                                                 \
     KERNEL(NPU_KERNEL_INSERT_BYTE, insert(a, b, 0xff, c))                                          \
     KERNEL(NPU_KERNEL_INSERT_HALF, insert(a, b, 0xffff, c))                                        \

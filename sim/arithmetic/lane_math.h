@@ -52,7 +52,7 @@ static NPU_ALWAYS_INLINE uint32_t npu_truncate_to_int(float x)
     return npu_select(x < 0x1p31F, (uint32_t)whole, INT32_MAX);
 }
 
-static NPU_ALWAYS_INLINE uint32_t npu_quantize(float x, int32_t zero, float least, float most)
+static NPU_ALWAYS_INLINE uint32_t npu_round_to_code(float x, int32_t zero, float least, float most)
 {
     return (uint32_t)(int32_t)npu_clamp(nearbyintf(x) + (float)zero, least, most);
 }

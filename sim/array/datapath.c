@@ -72,7 +72,8 @@ uint8_t *npu_datapath_ocm(npu_datapath *datapath)
 
 uint32_t *npu_datapath_accumulator(npu_datapath *datapath, uint32_t index)
 {
-    return datapath->has_data ? npu_storage_sums(npu_shares_join(&datapath->shares), index) : NULL;
+    return datapath->has_data ? npu_array_data_sums(npu_shares_join(&datapath->shares), index)
+                              : NULL;
 }
 
 void npu_datapath_settle(npu_datapath *datapath, uint32_t begin, uint32_t end)

@@ -69,7 +69,7 @@ static npu_lane_addresses find_addresses(const npu_lanes *lanes, const npu_lane_
     npu_crew_finish(lanes->shares->crew);
     npu_lane_addresses all = {.least = UINT32_MAX};
     for (uint32_t i = 0; i < lanes->shares->count; i++) {
-        npu_lane_addresses some = ((const npu_storage *)lanes->shares->parts[i])->addresses;
+        npu_lane_addresses some = ((const npu_array_data *)lanes->shares->parts[i])->addresses;
         if (some.any)
             all =
                 (npu_lane_addresses){true, (uint32_t)npu_min(all.least, some.least),
@@ -112,7 +112,7 @@ static npu_lane_trap find_trap(const npu_lanes *lanes, const npu_lane_order *ord
     npu_crew_finish(lanes->shares->crew);
     npu_lane_trap first = {0};
     for (uint32_t i = 0; i < lanes->shares->count && !first.any; i++)
-        first = ((const npu_storage *)lanes->shares->parts[i])->trap;
+        first = ((const npu_array_data *)lanes->shares->parts[i])->trap;
     return first;
 }
 

@@ -35,7 +35,7 @@ static bool narrow(copy_order *copy, size_t share, size_t shares)
 
 static void copy_task(void *share, const void *details)
 {
-    const npu_storage *storage = share;
+    const npu_array_data *storage = share;
     copy_order copy = *(const copy_order *)details;
     if (!narrow(&copy, storage->share, storage->shares))
         return;

@@ -4,7 +4,7 @@
 
 bool npu_drain_may_overlap(const npu_flow_order *order)
 {
-    npu_walk walk;
+    npu_pattern_walk walk;
     npu_walk_init(&walk, &order->pattern, order->at.tile, order->at.coverage, 0);
     return !npu_walk_is_disjoint(&walk);
 }
@@ -18,9 +18,9 @@ static bool is_multicast(const npu_movement *flow)
            groups->space.rank == 1 && !dim->stride && !dim->guard;
 }
 
-static npu_status move(npu_storage *storage, npu_movement *flow, npu_error *err)
+static npu_status move(npu_array_data *storage, npu_movement *flow, npu_error *err)
 {
-    npu_walk *walk = &flow->walk;
+    npu_pattern_walk *walk = &flow->walk;
     uint32_t repeats = npu_walk_repeats(walk);
     uint32_t item_bytes = walk->inner.count * walk->element_bytes;
     /* Rows are marked before any is written, so no two items may share one. */
@@ -45,7 +45,7 @@ static npu_status move(npu_storage *storage, npu_movement *flow, npu_error *err)
     return npu_move(storage, flow, extent, err);
 }
 
-npu_status npu_flow_run(npu_storage *storage, const npu_flow_order *order, npu_error *err)
+npu_status npu_flow_run(npu_array_data *storage, const npu_flow_order *order, npu_error *err)
 {
     const npu_pattern *pattern = &order->pattern;
     npu_movement flow; /* not zeroed, for its walk is large */
@@ -56,7 +56,7 @@ npu_status npu_flow_run(npu_storage *storage, const npu_flow_order *order, npu_e
     flow.index_address = order->index_address;
     flow.index_limit = pattern->index_limit;
     flow.index_stride = pattern->index_stride;
-    if (!npu_storage_walk(&flow.walk, storage, pattern, &order->at))
+    if (!npu_array_data_walk(&flow.walk, storage, pattern, &order->at))
         return NPU_OK;
     return move(storage, &flow, err);
 }

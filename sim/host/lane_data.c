@@ -10,14 +10,14 @@
 
 /* One instruction as it executes. */
 typedef struct {
-    npu_storage *storage;
+    npu_array_data *storage;
     const npu_lane_order *order;
     const npu_insn *insn;
     npu_lane_source sources[3];
     alignas(64) uint32_t blocks[4][NPU_LANE_BLOCK]; /* for values that all PEs share */
 } step;
 
-static uint32_t *row(const npu_storage *storage, unsigned number)
+static uint32_t *row(const npu_array_data *storage, unsigned number)
 {
     return npu_lrm_row(&storage->registers, 4 * number);
 }
@@ -27,19 +27,19 @@ static npu_lane_source each(const uint32_t *words)
     return (npu_lane_source){words, NPU_LANE_BLOCK};
 }
 
-static void apply(const npu_storage *storage, unsigned kernel, uint32_t *result, npu_lane_source a,
-                  npu_lane_source b, npu_lane_source c)
+static void apply(const npu_array_data *storage, unsigned kernel, uint32_t *result,
+                  npu_lane_source a, npu_lane_source b, npu_lane_source c)
 {
     storage->lane_kernels[kernel](result, (npu_lane_source[]){a, b, c}, storage->lrm.pes);
 }
 
-static void copy(const npu_storage *storage, uint32_t *result, npu_lane_source source)
+static void copy(const npu_array_data *storage, uint32_t *result, npu_lane_source source)
 {
     apply(storage, NPU_OP_FMV_X_W, result, source, source, source);
 }
 
 /* The step is not zeroed, which would take as long as the instruction. */
-static void begin(step *s, npu_storage *storage, const npu_lane_order *order)
+static void begin(step *s, npu_array_data *storage, const npu_lane_order *order)
 {
     s->storage = storage;
     s->order = order;
@@ -69,7 +69,7 @@ static void commit(const step *s, uint32_t *target)
 static uint32_t *destination(const step *s)
 {
     if (s->insn->op == NPU_OP_ACC_WRITE)
-        return npu_storage_sums(s->storage, (uint32_t)s->insn->imm);
+        return npu_array_data_sums(s->storage, (uint32_t)s->insn->imm);
     unsigned number = npu_result_register(s->insn);
     return row(s->storage, number ? number : NPU_ROW_RESULT);
 }
@@ -102,7 +102,7 @@ static void split_pairs(uint32_t *restrict even, uint32_t *restrict odd,
 /* Each level of the tree combines neighbouring results of the level before. */
 static void reduce(const step *s, npu_op combine, uint32_t *result)
 {
-    const npu_storage *storage = s->storage;
+    const npu_array_data *storage = s->storage;
     uint32_t *totals = row(storage, NPU_ROW_VALUE);
     uint32_t *even = row(storage, NPU_ROW_FIRST);
     uint32_t *odd = row(storage, NPU_ROW_SECOND);
@@ -124,14 +124,14 @@ static void reduce(const step *s, npu_op combine, uint32_t *result)
 
 static void compute(step *s, npu_rounding rounding, uint32_t *result)
 {
-    const npu_storage *storage = s->storage;
+    const npu_array_data *storage = s->storage;
     switch (s->insn->op) {
     case NPU_OP_LANE_ID:
         for (uint32_t pe = 0; pe < storage->lrm.pes; pe++)
             result[pe] = storage->share * storage->lrm.pes + pe;
         break;
     case NPU_OP_ACC_READ:
-        copy(storage, result, each(npu_storage_sums(storage, (uint32_t)s->insn->imm)));
+        copy(storage, result, each(npu_array_data_sums(storage, (uint32_t)s->insn->imm)));
         break;
     case NPU_OP_ACC_WRITE: copy(storage, result, s->sources[0]); break;
     case NPU_OP_SHIFT_N: shift(s, -1, 0, result); break;
@@ -172,7 +172,7 @@ static void load(const step *s, const uint32_t *words, npu_lane_source bit)
 
 static void store(step *s, uint32_t *words, npu_lane_source bit)
 {
-    const npu_storage *storage = s->storage;
+    const npu_array_data *storage = s->storage;
     npu_op op = s->insn->op;
     npu_lane_source value = s->sources[1];
     if (op == NPU_OP_FSQ_B || op == NPU_OP_FSQ_BU) {
@@ -201,7 +201,7 @@ static void access_words(step *s, uint32_t *words, npu_lane_source bit)
 /* Gives each PE's LRM address. One that is not active takes an active one's. False if none is. */
 static bool find_addresses(const step *s, uint32_t *addresses)
 {
-    const npu_storage *storage = s->storage;
+    const npu_array_data *storage = s->storage;
     const uint32_t *predicates = row(storage, s->insn->predicate);
     uint32_t active = 0;
     while (active < storage->lrm.pes && !npu_lane_is_active(s->insn, predicates[active]))
@@ -223,7 +223,7 @@ static bool find_addresses(const step *s, uint32_t *addresses)
 }
 
 /* Combines the words of a row, in any order. */
-static uint32_t fold(const npu_storage *storage, npu_op combine, const uint32_t *words)
+static uint32_t fold(const npu_array_data *storage, npu_op combine, const uint32_t *words)
 {
     uint32_t *totals = row(storage, NPU_ROW_VALUE);
     size_t count = storage->lrm.pes;
@@ -262,7 +262,7 @@ void npu_lane_compute_task(void *storage, const void *order)
 
 void npu_lane_trap_task(void *share, const void *order)
 {
-    npu_storage *storage = share;
+    npu_array_data *storage = share;
     step s;
     begin(&s, storage, order);
     uint32_t *passes = row(storage, NPU_ROW_FIRST);
@@ -296,7 +296,7 @@ void npu_lane_row_task(void *storage, const void *order)
 
 void npu_lane_address_task(void *share, const void *order)
 {
-    npu_storage *storage = share;
+    npu_array_data *storage = share;
     step s;
     begin(&s, storage, order);
     uint32_t *addresses = row(storage, NPU_ROW_ADDRESS);
@@ -311,7 +311,7 @@ void npu_lane_address_task(void *share, const void *order)
 
 void npu_lane_scattered_task(void *share, const void *order)
 {
-    npu_storage *storage = share;
+    npu_array_data *storage = share;
     if (!storage->addresses.any)
         return;
     step s;

@@ -1,4 +1,4 @@
-/* The data of lane instructions. Each task takes the npu_storage of one share, and an order. */
+/* The data of lane instructions. Each task takes the npu_array_data of one share, and an order. */
 #ifndef NPU_SIM_HOST_LANE_DATA_H
 #define NPU_SIM_HOST_LANE_DATA_H
 

@@ -44,14 +44,14 @@ static bool operands_are_multicast(const npu_mac_job *job, uint32_t bytes)
 
 void npu_mac_task(void *share, const void *details)
 {
-    npu_storage *storage = share;
+    npu_array_data *storage = share;
     const npu_mac_order *order = details;
     const npu_mac_descriptor *mac = &order->mac;
-    npu_walk stream, zeros;
-    if (!npu_storage_walk(&stream, storage, &mac->stream, &order->stream))
+    npu_pattern_walk stream, zeros;
+    if (!npu_array_data_walk(&stream, storage, &mac->stream, &order->stream))
         return;
     npu_mac_job job = {.storage = storage, .mac = mac, .walk = &stream};
-    if (mac->zero_table && npu_storage_walk(&zeros, storage, &mac->zeros, &order->zeros))
+    if (mac->zero_table && npu_array_data_walk(&zeros, storage, &mac->zeros, &order->zeros))
         job.zeros = npu_move_table(storage, &zeros, storage->space.tables[0]);
     list_windows(&job, order->lrm_address);
     uint32_t bytes = mac->depth * stream.element_bytes;

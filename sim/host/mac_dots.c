@@ -18,7 +18,7 @@ static void pack_streams(const dot_job *d, uint32_t column, uint32_t first_pe)
 {
     const npu_mac_job *job = d->job;
     npu_movement flow = {.walk = *job->walk};
-    npu_walk *walk = &flow.walk;
+    npu_pattern_walk *walk = &flow.walk;
     walk->items = (npu_walk_axis){.space = {1, {{.count = d->split.lane.mask + 1}}},
                                   .count = d->split.lane.mask + 1};
     walk->inner.first = column * job->mac->depth;
@@ -56,7 +56,8 @@ static void take_dots(const dot_job *d, uint32_t column, npu_index_span pes)
             return;
         dots.source = npu_mac_operands(job, window, pes.begin);
         dots.source.octets = (uint32_t)npu_ceil_div(end - pes.begin, NPU_OCTET);
-        dots.sums = npu_storage_sums(job->storage, window * job->mac->columns + column) + pes.begin;
+        dots.sums =
+            npu_array_data_sums(job->storage, window * job->mac->columns + column) + pes.begin;
         job->storage->kernels.dots(&dots);
     }
 }

@@ -5,9 +5,9 @@
 #include "sim/host/mover.h"
 
 typedef struct {
-    const npu_storage *storage;
+    const npu_array_data *storage;
     const npu_mac_descriptor *mac;
-    const npu_walk *walk;
+    const npu_pattern_walk *walk;
     npu_rows zeros;                       /* has no words if the MAC has no such table */
     uint32_t windows;                     /* over all repeats; one is j * mac->windows + w */
     uint32_t addresses[NPU_ACCUMULATORS]; /* of each window in the LRM */

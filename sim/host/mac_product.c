@@ -115,7 +115,7 @@ static void multiply_lanes(product *p, uint32_t first_pe)
 {
     const npu_mac_job *job = p->job;
     for (uint32_t window = 0; window < job->windows; window++) {
-        uint32_t *sums = npu_storage_sums(job->storage, window * job->mac->columns);
+        uint32_t *sums = npu_array_data_sums(job->storage, window * job->mac->columns);
         for (uint32_t lane = 0; lane < job->lanes[window]; lane += NPU_OCTET) {
             npu_pack_source source = npu_mac_operands(job, window, first_pe + lane);
             pack_piece(p, &source);

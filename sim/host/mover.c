@@ -7,7 +7,7 @@
 #include "object/program.h"
 
 /* For an item that starts at `byte` of a word. Returns the end of the parts. */
-static const npu_item_part *cut_into_parts(const npu_workspace *space, const npu_walk *walk,
+static const npu_item_part *cut_into_parts(const npu_workspace *space, const npu_pattern_walk *walk,
                                            uint32_t byte, size_t pitch)
 {
     npu_item_part *part = space->parts;
@@ -63,7 +63,7 @@ static bool shift_item(uint32_t *shift, const npu_items *items, const npu_place 
     return true;
 }
 
-static npu_status apply_indices(const npu_storage *storage, const npu_movement *flow,
+static npu_status apply_indices(const npu_array_data *storage, const npu_movement *flow,
                                 const npu_items *items, uint32_t j, npu_error *err)
 {
     const npu_workspace *space = &storage->space;
@@ -82,11 +82,11 @@ static npu_status apply_indices(const npu_storage *storage, const npu_movement *
     return NPU_OK;
 }
 
-static npu_status move_octets(const npu_storage *storage, const npu_movement *flow,
+static npu_status move_octets(const npu_array_data *storage, const npu_movement *flow,
                               npu_move_extent extent, npu_error *err)
 {
     const npu_workspace *space = &storage->space;
-    const npu_walk *walk = &flow->walk;
+    const npu_pattern_walk *walk = &flow->walk;
     npu_pe_split split = npu_walk_split(walk, storage->lrm.pes);
     npu_index_span pes = {extent.pes.begin, (uint32_t)npu_round_up(extent.pes.end, NPU_OCTET)};
     npu_items items = {.ocm = storage->ocm,
@@ -147,7 +147,7 @@ static bool has_single_elements(const npu_movement *flow)
 /* Whether items are single elements that all exist, and neighbouring PEs' form long lines. */
 static bool has_strips(const npu_movement *flow, uint32_t pes)
 {
-    const npu_walk *walk = &flow->walk;
+    const npu_pattern_walk *walk = &flow->walk;
     const npu_pattern_dim *dim = npu_axis_last(&walk->items);
     uint32_t size = walk->element_bytes;
     return has_single_elements(flow) && !walk->guard_count &&
@@ -156,11 +156,11 @@ static bool has_strips(const npu_movement *flow, uint32_t pes)
            (dim->stride == (int32_t)size || (!dim->stride && !flow->drain));
 }
 
-static void move_strips(const npu_storage *storage, const npu_movement *flow,
+static void move_strips(const npu_array_data *storage, const npu_movement *flow,
                         npu_move_extent extent)
 {
     const npu_workspace *space = &storage->space;
-    const npu_walk *walk = &flow->walk;
+    const npu_pattern_walk *walk = &flow->walk;
     npu_walk_axis lines = walk->items;
     npu_pattern_dim dim = lines.space.dims[--lines.space.rank];
     if (!lines.space.rank)
@@ -203,15 +203,15 @@ static void move_strips(const npu_storage *storage, const npu_movement *flow,
  * while one lane's form long lines through the groups. */
 static bool has_lines_of_groups(const npu_movement *flow)
 {
-    const npu_walk *walk = &flow->walk;
+    const npu_pattern_walk *walk = &flow->walk;
     const npu_pattern_dim *dim = npu_axis_last(&walk->groups);
     return has_single_elements(flow) && !flow->drain && !walk->by_column && walk->lane_bits &&
            1 << walk->lane_bits < NPU_OCTET &&
            npu_min(dim->count, walk->groups.count) >= NPU_PANEL && !dim->guard;
 }
 
-static void fill_lane(const npu_storage *storage, const npu_walk *walk, const npu_place *item,
-                      size_t line_count, uint8_t *to)
+static void fill_lane(const npu_array_data *storage, const npu_pattern_walk *walk,
+                      const npu_place *item, size_t line_count, uint8_t *to)
 {
     ptrdiff_t step = 4 << walk->lane_bits;
     const npu_line *lines = storage->space.lines;
@@ -229,10 +229,10 @@ static void fill_lane(const npu_storage *storage, const npu_walk *walk, const np
     }
 }
 
-static void fill_lines_of_groups(const npu_storage *storage, const npu_movement *flow,
+static void fill_lines_of_groups(const npu_array_data *storage, const npu_movement *flow,
                                  npu_move_extent extent)
 {
-    const npu_walk *walk = &flow->walk;
+    const npu_pattern_walk *walk = &flow->walk;
     npu_index_span groups =
         points_of(npu_walk_split(walk, storage->lrm.pes).group, extent.pes, walk->groups.count);
     size_t lines = npu_axis_lines(storage->space.lines, &walk->groups, groups.begin,
@@ -249,7 +249,7 @@ static void fill_lines_of_groups(const npu_storage *storage, const npu_movement 
     }
 }
 
-npu_status npu_move(const npu_storage *storage, const npu_movement *flow, npu_move_extent extent,
+npu_status npu_move(const npu_array_data *storage, const npu_movement *flow, npu_move_extent extent,
                     npu_error *err)
 {
     if (has_strips(flow, storage->lrm.pes))
@@ -261,7 +261,8 @@ npu_status npu_move(const npu_storage *storage, const npu_movement *flow, npu_mo
     return NPU_OK;
 }
 
-npu_rows npu_move_table(const npu_storage *storage, const npu_walk *walk, uint32_t *words)
+npu_rows npu_move_table(const npu_array_data *storage, const npu_pattern_walk *walk,
+                        uint32_t *words)
 {
     uint32_t groups = storage->lrm.pes >> walk->lane_bits;
     npu_rows table = {words, groups + NPU_OCTET};

@@ -5,7 +5,7 @@
 #include "sim/host/storage.h"
 
 typedef struct {
-    npu_walk walk;
+    npu_pattern_walk walk;
     bool drain;
     uint32_t lrm_address, lrm_pitch;
     bool indexed;
@@ -24,12 +24,13 @@ typedef struct {
 } npu_move_extent;
 
 /* Fails only if an index leads outside the OCM. */
-npu_status npu_move(const npu_storage *storage, const npu_movement *flow, npu_move_extent extent,
+npu_status npu_move(const npu_array_data *storage, const npu_movement *flow, npu_move_extent extent,
                     npu_error *err);
 
 /* Gives `words` a row for each word of the inner elements, with a word in it for each group. Groups
  * that are not active have zeros. */
-npu_rows npu_move_table(const npu_storage *storage, const npu_walk *walk, uint32_t *words);
+npu_rows npu_move_table(const npu_array_data *storage, const npu_pattern_walk *walk,
+                        uint32_t *words);
 
 static inline const uint8_t *npu_table_at(npu_rows table, uint32_t group, uint32_t address)
 {

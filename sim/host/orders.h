@@ -1,5 +1,5 @@
 /* The data of an array instruction, once it is decoded and its ranges are checked. Each function
- * here takes the npu_storage of one share, and an order in which some item is active. */
+ * here takes the npu_array_data of one share, and an order in which some item is active. */
 #ifndef NPU_SIM_HOST_ORDERS_H
 #define NPU_SIM_HOST_ORDERS_H
 
@@ -36,7 +36,7 @@ typedef struct {
 /* If it may, shares would race for a byte of the OCM. */
 bool npu_drain_may_overlap(const npu_flow_order *order);
 /* Fails only if an index leads outside the OCM. */
-npu_status npu_flow_run(npu_storage *storage, const npu_flow_order *order, npu_error *err);
+npu_status npu_flow_run(npu_array_data *storage, const npu_flow_order *order, npu_error *err);
 npu_share_task npu_flow_task; /* not indexed */
 
 npu_share_task npu_mac_task;
@@ -47,8 +47,8 @@ _Static_assert(sizeof(npu_mac_order) <= NPU_MOST_ORDER_BYTES &&
                "an order must fit the crew's ring");
 
 /* Walks what the pattern gives to the storage's PEs. False if none of them is active. */
-static inline bool npu_storage_walk(npu_walk *walk, const npu_storage *storage,
-                                    const npu_pattern *pattern, const npu_pattern_place *at)
+static inline bool npu_array_data_walk(npu_pattern_walk *walk, const npu_array_data *storage,
+                                       const npu_pattern *pattern, const npu_pattern_place *at)
 {
     npu_walk_init(walk, pattern, at->tile, at->coverage, (uint32_t)at->base);
     return storage->shares == 1 ||

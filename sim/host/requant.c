@@ -23,8 +23,8 @@ static bool has_infinite_half(const npu_requant_row *row)
     return any;
 }
 
-static void requantize(npu_storage *storage, const npu_requant_order *order, const npu_walk *walk,
-                       npu_rows biases, npu_rows scales)
+static void requantize(npu_array_data *storage, const npu_requant_order *order,
+                       const npu_pattern_walk *walk, npu_rows biases, npu_rows scales)
 {
     const npu_requant_descriptor *requant = &order->requant;
     uint32_t size = (uint32_t)npu_dtype_bytes(requant->out_type);
@@ -39,7 +39,7 @@ static void requantize(npu_storage *storage, const npu_requant_order *order, con
             row.results = npu_lrm_row(&storage->lrm, address);
             row.byte = address % 4;
             for (row.count = 0; sum < sums && row.byte + row.count * size < 4; row.count++, sum++) {
-                row.sums[row.count] = npu_storage_sums(storage, j * sums + sum);
+                row.sums[row.count] = npu_array_data_sums(storage, j * sums + sum);
                 row.biases[row.count] = biases.words + column * biases.pitch;
                 row.scales[row.count] = scales.words + column * scales.pitch;
                 column = column + 1 < requant->columns ? column + 1 : 0;
@@ -53,11 +53,11 @@ static void requantize(npu_storage *storage, const npu_requant_order *order, con
 
 void npu_requant_task(void *share, const void *details)
 {
-    npu_storage *storage = share;
+    npu_array_data *storage = share;
     const npu_requant_order *order = details;
     const npu_requant_descriptor *requant = &order->requant;
-    npu_walk walk, table;
-    if (!npu_storage_walk(&walk, storage, &requant->bias, &order->biases))
+    npu_pattern_walk walk, table;
+    if (!npu_array_data_walk(&walk, storage, &requant->bias, &order->biases))
         return;
     uint32_t *const *words = storage->space.tables;
     uint32_t groups = storage->lrm.pes >> walk.lane_bits;
@@ -66,9 +66,9 @@ void npu_requant_task(void *share, const void *details)
         requant->bias_table
             ? npu_move_table(storage, &walk, words[0])
             : same_for_all(words[0], groups, requant->float_accumulators ? -0.0f : 0.0f);
-    npu_rows scales =
-        requant->scale_table && npu_storage_walk(&table, storage, &requant->scales, &order->scales)
-            ? npu_move_table(storage, &table, words[1])
-            : same_for_all(words[1], groups, requant->scale);
+    npu_rows scales = requant->scale_table &&
+                              npu_array_data_walk(&table, storage, &requant->scales, &order->scales)
+                          ? npu_move_table(storage, &table, words[1])
+                          : same_for_all(words[1], groups, requant->scale);
     requantize(storage, order, &walk, biases, scales);
 }

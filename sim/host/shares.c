@@ -9,7 +9,7 @@ npu_status npu_shares_init(npu_shares *shares, const npu_structure *structure,
                            const npu_machine_options *options, npu_error *err)
 {
     *shares = (npu_shares){.count = 1};
-    NPU_TRY(npu_storage_init(&shares->whole, structure, options->host_kernels, err));
+    NPU_TRY(npu_array_data_init(&shares->whole, structure, options->host_kernels, err));
     int64_t most = npu_min(npu_crew_size(options->crew), shares->whole.lrm.pes / FEWEST_PES);
     if (most < 2)
         return NPU_OK;
@@ -18,10 +18,10 @@ npu_status npu_shares_init(npu_shares *shares, const npu_structure *structure,
     shares->divided = true;
     shares->patience = options->divides_at_once ? 0 : 2 * (uint64_t)shares->whole.lrm.rows;
     for (uint32_t i = 0; i < shares->count; i++) {
-        shares->parts[i] = calloc(1, sizeof(npu_storage));
+        shares->parts[i] = calloc(1, sizeof(npu_array_data));
         if (!shares->parts[i])
             return npu_fail_memory(err);
-        NPU_TRY(npu_storage_init_share(shares->parts[i], &shares->whole, i, shares->count, err));
+        NPU_TRY(npu_array_data_init_share(shares->parts[i], &shares->whole, i, shares->count, err));
     }
     return NPU_OK;
 }
@@ -30,13 +30,13 @@ void npu_shares_release(npu_shares *shares)
 {
     npu_crew_finish(shares->crew);
     for (uint32_t i = 0; shares->crew && i < shares->count && shares->parts[i]; i++) {
-        npu_storage_release(shares->parts[i]);
+        npu_array_data_release(shares->parts[i]);
         free(shares->parts[i]);
     }
-    npu_storage_release(&shares->whole);
+    npu_array_data_release(&shares->whole);
 }
 
-static void copy_pes(npu_storage *to, uint32_t to_pe, npu_storage *from, uint32_t from_pe,
+static void copy_pes(npu_array_data *to, uint32_t to_pe, npu_array_data *from, uint32_t from_pe,
                      uint32_t pes)
 {
     npu_lrm_copy(&to->lrm, to_pe, &from->lrm, from_pe, pes);
@@ -52,7 +52,7 @@ void npu_shares_divide(npu_shares *shares)
     shares->divided = true;
 }
 
-npu_storage *npu_shares_join(npu_shares *shares)
+npu_array_data *npu_shares_join(npu_shares *shares)
 {
     shares->work = 0;
     npu_crew_finish(shares->crew);
@@ -70,6 +70,6 @@ bool npu_shares_made_infinite_half(npu_shares *shares)
     npu_crew_finish(shares->crew);
     bool any = shares->whole.made_infinite_half;
     for (uint32_t i = 0; shares->crew && i < shares->count; i++)
-        any |= ((const npu_storage *)shares->parts[i])->made_infinite_half;
+        any |= ((const npu_array_data *)shares->parts[i])->made_infinite_half;
     return any;
 }

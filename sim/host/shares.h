@@ -8,10 +8,10 @@
 #include "sim/host/storage.h"
 
 typedef struct npu_shares {
-    npu_storage whole;
+    npu_array_data whole;
     npu_crew *crew;                /* NULL if the data is never divided */
     uint32_t count;                /* of parts, a power of two */
-    void *parts[NPU_MOST_THREADS]; /* each an npu_storage */
+    void *parts[NPU_MOST_THREADS]; /* each an npu_array_data */
     bool divided;                  /* the parts have the PEs' data, and the whole has not */
     uint64_t work, patience;       /* since it was made whole; what repays dividing it again */
 } npu_shares;
@@ -26,7 +26,7 @@ void npu_shares_release(npu_shares *shares);
 
 void npu_shares_divide(npu_shares *shares);
 /* Finishes what was posted, and makes the data whole. */
-npu_storage *npu_shares_join(npu_shares *shares);
+npu_array_data *npu_shares_join(npu_shares *shares);
 
 /* Finishes what was posted, and says whether any storage has made one. */
 bool npu_shares_made_infinite_half(npu_shares *shares);

@@ -68,7 +68,7 @@ static void free_workspace(const npu_workspace *space)
         free(parts[i]);
 }
 
-static npu_status allocate_pes(npu_storage *storage, uint32_t pes, uint32_t lrm_bytes,
+static npu_status allocate_pes(npu_array_data *storage, uint32_t pes, uint32_t lrm_bytes,
                                npu_error *err)
 {
     if (!allocate_workspace(&storage->space, pes, lrm_bytes))
@@ -78,12 +78,12 @@ static npu_status allocate_pes(npu_storage *storage, uint32_t pes, uint32_t lrm_
     return npu_lrm_init(&storage->registers, pes, 4 * NPU_REGISTER_ROWS, err);
 }
 
-npu_status npu_storage_init(npu_storage *storage, const npu_structure *structure,
-                            npu_host_kernels kernels, npu_error *err)
+npu_status npu_array_data_init(npu_array_data *storage, const npu_structure *structure,
+                               npu_host_kernels kernels, npu_error *err)
 {
-    *storage = (npu_storage){.ocm_bytes = (uint32_t)structure->ocm_bytes,
-                             .array_size = (uint32_t)structure->array_size,
-                             .shares = 1};
+    *storage = (npu_array_data){.ocm_bytes = (uint32_t)structure->ocm_bytes,
+                                .array_size = (uint32_t)structure->array_size,
+                                .shares = 1};
     NPU_TRY(npu_host_resolve(&kernels, kernels, err));
     choose_kernels(&storage->kernels, kernels);
     storage->lane_kernels = npu_lane_kernels(kernels);
@@ -94,20 +94,20 @@ npu_status npu_storage_init(npu_storage *storage, const npu_structure *structure
                         err);
 }
 
-npu_status npu_storage_init_share(npu_storage *storage, const npu_storage *whole, uint32_t share,
-                                  uint32_t shares, npu_error *err)
+npu_status npu_array_data_init_share(npu_array_data *storage, const npu_array_data *whole,
+                                     uint32_t share, uint32_t shares, npu_error *err)
 {
-    *storage = (npu_storage){.kernels = whole->kernels,
-                             .lane_kernels = whole->lane_kernels,
-                             .ocm = whole->ocm,
-                             .ocm_bytes = whole->ocm_bytes,
-                             .array_size = whole->array_size,
-                             .share = share,
-                             .shares = shares};
+    *storage = (npu_array_data){.kernels = whole->kernels,
+                                .lane_kernels = whole->lane_kernels,
+                                .ocm = whole->ocm,
+                                .ocm_bytes = whole->ocm_bytes,
+                                .array_size = whole->array_size,
+                                .share = share,
+                                .shares = shares};
     return allocate_pes(storage, whole->lrm.pes / shares, 4 * whole->lrm.rows, err);
 }
 
-void npu_storage_release(npu_storage *storage)
+void npu_array_data_release(npu_array_data *storage)
 {
     if (storage->shares == 1)
         npu_pages_unmap(storage->ocm, storage->ocm_bytes);

@@ -61,16 +61,16 @@ typedef struct {
     npu_lane_trap trap;
     bool made_infinite_half; /* some PE has rounded a float32 to one */
     npu_workspace space;
-} npu_storage;
+} npu_array_data;
 
 /* On failure too, the storage must be released. A share borrows the OCM of the whole. */
-npu_status npu_storage_init(npu_storage *storage, const npu_structure *structure,
-                            npu_host_kernels kernels, npu_error *err);
-npu_status npu_storage_init_share(npu_storage *storage, const npu_storage *whole, uint32_t share,
-                                  uint32_t shares, npu_error *err);
-void npu_storage_release(npu_storage *storage);
+npu_status npu_array_data_init(npu_array_data *storage, const npu_structure *structure,
+                               npu_host_kernels kernels, npu_error *err);
+npu_status npu_array_data_init_share(npu_array_data *storage, const npu_array_data *whole,
+                                     uint32_t share, uint32_t shares, npu_error *err);
+void npu_array_data_release(npu_array_data *storage);
 
-static inline uint32_t *npu_storage_sums(const npu_storage *storage, uint32_t accumulator)
+static inline uint32_t *npu_array_data_sums(const npu_array_data *storage, uint32_t accumulator)
 {
     return npu_lrm_row(&storage->accumulators, 4 * accumulator);
 }

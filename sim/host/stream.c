@@ -1,7 +1,7 @@
 #include "sim/host/stream.h"
 
 void npu_stream_init(npu_stream *stream, const uint8_t *ocm, const npu_workspace *space,
-                     const npu_walk *walk, uint32_t columns)
+                     const npu_pattern_walk *walk, uint32_t columns)
 {
     uint32_t depth = walk->inner.count / columns;
     size_t *first = stream->first_lines;
@@ -33,8 +33,8 @@ static void clip_indices(npu_range *indices, int64_t coordinate, int64_t step, i
 }
 
 /* The elements of a line along `dim` that exist in this group. */
-static npu_range clip_line(const npu_walk *walk, const npu_pattern_dim *dim, const npu_line *line,
-                           const npu_place *group)
+static npu_range clip_line(const npu_pattern_walk *walk, const npu_pattern_dim *dim,
+                           const npu_line *line, const npu_place *group)
 {
     npu_range indices = {0, line->count};
     for (uint32_t g = 0; g < walk->guard_count; g++) {
@@ -60,7 +60,7 @@ static void pad_run(uint8_t *run, size_t bytes, uint32_t pad)
 
 void npu_stream_gather(const npu_stream *stream, uint32_t group, uint32_t column, uint8_t *run)
 {
-    const npu_walk *walk = stream->walk;
+    const npu_pattern_walk *walk = stream->walk;
     const npu_pattern_dim *dim = npu_axis_last(&walk->inner);
     const npu_place *place = &stream->space->places[group];
     size_t size = walk->element_bytes;

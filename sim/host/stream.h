@@ -6,7 +6,7 @@
 
 typedef struct {
     const uint8_t *ocm;
-    const npu_walk *walk;
+    const npu_pattern_walk *walk;
     const npu_workspace *space;
     bool in_place;                            /* every column is a run in the OCM already */
     size_t first_lines[NPU_ACCUMULATORS + 1]; /* of each column, in space->lines */
@@ -14,7 +14,7 @@ typedef struct {
 
 /* It uses the workspace's lines, places and group fields. */
 void npu_stream_init(npu_stream *stream, const uint8_t *ocm, const npu_workspace *space,
-                     const npu_walk *walk, uint32_t columns);
+                     const npu_pattern_walk *walk, uint32_t columns);
 
 void npu_stream_gather(const npu_stream *stream, uint32_t group, uint32_t column, uint8_t *run);
 

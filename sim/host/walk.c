@@ -44,8 +44,8 @@ static void init_axis(npu_walk_axis *axis, const npu_space *space, const int32_t
     axis->space.rank = rank;
 }
 
-void npu_walk_init(npu_walk *walk, const npu_pattern *pattern, npu_tile tile, npu_coverage coverage,
-                   uint32_t ocm_offset)
+void npu_walk_init(npu_pattern_walk *walk, const npu_pattern *pattern, npu_tile tile,
+                   npu_coverage coverage, uint32_t ocm_offset)
 {
     uint32_t bytes = pattern->element_bytes;
     walk->element_bytes = bytes;
@@ -87,7 +87,7 @@ static bool skip_points(npu_walk_axis *axis, uint32_t skipped)
     return true;
 }
 
-bool npu_walk_narrow(npu_walk *walk, uint32_t pes, uint32_t share, uint32_t shares)
+bool npu_walk_narrow(npu_pattern_walk *walk, uint32_t pes, uint32_t share, uint32_t shares)
 {
     npu_pe_split split = npu_walk_split(walk, pes * shares);
     if (!skip_points(&walk->items, npu_field_of(split.lane, share * pes)) ||
@@ -99,7 +99,7 @@ bool npu_walk_narrow(npu_walk *walk, uint32_t pes, uint32_t share, uint32_t shar
     return true;
 }
 
-void npu_walk_join_runs(npu_walk *walk)
+void npu_walk_join_runs(npu_pattern_walk *walk)
 {
     npu_walk_axis *inner = &walk->inner;
     npu_pattern_dim *last = &inner->space.dims[inner->space.rank - 1];
@@ -234,7 +234,7 @@ void npu_axis_field(uint32_t *values, const npu_walk_axis *axis, uint32_t field,
            field ? axis->origin.coordinates[field - 1] : axis->origin.offset);
 }
 
-bool npu_walk_is_disjoint(const npu_walk *walk)
+bool npu_walk_is_disjoint(const npu_pattern_walk *walk)
 {
     /* Taken by rising stride, each dimension must step over all that the earlier ones reach. */
     npu_pattern_dim dims[3 * NPU_SPACE_DIMS];

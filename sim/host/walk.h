@@ -42,21 +42,21 @@ typedef struct {
     bool by_column;
     uint32_t guard_count;
     uint32_t limits[NPU_PATTERN_GUARDS];
-} npu_walk;
+} npu_pattern_walk;
 
 /* The coverage must not be empty. */
-void npu_walk_init(npu_walk *walk, const npu_pattern *pattern, npu_tile tile, npu_coverage coverage,
-                   uint32_t ocm_offset);
+void npu_walk_init(npu_pattern_walk *walk, const npu_pattern *pattern, npu_tile tile,
+                   npu_coverage coverage, uint32_t ocm_offset);
 
 /* Keeps what one of `shares` equal parts of the array has, each of `pes` PEs. False if it has none.
  */
-bool npu_walk_narrow(npu_walk *walk, uint32_t pes, uint32_t share, uint32_t shares);
+bool npu_walk_narrow(npu_pattern_walk *walk, uint32_t pes, uint32_t share, uint32_t shares);
 
 /* Treats each contiguous run of inner elements as one, if they always exist together. */
-void npu_walk_join_runs(npu_walk *walk);
+void npu_walk_join_runs(npu_pattern_walk *walk);
 
 /* Whether it is certain that no two elements share a byte. */
-bool npu_walk_is_disjoint(const npu_walk *walk);
+bool npu_walk_is_disjoint(const npu_pattern_walk *walk);
 
 /* These take `count` points from the axis's point `from`. The first returns how many lines. */
 size_t npu_axis_lines(npu_line *lines, const npu_walk_axis *axis, uint32_t from, uint32_t count);
@@ -71,18 +71,18 @@ static inline const npu_pattern_dim *npu_axis_last(const npu_walk_axis *axis)
 }
 
 /* The items of repeat `j` that are active. */
-static inline uint32_t npu_walk_lanes(const npu_walk *walk, uint32_t j)
+static inline uint32_t npu_walk_lanes(const npu_pattern_walk *walk, uint32_t j)
 {
     return (uint32_t)npu_min(1 << walk->lane_bits, walk->items.count - (j << walk->repeat_bits));
 }
 
-static inline uint32_t npu_walk_repeats(const npu_walk *walk)
+static inline uint32_t npu_walk_repeats(const npu_pattern_walk *walk)
 {
     return ((walk->items.count - 1) >> walk->repeat_bits) + 1;
 }
 
 /* The PEs that repeat `j` would reach, as a multicast. */
-static inline npu_multicast npu_walk_multicast(const npu_walk *walk, uint32_t j)
+static inline npu_multicast npu_walk_multicast(const npu_pattern_walk *walk, uint32_t j)
 {
     return (npu_multicast){.lane_bits = (uint8_t)walk->lane_bits,
                            .lanes = (uint16_t)npu_walk_lanes(walk, j),
@@ -98,7 +98,7 @@ typedef struct {
     npu_pe_field lane, group;
 } npu_pe_split;
 
-static inline npu_pe_split npu_walk_split(const npu_walk *walk, uint32_t pes)
+static inline npu_pe_split npu_walk_split(const npu_pattern_walk *walk, uint32_t pes)
 {
     uint32_t groups = pes >> walk->lane_bits;
     uint32_t group_bits = (uint32_t)npu_log2(groups);
@@ -112,7 +112,7 @@ static inline uint32_t npu_field_of(npu_pe_field field, uint32_t pe)
 }
 
 /* One more than the last PE that is active in repeat `j`. */
-static inline uint32_t npu_walk_pe_end(const npu_walk *walk, npu_pe_split split, uint32_t j)
+static inline uint32_t npu_walk_pe_end(const npu_pattern_walk *walk, npu_pe_split split, uint32_t j)
 {
     return ((npu_walk_lanes(walk, j) - 1) << split.lane.shift) +
            ((walk->groups.count - 1) << split.group.shift) + 1;

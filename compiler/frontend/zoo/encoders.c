@@ -9,7 +9,7 @@ enum { PATCH = 16, CLASSES = 1000 };
 /* Of GELU(x), for a normal x with a deviation of 1. */
 #define GELU_MEAN_SQUARE 0.425
 
-static npu_features layer_norm(const npu_block *b, const char *name, npu_features x)
+static npu_features layer_norm(const npu_transformer_block *b, const char *name, npu_features x)
 {
     const char *weight = npu_block_channels(b, npu_qdq_name(b->graph, name, "weight"), 1);
     const char *bias = npu_block_channels(b, npu_qdq_name(b->graph, name, "bias"), 0);
@@ -18,7 +18,7 @@ static npu_features layer_norm(const npu_block *b, const char *name, npu_feature
 }
 
 /* `order` arranges [sample][token][head][channel]. */
-static npu_features project_heads(const npu_block *b, const char *name, npu_features x,
+static npu_features project_heads(const npu_transformer_block *b, const char *name, npu_features x,
                                   int64_t tokens, npu_shape order)
 {
     const npu_zoo_sizes *s = b->sizes;
@@ -29,7 +29,7 @@ static npu_features project_heads(const npu_block *b, const char *name, npu_feat
     return x;
 }
 
-static npu_features attention(const npu_block *b, npu_features x, int64_t tokens)
+static npu_features attention(const npu_transformer_block *b, npu_features x, int64_t tokens)
 {
     npu_block_need_multiple(b, "hidden", b->sizes->hidden, "heads", b->sizes->heads);
     npu_features queries = project_heads(b, "query", x, tokens, NPU_DIMS(0, 2, 1, 3));
@@ -44,7 +44,7 @@ static npu_features attention(const npu_block *b, npu_features x, int64_t tokens
 }
 
 /* As exporters write it before opset 20. */
-static npu_features gelu(const npu_block *b, npu_features x)
+static npu_features gelu(const npu_transformer_block *b, npu_features x)
 {
     const char *y = npu_block_node(b, "Mul", "gelu",
                                    NPU_NAMES(x.name, npu_block_number(b, "gelu_root", sqrt(0.5))));
@@ -57,14 +57,14 @@ static npu_features gelu(const npu_block *b, npu_features x)
     return npu_block_finish(b, x.channels, GELU_MEAN_SQUARE, common / GELU_MEAN_SQUARE);
 }
 
-static npu_features feed_forward(const npu_block *b, npu_features x)
+static npu_features feed_forward(const npu_transformer_block *b, npu_features x)
 {
     x = gelu(b, npu_block_project(b, "mlp_up", x, b->sizes->mlp, 1));
     return npu_block_project(b, "mlp_down", x, b->sizes->hidden, NPU_BRANCH_MEAN_SQUARE);
 }
 
 /* From [sample][token][channel] to rows. */
-static npu_features add_positions(const npu_block *b, npu_features x, int64_t tokens)
+static npu_features add_positions(const npu_transformer_block *b, npu_features x, int64_t tokens)
 {
     const char *table = npu_build_seeded(b->graph, "positions.weight_quantized", NPU_I8,
                                          NPU_DIMS(tokens, x.channels), -INT8_MAX, INT8_MAX);
@@ -76,7 +76,7 @@ static npu_features add_positions(const npu_block *b, npu_features x, int64_t to
 }
 
 /* A row of zeros stands for the class token, whose embedding is part of its position's. */
-static npu_features embed_patches(const npu_block *b, int64_t patches)
+static npu_features embed_patches(const npu_transformer_block *b, int64_t patches)
 {
     int64_t hidden = b->sizes->hidden;
     npu_qdq_weighted(b->graph, "Conv", "patches", npu_layer_image(b->graph, b->sizes->image),
@@ -93,12 +93,12 @@ static npu_features embed_patches(const npu_block *b, int64_t patches)
 
 void npu_build_vit(npu_graph *graph, const npu_zoo_sizes *sizes)
 {
-    const npu_block top = {graph, sizes, .has_biases = true};
+    const npu_transformer_block top = {graph, sizes, .has_biases = true};
     npu_block_need_multiple(&top, "image", sizes->image, "the patch", PATCH);
     int64_t tokens = sizes->image / PATCH * (sizes->image / PATCH) + 1;
     npu_features x = add_positions(&top, embed_patches(&top, tokens - 1), tokens);
     for (int64_t layer = 0; layer < sizes->layers; layer++) {
-        npu_block b = npu_block_layer(&top, layer);
+        npu_transformer_block b = npu_block_layer(&top, layer);
         x = npu_block_add(&b, "attention_add",
                           attention(&b, layer_norm(&b, "attention_norm", x), tokens), x);
         x = npu_block_add(&b, "mlp_add", feed_forward(&b, layer_norm(&b, "mlp_norm", x)), x);
@@ -113,11 +113,11 @@ void npu_build_vit(npu_graph *graph, const npu_zoo_sizes *sizes)
 
 void npu_build_bert(npu_graph *graph, const npu_zoo_sizes *sizes)
 {
-    const npu_block top = {graph, sizes, .has_biases = true};
+    const npu_transformer_block top = {graph, sizes, .has_biases = true};
     npu_features x = add_positions(&top, npu_block_embed(&top, sizes->tokens), sizes->tokens);
     x = layer_norm(&top, "embedding_norm", x);
     for (int64_t layer = 0; layer < sizes->layers; layer++) {
-        npu_block b = npu_block_layer(&top, layer);
+        npu_transformer_block b = npu_block_layer(&top, layer);
         x = layer_norm(&b, "attention_norm",
                        npu_block_add(&b, "attention_add", attention(&b, x, sizes->tokens), x));
         x = layer_norm(&b, "mlp_norm", npu_block_add(&b, "mlp_add", feed_forward(&b, x), x));

@@ -8,14 +8,14 @@
 /* Of SiLU(x), for a normal x with a deviation of 1. */
 #define SILU_MEAN_SQUARE 0.356
 
-static int64_t head_width(const npu_block *b)
+static int64_t head_width(const npu_transformer_block *b)
 {
     return b->sizes->hidden / b->sizes->heads;
 }
 
-static npu_features rms_norm(const npu_block *outer, const char *name, npu_features x)
+static npu_features rms_norm(const npu_transformer_block *outer, const char *name, npu_features x)
 {
-    npu_block inner = *outer, *b = &inner;
+    npu_transformer_block inner = *outer, *b = &inner;
     inner.prefix = npu_block_name(outer, name);
     const char *y = npu_block_node(b, "Mul", "square", NPU_NAMES(x.name, x.name));
     y = npu_block_node(b, "ReduceMean", "mean", NPU_NAMES(y));
@@ -29,7 +29,7 @@ static npu_features rms_norm(const npu_block *outer, const char *name, npu_featu
 }
 
 /* For the position after the cache. The sines are negative for the first half of a head. */
-static void add_rotary_tables(const npu_block *b)
+static void add_rotary_tables(const npu_transformer_block *b)
 {
     int64_t half = head_width(b) / 2;
     float *cosines = NPU_NEW(b->graph->scope, float, (size_t)half);
@@ -45,11 +45,12 @@ static void add_rotary_tables(const npu_block *b)
 }
 
 /* Projects to [sample][key head][`group` heads][channel], and rotates. Not yet quantized. */
-static void project_rotated(const npu_block *outer, const char *name, npu_features x, int64_t group)
+static void project_rotated(const npu_transformer_block *outer, const char *name, npu_features x,
+                            int64_t group)
 {
     int64_t heads = outer->sizes->kv_heads, width = head_width(outer);
     x = npu_block_project(outer, name, x, heads * group * width, 1);
-    npu_block inner = *outer, *b = &inner;
+    npu_transformer_block inner = *outer, *b = &inner;
     inner.prefix = npu_block_name(outer, name);
     const char *halves = npu_block_reshape(b, "halves", x.name, NPU_DIMS(-1, 2, width / 2));
     const char *swapped = npu_block_slice(b, "swapped", halves, 1, 1, -3, -1);
@@ -62,7 +63,7 @@ static void project_rotated(const npu_block *outer, const char *name, npu_featur
 
 /* Adds the ports of one half of the cache, and gives the past. `row` becomes the new one's range.
  */
-static const char *open_cache(const npu_block *b, const char *name, npu_shape past,
+static const char *open_cache(const npu_transformer_block *b, const char *name, npu_shape past,
                               npu_features *row)
 {
     const char *input = npu_block_name(b, npu_qdq_name(b->graph, "past", name));
@@ -73,7 +74,7 @@ static const char *open_cache(const npu_block *b, const char *name, npu_shape pa
 }
 
 /* [sample][key head][head of its group][past token, and then the new one] */
-static npu_features attention_weights(const npu_block *b, npu_features x)
+static npu_features attention_weights(const npu_transformer_block *b, npu_features x)
 {
     const npu_zoo_sizes *s = b->sizes;
     npu_features key;
@@ -95,7 +96,7 @@ static npu_features attention_weights(const npu_block *b, npu_features x)
     return npu_block_softmax(b, all, s->context + 1);
 }
 
-static npu_features attention(const npu_block *b, npu_features x)
+static npu_features attention(const npu_transformer_block *b, npu_features x)
 {
     const npu_zoo_sizes *s = b->sizes;
     int64_t width = head_width(b);
@@ -118,7 +119,7 @@ static npu_features attention(const npu_block *b, npu_features x)
     return npu_block_merge_heads(b, npu_block_averages(b, value, s->context + 1));
 }
 
-static npu_features feed_forward(const npu_block *b, npu_features x)
+static npu_features feed_forward(const npu_transformer_block *b, npu_features x)
 {
     npu_features gate = npu_block_project(b, "mlp_gate", x, b->sizes->mlp, 1);
     npu_features up = npu_block_project(b, "mlp_up", x, b->sizes->mlp, 1);
@@ -131,7 +132,7 @@ static npu_features feed_forward(const npu_block *b, npu_features x)
 
 void npu_build_llama_decode(npu_graph *graph, const npu_zoo_sizes *sizes)
 {
-    const npu_block top = {graph, sizes, .has_biases = false};
+    const npu_transformer_block top = {graph, sizes, .has_biases = false};
     npu_block_need_multiple(&top, "hidden", sizes->hidden, "twice heads", 2 * sizes->heads);
     npu_block_need_multiple(&top, "heads", sizes->heads, "kv_heads", sizes->kv_heads);
     npu_features logits = npu_qdq_features(sizes->vocab, 1, 4, false);
@@ -141,7 +142,7 @@ void npu_build_llama_decode(npu_graph *graph, const npu_zoo_sizes *sizes)
     npu_features x = npu_block_embed(&top, 1);
     x.name = npu_block_reshape(&top, "rows", x.name, NPU_DIMS(-1, sizes->hidden));
     for (int64_t layer = 0; layer < sizes->layers; layer++) {
-        npu_block b = npu_block_layer(&top, layer);
+        npu_transformer_block b = npu_block_layer(&top, layer);
         x = npu_block_add(&b, "attention_add", attention(&b, rms_norm(&b, "attention_norm", x)), x);
         x = npu_block_add(&b, "mlp_add", feed_forward(&b, rms_norm(&b, "mlp_norm", x)), x);
     }

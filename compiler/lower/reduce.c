@@ -1,8 +1,12 @@
-/* Reductions in 64 bits, made of the device's reductions of words. */
+#include "compiler/lower/reduce.h"
+
 #include <inttypes.h>
 #include <math.h>
 
-#include "compiler/lower/step.h"
+#include "compiler/lower/compute.h"
+#include "compiler/lower/memory.h"
+#include "compiler/lower/store.h"
+#include "compiler/lower/view.h"
 #include "compiler/lower/words.h"
 
 /* Each word of it is read several times. */
@@ -38,7 +42,7 @@ npu_value *npu_words_sum(npu_lowering *l, const npu_value *x, int64_t taps, npu_
 
 static npu_value *sum_over_axes(npu_lowering *l, npu_value *word, const void *axes)
 {
-    return npu_value_reduce(l, word, *(const unsigned *)axes, NPU_IR_ADD);
+    return npu_reduce_word(l, word, *(const unsigned *)axes, NPU_IR_ADD);
 }
 
 /* The best high word, and then the best low word of the elements that have it. */
@@ -48,17 +52,17 @@ static npu_value *extreme(npu_lowering *l, const npu_value *x, unsigned axes,
     npu_bounds bounds = x->term->bounds;
     if (npu_pair_is_short(x->term) && npu_value_count(x) &&
         (x->type == NPU_I64 || bounds.least >= 0))
-        return npu_words_join(l, x->type, npu_value_reduce(l, npu_words_low(l, x), axes, combine),
+        return npu_words_join(l, x->type, npu_reduce_word(l, npu_words_low(l, x), axes, combine),
                               NULL, bounds);
     x = shared_copy(l, x);
     npu_term *top_bit = WORD(INT32_MIN), *high_flip = x->type == NPU_U64 ? top_bit : WORD(0);
     npu_term *high = WIDE2(XOR, npu_pair_high(l, x->term), high_flip);
-    npu_value *best = npu_value_reduce(l, npu_value_of(l, NPU_I32, &x->shape, high), axes, combine);
+    npu_value *best = npu_reduce_word(l, npu_value_of(l, NPU_I32, &x->shape, high), axes, combine);
     npu_term *low =
         WIDE_IF(WIDE2(XOR, high, npu_value_term(l, npu_value_share(l, best), &x->shape)),
                 WORD(combine == NPU_IR_MAX ? INT32_MIN : INT32_MAX),
                 WIDE2(XOR, npu_pair_low(x->term), top_bit));
-    npu_value *rest = npu_value_reduce(l, npu_value_of(l, NPU_I32, &x->shape, low), axes, combine);
+    npu_value *rest = npu_reduce_word(l, npu_value_of(l, NPU_I32, &x->shape, low), axes, combine);
     return npu_value_of(l, x->type, &best->shape,
                         npu_pair_of(l, WIDE2(XOR, rest->term, top_bit),
                                     WIDE2(XOR, best->term, high_flip),
@@ -110,9 +114,11 @@ static npu_value *product(npu_lowering *l, npu_value *x, unsigned axes)
     return x;
 }
 
-npu_value *npu_words_reduce(npu_lowering *l, const npu_value *x, unsigned axes,
+npu_value *npu_value_reduce(npu_lowering *l, const npu_value *x, unsigned axes,
                             npu_ir_term_kind combine)
 {
+    if (!npu_is_pair(x->term))
+        return npu_reduce_word(l, x, axes, combine);
     npu_shape reduced = npu_shape_without(&x->shape, ~axes);
     if (combine == NPU_IR_ADD)
         return npu_words_sum(l, x, npu_shape_count(&reduced), sum_over_axes, &axes);

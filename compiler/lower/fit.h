@@ -1,0 +1,13 @@
+/* Keeping an expression small enough for one op. */
+#ifndef NPU_COMPILER_LOWER_FIT_H
+#define NPU_COMPILER_LOWER_FIT_H
+
+#include "compiler/lower/value.h"
+
+/* npu_value_materialize_as, for a value that is no pair. */
+npu_value *npu_value_spill(npu_lowering *l, npu_value *value, npu_order order);
+
+/* npu_value_of, for a term with no new trap. */
+npu_value *npu_value_fit(npu_lowering *l, npu_dtype type, const npu_shape *shape, npu_term *term);
+
+#endif
