@@ -60,8 +60,8 @@ include toolchain/launch/local.mk
 include runtime/local.mk
 include runtime/custom/local.mk
 include runtime/convert/local.mk
-include runtime/validate/local.mk
 include remote/local.mk
+include runs/local.mk
 include explore/local.mk
 include device/local.mk
 include media/local.mk

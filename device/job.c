@@ -8,8 +8,8 @@
 #include "base/math.h"
 #include "device/call.h"
 #include "device/memory.h"
+#include "runtime/execute/ports.h"
 #include "runtime/interpret.h"
-#include "runtime/ports.h"
 
 struct gpnpu_device_job {
     npu_counted counted;

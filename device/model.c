@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "device/call.h"
-#include "runtime/built_model.h"
-#include "runtime/options.h"
+#include "runtime/model/built_model.h"
+#include "runtime/options/options.h"
 #include "runtime/seeded.h"
 
 typedef struct {

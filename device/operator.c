@@ -1,7 +1,7 @@
 /* A model of a single operator. */
 #include "device/call.h"
 #include "device/model.h"
-#include "runtime/built_model.h"
+#include "runtime/model/built_model.h"
 
 enum { MAX_OUTPUTS = 4096 };
 

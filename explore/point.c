@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/run_settings.h"
+#include "runtime/options/run_settings.h"
 
 typedef struct {
     const gpnpu_sweep *sweep;

@@ -3,7 +3,7 @@
 #define NPU_EXPLORE_POINT_H
 
 #include "explore/sweep.h"
-#include "runtime/run.h"
+#include "runs/run.h"
 
 /* The program that several points share, which the first of them to need it compiles. */
 typedef struct {

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/convert/prepare.h"
+
 typedef struct {
     npu_recalled_run *run;
     const npu_record *record;

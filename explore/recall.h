@@ -2,8 +2,8 @@
 #ifndef NPU_EXPLORE_RECALL_H
 #define NPU_EXPLORE_RECALL_H
 
+#include "runtime/options/run_settings.h"
 #include "runtime/program.h"
-#include "runtime/run_settings.h"
 
 typedef struct {
     gpnpu_model *model;

@@ -1,6 +1,6 @@
 /* A sweep's results, read back from wherever they were stored. */
 #include "explore/sweep.h"
-#include "runtime/results/store.h"
+#include "runs/store.h"
 
 static void select_results(npu_scope *scope, void *handle, const void *arguments)
 {

@@ -7,8 +7,9 @@
 #include "explore/workers.h"
 #include "guard/guard.h"
 #include "prof/store/unmerged.h"
-#include "runtime/results/store.h"
-#include "runtime/sources.h"
+#include "runs/store.h"
+#include "runtime/convert/prepare.h"
+#include "runtime/model/sources.h"
 
 typedef struct {
     const gpnpu_sweep *sweep;

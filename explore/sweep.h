@@ -4,7 +4,7 @@
 
 #include "explore/known.h"
 #include "hw/hw_settings.h"
-#include "runtime/options.h"
+#include "runtime/options/options.h"
 #include "runtime/program.h"
 
 typedef struct {

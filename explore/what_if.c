@@ -3,7 +3,7 @@
 
 #include "explore/recall.h"
 #include "hw/hw_settings.h"
-#include "runtime/results/store.h"
+#include "runs/store.h"
 
 typedef struct {
     npu_record *record;

@@ -2,7 +2,7 @@
 #ifndef NPU_REMOTE_CLIENT_H
 #define NPU_REMOTE_CLIENT_H
 
-#include "runtime/execution.h"
+#include "runtime/execute/execution.h"
 
 /* Whether the options name a server or a pool. */
 bool npu_is_remote(const gpnpu_options *options);

@@ -4,7 +4,7 @@
 
 #include "remote/address.h"
 #include "remote/tls.h"
-#include "runtime/options.h"
+#include "runtime/options/options.h"
 
 enum { NPU_PATIENCE_MS = 10000 };
 

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
-#include "runtime/execution.h"
+#include "runtime/execute/execution.h"
 
 typedef struct {
     npu_bytes *pieces; /* which borrow from the program */

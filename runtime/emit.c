@@ -8,8 +8,8 @@
 #include "object/elf.h"
 #include "object/listing.h"
 #include "runtime/convert/prepare.h"
+#include "runtime/model/sources.h"
 #include "runtime/program.h"
-#include "runtime/sources.h"
 
 typedef struct {
     gpnpu_program *program;

@@ -3,8 +3,9 @@
 #include "base/elements.h"
 #include "compiler/ir/access.h"
 #include "runtime/convert/overflow.h"
-#include "runtime/options.h"
-#include "runtime/ports.h"
+#include "runtime/convert/prepare.h"
+#include "runtime/execute/ports.h"
+#include "runtime/options/options.h"
 #include "runtime/seeded.h"
 
 struct gpnpu_values {
@@ -12,23 +13,6 @@ struct gpnpu_values {
     npu_tensor *tensors;
     size_t count;
 };
-
-void **npu_interpreter_data(npu_scope *scope, const npu_ir_graph *graph,
-                            const npu_binding *bindings, uint64_t seed)
-{
-    void **data = NPU_NEW(scope, void *, graph->buffers.count);
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        const npu_ir_port *input = &graph->inputs.items[i];
-        const npu_ir_buffer *buffer = &graph->buffers.items[input->buffer];
-        npu_port port = {input->name, input->type, npu_ir_port_type(graph, input),
-                         .shape = input->shape, .fixed = input->fixed};
-        data[input->buffer] =
-            npu_alloc(scope, (size_t)buffer->count, (size_t)npu_dtype_bytes(buffer->type));
-        npu_check_fixed_input(scope, &port, &bindings[i]);
-        npu_fill_input(scope, data[input->buffer], &port, &bindings[i], npu_input_seed(seed, i));
-    }
-    return data;
-}
 
 const npu_ir_graph *npu_program_graph(npu_scope *scope, gpnpu_program *program)
 {

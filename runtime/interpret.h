@@ -5,10 +5,6 @@
 #include "inputs/inputs.h"
 #include "runtime/program.h"
 
-/* For npu_ir_interpret, with each input as a run with that seed would load it. */
-void **npu_interpreter_data(npu_scope *scope, const npu_ir_graph *graph,
-                            const npu_binding *bindings, uint64_t seed);
-
 /* The IR that a program was made from, with its constants' bytes made. */
 const npu_ir_graph *npu_program_graph(npu_scope *scope, gpnpu_program *program);
 

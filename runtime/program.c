@@ -11,8 +11,8 @@
 #include "inputs/inputs.h"
 #include "object/elf.h"
 #include "runtime/convert/prepare.h"
-#include "runtime/run_settings.h"
-#include "runtime/sources.h"
+#include "runtime/model/sources.h"
+#include "runtime/options/run_settings.h"
 #include "toolchain/launch/plan.h"
 
 typedef struct {

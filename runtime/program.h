@@ -6,7 +6,7 @@
 
 #include "guard/sources.h"
 #include "prof/record/record.h"
-#include "runtime/model.h"
+#include "runtime/model/model.h"
 
 /* A model's IR, from which programs on several threads are planned. */
 typedef struct {

@@ -3,7 +3,7 @@
 #define NPU_RUNTIME_SEEDED_H
 
 #include "inputs/inputs.h"
-#include "runtime/options.h"
+#include "runtime/options/options.h"
 #include "runtime/program.h"
 
 /* Before outputs are computed. Without a seed it throws if only some inputs are given, and as the

@@ -2,7 +2,7 @@
 #ifndef NPU_COMPILER_CONVERT_HALF_H
 #define NPU_COMPILER_CONVERT_HALF_H
 
-#include "compiler/convert/plan.h"
+#include "compiler/convert/conversion.h"
 
 /* Those that read such a constant, and those that a mask then reaches. */
 void npu_half_spare_constants(npu_scope *scope, npu_conversion *plan);

@@ -1,4 +1,5 @@
 libnpu_la_SOURCES += compiler/convert/assumptions.c compiler/convert/assumptions.h
+libnpu_la_SOURCES += compiler/convert/conversion.h
 libnpu_la_SOURCES += compiler/convert/convert.c compiler/convert/convert.h
 libnpu_la_SOURCES += compiler/convert/editor.c compiler/convert/editor.h
 libnpu_la_SOURCES += compiler/convert/half.c compiler/convert/half.h

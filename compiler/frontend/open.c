@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "compiler/frontend/foreign.h"
+#include "compiler/frontend/foreign/foreign.h"
 #include "compiler/frontend/onnx/read.h"
 #include "compiler/frontend/tflite/read.h"
 

@@ -7,8 +7,8 @@
 #include "compiler/ir/interpret.h"
 #include "runtime/convert/overflow.h"
 #include "runtime/convert/samples.h"
-#include "runtime/custom/on_device.h"
-#include "runtime/interpret.h"
+#include "runtime/execute/on_device.h"
+#include "runtime/execute/ports.h"
 
 enum { LISTED_TENSORS = 8 };
 

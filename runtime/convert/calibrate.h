@@ -2,7 +2,8 @@
 #ifndef NPU_RUNTIME_CONVERT_CALIBRATE_H
 #define NPU_RUNTIME_CONVERT_CALIBRATE_H
 
-#include "runtime/convert/prepare.h"
+#include "compiler/convert/conversion.h"
+#include "runtime/convert/prepared.h"
 
 /* Each comes from the range file, or else from the calibration samples. With neither they come from
  * `inputs`, and from seeded ones for those that are not given. */

@@ -2,8 +2,9 @@ libnpu_la_SOURCES += runtime/convert/analyze.c
 libnpu_la_SOURCES += runtime/convert/calibrate.c runtime/convert/calibrate.h
 libnpu_la_SOURCES += runtime/convert/overflow.c runtime/convert/overflow.h
 libnpu_la_SOURCES += runtime/convert/prepare.c runtime/convert/prepare.h
+libnpu_la_SOURCES += runtime/convert/prepared.h
 libnpu_la_SOURCES += runtime/convert/quantize.c
 libnpu_la_SOURCES += runtime/convert/samples.c runtime/convert/samples.h
-libnpu_la_SOURCES += runtime/convert/settings.h
+libnpu_la_SOURCES += runtime/convert/stubs.c
 
 check_PROGRAMS += tests/unit/convert_test

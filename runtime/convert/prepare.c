@@ -1,6 +1,7 @@
 #include "runtime/convert/prepare.h"
 
 #include "compiler/ir/batch.h"
+#include "compiler/ir/serialize.h"
 #include "runtime/convert/calibrate.h"
 
 static bool calibrates(const npu_conversion_settings *settings)
@@ -270,4 +271,35 @@ const npu_graph *npu_prepare_until(npu_scope *scope, const gpnpu_model *model,
         npu_prepare_plan(scope, &p, inputs, options);
     npu_run_passes(p.compilation, pass);
     return p.compilation->graph;
+}
+
+typedef struct {
+    const npu_program *program;
+    npu_ir_graph *graph;
+} unpacking;
+
+static void unpack(npu_scope *scope, void *user)
+{
+    unpacking *job = user;
+    const npu_program *program = job->program;
+    if (!program->ir)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "it carries no IR, so it runs only as compiled");
+    npu_ir_weights *weights = NPU_NEW(scope, npu_ir_weights, program->segment_count);
+    size_t count = 0;
+    for (size_t i = 0; i < program->segment_count; i++) {
+        const npu_segment *segment = &program->segments[i];
+        if (segment->kind == NPU_SEGMENT_WEIGHTS)
+            weights[count++] = (npu_ir_weights){segment->data, segment->data_size};
+    }
+    job->graph = npu_ir_deserialize(scope, program->ir, program->ir_size, weights, count);
+}
+
+npu_ir_graph *npu_model_graph(npu_scope *scope, const gpnpu_model *model,
+                              const gpnpu_inputs *inputs, const gpnpu_options *options)
+{
+    if (model->graph)
+        return npu_prepare_graph(scope, model, inputs, npu_options_or_default(options));
+    unpacking job = {.program = model->compiled};
+    npu_check_in(scope, npu_scope_run(scope->arena, scope->err, unpack, &job), model->source);
+    return job.graph;
 }

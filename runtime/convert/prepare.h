@@ -5,19 +5,9 @@
 #include "compiler/convert/plan.h"
 #include "compiler/passes/passes.h"
 #include "inputs/inputs.h"
-#include "runtime/model.h"
-#include "runtime/options.h"
-
-typedef struct {
-    npu_compilation *compilation;
-    const npu_tensor *declared; /* its inputs */
-    const npu_binding *bindings;
-    size_t input_count;
-
-    bool is_repeated; /* it is for one sample, and its graph is then repeated for the batch */
-
-    npu_string_list notices;
-} npu_prepared;
+#include "runtime/convert/prepared.h"
+#include "runtime/model/model.h"
+#include "runtime/options/options.h"
 
 /* Drops the ignored ports and binds the inputs, without converting. `command` is for the message
  * that refuses a compiled model. */
@@ -50,5 +40,10 @@ const npu_compilation *npu_prepare_analysis(npu_scope *scope, const gpnpu_model 
 /* Throws for an option that has nothing to act on, such as any conversion of a compiled model. */
 void npu_check_options_apply(npu_scope *scope, const gpnpu_model *model, const gpnpu_inputs *inputs,
                              const gpnpu_options *options);
+
+/* Lowers a graph, or reads the IR that a compiled one carries. The graph borrows from the
+ * model and the scope's arena. */
+npu_ir_graph *npu_model_graph(npu_scope *scope, const gpnpu_model *model,
+                              const gpnpu_inputs *inputs, const gpnpu_options *options);
 
 #endif

@@ -4,7 +4,7 @@
 #include "compiler/frontend/onnx/write.h"
 #include "guard/guard.h"
 #include "runtime/convert/prepare.h"
-#include "runtime/sources.h"
+#include "runtime/model/sources.h"
 
 typedef struct {
     const gpnpu_model *model;

@@ -2,7 +2,8 @@
 #ifndef NPU_RUNTIME_CONVERT_SAMPLES_H
 #define NPU_RUNTIME_CONVERT_SAMPLES_H
 
-#include "runtime/convert/prepare.h"
+#include "runtime/convert/prepared.h"
+#include "runtime/options/conversion.h"
 
 /* A tensor, or a file that is read when its turn comes. */
 typedef struct {

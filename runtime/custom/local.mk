@@ -1,4 +1,2 @@
 libnpu_la_SOURCES += runtime/custom/custom_ops.c runtime/custom/custom_ops.h
-libnpu_la_SOURCES += runtime/custom/on_device.c runtime/custom/on_device.h
-libnpu_la_SOURCES += runtime/custom/stubs.c
 libnpu_la_SOURCES += runtime/custom/tiler.c runtime/custom/tiler.h

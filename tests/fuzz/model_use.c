@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "compiler/passes/passes.h"
-#include "runtime/model.h"
+#include "runtime/model/model.h"
 
 enum { MAX_OPS = 200, MAX_POINTS = 1 << 16 };
 

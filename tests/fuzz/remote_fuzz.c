@@ -6,7 +6,7 @@
 #include "mem/channel.h"
 #include "remote/server.h"
 #include "remote/tracker.h"
-#include "runtime/execution.h"
+#include "runtime/execute/execution.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/tiny_model.h"
 

@@ -7,7 +7,7 @@
 #include "base/math.h"
 #include "base/npy.h"
 #include "image/decode.h"
-#include "runtime/ports.h"
+#include "runtime/execute/ports.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { CHOICE_BYTES = 4, MOST_PIXELS = 1 << 14 };

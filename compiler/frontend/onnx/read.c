@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/math.h"
-#include "compiler/frontend/foreign.h"
+#include "compiler/frontend/foreign/foreign.h"
 #include "compiler/frontend/onnx/module_path.h"
 #include "compiler/frontend/onnx/tensor.h"
 #include "compiler/frontend/onnx/wire.h"

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "compiler/frontend/zoo/layers.h"
+#include "compiler/frontend/zoo/networks.h"
 #include "compiler/frontend/zoo/tokens.h"
 
 enum { PATCH = 16, CLASSES = 1000 };

@@ -2,6 +2,7 @@
  * token's key and value are outputs, and join the attention on their own, so nothing is copied. */
 #include <math.h>
 
+#include "compiler/frontend/zoo/networks.h"
 #include "compiler/frontend/zoo/tokens.h"
 
 #define ROTARY_BASE 10000.0

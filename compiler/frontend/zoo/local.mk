@@ -5,5 +5,6 @@ libnpu_la_SOURCES += compiler/frontend/zoo/mobilenet.c
 libnpu_la_SOURCES += compiler/frontend/zoo/networks.h
 libnpu_la_SOURCES += compiler/frontend/zoo/qdq.c compiler/frontend/zoo/qdq.h
 libnpu_la_SOURCES += compiler/frontend/zoo/resnet.c
+libnpu_la_SOURCES += compiler/frontend/zoo/sizes.h
 libnpu_la_SOURCES += compiler/frontend/zoo/tokens.c compiler/frontend/zoo/tokens.h
 libnpu_la_SOURCES += compiler/frontend/zoo/zoo.c compiler/frontend/zoo/zoo.h

@@ -2,8 +2,8 @@
 #ifndef NPU_COMPILER_FRONTEND_ZOO_TOKENS_H
 #define NPU_COMPILER_FRONTEND_ZOO_TOKENS_H
 
-#include "compiler/frontend/zoo/networks.h"
 #include "compiler/frontend/zoo/qdq.h"
+#include "compiler/frontend/zoo/sizes.h"
 
 /* The mean square of a feed-forward branch as it joins a stream that starts at 1. */
 #define NPU_BRANCH_MEAN_SQUARE 0.25

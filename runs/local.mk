@@ -1,0 +1,13 @@
+libnpu_la_SOURCES += runs/executed_macs.c runs/executed_macs.h
+libnpu_la_SOURCES += runs/plot.c
+libnpu_la_SOURCES += runs/report.c
+libnpu_la_SOURCES += runs/run.c runs/run.h
+libnpu_la_SOURCES += runs/selection.c
+libnpu_la_SOURCES += runs/simulate.c
+libnpu_la_SOURCES += runs/store.c runs/store.h
+libnpu_la_SOURCES += runs/validate/compare.c
+libnpu_la_SOURCES += runs/validate/golden.c
+libnpu_la_SOURCES += runs/validate/regions.c
+libnpu_la_SOURCES += runs/validate/report.c
+libnpu_la_SOURCES += runs/validate/validate.c
+libnpu_la_SOURCES += runs/validate/validation.h

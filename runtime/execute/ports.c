@@ -1,0 +1,154 @@
+#include "runtime/execute/ports.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/elements.h"
+#include "compiler/ir/access.h"
+#include "compiler/ir/constant.h"
+
+static void *port_memory(npu_scope *scope, npu_machine *machine, const npu_port *port)
+{
+    int64_t bytes = npu_tensor_bytes(port->device_type, &port->shape);
+    void *memory = bytes < 0 ? NULL : npu_machine_memory(machine, port->address, (uint64_t)bytes);
+    if (!memory && bytes)
+        npu_throw(scope, NPU_ERR_INVALID, "the program has no memory for '%s'", port->name);
+    return memory;
+}
+
+static const void *seeded_elements(npu_scope *scope, npu_dtype type, int64_t count, uint64_t seed)
+{
+    double low = 0, high = 1;
+    if (npu_dtype_is_float(type)) {
+        low = -1;
+    } else if (npu_dtype_bytes(type) == 1) {
+        low = (double)npu_dtype_min(type);
+        high = (double)npu_dtype_max(type);
+    }
+    return npu_ir_constant_bytes(scope,
+                                 npu_ir_constant_seeded(scope, type, count, seed, low, high));
+}
+
+void npu_check_fixed_input(npu_scope *scope, const npu_port *port, const npu_binding *binding)
+{
+    if (!port->fixed || !binding->tensor.data)
+        return;
+    int64_t count = npu_shape_count(&port->shape), width = npu_dtype_bytes(port->type);
+    char *given = npu_alloc(scope, (size_t)count, (size_t)width);
+    int64_t fitted =
+        npu_convert_elements(given, port->type, binding->tensor.data, binding->tensor.type, count);
+    for (int64_t i = 0; i < count; i++)
+        if (i == fitted ||
+            memcmp(given + i * width, (const char *)port->fixed + i * width, (size_t)width) != 0)
+            npu_throw(
+                scope, NPU_ERR_INVALID,
+                "%s: element %" PRId64
+                " is %s, but input '%s' decides a shape, and the model was compiled for %s; "
+                "compile the ONNX model again with this value",
+                binding->origin, i,
+                npu_real_text(npu_element_value(binding->tensor.data, binding->tensor.type, i))
+                    .text,
+                port->name, npu_real_text(npu_element_value(port->fixed, port->type, i)).text);
+}
+
+void npu_load_input(npu_scope *scope, npu_machine *machine, const npu_port *port,
+                    const npu_binding *binding, uint64_t seed)
+{
+    npu_fill_input(scope, port_memory(scope, machine, port), port, binding, seed);
+}
+
+void npu_fill_input(npu_scope *scope, void *memory, const npu_port *port,
+                    const npu_binding *binding, uint64_t seed)
+{
+    int64_t count = npu_shape_count(&port->shape);
+    const void *data = binding->tensor.data;
+    npu_dtype type = data ? binding->tensor.type : port->device_type;
+    if (port->fixed) {
+        /* The compiler has checked that it fits. */
+        npu_convert_elements(memory, port->device_type, port->fixed, port->type, count);
+        return;
+    }
+    if (!data)
+        data = seeded_elements(scope, type, count, seed);
+    int64_t fitted = npu_convert_elements(memory, port->device_type, data, type, count);
+    if (fitted < count)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s: element %" PRId64 " is %s, but the device holds input '%s' as %s, whose "
+                  "range that exceeds",
+                  binding->origin, fitted,
+                  npu_real_text(npu_element_value(data, type, fitted)).text, port->name,
+                  npu_dtype_name(port->device_type));
+}
+
+/* Cuts an output down to its real size along its counted axis. */
+void npu_trim_output(npu_scope *scope, npu_tensor *tensor, int axis, const void *counter)
+{
+    int32_t count;
+    memcpy(&count, counter, sizeof count);
+    int64_t *size = &tensor->shape.dims[axis], rows = 1, unit = npu_dtype_bytes(tensor->type);
+    if (count < 0 || count > *size)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "the program gives output '%s' the size %" PRId32 "; expected 0 to %" PRId64,
+                  tensor->name, count, *size);
+    for (int d = 0; d < tensor->shape.rank; d++)
+        if (d != axis)
+            *(d < axis ? &rows : &unit) *= tensor->shape.dims[d];
+    char *bytes = tensor->data;
+    for (int64_t row = 1; row < rows; row++)
+        memmove(bytes + row * count * unit, bytes + row * *size * unit, (size_t)(count * unit));
+    *size = count;
+}
+
+npu_tensor npu_read_output(npu_scope *scope, npu_machine *machine, const npu_port *port)
+{
+    const void *memory = port_memory(scope, machine, port);
+    int64_t count = npu_shape_count(&port->shape);
+    npu_tensor tensor = {npu_format(scope, "%s", port->name), port->type, port->shape,
+                         npu_alloc(scope, (size_t)count, (size_t)npu_dtype_bytes(port->type))};
+    npu_convert_elements(tensor.data, port->type, memory, port->device_type, count);
+    npu_port counter = {port->name, .device_type = NPU_I32, .address = port->count_address};
+    if (port->count_address && count)
+        npu_trim_output(scope, &tensor, port->counted_axis, port_memory(scope, machine, &counter));
+    return tensor;
+}
+
+npu_phrase npu_summarize_values(const npu_tensor *tensor)
+{
+    int64_t count = npu_shape_count(&tensor->shape), largest_at = 0, not_numbers = 0;
+    double least = INFINITY, most = -INFINITY;
+    for (int64_t i = 0; i < count; i++) {
+        double value = tensor->type == NPU_F32 ? ((const float *)tensor->data)[i]
+                                               : npu_element_value(tensor->data, tensor->type, i);
+        not_numbers += isnan(value) != 0;
+        least = value < least ? value : least;
+        if (value > most) {
+            most = value;
+            largest_at = i;
+        }
+    }
+    if (count == 0)
+        return npu_phrase_of("empty");
+    if (not_numbers)
+        return npu_phrase_of("%" PRId64 " of %" PRId64 " are NaN", not_numbers, count);
+    if (least == most)
+        return npu_phrase_of("%s%g", count > 1 ? "all " : "", most);
+    return npu_phrase_of("%.4g to %.4g, largest at %" PRId64, least, most, largest_at);
+}
+
+void **npu_interpreter_data(npu_scope *scope, const npu_ir_graph *graph,
+                            const npu_binding *bindings, uint64_t seed)
+{
+    void **data = NPU_NEW(scope, void *, graph->buffers.count);
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const npu_ir_port *input = &graph->inputs.items[i];
+        const npu_ir_buffer *buffer = &graph->buffers.items[input->buffer];
+        npu_port port = {input->name, input->type, npu_ir_port_type(graph, input),
+                         .shape = input->shape, .fixed = input->fixed};
+        data[input->buffer] =
+            npu_alloc(scope, (size_t)buffer->count, (size_t)npu_dtype_bytes(buffer->type));
+        npu_check_fixed_input(scope, &port, &bindings[i]);
+        npu_fill_input(scope, data[input->buffer], &port, &bindings[i], npu_input_seed(seed, i));
+    }
+    return data;
+}

@@ -1,0 +1,30 @@
+/* A model from any source, and its IR. */
+#ifndef NPU_RUNTIME_MODEL_MODEL_H
+#define NPU_RUNTIME_MODEL_MODEL_H
+
+#include "api/api.h"
+#include "compiler/graph/graph.h"
+#include "guard/sources.h"
+#include "object/program.h"
+#include "sim/trace/trace.h"
+
+struct gpnpu_model {
+    npu_arena arena;
+    const char *source;
+    const npu_graph *graph; /* or else: */
+    const npu_program *compiled;
+    bool stand_alone; /* `compiled` is an executable from the toolchain, made for no hardware */
+    const npu_trace *trace;               /* if it is one, `compiled` only describes the program */
+    const struct npu_launch_plan *launch; /* if a stand-alone program is to launch a kernel */
+    const npu_tensor *inputs;             /* as declared: open dimensions are negative */
+    size_t input_count;
+    npu_sources sources;
+};
+
+/* Makes it the model of that graph, which its arena must hold. */
+void npu_model_set_graph(npu_scope *scope, gpnpu_model *model, const npu_graph *graph);
+
+/* Its input ports, as tensors without data. */
+npu_tensor *npu_program_inputs(npu_scope *scope, const npu_program *program);
+
+#endif
