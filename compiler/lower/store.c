@@ -2,6 +2,7 @@
 
 #include "compiler/lower/codes.h"
 #include "compiler/lower/compute.h"
+#include "compiler/lower/reshape.h"
 #include "compiler/lower/step.h"
 #include "compiler/lower/words.h"
 
@@ -61,4 +62,13 @@ npu_value *npu_value_concat(npu_lowering *l, npu_value *const *parts, int count,
         start += size;
     }
     return whole;
+}
+
+npu_value *npu_words_interleaved(npu_lowering *l, npu_dtype type, const npu_shape *shape)
+{
+    npu_shape both = {2, {npu_check_shape(l->scope, shape), 2}};
+    npu_value *memory = npu_value_varying(l, NPU_I32, &both);
+    return npu_words_join(l, type, npu_value_reshape(l, npu_value_slice(l, memory, 1, 0, 1), shape),
+                          npu_value_reshape(l, npu_value_slice(l, memory, 1, 1, 1), shape),
+                          NPU_ANY_PAIR);
 }

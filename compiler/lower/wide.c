@@ -4,18 +4,9 @@
 #include "compiler/lower/float64.h"
 #include "compiler/lower/operator.h"
 #include "compiler/lower/reshape.h"
+#include "compiler/lower/store.h"
 #include "compiler/lower/view.h"
 #include "compiler/lower/words.h"
-
-/* Fresh varying memory in the host's layout: one storage, row-major, each low word first. */
-static npu_value *interleaved_words(npu_lowering *l, npu_dtype type, const npu_shape *shape)
-{
-    npu_shape both = {2, {npu_check_shape(l->scope, shape), 2}};
-    npu_value *memory = npu_value_varying(l, NPU_I32, &both);
-    return npu_words_join(l, type, npu_value_reshape(l, npu_value_slice(l, memory, 1, 0, 1), shape),
-                          npu_value_reshape(l, npu_value_slice(l, memory, 1, 1, 1), shape),
-                          NPU_ANY_PAIR);
-}
 
 typedef enum { NARROWS, MOVES, COMPUTES, CONVERTS } treatment;
 
@@ -54,7 +45,7 @@ npu_value *npu_wide_port(npu_lowering *l, npu_dtype type, const npu_shape *shape
     l->graph->has_narrowed |= rounds;
     return npu_dtype_bytes(type) < 8 || fits || rounds || l->graph->narrows_ports
                ? npu_value_varying(l, type, shape)
-               : interleaved_words(l, type, shape);
+               : npu_words_interleaved(l, type, shape);
 }
 
 static bool has_varying_input(npu_lowering *l)

@@ -1,4 +1,5 @@
 /* Convolutions and matrix products. */
+#include "compiler/ops/formula.h"
 #include "compiler/ops/ops.h"
 #include "compiler/ops/wide_product.h"
 
