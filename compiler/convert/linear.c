@@ -34,8 +34,9 @@ static bool has_plain_bias(const npu_node *node)
 {
     const npu_edge *bias = npu_node_optional(node, 2);
     if (node->inputs.items[0]->is_fixed || !node->inputs.items[1]->is_fixed ||
-        npu_node_is(node, "MatMul") || npu_attr_float(node, "alpha", 1) != 1 ||
-        npu_attr_float(node, "beta", 1) != 1)
+        npu_node_is(node, "MatMul") ||
+        (npu_node_is(node, "Gemm") && node->inputs.items[0]->shape.rank != 2) ||
+        npu_attr_float(node, "alpha", 1) != 1 || npu_attr_float(node, "beta", 1) != 1)
         return false;
     int64_t channels = node->outputs.items[0]->shape.dims[1];
     return !bias ||
@@ -47,7 +48,7 @@ bool npu_linear_can_fold(const npu_node *node, const npu_node *next)
 {
     bool can = npu_node_is(node, "Conv ConvTranspose Gemm") &&
                npu_node_is(next, "BatchNormalization") && next->traits & NPU_EPILOGUE &&
-               has_plain_bias(node) && !npu_attr_int(next, "training_mode", 0);
+               has_plain_bias(node);
     for (size_t i = 1; can && i < 5; i++)
         can = is_fixed(npu_node_optional(next, i)) && next->inputs.items[i]->shape.rank == 1;
     for (size_t i = 1; can && i < next->outputs.count; i++)

@@ -100,6 +100,21 @@ npu_value *npu_words_running_product(npu_lowering *l, npu_value *x, int axis, bo
     return x;
 }
 
+/* Each pass multiplies the two halves, and sets an odd element aside. */
+static npu_value *product_along(npu_lowering *l, npu_value *x, int axis)
+{
+    npu_value *aside = NULL;
+    for (int64_t size = x->shape.dims[axis];; size /= 2) {
+        npu_value *last = npu_value_slice(l, npu_value_share(l, x), axis, size - 1, 1);
+        if (size % 2)
+            aside = aside ? npu_value_binary(l, NPU_IR_MUL, aside, last) : last;
+        if (size == 1)
+            return aside;
+        x = npu_value_binary(l, NPU_IR_MUL, npu_value_slice(l, x, axis, 0, size / 2),
+                             npu_value_slice(l, x, axis, size / 2, size / 2));
+    }
+}
+
 static npu_value *product(npu_lowering *l, npu_value *x, unsigned axes)
 {
     for (int d = 0; d < x->shape.rank; d++) {
@@ -107,9 +122,8 @@ static npu_value *product(npu_lowering *l, npu_value *x, unsigned axes)
             continue;
         npu_shape shape = x->shape;
         shape.dims[d] = 1;
-        x = x->shape.dims[d]
-                ? npu_value_slice(l, npu_words_running_product(l, x, d, false, true), d, 0, 1)
-                : npu_value_of(l, x->type, &shape, npu_pair_number(l, 1));
+        x = x->shape.dims[d] ? product_along(l, x, d)
+                             : npu_value_of(l, x->type, &shape, npu_pair_number(l, 1));
     }
     return x;
 }

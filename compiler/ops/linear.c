@@ -208,8 +208,12 @@ static npu_value *lower_matmul(npu_lowering *l)
 
 static npu_shape gemm_shape(const npu_node *node, size_t input, const char *attribute)
 {
-    const npu_shape *shape = npu_node_need_rank(node, input, "a matrix", 2, 2);
-    return npu_attr_int(node, attribute, 0) ? NPU_DIMS(shape->dims[1], shape->dims[0]) : *shape;
+    bool is_any = input == 0 && node->opset >= 29;
+    const npu_shape *shape =
+        npu_node_need_rank(node, input, "a matrix", is_any ? 1 : 2, is_any ? NPU_MAX_RANK : 2);
+    return npu_attr_int(node, attribute, 0) && shape->rank > 1
+               ? npu_shape_transposed(shape, last_two_swapped(shape->rank))
+               : *shape;
 }
 
 static void need_factor(const npu_node *node, const char *attribute)
@@ -235,8 +239,10 @@ static void infer_gemm(npu_node *node)
 
 static npu_value *gemm_matrix(npu_lowering *l, npu_value *matrix, const char *attribute)
 {
-    return npu_attr_int(l->node, attribute, 0) ? npu_value_transpose(l, matrix, last_two_swapped(2))
-                                               : matrix;
+    int rank = matrix->shape.rank;
+    return npu_attr_int(l->node, attribute, 0) && rank > 1
+               ? npu_value_transpose(l, matrix, last_two_swapped(rank))
+               : matrix;
 }
 
 static npu_value *times_attribute(npu_lowering *l, npu_value *x, const char *attribute)

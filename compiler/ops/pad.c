@@ -136,6 +136,19 @@ static npu_value *fill_value(npu_lowering *l)
     return npu_value_reshape(l, l->inputs[2], &(npu_shape){0});
 }
 
+static int mode_of(const npu_node *node)
+{
+    return npu_attr_choice(node, "mode", "constant edge reflect wrap");
+}
+
+/* A crop that passes the whole axis goes on into the constants on its other side. */
+static void crop_into_margin(int64_t *own, int64_t *other, int64_t size)
+{
+    int64_t excess = npu_max(-*own - size, 0);
+    *own += excess;
+    *other -= excess;
+}
+
 static margins pad_margins(const npu_node *node)
 {
     npu_ints pads = npu_node_need_ints(node, "pads", 1), axes = npu_node_ints(node, "axes", 3);
@@ -144,6 +157,11 @@ static margins pad_margins(const npu_node *node)
     for (int64_t i = 0; i < count; i++) {
         m.before[listed_axis(node, axes, i)] = pads.items[i];
         m.after[listed_axis(node, axes, i)] = pads.items[count + i];
+    }
+    const npu_shape *shape = npu_input_shape(node, 0);
+    for (int d = 0; mode_of(node) == CONSTANT && d < shape->rank; d++) {
+        crop_into_margin(&m.before[d], &m.after[d], shape->dims[d]);
+        crop_into_margin(&m.after[d], &m.before[d], shape->dims[d]);
     }
     return m;
 }
@@ -159,11 +177,6 @@ static margins centered_margins(const npu_node *node)
         m.after[axis] = growth - growth / 2;
     }
     return m;
-}
-
-static int mode_of(const npu_node *node)
-{
-    return npu_attr_choice(node, "mode", "constant edge reflect wrap");
 }
 
 static void give_padded(npu_node *node, margins m)

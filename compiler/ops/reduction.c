@@ -4,6 +4,8 @@
 /* A running reduction takes windows of this many, each pass that much further apart. */
 enum { SCAN_RADIX = 8 };
 
+enum { MAX_FACTORS = 63 }; /* odd, so that neighbouring windows start in different banks */
+
 /* Wide enough for a sum or a product. */
 static npu_value *widened(npu_lowering *l, npu_value *x)
 {
@@ -22,9 +24,25 @@ static npu_value *sum(npu_lowering *l, npu_value *x, unsigned axes)
     return npu_value_reduce(l, x, axes, npu_dtype_is_float(x->type) ? NPU_IR_FADD : NPU_IR_ADD);
 }
 
+static int64_t factor_count(const npu_value *x, unsigned axes)
+{
+    npu_shape reduced = npu_shape_without(&x->shape, ~axes);
+    return npu_shape_count(&reduced);
+}
+
+/* The array cannot multiply across PEs, so a long product is taken in windows, one for each PE. */
 static npu_value *product(npu_lowering *l, npu_value *x, unsigned axes)
 {
-    return npu_value_reduce(l, x, axes, npu_dtype_is_float(x->type) ? NPU_IR_FMUL : NPU_IR_MUL);
+    npu_ir_term_kind kind = npu_dtype_is_float(x->type) ? NPU_IR_FMUL : NPU_IR_MUL;
+    for (int d = 0; !npu_is_pair(x->term) && d < x->shape.rank; d++) {
+        while (axes >> d & 1 && x->shape.dims[d] > 1 && factor_count(x, axes) > MAX_FACTORS) {
+            int64_t outputs = npu_ceil_div(x->shape.dims[d], MAX_FACTORS);
+            int64_t taps = npu_ceil_div(x->shape.dims[d], outputs);
+            struct npu_window_axis window = {taps, taps, 1, .outputs = outputs};
+            x = npu_ops_slide_along(l, x, d, window, kind, 1);
+        }
+    }
+    return npu_value_reduce(l, x, axes, kind);
 }
 
 static npu_value *with_number(npu_lowering *l, int kind, npu_value *x, int64_t number)
@@ -336,6 +354,34 @@ static npu_value *lower_running(npu_lowering *l)
     return narrowed(l, y, x->type);
 }
 
+static void infer_running_log_sum(npu_node *node)
+{
+    npu_node_own_axis(node, 0);
+    npu_infer_same(node);
+}
+
+/* Equal infinities have no difference. */
+static npu_term *log_add_exp(npu_lowering *l, npu_term *const *x)
+{
+    npu_term *gap = CHOOSE(EQUAL(x[0], x[1]), REAL(0), FABS(FSUB(x[0], x[1])));
+    return FADD(OP2(FMAXM, x[0], x[1]), npu_term_log1p(l, npu_term_exp(l, FNEG(gap))));
+}
+
+static npu_value *lower_running_log_sum(npu_lowering *l)
+{
+    npu_value *y = widened(l, l->inputs[0]);
+    int axis = npu_node_own_axis(l->node, 0);
+    int64_t size = y->shape.dims[axis];
+    for (int64_t span = 1; span < size; span *= 2) {
+        npu_value *earlier = npu_value_slice(l, npu_value_share(l, y), axis, 0, size - span);
+        npu_value *parts[] = {npu_value_slice(l, y, axis, 0, span),
+                              npu_ops_apply(l, NPU_F32, log_add_exp, earlier,
+                                            npu_value_slice(l, y, axis, span, size - span), NULL)};
+        y = npu_value_concat(l, parts, NPU_COUNT(parts), axis);
+    }
+    return npu_ops_retype(l, y, l->inputs[0]->type);
+}
+
 // clang-format off
 #define REDUCTION(name, types, function, traits) \
     {name, infer_reduce, lower_reduce, {1, 2, types, 1}, "axes keepdims noop_with_empty_axes", traits, \
@@ -359,6 +405,7 @@ const npu_operator npu_reduction_operators[] = {
     POSITION("ArgMin", lower_arg_min),
     {RUNNING("CumSum"), NPU_KINDS(FADD, ADD, ADD)},
     {RUNNING("CumProd"), NPU_KINDS(FMUL, MUL, MUL)},
+    {"LogCumSumExp", infer_running_log_sum, lower_running_log_sum, {1, 1, NPU_FLOATS, 1}, .attributes = "axis"},
     {0},
 };
 // clang-format on

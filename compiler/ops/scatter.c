@@ -24,7 +24,7 @@ npu_value *npu_ops_scatter(npu_lowering *l, npu_value *data, npu_value *indices,
 
 static npu_scatter_reduction reduction_of(const npu_node *node)
 {
-    return (npu_scatter_reduction)npu_attr_choice(node, "reduction", "none add mul max min");
+    return (npu_scatter_reduction)npu_attr_choice(node, "reduction", "none add mul max min mean");
 }
 
 /* The leading corner that the updates reach off the axis. */
@@ -61,6 +61,8 @@ static void infer_scatter(npu_node *node, size_t updates, npu_shape shape)
         NPU_INVALID(node, "its updates have shape %s; expected %s",
                     npu_shape_text(npu_input_shape(node, updates)).text,
                     npu_shape_text(&shape).text);
+    if (reduction_of(node) == NPU_SCATTER_AVERAGES && npu_input_type(node, 0) == NPU_BOOL)
+        NPU_INVALID(node, "bools have no mean");
     node->traits |= reduction_of(node) == NPU_SCATTER_REPLACES ? NPU_MOVES : NPU_WIDE;
     npu_infer_same(node);
 }

@@ -162,6 +162,54 @@ static npu_value *totals_by_sorting(const combiner *c, npu_value *data, npu_valu
                          scan_runs(c, r));
 }
 
+static npu_value *sums(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
+                       int axis, npu_dtype type)
+{
+    return npu_value_share(l, npu_ops_scatter_reduce(l, npu_ops_cast(l, data, type), indices,
+                                                     npu_ops_cast(l, updates, type), axis,
+                                                     NPU_SCATTER_ADDS));
+}
+
+/* A word of the integer plus 2^63 if it is signed, which leaves none negative. */
+static npu_value *raised_word(npu_lowering *l, npu_value *x, bool is_high)
+{
+    npu_value *wide =
+        npu_words_widen(l, npu_ops_cast(l, x, x->type == NPU_U64 ? NPU_U64 : NPU_I64));
+    npu_term *word = is_high ? npu_pair_high(l, wide->term) : npu_pair_low(wide->term);
+    return npu_value_of(l, NPU_U32, &x->shape,
+                        OP2(XOR, word, WHOLE(is_high && x->type != NPU_U64 ? INT32_MIN : 0)));
+}
+
+/* An integer mean is a long division of the words' sums, so nothing wraps. It rounds down. */
+static npu_value *average(npu_lowering *l, npu_value *data, npu_value *indices, npu_value *updates,
+                          int axis)
+{
+    npu_value *one = npu_value_scalar(l, NPU_I32, 1);
+    npu_value_share(l, data);
+    npu_value_share(l, indices);
+    npu_value_share(l, updates);
+    npu_value *counts = sums(l, npu_value_broadcast(l, one, &data->shape), indices,
+                             npu_value_broadcast(l, one, &updates->shape), axis, NPU_I32);
+    if (npu_dtype_is_float(data->type)) {
+        npu_value *y =
+            npu_value_binary(l, NPU_IR_FDIV, sums(l, data, indices, updates, axis, NPU_F32),
+                             npu_ops_cast(l, counts, NPU_F32));
+        return npu_ops_retype(l, y, data->type);
+    }
+    npu_term *words[2];
+    for (int i = 0; i < 2; i++)
+        words[i] =
+            sums(l, raised_word(l, data, i), indices, raised_word(l, updates, i), axis, NPU_U64)
+                ->term;
+    npu_term *count = npu_pair_extend(l, counts->term, NPU_U32);
+    npu_term *rest = OP2(ADD, OP2(SHL, OP2(REMU, words[1], count), WHOLE(32)), words[0]);
+    npu_term *mean =
+        OP2(ADD, OP2(SHL, OP2(DIVU, words[1], count), WHOLE(32)), OP2(DIVU, rest, count));
+    if (data->type != NPU_U64)
+        mean = OP2(XOR, mean, npu_pair_number(l, INT64_MIN));
+    return npu_ops_cast(l, npu_value_of(l, NPU_U64, &data->shape, mean), data->type);
+}
+
 npu_value *npu_ops_scatter_reduce(npu_lowering *l, npu_value *data, npu_value *indices,
                                   npu_value *updates, int axis, npu_scatter_reduction reduction)
 {
@@ -170,6 +218,8 @@ npu_value *npu_ops_scatter_reduce(npu_lowering *l, npu_value *data, npu_value *i
         [NPU_SCATTER_MULTIPLIES] = {NPU_IR_FMUL, NPU_IR_MUL, NPU_IR_MUL},
         [NPU_SCATTER_MAXIMIZES] = {NPU_IR_FMAXM, NPU_IR_MAX, NPU_IR_MAXU},
         [NPU_SCATTER_MINIMIZES] = {NPU_IR_FMINM, NPU_IR_MIN, NPU_IR_MINU}};
+    if (reduction == NPU_SCATTER_AVERAGES)
+        return average(l, data, indices, updates, axis);
     /* The sum of bools is their maximum. */
     if (data->type == NPU_BOOL && reduction == NPU_SCATTER_ADDS)
         reduction = NPU_SCATTER_MAXIMIZES;

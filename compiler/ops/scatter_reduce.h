@@ -10,6 +10,7 @@ typedef enum {
     NPU_SCATTER_MULTIPLIES,
     NPU_SCATTER_MAXIMIZES,
     NPU_SCATTER_MINIMIZES,
+    NPU_SCATTER_AVERAGES,
 } npu_scatter_reduction;
 
 /* The int32 indices are in range and broadcast to the updates, which have the data's size on the

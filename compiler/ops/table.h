@@ -17,17 +17,20 @@
     X(determinant)                                                                                 \
     X(einsum)                                                                                      \
     X(elementwise)                                                                                 \
+    X(features)                                                                                    \
     X(fourier)                                                                                     \
     X(fused)                                                                                       \
     X(fused_attention)                                                                             \
     X(fused_norm)                                                                                  \
     X(gather)                                                                                      \
     X(grid_sample)                                                                                 \
+    X(grouped_matmul)                                                                              \
     X(integer)                                                                                     \
     X(linear)                                                                                      \
     X(logic)                                                                                       \
     X(loss)                                                                                        \
     X(normalization)                                                                               \
+    X(packing)                                                                                     \
     X(pad)                                                                                         \
     X(pooling)                                                                                     \
     X(position)                                                                                    \
@@ -44,6 +47,7 @@
     X(sort)                                                                                        \
     X(source)                                                                                      \
     X(statistics)                                                                                  \
+    X(streaming)                                                                                   \
     X(taper)                                                                                       \
     X(transcendental)                                                                              \
     X(trigonometric)

@@ -28,6 +28,27 @@ def test_long_scatters_combine_every_update(gpnpu, g, dtype):
         np.testing.assert_array_equal(ours, expected, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["i1", "u4", "i8", "u8"])
+def test_an_integer_mean_rounds_down_and_never_wraps(gpnpu, dtype):
+    g = Graph(opset=29)
+    data, updates = (g.random.integers(0, 2**64, n, np.uint64).astype(dtype) for n in (140, 300))
+    places = g.random.integers(0, 140, 300)
+    y = g.ScatterElements(g.feed(data), g.feed(places), g.feed(updates), reduction="mean")
+    groups = [[int(x), *map(int, updates[places == i])] for i, x in enumerate(data)]
+    [ours] = gpnpu.run(g.model(y), g.inputs).outputs
+    assert ours.tolist() == [sum(group) // len(group) for group in groups]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, np.int64])
+def test_long_products(gpnpu, g, dtype):
+    x = g.random.choice([-1, 1], (70, 3, 4099))
+    x[::11, :, ::1000] *= 2
+    every_axes = [0], [2], [0, 2]
+    names = [g.ReduceProd(g.feed(x.astype(dtype)), axes, keepdims=0) for axes in every_axes]
+    for ours, axes in zip(gpnpu.run(g.model(*names), g.inputs).outputs, every_axes, strict=True):
+        np.testing.assert_array_equal(ours, x.prod(tuple(axes)).astype(dtype), strict=True)
+
+
 @pytest.mark.parametrize("options", [(), ("--num-cores", "3", "--ocm-size", "256kB")])
 def test_scatters_of_rows(g, check, options):
     edges = g.random.integers(0, 3000, (20_000, 1))

@@ -13,6 +13,7 @@ compiler/frontend/onnx/onnx.pb-c.h: compiler/frontend/onnx/onnx.pb-c.c
 
 libnpu_la_SOURCES += compiler/frontend/onnx/module_path.c compiler/frontend/onnx/module_path.h
 libnpu_la_SOURCES += compiler/frontend/onnx/read.c compiler/frontend/onnx/read.h
+libnpu_la_SOURCES += compiler/frontend/onnx/sparse.c compiler/frontend/onnx/sparse.h
 libnpu_la_SOURCES += compiler/frontend/onnx/tensor.c compiler/frontend/onnx/tensor.h
 libnpu_la_SOURCES += compiler/frontend/onnx/wire.c compiler/frontend/onnx/wire.h
 libnpu_la_SOURCES += compiler/frontend/onnx/write.c compiler/frontend/onnx/write.h

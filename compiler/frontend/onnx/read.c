@@ -5,7 +5,7 @@
 #include "base/math.h"
 #include "compiler/frontend/foreign/foreign.h"
 #include "compiler/frontend/onnx/module_path.h"
-#include "compiler/frontend/onnx/tensor.h"
+#include "compiler/frontend/onnx/sparse.h"
 #include "compiler/frontend/onnx/wire.h"
 
 /* Writers put field 1 first: a model's IR version, or a tensor's dimensions, packed or not. */
@@ -69,6 +69,14 @@ static npu_attribute read_attribute(npu_graph *graph, const Onnx__AttributeProto
     npu_scope *scope = graph->scope;
     npu_attribute a = {npu_or_empty(proto->name), kind_of(proto), .count = 1};
     a.reference = *npu_or_empty(proto->ref_attr_name) ? proto->ref_attr_name : NULL;
+    /* Only Constant has such an attribute, which stands for its dense one. */
+    if (proto->sparse_tensor && strcmp(a.name, "sparse_value") == 0) {
+        a = (npu_attribute){"value", NPU_ATTRIBUTE_TENSOR, 1,
+                            .tensor = NPU_NEW(scope, npu_edge, 1)};
+        a.tensor->name = proto->name;
+        npu_onnx_read_sparse_weight(scope, a.tensor, proto->sparse_tensor);
+        return a;
+    }
     switch (a.kind) {
     case NPU_ATTRIBUTE_FLOAT: a.floats = &proto->f; break;
     case NPU_ATTRIBUTE_INT: a.ints = &proto->i; break;
@@ -132,13 +140,8 @@ static void read_weights(npu_graph *graph, const Onnx__GraphProto *proto)
     for (size_t i = 0; i < proto->n_sparse_initializer; i++) {
         const Onnx__TensorProto *values = proto->sparse_initializer[i]->values;
         npu_edge *edge = npu_graph_edge(graph, npu_or_empty(values ? values->name : NULL));
-        if (!edge)
-            continue;
-        edge->is_weight = edge->is_constant = edge->is_fixed = true;
-        edge->flaw = (npu_refusal){NPU_ERR_UNSUPPORTED,
-                                   npu_format(graph->scope,
-                                              "tensor '%s' is sparse; store initializers dense",
-                                              edge->name)};
+        if (edge)
+            npu_onnx_read_sparse_weight(graph->scope, edge, proto->sparse_initializer[i]);
     }
 }
 
