@@ -24,17 +24,37 @@ static npu_tflite_tensor *weights_of_rank(const npu_tflite_op *op, int rank)
     return weights;
 }
 
-/* The padding of SAME, from whatever shape x has. */
-static npu_edge *pad_same(npu_tflite_op *op, npu_edge *x, const convolution *c)
+/* How far the window goes past its first element, along each axis. */
+static npu_shape reach_of(const npu_tflite_op *op, const convolution *c)
 {
     const npu_shape *weights = &npu_tflite_input(op, WEIGHTS)->shape;
     npu_shape reach = {.rank = c->window.strides.rank};
-    bool has_reach = false;
-    for (int d = 0; d < reach.rank; d++) {
+    for (int d = 0; d < reach.rank; d++)
         reach.dims[d] = (weights->dims[c->order.dims[2 + d]] - 1) * c->window.dilations.dims[d];
-        has_reach |= reach.dims[d] != 0;
+    return reach;
+}
+
+/* Without strides, SAME's pads suit any input. ONNX Runtime dilates only with such given ones. */
+static void set_window(npu_tflite_op *op, convolution c)
+{
+    npu_shape reach = reach_of(op, &c), pads = {.rank = 2 * reach.rank};
+    bool has_pads = c.window.is_same;
+    for (int d = 0; d < reach.rank; d++) {
+        has_pads &= c.window.strides.dims[d] == 1;
+        pads.dims[d] = reach.dims[d] / 2;
+        pads.dims[reach.rank + d] = reach.dims[d] - pads.dims[d];
     }
-    if (!has_reach)
+    c.window.is_same &= !has_pads;
+    npu_tflite_set_window(op, &c.window);
+    if (has_pads)
+        npu_set_dims(npu_latest(op->graph), "pads", pads);
+}
+
+/* The padding of SAME, from whatever shape the image x has. */
+static npu_edge *pad_same(npu_tflite_op *op, npu_edge *x, const convolution *c)
+{
+    npu_shape reach = reach_of(op, c);
+    if (!reach.dims[0] && !reach.dims[1])
         return x;
     npu_edge *last = NODE("Sub", WITH(NODE("Shape", x), "start", 2), LIST(1));
     npu_edge *unused = NODE("Mod", last, npu_tflite_list(op, c->window.strides));
@@ -57,7 +77,7 @@ static npu_edge *convolve_dynamically(npu_tflite_op *op, npu_edge *x, convolutio
     npu_tflite_dynamic q =
         npu_tflite_quantize_dynamically(op, x, NPU_DIMS(1, 3, 2), c.is_asymmetric);
     npu_edge *sums = WITH(NODE("ConvInteger", q.codes, codes), "group", c.groups);
-    npu_tflite_set_window(op, &c.window);
+    set_window(op, c);
     npu_edge *by_channel = LIST(-1, 1, 1), *totals = NULL;
     if (q.zero)
         totals =
@@ -77,7 +97,7 @@ static npu_edge *convolve(npu_tflite_op *op, convolution c)
     npu_edge *kernel = npu_tflite_transpose(op, npu_tflite_real(op, weights), c.order);
     npu_edge *bias = npu_tflite_bias(op, npu_tflite_optional(op, BIAS), input, weights);
     npu_edge *y = WITH(NODE("Conv", x, kernel, bias), "group", c.groups);
-    npu_tflite_set_window(op, &c.window);
+    set_window(op, c);
     return y;
 }
 
