@@ -84,6 +84,14 @@ npu_ir_constant *npu_ir_constant_borrow(npu_scope *scope, npu_dtype type, int64_
     return constant;
 }
 
+npu_ir_constant *npu_ir_constant_copy(npu_scope *scope, const npu_ir_constant *source)
+{
+    if (!source->fill)
+        return npu_ir_constant_borrow(scope, source->type, source->count, source->bytes);
+    return npu_ir_constant_computed(scope, source->type, source->count, source->fill,
+                                    source->context);
+}
+
 static void fill_seeded(npu_scope *scope, void *elements, const void *context)
 {
     const seeded *from = context;

@@ -26,6 +26,10 @@ typedef void npu_ir_constant_fill(npu_scope *scope, void *elements, const void *
 npu_ir_constant *npu_ir_constant_computed(npu_scope *scope, npu_dtype type, int64_t count,
                                           npu_ir_constant_fill *fill, const void *context);
 
+/* An equal one that makes its own bytes, so that threads can share `source` and never change it. A
+ * view's copy still shares what is viewed. */
+npu_ir_constant *npu_ir_constant_copy(npu_scope *scope, const npu_ir_constant *source);
+
 npu_dtype npu_ir_constant_type(const npu_ir_constant *constant);
 int64_t npu_ir_constant_count(const npu_ir_constant *constant);
 bool npu_ir_constant_is_borrowed(const npu_ir_constant *constant);

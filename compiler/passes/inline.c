@@ -57,6 +57,8 @@ static void copy_edges(const frame *f)
             continue;
         npu_edge *copy = npu_copy(f->to->scope, edge, 1, sizeof *edge);
         copy->consumers = (npu_nodes){0};
+        if (edge->elements)
+            copy->elements = npu_ir_constant_copy(f->to->scope, edge->elements);
         npu_graph_adopt_edge(f->to, copy, prefixed(f, edge->name));
         bind(f, edge, copy);
     }

@@ -147,6 +147,16 @@ SCOPED_TEST(seeded_values_are_uniform_over_their_range)
     }
 }
 
+SCOPED_TEST(a_copy_makes_its_own_bytes_unless_they_are_borrowed)
+{
+    npu_ir_constant *source = seeded(scope, NPU_I8, 50);
+    const void *own = npu_ir_constant_bytes(scope, npu_ir_constant_copy(scope, source));
+    ck_assert_ptr_ne(own, npu_ir_constant_bytes(scope, source));
+    ck_assert_mem_eq(own, npu_ir_constant_bytes(scope, source), 50);
+    source = npu_ir_constant_borrow(scope, NPU_I8, 50, own);
+    ck_assert_ptr_eq(npu_ir_constant_bytes(scope, npu_ir_constant_copy(scope, source)), own);
+}
+
 /* SplitMix64 from the state 0xe220a8397b1dcdaf, which is its own first output from 0. */
 SCOPED_TEST(a_seed_gives_the_same_bytes_in_every_release)
 {
@@ -159,4 +169,5 @@ NPU_RUN_TESTS("constant", views_of_any_source_match_plain_indexing,
               convolution_weights_are_laid_out_from_a_seed_in_slabs,
               bytes_are_made_once_and_only_on_request, borrowed_bytes_are_copied_only_to_align_them,
               a_view_cannot_leave_its_source, seeded_values_are_uniform_over_their_range,
+              a_copy_makes_its_own_bytes_unless_they_are_borrowed,
               a_seed_gives_the_same_bytes_in_every_release)

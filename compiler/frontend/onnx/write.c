@@ -37,7 +37,8 @@ static Onnx__TensorProto *write_weight(writer *w, const npu_edge *edge)
     if (message->has_raw_data)
         message->raw_data.data = (uint8_t *)npu_ir_constant_bytes(w->scope, edge->elements);
     else
-        NPU_PUSH(w->scope, &w->pending, (pending_weight){message, edge->elements});
+        NPU_PUSH(w->scope, &w->pending,
+                 (pending_weight){message, npu_ir_constant_copy(w->scope, edge->elements)});
     return message;
 }
 
