@@ -103,6 +103,33 @@ static npu_ir_access place_factor(npu_lowering *l, const npu_contraction *c,
     return npu_access_of(l, view->term->view, &view->shape, &factor->walk);
 }
 
+/* Whether three or more products, from this one on, multiply by B, and nothing else reads it. */
+static bool is_reused(const npu_lowering *l, const npu_value *b)
+{
+    if (!l->node || l->node->is_constant || l->input_count < 2 || b != l->inputs[1])
+        return false;
+    npu_nodes readers = l->node->inputs.items[1]->consumers;
+    size_t products = 0;
+    for (size_t i = readers.count; i-- > 0 && readers.items[i]->index >= l->node->index; products++)
+        if (!readers.items[i]->macs)
+            return false;
+    return products > 2;
+}
+
+/* A constant is loaded anew for each op that reads it, as each step of an unrolled sequence would.
+ * A copy stays in the OCM, if it fits. `b` is the factor as it was given, and becomes that copy. */
+static void keep_reused_matrix(npu_lowering *l, npu_contraction *c, npu_value *b)
+{
+    npu_value *stored = c->b.value;
+    if (c->copies_inputs || !npu_value_is_constant(l, b) || !is_reused(l, b))
+        return;
+    c->b.value = npu_value_new(l, stored->type, &stored->shape, c->b.order);
+    npu_value_storage(l, c->b.value)->varies = true;
+    npu_value_store(l, c->b.value, stored);
+    npu_term *const *coded = b->term->operands;
+    *b = stored == b ? *c->b.value : *npu_dequantized(l, c->b.value, coded[1], coded[2], b->type);
+}
+
 static bool has_products(const npu_contraction *c)
 {
     return npu_shape_count(&c->shape) && npu_value_count(c->a.value) && npu_value_count(c->b.value);
@@ -210,6 +237,7 @@ npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction)
         return npu_value_broadcast(l, npu_value_scalar(l, type, 0), &c.shape);
     npu_epilogue epilogue = plain_epilogue(l, &c);
     use_codes(l, &c, &epilogue);
+    keep_reused_matrix(l, &c, contraction->b.value);
     place_operands(l, &c, out);
     if (epilogue.largest_sum > INT32_MAX) {
         contract_in_parts(l, &c, &epilogue, out);
@@ -239,6 +267,7 @@ npu_value *npu_contract_integers(npu_lowering *l, const npu_contraction *contrac
     npu_value *out = npu_value_new(l, NPU_I32, &c.shape, c.order);
     if (!has_products(&c))
         return npu_value_broadcast(l, npu_value_scalar(l, NPU_I32, 0), &c.shape);
+    keep_reused_matrix(l, &c, contraction->b.value);
     place_operands(l, &c, out);
     npu_ir_op *op = &c.loops;
     if (!b_zero->shape.rank && npu_value_is_constant(l, b_zero))

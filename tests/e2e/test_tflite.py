@@ -22,7 +22,7 @@ from support import (
     load_arrays,
     run_onnxruntime,
 )
-from tflite_cases import CASES, build, window
+from tflite_cases import CASES, build, lstm, window
 from tflite_files import RELU, SAME, SIGN_BIT, TANH, VALID, Net, options
 
 SAME_NETWORKS = {
@@ -141,6 +141,15 @@ def test_a_sequence_keeps_its_saved_length(gpnpu, tmp_path):
     path = net.save(tmp_path / "m.tflite")
     assert_match(gpnpu.run(path, net.inputs).outputs[0], expected)
     assert "2x12x6" in gpnpu("run", path, "--shape", "t0=2x5x6", status=2).stderr
+
+
+@pytest.mark.parametrize("form", ["float", "dynamic", "int8"])
+def test_a_sequence_loads_its_weights_once(gpnpu, tmp_path, form):
+    net = Net(form)
+    lstm(net, "plain", False, 10, cells=128)
+    report = gpnpu.json("run", net.save(tmp_path / "m.tflite"), "--timing-only")
+    recurrence = 4 * 128 * 128 * (4 if form == "float" else 1)
+    assert recurrence < report["metrics"]["ext_rd_bytes"] < 3 * recurrence
 
 
 def test_dynamic_range_products_are_of_integers(gpnpu, tmp_path):

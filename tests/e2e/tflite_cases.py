@@ -518,9 +518,9 @@ def variables(net):
     net.op("MUL", [net.op("READ_VARIABLE", [past]), total])
 
 
-def lstm_inputs(net, x, batch, parts):
+def lstm_inputs(net, x, batch, parts, cells=8):
     """`parts` may have coupled, peepholes, projection and norms."""
-    cells, is_integer = 8, net.form == "int8"
+    is_integer = net.form == "int8"
     size = 5 if "projection" in parts else cells
     gates = ["coupled" not in parts, True, True, True]
 
@@ -556,9 +556,9 @@ def lstm_inputs(net, x, batch, parts):
     ("projection", False, 0),
     ("norms projection", True, 0),
 )
-def lstm(net, parts, is_time_first, bound):
+def lstm(net, parts, is_time_first, bound, cells=8):
     x = net.input(*((12, 2) if is_time_first else (2, 12)), 6)
-    inputs, hidden, inner = lstm_inputs(net, x, 2, parts)
+    inputs, hidden, inner = lstm_inputs(net, x, 2, parts, cells)
     settings = options("UnidirectionalSequenceLSTM", fusedActivationFunction=TANH, cellClip=bound)
     settings.timeMajor, settings.asymmetricQuantizeInputs = is_time_first, is_time_first
     settings.projClip = 0 if net.form == "int8" else 1.1
