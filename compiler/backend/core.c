@@ -7,6 +7,7 @@
 #include "compiler/backend/generate.h"
 #include "compiler/backend/hoist.h"
 #include "compiler/backend/indirect.h"
+#include "compiler/backend/sweep.h"
 #include "compiler/ir/body.h"
 
 /* The first round cuts a batch into samples, and the second a sample into rows. */
@@ -16,6 +17,7 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
                    const npu_structure *structure, const npu_backend_options *options,
                    uint64_t spill_offset)
 {
+    work = npu_sweep_tables(scope, work, structure);
     /* A quarter is left for what the loop itself computes. */
     plan->work = npu_hoist_loads(scope, work, (structure->ocm_bytes - NPU_BLOCK_RESERVE) * 3 / 4);
     plan->placement = npu_place_buffers(scope, &plan->work.graph, structure, spill_offset);

@@ -8,8 +8,6 @@
 
 enum { INDICES = 1 };
 
-/* The control core's cycles for one row. */
-#define ROW_CYCLES 24.0
 /* Going indirect makes the timing depend on data, so it has to be this much faster. */
 #define REQUIRED_GAIN 2.0
 
@@ -66,7 +64,7 @@ bool npu_goes_indirect(const npu_placed_op *placed, int64_t room)
             rows *= (double)op->extent[d];
     npu_range span = npu_access_span(table, 0);
     double needed = (double)npu_needed_bytes(placed->graph, op, table_operand(op));
-    return REQUIRED_GAIN * (rows * ROW_CYCLES + needed / NPU_TYPICAL_BYTES_PER_CYCLE) <
+    return REQUIRED_GAIN * (rows * NPU_INDIRECT_ROW_CYCLES + needed / NPU_TYPICAL_BYTES_PER_CYCLE) <
            (double)((span.end - span.begin) * element) / NPU_TYPICAL_BYTES_PER_CYCLE;
 }
 

@@ -5,6 +5,9 @@
 
 #include "compiler/backend/operands.h"
 
+/* The control core's cycles for one row. */
+#define NPU_INDIRECT_ROW_CYCLES 24.0
+
 /* `room` is the OCM that is free for blocks. */
 bool npu_goes_indirect(const npu_placed_op *placed, int64_t room);
 

@@ -73,7 +73,9 @@ libnpu_la_SOURCES += compiler/backend/skyline.h
 libnpu_la_SOURCES += compiler/backend/slice.c
 libnpu_la_SOURCES += compiler/backend/slice.h
 libnpu_la_SOURCES += compiler/backend/summary.c
+libnpu_la_SOURCES += compiler/backend/sweep.c
 libnpu_la_SOURCES += compiler/backend/summary.h
+libnpu_la_SOURCES += compiler/backend/sweep.h
 
 check_PROGRAMS += tests/unit/backend_test
 tests_unit_backend_test_SOURCES = tests/unit/backend_test.c tests/unit/random_graph.c \

@@ -68,6 +68,20 @@ def test_a_large_top_k_keeps_equal_elements_in_order(g, check, largest):
     check(*g.TopK(x, [4100], largest=largest, outputs=2), exact=True)
 
 
+@pytest.mark.parametrize("cores", [1, 3])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8, np.int64])
+def test_a_table_of_a_few_times_the_ocm_goes_through_it_in_pieces(g, check, dtype, cores):
+    rows = 200_000 // 3 // np.dtype(dtype).itemsize
+    table, places = g.input(rows, 3, dtype=dtype), g.random.permutation(rows)[:, None]
+    report = check(
+        g.Gather(table, g.feed(g.random.integers(-rows, rows, (2, rows)))),
+        g.ScatterND(table, g.feed(places[5:]), g.input(rows - 5, 3, dtype=dtype)),
+        exact=True,
+        options=("--ocm-size", "256kB", "--num-cores", cores),
+    )
+    assert dtype == np.int64 or report["metrics"]["instructions"] < 10 * rows  # or 39 with DMAs
+
+
 def indices(g, count):
     return g.feed(g.random.integers(0, count, count))
 
