@@ -164,8 +164,7 @@ def namesakes(library: dict[Path, str]) -> Iterator[str]:
 def main() -> int:
     sources = {Path(name): Path(name).read_text(encoding="utf-8") for name in sys.argv[1:]}
     library = {path: text for path, text in sources.items() if folder_of(path) not in PROGRAMS}
-    layered = {path: text for path, text in library.items() if folder_of(path) != "compiler/ops"}
-    found = [*wrong_folders(sources), *tangles(layered), *namesakes(library)]
+    found = [*wrong_folders(sources), *tangles(library), *namesakes(library)]
     for problem in found:
         print(problem, file=sys.stderr)
     return 1 if found else 0

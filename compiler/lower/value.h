@@ -28,7 +28,7 @@ bool npu_value_is_constant(npu_lowering *l, const npu_value *value);
 /* The layout of what the value reads. */
 npu_order npu_order_of(npu_lowering *l, const npu_value *value);
 
-/* Just that. An operator calls npu_value_of. */
+/* With nothing checked or split. An operator calls npu_value_of. */
 npu_value *npu_value_wrap(npu_lowering *l, npu_dtype type, const npu_shape *shape, npu_term *term);
 /* npu_value_constant, for elements of at most 32 bits. */
 npu_value *npu_value_word_constant(npu_lowering *l, const char *name, const npu_shape *shape,

@@ -1,5 +1,6 @@
 /* Activation functions, other than the clamps that a contraction absorbs. */
-#include "compiler/ops/formula.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 static npu_term *is_negative(npu_lowering *l, npu_term *x)
 {

@@ -1,7 +1,8 @@
 /* Signs, rounding, extremes, remainders and powers. */
-#include "compiler/ops/formula.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
-enum { MAX_UNROLLED_POWER = 64, QUOTIENT_STEPS = 6 };
+enum { QUOTIENT_STEPS = 6 };
 
 static npu_dtype input_type(const npu_lowering *l)
 {
@@ -106,45 +107,11 @@ static npu_term *modulo(npu_lowering *l, npu_term *const *x)
     return is_float ? OP2(FCOPYSIGN, floored, x[1]) : floored;
 }
 
-static npu_term *repeated_product(npu_lowering *l, npu_term *x, int count)
-{
-    int kind = npu_term_is_float(x) ? NPU_IR_FMUL : NPU_IR_MUL;
-    if (count <= 1)
-        return count ? x : npu_term_like(l, x, 1);
-    npu_term *half = repeated_product(l, x, count / 2), *even = npu_term2(l, kind, half, half);
-    return count % 2 ? npu_term2(l, kind, even, x) : even;
-}
-
-static npu_term *is_whole(npu_lowering *l, npu_term *x)
-{
-    return EQUAL(OP1(FFLOOR, x), x);
-}
-
-npu_term *npu_term_pow(npu_lowering *l, npu_term *x, npu_term *y)
-{
-    double n = NAN;
-    bool is_fixed = npu_term_is_number(y, &n);
-    if (n == floor(n) && fabs(n) <= MAX_UNROLLED_POWER)
-        return repeated_product(l, n < 0 ? reciprocal(l, x) : x, (int)fabs(n));
-    if (fabs(n) == 0.5) {
-        npu_term *root = OP1(FSQRT, CHOOSE(EQUAL(x, REAL(-INFINITY)), FABS(x), x));
-        return n < 0 ? reciprocal(l, FABS(root)) : FABS(root);
-    }
-    npu_term *base = CHOOSE(EQUAL(x, REAL(-INFINITY)), FABS(x), x);
-    if (is_fixed && n != floor(n) && isfinite(n))
-        return OP1(FEXP, FMUL(OP1(FLOG, base), y));
-    npu_term *logarithm = OP1(FLOG, CHOOSE(is_whole(l, y), FABS(x), base));
-    npu_term *is_one = OP2(OR, EQUAL(y, REAL(0)), EQUAL(logarithm, REAL(0)));
-    npu_term *size = CHOOSE(is_one, REAL(1), OP1(FEXP, FMUL(logarithm, y)));
-    npu_term *is_odd = OP2(AND, is_whole(l, y), NOT(is_whole(l, FMUL(y, REAL(0.5)))));
-    return CHOOSE(is_odd, OP2(FCOPYSIGN, size, x), size);
-}
-
 /* Only 0, 1 and -1 have a negative or large power that fits, and for them its parity is enough. */
 static npu_term *integer_power(npu_lowering *l, npu_term *x, npu_term *y)
 {
-    if (y->kind == NPU_IR_CONST && y->bits <= MAX_UNROLLED_POWER)
-        return repeated_product(l, x, (int)y->bits);
+    if (y->kind == NPU_IR_CONST && y->bits <= NPU_MAX_UNROLLED_POWER)
+        return npu_term_repeated_product(l, x, (int)y->bits);
     npu_term *count = OP2(MINU, y, OP2(OR, OP2(AND, y, WHOLE(1)), WHOLE(62)));
     npu_term *product = npu_term_like(l, x, 1), *square = x;
     for (int bit = 1; bit < 64; bit *= 2, square = OP2(MUL, square, square))
@@ -181,7 +148,7 @@ static npu_term *power(npu_lowering *l, npu_term *const *x)
         return integer_power(l, x[0], y);
     /* A whole root must not be truncated to the number below. */
     npu_term *real = FMUL(npu_term_pow(l, OP1(FROM_INT, x[0]), y), REAL(1 + 0x1p-20));
-    npu_term *whole = is_whole(l, y), *rounded = OP1(TO_INT, real);
+    npu_term *whole = npu_term_is_whole(l, y), *rounded = OP1(TO_INT, real);
     /* Beyond 32 bits a float has too few of the digits. */
     if (npu_is_pair(x[0]))
         rounded =

@@ -2,7 +2,8 @@
 #include <float.h>
 
 #include "compiler/lower/absorb.h"
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_COUNTS };
 enum { PRODUCTS, CAPPED, MASKED, WEIGHTS, STAGES };

@@ -1,6 +1,7 @@
 /* Col2Im, one axis at a time. Taps that cannot land on the same pixel are copied into one plane,
  * and the planes are summed. Blocks that do not overlap thus take just a copy. */
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 /* The axes of what one step reads. */
 enum { CHANNEL, TAP, BETWEEN, BLOCK, AFTER };

@@ -1,5 +1,6 @@
 /* If, whose condition must be known when compiling. */
 #include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 static void infer_if(npu_node *node)
 {

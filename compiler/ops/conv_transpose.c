@@ -2,6 +2,7 @@
  * the same taps, so each phase is a plain convolution, and no product has an inserted zero. */
 #include "base/math.h"
 #include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { MAX_PHASES = 1 << 14 };
 

@@ -1,6 +1,7 @@
 /* DeformConv. Each tap of each window is read between the pixels, and a contraction weighs them. */
-#include "compiler/ops/index.h"
-#include "compiler/ops/taps.h"
+#include "compiler/ops/kit/taps.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { OFFSETS = 2, BIAS, MASK };
 

@@ -1,5 +1,6 @@
 /* Det, by Gaussian elimination with partial pivoting, of all the matrices at once. */
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { MATRIX, ROW, COLUMN };
 

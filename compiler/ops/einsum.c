@@ -1,5 +1,6 @@
 /* Einsum, as products of two operands at a time, from the left. */
 #include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 /* An axis's label is its letter's place, or follows the letters if an ellipsis stands for it. */
 static const char LETTERS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";

@@ -1,30 +1,6 @@
 /* Arithmetic and activations. */
-#include "compiler/ops/formula.h"
-
-npu_value *npu_lower_formula(npu_lowering *l)
-{
-    return npu_ops_apply(l, npu_result(l)->type, l->node->row->with.formula, l->inputs[0],
-                         l->inputs[1], l->inputs[2]);
-}
-
-npu_value *npu_lower_binary(npu_lowering *l)
-{
-    return npu_ops_apply(l, npu_result(l)->type, l->node->row->with.formula, l->inputs[0],
-                         npu_second_operand(l), NULL);
-}
-
-npu_value *npu_lower_arithmetic(npu_lowering *l)
-{
-    npu_value *result = l->inputs[0];
-    npu_dtype type = result->type;
-    int count = l->node->row->inputs.most == NPU_MANY ? l->input_count : 2;
-    for (int i = 1; i < count; i++) {
-        npu_value *next = i == 1 ? npu_second_operand(l) : l->inputs[i];
-        result = npu_value_binary(l, npu_operator_kind(l, type), result, next);
-    }
-    return npu_value_of(l, npu_result(l)->type, &result->shape,
-                        npu_term_wrap(l, result->term, npu_result(l)->type));
-}
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 static npu_term *quotient(npu_lowering *l, npu_term *const *x)
 {

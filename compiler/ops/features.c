@@ -1,6 +1,7 @@
 /* Preparing the features of classical models: counting n-grams, picking columns, and thresholds. */
-#include "compiler/ops/index.h"
-#include "compiler/ops/scatter_reduce.h"
+#include "compiler/ops/kit/scatter_reduce.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { ROW, GRAM, PLACE };
 

@@ -3,7 +3,8 @@
  * and transposes. A length with a large prime factor becomes a convolution, as Bluestein has it.
  * Signals here are float32 [outer][inner][time][part], with one part or a real and an imaginary. */
 #include "compiler/ir/constant.h"
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { OUTER, INNER, TIME, PART, SIGNAL_RANK };
 

@@ -1,8 +1,9 @@
 /* ONNX Runtime's fusions of products and activations, as the operators that they were made from. */
 #include <string.h>
 
+#include "compiler/ops/kit/parts.h"
 #include "compiler/ops/ops.h"
-#include "compiler/ops/parts.h"
+#include "compiler/ops/table.h"
 
 /* NULL if there is none. */
 static const char *activation_of(const npu_node *node, const char *known)

@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "compiler/ops/parts.h"
+#include "compiler/ops/kit/parts.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { QUERY, KEY, VALUE, ROLES };
 

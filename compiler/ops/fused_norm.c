@@ -1,5 +1,7 @@
 /* ONNX Runtime's layer normalizations, which take in the sums and embeddings before them. */
-#include "compiler/ops/parts.h"
+#include "compiler/ops/kit/parts.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 #define FUSED_EPSILON 1e-12F
 

@@ -1,6 +1,7 @@
 /* GridSample, and the grids of AffineGrid. */
-#include "compiler/ops/index.h"
-#include "compiler/ops/taps.h"
+#include "compiler/ops/kit/taps.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { ZEROS, BORDER, REFLECTION };
 

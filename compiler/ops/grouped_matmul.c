@@ -1,6 +1,7 @@
 /* GroupedMatMul. The rows that chose one group are brought together in tiles, and each tile meets
  * its group's matrix. Under half of the tiles' rows are idle, however the rows have chosen. */
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { TOKENS, MATRICES, CHOICES, BIAS };
 

@@ -1,5 +1,6 @@
 /* Comparisons, logic and bits. */
-#include "compiler/ops/formula.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 static npu_term *equal(npu_lowering *l, npu_term *const *x)
 {

@@ -1,5 +1,6 @@
 /* The classification losses. */
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { MEAN, SUM, NONE };
 

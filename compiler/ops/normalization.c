@@ -1,5 +1,6 @@
 /* Normalizations and Softmax. */
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 /* In float32, so that nothing derived from it is rounded further. */
 static npu_value *channel_parameter(npu_lowering *l, int input)

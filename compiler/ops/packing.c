@@ -1,7 +1,8 @@
 /* Pack and Unpack. Both regroup digits twice: between codes and groups, and between the bits of
  * groups and those of words. The axis is the last here. */
 #include "base/elements.h"
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 typedef struct {
     int64_t radix, codes, bits; /* of a group */

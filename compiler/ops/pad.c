@@ -1,5 +1,6 @@
 /* Padding and cropping. */
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { CONSTANT, EDGE, REFLECT, WRAP };
 enum { MAX_PAD_PARTS = 1 << 12 };

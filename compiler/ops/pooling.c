@@ -1,9 +1,7 @@
 /* Windowed and global pools. */
-#include "compiler/lower/long_sum.h"
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
-/* Sums of this many bytes are exact as floats. */
-enum { MAX_SUMMED_CODES = 1 << 16 };
 enum { MAX_PADDED_AVERAGES = 1 << 26 };
 
 static npu_window pool_window(const npu_node *node)
@@ -24,78 +22,14 @@ static void infer_max_pool(npu_node *node)
     npu_give(node, 1, NPU_I64, node->outputs.items[0]->shape);
 }
 
-/* Over a window if there is one, and else over the axes whose bits are set. */
-static npu_value *combine(npu_lowering *l, npu_value *x, const npu_window *window, unsigned axes,
-                          npu_ir_term_kind kind, double pad)
-{
-    return window ? npu_value_slide(l, x, window, kind, pad) : npu_value_reduce(l, x, axes, kind);
-}
-
 static npu_value *maximum(npu_lowering *l, npu_value *x, const npu_window *window, unsigned axes)
 {
     npu_quantized q;
     if (npu_quantized_match(l, &q, x))
         return npu_quantized_value(l, &q, maximum(l, q.codes, window, axes));
     if (npu_dtype_is_float(x->type))
-        return combine(l, x, window, axes, NPU_IR_FMAXM, -INFINITY);
-    return combine(l, x, window, axes, NPU_IR_MAX, (double)npu_dtype_min(x->type));
-}
-
-/* Adds the codes' distances from the zero point, over `axes`, in parts that cannot wrap. */
-static void add_distances(npu_lowering *l, npu_long_sum *total, npu_value *codes, unsigned axes,
-                          double zero)
-{
-    npu_shape reduced = npu_shape_without(&codes->shape, ~axes);
-    double largest = (double)npu_shape_count(&reduced) * (double)npu_code_reach(codes->type, zero);
-    if (largest <= INT32_MAX) {
-        npu_value *distances = npu_value_binary(l, NPU_IR_SUB, npu_ops_retype(l, codes, NPU_I32),
-                                                npu_value_scalar(l, NPU_I32, zero));
-        npu_long_sum_add(l, total, npu_value_reduce(l, distances, axes, NPU_IR_ADD));
-        return;
-    }
-    int axis = 0;
-    while (!(axes >> axis & 1) || codes->shape.dims[axis] == 1)
-        axis++;
-    int64_t size = codes->shape.dims[axis];
-    int64_t stride = npu_long_sum_stride(size, largest / (double)size);
-    for (int64_t start = 0; start < size; start += stride)
-        add_distances(l, total,
-                      npu_value_slice(l, codes, axis, start, npu_min(stride, size - start)), axes,
-                      zero);
-}
-
-/* Floats would drift over so many terms. */
-static npu_value *long_sum(npu_lowering *l, const npu_quantized *q, unsigned axes)
-{
-    npu_long_sum total = {0};
-    add_distances(l, &total, q->codes, axes, q->zero);
-    npu_value *y = npu_value_binary(l, NPU_IR_FMUL, npu_long_sum_total(l, &total),
-                                    npu_value_scalar(l, NPU_F32, q->scale));
-    return npu_ops_retype(l, y, q->type);
-}
-
-/* Of `taps` elements each. Codes are summed as they are, and dequantized once. */
-static npu_value *sum(npu_lowering *l, npu_value *x, const npu_window *window, unsigned axes,
-                      double taps)
-{
-    npu_quantized q;
-    int64_t code_bytes = npu_quantized_match(l, &q, x) ? npu_dtype_bytes(q.codes->type) : 0;
-    if ((code_bytes == 1 || code_bytes == 2) && !window && taps > MAX_SUMMED_CODES)
-        return long_sum(l, &q, axes);
-    if (code_bytes != 1 || taps < 1 || taps * UINT8_MAX > INT32_MAX)
-        return combine(l, x, window, axes, NPU_IR_FADD, 0);
-    npu_value *total = combine(l, q.codes, window, axes, NPU_IR_ADD, q.zero);
-    total->type = NPU_I32;
-    q.zero *= taps;
-    return npu_quantized_value(l, &q, total);
-}
-
-npu_value *npu_ops_mean(npu_lowering *l, npu_value *x, unsigned axes)
-{
-    npu_shape reduced = npu_shape_without(&x->shape, ~axes);
-    double taps = (double)npu_shape_count(&reduced);
-    return npu_value_binary(l, NPU_IR_FMUL, sum(l, x, NULL, axes, taps),
-                            npu_value_scalar(l, x->type, 1 / taps));
+        return npu_ops_combine(l, x, window, axes, NPU_IR_FMAXM, -INFINITY);
+    return npu_ops_combine(l, x, window, axes, NPU_IR_MAX, (double)npu_dtype_min(x->type));
 }
 
 /* The row-major positions within the axes [first, end), for a tensor of that shape. */
@@ -212,7 +146,7 @@ static npu_value *lower_average_pool(npu_lowering *l)
         weights = npu_value_binary(l, NPU_IR_FMUL, weights, axis_weights(l, &window, d));
         taps *= (double)window.axes[d].kernel;
     }
-    return npu_value_binary(l, NPU_IR_FMUL, sum(l, x, &window, 0, taps), weights);
+    return npu_value_binary(l, NPU_IR_FMUL, npu_ops_sum(l, x, &window, 0, taps), weights);
 }
 
 static void infer_global_pool(npu_node *node)
@@ -262,7 +196,7 @@ static npu_term *root(npu_lowering *l, npu_term *x)
 static npu_value *norm(npu_lowering *l, const npu_window *window, unsigned axes)
 {
     npu_value *powers = npu_ops_map(l, raised, npu_ops_retype(l, l->inputs[0], NPU_F32));
-    npu_value *y = npu_ops_map(l, root, combine(l, powers, window, axes, NPU_IR_FADD, 0));
+    npu_value *y = npu_ops_map(l, root, npu_ops_combine(l, powers, window, axes, NPU_IR_FADD, 0));
     return npu_ops_retype(l, y, l->inputs[0]->type);
 }
 

@@ -1,5 +1,6 @@
 /* Operators whose elements follow from their position. */
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 static double integer_range_size(const npu_node *node)
 {

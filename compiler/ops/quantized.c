@@ -1,7 +1,8 @@
 /* Quantization, and the operators on codes. Each of those is rewritten as the float operator
  * between a dequantization and a quantization, which then fuse as they do in a QDQ model. */
-#include "compiler/ops/index.h"
-#include "compiler/ops/parts.h"
+#include "compiler/ops/kit/parts.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { CODES = NPU_BYTES | 1 << NPU_I16 | 1 << NPU_U16 };
 

@@ -1,6 +1,7 @@
 /* Random numbers, which the PEs compute from each element's position and the node's seed. The
  * generator is Philox 2x32 with 10 rounds, so the numbers depend on nothing of the hardware. */
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { ROUNDS = 10, UNIFORM_BITS = 24, PROBABILITY_BITS = 30 };
 

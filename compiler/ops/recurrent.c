@@ -2,8 +2,9 @@
 #include <strings.h>
 
 #include "compiler/lower/absorb.h"
-#include "compiler/ops/index.h"
-#include "compiler/ops/integer.h"
+#include "compiler/ops/kit/code_product.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { MAX_STEPS = 1 << 14, MAX_ACTIVATIONS = 3 };
 enum { INPUT, WEIGHTS, RECURRENCE, BIASES, LENGTHS, FIRST_HIDDEN, FIRST_CELL, PEEPHOLES };

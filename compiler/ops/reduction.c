@@ -1,18 +1,8 @@
 /* Reductions over axes, and running ones along an axis. */
-#include "compiler/ops/index.h"
-
-/* A running reduction takes windows of this many, each pass that much further apart. */
-enum { SCAN_RADIX = 8 };
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { MAX_FACTORS = 63 }; /* odd, so that neighbouring windows start in different banks */
-
-/* Wide enough for a sum or a product. */
-static npu_value *widened(npu_lowering *l, npu_value *x)
-{
-    if (npu_dtype_is_float(x->type))
-        return npu_ops_retype(l, x, NPU_F32);
-    return npu_dtype_bytes(x->type) < 4 ? npu_ops_retype(l, x, NPU_I32) : x;
-}
 
 static npu_value *narrowed(npu_lowering *l, npu_value *y, npu_dtype type)
 {
@@ -84,23 +74,6 @@ static npu_value *mean(npu_lowering *l, npu_value *x, unsigned axes)
         (x->type == NPU_U64 && bounds.least < 0))
         return long_mean(l, x, axes, count);
     return with_number(l, NPU_IR_DIV, sum(l, x, axes), count);
-}
-
-/* Swaps the orders of signed and unsigned integers. */
-static npu_value *flip_top_bit(npu_lowering *l, npu_value *x, npu_dtype type)
-{
-    npu_value *top = npu_value_scalar(l, NPU_I32, INT32_MIN);
-    return npu_ops_retype(l, npu_value_binary(l, NPU_IR_XOR, x, top), type);
-}
-
-npu_value *npu_ops_extreme(npu_lowering *l, npu_value *x, unsigned axes, bool largest)
-{
-    if (npu_dtype_is_float(x->type))
-        return npu_value_reduce(l, x, axes, largest ? NPU_IR_FMAXM : NPU_IR_FMINM);
-    if (!npu_ops_is_unsigned(x->type) || npu_is_pair(x->term))
-        return npu_value_reduce(l, x, axes, largest ? NPU_IR_MAX : NPU_IR_MIN);
-    npu_value *y = npu_ops_extreme(l, flip_top_bit(l, x, NPU_I32), axes, largest);
-    return npu_ops_cast(l, flip_top_bit(l, y, NPU_U32), x->type);
 }
 
 static npu_value *maximum(npu_lowering *l, npu_value *x, unsigned axes)
@@ -201,36 +174,6 @@ static npu_value *log_sum_exp(npu_lowering *l, npu_value *x, unsigned axes)
     return npu_value_binary(l, NPU_IR_FADD, log_sum(l, powers, axes), most);
 }
 
-static npu_term *power_of_others(npu_lowering *l, npu_term *shifted)
-{
-    return CHOOSE(EQUAL(shifted, REAL(0)), REAL(0), npu_term_exp(l, shifted));
-}
-
-static npu_term *power_of_largest(npu_lowering *l, npu_term *shifted)
-{
-    return CHOOSE(EQUAL(shifted, REAL(0)), REAL(1), REAL(0));
-}
-
-static npu_term *log_of_powers(npu_lowering *l, npu_term *const *sums)
-{
-    return npu_term_log1p(l, FADD(sums[0], FSUB(sums[1], REAL(1))));
-}
-
-/* The largest's own power, 1, is summed apart. It would swallow all that a sure answer's result is
- * made of. */
-npu_value *npu_ops_log_softmax(npu_lowering *l, npu_value *x, unsigned axes)
-{
-    x = widened(l, npu_value_share(l, x));
-    npu_value *shifted = npu_value_binary(l, NPU_IR_FSUB, x, maximum(l, x, axes));
-    npu_value *others =
-        npu_value_reduce(l, npu_ops_map(l, power_of_others, shifted), axes, NPU_IR_FADD);
-    npu_value *largest =
-        npu_value_reduce(l, npu_ops_map(l, power_of_largest, shifted), axes, NPU_IR_FADD);
-    npu_value *total =
-        npu_value_share(l, npu_ops_apply(l, shifted->type, log_of_powers, others, largest, NULL));
-    return npu_value_binary(l, NPU_IR_FSUB, shifted, total);
-}
-
 static npu_shape reduced_shape(const npu_node *node, unsigned axes)
 {
     npu_shape shape = *npu_input_shape(node, 0);
@@ -250,26 +193,8 @@ static npu_value *lower_reduce(npu_lowering *l)
     npu_reducer_fn *reducer = l->node->row->with.reducer;
     unsigned axes = npu_reduced_axes(l->node);
     bool picks = reducer == maximum || reducer == minimum;
-    npu_value *y = reducer(l, picks ? x : widened(l, x), axes);
+    npu_value *y = reducer(l, picks ? x : npu_ops_widen(l, x), axes);
     return npu_value_reshape(l, narrowed(l, y, x->type), &npu_result(l)->shape);
-}
-
-/* Where there is a NaN, it is the extreme. */
-static npu_term *is_extreme(npu_lowering *l, npu_term *const *x)
-{
-    npu_term *equal = EQUAL(x[0], x[1]);
-    return npu_term_is_float(x[0]) ? OP2(OR, equal, NOT(EQUAL(x[0], x[0]))) : equal;
-}
-
-npu_value *npu_ops_extreme_position(npu_lowering *l, npu_value *x, int axis, bool largest,
-                                    bool last)
-{
-    int64_t size = x->shape.dims[axis];
-    npu_value *best = npu_ops_extreme(l, npu_value_share(l, x), 1U << axis, largest);
-    npu_value *is_best = npu_ops_apply(l, NPU_BOOL, is_extreme, x, best, NULL);
-    npu_value *places = npu_value_positions(l, size, axis, x->shape.rank);
-    npu_value *never = npu_value_scalar(l, NPU_I32, last ? 0 : (double)size);
-    return npu_ops_extreme(l, npu_ops_where(l, is_best, places, never), 1U << axis, last);
 }
 
 static void infer_position(npu_node *node)
@@ -300,44 +225,6 @@ static npu_value *lower_arg_min(npu_lowering *l)
     return position_of(l, false);
 }
 
-npu_value *npu_ops_slide_along(npu_lowering *l, npu_value *x, int axis,
-                               struct npu_window_axis along, npu_ir_term_kind combine, double pad)
-{
-    npu_window window = {.first = x->shape.rank - 1};
-    window.axes[window.first] = along;
-    x = npu_ops_move_axis(l, x, axis, window.first);
-    return npu_ops_move_axis(l, npu_value_slide(l, x, &window, combine, pad), window.first, axis);
-}
-
-typedef struct {
-    int axis;
-    bool exclusive, reverse;
-} scan;
-
-static npu_value *running_sum(npu_lowering *l, npu_value *word, const void *context)
-{
-    const scan *how = context;
-    return npu_ops_running(l, word, how->axis, NPU_IR_ADD, how->exclusive, how->reverse);
-}
-
-npu_value *npu_ops_running(npu_lowering *l, npu_value *x, int axis, npu_ir_term_kind combine,
-                           bool exclusive, bool reverse)
-{
-    if (npu_is_pair(x->term))
-        return combine == NPU_IR_MUL ? npu_words_running_product(l, x, axis, exclusive, reverse)
-                                     : npu_words_sum(l, x, x->shape.dims[axis], running_sum,
-                                                     &(scan){axis, exclusive, reverse});
-    double identity = combine == NPU_IR_FMUL || combine == NPU_IR_MUL;
-    int64_t size = x->shape.dims[axis], skipped = exclusive;
-    for (int64_t span = 1; span == 1 || span < size; span *= SCAN_RADIX, skipped = 0) {
-        int64_t taps = npu_min(npu_ceil_div(size, span), SCAN_RADIX);
-        int64_t before = reverse ? -skipped : (taps - 1) * span + skipped;
-        struct npu_window_axis window = {taps, 1, span, before, .outputs = size};
-        x = npu_ops_slide_along(l, x, axis, window, combine, identity);
-    }
-    return x;
-}
-
 static void infer_running(npu_node *node)
 {
     npu_node_axis(node, npu_node_int(node, 1, "axis"), npu_input_shape(node, 0)->rank);
@@ -349,7 +236,7 @@ static npu_value *lower_running(npu_lowering *l)
     npu_value *x = l->inputs[0];
     int axis = npu_node_axis(l->node, npu_node_int(l->node, 1, "axis"), x->shape.rank);
     npu_value *y =
-        npu_ops_running(l, widened(l, x), axis, npu_operator_kind(l, x->type),
+        npu_ops_running(l, npu_ops_widen(l, x), axis, npu_operator_kind(l, x->type),
                         npu_attr_int(l->node, "exclusive", 0), npu_attr_int(l->node, "reverse", 0));
     return narrowed(l, y, x->type);
 }
@@ -369,7 +256,7 @@ static npu_term *log_add_exp(npu_lowering *l, npu_term *const *x)
 
 static npu_value *lower_running_log_sum(npu_lowering *l)
 {
-    npu_value *y = widened(l, l->inputs[0]);
+    npu_value *y = npu_ops_widen(l, l->inputs[0]);
     int axis = npu_node_own_axis(l->node, 0);
     int64_t size = y->shape.dims[axis];
     for (int64_t span = 1; span < size; span *= 2) {

@@ -1,6 +1,7 @@
 /* Resize and Upsample, one axis at a time. */
-#include "compiler/ops/index.h"
-#include "compiler/ops/sampling.h"
+#include "compiler/ops/kit/sampling.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { STRETCH, NOT_LARGER, NOT_SMALLER };
 /* A filter with more taps is a reduction. */

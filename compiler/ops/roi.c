@@ -1,7 +1,8 @@
 /* Pooling over regions of interest. An image is [sample, row][column][channel] here, so that a
  * region's sample is just a number of rows. */
-#include "compiler/ops/index.h"
-#include "compiler/ops/taps.h"
+#include "compiler/ops/kit/taps.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { ROWS, COLUMNS };
 

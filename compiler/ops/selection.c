@@ -1,7 +1,7 @@
 /* Operators whose result has a size that depends on data. Each gives its largest possible result,
  * with what it selected first, and a count. */
-
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 /* Each is several ops. */
 enum { MAX_SUPPRESSION_ROUNDS = 1 << 14 };

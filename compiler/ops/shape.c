@@ -1,5 +1,6 @@
 /* Operators that only move elements. */
 #include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 static npu_value *lower_identity(npu_lowering *l)
 {
@@ -38,11 +39,6 @@ static int count_through_reshape(const npu_node *node, int input, int axis)
             npu_shape_product(to, 0, d) == npu_shape_product(from, 0, axis))
             return d;
     return NPU_IR_NONE;
-}
-
-npu_value *npu_lower_reshape(npu_lowering *l)
-{
-    return npu_value_reshape(l, l->inputs[0], &npu_result(l)->shape);
 }
 
 static void infer_flatten(npu_node *node)

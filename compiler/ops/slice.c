@@ -1,40 +1,6 @@
 /* Operators that are a strided view of their input, or a reshape of one. */
-#include "compiler/ops/index.h"
-
-npu_value *npu_ops_unsqueeze(npu_lowering *l, npu_value *x, int axis)
-{
-    npu_shape shape = x->shape;
-    npu_shape_insert(l->scope, &shape, axis, 1);
-    return npu_value_reshape(l, x, &shape);
-}
-
-npu_value *npu_ops_squeeze(npu_lowering *l, npu_value *x, unsigned axes)
-{
-    npu_shape shape = npu_shape_without(&x->shape, axes);
-    return npu_value_reshape(l, x, &shape);
-}
-
-npu_value *npu_ops_flip(npu_lowering *l, const npu_value *x, unsigned axes)
-{
-    npu_walk walk = npu_walk_identity(x->shape.rank);
-    for (int d = 0; d < x->shape.rank; d++) {
-        if (axes >> d & 1) {
-            walk.step[d] = -1;
-            walk.origin[d] = x->shape.dims[d] - 1;
-        }
-    }
-    return npu_value_walk(l, x, &x->shape, &walk);
-}
-
-npu_value *npu_ops_move_axis(npu_lowering *l, const npu_value *x, int from, int to)
-{
-    npu_order order = {0};
-    for (int d = 0; d < x->shape.rank; d++) {
-        int other = d - (d > to);
-        order.axes[d] = (int8_t)(d == to ? from : other + (other >= from));
-    }
-    return npu_value_transpose(l, x, order);
-}
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 static void infer_squeeze(npu_node *node)
 {

@@ -1,8 +1,9 @@
 /* TopK, by a bitonic network: sort blocks of k, then keep the better half of each pair of blocks
  * until one is left. Each stage is two maps, and together they take n log^2 k comparisons. For a
  * large k it is cheaper to sort all by their digits. */
-#include "compiler/ops/index.h"
-#include "compiler/ops/radix_sort.h"
+#include "compiler/ops/kit/radix_sort.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { MAX_NETWORK_K = 1 << 12 };
 

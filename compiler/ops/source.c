@@ -1,5 +1,6 @@
 /* Operators that make constants. */
 #include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 static void infer_constant(npu_node *node)
 {

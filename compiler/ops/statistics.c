@@ -1,26 +1,12 @@
 /* Normalizations by statistics of the input itself, which are kept in float32. */
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 enum { MAX_LRN_SIZE = 1 << 20 };
-
-static npu_value *shared_float(npu_lowering *l, npu_value *x)
-{
-    return npu_ops_retype(l, npu_value_share(l, x), NPU_F32);
-}
 
 static npu_value *times(npu_lowering *l, npu_value *a, npu_value *b)
 {
     return npu_value_binary(l, NPU_IR_FMUL, a, b);
-}
-
-/* In two passes, since the mean of the squares less the square of the mean cancels. */
-npu_moments npu_ops_moments(npu_lowering *l, npu_value *x, unsigned axes)
-{
-    x = shared_float(l, x);
-    npu_moments m = {.mean = npu_value_share(l, npu_ops_mean(l, x, axes))};
-    m.centered = npu_value_binary(l, NPU_IR_FSUB, x, m.mean);
-    m.variance = npu_ops_mean(l, times(l, m.centered, m.centered), axes);
-    return m;
 }
 
 static npu_term *inverse_deviation(npu_lowering *l, npu_term *variance)
@@ -98,7 +84,7 @@ static void infer_rms_normalization(npu_node *node)
 
 static npu_value *lower_rms_normalization(npu_lowering *l)
 {
-    npu_value *x = shared_float(l, l->inputs[0]);
+    npu_value *x = npu_ops_shared_float(l, l->inputs[0]);
     npu_value *power = npu_ops_mean(l, times(l, x, x), trailing_axes(l));
     npu_value *y = times(l, x, npu_ops_map(l, inverse_deviation, power));
     y = scale_and_shift(l, y, NPU_IR_NONE);
@@ -175,7 +161,7 @@ static npu_value *lower_lp_normalization(npu_lowering *l)
     int64_t p = npu_attr_int(l->node, "p", 2);
     if (p != 1 && p != 2)
         NPU_INVALID(l, "'p' is %" PRId64 "; expected 1 or 2", p);
-    npu_value *x = shared_float(l, l->inputs[0]);
+    npu_value *x = npu_ops_shared_float(l, l->inputs[0]);
     unsigned axes = 1U << npu_node_own_axis(l->node, -1);
     npu_value *sum = npu_value_reduce(l, npu_ops_map(l, norm_element, x), axes, NPU_IR_FADD);
     return npu_ops_retype(l, times(l, x, npu_ops_map(l, inverse_norm, sum)), l->inputs[0]->type);
@@ -199,7 +185,7 @@ static void infer_lrn(npu_node *node)
 
 static npu_value *lower_lrn(npu_lowering *l)
 {
-    npu_value *x = shared_float(l, l->inputs[0]);
+    npu_value *x = npu_ops_shared_float(l, l->inputs[0]);
     int64_t size = npu_attr_int(l->node, "size", 0);
     struct npu_window_axis window = {size, 1, 1, (size - 1) / 2, size / 2, x->shape.dims[1]};
     npu_value *sum = npu_ops_slide_along(l, times(l, x, x), 1, window, NPU_IR_FADD, 0);

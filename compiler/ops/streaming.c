@@ -1,5 +1,6 @@
 /* The layers of linear-time sequence models, which carry a state from one call to the next. */
-#include "compiler/ops/index.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 static npu_value *zeros(npu_lowering *l, npu_dtype type, const npu_shape *shape)
 {

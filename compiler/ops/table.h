@@ -65,4 +65,7 @@ const npu_operator *npu_operator_named(const char *name);
 /* The last version of a domain that the rows follow. */
 int64_t npu_newest_opset(const char *domain);
 
+/* The row's `inner` operator, with those of the whole's attributes that it has. */
+npu_node *npu_part_inner(npu_node *whole, npu_edge *const *inputs, size_t count);
+
 #endif

@@ -1,6 +1,7 @@
 /* The constants of signal processing: windows, and the filters of the mel scale. */
 #include "compiler/ir/constant.h"
-#include "compiler/ops/formula.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 typedef double element_fn(const void *recipe, int64_t index);
 

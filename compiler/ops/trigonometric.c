@@ -1,5 +1,6 @@
 /* The circular functions and their inverses. */
-#include "compiler/ops/formula.h"
+#include "compiler/ops/ops.h"
+#include "compiler/ops/table.h"
 
 /* x = quadrant * pi / 2 + rest, with |rest| at most about pi / 4. */
 typedef struct {

@@ -10,7 +10,7 @@
 #include "compiler/graph/node.h"
 #include "compiler/graph/order.h"
 #include "compiler/lower/evaluate.h"
-#include "compiler/ops/infer.h"
+#include "compiler/ops/kit/infer.h"
 #include "compiler/ops/table.h"
 #include "compiler/passes/functions.h"
 #include "compiler/passes/list.h"

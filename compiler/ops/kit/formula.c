@@ -1,5 +1,6 @@
-/* Applying formulas to values. */
-#include "compiler/ops/formula.h"
+#include "compiler/ops/kit/formula.h"
+
+#include "compiler/lower/pair_real.h"
 
 npu_term *npu_term_choose(npu_lowering *l, npu_term *condition, npu_term *a, npu_term *b)
 {
@@ -79,4 +80,29 @@ npu_value *npu_ops_where(npu_lowering *l, npu_value *condition, npu_value *a, np
 npu_value *npu_ops_compare(npu_lowering *l, int kind, npu_value *a, npu_value *b)
 {
     return npu_ops_retype(l, npu_value_binary(l, kind, a, b), NPU_BOOL);
+}
+
+npu_value *npu_lower_formula(npu_lowering *l)
+{
+    return npu_ops_apply(l, npu_result(l)->type, l->node->row->with.formula, l->inputs[0],
+                         l->inputs[1], l->inputs[2]);
+}
+
+npu_value *npu_lower_binary(npu_lowering *l)
+{
+    return npu_ops_apply(l, npu_result(l)->type, l->node->row->with.formula, l->inputs[0],
+                         npu_second_operand(l), NULL);
+}
+
+npu_value *npu_lower_arithmetic(npu_lowering *l)
+{
+    npu_value *result = l->inputs[0];
+    npu_dtype type = result->type;
+    int count = l->node->row->inputs.most == NPU_MANY ? l->input_count : 2;
+    for (int i = 1; i < count; i++) {
+        npu_value *next = i == 1 ? npu_second_operand(l) : l->inputs[i];
+        result = npu_value_binary(l, npu_operator_kind(l, type), result, next);
+    }
+    return npu_value_of(l, npu_result(l)->type, &result->shape,
+                        npu_term_wrap(l, result->term, npu_result(l)->type));
 }

@@ -1,6 +1,6 @@
 /* What the operators' rules of inference share. */
-#ifndef NPU_COMPILER_OPS_INFER_H
-#define NPU_COMPILER_OPS_INFER_H
+#ifndef NPU_COMPILER_OPS_KIT_INFER_H
+#define NPU_COMPILER_OPS_KIT_INFER_H
 
 #include "compiler/lower/operator.h"
 

@@ -1,6 +1,6 @@
 /* A stable sort whose work grows with the number of keys times their bits. */
-#ifndef NPU_COMPILER_OPS_RADIX_SORT_H
-#define NPU_COMPILER_OPS_RADIX_SORT_H
+#ifndef NPU_COMPILER_OPS_KIT_RADIX_SORT_H
+#define NPU_COMPILER_OPS_KIT_RADIX_SORT_H
 
 #include "compiler/lower/value.h"
 

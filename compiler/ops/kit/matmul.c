@@ -1,6 +1,10 @@
-#include "compiler/ops/wide_product.h"
+#include "compiler/ops/kit/matmul.h"
 
-#include "compiler/ops/formula.h"
+#include "compiler/lower/memory.h"
+#include "compiler/lower/store.h"
+#include "compiler/lower/words.h"
+#include "compiler/ops/kit/formula.h"
+#include "compiler/ops/kit/product.h"
 
 /* Four products of bytes for each of this many still sum to less than 2^32. Sums of more bytes
  * belong to the high word, where wrapping loses nothing. */
@@ -39,7 +43,7 @@ static npu_value *product_of_part(npu_lowering *l, npu_value *a, npu_value *b, i
     return total;
 }
 
-npu_value *npu_ops_wide_product(npu_lowering *l, npu_value *a, npu_value *b)
+static npu_value *wide_product(npu_lowering *l, npu_value *a, npu_value *b)
 {
     int a_axis = a->shape.rank - 1, b_axis = (int)npu_max(b->shape.rank - 2, 0);
     int64_t depth = a->shape.dims[a_axis];
@@ -55,4 +59,12 @@ npu_value *npu_ops_wide_product(npu_lowering *l, npu_value *a, npu_value *b)
         total = total ? npu_value_binary(l, NPU_IR_ADD, total, part) : part;
     }
     return npu_ops_matmul_result(l, total, a, b);
+}
+
+npu_value *npu_ops_matmul(npu_lowering *l, npu_value *a, npu_value *b)
+{
+    if (!npu_dtype_is_float(a->type))
+        return wide_product(l, a, b);
+    npu_contraction c = npu_ops_matmul_loops(l, a, b);
+    return npu_ops_matmul_result(l, npu_contract(l, &c), a, b);
 }

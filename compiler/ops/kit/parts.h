@@ -1,10 +1,10 @@
 /* For the rules of operators that are made of others. A part has no type or shape until the rule
  * has returned. */
-#ifndef NPU_COMPILER_OPS_PARTS_H
-#define NPU_COMPILER_OPS_PARTS_H
+#ifndef NPU_COMPILER_OPS_KIT_PARTS_H
+#define NPU_COMPILER_OPS_KIT_PARTS_H
 
 #include "compiler/graph/build.h"
-#include "compiler/ops/infer.h"
+#include "compiler/ops/kit/infer.h"
 
 static inline npu_edge *npu_part_result(const npu_node *part)
 {
@@ -17,9 +17,6 @@ static inline npu_edge *npu_part_result(const npu_node *part)
 /* Makes a part's result an output of the whole, unless that is absent. Call it after the last use
  * of `result`. */
 void npu_part_gives(npu_node *whole, size_t output, npu_edge *result);
-
-/* The row's `inner` operator, with those of the whole's attributes that it has. */
-npu_node *npu_part_inner(npu_node *whole, npu_edge *const *inputs, size_t count);
 
 /* Constants: a scalar of any type, and a list of int64. */
 npu_edge *npu_part_number(npu_node *whole, npu_dtype type, float value);

@@ -1,8 +1,14 @@
-/* Each pass orders the entries by one digit, from the lowest. An entry's new place is its rank in
- * its block of neighbours, plus an offset for that block and digit, which a running sum gives. */
-#include "compiler/ops/radix_sort.h"
+#include "compiler/ops/kit/radix_sort.h"
 
-#include "compiler/ops/index.h"
+#include "compiler/lower/memory.h"
+#include "compiler/lower/positions.h"
+#include "compiler/lower/reduce.h"
+#include "compiler/lower/reshape.h"
+#include "compiler/lower/store.h"
+#include "compiler/ops/kit/axes.h"
+#include "compiler/ops/kit/formula.h"
+#include "compiler/ops/kit/lookup.h"
+#include "compiler/ops/kit/running.h"
 
 enum { BLOCK_BITS = 5, BLOCK = 1 << BLOCK_BITS, MAX_DIGIT_BITS = 5 };
 

@@ -1,4 +1,7 @@
-#include "compiler/ops/sampling.h"
+#include "compiler/ops/kit/sampling.h"
+
+#include <inttypes.h>
+#include <math.h>
 
 enum { MAX_SAMPLES = 1 << 24 };
 

@@ -1,4 +1,4 @@
-#include "compiler/ops/infer.h"
+#include "compiler/ops/kit/infer.h"
 
 void npu_give(npu_node *node, size_t output, npu_dtype type, npu_shape shape)
 {

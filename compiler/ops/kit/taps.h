@@ -1,7 +1,7 @@
 /* Reading between an image's pixels, at positions that are computed. Each axis gives an index and
  * a weight for each of its taps, and their combinations are gathered at once. */
-#ifndef NPU_COMPILER_OPS_TAPS_H
-#define NPU_COMPILER_OPS_TAPS_H
+#ifndef NPU_COMPILER_OPS_KIT_TAPS_H
+#define NPU_COMPILER_OPS_KIT_TAPS_H
 
 #include "compiler/lower/value.h"
 

@@ -1,6 +1,4 @@
-#include "compiler/ops/parts.h"
-
-#include "compiler/ops/table.h"
+#include "compiler/ops/kit/parts.h"
 
 static void replace(npu_edges edges, const npu_edge *old, npu_edge *with)
 {
@@ -16,16 +14,6 @@ void npu_part_gives(npu_node *whole, size_t output, npu_edge *result)
         replace(whole->parts.items[i]->inputs, result, own);
         replace(whole->parts.items[i]->outputs, result, own);
     }
-}
-
-npu_node *npu_part_inner(npu_node *whole, npu_edge *const *inputs, size_t count)
-{
-    const npu_operator *inner = npu_operator_named(whole->row->with.inner);
-    npu_node *part = npu_build_part(whole, inner->name, inputs, count, NULL);
-    for (npu_attribute *a = whole->attributes.items; a < NPU_END(whole->attributes); a++)
-        if (npu_word_index(npu_or_empty(inner->attributes), a->name) != NPU_IR_NONE)
-            NPU_PUSH(whole->scope, &part->attributes, *a);
-    return part;
 }
 
 static npu_node *add_constant(npu_node *whole)

@@ -1,9 +1,16 @@
-/* The PEs cannot update memory atomically. So the updates are sorted by their indices, each run of
- * one index is combined, and one write goes to each element. */
-#include "compiler/ops/scatter_reduce.h"
+#include "compiler/ops/kit/scatter_reduce.h"
 
-#include "compiler/ops/index.h"
-#include "compiler/ops/radix_sort.h"
+#include "compiler/lower/memory.h"
+#include "compiler/lower/positions.h"
+#include "compiler/lower/reduce.h"
+#include "compiler/lower/store.h"
+#include "compiler/lower/words.h"
+#include "compiler/ops/kit/axes.h"
+#include "compiler/ops/kit/cast.h"
+#include "compiler/ops/kit/extreme.h"
+#include "compiler/ops/kit/formula.h"
+#include "compiler/ops/kit/lookup.h"
+#include "compiler/ops/kit/radix_sort.h"
 
 /* With no more elements or updates than this along the axis, comparing all pairs is faster. */
 enum { MAX_COMPARED = 128 };

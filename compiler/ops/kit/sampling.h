@@ -1,8 +1,8 @@
 /* Where Resize reads along one axis, and with what weights. All of it is known when compiling. */
-#ifndef NPU_COMPILER_OPS_SAMPLING_H
-#define NPU_COMPILER_OPS_SAMPLING_H
+#ifndef NPU_COMPILER_OPS_KIT_SAMPLING_H
+#define NPU_COMPILER_OPS_KIT_SAMPLING_H
 
-#include "compiler/ops/ops.h"
+#include "compiler/lower/operator.h"
 
 typedef struct {
     enum { NPU_NEAREST, NPU_LINEAR, NPU_CUBIC } mode;

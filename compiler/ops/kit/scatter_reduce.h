@@ -1,6 +1,6 @@
 /* Scatters that combine the updates of one element. */
-#ifndef NPU_COMPILER_OPS_SCATTER_REDUCE_H
-#define NPU_COMPILER_OPS_SCATTER_REDUCE_H
+#ifndef NPU_COMPILER_OPS_KIT_SCATTER_REDUCE_H
+#define NPU_COMPILER_OPS_KIT_SCATTER_REDUCE_H
 
 #include "compiler/lower/value.h"
 

@@ -1,6 +1,14 @@
-#include "compiler/ops/taps.h"
+#include "compiler/ops/kit/taps.h"
 
-#include "compiler/ops/index.h"
+#include <inttypes.h>
+
+#include "compiler/lower/constant.h"
+#include "compiler/lower/memory.h"
+#include "compiler/lower/reduce.h"
+#include "compiler/lower/reshape.h"
+#include "compiler/ops/kit/axes.h"
+#include "compiler/ops/kit/formula.h"
+#include "compiler/ops/kit/lookup.h"
 
 enum { MAX_POSITIONS = 1 << 24 };
 

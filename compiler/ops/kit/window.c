@@ -1,5 +1,6 @@
-/* The geometry that convolutions and pools share. */
-#include "compiler/ops/ops.h"
+#include "compiler/ops/kit/window.h"
+
+#include <inttypes.h>
 
 enum { NOTSET, VALID, SAME_UPPER, SAME_LOWER };
 

@@ -1,9 +1,10 @@
-/* A notation for element-wise formulas, and the functions that the PEs have no instruction for.
- * The macros use the lowering `l` of the function around them. */
-#ifndef NPU_COMPILER_OPS_FORMULA_H
-#define NPU_COMPILER_OPS_FORMULA_H
+/* A notation for element-wise formulas. The macros use the lowering `l` of the function around
+ * them. */
+#ifndef NPU_COMPILER_OPS_KIT_FORMULA_H
+#define NPU_COMPILER_OPS_KIT_FORMULA_H
 
-#include "compiler/ops/ops.h"
+#include "compiler/lower/compute.h"
+#include "compiler/lower/operator.h"
 
 #define REAL(number) npu_term_float(l, number)
 #define WHOLE(number) npu_term_int(l, (int32_t)(number))
@@ -44,12 +45,12 @@ npu_term *npu_term_like(npu_lowering *l, const npu_term *like, int32_t number);
 /* The sum of a pair of that type and a float, rounded towards zero as a Cast does. */
 npu_term *npu_term_add_real(npu_lowering *l, npu_term *pair, npu_term *real, npu_dtype type);
 
-/* Good to a few units in the last place over all floats (transcendental.c). */
-npu_function_fn npu_term_exp, npu_term_log, npu_term_log1p, npu_term_expm1, npu_term_erf;
-npu_function_fn npu_term_sigmoid, npu_term_softplus, npu_term_tanh;
-
-/* As C's powf, with a relative error that grows with |y log x| to 1e-5. */
-npu_term *npu_term_pow(npu_lowering *l, npu_term *x, npu_term *y);
+/* Broadcasts up to three inputs and applies the row's `formula`. */
+npu_lower_fn npu_lower_formula;
+/* The same for exactly two, which before opset 7 may broadcast from an axis. */
+npu_lower_fn npu_lower_binary;
+/* Combines any number of inputs, from the left, by the row's `kinds`. */
+npu_lower_fn npu_lower_arithmetic;
 
 /* Applies the row's `function` to the one input. */
 npu_lower_fn npu_lower_function;
@@ -67,15 +68,6 @@ npu_value *npu_ops_map(npu_lowering *l, npu_function_fn *function, npu_value *x)
 npu_value *npu_ops_where(npu_lowering *l, npu_value *condition, npu_value *a, npu_value *b);
 /* npu_value_binary for a comparison, which gives a bool. */
 npu_value *npu_ops_compare(npu_lowering *l, int kind, npu_value *a, npu_value *b);
-
-/* As ONNX's Cast. */
-npu_value *npu_ops_cast(npu_lowering *l, npu_value *x, npu_dtype type);
-
-/* Integers as 64 bits, signed unless they have 64 already. */
-static inline npu_value *npu_ops_as_pairs(npu_lowering *l, npu_value *x)
-{
-    return npu_is_pair(x->term) ? x : npu_ops_cast(l, x, NPU_I64);
-}
 
 /* The same elements under another type of their class, neither rounded nor wrapped. */
 static inline npu_value *npu_ops_retype(npu_lowering *l, npu_value *x, npu_dtype type)
