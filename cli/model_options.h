@@ -6,9 +6,10 @@
 #define CLI_PORT_OPTIONS                                                                           \
     {"input", 'i', "[NAME=]FILE", "An input: .npy, .pb, .bin, PNG or JPEG",                        \
      CLI_FOR_COMMAND, "*.npy *.pb *.bin *.raw *.png *.jpg *.jpeg"},                                \
-    {"shape", 0, "[NAME=]DIMS", "Fix symbolic dimensions, as in 1x3x256x256", CLI_FOR_COMMAND},    \
+    {"shape", 0, "[NAME=]DIMS", "An input's shape, or one named dimension's size",                 \
+     CLI_FOR_COMMAND},                                                                             \
     {"batch-size", 0, "N", "The size of a symbolic batch; default 1", CLI_FOR_LIBRARY},            \
-    {"io-to-ignore", 0, "NAME,...", "Drop those ports and what only they need", CLI_FOR_LIBRARY}
+    {"io-to-ignore", 0, "PATTERN,...", "Drop those ports and what only they need", CLI_FOR_LIBRARY}
 
 #define CLI_CUSTOM_OPTIONS                                                                         \
     {"custom-ops", 0, "FILE.json", "Bind nodes to your own kernels", CLI_FOR_LIBRARY},             \

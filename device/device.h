@@ -73,6 +73,7 @@ struct gpnpu_memory {
     gpnpu_context *context;
     size_t size;
     char *bytes;
+    bool is_written; /* by a copy or a job, or perhaps through a mapping */
 };
 
 double npu_device_milliseconds(const gpnpu_device *device, int64_t cycles);

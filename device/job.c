@@ -11,25 +11,19 @@
 #include "runtime/execute/ports.h"
 #include "runtime/interpret.h"
 
-struct gpnpu_device_job {
-    npu_counted counted;
-    gpnpu_context *context;
-    gpnpu_device_model *model;
-    gpnpu_memory **inputs, **outputs;
-    int64_t last_start;
-    npu_program_end last_end;
-};
-
-static gpnpu_memory **bind_ports(npu_scope *scope, gpnpu_device_job *job, const char *side,
+static gpnpu_memory **bind_ports(npu_scope *scope, gpnpu_device_job *job, bool are_outputs,
                                  const npu_port *ports, size_t count, gpnpu_memory *const *given,
                                  size_t given_count)
 {
+    const char *side = are_outputs ? "output" : "input";
     if (given_count != count)
         npu_throw(scope, NPU_ERR_INVALID, "the job is given %zu %ss, but %s has %zu", given_count,
                   side, job->model->program.model->source, count);
     gpnpu_memory **bound = npu_held_bytes(scope, job, count * sizeof(gpnpu_memory *));
     for (size_t i = 0; i < count; i++) {
         const npu_port *port = &ports[i];
+        if (are_outputs && !given[i])
+            continue;
         npu_check_memory(scope, job->context, given[i],
                          (uint64_t)npu_tensor_bytes(port->type, &port->shape),
                          npu_format(scope, "%s '%s' (%s %s)", side, port->name,
@@ -47,10 +41,11 @@ gpnpu_device_job *npu_device_job_new(npu_scope *scope, const npu_job_binding *bi
     gpnpu_device_job *job = NPU_NEW_COUNTED(scope, gpnpu_device_job);
     job->context = npu_hold(scope, job, binding->context);
     job->model = npu_hold(scope, job, binding->model);
-    job->inputs = bind_ports(scope, job, "input", program->inputs, program->input_count,
+    job->inputs = bind_ports(scope, job, false, program->inputs, program->input_count,
                              binding->inputs, binding->input_count);
-    job->outputs = bind_ports(scope, job, "output", program->outputs, program->output_count,
+    job->outputs = bind_ports(scope, job, true, program->outputs, program->output_count,
                               binding->outputs, binding->output_count);
+    job->fed_by = npu_held_bytes(scope, job, program->input_count * sizeof(npu_port *));
     return job;
 }
 
@@ -102,6 +97,8 @@ static void execute(npu_scope *scope, job_task *run, const npu_program *program)
         bindings[i] =
             (npu_binding){{port->name, port->type, port->shape, run->job->inputs[i]->bytes},
                           compiled->model->source};
+        if (run->job->inputs[i]->is_written)
+            npu_check_fixed_input(scope, port, &bindings[i]);
         npu_load_input(scope, run->machine, port, &bindings[i], 0);
     }
     run->recording = NPU_NEW(scope, npu_recording, 1);
@@ -129,16 +126,24 @@ static double start_job(npu_scope *scope, npu_task *task)
     return 0;
 }
 
+static void store(gpnpu_memory *memory, const npu_tensor *output)
+{
+    memcpy(memory->bytes, output->data, (size_t)npu_tensor_bytes(output->type, &output->shape));
+    memory->is_written = true;
+}
+
 static void finish_job(npu_scope *scope, npu_task *task)
 {
     (void)scope;
     const job_task *run = (job_task *)task;
     gpnpu_device_job *job = run->job;
-    for (size_t i = 0; i < job->model->program.timed.output_count; i++) {
-        const npu_tensor *output = &run->outputs[i];
-        memcpy(job->outputs[i]->bytes, output->data,
-               (size_t)npu_tensor_bytes(output->type, &output->shape));
-    }
+    const npu_program *program = &job->model->program.timed;
+    for (size_t i = 0; i < program->output_count; i++)
+        if (job->outputs[i])
+            store(job->outputs[i], &run->outputs[i]);
+    for (size_t i = 0; i < program->input_count; i++)
+        if (job->fed_by[i])
+            store(job->inputs[i], &run->outputs[job->fed_by[i] - program->outputs]);
     job->last_start = task->start;
     job->last_end = task->program;
 }

@@ -4,6 +4,16 @@
 
 #include "device/model.h"
 
+struct gpnpu_device_job {
+    npu_counted counted;
+    gpnpu_context *context;
+    gpnpu_device_model *model;
+    gpnpu_memory **inputs, **outputs; /* an output's may be NULL */
+    const npu_port **fed_by;          /* by input: the output that it keeps as state, or NULL */
+    int64_t last_start;
+    npu_program_end last_end;
+};
+
 typedef struct {
     gpnpu_context *context;
     gpnpu_device_model *model;

@@ -6,6 +6,7 @@ libnpu_la_SOURCES += device/memory.c device/memory.h
 libnpu_la_SOURCES += device/model.c device/model.h
 libnpu_la_SOURCES += device/open.c
 libnpu_la_SOURCES += device/operator.c
+libnpu_la_SOURCES += device/state.c
 libnpu_la_SOURCES += device/stream.c
 libnpu_la_SOURCES += device/task.c device/task.h
 

@@ -81,6 +81,7 @@ typedef struct {
     void *to;
     const void *from;
     size_t size;
+    gpnpu_memory *written; /* NULL for a read */
 } copy_task;
 
 static double start_copy(npu_scope *scope, npu_task *task)
@@ -95,6 +96,8 @@ static void finish_copy(npu_scope *scope, npu_task *task)
     const copy_task *copy = (copy_task *)task;
     if (copy->size)
         memmove(copy->to, copy->from, copy->size);
+    if (copy->written)
+        copy->written->is_written = true;
 }
 
 static const npu_task_kind to_device = {NPU_ENGINE_TO_DEVICE, start_copy, finish_copy};
@@ -128,8 +131,15 @@ static void queue_copy(npu_scope *scope, void *user)
     copy->to = writes ? bytes : host;
     copy->from = writes ? host : bytes;
     copy->size = call->size;
+    copy->written = writes ? memory : NULL;
     npu_task_queue(&copy->task);
     npu_end_work(scope, memory->context, call->stream);
+}
+
+void npu_memory_write(npu_scope *scope, gpnpu_memory *memory, const void *data, size_t size,
+                      gpnpu_device_stream *stream)
+{
+    queue_copy(scope, &(copy_request){&to_device, memory, 0, size, (void *)data, stream});
 }
 
 gpnpu_status gpnpu_memory_write(gpnpu_memory *memory, size_t offset, const void *data, size_t size,
@@ -148,11 +158,12 @@ gpnpu_status gpnpu_memory_read(void *data, gpnpu_memory *memory, size_t offset, 
 
 static void *share(npu_scope *scope, const void *arguments)
 {
-    const gpnpu_memory *memory = arguments;
+    gpnpu_memory *memory = (gpnpu_memory *)arguments;
     if (!memory->context->device->settings.shares_memory)
         npu_throw(scope, NPU_ERR_INVALID,
                   "an endpoint's memory cannot be mapped; copy it, or set mode to root_complex");
-    return (void *)memory;
+    memory->is_written = true;
+    return memory;
 }
 
 gpnpu_status gpnpu_memory_map(void **out, gpnpu_memory *memory, gpnpu_error *err)

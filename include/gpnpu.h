@@ -161,7 +161,8 @@ GPNPU_API gpnpu_status gpnpu_inputs_add(gpnpu_inputs *inputs, const gpnpu_tensor
 GPNPU_API gpnpu_status gpnpu_inputs_add_file(gpnpu_inputs *inputs, const char *name,
                                              const char *path, gpnpu_error *err);
 
-/* Fixes an input's symbolic dimensions without giving its value: "1x3x256x256". */
+/* Fixes an input's symbolic dimensions without giving its value: "1x3x256x256". Or `name` is that
+ * of a dimension, which then has one size, such as "128", in every input. */
 GPNPU_API gpnpu_status gpnpu_inputs_add_shape(gpnpu_inputs *inputs, const char *name,
                                               const char *shape, gpnpu_error *err);
 

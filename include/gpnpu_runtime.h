@@ -127,8 +127,9 @@ GPNPU_API void gpnpu_memory_unmap(gpnpu_memory *memory);
 typedef struct gpnpu_device_model gpnpu_device_model;
 
 /* `source` is an ONNX or TFLite file, a compiled model or "zoo:NAME". `shapes` fixes symbolic
- * dimensions. Of the options, batch_size, disable_prefetch, random_weights, seed and as_compiled
- * apply, with those that change the model first; others are refused. */
+ * dimensions, and gives the value of any input that decides a shape or a branch. Of the options,
+ * batch_size, disable_prefetch, random_weights, seed and as_compiled apply, with those that change
+ * the model first; others are refused. */
 GPNPU_API gpnpu_status gpnpu_device_model_load(gpnpu_device_model **out, gpnpu_device *device,
                                                const char *source, const gpnpu_inputs *shapes,
                                                const gpnpu_options *options, gpnpu_error *err);
@@ -158,13 +159,25 @@ GPNPU_API const gpnpu_program *gpnpu_device_model_program(const gpnpu_device_mod
 
 typedef struct gpnpu_device_job gpnpu_device_job;
 
-/* Each memory holds its tensor dense and row-major from byte 0, and may be larger. */
+/* Each memory holds its tensor dense and row-major from byte 0, and may be larger. An output's may
+ * be NULL, to drop it or to keep it only as state. An input whose value the model was compiled for
+ * need not be written, and a run refuses any other value. */
 GPNPU_API gpnpu_status gpnpu_device_job_create(gpnpu_device_job **out, gpnpu_context *context,
                                                gpnpu_device_model *model,
                                                gpnpu_memory *const *inputs, size_t input_count,
                                                gpnpu_memory *const *outputs, size_t output_count,
                                                gpnpu_error *err);
 GPNPU_API void gpnpu_device_job_free(gpnpu_device_job *job);
+
+/* Makes an input the job's state: each run that ends from now on leaves `output` in that input's
+ * memory, with no copy through the host. Read or write that memory to see or set the state. The two
+ * must have one type and shape. Queue the runs on one stream, so that each follows the last. */
+GPNPU_API gpnpu_status gpnpu_device_job_bind_state(gpnpu_device_job *job, const char *output,
+                                                   const char *input, gpnpu_error *err);
+
+/* Writes zeros to all of its state, as gpnpu_memory_write would. */
+GPNPU_API gpnpu_status gpnpu_device_job_reset_state(gpnpu_device_job *job,
+                                                    gpnpu_device_stream *stream, gpnpu_error *err);
 
 /* It takes the first core to be free, reads its inputs when it starts, and writes its outputs when
  * it ends. It may be queued any number of times. */

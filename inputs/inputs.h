@@ -49,6 +49,12 @@ uint64_t npu_hash_input(uint64_t hash, const npu_tensor *value);
 npu_binding *npu_bind_inputs(npu_scope *scope, const gpnpu_inputs *inputs, const npu_tensor *wanted,
                              size_t count);
 
+/* The same for inputs of a graph, whose dimensions a shape may then name. `source` may be NULL. */
+struct npu_graph;
+npu_binding *npu_bind_graph_inputs(npu_scope *scope, const gpnpu_inputs *inputs,
+                                   const npu_tensor *wanted, size_t count,
+                                   const struct npu_graph *source);
+
 /* Checks a caller's tensor, and borrows its data. It has no name. */
 npu_tensor npu_tensor_of_view(npu_scope *scope, const gpnpu_tensor *view);
 

@@ -34,8 +34,9 @@ static void bind_ports(npu_scope *scope, simulation *job)
 {
     const npu_program *program = &job->program->timed;
     const npu_launch_plan *launch = job->program->model->launch; /* has its own, and takes none */
-    job->bindings = npu_bind_inputs(scope, job->inputs, npu_program_inputs(scope, program),
-                                    launch ? 0 : program->input_count);
+    job->bindings =
+        npu_bind_graph_inputs(scope, job->inputs, npu_program_inputs(scope, program),
+                              launch ? 0 : program->input_count, job->program->model->graph);
     if (launch)
         job->bindings = launch->bindings;
     for (size_t i = 0; i < program->input_count; i++)

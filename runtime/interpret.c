@@ -43,8 +43,7 @@ npu_tensor *npu_interpret_outputs(npu_scope *scope, const gpnpu_program *program
                                   const npu_ir_graph *graph, const gpnpu_inputs *inputs,
                                   uint64_t seed)
 {
-    const npu_binding *bindings = npu_bind_inputs(
-        scope, inputs, npu_program_inputs(scope, &program->timed), program->timed.input_count);
+    const npu_binding *bindings = npu_bind_program_inputs(scope, program, inputs);
     void **data = npu_interpreter_data(scope, graph, bindings, seed);
     npu_interpret_checking_halves(scope, graph, data);
     npu_tensor *outputs = NPU_NEW(scope, npu_tensor, graph->outputs.count);
@@ -73,11 +72,8 @@ static void interpret(npu_scope *scope, void *handle, const void *arguments)
 {
     gpnpu_values *values = handle;
     const request *job = arguments;
-    const npu_program *timed = &job->program->timed;
-    npu_refuse_seeded_data(
-        scope, job->program,
-        npu_bind_inputs(scope, job->inputs, npu_program_inputs(scope, timed), timed->input_count),
-        job->options);
+    npu_refuse_seeded_data(scope, job->program,
+                           npu_bind_program_inputs(scope, job->program, job->inputs), job->options);
     const npu_ir_graph *graph = npu_program_graph(scope, job->program);
     values->tensors =
         npu_interpret_outputs(scope, job->program, graph, job->inputs, job->options->seed);

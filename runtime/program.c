@@ -232,6 +232,13 @@ void gpnpu_program_free(gpnpu_program *program)
     npu_api_destroy(program);
 }
 
+npu_binding *npu_bind_program_inputs(npu_scope *scope, const gpnpu_program *program,
+                                     const gpnpu_inputs *inputs)
+{
+    return npu_bind_graph_inputs(scope, inputs, npu_program_inputs(scope, &program->timed),
+                                 program->timed.input_count, program->model->graph);
+}
+
 /* On a copy, which timing-only runs on other threads do not read. */
 static void attach_weights(npu_scope *scope, void *user)
 {

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "guard/sources.h"
+#include "inputs/inputs.h"
 #include "prof/record/record.h"
 #include "runtime/model/model.h"
 
@@ -40,6 +41,10 @@ npu_hw npu_model_hardware(const gpnpu_model *model);
 void npu_program_make(npu_scope *scope, gpnpu_program *program, const gpnpu_model *model,
                       const npu_hw *hw, const gpnpu_inputs *inputs, const gpnpu_options *options,
                       npu_shared_graph *shared);
+
+/* A binding for each of its input ports. */
+npu_binding *npu_bind_program_inputs(npu_scope *scope, const gpnpu_program *program,
+                                     const gpnpu_inputs *inputs);
 
 /* Makes the weights, the first time. Threads may call it at once. */
 const npu_program *npu_program_with_weights(npu_scope *scope, gpnpu_program *program);

@@ -20,7 +20,7 @@ typedef struct {
     npu_directives directives;
     npu_dtype precision;
     bool narrows_float64, narrows_ports; /* as in the graph */
-    npu_string_list ignored;             /* each a port's name, or else names separated by commas */
+    npu_string_list ignored; /* each a port's name or a pattern, or several with commas */
     npu_string_list extra_outputs;
 } npu_compile_options;
 
@@ -34,6 +34,7 @@ typedef struct {
     npu_compile_options options;
     npu_compile_fn *compile; /* for a pass that needs a model of its own */
     size_t passes_run;
+    npu_names sample_shapes; /* of npu_shape, by input: for what `options` leaves open */
 
     npu_graph *graph;
     npu_names files;                      /* of npu_contents: the weights' files, by location */

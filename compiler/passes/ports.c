@@ -1,5 +1,6 @@
 /* Drops the ports that are to be ignored, and the inputs that only those outputs need. Adds the
  * extra outputs, unless a conversion will. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -20,6 +21,16 @@ static const npu_edge *port_named(const pruning *p, const char *name)
     return edge && p->is_port[edge->index] ? edge : NULL;
 }
 
+static bool ignore_matches(const pruning *p, npu_edges ports, const char *pattern)
+{
+    bool any = false;
+    for (size_t i = 0; i < ports.count; i++)
+        if (fnmatch(pattern, ports.items[i]->name, 0) == 0)
+            any = p->is_ignored[ports.items[i]->index] = true;
+    return any;
+}
+
+/* A port's own name is never read as a pattern. */
 static void ignore(const pruning *p, const char *name)
 {
     npu_graph *graph = p->graph;
@@ -28,6 +39,9 @@ static void ignore(const pruning *p, const char *name)
         p->is_ignored[port->index] = true;
         return;
     }
+    bool has_input = ignore_matches(p, graph->inputs, name);
+    if (ignore_matches(p, graph->outputs, name) || has_input)
+        return;
     npu_suggestion nearest = {.typed = name};
     npu_text outputs = {.scope = graph->scope};
     for (size_t i = 0; i < graph->inputs.count; i++)

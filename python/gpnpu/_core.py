@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +19,8 @@ from .hardware import HWConfig, hardware_handle
 from .profile import Run
 
 Settings = Mapping[str, Any]
+# An input's dimensions, or the size of one named dimension.
+Shapes = Mapping[str, Sequence[int] | int] | None
 
 
 class Options(Handle):
@@ -84,12 +86,26 @@ def name_list(given: str | Iterable[str] | None, what: str) -> list[str]:
     return [name for name in found if name is not None]
 
 
+def listed_shapes(shapes: Shapes) -> list[tuple[str, str]]:
+    """Each as the command takes it."""
+    if not isinstance(shapes, Mapping | None):
+        raise InvalidInputError(f"shapes is a {type(shapes).__name__}; expected a dict by name")
+
+    def spelled(shape: object) -> str:
+        is_list = isinstance(shape, Iterable) and not isinstance(shape, str)
+        return ("x".join(map(str, shape)) or "scalar") if is_list else str(shape)  # type: ignore[call-overload]
+
+    return [(name, spelled(shape)) for name, shape in (shapes or {}).items()]
+
+
 class Inputs(Handle):
     """A `gpnpu_inputs`. A value is an array, or the path of a tensor file."""
 
-    def __init__(self, feeds: Feeds) -> None:
+    def __init__(self, feeds: Feeds, shapes: Shapes = None) -> None:
         pointer, parts = fetch("gpnpu_inputs *", lib.gpnpu_inputs_create), Parts()
         super().__init__(pointer, lib.gpnpu_inputs_free, parts)
+        for sized, shape in listed_shapes(shapes):
+            call(lib.gpnpu_inputs_add_shape, self, encode(sized), shape)
         for name, value in named_feeds(feeds):
             if name is not None and not isinstance(name, str):
                 raise InvalidInputError(f"an input's name is {name!r}; expected a string")
@@ -118,36 +134,49 @@ class Model(Handle):
             raise InvalidInputError(f"the model is a {type(source).__name__}; expected a path")
         return cls(fetch("gpnpu_model *", lib.gpnpu_model_open, source))
 
-    def analyze(self, form: int, feeds: Feeds = None, **settings: object) -> str:
+    def analyze(
+        self, form: int, feeds: Feeds = None, shapes: Shapes = None, **settings: object
+    ) -> str:
         with Options(settings) as chosen:
-            return text(lib.gpnpu_analyze, self, Inputs(feeds), chosen, form)
+            return text(lib.gpnpu_analyze, self, Inputs(feeds, shapes), chosen, form)
 
-    def stubs(self, feeds: Feeds = None, **settings: object) -> str:
+    def stubs(self, feeds: Feeds = None, shapes: Shapes = None, **settings: object) -> str:
         with Options(settings) as chosen:
-            return text(lib.gpnpu_analyze_stubs, self, Inputs(feeds), chosen)
+            return text(lib.gpnpu_analyze_stubs, self, Inputs(feeds, shapes), chosen)
 
-    def nodes(self, feeds: Feeds = None, **settings: object) -> list[dict[str, Any]]:
+    def nodes(self, feeds: Feeds = None, **settings: Any) -> list[dict[str, Any]]:
         return list(json.loads(self.analyze(lib.GPNPU_JSON, feeds, **settings))["nodes"])
 
-    def graph(self, after: str | None, feeds: Feeds = None, **settings: object) -> str:
+    def graph(
+        self, after: str | None, feeds: Feeds = None, shapes: Shapes = None, **settings: object
+    ) -> str:
         with Options(settings) as chosen:
-            given = Inputs(feeds), chosen, None if after is None else encode(after)
+            given = Inputs(feeds, shapes), chosen, None if after is None else encode(after)
             return _written(lambda path: call(lib.gpnpu_model_write_graph, self, *given, path))
 
-    def convert(self, path: StrPath, feeds: Feeds = None, **settings: object) -> list[str]:
+    def convert(
+        self, path: StrPath, feeds: Feeds = None, shapes: Shapes = None, **settings: object
+    ) -> list[str]:
         """Writes it as ONNX, in int8 unless told otherwise, and gives the notices."""
         with Options(settings) as chosen:
-            return text(lib.gpnpu_quantize, self, Inputs(feeds), chosen, encode(path)).splitlines()
+            return text(
+                lib.gpnpu_quantize, self, Inputs(feeds, shapes), chosen, encode(path)
+            ).splitlines()
 
 
 class Program(Handle):
     """A model compiled for some hardware. Threads may run it at once."""
 
     def __init__(
-        self, model: Model, hw: HWConfig | None, feeds: Feeds = None, **settings: object
+        self,
+        model: Model,
+        hw: HWConfig | None,
+        feeds: Feeds = None,
+        shapes: Shapes = None,
+        **settings: object,
     ) -> None:
         with Options(settings) as chosen:
-            given = hardware_handle(hw), Inputs(feeds), chosen
+            given = hardware_handle(hw), Inputs(feeds, shapes), chosen
             pointer = fetch("gpnpu_program *", lib.gpnpu_compile, model, *given)
             super().__init__(pointer, lib.gpnpu_program_free, model)
         self.inputs = self._ports(lib.gpnpu_program_input)

@@ -1,6 +1,7 @@
 """ONNX Runtime as the reference for a model."""
 
 from collections.abc import Collection, Iterator, Mapping
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,17 @@ def walk(graph: Any) -> Iterator[Any]:
 def _keep(field: Any, items: list[Any]) -> None:
     del field[:]
     field.extend(items)
+
+
+def _ports_named(graph: Any, lists: Collection[str]) -> set[str]:
+    """As --io-to-ignore reads them: a port's own name is never a list or a pattern."""
+    ports, found = {port.name for port in (*graph.input, *graph.output)}, set()
+    for rest in lists:
+        while rest:
+            name, _, rest = (rest, "", "") if rest in ports else rest.partition(",")
+            pattern, rest = name.replace("[^", "[!"), rest.lstrip(" ")
+            found |= {name} if name in ports else {p for p in ports if fnmatchcase(p, pattern)}
+    return found
 
 
 def _drop_outputs(graph: Any, ignored: Collection[str]) -> None:
@@ -67,7 +79,7 @@ class Reference:
         model = load_onnx(path)
         graph = model.graph
         if ignored:
-            _drop_outputs(graph, ignored)
+            _drop_outputs(graph, _ports_named(graph, ignored))
         known = {"", *(port.name for port in graph.output)}
         for node in graph.node if intermediates else ():
             for name in node.output:

@@ -167,11 +167,13 @@ class Workbench:
         return {key: self.settings.get(key) for key in ("custom_ops", "ccl_op_nodes")}
 
     def ports_only(self) -> dict[str, Any]:
-        ports = {key: self.settings.get(key) for key in ("batch_size", "io_to_ignore")}
+        ports = {key: self.settings.get(key) for key in ("batch_size", "shapes", "io_to_ignore")}
         return ports | self.kernels_only()
 
     def convert(self, path: StrPath, **changes: object) -> None:
-        settings = {k: v for k, v in self.settings.items() if k not in _PLANNING} | changes
+        settings: dict[str, Any] = {
+            k: v for k, v in self.settings.items() if k not in _PLANNING
+        } | changes
         settings["seed"] = self.seed(self.shapes)
         self.warn(self.model.convert(path, self.shapes, **settings))
 
@@ -242,5 +244,4 @@ class Workbench:
 
     def reference(self, path: StrPath, intermediates: bool) -> Reference:
         ignored = self.settings.get("io_to_ignore") or []
-        names = {*ignored, *(part.strip() for item in ignored for part in item.split(","))}
-        return self._once((path, intermediates), lambda: Reference(path, names, intermediates))
+        return self._once((path, intermediates), lambda: Reference(path, ignored, intermediates))

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 
 from ._arguments import element_type, expect, whole
 from ._callbacks import add_callback, wait
-from ._core import Inputs, Options
+from ._core import Inputs, Options, Shapes
 from ._feeds import Feeds, named_feeds
 from ._log import log
 from ._native import Handle, StrPath, call, decode, encode, fetch, ffi, lib, setting, strings
@@ -263,19 +263,21 @@ def _notice(model: Any, index: int) -> Any:
 
 class AIPUModel(Handle):
     """An ONNX or TFLite file, a compiled model or "zoo:NAME", compiled for one core. `shapes`
-    fixes symbolic dimensions by input name. The options are `batch_size`, `disable_prefetch`,
+    fixes symbolic dimensions, by the name of an input or of a dimension. So do `inputs`, which also
+    give the value of any that decides a shape or a branch.
+
+    The options are `batch_size`, `disable_prefetch`,
     `random_weights`, `seed`, `as_compiled`, and those that change a model, such as `precision`."""
 
     def __init__(
         self,
         device: Device,
         source: StrPath,
-        shapes: Mapping[str, Sequence[int]] | None = None,
+        shapes: Shapes = None,
+        inputs: Feeds = None,
         **settings: object,
     ) -> None:
-        given = Inputs(None)
-        for name, shape in expect(shapes or {}, Mapping, "shapes").items():  # type: ignore[type-abstract]
-            call(lib.gpnpu_inputs_add_shape, given, encode(name), str(shape))
+        given = Inputs(inputs, shapes)
         with Options(settings, quiet=True) as chosen:
             lib.gpnpu_options_set_interrupt(chosen.pointer, ffi.NULL, ffi.NULL)
             self._adopt(lib.gpnpu_device_model_load, device, encode(source), given, chosen)
@@ -368,34 +370,55 @@ Bindings = Memory | Sequence[Memory | None] | Mapping[str, Memory] | None
 
 class AIPUJob(Handle):
     """A model, and memory for its `inputs` and `outputs`. That may be given, by name or in graph
-    order, with the tensor's shape but for dimensions of 1; the rest is made."""
+    order, with the tensor's shape but for dimensions of 1; the rest is made.
+
+    `state` maps outputs to the inputs that they feed. Each run leaves such an output in that
+    input's memory, which `self.state` has by the input's name, and not among `outputs`.
+    """
 
     def __init__(
-        self, context: Context, model: AIPUModel, inputs: Bindings = None, outputs: Bindings = None
+        self,
+        context: Context,
+        model: AIPUModel,
+        inputs: Bindings = None,
+        outputs: Bindings = None,
+        state: Mapping[str, str] | None = None,
     ) -> None:
         self.context = expect(context, Context, "the context")
         self.model = expect(model, AIPUModel, "the model")
+        state = expect({} if state is None else state, Mapping, "state")  # type: ignore[type-abstract]
         bound: list[dict[str, Memory]] = []
         pointers: list[list[Any]] = []
-        for side, ports, given in (
-            ("input", model.inputs, inputs),
-            ("output", model.outputs, outputs),
+        for side, ports, given, fed in (
+            ("input", model.inputs, inputs, {}),
+            ("output", model.outputs, outputs, state),
         ):
             named = _by_name(given, ports, side)
-            bound.append({p.name: _bind(context, p, named.get(p.name), side) for p in ports})
-            pointers.append([bound[-1][port.name].pointer for port in ports])
+            kept = [p for p in ports if p.name not in fed or named.get(p.name) is not None]
+            own = {p.name: _bind(context, p, named.get(p.name), side) for p in kept}
+            bound.append(own)
+            pointers.append([own[p.name].pointer if p.name in own else ffi.NULL for p in ports])
         self.inputs, self.outputs = bound
         lists = pointers[0], len(pointers[0]), pointers[1], len(pointers[1])
         pointer = fetch("gpnpu_device_job *", lib.gpnpu_device_job_create, context, model, *lists)
         super().__init__(pointer, lib.gpnpu_device_job_free)
+        for output, name in state.items():
+            call(lib.gpnpu_device_job_bind_state, self, encode(output), encode(name))
+        self.state = {name: self.inputs[name] for name in state.values()}
+
+    def reset_state(self, stream: Stream | None = None) -> None:
+        """Makes all of its state zero, as it is at first."""
+        wait(lib.gpnpu_device_job_reset_state, self, optional_stream(stream))
 
     def run(self, stream: Stream | None = None) -> None:
         """Runs on what its memory holds, on the first core to be free."""
         wait(lib.gpnpu_device_job_run, self, optional_stream(stream))
 
     def infer(self, inputs: Feeds = None, stream: Stream | None = None) -> dict[str, Array]:
-        """Writes these arrays, runs, and reads the outputs."""
-        for name, array in _by_name(inputs, self.model.inputs, "input").items():
+        """Writes these arrays, runs, and reads the outputs. A list has none for the state."""
+        by_name = isinstance(inputs, Mapping)
+        ports = [p for p in self.model.inputs if by_name or p.name not in self.state]
+        for name, array in _by_name(inputs, ports, "input").items():
             try:
                 self.inputs[name].write(array, stream)
             except InvalidInputError as cause:

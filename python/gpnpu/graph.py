@@ -144,7 +144,7 @@ _GRAPH_OPTIONS = {"precision", "calibration", "directives", "batch_size", "trang
 
 @functools.lru_cache(maxsize=64)
 def _compile(content: _Content, hw: HWConfig, **options: object) -> Program:
-    program = Program(content.graph.model(), hw, None, **content.settings, **options)
+    program = Program(content.graph.model(), hw, None, None, **content.settings, **options)
     log.info("compiled %s", content.name)
     for notice in program.notices():
         log.warning("%s", notice)

@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from . import _validation
-from ._core import Model, Options, Program, Settings, name_list
+from ._core import Inputs, Model, Options, Program, Settings, Shapes, name_list
 from ._feeds import Feeds, complete, given_arrays
 from ._guard import guarded
 from ._log import log
@@ -111,6 +111,7 @@ class ChimeraJob:
         rpc_sess: RpcSession | None = None,
         threads: int | None = None,
         seed: int | None = None,
+        shapes: Shapes = None,
         **hardware: Any,
     ) -> None:
         session_settings(rpc_sess)
@@ -149,6 +150,8 @@ class ChimeraJob:
             "tag": bench.hw and bench.hw.hw_version,
         }
         Options(bench.settings | self._run_settings).close()
+        Inputs(None, shapes).close()
+        bench.settings["shapes"] = shapes
         self._folder = None if experiment_path is None else as_path(experiment_path).absolute()
         self._home = Path.cwd()
         self._result: _Result | None = None
@@ -278,11 +281,12 @@ class ChimeraJob:
         path = as_path(fxpt_model_path or source.with_name(f"{source.stem}_fxpt.onnx"))
         bench = self._bench
         bench.convert(path, precision="int8")
-        if bench.settings["custom_ops"]:  # the file does not hold their kernels
+        # The file holds neither their kernels nor the shapes that calibration gave.
+        if bench.settings["custom_ops"] or (bench.settings["calibration"] and not bench.shapes):
             program = bench.compile(bench.shapes, precision="int8")
         else:
-            batch_size = bench.settings["batch_size"]
-            program = Program(Model.open(path), bench.hw, bench.shapes, batch_size=batch_size)
+            sizes = {key: bench.settings[key] for key in ("batch_size", "shapes")}
+            program = Program(Model.open(path), bench.hw, bench.shapes, **sizes)
         return FixedPointModel(
             path, program.ir(), {"inputs": program.inputs, "outputs": program.outputs}
         )

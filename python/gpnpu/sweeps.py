@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ._callbacks import wait
-from ._core import Inputs, Options, Settings, is_path
+from ._core import Inputs, Options, Settings, Shapes, is_path, listed_shapes
 from ._feeds import Feeds
 from ._log import log
 from ._native import Handle, StrPath, call, decode, encode, fetch, ffi, lib, setting
@@ -50,6 +50,7 @@ def sweep(
     hw_config: HWConfig | None = None,
     *,
     inputs: Feeds = None,
+    shapes: Shapes = None,
     options: Settings | None = None,
     db: StrPath | None = None,
     jobs: int | None = None,
@@ -89,6 +90,7 @@ def sweep(
     if slurm is not False and slurm is not None:
         lists = {key: _listed(value) for key, value in values.items()}
         words = shard_arguments(hw_config, lists, inputs, {**(options or {}), "jobs": jobs})
+        words += [f"--shape={name}={shape}" for name, shape in listed_shapes(shapes)]
         use_slurm(plan, slurm, [*words, "--", *map(setting, sources)])
     if pareto:
         call(lib.gpnpu_selection_keep_pareto, None, _listed(pareto))
@@ -107,7 +109,7 @@ def sweep(
 
     with Options(options or {}, quiet=True) as chosen:
         listener = chosen.callback("gpnpu_sweep_listener *", listen)
-        given = hardware_handle(hw_config), Inputs(inputs), chosen
+        given = hardware_handle(hw_config), Inputs(inputs, shapes), chosen
         wait(lib.gpnpu_sweep_run, plan, *given, store, listener, None)
     for failure in failures:
         log.warning("%s", failure)

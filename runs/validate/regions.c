@@ -164,8 +164,7 @@ void npu_validate_regions(npu_scope *scope, const npu_validator *v, const gpnpu_
     graph = with_bodies_whole(scope, graph);
     npu_ir_graph probed = add_probes(scope, graph, &probes);
     const npu_tensor *copies = run_probed(scope, v, program, &probed) + graph->outputs.count;
-    const npu_binding *bindings = npu_bind_inputs(
-        scope, v->inputs, npu_program_inputs(scope, &program->timed), graph->inputs.count);
+    const npu_binding *bindings = npu_bind_program_inputs(scope, program, v->inputs);
     walker w = {v, graph, npu_interpreter_data(scope, graph, bindings, v->options->seed),
                 .end = graph->ops.items};
     for (size_t next = 0; next < probes.count;) {

@@ -3,6 +3,7 @@
 #include "compiler/ir/batch.h"
 #include "compiler/ir/serialize.h"
 #include "runtime/convert/calibrate.h"
+#include "runtime/convert/samples.h"
 
 static bool calibrates(const npu_conversion_settings *settings)
 {
@@ -100,7 +101,8 @@ static npu_prepared drop_ports(npu_scope *scope, const gpnpu_model *model,
 
 static void bind_ports(npu_scope *scope, npu_prepared *p, const gpnpu_inputs *inputs)
 {
-    p->bindings = npu_bind_inputs(scope, inputs, p->declared, p->input_count);
+    p->bindings =
+        npu_bind_graph_inputs(scope, inputs, p->declared, p->input_count, p->compilation->source);
     npu_tensor *given = NPU_NEW(scope, npu_tensor, p->input_count);
     p->compilation->options.inputs = given;
     for (size_t i = 0; i < p->input_count; i++)
@@ -163,6 +165,8 @@ void npu_prepare_plan(npu_scope *scope, npu_prepared *prepared, const gpnpu_inpu
                       const gpnpu_options *options)
 {
     const npu_conversion_settings *settings = &options->conversion;
+    if (calibrates(settings))
+        npu_offer_sample_shapes(scope, prepared, inputs, settings);
     npu_run_passes(prepared->compilation, "plan");
     npu_conversion *plan = prepared->compilation->plan;
     npu_dtype precision = settings->precision;
@@ -269,6 +273,8 @@ const npu_graph *npu_prepare_until(npu_scope *scope, const gpnpu_model *model,
         p = npu_prepare_to_run(scope, model, inputs, options);
     if (last >= npu_pass_index(scope, "plan"))
         npu_prepare_plan(scope, &p, inputs, options);
+    else if (p.bindings && calibrates(&options->conversion))
+        npu_offer_sample_shapes(scope, &p, inputs, &options->conversion);
     npu_run_passes(p.compilation, pass);
     return p.compilation->graph;
 }

@@ -20,10 +20,10 @@ static void add_tensor(const gatherer *g, size_t input, npu_tensor tensor, const
     const npu_shape *wanted = &g->shapes[input];
     npu_shape *shape = &tensor.shape;
     int64_t count = 1;
-    if (shape->rank == wanted->rank + 1) {
+    if (wanted->rank != NPU_OPEN && shape->rank == wanted->rank + 1) {
         count = shape->dims[0];
         memmove(shape->dims, shape->dims + 1, (size_t)--shape->rank * sizeof *shape->dims);
-    } else if (shape->rank == wanted->rank && shape->rank && wanted->dims[0] &&
+    } else if (shape->rank == wanted->rank && shape->rank && wanted->dims[0] > 0 &&
                shape->dims[0] % wanted->dims[0] == 0) {
         count = shape->dims[0] / wanted->dims[0];
         shape->dims[0] = wanted->dims[0];
@@ -116,23 +116,73 @@ static void add_path(const gatherer *g, const char *path)
 static void add_inputs(const gatherer *g, const gpnpu_inputs *inputs)
 {
     const npu_prepared *p = g->prepared;
-    const npu_binding *bindings = npu_bind_inputs(g->scope, inputs, p->declared, p->input_count);
+    const npu_binding *bindings = npu_bind_graph_inputs(g->scope, inputs, p->declared,
+                                                        p->input_count, p->compilation->source);
     for (size_t i = 0; i < p->input_count; i++)
         if (bindings[i].tensor.data)
             NPU_PUSH(g->scope, &g->series[i], (npu_sample){bindings[i].tensor, bindings[i].origin});
 }
 
-npu_samples npu_gather_samples(npu_scope *scope, const npu_prepared *prepared,
-                               const npu_shape *shapes, const npu_conversion_settings *settings)
+static npu_series *gather(npu_scope *scope, const npu_prepared *prepared, const npu_shape *shapes,
+                          const npu_conversion_settings *settings)
 {
     gatherer g = {scope, prepared, shapes, NPU_NEW(scope, npu_series, prepared->input_count)};
     for (size_t i = 0; i < settings->calibration.count; i++)
         add_path(&g, settings->calibration.items[i]);
     for (size_t i = 0; i < settings->samples.count; i++)
         add_inputs(&g, settings->samples.items[i]);
-    npu_samples samples = {g.series, .count = 0};
+    return g.series;
+}
+
+/* An open first dimension is the batch, which needs no sample. */
+static bool needs_sample(const npu_shape *shape)
+{
+    for (int d = 1; d < shape->rank; d++)
+        if (shape->dims[d] == NPU_OPEN)
+            return true;
+    return shape->rank == NPU_OPEN;
+}
+
+/* NULL for a raw file, which has none. */
+static npu_shape *shape_of_sample(npu_scope *scope, const npu_prepared *p, size_t input,
+                                  const npu_sample *sample, const gpnpu_inputs *inputs)
+{
+    npu_given given = {NPU_GIVEN_TENSOR, sample->tensor, .origin = sample->origin};
+    if (!sample->tensor.data)
+        given = npu_read_given(scope, sample->origin);
+    if (given.kind == NPU_GIVEN_RAW)
+        return NULL;
+    given.tensor.name = NULL;
+    gpnpu_inputs one = {.given = {&given, 1, 1},
+                        .image = inputs ? inputs->image : (npu_image_settings){0}};
+    return &npu_bind_graph_inputs(scope, &one, &p->declared[input], 1, p->compilation->source)
+                ->tensor.shape;
+}
+
+void npu_offer_sample_shapes(npu_scope *scope, const npu_prepared *prepared,
+                             const gpnpu_inputs *inputs, const npu_conversion_settings *settings)
+{
+    npu_shape *shapes = NPU_NEW(scope, npu_shape, prepared->input_count);
+    for (size_t i = 0; i < prepared->input_count; i++)
+        shapes[i] = prepared->bindings[i].tensor.shape;
+    const npu_series *series = NULL;
+    for (size_t i = 0; i < prepared->input_count; i++) {
+        if (!needs_sample(&shapes[i]))
+            continue;
+        series = series ? series : gather(scope, prepared, shapes, settings);
+        npu_shape *shape =
+            series[i].count ? shape_of_sample(scope, prepared, i, series[i].items, inputs) : NULL;
+        *npu_names_place(scope, &prepared->compilation->sample_shapes, prepared->declared[i].name) =
+            shape;
+    }
+}
+
+npu_samples npu_gather_samples(npu_scope *scope, const npu_prepared *prepared,
+                               const npu_shape *shapes, const npu_conversion_settings *settings)
+{
+    npu_samples samples = {gather(scope, prepared, shapes, settings), .count = 0};
     for (size_t i = 0, first = 0; i < prepared->input_count; i++) {
-        size_t count = g.series[i].count;
+        size_t count = samples.series[i].count;
         if (count && samples.count && count != samples.count)
             npu_throw(scope, NPU_ERR_INVALID,
                       "calibration has %zu samples of input '%s', but %zu of '%s'", samples.count,

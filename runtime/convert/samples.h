@@ -23,6 +23,10 @@ typedef struct {
 npu_samples npu_gather_samples(npu_scope *scope, const npu_prepared *prepared,
                                const npu_shape *shapes, const npu_conversion_settings *settings);
 
+/* Gives the compilation the shape of each open input's first sample, before it shapes them. */
+void npu_offer_sample_shapes(npu_scope *scope, const npu_prepared *prepared,
+                             const gpnpu_inputs *inputs, const npu_conversion_settings *settings);
+
 /* For a model that is repeated for its batch: the samples that the run's own inputs hold. */
 npu_samples npu_samples_of_batch(npu_scope *scope, const npu_prepared *prepared,
                                  const gpnpu_inputs *inputs, int64_t batch_size);

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.parser
 import onnxruntime
 from onnx import numpy_helper
 
@@ -67,6 +68,14 @@ class Gpnpu:
                 options += ("-i", folder / f"input_{index}.npy")
             report = self.json("run", model, "--no-db", "-o", folder, *options)
             return Run(report, load_arrays(folder, "output"))
+
+
+def save_text(path, text, **weights):
+    """A graph in ONNX's textual syntax, as a model's file."""
+    model = onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17]>' + text)
+    model.graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in weights.items())
+    onnx.save(model, path)
+    return path
 
 
 def run_within(gpnpu, megabytes, *words):

@@ -85,7 +85,7 @@ REFUSALS = {
     "run odd.onnx": ["Frobnicate", "first", "Twiddle", "second"],
     "run inner/escape.onnx": ["../w", "folder"],
     "run inner/escape.onnx --random-weights": ["../w", "folder"],
-    "run net.onnx -i nhwc.npy -o new": ["nhwc.npy", "1x16x16x3", "'x'", "?x3x16x16"],
+    "run net.onnx -i nhwc.npy -o new": ["nhwc.npy", "1x16x16x3", "'x'", "[N, 3, 16, 16]"],
     "run net.elf -i nhwc.npy --timing-only": ["nhwc.npy", "1x3x16x16"],
     "run net.onnx -i bytes.npy": ["bytes.npy", "uint8", "float32"],
     "run net.onnx -i short.bin --shape 1x3x16x16": ["short.bin", "100 bytes", "3072"],
