@@ -41,6 +41,7 @@ include compiler/ir/local.mk
 include compiler/graph/local.mk
 include compiler/lower/local.mk
 include compiler/ops/local.mk
+include compiler/sizes/local.mk
 include compiler/custom/local.mk
 include compiler/directives/local.mk
 include compiler/convert/local.mk

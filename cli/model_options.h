@@ -9,6 +9,7 @@
     {"shape", 0, "[NAME=]DIMS", "An input's shape, or one named dimension's size",                 \
      CLI_FOR_COMMAND},                                                                             \
     {"batch-size", 0, "N", "The size of a symbolic batch; default 1", CLI_FOR_LIBRARY},            \
+    {"max-size", 0, "[NODE=]N", "Bound a size that depends on data", CLI_FOR_LIBRARY},             \
     {"io-to-ignore", 0, "PATTERN,...", "Drop those ports and what only they need", CLI_FOR_LIBRARY}
 
 #define CLI_CUSTOM_OPTIONS                                                                         \

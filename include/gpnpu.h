@@ -74,8 +74,9 @@ GPNPU_API void gpnpu_options_free(gpnpu_options *options);
 /* Each is the command's option of that name. A switch takes "true" or "false".
  *   To compile: batch_size, disable_prefetch, steady_state, random_weights, as_compiled, seed.
  *   To change the model first: precision, calibration_method, trange_file; and calibration,
- *     directives, custom_ops, ccl_op_nodes, io_to_ignore and extra_output (a tensor's name), each
- *     of which adds one. With keep_float64, a precision does not let float64 be narrowed.
+ *     directives, custom_ops, ccl_op_nodes, io_to_ignore, max_size and extra_output (a tensor's
+ *     name), each of which adds one. With keep_float64, a precision does not let float64 be
+ *     narrowed.
  *   To validate: tolerance.
  *   To run: timing_only, tag, trace, target_fps, power_coefficients, host_kernels, threads, seed,
  *     check, region_max_cycles, heartbeat_period, log_instructions, and argument, which adds one to
@@ -218,7 +219,7 @@ GPNPU_API gpnpu_status gpnpu_analyze_stubs(char **text, const gpnpu_model *model
                                            gpnpu_error *err);
 
 /* Lists the file's own nodes, supported or not. Of the options it reads batch_size,
- * io_to_ignore, custom_ops and ccl_op_nodes. */
+ * io_to_ignore, max_size, custom_ops and ccl_op_nodes. */
 GPNPU_API gpnpu_status gpnpu_analyze(char **text, const gpnpu_model *model,
                                      const gpnpu_inputs *inputs, const gpnpu_options *options,
                                      gpnpu_format format, gpnpu_error *err);

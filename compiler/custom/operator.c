@@ -54,7 +54,7 @@ static void describe_results(npu_scope *scope, void *user)
             describe_output(node, outputs++, node->outputs.items[i]);
     for (size_t i = 0; i < node->inputs.count; i++) {
         const npu_edge *input = node->inputs.items[i];
-        if (input && input->counted.dimension)
+        if (input && npu_edge_is_counted(input))
             NPU_UNSUPPORTED(node, "the size of an input depends on data, so no kernel can take it");
         if (input && !inputs++)
             node->mac_type = node->custom->macs ? input->type : NPU_NO_TYPE;

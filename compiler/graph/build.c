@@ -156,6 +156,7 @@ npu_node *npu_build_part(npu_node *whole, const char *op_type, npu_edge *const *
                                                              op_type, whole->parts.count));
         output->producer = part; /* so that a later part's rule can ask for its elements */
     }
+    output->producer = output->producer ? output->producer : part;
     NPU_PUSH(scope, &part->outputs, output);
     NPU_PUSH(scope, &whole->parts, part);
     return part;

@@ -26,17 +26,8 @@ typedef struct {
     const char *names[NPU_MAX_RANK]; /* of the open dimensions that have one */
 } npu_declaration;
 
-/* A size that is known only at run time. */
-typedef struct {
-    const char *name;
-    int64_t bound;
-} npu_dimension;
-
-/* The axis of a tensor that has such a size. Its shape holds the bound. */
-typedef struct {
-    const npu_dimension *dimension; /* NULL if there is none */
-    int axis;
-} npu_counted_axis;
+/* A size that is known only at run time; see dimension.h. */
+typedef struct npu_dimension npu_dimension;
 
 /* Weights in another file, as the source words it. */
 typedef struct {
@@ -63,7 +54,9 @@ typedef struct {
     /* A weight has these from the start, and any other from inference. */
     npu_dtype type; /* NPU_NO_TYPE while it and the shape are unknown */
     npu_shape shape;
-    npu_counted_axis counted;
+    const npu_dimension *counted[NPU_MAX_RANK]; /* where `shape` is only a bound; else NULL */
+    const npu_dimension *const *numbers; /* the elements of a small one, once they are followed */
+    bool is_computed;          /* by the network, so that no given input decides it ahead */
     npu_ir_constant *elements; /* row-major; NULL until they are known and asked for */
     bool is_constant;          /* for these shapes of the inputs */
     bool is_fixed;             /* for any: no input leads to it */
@@ -142,6 +135,8 @@ struct npu_node {
     npu_refusal refusal;
     bool is_unknown;   /* it is refused for its type or an attribute's name */
     bool is_unchecked; /* the type and shape of an input are unknown */
+    bool is_sized;     /* it meets a run-time size, and is rewritten for that */
+    bool takes_bounds; /* as one of those parts, which sees no count */
     bool is_constant;  /* all its results are */
     uint64_t macs;
     npu_dtype mac_type;
@@ -184,6 +179,7 @@ struct npu_graph {
     npu_edges edges, inputs, outputs;
     npu_names by_name; /* of npu_edge */
     npu_names labels;
+    npu_names dimensions; /* of npu_dimension, in the outermost graph */
     uint64_t seeds_used;
     int64_t batch_size;
     const npu_node *chosen_by_input; /* the first If whose branch a given input chose, or NULL */
@@ -242,6 +238,14 @@ static inline bool npu_edge_is_used(const npu_edge *edge)
 static inline int64_t npu_edge_count(const npu_edge *edge)
 {
     return npu_shape_count(&edge->shape);
+}
+
+static inline bool npu_edge_is_counted(const npu_edge *edge)
+{
+    for (int d = 0; d < edge->shape.rank; d++)
+        if (edge->counted[d])
+            return true;
+    return false;
 }
 
 /* The node as the user knows it. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/elements.h"
+#include "compiler/graph/dimension.h"
 #include "compiler/graph/node.h"
 
 static void put_name(npu_text *text, const char *name)
@@ -12,6 +13,11 @@ static void put_name(npu_text *text, const char *name)
         name += npu_printable_character(shown, name);
         npu_text_put(text, shown);
     }
+}
+
+static void put_dimension(npu_text *text, const npu_dimension *dimension)
+{
+    npu_text_printf(text, "size%zu <= ", dimension->id);
 }
 
 static void put_type(npu_text *text, const npu_edge *edge)
@@ -24,10 +30,8 @@ static void put_type(npu_text *text, const npu_edge *edge)
                     shape->rank == NPU_OPEN ? "..." : "");
     for (int d = 0; d < shape->rank; d++) {
         npu_text_put(text, d ? ", " : "");
-        if (edge->counted.dimension && edge->counted.axis == d) {
-            put_name(text, edge->counted.dimension->name);
-            npu_text_put(text, " <= ");
-        }
+        if (edge->counted[d])
+            put_dimension(text, edge->counted[d]);
         if (shape->dims[d] != NPU_OPEN)
             npu_text_printf(text, "%" PRId64, shape->dims[d]);
         else

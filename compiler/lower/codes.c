@@ -9,8 +9,8 @@ npu_value *npu_dequantized(npu_lowering *l, npu_value *codes, npu_term *zero, np
                            npu_dtype type)
 {
     npu_term *load = npu_term_load(l, npu_value_materialize(l, codes)->term->view, true);
-    return npu_value_fit(l, type, &codes->shape,
-                         npu_term_of(l, NPU_TERM_DEQUANTIZE, load, zero, scale));
+    return npu_value_of(l, type, &codes->shape,
+                        npu_term_of(l, NPU_TERM_DEQUANTIZE, load, zero, scale));
 }
 
 npu_value *npu_quantized_value(npu_lowering *l, const npu_quantized *like, npu_value *codes)
@@ -22,8 +22,8 @@ npu_value *npu_quantized_value(npu_lowering *l, const npu_quantized *like, npu_v
 npu_value *npu_quantized_codes(npu_lowering *l, const npu_value *value)
 {
     const npu_view *view = value->term->operands[0]->view;
-    return npu_value_fit(l, l->storages.items[view->storage]->buffer.type, &value->shape,
-                         npu_term_load(l, view, false));
+    return npu_value_of(l, l->storages.items[view->storage]->buffer.type, &value->shape,
+                        npu_term_load(l, view, false));
 }
 
 bool npu_has_fixed_parameters(const npu_term *term, double *scale, double *zero)

@@ -3,11 +3,7 @@
 #define NPU_COMPILER_LOWER_COMPUTE_H
 
 #include "compiler/lower/arithmetic.h"
-#include "compiler/lower/value.h"
-
-/* `term` must suit `shape`, and be a float if and only if the type is. An integer must be in the
- * type's range: see npu_term_wrap. An expression too large for one op is split. */
-npu_value *npu_value_of(npu_lowering *l, npu_dtype type, const npu_shape *shape, npu_term *term);
+#include "compiler/lower/fit.h"
 
 /* The value's term, broadcast to `shape`, to build on. */
 npu_term *npu_value_term(npu_lowering *l, npu_value *value, const npu_shape *shape);

@@ -32,10 +32,9 @@ static _Noreturn void refuse_computed(npu_lowering *l, const char *what)
         what);
 }
 
-/* Only arithmetic on shapes is done ahead for the given inputs, and never the network's own. */
-static bool is_computable(const npu_node *node)
+bool npu_is_computable(const npu_node *node)
 {
-    bool is = node->is_inferred && !node->custom && !node->macs;
+    bool is = node->is_inferred && !node->custom && !node->macs && !node->is_sized;
     for (size_t i = 0; is && i < node->inputs.count; i++) {
         const npu_edge *input = node->inputs.items[i];
         is = !npu_reads_elements(node, i) || input->is_constant ||
@@ -76,7 +75,7 @@ static void reach(npu_lowering *l, npu_edge *wanted, const char *what)
             pending.count--;
             continue;
         }
-        if (edge->counted.dimension || !is_computable(node))
+        if (npu_edge_is_counted(edge) || !npu_is_computable(node))
             refuse_computed(l, what);
         for (size_t i = node->inputs.count; i-- > 0;)
             if (npu_reads_elements(node, i) && !is_at_hand(l, node->inputs.items[i]))

@@ -8,4 +8,7 @@
 /* Makes npu_edge_elements work for the graph's tensors, once their producers are inferred. */
 void npu_evaluator_attach(npu_graph *graph);
 
+/* Only arithmetic on shapes is done ahead for the given inputs, and never the network's own. */
+bool npu_is_computable(const npu_node *node);
+
 #endif

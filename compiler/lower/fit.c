@@ -42,7 +42,7 @@ static void split_to_fit(npu_lowering *l, const npu_shape *shape, npu_term *term
     }
 }
 
-npu_value *npu_value_fit(npu_lowering *l, npu_dtype type, const npu_shape *shape, npu_term *term)
+npu_value *npu_value_of(npu_lowering *l, npu_dtype type, const npu_shape *shape, npu_term *term)
 {
     npu_check_shape(l->scope, shape);
     if (!npu_is_pair(term))

@@ -3,6 +3,7 @@
 #include "compiler/ir/assemble.h"
 #include "compiler/ir/tabulate.h"
 #include "compiler/ir/verify.h"
+#include "compiler/lower/counted.h"
 #include "compiler/lower/finish.h"
 #include "compiler/lower/node.h"
 #include "compiler/lower/store.h"
@@ -31,16 +32,15 @@ static void write_output(npu_lowering *l, size_t index)
 {
     const npu_edge *edge = l->graph->outputs.items[index];
     npu_ir_port *port = &l->ir->outputs.items[index];
-    const npu_value *value = npu_lower_edge(l, edge), *count = npu_lowered_of(l, edge)->count;
+    const npu_value *value = npu_lower_edge(l, edge);
     npu_value_store(l, open_port(l, port, value), value);
-    if (!edge->counted.dimension)
+    const npu_value *count = npu_lower_port_count(l, port, edge);
+    if (!count)
         return;
     npu_ir_port own = {.name = npu_format(l->scope, "%s.count", port->name),
                        .type = NPU_I32,
                        .shape = count->shape};
     npu_value_store(l, open_port(l, &own, count), count);
-    port->is_counted = true;
-    port->counted_axis = edge->counted.axis;
     port->count_buffer = own.buffer;
 }
 

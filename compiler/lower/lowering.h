@@ -58,7 +58,7 @@ typedef struct {
 /* What a tensor has become. */
 typedef struct {
     npu_value *value;
-    npu_value *count; /* of a counted axis: one int32, which says how much of it is real */
+    npu_value *count; /* that its producer gave: one int32, which says how much of it is real */
     int32_t origin;   /* of its producer, or NPU_IR_NONE */
 } npu_lowered;
 
@@ -81,7 +81,7 @@ typedef struct {
     int32_t origin; /* NPU_IR_NONE between nodes */
     npu_value **inputs, **outputs;
     int input_count, output_count;
-    npu_value *count; /* of its outputs' counted axis, or NULL */
+    npu_value *count; /* that it sets, after npu_give_count */
 } npu_lowering;
 
 #endif

@@ -63,9 +63,7 @@ static void load_inputs(npu_lowering *l)
         if (!npu_reads_elements(l->node, (size_t)i))
             continue;
         l->inputs[i] = npu_lower_edge(l, input);
-        const npu_lowered *lowered = npu_lowered_of(l, input);
-        l->count = l->count ? l->count : lowered->count;
-        link_origins(l, lowered->origin);
+        link_origins(l, npu_lowered_of(l, input)->origin);
     }
 }
 

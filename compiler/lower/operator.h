@@ -11,10 +11,6 @@
  * instead give it parts, or give its result elements. */
 typedef void npu_infer_fn(npu_node *node);
 
-/* Where the counted axis of an input goes in the results. NPU_IR_NONE unless the node treats each
- * place along it on its own. */
-typedef int npu_axis_rule(const npu_node *node, int input, int axis);
-
 /* Returns the current node's first output, and sets any others. */
 typedef npu_value *npu_lower_fn(npu_lowering *l);
 
@@ -85,7 +81,6 @@ typedef struct npu_operator {
     } inputs;
     const char *attributes; /* those that it implements, separated by spaces */
     unsigned traits;
-    npu_axis_rule *counts; /* NULL to refuse a counted axis, unless it is element-wise */
 
     /* Sets of inputs. */
     int data;      /* not indices or sizes; by default the first if it moves, and otherwise all */

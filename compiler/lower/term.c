@@ -69,7 +69,6 @@ npu_term *npu_term_add_trap(npu_lowering *l, npu_term *term, npu_trap trap)
                              l->node->label, trap.before);
     NPU_PUSH(l->scope, &l->ir->traps, trap);
     term->bits = (uint32_t)l->ir->traps.count;
-    term->traps_in_tail = l->count != NULL;
     return term;
 }
 

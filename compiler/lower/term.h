@@ -27,9 +27,8 @@ typedef struct npu_term {
     uint32_t bits;        /* of a constant; of a term with operands, its trap as the IR has it */
     const npu_view *view; /* of a load */
     struct npu_term *operands[3];
-    npu_bounds bounds;  /* of a pair */
-    int32_t node;       /* the first whose arithmetic it holds, or NPU_IR_NONE */
-    bool traps_in_tail; /* until npu_value_of spares the unused part of a counted axis */
+    npu_bounds bounds; /* of a pair */
+    int32_t node;      /* the first whose arithmetic it holds, or NPU_IR_NONE */
 
     /* For traversals. */
     int32_t place;

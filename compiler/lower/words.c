@@ -4,7 +4,7 @@
 
 static npu_value *word_of(npu_lowering *l, const npu_value *x, npu_term *word)
 {
-    return npu_value_fit(l, NPU_I32, &x->shape, word);
+    return npu_value_of(l, NPU_I32, &x->shape, word);
 }
 
 npu_value *npu_words_low(npu_lowering *l, const npu_value *x)
@@ -20,6 +20,6 @@ npu_value *npu_words_high(npu_lowering *l, const npu_value *x)
 npu_value *npu_words_join(npu_lowering *l, npu_dtype type, const npu_value *low,
                           const npu_value *high, npu_bounds bounds)
 {
-    return npu_value_fit(l, type, &low->shape,
-                         npu_pair_of(l, low->term, high ? high->term : NULL, bounds));
+    return npu_value_of(l, type, &low->shape,
+                        npu_pair_of(l, low->term, high ? high->term : NULL, bounds));
 }

@@ -48,7 +48,7 @@ static npu_value *lower_bit_cast(npu_lowering *l)
 // clang-format off
 const npu_operator npu_cast_operators[] = {
     {"Cast", infer_cast, lower_cast, {1, 1, NPU_ANY_TYPE, 1}, "round_mode saturate to",
-     NPU_CONVERTS | NPU_KEEPS_TYPES | NPU_KEEPS_MASKS, .counts = npu_count_through_broadcast},
+     .traits = NPU_CONVERTS | NPU_KEEPS_TYPES | NPU_KEEPS_MASKS},
     {"CastLike", infer_cast_like, lower_cast, {2, 2, NPU_ANY_TYPE, 1}, "round_mode saturate", NPU_CONVERTS,
      .described = 1 << 1},
     {"BitCast", infer_cast, lower_bit_cast, {1, 1, NPU_ANY_TYPE, 1}, "to", .traits = NPU_CONVERTS},

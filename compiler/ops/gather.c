@@ -32,15 +32,6 @@ static void infer_gather(npu_node *node)
                                       npu_node_own_axis(node, 0), npu_input_shape(node, 1), 0));
 }
 
-static int count_through_gather(const npu_node *node, int input, int axis)
-{
-    int indexed = npu_node_own_axis(node, 0);
-    if (input)
-        return indexed + axis;
-    return axis == indexed ? NPU_IR_NONE
-                           : axis + (axis > indexed ? npu_input_shape(node, 1)->rank - 1 : 0);
-}
-
 static npu_value *lower_gather(npu_lowering *l)
 {
     npu_value *data = l->inputs[0], *indices = l->inputs[1];
@@ -73,13 +64,6 @@ static int batch_axes(const npu_node *node)
 static void infer_gather_nd(npu_node *node)
 {
     npu_give_shape(node, npu_picked_shape(node, batch_axes(node)));
-}
-
-static int count_through_gather_nd(const npu_node *node, int input, int axis)
-{
-    return input && axis >= batch_axes(node) && axis < npu_input_shape(node, 1)->rank - 1
-               ? axis
-               : NPU_IR_NONE;
 }
 
 static npu_value *lower_gather_nd(npu_lowering *l)
@@ -123,10 +107,9 @@ static npu_value *lower_reverse_sequence(npu_lowering *l)
 
 // clang-format off
 const npu_operator npu_gather_operators[] = {
-    {"Gather", infer_gather, lower_gather, {2, 2, NPU_ANY_TYPE, 1}, "axis", NPU_VIEW, .counts = count_through_gather},
+    {"Gather", infer_gather, lower_gather, {2, 2, NPU_ANY_TYPE, 1}, "axis", .traits = NPU_VIEW},
     {"GatherElements", infer_gather_elements, lower_gather_elements, {2, 2, NPU_ANY_TYPE, 1}, "axis", .traits = NPU_MOVES},
-    {"GatherND", infer_gather_nd, lower_gather_nd, {2, 2, NPU_ANY_TYPE, 1}, "batch_dims", NPU_MOVES,
-     .counts = count_through_gather_nd},
+    {"GatherND", infer_gather_nd, lower_gather_nd, {2, 2, NPU_ANY_TYPE, 1}, "batch_dims", .traits = NPU_MOVES},
     {"ReverseSequence", infer_reverse_sequence, lower_reverse_sequence, {2, 2, NPU_ANY_TYPE, 1}, "batch_axis time_axis",
      .traits = NPU_MOVES},
     {0},

@@ -67,3 +67,4 @@ libnpu_la_SOURCES += compiler/ops/table.c compiler/ops/table.h
 libnpu_la_SOURCES += compiler/ops/taper.c
 libnpu_la_SOURCES += compiler/ops/transcendental.c
 libnpu_la_SOURCES += compiler/ops/trigonometric.c
+libnpu_la_SOURCES += compiler/ops/unique.c

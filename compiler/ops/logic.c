@@ -96,7 +96,7 @@ const npu_operator npu_logic_operators[] = {
     BITWISE("BitwiseXor", NPU_INTEGERS, "", XOR),
     {NPU_FUNCTION("BitwiseNot", NPU_INTEGERS, complement), .traits = NPU_WIDE},
     {"BitShift", NULL, npu_lower_binary, {2, 2, NPU_INTEGERS, 2}, "direction", NPU_WIDE, .with.formula = shift},
-    {"Where", infer_where, lower_where, {3, 3, 1 << NPU_BOOL, 1}, .traits = NPU_MOVES, npu_count_through_broadcast,
+    {"Where", infer_where, lower_where, {3, 3, 1 << NPU_BOOL, 1}, .traits = NPU_MOVES,
      .data = 1 << 1 | 1 << 2},
     {0},
 };

@@ -29,18 +29,6 @@ static void infer_reshape(npu_node *node)
     npu_give_shape(node, shape);
 }
 
-/* The -1 of the new shape must stand for that axis alone. */
-static int count_through_reshape(const npu_node *node, int input, int axis)
-{
-    const npu_shape *from = npu_input_shape(node, 0), *to = &node->outputs.items[0]->shape;
-    npu_shape asked = npu_node_shape(node, 1);
-    for (int d = 0; !input && d < asked.rank; d++)
-        if (asked.dims[d] == -1 && to->dims[d] == from->dims[axis] &&
-            npu_shape_product(to, 0, d) == npu_shape_product(from, 0, axis))
-            return d;
-    return NPU_IR_NONE;
-}
-
 static void infer_flatten(npu_node *node)
 {
     const npu_shape *x = npu_input_shape(node, 0);
@@ -67,12 +55,6 @@ static void infer_transpose(npu_node *node)
     npu_give_shape(node, npu_shape_transposed(npu_input_shape(node, 0), permutation(node)));
 }
 
-static int count_through_transpose(const npu_node *node, int input, int axis)
-{
-    int rank = npu_input_shape(node, (size_t)input)->rank;
-    return npu_order_inverse(permutation(node), rank).axes[axis];
-}
-
 static npu_value *lower_transpose(npu_lowering *l)
 {
     return npu_value_transpose(l, l->inputs[0], permutation(l->node));
@@ -91,15 +73,6 @@ static void infer_concat(npu_node *node)
     }
     npu_give_shape(node, shape);
     node->traits |= has_fixed_part ? 0 : NPU_KEEPS_RANGE;
-}
-
-static int count_through_concat(const npu_node *node, int input, int axis)
-{
-    (void)input;
-    for (size_t i = 0; i < node->inputs.count; i++)
-        if (!node->inputs.items[i]->counted.dimension)
-            return NPU_IR_NONE;
-    return npu_node_own_axis(node, 1) == axis ? NPU_IR_NONE : axis;
 }
 
 static npu_value *lower_concat(npu_lowering *l)
@@ -140,11 +113,6 @@ static void infer_split(npu_node *node)
     }
 }
 
-static int count_through_split(const npu_node *node, int input, int axis)
-{
-    return input || npu_node_own_axis(node, 0) == axis ? NPU_IR_NONE : axis;
-}
-
 static npu_value *lower_split(npu_lowering *l)
 {
     const int64_t *bounds = split_bounds(l->node);
@@ -157,15 +125,12 @@ static npu_value *lower_split(npu_lowering *l)
 // clang-format off
 const npu_operator npu_shape_operators[] = {
     {"Identity", NULL, lower_identity, {1, 1, NPU_ANY_TYPE, 1}, .traits = NPU_VIEW},
-    {"Reshape", infer_reshape, npu_lower_reshape, {1, 2, NPU_ANY_TYPE, 1}, "allowzero shape", NPU_VIEW,
-     .counts = count_through_reshape},
+    {"Reshape", infer_reshape, npu_lower_reshape, {1, 2, NPU_ANY_TYPE, 1}, "allowzero shape", .traits = NPU_VIEW},
     {"Flatten", infer_flatten, npu_lower_reshape, {1, 1, NPU_ANY_TYPE, 1}, "axis", .traits = NPU_VIEW},
-    {"Transpose", infer_transpose, lower_transpose, {1, 1, NPU_ANY_TYPE, 1}, "perm", NPU_VIEW,
-     .counts = count_through_transpose},
+    {"Transpose", infer_transpose, lower_transpose, {1, 1, NPU_ANY_TYPE, 1}, "perm", .traits = NPU_VIEW},
     {"Concat", infer_concat, lower_concat, {1, NPU_MANY, NPU_ANY_TYPE, NPU_MANY}, "axis", NPU_MOVES | NPU_MIXES,
-     count_through_concat, .data = NPU_ALL_INPUTS},
-    {"Split", infer_split, lower_split, {1, 2, NPU_ANY_TYPE, 1}, "axis num_outputs split", NPU_VIEW,
-     .counts = count_through_split},
+     .data = NPU_ALL_INPUTS},
+    {"Split", infer_split, lower_split, {1, 2, NPU_ANY_TYPE, 1}, "axis num_outputs split", .traits = NPU_VIEW},
     {0},
 };
 // clang-format on

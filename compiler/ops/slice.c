@@ -15,15 +15,6 @@ static void infer_squeeze(npu_node *node)
     npu_give_shape(node, npu_shape_without(x, axes));
 }
 
-static int count_through_squeeze(const npu_node *node, int input, int axis)
-{
-    npu_ints listed = npu_node_ints(node, "axes", 1);
-    unsigned axes = npu_node_axes(node, listed, npu_input_shape(node, 0)->rank);
-    return input || !listed.count || axes >> axis & 1
-               ? NPU_IR_NONE
-               : axis - __builtin_popcount(axes & ((1U << axis) - 1));
-}
-
 static unsigned added_axes(const npu_node *node)
 {
     npu_ints listed = npu_node_need_ints(node, "axes", 1);
@@ -40,14 +31,6 @@ static void infer_unsqueeze(npu_node *node)
         if (axes >> d & 1)
             npu_shape_insert(node->scope, &shape, d, 1);
     npu_give_shape(node, shape);
-}
-
-static int count_through_unsqueeze(const npu_node *node, int input, int axis)
-{
-    unsigned axes = added_axes(node);
-    for (int d = 0; d <= axis; d++)
-        axis += (int)(axes >> d & 1);
-    return input ? NPU_IR_NONE : axis;
 }
 
 static int64_t clamp_position(int64_t position, int64_t size, int64_t low, int64_t high)
@@ -97,11 +80,6 @@ static slice read_slice(const npu_node *node)
 static void infer_slice(npu_node *node)
 {
     npu_give_shape(node, read_slice(node).shape);
-}
-
-static int count_through_slice(const npu_node *node, int input, int axis)
-{
-    return input || read_slice(node).axes >> axis & 1 ? NPU_IR_NONE : axis;
 }
 
 static npu_value *lower_slice(npu_lowering *l)
@@ -207,12 +185,9 @@ static npu_value *lower_space_to_depth(npu_lowering *l)
 
 // clang-format off
 const npu_operator npu_slice_operators[] = {
-    {"Squeeze", infer_squeeze, npu_lower_reshape, {1, 2, NPU_ANY_TYPE, 1}, "axes", NPU_VIEW,
-     .counts = count_through_squeeze},
-    {"Unsqueeze", infer_unsqueeze, npu_lower_reshape, {1, 2, NPU_ANY_TYPE, 1}, "axes", NPU_VIEW,
-     .counts = count_through_unsqueeze},
-    {"Slice", infer_slice, lower_slice, {1, 5, NPU_ANY_TYPE, 1}, "axes ends starts", NPU_VIEW,
-     .counts = count_through_slice},
+    {"Squeeze", infer_squeeze, npu_lower_reshape, {1, 2, NPU_ANY_TYPE, 1}, "axes", .traits = NPU_VIEW},
+    {"Unsqueeze", infer_unsqueeze, npu_lower_reshape, {1, 2, NPU_ANY_TYPE, 1}, "axes", .traits = NPU_VIEW},
+    {"Slice", infer_slice, lower_slice, {1, 5, NPU_ANY_TYPE, 1}, "axes ends starts", .traits = NPU_VIEW},
     {"Expand", infer_expand, lower_expand, {2, 2, NPU_ANY_TYPE, 1}, .traits = NPU_MOVES},
     {"Tile", infer_tile, lower_tile, {2, 2, NPU_ANY_TYPE, 1}, .traits = NPU_VIEW},
     {"DepthToSpace", infer_depth_to_space, lower_depth_to_space, {1, 1, NPU_ANY_TYPE, 1}, "blocksize mode",

@@ -50,7 +50,8 @@
     X(streaming)                                                                                   \
     X(taper)                                                                                       \
     X(transcendental)                                                                              \
-    X(trigonometric)
+    X(trigonometric)                                                                               \
+    X(unique)
 
 #define NPU_DECLARE_FAMILY(family) extern const npu_operator npu_##family##_operators[];
 NPU_OPERATOR_FAMILIES(NPU_DECLARE_FAMILY)

@@ -5,6 +5,7 @@
 #include "base/contents.h"
 #include "compiler/custom/custom_ops.h"
 #include "compiler/directives/directives.h"
+#include "compiler/sizes/sizes.h"
 
 /* Zero is the default of each. A pass reads them when it runs, so a caller may set them late. */
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
     bool narrows_float64, narrows_ports; /* as in the graph */
     npu_string_list ignored; /* each a port's name or a pattern, or several with commas */
     npu_string_list extra_outputs;
+    npu_size_limits size_limits;
 } npu_compile_options;
 
 /* All the passes, and lowering. */

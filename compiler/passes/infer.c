@@ -89,41 +89,11 @@ static void check_inputs(npu_node *node)
     }
 }
 
-/* Passes a run-time size on. Throws unless the node treats each place along it on its own. */
-static void follow_counted_axis(const npu_node *node)
-{
-    npu_counted_axis result = {0};
-    npu_axis_rule *rule = node->row->infer ? node->row->counts : npu_count_through_broadcast;
-    int previous = NPU_IR_NONE;
-    for (size_t i = 0; i < node->inputs.count; i++) {
-        const npu_edge *input = node->inputs.items[i];
-        if (!input || !input->counted.dimension)
-            continue;
-        /* A rule for many inputs looks at them all, and gives the same for those that line up. */
-        int from_end = input->shape.rank - input->counted.axis;
-        int axis = node->row->inputs.most == NPU_MANY && from_end == previous ? result.axis
-                   : rule ? rule(node, (int)i, input->counted.axis)
-                          : NPU_IR_NONE;
-        if (axis == NPU_IR_NONE ||
-            (result.dimension &&
-             (result.axis != axis || result.dimension != input->counted.dimension)))
-            NPU_UNSUPPORTED(node,
-                            "the size of axis %d of input %zu depends on data, and it needs that "
-                            "size; make '%s' an output of the graph instead",
-                            input->counted.axis, i, input->name);
-        result = (npu_counted_axis){input->counted.dimension, axis};
-        previous = from_end;
-    }
-    for (size_t i = 0; result.dimension && i < node->outputs.count; i++)
-        if (node->outputs.items[i])
-            node->outputs.items[i]->counted = result;
-}
-
 static void mark_constants(npu_node *node)
 {
     bool is_fixed = !node->custom;
     node->is_constant = !node->custom && !(node->traits & NPU_DRAWS) &&
-                        !(npu_node_output(node, 0) && node->outputs.items[0]->counted.dimension);
+                        !(npu_node_output(node, 0) && npu_edge_is_counted(node->outputs.items[0]));
     for (size_t i = 0; i < node->inputs.count; i++) {
         const npu_edge *input = node->inputs.items[i];
         is_fixed &= !input || input->is_fixed;
@@ -152,12 +122,20 @@ static void follow_codes(const npu_node *node)
 
 static void infer_node(npu_scope *scope, void *user);
 
+static void infer_part(npu_node *part, void *compilation)
+{
+    infer_node(part->scope, &(inference){compilation, part});
+}
+
 static void infer_parts(npu_compilation *c, npu_node *node)
 {
     for (size_t i = 0; i < node->parts.count; i++) {
         npu_node *part = node->parts.items[i];
-        part->row = npu_operator_named(part->type);
-        infer_node(c->scope, &(inference){c, part});
+        if (!part->is_inferred) {
+            part->row = npu_operator_named(part->type);
+            part->takes_bounds = node->takes_bounds;
+            infer_part(part, c);
+        }
         node->macs += part->macs;
         node->mac_type = part->macs ? part->mac_type : node->mac_type;
     }
@@ -174,12 +152,14 @@ static void infer_node(npu_scope *scope, void *user)
     check_inputs(node);
     if (node->custom)
         node->reference = npu_reference_of(c, node);
-    (node->row->infer ? node->row->infer : npu_infer_elementwise)(node);
+    npu_sizer sizer = {c->options.size_limits, infer_part, c};
+    if (!npu_sizes_rewrite(&sizer, node))
+        (node->row->infer ? node->row->infer : npu_infer_elementwise)(node);
     if (node->taken)
         return;
     infer_parts(c, node);
-    follow_counted_axis(node);
-    mark_constants(node);
+    if (!node->is_sized)
+        mark_constants(node);
     follow_codes(node);
     for (size_t i = 0; i < node->outputs.count; i++) {
         const npu_edge *output = node->outputs.items[i];
@@ -187,6 +167,7 @@ static void infer_node(npu_scope *scope, void *user)
             NPU_UNSUPPORTED(node, "its output %zu ('%s') is not supported", i, output->name);
     }
     node->is_inferred = true;
+    npu_sizes_follow(&sizer, node);
 }
 
 /* An open first dimension is taken for the batch. */

@@ -19,6 +19,12 @@ static void order(npu_compilation *c)
     npu_graph_order(c->graph);
 }
 
+static void check(npu_compilation *c)
+{
+    npu_sizes_check_limits(c->options.size_limits, c->graph);
+    npu_refuse(c);
+}
+
 static void plan(npu_compilation *c)
 {
     c->directed = c->graph->nodes;
@@ -61,7 +67,7 @@ static const struct {
     {"order",   order,                NPU_ORDERED,   OF_MODEL},
     {"inputs",  npu_shape_inputs,     NPU_ORDERED,   OF_MODEL},
     {"infer",   npu_infer,            NPU_ORDERED,   OF_MODEL},
-    {"check",   npu_refuse,           NPU_TYPED,     OF_MODEL},
+    {"check",   check,                NPU_TYPED,     OF_MODEL},
     {"plan",    plan,                 NPU_TYPED,     OF_OPTIONS},
     {"convert", convert,              NPU_TYPED,     OF_OPTIONS},
     {"rewrite", npu_rewrite,          NPU_TYPED,     OF_MODEL},

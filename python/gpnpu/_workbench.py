@@ -167,7 +167,10 @@ class Workbench:
         return {key: self.settings.get(key) for key in ("custom_ops", "ccl_op_nodes")}
 
     def ports_only(self) -> dict[str, Any]:
-        ports = {key: self.settings.get(key) for key in ("batch_size", "shapes", "io_to_ignore")}
+        ports = {
+            key: self.settings.get(key)
+            for key in ("batch_size", "shapes", "max_size", "io_to_ignore")
+        }
         return ports | self.kernels_only()
 
     def convert(self, path: StrPath, **changes: object) -> None:
@@ -217,7 +220,7 @@ class Workbench:
         """A program that also gives these tensors of `converted_file`."""
         if not self.settings.get("precision"):
             return self.compile(inputs, extra_output=names)
-        kept = {key: self.settings.get(key) for key in (*_PLANNING, "batch_size")}
+        kept = {key: self.settings.get(key) for key in (*_PLANNING, "batch_size", "max_size")}
         if self.settings["custom_ops"]:  # the file does not say which nodes run them
             kept |= self.kernels_only() | {"directives": self._once("bound", self._bindings)}
         model = Model.open(self.converted_file())

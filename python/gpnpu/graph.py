@@ -139,7 +139,7 @@ class Graph:
 
 
 _DEFAULT_HARDWARE = HWConfig()
-_GRAPH_OPTIONS = {"precision", "calibration", "directives", "batch_size", "trange_file"}
+_GRAPH_OPTIONS = {"precision", "calibration", "directives", "batch_size", "max_size", "trange_file"}
 
 
 @functools.lru_cache(maxsize=64)

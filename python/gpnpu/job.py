@@ -112,6 +112,7 @@ class ChimeraJob:
         threads: int | None = None,
         seed: int | None = None,
         shapes: Shapes = None,
+        max_size: int | str | Sequence[int | str] | None = None,
         **hardware: Any,
     ) -> None:
         session_settings(rpc_sess)
@@ -134,6 +135,7 @@ class ChimeraJob:
             "trange_file": trange_file,
             "io_to_ignore": name_list(io_to_ignore, "io_to_ignore"),
             "batch_size": batch_size,
+            "max_size": max_size,
             "directives": directives,
             "custom_ops": list_custom_ops(custom_ops, attn_stub_src_path),
             "ccl_op_nodes": name_list(ccl_op_nodes, "ccl_op_nodes"),
@@ -285,7 +287,7 @@ class ChimeraJob:
         if bench.settings["custom_ops"] or (bench.settings["calibration"] and not bench.shapes):
             program = bench.compile(bench.shapes, precision="int8")
         else:
-            sizes = {key: bench.settings[key] for key in ("batch_size", "shapes")}
+            sizes = {key: bench.settings[key] for key in ("batch_size", "shapes", "max_size")}
             program = Program(Model.open(path), bench.hw, bench.shapes, **sizes)
         return FixedPointModel(
             path, program.ir(), {"inputs": program.inputs, "outputs": program.outputs}

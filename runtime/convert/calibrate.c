@@ -150,8 +150,12 @@ static void observe_sample(npu_scope *scope, void *user)
     const npu_ir_port *ports = graph->outputs.items + graph->outputs.count - c->missing.count;
     for (size_t i = 0; i < c->missing.count; i++) {
         const npu_ir_buffer *buffer = &graph->buffers.items[ports[i].buffer];
+        npu_tensor real = {ports[i].name, buffer->type, ports[i].shape, data[ports[i].buffer]};
+        if (ports[i].is_counted && buffer->count)
+            npu_trim_output(scope, &real, ports[i].counted_axis, data[ports[i].count_buffer]);
         bool has_nan =
-            npu_observe(c->observers[i], buffer->type, data[ports[i].buffer], buffer->count);
+            npu_observe(c->observers[i], real.type, real.data,
+                        ports[i].is_counted ? npu_shape_count(&real.shape) : buffer->count);
         if (has_nan && c->quantizes_own_inputs && has_real_inputs(c))
             npu_throw(scope, NPU_ERR_INVALID,
                       "the given inputs put a NaN into '%s', and int8 has none; mend them, or use "

@@ -25,6 +25,7 @@ static const char *conversion_option(const npu_conversion_settings *settings)
            : settings->directives.count    ? "directives"
            : settings->custom.ops.count    ? "custom_ops"
            : settings->custom.claims.count ? "ccl_op_nodes"
+           : settings->size_limits.count   ? "max_size"
            : settings->ignored.count       ? "io_to_ignore"
            : settings->extra_outputs.count ? "extra_output"
                                            : range_option(settings);
@@ -87,6 +88,7 @@ static npu_compilation *begin(npu_scope *scope, const gpnpu_model *model,
                                .precision = settings->precision,
                                .narrows_float64 = settings->precision && !settings->keeps_float64,
                                .ignored = settings->ignored,
+                               .size_limits = settings->size_limits,
                                .extra_outputs = settings->extra_outputs});
 }
 

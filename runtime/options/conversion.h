@@ -7,6 +7,7 @@
 #include "compiler/convert/ranges.h"
 #include "compiler/custom/custom_ops.h"
 #include "compiler/directives/directives.h"
+#include "compiler/sizes/sizes.h"
 
 /* Zero is the default of each. */
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     bool keeps_float64; /* the precision is a default, and no request to narrow float64 */
     bool trusts_inputs; /* to fit fp16, so that they are not tried when compiling */
     npu_string_list ignored, extra_outputs;
+    npu_size_limits size_limits;
 } npu_conversion_settings;
 
 #endif

@@ -162,6 +162,17 @@ static void add_calibration(npu_scope *scope, const assignment *job, void *field
         add_source(scope, &(assignment){job->options, job->key, ++rest}, "calibration data");
 }
 
+/* N, or NODE=N. */
+static void add_size_limit(npu_scope *scope, const assignment *job, void *field)
+{
+    const char *equals = strrchr(job->value, '=');
+    assignment number = {job->options, job->key, equals ? equals + 1 : job->value};
+    npu_size_limit limit = {.most = whole_number(scope, &number, 1, INT32_MAX)};
+    if (equals)
+        limit.pattern = npu_format(scope, "%.*s", (int)(equals - job->value), job->value);
+    NPU_PUSH(scope, (npu_size_limits *)field, limit);
+}
+
 static void set_precision(npu_scope *scope, const assignment *job, void *field)
 {
     if (!npu_precision_named(job->value))
@@ -252,6 +263,7 @@ static const struct {
     OPTION("custom_ops", add_custom_ops, conversion.custom, CONVERTS_BY_FILE),
     OPTION("ccl_op_nodes", add_claims, conversion.custom, CONVERTS),
     OPTION("io_to_ignore", add_text, conversion.ignored, CONVERTS),
+    OPTION("max_size", add_size_limit, conversion.size_limits, CONVERTS),
     OPTION("extra_output", add_text, conversion.extra_outputs, CONVERTS),
     OPTION("tolerance", set_tolerance, tolerance, RUNS),
     SENT(check, set_switch, RUNS),

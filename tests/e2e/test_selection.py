@@ -96,19 +96,3 @@ def test_compiled_model_keeps_its_counts(gpnpu, g, options):
         outputs = gpnpu.run("head.elf", inputs, *options).outputs
         for ours, theirs in zip(outputs, run_onnxruntime(model, inputs), strict=True):
             np.testing.assert_array_equal(ours, theirs, strict=True)
-
-
-@pytest.mark.parametrize(
-    "consumer",
-    [
-        lambda g, x: g.ReduceSum(x),
-        lambda g, x: g.Shape(x),
-        lambda g, x: g.Reshape(x, [-1]),
-        lambda g, x: g.Slice(x, [-1], [99], [1]),
-        lambda g, x: g.Add(x, np.arange(12)),
-        lambda g, x: g.Add(x, g.NonZero(g.input(3, 4))),
-    ],
-)
-def test_a_node_that_needs_the_size_is_refused(gpnpu, g, consumer):
-    onnx.save(g.model(consumer(g, g.NonZero(g.input(3, 4)))), gpnpu.folder / "bad.onnx")
-    assert "depends on data" in gpnpu("run", "bad.onnx", status=2).stderr

@@ -1,5 +1,7 @@
 #include "compiler/ops/kit/infer.h"
 
+#include "compiler/graph/dimension.h"
+
 void npu_give(npu_node *node, size_t output, npu_dtype type, npu_shape shape)
 {
     npu_edge *edge = npu_node_output(node, output);
@@ -29,9 +31,7 @@ void npu_give_elements(npu_node *node, npu_dtype type, npu_shape shape, const vo
 void npu_give_count(npu_node *node, int axis)
 {
     npu_edge *result = node->outputs.items[0];
-    npu_dimension size = {npu_format(node->scope, "%s.count", result->name),
-                          result->shape.dims[axis]};
-    result->counted = (npu_counted_axis){npu_copy(node->scope, &size, 1, sizeof size), axis};
+    result->counted[axis] = npu_dimension_count(result, result->shape.dims[axis]);
 }
 
 /* The first factor has one scale, and the second may have one for each channel. */
@@ -71,21 +71,6 @@ void npu_infer_elementwise(npu_node *node)
 void npu_infer_same(npu_node *node)
 {
     npu_give_shape(node, *npu_input_shape(node, 0));
-}
-
-int npu_count_through_broadcast(const npu_node *node, int input, int axis)
-{
-    int from_end = npu_input_shape(node, (size_t)input)->rank - axis, rank = 0;
-    for (size_t i = 0; i < node->inputs.count; i++) {
-        if (!npu_reads_elements(node, i))
-            continue;
-        const npu_edge *other = node->inputs.items[i];
-        if (!other->counted.dimension && other->shape.rank >= from_end &&
-            other->shape.dims[other->shape.rank - from_end] != 1)
-            return NPU_IR_NONE;
-        rank = (int)npu_max(rank, other->shape.rank);
-    }
-    return npu_reads_elements(node, (size_t)input) ? rank - from_end : NPU_IR_NONE;
 }
 
 void npu_need_type(const npu_node *node, size_t input, npu_dtype type)

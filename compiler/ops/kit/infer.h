@@ -27,9 +27,6 @@ npu_infer_fn npu_infer_elementwise;
 /* The first input's type and shape. */
 npu_infer_fn npu_infer_same;
 
-/* The inputs that are not counted must broadcast along the axis. */
-npu_axis_rule npu_count_through_broadcast;
-
 /* These throw, and pass an input that is absent. */
 void npu_need_type(const npu_node *node, size_t input, npu_dtype type);
 void npu_need_indices(const npu_node *node, size_t input);

@@ -1,0 +1,12 @@
+libnpu_la_SOURCES += compiler/sizes/indexing.c
+libnpu_la_SOURCES += compiler/sizes/moving.c
+libnpu_la_SOURCES += compiler/sizes/numbers.c compiler/sizes/numbers.h
+libnpu_la_SOURCES += compiler/sizes/parts.c compiler/sizes/parts.h
+libnpu_la_SOURCES += compiler/sizes/places.c
+libnpu_la_SOURCES += compiler/sizes/ranges.c compiler/sizes/ranges.h
+libnpu_la_SOURCES += compiler/sizes/reshaping.c
+libnpu_la_SOURCES += compiler/sizes/rules.h
+libnpu_la_SOURCES += compiler/sizes/sizer.h
+libnpu_la_SOURCES += compiler/sizes/sizes.c compiler/sizes/sizes.h
+libnpu_la_SOURCES += compiler/sizes/sizing.c compiler/sizes/sizing.h
+libnpu_la_SOURCES += compiler/sizes/windows.c
