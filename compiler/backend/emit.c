@@ -3,30 +3,24 @@
 #include <assert.h>
 
 #include "base/math.h"
+#include "compiler/backend/encode.h"
+#include "compiler/backend/roll.h"
 #include "isa/abi.h"
 #include "isa/descriptor_codec.h"
-#include "isa/encoding.h"
 #include "object/program.h"
 
-/* What the address map has room for. size_limits.c refuses nearly every larger program sooner. */
-enum { CODE_ROOM_WORDS = 120 << 20, DESCRIPTOR_ROOM_WORDS = 63 << 20 };
-enum { BRANCH_REACH = 4096, JUMP_TARGET = NPU_REG_SPARE + 1 };
-
-static const npu_op WAITS[NPU_QUEUES] = {NPU_OP_WAIT_ARRAY, NPU_OP_WAIT_FLOW, NPU_OP_WAIT_LOAD,
-                                         NPU_OP_WAIT_STORE};
+/* What the address map has room for. */
+enum { DESCRIPTOR_ROOM_WORDS = 63 << 20 };
+/* This bounds the memory that a kernel takes before it is rolled. */
+enum { LONGEST_RUN = 1 << 20 };
+/* A call and its return take about ten cycles. */
+enum { LEAST_SHARED_WORDS = 48, CALL_WORDS = 8 };
+enum { SOURCES = 4, LRM_SOURCE = 2 };
+enum { JUMP_TARGET = NPU_REG_SPARE + 1 };
 
 void npu_emit(npu_emitter *emitter, npu_insn insn)
 {
-    uint32_t words[2];
-    size_t count = npu_insn_encode(words, &insn);
-    assert(count);
-    if (emitter->code.count > CODE_ROOM_WORDS ||
-        emitter->descriptors.words.count > DESCRIPTOR_ROOM_WORDS)
-        npu_throw(
-            emitter->scope, NPU_ERR_UNSUPPORTED,
-            "the program's code does not fit its addresses; a larger array, LRM or OCM needs less");
-    for (size_t i = 0; i < count; i++)
-        NPU_PUSH(emitter->scope, &emitter->code, words[i]);
+    npu_put(emitter->scope, &emitter->code, insn);
 }
 
 void npu_emit_trap_site(npu_emitter *emitter, uint32_t trap)
@@ -35,32 +29,14 @@ void npu_emit_trap_site(npu_emitter *emitter, uint32_t trap)
     NPU_PUSH(emitter->scope, &emitter->trap_sites, (npu_trap_site){address, trap});
 }
 
-static bool fits_immediate(uint32_t value)
-{
-    return value + 2048 < 4096;
-}
-
-static void emit_add(npu_emitter *emitter, int rd, int rs1, uint32_t addend)
-{
-    npu_emit(emitter, (npu_insn){.op = NPU_OP_ADDI, .rd = rd, .rs1 = rs1, .imm = (int32_t)addend});
-}
-
 void npu_emit_constant(npu_emitter *emitter, int reg, uint32_t value)
 {
-    npu_insn insns[2];
-    for (int i = 0, count = npu_load_immediate(insns, (uint8_t)reg, value); i < count; i++)
-        npu_emit(emitter, insns[i]);
+    npu_put_constant(emitter->scope, &emitter->code, reg, value);
 }
 
 void npu_emit_branch_back(npu_emitter *emitter, int rs1, int rs2, size_t target)
 {
-    int32_t distance = 4 * (int32_t)(emitter->code.count - target);
-    if (distance <= BRANCH_REACH) {
-        npu_emit(emitter, (npu_insn){.op = NPU_OP_BNE, .rs1 = rs1, .rs2 = rs2, .imm = -distance});
-        return;
-    }
-    npu_emit(emitter, (npu_insn){.op = NPU_OP_BEQ, .rs1 = rs1, .rs2 = rs2, .imm = 8});
-    npu_emit(emitter, (npu_insn){.op = NPU_OP_JAL, .imm = -distance - 4});
+    npu_put_branch_back(emitter->scope, &emitter->code, rs1, rs2, target);
 }
 
 size_t npu_emit_far_jump(npu_emitter *emitter, size_t target)
@@ -80,48 +56,115 @@ void npu_land_far_jump(npu_emitter *emitter, size_t place)
     emitter->code.count = here;
 }
 
-/* A register that holds `value`, and keeps it for the next few calls. */
-static uint8_t operand(npu_emitter *emitter, uint32_t value)
+/* Ends the template whose data has been added, and adds a step of it. */
+static void add_step(npu_emitter *emitter, npu_template head, const uint32_t *values)
 {
-    if (!value)
-        return 0;
-    npu_operand_register *regs = emitter->operands;
-    int oldest = 0;
-    int near = -1;
-    for (int i = 0; i < NPU_OPERAND_REGS; i++) {
-        if (regs[i].last_use && regs[i].value == value) {
-            regs[i].last_use = ++emitter->operand_uses;
-            return NPU_REG_OPERANDS + i;
-        }
-        if (regs[i].last_use && fits_immediate(value - regs[i].value))
-            near = i;
-        if (regs[i].last_use < regs[oldest].last_use)
-            oldest = i;
+    head.kept_floats = emitter->kept_floats;
+    npu_draft_add(&emitter->draft, npu_template_finish(&emitter->draft, head), values);
+}
+
+/* Moves the words that were emitted since the last step to the draft. */
+static void move_words(npu_emitter *emitter, bool shares)
+{
+    npu_draft *draft = &emitter->draft;
+    if (!draft->steps.count) {
+        draft->scope = emitter->scope;
+        emitter->final_words = emitter->code.count;
+        emitter->final_sites = emitter->trap_sites.count;
     }
-    if (near >= 0 && !fits_immediate(value))
-        emit_add(emitter, NPU_REG_OPERANDS + oldest, NPU_REG_OPERANDS + near,
-                 value - regs[near].value);
-    else
-        npu_emit_constant(emitter, NPU_REG_OPERANDS + oldest, value);
-    regs[oldest] = (npu_operand_register){value, ++emitter->operand_uses};
-    return NPU_REG_OPERANDS + oldest;
+    uint32_t count = (uint32_t)(emitter->code.count - emitter->final_words);
+    if (!count)
+        return;
+    uint32_t start = NPU_TEXT_BASE + (uint32_t)(emitter->final_words * sizeof(uint32_t));
+    npu_template_add(draft, emitter->code.items + emitter->final_words, count);
+    for (size_t i = emitter->final_sites; i < emitter->trap_sites.count; i++) {
+        npu_trap_site site = emitter->trap_sites.items[i];
+        npu_template_add(draft, (uint32_t[]){site.address - start, site.trap}, 2);
+    }
+    emitter->code.count = emitter->final_words;
+    emitter->trap_sites.count = emitter->final_sites;
+    npu_template words = {NPU_TEMPLATE_WORDS, count, .size = count};
+    if (shares && count >= LEAST_SHARED_WORDS)
+        words = (npu_template){NPU_TEMPLATE_SHARED_WORDS, count, .size = CALL_WORDS};
+    add_step(emitter, words, NULL);
+}
+
+/* Must precede any other step. */
+static void draft_words(npu_emitter *emitter)
+{
+    move_words(emitter, false);
+}
+
+static void end_run(npu_emitter *emitter)
+{
+    npu_roll(&emitter->draft, emitter->run_start);
+    npu_gather_routine(&emitter->routines, &emitter->draft, emitter->run_start);
+    emitter->run_start = emitter->draft.steps.count;
+}
+
+/* Makes the code so far final. */
+static void encode_draft(npu_emitter *emitter)
+{
+    npu_draft *draft = &emitter->draft;
+    if (!draft->steps.count)
+        return;
+    draft_words(emitter);
+    end_run(emitter);
+    npu_settle_calls(&emitter->routines, draft);
+    npu_roll(draft, 0);
+    npu_encode_draft(&emitter->code, &emitter->trap_sites, draft, &emitter->routines);
+    draft->steps.count = draft->values.count = emitter->run_start = 0;
+    emitter->routines = (npu_routines){0};
+}
+
+/* Blocks that do the same work differ in what is loaded meanwhile, and in their waits for it. */
+static bool parts_routines(npu_op op, const npu_insn_template *how)
+{
+    return op == NPU_OP_DMA_LOAD || op == NPU_OP_DMA_STORE || op == NPU_OP_REGION ||
+           how->waits[NPU_QUEUE_LOAD] || how->waits[NPU_QUEUE_STORE];
+}
+
+static void draft_insn(npu_emitter *emitter, npu_op op, npu_insn_template how,
+                       const uint32_t *values, uint32_t count)
+{
+    npu_draft *draft = &emitter->draft;
+    draft_words(emitter);
+    bool is_apart =
+        parts_routines(op, &how) || draft->steps.count - emitter->run_start >= LONGEST_RUN;
+    if (is_apart)
+        end_run(emitter);
+    uint32_t data[sizeof how / sizeof(uint32_t)];
+    memcpy(data, &how, sizeof how);
+    npu_template_add(draft, data, NPU_COUNT(data));
+    add_step(emitter, (npu_template){NPU_TEMPLATE_INSN, op, count, .size = count}, values);
+    emitter->run_start += is_apart;
+}
+
+/* Returns the wait as an npu_insn_template has it. */
+static uint8_t plan_wait(npu_emitter *emitter, npu_queue_kind queue, uint32_t left)
+{
+    if (left >= emitter->hazards.queues[queue].outstanding)
+        return 0;
+    npu_hazards_wait(&emitter->hazards, queue, left);
+    return (uint8_t)(left + 1);
 }
 
 static void wait_for(npu_emitter *emitter, npu_queue_kind queue, uint32_t left)
 {
-    if (left >= emitter->hazards.queues[queue].outstanding)
-        return;
-    npu_emit(emitter, (npu_insn){.op = WAITS[queue], .imm = (int32_t)left});
-    npu_hazards_wait(&emitter->hazards, queue, left);
+    if (plan_wait(emitter, queue, left))
+        npu_put_wait(emitter->scope, &emitter->code, queue, left);
 }
 
-/* External memory is waited for first, so that those cycles are not charged to a flow. */
-static void take_claim(npu_emitter *emitter, npu_queue_kind queue, const npu_claim *claim)
+static npu_insn_template take_claim(npu_emitter *emitter, npu_queue_kind queue,
+                                    const npu_claim *claim)
 {
-    for (npu_queue_kind other = NPU_QUEUES; other-- > 0;)
+    npu_insn_template how = {0};
+    for (npu_queue_kind other = 0; other < NPU_QUEUES; other++)
         if (other != queue)
-            wait_for(emitter, other, npu_hazards_allowed(&emitter->hazards, other, claim));
+            how.waits[other] =
+                plan_wait(emitter, other, npu_hazards_allowed(&emitter->hazards, other, claim));
     npu_hazards_add(&emitter->hazards, queue, claim);
+    return how;
 }
 
 static void claim_bytes(npu_claim *claim, npu_memory_kind memory, bool writes, int64_t address,
@@ -151,10 +194,8 @@ static void set_tile(npu_emitter *emitter, npu_tile tile)
     if (tile.lane_start == emitter->tile.lane_start &&
         tile.group_start == emitter->tile.group_start)
         return;
-    npu_insn insn = {.op = NPU_OP_TILE};
-    insn.rs1 = operand(emitter, tile.lane_start);
-    insn.rs2 = operand(emitter, tile.group_start);
-    npu_emit(emitter, insn);
+    draft_insn(emitter, NPU_OP_TILE, (npu_insn_template){0},
+               (uint32_t[]){tile.lane_start, tile.group_start}, 2);
     emitter->tile = tile;
 }
 
@@ -172,13 +213,18 @@ static void issue(npu_emitter *emitter, const described *work)
 {
     uint32_t offset =
         npu_pool_add(emitter->scope, &emitter->descriptors, work->words, work->word_count);
-    npu_insn insn = {.op = work->op};
-    insn.rs1 = operand(emitter, NPU_DESCRIPTOR_BASE + offset);
-    insn.rs2 = operand(emitter, (uint32_t)work->operands[0]);
-    insn.rs3 = operand(emitter, (uint32_t)work->operands[1]);
-    insn.rs4 = operand(emitter, (uint32_t)work->operands[2]);
-    take_claim(emitter, work->queue, &work->claim);
-    npu_emit(emitter, insn);
+    npu_check_room(emitter->scope, emitter->descriptors.words.count, DESCRIPTOR_ROOM_WORDS);
+    uint32_t values[SOURCES] = {NPU_DESCRIPTOR_BASE + offset, (uint32_t)work->operands[0],
+                                (uint32_t)work->operands[1], (uint32_t)work->operands[2]};
+    npu_insn_template how = take_claim(emitter, work->queue, &work->claim);
+    for (int i = 0; i < emitter->turning_count; i++) {
+        if (emitter->turning[i] == values[LRM_SOURCE]) {
+            how.registers[LRM_SOURCE] = (uint8_t)(NPU_REG_CONSTANTS + i);
+            values[LRM_SOURCE] = 0;
+            break;
+        }
+    }
+    draft_insn(emitter, work->op, how, values, SOURCES);
 }
 
 void npu_emit_indexed(npu_emitter *emitter, npu_op op, const npu_flow *flow, npu_tile tile,
@@ -252,13 +298,61 @@ void npu_emit_dma(npu_emitter *emitter, npu_op op, const npu_dma_descriptor *dma
     issue(emitter, &work);
 }
 
+int npu_emit_turning_buffers(npu_emitter *emitter, int64_t lrm, int64_t pitch, int count)
+{
+    int first = emitter->turning_count;
+    assert(first + count <= NPU_TURNING_BUFFERS);
+    emitter->turning_count += count;
+    for (int i = 0; i < count; i++) {
+        emitter->turning[first + i] = lrm + i * pitch;
+        npu_emit_constant(emitter, NPU_REG_CONSTANTS + first + i, (uint32_t)(lrm + i * pitch));
+    }
+    return first;
+}
+
+void npu_emit_turn(npu_emitter *emitter, int buffers, int count)
+{
+    int64_t *addresses = emitter->turning + buffers, done = addresses[0];
+    for (int i = 0; i < count; i++)
+        addresses[i] = i + 1 < count ? addresses[i + 1] : done;
+    draft_words(emitter);
+    npu_template_add(&emitter->draft, &(uint32_t){(uint32_t)(NPU_REG_CONSTANTS + buffers)}, 1);
+    add_step(emitter,
+             (npu_template){NPU_TEMPLATE_ROTATION, (uint32_t)count, .size = (uint32_t)count + 1},
+             NULL);
+}
+
+void npu_emit_shared_start(npu_emitter *emitter)
+{
+    draft_words(emitter);
+}
+
+uint32_t npu_emit_shared_end(npu_emitter *emitter)
+{
+    size_t step = emitter->draft.steps.count;
+    move_words(emitter, true);
+    return step < emitter->draft.steps.count ? emitter->draft.steps.items[step].template + 1 : 0;
+}
+
+void npu_emit_shared_again(npu_emitter *emitter, uint32_t shared)
+{
+    draft_words(emitter);
+    npu_draft_add(&emitter->draft, shared - 1, NULL);
+}
+
+void npu_emit_kernel_end(npu_emitter *emitter)
+{
+    draft_words(emitter);
+    emitter->kept_floats = 0;
+    emitter->turning_count = 0;
+}
+
 void npu_emit_launch(npu_emitter *emitter, uint32_t descriptor)
 {
-    npu_insn insn = {.op = NPU_OP_LAUNCH};
-    insn.rs1 = operand(emitter, descriptor);
-    insn.rs3 = operand(emitter, UINT32_MAX);
-    npu_emit_settle(emitter);
-    npu_emit(emitter, insn);
+    npu_insn_template how = {0};
+    for (npu_queue_kind queue = 0; queue < NPU_QUEUES; queue++)
+        how.waits[queue] = plan_wait(emitter, queue, 0);
+    draft_insn(emitter, NPU_OP_LAUNCH, how, (uint32_t[]){descriptor, 0, UINT32_MAX}, 3);
 }
 
 uint32_t npu_emitter_add_dma(npu_emitter *emitter, const npu_dma_descriptor *dma)
@@ -272,22 +366,23 @@ void npu_emit_lane_claim(npu_emitter *emitter, int64_t lrm, int64_t bytes)
 {
     npu_claim claim = {0};
     claim_lrm(emitter, &claim, true, lrm, bytes);
-    take_claim(emitter, NPU_QUEUE_ARRAY, &claim);
+    uint8_t wait = take_claim(emitter, NPU_QUEUE_ARRAY, &claim).waits[NPU_QUEUE_FLOW];
+    if (wait) /* a DMA does not reach the LRM */
+        npu_put_wait(emitter->scope, &emitter->code, NPU_QUEUE_FLOW, wait - 1u);
 }
 
 void npu_emit_quantize_zero(npu_emitter *emitter, int32_t zero)
 {
     if (zero != emitter->quantize_zero)
-        npu_emit(emitter, (npu_insn){.op = NPU_OP_QZERO, .rs1 = operand(emitter, (uint32_t)zero)});
+        draft_insn(emitter, NPU_OP_QZERO, (npu_insn_template){0}, &(uint32_t){(uint32_t)zero}, 1);
     emitter->quantize_zero = zero;
 }
 
 void npu_emit_region(npu_emitter *emitter, uint32_t region)
 {
-    uint8_t number = operand(emitter, region);
     /* The last drain belongs to the region that ends. */
-    wait_for(emitter, NPU_QUEUE_FLOW, 0);
-    npu_emit(emitter, (npu_insn){.op = NPU_OP_REGION, .rs1 = number});
+    npu_insn_template how = {.waits[NPU_QUEUE_FLOW] = plan_wait(emitter, NPU_QUEUE_FLOW, 0)};
+    draft_insn(emitter, NPU_OP_REGION, how, &region, 1);
     npu_hazards_wait(&emitter->hazards, NPU_QUEUE_ARRAY, 0);
 }
 
@@ -299,7 +394,7 @@ void npu_emit_settle(npu_emitter *emitter)
 
 static void forget_registers(npu_emitter *emitter)
 {
-    memset(emitter->operands, 0, sizeof emitter->operands);
+    encode_draft(emitter);
     emitter->tile = (npu_tile){0};
     emitter->quantize_zero = 0;
 }
@@ -316,7 +411,7 @@ void npu_emit_reset(npu_emitter *emitter)
 {
     for (npu_queue_kind queue = 0; queue < NPU_QUEUES; queue++) {
         if (!emitter->hazards.queues[queue].outstanding)
-            npu_emit(emitter, (npu_insn){.op = WAITS[queue]});
+            npu_put_wait(emitter->scope, &emitter->code, queue, 0);
         wait_for(emitter, queue, 0);
     }
     npu_emit(emitter, (npu_insn){.op = NPU_OP_TILE});

@@ -1,41 +1,33 @@
-/* The instruction stream. It pools descriptors, keeps operands in registers and inserts every wait
- * that a hazard needs, so the code generators only choose what to do and in which order. */
+/* The instruction stream. It pools descriptors, inserts every wait that a hazard needs, and makes
+ * loops and routines of what repeats, so the code generators only choose what to do and in which
+ * order. */
 #ifndef NPU_COMPILER_BACKEND_EMIT_H
 #define NPU_COMPILER_BACKEND_EMIT_H
 
-#include "base/scope.h"
-#include "compiler/backend/pool.h"
+#include "compiler/backend/routine.h"
 #include "isa/geometry.h"
-#include "isa/hazards.h"
-#include "isa/insn.h"
-#include "object/trap.h"
 
-/* The control core's integer registers, by use. */
-enum {
-    NPU_REG_SPARE = 5, /* three, for constants that have no register of their own */
-    NPU_REG_OPERANDS = 8,
-    NPU_OPERAND_REGS = 10,
-    NPU_REG_CONSTANTS = 18,
-    NPU_CONSTANT_REGS = 10,
-    NPU_REG_ITEM = 28,
-    NPU_REG_ITEMS_END = 29,
-};
-
-typedef struct {
-    uint32_t value;
-    uint64_t last_use; /* 0 while it holds nothing */
-} npu_operand_register;
+/* Buffers in the LRM that take turns, with their addresses in the registers of constants. */
+enum { NPU_TURNING_BUFFERS = 5 };
 
 /* Zeroed, but for the first two fields, it is ready for use. */
 typedef struct {
     npu_scope *scope;
     const npu_structure *structure;
-    NPU_VEC(uint32_t) code;
-    NPU_VEC(npu_trap_site) trap_sites;
+    /* An instruction that takes addresses goes to the draft, and so does all that follows it until
+     * a junction, a reset or an exit. A place in `code` is therefore only good until the next such
+     * instruction, unless it was taken while the draft was empty. */
+    npu_code_words code;
+    npu_trap_sites trap_sites;
+    size_t final_words, final_sites; /* of those two, while there is a draft */
+    npu_draft draft;
+    size_t run_start; /* the first step of the draft that could still be part of a routine */
+    npu_routines routines;
+    uint32_t kept_floats; /* registers, from f0, that the kernel's lane code relies on */
+    int64_t turning[NPU_TURNING_BUFFERS];
+    int turning_count;
     npu_pool descriptors;
     npu_hazards hazards;
-    npu_operand_register operands[NPU_OPERAND_REGS];
-    uint64_t operand_uses;
     npu_tile tile;
     int32_t quantize_zero;
     int64_t max_lrm_bytes;
@@ -75,6 +67,19 @@ void npu_emit_requant(npu_emitter *emitter, const npu_requant_descriptor *requan
 /* `op` is NPU_OP_DMA_LOAD or NPU_OP_DMA_STORE. */
 void npu_emit_dma(npu_emitter *emitter, npu_op op, const npu_dma_descriptor *dma, int64_t ocm,
                   uint64_t ext);
+
+/* Keeps the addresses of `count` buffers in registers, and returns their number for
+ * npu_emit_turn. If that is called whenever the next one's turn comes, every turn has the same
+ * code. The kernel must have no lane code. */
+int npu_emit_turning_buffers(npu_emitter *emitter, int64_t lrm, int64_t pitch, int count);
+void npu_emit_turn(npu_emitter *emitter, int buffers, int count);
+/* Around lane code that other tiles may have too, word for word. The end returns a number with
+ * which the kernel can emit it again, or 0 if there was none. */
+void npu_emit_shared_start(npu_emitter *emitter);
+uint32_t npu_emit_shared_end(npu_emitter *emitter);
+void npu_emit_shared_again(npu_emitter *emitter, uint32_t shared);
+/* Frees the registers that a kernel kept. */
+void npu_emit_kernel_end(npu_emitter *emitter);
 
 /* Runs all the work-groups of the launch descriptor at that address. */
 void npu_emit_launch(npu_emitter *emitter, uint32_t descriptor);

@@ -101,7 +101,7 @@ static npu_register_source constant(npu_lane_code *code, bool is_float, uint32_t
 {
     int reg = constant_register(code, is_float, bits);
     if (reg < 0) {
-        reg = (is_float ? NPU_FLOAT_CONSTANT_REGS : NPU_REG_SPARE) + slot;
+        reg = (is_float ? code->constant_count[is_float] : NPU_REG_SPARE) + slot;
         load_constant(code->emitter, is_float, reg, NPU_REG_SPARE + slot, bits);
     }
     return (npu_register_source){reg, true};
@@ -128,6 +128,7 @@ void npu_lane_code_start(npu_lane_code *code, npu_emitter *emitter, const npu_ke
     if (kernel->op->kind == NPU_IR_REDUCE)
         keep_constants(code, &kernel->op->element);
     keep_constants(code, &kernel->op->result);
+    emitter->kept_floats = (uint32_t)code->constant_count[true] + NPU_SPARE_REGS;
     npu_dtype out = kernel->operands[NPU_OUTPUT].type;
     if (out == NPU_I8 || out == NPU_U8)
         npu_emit_quantize_zero(emitter, kernel->op->out_zero);

@@ -17,6 +17,12 @@ typedef struct {
     /* The constants in the control core's integer and float registers. */
     uint32_t constants[2][NPU_FLOAT_CONSTANT_REGS];
     int constant_count[2];
+    /* The last loop over items, which the next tile is likely to have too. */
+    struct {
+        int64_t count;
+        bool has_idle_pes;
+        uint32_t shared;
+    } last_loop;
     /* Some PEs have no item, and must not trap on what their LRM holds. NPU_LANE_BUSY says which.
      */
     bool has_idle_pes;

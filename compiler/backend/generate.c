@@ -31,15 +31,16 @@ void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *car
     case SPREAD: npu_generate_spread(emitter, kernel, carry); break;
     case MOVE: npu_generate_move(emitter, kernel); break;
     }
+    npu_emit_kernel_end(emitter);
 }
 
-double npu_least_code_words(const npu_kernel *kernel, const npu_structure *structure)
+double npu_least_issues(const npu_kernel *kernel, const npu_structure *structure)
 {
     switch (generator_of(kernel, structure)) {
-    case CONTRACTION: return npu_contraction_words(kernel, structure);
-    case POINTWISE: return npu_pointwise_words(kernel, structure);
-    case SPREAD: return npu_spread_words(kernel, structure);
-    default: return npu_move_words(kernel, structure);
+    case CONTRACTION: return npu_contraction_issues(kernel, structure);
+    case POINTWISE: return npu_pointwise_issues(kernel, structure);
+    case SPREAD: return npu_spread_issues(kernel, structure);
+    default: return npu_move_issues(kernel, structure);
     }
 }
 

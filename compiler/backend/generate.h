@@ -7,18 +7,16 @@
 /* A kernel that is continued sets `carry`, and one that continues reads it. */
 void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry);
 
-/* A little less than the words that it would emit, found without emitting them. */
-double npu_least_code_words(const npu_kernel *kernel, const npu_structure *structure);
-
-/* For a flow or a MAC, with the operands that it must set. */
-#define NPU_LEAST_ISSUE_WORDS 3.0
+/* A little less than the flows, MACs and requantizes that it would issue, found without emitting
+ * them. */
+double npu_least_issues(const npu_kernel *kernel, const npu_structure *structure);
 
 void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry);
-double npu_contraction_words(const npu_kernel *kernel, const npu_structure *structure);
+double npu_contraction_issues(const npu_kernel *kernel, const npu_structure *structure);
 
 /* Maps, lookups, and reductions over a small window: each item is one whole result. */
 void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel);
-double npu_pointwise_words(const npu_kernel *kernel, const npu_structure *structure);
+double npu_pointwise_issues(const npu_kernel *kernel, const npu_structure *structure);
 /* INFINITY if the window is too large. */
 double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *structure);
 
@@ -26,7 +24,7 @@ bool npu_reduces_pointwise(const npu_kernel *kernel, const npu_structure *struct
 
 /* Any reduction: each group has one result, and its lanes share the elements. */
 void npu_generate_spread(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *carry);
-double npu_spread_words(const npu_kernel *kernel, const npu_structure *structure);
+double npu_spread_issues(const npu_kernel *kernel, const npu_structure *structure);
 double npu_spread_cycles(const npu_kernel *kernel, const npu_structure *structure);
 
 /* How a float sum is rounded must not depend on how many others are beside it, so that any number
@@ -35,6 +33,6 @@ int npu_fixed_lane_bits(const npu_ir_op *op, const npu_structure *structure);
 
 /* Copies, gathers and scatters, which flows do alone. */
 void npu_generate_move(npu_emitter *emitter, const npu_kernel *given);
-double npu_move_words(const npu_kernel *kernel, const npu_structure *structure);
+double npu_move_issues(const npu_kernel *kernel, const npu_structure *structure);
 
 #endif

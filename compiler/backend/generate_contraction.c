@@ -6,6 +6,9 @@
 #include "compiler/backend/generate.h"
 #include "compiler/backend/mapping_search.h"
 
+/* Fewer make no loop. */
+enum { LEAST_TURNING_STEPS = 6, RESULT_BUFFERS = 2 };
+
 typedef struct {
     npu_emitter *emitter;
     npu_array_contraction contraction;
@@ -30,13 +33,13 @@ static int64_t result_buffer_bytes(const npu_mapping *mapping)
 
 static int64_t result_buffer(const pipeline *line, int64_t step)
 {
-    return step / line->mapping.chunks % 2 * result_buffer_bytes(&line->mapping);
+    return step / line->mapping.chunks % RESULT_BUFFERS * result_buffer_bytes(&line->mapping);
 }
 
 static int64_t a_buffer(const pipeline *line, int64_t step)
 {
     const npu_mapping *mapping = &line->mapping;
-    return 2 * result_buffer_bytes(mapping) +
+    return RESULT_BUFFERS * result_buffer_bytes(mapping) +
            step / line->steps_per_fill % NPU_A_BUFFERS * mapping->repeat * mapping->item_bytes;
 }
 
@@ -140,22 +143,38 @@ void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, np
         npu_mapping_keeps_a(mapping, &line.contraction) ? mapping->group_tiles : 1;
     int64_t steps = mapping->row_tiles * mapping->group_tiles * mapping->chunks;
     int64_t fills = steps / line.steps_per_fill;
+    int64_t tiles = steps / mapping->chunks;
+    bool turns_a = steps >= LEAST_TURNING_STEPS && fills > 1;
+    bool turns_results = steps >= LEAST_TURNING_STEPS && tiles > 1;
+    int a_buffers = 0;
+    int result_buffers = 0;
 
     fill_next(&line);
+    if (turns_a)
+        a_buffers = npu_emit_turning_buffers(emitter, a_buffer(&line, 0),
+                                             mapping->repeat * mapping->item_bytes, NPU_A_BUFFERS);
+    if (turns_results)
+        result_buffers =
+            npu_emit_turning_buffers(emitter, 0, result_buffer_bytes(mapping), RESULT_BUFFERS);
     for (int64_t step = 0; step < steps; step++) {
         multiply(&line, step);
         if (step && step % mapping->chunks == 0)
             drain(&line, step - 1);
         while (line.fills_issued < npu_min(fills, step / line.steps_per_fill + NPU_A_BUFFERS))
             fill_next(&line);
-        if ((step + 1) % mapping->chunks == 0 && !kernel->is_continued)
-            requantize(&line, step);
+        if (turns_a && (step + 1) % line.steps_per_fill == 0)
+            npu_emit_turn(emitter, a_buffers, NPU_A_BUFFERS);
+        if ((step + 1) % mapping->chunks || kernel->is_continued)
+            continue;
+        if (turns_results)
+            npu_emit_turn(emitter, result_buffers, RESULT_BUFFERS);
+        requantize(&line, step);
     }
     if (!kernel->is_continued)
         drain(&line, steps - 1);
 }
 
-double npu_contraction_words(const npu_kernel *kernel, const npu_structure *structure)
+double npu_contraction_issues(const npu_kernel *kernel, const npu_structure *structure)
 {
     npu_array_contraction contraction;
     npu_contraction_start(&contraction, kernel, structure);
@@ -163,5 +182,5 @@ double npu_contraction_words(const npu_kernel *kernel, const npu_structure *stru
     double tiles = (double)mapping.row_tiles * (double)mapping.group_tiles;
     double macs = tiles * (double)mapping.chunks;
     double fills = npu_mapping_keeps_a(&mapping, &contraction) ? (double)mapping.row_tiles : macs;
-    return NPU_LEAST_ISSUE_WORDS * (macs + fills + (kernel->is_continued ? 0 : 2 * tiles));
+    return macs + fills + (kernel->is_continued ? 0 : 2 * tiles);
 }

@@ -49,11 +49,10 @@ static tiling choose_tiling(const npu_kernel *kernel, const npu_structure *struc
     return t;
 }
 
-double npu_move_words(const npu_kernel *kernel, const npu_structure *structure)
+double npu_move_issues(const npu_kernel *kernel, const npu_structure *structure)
 {
     tiling t = choose_tiling(kernel, structure);
-    return 2 * NPU_LEAST_ISSUE_WORDS *
-           (double)npu_ceil_div(t.items, t.repeat * npu_pe_count(structure));
+    return 2 * (double)npu_ceil_div(t.items, t.repeat * npu_pe_count(structure));
 }
 
 void npu_generate_move(npu_emitter *emitter, const npu_kernel *given)

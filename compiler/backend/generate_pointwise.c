@@ -94,15 +94,13 @@ double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *struc
            (double)job.repeat * fmin(length, job.bus_cycles);
 }
 
-double npu_pointwise_words(const npu_kernel *kernel, const npu_structure *structure)
+double npu_pointwise_issues(const npu_kernel *kernel, const npu_structure *structure)
 {
     pointwise job;
     npu_kernel arranged;
     plan(&job, kernel, structure);
     arrange(&job, &arranged);
-    return (double)job.items / (double)job.repeat *
-           (npu_item_loop_words(job.repeat, job.record.bytes, job.length) +
-            NPU_LEAST_ISSUE_WORDS * __builtin_popcount(job.record.operands));
+    return (double)job.items / (double)job.repeat * __builtin_popcount(job.record.operands);
 }
 
 static int64_t buffer_of(const pointwise *job, int64_t tile)
@@ -208,7 +206,7 @@ void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
             is_ragged = mark_last_item(&job);
         int64_t count = npu_min(job.repeat, job.items - tile * job.repeat);
         npu_emit_lane_claim(emitter, buffer_of(&job, tile), count * job.record.bytes);
-        npu_emit_item_loop(emitter, buffer_of(&job, tile), count, job.record.bytes, job.length,
+        npu_emit_item_loop(&job.code, buffer_of(&job, tile), count, job.record.bytes, job.length,
                            job.table_bytes ? look_up_item : compute_item,
                            is_ragged && tile + 1 == tiles ? compute_ragged_item : NULL, &job);
         transfer(&job, NPU_OUTPUT, tile);

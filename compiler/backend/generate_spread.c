@@ -203,7 +203,7 @@ static void add_chunk(spread *job, int64_t step)
     npu_emit_lane_claim(job->code.emitter, lrm, npu_ceil_div(elements, lanes) * job->element.bytes);
     if (step % job->chunks == 0 && !job->kernel->continues)
         npu_lane_clear_total(&job->code);
-    npu_emit_item_loop(job->code.emitter, lrm, elements / lanes, job->element.bytes,
+    npu_emit_item_loop(&job->code, lrm, elements / lanes, job->element.bytes,
                        npu_expr_length(&job->kernel->op->element), add_item, NULL, job);
     if (elements % lanes)
         add_ragged_item(job, step / job->chunks, lrm + elements / lanes * job->element.bytes,
@@ -243,17 +243,12 @@ void npu_generate_spread(npu_emitter *emitter, const npu_kernel *kernel, npu_car
     }
 }
 
-double npu_spread_words(const npu_kernel *kernel, const npu_structure *structure)
+double npu_spread_issues(const npu_kernel *kernel, const npu_structure *structure)
 {
     spread job;
     start(&job, kernel, structure);
     choose_layout(&job);
-    double step =
-        npu_item_loop_words(job.repeat, job.element.bytes, npu_expr_length(&kernel->op->element)) +
-        NPU_LEAST_ISSUE_WORDS * __builtin_popcount(job.element.operands);
-    double ending = kernel->is_continued
-                        ? 0
-                        : 2 * npu_expr_length(&kernel->op->result) +
-                              NPU_LEAST_ISSUE_WORDS * __builtin_popcount(job.result.operands);
+    double step = __builtin_popcount(job.element.operands);
+    double ending = kernel->is_continued ? 0 : __builtin_popcount(job.result.operands);
     return (double)job.tiles * ((double)job.items / (double)job.repeat * step + ending);
 }

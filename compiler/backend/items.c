@@ -40,23 +40,24 @@ static int64_t unrolled_items(int64_t pitch, int64_t length)
     return npu_max(1, npu_min(UNROLLED_INSTRUCTIONS / length, (NPU_MAX_RECORD_BYTES - 1) / pitch));
 }
 
-/* A lane instruction is two words. */
-double npu_item_loop_words(int64_t count, int64_t pitch, int64_t length)
-{
-    int64_t unroll = unrolled_items(pitch, length);
-    return (double)(2 * length * (count < unroll ? count : unroll + count % unroll));
-}
-
-void npu_emit_item_loop(npu_emitter *emitter, int64_t lrm, int64_t count, int64_t pitch,
+void npu_emit_item_loop(npu_lane_code *code, int64_t lrm, int64_t count, int64_t pitch,
                         int64_t length, npu_item_body *body, npu_item_body *last, void *user)
 {
+    npu_emitter *emitter = code->emitter;
     int64_t unroll = unrolled_items(pitch, length);
     int64_t rounds = (last ? count - 1 : count) / unroll;
     if (rounds == 1 && count * pitch <= NPU_MAX_RECORD_BYTES)
         rounds = 0;
     npu_emit_constant(emitter, NPU_REG_ITEM, (uint32_t)lrm);
-    if (rounds) {
+    if (rounds)
         npu_emit_constant(emitter, NPU_REG_ITEMS_END, (uint32_t)(lrm + rounds * unroll * pitch));
+    if (!last && code->last_loop.shared && code->last_loop.count == count &&
+        code->last_loop.has_idle_pes == code->has_idle_pes) {
+        npu_emit_shared_again(emitter, code->last_loop.shared);
+        return;
+    }
+    npu_emit_shared_start(emitter);
+    if (rounds) {
         size_t top = emitter->code.count;
         for (int64_t i = 0; i < unroll; i++)
             body(user, i * pitch);
@@ -68,6 +69,10 @@ void npu_emit_item_loop(npu_emitter *emitter, int64_t lrm, int64_t count, int64_
     }
     for (int64_t i = 0, rest = count - rounds * unroll; i < rest; i++)
         (last && i == rest - 1 ? last : body)(user, i * pitch);
+    uint32_t shared = npu_emit_shared_end(emitter);
+    code->last_loop.count = count;
+    code->last_loop.has_idle_pes = code->has_idle_pes;
+    code->last_loop.shared = last ? 0 : shared;
 }
 
 int64_t npu_items_per_tile(int64_t items, int64_t room, double cycles)

@@ -2,7 +2,7 @@
 
 #include "base/math.h"
 #include "compiler/backend/call.h"
-#include "compiler/backend/skyline.h"
+#include "compiler/backend/ring.h"
 #include "compiler/ir/body.h"
 
 /* No load goes ahead of more than this many others. */
@@ -24,6 +24,8 @@ typedef struct {
     npu_schedule schedule;
     npu_skyline skyline;
     copy copies[NPU_OPERANDS];
+    npu_ring rings[NPU_OPERANDS];
+    bool has_rings;
     int64_t *written_before; /* by buffer: the task after the last that wrote it */
     int64_t region_start, epoch_start;
     int64_t straight_start; /* the task after the last that may jump */
@@ -48,8 +50,12 @@ static void release(scheduler *state, int operand)
         return;
     old->held = false;
     /* A result is still being stored during the next task. */
-    npu_skyline_set(&state->skyline, old->address, old->footprint.ocm_bytes,
-                    current(state) + (operand == NPU_OUTPUT));
+    int64_t free_from = current(state) + (operand == NPU_OUTPUT);
+    npu_ring *ring = &state->rings[operand];
+    if (state->has_rings)
+        ring->free_from[ring->turn] = free_from;
+    else
+        npu_skyline_set(&state->skyline, old->address, old->footprint.ocm_bytes, free_from);
     occupy(state, -old->footprint.ocm_bytes);
 }
 
@@ -164,7 +170,11 @@ static void stage_operands(scheduler *state, npu_block_task *task)
         wanted |= 1u << i;
     }
     npu_roof places[NPU_OPERANDS];
-    if (!find_places(state, wanted, places)) {
+    if (state->has_rings) {
+        for (int i = 0; i < NPU_OPERANDS; i++)
+            if (wanted >> i & 1)
+                places[i] = npu_ring_take(&state->rings[i]);
+    } else if (!find_places(state, wanted, places)) {
         pack_places(state, needed, places, task->op);
         wanted = needed;
     }
@@ -215,8 +225,10 @@ static void leave_op(scheduler *state, int32_t index)
     int32_t overwritten = homes[op->output.buffer].first_op == index
                               ? homes[op->output.buffer].replaces
                               : NPU_IR_NONE;
-    for (int i = 0; i < NPU_OPERANDS; i++)
+    for (int i = 0; i < NPU_OPERANDS; i++) {
         release(state, i);
+        npu_close_ring(&state->rings[i], &state->skyline);
+    }
     for (int32_t i = 0; i < candidate_count(state, op); i++) {
         int32_t buffer = candidate(op, i);
         if (buffer != NPU_IR_NONE && homes[buffer].last_op == index && buffer != overwritten)
@@ -276,8 +288,10 @@ static void schedule_op(scheduler *state, int32_t index, const npu_op_plan *plan
                            .cycles = plan->cycles / (double)plan->blocks};
     for (int64_t i = 0; i < plan->blocks; i++) {
         NPU_PUSH(state->scope, &state->schedule.tasks, task);
-        if (i == 0)
+        if (i == 0) {
             enter_op(state, index);
+            state->has_rings = npu_open_rings(state->rings, &state->skyline, &state->placed, plan);
+        }
         stage_operands(state, &state->schedule.tasks.items[current(state)]);
         npu_next_block(&task.block, &plan->blocking, op);
     }

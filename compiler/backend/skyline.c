@@ -115,6 +115,12 @@ static int64_t latest_in(const npu_stretch *stretch, bounds own, bounds asked)
                    latest_in(&stretch->halves[1], half_of(own, 1), asked));
 }
 
+int64_t npu_skyline_free_from(const npu_skyline *skyline, int64_t begin, int64_t bytes)
+{
+    bounds all = {0, skyline->bytes}, asked = {begin, begin + bytes};
+    return npu_max(skyline->horizon, bytes ? latest_in(skyline->whole, all, asked) : 0);
+}
+
 /* For the lowest place that is free before a task. None starts below `begin`. */
 typedef struct {
     int64_t begin, bytes, before;
@@ -147,8 +153,8 @@ npu_roof npu_skyline_find(const npu_skyline *skyline, int64_t bytes, int64_t of_
         search s = {best.begin, bytes, best.free_from};
         if (!scan(&s, skyline->whole, all))
             break;
-        int64_t latest = latest_in(skyline->whole, all, (bounds){s.begin, s.begin + bytes});
-        best = (npu_roof){s.begin, npu_max(soonest, latest)};
+        best =
+            (npu_roof){s.begin, npu_max(soonest, npu_skyline_free_from(skyline, s.begin, bytes))};
     }
     return best;
 }

@@ -24,6 +24,9 @@ typedef struct {
 npu_skyline npu_skyline_start(npu_scope *scope, int64_t bytes);
 void npu_skyline_set(npu_skyline *skyline, int64_t begin, int64_t bytes, int64_t free_from);
 
+/* Of all these bytes, and no sooner than the horizon. */
+int64_t npu_skyline_free_from(const npu_skyline *skyline, int64_t begin, int64_t bytes);
+
 /* The lowest of the places for `bytes` that are free the soonest, but no sooner than is of use;
  * `free_from` is NPU_HELD if there is none. */
 npu_roof npu_skyline_find(const npu_skyline *skyline, int64_t bytes, int64_t of_use_from);

@@ -11,7 +11,7 @@ from support import run_within
 
 pytestmark = pytest.mark.unsanitized
 MB = 1 << 20
-CODE, BLOCKS = "would exceed 256 MB of code", "more than 4194304 blocks"
+ISSUES, BLOCKS = "more than 268435456 array instructions", "more than 4194304 blocks"
 
 
 def refusal(gpnpu, *words):
@@ -30,14 +30,19 @@ def product(g, side):
 
 
 def gather(g):
-    return g.Gather(port(g, 2**20, 64), port(g, 2**29, kind=TensorProto.INT32))
+    return g.Gather(port(g, 2**20, 64), port(g, 2**31, kind=TensorProto.INT32))
 
 
+SMALLEST = ("--array-size=4", "--lrm-size=1kB")
 TOO_LARGE = {
-    "map": (lambda g: g.Relu(port(g, 2**36)), (), CODE),
-    "reduction": (lambda g: g.ReduceSum(port(g, 2**18, 2**18), [1]), (), CODE),
-    "product": (lambda g: product(g, 30_000), ("--product=QC-N", "--num-cores=8"), CODE),
-    "gather": (gather, ("--array-size=4", "--ocm-size=256kB"), CODE),
+    "map": (lambda g: g.Add(port(g, 2**18, 1), port(g, 2**19)), SMALLEST, ISSUES),
+    "reduction": (
+        lambda g: g.ReduceSum(g.Add(port(g, 2**18, 1), port(g, 2**19)), [1]),
+        SMALLEST,
+        ISSUES,
+    ),
+    "product": (lambda g: product(g, 30_000), ("--product=QC-N", "--num-cores=8"), ISSUES),
+    "gather": (gather, ("--array-size=4", "--ocm-size=256kB"), BLOCKS),
     "blocks": (lambda g: g.Relu(port(g, 3 * 2**35)), ("--ocm-size=256kB",), BLOCKS),
 }
 
@@ -50,7 +55,9 @@ def test_a_program_is_refused_before_it_is_made(gpnpu, g, case):
 
 
 def test_a_huge_batch_is_refused_before_it_is_planned(gpnpu):
-    assert CODE in refusal(gpnpu, "compile", "zoo:resnet18", "--batch-size=500000", "-o", "m.elf")
+    assert ISSUES in refusal(
+        gpnpu, "compile", "zoo:resnet18", "--batch-size=500000", "--product=QC-N", "-o", "m.elf"
+    )
 
 
 @needs_clang
