@@ -104,7 +104,7 @@ static bool is_word(const npu_term *term, uint32_t bits)
 /* The high words of constants and of unsigned values are mostly 0, which saves most of the work. */
 static npu_term *of_words(npu_lowering *l, int kind, npu_term *a, npu_term *b, npu_term *c)
 {
-    if (kind == NPU_IR_SELECT && c->kind == NPU_IR_CONST)
+    if (c && kind == NPU_IR_SELECT && c->kind == NPU_IR_CONST)
         return c->bits ? a : b;
     if (!b || c || npu_ir_term_info(kind)->takes_float)
         return npu_term_of(l, kind, a, b, c);
