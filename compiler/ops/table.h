@@ -50,6 +50,7 @@
     X(streaming)                                                                                   \
     X(taper)                                                                                       \
     X(transcendental)                                                                              \
+    X(tree_ensemble)                                                                               \
     X(trigonometric)                                                                               \
     X(unique)
 

@@ -6,7 +6,7 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from support import assert_float_match
+from support import assert_float_match, run_onnxruntime
 
 SMALL_CORES = ("--product", "QC-N", "--num-cores", "3", "--ocm-size", "256kB")
 
@@ -68,6 +68,58 @@ def test_tf_idf(g, check, mode):
     attributes |= {"ngram_counts": [0, 3, 9], "ngram_indexes": [7, 0, 2, 1, 6, 3, 5, 4]}
     text = g.feed(g.random.choice(items, (5, 12)))
     check(g.TfIdfVectorizer(text, mode=mode, pool_int64s=pool, weights=g.positive(8), **attributes))
+
+
+def forest_model(g, trees=6, depth=4, **changes):
+    """Full trees with every kind of test, on features that often equal a split or are missing."""
+    inner, draw = 2**depth - 1, g.random.integers
+    count, local = trees * inner, np.arange(trees * inner) % inner
+    tree, is_last = np.arange(count) // inner, local >= inner // 2
+    modes = np.uint8(draw(0, 7, count))
+    members = [[*g.random.permutation(3)[:2] + 1, np.nan] for _ in range(sum(modes == 6))]
+    attributes = {
+        "n_targets": 3,
+        "tree_roots": np.arange(trees) * inner,
+        "nodes_featureids": draw(0, 5, count),
+        "nodes_missing_value_tracks_true": draw(0, 2, count),
+        "leaf_targetids": draw(0, 3, count + trees),
+        "nodes_modes": numpy_helper.from_array(modes),
+        "nodes_splits": numpy_helper.from_array(np.float32(draw(0, 4, count))),
+        "leaf_weights": numpy_helper.from_array(g.array(count + trees)),
+        "membership_values": numpy_helper.from_array(np.float32(members).ravel()),
+    }
+    for side, child in (("true", 2 * local + 1), ("false", 2 * local + 2)):
+        attributes[f"nodes_{side}leafs"] = np.int64(is_last)
+        attributes[f"nodes_{side}nodeids"] = child + tree * inner + is_last * (tree - inner)
+    x = g.feed(g.random.choice(np.float32([0, 1, 2, 3, np.nan]), (200, 5)))
+    model = g.model(g.TreeEnsemble(x, domain="ai.onnx.ml", **attributes | changes))
+    model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 5))
+    return model
+
+
+@pytest.mark.parametrize(("function", "transform"), [(0, 0), (1, 1), (1, 2), (2, 0), (3, 0)])
+def test_tree_ensemble(gpnpu, g, function, transform):
+    model = forest_model(g, aggregate_function=function, post_transform=transform)
+    [ours] = gpnpu.run(model, g.inputs, *SMALL_CORES).outputs
+    # ONNX Runtime numbers the two transforms the other way round.
+    [setting] = (each for each in model.graph.node[0].attribute if each.name == "post_transform")
+    setting.i = 0
+    [y] = run_onnxruntime(model, g.inputs)
+    softmax, logistic = np.exp(y) / np.exp(y).sum(1, keepdims=True), 1 / (1 + np.exp(-y))
+    assert_float_match(ours, (y, softmax, logistic)[transform])
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"nodes_truenodeids": [0] * 90}, "a tree has a circle"),
+        ({"nodes_featureids": [5] * 90}, "'nodes_featureids' holds 5; expected 0 to 4"),
+        ({"nodes_falseleafs": [0]}, "'nodes_falseleafs' has only 1 values"),
+    ],
+)
+def test_a_broken_tree_is_named(gpnpu, g, changes, cause):
+    onnx.save(forest_model(g, **changes), gpnpu.folder / "model.onnx")
+    assert cause in gpnpu("run", "model.onnx", "--no-db", status=2).stderr
 
 
 def test_batch_normalization_in_training_mode(g, check):
