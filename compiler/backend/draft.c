@@ -23,9 +23,26 @@ uint32_t npu_template_finish(npu_draft *draft, npu_template head)
     head.length = (uint32_t)(count - HEAD_WORDS);
     memcpy(draft->unfinished.items, &head, sizeof head);
     draft->unfinished.count = 0;
-    npu_check_room(draft->scope, draft->templates.words.count + draft->values.count,
-                   DRAFT_ROOM_WORDS);
+    npu_check_room(draft->scope, draft->templates.words.count, DRAFT_ROOM_WORDS);
     return npu_pool_add(draft->scope, &draft->templates, draft->unfinished.items, count);
+}
+
+uint32_t npu_insn_template_of(npu_draft *draft, npu_op op, npu_insn_template how,
+                              uint32_t value_count, uint32_t kept_floats)
+{
+    uint64_t head = (uint64_t)op << 32 | kept_floats << 8 | value_count, bits;
+    _Static_assert(sizeof how == sizeof bits, "it is compared as one number");
+    memcpy(&bits, &how, sizeof bits);
+    size_t slot = (head * 3 + bits) * 0x9E3779B97F4A7C15u >> 58;
+    if (draft->recent[slot].head == head && draft->recent[slot].how == bits)
+        return draft->recent[slot].template;
+    npu_template_add(draft, (uint32_t[]){(uint32_t)bits, (uint32_t)(bits >> 32)}, 2);
+    draft->recent[slot].head = head;
+    draft->recent[slot].how = bits;
+    draft->recent[slot].template =
+        npu_template_finish(draft, (npu_template){NPU_TEMPLATE_INSN, op, value_count,
+                                                  .size = value_count, .kept_floats = kept_floats});
+    return draft->recent[slot].template;
 }
 
 npu_template npu_template_of_steps(const npu_draft *draft, size_t first, size_t count)
@@ -56,6 +73,7 @@ void npu_draft_add(npu_draft *draft, uint32_t template, const uint32_t *values)
 {
     NPU_PUSH(draft->scope, &draft->steps,
              (npu_draft_step){template, (uint32_t)draft->values.count});
-    npu_append_words(draft->scope, &draft->values, values,
-                     npu_template_at(draft, template)->value_count);
+    npu_check_room(draft->scope, draft->values.count, DRAFT_ROOM_WORDS);
+    for (uint32_t i = 0, count = npu_template_at(draft, template)->value_count; i < count; i++)
+        NPU_PUSH(draft->scope, &draft->values, values[i]);
 }

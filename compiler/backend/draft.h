@@ -57,6 +57,11 @@ typedef struct {
     npu_code_words values;
     npu_pool templates;
     npu_code_words unfinished; /* a template that is being made */
+    /* A few templates make most steps, so the latest are kept at hand. */
+    struct {
+        uint64_t head, how;
+        uint32_t template;
+    } recent[64];
 } npu_draft;
 
 /* Lasts until a template is made. */
@@ -78,6 +83,9 @@ static inline uint32_t npu_loop_steps(const npu_template *loop)
 /* A template is made by adding its data, and then finishing it. `head` needs no length. */
 void npu_template_add(npu_draft *draft, const uint32_t *data, size_t count);
 uint32_t npu_template_finish(npu_draft *draft, npu_template head);
+
+uint32_t npu_insn_template_of(npu_draft *draft, npu_op op, npu_insn_template how,
+                              uint32_t value_count, uint32_t kept_floats);
 
 /* The head of one pass of these steps. */
 npu_template npu_template_of_steps(const npu_draft *draft, size_t first, size_t count);

@@ -133,10 +133,7 @@ static void draft_insn(npu_emitter *emitter, npu_op op, npu_insn_template how,
         parts_routines(op, &how) || draft->steps.count - emitter->run_start >= LONGEST_RUN;
     if (is_apart)
         end_run(emitter);
-    uint32_t data[sizeof how / sizeof(uint32_t)];
-    memcpy(data, &how, sizeof how);
-    npu_template_add(draft, data, NPU_COUNT(data));
-    add_step(emitter, (npu_template){NPU_TEMPLATE_INSN, op, count, .size = count}, values);
+    npu_draft_add(draft, npu_insn_template_of(draft, op, how, count, emitter->kept_floats), values);
     emitter->run_start += is_apart;
 }
 

@@ -138,6 +138,14 @@ static uint8_t operand(writer *out, sum value)
     return (uint8_t)(NPU_REG_OPERANDS + oldest);
 }
 
+static uint32_t mask_of(uint32_t first, uint32_t count)
+{
+    uint32_t mask = 0;
+    for (uint32_t variable = 0; variable < NPU_MOST_VARIABLES; variable++)
+        mask |= (uint32_t)(variable - first < count) << variable;
+    return mask;
+}
+
 /* For wherever a jump lands. */
 static void set_live(writer *out, uint32_t variables)
 {
@@ -254,7 +262,7 @@ static void write_loop(writer *out, const npu_template *loop, sum *values)
     for (int i = 0; i < count; i++)
         start_variable(out, first + i, gains[i], loop, values);
     set_variable(out, counter, (sum){loop->number, 0});
-    set_live(out, outer | ((2u << count) - 1) << first);
+    set_live(out, outer | mask_of((uint32_t)first, (uint32_t)count + 1));
     size_t top = out->code->count;
     write_pass(out, loop, values);
     for (int i = 0; i < count; i++)
@@ -275,7 +283,7 @@ static void write_routine(writer *out, npu_routine *routine, const npu_template 
         values[i].variables = 1u << (body->variables + parameter);
     }
     routine->start = begin_callee(out);
-    set_live(out, ((1u << routine->parameter_count) - 1) << body->variables % NPU_MOST_VARIABLES);
+    set_live(out, mask_of(body->variables, routine->parameter_count));
     write_pass(out, body, values);
     end_callee(out, routine->start, NPU_REG_RETURN);
 }

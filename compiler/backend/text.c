@@ -9,14 +9,6 @@
 enum { CODE_ROOM_WORDS = 120 << 20 };
 enum { BRANCH_REACH = 4096, JUMP_REACH = 1 << 20 };
 
-void npu_check_room(npu_scope *scope, size_t words, size_t room)
-{
-    if (words > room)
-        npu_throw(
-            scope, NPU_ERR_UNSUPPORTED,
-            "the program's code does not fit its addresses; a larger array, LRM or OCM needs less");
-}
-
 void npu_append_words(npu_scope *scope, npu_code_words *to, const uint32_t *words, size_t count)
 {
     if (!count)

@@ -39,6 +39,12 @@ void npu_put_jump_back(npu_scope *scope, npu_code_words *code, int link, size_t 
 void npu_put_branch_back(npu_scope *scope, npu_code_words *code, int rs1, int rs2, size_t target);
 
 /* Refuses a program of which a part has outgrown its addresses. */
-void npu_check_room(npu_scope *scope, size_t words, size_t room);
+static inline void npu_check_room(npu_scope *scope, size_t words, size_t room)
+{
+    if (words > room)
+        npu_throw(
+            scope, NPU_ERR_UNSUPPORTED,
+            "the program's code does not fit its addresses; a larger array, LRM or OCM needs less");
+}
 
 #endif

@@ -2,6 +2,7 @@
 
 import struct
 
+import numpy as np
 import onnx
 import pytest
 
@@ -60,8 +61,8 @@ def test_vit_on_the_smallest_product(gpnpu):
 
 
 def test_a_transformer_on_2048_tokens(gpnpu):
-    model = "zoo:bert-base:tokens=2048:layers=2:vocab=256"
-    assert code_bytes(gpnpu, model, "--product=QC-N") < 200_000
+    model = "zoo:bert-base:tokens=2048:vocab=256"
+    assert code_bytes(gpnpu, model, "--product=QC-N") < 400_000
 
 
 @pytest.mark.parametrize("ocm", ["256kB", "16MB"])
@@ -69,3 +70,13 @@ def test_loops_and_routines_compute_the_model(gpnpu, g, ocm):
     model = cnn(g, 5, 96)
     run = gpnpu.run(model, g.inputs, "--array-size=4", "--ocm-size", ocm, "--check")
     assert_float_match(run.outputs[0], run_onnxruntime(model, g.inputs)[0])
+
+
+@pytest.mark.parametrize("constants", [4, 20, 28, 36])
+def test_loops_and_float_constants_share_the_registers(check, g, constants):
+    x, *others = (g.input(150, 1000) for _ in range(6))
+    for other in others:
+        x = g.Add(x, other)
+    for i in range(constants):
+        x = (g.Add if i % 2 else g.Mul)(x, np.float32(1 + i / 1024))
+    check(x, options=("--product=QC-N", "--ocm-size=256kB", "--check"))
