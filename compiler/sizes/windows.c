@@ -76,36 +76,57 @@ static void slide(npu_sizing *s)
     npu_finish_as(s, 0, without_tail(s, y, &sizes, overrun), result);
 }
 
-/* An axis may be counted if its scale is 1, or if each element is only repeated. */
+/* As ONNX Runtime, in float32. */
+static npu_size scaled_size(const npu_sizing *s, npu_size size, double scale)
+{
+    if (scale == floor(scale) && scale <= INT32_MAX)
+        return TIMES(size, KNOWN((int64_t)scale));
+    npu_edge *real = PART("Mul", CAST(SCALAR(size), NPU_F32), npu_sizing_scalar(s, NPU_F32, scale));
+    return npu_dimension_element(CAST(real, NPU_I32), 0);
+}
+
+/* These mappings need only the scales. A tail that repeats the last element acts as the edge. */
 static void resize(npu_sizing *s)
 {
     const npu_node *node = s->node;
-    npu_edge *listed = npu_node_optional(node, node->opset < 11 ? 1 : 2);
+    npu_edge *listed = npu_node_optional(node, node->opset < 11 ? 1 : 2), *x = s->inputs.items[0];
     npu_sizes sizes = npu_input_sizes(s, 0), result = {.rank = sizes.rank};
-    const char *mapping = npu_attr_text(node, "coordinate_transformation_mode",
-                                        node->opset < 11 ? "asymmetric" : "half_pixel");
-    const char *rounding =
-        npu_attr_text(node, "nearest_mode", node->opset < 11 ? "floor" : "round_prefer_floor");
-    bool is_asymmetric = npu_word_index("asymmetric", mapping) != NPU_IR_NONE;
-    bool is_centred = npu_word_index("half_pixel pytorch_half_pixel", mapping) != NPU_IR_NONE;
-    bool repeats =
-        npu_word_index("nearest", npu_attr_text(node, "mode", "nearest")) != NPU_IR_NONE &&
-        npu_word_index(is_asymmetric ? "floor" : "round_prefer_floor round_prefer_ceil",
-                       rounding) != NPU_IR_NONE;
+    const char *mapping = npu_attr_text(node, "coordinate_transformation_mode", "half_pixel");
+    bool needs_size = npu_word_index("asymmetric half_pixel", mapping) == NPU_IR_NONE ||
+                      npu_attr_int(node, "antialias", 0) ||
+                      npu_attr_int(node, "exclude_outside", 0);
     npu_need_known_inputs(s, 1);
     if (!listed || npu_edge_count(listed) != sizes.rank || NPU_ATTR(node, "axes", INTS) ||
-        !(is_asymmetric || is_centred))
+        npu_word_index("tf_crop_and_resize tf_half_pixel_for_nn", mapping) != NPU_IR_NONE)
         npu_need_known_inputs(s, 0);
-    const double *scales =
-        npu_edge_reals(npu_node_input(node, node->opset < 11 ? 1 : 2), "input 'scales'");
+    const double *scales = npu_edge_reals(listed, "input 'scales'");
     for (int d = 0; d < sizes.rank; d++) {
-        double scale = scales[d];
-        if (scale != 1 && !(repeats && scale == floor(scale) && scale > 1 && scale < 1 << 16))
-            npu_need_known_axes(s, 0, 1U << d);
-        else
-            result.of[d] = TIMES(sizes.of[d], KNOWN((int64_t)scale));
+        npu_size size = sizes.of[d];
+        if (npu_dimension_is_number(size))
+            continue;
+        result.of[d] = scaled_size(s, size, scales[d]);
+        if (scales[d] == 1)
+            continue;
+        npu_need_known_axes(s, 0, (unsigned)needs_size << d);
+        npu_edge *last =
+            npu_sizing_tensor(s, NPU_DIMS(1), (npu_size[]){npu_dimension_offset(size, -1)});
+        x = npu_fill_tail_with(s, x, d, size, npu_pick(s, x, d, last));
     }
+    s->inputs.items[0] = x;
     npu_finish_on_bounds(s, result);
+}
+
+/* No frame reaches past the signal. */
+static void frame(npu_sizing *s)
+{
+    npu_node_need_rank(s->node, 0, "its signal", 2, 3);
+    npu_need_known_inputs(s, 1);
+    npu_need_known_axes(s, 0, 1U << 2);
+    npu_sizes sizes = npu_input_sizes(s, 0);
+    npu_edge *y = npu_on_bounds(s)->outputs.items[0], *window = npu_node_optional(s->node, 2);
+    struct npu_window_axis axis = {.stride = npu_node_int(s->node, 1, "frame_step"), .dilation = 1};
+    axis.kernel = window ? npu_edge_count(window) : npu_node_int(s->node, 3, "frame_length");
+    npu_finish_as(s, 0, y, (npu_sizes){.of = {sizes.of[0], window_outputs(s, sizes.of[1], &axis)}});
 }
 
 /* The count of the steps is every sample's length. */
@@ -132,6 +153,7 @@ const npu_size_rule npu_window_rules[] = {
     {"Conv ConvTranspose AveragePool LpPool", slide, .fill = 0},
     {"MaxPool", slide, .fill = -INFINITY},
     {"Resize", .apply = resize},
+    {"STFT", .apply = frame},
     {"RNN GRU LSTM", .apply = recur},
     {0},
 };

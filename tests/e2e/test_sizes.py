@@ -11,6 +11,7 @@ import pytest
 from onnx import TensorProto
 
 from chains import CLOSE
+from gpnpu import ChimeraJob
 from size_steps import END, STEPS, Sized
 from support import assert_float_match, assert_quantized_match, run_onnxruntime
 from test_random_graphs import compare
@@ -187,6 +188,9 @@ def test_layers_along_a_counted_axis(gpnpu, g):
     model = g.model(
         g.InstanceNormalization(x, g.array(3), g.array(3)),
         g.Resize(x, None, np.float32([1, 1, 3])),
+        *(g.Resize(x, None, np.float32([1, 1, scale]), mode="linear") for scale in (0.6, 2.5)),
+        g.Resize(g.Unsqueeze(x, [0]), None, np.float32([1, 1, 1, 2]), mode="cubic"),
+        g.STFT(g.Slice(g.Transpose(x, perm=[0, 2, 1]), [0], [1], [2]), np.int64(2), g.array(2)),
         g.LayerNormalization(steps, g.array(3)),
         g.OneHot(g.ArgMax(x, axis=1), np.int64(3), np.float32([0, 1])),
         *g.LSTM(
@@ -238,3 +242,12 @@ def test_what_has_no_rule_is_refused(gpnpu, g, consumer):
     message = gpnpu("run", "bad.onnx", status=2).stderr
     assert "node 'it'" in message
     assert "on data" in message
+
+
+def test_python_takes_the_option(g, tmp_path):
+    model = g.model(*stretched(g))
+    onnx.save(model, tmp_path / "model.onnx")
+    job = ChimeraJob(tmp_path / "model.onnx", precision="fp32", max_size=[50, "times=20"])
+    job.compile()
+    (ours,) = job.run_inference_harness(inputs={"input0": g.inputs[0]}).values()
+    assert_float_match(ours, run_onnxruntime(model, g.inputs)[0])
