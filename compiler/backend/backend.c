@@ -37,7 +37,7 @@ static void emit_cores(npu_emitter *emitter, const npu_core_plan *plans, bool st
             npu_land_far_jump(emitter, table + core * NPU_FAR_JUMP_WORDS);
         if (steady_state) {
             npu_emit_warm_up(emitter, &plans[core]);
-            npu_emit_barrier(emitter);
+            npu_emit_barrier(emitter, false);
         }
         npu_emit_frame(emitter, &plans[core]);
     }

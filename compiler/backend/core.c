@@ -126,6 +126,14 @@ static void emit_task(npu_emitter *emitter, const npu_core_plan *plan, const npu
         npu_emit_jumps(emitter, open, &kernel);
 }
 
+/* Nothing waits for a plain copy's load until its result is used, and no barrier does. */
+static bool may_outlast_its_source(const npu_core_plan *plan, const npu_block_task *task)
+{
+    const npu_ir_graph *graph = &plan->work.graph;
+    return task->route == NPU_DIRECT &&
+           graph->buffers.items[graph->ops.items[task->op].inputs[0].buffer].is_rewritten;
+}
+
 void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plan)
 {
     int32_t region = 0;
@@ -133,11 +141,13 @@ void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plan)
     size_t next = 0;
     npu_carry carry = {0};
     npu_open_bodies open = {0};
+    bool must_load = false;
     for (size_t t = 0; t < plan->schedule.tasks.count; t++) {
         const npu_block_task *task = &plan->schedule.tasks.items[t];
         const npu_ir_op *op = &plan->work.graph.ops.items[task->op];
-        for (; barriers < plan->work.epochs.items[task->op]; barriers++)
-            npu_emit_barrier(emitter);
+        for (; barriers < plan->work.epochs.items[task->op]; barriers++, must_load = false)
+            npu_emit_barrier(emitter, must_load);
+        must_load |= may_outlast_its_source(plan, task);
         if (op->region != region) {
             region = op->region;
             npu_emit_region(emitter, (uint32_t)region);
@@ -151,6 +161,6 @@ void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plan)
             region = NPU_IR_NONE;
     }
     for (; barriers < plan->work.barriers; barriers++)
-        npu_emit_barrier(emitter);
+        npu_emit_barrier(emitter, must_load);
     npu_emit_exit(emitter);
 }

@@ -416,8 +416,10 @@ void npu_emit_reset(npu_emitter *emitter)
     forget_registers(emitter);
 }
 
-void npu_emit_barrier(npu_emitter *emitter)
+void npu_emit_barrier(npu_emitter *emitter, bool after_loads)
 {
+    if (after_loads)
+        wait_for(emitter, NPU_QUEUE_LOAD, 0);
     npu_emit(emitter, (npu_insn){.op = NPU_OP_BARRIER});
     npu_hazards_barrier(&emitter->hazards);
 }

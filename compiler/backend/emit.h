@@ -96,7 +96,7 @@ void npu_emit_settle(npu_emitter *emitter);
 /* Around code that the emitter did not write: waits for any work at all, zeroes the tile and the
  * quantize zero point, and forgets what the registers hold. */
 void npu_emit_reset(npu_emitter *emitter);
-void npu_emit_barrier(npu_emitter *emitter);
+void npu_emit_barrier(npu_emitter *emitter, bool after_loads);
 /* Ends a core's code. What follows starts afresh, as another core's. */
 enum { NPU_EXIT_WORDS = 3 }; /* if nothing is outstanding */
 void npu_emit_exit(npu_emitter *emitter);

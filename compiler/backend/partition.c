@@ -136,9 +136,11 @@ static npu_workload *start_cores(divider *state)
     npu_workload *cores = NPU_NEW(owners->scope, npu_workload, (size_t)owners->cores);
     for (int core = 0; core < owners->cores; core++) {
         cores[core] = npu_workload_start(owners->scope, owners->graph);
-        for (size_t b = 0; b < buffers; b++)
-            if (state->buffers[b].common)
-                cores[core].graph.buffers.items[b].kind = NPU_IR_OUTPUT;
+        for (size_t b = 0; b < buffers; b++) {
+            npu_ir_buffer *buffer = &cores[core].graph.buffers.items[b];
+            buffer->kind = state->buffers[b].common ? NPU_IR_OUTPUT : buffer->kind;
+            buffer->is_rewritten = owners->cores > 1 && state->buffers[b].overwritten;
+        }
     }
     return cores;
 }

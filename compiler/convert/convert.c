@@ -174,19 +174,10 @@ static void expose(converter *c, const char *name)
     npu_build_output(c->editor.to, value_as(c, tensor, tensor->type), NPU_NO_TYPE, (npu_shape){0});
 }
 
-static void need_one_branch(const npu_graph *graph)
-{
-    if (graph->chosen_by_input)
-        NPU_UNSUPPORTED(graph,
-                        "If node '%s': an input's value chooses its branch, and a converted model "
-                        "keeps only one; make that input a constant",
-                        graph->chosen_by_input->label);
-}
-
 npu_graph *npu_convert(const npu_conversion *plan, npu_string_list extra_outputs)
 {
     const npu_graph *graph = plan->graph;
-    need_one_branch(graph);
+
     converter c = {
         npu_editor_open(graph, plan->quantizes ? PER_CHANNEL_OPSET : CAST_OPSET, PER_CHANNEL_OPSET),
         plan, NPU_NEW(graph->scope, forms, graph->edges.count)};

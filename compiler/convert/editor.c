@@ -103,6 +103,7 @@ npu_node *npu_editor_copy(npu_editor *editor, const npu_node *node)
     copy->overload = node->overload;
     copy->module = node->module;
     copy->custom = node->custom;
+    copy->row = node->row;
     copy->choices = node->choices;
     for (size_t i = 0; i < node->attributes.count; i++)
         NPU_PUSH(editor->scope, &copy->attributes, node->attributes.items[i]);

@@ -86,6 +86,13 @@ const char *npu_build_tensor(npu_graph *graph, const char *name, npu_dtype type,
     return name;
 }
 
+npu_edge *npu_build_ints(npu_graph *graph, const char *stem, npu_shape shape, const int64_t *values)
+{
+    npu_edge *edge = npu_graph_new_edge(graph, npu_format(graph->scope, "%s::constant", stem));
+    npu_build_tensor(graph, edge->name, NPU_I64, shape, values);
+    return edge;
+}
+
 const char *npu_build_seeded(npu_graph *graph, const char *name, npu_dtype type, npu_shape shape,
                              double low, double high)
 {

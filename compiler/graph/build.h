@@ -41,6 +41,10 @@ const char *npu_build_tensor(npu_graph *graph, const char *name, npu_dtype type,
 const char *npu_build_seeded(npu_graph *graph, const char *name, npu_dtype type, npu_shape shape,
                              double low, double high);
 
+/* A new weight of int64, named after `stem`. */
+npu_edge *npu_build_ints(npu_graph *graph, const char *stem, npu_shape shape,
+                         const int64_t *values);
+
 /* A dimension that is NPU_OPEN is the batch. An output may leave its type and shape to inference,
  * with NPU_NO_TYPE. */
 void npu_build_input(npu_graph *graph, const char *name, npu_dtype type, npu_shape shape);

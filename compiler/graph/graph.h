@@ -42,7 +42,10 @@ typedef enum {
 } npu_handover;
 
 /* A tensor. */
-typedef struct {
+typedef struct npu_edge npu_edge;
+typedef NPU_VEC(npu_edge *) npu_edges;
+
+struct npu_edge {
     const char *name;
     npu_graph *graph; /* that defines it; subgraphs may use it too */
     size_t index;     /* in that graph's `edges` */
@@ -64,6 +67,11 @@ typedef struct {
     const npu_tensor *given;   /* an input's value, if the caller has it */
     bool decides_shape;        /* that value was used, so it is the only one allowed */
 
+    npu_edge *captured; /* the same tensor outside a body, or NULL */
+    bool is_sequence;   /* or an optional. It has no type, and is gone after inference. */
+    bool is_optional;
+    npu_edges items;
+
     /* Kept by npu_graph_order. */
     npu_node *producer;
     npu_nodes consumers; /* each once */
@@ -71,9 +79,7 @@ typedef struct {
 
     npu_handover handover;
     const npu_order *layout; /* NULL to follow what it is computed from */
-} npu_edge;
-
-typedef NPU_VEC(npu_edge *) npu_edges;
+};
 
 /* The numbers are ONNX's. An attribute of any other kind has no value here. */
 typedef enum {
@@ -130,8 +136,8 @@ struct npu_node {
     const npu_ir_graph *reference;      /* what it would be without that, or NULL */
     int opset;                          /* of its domain */
     unsigned traits;                    /* its row's, and any that its attributes add */
-    npu_graph *taken;                   /* the subgraph that runs in its place, or NULL */
-    npu_nodes parts;                    /* what it will be rewritten as; they write its outputs */
+
+    npu_nodes parts; /* what it will be rewritten as; they write its outputs */
     npu_refusal refusal;
     bool is_unknown;   /* it is refused for its type or an attribute's name */
     bool is_unchecked; /* the type and shape of an input are unknown */

@@ -38,7 +38,8 @@ typedef struct {
     int64_t count;  /* elements */
     npu_ir_constant *constant;
     npu_ir_placement placement;
-    bool is_near; /* the back end gives it a 32-bit address; not stored */
+    bool is_near;      /* the back end gives it a 32-bit address; not stored */
+    bool is_rewritten; /* of a core's copy of the graph: another core may overwrite it */
 } npu_ir_buffer;
 
 typedef struct {

@@ -34,7 +34,8 @@ static _Noreturn void refuse_computed(npu_lowering *l, const char *what)
 
 bool npu_is_computable(const npu_node *node)
 {
-    bool is = node->is_inferred && !node->custom && !node->macs && !node->is_sized;
+    bool is = node->is_inferred && !node->custom && !node->macs && !node->is_sized &&
+              !(node->traits & NPU_DELIMITS);
     for (size_t i = 0; is && i < node->inputs.count; i++) {
         const npu_edge *input = node->inputs.items[i];
         is = !npu_reads_elements(node, i) || input->is_constant ||
@@ -69,6 +70,12 @@ static void reach(npu_lowering *l, npu_edge *wanted, const char *what)
         size_t waiting = pending.count;
         npu_edge *edge = pending.items[waiting - 1];
         npu_node *node = edge->producer;
+        if (!is_at_hand(l, edge) && edge->captured && !is_at_hand(l, edge->captured)) {
+            NPU_PUSH(l->scope, &pending, edge->captured);
+            continue;
+        }
+        if (edge->captured && !is_at_hand(l, edge))
+            npu_lowered_of(l, edge)->value = npu_lower_edge(l, edge->captured);
         if (!is_at_hand(l, edge) && edge->is_input)
             fix_input(l, edge, what);
         if (is_at_hand(l, edge)) {
@@ -102,6 +109,7 @@ static npu_ir_constant *evaluate(npu_edge *edge, const char *what, void *evaluat
 
 void npu_evaluator_attach(npu_graph *graph)
 {
-    graph->evaluator = npu_lowering_new(graph);
+    npu_lowering *l = graph->evaluator = npu_lowering_new(graph);
+    l->keeps_all = true;
     graph->evaluate = evaluate;
 }

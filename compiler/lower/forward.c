@@ -50,6 +50,7 @@ static void survey(pass *p)
     for (size_t s = l->steps.count; s-- > 0;) {
         npu_step *step = l->steps.items[s];
         step->removed |= storage_of(p, &step->op.output)->buffer.kind != NPU_IR_OUTPUT &&
+                         !storage_of(p, &step->op.output)->is_variable &&
                          !p->usages[step->op.output.buffer].readers;
         for (int i = NPU_IR_NONE; !step->removed && i < step->op.input_count; i++)
             note_use(p, step, i);
@@ -59,7 +60,7 @@ static void survey(pass *p)
 /* Its elements may be written early only if nothing else writes them. */
 static bool is_written_once(const npu_storage *storage)
 {
-    return storage->written == storage->buffer.count;
+    return storage->written == storage->buffer.count && !storage->is_variable;
 }
 
 /* Whether a MAP reads each element of a temporary once. If so, gives that input and the output. */
@@ -147,7 +148,7 @@ static void fuse_into_reduction(const pass *p, npu_step *map, int input)
     npu_step *reduce = source->last_writer;
     npu_affine from, to;
     bool is_unrounded = npu_dtype_bytes(source->buffer.type) >= 4 && source->buffer.type != NPU_U32;
-    if (!reduce || source->ends_fusion || !is_unrounded ||
+    if (!reduce || reduce->body != map->body || source->ends_fusion || !is_unrounded ||
         !can_take_expression(p, reduce, &map->op) || !consumes(p, &map->op, input, &from, &to))
         return;
     npu_ir_op fused = reduce->op;
@@ -189,7 +190,9 @@ static void forward_copy(const pass *p, npu_step *copy)
         return;
     for (size_t i = 0; i < source->uses.count; i++) {
         npu_ir_access trial = *access_of(source->uses.items[i]);
-        if (source->uses.items[i].step != copy && !npu_access_redirect(&trial, &from, &to)) {
+        const npu_step *user = source->uses.items[i].step;
+        if (user->body != copy->body ||
+            (user != copy && !npu_access_redirect(&trial, &from, &to))) {
             /* One attempt for each storage keeps the pass linear. */
             source->is_stale = true;
             return;

@@ -1,6 +1,7 @@
 libnpu_la_SOURCES += compiler/lower/absorb.c compiler/lower/absorb.h
 libnpu_la_SOURCES += compiler/lower/access.c compiler/lower/access.h
 libnpu_la_SOURCES += compiler/lower/arithmetic.c compiler/lower/arithmetic.h
+libnpu_la_SOURCES += compiler/lower/body.c compiler/lower/body.h
 libnpu_la_SOURCES += compiler/lower/codes.c compiler/lower/codes.h
 libnpu_la_SOURCES += compiler/lower/compute.c compiler/lower/compute.h
 libnpu_la_SOURCES += compiler/lower/constant.c compiler/lower/constant.h
@@ -29,6 +30,7 @@ libnpu_la_SOURCES += compiler/lower/recipe.c compiler/lower/recipe.h
 libnpu_la_SOURCES += compiler/lower/reduce.c compiler/lower/reduce.h
 libnpu_la_SOURCES += compiler/lower/reduce_step.c compiler/lower/reduce_step.h
 libnpu_la_SOURCES += compiler/lower/reshape.c compiler/lower/reshape.h
+libnpu_la_SOURCES += compiler/lower/scatter.c compiler/lower/scatter.h
 libnpu_la_SOURCES += compiler/lower/step.c compiler/lower/step.h
 libnpu_la_SOURCES += compiler/lower/store.c compiler/lower/store.h
 libnpu_la_SOURCES += compiler/lower/term.c compiler/lower/term.h

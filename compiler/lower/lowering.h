@@ -8,13 +8,15 @@ typedef struct npu_value npu_value;
 
 typedef struct npu_epilogue npu_epilogue;
 typedef struct npu_arrangement npu_arrangement;
+typedef struct npu_body npu_body;
 typedef NPU_VEC(struct npu_term *) npu_term_list;
 
 /* An IR op whose accesses name storages. */
 typedef struct npu_step {
     npu_ir_op op;
-    int32_t node;  /* the origin whose region it belongs to */
-    int32_t index; /* in the order of execution */
+    int32_t node;         /* the origin whose region it belongs to */
+    int32_t index;        /* in the order of execution */
+    const npu_body *body; /* the innermost that it is in, or NULL */
     uint64_t macs;
     npu_epilogue *epilogue;          /* of a contraction whose tables are not yet made */
     struct npu_step *earlier_writer; /* of its output */
@@ -35,6 +37,7 @@ typedef struct npu_storage {
     npu_ir_buffer buffer;
     bool varies; /* with the graph's inputs */
     bool shared; /* read by a step or by several nodes, so its contents must stay as they are */
+    bool is_variable; /* bodies write it again and again */
     bool ends_fusion; /* by a directive: its writers take on no later work */
     int64_t written;  /* elements, counting each write */
     npu_step *last_writer;
@@ -75,6 +78,8 @@ typedef struct {
     NPU_VEC(npu_step *) steps;
     uint64_t visit; /* marks the terms that a traversal has seen */
     npu_term_list flattened;
+    npu_body *body; /* that is being lowered, or NULL */
+    bool keeps_all; /* even results that nothing uses yet */
 
     /* The node being lowered. Its lists go on with NULL, as far as any operator looks. */
     npu_node *node;

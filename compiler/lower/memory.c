@@ -9,6 +9,7 @@ struct npu_arrangement {
     npu_value source;
     npu_order order;
     npu_value *copy;
+    const npu_body *body; /* in which it was made */
 };
 
 typedef npu_value *word_change(npu_lowering *l, npu_value *word, npu_order order);
@@ -101,14 +102,15 @@ npu_value *npu_value_arrange(npu_lowering *l, npu_value *value, npu_order order)
     if (same_strides(&value->shape, value->term->view, &dense))
         return value;
     npu_storage *source = npu_value_storage(l, value);
-    if (is_arrangement(source->copied, value, order))
+    if (is_arrangement(source->copied, value, order) &&
+        (!source->varies || source->copied->body == l->body))
         return source->copied->copy;
     npu_value *copy = npu_value_new(l, value->type, &value->shape, order);
     if (source->varies)
         npu_step_map(l, copy, value, 0);
     else
         copy_constant(l, copy, value, order);
-    npu_arrangement done = {*value, order, copy};
+    npu_arrangement done = {*value, order, copy, l->body};
     source->copied = npu_copy(l->scope, &done, 1, sizeof done);
     return copy;
 }

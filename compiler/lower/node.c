@@ -94,10 +94,9 @@ static void hand_over(npu_lowering *l, const npu_edge *edge, npu_value *value, b
     *npu_lowered_of(l, edge) = (npu_lowered){value, l->count, l->origin};
 }
 
-/* What a part gives another is not yet listed as used, before the rewriting. */
-static bool is_wanted(const npu_node *node, const npu_edge *output)
+static bool is_wanted(const npu_lowering *l, const npu_edge *output)
 {
-    return npu_edge_is_used(output) || (output && node->whole);
+    return l->keeps_all ? output && output->type : npu_edge_is_used(output);
 }
 
 static void lower_current(npu_scope *scope, void *user)
@@ -112,9 +111,9 @@ static void lower_current(npu_scope *scope, void *user)
     l->outputs[0] = first;
     size_t wanted = 0;
     for (size_t i = 0; i < outputs.count; i++)
-        wanted += is_wanted(l->node, outputs.items[i]);
+        wanted += is_wanted(l, outputs.items[i]);
     for (size_t i = 0; i < outputs.count; i++)
-        if (is_wanted(l->node, outputs.items[i]))
+        if (is_wanted(l, outputs.items[i]))
             hand_over(l, outputs.items[i], l->outputs[i], wanted == 1);
 }
 

@@ -64,6 +64,11 @@ enum {
     /* For folding */
     NPU_DRAWS = 1 << 14, /* random numbers, so its results are never constants */
 
+    /* For inference, which puts other nodes in the place of the first two */
+    NPU_HAS_BODY = 1 << 17,
+    NPU_ON_SEQUENCES = 1 << 18, /* or on optionals; it has parts, or needs none */
+    NPU_DELIMITS = 1 << 19,     /* it begins or ends a body */
+
     NPU_VIEW = NPU_MOVES | NPU_KEEPS_RANGE,
 };
 

@@ -75,6 +75,7 @@ npu_step *npu_step_emit(npu_lowering *l, const npu_ir_op *op)
     npu_step *step = NPU_NEW(l->scope, npu_step, 1);
     step->op = *op;
     step->node = l->origin;
+    step->body = l->body;
     npu_access_drop_idle_moves(op, &step->op.output);
     note_reads(l, &step->op, output);
     npu_recipe_verify(l, &step->op);

@@ -1,5 +1,7 @@
 /* Random numbers, which the PEs compute from each element's position and the node's seed. The
  * generator is Philox 2x32 with 10 rounds, so the numbers depend on nothing of the hardware. */
+#include "compiler/ir/body.h"
+#include "compiler/lower/body.h"
 #include "compiler/ops/ops.h"
 #include "compiler/ops/table.h"
 
@@ -35,11 +37,18 @@ static npu_term *position_in(npu_lowering *l, const npu_shape *shape)
     return position;
 }
 
-/* The counter's second word. It is in memory, which keeps the numbers from being folded. */
+/* The counter's second word, which differs in each pass of the loops around the node. It is in
+ * memory, which keeps the numbers from being folded. */
 static npu_value *stream_of(npu_lowering *l)
 {
-    npu_value *stream = npu_value_varying(l, NPU_I32, &(npu_shape){0});
-    npu_value_store(l, stream, npu_value_scalar(l, NPU_I32, 0));
+    const npu_shape one = {0};
+    npu_term *mixed = WHOLE(0);
+    for (const npu_body *body = l->body; body; body = body->outer)
+        if (npu_ir_is_loop(&body->begin->op))
+            mixed = OP2(ADD, OP2(MUL, mixed, WHOLE(PHILOX_KEY_STEP)),
+                        npu_value_term(l, body->pass, &one));
+    npu_value *stream = npu_value_varying(l, NPU_I32, &one);
+    npu_value_store(l, stream, npu_value_of(l, NPU_I32, &one, mixed));
     return stream;
 }
 

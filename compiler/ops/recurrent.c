@@ -1,12 +1,15 @@
-/* RNN, GRU and LSTM. The products with the inputs are one contraction, and time is unrolled. */
+/* RNN, GRU and LSTM. The products with the inputs are one contraction, and time is a loop. */
 #include <strings.h>
 
 #include "compiler/lower/absorb.h"
+#include "compiler/lower/body.h"
 #include "compiler/ops/kit/code_product.h"
 #include "compiler/ops/ops.h"
 #include "compiler/ops/table.h"
 
-enum { MAX_STEPS = 1 << 14, MAX_ACTIVATIONS = 3 };
+enum { MAX_ACTIVATIONS = 3 };
+/* One gather and one scatter serve the steps of a pass. Fewer than two passes are unrolled. */
+enum { STEPS_PER_PASS = 4 };
 enum { INPUT, WEIGHTS, RECURRENCE, BIASES, LENGTHS, FIRST_HIDDEN, FIRST_CELL, PEEPHOLES };
 /* DynamicQuantizeLSTM has these too, each followed by a zero point. */
 enum { WEIGHTS_SCALE = PEEPHOLES + 1, RECURRENCE_SCALE = WEIGHTS_SCALE + 2 };
@@ -228,19 +231,76 @@ static npu_value *first_state(const sequence *q, int input, int direction, const
 }
 
 /* `now` while the sample's sequence lasts, and `ended` after it. */
-static npu_value *until_end(const sequence *q, int64_t time, npu_value *now, npu_value *ended)
+static npu_value *until_end(const sequence *q, npu_value *time, npu_value *now, npu_value *ended)
 {
     npu_lowering *l = q->l;
-    if (!q->lengths)
-        return now;
-    const npu_shape *shape = &q->lengths->shape;
-    npu_term *length = npu_value_term(l, q->lengths, shape);
-    /* Whichever way it runs, every result follows from one of these two steps. */
-    int64_t steps = q->x->shape.dims[0];
-    if (time == 0 || time == steps - 1)
-        length = npu_term_at_most(l, length, steps, "sequence length");
-    return npu_ops_where(l, npu_value_of(l, NPU_BOOL, shape, OP2(LT, WHOLE(time), length)), now,
-                         ended);
+    return q->lengths
+               ? npu_ops_where(l, npu_ops_compare(l, NPU_IR_LT, time, q->lengths), now, ended)
+               : now;
+}
+
+static npu_value *whole(npu_lowering *l, int64_t number)
+{
+    return npu_value_scalar(l, NPU_I32, (double)number);
+}
+
+/* Of those steps, the ones that go in a loop. A constant is computed without. */
+static int64_t looped_steps(const npu_node *node, int64_t steps)
+{
+    bool is_constant = true;
+    for (size_t i = 0; i < node->inputs.count; i++)
+        is_constant &= !node->inputs.items[i] || node->inputs.items[i]->is_constant;
+    return is_constant || steps < 2 * STEPS_PER_PASS ? 0 : steps - steps % STEPS_PER_PASS;
+}
+
+/* Takes a step for each row of `x`, of which the first is at `start`, and gives their outputs. */
+static npu_value *take_steps(const sequence *q, layer *s, npu_value *x, npu_value *start,
+                             bool is_reversed)
+{
+    npu_lowering *l = q->l;
+    int64_t count = x->shape.dims[0];
+    npu_value **rows = NPU_NEW(l->scope, npu_value *, (size_t)count);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t row = is_reversed ? count - 1 - i : i;
+        npu_value *time = npu_value_binary(l, NPU_IR_ADD, start, whole(l, row));
+        layer before = *s;
+        q->net->step(s, npu_ops_squeeze(l, npu_value_slice(l, x, 0, row, 1), 1));
+        s->hidden = npu_value_share(l, until_end(q, time, s->hidden, before.hidden));
+        if (s->cell != before.cell)
+            s->cell = npu_value_share(l, until_end(q, time, s->cell, before.cell));
+        rows[row] =
+            npu_ops_unsqueeze(l, until_end(q, time, s->hidden, npu_value_scalar(l, x->type, 0)), 0);
+    }
+    return npu_value_concat(l, rows, (int)count, 0);
+}
+
+/* The same in a loop. */
+static npu_value *loop_steps(const sequence *q, layer *s, npu_value *x, int64_t start,
+                             bool is_reversed)
+{
+    npu_lowering *l = q->l;
+    npu_shape by_pass = x->shape;
+    int64_t passes = by_pass.dims[0] /= STEPS_PER_PASS;
+    npu_shape_insert(l->scope, &by_pass, 1, STEPS_PER_PASS);
+    x = npu_body_capture(l, npu_value_reshape(l, x, &by_pass));
+    int states = q->net->step == step_lstm ? 2 : 1;
+    npu_value *variables[] = {npu_body_variable(l, s->hidden), s->cell};
+    if (states == 2)
+        variables[1] = npu_body_variable(l, s->cell);
+    npu_value *place = npu_loop_begin(l, NULL, (int32_t)passes);
+    if (is_reversed)
+        place = npu_value_share(l, npu_value_binary(l, NPU_IR_SUB, whole(l, passes - 1), place));
+    npu_value *time = npu_value_binary(l, NPU_IR_MUL, place, whole(l, STEPS_PER_PASS));
+    time = npu_value_binary(l, NPU_IR_ADD, time, whole(l, start));
+    s->hidden = variables[0];
+    s->cell = variables[1];
+    npu_value *y = take_steps(q, s, npu_ops_gather(l, x, place, 0),
+                              q->lengths ? npu_value_share(l, time) : time, is_reversed);
+    y = npu_loop_collect(l, y, place, npu_edge_is_used(npu_result(l)) ? passes : 0);
+    npu_body_end(l, variables, (npu_value *[]){s->hidden, s->cell}, states, NULL);
+    s->hidden = variables[0];
+    s->cell = variables[1];
+    return npu_ops_merge_axes(l, y, 0, 2);
 }
 
 /* A constant is loaded anew for each op that reads it. A copy stays in the OCM, if it fits. */
@@ -277,10 +337,12 @@ static void run_direction(npu_value *outputs[3], const sequence *q, int directio
 {
     npu_lowering *l = q->l;
     const int64_t *dims = q->x->shape.dims, steps = dims[0];
+    int64_t looped = looped_steps(l->node, steps), rest = steps - looped;
     npu_value *biases = directed(q, BIASES, direction);
     layer s = {l, {2, {dims[1], q->size}}, .activations = activations};
     s.recurrence = directed(q, RECURRENCE, direction);
-    s.recurrence = steps > 2 && !l->node->is_constant ? resident(l, s.recurrence) : s.recurrence;
+    s.recurrence =
+        steps > 2 && !looped && !l->node->is_constant ? resident(l, s.recurrence) : s.recurrence;
     if (is_quantized(l->node)) {
         s.coded = coded_weights(q, RECURRENCE, RECURRENCE_SCALE, direction);
         s.coded.source = s.coded.codes;
@@ -291,20 +353,18 @@ static void run_direction(npu_value *outputs[3], const sequence *q, int directio
     s.hidden = first_state(q, FIRST_HIDDEN, direction, &s.shape);
     s.cell = first_state(q, FIRST_CELL, direction, &s.shape);
     npu_value *x = project_inputs(q, direction, gates_of(&s, biases, 0, 0, q->net->gates));
-    npu_value **rows = NPU_NEW(l->scope, npu_value *, (size_t)steps),
-              *zero = npu_value_scalar(l, x->type, 0);
-    for (int64_t i = 0; i < steps; i++) {
-        int64_t time = is_reversed ? steps - 1 - i : i;
-        layer before = s;
-        q->net->step(&s, npu_ops_squeeze(l, npu_value_slice(l, x, 0, time, 1), 1));
-        s.hidden = npu_value_share(l, until_end(q, time, s.hidden, before.hidden));
-        if (s.cell != before.cell)
-            s.cell = npu_value_share(l, until_end(q, time, s.cell, before.cell));
-        rows[time] = npu_ops_unsqueeze(l, until_end(q, time, s.hidden, zero), 0);
-    }
-    outputs[0] = npu_ops_unsqueeze(l, npu_value_concat(l, rows, (int)steps, 0), 1);
-    outputs[1] = npu_ops_unsqueeze(l, until_end(q, 0, s.hidden, zero), 0);
-    outputs[2] = npu_ops_unsqueeze(l, until_end(q, 0, s.cell, zero), 0);
+    /* The steps that do not fill a pass come first. */
+    npu_value *parts[2] = {0}, *zero = npu_value_scalar(l, x->type, 0);
+    int64_t first = is_reversed ? looped : 0, later = is_reversed ? 0 : rest;
+    if (rest)
+        parts[is_reversed && looped] =
+            take_steps(q, &s, npu_value_slice(l, x, 0, first, rest), whole(l, first), is_reversed);
+    if (looped)
+        parts[!is_reversed && rest] =
+            loop_steps(q, &s, npu_value_slice(l, x, 0, later, looped), later, is_reversed);
+    outputs[0] = npu_ops_unsqueeze(l, npu_value_concat(l, parts, parts[1] ? 2 : 1, 0), 1);
+    outputs[1] = npu_ops_unsqueeze(l, until_end(q, whole(l, 0), s.hidden, zero), 0);
+    outputs[2] = npu_ops_unsqueeze(l, until_end(q, whole(l, 0), s.cell, zero), 0);
 }
 
 static int direction_of(const npu_node *node)
@@ -356,8 +416,8 @@ static void infer_network(npu_node *node)
     if (npu_attr_int(node, "hidden_size", size) != size)
         NPU_INVALID(node, "'hidden_size' differs from its recurrence weight's, which is %" PRId64,
                     size);
-    if (steps < 1 || steps > MAX_STEPS)
-        NPU_UNSUPPORTED(node, "it has %" PRId64 " steps; expected 1 to %d", steps, MAX_STEPS);
+    if (steps < 1 || steps > INT32_MAX)
+        NPU_UNSUPPORTED(node, "it has %" PRId64 " steps; expected 1 to %d", steps, INT32_MAX);
     npu_need_type(node, LENGTHS, NPU_I32);
     if (npu_node_optional(node, LENGTHS))
         npu_node_need_shape(node, LENGTHS, "input 'sequence_lens'", NPU_DIMS(batch));
@@ -373,9 +433,9 @@ static void infer_network(npu_node *node)
                                         : NPU_DIMS(steps, directions, batch, size));
     for (size_t i = 1; i <= (net->step == step_lstm ? 2 : 1); i++)
         npu_give(node, i, npu_input_type(node, 0), state);
-    node->repetitions = directions * steps;
+    node->repetitions = directions * (steps - looped_steps(node, steps));
     npu_count_macs(node,
-                   (double)(node->repetitions * batch) * (double)width * (double)(x[2] + size));
+                   (double)(directions * steps * batch) * (double)width * (double)(x[2] + size));
     node->mac_type = is_quantized(node) ? NPU_U8 : node->mac_type;
 }
 
@@ -386,8 +446,12 @@ static npu_value *lower_network(npu_lowering *l)
     sequence q = {l, net, npu_attr_int(l->node, "layout", 0), way == BIDIRECTIONAL ? 2 : 1,
                   .size = hidden_size(l->node)};
     q.x = npu_value_share(l, npu_ops_move_axis(l, l->inputs[INPUT], q.is_batch_first, 0));
-    if (l->inputs[LENGTHS])
-        q.lengths = npu_value_share(l, npu_value_align(l, l->inputs[LENGTHS], 0, 2));
+    if (l->inputs[LENGTHS]) {
+        npu_value *given = npu_value_align(l, l->inputs[LENGTHS], 0, 2);
+        npu_term *length = npu_term_at_most(l, npu_value_term(l, given, &given->shape),
+                                            q.x->shape.dims[0], "sequence length");
+        q.lengths = npu_value_share(l, npu_value_of(l, NPU_I32, &given->shape, length));
+    }
     const activation *activations = read_activations(l, net, q.directions);
     npu_value *parts[2][3] = {0}, *y = NULL;
     for (int d = 0; d < q.directions; d++, activations += net->activation_count)

@@ -42,6 +42,7 @@
     X(roi)                                                                                         \
     X(scatter)                                                                                     \
     X(selection)                                                                                   \
+    X(sequence)                                                                                    \
     X(shape)                                                                                       \
     X(slice)                                                                                       \
     X(sort)                                                                                        \

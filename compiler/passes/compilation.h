@@ -21,6 +21,7 @@ typedef struct {
     npu_directives directives;
     npu_dtype precision;
     bool narrows_float64, narrows_ports; /* as in the graph */
+    bool keeps_branches;     /* leave a choice to the device, even if a given input makes it */
     npu_string_list ignored; /* each a port's name or a pattern, or several with commas */
     npu_string_list extra_outputs;
     npu_size_limits size_limits;
@@ -41,7 +42,8 @@ typedef struct {
     npu_graph *graph;
     npu_names files;                      /* of npu_contents: the weights' files, by location */
     NPU_VEC(const npu_contents *) mapped; /* the same, in order */
-    size_t branches_taken;
+    size_t bodies_opened, copied_nodes;
+    bool has_replaced; /* inference has put other nodes in the place of one */
 
     npu_nodes directed;          /* the nodes as the directives saw them */
     struct npu_conversion *plan; /* NULL where no option asks for one */

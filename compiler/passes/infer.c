@@ -1,5 +1,5 @@
-/* Gives each node its operator, and each result its type and shape. An If whose condition is known
- * gives way to its branch; the other is never looked at. A node that cannot run is only marked,
+/* Gives each node its operator, and each result its type and shape. A node with a body, or one on
+ * sequences, gives way to others. A node that cannot run is only marked,
  * since no output may need it in the end. Its results are then as the source declares them. */
 #include <inttypes.h>
 #include <string.h>
@@ -12,7 +12,7 @@
 #include "compiler/lower/evaluate.h"
 #include "compiler/ops/kit/infer.h"
 #include "compiler/ops/table.h"
-#include "compiler/passes/functions.h"
+#include "compiler/passes/bodies.h"
 #include "compiler/passes/list.h"
 #include "compiler/passes/reference.h"
 #include "compiler/passes/weights.h"
@@ -25,6 +25,8 @@ typedef struct {
 /* NULL if it has a row that lists all its attributes. */
 static const char *find_row(const npu_compilation *c, npu_node *node)
 {
+    if (node->row && node->row->traits & NPU_DELIMITS)
+        return NULL;
     node->custom = c->options.custom ? npu_custom_find(c->options.custom, node) : NULL;
     node->row = node->custom ? &npu_custom_operator : npu_operator_named(node->type);
     if (!node->row)
@@ -64,6 +66,30 @@ static const char *types_text(npu_scope *scope, unsigned types)
     return npu_text_string(&text);
 }
 
+/* True for an Identity that does. Any other operator on tensors refuses one. */
+static bool passes_sequence_on(npu_node *node)
+{
+    for (size_t i = 0;
+         !(node->traits & (NPU_HAS_BODY | NPU_ON_SEQUENCES)) && i < node->inputs.count; i++) {
+        const npu_edge *input = node->inputs.items[i];
+        if (!input || !input->is_sequence)
+            continue;
+        npu_edge *output = node->outputs.items[0];
+        if (!npu_node_is(node, "Identity") || !output)
+            NPU_UNSUPPORTED(node, "'%s' is a sequence or an optional; %s", input->name,
+                            node->traits & NPU_DELIMITS
+                                ? "a body can change one only if its passes or its branch are "
+                                  "known when compiling"
+                                : "expected a tensor");
+        output->is_sequence = true;
+        output->is_optional = input->is_optional;
+        output->items = input->items;
+        node->traits = NPU_ON_SEQUENCES;
+        return true;
+    }
+    return false;
+}
+
 static void check_inputs(npu_node *node)
 {
     const npu_operator *row = node->row;
@@ -92,7 +118,7 @@ static void check_inputs(npu_node *node)
 static void mark_constants(npu_node *node)
 {
     bool is_fixed = !node->custom;
-    node->is_constant = !node->custom && !(node->traits & NPU_DRAWS) &&
+    node->is_constant = !node->custom && !(node->traits & (NPU_DRAWS | NPU_DELIMITS)) &&
                         !(npu_node_output(node, 0) && npu_edge_is_counted(node->outputs.items[0]));
     for (size_t i = 0; i < node->inputs.count; i++) {
         const npu_edge *input = node->inputs.items[i];
@@ -149,13 +175,15 @@ static void infer_node(npu_scope *scope, void *user)
     npu_load_weights_of(c, node);
     node->opset = node->opset ? node->opset : opset_of(node);
     node->traits = node->row->traits;
+    if (passes_sequence_on(node))
+        return;
     check_inputs(node);
     if (node->custom)
         node->reference = npu_reference_of(c, node);
     npu_sizer sizer = {c->options.size_limits, infer_part, c};
     if (!npu_sizes_rewrite(&sizer, node))
         (node->row->infer ? node->row->infer : npu_infer_elementwise)(node);
-    if (node->taken)
+    if (node->traits & (NPU_HAS_BODY | NPU_ON_SEQUENCES))
         return;
     infer_parts(c, node);
     if (!node->is_sized)
@@ -190,58 +218,13 @@ static void assume_results(npu_node *node)
     }
 }
 
-/* An extra output may be waiting for a tensor of that name. */
-static void adopt(npu_graph *graph, npu_edge *edge, const char *name)
-{
-    void **place = npu_names_place(graph->scope, &graph->by_name, name);
-    const npu_edge *waiting = *place && !npu_edge_is_defined(*place) ? *place : NULL;
-    *place = waiting ? NULL : *place;
-    npu_graph_adopt_edge(graph, edge, name);
-    for (size_t i = 0; waiting && i < graph->outputs.count; i++)
-        if (graph->outputs.items[i] == waiting)
-            graph->outputs.items[i] = edge;
-}
-
-/* Moves the branch's tensors and nodes to the graph, and gives those nodes. */
-static npu_nodes open_branch(npu_compilation *c, npu_node *node)
-{
-    npu_graph *graph = c->graph, *branch = node->taken;
-    const char *prefix =
-        npu_format(c->scope, "%s#%zu", npu_inlined_prefix(node), ++c->branches_taken);
-    if (!node->inputs.items[0]->is_constant && !graph->chosen_by_input)
-        graph->chosen_by_input = node;
-    npu_graph_order(branch);
-    for (size_t i = 0; i < branch->edges.count; i++)
-        adopt(graph, branch->edges.items[i],
-              npu_format(c->scope, "%s::%s", prefix, branch->edges.items[i]->name));
-    npu_nodes nodes = branch->nodes;
-    for (size_t n = 0; n < nodes.count; n++) {
-        nodes.items[n]->graph = graph;
-        if (*nodes.items[n]->name)
-            nodes.items[n]->name = npu_format(c->scope, "%s::%s", prefix, nodes.items[n]->name);
-    }
-    for (size_t i = 0; i < node->outputs.count; i++) {
-        npu_edge *output = node->outputs.items[i];
-        if (!output)
-            continue;
-        npu_edge_need_defined(c->scope, branch->outputs.items[i]);
-        output->producer = npu_node_new(graph, "", "Identity", node->label);
-        output->producer->label = nodes.count == branch->nodes.count ? node->label : NULL;
-        NPU_PUSH(c->scope, &output->producer->inputs, branch->outputs.items[i]);
-        NPU_PUSH(c->scope, &output->producer->outputs, output);
-        NPU_PUSH(c->scope, &nodes, output->producer);
-    }
-    npu_graph_label(graph, nodes);
-    return nodes;
-}
-
 static void try_node(npu_compilation *c, npu_node *node)
 {
     const char *unknown = find_row(c, node);
     node->is_unknown = unknown != NULL;
     for (size_t i = 0; !unknown && i < node->inputs.count; i++) {
         const npu_edge *input = node->inputs.items[i];
-        node->is_unchecked |= input && !input->type && !input->is_weight;
+        node->is_unchecked |= input && !input->type && !input->is_weight && !input->is_sequence;
     }
     if (unknown)
         node->refusal = (npu_refusal){NPU_ERR_UNSUPPORTED,
@@ -250,16 +233,44 @@ static void try_node(npu_compilation *c, npu_node *node)
         node->refusal = npu_refusal_of(c->scope, infer_node, &(inference){c, node});
 }
 
+static void infer_nodes(npu_compilation *c, npu_nodes *inferred, npu_nodes nodes);
+
+static void open_body(npu_scope *scope, void *user)
+{
+    (void)scope;
+    const inference *job = user;
+    job->node->parts = npu_open_body(job->c, job->node, infer_nodes);
+}
+
+/* They become nodes like any other. */
+static void infer_in_place_of(npu_compilation *c, npu_nodes *inferred, const npu_node *node)
+{
+    for (npu_node **part = node->parts.items; part < NPU_END(node->parts); part++) {
+        (*part)->whole = NULL;
+        (*part)->name = node->label;
+        (*part)->label = part + 1 == NPU_END(node->parts) ? node->label : NULL;
+        (*part)->outputs.items[0]->producer = *part;
+    }
+    npu_graph_label(c->graph, node->parts);
+    infer_nodes(c, inferred, node->parts);
+}
+
 static void infer_nodes(npu_compilation *c, npu_nodes *inferred, npu_nodes nodes)
 {
     for (size_t n = 0; n < nodes.count; n++) {
         npu_node *node = nodes.items[n];
         if (!node->is_inferred)
             try_node(c, node);
-        if (node->taken) {
-            infer_nodes(c, inferred, open_branch(c, node));
+        if (node->traits & NPU_HAS_BODY && !node->refusal.status)
+            node->refusal = npu_refusal_of(c->scope, open_body, &(inference){c, node});
+        bool gives_way = node->traits & (NPU_HAS_BODY | NPU_ON_SEQUENCES) && !node->refusal.status;
+        c->has_replaced |= gives_way;
+        if (gives_way && node->traits & NPU_ON_SEQUENCES)
+            infer_in_place_of(c, inferred, node);
+        for (size_t i = 0; gives_way && node->traits & NPU_HAS_BODY && i < node->parts.count; i++)
+            NPU_PUSH(c->scope, inferred, node->parts.items[i]);
+        if (gives_way)
             continue;
-        }
         if (!node->is_inferred)
             assume_results(node);
         NPU_PUSH(c->scope, inferred, node);
@@ -269,18 +280,22 @@ static void infer_nodes(npu_compilation *c, npu_nodes *inferred, npu_nodes nodes
 void npu_infer(npu_compilation *c)
 {
     npu_graph *graph = c->graph;
-    size_t branches_before = c->branches_taken;
+
     npu_nodes inferred = {0};
     graph->narrows_float64 = c->options.narrows_float64;
     graph->narrows_ports = c->options.narrows_ports;
     if (!graph->evaluate)
         npu_evaluator_attach(graph);
     infer_nodes(c, &inferred, graph->nodes);
-    if (c->branches_taken != branches_before) {
+    if (c->has_replaced) {
         graph->nodes = inferred;
         npu_graph_order(graph);
     }
     for (size_t i = 0; i < graph->outputs.count; i++) {
+        if (graph->outputs.items[i]->is_sequence)
+            NPU_UNSUPPORTED(
+                c, "output '%s' is not a tensor; sequences and optionals work only inside a graph",
+                graph->outputs.items[i]->name);
         npu_edge_need_defined(c->scope, graph->outputs.items[i]);
         npu_load_weight(c, graph->outputs.items[i], NULL, 0);
     }

@@ -1,6 +1,8 @@
 /* Copies the source, with the body of each function in the place of its call, in subgraphs too. A
  * QuadricCustomOp's `sub_graph` counts as a function. Nodes that have a kernel stay. A body's own
  * tensors and nodes get the names CALLER::NAME. */
+#include "compiler/passes/inline.h"
+
 #include "compiler/graph/node.h"
 #include "compiler/ops/table.h"
 #include "compiler/passes/functions.h"
@@ -10,6 +12,7 @@ typedef struct {
     npu_compilation *c;
     npu_names functions, prefixes;
     size_t copied;
+    const npu_body_copy *body; /* if that is what it copies */
 } inliner;
 
 /* One graph that is being copied into another. */
@@ -49,6 +52,20 @@ static void bind(const frame *f, const npu_edge *edge, npu_edge *meaning)
     f->copies[edge->index] = meaning;
 }
 
+/* An extra output may be waiting for a tensor of that name. */
+static void adopt(npu_graph *graph, npu_edge *edge, const char *name)
+{
+    npu_edge *waiting = npu_names_find(&graph->by_name, name);
+    if (waiting && (!waiting->is_output || waiting->type || npu_edge_is_defined(waiting)))
+        waiting = NULL;
+    if (waiting)
+        *npu_names_place(graph->scope, &graph->by_name, name) = NULL;
+    npu_graph_adopt_edge(graph, edge, name);
+    for (size_t i = 0; waiting && i < graph->outputs.count; i++)
+        if (graph->outputs.items[i] == waiting)
+            graph->outputs.items[i] = edge;
+}
+
 static void copy_edges(const frame *f)
 {
     for (size_t i = 0; i < f->from->edges.count; i++) {
@@ -59,7 +76,9 @@ static void copy_edges(const frame *f)
         copy->consumers = (npu_nodes){0};
         if (edge->elements)
             copy->elements = npu_ir_constant_copy(f->to->scope, edge->elements);
-        npu_graph_adopt_edge(f->to, copy, prefixed(f, edge->name));
+        copy->is_output = npu_edge_is_used(edge); /* until the graph is ordered again */
+        copy->producer = NULL;
+        adopt(f->to, copy, prefixed(f, edge->name));
         bind(f, edge, copy);
     }
 }
@@ -67,6 +86,9 @@ static void copy_edges(const frame *f)
 /* A graph that a call passes as an attribute uses tensors that are copies already. */
 static npu_edge *meaning_of(const frame *f, npu_edge *edge)
 {
+    const npu_body_copy *body = f->in->body;
+    if (edge && body && body->capture && edge->graph == f->in->c->graph)
+        return body->capture(edge, body->user);
     while (edge && f && f->from != edge->graph)
         f = f->outer;
     return edge && f ? f->copies[edge->index] : edge;
@@ -107,6 +129,7 @@ static npu_node *copy_node(const frame *f, const npu_node *node)
     npu_node *copy = npu_node_new(f->to, node->domain, node->op_type, prefixed(f, node->name));
     copy->overload = node->overload;
     copy->choices = node->choices;
+    copy->row = node->row;
     copy->whole = node->whole;
     copy->module = node->module || !f->call ? node->module : f->call->module;
     copy->inputs = meanings_of(f, node->inputs);
@@ -217,4 +240,22 @@ void npu_inline_functions(npu_compilation *c)
         npu_functions_check_growth(c->scope, &in.functions, c->source);
     }
     copy_graph((frame){.in = &in}, c->source, c->graph);
+}
+
+npu_edges npu_copy_body(npu_compilation *c, const npu_body_copy *how, npu_nodes *nodes)
+{
+    const npu_graph *body = how->body;
+    frame f = {&(inliner){c, .body = how}, .prefix = how->prefix};
+    open_frame(&f, body, c->graph);
+    for (size_t i = 0; i < body->inputs.count; i++)
+        bind(&f, body->inputs.items[i], how->inputs[i]);
+    for (size_t i = 0; i < body->edges.count; i++)
+        if (how->weights[i])
+            bind(&f, body->edges.items[i], how->weights[i]);
+    copy_edges(&f);
+    for (size_t i = 0; i < body->edges.count; i++)
+        how->weights[i] = body->edges.items[i]->is_weight ? f.copies[i] : NULL;
+    for (size_t n = 0; n < body->nodes.count; n++)
+        NPU_PUSH(c->scope, nodes, copy_node(&f, body->nodes.items[n]));
+    return meanings_of(&f, body->outputs);
 }

@@ -1,12 +1,15 @@
+libnpu_la_SOURCES += compiler/passes/bodies.c compiler/passes/bodies.h
 libnpu_la_SOURCES += compiler/passes/compilation.h
 libnpu_la_SOURCES += compiler/passes/fold.c
 libnpu_la_SOURCES += compiler/passes/functions.c compiler/passes/functions.h
 libnpu_la_SOURCES += compiler/passes/fuse.c
 libnpu_la_SOURCES += compiler/passes/infer.c
-libnpu_la_SOURCES += compiler/passes/inline.c
+libnpu_la_SOURCES += compiler/passes/inline.c compiler/passes/inline.h
 libnpu_la_SOURCES += compiler/passes/inputs.c
 libnpu_la_SOURCES += compiler/passes/layout.c
 libnpu_la_SOURCES += compiler/passes/list.h
+libnpu_la_SOURCES += compiler/passes/nest.c compiler/passes/nest.h
+libnpu_la_SOURCES += compiler/passes/opening.c compiler/passes/opening.h
 libnpu_la_SOURCES += compiler/passes/passes.c compiler/passes/passes.h
 libnpu_la_SOURCES += compiler/passes/ports.c
 libnpu_la_SOURCES += compiler/passes/reference.c compiler/passes/reference.h

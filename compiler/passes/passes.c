@@ -6,6 +6,7 @@
 #include "compiler/convert/convert.h"
 #include "compiler/directives/apply.h"
 #include "compiler/graph/build.h"
+#include "compiler/graph/node.h"
 #include "compiler/graph/order.h"
 #include "compiler/graph/verify.h"
 #include "compiler/lower/lower.h"
@@ -40,6 +41,7 @@ static void convert(npu_compilation *c)
 {
     if (!c->plan)
         return;
+    npu_edges inputs = c->graph->inputs;
     if (c->plan->changes)
         c->graph = npu_convert(c->plan, c->options.extra_outputs);
     else if (c->options.extra_outputs.count)
@@ -50,6 +52,10 @@ static void convert(npu_compilation *c)
     npu_shape_inputs(c);
     npu_infer(c);
     npu_refuse(c);
+    /* It lacks the branches that other values would have chosen. */
+    for (size_t i = 0; i < inputs.count; i++)
+        if (inputs.items[i]->decides_shape)
+            npu_edge_elements(c->graph->inputs.items[i], "an input");
 }
 
 /* An error is about the model, unless it is about the options and names them itself. */

@@ -5,6 +5,7 @@
 #include "compiler/convert/convert.h"
 #include "compiler/convert/half.h"
 #include "compiler/ir/interpret.h"
+#include "compiler/lower/operator.h"
 #include "runtime/convert/overflow.h"
 #include "runtime/convert/samples.h"
 #include "runtime/execute/on_device.h"
@@ -20,6 +21,7 @@ typedef struct {
     npu_shape *shapes;       /* by input */
     npu_string_list missing; /* the tensors whose ranges are to be observed */
     npu_observer **observers;
+    bool *is_reached;          /* by observer: some sample computes its tensor */
     const npu_graph *model;    /* that the samples are given to */
     npu_compile_options ports; /* what that model drops and adds */
     bool overflows;            /* on some sample, as float16 */
@@ -117,6 +119,7 @@ static void **load_sample(npu_scope *scope, const calibration *c, npu_ir_graph *
     options.inputs = tensors;
     options.input_count = count;
     options.batch_size = 0;
+    options.keeps_branches |= !c->plan->graph->chosen_by_input;
     options.precision = NPU_NO_TYPE;
     options.directives.count = 0;
     options.ignored = c->ports.ignored;
@@ -138,30 +141,55 @@ static bool has_real_inputs(const calibration *c)
     return true;
 }
 
+static void observe_tensor(npu_scope *scope, const calibration *c, size_t index,
+                           const npu_ir_graph *graph, void **data)
+{
+    const npu_ir_port *port = NPU_END(graph->outputs) - c->missing.count + index;
+    const npu_ir_buffer *buffer = &graph->buffers.items[port->buffer];
+    npu_tensor real = {port->name, buffer->type, port->shape, data[port->buffer]};
+    if (port->is_counted && buffer->count) {
+        npu_trim_output(scope, &real, port->counted_axis, data[port->count_buffer]);
+    }
+    c->is_reached[index] = true;
+    bool has_nan = npu_observe(c->observers[index], real.type, real.data,
+                               port->is_counted ? npu_shape_count(&real.shape) : buffer->count);
+    if (has_nan && c->quantizes_own_inputs && has_real_inputs(c))
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "the given inputs put a NaN into '%s', and int8 has none; mend them, or use "
+                  "another precision",
+                  c->missing.items[index]);
+}
+
+/* A tensor in a loop is observed in every pass, and one in a branch only if that is taken. */
 static void observe_sample(npu_scope *scope, void *user)
 {
     const calibration *c = user;
     npu_ir_graph *graph;
     void **data = load_sample(scope, c, &graph);
-    if (npu_ir_can_interpret(graph->ops.items, graph->ops.count))
-        npu_ir_interpret(scope, graph, data);
-    else
-        npu_compute_on_device(scope, graph, data, c->options);
     const npu_ir_port *ports = graph->outputs.items + graph->outputs.count - c->missing.count;
+    const npu_ir_op *first = graph->ops.items, *end = NPU_END(graph->ops);
+    const npu_ir_op **last_writer = NPU_NEW(scope, const npu_ir_op *, graph->buffers.count);
+    size_t *observer = NPU_NEW(scope, size_t, graph->buffers.count); /* its index + 1 */
+    bool interprets = npu_ir_can_interpret(first, graph->ops.count);
+    if (!interprets)
+        npu_compute_on_device(scope, graph, data, c->options);
+    for (const npu_ir_op *op = first; interprets && op != end; op++)
+        last_writer[op->output.buffer] = op;
     for (size_t i = 0; i < c->missing.count; i++) {
-        const npu_ir_buffer *buffer = &graph->buffers.items[ports[i].buffer];
-        npu_tensor real = {ports[i].name, buffer->type, ports[i].shape, data[ports[i].buffer]};
-        if (ports[i].is_counted && buffer->count)
-            npu_trim_output(scope, &real, ports[i].counted_axis, data[ports[i].count_buffer]);
-        bool has_nan =
-            npu_observe(c->observers[i], real.type, real.data,
-                        ports[i].is_counted ? npu_shape_count(&real.shape) : buffer->count);
-        if (has_nan && c->quantizes_own_inputs && has_real_inputs(c))
-            npu_throw(scope, NPU_ERR_INVALID,
-                      "the given inputs put a NaN into '%s', and int8 has none; mend them, or use "
-                      "another precision",
-                      c->missing.items[i]);
+        int32_t b = ports[i].buffer;
+        observer[b] = i + 1;
+        if (ports[i].is_counted) /* its size may be written after it */
+            last_writer[b] = NULL;
     }
+    for (const npu_ir_op *op = first, *next; interprets && op != end; op = next) {
+        int32_t b = op->output.buffer;
+        next = npu_ir_interpret_op(scope, graph, op, data);
+        if (observer[b] && last_writer[b] == op)
+            observe_tensor(scope, c, observer[b] - 1, graph, data);
+    }
+    for (size_t i = 0; i < c->missing.count; i++)
+        if (!last_writer[ports[i].buffer])
+            observe_tensor(scope, c, i, graph, data);
 }
 
 static void for_each_sample(npu_scope *scope, calibration *c, void (*visit)(npu_scope *, void *))
@@ -176,6 +204,7 @@ static void for_each_sample(npu_scope *scope, calibration *c, void (*visit)(npu_
 static void observe(npu_scope *scope, calibration *c, double percentile)
 {
     c->observers = NPU_NEW(scope, npu_observer *, c->missing.count);
+    c->is_reached = NPU_NEW(scope, bool, c->missing.count);
     for (size_t i = 0; i < c->missing.count; i++)
         c->observers[i] = npu_observer_new(scope, percentile);
     c->model = c->prepared->compilation->source;
@@ -251,6 +280,29 @@ static void use_own_inputs(npu_scope *scope, calibration *c, const gpnpu_inputs 
                      : (npu_samples){NPU_NEW(scope, npu_series, p->input_count), 0, NULL};
 }
 
+/* Keeps the types of each body that no sample ran, and plans again. False if there is none. */
+static bool spare_unreached(npu_scope *scope, calibration *c)
+{
+    npu_nodes nodes = c->plan->graph->nodes;
+    const npu_node *first = NULL;
+    for (size_t i = 0; i < c->missing.count; i++) {
+        const npu_node *node = observed_tensor(c, i)->producer;
+        if (c->is_reached[i] || !node)
+            continue;
+        first = first ? first : node;
+        for (size_t n = node->index + 1;
+             n < nodes.count && !(nodes.items[n]->traits & NPU_DELIMITS); n++)
+            nodes.items[n]->traits |= NPU_KEEPS_TYPES;
+    }
+    if (!first)
+        return false;
+    NPU_PUSH(
+        scope, &c->prepared->notices,
+        npu_format(scope, "no sample reaches node '%s', so its branch stays float", first->label));
+    *c->plan = *npu_plan_conversion(c->plan->graph, c->prepared->compilation->options.precision);
+    return true;
+}
+
 void npu_find_ranges(npu_scope *scope, npu_conversion *plan, npu_prepared *prepared,
                      const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
@@ -267,6 +319,10 @@ void npu_find_ranges(npu_scope *scope, npu_conversion *plan, npu_prepared *prepa
         use_own_inputs(scope, &c, inputs);
     double percentile = options->conversion.percentile;
     observe(scope, &c, percentile > 0 ? percentile : 100);
+    if (spare_unreached(scope, &c)) {
+        npu_find_ranges(scope, plan, prepared, inputs, options);
+        return;
+    }
     for (size_t i = 0; i < c.missing.count; i++)
         npu_conversion_set_range(plan, observed_tensor(&c, i), npu_observed_range(c.observers[i]));
     note_origin(scope, &c, has_calibration);

@@ -1,7 +1,8 @@
 /* Writing a converted model. */
 #include "base/file.h"
-#include "compiler/convert/convert.h"
+
 #include "compiler/frontend/onnx/write.h"
+#include "compiler/passes/nest.h"
 #include "guard/guard.h"
 #include "runtime/convert/prepare.h"
 #include "runtime/model/sources.h"
@@ -38,7 +39,15 @@ static void quantize(npu_text *notices, const void *arguments)
     options.conversion.precision = settings->precision ? settings->precision : NPU_I8;
     npu_prepared p = npu_prepare_ports(scope, job->model, job->inputs, &options, "quantize");
     npu_check_options_apply(scope, job->model, job->inputs, job->options);
+    p.compilation->options.keeps_branches = true;
     npu_prepare_plan(scope, &p, job->inputs, &options);
+    if (p.compilation->graph->chosen_by_input)
+        npu_throw(
+            scope, NPU_ERR_UNSUPPORTED,
+            "If node '%s': its branches do not both suit these shapes, and the file would keep "
+            "only one; make the input that chooses a constant, or give --precision to 'run' or "
+            "'compile'",
+            p.compilation->graph->chosen_by_input->label);
     if (p.compilation->plan->assumptions & NPU_IR_SEEDED_RANGES && !job->options->has_seed)
         npu_throw(
             scope, NPU_ERR_INVALID,
@@ -47,8 +56,9 @@ static void quantize(npu_text *notices, const void *arguments)
     if (!p.compilation->plan->changes)
         NPU_PUSH(scope, &p.notices, "no node changes its precision");
     note_unstored_directives(scope, &p, &settings->directives);
-    npu_bytes file =
-        npu_onnx_write(scope, npu_convert(p.compilation->plan, settings->extra_outputs));
+    p.compilation->plan->changes = true;
+    npu_run_passes(p.compilation, "convert");
+    npu_bytes file = npu_onnx_write(scope, npu_nest_bodies(p.compilation->graph));
     npu_check(scope, npu_file_write(job->path, file.data, file.size, scope->err));
     for (size_t i = 0; i < p.notices.count; i++)
         npu_text_printf(notices, "%s\n", npu_api_printable(scope, p.notices.items[i]));

@@ -150,7 +150,7 @@ def passes(gpnpu, case):
     return True
 
 
-@pytest.mark.parametrize(("suite", "least"), [("node", 1922), ("simple", 7)])
+@pytest.mark.parametrize(("suite", "least"), [("node", 1975), ("simple", 7)])
 def test_suite(gpnpu, suite, least):
     with warnings.catch_warnings(action="ignore"):  # some cases overflow on purpose
         cases = load_model_tests(kind=suite)

@@ -122,7 +122,7 @@ def test_a_chosen_branch_is_converted(gpnpu, precision):
         np.testing.assert_allclose(output, expected, atol=0.2)
 
 
-def test_if_on_an_unknown_condition_is_refused(gpnpu):
+def test_unlike_branches_need_a_known_condition(gpnpu):
     message = refusal(gpnpu, CHOICE)
     assert "If node" in message
     assert "must be a constant" in message

@@ -95,9 +95,6 @@ PAST_A_LIMIT = {
     "folded sum": (lambda: shaped_by(lambda g: g.ReduceSum(ones(g, 2**29))), WORK),
     "folded tile": (lambda: shaped_by(lambda g: g.Tile([1, 2], [2**38])), WORK),
     "folded chain": (lambda: of_graph(long_chain), WORK),
-    "steps": (lambda: of_graph(lambda g: recurrent_layers(g, 1, 2**14 + 1)), "1 to 16384"),
-    "all steps": (lambda: of_graph(lambda g: recurrent_layers(g, 17, 2**14)), UNROLLED),
-    "many layers": (lambda: of_graph(lambda g: recurrent_layers(g, 300, 1000)), UNROLLED),
     "all rounds": (lambda: with_outputs(suppressions), UNROLLED),
     "all phases": (lambda: of_graph(spreadings), UNROLLED),
 }
@@ -140,8 +137,8 @@ def test_running_out_of_memory_is_the_hosts_failure(gpnpu, make):
     assert (done.returncode, "out of memory" in done.stderr) == (4, True), done.stderr
 
 
-def test_counting_what_is_unrolled_changes_no_result(g, check):
-    check(recurrent_layers(g, 2, 520))
+def test_steps_have_no_limit(g, check):
+    check(recurrent_layers(g, 2, 2**14 + 1))
 
 
 def test_thousands_of_ifs_each_on_the_last_ones_shape(gpnpu):
