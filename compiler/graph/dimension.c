@@ -176,9 +176,9 @@ static dimension divided_summands(dimension a, int64_t divisor)
 
 dimension npu_dimension_quotient(dimension a, dimension b)
 {
-    dimension exact = npu_dimension_is(b, 1)       ? a
-                      : npu_dimension_is_number(b) ? divided_summands(a, b->number)
-                                                   : NULL;
+    if (npu_dimension_is(b, 1))
+        return a;
+    dimension exact = npu_dimension_is_number(b) ? divided_summands(a, b->number) : NULL;
     return exact ? exact
                  : intern(binary(NPU_DIMENSION_QUOTIENT, a, b,
                                  a->least / (a->least < 0 ? b->least : b->most),

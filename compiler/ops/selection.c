@@ -1,10 +1,12 @@
 /* Operators whose result has a size that depends on data. Each gives its largest possible result,
  * with what it selected first, and a count. */
+#include "compiler/lower/body.h"
 #include "compiler/ops/ops.h"
 #include "compiler/ops/table.h"
 
-/* Each is several ops. */
-enum { MAX_SUPPRESSION_ROUNDS = 1 << 14 };
+/* Where this many boxes of each class pass the threshold, at most, they are first put side by side.
+ * That repays its cost if they are a small part of all. */
+enum { FEW_BOXES = 1024, MANY_BOXES = 4 * FEW_BOXES };
 
 static npu_term *is_set(npu_lowering *l, npu_term *const *x)
 {
@@ -162,29 +164,128 @@ static npu_value *threshold_at(npu_lowering *l, int input)
     return npu_value_share(l, npu_value_reshape(l, l->inputs[input], &(npu_shape){0}));
 }
 
-/* Every class of every sample takes its best box in each round. A box that is out has the score
- * NaN. Gives [batch][class][1][round], with the number of boxes where none was left. */
-static npu_value *suppress(npu_lowering *l, npu_value *boxes, npu_value *scores, int64_t rounds)
+/* Each is [batch][class][1 or side][box]. A box that is out has the score NaN. */
+typedef struct {
+    npu_value *sides, *scores;
+    npu_value *labels; /* 1 + the number that each has in the input; NULL if that is its place */
+    npu_value *limit;  /* of the overlap, or NULL */
+} candidates;
+
+static npu_value *whole(npu_lowering *l, int64_t number)
 {
-    npu_shape shape = scores->shape, all = shape, best = shape;
-    all.dims[2] = best.dims[2] = 4;
-    best.dims[3] = 1;
-    npu_value *places = npu_value_positions(l, shape.dims[3], 3, 4), *limit = threshold_at(l, 3);
-    npu_value *none = npu_value_scalar(l, NPU_I32, (double)shape.dims[3]);
-    npu_value **picks = NPU_NEW(l->scope, npu_value *, (size_t)rounds);
-    for (int64_t round = 0; round < rounds; round++) {
-        npu_value *most = npu_value_reduce(l, npu_value_share(l, scores), 1U << 3, NPU_IR_FMAX);
-        npu_value *pick =
-            npu_ops_where(l, npu_ops_compare(l, NPU_IR_FEQ, scores, most), places, none);
-        picks[round] = pick = npu_value_reduce(l, pick, 1U << 3, NPU_IR_MIN);
-        npu_value *box = npu_ops_gather_elements(l, npu_value_broadcast(l, boxes, &all),
-                                                 npu_value_broadcast(l, pick, &best), 3);
-        npu_term *is_near =
-            FLT(limit ? npu_value_term(l, limit, &shape) : REAL(0), overlap(l, boxes, box, &shape));
-        npu_term *is_out = OP2(OR, is_near, npu_ops_compare(l, NPU_IR_EQ, places, pick)->term);
-        scores = npu_value_of(l, NPU_F32, &shape, CHOOSE(is_out, REAL(NAN), scores->term));
+    return npu_value_scalar(l, NPU_I32, (double)number);
+}
+
+/* The place of each class's first best box, or else the number of boxes. */
+static npu_value *best_of(npu_lowering *l, npu_value *scores)
+{
+    int64_t count = scores->shape.dims[3];
+    npu_value *most = npu_value_reduce(l, npu_value_share(l, scores), 1U << 3, NPU_IR_FMAX);
+    npu_value *places = npu_ops_where(l, npu_ops_compare(l, NPU_IR_FEQ, scores, most),
+                                      npu_value_positions(l, count, 3, 4), whole(l, count));
+    return npu_value_share(l, npu_value_reduce(l, places, 1U << 3, NPU_IR_MIN));
+}
+
+static npu_value *is_any_left(npu_lowering *l, npu_value *best, int64_t count)
+{
+    return npu_ops_compare(l, NPU_IR_LT, npu_value_reduce(l, best, 3, NPU_IR_MIN), whole(l, count));
+}
+
+/* 0 where there is no box. */
+static npu_value *label_of(npu_lowering *l, const candidates *c, npu_value *best)
+{
+    if (c->labels)
+        return npu_ops_gather_elements(l, c->labels, best, 3);
+    return npu_ops_where(l, npu_ops_compare(l, NPU_IR_LT, best, whole(l, c->scores->shape.dims[3])),
+                         npu_value_binary(l, NPU_IR_ADD, best, whole(l, 1)), whole(l, 0));
+}
+
+static npu_value *sides_at(npu_lowering *l, npu_value *sides, npu_value *places)
+{
+    npu_shape all = places->shape, picked = places->shape;
+    all.dims[2] = picked.dims[2] = 4;
+    all.dims[3] = sides->shape.dims[3];
+    return npu_ops_gather_elements(l, npu_value_broadcast(l, sides, &all),
+                                   npu_value_broadcast(l, places, &picked), 3);
+}
+
+/* The scores, once the best boxes and those near them are out. */
+static npu_value *without(npu_lowering *l, const candidates *c, npu_value *scores, npu_value *best)
+{
+    const npu_shape *shape = &scores->shape;
+    npu_value *places = npu_value_positions(l, shape->dims[3], 3, 4);
+    npu_term *near = overlap(l, c->sides, sides_at(l, c->sides, best), shape);
+    npu_term *is_near = FLT(c->limit ? npu_value_term(l, c->limit, shape) : REAL(0), near);
+    npu_term *is_out = OP2(OR, is_near, npu_ops_compare(l, NPU_IR_EQ, places, best)->term);
+    return npu_value_of(l, NPU_F32, shape, CHOOSE(is_out, REAL(NAN), scores->term));
+}
+
+static candidates captured(npu_lowering *l, candidates c)
+{
+    return (candidates){npu_body_capture(l, c.sides), npu_body_capture(l, c.scores),
+                        c.labels ? npu_body_capture(l, c.labels) : NULL,
+                        c.limit ? npu_body_capture(l, c.limit) : NULL};
+}
+
+/* Every class of every sample takes its best box in each round, until none has any left. Gives
+ * their labels as [batch][class][1][round]. */
+static npu_value *suppress(npu_lowering *l, candidates c, int64_t rounds)
+{
+    int64_t count = c.scores->shape.dims[3];
+    c = captured(l, c);
+    npu_value *first = best_of(l, c.scores);
+    if (rounds == 1)
+        return label_of(l, &c, first);
+    npu_value *state[] = {npu_body_variable(l, c.scores), npu_body_variable(l, first)};
+    npu_value *round = npu_loop_begin(l, is_any_left(l, first, count), (int32_t)rounds);
+    npu_value *label = npu_ops_squeeze(l, label_of(l, &c, state[1]), 1U << 3);
+    npu_value *labels = npu_loop_collect(l, label, round, rounds);
+    npu_value *scores = without(l, &c, state[0], state[1]), *best = best_of(l, scores);
+    npu_body_end(l, state, (npu_value *[]){scores, best}, NPU_COUNT(state),
+                 is_any_left(l, best, count));
+    return npu_ops_move_axis(l, labels, 0, 3);
+}
+
+/* Those that pass, if no class has more than FEW_BOXES. */
+static candidates compacted(npu_lowering *l, candidates c, npu_value *passes)
+{
+    npu_shape shape = c.scores->shape, few = shape;
+    few.dims[3] = FEW_BOXES;
+    npu_value *totals = npu_ops_running(l, passes, 3, NPU_IR_ADD, false, false);
+    npu_value *labels =
+        npu_value_binary(l, NPU_IR_ADD, npu_value_positions(l, shape.dims[3], 3, 4), whole(l, 1));
+    c.labels = npu_ops_scatter(l, npu_value_broadcast(l, whole(l, 0), &few),
+                               npu_ops_apply(l, NPU_I32, place_if_set, passes, totals, NULL),
+                               npu_value_broadcast(l, labels, &shape), 3);
+    npu_value *places = npu_value_share(
+        l, npu_value_binary(l, NPU_IR_SUB, npu_value_share(l, c.labels), whole(l, 1)));
+    c.sides = sides_at(l, c.sides, places);
+    c.scores = npu_ops_where(l, c.labels, npu_ops_gather_elements(l, c.scores, places, 3),
+                             npu_value_scalar(l, NPU_F32, NAN));
+    return c;
+}
+
+/* The same, with rounds that look only at the boxes that pass where those are few. */
+static npu_value *suppress_passing(npu_lowering *l, candidates c, int64_t rounds)
+{
+    c = captured(l, c);
+    npu_shape shape = c.scores->shape;
+    shape.dims[3] = rounds;
+    npu_value *passes =
+        npu_ops_retype(l, npu_ops_compare(l, NPU_IR_FEQ, c.scores, c.scores), NPU_I32);
+    passes = npu_body_capture(l, passes);
+    npu_value *most =
+        npu_value_reduce(l, npu_value_reduce(l, passes, 1U << 3, NPU_IR_ADD), 3, NPU_IR_MAX);
+    npu_value *are_few =
+        npu_value_materialize(l, npu_ops_compare(l, NPU_IR_LT, most, whole(l, FEW_BOXES + 1)));
+    npu_value *labels = npu_body_variable(l, npu_value_broadcast(l, whole(l, 0), &shape));
+    for (int is_compact = 0; is_compact < 2; is_compact++) {
+        npu_branch_begin(l, are_few, is_compact);
+        npu_value *next =
+            suppress(l, is_compact ? compacted(l, captured(l, c), passes) : c, rounds);
+        npu_body_end(l, &labels, &next, 1, NULL);
     }
-    return npu_value_share(l, npu_value_concat(l, picks, (int)rounds, 3));
+    return labels;
 }
 
 static void infer_non_max_suppression(npu_node *node)
@@ -195,35 +296,35 @@ static void infer_non_max_suppression(npu_node *node)
     npu_need_type(node, 4, NPU_F32);
     int64_t rounds =
         npu_node_optional(node, 2) ? npu_node_int(node, 2, "max_output_boxes_per_class") : 0;
-    rounds = dims[0] && dims[1] ? npu_max(npu_min(rounds, dims[2]), 0) : 0;
-    if (rounds > MAX_SUPPRESSION_ROUNDS)
-        NPU_UNSUPPORTED(node,
-                        "it may select %" PRId64
-                        " boxes of a class; set 'max_output_boxes_per_class' to at most %d",
-                        rounds, MAX_SUPPRESSION_ROUNDS);
-    node->repetitions = rounds;
-    npu_give(node, 0, NPU_I64, NPU_DIMS(dims[0] * dims[1] * rounds, 3));
-    if (rounds)
+    int64_t most = dims[0] * dims[1] * npu_max(npu_min(rounds, dims[2]), 0);
+    if (most > INT32_MAX)
+        NPU_UNSUPPORTED(node, "it may select %" PRId64 " boxes; the limit is %d", most, INT32_MAX);
+    npu_give(node, 0, NPU_I64, NPU_DIMS(most, 3));
+    if (most)
         npu_give_count(node, 0);
 }
 
 static npu_value *lower_non_max_suppression(npu_lowering *l)
 {
     npu_value *boxes = l->inputs[0], *scores = npu_value_share(l, l->inputs[1]);
-    const int64_t *dims = scores->shape.dims, rounds = l->node->repetitions;
-    if (!rounds)
+    const int64_t *dims = scores->shape.dims, most = npu_result(l)->shape.dims[0];
+    if (!most)
         return npu_value_broadcast(l, npu_value_scalar(l, NPU_I64, 0), &npu_result(l)->shape);
     npu_value *least = threshold_at(l, 4);
     if (least)
         scores = npu_ops_where(l, npu_ops_compare(l, NPU_IR_FLT, least, scores), scores,
                                npu_value_scalar(l, NPU_F32, NAN));
-    npu_value *picks = suppress(l, sides_of(l, boxes), npu_ops_unsqueeze(l, scores, 2), rounds);
-    npu_value *found =
-        npu_ops_compare(l, NPU_IR_LT, picks, npu_value_scalar(l, NPU_I32, (double)dims[2]));
-    npu_value *positions = positions_set(l, found);
-    npu_value *box = npu_ops_gather(l, npu_ops_merge_axes(l, picks, 0, 4), positions, 0);
-    npu_value *rows[] = {coordinates(l, positions, &picks->shape, 0),
-                         coordinates(l, positions, &picks->shape, 1),
+    candidates all = {sides_of(l, boxes), npu_ops_unsqueeze(l, scores, 2),
+                      .limit = threshold_at(l, 3)};
+    int64_t rounds = most / (dims[0] * dims[1]);
+    npu_value *labels =
+        npu_value_share(l, dims[2] >= MANY_BOXES && rounds > 1 ? suppress_passing(l, all, rounds)
+                                                               : suppress(l, all, rounds));
+    npu_value *positions = positions_set(l, labels);
+    npu_value *label = npu_ops_gather(l, npu_ops_merge_axes(l, labels, 0, 4), positions, 0);
+    npu_value *box = npu_value_binary(l, NPU_IR_SUB, label, whole(l, 1));
+    npu_value *rows[] = {coordinates(l, positions, &labels->shape, 0),
+                         coordinates(l, positions, &labels->shape, 1),
                          npu_ops_unsqueeze(l, npu_ops_retype(l, box, NPU_I64), 0)};
     return npu_ops_move_axis(l, npu_value_concat(l, rows, 3, 0), 0, 1);
 }

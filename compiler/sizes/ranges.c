@@ -140,7 +140,8 @@ static npu_bounds as_stored(npu_bounds range, const npu_edge *edge)
     /* A quotient of doubles may fall just short of a whole number. */
     range = (npu_bounds){floor(range.least),
                          npu_node_is(node, "Div") ? ceil(range.most) : trunc(range.most)};
-    bool saturates = npu_node_is(node, "Cast") && npu_dtype_is_float(node->inputs.items[0]->type) &&
+    bool saturates = node && npu_node_is(node, "Cast") &&
+                     npu_dtype_is_float(node->inputs.items[0]->type) &&
                      npu_dtype_bytes(edge->type) >= 4;
     if (saturates)
         return lesser(greater(range, (npu_bounds){all.least, all.least}),

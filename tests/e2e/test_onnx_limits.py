@@ -41,20 +41,9 @@ def recurrent_layers(g, layers, steps):
     return x
 
 
-def suppressions(g):
-    boxes, scores = g.input(1, 16000, 4), g.input(1, 1, 16000)
-    found = [g.NonMaxSuppression(boxes, scores, [16000]) for _ in range(17)]
-    return [g.Identity(x) for x in found]
-
-
 def spreadings(g):
     x, w = g.input(1, 1, 2, 2), g.array(1, 1, 1, 1)
     return g.Sum(*(g.ConvTranspose(x, w, strides=[128, 128]) for _ in range(17)))
-
-
-def with_outputs(build):
-    g = Graph()
-    return g.model(*build(g)).SerializeToString()
 
 
 def ones(g, *shape):
@@ -95,7 +84,6 @@ PAST_A_LIMIT = {
     "folded sum": (lambda: shaped_by(lambda g: g.ReduceSum(ones(g, 2**29))), WORK),
     "folded tile": (lambda: shaped_by(lambda g: g.Tile([1, 2], [2**38])), WORK),
     "folded chain": (lambda: of_graph(long_chain), WORK),
-    "all rounds": (lambda: with_outputs(suppressions), UNROLLED),
     "all phases": (lambda: of_graph(spreadings), UNROLLED),
 }
 

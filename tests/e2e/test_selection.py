@@ -96,3 +96,19 @@ def test_compiled_model_keeps_its_counts(gpnpu, g, options):
         outputs = gpnpu.run("head.elf", inputs, *options).outputs
         for ours, theirs in zip(outputs, run_onnxruntime(model, inputs), strict=True):
             np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+def test_suppression_costs_by_the_boxes_that_pass_and_are_kept(gpnpu, g):
+    """Each box is one of 20 that do not overlap, so that many are kept, however many pass."""
+    corners = 20 * g.random.integers(0, 20, (1, 20000, 1)) + g.random.random((1, 20000, 4))
+    boxes, scores = np.float32(corners + np.array([0, 0, 9, 9])), g.positive(1, 2, 20000)
+    least = g.feed(np.float32([0]))
+    model = g.model(g.NonMaxSuppression(g.feed(boxes), g.feed(scores), [2**63 - 1], 0.5, least))
+    cycles = []
+    for threshold in (2, 1.4998, 1.46, 0):
+        inputs = [np.float32([threshold]), boxes, scores]
+        run = gpnpu.run(model, inputs, "--product", "QC-N")
+        np.testing.assert_array_equal(run.outputs[0], run_onnxruntime(model, inputs)[0])
+        cycles.append(run.report["metrics"]["cycles"])
+    assert cycles == sorted(set(cycles))
+    assert cycles[2] - cycles[0] < (cycles[3] - cycles[0]) / 4
