@@ -5,8 +5,8 @@
 
 #include "base/elements.h"
 #include "base/names.h"
-#include "compiler/graph/dimensions.h"
 #include "compiler/graph/graph.h"
+#include "compiler/graph/named_shape.h"
 #include "inputs/inputs.h"
 
 enum { LISTED_INPUTS = 16 };

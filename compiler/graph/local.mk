@@ -1,5 +1,5 @@
 libnpu_la_SOURCES += compiler/graph/build.c compiler/graph/build.h
-libnpu_la_SOURCES += compiler/graph/dimensions.c compiler/graph/dimensions.h
+libnpu_la_SOURCES += compiler/graph/named_shape.c compiler/graph/named_shape.h
 libnpu_la_SOURCES += compiler/graph/dimension.c compiler/graph/dimension.h
 libnpu_la_SOURCES += compiler/graph/graph.c compiler/graph/graph.h
 libnpu_la_SOURCES += compiler/graph/limits.h

@@ -6,7 +6,6 @@
 #include "compiler/graph/node.h"
 #include "compiler/ops/table.h"
 #include "compiler/passes/functions.h"
-#include "compiler/passes/list.h"
 
 typedef struct {
     npu_compilation *c;

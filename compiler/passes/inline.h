@@ -1,8 +1,10 @@
-/* Copying a subgraph's nodes into the graph. */
+/* Copying the nodes of functions and subgraphs into the graph. */
 #ifndef NPU_COMPILER_PASSES_INLINE_H
 #define NPU_COMPILER_PASSES_INLINE_H
 
 #include "compiler/passes/compilation.h"
+
+npu_pass_fn npu_inline_functions;
 
 typedef struct {
     const npu_graph *body; /* in order */

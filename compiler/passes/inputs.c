@@ -3,7 +3,7 @@
 
 #include "base/math.h"
 #include "base/text.h"
-#include "compiler/graph/dimensions.h"
+#include "compiler/graph/named_shape.h"
 #include "compiler/passes/list.h"
 
 /* `symbols` has the sizes that names have so far. */

@@ -4,7 +4,7 @@
 
 #include "compiler/passes/compilation.h"
 
-npu_pass_fn npu_inline_functions, npu_select_ports, npu_shape_inputs, npu_infer, npu_refuse;
+npu_pass_fn npu_select_ports, npu_shape_inputs, npu_infer, npu_refuse;
 npu_pass_fn npu_rewrite_products, npu_rewrite, npu_fold, npu_fuse, npu_choose_layouts;
 
 #endif

@@ -1,6 +1,7 @@
 libnpu_la_SOURCES += compiler/passes/bodies.c compiler/passes/bodies.h
 libnpu_la_SOURCES += compiler/passes/compilation.h
 libnpu_la_SOURCES += compiler/passes/fold.c
+libnpu_la_SOURCES += compiler/passes/fallback.c compiler/passes/fallback.h
 libnpu_la_SOURCES += compiler/passes/functions.c compiler/passes/functions.h
 libnpu_la_SOURCES += compiler/passes/fuse.c
 libnpu_la_SOURCES += compiler/passes/infer.c

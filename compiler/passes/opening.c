@@ -133,6 +133,9 @@ static npu_node *add_delimiter(npu_opening *o, const npu_operator *row)
 
 static npu_edge *pass_in(const npu_opening *o, npu_edge *outer)
 {
+    if (npu_edge_is_counted(outer))
+        NPU_UNSUPPORTED(o, "the size of '%s' depends on data, so its body cannot take that tensor",
+                        outer->name);
     NPU_PUSH(o->scope, &o->enter->inputs, outer);
     return add_output(o->enter, npu_format(o->scope, "%s::%s", o->node->label, outer->name));
 }

@@ -10,6 +10,7 @@
 #include "compiler/graph/order.h"
 #include "compiler/graph/verify.h"
 #include "compiler/lower/lower.h"
+#include "compiler/passes/inline.h"
 #include "compiler/passes/list.h"
 #include "compiler/passes/weights.h"
 

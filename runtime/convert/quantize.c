@@ -2,6 +2,7 @@
 #include "base/file.h"
 
 #include "compiler/frontend/onnx/write.h"
+#include "compiler/passes/fallback.h"
 #include "compiler/passes/nest.h"
 #include "guard/guard.h"
 #include "runtime/convert/prepare.h"
@@ -41,13 +42,7 @@ static void quantize(npu_text *notices, const void *arguments)
     npu_check_options_apply(scope, job->model, job->inputs, job->options);
     p.compilation->options.keeps_branches = true;
     npu_prepare_plan(scope, &p, job->inputs, &options);
-    if (p.compilation->graph->chosen_by_input)
-        npu_throw(
-            scope, NPU_ERR_UNSUPPORTED,
-            "If node '%s': its branches do not both suit these shapes, and the file would keep "
-            "only one; make the input that chooses a constant, or give --precision to 'run' or "
-            "'compile'",
-            p.compilation->graph->chosen_by_input->label);
+    const npu_node *chosen = p.compilation->graph->chosen_by_input;
     if (p.compilation->plan->assumptions & NPU_IR_SEEDED_RANGES && !job->options->has_seed)
         npu_throw(
             scope, NPU_ERR_INVALID,
@@ -58,7 +53,19 @@ static void quantize(npu_text *notices, const void *arguments)
     note_unstored_directives(scope, &p, &settings->directives);
     p.compilation->plan->changes = true;
     npu_run_passes(p.compilation, "convert");
-    npu_bytes file = npu_onnx_write(scope, npu_nest_bodies(p.compilation->graph));
+    const npu_graph *graph = npu_nest_bodies(p.compilation->graph);
+    if (chosen) {
+        npu_compilation *original =
+            npu_prepare_ports(scope, job->model, job->inputs, &options, "quantize").compilation;
+        npu_run_passes(original, "order");
+        graph = npu_with_fallback(graph, original);
+        NPU_PUSH(scope, &p.notices,
+                 npu_format(scope,
+                            "If node '%s' is converted for the branch that these inputs choose; "
+                            "the file keeps the model as it was for any other",
+                            chosen->label));
+    }
+    npu_bytes file = npu_onnx_write(scope, graph);
     npu_check(scope, npu_file_write(job->path, file.data, file.size, scope->err));
     for (size_t i = 0; i < p.notices.count; i++)
         npu_text_printf(notices, "%s\n", npu_api_printable(scope, p.notices.items[i]));

@@ -57,7 +57,8 @@ def halving(trips="most"):
         f"""main (float[2, 8] x) => (float[2, 8] y{collected})
         <int64 most = {{20}}, float one = {{1}}, bool yes = {{1}}> {{
             y{collected} = Loop ({trips or '""'}, yes, x) <
-                body = b (int64 i, bool go, float[2, 8] s) => (bool more, next{collected and ", row"}) {{
+                body = b (int64 i, bool go, float[2, 8] s)
+                => (bool more, next{collected and ", row"}) {{
                     next = MatMul (s, w)
                     size = ReduceL2 <keepdims = 0> (next)
                     more = Greater (size, one)
@@ -238,6 +239,44 @@ def test_ten_times_the_steps_need_no_more_code_or_loads_of_weights(gpnpu, g):
         loaded.append(gpnpu.json("run", "m.onnx", "--timing-only")["metrics"]["ext_rd_bytes"])
     assert sizes[1] <= 1.5 * sizes[0]
     assert loaded[1] <= 1.5 * loaded[0]
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp16"])
+def test_a_converted_file_keeps_the_branch_that_was_not_chosen(gpnpu, precision):
+    model = model_of(
+        """main (float[2, 8] x, int64 rate) => (float[2, ?] y) { c = Equal (rate, one)
+            y = If (c) <then_branch = a () => (r) { r = MatMul (x, w) },
+                        else_branch = b () => (s) {
+                            t = MatMul (x, w) s = Concat <axis = 1> (t, x) }>
+        }""",
+        w=floats(1, 8, 4),
+        one=np.array(1),
+    )
+    onnx.save(model, gpnpu.folder / "m.onnx")
+    x = floats(0, 2, 8)
+    np.save(gpnpu.folder / "x.npy", x)
+    np.save(gpnpu.folder / "rate.npy", np.array(1))
+    given = "--calibration", "x=x.npy", "-i", "rate=rate.npy"
+    gpnpu("quantize", "m.onnx", "-o", "q.onnx", "--precision", precision, *given)
+    for rate, is_converted in (1, True), (2, False):
+        inputs = [x, np.array(rate)]
+        (expected,) = run_onnxruntime(model, inputs)
+        run = gpnpu.run("q.onnx", inputs)
+        assert run.report["precision"] == (precision if is_converted else "fp32")
+        for (ours,) in run.outputs, run_onnxruntime(gpnpu.folder / "q.onnx", inputs):
+            np.testing.assert_allclose(ours, expected, atol=0.1 if is_converted else 1e-5)
+
+
+def test_a_size_that_depends_on_data_cannot_enter_a_branch(gpnpu):
+    model = model_of("""main (float[8] x) => (y) <float zero = {0}> {
+        at = NonZero (x) total = ReduceSum <keepdims = 0> (x) c = Less (total, zero)
+        y = If (c) <then_branch = a () => (r) { r = Neg (at) },
+                    else_branch = b () => (s) { s = Abs (at) }>
+    }""")
+    onnx.save(model, gpnpu.folder / "m.onnx")
+    message = gpnpu("run", "m.onnx", status=2).stderr
+    assert "If node" in message
+    assert "the size of 'at' depends on data" in message
 
 
 def test_each_pass_draws_new_random_numbers(gpnpu):

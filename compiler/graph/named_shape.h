@@ -1,6 +1,6 @@
 /* The names that a model gives to its open dimensions. */
-#ifndef NPU_COMPILER_GRAPH_DIMENSIONS_H
-#define NPU_COMPILER_GRAPH_DIMENSIONS_H
+#ifndef NPU_COMPILER_GRAPH_NAMED_SHAPE_H
+#define NPU_COMPILER_GRAPH_NAMED_SHAPE_H
 
 #include "base/scope.h"
 #include "base/tensor.h"

@@ -1,4 +1,4 @@
-#include "compiler/graph/dimensions.h"
+#include "compiler/graph/named_shape.h"
 
 #include <inttypes.h>
 

@@ -1,0 +1,30 @@
+"""Kinds of graph that other tools have had trouble with, against ONNX Runtime's stored outputs."""
+
+import csv
+import shlex
+
+import numpy as np
+import pytest
+
+from support import load_arrays
+
+NOT_SUPPORTED = {"matmul_nbits", "int4_weights", "float8_qdq", "group_query_attention"}
+SMALL = ["--product", "QC-N", "--num-cores", "3", "--ocm-size", "256kB"]
+
+
+@pytest.mark.parametrize("hardware", [[], SMALL], ids=["default", "small"])
+def test_each_matches(gpnpu, shared, hardware):
+    with (shared / "reports/index.csv").open() as index:
+        cases = [case for case in csv.DictReader(index) if case["name"] not in NOT_SUPPORTED]
+    assert cases
+    for case in cases:
+        folder = shared / "reports" / case["name"]
+        text = "".join(file.read_text() for file in folder.glob("options.txt"))
+        options = [word.replace("=", f"={folder}/") for word in shlex.split(text)]
+        inputs = load_arrays(folder, "input")
+        run = gpnpu.run(folder / "model.onnx", inputs, *options, *hardware)
+        for ours, theirs in zip(run.outputs, load_arrays(folder, "output"), strict=True):
+            assert ours.shape == theirs.shape, case["name"]
+            np.testing.assert_allclose(
+                ours, theirs, float(case["rtol"]), float(case["atol"]), err_msg=case["name"]
+            )
