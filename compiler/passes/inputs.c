@@ -1,5 +1,7 @@
 /* Gives each input its shape, from the caller or its declaration, and the graph its batch size. */
+#include <ctype.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/math.h"
 #include "base/text.h"
@@ -44,6 +46,20 @@ static void use_sample(npu_shape *shape, const npu_shape *sample)
             shape->dims[d] = sample->dims[d];
 }
 
+/* Quoted for the shell if need be: exporters write names such as "length / 2". */
+static const char *shape_option(npu_scope *scope, const char *name, const char *value)
+{
+    const char *end = name;
+    while (isalnum((unsigned char)*end) || (*end && strchr("_.:/+-", *end)))
+        end++;
+    if (!*end)
+        return npu_format(scope, "--shape %s=%s", name, value);
+    npu_text quoted = {.scope = scope};
+    for (const char *at = name; *at; at++)
+        npu_text_printf(&quoted, "%s%c", *at == '\'' ? "'\\'" : "", *at);
+    return npu_format(scope, "--shape '%s=%s'", npu_text_string(&quoted), value);
+}
+
 /* An option for each name that any input still lacks. */
 static const char *missing_options(const npu_compilation *c)
 {
@@ -55,7 +71,7 @@ static const char *missing_options(const npu_compilation *c)
             if (!name || (*in)->shape.dims[d] != NPU_OPEN || npu_names_find(&listed, name))
                 continue;
             *npu_names_place(c->scope, &listed, name) = *in;
-            npu_text_printf(&text, "%s--shape %s=N", text.size ? " " : "", name);
+            npu_text_printf(&text, "%s%s", text.size ? " " : "", shape_option(c->scope, name, "N"));
         }
     }
     return npu_text_string(&text);
@@ -75,7 +91,7 @@ static void fix_open_shape(const npu_compilation *c, npu_edge *input)
                         "an input file",
                         input->name, npu_named_shape_text(c->scope, shape, names),
                         names[d] ? missing_options(c)
-                                 : npu_format(c->scope, "--shape %s=DIMS", input->name));
+                                 : shape_option(c->scope, input->name, "DIMS"));
     if (shape->rank && shape->dims[0] == NPU_OPEN)
         shape->dims[0] = npu_max(c->options.batch_size, 1);
     npu_check_shape(c->scope, shape);

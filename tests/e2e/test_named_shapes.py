@@ -1,5 +1,7 @@
 """Dimensions by name, shapes from calibration, and ports by pattern."""
 
+import shlex
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -54,6 +56,17 @@ def test_every_command_takes_a_dimension_by_name(gpnpu, model):
     gpnpu("validate", model, *sizes)
     gpnpu("quantize", model, *sizes, "--seed", "0", "-o", "int8.onnx")
     assert shapes_of(gpnpu.json("run", "int8.onnx", *sizes, "--no-db")) == wanted
+
+
+@pytest.mark.parametrize("name", ["encoder_sequence_length / 2", "it's"])
+def test_the_suggested_options_can_be_pasted_into_a_shell(gpnpu, model, name):
+    renamed = onnx.load(model)
+    renamed.graph.input[2].type.tensor_type.shape.dim[1].dim_param = name
+    onnx.save(renamed, model)
+    refusal = gpnpu("run", model, "--no-db", status=2).stderr
+    suggested = refusal.split("fix them with ")[1].split(" or an input file")[0]
+    report = gpnpu.run(model, (), *shlex.split(suggested.replace("=N", "=3"))).report
+    assert shapes_of(report)[-1] == [1, 6, 4]
 
 
 def test_a_name_sizes_a_raw_file(gpnpu, model, tmp_path):
