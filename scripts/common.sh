@@ -61,11 +61,16 @@ install_sanitizers() {
     install_packages "libclang-rt-$(clang -dumpversion | cut -d. -f1)-dev"
 }
 
+# After an update, the old configure may name files that are gone.
+generate_configure() {
+    [[ configure -nt configure.ac && -f Makefile.in ]] || autoreconf --install --force
+}
+
 # configure_in FOLDER OPTION...
 configure_in() {
     local folder=$1 root
     shift
-    [[ -x configure && -f Makefile.in ]] || autoreconf --install
+    generate_configure
     mkdir -p "$folder"
     root=$(realpath --relative-to="$folder" .)
     (cd "$folder" && "$root/configure" --quiet "$@")
@@ -76,6 +81,8 @@ build() {
     install_packages "${build_packages[@]}"
     if (($#)) || [[ ! -f $build_dir/Makefile ]]; then
         configure_in "$build_dir" "$@"
+    else
+        generate_configure
     fi
     make -s -C "$build_dir" -j"$jobs"
 }
