@@ -146,7 +146,7 @@ struct npu_node {
     bool is_constant;  /* all its results are */
     uint64_t macs;
     npu_dtype mac_type;
-    int64_t repetitions; /* time steps, rounds or phases that lowering unrolls */
+    int64_t repetitions; /* steps or phases that lowering unrolls */
 
     const struct npu_choices *choices; /* of the user's directives, or NULL */
 };

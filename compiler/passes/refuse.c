@@ -53,8 +53,8 @@ void npu_refuse(npu_compilation *c)
         unrolled += node->repetitions;
         if (unrolled > NPU_MAX_UNROLLED)
             NPU_UNSUPPORTED(c,
-                            "%s node '%s': the model's time steps and "
-                            "ConvTranspose phases are unrolled, and the limit is %d in all",
+                            "%s node '%s': the steps of such nodes are unrolled, and the limit is "
+                            "%d in all",
                             node->type, node->label, NPU_MAX_UNROLLED);
     }
 }

@@ -100,7 +100,12 @@ REFUSALS = {
     "run net.onnx --shape x=big": ["--shape", "1x3x224x224"],
     "run net.elf --shape x=2x3x16x16": ["2x3x16x16", "1x3x16x16"],
     "run net.elf --batch-size 2": ["net.elf", "compiled for 1"],
-    "run int32.onnx -i huge.npy -o out --seed 0": ["huge.npy", "element 4", "1099511627776", "int32"],
+    "run int32.onnx -i huge.npy -o out --seed 0": [
+        "huge.npy",
+        "element 4",
+        "1099511627776",
+        "int32",
+    ],
     "run net.onnx --as-compiled": ["net.onnx", "ELF"],
     "run net.elf --as-compiled --macs-per-pe 8": ["macs_per_pe 16 (not 8)"],
     "run net.onnx --ocm-size 1kB": ["--ocm-size", "1kB", "256kB to 256MB"],
