@@ -247,11 +247,13 @@ def test_a_converted_file_keeps_the_branch_that_was_not_chosen(gpnpu, precision)
         """main (float[2, 8] x, int64 rate) => (float[2, ?] y) { c = Equal (rate, one)
             y = If (c) <then_branch = a () => (r) { r = MatMul (x, w) },
                         else_branch = b () => (s) {
-                            t = MatMul (x, w) s = Concat <axis = 1> (t, x) }>
+                            t = MatMul (x, w) u = Unsqueeze <axes = [2]> (t) v = Softmax (u)
+                            z = Squeeze <axes = [2]> (v) s = Concat <axis = 1> (z, x) }>
         }""",
         w=floats(1, 8, 4),
         one=np.array(1),
     )
+    model.opset_import[0].version = 11  # int8 needs a later one, in both branches
     onnx.save(model, gpnpu.folder / "m.onnx")
     x = floats(0, 2, 8)
     np.save(gpnpu.folder / "x.npy", x)

@@ -22,8 +22,8 @@ tests_fuzz_onnx_fuzz_SOURCES = tests/fuzz/onnx_fuzz.c tests/fuzz/onnx_mutate.c \
 tests_fuzz_onnx_fuzz_LDFLAGS = -fsanitize=fuzzer
 
 EXTRA_PROGRAMS += tests/fuzz/remote_fuzz
-tests_fuzz_remote_fuzz_LDFLAGS = -fsanitize=fuzzer -Wl,--wrap=alarm,--wrap=npu_channel_adopt \
-	-Wl,--wrap=npu_channel_connect,--wrap=npu_execute,--wrap=npu_module_load
+tests_fuzz_remote_fuzz_LDFLAGS = -fsanitize=fuzzer -Wl,--wrap=alarm,--wrap=npu_connection_adopt \
+	-Wl,--wrap=npu_connection_connect,--wrap=npu_execute,--wrap=npu_module_load
 
 EXTRA_PROGRAMS += tests/fuzz/tensor_fuzz
 tests_fuzz_tensor_fuzz_LDFLAGS = -fsanitize=fuzzer

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "mem/channel.h"
+#include "remote/connection.h"
 #include "remote/server.h"
 #include "remote/tracker.h"
 #include "runtime/execute/execution.h"
@@ -26,17 +26,17 @@ static const uint8_t greeting[] = {'G', 'P', 'N', 'P', 'U', 'R', NPU_PROTOCOL_VE
 
 static npu_reader unheard;
 
-static size_t drop(void *channel, const void *bytes, size_t size)
+static size_t drop(void *connection, const void *bytes, size_t size)
 {
-    (void)channel, (void)bytes;
+    (void)connection, (void)bytes;
     return size;
 }
 
-static size_t hear(void *channel, void *bytes, size_t size)
+static size_t hear(void *connection, void *bytes, size_t size)
 {
     size = size < unheard.left ? size : unheard.left;
     memcpy(bytes, npu_get_bytes(&unheard, size), size);
-    ((npu_channel *)channel)->failure = size ? 0 : EPIPE;
+    ((npu_connection *)connection)->failure = size ? 0 : EPIPE;
     return size;
 }
 
@@ -64,23 +64,23 @@ static bool are_small(const npu_port *ports, size_t count)
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names.
-__typeof__(npu_channel_adopt) __wrap_npu_channel_adopt;
-__typeof__(npu_channel_connect) __wrap_npu_channel_connect;
+__typeof__(npu_connection_adopt) __wrap_npu_connection_adopt;
+__typeof__(npu_connection_connect) __wrap_npu_connection_connect;
 __typeof__(npu_module_load) __wrap_npu_module_load;
 __typeof__(npu_execute) __wrap_npu_execute, __real_npu_execute;
 unsigned __wrap_alarm(unsigned seconds);
 
-void __wrap_npu_channel_adopt(npu_channel *channel, int fd)
+void __wrap_npu_connection_adopt(npu_connection *connection, int fd)
 {
-    channel->fd = fd;
-    channel->socket = channel->stream = (npu_transport){drop, hear, channel};
+    connection->fd = fd;
+    connection->socket = connection->stream = (npu_transport){drop, hear, connection};
 }
 
-void __wrap_npu_channel_connect(npu_scope *scope, npu_channel *channel, npu_address address,
-                                bool anywhere)
+void __wrap_npu_connection_connect(npu_scope *scope, npu_connection *connection,
+                                   npu_address address, bool anywhere)
 {
     (void)scope, (void)address, (void)anywhere;
-    __wrap_npu_channel_adopt(channel, -1);
+    __wrap_npu_connection_adopt(connection, -1);
 }
 
 const void *__wrap_npu_module_load(npu_scope *scope, npu_module_kind kind)
@@ -190,7 +190,7 @@ static void join_pool(npu_scope *scope, void *unused)
 {
     (void)unused;
     npu_address address = {"unreached", 1};
-    npu_channel *tracker = npu_tracker_connect(scope, address, 0, NULL);
+    npu_connection *tracker = npu_tracker_connect(scope, address, 0, NULL);
     npu_tracker_register(scope, tracker, "k", address);
     npu_tracker_offer(scope, tracker, "k", address, 2);
 }
