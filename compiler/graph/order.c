@@ -67,7 +67,7 @@ void npu_graph_link(npu_graph *graph)
 
 void npu_edge_need_defined(npu_scope *scope, const npu_edge *edge)
 {
-    if (!edge || !npu_edge_is_defined(edge))
+    if (!edge || !(npu_edge_is_defined(edge) || edge->is_sequence))
         npu_throw(scope, NPU_ERR_INVALID,
                   "tensor '%s' is used, but no input, initializer or node defines it",
                   edge ? edge->name : "");

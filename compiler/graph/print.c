@@ -114,7 +114,7 @@ static void put_node(npu_text *text, const npu_node *node, size_t depth)
         put_name(text, node->module);
     }
     npu_text_put(text, ": ");
-    put_name(text, node->type);
+    put_name(text, *node->domain ? node->type : node->op_type);
     npu_text_put(text, "(");
     put_names(text, node->inputs);
     npu_text_put(text, ")");

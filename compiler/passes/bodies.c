@@ -5,6 +5,7 @@
 #include "compiler/graph/build.h"
 #include "compiler/graph/limits.h"
 #include "compiler/ops/kit/delimiters.h"
+#include "compiler/sizes/sizing.h"
 
 enum { MAX_UNROLLED_PASSES = 1 << 12 };
 
@@ -169,17 +170,41 @@ static bool collects(const npu_node *node)
     return false;
 }
 
+/* The user's bound for the rows that it collects, unless the graph's is lower. Otherwise 0. */
+static int64_t limited_rows(const npu_opening *o)
+{
+    const npu_edge *trips = npu_node_optional(o->node, 0);
+    int64_t most = trips && trips->is_constant ? npu_node_int(o->node, 0, "M") : INT64_MAX;
+    const npu_size_limit *limit =
+        npu_limit_of(&(npu_sizer){.limits = o->c->options.size_limits}, o->node, most > INT32_MAX);
+    return collects(o->node) && limit && limit->most < most ? limit->most : 0;
+}
+
 /* The most passes that it can have, or INT64_MAX. */
 static int64_t most_passes(const npu_opening *o)
 {
     const npu_node *node = o->node;
-    const npu_edge *trips = npu_node_optional(node, 0);
-    int64_t most =
-        trips && (trips->is_constant || collects(node)) ? npu_node_int(node, 0, "M") : INT64_MAX;
-    if (most > INT32_MAX && collects(node))
-        NPU_UNSUPPORTED(o, "it collects a result of each pass, and nothing bounds those; give it a "
-                           "trip count");
-    return most > INT32_MAX ? INT64_MAX : npu_max(most, 0);
+    npu_edge *trips = npu_node_optional(node, 0);
+    bool needs_bound = collects(node) && !limited_rows(o);
+    int64_t most = trips && (trips->is_constant || (needs_bound && is_setting(o, trips, true)))
+                       ? npu_node_int(node, 0, "M")
+                       : INT64_MAX;
+    if (most > INT32_MAX && needs_bound)
+        NPU_UNSUPPORTED(o, "it collects a result of each pass, and nothing bounds those; give "
+                           "--max-size");
+    return most > INT32_MAX || limited_rows(o) ? INT64_MAX : npu_max(most, 0);
+}
+
+/* The passes so far. They are looked up if the user bounds them, so that one more is a fault. */
+static npu_edge *passes_done(npu_opening *o, npu_edge *pass)
+{
+    npu_edge *one = npu_opening_int(o, 1);
+    if (!limited_rows(o))
+        return NPU_ADD(o, "Add", pass, one);
+    npu_edge *all = NPU_ADD(o, "Range", one, npu_opening_int(o, limited_rows(o) + 1), one);
+    npu_edge *done = NPU_ADD(o, "Gather", all, pass);
+    done->producer->name = npu_format(o->scope, "%s::max_size", o->node->label);
+    return done;
 }
 
 /* The rows of the passes that there were. */
@@ -204,7 +229,7 @@ static void run_loop(npu_opening *o)
     npu_edges counter = collects(node) ? EDGES(zero) : (npu_edges){0};
     npu_opening_enter(o, starts, passes, joined(o, first_values(node), counter));
     npu_edge *pass = cast(o, o->enter->outputs.items[0], NPU_I64);
-    npu_edge *done = NPU_ADD(o, "Add", pass, npu_opening_int(o, 1));
+    npu_edge *done = passes_done(o, pass);
     npu_edge *has_more = trips ? NPU_ADD(o, "Less", done, npu_opening_capture(o, trips)) : NULL;
     npu_edges results = copy_loop_body(o, pass, edges_from(o->enter->outputs, 1, 1 + count));
     bool has_condition = npu_opening_infer(o) && npu_node_optional(node, 1);
@@ -214,12 +239,13 @@ static void run_loop(npu_opening *o)
         next =
             joined(o, joined(o, next, EDGES(done)), edges_from(results, 1 + count, results.count));
     npu_node *end = npu_opening_leave(o, &npu_repeat_operator, next, next.count - 1);
-    npu_set_int(end, "rows", counter.count ? most : 0);
+    int64_t rows = limited_rows(o) ? limited_rows(o) : counter.count ? most : 0;
+    npu_set_int(end, "rows", rows);
     give_all(o, edges_from(end->outputs, 0, count));
     for (size_t i = count; counter.count && i < node->outputs.count; i++) {
         npu_edge *table = end->outputs.items[i + 1];
         npu_opening_give(
-            o, i, starts || again ? first_rows(o, table, end->outputs.items[count], most) : table);
+            o, i, starts || again ? first_rows(o, table, end->outputs.items[count], rows) : table);
     }
 }
 

@@ -126,6 +126,7 @@ static npu_node *add_delimiter(npu_opening *o, const npu_operator *row)
 {
     npu_node *node = add_node(o, row->name);
     node->row = row;
+    node->type = o->node->type; /* as errors and reports call it */
     node->name = o->node->label;
     node->module = o->node->module;
     return node;

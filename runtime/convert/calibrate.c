@@ -177,9 +177,10 @@ static void observe_sample(npu_scope *scope, void *user)
         last_writer[op->output.buffer] = op;
     for (size_t i = 0; i < c->missing.count; i++) {
         int32_t b = ports[i].buffer;
-        observer[b] = i + 1;
-        if (ports[i].is_counted) /* its size may be written after it */
-            last_writer[b] = NULL;
+        if (!ports[i].is_counted && !last_writer[b])
+            observe_tensor(scope, c, i, graph, data);
+        else if (!ports[i].is_counted)
+            observer[b] = i + 1;
     }
     for (const npu_ir_op *op = first, *next; interprets && op != end; op = next) {
         int32_t b = op->output.buffer;
@@ -187,8 +188,9 @@ static void observe_sample(npu_scope *scope, void *user)
         if (observer[b] && last_writer[b] == op)
             observe_tensor(scope, c, observer[b] - 1, graph, data);
     }
+    /* A size may be written after its tensor. */
     for (size_t i = 0; i < c->missing.count; i++)
-        if (!last_writer[ports[i].buffer])
+        if (ports[i].is_counted)
             observe_tensor(scope, c, i, graph, data);
 }
 
@@ -280,22 +282,38 @@ static void use_own_inputs(npu_scope *scope, calibration *c, const gpnpu_inputs 
                      : (npu_samples){NPU_NEW(scope, npu_series, p->input_count), 0, NULL};
 }
 
+static bool keep_types(npu_node *node)
+{
+    bool changes = !(node->traits & NPU_KEEPS_TYPES);
+    node->traits |= NPU_KEEPS_TYPES;
+    return changes;
+}
+
 /* Keeps the types of each body that no sample ran, and plans again. False if there is none. */
 static bool spare_unreached(npu_scope *scope, calibration *c)
 {
     npu_nodes nodes = c->plan->graph->nodes;
     const npu_node *first = NULL;
+    bool changes = false;
     for (size_t i = 0; i < c->missing.count; i++) {
-        const npu_node *node = observed_tensor(c, i)->producer;
+        const npu_edge *tensor = observed_tensor(c, i);
+        npu_node *node = tensor->producer;
         if (c->is_reached[i] || !node)
             continue;
         first = first ? first : node;
         for (size_t n = node->index + 1;
              n < nodes.count && !(nodes.items[n]->traits & NPU_DELIMITS); n++)
-            nodes.items[n]->traits |= NPU_KEEPS_TYPES;
+            changes |= keep_types(nodes.items[n]);
+        changes |= keep_types(node);
+        for (size_t n = 0; n < tensor->consumers.count; n++)
+            changes |= keep_types(tensor->consumers.items[n]);
     }
     if (!first)
         return false;
+    if (!changes)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "no sample reaches node '%s', and int8 needs its range; give one that does",
+                  first->label);
     NPU_PUSH(
         scope, &c->prepared->notices,
         npu_format(scope, "no sample reaches node '%s', so its branch stays float", first->label));

@@ -281,6 +281,49 @@ def test_a_size_that_depends_on_data_cannot_enter_a_branch(gpnpu):
     assert "the size of 'at' depends on data" in message
 
 
+def test_max_size_bounds_what_a_loop_collects(gpnpu):
+    model = model_of("""main (int64 n, float[4] x) => (y) {
+        last, y = Loop (n, "", x) <body = f (int64 i, bool go, float[4] s) => (bool on, t, r) {
+            on = Identity (go)  t = Add (s, s)  r = Neg (t) }>
+    }""")
+    onnx.save(model, gpnpu.folder / "m.onnx")
+    assert "--max-size" in gpnpu("compile", "m.onnx", "-o", "m.elf", status=2).stderr
+    gpnpu("compile", "m.onnx", "-o", "m.elf", "--max-size", 6)
+    for passes in 1, 3, 6:
+        inputs = [np.array(passes), floats(0, 4)]
+        (ours,), (theirs,) = gpnpu.run("m.elf", inputs).outputs, run_onnxruntime(model, inputs)
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+    np.save(gpnpu.folder / "n.npy", np.array(7))
+    assert "::max_size" in gpnpu("run", "m.elf", "-i", "n=n.npy", status=3).stderr
+
+
+def test_a_refused_loop_is_named_though_it_carries_a_sequence(gpnpu):
+    model = model_of("""main (int64 n, float[4] x) => (y) { none = SequenceEmpty ()
+        all = Loop (n, "", none) <body = f (int64 i, bool go, seq(float) s) => (on, seq(float) r) {
+            on = Identity (go)  r = SequenceInsert (s, x) }>
+        y = ConcatFromSequence <axis = 0> (all)
+    }""")
+    onnx.save(model, gpnpu.folder / "m.onnx")
+    assert "Loop node" in gpnpu("compile", "m.onnx", "-o", "m.elf", status=2).stderr
+
+
+def test_int8_spares_a_branch_that_no_sample_takes_around_a_loop(gpnpu):
+    model = model_of(
+        """main (float[2, 8] x) => (y) <float zero = {0}, int64 n = {2}> {
+        total = ReduceSum <keepdims = 0> (x)  c = Less (total, zero)
+        y = If (c) <else_branch = a () => (r) { r = MatMul (x, w) }, then_branch = b () => (s) {
+            p = Sin (x)
+            q = Loop (n, "", x) <body = f (int64 i, bool go, float[2, 8] u) => (on, v) {
+                on = Identity (go)  v = Neg (u) }>
+            t = MatMul (p, w)  s = Add (t, q) }>
+        }""",
+        w=floats(1, 8, 8),
+    )
+    inputs = [abs(floats(0, 2, 8))]
+    (ours,) = gpnpu.run(model, inputs, "--precision", "int8").outputs
+    np.testing.assert_allclose(ours, run_onnxruntime(model, inputs)[0], atol=0.15)
+
+
 def test_each_pass_draws_new_random_numbers(gpnpu):
     model = model_of(
         """main (float[8] x) => (y) { y = Loop (n, yes) <body = a (int64 i, bool go) => (on, rows) {
