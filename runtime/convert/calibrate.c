@@ -141,23 +141,18 @@ static bool has_real_inputs(const calibration *c)
     return true;
 }
 
-static void observe_tensor(npu_scope *scope, const calibration *c, size_t index,
+/* Whether it holds a NaN. */
+static bool observe_tensor(npu_scope *scope, const calibration *c, size_t index,
                            const npu_ir_graph *graph, void **data)
 {
     const npu_ir_port *port = NPU_END(graph->outputs) - c->missing.count + index;
     const npu_ir_buffer *buffer = &graph->buffers.items[port->buffer];
     npu_tensor real = {port->name, buffer->type, port->shape, data[port->buffer]};
-    if (port->is_counted && buffer->count) {
+    if (port->is_counted && buffer->count)
         npu_trim_output(scope, &real, port->counted_axis, data[port->count_buffer]);
-    }
     c->is_reached[index] = true;
-    bool has_nan = npu_observe(c->observers[index], real.type, real.data,
-                               port->is_counted ? npu_shape_count(&real.shape) : buffer->count);
-    if (has_nan && c->quantizes_own_inputs && has_real_inputs(c))
-        npu_throw(scope, NPU_ERR_INVALID,
-                  "the given inputs put a NaN into '%s', and int8 has none; mend them, or use "
-                  "another precision",
-                  c->missing.items[index]);
+    return npu_observe(c->observers[index], real.type, real.data,
+                       port->is_counted ? npu_shape_count(&real.shape) : buffer->count);
 }
 
 /* A tensor in a loop is observed in every pass, and one in a branch only if that is taken. */
@@ -166,32 +161,36 @@ static void observe_sample(npu_scope *scope, void *user)
     const calibration *c = user;
     npu_ir_graph *graph;
     void **data = load_sample(scope, c, &graph);
-    const npu_ir_port *ports = graph->outputs.items + graph->outputs.count - c->missing.count;
+    const npu_ir_port *ports = NPU_END(graph->outputs) - c->missing.count;
     const npu_ir_op *first = graph->ops.items, *end = NPU_END(graph->ops);
     const npu_ir_op **last_writer = NPU_NEW(scope, const npu_ir_op *, graph->buffers.count);
-    size_t *observer = NPU_NEW(scope, size_t, graph->buffers.count); /* its index + 1 */
+    size_t *observer = NPU_NEW(scope, size_t, graph->buffers.count);
+    bool *has_nan = NPU_NEW(scope, bool, c->missing.count);
     bool interprets = npu_ir_can_interpret(first, graph->ops.count);
     if (!interprets)
         npu_compute_on_device(scope, graph, data, c->options);
     for (const npu_ir_op *op = first; interprets && op != end; op++)
         last_writer[op->output.buffer] = op;
     for (size_t i = 0; i < c->missing.count; i++) {
-        int32_t b = ports[i].buffer;
-        if (!ports[i].is_counted && !last_writer[b])
-            observe_tensor(scope, c, i, graph, data);
-        else if (!ports[i].is_counted)
-            observer[b] = i + 1;
+        observer[ports[i].buffer] = i + 1;
+        if (ports[i].is_counted) /* its size may be written after it */
+            last_writer[ports[i].buffer] = NULL;
     }
     for (const npu_ir_op *op = first, *next; interprets && op != end; op = next) {
-        int32_t b = op->output.buffer;
+        size_t number = last_writer[op->output.buffer] == op ? observer[op->output.buffer] : 0;
         next = npu_ir_interpret_op(scope, graph, op, data);
-        if (observer[b] && last_writer[b] == op)
-            observe_tensor(scope, c, observer[b] - 1, graph, data);
+        if (number)
+            has_nan[number - 1] |= observe_tensor(scope, c, number - 1, graph, data);
     }
-    /* A size may be written after its tensor. */
-    for (size_t i = 0; i < c->missing.count; i++)
-        if (ports[i].is_counted)
-            observe_tensor(scope, c, i, graph, data);
+    for (size_t i = 0; i < c->missing.count; i++) {
+        if (!last_writer[ports[i].buffer])
+            has_nan[i] = observe_tensor(scope, c, i, graph, data);
+        if (has_nan[i] && c->quantizes_own_inputs && has_real_inputs(c))
+            npu_throw(scope, NPU_ERR_INVALID,
+                      "the given inputs put a NaN into '%s', and int8 has none; mend them, or use "
+                      "another precision",
+                      c->missing.items[i]);
+    }
 }
 
 static void for_each_sample(npu_scope *scope, calibration *c, void (*visit)(npu_scope *, void *))
