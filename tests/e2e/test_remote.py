@@ -38,7 +38,8 @@ kernel void stray(global float *x) { x[100000] = 1; }
 kernel void spin(global volatile int *x) { while (!x[0]); }
 """
 PLAIN = "--secret-file=none"
-SPIN = ("launch", "k.cl", "spin", "zeros:4", "--global", 1)
+# On a fast host the default watchdog would end it within a second.
+SPIN = ("launch", "k.cl", "spin", "zeros:4", "--global", 1, "--region-max-cycles", 10**12)
 
 
 @pytest.fixture(autouse=True)
