@@ -115,6 +115,23 @@ int64_t npu_tensor_bytes(npu_dtype type, const npu_shape *shape)
     return count < 0 || __builtin_mul_overflow(count, npu_dtype_bytes(type), &bytes) ? -1 : bytes;
 }
 
+void npu_shape_write(npu_writer *out, const npu_shape *shape)
+{
+    npu_put_varint(out, (uint64_t)shape->rank);
+    for (int d = 0; d < shape->rank; d++)
+        npu_put_varint(out, (uint64_t)shape->dims[d]);
+}
+
+npu_shape npu_shape_read(npu_reader *in)
+{
+    npu_shape shape = {.rank = (int)npu_get_bounded(in, NPU_MAX_RANK)};
+    for (int d = 0; d < shape.rank; d++)
+        shape.dims[d] = (int64_t)npu_get_bounded(in, INT64_MAX);
+    if (npu_tensor_bytes(NPU_I64, &shape) < 0)
+        npu_reader_fail(in);
+    return shape;
+}
+
 void npu_put_elements(npu_writer *writer, const void *data, npu_dtype type, const npu_shape *shape)
 {
     npu_put_blob(writer, data, data ? (size_t)npu_tensor_bytes(type, shape) : 0);
@@ -128,6 +145,11 @@ const void *npu_get_elements(npu_reader *reader, npu_dtype type, const npu_shape
     if (size && (int64_t)size != npu_tensor_bytes(type, shape))
         npu_reader_fail(reader);
     return size && !reader->failed ? memcpy(data, npu_get_bytes(reader, size), size) : NULL;
+}
+
+bool npu_shape_equal(const npu_shape *a, const npu_shape *b)
+{
+    return a->rank == b->rank && memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) == 0;
 }
 
 npu_phrase npu_shape_text(const npu_shape *shape)

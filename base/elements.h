@@ -23,6 +23,12 @@ int64_t npu_convert_elements(void *to, npu_dtype to_type, const void *from, npu_
 /* -1 if a dimension is negative or the size overflows. */
 int64_t npu_tensor_bytes(npu_dtype type, const npu_shape *shape);
 
+bool npu_shape_equal(const npu_shape *a, const npu_shape *b);
+
+void npu_shape_write(npu_writer *out, const npu_shape *shape);
+/* Fails the reader for one whose bytes, in any type, would overflow. */
+npu_shape npu_shape_read(npu_reader *in);
+
 /* A tensor's elements as a blob, which is empty for NULL. Reading gives a copy in `arena`, and
  * fails on any other size than the tensor's. */
 void npu_put_elements(npu_writer *writer, const void *data, npu_dtype type, const npu_shape *shape);

@@ -121,14 +121,10 @@ static void read_port(npu_reader *in, npu_port *port, npu_arena *arena)
     port->name = npu_get_string(in, arena);
     port->type = (npu_dtype)npu_get_u8(in);
     port->device_type = (npu_dtype)npu_get_u8(in);
-    port->shape.rank = (int)npu_get_bounded(in, NPU_MAX_RANK);
-    for (int d = 0; d < port->shape.rank; d++)
-        port->shape.dims[d] = (int64_t)npu_get_bounded(in, INT64_MAX);
+    port->shape = npu_shape_read(in);
     port->address = npu_get_varint(in);
     port->decides_timing = npu_get_u8(in);
-    int64_t count = npu_shape_count(&port->shape);
-    if (!npu_dtype_bytes(port->type) || !npu_dtype_bytes(port->device_type) || count < 0 ||
-        count > INT64_MAX / (int64_t)sizeof(int64_t))
+    if (!npu_dtype_bytes(port->type) || !npu_dtype_bytes(port->device_type))
         npu_reader_fail(in);
 }
 

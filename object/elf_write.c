@@ -64,9 +64,7 @@ static void put_ports(npu_writer *out, const npu_port *ports, size_t count)
         npu_put_string(out, port->name);
         npu_put_u8(out, (uint8_t)port->type);
         npu_put_u8(out, (uint8_t)port->device_type);
-        npu_put_varint(out, (uint64_t)port->shape.rank);
-        for (int d = 0; d < port->shape.rank; d++)
-            npu_put_varint(out, (uint64_t)port->shape.dims[d]);
+        npu_shape_write(out, &port->shape);
         npu_put_varint(out, port->address);
         npu_put_u8(out, port->decides_timing);
     }

@@ -55,23 +55,6 @@ static void read_segments(npu_reader *in, npu_program *program, npu_bytes bytes,
     }
 }
 
-void npu_shape_write(npu_writer *out, const npu_shape *shape)
-{
-    npu_put_varint(out, (uint64_t)shape->rank);
-    for (int d = 0; d < shape->rank; d++)
-        npu_put_varint(out, (uint64_t)shape->dims[d]);
-}
-
-npu_shape npu_shape_read(npu_reader *in)
-{
-    npu_shape shape = {.rank = (int)npu_get_bounded(in, NPU_MAX_RANK)};
-    for (int d = 0; d < shape.rank; d++)
-        shape.dims[d] = (int64_t)npu_get_bounded(in, INT64_MAX);
-    if (npu_tensor_bytes(NPU_I64, &shape) < 0)
-        npu_reader_fail(in);
-    return shape;
-}
-
 /* One that elements of `other` can be converted to and from. */
 static npu_dtype read_type(npu_reader *in, npu_dtype other)
 {

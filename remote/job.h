@@ -21,8 +21,4 @@ void npu_job_write(npu_writer *out, const npu_ready_run *job);
 npu_ready_run npu_job_read(npu_scope *scope, npu_reader *in, npu_bytes image,
                            gpnpu_options *options);
 
-void npu_shape_write(npu_writer *out, const npu_shape *shape);
-/* Fails the reader for one whose bytes, in any type, would overflow. */
-npu_shape npu_shape_read(npu_reader *in);
-
 #endif

@@ -56,6 +56,12 @@ void npu_set_text(npu_node *node, const char *name, const char *value)
                              .items = npu_copy(scope, &text, 1, sizeof text)});
 }
 
+void npu_set_graph(npu_node *node, const char *name, npu_graph *graph)
+{
+    NPU_PUSH(node->scope, &node->attributes,
+             (npu_attribute){name, NPU_ATTRIBUTE_GRAPH, 1, .graph = graph});
+}
+
 const npu_attribute *npu_take_attribute(npu_node *node, const char *name)
 {
     npu_attribute *found = npu_attribute_named(node->attributes, name);

@@ -28,6 +28,9 @@ void npu_set_float(npu_node *node, const char *name, float value);
 void npu_set_dims(npu_node *node, const char *name, npu_shape values);
 void npu_set_text(npu_node *node, const char *name, const char *value);
 
+/* Adds an attribute that is the graph itself. */
+void npu_set_graph(npu_node *node, const char *name, npu_graph *graph);
+
 /* Removes an attribute, and gives a copy of it. NULL if it is absent. */
 const npu_attribute *npu_take_attribute(npu_node *node, const char *name);
 

@@ -75,6 +75,11 @@ void npu_node_need_shape(const npu_node *node, size_t input, const char *what, n
                     npu_shape_text(npu_input_shape(node, input)).text, npu_shape_text(&shape).text);
 }
 
+int npu_clamp_axis(int64_t axis, int rank)
+{
+    return (int)npu_min(npu_max(axis < 0 ? axis + rank : axis, 0), rank);
+}
+
 int npu_node_axis(const npu_node *node, int64_t axis, int rank)
 {
     if (axis < -rank || axis >= rank)

@@ -42,6 +42,9 @@ const npu_shape *npu_node_need_rank(const npu_node *node, size_t input, const ch
                                     int most);
 void npu_node_need_shape(const npu_node *node, size_t input, const char *what, npu_shape shape);
 
+/* Counts a negative axis from the end, and brings any into 0 to `rank`. */
+int npu_clamp_axis(int64_t axis, int rank);
+
 /* Checks an axis, and counts a negative one from the end. */
 int npu_node_axis(const npu_node *node, int64_t axis, int rank);
 /* The same for the attribute 'axis', in the first input. */

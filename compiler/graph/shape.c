@@ -1,7 +1,6 @@
 #include "compiler/graph/shape.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/elements.h"
 #include "base/math.h"
@@ -51,11 +50,6 @@ int64_t npu_check_shape(npu_scope *scope, const npu_shape *shape)
                       npu_shape_text(shape).text, NPU_IR_MAX_ELEMENTS);
     }
     return npu_shape_count(shape);
-}
-
-bool npu_shape_equal(const npu_shape *a, const npu_shape *b)
-{
-    return a->rank == b->rank && memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) == 0;
 }
 
 npu_shape npu_shape_common(npu_scope *scope, const npu_shape *a, const npu_shape *b)

@@ -19,7 +19,6 @@ void npu_check_rank(npu_scope *scope, size_t rank);
 /* Gives the number of elements. */
 int64_t npu_check_shape(npu_scope *scope, const npu_shape *shape);
 
-bool npu_shape_equal(const npu_shape *a, const npu_shape *b);
 /* The shape that both broadcast to. */
 npu_shape npu_shape_common(npu_scope *scope, const npu_shape *a, const npu_shape *b);
 void npu_shape_need_broadcast(npu_scope *scope, const npu_shape *from, const npu_shape *to);

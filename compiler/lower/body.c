@@ -16,11 +16,17 @@ npu_value *npu_body_capture(npu_lowering *l, npu_value *value)
     return npu_copy(l->scope, npu_value_share(l, value), 1, sizeof *value);
 }
 
+static npu_value *new_stored(npu_lowering *l, npu_dtype type, const npu_shape *shape,
+                             npu_order order)
+{
+    return npu_dtype_bytes(type) == 8 ? npu_words_interleaved(l, type, shape)
+                                      : npu_value_new(l, type, shape, order);
+}
+
 static npu_value *new_variable(npu_lowering *l, npu_dtype type, const npu_shape *shape,
                                npu_order order)
 {
-    npu_value *value = npu_dtype_bytes(type) == 8 ? npu_words_interleaved(l, type, shape)
-                                                  : npu_value_new(l, type, shape, order);
+    npu_value *value = new_stored(l, type, shape, order);
     npu_storage *storage = l->storages.items[l->storages.count - 1];
     storage->varies = storage->shared = storage->is_variable = true;
     return value;
@@ -85,9 +91,7 @@ static npu_value *settled(npu_lowering *l, npu_value *value)
 {
     if (!reads_variable(l, value))
         return value;
-    npu_value *copy = npu_dtype_bytes(value->type) == 8
-                          ? npu_words_interleaved(l, value->type, &value->shape)
-                          : npu_value_new(l, value->type, &value->shape, npu_order_of(l, value));
+    npu_value *copy = new_stored(l, value->type, &value->shape, npu_order_of(l, value));
     npu_value_store(l, copy, value);
     return copy;
 }

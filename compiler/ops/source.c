@@ -37,16 +37,11 @@ static npu_value *lower_constant_of_shape(npu_lowering *l)
                                &npu_result(l)->shape);
 }
 
-static int clamp_axis(int64_t axis, int rank)
-{
-    return (int)npu_min(npu_max(axis < 0 ? axis + rank : axis, 0), rank);
-}
-
 static void infer_shape(npu_node *node)
 {
     const npu_shape *shape = npu_input_shape(node, 0);
-    int start = clamp_axis(npu_attr_int(node, "start", 0), shape->rank);
-    int end = clamp_axis(npu_attr_int(node, "end", shape->rank), shape->rank);
+    int start = npu_clamp_axis(npu_attr_int(node, "start", 0), shape->rank);
+    int end = npu_clamp_axis(npu_attr_int(node, "end", shape->rank), shape->rank);
     npu_give_elements(node, NPU_I64, NPU_DIMS(npu_max(end - start, 0)), shape->dims + start);
 }
 

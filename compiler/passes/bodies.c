@@ -181,27 +181,27 @@ static int64_t limited_rows(const npu_opening *o)
 }
 
 /* The most passes that it can have, or INT64_MAX. */
-static int64_t most_passes(const npu_opening *o)
+static int64_t most_passes(const npu_opening *o, int64_t limit)
 {
     const npu_node *node = o->node;
     npu_edge *trips = npu_node_optional(node, 0);
-    bool needs_bound = collects(node) && !limited_rows(o);
+    bool needs_bound = collects(node) && !limit;
     int64_t most = trips && (trips->is_constant || (needs_bound && is_setting(o, trips, true)))
                        ? npu_node_int(node, 0, "M")
                        : INT64_MAX;
     if (most > INT32_MAX && needs_bound)
         NPU_UNSUPPORTED(o, "it collects a result of each pass, and nothing bounds those; give "
                            "--max-size");
-    return most > INT32_MAX || limited_rows(o) ? INT64_MAX : npu_max(most, 0);
+    return most > INT32_MAX || limit ? INT64_MAX : npu_max(most, 0);
 }
 
 /* The passes so far. They are looked up if the user bounds them, so that one more is a fault. */
-static npu_edge *passes_done(npu_opening *o, npu_edge *pass)
+static npu_edge *passes_done(npu_opening *o, npu_edge *pass, int64_t limit)
 {
     npu_edge *one = npu_opening_int(o, 1);
-    if (!limited_rows(o))
+    if (!limit)
         return NPU_ADD(o, "Add", pass, one);
-    npu_edge *all = NPU_ADD(o, "Range", one, npu_opening_int(o, limited_rows(o) + 1), one);
+    npu_edge *all = NPU_ADD(o, "Range", one, npu_opening_int(o, limit + 1), one);
     npu_edge *done = NPU_ADD(o, "Gather", all, pass);
     done->producer->name = npu_format(o->scope, "%s::max_size", o->node->label);
     return done;
@@ -219,7 +219,8 @@ static npu_edge *first_rows(npu_opening *o, npu_edge *table, npu_edge *count, in
 static void run_loop(npu_opening *o)
 {
     const npu_node *node = o->node;
-    int64_t most = most_passes(o), passes = most > 1 && most < INT64_MAX ? most : 0;
+    int64_t limit = limited_rows(o), most = most_passes(o, limit);
+    int64_t passes = most > 1 && most < INT64_MAX ? most : 0;
     npu_edge *trips = npu_node_optional(node, 0), *zero = npu_opening_int(o, 0);
     trips = trips && !passes && !(trips->is_constant && most > 1) ? trips : NULL;
     npu_edge *starts = both(o, unless_true(npu_node_optional(node, 1)),
@@ -229,7 +230,7 @@ static void run_loop(npu_opening *o)
     npu_edges counter = collects(node) ? EDGES(zero) : (npu_edges){0};
     npu_opening_enter(o, starts, passes, joined(o, first_values(node), counter));
     npu_edge *pass = cast(o, o->enter->outputs.items[0], NPU_I64);
-    npu_edge *done = passes_done(o, pass);
+    npu_edge *done = passes_done(o, pass, limit);
     npu_edge *has_more = trips ? NPU_ADD(o, "Less", done, npu_opening_capture(o, trips)) : NULL;
     npu_edges results = copy_loop_body(o, pass, edges_from(o->enter->outputs, 1, 1 + count));
     bool has_condition = npu_opening_infer(o) && npu_node_optional(node, 1);
@@ -239,7 +240,7 @@ static void run_loop(npu_opening *o)
         next =
             joined(o, joined(o, next, EDGES(done)), edges_from(results, 1 + count, results.count));
     npu_node *end = npu_opening_leave(o, &npu_repeat_operator, next, next.count - 1);
-    int64_t rows = limited_rows(o) ? limited_rows(o) : counter.count ? most : 0;
+    int64_t rows = limit ? limit : counter.count ? most : 0;
     npu_set_int(end, "rows", rows);
     give_all(o, edges_from(end->outputs, 0, count));
     for (size_t i = count; counter.count && i < node->outputs.count; i++) {

@@ -49,8 +49,7 @@ static void set_branch(npu_node *choice, const char *name, const npu_graph *whol
 {
     npu_graph *branch = npu_copy(choice->scope, whole, 1, sizeof *whole);
     branch->inputs = (npu_edges){0};
-    NPU_PUSH(choice->scope, &choice->attributes,
-             (npu_attribute){name, NPU_ATTRIBUTE_GRAPH, 1, .graph = branch});
+    npu_set_graph(choice, name, branch);
 }
 
 /* A copy in the editor's opset, bodies included. */

@@ -42,12 +42,6 @@ static void add_output(npu_graph *body, const npu_node *enter, npu_edge *result)
     NPU_PUSH(body->scope, &body->outputs, output);
 }
 
-static void set_body(npu_node *node, const char *name, npu_graph *body)
-{
-    NPU_PUSH(node->scope, &node->attributes,
-             (npu_attribute){name, NPU_ATTRIBUTE_GRAPH, 1, .graph = body});
-}
-
 static npu_graph *begin_body(npu_graph *outer, const npu_node *enter)
 {
     npu_graph *body = npu_subgraph_new(outer, enter->label);
@@ -82,7 +76,7 @@ static void end_loop(npu_graph *body, const npu_node *end)
     add_output(body, enter, again ? again : new_scalar(enter, NPU_BOOL, &(uint8_t){1}));
     for (size_t i = 2; i < end->inputs.count; i++)
         add_output(body, enter, end->inputs.items[i]);
-    set_body(loop, "body", body);
+    npu_set_graph(loop, "body", body);
 }
 
 static void end_branch(npu_graph *body, const npu_node *end)
@@ -103,7 +97,7 @@ static void end_branch(npu_graph *body, const npu_node *end)
     choice->outputs = end->outputs;
     for (size_t i = 0; i < end->outputs.count; i++)
         add_output(body, enter, end->inputs.items[1 + i]);
-    set_body(choice, is_second ? "else_branch" : "then_branch", body);
+    npu_set_graph(choice, is_second ? "else_branch" : "then_branch", body);
 }
 
 const npu_graph *npu_nest_bodies(npu_graph *graph)

@@ -12,16 +12,11 @@ static void give_numbers(npu_sizing *s, npu_shape shape, const npu_size *numbers
     result->is_fixed = false;
 }
 
-static int clamp_axis(int64_t axis, int rank)
-{
-    return (int)npu_min(npu_max(axis < 0 ? axis + rank : axis, 0), rank);
-}
-
 static void shape(npu_sizing *s)
 {
     npu_sizes sizes = npu_input_sizes(s, 0);
-    int start = clamp_axis(npu_attr_int(s->node, "start", 0), sizes.rank);
-    int end = clamp_axis(npu_attr_int(s->node, "end", sizes.rank), sizes.rank);
+    int start = npu_clamp_axis(npu_attr_int(s->node, "start", 0), sizes.rank);
+    int end = npu_clamp_axis(npu_attr_int(s->node, "end", sizes.rank), sizes.rank);
     give_numbers(s, NPU_DIMS(npu_max(end - start, 0)), sizes.of + start);
 }
 

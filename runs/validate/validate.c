@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "base/elements.h"
 #include "compiler/ir/call.h"
 #include "guard/guard.h"
@@ -86,11 +84,6 @@ void npu_validator_note(npu_scope *scope, const npu_validator *v, const char *no
     npu_check(scope, npu_scope_run(&v->result->arena, scope->err, keep_notice, &job));
 }
 
-static bool same_shape(const npu_shape *a, const npu_shape *b)
-{
-    return a->rank == b->rank && memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) == 0;
-}
-
 static npu_comparison compare_output(npu_scope *scope, const npu_tensor *actual,
                                      const npu_tensor *expected)
 {
@@ -99,7 +92,7 @@ static npu_comparison compare_output(npu_scope *scope, const npu_tensor *actual,
     npu_tensor meant = *expected;
     if (actual->type == NPU_BF16 && meant.type == NPU_U16)
         meant.type = NPU_BF16;
-    if (same_shape(&actual->shape, &expected->shape))
+    if (npu_shape_equal(&actual->shape, &expected->shape))
         npu_difference_add(&row.sums, actual, &meant, NULL);
     else
         row.mismatch =

@@ -1,6 +1,7 @@
 #include "runtime/execute/trace.h"
 
 #include "base/bytes.h"
+#include "base/elements.h"
 
 static void put_ports(npu_writer *notes, const npu_port *ports, size_t count)
 {
@@ -9,9 +10,7 @@ static void put_ports(npu_writer *notes, const npu_port *ports, size_t count)
         const npu_port *port = &ports[i];
         npu_put_string(notes, port->name);
         npu_put_u8(notes, (uint8_t)port->type);
-        npu_put_varint(notes, (uint64_t)port->shape.rank);
-        for (int d = 0; d < port->shape.rank; d++)
-            npu_put_varint(notes, (uint64_t)port->shape.dims[d]);
+        npu_shape_write(notes, &port->shape);
     }
 }
 
@@ -61,9 +60,7 @@ static npu_port *get_ports(npu_reader *notes, size_t *count, npu_arena *arena)
         npu_port *port = &ports[i];
         port->name = npu_get_string(notes, arena);
         port->type = (npu_dtype)npu_get_u8(notes);
-        port->shape.rank = (int)npu_get_bounded(notes, NPU_MAX_RANK);
-        for (int d = 0; d < port->shape.rank; d++)
-            port->shape.dims[d] = (int64_t)npu_get_bounded(notes, INT64_MAX);
+        port->shape = npu_shape_read(notes);
         if (!npu_dtype_bytes(port->type))
             npu_reader_fail(notes);
     }
