@@ -19,7 +19,10 @@
 #define CLI_CONVERSION_OPTIONS                                                                     \
     {"random-weights", 0, NULL, "Make up weights whose file is absent", CLI_FOR_LIBRARY},          \
     {"seed", 0, "N", "For random inputs and weights; default 0", CLI_FOR_LIBRARY},                 \
-    {"precision", 0, "TYPE", "Convert a float model to int8, fp16 or fp32",                        \
+    {"precision", 0, "TYPE", "int8, fp16, fp32, w8a8, w8a16, w4a8 or w4a16",                       \
+     CLI_FOR_LIBRARY, "int8 fp16 fp32 w8a8 w8a16 w4a8 w4a16"},                                     \
+    {"weight-block", 0, "N", "Weights that share a scale; 32 for 4 bits", CLI_FOR_LIBRARY},        \
+    {"kv-precision", 0, "TYPE", "The type of a decoder's cache: int8, fp16, fp32",                 \
      CLI_FOR_LIBRARY, "int8 fp16 fp32"},                                                           \
     {"calibration", 0, "[NAME=]PATH", "A file or folder of inputs, for int8 ranges",               \
      CLI_FOR_LIBRARY},                                                                             \

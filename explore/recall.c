@@ -196,7 +196,8 @@ static void recall_graph(npu_scope *scope, void *user)
     import(scope, run);
     /* Store 1 has the precision that a run had, but not whether an option gave it that. */
     if (!record->options.count && !run->model->compiled && record->precision && !is_what_ran(job)) {
-        run->compile_options.conversion.precision = npu_precision_named(record->precision);
+        run->compile_options.conversion.precision =
+            npu_precision_named(record->precision).activations;
         import(scope, run);
         /* Its int8 ranges were seeded, whatever it was given. */
         if (!is_what_ran(job)) {

@@ -6,8 +6,11 @@
 
 #include "base/math.h"
 #include "base/text.h"
+#include "compiler/directives/directives.h"
 
 #define INPUTS_KEY "gpnpu.ranges_of_inputs"
+#define OPERANDS_KEY "gpnpu.attention"
+#define CACHE_KEY "gpnpu.kv_precision"
 
 static const struct {
     npu_ir_assumption assumption;
@@ -28,12 +31,65 @@ unsigned npu_graph_assumptions(const npu_graph *graph)
     return assumptions;
 }
 
+/* The count of the metadata if the key is absent. */
+static size_t place_of(const npu_graph *graph, const char *key)
+{
+    size_t i = 0;
+    while (i < graph->header.metadata.count && strcmp(graph->header.metadata.items[i], key) != 0)
+        i += 2;
+    return i;
+}
+
+/* Empty if the key is absent. */
+static const char *value_of(const npu_graph *graph, const char *key)
+{
+    size_t place = place_of(graph, key);
+    return place < graph->header.metadata.count ? graph->header.metadata.items[place + 1] : "";
+}
+
 uint64_t npu_graph_inputs_hash(const npu_graph *graph)
 {
-    for (size_t i = 0; i < graph->header.metadata.count; i += 2)
-        if (strcmp(graph->header.metadata.items[i], INPUTS_KEY) == 0)
-            return strtoull(graph->header.metadata.items[i + 1], NULL, 16);
-    return 0;
+    return strtoull(value_of(graph, INPUTS_KEY), NULL, 16);
+}
+
+static npu_dtype type_of(const npu_graph *graph, const char *key)
+{
+    const char *name = value_of(graph, key);
+    npu_precision named = npu_precision_named(name);
+    if (*name && (!named.activations || named.weight_bits))
+        NPU_INVALID(graph, "its metadata '%s' is '%s'; expected int8, fp16 or fp32", key, name);
+    return named.activations;
+}
+
+npu_dtype npu_graph_attention_operands(const npu_graph *graph)
+{
+    return type_of(graph, OPERANDS_KEY);
+}
+
+npu_dtype npu_graph_kv_precision(const npu_graph *graph)
+{
+    return type_of(graph, CACHE_KEY);
+}
+
+static void set_type(npu_graph *graph, const char *key, npu_dtype type)
+{
+    if (!type)
+        return;
+    npu_string_list *metadata = &graph->header.metadata;
+    size_t place = place_of(graph, key), count = metadata->count;
+    /* The source's list stays as it is. */
+    const char **items = NPU_NEW(graph->scope, const char *, count + 2);
+    for (size_t i = 0; i < count; i++)
+        items[i] = metadata->items[i];
+    items[place] = key;
+    items[place + 1] = npu_dtype_name(type);
+    *metadata = (npu_string_list){items, place < count ? count : count + 2, count + 2};
+}
+
+void npu_graph_set_attention(npu_graph *graph, npu_dtype operands, npu_dtype kv_precision)
+{
+    set_type(graph, OPERANDS_KEY, operands);
+    set_type(graph, CACHE_KEY, kv_precision);
 }
 
 void npu_graph_assume(npu_graph *graph, unsigned assumptions, uint64_t inputs_hash)

@@ -12,4 +12,12 @@ uint64_t npu_graph_inputs_hash(const npu_graph *graph);
 
 void npu_graph_assume(npu_graph *graph, unsigned assumptions, uint64_t inputs_hash);
 
+/* Attention keeps its float nodes in the file. These give the form of its two products and the type
+ * of its cache, or NPU_NO_TYPE for the nodes' own. */
+npu_dtype npu_graph_attention_operands(const npu_graph *graph);
+npu_dtype npu_graph_kv_precision(const npu_graph *graph);
+
+/* NPU_NO_TYPE leaves one as it is. */
+void npu_graph_set_attention(npu_graph *graph, npu_dtype operands, npu_dtype kv_precision);
+
 #endif

@@ -6,4 +6,5 @@ libnpu_la_SOURCES += compiler/convert/half.c compiler/convert/half.h
 libnpu_la_SOURCES += compiler/convert/linear.c compiler/convert/linear.h
 libnpu_la_SOURCES += compiler/convert/plan.c compiler/convert/plan.h
 libnpu_la_SOURCES += compiler/convert/ranges.c compiler/convert/ranges.h
+libnpu_la_SOURCES += compiler/convert/structure.c compiler/convert/structure.h
 libnpu_la_SOURCES += compiler/convert/upgrade.c

@@ -206,7 +206,7 @@ static void refuse_quantized(npu_scope *scope, const npu_node *node, const char 
 static npu_dtype choose_precision(npu_scope *scope, const npu_node *node, npu_dtype precision)
 {
     const npu_directive *directive = npu_directive_for(node, NPU_SETS_PRECISION);
-    precision = directive ? directive->precision : precision;
+    precision = directive ? directive->precision.activations : precision;
     if (npu_dtype_is_float(precision) && has_integer_macs(node))
         refuse_quantized(scope, node, directive ? directive->origin : "precision");
     return keeps_types(node) ? NPU_NO_TYPE : precision;

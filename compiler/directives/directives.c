@@ -14,17 +14,20 @@ typedef struct {
     size_t current; /* from 1, while a directive is being read */
 } reading;
 
-npu_dtype npu_precision_named(const char *name)
+npu_precision npu_precision_named(const char *name)
 {
     static const struct {
         const char *name;
-        npu_dtype type;
-    } precisions[] = {{"int8", NPU_I8}, {"fp16", NPU_F16}, {"fp32", NPU_F32}};
+        npu_precision precision;
+    } precisions[] = {{"int8", {NPU_I8, 0}},  {"fp16", {NPU_F16, 0}},  {"fp32", {NPU_F32, 0}},
+                      {"w8a8", {NPU_I8, 8}},  {"w8a16", {NPU_F16, 8}}, {"w4a8", {NPU_I8, 4}},
+                      {"w4a16", {NPU_F16, 4}}};
+    /* The first three also go by the names of their types. */
     for (size_t i = 0; i < NPU_COUNT(precisions); i++)
         if (npu_same_name(name, precisions[i].name) ||
-            npu_same_name(name, npu_dtype_name(precisions[i].type)))
-            return precisions[i].type;
-    return NPU_NO_TYPE;
+            npu_same_name(name, npu_dtype_name(precisions[i].precision.activations)))
+            return precisions[i].precision;
+    return (npu_precision){0};
 }
 
 static _Noreturn void refuse(npu_scope *scope, const cJSON *item, const char *expected)
@@ -54,8 +57,8 @@ static const char *read_selector(npu_scope *scope, const cJSON *object, const ch
 static void read_precision(npu_scope *scope, npu_directive *directive, const cJSON *item)
 {
     directive->precision = npu_precision_named(word_of(item));
-    if (!directive->precision)
-        refuse(scope, item, "int8, fp16 or fp32");
+    if (!directive->precision.activations)
+        refuse(scope, item, NPU_PRECISION_NAMES);
 }
 
 static void read_boundary(npu_scope *scope, npu_directive *directive, const cJSON *item)

@@ -4,6 +4,11 @@
 
 #include "compiler/graph/graph.h"
 
+typedef struct {
+    npu_dtype activations;
+    int weight_bits; /* 0 if the weights are as wide as the activations */
+} npu_precision;
+
 typedef enum {
     NPU_SETS_PRECISION,
     NPU_SETS_BOUNDARY,
@@ -17,7 +22,7 @@ typedef struct {
     const char *origin;                /* for messages: "FILE: directive 2" */
     const char *name, *pattern, *type; /* a node must match all that are not NULL */
     bool sets[NPU_SETTINGS];
-    npu_dtype precision;
+    npu_precision precision;
     bool is_boundary;
     int64_t rows, columns, depth; /* of a tile; 0 for no limit */
     npu_ir_placement placement;
@@ -29,8 +34,10 @@ typedef NPU_VEC(npu_directive) npu_directives;
 /* Appends those of a JSON file, or none. */
 void npu_directives_load(npu_scope *scope, npu_directives *directives, const char *path);
 
-/* "int8", "fp16" or "fp32", and NPU_NO_TYPE for any other word. */
-npu_dtype npu_precision_named(const char *name);
+#define NPU_PRECISION_NAMES "int8, fp16, fp32, w8a8, w8a16, w4a8 or w4a16"
+
+/* Its activations are NPU_NO_TYPE for any word but those. */
+npu_precision npu_precision_named(const char *name);
 
 /* For one node, the last directive that gives each setting, or NULL. */
 typedef struct npu_choices {

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "compiler/convert/assumptions.h"
 #include "compiler/convert/convert.h"
+#include "compiler/convert/structure.h"
 #include "compiler/directives/apply.h"
 #include "compiler/graph/build.h"
 #include "compiler/graph/node.h"
@@ -38,10 +39,8 @@ static void plan(npu_compilation *c)
 }
 
 /* The converted graph is a new one, and as yet has no types. */
-static void convert(npu_compilation *c)
+static void apply_plan(npu_compilation *c)
 {
-    if (!c->plan)
-        return;
     npu_edges inputs = c->graph->inputs;
     if (c->plan->changes)
         c->graph = npu_convert(c->plan, c->options.extra_outputs);
@@ -57,6 +56,16 @@ static void convert(npu_compilation *c)
     for (size_t i = 0; i < inputs.count; i++)
         if (inputs.items[i]->decides_shape)
             npu_edge_elements(c->graph->inputs.items[i], "an input");
+}
+
+static void convert(npu_compilation *c)
+{
+    if (c->plan)
+        apply_plan(c);
+    npu_dtype activations = c->options.precision, cache = c->options.kv_precision;
+    if ((activations || cache) && npu_has_attention(c->graph))
+        npu_graph_set_attention(c->graph, NPU_NO_TYPE, cache ? cache : activations);
+    c->graph->header.hash += cache; /* so that a store tells the runs apart */
 }
 
 /* An error is about the model, unless it is about the options and names them itself. */

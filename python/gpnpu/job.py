@@ -105,6 +105,8 @@ class ChimeraJob:
         attn_stub_src_path: StrPath | None = None,
         directives: StrPath | Mapping[str, Any] | list[Any] | None = None,
         precision: str | None = None,
+        weight_block: int | None = None,
+        kv_precision: str | None = None,
         calibration: StrPath | Sequence[StrPath | Feeds] | None = None,
         random_weights: bool = False,
         experiment_path: StrPath | None = None,
@@ -140,6 +142,8 @@ class ChimeraJob:
             "custom_ops": list_custom_ops(custom_ops, attn_stub_src_path),
             "ccl_op_nodes": name_list(ccl_op_nodes, "ccl_op_nodes"),
             "precision": precision,
+            "weight_block": weight_block,
+            "kv_precision": kv_precision,
             "calibration": [calibration] if isinstance(calibration, Mapping) else calibration,
         }
         self._bench = bench = Workbench(model_p, _choose_hardware(hw_config, hardware), settings)

@@ -120,7 +120,7 @@ static void **load_sample(npu_scope *scope, const calibration *c, npu_ir_graph *
     options.input_count = count;
     options.batch_size = 0;
     options.keeps_branches |= !c->plan->graph->chosen_by_input;
-    options.precision = NPU_NO_TYPE;
+    options.precision = options.kv_precision = NPU_NO_TYPE;
     options.directives.count = 0;
     options.ignored = c->ports.ignored;
     options.extra_outputs.count = 0;

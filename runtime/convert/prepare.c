@@ -22,6 +22,8 @@ static const char *range_option(const npu_conversion_settings *settings)
 static const char *conversion_option(const npu_conversion_settings *settings)
 {
     return settings->precision             ? "precision"
+           : settings->weight_block        ? "weight_block"
+           : settings->kv_precision        ? "kv_precision"
            : settings->directives.count    ? "directives"
            : settings->custom.ops.count    ? "custom_ops"
            : settings->custom.claims.count ? "ccl_op_nodes"
@@ -86,6 +88,10 @@ static npu_compilation *begin(npu_scope *scope, const gpnpu_model *model,
                                .custom = custom_ops_of(scope, settings),
                                .directives = settings->directives,
                                .precision = settings->precision,
+                               .kv_precision = settings->kv_precision,
+                               .weight_bits = settings->weight_bits,
+                               .weight_block = settings->weight_block,
+                               .has_fixed_ranges = settings->ranges || settings->percentile > 0,
                                .narrows_float64 = settings->precision && !settings->keeps_float64,
                                .ignored = settings->ignored,
                                .size_limits = settings->size_limits,

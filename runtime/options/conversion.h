@@ -11,7 +11,9 @@
 
 /* Zero is the default of each. */
 typedef struct {
-    npu_dtype precision;
+    npu_dtype precision, kv_precision; /* of the activations, and of the cache */
+    int weight_bits;                   /* as in npu_precision */
+    int64_t weight_block;
     npu_directives directives;
     npu_custom_ops custom;
     const npu_range_file *ranges;

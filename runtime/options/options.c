@@ -175,9 +175,28 @@ static void add_size_limit(npu_scope *scope, const assignment *job, void *field)
 
 static void set_precision(npu_scope *scope, const assignment *job, void *field)
 {
-    if (!npu_precision_named(job->value))
+    npu_precision named = npu_precision_named(job->value);
+    if (!named.activations)
+        refuse(scope, job, NPU_PRECISION_NAMES);
+    *(npu_dtype *)field = named.activations;
+    job->options->conversion.weight_bits = named.weight_bits;
+}
+
+static void set_kv_precision(npu_scope *scope, const assignment *job, void *field)
+{
+    npu_precision named = npu_precision_named(job->value);
+    if (!named.activations || named.weight_bits)
         refuse(scope, job, "int8, fp16 or fp32");
-    *(npu_dtype *)field = npu_precision_named(job->value);
+    *(npu_dtype *)field = named.activations;
+}
+
+static void set_weight_block(npu_scope *scope, const assignment *job, void *field)
+{
+    double value = number_of(job->value);
+    int exponent;
+    if (!(value >= 16 && value <= 1024 && frexp(value, &exponent) == 0.5))
+        refuse(scope, job, "a power of two from 16 to 1024");
+    *(int64_t *)field = (int64_t)value;
 }
 
 static void set_percentile(npu_scope *scope, const assignment *job, void *field)
@@ -255,6 +274,8 @@ static const struct {
     OPTION("threads", set_threads, threads, RUNS),
     OPTION("power_coefficients", set_coefficients, coefficients, RUNS),
     OPTION("precision", set_precision, conversion.precision, CONVERTS),
+    OPTION("weight_block", set_weight_block, conversion.weight_block, CONVERTS),
+    OPTION("kv_precision", set_kv_precision, conversion.kv_precision, CONVERTS),
     OPTION("keep_float64", set_switch, conversion.keeps_float64, CONVERTS),
     OPTION("calibration", add_calibration, conversion.calibration, CONVERTS_BY_FILE),
     OPTION("calibration_method", set_percentile, conversion.percentile, CONVERTS),

@@ -326,7 +326,7 @@ def test_options_that_cannot_apply_are_refused(gpnpu, g, save):
     assert "--precision int8" in gpnpu("run", "model.onnx", "--no-db").stderr
     gpnpu("compile", "model.onnx", "-o", "model.elf")
     for words, message in [
-        (("model.onnx", "--precision", "int4"), "expected int8, fp16 or fp32"),
+        (("model.onnx", "--precision", "int4"), "expected int8, fp16, fp32, w8a8, w8a16"),
         (("model.onnx", "--calibration", "samples"), "add --precision int8"),
         (("model.onnx", "--precision", "int8", "--calibration", "absent"), "absent"),
         (("model.onnx", "--calibration-method", "entropy"), "expected minmax"),
