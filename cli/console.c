@@ -5,6 +5,8 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "cli/meter.h"
+
 enum { GRACE_MICROSECONDS = 300000 };
 
 static volatile sig_atomic_t interruption, grace_seconds, reader_left;
@@ -55,8 +57,15 @@ static void print(void *output, int stream, const char *bytes, size_t size)
     FILE *out = stream == GPNPU_STDOUT ? output : stderr;
     if (reader_left && ferror(out))
         return;
+    cli_meter_erase();
     fwrite(bytes, 1, size, out);
     fflush(out);
+}
+
+static void show_progress(void *user, const gpnpu_progress *progress)
+{
+    (void)user;
+    cli_meter_show(progress, 0, "");
 }
 
 void cli_reserve_standard_streams(void)
@@ -71,6 +80,8 @@ void cli_attach_console(gpnpu_options *options, FILE *output)
 {
     gpnpu_options_set_printer(options, print, output);
     gpnpu_options_set_interrupt(options, is_interrupted, NULL);
+    gpnpu_options_set_progress(options, show_progress, NULL);
+    cli_meter_start(1);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = end_now}, NULL);
     catch_signal(SIGINT, note_interrupt);
     catch_signal(SIGTERM, note_interrupt);

@@ -19,6 +19,7 @@ gpnpu_SOURCES += cli/help.c cli/help.h
 gpnpu_SOURCES += cli/launch.c cli/launch.h
 gpnpu_SOURCES += cli/manage.c
 gpnpu_SOURCES += cli/manual.c
+gpnpu_SOURCES += cli/meter.c cli/meter.h
 gpnpu_SOURCES += cli/model_options.h
 gpnpu_SOURCES += cli/plot.c
 gpnpu_SOURCES += cli/progress.c cli/progress.h

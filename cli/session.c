@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/console.h"
+#include "cli/meter.h"
 
 const cli_option cli_store_options[] = {
     {"db", 0, "FILE", "The store; default $GPNPU_DB, else ./gpnpu.db", CLI_FOR_COMMAND, CLI_STORES},
@@ -30,6 +31,7 @@ void cli_session_free(cli_session *session)
 int cli_check_from(const cli_session *session, gpnpu_status status, const char *sigil,
                    const char *origin)
 {
+    cli_meter_erase();
     if (status == GPNPU_OK)
         return CLI_SUCCESS;
     cli_refuse("%s%s%s%s", sigil, origin, *origin ? ": " : "", session->error.message);

@@ -3,9 +3,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "cli/meter.h"
+
 __attribute__((format(printf, 2, 0))) static void say(const char *start, const char *format,
                                                       va_list args)
 {
+    cli_meter_erase();
     fputs(start, stderr);
     vfprintf(stderr, format, args);
     fputs("\n", stderr);

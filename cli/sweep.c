@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/destination.h"
 #include "cli/launch.h"
+#include "cli/meter.h"
 #include "cli/progress.h"
 #include "cli/simulate.h"
 
@@ -192,7 +193,7 @@ static int sweep(cli_session *session, const cli_arguments *arguments)
     gpnpu_status outcome =
         gpnpu_sweep_run(session->sweep, session->hw, session->inputs, session->options,
                         session->store, cli_progress_update, &progress, &session->error);
-    cli_progress_end(&progress);
+    cli_meter_erase();
     if (outcome == GPNPU_ERR_INTERRUPTED)
         return cli_refuse("interrupted after %zu of %zu points%s", progress.done, progress.total,
                           session->store ? "; the same command resumes" : "");

@@ -149,6 +149,7 @@ gpnpu_status gpnpu_sweep_run(gpnpu_sweep *sweep, const gpnpu_hw *hw, const gpnpu
     sweep->options = *npu_options_or_default(options);
     sweep->options.timing_only = true;
     sweep->options.printer = (npu_console){0};
+    sweep->options.on_progress = NULL;
     sweep->point_count = 0;
     launch job = {sweep, store, listener, user};
     attendance waiting = {.options = &sweep->options};

@@ -105,6 +105,18 @@ GPNPU_API void gpnpu_options_set_printer(gpnpu_options *options,
 GPNPU_API void gpnpu_options_set_interrupt(gpnpu_options *options, int (*poll)(void *user),
                                            void *user);
 
+typedef struct {
+    const char *activity; /* such as "simulating" or "decoding" */
+    uint64_t done, total; /* of that activity, in its own units */
+    const char *units;    /* such as "regions" or "tokens" */
+} gpnpu_progress;
+
+/* Long work calls `listen` on the calling thread, perhaps thousands of times a second. A sweep has
+ * a listener of its own. */
+GPNPU_API void
+gpnpu_options_set_progress(gpnpu_options *options,
+                           void (*listen)(void *user, const gpnpu_progress *progress), void *user);
+
 /* ---- The toolchain. Only gpnpu_tool_run needs clang and lld. ---- */
 
 typedef enum { GPNPU_TOOL_CC, GPNPU_TOOL_AS, GPNPU_TOOL_LD } gpnpu_tool;

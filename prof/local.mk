@@ -10,6 +10,7 @@ libnpu_la_SOURCES += prof/report/namesakes.c prof/report/namesakes.h
 libnpu_la_SOURCES += prof/report/numbers.c prof/report/numbers.h
 libnpu_la_SOURCES += prof/report/pareto.c prof/report/pareto.h
 libnpu_la_SOURCES += prof/report/perfetto.c prof/report/perfetto.h
+libnpu_la_SOURCES += prof/report/repeats.c prof/report/repeats.h
 libnpu_la_SOURCES += prof/report/report.h
 libnpu_la_SOURCES += prof/report/report_csv.c
 libnpu_la_SOURCES += prof/report/report_diff.c

@@ -27,7 +27,8 @@ static void choose_named(heat_map *map, const npu_figure *figure)
         side = settings->series;
         value = settings->y;
     }
-    map->value = npu_variable_to_draw(scope, figure, value ? value : "fps", false);
+    map->value =
+        npu_variable_to_draw(scope, figure, value ? value : npu_rate_column(figure), false);
     map->x = settings->x ? npu_variable_of(scope, figure, settings->x) : NULL;
     map->y = side ? npu_variable_of(scope, figure, side) : NULL;
 }

@@ -1,6 +1,7 @@
 libnpu_la_SOURCES += prof/plot/axis.c prof/plot/axis.h
 libnpu_la_SOURCES += prof/plot/canvas.c prof/plot/canvas.h
 libnpu_la_SOURCES += prof/plot/combined.c
+libnpu_la_SOURCES += prof/plot/context.c
 libnpu_la_SOURCES += prof/plot/figure.h
 libnpu_la_SOURCES += prof/plot/grouping.c prof/plot/grouping.h
 libnpu_la_SOURCES += prof/plot/heat_map.c

@@ -21,10 +21,13 @@ static void choose(pareto *p, const npu_figure *figure)
 {
     npu_scope *scope = p->canvas->scope;
     const npu_plot_settings *settings = figure->settings;
-    p->y = npu_variable_to_draw(scope, figure, settings->y ? settings->y : "fps", false);
+    p->y = npu_variable_to_draw(scope, figure, settings->y ? settings->y : npu_rate_column(figure),
+                                false);
     bool by_area = npu_variable_of(scope, figure, "area_mm2")->level_count > 1 &&
                    strcmp(p->y->name, "area_mm2") != 0;
-    const char *x = by_area ? "area_mm2" : strcmp(p->y->name, "power_mw") ? "power_mw" : "fps";
+    const char *x = by_area                          ? "area_mm2"
+                    : strcmp(p->y->name, "power_mw") ? "power_mw"
+                                                     : npu_rate_column(figure);
     p->x = npu_variable_to_draw(scope, figure, settings->x ? settings->x : x, false);
     const npu_variable *series =
         npu_variable_of(scope, figure, settings->series ? settings->series : "model");

@@ -28,6 +28,7 @@ static const struct {
     [NPU_PLOT_PER_CORE] = {"per-core", npu_draw_per_core, 1000, 780},
     [NPU_PLOT_ROOFLINE] = {"roofline", npu_draw_roofline, 720, 520},
     [NPU_PLOT_TIMELINE] = {"timeline", npu_draw_timeline, 1100, 480},
+    [NPU_PLOT_CONTEXT] = {"context", npu_draw_context, 680, 480},
     [NPU_PLOT_SWEEP] = {"sweep", npu_draw_sweep_lines, 680, 480},
     [NPU_PLOT_HEAT_MAP] = {"heatmap", npu_draw_heat_map, 680, 480},
     [NPU_PLOT_PARETO] = {"pareto", npu_draw_pareto, 680, 480},
@@ -184,7 +185,9 @@ void npu_plot_write(npu_scope *scope, const npu_plot_settings *settings,
     npu_plot_check(scope, settings, path);
     npu_plot_kind kind = settings->kind;
     if (kind == NPU_PLOT_AUTOMATIC)
-        kind = count > 1 || names_columns(settings) ? NPU_PLOT_SWEEP : NPU_PLOT_COMBINED;
+        kind = count > 1 || names_columns(settings)  ? NPU_PLOT_SWEEP
+               : count && records[0]->step_count > 1 ? NPU_PLOT_CONTEXT
+                                                     : NPU_PLOT_COMBINED;
     npu_figure figure = npu_figure_of(scope, settings, kind, records, count);
     npu_box box;
     npu_scene page = npu_figure_page(&box, &figure, kind, settings->width, settings->height,

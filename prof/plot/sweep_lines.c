@@ -31,7 +31,8 @@ static void choose(lines *l, const npu_figure *figure, npu_variables varying)
 {
     npu_scope *scope = l->canvas->scope;
     const npu_plot_settings *settings = figure->settings;
-    l->y = npu_variable_to_draw(scope, figure, settings->y ? settings->y : "fps", false);
+    l->y = npu_variable_to_draw(scope, figure, settings->y ? settings->y : npu_rate_column(figure),
+                                false);
     l->series = npu_group_all(scope, figure->count);
     if (settings->series)
         l->series =

@@ -22,8 +22,8 @@ static bool is_among(const npu_column *column, const char *const *names)
 static bool is_parameter(const npu_column *column)
 {
     static const char *const changing_no_figure[] = {"timing_only", "random_weights", "seed", NULL};
-    static const char *const others[] = {"model", "precision",  "batch_size",
-                                         "tag",   "target_fps", NULL};
+    static const char *const others[] = {"model",      "precision",     "batch_size", "tag",
+                                         "target_fps", "prompt_tokens", "new_tokens", NULL};
     if (strcmp(column->group, "options") == 0)
         return !is_among(column, changing_no_figure);
     return strcmp(column->group, "hw") == 0 || is_among(column, others);
@@ -179,6 +179,11 @@ const npu_variable *npu_variable_to_draw(npu_scope *scope, const npu_figure *fig
         npu_throw(scope, NPU_ERR_INVALID, "none of these runs has a value in the column '%s'",
                   name);
     return variable;
+}
+
+const char *npu_rate_column(const npu_figure *figure)
+{
+    return figure->records[0]->metrics.tokens_per_s > 0 ? "tokens_per_s" : "fps";
 }
 
 static void add_if_varying(npu_scope *scope, npu_variables *varying, const npu_figure *figure,

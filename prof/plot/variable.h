@@ -24,6 +24,9 @@ const npu_variable *npu_variable_of(npu_scope *scope, const npu_figure *figure, 
 const npu_variable *npu_variable_to_draw(npu_scope *scope, const npu_figure *figure,
                                          const char *name, bool may_be_text);
 
+/* The result that a figure shows unless it is told another. */
+const char *npu_rate_column(const npu_figure *figure);
+
 /* The parameters that are not the same in every run. */
 npu_variables npu_varying_parameters(npu_scope *scope, const npu_figure *figure);
 

@@ -11,12 +11,13 @@
     _Generic(((ROW *)0)->member, const char *: NPU_COLUMN_TEXT, uint64_t: NPU_COLUMN_COUNT,        \
              int64_t: NPU_COLUMN_COUNT, double: NPU_COLUMN_REAL, bool: NPU_COLUMN_FLAG,            \
              npu_strings: NPU_COLUMN_STRINGS)
-#define COLUMN(name, group, key, member) {name, group, key, TYPE_OF(member), offsetof(ROW, member), false}
+#define COLUMN(name, group, key, member) {name, group, key, TYPE_OF(member), offsetof(ROW, member), false, false}
 #define PLAIN(member) COLUMN(#member, "", #member, member)
 #define METRIC(member) COLUMN(#member, "metrics", #member, metrics.member)
 #define COMPILE(member) COLUMN(#member, "compile", #member, compile.member)
 #define SETTING(member) COLUMN(#member, "options", #member, settings.member)
-#define NEGATED(name, member) {name, "options", name, NPU_COLUMN_FLAG, offsetof(ROW, settings.member), true}
+#define NEGATED(name, member) {name, "options", name, NPU_COLUMN_FLAG, offsetof(ROW, settings.member), true, false}
+#define GENERATION(name, group, member) {name, group, name, TYPE_OF(member), offsetof(ROW, member), false, true}
 #define HW(name, member) COLUMN(name, "hw", name, member)
 #define LATENCY(member) HW(#member, hw.latencies.member)
 #define CAUSE(key, cause) COLUMN(key, "breakdown", key, breakdown.cycles[NPU_CAUSE_##cause])
@@ -83,6 +84,12 @@ static const npu_column run_columns[] = {
     HW("dram_channels", hw.dram_channels), HW("dram_device", dram_device),
 
     METRIC(beyond_voltage_curve),
+
+    GENERATION("prompt_tokens", "", prompt_tokens), GENERATION("new_tokens", "", new_tokens),
+    GENERATION("ttft_ms", "metrics", metrics.ttft_ms),
+    GENERATION("tokens_per_s", "metrics", metrics.tokens_per_s),
+    GENERATION("energy_per_token_mj", "metrics", metrics.energy_per_token_mj),
+    GENERATION("kv_bytes", "metrics", metrics.kv_bytes),
 };
 const npu_columns npu_run_columns = {run_columns, NPU_COUNT(run_columns), sizeof(ROW)};
 #undef ROW
@@ -109,6 +116,19 @@ const npu_columns npu_port_columns = {port_columns, NPU_COUNT(port_columns), siz
 #define ROW npu_option_record
 static const npu_column option_columns[] = {PLAIN(key), PLAIN(input), PLAIN(value)};
 const npu_columns npu_option_columns = {option_columns, NPU_COUNT(option_columns), sizeof(ROW)};
+#undef ROW
+
+#define ROW npu_step_record
+static const npu_column step_columns[] = {
+    PLAIN(context), PLAIN(cycles), PLAIN(ext_rd_bytes), PLAIN(ext_wr_bytes), PLAIN(energy_mj),
+    PLAIN(roofline_cycles), PLAIN(simulated),
+};
+const npu_columns npu_step_columns = {step_columns, NPU_COUNT(step_columns), sizeof(ROW)};
+#undef ROW
+
+#define ROW npu_token_record
+static const npu_column token_columns[] = {PLAIN(sequence), PLAIN(token)};
+const npu_columns npu_token_columns = {token_columns, NPU_COUNT(token_columns), sizeof(ROW)};
 #undef ROW
 
 #define ROW npu_line_record
@@ -164,7 +184,7 @@ npu_quantity npu_column_quantity(const npu_column *column)
     return strcmp(column->group, "breakdown") == 0 ? NPU_QUANTITY_CYCLES : NPU_QUANTITY_COUNT;
 }
 
-double npu_column_number(const npu_column *column, const void *row)
+static double field_number(const npu_column *column, const void *row)
 {
     switch (column->type) {
     case NPU_COLUMN_COUNT: return (double)NPU_FIELD(const uint64_t, row, column);
@@ -172,6 +192,17 @@ double npu_column_number(const npu_column *column, const void *row)
     case NPU_COLUMN_FLAG: return NPU_FIELD(const bool, row, column) != column->negated;
     default: return NAN;
     }
+}
+
+double npu_column_number(const npu_column *column, const void *row)
+{
+    double number = field_number(column, row);
+    return column->of_generation && number == 0 ? NAN : number;
+}
+
+bool npu_column_is_null(const npu_column *column, const void *row)
+{
+    return isnan(npu_column_number(column, row));
 }
 
 const char *npu_strings_json(npu_scope *scope, npu_strings strings)

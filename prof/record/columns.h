@@ -19,7 +19,8 @@ typedef struct {
     const char *key;   /* in that object */
     npu_column_type type;
     size_t offset;
-    bool negated; /* a flag whose field says the opposite */
+    bool negated;       /* a flag whose field says the opposite */
+    bool of_generation; /* a number that other runs lack, so that 0 is null */
 } npu_column;
 
 typedef struct {
@@ -35,6 +36,8 @@ extern const npu_columns npu_run_columns, npu_region_columns, npu_port_columns;
 extern const npu_columns npu_line_columns;
 /* Of npu_option_record: the view `run_options`. */
 extern const npu_columns npu_option_columns;
+/* Of npu_step_record and npu_token_record: the views `steps` and `tokens`. */
+extern const npu_columns npu_step_columns, npu_token_columns;
 
 #define NPU_FIELD(type, row, column) (*(type *)((char *)(row) + (column)->offset))
 
@@ -44,8 +47,11 @@ const npu_column *npu_column_find(const npu_columns *columns, const char *name);
 /* What a column of numbers measures, which the end of its name tells. */
 npu_quantity npu_column_quantity(const npu_column *column);
 
-/* NaN for text. */
+/* NaN for text and for null. */
 double npu_column_number(const npu_column *column, const void *row);
+
+/* Of a column of numbers. */
+bool npu_column_is_null(const npu_column *column, const void *row);
 
 /* A JSON array on one line. */
 const char *npu_strings_json(npu_scope *scope, npu_strings strings);

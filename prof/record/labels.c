@@ -39,10 +39,16 @@ static const npu_label labels[] = {
     {"area_mm2", "Area", "mm²", false},
     {"supply_volts", "Supply", "V", false},
     {"target_fps", "Target rate", "FPS", true},
+    {"prompt_tokens", "Prompt", "tokens", false},
+    {"new_tokens", "Output", "tokens", false},
+    {"ttft_ms", "Time to first token", "ms", false},
+    {"tokens_per_s", "Decode rate", "tokens/s", true},
+    {"energy_per_token_mj", "Energy a token", "mJ", false},
+    {"kv_bytes", "Cache size", "B", false},
 };
 
-const npu_column npu_id_column = {"id", "", "id", NPU_COLUMN_COUNT, offsetof(npu_record, id),
-                                  false};
+const npu_column npu_id_column = {"id", "", "id", NPU_COLUMN_COUNT,
+                                  .offset = offsetof(npu_record, id)};
 
 const char *npu_column_meant(npu_scope *scope, const char *typed)
 {

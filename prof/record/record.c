@@ -42,6 +42,8 @@ static const char *point_key(npu_scope *scope, const npu_record *record, uint64_
                     settings->power_coefficients ? settings->power_coefficients : "");
     for (size_t i = 0; i < npu_hw_parameter_count; i++)
         npu_text_printf(&text, " %a", npu_hw_get(&record->hw, &npu_hw_parameters[i]));
+    if (record->new_tokens)
+        npu_text_printf(&text, " %" PRIu64 "+%" PRIu64, record->prompt_tokens, record->new_tokens);
     for (size_t i = 0; i < record->port_count; i++)
         npu_text_printf(&text, " %s", record->ports[i].shape);
     return npu_format(scope, "%016" PRIx64,
@@ -69,6 +71,8 @@ void npu_record_begin(npu_scope *scope, npu_record *record, const npu_run_identi
         .tag = copy_text(scope, identity->tag),
         .precision = npu_precision_name(info->precision),
         .batch_size = (uint64_t)info->batch_size,
+        .prompt_tokens = identity->prompt_tokens,
+        .new_tokens = identity->new_tokens,
         .model_path = copy_text(scope, identity->model_path),
         .model_hash = npu_format(scope, "%016" PRIx64, info->model_hash),
         .version = copy_text(scope, identity->version),
@@ -102,8 +106,11 @@ void npu_record_add_notice(npu_scope *scope, npu_record *record, const char *not
 
 npu_phrase npu_workload_text(const npu_record *record)
 {
-    return npu_phrase_of("%s, batch %" PRIu64 "%s%s", record->precision ? record->precision : "?",
-                         record->batch_size, record->settings.steady_state ? ", steady state" : "",
+    npu_phrase tokens = npu_phrase_of(", %" PRIu64 " + %" PRIu64 " tokens", record->prompt_tokens,
+                                      record->new_tokens);
+    return npu_phrase_of("%s, batch %" PRIu64 "%s%s%s", record->precision ? record->precision : "?",
+                         record->batch_size, record->new_tokens ? tokens.text : "",
+                         record->settings.steady_state ? ", steady state" : "",
                          record->settings.disable_prefetch ? ", no prefetch" : "");
 }
 

@@ -59,7 +59,23 @@ typedef struct {
     double ext_rd_gbps, ext_wr_gbps, mac_utilization, precision_utilization, area_mm2, supply_volts;
     double duty_cycle, duty_power_mw; /* at the target rate; NaN without one */
     bool beyond_voltage_curve;        /* so it is no chip to choose */
+    /* Of a generation, and otherwise 0. So are the two rates, without a decode step. */
+    double ttft_ms, tokens_per_s, energy_per_token_mj;
+    uint64_t kv_bytes;
 } npu_metrics;
+
+/* What made one new token of each sequence: the prefill, or a decode step. */
+typedef struct {
+    uint64_t context; /* the tokens that its last query has seen, itself included */
+    uint64_t cycles, ext_rd_bytes, ext_wr_bytes;
+    double energy_mj;
+    uint64_t roofline_cycles;
+    bool simulated; /* and not estimated from the steps around it */
+} npu_step_record;
+
+typedef struct {
+    uint64_t sequence, token;
+} npu_token_record;
 
 /* What was asked for, beside the model and the hardware. They are fields of gpnpu_options too, and
  * zero is the default of each. */
@@ -113,6 +129,7 @@ typedef struct {
     uint64_t id; /* in the store; 0 if it is in none */
     const char *name, *model, *tag, *precision;
     uint64_t batch_size;
+    uint64_t prompt_tokens, new_tokens; /* that a generation was asked for; otherwise 0 */
     const char *model_path, *model_hash, *version, *created;
     const char *point_key; /* the same for runs that must give the same figures */
     const char *error;     /* why a sweep's point failed, and then it has no figures; or NULL */
@@ -137,6 +154,10 @@ typedef struct {
     size_t port_count;
     npu_line_record *lines; /* of launched kernels */
     size_t line_count;
+    npu_step_record *steps; /* of a generation */
+    size_t step_count;
+    npu_token_record *tokens; /* the new ones, sequence by sequence; none if timing-only */
+    size_t token_count;
     npu_timeline timeline;
     npu_what_if *what_if; /* only where it was asked for; never stored */
     size_t what_if_count;
@@ -150,6 +171,7 @@ typedef struct {
     const npu_port_record *ports;
     size_t port_count;
     uint64_t data_hash; /* of inputs on which the timing depends; 0 for none */
+    uint64_t prompt_tokens, new_tokens;
     npu_run_settings settings;
     npu_option_list options;
 } npu_run_identity;

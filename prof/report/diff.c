@@ -29,8 +29,9 @@ static const char *column_text(npu_scope *scope, const npu_column *column, const
 
 static bool is_setting(const npu_column *column)
 {
-    static const char *const others[] = {"model", "model_hash", "precision", "batch_size",
-                                         "dram",  "target_fps", "version",   "tag"};
+    static const char *const others[] = {"model",         "model_hash", "precision", "batch_size",
+                                         "dram",          "target_fps", "version",   "tag",
+                                         "prompt_tokens", "new_tokens"};
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
         if (strcmp(column->name, others[i]) == 0)
             return true;

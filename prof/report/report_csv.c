@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "prof/record/columns.h"
@@ -29,9 +28,11 @@ static void write_field(npu_text *out, const npu_column *column, const void *row
     } else if (column->type == NPU_COLUMN_STRINGS) {
         npu_csv_put_text(out,
                          npu_strings_json(out->scope, NPU_FIELD(const npu_strings, row, column)));
+    } else if (npu_column_is_null(column, row)) {
+        return;
     } else if (column->type == NPU_COLUMN_COUNT) {
         npu_text_printf(out, "%" PRIu64, NPU_FIELD(const uint64_t, row, column));
-    } else if (!isnan(npu_column_number(column, row))) {
+    } else {
         npu_text_put(out, npu_real_text(npu_column_number(column, row)).text);
     }
 }

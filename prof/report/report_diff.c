@@ -39,7 +39,7 @@ static void add_figure(npu_table *table, const npu_diff *diff, const char *name)
     const npu_column *column = npu_column_find(&npu_run_columns, name);
     double a = npu_column_number(column, diff->runs[0]);
     double b = npu_column_number(column, diff->runs[1]);
-    if (a == 0 && b == 0)
+    if ((a == 0 && b == 0) || isnan(a) || isnan(b))
         return;
     npu_table_cell(table, name);
     npu_table_cell(table, amount_text(a).text);
@@ -49,9 +49,20 @@ static void add_figure(npu_table *table, const npu_diff *diff, const char *name)
 
 static void write_results(npu_text *out, const npu_diff *diff, npu_style style)
 {
-    static const char *const names[] = {
-        "cycles",       "latency_ms",   "fps",          "energy_mj",       "power_mw",
-        "fps_per_watt", "ext_rd_bytes", "ext_wr_bytes", "mac_utilization", "area_mm2"};
+    static const char *const names[] = {"cycles",
+                                        "latency_ms",
+                                        "fps",
+                                        "energy_mj",
+                                        "power_mw",
+                                        "fps_per_watt",
+                                        "ext_rd_bytes",
+                                        "ext_wr_bytes",
+                                        "mac_utilization",
+                                        "area_mm2",
+                                        "ttft_ms",
+                                        "tokens_per_s",
+                                        "energy_per_token_mj",
+                                        "kv_bytes"};
     npu_table table = npu_table_new(out->scope, "lrrr", "Figure|A|B|Change");
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         add_figure(&table, diff, names[i]);
@@ -144,7 +155,8 @@ static void put_group(npu_json_writer *json, const npu_diff *diff, const char *g
     npu_json_open(json, group, '{');
     for (size_t i = 0; i < npu_run_columns.count; i++) {
         const npu_column *column = &npu_run_columns.items[i];
-        if (strcmp(column->group, group) != 0)
+        bool generates = diff->runs[0]->new_tokens || diff->runs[1]->new_tokens;
+        if (strcmp(column->group, group) != 0 || (column->of_generation && !generates))
             continue;
         npu_json_open(json, column->key, '{');
         for (int side = 0; side < 2; side++)

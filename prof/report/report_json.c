@@ -16,7 +16,7 @@ static void write_field(npu_json_writer *json, const npu_column *column, const v
     } else if (column->type == NPU_COLUMN_COUNT) {
         npu_json_put_count(json, key, NPU_FIELD(const uint64_t, row, column));
     } else if (column->type == NPU_COLUMN_REAL) {
-        npu_json_put_real(json, key, NPU_FIELD(const double, row, column));
+        npu_json_put_real(json, key, npu_column_number(column, row));
     } else if (column->type == NPU_COLUMN_FLAG) {
         npu_json_put_bool(json, key, npu_column_number(column, row) != 0);
     } else {
@@ -28,6 +28,11 @@ static void write_field(npu_json_writer *json, const npu_column *column, const v
     }
 }
 
+static bool has_column(const npu_column *column, const void *row)
+{
+    return !column->of_generation || ((const npu_record *)row)->new_tokens;
+}
+
 /* The columns of one group, as an object of that name; those of "" as they are. */
 static void write_group(npu_json_writer *json, const char *group, const npu_columns *columns,
                         const void *row)
@@ -35,7 +40,7 @@ static void write_group(npu_json_writer *json, const char *group, const npu_colu
     if (*group)
         npu_json_open(json, group, '{');
     for (size_t i = 0; i < columns->count; i++)
-        if (strcmp(columns->items[i].group, group) == 0)
+        if (strcmp(columns->items[i].group, group) == 0 && has_column(&columns->items[i], row))
             write_field(json, &columns->items[i], row);
     if (*group)
         npu_json_close(json, '}');
@@ -95,6 +100,38 @@ static void write_kernel_profile(npu_json_writer *json, const npu_record *record
     write_lines(json, "source_lines", record->lines, record->line_count, true);
 }
 
+/* A batch has a list for each sequence. */
+static void write_tokens(npu_json_writer *json, const npu_record *record)
+{
+    const npu_token_record *tokens = record->tokens;
+    bool nested = record->batch_size > 1;
+    npu_json_open(json, "tokens", '[');
+    for (size_t i = 0; i < record->token_count; i++) {
+        if (nested && (!i || tokens[i - 1].sequence != tokens[i].sequence))
+            npu_json_open(json, NULL, '[');
+        npu_json_put_count(json, NULL, tokens[i].token);
+        if (nested &&
+            (i + 1 == record->token_count || tokens[i + 1].sequence != tokens[i].sequence))
+            npu_json_close(json, ']');
+    }
+    npu_json_close(json, ']');
+}
+
+static void write_generation(npu_json_writer *json, const npu_record *record)
+{
+    if (record->token_count)
+        write_tokens(json, record);
+    else
+        npu_json_put_string(json, "tokens", NULL);
+    npu_json_open(json, "steps", '[');
+    for (size_t i = 0; i < record->step_count; i++) {
+        npu_json_open(json, NULL, '{');
+        write_group(json, "", &npu_step_columns, &record->steps[i]);
+        npu_json_close(json, '}');
+    }
+    npu_json_close(json, ']');
+}
+
 static void write_figures(npu_json_writer *json, const npu_record *record)
 {
     write_group(json, "compile", &npu_run_columns, record);
@@ -105,6 +142,8 @@ static void write_figures(npu_json_writer *json, const npu_record *record)
     write_group(json, "area_breakdown_mm2", &npu_run_columns, record);
     write_ports(json, record, false);
     write_ports(json, record, true);
+    if (record->new_tokens)
+        write_generation(json, record);
     npu_json_open(json, "regions", '[');
     for (size_t i = 0; i < record->region_count; i++) {
         npu_json_open(json, NULL, '{');
@@ -129,8 +168,9 @@ static void write_what_if(npu_json_writer *json, const npu_record *record)
             npu_json_put_string(json, "error", outcome->error);
         } else {
             npu_json_put_real(json, "speedup", outcome->metrics.fps / record->metrics.fps);
-            write_group(json, "metrics", &npu_run_columns,
-                        &(npu_record){.metrics = outcome->metrics});
+            write_group(
+                json, "metrics", &npu_run_columns,
+                &(npu_record){.new_tokens = record->new_tokens, .metrics = outcome->metrics});
         }
         npu_json_close(json, '}');
     }

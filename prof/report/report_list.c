@@ -14,7 +14,7 @@ typedef struct {
     const npu_record *const *records;
     size_t count;
     NPU_VEC(const npu_hw_parameter *) extras;
-    bool with_dram, several_workloads, any_beyond_curve;
+    bool with_dram, several_workloads, any_beyond_curve, any_generation;
     size_t sharing_bus; /* how many runs have one bus for reads and writes */
 } listing;
 
@@ -48,6 +48,7 @@ static void choose_columns(listing *l)
             l->several_workloads |= workload.text[0] && strcmp(workload.text, each.text) != 0;
             workload = each;
         }
+        l->any_generation |= l->records[i]->new_tokens > 0;
         l->with_dram |= npu_hw_has_dram(&l->records[i]->hw);
         l->sharing_bus += npu_hw_shares_bus(&l->records[i]->hw);
         l->any_beyond_curve |= l->records[i]->metrics.beyond_voltage_curve;
@@ -74,8 +75,10 @@ static npu_table start_table(const listing *l)
         npu_text_put(&align, "r");
         npu_text_printf(&headings, "%s|", l->extras.items[i]->key);
     }
+    npu_text_put(&align, l->any_generation ? "rrrr" : "");
     npu_text_put(&align, l->any_beyond_curve ? "rrrrrll" : "rrrrrl");
-    npu_text_printf(&headings, "ms|FPS|mW|MAC util|mm2|%sTag",
+    npu_text_printf(&headings, "ms|FPS|%smW|MAC util|mm2|%sTag",
+                    l->any_generation ? "First token ms|Tokens/s|mJ/token|Cache|" : "",
                     l->any_beyond_curve ? "Voltage|" : "");
     return npu_table_new(l->scope, align.data, headings.data);
 }
@@ -96,6 +99,16 @@ static void add_hardware(npu_table *table, const listing *l, const npu_record *r
         npu_table_cell(table, npu_hw_text(hw, l->extras.items[i]).text);
 }
 
+static void add_generation(npu_table *table, const npu_metrics *metrics)
+{
+    const double figures[] = {metrics->ttft_ms, metrics->tokens_per_s,
+                              metrics->energy_per_token_mj};
+    for (size_t i = 0; i < sizeof figures / sizeof *figures; i++)
+        npu_table_cell(table, figures[i] > 0 ? npu_figure_text(figures[i]).text : NULL);
+    npu_table_cell(table,
+                   metrics->kv_bytes ? npu_bytes_text((double)metrics->kv_bytes).text : NULL);
+}
+
 static void add_row(npu_table *table, const listing *l, const npu_record *record)
 {
     const npu_metrics *metrics = &record->metrics;
@@ -107,6 +120,8 @@ static void add_row(npu_table *table, const listing *l, const npu_record *record
     add_hardware(table, l, record);
     npu_table_cell(table, failed ? "failed" : npu_figure_text(metrics->latency_ms).text);
     npu_table_cell(table, failed ? NULL : npu_figure_text(metrics->fps).text);
+    if (l->any_generation)
+        add_generation(table, metrics);
     npu_table_cell(table, failed ? NULL : npu_figure_text(metrics->power_mw).text);
     npu_table_cell(table, failed ? NULL : npu_percent_text(metrics->mac_utilization, 1).text);
     npu_table_cell(table, failed ? NULL : npu_figure_text(metrics->area_mm2).text);

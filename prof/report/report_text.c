@@ -7,9 +7,16 @@
 #include "hw/hw_settings.h"
 #include "prof/report/kernel_profile.h"
 #include "prof/report/numbers.h"
+#include "prof/report/repeats.h"
 #include "prof/report/report.h"
 
-enum { COSTLIEST_REGIONS = 10, NAME_WIDTH = 32, BAR_WIDTH = 20 };
+enum {
+    COSTLIEST_REGIONS = 10,
+    NAME_WIDTH = 32,
+    KIND_WIDTH = 48,
+    BAR_WIDTH = 20,
+    SHOWN_TOKENS = 64
+};
 
 typedef struct {
     npu_text *out;
@@ -133,6 +140,15 @@ static void add_network(npu_table *table, const npu_record *record)
                     bytes_text(summary->min_ocm_bytes).text);
 }
 
+static void add_ports(npu_table *table, const npu_port_kind *kind)
+{
+    const npu_port_record *port = &kind->port;
+    npu_phrase count = npu_phrase_of("%zu of ", kind->count);
+    npu_table_cellf(line(table, port->is_output ? "Output" : "Input"), "%s: %s%s %s%s%s",
+                    or_empty(port->name), kind->count > 1 ? count.text : "", or_empty(port->type),
+                    or_empty(port->shape), port->note ? ", " : "", or_empty(port->note));
+}
+
 static void write_model(const page *p)
 {
     const npu_record *record = p->record;
@@ -150,12 +166,9 @@ static void write_model(const page *p)
         add_network(&table, record);
     if (record->replanned)
         npu_table_cell(line(&table, "Plan"), "planned again for this run, from the ELF's IR");
-    for (size_t i = 0; i < record->port_count; i++) {
-        const npu_port_record *port = &record->ports[i];
-        npu_table_cellf(line(&table, port->is_output ? "Output" : "Input"), "%s: %s %s, %s",
-                        or_empty(port->name), or_empty(port->type), or_empty(port->shape),
-                        or_empty(port->note));
-    }
+    npu_port_kinds kinds = npu_group_ports(p->scope, record);
+    for (const npu_port_kind *kind = kinds.items; kind != NPU_END(kinds); kind++)
+        add_ports(&table, kind);
     write_section(p, "Model", &table);
 }
 
@@ -216,6 +229,54 @@ static void write_results(const page *p)
     write_section(p, "Results", &table);
 }
 
+static void add_decode_steps(npu_table *table, const npu_record *record)
+{
+    const npu_step_record *first = &record->steps[1],
+                          *last = &record->steps[record->step_count - 1];
+    double cycles = 0, least = 0;
+    for (const npu_step_record *step = first; step <= last; step++) {
+        cycles += (double)step->cycles;
+        least += (double)step->roofline_cycles;
+    }
+    npu_table_cellf(line(table, "Decode"), "%s tokens/s, %s mJ a token, %.2fx the roofline",
+                    npu_figure_text(record->metrics.tokens_per_s).text,
+                    npu_figure_text(record->metrics.energy_per_token_mj).text, cycles / least);
+    npu_table_cellf(line(table, "Steps"), "%zu, from %s cycles at a context of %s to %s at %s",
+                    record->step_count - 1, npu_count_text(first->cycles).text,
+                    npu_count_text(first->context).text, npu_count_text(last->cycles).text,
+                    npu_count_text(last->context).text);
+}
+
+/* Those of the first sequence. */
+static void add_tokens(npu_table *table, const npu_record *record)
+{
+    npu_text ids = {.scope = table->scope};
+    for (size_t i = 0; i < record->token_count && !record->tokens[i].sequence && i <= SHOWN_TOKENS;
+         i++)
+        if (i < SHOWN_TOKENS)
+            npu_text_printf(&ids, "%s%" PRIu64, i ? "," : "", record->tokens[i].token);
+        else
+            npu_text_put(&ids, ",...");
+    npu_table_cell(line(table, record->batch_size > 1 ? "First sequence" : "Tokens"), ids.data);
+}
+
+static void write_generation(const page *p)
+{
+    const npu_record *record = p->record;
+    const npu_step_record *prefill = &record->steps[0];
+    npu_table table = npu_table_new(p->scope, "ll", NULL);
+    npu_table_cellf(line(&table, "First token"), "%s ms for a prompt of %s, %.2fx the roofline",
+                    npu_figure_text(record->metrics.ttft_ms).text,
+                    npu_count_text(record->prompt_tokens).text,
+                    (double)prefill->cycles / (double)prefill->roofline_cycles);
+    if (record->step_count > 1)
+        add_decode_steps(&table, record);
+    npu_table_cell(line(&table, "Cache"), bytes_text(record->metrics.kv_bytes).text);
+    if (record->token_count)
+        add_tokens(&table, record);
+    write_section(p, "Generation", &table);
+}
+
 typedef struct {
     const char *name;
     double value;
@@ -271,12 +332,11 @@ static void write_breakdown(const page *p)
     write_section(p, "Where it goes", &table);
 }
 
+/* The cells that follow its name. */
 static void add_region(npu_table *table, const npu_region_record *region, double total_cycles,
-                       bool whole_name, bool with_core)
+                       bool with_core)
 {
     const npu_roofline *roofline = &region->roofline;
-    npu_table_cell(table, whole_name ? region->name
-                                     : npu_shortened(table->scope, region->name, NAME_WIDTH));
     if (with_core)
         npu_table_cellf(table, "%" PRIu64, region->core);
     npu_table_cell(table, npu_count_text(region->cycles).text);
@@ -294,27 +354,44 @@ static void add_region(npu_table *table, const npu_region_record *region, double
         npu_table_cell(table, "-");
 }
 
+static npu_region_kinds each_region(const page *p)
+{
+    npu_region_kinds all = {0};
+    for (size_t i = 0; i < p->record->region_count; i++)
+        NPU_PUSH(p->scope, &all, (npu_region_kind){p->record->regions[i], 1});
+    return all;
+}
+
 static void write_regions(const page *p, bool all)
 {
-    size_t count = p->record->region_count;
-    const npu_region_record *regions = p->record->regions;
+    npu_region_kinds kinds = all ? (npu_region_kinds){0} : npu_group_regions(p->scope, p->record);
+    bool grouped = kinds.count > 0, cores = p->record->hw.structure.num_cores > 1;
+    kinds = grouped ? kinds : each_region(p);
+    size_t count = kinds.count;
     share *ranked = NPU_NEW(p->scope, share, count);
     for (size_t i = 0; i < count; i++)
-        ranked[i] = (share){regions[i].name, (double)regions[i].cycles, &regions[i]};
+        ranked[i] = (share){NULL, (double)kinds.items[i].sum.cycles, &kinds.items[i]};
     double total = rank_shares(ranked, count);
     size_t shown = all || count < COSTLIEST_REGIONS ? count : COSTLIEST_REGIONS;
-    bool cores = p->record->hw.structure.num_cores > 1;
-    npu_phrase header = npu_phrase_of(
-        "Region|%sCycles|Share|MAC use|External|Ahead|Limited by|Roofline", cores ? "Core|" : "");
-    npu_table table = npu_table_new(p->scope, cores ? "lrrrrrrll" : "lrrrrrll", header.text);
+    npu_phrase header =
+        npu_phrase_of("Region|%s%sCycles|Share|MAC use|External|Ahead|Limited by|Roofline",
+                      grouped ? "Count|" : "", cores ? "Core|" : "");
+    const char *align = npu_format(p->scope, "l%.*srrrrrll", grouped + cores, "rr");
+    npu_table table = npu_table_new(p->scope, align, header.text);
     bool any_ahead = false;
     for (size_t i = 0; i < shown; i++) {
-        const npu_region_record *region = all ? &regions[i] : ranked[i].item;
-        add_region(&table, region, total, all, cores);
-        any_ahead |= region->prefetched_bytes > 0;
+        const npu_region_kind *kind = all ? &kinds.items[i] : ranked[i].item;
+        const char *name = kind->sum.name;
+        npu_table_cell(
+            &table, all ? name : npu_shortened(p->scope, name, grouped ? KIND_WIDTH : NAME_WIDTH));
+        if (grouped)
+            npu_table_cellf(&table, "%zu", kind->count);
+        add_region(&table, &kind->sum, total, cores);
+        any_ahead |= kind->sum.prefetched_bytes > 0;
     }
-    npu_phrase title = npu_phrase_of("The %zu costliest of %zu regions", shown, count);
-    write_section(p, shown < count ? title.text : "Regions", &table);
+    npu_phrase title = npu_phrase_of("The %zu costliest %sof %zu regions", shown,
+                                     grouped ? "kinds " : "", p->record->region_count);
+    write_section(p, shown < p->record->region_count ? title.text : "Regions", &table);
     if (any_ahead)
         npu_text_put(p->out, "\nAhead is the share of a region's reads that earlier regions hid; "
                              "its roofline leaves them out.\n");
@@ -323,16 +400,24 @@ static void write_regions(const page *p, bool all)
 static void write_what_if(const page *p)
 {
     const npu_metrics *base = &p->record->metrics;
-    npu_table table = npu_table_new(p->scope, "lrrrrrl", "With|ms|FPS|Gain|Energy|Area|");
+    bool decodes = base->tokens_per_s > 0;
+    npu_table table = decodes ? npu_table_new(p->scope, "lrrrrrrl",
+                                              "With|First token ms|Gain|Tokens/s|Gain|Energy|Area|")
+                              : npu_table_new(p->scope, "lrrrrrl", "With|ms|FPS|Gain|Energy|Area|");
     for (size_t i = 0; i < p->record->what_if_count; i++) {
         const npu_what_if *outcome = &p->record->what_if[i];
         const npu_metrics *metrics = &outcome->metrics;
-        npu_phrase cells[] = {npu_figure_text(metrics->latency_ms), npu_figure_text(metrics->fps),
-                              npu_change_text(base->fps, metrics->fps),
-                              npu_change_text(base->energy_mj, metrics->energy_mj),
-                              npu_change_text(base->area_mm2, metrics->area_mm2)};
+        npu_phrase cells[6], *next = cells;
+        *next++ = npu_figure_text(decodes ? metrics->ttft_ms : metrics->latency_ms);
+        if (decodes)
+            *next++ = npu_change_text(metrics->ttft_ms, base->ttft_ms);
+        *next++ = npu_figure_text(decodes ? metrics->tokens_per_s : metrics->fps);
+        *next++ = decodes ? npu_change_text(base->tokens_per_s, metrics->tokens_per_s)
+                          : npu_change_text(base->fps, metrics->fps);
+        *next++ = npu_change_text(base->energy_mj, metrics->energy_mj);
+        *next++ = npu_change_text(base->area_mm2, metrics->area_mm2);
         npu_table_cell(&table, outcome->change);
-        for (size_t j = 0; j < sizeof cells / sizeof *cells; j++)
+        for (ptrdiff_t j = 0; j < next - cells; j++)
             npu_table_cell(&table, outcome->error ? "-" : cells[j].text);
         npu_table_cell(&table, outcome->error);
     }
@@ -371,6 +456,8 @@ static void write_run(npu_text *out, const npu_record *record, npu_style style, 
     }
     write_hardware(&p);
     write_model(&p);
+    if (record->step_count)
+        write_generation(&p);
     write_results(&p);
     write_breakdown(&p);
     if (record->region_count)

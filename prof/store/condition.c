@@ -89,6 +89,8 @@ static const npu_column *column_named(const char *name)
                                  npu_region_columns,
                                  npu_line_columns,
                                  npu_option_columns,
+                                 npu_step_columns,
+                                 npu_token_columns,
                                  {others, .count = sizeof others / sizeof *others}};
     for (size_t view = 0; view < sizeof views / sizeof *views; view++)
         for (size_t i = 0; i < views[view].count; i++)

@@ -88,8 +88,23 @@
     "CREATE VIEW source_lines AS SELECT * FROM line_data;"
 
 #define OTHERS_2 \
-    "CREATE VIEW runs AS SELECT " RUN_COLUMNS ", beyond_voltage_curve FROM run_data WHERE error " \
-    "IS NULL;" \
+    "CREATE VIEW runs AS SELECT " RUN_COLUMNS ", beyond_voltage_curve, prompt_tokens, new_tokens, " \
+    "ttft_ms, tokens_per_s, energy_per_token_mj, kv_bytes FROM run_data WHERE error IS NULL;" \
+    \
+    "CREATE TABLE step_data (run_id INTEGER NOT NULL REFERENCES run_data ON DELETE CASCADE, " \
+    "context INT, cycles INT, ext_rd_bytes INT, ext_wr_bytes INT, energy_mj REAL, " \
+    "roofline_cycles INT, simulated INT);" \
+    \
+    "CREATE INDEX step_by_run ON step_data (run_id);" \
+    \
+    "CREATE VIEW steps AS SELECT * FROM step_data;" \
+    \
+    "CREATE TABLE token_data (run_id INTEGER NOT NULL REFERENCES run_data ON DELETE CASCADE, " \
+    "sequence INT, token INT);" \
+    \
+    "CREATE INDEX token_by_run ON token_data (run_id);" \
+    \
+    "CREATE VIEW tokens AS SELECT * FROM token_data;" \
     \
     "CREATE TABLE option_data (run_id INTEGER NOT NULL REFERENCES run_data ON DELETE CASCADE, " \
     "key TEXT NOT NULL, input TEXT, value TEXT);" \
@@ -101,14 +116,18 @@
     /* `newest_id` was the store's when the sweep ended. A reused point is older than its sweep. */ \
     "CREATE TABLE latest_sweep (run_id INTEGER PRIMARY KEY, newest_id INT);"
 
-#define ADDED_COLUMN_2 "beyond_voltage_curve INT DEFAULT 0"
+#define ADDED_COLUMNS_2(X) \
+    X("beyond_voltage_curve INT DEFAULT 0") X("prompt_tokens INT") X("new_tokens INT") \
+    X("ttft_ms REAL") X("tokens_per_s REAL") X("energy_per_token_mj REAL") X("kv_bytes INT")
+#define ALTERING(column) "ALTER TABLE run_data ADD COLUMN " column ";"
+#define LISTED(column) ", " column
 
 static const char version_1[] =
     RUN_TABLE_1 ");" OTHERS_1
     "CREATE VIEW runs AS SELECT " RUN_COLUMNS " FROM run_data WHERE error IS NULL;";
 
 static const char version_2[] =
-    "ALTER TABLE run_data ADD COLUMN " ADDED_COLUMN_2 ";"
+    ADDED_COLUMNS_2(ALTERING)
 
     /* Version 1 had the verdict only as a notice, which heeded the run's own coefficients. */
     "UPDATE run_data SET beyond_voltage_curve = 1 WHERE "
@@ -119,7 +138,7 @@ static const char version_2[] =
 
     OTHERS_2;
 
-static const char fresh[] = RUN_TABLE_1 ", " ADDED_COLUMN_2 ");" OTHERS_1 OTHERS_2;
+static const char fresh[] = RUN_TABLE_1 ADDED_COLUMNS_2(LISTED) ");" OTHERS_1 OTHERS_2;
 // clang-format on
 
 static const char *const steps[] = {version_1, version_2};

@@ -181,7 +181,7 @@ typedef struct {
     const npu_batch *batch;
     size_t added;
     int64_t *ids; /* which the records get once they are committed */
-    sqlite3_stmt *alike, *run, *region, *port, *line, *option, *timeline;
+    sqlite3_stmt *alike, *run, *region, *port, *line, *option, *step, *token, *timeline;
 } addition;
 
 /* `*insert` is prepared when it is first needed. */
@@ -211,6 +211,10 @@ static int64_t add_record(npu_scope *scope, addition *job, const npu_record *rec
                 record->line_count);
     insert_rows(scope, db, &job->option, "option_data", &npu_option_columns, id,
                 record->options.items, record->options.count);
+    insert_rows(scope, db, &job->step, "step_data", &npu_step_columns, id, record->steps,
+                record->step_count);
+    insert_rows(scope, db, &job->token, "token_data", &npu_token_columns, id, record->tokens,
+                record->token_count);
     size_t size;
     const void *timeline = npu_timeline_encode(scope, &record->timeline, &size);
     sqlite3_bind_int64(job->timeline, 1, id);
@@ -318,7 +322,7 @@ typedef struct {
     npu_arena *results;
     npu_record_taker *take;
     void *user;
-    npu_row_reader runs, regions, ports, lines, options;
+    npu_row_reader runs, regions, ports, lines, options, steps, tokens;
     sqlite3_stmt *timeline;
 } selection;
 
@@ -343,6 +347,8 @@ static void read_details(npu_scope *scope, const selection *job, npu_record *rec
     record->lines = read_rows(scope, &job->lines, record->id, &record->line_count);
     record->options.items = read_rows(scope, &job->options, record->id, &record->options.count);
     record->options.capacity = record->options.count;
+    record->steps = read_rows(scope, &job->steps, record->id, &record->step_count);
+    record->tokens = read_rows(scope, &job->tokens, record->id, &record->token_count);
     sqlite3_bind_int64(job->timeline, 1, (int64_t)record->id);
     while (!job->query->no_timeline && npu_sql_step(scope, job->timeline)) {
         const void *bytes = npu_sql_bytes(scope, job->timeline, 0);
@@ -393,6 +399,8 @@ static void select_records(npu_scope *scope, void *user)
         job->ports = prepare_rows(scope, db, "port_data", &npu_port_columns);
         job->lines = prepare_rows(scope, db, "line_data", &npu_line_columns);
         job->options = prepare_rows(scope, db, "option_data", &npu_option_columns);
+        job->steps = prepare_rows(scope, db, "step_data", &npu_step_columns);
+        job->tokens = prepare_rows(scope, db, "token_data", &npu_token_columns);
         job->timeline =
             npu_sql_prepare(scope, db, "SELECT bytes FROM timeline_data WHERE run_id = ?");
     }

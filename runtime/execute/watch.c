@@ -78,16 +78,18 @@ void npu_watch_begin(npu_watch *watch, const npu_program *program, const npu_hw 
         npu_timing_observe(timing, (npu_issue_observer){log_instruction, watch});
 }
 
-static bool is_interrupted(npu_watch *watch)
+/* Whether the caller should hear from the run again. */
+static bool is_due(npu_watch *watch)
 {
     struct timespec now;
-    if (!watch->options->poll || clock_gettime(CLOCK_MONOTONIC_COARSE, &now) != 0)
+    if (!(watch->options->poll || watch->options->on_progress) ||
+        clock_gettime(CLOCK_MONOTONIC_COARSE, &now) != 0)
         return false;
     int64_t ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
     if (ms < watch->next_poll_ms)
         return false;
     watch->next_poll_ms = ms + POLL_MS;
-    return watch->options->poll(watch->options->poll_user);
+    return true;
 }
 
 static npu_status check_limit(const npu_watch *watch, npu_progress at, uint64_t limit,
@@ -123,7 +125,13 @@ static npu_status consume(void *user, const npu_event *events, size_t count, npu
                  npu_region_name(&watch->program->info, at.region), pc,
                  npu_program_place(watch->program, pc).text);
     }
-    if (is_interrupted(watch))
+    if (!is_due(watch))
+        return NPU_OK;
+    /* Only a compiled model goes through its regions in order. */
+    if (!watch->program->stack_top && at.region)
+        npu_report_progress(watch->options, "simulating", at.region,
+                            watch->program->info.region_count, "regions");
+    if (watch->options->poll && watch->options->poll(watch->options->poll_user))
         return npu_fail(err, NPU_ERR_INTERRUPTED, "interrupted in cycle %" PRId64, at.cycle);
     return NPU_OK;
 }

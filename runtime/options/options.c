@@ -369,6 +369,22 @@ void gpnpu_options_set_interrupt(gpnpu_options *options, int (*poll)(void *user)
     options->poll_user = user;
 }
 
+void gpnpu_options_set_progress(gpnpu_options *options,
+                                void (*listen)(void *user, const gpnpu_progress *progress),
+                                void *user)
+{
+    options->on_progress = listen;
+    options->progress_user = user;
+}
+
+void npu_report_progress(const gpnpu_options *options, const char *activity, uint64_t done,
+                         uint64_t total, const char *units)
+{
+    if (options->on_progress)
+        options->on_progress(options->progress_user,
+                             &(gpnpu_progress){activity, done, total, units});
+}
+
 gpnpu_status gpnpu_options_create(gpnpu_options **out, gpnpu_error *err)
 {
     gpnpu_status status;

@@ -42,6 +42,8 @@ struct gpnpu_options {
     npu_console printer;
     int (*poll)(void *user);
     void *poll_user;
+    void (*on_progress)(void *user, const gpnpu_progress *progress);
+    void *progress_user;
     npu_sources sources;
 };
 
@@ -66,6 +68,10 @@ void npu_options_write(npu_writer *out, const gpnpu_options *options);
 void npu_options_read(npu_reader *in, gpnpu_options *options);
 
 const gpnpu_options *npu_options_or_default(const gpnpu_options *options);
+
+/* Tells the caller, if it listens. As in: "decoding", 3, 32, "tokens". */
+void npu_report_progress(const gpnpu_options *options, const char *activity, uint64_t done,
+                         uint64_t total, const char *units);
 
 /* "true" or "false". Throws, naming the key, for any other value. */
 bool npu_read_switch(npu_scope *scope, const char *key, const char *value);

@@ -301,3 +301,18 @@ def test_zoo_lists_and_writes(gpnpu, tmp_path):
     gpnpu("zoo", "zoo:mobilenetv2", "-o", "m.onnx")
     onnx.checker.check_model(tmp_path / "m.onnx")
     assert os.listdir(tmp_path) == ["m.onnx"]
+
+
+def test_a_report_sums_repeated_layers_and_ports(gpnpu, tmp_path):
+    layers = range(60)
+    nodes = [helper.make_node("Sqrt", [f"x{i}"], [f"y{i}"], f"block.{i}.root") for i in layers]
+    ports = [
+        [helper.make_tensor_value_info(f"{stem}{i}", onnx.TensorProto.FLOAT, [8]) for i in layers]
+        for stem in "xy"
+    ]
+    onnx.save(helper.make_model(helper.make_graph(nodes, "deep", *ports)), tmp_path / "deep.onnx")
+    text = gpnpu("run", "deep.onnx", "--timing-only").stdout
+    cycles = sum(region["cycles"] for region in gpnpu.json("report")["regions"][1:])
+    assert re.search(rf"block\.\*\.root +60 +{cycles:,} ", text)
+    assert "x*: 60 of float32 8" in text and text.count("Output") == 1
+    assert "block.59.root" in gpnpu("report", "--regions").stdout
