@@ -3,6 +3,7 @@ tests_unit_operator_table_test_SOURCES = tests/unit/operator_table_test.c tests/
 
 libnpu_la_SOURCES += compiler/ops/activation.c
 libnpu_la_SOURCES += compiler/ops/arithmetic.c
+libnpu_la_SOURCES += compiler/ops/attend.c
 libnpu_la_SOURCES += compiler/ops/attention.c
 libnpu_la_SOURCES += compiler/ops/cast.c
 libnpu_la_SOURCES += compiler/ops/col2im.c

@@ -8,6 +8,7 @@
 #define NPU_OPERATOR_FAMILIES(X)                                                                   \
     X(activation)                                                                                  \
     X(arithmetic)                                                                                  \
+    X(attend)                                                                                      \
     X(attention)                                                                                   \
     X(cast)                                                                                        \
     X(col2im)                                                                                      \

@@ -43,6 +43,8 @@ static void print_table(FILE *out)
 {
     fputs("| Operator | Type of the first input | Attributes |\n|---|---|---|\n", out);
     for (const npu_operator *row = row_after(""); row; row = row_after(row->name)) {
+        if (strncmp(row->name, "gpnpu.", strlen("gpnpu.")) == 0)
+            continue; /* only the passes make it */
         fprintf(out, "| %s | ", row->name);
         print_types(out, row->inputs.types);
         fprintf(out, " | %s |\n", npu_or_empty(row->attributes));
