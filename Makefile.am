@@ -47,6 +47,7 @@ include compiler/directives/local.mk
 include compiler/convert/local.mk
 include compiler/passes/local.mk
 include compiler/frontend/local.mk
+include compiler/frontend/llama/local.mk
 include compiler/frontend/onnx/local.mk
 include compiler/frontend/tflite/local.mk
 include compiler/frontend/zoo/local.mk

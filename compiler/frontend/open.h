@@ -4,7 +4,8 @@
 
 #include "compiler/graph/graph.h"
 
-/* The graph is named after the file, and borrows its mapping, which lasts as long as the arena. */
+/* The graph is named after the file, and borrows its mapping, which lasts as long as the arena. A
+ * config.json may be given by its folder, and is named after that. */
 npu_graph *npu_open_graph(npu_scope *scope, const char *path);
 
 /* The same for a file's bytes, which must outlive the graph. */

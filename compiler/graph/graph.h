@@ -173,7 +173,10 @@ typedef struct {
     int64_t ir_version; /* of an ONNX file; else 0 */
     NPU_VEC(npu_opset) opsets;
     NPU_VEC(npu_function) functions;
-    npu_string_list metadata; /* keys and values in turn */
+    npu_string_list metadata;  /* keys and values in turn */
+    npu_string_list files;     /* beside `path`, that the front end has read or mapped */
+    const char *notice;        /* for the user, on where the weights are from; or NULL */
+    const char *lacks_weights; /* why seeded weights stand in for the model's own, or NULL */
 } npu_graph_header;
 
 struct npu_graph {

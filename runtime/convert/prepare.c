@@ -169,10 +169,21 @@ static void note_float_macs(npu_scope *scope, npu_prepared *prepared)
                  "the model has no convolution or matrix product, so int8 changes nothing");
 }
 
+static void note_weights(npu_scope *scope, npu_prepared *prepared)
+{
+    const npu_graph *source = prepared->compilation->source;
+    if (source->header.lacks_weights && !prepared->compilation->options.random_weights)
+        npu_throw(scope, NPU_ERR_INVALID, "'%s': %s, or use --random-weights",
+                  npu_graph_source(source), source->header.lacks_weights);
+    if (source->header.notice)
+        NPU_PUSH(scope, &prepared->notices, source->header.notice);
+}
+
 void npu_prepare_plan(npu_scope *scope, npu_prepared *prepared, const gpnpu_inputs *inputs,
                       const gpnpu_options *options)
 {
     const npu_conversion_settings *settings = &options->conversion;
+    note_weights(scope, prepared);
     if (calibrates(settings))
         npu_offer_sample_shapes(scope, prepared, inputs, settings);
     npu_run_passes(prepared->compilation, "plan");

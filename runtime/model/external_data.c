@@ -40,6 +40,8 @@ static void add_graph(collector *c, const npu_graph *graph)
 
 void npu_sources_add_external_data(npu_scope *scope, npu_sources *sources, const npu_graph *graph)
 {
+    for (size_t i = 0; i < graph->header.files.count; i++)
+        npu_sources_add(scope, sources, "a file of the model", graph->header.files.items[i]);
     if (graph->header.path)
         add_graph(&(collector){scope, sources, .model_path = graph->header.path}, graph);
 }

@@ -121,7 +121,7 @@ static void open_model(npu_scope *scope, void *handle, const void *arguments)
         return;
 
     if (!npu_zoo_name(source))
-        npu_sources_add(scope, &model->sources, "the model", source);
+        npu_sources_add(scope, &model->sources, "the model", model->graph->header.path);
     npu_sources_add_external_data(scope, &model->sources, model->graph);
 }
 

@@ -15,6 +15,9 @@ static void write_model(npu_scope *scope, void *user)
     if (!model->graph || gpnpu_model_is_onnx(model))
         npu_throw(scope, NPU_ERR_INVALID, "%s is %s already", model->source,
                   model->graph ? "ONNX" : "compiled");
+    if (model->graph->header.lacks_weights)
+        npu_throw(scope, NPU_ERR_INVALID, "'%s': %s", model->source,
+                  model->graph->header.lacks_weights);
     npu_guard_file(scope, &model->sources, job->path);
     npu_bytes file = npu_onnx_write(scope, model->graph);
     npu_check(scope, npu_file_write(job->path, file.data, file.size, scope->err));

@@ -18,8 +18,9 @@ static const char SAVED_MODEL[] = "it is a TensorFlow SavedModel; write it as TF
 static const char GGUF[] = "it is a GGUF file, which has weights but no graph; write the model "
                            "that it was made from as ONNX, with " BY_OPTIMUM;
 static const char SAFETENSORS[] =
-    "it is a safetensors file, which has weights but no graph; write its model as ONNX, "
-    "with " BY_OPTIMUM " or torch.onnx.export";
+    "it is a safetensors file, which has weights but no graph; give the config.json of a "
+    "Llama-style "
+    "model, or write its model as ONNX, with " BY_OPTIMUM " or torch.onnx.export";
 static const char ARCHIVE[] = "it is a ZIP archive; unpack it, and give the .onnx or .tflite file";
 
 static bool has_at(npu_bytes file, size_t offset, const char *mark)
@@ -68,11 +69,16 @@ const char *npu_foreign_folder_advice(const char *path)
     return is_saved_model ? SAVED_MODEL : NULL;
 }
 
+bool npu_is_lfs_pointer(npu_bytes file)
+{
+    return has_at(file, 0, "version https://git-lfs");
+}
+
 const char *npu_what_is_wrong(npu_bytes file)
 {
     if (!file.size)
         return "it is empty";
-    if (has_at(file, 0, "version https://git-lfs"))
+    if (npu_is_lfs_pointer(file))
         return "it is a Git LFS pointer; fetch the model with 'git lfs pull'";
     return "it is truncated, damaged or of another format";
 }

@@ -10,6 +10,8 @@ const char *npu_foreign_advice(const char *path, npu_bytes file);
 /* The same for a folder. */
 const char *npu_foreign_folder_advice(const char *path);
 
+bool npu_is_lfs_pointer(npu_bytes file);
+
 /* For any other file that is not what it was expected to be. */
 const char *npu_what_is_wrong(npu_bytes file);
 

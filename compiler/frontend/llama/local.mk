@@ -1,0 +1,9 @@
+libnpu_la_SOURCES += compiler/frontend/llama/checkpoint.c compiler/frontend/llama/checkpoint.h
+libnpu_la_SOURCES += compiler/frontend/llama/config.c compiler/frontend/llama/config.h
+libnpu_la_SOURCES += compiler/frontend/llama/llama.h
+libnpu_la_SOURCES += compiler/frontend/llama/fields.c compiler/frontend/llama/fields.h
+libnpu_la_SOURCES += compiler/frontend/llama/network.c compiler/frontend/llama/network.h
+libnpu_la_SOURCES += compiler/frontend/llama/parameters.c compiler/frontend/llama/parameters.h
+libnpu_la_SOURCES += compiler/frontend/llama/read.c compiler/frontend/llama/read.h
+libnpu_la_SOURCES += compiler/frontend/llama/rotary.c compiler/frontend/llama/rotary.h
+libnpu_la_SOURCES += compiler/frontend/llama/safetensors.c compiler/frontend/llama/safetensors.h
