@@ -314,5 +314,6 @@ def test_a_report_sums_repeated_layers_and_ports(gpnpu, tmp_path):
     text = gpnpu("run", "deep.onnx", "--timing-only").stdout
     cycles = sum(region["cycles"] for region in gpnpu.json("report")["regions"][1:])
     assert re.search(rf"block\.\*\.root +60 +{cycles:,} ", text)
-    assert "x*: 60 of float32 8" in text and text.count("Output") == 1
+    assert "x*: 60 of float32 8" in text
+    assert text.count("Output") == 1
     assert "block.59.root" in gpnpu("report", "--regions").stdout

@@ -207,4 +207,5 @@ def test_every_word_offered_is_taken(gpnpu, helps):
     kinds = gpnpu("--complete", "plot", "--kind", "").stdout.split()
     assert kinds == re.findall(r"^  ([a-z-]+)  ", helps["plot"], re.MULTILINE)
     for kind in kinds:
-        gpnpu("plot", "-o", "figure.svg", "--kind", kind)
+        done = gpnpu("plot", "-o", "figure.svg", "--kind", kind, status=2 * (kind == "context"))
+        assert (kind == "context") == ("decode steps, and this run has none" in done.stderr)
