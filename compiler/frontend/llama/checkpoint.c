@@ -123,7 +123,7 @@ static const char *other_weights(npu_scope *scope, const char *folder)
 {
     DIR *listing = opendir(*folder ? folder : ".");
     if (!listing)
-        npu_check(scope, npu_fail_file(scope->err, errno, "list", *folder ? folder : "."));
+        return "its folder cannot be listed, to look for weights; make it readable";
     char found[sizeof((struct dirent *)0)->d_name] = "";
     size_t found_kind = NPU_COUNT(OTHER_WEIGHTS);
     for (const struct dirent *entry; (entry = readdir(listing));) {

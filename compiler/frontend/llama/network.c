@@ -79,20 +79,20 @@ static const char *widen(module m, const char *name, const char *x, const char *
 
 static const char *vector(module m, const char *name, int64_t count, double centre)
 {
-    npu_parameter p = {name_in(m, name), NPU_DIMS(count), centre, SMALL_SPREAD};
+    npu_wanted_weight p = {name_in(m, name), NPU_DIMS(count), centre, SMALL_SPREAD};
     add_weight(m, p.name, p.shape, npu_parameter_elements(m.parameters, p));
     return widen(child(m, name), "cast", p.name, p.name);
 }
 
 /* The last axis is summed. Seeded ones keep the mean square of what they multiply. */
-static npu_parameter matrices(const char *name, npu_shape shape)
+static npu_wanted_weight matrices(const char *name, npu_shape shape)
 {
-    return (npu_parameter){name, shape, 0, sqrt(3 / (double)shape.dims[shape.rank - 1])};
+    return (npu_wanted_weight){name, shape, 0, sqrt(3 / (double)shape.dims[shape.rank - 1])};
 }
 
 static const char *matrix(module m, int64_t rows, int64_t columns)
 {
-    npu_parameter p = matrices(name_in(m, "weight"), NPU_DIMS(rows, columns));
+    npu_wanted_weight p = matrices(name_in(m, "weight"), NPU_DIMS(rows, columns));
     return add_weight(m, p.name, p.shape, npu_parameter_elements(m.parameters, p));
 }
 
@@ -294,7 +294,7 @@ static const char *by_experts(module m, const char *name, const char *const *par
                               const char *choices, npu_shape shape)
 {
     npu_scope *scope = m.graph->scope;
-    npu_parameter all = matrices(name_in(m, name), shape);
+    npu_wanted_weight all = matrices(name_in(m, name), shape);
     npu_ir_constant *elements;
     if (!m.parameters->checkpoint->path || npu_parameters_have(m.parameters, all.name)) {
         elements = npu_parameter_elements(m.parameters, all);

@@ -34,7 +34,7 @@ static int64_t take_count(npu_parameters *p, const npu_shape *shape)
     return count;
 }
 
-npu_ir_constant *npu_parameter_elements(npu_parameters *parameters, npu_parameter wanted)
+npu_ir_constant *npu_parameter_elements(npu_parameters *parameters, npu_wanted_weight wanted)
 {
     npu_graph *graph = parameters->graph;
     int64_t count = take_count(parameters, &wanted.shape);
@@ -55,7 +55,7 @@ static void join(npu_scope *scope, void *elements, const void *context)
         memcpy(next, (*part)->bytes, (*part)->size);
 }
 
-npu_ir_constant *npu_parameter_joined(npu_parameters *parameters, npu_parameter wanted,
+npu_ir_constant *npu_parameter_joined(npu_parameters *parameters, npu_wanted_weight wanted,
                                       const char *const *names, size_t count, npu_shape part)
 {
     npu_scope *scope = parameters->graph->scope;

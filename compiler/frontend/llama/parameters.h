@@ -17,17 +17,17 @@ typedef struct {
     const char *name;
     npu_shape shape;
     double centre, spread;
-} npu_parameter;
+} npu_wanted_weight;
 
 bool npu_parameters_have(const npu_parameters *parameters, const char *name);
 
 /* Its elements, in their stored type and not yet read. Throws if the checkpoint lacks it, or has
  * another shape. */
-npu_ir_constant *npu_parameter_elements(npu_parameters *parameters, npu_parameter wanted);
+npu_ir_constant *npu_parameter_elements(npu_parameters *parameters, npu_wanted_weight wanted);
 
 /* The same for a tensor that the checkpoint holds in `count` equal parts, which have those names
  * and the shape `part`. */
-npu_ir_constant *npu_parameter_joined(npu_parameters *parameters, npu_parameter wanted,
+npu_ir_constant *npu_parameter_joined(npu_parameters *parameters, npu_wanted_weight wanted,
                                       const char *const *names, size_t count, npu_shape part);
 
 #endif
