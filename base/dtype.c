@@ -51,7 +51,7 @@ int npu_dtype_bits(npu_dtype type)
 
 int npu_dtype_bytes(npu_dtype type)
 {
-    return type <= NPU_BF16 ? npu_dtype_bits(type) / 8 : 0;
+    return (npu_dtype_bits(type) + 7) / 8;
 }
 
 const char *npu_dtype_name(npu_dtype type)

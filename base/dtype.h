@@ -21,7 +21,7 @@ typedef enum {
     NPU_U32 = 12,
     NPU_U64 = 13,
     NPU_BF16 = 16,
-    /* A graph can name these, but nothing computes with them. */
+    /* The low-bit types; see low_bit.h. */
     NPU_F8_E4M3 = 17,
     NPU_F8_E4M3_UZ = 18,
     NPU_F8_E5M2 = 19,
@@ -37,7 +37,7 @@ typedef enum {
 /* As stored. 0 for a value that is not one of the types above. */
 int npu_dtype_bits(npu_dtype type);
 
-/* 0 for any that gpnpu does not compute with. */
+/* Of an element of a host tensor, which has at least one. 0 likewise. */
 int npu_dtype_bytes(npu_dtype type);
 /* As numpy spells it: "float32". */
 const char *npu_dtype_name(npu_dtype type);

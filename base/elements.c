@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/low_bit.h"
+
 /* The host is little-endian, so a narrow element lies in the low bytes. */
 static uint64_t load_bits(const void *data, npu_dtype type, int64_t index)
 {
@@ -17,7 +19,7 @@ static uint64_t load_bits(const void *data, npu_dtype type, int64_t index)
 
 static int64_t integer_of(uint64_t bits, npu_dtype type)
 {
-    switch (type) {
+    switch (npu_dtype_holder(type)) {
     case NPU_I8: return (int8_t)bits;
     case NPU_I16: return (int16_t)bits;
     case NPU_I32: return (int32_t)bits;
@@ -39,7 +41,9 @@ static double value_of(uint64_t bits, npu_dtype type)
     case NPU_F16: return npu_f16_to_float((uint16_t)bits);
     case NPU_BF16: return npu_bf16_to_float((uint16_t)bits);
     case NPU_U64: return (double)bits;
-    default: return (double)integer_of(bits, type);
+    default:
+        return npu_dtype_is_float(type) ? npu_code_to_float((uint8_t)bits, type)
+                                        : (double)integer_of(bits, type);
     }
 }
 
@@ -83,6 +87,8 @@ static bool convert(uint64_t *bits, npu_dtype to_type, npu_dtype from_type)
 {
     if (npu_dtype_is_float(from_type)) {
         double value = value_of(*bits, from_type);
+        if (npu_dtype_is_low_bit(to_type))
+            return npu_float_to_code((uint8_t *)bits, (float)value, to_type);
         *bits = bits_of_float(value, to_type);
         return !isfinite(value) || isfinite(value_of(*bits, to_type));
     }

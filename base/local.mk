@@ -9,6 +9,7 @@ libnpu_la_SOURCES += base/file.c base/file.h base/file_read.c
 libnpu_la_SOURCES += base/format.c base/format.h
 libnpu_la_SOURCES += base/half.h
 libnpu_la_SOURCES += base/json.h base/json_read.c base/json_write.c
+libnpu_la_SOURCES += base/low_bit.c base/low_bit.h
 libnpu_la_SOURCES += base/math.h
 libnpu_la_SOURCES += base/module.c base/module.h
 libnpu_la_SOURCES += base/names.c base/names.h

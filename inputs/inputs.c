@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "base/file.h"
+#include "base/low_bit.h"
 #include "base/npy.h"
 #include "compiler/frontend/onnx/read.h"
 #include "image/decode.h"
@@ -36,7 +37,7 @@ static void keep(npu_scope *scope, const addition *job, npu_given given)
 npu_tensor npu_tensor_of_view(npu_scope *scope, const gpnpu_tensor *view)
 {
     npu_tensor tensor = {.type = (npu_dtype)view->type, .data = (void *)view->data};
-    if (!npu_dtype_bytes(tensor.type))
+    if (!npu_dtype_bytes(tensor.type) || npu_dtype_is_low_bit(tensor.type))
         npu_throw(scope, NPU_ERR_INVALID, "a tensor's type is %d; expected a gpnpu_dtype",
                   (int)view->type);
     if (view->rank > NPU_MAX_RANK)

@@ -22,9 +22,9 @@ npu_dtype npu_check_type(npu_scope *scope, int64_t number, const char *name)
     npu_dtype type = number > 0 && number <= UINT8_MAX ? (npu_dtype)number : NPU_NO_TYPE;
     if (!npu_dtype_bytes(type))
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
-                  "'%s' has type %s; floats of 16 to 64 bits, integers of 8 to 64 bits and bool "
+                  "'%s' has type %s; floats of 4 to 64 bits, integers of 2 to 64 bits and bool "
                   "work",
-                  name, npu_dtype_bits(type) ? npu_dtype_name(type) : other_type(scope, number));
+                  name, other_type(scope, number));
     return type;
 }
 

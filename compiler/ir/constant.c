@@ -191,6 +191,21 @@ bool npu_ir_constant_is_borrowed(const npu_ir_constant *constant)
     return !constant->fill;
 }
 
+const void *npu_ir_constant_context(const npu_ir_constant *constant, npu_ir_constant_fill *fill)
+{
+    return constant->fill == fill ? constant->context : NULL;
+}
+
+bool npu_ir_constant_is_made(const npu_ir_constant *constant)
+{
+    return constant->bytes != NULL;
+}
+
+void npu_ir_constant_release(npu_ir_constant *constant)
+{
+    release(constant);
+}
+
 int64_t npu_ir_constant_count(const npu_ir_constant *constant)
 {
     return constant->count;

@@ -33,6 +33,12 @@ npu_ir_constant *npu_ir_constant_copy(npu_scope *scope, const npu_ir_constant *s
 npu_dtype npu_ir_constant_type(const npu_ir_constant *constant);
 int64_t npu_ir_constant_count(const npu_ir_constant *constant);
 bool npu_ir_constant_is_borrowed(const npu_ir_constant *constant);
+/* The context of one that `fill` computes, and otherwise NULL. */
+const void *npu_ir_constant_context(const npu_ir_constant *constant, npu_ir_constant_fill *fill);
+
+/* One that was made only for the sake of another can give its bytes back, until the next use. */
+bool npu_ir_constant_is_made(const npu_ir_constant *constant);
+void npu_ir_constant_release(npu_ir_constant *constant);
 
 /* Never NULL, and unaligned if the borrowed bytes were. The first call makes the bytes, and must
  * not race with another. */

@@ -1,5 +1,6 @@
 #include "compiler/ir/seeded.h"
 
+#include "base/low_bit.h"
 #include "base/math.h"
 
 /* Output `index` of the SplitMix64 generator. */
@@ -49,8 +50,13 @@ static inline uint64_t element_bits(const npu_seeded *values, uint32_t random)
     case NPU_F16: return npu_float_to_f16((float)real);
     case NPU_BF16: return npu_float_to_bf16((float)real);
     case NPU_F64: memcpy(&bits, &real, sizeof bits); return bits;
-    default: return (uint64_t)(int64_t)values->low + (uint64_t)(unit * (width + 1));
+    default: break;
     }
+    if (!npu_dtype_is_low_bit(values->type))
+        return (uint64_t)(int64_t)values->low + (uint64_t)(unit * (width + 1));
+    uint8_t code;
+    npu_float_to_code(&code, (float)real, values->type);
+    return code;
 }
 
 /* One draw makes two elements. Inlined for each width. */
@@ -73,7 +79,12 @@ void npu_seeded_fill(void *elements, const npu_seeded *values, int64_t first, in
     /* Neighbouring seeds must not give shifted copies of one stream. */
     uint64_t stream = draw(values->seed, 0);
     switch (npu_dtype_bytes(values->type)) {
-    case 1: fill_bytes(elements, values, stream, first, count); break;
+    case 1:
+        if (npu_dtype_is_float(values->type))
+            fill_words(elements, values, stream, first, count, 1);
+        else
+            fill_bytes(elements, values, stream, first, count);
+        break;
     case 2: fill_words(elements, values, stream, first, count, 2); break;
     case 4: fill_words(elements, values, stream, first, count, 4); break;
     default: fill_words(elements, values, stream, first, count, 8); break;

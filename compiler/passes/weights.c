@@ -12,6 +12,7 @@
 #include "base/elements.h"
 #include "base/math.h"
 #include "compiler/graph/node.h"
+#include "compiler/ir/packed.h"
 
 /* With its final slash. */
 static const char *folder_of(npu_scope *scope, const char *path)
@@ -113,7 +114,7 @@ static const void *external_elements(npu_compilation *c, const npu_edge *tensor)
     const npu_bytes *file = map_external(c, tensor->name, location);
     if (!file)
         return NULL;
-    uint64_t size = (uint64_t)npu_tensor_bytes(tensor->type, &tensor->shape);
+    uint64_t size = (uint64_t)npu_packed_bytes(tensor->type, npu_edge_count(tensor));
     uint64_t offset = byte_count(c, tensor, "offset", tensor->file->offset);
     uint64_t length = byte_count(c, tensor, "length", tensor->file->length);
     if (length && length != size)
@@ -140,13 +141,50 @@ static range weight_range(const npu_node *user, const npu_shape *shape)
     return (range){-bound, bound};
 }
 
+/* For the scales or the zero points of codes of that width. Zero points are packed if they are
+ * uint8, and in the middle of the codes' range. */
+static range parameter_range(npu_dtype type, int bits, bool is_scale)
+{
+    double unit = bits == 4 || bits == 2 ? 0x1p5 / (1 << bits) : 1;
+    if (is_scale)
+        return (range){0.002 * unit, 0.004 * unit};
+    double middle = ceil((double)(npu_dtype_min(type) + npu_dtype_max(type)) / 2);
+    if (type == NPU_U8 && bits != 8)
+        middle = bits == 4 ? 0x88 : 0xaa;
+    return (range){middle, middle};
+}
+
+/* The input that has a node's scales, with its zero points next. 0 if it has no low-bit form. */
+static size_t scale_position(const npu_node *user)
+{
+    if (npu_node_is(user, "com.microsoft.MatMulNBits com.microsoft.GatherBlockQuantized"))
+        return 2;
+    return npu_node_is(user, "DequantizeLinear QuantizeLinear");
+}
+
+static int code_bits(const npu_node *user)
+{
+    const npu_edge *codes = user->inputs.items[npu_node_is(user, "com.microsoft.MatMulNBits")];
+    if (scale_position(user) == 2 && codes && codes->type == NPU_U8)
+        return (int)npu_attr_int(user, "bits", 4);
+    return codes && npu_codes_per_byte(codes->type) > 1 ? npu_dtype_bits(codes->type) : 8;
+}
+
 static range plausible_range(const npu_compilation *c, const npu_edge *tensor, const npu_node *user,
                              size_t position)
 {
     const char *type = user ? user->type : "";
     bool quantizes = strstr(type, "uantizeLinear") || strstr(type, "QLinear");
     double least = (double)npu_dtype_min(tensor->type), most = (double)npu_dtype_max(tensor->type);
-    if (npu_dtype_bytes(tensor->type) == 1 && tensor->shape.rank > 1)
+    size_t scales = scale_position(user);
+    if (scales && (position == scales || position == scales + 1))
+        return parameter_range(tensor->type, code_bits(user), position == scales);
+    if (npu_dtype_is_low_bit(tensor->type) && npu_dtype_is_float(tensor->type))
+        return tensor->type == NPU_F8_E8M0   ? (range){0.002, 0.004}
+               : tensor->type == NPU_F4_E2M1 ? (range){-6, 6}
+                                             : (range){-128, 128};
+    if (npu_dtype_is_low_bit(tensor->type) ||
+        (npu_dtype_bytes(tensor->type) == 1 && tensor->shape.rank > 1))
         return (range){least, most};
     if (tensor->type == NPU_I8 || tensor->type == NPU_U8) /* a zero point */
         return (range){least + 128, least + 128};
@@ -172,13 +210,22 @@ void npu_load_weight(npu_compilation *c, npu_edge *tensor, const npu_node *user,
     const void *bytes = external_elements(c, tensor);
     if (bytes) {
         tensor->elements =
-            npu_ir_constant_borrow(c->scope, tensor->type, npu_edge_count(tensor), bytes);
+            npu_ir_constant_stored(c->scope, tensor->type, npu_edge_count(tensor), bytes);
         return;
     }
     range values = plausible_range(c, tensor, user, position);
     uint64_t seed = XXH3_64bits_withSeed(tensor->name, strlen(tensor->name), c->options.seed);
-    tensor->elements = npu_ir_constant_seeded(c->scope, tensor->type, npu_edge_count(tensor), seed,
-                                              values.low, values.high);
+    npu_dtype type = tensor->type;
+    int64_t count = npu_edge_count(tensor);
+    /* Any packed byte is codes, so they need not be made one by one. */
+    if (npu_codes_per_byte(type) > 1 && values.low < values.high)
+        tensor->elements = npu_ir_constant_unpacked(
+            c->scope, type, count,
+            npu_ir_constant_seeded(c->scope, NPU_U8, npu_packed_bytes(type, count), seed, 0,
+                                   UINT8_MAX));
+    else
+        tensor->elements =
+            npu_ir_constant_seeded(c->scope, type, count, seed, values.low, values.high);
 }
 
 void npu_load_weights_of(npu_compilation *c, npu_node *node)

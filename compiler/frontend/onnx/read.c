@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/elements.h"
+#include "base/low_bit.h"
 #include "base/math.h"
 #include "compiler/frontend/foreign/foreign.h"
 #include "compiler/frontend/onnx/module_path.h"
@@ -254,10 +256,11 @@ static void parse_tensor(npu_scope *scope, void *user)
         npu_throw(scope, edge.flaw.status, "%s", edge.flaw.message);
     if (edge.file)
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "its data is external; save it in the tensor's file");
-    job->tensor =
-        (npu_tensor){*edge.name ? edge.name : NULL, edge.type, edge.shape,
-                     npu_copy(scope, npu_ir_constant_bytes(scope, edge.elements),
-                              (size_t)npu_edge_count(&edge), (size_t)npu_dtype_bytes(edge.type))};
+    npu_dtype type = npu_dtype_widened(edge.type);
+    void *data = npu_alloc(scope, (size_t)npu_edge_count(&edge), (size_t)npu_dtype_bytes(type));
+    npu_convert_elements(data, type, npu_ir_constant_bytes(scope, edge.elements), edge.type,
+                         npu_edge_count(&edge));
+    job->tensor = (npu_tensor){*edge.name ? edge.name : NULL, type, edge.shape, data};
 }
 
 npu_tensor npu_onnx_read_tensor(npu_scope *scope, const char *path)

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "base/elements.h"
+#include "base/math.h"
 #include "compiler/graph/build.h"
+#include "compiler/ir/packed.h"
 
 typedef struct {
     npu_edge *edge;
@@ -32,7 +34,8 @@ static list list_of(const Onnx__TensorProto *proto, npu_dtype type)
 static const void *elements_of(npu_scope *scope, const Onnx__TensorProto *proto,
                                const npu_edge *edge)
 {
-    size_t count = (size_t)npu_edge_count(edge), width = (size_t)npu_dtype_bytes(edge->type);
+    size_t count = (size_t)npu_ceil_div(npu_edge_count(edge), npu_codes_per_byte(edge->type));
+    size_t width = (size_t)npu_dtype_bytes(edge->type);
     list listed = list_of(proto, edge->type);
     size_t size = proto->raw_data.len ? proto->raw_data.len : listed.count * width;
     if (size != count * width)
@@ -75,7 +78,7 @@ static void read_weight(npu_scope *scope, void *user)
     edge->shape = shape;
     if (proto->data_location != ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL) {
         edge->elements =
-            npu_ir_constant_borrow(scope, type, count, elements_of(scope, proto, edge));
+            npu_ir_constant_stored(scope, type, count, elements_of(scope, proto, edge));
         return;
     }
     npu_weights_file file = {external_field(proto, "location"), external_field(proto, "offset"),

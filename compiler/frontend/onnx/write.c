@@ -5,6 +5,7 @@
 #include "base/elements.h"
 #include "base/math.h"
 #include "compiler/frontend/onnx/module_path.h"
+#include "compiler/ir/packed.h"
 
 enum { IR_VERSION = 8, LEAST_IR_VERSION = 7 };
 enum { FIELD_BYTES = 16 }; /* at most, for the tag and the lengths around a tensor's data */
@@ -32,13 +33,14 @@ static Onnx__TensorProto *write_weight(writer *w, const npu_edge *edge)
     message->data_type = (int32_t)edge->type;
     message->n_dims = (size_t)edge->shape.rank;
     message->dims = (int64_t *)edge->shape.dims;
-    message->raw_data.len = (size_t)npu_tensor_bytes(edge->type, &edge->shape);
-    message->has_raw_data = npu_ir_constant_is_borrowed(edge->elements);
+    npu_ir_constant *stored = npu_ir_constant_packed(w->scope, edge->elements);
+    message->raw_data.len = (size_t)npu_packed_bytes(edge->type, npu_edge_count(edge));
+    message->has_raw_data = npu_ir_constant_is_borrowed(stored);
     if (message->has_raw_data)
-        message->raw_data.data = (uint8_t *)npu_ir_constant_bytes(w->scope, edge->elements);
+        message->raw_data.data = (uint8_t *)npu_ir_constant_bytes(w->scope, stored);
     else
         NPU_PUSH(w->scope, &w->pending,
-                 (pending_weight){message, npu_ir_constant_copy(w->scope, edge->elements)});
+                 (pending_weight){message, npu_ir_constant_copy(w->scope, stored)});
     return message;
 }
 
