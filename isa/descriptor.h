@@ -14,9 +14,10 @@
 enum {
     NPU_SPACE_DIMS = 8,
     NPU_PATTERN_GUARDS = 6,
-    NPU_DESCRIPTOR_MAX_WORDS = 256,
+    NPU_DESCRIPTOR_MAX_WORDS = 288,
     NPU_RANGE_DIMS = 3,
     NPU_LAUNCH_WINDOWS = 56,
+    NPU_SCALED_ACCUMULATORS = NPU_ACCUMULATORS / 2, /* the rest hold the sums of a block */
 };
 
 typedef struct {
@@ -66,9 +67,21 @@ typedef struct {
     uint32_t columns;
     uint32_t depth; /* elements in each dot product */
     int32_t lrm_zero, stream_zero;
-    npu_pattern stream; /* columns * depth inner elements; its lane strides are 0 */
-    npu_pattern zeros;  /* columns inner elements; in memory only with zero_table */
+    npu_dtype scale_type; /* NPU_NO_TYPE unless it is scaled */
+    uint32_t block;       /* if it is: the products that share a scale and a zero point */
+    npu_pattern stream;   /* columns * depth elements, packed; its lane strides are 0 */
+    /* These have an inner element for each block of each column, and may be absent. */
+    npu_pattern zeros, scales;
 } npu_mac_descriptor;
+
+/* Whether a MAC takes that stream with that LRM operand, and scales of that type. */
+bool npu_mac_multiplies(npu_dtype lrm_type, npu_dtype stream_type);
+bool npu_mac_scales_by(npu_dtype scale_type);
+
+static inline uint32_t npu_mac_block(const npu_mac_descriptor *mac)
+{
+    return mac->scale_type ? mac->block : mac->depth;
+}
 
 typedef struct {
     bool float_accumulators;

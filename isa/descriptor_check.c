@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/low_bit.h"
 #include "base/math.h"
 #include "isa/geometry.h"
 
@@ -90,14 +91,14 @@ static const char *check_broadcast(const npu_pattern *pattern, const npu_structu
     return NULL;
 }
 
-static const char *check_table(const npu_pattern *table, const npu_pattern *first, uint32_t columns)
+static const char *check_table(const npu_pattern *table, const npu_pattern *first, int64_t elements)
 {
     REQUIRE(table->lane_bits == first->lane_bits && table->by_column == first->by_column &&
                 npu_space_points(&table->lanes) == npu_space_points(&first->lanes) &&
                 npu_space_points(&table->groups) == npu_space_points(&first->groups),
             "both patterns must have the same lane_bits, by_column, lane points and group points");
-    REQUIRE(npu_space_points(&table->inner) == columns,
-            "a table must have one inner element for each column");
+    REQUIRE(npu_space_points(&table->inner) == elements,
+            "a table must have one inner element for each column, or each block of each");
     return NULL;
 }
 
@@ -127,17 +128,33 @@ static bool holds(npu_dtype type, int32_t zero)
 
 static const char *check_mac_types(const npu_mac_descriptor *mac)
 {
-    bool floats = is_array_float(mac->lrm_type) && mac->lrm_type == mac->stream_type;
-    int bytes = npu_dtype_bytes(mac->stream_type);
-    REQUIRE(floats || (is_narrow_integer(mac->lrm_type) && is_narrow_integer(mac->stream_type) &&
-                       npu_dtype_bytes(mac->lrm_type) == bytes),
-            "the operands must both be 8-bit integers, 16-bit integers, fp16, bf16 or fp32");
-    REQUIRE(mac->stream.element_bytes == (uint32_t)bytes,
-            "the stream's element_bytes must be the size of its type");
+    REQUIRE(npu_mac_multiplies(mac->lrm_type, mac->stream_type),
+            "the operands must be an 8- or 16-bit integer, fp16, bf16 or fp32 in the LRM, and in "
+            "the stream a type whose values that holds");
+    REQUIRE(mac->stream.element_bytes == (uint32_t)npu_dtype_bytes(mac->stream_type),
+            "the stream's element_bytes must be the size of its type, or 1 if that is less");
     REQUIRE(holds(mac->lrm_type, mac->lrm_zero) && holds(mac->stream_type, mac->stream_zero) &&
-                !(floats && mac->zero_table),
+                !(mac->zero_table && npu_dtype_is_float(mac->stream_type)),
             "a zero point must be a value of its operand's type, and floats have none");
     return NULL;
+}
+
+static const char *check_mac_tables(const npu_mac_descriptor *mac, const npu_structure *structure)
+{
+    int64_t elements = (int64_t)mac->columns * (mac->scale_type ? mac->depth / mac->block : 1);
+    if (mac->zero_table) {
+        CHECK(check_broadcast(&mac->zeros, structure));
+        REQUIRE(mac->zeros.element_bytes == mac->stream.element_bytes ||
+                    mac->zeros.element_bytes == 4,
+                "a zero-point table must have elements of the stream's size, or of 4 bytes");
+        CHECK(check_table(&mac->zeros, &mac->stream, elements));
+    }
+    if (!mac->scale_type)
+        return NULL;
+    CHECK(check_broadcast(&mac->scales, structure));
+    REQUIRE(mac->scales.element_bytes == (uint32_t)npu_dtype_bytes(mac->scale_type),
+            "a table of block scales must have elements of their type's size");
+    return check_table(&mac->scales, &mac->stream, elements);
 }
 
 const char *npu_mac_check(const npu_mac_descriptor *mac, const npu_structure *structure)
@@ -145,20 +162,24 @@ const char *npu_mac_check(const npu_mac_descriptor *mac, const npu_structure *st
     CHECK(check_broadcast(&mac->stream, structure));
     CHECK(check_mac_types(mac));
     CHECK(check_accumulators(mac->stream.repeat, mac->windows, mac->columns));
-    uint32_t bytes = mac->stream.element_bytes;
+    uint32_t bytes = (uint32_t)npu_dtype_bytes(mac->lrm_type);
+    uint32_t in_byte = (uint32_t)npu_codes_per_byte(mac->stream_type);
     REQUIRE(mac->depth > 0 && mac->depth <= LARGEST_LRM, "depth must be 1 to 65536");
-    REQUIRE(npu_space_points(&mac->stream.inner) == (int64_t)mac->columns * mac->depth,
-            "the stream must have columns x depth inner elements");
+    if (mac->scale_type) {
+        REQUIRE(mac->block > 0 && mac->depth % mac->block == 0,
+                "depth must be a multiple of block");
+        REQUIRE(mac->stream.repeat * mac->windows * mac->columns <= NPU_SCALED_ACCUMULATORS,
+                "with block scales, repeat x windows x columns must be at most 32");
+    }
+    REQUIRE(!(npu_mac_block(mac) & (in_byte - 1)),
+            "depth and block must fill whole bytes of the stream");
+    REQUIRE(npu_space_points(&mac->stream.inner) * in_byte == (int64_t)mac->columns * mac->depth,
+            "the stream must have columns x depth inner elements, or the bytes that they fill");
     REQUIRE(mac->windows == 1 ||
                 (mac->window_pitch <= LARGEST_LRM && mac->window_pitch % bytes == 0),
             "window_pitch must be a multiple of the size of an element, and at most 65536");
     CHECK(check_pitch(&mac->stream, bytes));
-    if (!mac->zero_table)
-        return NULL;
-    CHECK(check_broadcast(&mac->zeros, structure));
-    REQUIRE(mac->zeros.element_bytes == bytes || mac->zeros.element_bytes == 4,
-            "a zero-point table must have elements of the stream's size, or of 4 bytes");
-    return check_table(&mac->zeros, &mac->stream, mac->columns);
+    return check_mac_tables(mac, structure);
 }
 
 static const char *check_requant_table(const npu_pattern *table,

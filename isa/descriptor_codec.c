@@ -5,7 +5,8 @@
 
 typedef enum { FLOW = 1, MAC, REQUANT, DMA, LAUNCH } descriptor_kind;
 
-enum { VERSION = 1 };
+/* The first has no narrower streams and no scales. */
+enum { FIRST_VERSION = 1, VERSION = 2 };
 
 /* A pattern's first word. */
 enum {
@@ -20,7 +21,8 @@ enum {
 };
 
 /* A MAC's and a requantize's first word hold types in their low two bytes. */
-enum { CLEAR = 1 << 16, ZERO_TABLE = 1 << 17, MAC_BITS = 18 };
+enum { CLEAR = 1 << 16, ZERO_TABLE = 1 << 17, SCALED = 1 << 18, MAC_BITS = 19 };
+enum { SCALE_TYPE_AT = 24 };
 enum { FLOAT_SUMS = 1 << 8, BIAS_TABLE = 1 << 9, SCALE_TABLE = 1 << 10, REQUANT_BITS = 11 };
 
 static const char RESERVED_BITS[] = "a reserved bit is set; it must be 0";
@@ -97,15 +99,20 @@ size_t npu_mac_encode(uint32_t *words, const npu_mac_descriptor *mac)
 {
     uint32_t *next = words + 1;
     *next++ = (uint32_t)mac->lrm_type | (uint32_t)mac->stream_type << 8 | (mac->clear ? CLEAR : 0) |
-              (mac->zero_table ? ZERO_TABLE : 0);
+              (mac->zero_table ? ZERO_TABLE : 0) |
+              (mac->scale_type ? SCALED | (uint32_t)mac->scale_type << SCALE_TYPE_AT : 0);
     *next++ = mac->windows;
     *next++ = mac->window_pitch;
     *next++ = mac->columns;
     *next++ = mac->depth;
     *next++ = (uint32_t)mac->lrm_zero;
     *next++ = (uint32_t)mac->stream_zero;
+    if (mac->scale_type)
+        *next++ = mac->block;
     next = put_pattern(next, &mac->stream);
-    return put_header(words, mac->zero_table ? put_pattern(next, &mac->zeros) : next, MAC);
+    if (mac->zero_table)
+        next = put_pattern(next, &mac->zeros);
+    return put_header(words, mac->scale_type ? put_pattern(next, &mac->scales) : next, MAC);
 }
 
 size_t npu_requant_encode(uint32_t *words, const npu_requant_descriptor *requant)
@@ -203,8 +210,9 @@ static reader open_descriptor(const uint32_t *words, size_t count, descriptor_ki
         return (reader){.problem = "it runs past the end of memory"};
     if ((words[0] & 0xff) != kind || !npu_descriptor_length(words[0]))
         return (reader){.problem = "its header is not that of a descriptor for this instruction"};
-    if ((words[0] >> 8 & 0xff) != VERSION)
-        return (reader){.problem = "its version must be 1"};
+    uint32_t version = words[0] >> 8 & 0xff;
+    if (version < FIRST_VERSION || version > VERSION)
+        return (reader){.problem = "its version must be 1 or 2"};
     return (reader){.next = words + 1, .left = npu_descriptor_length(words[0]) - 1};
 }
 
@@ -270,24 +278,40 @@ const char *npu_pattern_decode(npu_pattern *pattern, const uint32_t *words, size
     return problem ? problem : npu_flow_check(pattern, structure);
 }
 
+static void take_table(reader *in, npu_pattern *table)
+{
+    *table = (npu_pattern){0};
+    take_pattern(in, table);
+}
+
 const char *npu_mac_decode(npu_mac_descriptor *mac, const uint32_t *words, size_t count,
                            const npu_structure *structure)
 {
     reader in = open_descriptor(words, count, MAC);
-    uint32_t flags = take_flags(&in, MAC_BITS);
-    *mac = (npu_mac_descriptor){.lrm_type = (npu_dtype)(flags & 0xff),
-                                .stream_type = (npu_dtype)(flags >> 8 & 0xff),
-                                .clear = flags & CLEAR,
-                                .zero_table = flags & ZERO_TABLE};
+    uint32_t flags = take(&in);
+    /* Absent tables are left alone, since clearing them would take as long as the rest. */
+    memset(mac, 0, offsetof(npu_mac_descriptor, zeros));
+    mac->lrm_type = (npu_dtype)(flags & 0xff);
+    mac->stream_type = (npu_dtype)(flags >> 8 & 0xff);
+    mac->scale_type = (npu_dtype)(flags >> SCALE_TYPE_AT);
+    mac->clear = flags & CLEAR;
+    mac->zero_table = flags & ZERO_TABLE;
+    if (flags % (1u << SCALE_TYPE_AT) >> MAC_BITS || (mac->scale_type && !(flags & SCALED)))
+        refuse(&in, RESERVED_BITS);
+    if (flags & SCALED && !npu_mac_scales_by(mac->scale_type))
+        refuse(&in, "the scales must be fp32, fp16, bf16 or 8-bit floats");
     mac->windows = take(&in);
     mac->window_pitch = take(&in);
     mac->columns = take(&in);
     mac->depth = take(&in);
     mac->lrm_zero = (int32_t)take(&in);
     mac->stream_zero = (int32_t)take(&in);
+    mac->block = mac->scale_type ? take(&in) : 0;
     take_pattern(&in, &mac->stream);
     if (mac->zero_table)
-        take_pattern(&in, &mac->zeros);
+        take_table(&in, &mac->zeros);
+    if (mac->scale_type)
+        take_table(&in, &mac->scales);
     const char *problem = close_descriptor(&in);
     return problem ? problem : npu_mac_check(mac, structure);
 }

@@ -60,6 +60,11 @@ static const char *print_mac(FILE *out, const uint32_t *words, size_t count,
     print_pattern(out, "stream", &mac.stream);
     if (mac.zero_table)
         print_pattern(out, "zeros", &mac.zeros);
+    if (mac.scale_type)
+        print_pattern(
+            out,
+            npu_phrase_of("%s scales, block=%u", npu_dtype_name(mac.scale_type), mac.block).text,
+            &mac.scales);
     return NULL;
 }
 

@@ -250,7 +250,9 @@ npu_work npu_mac_work(const npu_mac_descriptor *mac, npu_tile tile, const npu_st
 {
     npu_coverage coverage = npu_pattern_coverage(&mac->stream, tile, structure);
     int64_t sums = (int64_t)mac->windows * mac->columns;
-    int64_t steps = npu_ceil_div(mac->depth, npu_mac_width(mac->lrm_type, structure));
+    int64_t steps = npu_ceil_div(npu_mac_block(mac), npu_mac_width(mac->lrm_type, structure));
+    if (mac->scale_type)
+        steps = mac->depth / mac->block * (steps + 1);
     uint64_t macs = (uint64_t)(coverage.items * coverage.groups * sums) * mac->depth;
     npu_work work = {.steps = saturate(coverage.repeats * sums * steps),
                      .active_pes = (uint32_t)(coverage.lanes * coverage.groups),
@@ -259,6 +261,9 @@ npu_work npu_mac_work(const npu_mac_descriptor *mac, npu_tile tile, const npu_st
     add_ocm_traffic(&work, &mac->stream, coverage, false, structure);
     if (mac->zero_table)
         add_ocm_traffic(&work, &mac->zeros, npu_pattern_coverage(&mac->zeros, tile, structure),
+                        false, structure);
+    if (mac->scale_type)
+        add_ocm_traffic(&work, &mac->scales, npu_pattern_coverage(&mac->scales, tile, structure),
                         false, structure);
     return work;
 }

@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     const char *name; /* of the instruction; it must outlive the work */
     uint32_t count;
-    npu_access accesses[3];
+    npu_access accesses[4];
 } npu_claim;
 
 typedef struct {

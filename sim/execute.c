@@ -212,6 +212,7 @@ static npu_status execute_array(npu_core *core, const npu_insn *insn, npu_event 
     case NPU_OP_BARRIER: core->stopped = true; return wait_for(core, NPU_EVENT_BARRIER, 0, event);
     case NPU_OP_TILE: npu_datapath_tile(core->datapath, a, source(core, event, 1)); return NPU_OK;
     case NPU_OP_QZERO: core->lanes.quantize_zero = (int32_t)a; return NPU_OK;
+    case NPU_OP_SCALES: npu_datapath_scales(core->datapath, a); return NPU_OK;
     case NPU_OP_REGION:
         NPU_TRY(check_region(core, a, err));
         core->region = a;

@@ -8,7 +8,7 @@
 
 /* Room for any descriptor. An instruction reads it as it issues, so it may then be changed. */
 typedef struct {
-    uint32_t words[192];
+    uint32_t words[288];
 } gpnpu_descriptor;
 
 typedef enum {
@@ -19,7 +19,18 @@ typedef enum {
     GPNPU_I16 = 5,
     GPNPU_I32 = 6,
     GPNPU_F16 = 10,
-    GPNPU_BF16 = 16
+    GPNPU_BF16 = 16,
+    /* These are only for a MAC's stream and scales. */
+    GPNPU_F8_E4M3 = 17,
+    GPNPU_F8_E4M3_UZ = 18,
+    GPNPU_F8_E5M2 = 19,
+    GPNPU_F8_E5M2_UZ = 20,
+    GPNPU_U4 = 21,
+    GPNPU_I4 = 22,
+    GPNPU_F4_E2M1 = 23,
+    GPNPU_F8_E8M0 = 24,
+    GPNPU_U2 = 25,
+    GPNPU_I2 = 26
 } gpnpu_type;
 
 enum { GPNPU_SPACE_DIMS = 8, GPNPU_GUARDS = 6, GPNPU_DMA_DIMS = 3 };
@@ -60,7 +71,10 @@ typedef struct {
     uint32_t depth;
     int32_t lrm_zero, stream_zero;
     const gpnpu_pattern *stream;
-    const gpnpu_pattern *zeros; /* no table */
+    const gpnpu_pattern *zeros;  /* no table */
+    const gpnpu_pattern *scales; /* none; gpnpu_scales gives their address */
+    gpnpu_type scale_type;
+    uint32_t block;
 } gpnpu_mac_shape;
 
 typedef struct {

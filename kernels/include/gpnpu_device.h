@@ -140,6 +140,7 @@ GPNPU_INLINE void gpnpu_requant(const gpnpu_descriptor *requant, uint32_t ocm_bi
 #define gpnpu_tile(lane_start, group_start)                                                        \
     GPNPU_ASM("tile %0, %1", "r"((uint32_t)(lane_start)), "r"((uint32_t)(group_start)))
 #define gpnpu_qzero(zero_point) GPNPU_ASM("qzero %0", "r"((int32_t)(zero_point)))
+#define gpnpu_scales(ocm_scales) GPNPU_ASM("scales %0", "r"((uint32_t)(ocm_scales)))
 
 /* `outstanding` is a constant. */
 #define gpnpu_wait_flow(outstanding) GPNPU_ASM("wait.flow %0", "i"(outstanding))

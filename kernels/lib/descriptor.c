@@ -1,7 +1,7 @@
 #include <gpnpu_descriptor.h>
 #include <math.h>
 
-enum { FLOW = 1, MAC, REQUANT, DMA, VERSION = 1 };
+enum { FLOW = 1, MAC, REQUANT, DMA, VERSION = 2 };
 
 static uint32_t or_one(uint32_t value)
 {
@@ -85,8 +85,15 @@ const gpnpu_descriptor *gpnpu_describe_mac(gpnpu_descriptor *out, const gpnpu_ma
     words[5] = mac->depth;
     words[6] = (uint32_t)mac->lrm_zero;
     words[7] = (uint32_t)mac->stream_zero;
-    uint32_t *end = put_pattern(words + 8, mac->stream);
-    return finish(out, mac->zeros ? put_pattern(end, mac->zeros) : end, MAC);
+    uint32_t *end = words + 8;
+    if (mac->scales) {
+        words[1] |= 1u << 18 | (uint32_t)mac->scale_type << 24;
+        *end++ = mac->block;
+    }
+    end = put_pattern(end, mac->stream);
+    if (mac->zeros)
+        end = put_pattern(end, mac->zeros);
+    return finish(out, mac->scales ? put_pattern(end, mac->scales) : end, MAC);
 }
 
 const gpnpu_descriptor *gpnpu_describe_requant(gpnpu_descriptor *out,

@@ -17,6 +17,7 @@ struct npu_datapath {
     npu_structure structure;
     npu_external_port external;
     npu_tile tile;
+    uint32_t scales; /* the OCM operand of block scales */
     bool has_data;
     npu_shares shares;
     npu_hazards hazards;
@@ -84,6 +85,11 @@ void npu_datapath_settle(npu_datapath *datapath, uint32_t begin, uint32_t end)
 void npu_datapath_tile(npu_datapath *datapath, uint32_t lane_start, uint32_t group_start)
 {
     datapath->tile = (npu_tile){lane_start, group_start};
+}
+
+void npu_datapath_scales(npu_datapath *datapath, uint32_t address)
+{
+    datapath->scales = address;
 }
 
 static npu_status check_descriptor(const char *problem, npu_error *err)
@@ -267,18 +273,24 @@ npu_status npu_datapath_mac(npu_datapath *datapath, const npu_operands *operands
     npu_claim claim = {.name = "mac"};
     npu_access operand =
         bytes_at(NPU_IN_LRM, operands->rs3, npu_mac_lrm_bytes(mac, order.stream.coverage), false);
-    NPU_TRY(touch_lrm(datapath, &claim, operand, mac->stream.element_bytes, err));
+    NPU_TRY(touch_lrm(datapath, &claim, operand, (uint32_t)npu_dtype_bytes(mac->lrm_type), err));
     NPU_TRY(touch_ocm(datapath, &claim, &mac->stream, &order.stream, false, false, err));
     if (mac->zero_table) {
         order.zeros = cover(datapath, &mac->zeros, operands->rs4);
         NPU_TRY(touch_ocm(datapath, &claim, &mac->zeros, &order.zeros, false, false, err));
+    }
+    if (mac->scale_type) {
+        order.scales = cover(datapath, &mac->scales, datapath->scales);
+        NPU_TRY(touch_ocm(datapath, &claim, &mac->scales, &order.scales, false, false, err));
     }
     NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &claim, err));
     event->kind = NPU_EVENT_MAC;
     event->dtype = (uint8_t)mac->lrm_type;
     event->work = npu_mac_work(mac, datapath->tile, &datapath->structure);
     order.lrm_address = (uint32_t)operand.begin;
-    size_t size = mac->zero_table ? sizeof order : offsetof(npu_mac_order, mac.zeros);
+    size_t size = mac->scale_type   ? sizeof order
+                  : mac->zero_table ? offsetof(npu_mac_order, mac.scales)
+                                    : offsetof(npu_mac_order, mac.zeros);
     if (moves_data(datapath, &order.stream))
         post(datapath, &claim,
              (npu_crew_order){.task = npu_mac_task, .details = &order, .size = size});

@@ -38,6 +38,7 @@ uint32_t *npu_datapath_accumulator(npu_datapath *datapath, uint32_t index);
 void npu_datapath_settle(npu_datapath *datapath, uint32_t begin, uint32_t end);
 
 void npu_datapath_tile(npu_datapath *datapath, uint32_t lane_start, uint32_t group_start);
+void npu_datapath_scales(npu_datapath *datapath, uint32_t address);
 
 typedef struct {
     const uint32_t *descriptor; /* what rs1 points at */

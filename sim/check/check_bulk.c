@@ -186,7 +186,8 @@ static bool next_idle_item(const view *v, idle_item *at)
 static void accumulate(const view *v, const npu_mac_descriptor *mac, const npu_taint *columns,
                        uint32_t operand, uint32_t group)
 {
-    uint32_t bits = mac->stream.lane_bits, bytes = mac->depth * mac->stream.element_bytes;
+    uint32_t bits = mac->stream.lane_bits;
+    uint32_t bytes = mac->depth * (uint32_t)npu_dtype_bytes(mac->lrm_type);
     for (uint32_t item = 0; item < v->coverage.items; item++) {
         uint32_t pe = pe_of(v, group, item % (1U << bits)), repeat = item >> bits;
         npu_shadow lrm = npu_shadow_of_pe(v->checker, pe);
@@ -211,6 +212,7 @@ static void check_mac(npu_checker *checker, const npu_operands *operands)
         return;
     view stream = view_of(checker, &mac.stream, operands->rs2);
     view zeros = mac.zero_table ? view_of(checker, &mac.zeros, operands->rs4) : (view){0};
+    view scales = mac.scale_type ? view_of(checker, &mac.scales, checker->scales) : (view){0};
     uint32_t operand = operands->rs3 & NPU_WINDOW_MASK;
     if (!fits_lrm(&stream, operand, npu_mac_lrm_bytes(&mac, stream.coverage)))
         return;
@@ -219,12 +221,17 @@ static void check_mac(npu_checker *checker, const npu_operands *operands)
         taint_columns(columns, mac.columns, &stream, group);
         if (mac.zero_table)
             taint_columns(columns, mac.columns, &zeros, group);
+        if (mac.scale_type)
+            taint_columns(columns, mac.columns, &scales, group);
         accumulate(&stream, &mac, columns, operand, group);
     }
     uint32_t sums = mac.windows * mac.columns;
     for (idle_item idle = {0}; next_idle_item(&stream, &idle);)
         for (uint32_t i = 0; i < sums; i++)
             *accumulator(checker, idle.repeat * sums + i, idle.pe) = npu_unspecified_by(stream.pc);
+    for (uint32_t i = NPU_SCALED_ACCUMULATORS; mac.scale_type && i < NPU_ACCUMULATORS; i++)
+        for (uint32_t pe = 0; pe < checker->core->lanes.pes; pe++)
+            *accumulator(checker, i, pe) = npu_unspecified_by(stream.pc);
 }
 
 static void check_requant(npu_checker *checker, const npu_operands *operands)

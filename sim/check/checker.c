@@ -119,6 +119,8 @@ static npu_status check_array(npu_checker *checker, const npu_insn *insn, npu_er
     uint32_t first = value(checker, insn, 0);
     if (insn->op == NPU_OP_TILE)
         checker->tile = (npu_tile){first, value(checker, insn, 1)};
+    if (insn->op == NPU_OP_SCALES)
+        checker->scales = first;
     if (insn->op == NPU_OP_LANE_READ && first < checker->core->lanes.pes)
         set_result(checker, insn,
                    npu_tainted(UINT32_MAX, npu_taint_row(checker, (size_t)insn->imm)[first]));

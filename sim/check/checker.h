@@ -22,6 +22,7 @@ struct npu_checker {
     npu_taint *rows; /* [row][PE] */
     uint32_t *bits;  /* [register][PE]: in a launch, those that its taint is in */
     npu_tile tile;
+    uint32_t scales;
 };
 
 /* Both must outlive it, and the core must have its lanes. NULL if the host has no room. */

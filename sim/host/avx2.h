@@ -12,7 +12,9 @@ void npu_use_avx2_moves(npu_kernels *kernels);
 void npu_use_avx2_strips(npu_kernels *kernels);
 void npu_use_avx2_mac(npu_kernels *kernels);
 void npu_use_avx2_requant(npu_kernels *kernels);
+void npu_use_avx2_vectors(npu_kernels *kernels);
 void npu_use_avx512(npu_kernels *kernels);
+void npu_use_avx512_vectors(npu_kernels *kernels);
 
 #define AVX2_INLINE NPU_ALWAYS_INLINE NPU_TARGET_AVX2
 /* Keeps an array that the loop indexes in registers. */
@@ -31,6 +33,13 @@ static AVX2_INLINE __m256i npu_load_octet(const void *from)
 static AVX2_INLINE void npu_store_octet(void *to, __m256i words)
 {
     _mm256_storeu_si256(to, words);
+}
+
+/* Of words whose high halves are 0. */
+static AVX2_INLINE __m256 npu_floats_of_halves(__m256i halves)
+{
+    return _mm256_cvtph_ps(
+        _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
 }
 
 /* Some bytes of each word. */

@@ -26,7 +26,7 @@ typedef struct {
     void *const *workers; /* for each share; a share whose worker is NULL has nothing to do */
     const void *details;  /* copied */
     size_t size;
-    npu_common_bytes common[2]; /* either may be empty */
+    npu_common_bytes common[3]; /* any may be empty */
 } npu_crew_order;
 
 /* `size` counts the caller. */

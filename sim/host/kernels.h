@@ -15,6 +15,7 @@ enum {
     NPU_OVERHANG =
         64, /* bytes that a kernel may read around its part of the OCM, or write after a copy */
     NPU_CANONICAL_NAN = 0x7fc00000,
+    NPU_CODES = 256, /* of a low-bit type, at most */
 };
 
 /* A MAC's operands are packed into words of one of these forms, less their zero points. */
@@ -24,6 +25,14 @@ typedef enum {
     NPU_FORM_INT,  /* an int32, from 16-bit operands */
     NPU_FORM_FLOAT,
 } npu_form;
+
+static inline uint32_t npu_form_elements(npu_form form)
+{
+    return form == NPU_FORM_QUAD ? 4 : form == NPU_FORM_PAIR ? 2 : 1;
+}
+
+/* What a MAC reads in the OCM. */
+enum { NPU_MAC_STREAM, NPU_MAC_ZEROS, NPU_MAC_SCALES, NPU_MAC_PARTS };
 
 /* Calls body(work, work->form) with a constant form, which is not NPU_FORM_QUAD. */
 #define NPU_FOR_FORM(body, work)                                                                   \
@@ -78,6 +87,28 @@ typedef struct {
     uint32_t first_octet, octet_mask;
     uint32_t *sums;
 } npu_dots;
+
+/* A whole MAC, for one operand and a panel of columns. Those from `columns` on repeat the first. */
+typedef struct {
+    const npu_mac_descriptor *mac;
+    /* A word for each element: a float, or an integer less its zero point. Unless it is new, this
+     * and the room are as the call before left them. */
+    uint32_t *operand;
+    bool is_new;
+    uint32_t *room; /* for two tables of NPU_CODES floats, and a copy of all the runs */
+    uint32_t columns;
+    const uint8_t *runs[NPU_MAC_PARTS][NPU_PANEL];
+    uint32_t sums[NPU_PANEL];
+} npu_vectors;
+
+/* sums[i] += parts[i] * scale, for whole octets. */
+typedef struct {
+    uint32_t *sums;
+    const uint32_t *parts;
+    size_t count;
+    bool is_float; /* the parts are */
+    float scale;
+} npu_scaling;
 
 /* Requantizes `count` accumulators of the PEs below `end_pe` into their words at `results`, from
  * `byte` on. */
@@ -144,8 +175,13 @@ typedef struct {
     void (*pack)(uint32_t *packed, const npu_packing *packing, const npu_pack_source *source);
     void (*pack_stream)(uint32_t *packed, const npu_packing *packing, const uint8_t *stream,
                         int32_t zero);
+    /* The same for a stream that is narrower than the form's own. A quad loses its zero point. */
+    void (*widen)(uint32_t *packed, const npu_packing *packing, const uint8_t *stream,
+                  int32_t zero);
     void (*gemm)(const npu_gemm *gemm);
     void (*dots)(const npu_dots *dots);
+    void (*vectors)(npu_vectors *work);
+    void (*scale)(const npu_scaling *work);
     void (*requant)(const npu_requant_row *row);
 } npu_kernels;
 

@@ -1,7 +1,7 @@
 /* The plain version of each kernel, which runs on every host. */
 #include <math.h>
 
-#include "sim/host/kernels.h"
+#include "sim/host/widen.h"
 
 static NPU_ALWAYS_INLINE void copy_elements(uint8_t *to, ptrdiff_t to_stride, const uint8_t *from,
                                             ptrdiff_t from_stride, size_t size, uint32_t count)
@@ -252,7 +252,10 @@ const npu_kernels npu_portable_kernels = {
     .drain_strip = drain_strip,
     .pack = pack,
     .pack_stream = pack_stream,
+    .widen = npu_widen_plainly,
     .gemm = gemm,
     .dots = dots,
+    .vectors = npu_vectors_plainly,
+    .scale = npu_scale_plainly,
     .requant = requant,
 };

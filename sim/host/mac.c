@@ -2,20 +2,24 @@
 #include "sim/host/mac_job.h"
 #include "sim/host/orders.h"
 
+/* Up to this many operands, reading the stream for each beats packing it once. */
+enum { MOST_VECTORS = 2, LEAST_VECTOR_DEPTH = 32, LEAST_PRODUCT_BLOCK = 8 };
+
 static void choose_form(npu_mac_job *job, bool may_use_quads)
 {
     const npu_mac_descriptor *mac = job->mac;
-    npu_form form = npu_dtype_is_float(mac->lrm_type) ? NPU_FORM_FLOAT
-                    : job->walk->element_bytes == 2   ? NPU_FORM_INT
-                                                      : NPU_FORM_PAIR;
-    /* As an int8, the stream must have no zero point. */
-    if (form == NPU_FORM_PAIR && may_use_quads && !mac->zero_table &&
-        mac->stream_zero == (mac->stream_type == NPU_U8 ? 128 : 0))
+    npu_form form = npu_dtype_is_float(mac->lrm_type)     ? NPU_FORM_FLOAT
+                    : npu_dtype_bytes(mac->lrm_type) == 2 ? NPU_FORM_INT
+                                                          : NPU_FORM_PAIR;
+    /* The stream less its zero point must be an int8. */
+    if (form == NPU_FORM_PAIR && may_use_quads &&
+        (npu_dtype_is_low_bit(mac->stream_type) ||
+         (!mac->zero_table && mac->stream_zero == (mac->stream_type == NPU_U8 ? 128 : 0))))
         form = NPU_FORM_QUAD;
-    int64_t in_word = form == NPU_FORM_QUAD ? 4 : form == NPU_FORM_PAIR ? 2 : 1;
-    uint32_t words = (uint32_t)npu_ceil_div(mac->depth, in_word);
-    job->lrm = (npu_packing){form, mac->lrm_type, mac->depth, words};
-    job->stream = (npu_packing){form, mac->stream_type, mac->depth, words};
+    uint32_t depth = npu_mac_block(mac);
+    uint32_t words = (uint32_t)npu_ceil_div(depth, npu_form_elements(form));
+    job->lrm = (npu_packing){form, mac->lrm_type, depth, words};
+    job->stream = (npu_packing){form, mac->stream_type, depth, words};
 }
 
 static void list_windows(npu_mac_job *job, uint32_t lrm_address)
@@ -42,24 +46,54 @@ static bool operands_are_multicast(const npu_mac_job *job, uint32_t bytes)
     return true;
 }
 
+static bool is_better_as_vectors(const npu_mac_job *job, bool can_be_product)
+{
+    const npu_mac_descriptor *mac = job->mac;
+    if (npu_mac_widens(mac) &&
+        (!can_be_product ||
+         (mac->scale_type && (mac->block < LEAST_PRODUCT_BLOCK || mac->block % 4))))
+        return true;
+    return job->multicast && job->walk->items.count * mac->windows <= MOST_VECTORS &&
+           mac->depth >= LEAST_VECTOR_DEPTH && mac->lrm_type != NPU_I16 && mac->lrm_type != NPU_U16;
+}
+
 void npu_mac_task(void *share, const void *details)
 {
     npu_array_data *storage = share;
     const npu_mac_order *order = details;
     const npu_mac_descriptor *mac = &order->mac;
-    npu_pattern_walk stream, zeros;
-    if (!npu_array_data_walk(&stream, storage, &mac->stream, &order->stream))
+    npu_pattern_walk walks[NPU_MAC_PARTS];
+    if (!npu_array_data_walk(&walks[NPU_MAC_STREAM], storage, &mac->stream, &order->stream))
         return;
-    npu_mac_job job = {.storage = storage, .mac = mac, .walk = &stream};
-    if (mac->zero_table && npu_array_data_walk(&zeros, storage, &mac->zeros, &order->zeros))
-        job.zeros = npu_move_table(storage, &zeros, storage->space.tables[0]);
+    const bool has[NPU_MAC_PARTS] = {
+        true,
+        mac->zero_table &&
+            npu_array_data_walk(&walks[NPU_MAC_ZEROS], storage, &mac->zeros, &order->zeros),
+        mac->scale_type &&
+            npu_array_data_walk(&walks[NPU_MAC_SCALES], storage, &mac->scales, &order->scales)};
+    npu_mac_job job; /* not zeroed, which would take as long as a small MAC */
+    job.storage = storage;
+    job.mac = mac;
+    job.walk = &walks[NPU_MAC_STREAM];
+    job.windows = 0;
     list_windows(&job, order->lrm_address);
-    uint32_t bytes = mac->depth * stream.element_bytes;
-    npu_pe_field lane = npu_walk_split(&stream, storage->lrm.pes).lane;
+    uint32_t bytes = mac->depth * (uint32_t)npu_dtype_bytes(mac->lrm_type);
+    npu_pe_field lane = npu_walk_split(job.walk, storage->lrm.pes).lane;
     job.multicast = !lane.shift && operands_are_multicast(&job, bytes);
     for (uint32_t window = 0; window < job.windows && !job.multicast; window++)
         npu_lrm_settle(&storage->lrm, job.addresses[window], job.addresses[window] + bytes);
     bool product = job.multicast || (!lane.shift && lane.mask >= NPU_OCTET - 1);
+    bool vectors = is_better_as_vectors(&job, product);
     choose_form(&job, product && storage->kernels.has_quads);
-    (product ? npu_mac_product : npu_mac_dots)(&job);
+    if (!product && !vectors) {
+        npu_mac_dots(&job, has[NPU_MAC_ZEROS] ? &walks[NPU_MAC_ZEROS] : NULL);
+        return;
+    }
+    for (int part = 0; part < NPU_MAC_PARTS; part++) {
+        job.parts[part].walk = NULL;
+        if (has[part])
+            npu_stream_init(&job.parts[part], storage->ocm, &storage->space.columns[part],
+                            &walks[part], mac->columns);
+    }
+    (vectors ? npu_mac_vectors : npu_mac_product)(&job);
 }

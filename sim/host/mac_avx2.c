@@ -1,5 +1,6 @@
 /* MACs with AVX2. Bytes are widened first, because vpmaddubsw saturates. */
 #include "sim/host/avx2.h"
+#include "sim/host/widen.h"
 
 #if NPU_HOST_X86
 
@@ -25,8 +26,7 @@ static AVX2_INLINE __m256i unaligned_words(const uint32_t *row, size_t pitch, ui
 static AVX2_INLINE __m256i widen_halves(__m256i halves, npu_dtype type, __m256i zeros)
 {
     if (type == NPU_F16)
-        return _mm256_castps_si256(_mm256_cvtph_ps(
-            _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1))));
+        return _mm256_castps_si256(npu_floats_of_halves(halves));
     __m256i high = _mm256_slli_epi32(halves, 16);
     if (type == NPU_BF16)
         return high;
@@ -111,6 +111,61 @@ static NPU_TARGET_AVX2 void pack_stream(uint32_t *packed, const npu_packing *pac
             __m256i halves = _mm256_cvtepu16_epi32(npu_load_half(stream + 2 * k));
             npu_store_octet(packed + k, widen_halves(halves, how.type, _mm256_set1_epi32(zero)));
         }
+    }
+}
+
+/* Sixteen codes of 8 or 4 bits as bytes, made unsigned. */
+static AVX2_INLINE __m128i load_codes(const uint8_t *stream, size_t k, bool nibbles, int32_t bias)
+{
+    __m128i codes = npu_load_half(stream + (nibbles ? k / 2 : k));
+    if (nibbles)
+        codes =
+            _mm_and_si128(_mm_unpacklo_epi8(codes, _mm_srli_epi16(codes, 4)), _mm_set1_epi8(15));
+    return _mm_xor_si128(codes, _mm_set1_epi8((char)bias));
+}
+
+static NPU_TARGET_AVX2 void widen_stream(uint32_t *packed, const npu_packing *packing,
+                                         const uint8_t *stream, int32_t zero)
+{
+    const npu_packing how = *packing;
+    bool nibbles = how.type == NPU_I4 || how.type == NPU_U4;
+    if (!nibbles && how.type != NPU_I8 && how.type != NPU_U8) {
+        (npu_dtype_is_low_bit(how.type) ? npu_widen_plainly : pack_stream)(packed, packing, stream,
+                                                                           zero);
+        return;
+    }
+    int32_t bias = how.type == NPU_I4 ? 8 : sign_bias(how.type);
+    for (size_t k = 0; k < how.depth; k += 2 * (size_t)NPU_OCTET) {
+        __m128i codes = load_codes(stream, k, nibbles, bias);
+        __m256i values = _mm256_sub_epi16(_mm256_cvtepu8_epi16(codes),
+                                          _mm256_set1_epi16((int16_t)(zero + bias)));
+        if (how.form == NPU_FORM_QUAD) {
+            _mm_storeu_si128((__m128i *)(packed + k / 4),
+                             _mm_sub_epi8(codes, _mm_set1_epi8((char)(zero + bias))));
+        } else if (how.form == NPU_FORM_PAIR) {
+            npu_store_octet(packed + k / 2, values);
+        } else {
+            FOR_UNROLLED (high, 2) {
+                __m256i whole = _mm256_cvtepi16_epi32(high ? _mm256_extracti128_si256(values, 1)
+                                                           : _mm256_castsi256_si128(values));
+                npu_store_octet(packed + k + high * NPU_OCTET,
+                                how.form == NPU_FORM_INT
+                                    ? whole
+                                    : _mm256_castps_si256(_mm256_cvtepi32_ps(whole)));
+            }
+        }
+    }
+}
+
+static NPU_TARGET_AVX2 void scale(const npu_scaling *work)
+{
+    const npu_scaling how = *work;
+    for (size_t i = 0; i < how.count; i += NPU_OCTET) {
+        __m256i parts = npu_load_octet(how.parts + i);
+        __m256 sums = _mm256_fmadd_ps(
+            how.is_float ? _mm256_castsi256_ps(parts) : _mm256_cvtepi32_ps(parts),
+            _mm256_set1_ps(how.scale), _mm256_castsi256_ps(npu_load_octet(how.sums + i)));
+        npu_store_octet(how.sums + i, npu_canonical_octet(_mm256_castps_si256(sums)));
     }
 }
 
@@ -233,6 +288,8 @@ void npu_use_avx2_mac(npu_kernels *kernels)
 {
     kernels->pack = pack;
     kernels->pack_stream = pack_stream;
+    kernels->widen = widen_stream;
+    kernels->scale = scale;
     kernels->gemm = gemm;
     kernels->dots = dots;
 }

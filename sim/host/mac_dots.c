@@ -11,6 +11,7 @@ typedef struct {
     const npu_mac_job *job;
     const npu_workspace *space;
     npu_pe_split split;
+    npu_rows zeros; /* has no words if the MAC has no such table */
     uint32_t block; /* PEs whose streams are packed at once */
 } dot_job;
 
@@ -30,13 +31,16 @@ static void pack_streams(const dot_job *d, uint32_t column, uint32_t first_pe)
     npu_walk_join_runs(walk);
     npu_move(job->storage, &flow, (npu_move_extent){rows, {first_pe, first_pe + d->block}}, NULL);
     int32_t zeros[MOST_BLOCK_PES];
-    for (uint32_t i = 0; i < d->block && job->zeros.words; i++)
-        zeros[i] = npu_mac_stream_zero(job, npu_field_of(d->split.group, first_pe + i), column);
+    for (uint32_t i = 0; i < d->block && d->zeros.words; i++)
+        zeros[i] =
+            npu_narrow_integer(npu_table_at(d->zeros, npu_field_of(d->split.group, first_pe + i),
+                                            column * job->mac->zeros.element_bytes),
+                               job->mac->stream_type);
     npu_pack_source source = {.first = rows.words,
                               .pitch = rows.pitch,
                               .octets = d->block / NPU_OCTET,
                               .zero = job->mac->stream_zero,
-                              .zeros = job->zeros.words ? zeros : NULL};
+                              .zeros = d->zeros.words ? zeros : NULL};
     job->storage->kernels.pack(d->space->packed, &job->stream, &source);
 }
 
@@ -62,11 +66,13 @@ static void take_dots(const dot_job *d, uint32_t column, npu_index_span pes)
     }
 }
 
-void npu_mac_dots(const npu_mac_job *job)
+void npu_mac_dots(const npu_mac_job *job, const npu_pattern_walk *zeros)
 {
     uint32_t pe_count = job->storage->lrm.pes;
     dot_job d = {
         .job = job, .space = &job->storage->space, .split = npu_walk_split(job->walk, pe_count)};
+    if (zeros)
+        d.zeros = npu_move_table(job->storage, zeros, d.space->tables[0]);
     /* By column, the streams repeat after each lane. */
     uint32_t period =
         job->walk->by_column ? (uint32_t)npu_max(d.split.group.mask + 1, NPU_PANEL) : pe_count;

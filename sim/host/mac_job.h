@@ -1,25 +1,47 @@
-/* One `mac`, and the two ways in which the host can work on it. */
+/* One `mac`, and the three ways in which the host can work on it. */
 #ifndef NPU_SIM_HOST_MAC_JOB_H
 #define NPU_SIM_HOST_MAC_JOB_H
 
 #include "sim/host/mover.h"
+#include "sim/host/stream.h"
+#include "sim/host/widen.h"
 
 typedef struct {
     const npu_array_data *storage;
     const npu_mac_descriptor *mac;
     const npu_pattern_walk *walk;
-    npu_rows zeros;                       /* has no words if the MAC has no such table */
+    npu_stream parts[NPU_MAC_PARTS];      /* an absent one has no walk */
     uint32_t windows;                     /* over all repeats; one is j * mac->windows + w */
     uint32_t addresses[NPU_ACCUMULATORS]; /* of each window in the LRM */
     uint32_t lanes[NPU_ACCUMULATORS];     /* that are active in it */
     bool multicast;                       /* the first group holds the operands of all */
-    npu_packing lrm, stream;
+    npu_packing lrm, stream;              /* of one block */
 } npu_mac_job;
 
 /* A product needs groups of adjacent PEs, and with fewer than an
- * octet of them, a multicast. Dot products need every PE to hold its operand. */
+ * octet of them, a multicast. Dot products need every PE to hold its operand, and take
+ * no narrower stream and no scales; `zeros` is the table, if there is one. */
 void npu_mac_product(const npu_mac_job *job);
-void npu_mac_dots(const npu_mac_job *job);
+void npu_mac_dots(const npu_mac_job *job, const npu_pattern_walk *zeros);
+void npu_mac_vectors(const npu_mac_job *job);
+
+/* Whether it has scales, or a stream that is narrower than its LRM operand. */
+static inline bool npu_mac_widens(const npu_mac_descriptor *mac)
+{
+    return mac->scale_type || (mac->stream_type != mac->lrm_type &&
+                               npu_dtype_bits(mac->stream_type) != npu_dtype_bits(mac->lrm_type));
+}
+
+/* A column of a part, or NULL. If it has to be copied, that is to one of NPU_PANEL slots. */
+static inline const uint8_t *npu_mac_run(const npu_mac_job *job, int part, uint32_t group,
+                                         uint32_t column, uint32_t slot)
+{
+    const npu_stream *stream = &job->parts[part];
+    return stream->walk
+               ? npu_stream_column(stream, group, column,
+                                   stream->space->runs + slot * job->storage->space.run_pitch)
+               : NULL;
+}
 
 /* The operands of a window, for the octet that starts at `pe`. */
 static inline npu_pack_source npu_mac_operands(const npu_mac_job *job, uint32_t window, uint32_t pe)
@@ -30,15 +52,6 @@ static inline npu_pack_source npu_mac_operands(const npu_mac_job *job, uint32_t 
                              .byte = job->addresses[window] % 4,
                              .octets = 1,
                              .zero = job->mac->lrm_zero};
-}
-
-static inline int32_t npu_mac_stream_zero(const npu_mac_job *job, uint32_t group, uint32_t column)
-{
-    const npu_mac_descriptor *mac = job->mac;
-    if (!job->zeros.words)
-        return mac->stream_zero;
-    return npu_narrow_integer(npu_table_at(job->zeros, group, column * mac->zeros.element_bytes),
-                              mac->stream_type);
 }
 
 #endif

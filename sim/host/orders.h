@@ -20,9 +20,9 @@ typedef struct {
     npu_pattern pattern;
 } npu_flow_order;
 
-/* In these two, the last pattern and its placement are read only if there is such a table. */
+/* In these two, a table's pattern and its placement are read only if there is such a table. */
 typedef struct {
-    npu_pattern_place stream, zeros;
+    npu_pattern_place stream, zeros, scales;
     uint32_t lrm_address;
     npu_mac_descriptor mac;
 } npu_mac_order;

@@ -15,10 +15,13 @@ static void choose_kernels(npu_kernels *kernels, npu_host_kernels host)
         npu_use_avx2_moves(kernels);
         npu_use_avx2_strips(kernels);
         npu_use_avx2_mac(kernels);
+        npu_use_avx2_vectors(kernels);
         npu_use_avx2_requant(kernels);
     }
-    if (host == NPU_HOST_AVX512)
+    if (host == NPU_HOST_AVX512) {
         npu_use_avx512(kernels);
+        npu_use_avx512_vectors(kernels);
+    }
 #else
     (void)host;
 #endif
@@ -49,9 +52,16 @@ static bool allocate_workspace(npu_workspace *space, size_t pes, size_t lrm_byte
     space->lines = allocate(lines * sizeof(npu_line), &failed);
     space->tables[0] = allocate(NPU_ACCUMULATORS * row_bytes, &failed);
     space->tables[1] = allocate(NPU_ACCUMULATORS * row_bytes, &failed);
-    space->run_pitch = (size_t)npu_round_up((int64_t)lrm_bytes, CACHE_LINE) + NPU_OVERHANG;
-    space->runs = allocate(space->run_pitch * NPU_GEMM_COLUMNS, &failed);
-    space->packed_streams = allocate(2 * space->run_pitch * NPU_GEMM_COLUMNS, &failed);
+    space->run_pitch = 4 * lrm_bytes + NPU_OVERHANG;
+    for (npu_column_space *part = space->columns; part < space->columns + NPU_MAC_PARTS; part++)
+        *part = (npu_column_space){
+            allocate(lines * sizeof(npu_line), &failed), allocate(pes * sizeof(npu_place), &failed),
+            allocate(row_bytes, &failed), allocate(space->run_pitch * NPU_PANEL, &failed)};
+    space->packed_streams = allocate(space->run_pitch * NPU_GEMM_COLUMNS, &failed);
+    space->turned = allocate(
+        2 * sizeof(float) * NPU_CODES + space->run_pitch * NPU_PANEL * NPU_MAC_PARTS, &failed);
+    space->block_sums =
+        allocate(2 * sizeof(uint32_t) * NPU_GEMM_COLUMNS * NPU_MOST_OCTETS * NPU_OCTET, &failed);
     space->packed = allocate(packed_bytes, &failed);
     space->staged = allocate(packed_bytes, &failed);
     return !failed;
@@ -62,8 +72,14 @@ static void free_workspace(const npu_workspace *space)
     void *parts[] = {space->lane_fields, space->group_fields,   space->shifts,
                      space->found,       space->places,         space->parts,
                      space->lines,       space->tables[0],      space->tables[1],
-                     space->runs,        space->packed_streams, space->packed,
-                     space->staged};
+                     space->turned,      space->packed_streams, space->packed,
+                     space->staged,      space->block_sums};
+    for (size_t i = 0; i < NPU_MAC_PARTS; i++) {
+        free(space->columns[i].lines);
+        free(space->columns[i].places);
+        free(space->columns[i].group_starts);
+        free(space->columns[i].runs);
+    }
     for (size_t i = 0; i < NPU_COUNT(parts); i++)
         free(parts[i]);
 }

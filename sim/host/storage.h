@@ -7,7 +7,18 @@
 #include "sim/arithmetic/lane_kernels.h"
 #include "sim/host/kernels.h"
 
-enum { NPU_PACKED_BYTES = 192 << 10 }; /* of operands packed at once, to stay in cache */
+enum {
+    NPU_PACKED_BYTES = 192 << 10, /* of operands packed at once, to stay in cache */
+    NPU_MOST_OCTETS = 384,        /* the same */
+};
+
+/* For the columns of a MAC's stream, or of one of its tables. */
+typedef struct {
+    npu_line *lines;
+    npu_place *places; /* of the groups */
+    uint32_t *group_starts;
+    uint8_t *runs; /* NPU_PANEL of them */
+} npu_column_space;
 
 /* Each part has room for the largest instruction; the host backs what is used. */
 typedef struct {
@@ -18,9 +29,11 @@ typedef struct {
     npu_item_part *parts;
     npu_line *lines;
     uint32_t *tables[2]; /* each with a row for each accumulator, and a word for each group */
-    size_t run_pitch;
-    uint8_t *runs;            /* NPU_GEMM_COLUMNS, each of a whole LRM and an overhang */
-    uint32_t *packed_streams; /* as many, of twice the size */
+    npu_column_space columns[NPU_MAC_PARTS];
+    size_t run_pitch;         /* a word for each byte of the LRM, and an overhang */
+    uint32_t *packed_streams; /* NPU_GEMM_COLUMNS runs */
+    uint32_t *turned;         /* the room of npu_vectors */
+    uint32_t *block_sums;     /* for a product: the parts and the totals of NPU_GEMM_COLUMNS */
     uint32_t *packed;
     uint32_t *staged; /* as large, for what is on its way to be packed */
 } npu_workspace;

@@ -1,6 +1,6 @@
 #include "sim/host/stream.h"
 
-void npu_stream_init(npu_stream *stream, const uint8_t *ocm, const npu_workspace *space,
+void npu_stream_init(npu_stream *stream, const uint8_t *ocm, const npu_column_space *space,
                      const npu_pattern_walk *walk, uint32_t columns)
 {
     uint32_t depth = walk->inner.count / columns;
@@ -16,7 +16,7 @@ void npu_stream_init(npu_stream *stream, const uint8_t *ocm, const npu_workspace
         !walk->guard_count && first[columns] == columns &&
         (depth == 1 || npu_axis_last(&walk->inner)->stride == (int32_t)walk->element_bytes);
     if (stream->in_place)
-        npu_axis_field(space->group_fields, &walk->groups, 0, 0, walk->groups.count);
+        npu_axis_field(space->group_starts, &walk->groups, 0, 0, walk->groups.count);
     else
         npu_axis_places(space->places, &walk->groups, 0, walk->groups.count);
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/low_bit.h"
 #include "base/math.h"
 #include "isa/descriptor_codec.h"
 #include "sim/arithmetic/simd.h"
@@ -264,12 +265,13 @@ static int32_t random_value(bench *b, npu_dtype type)
 }
 
 /* Accumulators that the instruction leaves unspecified take the model's values. */
-static void compare_sums(bench *b, const npu_pattern *layout, uint32_t per_item)
+static void compare_sums(bench *b, const npu_pattern *layout, uint32_t per_item, bool is_scaled)
 {
     for (uint32_t i = 0; i < NPU_ACCUMULATORS; i++) {
         for (uint32_t pe = 0; pe < b->model.pes; pe++) {
             uint32_t j = i / per_item;
             bool specified = j >= layout->repeat || naive_active(&b->model, layout, pe, j);
+            specified &= !is_scaled || i < NPU_SCALED_ACCUMULATORS;
             FOR_EACH_HOST (b, host) {
                 uint32_t *sum = npu_datapath_accumulator(*host, i) + pe;
                 EXPECT(b, !specified || *sum == b->model.sums[pe][i]);
@@ -313,7 +315,7 @@ static void random_requant(bench *b, const npu_mac_descriptor *mac, const npu_pa
 {
     static const npu_dtype types[] = {NPU_U8,  NPU_I8,  NPU_U16,  NPU_I16,
                                       NPU_F32, NPU_F16, NPU_BF16, NPU_I32};
-    bool floats = npu_dtype_is_float(mac->lrm_type);
+    bool floats = npu_dtype_is_float(mac->lrm_type) || mac->scale_type;
     npu_requant_descriptor requant = {.float_accumulators = floats,
                                       .windows = mac->windows,
                                       .columns = mac->columns,
@@ -347,39 +349,93 @@ static void choose_types(bench *b, npu_mac_descriptor *mac)
     const npu_dtype *pair = pairs[below(b, NPU_COUNT(pairs))];
     mac->lrm_type = pair[below(b, 2)];
     mac->stream_type = pair[below(b, 2)];
-    mac->lrm_zero = random_value(b, mac->lrm_type);
-    mac->stream_zero = random_value(b, mac->stream_type);
-    mac->zero_table = !npu_dtype_is_float(mac->lrm_type) && sometimes(b, 4);
 }
 
-static void random_mac(bench *b)
+static npu_dtype any_type(bench *b)
 {
-    npu_mac_descriptor mac = {.clear = sometimes(b, 2)};
-    choose_types(b, &mac);
+    return (npu_dtype)below(b, NPU_I2 + 1);
+}
+
+/* The stream is narrower, or scaled, or both. */
+static void choose_widening(bench *b, npu_mac_descriptor *mac)
+{
+    static const npu_dtype usual[] = {NPU_I8, NPU_U8, NPU_I4, NPU_U4};
+    mac->stream_type = usual[below(b, NPU_COUNT(usual))];
+    for (bool again = sometimes(b, 2); again;
+         again = !npu_mac_multiplies(mac->lrm_type, mac->stream_type))
+        mac->stream_type = any_type(b);
+    for (bool again = !sometimes(b, 3); again; again = !npu_mac_scales_by(mac->scale_type))
+        mac->scale_type = any_type(b);
+}
+
+static void choose_depth(bench *b, npu_mac_descriptor *mac)
+{
+    uint32_t size = (uint32_t)npu_dtype_bytes(mac->lrm_type);
+    uint32_t unit = (uint32_t)npu_codes_per_byte(mac->stream_type);
+    if (!mac->scale_type) {
+        mac->depth = unit * (1 + below(b, (sometimes(b, 4) ? 180 / size : 12) / unit));
+        return;
+    }
+    mac->block = sometimes(b, 2) ? 8u << below(b, 3) : unit * (1 + below(b, 12 / unit));
+    mac->depth = mac->block * (1 + below(b, (uint32_t)npu_min(7, 180 / size / mac->block)));
+}
+
+static void run_mac(bench *b, npu_mac_descriptor mac)
+{
+    mac.clear = sometimes(b, 2);
+    mac.lrm_zero = random_value(b, mac.lrm_type);
+    mac.stream_zero = random_value(b, mac.stream_type);
+    mac.zero_table = !npu_dtype_is_float(mac.stream_type) && sometimes(b, 4);
     uint32_t size = (uint32_t)npu_dtype_bytes(mac.lrm_type);
+    uint32_t sums = mac.scale_type ? NPU_SCALED_ACCUMULATORS : NPU_ACCUMULATORS;
     npu_pattern layout = random_layout(&b->seed, b->model.pes, 1 + below(b, 4), &b->model.tile);
     mac.windows = sometimes(b, 2) ? 1 : 1 + below(b, 4);
     mac.window_pitch = size * below(b, 4);
-    mac.columns = 1 + below(b, (uint32_t)npu_min(11, 64 / layout.repeat / mac.windows));
-    mac.depth = 1 + below(b, sometimes(b, 6) ? 180 / size : 12);
+    mac.columns = 1 + below(b, (uint32_t)npu_min(11, sums / layout.repeat / mac.windows));
+    choose_depth(b, &mac);
     uint32_t bytes = (mac.windows - 1) * mac.window_pitch + mac.depth * size;
     layout.lrm_pitch = random_pitch(b, bytes, size);
-    uint32_t lrm = place_in_lrm(b, layout.repeat * layout.lrm_pitch, size);
+    naive_mac_operands at = {.lrm = place_in_lrm(b, layout.repeat * layout.lrm_pitch, size)};
     if (!sometimes(b, 4)) {
         npu_pattern fill = layout;
         fill.element_bytes = size;
         add_random_dims(&b->seed, &fill.inner, bytes / size);
-        run_flow(b, &fill, (naive_flow_operands){.lrm = lrm}, !sometimes(b, 4));
+        run_flow(b, &fill, (naive_flow_operands){.lrm = at.lrm}, !sometimes(b, 4));
     }
-    mac.stream = mac.zeros = layout;
-    uint32_t stream = random_broadcast(b, &mac.stream, size, mac.columns, mac.depth);
-    uint32_t zeros = random_broadcast(b, &mac.zeros, sometimes(b, 2) ? size : 4, mac.columns, 1);
+    mac.stream = mac.zeros = mac.scales = layout;
+    uint32_t code = (uint32_t)npu_dtype_bytes(mac.stream_type);
+    uint32_t blocks = mac.depth / npu_mac_block(&mac);
+    at.stream = random_broadcast(b, &mac.stream, code, mac.columns,
+                                 mac.depth / (uint32_t)npu_codes_per_byte(mac.stream_type));
+    at.zeros = random_broadcast(b, &mac.zeros, sometimes(b, 2) ? code : 4, mac.columns, blocks);
+    if (mac.scale_type)
+        at.scales = random_broadcast(b, &mac.scales, (uint32_t)npu_dtype_bytes(mac.scale_type),
+                                     mac.columns, blocks);
+    npu_datapath_scales(b->timing, at.scales);
+    FOR_EACH_HOST (b, host) {
+        npu_datapath_scales(*host, at.scales);
+    }
     npu_mac_encode(b->words, &mac);
-    issue(b, npu_datapath_mac, stream, lrm, zeros, NPU_OK);
-    naive_mac(&b->model, &mac, stream, lrm, zeros);
-    compare_sums(b, &layout, mac.windows * mac.columns);
+    issue(b, npu_datapath_mac, at.stream, at.lrm, at.zeros, NPU_OK);
+    naive_mac(&b->model, &mac, at);
+    compare_sums(b, &layout, mac.windows * mac.columns, mac.scale_type);
     if (sometimes(b, 2))
         random_requant(b, &mac, &layout);
+}
+
+static void random_mac(bench *b)
+{
+    npu_mac_descriptor mac = {0};
+    choose_types(b, &mac);
+    run_mac(b, mac);
+}
+
+static void random_widening_mac(bench *b)
+{
+    npu_mac_descriptor mac = {0};
+    choose_types(b, &mac);
+    choose_widening(b, &mac);
+    run_mac(b, mac);
 }
 
 /* Multicasts of one group size, whose words, lanes and groups partly cover one another. */
@@ -427,5 +483,11 @@ START_TEST(macs_and_requantizes_match_the_model)
 }
 END_TEST
 
+START_TEST(narrow_streams_and_block_scales_match_the_model)
+{
+    run_seeds(random_widening_mac);
+}
+END_TEST
+
 NPU_RUN_TESTS("datapath_random", flows_match_the_model, overlapping_multicasts_match_the_model,
-              macs_and_requantizes_match_the_model)
+              macs_and_requantizes_match_the_model, narrow_streams_and_block_scales_match_the_model)

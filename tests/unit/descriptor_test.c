@@ -46,6 +46,17 @@ static const npu_mac_descriptor MAC = {.lrm_type = NPU_U8,
                                        .stream = BROADCAST(1, 20),
                                        .zeros = BROADCAST(1, 4)};
 
+static const npu_mac_descriptor SCALED = {.lrm_type = NPU_F32,
+                                          .stream_type = NPU_U4,
+                                          .scale_type = NPU_F16,
+                                          .windows = 1,
+                                          .columns = 4,
+                                          .depth = 12,
+                                          .block = 4,
+                                          .stream_zero = 8,
+                                          .stream = BROADCAST(1, 24),
+                                          .scales = BROADCAST(2, 12)};
+
 static const npu_requant_descriptor REQUANT = {.float_accumulators = true,
                                                .bias_table = true,
                                                .scale_table = true,
@@ -93,24 +104,33 @@ START_TEST(the_layout_is_the_documented_one)
     npu_pattern flow = FLOW;
     ck_assert_ptr_null(through_flow(&flow));
     npu_pattern_encode(again, &flow);
-    EXPECT_WORDS(again, 0x00190101, 0x07211232, 2, 12, 7, 5, -6u, 0x10, 3, 40, 5, 8, 2, 0x2, 2,
+    EXPECT_WORDS(again, 0x00190201, 0x07211232, 2, 12, 7, 5, -6u, 0x10, 3, 40, 5, 8, 2, 0x2, 2,
                  -100u, -1u, 0x1, 3, 2, 1, -1u, 9, 1, 2);
 
     npu_mac_descriptor mac = MAC;
     ck_assert_ptr_null(through_mac(&mac));
     npu_mac_encode(again, &mac);
-    EXPECT_WORDS(again, 0x001a0102, 0x30302, 2, 3, 4, 5, 200, -7u, 0x11131, 2, 24, 11, 0, 2, 64, 20,
+    EXPECT_WORDS(again, 0x001a0202, 0x30302, 2, 3, 4, 5, 200, -7u, 0x11131, 2, 24, 11, 0, 2, 64, 20,
                  1, 0x11131, 2, 24, 11, 0, 2, 64, 4, 1);
+
+    again[0] = 0x001a0102; /* as version 1 has it */
+    ck_assert_ptr_null(npu_mac_decode(&mac, again, 0x1a, &STRUCTURE));
+
+    mac = SCALED;
+    ck_assert_ptr_null(through_mac(&mac));
+    npu_mac_encode(again, &mac);
+    EXPECT_WORDS(again, 0x001b0202, 0x0a041501, 1, 0, 4, 12, 0, 8, 4, 0x11131, 2, 24, 11, 0, 2, 64,
+                 24, 1, 0x11132, 2, 24, 11, 0, 2, 64, 12, 2);
 
     npu_requant_descriptor requant = REQUANT;
     ck_assert_ptr_null(through_requant(&requant));
     npu_requant_encode(again, &requant);
-    EXPECT_WORDS(again, 0x001a0103, 0x705, 2, 4, 0x3f000000, -3u, 0xbf800000, 0x40c00000, 0x11134);
+    EXPECT_WORDS(again, 0x001a0203, 0x705, 2, 4, 0x3f000000, -3u, 0xbf800000, 0x40c00000, 0x11134);
 
     npu_dma_descriptor dma = DMA;
     ck_assert_ptr_null(through_dma(&dma));
     npu_dma_encode(again, &dma);
-    EXPECT_WORDS(again, 0x00090104, 3, 9, 4, 100, 15, 5, 20, 3);
+    EXPECT_WORDS(again, 0x00090204, 3, 9, 4, 100, 15, 5, 20, 3);
 }
 END_TEST
 
@@ -148,7 +168,17 @@ END_TEST
 
 START_TEST(each_limit_of_a_mac_and_a_requantize_is_named)
 {
-    REFUSES(mac, MAC, it.lrm_type = NPU_I16, "both be");
+    REFUSES(mac, MAC, it.stream_type = NPU_I16, "whose values");
+    REFUSES(mac, MAC, it.stream_type = NPU_F8_E4M3, "whose values");
+    REFUSES(mac, SCALED, it.stream_type = NPU_I16, "whose values");
+    REFUSES(mac, SCALED, it.stream_zero = 16, "zero point");
+    REFUSES(mac, SCALED, it.scale_type = NPU_I8, "the scales must");
+    REFUSES(mac, SCALED, it.scale_type = NPU_F32, "their type's size");
+    REFUSES(mac, SCALED, it.block = 0, "multiple of block");
+    REFUSES(mac, SCALED, it.block = 8, "multiple of block");
+    REFUSES(mac, SCALED, it.block = 3, "whole bytes");
+    REFUSES(mac, SCALED, it.block = 6, "each block");
+    REFUSES(mac, SCALED, it.windows = 5, "at most 32");
     REFUSES(mac, MAC, it.stream.element_bytes = 2, "element_bytes");
     REFUSES(mac, MAC, it.lrm_zero = -1, "zero point");
     REFUSES(mac, MAC, it.windows = 9, "accumulators");

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/low_bit.h"
 #include "base/math.h"
 
 typedef struct {
@@ -125,6 +126,8 @@ static int64_t as_integer(uint32_t bits, npu_dtype type)
 
 static float as_float(uint32_t bits, npu_dtype type)
 {
+    if (npu_dtype_is_low_bit(type))
+        return npu_code_to_float((uint8_t)(bits % (1u << npu_dtype_bits(type))), type);
     return type == NPU_F32   ? npu_bits_float(bits)
            : type == NPU_F16 ? npu_f16_to_float((uint16_t)bits)
                              : npu_bf16_to_float((uint16_t)bits);
@@ -139,33 +142,52 @@ static uint32_t add_product(const npu_mac_descriptor *mac, uint32_t sum, uint32_
                             int64_t stream_zero)
 {
     if (npu_dtype_is_float(mac->lrm_type))
-        return canonical_bits(
-            fmaf(as_float(a, mac->lrm_type), as_float(b, mac->lrm_type), npu_bits_float(sum)));
+        return canonical_bits(fmaf(as_float(a, mac->lrm_type),
+                                   npu_dtype_is_float(mac->stream_type)
+                                       ? as_float(b, mac->stream_type)
+                                       : (float)(as_integer(b, mac->stream_type) - stream_zero),
+                                   npu_bits_float(sum)));
     return sum + (uint32_t)((as_integer(a, mac->lrm_type) - mac->lrm_zero) *
                             (as_integer(b, mac->stream_type) - stream_zero));
 }
 
-void naive_mac(naive_core *core, const npu_mac_descriptor *mac, uint32_t stream, uint32_t lrm,
-               uint32_t zeros)
+static uint32_t add_scaled(const npu_mac_descriptor *mac, uint32_t sum, uint32_t part,
+                           uint32_t scale)
 {
-    size_t size = mac->stream.element_bytes;
+    float x = npu_dtype_is_float(mac->lrm_type) ? npu_bits_float(part) : (float)(int32_t)part;
+    return canonical_bits(fmaf(x, as_float(scale, mac->scale_type), npu_bits_float(sum)));
+}
+
+void naive_mac(naive_core *core, const npu_mac_descriptor *mac, naive_mac_operands at)
+{
+    size_t size = (size_t)npu_dtype_bytes(mac->lrm_type);
+    uint32_t block = npu_mac_block(mac), blocks = mac->depth / block;
+    uint32_t in_byte = (uint32_t)npu_codes_per_byte(mac->stream_type);
     FOR_EACH_ACTIVE_ITEM (core, &mac->stream, pe, j) {
-        for (uint32_t n = 0; n < mac->windows * mac->columns; n++) {
-            uint32_t w = n / mac->columns, c = n % mac->columns;
+        for (uint32_t n = 0; n < mac->windows * mac->columns * blocks; n++) {
+            uint32_t b = n % blocks, c = n / blocks % mac->columns, w = n / blocks / mac->columns;
             uint32_t *sum = &core->sums[pe][(j * mac->windows + w) * mac->columns + c];
-            uint32_t first = lrm + j * mac->stream.lrm_pitch + w * mac->window_pitch;
+            uint32_t first = at.lrm + j * mac->stream.lrm_pitch + w * mac->window_pitch;
             int64_t zero = mac->stream_zero;
             if (mac->zero_table)
-                zero = as_integer(
-                    read_element(core, &mac->zeros, zeros, find(core, &mac->zeros, pe, j, c)),
-                    mac->stream_type);
-            if (mac->clear)
+                zero = as_integer(read_element(core, &mac->zeros, at.zeros,
+                                               find(core, &mac->zeros, pe, j, c * blocks + b)),
+                                  mac->stream_type);
+            if (mac->clear && !b)
                 *sum = 0;
-            for (uint32_t k = 0; k < mac->depth; k++) {
-                element it = find(core, &mac->stream, pe, j, c * mac->depth + k);
-                *sum = add_product(mac, *sum, read_bits(&core->lrm[pe][first + k * size], size),
-                                   read_element(core, &mac->stream, stream, it), zero);
+            uint32_t part = mac->scale_type ? 0 : *sum;
+            for (uint32_t k = b * block; k < (b + 1) * block; k++) {
+                element it = find(core, &mac->stream, pe, j, (c * mac->depth + k) / in_byte);
+                uint32_t code =
+                    read_element(core, &mac->stream, at.stream, it) >> k % in_byte * (8 / in_byte);
+                part = add_product(mac, part, read_bits(&core->lrm[pe][first + k * size], size),
+                                   code, zero);
             }
+            *sum = !mac->scale_type
+                       ? part
+                       : add_scaled(mac, *sum, part,
+                                    read_element(core, &mac->scales, at.scales,
+                                                 find(core, &mac->scales, pe, j, c * blocks + b)));
         }
     }
 }

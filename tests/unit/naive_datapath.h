@@ -26,8 +26,12 @@ typedef struct {
 } naive_flow_operands;
 
 void naive_flow(naive_core *core, const npu_pattern *pattern, naive_flow_operands at);
-void naive_mac(naive_core *core, const npu_mac_descriptor *mac, uint32_t stream, uint32_t lrm,
-               uint32_t zeros);
+
+typedef struct {
+    uint32_t stream, lrm, zeros, scales;
+} naive_mac_operands;
+
+void naive_mac(naive_core *core, const npu_mac_descriptor *mac, naive_mac_operands at);
 void naive_requant(naive_core *core, const npu_requant_descriptor *requant, uint32_t biases,
                    uint32_t lrm, uint32_t scales);
 

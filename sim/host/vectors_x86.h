@@ -1,0 +1,248 @@
+/* The kernel `vectors`, written once for a vector of any width. Each lane has one column, so that
+ * its sum is formed in order. The file that includes this one defines
+ *
+ *   LANES, WIDE_INLINE     the words of a vector, and the attributes of a function on them
+ *   words, floats          vectors of int32 and of float
+ *   fused, add_pairs       a * b + c, of floats and of pairs of int16
+ *   from_halves            the floats in the low halves of words
+ *   load_pieces            16 bytes of every fourth run
+ *   unpack_32, unpack_64   the interleaving of two vectors within 16 bytes */
+#ifndef NPU_SIM_HOST_VECTORS_X86_H
+#define NPU_SIM_HOST_VECTORS_X86_H
+
+#include "sim/host/widen.h"
+
+typedef uint32_t naturals __attribute__((vector_size(4 * LANES)));
+
+enum {
+    VECTORS = NPU_PANEL / LANES,
+    /* The float 2^23, whose low bits hold an integer as it is. */
+    WHOLE_FLOAT = 0x4b000000,
+};
+
+/* One word of each column. */
+typedef struct {
+    words of[VECTORS];
+} panel;
+
+/* How a word of the stream becomes its elements. */
+typedef enum { AS_FLOAT, AS_HALF, AS_BRAIN, AS_SMALL_FLOAT, AS_CODE, AS_PAIR } reading;
+
+typedef struct {
+    const npu_mac_descriptor *mac;
+    const uint32_t *operand;
+    const panel *stream, *zeros, *scales;
+    const float *values; /* of each low-bit float */
+} turned_columns;
+
+static WIDE_INLINE words all(int32_t value)
+{
+    return (words){0} + value;
+}
+
+static WIDE_INLINE words field(words word, size_t shift, uint32_t mask)
+{
+    return (words)((naturals)word >> shift & mask);
+}
+
+/* Gives `to` the runs' words in turn, and up to three more. Returns its end. */
+static WIDE_INLINE panel *turn(panel *to, const uint8_t *const *runs, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += 16, to += 4) {
+        FOR_UNROLLED (v, VECTORS) {
+            words rows[4];
+            FOR_UNROLLED (r, 4)
+                rows[r] = load_pieces(runs + v * LANES + r, at);
+            FOR_UNROLLED (high, 2) {
+                words first = unpack_32(rows[0], rows[1], high);
+                words second = unpack_32(rows[2], rows[3], high);
+                to[2 * high].of[v] = unpack_64(first, second, false);
+                to[2 * high + 1].of[v] = unpack_64(first, second, true);
+            }
+        }
+    }
+    return to;
+}
+
+static WIDE_INLINE floats look_up(const float *values, words codes)
+{
+    floats found = {0};
+    for (int i = 0; i < LANES; i++)
+        found[i] = values[codes[i]];
+    return found;
+}
+
+/* Element `j` of a word. The codes are unsigned by now. */
+static WIDE_INLINE floats widen(words word, size_t j, reading how, size_t bits, words zeros,
+                                const float *values)
+{
+    uint32_t mask = UINT32_MAX >> (32 - bits);
+    switch (how) {
+    case AS_FLOAT: return (floats)word;
+    case AS_HALF: return from_halves(field(word, 16 * j, mask));
+    case AS_BRAIN: return (floats)((naturals)field(word, 16 * j, mask) << 16);
+    case AS_SMALL_FLOAT: return look_up(values, field(word, bits * j, mask));
+    default: return (floats)(field(word, bits * j, mask) | WHOLE_FLOAT) - (floats)zeros;
+    }
+}
+
+/* Adds the products of the first `count` elements of a word; or of pairs, as pair_operand has them.
+ */
+static WIDE_INLINE void add_word(panel *sums, const turned_columns *t, size_t word, size_t count,
+                                 reading how, size_t bits, const panel *zeros, int32_t signs)
+{
+    size_t each = 32 / bits / (how == AS_PAIR ? 2 : 1);
+    const uint32_t *operand = t->operand + word * each;
+    panel codes;
+    FOR_UNROLLED (v, VECTORS)
+        codes.of[v] = t->stream[word].of[v] ^ (how >= AS_CODE ? signs : 0);
+#pragma GCC unroll 16
+    for (size_t j = 0; j < each; j++) {
+        if (j == count)
+            return;
+        words a = all((int32_t)operand[j]);
+        FOR_UNROLLED (v, VECTORS) {
+            if (how == AS_PAIR)
+                sums->of[v] = add_pairs(field(codes.of[v], bits * j, ((1u << bits) - 1) * 0x10001),
+                                        zeros->of[v], a, sums->of[v]);
+            else
+                sums->of[v] = (words)fused(
+                    (floats)a, widen(codes.of[v], j, how, bits, zeros->of[v], t->values),
+                    (floats)sums->of[v]);
+        }
+    }
+}
+
+/* As add_word takes them: unsigned, and in both halves or as a float. */
+static WIDE_INLINE panel zeros_of(const turned_columns *t, size_t block, reading how, size_t bits,
+                                  int32_t signs)
+{
+    const npu_mac_descriptor *mac = t->mac;
+    size_t at = mac->zero_table ? block * mac->zeros.element_bytes : 0;
+    panel zeros;
+    FOR_UNROLLED (v, VECTORS) {
+        words word = mac->zero_table ? t->zeros[at / 4].of[v] : all(mac->stream_zero);
+        word = field(word ^ signs, at % 4 * 8, UINT32_MAX >> (32 - bits));
+        zeros.of[v] = how == AS_PAIR ? word | word << 16 : word | WHOLE_FLOAT;
+    }
+    return zeros;
+}
+
+static WIDE_INLINE floats scale_of(const turned_columns *t, size_t block, size_t v)
+{
+    words none = {0};
+    switch (t->mac->scale_type) {
+    case NPU_F32: return (floats)t->scales[block].of[v];
+    case NPU_F16: return widen(t->scales[block / 2].of[v], block % 2, AS_HALF, 16, none, NULL);
+    case NPU_BF16: return widen(t->scales[block / 2].of[v], block % 2, AS_BRAIN, 16, none, NULL);
+    default:
+        return widen(t->scales[block / 4].of[v], block % 4, AS_SMALL_FLOAT, 8, none,
+                     t->values + NPU_CODES);
+    }
+}
+
+static WIDE_INLINE void add_blocks(panel *totals, const turned_columns *t, reading how, size_t bits)
+{
+    const npu_mac_descriptor *mac = t->mac;
+    size_t each = 32 / bits, length = npu_mac_block(mac), whole = length / each;
+    int32_t signs = npu_dtype_min(mac->stream_type) < 0
+                        ? (int32_t)(UINT32_MAX / (UINT32_MAX >> (32 - bits)) << (bits - 1))
+                        : 0;
+    panel sums = *totals;
+    for (size_t block = 0, blocks = mac->depth / length; block < blocks; block++) {
+        panel zeros = zeros_of(t, block, how, bits, signs);
+        panel parts = mac->scale_type ? (panel){0} : sums;
+        for (size_t word = block * whole; word < (block + 1) * whole; word++)
+            add_word(&parts, t, word, each, how, bits, &zeros, signs);
+        if (length % each)
+            add_word(&parts, t, whole, length % each, how, bits, &zeros, signs);
+        FOR_UNROLLED (v, VECTORS) {
+            floats part =
+                how == AS_PAIR ? __builtin_convertvector(parts.of[v], floats) : (floats)parts.of[v];
+            sums.of[v] = mac->scale_type
+                             ? (words)fused(part, scale_of(t, block, v), (floats)sums.of[v])
+                             : parts.of[v];
+        }
+    }
+    for (size_t v = 0; v < VECTORS && (how != AS_PAIR || mac->scale_type); v++) {
+        words is_nan = (sums.of[v] & INT32_MAX) > 0x7f800000;
+        sums.of[v] = (sums.of[v] & ~is_nan) | (is_nan & NPU_CANONICAL_NAN);
+    }
+    *totals = sums;
+}
+
+static WIDE_INLINE void add_codes(panel *sums, const turned_columns *t, reading how, int bits)
+{
+    if (bits == 8)
+        add_blocks(sums, t, how, 8);
+    else if (bits == 4)
+        add_blocks(sums, t, how, 4);
+    else
+        add_blocks(sums, t, how, 2);
+}
+
+/* The elements that lie in the two halves of a word of the stream become one word of int16. */
+static void pair_operand(uint32_t *operand, uint32_t depth, uint32_t each)
+{
+    memset(operand + depth, 0, each * sizeof *operand);
+    for (uint32_t first = 0; first < depth; first += each)
+        for (uint32_t j = 0; j < each / 2; j++)
+            operand[first / 2 + j] = (operand[first + j] & 0xffff) | operand[first + each / 2 + j]
+                                                                         << 16;
+}
+
+static void list_values(float *values, npu_dtype type)
+{
+    if (!npu_dtype_is_low_bit(type) || !npu_dtype_is_float(type))
+        return;
+    for (int code = 0; code < 1 << npu_dtype_bits(type); code++)
+        values[code] = npu_code_to_float((uint8_t)code, type);
+}
+
+static WIDE_INLINE void multiply_vectors(npu_vectors *work)
+{
+    const npu_mac_descriptor *mac = work->mac;
+    npu_dtype type = mac->stream_type;
+    int bits = npu_dtype_bits(type);
+    bool is_float = npu_dtype_is_float(mac->lrm_type);
+    size_t blocks = mac->depth / npu_mac_block(mac);
+    /* 16-bit integers less a zero point are no int16, and a block must start at a word. */
+    if (mac->lrm_type == NPU_I16 || mac->lrm_type == NPU_U16 ||
+        (blocks > 1 && mac->block * (uint32_t)bits % 32)) {
+        npu_vectors_plainly(work);
+        return;
+    }
+    if (work->is_new && !is_float)
+        pair_operand(work->operand, mac->depth, 32 / (uint32_t)bits);
+    float *values = (float *)work->room;
+    if (work->is_new) {
+        list_values(values, type);
+        list_values(values + NPU_CODES, mac->scale_type);
+    }
+    panel *stream = (panel *)(values + (size_t)2 * NPU_CODES);
+    panel *zeros = turn(stream, work->runs[NPU_MAC_STREAM], (size_t)mac->depth * (size_t)bits / 8);
+    panel *scales = turn(zeros, work->runs[NPU_MAC_ZEROS],
+                         mac->zero_table ? blocks * mac->zeros.element_bytes : 0);
+    turn(scales, work->runs[NPU_MAC_SCALES],
+         mac->scale_type ? blocks * mac->scales.element_bytes : 0);
+    const turned_columns t = {mac, work->operand, stream, zeros, scales, values};
+    panel sums;
+    memcpy(&sums, work->sums, sizeof sums);
+    if (!is_float)
+        add_codes(&sums, &t, AS_PAIR, bits);
+    else if (!npu_dtype_is_float(type))
+        add_codes(&sums, &t, AS_CODE, bits);
+    else if (type == NPU_F32)
+        add_blocks(&sums, &t, AS_FLOAT, 32);
+    else if (type == NPU_F16)
+        add_blocks(&sums, &t, AS_HALF, 16);
+    else if (type == NPU_BF16)
+        add_blocks(&sums, &t, AS_BRAIN, 16);
+    else if (bits == 8)
+        add_blocks(&sums, &t, AS_SMALL_FLOAT, 8);
+    else
+        add_blocks(&sums, &t, AS_SMALL_FLOAT, 4);
+    memcpy(work->sums, &sums, sizeof sums);
+}
+
+#endif
