@@ -65,6 +65,14 @@ bool npu_arena_defer(npu_arena *arena, void (*release)(void *), void *resource)
     return true;
 }
 
+void npu_arena_visit(const npu_arena *arena, void (*release)(void *),
+                     void (*visit)(void *user, void *resource), void *user)
+{
+    for (const npu_arena_cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->previous)
+        if (cleanup->release == release)
+            visit(user, cleanup->resource);
+}
+
 void npu_arena_free(npu_arena *arena)
 {
     for (npu_arena_cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->previous)

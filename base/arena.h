@@ -23,6 +23,10 @@ void *npu_arena_alloc(npu_arena *arena, size_t count, size_t size);
  * calls it now and returns false. */
 bool npu_arena_defer(npu_arena *arena, void (*release)(void *), void *resource);
 
+/* Calls `visit` on each resource that `release` is to get. */
+void npu_arena_visit(const npu_arena *arena, void (*release)(void *),
+                     void (*visit)(void *user, void *resource), void *user);
+
 /* Leaves the arena empty and usable. */
 void npu_arena_free(npu_arena *arena);
 

@@ -16,6 +16,28 @@ void npu_contents_passed(npu_contents *contents, const uint8_t *next)
     contents->dropped_bytes += size;
 }
 
+typedef struct {
+    npu_scope *scope;
+    npu_mapped_files *files;
+} listing;
+
+static void add_file(void *user, void *bytes)
+{
+    const listing *job = user;
+    NPU_PUSH(job->scope, job->files, *(const npu_bytes *)bytes);
+}
+
+void npu_list_mapped_files(npu_scope *scope, npu_mapped_files *files, const npu_arena *arena)
+{
+    npu_visit_mapped_files(arena, add_file, &(listing){scope, files});
+}
+
+void npu_drop_mapped_pages(npu_mapped_files files)
+{
+    for (const npu_bytes *file = files.items; file != NPU_END(files); file++)
+        madvise((void *)file->data, file->size, MADV_DONTNEED);
+}
+
 uint64_t npu_contents_hash(npu_scope *scope, npu_contents contents, uint64_t seed)
 {
     XXH3_state_t *state = XXH3_createState();

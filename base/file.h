@@ -42,6 +42,10 @@ typedef struct {
 npu_status npu_contents_read(npu_contents *out, const char *path, npu_file_kind kind,
                              npu_arena *arena, npu_error *err);
 
+/* Calls `visit` on the npu_bytes of each file that is mapped for the arena. */
+void npu_visit_mapped_files(const npu_arena *arena, void (*visit)(void *user, void *bytes),
+                            void *user);
+
 /* A file being written. Write to `stream` without checking: the commit reports any failure. */
 typedef struct {
     FILE *stream;

@@ -45,6 +45,12 @@ static void unmap(void *resource)
     munmap((void *)mapping->data, mapping->size);
 }
 
+void npu_visit_mapped_files(const npu_arena *arena, void (*visit)(void *user, void *bytes),
+                            void *user)
+{
+    npu_arena_visit(arena, unmap, visit, user);
+}
+
 /* False, with errno set, on failure. */
 static bool map(npu_contents *out, int fd, size_t size, npu_arena *arena)
 {

@@ -38,6 +38,11 @@ static npu_status copy_into_pages(npu_piece *piece, const void *data, uint64_t d
     return NPU_OK;
 }
 
+bool npu_piece_provide(npu_piece *piece)
+{
+    return piece->bytes || copy_into_pages(piece, NULL, 0, &(npu_error){0}) == NPU_OK;
+}
+
 npu_status npu_external_add(npu_external *external, uint64_t address, uint64_t size,
                             const void *data, uint64_t data_size, unsigned flags, npu_error *err)
 {
@@ -56,7 +61,7 @@ npu_status npu_external_add(npu_external *external, uint64_t address, uint64_t s
         npu_piece_forget(&piece, address, size);
     else if (!(flags & NPU_PIECE_WRITABLE) && data_size == size && aligned)
         piece.bytes = (uint8_t *)data;
-    else
+    else if (!(flags & NPU_PIECE_DEFERRED))
         NPU_TRY(copy_into_pages(&piece, data, data_size, err));
     external->pieces[external->count++] = piece;
     external->end = address + size;

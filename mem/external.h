@@ -8,7 +8,12 @@
 
 #include "base/error.h"
 
-enum { NPU_PIECE_WRITABLE = 1, NPU_PIECE_CODE = 2, NPU_PIECE_ABSENT = 4 /* has no bytes */ };
+enum {
+    NPU_PIECE_WRITABLE = 1,
+    NPU_PIECE_CODE = 2,
+    NPU_PIECE_ABSENT = 4,   /* has no bytes */
+    NPU_PIECE_DEFERRED = 8, /* has none until npu_piece_provide */
+};
 
 typedef struct {
     uint64_t address, size;
@@ -33,6 +38,9 @@ void npu_external_release(npu_external *external);
  */
 npu_status npu_external_add(npu_external *external, uint64_t address, uint64_t size,
                             const void *data, uint64_t data_size, unsigned flags, npu_error *err);
+
+/* Gives a deferred piece its zeros. False if the host has no room. */
+bool npu_piece_provide(npu_piece *piece);
 
 static inline bool npu_piece_holds(const npu_piece *piece, uint64_t address, uint64_t size)
 {
@@ -62,7 +70,8 @@ static inline uint64_t npu_piece_known(const npu_piece *piece, uint64_t address)
 /* External memory as DMA sees it. */
 typedef struct {
     /* Whether all of the bytes exist in one piece, and can be written if `write`. If so, sets
-     * *bytes to the first. `bytes` is NULL in a timing-only run. */
+     * *bytes to the first. `bytes` is NULL in a timing-only run, and *bytes where no value matters.
+     */
     bool (*reach)(void *user, uint64_t address, uint64_t size, bool write, uint8_t **bytes);
     void *user;
 } npu_external_port;

@@ -56,6 +56,16 @@ static void keep_notices(npu_scope *scope, gpnpu_program *program, const npu_ir_
         NPU_PUSH(scope, &program->notices, npu_api_printable(scope, graph->notices.items[i]));
 }
 
+/* A smaller model's files stay in memory, and so are not paged in twice. */
+static void note_large_files(npu_scope *scope, gpnpu_program *program)
+{
+    enum { LARGE_BYTES = 48 << 20 };
+    if (program->timed.info.summary.weight_bytes < LARGE_BYTES)
+        return;
+    npu_list_mapped_files(scope, &program->files, &program->model->arena);
+    npu_list_mapped_files(scope, &program->files, scope->arena);
+}
+
 static void plan(npu_scope *scope, gpnpu_program *program, const request *asked,
                  npu_backend_options options)
 {
@@ -66,6 +76,7 @@ static void plan(npu_scope *scope, gpnpu_program *program, const request *asked,
     keep_notices(scope, program, program->graph);
     program->timed = *npu_backend_compile(scope, program->graph, &program->hw, &options);
     run_locked(scope, scope->arena, program, attach_timing_weights);
+    note_large_files(scope, program);
 }
 
 static void add_need(npu_text *needs, const npu_hw *hw, const char *key, const char *how,
@@ -250,7 +261,7 @@ static void attach_weights(npu_scope *scope, void *user)
     if (program->graph) {
         whole->segments =
             npu_copy(scope, whole->segments, whole->segment_count, sizeof(npu_segment));
-        npu_backend_attach_weights(scope, whole, program->graph);
+        npu_backend_attach_sparingly(scope, whole, program->graph, program->files, NULL);
     }
     program->whole = whole;
 }

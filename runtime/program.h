@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "base/contents.h"
 #include "guard/sources.h"
 #include "inputs/inputs.h"
 #include "prof/record/record.h"
@@ -25,6 +26,7 @@ struct gpnpu_program {
     npu_shared_graph *shared; /* that `graph` comes from; or NULL */
     npu_program timed;        /* enough for a timing-only run */
     npu_sources sources;
+    npu_mapped_files files; /* that its weights are made from, if they are large */
 
     NPU_VEC(const char *) notices;
     unsigned assumptions; /* a set of npu_ir_assumption */

@@ -39,8 +39,11 @@ static bool reach_for_dma(void *user, uint64_t address, uint64_t size, bool writ
         return false;
     if (machine->options.timing_only && write)
         npu_piece_forget(piece, address, size);
-    if (bytes)
-        *bytes = machine->options.timing_only ? NULL : npu_piece_at(piece, address);
+    if (!bytes)
+        return true;
+    if (write && !machine->options.timing_only && !npu_piece_provide(piece))
+        return false;
+    *bytes = machine->options.timing_only || !piece->bytes ? NULL : npu_piece_at(piece, address);
     return true;
 }
 
@@ -54,6 +57,14 @@ static unsigned piece_flags(npu_segment_kind kind, bool timing_only)
     }
 }
 
+/* Above the tensors, a timing-only run uses few bytes, and reads none that it has not
+ * been given or written. So it takes no address space for the rest. */
+static bool is_deferred(const npu_machine *machine, const npu_segment *segment)
+{
+    return (machine->options.timing_only || machine->skips_later) &&
+           segment->address > NPU_TENSOR_BASE && !segment->data_size;
+}
+
 static npu_status load_program(npu_machine *machine, npu_error *err)
 {
     const npu_program *program = machine->program;
@@ -62,7 +73,9 @@ static npu_status load_program(npu_machine *machine, npu_error *err)
         const npu_segment *segment = &program->segments[i];
         NPU_TRY(npu_external_add(&machine->external, segment->address, segment->size, segment->data,
                                  segment->data_size,
-                                 piece_flags(segment->kind, machine->options.timing_only), err));
+                                 piece_flags(segment->kind, machine->options.timing_only) |
+                                     (is_deferred(machine, segment) ? NPU_PIECE_DEFERRED : 0),
+                                 err));
     }
     return NPU_OK;
 }
@@ -159,8 +172,10 @@ void npu_machine_free(npu_machine *machine)
 
 void *npu_machine_memory(npu_machine *machine, uint64_t address, uint64_t size)
 {
-    const npu_piece *piece = npu_external_find(&machine->external, address, size);
-    return piece && piece->flags & NPU_PIECE_WRITABLE ? npu_piece_at(piece, address) : NULL;
+    npu_piece *piece = npu_external_find(&machine->external, address, size);
+    return piece && piece->flags & NPU_PIECE_WRITABLE && npu_piece_provide(piece)
+               ? npu_piece_at(piece, address)
+               : NULL;
 }
 
 bool npu_machine_made_infinite_half(const npu_machine *machine)

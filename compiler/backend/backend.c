@@ -1,5 +1,7 @@
 #include "compiler/backend/backend.h"
 
+#include <string.h>
+
 #include "base/math.h"
 #include "compiler/backend/call.h"
 #include "compiler/backend/control_call.h"
@@ -161,8 +163,33 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
     return program;
 }
 
-/* `wanted` is by buffer, or NULL for all. */
-static void attach(npu_scope *scope, npu_program *program, npu_ir_graph *graph, const bool *wanted)
+typedef struct {
+    const bool *wanted; /* by buffer, or NULL for all */
+    npu_mapped_files files;
+    const npu_program *other;
+} attachment;
+
+static const void *bytes_of(npu_scope *scope, const attachment *how, npu_ir_constant *weight,
+                            uint64_t size)
+{
+    enum { WORTH_DROPPING = 128 << 10 };
+    const void *bytes = npu_ir_constant_bytes(scope, weight);
+    if (npu_ir_constant_is_borrowed(weight))
+        return bytes;
+    if (size >= WORTH_DROPPING)
+        npu_drop_mapped_pages(how->files);
+    for (size_t i = 0; how->other && i < how->other->segment_count; i++) {
+        const npu_segment *known = &how->other->segments[i];
+        if (known->kind == NPU_SEGMENT_WEIGHTS && known->data_size == size &&
+            memcmp(known->data, bytes, size) == 0) {
+            npu_ir_constant_release(weight);
+            return known->data;
+        }
+    }
+    return bytes;
+}
+
+static void attach(npu_scope *scope, npu_program *program, npu_ir_graph *graph, attachment how)
 {
     npu_segment *segment = program->segments;
     for (size_t b = 0; b < graph->buffers.count; b++) {
@@ -170,8 +197,8 @@ static void attach(npu_scope *scope, npu_program *program, npu_ir_graph *graph, 
             continue;
         while (segment->kind != NPU_SEGMENT_WEIGHTS)
             segment++;
-        if (!wanted || wanted[b]) {
-            segment->data = npu_ir_constant_bytes(scope, graph->buffers.items[b].constant);
+        if (!how.wanted || how.wanted[b]) {
+            segment->data = bytes_of(scope, &how, graph->buffers.items[b].constant, segment->size);
             segment->data_size = segment->size;
         }
         segment++;
@@ -180,10 +207,18 @@ static void attach(npu_scope *scope, npu_program *program, npu_ir_graph *graph, 
 
 void npu_backend_attach_weights(npu_scope *scope, npu_program *program, npu_ir_graph *graph)
 {
-    attach(scope, program, graph, NULL);
+    attach(scope, program, graph, (attachment){0});
+}
+
+void npu_backend_attach_sparingly(npu_scope *scope, npu_program *program, npu_ir_graph *graph,
+                                  npu_mapped_files files, const npu_program *other)
+{
+    attach(scope, program, graph, (attachment){NULL, files, other});
+    npu_drop_mapped_pages(files);
 }
 
 void npu_backend_attach_timing_weights(npu_scope *scope, npu_program *program, npu_ir_graph *graph)
 {
-    attach(scope, program, graph, npu_deciding_buffers(scope, graph, program->info.regions));
+    attach(scope, program, graph,
+           (attachment){.wanted = npu_deciding_buffers(scope, graph, program->info.regions)});
 }

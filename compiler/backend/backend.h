@@ -2,6 +2,7 @@
 #ifndef NPU_COMPILER_BACKEND_BACKEND_H
 #define NPU_COMPILER_BACKEND_BACKEND_H
 
+#include "base/contents.h"
 #include "compiler/backend/options.h"
 #include "compiler/ir/ir.h"
 #include "object/program.h"
@@ -16,6 +17,11 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
  * buffer that has elements, in the graph's order, at addresses that do not depend on the hardware.
  */
 void npu_backend_attach_weights(npu_scope *scope, npu_program *program, npu_ir_graph *graph);
+
+/* The same in little memory. The pages of the files that the weights are made from are dropped as
+ * it goes, and a weight that `other` has too keeps no bytes of its own. That may be NULL. */
+void npu_backend_attach_sparingly(npu_scope *scope, npu_program *program, npu_ir_graph *graph,
+                                  npu_mapped_files files, const npu_program *other);
 
 /* Gives bytes only to those that decide the timing, which a timing-only run needs. Most programs
  * have none. */

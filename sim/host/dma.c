@@ -75,7 +75,7 @@ static npu_status move(const transfer *t, npu_dma_descriptor dma, uint8_t *ocm, 
     uint8_t *outside = NULL;
     if (address + span > address &&
         t->external.reach(t->external.user, address, span, t->store, ocm ? &outside : NULL)) {
-        if (ocm)
+        if (outside)
             copy_runs(t, &dma, ocm, outside);
         return NPU_OK;
     }
