@@ -1,7 +1,7 @@
 /* The plain version of each kernel, which runs on every host. */
 #include <math.h>
 
-#include "sim/host/widen.h"
+#include "sim/host/kernels.h"
 
 static NPU_ALWAYS_INLINE void copy_elements(uint8_t *to, ptrdiff_t to_stride, const uint8_t *from,
                                             ptrdiff_t from_stride, size_t size, uint32_t count)

@@ -1,4 +1,5 @@
 /* Chooses how the host works on a MAC, and in which form. */
+#include "base/low_bit.h"
 #include "sim/host/mac_job.h"
 #include "sim/host/orders.h"
 

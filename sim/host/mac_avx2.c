@@ -1,6 +1,6 @@
 /* MACs with AVX2. Bytes are widened first, because vpmaddubsw saturates. */
+#include "base/low_bit.h"
 #include "sim/host/avx2.h"
-#include "sim/host/widen.h"
 
 #if NPU_HOST_X86
 

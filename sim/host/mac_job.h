@@ -4,7 +4,6 @@
 
 #include "sim/host/mover.h"
 #include "sim/host/stream.h"
-#include "sim/host/widen.h"
 
 typedef struct {
     const npu_array_data *storage;

@@ -10,9 +10,10 @@
 #ifndef NPU_SIM_HOST_VECTORS_X86_H
 #define NPU_SIM_HOST_VECTORS_X86_H
 
-#include "sim/host/widen.h"
+#include "base/low_bit.h"
+#include "sim/host/kernels.h"
 
-typedef uint32_t naturals __attribute__((vector_size(4 * LANES)));
+typedef uint32_t __attribute__((vector_size(4 * LANES))) naturals;
 
 enum {
     VECTORS = NPU_PANEL / LANES,

@@ -1,6 +1,8 @@
-#include "sim/host/widen.h"
-
+/* The plain kernels for a MAC's narrower streams and block scales. */
 #include <math.h>
+
+#include "base/low_bit.h"
+#include "sim/host/kernels.h"
 
 int32_t npu_stream_integer(const uint8_t *run, npu_dtype type, uint32_t k)
 {
