@@ -53,6 +53,7 @@ include compiler/frontend/tflite/local.mk
 include compiler/frontend/zoo/local.mk
 include compiler/backend/local.mk
 include kernels/local.mk
+include rtl/local.mk
 include api/local.mk
 include guard/local.mk
 include image/local.mk

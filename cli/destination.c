@@ -44,7 +44,7 @@ int cli_claim(cli_session *session, gpnpu_output_kind kind, const char *path)
 
 int cli_claim_results(cli_session *session, const cli_arguments *arguments, const char *store)
 {
-    static const char *const names[] = {"output", "trace", "perfetto", "plot"};
+    static const char *const names[] = {"output", "trace", "waveform", "perfetto", "plot"};
     if (cli_value(arguments, "no-db"))
         store = NULL;
     bool names_file = cli_value(arguments, "db");

@@ -24,6 +24,7 @@ gpnpu_SOURCES += cli/model_options.h
 gpnpu_SOURCES += cli/plot.c
 gpnpu_SOURCES += cli/progress.c cli/progress.h
 gpnpu_SOURCES += cli/quantize.c
+gpnpu_SOURCES += cli/package.c cli/package.h
 gpnpu_SOURCES += cli/report.c
 gpnpu_SOURCES += cli/run.c
 gpnpu_SOURCES += cli/serve.c

@@ -1,4 +1,5 @@
 /* The commands that simulate once: run and replay. */
+#include "cli/package.h"
 #include "cli/simulate.h"
 
 static const cli_option thread_options[] = {
@@ -9,7 +10,8 @@ static const cli_option thread_options[] = {
 static int run(cli_session *session, const cli_arguments *arguments)
 {
     CLI_TRY(cli_check_run_outputs(arguments));
-    CLI_TRY(cli_open_model(session, arguments));
+    CLI_TRY(cli_is_package(cli_operand(arguments, 0)) ? cli_open_package(session, arguments)
+                                                      : cli_open_model(session, arguments));
     return cli_simulate(session, arguments);
 }
 
@@ -32,13 +34,14 @@ const cli_command cli_run = {
     .summary = "Compile a model if need be, simulate it, store the run and report",
     .details = "MODEL is an .onnx or .tflite file, a compiled .elf, or zoo:NAME. An input that\n"
                "is not given is seeded random. For an ELF, hardware not given is what it was\n"
-               "made for.",
+               "made for. MODEL may also be a package: a folder of program.elf and input_N.npy.",
     .examples = "  gpnpu run zoo:resnet18\n"
                 "  gpnpu run model.onnx -i input.npy -o outputs --product QC-P --ocm-size 4MB\n"
                 "  gpnpu run model.elf --timing-only --ext-rd-bw 32GBps --csv --no-header\n",
     .groups = {{"Options", cli_compile_options},
                {NULL, cli_run_options},
                {NULL, thread_options},
+               {NULL, cli_rtl_options},
                {NULL, cli_timing_options},
                {NULL, cli_power_options},
                {"Hardware", cli_hardware_options},

@@ -9,6 +9,12 @@ const cli_option cli_run_options[] = {
     {0},
 };
 
+const cli_option cli_rtl_options[] = {
+    {"rtl", 0, NULL, "Run on the core's RTL, which Verilator builds", CLI_FOR_LIBRARY},
+    {"waveform", 0, "FILE.vcd", "With --rtl, write every signal there", CLI_FOR_LIBRARY},
+    {0},
+};
+
 const cli_option cli_timing_options[] = {
     {"as-compiled", 0, NULL, "Never plan an ELF again for other hardware", CLI_FOR_LIBRARY},
     {0},
@@ -59,9 +65,13 @@ int cli_check_run_outputs(const cli_arguments *arguments)
 {
     if (cli_value(arguments, "output") && cli_value(arguments, "timing-only"))
         return cli_refuse("--timing-only computes no outputs for -o to write; drop one of them");
-    const char *path = cli_value(arguments, "trace");
-    if (path && cli_is_standard_output(path))
-        return cli_refuse("--trace %s would mix the trace with the report; name a file", path);
+    static const char *const files[] = {"trace", "waveform"};
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
+        const char *path = cli_value(arguments, files[i]);
+        if (path && cli_is_standard_output(path))
+            return cli_refuse("--%s %s would mix the %s with the report; name a file", files[i],
+                              path, files[i]);
+    }
     return CLI_SUCCESS;
 }
 

@@ -6,6 +6,7 @@
 
 static const cli_option validate_options[] = {
     {"golden", 0, "DIR", "Compare with its files, not the interpreter", CLI_FOR_COMMAND},
+    {"rtl", 0, NULL, "Take the outputs from the core's RTL", CLI_FOR_LIBRARY},
     {"tolerance", 0, "X", "Largest error over largest expected value", CLI_FOR_LIBRARY},
     {"output", 'o', "FILE", "The report; default validation_report.json", CLI_FOR_COMMAND,
      "*.json"},

@@ -1,5 +1,6 @@
 /* What a stored run would gain from twice the bandwidth, OCM or MACs, found by simulating each. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "explore/recall.h"
 #include "hw/hw_settings.h"
@@ -71,6 +72,11 @@ static void conduct(npu_scope *scope, void *user)
     enum { MOST_OUTCOMES = 4 };
     study *s = user;
     npu_record *record = s->record;
+    for (const npu_option_record *o = record->options.items; o != NPU_END(record->options); o++)
+        if (strcmp(o->key, "rtl") == 0 && o->value && npu_same_name(o->value, "true"))
+            npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                      "its cycles are the RTL's, and gains would be the simulator's; run it again "
+                      "without --rtl");
     npu_recall_run(scope, &s->run, record, s->source);
     s->hw = record->hw;
     npu_check(scope, npu_scope_run(NULL, scope->err, simulate, s));

@@ -79,8 +79,8 @@ GPNPU_API void gpnpu_options_free(gpnpu_options *options);
  *     does not let float64 be narrowed.
  *   To validate: tolerance.
  *   To run: timing_only, tag, trace, target_fps, power_coefficients, host_kernels, threads, seed,
- *     check, region_max_cycles, heartbeat_period, log_instructions, and argument, which adds one to
- *     argv.
+ *     check, region_max_cycles, heartbeat_period, log_instructions, rtl, waveform, and argument,
+ *     which adds one to argv.
  * Two switches are the library's own. partial_inputs lets a run leave some inputs out with no seed.
  * trust_inputs compiles for fp16 without trying the inputs first, so that a run may overflow.
  */
@@ -90,7 +90,7 @@ GPNPU_API gpnpu_status gpnpu_options_set(gpnpu_options *options, const char *key
 typedef enum {
     GPNPU_STDOUT = 1, /* of the simulated program, or of clang and lld */
     GPNPU_STDERR = 2,
-    GPNPU_LOG = 3 /* whole lines: heartbeats and logged instructions */
+    GPNPU_LOG = 3 /* whole lines: heartbeats, logged instructions and the RTL's progress */
 } gpnpu_stream;
 
 /* Gives text to `print` as it is made, on the calling thread. Without this a run's text is dropped,

@@ -39,5 +39,5 @@ CLEANFILES += kernels/embedded.c
 nodist_libnpu_la_SOURCES += kernels/embedded.c
 kernels/embedded.c: kernels/embed.sh kernels/local.mk $(DEVICE_INCLUDES) $(DEVICE_CODE)
 	$(AM_V_GEN)$(MKDIR_P) kernels && \
-		$(SHELL) $(srcdir)/kernels/embed.sh $(srcdir) $(DEVICE_INCLUDES) $(DEVICE_CODE) >$@.tmp && \
-		mv $@.tmp $@
+		$(SHELL) $(srcdir)/kernels/embed.sh npu_device_files $(srcdir) $(DEVICE_INCLUDES) \
+		$(DEVICE_CODE) >$@.tmp && mv $@.tmp $@

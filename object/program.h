@@ -94,4 +94,17 @@ typedef struct {
     uint32_t markers, marker_count; /* the address of the source's region markers, and how many */
 } npu_program;
 
+/* The read-only data whose descriptors a core caches: a compiled model's own, or else the first. */
+static inline npu_segment npu_program_constants(const npu_program *program)
+{
+    npu_segment found = {0};
+    for (size_t i = 0; i < program->segment_count; i++) {
+        const npu_segment *segment = &program->segments[i];
+        if (segment->kind == NPU_SEGMENT_READ_ONLY && segment->address < NPU_OCM_WINDOW &&
+            (!found.size || segment->address == NPU_DESCRIPTOR_BASE))
+            found = *segment;
+    }
+    return found;
+}
+
 #endif

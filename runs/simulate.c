@@ -14,6 +14,7 @@
 #include "runtime/options/options.h"
 #include "runtime/options/run_settings.h"
 #include "runtime/program.h"
+#include "runtime/rtl/rtl.h"
 #include "runtime/seeded.h"
 #include "toolchain/launch/plan.h"
 
@@ -28,6 +29,7 @@ typedef struct {
     const npu_binding *bindings; /* one for each input port */
     npu_trace_recorder recorder;
     npu_execution result;
+    const char *rtl_comparison; /* NULL unless it ran on the RTL */
 } simulation;
 
 static void bind_ports(npu_scope *scope, simulation *job)
@@ -103,7 +105,7 @@ static uint64_t hash_deciding_data(const simulation *job)
 {
     const npu_program *program = &job->program->timed;
     const npu_trace *trace = job->program->model->trace;
-    uint64_t hash = trace ? trace->checksum : 0;
+    uint64_t hash = trace ? trace->checksum : job->options->rtl;
     for (size_t i = 0; i < program->input_count && !trace; i++) {
         const npu_tensor *given = &job->bindings[i].tensor;
         if (given->data &&
@@ -152,6 +154,8 @@ static void add_notices(npu_scope *scope, const simulation *job)
         npu_record_add_notice(
             scope, record,
             "this program's timing depends on its data, so the timing-only run computed that too");
+    if (job->rtl_comparison)
+        npu_record_add_notice(scope, record, job->rtl_comparison);
     for (size_t i = 0; gpnpu_program_notice(job->program, i); i++)
         npu_record_add_notice(scope, record, gpnpu_program_notice(job->program, i));
     if (job->run->exit_status)
@@ -165,6 +169,8 @@ static npu_execution measure_remotely(npu_scope *scope, const simulation *job)
     if (job->options->trace || job->program->model->trace)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "a server neither records nor replays a trace; do that on this machine");
+    if (job->options->rtl)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "a server has no RTL; run --rtl on this machine");
     if (job->options->threads > 1)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "--threads is for this machine, and a server runs each request on one; drop it");
@@ -179,10 +185,18 @@ static npu_execution measure_here(npu_scope *scope, simulation *job)
     if (job->options->remote.secret_file || job->options->remote.wait_s)
         npu_throw(scope, NPU_ERR_INVALID,
                   "--secret-file and --wait are for a server; name one with --remote or --key");
-    return npu_execute(scope,
-                       &(npu_ready_run){with_argv(scope, job, &job->program->timed), job->hw,
-                                        job->bindings, job->options, with_weights, job,
-                                        model->trace, model->source, job->cache, &job->recorder});
+    npu_ready_run ready = {with_argv(scope, job, &job->program->timed),
+                           job->hw,
+                           job->bindings,
+                           job->options,
+                           with_weights,
+                           job,
+                           model->trace,
+                           model->source,
+                           job->cache,
+                           &job->recorder};
+    return job->options->rtl ? npu_execute_on_rtl(scope, &ready, &job->rtl_comparison)
+                             : npu_execute(scope, &ready);
 }
 
 static void check_threads(npu_scope *scope, const simulation *job)
@@ -204,6 +218,8 @@ static void simulate(npu_scope *scope, void *user)
     simulation *job = user;
     gpnpu_run *run = job->run;
     check_threads(scope, job);
+    if (job->options->waveform && !job->options->rtl)
+        npu_throw(scope, NPU_ERR_INVALID, "only the RTL has a waveform; add --rtl");
     bind_ports(scope, job);
     if (!job->options->timing_only && !job->program->model->stand_alone)
         npu_refuse_seeded_data(scope, job->program, job->bindings, job->options);
@@ -244,6 +260,8 @@ static void guard_and_simulate(npu_scope *scope, void *handle, const void *argum
     npu_sources_gather(scope, &run->sources, NULL, NULL, job->inputs, job->options);
     if (job->options->trace)
         npu_guard_file(scope, &run->sources, job->options->trace);
+    if (job->options->waveform)
+        npu_guard_file(scope, &run->sources, job->options->waveform);
     simulate_and_clean_up(scope, run, *job);
 }
 

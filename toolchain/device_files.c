@@ -12,14 +12,14 @@
 #include "base/file.h"
 #include "base/text.h"
 
-static uint64_t fingerprint(const char *clang)
+uint64_t npu_files_fingerprint(const npu_device_file *files, const char *tool)
 {
     struct stat about = {0};
-    stat(clang, &about);
+    stat(tool, &about);
     npu_phrase builder = npu_phrase_of("%s %jd %jd %s", PACKAGE_VERSION, (intmax_t)about.st_size,
-                                       (intmax_t)about.st_mtime, clang);
+                                       (intmax_t)about.st_mtime, tool);
     uint64_t hash = XXH3_64bits(builder.text, strlen(builder.text));
-    for (const npu_device_file *file = npu_device_files; file->path; file++)
+    for (const npu_device_file *file = files; file->path; file++)
         hash = XXH3_64bits_withSeed(file->bytes, file->size, hash);
     return hash;
 }
@@ -38,10 +38,9 @@ static bool has_size(const char *path, size_t size)
     return stat(path, &about) == 0 && (size_t)about.st_size == size;
 }
 
-/* Each file appears whole, so processes may do this at once. */
-static npu_status unpack(npu_scope *scope, const char *folder)
+npu_status npu_unpack_files(npu_scope *scope, const npu_device_file *files, const char *folder)
 {
-    for (const npu_device_file *file = npu_device_files; file->path; file++) {
+    for (const npu_device_file *file = files; file->path; file++) {
         const char *path = npu_format(scope, "%s/%s", folder, file->path);
         if (has_size(path, file->size))
             continue;
@@ -56,10 +55,12 @@ const char *npu_device_folder(npu_scope *scope, const char *clang, const char *s
 {
     const char *cache = npu_cache_folder(scope);
     if (cache) {
-        const char *folder = npu_format(scope, "%s/device-%016" PRIx64, cache, fingerprint(clang));
-        if (unpack(scope, folder) == NPU_OK && access(folder, W_OK) == 0)
+        const char *folder = npu_format(scope, "%s/device-%016" PRIx64, cache,
+                                        npu_files_fingerprint(npu_device_files, clang));
+        if (npu_unpack_files(scope, npu_device_files, folder) == NPU_OK &&
+            access(folder, W_OK) == 0)
             return folder;
     }
-    npu_check(scope, unpack(scope, scratch));
+    npu_check(scope, npu_unpack_files(scope, npu_device_files, scratch));
     return scratch;
 }

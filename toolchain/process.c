@@ -3,15 +3,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { OLDEST_LLVM = 14, NEWEST_LLVM = 40, SIGNAL_STATUS = 128, OPEN_FOLDERS = 8 };
+enum { FOLLOW_MICROSECONDS = 20000 };
 
 void npu_words_add(npu_scope *scope, npu_words *words, const char *const *more, size_t count)
 {
@@ -45,14 +48,20 @@ static const char *search_path(npu_scope *scope, const char *name)
     return NULL;
 }
 
-const char *npu_find_tool(npu_scope *scope, const char *name, const char *variable,
-                          const char *package)
+const char *npu_find_program(npu_scope *scope, const char *name, const char *variable)
 {
     const char *chosen = getenv(variable);
     bool is_chosen = chosen && *chosen;
     const char *path = search_path(scope, is_chosen ? chosen : name);
     if (!path && is_chosen)
         npu_throw(scope, NPU_ERR_HOST, "$%s is '%s', which is not a program", variable, chosen);
+    return path;
+}
+
+const char *npu_find_tool(npu_scope *scope, const char *name, const char *variable,
+                          const char *package)
+{
+    const char *path = npu_find_program(scope, name, variable);
     for (int version = NEWEST_LLVM; !path && version >= OLDEST_LLVM; version--)
         path = search_path(scope, npu_format(scope, "%s-%d", name, version));
     if (!path)
@@ -107,13 +116,42 @@ static int spawn(pid_t *child, char *const *arguments, int output, int errors)
     return failure;
 }
 
+static int64_t milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Returns once the child has ended or been told to, and leaves it to be waited for. */
+static void follow_child(pid_t child, npu_process_follower *follow, void *user)
+{
+    for (int64_t start = milliseconds();; usleep(FOLLOW_MICROSECONDS)) {
+        siginfo_t ended = {0};
+        if (!follow(user, milliseconds() - start)) {
+            kill(child, SIGTERM);
+            return;
+        }
+        if (waitid(P_PID, (id_t)child, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid)
+            return;
+    }
+}
+
 npu_process_result npu_process_run(npu_scope *scope, const npu_words *command)
+{
+    return npu_process_follow(scope, command, NULL, NULL);
+}
+
+npu_process_result npu_process_follow(npu_scope *scope, const npu_words *command,
+                                      npu_process_follower *follow, void *user)
 {
     char **arguments = NPU_NEW(scope, char *, command->count + 1);
     memcpy(arguments, command->items, command->count * sizeof *arguments);
     int output = open_capture(scope), errors = open_capture(scope), status = 0;
     pid_t child = 0;
     int failure = spawn(&child, arguments, output, errors);
+    if (!failure && follow)
+        follow_child(child, follow, user);
     while (!failure && waitpid(child, &status, 0) < 0)
         failure = errno == EINTR ? 0 : errno;
     if (failure)

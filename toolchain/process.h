@@ -16,8 +16,11 @@ void npu_words_add(npu_scope *scope, npu_words *words, const char *const *more, 
 /* The path as a word that a tool takes neither for an option nor for a file of options. */
 const char *npu_path_word(npu_scope *scope, const char *path);
 
-/* The program that `variable` names, or else `name` or the newest `name-VERSION` on the PATH.
- * Throws if there is none, naming the Debian package. */
+/* The program that `variable` names, or else `name` on the PATH, or NULL. */
+const char *npu_find_program(npu_scope *scope, const char *name, const char *variable);
+
+/* The same for one of LLVM's, which may also be the newest `name-VERSION`. Throws if there is none,
+ * naming the Debian package. */
 const char *npu_find_tool(npu_scope *scope, const char *name, const char *variable,
                           const char *package);
 
@@ -28,6 +31,11 @@ typedef struct {
 
 /* Runs it to its end, with no input. */
 npu_process_result npu_process_run(npu_scope *scope, const npu_words *command);
+
+/* The same, calling `follow` many times a second. That ends the program by returning false. */
+typedef bool npu_process_follower(void *user, int64_t elapsed_ms);
+npu_process_result npu_process_follow(npu_scope *scope, const npu_words *command,
+                                      npu_process_follower *follow, void *user);
 
 /* Removes the folder at that path, with all in it. */
 void npu_remove_folder(void *path);

@@ -440,7 +440,7 @@ class ChimeraJob:
         hw = (self._bench.hw or HWConfig()).replace(process_node="3nm")
         settings = self._bench.settings | result.settings
         program = Program(self._bench.model, hw, result.inputs, **settings)
-        timing = result.settings | dict.fromkeys(("trace", "check", "threads"))
+        timing = result.settings | dict.fromkeys(("trace", "check", "threads", "rtl", "waveform"))
         timing["timing_only"] = True
         return Profile(program.run(result.inputs, True, **timing))
 

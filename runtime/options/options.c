@@ -270,6 +270,8 @@ static const struct {
     OPTION("target_fps", set_rate, target_fps, RUNS),
     OPTION("tag", set_text, tag, RUNS),
     OPTION("trace", set_text, trace, RUNS),
+    OPTION("rtl", set_switch, rtl, RUNS),
+    OPTION("waveform", set_text, waveform, RUNS),
     OPTION("host_kernels", set_host_kernels, host_kernels, RUNS),
     OPTION("threads", set_threads, threads, RUNS),
     OPTION("power_coefficients", set_coefficients, coefficients, RUNS),

@@ -29,6 +29,8 @@ struct gpnpu_options {
     bool has_seed, partial_inputs;
     const char *tag;
     const char *trace; /* the file to record */
+    bool rtl;
+    const char *waveform; /* the file that the RTL writes */
     npu_host_kernels host_kernels;
     int64_t threads;
     const npu_coefficients *coefficients;
