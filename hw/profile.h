@@ -63,6 +63,9 @@ typedef struct {
     bool decides_timing;
     bool work_varies; /* data decides how often it runs, so `macs` is for one pass */
     bool may_not_end; /* it is in a loop that data ends */
+    /* It sends rows to experts. Where a timing-only run lacks the data, a load of the control core
+     * leaves its register as it is, and the code has put an even routing there. */
+    bool is_routed;
 } npu_region_info;
 
 typedef struct {

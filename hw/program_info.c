@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum { VERSION = 1 };
-enum { WORK_VARIES = 1, MAY_NOT_END = 2 };
+enum { WORK_VARIES = 1, MAY_NOT_END = 2, IS_ROUTED = 4 };
 
 static void write_hw(npu_writer *writer, const npu_hw *hw)
 {
@@ -54,7 +54,8 @@ void npu_program_info_write(npu_writer *writer, const npu_program_info *info)
     }
     for (size_t i = 0; i < info->region_count; i++)
         npu_put_u8(&body, (uint8_t)(info->regions[i].work_varies * WORK_VARIES |
-                                    info->regions[i].may_not_end * MAY_NOT_END));
+                                    info->regions[i].may_not_end * MAY_NOT_END |
+                                    info->regions[i].is_routed * IS_ROUTED));
 
     npu_put_varint(writer, VERSION);
     npu_put_blob(writer, body.data, body.size);
@@ -141,6 +142,7 @@ npu_status npu_program_info_read(npu_program_info *info, npu_reader *reader, npu
         uint8_t flags = npu_get_u8(&body);
         regions[i].work_varies = flags & WORK_VARIES;
         regions[i].may_not_end = flags & MAY_NOT_END;
+        regions[i].is_routed = flags & IS_ROUTED;
     }
     static const npu_region_info only_default = {.name = "default"};
     info->regions = info->region_count ? regions : &only_default;

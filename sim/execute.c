@@ -58,7 +58,7 @@ static npu_status execute_memory(npu_core *core, const npu_insn *insn, npu_event
     uint32_t address = base + (uint32_t)insn->imm;
     if (form == NPU_IMM_STORE)
         return npu_core_store(core, address, npu_access_bytes(insn->op), value, event, err);
-    uint32_t a = 0;
+    uint32_t a = core->registers[insn->rd]; /* which stays if the routing is assumed */
     NPU_TRY(npu_core_load(core, address, npu_access_bytes(insn->op), &a, event, err));
     switch (insn->op) {
 #define LOAD(name, result)                                                                         \

@@ -169,7 +169,7 @@ static double peak_bytes(const bander *state, run ops, const band *sample)
 /* Whether the op has weights that every band reads whole. */
 static bool can_pin(const bander *state, const npu_ir_op *op)
 {
-    return op->kind == NPU_IR_CONTRACT &&
+    return op->kind == NPU_IR_CONTRACT && !op->inputs[NPU_IR_B].choice_stride &&
            state->graph->buffers.items[op->inputs[NPU_IR_B].buffer].kind == NPU_IR_CONSTANT &&
            op->role[npu_outermost_dim(op)] == NPU_IR_ROW;
 }

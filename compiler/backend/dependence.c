@@ -25,9 +25,9 @@ static bool flag_earlier_regions(npu_region_info *regions, const npu_core_plan *
         npu_region_info *region = &regions[op->region];
         int32_t epoch = plan->work.epochs.items[task->op];
         /* What any core did before a barrier may reach the others. */
-        decides |= task->route == NPU_INDIRECT || task->route == NPU_CALLED ||
-                   region->decides_timing || epoch < *last_epoch || is_decision(op) ||
-                   repeats_decisions(regions, op);
+        bool reads_data = task->route == NPU_INDIRECT || is_decision(op);
+        decides |= (reads_data && !region->is_routed) || task->route == NPU_CALLED ||
+                   region->decides_timing || epoch < *last_epoch || repeats_decisions(regions, op);
         if (!decides)
             continue;
         changed |= !region->decides_timing || epoch > *last_epoch;

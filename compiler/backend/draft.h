@@ -11,7 +11,8 @@ typedef enum {
     NPU_TEMPLATE_WORDS,
     /* The same, but written once and called. They leave the operand registers alone. */
     NPU_TEMPLATE_SHARED_WORDS,
-    /* The op `number`, whose sources are the values. Its data is an npu_insn_template. */
+    /* The op `number`, whose sources are the values. Its data is an npu_insn_template. A DMA may
+     * have one more value, which times the loop's choice is added to its external address. */
     NPU_TEMPLATE_INSN,
     /* `number` registers, from the one in the data, each take what the next one holds. */
     NPU_TEMPLATE_ROTATION,
@@ -30,9 +31,11 @@ typedef struct {
     uint32_t length;      /* of the data */
 } npu_template;
 
+enum { NPU_SOURCES = 4 };
+
 typedef struct {
-    uint8_t waits[NPU_QUEUES]; /* 1 + what may stay outstanding; 0 for no wait */
-    uint8_t registers[4];      /* by source: unless 0, it takes the place of the value */
+    uint8_t waits[NPU_QUEUES];      /* 1 + what may stay outstanding; 0 for no wait */
+    uint8_t registers[NPU_SOURCES]; /* by source: unless 0, it takes the place of the value */
 } npu_insn_template;
 
 /* A variable is a loop's counter, what a loop adds to some values, or a routine's parameter. The

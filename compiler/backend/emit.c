@@ -15,7 +15,7 @@ enum { DESCRIPTOR_ROOM_WORDS = 63 << 20 };
 enum { LONGEST_RUN = 1 << 20 };
 /* A call and its return take about ten cycles. */
 enum { LEAST_SHARED_WORDS = 48, CALL_WORDS = 8 };
-enum { SOURCES = 4, LRM_SOURCE = 2 };
+enum { LRM_SOURCE = 2 };
 enum { JUMP_TARGET = NPU_REG_SPARE + 1 };
 
 void npu_emit(npu_emitter *emitter, npu_insn insn)
@@ -202,6 +202,7 @@ typedef struct {
     npu_queue_kind queue;
     npu_claim claim;
     int64_t operands[3];
+    uint32_t choice_bytes;
     size_t word_count;
     uint32_t words[NPU_DESCRIPTOR_MAX_WORDS];
 } described;
@@ -211,8 +212,9 @@ static void issue(npu_emitter *emitter, const described *work)
     uint32_t offset =
         npu_pool_add(emitter->scope, &emitter->descriptors, work->words, work->word_count);
     npu_check_room(emitter->scope, emitter->descriptors.words.count, DESCRIPTOR_ROOM_WORDS);
-    uint32_t values[SOURCES] = {NPU_DESCRIPTOR_BASE + offset, (uint32_t)work->operands[0],
-                                (uint32_t)work->operands[1], (uint32_t)work->operands[2]};
+    uint32_t values[] = {NPU_DESCRIPTOR_BASE + offset, (uint32_t)work->operands[0],
+                         (uint32_t)work->operands[1], (uint32_t)work->operands[2],
+                         work->choice_bytes};
     npu_insn_template how = take_claim(emitter, work->queue, &work->claim);
     for (int i = 0; i < emitter->turning_count; i++) {
         if (emitter->turning[i] == values[LRM_SOURCE]) {
@@ -221,7 +223,7 @@ static void issue(npu_emitter *emitter, const described *work)
             break;
         }
     }
-    draft_insn(emitter, work->op, how, values, SOURCES);
+    draft_insn(emitter, work->op, how, values, NPU_SOURCES + (work->choice_bytes != 0));
 }
 
 void npu_emit_indexed(npu_emitter *emitter, npu_op op, const npu_flow *flow, npu_tile tile,
@@ -282,11 +284,12 @@ void npu_emit_requant(npu_emitter *emitter, const npu_requant_descriptor *requan
 }
 
 void npu_emit_dma(npu_emitter *emitter, npu_op op, const npu_dma_descriptor *dma, int64_t ocm,
-                  uint64_t ext)
+                  uint64_t ext, uint32_t choice_bytes)
 {
     bool stores = op == NPU_OP_DMA_STORE;
     described work = {op, stores ? NPU_QUEUE_STORE : NPU_QUEUE_LOAD,
-                      .operands = {ocm, (uint32_t)ext, (uint32_t)(ext >> 32)}};
+                      .operands = {ocm, (uint32_t)ext, (uint32_t)(ext >> 32)},
+                      .choice_bytes = choice_bytes};
     work.word_count = npu_dma_encode(work.words, dma);
     claim_bytes(&work.claim, NPU_IN_OCM, !stores, ocm,
                 (npu_range){0, npu_dma_span(dma, dma->ocm_stride)});

@@ -64,9 +64,10 @@ void npu_emit_mac(npu_emitter *emitter, const npu_mac_descriptor *mac, npu_tile 
                   int64_t stream, int64_t lrm, int64_t zeros);
 void npu_emit_requant(npu_emitter *emitter, const npu_requant_descriptor *requant, npu_tile tile,
                       int64_t bias, int64_t lrm, int64_t scales);
-/* `op` is NPU_OP_DMA_LOAD or NPU_OP_DMA_STORE. */
+/* `op` is NPU_OP_DMA_LOAD or NPU_OP_DMA_STORE. A routed loop's choice times `choice_bytes` is added
+ * to `ext`. */
 void npu_emit_dma(npu_emitter *emitter, npu_op op, const npu_dma_descriptor *dma, int64_t ocm,
-                  uint64_t ext);
+                  uint64_t ext, uint32_t choice_bytes);
 
 /* Keeps the addresses of `count` buffers in registers, and returns their number for
  * npu_emit_turn. If that is called whenever the next one's turn comes, every turn has the same

@@ -6,7 +6,7 @@
 #include "compiler/backend/roll.h"
 #include "object/program.h"
 
-enum { SUM = NPU_REG_SPARE, TERM };
+enum { SUM = NPU_REG_SPARE, TERM, CARRY };
 /* A routine may call shared words, so they return through a register of their own. */
 enum { SHARED_RETURN = NPU_REG_OPERANDS };
 enum { LINK_WORDS = 2 };
@@ -197,14 +197,30 @@ static void write_shared_words(writer *out, uint32_t template)
     end_callee(out, out->shared[bucket].start, SHARED_RETURN);
 }
 
+/* `address` names the registers of its low and high words, and then those of the sum. */
+static void add_choice(writer *out, uint8_t *address, sum bytes)
+{
+    compute(out, SUM, bytes);
+    put(out, NPU_OP_MULHU, TERM, SUM, NPU_REG_CHOICE, 0);
+    put(out, NPU_OP_MUL, SUM, SUM, NPU_REG_CHOICE, 0);
+    put(out, NPU_OP_ADD, TERM, TERM, address[1], 0);
+    put(out, NPU_OP_ADD, SUM, SUM, address[0], 0);
+    put(out, NPU_OP_SLTU, CARRY, SUM, address[0], 0);
+    put(out, NPU_OP_ADD, TERM, TERM, CARRY, 0);
+    address[0] = SUM;
+    address[1] = TERM;
+}
+
 static void write_insn(writer *out, const npu_template *insn, const sum *values)
 {
     npu_insn_template how;
     memcpy(&how, npu_template_data(insn), sizeof how);
     uint8_t *sources = how.registers;
-    for (uint32_t i = 0; i < insn->value_count; i++)
+    for (uint32_t i = 0; i < insn->value_count && i < NPU_SOURCES; i++)
         if (!sources[i])
             sources[i] = operand(out, values[i]);
+    if (insn->value_count > NPU_SOURCES)
+        add_choice(out, sources + 2, values[NPU_SOURCES]);
     /* External memory is waited for first, so that those cycles are not charged to a flow. */
     for (npu_queue_kind queue = NPU_QUEUES; queue-- > 0;)
         if (how.waits[queue])

@@ -6,7 +6,7 @@
 enum { VALUE = NPU_REG_SPARE, WORD_BYTES = 4 };
 
 /* No other code of a model uses these. */
-static const uint8_t COUNTERS[NPU_IR_MAX_NESTED_LOOPS] = {31, 30, 4, 3, 1};
+static const uint8_t COUNTERS[NPU_IR_MAX_NESTED_LOOPS] = {31, 30, 4, 3, NPU_REG_CHOICE};
 
 static void emit_address(npu_emitter *emitter, const npu_kernel *kernel, int operand)
 {
@@ -29,10 +29,36 @@ void npu_emit_pass_count(npu_emitter *emitter, npu_open_bodies *open, const npu_
     npu_emit(emitter, (npu_insn){.op = NPU_OP_SW, .rs1 = VALUE, .rs2 = counter});
 }
 
+/* What a timing-only run keeps: each choice in turn, and after the even passes -1. */
+static void emit_even_choice(npu_emitter *emitter, const npu_ir_op *op, uint8_t counter)
+{
+    enum { CHOICE = NPU_REG_CHOICE };
+    npu_emit_constant(emitter, VALUE, (uint32_t)op->choices);
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_REMU, .rd = CHOICE, .rs1 = counter, .rs2 = VALUE});
+    npu_emit_constant(emitter, VALUE, (uint32_t)op->even_passes);
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_SLTU, .rd = VALUE, .rs1 = counter, .rs2 = VALUE});
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_ADDI, .rd = VALUE, .rs1 = VALUE, .imm = -1});
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_OR, .rd = CHOICE, .rs1 = CHOICE, .rs2 = VALUE});
+}
+
+static void skip_jump_if_choice(npu_emitter *emitter, const npu_kernel *kernel, bool wanted)
+{
+    npu_emit(emitter, (npu_insn){.op = NPU_OP_LW, .rd = NPU_REG_CHOICE, .rs1 = VALUE});
+    npu_emit_constant(emitter, VALUE, (uint32_t)kernel->op->choices);
+    npu_emit(emitter, (npu_insn){.op = wanted ? NPU_OP_BLTU : NPU_OP_BGEU,
+                                 .rs1 = NPU_REG_CHOICE,
+                                 .rs2 = VALUE,
+                                 .imm = (1 + NPU_FAR_JUMP_WORDS) * WORD_BYTES});
+}
+
 /* Skips the far jump that follows, if the op's condition is as wanted. */
 static void skip_jump_if(npu_emitter *emitter, const npu_kernel *kernel, bool wanted)
 {
     emit_address(emitter, kernel, 0);
+    if (kernel->op->choices) {
+        skip_jump_if_choice(emitter, kernel, wanted);
+        return;
+    }
     npu_emit(emitter,
              (npu_insn){.op = kernel->operands[0].type == NPU_BOOL ? NPU_OP_LBU : NPU_OP_LW,
                         .rd = VALUE,
@@ -66,6 +92,8 @@ void npu_emit_jumps(npu_emitter *emitter, npu_open_bodies *open, const npu_kerne
 {
     const npu_ir_op *op = kernel->op;
     npu_emit_junction(emitter);
+    if (op->choices)
+        emit_even_choice(emitter, op, COUNTERS[open->loops - 1]);
     if (op->kind == NPU_IR_BEGIN) {
         if (op->input_count) {
             skip_jump_if(emitter, kernel, true);

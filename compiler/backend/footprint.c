@@ -99,7 +99,7 @@ void npu_emit_transfers(npu_emitter *emitter, npu_op op, const npu_footprint *fo
             ocm_offset += rest % footprint->dims[d].count * footprint->dims[d].ocm_stride;
             ext_offset += rest % footprint->dims[d].count * footprint->dims[d].ext_stride;
         }
-        npu_emit_dma(emitter, op, &dma, ocm + ocm_offset,
-                     footprint->address + (uint64_t)ext_offset);
+        npu_emit_dma(emitter, op, &dma, ocm + ocm_offset, footprint->address + (uint64_t)ext_offset,
+                     footprint->choice_bytes);
     }
 }

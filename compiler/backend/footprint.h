@@ -8,7 +8,8 @@
 /* The bytes of external memory that a block touches, and their places in the copy. */
 typedef struct {
     uint64_t address;
-    int64_t run_bytes; /* 0 if there are none */
+    uint32_t choice_bytes; /* times a routed loop's choice, are added to that */
+    int64_t run_bytes;     /* 0 if there are none */
     int rank;
     struct {
         int64_t count, ext_stride, ocm_stride;

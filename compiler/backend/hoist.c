@@ -15,7 +15,8 @@ typedef struct {
 static bool can_hoist(const npu_ir_graph *graph, const npu_ir_op *op, int operand)
 {
     const npu_ir_access *access = npu_op_access(op, operand);
-    return access && graph->buffers.items[access->buffer].kind == NPU_IR_CONSTANT &&
+    return access && !access->choice_stride &&
+           graph->buffers.items[access->buffer].kind == NPU_IR_CONSTANT &&
            (op->kind == NPU_IR_MAP || (op->kind == NPU_IR_CONTRACT && operand != NPU_IR_A)) &&
            !npu_access_is_padded(op, access) &&
            npu_needed_bytes(graph, op, operand) * 2 >=

@@ -4,6 +4,7 @@
 #include "compiler/backend/estimate.h"
 #include "compiler/backend/generate.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/body.h"
 #include "object/program.h"
 
 enum { INDICES = 1 };
@@ -35,6 +36,7 @@ typedef struct {
     int64_t table;                    /* external address at index 0 */
     int64_t strides[NPU_IR_MAX_DIMS]; /* of the table, in bytes */
     npu_dims loops;                   /* the dimensions outside a row */
+    bool is_routed;                   /* so that a timing-only run takes any row for each index */
 } walk;
 
 static int table_operand(const npu_ir_op *op)
@@ -121,6 +123,8 @@ static void transfer_row(const walk *state)
 {
     enum { SKIPPED_BYTES = 8 * 4 };
     npu_emitter *emitter = state->emitter;
+    if (state->is_routed)
+        npu_emit_constant(emitter, INDEX, 0);
     npu_emit(emitter, (npu_insn){.op = NPU_OP_LW, .rd = INDEX, .rs1 = INDEX_AT});
     npu_emit(emitter,
              (npu_insn){.op = NPU_OP_BGEU, .rs1 = INDEX, .rs2 = LIMIT, .imm = SKIPPED_BYTES});
@@ -194,7 +198,8 @@ void npu_generate_indirect(npu_emitter *emitter, const npu_kernel *kernel,
                   .rows = &kernel->operands[gathers ? NPU_OUTPUT : 0],
                   .indices = &kernel->operands[INDICES],
                   .transfer = gathers ? NPU_OP_DMA_LOAD : NPU_OP_DMA_STORE,
-                  .loops.points = 1};
+                  .loops.points = 1,
+                  .is_routed = npu_ir_region_routes(placed->graph, op)};
     int64_t element = npu_dtype_bytes(state.rows->type);
     state.table = (int64_t)placed->placement->homes[table->buffer].ext_address +
                   npu_access_first(table) * element;

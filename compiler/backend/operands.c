@@ -229,7 +229,9 @@ void npu_block_operand(npu_operand *out, npu_footprint *footprint, const npu_pla
     }
 
     *out = (npu_operand){.type = type, .pad = access->pad, .address = home.in_ocm ? first : 0};
-    *footprint = (npu_footprint){.address = (uint64_t)first};
+    *footprint =
+        (npu_footprint){.address = (uint64_t)first,
+                        .choice_bytes = (uint32_t)(access->choice_stride * npu_dtype_bytes(type))};
     if (!home.in_ocm)
         lay_out_copy(footprint, &view, npu_dtype_bytes(type), operand != NPU_OUTPUT, at_most);
     describe(out, &view, op->rank);

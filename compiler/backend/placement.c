@@ -200,9 +200,20 @@ npu_placement npu_place_buffers(npu_scope *scope, const npu_ir_graph *graph,
     return placement;
 }
 
+/* By buffer: whether a routed loop chooses among its parts, which only a load can do. */
+static const bool *find_chosen(npu_scope *scope, const npu_ir_graph *graph)
+{
+    bool *is_chosen = NPU_NEW(scope, bool, graph->buffers.count);
+    for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
+        for (int i = 0; i < op->input_count; i++)
+            if (op->inputs[i].choice_stride)
+                is_chosen[op->inputs[i].buffer] = true;
+    return is_chosen;
+}
+
 /* A weight's worth is the bytes that it saves for each point of work that could hide their load. */
 static size_t list_weights(npu_tenant *weights, const npu_placement *placement,
-                           const npu_ir_graph *graph)
+                           const npu_ir_graph *graph, const bool *is_chosen)
 {
     size_t count = 0;
     for (int32_t b = 0; b < (int32_t)graph->buffers.count; b++) {
@@ -211,7 +222,7 @@ static size_t list_weights(npu_tenant *weights, const npu_placement *placement,
         if (graph->buffers.items[b].kind != NPU_IR_CONSTANT || home->traffic * 16 <= home->bytes)
             continue;
         const npu_ir_op *op = &graph->ops.items[home->first_op];
-        if (op->kind == NPU_IR_CALL)
+        if (op->kind == NPU_IR_CALL || is_chosen[b])
             continue;
         double worth = (double)home->traffic;
         for (int d = 0; d < op->rank; d++)
@@ -225,7 +236,7 @@ static size_t list_weights(npu_tenant *weights, const npu_placement *placement,
 void npu_keep_weights(npu_scope *scope, npu_placement *placement, const npu_ir_graph *graph)
 {
     npu_tenant *weights = NPU_NEW(scope, npu_tenant, graph->buffers.count);
-    size_t count = list_weights(weights, placement, graph);
+    size_t count = list_weights(weights, placement, graph, find_chosen(scope, graph));
     int64_t bytes = 0;
     for (size_t i = 0; i < count; i++)
         bytes += weights[i].bytes;

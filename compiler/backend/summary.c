@@ -27,7 +27,9 @@ static void count_compulsory_bytes(npu_scope *scope, npu_region_info *regions,
             if (!buffer || (buffer->kind != NPU_IR_CONSTANT && buffer->kind != NPU_IR_INPUT))
                 continue;
             /* Two reads may overlap, so only the larger is certain. */
-            int64_t more = npu_needed_bytes(graph, op, i) - counted[index];
+            const npu_ir_op *router = op->inputs[i].choice_stride ? npu_ir_router(graph, op) : NULL;
+            int64_t parts = router ? npu_min(router->even_passes, router->choices) : 1;
+            int64_t more = parts * npu_needed_bytes(graph, op, i) - counted[index];
             if (more <= 0 || is_kept(plans, hw, index))
                 continue;
             counted[index] += more;

@@ -9,6 +9,7 @@
 
 /* The control core's integer registers, by use. */
 enum {
+    NPU_REG_CHOICE = 1, /* of a routed loop */
     NPU_REG_RETURN = 2,
     NPU_REG_SPARE = 5, /* for constants that have no register of their own */
     NPU_SPARE_REGS = 3,

@@ -14,6 +14,55 @@ const npu_ir_op *npu_ir_partner(const npu_ir_op *op)
     return op;
 }
 
+const npu_ir_op *npu_ir_router(const npu_ir_graph *graph, const npu_ir_op *op)
+{
+    while (op > graph->ops.items)
+        if (npu_ir_is_control(--op))
+            return op->kind == NPU_IR_BEGIN && op->choices ? op : NULL;
+    return NULL;
+}
+
+bool npu_ir_region_routes(const npu_ir_graph *graph, const npu_ir_op *op)
+{
+    int32_t region = op->region;
+    while (op > graph->ops.items && op[-1].region == region)
+        op--;
+    for (; op < NPU_END(graph->ops) && op->region == region; op++)
+        if (op->kind == NPU_IR_BEGIN && op->choices)
+            return true;
+    return false;
+}
+
+static bool choices_fit(const npu_ir_graph *graph, const npu_ir_op *op, const npu_ir_access *access)
+{
+    const npu_ir_op *router = op->kind == NPU_IR_CONTRACT ? npu_ir_router(graph, op) : NULL;
+    if (!router || access->buffer == NPU_IR_NONE)
+        return false;
+    const npu_ir_buffer *buffer = &graph->buffers.items[access->buffer];
+    if (buffer->kind != NPU_IR_CONSTANT || access->choice_stride < 0 ||
+        access->choice_stride > (int64_t)UINT32_MAX / npu_dtype_bytes(buffer->type))
+        return false;
+    int64_t last = access->offset + (router->choices - 1) * access->choice_stride;
+    for (int a = 0; a < access->rank; a++)
+        last += (access->axes[a].size - 1) * access->axes[a].stride;
+    return last < buffer->count;
+}
+
+static void check_routing(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op)
+{
+    bool is_sound = true;
+    for (int i = 0; i < op->input_count; i++)
+        is_sound &= !op->inputs[i].choice_stride || choices_fit(graph, op, &op->inputs[i]);
+    if (npu_ir_is_control(op)) {
+        const npu_ir_op *router = npu_ir_router(graph, op);
+        is_sound &=
+            op->kind == NPU_IR_BEGIN ? !router : op->choices == (router ? router->choices : 0);
+    }
+    if (!is_sound)
+        npu_throw(scope, NPU_ERR_INVALID, "node '%s' does not fit the choices of a routed loop",
+                  graph->regions.items[op->region].name);
+}
+
 void npu_ir_check_bodies(npu_scope *scope, const npu_ir_graph *graph)
 {
     NPU_VEC(const npu_ir_op *) open = {0};
@@ -29,7 +78,9 @@ void npu_ir_check_bodies(npu_scope *scope, const npu_ir_graph *graph)
                 begin && begin->passes == op->passes && begin->output.buffer == op->output.buffer;
         }
         loops += npu_ir_is_loop(op) ? (op->kind == NPU_IR_BEGIN ? 1 : -1) : 0;
-        if (loops > NPU_IR_MAX_NESTED_LOOPS)
+        check_routing(scope, graph, op);
+        /* A choice takes the register of one more counter. */
+        if (loops + (op->choices > 0) > NPU_IR_MAX_NESTED_LOOPS)
             npu_throw(scope, NPU_ERR_UNSUPPORTED, "node '%s' nests loops more than %d deep", name,
                       NPU_IR_MAX_NESTED_LOOPS);
         if (loops && npu_ir_calls_control_core(op))
@@ -66,6 +117,13 @@ void npu_ir_count_passes(npu_scope *scope, npu_region_info *regions, const npu_i
         if (op->kind != NPU_IR_BEGIN)
             continue;
         NPU_PUSH(scope, &outer, now);
+        /* Its MACs are those of the routed rows, which no choice changes. */
+        if (op->choices) {
+            region->is_routed = true;
+            now.varies |= now.passes > 1;
+            now.passes = 1;
+            continue;
+        }
         bool ends_on_data = npu_ir_is_loop(op) && npu_ir_partner(op)->input_count;
         now.varies |= op->input_count || ends_on_data;
         now.is_unbounded |= ends_on_data || !op->passes;

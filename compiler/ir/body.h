@@ -3,7 +3,12 @@
  * one bool or int32 as its input. If the BEGIN's fails, the body is skipped. The END starts another
  * pass, unless its own fails or there have been `passes`. Bodies nest.
  *
- * A buffer that a pass reads before it writes it must have been written before the BEGIN. */
+ * A buffer that a pass reads before it writes it must have been written before the BEGIN.
+ *
+ * A routed loop has `choices`, such as the experts of a layer. Its condition is an int32, which
+ * holds if it is one of them, and is then the pass's choice. The BEGIN's input has that value until
+ * the pass's last contraction, whose constants it moves by their `choice_stride`. No other body is
+ * inside. A timing-only run computes no choice, and takes them in turn for `even_passes`. */
 #ifndef NPU_COMPILER_IR_BODY_H
 #define NPU_COMPILER_IR_BODY_H
 
@@ -19,6 +24,12 @@ static inline bool npu_ir_is_loop(const npu_ir_op *op)
 {
     return npu_ir_is_control(op) && op->passes != 1;
 }
+
+/* The BEGIN of the routed loop that an op is in, or NULL. */
+const npu_ir_op *npu_ir_router(const npu_ir_graph *graph, const npu_ir_op *op);
+
+/* Whether such a loop begins in the op's region. */
+bool npu_ir_region_routes(const npu_ir_graph *graph, const npu_ir_op *op);
 
 /* The END of a BEGIN, or the reverse. */
 const npu_ir_op *npu_ir_partner(const npu_ir_op *op);

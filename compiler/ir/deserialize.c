@@ -10,7 +10,7 @@
 #include "compiler/ir/verify.h"
 #include "hw/program_info.h"
 
-enum { FIRST_VERSION = 6, TRAPS_VERSION = 7 };
+enum { FIRST_VERSION = 6, TRAPS_VERSION = 7, ROUTING_VERSION = 7 };
 
 /* Reading checks only what it needs to stay inside its arrays; the verifier does the rest. */
 typedef struct {
@@ -124,6 +124,8 @@ static void get_particulars(npu_ir_op *op, source *s)
         op->contraction.max = npu_get_float(&s->in);
         for (int d = 0; d < op->rank; d++)
             op->largest_block[d] = npu_get_signed(&s->in);
+        for (int i = 0; s->version >= ROUTING_VERSION && i < op->input_count; i++)
+            op->inputs[i].choice_stride = npu_get_signed(&s->in);
         break;
     case NPU_IR_GATHER:
     case NPU_IR_SCATTER: op->indexed_axis = get_int32(s); break;
@@ -132,6 +134,8 @@ static void get_particulars(npu_ir_op *op, source *s)
     case NPU_IR_END:
         op->passes = get_int32(s);
         op->negates = npu_get_u8(&s->in);
+        op->choices = get_int32(s);
+        op->even_passes = get_int32(s);
         break;
     }
 }

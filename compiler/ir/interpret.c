@@ -135,6 +135,26 @@ static void call_reference(npu_scope *scope, const npu_ir_graph *graph, const np
     npu_ir_interpret(scope, reference, own);
 }
 
+static int64_t condition_of(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op,
+                            void **data)
+{
+    int32_t index = op->inputs->buffer;
+    const npu_ir_buffer *buffer = &graph->buffers.items[index];
+    return npu_element_integer(contents_of(scope, buffer, &data[index]), buffer->type,
+                               op->inputs->offset);
+}
+
+static int64_t choice_for(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op,
+                          void **data)
+{
+    const npu_ir_op *router = npu_ir_router(graph, op);
+    int64_t choice = condition_of(scope, graph, router, data);
+    if (choice < 0 || choice >= router->choices)
+        npu_throw(scope, NPU_ERR_INVALID, "the loop '%s' overwrites its choice before it uses it",
+                  graph->regions.items[op->region].name);
+    return choice;
+}
+
 static void compute(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op, void **data)
 {
     if (op->call)
@@ -149,6 +169,10 @@ static void compute(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op
         int32_t buffer = op->inputs[i].buffer;
         if (buffer != NPU_IR_NONE)
             frame.inputs[i] = contents_of(scope, &buffers[buffer], &data[buffer]);
+        if (op->inputs[i].choice_stride)
+            frame.inputs[i] = (const uint8_t *)frame.inputs[i] +
+                              choice_for(scope, graph, op, data) * op->inputs[i].choice_stride *
+                                  npu_dtype_bytes(buffers[buffer].type);
     }
     if (op->kind == NPU_IR_CONTRACT) {
         npu_check(scope, npu_ir_interpret_contraction(&frame, scope->err));
@@ -172,10 +196,8 @@ static const npu_ir_op *follow(npu_scope *scope, const npu_ir_graph *graph, cons
     int32_t *passes = memory_of(scope, &buffers[op->output.buffer], &data[op->output.buffer]);
     bool holds = true;
     if (op->input_count) {
-        int32_t index = op->inputs->buffer;
-        holds =
-            op->negates == !npu_element_integer(contents_of(scope, &buffers[index], &data[index]),
-                                                buffers[index].type, op->inputs->offset);
+        int64_t condition = condition_of(scope, graph, op, data);
+        holds = op->choices ? condition >= 0 && condition < op->choices : op->negates == !condition;
     }
     *passes = op->kind == NPU_IR_BEGIN ? 0 : *passes + 1;
     if (holds && !op->passes && *passes == MAX_UNBOUNDED_PASSES)

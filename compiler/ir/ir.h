@@ -60,6 +60,7 @@ typedef struct {
     int8_t axis[NPU_IR_MAX_DIMS];  /* NPU_IR_NONE where the access does not move */
     int32_t step[NPU_IR_MAX_DIMS]; /* may be negative */
     uint32_t pad;                  /* the bits of an element */
+    int64_t choice_stride; /* times a routed loop's choice, is added to `offset`; see body.h */
 } npu_ir_access;
 
 /* Terms are 32 bits, float or integer, and mean what the RISC-V instruction does: integers wrap,
@@ -186,8 +187,9 @@ typedef struct {
     int32_t indexed_axis;
     int64_t largest_block[NPU_IR_MAX_DIMS]; /* of a contraction, in points; 0 for no limit */
     npu_ir_call *call;
-    int32_t passes; /* of a body, at most; 0 for no limit */
-    bool negates;   /* its condition holds if the element is 0 */
+    int32_t passes;               /* of a body, at most; 0 for no limit */
+    int32_t choices, even_passes; /* of a routed loop; else 0 */
+    bool negates;                 /* its condition holds if the element is 0 */
 } npu_ir_op;
 
 /* A graph input or output: the whole of a buffer of that kind, dense and row-major. One of a 64-bit

@@ -63,6 +63,8 @@ static void print_access(npu_text *text, const npu_ir_op *op, const npu_ir_acces
     npu_text_printf(text, "    %s = %%%d", label, access->buffer);
     if (access->offset)
         npu_text_printf(text, "+%" PRId64, access->offset);
+    if (access->choice_stride)
+        npu_text_printf(text, "+%" PRId64 "*choice", access->choice_stride);
     npu_text_put(text, "{");
     for (int a = 0; a < access->rank; a++)
         npu_text_printf(text, "%s%" PRId64 ":%" PRId64, a ? ", " : "", access->axes[a].size,
@@ -125,6 +127,8 @@ static void print_op(npu_text *text, const npu_ir_op *op)
     if (npu_ir_is_control(op) && op->input_count)
         npu_text_printf(text, "%s %s in0", op->kind == NPU_IR_END ? ", and again" : "",
                         op->negates ? "unless" : "if");
+    if (op->choices)
+        npu_text_printf(text, " is one of %" PRId32 " choices", op->choices);
     if (op->call)
         print_name(text, op->call->name);
     if (op->kind == NPU_IR_REDUCE) {

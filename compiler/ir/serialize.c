@@ -67,6 +67,8 @@ static void put_op(npu_writer *out, const npu_ir_op *op)
         npu_put_float(out, op->contraction.max);
         for (int d = 0; d < op->rank; d++)
             npu_put_signed(out, op->largest_block[d]);
+        for (int i = 0; i < op->input_count; i++)
+            npu_put_signed(out, op->inputs[i].choice_stride);
         break;
     case NPU_IR_GATHER:
     case NPU_IR_SCATTER: npu_put_signed(out, op->indexed_axis); break;
@@ -75,6 +77,8 @@ static void put_op(npu_writer *out, const npu_ir_op *op)
     case NPU_IR_END:
         npu_put_signed(out, op->passes);
         npu_put_u8(out, op->negates);
+        npu_put_signed(out, op->choices);
+        npu_put_signed(out, op->even_passes);
         break;
     }
 }

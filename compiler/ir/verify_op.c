@@ -292,6 +292,11 @@ static void check_control(const checker *c)
     RULE(c,
          (condition == NPU_BOOL || condition == NPU_I32) && !(op->input_count && op->inputs->rank),
          "its condition is not one bool or int32");
+    RULE(c,
+         op->choices ? op->choices > 0 && condition == NPU_I32 && op->passes > 1 && !op->negates &&
+                           op->even_passes > 0 && op->even_passes <= op->passes
+                     : !op->even_passes,
+         "its choices are not those of a loop with an int32 condition");
 }
 
 void npu_ir_verify_op(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op)

@@ -77,6 +77,13 @@ npu_value *npu_loop_begin(npu_lowering *l, npu_value *condition, int32_t passes)
     return begin(l, (npu_ir_op){.kind = NPU_IR_BEGIN, .passes = passes}, condition);
 }
 
+npu_value *npu_routed_loop_begin(npu_lowering *l, npu_value *choice, int32_t choices,
+                                 int32_t passes, int32_t even_passes)
+{
+    npu_ir_op op = {NPU_IR_BEGIN, .passes = passes, .choices = choices, .even_passes = even_passes};
+    return begin(l, op, choice);
+}
+
 static bool reads_variable(npu_lowering *l, const npu_value *value)
 {
     npu_term_list terms = npu_term_flatten(l, value->term);
@@ -109,7 +116,11 @@ void npu_body_end(npu_lowering *l, npu_value *const *variables, npu_value *const
     for (int i = 0; i < count; i++)
         if (values[i])
             npu_value_store(l, variables[i], values[i]);
-    emit_control(l, (npu_ir_op){.kind = NPU_IR_END, .passes = passes}, body->pass, again);
+    const npu_ir_op *first = &body->begin->op;
+    emit_control(l,
+                 (npu_ir_op){NPU_IR_END, .passes = passes, .choices = first->choices,
+                             .even_passes = first->even_passes},
+                 body->pass, again);
     l->body = body->outer;
 }
 

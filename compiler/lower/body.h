@@ -21,6 +21,10 @@ npu_value *npu_body_capture(npu_lowering *l, npu_value *value);
 void npu_branch_begin(npu_lowering *l, npu_value *condition, bool wanted);
 npu_value *npu_loop_begin(npu_lowering *l, npu_value *condition, int32_t passes);
 
+/* A routed loop, as in compiler/ir/body.h. `choice` is a variable, and `again` its next value. */
+npu_value *npu_routed_loop_begin(npu_lowering *l, npu_value *choice, int32_t choices,
+                                 int32_t passes, int32_t even_passes);
+
 /* Sets the variables to their next values, all at once. A loop then goes on if `again` holds. */
 void npu_body_end(npu_lowering *l, npu_value *const *variables, npu_value *const *next, int count,
                   npu_value *again);

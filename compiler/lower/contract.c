@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/elements.h"
+#include "compiler/ir/access.h"
 #include "compiler/ir/constant.h"
 #include "compiler/lower/absorb.h"
 #include "compiler/lower/codes.h"
@@ -228,6 +229,23 @@ static void contract_in_parts(npu_lowering *l, const npu_contraction *c, const n
                     npu_value_binary(l, NPU_IR_FMUL, npu_long_sum_total(l, &whole.sum), scale));
 }
 
+/* Its tables are made for all choices, and then each operand is cut down to the first. */
+static void leave_to_choice(npu_lowering *l, npu_step *step)
+{
+    npu_ir_op *op = &step->op;
+    npu_epilogue_finish(l, step);
+    for (npu_ir_access *in = op->inputs; in < op->inputs + op->input_count; in++) {
+        if (in->buffer == NPU_IR_NONE || !npu_ir_moves(op, in, 0))
+            continue;
+        in->choice_stride = npu_ir_stride(in, 0);
+        in->axes[in->axis[0]].size -= (op->extent[0] - 1) * in->step[0];
+        in->axis[0] = NPU_IR_NONE;
+        in->step[0] = 0;
+    }
+    l->storages.items[op->output.buffer]->written /= op->extent[0];
+    op->extent[0] = 1;
+}
+
 npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction)
 {
     npu_contraction c = *contraction;
@@ -250,6 +268,8 @@ npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction)
     /* What was summed in parts absorbs nothing, so neither may the rest of its result. */
     if (c.rest_of && !shared)
         npu_epilogue_finish(l, step);
+    if (c.is_routed)
+        leave_to_choice(l, step);
     return out;
 }
 

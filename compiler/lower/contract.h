@@ -22,6 +22,9 @@ typedef struct {
     /* The result of the contraction just before, if this one writes another part of it. They have
      * the same channels, and share what they absorb. */
     npu_value *rest_of;
+    /* In a routed loop: whether the first dimension, a column one along which the result does not
+     * move, is only visited at the loop's choice. B is then a constant. */
+    bool is_routed;
 } npu_contraction;
 
 /* Runs on integer codes if both factors are dequantized bytes with constant parameters, and then in

@@ -246,6 +246,13 @@ static void add_notices(measurement *m, npu_record *record, const npu_program_in
         npu_record_add_notice(m->scope, record,
                               "the timing depends on gathered indices or a kernel's data, so this "
                               "timing-only run computed them");
+    bool assumes = false;
+    for (size_t r = 0; record->settings.timing_only && r < info->region_count; r++)
+        assumes |= info->regions[r].is_routed && !info->regions[r].decides_timing;
+    if (assumes)
+        npu_record_add_notice(m->scope, record,
+                              "this timing-only run computed no router, and assumed that the "
+                              "tokens spread evenly over as many experts as they can");
     const char *overrides = record->settings.power_coefficients;
     if (npu_hw_has_dram(m->hw) && overrides && strstr(overrides, "external_pj_per_bit"))
         npu_record_add_notice(m->scope, record,

@@ -79,6 +79,12 @@ npu_status npu_core_fetch(npu_core *core, uint32_t pc, npu_decoded *decoded, npu
     return NPU_OK;
 }
 
+static bool assumes_routing(const npu_core *core)
+{
+    const npu_program_info *info = &core->program->info;
+    return core->region < info->region_count && info->regions[core->region].is_routed;
+}
+
 /* *bytes is NULL for an access that a timing-only run skips. */
 static npu_status reach_ocm(npu_core *core, uint32_t address, uint32_t size, bool write,
                             uint8_t **bytes, npu_error *err)
@@ -89,7 +95,7 @@ static npu_status reach_ocm(npu_core *core, uint32_t address, uint32_t size, boo
     uint32_t offset = address & NPU_WINDOW_MASK;
     NPU_TRY(npu_datapath_ocm_access(core->datapath, offset, size, write, err));
     if (core->timing_only)
-        return write ? NPU_OK : npu_core_lacks_data(core);
+        return write || assumes_routing(core) ? NPU_OK : npu_core_lacks_data(core);
     *bytes = npu_datapath_ocm(core->datapath) + offset;
     return NPU_OK;
 }
@@ -157,9 +163,10 @@ npu_status npu_core_load(npu_core *core, uint32_t address, uint32_t size, uint32
 {
     uint8_t *bytes = NULL;
     NPU_TRY(reach(core, address, size, false, &bytes, event, err));
-    *value = 0;
-    if (bytes)
+    if (bytes) {
+        *value = 0;
         move_bytes(value, bytes, size);
+    }
     return NPU_OK;
 }
 

@@ -1,8 +1,9 @@
 """A Hugging Face config.json as a model, against transformers' results."""
 
-import llamas
 import numpy as np
 import pytest
+
+import llamas
 
 STEP = ("--shape", "sequence_length=1", "--shape", "past_sequence_length=16")
 
