@@ -42,6 +42,7 @@ include compiler/graph/local.mk
 include compiler/lower/local.mk
 include compiler/ops/local.mk
 include compiler/sizes/local.mk
+include compiler/attention/local.mk
 include compiler/custom/local.mk
 include compiler/directives/local.mk
 include compiler/convert/local.mk

@@ -24,6 +24,16 @@ bool npu_custom_claims(const npu_custom_claim *claim, const npu_node *node)
     return npu_node_matches(node, claim->name, claim->pattern, claim->type);
 }
 
+bool npu_custom_claims_attention(const npu_custom_ops *all)
+{
+    for (size_t i = 0; all && i < all->claims.count; i++) {
+        const npu_custom_claim *claim = &all->claims.items[i];
+        if (!claim->name && !claim->pattern && strcmp(npu_or_empty(claim->type), "Attention") == 0)
+            return true;
+    }
+    return false;
+}
+
 static const npu_custom_op *op_named(const npu_custom_ops *all, const char *name)
 {
     for (size_t i = 0; name && i < all->ops.count; i++)

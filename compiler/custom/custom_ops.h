@@ -61,6 +61,9 @@ const char *npu_custom_function_name(const npu_node *node);
 
 bool npu_custom_claims(const npu_custom_claim *claim, const npu_node *node);
 
+/* Whether a kernel is for the type Attention as a whole. `all` may be NULL. */
+bool npu_custom_claims_attention(const npu_custom_ops *all);
+
 /* NULL if the node has none. Without a claim, an op binds the nodes outside the default domain
  * whose type or `ccl_func_name` is its name. */
 const npu_custom_op *npu_custom_find(const npu_custom_ops *all, const npu_node *node);

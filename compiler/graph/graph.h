@@ -119,11 +119,12 @@ struct npu_node {
     npu_attributes attributes;
 
     /* Its origin. */
-    const char *name;   /* in the source; may be empty or repeated */
-    const char *module; /* its place in the user's own program, or NULL */
-    const char *label;  /* unique: what options and messages call it */
-    size_t number;      /* its place when it got that */
-    npu_node *whole;    /* the node that was rewritten as this one and others, or NULL */
+    const char *name;       /* in the source; may be empty or repeated */
+    const char *module;     /* its place in the user's own program, or NULL */
+    const char *label;      /* unique: what options and messages call it */
+    size_t number;          /* its place when it got that */
+    npu_node *whole;        /* the node that was rewritten as this one and others, or NULL */
+    npu_string_list merged; /* the labels of the user's nodes that it stands for, if not its own */
 
     /* Kept by npu_graph_order. */
     size_t index;

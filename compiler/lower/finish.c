@@ -144,7 +144,11 @@ static void list_nodes(const builder *b)
         int32_t r = b->region_of[n];
         if (!r)
             continue;
-        NPU_PUSH(l->scope, &lists[r], l->origins.items[n].node->label);
+        const npu_node *node = l->origins.items[n].node;
+        for (size_t i = 0; i < node->merged.count; i++)
+            NPU_PUSH(l->scope, &lists[r], node->merged.items[i]);
+        if (!node->merged.count)
+            NPU_PUSH(l->scope, &lists[r], node->label);
         l->ir->regions.items[r].nodes = lists[r].items;
         l->ir->regions.items[r].node_count = lists[r].count;
     }

@@ -63,6 +63,8 @@ enum {
     NPU_CONVOLVES = 1 << 13,
     /* For folding */
     NPU_DRAWS = 1 << 14, /* random numbers, so its results are never constants */
+    /* For conversion */
+    NPU_STAYS_WHOLE = 1 << 20, /* although it has products among its parts */
 
     /* For inference, which puts other nodes in the place of the first two */
     NPU_HAS_BODY = 1 << 17,

@@ -1,12 +1,219 @@
 /* Attention and RotaryEmbedding. Both work on [batch][head][token][channel]. */
-#include <float.h>
-
-#include "compiler/lower/absorb.h"
+#include "compiler/ops/kit/heads.h"
 #include "compiler/ops/ops.h"
 #include "compiler/ops/table.h"
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_COUNTS };
 enum { PRODUCTS, CAPPED, MASKED, WEIGHTS, STAGES };
+enum { SHOWN_STAGE = 3 };
+
+static npu_shape heads_shape(const npu_node *node, int input, const char *attribute)
+{
+    const npu_shape *x =
+        npu_node_need_rank(node, (size_t)input, npu_phrase_of("input %d", input).text, 3, 4);
+    if (x->rank == 4)
+        return *x;
+    int64_t width = npu_head_width(node, attribute, x->dims[2]);
+    return NPU_DIMS(x->dims[0], x->dims[2] / width, x->dims[1], width);
+}
+
+/* ---- Attention ---- */
+
+typedef struct {
+    npu_node *node;
+    npu_dtype type;
+    npu_edge *of[MASK];     /* keys and values follow those of the past */
+    npu_shape shapes[MASK]; /* of those */
+    int64_t left, right;    /* how far a query sees to each side, or -1 for no limit */
+} attention;
+
+static void take_heads(attention *a, int role, const char *attribute)
+{
+    npu_shape shape = a->shapes[role] = heads_shape(a->node, role, attribute);
+    npu_edge *x = npu_node_input(a->node, (size_t)role);
+    a->of[role] =
+        x->shape.rank == 4 ? x : npu_part_split_heads(a->node, x, shape.dims[1], shape.dims[3]);
+}
+
+/* They are also an output. */
+static void take_with_past(attention *a, int role, size_t past)
+{
+    npu_node *node = a->node;
+    take_heads(a, role, "kv_num_heads");
+    npu_shape *shape = &a->shapes[role], *queries = &a->shapes[QUERY];
+    npu_need_type(node, past, a->type);
+    if (npu_node_optional(node, past)) {
+        npu_shape fresh = *shape;
+        *shape = *npu_node_need_rank(node, past, "its cache", 4, 4);
+        npu_shape_join(node->scope, shape, &fresh, 2);
+        a->of[role] = npu_part_concat(node, npu_node_input(node, past), a->of[role], 2);
+    }
+    if (!shape->dims[1] || queries->dims[1] % shape->dims[1] || queries->dims[0] != shape->dims[0])
+        NPU_INVALID(node, "the batch and heads of shapes %s and %s do not fit",
+                    npu_shape_text(queries).text, npu_shape_text(shape).text);
+    if (npu_node_output(node, (size_t)role))
+        npu_part_gives(node, (size_t)role, NPU_OP(node, "Identity", a->of[role]));
+}
+
+static int64_t window_size(const npu_node *node, const char *attribute)
+{
+    int64_t size = npu_attr_int(node, attribute, -1);
+    if (size < -1)
+        NPU_INVALID(node, "'%s' is %" PRId64 "; expected -1 or more", attribute, size);
+    return npu_min(size, INT32_MAX - 1);
+}
+
+static int64_t past_keys(const attention *a)
+{
+    const npu_edge *past = npu_node_optional(a->node, PAST_KEY);
+    return past ? past->shape.dims[2] : 0;
+}
+
+/* The keys that the windows and the counts let each query see, or NULL for all. */
+static npu_edge *keys_in_reach(const attention *a)
+{
+    npu_node *node = a->node;
+    int64_t batch = a->shapes[QUERY].dims[0], queries = a->shapes[QUERY].dims[2];
+    npu_edge *counts = npu_node_optional(node, KEY_COUNTS), *seen = NULL;
+    if (!counts && a->left < 0 && a->right < 0)
+        return NULL;
+    npu_edge *key = npu_part_places(node, a->shapes[KEY].dims[2]);
+    npu_edge *first = npu_part_whole(node, past_keys(a));
+    if (counts) {
+        npu_node *check = NPU_PART(node, "gpnpu.KeyCount", NULL, counts);
+        npu_set_int(check, "most", a->shapes[KEY].dims[2]);
+        counts = npu_part_reshape(node, npu_part_result(check), NPU_DIMS(batch, 1, 1, 1));
+        seen = NPU_OP(node, "Less", key, counts);
+        if (!npu_node_optional(node, PAST_KEY))
+            first = NPU_OP(node, "Sub", counts, npu_part_whole(node, queries));
+    }
+    npu_edge *band = npu_part_band(node, first, queries, a->shapes[KEY].dims[2], a->left, a->right);
+    return npu_part_and(node, seen, band);
+}
+
+/* A bool, or what is added to the scores; NULL for none. One that is too short hides the remaining
+ * keys. */
+static npu_edge *whole_mask(const attention *a, bool *is_bool)
+{
+    npu_node *node = a->node;
+    npu_edge *given = npu_node_optional(node, MASK), *seen = keys_in_reach(a);
+    *is_bool = !given || given->type == NPU_BOOL;
+    if (!given)
+        return seen;
+    int last = npu_node_need_rank(node, MASK, "its mask", 1, 4)->rank - 1;
+    int64_t missing = a->shapes[KEY].dims[2] - given->shape.dims[last];
+    bool is_float = npu_dtype_is_float(given->type);
+    npu_edge *mask = npu_part_lengthen(node, given, last, missing, is_float ? -INFINITY : 0);
+    if (*is_bool)
+        return npu_part_and(node, mask, seen);
+    if (!is_float && missing > 0) {
+        npu_edge *key = npu_part_places(node, a->shapes[KEY].dims[2]);
+        npu_edge *end = npu_part_whole(node, given->shape.dims[last]);
+        seen = npu_part_and(node, seen, NPU_OP(node, "Less", key, end));
+    }
+    mask = given->type == a->type ? mask : npu_part_cast(node, mask, a->type);
+    return seen ? NPU_OP(node, "Where", seen, mask, npu_part_number(node, a->type, -INFINITY))
+                : mask;
+}
+
+static float scale_of(const attention *a)
+{
+    return npu_attr_float(a->node, "scale", 1 / sqrtf((float)a->shapes[QUERY].dims[3]));
+}
+
+static npu_edge *attend(attention *a)
+{
+    npu_node *node = a->node;
+    /* Attend's last query sees the last key. */
+    bool is_causal = !a->right && !npu_node_optional(node, KEY_COUNTS) &&
+                     past_keys(a) + a->shapes[QUERY].dims[2] == a->shapes[KEY].dims[2];
+    int64_t window = is_causal ? a->left + 1 : 0;
+    if (is_causal)
+        a->left = a->right = -1;
+    bool is_bool;
+    npu_edge *mask = whole_mask(a, &is_bool);
+    npu_node *part =
+        NPU_PART(node, "gpnpu.Attend", NULL, a->of[QUERY], a->of[KEY], a->of[VALUE], mask);
+    npu_set_float(part, "scale", scale_of(a));
+    npu_set_float(part, "softcap", npu_attr_float(node, "softcap", 0));
+    npu_set_int(part, "causal", is_causal);
+    npu_set_int(part, "window", window);
+    return npu_part_result(part);
+}
+
+/* In float32. Each head of `y` serves a group of those of `x`, and is not copied for them. */
+static npu_edge *multiply_grouped(const attention *a, npu_edge *x, npu_edge *y, int64_t inner,
+                                  int64_t columns)
+{
+    npu_node *node = a->node;
+    const int64_t *q = a->shapes[QUERY].dims, heads = a->shapes[KEY].dims[1];
+    x = npu_part_reshape(node, x, NPU_DIMS(q[0], heads, q[1] / heads * q[2], inner));
+    x = npu_part_cast(node, x, NPU_F32);
+    x = NPU_OP(node, "MatMul", x, npu_part_cast(node, y, NPU_F32));
+    return npu_part_reshape(node, x, NPU_DIMS(q[0], q[1], q[2], columns));
+}
+
+/* Step by step, since the scores are wanted too. A query that sees no key gives zeros. */
+static npu_edge *attend_showing(const attention *a, int64_t shown)
+{
+    npu_node *node = a->node;
+    int64_t keys = a->shapes[KEY].dims[2];
+    float softcap = npu_attr_float(node, "softcap", 0);
+    npu_edge *stages[STAGES], *y = npu_part_transpose(node, a->of[KEY], NPU_DIMS(0, 1, 3, 2));
+    y = multiply_grouped(a, a->of[QUERY], y, a->shapes[QUERY].dims[3], keys);
+    y = stages[PRODUCTS] = NPU_OP(node, "Mul", y, npu_part_number(node, NPU_F32, scale_of(a)));
+    if (softcap > 0) {
+        npu_edge *cap = npu_part_number(node, NPU_F32, softcap);
+        y = NPU_OP(node, "Mul", NPU_OP(node, "Tanh", NPU_OP(node, "Div", y, cap)), cap);
+    }
+    stages[CAPPED] = y;
+    bool is_bool;
+    npu_edge *mask = whole_mask(a, &is_bool), *hidden = npu_part_number(node, NPU_F32, -INFINITY);
+    if (mask)
+        y = is_bool ? NPU_OP(node, "Where", mask, y, hidden)
+                    : NPU_OP(node, "Add", y, npu_part_cast(node, mask, NPU_F32));
+    stages[MASKED] = y;
+    npu_node *most = NPU_PART(node, "ReduceMax", NULL, y);
+    npu_set_dims(most, "axes", NPU_DIMS(3));
+    npu_edge *is_blind = NPU_OP(node, "Equal", npu_part_result(most), hidden);
+    y = NPU_OP(node, "Softmax", y);
+    y = stages[WEIGHTS] = NPU_OP(node, "Where", is_blind, npu_part_number(node, NPU_F32, 0), y);
+    npu_part_gives(node, SHOWN_STAGE, npu_part_cast(node, stages[shown], a->type));
+    y = multiply_grouped(a, y, a->of[VALUE], keys, a->shapes[VALUE].dims[3]);
+    return npu_part_cast(node, y, a->type);
+}
+
+static void infer_attention(npu_node *node)
+{
+    int64_t shown = npu_attr_int(node, "qk_matmul_output_mode", PRODUCTS);
+    if (shown < 0 || shown >= STAGES)
+        NPU_INVALID(node, "'qk_matmul_output_mode' is %" PRId64 "; expected 0 to 3", shown);
+    attention a = {node, npu_input_type(node, QUERY),
+                   .left = window_size(node, "left_window_size")};
+    a.right = npu_attr_int(node, "is_causal", 0) ? 0 : window_size(node, "right_window_size");
+    take_heads(&a, QUERY, "q_num_heads");
+    take_with_past(&a, KEY, PAST_KEY);
+    take_with_past(&a, VALUE, PAST_VALUE);
+    npu_need_type(node, KEY_COUNTS, NPU_I64);
+    if (npu_node_optional(node, KEY_COUNTS))
+        npu_node_need_shape(node, KEY_COUNTS, "input 'nonpad_kv_seqlen'",
+                            NPU_DIMS(a.shapes[QUERY].dims[0]));
+    bool shows = npu_edge_is_used(npu_node_output(node, SHOWN_STAGE));
+    npu_edge *y = shows ? attend_showing(&a, shown) : attend(&a);
+    npu_part_gives(node, 0,
+                   npu_input_shape(node, QUERY)->rank == 4 ? y : npu_part_merge_heads(node, y));
+}
+
+/* Its input, but one that is out of range stops the run. */
+static npu_value *lower_key_count(npu_lowering *l)
+{
+    npu_value *counts = npu_value_share(l, l->inputs[0]);
+    int64_t most = npu_attr_int(l->node, "most", 0);
+    return npu_value_of(l, counts->type, &counts->shape,
+                        npu_term_at_most(l, counts->term, most, "key count"));
+}
+
+/* ---- RotaryEmbedding ---- */
 
 /* Splits the last axis. */
 static npu_value *split_last(npu_lowering *l, npu_value *x, int64_t outer, int64_t inner)
@@ -15,19 +222,6 @@ static npu_value *split_last(npu_lowering *l, npu_value *x, int64_t outer, int64
     shape.dims[shape.rank - 1] = outer;
     npu_shape_insert(l->scope, &shape, shape.rank, inner);
     return npu_value_reshape(l, x, &shape);
-}
-
-static npu_shape heads_shape(const npu_node *node, int input, const char *attribute)
-{
-    const npu_shape *x =
-        npu_node_need_rank(node, (size_t)input, npu_phrase_of("input %d", input).text, 3, 4);
-    if (x->rank == 4)
-        return *x;
-    int64_t heads = npu_attr_int(node, attribute, 0), channels = x->dims[2];
-    if (heads < 1 || channels % heads)
-        NPU_INVALID(node, "'%s' is %" PRId64 "; expected a divisor of %" PRId64, attribute, heads,
-                    channels);
-    return NPU_DIMS(x->dims[0], heads, x->dims[1], channels / heads);
 }
 
 static npu_value *split_heads(npu_lowering *l, int input, const char *attribute)
@@ -45,181 +239,6 @@ static npu_value *merge_heads(npu_lowering *l, npu_value *y)
     return l->inputs[0]->shape.rank == 4
                ? y
                : npu_ops_merge_axes(l, npu_ops_move_axis(l, y, 1, 2), 2, 4);
-}
-
-/* The keys or values, after those of the past. They are also an output. */
-static npu_value *with_past(npu_lowering *l, int input, int past)
-{
-    npu_value *x = split_heads(l, input, "kv_num_heads");
-    if (l->inputs[past])
-        x = npu_value_concat(l, (npu_value *[]){l->inputs[past], x}, 2, 2);
-    l->outputs[input] = npu_value_share(l, x);
-    return x;
-}
-
-/* Each head of `b` serves a group of those of `a`, and is not copied for them. */
-static npu_value *multiply_grouped(npu_lowering *l, npu_value *a, npu_value *b)
-{
-    npu_shape groups = a->shape;
-    int64_t heads = b->shape.dims[1];
-    groups.dims[1] /= heads;
-    npu_shape_insert(l->scope, &groups, 1, heads);
-    npu_value *y = npu_ops_matmul(l, npu_value_reshape(l, a, &groups), npu_ops_unsqueeze(l, b, 2));
-    return npu_ops_merge_axes(l, y, 1, 3);
-}
-
-static npu_value *whole(npu_lowering *l, int64_t number)
-{
-    return npu_value_scalar(l, NPU_I32, (double)npu_min(number, INT32_MAX));
-}
-
-/* Hides the keys for which a < b. */
-static npu_value *hide(npu_lowering *l, npu_value *scores, npu_value *a, npu_value *b)
-{
-    return npu_ops_where(l, npu_ops_compare(l, NPU_IR_LT, a, b),
-                         npu_value_scalar(l, scores->type, -INFINITY), scores);
-}
-
-/* A mask that is too short hides the remaining keys. */
-static npu_value *apply_mask(npu_lowering *l, npu_value *scores, npu_value *mask)
-{
-    bool is_bool = mask->type == NPU_BOOL;
-    int last = mask->shape.rank - 1;
-    npu_shape rest = mask->shape;
-    rest.dims[last] = scores->shape.dims[3] - rest.dims[last];
-    mask = is_bool ? mask : npu_ops_cast(l, mask, scores->type);
-    if (rest.dims[last] > 0) {
-        npu_value *hidden = npu_value_scalar(l, mask->type, is_bool ? 0 : -INFINITY);
-        mask = npu_value_concat(l, (npu_value *[]){mask, npu_value_broadcast(l, hidden, &rest)}, 2,
-                                last);
-    }
-    mask = npu_value_broadcast(l, mask, &scores->shape);
-    return is_bool ? hide(l, scores, mask, whole(l, 1))
-                   : npu_value_binary(l, NPU_IR_FADD, scores, mask);
-}
-
-/* How far a query sees to one side, or -1 for no limit. */
-static int64_t window_size(npu_lowering *l, const char *attribute)
-{
-    int64_t size = npu_attr_int(l->node, attribute, -1);
-    if (size < -1)
-        NPU_INVALID(l, "'%s' is %" PRId64 "; expected -1 or more", attribute, size);
-    return size;
-}
-
-static npu_value *apply_positions(npu_lowering *l, npu_value *scores)
-{
-    const int64_t *dims = scores->shape.dims;
-    npu_value *key = npu_value_positions(l, dims[3], 3, 4), *past = l->inputs[PAST_KEY];
-    npu_value *first_query = whole(l, past ? past->shape.dims[2] : 0);
-    if (l->inputs[KEY_COUNTS]) {
-        npu_value *counts = l->inputs[KEY_COUNTS];
-        counts = npu_value_share(l, npu_value_align(l, counts, 0, 4));
-        npu_shape both = npu_shape_common(l->scope, &counts->shape, &key->shape);
-        npu_term *place = npu_value_term(l, key, &both);
-        npu_term *count =
-            npu_term_at_most(l, npu_value_term(l, counts, &both), dims[3], "key count");
-        scores =
-            hide(l, scores, npu_value_of(l, NPU_I32, &both, OP2(SUB, count, place)), whole(l, 1));
-        first_query =
-            past ? first_query : npu_value_binary(l, NPU_IR_SUB, counts, whole(l, dims[2]));
-    }
-    npu_value *query =
-        npu_value_binary(l, NPU_IR_ADD, npu_value_positions(l, dims[2], 2, 4), first_query);
-    int64_t left = window_size(l, "left_window_size");
-    int64_t right = npu_attr_int(l->node, "is_causal", 0) ? 0 : window_size(l, "right_window_size");
-    /* Broadcast first, so that no table for each pair of positions is stored. */
-    key = npu_value_broadcast(l, key, &scores->shape);
-    query = npu_value_broadcast(l, query, &scores->shape);
-    if (left >= 0)
-        scores = hide(l, scores, whole(l, left), npu_value_binary(l, NPU_IR_SUB, query, key));
-    if (right >= 0)
-        scores = hide(l, scores, whole(l, right), npu_value_binary(l, NPU_IR_SUB, key, query));
-    return scores;
-}
-
-static npu_term *soft_cap(npu_lowering *l, npu_term *x)
-{
-    float cap = npu_attr_float(l->node, "softcap", 0);
-    return cap > 0 ? FMUL(npu_term_tanh(l, FDIV(x, REAL(cap))), REAL(cap)) : x;
-}
-
-static npu_term *shifted_power(npu_lowering *l, npu_term *const *x)
-{
-    return OP1(FEXP, FSUB(x[0], OP2(FMAX, x[1], REAL(-FLT_MAX))));
-}
-
-static npu_term *reciprocal_or_zero(npu_lowering *l, npu_term *x)
-{
-    return CHOOSE(EQUAL(x, REAL(0)), x, FDIV(REAL(1), x));
-}
-
-/* A Softmax that gives zeros to a query that sees no key. */
-static npu_value *weigh(npu_lowering *l, npu_value *scores)
-{
-    npu_value *most = npu_value_reduce(l, npu_value_share(l, scores), 1U << 3, NPU_IR_FMAX);
-    npu_value *powers =
-        npu_value_share(l, npu_ops_apply(l, NPU_F32, shifted_power, scores, most, NULL));
-    npu_value *share =
-        npu_ops_map(l, reciprocal_or_zero, npu_value_reduce(l, powers, 1U << 3, NPU_IR_FADD));
-    return npu_ops_retype(l, npu_value_binary(l, NPU_IR_FMUL, powers, share), scores->type);
-}
-
-/* Gives the keys or values, after those of the past, as an output. */
-static npu_shape infer_with_past(npu_node *node, int input, size_t past, const npu_shape *queries)
-{
-    npu_shape shape = heads_shape(node, input, "kv_num_heads");
-    npu_need_type(node, past, npu_input_type(node, 0));
-    if (npu_node_optional(node, past)) {
-        npu_shape present = shape;
-        shape = *npu_node_need_rank(node, past, "its cache", 4, 4);
-        npu_shape_join(node->scope, &shape, &present, 2);
-    }
-    if (!shape.dims[1] || queries->dims[1] % shape.dims[1] || queries->dims[0] != shape.dims[0])
-        NPU_INVALID(node, "the batch and heads of shapes %s and %s do not fit",
-                    npu_shape_text(queries).text, npu_shape_text(&shape).text);
-    npu_give(node, (size_t)input, npu_input_type(node, 0), shape);
-    return shape;
-}
-
-static void infer_attention(npu_node *node)
-{
-    int64_t shown = npu_attr_int(node, "qk_matmul_output_mode", PRODUCTS);
-    if (shown < 0 || shown >= STAGES)
-        NPU_INVALID(node, "'qk_matmul_output_mode' is %" PRId64 "; expected 0 to 3", shown);
-    npu_shape queries = heads_shape(node, QUERY, "q_num_heads");
-    const int64_t *q = queries.dims;
-    int64_t keys = infer_with_past(node, KEY, PAST_KEY, &queries).dims[2];
-    int64_t width = infer_with_past(node, VALUE, PAST_VALUE, &queries).dims[3];
-    if (npu_node_optional(node, MASK))
-        npu_node_need_rank(node, MASK, "its mask", 1, 4);
-    npu_need_type(node, KEY_COUNTS, NPU_I64);
-    if (npu_node_optional(node, KEY_COUNTS))
-        npu_node_need_shape(node, KEY_COUNTS, "input 'nonpad_kv_seqlen'", NPU_DIMS(q[0]));
-    npu_shape scores = NPU_DIMS(q[0], q[1], q[2], keys), result = NPU_DIMS(q[0], q[1], q[2], width);
-    npu_check_shape(node->scope, &result);
-    npu_give_shape(node, npu_input_shape(node, 0)->rank == 4 ? result
-                                                             : NPU_DIMS(q[0], q[2], q[1] * width));
-    npu_give(node, 3, npu_input_type(node, 0), scores);
-    npu_count_macs(node, (double)npu_check_shape(node->scope, &scores) * (double)(q[3] + width));
-}
-
-static npu_value *lower_attention(npu_lowering *l)
-{
-    npu_value *queries = split_heads(l, QUERY, "q_num_heads"), *keys = with_past(l, KEY, PAST_KEY);
-    npu_value *values = with_past(l, VALUE, PAST_VALUE), *stages[STAGES];
-    double scale = npu_attr_float(l->node, "scale", 1 / sqrtf((float)queries->shape.dims[3]));
-    npu_value *y = multiply_grouped(l, queries, npu_ops_move_axis(l, keys, 2, 3));
-    y = npu_contract_absorb(
-        l, npu_value_binary(l, NPU_IR_FMUL, y, npu_value_scalar(l, y->type, scale)));
-    stages[PRODUCTS] = npu_value_share(l, y);
-    y = stages[CAPPED] = npu_ops_map(l, soft_cap, y);
-    if (l->inputs[MASK])
-        y = apply_mask(l, y, l->inputs[MASK]);
-    y = stages[MASKED] = apply_positions(l, y);
-    y = stages[WEIGHTS] = weigh(l, y);
-    l->outputs[3] = stages[npu_attr_int(l->node, "qk_matmul_output_mode", PRODUCTS)];
-    return merge_heads(l, multiply_grouped(l, y, values));
 }
 
 /* Cosines or sines, as [batch][1][token][1][pair]. */
@@ -281,9 +300,10 @@ static npu_value *lower_rotary_embedding(npu_lowering *l)
 /* Softmax runs in float32 whatever 'softmax_precision' asks for, as float64 does everywhere. */
 // clang-format off
 const npu_operator npu_attention_operators[] = {
-    {"Attention", infer_attention, lower_attention, {3, 7, NPU_FLOATS, 3},
+    {"Attention", infer_attention, NULL, {3, 7, NPU_FLOATS, 3},
      .attributes = "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
-                   "right_window_size scale softcap softmax_precision"},
+                   "right_window_size scale softcap softmax_precision", .traits = NPU_STAYS_WHOLE},
+    {"gpnpu.KeyCount", npu_infer_same, lower_key_count, {1, 1, 1 << NPU_I64, 1}, .attributes = "most"},
     {"RotaryEmbedding", infer_rotary_embedding, lower_rotary_embedding, {3, 4, NPU_FLOATS, 3},
      .attributes = "interleaved num_heads rotary_embedding_dim"},
     {0},

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "compiler/ops/kit/parts.h"
+#include "compiler/ops/kit/heads.h"
 #include "compiler/ops/ops.h"
 #include "compiler/ops/table.h"
 
@@ -28,31 +28,11 @@ static attention begin(npu_node *node, npu_dtype type)
         .keys = x[1]};
 }
 
-static void refuse_attribute(const npu_node *node, const char *name)
-{
-    if (npu_attr_int(node, name, 0))
-        NPU_UNSUPPORTED(node, "attribute '%s' is supported only as 0", name);
-}
-
-static void refuse_input(const npu_node *node, size_t input, const char *name)
-{
-    if (npu_node_optional(node, input))
-        NPU_UNSUPPORTED(node, "input '%s' is not supported", name);
-}
-
-static int64_t head_width(const attention *a, int64_t channels)
-{
-    if (a->heads < 1 || channels < 1 || channels % a->heads)
-        NPU_INVALID(a->node, "'num_heads' is %" PRId64 "; expected a divisor of %" PRId64, a->heads,
-                    channels);
-    return channels / a->heads;
-}
-
 /* From [batch][token][channel]. */
 static npu_edge *split_heads(const attention *a, npu_edge *x, int64_t channels)
 {
-    npu_edge *shape = NPU_LIST(a->node, 0, 0, a->heads, head_width(a, channels));
-    return npu_part_transpose(a->node, NPU_OP(a->node, "Reshape", x, shape), NPU_DIMS(0, 2, 1, 3));
+    return npu_part_split_heads(a->node, x, a->heads,
+                                npu_head_width(a->node, "num_heads", channels));
 }
 
 static void add_past(attention *a, npu_edge *key, npu_edge *value, int64_t count)
@@ -158,8 +138,7 @@ static void attend(const attention *a)
                                  &NPU_DIMS(a->batch, a->heads, a->queries, a->past_keys + a->keys));
     y = npu_part_add(node, npu_part_add(node, y, a->bias), penalty);
     y = NPU_OP(node, "MatMul", NPU_OP(node, "Softmax", y), a->of[VALUE]);
-    y = npu_part_transpose(node, y, NPU_DIMS(0, 2, 1, 3));
-    npu_part_gives(node, 0, NPU_OP(node, "Reshape", y, NPU_LIST(node, 0, 0, -1)));
+    npu_part_gives(node, 0, npu_part_merge_heads(node, y));
 }
 
 /* Attention and QAttention. The weights of the three projections lie side by side. */
@@ -188,7 +167,7 @@ static void project(attention *a, projection_fn *projection)
                     all);
     if (npu_node_optional(node, BIAS))
         npu_node_need_shape(node, BIAS, "its bias", NPU_DIMS(all));
-    a->width = head_width(a, sizes[QUERY]);
+    a->width = npu_head_width(a->node, "num_heads", sizes[QUERY]);
     for (int role = 0; role < ROLES; role++)
         a->of[role] = split_heads(a, projection(node, role * sizes[KEY], sizes[role]), sizes[role]);
 }
@@ -197,8 +176,8 @@ static void project(attention *a, projection_fn *projection)
 static void infer_projected(npu_node *node, npu_dtype type, projection_fn *projection, size_t mask,
                             size_t past, npu_edge *bias)
 {
-    refuse_attribute(node, "do_rotary");
-    refuse_attribute(node, "past_present_share_buffer");
+    npu_refuse_attribute(node, "do_rotary");
+    npu_refuse_attribute(node, "past_present_share_buffer");
     npu_node_need_rank(node, INPUT, "its input", 3, 3);
     attention a = begin(node, type);
     a.mask = npu_node_optional(node, mask);
@@ -231,7 +210,7 @@ static npu_edge *project_floats(npu_node *node, int64_t first, int64_t count)
 static void infer_attention(npu_node *node)
 {
     enum { MASK = BIAS + 1, PAST, ATTENTION_BIAS, SHARED_LENGTH };
-    refuse_input(node, SHARED_LENGTH, "past_sequence_length");
+    npu_refuse_input(node, SHARED_LENGTH, "past_sequence_length");
     infer_projected(node, npu_input_type(node, INPUT), project_floats, MASK, PAST,
                     npu_node_optional(node, ATTENTION_BIAS));
 }
@@ -280,7 +259,7 @@ static void take_role(attention *a, int role, int64_t *first)
     if (shape->rank > 3)
         channels = a->heads * shape->dims[shape->rank - 1];
     if (role == QUERY)
-        a->width = head_width(a, channels);
+        a->width = npu_head_width(a->node, "num_heads", channels);
     if (is_packed) {
         x = npu_part_pick(node, x, 3, role - input);
         x = NPU_OP(node, "Reshape", x, NPU_LIST(node, 0, 0, channels));
@@ -294,8 +273,8 @@ static void take_role(attention *a, int role, int64_t *first)
 
 static void infer_multi_head_attention(npu_node *node)
 {
-    refuse_input(node, PAST_LENGTH, "past_sequence_length");
-    refuse_input(node, INDIRECTION, "cache_indirection");
+    npu_refuse_input(node, PAST_LENGTH, "past_sequence_length");
+    npu_refuse_input(node, INDIRECTION, "cache_indirection");
     npu_node_need_rank(node, QUERY, "its query", 3, 5);
     attention a = begin(node, npu_input_type(node, QUERY));
     a.mask = npu_node_optional(node, KEY_MASK);
@@ -327,7 +306,7 @@ static npu_edge *token_positions(npu_node *node)
 
 static void infer_rotary_embedding(npu_node *node)
 {
-    refuse_attribute(node, "is_packed_batching");
+    npu_refuse_attribute(node, "is_packed_batching");
     if (npu_attr_float(node, "scale", 1) != 1)
         NPU_UNSUPPORTED(node, "attribute 'scale' is supported only as 1");
     const npu_shape *x = npu_node_need_rank(node, 0, "its input", 3, 4);

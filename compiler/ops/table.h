@@ -25,6 +25,7 @@
     X(fused_norm)                                                                                  \
     X(gather)                                                                                      \
     X(grid_sample)                                                                                 \
+    X(group_query_attention)                                                                       \
     X(grouped_matmul)                                                                              \
     X(integer)                                                                                     \
     X(linear)                                                                                      \

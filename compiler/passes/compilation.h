@@ -28,6 +28,9 @@ typedef struct {
     npu_string_list ignored; /* each a port's name or a pattern, or several with commas */
     npu_string_list extra_outputs;
     npu_size_limits size_limits;
+    struct {
+        int64_t tokens, capacity;
+    } decoding; /* asks for the form that decoder.h describes, unless `tokens` is 0 */
 } npu_compile_options;
 
 /* All the passes, and lowering. */
@@ -48,8 +51,9 @@ typedef struct {
     size_t bodies_opened, copied_nodes;
     bool has_replaced; /* inference has put other nodes in the place of one */
 
-    npu_nodes directed;          /* the nodes as the directives saw them */
-    struct npu_conversion *plan; /* NULL where no option asks for one */
+    npu_nodes directed;            /* the nodes as the directives saw them */
+    struct npu_conversion *plan;   /* NULL where no option asks for one */
+    struct npu_decoding *decoding; /* likewise */
     npu_ir_graph *ir;
 } npu_compilation;
 

@@ -1,6 +1,8 @@
 /* Gives each node its operator, and each result its type and shape. A node with a body, or one on
  * sequences, gives way to others. A node that cannot run is only marked,
  * since no output may need it in the end. Its results are then as the source declares them. */
+#include "compiler/passes/infer.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -13,7 +15,6 @@
 #include "compiler/ops/kit/infer.h"
 #include "compiler/ops/table.h"
 #include "compiler/passes/bodies.h"
-#include "compiler/passes/list.h"
 #include "compiler/passes/reference.h"
 #include "compiler/passes/weights.h"
 
@@ -231,6 +232,13 @@ static void try_node(npu_compilation *c, npu_node *node)
                                       npu_format(c->scope, NPU_UNKNOWN_OPERATOR "%s", unknown)};
     else if (!node->is_unchecked)
         node->refusal = npu_refusal_of(c->scope, infer_node, &(inference){c, node});
+}
+
+void npu_infer_added(npu_compilation *c, npu_node *node)
+{
+    try_node(c, node);
+    if (node->refusal.status)
+        npu_node_throw_refusal(node);
 }
 
 static void infer_nodes(npu_compilation *c, npu_nodes *inferred, npu_nodes nodes);

@@ -2,9 +2,10 @@
 #ifndef NPU_COMPILER_PASSES_LIST_H
 #define NPU_COMPILER_PASSES_LIST_H
 
-#include "compiler/passes/compilation.h"
+#include "compiler/passes/infer.h"
 
-npu_pass_fn npu_select_ports, npu_shape_inputs, npu_infer, npu_refuse;
+npu_pass_fn npu_select_ports, npu_shape_inputs, npu_refuse;
 npu_pass_fn npu_rewrite_products, npu_rewrite, npu_fold, npu_fuse, npu_choose_layouts;
+npu_pass_fn npu_shape_decoder, npu_decode, npu_recognize_attention, npu_compute_positions;
 
 #endif

@@ -78,18 +78,22 @@ static const struct {
     npu_graph_state leaves;
     int errors;
 } PASSES[] = {
-    {"inline",  npu_inline_functions, NPU_CONNECTED, OF_MODEL},
-    {"ports",   npu_select_ports,     NPU_CONNECTED, OF_OPTIONS},
-    {"order",   order,                NPU_ORDERED,   OF_MODEL},
-    {"inputs",  npu_shape_inputs,     NPU_ORDERED,   OF_MODEL},
-    {"infer",   npu_infer,            NPU_ORDERED,   OF_MODEL},
-    {"check",   check,                NPU_TYPED,     OF_MODEL},
-    {"plan",    plan,                 NPU_TYPED,     OF_OPTIONS},
-    {"convert", convert,              NPU_TYPED,     OF_OPTIONS},
-    {"rewrite", npu_rewrite,          NPU_TYPED,     OF_MODEL},
-    {"fold",    npu_fold,             NPU_TYPED,     OF_MODEL},
-    {"fuse",    npu_fuse,             NPU_TYPED,     OF_OPTIONS},
-    {"layout",  npu_choose_layouts,   NPU_TYPED,     OF_MODEL},
+    {"inline",    npu_inline_functions,    NPU_CONNECTED, OF_MODEL},
+    {"ports",     npu_select_ports,        NPU_CONNECTED, OF_OPTIONS},
+    {"order",     order,                   NPU_ORDERED,   OF_MODEL},
+    {"decoder",   npu_shape_decoder,       NPU_ORDERED,   OF_MODEL},
+    {"inputs",    npu_shape_inputs,        NPU_ORDERED,   OF_MODEL},
+    {"infer",     npu_infer,               NPU_ORDERED,   OF_MODEL},
+    {"check",     check,                   NPU_TYPED,     OF_MODEL},
+    {"plan",      plan,                    NPU_TYPED,     OF_OPTIONS},
+    {"convert",   convert,                 NPU_TYPED,     OF_OPTIONS},
+    {"decode",    npu_decode,              NPU_TYPED,     OF_MODEL},
+    {"rewrite",   npu_rewrite,             NPU_TYPED,     OF_MODEL},
+    {"attention", npu_recognize_attention, NPU_TYPED,     OF_MODEL},
+    {"positions", npu_compute_positions,   NPU_TYPED,     OF_MODEL},
+    {"fold",      npu_fold,                NPU_TYPED,     OF_MODEL},
+    {"fuse",      npu_fuse,                NPU_TYPED,     OF_OPTIONS},
+    {"layout",    npu_choose_layouts,      NPU_TYPED,     OF_MODEL},
 };
 // clang-format on
 

@@ -42,7 +42,8 @@ static void refuse_unknown(const npu_graph *graph)
 
 void npu_refuse(npu_compilation *c)
 {
-    if (c->options.custom)
+    /* Attention that is spelled out has no node yet, so that waits until it is recognized. */
+    if (c->options.custom && !npu_custom_claims_attention(c->options.custom))
         npu_custom_check_all_used(c->options.custom, c->graph);
     refuse_unknown(c->graph);
     int64_t unrolled = 0;

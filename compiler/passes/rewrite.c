@@ -52,7 +52,7 @@ static void replace(npu_graph *graph, node_test *is_replaced)
 
 static bool has_products_to_convert(const npu_node *node)
 {
-    return node->macs && !node->is_sized && !(node->traits & NPU_KEEPS_TYPES);
+    return node->macs && !node->is_sized && !(node->traits & (NPU_KEEPS_TYPES | NPU_STAYS_WHOLE));
 }
 
 void npu_rewrite_products(npu_compilation *c)

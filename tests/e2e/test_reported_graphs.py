@@ -8,7 +8,7 @@ import pytest
 
 from support import load_arrays
 
-NOT_SUPPORTED = {"matmul_nbits", "int4_weights", "float8_qdq", "group_query_attention"}
+NOT_SUPPORTED = {"matmul_nbits", "int4_weights", "float8_qdq"}
 SMALL = ["--product", "QC-N", "--num-cores", "3", "--ocm-size", "256kB"]
 
 
