@@ -32,7 +32,7 @@ const cli_command cli_quantize = {
     .operands = "MODEL -o FILE [OPTION]...",
     .least_operands = 1,
     .most_operands = 1,
-    .offers = "@models *.onnx *.tflite",
+    .offers = "@models *.onnx *.tflite *config.json",
     .summary = "Write a float model as int8 ONNX, in the QDQ form",
     .details = "The file runs as 'gpnpu run --precision int8' does with the same options. Ranges\n"
                "come from --calibration or --trange-file, or else from -i.",

@@ -129,7 +129,7 @@ class Model(Handle):
 
     @classmethod
     def open(cls, source: StrPath) -> Self:
-        """An ONNX or TFLite file, a compiled ELF or "zoo:NAME"."""
+        """An ONNX or TFLite file, a config.json, a compiled ELF or "zoo:NAME"."""
         if not is_path(source):
             raise InvalidInputError(f"the model is a {type(source).__name__}; expected a path")
         return cls(fetch("gpnpu_model *", lib.gpnpu_model_open, source))

@@ -262,9 +262,9 @@ def _notice(model: Any, index: int) -> Any:
 
 
 class AIPUModel(Handle):
-    """An ONNX or TFLite file, a compiled model or "zoo:NAME", compiled for one core. `shapes`
-    fixes symbolic dimensions, by the name of an input or of a dimension. So do `inputs`, which also
-    give the value of any that decides a shape or a branch.
+    """An ONNX or TFLite file, a config.json, a compiled model or "zoo:NAME", compiled for one
+    core. `shapes` fixes symbolic dimensions, by the name of an input or of a dimension. So do
+    `inputs`, which also give the value of any that decides a shape or a branch.
 
     The options are `batch_size`, `disable_prefetch`,
     `random_weights`, `seed`, `as_compiled`, and those that change a model, such as `precision`."""

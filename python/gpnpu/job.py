@@ -77,9 +77,9 @@ def _in_parallel(work: Callable[[Feeds], T], batch: Iterable[Feeds], threads: in
 class ChimeraJob:
     """A model on some hardware. docs/python.md describes each option.
 
-    `model_p` is an ONNX or TFLite file, a compiled ELF or "zoo:NAME". A float model is converted to
-    int8, unless `precision` or `bypass_quantization_checks` says otherwise. Further keywords are
-    those of `HWConfig`, and are used if there is no `hw_config`.
+    `model_p` is an ONNX or TFLite file, a config.json, a compiled ELF or "zoo:NAME". A float model
+    is converted to int8, unless `precision` or `bypass_quantization_checks` says otherwise. Further
+    keywords are those of `HWConfig`, and are used if there is no `hw_config`.
     """
 
     def __init__(

@@ -4,6 +4,9 @@ EXTRA_PROGRAMS =
 EXTRA_PROGRAMS += tests/fuzz/assembly_fuzz
 tests_fuzz_assembly_fuzz_LDFLAGS = -fsanitize=fuzzer
 
+EXTRA_PROGRAMS += tests/fuzz/checkpoint_fuzz
+tests_fuzz_checkpoint_fuzz_LDFLAGS = -fsanitize=fuzzer
+
 EXTRA_PROGRAMS += tests/fuzz/directives_fuzz
 tests_fuzz_directives_fuzz_LDFLAGS = -fsanitize=fuzzer
 

@@ -70,7 +70,7 @@ static const char *const HARMLESS[] = {
     "cache_implementation", "return_dict", "output_*", "torchscript", "use_bfloat16", "is_decoder",
     "chunk_size_feed_forward", "pretraining_tp", "base_model_?p_plan", "id2label", "label2id",
     "num_labels", "problem_type", "finetuning_task", "task_specific_params", "*_token_id",
-    "*_token_ids", "*_token", "padding_side",
+    "*_token_ids", "*_token", "padding_side", "comment*", "description", "note*", "remark*",
     /* Training. */
     "*dropout*", "*_pdrop", "initializer_*", "gradient_checkpointing", "router_aux_loss_coef",
     "router_jitter_noise", "loss_type", "max_sequence_length", "max_seq_len*", "seq_length",
