@@ -6,6 +6,7 @@
 
 #include "base/math.h"
 #include "compiler/backend/estimate.h"
+#include "compiler/ir/access.h"
 
 enum { BEAM = 3 };
 
@@ -170,7 +171,8 @@ static int advance(candidate *beam, int count, const problem *task)
         for (int d = 0; d < task->placed->op->rank; d++) {
             candidate child = parents[p];
             child.blocking.extent[d] = half_of(child.blocking.extent[d]);
-            if (parents[p].blocking.extent[d] == 1 || is_known(beam, count, &child))
+            if (parents[p].blocking.extent[d] == 1 || npu_ir_is_in_atom(task->placed->op, d) ||
+                is_known(beam, count, &child))
                 continue;
             evaluate(&child, task);
             if (isinf(child.cycles))
@@ -210,7 +212,8 @@ static bool limit_blocks(npu_blocking *blocking, const npu_ir_op *op)
 {
     bool cuts = false;
     for (int d = 0; d < op->rank; d++) {
-        if (op->largest_block[d] && op->largest_block[d] < blocking->extent[d]) {
+        if (op->largest_block[d] && op->largest_block[d] < blocking->extent[d] &&
+            !npu_ir_is_in_atom(op, d)) {
             blocking->extent[d] = op->largest_block[d];
             cuts = true;
         }

@@ -255,16 +255,21 @@ void npu_emit_drain(npu_emitter *emitter, const npu_flow *flow, npu_tile tile, i
 }
 
 void npu_emit_mac(npu_emitter *emitter, const npu_mac_descriptor *mac, npu_tile tile,
-                  int64_t stream, int64_t lrm, int64_t zeros)
+                  npu_mac_addresses at)
 {
     npu_coverage coverage = npu_pattern_coverage(&mac->stream, tile, emitter->structure);
-    described work = {NPU_OP_MAC, NPU_QUEUE_ARRAY, .operands = {stream, lrm, zeros}};
+    described work = {NPU_OP_MAC, NPU_QUEUE_ARRAY, .operands = {at.stream, at.lrm, at.zeros}};
     work.word_count = npu_mac_encode(work.words, mac);
     set_tile(emitter, tile);
-    claim_lrm(emitter, &work.claim, false, lrm, npu_mac_lrm_bytes(mac, coverage));
-    claim_table(emitter, &work.claim, &mac->stream, stream);
+    claim_lrm(emitter, &work.claim, false, at.lrm, npu_mac_lrm_bytes(mac, coverage));
+    claim_table(emitter, &work.claim, &mac->stream, at.stream);
     if (mac->zero_table)
-        claim_table(emitter, &work.claim, &mac->zeros, zeros);
+        claim_table(emitter, &work.claim, &mac->zeros, at.zeros);
+    if (mac->scale_type) {
+        claim_table(emitter, &work.claim, &mac->scales, at.scales);
+        draft_insn(emitter, NPU_OP_SCALES, (npu_insn_template){0}, &(uint32_t){(uint32_t)at.scales},
+                   1);
+    }
     issue(emitter, &work);
 }
 

@@ -60,8 +60,13 @@ void npu_emit_drain(npu_emitter *emitter, const npu_flow *flow, npu_tile tile, i
 /* `op` is NPU_OP_FILL_INDEXED or NPU_OP_DRAIN_INDEXED. */
 void npu_emit_indexed(npu_emitter *emitter, npu_op op, const npu_flow *flow, npu_tile tile,
                       int64_t lrm, int64_t indices_lrm);
+
+typedef struct {
+    int64_t stream, lrm, zeros, scales;
+} npu_mac_addresses;
+
 void npu_emit_mac(npu_emitter *emitter, const npu_mac_descriptor *mac, npu_tile tile,
-                  int64_t stream, int64_t lrm, int64_t zeros);
+                  npu_mac_addresses at);
 void npu_emit_requant(npu_emitter *emitter, const npu_requant_descriptor *requant, npu_tile tile,
                       int64_t bias, int64_t lrm, int64_t scales);
 /* `op` is NPU_OP_DMA_LOAD or NPU_OP_DMA_STORE. A routed loop's choice times `choice_bytes` is added

@@ -2,6 +2,7 @@
  * and a tile's drain follows the next tile's first MAC. */
 #include <assert.h>
 
+#include "base/low_bit.h"
 #include "base/math.h"
 #include "compiler/backend/generate.h"
 #include "compiler/backend/mapping_search.h"
@@ -58,16 +59,19 @@ static void multiply(pipeline *line, int64_t step)
     const npu_mapping *mapping = &line->mapping;
     int64_t chunk = step % mapping->chunks;
     npu_flow stream;
-    npu_flow zeros = {0};
+    npu_flow zeros = {0}, scales = {0};
     npu_mapping_stream(&stream, mapping, contraction, chunk);
     npu_mac_descriptor mac = {
         .lrm_type = kernel->operands[NPU_IR_A].type,
-        .stream_type = kernel->operands[NPU_IR_B].type,
+        .stream_type = contraction->stream_type,
+        .scale_type = kernel->op->contraction.scale_type,
+        .block = (uint32_t)contraction->atom.points,
         .clear = chunk == 0 && !kernel->continues,
         .zero_table = kernel->operands[NPU_IR_B_ZERO].type != NPU_NO_TYPE,
         .windows = (uint32_t)mapping->windows,
         .columns = (uint32_t)mapping->columns,
-        .depth = (uint32_t)(npu_space_points(&stream.pattern.inner) / mapping->columns),
+        .depth = (uint32_t)(npu_space_points(&stream.pattern.inner) / mapping->columns *
+                            npu_codes_per_byte(contraction->stream_type)),
         .lrm_zero = kernel->op->contraction.a_zero,
         .stream = stream.pattern,
     };
@@ -75,13 +79,18 @@ static void multiply(pipeline *line, int64_t step)
         mac.window_pitch = (uint32_t)(mac.depth / kernel->extent[contraction->reduced.at[0]] *
                                       contraction->strip_step * contraction->element_bytes);
     if (mac.zero_table) {
-        npu_mapping_table(&zeros, mapping, contraction, &kernel->operands[NPU_IR_B_ZERO]);
+        npu_mapping_blocks(&zeros, mapping, contraction, NPU_IR_B_ZERO, chunk);
         mac.zeros = zeros.pattern;
     } else {
         mac.stream_zero = kernel->op->contraction.b_zero;
     }
-    npu_emit_mac(line->emitter, &mac, tile_of(line, step), stream.address, a_buffer(line, step),
-                 zeros.address);
+    if (mac.scale_type) {
+        npu_mapping_blocks(&scales, mapping, contraction, NPU_IR_B_SCALE, chunk);
+        mac.scales = scales.pattern;
+    }
+    npu_emit_mac(
+        line->emitter, &mac, tile_of(line, step),
+        (npu_mac_addresses){stream.address, a_buffer(line, step), zeros.address, scales.address});
 }
 
 static void requantize(pipeline *line, int64_t step)
@@ -90,7 +99,8 @@ static void requantize(pipeline *line, int64_t step)
     const npu_operand *operands = kernel->operands;
     const npu_operand no_bias = {.type = NPU_I32};
     npu_requant_descriptor requant = {
-        .float_accumulators = npu_dtype_is_float(operands[NPU_IR_A].type),
+        .float_accumulators =
+            npu_dtype_is_float(operands[NPU_IR_A].type) || line->contraction.is_scaled,
         .bias_table = operands[NPU_IR_BIAS].type != NPU_NO_TYPE,
         .scale_table = operands[NPU_IR_SCALE].type != NPU_NO_TYPE,
         .out_type = operands[NPU_OUTPUT].type,

@@ -25,7 +25,7 @@ static void copy_dim(npu_kernel *kernel, int to, const npu_kernel *source, int f
 
 void npu_kernel_simplify(npu_kernel *kernel)
 {
-    int latest[] = {-1, -1, -1, -1}; /* by role */
+    int latest[] = {-1, -1, -1, -1, -1}; /* by role */
     int rank = 0;
     for (int d = 0; d < kernel->rank; d++) {
         if (kernel->extent[d] == 1)
@@ -53,7 +53,7 @@ void npu_kernel_put_last(npu_kernel *kernel, unsigned mask, int last)
                 copy_dim(kernel, to++, &given, d, given.extent[d]);
 }
 
-npu_dims npu_kernel_dims(const npu_kernel *kernel, npu_ir_role role)
+npu_dims npu_kernel_dims(const npu_kernel *kernel, int role)
 {
     npu_dims dims = {.points = 1};
     for (int d = 0; d < kernel->rank; d++) {

@@ -16,6 +16,9 @@ typedef struct {
     int32_t index_stride;
 } npu_operand;
 
+/* In a kernel, the dimensions of a contraction's atom have a role of their own. */
+enum { NPU_IN_ATOM = NPU_IR_COLUMN + 1 };
+
 typedef struct {
     const npu_ir_op *op;
     int rank;
@@ -46,7 +49,7 @@ void npu_kernel_simplify(npu_kernel *kernel);
 /* Moves the dimensions in the mask after the others, and `last` after those. */
 void npu_kernel_put_last(npu_kernel *kernel, unsigned mask, int last);
 
-npu_dims npu_kernel_dims(const npu_kernel *kernel, npu_ir_role role);
+npu_dims npu_kernel_dims(const npu_kernel *kernel, int role);
 
 static inline bool npu_kernel_is_partial(const npu_kernel *kernel)
 {

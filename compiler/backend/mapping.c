@@ -1,12 +1,13 @@
 #include "compiler/backend/mapping.h"
 
+#include "base/low_bit.h"
 #include "base/math.h"
 
 static void find_strip(npu_array_contraction *contraction)
 {
     const npu_kernel *kernel = contraction->kernel;
     contraction->strip = -1;
-    if (!contraction->reduced.count || npu_kernel_is_partial(kernel))
+    if (!contraction->reduced.count || contraction->atom.count || npu_kernel_is_partial(kernel))
         return;
     int tap = contraction->reduced.at[0];
     const npu_pattern_dim *dims = kernel->operands[NPU_IR_A].dims;
@@ -26,18 +27,24 @@ void npu_contraction_start(npu_array_contraction *contraction, const npu_kernel 
                            const npu_structure *structure)
 {
     const npu_operand *a = &kernel->operands[NPU_IR_A];
+    const npu_ir_contraction *form = &kernel->op->contraction;
     *contraction = (npu_array_contraction){
         .kernel = kernel,
         .structure = structure,
         .rows = npu_kernel_dims(kernel, NPU_IR_ROW),
         .groups = npu_kernel_dims(kernel, NPU_IR_PARALLEL),
         .reduced = npu_kernel_dims(kernel, NPU_IR_REDUCED_DIM),
+        .atom = npu_kernel_dims(kernel, NPU_IN_ATOM),
+        .stream_type = form->b_type ? form->b_type : kernel->operands[NPU_IR_B].type,
+        .is_scaled = form->scale_type,
+        .accumulators = form->scale_type ? NPU_SCALED_ACCUMULATORS : NPU_ACCUMULATORS,
         .column = -1,
         .column_count = 1,
         .width = npu_mac_width(a->type, structure),
         .element_bytes = npu_dtype_bytes(a->type),
         .out_bytes = npu_dtype_bytes(kernel->operands[NPU_OUTPUT].type),
     };
+    contraction->depth = contraction->reduced.points * contraction->atom.points;
     npu_dims *groups = &contraction->groups;
     npu_dims columns = npu_kernel_dims(kernel, NPU_IR_COLUMN);
     contraction->a_is_shared = groups->count == 0;
@@ -60,7 +67,7 @@ static int64_t reduced_extent(const npu_array_contraction *contraction, int i)
     return contraction->kernel->extent[contraction->reduced.at[i]];
 }
 
-/* The fewest chunks of at most `room` elements, of about equal size. */
+/* The fewest chunks of at most `room` atoms, of about equal size. */
 static void choose_chunks(npu_mapping *mapping, const npu_array_contraction *contraction,
                           int64_t room)
 {
@@ -71,13 +78,14 @@ static void choose_chunks(npu_mapping *mapping, const npu_array_contraction *con
     int64_t extent = split < 0 ? 1 : reduced_extent(contraction, split);
     int64_t most = room / whole;
     /* Cuts fall on whole MAC steps and whole OCM lines where they can. */
-    int64_t unit = npu_max(contraction->width, NPU_OCM_BANK_BYTES / contraction->element_bytes);
+    int64_t line = 8 * NPU_OCM_BANK_BYTES / npu_dtype_bits(contraction->stream_type);
+    int64_t unit = npu_ceil_div(npu_max(contraction->width, line), contraction->atom.points);
     if (whole > 1 || extent <= most || most < unit)
         unit = 1;
     int64_t pieces = npu_ceil_div(extent, most / unit * unit);
     mapping->split = split;
     mapping->split_size = npu_round_up(npu_ceil_div(extent, pieces), unit);
-    mapping->depth = mapping->split_size * whole;
+    mapping->depth = mapping->split_size * whole * contraction->atom.points;
     mapping->chunks =
         npu_ceil_div(extent, mapping->split_size) * (contraction->reduced.points / whole / extent);
 }
@@ -93,9 +101,9 @@ bool npu_mapping_complete(npu_mapping *mapping, const npu_array_contraction *con
     int64_t results = 2 * npu_round_up(mapping->repeat * mapping->result_bytes, 4);
     int64_t words = (mapping->lrm_bytes - results) / (mapping->repeat * NPU_A_BUFFERS * 4);
     int64_t room = words * 4 / contraction->element_bytes;
-    if (room < 1)
+    if (room < contraction->atom.points)
         return false;
-    choose_chunks(mapping, contraction, room);
+    choose_chunks(mapping, contraction, room / contraction->atom.points);
 
     int64_t elements = mapping->depth;
     mapping->lane_points = contraction->rows.points;
@@ -164,6 +172,26 @@ static void add_chunk(npu_flow *flow, const npu_mapping *mapping,
                       1);
 }
 
+/* The first `count` dimensions of the atom, each as part of the one before if it goes on from it.
+ */
+static void add_atom(npu_flow *flow, const npu_array_contraction *contraction,
+                     const npu_operand *operand, int count)
+{
+    npu_space *inner = &flow->pattern.inner;
+    for (int i = 0; i < count; i++) {
+        int d = contraction->atom.at[i];
+        npu_pattern_dim own = operand->dims[d], *outer = &inner->dims[npu_max(inner->rank, 1) - 1];
+        int64_t extent = contraction->kernel->extent[d];
+        if (inner->rank && outer->stride == own.stride * extent && outer->guard == own.guard &&
+            outer->step == own.step * extent) {
+            own.count = outer->count * (uint32_t)extent;
+            *outer = own;
+        } else {
+            npu_space_add(inner, operand, d, extent, 1);
+        }
+    }
+}
+
 /* The last strip may reach past the operand's end. */
 static void bound_strips(npu_operand *a, const npu_array_contraction *contraction)
 {
@@ -201,6 +229,7 @@ void npu_mapping_fill(npu_flow *flow, const npu_mapping *mapping,
     start_flow(flow, mapping, contraction, &a, mapping->item_bytes);
     add_rows(flow, mapping, contraction, &a);
     add_chunk(flow, mapping, contraction, &a, chunk);
+    add_atom(flow, contraction, &a, contraction->atom.count);
     if (mapping->windows > 1)
         flow->pattern.inner.dims[0].count = (uint32_t)strip_taps(mapping, contraction);
 }
@@ -234,6 +263,17 @@ void npu_mapping_stream(npu_flow *flow, const npu_mapping *mapping,
     npu_operand b = bound_columns(&contraction->kernel->operands[NPU_IR_B], mapping, contraction);
     start_broadcast(flow, mapping, contraction, &b, mapping->item_bytes);
     add_chunk(flow, mapping, contraction, &b, chunk);
+    add_atom(flow, contraction, &b,
+             contraction->atom.count - (npu_codes_per_byte(contraction->stream_type) > 1));
+}
+
+void npu_mapping_blocks(npu_flow *flow, const npu_mapping *mapping,
+                        const npu_array_contraction *contraction, int input, int64_t chunk)
+{
+    npu_operand table = bound_columns(&contraction->kernel->operands[input], mapping, contraction);
+    start_broadcast(flow, mapping, contraction, &table, mapping->result_bytes);
+    if (contraction->is_scaled)
+        add_chunk(flow, mapping, contraction, &table, chunk);
 }
 
 void npu_mapping_table(npu_flow *flow, const npu_mapping *mapping,

@@ -12,7 +12,11 @@ enum { NPU_A_BUFFERS = 3 };
 typedef struct {
     const npu_kernel *kernel;
     const npu_structure *structure;
-    npu_dims rows, groups, reduced;
+    npu_dims rows, groups, reduced, atom; /* the reduced ones count atoms */
+    int64_t depth;                        /* of a whole sum, in elements */
+    npu_dtype stream_type;
+    bool is_scaled; /* an atom is then a block */
+    int64_t accumulators;
     int column; /* the dimension of which a PE takes a block; -1 if there is none */
     int64_t column_count;
     /* A row dimension along which windows overlap, `strip_step` indices of the first reduced
@@ -60,6 +64,9 @@ void npu_mapping_drain(npu_flow *flow, const npu_mapping *mapping,
 /* B, for one chunk. */
 void npu_mapping_stream(npu_flow *flow, const npu_mapping *mapping,
                         const npu_array_contraction *contraction, int64_t chunk);
+/* B's zero points or its block scales, likewise. */
+void npu_mapping_blocks(npu_flow *flow, const npu_mapping *mapping,
+                        const npu_array_contraction *contraction, int input, int64_t chunk);
 /* An operand with one element for each column. */
 void npu_mapping_table(npu_flow *flow, const npu_mapping *mapping,
                        const npu_array_contraction *contraction, const npu_operand *table);

@@ -50,7 +50,8 @@ static bus_use ideal_bus_use(const npu_mapping *mapping, const npu_array_contrac
     double groups = (double)tile_groups(mapping, contraction);
     double copies_of_a =
         larger(1, groups * (double)contraction->groups.points / (double)mapping->group_points);
-    int64_t stream_bytes = mapping->columns * mapping->depth * contraction->element_bytes;
+    int64_t stream_bytes =
+        mapping->columns * mapping->depth * npu_dtype_bits(contraction->stream_type) / 8;
     return (bus_use){
         .fill = per_byte * items * (double)(mapping->item_bytes - 3) *
                 (contraction->a_is_shared ? 1 : copies_of_a),
@@ -69,7 +70,22 @@ static bus_use exact_bus_use(const npu_mapping *mapping, const npu_array_contrac
     for (int i = 0; i < 3; i++)
         cycles[i] = npu_flow_work(&flows[i].pattern, (npu_tile){0}, false, contraction->structure)
                         .bus_cycles;
+    for (int input = NPU_IR_B_ZERO; contraction->is_scaled && input <= NPU_IR_B_SCALE; input++) {
+        if (!contraction->kernel->operands[input].type)
+            continue;
+        npu_mapping_blocks(flows, mapping, contraction, input, 0);
+        cycles[1] +=
+            npu_flow_work(&flows->pattern, (npu_tile){0}, false, contraction->structure).bus_cycles;
+    }
     return (bus_use){cycles[0], cycles[1], cycles[2]};
+}
+
+/* Of one sum of that many products. */
+static int64_t steps_of(const npu_array_contraction *contraction, int64_t depth)
+{
+    int64_t block = contraction->atom.points;
+    return contraction->is_scaled ? depth / block * (npu_ceil_div(block, contraction->width) + 1)
+                                  : npu_ceil_div(depth, contraction->width);
 }
 
 static double cycles_of(const npu_mapping *mapping, const npu_array_contraction *contraction,
@@ -80,9 +96,9 @@ static double cycles_of(const npu_mapping *mapping, const npu_array_contraction 
     /* The last tile of each kind, and the last chunk, may be short. */
     double full_rows = (double)mapping->lane_points / (double)tile_items(mapping);
     double full_groups = (double)mapping->group_points / (double)tile_groups(mapping, contraction);
-    double full_chunks = (double)contraction->reduced.points / (double)mapping->depth;
+    double full_chunks = (double)contraction->depth / (double)mapping->depth;
     double repeats = (double)npu_ceil_div(mapping->lane_points, 1LL << mapping->lane_bits);
-    double steps = full_chunks * (double)npu_ceil_div(mapping->depth, contraction->width);
+    double steps = full_chunks * (double)steps_of(contraction, mapping->depth);
     double sums = (double)(mapping->windows * mapping->columns);
     double fills = npu_mapping_keeps_a(mapping, contraction) ? 1 : group_tiles;
 
@@ -144,13 +160,13 @@ static int64_t balanced(int64_t total, int64_t most)
 static void consider_rows(search *state, int lane_bits, int64_t columns)
 {
     const npu_array_contraction *contraction = state->contraction;
-    int64_t most = NPU_ACCUMULATORS / columns;
+    int64_t most = contraction->accumulators / columns;
     int64_t needed = npu_ceil_div(contraction->rows.points, 1LL << lane_bits);
 
     /* No mapping beats its MAC steps. */
     int64_t groups = contraction->groups.points * npu_ceil_div(contraction->column_count, columns);
     int64_t tiles = npu_ceil_div(groups, npu_pe_count(contraction->structure) >> lane_bits);
-    int64_t steps = npu_ceil_div(contraction->reduced.points, contraction->width) + 1;
+    int64_t steps = steps_of(contraction, contraction->depth) + 1;
     if ((double)tiles * (double)(needed * columns) * (double)steps >= state->best_cycles)
         return;
 
@@ -170,7 +186,7 @@ static void consider_columns(search *state, int lane_bits)
     int64_t count = contraction->column_count;
     int64_t groups = npu_pe_count(contraction->structure) >> lane_bits;
     int64_t each = npu_ceil_div(count, npu_max(1, groups / contraction->groups.points));
-    for (int64_t limit = npu_min(each, NPU_ACCUMULATORS); limit >= 1;) {
+    for (int64_t limit = npu_min(each, contraction->accumulators); limit >= 1;) {
         int64_t columns = balanced(each, limit);
         consider_rows(state, lane_bits, columns);
         limit = npu_min(columns - 1, columns * 3 / 4);

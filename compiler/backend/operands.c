@@ -252,7 +252,7 @@ void npu_block_kernel(npu_kernel *kernel, npu_footprint footprints[NPU_OPERANDS]
     kernel->continues = kernel->is_continued = false;
     for (int d = 0; d < op->rank; d++) {
         kernel->extent[d] = block->extent[d];
-        kernel->role[d] = op->role[d];
+        kernel->role[d] = npu_ir_is_in_atom(op, d) ? NPU_IN_ATOM : op->role[d];
         if (op->role[d] == NPU_IR_REDUCED_DIM) {
             kernel->continues |= block->start[d] > 0;
             kernel->is_continued |= block->start[d] + block->extent[d] < op->extent[d];

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/low_bit.h"
+
 npu_graph *npu_graph_new(npu_scope *scope, const char *name, int64_t opset)
 {
     npu_graph *graph = NPU_NEW(scope, npu_graph, 1);
@@ -83,7 +85,8 @@ npu_tensor *npu_graph_inputs(npu_scope *scope, const npu_graph *graph)
         if (input->flaw.status)
             npu_throw(scope, input->flaw.status, "'%s': %s", npu_graph_source(graph),
                       input->flaw.message);
-        tensors[i] = (npu_tensor){input->name, input->declared->type, input->declared->shape, NULL};
+        tensors[i] = (npu_tensor){input->name, npu_dtype_widened(input->declared->type),
+                                  input->declared->shape, NULL};
     }
     return tensors;
 }

@@ -155,5 +155,5 @@ npu_dtype npu_ir_port_type(const npu_ir_graph *graph, const npu_ir_port *port)
     const npu_ir_buffer *buffer = &graph->buffers.items[port->buffer];
     bool has_pairs = npu_dtype_bytes(port->type) == 8 && buffer->type == NPU_I32 &&
                      buffer->count % 2 == 0 && buffer->count / 2 == npu_shape_count(&port->shape);
-    return has_pairs ? port->type : buffer->type;
+    return has_pairs ? port->type : port->codes ? port->codes : buffer->type;
 }

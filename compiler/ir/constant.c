@@ -196,6 +196,12 @@ const void *npu_ir_constant_context(const npu_ir_constant *constant, npu_ir_cons
     return constant->fill == fill ? constant->context : NULL;
 }
 
+npu_ir_constant *npu_ir_constant_only_element(const npu_ir_constant *constant)
+{
+    const view *from = npu_ir_constant_context(constant, fill_view);
+    return from && from->source->count == 1 ? from->source : NULL;
+}
+
 bool npu_ir_constant_is_made(const npu_ir_constant *constant)
 {
     return constant->bytes != NULL;

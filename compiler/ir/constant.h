@@ -33,6 +33,8 @@ npu_ir_constant *npu_ir_constant_copy(npu_scope *scope, const npu_ir_constant *s
 npu_dtype npu_ir_constant_type(const npu_ir_constant *constant);
 int64_t npu_ir_constant_count(const npu_ir_constant *constant);
 bool npu_ir_constant_is_borrowed(const npu_ir_constant *constant);
+/* The one element that a view repeats, or NULL. */
+npu_ir_constant *npu_ir_constant_only_element(const npu_ir_constant *constant);
 /* The context of one that `fill` computes, and otherwise NULL. */
 const void *npu_ir_constant_context(const npu_ir_constant *constant, npu_ir_constant_fill *fill);
 

@@ -2,16 +2,19 @@
 
 #include <stdlib.h>
 
+#include "base/low_bit.h"
 #include "base/math.h"
 #include "compiler/ir/evaluate.h"
 
 /* Lanes are summed in groups of a fixed size, which compilers turn into vector code. */
 enum { GROUP = 16 };
 
-/* B is unpacked for a strip of columns, and A for one row at a time, less their zero points. */
+/* B is unpacked for a strip of columns, and A for one row at a time, less their zero points.
+ * B takes on its block scales, which differs from the device only in rounding. */
 typedef struct {
     npu_ir_frame *frame;
-    bool is_float;
+    bool is_float; /* the sums are */
+    npu_dtype b_type;
     size_t depth; /* products in a sum */
     uint32_t *a;
     npu_ir_lanes *b;
@@ -27,14 +30,47 @@ static void load_or_fill(npu_ir_lanes terms, const npu_ir_strip *columns, int in
         npu_ir_load(terms, columns, input, as_float);
 }
 
-static void unpack_columns(unpacked *u, const npu_ir_strip *columns)
+/* Of elements whose type may be a low-bit one, which the buffer only holds. */
+static void load_codes(npu_ir_lanes terms, const npu_ir_strip *columns, int input, npu_dtype type)
+{
+    const npu_ir_frame *frame = columns->frame;
+    bool is_low_bit = npu_dtype_is_low_bit(type), is_float = npu_dtype_is_float(type);
+    npu_ir_load(terms, columns, input, is_float && !is_low_bit);
+    if (!is_low_bit)
+        return;
+    size_t place = npu_codes_per_byte(type) > 1 ? (size_t)frame->point[frame->op->rank - 1] : 0;
+    int bits = npu_dtype_bits(type);
+    for (int i = 0; i < columns->lanes; i++) {
+        uint8_t code = npu_packed_code(&(uint8_t){(uint8_t)terms[i]}, bits,
+                                       npu_dtype_holder(type) == NPU_I8, place);
+        terms[i] =
+            is_float ? npu_float_bits(npu_code_to_float(code, type)) : (uint32_t)(int8_t)code;
+    }
+}
+
+static void unpack_tap(npu_ir_lanes b, const unpacked *u, const npu_ir_strip *columns)
 {
     const npu_ir_contraction *contraction = &u->frame->op->contraction;
-    npu_ir_lanes zero;
-    load_or_fill(zero, columns, NPU_IR_B_ZERO, u->is_float, (uint32_t)contraction->b_zero);
+    npu_ir_lanes table;
+    load_codes(b, columns, NPU_IR_B, u->b_type);
+    if (!npu_dtype_is_float(u->b_type)) {
+        load_or_fill(table, columns, NPU_IR_B_ZERO, false, (uint32_t)contraction->b_zero);
+        for (int i = 0; i < columns->lanes; i++)
+            b[i] =
+                u->is_float ? npu_float_bits((float)(int32_t)(b[i] - table[i])) : b[i] - table[i];
+    }
+    if (!contraction->scale_type)
+        return;
+    load_codes(table, columns, NPU_IR_B_SCALE, contraction->scale_type);
+    for (int i = 0; i < columns->lanes; i++)
+        b[i] = npu_float_bits(npu_bits_float(b[i]) * npu_bits_float(table[i]));
+}
+
+static void unpack_columns(unpacked *u, const npu_ir_strip *columns)
+{
     load_or_fill(u->bias, columns, NPU_IR_BIAS, u->is_float, 0);
-    load_or_fill(u->scale, columns, NPU_IR_SCALE, true, npu_float_bits(contraction->scale));
-    npu_ir_term_kind subtract = u->is_float ? NPU_IR_FSUB : NPU_IR_SUB;
+    load_or_fill(u->scale, columns, NPU_IR_SCALE, true,
+                 npu_float_bits(u->frame->op->contraction.scale));
     npu_ir_lanes *b = u->b;
     /* In the order in which unpack_row meets the same points. */
     npu_ir_strip taps = npu_ir_first_strip(u->frame, NPU_IR_REDUCED_DIM);
@@ -42,11 +78,9 @@ static void unpack_columns(unpacked *u, const npu_ir_strip *columns)
         for (int tap = 0; tap < taps.lanes; tap++, b++) {
             if (tap)
                 u->frame->point[taps.along] += tap;
-            npu_ir_load(*b, columns, NPU_IR_B, u->is_float);
+            unpack_tap(*b, u, columns);
             if (tap)
                 u->frame->point[taps.along] -= tap;
-            for (int i = 0; i < columns->lanes; i++)
-                (*b)[i] = npu_ir_evaluate(subtract, (*b)[i], zero[i], 0);
         }
     } while (npu_ir_advance(&taps));
 }
@@ -54,12 +88,14 @@ static void unpack_columns(unpacked *u, const npu_ir_strip *columns)
 static void unpack_row(unpacked *u)
 {
     uint32_t *a = u->a, zero = (uint32_t)u->frame->op->contraction.a_zero; /* 0 for floats */
+    bool is_float = npu_dtype_is_float(npu_ir_input_type(u->frame, NPU_IR_A));
     npu_ir_strip taps = npu_ir_first_strip(u->frame, NPU_IR_REDUCED_DIM);
     do {
         npu_ir_lanes terms;
-        npu_ir_load(terms, &taps, NPU_IR_A, u->is_float);
+        npu_ir_load(terms, &taps, NPU_IR_A, is_float);
         for (int i = 0; i < taps.lanes; i++)
-            *a++ = terms[i] - zero;
+            *a++ = u->is_float == is_float ? terms[i] - zero
+                                           : npu_float_bits((float)(int32_t)(terms[i] - zero));
     } while (npu_ir_advance(&taps));
 }
 
@@ -118,7 +154,9 @@ static void compute_batch(unpacked *u)
 npu_status npu_ir_interpret_contraction(npu_ir_frame *frame, npu_error *err)
 {
     unpacked u = {.frame = frame, .depth = 1};
-    u.is_float = npu_dtype_is_float(npu_ir_input_type(frame, NPU_IR_A));
+    const npu_ir_contraction *form = &frame->op->contraction;
+    u.is_float = npu_dtype_is_float(npu_ir_input_type(frame, NPU_IR_A)) || form->scale_type;
+    u.b_type = form->b_type ? form->b_type : npu_ir_input_type(frame, NPU_IR_B);
     for (int d = 0; d < frame->op->rank; d++)
         if (frame->op->role[d] == NPU_IR_REDUCED_DIM)
             u.depth *= (size_t)frame->op->extent[d];

@@ -1,3 +1,4 @@
+#include "base/low_bit.h"
 #include "compiler/ir/serialize.h"
 
 #include <inttypes.h>
@@ -107,6 +108,19 @@ static npu_ir_expr get_expr(source *s)
     return expr;
 }
 
+static void get_narrow_form(npu_ir_op *op, source *s)
+{
+    if (s->version > FIRST_VERSION) {
+        op->contraction.b_type = (npu_dtype)npu_get_u8(&s->in);
+        op->contraction.scale_type = (npu_dtype)npu_get_u8(&s->in);
+        op->contraction.atom_dims = npu_get_u8(&s->in);
+    } else if (op->input_count == NPU_IR_B_SCALE) {
+        npu_ir_access *inputs = NPU_NEW(s->scope, npu_ir_access, NPU_IR_CONTRACT_INPUTS);
+        op->inputs = memcpy(inputs, op->inputs, NPU_IR_B_SCALE * sizeof *inputs);
+        op->inputs[op->input_count++].buffer = NPU_IR_NONE;
+    }
+}
+
 static void get_particulars(npu_ir_op *op, source *s)
 {
     switch (op->kind) {
@@ -122,6 +136,7 @@ static void get_particulars(npu_ir_op *op, source *s)
         op->contraction.scale = npu_get_float(&s->in);
         op->contraction.min = npu_get_float(&s->in);
         op->contraction.max = npu_get_float(&s->in);
+        get_narrow_form(op, s);
         for (int d = 0; d < op->rank; d++)
             op->largest_block[d] = npu_get_signed(&s->in);
         for (int i = 0; s->version >= ROUTING_VERSION && i < op->input_count; i++)
@@ -172,7 +187,9 @@ static npu_ir_buffer get_buffer(source *s)
 static npu_ir_port get_port(source *s)
 {
     npu_ir_port port = {.name = get_string(s)};
-    port.type = (npu_dtype)npu_get_u8(&s->in);
+    npu_dtype type = (npu_dtype)npu_get_u8(&s->in);
+    port.type = npu_dtype_widened(type);
+    port.codes = npu_dtype_is_low_bit(type) ? type : NPU_NO_TYPE;
     port.buffer = get_int32(s);
     port.shape.rank = get_at_most(s, NPU_MAX_RANK);
     for (int d = 0; d < port.shape.rank; d++)

@@ -17,7 +17,8 @@ enum {
     NPU_IR_MAX_PADDED_AXES = 4,    /* of one access */
     NPU_IR_MAX_INPUTS = 8,
     NPU_IR_MAX_TERMS = 128,
-    NPU_IR_MAX_LIVE_TERMS = 24, /* at any point of an expression, constants aside */
+    NPU_IR_MAX_LIVE_TERMS = 24,  /* at any point of an expression, constants aside */
+    NPU_IR_MAX_ATOM_BYTES = 256, /* of A, so that the smallest LRM holds a few */
     NPU_IR_LOOKUP_ENTRIES = 256,
     NPU_IR_MAX_NESTED_LOOPS = 5,
     NPU_IR_NONE = -1,
@@ -150,20 +151,36 @@ typedef enum {
     NPU_IR_COLUMN, /* A does not move */
 } npu_ir_role;
 
-/* A contraction's inputs. The last three are optional and move only with batch and column
- * dimensions. A is best read with its last reduced dimension contiguous, B with all of them, and
- * the output with its last column dimension. */
-enum { NPU_IR_A, NPU_IR_B, NPU_IR_BIAS, NPU_IR_SCALE, NPU_IR_B_ZERO, NPU_IR_CONTRACT_INPUTS };
+/* A contraction's inputs. Those after B are optional and move only with batch and column
+ * dimensions, or by block. A is best read with its last reduced dimension contiguous, B with all of
+ * them, and the output with its last column dimension. */
+enum {
+    NPU_IR_A,
+    NPU_IR_B,
+    NPU_IR_BIAS,
+    NPU_IR_SCALE,
+    NPU_IR_B_ZERO,
+    NPU_IR_B_SCALE,
+    NPU_IR_CONTRACT_INPUTS
+};
 
 /* sum = Σ (A - a_zero) * (B - b_zero), in wrapping int32 for integer types and in float for float
- * types. A and B are both 8-bit, both 16-bit integers, or of one float type; only A may be padded.
+ * types. A and B have types that a MAC multiplies; only A may be padded.
  * An int32 output is sum + bias. Any other gets clamp(float(sum + bias) * scale, min, max), stored
  * like the result of an expression. The bias has the sum's type, the scales are float32, and the
- * zero points have B's type. */
+ * zero points have B's type.
+ *
+ * The last `atom_dims` dimensions are reduced, and never cut. If B has several codes a byte, the
+ * very last picks among them, and B does not move with it. With B_SCALE, they are a block: its own
+ * sum is multiplied by the scale, and those are added as floats. That table and B_ZERO then move
+ * with the other reduced dimensions too. */
 typedef struct {
     int32_t a_zero, b_zero; /* b_zero and scale stand in for an absent input */
     float scale;
     float min, max;
+    npu_dtype b_type;     /* a low-bit type that B's bytes pack, or NPU_NO_TYPE */
+    npu_dtype scale_type; /* that B_SCALE's elements have; NPU_NO_TYPE without that input */
+    int32_t atom_dims;
 } npu_ir_contraction;
 
 /* Storing an integer keeps its low bits. Storing a float in an integer type gives
@@ -204,6 +221,7 @@ typedef struct {
      * The real size is in another output buffer, of one int32. */
     bool is_counted;
     int32_t counted_axis, count_buffer;
+    npu_dtype codes; /* the low-bit type that the buffer holds, a byte each; or NPU_NO_TYPE */
 } npu_ir_port;
 
 /* What the conversion to another precision took on trust. */

@@ -79,8 +79,17 @@ npu_ir_constant *npu_ir_constant_decoded(npu_scope *scope, npu_ir_constant *code
     return recode(scope, npu_decoded_type(from.type), from.count, fill_decoded, from);
 }
 
-npu_ir_constant *npu_ir_constant_codes(npu_ir_constant *constant)
+static void fill_copy(npu_scope *scope, void *elements, const void *context)
 {
-    const recoding *origin = npu_ir_constant_context(constant, fill_decoded);
-    return origin ? origin->source : constant;
+    const recoding *from = context;
+    memcpy(elements, npu_ir_constant_bytes(scope, from->source), (size_t)from->count);
+}
+
+npu_ir_constant *npu_ir_constant_held_as(npu_scope *scope, npu_ir_constant *constant,
+                                         npu_dtype type)
+{
+    recoding from = {constant, npu_ir_constant_type(constant), npu_ir_constant_count(constant)};
+    if (from.type == type || !(npu_dtype_is_low_bit(type) || npu_dtype_is_low_bit(from.type)))
+        return constant;
+    return recode(scope, type, from.count, fill_copy, from);
 }

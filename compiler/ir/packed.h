@@ -21,8 +21,9 @@ npu_ir_constant *npu_ir_constant_packed(npu_scope *scope, npu_ir_constant *const
  * float32. */
 npu_ir_constant *npu_ir_constant_decoded(npu_scope *scope, npu_ir_constant *codes);
 
-/* What it was decoded from, or else itself. */
-npu_ir_constant *npu_ir_constant_codes(npu_ir_constant *constant);
+/* The same bytes under that type, if either its own or that one is a low-bit type. */
+npu_ir_constant *npu_ir_constant_held_as(npu_scope *scope, npu_ir_constant *constant,
+                                         npu_dtype type);
 
 static inline npu_dtype npu_decoded_type(npu_dtype type)
 {

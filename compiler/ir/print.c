@@ -15,7 +15,7 @@ static const char *const OP_KINDS[] = {"map",     "reduce", "contract", "gather"
                                        "scatter", "call",   "begin",    "end"};
 static const char *const PLACEMENTS[] = {"", " in ocm", " external"};
 static const char *const ROLES[] = {"", " reduced", " row", " column"};
-static const char *const CONTRACTION_INPUTS[] = {"a", "b", "bias", "scale", "b_zero"};
+static const char *const CONTRACTION_INPUTS[] = {"a", "b", "bias", "scale", "b_zero", "b_scale"};
 
 static void print_name(npu_text *text, const char *name)
 {
@@ -111,6 +111,12 @@ static void print_contraction(npu_text *text, const npu_ir_op *op)
         npu_text_printf(text, "    scale = %.9g\n", contraction->scale);
     if (op->inputs[NPU_IR_B_ZERO].buffer == NPU_IR_NONE && contraction->b_zero)
         npu_text_printf(text, "    b_zero = %d\n", contraction->b_zero);
+    if (contraction->b_type)
+        npu_text_printf(text, "    b holds %s\n", npu_dtype_name(contraction->b_type));
+    if (contraction->scale_type)
+        npu_text_printf(text, "    b_scale holds %s\n", npu_dtype_name(contraction->scale_type));
+    if (contraction->atom_dims)
+        npu_text_printf(text, "    uncut from i%d\n", op->rank - contraction->atom_dims);
     if (contraction->a_zero)
         npu_text_printf(text, "    a_zero = %d\n", contraction->a_zero);
     for (int d = 0; d < op->rank; d++)
@@ -173,7 +179,8 @@ static void print_ports(npu_text *text, const npu_ir_port *ports, size_t count, 
     for (size_t i = 0; i < count; i++) {
         npu_text_put(text, label);
         print_name(text, ports[i].name);
-        npu_text_printf(text, " %s %s = %%%d", npu_dtype_name(ports[i].type),
+        npu_text_printf(text, " %s %s = %%%d",
+                        npu_dtype_name(ports[i].codes ? ports[i].codes : ports[i].type),
                         npu_shape_text(&ports[i].shape).text, ports[i].buffer);
         if (ports[i].is_counted)
             npu_text_printf(text, ", axis %d counted by %%%d", ports[i].counted_axis,

@@ -65,6 +65,9 @@ static void put_op(npu_writer *out, const npu_ir_op *op)
         npu_put_float(out, op->contraction.scale);
         npu_put_float(out, op->contraction.min);
         npu_put_float(out, op->contraction.max);
+        npu_put_u8(out, (uint8_t)op->contraction.b_type);
+        npu_put_u8(out, (uint8_t)op->contraction.scale_type);
+        npu_put_u8(out, (uint8_t)op->contraction.atom_dims);
         for (int d = 0; d < op->rank; d++)
             npu_put_signed(out, op->largest_block[d]);
         for (int i = 0; i < op->input_count; i++)
@@ -97,7 +100,7 @@ static void put_ports(npu_writer *out, const npu_ir_port *ports, size_t count)
     npu_put_varint(out, count);
     for (size_t i = 0; i < count; i++) {
         npu_put_string(out, ports[i].name);
-        npu_put_u8(out, (uint8_t)ports[i].type);
+        npu_put_u8(out, (uint8_t)(ports[i].codes ? ports[i].codes : ports[i].type));
         npu_put_signed(out, ports[i].buffer);
         npu_put_varint(out, (uint64_t)ports[i].shape.rank);
         for (int d = 0; d < ports[i].shape.rank; d++)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/low_bit.h"
 #include "compiler/ir/access.h"
 #include "compiler/ir/body.h"
 #include "compiler/ir/call.h"
@@ -40,7 +41,8 @@ static void check_buffer(npu_scope *scope, progress *p)
             (unsigned)buffer->placement <=
                 (buffer->kind == NPU_IR_TEMPORARY ? NPU_IR_EXTERNAL : NPU_IR_ANYWHERE),
             "its placement is unknown, or it is no temporary");
-    require(scope, width >= 1 && width <= 4, "its type is unknown or wider than 32 bits");
+    require(scope, width >= 1 && width <= 4 && !npu_dtype_is_low_bit(buffer->type),
+            "its type is unknown or wider than 32 bits");
     require(scope, buffer->count >= 0, "its size is negative");
     if (buffer->count > NPU_IR_MAX_ELEMENTS)
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "it has %" PRId64 " elements; the limit is %" PRId64,
@@ -77,12 +79,14 @@ static void check_port(npu_scope *scope, progress *p, const npu_ir_port *port,
     require(scope, port->shape.rank >= 0 && port->shape.rank <= NPU_MAX_RANK,
             "its rank is out of range");
     npu_dtype stored = npu_ir_port_type(p->graph, port);
-    require(scope, stored != buffer->type || npu_shape_count(&port->shape) == buffer->count,
+    require(scope, npu_dtype_bytes(stored) == 8 || npu_shape_count(&port->shape) == buffer->count,
             "its shape is not the whole of its buffer");
     require(scope,
-            port->type == stored ||
-                (npu_dtype_bytes(port->type) > npu_dtype_bytes(buffer->type) &&
-                 npu_dtype_is_float(port->type) == npu_dtype_is_float(buffer->type)),
+            port->codes ? npu_dtype_is_low_bit(stored) && port->type == npu_dtype_widened(stored) &&
+                              buffer->type == npu_dtype_holder(stored)
+                        : port->type == stored ||
+                              (npu_dtype_bytes(port->type) > npu_dtype_bytes(buffer->type) &&
+                               npu_dtype_is_float(port->type) == npu_dtype_is_float(buffer->type)),
             "its type is neither its buffer's nor a wider one");
     p->has_port[port->buffer] = true;
     if (port->is_counted)

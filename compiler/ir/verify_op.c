@@ -1,9 +1,11 @@
 #include <inttypes.h>
 
+#include "base/low_bit.h"
 #include "base/math.h"
 #include "compiler/ir/access.h"
 #include "compiler/ir/term.h"
 #include "compiler/ir/verify.h"
+#include "isa/descriptor.h"
 
 typedef struct {
     npu_scope *scope;
@@ -220,7 +222,11 @@ static void check_column_operand(const checker *c, int input, const char *name, 
     const npu_ir_access *access = &c->op->inputs[input];
     if (access->buffer == NPU_IR_NONE)
         return;
-    check_still(c, access, name, ROW | REDUCED);
+    bool by_block = input >= NPU_IR_B_ZERO && c->op->contraction.scale_type;
+    check_still(c, access, name, by_block ? ROW : ROW | REDUCED);
+    for (int d = 0; d < c->op->rank; d++)
+        RULE(c, !npu_ir_is_in_atom(c->op, d) || !npu_ir_moves(c->op, access, d),
+             "%s moves within a block", name);
     RULE(c, type_of(c, access) == type, "%s is %s; expected %s", name,
          npu_dtype_name(type_of(c, access)), npu_dtype_name(type));
 }
@@ -230,6 +236,25 @@ static bool holds(npu_dtype type, int32_t value)
     return value >= npu_dtype_min(type) && value <= npu_dtype_max(type);
 }
 
+static void check_atom(const checker *c, npu_dtype a, npu_dtype b)
+{
+    const npu_ir_op *op = c->op;
+    int last = op->rank - 1, in_byte = npu_codes_per_byte(b);
+    int64_t bytes = npu_dtype_bytes(a);
+    RULE(c,
+         op->contraction.atom_dims >= (in_byte > 1) &&
+             op->contraction.atom_dims <= npu_min(op->rank, 2),
+         "its atom has an impossible number of dimensions");
+    for (int d = last; npu_ir_is_in_atom(op, d); d--)
+        RULE(c,
+             op->role[d] == NPU_IR_REDUCED_DIM && (bytes *= op->extent[d]) <= NPU_IR_MAX_ATOM_BYTES,
+             "its atom is too large, or not reduced");
+    RULE(c,
+         in_byte == 1 ||
+             (op->extent[last] == in_byte && !npu_ir_moves(op, &op->inputs[NPU_IR_B], last)),
+         "its last dimension does not pick among the codes of a byte");
+}
+
 static void check_contraction(const checker *c)
 {
     const npu_ir_op *op = c->op;
@@ -237,19 +262,23 @@ static void check_contraction(const checker *c)
          op->input_count, NPU_IR_CONTRACT_INPUTS);
     check_still(c, &op->inputs[NPU_IR_A], "A", COLUMN);
     check_still(c, &op->inputs[NPU_IR_B], "B", ROW);
-    npu_dtype a = type_of(c, &op->inputs[NPU_IR_A]), b = type_of(c, &op->inputs[NPU_IR_B]);
-    bool is_float = npu_dtype_is_float(a) || npu_dtype_is_float(b);
-    bool integers = npu_dtype_bytes(a) == npu_dtype_bytes(b) && npu_dtype_bytes(a) <= 2 &&
-                    a != NPU_BOOL && b != NPU_BOOL;
-    RULE(c, is_float ? a == b : integers, "it multiplies %s by %s", npu_dtype_name(a),
-         npu_dtype_name(b));
+    npu_dtype a = type_of(c, &op->inputs[NPU_IR_A]), held = type_of(c, &op->inputs[NPU_IR_B]);
+    npu_dtype b = op->contraction.b_type ? op->contraction.b_type : held;
+    npu_dtype scales = op->contraction.scale_type;
+    bool is_float = npu_dtype_is_float(a) || scales;
+    RULE(c, npu_mac_multiplies(a, b) && npu_dtype_holder(b) == held, "it multiplies %s by %s",
+         npu_dtype_name(a), npu_dtype_name(b));
+    RULE(c, op->inputs[NPU_IR_B_SCALE].buffer == NPU_IR_NONE ? !scales : npu_mac_scales_by(scales),
+         "its block scales do not fit their type, %s", npu_dtype_name(scales));
+    check_atom(c, a, b);
     RULE(c, !is_float || type_of(c, &op->output) != NPU_I32, "it stores a float sum as int32");
     RULE(c, holds(a, op->contraction.a_zero) && holds(b, op->contraction.b_zero),
          "a zero point is outside its operand's type");
     RULE(c, op->contraction.min <= op->contraction.max, "its clamp is empty");
     check_column_operand(c, NPU_IR_BIAS, "the bias", is_float ? NPU_F32 : NPU_I32);
     check_column_operand(c, NPU_IR_SCALE, "the scale", NPU_F32);
-    check_column_operand(c, NPU_IR_B_ZERO, "the zero point of B", b);
+    check_column_operand(c, NPU_IR_B_ZERO, "the zero point of B", held);
+    check_column_operand(c, NPU_IR_B_SCALE, "the scale of a block", npu_dtype_holder(scales));
 }
 
 static bool is_lookup(const checker *c)

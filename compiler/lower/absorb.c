@@ -34,6 +34,7 @@ typedef struct {
     npu_storage *storage;
     npu_step *step;
     npu_epilogue epilogue;
+    bool has_unread_scales; /* in a table of the step, and not in the epilogue */
 } chain;
 
 static bool is_fixed(const npu_lowering *l, const npu_term *term)
@@ -120,6 +121,18 @@ static double combine(int kind, double x, double operand)
     }
 }
 
+/* Only calibrated integers have to take on a bias or a further scale, to keep their codes. */
+static bool read_scales(chain *c)
+{
+    npu_epilogue *e = &c->epilogue;
+    const npu_ir_op *op = &c->step->op;
+    if (c->has_unread_scales && e->is_integer) {
+        e->scale = npu_epilogue_table(c->l, e, 0);
+        c->has_unread_scales = !npu_epilogue_read(c->l, e->scale, e, op, &op->inputs[NPU_IR_SCALE]);
+    }
+    return !c->has_unread_scales;
+}
+
 /* Follows the epilogue with `x KIND operand`. */
 static bool append(chain *c, int kind, const npu_term *operand)
 {
@@ -138,7 +151,7 @@ static bool append(chain *c, int kind, const npu_term *operand)
     if (clamps)
         return true;
     double *bias = by_channel(c, operand);
-    if (!bias)
+    if (!bias || !read_scales(c))
         return false;
     /* Into fresh tables, since the chain may yet fail. */
     double *scale = scales ? npu_epilogue_table(c->l, e, 0) : e->scale;
@@ -195,9 +208,12 @@ static bool absorb(chain *c, npu_lowering *l, const npu_value *value, bool is_qu
     if (!find_contraction(c, value->term))
         return false;
     c->epilogue = *c->step->epilogue;
+    c->has_unread_scales = c->step->op.inputs[NPU_IR_SCALE].buffer != NPU_IR_NONE;
     if (!follow(c, value->term) || !fits_tables(&c->epilogue, is_quantized))
         return false;
     *c->step->epilogue = c->epilogue;
+    if (!c->has_unread_scales)
+        c->step->op.inputs[NPU_IR_SCALE].buffer = NPU_IR_NONE;
     l->origins.items[l->origin].joined = c->step->node == l->origin ? NPU_IR_NONE : c->step->node;
     return true;
 }

@@ -22,8 +22,8 @@ npu_value *npu_quantized_value(npu_lowering *l, const npu_quantized *like, npu_v
 npu_value *npu_quantized_codes(npu_lowering *l, const npu_value *value)
 {
     const npu_view *view = value->term->operands[0]->view;
-    return npu_value_of(l, l->storages.items[view->storage]->buffer.type, &value->shape,
-                        npu_term_load(l, view, false));
+    npu_dtype type = l->storages.items[view->storage]->buffer.type;
+    return npu_value_of(l, type, &value->shape, npu_term_load(l, view, npu_dtype_is_float(type)));
 }
 
 bool npu_has_fixed_parameters(const npu_term *term, double *scale, double *zero)
@@ -38,5 +38,5 @@ bool npu_quantized_match(npu_lowering *l, npu_quantized *out, const npu_value *v
         return false;
     out->codes = npu_quantized_codes(l, value);
     out->type = value->type;
-    return true;
+    return !npu_dtype_is_float(out->codes->type);
 }

@@ -33,59 +33,6 @@ static npu_epilogue plain_epilogue(npu_lowering *l, const npu_contraction *c)
     return e;
 }
 
-/* B's scale or zero point for each channel, or NULL. */
-static double *parameter_of_b(npu_lowering *l, const npu_contraction *c, const npu_epilogue *e,
-                              const npu_term *term)
-{
-    double number = 0;
-    bool is_number = npu_term_is_number(term, &number);
-    double *table = npu_epilogue_table(l, e, number);
-    if (is_number)
-        return table;
-    npu_ir_access access = npu_access_of(l, term->view, &c->b.value->shape, &c->b.walk);
-    return npu_epilogue_read(l, table, e, &c->loops, &access) ? table : NULL;
-}
-
-/* The products in each sum. */
-static double depth_of(const npu_ir_op *op)
-{
-    double depth = 1;
-    for (int d = 0; d < op->rank; d++)
-        depth *= op->role[d] == NPU_IR_REDUCED_DIM ? (double)op->extent[d] : 1;
-    return depth;
-}
-
-/* Replaces the factors by their codes, if the MACs can work on those. */
-static void use_codes(npu_lowering *l, npu_contraction *c, npu_epilogue *e)
-{
-    npu_quantized a;
-    const npu_term *b = c->b.value->term;
-    if (!npu_quantized_match(l, &a, c->a.value) || b->kind != NPU_TERM_DEQUANTIZE)
-        return;
-    npu_value *b_codes = npu_quantized_codes(l, c->b.value);
-    /* Two wider products could already overflow. */
-    if (npu_dtype_bytes(a.codes->type) != 1 || npu_dtype_bytes(b_codes->type) != 1)
-        return;
-    double *zeros = parameter_of_b(l, c, e, b->operands[1]);
-    double *scales = parameter_of_b(l, c, e, b->operands[2]);
-    if (!zeros || !scales)
-        return;
-    /* Rounded as a quantizer rounds the scale that it gives the bias. */
-    for (int64_t i = 0; i < e->channels; i++)
-        e->scale[i] = (float)(a.scale * scales[i]);
-    int64_t b_reach = 0;
-    for (int64_t i = 0; i < e->channels; i++)
-        if (i == 0 || zeros[i] != zeros[i - 1])
-            b_reach = npu_max(b_reach, npu_code_reach(b_codes->type, zeros[i]));
-    e->largest_sum =
-        depth_of(&c->loops) * (double)(npu_code_reach(a.codes->type, a.zero) * b_reach);
-    e->is_integer = true;
-    e->b_zero = zeros;
-    c->loops.contraction.a_zero = (int32_t)a.zero;
-    c->a.value = a.codes;
-    c->b.value = b_codes;
-}
-
 static bool reads_contiguously(const npu_factor *factor, const npu_value *view)
 {
     int axis = factor->order.axes[view->shape.rank - 1];
@@ -122,6 +69,9 @@ static bool is_reused(const npu_lowering *l, const npu_value *b)
 static void keep_reused_matrix(npu_lowering *l, npu_contraction *c, npu_value *b)
 {
     npu_value *stored = c->b.value;
+    const npu_ir_contraction *form = &c->loops.contraction;
+    if (form->b_type || form->scale_type || (stored != b && b->term->kind != NPU_TERM_DEQUANTIZE))
+        return;
     if (c->copies_inputs || !npu_value_is_constant(l, b) || !is_reused(l, b))
         return;
     c->b.value = npu_value_new(l, stored->type, &stored->shape, c->b.order);
@@ -136,18 +86,22 @@ static bool has_products(const npu_contraction *c)
     return npu_shape_count(&c->shape) && npu_value_count(c->a.value) && npu_value_count(c->b.value);
 }
 
-/* Makes its loops an op, as yet without tables. */
-static void place_operands(npu_lowering *l, npu_contraction *c, const npu_value *out)
+/* Makes the loops an op, as yet without operands. */
+static void start_op(npu_lowering *l, npu_ir_op *op)
 {
-    npu_ir_op *op = &c->loops;
     op->kind = NPU_IR_CONTRACT;
     op->input_count = NPU_IR_CONTRACT_INPUTS;
     op->inputs = NPU_NEW(l->scope, npu_ir_access, NPU_IR_CONTRACT_INPUTS);
+    for (int i = 0; i < NPU_IR_CONTRACT_INPUTS; i++)
+        op->inputs[i].buffer = NPU_IR_NONE;
+}
+
+static void place_operands(npu_lowering *l, npu_contraction *c, const npu_value *out)
+{
+    npu_ir_op *op = &c->loops;
     op->inputs[NPU_IR_A] = place_factor(l, c, &c->a);
     op->inputs[NPU_IR_A].pad = npu_step_pad_bits(c->a.value->type, op->contraction.a_zero);
     op->inputs[NPU_IR_B] = place_factor(l, c, &c->b);
-    for (int i = NPU_IR_BIAS; i < NPU_IR_CONTRACT_INPUTS; i++)
-        op->inputs[i].buffer = NPU_IR_NONE;
     op->output = npu_access_of(l, out->term->view, &c->shape, &c->walk);
 }
 
@@ -183,7 +137,7 @@ static void add_part(npu_lowering *l, long_contraction *whole, npu_ir_op op)
 /* Cuts the reduced dimensions from `d` on, as far as need be. */
 static void add_parts(npu_lowering *l, long_contraction *whole, const npu_ir_op *op, int d)
 {
-    double largest = depth_of(op) * whole->largest_product;
+    double largest = npu_contraction_depth(op) * whole->largest_product;
     if (largest <= INT32_MAX) {
         add_part(l, whole, *op);
         return;
@@ -206,7 +160,8 @@ static void contract_in_parts(npu_lowering *l, const npu_contraction *c, const n
                               const npu_value *out)
 {
     const npu_ir_op *op = &c->loops;
-    long_contraction whole = {.unscaled = *e, .largest_product = e->largest_sum / depth_of(op)};
+    long_contraction whole = {.unscaled = *e,
+                              .largest_product = e->largest_sum / npu_contraction_depth(op)};
     whole.unscaled.scale = npu_epilogue_table(l, e, 1);
     memcpy(whole.to_result.origin, c->walk.origin, sizeof c->walk.origin);
     for (int d = 0; d < op->rank; d++) {
@@ -246,31 +201,43 @@ static void leave_to_choice(npu_lowering *l, npu_step *step)
     op->extent[0] = 1;
 }
 
+/* Emits the op, whose depth may have been filled out from that of `given`. */
+static void contract_whole(npu_lowering *l, const npu_contraction *c, const npu_epilogue *epilogue,
+                           const npu_ir_op *given)
+{
+    npu_step *step = emit(l, &c->loops);
+    step->macs = step->macs / (uint64_t)npu_contraction_depth(&c->loops) *
+                 (uint64_t)npu_contraction_depth(given);
+    npu_epilogue *shared = c->rest_of ? step->earlier_writer->epilogue : NULL;
+    step->epilogue = shared ? shared : npu_copy(l->scope, epilogue, 1, sizeof *epilogue);
+    step->epilogue->largest_sum = fmax(step->epilogue->largest_sum, epilogue->largest_sum);
+    /* What was summed in parts absorbs nothing, so neither may the rest of its result. */
+    if (c->rest_of && !shared)
+        npu_epilogue_finish(l, step);
+    if (c->is_routed)
+        leave_to_choice(l, step);
+}
+
 npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction)
 {
     npu_contraction c = *contraction;
     npu_dtype type = c.a.value->type;
-    npu_value *out = c.rest_of ? c.rest_of : npu_value_new(l, type, &c.shape, c.order);
     if (!has_products(&c))
         return npu_value_broadcast(l, npu_value_scalar(l, type, 0), &c.shape);
     npu_epilogue epilogue = plain_epilogue(l, &c);
-    use_codes(l, &c, &epilogue);
+    start_op(l, &c.loops);
+    npu_value *row_scales = npu_choose_factors(l, &c, &epilogue);
+    npu_value *out =
+        c.rest_of ? c.rest_of : npu_value_new(l, row_scales ? NPU_F32 : type, &c.shape, c.order);
     keep_reused_matrix(l, &c, contraction->b.value);
     place_operands(l, &c, out);
-    if (epilogue.largest_sum > INT32_MAX) {
+    if (epilogue.largest_sum > INT32_MAX)
         contract_in_parts(l, &c, &epilogue, out);
-        return out;
-    }
-    npu_step *step = emit(l, &c.loops);
-    npu_epilogue *shared = c.rest_of ? step->earlier_writer->epilogue : NULL;
-    step->epilogue = shared ? shared : npu_copy(l->scope, &epilogue, 1, sizeof epilogue);
-    step->epilogue->largest_sum = fmax(step->epilogue->largest_sum, epilogue.largest_sum);
-    /* What was summed in parts absorbs nothing, so neither may the rest of its result. */
-    if (c.rest_of && !shared)
-        npu_epilogue_finish(l, step);
-    if (c.is_routed)
-        leave_to_choice(l, step);
-    return out;
+    else
+        contract_whole(l, &c, &epilogue, &contraction->loops);
+    return row_scales ? npu_value_of(l, type, &c.shape,
+                                     npu_term2(l, NPU_IR_FMUL, out->term, row_scales->term))
+                      : out;
 }
 
 static npu_ir_access table_access(npu_lowering *l, npu_value *table, const npu_shape *shape,
@@ -287,6 +254,7 @@ npu_value *npu_contract_integers(npu_lowering *l, const npu_contraction *contrac
     npu_value *out = npu_value_new(l, NPU_I32, &c.shape, c.order);
     if (!has_products(&c))
         return npu_value_broadcast(l, npu_value_scalar(l, NPU_I32, 0), &c.shape);
+    start_op(l, &c.loops);
     keep_reused_matrix(l, &c, contraction->b.value);
     place_operands(l, &c, out);
     npu_ir_op *op = &c.loops;

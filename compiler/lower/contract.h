@@ -27,8 +27,15 @@ typedef struct {
     bool is_routed;
 } npu_contraction;
 
-/* Runs on integer codes if both factors are dequantized bytes with constant parameters, and then in
- * parts if a sum could wrap. */
+/* The products in each sum. */
+double npu_contraction_depth(const npu_ir_op *op);
+
+/* Replaces the factors by their codes where the MACs can take those, and puts their scales and zero
+ * points into the epilogue or the loops' inputs. The last reduced dimension may become several.
+ * Returns NULL, or a view of A's scales by which the result has yet to be multiplied. */
+npu_value *npu_choose_factors(npu_lowering *l, npu_contraction *c, npu_epilogue *e);
+
+/* Runs on the factors that those give, and in parts if a sum of integers could wrap. */
 npu_value *npu_contract(npu_lowering *l, const npu_contraction *contraction);
 
 /* The wrapping int32 sums of factors that are bytes, with the constant `a_zero` of its loops.

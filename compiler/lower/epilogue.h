@@ -11,7 +11,7 @@ struct npu_epilogue {
     bool is_integer;
     double *scale, *bias;
     double min, max;
-    double *b_zero;     /* NULL for floats */
+    double *b_zero;     /* NULL unless B has one for each channel */
     double largest_sum; /* in magnitude, that integer codes can give */
 };
 

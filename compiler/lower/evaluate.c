@@ -2,6 +2,7 @@
 
 #include "base/elements.h"
 #include "compiler/graph/limits.h"
+#include "compiler/ir/packed.h"
 #include "compiler/lower/compute.h"
 #include "compiler/lower/known.h"
 #include "compiler/lower/memory.h"
@@ -16,6 +17,9 @@ static void fix_input(npu_lowering *l, npu_edge *input, const char *what)
         NPU_UNSUPPORTED(
             l, "%s must be a constant, or a graph input whose value is given; give '%s' one", what,
             input->name);
+    if (npu_dtype_is_low_bit(input->type))
+        NPU_UNSUPPORTED(l, "%s must be a constant, and cannot follow from the %s input '%s'", what,
+                        npu_dtype_name(input->type), input->name);
     int64_t count = npu_edge_count(input);
     void *value = npu_alloc(l->scope, (size_t)count, (size_t)npu_dtype_bytes(input->type));
     if (npu_convert_elements(value, input->type, given->data, given->type, count) < count)
@@ -103,8 +107,8 @@ static npu_ir_constant *evaluate(npu_edge *edge, const char *what, void *evaluat
     npu_value *value = npu_lowered_of(l, edge)->value;
     if (!npu_value_is_constant(l, value))
         refuse_computed(l, what);
-    return npu_value_elements(l, npu_dtype_bytes(value->type) == 8 ? npu_words_widen(l, value)
-                                                                   : value);
+    value = npu_dtype_bytes(value->type) == 8 ? npu_words_widen(l, value) : value;
+    return npu_ir_constant_held_as(l->scope, npu_value_elements(l, value), edge->type);
 }
 
 void npu_evaluator_attach(npu_graph *graph)

@@ -6,6 +6,7 @@
 #include "compiler/ir/call.h"
 #include "compiler/lower/epilogue.h"
 #include "compiler/lower/forward.h"
+#include "compiler/lower/wider.h"
 
 typedef struct {
     npu_lowering *l;
@@ -160,6 +161,7 @@ void npu_finish_graph(npu_lowering *l)
     for (size_t s = 0; s < l->steps.count; s++)
         npu_epilogue_finish(l, l->steps.items[s]);
     npu_forward_steps(l);
+    npu_notice_widths(l);
 
     builder b = {l, NPU_NEW(l->scope, int32_t, l->storages.count),
                  NPU_NEW(l->scope, int32_t, l->origins.count)};

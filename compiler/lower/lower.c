@@ -1,5 +1,6 @@
 #include "compiler/lower/lower.h"
 
+#include "base/low_bit.h"
 #include "compiler/ir/assemble.h"
 #include "compiler/ir/tabulate.h"
 #include "compiler/ir/verify.h"
@@ -15,7 +16,8 @@ typedef NPU_VEC(size_t) places;
 /* `written` is what an output will hold, and NULL for an input. */
 static npu_value *open_port(npu_lowering *l, npu_ir_port *port, const npu_value *written)
 {
-    npu_value *value = npu_wide_port(l, port->type, &port->shape, written);
+    npu_value *value = npu_wide_port(l, port->codes ? npu_dtype_holder(port->codes) : port->type,
+                                     &port->shape, written);
     port->buffer = (int32_t)l->storages.count - 1;
     npu_storage *storage = l->storages.items[port->buffer];
     storage->buffer.name = port->name;
@@ -25,7 +27,10 @@ static npu_value *open_port(npu_lowering *l, npu_ir_port *port, const npu_value 
 
 static npu_ir_port port_of(const npu_edge *edge)
 {
-    return (npu_ir_port){.name = edge->name, .type = edge->type, .shape = edge->shape};
+    return (npu_ir_port){.name = edge->name,
+                         .type = npu_dtype_widened(edge->type),
+                         .shape = edge->shape,
+                         .codes = npu_dtype_is_low_bit(edge->type) ? edge->type : NPU_NO_TYPE};
 }
 
 static void write_output(npu_lowering *l, size_t index)

@@ -46,6 +46,16 @@ typedef struct npu_storage {
     bool is_ready; /* its elements are stored, or the work of computing them has been allowed */
     struct npu_storage *viewed; /* the constant that it is another layout of, or NULL */
 
+    /* A constant's other forms; see compact.h and small_float.h. Storages are numbered from 1. */
+    int64_t repeats; /* how often it has each element of its compact form; else 0 */
+    int32_t compact, codes;
+    npu_value *decoded;
+
+    /* For wider.h. A parameter is a scale or a zero point. */
+    bool is_weight, is_parameter, is_noticed;
+    struct npu_storage *origin;
+    const char *why_wider;
+
     npu_arrangement *copied; /* the latest copy of it in another layout */
     const npu_concatenation *joins;
 } npu_storage;
@@ -57,6 +67,13 @@ typedef struct {
     int32_t producer, consumer; /* the first of each, or NPU_IR_NONE */
     bool folded;                /* nothing of it is left for the device */
 } npu_origin;
+
+/* The first of the weights, or of the products, that run wider than they are stored for a reason.
+ */
+typedef struct {
+    const char *kind, *first, *reason;
+    size_t others;
+} npu_widening;
 
 /* What a tensor has become. */
 typedef struct {
@@ -76,6 +93,7 @@ typedef struct {
     npu_names images; /* of npu_ir_image, by custom op: copies, which outlive the options */
     NPU_VEC(npu_storage *) storages;
     NPU_VEC(npu_step *) steps;
+    NPU_VEC(npu_widening) widenings;
     uint64_t visit; /* marks the terms that a traversal has seen */
     npu_term_list flattened;
     npu_body *body; /* that is being lowered, or NULL */

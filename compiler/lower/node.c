@@ -1,5 +1,6 @@
 #include "compiler/lower/node.h"
 
+#include "base/low_bit.h"
 #include "compiler/lower/absorb.h"
 #include "compiler/lower/constant.h"
 #include "compiler/lower/memory.h"
@@ -33,8 +34,11 @@ npu_lowered *npu_lowered_of(npu_lowering *l, const npu_edge *edge)
 npu_value *npu_lower_edge(npu_lowering *l, const npu_edge *edge)
 {
     npu_lowered *lowered = npu_lowered_of(l, edge);
-    if (!lowered->value)
-        lowered->value = npu_value_constant(l, edge->name, &edge->shape, edge->elements);
+    if (lowered->value)
+        return lowered->value;
+    lowered->value = npu_value_constant(l, edge->name, &edge->shape, edge->elements);
+    if (lowered->value->term->view)
+        npu_value_storage(l, lowered->value)->is_weight = true;
     return lowered->value;
 }
 
@@ -77,7 +81,8 @@ static void end_fusion(npu_lowering *l, const npu_value *value)
 
 static void hand_over(npu_lowering *l, const npu_edge *edge, npu_value *value, bool is_only_result)
 {
-    if (!value || value->type != edge->type || !npu_shape_equal(&value->shape, &edge->shape))
+    if (!value || value->type != npu_dtype_holder(edge->type) ||
+        !npu_shape_equal(&value->shape, &edge->shape))
         NPU_UNSUPPORTED(l, "internal error: '%s' is not the %s %s that was inferred", edge->name,
                         npu_dtype_name(edge->type), npu_shape_text(&edge->shape).text);
     npu_origin *origin = &l->origins.items[l->origin];

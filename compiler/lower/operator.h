@@ -30,6 +30,9 @@ enum {
     NPU_INTEGERS = NPU_SIGNED | 1 << NPU_U8 | 1 << NPU_U16 | 1 << NPU_U32 | 1 << NPU_U64,
     NPU_NUMBERS = NPU_FLOATS | NPU_INTEGERS,
     NPU_ANY_TYPE = NPU_NUMBERS | 1 << NPU_BOOL,
+    /* An operator meets these only if its row lists some, or it just moves or describes them. Their
+       values have the types that hold them. */
+    NPU_LOW_BIT_TYPES = (2 << NPU_I2) - (1 << NPU_F8_E4M3),
 };
 
 enum { NPU_MANY = INT_MAX };

@@ -12,15 +12,19 @@
 
 enum { MAX_COMPARED_ELEMENTS = 1 << 16 };
 
-/* A scale or zero point as a float term. A table of equal numbers becomes one. */
-static npu_term *parameter(npu_lowering *l, npu_value *value, const npu_shape *shape)
+/* A scale or zero point as a float term. A table of equal numbers becomes one, if it may be read.
+ */
+static npu_term *read_parameter(npu_lowering *l, npu_value *value, const npu_shape *shape,
+                                bool may_read)
 {
     if (!value)
         return npu_term_float(l, 0);
     const npu_view *view =
         npu_value_broadcast(l, npu_value_materialize(l, value), shape)->term->view;
     int64_t count = npu_value_count(value);
-    if (count && count <= MAX_COMPARED_ELEMENTS && npu_value_is_constant(l, value)) {
+    may_read &= !l->storages.items[view->storage]->repeats;
+    if (count && count <= (may_read ? MAX_COMPARED_ELEMENTS : 1) &&
+        npu_value_is_constant(l, value)) {
         const double *numbers = npu_value_reals(l, value, "a scale or zero point");
         while (count > 1 && numbers[count - 1] == numbers[0])
             count--;
@@ -30,10 +34,18 @@ static npu_term *parameter(npu_lowering *l, npu_value *value, const npu_shape *s
     return npu_term_load(l, view, true);
 }
 
+static npu_term *parameter(npu_lowering *l, npu_value *value, const npu_shape *shape)
+{
+    return read_parameter(l, value, shape, true);
+}
+
+/* A matrix's scales may take the whole matrix to compute, and planning reads no weights. */
 npu_value *npu_dequantize(npu_lowering *l, npu_value *codes, npu_value *scale, npu_value *zero)
 {
     npu_term *zero_term = parameter(l, zero, &codes->shape);
-    return npu_dequantized(l, codes, zero_term, parameter(l, scale, &codes->shape), scale->type);
+    bool is_matrix = codes->shape.rank > 1 && npu_value_is_constant(l, codes);
+    return npu_dequantized(l, codes, zero_term, read_parameter(l, scale, &codes->shape, !is_matrix),
+                           scale->type);
 }
 
 /* constant + the sum of factor * code */

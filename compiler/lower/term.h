@@ -11,8 +11,8 @@ typedef struct {
     int64_t strides[NPU_MAX_RANK]; /* in elements; may be zero or negative */
 } npu_view;
 
-/* (a - b) * c, where a is an FLOAD of integer codes, and b and c are loads or constants. It stays
- * whole until it is emitted, so that its consumer can work on the codes. */
+/* (a - b) * c, where a is an FLOAD of codes (small floats are decoded), and b and c are loads or
+ * constants. It stays whole until it is emitted, so that its consumer can work on the codes. */
 enum { NPU_TERM_DEQUANTIZE = NPU_IR_TERM_KINDS };
 
 /* The low and the high word of 64 bits; see pair.h. It is never an operand, and never emitted. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/low_bit.h"
 #include "compiler/ir/constant.h"
 #include "compiler/lower/narrow.h"
 
@@ -57,8 +58,8 @@ void npu_storage_make_constant(npu_storage *storage, const char *name, npu_ir_co
 npu_value *npu_value_word_constant(npu_lowering *l, const char *name, const npu_shape *shape,
                                    npu_ir_constant *constant)
 {
-    npu_value *value =
-        npu_value_new(l, npu_ir_constant_type(constant), shape, npu_order_row_major());
+    npu_value *value = npu_value_new(l, npu_dtype_holder(npu_ir_constant_type(constant)), shape,
+                                     npu_order_row_major());
     npu_storage_make_constant(npu_value_storage(l, value), name, constant);
     return value;
 }
@@ -66,6 +67,13 @@ npu_value *npu_value_word_constant(npu_lowering *l, const char *name, const npu_
 npu_storage *npu_value_storage(const npu_lowering *l, const npu_value *view)
 {
     return l->storages.items[view->term->view->storage];
+}
+
+npu_dtype npu_stored_type(const npu_storage *storage)
+{
+    const npu_ir_buffer *buffer = &storage->buffer;
+    npu_dtype type = buffer->constant ? npu_ir_constant_type(buffer->constant) : buffer->type;
+    return npu_dtype_is_low_bit(type) ? type : buffer->type;
 }
 
 bool npu_value_is_view(const npu_lowering *l, const npu_value *value)

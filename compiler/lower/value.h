@@ -8,7 +8,7 @@
 #include "compiler/lower/term.h"
 
 struct npu_value {
-    npu_dtype type; /* ONNX's; one of 64 bits has a pair as its term, or fits a word: see words.h */
+    npu_dtype type; /* ONNX's, or its holder. 64 bits are a pair, or fit a word: see words.h */
     npu_shape shape;
     npu_term *term;
     npu_value *exact; /* what it was narrowed from, or NULL */
@@ -23,6 +23,8 @@ npu_value *npu_value_new(npu_lowering *l, npu_dtype type, const npu_shape *shape
 npu_value *npu_value_varying(npu_lowering *l, npu_dtype type, const npu_shape *shape);
 
 npu_storage *npu_value_storage(const npu_lowering *l, const npu_value *view);
+/* That of a constant may be a low-bit type, which the buffer's type only holds. */
+npu_dtype npu_stored_type(const npu_storage *storage);
 bool npu_value_is_constant(npu_lowering *l, const npu_value *value);
 
 /* The layout of what the value reads. */

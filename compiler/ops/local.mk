@@ -5,6 +5,7 @@ libnpu_la_SOURCES += compiler/ops/activation.c
 libnpu_la_SOURCES += compiler/ops/arithmetic.c
 libnpu_la_SOURCES += compiler/ops/attend.c
 libnpu_la_SOURCES += compiler/ops/attention.c
+libnpu_la_SOURCES += compiler/ops/block_quantized.c
 libnpu_la_SOURCES += compiler/ops/cast.c
 libnpu_la_SOURCES += compiler/ops/col2im.c
 libnpu_la_SOURCES += compiler/ops/control.c

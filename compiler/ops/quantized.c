@@ -1,10 +1,13 @@
 /* Quantization, and the operators on codes. Each of those is rewritten as the float operator
  * between a dequantization and a quantization, which then fuse as they do in a QDQ model. */
+#include "base/low_bit.h"
+#include "compiler/lower/compact.h"
+#include "compiler/lower/small_float.h"
 #include "compiler/ops/kit/parts.h"
 #include "compiler/ops/ops.h"
 #include "compiler/ops/table.h"
 
-enum { CODES = NPU_BYTES | 1 << NPU_I16 | 1 << NPU_U16 };
+enum { CODES = NPU_BYTES | 1 << NPU_I16 | 1 << NPU_U16 | (NPU_LOW_BIT_TYPES ^ 1 << NPU_F8_E8M0) };
 
 /* Repeats each element along an axis, for a tensor that has `size` elements there. */
 static npu_value *repeat_blocks(npu_lowering *l, npu_value *blocks, int axis, int64_t size)
@@ -14,6 +17,10 @@ static npu_value *repeat_blocks(npu_lowering *l, npu_value *blocks, int axis, in
     if (block < 1 || axis >= split.rank || split.dims[axis] != npu_ceil_div(size, block))
         NPU_INVALID(l, "a parameter of shape %s does not fit 'block_size'",
                     npu_shape_text(&split).text);
+    if (split.dims[axis] == 1)
+        return blocks;
+    if (block > 1 && npu_value_count(blocks) && npu_value_is_constant(l, blocks))
+        return npu_value_repeat_blocks(l, blocks, axis, block, size);
     npu_shape_insert(l->scope, &split, axis + 1, 1);
     blocks = npu_value_reshape(l, blocks, &split);
     split.dims[axis + 1] = block;
@@ -25,10 +32,14 @@ static npu_value *repeat_blocks(npu_lowering *l, npu_value *blocks, int axis, in
 /* A scale or zero point, shaped to broadcast to the first input. NULL if it is absent. */
 static npu_value *parameter(npu_lowering *l, int input)
 {
-    npu_value *value = l->inputs[input];
+    npu_value *value = npu_ops_decoded(l, input);
     const npu_shape *shape = &l->inputs[0]->shape;
     if (!value)
         return NULL;
+    const npu_ir_constant *elements = l->node->inputs.items[input]->elements;
+    if (elements && npu_ir_constant_only_element(elements) && npu_value_count(value) > 1 &&
+        !npu_dtype_is_float(value->type))
+        return npu_value_constant(l, NULL, &(npu_shape){0}, npu_ir_constant_only_element(elements));
     if (npu_value_count(value) == 1)
         return npu_value_reshape(l, value, &(npu_shape){0});
     int along = npu_node_own_axis(l->node, 1);
@@ -55,8 +66,9 @@ static void infer_quantize(npu_node *node)
     npu_dtype type = npu_attr_type(node, "output_dtype", NPU_U8);
     type = npu_node_optional(node, 2) ? npu_input_type(node, 2) : type;
     if (!(CODES >> type & 1))
-        NPU_UNSUPPORTED(node, "its codes have type %s; expected 8- or 16-bit integers",
-                        npu_dtype_name(type));
+        NPU_UNSUPPORTED(
+            node, "its codes have type %s; expected integers of 2 to 16 bits, float8 or float4",
+            npu_dtype_name(type));
     check_parameters(node, type);
     npu_give(node, 0, type, *npu_input_shape(node, 0));
 }
@@ -66,22 +78,35 @@ static npu_value *lower_quantize(npu_lowering *l)
     npu_value *x = l->inputs[0], *scale = parameter(l, 1);
     if (x->type == NPU_I32)
         x = npu_value_of(l, NPU_F32, &x->shape, npu_term1(l, NPU_IR_FROM_INT, x->term));
-    return npu_quantize(l, x, scale, parameter(l, 2), npu_result(l)->type);
+    npu_dtype type = npu_result(l)->type;
+    npu_value *zero = parameter(l, 2);
+    if (npu_dtype_is_float(type)) {
+        x = npu_value_binary(l, NPU_IR_FDIV, npu_ops_retype(l, x, NPU_F32), scale);
+        return npu_value_encode(l, zero ? npu_value_binary(l, NPU_IR_FADD, x, zero) : x,
+                                (npu_encoding){type, npu_attr_int(l->node, "saturate", 1) != 0, 0});
+    }
+    npu_value *codes = npu_quantize(l, x, scale, zero, npu_dtype_holder(type));
+    if (codes->type == type)
+        return codes;
+    npu_term *clamped =
+        OP2(MIN, OP2(MAX, codes->term, WHOLE(npu_dtype_min(type))), WHOLE(npu_dtype_max(type)));
+    return npu_value_of(l, codes->type, &codes->shape, clamped);
 }
 
 static void infer_dequantize(npu_node *node)
 {
     check_parameters(node, npu_input_type(node, 0));
     npu_dtype type = npu_attr_type(node, "output_dtype", npu_input_type(node, 1));
-    if (!npu_dtype_is_float(type))
-        NPU_INVALID(node, "'output_dtype' is %s; expected a float", npu_dtype_name(type));
+    if (!(NPU_FLOATS >> type & 1))
+        NPU_INVALID(node, "'output_dtype' is %s; expected a float of 16 bits or more",
+                    npu_dtype_name(type));
     npu_give(node, 0, type, *npu_input_shape(node, 0));
 }
 
 static npu_value *lower_dequantize(npu_lowering *l)
 {
     npu_value *scale = parameter(l, 1);
-    return npu_ops_retype(l, npu_dequantize(l, l->inputs[0], scale, parameter(l, 2)),
+    return npu_ops_retype(l, npu_dequantize(l, npu_ops_decoded(l, 0), scale, parameter(l, 2)),
                           npu_result(l)->type);
 }
 

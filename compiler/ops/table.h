@@ -10,6 +10,7 @@
     X(arithmetic)                                                                                  \
     X(attend)                                                                                      \
     X(attention)                                                                                   \
+    X(block_quantized)                                                                             \
     X(cast)                                                                                        \
     X(col2im)                                                                                      \
     X(control)                                                                                     \

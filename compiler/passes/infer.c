@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/low_bit.h"
 #include "base/math.h"
 #include "base/text.h"
 #include "compiler/custom/operator.h"
@@ -91,6 +92,22 @@ static bool passes_sequence_on(npu_node *node)
     return false;
 }
 
+static bool takes_low_bits(const npu_node *node)
+{
+    const npu_operator *row = node->row;
+    return row->inputs.types & NPU_LOW_BIT_TYPES || node->traits & NPU_QUANTIZES ||
+           !row->inputs.most ||
+           (row->inputs.types == NPU_ANY_TYPE && (node->traits & NPU_MOVES || !row->lower));
+}
+
+static void refuse_low_bits(const npu_node *node, npu_edges edges)
+{
+    for (npu_edge **edge = edges.items; !takes_low_bits(node) && edge < NPU_END(edges); edge++)
+        if (*edge && npu_dtype_is_low_bit((*edge)->type))
+            NPU_UNSUPPORTED(node, "'%s' has type %s, which can only be moved, cast and dequantized",
+                            (*edge)->name, npu_dtype_name((*edge)->type));
+}
+
 static void check_inputs(npu_node *node)
 {
     const npu_operator *row = node->row;
@@ -102,10 +119,12 @@ static void check_inputs(npu_node *node)
     for (int i = 0; i < (row->inputs.alike == NPU_MANY ? npu_max(count, 1) : row->inputs.least);
          i++)
         npu_node_input(node, (size_t)i);
+    refuse_low_bits(node, node->inputs);
     if (!row->inputs.least)
         return;
     npu_dtype type = node->inputs.items[0]->type;
-    if (!(row->inputs.types >> type & 1))
+    if (!(row->inputs.types >> (row->inputs.types == NPU_ANY_TYPE ? npu_dtype_holder(type) : type) &
+          1))
         NPU_UNSUPPORTED(node, "input 0 has type %s; expected one of %s", npu_dtype_name(type),
                         types_text(node->scope, row->inputs.types));
     for (int i = 1; i < npu_min(count, row->inputs.alike); i++) {
@@ -187,6 +206,7 @@ static void infer_node(npu_scope *scope, void *user)
     if (node->traits & (NPU_HAS_BODY | NPU_ON_SEQUENCES))
         return;
     infer_parts(c, node);
+    refuse_low_bits(node, node->outputs);
     if (!node->is_sized)
         mark_constants(node);
     follow_codes(node);

@@ -8,6 +8,7 @@
 enum { LANES = NPU_OCTET };
 
 typedef int32_t words __attribute__((vector_size(4 * LANES)));
+typedef uint32_t naturals __attribute__((vector_size(4 * LANES)));
 typedef float floats __attribute__((vector_size(4 * LANES)));
 
 static WIDE_INLINE floats fused(floats a, floats b, floats c)

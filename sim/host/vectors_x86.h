@@ -1,19 +1,17 @@
 /* The kernel `vectors`, written once for a vector of any width. Each lane has one column, so that
  * its sum is formed in order. The file that includes this one defines
  *
- *   LANES, WIDE_INLINE     the words of a vector, and the attributes of a function on them
- *   words, floats          vectors of int32 and of float
- *   fused, add_pairs       a * b + c, of floats and of pairs of int16
- *   from_halves            the floats in the low halves of words
- *   load_pieces            16 bytes of every fourth run
- *   unpack_32, unpack_64   the interleaving of two vectors within 16 bytes */
+ *   LANES, WIDE_INLINE        the words of a vector, and the attributes of a function on them
+ *   words, naturals, floats   vectors of int32, uint32 and float
+ *   fused, add_pairs          multiply-adds, of floats and of pairs of int16
+ *   from_halves               the floats in the low halves of words
+ *   load_pieces               16 bytes of every fourth run
+ *   unpack_32, unpack_64      the interleaving of two vectors within 16 bytes */
 #ifndef NPU_SIM_HOST_VECTORS_X86_H
 #define NPU_SIM_HOST_VECTORS_X86_H
 
 #include "base/low_bit.h"
 #include "sim/host/kernels.h"
-
-typedef uint32_t __attribute__((vector_size(4 * LANES))) naturals;
 
 enum {
     VECTORS = NPU_PANEL / LANES,

@@ -115,6 +115,9 @@ def assert_output(actual, tensor, case):
     expected, rtol = numpy_helper.to_array(tensor), case.rtol
     if tensor.data_type == onnx.TensorProto.BFLOAT16:  # which .npy files have widened
         expected, rtol = expected.astype(np.float32), max(rtol, 2**-6)
+    if tensor.data_type > onnx.TensorProto.BFLOAT16:  # and these too
+        kinds = {"f": np.float32, "i": np.int8, "u": np.uint8}
+        expected = expected.astype(kinds[expected.dtype.name[0]])
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
     if expected.dtype.kind == "f":
         np.testing.assert_allclose(actual, expected, rtol=rtol, atol=case.atol)
@@ -150,7 +153,7 @@ def passes(gpnpu, case):
     return True
 
 
-@pytest.mark.parametrize(("suite", "least"), [("node", 1975), ("simple", 7)])
+@pytest.mark.parametrize(("suite", "least"), [("node", 2139), ("simple", 7)])
 def test_suite(gpnpu, suite, least):
     with warnings.catch_warnings(action="ignore"):  # some cases overflow on purpose
         cases = load_model_tests(kind=suite)

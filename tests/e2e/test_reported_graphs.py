@@ -8,14 +8,13 @@ import pytest
 
 from support import load_arrays
 
-NOT_SUPPORTED = {"matmul_nbits", "int4_weights", "float8_qdq"}
 SMALL = ["--product", "QC-N", "--num-cores", "3", "--ocm-size", "256kB"]
 
 
 @pytest.mark.parametrize("hardware", [[], SMALL], ids=["default", "small"])
 def test_each_matches(gpnpu, shared, hardware):
     with (shared / "reports/index.csv").open() as index:
-        cases = [case for case in csv.DictReader(index) if case["name"] not in NOT_SUPPORTED]
+        cases = list(csv.DictReader(index))
     assert cases
     for case in cases:
         folder = shared / "reports" / case["name"]

@@ -73,7 +73,7 @@ static void check_batched_product(npu_scope *scope, npu_dtype type)
     enum { BATCH = 2, ROWS = 3, COLUMNS = 70, OUTER = 67, INNER = 2, DEPTH = OUTER * INNER };
     bool is_float = npu_dtype_is_float(type);
     npu_ir_graph graph = {0};
-    npu_ir_access inputs[NPU_IR_CONTRACT_INPUTS];
+    npu_ir_access inputs[NPU_IR_CONTRACT_INPUTS] = {[NPU_IR_B_SCALE].buffer = NPU_IR_NONE};
     npu_ir_op op = {NPU_IR_CONTRACT,
                     .rank = 5,
                     .extent = {BATCH, ROWS, COLUMNS, OUTER, INNER},
@@ -85,10 +85,11 @@ static void check_batched_product(npu_scope *scope, npu_dtype type)
     const npu_dtype types[] = {type, type, is_float ? NPU_F32 : NPU_I32, NPU_F32, type};
     const char *const dims[] = {"0134", "0342", "2", "2", "2"};
     void *data[NPU_IR_CONTRACT_INPUTS + 1] = {NULL};
-    for (int i = 0; i < NPU_IR_CONTRACT_INPUTS; i++) {
+    for (int i = 0; i < NPU_IR_B_SCALE - is_float; i++) {
         inputs[i] = operand(scope, &graph, &op, types[i], dims[i]);
         data[i] = random_elements(scope, types[i], graph.buffers.items[i].count, -20 - i, 20);
     }
+    inputs[NPU_IR_B_ZERO].buffer = is_float ? NPU_IR_NONE : inputs[NPU_IR_B_ZERO].buffer;
     op.output = operand(scope, &graph, &op, NPU_F32, "012");
     npu_ir_verify_op(scope, &graph, &op);
     npu_ir_interpret_op(scope, &graph, &op, data);
@@ -97,9 +98,9 @@ static void check_batched_product(npu_scope *scope, npu_dtype type)
         for (int c = 0; c < COLUMNS; c++) {
             double sum = AT(NPU_IR_BIAS, c);
             for (int k = 0; k < DEPTH; k++)
-                sum +=
-                    (AT(NPU_IR_A, row * DEPTH + k) - op.contraction.a_zero) *
-                    (AT(NPU_IR_B, (row / ROWS * DEPTH + k) * COLUMNS + c) - AT(NPU_IR_B_ZERO, c));
+                sum += (AT(NPU_IR_A, row * DEPTH + k) - op.contraction.a_zero) *
+                       (AT(NPU_IR_B, (row / ROWS * DEPTH + k) * COLUMNS + c) -
+                        (is_float ? 0 : AT(NPU_IR_B_ZERO, c)));
             const float *out = data[op.output.buffer];
             ck_assert_double_eq_tol(out[row * COLUMNS + c], sum * AT(NPU_IR_SCALE, c), 0.2);
         }

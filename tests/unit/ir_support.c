@@ -77,6 +77,7 @@ static void add_convolution(npu_scope *scope, npu_ir_graph *graph)
                               along(WEIGHTS, SHAPE(2, 3, 4), (int8_t[]){-1, 0, 1, 2}),
                               along(BIAS, SHAPE(2), (int8_t[]){-1, 0, -1, -1}),
                               {.buffer = NPU_IR_NONE},
+                              {.buffer = NPU_IR_NONE},
                               {.buffer = NPU_IR_NONE}};
     inputs[NPU_IR_A].axes[0].origin = -1;
     inputs[NPU_IR_A].pad = 128;

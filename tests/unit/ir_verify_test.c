@@ -61,7 +61,7 @@ SCOPED_TEST(each_rule_of_a_kind_of_op_is_enforced)
     REFUSED(OP(REDUCE_OP).combine = NPU_IR_SUB, "other than a sum");
     REFUSED(OP(REDUCE_OP).combine = NPU_IR_FMAX, "wrong type");
     REFUSED(OP(REDUCE_OP).result.terms[0].kind = NPU_IR_LOAD, "input 0 moves with dimension 2");
-    REFUSED(OP(CONTRACT_OP).input_count = 3, "a contraction has 5");
+    REFUSED(OP(CONTRACT_OP).input_count = 3, "a contraction has 6");
     REFUSED(OP(CONTRACT_OP).inputs[NPU_IR_A].axis[1] = 0, "A moves with dimension 1");
     REFUSED(OP(CONTRACT_OP).role[1] = NPU_IR_ROW, "B moves with dimension 1");
     REFUSED(OP(CONTRACT_OP).inputs[NPU_IR_B].axes[1].origin = 1, "only the first may be");

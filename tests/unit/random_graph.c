@@ -201,7 +201,7 @@ static void add_epilogue(maker *m, npu_ir_op *op, npu_dtype a, npu_dtype b)
     bool is_float = npu_dtype_is_float(a);
     for (int i = NPU_IR_BIAS; i < NPU_IR_CONTRACT_INPUTS; i++) {
         npu_dtype type = i == NPU_IR_B_ZERO ? b : i == NPU_IR_SCALE || is_float ? NPU_F32 : NPU_I32;
-        bool absent = one_in(m, 2) || (is_float && i == NPU_IR_B_ZERO);
+        bool absent = i == NPU_IR_B_SCALE || one_in(m, 2) || (is_float && i == NPU_IR_B_ZERO);
         op->inputs[i] = absent ? no_access() : any_source(m, over(op, columns), type);
     }
     npu_dtype out = one_in(m, 2) ? a : PICK(m, ALL_TYPES);

@@ -1,9 +1,11 @@
 #include "compiler/ops/kit/cast.h"
 
+#include "base/low_bit.h"
 #include "compiler/lower/float64.h"
 #include "compiler/lower/memory.h"
 #include "compiler/lower/narrow.h"
 #include "compiler/lower/pair_real.h"
+#include "compiler/lower/small_float.h"
 #include "compiler/lower/wide.h"
 #include "compiler/ops/kit/formula.h"
 
@@ -80,4 +82,12 @@ npu_value *npu_ops_cast(npu_lowering *l, npu_value *x, npu_dtype type)
     /* Only a store rounds to 16 bits. */
     bool rounds = is_float && npu_dtype_bytes(type) == 2 && npu_dtype_bytes(x->type) > 1;
     return rounds || (is_constant && !is_float) ? npu_value_materialize(l, y) : y;
+}
+
+npu_value *npu_ops_decoded(npu_lowering *l, int input)
+{
+    npu_value *x = l->inputs[input];
+    npu_dtype type = x ? l->node->inputs.items[input]->type : NPU_NO_TYPE;
+    return npu_dtype_is_low_bit(type) && npu_dtype_is_float(type) ? npu_value_decode(l, x, type)
+                                                                  : x;
 }

@@ -8,6 +8,9 @@
 /* As ONNX's Cast. */
 npu_value *npu_ops_cast(npu_lowering *l, npu_value *x, npu_dtype type);
 
+/* An input of the current node, or NULL. Low-bit floats become what their codes stand for. */
+npu_value *npu_ops_decoded(npu_lowering *l, int input);
+
 /* Integers as 64 bits, signed unless they have 64 already. */
 static inline npu_value *npu_ops_as_pairs(npu_lowering *l, npu_value *x)
 {

@@ -1,6 +1,8 @@
 #include "compiler/ops/kit/infer.h"
 
+#include "base/low_bit.h"
 #include "compiler/graph/dimension.h"
+#include "isa/descriptor.h"
 
 void npu_give(npu_node *node, size_t output, npu_dtype type, npu_shape shape)
 {
@@ -34,25 +36,32 @@ void npu_give_count(npu_node *node, int axis)
     result->counted[axis] = npu_dimension_count(result, result->shape.dims[axis]);
 }
 
-/* The first factor has one scale, and the second may have one for each channel. */
-static bool has_byte_codes(const npu_edge *factor, bool by_channel)
+/* The type in which the MACs take a dequantized factor, or NPU_NO_TYPE. */
+static npu_dtype code_type(const npu_edge *factor)
 {
-    const npu_node *codes = factor->codes;
-    if (!codes || npu_dtype_bytes(npu_input_type(codes, 0)) != 1)
-        return false;
-    bool has = !npu_attr_int(codes, "block_size", 0);
-    for (size_t i = 1; i < codes->inputs.count; i++)
-        has &= codes->inputs.items[i]->is_constant &&
-               (by_channel || npu_edge_count(codes->inputs.items[i]) == 1);
+    npu_dtype type = factor->codes ? npu_input_type(factor->codes, 0) : NPU_NO_TYPE;
+    return npu_dtype_is_float(type) ? NPU_F16 : npu_dtype_holder(type);
+}
+
+/* The first factor has one scale, and the second may have one for each channel or block. */
+static bool has_fixed_scales(const npu_edge *factor, bool by_channel)
+{
+    bool has = factor->codes != NULL;
+    for (size_t i = 1; has && i < factor->codes->inputs.count; i++) {
+        const npu_edge *parameter = factor->codes->inputs.items[i];
+        has = parameter->is_constant && (by_channel || npu_edge_count(parameter) == 1);
+    }
     return has;
 }
 
 void npu_count_macs(npu_node *node, double macs)
 {
     const npu_edge *a = npu_node_input(node, 0), *b = npu_node_input(node, 1);
-    bool on_codes = has_byte_codes(a, false) && has_byte_codes(b, true);
+    bool on_codes = has_fixed_scales(a, false) && has_fixed_scales(b, true) &&
+                    npu_dtype_bytes(npu_input_type(b->codes, 0)) == 1 &&
+                    npu_mac_multiplies(code_type(a), npu_input_type(b->codes, 0));
     node->macs += macs < 0x1p62 ? (uint64_t)macs : (uint64_t)1 << 62;
-    node->mac_type = on_codes ? npu_input_type(a->codes, 0) : a->type;
+    node->mac_type = on_codes ? code_type(a) : a->type;
 }
 
 void npu_infer_elementwise(npu_node *node)

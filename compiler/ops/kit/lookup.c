@@ -1,11 +1,14 @@
 #include "compiler/ops/kit/lookup.h"
 
 #include "compiler/ir/term.h"
+#include "compiler/lower/compact.h"
 #include "compiler/lower/compute.h"
 #include "compiler/lower/memory.h"
 #include "compiler/lower/reshape.h"
 #include "compiler/lower/scatter.h"
+#include "compiler/lower/small_float.h"
 #include "compiler/lower/step.h"
+#include "compiler/lower/wider.h"
 #include "compiler/ops/kit/axes.h"
 
 /* The result has the shape of `indices`, a view. `walk` leads from it to the data's other axes. */
@@ -17,7 +20,7 @@ typedef struct {
 } lookup;
 
 /* Reads each distinct element once: the result repeats where neither operand moves. */
-static npu_term *look_up_view(npu_lowering *l, const lookup *by, const npu_term *load)
+static npu_term *look_up_elements(npu_lowering *l, const lookup *by, const npu_term *load)
 {
     const npu_view *view = load->view, *indices = by->indices->term->view;
     npu_shape shape = by->indices->shape;
@@ -37,6 +40,75 @@ static npu_term *look_up_view(npu_lowering *l, const lookup *by, const npu_term 
     npu_step_emit(l, &op);
     view = npu_value_broadcast(l, out, &by->indices->shape)->term->view;
     return npu_term_load(l, view, npu_term_is_float(load));
+}
+
+static npu_term *look_up_view(npu_lowering *l, const lookup *by, const npu_term *load);
+
+/* Whether each index picks the whole of the data's last axis, as the result's last. */
+static bool takes_rows(const lookup *by)
+{
+    const npu_shape *shape = &by->indices->shape;
+    int last = shape->rank - 1, axis = by->data->rank - 1;
+    return last >= 0 && shape->rank < NPU_MAX_RANK && by->axis != axis &&
+           by->walk->axis[last] == axis && by->walk->step[last] == 1 &&
+           shape->dims[last] == by->data->dims[axis] && !by->indices->term->view->strides[last];
+}
+
+/* Fetches the compact form of the rows, and expands only those. */
+static npu_value *look_up_rows(npu_lowering *l, const lookup *by, const npu_value *table)
+{
+    int last = by->indices->shape.rank - 1, axis = by->data->rank - 1;
+    const npu_value *compact = npu_value_compact(l, table, axis);
+    const npu_value *indices = npu_value_slice(l, by->indices, last, 0, compact->shape.dims[axis]);
+    npu_term *rows =
+        look_up_view(l, &(lookup){&compact->shape, by->axis, indices, by->walk}, compact->term);
+    npu_value *found =
+        npu_value_wrap(l, npu_term_is_float(rows) ? NPU_F32 : compact->type, &indices->shape, rows);
+    return npu_value_expand(l, found, npu_value_storage(l, table), by->data->dims[axis]);
+}
+
+/* The same where the blocks lie along the indexed axis. */
+static npu_value *look_up_blocks(npu_lowering *l, const lookup *by, const npu_value *table)
+{
+    const npu_value *compact = npu_value_compact(l, table, by->axis);
+    npu_value *indices = npu_value_materialize(
+        l, npu_value_binary(
+               l, NPU_IR_DIVU, (npu_value *)by->indices,
+               npu_value_scalar(l, NPU_I32, (double)npu_value_storage(l, table)->repeats)));
+    return npu_value_wrap(
+        l, NPU_F32, &indices->shape,
+        look_up_view(l, &(lookup){&compact->shape, by->axis, indices, by->walk}, compact->term));
+}
+
+static npu_value *look_up_small_floats(npu_lowering *l, const lookup *by, const npu_view *decoded)
+{
+    npu_view view = *decoded;
+    view.storage = l->storages.items[view.storage]->codes - 1;
+    npu_value *codes = npu_value_wrap(l, NPU_U8, &by->indices->shape,
+                                      look_up_view(l, by, npu_term_load(l, &view, false)));
+    return npu_value_materialize(
+        l, npu_value_decode(l, codes, npu_stored_type(l->storages.items[view.storage])));
+}
+
+/* A constant is looked up in the smallest form that it has. */
+static npu_term *look_up_view(npu_lowering *l, const lookup *by, const npu_term *load)
+{
+    const npu_view *view = load->view;
+    const npu_storage *storage = l->storages.items[view->storage];
+    int64_t run = npu_compaction(storage);
+    npu_value table = {storage->buffer.type, *by->data, .term = (npu_term *)load};
+    npu_value *found = NULL;
+    if (storage->codes)
+        found = look_up_small_floats(l, by, view);
+    else if (run > 1 && takes_rows(by) &&
+             npu_view_is_in_runs(view, by->data, by->data->rank - 1, run))
+        found = look_up_rows(l, by, &table);
+    else if (storage->repeats && npu_view_is_in_runs(view, by->data, by->axis, run))
+        found = look_up_blocks(l, by, &table);
+    else if (run > 1)
+        npu_explain_width(l, &table, "what each index picks is not a run of whole bytes or blocks");
+    return found ? npu_term_load(l, found->term->view, npu_term_is_float(load))
+                 : look_up_elements(l, by, load);
 }
 
 /* A table that is converted or dequantized is looked up as it is stored, and converted after. */
