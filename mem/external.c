@@ -59,7 +59,8 @@ npu_status npu_external_add(npu_external *external, uint64_t address, uint64_t s
     bool aligned = ((uintptr_t)data - address) % WORD_BYTES == 0;
     if (flags & NPU_PIECE_ABSENT)
         npu_piece_forget(&piece, address, size);
-    else if (!(flags & NPU_PIECE_WRITABLE) && data_size == size && aligned)
+    else if (flags & NPU_PIECE_BORROWED ||
+             (!(flags & NPU_PIECE_WRITABLE) && data_size == size && aligned))
         piece.bytes = (uint8_t *)data;
     else if (!(flags & NPU_PIECE_DEFERRED))
         NPU_TRY(copy_into_pages(&piece, data, data_size, err));

@@ -11,8 +11,9 @@
 enum {
     NPU_PIECE_WRITABLE = 1,
     NPU_PIECE_CODE = 2,
-    NPU_PIECE_ABSENT = 4,   /* has no bytes */
-    NPU_PIECE_DEFERRED = 8, /* has none until npu_piece_provide */
+    NPU_PIECE_ABSENT = 4,    /* has no bytes */
+    NPU_PIECE_DEFERRED = 8,  /* has none until npu_piece_provide */
+    NPU_PIECE_BORROWED = 16, /* even if it is writable */
 };
 
 typedef struct {

@@ -8,9 +8,10 @@ libnpu_la_SOURCES += object/listing.c object/listing.h
 libnpu_la_SOURCES += object/lookup.c object/lookup.h
 libnpu_la_SOURCES += object/object.c object/object.h
 libnpu_la_SOURCES += object/object_listing.c object/object_listing.h
-libnpu_la_SOURCES += object/program.h
+libnpu_la_SOURCES += object/program.c object/program.h
 libnpu_la_SOURCES += object/signature.c object/signature.h
 libnpu_la_SOURCES += object/source_lines.c object/source_lines.h
+libnpu_la_SOURCES += object/state.c object/state.h
 libnpu_la_SOURCES += object/trap.c object/trap.h
 
 check_PROGRAMS += tests/unit/elf_test

@@ -8,13 +8,16 @@
 
 #include "base/tensor.h"
 #include "hw/profile.h"
+#include "object/state.h"
 #include "object/trap.h"
 
-/* Where a compiled model's parts lie in external memory. Only DMA reaches the last two. */
+/* Where a compiled model's parts lie in external memory. Only DMA reaches the last three. */
 #define NPU_TEXT_BASE 0x00010000u
 #define NPU_DESCRIPTOR_BASE 0x40000000u
+#define NPU_VARIABLE_BASE 0x4FC00000u       /* what the control core writes, such as descriptors */
 #define NPU_TENSOR_BASE 0x0000000100000000u /* inputs, outputs and what spills */
 #define NPU_WEIGHT_BASE 0x0000010000000000u
+#define NPU_STATE_BASE 0x0001000000000000u /* one segment, in the order of the inputs */
 
 /* A linked program's stacks grow down from here, and its arguments lie above. */
 #define NPU_STACK_TOP 0xDFF00000u
@@ -40,7 +43,7 @@ typedef struct {
     uint64_t data_size;
 } npu_segment;
 
-/* An input or output of the graph: dense and row-major. */
+/* An input or output of the graph: dense and row-major, unless it is state. */
 typedef struct {
     const char *name;
     npu_dtype type;        /* the graph's */
@@ -52,7 +55,14 @@ typedef struct {
     /* If the address is not 0, an int32 there is the output's real size along that axis. */
     uint64_t count_address;
     int counted_axis;
+    bool is_state;
+    npu_state_layout layout;
+    uint64_t scale_address; /* of its rows' scales; 0 if it has none */
 } npu_port;
+
+/* Those last three. Reading needs the port's types and shape. */
+void npu_port_state_write(npu_writer *out, const npu_port *port);
+void npu_port_state_read(npu_reader *in, npu_port *port);
 
 typedef struct {
     const char *name;
@@ -93,6 +103,8 @@ typedef struct {
     bool data_dependent; /* its timing is known to depend on data, so no run can skip any */
     uint32_t markers, marker_count; /* the address of the source's region markers, and how many */
 } npu_program;
+
+uint64_t npu_program_state_bytes(const npu_program *program);
 
 /* The read-only data whose descriptors a core caches: a compiled model's own, or else the first. */
 static inline npu_segment npu_program_constants(const npu_program *program)

@@ -78,6 +78,7 @@ static void write_ports(npu_writer *out, const npu_port *ports, size_t count)
         npu_put_elements(out, port->fixed, port->type, &port->shape);
         npu_put_varint(out, port->count_address);
         npu_put_varint(out, port->count_address ? (uint64_t)port->counted_axis : 0);
+        npu_port_state_write(out, port);
     }
 }
 
@@ -97,6 +98,7 @@ static const npu_port *read_ports(npu_reader *in, size_t *count, npu_arena *aren
         port->counted_axis = (int)npu_get_bounded(in, NPU_MAX_RANK);
         if (port->count_address && port->counted_axis >= port->shape.rank)
             npu_reader_fail(in);
+        npu_port_state_read(in, port);
     }
     return ports;
 }

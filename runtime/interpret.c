@@ -1,7 +1,6 @@
 #include "runtime/interpret.h"
 
 #include "base/elements.h"
-#include "compiler/ir/access.h"
 #include "runtime/convert/overflow.h"
 #include "runtime/convert/prepare.h"
 #include "runtime/execute/ports.h"
@@ -47,18 +46,8 @@ npu_tensor *npu_interpret_outputs(npu_scope *scope, const gpnpu_program *program
     void **data = npu_interpreter_data(scope, graph, bindings, seed);
     npu_interpret_checking_halves(scope, graph, data);
     npu_tensor *outputs = NPU_NEW(scope, npu_tensor, graph->outputs.count);
-    for (size_t i = 0; i < graph->outputs.count; i++) {
-        const npu_ir_port *port = &graph->outputs.items[i];
-        int64_t count = npu_shape_count(&port->shape);
-        outputs[i] =
-            (npu_tensor){npu_format(scope, "%s", port->name), port->type, port->shape,
-                         npu_alloc(scope, (size_t)count, (size_t)npu_dtype_bytes(port->type))};
-        if (data[port->buffer])
-            npu_convert_elements(outputs[i].data, port->type, data[port->buffer],
-                                 npu_ir_port_type(graph, port), count);
-        if (port->is_counted && count)
-            npu_trim_output(scope, &outputs[i], port->counted_axis, data[port->count_buffer]);
-    }
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        outputs[i] = npu_interpreter_output(scope, graph, data, i);
     return outputs;
 }
 

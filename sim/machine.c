@@ -71,13 +71,26 @@ static npu_status load_program(npu_machine *machine, npu_error *err)
     NPU_TRY(npu_external_init(&machine->external, program->segment_count, err));
     for (size_t i = 0; i < program->segment_count; i++) {
         const npu_segment *segment = &program->segments[i];
-        NPU_TRY(npu_external_add(&machine->external, segment->address, segment->size, segment->data,
-                                 segment->data_size,
-                                 piece_flags(segment->kind, machine->options.timing_only) |
-                                     (is_deferred(machine, segment) ? NPU_PIECE_DEFERRED : 0),
-                                 err));
+        unsigned flags = piece_flags(segment->kind, machine->options.timing_only) |
+                         (is_deferred(machine, segment) ? NPU_PIECE_DEFERRED : 0);
+        const void *state = segment->address == NPU_STATE_BASE ? machine->options.state : NULL;
+        NPU_TRY(npu_external_add(&machine->external, segment->address, segment->size,
+                                 state ? state : segment->data, segment->data_size,
+                                 state ? NPU_PIECE_WRITABLE | NPU_PIECE_BORROWED : flags, err));
     }
     return NPU_OK;
+}
+
+static void enter_program(const npu_machine *machine, npu_core *core)
+{
+    const npu_program *program = machine->program;
+    memset(core->registers, 0, sizeof core->registers);
+    if (program->stack_top)
+        core->registers[NPU_SP] = program->stack_top - core->number * NPU_STACK_BYTES;
+    core->pc = program->entry;
+    core->retired = core->fcsr = core->region = 0;
+    core->reserved = core->stopped = core->exited = false;
+    core->timing_only = machine->options.timing_only;
 }
 
 static npu_status start_core(npu_machine *machine, size_t number, const npu_structure *structure,
@@ -85,14 +98,11 @@ static npu_status start_core(npu_machine *machine, size_t number, const npu_stru
 {
     npu_core *core = &machine->cores[number];
     size_t region_count = machine->program->info.region_count;
-    core->pc = machine->program->entry;
     core->region_count = region_count ? (uint32_t)region_count : 1;
-    core->timing_only = machine->options.timing_only;
     core->skips_from = machine->skips_later ? machine->program->info.regions : NULL;
     core->number = (uint8_t)number;
     core->console = machine->options.console;
-    if (machine->program->stack_top)
-        core->registers[NPU_SP] = machine->program->stack_top - (uint32_t)number * NPU_STACK_BYTES;
+    enter_program(machine, core);
     core->program = machine->program;
     core->external = &machine->external;
     core->sharing = machine->sharing;
@@ -168,6 +178,19 @@ void npu_machine_free(npu_machine *machine)
     npu_sharing_free(machine->sharing);
     npu_external_release(&machine->external);
     free(machine);
+}
+
+void npu_machine_restart(npu_machine *machine)
+{
+    machine->warming = machine->program->info.steady_state;
+    if (machine->sharing)
+        npu_sharing_barrier(machine->sharing);
+    for (npu_core *core = machine->cores; core < machine->cores + machine->core_count; core++) {
+        enter_program(machine, core);
+        npu_datapath_restart(core->datapath, !core->timing_only);
+        core->lanes.shares = npu_datapath_shares(core->datapath);
+        core->lanes.quantize_zero = 0;
+    }
 }
 
 void *npu_machine_memory(npu_machine *machine, uint64_t address, uint64_t size)

@@ -14,6 +14,9 @@ npu_status npu_machine_create(npu_machine **out, const npu_program *program,
                               npu_error *err);
 void npu_machine_free(npu_machine *machine);
 
+/* After an exit: goes back to the program's entry, for another call. Memory stays as it is. */
+void npu_machine_restart(npu_machine *machine);
+
 /* The host's view of writable external memory, for inputs and outputs. NULL if any of it is not. */
 void *npu_machine_memory(npu_machine *machine, uint64_t address, uint64_t size);
 

@@ -6,6 +6,7 @@
 #include "compiler/backend/call.h"
 #include "compiler/backend/control_call.h"
 #include "compiler/backend/dependence.h"
+#include "compiler/backend/offsets.h"
 #include "compiler/backend/partition.h"
 #include "compiler/backend/plan_check.h"
 #include "compiler/backend/size_limits.h"
@@ -50,16 +51,19 @@ static npu_port *ports_of(npu_scope *scope, const npu_ir_graph *graph, const npu
 {
     npu_port *ports = NPU_NEW(scope, npu_port, count);
     for (size_t i = 0; i < count; i++)
-        ports[i] = (npu_port){.name = from[i].name,
-                              .type = from[i].type,
-                              .device_type = npu_ir_port_type(graph, &from[i]),
-                              .shape = from[i].shape,
-                              .fixed = from[i].fixed,
-                              .address = homes[from[i].buffer].ext_address,
-                              .count_address =
-                                  from[i].is_counted ? homes[from[i].count_buffer].ext_address : 0,
-                              .counted_axis = from[i].counted_axis,
-                              .decides_timing = deciding[from[i].buffer]};
+        ports[i] = (npu_port){
+            .name = from[i].name,
+            .type = from[i].type,
+            .device_type = npu_ir_port_type(graph, &from[i]),
+            .shape = from[i].shape,
+            .fixed = from[i].fixed,
+            .address = homes[from[i].buffer].ext_address,
+            .count_address = from[i].is_counted ? homes[from[i].count_buffer].ext_address : 0,
+            .counted_axis = from[i].counted_axis,
+            .is_state = graph->buffers.items[from[i].buffer].is_state,
+            .layout = from[i].layout,
+            .scale_address = from[i].has_scales ? homes[from[i].scale_buffer].ext_address : 0,
+            .decides_timing = deciding[from[i].buffer]};
     return ports;
 }
 
@@ -95,15 +99,20 @@ static void add_segments(npu_program *program, const npu_emitter *emitter,
     uint64_t code_bytes = emitter->code.count * sizeof(uint32_t);
     uint64_t descriptor_bytes = emitter->descriptors.words.count * sizeof(uint32_t);
     uint64_t tensor_bytes = placement->common_end + spill_bytes - NPU_TENSOR_BASE;
-    program->segments = NPU_NEW(emitter->scope, npu_segment, 3 + graph->buffers.count);
+    program->segments = NPU_NEW(emitter->scope, npu_segment, 5 + graph->buffers.count);
     add_segment(program, (npu_segment){NPU_SEGMENT_CODE, NPU_TEXT_BASE, code_bytes,
                                        emitter->code.items, code_bytes});
     add_segment(program, (npu_segment){NPU_SEGMENT_READ_ONLY, NPU_DESCRIPTOR_BASE, descriptor_bytes,
                                        emitter->descriptors.words.items, descriptor_bytes});
+    uint64_t variable_bytes = emitter->variables.words.count * sizeof(uint32_t);
+    add_segment(program, (npu_segment){NPU_SEGMENT_WRITABLE, NPU_VARIABLE_BASE, variable_bytes,
+                                       emitter->variables.words.items, variable_bytes});
     add_buffer_segments(program, graph, placement, true);
     add_segment(program,
                 (npu_segment){NPU_SEGMENT_WRITABLE, NPU_TENSOR_BASE, tensor_bytes, NULL, 0});
     add_buffer_segments(program, graph, placement, false);
+    add_segment(program, (npu_segment){NPU_SEGMENT_WRITABLE, NPU_STATE_BASE,
+                                       placement->state_end - NPU_STATE_BASE, NULL, 0});
 }
 
 static const bool *by_weight(npu_scope *scope, const npu_ir_graph *graph, const bool *by_buffer)
@@ -120,7 +129,7 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
 {
     const npu_structure *structure = &hw->structure;
     npu_check_arithmetic(scope, graph, structure);
-    graph = npu_fit_control_calls(scope, graph, structure);
+    graph = npu_fit_offsets(scope, npu_fit_control_calls(scope, graph, structure), structure);
     const npu_workload *workloads = npu_partition(scope, graph, structure);
     npu_core_plan *plans = NPU_NEW(scope, npu_core_plan, (size_t)structure->num_cores);
     uint64_t spill_bytes = 0;

@@ -71,11 +71,21 @@ static int writer_in(const bander *state, run ops, int32_t buffer)
     return -1;
 }
 
+static bool uses_state(const bander *state, const npu_ir_op *op)
+{
+    for (int i = 0; i < NPU_OPERANDS; i++)
+        if (npu_op_access(op, i) &&
+            state->graph->buffers.items[npu_op_access(op, i)->buffer].is_state)
+            return true;
+    return false;
+}
+
 static bool can_band(const bander *state, int32_t index)
 {
     const npu_ir_op *op = op_at(state, index);
     int d = npu_outermost_dim(op);
     if (d < 0 || op->kind == NPU_IR_SCATTER || reads(op, op->output.buffer) ||
+        uses_state(state, op) ||
         state->graph->buffers.items[op->output.buffer].placement != NPU_IR_ANYWHERE)
         return false;
     npu_range span = npu_access_span(&op->output, 0);

@@ -1,8 +1,10 @@
 #include "compiler/backend/core.h"
 
+#include "compiler/backend/attention.h"
 #include "compiler/backend/banding.h"
 #include "compiler/backend/call.h"
 #include "compiler/backend/direct.h"
+#include "compiler/backend/displaced.h"
 #include "compiler/backend/flow.h"
 #include "compiler/backend/generate.h"
 #include "compiler/backend/hoist.h"
@@ -92,10 +94,44 @@ static void emit_load(npu_emitter *emitter, const npu_core_plan *plan, const npu
                        task->copies[issue->load->operand] + skipped, (uint32_t)placed.op->region);
 }
 
-static void emit_task(npu_emitter *emitter, const npu_core_plan *plan, const npu_block_task *task,
-                      npu_carry *carry, npu_open_bodies *open)
+/* What passes from one task's code to the next. */
+typedef struct {
+    size_t next_issue;
+    npu_carry carry;
+    npu_open_bodies open;
+    npu_attention_code attention;
+} progress;
+
+/* Those that go before the task: all, or only its own. */
+static void emit_loads(npu_emitter *emitter, const npu_core_plan *plan, const npu_block_task *task,
+                       progress *done, bool only_own)
+{
+    int64_t t = task - plan->schedule.tasks.items;
+    for (const npu_load_issue *issue; done->next_issue < plan->issues.count; done->next_issue++) {
+        issue = &plan->issues.items[done->next_issue];
+        if (issue->before_task != t || (only_own && issue->load->task != t))
+            return;
+        emit_load(emitter, plan, issue);
+    }
+}
+
+static void emit_attention(npu_emitter *emitter, const npu_core_plan *plan,
+                           const npu_block_task *task, const npu_kernel *kernel, progress *done)
 {
     npu_placed_op placed = op_of(plan, task);
+    npu_attention_job job = {&placed, plan->ops[task->op].attention, &task->block, kernel,
+                             plan->placement.resident_end[task->op]};
+    npu_begin_attention(emitter, &done->attention, &job);
+    emit_loads(emitter, plan, task, done, false);
+    npu_end_attention(emitter, &done->attention, &job);
+}
+
+static void emit_task(npu_emitter *emitter, const npu_core_plan *plan, const npu_block_task *task,
+                      progress *done)
+{
+    npu_placed_op placed = op_of(plan, task);
+    npu_open_bodies *open = &done->open;
+    emit_loads(emitter, plan, task, done, task->route == NPU_ATTENDED);
     if (task->route == NPU_CALLED) {
         npu_generate_call(emitter, &placed, task->op);
         return;
@@ -116,8 +152,12 @@ static void emit_task(npu_emitter *emitter, const npu_core_plan *plan, const npu
         npu_emit_pass_count(emitter, open, &kernel);
     else if (task->route == NPU_INDIRECT)
         npu_generate_indirect(emitter, &kernel, &placed, &task->block);
+    else if (task->route == NPU_DISPLACED)
+        npu_generate_displaced(emitter, &kernel, &placed, &task->block);
+    else if (task->route == NPU_ATTENDED)
+        emit_attention(emitter, plan, task, &kernel, done);
     else
-        npu_generate(emitter, &kernel, carry);
+        npu_generate(emitter, &kernel, &done->carry);
     if (!kernel.is_continued && npu_operand_is_staged(&placed, NPU_OUTPUT) &&
         is_control == npu_ir_is_loop(placed.op))
         npu_emit_transfers(emitter, NPU_OP_DMA_STORE, &footprints[NPU_OUTPUT],
@@ -138,9 +178,7 @@ void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plan)
 {
     int32_t region = 0;
     int32_t barriers = 0;
-    size_t next = 0;
-    npu_carry carry = {0};
-    npu_open_bodies open = {0};
+    progress done = {0};
     bool must_load = false;
     for (size_t t = 0; t < plan->schedule.tasks.count; t++) {
         const npu_block_task *task = &plan->schedule.tasks.items[t];
@@ -152,10 +190,7 @@ void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plan)
             region = op->region;
             npu_emit_region(emitter, (uint32_t)region);
         }
-        for (; next < plan->issues.count && plan->issues.items[next].before_task == (int64_t)t;
-             next++)
-            emit_load(emitter, plan, &plan->issues.items[next]);
-        emit_task(emitter, plan, task, &carry, &open);
+        emit_task(emitter, plan, task, &done);
         /* A jump to here may come from another region. */
         if (npu_ir_is_control(op) && npu_ir_partner(op)->region != region)
             region = NPU_IR_NONE;

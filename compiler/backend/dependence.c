@@ -1,5 +1,6 @@
 #include "compiler/backend/dependence.h"
 
+#include "compiler/backend/offsets.h"
 #include "compiler/ir/body.h"
 
 static bool is_decision(const npu_ir_op *op)
@@ -28,6 +29,7 @@ static bool flag_earlier_regions(npu_region_info *regions, const npu_core_plan *
         bool reads_data = task->route == NPU_INDIRECT || is_decision(op);
         decides |= (reads_data && !region->is_routed) || task->route == NPU_CALLED ||
                    region->decides_timing || epoch < *last_epoch || repeats_decisions(regions, op);
+        decides |= plan->work.graph.buffers.items[op->output.buffer].is_near;
         if (!decides)
             continue;
         changed |= !region->decides_timing || epoch > *last_epoch;
@@ -65,6 +67,9 @@ bool *npu_deciding_buffers(npu_scope *scope, const npu_ir_graph *graph,
                            const npu_region_info *regions)
 {
     bool *decides = NPU_NEW(scope, bool, graph->buffers.count);
+    for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
+        if (op->trap)
+            decides[npu_offset_input(op)->buffer] = true;
     /* In a loop, a later op may feed an earlier one. */
     for (bool changed = true; changed;) {
         changed = false;

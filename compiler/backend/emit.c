@@ -10,7 +10,7 @@
 #include "object/program.h"
 
 /* What the address map has room for. */
-enum { DESCRIPTOR_ROOM_WORDS = 63 << 20 };
+enum { DESCRIPTOR_ROOM_WORDS = 63 << 20, VARIABLE_ROOM_WORDS = 1 << 20 };
 /* This bounds the memory that a kernel takes before it is rolled. */
 enum { LONGEST_RUN = 1 << 20 };
 /* A call and its return take about ten cycles. */
@@ -367,6 +367,38 @@ uint32_t npu_emitter_add_dma(npu_emitter *emitter, const npu_dma_descriptor *dma
     return NPU_DESCRIPTOR_BASE + npu_pool_add(emitter->scope, &emitter->descriptors, words, count);
 }
 
+uint32_t npu_emitter_add_variables(npu_emitter *emitter, const uint32_t *words, size_t count)
+{
+    /* A last word keeps those of different cores apart. */
+    uint32_t own[NPU_DESCRIPTOR_MAX_WORDS + 1];
+    memcpy(own, words, count * sizeof *words);
+    own[count] = emitter->exits;
+    uint32_t offset = npu_pool_add(emitter->scope, &emitter->variables, own, count + 1);
+    npu_check_room(emitter->scope, emitter->variables.words.count, VARIABLE_ROOM_WORDS);
+    return NPU_VARIABLE_BASE + offset;
+}
+
+void npu_emit_set_variable(npu_emitter *emitter, uint32_t address, uint32_t value)
+{
+    draft_insn(emitter, NPU_OP_SW, (npu_insn_template){0}, (uint32_t[]){address, value}, 2);
+}
+
+void npu_emit_claim(npu_emitter *emitter, npu_queue_kind queue, const npu_claim *claim)
+{
+    for (npu_queue_kind other = NPU_QUEUES; other-- > 0;)
+        if (other != queue)
+            wait_for(emitter, other, npu_hazards_allowed(&emitter->hazards, other, claim));
+    if (queue != NPU_NO_QUEUE)
+        npu_hazards_add(&emitter->hazards, queue, claim);
+}
+
+void npu_emit_wait_for_loads(npu_emitter *emitter, uint64_t left)
+{
+    uint32_t most = (uint32_t)npu_min((int64_t)left, NPU_DMA_QUEUE - 1);
+    npu_hazards_wait(&emitter->hazards, NPU_QUEUE_LOAD, most);
+    npu_put_wait(emitter->scope, &emitter->code, NPU_QUEUE_LOAD, most);
+}
+
 void npu_emit_lane_claim(npu_emitter *emitter, int64_t lrm, int64_t bytes)
 {
     npu_claim claim = {0};
@@ -438,5 +470,6 @@ void npu_emit_exit(npu_emitter *emitter)
     npu_emit_constant(emitter, NPU_A0, 0);
     npu_emit_constant(emitter, NPU_A7, NPU_LINUX_EXIT);
     npu_emit(emitter, (npu_insn){.op = NPU_OP_ECALL});
+    emitter->exits++;
     forget_registers(emitter);
 }

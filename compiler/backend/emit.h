@@ -27,6 +27,8 @@ typedef struct {
     int64_t turning[NPU_TURNING_BUFFERS];
     int turning_count;
     npu_pool descriptors;
+    npu_pool variables; /* the first contents of what the control core writes */
+    uint32_t exits;
     npu_hazards hazards;
     npu_tile tile;
     int32_t quantize_zero;
@@ -92,6 +94,17 @@ void npu_emit_launch(npu_emitter *emitter, uint32_t descriptor);
 
 /* Only stores the descriptor, and returns its address. */
 uint32_t npu_emitter_add_dma(npu_emitter *emitter, const npu_dma_descriptor *dma);
+
+/* Returns the address of words that the current core may write, with these first contents. */
+uint32_t npu_emitter_add_variables(npu_emitter *emitter, const uint32_t *words, size_t count);
+/* Sets one of them. Unlike other code for that, it can be part of a loop whose values advance. */
+void npu_emit_set_variable(npu_emitter *emitter, uint32_t address, uint32_t value);
+
+/* For an instruction that is written by hand: waits for what it conflicts with. With a queue, it is
+ * then outstanding there. */
+void npu_emit_claim(npu_emitter *emitter, npu_queue_kind queue, const npu_claim *claim);
+/* Waits for all but the last `left` loads, even those that were written by hand and not claimed. */
+void npu_emit_wait_for_loads(npu_emitter *emitter, uint64_t left);
 
 /* Must precede lane instructions that read and write these bytes of the LRM. */
 void npu_emit_lane_claim(npu_emitter *emitter, int64_t lrm, int64_t bytes);

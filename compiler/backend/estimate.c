@@ -1,5 +1,6 @@
 #include "compiler/backend/estimate.h"
 
+#include "compiler/backend/attention_pass.h"
 #include "compiler/backend/generate.h"
 #include "compiler/backend/mapping_search.h"
 #include "compiler/backend/operands.h"
@@ -37,6 +38,8 @@ double npu_estimate_op(const npu_ir_graph *graph, const npu_ir_op *op,
 {
     if (op->kind == NPU_IR_CALL || npu_ir_is_control(op))
         return KERNEL_OVERHEAD;
+    if (op->kind == NPU_IR_ATTEND)
+        return npu_attention_cycles(graph, op, structure);
     npu_kernel kernel;
     double parts = npu_whole_kernel(&kernel, graph, op);
     return parts * npu_estimate_kernel(&kernel, structure);

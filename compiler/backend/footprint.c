@@ -80,26 +80,31 @@ int64_t npu_footprint_transfers(const npu_footprint *footprint)
     return transfers;
 }
 
+npu_footprint_part npu_footprint_transfer(const npu_footprint *footprint, int64_t index,
+                                          uint32_t region)
+{
+    int rank = described_rank(footprint);
+    npu_footprint_part one = {{(uint32_t)footprint->run_bytes, region, .count = {1, 1, 1}},
+                              .address = footprint->address};
+    for (int d = 0; d < rank; d++) {
+        one.dma.count[NPU_DMA_DIMS - 1 - d] = (uint32_t)footprint->dims[d].count;
+        one.dma.ext_stride[NPU_DMA_DIMS - 1 - d] = (uint32_t)footprint->dims[d].ext_stride;
+        one.dma.ocm_stride[NPU_DMA_DIMS - 1 - d] = (uint32_t)footprint->dims[d].ocm_stride;
+    }
+    for (int d = rank; d < footprint->rank; index /= footprint->dims[d++].count) {
+        one.ocm_offset += index % footprint->dims[d].count * footprint->dims[d].ocm_stride;
+        one.address += (uint64_t)(index % footprint->dims[d].count * footprint->dims[d].ext_stride);
+    }
+    return one;
+}
+
 void npu_emit_transfers(npu_emitter *emitter, npu_op op, const npu_footprint *footprint,
                         int64_t ocm, uint32_t region)
 {
-    int rank = described_rank(footprint);
-    npu_dma_descriptor dma = {(uint32_t)footprint->run_bytes, region, .count = {1, 1, 1}};
-    for (int d = 0; d < rank; d++) {
-        dma.count[NPU_DMA_DIMS - 1 - d] = (uint32_t)footprint->dims[d].count;
-        dma.ext_stride[NPU_DMA_DIMS - 1 - d] = (uint32_t)footprint->dims[d].ext_stride;
-        dma.ocm_stride[NPU_DMA_DIMS - 1 - d] = (uint32_t)footprint->dims[d].ocm_stride;
-    }
     int64_t transfers = npu_footprint_transfers(footprint);
     for (int64_t i = 0; i < transfers; i++) {
-        int64_t ocm_offset = 0;
-        int64_t ext_offset = 0;
-        int64_t rest = i;
-        for (int d = rank; d < footprint->rank; rest /= footprint->dims[d++].count) {
-            ocm_offset += rest % footprint->dims[d].count * footprint->dims[d].ocm_stride;
-            ext_offset += rest % footprint->dims[d].count * footprint->dims[d].ext_stride;
-        }
-        npu_emit_dma(emitter, op, &dma, ocm + ocm_offset, footprint->address + (uint64_t)ext_offset,
+        npu_footprint_part one = npu_footprint_transfer(footprint, i, region);
+        npu_emit_dma(emitter, op, &one.dma, ocm + one.ocm_offset, one.address,
                      footprint->choice_bytes);
     }
 }

@@ -29,6 +29,16 @@ int64_t npu_footprint_slices(const npu_footprint *footprint);
 int64_t npu_footprint_narrow(npu_footprint *footprint, npu_range slices);
 /* How many DMA instructions move it. */
 int64_t npu_footprint_transfers(const npu_footprint *footprint);
+
+typedef struct {
+    npu_dma_descriptor dma;
+    uint64_t address;
+    int64_t ocm_offset;
+} npu_footprint_part;
+
+/* One of those. */
+npu_footprint_part npu_footprint_transfer(const npu_footprint *footprint, int64_t index,
+                                          uint32_t region);
 void npu_emit_transfers(npu_emitter *emitter, npu_op op, const npu_footprint *footprint,
                         int64_t ocm, uint32_t region);
 

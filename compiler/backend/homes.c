@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/attention.h"
 #include "compiler/ir/body.h"
 
 /* Rows whose size is a multiple of this would crowd into a few banks. */
@@ -80,6 +81,30 @@ static bool keeps_rows_whole(const npu_ir_access *access, int64_t row)
     return reach < row;
 }
 
+static void choose_row(const planner *plan, const npu_ir_access *access, int64_t row)
+{
+    int64_t bytes = row * npu_dtype_bytes(plan->graph->buffers.items[access->buffer].type);
+    if (row && bytes % CROWDING_ROW_BYTES == 0)
+        plan->homes[access->buffer].row = row;
+}
+
+static void choose_attention_rows(const planner *plan, const npu_ir_op *op)
+{
+    static const struct {
+        int operand;
+        npu_ir_attention_dim across;
+    } SPREAD[] = {{NPU_IR_QUERY, NPU_IR_QUERIES},
+                  {NPU_IR_KEY, NPU_IR_KEYS},
+                  {NPU_IR_VALUE, NPU_IR_WIDTH},
+                  {NPU_IR_MASK, NPU_IR_QUERIES},
+                  {NPU_OUTPUT, NPU_IR_QUERIES}};
+    for (size_t i = 0; i < NPU_COUNT(SPREAD); i++) {
+        const npu_ir_access *access = npu_op_access(op, SPREAD[i].operand);
+        if (access)
+            choose_row(plan, access, npu_ir_stride(access, npu_ir_dim_of(op, SPREAD[i].across)));
+    }
+}
+
 static void choose_rows(const planner *plan)
 {
     const npu_ir_graph *graph = plan->graph;
@@ -88,11 +113,11 @@ static void choose_rows(const planner *plan)
         const npu_ir_op *op = &graph->ops.items[o];
         for (size_t i = 0; op->kind == NPU_IR_CONTRACT && i < NPU_COUNT(SPREAD); i++) {
             const npu_ir_access *access = npu_op_access(op, SPREAD[i]);
-            int64_t row = row_of(op, access, SPREAD[i] == NPU_IR_B ? NPU_IR_COLUMN : NPU_IR_ROW);
-            int64_t bytes = row * npu_dtype_bytes(graph->buffers.items[access->buffer].type);
-            if (row && bytes % CROWDING_ROW_BYTES == 0)
-                plan->homes[access->buffer].row = row;
+            choose_row(plan, access,
+                       row_of(op, access, SPREAD[i] == NPU_IR_B ? NPU_IR_COLUMN : NPU_IR_ROW));
         }
+        if (op->kind == NPU_IR_ATTEND)
+            choose_attention_rows(plan, op);
     }
     for (size_t o = 0; o < graph->ops.count; o++) {
         for (int i = 0; i < NPU_OPERANDS; i++) {

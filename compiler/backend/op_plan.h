@@ -2,7 +2,7 @@
 #ifndef NPU_COMPILER_BACKEND_OP_PLAN_H
 #define NPU_COMPILER_BACKEND_OP_PLAN_H
 
-#include "compiler/backend/blocking.h"
+#include "compiler/backend/attention_plan.h"
 
 typedef struct {
     npu_route route;
@@ -10,6 +10,7 @@ typedef struct {
     npu_blocking blocking;
     int64_t blocks;
     double cycles; /* a rough estimate for all of them, without waits for external memory */
+    const npu_attention_plan *attention; /* of that op; else NULL */
 } npu_op_plan;
 
 /* One for each op of the graph. */

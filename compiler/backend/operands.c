@@ -4,6 +4,7 @@
 
 #include "base/math.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/attention.h"
 
 /* In a copy, rows of a multiple of this many bytes get a gap, to spread them over the banks. */
 enum { CROWDING_ROW_BYTES = 64, MAX_SPACE_POINTS = 1 << 30 };
@@ -27,8 +28,13 @@ typedef struct {
     int indexed;    /* an axis, or -1 */
 } access_view;
 
+/* Whether the op's own code reaches it. */
 static bool is_indirect(const npu_placed_op *placed, int operand)
 {
+    if (placed->route == NPU_DISPLACED)
+        return operand != 0;
+    if (placed->route == NPU_ATTENDED)
+        return operand != NPU_IR_QUERY && operand != NPU_IR_QUERY_SCALE && operand != NPU_OUTPUT;
     return placed->route == NPU_INDIRECT &&
            operand == (placed->op->kind == NPU_IR_GATHER ? 0 : NPU_OUTPUT);
 }
@@ -94,7 +100,9 @@ static void find_reach(access_view *view, int a, const npu_ir_op *op, const npu_
         *(step < 0 ? &axis->low : &axis->high) += step * (block->extent[d] - 1);
         axis->at += step * block->start[d];
         axis->unit = npu_gcd(axis->unit, llabs(step));
-        axis->spread |= op->kind == NPU_IR_CONTRACT && op->role[d] != NPU_IR_REDUCED_DIM;
+        axis->spread |= (op->kind == NPU_IR_CONTRACT || op->kind == NPU_IR_ATTEND) &&
+                        op->role[d] != NPU_IR_REDUCED_DIM &&
+                        !(op->kind == NPU_IR_ATTEND && op->role[d] == NPU_IR_COLUMN);
     }
     axis->padded = op_low < 0 || op_high >= axis->size;
     axis->low += axis->at;

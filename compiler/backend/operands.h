@@ -13,10 +13,12 @@ typedef struct {
 
 /* How an op's operands in external memory reach it. */
 typedef enum {
-    NPU_STAGED,   /* through copies in the OCM */
-    NPU_INDIRECT, /* the same, but for the table of a gather or scatter; see indirect.h */
-    NPU_DIRECT,   /* see direct.h */
-    NPU_CALLED,   /* a kernel reaches them itself; see call.h */
+    NPU_STAGED,    /* through copies in the OCM */
+    NPU_INDIRECT,  /* the same, but for the table of a gather or scatter; see indirect.h */
+    NPU_DIRECT,    /* see direct.h */
+    NPU_CALLED,    /* a kernel reaches them itself; see call.h */
+    NPU_DISPLACED, /* see displaced.h */
+    NPU_ATTENDED,  /* what moves with its keys comes a tile at a time; see attention.h */
 } npu_route;
 
 /* An op with the places of its buffers. */

@@ -35,11 +35,13 @@ static void place_ports_and_weights(const planner *plan)
 {
     uint64_t weights_end = NPU_WEIGHT_BASE, near_end = NEAR_BASE;
     plan->placement->common_end = NPU_TENSOR_BASE;
+    plan->placement->state_end = NPU_STATE_BASE;
     for (size_t b = 0; b < plan->graph->buffers.count; b++) {
         const npu_ir_buffer *buffer = &plan->graph->buffers.items[b];
         if (buffer->kind == NPU_IR_TEMPORARY)
             continue;
         uint64_t *end = buffer->is_near                   ? &near_end
+                        : buffer->is_state                ? &plan->placement->state_end
                         : buffer->kind == NPU_IR_CONSTANT ? &weights_end
                                                           : &plan->placement->common_end;
         plan->placement->homes[b].ext_address = *end;

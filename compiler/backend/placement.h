@@ -13,6 +13,7 @@ typedef struct {
     const int64_t *resident_end; /* by op: the OCM from here to `staging_end` is free for blocks */
     int64_t staging_end;         /* weights that stay from frame to frame lie above it */
     uint64_t common_end;         /* of the external addresses that all cores agree on */
+    uint64_t state_end;
     uint64_t spill_bytes;
     int64_t spill_traffic;
     int64_t peak_bytes;    /* of the temporaries in the OCM */

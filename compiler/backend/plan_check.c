@@ -4,6 +4,7 @@
 
 #include "base/math.h"
 #include "compiler/backend/call.h"
+#include "compiler/backend/offsets.h"
 #include "compiler/ir/access.h"
 #include "compiler/ir/body.h"
 
@@ -169,6 +170,46 @@ static void use_copy(checker *c, const npu_placed_op *placed, int64_t t, int ope
     c->held[operand] = footprint;
 }
 
+static void reserve_tiles(checker *c, int64_t first, int64_t last)
+{
+    int32_t index = c->plan->schedule.tasks.items[first].op;
+    const npu_ir_op *op = &c->graph->ops.items[index];
+    const npu_attention_plan *plan = c->plan->ops[index].attention;
+    int64_t end = 0, start = c->plan->placement.resident_end[index];
+    for (int i = 0; i < NPU_IR_ATTENTION_INPUTS; i++) {
+        if (!plan->inputs[i].is_loaded)
+            continue;
+        if (plan->inputs[i].offset < end)
+            reject_use(c, first, op->inputs[i].buffer, COPY, "overlaps another of its tile");
+        end = plan->inputs[i].offset + npu_dtype_bytes(plan->inputs[i].type);
+        for (int d = 0; d < op->rank; d++) {
+            int64_t count =
+                d == npu_ir_dim_of(op, NPU_IR_KEYS) ? plan->tile_keys : plan->blocking.extent[d];
+            end += (count - 1) * plan->inputs[i].strides[d];
+        }
+    }
+    if (end > plan->slot_bytes)
+        reject(c, first, "a tile of attention leaves its place");
+    reserve(c, (reservation){{start, start + plan->slots * plan->slot_bytes},
+                             first,
+                             last,
+                             NPU_IR_NONE,
+                             LOCAL_MEMORY,
+                             true,
+                             NULL});
+}
+
+/* The control core reads it, and it moves accesses within the bounds that were checked. */
+static void check_offset(const checker *c, const npu_ir_op *op, int64_t task)
+{
+    int32_t buffer = npu_offset_input(op)->buffer;
+    const npu_home *home = &c->plan->placement.homes[buffer];
+    if (home->in_ocm || home->ext_address >= NPU_OCM_WINDOW)
+        reject_use(c, task, buffer, HOME, "is out of the control core's reach");
+    if (c->structure->num_cores > 1 && c->written[buffer] > c->epoch_start)
+        reject_use(c, task, buffer, HOME, "is read before a barrier has followed its write");
+}
+
 /* The op's tasks are [first, last]. */
 static void follow_op(checker *c, int64_t first, int64_t last)
 {
@@ -198,6 +239,10 @@ static void follow_op(checker *c, int64_t first, int64_t last)
     if (task->route == NPU_CALLED)
         reserve(c, (reservation){npu_call_ocm(c->scope, &placed, task->op, c->structure), first,
                                  last, NPU_IR_NONE, LOCAL_MEMORY, true, NULL});
+    if (task->route == NPU_ATTENDED)
+        reserve_tiles(c, first, last);
+    if (placed.op->trap)
+        check_offset(c, placed.op, first);
 }
 
 static void follow_issues(checker *c)
@@ -331,8 +376,8 @@ static void check_common(npu_scope *scope, const npu_core_plan *plans, const npu
                          int cores)
 {
     const npu_ir_graph *graph = &plans[0].work.graph;
-    /* Near buffers, weights and the rest each ascend within a hull of their own. */
-    enum { NEAR, WEIGHTS, TENSORS, SPILLS };
+    /* Near buffers, weights, state and the rest each ascend within a hull of their own. */
+    enum { NEAR, WEIGHTS, STATE, TENSORS, SPILLS };
     npu_range hulls[SPILLS + NPU_MAX_CORES] = {{0}};
     memcpy(&hulls[SPILLS], spills, (size_t)cores * sizeof *spills);
     bool is_sound = true;
@@ -342,6 +387,7 @@ static void check_common(npu_scope *scope, const npu_core_plan *plans, const npu
             continue;
         npu_range bytes = external_bytes(plans, b);
         npu_range *hull = &hulls[buffer->is_near                   ? NEAR
+                                 : buffer->is_state                ? STATE
                                  : buffer->kind == NPU_IR_CONSTANT ? WEIGHTS
                                                                    : TENSORS];
         is_sound &= bytes.begin >= hull->end;

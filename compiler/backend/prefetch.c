@@ -17,6 +17,10 @@ typedef struct {
     double *arrived;                   /* by task: the bytes that could arrive before it starts */
     int64_t transfers, transfers_done;
     double queued; /* as `arrived`, for when the queue will be empty */
+    /* The next task after the current one that loads tiles of attention, and the bytes for later
+     * tasks that may still go before those. */
+    int64_t attending;
+    double may_precede;
 } orderer;
 
 static double bytes_of(const npu_load *load, int64_t slices)
@@ -63,14 +67,30 @@ static void prefetch(orderer *state, int64_t task, size_t first, double deadline
         /* A load that found the queue full would stop the control core. */
         if (state->transfers + load->transfers - state->transfers_done > NPU_DMA_QUEUE)
             return;
-        double allowed = deadline - state->queued;
-        if (bytes_of(load, left) > allowed) {
-            if (allowed >= MIN_PIECE_BYTES)
-                issue(state, task, i, (int64_t)(allowed / bytes_of(load, 1)));
+        bool precedes = load->task > state->attending;
+        double allowed = fmin(deadline - state->queued, precedes ? state->may_precede : INFINITY);
+        int64_t slices = bytes_of(load, left) <= allowed ? left
+                         : allowed >= MIN_PIECE_BYTES    ? (int64_t)(allowed / bytes_of(load, 1))
+                                                         : 0;
+        issue(state, task, i, slices);
+        state->may_precede -= precedes ? bytes_of(load, slices) : 0;
+        if (slices < left)
             return;
-        }
-        issue(state, task, i, left);
     }
+}
+
+/* Attention's tiles queue behind all that was loaded ahead. There should be enough of that to keep
+ * the memory busy until attention starts, but room in the OCM for more when it ends. */
+static void find_attention(orderer *state, const npu_schedule *schedule, int64_t task,
+                           const npu_structure *structure)
+{
+    const npu_block_task *tasks = schedule->tasks.items;
+    int64_t count = (int64_t)schedule->tasks.count, next = task + 1;
+    while (next < count && !(tasks[next].route == NPU_ATTENDED && tasks[next].local_bytes))
+        next++;
+    state->attending = next;
+    state->may_precede = fmin(2 * (state->arrived[next] - state->arrived[task + 1]),
+                              (double)structure->ocm_bytes / 4);
 }
 
 npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_structure *structure)
@@ -89,6 +109,7 @@ npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_s
         state.arrived[t + 1] = state.arrived[t] + bandwidth * tasks[t].cycles;
 
     size_t next = 0;
+    find_attention(&state, schedule, -1, structure);
     int64_t urgent = -1; /* the next task that issues loads of its own */
     for (int64_t t = 0; t < count; t++) {
         int64_t needed = state.transfers_done;
@@ -101,6 +122,8 @@ npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_s
             needed == state.transfers ? state.arrived[t] : fmax(state.queued, state.arrived[t]);
         while (urgent < t || (urgent < count && !tasks[urgent].loads_itself))
             urgent++;
+        if (t == state.attending)
+            find_attention(&state, schedule, t, structure);
         prefetch(&state, t, next, urgent < count ? state.arrived[urgent] : INFINITY);
         state.transfers_done = needed;
     }

@@ -129,7 +129,8 @@ static void pack_places(scheduler *state, unsigned needed, npu_roof *places, int
 {
     for (int i = 0; i < NPU_OPERANDS; i++)
         release(state, i);
-    int64_t address = state->placed.placement->resident_end[op];
+    int64_t address = state->placed.placement->resident_end[op] +
+                      state->schedule.tasks.items[current(state)].local_bytes;
     for (int i = 0; i < NPU_OPERANDS; i++) {
         if (!(needed >> i & 1))
             continue;
@@ -285,16 +286,23 @@ static void schedule_op(scheduler *state, int32_t index, const npu_op_plan *plan
                            .route = plan->route,
                            .loads_itself = plan->loads_itself,
                            .block = npu_first_block(&plan->blocking),
+                           .local_bytes = plan->attention ? plan->attention->ocm_bytes : 0,
                            .cycles = plan->cycles / (double)plan->blocks};
+    int64_t local = state->placed.placement->resident_end[index];
+    state->schedule.ocm_end = npu_max(state->schedule.ocm_end, local + task.local_bytes);
     for (int64_t i = 0; i < plan->blocks; i++) {
         NPU_PUSH(state->scope, &state->schedule.tasks, task);
         if (i == 0) {
             enter_op(state, index);
+            if (task.local_bytes)
+                npu_skyline_set(&state->skyline, local, task.local_bytes, NPU_HELD);
             state->has_rings = npu_open_rings(state->rings, &state->skyline, &state->placed, plan);
         }
         stage_operands(state, &state->schedule.tasks.items[current(state)]);
         npu_next_block(&task.block, &plan->blocking, op);
     }
+    if (task.local_bytes)
+        npu_skyline_set(&state->skyline, local, task.local_bytes, current(state) + 1);
 }
 
 npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,

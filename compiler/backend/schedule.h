@@ -11,7 +11,7 @@ typedef struct {
     npu_block block;
     int32_t copies[NPU_OPERANDS]; /* OCM addresses; 0 for an operand that is not staged */
     int64_t ocm_bytes;            /* in use while it runs */
-    int64_t local_bytes;          /* of those, a kernel's local memory */
+    int64_t local_bytes;          /* of those, a kernel's local memory, or attention's tiles */
     double cycles;                /* a rough estimate, without waits for external memory */
 } npu_block_task;
 

@@ -4,6 +4,7 @@
 
 #include "base/math.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/attention.h"
 
 const npu_ir_access *npu_op_access(const npu_ir_op *op, int operand)
 {
@@ -55,6 +56,8 @@ void npu_slice_op(npu_slice *slice, const npu_ir_op *op, int d, npu_range range)
         slice->inputs[i] = op->inputs[i];
     if (d >= 0)
         slice->op.extent[d] = range.end - range.begin;
+    if (op->kind == NPU_IR_ATTEND && d == npu_ir_dim_of(op, NPU_IR_QUERIES))
+        slice->op.attention.first += range.begin;
     for (int i = 0; i < NPU_OPERANDS; i++) {
         npu_ir_access *access = npu_slice_access(slice, i);
         if (!access)

@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "compiler/backend/dependence.h"
+#include "compiler/ir/attention.h"
 #include "compiler/ir/body.h"
 
 /* A weight that stays in the OCM from frame to frame need not be read. */
@@ -13,6 +14,13 @@ static bool is_kept(const npu_core_plan *plans, const npu_hw *hw, int32_t buffer
     return false;
 }
 
+/* Attention counts the rows of its cache itself. */
+static bool is_compulsory(const npu_ir_op *op, const npu_ir_buffer *buffer)
+{
+    return buffer->kind == NPU_IR_CONSTANT || buffer->kind == NPU_IR_INPUT ||
+           (buffer->is_state && op->kind != NPU_IR_ATTEND);
+}
+
 static void count_compulsory_bytes(npu_scope *scope, npu_region_info *regions,
                                    const npu_ir_graph *graph, const npu_hw *hw,
                                    const npu_core_plan *plans)
@@ -20,11 +28,14 @@ static void count_compulsory_bytes(npu_scope *scope, npu_region_info *regions,
     int64_t *counted = NPU_NEW(scope, int64_t, graph->buffers.count);
     for (size_t o = 0; o < graph->ops.count; o++) {
         const npu_ir_op *op = &graph->ops.items[o];
+        if (op->kind == NPU_IR_ATTEND)
+            regions[op->region].compulsory_bytes +=
+                npu_ir_attention_state_bytes(graph, op, op->attention.most_length);
         for (int i = 0; i < op->input_count; i++) {
             int32_t index = op->inputs[i].buffer;
             const npu_ir_buffer *buffer =
                 index == NPU_IR_NONE ? NULL : &graph->buffers.items[index];
-            if (!buffer || (buffer->kind != NPU_IR_CONSTANT && buffer->kind != NPU_IR_INPUT))
+            if (!buffer || !is_compulsory(op, buffer))
                 continue;
             /* Two reads may overlap, so only the larger is certain. */
             const npu_ir_op *router = op->inputs[i].choice_stride ? npu_ir_router(graph, op) : NULL;

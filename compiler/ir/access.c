@@ -152,6 +152,8 @@ const int32_t *npu_ir_last_readers(npu_scope *scope, const npu_ir_graph *graph)
 
 npu_dtype npu_ir_port_type(const npu_ir_graph *graph, const npu_ir_port *port)
 {
+    if (graph->buffers.items[port->buffer].is_state)
+        return graph->buffers.items[port->buffer].type;
     const npu_ir_buffer *buffer = &graph->buffers.items[port->buffer];
     bool has_pairs = npu_dtype_bytes(port->type) == 8 && buffer->type == NPU_I32 &&
                      buffer->count % 2 == 0 && buffer->count / 2 == npu_shape_count(&port->shape);

@@ -58,7 +58,8 @@ void npu_ir_assemble_outputs(npu_scope *scope, npu_ir_graph *graph)
         npu_ir_buffer buffer = graph->buffers.items[op->output.buffer];
         assembly *output = &outputs[op->output.buffer];
         output->last_writer = o;
-        if (buffer.kind != NPU_IR_OUTPUT || output->temporary || !writes_short_runs(graph, op))
+        if (buffer.kind != NPU_IR_OUTPUT || buffer.is_state || output->temporary ||
+            !writes_short_runs(graph, op))
             continue;
         buffer.kind = NPU_IR_TEMPORARY;
         output->temporary = (int32_t)graph->buffers.count;

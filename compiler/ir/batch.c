@@ -82,6 +82,8 @@ static void repeat_ports(npu_scope *scope, npu_ir_port *ports, size_t count, int
         npu_ir_port *port = &ports[i];
         if (port->fixed || port->is_counted)
             refuse(scope, port->name, port->fixed ? "decides a shape" : "has no fixed size");
+        if (port->layout.capacity && !port->layout.axis)
+            refuse(scope, port->name, "has its rows on its first axis");
         if (!port->shape.rank)
             port->shape = (npu_shape){1, {1}};
         port->shape.dims[0] *= samples;

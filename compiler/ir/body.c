@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "compiler/ir/attention.h"
 #include "compiler/ir/call.h"
 
 const npu_ir_op *npu_ir_partner(const npu_ir_op *op)
@@ -111,6 +112,10 @@ void npu_ir_count_passes(npu_scope *scope, npu_region_info *regions, const npu_i
             for (int d = 0; d < op->rank; d++)
                 macs *= (double)op->extent[d];
             region->macs = (uint64_t)fmin((double)region->macs + macs, 0x1p62);
+        }
+        if (op->kind == NPU_IR_ATTEND && now.passes > 1) {
+            double macs = (double)npu_ir_attention_macs(op, op->attention.most_length);
+            region->macs = (uint64_t)fmin((double)region->macs + macs * (now.passes - 1), 0x1p62);
         }
         if (op->kind == NPU_IR_END && outer.count)
             now = outer.items[--outer.count];

@@ -5,19 +5,21 @@
 #include <string.h>
 
 #include "base/elements.h"
+#include "base/math.h"
 #include "compiler/ir/call.h"
 #include "compiler/ir/constant.h"
 #include "compiler/ir/term.h"
 #include "compiler/ir/verify.h"
 #include "hw/program_info.h"
 
-enum { FIRST_VERSION = 6, TRAPS_VERSION = 7, ROUTING_VERSION = 7 };
+enum { FIRST_VERSION = 6, TRAPS_VERSION = 7, ROUTING_VERSION = 7, STATE_VERSION = 7 };
 
 /* Reading checks only what it needs to stay inside its arrays; the verifier does the rest. */
 typedef struct {
     npu_scope *scope;
     npu_reader in;
     uint64_t version;
+    const npu_ir_graph *graph; /* so far */
     const char **term_names;
     uint8_t *term_kinds; /* NPU_IR_TERM_KINDS for a name that is not known */
     size_t term_count;
@@ -121,6 +123,21 @@ static void get_narrow_form(npu_ir_op *op, source *s)
     }
 }
 
+static void get_attention(npu_ir_attention *attention, source *s)
+{
+    attention->scale = npu_get_float(&s->in);
+    attention->softcap = npu_get_float(&s->in);
+    attention->value_scale = npu_get_float(&s->in);
+    for (size_t i = 0; i < NPU_COUNT(attention->zeros); i++)
+        attention->zeros[i] = get_int32(s);
+    attention->weight_type = (npu_dtype)npu_get_u8(&s->in);
+    attention->most_length = get_int32(s);
+    attention->first = get_int32(s);
+    attention->window = get_int32(s);
+    attention->is_causal = npu_get_u8(&s->in);
+    attention->is_unguarded = npu_get_u8(&s->in);
+}
+
 static void get_particulars(npu_ir_op *op, source *s)
 {
     switch (op->kind) {
@@ -152,12 +169,15 @@ static void get_particulars(npu_ir_op *op, source *s)
         op->choices = get_int32(s);
         op->even_passes = get_int32(s);
         break;
+    case NPU_IR_ATTEND: get_attention(&op->attention, s); break;
     }
+    if (s->version >= STATE_VERSION && (op->kind == NPU_IR_SCATTER || op->kind == NPU_IR_ATTEND))
+        op->trap = (uint32_t)npu_get_bounded(&s->in, UINT32_MAX);
 }
 
 static npu_ir_op get_op(source *s)
 {
-    npu_ir_op op = {.kind = (npu_ir_op_kind)get_at_most(s, NPU_IR_END)};
+    npu_ir_op op = {.kind = (npu_ir_op_kind)get_at_most(s, NPU_IR_ATTEND)};
     op.region = get_int32(s);
     op.rank = get_at_most(s, NPU_IR_MAX_DIMS);
     for (int d = 0; d < op.rank; d++) {
@@ -181,6 +201,7 @@ static npu_ir_buffer get_buffer(source *s)
     buffer.type = (npu_dtype)npu_get_u8(&s->in);
     buffer.count = npu_get_signed(&s->in);
     buffer.placement = (npu_ir_placement)npu_get_u8(&s->in);
+    buffer.is_state = s->version >= STATE_VERSION && npu_get_u8(&s->in);
     return buffer;
 }
 
@@ -199,6 +220,12 @@ static npu_ir_port get_port(source *s)
     if (port.is_counted) {
         port.counted_axis = get_int32(s);
         port.count_buffer = get_int32(s);
+    }
+    if (!s->in.failed && (size_t)port.buffer < s->graph->buffers.count &&
+        s->graph->buffers.items[port.buffer].is_state) {
+        port.scale_buffer = get_int32(s);
+        port.has_scales = port.scale_buffer != NPU_IR_NONE;
+        port.layout = npu_state_layout_read(&s->in, &port.shape, port.has_scales);
     }
     return port;
 }
@@ -257,6 +284,7 @@ npu_ir_graph *npu_ir_read_notices(npu_scope *scope, const void *bytes, size_t si
 
 static void get_graph(npu_ir_graph *graph, source *s)
 {
+    s->graph = graph;
     get_notices(graph, s);
     get_term_names(s);
     graph->name = get_string(s);

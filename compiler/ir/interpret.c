@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/elements.h"
+#include "compiler/ir/attention.h"
 #include "compiler/ir/body.h"
 #include "compiler/ir/call.h"
 #include "compiler/ir/constant.h"
@@ -97,6 +98,12 @@ static void move_indexed(const npu_ir_strip *strip)
     bool gather = strip->frame->op->kind == NPU_IR_GATHER;
     npu_ir_lanes indices, bits;
     npu_ir_read(indices, strip, 1, NULL);
+    const npu_ir_frame *frame = strip->frame;
+    const npu_ir_op *op = frame->op;
+    for (int i = 0; op->trap && i < strip->lanes; i++)
+        if (indices[i] >= op->output.axes[op->indexed_axis].size)
+            npu_check(frame->scope, npu_trap_fail(frame->scope->err, &frame->traps[op->trap - 1],
+                                                  indices[i], indices[i]));
     npu_ir_read(bits, strip, 0, gather ? indices : NULL);
     npu_ir_write(strip, bits, gather ? NULL : indices);
 }
@@ -176,6 +183,10 @@ static void compute(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op
     }
     if (op->kind == NPU_IR_CONTRACT) {
         npu_check(scope, npu_ir_interpret_contraction(&frame, scope->err));
+        return;
+    }
+    if (op->kind == NPU_IR_ATTEND) {
+        npu_ir_interpret_attention(&frame);
         return;
     }
     npu_ir_strip strip = npu_ir_first_strip(&frame, NPU_IR_PARALLEL);

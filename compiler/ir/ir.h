@@ -9,6 +9,7 @@
 #include "base/scope.h"
 #include "base/tensor.h"
 #include "hw/profile.h"
+#include "object/state.h"
 #include "object/trap.h"
 
 enum {
@@ -39,6 +40,8 @@ typedef struct {
     int64_t count;  /* elements */
     npu_ir_constant *constant;
     npu_ir_placement placement;
+    /* An output that keeps its contents from one call to the next. It needs no port or writer. */
+    bool is_state;
     bool is_near;      /* the back end gives it a 32-bit address; not stored */
     bool is_rewritten; /* of a core's copy of the graph: another core may overwrite it */
 } npu_ir_buffer;
@@ -131,7 +134,9 @@ typedef enum {
      * it. A lookup has 8-bit indices, taken as unsigned, and one table of 256 adjacent bytes. */
     NPU_IR_GATHER,
     /* The reverse: inputs[0] goes to the output, whose `indexed_axis` takes inputs[1]. Out of
-     * range, nothing is written. Of two writes to one element either may win. */
+     * range, nothing is written. Of two writes to one element either may win. With a `trap`, an
+     * index out of range ends the run instead. The output is then state, and the index may be just
+     * an offset that is known at run time: an axis that overlaps another. */
     NPU_IR_SCATTER,
     /* A user's kernel reads the whole of each input's buffer and writes the whole of the output's;
      * see call.h. It has no loops. For each further result an op without a `call` follows, which
@@ -140,6 +145,8 @@ typedef enum {
     /* The ops between these two are a body, which is repeated or skipped; see body.h. */
     NPU_IR_BEGIN,
     NPU_IR_END,
+    /* Attention, with a running softmax; see attention.h. */
+    NPU_IR_ATTEND,
 } npu_ir_op_kind;
 
 typedef struct npu_ir_call npu_ir_call;
@@ -183,6 +190,23 @@ typedef struct {
     int32_t atom_dims;
 } npu_ir_contraction;
 
+typedef struct {
+    float scale, softcap, value_scale; /* a cap of 0 is none */
+    int32_t zeros[3];                  /* of the query, key and value */
+    /* In which the softmax's weights meet the values. As uint8 they are rounded against the largest
+     * of their tile. */
+    npu_dtype weight_type;
+    int64_t most_length;
+    int64_t first;     /* query i stands at key `first` + length + i */
+    int64_t window;    /* it sees no key this far behind, or further; 0 for no limit */
+    bool is_causal;    /* nor any ahead */
+    bool is_unguarded; /* if it sees none at all, it gives NaN and not 0 */
+    /* The back end chooses these before it cuts the op, so that every part rounds alike. They are
+     * not stored. */
+    bool has_one_query;
+    uint8_t split_bits;
+} npu_ir_attention;
+
 /* Storing an integer keeps its low bits. Storing a float in an integer type gives
  * saturate(round_to_even(x) + out_zero), and for a NaN the lowest value. Ops run in order. Several
  * may each write a part of one buffer, but an op reads no element that it writes. Every extent is
@@ -201,7 +225,9 @@ typedef struct {
     npu_ir_expr element;
     npu_ir_term_kind combine; /* ADD, MUL, MIN, MAX, FADD, FMUL, FMIN(M) or FMAX(M) */
     npu_ir_contraction contraction;
+    npu_ir_attention attention;
     int32_t indexed_axis;
+    uint32_t trap; /* as a term's: of a scatter's index, or of attention's length */
     int64_t largest_block[NPU_IR_MAX_DIMS]; /* of a contraction, in points; 0 for no limit */
     npu_ir_call *call;
     int32_t passes;               /* of a body, at most; 0 for no limit */
@@ -222,6 +248,10 @@ typedef struct {
     bool is_counted;
     int32_t counted_axis, count_buffer;
     npu_dtype codes; /* the low-bit type that the buffer holds, a byte each; or NPU_NO_TYPE */
+    /* If the buffer is state, the port is only some of it. */
+    npu_state_layout layout;
+    bool has_scales;
+    int32_t scale_buffer;
 } npu_ir_port;
 
 /* What the conversion to another precision took on trust. */

@@ -1,5 +1,7 @@
 libnpu_la_SOURCES += compiler/ir/access.c compiler/ir/access.h
 libnpu_la_SOURCES += compiler/ir/assemble.c compiler/ir/assemble.h
+libnpu_la_SOURCES += compiler/ir/attend.c
+libnpu_la_SOURCES += compiler/ir/attention.c compiler/ir/attention.h
 libnpu_la_SOURCES += compiler/ir/body.c compiler/ir/body.h
 libnpu_la_SOURCES += compiler/ir/call.c compiler/ir/call.h
 libnpu_la_SOURCES += compiler/ir/batch.c compiler/ir/batch.h
@@ -20,6 +22,7 @@ libnpu_la_SOURCES += compiler/ir/tabulate.c compiler/ir/tabulate.h
 libnpu_la_SOURCES += compiler/ir/term.c compiler/ir/term.h
 libnpu_la_SOURCES += compiler/ir/verify.c compiler/ir/verify.h
 libnpu_la_SOURCES += compiler/ir/verify_op.c
+libnpu_la_SOURCES += compiler/ir/work.c compiler/ir/work.h
 
 IR_TEST_SUPPORT = tests/unit/ir_support.c tests/unit/ir_support.h
 check_PROGRAMS += tests/unit/constant_test

@@ -6,16 +6,20 @@
 #include "base/math.h"
 #include "base/text.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/attention.h"
 #include "compiler/ir/body.h"
 #include "compiler/ir/call.h"
 #include "compiler/ir/term.h"
 
 static const char *const BUFFER_KINDS[] = {"temporary", "input", "output", "constant"};
-static const char *const OP_KINDS[] = {"map",     "reduce", "contract", "gather",
-                                       "scatter", "call",   "begin",    "end"};
+static const char *const OP_KINDS[] = {"map",  "reduce", "contract", "gather", "scatter",
+                                       "call", "begin",  "end",      "attend"};
 static const char *const PLACEMENTS[] = {"", " in ocm", " external"};
 static const char *const ROLES[] = {"", " reduced", " row", " column"};
 static const char *const CONTRACTION_INPUTS[] = {"a", "b", "bias", "scale", "b_zero", "b_scale"};
+
+static const char *const ATTENTION_INPUTS[NPU_IR_ATTENTION_INPUTS] = {
+    "query", "key", "value", "mask", "query_scale", "key_scale", "value_scale", "length"};
 
 static void print_name(npu_text *text, const char *name)
 {
@@ -125,6 +129,21 @@ static void print_contraction(npu_text *text, const npu_ir_op *op)
     npu_text_printf(text, "    clamp = %.9g, %.9g\n", contraction->min, contraction->max);
 }
 
+static void print_attention(npu_text *text, const npu_ir_attention *how)
+{
+    npu_text_printf(text, "    scale = %.9g, cap = %.9g, values * %.9g, zeros = %d, %d, %d\n",
+                    how->scale, how->softcap, how->value_scale, how->zeros[0], how->zeros[1],
+                    how->zeros[2]);
+    npu_text_printf(text, "    weights %s, first query at %" PRId64 "%s%s",
+                    npu_dtype_name(how->weight_type), how->first, how->is_causal ? ", causal" : "",
+                    how->is_unguarded ? ", unguarded" : "");
+    if (how->window)
+        npu_text_printf(text, ", window %" PRId64, how->window);
+    if (how->most_length)
+        npu_text_printf(text, ", length <= %" PRId64, how->most_length);
+    npu_text_put(text, "\n");
+}
+
 static void print_op(npu_text *text, const npu_ir_op *op)
 {
     npu_text_printf(text, "  %s", OP_KINDS[op->kind]);
@@ -150,10 +169,16 @@ static void print_op(npu_text *text, const npu_ir_op *op)
         npu_phrase numbered = npu_phrase_of("in%d", i);
         if (op->inputs[i].buffer != NPU_IR_NONE)
             print_access(text, op, &op->inputs[i],
-                         op->kind == NPU_IR_CONTRACT ? CONTRACTION_INPUTS[i] : numbered.text);
+                         op->kind == NPU_IR_CONTRACT ? CONTRACTION_INPUTS[i]
+                         : op->kind == NPU_IR_ATTEND ? ATTENTION_INPUTS[i]
+                                                     : numbered.text);
     }
     if (op->kind == NPU_IR_CONTRACT)
         print_contraction(text, op);
+    if (op->kind == NPU_IR_ATTEND)
+        print_attention(text, &op->attention);
+    if (op->trap)
+        npu_text_printf(text, "    out of range !%" PRIu32 "\n", op->trap);
     npu_ir_call_print(text, op);
     if (op->out_zero)
         npu_text_printf(text, "    out_zero = %d\n", op->out_zero);
@@ -185,6 +210,12 @@ static void print_ports(npu_text *text, const npu_ir_port *ports, size_t count, 
         if (ports[i].is_counted)
             npu_text_printf(text, ", axis %d counted by %%%d", ports[i].counted_axis,
                             ports[i].count_buffer);
+        if (ports[i].layout.capacity)
+            npu_text_printf(text, ", of %" PRId64 " rows on axis %d%s", ports[i].layout.capacity,
+                            ports[i].layout.axis,
+                            ports[i].layout.is_transposed ? " transposed" : "");
+        if (ports[i].has_scales)
+            npu_text_printf(text, ", scaled by %%%d", ports[i].scale_buffer);
         npu_text_put(text, "\n");
     }
 }
@@ -200,7 +231,8 @@ const char *npu_ir_print(npu_scope *scope, const npu_ir_graph *graph)
     npu_text_put(&text, "\n");
     for (size_t i = 0; i < graph->buffers.count; i++) {
         const npu_ir_buffer *buffer = &graph->buffers.items[i];
-        npu_text_printf(&text, "%%%zu = %s %s[%" PRId64 "]", i, BUFFER_KINDS[buffer->kind],
+        npu_text_printf(&text, "%%%zu = %s %s[%" PRId64 "]", i,
+                        buffer->is_state ? "state" : BUFFER_KINDS[buffer->kind],
                         npu_dtype_name(buffer->type), buffer->count);
         print_name(&text, buffer->name);
         npu_text_printf(&text, "%s\n", PLACEMENTS[buffer->placement]);

@@ -1,6 +1,7 @@
 #include "compiler/ir/serialize.h"
 
 #include "base/elements.h"
+#include "base/math.h"
 #include "compiler/ir/call.h"
 #include "compiler/ir/term.h"
 #include "hw/program_info.h"
@@ -36,6 +37,21 @@ static void put_expr(npu_writer *out, const npu_ir_expr *expr)
         if (!operands || npu_ir_can_trap(term->kind))
             npu_put_varint(out, term->value);
     }
+}
+
+static void put_attention(npu_writer *out, const npu_ir_attention *attention)
+{
+    npu_put_float(out, attention->scale);
+    npu_put_float(out, attention->softcap);
+    npu_put_float(out, attention->value_scale);
+    for (size_t i = 0; i < NPU_COUNT(attention->zeros); i++)
+        npu_put_signed(out, attention->zeros[i]);
+    npu_put_u8(out, (uint8_t)attention->weight_type);
+    npu_put_signed(out, attention->most_length);
+    npu_put_signed(out, attention->first);
+    npu_put_signed(out, attention->window);
+    npu_put_u8(out, attention->is_causal);
+    npu_put_u8(out, attention->is_unguarded);
 }
 
 static void put_op(npu_writer *out, const npu_ir_op *op)
@@ -83,7 +99,10 @@ static void put_op(npu_writer *out, const npu_ir_op *op)
         npu_put_signed(out, op->choices);
         npu_put_signed(out, op->even_passes);
         break;
+    case NPU_IR_ATTEND: put_attention(out, &op->attention); break;
     }
+    if (op->kind == NPU_IR_SCATTER || op->kind == NPU_IR_ATTEND)
+        npu_put_varint(out, op->trap);
 }
 
 static void put_buffer(npu_writer *out, const npu_ir_buffer *buffer)
@@ -93,9 +112,11 @@ static void put_buffer(npu_writer *out, const npu_ir_buffer *buffer)
     npu_put_u8(out, (uint8_t)buffer->type);
     npu_put_signed(out, buffer->count);
     npu_put_u8(out, (uint8_t)buffer->placement);
+    npu_put_u8(out, buffer->is_state);
 }
 
-static void put_ports(npu_writer *out, const npu_ir_port *ports, size_t count)
+static void put_ports(npu_writer *out, const npu_ir_graph *graph, const npu_ir_port *ports,
+                      size_t count)
 {
     npu_put_varint(out, count);
     for (size_t i = 0; i < count; i++) {
@@ -110,6 +131,10 @@ static void put_ports(npu_writer *out, const npu_ir_port *ports, size_t count)
         if (ports[i].is_counted) {
             npu_put_signed(out, ports[i].counted_axis);
             npu_put_signed(out, ports[i].count_buffer);
+        }
+        if (graph->buffers.items[ports[i].buffer].is_state) {
+            npu_put_signed(out, ports[i].has_scales ? ports[i].scale_buffer : NPU_IR_NONE);
+            npu_state_layout_write(out, &ports[i].layout);
         }
     }
 }
@@ -134,8 +159,8 @@ const void *npu_ir_serialize(npu_scope *scope, const npu_ir_graph *graph, size_t
     npu_put_varint(&out, graph->buffers.count);
     for (size_t i = 0; i < graph->buffers.count; i++)
         put_buffer(&out, &graph->buffers.items[i]);
-    put_ports(&out, graph->inputs.items, graph->inputs.count);
-    put_ports(&out, graph->outputs.items, graph->outputs.count);
+    put_ports(&out, graph, graph->inputs.items, graph->inputs.count);
+    put_ports(&out, graph, graph->outputs.items, graph->outputs.count);
     npu_put_varint(&out, graph->regions.count);
     for (size_t i = 0; i < graph->regions.count; i++)
         npu_region_info_write(&out, &graph->regions.items[i]);

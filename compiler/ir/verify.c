@@ -41,6 +41,8 @@ static void check_buffer(npu_scope *scope, progress *p)
             (unsigned)buffer->placement <=
                 (buffer->kind == NPU_IR_TEMPORARY ? NPU_IR_EXTERNAL : NPU_IR_ANYWHERE),
             "its placement is unknown, or it is no temporary");
+    require(scope, !buffer->is_state || buffer->kind == NPU_IR_OUTPUT,
+            "it is state, but no output");
     require(scope, width >= 1 && width <= 4 && !npu_dtype_is_low_bit(buffer->type),
             "its type is unknown or wider than 32 bits");
     require(scope, buffer->count >= 0, "its size is negative");
@@ -68,6 +70,31 @@ static void check_count(npu_scope *scope, progress *p, const npu_ir_port *port)
     p->has_port[port->count_buffer] = true;
 }
 
+static void check_state(npu_scope *scope, const progress *p, const npu_ir_port *port)
+{
+    const npu_ir_buffer *buffer = &p->graph->buffers.items[port->buffer];
+    require(scope, npu_state_layout_fits(&port->layout, &port->shape, port->has_scales),
+            "it does not fit the layout of its state");
+    npu_shape shape = npu_state_shape(&port->layout, &port->shape);
+    require(scope, npu_shape_count(&shape) == buffer->count && !port->is_counted && !port->fixed,
+            "its layout is not the whole of its state");
+    bool is_float = npu_dtype_is_float(port->type);
+    require(scope,
+            port->has_scales ? is_float && buffer->type == NPU_I8
+            : is_float       ? npu_dtype_is_float(buffer->type)
+                             : port->type == buffer->type,
+            "its state cannot hold its type");
+    if (!port->has_scales)
+        return;
+    require(scope, port->scale_buffer >= 0 && (size_t)port->scale_buffer < p->graph->buffers.count,
+            "the buffer of its scales does not exist");
+    const npu_ir_buffer *scales = &p->graph->buffers.items[port->scale_buffer];
+    shape.rank--;
+    require(scope,
+            scales->is_state && scales->type == NPU_F32 && scales->count == npu_shape_count(&shape),
+            "its scales are not state with one float32 for each row");
+}
+
 static void check_port(npu_scope *scope, progress *p, const npu_ir_port *port,
                        npu_ir_buffer_kind kind)
 {
@@ -75,9 +102,13 @@ static void check_port(npu_scope *scope, progress *p, const npu_ir_port *port,
     require(scope, port->buffer >= 0 && (size_t)port->buffer < p->graph->buffers.count,
             "its buffer does not exist");
     const npu_ir_buffer *buffer = &p->graph->buffers.items[port->buffer];
-    require(scope, buffer->kind == kind, "its buffer is of another kind");
     require(scope, port->shape.rank >= 0 && port->shape.rank <= NPU_MAX_RANK,
             "its rank is out of range");
+    if (buffer->is_state) {
+        check_state(scope, p, port);
+        return;
+    }
+    require(scope, buffer->kind == kind && !port->has_scales, "its buffer is of another kind");
     npu_dtype stored = npu_ir_port_type(p->graph, port);
     require(scope, npu_dtype_bytes(stored) == 8 || npu_shape_count(&port->shape) == buffer->count,
             "its shape is not the whole of its buffer");
@@ -117,7 +148,7 @@ static bool has_contents(const progress *p, int32_t index)
 {
     const npu_ir_buffer *buffer = &p->graph->buffers.items[index];
     return p->written[index] || !buffer->count || buffer->kind == NPU_IR_INPUT ||
-           buffer->kind == NPU_IR_CONSTANT;
+           buffer->kind == NPU_IR_CONSTANT || buffer->is_state;
 }
 
 static void check_op(npu_scope *scope, progress *p)
@@ -139,6 +170,8 @@ static void check_op(npu_scope *scope, progress *p)
 static void check_buffer_use(npu_scope *scope, progress *p)
 {
     npu_ir_buffer_kind kind = p->graph->buffers.items[p->index].kind;
+    if (p->graph->buffers.items[p->index].is_state)
+        return;
     require(scope, p->has_port[p->index] || (kind != NPU_IR_INPUT && kind != NPU_IR_OUTPUT),
             "it is an input or output that the graph does not list");
     require(scope, kind != NPU_IR_OUTPUT || has_contents(p, (int32_t)p->index),

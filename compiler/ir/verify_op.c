@@ -3,6 +3,7 @@
 #include "base/low_bit.h"
 #include "base/math.h"
 #include "compiler/ir/access.h"
+#include "compiler/ir/attention.h"
 #include "compiler/ir/term.h"
 #include "compiler/ir/verify.h"
 #include "isa/descriptor.h"
@@ -136,11 +137,14 @@ static void check_operands(const checker *c)
     limit(c, op->input_count, NPU_IR_MAX_INPUTS, "inputs");
     for (int i = 0; i < op->input_count; i++) {
         bool contraction = op->kind == NPU_IR_CONTRACT;
-        if (contraction && i >= NPU_IR_BIAS && op->inputs[i].buffer == NPU_IR_NONE)
+        bool attends = op->kind == NPU_IR_ATTEND;
+        bool is_optional = contraction ? i >= NPU_IR_BIAS : attends && i >= NPU_IR_MASK;
+        if (is_optional && op->inputs[i].buffer == NPU_IR_NONE)
             continue;
         int padded = check_access(c, &op->inputs[i], INPUT_NAMES[i]);
         RULE(c, !padded || !contraction || i == NPU_IR_A,
              "input %d is padded; in a contraction only the first may be", i);
+        RULE(c, !padded || !(attends || op->trap), "input %d is padded", i);
         RULE(c, !npu_ir_find_overlap(op, &op->inputs[i], &op->output),
              "input %d reads an element that the op writes", i);
     }
@@ -303,6 +307,17 @@ static void check_indexed(const checker *c)
     for (int d = 0; d < op->rank; d++)
         RULE(c, indexed->axis[d] != op->indexed_axis || !npu_ir_moves(op, indexed, d),
              "dimension %d moves along the indexed axis", d);
+    RULE(c,
+         !op->trap ||
+             (op->kind == NPU_IR_SCATTER && c->graph->buffers.items[op->output.buffer].is_state &&
+              c->graph->buffers.items[op->inputs[1].buffer].kind != NPU_IR_CONSTANT &&
+              indexed->axes[op->indexed_axis].size <= INT32_MAX),
+         "it has a trap, but is no scatter into state at a run-time index");
+}
+
+static void check_attention(const checker *c)
+{
+    npu_ir_verify_attention(c->scope, c->graph, c->op);
 }
 
 static void check_call(const checker *c)
@@ -342,9 +357,11 @@ void npu_ir_verify_op(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_
         [NPU_IR_CALL] = {0, check_call},
         [NPU_IR_BEGIN] = {0, check_control},
         [NPU_IR_END] = {0, check_control},
+        [NPU_IR_ATTEND] = {PARALLEL | REDUCED | ROW | COLUMN, check_attention},
     };
     const checker c = {scope, graph, op};
     RULE(&c, (size_t)op->kind < NPU_COUNT(KINDS), "its kind, %d, is unknown", (int)op->kind);
+    RULE(&c, op->trap <= graph->traps.count, "it names a trap that does not exist");
     check_loops(&c, KINDS[op->kind].roles);
     check_operands(&c);
     KINDS[op->kind].check(&c);

@@ -26,6 +26,15 @@ static void renumber(const builder *b, int32_t *storage)
     *storage = b->buffer_of[*storage] - 1;
 }
 
+static void renumber_port(const builder *b, npu_ir_port *port)
+{
+    renumber(b, &port->buffer);
+    if (port->is_counted)
+        renumber(b, &port->count_buffer);
+    if (port->has_scales)
+        renumber(b, &port->scale_buffer);
+}
+
 static void swap_moves(npu_ir_access *access, int d)
 {
     int8_t axis = access->axis[d];
@@ -59,7 +68,9 @@ static int64_t outerness(const npu_ir_op *op, int d)
 /* Walks the output, and then what is reduced, in the order of memory. */
 static void order_loops(npu_ir_op *op)
 {
-    for (int next = 1; op->kind != NPU_IR_CONTRACT && next < op->rank; next++)
+    if (op->kind == NPU_IR_CONTRACT || op->kind == NPU_IR_ATTEND)
+        return;
+    for (int next = 1; next < op->rank; next++)
         for (int d = next; d > 0; d--)
             if (op->role[d] != op->role[d - 1] ? op->role[d] == NPU_IR_PARALLEL
                                                : outerness(op, d) > outerness(op, d - 1))
@@ -166,12 +177,9 @@ void npu_finish_graph(npu_lowering *l)
     builder b = {l, NPU_NEW(l->scope, int32_t, l->storages.count),
                  NPU_NEW(l->scope, int32_t, l->origins.count)};
     for (size_t i = 0; i < graph->inputs.count; i++)
-        renumber(&b, &graph->inputs.items[i].buffer);
-    for (size_t i = 0; i < graph->outputs.count; i++) {
-        renumber(&b, &graph->outputs.items[i].buffer);
-        if (graph->outputs.items[i].is_counted)
-            renumber(&b, &graph->outputs.items[i].count_buffer);
-    }
+        renumber_port(&b, &graph->inputs.items[i]);
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        renumber_port(&b, &graph->outputs.items[i]);
     NPU_PUSH(l->scope, &graph->regions, (npu_region_info){.name = "default"});
     const npu_step *previous = NULL;
     for (size_t s = 0; s < l->steps.count; s++) {

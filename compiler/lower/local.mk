@@ -34,6 +34,7 @@ libnpu_la_SOURCES += compiler/lower/reduce_step.c compiler/lower/reduce_step.h
 libnpu_la_SOURCES += compiler/lower/reshape.c compiler/lower/reshape.h
 libnpu_la_SOURCES += compiler/lower/scatter.c compiler/lower/scatter.h
 libnpu_la_SOURCES += compiler/lower/small_float.c compiler/lower/small_float.h
+libnpu_la_SOURCES += compiler/lower/state.c compiler/lower/state.h
 libnpu_la_SOURCES += compiler/lower/step.c compiler/lower/step.h
 libnpu_la_SOURCES += compiler/lower/store.c compiler/lower/store.h
 libnpu_la_SOURCES += compiler/lower/term.c compiler/lower/term.h

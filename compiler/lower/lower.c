@@ -7,6 +7,7 @@
 #include "compiler/lower/counted.h"
 #include "compiler/lower/finish.h"
 #include "compiler/lower/node.h"
+#include "compiler/lower/state.h"
 #include "compiler/lower/store.h"
 #include "compiler/lower/wide.h"
 
@@ -37,6 +38,10 @@ static void write_output(npu_lowering *l, size_t index)
 {
     const npu_edge *edge = l->graph->outputs.items[index];
     npu_ir_port *port = &l->ir->outputs.items[index];
+    if (npu_lowered_of(l, edge)->state) {
+        npu_state_connect(npu_lowered_of(l, edge)->state, port);
+        return;
+    }
     const npu_value *value = npu_lower_edge(l, edge);
     npu_value_store(l, open_port(l, port, value), value);
     const npu_value *count = npu_lower_port_count(l, port, edge);

@@ -9,6 +9,7 @@ typedef struct npu_value npu_value;
 typedef struct npu_epilogue npu_epilogue;
 typedef struct npu_arrangement npu_arrangement;
 typedef struct npu_body npu_body;
+typedef struct npu_state npu_state;
 typedef NPU_VEC(struct npu_term *) npu_term_list;
 
 /* An IR op whose accesses name storages. */
@@ -80,6 +81,8 @@ typedef struct {
     npu_value *value;
     npu_value *count; /* that its producer gave: one int32, which says how much of it is real */
     int32_t origin;   /* of its producer, or NPU_IR_NONE */
+    const npu_state *state; /* whose first rows it is, or NULL */
+    npu_value *offset;      /* its copy for the control core, or NULL */
 } npu_lowered;
 
 typedef struct {

@@ -96,7 +96,8 @@ static void hand_over(npu_lowering *l, const npu_edge *edge, npu_value *value, b
         npu_value_share_as(l, value, edge->layout ? *edge->layout : npu_order_of(l, value));
     if (edge->handover == NPU_STORED)
         end_fusion(l, value);
-    *npu_lowered_of(l, edge) = (npu_lowered){value, l->count, l->origin};
+    npu_lowered *lowered = npu_lowered_of(l, edge);
+    *lowered = (npu_lowered){value, l->count, l->origin, .state = lowered->state};
 }
 
 static bool is_wanted(const npu_lowering *l, const npu_edge *output)

@@ -3,6 +3,7 @@
 #include "base/math.h"
 #include "base/text.h"
 #include "compiler/ir/term.h"
+#include <inttypes.h>
 
 static npu_term *leaf(npu_lowering *l, int kind, uint32_t bits, const npu_view *view)
 {
@@ -63,13 +64,25 @@ npu_term *npu_term_of(npu_lowering *l, int kind, npu_term *a, npu_term *b, npu_t
     return npu_copy(l->scope, &term, 1, sizeof term);
 }
 
-npu_term *npu_term_add_trap(npu_lowering *l, npu_term *term, npu_trap trap)
+uint32_t npu_add_trap(npu_lowering *l, npu_trap trap)
 {
     trap.before = npu_format(l->scope, "%s node '%s': %s", npu_node_origin(l->node)->type,
                              l->node->label, trap.before);
     NPU_PUSH(l->scope, &l->ir->traps, trap);
-    term->bits = (uint32_t)l->ir->traps.count;
+    return (uint32_t)l->ir->traps.count;
+}
+
+npu_term *npu_term_add_trap(npu_lowering *l, npu_term *term, npu_trap trap)
+{
+    term->bits = npu_add_trap(l, trap);
     return term;
+}
+
+npu_trap npu_trap_of_range(npu_lowering *l, const char *what, int64_t least, int64_t most)
+{
+    return (npu_trap){
+        npu_format(l->scope, "%s ", what), NPU_SHOW_SIGNED,
+        npu_format(l->scope, " is out of range; expected %" PRId64 " to %" PRId64, least, most)};
 }
 
 static void visit(npu_lowering *l, npu_term_list *list, npu_term *term)

@@ -43,6 +43,10 @@ npu_term *npu_term_load(npu_lowering *l, const npu_view *view, bool as_float);
 npu_term *npu_term_of(npu_lowering *l, int kind, npu_term *a, npu_term *b, npu_term *c);
 /* Gives a new term that can trap its message, which then starts with the current node's name. */
 npu_term *npu_term_add_trap(npu_lowering *l, npu_term *term, npu_trap trap);
+/* The same for an op. Returns its `trap`. */
+uint32_t npu_add_trap(npu_lowering *l, npu_trap trap);
+/* For an integer that `what` names. */
+npu_trap npu_trap_of_range(npu_lowering *l, const char *what, int64_t least, int64_t most);
 
 /* Either may be NPU_IR_NONE. */
 int32_t npu_earlier_origin(int32_t a, int32_t b);

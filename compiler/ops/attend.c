@@ -1,7 +1,8 @@
 /* Attend: attention as the passes hand it to lowering, on [batch][head][token][channel]. */
 #include <float.h>
 
-#include "compiler/lower/scatter.h"
+#include "compiler/ir/attention.h"
+#include "compiler/lower/state.h"
 #include "compiler/ops/ops.h"
 #include "compiler/ops/table.h"
 
@@ -35,6 +36,15 @@ static npu_shape infer_present(npu_node *node, size_t input, size_t past, const 
 
 static void infer_attend(npu_node *node)
 {
+    for (size_t i = KEY; i <= PAST_VALUE; i++)
+        if (npu_node_optional(node, i) && !npu_dtype_is_float(npu_input_type(node, i)) &&
+            (i != MASK || npu_input_type(node, i) != NPU_BOOL))
+            NPU_INVALID(node, "input %zu is %s; expected floats", i,
+                        npu_dtype_name(npu_input_type(node, i)));
+    if (!npu_node_optional(node, PAST_KEY) != !npu_node_optional(node, PAST_VALUE))
+        NPU_INVALID(node, "it has a cache for only one of its keys and values");
+    npu_need_type(node, PAST_VALUE,
+                  npu_input_type(node, npu_node_optional(node, PAST_KEY) ? PAST_KEY : KEY));
     const npu_shape *queries = npu_node_need_rank(node, QUERY, "its query", RANK, RANK);
     npu_shape keys = infer_present(node, KEY, PAST_KEY, "its key");
     npu_shape values = infer_present(node, VALUE, PAST_VALUE, "its value");
@@ -59,97 +69,256 @@ static void infer_attend(npu_node *node)
     node->mac_type = precision_of(node, "operands", npu_input_type(node, QUERY));
 }
 
-static npu_value *whole(npu_lowering *l, int64_t number)
+/* Numbers as a product takes them: floats, or codes with a fixed scale or one for each row. */
+typedef struct {
+    npu_value *elements, *scales;
+    double scale;
+    int32_t zero;
+} factor;
+
+static npu_term *magnitude(npu_lowering *l, npu_term *x)
 {
-    return npu_value_scalar(l, NPU_I32, (double)number);
+    return FABS(x);
 }
 
-static npu_value *present(npu_lowering *l, int input, int past, npu_value *used)
+static npu_term *gain_for(npu_lowering *l, npu_term *most)
 {
-    npu_value *x = npu_value_share(l, l->inputs[input]);
-    if (!l->inputs[past])
-        return npu_ops_cast(l, x, NPU_F32);
-    x = npu_ops_cast(l, x, l->inputs[past]->type);
-    npu_shape shape = l->inputs[past]->shape;
-    bool shared = npu_attr_int(l->node, "shared", 0);
-    shape.dims[TOKEN] += shared ? 0 : x->shape.dims[TOKEN];
-    npu_value *all = npu_value_varying(l, x->type, &shape);
-    npu_value_store(l, all,
-                    shared ? l->inputs[past]
-                           : npu_value_concat(l, (npu_value *[]){l->inputs[past], x}, 2, TOKEN));
-    npu_value *places = npu_value_positions(l, x->shape.dims[TOKEN], TOKEN, RANK);
-    npu_step_scatter(l, all, npu_value_binary(l, NPU_IR_ADD, places, used), x, TOKEN);
-    l->outputs[input] = all;
-    return npu_ops_cast(l, all, NPU_F32);
-}
-
-static npu_value *multiply(npu_lowering *l, npu_value *a, npu_value *b)
-{
-    npu_shape groups = a->shape;
-    groups.dims[HEAD] /= b->shape.dims[HEAD];
-    npu_shape_insert(l->scope, &groups, HEAD, b->shape.dims[HEAD]);
-    npu_value *y = npu_ops_matmul(l, npu_value_reshape(l, a, &groups), npu_ops_unsqueeze(l, b, 2));
-    return npu_ops_merge_axes(l, y, 1, 3);
-}
-
-static npu_value *hide(npu_lowering *l, npu_value *scores, npu_value *a, npu_value *b)
-{
-    return npu_ops_where(l, npu_ops_compare(l, NPU_IR_LT, a, b),
-                         npu_value_scalar(l, NPU_F32, -INFINITY), scores);
-}
-
-static npu_term *scaled(npu_lowering *l, npu_term *x)
-{
-    float cap = npu_attr_float(l->node, "softcap", 0);
-    x = FMUL(x, ATTRIBUTE("scale", 1 / sqrtf((float)l->inputs[QUERY]->shape.dims[CHANNEL])));
-    return cap > 0 ? FMUL(npu_term_tanh(l, FDIV(x, REAL(cap))), REAL(cap)) : x;
-}
-
-static npu_term *shifted_power(npu_lowering *l, npu_term *const *x)
-{
-    return OP1(FEXP, FSUB(x[0], OP2(FMAX, x[1], REAL(-FLT_MAX))));
+    return FDIV(REAL(INT8_MAX), OP2(FMAXM, most, REAL(NPU_LEAST_ROW_MAGNITUDE)));
 }
 
 static npu_term *reciprocal(npu_lowering *l, npu_term *x)
 {
-    npu_term *y = FDIV(REAL(1), x);
-    return npu_attr_int(l->node, "unguarded", 0) ? y : CHOOSE(EQUAL(x, REAL(0)), x, y);
+    return FDIV(REAL(1), x);
+}
+
+/* `order` is the layout that its codes should have. */
+static factor quantize_rows(npu_lowering *l, npu_value *x, npu_order order)
+{
+    x = npu_ops_retype(l, npu_value_share(l, x), NPU_F32);
+    npu_value *most =
+        npu_value_reduce(l, npu_ops_map(l, magnitude, x), 1U << CHANNEL, NPU_IR_FMAXM);
+    npu_value *gains = npu_value_share(l, npu_ops_map(l, gain_for, most));
+    npu_value *codes = npu_value_new(l, NPU_I8, &x->shape, order);
+    npu_step_map(l, codes, npu_value_binary(l, NPU_IR_FMUL, x, gains), 0);
+    return (factor){codes, npu_ops_map(l, reciprocal, gains), .scale = 1};
+}
+
+static factor as_rows_of(npu_lowering *l, npu_value *x, npu_dtype type, npu_order order)
+{
+    return type == NPU_I8 ? quantize_rows(l, x, order)
+                          : (factor){npu_ops_cast(l, x, type), .scale = 1};
+}
+
+/* Its own layout, if that is contiguous along the axis, or else the nearest that is. */
+static npu_order order_along(npu_lowering *l, const npu_value *x, int axis)
+{
+    npu_order own = npu_order_of(l, x), order = own;
+    int count = 0;
+    for (int i = 0; i < RANK; i++)
+        if (own.axes[i] != axis)
+            order.axes[count++] = own.axes[i];
+    order.axes[count] = (int8_t)axis;
+    return order;
+}
+
+/* A view that runs forwards, and is contiguous along the axis unless it `may_repeat` there. */
+static npu_value *in_memory(npu_lowering *l, npu_value *x, int axis, bool may_repeat)
+{
+    npu_order order = order_along(l, x, axis);
+    const int64_t *strides = npu_value_materialize_as(l, x, order)->term->view->strides;
+    bool serves = x->shape.dims[axis] == 1 || strides[axis] == 1 || (may_repeat && !strides[axis]);
+    for (int d = 0; d < RANK; d++)
+        serves &= strides[d] >= 0;
+    return serves ? x : npu_value_arrange(l, x, order);
+}
+
+static factor factor_of(npu_lowering *l, npu_value *x, npu_dtype type, int contiguous_axis)
+{
+    npu_quantized q;
+    bool has_codes =
+        type == NPU_I8 && npu_quantized_match(l, &q, x) && npu_dtype_bytes(q.codes->type) == 1;
+    factor made = has_codes ? (factor){q.codes, NULL, q.scale, (int32_t)q.zero}
+                            : as_rows_of(l, x, type, order_along(l, x, contiguous_axis));
+    made.elements = in_memory(l, made.elements, contiguous_axis, false);
+    if (made.scales)
+        made.scales = in_memory(l, made.scales, TOKEN, false);
+    return made;
+}
+
+static void write_rows(npu_lowering *l, const npu_state *cache, npu_value *x, npu_offset offset)
+{
+    if (!npu_value_count(x))
+        return;
+    factor rows = as_rows_of(l, x, cache->rows->type, npu_order_of(l, cache->rows));
+    npu_state_write(l, cache->rows, rows.elements, TOKEN, offset);
+    if (rows.scales)
+        npu_state_write(l, cache->scales, rows.scales, TOKEN, offset);
+}
+
+/* Adds the new keys or values to their cache, and gives all that it may hold. A MAC takes a column
+ * as one run, so values have their rows along the contiguous axis. */
+static factor append(npu_lowering *l, size_t input, size_t past, npu_offset used)
+{
+    npu_value *old = l->inputs[past], *fresh = l->inputs[input];
+    int64_t rows = old->shape.dims[TOKEN] +
+                   (npu_attr_int(l->node, "shared", 0) ? 0 : fresh->shape.dims[TOKEN]);
+    npu_dtype type = precision_of(l->node, "kv_precision", old->type);
+    npu_state_layout layout = {npu_round_up(rows, NPU_EXT_REQUEST_BYTES), TOKEN, input == VALUE};
+    npu_state *cache = npu_state_new(l, type, &old->shape, layout, type == NPU_I8);
+    if (npu_state_can_take(l, past))
+        npu_state_take(l, cache, past, input);
+    else
+        write_rows(l, cache, old, (npu_offset){0});
+    write_rows(l, cache, fresh, used);
+    factor all = {npu_value_slice(l, cache->rows, TOKEN, 0, rows), .scale = 1};
+    npu_value *present = npu_ops_cast(l, all.elements, NPU_F32);
+    if (cache->scales) {
+        all.scales = npu_value_slice(l, cache->scales, TOKEN, 0, rows);
+        present = npu_value_binary(l, NPU_IR_FMUL, present, all.scales);
+    }
+    l->outputs[input] = npu_ops_cast(l, present, old->type);
+    return all;
+}
+
+static npu_offset rows_in_use(npu_lowering *l)
+{
+    int64_t most = l->inputs[PAST_KEY] ? l->inputs[PAST_KEY]->shape.dims[TOKEN] : 0;
+    if (l->inputs[PAST_KEY] && npu_attr_int(l->node, "shared", 0))
+        most -= l->inputs[KEY]->shape.dims[TOKEN];
+    return l->inputs[PAST_LENGTH] ? npu_offset_of(l, PAST_LENGTH, most, "past length")
+                                  : (npu_offset){.most = most};
+}
+
+/* The op's dimensions. Heads that share keys are a group. */
+enum { SAMPLES, GROUPS, HEADS, QUERIES, WIDTH, KEYS, DEPTH };
+
+/* Of a value whose last two axes go with `rows` and `columns`. Any axis of size 1 broadcasts. */
+static npu_ir_access access_of(npu_lowering *l, const npu_ir_op *op, const npu_value *x, int rows,
+                               int columns)
+{
+    if (!x)
+        return (npu_ir_access){.buffer = NPU_IR_NONE};
+    const int64_t *dims = x->shape.dims;
+    npu_view view = *x->term->view;
+    npu_shape shape = x->shape;
+    npu_walk walk = {0};
+    if (rows == QUERIES && dims[HEAD] > 1) {
+        shape.dims[HEAD] = op->extent[GROUPS];
+        shape.dims[shape.rank++] = op->extent[HEADS];
+        view.strides[RANK] = view.strides[HEAD];
+        view.strides[HEAD] *= op->extent[HEADS];
+        npu_walk_move(&walk, HEADS, RANK, 1);
+    }
+    const int moved[RANK] = {SAMPLES, GROUPS, rows, columns};
+    for (int a = 0; a < RANK; a++)
+        npu_walk_move(&walk, moved[a], a, shape.dims[a] > 1);
+    return npu_access_of(l, &view, &shape, &walk);
+}
+
+static npu_value *mask_in_memory(npu_lowering *l, int64_t keys)
+{
+    npu_value *mask = l->inputs[MASK];
+    if (!mask)
+        return NULL;
+    if (mask->type != NPU_BOOL && mask->type != NPU_F16)
+        mask = npu_ops_cast(l, mask, NPU_F32);
+    npu_shape shape = mask->shape;
+    while (shape.rank < RANK)
+        npu_shape_insert(l->scope, &shape, 0, 1);
+    mask = npu_value_reshape(l, mask, &shape);
+    if (shape.dims[CHANNEL] > keys)
+        mask = npu_value_slice(l, mask, CHANNEL, 0, keys);
+    return in_memory(l, mask, CHANNEL, true);
+}
+
+static npu_ir_op loops_of(npu_lowering *l, int64_t keys)
+{
+    const int64_t *q = l->inputs[QUERY]->shape.dims, *v = l->inputs[VALUE]->shape.dims;
+    npu_ir_op op = {.kind = NPU_IR_ATTEND, .input_count = NPU_IR_ATTENTION_INPUTS};
+    npu_step_dim(l, &op, q[BATCH], NPU_IR_PARALLEL);
+    npu_step_dim(l, &op, v[HEAD], NPU_IR_PARALLEL);
+    npu_step_dim(l, &op, q[HEAD] / v[HEAD], NPU_IR_ROW);
+    npu_step_dim(l, &op, q[TOKEN], NPU_IR_ROW);
+    npu_step_dim(l, &op, v[CHANNEL], NPU_IR_COLUMN);
+    npu_step_dim(l, &op, keys, NPU_IR_REDUCED_DIM);
+    npu_step_dim(l, &op, q[CHANNEL], NPU_IR_REDUCED_DIM);
+    return op;
+}
+
+/* The type that was asked for, unless the cache has a wider one. */
+static npu_dtype product_type(npu_lowering *l)
+{
+    npu_dtype type = precision_of(l->node, "operands", l->inputs[QUERY]->type);
+    npu_dtype cached = l->inputs[PAST_KEY]
+                           ? precision_of(l->node, "kv_precision", l->inputs[PAST_KEY]->type)
+                           : type;
+    type = npu_dtype_bytes(cached) > npu_dtype_bytes(type) ? cached : type;
+    return type == NPU_BF16 || cached == NPU_BF16 ? NPU_F32 : type;
+}
+
+/* The op's scale is positive, so any other goes into the queries. */
+static factor scaled_queries(npu_lowering *l, npu_dtype type)
+{
+    npu_value *x = l->inputs[QUERY];
+    float scale = npu_attr_float(l->node, "scale", 1 / sqrtf((float)x->shape.dims[CHANNEL]));
+    bool is_plain = scale > 0 && isfinite(scale);
+    if (!is_plain)
+        x = npu_value_binary(l, NPU_IR_FMUL, npu_ops_cast(l, x, NPU_F32),
+                             npu_value_scalar(l, NPU_F32, scale));
+    factor queries = factor_of(l, x, type, CHANNEL);
+    queries.scale *= is_plain ? scale : 1;
+    return queries;
 }
 
 static npu_value *lower_attend(npu_lowering *l)
 {
-    int64_t fresh = l->inputs[KEY]->shape.dims[TOKEN], most = 0;
-    if (l->inputs[PAST_KEY])
-        most = l->inputs[PAST_KEY]->shape.dims[TOKEN] -
-               (npu_attr_int(l->node, "shared", 0) ? fresh : 0);
-    npu_value *used = l->inputs[PAST_LENGTH] ? l->inputs[PAST_LENGTH] : whole(l, most);
-    used = npu_value_reshape(l, used, &NPU_DIMS(npu_value_count(used), 1, 1, 1));
-    used = npu_value_share(l, npu_value_of(l, NPU_I32, &used->shape,
-                                           npu_term_at_most(l, used->term, most, "past length")));
-    npu_value *keys = present(l, KEY, PAST_KEY, used),
-              *values = present(l, VALUE, PAST_VALUE, used);
-    npu_value *y =
-        multiply(l, npu_ops_cast(l, l->inputs[QUERY], NPU_F32), npu_ops_move_axis(l, keys, 2, 3));
-    y = npu_ops_map(l, scaled, y);
-    npu_value *mask = l->inputs[MASK];
-    if (mask)
-        y = mask->type == NPU_BOOL
-                ? hide(l, y, mask, whole(l, 1))
-                : npu_value_binary(l, NPU_IR_FADD, y, npu_ops_cast(l, mask, NPU_F32));
-    npu_value *key = npu_value_positions(l, y->shape.dims[3], 3, RANK);
-    npu_value *last = npu_value_binary(l, NPU_IR_ADD, used, whole(l, fresh - 1));
-    npu_value *query =
-        npu_value_binary(l, NPU_IR_ADD, npu_value_positions(l, y->shape.dims[2], 2, RANK),
-                         npu_value_binary(l, NPU_IR_ADD, used, whole(l, fresh - y->shape.dims[2])));
-    y = hide(l, y, npu_attr_int(l->node, "causal", 0) ? query : last, key);
-    int64_t window = npu_attr_int(l->node, "window", 0);
-    if (window > 0)
-        y = hide(l, y, npu_value_binary(l, NPU_IR_ADD, key, whole(l, window - 1)), query);
-    npu_value *top = npu_value_reduce(l, npu_value_share(l, y), 1U << 3, NPU_IR_FMAX);
-    y = npu_value_share(l, npu_ops_apply(l, NPU_F32, shifted_power, y, top, NULL));
-    y = npu_value_binary(l, NPU_IR_FMUL, y,
-                         npu_ops_map(l, reciprocal, npu_value_reduce(l, y, 1U << 3, NPU_IR_FADD)));
-    return npu_ops_cast(l, multiply(l, y, values), npu_result(l)->type);
+    const npu_edge *result = npu_result(l);
+    npu_dtype type = product_type(l);
+    npu_offset used = rows_in_use(l);
+    bool has_past = l->inputs[PAST_KEY];
+    factor k =
+        has_past ? append(l, KEY, PAST_KEY, used) : factor_of(l, l->inputs[KEY], type, CHANNEL);
+    factor v =
+        has_past ? append(l, VALUE, PAST_VALUE, used) : factor_of(l, l->inputs[VALUE], type, TOKEN);
+    int64_t keys = used.most + l->inputs[KEY]->shape.dims[TOKEN];
+    if (!keys || !npu_edge_count(result))
+        return npu_value_broadcast(l, npu_value_scalar(l, result->type, 0), &result->shape);
+    factor q = scaled_queries(l, type);
+    npu_ir_op op = loops_of(l, keys);
+    int64_t most_length = used.value ? used.most : 0;
+    op.trap = used.trap;
+    op.attention =
+        (npu_ir_attention){.scale = fmaxf((float)(q.scale * k.scale), FLT_MIN),
+                           .softcap = fmaxf(npu_attr_float(l->node, "softcap", 0), 0),
+                           .value_scale = (float)v.scale,
+                           .zeros = {q.zero, k.zero, v.zero},
+                           .weight_type = type == NPU_I8 ? NPU_U8 : type,
+                           .most_length = most_length,
+                           .first = keys - most_length - op.extent[QUERIES],
+                           .window = npu_min(npu_max(npu_attr_int(l->node, "window", 0), 0), keys),
+                           .is_causal = npu_attr_int(l->node, "causal", 0),
+                           .is_unguarded = npu_attr_int(l->node, "unguarded", 0)};
+    /* The heads of a token lie side by side, as the product that follows wants them. */
+    npu_order by_token = npu_order_row_major();
+    by_token.axes[HEAD] = TOKEN;
+    by_token.axes[TOKEN] = HEAD;
+    npu_value *y = npu_value_new(l, result->type, &result->shape, by_token);
+    npu_ir_access inputs[NPU_IR_ATTENTION_INPUTS] = {
+        access_of(l, &op, q.elements, QUERIES, DEPTH),
+        access_of(l, &op, k.elements, KEYS, DEPTH),
+        access_of(l, &op, v.elements, KEYS, WIDTH),
+        access_of(l, &op, mask_in_memory(l, keys), QUERIES, KEYS),
+        access_of(l, &op, q.scales, QUERIES, DEPTH),
+        access_of(l, &op, k.scales, KEYS, DEPTH),
+        access_of(l, &op, v.scales, KEYS, WIDTH),
+        used.value ? npu_offset_access(l, used) : (npu_ir_access){.buffer = NPU_IR_NONE}};
+    op.inputs = npu_copy(l->scope, inputs, NPU_COUNT(inputs), sizeof *inputs);
+    op.output = access_of(l, &op, y, QUERIES, WIDTH);
+    npu_step *step = npu_step_emit(l, &op);
+    if (!step)
+        NPU_UNSUPPORTED(l, "its queries have no channels");
+    step->macs = npu_ir_attention_macs(&op, most_length);
+    return y;
 }
 
 // clang-format off

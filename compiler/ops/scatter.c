@@ -1,4 +1,6 @@
 /* Writing by index, into a copy of the data. */
+#include "compiler/lower/scatter.h"
+#include "compiler/lower/state.h"
 #include "compiler/ops/kit/scatter_reduce.h"
 #include "compiler/ops/ops.h"
 #include "compiler/ops/table.h"
@@ -90,6 +92,18 @@ static void infer_tensor_scatter(npu_node *node)
     infer_scatter(node, 1, shape);
 }
 
+/* The cache as state, or NULL if it must be copied. */
+static npu_value *cache_in_place(npu_lowering *l, int axis)
+{
+    const npu_value *cache = l->inputs[0];
+    if (!npu_state_can_take(l, 0) || !npu_value_count(cache) || cache->shape.rank == NPU_MAX_RANK)
+        return NULL;
+    npu_state_layout layout = {cache->shape.dims[axis], .axis = axis};
+    npu_state *state = npu_state_new(l, cache->type, &cache->shape, layout, false);
+    npu_state_take(l, state, 0, 0);
+    return state->rows;
+}
+
 static npu_value *lower_tensor_scatter(npu_lowering *l)
 {
     npu_value *cache = l->inputs[0], *updates = l->inputs[1];
@@ -98,6 +112,14 @@ static npu_value *lower_tensor_scatter(npu_lowering *l)
     int64_t size = cache->shape.dims[axis];
     npu_value *places = npu_value_positions(l, shape.dims[axis], axis, shape.rank);
     bool is_circular = npu_attr_choice(l->node, "mode", "linear circular");
+    npu_value *state = cache_in_place(l, axis);
+    if (state && (!is_circular || !l->inputs[2])) {
+        npu_offset start = l->inputs[2]
+                               ? npu_offset_of(l, 2, size - shape.dims[axis], "write index")
+                               : (npu_offset){0};
+        npu_state_write(l, state, updates, axis, start);
+        return state;
+    }
     if (l->inputs[2]) {
         npu_value *starts = npu_value_align(l, l->inputs[2], 0, shape.rank);
         npu_shape both = npu_shape_common(l->scope, &places->shape, &starts->shape);
@@ -110,7 +132,10 @@ static npu_value *lower_tensor_scatter(npu_lowering *l)
     if (is_circular)
         places =
             npu_value_binary(l, NPU_IR_REM, places, npu_value_scalar(l, NPU_I32, (double)size));
-    return scatter(l, cache, places, updates, axis);
+    if (!state)
+        return scatter(l, cache, places, updates, axis);
+    npu_step_scatter(l, state, places, updates, axis);
+    return state;
 }
 
 // clang-format off

@@ -72,6 +72,8 @@ npu_roundings npu_roundings_of(const npu_ir_graph *graph)
     npu_roundings found = {0};
     for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++) {
         found.to_codes |= rounds_to_codes(graph, op);
+        found.to_codes |= op->kind == NPU_IR_ATTEND && op->attention.weight_type == NPU_U8;
+        found.to_halves |= op->kind == NPU_IR_ATTEND && op->attention.weight_type == NPU_F16;
         found.to_halves |= is_half(graph->buffers.items[op->output.buffer].type);
     }
     return found;

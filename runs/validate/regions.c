@@ -139,6 +139,12 @@ static void compare_result(npu_scope *scope, const walker *w, probe p, const npu
             mark_written(scope, mask, op, buffer->count);
     npu_comparison row = {&w->graph->regions.items[p.region], .type = buffer->type,
                           .rule = npu_region_rule(buffer->type, w->v->options)};
+    /* How attention rounds its weights depends on its tiles, which the interpreter lacks. */
+    for (npu_ir_op *op = (npu_ir_op *)w->first; op < w->end; op++)
+        if (op->kind == NPU_IR_ATTEND && !buffer->is_state)
+            row.rule = npu_graph_rule(
+                npu_roundings_of(&(npu_ir_graph){.buffers = w->graph->buffers, .ops = {op, 1, 1}}),
+                buffer->type, w->v->options);
     npu_tensor expected = *actual;
     expected.data = w->data[p.buffer];
     npu_difference_add(&row.sums, actual, &expected, mask);

@@ -10,11 +10,22 @@
 
 static void *port_memory(npu_scope *scope, npu_machine *machine, const npu_port *port)
 {
-    int64_t bytes = npu_tensor_bytes(port->device_type, &port->shape);
+    npu_shape shape = port->is_state ? npu_state_shape(&port->layout, &port->shape) : port->shape;
+    int64_t bytes = npu_tensor_bytes(port->device_type, &shape);
     void *memory = bytes < 0 ? NULL : npu_machine_memory(machine, port->address, (uint64_t)bytes);
     if (!memory && bytes)
         npu_throw(scope, NPU_ERR_INVALID, "the program has no memory for '%s'", port->name);
     return memory;
+}
+
+static float *scale_memory(npu_scope *scope, npu_machine *machine, const npu_port *port)
+{
+    if (!port->scale_address)
+        return NULL;
+    npu_port scales = {port->name, .device_type = NPU_F32, .address = port->scale_address,
+                       .shape = npu_state_shape(&port->layout, &port->shape)};
+    scales.shape.rank--;
+    return port_memory(scope, machine, &scales);
 }
 
 static const void *seeded_elements(npu_scope *scope, npu_dtype type, int64_t count, uint64_t seed)
@@ -55,15 +66,16 @@ void npu_check_fixed_input(npu_scope *scope, const npu_port *port, const npu_bin
 void npu_load_input(npu_scope *scope, npu_machine *machine, const npu_port *port,
                     const npu_binding *binding, uint64_t seed)
 {
-    npu_fill_input(scope, port_memory(scope, machine, port), port, binding, seed);
+    npu_fill_input(scope, port_memory(scope, machine, port), scale_memory(scope, machine, port),
+                   port, binding, seed);
 }
 
-void npu_fill_input(npu_scope *scope, void *memory, const npu_port *port,
+void npu_fill_input(npu_scope *scope, void *memory, float *scales, const npu_port *port,
                     const npu_binding *binding, uint64_t seed)
 {
     int64_t count = npu_shape_count(&port->shape);
     const void *data = binding->tensor.data;
-    npu_dtype type = data ? binding->tensor.type : port->device_type;
+    npu_dtype type = data ? binding->tensor.type : port->is_state ? port->type : port->device_type;
     if (port->fixed) {
         /* The compiler has checked that it fits. */
         npu_convert_elements(memory, port->device_type, port->fixed, port->type, count);
@@ -71,7 +83,14 @@ void npu_fill_input(npu_scope *scope, void *memory, const npu_port *port,
     }
     if (!data)
         data = seeded_elements(scope, type, count, seed);
-    int64_t fitted = npu_convert_elements(memory, port->device_type, data, type, count);
+    npu_state_view state = {{port->name, type, port->shape, (void *)data},
+                            port->layout,
+                            port->device_type,
+                            memory,
+                            scales};
+    int64_t fitted = port->is_state
+                         ? npu_state_store(&state)
+                         : npu_convert_elements(memory, port->device_type, data, type, count);
     if (fitted < count)
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s: element %" PRId64 " is %s, but the device holds input '%s' as %s, whose "
@@ -100,15 +119,25 @@ void npu_trim_output(npu_scope *scope, npu_tensor *tensor, int axis, const void 
     *size = count;
 }
 
-npu_tensor npu_read_output(npu_scope *scope, npu_machine *machine, const npu_port *port)
+/* `memory` is NULL if nothing wrote it. */
+static npu_tensor copy_output(npu_scope *scope, const npu_port *port, void *memory, float *scales)
 {
-    const void *memory = port_memory(scope, machine, port);
     int64_t count = npu_shape_count(&port->shape);
     npu_tensor tensor = {npu_format(scope, "%s", port->name), port->type, port->shape,
                          npu_alloc(scope, (size_t)count, (size_t)npu_dtype_bytes(port->type))};
-    npu_convert_elements(tensor.data, port->type, memory, port->device_type, count);
+    if (memory && port->is_state)
+        npu_state_load(&(npu_state_view){tensor, port->layout, port->device_type, memory, scales});
+    else if (memory)
+        npu_convert_elements(tensor.data, port->type, memory, port->device_type, count);
+    return tensor;
+}
+
+npu_tensor npu_read_output(npu_scope *scope, npu_machine *machine, const npu_port *port)
+{
+    npu_tensor tensor = copy_output(scope, port, port_memory(scope, machine, port),
+                                    scale_memory(scope, machine, port));
     npu_port counter = {port->name, .device_type = NPU_I32, .address = port->count_address};
-    if (port->count_address && count)
+    if (port->count_address && npu_shape_count(&port->shape))
         npu_trim_output(scope, &tensor, port->counted_axis, port_memory(scope, machine, &counter));
     return tensor;
 }
@@ -136,19 +165,48 @@ npu_phrase npu_summarize_values(const npu_tensor *tensor)
     return npu_phrase_of("%.4g to %.4g, largest at %" PRId64, least, most, largest_at);
 }
 
+static npu_port interpreter_port(const npu_ir_graph *graph, const npu_ir_port *port)
+{
+    return (npu_port){port->name,
+                      port->type,
+                      npu_ir_port_type(graph, port),
+                      .shape = port->shape,
+                      .fixed = port->fixed,
+                      .is_state = graph->buffers.items[port->buffer].is_state,
+                      .layout = port->layout};
+}
+
+static void *new_memory(npu_scope *scope, const npu_ir_graph *graph, void **data, int32_t index)
+{
+    const npu_ir_buffer *buffer = &graph->buffers.items[index];
+    return data[index] =
+               npu_alloc(scope, (size_t)buffer->count, (size_t)npu_dtype_bytes(buffer->type));
+}
+
+npu_tensor npu_interpreter_output(npu_scope *scope, const npu_ir_graph *graph, void *const *data,
+                                  size_t output)
+{
+    const npu_ir_port *from = &graph->outputs.items[output];
+    npu_port port = interpreter_port(graph, from);
+    npu_tensor tensor = copy_output(scope, &port, data[from->buffer],
+                                    from->has_scales ? data[from->scale_buffer] : NULL);
+    if (from->is_counted && npu_shape_count(&port.shape))
+        npu_trim_output(scope, &tensor, from->counted_axis, data[from->count_buffer]);
+    return tensor;
+}
+
 void **npu_interpreter_data(npu_scope *scope, const npu_ir_graph *graph,
                             const npu_binding *bindings, uint64_t seed)
 {
     void **data = NPU_NEW(scope, void *, graph->buffers.count);
     for (size_t i = 0; i < graph->inputs.count; i++) {
         const npu_ir_port *input = &graph->inputs.items[i];
-        const npu_ir_buffer *buffer = &graph->buffers.items[input->buffer];
-        npu_port port = {input->name, input->type, npu_ir_port_type(graph, input),
-                         .shape = input->shape, .fixed = input->fixed};
-        data[input->buffer] =
-            npu_alloc(scope, (size_t)buffer->count, (size_t)npu_dtype_bytes(buffer->type));
+        npu_port port = interpreter_port(graph, input);
+        float *scales =
+            input->has_scales ? new_memory(scope, graph, data, input->scale_buffer) : NULL;
         npu_check_fixed_input(scope, &port, &bindings[i]);
-        npu_fill_input(scope, data[input->buffer], &port, &bindings[i], npu_input_seed(seed, i));
+        npu_fill_input(scope, new_memory(scope, graph, data, input->buffer), scales, &port,
+                       &bindings[i], npu_input_seed(seed, i));
     }
     return data;
 }

@@ -15,8 +15,8 @@ void npu_check_fixed_input(npu_scope *scope, const npu_port *port, const npu_bin
 void npu_load_input(npu_scope *scope, npu_machine *machine, const npu_port *port,
                     const npu_binding *binding, uint64_t seed);
 
-/* The same into the host's memory. */
-void npu_fill_input(npu_scope *scope, void *memory, const npu_port *port,
+/* The same into the host's memory. `scales` is for state that has them. */
+void npu_fill_input(npu_scope *scope, void *memory, float *scales, const npu_port *port,
                     const npu_binding *binding, uint64_t seed);
 
 /* For npu_ir_interpret, with each input as a run with that seed would load it. */
@@ -31,6 +31,10 @@ static inline uint64_t npu_input_seed(uint64_t seed, size_t input)
 
 /* A copy, in the graph's type. */
 npu_tensor npu_read_output(npu_scope *scope, npu_machine *machine, const npu_port *port);
+
+/* The same from the interpreter's data. */
+npu_tensor npu_interpreter_output(npu_scope *scope, const npu_ir_graph *graph, void *const *data,
+                                  size_t output);
 
 /* Cuts an axis down to the int32 at `counter`. */
 void npu_trim_output(npu_scope *scope, npu_tensor *tensor, int axis, const void *counter);

@@ -55,6 +55,15 @@ void npu_datapath_skip_data(npu_datapath *datapath)
     datapath->has_data = false;
 }
 
+void npu_datapath_restart(npu_datapath *datapath, bool has_data)
+{
+    datapath->has_data = has_data;
+    datapath->tile = (npu_tile){0};
+    datapath->scales = 0;
+    for (npu_queue_kind queue = 0; queue < NPU_QUEUES; queue++)
+        npu_hazards_wait(&datapath->hazards, queue, 0);
+}
+
 npu_shares *npu_datapath_shares(npu_datapath *datapath)
 {
     return datapath->has_data ? &datapath->shares : NULL;

@@ -22,6 +22,8 @@ npu_status npu_datapath_create(npu_datapath **out, const npu_structure *structur
 void npu_datapath_free(npu_datapath *datapath);
 /* From now on it is as if it had been created timing-only. */
 void npu_datapath_skip_data(npu_datapath *datapath);
+/* For another call. It can have data again only if it was created with it. */
+void npu_datapath_restart(npu_datapath *datapath, bool has_data);
 
 /* For those who post work of their own. NULL in a timing-only run. */
 npu_shares *npu_datapath_shares(npu_datapath *datapath);

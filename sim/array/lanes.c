@@ -116,9 +116,20 @@ static npu_lane_trap find_trap(const npu_lanes *lanes, const npu_lane_order *ord
     return first;
 }
 
+/* That needs none of the PEs' data, so a timing-only run checks it too. */
+static bool traps_on_scalars(const npu_insn *insn)
+{
+    return insn->op == NPU_OP_TRAP_GEU && !insn->predicate &&
+           insn->scalar_sources == (NPU_SCALAR_RS1 | NPU_SCALAR_RS2 | NPU_SCALAR_RS3);
+}
+
 static npu_status check_trap(npu_lanes *lanes, const npu_lane_order *order, npu_error *err)
 {
-    npu_lane_trap trap = find_trap(lanes, order);
+    const uint32_t *own = order->broadcast.sources;
+    npu_lane_trap trap =
+        traps_on_scalars(&order->insn)
+            ? (npu_lane_trap){.any = own[1] >= own[2], .sources = {own[0], own[1], own[2]}}
+            : find_trap(lanes, order);
     if (!trap.any)
         return NPU_OK;
     lanes->trapped = true;
@@ -176,12 +187,13 @@ npu_status npu_lanes_execute(npu_lanes *lanes, const npu_insn *insn, const npu_b
     if (memory && insn->rs1 == 0)
         return access_row(lanes, &order, 0, err);
     npu_datapath_wait(lanes->datapath, NPU_EVENT_WAIT_ARRAY, 0);
+    if (npu_op_traps(insn->op) &&
+        (traps_on_scalars(insn) || (lanes->shares && !lanes->ignores_traps)))
+        NPU_TRY(check_trap(lanes, &order, err));
     if (!lanes->shares)
         return NPU_OK;
     if (memory)
         return access_scattered(lanes, &order, err);
-    if (npu_op_traps(insn->op) && !lanes->ignores_traps)
-        NPU_TRY(check_trap(lanes, &order, err));
     if (reach_of(lanes, insn) * lanes->shares->count > lanes->pes)
         npu_lane_compute_task(npu_shares_join(lanes->shares), &order);
     else

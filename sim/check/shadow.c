@@ -34,8 +34,9 @@ npu_status npu_external_shadow_init(npu_external_shadow *external, const npu_pro
         return npu_fail_memory(err);
     for (size_t i = 0; i < program->segment_count; i++) {
         const npu_segment *segment = &program->segments[i];
-        bool scratch = !segment->data_size && (segment->address >= NPU_STACK_BOTTOM ||
-                                               segment->address == program->workspace);
+        bool scratch =
+            !segment->data_size && segment->address != NPU_STATE_BASE &&
+            (segment->address >= NPU_STACK_BOTTOM || segment->address == program->workspace);
         if (segment->kind == NPU_SEGMENT_WRITABLE &&
             !npu_shadow_init(&external->segments[i], segment->address, segment->size, !scratch))
             return npu_fail_memory(err);

@@ -12,6 +12,9 @@ typedef struct {
     npu_crew *crew;       /* shares the array's data, if given; it must outlive the machine */
     bool divides_at_once; /* among the crew, after each use of the whole array; for tests */
     bool check; /* fault when a result depends on memory never written; not with timing_only */
+    /* If given, the machine borrows these npu_program_state_bytes as its state, so that machines
+     * can go on from one another. They are aligned to 4 bytes. */
+    void *state;
     npu_console console; /* without one, the bytes are dropped */
 } npu_machine_options;
 

@@ -1,7 +1,8 @@
 """Tiled attention and its cache, as the node that the passes make, against numpy."""
 
+import os
+
 import numpy as np
-import onnx
 import pytest
 from onnx import helper
 
@@ -27,11 +28,10 @@ def attention(q, k, v, mask=None, first=None, causal=0, window=0, softcap=0.0, s
     return powers @ v / np.where(total == 0, 1, total)
 
 
-def save(gpnpu, g, *outputs):
+def model_of(g, *outputs):
     model = g.model(*outputs)
     model.opset_import.append(helper.make_opsetid("gpnpu", 1))
-    onnx.save(model, gpnpu.folder / "attend.onnx")
-    return gpnpu.folder / "attend.onnx"
+    return model
 
 
 def attend(g, *operands, **attributes):
@@ -44,14 +44,84 @@ def assert_near(actual, expected, tolerance=1e-5):
     assert np.abs(actual - expected).max() <= tolerance * np.abs(expected).max()
 
 
-@pytest.mark.parametrize("used", [0, 1, 37, 300])
-def test_new_rows_follow_those_in_use(gpnpu, g, used):
-    fresh = [g.input(2, heads, 3, 16) for heads in (6, 2, 2)]
-    past = [g.input(2, 2, 300, 16) for _ in range(2)]
-    outputs = attend(g, *fresh, None, *past, g.feed(np.array([used], np.int32)), causal=1)
-    y, *present = gpnpu.run(save(gpnpu, g, *outputs), g.inputs).outputs
+def cached(g, used, capacity, tokens=1, batch=1, heads=(6, 2), depth=16, **attributes):
+    """A model with a cache, and what it should give."""
+    fresh = [g.input(batch, count, tokens, depth) for count in (*heads, heads[1])]
+    past = [g.input(batch, heads[1], capacity - tokens, depth) for _ in range(2)]
+    length = g.feed(np.array([used], np.int32))
+    model = model_of(g, *attend(g, *fresh, None, *past, length, causal=1, **attributes))
     q, k, v, past_k, past_v, _ = g.inputs
     k, v = (np.concatenate([old[:, :, :used], new], 2) for old, new in ((past_k, k), (past_v, v)))
-    assert_near(y, attention(q, k, v, causal=1))
-    for actual, expected in zip(present, (k, v), strict=True):
-        np.testing.assert_array_equal(actual[:, :, : used + 3], expected)
+    return model, attention(q, k, v, causal=1, window=attributes.get("window", 0)), k, v
+
+
+TOLERANCES = {"fp32": 1e-5, "fp16": 3e-3, "int8": 4e-2}
+HARDWARE = [
+    (),
+    ("--product", "QC-N", "--ocm-size", "256kB", "--lrm-size", "1kB"),
+    ("--array-size", "4", "--macs-per-pe", "8", "--ocm-size", "512kB"),
+    ("--product", "QC-P", "--ocm-size", "1MB", "--num-cores", "3"),
+    ("--product", "QC-N", "--num-cores", "2", "--macs-per-pe", "32", "--steady-state"),
+    ("--product", "QC-N", "--disable-prefetch", "--check"),
+]
+
+
+def random_case(g, seed):
+    """Gives the node's outputs, the first one's expected value, and its tolerance."""
+    random = np.random.default_rng(seed)
+
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    batch, groups, heads = pick(1, 1, 2, 3), pick(1, 2, 3), pick(1, 1, 2, 5)
+    tokens, depth = pick(1, 1, 2, 7, 70, 150), pick(1, 8, 24, 64, 200)
+    width, form = pick(depth, depth, 5, 130), pick(*TOLERANCES)
+    past = pick(None, None, 0, 9, 200, 700)
+    fresh = tokens if past is not None else pick(tokens, tokens, 1, 33, 600)
+    how = {"causal": pick(0, 1), "window": pick(0, 0, 1, 20, 100), "softcap": pick(0.0, 0.0, 3.0)}
+    how["scale"] = pick(1, 1, -1) * depth**-0.5
+    kind = pick(np.float32, np.float32, np.float16) if form != "fp32" else np.float32
+    shapes = (groups * heads, tokens, depth), (groups, fresh, depth), (groups, fresh, width)
+    q, k, v = arrays = [g.array(batch, *shape, dtype=kind) for shape in shapes]
+    # Operands that are computed may stay in the OCM.
+    operands = [g.Neg(g.feed(-x)) if pick(0, 1) else g.feed(x) for x in arrays]
+    whole = (batch, groups * heads, tokens, fresh + (past or 0))
+    shape = [pick(size, size, 1) for size in whole]
+    mask = pick(None, None, random.random(shape) < 0.7, g.array(*shape, dtype=kind))
+    operands.append(None if mask is None else g.feed(mask))
+    used, forms = [0] * batch, {"operands": form}
+    if past is not None:
+        forms["kv_precision"] = pick(form, form, *TOLERANCES)
+        old = [g.array(batch, groups, past, size, dtype=kind) for size in (depth, width)]
+        operands += [g.feed(x) if pick(1, 1, 0) else g.Neg(g.feed(-x)) for x in old]
+        lengths = pick(None, *(random.integers(0, past + 1, count) for count in (1, 1, batch)))
+        used = np.broadcast_to(past if lengths is None else lengths, batch)
+        if lengths is not None:
+            operands.append(g.feed(lengths.astype(pick(np.int32, np.int64))))
+    expected = []
+    for b, rows in enumerate(used):
+        own = [x[b : b + 1] for x in (q, k, v)]
+        if past is not None:
+            own[1:] = (np.concatenate([old[i][b : b + 1, :, :rows], own[i + 1]], 2) for i in (0, 1))
+        masks = None if mask is None else np.broadcast_to(mask, whole)[b : b + 1]
+        expected.append(attention(*own, masks, **how))
+    outputs = attend(g, *operands, **how, **forms)
+    tolerance = max(TOLERANCES[name] for name in forms.values())
+    return [outputs] if past is None else outputs, np.concatenate(expected), tolerance
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GPNPU_ATTENTION_CASES", "60"))))
+def test_any_shape_on_any_hardware(gpnpu, g, seed):
+    outputs, expected, tolerance = random_case(g, seed)
+    model, options = model_of(g, *outputs), HARDWARE[seed % len(HARDWARE)]
+    run = gpnpu.run(model, g.inputs, *options)
+    assert_near(run.outputs[0], expected, tolerance)
+
+
+@pytest.mark.parametrize("used", [0, 1, 37, 300])
+def test_new_rows_follow_those_in_use(gpnpu, g, used):
+    model, expected, *rows = cached(g, used, 303, tokens=3, batch=2)
+    y, *present = gpnpu.run(model, g.inputs).outputs
+    assert_near(y, expected)
+    for actual, wanted in zip(present, rows, strict=True):
+        np.testing.assert_array_equal(actual[:, :, : used + 3], wanted)

@@ -96,7 +96,7 @@ static void feed(npu_scope *scope, void *user)
     npu_tensor held = {"x", wanted.type, binding->tensor.shape, NULL};
     npu_port port = {"x", .type = held.type, .device_type = held.type, .shape = held.shape};
     held.data = npu_alloc(scope, (size_t)npu_tensor_bytes(held.type, &held.shape), 1);
-    npu_fill_input(scope, held.data, &port, binding, 0);
+    npu_fill_input(scope, held.data, NULL, &port, binding, 0);
     npu_summarize_values(&held);
     npu_output output;
     npu_check(scope, npu_output_open(&output, "/dev/null", scope->err));

@@ -10,16 +10,9 @@
 
 enum { MAX_INSPECTED_INDICES = 1 << 20 };
 
-static npu_trap out_of_range(npu_lowering *l, const char *what, int64_t least, int64_t most)
-{
-    return (npu_trap){
-        npu_format(l->scope, "%s ", what), NPU_SHOW_SIGNED,
-        npu_format(l->scope, " is out of range; expected %" PRId64 " to %" PRId64, least, most)};
-}
-
 npu_term *npu_term_at_most(npu_lowering *l, npu_term *x, int64_t most, const char *what)
 {
-    return npu_term_trap(l, x, x, WHOLE(most + 1), out_of_range(l, what, 0, most));
+    return npu_term_trap(l, x, x, WHOLE(most + 1), npu_trap_of_range(l, what, 0, most));
 }
 
 const int64_t *npu_known_indices(npu_lowering *l, npu_value *indices, int64_t least, int64_t size)
@@ -35,7 +28,7 @@ const int64_t *npu_known_indices(npu_lowering *l, npu_value *indices, int64_t le
     for (int64_t i = 0; i < count; i++)
         if (known[i] < least || known[i] >= size)
             NPU_INVALID(l, "index %" PRId64 "%s", known[i],
-                        out_of_range(l, "index", least, size - 1).after);
+                        npu_trap_of_range(l, "index", least, size - 1).after);
     return known;
 }
 
@@ -53,7 +46,7 @@ npu_value *npu_ops_indices(npu_lowering *l, npu_value *indices, int64_t size)
     npu_term *index = npu_value_term(l, indices, &indices->shape);
     npu_term *from_end = OP2(ADD, index, WHOLE(size));
     index = npu_term_trap(l, index, from_end, WHOLE(2 * size),
-                          out_of_range(l, "index", -size, size - 1));
+                          npu_trap_of_range(l, "index", -size, size - 1));
     /* As an unsigned number, a negative index is the larger of the two. */
     return npu_value_of(l, NPU_I32, &indices->shape, OP2(MINU, index, from_end));
 }

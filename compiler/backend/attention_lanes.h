@@ -1,0 +1,52 @@
+/* Attention's lane code: the running softmax of each PE's query.
+ *
+ * A PE's result and its total of weights are both in units of e^reference. Each tile chooses the
+ * reference anew, so that its weights are at most 1, or fill a uint8, and rescales the two. The one
+ * division is at the end. */
+#ifndef NPU_COMPILER_BACKEND_ATTENTION_LANES_H
+#define NPU_COMPILER_BACKEND_ATTENTION_LANES_H
+
+#include "compiler/backend/attention_plan.h"
+
+/* The control core's registers. The first eight last from one piece of the code to the next. */
+enum {
+    NPU_REG_FRAME = NPU_REG_CONSTANTS, /* the address of the pass's variables */
+    NPU_REG_USED,                      /* how many keys there are */
+    NPU_REG_POSITION,                  /* of the first query */
+    NPU_REG_KEYS_END,                  /* after the last that any query sees */
+    NPU_REG_KEY,                       /* the tile's first */
+    NPU_REG_TILE_KEYS,                 /* how many it has */
+    NPU_REG_BATCHES,                   /* how many of them a PE takes */
+    NPU_REG_SLOT,                      /* where it is */
+    NPU_REG_FREE,                      /* this one and the next, and those of items */
+};
+
+/* One shape of pass. */
+typedef struct {
+    npu_emitter *emitter;
+    const npu_ir_op *op;
+    const npu_attention_plan *plan;
+    const int64_t *extent;
+    npu_dtype result_type;
+} npu_pass_shape;
+
+static inline int64_t npu_pass_extent(const npu_pass_shape *pass, npu_ir_attention_dim dim)
+{
+    return pass->extent[npu_ir_dim_of(pass->op, dim)];
+}
+
+/* Whether the lanes apply the op's scale, since the requantize has a table. */
+static inline bool npu_lanes_apply_scale(const npu_attention_plan *plan)
+{
+    return plan->inputs[NPU_IR_KEY_SCALE].type;
+}
+
+void npu_emit_softmax_start(const npu_pass_shape *pass);
+/* Replaces a tile's scores by its weights. */
+void npu_emit_softmax_tile(const npu_pass_shape *pass);
+/* Adds the accumulators to `count` channels of the result. */
+void npu_emit_softmax_sums(const npu_pass_shape *pass, int64_t first, int64_t count);
+/* Leaves the result in its type, side by side. */
+void npu_emit_softmax_end(const npu_pass_shape *pass);
+
+#endif
