@@ -90,13 +90,14 @@ int cli_parse(cli_arguments *out, const cli_command *command, int count, char **
     bool only_operands = false;
     for (int i = 0; i < count; i++) {
         const char *word = words[i], *value = NULL;
+        bool asks_for_help = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
         if (only_operands || !cli_looks_like_option(word) ||
-            (command->verbatim && strcmp(word, "--help") != 0)) {
+            (command->verbatim && !asks_for_help)) {
             out->items[out->count++] = (cli_argument){NULL, word};
             continue;
         }
         only_operands = strcmp(word, "--") == 0;
-        out->wants_help = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+        out->wants_help = asks_for_help;
         if (out->wants_help)
             return CLI_SUCCESS;
         if (only_operands)

@@ -6,6 +6,7 @@
 #include "base/math.h"
 #include "base/text.h"
 #include "object/signature.h"
+#include "toolchain/opencl_limits.h"
 
 #define DIGITS "0123456789"
 /* From clang 21 on, a kernel only calls its body, which has this before its name. */
@@ -93,6 +94,8 @@ static void describe_parameters(npu_signature *kernel, const npu_llvm_module *mo
         npu_parameter *parameter = &kernel->parameters[i];
         const char *type = values[TYPE].items[i];
         parameter->name = values[NAME].items[i];
+        npu_opencl_check_parameter(module, kernel->name, parameter->name,
+                                   values[BASE_TYPE].items[i]);
         parameter->type_name = npu_format(module->scope, "%.*s", (int)strcspn(type, "*"), type);
         parameter->space = (npu_parameter_space)strtol(values[SPACE].items[i], NULL, 10);
         parameter->read_only = strstr(values[QUALIFIERS].items[i], "const") != NULL;

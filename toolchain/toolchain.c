@@ -12,7 +12,9 @@
 #include "toolchain/device_files.h"
 #include "toolchain/files.h"
 #include "toolchain/opencl_ir.h"
+#include "toolchain/opencl_limits.h"
 
+#define OPENCL_STANDARD "-cl-std=CL1.2"
 #define OPENCL_EXTENSIONS                                                                          \
     "-cl-ext=-all,+cl_khr_fp16,+cl_khr_byte_addressable_store,+cl_khr_global_int32_base_atomics,"  \
     "+cl_khr_global_int32_extended_atomics,+cl_khr_local_int32_base_atomics,"                      \
@@ -66,6 +68,14 @@ static bool blames_host(int status, const char *errors)
     return status != 1;
 }
 
+static bool has_word(const npu_words *words, const char *word)
+{
+    for (size_t i = 0; i < words->count; i++)
+        if (strcmp(words->items[i], word) == 0)
+            return true;
+    return false;
+}
+
 /* Throws "cannot DOING" if the tool fails. */
 static void run_tool(npu_toolchain *tools, const npu_words *command, const char *doing)
 {
@@ -81,6 +91,8 @@ static void run_tool(npu_toolchain *tools, const npu_words *command, const char 
     if (result.errors.size == 0)
         npu_throw(tools->scope, NPU_ERR_HOST, "cannot %s: %s ended with status %d", doing,
                   command->items[0], result.status);
+    if (has_word(command, OPENCL_STANDARD))
+        npu_opencl_explain(tools->scope, errors);
     npu_status status = blames_host(result.status, errors) ? NPU_ERR_HOST : NPU_ERR_INVALID;
     if (tools->console.write)
         npu_throw(tools->scope, status, "cannot %s", doing);
@@ -136,7 +148,7 @@ static npu_words compile_command(const npu_toolchain *tools, npu_language langua
               "-no-integrated-as", "-fno-math-errno", "-D__GPNPU__=1", "-nostdlibinc", "-isystem",
               npu_format(scope, "%s/include", tools->device));
     if (language == NPU_SOURCE_OPENCL)
-        NPU_WORDS(scope, &command, "-cl-std=CL1.2", "-cl-kernel-arg-info",
+        NPU_WORDS(scope, &command, OPENCL_STANDARD, "-cl-kernel-arg-info",
                   "-D__OPENCL_VERSION__=120", "-D__ENDIAN_LITTLE__=1", "-Xclang",
                   (OPENCL_EXTENSIONS), "-Xclang", "-ffake-address-space-map", OPENCL_INLINE,
                   OPENCL_PRINTF);
@@ -266,17 +278,22 @@ const char *npu_toolchain_object(npu_toolchain *tools, const char *source, npu_l
     return run_clang(tools, &command, stock, ".o", source);
 }
 
-/* Keeps the object's global symbols from the linker's garbage collection. */
-static void keep_globals(npu_scope *scope, npu_words *command, const char *path)
+/* Keeps the object's global symbols from the linker's garbage collection. Gives whether it may call
+ * a function that the text declares. */
+static bool keep_globals(npu_scope *scope, npu_words *command, const char *path, const char *text)
 {
     npu_bytes bytes = npu_map_elf(scope, path);
     if (!npu_is_elf(bytes.data, bytes.size))
-        return;
+        return true;
+    bool calls = false;
     npu_object object = npu_object_read(scope, bytes.data, bytes.size, path);
     for (const npu_symbol *symbol = object.symbols; object.symbol_count--; symbol++) {
         if (symbol->is_global && symbol->section)
             NPU_WORDS(scope, command, npu_format(scope, "--undefined=%s", symbol->name));
+        else if (symbol->is_global)
+            calls |= strstr(text, npu_format(scope, " %s(", symbol->name)) != NULL;
     }
+    return calls;
 }
 
 static void build_library_object(const npu_toolchain *tools, const char *source, const char *object)
@@ -295,12 +312,14 @@ static void build_library_object(const npu_toolchain *tools, const char *source,
     npu_check(scope, npu_file_write(object, bytes.data, bytes.size, scope->err));
 }
 
-/* Adds the object of each source in kernels/lib, and builds those that the folder lacks. */
-static void add_library(const npu_toolchain *tools, npu_words *objects)
+/* Adds the object of each source in kernels/lib, and builds those that the folder lacks. That of
+ * <math.h> takes longer than all the others. */
+static void add_library(const npu_toolchain *tools, npu_words *objects, bool with_math)
 {
     npu_scope *scope = tools->scope;
     for (const npu_device_file *file = npu_device_files; file->path; file++) {
-        if (strncmp(file->path, "lib/", 4) != 0 || npu_language_of(file->path) == NPU_SOURCE_NONE)
+        if (strncmp(file->path, "lib/", 4) != 0 || npu_language_of(file->path) == NPU_SOURCE_NONE ||
+            (!with_math && strcmp(file->path, "lib/math.cl") == 0))
             continue;
         const char *source = npu_format(scope, "%s/%s", tools->device, file->path);
         const char *object = npu_format(scope, "%s.o", source);
@@ -318,14 +337,22 @@ const char *npu_toolchain_link(npu_toolchain *tools, const char *const *inputs, 
     npu_words command = {0};
     NPU_WORDS(scope, &command, npu_find_tool(scope, "ld.lld", "GPNPU_LLD", "lld"), "-m",
               "elf32lriscv", "-static", "--gc-sections", "--threads=1", "-o", output);
+    const char *math =
+        npu_read_source(scope, npu_format(scope, "%s/include/math.h", tools->device));
+    bool with_math = false;
     for (size_t i = 0; i < count; i++) {
-        keep_globals(scope, &command, inputs[i]);
+        with_math |= keep_globals(scope, &command, inputs[i], math);
         NPU_WORDS(scope, &command, npu_path_word(scope, inputs[i]));
     }
-    npu_words_add(scope, &command, tools->link_flags.items, tools->link_flags.count);
+    for (size_t i = 0; i < tools->link_flags.count; i++) {
+        const char *flag = tools->link_flags.items[i];
+        with_math |= strncmp(flag, "-l", 2) == 0;
+        if (strcmp(flag, "-lm") != 0) /* it is part of the library */
+            NPU_WORDS(scope, &command, flag);
+    }
     if (!tools->no_library) {
         NPU_WORDS(scope, &command, "--start-lib");
-        add_library(tools, &command);
+        add_library(tools, &command, with_math);
         NPU_WORDS(scope, &command, "--end-lib");
     }
     run_tool(tools, &command, "link the program");

@@ -8,6 +8,7 @@
 
 #include "overloads.h"
 
+#include "pe_instructions.h"
 #include "elementary.h"
 #include "trigonometric.h"
 #include "special.h"

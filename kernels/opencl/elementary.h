@@ -1,4 +1,5 @@
-/* Rounding, exponents, logarithms and powers in single precision. */
+/* Rounding, exponents, logarithms and powers in single precision. They rest on the seven functions
+ * of pe_instructions.h, which the control core has in software. */
 
 #define npu_abs __builtin_fabsf
 #define npu_fma __builtin_fmaf
@@ -7,17 +8,6 @@
 #define npu_min __builtin_fminf
 #define npu_max __builtin_fmaxf
 #define npu_isfinite(x) (npu_abs(x) < INFINITY)
-
-/* The alignment is a second statement, so that LLVM allows for the prefix's four bytes. */
-#define PE_INSTRUCTION(name, text) \
-    HELPER float name(float x) { float r; __asm__("@all " text "\n.p2align 2" : "=f"(r) : "f"(x)); return r; }
-PE_INSTRUCTION(npu_exp, "fexp.s %0, %1")
-PE_INSTRUCTION(npu_log, "flog.s %0, %1")
-PE_INSTRUCTION(npu_rint, "fround.s %0, %1, rne")
-PE_INSTRUCTION(npu_trunc, "fround.s %0, %1, rtz")
-PE_INSTRUCTION(npu_floor, "fround.s %0, %1, rdn")
-PE_INSTRUCTION(npu_ceil, "fround.s %0, %1, rup")
-PE_INSTRUCTION(npu_round, "fround.s %0, %1, rmm")
 
 /* The coefficients are from the constant term up. */
 #define POLYNOMIAL(x, ...) ({ \
@@ -84,14 +74,15 @@ HELPER float npu_exp10(float x)
     return npu_scaled_exp(npu_fma(-n, LOG10_2_LOW, npu_fma(-n, LOG10_2_HIGH, x)) * M_LN10_F, n);
 }
 
-HELPER float npu_expm1(float x)
+/* For x from -1 to 1. */
+HELPER float npu_small_expm1(float x)
 {
-    if (!(npu_abs(x) < 1))
-        return npu_exp(x) - 1;
     float tail = POLYNOMIAL(x, 1.0f / 2, 1.0f / 6, 1.0f / 24, 1.0f / 120, 1.0f / 720, 1.0f / 5040,
                             1.0f / 40320, 1.0f / 362880, 1.0f / 3628800, 1.0f / 39916800);
     return npu_copysign(npu_fma(x * x, tail, x), x);
 }
+
+HELPER float npu_expm1(float x) { return npu_abs(x) < 1 ? npu_small_expm1(x) : npu_exp(x) - 1; }
 
 /* x is 2^exponent times a number within a factor of sqrt 2 of one. */
 HELPER float npu_near_one(float x, float *exponent)

@@ -1,10 +1,20 @@
 """gpnpu: a cycle-level simulator and profiler for general-purpose NPUs."""
 
-from . import commands, device, media, ops
+from . import commands, device, directive_builder, media, ops, rpc, tools
 from ._log import DisableLogger
 from ._native import decode as _decode
 from ._native import lib as _lib
+from .device import (
+    AIPUJob,
+    AIPUModel,
+    get_cluster_number,
+    get_core_number,
+    get_cur_freq,
+    get_device_status,
+    get_device_version,
+)
 from .errors import (
+    ChimeraValidationDifference,
     Error,
     FaultError,
     FreedHandleError,
@@ -15,20 +25,37 @@ from .errors import (
 )
 from .graph import Graph, run_graph, run_node
 from .hardware import HWConfig
-from .job import ChimeraJob
+from .job import DEFAULT_HEARTBEAT_PERIOD, DEFAULT_MAX_REGION_CYCLES, ChimeraJob, FixedPointModel
 from .kernels import Kernel, bind, get_kernel_from_binary, import_cl, tiling_func
 from .ops import Tensor
 from .profile import Profile
 from .remote import RpcSession, get_rpc_session
 from .sweeps import sweep
+from .tools import (
+    aipubuild,
+    aipugb,
+    aipugsim,
+    aipuoas,
+    aipuocc,
+    aipuold,
+    aipuopt,
+    aipuparser,
+    aipurun,
+)
 
 __version__ = _decode(_lib.gpnpu_version())
 
 __all__ = [
+    "DEFAULT_HEARTBEAT_PERIOD",
+    "DEFAULT_MAX_REGION_CYCLES",
+    "AIPUJob",
+    "AIPUModel",
     "ChimeraJob",
+    "ChimeraValidationDifference",
     "DisableLogger",
     "Error",
     "FaultError",
+    "FixedPointModel",
     "FreedHandleError",
     "Graph",
     "HWConfig",
@@ -40,16 +67,33 @@ __all__ = [
     "RpcSession",
     "Tensor",
     "UnsupportedError",
+    "aipubuild",
+    "aipugb",
+    "aipugsim",
+    "aipuoas",
+    "aipuocc",
+    "aipuold",
+    "aipuopt",
+    "aipuparser",
+    "aipurun",
     "bind",
     "commands",
     "device",
+    "directive_builder",
+    "get_cluster_number",
+    "get_core_number",
+    "get_cur_freq",
+    "get_device_status",
+    "get_device_version",
     "get_kernel_from_binary",
     "get_rpc_session",
     "import_cl",
     "media",
     "ops",
+    "rpc",
     "run_graph",
     "run_node",
     "sweep",
     "tiling_func",
+    "tools",
 ]

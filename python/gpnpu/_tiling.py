@@ -12,6 +12,15 @@ from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle
 
 
+class TilingData(np.ndarray[Any, Any]):
+    """Tiling bytes that give a kernel the block count that they were planned for."""
+
+    blockdim: int | None
+
+    def __array_finalize__(self, source: object) -> None:
+        self.blockdim = getattr(source, "blockdim", None)
+
+
 class Tiling(NamedTuple):
     """What a tiling function chose. `tiling_data` is bytes, as uint8."""
 
@@ -108,4 +117,6 @@ def tiling_func(
     result = ffi.new("gpnpu_tiling_result *")
     call(lib.gpnpu_tiling_call, result, encode(lib_path), request, hardware_handle(hw_config))
     data = np.frombuffer(ffi.buffer(result.data, result.data_bytes), np.uint8).copy()
-    return Tiling(result.block_count, result.workspace_bytes, data)
+    planned = data.view(TilingData)
+    planned.blockdim = result.block_count
+    return Tiling(result.block_count, result.workspace_bytes, planned)

@@ -4,6 +4,7 @@ Simulated time passes only while a call waits. A method that takes a `stream` qu
 without one it waits for all of the context's work, and then for its own.
 """
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -13,7 +14,7 @@ from numpy.typing import DTypeLike
 
 from ._arguments import element_type, expect, whole
 from ._callbacks import add_callback, wait
-from ._core import Inputs, Options, Shapes
+from ._core import Inputs, Options, Shapes, is_path
 from ._feeds import Feeds, named_feeds
 from ._log import log
 from ._native import Handle, StrPath, call, decode, encode, fetch, ffi, lib, setting, strings
@@ -79,12 +80,18 @@ class Device(Handle):
         return int(self._number("compilations"))
 
 
+@functools.cache
+def default_device() -> Device:
+    """The one, of the default hardware, that serves where no device is given."""
+    return Device()
+
+
 def _ask_default(method: Callable[[Device], T], name: str) -> Callable[..., T]:
     def ask(device: Device | None = None) -> T:
-        return method(Device() if device is None else expect(device, Device, "the device"))
+        return method(default_device() if device is None else expect(device, Device, "the device"))
 
     ask.__name__ = ask.__qualname__ = name
-    ask.__doc__ = f"`Device.{name}` of the given device, or of one with the default hardware."
+    ask.__doc__ = f"`Device.{name}` of the given device, or of the default one."
     return ask
 
 
@@ -267,9 +274,18 @@ class AIPUModel(Handle):
     `inputs`, which also give the value of any that decides a shape or a branch.
 
     The options are `batch_size`, `disable_prefetch`,
-    `random_weights`, `seed`, `as_compiled`, and those that change a model, such as `precision`."""
+    `random_weights`, `seed`, `as_compiled`, and those that change a model, such as `precision`.
 
-    def __init__(
+    The first argument is the device. `AIPUModel(source, ...)` uses the default one."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        if "device" not in keywords and (not arguments or is_path(arguments[0])):
+            arguments = default_device(), *arguments
+        elif "device" in keywords:
+            arguments = keywords.pop("device"), *arguments
+        self._load(*arguments, **keywords)
+
+    def _load(
         self,
         device: Device,
         source: StrPath,
@@ -368,15 +384,35 @@ def _bind(context: Context, port: TensorInfo, given: object, side: str) -> Memor
 Bindings = Memory | Sequence[Memory | None] | Mapping[str, Memory] | None
 
 
+def _context_of(given: object) -> Context | None:
+    if isinstance(given, Mapping):
+        given = [*given.values()]
+    if isinstance(given, list | tuple):
+        return next(filter(None, map(_context_of, given)), None)
+    return given.context if isinstance(given, Memory) else None
+
+
 class AIPUJob(Handle):
     """A model, and memory for its `inputs` and `outputs`. That may be given, by name or in graph
     order, with the tensor's shape but for dimensions of 1; the rest is made.
 
     `state` maps outputs to the inputs that they feed. Each run leaves such an output in that
     input's memory, which `self.state` has by the input's name, and not among `outputs`.
+
+    The first argument is the context. `AIPUJob(model, ...)` uses that of the `Memory` that it is
+    given, or else a new one.
     """
 
-    def __init__(
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        first = arguments[0] if arguments else keywords.get("model")
+        if "context" in keywords:
+            arguments = keywords.pop("context"), *arguments
+        elif isinstance(first, AIPUModel):
+            context = _context_of([*arguments, *keywords.values()]) or Context(first.device)
+            arguments = context, *arguments
+        self._create(*arguments, **keywords)
+
+    def _create(
         self,
         context: Context,
         model: AIPUModel,

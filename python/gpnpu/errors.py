@@ -3,7 +3,7 @@
 import contextlib
 import errno
 import importlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 
@@ -25,6 +25,14 @@ class FaultError(Error, RuntimeError):
 
 class HostError(Error, OSError):
     """The host failed: memory, disk or network."""
+
+
+class ChimeraValidationDifference(Error, AssertionError):
+    """A region's result differs from ONNX Runtime's. `rows` is the whole comparison."""
+
+    def __init__(self, message: str, rows: Sequence[dict[str, Any]] = ()) -> None:
+        super().__init__(message)
+        self.rows = list(rows)
 
 
 class FreedHandleError(InvalidInputError):

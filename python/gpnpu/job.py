@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,24 +20,36 @@ from ._guard import guarded
 from ._log import log
 from ._native import Handle, StrPath, as_path, lib
 from ._reference import Reference, load_onnx, walk
-from ._reports import table, write_json, write_spreadsheet
+from ._reports import compile_summary, port_table, table, write_json, write_spreadsheet
 from ._tensors import Array, TensorInfo, dense
 from ._validation import Row
 from ._workbench import CustomOps, Workbench, list_custom_ops, parse_options
-from .errors import Error, FaultError, InvalidInputError, MissingExtraError, writing
+from .errors import (
+    ChimeraValidationDifference,
+    Error,
+    FaultError,
+    InvalidInputError,
+    MissingExtraError,
+    writing,
+)
 from .hardware import HWConfig, hardware_handle
 from .profile import Profile, Run
 from .remote import RpcSession, session_settings, upload
 
 T = TypeVar("T")
 Outputs = dict[str, Array]
+TableType = list[Row]
 
+DEFAULT_MAX_REGION_CYCLES = 10**13  # kernels, and loops that data ends, then stop sooner
+DEFAULT_HEARTBEAT_PERIOD = 0  # none
+DATA_PATH = "."  # of the reports, within `experiment_path`
 QUANTIZED_KEYWORDS = ("QuantizeLinear", "DequantizeLinear", "QLinear", "QGemm", "Integer")
 
 
 @dataclass
 class FixedPointModel:
-    """A quantized model: its file, its IR as text, and its "inputs" and "outputs"."""
+    """A quantized model: its file, its IR as text, and its "inputs" and "outputs". It unpacks
+    as `onnx, relay, io_info, path`."""
 
     path: Path
     relay: str
@@ -47,6 +60,12 @@ class FixedPointModel:
         """The ModelProto."""
         return load_onnx(self.path)
 
+    def __len__(self) -> int:
+        return 4
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return (self.onnx, self.relay, self.io_info, self.path)[index]
+
 
 @dataclass
 class _Result:
@@ -55,6 +74,15 @@ class _Result:
     settings: dict[str, Any]
     profile: Profile
     errors: dict[str, float | None]
+    uncompared: Outputs | None = None  # after a batch, until its MSE is asked for
+
+
+def _unless_empty(value: T) -> T | None:
+    return None if isinstance(value, str) and not value else value
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if _unless_empty(value) is not None}
 
 
 def _choose_hardware(hw_config: HWConfig | None, keywords: dict[str, Any]) -> HWConfig | None:
@@ -86,7 +114,15 @@ class ChimeraJob:
         self,
         model_p: StrPath,
         hw_config: HWConfig | None = None,
-        *,
+        product: str | None = None,
+        ocm_size: str | float | None = None,
+        lrm_size: str | float | None = None,
+        ext_rd_bw: str | float | None = None,
+        ext_wr_bw: str | float | None = None,
+        macs_per_pe: int | None = None,
+        clock_freq_ghz: str | float | None = None,
+        num_cores: int | None = None,
+        hw_version: str | None = None,
         custom_ops: CustomOps | None = None,
         quiet_iss: bool = False,
         ccl_op_nodes: str | Sequence[str] | None = None,
@@ -96,14 +132,15 @@ class ChimeraJob:
         validate_iss: bool = True,
         trange_file: StrPath | None = None,
         package_kernel: bool = False,
-        region_max_cycles: int | None = None,
-        heartbeat_period: int | None = None,
+        region_max_cycles: int | None = DEFAULT_MAX_REGION_CYCLES,
+        heartbeat_period: int | None = DEFAULT_HEARTBEAT_PERIOD,
         io_to_ignore: str | Iterable[str] | None = None,
         target_lang: str = "ASM",
         bypass_quantization_checks: bool = False,
         batch_size: int | None = None,
         attn_stub_src_path: StrPath | None = None,
         directives: StrPath | Mapping[str, Any] | list[Any] | None = None,
+        *,
         precision: str | None = None,
         weight_block: int | None = None,
         kv_precision: str | None = None,
@@ -117,6 +154,19 @@ class ChimeraJob:
         max_size: int | str | Sequence[int | str] | None = None,
         **hardware: Any,
     ) -> None:
+        hardware = _given(
+            product=product,
+            ocm_size=ocm_size,
+            lrm_size=lrm_size,
+            ext_rd_bw=ext_rd_bw,
+            ext_wr_bw=ext_wr_bw,
+            macs_per_pe=macs_per_pe,
+            clock_freq_ghz=clock_freq_ghz,
+            num_cores=num_cores,
+            hw_version=hw_version,
+            **hardware,
+        )
+        onnx_ort_override_p = _unless_empty(onnx_ort_override_p)
         session_settings(rpc_sess)
         self.rpc_sess = rpc_sess
         if target_lang not in ("ASM", "QIL"):
@@ -134,13 +184,15 @@ class ChimeraJob:
             "disable_prefetch": bool(disable_prefetch),
             "random_weights": bool(random_weights),
             "seed": seed,
-            "trange_file": trange_file,
-            "io_to_ignore": name_list(io_to_ignore, "io_to_ignore"),
+            "trange_file": _unless_empty(trange_file),
+            "io_to_ignore": name_list(_unless_empty(io_to_ignore), "io_to_ignore"),
             "batch_size": batch_size,
             "max_size": max_size,
-            "directives": directives,
-            "custom_ops": list_custom_ops(custom_ops, attn_stub_src_path),
-            "ccl_op_nodes": name_list(ccl_op_nodes, "ccl_op_nodes"),
+            "directives": _unless_empty(directives),
+            "custom_ops": list_custom_ops(
+                _unless_empty(custom_ops), _unless_empty(attn_stub_src_path)
+            ),
+            "ccl_op_nodes": name_list(_unless_empty(ccl_op_nodes), "ccl_op_nodes"),
             "precision": precision,
             "weight_block": weight_block,
             "kv_precision": kv_precision,
@@ -150,8 +202,12 @@ class ChimeraJob:
         if not (precision or bypass_quantization_checks or bench.is_compiled):
             bench.settings |= {"precision": "int8", "keep_float64": True}
         self._run_settings: dict[str, Any] = {
-            "region_max_cycles": region_max_cycles,
-            "heartbeat_period": heartbeat_period,
+            "region_max_cycles": None
+            if region_max_cycles == DEFAULT_MAX_REGION_CYCLES
+            else region_max_cycles,
+            "heartbeat_period": None
+            if heartbeat_period == DEFAULT_HEARTBEAT_PERIOD
+            else heartbeat_period,
             "threads": threads,
             "tag": bench.hw and bench.hw.hw_version,
         }
@@ -192,6 +248,10 @@ class ChimeraJob:
     def profile(self) -> Profile | None:
         """The latest run's figures."""
         return self._result.profile if self._result else None
+
+    @property
+    def total_network_gmacs(self) -> float:
+        return float((self.profile or self._bench.timing())["network_macs"] / 1e9)
 
     def _make_folder(self, name: str = "") -> Path:
         folder = self.experiment_path / name
@@ -390,21 +450,34 @@ class ChimeraJob:
             return result, run.outputs()
 
         done = _in_parallel(simulate, inputs, threads)
-        self._result = done[-1][0] if done else self._result
+        if done:
+            self._result, outputs = done[-1]
+            self._result.inputs, self._result.uncompared = deepcopy((self._result.inputs, outputs))
         return [outputs for _, outputs in done]
 
     def run_batch_ort_harness(self, inputs: Iterable[Feeds], threads: int = 0) -> list[Outputs]:
         """`run_onnx_inf_session` for each set of inputs, on `threads` threads; 0 is all cores."""
         return _in_parallel(self.run_onnx_inf_session, inputs, threads)
 
-    def validate_ort_iss(self, inputs: Feeds = None, quiet: bool = False) -> list[Row]:
+    def validate_ort_iss(self, inputs: Feeds = None, quiet: bool = False) -> TableType:
         """A row for each region, which compares its result with ONNX Runtime's. They are also
         written to validation_report.json and .xlsx. A difference is reported, not raised."""
+        try:
+            return self.validate_golden_outputs_vs_iss(inputs, quiet)
+        except ChimeraValidationDifference as difference:
+            log.warning("%s", difference)
+            return difference.rows
+
+    def validate_golden_outputs_vs_iss(
+        self, inputs: Feeds = None, quiet: bool = False
+    ) -> TableType:
+        """`validate_ort_iss`, but a difference raises `ChimeraValidationDifference`."""
         if not self.validate_iss:
             raise InvalidInputError("validate_iss is off; make the job with validate_iss=True")
         bench, reference = self._bench, self._reference(True)
         seed = bench.seed(inputs)
         feeds = complete(inputs, self._program(inputs, quiet).inputs, seed)
+        self._program(feeds, True)  # so that seeded inputs, too, give their own int8 ranges
         expected = {**feeds, **reference.run(feeds)}
         converted = Model.open(bench.converted_file())
         ports = bench.kernels_only() if bench.settings["precision"] else bench.ports_only()
@@ -416,6 +489,10 @@ class ChimeraJob:
         actual = bench.probed(feeds, extra).run(feeds, quiet=True, seed=seed).outputs()
         rows = _validation.compare(probes, actual, expected)
         self._report_validation(rows, bench.timing()._run, quiet)
+        if different := [row["region"] for row in rows if row["passed"] is False]:
+            raise ChimeraValidationDifference(
+                f"{len(different)} regions differ from ONNX Runtime, first {different[0]!r}", rows
+            )
         return rows
 
     def _report_validation(self, rows: list[Row], run: Handle, quiet: bool) -> None:
@@ -429,10 +506,6 @@ class ChimeraJob:
             log.warning("%s", cause)
         if not quiet:
             log.info("%s", table(cells))
-        if different := [row["region"] for row in rows if row["passed"] is False]:
-            log.warning(
-                "%d regions differ from ONNX Runtime, first %r", len(different), different[0]
-            )
 
     def _profile_at_3nm(self, result: _Result) -> Profile:
         if result.profile["hw"]["process_node"] == "3nm":
@@ -479,53 +552,29 @@ class ChimeraJob:
 
     def _compile_summary(self) -> str:
         profile = self.profile or self._bench.timing()
-        hw = {key: profile["hw"].get(key) for key in _SUMMARY_HARDWARE}
-        rows = {
-            "model": self._bench.source,
-            "hw_version": self._run_settings["tag"],
-            **hw,
-            **profile["compile"],
-        }
-        return table(
-            [
-                (key, f"{value:,}" if isinstance(value, int) else value)
-                for key, value in rows.items()
-                if value is not None
-            ]
-        )
+        return compile_summary(profile, self._bench.source, self._run_settings["tag"])
 
     def __str__(self) -> str:
-        program = self._result.program if self._result else self._bench.latest
+        result = self._result
+        program = result.program if result else self._bench.latest
         if program is None:
             return f"{self!r}, not compiled yet"
-        errors = self._result.errors if self._result else {}
-        ports: list[Sequence[object]] = [("Port", "Name", "Shape", "Type", "MSE")]
-        ports += [("input", p.name, list(p.shape), p.dtype, None) for p in program.inputs]
-        ports += [
-            ("output", p.name, list(p.shape), p.dtype, errors.get(p.name)) for p in program.outputs
+        if result and result.uncompared:
+            self._compare(result, result.uncompared, True)
+            result.uncompared = None
+        parts = [
+            self._compile_summary(),
+            port_table(program.inputs, program.outputs, result.errors if result else {}),
+            table([*self.parse_profile_results().items()]),
+            f"Its files go to {self.experiment_path}",
         ]
-        metrics = table([*self.parse_profile_results().items()])
-        return "\n\n".join(
-            filter(None, [self.name, self._compile_summary(), table(ports), metrics])
-        )
+        return "\n\n".join(filter(None, parts))
 
     def __repr__(self) -> str:
         return f"ChimeraJob({self._bench.source!r}, {self._bench.hw!r})"
 
     def _repr_png_(self) -> bytes | None:
         return self.profile._repr_png_() if self.profile else None
-
-
-_SUMMARY_HARDWARE = (
-    "product",
-    "macs_per_pe",
-    "num_cores",
-    "clock_freq_ghz",
-    "ocm_size",
-    "lrm_size",
-    "ext_rd_bw",
-    "ext_wr_bw",
-)
 
 
 def _decimal(value: float) -> str:

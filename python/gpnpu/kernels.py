@@ -24,7 +24,7 @@ from ._native import (
 from ._parts import Parts
 from ._tensors import Array, dense
 from ._tiling import Tiling as Tiling
-from ._tiling import attribute_pairs, comma_list
+from ._tiling import TilingData, attribute_pairs, comma_list
 from ._tiling import tiling_func as tiling_func
 from .errors import InvalidInputError
 from .hardware import HWConfig, hardware_handle
@@ -125,12 +125,15 @@ class Kernel(Handle):
     ) -> None:
         """Runs the kernel, and updates in place the arrays that it writes.
 
-        An OpenCL kernel takes `global_size`, and a number of bytes for a `local` pointer. A
-        control-core kernel takes `blockdim`, or a `tiling` library with its `attr`. The options are
-        those of `gpnpu launch`, such as `check=True`.
+        An OpenCL kernel takes `global_size`, by default a work-item for each element of its first
+        output, and a number of bytes for a `local` pointer. A control-core kernel takes `blockdim`,
+        which the data from `tiling_func` also gives, or a `tiling` library with its `attr`. The
+        options are those of `gpnpu launch`, such as `check=True`.
         """
         parts = Parts()
         launch = self._launch(parts)
+        if blockdim is None:
+            blockdim = next((a.blockdim for a in arguments if isinstance(a, TilingData)), None)
         sizes = {
             "global": global_size,
             "local": local_size,

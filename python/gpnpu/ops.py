@@ -193,15 +193,49 @@ def global_avg_pool(x: Operand) -> Tensor:
     return compute("GlobalAveragePool", x)
 
 
+_LAYOUTS = {"HW": 2, "CHW": 3, "HWC": 3, "NCHW": 4, "NHWC": 4}
+_MOST_COLOURS = 4
+
+
+def _has_channels_last(shape: Sequence[int], layout: str | None) -> bool:
+    if layout is not None:
+        if _LAYOUTS.get(name := checked_name(layout, "layout").upper()) != len(shape):
+            fitting = [key for key, rank in _LAYOUTS.items() if rank == len(shape)] or _LAYOUTS
+            raise InvalidInputError(
+                f"layout is {layout!r} for {len(shape)} axes; expected {' or '.join(fitting)}"
+            )
+        return name.endswith("C")
+    if len(shape) not in (3, 4):
+        return False
+    first, middle, last = (size <= _MOST_COLOURS for size in shape[-3:])
+    if last and not first and not middle:
+        return True
+    if (first and not last) or (len(shape) == 4 and (not last or shape[-1] == shape[-2])):
+        return False
+    batch = "N" * (len(shape) - 3)
+    raise InvalidInputError(
+        f"the shape {tuple(shape)} may have its channels first or last; "
+        f"give layout='{batch}CHW' or layout='{batch}HWC'"
+    )
+
+
 def image_resize(
-    x: Operand, size: Sizes, mode: str = "bilinear", align_corners: bool = False
+    x: Operand,
+    size: Sizes,
+    mode: str = "bilinear",
+    align_corners: bool = False,
+    layout: str | None = None,
 ) -> Tensor:
-    """Resize of the last two axes to (height, width): "nearest", "bilinear" or "bicubic", with
-    pixel centres at halves unless `align_corners`, and no antialiasing."""
+    """Resize to (height, width): "nearest", "bilinear" or "bicubic", with pixel centres at halves
+    unless `align_corners`, and no antialiasing. `layout` is "HW", "HWC", "CHW", "NHWC" or "NCHW".
+    By default an axis of at most 4 beside two larger ones is the channels, as in an OpenCV image,
+    and four axes are otherwise NCHW."""
     modes = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic"}
     if checked_name(mode, "mode") not in modes:
         raise InvalidInputError(f"mode is {mode!r}; expected one of {', '.join(modes)}")
-    sizes = _indices([*as_tensor(x).shape[:-2], *_each(size, 2)])
+    shape = as_tensor(x).shape
+    channels = shape[-1:] if _has_channels_last(shape, layout) else ()
+    sizes = _indices([*shape[: -2 - len(channels)], *_each(size, 2), *channels])
     centres = "align_corners" if align_corners else "half_pixel"
     return compute(
         "Resize", x, None, None, sizes, mode=modes[mode], coordinate_transformation_mode=centres

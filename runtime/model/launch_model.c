@@ -9,6 +9,7 @@
 #include "runtime/model/model.h"
 #include "toolchain/launch/addresses.h"
 #include "toolchain/launch/plan.h"
+#include "toolchain/launch/range.h"
 
 enum { BUFFER_GAP = 1 << 20, BUFFER_ALIGN = 4096, LOCAL_ALIGN = 128 };
 
@@ -87,46 +88,6 @@ static const uint8_t *place_arguments(layout *job)
     return block;
 }
 
-static void check_dims(npu_scope *scope, const npu_extent *extent, const char *name, uint32_t dims)
-{
-    if (extent->dims && extent->dims != dims)
-        npu_throw(scope, NPU_ERR_INVALID, "the %s has %u dimension%s, but the global size has %u",
-                  name, extent->dims, extent->dims > 1 ? "s" : "", dims);
-}
-
-/* 0 if it is free. */
-static uint32_t local_size(npu_scope *scope, const gpnpu_launch *launch, uint32_t d)
-{
-    const uint32_t *required = launch->kernel->required_size;
-    uint32_t given = d < launch->global.dims ? launch->local.size[d] : 1;
-    if (given && required[d] && given != required[d])
-        npu_throw(scope, NPU_ERR_INVALID,
-                  "%s requires work-groups of %u,%u,%u, but the local size in dimension %u is %u",
-                  launch->kernel->name, required[0], required[1], required[2], d, given);
-    return given ? given : required[d];
-}
-
-static void describe_range(npu_scope *scope, npu_launch_descriptor *range,
-                           const gpnpu_launch *launch)
-{
-    range->dims = launch->global.dims;
-    if (!range->dims)
-        npu_throw(scope, NPU_ERR_INVALID,
-                  "%s needs a global size: the number of work-items, such as --global 4096",
-                  launch->kernel->name);
-    check_dims(scope, &launch->local, "local size", range->dims);
-    check_dims(scope, &launch->offset, "offset", range->dims);
-    for (uint32_t d = 0; d < NPU_RANGE_DIMS; d++) {
-        uint32_t global = range->global_size[d] = d < range->dims ? launch->global.size[d] : 1;
-        uint32_t local = range->local_size[d] = local_size(scope, launch, d);
-        range->offset[d] = launch->offset.size[d];
-        if (local && global % local)
-            npu_throw(scope, NPU_ERR_INVALID,
-                      "the global size %u is not a multiple of the local size %u, in dimension %u",
-                      global, local, d);
-    }
-}
-
 /* The launch is a region of its own, the last. */
 static void name_program(npu_scope *scope, npu_program_info *info, const char *name)
 {
@@ -153,7 +114,7 @@ static void make_model(npu_scope *scope, void *handle, const void *arguments)
     npu_launch_plan *plan = NPU_NEW(scope, npu_launch_plan, 1);
     npu_launch_descriptor *descriptor = &plan->descriptor;
     if (!kernel->on_control_core)
-        describe_range(scope, descriptor, launch);
+        npu_launch_describe_range(scope, descriptor, launch);
     npu_program *program = npu_copy(scope, &launch->module->program, 1, sizeof *program);
     layout job = {scope,
                   launch,

@@ -224,7 +224,7 @@ def test_macros_headers_and_odd_names_reach_clang(gpnpu):
             2,
             ["local memory, 17 MB, is larger than the OCM"],
         ),
-        ("nothing", 2, ["needs a global size"]),
+        ("shaped zeros:8", 2, ["needs a global size, since it has several dimensions"]),
         ("nothing --global=0", 2, ["--global: found '0'"]),
         ("nothing --global=1,1,1,1", 2, ["one to three numbers"]),
         ("nothing --global=10 --local=4", 2, ["10 is not a multiple of the local size 4"]),
@@ -267,7 +267,16 @@ def test_bad_launches_are_named(gpnpu, elf, words, status, parts):
     ("source", "part"),
     [
         ("kernel void k(void) { int x = ; }", "bad.cl:1:31: error"),
-        ("kernel void k(global double *x) {}", "cl_khr_fp64"),
+        ("kernel void k(global double *x) {}", ":1:22: gpnpu does not implement double"),
+        (
+            "kernel void k(read_only image2d_t a) {}",
+            "image2d_t 'a': gpnpu does not implement images",
+        ),
+        ("kernel void k(sampler_t s) {}", "does not implement images and samplers"),
+        ("kernel void k(global long *x) { atom_add(x, 1L); }", "implement atomics of 64 bits"),
+        ("kernel void k(global int *x) { *x = get_sub_group_id(); }", "implement sub-groups"),
+        ("kernel void k(global int *x) { *x = work_group_reduce_add(1); }", "work-group functions"),
+        ("kernel void k(global int *x) { *x = my_sub_group; }", "undeclared identifier"),
         ("int missing(void); kernel void k(void) { missing(); }", "undefined symbol: missing"),
         (
             "kernel void a(global int *x) { local int y[2]; y[*x] = 1; }"

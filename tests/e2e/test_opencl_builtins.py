@@ -347,3 +347,43 @@ def test_common_and_geometric_functions_match_pocl(gpnpu, tmp_path):
         ("float2", "int2", "({ int2 q; remquo(x * 9, y, &q); q % 8; })"),
     ]
     compare_with_pocl(gpnpu, tmp_path, statements, tolerance=2e-6)
+
+
+NOT_IN_C = "pi(", "degrees", "radians", "fract", "pown", "powr", "rootn", "rsqrt"
+
+
+def test_the_control_cores_math_has_the_same_bounds(device):
+    cases = {e: case for e, case in MATH.items() if not any(name in e for name in NOT_IN_C)}
+    calls = [re.sub(r"(\w)\(", r"\1f(", e).replace("sincosf(x", "sincosf(x, &y") for e in cases]
+    rows = (f"y = ys[i]; out[{k} * gpnpu_block_count() + i] = {e};" for k, e in enumerate(calls))
+    (device.folder / "math.c").write_text(f"""
+        #include <gpnpu_device.h>
+        #include <math.h>
+        GPNPU_KERNEL(math, const float *xs, const float *ys, const int *ns, float *out) {{
+            int i = gpnpu_block_index(), n = ns[i], whole;
+            float x = xs[i], y, second;
+            {" ".join(rows)}
+        }}""")
+    x, y, n = real_operands(2000)
+    for name, array in {"x": x, "y": y, "n": n}.items():
+        np.save(device.folder / name, array)
+    buffers = "x.npy", "y.npy", "n.npy", f"zeros:{len(cases)}x{x.size}"
+    device("launch", "math.c", "math", *buffers, "--blocks", x.size, "-o", "out")
+    results = np.load(device.folder / "out/output_0.npy")
+    for ours, (expression, (exact, bound)) in zip(results, cases.items(), strict=True):
+        used = [
+            v.astype(float)
+            for k, v in zip("xyn", (x, y, n), strict=True)
+            if re.search(rf"\b{k}\b", expression)
+        ]
+        assert misses(ours, np.float64(exact(*used))).max() <= bound, expression
+
+
+def test_math_without_the_f_takes_floats_and_refuses_doubles(device):
+    source = "#include <math.h>\n#include <stdio.h>\n"
+    source += 'int main(int n, char **words) { printf("%%.4f", %s); }'
+    (device.folder / "a.c").write_text(source % "pow(sqrt(n + 1.0f), 3) + exp((float)n)")
+    device("cc", "a.c", "-lm", "-o", "a.elf")
+    assert device("exec", "a.elf").stdout == f"{2**1.5 + math.e:.4f}"
+    (device.folder / "a.c").write_text(source % "exp(n * 0.5)")
+    assert "has only float; use expf" in device("cc", "a.c", status=2).stderr

@@ -49,7 +49,7 @@ def test_a_job_gives_the_commands_outputs_and_figures(model, gpnpu, caplog):
     assert job.parse_profile_results() == {}
     assert "not compiled" in str(job)
     job.compile()
-    assert "max_ocm_bytes" in str(job)
+    assert "Max L2M" in str(job)
     outputs = job.run_inference_harness(inputs={"x": np.asfortranarray(X, np.float64)})
     expected = gpnpu.run(
         model, [X], "--product", "QC-P", "--precision", "int8", "--disable-prefetch"
@@ -236,7 +236,7 @@ def test_what_is_logged_and_the_simulators_options(model, caplog):
     assert len(log_of(heartbeat_period=200)) > len(log_of()) > len(log_of(quiet_iss=True))
     assert len(log_of(quiet_iss=True, heartbeat_period=200)) == 1
     assert log_of(quiet=True) == []
-    assert "max_ocm_bytes" in "".join(log_of(verbose=True))
+    assert "Max L2M" in "".join(log_of(verbose=True))
     with pytest.raises(FaultError, match="more than 10 cycles"):
         log_of(region_max_cycles=10)
     job = ChimeraJob(model)

@@ -185,6 +185,9 @@ def test_a_tiling_function_plans_a_kernel(library, g):
     workspace = np.zeros(plan.workspace_size, np.uint8)
     kernel(a, b, bias, c, workspace, plan.tiling_data, blockdim=plan.blockdim)
     np.testing.assert_allclose(c, expected, atol=1e-4)
+    cycles = kernel.perf.cycles
+    kernel(a, b, bias, c, workspace, plan.tiling_data)
+    assert kernel.perf.cycles == cycles
     c[:] = 0
     kernel(a, b, bias, c, tiling=library, attr=attr)
     np.testing.assert_allclose(c, expected, atol=1e-4)

@@ -138,4 +138,5 @@ def test_the_wheel_works_outside_the_checkout(command, tmp_path):
     packages = sysconfig.get_path("platlib", vars={"platbase": prefix})
     assert output(sys.executable, "-c", script, PYTHONPATH=packages).startswith(packages)
     assert len(list(tmp_path.glob("*.svg"))) == 3
+    assert "Usage: gpnpu cc" in output(prefix / "bin/aipuocc", "-h", PYTHONPATH=packages)
     assert next(prefix.rglob("gpnpu_device.h")).is_file()

@@ -14,7 +14,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from gpnpu import ChimeraJob, HostError, InvalidInputError, __version__, bind, get_rpc_session
+from gpnpu import ChimeraJob, HostError, InvalidInputError, __version__, bind, get_rpc_session, rpc
 from launching import Range, launch
 from serving import (
     GREETING,
@@ -349,6 +349,7 @@ def test_a_pool_of_two_servers(gpnpu, serve, tracker, tmp_path, monkeypatch):
     job = ChimeraJob(tmp_path / "net.onnx", rpc_sess=get_rpc_session(pool[3], HOST, tracker.port))
     job.run_inference_harness([X], compare_ort=False)
     assert sum(server.log().count("uploaded") for server in servers) == 3
+    assert rpc.connect_tracker(HOST, tracker.port).request(pool[3]) == job.rpc_sess
 
 
 @pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL])

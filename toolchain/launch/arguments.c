@@ -13,8 +13,7 @@
 
 enum { LARGEST_LOCAL = 1 << 28 };
 
-/* A vector of 3 takes the room of 4. */
-static int64_t pitch_of(const npu_parameter *parameter)
+int64_t npu_parameter_pitch(const npu_parameter *parameter)
 {
     return parameter->width == 3 ? 4 : parameter->width;
 }
@@ -34,11 +33,11 @@ static npu_argument buffer_of(npu_scope *scope, const npu_parameter *parameter, 
         npu_throw(scope, NPU_ERR_INVALID, "%s holds %s; expected %s", origin,
                   npu_dtype_name(tensor.type), npu_dtype_name(wanted));
     int64_t count = npu_shape_count(&tensor.shape);
-    if (count % pitch_of(parameter))
+    if (count % npu_parameter_pitch(parameter))
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s has %" PRId64 " elements; expected a multiple of %" PRId64
                   ", which each %s takes",
-                  origin, count, pitch_of(parameter), parameter->type_name);
+                  origin, count, npu_parameter_pitch(parameter), parameter->type_name);
     tensor.name = parameter->name;
     return (npu_argument){.buffer = {tensor, origin}};
 }
@@ -125,7 +124,7 @@ static npu_tensor made_up(npu_scope *scope, const npu_parameter *parameter, cons
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "vectors may have at most %d dimensions",
                   NPU_MAX_RANK - 1);
     if (parameter->width > 1)
-        tensor.shape.dims[tensor.shape.rank++] = pitch_of(parameter);
+        tensor.shape.dims[tensor.shape.rank++] = npu_parameter_pitch(parameter);
     int64_t bytes = npu_tensor_bytes(tensor.type, &tensor.shape);
     if (bytes < 0 || bytes > UINT32_MAX)
         npu_throw(scope, NPU_ERR_INVALID,

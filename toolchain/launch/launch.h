@@ -37,6 +37,9 @@ npu_argument npu_argument_of_tensor(npu_scope *scope, const npu_parameter *param
 npu_argument npu_argument_of_text(npu_scope *scope, const npu_parameter *parameter,
                                   const char *text);
 
+/* In elements: a vector of 3 takes the room of 4. */
+int64_t npu_parameter_pitch(const npu_parameter *parameter);
+
 bool npu_argument_names_file(const char *text);
 
 /* "saxpy(global const float *x, float a)". */

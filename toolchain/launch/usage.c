@@ -1,13 +1,14 @@
-/* Which of the array's units a kernel's code names, in the functions that it can reach. */
+#include "toolchain/launch/usage.h"
+
+#include "isa/table.h"
 #include "object/lookup.h"
-#include "toolchain/launch/launch.h"
 
 typedef struct {
     npu_scope *scope;
     const npu_program *program;
     bool *seen; /* by symbol */
     NPU_VEC(const npu_symbol *) pending;
-    unsigned units;
+    npu_kernel_usage usage;
 } search;
 
 static void reach(search *s, uint32_t first, uint32_t last)
@@ -42,10 +43,29 @@ static void scan(search *s, const npu_symbol *function)
     for (uint64_t at = function->address;
          at < end && npu_program_instruction(&insn, s->program, (uint32_t)at);
          at += (1 + insn.on_lanes) * sizeof(uint32_t), previous = insn) {
-        s->units |= insn.op == NPU_OP_MAC ? GPNPU_UNIT_MAC : 0;
-        s->units |= insn.on_lanes || insn.op == NPU_OP_LAUNCH ? GPNPU_UNIT_LANES : 0;
+        s->usage.units |= insn.op == NPU_OP_MAC ? GPNPU_UNIT_MAC : 0;
+        s->usage.units |= insn.on_lanes || insn.op == NPU_OP_LAUNCH ? GPNPU_UNIT_LANES : 0;
+        s->usage.has_atomics |= npu_op_table[insn.op].immediate == NPU_IMM_ORDER;
+        if (insn.op == NPU_OP_CSRRS && insn.imm >= NPU_CSR_GLOBAL_ID &&
+            insn.imm <= NPU_CSR_WORK_DIMS)
+            s->usage.queries |= NPU_QUERY(insn.imm);
         follow(s, &insn, &previous, (uint32_t)at);
     }
+}
+
+npu_kernel_usage npu_launch_usage(npu_scope *scope, const gpnpu_launch *launch)
+{
+    const npu_signature *kernel = launch->kernel;
+    const npu_program *program = &launch->module->program;
+    search s = {scope, program, .seen = NPU_NEW(scope, bool, program->symbol_count),
+                .usage.units = kernel->on_control_core ? 0 : GPNPU_UNIT_LANES};
+    reach(&s, kernel->entry, kernel->entry);
+    /* Assembly need not give its functions' sizes. */
+    if (!s.pending.count)
+        scan(&s, &(npu_symbol){.address = kernel->entry, .size = UINT32_MAX});
+    while (s.pending.count)
+        scan(&s, s.pending.items[--s.pending.count]);
+    return s.usage;
 }
 
 typedef struct {
@@ -56,19 +76,7 @@ typedef struct {
 static void find_units(npu_scope *scope, void *user)
 {
     const request *asked = user;
-    const npu_signature *kernel = asked->launch->kernel;
-    const npu_program *program = &asked->launch->module->program;
-    search s = {scope, program, .seen = NPU_NEW(scope, bool, program->symbol_count)};
-    if (kernel->on_control_core)
-        reach(&s, kernel->entry, kernel->entry);
-    else
-        s.units = GPNPU_UNIT_LANES;
-    /* Assembly need not give its functions' sizes. */
-    if (kernel->on_control_core && !s.pending.count)
-        scan(&s, &(npu_symbol){.address = kernel->entry, .size = UINT32_MAX});
-    while (s.pending.count)
-        scan(&s, s.pending.items[--s.pending.count]);
-    *asked->out = s.units;
+    *asked->out = npu_launch_usage(scope, asked->launch).units;
 }
 
 gpnpu_status gpnpu_launch_units(unsigned *out, const gpnpu_launch *launch, gpnpu_error *err)
