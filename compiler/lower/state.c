@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/low_bit.h"
 #include "compiler/lower/compute.h"
 #include "compiler/lower/known.h"
 #include "compiler/lower/memory.h"
