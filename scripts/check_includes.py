@@ -72,6 +72,7 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 EXTERNAL = r"^(?!static|typedef)[a-z][^;=(){}\n]*?\n?\b(\w+(?:, \w+)*)"
 DECLARATION = re.compile(EXTERNAL + r"(?:\([^;{]*|\[[^;=]*)?;", re.M)
 DEFINITION = re.compile(EXTERNAL + r"(?:\([^;{]*\n\{|(?:\[[^;=]*)? =)", re.M)
+ATTRIBUTE = re.compile(r" __attribute__\(\(.*\)\)")
 TYPE = re.compile(
     r"^(?:typedef )?(?:struct|union|enum) (\w+) \{"
     r"|^(?:typedef .*)?\} (\w+);"
@@ -160,7 +161,7 @@ def namesakes(library: dict[Path, str]) -> Iterator[str]:
     """A name without the library's prefix, in a .c file, is that file's own."""
     homes: dict[str, set[Path]] = defaultdict(set)
     for source, text in library.items():
-        for match in TYPE.finditer(text):
+        for match in TYPE.finditer(ATTRIBUTE.sub("", text)):
             name = match[1] or match[2] or match[4]
             if source.suffix == ".h" or name.startswith(("npu_", "gpnpu_")):
                 homes[name].add(source)

@@ -6,9 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Room for any descriptor. An instruction reads it as it issues, so it may then be changed. */
+/* An instruction reads it as it issues, so it may then be changed. Only a scaled MAC can need more
+ * room, and is then refused as it issues. */
 typedef struct {
-    uint32_t words[288];
+    uint32_t words[192];
 } gpnpu_descriptor;
 
 typedef enum {

@@ -64,6 +64,15 @@ static uint32_t *put_pattern(uint32_t *next, const gpnpu_pattern *pattern)
     return next;
 }
 
+/* Without room, the descriptor is cut short, and the instruction refuses it. */
+static __attribute__((noinline)) uint32_t *put_if_room(gpnpu_descriptor *out, uint32_t *next,
+                                                       const gpnpu_pattern *pattern)
+{
+    uint32_t words[6 + 3 * (1 + 3 * GPNPU_SPACE_DIMS) + 2 * GPNPU_GUARDS];
+    const uint32_t *limit = out->words + sizeof out->words / sizeof *next;
+    return put_pattern(words, pattern) - words <= limit - next ? put_pattern(next, pattern) : next;
+}
+
 static const gpnpu_descriptor *finish(gpnpu_descriptor *out, const uint32_t *end, uint32_t kind)
 {
     out->words[0] = (uint32_t)(end - out->words) << 16 | VERSION << 8 | kind;
@@ -93,7 +102,7 @@ const gpnpu_descriptor *gpnpu_describe_mac(gpnpu_descriptor *out, const gpnpu_ma
     end = put_pattern(end, mac->stream);
     if (mac->zeros)
         end = put_pattern(end, mac->zeros);
-    return finish(out, mac->scales ? put_pattern(end, mac->scales) : end, MAC);
+    return finish(out, mac->scales ? put_if_room(out, end, mac->scales) : end, MAC);
 }
 
 const gpnpu_descriptor *gpnpu_describe_requant(gpnpu_descriptor *out,
