@@ -9,6 +9,9 @@ typedef enum { NPU_QUERY, NPU_KEY, NPU_VALUE, NPU_ROLES } npu_role;
 /* The inputs of Attend, after those three. */
 enum { NPU_ATTEND_MASK = NPU_ROLES, NPU_ATTEND_PAST, NPU_ATTEND_LENGTH = NPU_ATTEND_PAST + 2 };
 
+/* A score that is added to a number from here down is lost in it. */
+#define NPU_ABSORBING (-1e30)
+
 /* An operand, from before the nodes that only repeat, turn, scale or convert it. */
 typedef struct {
     npu_edge *source;   /* matrices of [token][channel] along its leading axes */
@@ -39,6 +42,7 @@ typedef struct {
     double scale, softcap;
     bool is_causal, is_guarded; /* the second: a query that sees no key gives zeros, and not NaN */
     int64_t window;
+    bool averages; /* such a query is instead to give the mean of all the values */
 } npu_attention;
 
 #endif

@@ -437,6 +437,8 @@ static bool read_table(npu_prover *p, npu_edge *table, const place *at, npu_elem
         if (d > first && (diagonals[d].low != diagonals[d - 1].low ||
                           diagonals[d].high != diagonals[d - 1].high)) {
             border = d;
+            if (d - shift == 1)
+                npu_ask_for_split(&p->in, 1);
             borders++;
         }
     }

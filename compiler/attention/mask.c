@@ -6,6 +6,9 @@
 #include "compiler/ops/kit/heads.h"
 
 enum { MOST_STRETCHES = 8 };
+/* With fewer queries, skipping saves less than the mean of the values costs. */
+enum { MANY_QUERIES = 128 };
+enum { PAD_WITH_AXES = 18 }; /* the opset */
 
 /* A key whose mask is at most the first has no weight beside one whose mask is at least the second.
  */
@@ -115,12 +118,67 @@ static npu_leads leads_with_weight(const survey *s, npu_leads all)
     return kept;
 }
 
-static npu_element supposing(survey s, npu_leads leads, bool is_seen)
+/* As it would be if all the padding's elements had that value. */
+static survey supposing(survey s, npu_leads leads, bool value)
 {
     s.question.supposed = s.question.padding;
-    s.question.supposition = is_seen;
+    s.question.supposition = value;
     survey_leads(&s, leads);
-    return added_to(&s, leads);
+    return s;
+}
+
+static npu_element added_if(const survey *s, npu_leads leads, bool value)
+{
+    survey supposed = supposing(*s, leads, value);
+    return added_to(&supposed, leads);
+}
+
+static bool is_all(const survey *s, npu_leads leads, double value)
+{
+    return leads.first > leads.last || npu_element_is(added_to(s, leads), value);
+}
+
+/* Where padding and positions hide by one number in which every score is lost, a query that sees no
+ * key gives the mean of all the values. If that is added afterwards, the rest may be skipped. */
+static bool take_as_average(const survey *s, npu_leads all, npu_attention *a)
+{
+    const int64_t *dims = a->scores.dims;
+    if (!s->question.padding || a->is_causal || dims[NPU_AT_QUERY] < MANY_QUERIES ||
+        dims[NPU_AT_KEY] != dims[NPU_AT_QUERY] ||
+        (a->of[NPU_KEY].past && npu_edge_count(a->of[NPU_KEY].past)))
+        return false;
+    npu_element padded = added_if(s, all, false);
+    survey real = supposing(*s, all, true);
+    npu_leads kept = leads_with_weight(&real, all);
+    double hidden = padded.low;
+    if (padded.high != hidden || !isfinite(hidden) || hidden > NPU_ABSORBING || kept.last ||
+        !is_all(&real, kept, 0) || !is_all(&real, (npu_leads){1, all.last}, hidden) ||
+        !is_all(&real, (npu_leads){all.first, kept.first - 1}, hidden))
+        return false;
+    a->mask = s->question.padding;
+    a->is_causal = a->is_guarded = a->averages = true;
+    a->window = kept.first > all.first ? 1 - kept.first : 0;
+    return true;
+}
+
+npu_edge *npu_average_for_blind(npu_node *whole, const npu_attention *a, npu_edge *values,
+                                npu_edge *y)
+{
+    const int64_t *v = values->shape.dims, keys = v[2], samples = npu_edge_count(a->mask) / keys;
+    npu_edge *real = npu_part_reshape(whole, a->mask, NPU_DIMS(samples, 1, 1, keys, 1));
+    npu_edge *seen =
+        NPU_OP(whole, "CumSum", npu_part_cast(whole, real, NPU_I32), npu_part_whole(whole, 3));
+    if (a->window) {
+        npu_edge *later = NPU_OP(whole, "Pad", seen, npu_part_list(whole, NPU_DIMS(a->window, 0)),
+                                 NULL, NPU_LIST(whole, 3));
+        later->producer->opset = PAD_WITH_AXES;
+        seen = NPU_OP(whole, "Sub", seen, npu_part_slice(whole, later, 3, 0, keys));
+    }
+    npu_node *mean = NPU_PART(whole, "ReduceMean", NULL,
+                              npu_part_reshape(whole, values, NPU_DIMS(v[0], v[1], 1, keys, v[3])));
+    npu_set_dims(mean, "axes", NPU_DIMS(3));
+    y = npu_part_reshape(whole, y, NPU_DIMS(v[0], v[1], a->scores.dims[1] / v[1], keys, v[3]));
+    return NPU_OP(whole, "Where", npu_part_cast(whole, seen, NPU_BOOL), y, npu_part_result(mean));
 }
 
 /* What remains is often only which keys are padding, and that is far smaller. NULL if it is not. */
@@ -129,7 +187,7 @@ static npu_edge *padding_mask(npu_node *whole, const survey *s, npu_leads leads)
     npu_edge *padding = s->question.padding;
     if (!padding)
         return NULL;
-    npu_element set = supposing(*s, leads, true), clear = supposing(*s, leads, false);
+    npu_element set = added_if(s, leads, true), clear = added_if(s, leads, false);
     if (set.low != set.high || clear.low != clear.high)
         return NULL;
     if (set.low == 0 && clear.low == -INFINITY)
@@ -149,6 +207,8 @@ void npu_reduce_mask(npu_prover *p, npu_node *whole, npu_attention *a)
     survey s = {p, a->mask, .question = {a->scores, .keys_grow = a->of[NPU_KEY].past != NULL}};
     survey_leads(&s, all);
     npu_leads kept = leads_with_weight(&s, all);
+    if (kept.last > 0 && take_as_average(&s, all, a))
+        return;
     a->is_causal |= kept.last < all.last || kept.first > all.first;
     a->window = kept.first > all.first ? 1 - kept.first : a->window;
     if (npu_element_is(added_to(&s, kept), 0)) {

@@ -12,4 +12,8 @@ void npu_join_masks(npu_node *whole, npu_attention *a);
  * rest. The mask's nodes must have been inferred. */
 void npu_reduce_mask(npu_prover *p, npu_node *whole, npu_attention *a);
 
+/* Gives the attention's result `y` with the mean of the values for each query that sees no key. */
+npu_edge *npu_average_for_blind(npu_node *whole, const npu_attention *a, npu_edge *values,
+                                npu_edge *y);
+
 #endif

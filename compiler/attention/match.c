@@ -9,8 +9,6 @@
 
 enum { LONGEST_CHAIN = 32 }; /* of nodes from the first product to the Softmax */
 
-/* A score that is added to a number from here down is lost in it. */
-#define ABSORBING (-1e30)
 /* A score that is replaced by one from here down has no weight beside any that is not. */
 #define NEGLIGIBLE (-1e4)
 /* Codes of the scores are passed over only if their steps are at most this. Coarser ones change the
@@ -105,9 +103,9 @@ static bool take_replacement(matcher *m, int depth)
         !npu_is_number(m->p, node->inputs.items[is_where ? 3 - through : 1 - through], &number))
         return false;
     bool is_alone = is_where && !m->a->maskings.count && is_last_step(m, depth);
-    if (!(number <= (is_alone ? NEGLIGIBLE : ABSORBING)))
+    if (!(number <= (is_alone ? NEGLIGIBLE : NPU_ABSORBING)))
         return false;
-    npu_masking masking = {NPU_RAISES, .number = fmin(number, ABSORBING)};
+    npu_masking masking = {NPU_RAISES, .number = fmin(number, NPU_ABSORBING)};
     if (is_where) {
         masking.kind = through == 1 ? NPU_KEEPS_IF : NPU_KEEPS_UNLESS;
         masking.with = node->inputs.items[0];

@@ -5,6 +5,7 @@
 
 enum { QUERY, KEY, VALUE, ROLES };
 enum { PAST_KEY = ROLES, PAST_VALUE, LAST_KEYS, TOTAL, COSINES, SINES, POSITIONS, BIAS, SINKS };
+enum { KEY_SCALE = SINKS + 1, VALUE_SCALE, QUERY_NORM, KEY_NORM, QUERY_LENGTHS };
 
 typedef struct {
     npu_node *node;
@@ -82,6 +83,17 @@ static void take_lengths(attention *a)
     a->used = NPU_OP(node, "Sub", npu_part_reshape(node, last, NPU_DIMS(a->batch)), others);
 }
 
+static void normalize(attention *a, int role, size_t weight, const char *epsilon)
+{
+    npu_node *node = a->node;
+    npu_node_need_shape(node, weight, "a norm's weight", NPU_DIMS(a->width));
+    npu_node *part =
+        NPU_PART(node, "RMSNormalization", NULL, a->of[role], npu_node_input(node, weight));
+    npu_set_float(part, "epsilon",
+                  npu_attr_float(node, epsilon, npu_attr_float(node, "qk_norm_epsilon", 1e-6F)));
+    a->of[role] = npu_part_result(part);
+}
+
 static npu_edge *positions(const attention *a)
 {
     npu_node *node = a->node;
@@ -152,6 +164,9 @@ static npu_node *attend(const attention *a)
 static void infer_group_query_attention(npu_node *node)
 {
     npu_refuse_input(node, SINKS, "head_sink");
+    npu_refuse_input(node, KEY_SCALE, "k_scale");
+    npu_refuse_input(node, VALUE_SCALE, "v_scale");
+    npu_refuse_input(node, QUERY_LENGTHS, "query_seqlens");
     npu_refuse_attribute(node, "qk_output");
     if (npu_attr_int(node, "smooth_softmax", 0) == 1)
         npu_refuse_attribute(node, "smooth_softmax");
@@ -161,6 +176,17 @@ static void infer_group_query_attention(npu_node *node)
         a.past_rows = npu_node_need_rank(node, PAST_KEY, "input 'past_key'", 4, 4)->dims[2];
     take_heads(&a);
     take_lengths(&a);
+    /* Until such a cache is full, its rows are where they would be in any other. */
+    if (npu_attr_int(node, "sliding_window_cache", 0) && a.total > a.past_rows)
+        NPU_UNSUPPORTED(node,
+                        "with 'sliding_window_cache', its %" PRId64
+                        " tokens would evict some from a cache of %" PRId64
+                        " rows; give the past at least as many, or use 'gpnpu generate'",
+                        a.total, a.past_rows);
+    if (npu_node_optional(node, QUERY_NORM) || npu_node_optional(node, KEY_NORM)) {
+        normalize(&a, QUERY, QUERY_NORM, "q_norm_epsilon");
+        normalize(&a, KEY, KEY_NORM, "k_norm_epsilon");
+    }
     if (npu_attr_int(node, "do_rotary", 0))
         rotate(&a);
     npu_node *part = attend(&a);
@@ -170,7 +196,7 @@ static void infer_group_query_attention(npu_node *node)
         NPU_INVALID(node, "'local_window_size' is %" PRId64 "; expected -1, or 1 or more", window);
     npu_set_float(part, "scale", scale == 0 ? 1 / sqrtf((float)a.width) : scale);
     npu_set_float(part, "softcap", npu_attr_float(node, "softcap", 0));
-    npu_set_int(part, "causal", 1);
+    npu_set_int(part, "causal", npu_attr_int(node, "causal", 1));
     npu_set_int(part, "window", npu_min(npu_max(window, 0), INT32_MAX));
     for (size_t role = KEY; role < ROLES; role++)
         NPU_PUSH(node->scope, &part->outputs, npu_node_output(node, role));
@@ -179,9 +205,9 @@ static void infer_group_query_attention(npu_node *node)
 
 // clang-format off
 const npu_operator npu_group_query_attention_operators[] = {
-    {"com.microsoft.GroupQueryAttention", infer_group_query_attention, NULL, {1, 12, NPU_FLOATS, 3},
-     .attributes = "do_rotary kv_num_heads local_window_size num_heads qk_output rotary_interleaved scale "
-                   "smooth_softmax softcap", .traits = NPU_STAYS_WHOLE},
+    {"com.microsoft.GroupQueryAttention", infer_group_query_attention, NULL, {1, 17, NPU_FLOATS, 3},
+     .attributes = "causal do_rotary k_norm_epsilon kv_num_heads local_window_size num_heads q_norm_epsilon qk_norm_epsilon "
+                   "qk_output rotary_interleaved scale sliding_window_cache smooth_softmax softcap", .traits = NPU_STAYS_WHOLE},
     {0},
 };
 // clang-format on

@@ -216,8 +216,11 @@ static void replace(recognition *r, npu_attention *a)
     npu_set_float(node, "scale", (float)a->scale);
     npu_set_float(node, "softcap", (float)a->softcap);
     npu_edge *y = npu_part_result(node);
-    if (!npu_shape_equal(&result->shape, &NPU_DIMS(a->scores.dims[0], a->scores.dims[1],
-                                                   a->scores.dims[2], x[NPU_VALUE]->shape.dims[3])))
+    const int64_t *dims = a->scores.dims;
+    npu_shape own = NPU_DIMS(dims[0], dims[1], dims[2], x[NPU_VALUE]->shape.dims[3]);
+    if (a->averages)
+        y = npu_average_for_blind(whole, a, x[NPU_VALUE], y);
+    if (a->averages || !npu_shape_equal(&result->shape, &own))
         y = npu_part_reshape(whole, y, result->shape);
     if (operand_type(a) != result->type)
         y = npu_part_cast(whole, y, result->type);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/math.h"
+#include "compiler/graph/build.h"
 #include "compiler/graph/named_shape.h"
 #include "compiler/graph/node.h"
 #include "compiler/graph/order.h"
@@ -29,6 +30,14 @@ static npu_shape shape_for(const npu_compilation *c, const npu_edge *input,
     return shape;
 }
 
+/* The device's cache keeps every row, so nothing is evicted from it. */
+static void keep_all_rows(const npu_graph *graph)
+{
+    for (npu_node **node = graph->nodes.items; node < NPU_END(graph->nodes); node++)
+        if (npu_node_is(*node, "com.microsoft.GroupQueryAttention"))
+            npu_take_attribute(*node, "sliding_window_cache");
+}
+
 /* For the graph's inputs, with that many rows of past. */
 static void give_shapes(const npu_compilation *c, npu_compilation *to, int64_t past)
 {
@@ -43,6 +52,7 @@ static void give_shapes(const npu_compilation *c, npu_compilation *to, int64_t p
             npu_shape_count(&given[i].shape) == 1)
             given[i].data = npu_copy(c->scope, &value, 1, sizeof value);
     }
+    keep_all_rows(to->graph);
     to->options.inputs = given;
     to->options.input_count = inputs.count;
 }

@@ -24,5 +24,6 @@ libnpu_la_SOURCES += compiler/passes/positions.c
 libnpu_la_SOURCES += compiler/passes/reference.c compiler/passes/reference.h
 libnpu_la_SOURCES += compiler/passes/refuse.c
 libnpu_la_SOURCES += compiler/passes/rewrite.c
+libnpu_la_SOURCES += compiler/passes/rotation.c
 libnpu_la_SOURCES += compiler/passes/share.c compiler/passes/share.h
 libnpu_la_SOURCES += compiler/passes/weights.c compiler/passes/weights.h

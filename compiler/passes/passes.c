@@ -91,6 +91,7 @@ static const struct {
     {"rewrite",   npu_rewrite,             NPU_TYPED,     OF_MODEL},
     {"attention", npu_recognize_attention, NPU_TYPED,     OF_MODEL},
     {"positions", npu_compute_positions,   NPU_TYPED,     OF_MODEL},
+    {"rotary",    npu_join_rotations,      NPU_TYPED,     OF_MODEL},
     {"fold",      npu_fold,                NPU_TYPED,     OF_MODEL},
     {"fuse",      npu_fuse,                NPU_TYPED,     OF_OPTIONS},
     {"layout",    npu_choose_layouts,      NPU_TYPED,     OF_MODEL},
