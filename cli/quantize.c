@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <string.h>
 
 #include "cli/destination.h"
@@ -18,12 +19,22 @@ static int quantize(cli_session *session, const cli_arguments *arguments)
     const char *path = cli_value(arguments, "output");
     if (!path)
         return cli_refuse("quantize needs a file to write: -o model_int8.onnx");
+    gpnpu_format format;
+    unsigned flags;
+    CLI_TRY(cli_read_format(&format, &flags, arguments));
+    bool prints_model = strcmp(path, "-") == 0;
+    if (prints_model && format != GPNPU_TEXT)
+        return cli_refuse("the model and the report cannot both go to standard output");
     CLI_TRY(cli_refuse_terminal(path));
     CLI_TRY(cli_open_model(session, arguments));
-    CLI_TRY(cli_check(session, gpnpu_quantize(&session->text, session->model, session->inputs,
-                                              session->options, path, &session->error)));
-    for (const char *line = session->text; *line; line += strcspn(line, "\n") + 1)
+    char *notices;
+    CLI_TRY(cli_check(session, gpnpu_quantize_and_compare(&session->text, &notices, session->model,
+                                                          session->inputs, session->options, path,
+                                                          format, &session->error)));
+    for (const char *line = notices; *line; line += strcspn(line, "\n") + 1)
         cli_note("%.*s", (int)strcspn(line, "\n"), line);
+    gpnpu_text_free(notices);
+    fputs(session->text, prints_model ? stderr : stdout);
     return CLI_SUCCESS;
 }
 
@@ -33,12 +44,14 @@ const cli_command cli_quantize = {
     .least_operands = 1,
     .most_operands = 1,
     .offers = "@models *.onnx *.tflite *config.json",
-    .summary = "Write a float model as int8 ONNX, in the QDQ form",
-    .details = "The file runs as 'gpnpu run --precision int8' does with the same options. Ranges\n"
-               "come from --calibration or --trange-file, or else from -i.",
+    .summary = "Write a float model as ONNX in fewer bits, and report its error",
+    .details = "The file runs as 'gpnpu run' does with the same options; the default precision\n"
+               "is int8. A CNN's ranges come from --calibration or --trange-file, or else from\n"
+               "-i. A transformer needs none. The error is measured on --calibration or -i.",
     .examples = "  gpnpu quantize model.onnx -o int8.onnx --calibration samples.npy\n"
                 "  gpnpu quantize model.onnx -o int8.onnx --trange-file ranges.json\n"
-                "  gpnpu quantize model.onnx -o half.onnx --precision fp16\n",
-    .groups = {{"Options", quantize_options}},
+                "  gpnpu quantize model.onnx -o half.onnx --precision fp16\n"
+                "  gpnpu quantize model.onnx -o w4.onnx --precision w4a16 --weight-block 64\n",
+    .groups = {{"Options", quantize_options}, {NULL, cli_table_options}},
     .main = quantize,
 };

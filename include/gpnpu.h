@@ -224,6 +224,14 @@ GPNPU_API gpnpu_status gpnpu_quantize(char **notices, const gpnpu_model *model,
                                       const gpnpu_inputs *inputs, const gpnpu_options *options,
                                       const char *path, gpnpu_error *err);
 
+/* The same, and then simulates the file and the float model on the calibration samples, or else on
+ * `inputs`. `report` gets each output's error, as text, Markdown or JSON. */
+GPNPU_API gpnpu_status gpnpu_quantize_and_compare(char **report, char **notices,
+                                                  const gpnpu_model *model,
+                                                  const gpnpu_inputs *inputs,
+                                                  const gpnpu_options *options, const char *path,
+                                                  gpnpu_format format, gpnpu_error *err);
+
 /* OpenCL C with a kernel's skeleton for each node that cannot run, and for each that ccl_op_nodes
  * names and that has no kernel yet. */
 GPNPU_API gpnpu_status gpnpu_analyze_stubs(char **text, const gpnpu_model *model,

@@ -237,7 +237,7 @@ static void simulate(npu_scope *scope, void *user)
         npu_with_executed_macs(scope, job->program->timed.info, &job->result.profile);
     npu_record_measure(scope, &run->record, &info, &job->result.profile,
                        job->options->coefficients);
-    run->record.precision = npu_precision_name(info.precision);
+    run->record.precision = npu_run_precision(run->record.options, info.precision);
     npu_record_launches(scope, &run->record, &job->program->timed, &job->result.profile);
     add_notices(scope, job);
     if (job->options->trace)

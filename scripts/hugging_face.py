@@ -53,7 +53,14 @@ def relative_error(actual: Array, expected: Array) -> float:
     return float(np.abs(actual - expected).max() / np.abs(expected).max())
 
 
-def check_minilm(command: Path, folder: Path) -> Iterator[Check]:
+def as_options(folder: Path, inputs: dict[str, Array]) -> list[str]:
+    for name, array in inputs.items():
+        np.save(folder / f"{name}.npy", array)
+    return [f"--input={name}={folder / name}.npy" for name in inputs]
+
+
+def minilm_inputs(name: str) -> tuple[str, dict[str, Array]]:
+    """The file of that name, and inputs for it."""
     tokenizer = json.loads(Path(hf_hub_download(MINILM, "tokenizer.json")).read_bytes())
     tokens = TOKENS.split()
     lists = {
@@ -62,13 +69,13 @@ def check_minilm(command: Path, folder: Path) -> Iterator[Check]:
         "token_type_ids": [0] * len(tokens),
     }
     inputs = {name: np.array([values], np.int64) for name, values in lists.items()}
-    options = []
-    for name, array in inputs.items():
-        np.save(folder / f"{name}.npy", array)
-        options += ["-i", f"{name}={folder / name}.npy"]
+    return hf_hub_download(MINILM, f"onnx/{name}.onnx"), inputs
+
+
+def check_minilm(command: Path, folder: Path) -> Iterator[Check]:
     for name in ("model", "model_quantized"):
-        model = hf_hub_download(MINILM, f"onnx/{name}.onnx")
-        actual, cycles = run_gpnpu(command, folder, model, *options)
+        model, inputs = minilm_inputs(name)
+        actual, cycles = run_gpnpu(command, folder, model, *as_options(folder, inputs))
         expected = run_onnxruntime(model, inputs)
         error, similarity = relative_error(actual, expected), cosine(actual, expected)
         yield (

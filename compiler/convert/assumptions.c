@@ -61,9 +61,18 @@ static npu_dtype type_of(const npu_graph *graph, const char *key)
     return named.activations;
 }
 
-npu_dtype npu_graph_attention_operands(const npu_graph *graph)
+static const char *key_for(const npu_graph *graph, const char *label)
 {
-    return type_of(graph, OPERANDS_KEY);
+    return npu_format(graph->scope, OPERANDS_KEY ":%s", label);
+}
+
+npu_dtype npu_graph_attention_operands(const npu_graph *graph, const npu_node *attention)
+{
+    const npu_node *origin = attention->whole ? attention->whole : attention;
+    npu_dtype own = type_of(graph, key_for(graph, origin->label));
+    for (size_t i = 0; !own && i < origin->merged.count; i++)
+        own = type_of(graph, key_for(graph, origin->merged.items[i]));
+    return own ? own : type_of(graph, OPERANDS_KEY);
 }
 
 npu_dtype npu_graph_kv_precision(const npu_graph *graph)
@@ -106,4 +115,10 @@ void npu_graph_assume(npu_graph *graph, unsigned assumptions, uint64_t inputs_ha
                      ? npu_format(graph->scope, "%016" PRIx64, inputs_hash)
                      : "true");
     }
+}
+
+void npu_graph_set_attention_at(npu_graph *graph, const npu_node *node, npu_dtype operands)
+{
+    set_type(graph, key_for(graph, (node->whole ? node->whole : node)->label), operands);
+    graph->header.hash += operands * (node->index + 1);
 }

@@ -14,10 +14,13 @@ void npu_graph_assume(npu_graph *graph, unsigned assumptions, uint64_t inputs_ha
 
 /* Attention keeps its float nodes in the file. These give the form of its two products and the type
  * of its cache, or NPU_NO_TYPE for the nodes' own. */
-npu_dtype npu_graph_attention_operands(const npu_graph *graph);
+npu_dtype npu_graph_attention_operands(const npu_graph *graph, const npu_node *attention);
 npu_dtype npu_graph_kv_precision(const npu_graph *graph);
 
 /* NPU_NO_TYPE leaves one as it is. */
 void npu_graph_set_attention(npu_graph *graph, npu_dtype operands, npu_dtype kv_precision);
+
+/* For only the attention that the node is in. */
+void npu_graph_set_attention_at(npu_graph *graph, const npu_node *node, npu_dtype operands);
 
 #endif

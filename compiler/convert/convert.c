@@ -4,12 +4,13 @@
 
 #include "base/elements.h"
 #include "compiler/convert/assumptions.h"
+#include "compiler/convert/by_token.h"
 #include "compiler/convert/linear.h"
 #include "compiler/graph/node.h"
 #include "compiler/ir/constant.h"
 
-/* The first in which Cast names a type by its number, and the first with scales by channel. */
-enum { CAST_OPSET = 6, PER_CHANNEL_OPSET = 13, TYPES = NPU_BF16 + 1 };
+/* The first in which Cast names a type by its number. */
+enum { CAST_OPSET = 6, TYPES = NPU_BF16 + 1 };
 
 /* The names that a tensor has so far. */
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
     npu_editor editor;
     const npu_conversion *plan;
     forms *tensors;
+    npu_token_writer *tokens;
 } converter;
 
 typedef struct {
@@ -109,6 +111,12 @@ static const char *dequantized(converter *c, const npu_edge *tensor)
     return known->dequantized;
 }
 
+/* By codes, so that its floats are not even named. */
+static bool is_replaced(const npu_node_plan *own, size_t input)
+{
+    return own->token ? input == !own->token->is_lookup : own->weight_bits && input == 1;
+}
+
 /* Returns the type that its float results will have, or NPU_NO_TYPE for their old ones. */
 static npu_dtype connect_inputs(converter *c, const npu_node *node, npu_node *copy)
 {
@@ -117,7 +125,7 @@ static npu_dtype connect_inputs(converter *c, const npu_node *node, npu_node *co
     bool takes_floats = false;
     for (size_t i = 0; i < node->inputs.count; i++) {
         const npu_edge *input = node->inputs.items[i];
-        if (!input)
+        if (!input || is_replaced(own, i))
             continue;
         npu_dtype type = npu_conversion_input_type(c->plan, node, i);
         takes_floats |= type == result && (own->precision != NPU_I8 || own->kind);
@@ -146,11 +154,15 @@ static void convert_node(converter *c, const npu_node *node)
 
     npu_node *copy = npu_editor_copy(&c->editor, node);
     npu_dtype float_type = connect_inputs(c, node, copy);
+    if (own->token) {
+        npu_write_by_token(c->tokens, node, copy, define(c, node->outputs.items[0], NPU_F32)->name);
+        return;
+    }
     if (own->kind == NPU_OPERATOR_LINEAR)
-        npu_linear_quantize(&c->editor, node, copy, own->normalization,
+        npu_linear_quantize(&c->editor, node, copy, own,
                             scale_of(npu_conversion_range(c->plan, node->inputs.items[0])));
-    else if (own->normalization)
-        npu_linear_fold_to_half(&c->editor, node, copy, own->normalization);
+    else if (own->normalization || own->weight_bits)
+        npu_linear_to_half(&c->editor, node, copy, own);
     npu_edge *const *outputs = (own->normalization ? own->normalization : node)->outputs.items;
     for (size_t i = 0; i < copy->outputs.count; i++)
         if (outputs[i])
@@ -177,10 +189,11 @@ static void expose(converter *c, const char *name)
 npu_graph *npu_convert(const npu_conversion *plan, npu_string_list extra_outputs)
 {
     const npu_graph *graph = plan->graph;
-
-    converter c = {
-        npu_editor_open(graph, plan->quantizes ? PER_CHANNEL_OPSET : CAST_OPSET, PER_CHANNEL_OPSET),
-        plan, NPU_NEW(graph->scope, forms, graph->edges.count)};
+    int opset = plan->narrows_weights ? NPU_BLOCKED_OPSET : NPU_PER_CHANNEL_OPSET;
+    bool has_codes = plan->quantizes || plan->narrows_weights;
+    converter c = {npu_editor_open(graph, has_codes ? opset : CAST_OPSET, opset), plan,
+                   .tensors = NPU_NEW(graph->scope, forms, graph->edges.count)};
+    c.tokens = npu_token_writer_new(&c.editor, plan);
     for (size_t n = 0; n < graph->nodes.count; n++)
         convert_node(&c, graph->nodes.items[n]);
     for (size_t t = 0; t < graph->edges.count; t++)
@@ -188,6 +201,11 @@ npu_graph *npu_convert(const npu_conversion *plan, npu_string_list extra_outputs
             value_as(&c, graph->edges.items[t], graph->edges.items[t]->type);
     for (size_t i = 0; i < extra_outputs.count; i++)
         expose(&c, extra_outputs.items[i]);
+    for (npu_node **node = graph->nodes.items; node < NPU_END(graph->nodes); node++) {
+        const npu_directive *directive = npu_directive_for(*node, NPU_SETS_PRECISION);
+        if (directive && plan->is_by_token && npu_may_attend(*node))
+            npu_graph_set_attention_at(c.editor.to, *node, directive->precision.activations);
+    }
     npu_graph_assume(c.editor.to, plan->assumptions, plan->inputs_hash);
     return npu_editor_finish(&c.editor);
 }

@@ -8,6 +8,8 @@
 #include "base/elements.h"
 #include "compiler/graph/order.h"
 
+enum { BLOCKED_IR_VERSION = 10 };
+
 static npu_edge *declare_like(const npu_editor *editor, const npu_edge *old)
 {
     npu_edge *edge = npu_graph_edge(editor->to, old->name);
@@ -27,6 +29,8 @@ npu_editor npu_editor_open(const npu_graph *graph, int64_t least, int64_t opset)
     /* Parts are in no older form. */
     for (size_t i = 0; i < graph->nodes.count; i++)
         least = graph->nodes.items[i]->whole ? opset : least;
+    if (least >= NPU_BLOCKED_OPSET && header->ir_version < BLOCKED_IR_VERSION)
+        header->ir_version = BLOCKED_IR_VERSION;
     NPU_PUSH(scope, &header->opsets, (npu_opset){"", own < least ? opset : own});
     for (const npu_opset *at = graph->header.opsets.items; at < NPU_END(graph->header.opsets); at++)
         if (*at->domain)
@@ -42,7 +46,7 @@ npu_editor npu_editor_open(const npu_graph *graph, int64_t least, int64_t opset)
     return editor;
 }
 
-static void hash(const npu_editor *editor, const void *bytes, size_t size)
+void npu_editor_hash(const npu_editor *editor, const void *bytes, size_t size)
 {
     editor->to->header.hash = XXH3_64bits_withSeed(bytes, size, editor->to->header.hash);
 }
@@ -61,7 +65,7 @@ const char *npu_editor_tensor(npu_editor *editor, const char *stem, const char *
                               npu_dtype type, npu_shape shape, const void *data)
 {
     if (data)
-        hash(editor, data, (size_t)npu_tensor_bytes(type, &shape));
+        npu_editor_hash(editor, data, (size_t)npu_tensor_bytes(type, &shape));
     return npu_build_tensor(editor->to, npu_editor_name(editor, stem, suffix), type, shape, data);
 }
 
@@ -78,6 +82,20 @@ const char *npu_editor_node(npu_editor *editor, const char *type, const char *st
     npu_build_node(editor->to, type, claim(editor->scope, &editor->node_names, stem, type), inputs,
                    output);
     return output;
+}
+
+const char *npu_editor_step(npu_editor *editor, const char *type, const char *stem,
+                            const char *suffix, const char *const *inputs)
+{
+    return npu_editor_node(editor, type, stem, inputs, npu_editor_name(editor, stem, suffix));
+}
+
+const char *npu_editor_cast(npu_editor *editor, const char *stem, const char *input, npu_dtype type)
+{
+    const char *name =
+        npu_editor_step(editor, "Cast", stem, npu_dtype_name(type), NPU_NAMES(input));
+    npu_set_int(npu_latest(editor->to), "to", type);
+    return name;
 }
 
 /* A file's nodes need names of their own. A part has its whole's only if it is the first product.
@@ -153,7 +171,8 @@ npu_graph *npu_editor_finish(npu_editor *editor)
         has_kernel |= node->custom != NULL;
         for (size_t i = 0; i < node->inputs.count; i++)
             if (node->inputs.items[i])
-                hash(editor, node->inputs.items[i]->name, strlen(node->inputs.items[i]->name));
+                npu_editor_hash(editor, node->inputs.items[i]->name,
+                                strlen(node->inputs.items[i]->name));
     }
     /* Only a node with a kernel may still call one. */
     if (!has_kernel)

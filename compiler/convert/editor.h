@@ -6,6 +6,9 @@
 
 enum { NPU_LARGEST_HALF = 65504 };
 
+/* The first with scales by channel, and the first with blocks and 4-bit types. */
+enum { NPU_PER_CHANNEL_OPSET = 13, NPU_BLOCKED_OPSET = 21 };
+
 typedef struct {
     npu_scope *scope;
     const npu_graph *from;
@@ -31,6 +34,15 @@ const char *npu_editor_constant(npu_editor *editor, const char *name, npu_shape 
 /* Adds a node named STEM_TYPE, and returns `output`. */
 const char *npu_editor_node(npu_editor *editor, const char *type, const char *stem,
                             const char *const *inputs, const char *output);
+
+/* These name their result too, as STEM_SUFFIX and after its type. */
+const char *npu_editor_step(npu_editor *editor, const char *type, const char *stem,
+                            const char *suffix, const char *const *inputs);
+const char *npu_editor_cast(npu_editor *editor, const char *stem, const char *input,
+                            npu_dtype type);
+
+/* For what changes the graph but shows in no name or small tensor. */
+void npu_editor_hash(const npu_editor *editor, const void *bytes, size_t size);
 
 /* A copy to change and then add. It is named by its label, and its tensors are absent. */
 npu_node *npu_editor_copy(npu_editor *editor, const npu_node *node);

@@ -19,9 +19,21 @@ static bool is_wide_float(const npu_edge *tensor)
     return tensor && npu_dtype_is_float(tensor->type) && tensor->type != NPU_F16;
 }
 
+static bool has_half_operand(const npu_node_plan *own)
+{
+    return own->token && !own->token->is_lookup &&
+           (own->token->activations == NPU_F16 || own->token->rotates);
+}
+
 bool npu_half_spare_node(npu_scope *scope, npu_conversion *plan, const npu_node *node)
 {
     npu_node_plan *own = &plan->nodes[node->index];
+    if (has_half_operand(own)) {
+        own->token->rotates = false;
+        own->token->activations = own->token->activations == NPU_I8 ? NPU_I8 : NPU_F32;
+        NPU_PUSH(scope, &plan->beyond_half, node->label);
+        return true;
+    }
     if (own->precision != NPU_F16)
         return false;
     const npu_node *partner = own->is_folded ? node->inputs.items[0]->producer : own->normalization;
@@ -115,8 +127,10 @@ bool npu_half_narrows(const npu_conversion *plan, const npu_edge *tensor)
         return false;
     bool narrows = tensor->is_output && tensor->producer &&
                    plan->nodes[tensor->producer->index].precision == NPU_F16;
+    narrows |= tensor->producer && has_half_operand(&plan->nodes[tensor->producer->index]);
     for (size_t i = 0; i < tensor->consumers.count; i++)
-        narrows |= plan->nodes[tensor->consumers.items[i]->index].precision == NPU_F16 ||
+        narrows |= has_half_operand(&plan->nodes[tensor->consumers.items[i]->index]) ||
+                   plan->nodes[tensor->consumers.items[i]->index].precision == NPU_F16 ||
                    (tensor->producer && plan->nodes[tensor->producer->index].precision == NPU_F16);
     return narrows;
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/elements.h"
+#include "compiler/convert/weight_codes.h"
 #include "compiler/graph/node.h"
 #include "compiler/ir/constant.h"
 #include "compiler/lower/operator.h"
@@ -187,10 +188,26 @@ static const char *add_derived(const factor *f, const char *suffix, npu_dtype ty
                                constant);
 }
 
-static const char *add_weights(const factor *f)
+static const char *add_weights(const factor *f, npu_dtype scale_type)
 {
-    return dequantize(f->editor, f->tensor->name, add_derived(f, "quantized", NPU_I8, fill_codes),
-                      NPU_I8, f->scales, f->slices, f->axis);
+    const char *stem = f->tensor->name, *codes = add_derived(f, "quantized", NPU_I8, fill_codes);
+    if (scale_type == NPU_F32)
+        return dequantize(f->editor, stem, codes, NPU_I8, f->scales, f->slices, f->axis);
+    uint16_t *halves = NPU_NEW(f->editor->scope, uint16_t, (size_t)f->slices);
+    for (int64_t s = 0; s < f->slices; s++) {
+        /* Upwards, so that no code is above the largest. */
+        halves[s] = npu_float_to_f16(f->scales[s]);
+        halves[s] = (uint16_t)(halves[s] + (npu_f16_to_float(halves[s]) < f->scales[s]));
+        f->scales[s] = npu_f16_to_float(halves[s]);
+    }
+    const char *scales =
+        npu_editor_tensor(f->editor, stem, "scale", NPU_F16,
+                          (npu_shape){f->axis != WHOLE_TENSOR, {f->slices}}, halves);
+    const char *name = npu_editor_step(f->editor, "DequantizeLinear", stem, "dequantized",
+                                       NPU_NAMES(codes, scales));
+    if (f->axis != WHOLE_TENSOR)
+        npu_set_int(npu_latest(f->editor->to), "axis", f->axis);
+    return name;
 }
 
 static const char *add_bias(const factor *f, const char *stem, float input_scale)
@@ -234,23 +251,80 @@ bool npu_linear_fits_half(npu_scope *scope, const npu_node *node, const npu_node
     return !exceeds;
 }
 
-void npu_linear_fold_to_half(npu_editor *editor, const npu_node *node, npu_node *copy,
-                             const npu_node *normalization)
+static int depth_axis(const npu_node *node)
+{
+    int rank = node->inputs.items[1]->shape.rank;
+    if (rank < 2 || !npu_node_is(node, "Conv Gemm MatMul"))
+        return WHOLE_TENSOR;
+    return npu_node_is(node, "MatMul") ? rank - 2 : channel_axis(node, 1) == 0;
+}
+
+int64_t npu_linear_depth(const npu_node *node)
+{
+    int axis = depth_axis(node);
+    return axis == WHOLE_TENSOR ? 1 : node->inputs.items[1]->shape.dims[axis];
+}
+
+static const char *add_blocks(const factor *f, const npu_node *node, const npu_node_plan *own,
+                              npu_dtype type)
+{
+    int axis = depth_axis(node);
+    npu_matrix matrix = npu_matrix_along(f->tensor, axis);
+    matrix.gains = own->normalization ? f->gain : NULL;
+    matrix.rows_per_gain = matrix.outer * matrix.inner / f->slices;
+    npu_weight_codes codes = npu_add_weight_codes(
+        f->editor, &matrix, axis,
+        (npu_code_format){own->weight_bits, own->weight_block, .scale_type = NPU_F16});
+    return npu_add_dequantized(f->editor, &codes, axis, type);
+}
+
+static const char *add_float_bias(const factor *f, const npu_node *node, npu_dtype type)
+{
+    npu_shape channels = {1, {f->groups * f->slices}};
+    void *bias = npu_alloc(f->editor->scope, (size_t)channels.dims[0], sizeof(float));
+    for (int64_t c = 0; c < channels.dims[0]; c++) {
+        if (type == NPU_F16)
+            ((uint16_t *)bias)[c] = npu_float_to_f16((float)f->bias[c]);
+        else
+            ((float *)bias)[c] = (float)f->bias[c];
+    }
+    return npu_editor_tensor(f->editor, node->label, "bias", type, channels, bias);
+}
+
+/* For a product whose sums are floats. */
+static void add_float_form(npu_editor *editor, const npu_node *node, npu_node *copy,
+                           const npu_node_plan *own, npu_dtype type)
 {
     factor f = open_factor(editor, node, 1);
-    read_bias(&f, npu_node_optional(node, 2), normalization);
-    npu_shape channels = {1, {f.groups * f.slices}};
-    uint16_t *bias = NPU_NEW(editor->scope, uint16_t, (size_t)channels.dims[0]);
-    for (int64_t c = 0; c < channels.dims[0]; c++)
-        bias[c] = npu_float_to_f16((float)f.bias[c]);
-    npu_editor_set_input(copy, 1, add_derived(&f, "folded", NPU_F16, fill_halves));
-    npu_editor_set_input(copy, 2,
-                         npu_editor_tensor(editor, node->label, "bias", NPU_F16, channels, bias));
+    if (own->normalization) {
+        read_bias(&f, npu_node_optional(node, 2), own->normalization);
+        npu_editor_set_input(copy, 2, add_float_bias(&f, node, type));
+        f.bias = NULL;
+    }
+    if (own->weight_block) {
+        npu_editor_set_input(copy, 1, add_blocks(&f, node, own, type));
+    } else if (own->weight_bits) {
+        choose_scales(&f, node, 1);
+        npu_editor_set_input(copy, 1, add_weights(&f, NPU_F16));
+    } else {
+        npu_editor_set_input(copy, 1, add_derived(&f, "folded", NPU_F16, fill_halves));
+    }
+}
+
+void npu_linear_to_half(npu_editor *editor, const npu_node *node, npu_node *copy,
+                        const npu_node_plan *own)
+{
+    add_float_form(editor, node, copy, own, NPU_F16);
 }
 
 void npu_linear_quantize(npu_editor *editor, const npu_node *node, npu_node *copy,
-                         const npu_node *normalization, float input_scale)
+                         const npu_node_plan *own, float input_scale)
 {
+    const npu_node *normalization = own->normalization;
+    if (own->weight_block) {
+        add_float_form(editor, node, copy, own, NPU_F32);
+        return;
+    }
     const npu_edge *bias = npu_node_optional(node, 2);
     for (size_t input = 0; input < 2; input++) {
         if (!node->inputs.items[input]->is_fixed)
@@ -259,7 +333,7 @@ void npu_linear_quantize(npu_editor *editor, const npu_node *node, npu_node *cop
         if ((bias || normalization) && has_plain_bias(node))
             read_bias(&f, bias, normalization);
         choose_scales(&f, node, input_scale);
-        npu_editor_set_input(copy, input, add_weights(&f));
+        npu_editor_set_input(copy, input, add_weights(&f, NPU_F32));
         const char *stem = bias ? bias->name : npu_format(editor->scope, "%s.bias", node->label);
         if (f.bias)
             npu_editor_set_input(copy, 2, add_bias(&f, stem, input_scale));

@@ -1,10 +1,16 @@
 libnpu_la_SOURCES += compiler/convert/assumptions.c compiler/convert/assumptions.h
+libnpu_la_SOURCES += compiler/convert/by_token.c compiler/convert/by_token.h
+libnpu_la_SOURCES += compiler/convert/conversion.c
 libnpu_la_SOURCES += compiler/convert/conversion.h
 libnpu_la_SOURCES += compiler/convert/convert.c compiler/convert/convert.h
 libnpu_la_SOURCES += compiler/convert/editor.c compiler/convert/editor.h
 libnpu_la_SOURCES += compiler/convert/half.c compiler/convert/half.h
 libnpu_la_SOURCES += compiler/convert/linear.c compiler/convert/linear.h
+libnpu_la_SOURCES += compiler/convert/matrix.c compiler/convert/matrix.h
 libnpu_la_SOURCES += compiler/convert/plan.c compiler/convert/plan.h
 libnpu_la_SOURCES += compiler/convert/ranges.c compiler/convert/ranges.h
+libnpu_la_SOURCES += compiler/convert/smoothing.c compiler/convert/smoothing.h
 libnpu_la_SOURCES += compiler/convert/structure.c compiler/convert/structure.h
+libnpu_la_SOURCES += compiler/convert/token_plan.c compiler/convert/token_plan.h
 libnpu_la_SOURCES += compiler/convert/upgrade.c
+libnpu_la_SOURCES += compiler/convert/weight_codes.c compiler/convert/weight_codes.h

@@ -7,6 +7,7 @@
 
 #include "compiler/convert/half.h"
 #include "compiler/convert/linear.h"
+#include "compiler/convert/token_plan.h"
 #include "compiler/directives/apply.h"
 #include "compiler/lower/operator.h"
 
@@ -203,39 +204,87 @@ static void refuse_quantized(npu_scope *scope, const npu_node *node, const char 
               asker, node->type, node->label);
 }
 
-static npu_dtype choose_precision(npu_scope *scope, const npu_node *node, npu_dtype precision)
+static npu_node_plan choose_precision(npu_scope *scope, const npu_node *node,
+                                      npu_precision precision)
 {
     const npu_directive *directive = npu_directive_for(node, NPU_SETS_PRECISION);
-    precision = directive ? directive->precision.activations : precision;
-    if (npu_dtype_is_float(precision) && has_integer_macs(node))
+    precision = directive ? directive->precision : precision;
+    if (npu_dtype_is_float(precision.activations) && has_integer_macs(node))
         refuse_quantized(scope, node, directive ? directive->origin : "precision");
-    return keeps_types(node) ? NPU_NO_TYPE : precision;
+    if (keeps_types(node))
+        return (npu_node_plan){0};
+    return (npu_node_plan){precision.activations, .weight_bits = precision.weight_bits};
+}
+
+/* Plain int8 keeps fixed ranges where there is no attention, since they cost the device less. */
+static bool goes_by_token(const npu_conversion *plan)
+{
+    bool has_int8 = false, has_width = false;
+    for (size_t n = 0; n < plan->graph->nodes.count; n++) {
+        has_int8 |= plan->nodes[n].precision == NPU_I8;
+        has_width |= plan->nodes[n].weight_bits != 0;
+    }
+    return (has_width || (has_int8 && npu_has_attention(plan->graph))) &&
+           !(has_int8 && plan->request.has_fixed_ranges) && npu_is_made_of_matrices(plan->graph);
+}
+
+static void plan_weights(npu_conversion *plan, const npu_node *node)
+{
+    npu_node_plan *own = &plan->nodes[node->index];
+    plan->narrows_weights |= own->token != NULL;
+    if (own->kind == NPU_OPERATOR_LINEAR && !own->weight_bits)
+        own->weight_bits = 8;
+    if (!own->weight_bits || classify(node) != NPU_OPERATOR_LINEAR ||
+        !node->inputs.items[1]->is_fixed) {
+        own->weight_bits = 0;
+        return;
+    }
+    own->weight_block = npu_conversion_block(plan, node, &own->weight_bits, npu_linear_depth(node));
+    plan->narrows_weights |= own->weight_block || own->precision == NPU_F16;
+}
+
+static void check_block_is_used(npu_scope *scope, const npu_conversion *plan)
+{
+    npu_precision asked = plan->request.precision;
+    if (plan->request.weight_block && !plan->narrows_weights && !plan->quantizes &&
+        asked.activations != NPU_I8 && !asked.weight_bits)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "weight_block is for quantized weights; add a precision such as w4a16");
 }
 
 static bool takes_precision(const npu_conversion *plan, const npu_node *node)
 {
     const npu_node_plan *own = &plan->nodes[node->index];
+    if (own->token || (plan->is_by_token && npu_may_attend(node)))
+        return true;
     if (own->precision == NPU_I8)
         return own->kind != NPU_OPERATOR_FLOAT || own->is_folded;
     return has_integer_macs(node) || (own->precision && varying_inputs(node));
 }
 
-npu_conversion *npu_plan_conversion(const npu_graph *graph, npu_dtype precision)
+npu_conversion *npu_plan_conversion(const npu_graph *graph, npu_conversion_request request)
 {
     npu_scope *scope = graph->scope;
     npu_conversion *plan = NPU_NEW(scope, npu_conversion, 1);
-    *plan = (npu_conversion){graph, NPU_NEW(scope, npu_node_plan, graph->nodes.count),
-                             .tensors = NPU_NEW(scope, npu_tensor_plan, graph->edges.count)};
+    *plan =
+        (npu_conversion){graph, NPU_NEW(scope, npu_node_plan, graph->nodes.count),
+                         .tensors = NPU_NEW(scope, npu_tensor_plan, graph->edges.count), request};
     for (size_t n = 0; n < graph->nodes.count; n++)
-        plan->nodes[n].precision = choose_precision(scope, graph->nodes.items[n], precision);
+        plan->nodes[n] = choose_precision(scope, graph->nodes.items[n], request.precision);
+    plan->is_by_token = goes_by_token(plan);
+    if (plan->is_by_token)
+        npu_plan_tokens(plan);
     plan_int8(scope, plan);
+    for (size_t n = 0; n < graph->nodes.count; n++)
+        plan_weights(plan, graph->nodes.items[n]);
+    check_block_is_used(scope, plan);
     for (size_t n = 0; n < graph->nodes.count; n++)
         fold_normalization(scope, plan, graph->nodes.items[n]);
     npu_half_spare_constants(scope, plan);
     for (size_t t = 0; t < graph->edges.count; t++)
         if (npu_half_narrows(plan, graph->edges.items[t]))
             plan->assumptions |= NPU_IR_HALVES_FIT;
-    plan->changes = plan->quantizes;
+    plan->changes = plan->quantizes || plan->narrows_weights;
     bool *works = NPU_NEW(scope, bool, graph->nodes.count);
     for (size_t n = 0; n < graph->nodes.count; n++) {
         const npu_node *node = graph->nodes.items[n];
@@ -248,7 +297,8 @@ npu_conversion *npu_plan_conversion(const npu_graph *graph, npu_dtype precision)
         scope, graph->nodes, NPU_SETS_PRECISION, works,
         "fp16 and fp32 are for float arithmetic on numbers that they hold, and int8 is for "
         "Conv, ConvTranspose, Gemm, MatMul and the pools, views, sums and "
-        "activations between those that are int8");
+        "activations between those that are int8; in a transformer, for products with weights, "
+        "embeddings and attention");
     return plan;
 }
 
@@ -278,6 +328,8 @@ npu_dtype npu_conversion_input_type(const npu_conversion *plan, const npu_node *
 {
     const npu_node_plan *own = &plan->nodes[node->index];
     npu_dtype type = node->inputs.items[input]->type;
+    if (own->token && npu_dtype_is_float(type))
+        return NPU_F32;
     if (!own->precision || !npu_dtype_is_float(type) ||
         npu_inputs_include(node->row->settings, input))
         return type;

@@ -4,8 +4,7 @@
 
 #include "compiler/convert/conversion.h"
 
-/* `precision` is for the nodes that no directive gives one, and may be NPU_NO_TYPE. */
-npu_conversion *npu_plan_conversion(const npu_graph *graph, npu_dtype precision);
+npu_conversion *npu_plan_conversion(const npu_graph *graph, npu_conversion_request request);
 
 /* For each of the sources. */
 void npu_conversion_set_range(npu_conversion *plan, const npu_edge *source, npu_interval range);

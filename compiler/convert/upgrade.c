@@ -1,4 +1,5 @@
-/* Brings a node of an opset before 13, the first that can dequantize by channel, up to that one. */
+/* Brings a node up to opset 13, the first that can dequantize by channel, or to 21, the first that
+ * can by block. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -177,15 +178,69 @@ static void update_resize(const upgrade *u)
             npu_editor_set_input(u->copy, i, "");
 }
 
+static void rename_sampling(const upgrade *u)
+{
+    const char *mode = npu_attr_text(u->copy, "mode", "linear");
+    npu_take_attribute(u->copy, "mode");
+    npu_set_text(u->copy, "mode", strncmp(mode, "bi", 2) == 0 ? mode + 2 : mode);
+}
+
+/* Its scale and bias were by group. */
+static void spread_over_channels(const upgrade *u, size_t input)
+{
+    npu_editor *editor = u->editor;
+    int64_t channels = u->node->inputs.items[0]->shape.dims[1];
+    int64_t *groups = NPU_NEW(editor->scope, int64_t, (size_t)channels);
+    for (int64_t c = 0; c < channels; c++)
+        groups[c] = c * npu_attr_int(u->node, "num_groups", 1) / channels;
+    const char *indices = add_list(u, "groups", NPU_I64, (size_t)channels, groups);
+    npu_editor_set_input(u->copy, input,
+                         npu_editor_step(editor, "Gather", u->node->label, "by_channel",
+                                         NPU_NAMES(u->copy->inputs.items[input]->name, indices)));
+}
+
+/* What changed from opset 14 to 21. */
+static void update_to_blocked(const upgrade *u, int64_t opset)
+{
+    const npu_node *node = u->node;
+    npu_node *copy = u->copy;
+    if (strncmp(node->type, "Reduce", strlen("Reduce")) == 0 && NPU_ATTR(copy, "axes", INTS))
+        npu_editor_set_input(copy, 1, as_input(u, npu_take_attribute(copy, "axes")));
+    if (opset < 18 && npu_node_is(node, "Split") && !npu_node_optional(copy, 1) &&
+        !NPU_ATTR(copy, "num_outputs", INT))
+        npu_set_int(copy, "num_outputs", (int64_t)copy->outputs.count);
+    if (opset < 16 && npu_node_is(node, "RoiAlign") &&
+        !NPU_ATTR(copy, "coordinate_transformation_mode", STRING))
+        npu_set_text(copy, "coordinate_transformation_mode", "output_half_pixel");
+    if (opset < 20 && npu_node_is(node, "GridSample"))
+        rename_sampling(u);
+    if (opset < 20 && npu_node_is(node, "DFT")) {
+        int64_t axis = npu_attr_int(node, "axis", 1);
+        npu_take_attribute(copy, "axis");
+        npu_editor_set_input(
+            copy, 2,
+            npu_editor_tensor(u->editor, node->label, "axis", NPU_I64, (npu_shape){0}, &axis));
+    }
+    for (size_t i = 1; i <= 2 && npu_node_is(node, "GroupNormalization"); i++)
+        spread_over_channels(u, i);
+    if (opset < 14 && npu_node_is(node, "BatchNormalization") && npu_node_output(copy, 1))
+        refuse(u, "this training mode");
+}
+
 void npu_editor_add(npu_editor *editor, const npu_node *node, npu_node *copy, npu_dtype type)
 {
     const upgrade *u = &(upgrade){editor, node, copy, type};
     int64_t opset = npu_graph_opset(editor->from, "");
-    if (node->whole || opset == npu_graph_opset(editor->to, "")) {
+    int64_t wanted = npu_graph_opset(editor->to, "");
+    bool is_old = !node->whole && opset < NPU_PER_CHANNEL_OPSET && opset != wanted;
+    if (is_old)
+        move_attributes(u);
+    if (wanted == NPU_BLOCKED_OPSET && opset < wanted && !node->custom)
+        update_to_blocked(u, node->whole ? NPU_BUILT_OPSET : opset);
+    if (!is_old) {
         add_copy(u);
         return;
     }
-    move_attributes(u);
     if (opset < 7)
         align_operand(u);
     if (npu_node_is(node, "Scatter"))

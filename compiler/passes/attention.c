@@ -128,7 +128,7 @@ static npu_edge *take_over_output(npu_edge *output)
 /* What the options decide. */
 static void configure(recognition *r, npu_node *attend, npu_dtype operands)
 {
-    npu_dtype asked = npu_graph_attention_operands(attend->graph);
+    npu_dtype asked = npu_graph_attention_operands(attend->graph, attend);
     set_precision(attend, "operands", asked ? asked : operands);
     if (!npu_node_optional(attend, NPU_ATTEND_PAST))
         return;

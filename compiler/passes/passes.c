@@ -34,8 +34,11 @@ static void plan(npu_compilation *c)
     if (c->options.directives.count)
         npu_directives_match(&c->options.directives, c->graph);
     npu_rewrite_products(c);
-    if (c->options.precision || c->options.directives.count)
-        c->plan = npu_plan_conversion(c->graph, c->options.precision);
+    const npu_compile_options *o = &c->options;
+    if (o->precision || o->directives.count || o->weight_block)
+        c->plan = npu_plan_conversion(
+            c->graph, (npu_conversion_request){
+                          {o->precision, o->weight_bits}, o->weight_block, o->has_fixed_ranges});
 }
 
 /* The converted graph is a new one, and as yet has no types. */
@@ -64,7 +67,9 @@ static void convert(npu_compilation *c)
         apply_plan(c);
     npu_dtype activations = c->options.precision, cache = c->options.kv_precision;
     if ((activations || cache) && npu_has_attention(c->graph))
-        npu_graph_set_attention(c->graph, NPU_NO_TYPE, cache ? cache : activations);
+        npu_graph_set_attention(c->graph,
+                                c->plan && c->plan->is_by_token ? activations : NPU_NO_TYPE,
+                                cache ? cache : activations);
     c->graph->header.hash += cache; /* so that a store tells the runs apart */
 }
 

@@ -6,6 +6,7 @@
 #include <time.h>
 #include <xxhash.h>
 
+#include "base/math.h"
 #include "hw/hw_settings.h"
 
 static const char *copy_text(npu_scope *scope, const char *text)
@@ -69,7 +70,7 @@ void npu_record_begin(npu_scope *scope, npu_record *record, const npu_run_identi
     *record = (npu_record){
         .model = copy_text(scope, info->model_name),
         .tag = copy_text(scope, identity->tag),
-        .precision = npu_precision_name(info->precision),
+        .precision = npu_run_precision(identity->options, info->precision),
         .batch_size = (uint64_t)info->batch_size,
         .prompt_tokens = identity->prompt_tokens,
         .new_tokens = identity->new_tokens,
@@ -112,6 +113,18 @@ npu_phrase npu_workload_text(const npu_record *record)
                          record->batch_size, record->new_tokens ? tokens.text : "",
                          record->settings.steady_state ? ", steady state" : "",
                          record->settings.disable_prefetch ? ", no prefetch" : "");
+}
+
+const char *npu_run_precision(npu_option_list options, npu_dtype of_macs)
+{
+    static const char *const pairs[] = {"w8a8", "w8a16", "w4a8", "w4a16"};
+    const char *asked = "";
+    for (size_t i = 0; i < options.count; i++)
+        asked = strcmp(options.items[i].key, "precision") == 0 ? options.items[i].value : asked;
+    for (size_t i = 0; i < NPU_COUNT(pairs); i++)
+        if (npu_same_name(asked, pairs[i]))
+            return pairs[i];
+    return npu_precision_name(of_macs);
 }
 
 const char *npu_precision_name(npu_dtype type)

@@ -190,6 +190,9 @@ double npu_reachable_gbps(const npu_hw *hw, double gbps, int64_t cores);
 /* As --precision spells it: "int8", "fp32". */
 const char *npu_precision_name(npu_dtype type);
 
+/* The widths of weights and activations, if the options name both, and otherwise that. */
+const char *npu_run_precision(npu_option_list options, npu_dtype of_macs);
+
 /* "mac", "data_external". */
 const char *npu_cause_key(npu_cause cause);
 

@@ -29,6 +29,7 @@ from .job import DEFAULT_HEARTBEAT_PERIOD, DEFAULT_MAX_REGION_CYCLES, ChimeraJob
 from .kernels import Kernel, bind, get_kernel_from_binary, import_cl, tiling_func
 from .ops import Tensor
 from .profile import Profile
+from .quantization import quantize
 from .remote import RpcSession, get_rpc_session
 from .sweeps import sweep
 from .tools import (
@@ -90,6 +91,7 @@ __all__ = [
     "import_cl",
     "media",
     "ops",
+    "quantize",
     "rpc",
     "run_graph",
     "run_node",

@@ -7,7 +7,7 @@
 #include "compiler/ir/interpret.h"
 #include "compiler/lower/operator.h"
 #include "runtime/convert/overflow.h"
-#include "runtime/convert/samples.h"
+#include "runtime/convert/trial.h"
 #include "runtime/execute/on_device.h"
 #include "runtime/execute/ports.h"
 
@@ -15,20 +15,14 @@ enum { LISTED_TENSORS = 8 };
 
 typedef struct {
     npu_conversion *plan;
-    npu_prepared *prepared;
-    const gpnpu_options *options;
-    npu_image_settings image;
-    npu_shape *shapes;       /* by input */
+    npu_trial trial;
     npu_string_list missing; /* the tensors whose ranges are to be observed */
     npu_observer **observers;
-    bool *is_reached;          /* by observer: some sample computes its tensor */
-    const npu_graph *model;    /* that the samples are given to */
-    npu_compile_options ports; /* what that model drops and adds */
+    bool *is_reached; /* by observer: some sample computes its tensor */
+    const npu_graph *converted;
     bool overflows;            /* on some sample, as float16 */
     bool *culprits;            /* by node: whether it was among the first to */
     bool quantizes_own_inputs; /* the samples are what a run will be given */
-    npu_samples samples;
-    size_t current;
 } calibration;
 
 static void read_range_file(npu_scope *scope, calibration *c, const npu_range_file *file)
@@ -68,91 +62,31 @@ static void report_on_file(npu_scope *scope, const calibration *c, const npu_ran
     npu_string_list unknown = unknown_names(scope, c, file);
     const char *extra =
         npu_format(scope, "it gives ranges for %s, which the model lacks", quoted(scope, unknown));
-    if (c->missing.count && !c->samples.count)
+    if (c->missing.count && !c->trial.samples.count)
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s lacks the range of %s; add %s, or --calibration inputs%s%s", file->path,
                   quoted(scope, c->missing), c->missing.count > 1 ? "those" : "it",
                   unknown.count ? "; " : "", unknown.count ? extra : "");
     if (unknown.count)
-        NPU_PUSH(scope, &c->prepared->notices, npu_format(scope, "%s: %s", file->path, extra));
+        NPU_PUSH(scope, &c->trial.prepared->notices,
+                 npu_format(scope, "%s: %s", file->path, extra));
     if (c->missing.count)
-        NPU_PUSH(scope, &c->prepared->notices,
+        NPU_PUSH(scope, &c->trial.prepared->notices,
                  npu_format(scope, "%s lacks the range of %s; calibration gives it", file->path,
                             quoted(scope, c->missing)));
-    else if (c->samples.count || c->options->conversion.percentile > 0)
-        NPU_PUSH(scope, &c->prepared->notices,
+    else if (c->trial.samples.count || c->trial.options->conversion.percentile > 0)
+        NPU_PUSH(scope, &c->trial.prepared->notices,
                  npu_format(scope, "%s gives every range, so nothing is calibrated", file->path));
-}
-
-/* Without a sample of its own, an input has the run's shape and value. */
-static npu_binding bind_sample(npu_scope *scope, const calibration *c, size_t input)
-{
-    const npu_series *series = &c->samples.series[input];
-    npu_tensor wanted = c->prepared->declared[input];
-    npu_binding own = c->prepared->bindings[input];
-    if (!series->count) {
-        own.tensor.shape = c->shapes[input];
-        return own;
-    }
-    const npu_sample *sample = &series->items[c->current];
-    npu_given given = {NPU_GIVEN_TENSOR, sample->tensor, .origin = sample->origin};
-    if (!sample->tensor.data) {
-        given = npu_read_given(scope, sample->origin);
-        wanted.shape = c->shapes[input];
-    }
-    given.tensor.name = NULL;
-    gpnpu_inputs one = {.given = {&given, 1, 1}, .image = c->image};
-    return *npu_bind_inputs(scope, &one, &wanted, 1);
-}
-
-/* Compiles the model for the current sample, and gives the interpreter's data with that loaded. */
-static void **load_sample(npu_scope *scope, const calibration *c, npu_ir_graph **graph)
-{
-    size_t count = c->prepared->input_count;
-    npu_binding *bindings = NPU_NEW(scope, npu_binding, count);
-    npu_tensor *tensors = NPU_NEW(scope, npu_tensor, count);
-    for (size_t i = 0; i < count; i++) {
-        bindings[i] = bind_sample(scope, c, i);
-        tensors[i] = bindings[i].tensor;
-    }
-    npu_compile_options options = c->prepared->compilation->options;
-    options.inputs = tensors;
-    options.input_count = count;
-    options.batch_size = 0;
-    options.keeps_branches |= !c->plan->graph->chosen_by_input;
-    options.precision = options.kv_precision = NPU_NO_TYPE;
-    options.directives.count = 0;
-    options.ignored = c->ports.ignored;
-    options.extra_outputs.count = 0;
-    *graph = npu_compile_showing(scope, c->model, &options, c->ports.extra_outputs);
-    return npu_interpreter_data(scope, *graph, bindings, c->options->seed);
-}
-
-static bool has_data(const calibration *c, size_t input)
-{
-    return c->samples.series[input].count || c->prepared->bindings[input].tensor.data;
-}
-
-static bool has_real_inputs(const calibration *c)
-{
-    for (size_t i = 0; i < c->prepared->input_count; i++)
-        if (!has_data(c, i) && npu_shape_count(&c->shapes[i]))
-            return false;
-    return true;
 }
 
 /* Whether it holds a NaN. */
 static bool observe_tensor(npu_scope *scope, const calibration *c, size_t index,
                            const npu_ir_graph *graph, void **data)
 {
-    const npu_ir_port *port = NPU_END(graph->outputs) - c->missing.count + index;
-    const npu_ir_buffer *buffer = &graph->buffers.items[port->buffer];
-    npu_tensor real = {port->name, buffer->type, port->shape, data[port->buffer]};
-    if (port->is_counted && buffer->count)
-        npu_trim_output(scope, &real, port->counted_axis, data[port->count_buffer]);
+    npu_tensor real =
+        npu_trial_output(scope, graph, data, graph->outputs.count - c->missing.count + index);
     c->is_reached[index] = true;
-    return npu_observe(c->observers[index], real.type, real.data,
-                       port->is_counted ? npu_shape_count(&real.shape) : buffer->count);
+    return npu_observe(c->observers[index], real.type, real.data, npu_shape_count(&real.shape));
 }
 
 /* A tensor in a loop is observed in every pass, and one in a branch only if that is taken. */
@@ -160,7 +94,7 @@ static void observe_sample(npu_scope *scope, void *user)
 {
     const calibration *c = user;
     npu_ir_graph *graph;
-    void **data = load_sample(scope, c, &graph);
+    void **data = npu_trial_load_float(scope, &c->trial, c->missing, &graph);
     const npu_ir_port *ports = NPU_END(graph->outputs) - c->missing.count;
     const npu_ir_op *first = graph->ops.items, *end = NPU_END(graph->ops);
     const npu_ir_op **last_writer = NPU_NEW(scope, const npu_ir_op *, graph->buffers.count);
@@ -168,7 +102,7 @@ static void observe_sample(npu_scope *scope, void *user)
     bool *has_nan = NPU_NEW(scope, bool, c->missing.count);
     bool interprets = npu_ir_can_interpret(first, graph->ops.count);
     if (!interprets)
-        npu_compute_on_device(scope, graph, data, c->options);
+        npu_compute_on_device(scope, graph, data, c->trial.options);
     for (const npu_ir_op *op = first; interprets && op != end; op++)
         last_writer[op->output.buffer] = op;
     for (size_t i = 0; i < c->missing.count; i++) {
@@ -185,20 +119,12 @@ static void observe_sample(npu_scope *scope, void *user)
     for (size_t i = 0; i < c->missing.count; i++) {
         if (!last_writer[ports[i].buffer])
             has_nan[i] = observe_tensor(scope, c, i, graph, data);
-        if (has_nan[i] && c->quantizes_own_inputs && has_real_inputs(c))
+        if (has_nan[i] && c->quantizes_own_inputs && npu_trial_has_real_inputs(&c->trial))
             npu_throw(scope, NPU_ERR_INVALID,
                       "the given inputs put a NaN into '%s', and int8 has none; mend them, or use "
                       "another precision",
                       c->missing.items[i]);
     }
-}
-
-static void for_each_sample(npu_scope *scope, calibration *c, void (*visit)(npu_scope *, void *))
-{
-    c->current = 0;
-    do {
-        npu_check_in(scope, npu_scope_run(NULL, scope->err, visit, c), "calibration");
-    } while (++c->current < c->samples.count);
 }
 
 /* Runs the float model. */
@@ -208,10 +134,7 @@ static void observe(npu_scope *scope, calibration *c, double percentile)
     c->is_reached = NPU_NEW(scope, bool, c->missing.count);
     for (size_t i = 0; i < c->missing.count; i++)
         c->observers[i] = npu_observer_new(scope, percentile);
-    c->model = c->prepared->compilation->source;
-    c->ports = (npu_compile_options){.ignored = c->options->conversion.ignored,
-                                     .extra_outputs = c->missing};
-    for_each_sample(scope, c, observe_sample);
+    npu_trial_each(scope, &c->trial, "calibrating", observe_sample, c);
 }
 
 static const npu_edge *observed_tensor(const calibration *c, size_t index)
@@ -221,8 +144,8 @@ static const npu_edge *observed_tensor(const calibration *c, size_t index)
 
 static bool lacks_samples(const calibration *c)
 {
-    for (size_t i = 0; i < c->prepared->input_count; i++)
-        if (!c->samples.series[i].count && npu_shape_count(&c->shapes[i]) &&
+    for (size_t i = 0; i < c->trial.prepared->input_count; i++)
+        if (!c->trial.samples.series[i].count && npu_shape_count(&c->trial.shapes[i]) &&
             !c->plan->graph->inputs.items[i]->decides_shape)
             return true;
     return false;
@@ -230,18 +153,19 @@ static bool lacks_samples(const calibration *c)
 
 static void bind_to_own_inputs(const calibration *c)
 {
-    const npu_binding *own = c->samples.batch ? c->samples.batch : c->prepared->bindings;
+    const npu_binding *own =
+        c->trial.samples.batch ? c->trial.samples.batch : c->trial.prepared->bindings;
     c->plan->assumptions |= NPU_IR_SAME_INPUTS;
-    for (size_t i = 0; i < c->prepared->input_count; i++)
+    for (size_t i = 0; i < c->trial.prepared->input_count; i++)
         c->plan->inputs_hash = npu_hash_input(c->plan->inputs_hash, &own[i].tensor);
 }
 
 static void note_origin(npu_scope *scope, const calibration *c, bool has_calibration)
 {
-    npu_string_list seeded = {0}, *notices = &c->prepared->notices;
-    for (size_t i = 0; i < c->prepared->input_count; i++)
-        if (!has_data(c, i) && npu_shape_count(&c->shapes[i]))
-            NPU_PUSH(scope, &seeded, c->prepared->declared[i].name);
+    npu_string_list seeded = {0}, *notices = &c->trial.prepared->notices;
+    for (size_t i = 0; i < c->trial.prepared->input_count; i++)
+        if (!npu_trial_has_data(&c->trial, i) && npu_shape_count(&c->trial.shapes[i]))
+            NPU_PUSH(scope, &seeded, c->trial.prepared->declared[i].name);
     if (!has_calibration || lacks_samples(c))
         c->plan->assumptions |= NPU_IR_OWN_RANGES;
     if (seeded.count)
@@ -259,26 +183,6 @@ static void note_origin(npu_scope *scope, const calibration *c, bool has_calibra
         NPU_PUSH(scope, notices,
                  "the int8 ranges are those of the given inputs; others need "
                  "--calibration or --trange-file");
-}
-
-static calibration begin(npu_scope *scope, npu_conversion *plan, npu_prepared *prepared,
-                         const gpnpu_inputs *inputs, const gpnpu_options *options)
-{
-    calibration c = {plan, prepared, options, inputs ? inputs->image : (npu_image_settings){0},
-                     .shapes = NPU_NEW(scope, npu_shape, prepared->input_count)};
-    for (size_t i = 0; i < prepared->input_count; i++)
-        c.shapes[i] = plan->graph->inputs.items[i]->shape;
-    c.samples = npu_gather_samples(scope, prepared, c.shapes, &options->conversion);
-    return c;
-}
-
-/* The run's own inputs become the samples. Only a repeated model has more than one. */
-static void use_own_inputs(npu_scope *scope, calibration *c, const gpnpu_inputs *inputs)
-{
-    const npu_prepared *p = c->prepared;
-    c->samples = p->is_repeated
-                     ? npu_samples_of_batch(scope, p, inputs, c->options->batch_size)
-                     : (npu_samples){NPU_NEW(scope, npu_series, p->input_count), 0, NULL};
 }
 
 static bool keep_types(npu_node *node)
@@ -314,9 +218,9 @@ static bool spare_unreached(npu_scope *scope, calibration *c)
                   "no sample reaches node '%s', and int8 needs its range; give one that does",
                   first->label);
     NPU_PUSH(
-        scope, &c->prepared->notices,
+        scope, &c->trial.prepared->notices,
         npu_format(scope, "no sample reaches node '%s', so its branch stays float", first->label));
-    *c->plan = *npu_plan_conversion(c->plan->graph, c->prepared->compilation->options.precision);
+    *c->plan = *npu_plan_conversion(c->plan->graph, c->plan->request);
     return true;
 }
 
@@ -324,16 +228,16 @@ void npu_find_ranges(npu_scope *scope, npu_conversion *plan, npu_prepared *prepa
                      const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
     const npu_range_file *file = options->conversion.ranges;
-    calibration c = begin(scope, plan, prepared, inputs, options);
+    calibration c = {plan, .trial = npu_trial_begin(scope, prepared, inputs, options)};
     read_range_file(scope, &c, file);
     if (file)
         report_on_file(scope, &c, file);
     if (!c.missing.count)
         return;
-    bool has_calibration = c.samples.count;
+    bool has_calibration = c.trial.samples.count;
     c.quantizes_own_inputs = !has_calibration;
     if (!has_calibration)
-        use_own_inputs(scope, &c, inputs);
+        npu_trial_use_own_inputs(scope, &c.trial, inputs);
     double percentile = options->conversion.percentile;
     observe(scope, &c, percentile > 0 ? percentile : 100);
     if (spare_unreached(scope, &c)) {
@@ -349,10 +253,10 @@ static void try_sample(npu_scope *scope, void *user)
 {
     calibration *c = user;
     npu_ir_graph *graph;
-    void **data = load_sample(scope, c, &graph);
+    void **data = npu_trial_load(scope, &c->trial, c->converted, &graph);
     /* The device is ten times as fast as the interpreter, but cannot say where. */
     void **results = npu_copy(scope, data, graph->buffers.count, sizeof *data);
-    if (!npu_compute_on_device(scope, graph, results, c->options) &&
+    if (!npu_compute_on_device(scope, graph, results, c->trial.options) &&
         !npu_has_unbounded_output(graph, results))
         return;
     npu_half_overflow found = npu_interpret_to_overflow(scope, graph, data);
@@ -366,11 +270,10 @@ static void try_sample(npu_scope *scope, void *user)
 /* Runs the model as the plan converts it. */
 static bool overflows(npu_scope *scope, calibration *c)
 {
-    c->model = npu_convert(c->plan, (npu_string_list){0});
-    c->ports = (npu_compile_options){0};
+    c->converted = npu_convert(c->plan, (npu_string_list){0});
     c->culprits = NPU_NEW(scope, bool, c->plan->graph->nodes.count);
     c->overflows = false;
-    for_each_sample(scope, c, try_sample);
+    npu_trial_each(scope, &c->trial, "calibrating", try_sample, c);
     return c->overflows;
 }
 
@@ -413,15 +316,15 @@ static void fit_samples(npu_scope *scope, calibration *c)
 void npu_fit_halves(npu_scope *scope, npu_conversion *plan, npu_prepared *prepared,
                     const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
-    calibration c = begin(scope, plan, prepared, inputs, options);
-    if (c.samples.count)
+    calibration c = {plan, .trial = npu_trial_begin(scope, prepared, inputs, options)};
+    if (c.trial.samples.count)
         fit_samples(scope, &c);
     if (options->conversion.trusts_inputs)
         return;
-    use_own_inputs(scope, &c, inputs);
+    npu_trial_use_own_inputs(scope, &c.trial, inputs);
     bool is_given = false;
     for (size_t i = 0; i < prepared->input_count; i++)
-        is_given |= has_data(&c, i) && !plan->graph->inputs.items[i]->decides_shape;
+        is_given |= npu_trial_has_data(&c.trial, i) && !plan->graph->inputs.items[i]->decides_shape;
     if (is_given)
         fit_samples(scope, &c);
 }

@@ -3,6 +3,8 @@
 #include "compiler/ir/batch.h"
 #include "compiler/ir/serialize.h"
 #include "runtime/convert/calibrate.h"
+#include "runtime/convert/channels.h"
+#include "runtime/convert/notices.h"
 #include "runtime/convert/samples.h"
 
 static bool calibrates(const npu_conversion_settings *settings)
@@ -146,29 +148,6 @@ npu_prepared npu_prepare_to_run(npu_scope *scope, const gpnpu_model *model,
     return p;
 }
 
-static void note_float_macs(npu_scope *scope, npu_prepared *prepared)
-{
-    const npu_conversion *plan = prepared->compilation->plan;
-    const npu_node *largest = NULL;
-    double all = 0, left = 0;
-    for (size_t n = 0; n < plan->graph->nodes.count; n++) {
-        const npu_node *node = plan->graph->nodes.items[n];
-        all += (double)node->macs;
-        if (!node->macs || plan->nodes[n].precision != NPU_I8 ||
-            plan->nodes[n].kind == NPU_OPERATOR_LINEAR)
-            continue;
-        left += (double)node->macs;
-        largest = largest && largest->macs >= node->macs ? largest : node;
-    }
-    if (largest)
-        NPU_PUSH(scope, &prepared->notices,
-                 npu_format(scope, "%.3g%% of the MACs stay float: %s node '%s' has no int8 form",
-                            100 * left / all, largest->type, largest->label));
-    else if (all == 0)
-        NPU_PUSH(scope, &prepared->notices,
-                 "the model has no convolution or matrix product, so int8 changes nothing");
-}
-
 static void note_weights(npu_scope *scope, npu_prepared *prepared)
 {
     const npu_graph *source = prepared->compilation->source;
@@ -193,24 +172,20 @@ void npu_prepare_plan(npu_scope *scope, npu_prepared *prepared, const gpnpu_inpu
     bool only_calibrates = !settings->ranges && !(settings->percentile > 0);
     if (plan && plan->quantizes)
         npu_find_ranges(scope, plan, prepared, inputs, options);
+    else if (plan && plan->is_by_token && only_calibrates)
+        npu_observe_channels(scope, prepared, inputs, options);
     else if (range_option(settings) && precision != NPU_I8 &&
              !(only_calibrates && (narrows || precision == NPU_F16)))
-        npu_throw(scope, NPU_ERR_INVALID, "%s is for quantizing; add --precision int8",
-                  range_option(settings));
+        npu_throw(scope, NPU_ERR_INVALID, "%s is for quantizing%s; add --precision int8",
+                  range_option(settings), settings->weight_bits ? " activations" : "");
     else if (range_option(settings) && !(only_calibrates && narrows))
         NPU_PUSH(scope, &prepared->notices,
                  npu_format(scope, "nothing is left to quantize, so %s is not used",
                             range_option(settings)));
     if (narrows)
         npu_fit_halves(scope, plan, prepared, inputs, options);
-    if (plan && plan->beyond_half.count)
-        NPU_PUSH(
-            scope, &prepared->notices,
-            npu_format(scope,
-                       "%zu nodes, from '%s', have numbers beyond fp16 and keep their precision",
-                       plan->beyond_half.count, plan->beyond_half.items[0]));
-    if (plan && precision == NPU_I8)
-        note_float_macs(scope, prepared);
+    if (plan)
+        npu_note_conversion(scope, plan, &prepared->notices);
 }
 
 /* The given tensors hold the whole batch, so they are checked only now. */
@@ -244,7 +219,8 @@ static npu_compilation *infer_unconverted(npu_scope *scope, const gpnpu_model *m
 {
     npu_compilation *c = npu_prepare_ports(scope, model, inputs, options, "analyze").compilation;
     c->options.random_weights = true; /* their shapes are enough */
-    c->options.precision = NPU_NO_TYPE;
+    c->options.precision = c->options.kv_precision = NPU_NO_TYPE;
+    c->options.weight_block = 0;
     c->options.directives.count = 0;
     npu_run_passes(c, "infer");
     return c;

@@ -1,10 +1,12 @@
 /* Writing a converted model. */
 #include "base/file.h"
 
+#include "compiler/frontend/onnx/read.h"
 #include "compiler/frontend/onnx/write.h"
 #include "compiler/passes/fallback.h"
 #include "compiler/passes/nest.h"
 #include "guard/guard.h"
+#include "runtime/convert/accuracy.h"
 #include "runtime/convert/prepare.h"
 #include "runtime/model/sources.h"
 
@@ -13,6 +15,8 @@ typedef struct {
     const gpnpu_inputs *inputs;
     const gpnpu_options *options;
     const char *path;
+    char **report; /* NULL for no comparison */
+    gpnpu_format format;
 } request;
 
 static void note_unstored_directives(npu_scope *scope, npu_prepared *prepared,
@@ -28,11 +32,33 @@ static void note_unstored_directives(npu_scope *scope, npu_prepared *prepared,
     }
 }
 
+typedef struct {
+    npu_accuracy accuracy;
+    gpnpu_format format;
+} findings;
+
+static void write_findings(npu_text *text, const void *arguments)
+{
+    const findings *found = arguments;
+    npu_write_accuracy(text, &found->accuracy, found->format);
+}
+
+static void report(npu_scope *scope, const request *job, npu_accuracy accuracy)
+{
+    gpnpu_error cause;
+    npu_check_call(
+        scope,
+        npu_api_text(job->report, write_findings, &(findings){accuracy, job->format}, &cause),
+        &cause);
+}
+
 static void quantize(npu_text *notices, const void *arguments)
 {
     const request *job = arguments;
     npu_scope *scope = notices->scope;
     const npu_conversion_settings *settings = &job->options->conversion;
+    if (job->format != GPNPU_JSON)
+        npu_api_style(scope, job->format);
     npu_sources sources = {0};
     npu_sources_gather(scope, &sources, job->model, NULL, job->inputs, job->options);
     npu_guard_file(scope, &sources, job->path);
@@ -41,6 +67,7 @@ static void quantize(npu_text *notices, const void *arguments)
     npu_prepared p = npu_prepare_ports(scope, job->model, job->inputs, &options, "quantize");
     npu_check_options_apply(scope, job->model, job->inputs, job->options);
     p.compilation->options.keeps_branches = true;
+    npu_offer_decoder_shapes(scope, &p);
     npu_prepare_plan(scope, &p, job->inputs, &options);
     const npu_node *chosen = p.compilation->graph->chosen_by_input;
     if (p.compilation->plan->assumptions & NPU_IR_SEEDED_RANGES && !job->options->has_seed)
@@ -69,12 +96,26 @@ static void quantize(npu_text *notices, const void *arguments)
     npu_check(scope, npu_file_write(job->path, file.data, file.size, scope->err));
     for (size_t i = 0; i < p.notices.count; i++)
         npu_text_printf(notices, "%s\n", npu_api_printable(scope, p.notices.items[i]));
+    if (!job->report)
+        return;
+    npu_graph *written = npu_onnx_read(scope, (npu_contents){.bytes = file});
+    written->name = job->path;
+    report(scope, job, npu_measure_accuracy(scope, &p, written, job->inputs, &options));
 }
 
 gpnpu_status gpnpu_quantize(char **notices, const gpnpu_model *model, const gpnpu_inputs *inputs,
                             const gpnpu_options *options, const char *path, gpnpu_error *err)
 {
-    request job = {model, inputs, npu_options_or_default(options), path};
+    request job = {model, inputs, npu_options_or_default(options), path, NULL, GPNPU_TEXT};
+    return npu_api_text(notices, quantize, &job, err);
+}
+
+gpnpu_status gpnpu_quantize_and_compare(char **report, char **notices, const gpnpu_model *model,
+                                        const gpnpu_inputs *inputs, const gpnpu_options *options,
+                                        const char *path, gpnpu_format format, gpnpu_error *err)
+{
+    *report = NULL;
+    request job = {model, inputs, npu_options_or_default(options), path, report, format};
     return npu_api_text(notices, quantize, &job, err);
 }
 

@@ -4,14 +4,18 @@
 #include <unistd.h>
 
 #include "base/elements.h"
+#include "base/math.h"
 #include "guard/data_sets.h"
 #include "image/decode.h"
+#include "runtime/convert/token_samples.h"
 
 typedef struct {
     npu_scope *scope;
     const npu_prepared *prepared;
     const npu_shape *shapes;
     npu_series *series;
+    npu_decoder_inputs decoder;
+    bool has_prompts; /* in place of samples of all the decoder's inputs */
 } gatherer;
 
 /* Samples may be stacked along the first dimension, or along one more before it. */
@@ -20,6 +24,10 @@ static void add_tensor(const gatherer *g, size_t input, npu_tensor tensor, const
     const npu_shape *wanted = &g->shapes[input];
     npu_shape *shape = &tensor.shape;
     int64_t count = 1;
+    if (g->has_prompts) {
+        NPU_PUSH(g->scope, &g->series[input], (npu_sample){tensor, origin});
+        return;
+    }
     if (wanted->rank != NPU_OPEN && shape->rank == wanted->rank + 1) {
         count = shape->dims[0];
         memmove(shape->dims, shape->dims + 1, (size_t)--shape->rank * sizeof *shape->dims);
@@ -105,6 +113,8 @@ static void add_path(const gatherer *g, const char *path)
             add_data_set(g, sets.items[i]);
         return;
     }
+    if (input == inputs && g->decoder.ports.of)
+        input = g->decoder.tokens;
     if (input == inputs && inputs > 1)
         npu_throw(g->scope, NPU_ERR_INVALID,
                   "calibration '%s': the model has %zu inputs; name one, as in %s=%s, or give "
@@ -116,6 +126,14 @@ static void add_path(const gatherer *g, const char *path)
 static void add_inputs(const gatherer *g, const gpnpu_inputs *inputs)
 {
     const npu_prepared *p = g->prepared;
+    /* Token ids may have any shape. */
+    const npu_given *only = inputs->given.count == 1 ? inputs->given.items : NULL;
+    if (g->decoder.ports.of && only && only->kind == NPU_GIVEN_TENSOR &&
+        (!only->tensor.name ||
+         strcmp(only->tensor.name, p->declared[g->decoder.tokens].name) == 0)) {
+        add_tensor(g, g->decoder.tokens, only->tensor, only->origin);
+        return;
+    }
     const npu_binding *bindings = npu_bind_graph_inputs(g->scope, inputs, p->declared,
                                                         p->input_count, p->compilation->source);
     for (size_t i = 0; i < p->input_count; i++)
@@ -123,15 +141,32 @@ static void add_inputs(const gatherer *g, const gpnpu_inputs *inputs)
             NPU_PUSH(g->scope, &g->series[i], (npu_sample){bindings[i].tensor, bindings[i].origin});
 }
 
-static npu_series *gather(npu_scope *scope, const npu_prepared *prepared, const npu_shape *shapes,
+static void add_all(gatherer *g, const npu_conversion_settings *settings)
+{
+    g->series = NPU_NEW(g->scope, npu_series, g->prepared->input_count);
+    for (size_t i = 0; i < settings->calibration.count; i++)
+        add_path(g, settings->calibration.items[i]);
+    for (size_t i = 0; i < settings->samples.count; i++)
+        add_inputs(g, settings->samples.items[i]);
+}
+
+static npu_samples gather(npu_scope *scope, const npu_prepared *prepared, const npu_shape *shapes,
                           const npu_conversion_settings *settings)
 {
-    gatherer g = {scope, prepared, shapes, NPU_NEW(scope, npu_series, prepared->input_count)};
-    for (size_t i = 0; i < settings->calibration.count; i++)
-        add_path(&g, settings->calibration.items[i]);
-    for (size_t i = 0; i < settings->samples.count; i++)
-        add_inputs(&g, settings->samples.items[i]);
-    return g.series;
+    gatherer g = {scope, prepared, shapes, .series = NULL};
+    if (settings->calibration.count || settings->samples.count)
+        g.decoder = npu_decoder_inputs_of(scope, prepared);
+    g.has_prompts = g.decoder.ports.of != NULL;
+    add_all(&g, settings);
+    for (size_t i = 0; g.has_prompts && i < prepared->input_count; i++) {
+        if (i != g.decoder.tokens && g.series[i].count) {
+            g.has_prompts = false;
+            add_all(&g, settings);
+        }
+    }
+    if (g.has_prompts)
+        npu_complete_prompts(&g.decoder, g.series);
+    return (npu_samples){g.series, .tokens = g.has_prompts ? &g.series[g.decoder.tokens] : NULL};
 }
 
 /* An open first dimension is the batch, which needs no sample. */
@@ -169,7 +204,7 @@ void npu_offer_sample_shapes(npu_scope *scope, const npu_prepared *prepared,
     for (size_t i = 0; i < prepared->input_count; i++) {
         if (!needs_sample(&shapes[i]))
             continue;
-        series = series ? series : gather(scope, prepared, shapes, settings);
+        series = series ? series : gather(scope, prepared, shapes, settings).series;
         npu_shape *shape =
             series[i].count ? shape_of_sample(scope, prepared, i, series[i].items, inputs) : NULL;
         *npu_names_place(scope, &prepared->compilation->sample_shapes, prepared->declared[i].name) =
@@ -177,10 +212,28 @@ void npu_offer_sample_shapes(npu_scope *scope, const npu_prepared *prepared,
     }
 }
 
+void npu_offer_decoder_shapes(npu_scope *scope, const npu_prepared *prepared)
+{
+    static const int64_t ids[2];
+    for (size_t i = 0; i < prepared->input_count; i++)
+        if (prepared->bindings[i].origin)
+            return;
+    npu_decoder_inputs decoder = npu_decoder_inputs_of(scope, prepared);
+    if (!decoder.ports.of)
+        return;
+    npu_series *series = NPU_NEW(scope, npu_series, prepared->input_count);
+    NPU_PUSH(scope, &series[decoder.tokens],
+             (npu_sample){{NULL, NPU_I64, NPU_DIMS(NPU_COUNT(ids)), (void *)ids}, "a prompt"});
+    npu_complete_prompts(&decoder, series);
+    for (size_t i = 0; i < prepared->input_count; i++)
+        *npu_names_place(scope, &prepared->compilation->sample_shapes, prepared->declared[i].name) =
+            &series[i].items->tensor.shape;
+}
+
 npu_samples npu_gather_samples(npu_scope *scope, const npu_prepared *prepared,
                                const npu_shape *shapes, const npu_conversion_settings *settings)
 {
-    npu_samples samples = {gather(scope, prepared, shapes, settings), .count = 0};
+    npu_samples samples = gather(scope, prepared, shapes, settings);
     for (size_t i = 0, first = 0; i < prepared->input_count; i++) {
         size_t count = samples.series[i].count;
         if (count && samples.count && count != samples.count)
@@ -206,8 +259,8 @@ npu_samples npu_samples_of_batch(npu_scope *scope, const npu_prepared *prepared,
         stacked[i].shape.dims[0] = batch_size;
     }
     const npu_binding *bindings = npu_bind_inputs(scope, inputs, stacked, count);
-    gatherer g = {scope, prepared, shapes, NPU_NEW(scope, npu_series, count)};
-    npu_samples samples = {g.series, 0, bindings};
+    gatherer g = {scope, prepared, shapes, .series = NPU_NEW(scope, npu_series, count)};
+    npu_samples samples = {g.series, .batch = bindings};
     for (size_t i = 0; i < count; i++) {
         if (!bindings[i].tensor.data || !npu_shape_count(&shapes[i]))
             continue;

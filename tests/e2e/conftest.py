@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 pytest.register_assert_rewrite("support")
@@ -102,3 +103,18 @@ def device(gpnpu, session_gpnpu):
     """The command with a cache that tests share, so that the device's library is built once."""
     gpnpu.env["XDG_CACHE_HOME"] = session_gpnpu.env["XDG_CACHE_HOME"]
     return gpnpu
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Writes model.onnx, and its inputs to the folder `samples`."""
+
+    def save(g, *outputs):
+        model = g.model(*outputs)
+        onnx.save(onnx.shape_inference.infer_shapes(model), tmp_path / "model.onnx")
+        (tmp_path / "samples").mkdir()
+        for index, array in enumerate(g.inputs):
+            np.save(tmp_path / "samples" / f"input_{index}.npy", array)
+        return model
+
+    return save

@@ -12,6 +12,7 @@ import pytest
 from onnx import helper
 from PIL import Image
 
+import llamas
 from small_models import save_convnet, save_difference, save_model
 from support import ROOT, Gpnpu, run_onnxruntime
 
@@ -196,12 +197,15 @@ def test_every_word_offered_is_taken(gpnpu, helps):
     needed = ["--precision=int8", "--image-layout=nchw"]
     # An image fits this shape in either layout.
     model, taken = [save_difference(gpnpu.folder / "cube.onnx", shape=(3, 3, 3)), "-iphoto.png"], 0
+    llamas.save_config(gpnpu.folder / "llama", llamas.config_of("llama"))
+    decoder = ["llama", "--shape=sequence_length=1", "--shape=past_sequence_length=3"]
     for option in options_in(helps["compile"]):
         if option == "--set" or f"{option}  " in helps["compile"]:
             continue
         for word in gpnpu("--complete", "compile", option, "").stdout.split():
             if not word.startswith("*"):
-                gpnpu("compile", *model, "-o", "net.elf", *needed, option, word)
+                subject = decoder if option == "--kv-precision" else [*model, *needed]
+                gpnpu("compile", *subject, "-o", "net.elf", option, word)
                 taken += 1
     assert taken > 40
     kinds = gpnpu("--complete", "plot", "--kind", "").stdout.split()

@@ -1,0 +1,123 @@
+#include "compiler/convert/token_plan.h"
+
+#include "compiler/convert/weight_codes.h"
+#include "compiler/graph/node.h"
+#include "compiler/lower/operator.h"
+
+/* Of a stored weight. */
+typedef struct {
+    int products;
+    bool is_embedding;
+} uses;
+
+static bool is_narrow(const npu_node_plan *own)
+{
+    return own->precision == NPU_I8 || own->weight_bits;
+}
+
+static void take_over(npu_conversion *plan, const npu_node *node, uses *used)
+{
+    npu_node_plan *own = &plan->nodes[node->index];
+    if (!is_narrow(own))
+        return;
+    int bits = own->weight_bits ? own->weight_bits : 8;
+    /* A stem's few MACs see the raw input, whose range nothing bounds. */
+    if (node->macs && npu_node_is(node, "Conv ConvTranspose")) {
+        if (bits < 8 || own->precision != NPU_F16)
+            NPU_PUSH(plan->graph->scope, &plan->widened[NPU_IS_STEM], node->label);
+        *own = (npu_node_plan){NPU_F16, .weight_bits = 8};
+        return;
+    }
+    npu_token_plan token = {npu_matrix_of(node), own->precision, .bits = bits};
+    if (token.weight.tensor) {
+        used[token.weight.tensor->index].products++;
+    } else if ((token.weight = npu_embedding_of(node)).tensor) {
+        token.is_lookup = true;
+        used[token.weight.tensor->index].is_embedding = true;
+    }
+    *own = (npu_node_plan){0};
+    if (token.weight.tensor)
+        own->token = npu_copy(plan->graph->scope, &token, 1, sizeof token);
+}
+
+static void widen(npu_conversion *plan, const npu_node *node, npu_wider_reason reason)
+{
+    npu_token_plan *token = plan->nodes[node->index].token;
+    if (token->bits < 8)
+        NPU_PUSH(plan->graph->scope, &plan->widened[reason], node->label);
+    token->bits = 8;
+}
+
+static void plan_product(npu_conversion *plan, const npu_node *node, uses used, bool has_attention)
+{
+    npu_token_plan *token = plan->nodes[node->index].token;
+    const npu_edge *x = node->inputs.items[0];
+    const npu_shape *result = &node->outputs.items[0]->shape;
+    int64_t depth = x->shape.dims[x->shape.rank - 1], columns = result->dims[result->rank - 1];
+    token->is_normalized = npu_normalization_before(x).gain != NULL;
+    /* A tied head shares the embedding's codes, so nothing can be folded into them. */
+    if (used.is_embedding) {
+        token->activations = NPU_F16;
+        widen(plan, node, NPU_IS_EMBEDDING);
+        return;
+    }
+    token->is_alone = used.products == 1;
+    token->smooths = token->is_alone && token->bits == 4;
+    /* Outliers are in the residual stream and after an MLP's activation. A rotation costs 4-bit
+     * weights more than it gains. */
+    token->rotates = token->activations == NPU_I8 && token->bits == 8 && has_attention &&
+                     (token->is_normalized || depth >= 2 * columns) &&
+                     depth % NPU_ROTATED_CHANNELS == 0 && x->shape.rank < NPU_MAX_RANK &&
+                     !npu_edge_is_counted(x);
+    if (token->is_normalized && 2 * columns <= depth)
+        widen(plan, node, NPU_IS_BOTTLENECK);
+}
+
+void npu_plan_tokens(npu_conversion *plan)
+{
+    const npu_graph *graph = plan->graph;
+    uses *used = NPU_NEW(graph->scope, uses, graph->edges.count);
+    bool has_attention = npu_has_attention(graph);
+    for (size_t n = 0; n < graph->nodes.count; n++)
+        take_over(plan, graph->nodes.items[n], used);
+    for (size_t n = 0; n < graph->nodes.count; n++) {
+        const npu_node *node = graph->nodes.items[n];
+        npu_token_plan *token = plan->nodes[n].token;
+        if (!token)
+            continue;
+        if (token->is_lookup)
+            widen(plan, node, NPU_IS_EMBEDDING);
+        else
+            plan_product(plan, node, used[token->weight.tensor->index], has_attention);
+        token->is_embedding = used[token->weight.tensor->index].is_embedding;
+        token->block = npu_conversion_block(plan, node, &token->bits,
+                                            token->weight.tensor->shape.dims[token->weight.axis]);
+    }
+}
+
+npu_edges npu_token_inputs(const npu_conversion *plan)
+{
+    const npu_graph *graph = plan->graph;
+    npu_edges tensors = {0};
+    bool *is_listed = NPU_NEW(graph->scope, bool, graph->edges.count);
+    for (size_t n = 0; n < graph->nodes.count; n++) {
+        const npu_token_plan *token = plan->nodes[n].token;
+        npu_edge *x = token && token->is_alone ? graph->nodes.items[n]->inputs.items[0] : NULL;
+        if (x && !is_listed[x->index]) {
+            is_listed[x->index] = true;
+            NPU_PUSH(graph->scope, &tensors, x);
+        }
+    }
+    return tensors;
+}
+
+void npu_conversion_set_channels(npu_conversion *plan, const npu_edge *tensor,
+                                 const double *mean_squares)
+{
+    plan->tensors[tensor->index].mean_squares = mean_squares;
+    for (npu_node **node = tensor->consumers.items; node < NPU_END(tensor->consumers); node++) {
+        npu_token_plan *token = plan->nodes[(*node)->index].token;
+        if (token && token->is_alone && (*node)->inputs.items[0] == tensor)
+            token->smooths = true;
+    }
+}
