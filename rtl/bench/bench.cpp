@@ -30,7 +30,7 @@ public:
     {
         loads.most_in_flight = stores.most_in_flight = job.requests_in_flight;
         core.entry = job.entry;
-        core.stack = job.stack;
+        core.stack_top = job.stack;
         core.constant_begin = job.constant_begin;
         core.constant_end = job.constant_end;
     }

@@ -104,8 +104,8 @@ static const char *verilate(npu_scope *scope, const char *verilator, const npu_w
     npu_check(scope, npu_unpack_files(scope, npu_rtl_files, folder));
     npu_words command = {0};
     NPU_WORDS(scope, &command, verilator, "--cc", "--exe", "--build", "--top-module", "gpnpu_core",
-              "-j", npu_format(scope, "%d", (int)npu_processor_count()), "-o", "bench", "--Mdir",
-              npu_format(scope, "%s/objects", folder));
+              "-j", npu_format(scope, "%d", (int)npu_processor_count()), "-MAKEFLAGS",
+              "-f ../bench/build.mk", "--Mdir", npu_format(scope, "%s/objects", folder));
     npu_words_add(scope, &command, choices->items, choices->count);
     NPU_WORDS(scope, &command, "-F", npu_format(scope, "%s/verilator.f", folder),
               npu_format(scope, "%s/isa.sv", folder), "-F",
@@ -113,7 +113,7 @@ static const char *verilate(npu_scope *scope, const char *verilator, const npu_w
               npu_format(scope, "%s/bench/bench.cpp", folder));
     npu_rtl_run_tool(scope, &command, "building the RTL",
                      (npu_rtl_progress){options, still_building, NULL});
-    return npu_format(scope, "%s/objects/bench", folder);
+    return npu_format(scope, "%s/objects/core", folder);
 }
 
 /* It appears whole and ready to run, so processes may do this at once. */
