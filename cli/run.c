@@ -2,11 +2,6 @@
 #include "cli/package.h"
 #include "cli/simulate.h"
 
-static const cli_option thread_options[] = {
-    {"threads", 0, "N", "Host threads that compute the outputs; default 1", CLI_FOR_LIBRARY},
-    {0},
-};
-
 static int run(cli_session *session, const cli_arguments *arguments)
 {
     CLI_TRY(cli_check_run_outputs(arguments));
@@ -41,7 +36,7 @@ const cli_command cli_run = {
                 "  gpnpu run model.elf --timing-only --ext-rd-bw 32GBps --csv --no-header\n",
     .groups = {{"Options", cli_compile_options},
                {NULL, cli_run_options},
-               {NULL, thread_options},
+               {NULL, cli_thread_options},
                {NULL, cli_rtl_options},
                {NULL, cli_timing_options},
                {NULL, cli_power_options},

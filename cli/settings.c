@@ -118,8 +118,12 @@ int cli_read_options(cli_session *session, const cli_arguments *arguments)
         const cli_option *option = arguments->items[i].option;
         if (!option || option->recipient != CLI_FOR_LIBRARY)
             continue;
-        gpnpu_status status =
-            gpnpu_options_set(session->options, option->name, arguments->items[i].value, error);
+        const char *value = arguments->items[i].value;
+        bool is_axis =
+            session->sweep && gpnpu_sweep_can_vary_option(option->name) && strpbrk(value, ",:");
+        gpnpu_status status = is_axis
+                                  ? gpnpu_sweep_vary(session->sweep, option->name, value, error)
+                                  : gpnpu_options_set(session->options, option->name, value, error);
         CLI_TRY(cli_check_option(session, status, option->name));
     }
     return CLI_SUCCESS;

@@ -15,6 +15,20 @@ const cli_option cli_rtl_options[] = {
     {0},
 };
 
+const cli_option cli_thread_options[] = {
+    {"threads", 0, "N", "Host threads that compute the outputs; default 1", CLI_FOR_LIBRARY},
+    {0},
+};
+
+const cli_option cli_generation_options[] = {
+    {"prompt-ids", 0, "ID,...", "The prompt; again for each sequence of a batch", CLI_FOR_LIBRARY},
+    {"prompt-tokens", 0, "N", "A seeded prompt, after which nothing ends early", CLI_FOR_LIBRARY},
+    {"new-tokens", 0, "N", "The most tokens to make; default 32", CLI_FOR_LIBRARY},
+    {"prefill-chunk", 0, "N", "The most tokens to prefill at once; default 512", CLI_FOR_LIBRARY},
+    {"every-step", 0, NULL, "Skip no steps of a long timing-only generation", CLI_FOR_LIBRARY},
+    {0},
+};
+
 const cli_option cli_timing_options[] = {
     {"as-compiled", 0, NULL, "Never plan an ELF again for other hardware", CLI_FOR_LIBRARY},
     {0},

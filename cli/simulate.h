@@ -5,8 +5,9 @@
 #include "cli/figures.h"
 #include "cli/settings.h"
 
-extern const cli_option cli_run_options[], cli_rtl_options[], cli_timing_options[],
-    cli_power_options[], cli_storing_options[], cli_remote_options[], cli_debug_options[];
+extern const cli_option cli_run_options[], cli_rtl_options[], cli_thread_options[],
+    cli_generation_options[], cli_timing_options[], cli_power_options[], cli_storing_options[],
+    cli_remote_options[], cli_debug_options[];
 
 #define CLI_SECRET_HELP "The shared secret; default ~/.config/gpnpu/secret"
 

@@ -216,7 +216,8 @@ const cli_command cli_sweep = {
     .offers = CLI_MODELS " *.trace *.cl *.c *.o *.npy",
     .summary = "Time models on every combination of hardware values",
     .details = "Each hardware option takes a list of values and ranges: 2MB,8MB or 1MB:16MB:x2\n"
-               "or 8:64:+8. Points that the store already has are not simulated again.",
+               "or 8:64:+8. So do the precisions, --weight-block, --batch-size and the counts\n"
+               "of tokens. Points that the store already has are not simulated again.",
     .examples = "  gpnpu sweep zoo:resnet18 --ocm-size 1MB:16MB:x2 --ext-rd-bw 16,32,64,128\n"
                 "  gpnpu sweep a.onnx b.onnx --product QC-N,QC-P,QC-U --where 'fps >= 500'\n"
                 "  gpnpu sweep model.elf --clock-freq-ghz 0.8:2:+0.2 --pareto fps,power_mw --csv\n",
@@ -224,6 +225,7 @@ const cli_command cli_sweep = {
                {NULL, cli_compile_options},
                {NULL, cli_timing_options},
                {NULL, cli_power_options},
+               {"Generation", cli_generation_options},
                {"Kernel", kernel_options},
                {NULL, cli_launch_options},
                {"Cluster", slurm_options},

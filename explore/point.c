@@ -46,7 +46,7 @@ static void compile(npu_scope *scope, void *user)
     if (job->model->error)
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s", job->model->error);
     npu_program_make(scope, job->plan->program, job->model->model, &job->hw, job->sweep->inputs,
-                     &job->sweep->options, &job->model->shared);
+                     job->model->options, &job->model->shared);
 }
 
 static npu_status compile_once(evaluation *job, npu_error *err)
@@ -83,11 +83,11 @@ static void measure(npu_scope *scope, void *user)
     npu_check(scope, status);
     gpnpu_program *program = job->plan->program;
     if (job->known->count) {
-        *record = npu_identify_run(scope, program, &job->hw, sweep->inputs, &sweep->options);
+        *record = npu_identify_run(scope, program, &job->hw, sweep->inputs, job->model->options);
         if (find_in_store(job->known, record))
             return;
     }
-    *record = npu_time_program(scope, program, &job->hw, sweep->inputs, &sweep->options,
+    *record = npu_time_program(scope, program, &job->hw, sweep->inputs, job->model->options,
                                job->plan->events);
 }
 
@@ -96,7 +96,7 @@ static void record_failure(npu_scope *scope, void *user)
 {
     const evaluation *job = user;
     const gpnpu_model *model = job->model->model;
-    const gpnpu_options *options = &job->sweep->options;
+    const gpnpu_options *options = job->model->options;
     const npu_ir_graph *graph = job->model->shared.graph;
     npu_program_info info = model->compiled
                                 ? model->compiled->info
@@ -109,6 +109,9 @@ static void record_failure(npu_scope *scope, void *user)
         .tag = options->tag,
         .info = &info,
         .hw = &job->hw,
+        .data_hash = job->model->variant,
+        .prompt_tokens = (uint64_t)options->generation.prompt_tokens,
+        .new_tokens = (uint64_t)options->generation.new_tokens,
         .settings = options->settings,
         .options = npu_with_run_options(
             scope, npu_keep_compile_options(scope, options, job->sweep->inputs), options)};

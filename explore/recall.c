@@ -5,8 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/convert/prepare.h"
-
 typedef struct {
     npu_recalled_run *run;
     const npu_record *record;
@@ -74,6 +72,17 @@ static const npu_coefficients *read_overrides(npu_scope *scope, const char *over
     return coefficients;
 }
 
+/* It takes the stored steps, wherever they ended, and skips some only if they were skipped. */
+static void recall_generation(npu_recalled_run *run, const npu_record *record)
+{
+    npu_generation_settings *settings = &run->compile_options.generation;
+    run->options.generation.recalled = record;
+    settings->end_ids.count = 0;
+    settings->every_step = true;
+    for (size_t i = 0; i < record->step_count; i++)
+        settings->every_step &= record->steps[i].simulated;
+}
+
 /* A compiled model has been converted already. */
 static void recall_options(npu_scope *scope, const recalling *job)
 {
@@ -100,6 +109,8 @@ static void recall_options(npu_scope *scope, const recalling *job)
             role == NPU_OPTION_CONVERTS_BY_FILE ? locate_named(scope, job, o->value) : o->value);
     }
     run->compile_options.as_compiled &= is_compiled;
+    if (job->record->step_count && !is_compiled)
+        recall_generation(run, job->record);
 }
 
 /* The shape of each input that ran. The timing may depend on its value, so its file is read again
@@ -174,9 +185,7 @@ static bool is_what_ran(const recalling *job)
 
 static void import(npu_scope *scope, npu_recalled_run *run)
 {
-    if (!run->model->compiled || run->model->compiled->ir)
-        run->shared.graph =
-            npu_model_graph(scope, run->model, run->compile_inputs, &run->compile_options);
+    npu_share_graph(scope, &run->shared, run->model, run->compile_inputs, &run->compile_options);
 }
 
 static void keep_only_shapes(gpnpu_inputs *inputs)
@@ -220,7 +229,6 @@ void npu_recall_run(npu_scope *scope, npu_recalled_run *run, const npu_record *r
                     const char *source)
 {
     recalling job = {run, record, .source = source};
-    run->shared.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     run->lacking = "";
     for (const npu_option_record *o = record->options.items; o != NPU_END(record->options); o++)
         if (is_key(o, NPU_FOLDER_KEY))

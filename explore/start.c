@@ -8,7 +8,6 @@
 #include "guard/guard.h"
 #include "prof/store/unmerged.h"
 #include "runs/store.h"
-#include "runtime/convert/prepare.h"
 #include "runtime/model/sources.h"
 
 typedef struct {
@@ -19,8 +18,8 @@ typedef struct {
 static void import(npu_scope *scope, void *user)
 {
     const import_job *job = user;
-    job->entry->shared.graph =
-        npu_model_graph(scope, job->entry->model, job->sweep->inputs, &job->sweep->options);
+    npu_sweep_model *entry = job->entry;
+    npu_share_graph(scope, &entry->shared, entry->model, job->sweep->inputs, entry->options);
 }
 
 /* One model that cannot be imported fails its own points. If all cannot, the sweep is refused. */
@@ -29,10 +28,6 @@ static void import_models(npu_scope *scope, const gpnpu_sweep *sweep)
     size_t failures = 0;
     for (size_t i = 0; i < sweep->models.count; i++) {
         npu_sweep_model *entry = &sweep->models.items[i];
-        const gpnpu_model *model = entry->model;
-        *entry = (npu_sweep_model){model, {.lock = PTHREAD_MUTEX_INITIALIZER}, NULL};
-        if (model->compiled && !model->compiled->ir)
-            continue;
         npu_status status =
             npu_scope_run(scope->arena, scope->err, import, &(import_job){sweep, entry});
         if (status == NPU_OK)
@@ -102,7 +97,7 @@ static void run(npu_scope *scope, void *user)
 {
     const launch *job = user;
     gpnpu_sweep *sweep = job->sweep;
-    if (!sweep->models.count)
+    if (!sweep->opened.count)
         npu_throw(scope, NPU_ERR_INVALID, "the sweep has no model; add one first");
     if (sweep->options.trace)
         npu_throw(scope, NPU_ERR_INVALID, "a sweep records no trace; leave that option out");

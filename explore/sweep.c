@@ -52,7 +52,7 @@ static void add_model(npu_scope *scope, void *user)
     npu_check_call(scope, status, &cause);
     if (!npu_arena_defer(scope->arena, close_model, model))
         npu_throw_memory(scope);
-    NPU_PUSH(scope, &job->sweep->models, (npu_sweep_model){.model = model});
+    NPU_PUSH(scope, &job->sweep->opened, model);
     npu_sources_join(scope, &job->sweep->sources, &model->sources);
 }
 
@@ -78,8 +78,10 @@ static void vary(npu_scope *scope, void *user)
     npu_sweep_axis axis = {npu_format(scope, "%s", job->key),
                            npu_read_values(scope, job->key, job->value)};
     double points = (double)axis.values.count;
-    for (size_t i = 0; i < job->sweep->axes.count; i++) {
-        const npu_sweep_axis *earlier = &job->sweep->axes.items[i];
+    npu_sweep_axes *axes =
+        gpnpu_sweep_can_vary_option(job->key) ? &job->sweep->option_axes : &job->sweep->axes;
+    for (size_t i = 0; i < axes->count; i++) {
+        const npu_sweep_axis *earlier = &axes->items[i];
         points *= (double)earlier->values.count;
         if (npu_same_name(earlier->key, axis.key) ||
             (sets_array(earlier->key) && sets_array(axis.key) && earlier->values.count > 1))
@@ -93,7 +95,7 @@ static void vary(npu_scope *scope, void *user)
                   "the sweep has %.15g points or more, and the limit is %d for each process; give "
                   "fewer values",
                   points, GPNPU_MAX_SWEEP_POINTS);
-    NPU_PUSH(scope, &job->sweep->axes, axis);
+    NPU_PUSH(scope, axes, axis);
     for (size_t i = 0; npu_same_name(axis.key, "dram") && i < axis.values.count; i++)
         npu_sources_add(scope, &job->sweep->sources, "a hardware file", axis.values.items[i]);
 }

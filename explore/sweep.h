@@ -12,8 +12,13 @@ typedef struct {
     npu_strings values;
 } npu_sweep_axis;
 
+typedef NPU_VEC(npu_sweep_axis) npu_sweep_axes;
+
+/* A model under one combination of the options that vary. */
 typedef struct {
     const gpnpu_model *model;
+    const gpnpu_options *options;
+    uint64_t variant; /* a hash of that combination; 0 if no option varies */
     npu_shared_graph shared;
     const char *error; /* why it cannot be imported; or NULL */
 } npu_sweep_model;
@@ -36,8 +41,8 @@ typedef struct {
 
 struct gpnpu_sweep {
     npu_arena arena;
-    NPU_VEC(npu_sweep_model) models;
-    NPU_VEC(npu_sweep_axis) axes;
+    NPU_VEC(const gpnpu_model *) opened;
+    npu_sweep_axes axes, option_axes;
     size_t jobs;               /* 0 for one on each host core */
     size_t shard, shard_count; /* a count of 0 for all points */
     bool rerun;
@@ -50,12 +55,13 @@ struct gpnpu_sweep {
     npu_hw_settings settings;
     const gpnpu_inputs *inputs;
     gpnpu_options options;
+    NPU_VEC(npu_sweep_model) models;
     npu_sweep_point *points;   /* this shard's, by model and combination */
     npu_sweep_point **by_plan; /* the same, with those that share a program together */
     size_t point_count;
 };
 
-/* Sets the points, or throws if there are too many. */
+/* Sets the models and the points, or throws if there are too many. */
 void npu_sweep_lay_out(npu_scope *scope, gpnpu_sweep *sweep);
 
 /* On failure `hw` still has the point's values. */

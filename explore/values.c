@@ -5,6 +5,18 @@
 #include <string.h>
 
 #include "hw/hw_settings.h"
+#include "runtime/options/options.h"
+
+int gpnpu_sweep_can_vary_option(const char *key)
+{
+    static const char *const keys[] = {"precision",    "kv_precision",  "weight_block",
+                                       "batch_size",   "prompt_tokens", "new_tokens",
+                                       "prefill_chunk"};
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+        if (npu_same_name(key, keys[i]))
+            return 1;
+    return 0;
+}
 
 typedef struct {
     npu_scope *scope;
@@ -28,7 +40,10 @@ static _Noreturn void refuse_count(const reading *r)
 static void add_value(reading *r, const char *text)
 {
     npu_hw_settings trial = {0};
-    npu_check(r->scope, npu_hw_settings_set(&trial, r->key, text, r->scope->err));
+    if (gpnpu_sweep_can_vary_option(r->key))
+        npu_options_set(r->scope, &(gpnpu_options){0}, r->key, text);
+    else
+        npu_check(r->scope, npu_hw_settings_set(&trial, r->key, text, r->scope->err));
     if (r->values.count == GPNPU_MAX_SWEEP_POINTS)
         refuse_count(r);
     NPU_PUSH(r->scope, &r->values, npu_format(r->scope, "%s", text));
@@ -109,6 +124,10 @@ static void add_range(reading *r, const char *item)
 npu_strings npu_read_values(npu_scope *scope, const char *key, const char *list)
 {
     reading r = {.scope = scope, .key = key, .parameter = npu_hw_find(key)};
+    /* An option's ranges are of whole numbers. */
+    const npu_hw_parameter count = {.key = key, .quantity = NPU_QUANTITY_COUNT, .step = 1};
+    if (gpnpu_sweep_can_vary_option(key))
+        r.parameter = &count;
     for (char *rest = npu_format(scope, "%s", list); rest;) {
         const char *item = trimmed(strsep(&rest, ","));
         if (!*item)

@@ -77,6 +77,9 @@ GPNPU_API void gpnpu_options_free(gpnpu_options *options);
  *     trange_file; and calibration, directives, custom_ops, ccl_op_nodes, io_to_ignore, max_size
  *     and extra_output (a tensor's name), each of which adds one. With keep_float64, a precision
  *     does not let float64 be narrowed.
+ *   To compile a generation, whose run is its prefill and decode steps: prompt_ids, which adds a
+ *     sequence, prompt_tokens, new_tokens, prefill_chunk, end_ids, every_step. Its input is the
+ *     prompt and its output the new tokens. A run with keep_logits gives each step's logits too.
  *   To validate: tolerance.
  *   To run: timing_only, tag, trace, target_fps, power_coefficients, host_kernels, threads, seed,
  *     check, region_max_cycles, heartbeat_period, log_instructions, rtl, waveform, and argument,
@@ -593,9 +596,14 @@ GPNPU_API gpnpu_status gpnpu_sweep_add_launch(gpnpu_sweep *sweep, const gpnpu_la
                                               gpnpu_error *err);
 
 /* A key of gpnpu_hw_set, and a list of values and ranges: "2MB,8MB", "1MB:16MB:x2", "8:64:+8". The
- * key that is added last varies fastest. */
+ * key that is added last varies fastest. It may also be an option, which then varies more slowly
+ * than any hardware. */
 GPNPU_API gpnpu_status gpnpu_sweep_vary(gpnpu_sweep *sweep, const char *key, const char *values,
                                         gpnpu_error *err);
+
+/* Those options are precision, kv_precision, weight_block, batch_size, prompt_tokens, new_tokens
+ * and prefill_chunk. */
+GPNPU_API int gpnpu_sweep_can_vary_option(const char *key);
 
 /* Each is the option of that name of `gpnpu sweep`: jobs, shard, rerun, where, sbatch, shards,
  * throttle, retries. To run on Slurm, set slurm_command once for each word: the path of the gpnpu

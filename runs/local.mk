@@ -1,10 +1,13 @@
 libnpu_la_SOURCES += runs/executed_macs.c runs/executed_macs.h
+libnpu_la_SOURCES += runs/generate.c runs/generate.h
 libnpu_la_SOURCES += runs/plot.c
 libnpu_la_SOURCES += runs/report.c
 libnpu_la_SOURCES += runs/run.c runs/run.h
+libnpu_la_SOURCES += runs/sampling.c runs/sampling.h
 libnpu_la_SOURCES += runs/selection.c
 libnpu_la_SOURCES += runs/simulate.c
 libnpu_la_SOURCES += runs/store.c runs/store.h
+libnpu_la_SOURCES += runs/tally.c runs/tally.h
 libnpu_la_SOURCES += runs/validate/compare.c
 libnpu_la_SOURCES += runs/validate/golden.c
 libnpu_la_SOURCES += runs/validate/regions.c

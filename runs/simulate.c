@@ -1,4 +1,5 @@
 /* One run, here or on a server, and the record that is made of it. */
+#include <inttypes.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -7,6 +8,7 @@
 #include "object/executable.h"
 #include "remote/client.h"
 #include "runs/executed_macs.h"
+#include "runs/generate.h"
 #include "runs/run.h"
 #include "runtime/execute/ports.h"
 #include "runtime/interpret.h"
@@ -32,8 +34,23 @@ typedef struct {
     const char *rtl_comparison; /* NULL unless it ran on the RTL */
 } simulation;
 
+static const npu_binding *bind_prompt(npu_scope *scope, const simulation *job)
+{
+    npu_binding *prompt = npu_bind_program_inputs(scope, job->program, job->inputs);
+    if (!prompt->tensor.data && job->program->generation->prompt) {
+        prompt->tensor.type = NPU_I32;
+        prompt->tensor.data = (void *)job->program->generation->prompt;
+        prompt->origin = "given";
+    }
+    return prompt;
+}
+
 static void bind_ports(npu_scope *scope, simulation *job)
 {
+    if (job->program->generation) {
+        job->bindings = bind_prompt(scope, job);
+        return;
+    }
     const npu_program *program = &job->program->timed;
     const npu_launch_plan *launch = job->program->model->launch; /* has its own, and takes none */
     job->bindings =
@@ -89,15 +106,30 @@ static npu_port_record *describe_ports(npu_scope *scope, const simulation *job)
         const char *note = binding->tensor.data ? binding->origin : "seeded random";
         bool is_read =
             run->has_outputs || program->inputs[i].decides_timing ||
+            job->program->phases[NPU_PREFILL] ||
             (binding->tensor.data && job->program->model->graph && job->program->assumptions);
         *next++ = describe_port(scope, &program->inputs[i], false, is_read ? note : "not read");
     }
     for (size_t i = 0; i < program->output_count; i++) {
-        npu_phrase note = run->has_outputs ? npu_summarize_values(&run->outputs[i])
-                                           : npu_phrase_of("not computed in a timing-only run");
+        npu_phrase note = !run->has_outputs ? npu_phrase_of("not computed in a timing-only run")
+                          : job->program->generation
+                              ? npu_phrase_of("%" PRId64 " made", run->outputs[i].shape.dims[1])
+                              : npu_summarize_values(&run->outputs[i]);
         *next++ = describe_port(scope, &program->outputs[i], true, note.text);
     }
     return ports;
+}
+
+/* Only a full run from a given prompt may end early. */
+static uint64_t hash_generation(const simulation *job, uint64_t hash)
+{
+    const npu_generation *generation = job->program->generation;
+    const npu_tensor *prompt = &job->bindings->tensor;
+    const uint64_t facts[] = {(uint64_t)generation->chunk, generation->kv_bytes,
+                              npu_may_skip_calls(job->program, job->options)};
+    hash = npu_hash_input(XXH3_64bits_withSeed(facts, sizeof facts, hash), prompt);
+    size_t ends = prompt->data && !job->options->timing_only ? generation->end_ids.count : 0;
+    return XXH3_64bits_withSeed(generation->end_ids.items, ends * sizeof(int32_t), hash);
 }
 
 /* Of what can change the timing, beside the model and the settings. */
@@ -116,7 +148,7 @@ static uint64_t hash_deciding_data(const simulation *job)
     const npu_words *arguments = &job->options->arguments;
     for (size_t i = 0; i < arguments->count; i++)
         hash = XXH3_64bits_withSeed(arguments->items[i], strlen(arguments->items[i]), hash);
-    return hash;
+    return job->program->generation ? hash_generation(job, hash) : hash;
 }
 
 static void begin_record(npu_scope *scope, const simulation *job)
@@ -133,6 +165,8 @@ static void begin_record(npu_scope *scope, const simulation *job)
         .ports = describe_ports(scope, job),
         .port_count = program->timed.input_count + program->timed.output_count,
         .data_hash = hash_deciding_data(job),
+        .prompt_tokens = program->generation ? (uint64_t)program->generation->prompt_tokens : 0,
+        .new_tokens = program->generation ? (uint64_t)program->generation->new_tokens : 0,
         .settings = options->settings,
         .options = npu_with_run_options(scope, program->options, options),
     };
@@ -182,9 +216,6 @@ static npu_execution measure_remotely(npu_scope *scope, const simulation *job)
 static npu_execution measure_here(npu_scope *scope, simulation *job)
 {
     const gpnpu_model *model = job->program->model;
-    if (job->options->remote.secret_file || job->options->remote.wait_s)
-        npu_throw(scope, NPU_ERR_INVALID,
-                  "--secret-file and --wait are for a server; name one with --remote or --key");
     npu_ready_run ready = {with_argv(scope, job, &job->program->timed),
                            job->hw,
                            job->bindings,
@@ -194,7 +225,7 @@ static npu_execution measure_here(npu_scope *scope, simulation *job)
                            model->trace,
                            model->source,
                            job->cache,
-                           &job->recorder};
+                           .recorder = &job->recorder};
     return job->options->rtl ? npu_execute_on_rtl(scope, &ready, &job->rtl_comparison)
                              : npu_execute(scope, &ready);
 }
@@ -213,14 +244,9 @@ static void check_threads(npu_scope *scope, const simulation *job)
                   "a launch's work-items run on one host thread; drop the option threads");
 }
 
-static void simulate(npu_scope *scope, void *user)
+static void run_once(npu_scope *scope, simulation *job)
 {
-    simulation *job = user;
     gpnpu_run *run = job->run;
-    check_threads(scope, job);
-    if (job->options->waveform && !job->options->rtl)
-        npu_throw(scope, NPU_ERR_INVALID, "only the RTL has a waveform; add --rtl");
-    bind_ports(scope, job);
     if (!job->options->timing_only && !job->program->model->stand_alone)
         npu_refuse_seeded_data(scope, job->program, job->bindings, job->options);
     job->result =
@@ -239,9 +265,62 @@ static void simulate(npu_scope *scope, void *user)
                        job->options->coefficients);
     run->record.precision = npu_run_precision(run->record.options, info.precision);
     npu_record_launches(scope, &run->record, &job->program->timed, &job->result.profile);
+}
+
+static void note_skipped(npu_scope *scope, npu_record *record, int64_t skipped, const char *calls)
+{
+    if (skipped)
+        npu_record_add_notice(scope, record,
+                              npu_format(scope,
+                                         "%" PRId64
+                                         " %s were skipped, and estimated from those around them "
+                                         "to within 0.5%%; --every-step simulates each",
+                                         skipped, calls));
+}
+
+static void generate(npu_scope *scope, simulation *job)
+{
+    gpnpu_run *run = job->run;
+    npu_record *record = &run->record;
+    if (npu_is_remote(job->options))
+        npu_refuse_generation(scope, job->program,
+                              "run on a server; drop --remote, --tracker and --key");
+    if (job->options->rtl)
+        npu_refuse_generation(scope, job->program,
+                              "run on the RTL; drop --rtl, or give one step to 'gpnpu run'");
+    with_argv(scope, job, &job->program->timed);
+    if (!job->options->timing_only && job->bindings->tensor.data)
+        npu_refuse_foreign_ranges(scope, job->program, NULL, job->options);
+    npu_generated made =
+        npu_run_generation(scope, &(npu_generation_request){job->program, job->hw, job->bindings,
+                                                            job->options, &job->recorder});
+    job->result.skipped_data = made.skipped_data;
+    run->has_outputs = !job->options->timing_only;
+    run->outputs = npu_copy(scope, made.outputs, made.output_count, sizeof *made.outputs);
+    run->output_count = made.output_count;
+    begin_record(scope, job);
+    npu_tally_measure(scope, made.tally, record, job->options->coefficients);
+    record->tokens = made.tokens;
+    record->token_count = made.token_count;
+    note_skipped(scope, record, made.skipped_chunks, "chunks of the prefill");
+    note_skipped(scope, record, made.skipped_steps, "decode steps");
+}
+
+static void simulate(npu_scope *scope, void *user)
+{
+    simulation *job = user;
+    const npu_remote_settings *remote = &job->options->remote;
+    check_threads(scope, job);
+    if (job->options->waveform && !job->options->rtl)
+        npu_throw(scope, NPU_ERR_INVALID, "only the RTL has a waveform; add --rtl");
+    bind_ports(scope, job);
+    if (!npu_is_remote(job->options) && (remote->secret_file || remote->wait_s))
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "--secret-file and --wait are for a server; name one with --remote or --key");
+    (job->program->generation ? generate : run_once)(scope, job);
     add_notices(scope, job);
     if (job->options->trace)
-        run->trace_failure = npu_recorder_end(scope, &job->recorder);
+        job->run->trace_failure = npu_recorder_end(scope, &job->recorder);
 }
 
 static void simulate_and_clean_up(npu_scope *scope, gpnpu_run *run, simulation job)

@@ -52,6 +52,7 @@ static void emit(npu_scope *scope, void *user)
     if (model->trace)
         npu_throw(scope, NPU_ERR_INVALID, "%s is a trace, which holds no code; give the model",
                   model->source);
+    npu_refuse_generation(scope, job->program, "be written as one");
     npu_guard_file(scope, &job->program->sources, job->path);
     npu_check(scope, npu_output_open(&job->output, job->path, scope->err));
     if (job->what == GPNPU_EMIT_ELF)

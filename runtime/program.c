@@ -192,6 +192,57 @@ npu_hw npu_model_hardware(const gpnpu_model *model)
     return model->compiled ? model->compiled->info.hw : npu_hw_default();
 }
 
+void npu_share_graph(npu_scope *scope, npu_shared_graph *shared, const gpnpu_model *model,
+                     const gpnpu_inputs *inputs, const gpnpu_options *options)
+{
+    *shared = (npu_shared_graph){.lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!npu_generates(&options->generation)) {
+        if (!model->compiled || model->compiled->ir)
+            shared->graph = npu_model_graph(scope, model, inputs, options);
+        return;
+    }
+    const npu_generation *generation =
+        npu_generation_plan(scope, model, inputs, options, &(npu_sources){0});
+    shared->phases = NPU_NEW(scope, npu_shared_graph, NPU_PHASES);
+    for (int phase = 0; phase < npu_phase_count(generation); phase++)
+        npu_share_graph(scope, &shared->phases[phase], model, NULL,
+                        npu_phase_options(scope, generation, phase, options));
+    shared->graph = shared->phases[NPU_PREFILL].graph;
+}
+
+static void free_phase(void *phase)
+{
+    npu_arena_free(&((gpnpu_program *)phase)->arena);
+}
+
+static void make_phases(npu_scope *scope, gpnpu_program *program, const request *asked)
+{
+    npu_generation *generation =
+        npu_generation_plan(scope, asked->model, asked->inputs, asked->options, &program->sources);
+    const npu_program *made[NPU_PHASES];
+    for (int i = 0; i < npu_phase_count(generation); i++) {
+        gpnpu_program *phase = program->phases[i] = NPU_NEW(scope, gpnpu_program, 1);
+        if (!npu_arena_defer(scope->arena, free_phase, phase))
+            npu_throw_memory(scope);
+        npu_program_make(scope, phase, asked->model, &program->hw, NULL,
+                         npu_phase_options(scope, generation, i, asked->options),
+                         program->shared ? &program->shared->phases[i] : NULL);
+        phase->twin = i == NPU_DECODE ? program->phases[NPU_PREFILL] : NULL;
+        made[i] = &phase->timed;
+    }
+    keep_notices(scope, program, program->phases[NPU_PREFILL]->graph);
+    program->timed = npu_generation_describe(scope, generation, made);
+    program->generation = generation;
+}
+
+void npu_refuse_generation(npu_scope *scope, const gpnpu_program *program, const char *what)
+{
+    if (program->generation)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "%s: a generation is many calls of two programs, and cannot %s",
+                  program->model->source, what);
+}
+
 void npu_program_make(npu_scope *scope, gpnpu_program *program, const gpnpu_model *model,
                       const npu_hw *hw, const gpnpu_inputs *inputs, const gpnpu_options *options,
                       npu_shared_graph *shared)
@@ -205,7 +256,13 @@ void npu_program_make(npu_scope *scope, gpnpu_program *program, const gpnpu_mode
     program->random_weights = asked->options->random_weights;
     program->as_compiled = asked->options->as_compiled;
     program->options = npu_keep_compile_options(scope, options, inputs);
+    if (npu_generates(&options->generation)) {
+        make_phases(scope, program, asked);
+        return;
+    }
     if (asked->model->compiled) {
+        if (model->generation_notes.size)
+            program->generation = npu_generation_read(scope, model);
         adopt_compiled(scope, program, asked);
         check_stored_weights(scope, model, program->timed.deciding_weights);
         return;
@@ -247,7 +304,8 @@ npu_binding *npu_bind_program_inputs(npu_scope *scope, const gpnpu_program *prog
                                      const gpnpu_inputs *inputs)
 {
     return npu_bind_graph_inputs(scope, inputs, npu_program_inputs(scope, &program->timed),
-                                 program->timed.input_count, program->model->graph);
+                                 program->timed.input_count,
+                                 program->generation ? NULL : program->model->graph);
 }
 
 /* On a copy, which timing-only runs on other threads do not read. */
@@ -261,13 +319,17 @@ static void attach_weights(npu_scope *scope, void *user)
     if (program->graph) {
         whole->segments =
             npu_copy(scope, whole->segments, whole->segment_count, sizeof(npu_segment));
-        npu_backend_attach_sparingly(scope, whole, program->graph, program->files, NULL);
+        npu_backend_attach_sparingly(scope, whole, program->graph, program->files,
+                                     program->twin ? program->twin->whole : NULL);
     }
     program->whole = whole;
 }
 
 const npu_program *npu_program_with_weights(npu_scope *scope, gpnpu_program *program)
 {
+    npu_refuse_generation(scope, program, "be used as one");
+    if (program->twin)
+        npu_program_with_weights(scope, program->twin);
     run_locked(scope, &program->arena, program, attach_weights);
     return program->whole;
 }

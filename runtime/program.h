@@ -8,13 +8,19 @@
 #include "guard/sources.h"
 #include "inputs/inputs.h"
 #include "prof/record/record.h"
+#include "runtime/generation/generation.h"
 #include "runtime/model/model.h"
 
 /* A model's IR, from which programs on several threads are planned. */
-typedef struct {
-    npu_ir_graph *graph;  /* NULL if the model has none */
+typedef struct npu_shared_graph {
+    npu_ir_graph *graph;  /* NULL if the model has none; of a generation, the prefill's */
     pthread_mutex_t lock; /* guards the making of its weights */
+    struct npu_shared_graph *phases; /* of a generation */
 } npu_shared_graph;
+
+/* Gives it the model's IR, if that has any. */
+void npu_share_graph(npu_scope *scope, npu_shared_graph *shared, const gpnpu_model *model,
+                     const gpnpu_inputs *inputs, const gpnpu_options *options);
 
 struct gpnpu_program {
     npu_arena arena;
@@ -27,6 +33,10 @@ struct gpnpu_program {
     npu_program timed;        /* enough for a timing-only run */
     npu_sources sources;
     npu_mapped_files files; /* that its weights are made from, if they are large */
+    /* A generation has no code of its own, and calls its phases. Its trace has none. */
+    const npu_generation *generation;
+    gpnpu_program *phases[NPU_PHASES];
+    gpnpu_program *twin; /* of the decode phase: the prefill, whose weights it uses */
 
     NPU_VEC(const char *) notices;
     unsigned assumptions; /* a set of npu_ir_assumption */
@@ -47,6 +57,9 @@ void npu_program_make(npu_scope *scope, gpnpu_program *program, const gpnpu_mode
 /* A binding for each of its input ports. */
 npu_binding *npu_bind_program_inputs(npu_scope *scope, const gpnpu_program *program,
                                      const gpnpu_inputs *inputs);
+
+/* `what` is as in "be written". */
+void npu_refuse_generation(npu_scope *scope, const gpnpu_program *program, const char *what);
 
 /* Makes the weights, the first time. Threads may call it at once. */
 const npu_program *npu_program_with_weights(npu_scope *scope, gpnpu_program *program);

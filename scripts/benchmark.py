@@ -11,12 +11,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark_parts import inference, resnet18, scalesim, scaling, threads
+from benchmark_parts import generation, inference, resnet18, scalesim, scaling, threads
 from benchmark_parts.bench import ROOT, Bench
 
 PARTS = {
     "resnet18": resnet18,
     "inference": inference,
+    "generation": generation,
     "threads": threads,
     "scaling": scaling,
     "scalesim": scalesim,

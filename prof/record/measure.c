@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "prof/record/overlap.h"
 #include "prof/record/record.h"
 
 /* The cycles that each resource would need if nothing else held the work up. */
@@ -65,6 +64,20 @@ static npu_roofline roofline_of(const double roofs[ROOFS], uint64_t cycles,
                           .cycles = least,
                           .distance = least ? (double)cycles / (double)least : NAN,
                           .limited_by = cycles ? npu_cause_key(cause) : "none"};
+}
+
+npu_roofline npu_least_roofline(const npu_hw *hw, const npu_region_info *regions, size_t count)
+{
+    double roofs[ROOFS] = {0};
+    uint64_t bytes = 0;
+    for (const npu_region_info *region = regions; region < regions + count; region++) {
+        roofs[ROOF_MAC] += (double)region->macs /
+                           peak_macs_per_cycle(&hw->structure, region->precision) /
+                           (double)hw->structure.num_cores;
+        bytes += region->compulsory_bytes;
+    }
+    set_external_roofs(roofs, hw, hw->structure.num_cores, bytes, 0);
+    return roofline_of(roofs, 0, &(npu_breakdown){0});
 }
 
 static double lane_operations(const npu_activity *activity)
@@ -134,11 +147,10 @@ static void measure_region(measurement *m, npu_region_record *region, npu_dtype 
 }
 
 static void measure_regions(measurement *m, npu_record *record, const npu_program_info *info,
-                            const npu_profile *profile)
+                            const npu_profile *profile, const npu_overlap *overlaps)
 {
     record->region_count = profile->core_count * profile->region_count;
     record->regions = NPU_NEW(m->scope, npu_region_record, record->region_count);
-    const npu_overlap *overlaps = npu_measure_overlaps(m->scope, profile);
     for (size_t i = 0; i < record->region_count; i++) {
         npu_region_record *region = &record->regions[i];
         region->index = i % profile->region_count;
@@ -272,11 +284,19 @@ static void add_notices(measurement *m, npu_record *record, const npu_program_in
 void npu_record_measure(npu_scope *scope, npu_record *record, const npu_program_info *info,
                         const npu_profile *profile, const npu_coefficients *coefficients)
 {
+    npu_record_measure_sum(scope, record, info, profile, npu_measure_overlaps(scope, profile),
+                           coefficients);
+}
+
+void npu_record_measure_sum(npu_scope *scope, npu_record *record, const npu_program_info *info,
+                            const npu_profile *profile, const npu_overlap *overlaps,
+                            const npu_coefficients *coefficients)
+{
     measurement m = {.scope = scope, .hw = &record->hw};
     npu_power_model_init(&m.power, m.hw, coefficients);
     record->compile = info->summary;
     record->metrics.cycles = profile->cycles;
-    measure_regions(&m, record, info, profile);
+    measure_regions(&m, record, info, profile, overlaps);
     measure_speed(&m, record);
     measure_power(&m, record, profile);
     record->timeline = timeline_of(&m, profile);

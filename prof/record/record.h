@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "hw/profile.h"
 #include "power/power.h"
+#include "prof/record/overlap.h"
 
 typedef struct {
     const char **items;
@@ -183,6 +184,15 @@ void npu_record_add_notice(npu_scope *scope, npu_record *record, const char *not
 /* Works out every figure. The spans stay the profile's. NULL coefficients are the defaults. */
 void npu_record_measure(npu_scope *scope, npu_record *record, const npu_program_info *info,
                         const npu_profile *profile, const npu_coefficients *coefficients);
+
+/* The same for a sum of profiles, whose spans are too coarse to tell what overlapped. */
+void npu_record_measure_sum(npu_scope *scope, npu_record *record, const npu_program_info *info,
+                            const npu_profile *profile, const npu_overlap *overlaps,
+                            const npu_coefficients *coefficients);
+
+/* The roofline of work that does only its regions' MACs, and reads only their compulsory bytes. It
+ * has no distance or cause. */
+npu_roofline npu_least_roofline(const npu_hw *hw, const npu_region_info *regions, size_t count);
 
 /* How much of a peak external bandwidth so many cores can use, beside the other masters. */
 double npu_reachable_gbps(const npu_hw *hw, double gbps, int64_t cores);

@@ -23,6 +23,7 @@ from .errors import (
     MissingExtraError,
     UnsupportedError,
 )
+from .generation import Generation, generate
 from .graph import Graph, run_graph, run_node
 from .hardware import HWConfig
 from .job import DEFAULT_HEARTBEAT_PERIOD, DEFAULT_MAX_REGION_CYCLES, ChimeraJob, FixedPointModel
@@ -58,6 +59,7 @@ __all__ = [
     "FaultError",
     "FixedPointModel",
     "FreedHandleError",
+    "Generation",
     "Graph",
     "HWConfig",
     "HostError",
@@ -81,6 +83,7 @@ __all__ = [
     "commands",
     "device",
     "directive_builder",
+    "generate",
     "get_cluster_number",
     "get_core_number",
     "get_cur_freq",

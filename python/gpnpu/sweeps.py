@@ -68,7 +68,10 @@ def sweep(
 
         sweep("zoo:resnet18", ocm_size="1MB:16MB:x2", product=["QC-P", "QC-U"])
 
-    The last key varies fastest. `options` are a run's, such as {"precision": "int8"}. With a `db`
+    The last key varies fastest. A key may also be `precision`, `batch_size`, `prompt_tokens`,
+    `new_tokens` or their like.
+
+    `options` are a run's, such as {"precision": "int8"}. With a `db`
     the points are stored, and those that it has are not run again. `slurm` is True or a list of
     sbatch's options, such as ["--partition=short"]. The others are the command's.
     """

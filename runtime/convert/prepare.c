@@ -84,20 +84,22 @@ static npu_compilation *begin(npu_scope *scope, const gpnpu_model *model,
         refuse_compiled(scope, model, command);
     return npu_compilation_new(
         scope, model->graph,
-        &(npu_compile_options){.batch_size = options->batch_size,
-                               .random_weights = options->random_weights,
-                               .seed = options->seed,
-                               .custom = custom_ops_of(scope, settings),
-                               .directives = settings->directives,
-                               .precision = settings->precision,
-                               .kv_precision = settings->kv_precision,
-                               .weight_bits = settings->weight_bits,
-                               .weight_block = settings->weight_block,
-                               .has_fixed_ranges = settings->ranges || settings->percentile > 0,
-                               .narrows_float64 = settings->precision && !settings->keeps_float64,
-                               .ignored = settings->ignored,
-                               .size_limits = settings->size_limits,
-                               .extra_outputs = settings->extra_outputs});
+        &(npu_compile_options){
+            .batch_size = options->batch_size,
+            .random_weights = options->random_weights,
+            .seed = options->seed,
+            .custom = custom_ops_of(scope, settings),
+            .directives = settings->directives,
+            .precision = settings->precision,
+            .kv_precision = settings->kv_precision,
+            .weight_bits = settings->weight_bits,
+            .weight_block = settings->weight_block,
+            .has_fixed_ranges = settings->ranges || settings->percentile > 0,
+            .narrows_float64 = settings->precision && !settings->keeps_float64,
+            .decoding = {options->generation.stage.tokens, options->generation.stage.capacity},
+            .ignored = settings->ignored,
+            .size_limits = settings->size_limits,
+            .extra_outputs = settings->extra_outputs});
 }
 
 static npu_prepared drop_ports(npu_scope *scope, const gpnpu_model *model,

@@ -3,15 +3,12 @@
 #include "base/math.h"
 #include "base/processors.h"
 #include "runtime/execute/ports.h"
-#include "runtime/execute/watch.h"
 
 typedef struct {
     const npu_ready_run *ready;
     npu_execution result;
-    npu_crew *crew;
-    npu_machine *machine;
+    npu_resident *on;
     npu_timing *timing;
-    npu_watch watch;
     npu_tee cache_tee;
     bool fills_cache;
 } execution;
@@ -22,44 +19,63 @@ static npu_event_sink begin_timing(npu_scope *scope, execution *job, const npu_p
     npu_timing_free(job->timing);
     npu_check(scope, npu_timing_create(&job->timing, job->ready->hw, program->info.region_count,
                                        true, scope->err));
-    npu_watch_begin(&job->watch, program, job->ready->hw, job->timing, job->ready->options);
-    npu_event_sink sink = npu_watch_sink(&job->watch);
+    npu_watch_begin(&job->on->watch, program, job->ready->hw, job->timing, job->ready->options);
+    npu_event_sink sink = npu_watch_sink(&job->on->watch);
     if (job->fills_cache)
         sink = npu_event_cache_begin(job->ready->cache, &job->cache_tee, sink);
     if (!job->ready->options->trace)
         return sink;
-    return npu_recorder_begin(scope, job->ready->recorder, job->ready->options->trace, program,
-                              job->ready->hw, sink);
+    if (!job->ready->resident)
+        npu_recorder_begin(scope, job->ready->recorder, job->ready->options->trace, program,
+                           job->ready->hw, (npu_bytes){0});
+    return npu_recorder_sink(job->ready->recorder, sink);
 }
 
-/* Gives the sink for the new machine's events. */
-static npu_event_sink load_machine(npu_scope *scope, execution *job, bool timing_only)
+static void create_machine(npu_scope *scope, execution *job, const npu_program *program,
+                           bool timing_only)
 {
     const gpnpu_options *options = job->ready->options;
     const npu_hw *hw = job->ready->hw;
-    const npu_program *program = job->ready->program;
-    if (!timing_only && job->ready->with_weights)
-        program = job->ready->with_weights(scope, job->ready->user);
     npu_error *err = scope->err;
-    npu_event_sink sink = begin_timing(scope, job, program);
     /* Shares are halves of halves, and a thread without a processor would hold up the others. */
     if (!timing_only && options->threads > 1) {
         int64_t usable = npu_min(options->threads, npu_processor_count());
         if (usable > 1)
-            npu_check(scope, npu_crew_create(&job->crew, 1u << npu_log2((uint64_t)usable), err));
+            npu_check(scope,
+                      npu_crew_create(&job->on->crew, 1u << npu_log2((uint64_t)usable), err));
     }
     npu_machine_options machine_options = {.timing_only = timing_only,
                                            .host_kernels = options->host_kernels,
-                                           .crew = job->crew,
+                                           .crew = job->on->crew,
                                            .check = options->check,
-                                           .console = npu_watch_console(&job->watch)};
-    npu_machine_free(job->machine);
-    npu_check(scope,
-              npu_machine_create(&job->machine, program, &hw->structure, &machine_options, err));
+                                           .state = job->on->state,
+                                           .console = npu_watch_console(&job->on->watch)};
+    npu_check(scope, npu_machine_create(&job->on->machine, program, &hw->structure,
+                                        &machine_options, err));
+}
+
+static bool stays_resident(const execution *job, const npu_port *port)
+{
+    return job->ready->resident && port->is_state;
+}
+
+/* Gives the sink for the machine's events. */
+static npu_event_sink load_machine(npu_scope *scope, execution *job, bool timing_only)
+{
+    const gpnpu_options *options = job->ready->options;
+    const npu_program *program = job->ready->program;
+    if (!timing_only && job->ready->with_weights)
+        program = job->ready->with_weights(scope, job->ready->user);
+    npu_event_sink sink = begin_timing(scope, job, program);
+    if (job->on->machine)
+        npu_machine_restart(job->on->machine);
+    else
+        create_machine(scope, job, program, timing_only);
     /* A linked program's control core may read its inputs itself. */
     for (size_t i = 0; i < program->input_count; i++)
-        if (!timing_only || program->inputs[i].decides_timing || program->stack_top)
-            npu_load_input(scope, job->machine, &program->inputs[i], &job->ready->bindings[i],
+        if ((!timing_only || program->inputs[i].decides_timing || program->stack_top) &&
+            !stays_resident(job, &program->inputs[i]))
+            npu_load_input(scope, job->on->machine, &program->inputs[i], &job->ready->bindings[i],
                            npu_input_seed(options->seed, i));
     return sink;
 }
@@ -69,7 +85,8 @@ static void blame_seeded_input(npu_scope *scope, const execution *job)
 {
     const npu_program *program = job->ready->program;
     for (size_t i = 0; i < program->input_count; i++) {
-        if (job->ready->bindings[i].tensor.data || program->inputs[i].fixed)
+        if (job->ready->bindings[i].tensor.data || program->inputs[i].fixed ||
+            stays_resident(job, &program->inputs[i]))
             continue;
         npu_throw(scope, NPU_ERR_FAULT,
                   "%s; input '%s' was seeded random, so give it a value, or use --timing-only",
@@ -82,8 +99,8 @@ static npu_stop attempt(npu_scope *scope, execution *job)
     npu_event_sink sink = load_machine(scope, job, job->result.skipped_data);
     npu_stop stop;
     npu_status status =
-        npu_machine_run_until(job->machine, sink, (npu_budget){0}, &stop, scope->err);
-    if (status == NPU_ERR_FAULT && npu_machine_trapped(job->machine))
+        npu_machine_run_until(job->on->machine, sink, (npu_budget){0}, &stop, scope->err);
+    if (status == NPU_ERR_FAULT && npu_machine_trapped(job->on->machine))
         blame_seeded_input(scope, job);
     npu_check(scope, status);
     return stop;
@@ -95,16 +112,19 @@ static void execute(npu_scope *scope, execution *job)
     if (job->ready->options->timing_only && job->ready->options->check)
         npu_throw(scope, NPU_ERR_INVALID,
                   "--check follows the data, which --timing-only skips; drop one of them");
-    job->result.skipped_data =
-        job->ready->options->timing_only && !job->ready->program->data_dependent;
+    job->result.skipped_data = job->ready->options->timing_only &&
+                               !job->ready->program->data_dependent && !job->on->needs_data;
     npu_stop stop = attempt(scope, job);
     if (stop.reason == NPU_STOP_NEEDS_DATA) {
         job->result.skipped_data = false;
+        job->on->needs_data = true;
+        npu_machine_free(job->on->machine);
+        job->on->machine = NULL;
         stop = attempt(scope, job);
     }
-    npu_check(scope, npu_machine_require_exit(job->machine, stop, scope->err));
-    job->result.exit_status = npu_machine_exit_status(job->machine);
-    job->result.made_infinite_half = npu_machine_made_infinite_half(job->machine);
+    npu_check(scope, npu_machine_require_exit(job->on->machine, stop, scope->err));
+    job->result.exit_status = npu_machine_exit_status(job->on->machine);
+    job->result.made_infinite_half = npu_machine_made_infinite_half(job->on->machine);
 }
 
 static void replay(npu_scope *scope, execution *job)
@@ -148,16 +168,25 @@ static void measure(npu_scope *scope, void *user)
         return;
     job->result.outputs = NPU_NEW(scope, npu_tensor, program->output_count);
     for (size_t i = 0; i < program->output_count; i++)
-        job->result.outputs[i] = npu_read_output(scope, job->machine, &program->outputs[i]);
+        if (!stays_resident(job, &program->outputs[i]))
+            job->result.outputs[i] = npu_read_output(scope, job->on->machine, &program->outputs[i]);
+}
+
+void npu_resident_free(npu_resident *resident)
+{
+    npu_machine_free(resident->machine);
+    npu_crew_free(resident->crew);
+    *resident = (npu_resident){0};
 }
 
 npu_execution npu_execute(npu_scope *scope, const npu_ready_run *ready)
 {
-    execution job = {.ready = ready};
+    npu_resident own = {0};
+    execution job = {.ready = ready, .on = ready->resident ? ready->resident : &own};
+    job.on->watch = (npu_watch){0};
     npu_status status = npu_scope_run(scope->arena, scope->err, measure, &job);
     npu_timing_free(job.timing);
-    npu_machine_free(job.machine);
-    npu_crew_free(job.crew);
+    npu_resident_free(&own);
     npu_check(scope, status);
     return job.result;
 }

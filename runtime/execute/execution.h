@@ -5,7 +5,20 @@
 #include "inputs/inputs.h"
 #include "runtime/execute/event_cache.h"
 #include "runtime/execute/trace.h"
+#include "runtime/execute/watch.h"
 #include "runtime/options/options.h"
+
+/* A machine that lasts from one call of a program to the next. A zeroed one has none yet. */
+typedef struct {
+    void *state; /* as in npu_machine_options */
+    npu_machine *machine;
+    npu_crew *crew;
+    npu_watch watch;
+    bool needs_data; /* though its calls are timing-only */
+} npu_resident;
+
+/* Leaves it zeroed. */
+void npu_resident_free(npu_resident *resident);
 
 typedef struct {
     const npu_program *program; /* with its weights and its argv */
@@ -21,6 +34,9 @@ typedef struct {
     const char *source;     /* its name */
     npu_event_cache *cache;
     npu_trace_recorder *recorder; /* needed if the options name a trace to record */
+    /* For one call of many. Its state is then neither loaded nor read, and its caller begins the
+     * trace. */
+    npu_resident *resident;
 } npu_ready_run;
 
 typedef struct {

@@ -14,12 +14,13 @@ static void put_ports(npu_writer *notes, const npu_port *ports, size_t count)
     }
 }
 
-static npu_bytes make_notes(npu_scope *scope, const npu_program *program)
+static npu_bytes make_notes(npu_scope *scope, const npu_program *program, npu_bytes more)
 {
     npu_writer writer = {0};
     npu_put_u8(&writer, program->prefetch);
     put_ports(&writer, program->inputs, program->input_count);
     put_ports(&writer, program->outputs, program->output_count);
+    npu_put_bytes(&writer, more.data, more.size);
     npu_bytes notes;
     notes.data = npu_writer_finish(&writer, &notes.size, scope->arena);
     if (!notes.data)
@@ -27,21 +28,31 @@ static npu_bytes make_notes(npu_scope *scope, const npu_program *program)
     return notes;
 }
 
-npu_event_sink npu_recorder_begin(npu_scope *scope, npu_trace_recorder *recorder, const char *path,
-                                  const npu_program *program, const npu_hw *hw,
-                                  npu_event_sink timed)
+void npu_recorder_begin(npu_scope *scope, npu_trace_recorder *recorder, const char *path,
+                        const npu_program *program, const npu_hw *hw, npu_bytes more)
 {
-    npu_bytes notes = make_notes(scope, program);
+    npu_bytes notes = make_notes(scope, program, more);
     npu_program_info info = program->info;
     info.hw = *hw;
     npu_trace_writer_free(recorder->writer);
     npu_status status = npu_trace_writer_create(&recorder->writer, path, &info, notes, scope->err);
-    recorder->tee = (npu_tee){.timed = timed, .copy = npu_trace_writer_sink(recorder->writer)};
+    recorder->tee = (npu_tee){.copy = npu_trace_writer_sink(recorder->writer)};
     if (status == NPU_ERR_HOST)
         recorder->tee.copy_failure = *scope->err;
     else
         npu_check(scope, status);
+}
+
+npu_event_sink npu_recorder_sink(npu_trace_recorder *recorder, npu_event_sink timed)
+{
+    recorder->tee.timed = timed;
     return npu_tee_sink(&recorder->tee);
+}
+
+void npu_recorder_end_call(npu_trace_recorder *recorder, npu_bytes notes)
+{
+    if (recorder->tee.copy_failure.status == NPU_OK)
+        npu_trace_writer_end_call(recorder->writer, notes, &recorder->tee.copy_failure);
 }
 
 const char *npu_recorder_end(npu_scope *scope, npu_trace_recorder *recorder)
@@ -67,8 +78,10 @@ static npu_port *get_ports(npu_reader *notes, size_t *count, npu_arena *arena)
     return ports;
 }
 
-npu_program npu_traced_program(npu_scope *scope, const npu_trace *trace, const char *path)
+npu_program npu_traced_program(npu_scope *scope, const npu_trace *trace, const char *path,
+                               npu_bytes *more)
 {
+    *more = (npu_bytes){0};
     npu_program program = {.info = trace->info, .prefetch = true};
     if (!trace->notes.size)
         return program;
@@ -81,5 +94,6 @@ npu_program npu_traced_program(npu_scope *scope, const npu_trace *trace, const c
     if (notes.failed)
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s: the trace's list of inputs and outputs is damaged; record it again", path);
+    *more = (npu_bytes){notes.next, notes.left};
     return program;
 }

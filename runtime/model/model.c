@@ -57,7 +57,7 @@ static void open_trace(npu_scope *scope, gpnpu_model *model, npu_program *progra
     npu_trace *trace = NPU_NEW(scope, npu_trace, 1);
     npu_check_in(scope, npu_trace_open(trace, file.data, file.size, scope->arena, scope->err),
                  model->source);
-    *program = npu_traced_program(scope, trace, model->source);
+    *program = npu_traced_program(scope, trace, model->source, &model->generation_notes);
     model->trace = trace;
 }
 

@@ -15,6 +15,7 @@ struct gpnpu_model {
     const npu_program *compiled;
     bool stand_alone; /* `compiled` is an executable from the toolchain, made for no hardware */
     const npu_trace *trace;               /* if it is one, `compiled` only describes the program */
+    npu_bytes generation_notes;           /* if that trace is of one */
     const struct npu_launch_plan *launch; /* if a stand-alone program is to launch a kernel */
     const npu_tensor *inputs;             /* as declared: open dimensions are negative */
     size_t input_count;

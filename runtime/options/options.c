@@ -11,6 +11,7 @@
 /* A double, and so any reader of JSON, holds every whole number up to this. */
 #define LARGEST_SEED 9007199254740991.0
 #define LARGEST_BATCH 1048576.0
+#define MOST_TOKENS 16777216.0
 
 typedef struct {
     gpnpu_options *options;
@@ -242,6 +243,43 @@ static void set_tolerance(npu_scope *scope, const assignment *job, void *field)
     job->options->has_tolerance = true;
 }
 
+static void set_tokens(npu_scope *scope, const assignment *job, void *field)
+{
+    *(int64_t *)field = whole_number(scope, job, 1, MOST_TOKENS);
+}
+
+/* Also as Python prints a list. */
+static npu_token_list read_ids(npu_scope *scope, const assignment *job)
+{
+    static const char separators[] = ", \t\r\n[]";
+    npu_token_list ids = {0};
+    char *rest = npu_format(scope, "%s", job->value);
+    for (const char *item; (item = strtok_r(rest, separators, &rest));) {
+        double id = number_of(item);
+        if (id != floor(id))
+            npu_throw(scope, NPU_ERR_INVALID,
+                      "'%s' is no token's number; expected a list such as 5,77,130", item);
+        if (id < 0 || id > INT32_MAX)
+            npu_throw(scope, NPU_ERR_INVALID, "token %s is outside any vocabulary", item);
+        NPU_PUSH(scope, &ids, (int32_t)id);
+    }
+    if (!ids.count)
+        refuse(scope, job, "a list of tokens such as 5,77,130");
+    return ids;
+}
+
+static void add_prompt(npu_scope *scope, const assignment *job, void *field)
+{
+    NPU_PUSH(scope, &((npu_generation_settings *)field)->prompts, read_ids(scope, job));
+}
+
+static void set_end_ids(npu_scope *scope, const assignment *job, void *field)
+{
+    *(npu_token_list *)field =
+        npu_same_name(job->value, "none") ? (npu_token_list){0} : read_ids(scope, job);
+    job->options->generation.has_end_ids = true;
+}
+
 #define OPTION(key, set, field, role)                                                              \
     {                                                                                              \
         key, set, offsetof(gpnpu_options, field), NPU_OPTION_##role, false                         \
@@ -288,6 +326,13 @@ static const struct {
     OPTION("io_to_ignore", add_text, conversion.ignored, CONVERTS),
     OPTION("max_size", add_size_limit, conversion.size_limits, CONVERTS),
     OPTION("extra_output", add_text, conversion.extra_outputs, CONVERTS),
+    OPTION("prompt_ids", add_prompt, generation, COMPILES),
+    OPTION("prompt_tokens", set_tokens, generation.prompt_tokens, COMPILES),
+    OPTION("new_tokens", set_tokens, generation.new_tokens, COMPILES),
+    OPTION("prefill_chunk", set_tokens, generation.prefill_chunk, COMPILES),
+    OPTION("end_ids", set_end_ids, generation.end_ids, COMPILES),
+    OPTION("every_step", set_switch, generation.every_step, COMPILES),
+    OPTION("keep_logits", set_switch, generation.keeps_logits, RUNS),
     OPTION("tolerance", set_tolerance, tolerance, RUNS),
     SENT(check, set_switch, RUNS),
     SENT(log_instructions, set_switch, RUNS),

@@ -7,6 +7,7 @@
 #include "guard/sources.h"
 #include "prof/record/record.h"
 #include "runtime/options/conversion.h"
+#include "runtime/options/generation.h"
 #include "sim/machine.h"
 #include "toolchain/process.h"
 
@@ -35,6 +36,7 @@ struct gpnpu_options {
     int64_t threads;
     const npu_coefficients *coefficients;
     npu_conversion_settings conversion;
+    npu_generation_settings generation;
     bool has_tolerance;
     double tolerance; /* of a validation */
     bool check, log_instructions;

@@ -9,8 +9,8 @@ import onnxruntime
 from .bench import Cost, Trial
 
 
-def inference_trial(model: onnx.ModelProto) -> Trial:
-    """Inputs are seeded, and a symbolic dimension is 1. Loading the model is not counted."""
+def inference_trial(model: onnx.ModelProto, **sizes: int) -> Trial:
+    """Inputs are seeded, and a dimension not in `sizes` is 1. Loading the model is not counted."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
@@ -20,7 +20,7 @@ def inference_trial(model: onnx.ModelProto) -> Trial:
     random = np.random.default_rng(0)
     inputs = {}
     for port in session.get_inputs():
-        shape = [size if isinstance(size, int) else 1 for size in port.shape]
+        shape = [size if isinstance(size, int) else sizes.get(size, 1) for size in port.shape]
         if port.type == "tensor(int64)":
             inputs[port.name] = random.integers(1000, size=shape)
         else:

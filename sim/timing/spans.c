@@ -70,3 +70,12 @@ void npu_spans_add(npu_span_list *list, int64_t start, int64_t end, uint32_t reg
     if (list->count == list->capacity)
         coarsen(list);
 }
+
+void npu_spans_add_partly(npu_span_list *list, npu_span span)
+{
+    if (absorb(list, span.end, span.busy, span.region))
+        return;
+    list->items[list->count++] = span;
+    if (list->count == list->capacity)
+        coarsen(list);
+}

@@ -20,5 +20,7 @@ void npu_spans_free(npu_span_list *list);
 
 /* Cycles [start, end) must follow all that were added before. */
 void npu_spans_add(npu_span_list *list, int64_t start, int64_t end, uint32_t region);
+/* The same for cycles of which only some were busy. */
+void npu_spans_add_partly(npu_span_list *list, npu_span span);
 
 #endif

@@ -18,7 +18,7 @@ enum {
     NPU_TRACE_READ_CLOCK = 1, /* a flag of the end chunk, in place of its core */
 };
 
-typedef enum { NPU_CHUNK_INFO = 1, NPU_CHUNK_EVENTS, NPU_CHUNK_END } npu_chunk_type;
+typedef enum { NPU_CHUNK_INFO = 1, NPU_CHUNK_EVENTS, NPU_CHUNK_END, NPU_CHUNK_CALL } npu_chunk_type;
 
 /* Each checksum seeds the next, so chunks cannot be lost or change places unnoticed. The first is
  * seeded with the version. */

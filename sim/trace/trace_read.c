@@ -22,19 +22,18 @@ typedef struct {
 
 static npu_reader first_chunk(const npu_trace *trace)
 {
-    return npu_reader_of(trace->bytes + NPU_TRACE_HEADER_BYTES,
-                         trace->size - NPU_TRACE_HEADER_BYTES);
+    return npu_reader_of(trace->bytes + trace->first, trace->end - trace->first);
 }
 
 static trace_chunk next_chunk(const npu_trace *trace, npu_reader *reader)
 {
-    trace_chunk chunk = {.offset = trace->size - reader->left};
+    trace_chunk chunk = {.offset = trace->end - reader->left};
     chunk.type = npu_get_u8(reader);
     chunk.core = npu_get_u8(reader);
     chunk.size = npu_get_u32(reader);
     chunk.packed_size = npu_get_u32(reader);
     chunk.packed = npu_get_bytes(reader, chunk.packed_size);
-    chunk.checked_bytes = trace->size - reader->left - chunk.offset;
+    chunk.checked_bytes = trace->end - reader->left - chunk.offset;
     chunk.checksum = npu_get_u64(reader);
     return chunk;
 }
@@ -83,6 +82,11 @@ static bool holds_events(const npu_trace *trace, const trace_chunk *chunk)
            chunk->core < trace->info.hw.structure.num_cores;
 }
 
+static bool ends_call(const trace_chunk *chunk)
+{
+    return chunk->type == NPU_CHUNK_CALL && chunk->size <= NPU_TRACE_MAX_INFO_BYTES;
+}
+
 static npu_status check_chunks(npu_trace *trace, npu_arena *arena, npu_error *err)
 {
     npu_reader reader = first_chunk(trace);
@@ -100,7 +104,7 @@ static npu_status check_chunks(npu_trace *trace, npu_arena *arena, npu_error *er
             NPU_TRY(read_info(trace, &chunk, arena, err));
         else if (chunk.type == NPU_CHUNK_END)
             break;
-        else if (!holds_events(trace, &chunk))
+        else if (!holds_events(trace, &chunk) && !ends_call(&chunk))
             return fail_damaged(err, chunk.offset, "expected the events of one of its cores");
     }
     return reader.left ? fail_damaged(err, trace->size - reader.left, "bytes follow its end mark")
@@ -130,7 +134,8 @@ npu_status npu_trace_open(npu_trace *trace, const void *bytes, size_t size, npu_
                         "the trace has version %" PRIu32
                         ", and this gpnpu reads up to %d; use a newer gpnpu",
                         version, NPU_TRACE_VERSION);
-    *trace = (npu_trace){.bytes = bytes, .size = size};
+    *trace =
+        (npu_trace){.bytes = bytes, .size = size, .first = NPU_TRACE_HEADER_BYTES, .end = size};
     return check_chunks(trace, arena, err);
 }
 
@@ -155,6 +160,25 @@ npu_status npu_trace_check_hw(const npu_trace *trace, const npu_hw *hw, npu_erro
                             parameter->key, npu_hw_text(hw, parameter).text,
                             npu_hw_text(recorded, parameter).text);
     }
+    return NPU_OK;
+}
+
+npu_status npu_trace_next_call(npu_trace *call, const npu_trace *trace, npu_arena *arena,
+                               npu_error *err)
+{
+    size_t first = call->size ? call->end : trace->first;
+    *call = *trace;
+    call->first = first;
+    for (npu_reader reader = first_chunk(call); reader.left;) {
+        trace_chunk chunk = next_chunk(trace, &reader);
+        if (!ends_call(&chunk))
+            continue;
+        void *notes = npu_arena_alloc(arena, chunk.size, 1);
+        call->notes = (npu_bytes){notes, chunk.size};
+        call->end = trace->end - reader.left;
+        return notes ? unpack(notes, &chunk, err) : npu_fail_memory(err);
+    }
+    call->size = 0;
     return NPU_OK;
 }
 

@@ -133,11 +133,24 @@ npu_event_sink npu_trace_writer_sink(npu_trace_writer *writer)
     return (npu_event_sink){.consume = consume, .user = writer};
 }
 
-npu_status npu_trace_writer_commit(npu_trace_writer *writer, bool read_clock, npu_error *err)
+static npu_status flush_all(npu_trace_writer *writer, npu_error *err)
 {
     for (size_t core = 0; core < NPU_MAX_CORES; core++)
         if (writer->pending[core].bytes.size)
             NPU_TRY(flush(writer, core, err));
+    return NPU_OK;
+}
+
+npu_status npu_trace_writer_end_call(npu_trace_writer *writer, npu_bytes notes, npu_error *err)
+{
+    NPU_TRY(flush_all(writer, err));
+    return write_chunk(writer, NPU_CHUNK_CALL, 0,
+                       &(npu_writer){.data = (uint8_t *)notes.data, .size = notes.size}, err);
+}
+
+npu_status npu_trace_writer_commit(npu_trace_writer *writer, bool read_clock, npu_error *err)
+{
+    NPU_TRY(flush_all(writer, err));
     NPU_TRY(write_chunk(writer, NPU_CHUNK_END, read_clock ? NPU_TRACE_READ_CLOCK : 0,
                         &(npu_writer){0}, err));
     return npu_output_commit(&writer->output, err);

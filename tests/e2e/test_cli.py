@@ -17,7 +17,7 @@ from support import ROOT, assert_float_match, run_onnxruntime
 
 COMMANDS = ["run", "compile", "report", "plot", "view", "zoo", "hw", "objdump"]
 COMMANDS += ["replay", "sweep", "diff", "merge", "delete", "launch", "cc", "as", "ld", "exec"]
-COMMANDS += ["quantize", "validate", "analyze", "serve"]
+COMMANDS += ["quantize", "validate", "analyze", "serve", "generate"]
 CAUSES = {"mac", "alu", "scalar", "data_array", "data_ocm", "data_external", "sync", "stall"}
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = A * A
