@@ -27,8 +27,8 @@ const cli_command cli_generate = {
     .summary = "Prefill a language model's prompt, and decode on the device",
     .details = "MODEL is a decoder with cache ports in ONNX, or a Hugging Face config.json or\n"
                "its folder. Decoding is greedy. -o writes the tokens and the logits.",
-    .examples = "  gpnpu generate config.json --prompt-ids 5,77,130 --new-tokens 16\n"
-                "  gpnpu generate config.json --prompt-tokens 1024 --timing-only\n",
+    .examples = "  gpnpu generate llama/config.json --prompt-ids 5,77,130 --new-tokens 16\n"
+                "  gpnpu generate llama/config.json --prompt-tokens 1024 --timing-only\n",
     .groups = {{"Generation", cli_generation_options},
                {NULL, ending_options},
                {"Options", cli_compile_options},

@@ -65,9 +65,8 @@ def write_what_the_examples_name(gpnpu):
     for name in ("x", "y"):
         np.save(folder / name, np.ones(4096, np.float32))
     shutil.copy(ROOT / "traces/resnet18.trace", folder)
-    llamas.save_config(
-        folder, llamas.config_of("llama", vocab_size=256, max_position_embeddings=2048)
-    )
+    config = llamas.config_of("llama", vocab_size=256, max_position_embeddings=2048)
+    llamas.save_config(folder / "llama", config)
     gpnpu("compile", model, "-o", "model.elf")
     gpnpu("cc", "-c", "main.c", "blur.cl")
     for tag in ("baseline", "ocm", "final"):
