@@ -67,6 +67,7 @@ include runtime/convert/local.mk
 include remote/local.mk
 include runs/local.mk
 include explore/local.mk
+include debugger/local.mk
 include device/local.mk
 include media/local.mk
 include cli/local.mk

@@ -54,6 +54,7 @@ const cli_command cli_exec = {
                 "  gpnpu exec hello.elf --log-instructions 2>log.txt\n",
     .groups = {{"Options", exec_options},
                {"Debugging", cli_debug_options},
+               {NULL, cli_gdb_options},
                {"Hardware", cli_hardware_options}},
     .main = exec,
 };

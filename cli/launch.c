@@ -108,6 +108,7 @@ const cli_command cli_launch = {
                {"Hardware", cli_hardware_options},
                CLI_RESULT_GROUPS,
                {"Remote device", cli_remote_options},
-               {"Debugging", cli_debug_options}},
+               {"Debugging", cli_debug_options},
+               {NULL, cli_gdb_options}},
     .main = launch,
 };

@@ -57,6 +57,11 @@ const cli_option cli_remote_options[] = {
     {0},
 };
 
+const cli_option cli_gdb_options[] = {
+    {"gdb", 0, "PORT", "Wait on loopback for a debugger; 0 is any port", CLI_FOR_LIBRARY},
+    {0},
+};
+
 const cli_option cli_debug_options[] = {
     {"check", 0, NULL, "Fault on a use of memory never written", CLI_FOR_LIBRARY},
     {"log-instructions", 0, NULL, "Print each instruction with its cycle and stall",

@@ -7,7 +7,7 @@
 
 extern const cli_option cli_run_options[], cli_rtl_options[], cli_thread_options[],
     cli_generation_options[], cli_timing_options[], cli_power_options[], cli_storing_options[],
-    cli_remote_options[], cli_debug_options[];
+    cli_remote_options[], cli_debug_options[], cli_gdb_options[];
 
 #define CLI_SECRET_HELP "The shared secret; default ~/.config/gpnpu/secret"
 

@@ -82,8 +82,8 @@ GPNPU_API void gpnpu_options_free(gpnpu_options *options);
  *     prompt and its output the new tokens. A run with keep_logits gives each step's logits too.
  *   To validate: tolerance.
  *   To run: timing_only, tag, trace, target_fps, power_coefficients, host_kernels, threads, seed,
- *     check, region_max_cycles, heartbeat_period, log_instructions, rtl, waveform, and argument,
- *     which adds one to argv.
+ *     check, region_max_cycles, heartbeat_period, log_instructions, gdb, rtl, waveform, and
+ *     argument, which adds one to argv.
  * Two switches are the library's own. partial_inputs lets a run leave some inputs out with no seed.
  * trust_inputs compiles for fp16 without trying the inputs first, so that a run may overflow.
  */

@@ -178,6 +178,11 @@ npu_insn_text npu_op_syntax(npu_op op)
     return print(&(npu_insn){.op = op}, true);
 }
 
+const char *npu_register_name(uint32_t number)
+{
+    return register_names[number];
+}
+
 int npu_register_named(const char *name)
 {
     for (int number = 0; number < NPU_REGISTERS; number++) {

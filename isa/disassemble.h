@@ -16,5 +16,6 @@ npu_insn_text npu_op_syntax(npu_op op);
 
 /* 0 to 31 for a name such as "t0" or "x5", 32 to 63 for a float register's, and otherwise -1. */
 int npu_register_named(const char *name);
+const char *npu_register_name(uint32_t number);
 
 #endif

@@ -228,6 +228,8 @@ npu_program npu_executable_load(npu_scope *scope, const npu_object *object, cons
                                     .precision = NPU_F32,
                                     .batch_size = 1},
                            .entry = object->header.e_entry,
+                           .file = object->bytes,
+                           .file_bytes = object->size,
                            .stack_top = NPU_STACK_TOP};
     load_segments(scope, &program, object);
     extend_to_words(&program);

@@ -98,6 +98,8 @@ typedef struct {
     const npu_symbol *symbols;
     const npu_source_line *lines;
     size_t symbol_count, line_count;
+    const uint8_t *file; /* of a linked program, for a debugger; or NULL */
+    size_t file_bytes;
     uint64_t workspace;  /* the address of a kernel's, whose zeros count as never written; or 0 */
     uint32_t stack_top;  /* core 0's first sp; each further core's is NPU_STACK_BYTES lower */
     bool data_dependent; /* its timing is known to depend on data, so no run can skip any */

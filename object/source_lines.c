@@ -1,5 +1,6 @@
 #include "object/source_lines.h"
 
+#include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -81,6 +82,34 @@ static int compare_rows(const void *left, const void *right)
     return (a->line > b->line) - (a->line < b->line);
 }
 
+/* NULL if there is no debug information. */
+static Dwarf *open_dwarf(npu_scope *scope, Elf *elf)
+{
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    if (!dwarf)
+        return NULL;
+    if (!npu_arena_defer(scope->arena, end_dwarf, dwarf))
+        npu_throw_memory(scope);
+    reading_scope = scope;
+    dwarf_new_oom_handler(dwarf, throw_memory);
+    dwarf_setalt(dwarf, dwarf); /* so that it opens no file that the program names */
+    return dwarf;
+}
+
+const uint8_t *npu_opencl_named_as_c(npu_scope *scope, const uint8_t *file, size_t size)
+{
+    uint8_t *copy = npu_copy(scope, file, size, 1);
+    Dwarf *dwarf = open_dwarf(scope, npu_object_read(scope, copy, size, "the program").elf);
+    Dwarf_Die unit;
+    Dwarf_Attribute language;
+    for (Dwarf_CU *at = NULL; dwarf && !dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL);)
+        if (dwarf_srclang(&unit) == DW_LANG_OpenCL &&
+            dwarf_attr(&unit, DW_AT_language, &language) &&
+            dwarf_whatform(&language) == DW_FORM_data2)
+            *language.valp = DW_LANG_C99;
+    return copy;
+}
+
 const npu_source_line *npu_source_lines_read(npu_scope *scope, const npu_object *object,
                                              size_t *count)
 {
@@ -90,13 +119,8 @@ const npu_source_line *npu_source_lines_read(npu_scope *scope, const npu_object 
     source_lines rows = {0};
     Elf *elf = elf_for_libdw(scope, object);
     errno = 0;
-    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    Dwarf *dwarf = open_dwarf(scope, elf);
     if (dwarf) {
-        if (!npu_arena_defer(scope->arena, end_dwarf, dwarf))
-            npu_throw_memory(scope);
-        reading_scope = scope;
-        dwarf_new_oom_handler(dwarf, throw_memory);
-        dwarf_setalt(dwarf, dwarf); /* so that it opens no file that the program names */
         uint32_t lowest = lowest_code_address(object);
         Dwarf_CU *unit = NULL;
         Dwarf_Lines *lines;

@@ -203,6 +203,9 @@ static npu_execution measure_remotely(npu_scope *scope, const simulation *job)
     if (job->options->trace || job->program->model->trace)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "a server neither records nor replays a trace; do that on this machine");
+    if (job->options->debugs)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED,
+                  "a server takes no debugger; use --gdb on this machine");
     if (job->options->rtl)
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "a server has no RTL; run --rtl on this machine");
     if (job->options->threads > 1)

@@ -50,7 +50,7 @@ install_python() {
 }
 
 install_test_tools() {
-    install_packages check clang lld llvm qemu-user locales pocl-opencl-icd \
+    install_packages check clang lld llvm qemu-user gdb-multiarch locales pocl-opencl-icd \
         xvfb xdotool poppler-utils fonts-droid-fallback groff-base sqlite3 verilator g++
     install_python tests/requirements.txt
 }

@@ -23,6 +23,7 @@ struct npu_machine {
     bool warming;      /* it loads the weights of a steady state, which is untimed */
     npu_budget budget; /* these two are of the latest call */
     npu_stop stop;     /* NPU_STOP_EXIT until a core has another reason */
+    npu_inspector inspector;
     npu_external external;
     npu_sharing *sharing;
     npu_external_shadow shadow;
@@ -201,6 +202,16 @@ void *npu_machine_memory(npu_machine *machine, uint64_t address, uint64_t size)
                : NULL;
 }
 
+void npu_machine_inspect(npu_machine *machine, npu_inspector inspector)
+{
+    machine->inspector = inspector;
+}
+
+npu_core *npu_machine_cores(npu_machine *machine)
+{
+    return machine->cores;
+}
+
 bool npu_machine_made_infinite_half(const npu_machine *machine)
 {
     for (size_t i = 0; i < machine->core_count; i++) {
@@ -276,20 +287,33 @@ static bool may_go_on(npu_machine *machine, npu_core *core, npu_event_sink sink)
     return !has_stopped(machine);
 }
 
-static size_t batch_size(const npu_budget *budget, const npu_core *core)
+/* An instruction that paused has been shown already. */
+static npu_status show_instruction(npu_machine *machine, npu_core *core, npu_error *err)
 {
+    bool is_next = !core->pause;
+    if (core->launching && npu_lockstep_prepare(core, &is_next, err) != NPU_OK)
+        return locate_failure(machine, core, err);
+    return is_next ? machine->inspector.before(machine->inspector.user, core->number, err) : NPU_OK;
+}
+
+static size_t batch_size(const npu_machine *machine, const npu_core *core)
+{
+    const npu_budget *budget = &machine->budget;
     uint64_t left = budget->instructions ? budget->instructions - core->retired : UINT64_MAX;
-    return budget->cycle ? 1 : left < BATCH_EVENTS ? left : BATCH_EVENTS;
+    return budget->cycle || machine->inspector.before ? 1
+           : left < BATCH_EVENTS                      ? left
+                                                      : BATCH_EVENTS;
 }
 
 static npu_status execute_batch(npu_machine *machine, npu_core *core, npu_event_sink sink,
                                 npu_error *err)
 {
+    if (machine->inspector.before)
+        NPU_TRY(show_instruction(machine, core, err));
     core->resumes = core->pause;
     core->pause = NPU_NO_PAUSE;
     size_t count = 0;
-    npu_status status =
-        npu_core_run(core, machine->events, batch_size(&machine->budget, core), &count, err);
+    npu_status status = npu_core_run(core, machine->events, batch_size(machine, core), &count, err);
     if (core->pause == NPU_PAUSE_AT_BREAKPOINT)
         stop_at(machine, core, NPU_STOP_BREAKPOINT);
     if (core->pause == NPU_PAUSE_FOR_DATA)

@@ -56,6 +56,16 @@ npu_status npu_machine_require_exit(npu_machine *machine, npu_stop stop, npu_err
 /* Those two, with no budget. */
 npu_status npu_machine_run(npu_machine *machine, npu_event_sink sink, npu_error *err);
 
+/* For a debugger. `before` is called ahead of each instruction, a launch's too, and the sink then
+ * has the events of all earlier ones. That is slow, and changes no result and no cycle. */
+typedef struct {
+    npu_status (*before)(void *user, size_t core, npu_error *err);
+    void *user;
+} npu_inspector;
+
+void npu_machine_inspect(npu_machine *machine, npu_inspector inspector);
+struct npu_core *npu_machine_cores(npu_machine *machine);
+
 /* Whether a PE has rounded a number to an infinite float16, if only in a result that nothing used.
  */
 bool npu_machine_made_infinite_half(const npu_machine *machine);

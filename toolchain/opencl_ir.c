@@ -212,8 +212,12 @@ static void place_local_variables(npu_text *out, npu_signature *kernel,
         int64_t align = stated ? npu_max(1, strtol(stated, NULL, 10)) : layout.align;
         int64_t offset = npu_round_up(kernel->local_bytes, align);
         kernel->local_bytes = (uint32_t)npu_min(offset + layout.size, UINT32_MAX);
-        npu_text_printf(out, "@%s = external dso_local" LOCAL_MARK "%.*s, align %d\n", name,
+        npu_text_printf(out, "@%s = external dso_local" LOCAL_MARK "%.*s, align %d", name,
                         (int)(layout.end - type), type, (int)align);
+        const char *described = npu_llvm_after(layout.end, ", !dbg !");
+        if (described)
+            npu_text_printf(out, ", !dbg !%ld", strtol(described, NULL, 10));
+        npu_text_put(out, "\n");
         npu_text_printf(out, "module asm \".set \\22%.*s\\22, %#x\"\n",
                         (int)strcspn(name + (*name == '"'), "\""), name + (*name == '"'),
                         NPU_OCM_WINDOW + ((uint32_t)offset & NPU_WINDOW_MASK));

@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "base/processors.h"
+#include "debugger/server.h"
 #include "runtime/execute/ports.h"
 
 typedef struct {
@@ -94,6 +95,32 @@ static void blame_seeded_input(npu_scope *scope, const execution *job)
     }
 }
 
+static void say_port(void *user, int port)
+{
+    npu_console console = npu_watch_console(&((execution *)user)->on->watch);
+    npu_phrase line = npu_phrase_of(
+        "waiting for a debugger: gdb-multiarch -ex 'target remote 127.0.0.1:%d'\n", port);
+    console.write(console.user, GPNPU_LOG, line.text, strlen(line.text));
+}
+
+static int is_interrupted(void *user)
+{
+    const gpnpu_options *options = ((execution *)user)->ready->options;
+    return options->poll && options->poll(options->poll_user);
+}
+
+static npu_stop debug(npu_scope *scope, execution *job)
+{
+    const gpnpu_options *options = job->ready->options;
+    if (options->timing_only || options->threads > 1)
+        npu_throw(scope, NPU_ERR_INVALID, "--gdb does not go with %s",
+                  options->timing_only ? "--timing-only, which skips the data" : "--threads");
+    npu_event_sink sink = load_machine(scope, job, false);
+    npu_gdb_settings settings = {options->gdb_port, job->timing, say_port, is_interrupted, job};
+    npu_check(scope, npu_debug_machine(job->on->machine, sink, &settings, scope->err));
+    return (npu_stop){.reason = NPU_STOP_EXIT};
+}
+
 static npu_stop attempt(npu_scope *scope, execution *job)
 {
     npu_event_sink sink = load_machine(scope, job, job->result.skipped_data);
@@ -114,7 +141,7 @@ static void execute(npu_scope *scope, execution *job)
                   "--check follows the data, which --timing-only skips; drop one of them");
     job->result.skipped_data = job->ready->options->timing_only &&
                                !job->ready->program->data_dependent && !job->on->needs_data;
-    npu_stop stop = attempt(scope, job);
+    npu_stop stop = (job->ready->options->debugs ? debug : attempt)(scope, job);
     if (stop.reason == NPU_STOP_NEEDS_DATA) {
         job->result.skipped_data = false;
         job->on->needs_data = true;

@@ -73,6 +73,12 @@ static void set_seconds(npu_scope *scope, const assignment *job, void *field)
     *(int64_t *)field = whole_number(scope, job, 1, INT32_MAX);
 }
 
+static void set_gdb_port(npu_scope *scope, const assignment *job, void *field)
+{
+    *(int *)field = (int)whole_number(scope, job, 0, UINT16_MAX);
+    job->options->debugs = true;
+}
+
 static void set_threads(npu_scope *scope, const assignment *job, void *field)
 {
     *(int64_t *)field = whole_number(scope, job, 1, NPU_MOST_THREADS);
@@ -339,6 +345,7 @@ static const struct {
     SENT(seed, set_seed, COMPILES),
     SENT(region_max_cycles, set_cycles, RUNS),
     SENT(heartbeat_period, set_cycles, RUNS),
+    OPTION("gdb", set_gdb_port, gdb_port, CONNECTS),
     OPTION("remote", set_text, remote.address, CONNECTS),
     OPTION("tracker", set_text, remote.tracker, CONNECTS),
     OPTION("key", set_text, remote.key, CONNECTS),

@@ -40,6 +40,8 @@ struct gpnpu_options {
     bool has_tolerance;
     double tolerance; /* of a validation */
     bool check, log_instructions;
+    bool debugs;
+    int gdb_port;
     int64_t region_max_cycles, heartbeat_period;
     npu_words arguments; /* of a stand-alone program, after its name */
     npu_remote_settings remote;

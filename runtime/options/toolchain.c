@@ -13,6 +13,7 @@ gpnpu_status gpnpu_module_open(gpnpu_module **out, const char *path, const char 
                                const char *const *flags, size_t flag_count,
                                const gpnpu_options *options, gpnpu_error *err)
 {
-    return npu_module_open(out, path, text, flags, flag_count,
-                           npu_options_or_default(options)->printer, err);
+    options = npu_options_or_default(options);
+    return npu_module_open(out, path, text, flags, flag_count, options->printer, options->debugs,
+                           err);
 }

@@ -23,6 +23,7 @@ static void check_options(npu_scope *scope, const npu_ready_run *ready)
 {
     const gpnpu_options *options = ready->options;
     const char *other = options->timing_only        ? "--timing-only, a replay or a sweep"
+                        : options->debugs           ? "--gdb"
                         : options->trace            ? "--trace"
                         : options->log_instructions ? "--log-instructions; it has --waveform"
                         : ready->program->info.steady_state ? "--steady-state"

@@ -41,7 +41,7 @@ typedef enum {
     NPU_PAUSE_FOR_DATA, /* for good: the registers no longer mean anything */
 } npu_pause;
 
-typedef struct {
+typedef struct npu_core {
     uint32_t registers[NPU_REGISTERS];
     uint32_t pc; /* after a failure, of the instruction that failed */
     uint32_t fcsr;

@@ -19,8 +19,7 @@ static npu_status blame(const access *job, const npu_lane_set *set, uint32_t add
     uint32_t lane = 0;
     while (!npu_set_has(set, lane) || job->addresses[lane] != address)
         lane++;
-    return npu_error_context(err, "%s %s %u byte%s at 0x%08x",
-                             npu_wave_item_name(job->wave, lane).text,
+    return npu_error_context(err, "%s %s %u byte%s at 0x%08x", npu_wave_blame(job->wave, lane).text,
                              job->list.writes ? "writes" : "reads", job->list.bytes,
                              job->list.bytes > 1 ? "s" : "", address);
 }

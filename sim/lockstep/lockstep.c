@@ -130,7 +130,7 @@ static npu_status fail_barrier(npu_lockstep *wave, const npu_path *path, uint32_
     return npu_fail(err, NPU_ERR_FAULT,
                     "divergent barrier: %s is at this barrier, but %s, of the same work-group, %s; "
                     "all of a work-group must reach the same barrier",
-                    npu_wave_item_name(wave, present).text, npu_wave_item_name(wave, absent).text,
+                    npu_wave_blame(wave, present).text, npu_wave_item_name(wave, absent).text,
                     instead.text);
 }
 
@@ -162,10 +162,10 @@ static void end_launch(npu_lockstep *wave)
     wave->ended = true;
 }
 
-static npu_status advance(npu_lockstep *wave, npu_error *err)
+/* Leaves no current path only at the launch's end. Doing it again changes nothing. */
+static npu_status find_path(npu_lockstep *wave, npu_error *err)
 {
     npu_paths *paths = &wave->paths;
-    wave->sent = wave->event_count = 0;
     if (!paths->current.lanes && paths->parked.count) {
         NPU_TRY(check_barriers(wave, err));
         npu_paths_unpark(paths);
@@ -173,14 +173,32 @@ static npu_status advance(npu_lockstep *wave, npu_error *err)
         wave->first_group += wave->groups;
         wave->groups =
             (uint32_t)npu_min(wave->groups_per_wave, wave->end_group - wave->first_group);
-        if (!wave->groups) {
-            end_launch(wave);
-            return NPU_OK;
-        }
-        start_wave(wave);
+        if (wave->groups)
+            start_wave(wave);
+    }
+    return NPU_OK;
+}
+
+npu_status npu_lockstep_prepare(npu_core *core, bool *executes, npu_error *err)
+{
+    npu_lockstep *wave = core->lockstep;
+    *executes = wave->sent == wave->event_count;
+    if (*executes)
+        NPU_TRY(find_path(wave, err));
+    *executes &= wave->paths.current.lanes != NULL;
+    return NPU_OK;
+}
+
+static npu_status advance(npu_lockstep *wave, npu_error *err)
+{
+    wave->sent = wave->event_count = 0;
+    NPU_TRY(find_path(wave, err));
+    if (!wave->paths.current.lanes) {
+        end_launch(wave);
+        return NPU_OK;
     }
     NPU_TRY(npu_wave_step(wave, err));
-    npu_paths_choose(paths);
+    npu_paths_choose(&wave->paths);
     wave->core->retired++;
     return NPU_OK;
 }

@@ -12,6 +12,10 @@ npu_status npu_lockstep_begin(npu_core *core, const npu_operands *operands, npu_
 npu_status npu_lockstep_run(npu_core *core, npu_event *events, size_t capacity, size_t *count,
                             npu_error *err);
 
+/* Starts a wave or passes a barrier, if that is due. Says whether the next event will be that of a
+ * new instruction, which is then the current path's. */
+npu_status npu_lockstep_prepare(npu_core *core, bool *executes, npu_error *err);
+
 /* Accepts NULL. */
 void npu_lockstep_free(npu_lockstep *lockstep);
 

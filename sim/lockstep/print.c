@@ -28,7 +28,7 @@ npu_status npu_wave_system_call(npu_lockstep *wave, npu_error *err)
             return npu_fail(err, NPU_ERR_FAULT,
                             "%s: a work-item's only system call is write, from its private memory "
                             "to standard output",
-                            npu_wave_item_name(wave, *pe).text);
+                            npu_wave_blame(wave, *pe).text);
         print(wave->core, *pe, offset, size);
         results[*pe] = size;
     }

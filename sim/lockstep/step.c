@@ -76,7 +76,7 @@ static npu_status jump(npu_lockstep *wave, const npu_insn *insn, uint32_t pc, np
     npu_path *current = &wave->paths.current;
     if (insn->imm == 0)
         return npu_fail(err, NPU_ERR_FAULT, "%s is in a loop that does nothing and never ends",
-                        npu_wave_item_name(wave, npu_set_lowest(current->lanes)).text);
+                        npu_wave_blame(wave, npu_set_lowest(current->lanes)).text);
     current->pc = pc + (uint32_t)insn->imm;
     current->depth += is_link(insn->rd);
     return set_result(wave, insn, pc + 4, err);
@@ -153,7 +153,7 @@ static npu_status execute(npu_lockstep *wave, const npu_insn *insn, uint32_t pc,
     case NPU_OP_ECALL: return npu_wave_system_call(wave, err);
     case NPU_OP_EBREAK:
         return npu_fail(err, NPU_ERR_FAULT, "%s reached a breakpoint",
-                        npu_wave_item_name(wave, npu_set_lowest(paths->current.lanes)).text);
+                        npu_wave_blame(wave, npu_set_lowest(paths->current.lanes)).text);
     default: return execute_by_class(wave, insn, pc, err);
     }
 }

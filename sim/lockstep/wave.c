@@ -39,7 +39,7 @@ static npu_status check_stack(npu_lockstep *wave, const uint32_t *pointers, npu_
     return npu_fail(err, NPU_ERR_FAULT,
                     "%s: the stack outgrows the LRM: it needs at least %u bytes, and lrm_size is "
                     "%u; use less private memory, or a larger LRM",
-                    npu_wave_item_name(wave, lane).text, wave->stack_bytes, lrm_bytes);
+                    npu_wave_blame(wave, lane).text, wave->stack_bytes, lrm_bytes);
 }
 
 npu_status npu_wave_commit(npu_lockstep *wave, const npu_insn *insn, const uint32_t *staging,
@@ -112,4 +112,10 @@ npu_phrase npu_wave_item_name(const npu_lockstep *wave, uint32_t lane)
     if (wave->launch.dims == 2)
         return npu_phrase_of("work-item (%u, %u) on PE %u", id[0], id[1], lane);
     return npu_phrase_of("work-item (%u, %u, %u) on PE %u", id[0], id[1], id[2], lane);
+}
+
+npu_phrase npu_wave_blame(npu_lockstep *wave, uint32_t lane)
+{
+    wave->blamed = lane;
+    return npu_wave_item_name(wave, lane);
 }

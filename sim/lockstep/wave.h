@@ -61,6 +61,7 @@ struct npu_lockstep {
     /* Of the wave. */
     uint32_t first_group, groups;
     uint32_t unfinished;
+    uint32_t blamed; /* the lane of a fault */
     npu_paths paths;
     uint32_t following_pc; /* that can be fetched without a penalty */
 
@@ -106,5 +107,7 @@ bool npu_wave_read_csr(const npu_lockstep *wave, uint32_t csr, uint32_t *result)
 
 /* "work-item (3, 4) on PE 67". */
 npu_phrase npu_wave_item_name(const npu_lockstep *wave, uint32_t lane);
+/* The same, of the one that a fault is about. */
+npu_phrase npu_wave_blame(npu_lockstep *wave, uint32_t lane);
 
 #endif

@@ -13,6 +13,7 @@ typedef struct {
     const char *const *flags;
     size_t flag_count;
     npu_console console;
+    bool is_debugged;
     npu_scope *keeper; /* of what outlasts the toolchain */
     npu_sources *sources;
     npu_bytes linked;
@@ -39,6 +40,8 @@ static void build_and_link(npu_scope *scope, void *user)
     build *job = user;
     npu_toolchain *tools = npu_toolchain_open(scope);
     tools->console = job->console;
+    if (job->is_debugged)
+        NPU_WORDS(scope, &tools->compile_flags, "-g");
     npu_words_add(scope, &tools->compile_flags, job->flags, job->flag_count);
     if (job->base)
         NPU_WORDS(scope, &tools->link_flags, npu_format(scope, "--image-base=%#x", job->base));
@@ -99,10 +102,10 @@ static void open_module(npu_scope *scope, void *handle, const void *arguments)
 
 gpnpu_status npu_module_open(gpnpu_module **out, const char *path, const char *text,
                              const char *const *flags, size_t flag_count, npu_console console,
-                             gpnpu_error *err)
+                             bool is_debugged, gpnpu_error *err)
 {
     gpnpu_status status;
-    build job = {path, text, flags, flag_count, .console = console};
+    build job = {path, text, flags, flag_count, .console = console, .is_debugged = is_debugged};
     *out = npu_api_create(&status, sizeof **out, open_module, &job, err);
     return status;
 }

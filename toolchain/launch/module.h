@@ -19,7 +19,7 @@ struct gpnpu_module {
 /* As gpnpu_module_open. */
 gpnpu_status npu_module_open(gpnpu_module **out, const char *path, const char *text,
                              const char *const *flags, size_t flag_count, npu_console console,
-                             gpnpu_error *err);
+                             bool is_debugged, gpnpu_error *err);
 
 /* Source or an object file, linked from that address on. It lasts as long as the scope's arena. */
 const gpnpu_module *npu_module_link_at(npu_scope *scope, const char *path, const char *const *flags,
