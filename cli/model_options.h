@@ -24,6 +24,7 @@
     {"weight-block", 0, "N", "Weights that share a scale; 32 for 4 bits", CLI_FOR_LIBRARY},        \
     {"kv-precision", 0, "TYPE", "The type of a decoder's cache: int8, fp16, fp32",                 \
      CLI_FOR_LIBRARY, "int8 fp16 fp32"},                                                           \
+    {"quantized-io", 0, NULL, "The device takes and gives codes, not floats", CLI_FOR_LIBRARY},    \
     {"calibration", 0, "[NAME=]PATH", "A file or folder of inputs, for int8 ranges",               \
      CLI_FOR_LIBRARY},                                                                             \
     {"calibration-method", 0, "NAME", "minmax (default) or percentile[:99.99]",                    \

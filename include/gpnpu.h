@@ -73,10 +73,10 @@ GPNPU_API void gpnpu_options_free(gpnpu_options *options);
 
 /* Each is the command's option of that name. A switch takes "true" or "false".
  *   To compile: batch_size, disable_prefetch, steady_state, random_weights, as_compiled, seed.
- *   To change the model first: precision, weight_block, kv_precision, calibration_method,
- *     trange_file; and calibration, directives, custom_ops, ccl_op_nodes, io_to_ignore, max_size
- *     and extra_output (a tensor's name), each of which adds one. With keep_float64, a precision
- *     does not let float64 be narrowed.
+ *   To change the model first: precision, weight_block, kv_precision, quantized_io,
+ *     calibration_method, trange_file; and calibration, directives, custom_ops, ccl_op_nodes,
+ *     io_to_ignore, max_size and extra_output (a tensor's name), each of which adds one. With
+ *     keep_float64, a precision does not let float64 be narrowed.
  *   To compile a generation, whose run is its prefill and decode steps: prompt_ids, which adds a
  *     sequence, prompt_tokens, new_tokens, prefill_chunk, end_ids, every_step. Its input is the
  *     prompt and its output the new tokens. A run with keep_logits gives each step's logits too.

@@ -185,9 +185,9 @@ static npu_status read_manifest(model_file *file, npu_program *program, npu_aren
         program->traps = npu_trap_table_read(in, arena);
         NPU_TRY(read_weight_checks(in, program, arena, err));
         for (size_t i = 0; i < program->input_count && !in->failed; i++)
-            npu_port_state_read(in, &inputs[i]);
+            npu_port_form_read(in, &inputs[i]);
         for (size_t i = 0; i < program->output_count && !in->failed; i++)
-            npu_port_state_read(in, &outputs[i]);
+            npu_port_form_read(in, &outputs[i]);
     }
     if (in->out_of_memory)
         return npu_fail_memory(err);

@@ -113,9 +113,9 @@ static void put_manifest(builder *b)
     npu_trap_table_write(out, &program->traps);
     put_weight_checks(out, program);
     for (size_t i = 0; i < program->input_count; i++)
-        npu_port_state_write(out, &program->inputs[i]);
+        npu_port_form_write(out, &program->inputs[i]);
     for (size_t i = 0; i < program->output_count; i++)
-        npu_port_state_write(out, &program->outputs[i]);
+        npu_port_form_write(out, &program->outputs[i]);
 }
 
 /* They tell stock tools which standard extensions to decode. */

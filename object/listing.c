@@ -47,6 +47,9 @@ static void print_ports(FILE *out, const char *role, const npu_port *ports, size
         for (int d = 0; d < port->shape.rank; d++)
             fprintf(out, "%s%" PRId64, d ? "x" : "", port->shape.dims[d]);
         fputs("] ", out);
+        if (port->coding.scale > 0)
+            fprintf(out, "as %s in steps of %.9g from %d: ", npu_dtype_name(port->device_type),
+                    port->coding.scale, port->coding.zero);
         npu_listing_name(out, port->name);
         fputc('\n', out);
     }

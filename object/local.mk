@@ -1,3 +1,4 @@
+libnpu_la_SOURCES += object/coding.c object/coding.h
 libnpu_la_SOURCES += object/declaration.c object/declaration.h
 libnpu_la_SOURCES += object/elf.h object/elf_layout.h
 libnpu_la_SOURCES += object/elf_read.c

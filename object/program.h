@@ -8,6 +8,7 @@
 
 #include "base/tensor.h"
 #include "hw/profile.h"
+#include "object/coding.h"
 #include "object/state.h"
 #include "object/trap.h"
 
@@ -58,11 +59,12 @@ typedef struct {
     bool is_state;
     npu_state_layout layout;
     uint64_t scale_address; /* of its rows' scales; 0 if it has none */
+    npu_coding coding;
 } npu_port;
 
-/* Those last three. Reading needs the port's types and shape. */
-void npu_port_state_write(npu_writer *out, const npu_port *port);
-void npu_port_state_read(npu_reader *in, npu_port *port);
+/* Those last four. Reading needs the port's types and shape. */
+void npu_port_form_write(npu_writer *out, const npu_port *port);
+void npu_port_form_read(npu_reader *in, npu_port *port);
 
 typedef struct {
     const char *name;

@@ -56,10 +56,10 @@ static void read_segments(npu_reader *in, npu_program *program, npu_bytes bytes,
 }
 
 /* One that elements of `other` can be converted to and from. */
-static npu_dtype read_type(npu_reader *in, npu_dtype other)
+static npu_dtype read_type(npu_reader *in)
 {
     npu_dtype type = (npu_dtype)npu_get_u8(in);
-    if (!npu_dtype_bytes(type) || (other && npu_dtype_is_float(type) != npu_dtype_is_float(other)))
+    if (!npu_dtype_bytes(type))
         npu_reader_fail(in);
     return in->failed ? NPU_U8 : type;
 }
@@ -78,7 +78,7 @@ static void write_ports(npu_writer *out, const npu_port *ports, size_t count)
         npu_put_elements(out, port->fixed, port->type, &port->shape);
         npu_put_varint(out, port->count_address);
         npu_put_varint(out, port->count_address ? (uint64_t)port->counted_axis : 0);
-        npu_port_state_write(out, port);
+        npu_port_form_write(out, port);
     }
 }
 
@@ -88,8 +88,8 @@ static const npu_port *read_ports(npu_reader *in, size_t *count, npu_arena *aren
     for (size_t i = 0; i < *count && !in->failed; i++) {
         npu_port *port = &ports[i];
         port->name = npu_get_string(in, arena);
-        port->type = read_type(in, NPU_NO_TYPE);
-        port->device_type = read_type(in, port->type);
+        port->type = read_type(in);
+        port->device_type = read_type(in);
         port->shape = npu_shape_read(in);
         port->address = npu_get_varint(in);
         port->decides_timing = npu_get_u8(in);
@@ -98,7 +98,10 @@ static const npu_port *read_ports(npu_reader *in, size_t *count, npu_arena *aren
         port->counted_axis = (int)npu_get_bounded(in, NPU_MAX_RANK);
         if (port->count_address && port->counted_axis >= port->shape.rank)
             npu_reader_fail(in);
-        npu_port_state_read(in, port);
+        npu_port_form_read(in, port);
+        if (npu_dtype_is_float(port->type) != npu_dtype_is_float(port->device_type) &&
+            port->coding.scale == 0 && !port->scale_address)
+            npu_reader_fail(in);
     }
     return ports;
 }
@@ -208,7 +211,9 @@ npu_ready_run npu_job_read(npu_scope *scope, npu_reader *in, npu_bytes image,
     for (size_t i = 0; i < program->input_count && !in->failed; i++) {
         const npu_port *port = &program->inputs[i];
         bindings[i].origin = npu_get_string(in, scope->arena);
-        npu_dtype type = read_type(in, port->type);
+        npu_dtype type = read_type(in);
+        if (npu_dtype_is_float(type) != npu_dtype_is_float(port->type))
+            npu_reader_fail(in);
         void *data = (void *)npu_get_elements(in, type, &port->shape, scope->arena);
         bindings[i].tensor = (npu_tensor){port->name, type, port->shape, data};
     }

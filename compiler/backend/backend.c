@@ -62,6 +62,7 @@ static npu_port *ports_of(npu_scope *scope, const npu_ir_graph *graph, const npu
             .counted_axis = from[i].counted_axis,
             .is_state = graph->buffers.items[from[i].buffer].is_state,
             .layout = from[i].layout,
+            .coding = from[i].coding,
             .scale_address = from[i].has_scales ? homes[from[i].scale_buffer].ext_address : 0,
             .decides_timing = deciding[from[i].buffer]};
     return ports;

@@ -10,6 +10,7 @@
 
 #define INPUTS_KEY "gpnpu.ranges_of_inputs"
 #define OPERANDS_KEY "gpnpu.attention"
+#define PORTS_KEY "gpnpu.quantized_io"
 #define CACHE_KEY "gpnpu.kv_precision"
 
 static const struct {
@@ -80,10 +81,8 @@ npu_dtype npu_graph_kv_precision(const npu_graph *graph)
     return type_of(graph, CACHE_KEY);
 }
 
-static void set_type(npu_graph *graph, const char *key, npu_dtype type)
+static void set_value(npu_graph *graph, const char *key, const char *value)
 {
-    if (!type)
-        return;
     npu_string_list *metadata = &graph->header.metadata;
     size_t place = place_of(graph, key), count = metadata->count;
     /* The source's list stays as it is. */
@@ -91,8 +90,25 @@ static void set_type(npu_graph *graph, const char *key, npu_dtype type)
     for (size_t i = 0; i < count; i++)
         items[i] = metadata->items[i];
     items[place] = key;
-    items[place + 1] = npu_dtype_name(type);
+    items[place + 1] = value;
     *metadata = (npu_string_list){items, place < count ? count : count + 2, count + 2};
+}
+
+static void set_type(npu_graph *graph, const char *key, npu_dtype type)
+{
+    if (type)
+        set_value(graph, key, npu_dtype_name(type));
+}
+
+bool npu_graph_has_quantized_io(const npu_graph *graph)
+{
+    return strcmp(value_of(graph, PORTS_KEY), "true") == 0;
+}
+
+void npu_graph_set_quantized_io(npu_graph *graph)
+{
+    set_value(graph, PORTS_KEY, "true");
+    graph->header.hash = ~graph->header.hash;
 }
 
 void npu_graph_set_attention(npu_graph *graph, npu_dtype operands, npu_dtype kv_precision)

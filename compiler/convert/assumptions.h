@@ -23,4 +23,8 @@ void npu_graph_set_attention(npu_graph *graph, npu_dtype operands, npu_dtype kv_
 /* For only the attention that the node is in. */
 void npu_graph_set_attention_at(npu_graph *graph, const npu_node *node, npu_dtype operands);
 
+/* Whether the host converts between the floats of its ports and their codes. */
+bool npu_graph_has_quantized_io(const npu_graph *graph);
+void npu_graph_set_quantized_io(npu_graph *graph);
+
 #endif

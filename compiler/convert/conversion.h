@@ -43,6 +43,7 @@ typedef struct npu_tensor_plan {
     bool is_in_epilogue;
     bool is_wanted; /* such operators lead from it to an int8 product */
     bool is_quantized;
+    bool is_coded_output;          /* its name goes to what is dequantized */
     struct npu_tensor_plan *group; /* leads to the one whose range it shares, or NULL */
     npu_interval range;
     const double *mean_squares; /* of its channels, if calibration has seen them */
@@ -53,6 +54,7 @@ typedef struct {
     npu_precision precision; /* for the nodes that no directive gives one */
     int64_t weight_block;
     bool has_fixed_ranges; /* even a transformer's int8 activations get one range a tensor */
+    bool quantizes_outputs;
 } npu_conversion_request;
 
 /* Why a node is wider than was asked for. */

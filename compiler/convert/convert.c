@@ -57,8 +57,9 @@ static void add_constant(converter *c, const npu_edge *tensor, npu_dtype type, c
 
 static const char *name_as(converter *c, const npu_edge *tensor, npu_dtype type)
 {
-    return type == tensor->type ? tensor->name
-                                : npu_editor_name(&c->editor, tensor->name, npu_dtype_name(type));
+    return type == tensor->type && !c->plan->tensors[tensor->index].is_coded_output
+               ? tensor->name
+               : npu_editor_name(&c->editor, tensor->name, npu_dtype_name(type));
 }
 
 /* The name of a tensor's value in that type, which is made the first time. */
@@ -107,7 +108,9 @@ static const char *dequantized(converter *c, const npu_edge *tensor)
                         npu_editor_name(editor, stem, "quantized"));
     known->dequantized =
         npu_editor_node(editor, "DequantizeLinear", stem, NPU_NAMES(codes, scale, zero),
-                        npu_editor_name(editor, stem, "dequantized"));
+                        c->plan->tensors[tensor->index].is_coded_output
+                            ? stem
+                            : npu_editor_name(editor, stem, "dequantized"));
     return known->dequantized;
 }
 
@@ -183,7 +186,8 @@ static void expose(converter *c, const char *name)
         npu_throw(c->editor.scope, NPU_ERR_INVALID, "the converted model has no tensor '%s'%s",
                   name,
                   tensor ? ": its node and the normalization after it are folded into one" : "");
-    npu_build_output(c->editor.to, value_as(c, tensor, tensor->type), NPU_NO_TYPE, (npu_shape){0});
+    value_as(c, tensor, tensor->type);
+    npu_build_output(c->editor.to, tensor->name, NPU_NO_TYPE, (npu_shape){0});
 }
 
 npu_graph *npu_convert(const npu_conversion *plan, npu_string_list extra_outputs)

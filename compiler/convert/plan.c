@@ -169,6 +169,16 @@ static void fold_normalization(npu_scope *scope, npu_conversion *plan, const npu
     plan->nodes[next->index].is_folded = true;
 }
 
+static void quantize_outputs(npu_conversion *plan)
+{
+    for (size_t i = 0; i < plan->graph->outputs.count; i++) {
+        const npu_edge *output = plan->graph->outputs.items[i];
+        npu_tensor_plan *own = plan_of(plan, output);
+        if (own->is_derived && output->type == NPU_F32)
+            own->is_wanted = own->is_quantized = own->is_coded_output = true;
+    }
+}
+
 static void plan_int8(npu_scope *scope, npu_conversion *plan)
 {
     const npu_graph *graph = plan->graph;
@@ -178,6 +188,8 @@ static void plan_int8(npu_scope *scope, npu_conversion *plan)
         mark_derived(plan, graph->nodes.items[n]);
         plan->quantizes |= plan->nodes[n].kind == NPU_OPERATOR_LINEAR;
     }
+    if (plan->quantizes && plan->request.quantizes_outputs)
+        quantize_outputs(plan);
     for (size_t n = graph->nodes.count; n-- > 0;)
         mark_quantized(plan, graph->nodes.items[n]);
     for (size_t t = 0; t < graph->edges.count; t++)

@@ -196,6 +196,7 @@ struct npu_graph {
     bool narrows_float64;            /* compute float64 in float32, and do not refuse it */
     bool has_narrowed;               /* that has happened */
     bool narrows_ports; /* hold 64-bit inputs and outputs in 32 bits, as a kernel's are */
+    bool codes_ports;   /* the host quantizes inputs and dequantizes outputs, where it can */
     npu_evaluate_fn *evaluate;
     void *evaluator;
 };

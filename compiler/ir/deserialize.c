@@ -216,7 +216,10 @@ static npu_ir_port get_port(source *s)
     for (int d = 0; d < port.shape.rank; d++)
         port.shape.dims[d] = npu_get_signed(&s->in);
     port.fixed = npu_get_elements(&s->in, port.type, &port.shape, s->scope->arena);
-    port.is_counted = npu_get_u8(&s->in);
+    uint8_t flags = npu_get_u8(&s->in);
+    port.is_counted = flags & 1;
+    if (flags & 2)
+        port.coding = npu_coding_read(&s->in);
     if (port.is_counted) {
         port.counted_axis = get_int32(s);
         port.count_buffer = get_int32(s);

@@ -9,6 +9,7 @@
 #include "base/scope.h"
 #include "base/tensor.h"
 #include "hw/profile.h"
+#include "object/coding.h"
 #include "object/state.h"
 #include "object/trap.h"
 
@@ -248,6 +249,7 @@ typedef struct {
     bool is_counted;
     int32_t counted_axis, count_buffer;
     npu_dtype codes; /* the low-bit type that the buffer holds, a byte each; or NPU_NO_TYPE */
+    npu_coding coding;
     /* If the buffer is state, the port is only some of it. */
     npu_state_layout layout;
     bool has_scales;

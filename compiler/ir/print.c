@@ -207,6 +207,9 @@ static void print_ports(npu_text *text, const npu_ir_port *ports, size_t count, 
         npu_text_printf(text, " %s %s = %%%d",
                         npu_dtype_name(ports[i].codes ? ports[i].codes : ports[i].type),
                         npu_shape_text(&ports[i].shape).text, ports[i].buffer);
+        if (ports[i].coding.scale > 0)
+            npu_text_printf(text, ", in steps of %g from %d", ports[i].coding.scale,
+                            ports[i].coding.zero);
         if (ports[i].is_counted)
             npu_text_printf(text, ", axis %d counted by %%%d", ports[i].counted_axis,
                             ports[i].count_buffer);

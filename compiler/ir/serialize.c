@@ -127,7 +127,10 @@ static void put_ports(npu_writer *out, const npu_ir_graph *graph, const npu_ir_p
         for (int d = 0; d < ports[i].shape.rank; d++)
             npu_put_signed(out, ports[i].shape.dims[d]);
         npu_put_elements(out, ports[i].fixed, ports[i].type, &ports[i].shape);
-        npu_put_u8(out, ports[i].is_counted);
+        bool is_coded = ports[i].coding.scale > 0;
+        npu_put_u8(out, (uint8_t)(ports[i].is_counted | is_coded << 1));
+        if (is_coded)
+            npu_coding_write(out, ports[i].coding);
         if (ports[i].is_counted) {
             npu_put_signed(out, ports[i].counted_axis);
             npu_put_signed(out, ports[i].count_buffer);

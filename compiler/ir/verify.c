@@ -104,6 +104,11 @@ static void check_port(npu_scope *scope, progress *p, const npu_ir_port *port,
     const npu_ir_buffer *buffer = &p->graph->buffers.items[port->buffer];
     require(scope, port->shape.rank >= 0 && port->shape.rank <= NPU_MAX_RANK,
             "its rank is out of range");
+    bool is_coded = port->coding.scale != 0;
+    require(scope,
+            !is_coded || (npu_coding_fits(port->coding, port->type, buffer->type) &&
+                          !buffer->is_state && !port->fixed && !port->codes),
+            "its scale and zero point do not fit it");
     if (buffer->is_state) {
         check_state(scope, p, port);
         return;
@@ -115,7 +120,7 @@ static void check_port(npu_scope *scope, progress *p, const npu_ir_port *port,
     require(scope,
             port->codes ? npu_dtype_is_low_bit(stored) && port->type == npu_dtype_widened(stored) &&
                               buffer->type == npu_dtype_holder(stored)
-                        : port->type == stored ||
+                        : port->type == stored || is_coded ||
                               (npu_dtype_bytes(port->type) > npu_dtype_bytes(buffer->type) &&
                                npu_dtype_is_float(port->type) == npu_dtype_is_float(buffer->type)),
             "its type is neither its buffer's nor a wider one");

@@ -2,6 +2,7 @@ libnpu_la_SOURCES += compiler/lower/absorb.c compiler/lower/absorb.h
 libnpu_la_SOURCES += compiler/lower/access.c compiler/lower/access.h
 libnpu_la_SOURCES += compiler/lower/arithmetic.c compiler/lower/arithmetic.h
 libnpu_la_SOURCES += compiler/lower/body.c compiler/lower/body.h
+libnpu_la_SOURCES += compiler/lower/coded_ports.c compiler/lower/coded_ports.h
 libnpu_la_SOURCES += compiler/lower/codes.c compiler/lower/codes.h
 libnpu_la_SOURCES += compiler/lower/compact.c compiler/lower/compact.h
 libnpu_la_SOURCES += compiler/lower/compute.c compiler/lower/compute.h

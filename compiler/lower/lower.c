@@ -4,6 +4,7 @@
 #include "compiler/ir/assemble.h"
 #include "compiler/ir/tabulate.h"
 #include "compiler/ir/verify.h"
+#include "compiler/lower/coded_ports.h"
 #include "compiler/lower/counted.h"
 #include "compiler/lower/finish.h"
 #include "compiler/lower/node.h"
@@ -15,10 +16,10 @@
 typedef NPU_VEC(size_t) places;
 
 /* `written` is what an output will hold, and NULL for an input. */
-static npu_value *open_port(npu_lowering *l, npu_ir_port *port, const npu_value *written)
+static npu_value *open_port(npu_lowering *l, npu_ir_port *port, npu_dtype type,
+                            const npu_value *written)
 {
-    npu_value *value = npu_wide_port(l, port->codes ? npu_dtype_holder(port->codes) : port->type,
-                                     &port->shape, written);
+    npu_value *value = npu_wide_port(l, type, &port->shape, written);
     port->buffer = (int32_t)l->storages.count - 1;
     npu_storage *storage = l->storages.items[port->buffer];
     storage->buffer.name = port->name;
@@ -34,6 +35,14 @@ static npu_ir_port port_of(const npu_edge *edge)
                          .codes = npu_dtype_is_low_bit(edge->type) ? edge->type : NPU_NO_TYPE};
 }
 
+static npu_value *read_input(npu_lowering *l, npu_ir_port *port, const npu_edge *edge)
+{
+    npu_dtype codes = npu_code_input(l, port, edge);
+    npu_value *held = open_port(l, port, codes ? codes : npu_dtype_holder(edge->type), NULL);
+    npu_quantized like = {held, port->coding.scale, port->coding.zero, edge->type};
+    return codes ? npu_quantized_value(l, &like, held) : held;
+}
+
 static void write_output(npu_lowering *l, size_t index)
 {
     const npu_edge *edge = l->graph->outputs.items[index];
@@ -42,15 +51,15 @@ static void write_output(npu_lowering *l, size_t index)
         npu_state_connect(npu_lowered_of(l, edge)->state, port);
         return;
     }
-    const npu_value *value = npu_lower_edge(l, edge);
-    npu_value_store(l, open_port(l, port, value), value);
+    const npu_value *value = npu_code_output(l, port, npu_lower_edge(l, edge));
+    npu_value_store(l, open_port(l, port, value->type, value), value);
     const npu_value *count = npu_lower_port_count(l, port, edge);
     if (!count)
         return;
     npu_ir_port own = {.name = npu_format(l->scope, "%s.count", port->name),
                        .type = NPU_I32,
                        .shape = count->shape};
-    npu_value_store(l, open_port(l, &own, count), count);
+    npu_value_store(l, open_port(l, &own, own.type, count), count);
     port->count_buffer = own.buffer;
 }
 
@@ -88,7 +97,8 @@ npu_ir_graph *npu_lower(npu_graph *graph)
     ir->batch_size = graph->batch_size;
     for (size_t i = 0; i < graph->inputs.count; i++) {
         NPU_PUSH(scope, &ir->inputs, port_of(graph->inputs.items[i]));
-        npu_lowered_of(l, graph->inputs.items[i])->value = open_port(l, &ir->inputs.items[i], NULL);
+        npu_lowered_of(l, graph->inputs.items[i])->value =
+            read_input(l, &ir->inputs.items[i], graph->inputs.items[i]);
     }
     lower_nodes(l);
     for (size_t i = 0; i < graph->inputs.count; i++)
@@ -100,6 +110,7 @@ npu_ir_graph *npu_lower(npu_graph *graph)
                  "the device has no float64: as --precision asks, float64 tensors are rounded to "
                  "float32 or less, and outputs are widened again");
     npu_finish_graph(l);
+    npu_notice_float_ports(l);
     npu_ir_assemble_outputs(scope, ir);
     npu_ir_tabulate(scope, ir);
     npu_ir_verify(scope, ir);

@@ -23,6 +23,7 @@ typedef struct {
     int weight_bits;                   /* as in npu_precision */
     int64_t weight_block;
     bool has_fixed_ranges; /* even a transformer's int8 activations get one range a tensor */
+    bool quantized_io;
     bool narrows_float64, narrows_ports; /* as in the graph */
     bool keeps_branches;     /* leave a choice to the device, even if a given input makes it */
     npu_string_list ignored; /* each a port's name or a pattern, or several with commas */

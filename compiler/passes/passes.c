@@ -36,9 +36,11 @@ static void plan(npu_compilation *c)
     npu_rewrite_products(c);
     const npu_compile_options *o = &c->options;
     if (o->precision || o->directives.count || o->weight_block)
-        c->plan = npu_plan_conversion(
-            c->graph, (npu_conversion_request){
-                          {o->precision, o->weight_bits}, o->weight_block, o->has_fixed_ranges});
+        c->plan =
+            npu_plan_conversion(c->graph, (npu_conversion_request){{o->precision, o->weight_bits},
+                                                                   o->weight_block,
+                                                                   o->has_fixed_ranges,
+                                                                   o->quantized_io});
 }
 
 /* The converted graph is a new one, and as yet has no types. */
@@ -71,6 +73,9 @@ static void convert(npu_compilation *c)
                                 c->plan && c->plan->is_by_token ? activations : NPU_NO_TYPE,
                                 cache ? cache : activations);
     c->graph->header.hash += cache; /* so that a store tells the runs apart */
+    if (c->options.quantized_io)
+        npu_graph_set_quantized_io(c->graph);
+    c->graph->codes_ports = npu_graph_has_quantized_io(c->graph);
 }
 
 /* An error is about the model, unless it is about the options and names them itself. */

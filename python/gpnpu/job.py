@@ -144,6 +144,7 @@ class ChimeraJob:
         precision: str | None = None,
         weight_block: int | None = None,
         kv_precision: str | None = None,
+        quantized_io: bool = False,
         calibration: StrPath | Sequence[StrPath | Feeds] | None = None,
         random_weights: bool = False,
         experiment_path: StrPath | None = None,
@@ -196,6 +197,7 @@ class ChimeraJob:
             "precision": precision,
             "weight_block": weight_block,
             "kv_precision": kv_precision,
+            "quantized_io": bool(quantized_io),
             "calibration": [calibration] if isinstance(calibration, Mapping) else calibration,
         }
         self._bench = bench = Workbench(model_p, _choose_hardware(hw_config, hardware), settings)

@@ -26,6 +26,7 @@ static const char *conversion_option(const npu_conversion_settings *settings)
     return settings->precision             ? "precision"
            : settings->weight_block        ? "weight_block"
            : settings->kv_precision        ? "kv_precision"
+           : settings->quantized_io        ? "quantized_io"
            : settings->directives.count    ? "directives"
            : settings->custom.ops.count    ? "custom_ops"
            : settings->custom.claims.count ? "ccl_op_nodes"
@@ -94,6 +95,7 @@ static npu_compilation *begin(npu_scope *scope, const gpnpu_model *model,
             .kv_precision = settings->kv_precision,
             .weight_bits = settings->weight_bits,
             .weight_block = settings->weight_block,
+            .quantized_io = settings->quantized_io,
             .has_fixed_ranges = settings->ranges || settings->percentile > 0,
             .narrows_float64 = settings->precision && !settings->keeps_float64,
             .decoding = {options->generation.stage.tokens, options->generation.stage.capacity},

@@ -53,6 +53,7 @@ static void **load(npu_scope *scope, const npu_trial *t, const npu_graph *model,
     options.keeps_branches |= !t->graph->chosen_by_input;
     options.precision = options.kv_precision = NPU_NO_TYPE;
     options.weight_block = options.weight_bits = 0;
+    options.quantized_io = false;
     options.directives.count = 0;
     options.ignored = ignored;
     options.extra_outputs.count = 0;
@@ -107,6 +108,8 @@ void npu_trial_each(npu_scope *scope, npu_trial *t, const char *activity,
 npu_tensor npu_trial_output(npu_scope *scope, const npu_ir_graph *graph, void **data, size_t index)
 {
     const npu_ir_port *port = &graph->outputs.items[index];
+    if (port->coding.scale > 0)
+        return npu_interpreter_output(scope, graph, data, index);
     const npu_ir_buffer *buffer = &graph->buffers.items[port->buffer];
     npu_tensor real = {port->name, buffer->type, port->shape, data[port->buffer]};
     if (port->is_counted && buffer->count)

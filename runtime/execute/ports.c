@@ -75,7 +75,10 @@ void npu_fill_input(npu_scope *scope, void *memory, float *scales, const npu_por
 {
     int64_t count = npu_shape_count(&port->shape);
     const void *data = binding->tensor.data;
-    npu_dtype type = data ? binding->tensor.type : port->is_state ? port->type : port->device_type;
+    bool is_coded = port->coding.scale > 0;
+    npu_dtype type = data                         ? binding->tensor.type
+                     : port->is_state || is_coded ? port->type
+                                                  : port->device_type;
     if (port->fixed) {
         /* The compiler has checked that it fits. */
         npu_convert_elements(memory, port->device_type, port->fixed, port->type, count);
@@ -88,6 +91,10 @@ void npu_fill_input(npu_scope *scope, void *memory, float *scales, const npu_por
                             port->device_type,
                             memory,
                             scales};
+    if (is_coded) {
+        npu_coding_encode(port->coding, memory, port->device_type, &state.tensor);
+        return;
+    }
     int64_t fitted = port->is_state
                          ? npu_state_store(&state)
                          : npu_convert_elements(memory, port->device_type, data, type, count);
@@ -127,6 +134,8 @@ static npu_tensor copy_output(npu_scope *scope, const npu_port *port, void *memo
                          npu_alloc(scope, (size_t)count, (size_t)npu_dtype_bytes(port->type))};
     if (memory && port->is_state)
         npu_state_load(&(npu_state_view){tensor, port->layout, port->device_type, memory, scales});
+    else if (memory && port->coding.scale > 0)
+        npu_coding_decode(port->coding, tensor.data, memory, port->device_type, count);
     else if (memory)
         npu_convert_elements(tensor.data, port->type, memory, port->device_type, count);
     return tensor;
@@ -173,7 +182,8 @@ static npu_port interpreter_port(const npu_ir_graph *graph, const npu_ir_port *p
                       .shape = port->shape,
                       .fixed = port->fixed,
                       .is_state = graph->buffers.items[port->buffer].is_state,
-                      .layout = port->layout};
+                      .layout = port->layout,
+                      .coding = port->coding};
 }
 
 static void *new_memory(npu_scope *scope, const npu_ir_graph *graph, void **data, int32_t index)

@@ -20,6 +20,7 @@ typedef struct {
     npu_string_list calibration; /* [NAME=]PATH */
     NPU_VEC(const gpnpu_inputs *) samples;
     double percentile;
+    bool quantized_io;
     bool keeps_float64; /* the precision is a default, and no request to narrow float64 */
     bool trusts_inputs; /* to fit fp16, so that they are not tried when compiling */
     npu_string_list ignored, extra_outputs;

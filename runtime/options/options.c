@@ -322,6 +322,7 @@ static const struct {
     OPTION("precision", set_precision, conversion.precision, CONVERTS),
     OPTION("weight_block", set_weight_block, conversion.weight_block, CONVERTS),
     OPTION("kv_precision", set_kv_precision, conversion.kv_precision, CONVERTS),
+    OPTION("quantized_io", set_switch, conversion.quantized_io, CONVERTS),
     OPTION("keep_float64", set_switch, conversion.keeps_float64, CONVERTS),
     OPTION("calibration", add_calibration, conversion.calibration, CONVERTS_BY_FILE),
     OPTION("calibration_method", set_percentile, conversion.percentile, CONVERTS),
