@@ -88,11 +88,12 @@ static int64_t find_head_width(const npu_compilation *c)
     return 0;
 }
 
+/* A built-in model has sizes for named dimensions, but is right for any. */
 static void require_open_shape(const npu_edge *input, const npu_shape *needed)
 {
     const npu_declaration *own = input->declared;
     for (int d = 0; d < own->shape.rank; d++)
-        if (own->shape.dims[d] != NPU_OPEN && own->shape.dims[d] != needed->dims[d])
+        if (own->shape.dims[d] != NPU_OPEN && !own->names[d] && own->shape.dims[d] != needed->dims[d])
             NPU_INVALID(input->graph,
                         "input '%s' has shape %s, and generation needs %s; export the model with "
                         "symbolic dimensions for the batch, the new tokens and the past",

@@ -3,6 +3,7 @@
 
 #include "compiler/frontend/llama/config.h"
 #include "compiler/frontend/llama/network.h"
+#include "compiler/graph/build.h"
 #include "compiler/passes/passes.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -35,7 +36,7 @@ static void read_model(npu_scope *scope, void *user)
     npu_check(scope, npu_json_parse(&config, input->data, length, scope->arena, scope->err));
     npu_llama model = npu_config_llama(scope, config);
     npu_config_end_tokens(scope, config);
-    npu_graph *graph = npu_graph_new(scope, "input", NPU_LLAMA_OPSET);
+    npu_graph *graph = npu_graph_new(scope, "input", NPU_BUILT_OPSET);
     if (npu_build_llama(graph, &model, &checkpoint) <= MOST_PARAMETERS &&
         graph->nodes.count <= MOST_NODES)
         lower(scope, graph);

@@ -7,9 +7,12 @@
 #include "compiler/frontend/llama/parameters.h"
 #include "compiler/graph/build.h"
 
-enum { WINDOW_OPSET = 25, EXPERTS_OPSET = 29 };
+/* The first has Attention, RotaryEmbedding and RMSNormalization. */
+enum { OPSET = 23, WINDOW_OPSET = 25, EXPERTS_OPSET = 29 };
 
 #define SMALL_SPREAD 0.1 /* of seeded biases, and of norms' weights */
+/* In int8, an activation's codes reach this far. Seeded weights keep its deviation at most 1. */
+#define INPUT_RANGE 4.0
 
 /* One of transformers' modules. Its nodes and weights are named after its path. */
 typedef struct {
@@ -67,10 +70,15 @@ static const char *add_weight(module m, const char *name, npu_shape shape,
     return name;
 }
 
+static bool is_quantized(module m)
+{
+    return m.decoder->weight_type == NPU_I8;
+}
+
 /* Weights keep their stored type, which widens to float32 exactly. */
 static const char *widen(module m, const char *name, const char *x, const char *weight)
 {
-    if (npu_graph_edge(m.graph, weight)->type == NPU_F32)
+    if (is_quantized(m) || npu_graph_edge(m.graph, weight)->type == NPU_F32)
         return x;
     x = NODE(m, name, "Cast", x);
     npu_set_int(npu_latest(m.graph), "to", NPU_F32);
@@ -90,14 +98,43 @@ static npu_wanted_weight matrices(const char *name, npu_shape shape)
     return (npu_wanted_weight){name, shape, 0, sqrt(3 / (double)shape.dims[shape.rank - 1])};
 }
 
+/* Seeded codes, with a scale for each row. */
+static const char *dequantized(module m, npu_wanted_weight p)
+{
+    double step = p.spread / INT8_MAX;
+    const char *codes = npu_build_seeded(m.graph, p.name, NPU_I8, p.shape, -INT8_MAX, INT8_MAX);
+    const char *scales = npu_build_seeded(m.graph, name_in(m, "weight_scale"), NPU_F32,
+                                          NPU_DIMS(p.shape.dims[0]), 0.8 * step, 1.2 * step);
+    m.parameters->count += npu_shape_count(&p.shape);
+    const char *weight = NODE(m, "dequantize", "DequantizeLinear", codes, scales);
+    npu_set_int(npu_latest(m.graph), "axis", 0);
+    return weight;
+}
+
+/* Products with the same input share its codes. */
+static const char *through_codes(module m, const char *x)
+{
+    m.path = x;
+    const char *name = name_in(m, "dequantize");
+    if (npu_names_find(&m.graph->by_name, name))
+        return name;
+    const char *scale = real(m, "scale", INPUT_RANGE / INT8_MAX);
+    const char *zero = npu_build_tensor(m.graph, name_in(m, "zero_point"), NPU_I8, (npu_shape){0}, NULL);
+    x = NODE(m, "quantize", "QuantizeLinear", x, scale, zero);
+    return NODE(m, "dequantize", "DequantizeLinear", x, scale, zero);
+}
+
 static const char *matrix(module m, int64_t rows, int64_t columns)
 {
     npu_wanted_weight p = matrices(name_in(m, "weight"), NPU_DIMS(rows, columns));
+    if (is_quantized(m))
+        return dequantized(m, p);
     return add_weight(m, p.name, p.shape, npu_parameter_elements(m.parameters, p));
 }
 
 static const char *multiply(module m, const char *x, const char *weight)
 {
+    x = is_quantized(m) ? through_codes(m, x) : x;
     const char *columns = widen(m, "cast", NODE(m, "transpose", "Transpose", weight), weight);
     return own_node(m, "MatMul", NPU_NAMES(x, columns));
 }
@@ -410,10 +447,16 @@ static void add_head(module m, const char *x, const char *table)
     npu_latest(m.graph)->outputs.items[0] = npu_graph_edge(m.graph, "logits");
 }
 
+static void add_note(npu_graph *graph, const char *key, const char *value)
+{
+    NPU_PUSH(graph->scope, &graph->header.metadata, key);
+    NPU_PUSH(graph->scope, &graph->header.metadata, value);
+}
+
 int64_t npu_build_llama(npu_graph *graph, const npu_llama *decoder,
                         const npu_checkpoint *checkpoint)
 {
-    npu_parameters parameters = {graph, checkpoint, .seeded_type = decoder->weight_type};
+    npu_parameters parameters = {graph, checkpoint, .seeded_type = decoder->weight_type == NPU_I8 ? NPU_F32 : decoder->weight_type};
     module top = {graph, decoder, &parameters, ""}, model = child(top, "model");
     npu_declaration ids = {
         NPU_I64, NPU_DIMS(NPU_OPEN, NPU_OPEN), {"batch_size", "sequence_length"}};
@@ -431,8 +474,11 @@ int64_t npu_build_llama(npu_graph *graph, const npu_llama *decoder,
         x = add_layer(child(model, npu_format(graph->scope, "layers.%" PRId64, layer)), x, layer,
                       t);
     add_head(child(top, "lm_head"), normalize(child(model, "norm"), x, decoder->hidden), table);
-    NPU_PUSH(graph->scope, &graph->header.metadata, "max_position_embeddings");
-    NPU_PUSH(graph->scope, &graph->header.metadata,
-             npu_format(graph->scope, "%" PRId64, decoder->positions));
+    add_note(graph, "max_position_embeddings", npu_format(graph->scope, "%" PRId64, decoder->positions));
+    if (is_quantized(top)) {
+        add_note(graph, "gpnpu.attention", "int8");
+        add_note(graph, "gpnpu.kv_precision", "int8");
+    }
+    need_opset(top, OPSET);
     return parameters.count;
 }

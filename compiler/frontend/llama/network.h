@@ -6,10 +6,7 @@
 #include "compiler/frontend/llama/llama.h"
 #include "compiler/graph/graph.h"
 
-/* The first with Attention, RotaryEmbedding and RMSNormalization. */
-enum { NPU_LLAMA_OPSET = 23 };
-
-/* Adds it to an empty graph, and gives the number of its parameters. They are seeded if the
+/* Adds it to an empty graph, whose opset it raises, and gives the number of its parameters. They are seeded if the
  * checkpoint has no weights. */
 int64_t npu_build_llama(npu_graph *graph, const npu_llama *decoder,
                         const npu_checkpoint *checkpoint);

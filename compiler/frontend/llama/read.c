@@ -8,6 +8,7 @@
 
 #include "compiler/frontend/llama/config.h"
 #include "compiler/frontend/llama/network.h"
+#include "compiler/graph/build.h"
 
 #define CONFIG_FILE "config.json"
 
@@ -92,7 +93,7 @@ npu_graph *npu_config_read(npu_scope *scope, const char *path, npu_bytes file)
     const cJSON *config;
     npu_check(scope, npu_json_parse(&config, file.data, file.size, scope->arena, scope->err));
     npu_llama decoder = npu_config_llama(scope, config);
-    npu_graph *graph = npu_graph_new(scope, NULL, NPU_LLAMA_OPSET);
+    npu_graph *graph = npu_graph_new(scope, NULL, NPU_BUILT_OPSET);
     npu_checkpoint checkpoint = {0};
     const char *end_tokens = NULL;
     if (path) {

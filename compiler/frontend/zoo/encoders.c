@@ -81,7 +81,7 @@ static npu_features embed_patches(const npu_transformer_block *b, int64_t patche
 {
     int64_t hidden = b->sizes->hidden;
     npu_qdq_weighted(b->graph, "Conv", "patches", npu_layer_image(b->graph, b->sizes->image),
-                     NPU_DIMS(hidden, 3, PATCH, PATCH), 3 * PATCH * PATCH, 1, true);
+                     NPU_DIMS(hidden, 3, PATCH, PATCH), 3 * PATCH * PATCH, 1);
     npu_set_dims(npu_latest(b->graph), "strides", NPU_DIMS(PATCH, PATCH));
     /* The patches of a photograph have much in common. */
     npu_features x = npu_block_finish(b, hidden, 1, 0.3);
@@ -94,7 +94,7 @@ static npu_features embed_patches(const npu_transformer_block *b, int64_t patche
 
 void npu_build_vit(npu_graph *graph, const npu_zoo_sizes *sizes)
 {
-    const npu_transformer_block top = {graph, sizes, .has_biases = true};
+    const npu_transformer_block top = {graph, .sizes = sizes};
     npu_block_need_multiple(&top, "image", sizes->image, "the patch", PATCH);
     int64_t tokens = sizes->image / PATCH * (sizes->image / PATCH) + 1;
     npu_features x = add_positions(&top, embed_patches(&top, tokens - 1), tokens);
@@ -114,7 +114,7 @@ void npu_build_vit(npu_graph *graph, const npu_zoo_sizes *sizes)
 
 void npu_build_bert(npu_graph *graph, const npu_zoo_sizes *sizes)
 {
-    const npu_transformer_block top = {graph, sizes, .has_biases = true};
+    const npu_transformer_block top = {graph, .sizes = sizes};
     npu_features x = add_positions(&top, npu_block_embed(&top, sizes->tokens), sizes->tokens);
     x = layer_norm(&top, "embedding_norm", x);
     for (int64_t layer = 0; layer < sizes->layers; layer++) {

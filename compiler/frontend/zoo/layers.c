@@ -45,7 +45,7 @@ npu_features npu_layer_conv(npu_graph *graph, const char *name, npu_features x,
     npu_qdq_weighted(graph, "Conv", name, x,
                      (npu_shape){4, {layer.channels, depth, layer.kernel, layer.kernel}},
                      (double)depth * taps_inside(x.side, layer.kernel, layer.stride),
-                     rectified ? 2 * mean_square : mean_square, true);
+                     rectified ? 2 * mean_square : mean_square);
     npu_set_int(npu_latest(graph), "group", x.channels / depth);
     set_window(graph, layer.kernel, layer.stride);
     return npu_qdq_finish(graph, npu_qdq_features(layer.channels, side_after(x.side, layer.stride),
@@ -81,7 +81,7 @@ void npu_layer_classifier(npu_graph *graph, npu_features x, int64_t classes)
     x = npu_qdq_finish(graph, x);
     npu_features logits = npu_qdq_features(classes, 1, 4, false);
     npu_qdq_weighted(graph, "Gemm", "fc", x, (npu_shape){2, {classes, x.channels}},
-                     (double)x.channels, logits.mean_square, true);
+                     (double)x.channels, logits.mean_square);
     npu_set_int(npu_latest(graph), "transB", 1);
     logits.name = "logits";
     npu_qdq_quantize(graph, "fc_output", logits);

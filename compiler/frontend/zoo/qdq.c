@@ -39,9 +39,8 @@ npu_features npu_qdq_dequantize(npu_graph *graph, const char *codes, npu_feature
 npu_features npu_qdq_quantize(npu_graph *graph, const char *name, npu_features x)
 {
     const char *scale, *zero,
-        *quantized = x.codes ? x.codes : npu_qdq_name(graph, name, "quantized");
+        *quantized = npu_qdq_name(graph, name, "quantized");
     add_range(graph, name, x, &scale, &zero);
-    x.codes = NULL;
     npu_build_node(graph, "QuantizeLinear", npu_qdq_name(graph, name, "QuantizeLinear"),
                    NPU_NAMES(name, scale, zero), quantized);
     npu_build_node(graph, "DequantizeLinear", npu_qdq_name(graph, name, "DequantizeLinear"),
@@ -92,7 +91,7 @@ static const char *parameter(npu_graph *graph, const char *name, npu_dtype type,
 }
 
 void npu_qdq_weighted(npu_graph *graph, const char *op_type, const char *name, npu_features x,
-                      npu_shape weights, double products, double mean_square, bool has_bias)
+                      npu_shape weights, double products, double mean_square)
 {
     int64_t channels = weights.dims[0];
     double typical = sqrt(mean_square / (products * x.mean_square)) / NPU_SEEDED_RMS;
@@ -101,10 +100,6 @@ void npu_qdq_weighted(npu_graph *graph, const char *op_type, const char *name, n
     npu_seeded_fill(scales, &spread, 0, channels);
     const char *weight = parameter(graph, npu_format(graph->scope, "%s.weight", name), NPU_I8,
                                    weights, INT8_MAX, scales);
-    if (!has_bias) {
-        npu_qdq_node(graph, op_type, name, NPU_NAMES(x.name, weight));
-        return;
-    }
     for (int64_t c = 0; c < channels; c++)
         scales[c] *= x.scale;
     double largest_bias = floor(BIAS_SHARE * sqrt(mean_square) / (typical * x.scale));

@@ -11,7 +11,6 @@
 /* A square feature map or a row for each token, quantized and dequantized. */
 typedef struct {
     const char *name;
-    const char *codes; /* a name for its codes once it is quantized, or NULL for any */
     int64_t channels, side;
     float scale;
     double mean_square;
@@ -38,6 +37,6 @@ npu_features npu_qdq_dequantize(npu_graph *graph, const char *codes, npu_feature
 
 /* A Conv or Gemm whose sums, of `products` products each, have the mean square asked for. */
 void npu_qdq_weighted(npu_graph *graph, const char *op_type, const char *name, npu_features x,
-                      npu_shape weights, double products, double mean_square, bool has_bias);
+                      npu_shape weights, double products, double mean_square);
 
 #endif

@@ -102,7 +102,7 @@ npu_features npu_block_linear(const npu_transformer_block *b, const char *name, 
                               npu_features y)
 {
     npu_qdq_weighted(b->graph, "Gemm", npu_block_name(b, name), x, NPU_DIMS(y.channels, x.channels),
-                     (double)x.channels, y.mean_square, b->has_biases);
+                     (double)x.channels, y.mean_square);
     npu_set_int(npu_latest(b->graph), "transB", 1);
     y.likeness = x.likeness;
     return y.name ? npu_qdq_quantize(b->graph,

@@ -13,7 +13,6 @@ typedef struct {
     npu_graph *graph;
     const npu_zoo_sizes *sizes;
     const char *prefix;
-    bool has_biases;
 } npu_transformer_block;
 
 const char *npu_block_name(const npu_transformer_block *b, const char *name);
