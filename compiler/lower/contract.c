@@ -18,13 +18,21 @@
 
 enum { MAX_CHANNELS = 1 << 22 };
 
+/* A routed contraction absorbs nothing, and its channels are those of all its choices. */
+static bool needs_tables(const npu_lowering *l, const npu_contraction *c)
+{
+    const npu_term *b = c->b.value->term;
+    const npu_view *zeros = b->kind == NPU_TERM_DEQUANTIZE ? b->operands[1]->view : NULL;
+    return !c->is_routed || (zeros && !l->storages.items[zeros->storage]->repeats);
+}
+
 static npu_epilogue plain_epilogue(npu_lowering *l, const npu_contraction *c)
 {
     npu_epilogue e = {
         .channel_dims = c->channel_dims, .channels = 1, .min = -INFINITY, .max = INFINITY};
     for (int d = 0; d < c->loops.rank; d++)
         e.channels *= c->channel_dims >> d & 1 ? c->loops.extent[d] : 1;
-    if (e.channels > MAX_CHANNELS) {
+    if (e.channels > MAX_CHANNELS || !needs_tables(l, c)) {
         e.channel_dims = 0;
         e.channels = 1;
     }
@@ -72,7 +80,7 @@ static void keep_reused_matrix(npu_lowering *l, npu_contraction *c, npu_value *b
     const npu_ir_contraction *form = &c->loops.contraction;
     if (form->b_type || form->scale_type || (stored != b && b->term->kind != NPU_TERM_DEQUANTIZE))
         return;
-    if (c->copies_inputs || !npu_value_is_constant(l, b) || !is_reused(l, b))
+    if (c->copies_inputs || c->is_routed || !npu_value_is_constant(l, b) || !is_reused(l, b))
         return;
     c->b.value = npu_value_new(l, stored->type, &stored->shape, c->b.order);
     npu_value_storage(l, c->b.value)->varies = true;

@@ -118,18 +118,38 @@ static seating seat_rows(npu_lowering *l, tiling t, npu_value *choices)
     return (seating){slots, npu_value_reshape(l, rows, &places), groups};
 }
 
-static npu_value *tokens_of(npu_lowering *l, npu_value *tokens, npu_value *rows)
+/* Codes that have a scale for each token are gathered as codes, which the MACs can then take. */
+typedef struct {
+    npu_value *elements, *scales; /* the second may be NULL */
+} token_table;
+
+static token_table capture_tokens(npu_lowering *l)
+{
+    npu_value *x = l->inputs[TOKENS];
+    npu_term *const *factors = x->term->operands;
+    if (x->term->kind != NPU_IR_FMUL || !factors[0]->view || !factors[1]->view ||
+        factors[1]->view->strides[1])
+        return (token_table){npu_body_capture(l, x), NULL};
+    return (token_table){npu_body_capture(l, npu_value_wrap(l, x->type, &x->shape, factors[0])),
+                         npu_body_capture(l, npu_value_wrap(l, x->type, &x->shape, factors[1]))};
+}
+
+static npu_value *tokens_of(npu_lowering *l, token_table table, npu_value *rows)
 {
     int64_t chosen = npu_result(l)->shape.dims[1];
-    return npu_ops_gather(l, tokens, chosen > 1 ? with_number(l, NPU_IR_DIV, rows, chosen) : rows,
-                          0);
+    rows = chosen > 1 ? with_number(l, NPU_IR_DIV, rows, chosen) : rows;
+    npu_value *tile = npu_ops_gather(l, table.elements, rows, 0);
+    return table.scales
+               ? npu_value_binary(l, NPU_IR_FMUL, tile, npu_ops_gather(l, table.scales, rows, 0))
+               : tile;
 }
 
 /* These two take matrices as [group][depth][column], and give [row][column]. */
-static npu_value *multiply_gathered(npu_lowering *l, tiling t, seating s, npu_value *matrices)
+static npu_value *multiply_gathered(npu_lowering *l, tiling t, seating s, token_table tokens,
+                                    npu_value *matrices)
 {
     matrices = npu_ops_gather(l, matrices, npu_value_slice(l, s.groups, 0, 0, t.tiles), 0);
-    npu_value *y = npu_ops_matmul(l, tokens_of(l, l->inputs[TOKENS], s.rows), matrices);
+    npu_value *y = npu_ops_matmul(l, tokens_of(l, tokens, s.rows), matrices);
     return npu_ops_gather(l, npu_ops_merge_axes(l, y, 0, 2), s.slots, 0);
 }
 
@@ -139,7 +159,6 @@ static npu_value *multiply_by_choice(npu_lowering *l, tiling t, npu_value *tile,
     const int64_t *dims = matrices->shape.dims;
     npu_contraction c = {.a = {tile, .order = npu_order_row_major()},
                          .b = {matrices, .order = {{0, 2, 1}}},
-                         .copies_inputs = true,
                          .shape = NPU_DIMS(t.tile_rows, dims[2]),
                          .order = npu_order_row_major(),
                          .is_routed = true};
@@ -154,8 +173,7 @@ static npu_value *multiply_by_choice(npu_lowering *l, tiling t, npu_value *tile,
     npu_walk_move(&c.b.walk, group, 0, 1);
     npu_walk_move(&c.b.walk, inner, 1, 1);
     npu_walk_move(&c.b.walk, column, 2, 1);
-    if (matrices->term->kind == NPU_TERM_DEQUANTIZE)
-        c.channel_dims = 1U << group | 1U << column;
+    c.channel_dims = 1U << group | 1U << column;
     size_t first = l->steps.count;
     npu_value *y = npu_contract(l, &c);
     for (size_t s = first; s < l->steps.count; s++)
@@ -170,9 +188,9 @@ static int64_t even_tiles(tiling t)
            (t.groups - fuller) * npu_ceil_div(few, t.tile_rows);
 }
 
-static npu_value *multiply_routed(npu_lowering *l, tiling t, seating s, npu_value *matrices)
+static npu_value *multiply_routed(npu_lowering *l, tiling t, seating s, token_table tokens,
+                                  npu_value *matrices)
 {
-    npu_value *tokens = npu_body_capture(l, l->inputs[TOKENS]);
     npu_value *rows = npu_body_capture(l, s.rows), *groups = npu_body_capture(l, s.groups);
     npu_value *choice =
         npu_body_variable(l, npu_ops_squeeze(l, npu_value_slice(l, groups, 0, 0, 1), 1));
@@ -194,6 +212,7 @@ static npu_value *lower_grouped_matmul(npu_lowering *l)
     tiling t = tiling_of(l->node);
     if (!npu_shape_count(shape))
         return npu_value_broadcast(l, npu_value_scalar(l, npu_result(l)->type, 0), shape);
+    token_table tokens = capture_tokens(l);
     npu_value *choices = npu_value_share(
         l,
         npu_ops_merge_axes(l, npu_ops_indices_from_start(l, l->inputs[CHOICES], t.groups), 0, 2));
@@ -202,8 +221,8 @@ static npu_value *lower_grouped_matmul(npu_lowering *l)
         matrices = npu_ops_move_axis(l, matrices, 1, 2);
     seating s = seat_rows(l, t, choices);
     npu_value *y = is_routed(l->node) && npu_value_is_constant(l, matrices)
-                       ? multiply_routed(l, t, s, matrices)
-                       : multiply_gathered(l, t, s, matrices);
+                       ? multiply_routed(l, t, s, tokens, matrices)
+                       : multiply_gathered(l, t, s, tokens, matrices);
     if (l->inputs[BIAS])
         y = npu_value_binary(l, NPU_IR_FADD, y, npu_ops_gather(l, l->inputs[BIAS], choices, 0));
     return npu_value_reshape(l, y, shape);

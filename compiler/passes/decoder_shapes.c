@@ -93,7 +93,8 @@ static void require_open_shape(const npu_edge *input, const npu_shape *needed)
 {
     const npu_declaration *own = input->declared;
     for (int d = 0; d < own->shape.rank; d++)
-        if (own->shape.dims[d] != NPU_OPEN && !own->names[d] && own->shape.dims[d] != needed->dims[d])
+        if (own->shape.dims[d] != NPU_OPEN && !own->names[d] &&
+            own->shape.dims[d] != needed->dims[d])
             NPU_INVALID(input->graph,
                         "input '%s' has shape %s, and generation needs %s; export the model with "
                         "symbolic dimensions for the batch, the new tokens and the past",

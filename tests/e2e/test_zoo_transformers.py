@@ -20,8 +20,6 @@ def inputs_of(model, seed, batch=1):
         shape = [dim.dim_value or batch for dim in tensor.shape.dim]
         if tensor.elem_type == onnx.TensorProto.INT64:
             return random.integers(0, 500, shape)
-        if tensor.elem_type == onnx.TensorProto.INT8:
-            return random.normal(0, 28, shape).clip(-127, 127).astype(np.int8)
         return random.normal(0, 1, shape).astype(np.float32)
 
     return [draw(port.type.tensor_type) for port in model.graph.input]
@@ -77,8 +75,9 @@ def test_decode_step_reads_its_cache_once(gpnpu):
     )
     assert long["name"].startswith("llama-decode-layers2-context3072_")
     more = long["metrics"]["ext_rd_bytes"] - short["metrics"]["ext_rd_bytes"]
-    assert more == pytest.approx(2 * 2 * 256 * 2048, rel=0.02)
-    assert long["metrics"]["ext_wr_bytes"] == 32000 * 4 + 2 * 2 * 256
+    row = 4 * (64 + 4)  # each head's codes, and their scale
+    assert more == pytest.approx(2 * 2 * row * 2048, rel=0.02)
+    assert long["metrics"]["ext_wr_bytes"] == 32000 * 4 + 2 * 2 * row
 
 
 @pytest.mark.parametrize(

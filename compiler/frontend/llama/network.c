@@ -119,7 +119,8 @@ static const char *through_codes(module m, const char *x)
     if (npu_names_find(&m.graph->by_name, name))
         return name;
     const char *scale = real(m, "scale", INPUT_RANGE / INT8_MAX);
-    const char *zero = npu_build_tensor(m.graph, name_in(m, "zero_point"), NPU_I8, (npu_shape){0}, NULL);
+    const char *zero =
+        npu_build_tensor(m.graph, name_in(m, "zero_point"), NPU_I8, (npu_shape){0}, NULL);
     x = NODE(m, "quantize", "QuantizeLinear", x, scale, zero);
     return NODE(m, "dequantize", "DequantizeLinear", x, scale, zero);
 }
@@ -456,7 +457,9 @@ static void add_note(npu_graph *graph, const char *key, const char *value)
 int64_t npu_build_llama(npu_graph *graph, const npu_llama *decoder,
                         const npu_checkpoint *checkpoint)
 {
-    npu_parameters parameters = {graph, checkpoint, .seeded_type = decoder->weight_type == NPU_I8 ? NPU_F32 : decoder->weight_type};
+    npu_parameters parameters = {
+        graph, checkpoint,
+        .seeded_type = decoder->weight_type == NPU_I8 ? NPU_F32 : decoder->weight_type};
     module top = {graph, decoder, &parameters, ""}, model = child(top, "model");
     npu_declaration ids = {
         NPU_I64, NPU_DIMS(NPU_OPEN, NPU_OPEN), {"batch_size", "sequence_length"}};
@@ -474,7 +477,8 @@ int64_t npu_build_llama(npu_graph *graph, const npu_llama *decoder,
         x = add_layer(child(model, npu_format(graph->scope, "layers.%" PRId64, layer)), x, layer,
                       t);
     add_head(child(top, "lm_head"), normalize(child(model, "norm"), x, decoder->hidden), table);
-    add_note(graph, "max_position_embeddings", npu_format(graph->scope, "%" PRId64, decoder->positions));
+    add_note(graph, "max_position_embeddings",
+             npu_format(graph->scope, "%" PRId64, decoder->positions));
     if (is_quantized(top)) {
         add_note(graph, "gpnpu.attention", "int8");
         add_note(graph, "gpnpu.kv_precision", "int8");

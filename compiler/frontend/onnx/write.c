@@ -52,7 +52,7 @@ static Onnx__TensorShapeProto *write_shape(writer *w, const npu_declaration *dec
         NPU_NEW(w->scope, Onnx__TensorShapeProto__Dimension *, (size_t)declared->shape.rank);
     for (int d = 0; d < declared->shape.rank; d++) {
         Onnx__TensorShapeProto__Dimension dim = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__INIT;
-        if (declared->names[d]) {
+        if (declared->names[d] && declared->shape.dims[d] == NPU_OPEN) {
             dim.value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM;
             dim.dim_param = (char *)declared->names[d];
         } else if (declared->shape.dims[d] != NPU_OPEN) {

@@ -38,8 +38,7 @@ npu_features npu_qdq_dequantize(npu_graph *graph, const char *codes, npu_feature
 
 npu_features npu_qdq_quantize(npu_graph *graph, const char *name, npu_features x)
 {
-    const char *scale, *zero,
-        *quantized = npu_qdq_name(graph, name, "quantized");
+    const char *scale, *zero, *quantized = npu_qdq_name(graph, name, "quantized");
     add_range(graph, name, x, &scale, &zero);
     npu_build_node(graph, "QuantizeLinear", npu_qdq_name(graph, name, "QuantizeLinear"),
                    NPU_NAMES(name, scale, zero), quantized);
