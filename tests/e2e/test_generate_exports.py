@@ -10,7 +10,10 @@ import exports
 from support import run_onnxruntime
 
 DECODERS = [
-    *(f"optimum_{name}" for name in ["llama", "mistral", "qwen3", "phi3", "gemma2", "gpt2", "opt", "bloom"]),
+    *(
+        f"optimum_{name}"
+        for name in ["llama", "mistral", "qwen3", "phi3", "gemma2", "gpt2", "opt", "bloom"]
+    ),
     *("script_llama", "script_gpt2", "script_mistral"),
     *("dynamo_llama", "dynamo_mistral", "dynamo_gemma2"),
     *("genai_llama", "genai_gemma2"),

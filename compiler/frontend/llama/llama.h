@@ -43,9 +43,9 @@ typedef struct {
     double epsilon, score_scale;
     double score_cap, logit_cap; /* 0 for none */
     int64_t experts, chosen_experts, expert_mlp;
-    int64_t shared_mlp; /* of an expert that every token has; 0 for none */
-    npu_dtype
-        weight_type; /* of seeded weights; int8 also quantizes what they multiply, and attention */
+    int64_t shared_mlp;        /* of an expert that every token has; 0 for none */
+    npu_dtype weight_type;     /* of seeded weights; int8 also quantizes all products */
+    double attended_deviation; /* in int8, of what an attention gives */
 } npu_llama;
 
 #endif

@@ -11,7 +11,7 @@
 enum { OPSET = 23, WINDOW_OPSET = 25, EXPERTS_OPSET = 29 };
 
 #define SMALL_SPREAD 0.1 /* of seeded biases, and of norms' weights */
-/* In int8, an activation's codes reach this far. Seeded weights keep its deviation at most 1. */
+/* In int8, an activation's codes reach this many deviations. Seeded weights keep that at most 1. */
 #define INPUT_RANGE 4.0
 
 /* One of transformers' modules. Its nodes and weights are named after its path. */
@@ -112,13 +112,13 @@ static const char *dequantized(module m, npu_wanted_weight p)
 }
 
 /* Products with the same input share its codes. */
-static const char *through_codes(module m, const char *x)
+static const char *through_codes(module m, const char *x, double deviation)
 {
     m.path = x;
     const char *name = name_in(m, "dequantize");
     if (npu_names_find(&m.graph->by_name, name))
         return name;
-    const char *scale = real(m, "scale", INPUT_RANGE / INT8_MAX);
+    const char *scale = real(m, "scale", INPUT_RANGE * deviation / INT8_MAX);
     const char *zero =
         npu_build_tensor(m.graph, name_in(m, "zero_point"), NPU_I8, (npu_shape){0}, NULL);
     x = NODE(m, "quantize", "QuantizeLinear", x, scale, zero);
@@ -135,7 +135,7 @@ static const char *matrix(module m, int64_t rows, int64_t columns)
 
 static const char *multiply(module m, const char *x, const char *weight)
 {
-    x = is_quantized(m) ? through_codes(m, x) : x;
+    x = is_quantized(m) ? through_codes(m, x, 1) : x;
     const char *columns = widen(m, "cast", NODE(m, "transpose", "Transpose", weight), weight);
     return own_node(m, "MatMul", NPU_NAMES(x, columns));
 }
@@ -302,6 +302,8 @@ static const char *attention(module m, const char *x, int64_t layer, turns t)
         npu_set_int(node, "left_window_size", d->layers[layer].window - 1);
         need_opset(m, WINDOW_OPSET);
     }
+    if (is_quantized(m))
+        through_codes(m, x, d->attended_deviation);
     return linear(child(m, "o_proj"), x, d->hidden, channels, has(m, NPU_LLAMA_OUTPUT_BIAS));
 }
 

@@ -7,6 +7,8 @@
 #include "compiler/frontend/zoo/tokens.h"
 
 #define ROTARY_BASE 10000.0
+/* The mean square of attention's weights, over the square of their mean. */
+#define WEIGHT_SPREAD 4.0
 
 /* The axes keep their names, so that generation can give them other sizes. */
 static void fix_step(npu_edge *input, int64_t context)
@@ -35,7 +37,9 @@ void npu_build_llama_decode(npu_graph *graph, const npu_zoo_sizes *sizes)
                        .rotary = npu_rotary_plain(graph->scope, width / 2, ROTARY_BASE),
                        .epsilon = 1e-5,
                        .score_scale = 1 / sqrt((double)width),
-                       .weight_type = NPU_I8};
+                       .weight_type = NPU_I8,
+                       .attended_deviation =
+                           fmin(1, sqrt(WEIGHT_SPREAD / (double)(sizes->context + 1)))};
     npu_build_llama(graph, &model, &(npu_checkpoint){0});
     for (size_t i = 0; i < graph->inputs.count; i++)
         fix_step(graph->inputs.items[i], sizes->context);
