@@ -61,6 +61,7 @@ static const struct {
     [NPU_QUANTITY_AREA] = {area_units, "mm2", 1, "an area such as 10mm2"},
     [NPU_QUANTITY_FRAME_RATE] = {frame_rate_units, "fps", 1, "a rate such as 30 or 30fps"},
     [NPU_QUANTITY_FRACTION] = {fraction_units, "", 1, "a fraction such as 0.3 or 30%"},
+    [NPU_QUANTITY_SWITCH] = {no_units, "", 1, "on or off"},
 };
 
 /* Drops white space, the no-break kinds included. */
@@ -116,6 +117,13 @@ npu_status npu_quantity_parse(double *value, npu_quantity quantity, const char *
                               npu_error *err)
 {
     const unit *units = quantities[quantity].units;
+    static const unit words[] = {{" off false no ", 0, 1}, {" on true yes ", 1, 1}, {0}};
+    const unit *word =
+        quantity == NPU_QUANTITY_SWITCH ? find_unit(words, without_spaces(text).text) : NULL;
+    if (word) {
+        *value = word->multiplier;
+        return NPU_OK;
+    }
     double number;
     const char *rest = npu_read_real(text, &number);
     npu_phrase spelling = without_spaces(rest ? rest : "");
@@ -136,6 +144,8 @@ npu_status npu_quantity_parse(double *value, npu_quantity quantity, const char *
 
 npu_phrase npu_quantity_text(npu_quantity quantity, double value)
 {
+    if (quantity == NPU_QUANTITY_SWITCH && (value == 0 || value == 1))
+        return npu_phrase_of(value != 0 ? "on" : "off");
     if (quantities[quantity].units != size_units)
         return npu_phrase_of("%s%s", npu_real_text(value).text, quantities[quantity].bare_unit);
     if (value >= MB && fmod(value, MB) == 0)

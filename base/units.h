@@ -21,7 +21,8 @@ typedef enum {
     NPU_QUANTITY_ENERGY,      /* mJ */
     NPU_QUANTITY_AREA,        /* mm2 */
     NPU_QUANTITY_FRAME_RATE,  /* frames a second */
-    NPU_QUANTITY_FRACTION     /* of 1 */
+    NPU_QUANTITY_FRACTION,    /* of 1 */
+    NPU_QUANTITY_SWITCH       /* 1 for on, 0 for off */
 } npu_quantity;
 
 /* Sizes are binary and bandwidths decimal. A unit that says bits is refused. The message does not

@@ -37,16 +37,17 @@ static void simulate(npu_scope *scope, void *user)
 static npu_status double_parameters(npu_hw *hw, npu_text *change, const char *const *keys,
                                     npu_error *err)
 {
+    npu_hw_settings doubled = {0};
     for (; *keys; keys++) {
         const npu_hw_parameter *parameter = npu_hw_find(*keys);
         double value = 2 * npu_hw_get(hw, parameter);
         if (value == 0 || !npu_hw_uses(hw, parameter))
             continue;
-        npu_text_printf(change, "%s%s %s", change->size ? ", " : "", *keys,
-                        npu_quantity_text(parameter->quantity, value).text);
-        NPU_TRY(npu_hw_set(hw, parameter, value, err));
+        npu_phrase text = npu_quantity_text(parameter->quantity, value);
+        npu_text_printf(change, "%s%s %s", change->size ? ", " : "", *keys, text.text);
+        NPU_TRY(npu_hw_settings_set(&doubled, *keys, text.text, err));
     }
-    return npu_hw_settings_apply(hw, &(npu_hw_settings){0}, err);
+    return npu_hw_settings_apply(hw, &doubled, err);
 }
 
 /* `keys` ends with NULL. Those that this hardware has no use for are passed over. */

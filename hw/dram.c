@@ -20,6 +20,14 @@ static const struct {
         .tccd_s = 8, .tccd_l = 8, .trrd_s = 16, .trrd_l = 16, .tfaw = 64,
         .twr = 28, .trtp = 14, .twtr_s = 16, .twtr_l = 16, .trtrs = 2,
         .pj_per_bit = 8, .activate_pj = 2090}},
+    {"lpddr4-3200-x16", false, {
+        .mtps = 3200, .bus_bits = 16, .burst_length = 16, .burst_clocks = 8,
+        .bank_groups = 1, .banks_per_group = 8, .row_bytes = 2048,
+        .group_interleave_bytes = 2048, .channel_interleave_bytes = 256, .queue_requests = 32,
+        .cl = 32, .cwl = 18, .trcd = 29, .trp = 29, .tras = 68, .trfc = 288, .trefi = 6247,
+        .tccd_s = 8, .tccd_l = 8, .trrd_s = 16, .trrd_l = 16, .tfaw = 64,
+        .twr = 28, .trtp = 14, .twtr_s = 16, .twtr_l = 16, .trtrs = 2,
+        .pj_per_bit = 8, .activate_pj = 1045}},
     {"lpddr5-6400", false, {
         .mtps = 6400, .bus_bits = 16, .burst_length = 16, .burst_clocks = 2,
         .bank_groups = 4, .banks_per_group = 4, .row_bytes = 2048,
@@ -28,6 +36,14 @@ static const struct {
         .tccd_s = 2, .tccd_l = 4, .trrd_s = 4, .trrd_l = 4, .tfaw = 16,
         .twr = 28, .trtp = 6, .twtr_s = 5, .twtr_l = 10, .trtrs = 2,
         .pj_per_bit = 7, .activate_pj = 1045}},
+    {"lpddr5x-8533", false, {
+        .mtps = 8533, .bus_bits = 16, .burst_length = 16, .burst_clocks = 2,
+        .bank_groups = 4, .banks_per_group = 4, .row_bytes = 2048,
+        .group_interleave_bytes = 64, .channel_interleave_bytes = 256, .queue_requests = 32,
+        .cl = 23, .cwl = 12, .trcd = 20, .trp = 20, .tras = 46, .trfc = 224, .trefi = 4166,
+        .tccd_s = 2, .tccd_l = 4, .trrd_s = 6, .trrd_l = 6, .tfaw = 22,
+        .twr = 38, .trtp = 11, .twtr_s = 7, .twtr_l = 14, .trtrs = 2,
+        .pj_per_bit = 6, .activate_pj = 1045}},
     {"ddr4-2400", true, {
         .mtps = 2400, .bus_bits = 64, .burst_length = 8, .burst_clocks = 4,
         .bank_groups = 4, .banks_per_group = 4, .row_bytes = 8192,
@@ -36,6 +52,22 @@ static const struct {
         .tccd_s = 4, .tccd_l = 6, .trrd_s = 4, .trrd_l = 6, .tfaw = 26,
         .twr = 18, .trtp = 9, .twtr_s = 3, .twtr_l = 9, .trtrs = 1,
         .pj_per_bit = 9.84, .activate_pj = 4180}},
+    {"hbm2e", false, {
+        .mtps = 3200, .bus_bits = 64, .burst_length = 4, .burst_clocks = 2,
+        .bank_groups = 4, .banks_per_group = 4, .row_bytes = 1024,
+        .group_interleave_bytes = 64, .channel_interleave_bytes = 256, .queue_requests = 32,
+        .cl = 23, .cwl = 8, .trcd = 23, .trp = 23, .tras = 55, .trfc = 416, .trefi = 6240,
+        .tccd_s = 2, .tccd_l = 4, .trrd_s = 7, .trrd_l = 7, .tfaw = 24,
+        .twr = 26, .trtp = 8, .twtr_s = 10, .twtr_l = 13, .trtrs = 2,
+        .stacked = true, .pj_per_bit = 3.9, .activate_pj = 523}},
+    {"hbm3", false, {
+        .mtps = 6400, .bus_bits = 32, .burst_length = 8, .burst_clocks = 2,
+        .bank_groups = 4, .banks_per_group = 4, .row_bytes = 1024,
+        .group_interleave_bytes = 64, .channel_interleave_bytes = 256, .queue_requests = 32,
+        .cl = 20, .cwl = 10, .trcd = 31, .trp = 26, .tras = 46, .trfc = 416, .trefi = 6240,
+        .tccd_s = 2, .tccd_l = 4, .trrd_s = 4, .trrd_l = 5, .tfaw = 24,
+        .twr = 33, .trtp = 9, .twtr_s = 7, .twtr_l = 10, .trtrs = 8,
+        .stacked = true, .pj_per_bit = 3.5, .activate_pj = 523}},
     /* clang-format on */
 };
 
@@ -63,6 +95,14 @@ const char *npu_dram_name(const npu_dram *dram)
 {
     size_t i = find_preset(dram);
     return i < NPU_COUNT(presets) ? presets[i].name : "custom";
+}
+
+int64_t npu_dram_usual_channels(const npu_dram *dram)
+{
+    enum { STACK_BITS = 1024 };
+    if (!dram->stacked || !dram->bus_bits)
+        return 1;
+    return npu_min(STACK_BITS / dram->bus_bits, NPU_MAX_DRAM_CHANNELS);
 }
 
 /* The validation is of the timings, under an address map of its own. */

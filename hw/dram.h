@@ -10,10 +10,11 @@
 enum { NPU_EXT_REQUEST_BYTES = 64 };
 
 #define NPU_DRAM_PREFIX "dram_"
-#define NPU_DRAM_PRESET_NAMES "lpddr4-3200, lpddr5-6400, ddr4-2400"
+#define NPU_DRAM_PRESET_NAMES                                                                      \
+    "lpddr4-3200, lpddr4-3200-x16, lpddr5-6400, lpddr5x-8533, ddr4-2400, hbm2e, hbm3"
 
 enum {
-    NPU_MAX_DRAM_CHANNELS = 32,
+    NPU_MAX_DRAM_CHANNELS = 64,
     NPU_MAX_DRAM_GROUPS = 8,
     NPU_MAX_DRAM_BANKS = 64, /* in a channel */
     NPU_MAX_DRAM_QUEUE = 256,
@@ -26,6 +27,7 @@ typedef struct {
     int64_t group_interleave_bytes, channel_interleave_bytes, queue_requests;
     int64_t cl, cwl, trcd, trp, tras, trfc, trefi, tccd_s, tccd_l, trrd_s, trrd_l, tfaw;
     int64_t twr, trtp, twtr_s, twtr_l, trtrs;
+    int64_t stacked;
     double pj_per_bit, activate_pj;
 } npu_dram;
 
@@ -34,6 +36,9 @@ const npu_dram *npu_dram_preset(const char *name);
 
 /* That of the preset with these very values, or "custom". */
 const char *npu_dram_name(const npu_dram *dram);
+
+/* Those of one stack, or else 1. */
+int64_t npu_dram_usual_channels(const npu_dram *dram);
 
 /* "2 channels of 16 bits, 25.6GBps peak, unvalidated, 64-byte group interleave". */
 npu_phrase npu_dram_summary(const npu_dram *dram, int64_t channels, double peak_gbps);

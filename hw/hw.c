@@ -26,17 +26,17 @@
     }
 
 static const int array_sizes[] = {4, 8, 16, 32, 64, 0};
-static const int mac_counts[] = {8, 16, 32, 0};
-static const int process_nodes[] = {3, 5, 7, 12, 16, 28, 0};
+static const int mac_counts[] = {4, 8, 16, 32, 64, 0};
+static const int process_nodes[] = {2, 3, 4, 5, 6, 7, 8, 12, 16, 22, 28, 0};
 
 const npu_hw_parameter npu_hw_parameters[] = {
     {"array_size", NPU_QUANTITY_COUNT, WHOLE(structure.array_size), 32, 4, 64, 1, array_sizes,
      "PEs along each side of the array"},
-    {"macs_per_pe", NPU_QUANTITY_COUNT, WHOLE(structure.macs_per_pe), 16, 8, 32, 1, mac_counts,
+    {"macs_per_pe", NPU_QUANTITY_COUNT, WHOLE(structure.macs_per_pe), 16, 4, 64, 1, mac_counts,
      "int8 MACs of one PE in a cycle"},
     {"lrm_size", NPU_QUANTITY_SMALL_SIZE, WHOLE(structure.lrm_bytes), 4 * KB, KB, 64 * KB, 256,
      NULL, "Local memory of one PE"},
-    {"ocm_size", NPU_QUANTITY_LARGE_SIZE, WHOLE(structure.ocm_bytes), 16 * MB, 256 * KB, 256 * MB,
+    {"ocm_size", NPU_QUANTITY_LARGE_SIZE, WHOLE(structure.ocm_bytes), 16 * MB, 32 * KB, 256 * MB,
      KB, NULL, "On-chip memory of one core"},
     {"ext_rd_bw", NPU_QUANTITY_BANDWIDTH, REAL(ext_rd_gbps), 128, 0.001, 100000, 0, NULL,
      "External read bandwidth"},
@@ -48,7 +48,7 @@ const npu_hw_parameter npu_hw_parameters[] = {
      "Clock frequency"},
     {"num_cores", NPU_QUANTITY_COUNT, WHOLE(structure.num_cores), 1, 1, NPU_MAX_CORES, 1, NULL,
      "Cores that share external memory"},
-    {"process_node", NPU_QUANTITY_LENGTH, WHOLE(process_nm), 3, 3, 28, 1, process_nodes,
+    {"process_node", NPU_QUANTITY_LENGTH, WHOLE(process_nm), 3, 2, 28, 1, process_nodes,
      "Process, for power and area"},
     {"voltage", NPU_QUANTITY_VOLTAGE, REAL(voltage), 0, 0.3, 1.5, 0, NULL,
      "Supply voltage; auto follows the clock"},
@@ -61,7 +61,7 @@ const npu_hw_parameter npu_hw_parameters[] = {
     LATENCY(pipeline_stages, 7, 1, "Stages of the control core"),
     LATENCY(branch_penalty, 3, 0, "Cycles lost to a taken branch"),
     LATENCY(load_latency, 2, 1, "Cycles of a load of the control core's own data"),
-    LATENCY(ocm_latency, 8, 1, "Cycles of an OCM access"),
+    LATENCY(ocm_latency, 8, 1, "Cycles of an OCM access; it follows ocm_size unless given"),
     LATENCY(multiply_latency, 3, 1, "Cycles of a scalar multiply"),
     LATENCY(divide_latency, 16, 1, "Cycles of a scalar divide or square root"),
     LATENCY(float_latency, 3, 1, "Cycles of a scalar float operation"),
@@ -75,6 +75,16 @@ const npu_hw_parameter npu_hw_parameters[] = {
      "One external bus for both reads and writes"},
     {"ext_background_bw", NPU_QUANTITY_BANDWIDTH, REAL(ext_background_gbps), 0, 0, 100000, 0, NULL,
      "External traffic of the chip's other masters"},
+    {"ext_efficiency", NPU_QUANTITY_FRACTION, REAL(ext_efficiency), 1, 0.01, 1, 0, NULL,
+     "Share of its peak that external memory sustains"},
+    {"driver_time", NPU_QUANTITY_TIME, REAL(driver_ns), 0, 0, 1e9, 0, NULL,
+     "Time that the host's driver takes to start a run"},
+    {"dispatch_time", NPU_QUANTITY_TIME, REAL(dispatch_ns), 0, 0, 1e8, 0, NULL,
+     "Time to start each region"},
+    {"power_gating", NPU_QUANTITY_SWITCH, WHOLE(power_gating), 0, 0, 1, 1, NULL,
+     "Switches off idle cores and unused units"},
+    {"wake_time", NPU_QUANTITY_TIME, REAL(wake_ns), 10000, 100, 1e8, 0, NULL,
+     "Time to wake a core that is switched off"},
     {"dram_channels", NPU_QUANTITY_COUNT, WHOLE(dram_channels), 1, 1, NPU_MAX_DRAM_CHANNELS, 1,
      NULL, "Independent channels, each with one rank"},
     DRAM(mtps, 1, 40000, "Million transfers a second"),
@@ -106,6 +116,8 @@ const npu_hw_parameter npu_hw_parameters[] = {
     DRAM_CLOCKS(trtrs, "from read data to written data"),
     DRAM_ENERGY(pj_per_bit, 1000, "Energy of a bit in a burst"),
     DRAM_ENERGY(activate_pj, 1000000, "Energy to open and close a row"),
+    {NPU_DRAM_PREFIX "stacked", NPU_QUANTITY_SWITCH, WHOLE(dram.stacked), 0, 0, 1, 1, NULL,
+     "Whether it is a stack in the chip's package, as HBM is"},
 };
 const size_t npu_hw_parameter_count = NPU_COUNT(npu_hw_parameters);
 
@@ -149,6 +161,25 @@ double npu_hw_peak_gbps(const npu_hw *hw, bool write)
     return write ? hw->ext_wr_gbps : hw->ext_rd_gbps;
 }
 
+double npu_hw_sustained_gbps(const npu_hw *hw, bool write)
+{
+    return npu_hw_peak_gbps(hw, write) * hw->ext_efficiency - hw->ext_background_gbps;
+}
+
+/* A request and a reply take a cycle each. Between them is CACTI's access time at 22 nm, which is
+ * 1.02 ns for 1MB, in cycles of the default clock. */
+int64_t npu_ocm_latency_for(int64_t ocm_bytes)
+{
+    return 2 + (int64_t)ceil(1.02 * pow((double)ocm_bytes / MB, 0.43) * 1.7);
+}
+
+bool npu_hw_is_usual(const npu_hw *hw, const npu_hw_parameter *parameter)
+{
+    if (parameter->offset == offsetof(npu_hw, latencies.ocm_latency))
+        return npu_ocm_latency_follows_size(hw);
+    return npu_hw_get(hw, parameter) == parameter->initial;
+}
+
 bool npu_hw_uses(const npu_hw *hw, const npu_hw_parameter *parameter)
 {
     switch (parameter->offset) {
@@ -173,6 +204,8 @@ npu_phrase npu_hw_range_text(const npu_hw_parameter *parameter)
 {
     npu_quantity quantity = parameter->quantity;
     const char *word = npu_describes_dram(parameter) ? NULL : word_for_default(parameter);
+    if (quantity == NPU_QUANTITY_SWITCH)
+        return npu_phrase_of("on or off");
     if (!parameter->choices)
         return npu_phrase_of("%s to %s%s%s", npu_quantity_text(quantity, parameter->min).text,
                              npu_quantity_text(quantity, parameter->max).text, word ? ", or " : "",
@@ -213,7 +246,7 @@ static npu_status check_dram(const npu_hw *hw, npu_error *err)
 {
     for (size_t i = 0; i < npu_hw_parameter_count; i++) {
         const npu_hw_parameter *parameter = &npu_hw_parameters[i];
-        if (npu_describes_dram(parameter) && npu_hw_get(hw, parameter) == 0)
+        if (npu_describes_dram(parameter) && npu_hw_get(hw, parameter) < parameter->min)
             return npu_fail(err, NPU_ERR_INVALID, "%s is 0 or missing; expected %s", parameter->key,
                             npu_hw_range_text(parameter).text);
     }
@@ -224,8 +257,13 @@ static npu_status check_background(const npu_hw *hw, npu_error *err)
 {
     const double least_gbps = 0.0009999; /* the smallest bandwidth, less rounding */
     double peak = fmin(npu_hw_peak_gbps(hw, false), npu_hw_peak_gbps(hw, true));
+    peak *= hw->ext_efficiency;
     if (peak - hw->ext_background_gbps >= least_gbps)
         return NPU_OK;
+    if (hw->ext_background_gbps == 0)
+        return npu_fail(err, NPU_ERR_INVALID,
+                        "ext_efficiency is %g, which leaves external memory less than 0.001GBps",
+                        hw->ext_efficiency);
     return npu_fail(err, NPU_ERR_INVALID,
                     "ext_background_bw is %s, which leaves nothing of external memory's peak; "
                     "expected less than %s",

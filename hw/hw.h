@@ -10,7 +10,7 @@
 
 /* Fixed by the architecture. */
 enum {
-    NPU_MAX_CORES = 8,
+    NPU_MAX_CORES = 16,
     NPU_ACCUMULATORS = 64,
     NPU_OCM_BANK_BYTES = 16, /* there are array_size banks */
     NPU_FLOW_PORT_BYTES = 4, /* a cycle, into or out of each LRM */
@@ -37,7 +37,7 @@ typedef struct {
     int64_t pipeline_stages;   /* 7 */
     int64_t branch_penalty;    /* 3 */
     int64_t load_latency;      /* 2: the control core's own code and data */
-    int64_t ocm_latency;       /* 8: a control-core access, and the end of a flow */
+    int64_t ocm_latency;       /* by its size: a control-core access, and the end of a flow */
     int64_t multiply_latency;  /* 3 */
     int64_t divide_latency;    /* 16: integer and float divide, square root */
     int64_t float_latency;     /* 3 */
@@ -61,6 +61,10 @@ typedef struct {
     double temperature_c;
     int64_t icache_bytes;
     int64_t icache_prefetch_lines;
+    double ext_efficiency; /* the share of the peak that external memory sustains */
+    double driver_ns, dispatch_ns;
+    int64_t power_gating;
+    double wake_ns;
     int64_t dram_channels;
     npu_dram dram;
 } npu_hw;
@@ -83,6 +87,17 @@ static inline bool npu_hw_shares_bus(const npu_hw *hw)
 
 /* Of external memory in one direction, background traffic included. */
 double npu_hw_peak_gbps(const npu_hw *hw, bool write);
+
+/* What it sustains of that, less the other masters' traffic. */
+double npu_hw_sustained_gbps(const npu_hw *hw, bool write);
+
+/* The cycles of an access to an OCM of this size, unless ocm_latency is given. */
+int64_t npu_ocm_latency_for(int64_t ocm_bytes);
+
+static inline bool npu_ocm_latency_follows_size(const npu_hw *hw)
+{
+    return hw->latencies.ocm_latency == npu_ocm_latency_for(hw->structure.ocm_bytes);
+}
 
 /* One row for each field of npu_hw. Keys are stored in files, so they never change. */
 typedef struct {
@@ -114,6 +129,9 @@ bool npu_hw_uses(const npu_hw *hw, const npu_hw_parameter *parameter);
 /* In the unit of the parameter's quantity: sizes are in bytes. */
 double npu_hw_get(const npu_hw *hw, const npu_hw_parameter *parameter);
 
+/* Whether it has the value that it would have if nobody gave one. */
+bool npu_hw_is_usual(const npu_hw *hw, const npu_hw_parameter *parameter);
+
 /* These check the value, and change nothing if it is impossible. */
 npu_status npu_hw_set(npu_hw *hw, const npu_hw_parameter *parameter, double value, npu_error *err);
 npu_status npu_hw_set_text(npu_hw *hw, const npu_hw_parameter *parameter, const char *text,
@@ -122,7 +140,7 @@ npu_status npu_hw_set_text(npu_hw *hw, const npu_hw_parameter *parameter, const 
 /* What npu_hw_set_text reads back exactly: "16MB". */
 npu_phrase npu_hw_text(const npu_hw *hw, const npu_hw_parameter *parameter);
 
-/* The values that work: "256kB to 256MB", "8, 16 or 32". */
+/* The values that work: "32kB to 256MB", "8, 16 or 32". */
 npu_phrase npu_hw_range_text(const npu_hw_parameter *parameter);
 
 static inline int64_t npu_pe_count(const npu_structure *structure)

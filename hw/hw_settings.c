@@ -44,7 +44,10 @@ static void forget_unused(npu_hw_settings *settings)
 static npu_status set_parameter(npu_hw_settings *settings, const npu_hw_parameter *parameter,
                                 const char *text, npu_error *err)
 {
-    NPU_TRY(npu_hw_set_text(&settings->values, parameter, text, err));
+    if (parameter->offset == offsetof(npu_hw, latencies.ocm_latency) && npu_same_name(text, "auto"))
+        settings->values.latencies.ocm_latency = 0;
+    else
+        NPU_TRY(npu_hw_set_text(&settings->values, parameter, text, err));
     settings->given |= bit_of(parameter);
     settings->typed |= bit_of(parameter);
     if (parameter->offset == offsetof(npu_hw, ext_gbps))
@@ -110,6 +113,8 @@ static npu_status set_value(npu_hw_settings *settings, const char *key, const cJ
         return NPU_OK;
     if (cJSON_IsString(item))
         return set_key(settings, key, item->valuestring, err);
+    if (cJSON_IsBool(item) && npu_hw_find(key) && npu_hw_find(key)->quantity == NPU_QUANTITY_SWITCH)
+        return set_key(settings, key, cJSON_IsTrue(item) ? "on" : "off", err);
     if (cJSON_IsNumber(item))
         return set_key(settings, key, npu_real_text(item->valuedouble).text, err);
     return npu_fail(err, NPU_ERR_INVALID, "%s is %s; expected a number or a string", item->string,
@@ -246,9 +251,18 @@ npu_status npu_hw_settings_apply(npu_hw *hw, const npu_hw_settings *settings, np
         hw->ext_rd_gbps = defaults.ext_rd_gbps;
         hw->ext_wr_gbps = defaults.ext_wr_gbps;
     }
+    /* These two follow other parameters, unless they were given now or before. */
+    if (npu_ocm_latency_follows_size(hw))
+        hw->latencies.ocm_latency = 0;
+    if (hw->dram_channels == npu_dram_usual_channels(&hw->dram))
+        hw->dram_channels = 0;
     for (const npu_hw_parameter *each = npu_hw_parameters; each < end; each++)
         if (settings->given & bit_of(each))
             copy_parameter(hw, &settings->values, each);
+    if (!hw->latencies.ocm_latency)
+        hw->latencies.ocm_latency = npu_ocm_latency_for(hw->structure.ocm_bytes);
+    if (!hw->dram_channels)
+        hw->dram_channels = npu_dram_usual_channels(&hw->dram);
     for (const npu_hw_parameter *each = npu_hw_parameters; each < end; each++) {
         if (npu_hw_uses(hw, each))
             continue;

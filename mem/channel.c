@@ -24,8 +24,7 @@ int64_t npu_core_hertz(const npu_hw *hw)
 bool npu_channel_init(npu_channel *channel, const npu_hw *hw, bool write)
 {
     __int128 hertz = npu_core_hertz(hw);
-    int64_t bytes_per_second =
-        llround(npu_hw_peak_gbps(hw, write) * 1e9) - llround(hw->ext_background_gbps * 1e9);
+    int64_t bytes_per_second = llround(npu_hw_sustained_gbps(hw, write) * 1e9);
     *channel = (npu_channel){
         .period = ratio_up(hertz * NPU_EXT_REQUEST_BYTES * NPU_CYCLE_TICKS, bytes_per_second),
         .latency = npu_ext_latency_clocks(hw, npu_core_hertz(hw)) * NPU_CYCLE_TICKS,

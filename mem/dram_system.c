@@ -49,7 +49,7 @@ typedef struct {
 struct npu_dram_system {
     int64_t now;
     int64_t wake;       /* when a port that waits for a credit or for its issue is next ready */
-    uint32_t unplanned; /* a bit for each channel */
+    uint64_t unplanned; /* a bit for each channel */
     bool timed_one;
     int64_t hertz, core_hertz, latency, window, turn_length;
     int interleave_shift; /* in lines */
@@ -76,7 +76,8 @@ npu_dram_system *npu_dram_system_create(const npu_hw *hw, npu_dma_queue *queues)
     system->channel_count = (size_t)hw->dram_channels;
     for (size_t i = 0; i < system->channel_count; i++)
         npu_dram_controller_init(&system->channels[i], device,
-                                 hw->ext_background_gbps / npu_hw_peak_gbps(hw, false));
+                                 1 - npu_hw_sustained_gbps(hw, false) /
+                                         npu_hw_peak_gbps(hw, false));
     for (size_t i = 0; i < 2 * system->core_count; i++) {
         system->ports[i].queue = &queues[i];
         system->ports[i].credits = calloc((size_t)system->window, sizeof(int64_t));
@@ -145,7 +146,7 @@ static inline bool send(npu_dram_system *system, dram_port *port, size_t index)
     request_tag tag = {
         {port->credit, (uint16_t)index, (uint16_t)((port->started - 1) % NPU_DMA_QUEUE)}};
     npu_dram_accept(channel, port->address, write, tag.bits);
-    system->unplanned |= 1U << port->channel;
+    system->unplanned |= UINT64_C(1) << port->channel;
     port->credits[port->credit] = NPU_NEVER;
     port->credit = port->credit + 1 < system->window ? port->credit + 1 : 0;
     port->line++;
@@ -234,7 +235,7 @@ static int64_t step(npu_dram_system *system)
     for (size_t i = 0; i < system->channel_count; i++)
         if (system->channels[i].next.clock == system->now) {
             execute(system, &system->channels[i]);
-            system->unplanned |= 1U << i;
+            system->unplanned |= UINT64_C(1) << i;
         }
     system->wake = NPU_NEVER;
     for (int write = 0; write < 2; write++)

@@ -13,7 +13,7 @@ static const npu_coefficient table[] = {
 
 int npu_node_place(int64_t process_nm)
 {
-    static const int nodes[] = {28, 16, 12, 7, 5, 3};
+    static const int nodes[] = {28, 22, 16, 12, 8, 7, 6, 5, 4, 3, 2};
     size_t place = 0;
     while (place + 1 < NPU_COUNT(nodes) && nodes[place] > process_nm)
         place++;

@@ -21,7 +21,7 @@ typedef struct {
     double min, max;
 } npu_coefficient;
 
-enum { NPU_MAX_COEFFICIENTS = 128 };
+enum { NPU_MAX_COEFFICIENTS = 192 };
 
 /* In the order of npu_coefficient_table. */
 typedef struct {

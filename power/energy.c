@@ -83,14 +83,3 @@ double npu_peak_power_mw(const npu_power_model *model, const npu_profile *profil
                                        npu_bin_cycles(profile, bin)));
     return peak;
 }
-
-npu_duty npu_duty_at_rate(const npu_power_model *model, const npu_energy *run, uint64_t cycles,
-                          double runs_per_second)
-{
-    double duty_cycle = seconds(model, cycles) * runs_per_second;
-    double busy = fmin(duty_cycle, 1);
-    double idle_mw = (1 - busy) * model->leakage_mw;
-    return (npu_duty){.duty_cycle = duty_cycle,
-                      .power_mw = busy * npu_power_mw(model, run->total_mj, cycles) + idle_mw,
-                      .chip_power_mw = busy * npu_power_mw(model, run->chip_mj, cycles) + idle_mw};
-}

@@ -5,7 +5,9 @@
 #include "base/math.h"
 #include "base/text.h"
 #include "power/coefficients.h"
+#include "power/interface.h"
 #include "power/power.h"
+#include "power/premium.h"
 
 enum { PE_REGISTER_BITS = (32 + 32 + NPU_ACCUMULATORS) * 32 };
 
@@ -43,6 +45,17 @@ static floorplan plan_core(const npu_hw *hw, const npu_coefficients *c)
     plan.sram_mm2[NPU_AREA_OCM] = byte * ocm_bytes * NPU_VALUE(c, sram_macro_ratio);
     plan.sram_mm2[NPU_AREA_CONTROL] = byte * control_bytes * NPU_VALUE(c, sram_macro_ratio);
     return plan;
+}
+
+static void add_premiums(floorplan *plan, npu_premiums premiums)
+{
+    for (int i = 0; i < NPU_AREA_COMPONENTS; i++) {
+        plan->logic_mm2[i] *= premiums.logic;
+        plan->sram_mm2[i] *= premiums.sram;
+    }
+    plan->logic_mm2[NPU_AREA_ALU] *= premiums.alu;
+    plan->logic_mm2[NPU_AREA_CONTROL] *= premiums.control;
+    plan->sram_mm2[NPU_AREA_OCM] *= premiums.ocm;
 }
 
 static npu_area chip_area(const floorplan *plan, int64_t cores)
@@ -110,6 +123,22 @@ static double core_leakage_mw(const floorplan *plan, const npu_hw *hw, const npu
         mw += plan->logic_mm2[i] * NPU_VALUE(c, logic_leakage_mw_per_mm2);
     return mw * pow(NPU_VALUE(c, leakage_85c_ratio), (hw->temperature_c - 25) / (85 - 25)) *
            pow(voltage_ratio, NPU_VALUE(c, leakage_voltage_exponent));
+}
+
+static npu_gating plan_gating(const floorplan *plan, const npu_hw *hw, const npu_coefficients *c,
+                              const npu_power_model *model, double voltage_ratio)
+{
+    floorplan array = *plan;
+    array.sram_bytes = array.logic_mm2[NPU_AREA_CONTROL] = 0;
+    double farads =
+        1e-9 * NPU_VALUE(c, wake_nf_per_mm2) * model->area.total_mm2 / (double)model->cores;
+    return (npu_gating){.wake_ns = hw->wake_ns,
+                        .wake_mj = 1e3 * farads * model->voltage * model->voltage,
+                        .off_fraction = NPU_VALUE(c, off_leakage_fraction),
+                        .retention_fraction = NPU_VALUE(c, retention_leakage_fraction),
+                        .array_mw = core_leakage_mw(&array, hw, c, voltage_ratio),
+                        .sram_mw_per_byte =
+                            core_leakage_mw(&(floorplan){.sram_bytes = 1}, hw, c, voltage_ratio)};
 }
 
 static void price_logic(npu_power_model *model, const npu_hw *hw, const npu_coefficients *c,
@@ -191,6 +220,7 @@ void npu_power_model_init(npu_power_model *model, const npu_hw *hw,
     npu_coefficients values = coefficients ? *coefficients : npu_coefficients_default();
     const npu_coefficients *c = &values;
     floorplan plan = plan_core(hw, c);
+    add_premiums(&plan, npu_area_premiums(hw, c));
     *model = (npu_power_model){.area = chip_area(&plan, hw->structure.num_cores),
                                .clock_ghz = hw->clock_ghz,
                                .cores = hw->structure.num_cores};
@@ -206,4 +236,13 @@ void npu_power_model_init(npu_power_model *model, const npu_hw *hw,
     double leakage_mw = core_leakage_mw(&plan, hw, c, voltage_ratio);
     model->leakage_mw = leakage_mw * (double)model->cores;
     model->core_cycle_pj[NPU_ENERGY_LEAKAGE] = leakage_mw / hw->clock_ghz; /* mW x ns */
+    if (hw->power_gating)
+        model->gating = plan_gating(&plan, hw, c, model, voltage_ratio);
+
+    npu_interface interface = npu_interface_of(hw, c);
+    model->area.system_mm2 = model->area.total_mm2 + interface.mm2;
+    model->standby_mw = interface.standby_mw;
+    model->refresh_mw = interface.refresh_mw;
+    model->core_cycle_pj[NPU_ENERGY_EXTERNAL] =
+        interface.standby_mw / (double)model->cores / hw->clock_ghz;
 }

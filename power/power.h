@@ -45,7 +45,15 @@ typedef struct {
 typedef struct {
     double mm2[NPU_AREA_COMPONENTS];
     double total_mm2;
+    double system_mm2; /* with the memory controllers and PHYs */
 } npu_area;
+
+/* Of one core. All is 0 without power gating. */
+typedef struct {
+    double wake_ns, wake_mj;
+    double off_fraction, retention_fraction; /* of a part's leakage */
+    double array_mw, sram_mw_per_byte;       /* the leakage of its PEs' logic, and of any SRAM */
+} npu_gating;
 
 /* The coefficients at one node, voltage, temperature and size. */
 typedef struct {
@@ -54,6 +62,9 @@ typedef struct {
     char warning[256]; /* for the user if the clock or voltage is off the curve; else empty */
     npu_area area;
     double leakage_mw; /* of all cores */
+    double standby_mw; /* of external memory and its interface, refresh included */
+    double refresh_mw;
+    npu_gating gating;
     double clock_ghz;
     int64_t cores;
     double count_pj[NPU_COUNTERS][NPU_ENERGY_COMPONENTS];
@@ -82,7 +93,22 @@ double npu_power_mw(const npu_power_model *model, double energy_mj, uint64_t cyc
 /* That of the costliest bin, external memory included; the average if there are no bins. */
 double npu_peak_power_mw(const npu_power_model *model, const npu_profile *profile);
 
-/* Running at a given rate, with only leakage between runs. */
+/* With power gating, switches off for a whole run the memory that its program does not reach, and
+ * the arrays that do nothing. All cores' cycles then share the leakage that is left. */
+void npu_gate_unused(npu_power_model *model, const npu_hw *hw, const npu_compile_summary *uses,
+                     const npu_profile *profile);
+
+/* Between runs. A run itself starts awake. */
+typedef struct {
+    double core_mw;          /* of one core: its leakage, or what is left of that when it is off */
+    double external_mw;      /* of external memory, while every core is idle */
+    double wake_mj, wake_ns; /* of one core; 0 without power gating */
+} npu_idle;
+
+/* A core that is off keeps `retained_ocm_bytes`, such as weights for its next run. */
+npu_idle npu_idle_power(const npu_power_model *model, uint64_t retained_ocm_bytes);
+
+/* Running at a given rate. With power gating, the chip is off between runs if that pays. */
 typedef struct {
     double duty_cycle; /* above 1 if the rate is out of reach; the power is then that of no pause */
     double power_mw;
@@ -91,6 +117,6 @@ typedef struct {
 
 /* `runs_per_second` is the target frame rate over the batch size. */
 npu_duty npu_duty_at_rate(const npu_power_model *model, const npu_energy *run, uint64_t cycles,
-                          double runs_per_second);
+                          double runs_per_second, uint64_t retained_ocm_bytes);
 
 #endif

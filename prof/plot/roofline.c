@@ -92,7 +92,7 @@ static void find_slopes(roofline *r)
     double write_tbps = npu_reachable_gbps(hw, hw->ext_wr_gbps, 1) / 1000;
     double both_tbps = r->read_tbps + write_tbps;
     if (npu_hw_shares_bus(hw))
-        both_tbps = fmin(both_tbps, (hw->ext_rd_gbps - hw->ext_background_gbps) / 1000);
+        both_tbps = fmin(both_tbps, npu_hw_sustained_gbps(hw, false) / 1000);
     if (write_tbps != r->read_tbps)
         r->slopes[r->slope_count++] = (slope){"Writes alone", write_tbps, NPU_VERMILION};
     if (both_tbps > r->read_tbps)

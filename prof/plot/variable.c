@@ -206,8 +206,11 @@ npu_variables npu_varying_parameters(npu_scope *scope, const npu_figure *figure)
     npu_variables varying = {0};
     /* A DRAM's bandwidth follows from its device and channels, which say more. */
     bool with_dram = count_runs(figure, npu_hw_has_dram) > 0;
+    bool latency_follows = count_runs(figure, npu_ocm_latency_follows_size) == figure->count;
     for (size_t i = 0; i < npu_run_columns.count; i++) {
         const npu_column *column = &npu_run_columns.items[i];
+        if (latency_follows && strcmp(column->name, "ocm_latency") == 0)
+            continue;
         if (is_parameter(column) && !is_among(column, repeating) &&
             !(with_dram && is_among(column, directions)))
             add_if_varying(scope, &varying, figure, column);

@@ -90,6 +90,10 @@ static const npu_column run_columns[] = {
     GENERATION("tokens_per_s", "metrics", metrics.tokens_per_s),
     GENERATION("energy_per_token_mj", "metrics", metrics.energy_per_token_mj),
     GENERATION("kv_bytes", "metrics", metrics.kv_bytes),
+
+    METRIC(system_area_mm2), HW("ext_efficiency", hw.ext_efficiency),
+    HW("driver_time_ns", hw.driver_ns), HW("dispatch_time_ns", hw.dispatch_ns),
+    HW("power_gating", hw.power_gating), HW("wake_time_ns", hw.wake_ns),
 };
 const npu_columns npu_run_columns = {run_columns, NPU_COUNT(run_columns), sizeof(ROW)};
 #undef ROW
@@ -170,6 +174,8 @@ npu_quantity npu_column_quantity(const npu_column *column)
         {"_mm2", NPU_QUANTITY_AREA},
         {"fps", NPU_QUANTITY_FRAME_RATE},
         {"_utilization", NPU_QUANTITY_FRACTION},
+        {"_efficiency", NPU_QUANTITY_FRACTION},
+        {"_gating", NPU_QUANTITY_SWITCH},
         {"duty_cycle", NPU_QUANTITY_FRACTION},
         {"cycles", NPU_QUANTITY_CYCLES},
         {"_latency", NPU_QUANTITY_CYCLES},

@@ -32,7 +32,7 @@ static double peak_macs_per_cycle(const npu_structure *structure, npu_dtype type
 double npu_reachable_gbps(const npu_hw *hw, double gbps, int64_t cores)
 {
     double in_flight = (double)(cores * hw->ext_requests_in_flight * NPU_EXT_REQUEST_BYTES);
-    gbps -= hw->ext_background_gbps;
+    gbps = gbps * hw->ext_efficiency - hw->ext_background_gbps;
     return hw->ext_latency_ns > 0 ? fmin(gbps, in_flight / hw->ext_latency_ns) : gbps;
 }
 
@@ -45,9 +45,8 @@ static void set_external_roofs(double roofs[ROOFS], const npu_hw *hw, int64_t co
         fmax(read, written) * hw->clock_ghz / npu_reachable_gbps(hw, INFINITY, cores);
     if (npu_hw_shares_bus(hw))
         *(read >= written ? &read : &written) = read + written;
-    double others = hw->ext_background_gbps;
-    roofs[ROOF_EXT_READ] = read / ((npu_hw_peak_gbps(hw, false) - others) / hw->clock_ghz);
-    roofs[ROOF_EXT_WRITE] = written / ((npu_hw_peak_gbps(hw, true) - others) / hw->clock_ghz);
+    roofs[ROOF_EXT_READ] = read / (npu_hw_sustained_gbps(hw, false) / hw->clock_ghz);
+    roofs[ROOF_EXT_WRITE] = written / (npu_hw_sustained_gbps(hw, true) / hw->clock_ghz);
 }
 
 static npu_roofline roofline_of(const double roofs[ROOFS], uint64_t cycles,
@@ -199,12 +198,17 @@ static void measure_power(measurement *m, npu_record *record, const npu_profile 
     metrics->peak_power_mw = npu_peak_power_mw(&m->power, profile);
     metrics->fps_per_watt = ratio(metrics->fps * 1e3, metrics->power_mw);
     metrics->area_mm2 = m->power.area.total_mm2;
+    metrics->system_area_mm2 = m->power.area.system_mm2;
     metrics->supply_volts = m->power.voltage;
     metrics->beyond_voltage_curve = m->power.beyond_curve;
     metrics->duty_cycle = metrics->duty_power_mw = NAN;
     if (record->settings.target_fps > 0) {
         double rate = record->settings.target_fps / (double)record->batch_size;
-        npu_duty duty = npu_duty_at_rate(&m->power, &energy, metrics->cycles, rate);
+        const npu_compile_summary *uses = &record->compile;
+        uint64_t kept =
+            uses->weight_bytes < uses->max_ocm_bytes ? uses->weight_bytes : uses->max_ocm_bytes;
+        npu_duty duty = npu_duty_at_rate(&m->power, &energy, metrics->cycles, rate,
+                                         record->settings.steady_state ? kept : 0);
         metrics->duty_cycle = duty.duty_cycle;
         metrics->duty_power_mw = duty.power_mw;
     }
@@ -233,7 +237,7 @@ static void note_request_limit(measurement *m, npu_record *record)
     int64_t cores = hw->structure.num_cores;
     double limit = npu_reachable_gbps(hw, INFINITY, cores);
     bool mostly_writes = record->metrics.ext_wr_bytes > record->metrics.ext_rd_bytes;
-    if (limit >= npu_hw_peak_gbps(hw, mostly_writes) - hw->ext_background_gbps ||
+    if (limit >= npu_hw_sustained_gbps(hw, mostly_writes) ||
         (double)record->breakdown.cycles[NPU_CAUSE_DATA_EXTERNAL] <
             noticeable_share * (double)record->metrics.cycles * (double)cores)
         return;
@@ -294,6 +298,7 @@ void npu_record_measure_sum(npu_scope *scope, npu_record *record, const npu_prog
 {
     measurement m = {.scope = scope, .hw = &record->hw};
     npu_power_model_init(&m.power, m.hw, coefficients);
+    npu_gate_unused(&m.power, m.hw, &info->summary, profile);
     record->compile = info->summary;
     record->metrics.cycles = profile->cycles;
     measure_regions(&m, record, info, profile, overlaps);

@@ -58,6 +58,7 @@ typedef struct {
     uint64_t cycles, instructions, ext_rd_bytes, ext_wr_bytes;
     double latency_ms, fps, energy_mj, power_mw, chip_power_mw, peak_power_mw, fps_per_watt;
     double ext_rd_gbps, ext_wr_gbps, mac_utilization, precision_utilization, area_mm2, supply_volts;
+    double system_area_mm2;           /* NaN for a run of store 1 */
     double duty_cycle, duty_power_mw; /* at the target rate; NaN without one */
     bool beyond_voltage_curve;        /* so it is no chip to choose */
     /* Of a generation, and otherwise 0. So are the two rates, without a decode step. */

@@ -49,20 +49,10 @@ static void add_figure(npu_table *table, const npu_diff *diff, const char *name)
 
 static void write_results(npu_text *out, const npu_diff *diff, npu_style style)
 {
-    static const char *const names[] = {"cycles",
-                                        "latency_ms",
-                                        "fps",
-                                        "energy_mj",
-                                        "power_mw",
-                                        "fps_per_watt",
-                                        "ext_rd_bytes",
-                                        "ext_wr_bytes",
-                                        "mac_utilization",
-                                        "area_mm2",
-                                        "ttft_ms",
-                                        "tokens_per_s",
-                                        "energy_per_token_mj",
-                                        "kv_bytes"};
+    static const char *const names[] = {
+        "cycles",          "latency_ms",   "fps",          "energy_mj",           "power_mw",
+        "fps_per_watt",    "ext_rd_bytes", "ext_wr_bytes", "mac_utilization",     "area_mm2",
+        "system_area_mm2", "ttft_ms",      "tokens_per_s", "energy_per_token_mj", "kv_bytes"};
     npu_table table = npu_table_new(out->scope, "lrrr", "Figure|A|B|Change");
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         add_figure(&table, diff, names[i]);

@@ -1,5 +1,6 @@
 /* Many runs as one table, with a column for each parameter that is not always its default. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,7 +25,7 @@ static bool is_ever_changed(const listing *l, const npu_hw_parameter *parameter)
 {
     for (size_t i = 0; i < l->count; i++) {
         const npu_hw *hw = &l->records[i]->hw;
-        if (npu_hw_uses(hw, parameter) && npu_hw_get(hw, parameter) != parameter->initial)
+        if (npu_hw_uses(hw, parameter) && !npu_hw_is_usual(hw, parameter))
             return true;
     }
     return false;
@@ -76,8 +77,8 @@ static npu_table start_table(const listing *l)
         npu_text_printf(&headings, "%s|", l->extras.items[i]->key);
     }
     npu_text_put(&align, l->any_generation ? "rrrr" : "");
-    npu_text_put(&align, l->any_beyond_curve ? "rrrrrll" : "rrrrrl");
-    npu_text_printf(&headings, "ms|FPS|%smW|MAC util|mm2|%sTag",
+    npu_text_put(&align, l->any_beyond_curve ? "rrrrrrll" : "rrrrrrl");
+    npu_text_printf(&headings, "ms|FPS|%smW|MAC util|mm2|System mm2|%sTag",
                     l->any_generation ? "First token ms|Tokens/s|mJ/token|Cache|" : "",
                     l->any_beyond_curve ? "Voltage|" : "");
     return npu_table_new(l->scope, align.data, headings.data);
@@ -125,6 +126,8 @@ static void add_row(npu_table *table, const listing *l, const npu_record *record
     npu_table_cell(table, failed ? NULL : npu_figure_text(metrics->power_mw).text);
     npu_table_cell(table, failed ? NULL : npu_percent_text(metrics->mac_utilization, 1).text);
     npu_table_cell(table, failed ? NULL : npu_figure_text(metrics->area_mm2).text);
+    bool lacks_system = failed || isnan(metrics->system_area_mm2);
+    npu_table_cell(table, lacks_system ? NULL : npu_figure_text(metrics->system_area_mm2).text);
     npu_phrase volts = npu_phrase_of("%.2fV%s", metrics->supply_volts,
                                      metrics->beyond_voltage_curve ? ", beyond the curve" : "");
     if (l->any_beyond_curve)
@@ -137,11 +140,13 @@ static double total_gbps(const npu_hw *hw)
     return hw->ext_rd_gbps + (npu_hw_shares_bus(hw) ? 0 : hw->ext_wr_gbps);
 }
 
-/* External bandwidth has no area in the model, but is not free. */
+/* A run of store 1 has no system area, so its cores' area and then its bandwidth stand for that. */
 static bool is_better_choice(const npu_record *a, const npu_record *b)
 {
     if (a->metrics.beyond_voltage_curve != b->metrics.beyond_voltage_curve)
         return b->metrics.beyond_voltage_curve;
+    if (islessgreater(a->metrics.system_area_mm2, b->metrics.system_area_mm2))
+        return a->metrics.system_area_mm2 < b->metrics.system_area_mm2;
     if (a->metrics.area_mm2 != b->metrics.area_mm2)
         return a->metrics.area_mm2 < b->metrics.area_mm2;
     double more_gbps = total_gbps(&a->hw) - total_gbps(&b->hw);

@@ -81,7 +81,7 @@ static void add_unusual_parameters(npu_table *table, const npu_hw *hw)
 {
     const npu_hw_parameter *bus = npu_hw_find("ext_bw"), *end = npu_hw_find("dram_channels");
     for (const npu_hw_parameter *each = npu_hw_find("temperature"); each < end; each++)
-        if (npu_hw_get(hw, each) != each->initial && each != bus)
+        if (!npu_hw_is_usual(hw, each) && each != bus)
             npu_table_cell(line(table, each->key), npu_hw_text(hw, each).text);
 }
 
@@ -119,6 +119,9 @@ static void write_hardware(const page *p)
                     parameter_text(hw, "clock_freq_ghz").text, record->metrics.supply_volts,
                     record->metrics.beyond_voltage_curve ? " (beyond the voltage curve)" : "",
                     parameter_text(hw, "process_node").text, record->metrics.area_mm2);
+    if (!isnan(record->metrics.system_area_mm2))
+        npu_table_cellf(line(&table, "System"), "%.3g mm2, with the memory controllers and PHYs",
+                        record->metrics.system_area_mm2);
     add_unusual_parameters(&table, hw);
     write_section(p, "Hardware", &table);
 }

@@ -89,7 +89,9 @@
 
 #define OTHERS_2 \
     "CREATE VIEW runs AS SELECT " RUN_COLUMNS ", beyond_voltage_curve, prompt_tokens, new_tokens, " \
-    "ttft_ms, tokens_per_s, energy_per_token_mj, kv_bytes FROM run_data WHERE error IS NULL;" \
+    "ttft_ms, tokens_per_s, energy_per_token_mj, kv_bytes, system_area_mm2, ext_efficiency, " \
+    "driver_time_ns, dispatch_time_ns, power_gating, wake_time_ns " \
+    "FROM run_data WHERE error IS NULL;" \
     \
     "CREATE TABLE step_data (run_id INTEGER NOT NULL REFERENCES run_data ON DELETE CASCADE, " \
     "context INT, cycles INT, ext_rd_bytes INT, ext_wr_bytes INT, energy_mj REAL, " \
@@ -118,7 +120,10 @@
 
 #define ADDED_COLUMNS_2(X) \
     X("beyond_voltage_curve INT DEFAULT 0") X("prompt_tokens INT") X("new_tokens INT") \
-    X("ttft_ms REAL") X("tokens_per_s REAL") X("energy_per_token_mj REAL") X("kv_bytes INT")
+    X("ttft_ms REAL") X("tokens_per_s REAL") X("energy_per_token_mj REAL") X("kv_bytes INT") \
+    X("system_area_mm2 REAL") X("ext_efficiency REAL DEFAULT 1") X("driver_time_ns REAL DEFAULT 0") \
+    X("dispatch_time_ns REAL DEFAULT 0") X("power_gating INT DEFAULT 0") \
+    X("wake_time_ns REAL DEFAULT 10000")
 #define ALTERING(column) "ALTER TABLE run_data ADD COLUMN " column ";"
 #define LISTED(column) ", " column
 

@@ -46,6 +46,8 @@ void npu_rtl_check_hardware(npu_scope *scope, const npu_hw *hw)
         hw->structure.num_cores > 1 ? "is one core, and num_cores is more; set it to 1"
         : npu_hw_has_dram(hw)       ? "has no DRAM device; give --dram none"
         : npu_hw_shares_bus(hw)     ? "has a channel in each direction; give --ext-bw none"
+        : hw->driver_ns != 0 || hw->dispatch_ns != 0
+            ? "has no host; set driver_time and dispatch_time to 0"
         : hw->latencies.branch_penalty >= hw->latencies.pipeline_stages
             ? "needs a branch_penalty below pipeline_stages"
         : hw->icache_bytes % ICACHE_STEP_BYTES ? "needs an icache_size that is a multiple of 512"

@@ -40,9 +40,9 @@ static void *map_new_file(npu_scope *scope, const char *path, size_t size)
     return file->bytes;
 }
 
-static uint64_t bytes_per_second(const npu_hw *hw, double gbps)
+static uint64_t bytes_per_second(const npu_hw *hw, bool write)
 {
-    return (uint64_t)(llround(gbps * 1e9) - llround(hw->ext_background_gbps * 1e9));
+    return (uint64_t)llround(npu_hw_sustained_gbps(hw, write) * 1e9);
 }
 
 static npu_bench_job describe(const npu_program *program, const npu_hw *hw)
@@ -52,8 +52,8 @@ static npu_bench_job describe(const npu_program *program, const npu_hw *hw)
         .clock_hertz = (uint64_t)llround(hw->clock_ghz * 1e9),
         .latency_picoseconds = (uint64_t)llround(hw->ext_latency_ns * 1e3),
         .requests_in_flight = (uint64_t)hw->ext_requests_in_flight,
-        .read_bytes_per_second = bytes_per_second(hw, hw->ext_rd_gbps),
-        .write_bytes_per_second = bytes_per_second(hw, hw->ext_wr_gbps),
+        .read_bytes_per_second = bytes_per_second(hw, false),
+        .write_bytes_per_second = bytes_per_second(hw, true),
         .segment_count = program->segment_count,
         .region_count = program->info.region_count ? program->info.region_count : 1,
         .entry = program->entry,

@@ -150,6 +150,7 @@ static double pj_per_bit(const npu_hw *hw)
 {
     npu_power_model model;
     npu_power_model_init(&model, hw, NULL);
+    model.core_cycle_pj[NPU_ENERGY_EXTERNAL] = 0; /* the sources give standby power apart */
     return npu_run_energy(&model, &profile).mj[NPU_ENERGY_EXTERNAL] * 1e9 / 8 /
            (double)COUNT(EXT_RD_BYTES);
 }

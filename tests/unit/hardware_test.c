@@ -84,14 +84,15 @@ START_TEST(an_impossible_value_is_named_with_what_would_work)
         {"ext_rd_bw", "nan", "expected a bandwidth"},
         {"ocm_size", "0x10", "expected a size"},
         {"ocm_size", "", "expected a size"},
-        {"ocm_size", "1e300GB", "256kB to 256MB"},
+        {"ocm_size", "1e300GB", "32kB to 256MB"},
         {"ocm_size", "1048576", "a bare number is in MB"},
         {"ocm_size", "1.2MB", "such as 1229kB"},
         {"clock_freq_ghz", "1,7", "a point for decimals"},
         {"array_size", "24", "4, 8, 16, 32 or 64"},
         {"macs_per_pe", "16MB", "expected a number"},
         {"branch_penalty", "1.5", "a multiple of 1"},
-        {"process_node", "4nm", "3nm, 5nm"},
+        {"process_node", "9nm", "8nm, 12nm"},
+        {"power_gating", "maybe", "on or off"},
         {"product", "QC-X", "QC-N"},
         {"dram", "hbm9", "expected lpddr4-3200"},
         {"ocm_szie", "4", "did you mean 'ocm_size'"},
@@ -120,6 +121,37 @@ START_TEST(only_what_is_given_replaces_the_base)
     ck_assert(!npu_hw_settings_set(&settings, "product", "qc_p", &err));
     ck_assert(!npu_hw_settings_apply(&base, &settings, &err));
     ck_assert_int_eq(base.structure.array_size, 16);
+}
+END_TEST
+
+static npu_hw changed(npu_hw hw, const char *key, const char *text)
+{
+    npu_hw_settings settings = {0};
+    ck_assert_msg(!npu_hw_settings_set(&settings, key, text, &err), "%s", err.message);
+    ck_assert_msg(!npu_hw_settings_apply(&hw, &settings, &err), "%s", err.message);
+    return hw;
+}
+
+START_TEST(ocm_latency_follows_the_size_unless_it_is_given)
+{
+    npu_hw small = changed(npu_hw_default(), "ocm_size", "32kB");
+    ck_assert_int_eq(small.latencies.ocm_latency, 3);
+    ck_assert_int_eq(changed(small, "ocm_size", "16MB").latencies.ocm_latency, 8);
+    ck_assert_int_eq(changed(small, "ocm_size", "256MB").latencies.ocm_latency, 21);
+    npu_hw slow = changed(changed(small, "ocm_latency", "12"), "ocm_size", "1MB");
+    ck_assert_int_eq(slow.latencies.ocm_latency, 12);
+    ck_assert_int_eq(changed(slow, "ocm_latency", "auto").latencies.ocm_latency, 4);
+}
+END_TEST
+
+START_TEST(hbm_comes_in_whole_stacks_unless_channels_are_given)
+{
+    npu_hw stack = changed(npu_hw_default(), "dram", "hbm3");
+    ck_assert_double_eq(stack.ext_rd_gbps, 819.2);
+    ck_assert_double_eq(changed(stack, "dram", "hbm2e").ext_rd_gbps, 409.6);
+    ck_assert_int_eq(changed(stack, "dram", "lpddr5x-8533").dram_channels, 1);
+    ck_assert_int_eq(changed(changed(stack, "dram_channels", "4"), "dram", "hbm2e").dram_channels,
+                     4);
 }
 END_TEST
 
@@ -220,6 +252,8 @@ END_TEST
 
 NPU_RUN_TESTS("hardware", the_default_is_the_documented_machine, every_spelling_gives_one_value,
               an_impossible_value_is_named_with_what_would_work,
-              only_what_is_given_replaces_the_base, any_hardware_reads_back_from_its_json_exactly,
-              json_is_read_as_people_write_it, utf16_keeps_whole_characters_and_passes_over_halves,
+              only_what_is_given_replaces_the_base, ocm_latency_follows_the_size_unless_it_is_given,
+              hbm_comes_in_whole_stacks_unless_channels_are_given,
+              any_hardware_reads_back_from_its_json_exactly, json_is_read_as_people_write_it,
+              utf16_keeps_whole_characters_and_passes_over_halves,
               bad_json_is_located_and_changes_nothing)

@@ -180,15 +180,71 @@ END_TEST
 
 START_TEST(a_slower_rate_leaks_between_runs)
 {
-    npu_power_model model = {.clock_ghz = 2, .leakage_mw = 100};
+    npu_power_model model = {.clock_ghz = 2, .cores = 1, .leakage_mw = 100, .standby_mw = 10};
     npu_energy run = {.total_mj = 3, .chip_mj = 2};
-    npu_duty duty = npu_duty_at_rate(&model, &run, 2000000, 30);
+    npu_duty duty = npu_duty_at_rate(&model, &run, 2000000, 30, 0);
     ASSERT_NEAR(duty.duty_cycle, 0.03);
-    ASSERT_NEAR(duty.power_mw, 90 + 97);
+    ASSERT_NEAR(duty.power_mw, 90 + 97 + 9.7);
     ASSERT_NEAR(duty.chip_power_mw, 60 + 97);
-    duty = npu_duty_at_rate(&model, &run, 2000000, 4000);
+    duty = npu_duty_at_rate(&model, &run, 2000000, 4000, 0);
     ASSERT_NEAR(duty.duty_cycle, 4);
     ASSERT_NEAR(duty.power_mw, 3000);
+}
+END_TEST
+
+START_TEST(a_gated_chip_sleeps_between_runs_where_that_pays)
+{
+    npu_power_model model = {
+        .clock_ghz = 2, .cores = 2, .leakage_mw = 100, .standby_mw = 10, .refresh_mw = 1};
+    model.gating = (npu_gating){.wake_ns = 1e6,
+                                .wake_mj = 0.1,
+                                .off_fraction = 0.01,
+                                .retention_fraction = 0.3,
+                                .sram_mw_per_byte = 0.01};
+    ASSERT_NEAR(npu_idle_power(&model, 1000).core_mw, 40 * 0.01 + 10 * 0.3);
+    npu_energy run = {.total_mj = 3, .chip_mj = 2};
+    /* Of each second, 10 ms run, 10 ms wake and 980 ms sleep. */
+    npu_duty duty = npu_duty_at_rate(&model, &run, 2000000, 10, 0);
+    ASSERT_NEAR(duty.chip_power_mw, 20 + 2 + 0.01 * 100 + 0.98 * 1);
+    ASSERT_NEAR(duty.power_mw - duty.chip_power_mw, 10 + 0.01 * 10 + 0.98 * 1);
+    /* 0.5 ms of sleep would save 0.054 mJ, and waking takes 0.2. */
+    ASSERT_NEAR(npu_duty_at_rate(&model, &run, 2000000, 400, 0).power_mw, 1200 + 0.6 * 110);
+}
+END_TEST
+
+START_TEST(gating_switches_off_what_a_run_does_not_use)
+{
+    npu_hw hw = nominal_hw();
+    hw.structure.num_cores = 2;
+    hw.power_gating = true;
+    npu_power_model model = model_of(hw);
+    ASSERT_NEAR(model.area.total_mm2, 2 * 1.04 * CORE);
+    ASSERT_NEAR(model.gating.wake_mj, 3e-6 * 1.04 * CORE * 0.75 * 0.75);
+    npu_region_profile regions[2] = {0};
+    regions[0].activity.count[NPU_COUNT_PE_CYCLES] = 1;
+    npu_gate_unused(&model, &hw,
+                    &(npu_compile_summary){.max_ocm_bytes = 1 << 20, .max_lrm_bytes = 1024},
+                    &(npu_profile){.core_count = 2, .region_count = 1, .regions = regions});
+    double off_mw = 2 * (15 + 3) * 0.52 + 11 * 1.04 * ARRAY_LOGIC;
+    ASSERT_NEAR(npu_activity_energy(&model, &(npu_activity){0}, 3200000000).mj[NPU_ENERGY_LEAKAGE],
+                model.leakage_mw - 0.99 * off_mw);
+}
+END_TEST
+
+START_TEST(each_channel_costs_area_and_standby_power)
+{
+    npu_hw hw = nominal_hw();
+    hw.dram = *npu_dram_preset("lpddr5-6400");
+    npu_power_model one = model_of(hw);
+    hw.dram_channels = 3;
+    npu_power_model three = model_of(hw);
+    ASSERT_NEAR(three.area.system_mm2 - one.area.system_mm2,
+                2 * (0.8 + 0.0767 + 64 * 64 * 2.5 * MEGABYTE / 1048576));
+    ASSERT_NEAR(npu_activity_energy(&three, &(npu_activity){0}, 1600000000).mj[NPU_ENERGY_EXTERNAL],
+                3 * (25.6 + 1));
+    hw = nominal_hw();
+    hw.ext_gbps = 38.4;
+    ASSERT_NEAR(model_of(hw).area.system_mm2, three.area.system_mm2);
 }
 END_TEST
 
@@ -224,6 +280,11 @@ static bool has_effect(const npu_coefficient *row, int nm)
     hw.process_nm = nm;
     for (int fast = 0; fast < 2; fast++) {
         hw.clock_ghz = fast ? 5 : 0.1;
+        if (fast) {
+            hw.power_gating = true;
+            hw.dram = *npu_dram_preset("hbm3");
+            hw.latencies.ocm_latency = hw.latencies.float_latency = 1;
+        }
         npu_power_model usual = model_of(hw), changed;
         npu_power_model_init(&changed, &hw, &coefficients);
         if (memcmp((char *)&usual, (char *)&changed, sizeof usual) != 0)
@@ -247,6 +308,14 @@ START_TEST(every_coefficient_has_an_effect_and_is_in_the_manual)
         int nm = (int)strtol(strrchr(row->key, '_') + 1, NULL, 10);
         ck_assert_msg(has_effect(row, nm ? nm : 3), "%s is ignored", row->key);
         npu_phrase line = npu_phrase_of("| `%s` | %g | %s |", row->key, row->value, row->source);
+        if (nm == 28) {
+            line = npu_phrase_of("| `%.*s` |", (int)(strrchr(row->key, '_') - row->key), row->key);
+            for (int place = 0; place <= npu_node_place(2); place++)
+                line = npu_phrase_of("%s %g |", line.text, row[place].value);
+            line = npu_phrase_of("%s %s |", line.text, row->source);
+        } else if (nm) {
+            continue;
+        }
         ck_assert_msg(memmem(page.data, page.size, line.text, strlen(line.text)), "%s lacks %s",
                       path, line.text);
     }
@@ -258,4 +327,7 @@ NPU_RUN_TESTS("power", area_is_the_sum_of_its_parts, each_count_has_its_price,
               an_idle_second_costs_gated_clocks_and_leakage, nodes_give_the_published_mac_energies,
               voltage_follows_the_clock_and_warns_off_the_curve, regions_and_bins_sum_to_the_run,
               peak_power_is_that_of_the_costliest_bin, a_slower_rate_leaks_between_runs,
-              bad_overrides_change_nothing, every_coefficient_has_an_effect_and_is_in_the_manual)
+              a_gated_chip_sleeps_between_runs_where_that_pays,
+              gating_switches_off_what_a_run_does_not_use,
+              each_channel_costs_area_and_standby_power, bad_overrides_change_nothing,
+              every_coefficient_has_an_effect_and_is_in_the_manual)

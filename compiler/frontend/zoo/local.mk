@@ -1,10 +1,13 @@
 libnpu_la_SOURCES += compiler/frontend/zoo/encoders.c
+libnpu_la_SOURCES += compiler/frontend/zoo/inception.c
 libnpu_la_SOURCES += compiler/frontend/zoo/layers.c compiler/frontend/zoo/layers.h
 libnpu_la_SOURCES += compiler/frontend/zoo/llama.c
 libnpu_la_SOURCES += compiler/frontend/zoo/mobilenet.c
 libnpu_la_SOURCES += compiler/frontend/zoo/networks.h
+libnpu_la_SOURCES += compiler/frontend/zoo/plain.c
 libnpu_la_SOURCES += compiler/frontend/zoo/qdq.c compiler/frontend/zoo/qdq.h
 libnpu_la_SOURCES += compiler/frontend/zoo/resnet.c
 libnpu_la_SOURCES += compiler/frontend/zoo/sizes.h
 libnpu_la_SOURCES += compiler/frontend/zoo/tokens.c compiler/frontend/zoo/tokens.h
+libnpu_la_SOURCES += compiler/frontend/zoo/yolo.c
 libnpu_la_SOURCES += compiler/frontend/zoo/zoo.c compiler/frontend/zoo/zoo.h

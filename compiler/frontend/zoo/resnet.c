@@ -44,7 +44,7 @@ static void resnet(npu_graph *graph, branch *build_branch, const int blocks[STAG
 {
     npu_features x = npu_layer_image(graph, 224);
     x = npu_layer_conv(graph, "conv1", x, (npu_conv_layer){64, 7, 2, .output = NPU_LAYER_RELU});
-    x = npu_layer_max_pool(graph, "maxpool", x);
+    x = npu_layer_max_pool(graph, "maxpool", x, 3, 2, 4);
     for (int stage = 0; stage < STAGES; stage++)
         for (int i = 0; i < blocks[stage]; i++) {
             block b = {graph, npu_format(graph->scope, "layer%d.%d", stage + 1, i), 64 << stage,
@@ -52,6 +52,20 @@ static void resnet(npu_graph *graph, branch *build_branch, const int blocks[STAG
             x = residual(&b, x, build_branch);
         }
     npu_layer_classifier(graph, x, 1000);
+}
+
+/* MLPerf Tiny's, for CIFAR-10. */
+void npu_build_resnet8(npu_graph *graph, const npu_zoo_sizes *sizes)
+{
+    npu_features x = npu_layer_image(graph, 32);
+    x = npu_layer_conv(graph, "conv1", x,
+                       (npu_conv_layer){sizes->hidden, 3, 1, .output = NPU_LAYER_RELU});
+    for (int stage = 0; stage < 3; stage++) {
+        block b = {graph, npu_format(graph->scope, "layer%d", stage + 1), sizes->hidden << stage,
+                   stage ? 2 : 1};
+        x = residual(&b, x, basic);
+    }
+    npu_layer_classifier(graph, x, 10);
 }
 
 void npu_build_resnet18(npu_graph *graph)

@@ -1,0 +1,16 @@
+/* How much larger a component must be than its plain size: for a fast clock, for short latencies,
+ * and for power gating. Each factor is at least 1. */
+#ifndef NPU_POWER_PREMIUM_H
+#define NPU_POWER_PREMIUM_H
+
+#include "hw/hw.h"
+#include "power/coefficients.h"
+
+typedef struct {
+    double logic, sram;       /* for all of each */
+    double alu, control, ocm; /* on top of those */
+} npu_premiums;
+
+npu_premiums npu_area_premiums(const npu_hw *hw, const npu_coefficients *c);
+
+#endif
