@@ -54,14 +54,39 @@ typedef enum {
 
 enum { NPU_DMA_DIMS = 3, NPU_EVENT_REGISTERS = 64 };
 
+/* docs/microarchitecture.md has the terms of these three. */
 typedef struct {
-    uint32_t steps;      /* cycles of the array, or of a flow's LRM port, if nothing holds it up;
+    uint32_t locate;        /* cycles to find the first item */
+    uint32_t tail;          /* cycles of the LRM's port after a fill's last beat */
+    uint32_t indexed_items; /* of each PE, before which an index is read */
+} npu_flow_pace;
+
+typedef struct {
+    uint32_t entries;
+    uint32_t fetch_cycles; /* of the stream engine, if nothing holds it up */
+    uint32_t scalings;     /* rounds that scale a block, of each column */
+    uint8_t sums, round;   /* accumulators: all that are in use, and those of a full entry */
+    uint8_t chain;         /* fused multiply-adds in a step; 0 for integers */
+    uint8_t locate : 7, is_serial : 1;
+} npu_stream_pace;
+
+typedef struct {
+    uint32_t float_levels; /* of a reduction, each of which takes a float operation's latency */
+} npu_link_pace;
+
+typedef struct {
+    uint32_t steps;      /* cycles of the array, or of the flow engine, if nothing holds it up;
                           * 1 for the kinds whose length is in npu_latencies */
-    uint32_t bus_cycles; /* on the OCM's array port, bank conflicts included */
+    uint32_t bus_cycles; /* in which it has the OCM's banks */
     uint32_t ocm_bytes;  /* a multicast byte counts once */
     uint32_t active_pes;
     uint64_t operations; /* over all PEs: MACs, requantizes, lane operations or link hops */
     uint64_t lrm_bytes;  /* over all PEs */
+    union {
+        npu_stream_pace stream;
+        npu_flow_pace flow;
+        npu_link_pace link;
+    };
 } npu_work;
 
 /* The external side of a transfer: runs of bytes at address + sum(index[d] * stride[d]), with
@@ -73,6 +98,18 @@ typedef struct {
     uint32_t count[NPU_DMA_DIMS];
     uint32_t stride[NPU_DMA_DIMS];
 } npu_dma_extent;
+
+/* A transfer's pieces of runs that lie in one row of the OCM, and the rows that it enters. */
+typedef struct {
+    uint32_t segments, rows;
+} npu_dma_ocm_side;
+
+/* The descriptor unit's work on an instruction. */
+typedef struct {
+    uint8_t lines; /* that hold the descriptor; 0 if it is not known, and so takes no time */
+    uint8_t records, divisions;
+    uint8_t is_cached;
+} npu_descriptor_work;
 
 /* Traces store these numbers. */
 typedef enum {
@@ -103,19 +140,41 @@ typedef struct {
 
 typedef struct {
     uint8_t kind;
-    uint8_t dtype; /* of a MAC's LRM operand */
+    union {
+        uint8_t dtype;     /* of a MAC's LRM operand */
+        uint8_t predicate; /* of a lane instruction */
+    };
     /* Control-core registers, for the scoreboard: 0 none, 1-31 x1-x31, 32-63 f0-f31. */
     uint8_t writes;
     uint8_t reads[4];
     uint8_t core;
+    union {
+        /* A lane instruction's result and sources in the PEs, numbered as above. */
+        uint8_t lane_registers[4];
+        npu_descriptor_work decoding;
+    };
     uint32_t pc;
     union {
         npu_work work;
-        npu_dma_extent dma;
+        struct {
+            npu_dma_extent dma;
+            npu_dma_ocm_side ocm_side; /* zeros for a wave's burst */
+        };
         npu_wave_work wave;
         uint32_t value;
     };
+    uint32_t descriptor_line; /* the first of `decoding` */
 } npu_event;
+
+static inline bool npu_runs_on_lanes(unsigned kind)
+{
+    return kind >= NPU_EVENT_LANE_INT && kind <= NPU_EVENT_LANE_LINK;
+}
+
+static inline bool npu_has_descriptor(unsigned kind)
+{
+    return kind >= NPU_EVENT_MAC && kind <= NPU_EVENT_DMA_STORE;
+}
 
 static inline bool npu_event_registers_exist(const npu_event *event)
 {

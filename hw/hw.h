@@ -14,6 +14,8 @@ enum {
     NPU_ACCUMULATORS = 64,
     NPU_OCM_BANK_BYTES = 16, /* there are array_size banks */
     NPU_FLOW_PORT_BYTES = 4, /* a cycle, into or out of each LRM */
+    NPU_DESCRIPTOR_QUEUE = 8,
+    NPU_STREAM_ENTRIES = 4,
     NPU_FLOW_QUEUE = 16,
     NPU_DMA_QUEUE = 64, /* in each direction */
 };

@@ -1,5 +1,4 @@
-/* What a descriptor touches and what that costs, from its shape alone. The compiler's cost model
- * and the simulator's events both come from here. Descriptors must be valid. */
+/* What a descriptor touches, from its shape alone. Descriptors must be valid. */
 #ifndef NPU_ISA_GEOMETRY_H
 #define NPU_ISA_GEOMETRY_H
 
@@ -39,12 +38,7 @@ int64_t npu_dma_span(const npu_dma_descriptor *dma, const uint32_t strides[NPU_D
 /* Elements of `type` in one MAC step. */
 int64_t npu_mac_width(npu_dtype type, const npu_structure *structure);
 
-npu_work npu_flow_work(const npu_pattern *pattern, npu_tile tile, bool indexed,
-                       const npu_structure *structure);
-npu_work npu_mac_work(const npu_mac_descriptor *mac, npu_tile tile, const npu_structure *structure);
-npu_work npu_requant_work(const npu_requant_descriptor *requant, npu_tile tile,
-                          const npu_structure *structure);
-/* Cycles of a reduction over aligned blocks of 1 << span_bits PEs. */
+/* Cycles of a reduction over aligned blocks of 1 << span_bits PEs, but for its additions. */
 int64_t npu_reduce_cycles(int span_bits, const npu_structure *structure);
 
 #endif

@@ -1,5 +1,6 @@
 #include "sim/execute.h"
 
+#include "isa/descriptor_codec.h"
 #include "sim/arithmetic/operations.h"
 #include "sim/arithmetic/softfloat.h"
 #include "sim/check/checker.h"
@@ -145,6 +146,16 @@ static npu_status check_region(const npu_core *core, uint32_t region, npu_error 
     return NPU_OK;
 }
 
+static void locate_descriptor(const npu_core *core, uint32_t address, uint32_t header,
+                              npu_event *event)
+{
+    enum { LINE = NPU_EXT_REQUEST_BYTES };
+    event->descriptor_line = address / LINE;
+    event->decoding.lines =
+        (uint8_t)((address % LINE + 4 * npu_descriptor_length(header) - 1) / LINE + 1);
+    event->decoding.is_cached = address - core->constants.address < core->constants.size;
+}
+
 static npu_status issue(npu_core *core, npu_datapath_op *operation, npu_event *event,
                         npu_error *err)
 {
@@ -155,6 +166,7 @@ static npu_status issue(npu_core *core, npu_datapath_op *operation, npu_event *e
     if (core->pause)
         return NPU_OK;
     NPU_TRY(operation(core->datapath, &operands, event, err));
+    locate_descriptor(core, source(core, event, 0), operands.descriptor[0], event);
     bool store = event->kind == NPU_EVENT_DMA_STORE;
     if (!store && event->kind != NPU_EVENT_DMA_LOAD)
         return NPU_OK;
@@ -223,6 +235,7 @@ static npu_status execute_array(npu_core *core, const npu_insn *insn, npu_event 
         if (core->timing_only)
             return npu_core_lacks_data(core);
         event->kind = NPU_EVENT_LANE_LINK;
+        event->lane_registers[1] = (uint8_t)imm;
         return npu_lanes_read(&core->lanes, a, imm, result_of(core, event), &event->work, err);
     }
 }

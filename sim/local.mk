@@ -56,6 +56,10 @@ libnpu_la_SOURCES += sim/machine.c sim/machine.h
 libnpu_la_SOURCES += sim/timing/activity.h
 libnpu_la_SOURCES += sim/timing/bins.c sim/timing/bins.h
 libnpu_la_SOURCES += sim/timing/core_timing.c sim/timing/core_timing.h
+libnpu_la_SOURCES += sim/timing/dma_engine.c sim/timing/dma_engine.h
+libnpu_la_SOURCES += sim/timing/flow_engine.c sim/timing/flow_engine.h
+libnpu_la_SOURCES += sim/timing/ocm_port.c sim/timing/ocm_port.h
+libnpu_la_SOURCES += sim/timing/stream_engine.c sim/timing/stream_engine.h
 libnpu_la_SOURCES += sim/timing/issue.h
 libnpu_la_SOURCES += sim/timing/launch_timing.c sim/timing/launch_timing.h
 libnpu_la_SOURCES += sim/timing/ledger.c sim/timing/ledger.h
@@ -86,9 +90,8 @@ check_PROGRAMS += tests/unit/timing_test
 tests_unit_timing_test_SOURCES = tests/unit/timing_test.c $(EVENT_SUPPORT)
 check_PROGRAMS += tests/unit/timing_property_test
 tests_unit_timing_property_test_SOURCES = tests/unit/timing_property_test.c $(EVENT_SUPPORT)
-check_PROGRAMS += tests/unit/timing_naive_test
-tests_unit_timing_naive_test_SOURCES = tests/unit/timing_naive_test.c $(EVENT_SUPPORT) \
-	$(GUEST_SUPPORT) tests/unit/naive_timing.c tests/unit/naive_timing.h \
+check_PROGRAMS += tests/unit/timing_streams_test
+tests_unit_timing_streams_test_SOURCES = tests/unit/timing_streams_test.c $(EVENT_SUPPORT) \
 	tests/unit/random_graph.c tests/unit/random_graph.h
 check_PROGRAMS += tests/unit/trace_test
 tests_unit_trace_test_SOURCES = tests/unit/trace_test.c $(EVENT_SUPPORT)

@@ -105,6 +105,7 @@ static npu_status start_core(npu_machine *machine, size_t number, const npu_stru
     core->console = machine->options.console;
     enter_program(machine, core);
     core->program = machine->program;
+    core->constants = npu_program_constants(machine->program);
     core->external = &machine->external;
     core->sharing = machine->sharing;
     npu_external_port port = {.reach = reach_for_dma, .user = machine};

@@ -7,9 +7,6 @@
 #include "compiler/backend/lane_memory.h"
 #include "compiler/ir/term.h"
 
-/* Terms take lane registers 1 to 26, which leaves a margin over NPU_IR_MAX_LIVE_TERMS. */
-#define TERM_REGISTERS 0x07fffffeu
-
 typedef struct {
     npu_op op;
     uint8_t rounding;
@@ -245,7 +242,7 @@ static npu_register_source evaluate(npu_lane_code *code, const npu_ir_expr *expr
         for (int k = 0; k < npu_ir_term_info(expr->terms[i].kind)->operands; k++)
             last_use[expr->terms[i].operands[k]] = i;
 
-    uint32_t free_regs = TERM_REGISTERS;
+    uint32_t free_regs = NPU_LANE_TEMPORARIES;
     for (int i = 0; i <= last; i++) {
         const npu_ir_term *term = &expr->terms[i];
         if (npu_ir_is_constant(term) || is_total(term) || (i < last && !last_use[i]))

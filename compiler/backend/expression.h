@@ -4,6 +4,9 @@
 
 #include "compiler/backend/kernel.h"
 
+/* Terms take lane registers 1 to 26, which leaves a margin over NPU_IR_MAX_LIVE_TERMS. */
+#define NPU_LANE_TEMPORARIES 0x07fffffeu
+
 /* Lane registers that expressions leave alone. */
 enum { NPU_LANE_TOTAL = 31, NPU_LANE_PREDICATE = 30, NPU_LANE_BUSY = 27 };
 

@@ -2,7 +2,6 @@
  * and a tile's drain follows the next tile's first MAC. */
 #include <assert.h>
 
-#include "base/low_bit.h"
 #include "base/math.h"
 #include "compiler/backend/generate.h"
 #include "compiler/backend/mapping_search.h"
@@ -54,43 +53,11 @@ static void fill_next(pipeline *line)
 
 static void multiply(pipeline *line, int64_t step)
 {
-    const npu_array_contraction *contraction = &line->contraction;
-    const npu_kernel *kernel = contraction->kernel;
-    const npu_mapping *mapping = &line->mapping;
-    int64_t chunk = step % mapping->chunks;
-    npu_flow stream;
-    npu_flow zeros = {0}, scales = {0};
-    npu_mapping_stream(&stream, mapping, contraction, chunk);
-    npu_mac_descriptor mac = {
-        .lrm_type = kernel->operands[NPU_IR_A].type,
-        .stream_type = contraction->stream_type,
-        .scale_type = kernel->op->contraction.scale_type,
-        .block = (uint32_t)contraction->atom.points,
-        .clear = chunk == 0 && !kernel->continues,
-        .zero_table = kernel->operands[NPU_IR_B_ZERO].type != NPU_NO_TYPE,
-        .windows = (uint32_t)mapping->windows,
-        .columns = (uint32_t)mapping->columns,
-        .depth = (uint32_t)(npu_space_points(&stream.pattern.inner) / mapping->columns *
-                            npu_codes_per_byte(contraction->stream_type)),
-        .lrm_zero = kernel->op->contraction.a_zero,
-        .stream = stream.pattern,
-    };
-    if (mapping->windows > 1)
-        mac.window_pitch = (uint32_t)(mac.depth / kernel->extent[contraction->reduced.at[0]] *
-                                      contraction->strip_step * contraction->element_bytes);
-    if (mac.zero_table) {
-        npu_mapping_blocks(&zeros, mapping, contraction, NPU_IR_B_ZERO, chunk);
-        mac.zeros = zeros.pattern;
-    } else {
-        mac.stream_zero = kernel->op->contraction.b_zero;
-    }
-    if (mac.scale_type) {
-        npu_mapping_blocks(&scales, mapping, contraction, NPU_IR_B_SCALE, chunk);
-        mac.scales = scales.pattern;
-    }
-    npu_emit_mac(
-        line->emitter, &mac, tile_of(line, step),
-        (npu_mac_addresses){stream.address, a_buffer(line, step), zeros.address, scales.address});
+    npu_mac_descriptor mac;
+    npu_mac_addresses at =
+        npu_mapping_mac(&mac, &line->mapping, &line->contraction, step % line->mapping.chunks);
+    at.lrm = a_buffer(line, step);
+    npu_emit_mac(line->emitter, &mac, tile_of(line, step), at);
 }
 
 static void requantize(pipeline *line, int64_t step)

@@ -6,6 +6,7 @@
 #include "compiler/backend/generate.h"
 #include "compiler/backend/items.h"
 #include "compiler/backend/lane_memory.h"
+#include "isa/work.h"
 
 #define STEP_OVERHEAD 30.0
 enum { SERIAL_SUM = 64 };
@@ -78,7 +79,7 @@ static double lay_out(spread *job, int lane_bits)
             continue;
         npu_flow flow;
         element_flow(&flow, job, i);
-        flows += npu_flow_work(&flow.pattern, (npu_tile){0}, false, job->structure).bus_cycles;
+        flows += npu_estimate_flow(&flow.pattern, job->structure, NULL);
     }
     double step = fmax(flows, (double)(job->repeat * length) + STEP_OVERHEAD);
     int64_t ending =

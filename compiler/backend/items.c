@@ -3,9 +3,13 @@
 #include <math.h>
 
 #include "base/math.h"
+#include "compiler/backend/interleave.h"
+#include "isa/work.h"
 
 /* Enough to make a loop's five cycles of overhead small. */
-enum { UNROLLED_INSTRUCTIONS = 96 };
+enum { UNROLLED_INSTRUCTIONS = NPU_MOST_INTERLEAVED_ITEMS };
+/* Longer items are not worth several copies of their code. */
+enum { LONGEST_INTERLEAVED = 256 };
 /* The control core's cycles to start a tile's flows and loop. */
 #define TILE_OVERHEAD 24.0
 /* Another order or a larger tile must leave at most this share of the time on the bus. */
@@ -37,7 +41,26 @@ void npu_item_record_select(npu_lane_code *code, const npu_item_record *record, 
 
 static int64_t unrolled_items(int64_t pitch, int64_t length)
 {
-    return npu_max(1, npu_min(UNROLLED_INSTRUCTIONS / length, (NPU_MAX_RECORD_BYTES - 1) / pitch));
+    int64_t least = length <= LONGEST_INTERLEAVED ? NPU_HIDDEN_LATENCY : 1;
+    int64_t wanted = npu_max(least, UNROLLED_INSTRUCTIONS / length);
+    return npu_max(1, npu_min(wanted, (NPU_MAX_RECORD_BYTES - 1) / pitch));
+}
+
+static void emit_items(npu_emitter *emitter, int64_t count, int64_t pitch, npu_item_body *body,
+                       npu_item_body *last, void *user)
+{
+    size_t starts[NPU_MOST_INTERLEAVED_ITEMS + 1], traps = emitter->trap_sites.count;
+    for (int64_t first = 0; first < count; first += NPU_MOST_INTERLEAVED_ITEMS) {
+        size_t items = 0;
+        for (int64_t i = first; i < count && items < NPU_MOST_INTERLEAVED_ITEMS; i++) {
+            starts[items++] = emitter->code.count;
+            (last && i == count - 1 ? last : body)(user, i * pitch);
+        }
+        starts[items] = emitter->code.count;
+        /* The first element that traps is the one to name. */
+        if (emitter->trap_sites.count == traps)
+            npu_interleave(&emitter->code, starts, items, NPU_LANE_TEMPORARIES);
+    }
 }
 
 void npu_emit_item_loop(npu_lane_code *code, int64_t lrm, int64_t count, int64_t pitch,
@@ -59,16 +82,14 @@ void npu_emit_item_loop(npu_lane_code *code, int64_t lrm, int64_t count, int64_t
     npu_emit_shared_start(emitter);
     if (rounds) {
         size_t top = emitter->code.count;
-        for (int64_t i = 0; i < unroll; i++)
-            body(user, i * pitch);
+        emit_items(emitter, unroll, pitch, body, NULL, user);
         npu_emit(emitter, (npu_insn){.op = NPU_OP_ADDI,
                                      .rd = NPU_REG_ITEM,
                                      .rs1 = NPU_REG_ITEM,
                                      .imm = (int32_t)(unroll * pitch)});
         npu_emit_branch_back(emitter, NPU_REG_ITEM, NPU_REG_ITEMS_END, top);
     }
-    for (int64_t i = 0, rest = count - rounds * unroll; i < rest; i++)
-        (last && i == rest - 1 ? last : body)(user, i * pitch);
+    emit_items(emitter, count - rounds * unroll, pitch, body, last, user);
     uint32_t shared = npu_emit_shared_end(emitter);
     code->last_loop.count = count;
     code->last_loop.has_idle_pes = code->has_idle_pes;
@@ -101,8 +122,7 @@ double npu_bus_cycles_per_item(const npu_kernel *kernel, const npu_structure *st
             continue;
         npu_flow flow;
         npu_flow_of_points(&flow, kernel, &kernel->operands[i], structure, repeat, 0);
-        npu_work work = npu_flow_work(&flow.pattern, (npu_tile){0}, false, structure);
-        cycles += (double)work.bus_cycles / (double)repeat;
+        cycles += npu_estimate_flow(&flow.pattern, structure, NULL) / (double)repeat;
     }
     return cycles;
 }

@@ -23,7 +23,8 @@ void npu_item_record_select(npu_lane_code *code, const npu_item_record *record, 
 
 /* Calls `body` to emit the code for `count` records from `lrm`, as an unrolled loop. It gets the
  * record's distance from NPU_REG_ITEM, and emits about `length` instructions. Unless it is
- * NULL, `last` takes its place for the last record. All of a kernel's loops have one `body`. */
+ * NULL, `last` takes its place for the last record. All of a kernel's loops have one `body`.
+ * Items are interleaved, so their code must be as npu_interleave asks. */
 typedef void npu_item_body(void *user, int64_t bytes);
 void npu_emit_item_loop(npu_lane_code *code, int64_t lrm, int64_t count, int64_t pitch,
                         int64_t length, npu_item_body *body, npu_item_body *last, void *user);

@@ -257,8 +257,8 @@ static void start_broadcast(npu_flow *flow, const npu_mapping *mapping,
     npu_space_add(&flow->pattern.inner, operand, contraction->column, mapping->columns, 1);
 }
 
-void npu_mapping_stream(npu_flow *flow, const npu_mapping *mapping,
-                        const npu_array_contraction *contraction, int64_t chunk)
+static void stream_of(npu_flow *flow, const npu_mapping *mapping,
+                      const npu_array_contraction *contraction, int64_t chunk)
 {
     npu_operand b = bound_columns(&contraction->kernel->operands[NPU_IR_B], mapping, contraction);
     start_broadcast(flow, mapping, contraction, &b, mapping->item_bytes);
@@ -267,13 +267,53 @@ void npu_mapping_stream(npu_flow *flow, const npu_mapping *mapping,
              contraction->atom.count - (npu_codes_per_byte(contraction->stream_type) > 1));
 }
 
-void npu_mapping_blocks(npu_flow *flow, const npu_mapping *mapping,
-                        const npu_array_contraction *contraction, int input, int64_t chunk)
+/* B's zero points or its block scales. */
+static void blocks_of(npu_flow *flow, const npu_mapping *mapping,
+                      const npu_array_contraction *contraction, int input, int64_t chunk)
 {
     npu_operand table = bound_columns(&contraction->kernel->operands[input], mapping, contraction);
     start_broadcast(flow, mapping, contraction, &table, mapping->result_bytes);
     if (contraction->is_scaled)
         add_chunk(flow, mapping, contraction, &table, chunk);
+}
+
+npu_mac_addresses npu_mapping_mac(npu_mac_descriptor *mac, const npu_mapping *mapping,
+                                  const npu_array_contraction *contraction, int64_t chunk)
+{
+    const npu_kernel *kernel = contraction->kernel;
+    npu_flow flow;
+    stream_of(&flow, mapping, contraction, chunk);
+    npu_mac_addresses at = {.stream = flow.address};
+    *mac = (npu_mac_descriptor){
+        .lrm_type = kernel->operands[NPU_IR_A].type,
+        .stream_type = contraction->stream_type,
+        .scale_type = kernel->op->contraction.scale_type,
+        .block = (uint32_t)contraction->atom.points,
+        .clear = chunk == 0 && !kernel->continues,
+        .zero_table = kernel->operands[NPU_IR_B_ZERO].type != NPU_NO_TYPE,
+        .windows = (uint32_t)mapping->windows,
+        .columns = (uint32_t)mapping->columns,
+        .depth = (uint32_t)(npu_space_points(&flow.pattern.inner) / mapping->columns *
+                            npu_codes_per_byte(contraction->stream_type)),
+        .lrm_zero = kernel->op->contraction.a_zero,
+        .stream = flow.pattern,
+    };
+    if (mapping->windows > 1)
+        mac->window_pitch = (uint32_t)(mac->depth / reduced_extent(contraction, 0) *
+                                       contraction->strip_step * contraction->element_bytes);
+    if (mac->zero_table) {
+        blocks_of(&flow, mapping, contraction, NPU_IR_B_ZERO, chunk);
+        mac->zeros = flow.pattern;
+        at.zeros = flow.address;
+    } else {
+        mac->stream_zero = kernel->op->contraction.b_zero;
+    }
+    if (mac->scale_type) {
+        blocks_of(&flow, mapping, contraction, NPU_IR_B_SCALE, chunk);
+        mac->scales = flow.pattern;
+        at.scales = flow.address;
+    }
+    return at;
 }
 
 void npu_mapping_table(npu_flow *flow, const npu_mapping *mapping,

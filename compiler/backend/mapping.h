@@ -5,7 +5,7 @@
 
 #include "compiler/backend/kernel.h"
 
-/* With two, a fill could only start once the stream of the MAC before it had left the bus. */
+/* With two, each `mac` would be decoded only once its fill was complete, with the array idle. */
 enum { NPU_A_BUFFERS = 3 };
 
 /* A contraction's dimensions, sorted by what the array does with them. */
@@ -61,12 +61,9 @@ void npu_mapping_fill(npu_flow *flow, const npu_mapping *mapping,
                       const npu_array_contraction *contraction, int64_t chunk);
 void npu_mapping_drain(npu_flow *flow, const npu_mapping *mapping,
                        const npu_array_contraction *contraction);
-/* B, for one chunk. */
-void npu_mapping_stream(npu_flow *flow, const npu_mapping *mapping,
-                        const npu_array_contraction *contraction, int64_t chunk);
-/* B's zero points or its block scales, likewise. */
-void npu_mapping_blocks(npu_flow *flow, const npu_mapping *mapping,
-                        const npu_array_contraction *contraction, int input, int64_t chunk);
+/* The `mac` of one chunk. Returns its addresses, but for that in the LRM. */
+npu_mac_addresses npu_mapping_mac(npu_mac_descriptor *mac, const npu_mapping *mapping,
+                                  const npu_array_contraction *contraction, int64_t chunk);
 /* An operand with one element for each column. */
 void npu_mapping_table(npu_flow *flow, const npu_mapping *mapping,
                        const npu_array_contraction *contraction, const npu_operand *table);

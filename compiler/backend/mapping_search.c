@@ -3,9 +3,15 @@
 #include <math.h>
 
 #include "base/math.h"
+#include "isa/work.h"
 
-/* The control core's cycles to set up and issue one MAC with its fill. */
-#define ISSUE_CYCLES 16.0
+/* Code does not depend on the hardware's latencies, so it is planned for the default ones. */
+enum { STEP_LATENCY = 3, OCM_LATENCY = 8 };
+/* To decode one MAC and its fill; to load a flow and locate its first item; and for which the array
+ * is idle around a requantize. */
+#define ISSUE_CYCLES 32.0
+#define FLOW_START_CYCLES 4.0
+#define REQUANT_CYCLES 10.0
 /* The share of the hidden resources' time that shows anyway, because work comes in bursts. It also
  * breaks ties towards less data movement. */
 #define IMPERFECT_OVERLAP 0.1
@@ -15,14 +21,15 @@
 
 enum { MIN_LRM_BYTES = 1024 };
 
-/* Bus cycles for one full tile; for the first two, of one chunk. */
+/* For one full tile; but for the drain, of one chunk. */
 typedef struct {
-    double fill, stream, drain;
-} bus_use;
+    double fill, drain; /* cycles of the flow engine */
+    double stream, mac; /* cycles on the bus, and of the array */
+} tile_cost;
 
 typedef struct {
     const npu_array_contraction *contraction;
-    bool exact;
+    npu_walk_memo *memo; /* NULL if bank conflicts are left out */
     npu_mapping best;
     double best_cycles;
 } search;
@@ -43,43 +50,6 @@ static int64_t tile_groups(const npu_mapping *mapping, const npu_array_contracti
                    npu_pe_count(contraction->structure) >> mapping->lane_bits);
 }
 
-static bus_use ideal_bus_use(const npu_mapping *mapping, const npu_array_contraction *contraction)
-{
-    double per_byte = 1.0 / (double)(contraction->structure->array_size * NPU_OCM_BANK_BYTES);
-    double items = (double)tile_items(mapping);
-    double groups = (double)tile_groups(mapping, contraction);
-    double copies_of_a =
-        larger(1, groups * (double)contraction->groups.points / (double)mapping->group_points);
-    int64_t stream_bytes =
-        mapping->columns * mapping->depth * npu_dtype_bits(contraction->stream_type) / 8;
-    return (bus_use){
-        .fill = per_byte * items * (double)(mapping->item_bytes - 3) *
-                (contraction->a_is_shared ? 1 : copies_of_a),
-        .stream = per_byte * groups * (double)stream_bytes,
-        .drain = per_byte * groups * items * (double)mapping->result_bytes,
-    };
-}
-
-static bus_use exact_bus_use(const npu_mapping *mapping, const npu_array_contraction *contraction)
-{
-    npu_flow flows[3];
-    double cycles[3];
-    npu_mapping_fill(&flows[0], mapping, contraction, 0);
-    npu_mapping_stream(&flows[1], mapping, contraction, 0);
-    npu_mapping_drain(&flows[2], mapping, contraction);
-    for (int i = 0; i < 3; i++)
-        cycles[i] = npu_flow_work(&flows[i].pattern, (npu_tile){0}, false, contraction->structure)
-                        .bus_cycles;
-    for (int input = NPU_IR_B_ZERO; contraction->is_scaled && input <= NPU_IR_B_SCALE; input++) {
-        if (!contraction->kernel->operands[input].type)
-            continue;
-        npu_mapping_blocks(flows, mapping, contraction, input, 0);
-        cycles[1] +=
-            npu_flow_work(&flows->pattern, (npu_tile){0}, false, contraction->structure).bus_cycles;
-    }
-    return (bus_use){cycles[0], cycles[1], cycles[2]};
-}
-
 /* Of one sum of that many products. */
 static int64_t steps_of(const npu_array_contraction *contraction, int64_t depth)
 {
@@ -88,32 +58,96 @@ static int64_t steps_of(const npu_array_contraction *contraction, int64_t depth)
                                   : npu_ceil_div(depth, contraction->width);
 }
 
+/* An entry's place is taken from its request to its last step, and there are only a few. */
+static double mac_cycles(double stepping, double fetching, double entries)
+{
+    double round_trips = stepping + fetching + entries * (OCM_LATENCY + 1);
+    return larger(larger(stepping, fetching), round_trips / NPU_STREAM_ENTRIES);
+}
+
+static bool has_floats(const npu_array_contraction *contraction)
+{
+    return npu_dtype_is_float(contraction->kernel->operands[NPU_IR_A].type);
+}
+
+static int64_t step_latency(const npu_array_contraction *contraction)
+{
+    return STEP_LATENCY * (has_floats(contraction) ? contraction->width : 1);
+}
+
+static tile_cost ideal_cost(const npu_mapping *mapping, const npu_array_contraction *contraction)
+{
+    double per_byte = 1.0 / (double)(contraction->structure->array_size * NPU_OCM_BANK_BYTES);
+    double items = (double)tile_items(mapping);
+    double groups = (double)tile_groups(mapping, contraction);
+    double copies_of_a =
+        larger(1, groups * (double)contraction->groups.points / (double)mapping->group_points);
+    double fill = per_byte * items * (double)(mapping->item_bytes - 3) *
+                  (contraction->a_is_shared ? 1 : copies_of_a);
+    int64_t column_bytes = mapping->depth * npu_dtype_bits(contraction->stream_type) / 8;
+    int fetching_bits = (int)npu_min(mapping->lane_bits, npu_log2(NPU_MOST_FETCHING_LANES));
+    double entries = (double)((((mapping->columns - 1) >> fetching_bits) + 1) * column_bytes) /
+                     (double)npu_max(NPU_OCM_BANK_BYTES, contraction->structure->macs_per_pe);
+    double stream = larger(entries, per_byte * groups * (double)(mapping->columns * column_bytes));
+    int64_t sums = mapping->repeat * mapping->windows * mapping->columns;
+    int64_t round = has_floats(contraction) ? npu_max(sums, step_latency(contraction)) : sums;
+    return (tile_cost){
+        .fill = larger(fill, (double)(mapping->repeat * mapping->item_bytes) / NPU_FLOW_PORT_BYTES),
+        .drain = (double)mapping->result_bytes *
+                 larger(per_byte * groups * items, (double)mapping->repeat / NPU_FLOW_PORT_BYTES),
+        .stream = stream,
+        .mac = mac_cycles((double)(round * steps_of(contraction, mapping->depth)), stream, entries),
+    };
+}
+
+static tile_cost exact_cost(const search *state, const npu_mapping *mapping)
+{
+    const npu_array_contraction *contraction = state->contraction;
+    npu_flow fill, drain;
+    npu_mac_descriptor mac;
+    npu_event event;
+    npu_mapping_fill(&fill, mapping, contraction, 0);
+    npu_mapping_drain(&drain, mapping, contraction);
+    npu_mapping_mac(&mac, mapping, contraction, 0);
+    npu_mac_work(&event, &mac,
+                 &(npu_work_site){.structure = contraction->structure, .memo = state->memo});
+    const npu_work *work = &event.work;
+    return (tile_cost){
+        .fill = npu_estimate_flow(&fill.pattern, contraction->structure, state->memo),
+        .drain = npu_estimate_flow(&drain.pattern, contraction->structure, state->memo),
+        .stream = work->bus_cycles,
+        .mac = mac_cycles((double)npu_stepping_cycles(work, step_latency(contraction)),
+                          work->stream.fetch_cycles, work->stream.entries),
+    };
+}
+
 static double cycles_of(const npu_mapping *mapping, const npu_array_contraction *contraction,
-                        bus_use bus)
+                        tile_cost cost)
 {
     double row_tiles = (double)mapping->row_tiles;
     double group_tiles = (double)mapping->group_tiles;
     /* The last tile of each kind, and the last chunk, may be short. */
-    double full_rows = (double)mapping->lane_points / (double)tile_items(mapping);
+    double full_rows = (double)npu_ceil_div(mapping->lane_points, 1LL << mapping->lane_bits) /
+                       (double)mapping->repeat;
     double full_groups = (double)mapping->group_points / (double)tile_groups(mapping, contraction);
     double full_chunks = (double)contraction->depth / (double)mapping->depth;
-    double repeats = (double)npu_ceil_div(mapping->lane_points, 1LL << mapping->lane_bits);
-    double steps = full_chunks * (double)steps_of(contraction, mapping->depth);
-    double sums = (double)(mapping->windows * mapping->columns);
+    double sums = (double)(mapping->repeat * mapping->windows * mapping->columns);
     double fills = npu_mapping_keeps_a(mapping, contraction) ? 1 : group_tiles;
-
-    double fill = larger(bus.fill, (double)(mapping->repeat * mapping->item_bytes) / 4);
-    double drain = larger(bus.drain, (double)(mapping->repeat * mapping->result_bytes) / 4);
+    double tiles = row_tiles * group_tiles, chunks = (double)mapping->chunks;
     double table = (double)(tile_groups(mapping, contraction) * mapping->columns * 8) /
                    (double)(contraction->structure->array_size * NPU_OCM_BANK_BYTES);
 
-    double array = group_tiles * repeats * sums * (steps + 1);
-    double on_bus = full_rows * (fills * full_chunks * bus.fill + full_groups * bus.drain) +
-                    row_tiles * full_groups * (full_chunks * bus.stream + table);
-    double flows = full_rows * (fills * full_chunks * fill + group_tiles * drain);
-    double issue = row_tiles * group_tiles * (double)(mapping->chunks + 1) * ISSUE_CYCLES;
-    double bound = larger(larger(array, on_bus), larger(flows, issue));
-    return fill + bound + drain + IMPERFECT_OVERLAP * (array + on_bus + flows + issue - bound);
+    /* Only a plain integer `mac` follows another at once. */
+    bool waits = contraction->is_scaled || has_floats(contraction);
+    double idle = (waits ? chunks : 1) * (double)step_latency(contraction) + REQUANT_CYCLES;
+    double array = group_tiles * full_rows * (full_chunks * cost.mac + sums) + tiles * idle;
+    /* A flow stands still while a stream has the bus. */
+    double on_bus = full_rows * (fills * full_chunks * cost.fill + full_groups * cost.drain) +
+                    row_tiles * full_groups * (full_chunks * cost.stream + table) +
+                    row_tiles * (fills * chunks + group_tiles) * FLOW_START_CYCLES;
+    double issue = tiles * (chunks + 1) * ISSUE_CYCLES;
+    double bound = larger(larger(array, on_bus), issue);
+    return cost.fill + bound + cost.drain + IMPERFECT_OVERLAP * (array + on_bus + issue - bound);
 }
 
 /* With the bus used in full. INFINITY if the mapping is impossible. */
@@ -124,7 +158,7 @@ static double price(const search *state, npu_mapping *mapping)
         (npu_kernel_is_partial(contraction->kernel) &&
          mapping->row_tiles * mapping->group_tiles > 1))
         return INFINITY;
-    return cycles_of(mapping, contraction, ideal_bus_use(mapping, contraction));
+    return cycles_of(mapping, contraction, ideal_cost(mapping, contraction));
 }
 
 /* Shorter chunks start the pipeline sooner, so it tries less of the LRM for as long as that gains.
@@ -139,8 +173,8 @@ static void consider(search *state, npu_mapping mapping)
         if (cycles >= longer * WORTHWHILE)
             return;
         longer = cycles;
-        if (state->exact && cycles < state->best_cycles)
-            cycles = cycles_of(&mapping, contraction, exact_bus_use(&mapping, contraction));
+        if (state->memo && cycles < state->best_cycles)
+            cycles = cycles_of(&mapping, contraction, exact_cost(state, &mapping));
         if (cycles < state->best_cycles) {
             state->best = mapping;
             state->best_cycles = cycles;
@@ -193,9 +227,9 @@ static void consider_columns(search *state, int lane_bits)
     }
 }
 
-static search run_search(const npu_array_contraction *contraction, bool exact)
+static search run_search(const npu_array_contraction *contraction, npu_walk_memo *memo)
 {
-    search state = {contraction, exact, .best_cycles = INFINITY};
+    search state = {contraction, memo, .best_cycles = INFINITY};
     int pe_bits = npu_log2((uint64_t)npu_pe_count(contraction->structure));
     int widest = (int)npu_min(pe_bits, npu_log2((uint64_t)contraction->rows.points * 2 - 1));
     /* Square tiles come first: they are usually good, and so rule out the most. */
@@ -209,10 +243,10 @@ static search run_search(const npu_array_contraction *contraction, bool exact)
 
 npu_mapping npu_mapping_choose(const npu_array_contraction *contraction)
 {
-    return run_search(contraction, true).best;
+    return run_search(contraction, &(npu_walk_memo){0}).best;
 }
 
 double npu_mapping_estimate(const npu_array_contraction *contraction)
 {
-    return run_search(contraction, false).best_cycles;
+    return run_search(contraction, NULL).best_cycles;
 }

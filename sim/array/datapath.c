@@ -7,6 +7,7 @@
 
 #include "isa/descriptor_codec.h"
 #include "isa/hazards.h"
+#include "isa/work.h"
 #include "sim/array/exact_range.h"
 #include "sim/host/dma.h"
 #include "sim/host/orders.h"
@@ -21,6 +22,7 @@ struct npu_datapath {
     bool has_data;
     npu_shares shares;
     npu_hazards hazards;
+    npu_walk_memo memo;
 };
 
 npu_status npu_datapath_create(npu_datapath **out, const npu_structure *structure,
@@ -198,6 +200,12 @@ static bool moves_data(const npu_datapath *datapath, const npu_pattern_place *at
     return datapath->has_data && at->coverage.items;
 }
 
+static npu_work_site site_of(npu_datapath *datapath, uint32_t first, uint32_t second)
+{
+    return (npu_work_site){
+        &datapath->structure, datapath->tile, {first, second, datapath->scales}, &datapath->memo};
+}
+
 static void post(npu_datapath *datapath, const npu_claim *claim, npu_crew_order order)
 {
     npu_common_bytes *next = order.common;
@@ -231,7 +239,8 @@ static npu_status run_flow(npu_datapath *datapath, const npu_operands *operands,
     NPU_TRY(touch_ocm(datapath, &claim, pattern, &flow.at, indexed, drain, err));
     NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_FLOW, &claim, err));
     event->kind = drain ? NPU_EVENT_DRAIN : NPU_EVENT_FILL;
-    event->work = npu_flow_work(pattern, datapath->tile, indexed, &datapath->structure);
+    npu_work_site site = site_of(datapath, operands->rs2, 0);
+    npu_flow_work(event, pattern, drain, indexed, &site);
     if (!moves_data(datapath, &flow.at))
         return NPU_OK;
     flow.drain = drain;
@@ -295,7 +304,8 @@ npu_status npu_datapath_mac(npu_datapath *datapath, const npu_operands *operands
     NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &claim, err));
     event->kind = NPU_EVENT_MAC;
     event->dtype = (uint8_t)mac->lrm_type;
-    event->work = npu_mac_work(mac, datapath->tile, &datapath->structure);
+    npu_work_site site = site_of(datapath, operands->rs2, operands->rs4);
+    npu_mac_work(event, mac, &site);
     order.lrm_address = (uint32_t)operand.begin;
     size_t size = mac->scale_type   ? sizeof order
                   : mac->zero_table ? offsetof(npu_mac_order, mac.scales)
@@ -328,7 +338,8 @@ npu_status npu_datapath_requant(npu_datapath *datapath, const npu_operands *oper
     }
     NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &claim, err));
     event->kind = NPU_EVENT_REQUANT;
-    event->work = npu_requant_work(requant, datapath->tile, &datapath->structure);
+    npu_work_site site = site_of(datapath, operands->rs2, operands->rs4);
+    npu_requant_work(event, requant, &site);
     order.lrm_address = (uint32_t)results.begin;
     if (moves_data(datapath, &order.biases))
         post(datapath, &claim,
@@ -356,6 +367,9 @@ static npu_status run_dma(npu_datapath *datapath, const npu_operands *operands, 
         (npu_dma_extent){.address = address, .run_bytes = dma.run_bytes, .region = dma.region};
     memcpy(event->dma.count, dma.count, sizeof dma.count);
     memcpy(event->dma.stride, dma.ext_stride, sizeof dma.ext_stride);
+    npu_dma_work(event, &dma, (int64_t)ocm.begin, &datapath->structure);
+    /* The header has three words, and so has each dimension. */
+    event->decoding.records = (uint8_t)(npu_descriptor_length(operands->descriptor[0]) / 3);
     return npu_dma_run(&datapath->shares, &dma,
                        datapath->has_data ? datapath->shares.whole.ocm + ocm.begin : NULL,
                        datapath->external, address, store, err);

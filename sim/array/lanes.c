@@ -171,6 +171,8 @@ static npu_status describe_work(const npu_lanes *lanes, const npu_insn *insn, np
         return npu_fail(err, NPU_ERR_FAULT, "a reduction over %u PEs, on an array of %u",
                         1U << span_bits, lanes->pes);
     work->steps = (uint32_t)npu_reduce_cycles(span_bits, &lanes->structure);
+    *(npu_op_table[insn->op].registers & NPU_FD ? &work->link.float_levels : &work->steps) +=
+        (uint32_t)span_bits;
     /* Each link of a block's spanning tree carries one partial result in, and the total out. */
     work->operations = 2ULL * (lanes->pes - (lanes->pes >> span_bits));
     return NPU_OK;

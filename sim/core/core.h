@@ -62,6 +62,7 @@ typedef struct npu_core {
     npu_console console;
 
     const npu_program *program;
+    npu_segment constants; /* whose descriptors are cached */
     npu_external *external;
     npu_sharing *sharing; /* NULL if hazards between cores are not looked for */
     const npu_piece *recent_code, *recent_data; /* NULL at first */

@@ -43,6 +43,13 @@ static void write_event_head(npu_decoded *decoded)
     for (int i = 0; i < 4; i++)
         if (own_sources >> i & 1)
             head[offsetof(npu_event, reads) + i] = npu_source_register(insn, i);
+    if (!insn->on_lanes)
+        return;
+    uint8_t *in_pes = head + offsetof(npu_event, lane_registers);
+    head[offsetof(npu_event, predicate)] = insn->predicate;
+    in_pes[0] = npu_result_register(insn);
+    for (int i = 0; i < 3; i++)
+        in_pes[1 + i] = own_sources >> i & 1 ? 0 : npu_source_register(insn, i);
 }
 
 static __attribute__((noinline)) npu_status decode(const npu_core *core, npu_known_words *known,

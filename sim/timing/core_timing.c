@@ -6,19 +6,25 @@
 #include "mem/requests.h"
 #include "sim/timing/launch_timing.h"
 
+enum { SHIFT_LATENCY = 2, LANE_READ_CYCLES = 2, LEAST_DESCRIPTOR_CACHE_BYTES = 4096 };
+
 static void set_latencies(npu_core_timing *timing, const npu_latencies *latencies)
 {
+    int64_t *latency = timing->latency, *step_cycles = timing->step_cycles;
     for (size_t kind = 0; kind < NPU_COUNT(timing->latency); kind++)
-        timing->latency[kind] = 1;
-    timing->latency[NPU_EVENT_MULTIPLY] = latencies->multiply_latency;
-    timing->latency[NPU_EVENT_DIVIDE] = latencies->divide_latency;
-    timing->latency[NPU_EVENT_FLOAT] = latencies->float_latency;
-    timing->latency[NPU_EVENT_MEMORY] = latencies->load_latency;
-    timing->latency[NPU_EVENT_OCM_ACCESS] = latencies->ocm_latency;
-    timing->latency[NPU_EVENT_LANE_DIVIDE] = latencies->pe_divide_cycles;
-    timing->latency[NPU_EVENT_LANE_SPECIAL] = latencies->pe_special_cycles;
+        latency[kind] = step_cycles[kind] = 1;
+    latency[NPU_EVENT_MULTIPLY] = latency[NPU_EVENT_LANE_MULTIPLY] = latencies->multiply_latency;
+    latency[NPU_EVENT_FLOAT] = latency[NPU_EVENT_LANE_FLOAT] = latencies->float_latency;
+    latency[NPU_EVENT_MEMORY] = latency[NPU_EVENT_LANE_MEMORY] = latencies->load_latency;
+    latency[NPU_EVENT_DIVIDE] = latencies->divide_latency;
+    latency[NPU_EVENT_OCM_ACCESS] = latencies->ocm_latency + 1;
+    latency[NPU_EVENT_LANE_LINK] = SHIFT_LATENCY;
+    step_cycles[NPU_EVENT_LANE_DIVIDE] = latencies->pe_divide_cycles;
+    step_cycles[NPU_EVENT_LANE_SPECIAL] = latencies->pe_special_cycles;
     timing->branch_penalty = latencies->branch_penalty;
-    timing->flow_latency = latencies->ocm_latency;
+    timing->ocm_latency = timing->flows.ocm_latency = latencies->ocm_latency;
+    timing->stream = (npu_stream_engine){latencies->ocm_latency, latencies->multiply_latency,
+                                         .float_latency = latencies->float_latency};
     timing->fetched = timing->now = latencies->pipeline_stages - 1;
 }
 
@@ -27,23 +33,29 @@ bool npu_core_timing_init(npu_core_timing *timing, const npu_hw *hw, npu_fabric 
 {
     set_latencies(timing, &hw->latencies);
     timing->fabric = fabric;
-    timing->loads.queue = npu_fabric_queue(fabric, core, false);
-    timing->stores.queue = npu_fabric_queue(fabric, core, true);
     timing->has_dram = npu_hw_has_dram(hw);
-    return npu_icache_init(&timing->icache, hw);
+    return npu_dma_engine_init(&timing->loads, hw, npu_fabric_queue(fabric, core, false), false) &&
+           npu_dma_engine_init(&timing->stores, hw, npu_fabric_queue(fabric, core, true), true) &&
+           npu_icache_init(&timing->icache, hw->icache_bytes, hw->icache_prefetch_lines) &&
+           npu_icache_init(&timing->descriptors.cache,
+                           npu_max(LEAST_DESCRIPTOR_CACHE_BYTES, hw->icache_bytes / 4),
+                           hw->icache_prefetch_lines);
 }
 
 void npu_core_timing_start_at(npu_core_timing *timing, int64_t cycle)
 {
     timing->fetched = timing->now += cycle;
     timing->ledger.charged = timing->ledger.region_start = cycle;
-    timing->loads.retired = timing->loads.queue->issued;
-    timing->stores.retired = timing->stores.queue->issued;
+    timing->loads.sent = timing->loads.retired = timing->loads.queue->issued;
+    timing->stores.sent = timing->stores.retired = timing->stores.queue->issued;
 }
 
 void npu_core_timing_free(npu_core_timing *timing)
 {
+    npu_channel_free(&timing->loads.alone);
+    npu_channel_free(&timing->stores.alone);
     npu_icache_free(&timing->icache);
+    npu_icache_free(&timing->descriptors.cache);
     npu_ledger_free(&timing->ledger);
     npu_sites_free(&timing->sites);
 }
@@ -56,7 +68,7 @@ static bool wait_for_cores(npu_core_timing *timing)
         return true;
     }
     wait_for_array(timing);
-    wait_for_flows(timing, 0);
+    npu_wait_for_flows(timing, 0);
     if (npu_wait_for_dma(timing, &timing->stores, 0))
         timing->state = NPU_CORE_AT_BARRIER;
     return false;
@@ -86,6 +98,7 @@ static inline void issue(npu_core_timing *timing, const npu_event *event, int64_
 {
     timing->register_ready[event->writes] = ready;
     timing->register_ready[0] = 0;
+    timing->issued = timing->now;
     npu_book_count(&timing->ledger, timing->now, NPU_COUNT_INSTRUCTIONS, 1);
     npu_charge(&timing->ledger, ++timing->now, NPU_CAUSE_SCALAR);
 }
@@ -99,67 +112,89 @@ static inline void time_scalar(npu_core_timing *timing, const npu_event *event)
         timing->now += timing->branch_penalty;
 }
 
-/* Returns the start of work that is otherwise ready in cycle `ready`. */
-static int64_t claim_bus(npu_core_timing *timing, int64_t ready, uint32_t bus_cycles)
+static inline int64_t lane_registers_ready(const npu_core_timing *timing, const npu_event *event)
 {
-    if (!bus_cycles)
-        return ready;
-    int64_t start = npu_max(ready, timing->bus_free);
-    timing->bus_free = start + bus_cycles;
-    return start;
+    enum { MASK = NPU_EVENT_REGISTERS - 1 };
+    const int64_t *ready = timing->lane_register_ready;
+    const uint8_t *named = event->lane_registers;
+    int64_t cycle = npu_max(ready[event->predicate & MASK], ready[named[0] & MASK]);
+    return npu_max(npu_max(cycle, ready[named[1] & MASK]),
+                   npu_max(ready[named[2] & MASK], ready[named[3] & MASK]));
 }
 
-static npu_cause array_cause(uint8_t kind)
+static inline npu_status time_lanes(npu_core_timing *timing, const npu_event *event, npu_error *err)
 {
-    if (kind == NPU_EVENT_LANE_MEMORY || kind == NPU_EVENT_LANE_LINK)
-        return NPU_CAUSE_DATA_ARRAY;
-    return kind == NPU_EVENT_MAC ? NPU_CAUSE_MAC : NPU_CAUSE_ALU;
-}
-
-static npu_status time_array(npu_core_timing *timing, const npu_event *event, npu_error *err)
-{
-    if (event->kind == NPU_EVENT_MAC && npu_mac_counter(event->dtype) == NPU_COUNTERS)
-        return npu_fail(err, NPU_ERR_INVALID, "no MAC takes element type %u", event->dtype);
-    wait_for_array(timing);
-    int64_t steps = npu_max(1, event->work.steps) * timing->latency[event->kind];
-    int64_t start = claim_bus(timing, timing->now, event->work.bus_cycles);
-    int64_t end = start + npu_max(steps, event->work.bus_cycles);
+    uint8_t kind = event->kind;
+    int64_t start =
+        npu_max(timing->now, npu_max(timing->array_free, lane_registers_ready(timing, event)));
+    int64_t steps = npu_max(1, event->work.steps) * timing->step_cycles[kind];
+    if (kind == NPU_EVENT_LANE_LINK)
+        steps += event->work.link.float_levels * timing->latency[NPU_EVENT_FLOAT];
+    int64_t end = timing->array_free = timing->next_mac = start + steps;
     if (end > NPU_MAX_CYCLES)
         return npu_fail_too_long(err);
-    timing->array_free = end;
-    npu_charge(&timing->ledger, start, NPU_CAUSE_DATA_OCM);
-    npu_charge(&timing->ledger, start + steps, array_cause(event->kind));
-    npu_charge(&timing->ledger, end, NPU_CAUSE_DATA_OCM);
+    timing->lane_register_ready[event->lane_registers[0] % NPU_EVENT_REGISTERS] =
+        npu_max(end, start + timing->latency[kind]);
+    timing->lane_register_ready[0] = 0;
+    wait_until(timing, start, NPU_CAUSE_STALL);
+    npu_charge(&timing->ledger, end,
+               kind >= NPU_EVENT_LANE_MEMORY ? NPU_CAUSE_DATA_ARRAY : NPU_CAUSE_ALU);
     npu_book_array(&timing->ledger, start, end, event, steps);
-    issue(timing, event, end);
+    issue(timing, event, end + LANE_READ_CYCLES);
     return NPU_OK;
+}
+
+static npu_status time_stream(npu_core_timing *timing, const npu_event *event, npu_error *err)
+{
+    bool is_mac = event->kind == NPU_EVENT_MAC, is_plain = npu_is_plain_integer_mac(event);
+    if (is_mac && npu_mac_counter(event->dtype) == NPU_COUNTERS)
+        return npu_fail(err, NPU_ERR_INVALID, "no MAC takes element type %u", event->dtype);
+    int64_t delivered = npu_decode_descriptor(timing, event);
+    npu_catch_up(timing);
+    int64_t ready = npu_max(timing->now, is_plain ? timing->next_mac : timing->array_free);
+    npu_stream_time time = npu_stream_run(&timing->stream, &timing->port, event, delivered, ready);
+    if (time.settled > NPU_MAX_CYCLES)
+        return npu_fail_too_long(err);
+    timing->array_free = time.settled;
+    timing->next_mac = is_plain ? time.end : time.settled;
+    int64_t steps = npu_max(1, event->work.steps);
+    wait_until(timing, time.issue, NPU_CAUSE_STALL);
+    npu_charge(&timing->ledger, time.end - steps - time.stalls, NPU_CAUSE_DATA_OCM);
+    npu_charge(&timing->ledger, time.end - steps, NPU_CAUSE_STALL);
+    npu_charge(&timing->ledger, time.end, is_mac ? NPU_CAUSE_MAC : NPU_CAUSE_ALU);
+    npu_book_array(&timing->ledger, time.first_step, time.end, event, steps);
+    issue(timing, event, timing->now + 1);
+    return NPU_OK;
+}
+
+/* The next instruction might change a descriptor that is not read-only. */
+static void issue_transfer(npu_core_timing *timing, const npu_event *event)
+{
+    issue(timing, event, timing->now + 1);
+    if (event->decoding.lines && !event->decoding.is_cached)
+        timing->now = timing->descriptors.delivered + 1;
 }
 
 static npu_status time_flow(npu_core_timing *timing, const npu_event *event, npu_error *err)
 {
-    const npu_work *work = &event->work;
-    wait_for_flows(timing, NPU_FLOW_QUEUE - 1);
-    int64_t start =
-        claim_bus(timing, npu_max(timing->now, timing->flow_engine_free), work->bus_cycles);
-    int64_t steps = npu_max(1, work->steps);
-    int64_t end = start + npu_max(steps, work->bus_cycles);
-    if (end > NPU_MAX_CYCLES)
+    npu_flow_engine *flows = &timing->flows;
+    npu_wait_for_flows(timing, NPU_FLOW_QUEUE - 1);
+    if (timing->now > NPU_MAX_CYCLES)
         return npu_fail_too_long(err);
-    timing->flow_engine_free = end;
-    size_t place = timing->flows.issued++ % NPU_FLOW_QUEUE;
-    timing->flows.complete[place] = end + timing->flow_latency;
-    timing->flows.cause[place] =
-        steps > work->bus_cycles ? NPU_CAUSE_DATA_ARRAY : NPU_CAUSE_DATA_OCM;
-    npu_book_flow(&timing->ledger, start, end, work);
-    issue(timing, event, timing->now + 1);
+    npu_queued_flow *flow = npu_flow_at(flows, flows->issued++);
+    flow->work = event->work;
+    flow->delivered = npu_decode_descriptor(timing, event);
+    flow->region = timing->ledger.region;
+    flow->is_fill = event->kind == NPU_EVENT_FILL;
+    issue_transfer(timing, event);
     return NPU_OK;
 }
 
 static npu_status time_dma(npu_core_timing *timing, const npu_event *event, npu_error *err)
 {
-    NPU_TRY(npu_queue_transfer(timing, &event->dma, event->kind == NPU_EVENT_DMA_STORE, err));
+    NPU_TRY(npu_queue_transfer(timing, event, err));
     if (timing->state == NPU_CORE_RUNNING)
-        issue(timing, event, timing->now + 1);
+        issue_transfer(timing, event);
     return NPU_OK;
 }
 
@@ -168,7 +203,7 @@ static npu_status time_wait(npu_core_timing *timing, const npu_event *event, npu
     bool over = true;
     switch (event->kind) {
     case NPU_EVENT_WAIT_ARRAY: wait_for_array(timing); break;
-    case NPU_EVENT_WAIT_FLOW: wait_for_flows(timing, event->value); break;
+    case NPU_EVENT_WAIT_FLOW: npu_wait_for_flows(timing, event->value); break;
     case NPU_EVENT_WAIT_LOAD: over = npu_wait_for_dma(timing, &timing->loads, event->value); break;
     case NPU_EVENT_WAIT_STORE:
         over = npu_wait_for_dma(timing, &timing->stores, event->value);
@@ -181,7 +216,7 @@ static npu_status time_wait(npu_core_timing *timing, const npu_event *event, npu
         break;
     case NPU_EVENT_LAUNCH:
         over = npu_core_timing_drain(timing);
-        timing->array_free = timing->now + over;
+        timing->array_free = timing->next_mac = timing->now + over;
         break;
     case NPU_EVENT_EXIT: timing->exited = true; break;
     default: return npu_fail(err, NPU_ERR_INVALID, "there is no event kind %u", event->kind);
@@ -209,8 +244,10 @@ static inline npu_status time_event(npu_core_timing *timing, const npu_event *ev
         time_scalar(timing, event);
         return NPU_OK;
     }
+    if (event->kind <= NPU_EVENT_LANE_LINK)
+        return time_lanes(timing, event, err);
     if (event->kind <= NPU_EVENT_REQUANT)
-        return time_array(timing, event, err);
+        return time_stream(timing, event, err);
     if (event->kind <= NPU_EVENT_DRAIN)
         return time_flow(timing, event, err);
     if (event->kind <= NPU_EVENT_DMA_STORE)
@@ -245,8 +282,10 @@ static int64_t prepare_report(npu_core_timing *timing, const npu_event *event)
 
 static void report_issue(npu_core_timing *timing, const npu_event *event, int64_t operands_ready)
 {
-    int64_t cycle = timing->now - 1 - (event->kind == NPU_EVENT_JUMP ? timing->branch_penalty : 0);
+    int64_t cycle = timing->issued;
     const char *cause = timing->after_issue ? "branch" : "pipeline";
+    if (cycle == timing->descriptors.delivered + 1 && timing->descriptors.count)
+        cause = "descriptor";
     if (cycle > timing->fetched && cycle == timing->miss_end)
         cause = "fetch";
     else if (cycle > timing->fetched)
@@ -283,7 +322,7 @@ time_scalars(npu_core_timing *timing, const npu_event *event, const npu_event *e
     for (uint32_t line = timing->icache.line; event < end && is_plain_scalar(event); event++) {
         if (__builtin_expect(event->pc / NPU_ICACHE_LINE_BYTES != line, 0)) {
             line = event->pc / NPU_ICACHE_LINE_BYTES;
-            now = npu_max(now, npu_icache_enter(&timing->icache, line, now));
+            now = npu_enter_code(timing, line, now);
         }
         uint8_t kind = event->kind, writes = event->writes;
         int64_t cycle = npu_max(npu_max(now, ready[writes]),

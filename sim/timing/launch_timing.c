@@ -38,7 +38,7 @@ static bool wait_to_issue(npu_core_timing *timing, const npu_event *event)
     note_wait(timing, &cycle, "branch");
     fetch(timing, event->pc);
     note_wait(timing, &cycle, "fetch");
-    wait_until(timing, npu_max(timing->now, latest(timing->constant_ready, event)),
+    wait_until(timing, npu_max(timing->now, latest(timing->lane_register_ready, event)),
                NPU_CAUSE_STALL);
     wait_until(timing, latest(timing->local_ready, event), NPU_CAUSE_DATA_OCM);
     note_wait(timing, &cycle, "register");
@@ -89,7 +89,7 @@ static npu_status time_wave(npu_core_timing *timing, const npu_event *event,
         return npu_fail(err, NPU_ERR_INVALID, "a wave's unit or work-items do not exist");
     if (!wait_to_issue(timing, event))
         return NPU_OK;
-    int64_t steps = npu_max(1, wave->steps) * timing->latency[lane_kinds[wave->unit]];
+    int64_t steps = npu_max(1, wave->steps) * timing->step_cycles[lane_kinds[wave->unit]];
     int64_t end = timing->array_free = timing->now + npu_max(steps, wave->bus_cycles);
     if (end > NPU_MAX_CYCLES)
         return npu_fail_too_long(err);
@@ -100,17 +100,17 @@ static npu_status time_wave(npu_core_timing *timing, const npu_event *event,
     if (timing->observer.issued)
         report_issue(timing, event);
     timing->now = end;
-    bool local = wave->unit == NPU_WAVE_LOCAL;
-    if (event->writes && (local || wave->unit == NPU_WAVE_CONSTANT)) {
-        int64_t ready = end - 1 + timing->latency[local ? NPU_EVENT_OCM_ACCESS : NPU_EVENT_MEMORY];
-        (local ? timing->local_ready : timing->constant_ready)[event->writes] = ready;
-        timing->registers_loaded = npu_max(timing->registers_loaded, ready);
-    }
+    if (event->writes && wave->unit == NPU_WAVE_LOCAL)
+        timing->local_ready[event->writes] = timing->registers_loaded =
+            end - 1 + timing->ocm_latency;
+    else if (event->writes)
+        timing->lane_register_ready[event->writes] =
+            end - 1 + timing->latency[lane_kinds[wave->unit]];
     return NPU_OK;
 }
 
-/* Whether it would issue in cycle `now` and take just that cycle. */
-static bool never_waits(const npu_core_timing *timing, const npu_event *event)
+/* Whether it takes one cycle, and waits for nothing but the results of others. */
+static bool is_simple(const npu_core_timing *timing, const npu_event *event)
 {
     const npu_wave_work *wave = &event->wave;
     return event->kind == NPU_EVENT_WAVE && wave->unit <= NPU_WAVE_FLOAT && wave->steps == 1 &&
@@ -127,22 +127,27 @@ const npu_event *npu_time_computations(npu_core_timing *timing, const npu_event 
     if (timing->now < timing->registers_loaded || timing->now != timing->ledger.charged)
         return event;
     npu_ledger_at(&timing->ledger, timing->now);
-    end = first + npu_min(end - first, timing->ledger.open_end - timing->now);
-    for (; event < end && never_waits(timing, event) && npu_event_registers_exist(event) &&
+    int64_t now = timing->now, *ready = timing->lane_register_ready;
+    for (; event < end && is_simple(timing, event) && npu_event_registers_exist(event) &&
            event->wave.unit == first->wave.unit && event->wave.active == first->wave.active;
          event++) {
+        int64_t cycle = npu_max(now, latest(ready, event));
         npu_kernel_counts *counts = npu_sites_at(&timing->sites, event->pc);
-        if (!counts)
+        if (!counts || cycle >= timing->ledger.open_end)
             break;
-        counts->cycles++;
+        if (event->writes)
+            ready[event->writes] = cycle + timing->latency[lane_kinds[first->wave.unit]];
+        counts->cycles += (uint64_t)(cycle + 1 - now);
         count_instruction(counts, &event->wave);
+        now = cycle + 1;
     }
     int64_t count = event - first;
     if (count) {
-        timing->array_free = timing->now + count;
-        npu_charge(&timing->ledger, timing->array_free, NPU_CAUSE_ALU);
+        wait_until(timing, now - count, NPU_CAUSE_STALL);
+        timing->array_free = now;
+        npu_charge(&timing->ledger, now, NPU_CAUSE_ALU);
         book(timing, &first->wave, count, (uint64_t)count);
-        timing->now = timing->array_free;
+        timing->now = now;
     }
     return event;
 }
@@ -164,7 +169,7 @@ npu_status npu_time_launched(npu_core_timing *timing, const npu_event *event, np
         npu_core_timing_drain(timing);
         timing->sites.stack_bytes = (uint32_t)npu_max(timing->sites.stack_bytes, event->value);
     } else {
-        NPU_TRY(npu_queue_transfer(timing, &event->dma, event->kind == NPU_EVENT_WAVE_STORE, err));
+        NPU_TRY(npu_queue_transfer(timing, event, err));
         if (timing->state == NPU_CORE_RUNNING)
             counts->requests += event->dma.count[NPU_DMA_DIMS - 1];
     }

@@ -72,12 +72,13 @@ void npu_book_array(npu_ledger *ledger, int64_t start, int64_t end, const npu_ev
         npu_spans_add(&ledger->spans[unit], start, end, ledger->region);
 }
 
-void npu_book_flow(npu_ledger *ledger, int64_t start, int64_t end, const npu_work *work)
+void npu_book_flow(npu_ledger *ledger, uint32_t region, int64_t start, int64_t end,
+                   const npu_work *work)
 {
-    book_spread(ledger, ledger->region, start, end, NPU_COUNT_LRM_BYTES, work->lrm_bytes);
-    book_spread(ledger, ledger->region, start, end, NPU_COUNT_OCM_BYTES, work->ocm_bytes);
+    book_spread(ledger, region, start, end, NPU_COUNT_LRM_BYTES, work->lrm_bytes);
+    book_spread(ledger, region, start, end, NPU_COUNT_OCM_BYTES, work->ocm_bytes);
     if (ledger->bins)
-        npu_spans_add(&ledger->spans[NPU_UNIT_FLOW], start, end, ledger->region);
+        npu_spans_add(&ledger->spans[NPU_UNIT_FLOW], start, end, region);
 }
 
 void npu_book_dma(npu_ledger *ledger, const npu_dma_entry *entry)

@@ -62,7 +62,8 @@ static inline void npu_book_count(npu_ledger *ledger, int64_t cycle, npu_counter
 /* Each of these worked during cycles [start, end). */
 void npu_book_array(npu_ledger *ledger, int64_t start, int64_t end, const npu_event *event,
                     int64_t steps);
-void npu_book_flow(npu_ledger *ledger, int64_t start, int64_t end, const npu_work *work);
+void npu_book_flow(npu_ledger *ledger, uint32_t region, int64_t start, int64_t end,
+                   const npu_work *work);
 
 typedef struct {
     bool store;

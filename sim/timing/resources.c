@@ -1,22 +1,79 @@
 #include "sim/timing/resources.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "mem/requests.h"
+
+void npu_wait_for_flows(npu_core_timing *timing, uint64_t outstanding)
+{
+    npu_flow_engine *flows = &timing->flows;
+    if (flows->issued - flows->retired <= outstanding)
+        return;
+    npu_flows_advance(flows, &timing->port, &timing->ledger, flows->issued - outstanding, INFINITY);
+    for (; flows->issued - flows->retired > outstanding; flows->retired++) {
+        const npu_queued_flow *flow = npu_flow_at(flows, flows->retired);
+        wait_until(timing, flow->complete, npu_flow_cause(flow));
+    }
+}
+
+void npu_catch_up(npu_core_timing *timing)
+{
+    npu_flow_engine *flows = &timing->flows;
+    npu_flows_advance(flows, &timing->port, &timing->ledger, flows->issued, (double)timing->now);
+    npu_ocm_forget(&timing->port, (double)timing->now);
+}
+
+static int64_t request_line(void *user, int64_t cycle)
+{
+    npu_core_timing *timing = user;
+    return npu_dma_yield_to_line(&timing->loads, cycle);
+}
+
+static int64_t load_at_boot(void *user, int64_t cycle)
+{
+    (void)user, (void)cycle;
+    return INT32_MIN;
+}
+
+int64_t npu_enter_code(npu_core_timing *timing, uint32_t line, int64_t cycle)
+{
+    npu_line_request *request = timing->icache.line == NPU_NO_LINE ? load_at_boot : request_line;
+    /* The front end works this far ahead of the issue stage. */
+    int64_t ahead = timing->branch_penalty;
+    int64_t arrival = npu_icache_enter(&timing->icache, line, cycle + 1 - ahead, request, timing);
+    return npu_max(cycle, arrival + ahead + 1);
+}
+
+int64_t npu_decode_descriptor(npu_core_timing *timing, const npu_event *event)
+{
+    npu_descriptor_unit *unit = &timing->descriptors;
+    npu_descriptor_work decoding = event->decoding;
+    if (!decoding.lines)
+        return timing->now;
+    int64_t *started = &unit->started[unit->count++ % NPU_DESCRIPTOR_QUEUE];
+    wait_until(timing, *started + 1, NPU_CAUSE_STALL);
+    int64_t cycle = *started = npu_max(timing->now, unit->delivered) + 1;
+    for (uint32_t i = 0; i < decoding.lines; i++) {
+        cycle++;
+        if (decoding.is_cached)
+            cycle = npu_max(cycle, 2 + npu_icache_enter(&unit->cache, event->descriptor_line + i,
+                                                        cycle, request_line, timing));
+    }
+    cycle += decoding.records + decoding.divisions * timing->step_cycles[NPU_EVENT_LANE_DIVIDE];
+    return unit->delivered = cycle + 1;
+}
 
 bool npu_wait_for_dma(npu_core_timing *timing, npu_dma_engine *engine, uint64_t outstanding)
 {
     npu_dma_queue *queue = engine->queue;
-    for (; queue->issued - engine->retired > outstanding; engine->retired++) {
+    while (queue->issued - engine->retired > outstanding) {
         if (engine->retired == queue->timed) {
             timing->state = NPU_CORE_AWAITS_MEMORY;
             return false;
         }
         const npu_transfer *transfer = npu_queued_transfer(queue, engine->retired);
-        npu_dma_entry *entry = &engine->entries[engine->retired % NPU_DMA_QUEUE];
-        entry->start = npu_max(transfer->cycle, engine->idle_at);
-        entry->first_data = transfer->time.first_data;
-        entry->end = engine->idle_at = npu_max(engine->idle_at, transfer->time.complete);
+        npu_dma_entry *entry = npu_dma_retire(engine);
         entry->dram_requests = timing->has_dram ? (uint64_t)transfer->requests : 0;
         entry->dram_activates = (uint64_t)transfer->activates;
         npu_book_dma(&timing->ledger, entry);
@@ -34,9 +91,10 @@ npu_status npu_check_timed_region(const npu_core_timing *timing, uint32_t region
                     timing->ledger.region_count - 1);
 }
 
-npu_status npu_queue_transfer(npu_core_timing *timing, const npu_dma_extent *extent, bool store,
-                              npu_error *err)
+npu_status npu_queue_transfer(npu_core_timing *timing, const npu_event *event, npu_error *err)
 {
+    const npu_dma_extent *extent = &event->dma;
+    bool store = event->kind == NPU_EVENT_DMA_STORE || event->kind == NPU_EVENT_WAVE_STORE;
     npu_dma_entry entry = {.store = store,
                            .region = extent->region ? extent->region : timing->ledger.region};
     NPU_TRY(npu_check_timed_region(timing, entry.region, err));
@@ -46,15 +104,26 @@ npu_status npu_queue_transfer(npu_core_timing *timing, const npu_dma_extent *ext
     npu_dma_engine *engine = entry.store ? &timing->stores : &timing->loads;
     if (!npu_wait_for_dma(timing, engine, NPU_DMA_QUEUE - 1))
         return NPU_OK;
-    engine->entries[engine->queue->issued % NPU_DMA_QUEUE] = entry;
-    NPU_TRY(npu_fabric_issue(timing->fabric, engine->queue, timing->now, extent, err));
+    if (!npu_has_descriptor(event->kind))
+        return npu_dma_start(engine, timing->fabric, &timing->port, extent, (npu_dma_ocm_side){0},
+                             entry, timing->now, err);
+    int64_t delivered = npu_decode_descriptor(timing, event);
+    npu_catch_up(timing);
+    NPU_TRY(npu_dma_start(engine, timing->fabric, &timing->port, extent, event->ocm_side, entry,
+                          delivered, err));
+    int64_t delay = npu_stream_yield(&timing->stream, &timing->port, (double)delivered);
+    if (delay) {
+        npu_charge(&timing->ledger, timing->ledger.charged + delay, NPU_CAUSE_DATA_OCM);
+        timing->array_free += delay;
+        timing->next_mac += delay;
+    }
     return NPU_OK;
 }
 
 bool npu_core_timing_drain(npu_core_timing *timing)
 {
     wait_for_array(timing);
-    wait_for_flows(timing, 0);
+    npu_wait_for_flows(timing, 0);
     return npu_wait_for_dma(timing, &timing->loads, 0) &&
            npu_wait_for_dma(timing, &timing->stores, 0);
 }

@@ -3,11 +3,12 @@
 #define NPU_SIM_TIMING_RESOURCES_H
 
 #include "base/math.h"
-#include "mem/fabric.h"
 #include "mem/icache.h"
+#include "sim/timing/dma_engine.h"
+#include "sim/timing/flow_engine.h"
 #include "sim/timing/issue.h"
-#include "sim/timing/ledger.h"
 #include "sim/timing/sites.h"
+#include "sim/timing/stream_engine.h"
 
 typedef enum {
     NPU_CORE_RUNNING,
@@ -16,41 +17,40 @@ typedef enum {
     NPU_CORE_RELEASED,      /* from its barrier */
 } npu_core_state;
 
-/* Flows complete in order. Those from `retired` on may not have completed yet. */
 typedef struct {
-    int64_t complete[NPU_FLOW_QUEUE];
-    uint8_t cause[NPU_FLOW_QUEUE]; /* of waiting for each */
-    uint64_t issued, retired;
-} npu_flow_queue;
-
-typedef struct {
-    npu_dma_queue *queue;
-    npu_dma_entry entries[NPU_DMA_QUEUE]; /* each is booked as it retires */
-    uint64_t retired;
-    int64_t idle_at; /* when the last to retire completed */
-} npu_dma_engine;
+    npu_icache cache;
+    int64_t delivered;                     /* the latest instruction */
+    int64_t started[NPU_DESCRIPTOR_QUEUE]; /* of the latest ones, which then left the queue */
+    uint32_t count;
+} npu_descriptor_unit;
 
 /* Each resource knows the first cycle in which it is free. */
 typedef struct {
     int64_t now; /* the next instruction issues no earlier */
-    int64_t array_free, bus_free, flow_engine_free;
+    int64_t array_free;
+    int64_t next_mac; /* when a plain integer `mac` may follow the array's latest instruction */
     npu_core_state state;
     bool exited, has_dram;
     npu_icache icache;
     npu_ledger ledger;
-    int64_t register_ready[NPU_EVENT_REGISTERS];
-    int64_t latency[NPU_EVENT_REQUANT + 1]; /* of a scalar result, or of each step of the array */
-    int64_t branch_penalty, flow_latency;
-    npu_flow_queue flows;
+    int64_t register_ready[NPU_EVENT_REGISTERS], lane_register_ready[NPU_EVENT_REGISTERS];
+    /* Of a result; and for how long each step holds the array. */
+    int64_t latency[NPU_EVENT_LANE_LINK + 1], step_cycles[NPU_EVENT_LANE_LINK + 1];
+    int64_t branch_penalty, ocm_latency;
+    npu_descriptor_unit descriptors;
+    npu_stream_engine stream;
+    npu_flow_engine flows;
     npu_fabric *fabric;
     npu_dma_engine loads, stores;
+    npu_ocm_port port;
     npu_issue_observer observer;
-    /* For the observer: the last issue + 1, `now` as that left it, and the end of the last miss. */
-    int64_t after_issue, fetched, miss_end;
-    /* In a launch, when each PE register has its value from constant and from local memory. */
-    int64_t constant_ready[NPU_EVENT_REGISTERS], local_ready[NPU_EVENT_REGISTERS];
-    int64_t registers_loaded; /* the latest of those */
-    const char *wave_stall;   /* for the observer: the last thing that a wave waited for, or NULL */
+    /* For the observer: the latest issue; the one before + 1, and `now` as that left it; and the
+     * end of the last miss. */
+    int64_t issued, after_issue, fetched, miss_end;
+    /* In a launch, when each PE register has its value from local memory, and the latest of those.
+     */
+    int64_t local_ready[NPU_EVENT_REGISTERS], registers_loaded;
+    const char *wave_stall; /* for the observer: the last thing that a wave waited for, or NULL */
     npu_sites sites;
 } npu_core_timing;
 
@@ -60,28 +60,30 @@ static inline void wait_until(npu_core_timing *timing, int64_t cycle, npu_cause 
     npu_charge(&timing->ledger, cycle, cause);
 }
 
-/* The array's cycles already have their causes. */
+/* Its steps already have their causes, and what is left is the latency of the last. */
 static inline void wait_for_array(npu_core_timing *timing)
 {
-    timing->now = npu_max(timing->now, timing->array_free);
+    wait_until(timing, timing->array_free, NPU_CAUSE_STALL);
 }
 
 /* Each cycle of the wait is blamed on the oldest flow that has not completed. */
-static inline void wait_for_flows(npu_core_timing *timing, uint64_t outstanding)
-{
-    npu_flow_queue *flows = &timing->flows;
-    for (; flows->issued - flows->retired > outstanding; flows->retired++) {
-        size_t place = flows->retired % NPU_FLOW_QUEUE;
-        wait_until(timing, flows->complete[place], (npu_cause)flows->cause[place]);
-    }
-}
+void npu_wait_for_flows(npu_core_timing *timing, uint64_t outstanding);
+
+/* Times the flows up to `now`, which must precede giving the OCM to another client. */
+void npu_catch_up(npu_core_timing *timing);
+
+/* Enters a line of code in `cycle`, and returns when its first instruction can issue. */
+int64_t npu_enter_code(npu_core_timing *timing, uint32_t line, int64_t cycle);
 
 static inline void fetch(npu_core_timing *timing, uint32_t pc)
 {
     uint32_t line = pc / NPU_ICACHE_LINE_BYTES;
     if (line != timing->icache.line)
-        timing->now = npu_max(timing->now, npu_icache_enter(&timing->icache, line, timing->now));
+        timing->now = npu_enter_code(timing, line, timing->now);
 }
+
+/* Waits for a place in the descriptor unit's queue, joins it, and returns the cycle of delivery. */
+int64_t npu_decode_descriptor(npu_core_timing *timing, const npu_event *event);
 
 /* Waits for all its work to end. False if it awaits memory. */
 bool npu_core_timing_drain(npu_core_timing *timing);
@@ -89,8 +91,7 @@ bool npu_core_timing_drain(npu_core_timing *timing);
 /* These return false, or leave the state other than running, if the core must await memory. Like
  * every wait, they may be repeated. */
 bool npu_wait_for_dma(npu_core_timing *timing, npu_dma_engine *engine, uint64_t outstanding);
-npu_status npu_queue_transfer(npu_core_timing *timing, const npu_dma_extent *extent, bool store,
-                              npu_error *err);
+npu_status npu_queue_transfer(npu_core_timing *timing, const npu_event *event, npu_error *err);
 
 npu_status npu_check_timed_region(const npu_core_timing *timing, uint32_t region, npu_error *err);
 

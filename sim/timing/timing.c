@@ -215,9 +215,9 @@ npu_status npu_timing_start(npu_timing *timing, size_t number, int64_t cycle,
     timed_core *core = &timing->cores[number];
     if (set_up_core(timing, number, region_count))
         core->own = malloc(sizeof *core->own);
-    npu_core_timing_start_at(&core->timing, cycle);
     if (!core->own)
         return npu_fail_memory(err);
+    npu_core_timing_start_at(&core->timing, cycle);
     const npu_writer *bytes = &recording->cores[0].bytes;
     npu_event_decoder_init(core->own, bytes->data, bytes->size, number);
     return NPU_OK;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/math.h"
+#include "hw/hw.h"
 #include "mem/requests.h"
 
 enum {
@@ -11,6 +12,7 @@ enum {
     REGISTER_MASK = (1 << REGISTER_BITS) - 1,
     STEP_SHIFT = 5 * REGISTER_BITS, /* words from the previous pc, 1 to 3; 0 if a varint follows */
     HEAD_BYTES = 5,
+    LANE_BYTES = 5, /* a lane instruction's registers in the PEs */
     BATCH = 256,
 };
 
@@ -35,10 +37,16 @@ typedef union {
 
 static bool same_operands(const npu_event *a, const npu_event *b)
 {
+    if (npu_has_descriptor(a->kind) && (a->descriptor_line != b->descriptor_line ||
+                                        memcmp(&a->decoding, &b->decoding, sizeof a->decoding)))
+        return false;
     if (has_work(a->kind))
-        return a->dtype == b->dtype && !memcmp(&a->work, &b->work, sizeof a->work);
+        return (npu_runs_on_lanes(a->kind) || a->dtype == b->dtype) &&
+               !memcmp(&a->work, &b->work, sizeof a->work);
     if (npu_is_transfer(a->kind))
-        return !memcmp(&a->dma, &b->dma, sizeof a->dma);
+        return !memcmp(&a->dma, &b->dma, sizeof a->dma) &&
+               (!npu_has_descriptor(a->kind) ||
+                !memcmp(&a->ocm_side, &b->ocm_side, sizeof a->ocm_side));
     if (a->kind == NPU_EVENT_WAVE)
         return !memcmp(&a->wave, &b->wave, sizeof a->wave);
     return a->value == b->value;
@@ -47,7 +55,7 @@ static bool same_operands(const npu_event *a, const npu_event *b)
 static void put_operands(npu_writer *writer, const npu_event *event, const npu_event *latest)
 {
     if (has_work(event->kind)) {
-        npu_put_u8(writer, event->dtype);
+        npu_put_u8(writer, npu_runs_on_lanes(event->kind) ? 0 : event->dtype);
         npu_put_varint(writer, event->work.steps);
         npu_put_varint(writer, event->work.bus_cycles);
         npu_put_varint(writer, event->work.ocm_bytes);
@@ -71,6 +79,38 @@ static void put_operands(npu_writer *writer, const npu_event *event, const npu_e
     }
 }
 
+static bool is_stream(unsigned kind)
+{
+    return kind == NPU_EVENT_MAC || kind == NPU_EVENT_REQUANT;
+}
+
+/* The operands that version 1 lacks. */
+static void put_pace(npu_writer *writer, const npu_event *event, const npu_event *latest)
+{
+    const npu_work *work = &event->work;
+    if (event->kind == NPU_EVENT_LANE_LINK)
+        npu_put_varint(writer, work->link.float_levels);
+    if (!npu_has_descriptor(event->kind))
+        return;
+    npu_put_bytes(writer, &event->decoding, sizeof event->decoding);
+    npu_put_signed(writer, (int32_t)(event->descriptor_line - latest->descriptor_line));
+    if (is_stream(event->kind)) {
+        const npu_stream_pace *pace = &work->stream;
+        npu_put_varint(writer, pace->entries);
+        npu_put_varint(writer, pace->fetch_cycles);
+        npu_put_varint(writer, pace->scalings);
+        npu_put_u32(writer, pace->sums | pace->round << 8 | pace->chain << 16 |
+                                (uint32_t)pace->locate << 24 | (uint32_t)pace->is_serial << 31);
+    } else if (has_work(event->kind)) {
+        npu_put_varint(writer, work->flow.locate);
+        npu_put_varint(writer, work->flow.tail);
+        npu_put_varint(writer, work->flow.indexed_items);
+    } else {
+        npu_put_varint(writer, event->ocm_side.segments);
+        npu_put_varint(writer, event->ocm_side.rows);
+    }
+}
+
 static void put_event(npu_writer *writer, npu_event_history *history, const npu_event *event)
 {
     uint32_t distance = event->pc - history->pc;
@@ -83,11 +123,16 @@ static void put_event(npu_writer *writer, npu_event_history *history, const npu_
 
     npu_put_u8(writer, event->kind | (same ? SAME_OPERANDS : 0));
     npu_put_u32(writer, packed);
+    if (npu_runs_on_lanes(event->kind)) {
+        npu_put_bytes(writer, event->lane_registers, sizeof event->lane_registers);
+        npu_put_u8(writer, event->predicate);
+    }
     if (!step)
         npu_put_signed(writer, (int32_t)distance);
     history->pc = event->pc;
     if (has_operands(event->kind) && !same) {
         put_operands(writer, event, latest);
+        put_pace(writer, event, latest);
         *latest = *event;
     }
 }
@@ -142,13 +187,57 @@ static void update_operands(npu_reader *reader, unsigned kind, npu_event *latest
     }
 }
 
+static void update_pace(npu_reader *reader, unsigned kind, npu_event *latest)
+{
+    npu_work *work = &latest->work;
+    if (kind == NPU_EVENT_LANE_LINK)
+        work->link.float_levels = (uint32_t)npu_get_bounded(reader, UINT8_MAX);
+    if (!npu_has_descriptor(kind))
+        return;
+    uint32_t four = npu_get_u32(reader);
+    latest->decoding =
+        (npu_descriptor_work){four & 0xff, four >> 8 & 0xff, four >> 16 & 0xff, four >> 24};
+    latest->descriptor_line += (uint32_t)npu_get_signed(reader);
+    if (is_stream(kind)) {
+        npu_stream_pace *pace = &work->stream;
+        pace->entries = get_word(reader);
+        pace->fetch_cycles = get_word(reader);
+        pace->scalings = get_word(reader);
+        four = npu_get_u32(reader);
+        pace->sums = four & 0xff;
+        pace->round = four >> 8 & 0xff;
+        pace->chain = four >> 16 & 0xff;
+        pace->locate = four >> 24 & 0x7f;
+        pace->is_serial = four >> 31;
+    } else if (has_work(kind)) {
+        work->flow.locate = get_word(reader);
+        work->flow.tail = get_word(reader);
+        work->flow.indexed_items = (uint32_t)npu_get_bounded(reader, UINT16_MAX + 1);
+    } else {
+        latest->ocm_side.segments = get_word(reader);
+        latest->ocm_side.rows = get_word(reader);
+    }
+}
+
+/* Version 1 knew only a stream's totals. */
+static void assume_pace(npu_work *work)
+{
+    work->stream.entries = (uint32_t)npu_min(work->steps, work->bus_cycles) / NPU_STREAM_ENTRIES;
+}
+
 /* Reads what follows the head, and returns the distance from the previous pc. */
 static __attribute__((noinline)) uint32_t get_tail(npu_event_decoder *decoder, uint8_t first,
                                                    uint32_t step)
 {
     uint32_t distance = step ? 4 * step : (uint32_t)npu_get_signed(&decoder->reader);
-    if (first < SAME_OPERANDS && has_operands(first))
-        update_operands(&decoder->reader, first, &decoder->history.latest[first]);
+    if (first >= SAME_OPERANDS || !has_operands(first))
+        return distance;
+    npu_event *latest = &decoder->history.latest[first];
+    update_operands(&decoder->reader, first, latest);
+    if (!decoder->is_version_1)
+        update_pace(&decoder->reader, first, latest);
+    else if (is_stream(first))
+        assume_pace(&latest->work);
     return distance;
 }
 
@@ -166,6 +255,13 @@ static size_t get_events(npu_event_decoder *decoder, npu_event *restrict events)
             break;
         uint32_t packed = next[1] | next[2] << 8 | next[3] << 16 | (uint32_t)next[4] << 24;
         uint32_t step = packed >> STEP_SHIFT;
+        const uint8_t *in_pes = NULL;
+        if (npu_runs_on_lanes(kind) && !decoder->is_version_1) {
+            if (end - next < HEAD_BYTES + LANE_BYTES)
+                break;
+            in_pes = next + HEAD_BYTES;
+            next += LANE_BYTES;
+        }
         next += HEAD_BYTES;
         if (step && (first & SAME_OPERANDS || !has_operands(kind))) {
             pc += 4 * step;
@@ -177,6 +273,10 @@ static size_t get_events(npu_event_decoder *decoder, npu_event *restrict events)
             next = reader->next;
         }
         *event = decoder->history.latest[kind];
+        if (in_pes) {
+            memcpy(event->lane_registers, in_pes, sizeof event->lane_registers);
+            event->predicate = in_pes[sizeof event->lane_registers];
+        }
         event->pc = pc;
         event->writes = packed & REGISTER_MASK;
         uint32_t reads = packed >> REGISTER_BITS; /* four fields, spread to a byte each */

@@ -28,6 +28,7 @@ void npu_event_encoder_free(npu_event_encoder *encoder);
 typedef struct {
     npu_reader reader;
     npu_event_history history;
+    bool is_version_1; /* which the caller may set after npu_event_decoder_init */
 } npu_event_decoder;
 
 void npu_event_decoder_init(npu_event_decoder *decoder, const void *bytes, size_t size,

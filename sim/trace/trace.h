@@ -31,6 +31,7 @@ typedef struct {
     uint64_t checksum; /* of all of it */
     const uint8_t *bytes;
     size_t size;
+    uint32_t version;
     bool read_clock;   /* so it holds only for its recorded hardware */
     size_t first, end; /* the offsets of the chunks to replay */
 } npu_trace;

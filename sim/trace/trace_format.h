@@ -10,7 +10,7 @@
 
 enum {
     NPU_TRACE_MAGIC_BYTES = 8,
-    NPU_TRACE_VERSION = 1,
+    NPU_TRACE_VERSION = 2,
     NPU_TRACE_HEADER_BYTES = NPU_TRACE_MAGIC_BYTES + 4,
     /* Of a chunk's contents before compression. */
     NPU_TRACE_MAX_INFO_BYTES = 32 << 20,

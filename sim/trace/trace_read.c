@@ -90,7 +90,7 @@ static bool ends_call(const trace_chunk *chunk)
 static npu_status check_chunks(npu_trace *trace, npu_arena *arena, npu_error *err)
 {
     npu_reader reader = first_chunk(trace);
-    uint64_t checksum = NPU_TRACE_VERSION;
+    uint64_t checksum = trace->version;
     for (;;) {
         trace_chunk chunk = next_chunk(trace, &reader);
         if (reader.failed)
@@ -134,8 +134,11 @@ npu_status npu_trace_open(npu_trace *trace, const void *bytes, size_t size, npu_
                         "the trace has version %" PRIu32
                         ", and this gpnpu reads up to %d; use a newer gpnpu",
                         version, NPU_TRACE_VERSION);
-    *trace =
-        (npu_trace){.bytes = bytes, .size = size, .first = NPU_TRACE_HEADER_BYTES, .end = size};
+    *trace = (npu_trace){.bytes = bytes,
+                         .size = size,
+                         .version = version,
+                         .first = NPU_TRACE_HEADER_BYTES,
+                         .end = size};
     return check_chunks(trace, arena, err);
 }
 
@@ -208,6 +211,7 @@ static npu_status replay_batch(void *user, size_t core, npu_event_sink sink, boo
         }
         NPU_TRY(unpack(cursor->contents, &chunk, err));
         npu_event_decoder_init(&cursor->decoder, cursor->contents, chunk.size, core);
+        cursor->decoder.is_version_1 = cursor->trace->version == 1;
     }
     *stopped = !cursor->decoder.reader.left;
     return npu_events_decode(&cursor->decoder, sink, err);

@@ -199,16 +199,16 @@ def test_the_log_gives_each_cycle_and_stall(device):
         re.match(r" *(\d+) .*?(?:stall (\d+ \w+))? +_start", x) for x in done.stderr.splitlines()
     ]
     start = int(rows[0][1])
-    # A divide takes 16 cycles, a taken branch 3 more, and a reduction over 4 PEs 6.
+    # A divide takes 16 cycles, a taken branch 3 more, and a reduction over 4 PEs 6 + 2 + 2.
     assert [(int(row[1]) - start, row[2]) for row in rows[1:]] == [
         (1, None),
         (17, "15 register"),
         (21, "3 branch"),
-        (27, "5 array"),
-        (28, None),
-        (29, None),
+        (31, "9 array"),
+        (32, None),
+        (33, None),
     ]
-    assert done.returncode == (start + 28) % 256
+    assert done.returncode == (start + 32) % 256
 
 
 def test_each_core_reads_its_own_cycle_after_shared_memory_answers(device):

@@ -178,4 +178,5 @@ def test_trained_models_are_repeated_for_a_batch(gpnpu, shared, name):
     both = [np.concatenate(pair) for pair in zip(inputs, others, strict=True)]
     run = gpnpu.run(folder / "model.onnx", both, "--batch-size", 2)
     for actual, *expected in zip(run.outputs, *singles, strict=True):
-        np.testing.assert_array_equal(actual, np.concatenate(expected))
+        # A float reduction may be spread over the PEs in another way, and so round otherwise.
+        np.testing.assert_allclose(actual, np.concatenate(expected), rtol=1e-5, atol=1e-6)

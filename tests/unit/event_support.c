@@ -36,6 +36,33 @@ static npu_dma_extent random_extent(uint64_t *seed)
     return dma;
 }
 
+static void add_random_pace(npu_event *event, uint64_t *seed)
+{
+    for (int i = 0; i < 4 && npu_runs_on_lanes(event->kind); i++)
+        event->lane_registers[i] = (uint8_t)random_size(seed, 6);
+    if (!npu_has_descriptor(event->kind))
+        return;
+    event->decoding.lines = (uint8_t)(1 + random_size(seed, 2));
+    event->decoding.records = (uint8_t)random_size(seed, 4);
+    event->decoding.divisions = (uint8_t)random_size(seed, 2);
+    event->decoding.is_cached = random_below(seed, 8) != 0;
+    event->descriptor_line = random_size(seed, 10);
+    if (event->kind <= NPU_EVENT_REQUANT) {
+        npu_stream_pace *pace = &event->work.stream;
+        pace->entries = 1 + random_size(seed, 4);
+        pace->fetch_cycles = event->work.bus_cycles + random_size(seed, 4);
+        pace->round = pace->sums = (uint8_t)(1 + random_size(seed, 5));
+        pace->chain = (uint8_t)random_size(seed, 2);
+        pace->locate = random_size(seed, 2);
+    } else if (event->kind <= NPU_EVENT_DRAIN) {
+        event->work.flow.locate = random_size(seed, 2);
+        event->work.flow.tail = random_size(seed, 2);
+    } else {
+        event->ocm_side.rows = 1 + random_size(seed, 4);
+        event->ocm_side.segments = event->ocm_side.rows + random_size(seed, 4);
+    }
+}
+
 static npu_event random_event(uint64_t *seed, uint8_t kind, uint32_t pc)
 {
     static const uint8_t types[] = {NPU_I8, NPU_U8, NPU_I16, NPU_F16, NPU_BF16, NPU_F32};
@@ -52,6 +79,7 @@ static npu_event random_event(uint64_t *seed, uint8_t kind, uint32_t pc)
         event.dma = random_extent(seed);
     else if (kind >= NPU_EVENT_LANE_INT)
         event.work = random_work(seed);
+    add_random_pace(&event, seed);
     return event;
 }
 

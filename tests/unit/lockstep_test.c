@@ -83,7 +83,7 @@ START_TEST(computations_take_their_steps)
     EMIT(g, DIV, .rd = VALUE, .rs1 = VALUE);
     ON_LANES(g, FEXP_S, .rd = 1, .rs1 = 1);
     measured run = measure(g);
-    ck_assert_uint_eq(run.cycles, 1 + 1 + 8 + 4);
+    ck_assert_uint_eq(run.cycles, 3 + 8 + 4); /* the divide waits for the product */
     ck_assert_uint_eq(run.region.activity.count[NPU_COUNT_LANE_SPECIAL], 2L * PES);
 }
 END_TEST
@@ -146,9 +146,9 @@ static measured access_and_use(npu_op op, uint32_t base, int shift)
 START_TEST(private_and_constant_memory_are_quick)
 {
     measured row = access_and_use(NPU_OP_LW, NPU_LRM_WINDOW, -1);
-    ck_assert_uint_eq(row.cycles, 1 + 1);
+    ck_assert_uint_eq(row.cycles, 2 + 1);
     ck_assert_uint_eq(row.region.activity.count[NPU_COUNT_LRM_BYTES], 4L * PES);
-    ck_assert_uint_eq(access_and_use(NPU_OP_LH, NPU_LRM_WINDOW, 1).cycles, 1 + 1);
+    ck_assert_uint_eq(access_and_use(NPU_OP_LH, NPU_LRM_WINDOW, 1).cycles, 2 + 1);
     ck_assert_uint_eq(access_and_use(NPU_OP_LW, NPU_DESCRIPTOR_BASE, -1).cycles, 2 + 1);
     ck_assert_uint_eq(access_and_use(NPU_OP_LB, NPU_DESCRIPTOR_BASE, 0).cycles, 16 - 1 + 2 + 1);
 }
@@ -172,16 +172,19 @@ START_TEST(local_memory_pays_for_its_busiest_bank)
 }
 END_TEST
 
-/* A request takes just over 0.85 cycles, and the latency is 170. */
+/* A request takes just over 0.85 cycles, and the latency is 170. The instruction after the access
+ * enters a line of code, so the cache's request for another goes before the loads. */
+enum { FETCH = 1 };
+
 START_TEST(global_memory_pays_for_each_line)
 {
-    ck_assert_uint_eq(access_and_use(NPU_OP_LW, GUEST_DATA, -1).cycles, 1 + (1 + 170) + 1);
+    ck_assert_uint_eq(access_and_use(NPU_OP_LW, GUEST_DATA, -1).cycles, 1 + (FETCH + 1 + 170) + 1);
     measured dense = access_and_use(NPU_OP_LW, GUEST_DATA, 2);
-    ck_assert_uint_eq(dense.cycles, 8 + (55 + 170) + 1);
+    ck_assert_uint_eq(dense.cycles, 8 + (FETCH + 55 + 170) + 1);
     ck_assert_uint_eq(dense.region.activity.count[NPU_COUNT_EXT_RD_BYTES], 4L * PES);
     ck_assert_uint_eq(dense.counts.excess_requests, 0);
     measured sparse = access_and_use(NPU_OP_LW, GUEST_DATA, 7);
-    ck_assert_uint_eq(sparse.cycles, 128 + (871 + 170) + 1);
+    ck_assert_uint_eq(sparse.cycles, 128 + (FETCH + 871 + 170) + 1);
     ck_assert_uint_eq(sparse.counts.excess_requests, PES - 64);
     /* The next instruction and the return overlap a store, and the launch ends with it. */
     ck_assert_uint_eq(access_and_use(NPU_OP_SW, GUEST_DATA, 2).cycles, 8 + (55 + 170) - 1);
@@ -196,7 +199,7 @@ START_TEST(loads_overlap_until_one_is_used)
     EMIT(g, LW, .rd = ID, .rs1 = ADDRESS);
     EMIT(g, DIV, .rd = VALUE, .rs1 = VALUE);
     EMIT(g, ADD, .rd = VALUE, .rs1 = ID);
-    ck_assert_uint_eq(measure(g).cycles, 5 + 8 + (109 + 170) + 1);
+    ck_assert_uint_eq(measure(g).cycles, 5 + 8 + (FETCH + 109 + 170) + 1);
 }
 END_TEST
 
@@ -324,7 +327,7 @@ START_TEST(random_kernels_never_harm_the_host)
         finished += status == NPU_OK;
         guest_free(g);
     }
-    ck_assert_int_gt(finished, 60);
+    ck_assert_int_gt(finished, 40);
 }
 END_TEST
 

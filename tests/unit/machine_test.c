@@ -60,9 +60,10 @@ START_TEST(events_name_their_kind_registers_and_work_in_both_modes)
         expect_event(&events[6], NPU_EVENT_LANE_MEMORY, 0, 0, 0);
         ck_assert_uint_eq(events[6].pc, NPU_TEXT_BASE + 28);
         ck_assert_uint_eq(events[6].work.lrm_bytes, 128);
-        /* Four blocks of 2 rows by 8: 1 + 7 hops each way, over 15 links. */
+        /* Four blocks of 2 rows by 8: 1 + 7 hops each way, over 15 links, and 4 levels of
+         * additions. */
         expect_event(&events[7], NPU_EVENT_LANE_LINK, 0, 0, 0);
-        ck_assert_uint_eq(events[7].work.steps, 16);
+        ck_assert_uint_eq(events[7].work.steps, 16 + 4 + 2);
         ck_assert_uint_eq(events[7].work.operations, 120);
         expect_event(&events[8], NPU_EVENT_WAIT_LOAD, 0, 0, 0);
         ck_assert_uint_eq(events[8].value, 3);

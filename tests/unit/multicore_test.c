@@ -199,7 +199,8 @@ START_TEST(cores_that_stream_share_the_bandwidth)
         &g->err));
     ck_assert_int_lt(meter.most_lead, 3000);
     ck_assert(!npu_timing_finish(timing, &profile, &arena, &g->err));
-    enum { FIRST_LOAD = 6 + 11, LATENCY = 100, TURN = 16 };
+    /* The descriptor's line misses, and is decoded. Each load ends through the row buffer. */
+    enum { FIRST_LOAD = 6 + 11 + 107 + 1 + 1 + 2, LATENCY = 100 + 3, TURN = 16 };
     ck_assert_uint_eq(profile.cycles, FIRST_LOAD + CORES * LOADS * REQUESTS + LATENCY);
     for (size_t core = 0; core < CORES; core++)
         ck_assert_uint_eq(profile.regions[2 * core].cycles[NPU_CAUSE_SYNC],

@@ -1,7 +1,7 @@
-/* Microbenchmarks worked out by hand from docs/timing.md. Each result is exact, so it pins its rule
- * from both sides. */
+/* Microbenchmarks worked out by hand from docs/microarchitecture.md and docs/timing.md. Each result
+ * is exact, so it pins its rule from both sides. An event without `decoding` is delivered at once.
+ */
 #include "base/math.h"
-#include "isa/geometry.h"
 #include "tests/unit/event_support.h"
 #include "tests/unit/run_tests.h"
 
@@ -12,6 +12,7 @@ enum { FILL_CYCLES = 6 }; /* before the first instruction issues */
 #define NOP OP(SCALAR, .writes = 0)
 #define WORK(name, step_count, bus)                                                                \
     OP(name, .dtype = NPU_I8, .work = {.steps = (step_count), .bus_cycles = (bus)})
+#define BUSY(cycles) WORK(LANE_INT, cycles, 0)
 #define WAIT(name, outstanding) OP(WAIT_##name, .value = (outstanding))
 #define DMA(name, at, bytes) OP(DMA_##name, .dma = {(at), (bytes), 0, {1, 1, 1}, {0}})
 #define BOX(at, bytes, ...) OP(DMA_LOAD, .dma = {(at), (bytes), 0, __VA_ARGS__})
@@ -55,7 +56,7 @@ START_TEST(a_result_is_ready_exactly_after_its_latency)
 {
     static const int latencies[] = {
         [NPU_EVENT_SCALAR] = 1, [NPU_EVENT_MULTIPLY] = 3, [NPU_EVENT_DIVIDE] = 16,
-        [NPU_EVENT_FLOAT] = 3,  [NPU_EVENT_MEMORY] = 2,   [NPU_EVENT_OCM_ACCESS] = 8};
+        [NPU_EVENT_FLOAT] = 3,  [NPU_EVENT_MEMORY] = 2,   [NPU_EVENT_OCM_ACCESS] = 9};
     for (size_t kind = 0; kind < NPU_COUNT(latencies); kind++) {
         npu_event producer = {.kind = (uint8_t)kind, .writes = 40};
         int dependent = latencies[kind] + 1;
@@ -70,66 +71,115 @@ END_TEST
 
 START_TEST(the_array_works_beside_the_control_core)
 {
-    ck_assert_int_eq(CYCLES(WORK(LANE_INT, 1, 0), WORK(LANE_FLOAT, 1, 0), WORK(REQUANT, 0, 0)), 3);
-    ck_assert_uint_eq(CAUSE(ALU), 3);
+    ck_assert_int_eq(CYCLES(WORK(LANE_INT, 1, 0), WORK(LANE_FLOAT, 1, 0)), 2);
+    ck_assert_uint_eq(CAUSE(ALU), 2);
     ck_assert_int_eq(CYCLES(WORK(LANE_DIVIDE, 1, 0), WORK(LANE_SPECIAL, 1, 0)), 8 + 4);
-    ck_assert_int_eq(CYCLES(WORK(MAC, 3, 0), NOP, NOP, WORK(MAC, 5, 0)), 8);
-    ck_assert_uint_eq(CAUSE(MAC), 8);
-    ck_assert_int_eq(CYCLES(WORK(MAC, 3, 0), NOP, NOP, NOP, WORK(MAC, 5, 0)), 9);
+    ck_assert_int_eq(CYCLES(BUSY(3), NOP, NOP, BUSY(5)), 8);
+    ck_assert_int_eq(CYCLES(BUSY(3), NOP, NOP, NOP, BUSY(5)), 9);
     ck_assert_uint_eq(CAUSE(SCALAR), 1);
-    ck_assert_int_eq(CYCLES(WORK(MAC, 9, 0), WAIT(ARRAY, 0)), 10);
+    ck_assert_int_eq(CYCLES(BUSY(9), WAIT(ARRAY, 0)), 10);
     npu_event read = OP(LANE_LINK, .writes = 5, .work.steps = 7);
-    ck_assert_int_eq(CYCLES(read, OP(SCALAR, .reads = {5})), 8);
+    ck_assert_int_eq(CYCLES(read, OP(SCALAR, .reads = {5})), 7 + 2 + 1);
     ck_assert_uint_eq(CAUSE(DATA_ARRAY), 7);
+    ck_assert_int_eq(CYCLES(OP(LANE_LINK, .work = {.steps = 6, .link = {2}})), 6 + 2 * 3);
 }
 END_TEST
 
-START_TEST(the_bus_is_granted_in_program_order)
+START_TEST(a_lane_result_is_ready_exactly_after_its_latency)
 {
-    ck_assert_int_eq(CYCLES(WORK(MAC, 10, 10)), 10);
-    ck_assert_int_eq(CYCLES(WORK(MAC, 10, 11)), 11);
-    ck_assert_uint_eq(CAUSE(DATA_OCM), 1);
-    ck_assert_int_eq(CYCLES(WORK(FILL, 1, 20), WORK(MAC, 50, 1)), 20 + 50);
-    ck_assert_uint_eq(CAUSE(DATA_OCM), 19);
-    ck_assert_int_eq(CYCLES(WORK(FILL, 1, 20), WORK(MAC, 50, 0)), 1 + 50);
-    /* The flow runs in [30, 70), under the MAC's last steps. */
-    ck_assert_int_eq(CYCLES(WORK(MAC, 50, 30), WORK(DRAIN, 40, 5)), 70 + 8);
-    /* The second flow waits for the engine until 40, and keeps its turn. */
-    ck_assert_int_eq(CYCLES(WORK(FILL, 40, 5), WORK(FILL, 5, 5), WORK(MAC, 50, 1)), 45 + 50);
+    static const int latencies[] = {1, 3, 3, 8, 4, 2, 2}, holds[] = {1, 1, 1, 8, 4, 1, 1};
+    for (size_t i = 0; i < NPU_COUNT(latencies); i++) {
+        npu_event producer = {.kind = (uint8_t)(NPU_EVENT_LANE_INT + i), .lane_registers = {9}};
+        int dependent = latencies[i] + 1;
+        ck_assert_int_eq(CYCLES(producer, OP(LANE_INT, .lane_registers = {0, 0, 0, 9})), dependent);
+        ck_assert_int_eq(CYCLES(producer, OP(LANE_INT, .lane_registers = {9})), dependent);
+        ck_assert_int_eq(CYCLES(producer, OP(LANE_INT, .predicate = 9)), dependent);
+        ck_assert_int_eq(CYCLES(producer, OP(LANE_INT, .reads = {9})), holds[i] + 1);
+    }
 }
 END_TEST
 
-/* One word for each of 1,024 PEs, over 32 banks. */
-static uint32_t fill_bus_cycles(int32_t stride, bool indexed)
+/* Each entry is one beat, which is located in a cycle. */
+static npu_event stream(uint8_t kind, uint32_t entries, uint32_t steps_each, uint32_t beat)
 {
-    npu_pattern pattern = {.element_bytes = 4,
-                           .lane_bits = 10,
-                           .repeat = 1,
-                           .lanes = {1, {{.count = 1024, .stride = stride}}}};
-    npu_hw hw = npu_hw_default();
-    return npu_flow_work(&pattern, (npu_tile){0}, indexed, &hw.structure).bus_cycles;
+    return (npu_event){.kind = kind,
+                       .dtype = NPU_I8,
+                       .work = {entries * steps_each, entries * beat,
+                                .stream = {entries, entries * beat, .sums = (uint8_t)steps_each,
+                                           .round = (uint8_t)steps_each, .locate = 1}}};
 }
 
-START_TEST(bank_conflicts_follow_from_the_stride)
+#define MAC(...) stream(NPU_EVENT_MAC, __VA_ARGS__)
+
+/* It is taken in cycle 0, located in 1 and requested in 2. A first beat of one cycle closes in 3.
+ */
+enum { FIRST_STEP = 3 + 8 + 1 };
+
+START_TEST(a_mac_goes_at_the_pace_of_its_steps_its_beats_or_its_buffer)
 {
-    ck_assert_uint_eq(fill_bus_cycles(0, false), 1);
-    ck_assert_uint_eq(fill_bus_cycles(4, false), 256 / 32);
-    ck_assert_uint_eq(fill_bus_cycles(16, false), 1024 / 32);
-    ck_assert_uint_eq(fill_bus_cycles(64, false), 1024 / 8);
-    ck_assert_uint_eq(fill_bus_cycles(512, false), 1024);
-    ck_assert_uint_eq(fill_bus_cycles(512 + 16, false), 1024 / 32);
-    ck_assert_uint_eq(fill_bus_cycles(0, true), 1024 / 8);
+    ck_assert_int_eq(CYCLES(MAC(1, 10, 1)), FIRST_STEP + 10 + 3);
+    ck_assert_uint_eq(CAUSE(MAC), 10);
+    ck_assert_int_eq(CYCLES(MAC(100, 10, 1)), FIRST_STEP + 1000 + 3);
+    ck_assert_int_eq(CYCLES(MAC(100, 2, 10)), FIRST_STEP + 999 + 2 + 3);
+    /* Each of 4 entries is taken for 11 cycles: request, beat, 8 on the wires, and step. */
+    ck_assert_int_eq(CYCLES(MAC(101, 1, 1)), FIRST_STEP + 25 * 11 + 1 + 3);
+    ck_assert_int_eq(CYCLES(stream(NPU_EVENT_REQUANT, 1, 10, 1)), FIRST_STEP + 10 + 7);
 }
 END_TEST
+
+START_TEST(only_integer_macs_follow_one_another_at_once)
+{
+    ck_assert_int_eq(CYCLES(MAC(1, 50, 1), MAC(1, 50, 1)), FIRST_STEP + 100 + 3);
+    ck_assert_int_eq(CYCLES(MAC(1, 50, 1), BUSY(1)), FIRST_STEP + 50 + 3 + 1);
+    npu_event floats = MAC(1, 50, 1);
+    floats.work.stream.chain = 1;
+    ck_assert_int_eq(CYCLES(floats, floats), FIRST_STEP + 2 * (50 + 3));
+    /* 10 rounds of fp16 over 16 sums, each of which waits 24 cycles for the one before. */
+    floats = MAC(10, 16, 1);
+    floats.work.stream.chain = 8;
+    ck_assert_int_eq(CYCLES(floats), FIRST_STEP + 9 * 24 + 16 + 24);
+}
+END_TEST
+
+/* A flow is loaded in the cycle after its delivery, and its steps end with its last beat. */
+enum { LOADED = 1 };
 
 START_TEST(flows_run_one_at_a_time_and_complete_later)
 {
-    ck_assert_int_eq(CYCLES(WORK(FILL, 20, 5), WORK(DRAIN, 4, 30), WAIT(FLOW, 0)), 50 + 8 + 1);
-    ck_assert_uint_eq(CAUSE(DATA_ARRAY), 28 - 2);
+    ck_assert_int_eq(CYCLES(WORK(DRAIN, 20, 5), WORK(DRAIN, 30, 28), WAIT(FLOW, 0)),
+                     LOADED + 50 + 8 + 1);
+    ck_assert_uint_eq(CAUSE(DATA_ARRAY), LOADED + 28 - 2);
     ck_assert_uint_eq(CAUSE(DATA_OCM), 30);
-    npu_event mac = WORK(MAC, 1000, 0);
-    ck_assert_int_eq(CYCLES(WORK(FILL, 20, 5), WORK(FILL, 30, 5), WAIT(FLOW, 1), mac), 29 + 1000);
-    ck_assert_int_eq(CYCLES(WORK(FILL, 20, 5), WORK(FILL, 30, 5), WAIT(FLOW, 2), mac), 3 + 1000);
+    npu_event fill = OP(FILL, .work = {20, 5, .flow = {.locate = 1, .tail = 4}});
+    ck_assert_int_eq(CYCLES(fill, fill, WAIT(FLOW, 1), BUSY(1000)), LOADED + 20 + 8 + 4 + 1 + 1000);
+    ck_assert_int_eq(CYCLES(fill, fill, WAIT(FLOW, 2), BUSY(1000)), 3 + 1000);
+    /* It is loaded and located while it waits for the fill to leave the LRM's port. */
+    ck_assert_int_eq(CYCLES(fill, OP(DRAIN, .work = {30, 5, .flow.locate = 1})),
+                     LOADED + 20 + 8 + 4 + (30 - 2) + 8);
+}
+END_TEST
+
+START_TEST(the_ocm_serves_dma_then_streams_then_flows)
+{
+    ck_assert_int_eq(CYCLES(WORK(DRAIN, 2000, 5), MAC(100, 10, 3)), LOADED + 2000 + 300 + 8);
+    npu_event load = DMA(LOAD, 0, 100 * 512);
+    load.ocm_side = (npu_dma_ocm_side){100, 100};
+    ck_assert_int_eq(CYCLES(WORK(DRAIN, 2000, 5), load), LOADED + 2000 + 100 + 8);
+    ck_assert_int_eq(CYCLES(load, MAC(200, 2, 10)), 1 + FIRST_STEP + 1999 + 100 + 2 + 3);
+}
+END_TEST
+
+START_TEST(descriptors_are_decoded_one_at_a_time)
+{
+    enum { DECODE = 1 + 2 + 5 + 8 + 1 }; /* a start, lines, records, a division and the delivery */
+    npu_event drain = OP(DRAIN, .work.steps = 4, .decoding = {2, 5, 1, false});
+    ck_assert_int_eq(CYCLES(drain), DECODE + LOADED + 4 + 8);
+    ck_assert_int_eq(CYCLES(drain, BUSY(100)), DECODE + 1 + 100);
+    /* Its line is entered in cycle 2, is requested in 4, arrives in 105, and is read in 107. */
+    drain.decoding = (npu_descriptor_work){1, 5, 0, true};
+    ck_assert_int_eq(CYCLES(drain), 107 + 5 + 1 + LOADED + 4 + 8);
+    ck_assert_int_eq(CYCLES(drain, drain), 107 + 5 + 1 + (1 + 1 + 5 + 1) + LOADED + 4 + 8);
+    ck_assert_int_eq(CYCLES(drain, BUSY(1000)), 1 + 1000);
 }
 END_TEST
 
@@ -139,14 +189,14 @@ static int64_t issue_after(npu_event transfer, size_t count)
     npu_event events[NPU_DMA_QUEUE + 2];
     for (size_t i = 0; i < count; i++)
         events[i] = transfer;
-    events[count] = WORK(MAC, 100000, 0);
+    events[count] = BUSY(100000);
     return cycles_on(round_hw(), events, count + 1) - 100000;
 }
 
 START_TEST(a_full_queue_stops_issue_until_its_oldest_completes)
 {
     ck_assert_int_eq(issue_after(WORK(FILL, 100, 1), 16), 16);
-    ck_assert_int_eq(issue_after(WORK(FILL, 100, 1), 17), 108 + 1);
+    ck_assert_int_eq(issue_after(WORK(FILL, 100, 1), 17), LOADED + 108 + 1);
     ck_assert_int_eq(issue_after(DMA(LOAD, 0, 640), 64), 64);
     ck_assert_int_eq(issue_after(DMA(LOAD, 0, 640), 65), 110 + 1);
     ck_assert_int_eq(issue_after(DMA(STORE, 0, 640), 65), 110 + 1);
@@ -206,11 +256,10 @@ END_TEST
 START_TEST(a_barrier_waits_for_everything)
 {
     ck_assert_int_eq(
-        CYCLES(DMA(STORE, 0, 64), WORK(FILL, 40, 0), WORK(MAC, 20, 0), OP(BARRIER, .value = 0)),
-        101 + 1);
-    ck_assert_uint_eq(CAUSE(MAC), 20);
-    ck_assert_uint_eq(CAUSE(DATA_ARRAY), 49 - 22);
-    ck_assert_uint_eq(CAUSE(DATA_EXTERNAL), 101 - 49);
+        CYCLES(DMA(STORE, 0, 64), WORK(FILL, 40, 0), BUSY(20), OP(BARRIER, .value = 0)), 101 + 1);
+    ck_assert_uint_eq(CAUSE(ALU), 20);
+    ck_assert_uint_eq(CAUSE(DATA_ARRAY), 50 - 22);
+    ck_assert_uint_eq(CAUSE(DATA_EXTERNAL), 101 - 50);
     ck_assert_uint_eq(CAUSE(SYNC), 1);
 }
 END_TEST
@@ -219,10 +268,10 @@ START_TEST(a_prefetch_counts_in_the_region_that_uses_it)
 {
     npu_event prefetch = DMA(LOAD, 0, 640);
     prefetch.dma.region = 2;
-    CYCLES(OP(REGION, .value = 1), prefetch, DMA(STORE, 0, 7), WORK(MAC, 30, 0),
-           OP(REGION, .value = 2), WAIT(LOAD, 0));
+    CYCLES(OP(REGION, .value = 1), prefetch, DMA(STORE, 0, 7), BUSY(30), OP(REGION, .value = 2),
+           WAIT(LOAD, 0));
     ck_assert_uint_eq(profile.regions[1].cycles[NPU_CAUSE_SCALAR], 3);
-    ck_assert_uint_eq(profile.regions[1].cycles[NPU_CAUSE_MAC], 30);
+    ck_assert_uint_eq(profile.regions[1].cycles[NPU_CAUSE_ALU], 30);
     ck_assert_uint_eq(profile.regions[2].cycles[NPU_CAUSE_DATA_EXTERNAL], 111 - 34);
     ck_assert_uint_eq(COUNT(1, EXT_RD_BYTES), 0);
     ck_assert_uint_eq(COUNT(1, EXT_WR_BYTES), 7);
@@ -236,11 +285,11 @@ END_TEST
 
 START_TEST(activity_is_counted_as_documented)
 {
-    CYCLES(OP(MAC, .dtype = NPU_BF16, .work = {10, 20, 300, 64, 5000, 10000}),
-           OP(REQUANT, .work = {2, 0, 8, 64, 128, 128}),
-           OP(LANE_DIVIDE, .work = {1, 0, 0, 16, 16, 0}),
-           OP(LANE_LINK, .work = {6, 0, 0, 16, 24, 0}), OP(FILL, .work = {9, 9, 1000, 64, 0, 2000}),
-           OP(OCM_ACCESS, .writes = 1));
+    CYCLES(OP(MAC, .dtype = NPU_BF16, .work = {10, 20, 300, 64, 5000, .lrm_bytes = 10000}),
+           OP(REQUANT, .work = {2, 0, 8, 64, 128, .lrm_bytes = 128}),
+           OP(LANE_DIVIDE, .work = {1, 0, 0, 16, 16, .lrm_bytes = 0}),
+           OP(LANE_LINK, .work = {6, 0, 0, 16, 24, .lrm_bytes = 0}),
+           OP(FILL, .work = {9, 9, 1000, 64, 0, .lrm_bytes = 2000}), OP(OCM_ACCESS, .writes = 1));
     const npu_activity expected = {{
         [NPU_COUNT_INSTRUCTIONS] = 6,
         [NPU_COUNT_MAC_BF16] = 5000,
@@ -265,10 +314,10 @@ START_TEST(a_shared_bus_takes_turns_and_other_masters_take_their_share)
     hw.ext_background_gbps = 0;
     hw.ext_gbps = 64;
     ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(LOAD, 0, 6400), DMA(STORE, 0, 1280))), 120 + 100);
-    /* 16 loads, 16 stores, 16 loads and the last 4 stores; then the wait issues, and the MAC. */
-    ck_assert_int_eq(cycles_on(hw, EVENTS(DMA(LOAD, 0, 6400), DMA(STORE, 0, 1280), WAIT(STORE, 0),
-                                          WORK(MAC, 500, 0))),
-                     52 + 100 + 1 + 500);
+    /* 16 loads, 16 stores, 16 loads and the last 4 stores; then the wait issues, and the rest. */
+    ck_assert_int_eq(
+        cycles_on(hw, EVENTS(DMA(LOAD, 0, 6400), DMA(STORE, 0, 1280), WAIT(STORE, 0), BUSY(500))),
+        52 + 100 + 1 + 500);
 }
 END_TEST
 
@@ -276,14 +325,16 @@ END_TEST
 
 START_TEST(instruction_fetch_runs_ahead_and_misses_cost_the_latency)
 {
+    /* From entering a line: 2 cycles to its request, 1 on the channel, the latency, and 2 more to
+     * the first stage of the front end. */
+    enum { MISS = 2 + 1 + 100 + 2 };
     ck_assert_int_eq(CYCLES(AT(0), AT(16 * 64)), 2);
-    ck_assert_int_eq(CYCLES(AT(0), AT(17 * 64)), 1 + 100 + 1);
-    ck_assert_uint_eq(CAUSE(STALL), FILL_CYCLES + 100);
-    ck_assert_int_eq(CYCLES(AT(0), AT(64), AT(68), AT(17 * 64)), 1 + 100 + 1);
-    ck_assert_int_eq(CYCLES(OP(JUMP, .pc = 0), AT(4096)), 1 + 3 + 100 + 1);
+    ck_assert_int_eq(CYCLES(AT(0), AT(17 * 64)), 1 + MISS + 1);
+    ck_assert_uint_eq(CAUSE(STALL), FILL_CYCLES + MISS);
+    ck_assert_int_eq(CYCLES(OP(JUMP, .pc = 0), AT(4096)), 1 + 3 + MISS + 1);
     /* Lines 256kB apart share a place. */
-    ck_assert_int_eq(CYCLES(AT(0), AT(255 << 10), AT(0)), 1 + 101 + 101);
-    ck_assert_int_eq(CYCLES(AT(0), AT((255 << 10) - 64), AT(0)), 1 + 101 + 1);
+    ck_assert_int_eq(CYCLES(AT(0), AT(255 << 10), AT(0)), 1 + 2 * (MISS + 1));
+    ck_assert_int_eq(CYCLES(AT(0), AT((255 << 10) - 64), AT(0)), 1 + MISS + 1 + 1);
 
     static npu_event straight[1600];
     for (uint32_t i = 0; i < NPU_COUNT(straight); i++)
@@ -292,7 +343,7 @@ START_TEST(instruction_fetch_runs_ahead_and_misses_cost_the_latency)
     hw.icache_prefetch_lines = 7; /* 112 instructions */
     ck_assert_int_eq(cycles_on(hw, straight, 1600), 1600);
     hw.icache_prefetch_lines = 0;
-    ck_assert_int_eq(cycles_on(hw, straight, 1600), 1600 + 99 * 100);
+    ck_assert_int_eq(cycles_on(hw, straight, 1600), 1600 + 99 * MISS);
 }
 END_TEST
 
@@ -333,9 +384,8 @@ START_TEST(the_longest_region_is_known_after_it_is_left)
     npu_error err;
     ck_assert_int_eq(npu_timing_create(&timing, &hw, TEST_REGIONS, false, &err), NPU_OK);
     npu_event_sink sink = npu_timing_sink(timing);
-    npu_event visits[] = {OP(REGION, .value = 2), WORK(MAC, 50, 0),       OP(REGION, .value = 1),
-                          WORK(MAC, 70, 0),       OP(REGION, .value = 2), WORK(MAC, 30, 0),
-                          OP(REGION, .value = 3)};
+    npu_event visits[] = {OP(REGION, .value = 2), BUSY(50), OP(REGION, .value = 1), BUSY(70),
+                          OP(REGION, .value = 2), BUSY(30), OP(REGION, .value = 3)};
     ck_assert_int_eq(sink.consume(sink.user, visits, NPU_COUNT(visits), &err), NPU_OK);
     npu_progress longest = npu_timing_longest_region(timing);
     ck_assert_uint_eq(longest.region, 2);
@@ -346,7 +396,10 @@ END_TEST
 
 NPU_RUN_TESTS("timing", one_instruction_issues_each_cycle_once_the_pipeline_is_full,
               a_result_is_ready_exactly_after_its_latency, the_array_works_beside_the_control_core,
-              the_bus_is_granted_in_program_order, bank_conflicts_follow_from_the_stride,
+              a_lane_result_is_ready_exactly_after_its_latency,
+              a_mac_goes_at_the_pace_of_its_steps_its_beats_or_its_buffer,
+              only_integer_macs_follow_one_another_at_once,
+              the_ocm_serves_dma_then_streams_then_flows, descriptors_are_decoded_one_at_a_time,
               flows_run_one_at_a_time_and_complete_later,
               a_full_queue_stops_issue_until_its_oldest_completes,
               transfers_pay_bandwidth_each_and_latency_once, a_run_takes_the_requests_that_cover_it,

@@ -145,7 +145,7 @@ START_TEST(every_truncation_and_flipped_bit_is_refused)
         ck_assert(npu_trace_open(&trace, copy, file.size, &arena, &err) != NPU_OK);
         copy[bit / 8] ^= 1 << bit % 8;
     }
-    copy[8] = 2;
+    copy[8] = 3;
     expect_refusal(copy, file.size, NPU_ERR_UNSUPPORTED, "newer gpnpu");
 }
 END_TEST

@@ -1,0 +1,202 @@
+/* A set of points is a few boxes. Each box is spans of bytes, and each span some banks of some
+ * rows.
+ */
+#include "isa/banks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/math.h"
+
+enum { LINE = NPU_OCM_BANK_BYTES, LINE_BITS = 4, MOST_BOXES = 2 * NPU_SPACE_DIMS };
+/* A piece lies in at most two rows, and a bank has at most a line of each row. */
+enum { MOST_ROWS = 2 * 64 * 64, COUNT_BITS = 14 };
+
+typedef struct {
+    int64_t count, stride;
+} box_dim;
+
+/* Its dimensions are in order of stride, and those are positive. */
+typedef struct {
+    int64_t address;
+    int rank;
+    box_dim dims[2 * NPU_SPACE_DIMS];
+} address_box;
+
+typedef struct {
+    int count;
+    address_box items[MOST_BOXES];
+} box_list;
+
+typedef struct {
+    int bank_bits;
+    uint64_t counts[COUNT_BITS];  /* bit k of every bank's count of lines */
+    uint32_t slot_mask;           /* 0 if no line can be asked for twice */
+    uint32_t rows[2 * MOST_ROWS]; /* a hash table: twice the row, plus 1; or 0 */
+    uint64_t taken[2 * MOST_ROWS];
+} bank_tally;
+
+static void add_dim(address_box *box, int64_t count, int64_t stride)
+{
+    if (count == 1 || stride == 0)
+        return;
+    box->address += npu_min(0, (count - 1) * stride);
+    int d = box->rank++;
+    for (; d > 0 && box->dims[d - 1].stride > llabs(stride); d--)
+        box->dims[d] = box->dims[d - 1];
+    box->dims[d] = (box_dim){count, llabs(stride)};
+}
+
+/* Of the dimensions from `d` on. */
+static void add_boxes(box_list *boxes, npu_point_range points, uint32_t d, int64_t address)
+{
+    const npu_space *space = points.space;
+    int64_t stride = d < space->rank ? space->dims[d].stride : 0, period = 1;
+    for (uint32_t faster = d + 1; faster < space->rank; faster++)
+        period *= space->dims[faster].count;
+    address += points.first / period * stride;
+    int64_t phase = points.first % period, head = phase ? npu_min(points.count, period - phase) : 0;
+    if (head) {
+        add_boxes(boxes, (npu_point_range){space, phase, head}, d + 1, address);
+        address += stride;
+    }
+    int64_t whole = (points.count - head) / period, tail = (points.count - head) % period;
+    if (whole) {
+        address_box *box = &boxes->items[boxes->count++];
+        box->address = address;
+        box->rank = 0;
+        add_dim(box, whole, stride);
+        for (uint32_t faster = d + 1; faster < space->rank; faster++)
+            add_dim(box, space->dims[faster].count, space->dims[faster].stride);
+    }
+    if (tail)
+        add_boxes(boxes, (npu_point_range){space, 0, tail}, d + 1, address + whole * stride);
+}
+
+/* Returns those of the banks whose line of this row nobody has asked for yet. */
+static inline uint64_t take(bank_tally *tally, int64_t row, uint64_t banks)
+{
+    uint32_t key = 2 * (uint32_t)row + 1, slot = key * 0x9e3779b1 >> 16 & tally->slot_mask;
+    while (tally->rows[slot] && tally->rows[slot] != key)
+        slot = (slot + 1) & tally->slot_mask;
+    uint64_t before = tally->rows[slot] ? tally->taken[slot] : 0;
+    tally->rows[slot] = key;
+    tally->taken[slot] = before | banks;
+    return banks & ~before;
+}
+
+static inline void count_row(bank_tally *tally, int64_t row, uint64_t banks)
+{
+    uint64_t carry = tally->slot_mask ? take(tally, row, banks) : banks;
+    for (uint64_t *bits = tally->counts; carry; bits++) {
+        *bits ^= carry;
+        carry &= ~*bits;
+    }
+}
+
+static void count_spans(bank_tally *tally, int64_t address, int64_t bytes, box_dim along)
+{
+    int bits = tally->bank_bits;
+    int64_t last_bank = (1 << bits) - 1;
+    uint64_t all = UINT64_MAX >> (63 - last_bank);
+    for (int64_t i = 0; i < along.count; i++, address += along.stride) {
+        int64_t first = address >> LINE_BITS, last = (address + bytes - 1) >> LINE_BITS;
+        uint64_t banks = all << (first & last_bank) & all;
+        for (int64_t row = first >> bits; row < last >> bits; row++, banks = all)
+            count_row(tally, row, banks);
+        count_row(tally, last >> bits, banks & all >> (last_bank - (last & last_bank)));
+    }
+}
+
+/* Gaps shorter than a line skip no line, so such dimensions make one span. Returns its bytes. */
+static int64_t take_span(address_box *box, int64_t bytes)
+{
+    int merged = 0;
+    for (; merged < box->rank && box->dims[merged].stride < bytes + LINE; merged++)
+        bytes += (box->dims[merged].count - 1) * box->dims[merged].stride;
+    box->rank -= merged;
+    memmove(box->dims, box->dims + merged, (size_t)box->rank * sizeof *box->dims);
+    return bytes;
+}
+
+static void count_box(bank_tally *tally, const box_dim *dims, int rank, int64_t address,
+                      int64_t bytes)
+{
+    if (rank <= 1)
+        count_spans(tally, address, bytes, rank ? dims[0] : (box_dim){1, 0});
+    for (int64_t i = 0; rank > 1 && i < dims[rank - 1].count; i++)
+        count_box(tally, dims, rank - 1, address + i * dims[rank - 1].stride, bytes);
+}
+
+/* Whether no two of its spans share a line. */
+static bool is_spread_out(const address_box *box, int64_t bytes)
+{
+    for (int d = 0; d < box->rank; d++) {
+        if (box->dims[d].stride < bytes + LINE - 1)
+            return false;
+        bytes += (box->dims[d].count - 1) * box->dims[d].stride;
+    }
+    return true;
+}
+
+static int64_t busiest(const bank_tally *tally)
+{
+    int64_t most = 0;
+    uint64_t leaders = UINT64_MAX;
+    for (int k = COUNT_BITS; k-- > 0;) {
+        uint64_t higher = leaders & tally->counts[k];
+        most = 2 * most + (higher != 0);
+        leaders = higher ? higher : leaders;
+    }
+    return most;
+}
+
+/* Returns the bytes of each of its spans. */
+static int64_t multiply(address_box *product, const address_box *a, const address_box *b,
+                        int64_t bytes)
+{
+    product->address = a->address + b->address;
+    product->rank = a->rank;
+    memcpy(product->dims, a->dims, (size_t)a->rank * sizeof *a->dims);
+    for (int d = 0; d < b->rank; d++)
+        add_dim(product, b->dims[d].count, b->dims[d].stride);
+    return take_span(product, bytes);
+}
+
+static int64_t distinct_points(const box_list *boxes)
+{
+    int64_t total = 0;
+    for (const address_box *box = boxes->items; box < boxes->items + boxes->count; box++) {
+        int64_t points = 1;
+        for (int d = 0; d < box->rank; d++)
+            points *= box->dims[d].count;
+        total += points;
+    }
+    return total;
+}
+
+int64_t npu_beat_cycles(npu_point_range a, npu_point_range b, int64_t address, int64_t bytes,
+                        int64_t banks)
+{
+    box_list of_a, of_b;
+    of_a.count = of_b.count = 0;
+    add_boxes(&of_a, a, 0, address);
+    add_boxes(&of_b, b, 0, 0);
+    bank_tally tally;
+    tally.bank_bits = npu_log2((uint64_t)banks);
+    tally.slot_mask = 0;
+    memset(tally.counts, 0, sizeof tally.counts);
+    for (int i = 0; i < of_a.count; i++) {
+        for (int k = 0; k < of_b.count; k++) {
+            address_box box;
+            int64_t span = multiply(&box, &of_a.items[i], &of_b.items[k], bytes);
+            if (!tally.slot_mask && (of_a.count * of_b.count > 1 || !is_spread_out(&box, span))) {
+                int64_t points = distinct_points(&of_a) * distinct_points(&of_b);
+                tally.slot_mask = (1u << npu_log2((uint64_t)(6 * points))) - 1;
+                memset(tally.rows, 0, (tally.slot_mask + 1) * sizeof *tally.rows);
+            }
+            count_box(&tally, box.dims, box.rank, box.address, span);
+        }
+    }
+    return npu_max(1, busiest(&tally));
+}

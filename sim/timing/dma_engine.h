@@ -1,0 +1,48 @@
+/* A core's loads or its stores, between external memory, which the fabric times, and the OCM. */
+#ifndef NPU_SIM_TIMING_DMA_ENGINE_H
+#define NPU_SIM_TIMING_DMA_ENGINE_H
+
+#include "mem/fabric.h"
+#include "sim/timing/ledger.h"
+#include "sim/timing/ocm_port.h"
+
+typedef struct {
+    npu_dma_entry entry;  /* which is booked as it retires */
+    int64_t earliest_end; /* that the OCM's side allows */
+    int64_t tail;         /* cycles from external memory's end to its own */
+    int64_t start;        /* of its first request, in ticks */
+    int64_t sent;         /* when its last request ends, less the engine's `displaced` then */
+    int64_t displaced; /* the engine's at its issue; once it is sent, what has been added since */
+} npu_queued_dma;
+
+/* Transfers are numbered as in the queue. */
+typedef struct {
+    npu_dma_queue *queue;
+    npu_queued_dma ring[NPU_DMA_QUEUE];
+    uint64_t sent, retired;
+    int64_t idle_at;   /* when the last to retire completed */
+    double walked;     /* when the latest transfer's last segment moves */
+    npu_channel alone; /* as it would be without other queues, and without the caches */
+    /* In ticks: when the channel is free with the caches too; all the time that they have taken
+     * from it; and the end of their last request. */
+    int64_t free_at, displaced, line_sent;
+    int64_t period, latency, ocm_latency, lines_a_cycle;
+    bool is_store, fills_channel; /* the second unless the requests in flight are the limit */
+} npu_dma_engine;
+
+/* False if the host has no room. Its channel must be freed even then. */
+bool npu_dma_engine_init(npu_dma_engine *engine, const npu_hw *hw, npu_dma_queue *queue,
+                         bool is_store);
+
+/* The queue must have room. A transfer without segments passes no walker. */
+npu_status npu_dma_start(npu_dma_engine *engine, npu_fabric *fabric, npu_ocm_port *port,
+                         const npu_dma_extent *extent, npu_dma_ocm_side side, npu_dma_entry entry,
+                         int64_t delivered, npu_error *err);
+
+/* The oldest transfer, which the fabric must have timed, with its times filled in. */
+npu_dma_entry *npu_dma_retire(npu_dma_engine *engine);
+
+/* A cache asks for a line in that cycle, ahead of the loads. Returns when it arrives. */
+int64_t npu_dma_yield_to_line(npu_dma_engine *loads, int64_t cycle);
+
+#endif
