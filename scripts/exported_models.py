@@ -75,7 +75,7 @@ BY_OPTIMUM = [
         (hf.AutoModelForSpeechSeq2Seq, "automatic-speech-recognition-with-past", MERGED),
     ),
 ]
-# The exporter, the model, its attention, its inputs besides the tokens and the cache, and the opset.
+# The exporter, the model, its attention, its inputs besides tokens and cache, and the opset.
 BY_TORCH = [
     ("script", "llama", "sdpa", [], 17),
     ("script", "gpt2", "eager", [], 17),

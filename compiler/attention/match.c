@@ -173,7 +173,7 @@ static npu_node *guard_of(matcher *m, const npu_edge *weights)
         npu_node *test = weights->consumers.items[n];
         npu_node *guard = npu_is_plain(test, "IsNaN") ? npu_only_reader(result_of(test)) : NULL;
         double zero;
-        if (!npu_is_plain(guard, "Where") || guard->inputs.items[2] != weights ||
+        if (!guard || !npu_is_plain(guard, "Where") || guard->inputs.items[2] != weights ||
             !npu_is_number(m->p, guard->inputs.items[1], &zero) || zero != 0 ||
             !npu_shape_equal(&result_of(guard)->shape, &weights->shape))
             continue;

@@ -68,7 +68,7 @@ static void wait_for_buffer(npu_emitter *emitter, const npu_placed_op *placed, i
                     buffer->count * npu_dtype_bytes(buffer->type), false);
 }
 
-static void give_inputs(npu_emitter *emitter, const npu_attention_job *job)
+static void give_inputs(npu_emitter *emitter, const npu_attention_job *job, npu_tile rows)
 {
     const npu_ir_op *op = job->placed->op;
     const npu_attention_plan *plan = job->plan;
@@ -82,12 +82,15 @@ static void give_inputs(npu_emitter *emitter, const npu_attention_job *job)
     }
     int64_t head = job->block->start[npu_ir_dim_of(op, NPU_IR_HEADS)];
     int64_t query = job->block->start[npu_ir_dim_of(op, NPU_IR_QUERIES)];
-    set_frame(emitter, NPU_FRAME_POSITION, op->attention.first + query);
+    int64_t earlier = rows.lane_start / job->block->extent[npu_ir_dim_of(op, NPU_IR_HEADS)];
+    set_frame(emitter, NPU_FRAME_POSITION, op->attention.first + query + earlier);
+    if (npu_block_rows(op, job->block->extent) > 1 << plan->lane_bits)
+        set_frame(emitter, NPU_FRAME_ROW, rows.lane_start);
     if (plan->ocm_bytes) {
         set_frame(emitter, NPU_FRAME_SLOTS, job->slots);
         set_frame(emitter, NPU_FRAME_PAUSES, true);
     }
-    if (plan->keeps_tiles && !head && !query)
+    if (plan->keeps_tiles && !head && !query && !rows.lane_start)
         set_frame(emitter, NPU_FRAME_LOADED, 0);
     for (int i = 0; i < NPU_IR_ATTENTION_INPUTS; i++)
         if (plan->inputs[i].type && npu_moves_with_keys(i))
@@ -95,7 +98,7 @@ static void give_inputs(npu_emitter *emitter, const npu_attention_job *job)
     wait_to_use(emitter, NPU_IN_OCM, job->slots, plan->ocm_bytes, true);
 }
 
-static void give_queries(const npu_pass_shape *pass, const npu_attention_job *job)
+static void give_queries(const npu_pass_shape *pass, const npu_attention_job *job, npu_tile rows)
 {
     npu_emitter *emitter = pass->emitter;
     const npu_attention_plan *plan = job->plan;
@@ -103,17 +106,16 @@ static void give_queries(const npu_pass_shape *pass, const npu_attention_job *jo
     const npu_operand *scales = &job->kernel->operands[NPU_IR_QUERY_SCALE];
     int64_t depth = npu_pass_extent(pass, NPU_IR_DEPTH);
     npu_flow flow = {npu_query_pattern(pass, queries, NPU_IR_DEPTH, plan->piece), queries->address};
-    npu_emit_fill(emitter, &flow, (npu_tile){0}, plan->lrm.query);
+    npu_emit_fill(emitter, &flow, rows, plan->lrm.query);
     if (plan->piece < depth) {
         set_frame(emitter, NPU_FRAME_INPUTS + 2 * NPU_IR_QUERY, queries->address);
         npu_pattern whole = npu_query_pattern(pass, queries, NPU_IR_DEPTH, depth);
         wait_to_use(emitter, NPU_IN_OCM, queries->address,
-                    npu_pattern_ocm_range(&whole, (npu_tile){0}, false, emitter->structure).end,
-                    false);
+                    npu_pattern_ocm_range(&whole, rows, false, emitter->structure).end, false);
     }
     if (scales->type) {
         flow = (npu_flow){npu_query_pattern(pass, scales, NPU_IR_DEPTH, 1), scales->address};
-        npu_emit_fill(emitter, &flow, (npu_tile){0}, plan->lrm.query_scale);
+        npu_emit_fill(emitter, &flow, rows, plan->lrm.query_scale);
     }
 }
 
@@ -126,14 +128,13 @@ static void emit_tiles(const npu_pass_shape *pass, npu_pass_code *code,
     }
 }
 
-void npu_begin_attention(npu_emitter *emitter, npu_attention_code *code,
-                         const npu_attention_job *job)
+static void begin_pass(npu_emitter *emitter, npu_attention_code *code, const npu_attention_job *job)
 {
     const npu_ir_op *op = job->placed->op;
     npu_pass_shape pass = shape_of(emitter, job);
     npu_pass_code *own = code->current = code_for(emitter, code, job);
-    give_queries(&pass, job);
-    give_inputs(emitter, job);
+    give_queries(&pass, job, code->rows);
+    give_inputs(emitter, job, code->rows);
     npu_emit_quantize_zero(emitter, 0);
     if (op->trap)
         npu_emit_offset(emitter, NPU_REG_USED, job->placed, job->block, op->attention.most_length);
@@ -173,6 +174,19 @@ void npu_end_attention(npu_emitter *emitter, npu_attention_code *code, const npu
     npu_flow flow = {
         npu_query_pattern(&pass, output, NPU_IR_WIDTH, npu_pass_extent(&pass, NPU_IR_WIDTH)),
         output->address};
-    npu_emit_drain(emitter, &flow, (npu_tile){0}, job->plan->lrm.result);
+    npu_emit_drain(emitter, &flow, code->rows, job->plan->lrm.result);
     npu_emit_kernel_end(emitter);
+}
+
+void npu_begin_attention(npu_emitter *emitter, npu_attention_code *code,
+                         const npu_attention_job *job)
+{
+    int64_t rows = npu_block_rows(job->placed->op, job->block->extent);
+    uint32_t lanes = 1u << job->plan->lane_bits;
+    for (code->rows = (npu_tile){0};; code->rows.lane_start += lanes) {
+        begin_pass(emitter, code, job);
+        if (code->rows.lane_start + lanes >= rows)
+            return;
+        npu_end_attention(emitter, code, job);
+    }
 }

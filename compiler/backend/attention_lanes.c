@@ -142,7 +142,8 @@ static bool lifts_weights(const npu_pass_shape *pass)
     return pass->op->attention.weight_type == NPU_U8 || has(pass, NPU_IR_VALUE_SCALE);
 }
 
-/* Leaves each PE's lane in QUERY and its group in SPLIT, and flags those that have no query. */
+/* Leaves each PE's row of the block in QUERY and its group in SPLIT, and flags those that have no
+ * query. */
 static void find_place(const npu_pass_shape *pass)
 {
     const npu_attention_plan *plan = pass->plan;
@@ -155,9 +156,13 @@ static void find_place(const npu_pass_shape *pass)
     compute(pass, NPU_OP_LANE_ID, low, 0, 0);
     immediate(pass, NPU_OP_SRLI, high, low, low_bits);
     with_integer(pass, NPU_OP_AND, low, low, (1 << low_bits) - 1);
+    if (npu_has_several_passes(pass)) {
+        npu_emit_immediate(pass->emitter, NPU_OP_LW, SECOND, NPU_REG_FRAME,
+                           (int64_t)NPU_FRAME_ROW * WORD);
+        with_scalar(pass, NPU_OP_ADD, QUERY, QUERY, SECOND);
+    }
     with_integer(pass, NPU_OP_SLTU, EDGE, SPLIT, groups);
-    with_integer(pass, NPU_OP_SLTU, FLAG, QUERY,
-                 npu_pass_extent(pass, NPU_IR_HEADS) * npu_pass_extent(pass, NPU_IR_QUERIES));
+    with_integer(pass, NPU_OP_SLTU, FLAG, QUERY, npu_block_rows(pass->op, pass->extent));
     compute(pass, NPU_OP_AND, FLAG, FLAG, EDGE);
     immediate(pass, NPU_OP_XORI, FLAG, FLAG, 1);
 }
@@ -168,7 +173,11 @@ static void find_keys_seen(const npu_pass_shape *pass)
     const npu_ir_attention *how = &pass->op->attention;
     immediate(pass, NPU_OP_ANDI, SPLIT, SPLIT, (1 << pass->plan->split_bits) - 1);
     immediate(pass, NPU_OP_SLLI, SPLIT, SPLIT, npu_log2((uint64_t)pass->plan->granule));
-    with_integer(pass, NPU_OP_REMU, QUERY, QUERY, npu_pass_extent(pass, NPU_IR_QUERIES));
+    with_integer(pass, NPU_OP_DIVU, QUERY, QUERY, npu_pass_extent(pass, NPU_IR_HEADS));
+    if (npu_has_several_passes(pass)) {
+        npu_emit_registers(pass->emitter, NPU_OP_DIVU, SECOND, SECOND, CONSTANT);
+        with_scalar(pass, NPU_OP_SUB, QUERY, QUERY, SECOND);
+    }
     with_scalar(pass, NPU_OP_ADD, QUERY, QUERY, NPU_REG_POSITION);
     compute(pass, NPU_OP_SUB, LAST_SEEN, QUERY, SPLIT);
     if (how->window)
@@ -340,7 +349,7 @@ static void hide_by_position(const npu_pass_shape *pass)
     hide_beyond_edge(pass, true);
     if (!how->window)
         return;
-    int64_t last_first = npu_pass_extent(pass, NPU_IR_QUERIES) - how->window;
+    int64_t last_first = npu_queries_of(pass) - how->window;
     find_batch(pass, LEFT, NPU_REG_POSITION,
                last_first + (NPU_KEY_BATCH << pass->plan->split_bits) - 1);
     npu_emit_constant(pass->emitter, SECOND, 0);

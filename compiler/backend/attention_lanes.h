@@ -6,6 +6,7 @@
 #ifndef NPU_COMPILER_BACKEND_ATTENTION_LANES_H
 #define NPU_COMPILER_BACKEND_ATTENTION_LANES_H
 
+#include "compiler/backend/attention_pass.h"
 #include "compiler/backend/attention_plan.h"
 
 /* The control core's registers. The first eight last from one piece of the code to the next. */
@@ -21,7 +22,19 @@ enum {
     NPU_REG_FREE,                      /* this one and the next, and those of items */
 };
 
-/* One shape of pass. */
+/* The words at NPU_REG_FRAME. */
+enum {
+    /* Two for each input: the low and high words of its address at the block's first point. */
+    NPU_FRAME_INPUTS,
+    NPU_FRAME_SLOTS = NPU_FRAME_INPUTS + 2 * NPU_IR_ATTENTION_INPUTS,
+    NPU_FRAME_POSITION, /* of the first query, with a length of 0 */
+    NPU_FRAME_ROW,      /* the first of the block's rows that the pass has */
+    NPU_FRAME_LOADED,   /* kept tiles before this key are in their slots */
+    NPU_FRAME_PAUSES,   /* the loop stops before its last tile */
+    NPU_FRAME_WORDS
+};
+
+/* One shape of block. */
 typedef struct {
     npu_emitter *emitter;
     const npu_ir_op *op;
@@ -33,6 +46,16 @@ typedef struct {
 static inline int64_t npu_pass_extent(const npu_pass_shape *pass, npu_ir_attention_dim dim)
 {
     return pass->extent[npu_ir_dim_of(pass->op, dim)];
+}
+
+static inline int64_t npu_queries_of(const npu_pass_shape *pass)
+{
+    return npu_pass_queries(pass->op, pass->extent, pass->plan->lane_bits);
+}
+
+static inline bool npu_has_several_passes(const npu_pass_shape *pass)
+{
+    return npu_block_rows(pass->op, pass->extent) > 1 << pass->plan->lane_bits;
 }
 
 /* Whether the lanes apply the op's scale, since the requantize has a table. */

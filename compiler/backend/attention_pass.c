@@ -58,6 +58,12 @@ static int64_t fill_array(npu_attention_pass *pass, const npu_ir_op *op, int64_t
     memcpy(pass->extent, op->extent, sizeof pass->extent);
     pass->extent[heads] = even_share(op->extent[heads], lanes);
     pass->extent[queries] = even_share(op->extent[queries], lanes / pass->extent[heads]);
+    /* Each pass would load the whole block's mask. */
+    const npu_ir_access *mask = &op->inputs[NPU_IR_MASK];
+    if (pass->extent[queries] < op->extent[queries] && lanes % pass->extent[heads] &&
+        (mask->buffer == NPU_IR_NONE || !npu_ir_moves(op, mask, queries)))
+        pass->extent[queries] =
+            npu_min(op->extent[queries], lanes / npu_gcd(lanes, pass->extent[heads]));
     for (int d = heads; d-- > 0;) {
         bool has_own_length = op->trap && npu_ir_moves(op, &op->inputs[NPU_IR_LENGTH], d);
         pass->extent[d] = has_own_length ? 1 : even_share(op->extent[d], groups / streams);
@@ -66,12 +72,19 @@ static int64_t fill_array(npu_attention_pass *pass, const npu_ir_op *op, int64_t
     return streams;
 }
 
+int64_t npu_pass_queries(const npu_ir_op *op, const int64_t *extent, int lane_bits)
+{
+    int64_t heads = extent[npu_ir_dim_of(op, NPU_IR_HEADS)], lanes = (int64_t)1 << lane_bits;
+    return npu_min(extent[npu_ir_dim_of(op, NPU_IR_QUERIES)],
+                   npu_ceil_div(lanes + heads - npu_gcd(lanes, heads), heads));
+}
+
 /* That a pass in the middle takes, with half of a cache in use. */
 static double usual_keys(const npu_ir_op *op, const npu_attention_pass *pass)
 {
     int64_t middle = npu_ir_extent_of(op, NPU_IR_QUERIES) / 2,
             length = op->attention.most_length / 2;
-    int64_t queries = pass->extent[npu_ir_dim_of(op, NPU_IR_QUERIES)];
+    int64_t queries = npu_pass_queries(op, pass->extent, pass->lane_bits);
     return (double)npu_max(1, npu_ir_keys_seen(op, middle + (queries - 1) / 2, length).end -
                                   npu_ir_keys_seen(op, middle - queries / 2, length).begin);
 }
@@ -101,8 +114,12 @@ static void price(npu_attention_pass *pass, const npu_ir_graph *graph, const npu
     pass->cycles = keys * cycles_for_key(graph, op, structure, streams << split_bits) +
                    (ceil(keys / tile) + 1) * (FOR_A_TILE + FOR_A_CHANNEL * width) +
                    (split_bits ? width * (double)npu_reduce_cycles(split_bits, structure) : 0);
+    int queries = npu_ir_dim_of(op, NPU_IR_QUERIES);
+    int64_t rows = npu_block_rows(op, pass->extent), lanes = (int64_t)1 << pass->lane_bits;
     for (int d = 0; d < op->rank; d++)
-        pass->cycles *= (double)npu_ceil_div(op->extent[d], pass->extent[d]);
+        pass->cycles *= (double)(d == queries && rows > lanes
+                                     ? npu_ceil_div(rows / pass->extent[d] * op->extent[d], lanes)
+                                     : npu_ceil_div(op->extent[d], pass->extent[d]));
 }
 
 npu_attention_pass npu_choose_pass(const npu_ir_graph *graph, const npu_ir_op *op,

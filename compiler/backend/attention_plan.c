@@ -189,7 +189,7 @@ static void keep_tiles(const planner *p, int64_t room)
 {
     npu_attention_plan *plan = p->plan;
     int64_t tiles = npu_ceil_div(npu_ir_extent_of(p->op, NPU_IR_KEYS), plan->tile_keys);
-    bool repeats = false;
+    bool repeats = npu_block_rows(p->op, plan->blocking.extent) > 1 << plan->lane_bits;
     for (int d = npu_ir_dim_of(p->op, NPU_IR_HEADS); d <= npu_ir_dim_of(p->op, NPU_IR_QUERIES);
          d++) {
         if (plan->inputs[NPU_IR_MASK].is_loaded &&

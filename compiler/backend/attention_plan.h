@@ -1,5 +1,6 @@
-/* Where attention has its tiles, in the LRM and in the OCM. Each pass is one block of the op. A
- * tile of the inputs that move with the keys is used where it lies, or else loaded into a slot. */
+/* Where attention has its tiles, in the LRM and in the OCM. A block of the op has one pass or a
+ * few. A tile of the inputs that move with the keys is used where it lies, or else loaded into a
+ * slot. */
 #ifndef NPU_COMPILER_BACKEND_ATTENTION_PLAN_H
 #define NPU_COMPILER_BACKEND_ATTENTION_PLAN_H
 

@@ -52,10 +52,13 @@ static npu_pattern spread_over_array(const npu_pass_shape *pass, npu_dtype type,
                            .by_column = plan->split_bits,
                            .repeat = 1,
                            .lrm_pitch = WORD};
-    for (int d = 0; d <= npu_ir_dim_of(pass->op, NPU_IR_QUERIES); d++)
+    int heads = npu_ir_dim_of(pass->op, NPU_IR_HEADS);
+    for (int d = 0; d < heads; d++)
         if (pass->extent[d] > 1)
-            add_dim(pass->op->role[d] == NPU_IR_ROW ? &pattern.lanes : &pattern.groups,
-                    pass->extent[d], strides[d], 0);
+            add_dim(&pattern.groups, pass->extent[d], strides[d], 0);
+    for (int d = npu_ir_dim_of(pass->op, NPU_IR_QUERIES); d >= heads; d--)
+        if (pass->extent[d] > 1)
+            add_dim(&pattern.lanes, pass->extent[d], strides[d], 0);
     if (plan->split_bits)
         add_dim(&pattern.groups, (int64_t)1 << plan->split_bits, split_stride, step);
     return pattern;
@@ -428,7 +431,9 @@ void npu_emit_first_tile(const npu_pass_shape *pass)
     npu_emit_add(emitter, NPU_REG_USED, NPU_REG_USED,
                  npu_pass_extent(pass, NPU_IR_KEYS) - how->most_length);
     npu_emit_add(emitter, NPU_REG_KEYS_END, how->is_causal ? NPU_REG_POSITION : NPU_REG_USED,
-                 how->is_causal ? npu_pass_extent(pass, NPU_IR_QUERIES) : 0);
+                 how->is_causal ? npu_queries_of(pass) : 0);
+    if (npu_has_several_passes(pass))
+        npu_emit_registers(emitter, NPU_OP_MIN, NPU_REG_KEYS_END, NPU_REG_KEYS_END, NPU_REG_USED);
     find_first_key(pass);
     if (!pass->plan->ocm_bytes)
         return;

@@ -4,17 +4,6 @@
 
 #include "compiler/backend/attention_lanes.h"
 
-/* The words at NPU_REG_FRAME. */
-enum {
-    /* Two for each input: the low and high words of its address at the pass's first point. */
-    NPU_FRAME_INPUTS,
-    NPU_FRAME_SLOTS = NPU_FRAME_INPUTS + 2 * NPU_IR_ATTENTION_INPUTS,
-    NPU_FRAME_POSITION, /* of the first query, with a length of 0 */
-    NPU_FRAME_LOADED,   /* kept tiles before this key are in their slots */
-    NPU_FRAME_PAUSES,   /* the loop stops before its last tile */
-    NPU_FRAME_WORDS
-};
-
 /* Of an operand that moves with the queries, with `count` elements along `dim` for each. */
 npu_pattern npu_query_pattern(const npu_pass_shape *pass, const npu_operand *operand,
                               npu_ir_attention_dim dim, int64_t count);

@@ -6,7 +6,7 @@
 #include "compiler/backend/estimate.h"
 #include "compiler/ir/access.h"
 
-enum { MAX_RUN = 10, MAX_BANDS = 256 };
+enum { MAX_RUN = 10, MAX_BANDS = 256, LEAST_ROWS_TO_ROUND = 128 };
 
 /* Bands do not pack the OCM perfectly, and their rows may have gaps. */
 #define PACKING 1.15
@@ -226,20 +226,11 @@ static double op_cycles(const bander *state, run ops, const npu_ir_op *op)
     return npu_estimate_op(state->graph, op, state->structure) + traffic_cycles(state, bytes);
 }
 
-/* Gives the run the fewest bands that fit, and returns the cycles that it saves. */
-static double gain_of(const bander *state, run *ops)
+/* The cycles that the run saves. */
+static double gain_with(const bander *state, const run *ops)
 {
     const npu_ir_op *last = op_at(state, ops->end - 1);
-    int64_t most = npu_min(MAX_BANDS, last->extent[npu_outermost_dim(last)]);
-    double room = (double)room_for_bands(state, *ops);
-    band sample;
-    for (ops->bands = 2;; ops->bands += npu_max(1, ops->bands / 3)) {
-        if (ops->bands > most)
-            return 0;
-        sample = find_band(state, *ops, ops->bands / 2);
-        if (peak_bytes(state, *ops, &sample) <= room)
-            break;
-    }
+    band sample = find_band(state, *ops, ops->bands / 2);
     /* The sample may be a row shorter or longer than the average. */
     npu_range share = npu_share(last->extent[npu_outermost_dim(last)], ops->bands / 2, ops->bands);
     double bands = fmax((double)ops->bands, (double)last->extent[npu_outermost_dim(last)] /
@@ -260,6 +251,30 @@ static double gain_of(const bander *state, run *ops)
                                               (double)npu_needed_bytes(state->graph, op, NPU_IR_B));
     }
     return gain;
+}
+
+/* Gives the run the fewest bands that fit, or a few more if those fill the array's lanes better.
+ * Returns the cycles that it saves. */
+static double gain_of(const bander *state, run *ops)
+{
+    const npu_ir_op *last = op_at(state, ops->end - 1);
+    int64_t rows = last->extent[npu_outermost_dim(last)], most = npu_min(MAX_BANDS, rows);
+    double room = (double)room_for_bands(state, *ops);
+    for (ops->bands = 2;; ops->bands += npu_max(1, ops->bands / 3)) {
+        if (ops->bands > most)
+            return 0;
+        band sample = find_band(state, *ops, ops->bands / 2);
+        if (peak_bytes(state, *ops, &sample) <= room)
+            break;
+    }
+    double gain = gain_with(state, ops);
+    run rounder = *ops;
+    rounder.bands = npu_ceil_div(rows, 1LL << npu_log2((uint64_t)npu_ceil_div(rows, ops->bands)));
+    if (rounder.bands == ops->bands || rounder.bands > most || rows < LEAST_ROWS_TO_ROUND)
+        return gain;
+    double other = gain_with(state, &rounder);
+    *ops = other > gain ? rounder : *ops;
+    return fmax(gain, other);
 }
 
 static bool reads_a_spill_of(const bander *state, run ops)

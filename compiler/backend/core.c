@@ -3,6 +3,7 @@
 #include "compiler/backend/attention.h"
 #include "compiler/backend/banding.h"
 #include "compiler/backend/call.h"
+#include "compiler/backend/column_bands.h"
 #include "compiler/backend/direct.h"
 #include "compiler/backend/displaced.h"
 #include "compiler/backend/flow.h"
@@ -20,6 +21,7 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
                    uint64_t spill_offset)
 {
     work = npu_sweep_tables(scope, work, structure);
+    work = npu_band_columns(scope, work, structure->ocm_bytes - NPU_BLOCK_RESERVE);
     /* A quarter is left for what the loop itself computes. */
     plan->work = npu_hoist_loads(scope, work, (structure->ocm_bytes - NPU_BLOCK_RESERVE) * 3 / 4);
     plan->placement = npu_place_buffers(scope, &plan->work.graph, structure, spill_offset);

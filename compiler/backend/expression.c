@@ -121,7 +121,9 @@ static void keep_constants(npu_lane_code *code, const npu_ir_expr *expr)
 
 void npu_lane_code_start(npu_lane_code *code, npu_emitter *emitter, const npu_kernel *kernel)
 {
-    *code = (npu_lane_code){.emitter = emitter, .kernel = kernel};
+    *code = (npu_lane_code){.emitter = emitter,
+                            .kernel = kernel,
+                            .strip = npu_kernel_dims(kernel, NPU_IN_STRIP).points};
     if (kernel->op->kind == NPU_IR_REDUCE)
         keep_constants(code, &kernel->op->element);
     keep_constants(code, &kernel->op->result);

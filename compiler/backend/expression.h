@@ -17,6 +17,8 @@ typedef struct {
     const npu_kernel *kernel;
     /* Where each operand's element is, from the LRM address in NPU_REG_ITEM. */
     int32_t offsets[NPU_OPERANDS];
+    /* The points of an item's strip, and which of them is being computed. */
+    int64_t strip, point;
     /* The constants in the control core's integer and float registers. */
     uint32_t constants[2][NPU_FLOAT_CONSTANT_REGS];
     int constant_count[2];

@@ -6,9 +6,12 @@
 #include "compiler/backend/generate.h"
 #include "compiler/backend/items.h"
 #include "compiler/backend/lane_memory.h"
+#include "compiler/ir/term.h"
 
 /* A window's code is unrolled in full. */
 enum { MAX_WINDOW_INSTRUCTIONS = 400 };
+/* With fewer, the last strips would leave too many PEs idle. */
+enum { LEAST_ITEMS_FOR_STRIPS = 64 };
 enum { TABLE, INDICES, LOOKUP_INSTRUCTIONS = 3 };
 
 typedef struct {
@@ -16,7 +19,6 @@ typedef struct {
     const npu_kernel *kernel;
     const npu_structure *structure;
     npu_dims window;
-    unsigned windowed; /* the inputs that move with it */
     npu_item_record record;
     int64_t items;        /* of each PE, in all */
     int64_t length;       /* instructions for an item */
@@ -25,18 +27,6 @@ typedef struct {
     int64_t table_bytes;  /* of a lookup, at the start of every LRM */
 } pointwise;
 
-static unsigned inputs_that_move(const npu_kernel *kernel, const npu_dims *dims)
-{
-    unsigned mask = 0;
-    for (int i = 0; i < NPU_IR_MAX_INPUTS; i++) {
-        for (int k = 0; k < dims->count; k++) {
-            const npu_pattern_dim *dim = &kernel->operands[i].dims[dims->at[k]];
-            mask |= dim->stride || dim->guard ? 1u << i : 0;
-        }
-    }
-    return mask;
-}
-
 static bool plan(pointwise *job, const npu_kernel *kernel, const npu_structure *structure)
 {
     const npu_ir_op *op = kernel->op;
@@ -44,20 +34,22 @@ static bool plan(pointwise *job, const npu_kernel *kernel, const npu_structure *
     job->window = npu_kernel_dims(kernel, NPU_IR_REDUCED_DIM);
     job->length = npu_expr_length(&op->result);
     unsigned used = npu_expr_inputs(&op->result) | 1u << NPU_OUTPUT;
+    npu_dims strip = npu_kernel_dims(kernel, NPU_IN_STRIP);
     if (op->kind == NPU_IR_REDUCE) {
         job->length += job->window.points * npu_expr_length(&op->element) - 1;
         if (job->length > MAX_WINDOW_INSTRUCTIONS || npu_kernel_is_partial(kernel) ||
             npu_fixed_lane_bits(op, structure) > 0)
             return false;
         used |= npu_expr_inputs(&op->element);
-        job->windowed = used & inputs_that_move(kernel, &job->window);
     }
     if (npu_kernel_is_lookup(kernel)) {
         used |= 1u << INDICES;
         job->length = LOOKUP_INSTRUCTIONS;
         job->table_bytes = NPU_IR_LOOKUP_ENTRIES;
     }
-    job->record = npu_item_record_of(kernel, used, job->windowed, job->window.points);
+    const npu_dims *inner = strip.count ? &strip : &job->window;
+    job->record =
+        npu_item_record_of(kernel, used, used & npu_operands_moving(kernel, inner), inner->points);
     job->items =
         npu_ceil_div(npu_kernel_dims(kernel, NPU_IR_PARALLEL).points, npu_pe_count(structure));
     int64_t room = (structure->lrm_bytes - job->table_bytes) / 2 / npu_max(job->record.bytes, 1);
@@ -65,7 +57,8 @@ static bool plan(pointwise *job, const npu_kernel *kernel, const npu_structure *
     if (!room || job->record.bytes >= NPU_MAX_RECORD_BYTES)
         return false;
     job->room = room;
-    job->repeat = npu_items_per_tile(job->items, room, fmin((double)job->length, job->bus_cycles));
+    job->repeat = npu_items_per_tile(job->items, room,
+                                     fmin((double)(job->length * strip.points), job->bus_cycles));
     return true;
 }
 
@@ -76,6 +69,23 @@ static void arrange(pointwise *job, npu_kernel *copy)
     job->kernel = copy;
     job->repeat = npu_arrange_points(copy, job->structure, job->repeat, job->room);
     job->window = npu_kernel_dims(copy, NPU_IR_REDUCED_DIM);
+}
+
+/* Likewise, in strips, where flows would keep the PEs waiting. */
+static void cut_strips(pointwise *job, npu_kernel *copy)
+{
+    const npu_ir_op *op = job->kernel->op;
+    if (op->kind != NPU_IR_MAP || job->items < LEAST_ITEMS_FOR_STRIPS ||
+        npu_ir_has_traps(&op->result))
+        return;
+    double cycles = npu_bus_cycles_per_item(job->kernel, job->structure, job->repeat);
+    if (cycles < (double)job->length)
+        return;
+    pointwise in_strips;
+    *copy = *job->kernel;
+    npu_arrange_strips(copy, job->structure, cycles);
+    if (copy->rank > job->kernel->rank && plan(&in_strips, copy, job->structure))
+        *job = in_strips;
 }
 
 double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *structure)
@@ -97,9 +107,10 @@ double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *struc
 double npu_pointwise_issues(const npu_kernel *kernel, const npu_structure *structure)
 {
     pointwise job;
-    npu_kernel arranged;
+    npu_kernel arranged, in_strips;
     plan(&job, kernel, structure);
     arrange(&job, &arranged);
+    cut_strips(&job, &in_strips);
     return (double)job.items / (double)job.repeat * __builtin_popcount(job.record.operands);
 }
 
@@ -113,7 +124,7 @@ static void transfer(const pointwise *job, int operand, int64_t tile)
     const npu_operand *from = &job->kernel->operands[operand];
     npu_flow flow;
     npu_flow_of_points(&flow, job->kernel, from, job->structure, job->repeat, job->record.bytes);
-    if (job->windowed >> operand & 1)
+    if (job->record.windowed >> operand & 1)
         npu_space_add_all(&flow.pattern.inner, from, job->kernel, &job->window);
     npu_tile at = {(uint32_t)(tile * job->repeat * npu_pe_count(job->structure)), 0};
     int64_t lrm = buffer_of(job, tile) + job->record.offsets[operand];
@@ -162,7 +173,7 @@ static void compute_item(void *user, int64_t bytes)
         else
             npu_lane_add_element(&job->code, 0);
         for (int i = 0; i < NPU_IR_MAX_INPUTS; i++)
-            if (job->windowed >> i & 1)
+            if (job->record.windowed >> i & 1)
                 job->code.offsets[i] += npu_dtype_bytes(job->kernel->operands[i].type);
     }
     npu_item_record_select(&job->code, &job->record, bytes);
@@ -189,9 +200,10 @@ static bool mark_last_item(pointwise *job)
 void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
 {
     pointwise job;
-    npu_kernel arranged;
+    npu_kernel arranged, in_strips;
     plan(&job, kernel, emitter->structure);
     arrange(&job, &arranged);
+    cut_strips(&job, &in_strips);
     job.code.emitter = emitter;
     if (job.table_bytes)
         multicast_table(&job);

@@ -6,6 +6,8 @@
 #include "compiler/backend/generate.h"
 #include "compiler/backend/items.h"
 #include "compiler/backend/lane_memory.h"
+#include "compiler/ir/access.h"
+#include "compiler/ir/term.h"
 #include "isa/work.h"
 
 #define STEP_OVERHEAD 30.0
@@ -14,7 +16,9 @@ enum { SERIAL_SUM = 64 };
 typedef struct {
     npu_lane_code code;
     const npu_kernel *kernel;
+    npu_kernel in_strips;
     const npu_structure *structure;
+    int64_t length; /* instructions for an item */
     npu_dims results, elements;
     npu_item_record element, result;
     int lane_bits;
@@ -22,17 +26,36 @@ typedef struct {
     int64_t repeat, chunks, tiles;
 } spread;
 
-static void start(spread *job, const npu_kernel *kernel, const npu_structure *structure)
+/* The elements of a line, if the op's last reduced dimension runs through whole lines of its first
+ * input; or else 1. It decides the order of a sum, so it does not depend on the block. */
+static int64_t strip_of(const npu_kernel *kernel)
 {
     const npu_ir_op *op = kernel->op;
-    *job = (spread){
-        .kernel = kernel,
-        .structure = structure,
-        .results = npu_kernel_dims(kernel, NPU_IR_PARALLEL),
-        .elements = npu_kernel_dims(kernel, NPU_IR_REDUCED_DIM),
-        .element = npu_item_record_of(kernel, npu_expr_inputs(&op->element), 0, 1),
-        .result = npu_item_record_of(kernel, npu_expr_inputs(&op->result) | 1u << NPU_OUTPUT, 0, 1),
-    };
+    int first = __builtin_ctz(npu_expr_inputs(&op->element)), d = op->rank - 1;
+    int64_t length = NPU_OCM_BANK_BYTES / npu_dtype_bytes(kernel->operands[first].type);
+    while (d >= 0 && (op->role[d] != NPU_IR_REDUCED_DIM || op->extent[d] == 1))
+        d--;
+    bool has_lines =
+        d >= 0 && npu_ir_stride(&op->inputs[first], d) == 1 && op->extent[d] % length == 0;
+    return has_lines && !npu_ir_has_traps(&op->element) ? length : 1;
+}
+
+static void start(spread *job, const npu_kernel *given, const npu_structure *structure)
+{
+    const npu_ir_op *op = given->op;
+    npu_kernel *kernel = &job->in_strips;
+    *job = (spread){.kernel = kernel, .in_strips = *given, .structure = structure};
+    npu_dims reduced = npu_kernel_dims(kernel, NPU_IR_REDUCED_DIM);
+    if (reduced.count && strip_of(given) > 1)
+        npu_kernel_cut_strips(kernel, reduced.at[reduced.count - 1], strip_of(given));
+    npu_dims strip = npu_kernel_dims(kernel, NPU_IN_STRIP);
+    unsigned inputs = npu_expr_inputs(&op->element);
+    job->length = npu_expr_length(&op->element) * strip.points;
+    job->results = npu_kernel_dims(kernel, NPU_IR_PARALLEL);
+    job->elements = npu_kernel_dims(kernel, NPU_IR_REDUCED_DIM);
+    job->element = npu_item_record_of(kernel, inputs, inputs & npu_operands_moving(kernel, &strip),
+                                      strip.points);
+    job->result = npu_item_record_of(kernel, npu_expr_inputs(&op->result) | 1u << NPU_OUTPUT, 0, 1);
 }
 
 static int64_t result_buffer(const spread *job, int64_t tile)
@@ -53,12 +76,13 @@ static void element_flow(npu_flow *flow, const spread *job, int input)
     flow->pattern.lrm_pitch = (uint32_t)job->element.bytes;
     npu_space_add_all(&flow->pattern.groups, operand, job->kernel, &job->results);
     npu_space_add_all(&flow->pattern.lanes, operand, job->kernel, &job->elements);
+    npu_flow_add_strip(flow, job->kernel, operand);
 }
 
 /* Sets the layout for groups of this size, and returns its cycles. */
 static double lay_out(spread *job, int lane_bits)
 {
-    int64_t length = npu_expr_length(&job->kernel->op->element);
+    int64_t length = job->length;
     int64_t room =
         ((job->structure->lrm_bytes - 2 * result_buffer(job, 1)) / 8 * 4) / job->element.bytes;
     job->lane_bits = lane_bits;
@@ -190,8 +214,10 @@ static void add_ragged_item(spread *job, int64_t tile, int64_t lrm, int64_t lane
     npu_lane_mark_first(emitter, NPU_LANE_PREDICATE, job->lane_bits, lanes);
     mark_busy(job, &job->kernel->op->element, tile, lanes);
     npu_emit_constant(emitter, NPU_REG_ITEM, (uint32_t)lrm);
-    npu_item_record_select(&job->code, &job->element, 0);
-    npu_lane_add_element(&job->code, NPU_LANE_PREDICATE);
+    for (job->code.point = 0; job->code.point < job->code.strip; job->code.point++) {
+        npu_item_record_select(&job->code, &job->element, 0);
+        npu_lane_add_element(&job->code, NPU_LANE_PREDICATE);
+    }
 }
 
 static void add_chunk(spread *job, int64_t step)
@@ -234,7 +260,7 @@ void npu_generate_spread(npu_emitter *emitter, const npu_kernel *kernel, npu_car
 
     job.code.emitter = emitter;
     fill(&job, 0);
-    npu_lane_code_start(&job.code, emitter, kernel);
+    npu_lane_code_start(&job.code, emitter, job.kernel);
     for (int64_t step = 0; step < job.tiles * job.chunks; step++) {
         if (step + 1 < job.tiles * job.chunks)
             fill(&job, step + 1);

@@ -5,8 +5,11 @@
 #include "compiler/ir/attention.h"
 #include "compiler/ir/body.h"
 
-/* Rows whose size is a multiple of this would crowd into a few banks. */
-enum { CROWDING_ROW_BYTES = 128 };
+/* A gap is worth its room after rows that would all start in an eighth of the banks, or after
+ * longer ones that crowd less. */
+enum { CROWDING = 8, CROWDING_ROW_BYTES = CROWDING * NPU_OCM_BANK_BYTES };
+/* Lane kernels gain less from gaps than products do. */
+enum { LEAST_LANE_ROW_BYTES = 256 };
 
 typedef struct {
     const npu_ir_graph *graph;
@@ -81,10 +84,20 @@ static bool keeps_rows_whole(const npu_ir_access *access, int64_t row)
     return reach < row;
 }
 
+static bool crowds(int64_t bytes)
+{
+    int64_t crowding = npu_gcd(bytes, CROWDING_ROW_BYTES) / NPU_OCM_BANK_BYTES;
+    return crowding > 1 && bytes * crowding >= CROWDING * (int64_t)CROWDING_ROW_BYTES;
+}
+
+static int64_t element_bytes(const planner *plan, const npu_ir_access *access)
+{
+    return npu_dtype_bytes(plan->graph->buffers.items[access->buffer].type);
+}
+
 static void choose_row(const planner *plan, const npu_ir_access *access, int64_t row)
 {
-    int64_t bytes = row * npu_dtype_bytes(plan->graph->buffers.items[access->buffer].type);
-    if (row && bytes % CROWDING_ROW_BYTES == 0)
+    if (crowds(row * element_bytes(plan, access)))
         plan->homes[access->buffer].row = row;
 }
 
@@ -105,7 +118,53 @@ static void choose_attention_rows(const planner *plan, const npu_ir_op *op)
     }
 }
 
-static void choose_rows(const planner *plan)
+static void drop_broken_rows(const planner *plan)
+{
+    for (const npu_ir_op *op = plan->graph->ops.items; op < NPU_END(plan->graph->ops); op++) {
+        for (int i = 0; i < NPU_OPERANDS; i++) {
+            const npu_ir_access *access = npu_op_access(op, i);
+            npu_home *home = access ? &plan->homes[access->buffer] : NULL;
+            if (home && home->row && !keeps_rows_whole(access, home->row))
+                home->row = 0;
+        }
+    }
+}
+
+/* The shortest that is worth a gap to a lane kernel, or 0. */
+static int64_t lane_row_of(const planner *plan, const npu_ir_access *access)
+{
+    int64_t row = 0;
+    for (const npu_ir_axis *axis = access->axes; axis < access->axes + access->rank; axis++) {
+        int64_t bytes = axis->stride * element_bytes(plan, access);
+        if (axis->size > 1 && bytes >= LEAST_LANE_ROW_BYTES && crowds(bytes) &&
+            (!row || axis->stride < row))
+            row = axis->stride;
+    }
+    return row;
+}
+
+/* For the temporaries that have none yet, so that PEs can take a row each. A product's codes are
+ * left as they are. */
+static void choose_lane_rows(npu_scope *scope, const planner *plan)
+{
+    const npu_ir_graph *graph = plan->graph;
+    int64_t *rows = NPU_NEW(scope, int64_t, graph->buffers.count);
+    for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++) {
+        for (int i = 0; i < NPU_OPERANDS; i++) {
+            const npu_ir_access *access = npu_op_access(op, i);
+            if (!access || rows[access->buffer] < 0)
+                continue;
+            bool are_codes = op->kind == NPU_IR_CONTRACT && element_bytes(plan, access) == 1;
+            rows[access->buffer] =
+                are_codes ? -1 : npu_max(rows[access->buffer], lane_row_of(plan, access));
+        }
+    }
+    for (size_t b = 0; b < graph->buffers.count; b++)
+        if (!plan->homes[b].row && graph->buffers.items[b].kind == NPU_IR_TEMPORARY)
+            plan->homes[b].row = npu_max(rows[b], 0);
+}
+
+static void choose_rows(npu_scope *scope, const planner *plan)
 {
     const npu_ir_graph *graph = plan->graph;
     static const int SPREAD[] = {NPU_OUTPUT, NPU_IR_A, NPU_IR_B};
@@ -119,14 +178,9 @@ static void choose_rows(const planner *plan)
         if (op->kind == NPU_IR_ATTEND)
             choose_attention_rows(plan, op);
     }
-    for (size_t o = 0; o < graph->ops.count; o++) {
-        for (int i = 0; i < NPU_OPERANDS; i++) {
-            const npu_ir_access *access = npu_op_access(&graph->ops.items[o], i);
-            npu_home *home = access ? &plan->homes[access->buffer] : NULL;
-            if (home && home->row && !keeps_rows_whole(access, home->row))
-                home->row = 0;
-        }
-    }
+    drop_broken_rows(plan);
+    choose_lane_rows(scope, plan);
+    drop_broken_rows(plan);
 }
 
 static bool same_elements(const npu_ir_op *op, const npu_ir_access *a, const npu_ir_access *b)
@@ -184,7 +238,7 @@ npu_home *npu_survey_homes(npu_scope *scope, const npu_ir_graph *graph)
     planner plan = {graph, NPU_NEW(scope, npu_home, graph->buffers.count)};
     find_lifetimes(&plan);
     extend_over_loops(&plan);
-    choose_rows(&plan);
+    choose_rows(scope, &plan);
     find_overwrites(&plan);
     count_later_weights(scope, &plan);
     for (size_t b = 0; b < graph->buffers.count; b++) {

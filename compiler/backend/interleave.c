@@ -133,14 +133,15 @@ static const operation *end_of_turn(const way *item)
     return op + 1;
 }
 
-/* The oldest item that can go on soonest. */
-static size_t choose(const interleaving *job, const way *ways, size_t count)
+/* The oldest item that can go on soonest. Of the last items, it is the one with the most left, so
+ * that none has to end alone. */
+static size_t choose(const interleaving *job, const way *ways, size_t count, bool are_last)
 {
     size_t best = 0;
     int best_cycle = INT32_MAX;
     uint64_t taken = 0; /* shared registers that older items still need */
-    for (size_t w = 0; w < count && best_cycle > job->now; w++) {
-        int cycle = 0;
+    for (size_t w = 0; w < count && (are_last || best_cycle > job->now); w++) {
+        int cycle = job->now;
         uint64_t touched = 0;
         for (const operation *op = ways[w].next, *end = end_of_turn(&ways[w]); op < end; op++) {
             for (int i = 0; i < OPERANDS; i++) {
@@ -148,7 +149,8 @@ static size_t choose(const interleaving *job, const way *ways, size_t count)
                 touched |= bit(op->lane_registers[i]);
             }
         }
-        if (!(touched & taken) && cycle < best_cycle) {
+        bool is_longer = ways[w].end - ways[w].next > ways[best].end - ways[best].next;
+        if (!(touched & taken) && (cycle < best_cycle || (cycle == best_cycle && is_longer))) {
             best = w;
             best_cycle = cycle;
         }
@@ -180,20 +182,24 @@ static way start_item(const interleaving *job, size_t item, const uint8_t *renam
                  renamed};
 }
 
-/* Items in groups of equal size, so that none is left to end alone. */
-static uint32_t *merge(interleaving *job, uint32_t *words, size_t first, size_t count)
+/* An item that ends leaves its registers to the next. */
+static void merge(interleaving *job, uint32_t *words, size_t items, size_t count)
 {
     way ways[MOST_WAYS];
     for (size_t w = 0; w < count; w++)
-        ways[w] = start_item(job, first + w, job->renamed[w]);
-    while (count) {
-        size_t w = choose(job, ways, count);
+        ways[w] = start_item(job, w, job->renamed[w]);
+    bool takes_turns = job->written & ~job->own;
+    for (size_t next = count; count;) {
+        size_t w = choose(job, ways, count, next == items && !takes_turns);
         for (const operation *end = end_of_turn(&ways[w]); ways[w].next < end;)
             words = put(job, words, ways[w].next++, ways[w].renamed);
-        if (ways[w].next == ways[w].end)
-            memmove(ways + w, ways + w + 1, (--count - w) * sizeof *ways);
+        if (ways[w].next < ways[w].end)
+            continue;
+        const uint8_t *registers = ways[w].renamed;
+        memmove(ways + w, ways + w + 1, (--count - w) * sizeof *ways);
+        if (next < items)
+            ways[count++] = start_item(job, next++, registers);
     }
-    return words;
 }
 
 void npu_interleave(npu_code_words *code, const size_t *starts, size_t items, uint32_t temporaries)
@@ -206,10 +212,5 @@ void npu_interleave(npu_code_words *code, const size_t *starts, size_t items, ui
     size_t ways = share_registers(&job, temporaries);
     memset(job.ready, 0, sizeof job.ready);
     job.now = 0;
-    uint32_t *words = code->items + starts[0];
-    for (size_t first = 0, groups = (items + ways - 1) / ways; groups; groups--) {
-        size_t count = (items - first) / groups;
-        words = merge(&job, words, first, count);
-        first += count;
-    }
+    merge(&job, code->items + starts[0], items, (size_t)npu_min((int64_t)ways, (int64_t)items));
 }

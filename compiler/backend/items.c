@@ -18,7 +18,7 @@ enum { LONGEST_INTERLEAVED = 256 };
 npu_item_record npu_item_record_of(const npu_kernel *kernel, unsigned operands, unsigned windowed,
                                    int64_t window)
 {
-    npu_item_record record = {.operands = operands};
+    npu_item_record record = {.operands = operands, .windowed = windowed};
     int widest = 1;
     for (int size = 4; size >= 1; size /= 2) {
         for (int i = 0; i < NPU_OPERANDS; i++) {
@@ -35,26 +35,33 @@ npu_item_record npu_item_record_of(const npu_kernel *kernel, unsigned operands, 
 
 void npu_item_record_select(npu_lane_code *code, const npu_item_record *record, int64_t bytes)
 {
-    for (int i = 0; i < NPU_OPERANDS; i++)
+    for (int i = 0; i < NPU_OPERANDS; i++) {
         code->offsets[i] = record->offsets[i] + (int32_t)bytes;
+        if (record->windowed >> i & 1)
+            code->offsets[i] +=
+                (int32_t)code->point * npu_dtype_bytes(code->kernel->operands[i].type);
+    }
 }
 
-static int64_t unrolled_items(int64_t pitch, int64_t length)
+static int64_t unrolled_items(int64_t pitch, int64_t length, int64_t strip)
 {
     int64_t least = length <= LONGEST_INTERLEAVED ? NPU_HIDDEN_LATENCY : 1;
-    int64_t wanted = npu_max(least, UNROLLED_INSTRUCTIONS / length);
+    int64_t wanted = npu_ceil_div(npu_max(least, UNROLLED_INSTRUCTIONS / length), strip);
     return npu_max(1, npu_min(wanted, (NPU_MAX_RECORD_BYTES - 1) / pitch));
 }
 
-static void emit_items(npu_emitter *emitter, int64_t count, int64_t pitch, npu_item_body *body,
+static void emit_items(npu_lane_code *code, int64_t count, int64_t pitch, npu_item_body *body,
                        npu_item_body *last, void *user)
 {
+    npu_emitter *emitter = code->emitter;
     size_t starts[NPU_MOST_INTERLEAVED_ITEMS + 1], traps = emitter->trap_sites.count;
-    for (int64_t first = 0; first < count; first += NPU_MOST_INTERLEAVED_ITEMS) {
+    int64_t points = count * code->strip;
+    for (int64_t first = 0; first < points; first += NPU_MOST_INTERLEAVED_ITEMS) {
         size_t items = 0;
-        for (int64_t i = first; i < count && items < NPU_MOST_INTERLEAVED_ITEMS; i++) {
+        for (int64_t i = first; i < points && items < NPU_MOST_INTERLEAVED_ITEMS; i++) {
             starts[items++] = emitter->code.count;
-            (last && i == count - 1 ? last : body)(user, i * pitch);
+            code->point = i % code->strip;
+            (last && i / code->strip == count - 1 ? last : body)(user, i / code->strip * pitch);
         }
         starts[items] = emitter->code.count;
         /* The first element that traps is the one to name. */
@@ -67,7 +74,7 @@ void npu_emit_item_loop(npu_lane_code *code, int64_t lrm, int64_t count, int64_t
                         int64_t length, npu_item_body *body, npu_item_body *last, void *user)
 {
     npu_emitter *emitter = code->emitter;
-    int64_t unroll = unrolled_items(pitch, length);
+    int64_t unroll = unrolled_items(pitch, length, code->strip);
     int64_t rounds = (last ? count - 1 : count) / unroll;
     if (rounds == 1 && count * pitch <= NPU_MAX_RECORD_BYTES)
         rounds = 0;
@@ -82,14 +89,14 @@ void npu_emit_item_loop(npu_lane_code *code, int64_t lrm, int64_t count, int64_t
     npu_emit_shared_start(emitter);
     if (rounds) {
         size_t top = emitter->code.count;
-        emit_items(emitter, unroll, pitch, body, NULL, user);
+        emit_items(code, unroll, pitch, body, NULL, user);
         npu_emit(emitter, (npu_insn){.op = NPU_OP_ADDI,
                                      .rd = NPU_REG_ITEM,
                                      .rs1 = NPU_REG_ITEM,
                                      .imm = (int32_t)(unroll * pitch)});
         npu_emit_branch_back(emitter, NPU_REG_ITEM, NPU_REG_ITEMS_END, top);
     }
-    emit_items(emitter, count - rounds * unroll, pitch, body, last, user);
+    emit_items(code, count - rounds * unroll, pitch, body, last, user);
     uint32_t shared = npu_emit_shared_end(emitter);
     code->last_loop.count = count;
     code->last_loop.has_idle_pes = code->has_idle_pes;
@@ -103,6 +110,14 @@ int64_t npu_items_per_tile(int64_t items, int64_t room, double cycles)
     return npu_ceil_div(items, npu_ceil_div(items, npu_min(best, room)));
 }
 
+void npu_flow_add_strip(npu_flow *flow, const npu_kernel *kernel, const npu_operand *operand)
+{
+    int last = kernel->rank - 1;
+    if (last >= 0 && kernel->role[last] == NPU_IN_STRIP &&
+        (operand->dims[last].stride || operand->dims[last].guard))
+        npu_space_add(&flow->pattern.inner, operand, last, kernel->extent[last], 1);
+}
+
 void npu_flow_of_points(npu_flow *flow, const npu_kernel *kernel, const npu_operand *operand,
                         const npu_structure *structure, int64_t repeat, int64_t pitch)
 {
@@ -111,6 +126,7 @@ void npu_flow_of_points(npu_flow *flow, const npu_kernel *kernel, const npu_oper
     flow->pattern.repeat = (uint32_t)repeat;
     flow->pattern.lrm_pitch = (uint32_t)pitch;
     npu_space_add_all(&flow->pattern.lanes, operand, kernel, &points);
+    npu_flow_add_strip(flow, kernel, operand);
 }
 
 double npu_bus_cycles_per_item(const npu_kernel *kernel, const npu_structure *structure,
@@ -166,4 +182,38 @@ int64_t npu_arrange_points(npu_kernel *kernel, const npu_structure *structure, i
         }
     }
     return best_repeat;
+}
+
+/* With strips along `d`, and neighbouring PEs along `across`. */
+static void try_strips(npu_kernel *best, double *cycles, const npu_kernel *given,
+                       const npu_structure *structure, int d, int across, int64_t length)
+{
+    npu_kernel other = *given;
+    npu_kernel_put_last(&other, 1u << d, across);
+    if (!npu_kernel_cut_strips(&other, given->rank - 1 - (d != across), length))
+        return;
+    double own = npu_bus_cycles_per_item(&other, structure, 1) / (double)length;
+    if (own < *cycles) {
+        *best = other;
+        *cycles = own;
+    }
+}
+
+void npu_arrange_strips(npu_kernel *kernel, const npu_structure *structure, double cycles)
+{
+    const npu_kernel given = *kernel;
+    unsigned contiguous = contiguous_dims(kernel);
+    cycles *= WORTHWHILE;
+    for (int d = 0; d < given.rank; d++) {
+        if (!(contiguous >> d & 1))
+            continue;
+        /* Side by side, strips of an odd number of lines start in different banks. */
+        try_strips(kernel, &cycles, &given, structure, d, d, given.extent[d] % 12 ? 4 : 12);
+        int64_t length = NPU_OCM_BANK_BYTES;
+        while (length > 4 && given.extent[d] % length)
+            length -= 4;
+        for (int across = 0; across < given.rank; across++)
+            if (across != d && given.extent[across] > 2)
+                try_strips(kernel, &cycles, &given, structure, d, across, length);
+    }
 }

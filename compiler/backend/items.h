@@ -9,7 +9,7 @@ enum { NPU_MAX_RECORD_BYTES = 2048 };
 
 /* The operands of one item, side by side, so that one pointer walks them all. */
 typedef struct {
-    unsigned operands; /* a mask */
+    unsigned operands, windowed; /* masks */
     int32_t offsets[NPU_OPERANDS];
     int64_t bytes;
 } npu_item_record;
@@ -18,12 +18,12 @@ typedef struct {
 npu_item_record npu_item_record_of(const npu_kernel *kernel, unsigned operands, unsigned windowed,
                                    int64_t window);
 
-/* Points the lane code at the record that is `bytes` past NPU_REG_ITEM. */
+/* Points the lane code at its point of the record that is `bytes` past NPU_REG_ITEM. */
 void npu_item_record_select(npu_lane_code *code, const npu_item_record *record, int64_t bytes);
 
 /* Calls `body` to emit the code for `count` records from `lrm`, as an unrolled loop. It gets the
- * record's distance from NPU_REG_ITEM, and emits about `length` instructions. Unless it is
- * NULL, `last` takes its place for the last record. All of a kernel's loops have one `body`.
+ * record's distance from NPU_REG_ITEM, and emits about `length` instructions for one point. Unless
+ * it is NULL, `last` takes its place for the last record. All of a kernel's loops have one `body`.
  * Items are interleaved, so their code must be as npu_interleave asks. */
 typedef void npu_item_body(void *user, int64_t bytes);
 void npu_emit_item_loop(npu_lane_code *code, int64_t lrm, int64_t count, int64_t pitch,
@@ -42,6 +42,13 @@ double npu_bus_cycles_per_item(const npu_kernel *kernel, const npu_structure *st
  * bus, and returns the items for a tile: `repeat`, or up to `room` if that is much better. */
 int64_t npu_arrange_points(npu_kernel *kernel, const npu_structure *structure, int64_t repeat,
                            int64_t room);
+
+/* Cuts a map into strips, if that takes the bus much less than `cycles` for a point of every PE. An
+ * operand that does not move along a strip is then fetched once for all of it. */
+void npu_arrange_strips(npu_kernel *kernel, const npu_structure *structure, double cycles);
+
+/* Gives each item of a flow its strip, if the kernel has one and the operand moves along it. */
+void npu_flow_add_strip(npu_flow *flow, const npu_kernel *kernel, const npu_operand *operand);
 
 /* A flow in which every point of the parallel dimensions is an item, and all PEs are one group. */
 void npu_flow_of_points(npu_flow *flow, const npu_kernel *kernel, const npu_operand *operand,

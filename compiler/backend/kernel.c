@@ -53,6 +53,32 @@ void npu_kernel_put_last(npu_kernel *kernel, unsigned mask, int last)
                 copy_dim(kernel, to++, &given, d, given.extent[d]);
 }
 
+bool npu_kernel_cut_strips(npu_kernel *kernel, int d, int64_t length)
+{
+    if (kernel->extent[d] % length || kernel->rank == NPU_IR_MAX_DIMS)
+        return false;
+    copy_dim(kernel, kernel->rank, kernel, d, length);
+    kernel->role[kernel->rank++] = NPU_IN_STRIP;
+    kernel->extent[d] /= length;
+    for (int i = 0; i < NPU_OPERANDS && kernel->extent[d] > 1; i++) {
+        kernel->operands[i].dims[d].stride *= (int32_t)length;
+        kernel->operands[i].dims[d].step *= (int32_t)length;
+    }
+    return true;
+}
+
+unsigned npu_operands_moving(const npu_kernel *kernel, const npu_dims *dims)
+{
+    unsigned mask = 0;
+    for (int i = 0; i < NPU_OPERANDS; i++) {
+        for (int k = 0; kernel->operands[i].type && k < dims->count; k++) {
+            const npu_pattern_dim *dim = &kernel->operands[i].dims[dims->at[k]];
+            mask |= dim->stride || dim->guard ? 1u << i : 0;
+        }
+    }
+    return mask;
+}
+
 npu_dims npu_kernel_dims(const npu_kernel *kernel, int role)
 {
     npu_dims dims = {.points = 1};

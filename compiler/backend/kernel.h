@@ -16,8 +16,9 @@ typedef struct {
     int32_t index_stride;
 } npu_operand;
 
-/* In a kernel, the dimensions of a contraction's atom have a role of their own. */
-enum { NPU_IN_ATOM = NPU_IR_COLUMN + 1 };
+/* In a kernel, the dimensions of a contraction's atom have a role of their own. So has a strip:
+ * neighbouring points that one PE takes together, so that flows move them in whole pieces. */
+enum { NPU_IN_ATOM = NPU_IR_COLUMN + 1, NPU_IN_STRIP };
 
 typedef struct {
     const npu_ir_op *op;
@@ -48,6 +49,13 @@ void npu_kernel_simplify(npu_kernel *kernel);
 
 /* Moves the dimensions in the mask after the others, and `last` after those. */
 void npu_kernel_put_last(npu_kernel *kernel, unsigned mask, int last);
+
+/* Cuts dimension `d` into strips of `length`, which become a new last dimension. False, with no
+ * change, if they do not divide it. */
+bool npu_kernel_cut_strips(npu_kernel *kernel, int d, int64_t length);
+
+/* A mask of the operands that move with any of those dimensions. */
+unsigned npu_operands_moving(const npu_kernel *kernel, const npu_dims *dims);
 
 npu_dims npu_kernel_dims(const npu_kernel *kernel, int role);
 

@@ -11,6 +11,7 @@ libnpu_la_SOURCES += compiler/backend/banding.h
 libnpu_la_SOURCES += compiler/backend/blocking.c
 libnpu_la_SOURCES += compiler/backend/blocking.h
 libnpu_la_SOURCES += compiler/backend/call.c compiler/backend/call.h
+libnpu_la_SOURCES += compiler/backend/column_bands.c compiler/backend/column_bands.h
 libnpu_la_SOURCES += compiler/backend/control_call.c compiler/backend/control_call.h
 libnpu_la_SOURCES += compiler/backend/core.c
 libnpu_la_SOURCES += compiler/backend/core.h

@@ -23,6 +23,31 @@ static void find_strip(npu_array_contraction *contraction)
     }
 }
 
+static bool starts_in_next_banks(const npu_kernel *kernel, int d)
+{
+    return kernel->operands[NPU_IR_A].dims[d].stride % (2 * NPU_OCM_BANK_BYTES) ==
+               NPU_OCM_BANK_BYTES &&
+           kernel->operands[NPU_OUTPUT].dims[d].stride % (2 * NPU_OCM_BANK_BYTES) ==
+               NPU_OCM_BANK_BYTES;
+}
+
+/* Where short rows would crowd into a few banks and longer ones have gaps, neighbouring lanes go
+ * along the longer. */
+static void spread_rows(npu_array_contraction *contraction)
+{
+    const npu_kernel *kernel = contraction->kernel;
+    npu_dims *rows = &contraction->rows;
+    if (rows->count < 2 || npu_kernel_is_partial(kernel))
+        return;
+    int outer = rows->at[rows->count - 2], inner = rows->at[rows->count - 1];
+    if (kernel->operands[NPU_IR_A].dims[inner].stride % (2 * NPU_OCM_BANK_BYTES) == 0 &&
+        starts_in_next_banks(kernel, outer) &&
+        kernel->extent[outer] >= contraction->structure->array_size) {
+        rows->at[rows->count - 2] = inner;
+        rows->at[rows->count - 1] = outer;
+    }
+}
+
 void npu_contraction_start(npu_array_contraction *contraction, const npu_kernel *kernel,
                            const npu_structure *structure)
 {
@@ -59,6 +84,7 @@ void npu_contraction_start(npu_array_contraction *contraction, const npu_kernel 
         contraction->column = columns.at[columns.count - 1];
         contraction->column_count = kernel->extent[contraction->column];
     }
+    spread_rows(contraction);
     find_strip(contraction);
 }
 

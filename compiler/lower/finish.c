@@ -6,6 +6,7 @@
 #include "compiler/ir/call.h"
 #include "compiler/lower/epilogue.h"
 #include "compiler/lower/forward.h"
+#include "compiler/lower/recompute.h"
 #include "compiler/lower/wider.h"
 
 typedef struct {
@@ -171,6 +172,7 @@ void npu_finish_graph(npu_lowering *l)
     npu_ir_graph *graph = l->ir;
     for (size_t s = 0; s < l->steps.count; s++)
         npu_epilogue_finish(l, l->steps.items[s]);
+    npu_recompute_cheap_maps(l);
     npu_forward_steps(l);
     npu_notice_widths(l);
 

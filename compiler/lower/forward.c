@@ -3,22 +3,11 @@
 #include "base/math.h"
 #include "compiler/ir/term.h"
 #include "compiler/lower/access.h"
-
-/* Where a storage is used. `input` is NPU_IR_NONE for a step's output. */
-typedef struct {
-    npu_step *step;
-    int input;
-} use;
-
-typedef struct {
-    NPU_VEC(use) uses;
-    int32_t readers;
-    bool is_stale; /* it has uses that are not listed, or that cannot be moved */
-} usage;
+#include "compiler/lower/uses.h"
 
 typedef struct {
     npu_lowering *l;
-    usage *usages; /* by storage */
+    npu_usage *usages; /* by storage */
 } pass;
 
 static npu_storage *storage_of(const pass *p, const npu_ir_access *access)
@@ -26,50 +15,13 @@ static npu_storage *storage_of(const pass *p, const npu_ir_access *access)
     return p->l->storages.items[access->buffer];
 }
 
-static npu_ir_access *access_of(use u)
-{
-    return u.input == NPU_IR_NONE ? &u.step->op.output : &u.step->op.inputs[u.input];
-}
-
-static void note_use(const pass *p, npu_step *step, int input)
-{
-    use u = {step, input};
-    if (access_of(u)->buffer == NPU_IR_NONE)
-        return;
-    usage *of = &p->usages[access_of(u)->buffer];
-    NPU_PUSH(p->l->scope, &of->uses, u);
-    of->readers += input != NPU_IR_NONE;
-    of->is_stale |= step->op.kind == NPU_IR_CALL;
-}
-
-/* Removes the steps that nothing reads, and lists the uses of the others. */
-static void survey(pass *p)
-{
-    npu_lowering *l = p->l;
-    p->usages = NPU_NEW(l->scope, usage, l->storages.count);
-    for (size_t s = l->steps.count; s-- > 0;) {
-        npu_step *step = l->steps.items[s];
-        step->removed |= storage_of(p, &step->op.output)->buffer.kind != NPU_IR_OUTPUT &&
-                         !storage_of(p, &step->op.output)->is_variable &&
-                         !p->usages[step->op.output.buffer].readers;
-        for (int i = NPU_IR_NONE; !step->removed && i < step->op.input_count; i++)
-            note_use(p, step, i);
-    }
-}
-
-/* Its elements may be written early only if nothing else writes them. */
-static bool is_written_once(const npu_storage *storage)
-{
-    return storage->written == storage->buffer.count && !storage->is_variable;
-}
-
 /* Whether a MAP reads each element of a temporary once. If so, gives that input and the output. */
 static bool consumes(const pass *p, const npu_ir_op *map, int input, npu_affine *from,
                      npu_affine *to)
 {
     const npu_storage *source = storage_of(p, &map->inputs[input]);
-    return source->buffer.kind == NPU_IR_TEMPORARY && is_written_once(source) &&
-           is_written_once(storage_of(p, &map->output)) &&
+    return source->buffer.kind == NPU_IR_TEMPORARY && npu_is_written_once(source) &&
+           npu_is_written_once(storage_of(p, &map->output)) &&
            npu_access_flatten(from, map, &map->inputs[input]) &&
            npu_access_flatten(to, map, &map->output) && from->buffer != to->buffer &&
            npu_affine_covers(from, source->buffer.count);
@@ -184,12 +136,12 @@ static bool suits_other_readers(const pass *p, const npu_affine *from, const npu
 static void forward_copy(const pass *p, npu_step *copy)
 {
     npu_affine from, to;
-    usage *source = &p->usages[copy->op.inputs->buffer];
+    npu_usage *source = &p->usages[copy->op.inputs->buffer];
     if (source->is_stale || !consumes(p, &copy->op, 0, &from, &to) ||
         (source->readers > 1 && !suits_other_readers(p, &from, &to)))
         return;
     for (size_t i = 0; i < source->uses.count; i++) {
-        npu_ir_access trial = *access_of(source->uses.items[i]);
+        npu_ir_access trial = *npu_use_access(source->uses.items[i]);
         const npu_step *user = source->uses.items[i].step;
         if (user->body != copy->body ||
             (user != copy && !npu_access_redirect(&trial, &from, &to))) {
@@ -199,9 +151,9 @@ static void forward_copy(const pass *p, npu_step *copy)
         }
     }
     for (size_t i = 0; i < source->uses.count; i++) {
-        use u = source->uses.items[i];
+        npu_use u = source->uses.items[i];
         if (u.step != copy)
-            npu_access_redirect(access_of(u), &from, &to);
+            npu_access_redirect(npu_use_access(u), &from, &to);
         if (u.input == NPU_IR_NONE)
             hand_over(p, copy, u.step);
     }
@@ -210,15 +162,14 @@ static void forward_copy(const pass *p, npu_step *copy)
 
 void npu_forward_steps(npu_lowering *l)
 {
-    pass p = {.l = l};
-    survey(&p);
+    pass p = {l, npu_survey_uses(l)};
     for (size_t s = 0; s < l->steps.count; s++) {
         npu_step *step = l->steps.items[s];
         for (int i = 0; !step->removed && step->op.kind == NPU_IR_MAP && i < step->op.input_count;
              i++)
             fuse_into_reduction(&p, step, i);
     }
-    survey(&p);
+    p.usages = npu_survey_uses(l);
     /* Backwards, so that in a chain of copies each storage moves once, straight to the end. */
     for (size_t s = l->steps.count; s-- > 0;)
         if (!l->steps.items[s]->removed && is_copy(&p, &l->steps.items[s]->op))

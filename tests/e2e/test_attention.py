@@ -331,7 +331,8 @@ def grouped(g, tokens, rows, lengths, packed=False, angles=0, bias=False, **attr
     extra = [None, g.input(batch, 1, tokens, total)] if bias else []
     return g.GroupQueryAttention(
         *(qkv + [None] * (3 - len(qkv))), *past, last, np.int32(total), *tables, *extra,
-        outputs=3, num_heads=4, kv_num_heads=2, do_rotary=int(angles > 0), **attributes, **MICROSOFT,
+        outputs=3, num_heads=4, kv_num_heads=2, do_rotary=int(angles > 0),
+        **attributes, **MICROSOFT,
     )  # fmt: skip
 
 
@@ -397,7 +398,8 @@ def test_a_length_beyond_the_cache_stops_the_run(gpnpu, g):
 KERNEL = """
 kernel void attend(global const float *q, global const float *k, global const float *v, MASK
                    global float *y, constant int *tiling, float scale, int is_causal) {
-    int heads = tiling[0], queries = tiling[1], width = tiling[2], shared = tiling[3], keys = tiling[4];
+    int heads = tiling[0], queries = tiling[1], width = tiling[2];
+    int shared = tiling[3], keys = tiling[4];
     int row = get_global_id(0) / width, query = row % queries;
     int first = row / queries / (heads / shared) * keys;
     float total = 0, sum = 0;
