@@ -21,7 +21,7 @@ typedef enum {
 
 /* An `offers` field lists what the shell completes, with spaces between: words; file patterns,
  * which start with a star; and @models, @zoo, @parameters or @columns, which the library lists. */
-#define CLI_MODELS "@models *.onnx *.tflite *.elf *config.json"
+#define CLI_MODELS "@models *.onnx *.tflite *.elf *.json"
 #define CLI_FIGURES "*.png *.svg *.pdf"
 #define CLI_STORES "*.db *.sqlite *.sqlite3"
 

@@ -8,7 +8,7 @@
 // clang-format off
 #define PLOT {"plot", 0, "FILE", "Draw a figure: .png, .svg or .pdf", CLI_FOR_COMMAND, CLI_FIGURES}
 #define KIND(help, kinds) {"kind", 0, "KIND", help, CLI_FOR_FIGURE, kinds}
-#define RUN_KINDS "combined per-core roofline timeline context"
+#define RUN_KINDS "combined per-core roofline timeline context schedule"
 #define SWEEP_KINDS "sweep heatmap pareto"
 #define COLUMNS                                                                                    \
     {"x", 0, "COLUMN", "Along the bottom; default a parameter that varies", CLI_FOR_FIGURE},       \
@@ -19,7 +19,7 @@
     {"size", 0, "WxH", "In pixels, such as 1200x800", CLI_FOR_FIGURE}
 
 const cli_option cli_run_figure_options[] = {
-    PLOT, KIND("combined, per-core, roofline, timeline, context", RUN_KINDS), PAGE,
+    PLOT, KIND("One for a run; see 'gpnpu help plot'", RUN_KINDS), PAGE,
     {"perfetto", 0, "FILE", "Write the timeline as Chrome trace JSON", CLI_FOR_COMMAND, "*.json"},
     {0},
 };

@@ -55,6 +55,7 @@ const cli_command cli_plot = {
                "  roofline  Each region against the limits of the hardware\n"
                "  timeline  When each unit was busy\n"
                "  context   A generation's decode rate against its context; its default\n"
+               "  schedule  When a workload's models wait and run, and power; its default\n"
                "Kinds for many runs, by default all:\n"
                "  sweep     Lines of a result against a parameter\n"
                "  heatmap   A result over two parameters\n"

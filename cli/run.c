@@ -30,7 +30,8 @@ const cli_command cli_run = {
     .details = "MODEL is an .onnx or .tflite file, the config.json of a language model or its\n"
                "folder, a compiled .elf, or zoo:NAME. An input that is not given is seeded\n"
                "random. For an ELF, hardware not given is what it was made for. MODEL may also\n"
-               "be a package: a folder of program.elf and input_N.npy.",
+               "be a package, a folder of program.elf and input_N.npy; or a workload, a JSON\n"
+               "file of models and their rates.",
     .examples = "  gpnpu run zoo:resnet18\n"
                 "  gpnpu run model.onnx -i input.npy -o outputs --product QC-P --ocm-size 4MB\n"
                 "  gpnpu run model.elf --timing-only --ext-rd-bw 32GBps --csv --no-header\n",

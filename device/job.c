@@ -120,9 +120,9 @@ static double start_job(npu_scope *scope, npu_task *task)
     job_task *run = (job_task *)task;
     const npu_program *program = npu_program_with_weights(scope, &run->job->model->program);
     execute(scope, run, program);
-    npu_check(scope,
-              npu_timing_start(task->device->timing, task->place - NPU_ENGINE_CORE, task->start,
-                               run->recording, program->info.region_count, scope->err));
+    npu_check(scope, npu_timing_start(task->device->timing, 1ULL << (task->place - NPU_ENGINE_CORE),
+                                      task->start, run->recording, program->info.region_count,
+                                      scope->err));
     return 0;
 }
 
@@ -180,6 +180,18 @@ gpnpu_status gpnpu_device_job_run(gpnpu_device_job *job, gpnpu_device_stream *st
     return npu_device_call(job->context->device, run_job, &call, err);
 }
 
+/* Of its own core, which has an equal share of what external memory draws anyway. */
+static double energy_mj(const gpnpu_device_job *job)
+{
+    const npu_hw *hw = &job->context->device->hw;
+    npu_region_profile total = job->last_end.total;
+    npu_power_model power;
+    npu_power_model_init(&power, hw, NULL);
+    npu_gate_unused(&power, hw, &job->model->program.timed.info.summary,
+                    &(npu_profile){.core_count = 1, .region_count = 1, .regions = &total});
+    return npu_region_energy(&power, &total).total_mj;
+}
+
 static void describe_run(npu_scope *scope, void *user)
 {
     const request *call = user;
@@ -188,14 +200,16 @@ static void describe_run(npu_scope *scope, void *user)
         npu_throw(scope, NPU_ERR_INVALID,
                   "no run of the job has finished; run it, and synchronize its stream");
     int64_t cycles = end->cycle - call->job->last_start;
+    const uint64_t *counts = end->total.activity.count;
     const npu_named_number figures[] = {
         {"core", (double)end->core},
         {"start_cycle", (double)call->job->last_start},
         {"end_cycle", (double)end->cycle},
         {"cycles", (double)cycles},
         {"latency_ms", npu_device_milliseconds(call->job->context->device, cycles)},
-        {"ext_rd_bytes", (double)end->ext_rd_bytes},
-        {"ext_wr_bytes", (double)end->ext_wr_bytes},
+        {"ext_rd_bytes", (double)counts[NPU_COUNT_EXT_RD_BYTES]},
+        {"ext_wr_bytes", (double)counts[NPU_COUNT_EXT_WR_BYTES]},
+        {"energy_mj", energy_mj(call->job)},
     };
     *call->out = npu_find_figure(scope, call->key, figures, NPU_COUNT(figures));
 }

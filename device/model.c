@@ -79,6 +79,7 @@ static void *load(npu_scope *scope, const void *arguments)
     gpnpu_error cause;
     npu_check_call(scope, gpnpu_model_open(&call.model->opened, call.source, &cause), &cause);
     call.source_model = call.model->opened;
+    npu_refuse_workload(scope, call.source_model, "a job");
     if (call.source_model->trace || call.source_model->stand_alone)
         npu_throw(
             scope, NPU_ERR_UNSUPPORTED,

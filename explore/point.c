@@ -98,11 +98,14 @@ static void record_failure(npu_scope *scope, void *user)
     const gpnpu_model *model = job->model->model;
     const gpnpu_options *options = job->model->options;
     const npu_ir_graph *graph = job->model->shared.graph;
-    npu_program_info info = model->compiled
-                                ? model->compiled->info
-                                : (npu_program_info){.model_name = model->graph->name,
-                                                     .model_hash = model->graph->header.hash,
-                                                     .batch_size = graph ? graph->batch_size : 1};
+    npu_program_info info = {.batch_size = graph ? graph->batch_size : 1};
+    if (model->compiled) {
+        info = model->compiled->info;
+    } else {
+        info.model_name = model->workload ? model->workload->name : model->graph->name;
+        info.model_hash =
+            model->workload ? job->model->shared.workload_hash : model->graph->header.hash;
+    }
     npu_run_identity identity = {
         .model_path = model->source,
         .version = gpnpu_version(),

@@ -177,8 +177,7 @@ static void recall_inputs(npu_scope *scope, const recalling *job)
 
 static bool is_what_ran(const recalling *job)
 {
-    const npu_program *compiled = job->run->model->compiled;
-    uint64_t hash = compiled ? compiled->info.model_hash : job->run->shared.graph->hash;
+    uint64_t hash = npu_shared_hash(&job->run->shared, job->run->model);
     return job->record->model_hash &&
            strcmp(npu_phrase_of("%016" PRIx64, hash).text, job->record->model_hash) == 0;
 }
@@ -216,7 +215,7 @@ static void recall_graph(npu_scope *scope, void *user)
     }
     /* The hash covers int8 ranges from inputs that may be gone. Then only the cycles can tell. */
     bool has_other_ranges = record->options.count && *run->lacking && !run->model->compiled &&
-                            run->shared.graph->assumptions & NPU_IR_OWN_RANGES;
+                            run->shared.graph && run->shared.graph->assumptions & NPU_IR_OWN_RANGES;
     if (!is_what_ran(job) && !has_other_ranges)
         npu_throw(
             scope, NPU_ERR_INVALID,

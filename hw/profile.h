@@ -100,6 +100,14 @@ typedef struct {
     npu_activity activity;
 } npu_region_profile;
 
+static inline void npu_add_region_profile(npu_region_profile *sum, const npu_region_profile *more)
+{
+    for (int cause = 0; cause < NPU_CAUSES; cause++)
+        sum->cycles[cause] += more->cycles[cause];
+    for (int counter = 0; counter < NPU_COUNTERS; counter++)
+        sum->activity.count[counter] += more->activity.count[counter];
+}
+
 typedef enum {
     NPU_UNIT_REGION, /* which region was current */
     NPU_UNIT_MAC,

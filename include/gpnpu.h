@@ -195,9 +195,9 @@ GPNPU_API gpnpu_status gpnpu_options_add_calibration(gpnpu_options *options,
 
 typedef struct gpnpu_model gpnpu_model;
 
-/* `source` is an ONNX or TFLite file, a compiled ELF file, "zoo:NAME", a static RV32 executable, or
- * a trace, which counts as compiled and runs only with timing_only. The file is mapped, and must
- * not be changed in place while the model is open. */
+/* `source` is an ONNX or TFLite file, a compiled ELF file, "zoo:NAME", a workload, a static RV32
+ * executable, or a trace, which counts as compiled and runs only with timing_only. The file is
+ * mapped, and must not be changed in place while the model is open. */
 GPNPU_API gpnpu_status gpnpu_model_open(gpnpu_model **out, const char *source, gpnpu_error *err);
 /* The same for a file, or a pipe of any name, that must be an ELF file or a trace. */
 GPNPU_API gpnpu_status gpnpu_model_open_compiled(gpnpu_model **out, const char *path,

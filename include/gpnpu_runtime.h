@@ -184,8 +184,8 @@ GPNPU_API gpnpu_status gpnpu_device_job_reset_state(gpnpu_device_job *job,
 GPNPU_API gpnpu_status gpnpu_device_job_run(gpnpu_device_job *job, gpnpu_device_stream *stream,
                                             gpnpu_error *err);
 
-/* Of its last finished run: core, start_cycle, end_cycle, cycles, latency_ms, ext_rd_bytes or
- * ext_wr_bytes. */
+/* Of its last finished run: core, start_cycle, end_cycle, cycles, latency_ms, ext_rd_bytes,
+ * ext_wr_bytes or energy_mj. */
 GPNPU_API gpnpu_status gpnpu_device_job_number(double *out, gpnpu_device_job *job, const char *key,
                                                gpnpu_error *err);
 

@@ -18,6 +18,7 @@ libnpu_la_SOURCES += prof/report/report_json.c
 libnpu_la_SOURCES += prof/report/report_list.c
 libnpu_la_SOURCES += prof/report/report_text.c
 libnpu_la_SOURCES += prof/report/table.c prof/report/table.h
+libnpu_la_SOURCES += prof/report/workload.c prof/report/workload.h
 libnpu_la_SOURCES += prof/store/condition.c prof/store/condition.h
 libnpu_la_SOURCES += prof/store/database.c prof/store/database.h
 libnpu_la_SOURCES += prof/store/lock_wait.c prof/store/lock_wait.h

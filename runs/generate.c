@@ -151,13 +151,41 @@ static void record_call(npu_scope *scope, const driver *d, const npu_call *call)
     npu_recorder_end_call(d->asked->recorder, notes);
 }
 
+typedef struct {
+    const driver *d;
+    npu_event_cache *events;
+} logging;
+
+static void log_call(npu_scope *scope, void *user)
+{
+    logging *job = user;
+    const driver *d = job->d;
+    npu_call_log *log = d->options.generation.log;
+    job->events = npu_event_cache_new(scope);
+    log->counts[d->phase] = call_count(d);
+    NPU_PUSH(scope, &log->calls,
+             (npu_logged_call){d->phase, d->index, job->events,
+                               d->asked->program->phases[d->phase]->timed.info.region_count});
+}
+
+/* NULL unless the caller keeps the calls' events. */
+static npu_event_cache *cache_for_call(npu_scope *scope, const driver *d)
+{
+    logging job = {.d = d};
+    if (d->options.generation.log)
+        npu_check(scope,
+                  npu_scope_run(d->options.generation.log->arena, scope->err, log_call, &job));
+    return job.events;
+}
+
 static npu_call execute_call(npu_scope *scope, driver *d)
 {
     gpnpu_program *phase = d->asked->program->phases[d->phase];
     npu_binding *bindings = bind_call(scope, d, &phase->timed);
     npu_execution done = npu_execute(
         scope, &(npu_ready_run){&phase->timed, d->asked->hw, bindings, &d->options, with_weights, d,
-                                .recorder = d->asked->recorder, .resident = &d->resident});
+                                .cache = cache_for_call(scope, d), .recorder = d->asked->recorder,
+                                .resident = &d->resident});
     d->result.skipped_data &= done.skipped_data;
     if (done.outputs && npu_may_have_lost_halves(phase, done.made_infinite_half, done.outputs))
         check_halves(scope, d, phase, bindings);

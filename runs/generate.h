@@ -25,6 +25,20 @@ typedef struct {
     size_t token_count;
 } npu_generated;
 
+typedef struct {
+    npu_phase phase;
+    int64_t index;
+    const npu_event_cache *events;
+    size_t region_count;
+} npu_logged_call;
+
+/* The calls that were simulated, in no order. Start with only `arena`. */
+typedef struct npu_call_log {
+    npu_arena *arena;
+    NPU_VEC(npu_logged_call) calls;
+    int64_t counts[NPU_PHASES]; /* skipped ones included */
+} npu_call_log;
+
 /* Whether it may leave calls out. */
 bool npu_may_skip_calls(const gpnpu_program *program, const gpnpu_options *options);
 

@@ -1,3 +1,4 @@
+libnpu_la_SOURCES += runs/entries.c
 libnpu_la_SOURCES += runs/executed_macs.c runs/executed_macs.h
 libnpu_la_SOURCES += runs/generate.c runs/generate.h
 libnpu_la_SOURCES += runs/plot.c
@@ -14,3 +15,8 @@ libnpu_la_SOURCES += runs/validate/regions.c
 libnpu_la_SOURCES += runs/validate/report.c
 libnpu_la_SOURCES += runs/validate/validate.c
 libnpu_la_SOURCES += runs/validate/validation.h
+libnpu_la_SOURCES += runs/workload/draw.c runs/workload/draw.h
+libnpu_la_SOURCES += runs/workload/figures.c runs/workload/figures.h
+libnpu_la_SOURCES += runs/workload/residency.c runs/workload/residency.h
+libnpu_la_SOURCES += runs/workload/schedule.c runs/workload/schedule.h
+libnpu_la_SOURCES += runs/workload/task.h

@@ -32,7 +32,10 @@ static void write_outputs(npu_scope *scope, void *user)
     const output_export *job = user;
     const gpnpu_run *run = job->run;
     if (!run->has_outputs)
-        npu_throw(scope, NPU_ERR_INVALID, "a timing-only or stored run has no outputs to write");
+        npu_throw(scope, NPU_ERR_INVALID, "%s",
+                  npu_is_workload(&run->record)
+                      ? "a workload is only timed, and has no outputs to write"
+                      : "a timing-only or stored run has no outputs to write");
     npu_write_output_folder(scope, &run->sources, job->folder, run->outputs, run->output_count);
 }
 

@@ -39,4 +39,11 @@ npu_record npu_time_program(npu_scope *scope, gpnpu_program *program, const npu_
 npu_record npu_identify_run(npu_scope *scope, gpnpu_program *program, const npu_hw *hw,
                             const gpnpu_inputs *inputs, const gpnpu_options *options);
 
+/* What those two do for a workload: they work out every figure of a record that has been begun,
+ * and hash what decides them. */
+void npu_run_entries(npu_scope *scope, npu_record *record, gpnpu_program *program,
+                     const gpnpu_options *options);
+uint64_t npu_hash_entries(npu_scope *scope, gpnpu_program *program, const npu_hw *hw,
+                          const gpnpu_options *options);
+
 #endif

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/elements.h"
+#include "base/math.h"
 #include "guard/guard.h"
 #include "object/executable.h"
 #include "remote/client.h"
@@ -164,7 +165,8 @@ static void begin_record(npu_scope *scope, const simulation *job)
         .hw = job->hw,
         .ports = describe_ports(scope, job),
         .port_count = program->timed.input_count + program->timed.output_count,
-        .data_hash = hash_deciding_data(job),
+        .data_hash = program->entries ? npu_hash_entries(scope, job->program, job->hw, options)
+                                      : hash_deciding_data(job),
         .prompt_tokens = program->generation ? (uint64_t)program->generation->prompt_tokens : 0,
         .new_tokens = program->generation ? (uint64_t)program->generation->new_tokens : 0,
         .settings = options->settings,
@@ -309,6 +311,23 @@ static void generate(npu_scope *scope, simulation *job)
     note_skipped(scope, record, made.skipped_steps, "decode steps");
 }
 
+static void run_workload(npu_scope *scope, simulation *job)
+{
+    static const char *const for_one_model[] = {
+        "trace", "rtl", "remote", "tracker", "key", "check", "threads", "gdb", "log_instructions"};
+    const npu_option_list *given = &job->options->given;
+    for (const npu_option_record *o = given->items; o != NPU_END(*given); o++)
+        for (size_t i = 0; i < NPU_COUNT(for_one_model); i++)
+            if (strcmp(o->key, for_one_model[i]) == 0 && !npu_same_name(o->value, "false"))
+                npu_refuse_workload(scope, job->program->model,
+                                    npu_format(scope, "the option %s", o->key));
+    npu_workload_check_common(scope, job->program->model->workload, job->inputs, job->options);
+    job->result.skipped_data = true;
+    begin_record(scope, job);
+    job->run->record.settings.timing_only = true;
+    npu_run_entries(scope, &job->run->record, job->program, job->options);
+}
+
 static void simulate(npu_scope *scope, void *user)
 {
     simulation *job = user;
@@ -320,7 +339,9 @@ static void simulate(npu_scope *scope, void *user)
     if (!npu_is_remote(job->options) && (remote->secret_file || remote->wait_s))
         npu_throw(scope, NPU_ERR_INVALID,
                   "--secret-file and --wait are for a server; name one with --remote or --key");
-    (job->program->generation ? generate : run_once)(scope, job);
+    (job->program->entries      ? run_workload
+     : job->program->generation ? generate
+                                : run_once)(scope, job);
     add_notices(scope, job);
     if (job->options->trace)
         job->run->trace_failure = npu_recorder_end(scope, &job->recorder);

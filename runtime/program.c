@@ -196,6 +196,10 @@ void npu_share_graph(npu_scope *scope, npu_shared_graph *shared, const gpnpu_mod
                      const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
     *shared = (npu_shared_graph){.lock = PTHREAD_MUTEX_INITIALIZER};
+    if (model->workload) {
+        npu_share_workload(scope, shared, model->workload, inputs, options);
+        return;
+    }
     if (!npu_generates(&options->generation)) {
         if (!model->compiled || model->compiled->ir)
             shared->graph = npu_model_graph(scope, model, inputs, options);
@@ -208,6 +212,13 @@ void npu_share_graph(npu_scope *scope, npu_shared_graph *shared, const gpnpu_mod
         npu_share_graph(scope, &shared->phases[phase], model, NULL,
                         npu_phase_options(scope, generation, phase, options));
     shared->graph = shared->phases[NPU_PREFILL].graph;
+}
+
+uint64_t npu_shared_hash(const npu_shared_graph *shared, const gpnpu_model *model)
+{
+    if (model->compiled)
+        return model->compiled->info.model_hash;
+    return shared->graph ? shared->graph->hash : shared->workload_hash;
 }
 
 static void free_phase(void *phase)
@@ -237,6 +248,9 @@ static void make_phases(npu_scope *scope, gpnpu_program *program, const request 
 
 void npu_refuse_generation(npu_scope *scope, const gpnpu_program *program, const char *what)
 {
+    if (program->entries)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s: a workload is several programs, and cannot %s",
+                  program->model->source, what);
     if (program->generation)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "%s: a generation is many calls of two programs, and cannot %s",
@@ -256,6 +270,10 @@ void npu_program_make(npu_scope *scope, gpnpu_program *program, const gpnpu_mode
     program->random_weights = asked->options->random_weights;
     program->as_compiled = asked->options->as_compiled;
     program->options = npu_keep_compile_options(scope, options, inputs);
+    if (model->workload) {
+        npu_make_workload(scope, program, inputs, options);
+        return;
+    }
     if (npu_generates(&options->generation)) {
         make_phases(scope, program, asked);
         return;

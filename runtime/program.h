@@ -8,6 +8,7 @@
 #include "guard/sources.h"
 #include "inputs/inputs.h"
 #include "prof/record/record.h"
+#include "runtime/execute/event_cache.h"
 #include "runtime/generation/generation.h"
 #include "runtime/model/model.h"
 
@@ -15,12 +16,20 @@
 typedef struct npu_shared_graph {
     npu_ir_graph *graph;  /* NULL if the model has none; of a generation, the prefill's */
     pthread_mutex_t lock; /* guards the making of its weights */
-    struct npu_shared_graph *phases; /* of a generation */
+    struct npu_shared_graph *phases;  /* of a generation */
+    struct npu_shared_graph *entries; /* of a workload, with the hash of them all */
+    uint64_t workload_hash;
+    const gpnpu_options *options; /* of such an entry */
 } npu_shared_graph;
 
 /* Gives it the model's IR, if that has any. */
 void npu_share_graph(npu_scope *scope, npu_shared_graph *shared, const gpnpu_model *model,
                      const gpnpu_inputs *inputs, const gpnpu_options *options);
+
+/* The `model_hash` of its runs. */
+uint64_t npu_shared_hash(const npu_shared_graph *shared, const gpnpu_model *model);
+
+typedef struct npu_entry_program npu_entry_program;
 
 struct gpnpu_program {
     npu_arena arena;
@@ -36,7 +45,8 @@ struct gpnpu_program {
     /* A generation has no code of its own, and calls its phases. Its trace has none. */
     const npu_generation *generation;
     gpnpu_program *phases[NPU_PHASES];
-    gpnpu_program *twin; /* of the decode phase: the prefill, whose weights it uses */
+    gpnpu_program *twin;        /* of the decode phase: the prefill, whose weights it uses */
+    npu_entry_program *entries; /* of a workload, which has no code of its own either */
 
     NPU_VEC(const char *) notices;
     unsigned assumptions; /* a set of npu_ir_assumption */
@@ -45,6 +55,20 @@ struct gpnpu_program {
     pthread_mutex_t lock;
     const npu_program *whole; /* with its weights; NULL until someone needs them */
 };
+
+struct npu_entry_program {
+    gpnpu_program program; /* for as many cores as it takes */
+    const gpnpu_options *options;
+    npu_event_cache events;
+    _Atomic uint64_t kept_bytes; /* of weights in each core's OCM, once a run has found that */
+};
+
+/* What npu_share_graph and npu_program_make do for a workload. */
+void npu_share_workload(npu_scope *scope, npu_shared_graph *shared,
+                        const npu_workload_file *workload, const gpnpu_inputs *inputs,
+                        const gpnpu_options *options);
+void npu_make_workload(npu_scope *scope, gpnpu_program *program, const gpnpu_inputs *inputs,
+                       const gpnpu_options *options);
 
 /* The hardware of a model for which none is given. */
 npu_hw npu_model_hardware(const gpnpu_model *model);
@@ -58,7 +82,7 @@ void npu_program_make(npu_scope *scope, gpnpu_program *program, const gpnpu_mode
 npu_binding *npu_bind_program_inputs(npu_scope *scope, const gpnpu_program *program,
                                      const gpnpu_inputs *inputs);
 
-/* `what` is as in "be written". */
+/* Throws for a generation or a workload. `what` is as in "be written". */
 void npu_refuse_generation(npu_scope *scope, const gpnpu_program *program, const char *what);
 
 /* Makes the weights, the first time. Threads may call it at once. */

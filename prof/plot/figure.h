@@ -12,6 +12,7 @@ typedef enum {
     NPU_PLOT_ROOFLINE,
     NPU_PLOT_TIMELINE,
     NPU_PLOT_CONTEXT,
+    NPU_PLOT_SCHEDULE,
     NPU_PLOT_SWEEP, /* this and the rest draw many runs */
     NPU_PLOT_HEAT_MAP,
     NPU_PLOT_PARETO,

@@ -11,6 +11,7 @@ void npu_draw_combined(npu_canvas *canvas, const npu_figure *figure, npu_box box
 void npu_draw_per_core(npu_canvas *canvas, const npu_figure *figure, npu_box box);
 void npu_draw_roofline(npu_canvas *canvas, const npu_figure *figure, npu_box box);
 void npu_draw_context(npu_canvas *canvas, const npu_figure *figure, npu_box box);
+void npu_draw_schedule(npu_canvas *canvas, const npu_figure *figure, npu_box box);
 
 void npu_draw_sweep_lines(npu_canvas *canvas, const npu_figure *figure, npu_box box);
 void npu_draw_heat_map(npu_canvas *canvas, const npu_figure *figure, npu_box box);

@@ -15,6 +15,7 @@ libnpu_la_SOURCES += prof/plot/plot.c prof/plot/plot.h
 libnpu_la_SOURCES += prof/plot/region_bars.c
 libnpu_la_SOURCES += prof/plot/roofline.c
 libnpu_la_SOURCES += prof/plot/scene.h
+libnpu_la_SOURCES += prof/plot/schedule.c
 libnpu_la_SOURCES += prof/plot/style.c prof/plot/style.h
 libnpu_la_SOURCES += prof/plot/svg.c prof/plot/svg.h
 libnpu_la_SOURCES += prof/plot/sweep_lines.c

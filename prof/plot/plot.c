@@ -29,6 +29,7 @@ static const struct {
     [NPU_PLOT_ROOFLINE] = {"roofline", npu_draw_roofline, 720, 520},
     [NPU_PLOT_TIMELINE] = {"timeline", npu_draw_timeline, 1100, 480},
     [NPU_PLOT_CONTEXT] = {"context", npu_draw_context, 680, 480},
+    [NPU_PLOT_SCHEDULE] = {"schedule", npu_draw_schedule, 1000, 260},
     [NPU_PLOT_SWEEP] = {"sweep", npu_draw_sweep_lines, 680, 480},
     [NPU_PLOT_HEAT_MAP] = {"heatmap", npu_draw_heat_map, 680, 480},
     [NPU_PLOT_PARETO] = {"pareto", npu_draw_pareto, 680, 480},
@@ -143,6 +144,8 @@ npu_scene npu_figure_page(npu_box *box, const npu_figure *figure, npu_plot_kind 
     int cores = (int)figure->records[0]->hw.structure.num_cores;
     if (kind == NPU_PLOT_TIMELINE)
         natural_height += (cores - 1) * 180;
+    if (kind == NPU_PLOT_SCHEDULE)
+        natural_height += (int)figure->records[0]->entry_count * 54;
     if (kind == NPU_PLOT_PER_CORE && cores > 1) {
         natural_width *= 2;
         natural_height += (cores - 1) / 2 * 660;
@@ -186,6 +189,7 @@ void npu_plot_write(npu_scope *scope, const npu_plot_settings *settings,
     npu_plot_kind kind = settings->kind;
     if (kind == NPU_PLOT_AUTOMATIC)
         kind = count > 1 || names_columns(settings)  ? NPU_PLOT_SWEEP
+               : count && records[0]->entry_count    ? NPU_PLOT_SCHEDULE
                : count && records[0]->step_count > 1 ? NPU_PLOT_CONTEXT
                                                      : NPU_PLOT_COMBINED;
     npu_figure figure = npu_figure_of(scope, settings, kind, records, count);

@@ -37,7 +37,8 @@ void npu_draw_run_title(npu_canvas *canvas, const npu_figure *figure, npu_box *b
         npu_text_printf(&title, " on %s", record->product);
     if (record->tag)
         npu_text_printf(&title, " (%s)", record->tag);
-    npu_text_printf(&note, "%s; ", npu_workload_text(record).text);
+    if (!npu_is_workload(record))
+        npu_text_printf(&note, "%s; ", npu_workload_text(record).text);
     if (structure->num_cores > 1)
         npu_text_printf(&note, "%" PRId64 " cores of ", structure->num_cores);
     npu_text_printf(&note,

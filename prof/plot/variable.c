@@ -22,8 +22,9 @@ static bool is_among(const npu_column *column, const char *const *names)
 static bool is_parameter(const npu_column *column)
 {
     static const char *const changing_no_figure[] = {"timing_only", "random_weights", "seed", NULL};
-    static const char *const others[] = {"model",      "precision",     "batch_size", "tag",
-                                         "target_fps", "prompt_tokens", "new_tokens", NULL};
+    static const char *const others[] = {"model",      "precision",  "batch_size",
+                                         "tag",        "target_fps", "prompt_tokens",
+                                         "new_tokens", "variant",    NULL};
     if (strcmp(column->group, "options") == 0)
         return !is_among(column, changing_no_figure);
     return strcmp(column->group, "hw") == 0 || is_among(column, others);
@@ -183,6 +184,8 @@ const npu_variable *npu_variable_to_draw(npu_scope *scope, const npu_figure *fig
 
 const char *npu_rate_column(const npu_figure *figure)
 {
+    if (npu_is_workload(figure->records[0]))
+        return "load";
     return figure->records[0]->metrics.tokens_per_s > 0 ? "tokens_per_s" : "fps";
 }
 

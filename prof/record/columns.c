@@ -11,13 +11,14 @@
     _Generic(((ROW *)0)->member, const char *: NPU_COLUMN_TEXT, uint64_t: NPU_COLUMN_COUNT,        \
              int64_t: NPU_COLUMN_COUNT, double: NPU_COLUMN_REAL, bool: NPU_COLUMN_FLAG,            \
              npu_strings: NPU_COLUMN_STRINGS)
-#define COLUMN(name, group, key, member) {name, group, key, TYPE_OF(member), offsetof(ROW, member), false, false}
+#define COLUMN(name, group, key, member) {name, group, key, TYPE_OF(member), offsetof(ROW, member), false, false, false}
 #define PLAIN(member) COLUMN(#member, "", #member, member)
 #define METRIC(member) COLUMN(#member, "metrics", #member, metrics.member)
 #define COMPILE(member) COLUMN(#member, "compile", #member, compile.member)
 #define SETTING(member) COLUMN(#member, "options", #member, settings.member)
-#define NEGATED(name, member) {name, "options", name, NPU_COLUMN_FLAG, offsetof(ROW, settings.member), true, false}
-#define GENERATION(name, group, member) {name, group, name, TYPE_OF(member), offsetof(ROW, member), false, true}
+#define NEGATED(name, member) {name, "options", name, NPU_COLUMN_FLAG, offsetof(ROW, settings.member), true, false, false}
+#define GENERATION(name, group, member) {name, group, name, TYPE_OF(member), offsetof(ROW, member), false, true, false}
+#define WORKLOAD(member) {#member, "metrics", #member, TYPE_OF(metrics.member), offsetof(ROW, metrics.member), false, false, true}
 #define HW(name, member) COLUMN(name, "hw", name, member)
 #define LATENCY(member) HW(#member, hw.latencies.member)
 #define CAUSE(key, cause) COLUMN(key, "breakdown", key, breakdown.cycles[NPU_CAUSE_##cause])
@@ -94,6 +95,8 @@ static const npu_column run_columns[] = {
     METRIC(system_area_mm2), HW("ext_efficiency", hw.ext_efficiency),
     HW("driver_time_ns", hw.driver_ns), HW("dispatch_time_ns", hw.dispatch_ns),
     HW("power_gating", hw.power_gating), HW("wake_time_ns", hw.wake_ns),
+
+    WORKLOAD(load), WORKLOAD(missed_deadlines), WORKLOAD(deadline_use), PLAIN(variant),
 };
 const npu_columns npu_run_columns = {run_columns, NPU_COUNT(run_columns), sizeof(ROW)};
 #undef ROW
@@ -133,6 +136,15 @@ const npu_columns npu_step_columns = {step_columns, NPU_COUNT(step_columns), siz
 #define ROW npu_token_record
 static const npu_column token_columns[] = {PLAIN(sequence), PLAIN(token)};
 const npu_columns npu_token_columns = {token_columns, NPU_COUNT(token_columns), sizeof(ROW)};
+#undef ROW
+
+#define ROW npu_entry_record
+static const npu_column entry_columns[] = {
+    PLAIN(name), PLAIN(model_path), PLAIN(precision), PLAIN(cores), PLAIN(rate), PLAIN(deadline_ms),
+    PLAIN(latency_ms), PLAIN(mean_run_ms), PLAIN(worst_response_ms), PLAIN(missed_share),
+    PLAIN(load), PLAIN(energy_mj), PLAIN(power_mw), PLAIN(reload_bytes),
+};
+const npu_columns npu_entry_columns = {entry_columns, NPU_COUNT(entry_columns), sizeof(ROW)};
 #undef ROW
 
 #define ROW npu_line_record
@@ -177,6 +189,9 @@ npu_quantity npu_column_quantity(const npu_column *column)
         {"_efficiency", NPU_QUANTITY_FRACTION},
         {"_gating", NPU_QUANTITY_SWITCH},
         {"duty_cycle", NPU_QUANTITY_FRACTION},
+        {"load", NPU_QUANTITY_FRACTION},
+        {"_use", NPU_QUANTITY_FRACTION},
+        {"_share", NPU_QUANTITY_FRACTION},
         {"cycles", NPU_QUANTITY_CYCLES},
         {"_latency", NPU_QUANTITY_CYCLES},
         {"_penalty", NPU_QUANTITY_CYCLES},
@@ -202,6 +217,8 @@ static double field_number(const npu_column *column, const void *row)
 
 double npu_column_number(const npu_column *column, const void *row)
 {
+    if (column->of_workload && !npu_is_workload(row))
+        return NAN;
     double number = field_number(column, row);
     return column->of_generation && number == 0 ? NAN : number;
 }

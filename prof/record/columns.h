@@ -21,6 +21,7 @@ typedef struct {
     size_t offset;
     bool negated;       /* a flag whose field says the opposite */
     bool of_generation; /* a number that other runs lack, so that 0 is null */
+    bool of_workload;   /* one that is null for other runs */
 } npu_column;
 
 typedef struct {
@@ -38,6 +39,8 @@ extern const npu_columns npu_line_columns;
 extern const npu_columns npu_option_columns;
 /* Of npu_step_record and npu_token_record: the views `steps` and `tokens`. */
 extern const npu_columns npu_step_columns, npu_token_columns;
+/* Of npu_entry_record: the view `workload_models`. */
+extern const npu_columns npu_entry_columns;
 
 #define NPU_FIELD(type, row, column) (*(type *)((char *)(row) + (column)->offset))
 

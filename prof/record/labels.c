@@ -49,6 +49,9 @@ static const npu_label labels[] = {
     {"tokens_per_s", "Decode rate", "tokens/s", true},
     {"energy_per_token_mj", "Energy a token", "mJ", false},
     {"kv_bytes", "Cache size", "B", false},
+    {"load", "Load", "%", false},
+    {"missed_deadlines", "Models that miss a deadline", "", false},
+    {"deadline_use", "Worst response over deadline", "%", false},
 };
 
 const npu_column npu_id_column = {"id", "", "id", NPU_COLUMN_COUNT,

@@ -162,6 +162,8 @@ static void measure_regions(measurement *m, npu_record *record, const npu_progra
                                             NPU_COUNT_EXT_RD_BYTES, NPU_COUNT_EXT_RD_BYTES);
         measure_region(m, region, known->precision, &profile->regions[i], &overlaps[i]);
         record->metrics.instructions += region->instructions;
+        for (int counter = 0; counter < NPU_COUNTERS; counter++)
+            record->activity.count[counter] += profile->regions[i].activity.count[counter];
         record->metrics.ext_rd_bytes += region->ext_rd_bytes;
         record->metrics.ext_wr_bytes += region->ext_wr_bytes;
         for (int cause = 0; cause < NPU_CAUSES; cause++)

@@ -63,6 +63,18 @@ static void copy_ports(npu_scope *scope, npu_record *record, const npu_run_ident
     }
 }
 
+static const char *variant_of(npu_scope *scope, const npu_option_list *options)
+{
+    static const char *const keys[] = {"shape", "kv_precision", "weight_block", "prefill_chunk"};
+    npu_text text = {.scope = scope};
+    for (const npu_option_record *o = options->items; o != NPU_END(*options); o++)
+        for (size_t i = 0; i < NPU_COUNT(keys); i++)
+            if (strcmp(o->key, keys[i]) == 0)
+                npu_text_printf(&text, "%s%s=%s", text.size ? " " : "",
+                                o->input ? o->input : o->key, o->value);
+    return text.data;
+}
+
 void npu_record_begin(npu_scope *scope, npu_record *record, const npu_run_identity *identity)
 {
     const npu_program_info *info = identity->info;
@@ -92,6 +104,7 @@ void npu_record_begin(npu_scope *scope, npu_record *record, const npu_run_identi
     copy_ports(scope, record, identity);
     for (const npu_option_record *o = identity->options.items; o != NPU_END(identity->options); o++)
         npu_option_add(scope, &record->options, o->key, o->input, o->value);
+    record->variant = variant_of(scope, &record->options);
     record->point_key = point_key(scope, record, identity->data_hash);
 }
 
@@ -109,8 +122,10 @@ npu_phrase npu_workload_text(const npu_record *record)
 {
     npu_phrase tokens = npu_phrase_of(", %" PRIu64 " + %" PRIu64 " tokens", record->prompt_tokens,
                                       record->new_tokens);
-    return npu_phrase_of("%s, batch %" PRIu64 "%s%s%s", record->precision ? record->precision : "?",
-                         record->batch_size, record->new_tokens ? tokens.text : "",
+    return npu_phrase_of("%s, batch %" PRIu64 "%s%s%s%s%s",
+                         record->precision ? record->precision : "?", record->batch_size,
+                         record->new_tokens ? tokens.text : "", record->variant ? ", " : "",
+                         record->variant ? record->variant : "",
                          record->settings.steady_state ? ", steady state" : "",
                          record->settings.disable_prefetch ? ", no prefetch" : "");
 }

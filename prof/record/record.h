@@ -64,6 +64,9 @@ typedef struct {
     /* Of a generation, and otherwise 0. So are the two rates, without a decode step. */
     double ttft_ms, tokens_per_s, energy_per_token_mj;
     uint64_t kv_bytes;
+    /* Of a workload, and otherwise 0 or NaN. */
+    double load, deadline_use;
+    uint64_t missed_deadlines;
 } npu_metrics;
 
 /* What made one new token of each sequence: the prefill, or a decode step. */
@@ -78,6 +81,15 @@ typedef struct {
 typedef struct {
     uint64_t sequence, token;
 } npu_token_record;
+
+/* One model of a workload. The figures from `mean_run_ms` on are among the others. */
+typedef struct {
+    const char *name, *model_path, *precision;
+    const char *cores; /* "0,1" */
+    double rate, deadline_ms, latency_ms;
+    double mean_run_ms, worst_response_ms, missed_share, load, energy_mj, power_mw;
+    uint64_t reload_bytes;
+} npu_entry_record;
 
 /* What was asked for, beside the model and the hardware. They are fields of gpnpu_options too, and
  * zero is the default of each. */
@@ -132,6 +144,7 @@ typedef struct {
     const char *name, *model, *tag, *precision;
     uint64_t batch_size;
     uint64_t prompt_tokens, new_tokens; /* that a generation was asked for; otherwise 0 */
+    const char *variant; /* the shapes and the like that were given and have no column; or NULL */
     const char *model_path, *model_hash, *version, *created;
     const char *point_key; /* the same for runs that must give the same figures */
     const char *error;     /* why a sweep's point failed, and then it has no figures; or NULL */
@@ -160,10 +173,18 @@ typedef struct {
     size_t step_count;
     npu_token_record *tokens; /* the new ones, sequence by sequence; none if timing-only */
     size_t token_count;
+    npu_entry_record *entries; /* of a workload */
+    size_t entry_count;
+    npu_activity activity; /* never stored */
     npu_timeline timeline;
     npu_what_if *what_if; /* only where it was asked for; never stored */
     size_t what_if_count;
 } npu_record;
+
+static inline bool npu_is_workload(const npu_record *record)
+{
+    return record->metrics.load > 0;
+}
 
 /* What a record is begun from: all that is known before anything is planned. */
 typedef struct {

@@ -31,7 +31,7 @@ static bool is_setting(const npu_column *column)
 {
     static const char *const others[] = {"model",         "model_hash", "precision", "batch_size",
                                          "dram",          "target_fps", "version",   "tag",
-                                         "prompt_tokens", "new_tokens"};
+                                         "prompt_tokens", "new_tokens", "variant"};
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
         if (strcmp(column->name, others[i]) == 0)
             return true;

@@ -8,6 +8,7 @@
 #include "prof/record/columns.h"
 #include "prof/report/diff.h"
 #include "prof/report/numbers.h"
+#include "prof/report/workload.h"
 
 enum { MOST_CHANGED = 15, NAME_WIDTH = 28, JSON_SCHEMA = 1 };
 
@@ -49,10 +50,24 @@ static void add_figure(npu_table *table, const npu_diff *diff, const char *name)
 
 static void write_results(npu_text *out, const npu_diff *diff, npu_style style)
 {
-    static const char *const names[] = {
-        "cycles",          "latency_ms",   "fps",          "energy_mj",           "power_mw",
-        "fps_per_watt",    "ext_rd_bytes", "ext_wr_bytes", "mac_utilization",     "area_mm2",
-        "system_area_mm2", "ttft_ms",      "tokens_per_s", "energy_per_token_mj", "kv_bytes"};
+    static const char *const names[] = {"cycles",
+                                        "latency_ms",
+                                        "fps",
+                                        "energy_mj",
+                                        "power_mw",
+                                        "fps_per_watt",
+                                        "ext_rd_bytes",
+                                        "ext_wr_bytes",
+                                        "mac_utilization",
+                                        "area_mm2",
+                                        "system_area_mm2",
+                                        "ttft_ms",
+                                        "tokens_per_s",
+                                        "energy_per_token_mj",
+                                        "kv_bytes",
+                                        "load",
+                                        "missed_deadlines",
+                                        "deadline_use"};
     npu_table table = npu_table_new(out->scope, "lrrr", "Figure|A|B|Change");
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         add_figure(&table, diff, names[i]);
@@ -129,6 +144,7 @@ void npu_report_diff(npu_text *out, const npu_diff *diff, npu_style style, bool 
     npu_table_write(out, &table, style);
     write_settings(out, diff, style);
     write_results(out, diff, style);
+    npu_report_workload_diff(out, diff->runs[0], diff->runs[1], style);
     write_stages(out, diff, style, all_stages);
 }
 

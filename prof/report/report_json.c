@@ -30,6 +30,8 @@ static void write_field(npu_json_writer *json, const npu_column *column, const v
 
 static bool has_column(const npu_column *column, const void *row)
 {
+    if (column->of_workload)
+        return npu_is_workload(row);
     return !column->of_generation || ((const npu_record *)row)->new_tokens;
 }
 
@@ -132,6 +134,17 @@ static void write_generation(npu_json_writer *json, const npu_record *record)
     npu_json_close(json, ']');
 }
 
+static void write_entries(npu_json_writer *json, const npu_record *record)
+{
+    npu_json_open(json, "workload", '[');
+    for (size_t i = 0; i < record->entry_count; i++) {
+        npu_json_open(json, NULL, '{');
+        write_group(json, "", &npu_entry_columns, &record->entries[i]);
+        npu_json_close(json, '}');
+    }
+    npu_json_close(json, ']');
+}
+
 static void write_figures(npu_json_writer *json, const npu_record *record)
 {
     write_group(json, "compile", &npu_run_columns, record);
@@ -144,6 +157,8 @@ static void write_figures(npu_json_writer *json, const npu_record *record)
     write_ports(json, record, true);
     if (record->new_tokens)
         write_generation(json, record);
+    if (record->entry_count)
+        write_entries(json, record);
     npu_json_open(json, "regions", '[');
     for (size_t i = 0; i < record->region_count; i++) {
         npu_json_open(json, NULL, '{');

@@ -16,7 +16,8 @@ typedef struct {
     size_t count;
     NPU_VEC(const npu_hw_parameter *) extras;
     bool with_dram, several_workloads, any_beyond_curve, any_generation;
-    size_t sharing_bus; /* how many runs have one bus for reads and writes */
+    bool any_schedule, any_single; /* a workload; a run of one model */
+    size_t sharing_bus;            /* how many runs have one bus for reads and writes */
 } listing;
 
 static const char *const always_shown[] = {"array_size", "ocm_size", "ext_rd_bw", "clock_freq_ghz"};
@@ -50,6 +51,8 @@ static void choose_columns(listing *l)
             workload = each;
         }
         l->any_generation |= l->records[i]->new_tokens > 0;
+        l->any_schedule |= npu_is_workload(l->records[i]);
+        l->any_single |= !l->records[i]->error && !npu_is_workload(l->records[i]);
         l->with_dram |= npu_hw_has_dram(&l->records[i]->hw);
         l->sharing_bus += npu_hw_shares_bus(&l->records[i]->hw);
         l->any_beyond_curve |= l->records[i]->metrics.beyond_voltage_curve;
@@ -64,6 +67,11 @@ static bool all_share_bus(const listing *l)
     return l->count && l->sharing_bus == l->count;
 }
 
+static bool shows_rate(const listing *l)
+{
+    return l->any_single || !l->any_schedule;
+}
+
 static npu_table start_table(const listing *l)
 {
     npu_text align = {.scope = l->scope}, headings = {.scope = l->scope};
@@ -76,9 +84,12 @@ static npu_table start_table(const listing *l)
         npu_text_put(&align, "r");
         npu_text_printf(&headings, "%s|", l->extras.items[i]->key);
     }
+    npu_text_put(&align, l->any_schedule && shows_rate(l) ? "rr" : "");
+    npu_text_put(&headings, shows_rate(l) ? "ms|FPS|" : "");
+    npu_text_put(&headings, l->any_schedule ? "Load|Missed|" : "");
     npu_text_put(&align, l->any_generation ? "rrrr" : "");
     npu_text_put(&align, l->any_beyond_curve ? "rrrrrrll" : "rrrrrrl");
-    npu_text_printf(&headings, "ms|FPS|%smW|MAC util|mm2|System mm2|%sTag",
+    npu_text_printf(&headings, "%smW|MAC util|mm2|System mm2|%sTag",
                     l->any_generation ? "First token ms|Tokens/s|mJ/token|Cache|" : "",
                     l->any_beyond_curve ? "Voltage|" : "");
     return npu_table_new(l->scope, align.data, headings.data);
@@ -119,8 +130,19 @@ static void add_row(npu_table *table, const listing *l, const npu_record *record
     if (l->several_workloads)
         npu_table_cell(table, failed ? NULL : npu_workload_text(record).text);
     add_hardware(table, l, record);
-    npu_table_cell(table, failed ? "failed" : npu_figure_text(metrics->latency_ms).text);
-    npu_table_cell(table, failed ? NULL : npu_figure_text(metrics->fps).text);
+    bool scheduled = npu_is_workload(record);
+    if (shows_rate(l)) {
+        npu_table_cell(table, failed      ? "failed"
+                              : scheduled ? NULL
+                                          : npu_figure_text(metrics->latency_ms).text);
+        npu_table_cell(table, failed || scheduled ? NULL : npu_figure_text(metrics->fps).text);
+    }
+    if (l->any_schedule) {
+        npu_table_cell(table, scheduled                  ? npu_percent_text(metrics->load, 1).text
+                              : failed && !shows_rate(l) ? "failed"
+                                                         : NULL);
+        npu_table_cell(table, scheduled ? npu_count_text(metrics->missed_deadlines).text : NULL);
+    }
     if (l->any_generation)
         add_generation(table, metrics);
     npu_table_cell(table, failed ? NULL : npu_figure_text(metrics->power_mw).text);

@@ -9,6 +9,7 @@
 #include "prof/report/numbers.h"
 #include "prof/report/repeats.h"
 #include "prof/report/report.h"
+#include "prof/report/workload.h"
 
 enum {
     COSTLIEST_REGIONS = 10,
@@ -458,6 +459,13 @@ static void write_run(npu_text *out, const npu_record *record, npu_style style, 
         return;
     }
     write_hardware(&p);
+    if (npu_is_workload(record)) {
+        npu_report_workload(out, record, style);
+        write_breakdown(&p);
+        if (record->what_if_count)
+            npu_report_workload_what_if(out, record, style);
+        return;
+    }
     write_model(&p);
     if (record->step_count)
         write_generation(&p);

@@ -85,13 +85,11 @@ static const npu_column *column_named(const char *name)
     static const npu_column others[] = {{"id", "", .type = NPU_COLUMN_COUNT},
                                         {"run_id", "", .type = NPU_COLUMN_COUNT},
                                         {"error", "", .type = NPU_COLUMN_TEXT}};
-    const npu_columns views[] = {npu_run_columns,
-                                 npu_region_columns,
-                                 npu_line_columns,
-                                 npu_option_columns,
-                                 npu_step_columns,
-                                 npu_token_columns,
-                                 {others, .count = sizeof others / sizeof *others}};
+    const npu_columns views[] = {
+        npu_run_columns,   npu_region_columns,
+        npu_line_columns,  npu_option_columns,
+        npu_step_columns,  npu_token_columns,
+        npu_entry_columns, {others, .count = sizeof others / sizeof *others}};
     for (size_t view = 0; view < sizeof views / sizeof *views; view++)
         for (size_t i = 0; i < views[view].count; i++)
             if (sqlite3_stricmp(views[view].items[i].name, name) == 0)

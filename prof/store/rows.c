@@ -61,7 +61,7 @@ sqlite3_stmt *npu_sql_prepare_insert(npu_scope *scope, sqlite3 *db, const char *
 static int bind(npu_scope *scope, sqlite3_stmt *insert, int place, const npu_column *column,
                 const void *row)
 {
-    if (column->of_generation && npu_column_is_null(column, row))
+    if ((column->of_generation || column->of_workload) && npu_column_is_null(column, row))
         return sqlite3_bind_null(insert, place);
     switch (column->type) {
     case NPU_COLUMN_COUNT:

@@ -90,8 +90,18 @@
 #define OTHERS_2 \
     "CREATE VIEW runs AS SELECT " RUN_COLUMNS ", beyond_voltage_curve, prompt_tokens, new_tokens, " \
     "ttft_ms, tokens_per_s, energy_per_token_mj, kv_bytes, system_area_mm2, ext_efficiency, " \
-    "driver_time_ns, dispatch_time_ns, power_gating, wake_time_ns " \
+    "driver_time_ns, dispatch_time_ns, power_gating, wake_time_ns, " \
+    "load, missed_deadlines, deadline_use, variant " \
     "FROM run_data WHERE error IS NULL;" \
+    \
+    "CREATE TABLE entry_data (run_id INTEGER NOT NULL REFERENCES run_data ON DELETE CASCADE, " \
+    "name TEXT, model_path TEXT, precision TEXT, cores TEXT, rate REAL, deadline_ms REAL, " \
+    "latency_ms REAL, mean_run_ms REAL, worst_response_ms REAL, missed_share REAL, load REAL, " \
+    "energy_mj REAL, power_mw REAL, reload_bytes INT);" \
+    \
+    "CREATE INDEX entry_by_run ON entry_data (run_id);" \
+    \
+    "CREATE VIEW workload_models AS SELECT * FROM entry_data;" \
     \
     "CREATE TABLE step_data (run_id INTEGER NOT NULL REFERENCES run_data ON DELETE CASCADE, " \
     "context INT, cycles INT, ext_rd_bytes INT, ext_wr_bytes INT, energy_mj REAL, " \
@@ -123,7 +133,8 @@
     X("ttft_ms REAL") X("tokens_per_s REAL") X("energy_per_token_mj REAL") X("kv_bytes INT") \
     X("system_area_mm2 REAL") X("ext_efficiency REAL DEFAULT 1") X("driver_time_ns REAL DEFAULT 0") \
     X("dispatch_time_ns REAL DEFAULT 0") X("power_gating INT DEFAULT 0") \
-    X("wake_time_ns REAL DEFAULT 10000")
+    X("wake_time_ns REAL DEFAULT 10000") \
+    X("load REAL") X("missed_deadlines INT") X("deadline_use REAL") X("variant TEXT")
 #define ALTERING(column) "ALTER TABLE run_data ADD COLUMN " column ";"
 #define LISTED(column) ", " column
 

@@ -181,7 +181,7 @@ typedef struct {
     const npu_batch *batch;
     size_t added;
     int64_t *ids; /* which the records get once they are committed */
-    sqlite3_stmt *alike, *run, *region, *port, *line, *option, *step, *token, *timeline;
+    sqlite3_stmt *alike, *run, *region, *port, *line, *option, *step, *token, *entry, *timeline;
 } addition;
 
 /* `*insert` is prepared when it is first needed. */
@@ -215,6 +215,8 @@ static int64_t add_record(npu_scope *scope, addition *job, const npu_record *rec
                 record->step_count);
     insert_rows(scope, db, &job->token, "token_data", &npu_token_columns, id, record->tokens,
                 record->token_count);
+    insert_rows(scope, db, &job->entry, "entry_data", &npu_entry_columns, id, record->entries,
+                record->entry_count);
     size_t size;
     const void *timeline = npu_timeline_encode(scope, &record->timeline, &size);
     sqlite3_bind_int64(job->timeline, 1, id);
@@ -322,7 +324,7 @@ typedef struct {
     npu_arena *results;
     npu_record_taker *take;
     void *user;
-    npu_row_reader runs, regions, ports, lines, options, steps, tokens;
+    npu_row_reader runs, regions, ports, lines, options, steps, tokens, entries;
     sqlite3_stmt *timeline;
 } selection;
 
@@ -349,6 +351,7 @@ static void read_details(npu_scope *scope, const selection *job, npu_record *rec
     record->options.capacity = record->options.count;
     record->steps = read_rows(scope, &job->steps, record->id, &record->step_count);
     record->tokens = read_rows(scope, &job->tokens, record->id, &record->token_count);
+    record->entries = read_rows(scope, &job->entries, record->id, &record->entry_count);
     sqlite3_bind_int64(job->timeline, 1, (int64_t)record->id);
     while (!job->query->no_timeline && npu_sql_step(scope, job->timeline)) {
         const void *bytes = npu_sql_bytes(scope, job->timeline, 0);
@@ -401,6 +404,7 @@ static void select_records(npu_scope *scope, void *user)
         job->options = prepare_rows(scope, db, "option_data", &npu_option_columns);
         job->steps = prepare_rows(scope, db, "step_data", &npu_step_columns);
         job->tokens = prepare_rows(scope, db, "token_data", &npu_token_columns);
+        job->entries = prepare_rows(scope, db, "entry_data", &npu_entry_columns);
         job->timeline =
             npu_sql_prepare(scope, db, "SELECT bytes FROM timeline_data WHERE run_id = ?");
     }

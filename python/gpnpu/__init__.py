@@ -44,6 +44,7 @@ from .tools import (
     aipuparser,
     aipurun,
 )
+from .workloads import run_workload
 
 __version__ = _decode(_lib.gpnpu_version())
 
@@ -98,6 +99,7 @@ __all__ = [
     "rpc",
     "run_graph",
     "run_node",
+    "run_workload",
     "sweep",
     "tiling_func",
     "tools",

@@ -355,6 +355,7 @@ class JobStats(NamedTuple):
     ext_rd_bytes: int
     ext_wr_bytes: int
     latency_ms: float
+    energy_mj: float
 
 
 def _by_name(given: Any, ports: Sequence[TensorInfo], side: str) -> dict[str, Any]:
@@ -465,7 +466,7 @@ class AIPUJob(Handle):
     @property
     def stats(self) -> JobStats:
         """Of its last finished run."""
-        *counts, latency = (
+        *counts, latency, energy = (
             fetch("double", lib.gpnpu_device_job_number, self, key) for key in JobStats._fields
         )
-        return JobStats._make([*map(int, counts), latency])
+        return JobStats._make([*map(int, counts), latency, energy])

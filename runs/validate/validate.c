@@ -153,6 +153,7 @@ static void validate(npu_scope *scope, void *handle, const void *arguments)
     gpnpu_validation *result = job.v.result = handle;
     result->model = copy_text(scope, job.v.model->source);
     result->golden = copy_text(scope, job.golden);
+    npu_refuse_workload(scope, job.v.model, "validation");
     if (job.v.options->timing_only)
         npu_throw(scope, NPU_ERR_INVALID, "a timing-only run computes nothing to validate");
     npu_sources_gather(scope, &result->sources, job.v.model, job.v.hw, job.v.inputs, job.v.options);

@@ -81,6 +81,7 @@ static npu_compilation *begin(npu_scope *scope, const gpnpu_model *model,
                               const gpnpu_options *options, const char *command)
 {
     const npu_conversion_settings *settings = &options->conversion;
+    npu_refuse_workload(scope, model, command);
     if (!model->graph)
         refuse_compiled(scope, model, command);
     return npu_compilation_new(
@@ -302,6 +303,7 @@ static void unpack(npu_scope *scope, void *user)
 npu_ir_graph *npu_model_graph(npu_scope *scope, const gpnpu_model *model,
                               const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
+    npu_refuse_workload(scope, model, "this");
     if (model->graph)
         return npu_prepare_graph(scope, model, inputs, npu_options_or_default(options));
     unpacking job = {.program = model->compiled};

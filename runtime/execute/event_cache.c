@@ -5,6 +5,19 @@
 /* Millions of events. Beyond it, each run executes the program. */
 enum { MOST_BYTES = 32 << 20 };
 
+static void empty(void *cache)
+{
+    npu_recording_free(&((npu_event_cache *)cache)->recording);
+}
+
+npu_event_cache *npu_event_cache_new(npu_scope *scope)
+{
+    npu_event_cache *cache = NPU_NEW(scope, npu_event_cache, 1);
+    if (!npu_arena_defer(scope->arena, empty, cache))
+        npu_throw_memory(scope);
+    return cache;
+}
+
 static npu_status keep(void *user, const npu_event *events, size_t count, npu_error *err)
 {
     npu_recording *recording = user;

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "base/scope.h"
 #include "runtime/execute/tee.h"
 #include "sim/trace/recording.h"
 
@@ -15,6 +16,9 @@ typedef struct {
     bool skipped_data; /* these two are of the run that filled it */
     int exit_status;
 } npu_event_cache;
+
+/* An empty one, which lasts as long as the scope's arena. */
+npu_event_cache *npu_event_cache_new(npu_scope *scope);
 
 /* True for only one caller, which may then fill it. */
 static inline bool npu_event_cache_claim(npu_event_cache *cache)

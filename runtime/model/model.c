@@ -106,6 +106,37 @@ void npu_model_set_graph(npu_scope *scope, gpnpu_model *model, const npu_graph *
     model->input_count = graph->inputs.count;
 }
 
+void npu_refuse_workload(npu_scope *scope, const gpnpu_model *model, const char *what)
+{
+    if (model->workload)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s is a workload, and %s needs one of its models",
+                  model->source, what);
+}
+
+static void close_model(void *model)
+{
+    gpnpu_model_free(model);
+}
+
+static void open_workload(npu_scope *scope, gpnpu_model *model)
+{
+    npu_workload_file *workload = npu_workload_read(scope, model->source);
+    npu_sources_add(scope, &model->sources, "the workload", model->source);
+    for (npu_workload_entry *e = workload->entries; e < workload->entries + workload->count; e++) {
+        gpnpu_model *opened;
+        gpnpu_error cause;
+        if (gpnpu_model_open(&opened, e->source, &cause) != GPNPU_OK)
+            npu_throw(scope, (npu_status)cause.status, "%s: %s", e->label, cause.message);
+        if (!npu_arena_defer(scope->arena, close_model, opened))
+            npu_throw_memory(scope);
+        e->model = opened;
+        npu_sources_join(scope, &model->sources, &opened->sources);
+        npu_sources_join(scope, &model->sources, &e->options.sources);
+        npu_sources_join(scope, &model->sources, &e->inputs->sources);
+    }
+    model->workload = workload;
+}
+
 static void open_model(npu_scope *scope, void *handle, const void *arguments)
 {
     gpnpu_model *model = handle;
@@ -115,6 +146,8 @@ static void open_model(npu_scope *scope, void *handle, const void *arguments)
         npu_model_set_graph(scope, model, npu_zoo_open(scope, npu_zoo_name(source)));
     else if (map_if_compiled(scope, &file, source))
         open_compiled(scope, model, file);
+    else if (npu_is_workload_file(scope, source))
+        open_workload(scope, model);
     else
         npu_model_set_graph(scope, model, npu_open_graph(scope, source));
     if (!model->graph)

@@ -6,12 +6,14 @@
 #include "compiler/graph/graph.h"
 #include "guard/sources.h"
 #include "object/program.h"
+#include "runtime/model/workload.h"
 #include "sim/trace/trace.h"
 
 struct gpnpu_model {
     npu_arena arena;
     const char *source;
-    const npu_graph *graph; /* or else: */
+    const npu_graph *graph; /* or else one of the next two */
+    const npu_workload_file *workload;
     const npu_program *compiled;
     bool stand_alone; /* `compiled` is an executable from the toolchain, made for no hardware */
     const npu_trace *trace;               /* if it is one, `compiled` only describes the program */
@@ -24,6 +26,9 @@ struct gpnpu_model {
 
 /* Makes it the model of that graph, which its arena must hold. */
 void npu_model_set_graph(npu_scope *scope, gpnpu_model *model, const npu_graph *graph);
+
+/* Throws if it is a workload. `what` needs a single model, as in "quantize". */
+void npu_refuse_workload(npu_scope *scope, const gpnpu_model *model, const char *what);
 
 /* Its input ports, as tensors without data. */
 npu_tensor *npu_program_inputs(npu_scope *scope, const npu_program *program);

@@ -12,6 +12,7 @@ static void write_model(npu_scope *scope, void *user)
 {
     const model_export *job = user;
     const gpnpu_model *model = job->model;
+    npu_refuse_workload(scope, model, "writing ONNX");
     if (!model->graph || gpnpu_model_is_onnx(model))
         npu_throw(scope, NPU_ERR_INVALID, "%s is %s already", model->source,
                   model->graph ? "ONNX" : "compiled");

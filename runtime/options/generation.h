@@ -19,6 +19,7 @@ typedef struct {
         int64_t tokens, capacity;
     } stage;                    /* which of its two programs is being compiled */
     const npu_record *recalled; /* a stored generation, whose steps and tokens this one repeats */
+    struct npu_call_log *log;   /* that keeps the events of its calls */
 } npu_generation_settings;
 
 static inline bool npu_generates(const npu_generation_settings *settings)

@@ -378,6 +378,11 @@ npu_option_role npu_option_role_of(const char *key)
     return NPU_OPTION_UNKNOWN;
 }
 
+const char *npu_option_key(size_t index)
+{
+    return index < NPU_COUNT(setters) ? setters[index].key : NULL;
+}
+
 void npu_options_write(npu_writer *out, const gpnpu_options *options)
 {
     for (size_t i = 0; i < NPU_COUNT(setters); i++) {

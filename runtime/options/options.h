@@ -66,6 +66,9 @@ typedef enum {
 
 npu_option_role npu_option_role_of(const char *key);
 
+/* NULL past the last. */
+const char *npu_option_key(size_t index);
+
 /* As gpnpu_options_set, in the scope's arena. */
 void npu_options_set(npu_scope *scope, gpnpu_options *options, const char *key, const char *value);
 

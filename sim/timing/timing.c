@@ -23,7 +23,8 @@ typedef struct {
     npu_core_timing timing;
     event_backlog backlog;
     bool awaited;           /* the machine waits to learn its cycle */
-    npu_event_decoder *own; /* the rest of a program that it runs alone; or NULL */
+    npu_event_decoder *own; /* the rest of its part of a recorded program; or NULL */
+    uint64_t team;          /* the cores of that program */
 } timed_core;
 
 struct npu_timing {
@@ -113,13 +114,14 @@ static bool append(event_backlog *backlog, const npu_event *events, size_t count
 
 static npu_status append_own(void *user, const npu_event *events, size_t count, npu_error *err)
 {
-    event_backlog *backlog = user;
+    timed_core *core = user;
+    event_backlog *backlog = &core->backlog;
     if (!append(backlog, events, count))
         return npu_fail_memory(err);
     npu_event *added = backlog->events + backlog->end - count;
     for (size_t i = 0; i < count; i++)
         if (npu_is_transfer(added[i].kind))
-            added[i].dma.address += (uint64_t)added[i].core << CORE_ADDRESS_BITS;
+            added[i].dma.address += (uint64_t)__builtin_ctzll(core->team) << CORE_ADDRESS_BITS;
     return NPU_OK;
 }
 
@@ -134,18 +136,15 @@ static npu_status issue_backlog(timed_core *core, npu_error *err)
     return NPU_OK;
 }
 
-/* A program of its own never lacks events, and its barriers wait for no other core. */
+/* A recorded program never lacks events. */
 static npu_status issue_own(timed_core *core, npu_error *err)
 {
-    npu_event_sink sink = {.consume = append_own, .user = &core->backlog};
+    npu_event_sink sink = {.consume = append_own, .user = core};
     for (;;) {
         NPU_TRY(issue_backlog(core, err));
-        if (core->timing.state == NPU_CORE_AT_BARRIER)
-            npu_core_timing_release(&core->timing, core->timing.now);
-        else if (backlog_size(&core->backlog) || !core->own->reader.left)
+        if (backlog_size(&core->backlog) || !core->own->reader.left)
             return NPU_OK;
-        else
-            NPU_TRY(npu_events_decode(core->own, sink, err));
+        NPU_TRY(npu_events_decode(core->own, sink, err));
     }
 }
 
@@ -181,6 +180,26 @@ static npu_status fail_deadlock(npu_error *err)
                     "deadlock: a core waits at a barrier after another has ended");
 }
 
+/* A recorded program's barriers and its end concern only its own cores. Gives whether a barrier
+ * opened. */
+static bool settle_team(npu_timing *timing, size_t first, uint64_t ended, npu_program_end *end)
+{
+    uint64_t team = timing->cores[first].team;
+    bool all_at_barrier = true;
+    int64_t arrival = 0, cycle = 0;
+    for (uint64_t rest = team; rest; rest &= rest - 1) {
+        const npu_core_timing *core = &timing->cores[__builtin_ctzll(rest)].timing;
+        all_at_barrier &= core->state == NPU_CORE_AT_BARRIER;
+        arrival = npu_max(arrival, core->now);
+        cycle = npu_max(cycle, core->ledger.charged);
+    }
+    for (uint64_t rest = team; rest && all_at_barrier; rest &= rest - 1)
+        npu_core_timing_release(&timing->cores[__builtin_ctzll(rest)].timing, arrival);
+    if (!(team & ~ended) && (end->found ? cycle < end->cycle : cycle <= end->cycle))
+        *end = (npu_program_end){.found = true, .core = first, .cycle = cycle};
+    return all_at_barrier;
+}
+
 /* Until a core needs more events, or all have ended. Memory moves on no further than `end`, which
  * becomes the first end of a core's own program, because another may start there. */
 static npu_status run_cores(npu_timing *timing, bool all_events_given, npu_program_end *end,
@@ -188,14 +207,19 @@ static npu_status run_cores(npu_timing *timing, bool all_events_given, npu_progr
 {
     for (bool moved = true; moved;) {
         census held = {0};
+        uint64_t ended = 0, leaders = 0;
         for (size_t i = 0; i < timing->core_count; i++) {
             timed_core *core = &timing->cores[i];
-            bool ended = false;
-            NPU_TRY(run_core(core, all_events_given, &held, &ended, err));
-            int64_t cycle = core->timing.ledger.charged;
-            if (ended && core->own && (end->found ? cycle < end->cycle : cycle <= end->cycle))
-                *end = (npu_program_end){.found = true, .core = i, .cycle = cycle};
+            bool has_ended = false;
+            NPU_TRY(run_core(core, all_events_given, &held, &has_ended, err));
+            ended |= (uint64_t)has_ended << i;
+            leaders |= core->team & -core->team;
         }
+        bool opened = false;
+        for (; leaders; leaders &= leaders - 1)
+            opened |= settle_team(timing, (size_t)__builtin_ctzll(leaders), ended, end);
+        if (opened)
+            continue;
         if (held.starved || !(held.awaiting_memory || held.at_barrier))
             break;
         if (held.awaiting_memory)
@@ -209,17 +233,21 @@ static npu_status run_cores(npu_timing *timing, bool all_events_given, npu_progr
     return NPU_OK;
 }
 
-npu_status npu_timing_start(npu_timing *timing, size_t number, int64_t cycle,
+npu_status npu_timing_start(npu_timing *timing, uint64_t cores, int64_t cycle,
                             const npu_recording *recording, size_t region_count, npu_error *err)
 {
-    timed_core *core = &timing->cores[number];
-    if (set_up_core(timing, number, region_count))
-        core->own = malloc(sizeof *core->own);
-    if (!core->own)
-        return npu_fail_memory(err);
-    npu_core_timing_start_at(&core->timing, cycle);
-    const npu_writer *bytes = &recording->cores[0].bytes;
-    npu_event_decoder_init(core->own, bytes->data, bytes->size, number);
+    const npu_event_encoder *part = recording->cores;
+    for (uint64_t rest = cores; rest; rest &= rest - 1, part++) {
+        size_t number = (size_t)__builtin_ctzll(rest);
+        timed_core *core = &timing->cores[number];
+        if (set_up_core(timing, number, region_count))
+            core->own = malloc(sizeof *core->own);
+        if (!core->own)
+            return npu_fail_memory(err);
+        npu_core_timing_start_at(&core->timing, cycle);
+        core->team = cores;
+        npu_event_decoder_init(core->own, part->bytes.data, part->bytes.size, number);
+    }
     return NPU_OK;
 }
 
@@ -230,14 +258,17 @@ npu_status npu_timing_advance(npu_timing *timing, int64_t limit, npu_program_end
     NPU_TRY(run_cores(timing, true, end, err));
     if (!end->found)
         return NPU_OK;
-    timed_core *core = &timing->cores[end->core];
-    const npu_ledger *ledger = &core->timing.ledger;
-    for (size_t i = 0; i < ledger->region_count; i++) {
-        end->ext_rd_bytes += ledger->regions[i].activity.count[NPU_COUNT_EXT_RD_BYTES];
-        end->ext_wr_bytes += ledger->regions[i].activity.count[NPU_COUNT_EXT_WR_BYTES];
+    for (uint64_t rest = timing->cores[end->core].team; rest; rest &= rest - 1) {
+        timed_core *core = &timing->cores[__builtin_ctzll(rest)];
+        npu_ledger *ledger = &core->timing.ledger;
+        npu_charge(ledger, end->cycle, NPU_CAUSE_SYNC);
+        npu_ledger_enter(ledger, ledger->region);
+        for (size_t i = 0; i < ledger->region_count; i++)
+            npu_add_region_profile(&end->total, &ledger->regions[i]);
+        free(core->own);
+        core->own = NULL;
+        core->team = 0;
     }
-    free(core->own);
-    core->own = NULL;
     return NPU_OK;
 }
 

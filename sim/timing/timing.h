@@ -39,16 +39,16 @@ npu_status npu_timing_finish(npu_timing *timing, npu_profile *profile, npu_arena
 /* In place of one program's events from the sink, each core may run recorded programs of its own,
  * which contend for external memory by the same rules.
  *
- * This starts core 0's events of a recording, which must last until they end, on an idle core.
- * `cycle` is no earlier than where npu_timing_advance last stopped. */
-npu_status npu_timing_start(npu_timing *timing, size_t number, int64_t cycle,
+ * This starts a recording, which must last until it ends, on idle cores: one bit for each of its
+ * own. `cycle` is no earlier than where npu_timing_advance last stopped. */
+npu_status npu_timing_start(npu_timing *timing, uint64_t cores, int64_t cycle,
                             const npu_recording *recording, size_t region_count, npu_error *err);
 
 typedef struct {
     bool found;
-    size_t core; /* which is idle again */
+    size_t core; /* the first of those that are idle again */
     int64_t cycle;
-    uint64_t ext_rd_bytes, ext_wr_bytes;
+    npu_region_profile total; /* of all its cores and regions */
 } npu_program_end;
 
 /* Stops where the first of those programs ends, or in cycle `limit` if none has by then. After a
