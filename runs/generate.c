@@ -9,6 +9,7 @@
 #include "mem/pages.h"
 #include "runs/executed_macs.h"
 #include "runs/sampling.h"
+#include "runs/skipped_layers.h"
 #include "runtime/execute/execution.h"
 #include "runtime/execute/ports.h"
 #include "runtime/interpret.h"
@@ -181,6 +182,11 @@ static npu_event_cache *cache_for_call(npu_scope *scope, const driver *d)
 static npu_call execute_call(npu_scope *scope, driver *d)
 {
     gpnpu_program *phase = d->asked->program->phases[d->phase];
+    if (phase->skipped.periods && !npu_may_skip_work(&d->options))
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "%s was compiled for a timing-only generation, which skips layers; compile it "
+                  "again with this run's options",
+                  phase->model->source);
     npu_binding *bindings = bind_call(scope, d, &phase->timed);
     npu_execution done = npu_execute(
         scope, &(npu_ready_run){&phase->timed, d->asked->hw, bindings, &d->options, with_weights, d,
@@ -191,6 +197,8 @@ static npu_call execute_call(npu_scope *scope, driver *d)
         check_halves(scope, d, phase, bindings);
     if (done.outputs && (d->phase == NPU_DECODE || d->index == call_count(d) - 1))
         take_tokens(d, done.outputs);
+    npu_add_skipped_layers(scope, &done.profile, phase->skipped);
+    d->result.skipped_layers[d->phase] = (int64_t)phase->skipped.periods * phase->skipped.layers;
     npu_program_info info = phase->timed.info;
     npu_region_info *regions = npu_copy(scope, info.regions, info.region_count, sizeof *regions);
     npu_ir_work_at(phase->graph, regions, past_length(d));
@@ -242,6 +250,7 @@ static npu_call simulate_call(npu_scope *scope, void *user, int64_t index)
     if (d->options.trace)
         record_call(scope, d, &call);
     npu_call_measure(&call, past_length(d) + call_tokens(d), d->asked->hw, &d->power);
+    call.step.simulated = !d->result.skipped_layers[d->phase];
     return call;
 }
 
@@ -249,8 +258,7 @@ static npu_call simulate_call(npu_scope *scope, void *user, int64_t index)
 
 bool npu_may_skip_calls(const gpnpu_program *program, const gpnpu_options *options)
 {
-    return options->timing_only && !program->generation->every_step && !program->model->trace &&
-           !options->trace && !options->log_instructions;
+    return npu_may_skip_work(options) && !program->generation->every_step && !program->model->trace;
 }
 
 /* Leaves `index` at the last call that it has added. */

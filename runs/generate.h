@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     npu_tally *tally;
-    int64_t skipped_steps, skipped_chunks;
+    int64_t skipped_steps, skipped_chunks, skipped_layers[NPU_PHASES];
     bool skipped_data;
     /* Of a full run. The outputs are the tokens, and perhaps the logits. */
     npu_tensor outputs[2];

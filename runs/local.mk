@@ -7,6 +7,7 @@ libnpu_la_SOURCES += runs/run.c runs/run.h
 libnpu_la_SOURCES += runs/sampling.c runs/sampling.h
 libnpu_la_SOURCES += runs/selection.c
 libnpu_la_SOURCES += runs/simulate.c
+libnpu_la_SOURCES += runs/skipped_layers.c runs/skipped_layers.h
 libnpu_la_SOURCES += runs/store.c runs/store.h
 libnpu_la_SOURCES += runs/tally.c runs/tally.h
 libnpu_la_SOURCES += runs/validate/compare.c

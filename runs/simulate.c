@@ -307,6 +307,10 @@ static void generate(npu_scope *scope, simulation *job)
     npu_tally_measure(scope, made.tally, record, job->options->coefficients);
     record->tokens = made.tokens;
     record->token_count = made.token_count;
+    const int64_t *layers = made.skipped_layers;
+    bool alike = layers[NPU_PREFILL] == layers[NPU_DECODE];
+    note_skipped(scope, record, layers[NPU_PREFILL], alike ? "layers" : "layers of the prefill");
+    note_skipped(scope, record, alike ? 0 : layers[NPU_DECODE], "layers of the decode steps");
     note_skipped(scope, record, made.skipped_chunks, "chunks of the prefill");
     note_skipped(scope, record, made.skipped_steps, "decode steps");
 }

@@ -66,6 +66,24 @@ static void note_large_files(npu_scope *scope, gpnpu_program *program)
     npu_list_mapped_files(scope, &program->files, scope->arena);
 }
 
+/* Smaller models are quick to simulate whole. A layer whose weights exceed the OCMs bears only on
+ * its neighbours, unless weights stay there. */
+static const npu_ir_graph *graph_to_plan(npu_scope *scope, gpnpu_program *program,
+                                         const gpnpu_options *options)
+{
+    enum { LEAST_WEIGHT_BYTES = 1 << 30 };
+    const npu_ir_graph *graph = program->graph;
+    const npu_structure *structure = &program->hw.structure;
+    int64_t bytes = 0;
+    for (const npu_ir_buffer *b = graph->buffers.items; b < NPU_END(graph->buffers); b++)
+        bytes += b->kind == NPU_IR_CONSTANT ? b->count * npu_dtype_bytes(b->type) : 0;
+    if (!options->generation.stage.tokens || !npu_may_skip_work(options) || options->steady_state ||
+        bytes < LEAST_WEIGHT_BYTES)
+        return graph;
+    return npu_ir_skip_layers(scope, &program->skipped, graph,
+                              structure->ocm_bytes * structure->num_cores);
+}
+
 static void plan(npu_scope *scope, gpnpu_program *program, const request *asked,
                  npu_backend_options options)
 {
@@ -74,7 +92,9 @@ static void plan(npu_scope *scope, gpnpu_program *program, const request *asked,
                          ? shared->graph
                          : npu_model_graph(scope, asked->model, asked->inputs, asked->options);
     keep_notices(scope, program, program->graph);
-    program->timed = *npu_backend_compile(scope, program->graph, &program->hw, &options);
+    program->timed = *npu_backend_compile(scope, graph_to_plan(scope, program, asked->options),
+                                          &program->hw, &options);
+    npu_ir_describe_skipped(scope, &program->timed.info, program->skipped);
     run_locked(scope, scope->arena, program, attach_timing_weights);
     note_large_files(scope, program);
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "base/contents.h"
+#include "compiler/ir/layers.h"
 #include "guard/sources.h"
 #include "inputs/inputs.h"
 #include "prof/record/record.h"
@@ -45,8 +46,9 @@ struct gpnpu_program {
     /* A generation has no code of its own, and calls its phases. Its trace has none. */
     const npu_generation *generation;
     gpnpu_program *phases[NPU_PHASES];
-    gpnpu_program *twin;        /* of the decode phase: the prefill, whose weights it uses */
-    npu_entry_program *entries; /* of a workload, which has no code of its own either */
+    gpnpu_program *twin;           /* of the decode phase: the prefill, whose weights it uses */
+    npu_entry_program *entries;    /* of a workload, which has no code of its own either */
+    npu_ir_skipped_layers skipped; /* of a phase that was made only to be timed */
 
     NPU_VEC(const char *) notices;
     unsigned assumptions; /* a set of npu_ir_assumption */

@@ -12,6 +12,7 @@ libnpu_la_SOURCES += compiler/ir/deserialize.c
 libnpu_la_SOURCES += compiler/ir/evaluate.c compiler/ir/evaluate.h
 libnpu_la_SOURCES += compiler/ir/interpret.c compiler/ir/interpret.h
 libnpu_la_SOURCES += compiler/ir/ir.h
+libnpu_la_SOURCES += compiler/ir/layers.c compiler/ir/layers.h
 libnpu_la_SOURCES += compiler/ir/packed.c compiler/ir/packed.h
 libnpu_la_SOURCES += compiler/ir/print.c compiler/ir/print.h
 libnpu_la_SOURCES += compiler/ir/seeded.c compiler/ir/seeded.h

@@ -42,7 +42,7 @@ void npu_draw_context(npu_canvas *canvas, const npu_figure *figure, npu_box box)
     }
     npu_axis_pad(&frame.x, 0.02);
     npu_color color = npu_category_color(0);
-    bool is_marked = simulated <= MOST_MARKED;
+    bool is_marked = simulated && simulated <= MOST_MARKED;
     npu_legend legend = {0};
     npu_legend_add(canvas, &legend, (npu_key){"Decode steps", color, .kind = NPU_KEY_LINE});
     if (is_marked && simulated < count)

@@ -37,6 +37,13 @@ static inline int npu_phase_count(const npu_generation *generation)
     return generation->new_tokens > 1 ? NPU_PHASES : 1;
 }
 
+/* Whether a generation may leave out steps and layers, and estimate them. */
+static inline bool npu_may_skip_work(const gpnpu_options *options)
+{
+    return options->timing_only && !options->generation.every_step && !options->trace &&
+           !options->log_instructions;
+}
+
 /* Those with which to compile one phase. They borrow from `options`. */
 gpnpu_options *npu_phase_options(npu_scope *scope, const npu_generation *generation,
                                  npu_phase phase, const gpnpu_options *options);

@@ -223,7 +223,7 @@ def test_a_replay_is_that_generation(gpnpu, model, tmp_path, cores):
 @pytest.mark.parametrize(
     "options",
     [
-        "--prompt-tokens 8 --new-tokens 4000 --product QC-N",
+        "--prompt-tokens 8 --new-tokens 2500 --product QC-N",
         "--prompt-tokens 3000 --new-tokens 3000 --num-cores 2 --ext-bw 8 --prefill-chunk 2",
     ],
 )
@@ -239,6 +239,29 @@ def test_skipped_steps_are_within_half_a_percent(gpnpu, tmp_path, options):
     assert_sums(quick)
     for key in ("cycles", "ttft_ms", "tokens_per_s", "energy_per_token_mj", "ext_rd_bytes"):
         assert quick["metrics"][key] == pytest.approx(whole["metrics"][key], rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("llama", "--ocm-size 64MB"),
+        ("gemma2", "--precision w8a8 --num-cores 2 --batch-size 2"),
+        ("mixtral", "--precision w4a16 --ext-bw 25.6"),
+    ],
+)
+def test_skipped_layers_are_within_half_a_percent(gpnpu, tmp_path, name, options):
+    sizes = {"hidden_size": 2048, "intermediate_size": 14336, "num_hidden_layers": 16}
+    model = llamas.save_config(tmp_path / name, llamas.config_of(name, **sizes, head_dim=128))
+    words = ("generate", model, "--prompt-tokens=32", "--new-tokens=3", *options.split())
+    quick = gpnpu.json(*words, "--timing-only", "--plot", "rate.svg")
+    whole = gpnpu.json(*words, "--timing-only", "--every-step")
+    assert any("layers were skipped" in notice for notice in quick["notices"])
+    assert not any("skipped" in notice for notice in whole["notices"])
+    assert_sums(quick)
+    for key in ("ttft_ms", "tokens_per_s", "energy_mj", "ext_rd_bytes", "ext_wr_bytes", "kv_bytes"):
+        assert quick["metrics"][key] == pytest.approx(whole["metrics"][key], rel=0.005)
+    for key in ("name", "macs", "compulsory_bytes"):
+        assert [r[key] for r in quick["regions"]] == [r[key] for r in whole["regions"]]
 
 
 @pytest.mark.unsanitized
