@@ -17,6 +17,7 @@ libnpu_la_SOURCES += base/npy.c base/npy.h
 libnpu_la_SOURCES += base/processors.h
 libnpu_la_SOURCES += base/sanitizer.h
 libnpu_la_SOURCES += base/scope.c base/scope.h
+libnpu_la_SOURCES += base/simd.c base/simd.h
 libnpu_la_SOURCES += base/tensor.h
 libnpu_la_SOURCES += base/text.c base/text.h
 libnpu_la_SOURCES += base/units.c base/units.h

@@ -2,7 +2,6 @@ libnpu_la_SOURCES += sim/arithmetic/float_bits.h
 libnpu_la_SOURCES += sim/arithmetic/lane_kernels.c sim/arithmetic/lane_kernels.h
 libnpu_la_SOURCES += sim/arithmetic/lane_math.h
 libnpu_la_SOURCES += sim/arithmetic/operations.h
-libnpu_la_SOURCES += sim/arithmetic/simd.c sim/arithmetic/simd.h
 libnpu_la_SOURCES += sim/arithmetic/softfloat.c sim/arithmetic/softfloat.h
 libnpu_la_SOURCES += sim/array/datapath.c sim/array/datapath.h
 libnpu_la_SOURCES += sim/array/exact_range.c sim/array/exact_range.h

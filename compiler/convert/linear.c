@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/elements.h"
+#include "base/math.h"
 #include "compiler/convert/weight_codes.h"
 #include "compiler/graph/node.h"
 #include "compiler/ir/constant.h"
@@ -122,27 +123,38 @@ static int64_t channel_of(const factor *f, int64_t run)
     return run / (f->outer * f->slices) * f->slices + run % f->slices;
 }
 
+/* By channel, as bits. Those are in the floats' order, with a NaN above all. */
+static const uint32_t *largest_magnitudes(const factor *f)
+{
+    uint32_t *largest = NPU_NEW(f->editor->scope, uint32_t, (size_t)(f->groups * f->slices));
+    const float *value = f->values;
+    for (int64_t row = 0; row < f->groups * f->outer; row++) {
+        uint32_t *own = largest + row / f->outer * f->slices;
+        for (int64_t s = 0; s < f->slices; s++) {
+            uint32_t most = own[s];
+            for (int64_t i = 0; i < f->inner; i++, value++)
+                most = npu_float_bits(fabsf(*value)) > most ? npu_float_bits(fabsf(*value)) : most;
+            own[s] = most;
+        }
+    }
+    return largest;
+}
+
 /* A channel whose weights are next to nothing gets a scale at which its bias still fits. */
 static void choose_scales(factor *f, const npu_node *node, float input_scale)
 {
     f->scales = NPU_NEW(f->editor->scope, float, (size_t)f->slices);
-    const float *value = f->values;
-    for (int64_t run = 0; run < f->groups * f->outer * f->slices; run++) {
-        int64_t channel = channel_of(f, run);
-        float largest = 0;
-        bool is_finite = true;
-        for (int64_t i = 0; i < f->inner; i++, value++) {
-            largest = fabsf(*value) > largest ? fabsf(*value) : largest;
-            is_finite &= fabsf(*value) <= FLT_MAX;
-        }
+    const uint32_t *magnitudes = largest_magnitudes(f);
+    for (int64_t channel = 0; channel < f->groups * f->slices; channel++) {
+        float largest = npu_bits_float(magnitudes[channel]);
         double scale = largest * fabs(f->gain[channel]) / LARGEST_CODE;
         double for_bias = f->bias ? fabs(f->bias[channel]) / input_scale / LARGEST_BIAS : 0;
-        if (!is_finite || !(scale + for_bias <= FLT_MAX))
+        if (!(scale + for_bias <= FLT_MAX))
             npu_throw(f->editor->scope, NPU_ERR_UNSUPPORTED,
                       "%s node '%s': a weight or bias of channel %lld is not finite, so it cannot "
                       "be quantized; a directive can keep the node in fp32",
                       node->type, node->label, (long long)channel);
-        float *kept = &f->scales[run % f->slices];
+        float *kept = &f->scales[channel % f->slices];
         *kept = (float)fmax(*kept, fmax(scale, for_bias));
     }
     for (int64_t s = 0; s < f->slices; s++)
@@ -151,14 +163,17 @@ static void choose_scales(factor *f, const npu_node *node, float input_scale)
 
 static void fill_codes(npu_scope *scope, void *elements, const void *context)
 {
-    (void)scope;
     const factor *f = context;
+    double *multipliers = NPU_NEW(scope, double, (size_t)(f->groups * f->slices));
+    for (int64_t channel = 0; channel < f->groups * f->slices; channel++)
+        multipliers[channel] = f->gain[channel] / f->scales[channel % f->slices];
     const float *value = f->values;
     int8_t *code = elements;
-    for (int64_t run = 0; run < f->groups * f->outer * f->slices; run++) {
-        double multiplier = f->gain[channel_of(f, run)] / f->scales[run % f->slices];
-        for (int64_t i = 0; i < f->inner; i++)
-            *code++ = (int8_t)lrint(*value++ * multiplier);
+    for (int64_t row = 0, slices = f->slices, inner = f->inner; row < f->groups * f->outer; row++) {
+        const double *own = multipliers + row / f->outer * slices;
+        for (int64_t s = 0; s < slices; s++)
+            for (int64_t i = 0; i < inner; i++)
+                *code++ = (int8_t)lrint(*value++ * own[s]);
     }
 }
 

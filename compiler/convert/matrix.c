@@ -4,7 +4,10 @@
 #include <string.h>
 
 #include "base/math.h"
+#include "base/simd.h"
 #include "compiler/graph/node.h"
+
+enum { PREFETCHED_COLUMNS = 16 };
 
 npu_matrix npu_matrix_along(const npu_edge *tensor, int axis)
 {
@@ -30,15 +33,42 @@ static inline float float_at(const uint8_t *bytes, npu_dtype type, int64_t index
 }
 
 /* Inlined for each common type. */
-static inline __attribute__((always_inline)) void
-read_as(const npu_row_strip *strip, const npu_matrix *m, const uint8_t *bytes, npu_dtype type)
+static NPU_ALWAYS_INLINE void read_as(const npu_row_strip *strip, const npu_matrix *m,
+                                      const uint8_t *bytes, npu_dtype type)
 {
     int64_t starts[NPU_STRIP_ROWS];
     for (int64_t r = 0, row = strip->first; r < strip->rows; r++, row++)
         starts[r] = row / m->inner * m->depth * m->inner + row % m->inner;
-    for (int64_t k = 0; k < m->depth; k++)
-        for (int64_t r = 0; r < strip->rows; r++)
-            strip->columns[k][r] = float_at(bytes, type, starts[r] + k * m->inner);
+    int64_t rows = strip->rows, inner = m->inner, width = npu_dtype_bytes(type);
+    bool is_adjacent = rows == NPU_STRIP_ROWS && starts[rows - 1] == starts[0] + rows - 1;
+    for (int64_t k = 0, depth = m->depth; k < depth; k++) {
+        npu_strip_column column = {0};
+        /* Columns are then far apart, which the processor does not foresee. */
+        if (is_adjacent && k + PREFETCHED_COLUMNS < depth)
+            __builtin_prefetch(bytes +
+                               (starts[0] + (k + PREFETCHED_COLUMNS) * inner + rows - 1) * width);
+        if (is_adjacent)
+            for (int r = 0; r < NPU_STRIP_ROWS; r++)
+                column[r] = float_at(bytes, type, starts[0] + k * inner + r);
+        else
+            for (int64_t r = 0; r < rows; r++)
+                column[r] = float_at(bytes, type, starts[r] + k * inner);
+        memcpy(strip->columns[k], column, sizeof column);
+    }
+}
+
+/* A flaw is a NaN for a row that is not finite, and otherwise 0. */
+NPU_VECTORIZED(apply_gains,
+               (npu_strip_column *restrict columns, int64_t depth, const float *restrict gains,
+                float *restrict flaws),
+               (columns, depth, gains, flaws))
+{
+    for (int64_t k = 0; k < depth; k++) {
+        for (int r = 0; r < NPU_STRIP_ROWS; r++) {
+            columns[k][r] *= gains[r];
+            flaws[r] += columns[k][r] * 0;
+        }
+    }
 }
 
 static void read_strip(npu_scope *scope, const npu_row_strip *strip, const npu_matrix *m)
@@ -55,12 +85,7 @@ static void read_strip(npu_scope *scope, const npu_row_strip *strip, const npu_m
     npu_strip_column gains = {0}, flaws = {0};
     for (int64_t r = 0; r < strip->rows; r++)
         gains[r] = m->gains ? (float)m->gains[(strip->first + r) / m->rows_per_gain] : 1;
-    for (int64_t k = 0; k < m->depth; k++) {
-        for (int r = 0; r < NPU_STRIP_ROWS; r++) {
-            strip->columns[k][r] *= gains[r];
-            flaws[r] += strip->columns[k][r] * 0;
-        }
-    }
+    apply_gains(strip->columns, m->depth, gains, flaws);
     for (int64_t r = 0; r < strip->rows; r++)
         if (flaws[r] != 0)
             npu_throw(scope, NPU_ERR_UNSUPPORTED,

@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "base/json.h"
 #include "base/math.h"
+#include "base/simd.h"
 
 typedef struct {
     const cJSON *root;
@@ -116,10 +117,43 @@ static float value_of(uint32_t rank)
     return npu_bits_float(rank & SIGN_BIT ? rank & ~SIGN_BIT : ~rank);
 }
 
+enum { GROUP = 16 };
+
+/* Sets `*taken` to the elements that it has observed, which are none unless all are finite. */
+NPU_VECTORIZED(observe_groups,
+               (npu_observer * observer, const float *values, int64_t count, int64_t *taken),
+               (observer, values, count, taken))
+{
+    float low[GROUP], high[GROUP], flaws[GROUP] = {0};
+    for (int i = 0; i < GROUP; i++) {
+        low[i] = observer->low;
+        high[i] = observer->high;
+    }
+    for (int64_t at = 0; at + GROUP <= count; at += GROUP) {
+        for (int i = 0; i < GROUP; i++) {
+            low[i] = values[at + i] < low[i] ? values[at + i] : low[i];
+            high[i] = values[at + i] > high[i] ? values[at + i] : high[i];
+            flaws[i] += values[at + i] * 0;
+        }
+    }
+    for (int i = 0; i < GROUP; i++)
+        if (flaws[i] != 0)
+            return;
+    for (int i = 0; i < GROUP; i++) {
+        observer->low = fminf(observer->low, low[i]);
+        observer->high = fmaxf(observer->high, high[i]);
+    }
+    *taken = count / GROUP * GROUP;
+    observer->count += (uint64_t)*taken;
+}
+
 bool npu_observe(npu_observer *observer, npu_dtype type, const void *elements, int64_t count)
 {
     bool has_nan = false;
-    for (int64_t i = 0; i < count; i++) {
+    int64_t taken = 0;
+    if (type == NPU_F32 && !observer->bins)
+        observe_groups(observer, elements, count, &taken);
+    for (int64_t i = taken; i < count; i++) {
         float value = type == NPU_F32 ? ((const float *)elements)[i]
                                       : (float)npu_element_value(elements, type, i);
         if (!isfinite(value)) {

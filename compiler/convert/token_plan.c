@@ -95,20 +95,20 @@ void npu_plan_tokens(npu_conversion *plan)
     }
 }
 
-npu_edges npu_token_inputs(const npu_conversion *plan)
+/* NULL unless the node multiplies the tensor by a matrix that no other node reads. */
+static npu_token_plan *smoothable(const npu_conversion *plan, const npu_node *node,
+                                  const npu_edge *tensor)
 {
-    const npu_graph *graph = plan->graph;
-    npu_edges tensors = {0};
-    bool *is_listed = NPU_NEW(graph->scope, bool, graph->edges.count);
-    for (size_t n = 0; n < graph->nodes.count; n++) {
-        const npu_token_plan *token = plan->nodes[n].token;
-        npu_edge *x = token && token->is_alone ? graph->nodes.items[n]->inputs.items[0] : NULL;
-        if (x && !is_listed[x->index]) {
-            is_listed[x->index] = true;
-            NPU_PUSH(graph->scope, &tensors, x);
-        }
-    }
-    return tensors;
+    npu_token_plan *token = plan->nodes[node->index].token;
+    return token && token->is_alone && node->inputs.items[0] == tensor ? token : NULL;
+}
+
+bool npu_has_smoothing(const npu_conversion *plan, const npu_edge *tensor)
+{
+    for (npu_node **node = tensor->consumers.items; node < NPU_END(tensor->consumers); node++)
+        if (smoothable(plan, *node, tensor))
+            return true;
+    return false;
 }
 
 void npu_conversion_set_channels(npu_conversion *plan, const npu_edge *tensor,
@@ -116,8 +116,8 @@ void npu_conversion_set_channels(npu_conversion *plan, const npu_edge *tensor,
 {
     plan->tensors[tensor->index].mean_squares = mean_squares;
     for (npu_node **node = tensor->consumers.items; node < NPU_END(tensor->consumers); node++) {
-        npu_token_plan *token = plan->nodes[(*node)->index].token;
-        if (token && token->is_alone && (*node)->inputs.items[0] == tensor)
+        npu_token_plan *token = smoothable(plan, *node, tensor);
+        if (token)
             token->smooths = true;
     }
 }

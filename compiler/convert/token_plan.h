@@ -8,8 +8,8 @@
 /* Takes over every node that is planned as int8, or with narrow weights. */
 void npu_plan_tokens(npu_conversion *plan);
 
-/* The tensors whose channels are worth observing, if there is calibration. */
-npu_edges npu_token_inputs(const npu_conversion *plan);
+/* Whether the tensor's channels are worth observing, if there is calibration. */
+bool npu_has_smoothing(const npu_conversion *plan, const npu_edge *tensor);
 
 /* `mean_squares` has a number for each channel, and is borrowed. */
 void npu_conversion_set_channels(npu_conversion *plan, const npu_edge *tensor,

@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "base/math.h"
+#include "base/simd.h"
 #include "compiler/convert/smoothing.h"
 #include "compiler/ir/packed.h"
+#include "compiler/ir/strided.h"
 
 enum { ROWS = NPU_STRIP_ROWS, LARGEST_BYTE = 127, LARGEST_NIBBLE = 15 };
 
@@ -30,22 +32,22 @@ typedef struct {
 } pass;
 
 /* These are written so that the compiler makes vector instructions of them. */
-static inline float lesser(float a, float b)
+static NPU_ALWAYS_INLINE float lesser(float a, float b)
 {
     return a < b ? a : b;
 }
 
-static inline float greater(float a, float b)
+static NPU_ALWAYS_INLINE float greater(float a, float b)
 {
     return a > b ? a : b;
 }
 
-static inline float nearest_within(float x, float low, float high)
+static NPU_ALWAYS_INLINE float nearest_within(float x, float low, float high)
 {
     return (lesser(greater(x, low), high) + 0x1.8p23F) - 0x1.8p23F;
 }
 
-static inline void butterfly(float *restrict a, float *restrict b)
+static NPU_ALWAYS_INLINE void butterfly(float *restrict a, float *restrict b)
 {
     for (int r = 0; r < ROWS; r++) {
         float sum = a[r] + b[r];
@@ -54,7 +56,7 @@ static inline void butterfly(float *restrict a, float *restrict b)
     }
 }
 
-static void transform(const pass *p, npu_strip_column *columns)
+static NPU_ALWAYS_INLINE void transform(const pass *p, npu_strip_column *columns)
 {
     bool rotates = p->e->format.rotates;
     int64_t depth = p->e->matrix.depth;
@@ -78,8 +80,8 @@ typedef struct {
 
 /* Each clipping gives codes, and the scale that fits those best. Keeps the one with the least
  * error, weighted by the channels' importance. */
-static void search_nibbles(blocks *b, npu_strip_column *columns, int64_t count,
-                           const npu_smoothing *smoothing)
+static NPU_ALWAYS_INLINE void search_nibbles(blocks *b, npu_strip_column *columns, int64_t count,
+                                             const npu_smoothing *smoothing)
 {
     npu_strip_column best = {0};
     for (size_t i = 0; i < NPU_COUNT(CLIPPINGS); i++) {
@@ -118,7 +120,7 @@ static float as_stored(float scale, npu_dtype type)
                             : npu_f16_to_float(npu_float_to_f16(scale));
 }
 
-static void choose_parameters(const npu_row_strip *strip, void *user)
+NPU_VECTORIZED(choose_parameters, (const npu_row_strip *strip, void *user), (strip, user))
 {
     const pass *p = user;
     const encoding *e = p->e;
@@ -154,7 +156,7 @@ static float scale_of(const encoding *e, uint32_t parameter)
     return npu_bits_float(parameter - zero_of(e, parameter));
 }
 
-static void round_block(const pass *p, const npu_row_strip *strip, int64_t n)
+static NPU_ALWAYS_INLINE void round_block(const pass *p, const npu_row_strip *strip, int64_t n)
 {
     const encoding *e = p->e;
     float low = e->format.bits == 4 ? 0 : -LARGEST_BYTE;
@@ -171,7 +173,7 @@ static void round_block(const pass *p, const npu_row_strip *strip, int64_t n)
             columns[k][r] = nearest_within(columns[k][r] * inverse[r] + zero[r], low, high);
 }
 
-static void write_codes(const npu_row_strip *strip, void *user)
+NPU_VECTORIZED(write_codes, (const npu_row_strip *strip, void *user), (strip, user))
 {
     const pass *p = user;
     npu_strip_column *columns = strip->columns;
@@ -182,11 +184,16 @@ static void write_codes(const npu_row_strip *strip, void *user)
     for (int64_t k = 0; p->e->format.bits == 4 && k < bytes; k++)
         for (int r = 0; r < ROWS; r++)
             columns[k][r] = columns[2 * k][r] + columns[2 * k + 1][r] * (LARGEST_NIBBLE + 1);
-    for (int64_t r = 0; r < strip->rows; r++) {
-        uint8_t *row = (uint8_t *)p->result + (strip->first + r) * bytes;
-        for (int64_t k = 0; k < bytes; k++)
-            row[k] = (uint8_t)(int32_t)columns[k][r];
+    /* They are narrowed in place, and then transposed. */
+    uint8_t *narrow = (uint8_t *)columns;
+    for (int64_t k = 0; k < bytes; k++) {
+        uint8_t codes[ROWS];
+        for (int r = 0; r < ROWS; r++)
+            codes[r] = (uint8_t)(int32_t)columns[k][r];
+        memcpy(narrow + k * ROWS, codes, sizeof codes);
     }
+    npu_strided_copy((uint8_t *)p->result + strip->first * bytes, narrow, narrow + bytes * ROWS,
+                     &(npu_strided){NPU_DIMS(strip->rows, bytes), {1, ROWS}}, 1);
 }
 
 static void run_pass(npu_scope *scope, pass p, npu_strip_visitor *visit)

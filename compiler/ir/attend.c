@@ -4,11 +4,13 @@
 #include <math.h>
 
 #include "base/math.h"
+#include "compiler/ir/sums.h"
 
 typedef struct {
     npu_ir_frame *frame;
     int64_t depth, width, length, used;
-    float *keys, *values; /* of the current stream: [key][depth] and [width][key] */
+    float *keys, *values; /* of the current stream: [depth][key] and [key][width] */
+    double *sums;
     float *key_scales, *value_scales, *query, *mask, *weights;
 } attender;
 
@@ -61,18 +63,10 @@ static void load_stream(attender *a)
                                               length[0], length[0]));
     a->length = length[0];
     a->used = npu_ir_extent_of(op, NPU_IR_KEYS) - op->attention.most_length + a->length;
-    load_rows(a, a->keys, NPU_IR_KEY, NPU_IR_KEYS, a->used, NPU_IR_DEPTH, a->depth);
-    load_rows(a, a->values, NPU_IR_VALUE, NPU_IR_WIDTH, a->width, NPU_IR_KEYS, a->used);
+    load_rows(a, a->keys, NPU_IR_KEY, NPU_IR_DEPTH, a->depth, NPU_IR_KEYS, a->used);
+    load_rows(a, a->values, NPU_IR_VALUE, NPU_IR_KEYS, a->used, NPU_IR_WIDTH, a->width);
     load(a, a->key_scales, NPU_IR_KEY_SCALE, NPU_IR_KEYS, a->used);
     load(a, a->value_scales, NPU_IR_VALUE_SCALE, NPU_IR_KEYS, a->used);
-}
-
-static double dot(const float *a, const float *b, int64_t count)
-{
-    double sum = 0;
-    for (int64_t i = 0; i < count; i++)
-        sum += (double)a[i] * b[i];
-    return sum;
 }
 
 static float masked(const attender *a, float score, int64_t key)
@@ -91,13 +85,15 @@ static double weigh(const attender *a, npu_ir_keys seen)
     float query_scale, most = -0x1.fffffep127f;
     load(a, &query_scale, NPU_IR_QUERY_SCALE, NPU_IR_DEPTH, 1);
     load(a, a->query, NPU_IR_QUERY, NPU_IR_DEPTH, a->depth);
-    load(a, a->mask, NPU_IR_MASK, NPU_IR_KEYS, seen.end);
+    if (has(a, NPU_IR_MASK))
+        load(a, a->mask, NPU_IR_MASK, NPU_IR_KEYS, seen.end);
+    npu_ir_sum_wide(a->sums, a->query, a->keys + seen.begin, a->depth, seen.end - seen.begin,
+                    a->used);
     for (int64_t k = seen.begin; k < seen.end; k++) {
-        double score = dot(a->query, a->keys + k * a->depth, a->depth) * how->scale * query_scale *
-                       a->key_scales[k];
+        double score = a->sums[k - seen.begin] * how->scale * query_scale * a->key_scales[k];
         score = how->softcap > 0 ? tanh(score / how->softcap) * how->softcap : score;
         a->weights[k] = masked(a, (float)score, k);
-        most = fmaxf(most, a->weights[k]);
+        most = a->weights[k] > most ? a->weights[k] : most;
     }
     double total = 0;
     for (int64_t k = seen.begin; k < seen.end; k++) {
@@ -112,13 +108,16 @@ static void attend(const attender *a)
     const npu_ir_op *op = a->frame->op;
     npu_ir_keys seen = npu_ir_keys_seen(op, *index_of(a, NPU_IR_QUERIES), a->length);
     double total = weigh(a, seen);
-    npu_ir_strip channel = npu_ir_first_point(a->frame, NPU_IR_COLUMN);
+    npu_ir_sum_wide(a->sums, a->weights + seen.begin, a->values + seen.begin * a->width,
+                    seen.end - seen.begin, a->width, a->width);
+    npu_ir_strip channels = npu_ir_first_strip(a->frame, NPU_IR_COLUMN);
     do {
-        const float *values = a->values + *index_of(a, NPU_IR_WIDTH) * a->used;
-        double sum = dot(a->weights + seen.begin, values + seen.begin, seen.end - seen.begin);
-        npu_ir_lanes result = {npu_float_bits((float)(sum / total * op->attention.value_scale))};
-        npu_ir_store(&channel, result, true);
-    } while (npu_ir_advance(&channel));
+        const double *sums = a->sums + *index_of(a, NPU_IR_WIDTH);
+        npu_ir_lanes results;
+        for (int i = 0; i < channels.lanes; i++)
+            results[i] = npu_float_bits((float)(sums[i] / total * op->attention.value_scale));
+        npu_ir_store(&channels, results, true);
+    } while (npu_ir_advance(&channels));
 }
 
 static void attend_all(npu_scope *scope, void *user)
@@ -127,8 +126,9 @@ static void attend_all(npu_scope *scope, void *user)
     size_t keys = (size_t)npu_ir_extent_of(frame->op, NPU_IR_KEYS);
     attender a = {frame, npu_ir_extent_of(frame->op, NPU_IR_DEPTH),
                   .width = npu_ir_extent_of(frame->op, NPU_IR_WIDTH)};
-    a.keys = NPU_NEW(scope, float, (size_t)a.depth *keys);
-    a.values = NPU_NEW(scope, float, (size_t)a.width *keys);
+    a.keys = NPU_NEW(scope, float, keys *(size_t)a.depth + NPU_IR_WIDE_SUMS);
+    a.values = NPU_NEW(scope, float, keys *(size_t)a.width + NPU_IR_WIDE_SUMS);
+    a.sums = NPU_NEW(scope, double, keys + (size_t)a.width + NPU_IR_WIDE_SUMS);
     a.query = NPU_NEW(scope, float, (size_t)a.depth);
     a.key_scales = NPU_NEW(scope, float, keys);
     a.value_scales = NPU_NEW(scope, float, keys);

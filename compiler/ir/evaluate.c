@@ -3,22 +3,22 @@
 #include <math.h>
 
 #include "base/math.h"
+#include "base/simd.h"
 
 #define SIGN 0x80000000u
 #define CANONICAL_NAN 0x7fc00000u
 
-static uint32_t result(float value)
+static inline uint32_t result(float value)
 {
     return isnan(value) ? CANONICAL_NAN : npu_float_bits(value);
 }
 
 /* Of two zeros, the negative one is the lesser. */
-static uint32_t extreme(float x, float y, bool greatest)
+static inline uint32_t extreme(float x, float y, bool greatest)
 {
-    if (isnan(x) || isnan(y))
-        return result(isnan(x) ? y : x);
-    bool x_is_less = x < y || (x == y && signbit(x));
-    return npu_float_bits(x_is_less == greatest ? y : x);
+    uint32_t a = npu_float_bits(x), b = npu_float_bits(y);
+    uint32_t ordered = x == y ? (greatest ? a & b : a | b) : (greatest ? x > y : x < y) ? a : b;
+    return isnan(y) ? result(x) : ordered;
 }
 
 static uint32_t saturate(float x, double least, double most)
@@ -31,7 +31,8 @@ bool npu_ir_traps(npu_ir_term_kind kind, uint32_t b, uint32_t c)
     return kind == NPU_IR_TRAP ? b >= c : b == 0;
 }
 
-uint32_t npu_ir_evaluate(npu_ir_term_kind kind, uint32_t a, uint32_t b, uint32_t c)
+static NPU_ALWAYS_INLINE uint32_t value_of(npu_ir_term_kind kind, uint32_t a, uint32_t b,
+                                           uint32_t c)
 {
     int64_t i = (int32_t)a, j = (int32_t)b;
     float x = npu_bits_float(a), y = npu_bits_float(b);
@@ -97,4 +98,38 @@ uint32_t npu_ir_evaluate(npu_ir_term_kind kind, uint32_t a, uint32_t b, uint32_t
     case NPU_IR_TERM_KINDS: break;
     }
     return 0;
+}
+
+uint32_t npu_ir_evaluate(npu_ir_term_kind kind, uint32_t a, uint32_t b, uint32_t c)
+{
+    return value_of(kind, a, b, c);
+}
+
+/* Compilers vectorize a loop of whole groups. */
+enum { GROUP = 8 };
+
+NPU_VECTORIZED(evaluate_groups,
+               (npu_ir_term_kind kind, uint32_t *restrict values, const uint32_t *a,
+                const uint32_t *b, const uint32_t *c, size_t groups),
+               (kind, values, a, b, c, groups))
+{
+    switch (kind) {
+#define EACH_LANE(name, operands, takes_float, gives_float)                                        \
+    case NPU_IR_##name:                                                                            \
+        for (size_t i = 0; i < groups * GROUP; i++)                                                \
+            values[i] = value_of(NPU_IR_##name, a[i], b[i], c[i]);                                 \
+        break;
+        NPU_IR_TERMS(EACH_LANE)
+#undef EACH_LANE
+    case NPU_IR_TERM_KINDS: break;
+    }
+}
+
+void npu_ir_evaluate_lanes(npu_ir_term_kind kind, uint32_t *values, const uint32_t *a,
+                           const uint32_t *b, const uint32_t *c, int count)
+{
+    if (count >= GROUP)
+        evaluate_groups(kind, values, a, b, c, (size_t)count / GROUP);
+    for (int i = count / GROUP * GROUP; i < count; i++)
+        values[i] = npu_ir_evaluate(kind, a[i], b[i], c[i]);
 }

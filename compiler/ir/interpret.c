@@ -27,23 +27,19 @@ static void evaluate_term(npu_ir_lanes value, npu_ir_lanes *earlier, const npu_i
         if (npu_ir_traps(term->kind, b[i], c[i]))
             npu_check(frame->scope,
                       npu_trap_fail(frame->scope->err, &frame->traps[term->value - 1], a[i], b[i]));
-    for (int i = 0; i < strip->lanes; i++)
-        value[i] = npu_ir_evaluate(term->kind, a[i], b[i], c[i]);
+    npu_ir_evaluate_lanes(term->kind, value, a, b, c, strip->lanes);
 }
 
 /* `lanes` holds the result of the op's reduction, if it has one, and takes the expression's. */
 static void evaluate(npu_ir_lanes lanes, const npu_ir_expr *expr, const npu_ir_strip *strip)
 {
     npu_ir_lanes values[NPU_IR_MAX_TERMS];
-    size_t size = (size_t)strip->lanes * sizeof *lanes;
+    const size_t size = sizeof(npu_ir_lanes);
     for (int t = 0; t < expr->count; t++) {
         const npu_ir_term *term = &expr->terms[t];
         switch (term->kind) {
         case NPU_IR_CONST:
-        case NPU_IR_FCONST:
-            for (int i = 0; i < strip->lanes; i++)
-                values[t][i] = term->value;
-            break;
+        case NPU_IR_FCONST: npu_ir_fill(values[t], term->value); break;
         case NPU_IR_LOAD:
         case NPU_IR_FLOAD:
             npu_ir_load(values[t], strip, (int)term->value, term->kind == NPU_IR_FLOAD);
@@ -87,8 +83,7 @@ static void reduce(const npu_ir_strip *strip)
     evaluate(total, &op->element, strip);
     while (npu_ir_advance(&taps)) {
         evaluate(element, &op->element, strip);
-        for (int i = 0; i < strip->lanes; i++)
-            total[i] = npu_ir_evaluate(op->combine, total[i], element[i], 0);
+        npu_ir_combine(total, op->combine, element, strip->lanes);
     }
     store_result(strip, total);
 }

@@ -19,6 +19,7 @@ libnpu_la_SOURCES += compiler/ir/seeded.c compiler/ir/seeded.h
 libnpu_la_SOURCES += compiler/ir/serialize.c compiler/ir/serialize.h
 libnpu_la_SOURCES += compiler/ir/strided.c compiler/ir/strided.h
 libnpu_la_SOURCES += compiler/ir/strip.c compiler/ir/strip.h
+libnpu_la_SOURCES += compiler/ir/sums.c compiler/ir/sums.h
 libnpu_la_SOURCES += compiler/ir/tabulate.c compiler/ir/tabulate.h
 libnpu_la_SOURCES += compiler/ir/term.c compiler/ir/term.h
 libnpu_la_SOURCES += compiler/ir/verify.c compiler/ir/verify.h

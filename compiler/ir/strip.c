@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/math.h"
+#include "compiler/ir/evaluate.h"
 
 enum { OUTSIDE = -1 };
 
@@ -52,15 +53,28 @@ npu_dtype npu_ir_output_type(const npu_ir_frame *frame)
     return frame->buffers[frame->op->output.buffer].type;
 }
 
+void npu_ir_combine(npu_ir_lanes total, npu_ir_term_kind kind, const npu_ir_lanes other, int count)
+{
+    npu_ir_lanes before;
+    memcpy(before, total, sizeof before);
+    npu_ir_evaluate_lanes(kind, total, before, other, other, count);
+}
+
 static int64_t move(int64_t element, const npu_ir_axis *axis, int64_t index)
 {
     bool inside = element != OUTSIDE && index >= 0 && index < axis->size;
     return inside ? element + index * axis->stride : OUTSIDE;
 }
 
-/* The element of the buffer that each lane reaches. */
-static void locate(int64_t elements[NPU_IR_LANES], const npu_ir_strip *strip,
-                   const npu_ir_access *access, const uint32_t *indices)
+/* The elements of a buffer that the lanes reach. */
+typedef struct {
+    bool is_even; /* they are all inside, from `first` on at that stride; or else as listed */
+    int64_t first, stride;
+    int64_t elements[NPU_IR_LANES];
+} places;
+
+static void locate(places *p, const npu_ir_strip *strip, const npu_ir_access *access,
+                   const uint32_t *indices)
 {
     const npu_ir_op *op = strip->frame->op;
     int64_t index[NPU_MAX_RANK] = {0}, shared = access->offset;
@@ -74,14 +88,30 @@ static void locate(int64_t elements[NPU_IR_LANES], const npu_ir_strip *strip,
         if (a != moving && a != indexed)
             shared = move(shared, &access->axes[a], index[a]);
     }
-    for (int64_t i = 0; i < strip->lanes; i++) {
+    int64_t last = p->first = shared, step = 0;
+    p->stride = 0;
+    if (moving != NPU_IR_NONE) {
+        step = access->step[strip->along];
+        p->first = move(shared, &access->axes[moving], index[moving]);
+        last = move(shared, &access->axes[moving], index[moving] + (strip->lanes - 1) * step);
+        p->stride = strip->lanes > 1 && last != OUTSIDE && p->first != OUTSIDE
+                        ? step * access->axes[moving].stride
+                        : 0;
+    }
+    p->is_even = !indices && p->first != OUTSIDE && last != OUTSIDE;
+    for (int64_t i = 0; !p->is_even && i < strip->lanes; i++) {
         int64_t at = shared;
         if (moving != NPU_IR_NONE && moving != indexed)
-            at = move(at, &access->axes[moving], index[moving] + i * access->step[strip->along]);
+            at = move(at, &access->axes[moving], index[moving] + i * step);
         if (indices)
             at = move(at, &access->axes[indexed], index[indexed] + (int32_t)indices[i]);
-        elements[i] = at;
+        p->elements[i] = at;
     }
+}
+
+static int64_t place_of(const places *p, int64_t lane)
+{
+    return p->is_even ? p->first + lane * p->stride : p->elements[lane];
 }
 
 static uint32_t element_at(const uint8_t *bytes, int64_t element, int width)
@@ -101,20 +131,35 @@ void npu_ir_read(npu_ir_lanes bits, const npu_ir_strip *strip, int input, const 
     const uint8_t *bytes = strip->frame->inputs[input];
     int width = npu_dtype_bytes(npu_ir_input_type(strip->frame, input)), lanes = strip->lanes;
     uint32_t pad = access->pad & UINT32_MAX >> (32 - 8 * width);
-    int64_t elements[NPU_IR_LANES];
-    locate(elements, strip, access, indices);
-    for (int i = 0; i < lanes; i++)
-        bits[i] = elements[i] == OUTSIDE ? pad : element_at(bytes, elements[i], width);
+    places p;
+    locate(&p, strip, access, indices);
+    if (p.is_even && !p.stride)
+        npu_ir_fill(bits, element_at(bytes, p.first, width));
+    else if (p.is_even && width == 4 && p.stride == 1)
+        memcpy(bits, bytes + p.first * 4, (size_t)lanes * 4);
+    else if (p.is_even && width == 4)
+        for (int i = 0; i < lanes; i++)
+            bits[i] = element_at(bytes, p.first + i * p.stride, 4);
+    else
+        for (int i = 0; i < lanes; i++)
+            bits[i] = place_of(&p, i) == OUTSIDE ? pad : element_at(bytes, place_of(&p, i), width);
 }
 
 void npu_ir_write(const npu_ir_strip *strip, const npu_ir_lanes bits, const uint32_t *indices)
 {
     int width = npu_dtype_bytes(npu_ir_output_type(strip->frame)), lanes = strip->lanes;
-    int64_t elements[NPU_IR_LANES];
-    locate(elements, strip, &strip->frame->op->output, indices);
-    for (int i = 0; i < lanes; i++)
-        if (elements[i] != OUTSIDE)
-            memcpy((uint8_t *)strip->frame->output + elements[i] * width, &bits[i], (size_t)width);
+    uint8_t *bytes = strip->frame->output;
+    places p;
+    locate(&p, strip, &strip->frame->op->output, indices);
+    if (p.is_even && width == 4 && p.stride == 1)
+        memcpy(bytes + p.first * 4, bits, (size_t)lanes * 4);
+    else if (p.is_even && width == 4)
+        for (int i = 0; i < lanes; i++)
+            memcpy(bytes + (p.first + i * p.stride) * 4, &bits[i], 4);
+    else
+        for (int i = 0; i < lanes; i++)
+            if (place_of(&p, i) != OUTSIDE)
+                memcpy(bytes + place_of(&p, i) * width, &bits[i], (size_t)width);
 }
 
 static uint32_t extend(uint32_t bits, npu_dtype type)
@@ -141,7 +186,7 @@ void npu_ir_load(npu_ir_lanes terms, const npu_ir_strip *strip, int input, bool 
 {
     npu_dtype type = npu_ir_input_type(strip->frame, input);
     npu_ir_read(terms, strip, input, NULL);
-    for (int i = 0, lanes = strip->lanes; i < lanes; i++)
+    for (int i = 0, lanes = strip->lanes; type != NPU_F32 && i < lanes; i++)
         terms[i] = as_float ? widen(terms[i], type) : extend(terms[i], type);
 }
 
@@ -162,7 +207,7 @@ static uint32_t narrow(uint32_t bits, npu_dtype type, int32_t zero)
 void npu_ir_store(const npu_ir_strip *strip, npu_ir_lanes terms, bool is_float)
 {
     npu_dtype type = npu_ir_output_type(strip->frame);
-    for (int i = 0; is_float && i < strip->lanes; i++)
+    for (int i = 0; is_float && type != NPU_F32 && i < strip->lanes; i++)
         terms[i] = narrow(terms[i], type, strip->frame->op->out_zero);
     npu_ir_write(strip, terms, NULL);
 }

@@ -37,6 +37,15 @@ bool npu_ir_advance(npu_ir_strip *strip);
 npu_dtype npu_ir_input_type(const npu_ir_frame *frame, int input);
 npu_dtype npu_ir_output_type(const npu_ir_frame *frame);
 
+static inline void npu_ir_fill(npu_ir_lanes lanes, uint32_t bits)
+{
+    for (int i = 0; i < NPU_IR_LANES; i++)
+        lanes[i] = bits;
+}
+
+/* total = total KIND other, in the first `count` lanes. */
+void npu_ir_combine(npu_ir_lanes total, npu_ir_term_kind kind, const npu_ir_lanes other, int count);
+
 /* Move the bits of elements. `indices` are those of a gather or scatter, or NULL. */
 void npu_ir_read(npu_ir_lanes bits, const npu_ir_strip *strip, int input, const uint32_t *indices);
 void npu_ir_write(const npu_ir_strip *strip, const npu_ir_lanes bits, const uint32_t *indices);

@@ -4,7 +4,9 @@
 
 #include "base/json.h"
 #include "base/math.h"
+#include "runtime/convert/observe.h"
 #include "runtime/execute/on_device.h"
+#include "runtime/execute/ports.h"
 
 /* A decoder's other outputs are its cache. */
 enum { LOGITS_RANK = 3 };
@@ -103,14 +105,13 @@ static void add_predictions(comparison *c, const npu_tensor *expected, const npu
 static void compare_sample(npu_scope *scope, void *user)
 {
     comparison *c = user;
-    npu_ir_graph *before, *after;
-    void **wanted = npu_trial_load_float(scope, &c->trial, (npu_string_list){0}, &before);
-    npu_compute_on_device(scope, before, wanted, c->trial.options);
-    void **found = npu_trial_load(scope, &c->trial, c->converted, &after);
-    npu_compute_on_device(scope, after, found, c->trial.options);
+    const npu_tensor *wanted = npu_trial_float_outputs(scope, &c->trial);
+    npu_ir_graph *converted;
+    void **found = npu_trial_load(scope, &c->trial, c->converted, &converted);
+    npu_compute_on_device(scope, converted, found, c->trial.options);
     for (size_t i = 0; i < c->trial.graph->outputs.count; i++) {
-        npu_tensor expected = npu_trial_output(scope, before, wanted, i);
-        npu_tensor actual = npu_trial_output(scope, after, found, i);
+        npu_tensor expected = wanted[i],
+                   actual = npu_interpreter_output(scope, converted, found, i);
         bool is_decoder = c->trial.samples.tokens != NULL;
         if (!npu_dtype_is_float(expected.type) || !npu_dtype_is_float(actual.type) ||
             (is_decoder && expected.shape.rank != LOGITS_RANK))

@@ -19,7 +19,7 @@ typedef struct {
     double float_perplexity, perplexity;
 } npu_accuracy;
 
-/* Simulates both models on the calibration samples, or else on the given inputs. */
+/* Simulates the converted model on the calibration samples, or else on the given inputs. */
 npu_accuracy npu_measure_accuracy(npu_scope *scope, npu_prepared *prepared,
                                   const npu_graph *converted, const gpnpu_inputs *inputs,
                                   const gpnpu_options *options);

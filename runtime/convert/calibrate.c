@@ -4,12 +4,10 @@
 
 #include "compiler/convert/convert.h"
 #include "compiler/convert/half.h"
-#include "compiler/ir/interpret.h"
 #include "compiler/lower/operator.h"
+#include "runtime/convert/observe.h"
 #include "runtime/convert/overflow.h"
-#include "runtime/convert/trial.h"
 #include "runtime/execute/on_device.h"
-#include "runtime/execute/ports.h"
 
 enum { LISTED_TENSORS = 8 };
 
@@ -19,6 +17,8 @@ typedef struct {
     npu_string_list missing; /* the tensors whose ranges are to be observed */
     npu_observer **observers;
     bool *is_reached; /* by observer: some sample computes its tensor */
+    bool *has_nan;    /* likewise */
+    bool keeps_outputs;
     const npu_graph *converted;
     bool overflows;            /* on some sample, as float16 */
     bool *culprits;            /* by node: whether it was among the first to */
@@ -79,47 +79,23 @@ static void report_on_file(npu_scope *scope, const calibration *c, const npu_ran
                  npu_format(scope, "%s gives every range, so nothing is calibrated", file->path));
 }
 
-/* Whether it holds a NaN. */
-static bool observe_tensor(npu_scope *scope, const calibration *c, size_t index,
-                           const npu_ir_graph *graph, void **data)
+static void observe_tensor(npu_scope *scope, void *user, size_t index, const npu_tensor *tensor)
 {
-    npu_tensor real =
-        npu_trial_output(scope, graph, data, graph->outputs.count - c->missing.count + index);
+    (void)scope;
+    const calibration *c = user;
     c->is_reached[index] = true;
-    return npu_observe(c->observers[index], real.type, real.data, npu_shape_count(&real.shape));
+    c->has_nan[index] |= npu_observe(c->observers[index], tensor->type, tensor->data,
+                                     npu_shape_count(&tensor->shape));
 }
 
-/* A tensor in a loop is observed in every pass, and one in a branch only if that is taken. */
 static void observe_sample(npu_scope *scope, void *user)
 {
     const calibration *c = user;
-    npu_ir_graph *graph;
-    void **data = npu_trial_load_float(scope, &c->trial, c->missing, &graph);
-    const npu_ir_port *ports = NPU_END(graph->outputs) - c->missing.count;
-    const npu_ir_op *first = graph->ops.items, *end = NPU_END(graph->ops);
-    const npu_ir_op **last_writer = NPU_NEW(scope, const npu_ir_op *, graph->buffers.count);
-    size_t *observer = NPU_NEW(scope, size_t, graph->buffers.count);
-    bool *has_nan = NPU_NEW(scope, bool, c->missing.count);
-    bool interprets = npu_ir_can_interpret(first, graph->ops.count);
-    if (!interprets)
-        npu_compute_on_device(scope, graph, data, c->trial.options);
-    for (const npu_ir_op *op = first; interprets && op != end; op++)
-        last_writer[op->output.buffer] = op;
+    const npu_tensor *outputs = npu_trial_watch(scope, &c->trial, c->missing, observe_tensor, user);
+    if (c->keeps_outputs)
+        npu_trial_keep_outputs(&c->trial, outputs);
     for (size_t i = 0; i < c->missing.count; i++) {
-        observer[ports[i].buffer] = i + 1;
-        if (ports[i].is_counted) /* its size may be written after it */
-            last_writer[ports[i].buffer] = NULL;
-    }
-    for (const npu_ir_op *op = first, *next; interprets && op != end; op = next) {
-        size_t number = last_writer[op->output.buffer] == op ? observer[op->output.buffer] : 0;
-        next = npu_ir_interpret_op(scope, graph, op, data);
-        if (number)
-            has_nan[number - 1] |= observe_tensor(scope, c, number - 1, graph, data);
-    }
-    for (size_t i = 0; i < c->missing.count; i++) {
-        if (!last_writer[ports[i].buffer])
-            has_nan[i] = observe_tensor(scope, c, i, graph, data);
-        if (has_nan[i] && c->quantizes_own_inputs && npu_trial_has_real_inputs(&c->trial))
+        if (c->has_nan[i] && c->quantizes_own_inputs && npu_trial_has_real_inputs(&c->trial))
             npu_throw(scope, NPU_ERR_INVALID,
                       "the given inputs put a NaN into '%s', and int8 has none; mend them, or use "
                       "another precision",
@@ -131,6 +107,7 @@ static void observe_sample(npu_scope *scope, void *user)
 static void observe(npu_scope *scope, calibration *c, double percentile)
 {
     c->observers = NPU_NEW(scope, npu_observer *, c->missing.count);
+    c->has_nan = NPU_NEW(scope, bool, c->missing.count);
     c->is_reached = NPU_NEW(scope, bool, c->missing.count);
     for (size_t i = 0; i < c->missing.count; i++)
         c->observers[i] = npu_observer_new(scope, percentile);
@@ -228,7 +205,8 @@ void npu_find_ranges(npu_scope *scope, npu_conversion *plan, npu_prepared *prepa
                      const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
     const npu_range_file *file = options->conversion.ranges;
-    calibration c = {plan, .trial = npu_trial_begin(scope, prepared, inputs, options)};
+    calibration c = {plan, .trial = npu_trial_begin(scope, prepared, inputs, options),
+                     .keeps_outputs = true};
     read_range_file(scope, &c, file);
     if (file)
         report_on_file(scope, &c, file);
@@ -254,7 +232,7 @@ static void try_sample(npu_scope *scope, void *user)
     calibration *c = user;
     npu_ir_graph *graph;
     void **data = npu_trial_load(scope, &c->trial, c->converted, &graph);
-    /* The device is ten times as fast as the interpreter, but cannot say where. */
+    /* The device is faster at halves than the interpreter, but cannot say where. */
     void **results = npu_copy(scope, data, graph->buffers.count, sizeof *data);
     if (!npu_compute_on_device(scope, graph, results, c->trial.options) &&
         !npu_has_unbounded_output(graph, results))
@@ -317,7 +295,7 @@ void npu_fit_halves(npu_scope *scope, npu_conversion *plan, npu_prepared *prepar
                     const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
     calibration c = {plan, .trial = npu_trial_begin(scope, prepared, inputs, options)};
-    if (c.trial.samples.count)
+    if (c.trial.samples.count && !prepared->samples_fit_halves)
         fit_samples(scope, &c);
     if (options->conversion.trusts_inputs)
         return;

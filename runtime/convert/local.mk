@@ -3,6 +3,7 @@ libnpu_la_SOURCES += runtime/convert/analyze.c
 libnpu_la_SOURCES += runtime/convert/calibrate.c runtime/convert/calibrate.h
 libnpu_la_SOURCES += runtime/convert/channels.c runtime/convert/channels.h
 libnpu_la_SOURCES += runtime/convert/notices.c runtime/convert/notices.h
+libnpu_la_SOURCES += runtime/convert/observe.c runtime/convert/observe.h
 libnpu_la_SOURCES += runtime/convert/overflow.c runtime/convert/overflow.h
 libnpu_la_SOURCES += runtime/convert/prepare.c runtime/convert/prepare.h
 libnpu_la_SOURCES += runtime/convert/prepared.h

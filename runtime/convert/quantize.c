@@ -67,6 +67,7 @@ static void quantize(npu_text *notices, const void *arguments)
     npu_prepared p = npu_prepare_ports(scope, job->model, job->inputs, &options, "quantize");
     npu_check_options_apply(scope, job->model, job->inputs, job->options);
     p.compilation->options.keeps_branches = true;
+    p.will_compare = job->report != NULL;
     npu_offer_decoder_shapes(scope, &p);
     npu_prepare_plan(scope, &p, job->inputs, &options);
     const npu_node *chosen = p.compilation->graph->chosen_by_input;

@@ -104,15 +104,3 @@ void npu_trial_each(npu_scope *scope, npu_trial *t, const char *activity,
         npu_check_in(scope, npu_scope_run(NULL, scope->err, visit, user), "calibration");
     } while (++t->current < t->samples.count);
 }
-
-npu_tensor npu_trial_output(npu_scope *scope, const npu_ir_graph *graph, void **data, size_t index)
-{
-    const npu_ir_port *port = &graph->outputs.items[index];
-    if (port->coding.scale > 0)
-        return npu_interpreter_output(scope, graph, data, index);
-    const npu_ir_buffer *buffer = &graph->buffers.items[port->buffer];
-    npu_tensor real = {port->name, buffer->type, port->shape, data[port->buffer]};
-    if (port->is_counted && buffer->count)
-        npu_trim_output(scope, &real, port->counted_axis, data[port->count_buffer]);
-    return real;
-}

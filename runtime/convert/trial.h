@@ -37,7 +37,4 @@ void **npu_trial_load_float(npu_scope *scope, const npu_trial *t, npu_string_lis
 void **npu_trial_load(npu_scope *scope, const npu_trial *t, const npu_graph *converted,
                       npu_ir_graph **graph);
 
-/* One of the graph's outputs once it is computed, cut to its real size, in the device's type. */
-npu_tensor npu_trial_output(npu_scope *scope, const npu_ir_graph *graph, void **data, size_t index);
-
 #endif

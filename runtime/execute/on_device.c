@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/elements.h"
 #include "compiler/backend/backend.h"
 #include "runtime/execute/watch.h"
 
@@ -18,14 +17,24 @@ static void release(void *user)
     npu_timing_free(d->timing);
 }
 
-static size_t bytes_of(const npu_port *port)
+static size_t bytes_of(const npu_ir_graph *graph, int32_t index)
 {
-    return (size_t)npu_tensor_bytes(port->device_type, &port->shape);
+    const npu_ir_buffer *buffer = &graph->buffers.items[index];
+    return (size_t)buffer->count * (size_t)npu_dtype_bytes(buffer->type);
 }
 
-static void *memory_of(const device *d, const npu_port *port)
+static void load(const device *d, const npu_ir_graph *graph, void **data, int32_t buffer,
+                 uint64_t address)
 {
-    return npu_machine_memory(d->machine, port->address, bytes_of(port));
+    size_t size = bytes_of(graph, buffer);
+    if (size)
+        memcpy(npu_machine_memory(d->machine, address, size), data[buffer], size);
+}
+
+static void expose(const device *d, const npu_ir_graph *graph, void **data, int32_t buffer,
+                   uint64_t address)
+{
+    data[buffer] = npu_machine_memory(d->machine, address, bytes_of(graph, buffer));
 }
 
 bool npu_compute_on_device(npu_scope *scope, npu_ir_graph *graph, void **data,
@@ -40,10 +49,12 @@ bool npu_compute_on_device(npu_scope *scope, npu_ir_graph *graph, void **data,
         npu_throw_memory(scope);
     npu_check(scope, npu_machine_create(&d->machine, program, &hw->structure,
                                         &(npu_machine_options){0}, scope->err));
-    for (size_t i = 0; i < program->input_count; i++)
-        if (bytes_of(&program->inputs[i]))
-            memcpy(memory_of(d, &program->inputs[i]), data[graph->inputs.items[i].buffer],
-                   bytes_of(&program->inputs[i]));
+    for (size_t i = 0; i < program->input_count; i++) {
+        const npu_ir_port *port = &graph->inputs.items[i];
+        load(d, graph, data, port->buffer, program->inputs[i].address);
+        if (port->has_scales)
+            load(d, graph, data, port->scale_buffer, program->inputs[i].scale_address);
+    }
 
     /* It is timed so that a runaway kernel is stopped. */
     const gpnpu_options limits = {.region_max_cycles = options->region_max_cycles,
@@ -54,7 +65,13 @@ bool npu_compute_on_device(npu_scope *scope, npu_ir_graph *graph, void **data,
               npu_timing_create(&d->timing, hw, program->info.region_count, true, scope->err));
     npu_watch_begin(&watch, program, hw, d->timing, &limits);
     npu_check(scope, npu_machine_run(d->machine, npu_watch_sink(&watch), scope->err));
-    for (size_t i = 0; i < program->output_count; i++)
-        data[graph->outputs.items[i].buffer] = memory_of(d, &program->outputs[i]);
+    for (size_t i = 0; i < program->output_count; i++) {
+        const npu_ir_port *port = &graph->outputs.items[i];
+        expose(d, graph, data, port->buffer, program->outputs[i].address);
+        if (port->has_scales)
+            expose(d, graph, data, port->scale_buffer, program->outputs[i].scale_address);
+        if (port->is_counted)
+            expose(d, graph, data, port->count_buffer, program->outputs[i].count_address);
+    }
     return npu_machine_made_infinite_half(d->machine);
 }

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "base/math.h"
-#include "sim/arithmetic/simd.h"
+#include "base/simd.h"
 
 typedef struct {
     int exponent_bits, fraction_bits;

@@ -2,8 +2,8 @@
 #ifndef NPU_SIM_ARITHMETIC_LANE_KERNELS_H
 #define NPU_SIM_ARITHMETIC_LANE_KERNELS_H
 
+#include "base/simd.h"
 #include "isa/insn.h"
-#include "sim/arithmetic/simd.h"
 
 /* Kernels work on this many PEs at a time. The smallest array has as many. */
 enum { NPU_LANE_BLOCK = 16 };

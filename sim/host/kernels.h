@@ -4,7 +4,7 @@
 #define NPU_SIM_HOST_KERNELS_H
 
 #include "base/dtype.h"
-#include "sim/arithmetic/simd.h"
+#include "base/simd.h"
 #include "sim/host/walk.h"
 
 enum {

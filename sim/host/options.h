@@ -3,7 +3,7 @@
 #define NPU_SIM_HOST_OPTIONS_H
 
 #include "base/console.h"
-#include "sim/arithmetic/simd.h"
+#include "base/simd.h"
 #include "sim/host/crew.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "sim/arithmetic/simd.h"
+#include "base/simd.h"
 
 #if NPU_HOST_X86
 #include <immintrin.h>

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/math.h"
+#include "base/simd.h"
 #include "isa/descriptor_codec.h"
-#include "sim/arithmetic/simd.h"
 #include "sim/check/checker.h"
 #include "sim/lockstep/check_wave.h"
 #include "sim/lockstep/step.h"

@@ -4,8 +4,8 @@
 
 #include "base/low_bit.h"
 #include "base/math.h"
+#include "base/simd.h"
 #include "isa/descriptor_codec.h"
-#include "sim/arithmetic/simd.h"
 #include "sim/array/datapath.h"
 #include "tests/unit/naive_datapath.h"
 #include "tests/unit/run_tests.h"

@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "base/math.h"
+#include "base/simd.h"
 #include "isa/disassemble.h"
 #include "sim/arithmetic/lane_math.h"
-#include "sim/arithmetic/simd.h"
 #include "tests/unit/guest.h"
 #include "tests/unit/run_tests.h"
 

@@ -1,4 +1,4 @@
-#include "sim/arithmetic/simd.h"
+#include "base/simd.h"
 
 bool npu_host_supports(npu_host_kernels kernels)
 {
