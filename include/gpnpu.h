@@ -457,6 +457,9 @@ typedef struct gpnpu_values gpnpu_values;
 GPNPU_API gpnpu_status gpnpu_program_interpret(gpnpu_values **out, gpnpu_program *program,
                                                const gpnpu_inputs *inputs,
                                                const gpnpu_options *options, gpnpu_error *err);
+/* In their place, the inputs that a run with this seed gets if it is given none. */
+GPNPU_API gpnpu_status gpnpu_program_seed_inputs(gpnpu_values **out, gpnpu_program *program,
+                                                 const gpnpu_options *options, gpnpu_error *err);
 GPNPU_API void gpnpu_values_free(gpnpu_values *values);
 /* Returns 0 past the last. */
 GPNPU_API int gpnpu_values_output(gpnpu_tensor *out, const gpnpu_values *values, size_t index);

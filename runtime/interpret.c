@@ -79,6 +79,34 @@ gpnpu_status gpnpu_program_interpret(gpnpu_values **out, gpnpu_program *program,
     return status;
 }
 
+static void seed_inputs(npu_scope *scope, void *handle, const void *arguments)
+{
+    gpnpu_values *values = handle;
+    const request *job = arguments;
+    values->count = job->program->timed.input_count;
+    values->tensors = NPU_NEW(scope, npu_tensor, values->count);
+    for (size_t i = 0; i < values->count; i++) {
+        const npu_port *port = &job->program->timed.inputs[i];
+        npu_tensor made = {.type = port->type, .data = (void *)port->fixed};
+        if (!port->fixed)
+            made = npu_seeded_input(scope, port, npu_input_seed(job->options->seed, i));
+        int64_t count = npu_shape_count(&port->shape);
+        void *data = npu_alloc(scope, (size_t)count, (size_t)npu_dtype_bytes(port->type));
+        npu_convert_elements(data, port->type, made.data, made.type, count);
+        values->tensors[i] =
+            (npu_tensor){npu_format(scope, "%s", port->name), port->type, port->shape, data};
+    }
+}
+
+gpnpu_status gpnpu_program_seed_inputs(gpnpu_values **out, gpnpu_program *program,
+                                       const gpnpu_options *options, gpnpu_error *err)
+{
+    gpnpu_status status;
+    request job = {program, NULL, npu_options_or_default(options)};
+    *out = npu_api_create(&status, sizeof **out, seed_inputs, &job, err);
+    return status;
+}
+
 void gpnpu_values_free(gpnpu_values *values)
 {
     npu_api_destroy(values);

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from ._feeds import Feeds, named_feeds
+from ._feeds import Feeds, by_name, named_feeds
 from ._log import log
 from ._native import Handle, StrPath, call, encode, fetch, ffi, lib, setting, strings, text
 from ._parts import Parts
@@ -202,6 +202,20 @@ class Program(Handle):
             given = Inputs(feeds), chosen
             pointer = fetch("gpnpu_values *", lib.gpnpu_program_interpret, self, *given)
         return arrays(lib.gpnpu_values_output, Handle(pointer, lib.gpnpu_values_free))
+
+    def seeded_inputs(self, seed: int) -> dict[str, Array]:
+        """Those that the command, and a calibration without data, make from this seed."""
+        with Options({"seed": seed}) as chosen:
+            pointer = fetch("gpnpu_values *", lib.gpnpu_program_seed_inputs, self, chosen)
+        return arrays(lib.gpnpu_values_output, Handle(pointer, lib.gpnpu_values_free))
+
+    def complete(self, feeds: Feeds, seed: int | None) -> dict[str, Array]:
+        """By name, with seeded values for those that are not given. That takes a seed, unless it is
+        all of them."""
+        given = by_name(feeds, self.inputs, seed is not None)
+        seeded = self.seeded_inputs(seed or 0) if len(given) < len(self.inputs) else {}
+        values = seeded | given
+        return {port.name: values[port.name] for port in self.inputs}
 
     def notices(self) -> list[str]:
         return strings(lib.gpnpu_program_notice, self)

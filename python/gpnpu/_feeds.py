@@ -27,15 +27,6 @@ def named_feeds(feeds: Feeds) -> list[tuple[str | None, Any]]:
     )
 
 
-def _seeded(port: TensorInfo, index: int, seed: int) -> Array:
-    """Floats from -1 to 1, bytes over their range, and other integers, often indices, 0 or 1."""
-    generator = np.random.default_rng([index, seed] if seed else index)
-    if port.dtype.kind == "f":
-        return generator.uniform(-1, 1, port.shape).astype(port.dtype)
-    is_byte = port.dtype.name in ("int8", "uint8")
-    return generator.integers(0, 256 if is_byte else 2, port.shape).astype(port.dtype)
-
-
 def given_arrays(inputs: Feeds) -> Feeds:
     pairs = [
         (name, dense(value, f"input {name or index!r}"))
@@ -44,11 +35,8 @@ def given_arrays(inputs: Feeds) -> Feeds:
     return dict(pairs) if isinstance(inputs, Mapping) else [value for _, value in pairs]  # type: ignore[arg-type]
 
 
-def complete(
-    inputs: Feeds, ports: Sequence[TensorInfo], seed: int | None = None
-) -> dict[str, Array]:
-    """By name, with seeded values for those that are not given. Unless that is all of them, it
-    takes a seed."""
+def by_name(inputs: Feeds, ports: Sequence[TensorInfo], has_seed: bool) -> dict[str, Array]:
+    """Those that are given. Without a seed, they must be all or none."""
     given, names = named_feeds(inputs), [port.name for port in ports]
     if len(given) > len(ports) or any(name not in (None, *names) for name, _ in given):
         found = [name for name, _ in given] if isinstance(inputs, Mapping) else len(given)
@@ -58,15 +46,12 @@ def complete(
         for (name, value), port in zip(given, names, strict=False)
     }
     missing = [p.name for p in ports if p.name not in arrays and 0 not in p.shape]
-    if arrays and missing and seed is None:
+    if arrays and missing and not has_seed:
         raise InvalidInputError(
             f"input {next(iter(arrays))!r} is given and {missing[0]!r} is not, so the outputs "
             "would come from random numbers; give every input, or a seed to accept that"
         )
-    return {
-        p.name: arrays[p.name] if p.name in arrays else _seeded(p, i, seed or 0)
-        for i, p in enumerate(ports)
-    }
+    return arrays
 
 
 def fits(inputs: Feeds, ports: Sequence[TensorInfo]) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 
 from . import _validation
 from ._core import Inputs, Model, Options, Program, Settings, Shapes, name_list
-from ._feeds import Feeds, complete, given_arrays
+from ._feeds import Feeds, given_arrays
 from ._guard import guarded
 from ._log import log
 from ._native import Handle, StrPath, as_path, lib
@@ -306,7 +306,7 @@ class ChimeraJob:
             self.upload()
         if self.package_kernel:
             seed = self._bench.seed(self._bench.shapes)
-            inputs = complete(self._bench.shapes, program.inputs, seed)
+            inputs = program.complete(self._bench.shapes, seed)
             self._package(program, inputs, program.run(inputs, quiet=True, seed=seed))
 
     def upload(self) -> None:
@@ -379,13 +379,13 @@ class ChimeraJob:
         if isinstance(inputs, Mapping) and inputs.keys() == reference.inputs.keys():
             return reference.run({name: dense(value, name) for name, value in inputs.items()})
         return reference.run(
-            complete(inputs, (bench.latest or bench.program(inputs)).inputs, bench.seed(inputs))
+            (bench.latest or bench.program(inputs)).complete(inputs, bench.seed(inputs))
         )
 
     def run_relay_inf_session(self, inputs: Feeds = None) -> Outputs:
         """The outputs by the IR interpreter."""
         program, seed = self._bench.program_to_run(inputs), self._bench.seed(inputs)
-        return program.interpret(complete(inputs, program.inputs, seed), seed=seed)
+        return program.interpret(program.complete(inputs, seed), seed=seed)
 
     def _simulate(self, inputs: Feeds, quiet: bool, extra: Settings) -> tuple[_Result, Run]:
         inputs = given_arrays(inputs)
@@ -393,7 +393,7 @@ class ChimeraJob:
         settings = {**self._run_settings, "seed": self._bench.seed(inputs), **extra}
         settings = session_settings(self.rpc_sess) | settings
         seed = 0 if settings["seed"] is None and extra.get("timing_only") else settings["seed"]
-        feeds = complete(inputs, program.inputs, None if seed is None else int(float(seed)))
+        feeds = program.complete(inputs, None if seed is None else int(float(seed)))
         try:
             run = program.run(feeds, quiet or self.quiet_iss, **settings)
         except FaultError:
@@ -478,7 +478,7 @@ class ChimeraJob:
             raise InvalidInputError("validate_iss is off; make the job with validate_iss=True")
         bench, reference = self._bench, self._reference(True)
         seed = bench.seed(inputs)
-        feeds = complete(inputs, self._program(inputs, quiet).inputs, seed)
+        feeds = self._program(inputs, quiet).complete(inputs, seed)
         self._program(feeds, True)  # so that seeded inputs, too, give their own int8 ranges
         expected = {**feeds, **reference.run(feeds)}
         converted = Model.open(bench.converted_file())

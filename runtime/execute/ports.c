@@ -28,8 +28,9 @@ static float *scale_memory(npu_scope *scope, npu_machine *machine, const npu_por
     return port_memory(scope, machine, &scales);
 }
 
-static const void *seeded_elements(npu_scope *scope, npu_dtype type, int64_t count, uint64_t seed)
+npu_tensor npu_seeded_input(npu_scope *scope, const npu_port *port, uint64_t seed)
 {
+    npu_dtype type = port->is_state || port->coding.scale > 0 ? port->type : port->device_type;
     double low = 0, high = 1;
     if (npu_dtype_is_float(type)) {
         low = -1;
@@ -37,8 +38,10 @@ static const void *seeded_elements(npu_scope *scope, npu_dtype type, int64_t cou
         low = (double)npu_dtype_min(type);
         high = (double)npu_dtype_max(type);
     }
-    return npu_ir_constant_bytes(scope,
-                                 npu_ir_constant_seeded(scope, type, count, seed, low, high));
+    npu_ir_constant *values =
+        npu_ir_constant_seeded(scope, type, npu_shape_count(&port->shape), seed, low, high);
+    return (npu_tensor){port->name, type, port->shape,
+                        (void *)npu_ir_constant_bytes(scope, values)};
 }
 
 void npu_check_fixed_input(npu_scope *scope, const npu_port *port, const npu_binding *binding)
@@ -74,24 +77,20 @@ void npu_fill_input(npu_scope *scope, void *memory, float *scales, const npu_por
                     const npu_binding *binding, uint64_t seed)
 {
     int64_t count = npu_shape_count(&port->shape);
-    const void *data = binding->tensor.data;
-    bool is_coded = port->coding.scale > 0;
-    npu_dtype type = data                         ? binding->tensor.type
-                     : port->is_state || is_coded ? port->type
-                                                  : port->device_type;
     if (port->fixed) {
         /* The compiler has checked that it fits. */
         npu_convert_elements(memory, port->device_type, port->fixed, port->type, count);
         return;
     }
-    if (!data)
-        data = seeded_elements(scope, type, count, seed);
+    npu_tensor given = binding->tensor.data ? binding->tensor : npu_seeded_input(scope, port, seed);
+    const void *data = given.data;
+    npu_dtype type = given.type;
     npu_state_view state = {{port->name, type, port->shape, (void *)data},
                             port->layout,
                             port->device_type,
                             memory,
                             scales};
-    if (is_coded) {
+    if (port->coding.scale > 0) {
         npu_coding_encode(port->coding, memory, port->device_type, &state.tensor);
         return;
     }

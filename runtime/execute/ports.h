@@ -9,9 +9,12 @@
 /* Throws if the input has a fixed value and is given another. */
 void npu_check_fixed_input(npu_scope *scope, const npu_port *port, const npu_binding *binding);
 
+/* Floats from -1 to 1, bytes over their range, and wider integers, which are often indices, 0 or 1.
+ * Its type may be the device's. */
+npu_tensor npu_seeded_input(npu_scope *scope, const npu_port *port, uint64_t seed);
+
 /* A fixed input gets its value. Narrows the given value to the device's type, or throws. Without
- * one the input is seeded: floats from -1 to 1, bytes over their range, and wider integers, which
- * are often indices, 0 or 1. */
+ * one the input is seeded. */
 void npu_load_input(npu_scope *scope, npu_machine *machine, const npu_port *port,
                     const npu_binding *binding, uint64_t seed);
 

@@ -8,6 +8,7 @@ import pytest
 from onnx import helper, numpy_helper
 from onnxruntime.quantization import calibrate, write_calibration_table
 
+import gpnpu as package
 from converting import cosine, normalized, quantize, residual_network
 from graphs import Graph
 from support import assert_float_match, load_arrays, run_onnxruntime
@@ -301,3 +302,21 @@ def test_what_if_converts_the_model_as_the_run_did(gpnpu, g, precision):
     gpnpu(*run)
     outcome = gpnpu.json("report", "--what-if")["what_if"][-1]
     assert outcome["metrics"] == gpnpu.json(*run, "--macs-per-pe=32", "--no-db")["metrics"]
+
+
+@pytest.mark.parametrize("seed", [None, 7])
+def test_python_seeds_the_inputs_that_the_command_calibrates_with(gpnpu, g, save, seed):
+    x = g.Add(g.input(4, 32), g.Gather(g.array(2, 32), g.feed(np.zeros(4, np.int64))))
+    save(g, g.MatMul(x, g.array(32, 8)))
+    options = ("--precision", "int8", "--seed", seed or 0)
+    (expected,) = gpnpu.run("model.onnx", [], *options).outputs
+    job = package.ChimeraJob(gpnpu.folder / "model.onnx", seed=seed)
+    (actual,) = job.run_inference_harness().values()
+    np.testing.assert_array_equal(actual, expected)
+
+
+def test_the_error_is_reported_for_an_output_whose_size_depends_on_data(gpnpu, g, save):
+    y = g.MatMul(g.input(6, 32), g.array(32, 8))
+    save(g, g.Compress(y, g.feed(np.arange(6) % 2 == 0), axis=0))
+    report = gpnpu.json("quantize", "model.onnx", "-o", "out.onnx", "--calibration", "samples")
+    assert 0.999 < report["outputs"][0]["cosine"] < 1
