@@ -24,7 +24,8 @@ const cli_option cli_generation_options[] = {
     {"prompt-ids", 0, "ID,...", "The prompt; again for each sequence of a batch", CLI_FOR_LIBRARY},
     {"prompt-tokens", 0, "N", "A seeded prompt, after which nothing ends early", CLI_FOR_LIBRARY},
     {"new-tokens", 0, "N", "The most tokens to make; default 32", CLI_FOR_LIBRARY},
-    {"prefill-chunk", 0, "N", "The most tokens to prefill at once; default 512", CLI_FOR_LIBRARY},
+    {"prefill-chunk", 0, "N", "Most tokens to prefill at once; default 512 or 256",
+     CLI_FOR_LIBRARY},
     {"every-step", 0, NULL, "Skip no steps of a long timing-only generation", CLI_FOR_LIBRARY},
     {0},
 };

@@ -246,21 +246,30 @@ static void free_phase(void *phase)
     npu_arena_free(&((gpnpu_program *)phase)->arena);
 }
 
+static const npu_program *make_phase(npu_scope *scope, gpnpu_program *program, const request *asked,
+                                     const npu_generation *generation, npu_phase which,
+                                     bool may_share)
+{
+    gpnpu_program *phase = program->phases[which] = NPU_NEW(scope, gpnpu_program, 1);
+    if (!npu_arena_defer(scope->arena, free_phase, phase))
+        npu_throw_memory(scope);
+    npu_program_make(scope, phase, asked->model, &program->hw, NULL,
+                     npu_phase_options(scope, generation, which, asked->options),
+                     program->shared && may_share ? &program->shared->phases[which] : NULL);
+    phase->twin = which == NPU_DECODE ? program->phases[NPU_PREFILL] : NULL;
+    return &phase->timed;
+}
+
 static void make_phases(npu_scope *scope, gpnpu_program *program, const request *asked)
 {
     npu_generation *generation =
         npu_generation_plan(scope, asked->model, asked->inputs, asked->options, &program->sources);
-    const npu_program *made[NPU_PHASES];
-    for (int i = 0; i < npu_phase_count(generation); i++) {
-        gpnpu_program *phase = program->phases[i] = NPU_NEW(scope, gpnpu_program, 1);
-        if (!npu_arena_defer(scope->arena, free_phase, phase))
-            npu_throw_memory(scope);
-        npu_program_make(scope, phase, asked->model, &program->hw, NULL,
-                         npu_phase_options(scope, generation, i, asked->options),
-                         program->shared ? &program->shared->phases[i] : NULL);
-        phase->twin = i == NPU_DECODE ? program->phases[NPU_PREFILL] : NULL;
-        made[i] = &phase->timed;
-    }
+    const npu_program *made[NPU_PHASES] = {
+        make_phase(scope, program, asked, generation, NPU_PREFILL, true)};
+    if (npu_generation_shorten_chunk(generation, made[NPU_PREFILL], asked->options))
+        made[NPU_PREFILL] = make_phase(scope, program, asked, generation, NPU_PREFILL, false);
+    if (npu_phase_count(generation) > NPU_DECODE)
+        made[NPU_DECODE] = make_phase(scope, program, asked, generation, NPU_DECODE, true);
     keep_notices(scope, program, program->phases[NPU_PREFILL]->graph);
     program->timed = npu_generation_describe(scope, generation, made);
     program->generation = generation;

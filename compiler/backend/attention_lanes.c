@@ -9,7 +9,7 @@
 #include "compiler/backend/attention_pass.h"
 #include "compiler/backend/lane_memory.h"
 
-enum { TOGETHER = 8, PARTIALS = 4, WORD = 4 };
+enum { TOGETHER = 8, PARTIALS = 4, WORD = 4, BATCH_BYTES = NPU_KEY_BATCH * WORD };
 
 /* A PE's float registers. */
 enum {
@@ -24,10 +24,11 @@ enum {
     FACTOR,      /* of the current loop */
     SHIFT,
     HIDDEN, /* minus infinity */
+    BOUND = 30,
 };
 
 /* Its integer registers. */
-enum { LAST_SEEN = 1, FIRST_SEEN, SPLIT, QUERY, EDGE, FLAG, BITS = 8 };
+enum { LAST_SEEN = 1, FIRST_SEEN, SPLIT, QUERY, EDGE, FLAG, OWN_SCALE, BITS };
 
 /* The control core's. */
 enum { CONSTANT = NPU_REG_SPARE, SECOND = NPU_REG_FREE, LEFT, ITEM = NPU_REG_ITEM };
@@ -195,6 +196,7 @@ void npu_emit_softmax_start(const npu_pass_shape *pass)
     find_keys_seen(pass);
     set_float(pass, HIDDEN, -INFINITY);
     set_float(pass, TOTAL, 0);
+    set_float(pass, BOUND, 0);
     set_float(pass, REFERENCE, -FLT_MAX);
     set_float(pass, MOST, -FLT_MAX);
     /* An idle PE's weights are then 0 or NaN, and what its LRM holds overflows no float16. */
@@ -213,22 +215,39 @@ void npu_emit_softmax_start(const npu_pass_shape *pass)
 /* The code for keys `first` to `first` + TOGETHER of the batch at ITEM. */
 typedef void batch_code(const npu_pass_shape *pass, int64_t first);
 
-/* For all of a tile. SECOND walks an array of elements of `bytes`, unless that is 0. */
+/* For a tile, from batch `first` on. SECOND walks an array of elements of `bytes`, unless that is
+ * 0. */
+static void start_batches(const npu_pass_shape *pass, int64_t first, int64_t second, int64_t bytes)
+{
+    npu_emitter *emitter = pass->emitter;
+    npu_emit_multiply(emitter, LEFT, NPU_REG_BATCHES, BATCH_BYTES);
+    npu_emit_add(emitter, LEFT, LEFT, pass->plan->lrm.scores);
+    npu_emit_constant(emitter, ITEM, (uint32_t)(pass->plan->lrm.scores + first * BATCH_BYTES));
+    if (bytes)
+        npu_emit_constant(emitter, SECOND, (uint32_t)second);
+}
+
+static void step_to_next_batch(const npu_pass_shape *pass, int64_t bytes)
+{
+    npu_emit_add(pass->emitter, ITEM, ITEM, BATCH_BYTES);
+    if (bytes)
+        npu_emit_add(pass->emitter, SECOND, SECOND, NPU_KEY_BATCH * bytes);
+}
+
+static void emit_batch(const npu_pass_shape *pass, batch_code *code)
+{
+    for (int64_t first = 0; first < NPU_KEY_BATCH; first += TOGETHER)
+        code(pass, first);
+}
+
 static void for_each_batch(const npu_pass_shape *pass, batch_code *code, int64_t second,
                            int64_t bytes)
 {
-    npu_emitter *emitter = pass->emitter;
-    npu_emit_constant(emitter, ITEM, (uint32_t)pass->plan->lrm.scores);
-    if (bytes)
-        npu_emit_constant(emitter, SECOND, (uint32_t)second);
-    npu_emit_multiply(emitter, LEFT, NPU_REG_BATCHES, NPU_KEY_BATCH * (int64_t)WORD);
-    npu_emit_registers(emitter, NPU_OP_ADD, LEFT, LEFT, ITEM);
-    size_t top = emitter->code.count;
-    for (int64_t first = 0; first < NPU_KEY_BATCH; first += TOGETHER)
-        code(pass, first);
-    npu_emit_add(emitter, ITEM, ITEM, NPU_KEY_BATCH * (int64_t)WORD);
-    npu_emit_add(emitter, SECOND, SECOND, NPU_KEY_BATCH * bytes);
-    npu_emit_branch_back(emitter, ITEM, LEFT, top);
+    start_batches(pass, 0, second, bytes);
+    size_t top = pass->emitter->code.count;
+    emit_batch(pass, code);
+    step_to_next_batch(pass, bytes);
+    npu_emit_branch_back(pass->emitter, ITEM, LEFT, top);
 }
 
 /* cap * tanh(x / cap) = cap - 2 * cap / (e^(2 * x / cap) + 1) */
@@ -309,7 +328,7 @@ static void hide_beyond_edge(const npu_pass_shape *pass, bool is_last)
     npu_emit_multiply(emitter, ITEM, SECOND, batch_keys);
     npu_emit_registers(emitter, NPU_OP_ADD, ITEM, ITEM, NPU_REG_KEY);
     with_scalar(pass, NPU_OP_SUB, EDGE, is_last ? LAST_SEEN : FIRST_SEEN, ITEM);
-    npu_emit_multiply(emitter, ITEM, SECOND, NPU_KEY_BATCH * (int64_t)WORD);
+    npu_emit_multiply(emitter, ITEM, SECOND, BATCH_BYTES);
     npu_emit_add(emitter, ITEM, ITEM, plan->lrm.scores);
     size_t top = emitter->code.count;
     for (int64_t first = 0; first < NPU_KEY_BATCH; first += TOGETHER) {
@@ -322,7 +341,7 @@ static void hide_beyond_edge(const npu_pass_shape *pass, bool is_last)
         hide_scores(pass, first, !is_last);
     }
     immediate(pass, NPU_OP_ADDI, EDGE, EDGE, -batch_keys);
-    npu_emit_add(emitter, ITEM, ITEM, NPU_KEY_BATCH * (int64_t)WORD);
+    npu_emit_add(emitter, ITEM, ITEM, BATCH_BYTES);
     npu_emit_add(emitter, SECOND, SECOND, 1);
     npu_emit_branch_back(emitter, SECOND, LEFT, top);
     npu_land_skip(emitter, none);
@@ -361,28 +380,128 @@ static int64_t value_scales_at(const npu_pass_shape *pass, int64_t first)
     return pass->plan->lrm.value_scales - pass->plan->lrm.scores + first * WORD;
 }
 
-/* A weight takes its value's scale, so the largest is that of score + ln(scale). */
-static void find_most(const npu_pass_shape *pass, int64_t first)
+static void set_partials(const npu_pass_shape *pass, double value)
 {
-    access_all(pass, NPU_OP_FLW, X, TOGETHER, ITEM, first * WORD, WORD);
-    if (has(pass, NPU_IR_VALUE_SCALE)) {
-        access_all(pass, NPU_OP_LW, BITS, TOGETHER, ITEM, value_scales_at(pass, first), WORD);
-        EACH(i) compute(pass, NPU_OP_FCVT_S_W, Y + i, BITS + i, 0);
-        EACH(i) multiply_add(pass, X + i, X + i, SHIFT, Y + i);
-    }
-    EACH(i) compute(pass, NPU_OP_FMAX_S, PARTIAL + i % PARTIALS, PARTIAL + i % PARTIALS, X + i);
+    npu_emit_constant(pass->emitter, CONSTANT, npu_float_bits((float)value));
+    for (int i = 0; i < PARTIALS; i++)
+        on_lanes(pass, (npu_insn){NPU_OP_FMV_W_X, (uint8_t)(PARTIAL + i), CONSTANT,
+                                  .scalar_sources = NPU_SCALAR_RS1});
 }
 
 /* Into PARTIAL. */
-static void reduce_tile(const npu_pass_shape *pass, npu_op op, double start, batch_code *code,
-                        int64_t second_bytes)
+static void join_partials(const npu_pass_shape *pass, npu_op op)
 {
-    for (int i = 0; i < PARTIALS; i++)
-        set_float(pass, PARTIAL + i, start);
-    for_each_batch(pass, code, pass->plan->lrm.scores, second_bytes);
     for (int half = PARTIALS / 2; half; half /= 2)
         for (int i = 0; i < half; i++)
             compute(pass, op, PARTIAL + i, PARTIAL + i, PARTIAL + i + half);
+}
+
+static void raise_partials(const npu_pass_shape *pass)
+{
+    EACH(i) compute(pass, NPU_OP_FMAX_S, PARTIAL + i % PARTIALS, PARTIAL + i % PARTIALS, X + i);
+}
+
+static void compare_scores(const npu_pass_shape *pass, int64_t first)
+{
+    access_all(pass, NPU_OP_FLW, X, TOGETHER, ITEM, first * WORD, WORD);
+    raise_partials(pass);
+}
+
+static void compare_with_scales(const npu_pass_shape *pass, int64_t first)
+{
+    access_all(pass, NPU_OP_FLW, X, TOGETHER, ITEM, first * WORD, WORD);
+    access_all(pass, NPU_OP_LW, BITS, TOGETHER, ITEM, value_scales_at(pass, first), WORD);
+    EACH(i) compute(pass, NPU_OP_FCVT_S_W, Y + i, BITS + i, 0);
+    EACH(i) multiply_add(pass, X + i, X + i, SHIFT, Y + i);
+    raise_partials(pass);
+}
+
+/* A weight takes its value's scale, so the largest is that of score + ln(scale). */
+static void find_most_scaled(const npu_pass_shape *pass, int rd, bool of_first_batch)
+{
+    with_float(pass, NPU_OP_FMUL_S, SHIFT, FACTOR, BITS_FOR_A_NAT);
+    set_partials(pass, -INFINITY);
+    if (of_first_batch) {
+        npu_emit_constant(pass->emitter, ITEM, (uint32_t)pass->plan->lrm.scores);
+        emit_batch(pass, compare_with_scales);
+    } else {
+        for_each_batch(pass, compare_with_scales, 0, 0);
+    }
+    set_float(pass, X, 1 / BITS_FOR_A_NAT);
+    set_float(pass, Y, MOST_ERROR_OF_BITS - npu_float_bits(1) / BITS_FOR_A_NAT);
+    join_partials(pass, NPU_OP_FMAX_S);
+    multiply_add(pass, rd, PARTIAL, X, Y);
+}
+
+/* In half the time, the largest score and the largest scale give a bound on that, for which
+ * neighbouring PEs share out the scales. The first batch is still taken key by key, since a text's
+ * first token has high scores and small values. */
+static void bound_most_scaled(const npu_pass_shape *pass)
+{
+    enum { SCALE = Y, MOST_SCALE };
+    npu_emitter *emitter = pass->emitter;
+    int bits = (int)npu_min(pass->plan->lane_bits, npu_log2(NPU_KEY_BATCH));
+    find_most_scaled(pass, BOUND, true);
+    set_partials(pass, -INFINITY);
+    set_float(pass, MOST_SCALE, 0);
+    compute(pass, NPU_OP_LANE_ID, OWN_SCALE, 0, 0);
+    immediate(pass, NPU_OP_ANDI, OWN_SCALE, OWN_SCALE, (1 << bits) - 1);
+    immediate(pass, NPU_OP_SLLI, OWN_SCALE, OWN_SCALE, npu_log2(WORD));
+    with_integer(pass, NPU_OP_ADD, OWN_SCALE, OWN_SCALE,
+                 pass->plan->lrm.value_scales + BATCH_BYTES);
+    start_batches(pass, 1, 0, 0);
+    size_t none = npu_emit_skip(emitter, NPU_OP_BEQ, ITEM, LEFT), top = emitter->code.count;
+    for (int i = 0; i < NPU_KEY_BATCH >> bits; i++) {
+        immediate(pass, NPU_OP_FLW, SCALE, OWN_SCALE, i * WORD << bits);
+        if (!i)
+            emit_batch(pass, compare_scores);
+        compute(pass, NPU_OP_FMAX_S, MOST_SCALE, MOST_SCALE, SCALE);
+    }
+    immediate(pass, NPU_OP_ADDI, OWN_SCALE, OWN_SCALE, BATCH_BYTES);
+    step_to_next_batch(pass, 0);
+    npu_emit_branch_back(emitter, ITEM, LEFT, top);
+    npu_land_skip(emitter, none);
+    if (bits)
+        immediate(pass, NPU_OP_REDUCE_FMAX, MOST_SCALE, MOST_SCALE, bits);
+    compute(pass, NPU_OP_FLOG_S, MOST_SCALE, MOST_SCALE, 0);
+    join_partials(pass, NPU_OP_FMAX_S);
+    multiply_add(pass, PARTIAL, PARTIAL, FACTOR, MOST_SCALE);
+    compute(pass, NPU_OP_FMAX_S, BOUND, BOUND, PARTIAL);
+}
+
+/* A query takes the bound only for a tile that has no later key, whatever else its pass has. */
+static void bound_most_causally(const npu_pass_shape *pass)
+{
+    npu_emitter *emitter = pass->emitter;
+    npu_emit_add(emitter, SECOND, NPU_REG_KEY, pass->plan->tile_keys - 1);
+    size_t none_does = npu_emit_skip(emitter, NPU_OP_BGE, SECOND, NPU_REG_KEYS_END);
+    bound_most_scaled(pass);
+    compute(pass, NPU_OP_FSGNJ_S, PARTIAL, BOUND, BOUND);
+    size_t all_do = npu_emit_skip(emitter, NPU_OP_BGE, NPU_REG_POSITION, SECOND);
+    npu_land_skip(emitter, none_does);
+    find_most_scaled(pass, PARTIAL, false);
+    with_scalar(pass, NPU_OP_SLT, FLAG, LAST_SEEN, SECOND);
+    on_lanes(pass, (npu_insn){NPU_OP_FSGNJ_S, PARTIAL, BOUND, BOUND, .predicate = FLAG,
+                              .predicate_negated = true});
+    npu_land_skip(emitter, all_do);
+}
+
+/* Into PARTIAL. */
+static void find_most(const npu_pass_shape *pass)
+{
+    if (!has(pass, NPU_IR_VALUE_SCALE)) {
+        set_partials(pass, -INFINITY);
+        for_each_batch(pass, compare_scores, 0, 0);
+        join_partials(pass, NPU_OP_FMAX_S);
+        compute(pass, NPU_OP_FMUL_S, PARTIAL, PARTIAL, FACTOR);
+    } else if (!npu_bounds_weights(pass->plan)) {
+        find_most_scaled(pass, PARTIAL, false);
+    } else if (pass->op->attention.is_causal) {
+        bound_most_causally(pass);
+    } else {
+        bound_most_scaled(pass);
+        compute(pass, NPU_OP_FSGNJ_S, PARTIAL, BOUND, BOUND);
+    }
 }
 
 /* From the tile's largest, in PARTIAL. A tile that is wholly hidden changes nothing. */
@@ -405,14 +524,19 @@ static void choose_reference(const npu_pass_shape *pass)
         with_float(pass, NPU_OP_FADD_S, SHIFT, SHIFT, log(UINT8_MAX));
 }
 
-static void make_weights(const npu_pass_shape *pass, int64_t first)
+static void start_weights(const npu_pass_shape *pass, int64_t first)
+{
+    access_all(pass, NPU_OP_FLW, X, TOGETHER, ITEM, first * WORD, WORD);
+    EACH(i) multiply_add(pass, X + i, X + i, FACTOR, SHIFT);
+    for (int i = 0; i < TOGETHER - 1; i++)
+        compute(pass, NPU_OP_FEXP_S, X + i, X + i, 0);
+}
+
+static void finish_weights(const npu_pass_shape *pass, int64_t first)
 {
     npu_dtype type = pass->op->attention.weight_type;
     int64_t bytes = npu_dtype_bytes(type);
     bool scales = has(pass, NPU_IR_VALUE_SCALE);
-    access_all(pass, NPU_OP_FLW, X, TOGETHER, ITEM, first * WORD, WORD);
-    EACH(i) multiply_add(pass, X + i, X + i, FACTOR, SHIFT);
-    EACH(i) compute(pass, NPU_OP_FEXP_S, X + i, X + i, 0);
     if (scales)
         access_all(pass, NPU_OP_FLW, Y, TOGETHER, ITEM, value_scales_at(pass, first), WORD);
     EACH(i) compute(pass, NPU_OP_FADD_S, PARTIAL + i % PARTIALS, PARTIAL + i % PARTIALS, X + i);
@@ -427,9 +551,30 @@ static void make_weights(const npu_pass_shape *pass, int64_t first)
                X, TOGETHER, SECOND, first * bytes, bytes);
 }
 
+/* The loop turns in the middle of a batch, where its own instructions issue during exponentials. */
+static void make_weights(const npu_pass_shape *pass)
+{
+    enum { LAST = X + TOGETHER - 1 };
+    npu_emitter *emitter = pass->emitter;
+    int64_t bytes = npu_dtype_bytes(pass->op->attention.weight_type);
+    set_partials(pass, 0);
+    start_batches(pass, 0, pass->plan->lrm.scores, bytes);
+    size_t at_first = npu_emit_skip(emitter, NPU_OP_BEQ, 0, 0), top = emitter->code.count;
+    finish_weights(pass, -TOGETHER);
+    npu_land_skip(emitter, at_first);
+    start_weights(pass, 0);
+    compute(pass, NPU_OP_FEXP_S, LAST, LAST, 0);
+    finish_weights(pass, 0);
+    start_weights(pass, TOGETHER);
+    step_to_next_batch(pass, bytes);
+    compute(pass, NPU_OP_FEXP_S, LAST, LAST, 0);
+    npu_emit_branch_back(emitter, ITEM, LEFT, top);
+    finish_weights(pass, -TOGETHER);
+    join_partials(pass, NPU_OP_FADD_S);
+}
+
 void npu_emit_softmax_tile(const npu_pass_shape *pass)
 {
-    bool scales_values = has(pass, NPU_IR_VALUE_SCALE);
     if (adjusts_scores(pass)) {
         adjust_tile(pass);
         set_float(pass, FACTOR, 1);
@@ -439,19 +584,9 @@ void npu_emit_softmax_tile(const npu_pass_shape *pass)
     if (pass->plan->inputs[NPU_IR_MASK].type == NPU_BOOL)
         for_each_batch(pass, apply_flags, pass->plan->lrm.mask, 1);
     hide_by_position(pass);
-    if (scales_values)
-        with_float(pass, NPU_OP_FMUL_S, SHIFT, FACTOR, BITS_FOR_A_NAT);
-    reduce_tile(pass, NPU_OP_FMAX_S, -INFINITY, find_most, 0);
-    if (scales_values) {
-        set_float(pass, X, 1 / BITS_FOR_A_NAT);
-        set_float(pass, Y, MOST_ERROR_OF_BITS - npu_float_bits(1) / BITS_FOR_A_NAT);
-        multiply_add(pass, PARTIAL, PARTIAL, X, Y);
-    } else {
-        compute(pass, NPU_OP_FMUL_S, PARTIAL, PARTIAL, FACTOR);
-    }
+    find_most(pass);
     choose_reference(pass);
-    reduce_tile(pass, NPU_OP_FADD_S, 0, make_weights,
-                npu_dtype_bytes(pass->op->attention.weight_type));
+    make_weights(pass);
     multiply_add(pass, TOTAL, TOTAL, RESCALE, PARTIAL);
 }
 

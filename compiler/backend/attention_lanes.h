@@ -64,6 +64,14 @@ static inline bool npu_lanes_apply_scale(const npu_attention_plan *plan)
     return plan->inputs[NPU_IR_KEY_SCALE].type;
 }
 
+/* Whether a tile's reference may be only a bound on its weights. PEs that have no query then need
+ * the values' scales too. */
+static inline bool npu_bounds_weights(const npu_attention_plan *plan)
+{
+    return plan->inputs[NPU_IR_VALUE_SCALE].type && !plan->split_bits &&
+           plan->tile > 4 * (int64_t)NPU_KEY_BATCH;
+}
+
 void npu_emit_softmax_start(const npu_pass_shape *pass);
 /* Replaces a tile's scores by its weights. */
 void npu_emit_softmax_tile(const npu_pass_shape *pass);

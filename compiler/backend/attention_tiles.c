@@ -105,9 +105,16 @@ static npu_pattern key_pattern(const tile_part *part, const int64_t *extents, in
     return pattern;
 }
 
-static size_t describe_fill(uint32_t *words, const void *part, const int64_t *extents)
+static size_t describe_fill(uint32_t *words, const void *context, const int64_t *extents)
 {
+    const tile_part *part = context;
+    const npu_pass_shape *pass = part->pass;
     npu_pattern pattern = key_pattern(part, extents, 0);
+    if (part->input == NPU_IR_VALUE_SCALE && npu_bounds_weights(pass->plan)) {
+        pattern.lanes.rank = 0;
+        add_dim(&pattern.lanes, npu_round_up(npu_block_rows(pass->op, pass->extent), NPU_KEY_BATCH),
+                0, 0);
+    }
     return npu_pattern_encode(words, &pattern);
 }
 

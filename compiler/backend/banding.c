@@ -6,7 +6,7 @@
 #include "compiler/backend/estimate.h"
 #include "compiler/ir/access.h"
 
-enum { MAX_RUN = 10, MAX_BANDS = 256, LEAST_ROWS_TO_ROUND = 128 };
+enum { MAX_RUN = 12, MAX_BANDS = 256, LEAST_ROWS_TO_ROUND = 128 };
 
 /* Bands do not pack the OCM perfectly, and their rows may have gaps. */
 #define PACKING 1.15
@@ -71,6 +71,23 @@ static int writer_in(const bander *state, run ops, int32_t buffer)
     return -1;
 }
 
+/* The dimension that bands cut: the output's outermost. A map that only takes from the run follows
+ * its input instead, so that it may transpose. */
+static int band_dim(const bander *state, run ops, int32_t o)
+{
+    const npu_ir_op *op = op_at(state, o);
+    bool is_read = false;
+    for (int32_t later = o + 1; later < ops.end && op->kind == NPU_IR_MAP; later++)
+        is_read |= reads(op_at(state, later), op->output.buffer);
+    for (int i = 0; op->kind == NPU_IR_MAP && !is_read && i < op->input_count; i++) {
+        int d = npu_outermost_of(op, &op->inputs[i]);
+        if (d >= 0 && writer_in(state, ops, op->inputs[i].buffer) >= 0 &&
+            npu_needed_bytes(state->graph, op, i) >= npu_needed_bytes(state->graph, op, NPU_OUTPUT))
+            return d;
+    }
+    return npu_outermost_dim(op);
+}
+
 static bool uses_state(const bander *state, const npu_ir_op *op)
 {
     for (int i = 0; i < NPU_OPERANDS; i++)
@@ -123,7 +140,7 @@ static npu_range own_share(const bander *state, run ops, int32_t o, int64_t inde
     const npu_ir_op *op = op_at(state, o);
     return is_inside(state, ops, op->output.buffer)
                ? (npu_range){0, 0}
-               : npu_share(op->extent[npu_outermost_dim(op)], index, ops.bands);
+               : npu_share(op->extent[band_dim(state, ops, o)], index, ops.bands);
 }
 
 /* Works back from the run's results to what they need. */
@@ -132,7 +149,7 @@ static band find_band(const bander *state, run ops, int64_t index)
     band found = {0};
     for (int32_t o = ops.end; o-- > ops.first;) {
         const npu_ir_op *op = op_at(state, o);
-        int d = npu_outermost_dim(op);
+        int d = band_dim(state, ops, o);
         npu_range needed = found.needed[writer_in(state, ops, op->output.buffer)];
         npu_range rows =
             npu_range_hull(rows_that_write(op, d, needed), own_share(state, ops, o, index));
@@ -226,15 +243,19 @@ static double op_cycles(const bander *state, run ops, const npu_ir_op *op)
     return npu_estimate_op(state->graph, op, state->structure) + traffic_cycles(state, bytes);
 }
 
+static int64_t rows_of(const bander *state, run ops)
+{
+    return op_at(state, ops.end - 1)->extent[band_dim(state, ops, ops.end - 1)];
+}
+
 /* The cycles that the run saves. */
 static double gain_with(const bander *state, const run *ops)
 {
-    const npu_ir_op *last = op_at(state, ops->end - 1);
+    int64_t rows = rows_of(state, *ops);
     band sample = find_band(state, *ops, ops->bands / 2);
     /* The sample may be a row shorter or longer than the average. */
-    npu_range share = npu_share(last->extent[npu_outermost_dim(last)], ops->bands / 2, ops->bands);
-    double bands = fmax((double)ops->bands, (double)last->extent[npu_outermost_dim(last)] /
-                                                (double)(share.end - share.begin));
+    npu_range share = npu_share(rows, ops->bands / 2, ops->bands);
+    double bands = fmax((double)ops->bands, (double)rows / (double)(share.end - share.begin));
     double gain = 0;
     for (int32_t o = ops->first; o < ops->end; o++) {
         const npu_ir_op *op = op_at(state, o);
@@ -244,7 +265,7 @@ static double gain_with(const bander *state, const run *ops)
         if (npu_range_is_empty(sample.rows[o - ops->first]))
             continue;
         npu_slice slice;
-        npu_slice_op(&slice, op, npu_outermost_dim(op), sample.rows[o - ops->first]);
+        npu_slice_op(&slice, op, band_dim(state, *ops, o), sample.rows[o - ops->first]);
         gain -= bands * op_cycles(state, *ops, &slice.op);
         if (pinned_bytes(state, *ops, o))
             gain += traffic_cycles(state, (bands - 1) *
@@ -257,8 +278,7 @@ static double gain_with(const bander *state, const run *ops)
  * Returns the cycles that it saves. */
 static double gain_of(const bander *state, run *ops)
 {
-    const npu_ir_op *last = op_at(state, ops->end - 1);
-    int64_t rows = last->extent[npu_outermost_dim(last)], most = npu_min(MAX_BANDS, rows);
+    int64_t rows = rows_of(state, *ops), most = npu_min(MAX_BANDS, rows);
     double room = (double)room_for_bands(state, *ops);
     for (ops->bands = 2;; ops->bands += npu_max(1, ops->bands / 3)) {
         if (ops->bands > most)
@@ -350,7 +370,7 @@ static void add_band(const bander *state, npu_workload *banded, run ops, int64_t
         if (npu_range_is_empty(rows.rows[at]))
             continue;
         npu_slice slice;
-        npu_slice_op(&slice, op, npu_outermost_dim(op), rows.rows[at]);
+        npu_slice_op(&slice, op, band_dim(state, ops, o), rows.rows[at]);
         for (int i = 0; i < NPU_OPERANDS; i++) {
             npu_ir_access *access = npu_slice_access(&slice, i);
             int writer = access ? writer_in(state, ops, access->buffer) : -1;

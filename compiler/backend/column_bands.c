@@ -5,9 +5,9 @@
 #include "compiler/ir/access.h"
 
 enum { MOST_PRODUCTS = 2, COLUMNS_TOGETHER = 64 };
-/* Shares of the room: results beyond the first crowd out the rest, weights within the second are
- * better held for bands of rows, and a band's results take the third. */
-enum { TOO_LARGE = 2, HELD_WEIGHTS = 4, BAND = 6 };
+/* Shares of the room. A tensor beyond the first may spill, weights within the second are better
+ * held for bands of rows, and a band's results take the third. */
+enum { LARGE = 2, SMALL = 4, BAND = 6 };
 
 /* Ops [first, map) are the products. */
 typedef struct {
@@ -30,20 +30,12 @@ static int contiguous_dim(const npu_ir_op *op, const npu_ir_access *access)
     return found;
 }
 
-static bool covers(const npu_ir_graph *graph, const npu_ir_op *op, const npu_ir_access *access)
-{
-    npu_ir_access dense = *access;
-    return !access->offset && !npu_access_is_padded(op, access) &&
-           npu_access_compact(&dense) == graph->buffers.items[access->buffer].count &&
-           npu_access_span(access, 0).end == graph->buffers.items[access->buffer].count;
-}
-
 /* Whether op `o` is a product with weights, whose columns only the map reads, along `run->along`.
  */
 static bool feeds(const npu_ir_graph *graph, const npu_home *homes, int32_t o, column_run *run)
 {
     const npu_ir_op *op = &graph->ops.items[o], *map = &graph->ops.items[run->map];
-    if (op->kind != NPU_IR_CONTRACT || op->inputs[NPU_IR_B].choice_stride ||
+    if (op->kind != NPU_IR_CONTRACT || npu_has_epilogue(op) || op->inputs[NPU_IR_B].choice_stride ||
         graph->buffers.items[op->inputs[NPU_IR_B].buffer].kind != NPU_IR_CONSTANT)
         return false;
     int32_t result = op->output.buffer;
@@ -51,7 +43,7 @@ static bool feeds(const npu_ir_graph *graph, const npu_home *homes, int32_t o, c
     if (graph->buffers.items[result].kind != NPU_IR_TEMPORARY ||
         graph->buffers.items[result].placement != NPU_IR_ANYWHERE || homes[result].first_op != o ||
         homes[result].last_op != run->map || column < 0 || op->role[column] != NPU_IR_COLUMN ||
-        !covers(graph, op, &op->output))
+        !npu_access_covers(graph, op, &op->output))
         return false;
     for (const npu_ir_op *later = op + 1; later < map; later++)
         for (int i = 0; i < NPU_OPERANDS; i++)
@@ -62,7 +54,7 @@ static bool feeds(const npu_ir_graph *graph, const npu_home *homes, int32_t o, c
             continue;
         int d = contiguous_dim(map, &map->inputs[i]);
         if (d < 0 || (run->along >= 0 && d != run->along) || map->extent[d] != op->extent[column] ||
-            !covers(graph, map, &map->inputs[i]))
+            !npu_access_covers(graph, map, &map->inputs[i]))
             return false;
         run->along = d;
     }
@@ -78,7 +70,7 @@ static column_run find_run(const npu_workload *work, const npu_home *homes, int3
 {
     const npu_ir_graph *graph = &work->graph;
     column_run run = {map, map, .along = -1}, none = run;
-    int64_t results = 0, weights = 0;
+    int64_t results = 0, weights = 0, rows = 0;
     while (graph->ops.items[map].kind == NPU_IR_MAP &&
            run.first > npu_max(0, map - MOST_PRODUCTS) &&
            work->epochs.items[run.first - 1] == work->epochs.items[map] &&
@@ -86,10 +78,11 @@ static column_run find_run(const npu_workload *work, const npu_home *homes, int3
         const npu_ir_op *op = &graph->ops.items[--run.first];
         results += npu_needed_bytes(graph, op, NPU_OUTPUT);
         weights += npu_needed_bytes(graph, op, NPU_IR_B);
+        rows = npu_max(rows, npu_needed_bytes(graph, op, NPU_IR_A));
     }
-    int64_t kept = npu_needed_bytes(graph, &graph->ops.items[map], NPU_OUTPUT);
-    if (results <= room / TOO_LARGE || weights <= room / HELD_WEIGHTS ||
-        kept > npu_max(room / TOO_LARGE, weights))
+    /* Every band reads all the rows, so those must stay in the OCM, beside the map's result. */
+    if (results <= room / LARGE || weights <= room / SMALL || rows > room / SMALL ||
+        npu_needed_bytes(graph, &graph->ops.items[map], NPU_OUTPUT) > room / LARGE)
         return none;
     int64_t columns = graph->ops.items[map].extent[run.along];
     run.width =

@@ -6,6 +6,7 @@
 #include "compiler/backend/column_bands.h"
 #include "compiler/backend/direct.h"
 #include "compiler/backend/displaced.h"
+#include "compiler/backend/epilogues.h"
 #include "compiler/backend/flow.h"
 #include "compiler/backend/generate.h"
 #include "compiler/backend/hoist.h"
@@ -21,6 +22,7 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
                    uint64_t spill_offset)
 {
     work = npu_sweep_tables(scope, work, structure);
+    work = npu_fuse_epilogues(scope, work);
     work = npu_band_columns(scope, work, structure->ocm_bytes - NPU_BLOCK_RESERVE);
     /* A quarter is left for what the loop itself computes. */
     plan->work = npu_hoist_loads(scope, work, (structure->ocm_bytes - NPU_BLOCK_RESERVE) * 3 / 4);

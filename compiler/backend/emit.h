@@ -78,7 +78,7 @@ void npu_emit_dma(npu_emitter *emitter, npu_op op, const npu_dma_descriptor *dma
 
 /* Keeps the addresses of `count` buffers in registers, and returns their number for
  * npu_emit_turn. If that is called whenever the next one's turn comes, every turn has the same
- * code. The kernel must have no lane code. */
+ * code. The kernel's lane code must have no integer constants. */
 int npu_emit_turning_buffers(npu_emitter *emitter, int64_t lrm, int64_t pitch, int count);
 void npu_emit_turn(npu_emitter *emitter, int buffers, int count);
 /* Around lane code that other tiles may have too, word for word. The end returns a number with

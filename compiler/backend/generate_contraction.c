@@ -4,6 +4,7 @@
 
 #include "base/math.h"
 #include "compiler/backend/generate.h"
+#include "compiler/backend/lane_memory.h"
 #include "compiler/backend/mapping_search.h"
 
 /* Fewer make no loop. */
@@ -14,6 +15,8 @@ typedef struct {
     npu_array_contraction contraction;
     npu_mapping mapping;
     int64_t steps_per_fill, fills_issued;
+    npu_item_record record; /* these two for an epilogue */
+    npu_lane_code code;
 } pipeline;
 
 static npu_tile tile_of(const pipeline *line, int64_t step)
@@ -87,14 +90,45 @@ static void requantize(pipeline *line, int64_t step)
     requant.bias = bias.pattern;
     requant.scales = scales.pattern;
     npu_emit_requant(line->emitter, &requant, tile_of(line, step), bias.address,
-                     result_buffer(line, step), scales.address);
+                     result_buffer(line, step) + line->record.offsets[NPU_OUTPUT], scales.address);
 }
 
 static void drain(pipeline *line, int64_t step)
 {
     npu_flow flow;
-    npu_mapping_drain(&flow, &line->mapping, &line->contraction);
-    npu_emit_drain(line->emitter, &flow, tile_of(line, step), result_buffer(line, step));
+    npu_mapping_results(&flow, &line->mapping, &line->contraction, NPU_OUTPUT);
+    npu_emit_drain(line->emitter, &flow, tile_of(line, step),
+                   result_buffer(line, step) + line->record.offsets[NPU_OUTPUT]);
+}
+
+static void fill_for_epilogue(pipeline *line, int64_t step)
+{
+    for (int i = NPU_IR_CONTRACT_INPUTS; i < NPU_OUTPUT; i++) {
+        if (!(line->record.operands >> i & 1))
+            continue;
+        npu_flow flow;
+        npu_mapping_results(&flow, &line->mapping, &line->contraction, i);
+        npu_emit_fill(line->emitter, &flow, tile_of(line, step),
+                      result_buffer(line, step) + line->record.offsets[i]);
+    }
+}
+
+static void finish_result(void *user, int64_t bytes)
+{
+    pipeline *line = user;
+    npu_item_record_select(&line->code, &line->record, bytes);
+    npu_lane_load(line->emitter, NPU_F32, true, NPU_LANE_TOTAL, line->code.offsets[NPU_OUTPUT]);
+    npu_lane_store_result(&line->code);
+}
+
+static void run_epilogue(pipeline *line, int64_t step)
+{
+    const npu_mapping *mapping = &line->mapping;
+    npu_emit_lane_claim(line->emitter, result_buffer(line, step),
+                        mapping->repeat * mapping->result_bytes);
+    npu_emit_item_loop(&line->code, result_buffer(line, step), mapping->repeat,
+                       mapping->result_bytes, line->contraction.epilogue_length, finish_result,
+                       NULL, line);
 }
 
 static npu_mapping mapping_for(const npu_array_contraction *contraction, npu_carry *carry)
@@ -122,11 +156,17 @@ void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, np
     int64_t fills = steps / line.steps_per_fill;
     int64_t tiles = steps / mapping->chunks;
     bool turns_a = steps >= LEAST_TURNING_STEPS && fills > 1;
-    bool turns_results = steps >= LEAST_TURNING_STEPS && tiles > 1;
+    bool has_epilogue = npu_has_epilogue(kernel->op) && !kernel->is_continued;
+    bool turns_results = steps >= LEAST_TURNING_STEPS && tiles > 1 && !has_epilogue;
     int a_buffers = 0;
     int result_buffers = 0;
 
     fill_next(&line);
+    if (has_epilogue) {
+        line.record = npu_mapping_record(mapping, &line.contraction);
+        npu_lane_code_start(&line.code, emitter, kernel);
+        line.code.strip = mapping->columns;
+    }
     if (turns_a)
         a_buffers = npu_emit_turning_buffers(emitter, a_buffer(&line, 0),
                                              mapping->repeat * mapping->item_bytes, NPU_A_BUFFERS);
@@ -137,6 +177,8 @@ void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, np
         multiply(&line, step);
         if (step && step % mapping->chunks == 0)
             drain(&line, step - 1);
+        if (has_epilogue && step % mapping->chunks == 0)
+            fill_for_epilogue(&line, step);
         while (line.fills_issued < npu_min(fills, step / line.steps_per_fill + NPU_A_BUFFERS))
             fill_next(&line);
         if (turns_a && (step + 1) % line.steps_per_fill == 0)
@@ -146,6 +188,8 @@ void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, np
         if (turns_results)
             npu_emit_turn(emitter, result_buffers, RESULT_BUFFERS);
         requantize(&line, step);
+        if (has_epilogue)
+            run_epilogue(&line, step);
     }
     if (!kernel->is_continued)
         drain(&line, steps - 1);

@@ -175,6 +175,8 @@ static void choose_rows(npu_scope *scope, const planner *plan)
             choose_row(plan, access,
                        row_of(op, access, SPREAD[i] == NPU_IR_B ? NPU_IR_COLUMN : NPU_IR_ROW));
         }
+        for (int i = NPU_IR_CONTRACT_INPUTS; npu_has_epilogue(op) && i < op->input_count; i++)
+            choose_row(plan, &op->inputs[i], row_of(op, &op->inputs[i], NPU_IR_ROW));
         if (op->kind == NPU_IR_ATTEND)
             choose_attention_rows(plan, op);
     }
@@ -191,7 +193,8 @@ static bool same_elements(const npu_ir_op *op, const npu_ir_access *a, const npu
     return npu_access_first(a) == npu_access_first(b);
 }
 
-/* Whether a map may write each result over the element of `buffer` that it came from. */
+/* Whether a map or an epilogue may write each result over the element of `buffer` that it came
+ * from. */
 static bool may_overwrite(const planner *plan, int32_t o, int32_t buffer)
 {
     const npu_ir_op *op = &plan->graph->ops.items[o];
@@ -204,7 +207,9 @@ static bool may_overwrite(const planner *plan, int32_t o, int32_t buffer)
         plan->homes[buffer].row != plan->homes[op->output.buffer].row)
         return false;
     for (int i = 0; i < op->input_count; i++)
-        if (op->inputs[i].buffer == buffer && !same_elements(op, &op->inputs[i], &op->output))
+        if (op->inputs[i].buffer == buffer &&
+            ((npu_has_epilogue(op) && i < NPU_IR_CONTRACT_INPUTS) ||
+             !same_elements(op, &op->inputs[i], &op->output)))
             return false;
     return true;
 }
@@ -214,7 +219,9 @@ static void find_overwrites(const planner *plan)
     for (int32_t o = 0; o < (int32_t)plan->graph->ops.count; o++) {
         const npu_ir_op *op = &plan->graph->ops.items[o];
         npu_home *home = &plan->homes[op->output.buffer];
-        for (int i = 0; op->kind == NPU_IR_MAP && home->first_op == o && i < op->input_count; i++)
+        for (int i = 0; (op->kind == NPU_IR_MAP || npu_has_epilogue(op)) && home->first_op == o &&
+                        i < op->input_count;
+             i++)
             if (npu_op_access(op, i) && may_overwrite(plan, o, op->inputs[i].buffer))
                 home->replaces = op->inputs[i].buffer;
     }

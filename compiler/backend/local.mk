@@ -26,6 +26,7 @@ libnpu_la_SOURCES += compiler/backend/emit.c
 libnpu_la_SOURCES += compiler/backend/emit.h
 libnpu_la_SOURCES += compiler/backend/encode.c
 libnpu_la_SOURCES += compiler/backend/encode.h
+libnpu_la_SOURCES += compiler/backend/epilogues.c compiler/backend/epilogues.h
 libnpu_la_SOURCES += compiler/backend/estimate.c
 libnpu_la_SOURCES += compiler/backend/estimate.h
 libnpu_la_SOURCES += compiler/backend/exchange.c

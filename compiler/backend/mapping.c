@@ -7,7 +7,8 @@ static void find_strip(npu_array_contraction *contraction)
 {
     const npu_kernel *kernel = contraction->kernel;
     contraction->strip = -1;
-    if (!contraction->reduced.count || contraction->atom.count || npu_kernel_is_partial(kernel))
+    if (!contraction->reduced.count || contraction->atom.count || npu_kernel_is_partial(kernel) ||
+        contraction->epilogue_length)
         return;
     int tap = contraction->reduced.at[0];
     const npu_pattern_dim *dims = kernel->operands[NPU_IR_A].dims;
@@ -63,6 +64,8 @@ void npu_contraction_start(npu_array_contraction *contraction, const npu_kernel 
         .stream_type = form->b_type ? form->b_type : kernel->operands[NPU_IR_B].type,
         .is_scaled = form->scale_type,
         .accumulators = form->scale_type ? NPU_SCALED_ACCUMULATORS : NPU_ACCUMULATORS,
+        .epilogue_length =
+            npu_has_epilogue(kernel->op) ? npu_expr_length(&kernel->op->result) + 1 : 0,
         .column = -1,
         .column_count = 1,
         .width = npu_mac_width(a->type, structure),
@@ -121,9 +124,25 @@ static int64_t strip_taps(const npu_mapping *mapping, const npu_array_contractio
     return (mapping->windows - 1) * contraction->strip_step + reduced_extent(contraction, 0);
 }
 
+static unsigned moving_with_columns(const npu_array_contraction *contraction)
+{
+    npu_dims column = {contraction->column >= 0, {contraction->column}, contraction->column_count};
+    return npu_operands_moving(contraction->kernel, &column);
+}
+
+npu_item_record npu_mapping_record(const npu_mapping *mapping,
+                                   const npu_array_contraction *contraction)
+{
+    unsigned used = npu_expr_inputs(&contraction->kernel->op->result) | 1u << NPU_OUTPUT;
+    return npu_item_record_of(contraction->kernel, used, used & moving_with_columns(contraction),
+                              mapping->columns);
+}
+
 bool npu_mapping_complete(npu_mapping *mapping, const npu_array_contraction *contraction)
 {
-    mapping->result_bytes = mapping->windows * mapping->columns * contraction->out_bytes;
+    mapping->result_bytes = contraction->epilogue_length
+                                ? npu_mapping_record(mapping, contraction).bytes
+                                : mapping->windows * mapping->columns * contraction->out_bytes;
     int64_t results = 2 * npu_round_up(mapping->repeat * mapping->result_bytes, 4);
     int64_t words = (mapping->lrm_bytes - results) / (mapping->repeat * NPU_A_BUFFERS * 4);
     int64_t room = words * 4 / contraction->element_bytes;
@@ -260,17 +279,21 @@ void npu_mapping_fill(npu_flow *flow, const npu_mapping *mapping,
         flow->pattern.inner.dims[0].count = (uint32_t)strip_taps(mapping, contraction);
 }
 
-void npu_mapping_drain(npu_flow *flow, const npu_mapping *mapping,
-                       const npu_array_contraction *contraction)
+void npu_mapping_results(npu_flow *flow, const npu_mapping *mapping,
+                         const npu_array_contraction *contraction, int operand)
 {
     const npu_kernel *kernel = contraction->kernel;
-    npu_operand out = bound_columns(&kernel->operands[NPU_OUTPUT], mapping, contraction);
+    bool has_columns = operand == NPU_OUTPUT || moving_with_columns(contraction) >> operand & 1;
+    npu_operand own = kernel->operands[operand];
+    if (has_columns)
+        own = bound_columns(&own, mapping, contraction);
     if (strips_are_ragged(mapping, contraction))
-        npu_operand_bound(&out, contraction->strip, kernel->extent[contraction->strip]);
-    start_flow(flow, mapping, contraction, &out, mapping->result_bytes);
-    add_rows(flow, mapping, contraction, &out);
-    npu_space_add(&flow->pattern.inner, &out, contraction->strip, mapping->windows, 1);
-    npu_space_add(&flow->pattern.inner, &out, contraction->column, mapping->columns, 1);
+        npu_operand_bound(&own, contraction->strip, kernel->extent[contraction->strip]);
+    start_flow(flow, mapping, contraction, &own, mapping->result_bytes);
+    add_rows(flow, mapping, contraction, &own);
+    npu_space_add(&flow->pattern.inner, &own, contraction->strip, mapping->windows, 1);
+    if (has_columns)
+        npu_space_add(&flow->pattern.inner, &own, contraction->column, mapping->columns, 1);
 }
 
 static void start_broadcast(npu_flow *flow, const npu_mapping *mapping,

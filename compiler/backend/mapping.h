@@ -3,7 +3,7 @@
 #ifndef NPU_COMPILER_BACKEND_MAPPING_H
 #define NPU_COMPILER_BACKEND_MAPPING_H
 
-#include "compiler/backend/kernel.h"
+#include "compiler/backend/items.h"
 
 /* With two, each `mac` would be decoded only once its fill was complete, with the array idle. */
 enum { NPU_A_BUFFERS = 3 };
@@ -27,6 +27,7 @@ typedef struct {
     int64_t element_bytes, out_bytes;
     bool a_is_shared; /* by all groups */
     bool by_column;
+    int64_t epilogue_length; /* lane instructions for a result; 0 without an epilogue */
 } npu_array_contraction;
 
 typedef struct {
@@ -59,8 +60,12 @@ static inline bool npu_mapping_keeps_a(const npu_mapping *mapping,
 
 void npu_mapping_fill(npu_flow *flow, const npu_mapping *mapping,
                       const npu_array_contraction *contraction, int64_t chunk);
-void npu_mapping_drain(npu_flow *flow, const npu_mapping *mapping,
-                       const npu_array_contraction *contraction);
+/* The drain of the output, or the fill of an epilogue's input. */
+void npu_mapping_results(npu_flow *flow, const npu_mapping *mapping,
+                         const npu_array_contraction *contraction, int operand);
+/* With an epilogue: the results of one row, and its inputs for them. */
+npu_item_record npu_mapping_record(const npu_mapping *mapping,
+                                   const npu_array_contraction *contraction);
 /* The `mac` of one chunk. Returns its addresses, but for that in the LRM. */
 npu_mac_addresses npu_mapping_mac(npu_mac_descriptor *mac, const npu_mapping *mapping,
                                   const npu_array_contraction *contraction, int64_t chunk);

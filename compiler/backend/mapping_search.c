@@ -107,14 +107,17 @@ static tile_cost exact_cost(const search *state, const npu_mapping *mapping)
     npu_mac_descriptor mac;
     npu_event event;
     npu_mapping_fill(&fill, mapping, contraction, 0);
-    npu_mapping_drain(&drain, mapping, contraction);
+    npu_mapping_results(&drain, mapping, contraction, NPU_OUTPUT);
     npu_mapping_mac(&mac, mapping, contraction, 0);
     npu_mac_work(&event, &mac,
                  &(npu_work_site){.structure = contraction->structure, .memo = state->memo});
     const npu_work *work = &event.work;
+    double with_inputs = (double)mapping->result_bytes /
+                         (double)(mapping->windows * mapping->columns * contraction->out_bytes);
     return (tile_cost){
         .fill = npu_estimate_flow(&fill.pattern, contraction->structure, state->memo),
-        .drain = npu_estimate_flow(&drain.pattern, contraction->structure, state->memo),
+        .drain =
+            npu_estimate_flow(&drain.pattern, contraction->structure, state->memo) * with_inputs,
         .stream = work->bus_cycles,
         .mac = mac_cycles((double)npu_stepping_cycles(work, step_latency(contraction)),
                           work->stream.fetch_cycles, work->stream.entries),
@@ -140,7 +143,10 @@ static double cycles_of(const npu_mapping *mapping, const npu_array_contraction 
     /* Only a plain integer `mac` follows another at once. */
     bool waits = contraction->is_scaled || has_floats(contraction);
     double idle = (waits ? chunks : 1) * (double)step_latency(contraction) + REQUANT_CYCLES;
-    double array = group_tiles * full_rows * (full_chunks * cost.mac + sums) + tiles * idle;
+    double array =
+        group_tiles * full_rows *
+            (full_chunks * cost.mac + sums * (double)(1 + contraction->epilogue_length)) +
+        tiles * idle;
     /* A flow stands still while a stream has the bus. */
     double on_bus = full_rows * (fills * full_chunks * cost.fill + full_groups * cost.drain) +
                     row_tiles * full_groups * (full_chunks * cost.stream + table) +

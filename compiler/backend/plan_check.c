@@ -302,21 +302,22 @@ static bool reach_same_bytes(const checker *c, const npu_ir_op *op, const npu_ir
            c->plan->placement.homes[a->buffer].row == c->plan->placement.homes[b->buffer].row;
 }
 
-/* A map may put each result where it has just read the last use of an element. */
+/* A map or an epilogue may put each result where it has just read the last use of an element. */
 static bool takes_over(const checker *c, const reservation *fresh, const reservation *old)
 {
     const npu_block_task *tasks = c->plan->schedule.tasks.items;
     const npu_ir_op *op = &c->graph->ops.items[tasks[fresh->first].op];
     const npu_ir_buffer *buffers = c->graph->buffers.items;
-    if (fresh->holds != HOME || old->holds != HOME || !fresh->in_ocm || op->kind != NPU_IR_MAP ||
-        op->output.buffer != fresh->buffer || old->last == INT64_MAX ||
-        tasks[old->last].op != tasks[fresh->first].op || fresh->bytes.begin != old->bytes.begin ||
-        fresh->bytes.end != old->bytes.end ||
+    if (fresh->holds != HOME || old->holds != HOME || !fresh->in_ocm ||
+        (op->kind != NPU_IR_MAP && !npu_has_epilogue(op)) || op->output.buffer != fresh->buffer ||
+        old->last == INT64_MAX || tasks[old->last].op != tasks[fresh->first].op ||
+        fresh->bytes.begin != old->bytes.begin || fresh->bytes.end != old->bytes.end ||
         buffers[fresh->buffer].count != buffers[old->buffer].count)
         return false;
     for (int i = 0; i < op->input_count; i++)
         if (op->inputs[i].buffer == old->buffer &&
-            !reach_same_bytes(c, op, &op->inputs[i], &op->output))
+            ((npu_has_epilogue(op) && i < NPU_IR_CONTRACT_INPUTS) ||
+             !reach_same_bytes(c, op, &op->inputs[i], &op->output)))
             return false;
     return true;
 }

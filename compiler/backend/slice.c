@@ -130,6 +130,14 @@ bool npu_access_is_padded(const npu_ir_op *op, const npu_ir_access *access)
     return false;
 }
 
+bool npu_access_covers(const npu_ir_graph *graph, const npu_ir_op *op, const npu_ir_access *access)
+{
+    npu_ir_access dense = *access;
+    int64_t count = graph->buffers.items[access->buffer].count;
+    return !access->offset && !npu_access_is_padded(op, access) &&
+           npu_access_compact(&dense) == count && npu_access_span(access, 0).end == count;
+}
+
 int64_t npu_access_first(const npu_ir_access *access)
 {
     int64_t element = access->offset;
@@ -138,12 +146,12 @@ int64_t npu_access_first(const npu_ir_access *access)
     return element;
 }
 
-int npu_outermost_dim(const npu_ir_op *op)
+int npu_outermost_of(const npu_ir_op *op, const npu_ir_access *access)
 {
     int outermost = -1;
     int64_t longest = 0;
     for (int d = 0; d < op->rank; d++) {
-        int64_t stride = llabs(npu_ir_stride(&op->output, d));
+        int64_t stride = llabs(npu_ir_stride(access, d));
         if (op->extent[d] > 1 && stride > longest) {
             outermost = d;
             longest = stride;

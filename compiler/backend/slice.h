@@ -5,13 +5,14 @@
 #include "compiler/ir/ir.h"
 #include "isa/geometry.h"
 
-/* Operands are numbered as the op's inputs, and the output comes last. */
-enum { NPU_OUTPUT = NPU_IR_MAX_INPUTS, NPU_OPERANDS };
+/* Operands are numbered as the op's inputs, and the output comes last. A contraction may gain a few
+ * inputs here; see epilogues.h. */
+enum { NPU_OUTPUT = NPU_IR_MAX_INPUTS + 1, NPU_OPERANDS };
 
 /* An op with room for its own accesses. It must not be moved. */
 typedef struct {
     npu_ir_op op;
-    npu_ir_access inputs[NPU_IR_MAX_INPUTS];
+    npu_ir_access inputs[NPU_OUTPUT];
 } npu_slice;
 
 /* One core's work: its ops, and for each the number of barriers that come before it. */
@@ -20,6 +21,11 @@ typedef struct {
     NPU_VEC(int32_t) epochs;
     int32_t barriers;
 } npu_workload;
+
+static inline bool npu_has_epilogue(const npu_ir_op *op)
+{
+    return op->kind == NPU_IR_CONTRACT && op->result.count;
+}
 
 /* NULL if the op has no such operand. */
 const npu_ir_access *npu_op_access(const npu_ir_op *op, int operand);
@@ -43,10 +49,18 @@ npu_range npu_access_span(const npu_ir_access *access, int64_t period);
  * its elements. */
 int64_t npu_access_compact(npu_ir_access *access);
 bool npu_access_is_padded(const npu_ir_op *op, const npu_ir_access *access);
+/* Whether its tensor is the whole of its buffer, with no pad. */
+bool npu_access_covers(const npu_ir_graph *graph, const npu_ir_op *op, const npu_ir_access *access);
 /* The element at the first point, were it inside the tensor. */
 int64_t npu_access_first(const npu_ir_access *access);
-/* The dimension with the longest stride in the output; -1 if the op writes one element. */
-int npu_outermost_dim(const npu_ir_op *op);
+/* The dimension with the longest stride; -1 if the access reaches one element. */
+int npu_outermost_of(const npu_ir_op *op, const npu_ir_access *access);
+
+static inline int npu_outermost_dim(const npu_ir_op *op)
+{
+    return npu_outermost_of(op, &op->output);
+}
+
 /* The bytes of an operand that the op needs, each counted once. */
 int64_t npu_needed_bytes(const npu_ir_graph *graph, const npu_ir_op *op, int operand);
 

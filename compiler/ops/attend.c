@@ -145,19 +145,30 @@ static factor factor_of(npu_lowering *l, npu_value *x, npu_dtype type, int conti
     return made;
 }
 
-static void write_rows(npu_lowering *l, const npu_state *cache, npu_value *x, npu_offset offset)
+static factor rows_for(npu_lowering *l, const npu_state *cache, npu_value *x)
 {
-    if (!npu_value_count(x))
-        return;
-    factor rows = as_rows_of(l, x, cache->rows->type, npu_order_of(l, cache->rows));
-    npu_state_write(l, cache->rows, rows.elements, TOKEN, offset);
+    return npu_value_count(x) ? as_rows_of(l, x, cache->rows->type, npu_order_of(l, cache->rows))
+                              : (factor){0};
+}
+
+static void write_rows(npu_lowering *l, const npu_state *cache, factor rows, npu_offset offset)
+{
+    if (rows.elements)
+        npu_state_write(l, cache->rows, rows.elements, TOKEN, offset);
     if (rows.scales)
         npu_state_write(l, cache->scales, rows.scales, TOKEN, offset);
 }
 
-/* Adds the new keys or values to their cache, and gives all that it may hold. A MAC takes a column
- * as one run, so values have their rows along the contiguous axis. */
-static factor append(npu_lowering *l, size_t input, size_t past, npu_offset used)
+/* New keys or values, in the form of their cache. */
+typedef struct {
+    size_t input, past;
+    int64_t rows; /* that the cache may hold */
+    npu_state *cache;
+    factor fresh;
+} addition;
+
+/* A MAC takes a column as one run, so values have their rows along the contiguous axis. */
+static addition prepare(npu_lowering *l, size_t input, size_t past)
 {
     npu_value *old = l->inputs[past], *fresh = l->inputs[input];
     int64_t rows = old->shape.dims[TOKEN] +
@@ -165,18 +176,27 @@ static factor append(npu_lowering *l, size_t input, size_t past, npu_offset used
     npu_dtype type = precision_of(l->node, "kv_precision", old->type);
     npu_state_layout layout = {npu_round_up(rows, NPU_EXT_REQUEST_BYTES), TOKEN, input == VALUE};
     npu_state *cache = npu_state_new(l, type, &old->shape, layout, type == NPU_I8);
-    if (npu_state_can_take(l, past))
-        npu_state_take(l, cache, past, input);
+    return (addition){input, past, rows, cache, rows_for(l, cache, fresh)};
+}
+
+/* Gives all that the cache may hold. */
+static factor append(npu_lowering *l, const addition *added, npu_offset used)
+{
+    npu_state *cache = added->cache;
+    npu_value *old = l->inputs[added->past];
+    int64_t rows = added->rows;
+    if (npu_state_can_take(l, added->past))
+        npu_state_take(l, cache, added->past, added->input);
     else
-        write_rows(l, cache, old, (npu_offset){0});
-    write_rows(l, cache, fresh, used);
+        write_rows(l, cache, rows_for(l, cache, old), (npu_offset){0});
+    write_rows(l, cache, added->fresh, used);
     factor all = {npu_value_slice(l, cache->rows, TOKEN, 0, rows), .scale = 1};
     npu_value *present = npu_ops_cast(l, all.elements, NPU_F32);
     if (cache->scales) {
         all.scales = npu_value_slice(l, cache->scales, TOKEN, 0, rows);
         present = npu_value_binary(l, NPU_IR_FMUL, present, all.scales);
     }
-    l->outputs[input] = npu_ops_cast(l, present, old->type);
+    l->outputs[added->input] = npu_ops_cast(l, present, old->type);
     return all;
 }
 
@@ -275,15 +295,20 @@ static npu_value *lower_attend(npu_lowering *l)
     const npu_edge *result = npu_result(l);
     npu_dtype type = product_type(l);
     npu_offset used = rows_in_use(l);
-    bool has_past = l->inputs[PAST_KEY];
-    factor k =
-        has_past ? append(l, KEY, PAST_KEY, used) : factor_of(l, l->inputs[KEY], type, CHANNEL);
-    factor v =
-        has_past ? append(l, VALUE, PAST_VALUE, used) : factor_of(l, l->inputs[VALUE], type, TOKEN);
     int64_t keys = used.most + l->inputs[KEY]->shape.dims[TOKEN];
-    if (!keys || !npu_edge_count(result))
+    bool attends = keys && npu_edge_count(result);
+    /* All three are converted before a cache is written, so that bands can take them together. */
+    factor q = attends ? scaled_queries(l, type) : (factor){0}, k, v;
+    if (l->inputs[PAST_KEY]) {
+        addition new_keys = prepare(l, KEY, PAST_KEY), new_values = prepare(l, VALUE, PAST_VALUE);
+        k = append(l, &new_keys, used);
+        v = append(l, &new_values, used);
+    } else {
+        k = factor_of(l, l->inputs[KEY], type, CHANNEL);
+        v = factor_of(l, l->inputs[VALUE], type, TOKEN);
+    }
+    if (!attends)
         return npu_value_broadcast(l, npu_value_scalar(l, result->type, 0), &result->shape);
-    factor q = scaled_queries(l, type);
     npu_ir_op op = loops_of(l, keys);
     int64_t most_length = used.value ? used.most : 0;
     op.trap = used.trap;

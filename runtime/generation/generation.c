@@ -112,6 +112,25 @@ static void check_positions(npu_scope *scope, const npu_generation *generation, 
                   generation->new_tokens);
 }
 
+/* Equal chunks need one program. The last starts early if it must, and repeats a few rows. */
+static int64_t equal_chunk(const npu_generation *generation, int64_t most)
+{
+    return npu_ceil_div(generation->prompt_tokens, npu_ceil_div(generation->prompt_tokens, most));
+}
+
+bool npu_generation_shorten_chunk(npu_generation *generation, const npu_program *prefill,
+                                  const gpnpu_options *options)
+{
+    const npu_compile_summary *needs = &prefill->info.summary;
+    int64_t shorter = equal_chunk(generation, DEFAULT_CHUNK / 2);
+    double ocm = (double)prefill->info.hw.structure.ocm_bytes, least = (double)needs->min_ocm_bytes;
+    if (options->generation.prefill_chunk || least <= ocm ||
+        least * (double)shorter > ocm * (double)generation->chunk)
+        return false;
+    generation->chunk = shorter;
+    return true;
+}
+
 npu_generation *npu_generation_plan(npu_scope *scope, const gpnpu_model *model,
                                     const gpnpu_inputs *inputs, const gpnpu_options *options,
                                     npu_sources *sources)
@@ -139,10 +158,8 @@ npu_generation *npu_generation_plan(npu_scope *scope, const gpnpu_model *model,
     if (asked->end_ids.count && (asked->prompt_tokens || options->timing_only))
         npu_throw(scope, NPU_ERR_INVALID, "nothing ends early with %s; drop it, or --end-ids",
                   asked->prompt_tokens ? "--prompt-tokens" : "--timing-only");
-    /* Equal chunks need one program. The last starts early if it must, and repeats a few rows. */
-    int64_t most = asked->prefill_chunk ? asked->prefill_chunk : DEFAULT_CHUNK;
     generation->chunk =
-        npu_ceil_div(generation->prompt_tokens, npu_ceil_div(generation->prompt_tokens, most));
+        equal_chunk(generation, asked->prefill_chunk ? asked->prefill_chunk : DEFAULT_CHUNK);
     return generation;
 }
 

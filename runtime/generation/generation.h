@@ -31,6 +31,10 @@ npu_generation *npu_generation_plan(npu_scope *scope, const gpnpu_model *model,
                                     const gpnpu_inputs *inputs, const gpnpu_options *options,
                                     npu_sources *sources);
 
+/* Halves a default chunk, if its activations spill and half of them would not. Says if it did. */
+bool npu_generation_shorten_chunk(npu_generation *generation, const npu_program *prefill,
+                                  const gpnpu_options *options);
+
 /* The prefill alone makes the first token. */
 static inline int npu_phase_count(const npu_generation *generation)
 {

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from onnx import helper
 
+from graphs import Graph
+
 
 def attention(q, k, v, mask=None, first=None, causal=0, window=0, softcap=0.0, scale=None):
     """In float64. Query i stands at key `first` + i."""
@@ -125,3 +127,70 @@ def test_new_rows_follow_those_in_use(gpnpu, g, used):
     assert_near(y, expected)
     for actual, wanted in zip(present, rows, strict=True):
         np.testing.assert_array_equal(actual[:, :, : used + 3], wanted)
+
+
+def metrics_of(gpnpu, model, inputs, *options):
+    return gpnpu.run(model, inputs, *options).report["metrics"]
+
+
+@pytest.mark.parametrize("form", TOLERANCES)
+def test_a_step_writes_its_new_rows_and_reads_those_in_use_once(gpnpu, form):
+    def traffic(used):
+        g = Graph()
+        model, *_ = cached(g, used, 4096, depth=64, operands=form, kv_precision=form)
+        metrics = metrics_of(gpnpu, model, g.inputs)
+        return metrics["ext_rd_bytes"], metrics["ext_wr_bytes"]
+
+    (near, written), (far, written_later) = traffic(256), traffic(2304)
+    row = {"fp32": 256, "fp16": 128, "int8": 64 + 4}[form]
+    assert far - near == pytest.approx(2048 * 2 * 2 * row, rel=0.02), "three heads share each"
+    assert written == written_later < 16_000
+
+
+def test_scores_stay_on_the_chip_and_hidden_tiles_cost_nothing(gpnpu):
+    def metrics(**how):
+        g = Graph()
+        model = model_of(g, attend(g, *(g.input(1, 1, 2048, 16) for _ in "qkv"), **how))
+        return metrics_of(gpnpu, model, g.inputs, "--product", "QC-N", "--ocm-size", "1MB")
+
+    whole, causal, window = metrics(), metrics(causal=1), metrics(causal=1, window=128)
+    assert whole["ext_wr_bytes"] == 2048 * 16 * 4
+    assert causal["cycles"] < 0.56 * whole["cycles"]
+    assert window["cycles"] < 0.15 * whole["cycles"]
+
+
+def test_three_heads_that_share_keys_fill_the_lanes(gpnpu):
+    def cycles(heads, tokens):
+        g = Graph()
+        y = attend(g, g.input(1, heads, tokens, 16), *(g.input(1, 1, 512, 16) for _ in "kv"))
+        return metrics_of(gpnpu, model_of(g, y), g.inputs, "--product", "QC-N")["cycles"]
+
+    assert cycles(3, 64) < 1.05 * cycles(1, 192)
+
+
+@pytest.mark.parametrize("window", [0, 500])
+def test_int8_survives_a_first_token_with_high_scores_and_small_values(gpnpu, g, window):
+    q, k, v = g.array(1, 3, 700, 16), g.array(1, 1, 700, 16), g.array(1, 1, 700, 16)
+    q[..., 0], k[..., 0], k[:, :, 0, 0] = 3, 0, 11
+    v *= np.exp(g.array(1, 1, 700, 1) / 3)
+    v[:, :, 0] /= 100
+    how = {"causal": 1, "window": window}
+    model = model_of(g, attend(g, *map(g.feed, (q, k, v)), operands="int8", **how))
+    (y,) = gpnpu.run(model, g.inputs, "--product", "QC-N", "--check").outputs
+    expected = attention(q, k, v, **how)
+    assert np.linalg.norm(y - expected) < 0.03 * np.linalg.norm(expected)
+    (shared,) = gpnpu.run(model, g.inputs, "--product", "QC-N", "--num-cores", 3).outputs
+    np.testing.assert_array_equal(shared, y)
+
+
+@pytest.mark.parametrize("mode", ["linear", "circular"])
+def test_tensor_scatter_writes_only_its_rows(gpnpu, g, mode):
+    cache, rows, starts = g.array(2, 2, 4096, 32), g.array(2, 2, 3, 32), [7, 4000]
+    y = g.TensorScatter(g.feed(cache), g.feed(rows), g.feed(np.int64(starts)), mode=mode)
+    run = gpnpu.run(g.model(y), g.inputs)
+    expected = cache.copy()
+    for sample, start in enumerate(starts):
+        expected[sample, :, start : start + 3] = rows[sample]
+    np.testing.assert_array_equal(run.outputs[0], expected)
+    assert run.report["metrics"]["ext_wr_bytes"] < 4 * rows.nbytes
+    assert run.report["metrics"]["ext_rd_bytes"] < 8 * rows.nbytes

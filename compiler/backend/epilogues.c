@@ -1,0 +1,148 @@
+#include "compiler/backend/epilogues.h"
+
+#include "compiler/backend/homes.h"
+#include "compiler/ir/access.h"
+
+enum { MOST_TERMS = 12 };
+
+static bool is_plain_float(const npu_ir_graph *graph, const npu_ir_op *op,
+                           const npu_ir_access *access)
+{
+    return graph->buffers.items[access->buffer].type == NPU_F32 &&
+           !npu_access_is_padded(op, access);
+}
+
+static bool is_short_arithmetic(const npu_ir_expr *expr)
+{
+    for (const npu_ir_term *term = expr->terms; term < expr->terms + expr->count; term++)
+        if (term->kind != NPU_IR_FLOAD && term->kind != NPU_IR_FCONST &&
+            term->kind != NPU_IR_FADD && term->kind != NPU_IR_FSUB && term->kind != NPU_IR_FMUL &&
+            term->kind != NPU_IR_FMA)
+            return false;
+    return expr->count > 1 && expr->count <= MOST_TERMS;
+}
+
+/* The one input by which the map after op `o` reads all of its results, and nothing else does; or
+ * NPU_IR_NONE. */
+static int only_use(const npu_ir_graph *graph, const npu_home *homes, int32_t o)
+{
+    const npu_ir_op *product = &graph->ops.items[o], *map = product + 1;
+    int32_t buffer = product->output.buffer;
+    int found = NPU_IR_NONE;
+    if (graph->buffers.items[buffer].kind != NPU_IR_TEMPORARY ||
+        graph->buffers.items[buffer].placement != NPU_IR_ANYWHERE || homes[buffer].first_op != o ||
+        homes[buffer].last_op != o + 1 || map->output.buffer == buffer)
+        return NPU_IR_NONE;
+    for (int i = 0; i < map->input_count; i++) {
+        if (map->inputs[i].buffer == buffer && found != NPU_IR_NONE)
+            return NPU_IR_NONE;
+        found = map->inputs[i].buffer == buffer ? i : found;
+    }
+    return found;
+}
+
+/* For each of the product's dimensions, the map's that walks its results alike, or -1. */
+static bool match_dims(int *dims, const npu_ir_op *product, const npu_ir_op *map,
+                       const npu_ir_access *read)
+{
+    unsigned unmatched = 0;
+    for (int m = 0; m < map->rank; m++)
+        unmatched |= (unsigned)(map->extent[m] > 1) << m;
+    for (int d = 0; d < product->rank; d++) {
+        dims[d] = -1;
+        if (product->extent[d] == 1 || product->role[d] == NPU_IR_REDUCED_DIM)
+            continue;
+        for (int m = 0; m < map->rank; m++)
+            if (unmatched >> m & 1 && map->extent[m] == product->extent[d] &&
+                npu_ir_stride(read, m) == npu_ir_stride(&product->output, d))
+                dims[d] = m;
+        if (dims[d] < 0)
+            return false;
+        unmatched &= ~(1u << dims[d]);
+    }
+    return !unmatched && npu_access_first(read) == npu_access_first(&product->output);
+}
+
+static npu_ir_access in_loops_of(const npu_ir_op *product, const int *dims,
+                                 const npu_ir_access *access)
+{
+    npu_ir_access moved = *access;
+    for (int d = 0; d < NPU_IR_MAX_DIMS; d++) {
+        bool moves = d < product->rank && dims[d] >= 0;
+        moved.axis[d] = (int8_t)(moves ? access->axis[dims[d]] : NPU_IR_NONE);
+        moved.step[d] = moves ? access->step[dims[d]] : 0;
+    }
+    return moved;
+}
+
+/* Whether flows find each operand's elements in the order of the results, or once for many. */
+static bool has_plain_operands(const npu_ir_graph *graph, const npu_ir_op *product,
+                               const npu_ir_op *map, const npu_ir_access *read)
+{
+    for (int i = 0; i < NPU_OPERANDS; i++) {
+        const npu_ir_access *access = npu_op_access(map, i), *own = npu_op_access(product, i);
+        if (own && i != NPU_OUTPUT && (own->buffer == map->output.buffer || own->choice_stride))
+            return false;
+        if (access && !is_plain_float(graph, map, access))
+            return false;
+        for (int m = 0; access && m < map->rank; m++)
+            if (map->extent[m] > 1 && npu_ir_stride(read, m) == 1 &&
+                npu_ir_stride(access, m) != 1 && npu_ir_stride(access, m))
+                return false;
+    }
+    return true;
+}
+
+static bool fuse(npu_scope *scope, npu_slice *fused, const npu_workload *work,
+                 const npu_home *homes, int32_t o)
+{
+    const npu_ir_graph *graph = &work->graph;
+    const npu_ir_op *product = &graph->ops.items[o], *map = product + 1;
+    if (product->kind != NPU_IR_CONTRACT || map == NPU_END(graph->ops) || map->kind != NPU_IR_MAP ||
+        map->region != product->region || work->epochs.items[o] != work->epochs.items[o + 1] ||
+        NPU_IR_CONTRACT_INPUTS + map->input_count - 1 > NPU_OUTPUT ||
+        !is_short_arithmetic(&map->result))
+        return false;
+    int input = only_use(graph, homes, o), dims[NPU_IR_MAX_DIMS];
+    if (input == NPU_IR_NONE || !has_plain_operands(graph, product, map, &map->inputs[input]) ||
+        !match_dims(dims, product, map, &map->inputs[input]))
+        return false;
+    npu_slice_op(fused, product, -1, (npu_range){0, 0});
+    npu_ir_op *op = &fused->op;
+    op->output = in_loops_of(product, dims, &map->output);
+    for (int i = 0; i < map->input_count; i++)
+        if (i != input)
+            op->inputs[op->input_count++] = in_loops_of(product, dims, &map->inputs[i]);
+    op->result = map->result;
+    op->result.terms =
+        npu_copy(scope, map->result.terms, (size_t)map->result.count, sizeof(npu_ir_term));
+    for (npu_ir_term *term = op->result.terms; term < op->result.terms + op->result.count; term++) {
+        if (term->kind == NPU_IR_FLOAD && term->value == (uint32_t)input)
+            *term = (npu_ir_term){.kind = NPU_IR_FREDUCED};
+        else if (term->kind == NPU_IR_FLOAD)
+            term->value += NPU_IR_CONTRACT_INPUTS - (term->value > (uint32_t)input);
+    }
+    return true;
+}
+
+const npu_workload *npu_fuse_epilogues(npu_scope *scope, const npu_workload *work)
+{
+    const npu_ir_graph *graph = &work->graph;
+    const npu_ir_op *op = graph->ops.items;
+    while (op + 1 < NPU_END(graph->ops) &&
+           !(op->kind == NPU_IR_CONTRACT && op[1].kind == NPU_IR_MAP && op[1].region == op->region))
+        op++;
+    if (op + 1 >= NPU_END(graph->ops))
+        return work;
+    const npu_home *homes = npu_survey_homes(scope, graph);
+    npu_workload joined = npu_workload_start(scope, graph);
+    for (int32_t o = 0; o < (int32_t)graph->ops.count; o++) {
+        npu_slice fused;
+        bool takes_next = fuse(scope, &fused, work, homes, o);
+        npu_workload_add(scope, &joined, takes_next ? &fused.op : &graph->ops.items[o],
+                         work->epochs.items[o]);
+        o += takes_next;
+    }
+    joined.barriers = work->barriers;
+    return npu_copy(scope, &joined, 1, sizeof joined);
+}

@@ -1,0 +1,14 @@
+/* A short map of a product's results, such as a scale for each row and a residual, is done while
+ * they are still in the LRMs. Its flows then hide behind the MACs, and it needs no buffer.
+ *
+ * Such a contraction has the map's expression as its `result`, in which FREDUCED is what it would
+ * have stored, and the map's other inputs after its own. */
+#ifndef NPU_COMPILER_BACKEND_EPILOGUES_H
+#define NPU_COMPILER_BACKEND_EPILOGUES_H
+
+#include "compiler/backend/slice.h"
+
+/* Only within a region. The workload itself if no op gains. */
+const npu_workload *npu_fuse_epilogues(npu_scope *scope, const npu_workload *work);
+
+#endif

@@ -1,0 +1,57 @@
+"""What a transformer does between its products: strips, epilogues and bands, against numpy."""
+
+import numpy as np
+import pytest
+
+from support import assert_float_match
+
+SMALL = "--product", "QC-N", "--ocm-size", "512kB"
+HARDWARE = [
+    SMALL,
+    (*SMALL, "--num-cores", "3", "--check"),
+    ("--array-size", "4", "--lrm-size", "1kB", "--ocm-size", "256kB"),
+    ("--product", "QC-P", "--steady-state"),
+]
+on_any_hardware = pytest.mark.parametrize("hardware", HARDWARE, ids=range(len(HARDWARE)))
+
+
+@on_any_hardware
+@pytest.mark.parametrize(("rows", "width"), [(150, 192), (333, 100), (77, 1028)])
+def test_rows_are_normalized_and_transposed(gpnpu, g, hardware, rows, width):
+    x, gain = g.array(rows, width), g.array(width)
+    t = g.Neg(g.feed(x))
+    y = g.Mul(g.Div(t, g.ReduceL2(t, [1])), gain)
+    outputs = gpnpu.run(
+        g.model(y, g.Abs(g.Transpose(y)), g.ReduceMax(y, [1])), g.inputs, *hardware
+    ).outputs
+    expected = -x / np.linalg.norm(x, axis=1, keepdims=True) * gain
+    wanted = expected, abs(expected.T), expected.max(1, keepdims=True)
+    for ours, theirs in zip(outputs, wanted, strict=True):
+        assert_float_match(ours, theirs)
+
+
+@on_any_hardware
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(2, 40, 70), (130, 24, 101), (3, 70000, 5)])
+def test_a_residual_is_added_in_an_epilogue(gpnpu, g, hardware, rows, depth, columns):
+    x, weights, stream = g.array(rows, depth), g.array(depth, columns), g.array(rows, columns)
+    scales, bias = g.array(rows, 1), g.array(columns)
+    residual = g.Neg(g.feed(stream))
+    total = g.ReduceSum(residual)
+    y = g.Add(g.Add(g.Mul(g.MatMul(g.feed(x), weights), g.feed(scales)), bias), residual)
+    model = g.model(total, g.Abs(y), g.ReduceMax(y, [0]))
+    _, ours, _ = gpnpu.run(model, g.inputs, *hardware).outputs
+    assert_float_match(ours, abs(x @ weights * scales + bias - stream))
+
+
+@on_any_hardware
+def test_a_gated_mlp_goes_by_columns(gpnpu, g, hardware):
+    x, gate, up = g.array(64, 40), g.array(40, 700), g.array(40, 700)
+    t = g.Neg(g.feed(x))
+    y = g.Mul(g.Sigmoid(g.MatMul(t, gate)), g.MatMul(t, up))
+    run = gpnpu.run(g.model(g.ReduceSum(y, [0]), g.ReduceMin(y, [1])), g.inputs, *hardware)
+    expected = -x @ up / (1 + np.exp(x @ gate))
+    assert_float_match(run.outputs[0], expected.sum(0, keepdims=True))
+    assert_float_match(run.outputs[1], expected.min(1, keepdims=True))
+    if hardware is SMALL:
+        assert run.report["metrics"]["ext_wr_bytes"] < 4000
+        assert run.report["metrics"]["ext_rd_bytes"] < 1.1 * (gate.nbytes + up.nbytes + x.nbytes)
