@@ -103,6 +103,9 @@ typedef struct {
     uint32_t ocm_stride[NPU_DMA_DIMS];
 } npu_dma_descriptor;
 
+/* Added to a window's `external`, it makes that an offset in the OCM. */
+#define NPU_WINDOW_IN_OCM (UINT64_C(1) << 63)
+
 /* `size` bytes of a work-item's addresses that reach external memory from `external` on. */
 typedef struct {
     uint32_t address, size;

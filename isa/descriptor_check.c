@@ -248,8 +248,12 @@ const char *npu_launch_check(const npu_launch_descriptor *launch, const npu_stru
         const npu_address_window *window = &launch->windows[i];
         REQUIRE(window->address >= end, "windows must be in order of address, and disjoint");
         end = (uint64_t)window->address + window->size;
-        REQUIRE(end <= NPU_OCM_WINDOW && window->external <= INT64_MAX,
-                "a window must end by 0xE0000000, and reach an external address below 2^63");
+        REQUIRE(end <= NPU_OCM_WINDOW, "a window must end by 0xE0000000");
+        REQUIRE(window->external < NPU_WINDOW_IN_OCM ||
+                    (window->external % NPU_OCM_BANK_BYTES == 0 &&
+                     window->external - NPU_WINDOW_IN_OCM + window->size <=
+                         (uint64_t)structure->ocm_bytes),
+                "a window on the OCM must start at a multiple of 16, and lie inside it");
     }
     return NULL;
 }

@@ -13,6 +13,7 @@ DEVICE_CODE += kernels/lib/descriptor.c
 DEVICE_CODE += kernels/lib/divide.c
 DEVICE_CODE += kernels/lib/double.c
 DEVICE_CODE += kernels/lib/math.cl
+DEVICE_CODE += kernels/lib/matmul.c
 DEVICE_CODE += kernels/lib/printf.c
 DEVICE_CODE += kernels/lib/string.c
 DEVICE_CODE += kernels/lib/system.c

@@ -49,6 +49,7 @@ libnpu_la_SOURCES += sim/lockstep/lane_set.c sim/lockstep/lane_set.h
 libnpu_la_SOURCES += sim/lockstep/lockstep.c sim/lockstep/lockstep.h
 libnpu_la_SOURCES += sim/lockstep/paths.c sim/lockstep/paths.h
 libnpu_la_SOURCES += sim/lockstep/print.c sim/lockstep/print.h
+libnpu_la_SOURCES += sim/lockstep/races.c sim/lockstep/races.h
 libnpu_la_SOURCES += sim/lockstep/step.c sim/lockstep/step.h
 libnpu_la_SOURCES += sim/lockstep/wave.c sim/lockstep/wave.h
 libnpu_la_SOURCES += sim/machine.c sim/machine.h

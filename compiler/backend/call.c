@@ -20,21 +20,77 @@ static _Noreturn void refuse(npu_scope *scope, const npu_placed_op *placed, cons
               placed->graph->regions.items[placed->op->region].name, why);
 }
 
-static npu_launch_descriptor describe(npu_scope *scope, const npu_placed_op *placed, int32_t index,
-                                      const npu_structure *structure)
+static npu_launch_descriptor range_of(const npu_ir_call *call, const npu_structure *structure)
 {
-    const npu_ir_call *call = placed->op->call;
     npu_launch_descriptor launch = {
         .entry = call->entry, .local_bytes = call->local_bytes, .dims = call->dims};
     memcpy(launch.global_size, call->global_size, sizeof launch.global_size);
     memcpy(launch.local_size, call->local_size, sizeof launch.local_size);
-    int64_t pes = npu_pe_count(structure);
-    npu_launch_choose_local_size(&launch, pes);
-    double items = 1, groups = 1;
-    for (int d = 0; d < NPU_RANGE_DIMS; d++) {
-        items *= launch.local_size[d];
-        groups *= (double)launch.global_size[d] / launch.local_size[d];
+    npu_launch_choose_local_size(&launch, npu_pe_count(structure));
+    return launch;
+}
+
+/* One that is too large for a launch is refused later. */
+static int64_t group_count(const npu_launch_descriptor *launch)
+{
+    int64_t groups = 1;
+    for (int d = 0; d < NPU_RANGE_DIMS; d++)
+        groups *= npu_min(launch->global_size[d] / launch->local_size[d],
+                          UINT32_MAX / npu_max(groups, 1));
+    return groups;
+}
+
+/* Whether its blocks may pass data through static variables, or a workspace that no tiling
+ * function has divided among them. */
+static bool has_common_state(const npu_ir_call *call)
+{
+    uint64_t writable = 0;
+    for (size_t i = 0; i < call->image.segment_count; i++)
+        if (call->image.segments[i].kind == NPU_SEGMENT_WRITABLE)
+            writable += call->image.segments[i].size;
+    const npu_ir_control *control = &call->control;
+    return call->on_control_core && ((control->has_workspace && !control->array_size) ||
+                                     writable > (uint64_t)control->marker_count * NPU_MARKER_BYTES);
+}
+
+uint32_t npu_call_cores(const npu_ir_call *call, const npu_structure *structure)
+{
+    npu_launch_descriptor launch = range_of(call, structure);
+    int64_t pieces = call->on_control_core ? call->global_size[0] : group_count(&launch);
+    int64_t allowed = call->most_cores         ? call->most_cores
+                      : has_common_state(call) ? 1
+                                               : structure->num_cores;
+    return (uint32_t)npu_max(1, npu_min(npu_min(pieces, allowed), structure->num_cores));
+}
+
+/* Cores meet only in external memory. Large local memory needs the room more. */
+bool npu_call_takes_residents(const npu_ir_graph *graph, const npu_ir_op *op,
+                              const npu_structure *structure)
+{
+    if (structure->num_cores > 1 || op->call->on_control_core)
+        return false;
+    int64_t bytes = op->call->local_bytes;
+    for (int i = 0; i <= op->input_count; i++) {
+        const npu_ir_buffer *buffer = &graph->buffers.items[npu_ir_call_buffer(op, i)];
+        if (buffer->kind == NPU_IR_TEMPORARY && buffer->placement != NPU_IR_IN_OCM)
+            bytes += buffer->count * npu_dtype_bytes(buffer->type);
     }
+    return op->call->local_bytes <= NPU_BLOCK_RESERVE || bytes <= structure->ocm_bytes / 2;
+}
+
+/* This core's work-groups. */
+static npu_range own_groups(const npu_ir_call *call, const npu_launch_descriptor *launch)
+{
+    return npu_share(group_count(launch), call->core, npu_max(call->cores, 1));
+}
+
+static npu_launch_descriptor describe(npu_scope *scope, const npu_placed_op *placed, int32_t index,
+                                      const npu_structure *structure)
+{
+    npu_launch_descriptor launch = range_of(placed->op->call, structure);
+    npu_range groups = own_groups(placed->op->call, &launch);
+    int64_t pes = npu_pe_count(structure);
+    double items = (double)launch.local_size[0] * launch.local_size[1] * launch.local_size[2];
     if (items > (double)pes)
         refuse(scope, placed,
                npu_format(scope,
@@ -50,8 +106,7 @@ static npu_launch_descriptor describe(npu_scope *scope, const npu_placed_op *pla
                           "free there; a larger OCM would work",
                           npu_bytes_text(launch.local_bytes).text,
                           npu_bytes_text((double)room).text));
-    int64_t per_wave = pes / (int64_t)items;
-    per_wave = groups < (double)per_wave ? (int64_t)groups : per_wave;
+    int64_t per_wave = npu_min(pes / (int64_t)items, groups.end - groups.begin);
     launch.ocm_start = (uint32_t)start;
     launch.ocm_bytes = (uint32_t)npu_min(per_wave * launch.local_bytes,
                                          room - room % npu_max(launch.local_bytes, 1));
@@ -88,9 +143,11 @@ static void open_windows(npu_scope *scope, npu_launch_descriptor *launch, uint8_
                               npu_bytes_text(NPU_OCM_WINDOW - WINDOW_BASE).text));
         uint32_t address = (uint32_t)next;
         memcpy(block + op->call->pointers[i], &address, sizeof address);
+        const npu_home *home = &placed->placement->homes[index];
         if (bytes)
             launch->windows[launch->window_count++] = (npu_address_window){
-                address, (uint32_t)bytes, placed->placement->homes[index].ext_address};
+                address, (uint32_t)bytes,
+                home->in_ocm ? NPU_WINDOW_IN_OCM + (uint64_t)home->ocm_address : home->ext_address};
         next = npu_round_up(next + bytes + WINDOW_GAP, WINDOW_ALIGN);
     }
 }
@@ -124,7 +181,9 @@ void npu_generate_call(npu_emitter *emitter, const npu_placed_op *placed, int32_
     launch.argument = add_constants(emitter, block, call->block_bytes);
     uint32_t words[NPU_DESCRIPTOR_MAX_WORDS];
     size_t count = npu_launch_encode(words, &launch);
-    npu_emit_launch(emitter, add_constants(emitter, words, count * sizeof *words));
+    npu_range groups = own_groups(call, &launch);
+    npu_emit_launch(emitter, add_constants(emitter, words, count * sizeof *words),
+                    (uint32_t)groups.begin, (uint32_t)(groups.end - groups.begin));
 }
 
 static int lowest_first(const void *left, const void *right)

@@ -17,7 +17,8 @@ static void fit_tiling(npu_scope *scope, npu_ir_call *call, const char *node, np
 {
     npu_ir_control *control = &call->control;
     if (control->tiler) {
-        core.num_cores = 1;
+        if (call->most_cores)
+            core.num_cores = npu_min(core.num_cores, call->most_cores);
         control->tiler->run(scope, call, &core);
         control->array_size = (uint32_t)core.array_size;
         control->macs_per_pe = (uint32_t)core.macs_per_pe;
@@ -121,14 +122,23 @@ void npu_generate_control_call(npu_emitter *emitter, const npu_placed_op *placed
         memcpy(block + call->control.workspace_pointer, &(uint32_t){WORKSPACE_BASE}, WORD);
     emitter->max_lrm_bytes = emitter->structure->lrm_bytes;
     npu_emit_reset(emitter);
-    number_markers(emitter, &call->control, (uint32_t)op->region);
+    if (call->core == 0)
+        number_markers(emitter, &call->control, (uint32_t)op->region);
+    /* The cores share the markers, and the workspace with the previous kernel. */
+    if (emitter->structure->num_cores > 1)
+        npu_emit_barrier(emitter, false);
+    if (call->core >= call->cores)
+        return;
     npu_emit_constant(emitter, NPU_SP,
-                      NPU_STACK_TOP - (uint32_t)npu_round_up(call->block_bytes, NPU_STACK_ALIGN));
-    npu_emit_constant(emitter, NPU_BLOCK_INDEX, 0);
+                      NPU_STACK_TOP - call->core * NPU_STACK_BYTES -
+                          (uint32_t)npu_round_up(call->block_bytes, NPU_STACK_ALIGN));
+    npu_emit_constant(emitter, NPU_BLOCK_INDEX, call->core);
     npu_emit_constant(emitter, NPU_BLOCK_COUNT, call->global_size[0]);
     size_t loop = emitter->code.count;
     npu_emit_arguments(emitter, block, 0, call->block_bytes);
-    npu_emit_block_call(emitter, call->entry, 1);
+    npu_emit_block_call(emitter, call->entry, (int32_t)call->cores);
+    npu_emit(emitter, (npu_insn){NPU_OP_MINU, .rd = NPU_BLOCK_INDEX, .rs1 = NPU_BLOCK_INDEX,
+                                 .rs2 = NPU_BLOCK_COUNT});
     npu_emit_branch_back(emitter, NPU_BLOCK_INDEX, NPU_BLOCK_COUNT, loop);
     npu_emit_reset(emitter);
     npu_emit(emitter, (npu_insn){NPU_OP_CSRRW, .imm = NPU_CSR_FCSR});
@@ -139,8 +149,12 @@ void npu_add_control_memory(npu_scope *scope, npu_program *program, const npu_ir
     if (!npu_ir_has_control_call(graph))
         return;
     uint64_t stack = NPU_STACK_BYTES - NPU_STACK_GUARD_BYTES, workspace = 0;
-    npu_program_add_segment(
-        scope, program, (npu_segment){NPU_SEGMENT_WRITABLE, NPU_STACK_TOP - stack, stack, NULL, 0});
+    for (int64_t core = 0; core < program->info.hw.structure.num_cores; core++)
+        npu_program_add_segment(
+            scope, program,
+            (npu_segment){NPU_SEGMENT_WRITABLE,
+                          NPU_STACK_TOP - (uint64_t)core * NPU_STACK_BYTES - stack, stack, NULL,
+                          0});
     for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
         if (op->call && op->call->control.workspace_bytes > workspace)
             workspace = op->call->control.workspace_bytes;

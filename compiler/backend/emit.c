@@ -352,12 +352,13 @@ void npu_emit_kernel_end(npu_emitter *emitter)
     emitter->turning_count = 0;
 }
 
-void npu_emit_launch(npu_emitter *emitter, uint32_t descriptor)
+void npu_emit_launch(npu_emitter *emitter, uint32_t descriptor, uint32_t first_group,
+                     uint32_t groups)
 {
     npu_insn_template how = {0};
     for (npu_queue_kind queue = 0; queue < NPU_QUEUES; queue++)
         how.waits[queue] = plan_wait(emitter, queue, 0);
-    draft_insn(emitter, NPU_OP_LAUNCH, how, (uint32_t[]){descriptor, 0, UINT32_MAX}, 3);
+    draft_insn(emitter, NPU_OP_LAUNCH, how, (uint32_t[]){descriptor, first_group, groups}, 3);
 }
 
 uint32_t npu_emitter_add_dma(npu_emitter *emitter, const npu_dma_descriptor *dma)

@@ -89,8 +89,9 @@ void npu_emit_shared_again(npu_emitter *emitter, uint32_t shared);
 /* Frees the registers that a kernel kept. */
 void npu_emit_kernel_end(npu_emitter *emitter);
 
-/* Runs all the work-groups of the launch descriptor at that address. */
-void npu_emit_launch(npu_emitter *emitter, uint32_t descriptor);
+/* Runs those work-groups of the launch descriptor at that address. */
+void npu_emit_launch(npu_emitter *emitter, uint32_t descriptor, uint32_t first_group,
+                     uint32_t groups);
 
 /* Only stores the descriptor, and returns its address. */
 uint32_t npu_emitter_add_dma(npu_emitter *emitter, const npu_dma_descriptor *dma);

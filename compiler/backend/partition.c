@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/math.h"
+#include "compiler/backend/call.h"
 #include "compiler/backend/estimate.h"
 #include "compiler/backend/exchange.h"
 #include "compiler/ir/access.h"
@@ -104,6 +105,20 @@ static bool must_wait(const divider *state, const npu_ir_op *op, int32_t epoch)
     return waits;
 }
 
+/* Every core takes part in a control-core kernel's barrier, also one that has no block. */
+static void add_call(divider *state, npu_workload *cores, const npu_ir_op *op, int32_t epoch)
+{
+    npu_ir_op own = *op;
+    uint32_t sharers = npu_call_cores(op->call, state->structure);
+    uint32_t callers = op->call->on_control_core ? (uint32_t)state->owners.cores : sharers;
+    for (uint32_t core = 0; core < callers; core++) {
+        own.call = npu_copy(state->owners.scope, op->call, 1, sizeof *op->call);
+        own.call->core = core;
+        own.call->cores = sharers;
+        npu_workload_add(state->owners.scope, &cores[core], &own, epoch);
+    }
+}
+
 /* Returns the epoch in which the op runs. */
 static int32_t add_op(divider *state, npu_workload *cores, npu_split split, int32_t epoch)
 {
@@ -120,8 +135,10 @@ static int32_t add_op(divider *state, npu_workload *cores, npu_split split, int3
         if (npu_op_access(op, i))
             state->buffers[op->inputs[i].buffer].read_epoch = epoch;
     state->buffers[op->output.buffer].write_epoch = epoch;
+    if (op->call)
+        add_call(state, cores, op, epoch - 1);
     npu_slice slice;
-    for (int core = 0; core < state->owners.cores; core++)
+    for (int core = 0; !op->call && core < state->owners.cores; core++)
         if (npu_split_slice(&slice, split, core, state->owners.cores))
             npu_workload_add(state->owners.scope, &cores[core], &slice.op, epoch - 1);
     npu_note_parts(&state->owners, split);
@@ -196,12 +213,15 @@ static void share_across_bodies(const divider *state, const npu_split *splits)
     }
 }
 
-/* A kernel reaches its buffers in external memory. */
+/* All but those that may stay in the OCM. */
 static void share_buffers_of_calls(const divider *state)
 {
     const npu_ir_graph *graph = state->owners.graph;
     for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++) {
-        for (int i = 0; op->call && i < npu_ir_call_buffer_count(op); i++) {
+        if (!op->call)
+            continue;
+        int first = npu_call_takes_residents(graph, op, state->structure) ? op->input_count + 1 : 0;
+        for (int i = first; i < npu_ir_call_buffer_count(op); i++) {
             const npu_ir_buffer *buffer = &graph->buffers.items[npu_ir_call_buffer(op, i)];
             if (buffer->placement == NPU_IR_IN_OCM)
                 npu_throw(state->owners.scope, NPU_ERR_UNSUPPORTED,

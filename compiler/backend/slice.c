@@ -30,7 +30,7 @@ npu_ir_access *npu_slice_access(npu_slice *slice, int operand)
 static npu_range reached(const npu_ir_op *op, const npu_ir_access *access, int axis)
 {
     npu_ir_range range = {0, access->axes[axis].size - 1};
-    if (axis != npu_ir_indexed_axis(op, access))
+    if (op->kind != NPU_IR_CALL && axis != npu_ir_indexed_axis(op, access))
         npu_ir_index_range(&range, op, access, axis);
     return (npu_range){npu_max(range.low, 0), npu_min(range.high + 1, access->axes[axis].size)};
 }

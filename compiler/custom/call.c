@@ -279,6 +279,7 @@ static void mix_in(const binder *b, uint64_t macs)
                               call->entry,
                               call->local_bytes,
                               macs,
+                              call->most_cores,
                               XXH3_64bits(call->global_size, sizeof call->global_size),
                               XXH3_64bits(call->local_size, sizeof call->local_size),
                               XXH3_64bits(call->block, call->block_bytes),
@@ -296,6 +297,8 @@ static void bind(npu_scope *scope, void *user)
     gather_tensors(b);
     bind_parameters(b);
     (b->call->on_control_core ? set_blocks : set_range)(b);
+    if (b->op->cores)
+        b->call->most_cores = (uint32_t)npu_size_of(l->node, b->op->cores, "cores", 1, INT32_MAX);
     size_t first = b->input_count;
     for (size_t i = first + 1; i < b->buffers.count; i++)
         b->call->extras[b->call->extra_count++] = b->buffers.items[i]->term->view->storage;

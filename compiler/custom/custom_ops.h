@@ -29,7 +29,7 @@ typedef struct npu_custom_op {
     uint64_t hash; /* of the image */
     NPU_VEC(npu_custom_output) outputs;
     npu_formulas global, local, tiling;
-    const char *workspace, *macs; /* NULL if not given */
+    const char *workspace, *macs, *cores; /* NULL if not given */
     NPU_VEC(npu_custom_argument) arguments;
     /* Only for a control-core kernel. */
     const char *blocks; /* NULL if not given */

@@ -97,6 +97,7 @@ void npu_ir_call_write(npu_writer *out, const npu_ir_op *op)
         npu_put_varint(out, call->pointers[i]);
     npu_put_blob(out, call->tiling, call->tiling_bytes);
     npu_put_varint(out, call->tiling_pointer);
+    npu_put_varint(out, call->most_cores);
     if (call->on_control_core)
         put_control(out, &call->control);
 }
@@ -164,6 +165,7 @@ void npu_ir_call_read(npu_scope *scope, npu_ir_op *op, npu_reader *in)
         call->pointers[i] = get_word(in);
     call->tiling = get_copy(scope, in, &call->tiling_bytes);
     call->tiling_pointer = get_word(in);
+    call->most_cores = get_word(in);
     call->on_control_core = kind == ON_CONTROL_CORE;
     if (call->on_control_core)
         get_control(&call->control, in);

@@ -71,6 +71,9 @@ struct npu_ir_call {
     /* What the kernel should compute, with a port for each input and result, or NULL; not stored.
      */
     const npu_ir_graph *reference;
+    uint32_t most_cores; /* 0 if not given */
+    /* The back end gives each core a copy with its own number, and how many share the work. */
+    uint32_t core, cores;
     bool on_control_core;
     npu_ir_control control;
 };

@@ -149,6 +149,17 @@ GPNPU_INLINE void gpnpu_requant(const gpnpu_descriptor *requant, uint32_t ocm_bi
 #define gpnpu_wait_array() GPNPU_ASM("wait.array", )
 #define gpnpu_barrier() GPNPU_ASM("barrier", )
 
+/* ---- Whole jobs. Each overwrites the OCM and the LRMs, and is complete when it returns. ---- */
+
+/* c[m][n] = a[m][k] b[k][n] on the MACs, from 8- or 16-bit integers to int32 or from floats to
+ * float. The matrices are dense, and in external memory. */
+void gpnpu_matmul(void *c, const void *a, const void *b, int m, int n, int k, gpnpu_type type);
+
+/* Each of `items` work-items, in groups of `group_items`, calls entry(argument): see lockstep.md.
+ */
+void gpnpu_launch(void (*entry)(void *), void *argument, uint32_t items, uint32_t group_items,
+                  uint32_t local_bytes);
+
 /* ---- Lane instructions. A kernel names the PEs' registers itself: the compiler uses none. ---- */
 
 /* Any lane instruction, for all PEs. Operands wrapped in GPNPU_X (an integer), GPNPU_F (a float) or

@@ -1,7 +1,7 @@
-#include <gpnpu_descriptor.h>
+#include <gpnpu_device.h>
 #include <math.h>
 
-enum { FLOW = 1, MAC, REQUANT, DMA, VERSION = 2 };
+enum { FLOW = 1, MAC, REQUANT, DMA, LAUNCH, VERSION = 2 };
 
 static uint32_t or_one(uint32_t value)
 {
@@ -132,4 +132,21 @@ const gpnpu_descriptor *gpnpu_describe_dma(gpnpu_descriptor *out, const gpnpu_dm
         *next++ = dma->dims[d].ocm_stride;
     }
     return finish(out, next, DMA);
+}
+
+void gpnpu_launch(void (*entry)(void *), void *argument, uint32_t items, uint32_t group_items,
+                  uint32_t local_bytes)
+{
+    uint32_t words[] = {0,
+                        (uint32_t)entry,
+                        (uint32_t)argument,
+                        (local_bytes + 15) & ~15U,
+                        0,
+                        gpnpu_ocm_bytes(),
+                        1,
+                        items,
+                        group_items,
+                        0};
+    words[0] = LAUNCH | VERSION << 8 | sizeof words / sizeof *words << 16;
+    GPNPU_ASM("launch %0, zero, %1", "r"(words), "r"(UINT32_MAX));
 }

@@ -232,10 +232,10 @@ static void read_claims(npu_scope *scope, reading *file, const npu_custom_op *op
 
 static void read_op(npu_scope *scope, reading *file, const cJSON *object)
 {
-    static const char *const keys[] = {"name",      "op_type",   "nodes",   "source",
-                                       "entry",     "options",   "outputs", "global",
-                                       "local",     "workspace", "tiling",  "macs",
-                                       "arguments", "comment",   "blocks",  "tiling_library"};
+    static const char *const keys[] = {
+        "name",      "op_type", "nodes",  "source",         "entry",  "options",
+        "outputs",   "global",  "local",  "workspace",      "tiling", "macs",
+        "arguments", "comment", "blocks", "tiling_library", "cores"};
     npu_check(scope, npu_json_check_keys(object, keys, NPU_COUNT(keys), scope->err));
     npu_custom_op op = {
         .origin = npu_format(scope, "%s: custom op %zu", file->path, file->current),
@@ -245,6 +245,7 @@ static void read_op(npu_scope *scope, reading *file, const cJSON *object)
         .tiling = read_list(scope, object, "tiling", NPU_IR_MAX_CALL_BYTES / sizeof(int32_t)),
         .workspace = read_text(scope, object, "workspace"),
         .blocks = read_text(scope, object, "blocks"),
+        .cores = read_text(scope, object, "cores"),
         .macs = read_text(scope, object, "macs")};
     if (op.local.count && op.local.count != (op.global.count ? op.global.count : 1))
         npu_throw(scope, NPU_ERR_INVALID, "'local' has %zu dimensions, but 'global' has %zu",

@@ -3,6 +3,7 @@
 #include "sim/arithmetic/operations.h"
 #include "sim/lockstep/areas.h"
 #include "sim/lockstep/cost.h"
+#include "sim/lockstep/races.h"
 
 typedef struct {
     npu_lockstep *wave;
@@ -13,15 +14,20 @@ typedef struct {
     npu_lane_accesses list;
 } access;
 
+static npu_status blame_lane(const access *job, uint32_t lane, npu_error *err)
+{
+    return npu_error_context(err, "%s %s %u byte%s at 0x%08x", npu_wave_blame(job->wave, lane).text,
+                             job->list.writes ? "writes" : "reads", job->list.bytes,
+                             job->list.bytes > 1 ? "s" : "", job->addresses[lane]);
+}
+
 static npu_status blame(const access *job, const npu_lane_set *set, uint32_t address,
                         npu_error *err)
 {
     uint32_t lane = 0;
     while (!npu_set_has(set, lane) || job->addresses[lane] != address)
         lane++;
-    return npu_error_context(err, "%s %s %u byte%s at 0x%08x", npu_wave_blame(job->wave, lane).text,
-                             job->list.writes ? "writes" : "reads", job->list.bytes,
-                             job->list.bytes > 1 ? "s" : "", address);
+    return blame_lane(job, lane, err);
 }
 
 /* With a constant size, so that each is one move. */
@@ -98,6 +104,8 @@ static void place(access *job, const npu_address_area *area, const uint32_t *lan
         for (uint32_t i = 0; i < count; i++)
             offsets[i] += bases[lanes[i]];
         npu_cost_local(wave, &job->list);
+    } else if (area->kind == NPU_AREA_RESIDENT) {
+        npu_cost_local(wave, &job->list);
     } else if (area->kind == NPU_AREA_CONSTANT) {
         npu_cost_constant(wave, &job->list);
     } else {
@@ -122,6 +130,10 @@ static npu_status serve(access *job, const npu_address_area *area, const npu_lan
         }
     job->list.offsets = offsets;
     place(job, area, lanes, offsets);
+    uint32_t culprit;
+    if (job->wave->races &&
+        npu_races_access(&culprit, job->wave, area, &job->list, job->stored, err) != NPU_OK)
+        return blame_lane(job, culprit, err);
     move(job, area, lanes);
     return NPU_OK;
 }

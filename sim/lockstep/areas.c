@@ -63,12 +63,29 @@ static npu_address_window window_at(const npu_launch_descriptor *launch, uint32_
     return (npu_address_window){start, end - start, start};
 }
 
+static npu_status find_resident(npu_address_area *area, const npu_lockstep *wave,
+                                npu_address_window window, uint32_t address, uint32_t size,
+                                npu_error *err)
+{
+    if (window.size - (address - window.address) < size)
+        return npu_fail(err, NPU_ERR_FAULT, "that passes the end of a buffer of %u bytes",
+                        window.size);
+    *area = (npu_address_area){.kind = NPU_AREA_RESIDENT,
+                               .writable = true,
+                               .origin = window.address - (uint32_t)window.external,
+                               .last = window.address + window.size - size,
+                               .bytes = npu_datapath_ocm(wave->core->datapath)};
+    return NPU_OK;
+}
+
 npu_status npu_area_find(npu_address_area *area, const npu_lockstep *wave, uint32_t address,
                          uint32_t size, npu_error *err)
 {
     if (address >= NPU_OCM_WINDOW)
         return find_on_chip(area, wave, address, size, err);
     npu_address_window window = window_at(&wave->launch, address);
+    if (window.external & NPU_WINDOW_IN_OCM)
+        return find_resident(area, wave, window, address, size, err);
     uint64_t external = window.external + (address - window.address);
     uint32_t in_window = window.size - (address - window.address);
     const npu_piece *piece = npu_external_find(wave->core->external, external, size);

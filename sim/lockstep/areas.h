@@ -4,7 +4,13 @@
 
 #include "sim/lockstep/wave.h"
 
-typedef enum { NPU_AREA_PRIVATE, NPU_AREA_LOCAL, NPU_AREA_CONSTANT, NPU_AREA_GLOBAL } npu_area_kind;
+typedef enum {
+    NPU_AREA_PRIVATE,
+    NPU_AREA_LOCAL,
+    NPU_AREA_RESIDENT, /* a window on the OCM; its offsets are the OCM's own */
+    NPU_AREA_CONSTANT,
+    NPU_AREA_GLOBAL
+} npu_area_kind;
 
 /* Consecutive addresses in one memory. Offsets count from `origin`, which may precede the area. */
 typedef struct {

@@ -24,6 +24,8 @@ static target find_target(const npu_lockstep *wave, uint32_t pe, uint32_t addres
         return (target){npu_shadow_of_pe(checker, pe), offset};
     if (area.kind == NPU_AREA_LOCAL)
         return (target){checker->ocm, npu_wave_words(wave, NPU_ROW_LOCAL_BASE)[pe] + offset};
+    if (area.kind == NPU_AREA_RESIDENT)
+        return (target){checker->ocm, address - area.origin};
     uint64_t room, external = area.external + (address - area.origin);
     const npu_shadow *shadow = npu_external_shadow_at(checker->external, external, &room);
     return (target){*shadow, external - shadow->place};

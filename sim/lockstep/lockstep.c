@@ -8,6 +8,7 @@
 #include "isa/descriptor_codec.h"
 #include "sim/check/checker.h"
 #include "sim/lockstep/check_wave.h"
+#include "sim/lockstep/races.h"
 #include "sim/lockstep/step.h"
 #include "sim/lockstep/wave.h"
 
@@ -22,6 +23,7 @@ void npu_lockstep_free(npu_lockstep *lockstep)
     if (!lockstep)
         return;
     npu_paths_release(&lockstep->paths);
+    npu_races_free(lockstep->races);
     free(lockstep->events);
     free(lockstep->line_marks);
     free(lockstep->rows);
@@ -89,6 +91,7 @@ npu_status npu_lockstep_begin(npu_core *core, const npu_operands *operands, npu_
     wave->end_group = (uint32_t)npu_min(groups, (int64_t)operands->rs2 + operands->rs3);
     wave->groups = wave->stack_bytes = 0;
     wave->resume_pc = core->pc + 4;
+    wave->region = core->region;
     wave->ended = false;
     wave->events[0].pc = core->pc;
     wave->loads = 0;
@@ -114,6 +117,7 @@ static void start_wave(npu_lockstep *wave)
     wave->paths.current = (npu_path){wave->launch.entry, 0, npu_paths_take_set(&wave->paths)};
     npu_set_fill(wave->paths.current.lanes, items);
     wave->following_pc = UINT32_MAX;
+    npu_races_next_wave(wave->races);
     if (wave->core->checker)
         npu_check_wave_start(wave);
 }
@@ -160,6 +164,8 @@ static void end_launch(npu_lockstep *wave)
                                   .value = wave->stack_bytes};
     wave->event_count = 1;
     wave->ended = true;
+    npu_races_free(wave->races);
+    wave->races = NULL;
 }
 
 /* Leaves no current path only at the launch's end. Doing it again changes nothing. */
@@ -169,6 +175,7 @@ static npu_status find_path(npu_lockstep *wave, npu_error *err)
     if (!paths->current.lanes && paths->parked.count) {
         NPU_TRY(check_barriers(wave, err));
         npu_paths_unpark(paths);
+        npu_races_barrier(wave->races);
     } else if (!paths->current.lanes) {
         wave->first_group += wave->groups;
         wave->groups =

@@ -6,6 +6,7 @@
 #include "sim/lockstep/access.h"
 #include "sim/lockstep/check_wave.h"
 #include "sim/lockstep/print.h"
+#include "sim/lockstep/races.h"
 
 static npu_status compute(npu_lockstep *wave, const npu_insn *insn, npu_error *err)
 {
@@ -101,6 +102,20 @@ static npu_status read_lane_id(npu_lockstep *wave, const npu_insn *insn, npu_err
     return npu_wave_commit(wave, insn, result, err);
 }
 
+/* The lowest work-item chooses for the core. -1 is the region in which the launch began. */
+static npu_status enter_region(npu_lockstep *wave, const npu_insn *insn, npu_error *err)
+{
+    npu_core *core = wave->core;
+    uint32_t region = npu_wave_source(wave, insn, 0)[npu_set_lowest(wave->paths.current.lanes)];
+    if (region != UINT32_MAX && region >= core->region_count)
+        return npu_fail(err, NPU_ERR_FAULT, "there is no region %u; the program has %u", region,
+                        core->region_count);
+    core->region = region == UINT32_MAX ? wave->region : region;
+    wave->events[0] = (npu_event){
+        .kind = NPU_EVENT_REGION, .core = core->number, .pc = core->pc, .value = core->region};
+    return NPU_OK;
+}
+
 static npu_status refuse(npu_error *err)
 {
     return npu_fail(err, NPU_ERR_FAULT,
@@ -121,6 +136,8 @@ static bool has_plain_prefix(const npu_insn *insn)
 static npu_status execute_by_class(npu_lockstep *wave, const npu_insn *insn, uint32_t pc,
                                    npu_error *err)
 {
+    if (npu_is_hint(insn))
+        return npu_races_hint(wave, insn, err);
     if (computes(insn))
         return compute(wave, insn, err);
     switch (npu_op_table[insn->op].op_class) {
@@ -141,6 +158,7 @@ static npu_status execute(npu_lockstep *wave, const npu_insn *insn, uint32_t pc,
     case NPU_OP_JALR: return jump_indirect(wave, insn, err);
     case NPU_OP_CSRRS: return read_csr(wave, insn, err);
     case NPU_OP_LANE_ID: return read_lane_id(wave, insn, err);
+    case NPU_OP_REGION: return enter_region(wave, insn, err);
     case NPU_OP_ACC_READ:
     case NPU_OP_ACC_WRITE: return refuse(err);
     case NPU_OP_FENCE:

@@ -41,6 +41,8 @@ typedef struct {
 
 enum { NPU_WAVE_SLOTS = 1024 };
 
+typedef struct npu_races npu_races;
+
 struct npu_lockstep {
     npu_core *core;
     const npu_set_kernels *sets;
@@ -51,7 +53,8 @@ struct npu_lockstep {
 
     /* Of the launch. */
     npu_launch_descriptor launch;
-    uint32_t resume_pc;
+    uint32_t resume_pc, region;
+    npu_races *races; /* NULL until a hint asks for checks */
     uint32_t group_items, groups_per_wave, group_counts[NPU_RANGE_DIMS];
     uint32_t end_group;
     uint32_t stack_bytes;             /* the most so far */

@@ -118,3 +118,9 @@ def save(tmp_path):
         return model
 
     return save
+
+
+@pytest.fixture
+def kernel_cache(device, monkeypatch):
+    """For kernels that this process builds."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(device.env["XDG_CACHE_HOME"]))

@@ -98,6 +98,23 @@ def test_the_worked_example_is_tiled_for_each_hardware(device, product):
         check(device, "model.onnx", *product, *OPS, *hardware)
 
 
+def test_every_core_takes_blocks(device):
+    (device.folder / "rows.c").write_text(
+        "#include <gpnpu_device.h>\n"
+        "GPNPU_KERNEL(rows, const int *x, int *y) {\n"
+        '    gpnpu_region("own");\n'
+        "    y[gpnpu_block_index()] = x[gpnpu_block_index()] + gpnpu_core_index();\n"
+        "}\n"
+    )
+    nodes = [helper.make_node("Rows", [a], [b], domain="example") for a, b in ("xh", "hy")]
+    x, op = whole_numbers("i4", 7), {"source": "rows.c", "blocks": "input0"}
+    for most, sharers in (None, 4), (3, 3):
+        keys = {"cores": most, "outputs": [{"shape": "input0", "type": "int32"}]}
+        save(device, nodes, x, {"y": TensorProto.INT32}, {}, op | keys)
+        y = x + 2 * (np.arange(7, dtype="i4") % sharers)
+        check(device, "model.onnx", x, [y], *OPS, "--num-cores", 4)
+
+
 def test_an_elf_keeps_its_tiling_and_refuses_other_hardware(device, product):
     cycles = check(device, "model.onnx", *product, *OPS)
     device("compile", "model.onnx", *OPS, "-o", "model.elf")

@@ -192,6 +192,48 @@ def test_local_memory_spares_residents_and_prefetched_weights(device, g, bind, o
     assert timed == run.report["metrics"]["cycles"]
 
 
+def region_of(run, node):
+    return next(region for region in run.report["regions"] if node in region["nodes"])
+
+
+@pytest.fixture
+def between(g):
+    """A kernel of 64 waves on the small array, between two other nodes."""
+    x = g.input(64, 64)
+    model = g.model(g.Softmax(g.twice(g.Softmax(x), domain="example")))
+    model.graph.node[1].name = "kernel"
+
+    def softmax(rows):
+        return np.exp(rows) / np.exp(rows).sum(1, keepdims=True)
+
+    return model, softmax(2 * softmax(g.inputs[0]))
+
+
+def test_every_core_takes_a_share_of_the_work_groups(device, g, bind, between):
+    cycles = {}
+    for most in (None, 2, 1):
+        options = bind({"entry": "twice", "cores": most, **LIKE_INPUT})
+        run = device.run(between[0], g.inputs, *options, *SMALL, "--num-cores", 4, "--check")
+        assert_float_match(run.outputs[0], between[1])
+        cycles[most] = region_of(run, "kernel")["cycles"]
+    assert 1.6 * cycles[None] < cycles[2] < cycles[1] / 1.6
+
+
+def test_operands_stay_in_the_ocm(device, g, bind, between):
+    options = *bind({"entry": "twice", **LIKE_INPUT}), *SMALL, "--check"
+    (device.folder / "far.json").write_text('[{"pattern": "*", "placement": "external"}]')
+    runs = [
+        device.run(between[0], g.inputs, *options, *more)
+        for more in [(), ("--directives", "far.json")]
+    ]
+    for run in runs:
+        assert_float_match(run.outputs[0], between[1])
+    near, far = (region_of(run, "kernel") for run in runs)
+    assert near["ext_rd_bytes"] == near["ext_wr_bytes"] == 0
+    assert far["ext_rd_bytes"] == far["ext_wr_bytes"] == 64 * 64 * 4
+    assert 4 * near["cycles"] < far["cycles"]
+
+
 def calls(device, model, *options):
     device("compile", save(device, model), *options, "--emit", "ir", "-o", "model.ir")
     return re.findall(r'call "(\w+)"', (device.folder / "model.ir").read_text())

@@ -14,7 +14,20 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from gpnpu import ChimeraJob, HostError, InvalidInputError, __version__, bind, get_rpc_session, rpc
+from gpnpu import (
+    ChimeraJob,
+    FaultError,
+    HostError,
+    InvalidInputError,
+    __version__,
+    aipu,
+    bind,
+    get_rpc_session,
+    rpc,
+)
+from gpnpu.aipu import script as S
+from gpnpu.aipu import testing
+from gpnpu.aipu.utils import rand
 from launching import Range, launch
 from serving import (
     GREETING,
@@ -320,6 +333,36 @@ def tracker():
     tracker.start()
     yield tracker
     tracker.stop()
+
+
+def test_the_script_of_a_kernel_in_python(serve, tracker, monkeypatch, kernel_cache):
+    """As the vendor's page on remote devices has it, with every name that it shows."""
+    monkeypatch.setenv("AIPU_TVM_DEVICE_COMPILER", "/absent/aarch64-linux-gnu-g++")
+    monkeypatch.setenv("AIPU_TVM_RPC_KEY", "board")
+    monkeypatch.setenv("AIPU_TVM_RPC_TRACKER_IP", HOST)
+    monkeypatch.setenv("AIPU_TVM_RPC_TRACKER_PORT", str(tracker.port))
+    server = serve("--tracker", tracker.address, "--key=board")
+    eventually(lambda: "registered" in server.log())
+    vectors = S.ptr("i8x32", "global")
+
+    @S.prim_func
+    def add(x: vectors, y: vectors, total: vectors):
+        total[0] = S.vadd(x[0], y[0])
+
+    ex, cycles = aipu.tir.BuildManager().build(add), set()
+    for ex.rpc_sess in [
+        None,
+        rpc.connect_tracker(HOST, tracker.port).request("board"),
+        aipu.utils.get_rpc_session(rpc_key=None, tracker_host=None, tracker_port=None),
+    ]:
+        x, y, total = rand(32, "int8"), rand(32, "int8"), np.zeros(32, "int8")
+        ex(x, y, total)
+        testing.assert_allclose(total, x + y)
+        cycles.add(ex.perf.cycles)
+    assert len(cycles) == 1
+    assert "uploaded" in server.log()
+    with pytest.raises(FaultError, match=r"test_remote.py:\d+: TEC 0 writes"):
+        ex(x, y, total[:8])
 
 
 def test_a_pool_of_two_servers(gpnpu, serve, tracker, tmp_path, monkeypatch):
