@@ -259,20 +259,21 @@ static int64_t stalls_of_a_round(npu_stream_pace pace, int64_t latency)
            (rest ? npu_max(0, latency - rest) : 0);
 }
 
-int64_t npu_stepping_cycles(const npu_work *work, int64_t latency)
+npu_stepping npu_stepping_of(const npu_work *work, int64_t latency)
 {
     npu_stream_pace pace = work->stream;
     int64_t steps = npu_max(1, work->steps);
     if (!(pace.chain || pace.scalings) || !pace.round || !pace.sums)
-        return steps;
+        return (npu_stepping){steps, steps};
     int64_t stalls = stalls_of_a_round(pace, latency);
     if (!pace.chain)
-        return steps + pace.scalings * stalls;
+        return (npu_stepping){steps + pace.scalings * stalls, steps + pace.scalings * stalls};
     /* An entry's first round follows other columns, and a block's first follows nothing. */
     int64_t rounds = steps / pace.sums, groups = npu_ceil_div(pace.sums, pace.round);
     int64_t chains = npu_max(1, pace.scalings), pieces = pace.entries / groups;
-    int64_t cycles = steps + npu_max(0, rounds - (pace.is_serial ? chains : pieces)) * stalls;
-    return npu_max(cycles, (rounds - chains) * latency + chains * pace.sums);
+    int64_t within = steps + npu_max(0, rounds - (pace.is_serial ? chains : pieces)) * stalls;
+    return (npu_stepping){npu_max(within, (rounds - chains) * latency + chains * pace.sums),
+                          within};
 }
 
 void npu_requant_work(npu_event *event, const npu_requant_descriptor *requant,

@@ -25,7 +25,11 @@ void npu_requant_work(npu_event *event, const npu_requant_descriptor *requant,
                       const npu_work_site *site);
 
 /* A `mac`'s steps, and their waits for accumulators if each step has that latency. */
-int64_t npu_stepping_cycles(const npu_work *work, int64_t latency);
+typedef struct {
+    int64_t cycles;
+    int64_t within_entries; /* those from each entry's first step to its last */
+} npu_stepping;
+npu_stepping npu_stepping_of(const npu_work *work, int64_t latency);
 
 /* Sets the event's `ocm_side`. */
 void npu_dma_work(npu_event *event, const npu_dma_descriptor *dma, int64_t ocm_address,

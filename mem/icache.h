@@ -8,9 +8,13 @@
 enum { NPU_ICACHE_LINE_BYTES = NPU_EXT_REQUEST_BYTES };
 
 typedef struct {
-    int64_t arrival;
-    uint32_t tag; /* its line + 1, or 0 */
+    uint32_t requested, held; /* lines + 1, or 0 */
 } npu_icache_place;
+
+typedef struct {
+    int64_t arrival;
+    uint32_t line;
+} npu_icache_fill;
 
 /* Asks external memory for a line in that cycle, and returns when it arrives. */
 typedef int64_t npu_line_request(void *user, int64_t cycle);
@@ -19,19 +23,30 @@ typedef int64_t npu_line_request(void *user, int64_t cycle);
 typedef struct {
     uint32_t line; /* the latest to be entered, or NPU_NO_LINE */
     uint32_t place_count, prefetch_lines;
-    /* Some lines that are known to be in the cache or on their way. */
-    uint32_t held_begin, held_end;
+    /* The prefetcher has been through lines [first, next), and goes on to `limit` from `looks`. */
+    uint32_t first, next, limit;
+    int64_t looks;
+    npu_line_request *request;
+    void *user;
     npu_icache_place *places;
+    npu_icache_fill *fills; /* a ring, of which [arrived, requested) are on their way */
+    uint32_t arrived, requested;
 } npu_icache;
 
 #define NPU_NO_LINE UINT32_MAX
 
-/* False if the host has no room. */
-bool npu_icache_init(npu_icache *cache, int64_t bytes, int64_t prefetch_lines);
+/* False if the host has no room; it must be freed even then. */
+bool npu_icache_init(npu_icache *cache, int64_t bytes, int64_t prefetch_lines,
+                     npu_line_request *request, void *user);
 void npu_icache_free(npu_icache *cache);
 
-/* Moves to another line in `cycle`, and returns when that line arrives or arrived. */
-int64_t npu_icache_enter(npu_icache *cache, uint32_t line, int64_t cycle, npu_line_request *request,
-                         void *user);
+/* Moves to another line in `cycle`, and returns when that line arrives, or a time long past. */
+int64_t npu_icache_enter(npu_icache *cache, uint32_t line, int64_t cycle);
+
+/* Lets the prefetcher go on through `cycle`. It waits to be told, because a jump would turn it. */
+void npu_icache_prefetch(npu_icache *cache, int64_t cycle);
+
+/* Gives it the lines that entering this one would request, at no cost. */
+void npu_icache_preload(npu_icache *cache, uint32_t line);
 
 #endif

@@ -119,7 +119,7 @@ static tile_cost exact_cost(const search *state, const npu_mapping *mapping)
         .drain =
             npu_estimate_flow(&drain.pattern, contraction->structure, state->memo) * with_inputs,
         .stream = work->bus_cycles,
-        .mac = mac_cycles((double)npu_stepping_cycles(work, step_latency(contraction)),
+        .mac = mac_cycles((double)npu_stepping_of(work, step_latency(contraction)).cycles,
                           work->stream.fetch_cycles, work->stream.entries),
     };
 }

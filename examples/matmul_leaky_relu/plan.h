@@ -9,6 +9,10 @@ enum {
     BLOCK_WORKSPACE = 4096 /* bytes for each block's descriptors */
 };
 
+/* Rows of A are an odd number of 16-byte lines apart in the OCM, and so start in different banks.
+ */
+#define A_PITCH(k) ((((k) + 7) / 8 | 1) * 16)
+
 /* A block computes `block_rows` rows of one panel of `panel_columns` columns. */
 typedef struct {
     uint32_t m, n, k;

@@ -44,7 +44,8 @@ static int fits(const plan *p, const gpnpu_tiling_hardware *hw)
     uint64_t columns = p->panel_columns < p->n ? p->panel_columns : p->n;
     uint64_t tile_rows = (uint64_t)p->groups * GROUP_ROWS, row_bytes = p->k * 2ULL;
     return p->repeat * (GROUP_ROWS * 4 + 4 + row_bytes) <= hw->lrm_bytes &&
-           2 * tile_rows * (columns * 4 + row_bytes) + columns * (4 + row_bytes) <= hw->ocm_bytes;
+           2 * tile_rows * (columns * 4 + A_PITCH(p->k)) + columns * (4 + row_bytes) <=
+               hw->ocm_bytes;
 }
 
 /* Takes the split with the fewest MAC steps, and then the fewest panels. More groups than the OCM

@@ -36,10 +36,11 @@ bool npu_core_timing_init(npu_core_timing *timing, const npu_hw *hw, npu_fabric 
     timing->has_dram = npu_hw_has_dram(hw);
     return npu_dma_engine_init(&timing->loads, hw, npu_fabric_queue(fabric, core, false), false) &&
            npu_dma_engine_init(&timing->stores, hw, npu_fabric_queue(fabric, core, true), true) &&
-           npu_icache_init(&timing->icache, hw->icache_bytes, hw->icache_prefetch_lines) &&
+           npu_icache_init(&timing->icache, hw->icache_bytes, hw->icache_prefetch_lines,
+                           npu_dma_yield_to_code, &timing->loads) &&
            npu_icache_init(&timing->descriptors.cache,
                            npu_max(LEAST_DESCRIPTOR_CACHE_BYTES, hw->icache_bytes / 4),
-                           hw->icache_prefetch_lines);
+                           hw->icache_prefetch_lines, npu_dma_yield_to_descriptors, &timing->loads);
 }
 
 void npu_core_timing_start_at(npu_core_timing *timing, int64_t cycle)
@@ -231,6 +232,12 @@ static bool is_launched(const npu_event *event)
     return event->kind > NPU_EVENT_LAUNCH && event->kind <= NPU_EVENT_LAUNCH_END;
 }
 
+/* A lane instruction has two, and may straddle lines. */
+static inline uint32_t last_word_of(const npu_event *event)
+{
+    return event->pc + (npu_runs_on_lanes(event->kind) ? NPU_WORD_BYTES : 0);
+}
+
 static inline npu_status time_event(npu_core_timing *timing, const npu_event *event, npu_error *err)
 {
     if (!npu_event_registers_exist(event))
@@ -238,7 +245,7 @@ static inline npu_status time_event(npu_core_timing *timing, const npu_event *ev
                         NPU_EVENT_REGISTERS - 1);
     if (is_launched(event))
         return npu_time_launched(timing, event, err);
-    fetch(timing, event->pc);
+    fetch(timing, last_word_of(event));
     wait_for_registers(timing, event);
     if (event->kind <= NPU_EVENT_JUMP) {
         time_scalar(timing, event);
@@ -274,7 +281,7 @@ static const char *awaited_unit(uint8_t kind)
 static int64_t prepare_report(npu_core_timing *timing, const npu_event *event)
 {
     int64_t before = timing->now;
-    fetch(timing, event->pc);
+    fetch(timing, last_word_of(event));
     if (timing->now > before)
         timing->miss_end = timing->now;
     return registers_ready(timing, event);

@@ -41,7 +41,7 @@ static bool send(npu_dma_engine *engine, npu_queued_dma *transfer, int64_t cycle
         return false;
     engine->free_at = npu_min(npu_max(engine->free_at, channel->free_at + lag), NPU_MAX_TICKS);
     transfer->start = start + lag;
-    transfer->sent = engine->free_at - engine->displaced;
+    transfer->sent = engine->free_at - engine->period - engine->displaced;
     transfer->displaced = engine->displaced - lag;
     *use = (npu_ocm_use){(double)(start + lag) / TICKS, (double)engine->free_at / TICKS, 1};
     return true;
@@ -60,20 +60,40 @@ static void walk_load(npu_dma_engine *engine, npu_ocm_port *port, npu_queued_dma
     npu_ocm_take(port, NPU_CLIENT_LOADS, begin + 1, engine->walked + ROW_BUFFER_CYCLES, side.rows);
 }
 
+/* If its last segment leaves the OCM by that time. */
+static int64_t store_end(const npu_dma_engine *engine, double walked)
+{
+    return npu_cycle_at(walked) + engine->ocm_latency + npu_ceil_div(engine->period, TICKS) +
+           engine->latency;
+}
+
 /* The walker runs ahead of the channel by what the buffers hold. */
 static void walk_store(npu_dma_engine *engine, npu_ocm_port *port, npu_queued_dma *store,
                        npu_dma_ocm_side side, double begin, npu_ocm_use sent)
 {
-    double granted = npu_ocm_after(port, NPU_CLIENT_STORES, begin, side.rows);
-    engine->walked = npu_later(granted, begin + side.segments);
-    int64_t last_start = npu_cycle_at(engine->walked) - 1 + engine->ocm_latency;
-    store->tail = 1;
-    store->earliest_end = last_start + npu_ceil_div(engine->period, TICKS) + engine->latency + 1;
     double rows_held = (double)(1LL << npu_log2(2 * (uint64_t)engine->ocm_latency + 7));
     double lead = rows_held * (sent.end - sent.start) / side.segments +
                   (double)((2 * engine->lines_a_cycle + 2) * engine->period) / TICKS;
-    npu_ocm_take(port, NPU_CLIENT_STORES, npu_later(begin, sent.start - lead),
-                 npu_later(engine->walked, sent.end - lead), side.rows);
+    double start = npu_later(begin, sent.start - lead);
+    double end = npu_later(start + side.segments, sent.end - lead);
+    store->walked = engine->walked =
+        npu_ocm_fit(port, NPU_CLIENT_STORES,
+                    (npu_ocm_use){start, end, npu_earlier(1, side.rows / (end - start))});
+    store->tail = 1;
+    store->earliest_end = store_end(engine, store->walked);
+}
+
+void npu_dma_yield_to_loads(npu_dma_engine *stores, npu_ocm_port *port, double time)
+{
+    double delay = time < stores->walked ? npu_ocm_yield(port, NPU_CLIENT_STORES, time) : 0;
+    if (delay < 1)
+        return;
+    stores->walked += delay;
+    for (uint64_t i = stores->retired; i < stores->queue->issued; i++) {
+        npu_queued_dma *store = queued(stores, i);
+        if (store->walked > time)
+            store->earliest_end = store_end(stores, store->walked += delay);
+    }
 }
 
 npu_status npu_dma_start(npu_dma_engine *engine, npu_fabric *fabric, npu_ocm_port *port,
@@ -122,21 +142,42 @@ npu_dma_entry *npu_dma_retire(npu_dma_engine *engine)
     return entry;
 }
 
-int64_t npu_dma_yield_to_line(npu_dma_engine *loads, int64_t cycle)
+/* Puts a cache's request before the loads that wait at `tick`, and returns when it starts. */
+static int64_t displace(npu_dma_engine *loads, int64_t tick)
 {
-    int64_t tick = npu_max(npu_min(cycle, NPU_MAX_CYCLES) * TICKS, loads->line_sent);
     while (loads->sent < loads->queue->issued &&
-           queued(loads, loads->sent)->sent + loads->displaced <= tick)
+           queued(loads, loads->sent)->sent + loads->displaced < tick)
         mark_sent(loads);
+    const npu_queued_dma *oldest = queued(loads, loads->sent);
     bool is_idle = loads->sent == loads->queue->issued;
-    if (loads->fills_channel && is_idle) {
-        loads->free_at = npu_min(tick + loads->period, NPU_MAX_TICKS);
-    } else if (loads->fills_channel && queued(loads, loads->sent)->start < tick + loads->period) {
-        /* On average, half of a load's request is still to be sent. */
-        tick += tick > loads->line_sent ? loads->period / 2 : 0;
-        loads->displaced += loads->period;
-        loads->free_at = npu_min(loads->free_at + loads->period, NPU_MAX_TICKS);
-    }
-    loads->line_sent = npu_min(tick + loads->period, NPU_MAX_TICKS);
-    return npu_ceil_div(loads->line_sent, TICKS) + loads->latency;
+    if (!loads->fills_channel || (!is_idle && oldest->start >= tick + loads->period))
+        return tick;
+    int64_t start = is_idle ? npu_max(tick, loads->free_at)
+                            : tick + (oldest->sent + loads->displaced - tick) % loads->period;
+    loads->free_at = npu_min(npu_max(loads->free_at, tick) + loads->period, NPU_MAX_TICKS);
+    loads->displaced += is_idle ? 0 : loads->period;
+    return start;
+}
+
+/* `sent` is the end of that cache's last request. This one passes any other's that has not begun.
+ */
+static int64_t send_line(npu_dma_engine *loads, int64_t cycle, int64_t *sent)
+{
+    int64_t tick = npu_max(npu_min(cycle, NPU_MAX_CYCLES) * TICKS, *sent);
+    int64_t start = displace(loads, npu_max(tick, loads->lines_sent));
+    loads->lines_sent = npu_min(start + loads->period, NPU_MAX_TICKS);
+    *sent = npu_min(tick + (start - tick) % loads->period + loads->period, loads->lines_sent);
+    return npu_ceil_div(*sent, TICKS) + loads->latency;
+}
+
+int64_t npu_dma_yield_to_code(void *engine, int64_t cycle)
+{
+    npu_dma_engine *loads = engine;
+    return send_line(loads, cycle, &loads->code_sent);
+}
+
+int64_t npu_dma_yield_to_descriptors(void *engine, int64_t cycle)
+{
+    npu_dma_engine *loads = engine;
+    return send_line(loads, cycle, &loads->lines_sent);
 }

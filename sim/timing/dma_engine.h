@@ -9,9 +9,10 @@
 typedef struct {
     npu_dma_entry entry;  /* which is booked as it retires */
     int64_t earliest_end; /* that the OCM's side allows */
+    double walked;        /* when a store's last segment moves */
     int64_t tail;         /* cycles from external memory's end to its own */
     int64_t start;        /* of its first request, in ticks */
-    int64_t sent;         /* when its last request ends, less the engine's `displaced` then */
+    int64_t sent;         /* when its last request starts, less the engine's `displaced` then */
     int64_t displaced; /* the engine's at its issue; once it is sent, what has been added since */
 } npu_queued_dma;
 
@@ -24,8 +25,8 @@ typedef struct {
     double walked;     /* when the latest transfer's last segment moves */
     npu_channel alone; /* as it would be without other queues, and without the caches */
     /* In ticks: when the channel is free with the caches too; all the time that they have taken
-     * from it; and the end of their last request. */
-    int64_t free_at, displaced, line_sent;
+     * from it; and the end of their last request, and of the last for code, which goes first. */
+    int64_t free_at, displaced, lines_sent, code_sent;
     int64_t period, latency, ocm_latency, lines_a_cycle;
     bool is_store, fills_channel; /* the second unless the requests in flight are the limit */
 } npu_dma_engine;
@@ -39,10 +40,14 @@ npu_status npu_dma_start(npu_dma_engine *engine, npu_fabric *fabric, npu_ocm_por
                          const npu_dma_extent *extent, npu_dma_ocm_side side, npu_dma_entry entry,
                          int64_t delivered, npu_error *err);
 
+/* After a load has been given the OCM from `time` on. */
+void npu_dma_yield_to_loads(npu_dma_engine *stores, npu_ocm_port *port, double time);
+
 /* The oldest transfer, which the fabric must have timed, with its times filled in. */
 npu_dma_entry *npu_dma_retire(npu_dma_engine *engine);
 
-/* A cache asks for a line in that cycle, ahead of the loads. Returns when it arrives. */
-int64_t npu_dma_yield_to_line(npu_dma_engine *loads, int64_t cycle);
+/* A cache asks for a line in that cycle, ahead of that engine's loads. Returns when it arrives. */
+int64_t npu_dma_yield_to_code(void *engine, int64_t cycle);
+int64_t npu_dma_yield_to_descriptors(void *engine, int64_t cycle);
 
 #endif

@@ -14,7 +14,8 @@ static void start(npu_flow_engine *engine, const npu_queued_flow *flow)
     if (!flow->is_fill || work->flow.indexed_items)
         cycle = npu_max(cycle, engine->fills_complete - 1 - work->flow.locate);
     if (flow->is_fill && work->flow.indexed_items)
-        cycles += (work->flow.indexed_items - 1LL) * (engine->ocm_latency + INDEX_CYCLES + 1);
+        cycles += (work->flow.indexed_items - 1LL) *
+                  (engine->ocm_latency + work->flow.tail + INDEX_CYCLES);
     engine->time = npu_later(engine->time, (double)cycle);
     engine->started = npu_cycle_at(engine->time);
     engine->cycles_left = (double)cycles;

@@ -22,17 +22,27 @@ typedef struct {
 
 enum { NPU_OCM_USES = 2 * NPU_DMA_QUEUE };
 
+typedef struct {
+    npu_ocm_use ring[NPU_OCM_USES];
+    uint32_t first, end;
+} npu_ocm_uses;
+
 /* A zeroed one is idle. */
 typedef struct {
-    struct {
-        npu_ocm_use ring[NPU_OCM_USES];
-        uint32_t first, end;
-    } uses[NPU_CLIENT_FLOWS];
+    npu_ocm_uses uses[NPU_CLIENT_FLOWS];
 } npu_ocm_port;
 
 /* Each client's stretches come in order. */
 void npu_ocm_take(npu_ocm_port *port, npu_ocm_client client, double start, double end,
                   double cycles);
+
+/* Takes the stretch's cycles, but more slowly where less than its share is left. Returns the end.
+ */
+double npu_ocm_fit(npu_ocm_port *port, npu_ocm_client client, npu_ocm_use wanted);
+
+/* Fits the client's stretches from `time` on again, after one above it has taken more. Returns how
+ * much later the last ends. */
+double npu_ocm_yield(npu_ocm_port *port, npu_ocm_client client, double time);
 
 /* Nothing will ask about an earlier time. */
 void npu_ocm_forget(npu_ocm_port *port, double time);
@@ -51,6 +61,11 @@ double npu_ocm_after(const npu_ocm_port *port, npu_ocm_client client, double tim
 static inline double npu_later(double a, double b)
 {
     return a > b ? a : b;
+}
+
+static inline double npu_earlier(double a, double b)
+{
+    return a < b ? a : b;
 }
 
 /* The first cycle that starts at `time` or after, rounding errors aside. */

@@ -24,25 +24,21 @@ void npu_catch_up(npu_core_timing *timing)
     npu_ocm_forget(&timing->port, (double)timing->now);
 }
 
-static int64_t request_line(void *user, int64_t cycle)
+/* Their requests up to that cycle must precede whatever else uses the channel then. */
+static void prefetch(npu_core_timing *timing, int64_t cycle)
 {
-    npu_core_timing *timing = user;
-    return npu_dma_yield_to_line(&timing->loads, cycle);
-}
-
-static int64_t load_at_boot(void *user, int64_t cycle)
-{
-    (void)user, (void)cycle;
-    return INT32_MIN;
+    npu_icache_prefetch(&timing->icache, cycle);
+    npu_icache_prefetch(&timing->descriptors.cache, cycle);
 }
 
 int64_t npu_enter_code(npu_core_timing *timing, uint32_t line, int64_t cycle)
 {
-    npu_line_request *request = timing->icache.line == NPU_NO_LINE ? load_at_boot : request_line;
+    if (timing->icache.line == NPU_NO_LINE)
+        npu_icache_preload(&timing->icache, line);
     /* The front end works this far ahead of the issue stage. */
     int64_t ahead = timing->branch_penalty;
-    int64_t arrival = npu_icache_enter(&timing->icache, line, cycle + 1 - ahead, request, timing);
-    return npu_max(cycle, arrival + ahead + 1);
+    prefetch(timing, cycle - ahead);
+    return npu_max(cycle, npu_icache_enter(&timing->icache, line, cycle + 1 - ahead) + ahead + 1);
 }
 
 int64_t npu_decode_descriptor(npu_core_timing *timing, const npu_event *event)
@@ -51,17 +47,18 @@ int64_t npu_decode_descriptor(npu_core_timing *timing, const npu_event *event)
     npu_descriptor_work decoding = event->decoding;
     if (!decoding.lines)
         return timing->now;
-    int64_t *started = &unit->started[unit->count++ % NPU_DESCRIPTOR_QUEUE];
-    wait_until(timing, *started + 1, NPU_CAUSE_STALL);
-    int64_t cycle = *started = npu_max(timing->now, unit->delivered) + 1;
+    int64_t *left = &unit->left[unit->count++ % NPU_DESCRIPTOR_QUEUE];
+    wait_until(timing, *left + 1, NPU_CAUSE_STALL);
+    npu_icache_prefetch(&timing->icache, timing->now);
+    int64_t cycle = npu_max(timing->now, unit->delivered) + 1;
     for (uint32_t i = 0; i < decoding.lines; i++) {
         cycle++;
         if (decoding.is_cached)
-            cycle = npu_max(cycle, 2 + npu_icache_enter(&unit->cache, event->descriptor_line + i,
-                                                        cycle, request_line, timing));
+            cycle = npu_max(cycle,
+                            2 + npu_icache_enter(&unit->cache, event->descriptor_line + i, cycle));
     }
     cycle += decoding.records + decoding.divisions * timing->step_cycles[NPU_EVENT_LANE_DIVIDE];
-    return unit->delivered = cycle + 1;
+    return *left = unit->delivered = cycle + 1;
 }
 
 bool npu_wait_for_dma(npu_core_timing *timing, npu_dma_engine *engine, uint64_t outstanding)
@@ -73,6 +70,7 @@ bool npu_wait_for_dma(npu_core_timing *timing, npu_dma_engine *engine, uint64_t 
             return false;
         }
         const npu_transfer *transfer = npu_queued_transfer(queue, engine->retired);
+        prefetch(timing, npu_max(timing->now, transfer->time.complete));
         npu_dma_entry *entry = npu_dma_retire(engine);
         entry->dram_requests = timing->has_dram ? (uint64_t)transfer->requests : 0;
         entry->dram_activates = (uint64_t)transfer->activates;
@@ -109,8 +107,11 @@ npu_status npu_queue_transfer(npu_core_timing *timing, const npu_event *event, n
                              entry, timing->now, err);
     int64_t delivered = npu_decode_descriptor(timing, event);
     npu_catch_up(timing);
+    npu_icache_prefetch(&timing->descriptors.cache, delivered - 1);
     NPU_TRY(npu_dma_start(engine, timing->fabric, &timing->port, extent, event->ocm_side, entry,
                           delivered, err));
+    if (!store)
+        npu_dma_yield_to_loads(&timing->stores, &timing->port, (double)delivered);
     int64_t delay = npu_stream_yield(&timing->stream, &timing->port, (double)delivered);
     if (delay) {
         npu_charge(&timing->ledger, timing->ledger.charged + delay, NPU_CAUSE_DATA_OCM);

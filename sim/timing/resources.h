@@ -19,8 +19,8 @@ typedef enum {
 
 typedef struct {
     npu_icache cache;
-    int64_t delivered;                     /* the latest instruction */
-    int64_t started[NPU_DESCRIPTOR_QUEUE]; /* of the latest ones, which then left the queue */
+    int64_t delivered;                  /* the latest instruction */
+    int64_t left[NPU_DESCRIPTOR_QUEUE]; /* the queue, by their delivery: the latest ones */
     uint32_t count;
 } npu_descriptor_unit;
 

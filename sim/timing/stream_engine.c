@@ -17,7 +17,8 @@ static int64_t step_latency(const npu_stream_engine *engine, const npu_event *ev
 /* What each entry takes. */
 typedef struct {
     double fetch, request_to_close; /* in cycles that DMA leaves */
-    double bus, steps, wire;
+    double bus, wire;
+    double steps, pace; /* from its first step to its end, and to the next one's first */
 } entry_cost;
 
 typedef struct {
@@ -43,7 +44,8 @@ static inline void pass_entry(stream_state *state)
     double *free = &state->engine->entry_free[state->engine->next_entry++ % ENTRIES];
     double begin = npu_later(state->closed, *free + cost->request_to_close - cost->fetch);
     state->closed = after(state, begin, cost->fetch);
-    *free = state->stepped = npu_later(state->stepped, state->closed + cost->wire) + cost->steps;
+    *free = state->stepped =
+        npu_later(state->stepped + cost->pace, state->closed + cost->wire + cost->steps);
 }
 
 /* Passes many entries at once, while DMA stays the same. Each time moves at its own least pace, and
@@ -57,7 +59,7 @@ static int64_t skip_entries(stream_state *state, int64_t most)
         return 0;
     double fetch = cost->fetch / share;
     double round_trip = cost->request_to_close / share + cost->wire + cost->steps;
-    double step = npu_later(cost->steps, round_trip / ENTRIES);
+    double step = npu_later(cost->pace, round_trip / ENTRIES);
     double fitting = (state->left.end - state->closed) / npu_later(fetch, step);
     int64_t count = (fitting < (double)most ? (int64_t)fitting : most) / ENTRIES * ENTRIES;
     state->closed += (double)count * fetch;
@@ -77,15 +79,19 @@ static void pass_entries(stream_state *state, int64_t count)
     }
 }
 
-static entry_cost cost_of(const npu_stream_engine *engine, const npu_work *work, int64_t stepping,
-                          int64_t entries)
+static entry_cost cost_of(const npu_stream_engine *engine, const npu_work *work,
+                          npu_stepping stepping, int64_t entries)
 {
     double each = 1 / (double)entries, bus = each * work->bus_cycles;
     double fetch = npu_later(npu_later(bus, each * work->stream.fetch_cycles), 1);
     /* The first beat was located while it waited for a free entry. */
     double located = npu_later(0, work->stream.locate - bus);
-    return (entry_cost){fetch, 1 + npu_later(bus, fetch - located), bus, each * (double)stepping,
-                        (double)engine->ocm_latency};
+    return (entry_cost){fetch,
+                        1 + npu_later(bus, fetch - located),
+                        bus,
+                        (double)engine->ocm_latency,
+                        each * (double)stepping.within_entries,
+                        each * (double)stepping.cycles};
 }
 
 npu_stream_time npu_stream_run(npu_stream_engine *engine, npu_ocm_port *port,
@@ -93,18 +99,18 @@ npu_stream_time npu_stream_run(npu_stream_engine *engine, npu_ocm_port *port,
 {
     const npu_work *work = &event->work;
     int64_t latency = step_latency(engine, event), entries = npu_max(1, work->stream.entries);
-    int64_t stepping = npu_stepping_cycles(work, latency);
+    npu_stepping stepping = npu_stepping_of(work, latency);
     stream_state state = {engine, port, cost_of(engine, work, stepping, entries), .left = {0}};
     const entry_cost *cost = &state.cost;
     double taken = npu_later((double)delivered, engine->accepts);
     npu_stream_time time = {.issue = npu_max(ready, npu_cycle_at(taken) + 2),
-                            .stalls = stepping - npu_max(1, work->steps)};
+                            .stalls = stepping.cycles - npu_max(1, work->steps)};
     double located = after(&state, taken + 1, work->stream.locate);
     double *first_free = &engine->entry_free[engine->next_entry % ENTRIES];
     double requested = *first_free = npu_later(*first_free, located);
     state.closed =
         npu_later(engine->fetching.end + cost->request_to_close - 1 - cost->fetch, taken);
-    state.stepped = (double)time.issue;
+    state.stepped = (double)time.issue + cost->steps - cost->pace;
 
     pass_entry(&state);
     time.first_step = npu_cycle_at(state.stepped - cost->steps);
@@ -116,11 +122,11 @@ npu_stream_time npu_stream_run(npu_stream_engine *engine, npu_ocm_port *port,
     npu_ocm_take(port, NPU_CLIENT_STREAM, filled, state.closed,
                  (double)(entries - early) * cost->bus);
 
-    engine->accepts = state.closed - cost->request_to_close - npu_later(cost->fetch, cost->steps);
+    engine->accepts = state.closed - cost->request_to_close - npu_later(cost->fetch, cost->pace);
     engine->fetching =
         (npu_ocm_use){requested, state.closed,
                       (double)entries * cost->fetch / npu_later(1, state.closed - requested)};
-    time.end = npu_max(time.first_step + stepping, npu_cycle_at(state.stepped));
+    time.end = npu_max(time.first_step + stepping.cycles, npu_cycle_at(state.stepped));
     time.settled = time.end + (work->stream.scalings ? engine->float_latency : latency);
     return time;
 }

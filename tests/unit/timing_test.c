@@ -332,9 +332,13 @@ START_TEST(instruction_fetch_runs_ahead_and_misses_cost_the_latency)
     ck_assert_int_eq(CYCLES(AT(0), AT(17 * 64)), 1 + MISS + 1);
     ck_assert_uint_eq(CAUSE(STALL), FILL_CYCLES + MISS);
     ck_assert_int_eq(CYCLES(OP(JUMP, .pc = 0), AT(4096)), 1 + 3 + MISS + 1);
-    /* Lines 256kB apart share a place. */
-    ck_assert_int_eq(CYCLES(AT(0), AT(255 << 10), AT(0)), 1 + 2 * (MISS + 1));
-    ck_assert_int_eq(CYCLES(AT(0), AT((255 << 10) - 64), AT(0)), 1 + MISS + 1 + 1);
+    /* Lines 256kB apart share a place, and the last to be prefetched arrives 16 cycles later. */
+    npu_event busy = OP(LANE_INT, .pc = 255 << 10, .work.steps = 50);
+    npu_event wait = OP(WAIT_ARRAY, .pc = busy.pc);
+    ck_assert_int_eq(CYCLES(AT(0), AT(busy.pc), AT(0)), 1 + MISS + 1 + 1);
+    ck_assert_int_eq(CYCLES(AT(0), busy, wait, AT(0)), 1 + MISS + 50 + 1 + MISS + 1);
+    busy.pc = wait.pc -= 64;
+    ck_assert_int_eq(CYCLES(AT(0), busy, wait, AT(0)), 1 + MISS + 50 + 1 + 1);
 
     static npu_event straight[1600];
     for (uint32_t i = 0; i < NPU_COUNT(straight); i++)
