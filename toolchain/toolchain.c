@@ -23,6 +23,8 @@
 #define OPENCL_INLINE "-Dinline=inline __attribute__((always_inline))"
 /* Clang allows variable arguments only to printf, and to reserved names. */
 #define OPENCL_PRINTF "-Dprintf=__gpnpu_opencl_printf"
+/* Among the small data, which is writable, a float literal would be a load from global memory. */
+#define OPENCL_LITERALS "-msmall-data-limit=0"
 
 npu_language npu_language_of(const char *path)
 {
@@ -151,7 +153,7 @@ static npu_words compile_command(const npu_toolchain *tools, npu_language langua
         NPU_WORDS(scope, &command, OPENCL_STANDARD, "-cl-kernel-arg-info",
                   "-D__OPENCL_VERSION__=120", "-D__ENDIAN_LITTLE__=1", "-Xclang",
                   (OPENCL_EXTENSIONS), "-Xclang", "-ffake-address-space-map", OPENCL_INLINE,
-                  OPENCL_PRINTF);
+                  OPENCL_PRINTF, OPENCL_LITERALS);
     npu_words_add(scope, &command, tools->compile_flags.items, tools->compile_flags.count);
     static const char *const names[] = {[NPU_SOURCE_NONE] = "ir",
                                         [NPU_SOURCE_C] = "c",
