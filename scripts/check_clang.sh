@@ -25,4 +25,4 @@ install_test_tools
 build
 GPNPU=$(realpath "$build_dir/gpnpu") "$venv/bin/pytest" -q "${@:2}" \
     tests/e2e/test_{toolchain,newer_clang,opencl,opencl_builtins,launch,blocks,debugging}.py \
-    tests/e2e/test_{custom_ops,custom_blocks}.py
+    tests/e2e/test_{custom_ops,custom_blocks,language,language_intrinsics}.py

@@ -279,6 +279,14 @@ static bool is_repeated(const npu_races *races, const npu_lane_accesses *accesse
     return false;
 }
 
+/* A thread's PEs pass data with no barrier, so a compiler that parts them has made wrong code. */
+static bool is_apart(const npu_lockstep *wave, uint32_t pe, uint32_t neighbour)
+{
+    return neighbour < wave->groups * wave->group_items &&
+           wave->races->pes[neighbour].thread == wave->races->pes[pe].thread &&
+           !npu_set_has(wave->paths.current.lanes, neighbour);
+}
+
 npu_status npu_races_access(uint32_t *culprit, npu_lockstep *wave, const npu_address_area *area,
                             const npu_lane_accesses *accesses, const uint32_t *stored,
                             npu_error *err)
@@ -292,6 +300,8 @@ npu_status npu_races_access(uint32_t *culprit, npu_lockstep *wave, const npu_add
     for (uint32_t i = 0; i < accesses->count; i++) {
         uint32_t pe = *culprit = pes[i], offset = accesses->offsets[i];
         uint16_t thread = races->pes[pe].thread;
+        if (thread != NOBODY && (is_apart(wave, pe, pe - 1) || is_apart(wave, pe, pe + 1)))
+            return npu_fail(err, NPU_ERR_FAULT, "the work-items of its thread are not together");
         if (thread == NOBODY || is_repeated(races, accesses, pes, i))
             continue;
         cell *bytes = cell_at(races, base + offset);

@@ -106,6 +106,25 @@ def test_statements_do_what_python_does():
     ]
 
 
+def test_a_value_is_what_it_was_when_it_was_read():
+    def change(place):
+        old = place[0]
+        place[0] = 50
+        return place[0] - old
+
+    @S.prim_func
+    def dot(global_: Ints, kernel: S.i32, M_PI: S.i32, é: S.i32):
+        a, b, kept = 1, 2, []
+        kept.append(kernel)
+        kernel += 1
+        swap(a, b)
+        global_[1:7] = S.i32x6([a, b, kept[0], M_PI, é, change(global_)])
+
+    x = np.full(7, 8, "i4")
+    BuildManager(tecs=1).build(dot)(x, 3, 4, 5)
+    assert x.tolist() == [50, 2, 1, 3, 4, 5, 42]
+
+
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
 def test_loads_stores_and_copies(dtype):
     given = S.ptr(dtype, "global")
@@ -173,13 +192,13 @@ def test_a_kernel_can_use_every_pe_of_every_core(capsys):
         assert ex.tecs == count
     assert cycles[128] < cycles[4] / 5
 
-    perf = ex.profile(x, y, x.size)
+    total, perf = ex.profile(x, y, x.size), ex.perf
     regions = {region["name"]: region["cycles"] for region in perf.regions}
     lines = {row["line"]: row["cycles"] for row in perf.source_lines if row["file"].endswith(".py")}
     assert regions["tick 0"] == pytest.approx(lines[line_of(scale, "dma_copy(own")], rel=0.02)
     loop = line_of(scale, "for i in")
     assert regions["work"] == pytest.approx(lines[loop] + lines[loop + 1], rel=0.02)
-    assert sum(regions.values()) == perf.cycles
+    assert sum(regions.values()) == total
     assert f"test_language.py:{loop + 1}" in capsys.readouterr().out
 
 
@@ -282,6 +301,25 @@ def test_a_matrix_product_runs_on_the_macs(dtype, total):
             ex(a, b, c, m, n, k)
             np.testing.assert_array_equal(c, np.maximum(a.astype("f4") @ b.astype("f4"), 0))
             assert ex.perf.network_macs >= m * n * k
+
+
+@pytest.mark.parametrize("cores", [1, 3])
+def test_kernels_are_custom_operators(device, g, tmp_path, cores):
+    @S.prim_func
+    def product(a: Floats, b: Floats, c: Floats, m: S.i32, n: S.i32, k: S.i32):
+        S.matmul(c, a, b, m, n, k)
+
+    manager = BuildManager(HWConfig(num_cores=cores), tmp_path, tecs="all")
+    like = {"shape": "input0", "type": "input0"}
+    manager.custom_op(scale, "Triple", outputs=like, arguments={"n": "input0"})
+    sizes = {"m": "input0[0]", "n": "input1[1]", "k": "input0[1]"}
+    manager.custom_op(product, op_type="MatMul", arguments=sizes)
+    x, weights = g.input(40, 24), g.array(24, 16)
+    model = g.model(g.Neg(g.Triple(g.Relu(g.MatMul(x, weights)), domain="example")))
+    options = "--custom-ops=Triple.json", "--custom-ops=product.json", "--num-cores", cores
+    run = device.run(model, g.inputs, *options, "--check")
+    testing.assert_allclose(run.outputs[0], -3 * np.maximum(g.inputs[0] @ weights, 0), atol=1e-4)
+    assert line_of(scale, "*= 3.0") in [row["line"] for row in run.report["source_lines"]]
 
 
 def test_printf_speaks_once_for_each_tec(capsys):

@@ -18,8 +18,12 @@ class Place(NamedTuple):
     line: int
 
 
-class NeedsControlCore(BaseException):
-    """The entry function is to be translated again, for the control core."""
+class TranslateAgain(BaseException):
+    """Something has been learnt that changes the code so far."""
+
+
+class NeedsControlCore(TranslateAgain):
+    """The entry function is one for the control core."""
 
 
 def c_string(text: str) -> str:

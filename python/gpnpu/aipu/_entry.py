@@ -11,6 +11,7 @@ from ._code import (
     Arena,
     Body,
     NeedsControlCore,
+    TranslateAgain,
     Unit,
     c_string,
     line_directive,
@@ -22,14 +23,17 @@ from .dtypes import PES_PER_TEC, DataType
 
 CLANG_OPTIONS = ["-fwrapv", "-fno-strict-aliasing", "-w"]
 _HEADER = Path(__file__).with_name("tec.h").read_text()
-# Names that a Python function or parameter may have, but that C, OpenCL or tec.h have taken.
+# Names that Python allows, but that C, OpenCL or tec.h have taken: for anything; for a function.
 _TAKEN = re.compile(
-    r"(u?(char|short|int|long)|half|float|double|bool)\d*|_.*|tec_.*|gpnpu_.*|[A-Z0-9]+_\w*|NULL|NAN"
-    r"|INFINITY|MAXFLOAT|auto|case|const|constant|default|do|enum|extern|generic|global|goto|inline"
-    r"|kernel|local|pipe|private|register|restrict|signed|sizeof|static|struct|switch|typedef|union"
-    r"|unsigned|void|volatile|true|false|asm|typeof|vec_step|\w+_t|(read|write)_(only|write)"
+    r"u?(char|short|int|long)|half|float|double|bool|_[_A-Z].*|(tec|TEC)_.*|auto|case|const|constant"
+    r"|default|defined|do|enum|extern|generic|global|goto|inline|kernel|local|pipe|private|register"
+    r"|restrict|signed|sizeof|static|struct|switch|typedef|union|unsigned|void|volatile|true|false"
+    r"|asm|typeof|vec_step|image\w+_t|(read|write)_(only|write)|\d.*"
 )
-_LIBRARY = re.compile(r"main|exit|abort|\w*printf|put\w+|mem\w+|str\w+|exp2|sin|cos|tanh|erf|pow")
+_LIBRARY = re.compile(
+    r"(u?(char|short|int|long)|half|float|double)\d+|\w+_t|(cl|gpnpu|npu)_.*|main|exit|abort|exp2"
+    r"|sin|cos|tanh|erf|pow|v?s?n?printf|puts|putchar|mem(cpy|set|move|cmp)|str(len|n?cmp|cpy|chr)"
+)
 _C_TYPES = {
     "half": "_Float16",
     "uchar": "uint8_t",
@@ -46,7 +50,7 @@ class Lowered:
     name: str
     c_code: str
     parameters: list[Parameter]
-    c_names: list[str]
+    c_names: dict[str, str]
     tecs: int
     launch: dict[str, int]
 
@@ -55,19 +59,19 @@ class Lowered:
 
 
 def _c_name(name: str) -> str:
-    spelled = re.sub(r"\W", "_", name, flags=re.ASCII)
-    return f"k{spelled.lower()}_" if _TAKEN.fullmatch(spelled) or spelled[0].isdigit() else spelled
+    spelled = re.sub(r"\W", lambda found: f"_{ord(found[0]):x}", name, flags=re.ASCII)
+    return f"k_{spelled}" if _TAKEN.fullmatch(spelled) else spelled
 
 
 def _translate(function: Function) -> tuple[Unit, Translated]:
-    for on_control_core in False, True:
+    on_control_core = False
+    while True:
         body = Body(function.source.place(function.source.tree), on_control_core)
         with translating(unit := Unit(body, body)):
             try:
                 return unit, function.translate(body)
-            except NeedsControlCore:
-                continue
-    raise AssertionError
+            except TranslateAgain as reason:
+                on_control_core |= isinstance(reason, NeedsControlCore)
 
 
 def _check_entry(own: Translated) -> None:
@@ -168,8 +172,10 @@ def lower(
         *(f"#define TEC_{key} {value}".rstrip() for key, value in macros.items()),
         _HEADER,
         *unit.definitions,
+        *(f"#undef {word}" for word in (name, *c_names) if "_" in word or word.isupper()),
         line_directive(function.source.place(function.source.tree)) + _kernel(name, own, c_names),
     ]
     sizes = {"global": count * PES_PER_TEC, "local": group * PES_PER_TEC}
     launch = {"blocks": 1} if own.on_control_core else sizes
-    return Lowered(name, "\n".join(parts) + "\n", own.parameters, c_names, count, launch)
+    renamed = dict(zip(function.signature.parameters, c_names, strict=True))
+    return Lowered(name, "\n".join(parts) + "\n", own.parameters, renamed, count, launch)

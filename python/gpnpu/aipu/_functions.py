@@ -12,7 +12,7 @@ from ._pointers import Origin, PointerType
 from ._source import Source
 from ._statements import Translator
 from ._values import describe
-from ._variables import Scope, Type, made_of, passed_as, slots_of, snapshot
+from ._variables import Scope, Type, made_of, passed_as, slots_of
 from .dtypes import DataType
 
 
@@ -181,7 +181,7 @@ class Macro:
         given = self.signature.bind(*arguments, **keywords)
         given.apply_defaults()
         # A variable is passed by name, so that the macro can assign it.
-        names = {n: getattr(x, "variable", None) or snapshot(x) for n, x in given.arguments.items()}
+        names = {n: getattr(x, "variable", None) or x for n, x in given.arguments.items()}
         results: list[object] = [None]
 
         def give(thing: object) -> None:

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..errors import InvalidInputError
@@ -109,9 +109,10 @@ class Pointer:
         if index.stop is None:
             raise InvalidInputError("a slice of a pointer needs its end")
         start = as_index(0 if index.start is None else index.start, "the slice's start")
-        length = binary("-", as_index(index.stop, "the slice's end"), start).known
+        terms = dict(binary("-", as_index(index.stop, "the slice's end"), start).form)
+        length = terms.pop(None, 0)
         step = 1 if index.step is None else operator.index(index.step)
-        if length is None or length < 1 or step < 1:
+        if any(terms.values()) or length < 1 or step < 1:
             raise InvalidInputError(
                 "a slice is a vector, so its length and step must be constants above 0"
             )
@@ -256,8 +257,3 @@ def scatter(pointer: Pointer, offsets: Value, value: object, mask: Value | None 
     pairs = zip(_places(pointer, offsets, mask), stored.parts, strict=True)
     stores = " ".join(f"{place} = {part};" for place, part in pairs if place)
     emit(f"TEC_ORDER; {stores} TEC_ORDER;" if offsets.dtype.is_vector else stores)
-
-
-def held(pointer: Pointer) -> Pointer:
-    """A copy that later assignments do not change."""
-    return replace(pointer, code=temporary(pointer.type.c_name, pointer.code), variable=None)

@@ -39,7 +39,9 @@ class Source:
         nodes = list(ast.walk(module))
         self.tree = next(n for n in nodes if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef))
         stored = (n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
-        self.assigned = Counter(name.id for name in stored)
+        self.own_names = {*function.__code__.co_varnames, *function.__code__.co_cellvars}
+        counts = Counter([*inspect.signature(function).parameters, *(name.id for name in stored)])
+        self.changing = {name for name, count in counts.items() if count > 1}
         self.addressed = {
             node.value.id
             for node in nodes

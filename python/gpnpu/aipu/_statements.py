@@ -12,7 +12,7 @@ from ._expressions import condition, evaluate
 from ._pointers import Buffer, Pointer
 from ._source import Source
 from ._values import Value, as_index, as_value, convert_to, describe, plain
-from ._variables import Names, Scope, Variable, is_run_time, snapshot
+from ._variables import Names, Scope, Variable, is_run_time
 from .dtypes import INT, DataType
 
 _AUGMENTED = {
@@ -54,7 +54,7 @@ def counter(*bounds: object) -> Counter:
     if not 1 <= len(bounds) <= 3:
         raise InvalidInputError(f"a range takes 1 to 3 arguments, not {len(bounds)}")
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
-    result = Counter(*(snapshot(as_index(x, "a range's bound")) for x in (start, stop, step)))
+    result = Counter(*(as_index(x, "a range's bound") for x in (start, stop, step)))
     if result.step.known == 0:
         raise InvalidInputError("a range's step is 0")
     return result
@@ -87,7 +87,7 @@ class Translator:
 
     def value(self, node: ast.expr) -> Any:
         return evaluate(
-            node, Names(self.scope, self.captured, self.source.assigned), self.source.file
+            node, Names(self.scope, self.captured, self.source.own_names), self.source.file
         )
 
     def run(self, statements: Sequence[ast.stmt]) -> bool:
@@ -116,9 +116,9 @@ class Translator:
             yield
         self.scope, self.can_break, self.depth = saved
 
-    def define(self, name: str, first: Value | Pointer, assignments: int = 1) -> None:
-        is_fixed = self.source.assigned[name] == assignments
-        self.scope.names[name] = Variable(name, first, name in self.source.addressed, is_fixed)
+    def define(self, name: str, first: Value | Pointer) -> None:
+        in_memory = name in self.source.addressed
+        self.scope.names[name] = Variable(name, first, in_memory, self.source.changing)
 
     def _bind_name(self, name: str, thing: Any) -> None:
         home = self.scope.find(name)
@@ -134,7 +134,7 @@ class Translator:
         elif isinstance(thing := plain(thing), Value | int | float):
             self.define(name, as_value(thing))
         else:
-            self.scope.names[name] = snapshot(thing.value if isinstance(thing, MetaVar) else thing)
+            self.scope.names[name] = thing.value if isinstance(thing, MetaVar) else thing
 
     def _bind(self, target: ast.expr, thing: Any) -> None:
         if isinstance(target, ast.Name):
@@ -148,7 +148,7 @@ class Translator:
                 raise InvalidInputError(
                     f"found {describe(thing)}; expected {len(target.elts)} values"
                 )
-            for each, item in zip(target.elts, snapshot(list(thing)), strict=True):
+            for each, item in zip(target.elts, thing, strict=True):
                 self._bind(each, item)
         else:
             raise UnsupportedError(f"the language cannot assign to {ast.unparse(target)}")
@@ -163,7 +163,6 @@ class Translator:
 
     def _assign(self, node: ast.Assign) -> None:
         thing = self.value(node.value)
-        thing = snapshot(thing) if len(node.targets) > 1 else thing
         for target in node.targets:
             self._bind(target, thing)
 

@@ -36,8 +36,8 @@ class Value:
 
     @property
     def known(self) -> int | None:
-        is_constant = all(term is None or not factor for term, factor in self.form.items())
-        return self.form.get(None, 0) if is_constant else None
+        """A difference such as i - i is not known: i may have changed between the two reads."""
+        return self.form[None] if self.form.keys() == {None} else None
 
     @property
     def addr(self) -> Any:

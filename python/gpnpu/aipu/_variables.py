@@ -1,13 +1,13 @@
 """Variables, and the names that a statement can see."""
 
 import builtins
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import InvalidInputError
-from ._code import emit, fresh, temporary
-from ._pointers import Buffer, Origin, Pointer, PointerType, allocate, as_pointer, held
+from ._code import TranslateAgain, emit, fresh, temporary
+from ._pointers import Buffer, Origin, Pointer, PointerType, allocate, as_pointer
 from ._values import Value, as_value, convert_to, describe, plain
 from .dtypes import DataType, holds
 
@@ -47,28 +47,20 @@ def passed_as(thing: object, kind: Type, origin: Origin, what: str) -> list[str]
     return list(convert_to(value, kind).parts)
 
 
-def snapshot(thing: Any) -> Any:
-    """What a variable holds now, also inside a tuple or a list."""
-    if isinstance(thing, Value) and thing.known is None:
-        return Value(thing.dtype, [temporary(thing.dtype.c_name, part) for part in thing.parts])
-    if isinstance(thing, Pointer):
-        return held(thing)
-    if type(thing) in (tuple, list):
-        return type(thing)(snapshot(item) for item in thing)
-    return thing
-
-
 class Variable:
-    """It keeps the type of its first value. One whose address is taken lives at `home`."""
+    """It keeps the type of its first value. One whose address is taken lives at `home`.
 
-    def __init__(self, name: str, first: Value | Pointer, in_memory: bool, is_fixed: bool) -> None:
+    `changing` has the names that their function is known to assign again. Any other variable is
+    read without a copy, and may be a constant.
+    """
+
+    def __init__(
+        self, name: str, first: Value | Pointer, in_memory: bool, changing: set[str]
+    ) -> None:
         self.name, self.type, self.origin = name, type_of(first), Origin()
         self.home: Pointer | None = None
-        self.fixed = (
-            first
-            if is_fixed and isinstance(first, Value) and first.known is not None and not in_memory
-            else None
-        )
+        self.changing, self.is_fixed = changing, name not in changing
+        self.constant = first if isinstance(first, Value) and first.known is not None else None
         if in_memory and isinstance(self.type, DataType):
             self.home = allocate([1], self.type, "private")
             self.home[0] = first
@@ -79,10 +71,14 @@ class Variable:
             emit(f"{self.type.c_name} {part} = {value};")
 
     def read(self) -> Value | Pointer:
-        if self.fixed is not None:
-            return self.fixed
-        now = self.home[0] if self.home is not None else made_of(self.type, self.parts, self.origin)
-        return replace(now, variable=self)
+        if self.home is not None:
+            return replace(self.home[0], variable=self)
+        if self.is_fixed and self.constant is not None:
+            return replace(self.constant, variable=self)
+        parts = [p if self.is_fixed else temporary(self.type.c_name, p) for p in self.parts]
+        if isinstance(self.type, PointerType):
+            return Pointer(self.type, parts[0], self.origin, self)
+        return Value(self.type, parts, {self.parts[0]: 1}, self)
 
     def _check(self, new: Any) -> None:
         if isinstance(self.type, PointerType):
@@ -106,11 +102,10 @@ class Variable:
         if self.home is not None:
             self.home[0] = new
             return
-        if self.fixed is not None:
-            raise InvalidInputError(f"{self.name} is a constant of the function that defines it")
+        if self.is_fixed:
+            self.changing.add(self.name)
+            raise TranslateAgain
         values = passed_as(new, self.type, self.origin, self.name)
-        if set(values[1:]) & set(self.parts):
-            values = [temporary(self.type.c_name, value) for value in values]
         emit(" ".join(f"{part} = {value};" for part, value in zip(self.parts, values, strict=True)))
 
 
@@ -131,17 +126,15 @@ class Scope:
 class Names(dict[str, Any]):
     """What `eval` sees: the scopes, and behind them what Python's function has captured."""
 
-    def __init__(
-        self, scope: Scope, captured: Mapping[str, Any], assigned: Mapping[str, int]
-    ) -> None:
+    def __init__(self, scope: Scope, captured: Mapping[str, Any], own: Container[str]) -> None:
         super().__init__()
-        self.scope, self.captured, self.assigned = scope, captured, assigned
+        self.scope, self.captured, self.own = scope, captured, own
 
     def __missing__(self, name: str) -> Any:
         if scope := self.scope.find(name):
             found = scope.names[name]
             return found.read() if isinstance(found, Variable) else found
-        if name in self.assigned:
+        if name in self.own:
             raise InvalidInputError(
                 f"{name} is not defined here; as in C, a variable ends with the block that first "
                 "assigns it"

@@ -156,11 +156,11 @@ class Executor:
         seconds = cycles / (self.hw_config.clock_freq_ghz * 1e9)
         return BenchmarkResult(seconds, seconds, seconds, seconds, 0.0, (seconds,) * repeat, cycles)
 
-    def profile(self, *arguments: object, **keywords: object) -> Profile:
-        """Runs it, and prints and gives the profile: cycles by tick and by Python line."""
+    def profile(self, *arguments: object, **keywords: object) -> int:
+        """Runs it, prints the cycles by tick and by Python line, and gives their total."""
         perf = self._run(arguments, keywords)
         print(perf)
-        return perf
+        return int(perf.cycles)
 
     def __repr__(self) -> str:
         return f"<Executor {self.name} on {self.tecs} TECs>"

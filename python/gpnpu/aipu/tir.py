@@ -98,6 +98,8 @@ class BuildManager:
         }
         if taken := sorted(keys.keys() & {*op, "source"}):
             raise InvalidInputError(f"{taken[0]} follows from the kernel, and cannot be given")
+        if isinstance(given := keys.get("arguments"), dict):
+            keys["arguments"] = {lowered.c_names.get(n, n): x for n, x in given.items()}
         source = (self.output_dir or Path("gpnpu_build")).absolute() / f"{lowered.name}.cl"
         _write(source, lowered.c_code)
         _write(

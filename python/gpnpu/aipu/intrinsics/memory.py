@@ -12,7 +12,6 @@ from .._code import fresh, unit
 from .._masks import as_mask
 from .._pointers import SPACES, Buffer, Pointer, PointerType, allocate, as_pointer, gather, scatter
 from .._values import Value, as_index, as_vector, constant, convert, lane_numbers, lanewise
-from .._variables import snapshot
 from ..dtypes import INT, DataType, hw_native_vdtype
 from .operands import integers, require
 from .permutation import lane_count
@@ -89,9 +88,9 @@ def alloc_const(shape: object, dtype: object, data: Any) -> Buffer:
 def match_buffer(pointer: object, shape: object) -> Buffer:
     """A buffer at that address, whose sizes may be run-time values. It has `b[i, j]`, and
     `b.addr_of([i, j])`"""
-    sizes = [snapshot(as_index(size, "a size")) for size in _listed(shape)]
+    sizes = [as_index(size, "a size") for size in _listed(shape)]
     known = tuple(size if size.known is None else size.known for size in sizes)
-    return Buffer(snapshot(as_pointer(pointer, "pointer")), known)
+    return Buffer(as_pointer(pointer, "pointer"), known)
 
 
 def _strided(lanes: int, stride: object) -> Value:
