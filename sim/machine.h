@@ -66,8 +66,7 @@ typedef struct {
 void npu_machine_inspect(npu_machine *machine, npu_inspector inspector);
 struct npu_core *npu_machine_cores(npu_machine *machine);
 
-/* Whether a PE has rounded a number to an infinite float16, if only in a result that nothing used.
- */
+/* Whether a PE has rounded a number to an infinite float16, and such a value was drained later. */
 bool npu_machine_made_infinite_half(const npu_machine *machine);
 
 /* What the program passed to `exit`, from 0 to 255: of several cores, the first that is not 0. */

@@ -1,4 +1,5 @@
 /* The data of `fill` and `drain`. */
+#include "base/half.h"
 #include "sim/host/mover.h"
 #include "sim/host/orders.h"
 
@@ -16,6 +17,25 @@ static bool is_multicast(const npu_movement *flow)
     /* Dimensions that stand still have been merged into one. */
     return !flow->drain && !flow->indexed && !flow->walk.by_column && groups->count > 1 &&
            groups->space.rank == 1 && !dim->stride && !dim->guard;
+}
+
+static bool drains_infinite_half(const npu_array_data *storage, const npu_movement *flow)
+{
+    const npu_pattern_walk *walk = &flow->walk;
+    npu_pe_split split = npu_walk_split(walk, storage->lrm.pes);
+    for (uint32_t j = 0; j < npu_walk_repeats(walk); j++) {
+        uint32_t end = npu_walk_pe_end(walk, split, j), lanes = npu_walk_lanes(walk, j);
+        for (uint32_t i = 0; i < walk->inner.count; i++) {
+            uint32_t address = flow->lrm_address + j * flow->lrm_pitch + 2 * i;
+            const uint32_t *words = npu_lrm_row(&storage->lrm, address);
+            for (uint32_t pe = 0; pe < end; pe++)
+                if (npu_f16_is_infinite(words[pe] >> 8 * (address % 4)) &&
+                    npu_field_of(split.lane, pe) < lanes &&
+                    npu_field_of(split.group, pe) < walk->groups.count)
+                    return true;
+        }
+    }
+    return false;
 }
 
 static npu_status move(npu_array_data *storage, npu_movement *flow, npu_error *err)
@@ -39,6 +59,8 @@ static npu_status move(npu_array_data *storage, npu_movement *flow, npu_error *e
         walk->groups.count = 1;
     if (flow->indexed)
         npu_lrm_settle(&storage->lrm, flow->index_address, flow->index_address + 4 * repeats);
+    if (flow->drain && storage->rounded_to_infinity && walk->element_bytes == 2)
+        storage->made_infinite_half |= drains_infinite_half(storage, flow);
     npu_walk_join_runs(walk);
     uint32_t end = npu_walk_pe_end(walk, npu_walk_split(walk, storage->lrm.pes), 0);
     npu_move_extent extent = {{storage->lrm.words, storage->lrm.pitch}, {0, end}};

@@ -254,7 +254,7 @@ void npu_lane_compute_task(void *storage, const void *order)
     step s;
     begin(&s, storage, order);
     if (s.insn->op == NPU_OP_FCVT_H_S)
-        s.storage->made_infinite_half |= overflows_half(s.sources[0], s.storage->lrm.pes);
+        s.storage->rounded_to_infinity |= overflows_half(s.sources[0], s.storage->lrm.pes);
     uint32_t *target = destination(&s);
     compute(&s, s.order->broadcast.rounding, staging(&s, target));
     commit(&s, target);

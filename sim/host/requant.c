@@ -46,7 +46,7 @@ static void requantize(npu_array_data *storage, const npu_requant_order *order,
             }
             storage->kernels.requant(&row);
             if (requant->out_type == NPU_F16)
-                storage->made_infinite_half |= has_infinite_half(&row);
+                storage->rounded_to_infinity |= has_infinite_half(&row);
         }
     }
 }

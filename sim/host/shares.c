@@ -42,6 +42,7 @@ static void copy_pes(npu_array_data *to, uint32_t to_pe, npu_array_data *from, u
     npu_lrm_copy(&to->lrm, to_pe, &from->lrm, from_pe, pes);
     npu_lrm_copy(&to->accumulators, to_pe, &from->accumulators, from_pe, pes);
     npu_lrm_copy(&to->registers, to_pe, &from->registers, from_pe, pes);
+    to->rounded_to_infinity |= from->rounded_to_infinity;
 }
 
 void npu_shares_divide(npu_shares *shares)

@@ -72,7 +72,8 @@ typedef struct {
     npu_lrm accumulators, registers; /* a row for each */
     npu_lane_addresses addresses;
     npu_lane_trap trap;
-    bool made_infinite_half; /* some PE has rounded a float32 to one */
+    bool rounded_to_infinity; /* some PE has, as a float16; an idle one works on stale data */
+    bool made_infinite_half;  /* such a value has since been drained */
     npu_workspace space;
 } npu_array_data;
 
