@@ -2,7 +2,7 @@
 """Measures what each precision costs three published transformers, on the simulator's outputs.
 
 It downloads about 500 MB and takes some minutes, so it is no part of CI. It needs
-tests/requirements.txt and `pip install huggingface_hub safetensors tokenizers onnx_ir`, and two
+tests/requirements.txt and `pip install huggingface_hub safetensors onnx_ir`, and two
 files from optimum, which brings PyTorch:
 
     optimum-cli export onnx -m HuggingFaceTB/SmolLM2-135M-Instruct \\
@@ -46,7 +46,7 @@ class Decoder:
     def __init__(self, export: Path, folder: Path) -> None:
         self.file, self.folder = export / "model.onnx", folder
         self.config = json.loads((export / "config.json").read_text())
-        self.tokenizer = Tokenizer.from_file(str(export / "tokenizer.json"))
+        self.tokenizer = Tokenizer.from_file(str(export / "tokenizer.json")).compile()
         text = topics["execmodel"] + topics["objects"] + topics["exceptions"]
         self.windows = self.encode(text)[:TOKENS].reshape(-1, 1, WINDOW)
         self.calibration = folder / "ids.npy"

@@ -250,6 +250,19 @@ static const char *take_bias(npu_editor *editor, const npu_node *node, npu_node 
                       : times(editor, node->label, bias->name, beta);
 }
 
+static void replace_weight(npu_token_writer *w, const npu_node *node, npu_node *copy,
+                           npu_dtype type)
+{
+    const npu_weight_codes *codes = codes_of(w, node);
+    bool transposes_itself = !npu_node_is(node, "MatMul");
+    npu_take_attribute(copy, "transB");
+    if (transposes_itself)
+        npu_set_int(copy, "transB", 1);
+    npu_editor_set_input(
+        copy, 1,
+        npu_add_dequantized(w->editor, codes, transposes_itself ? codes->rank - 1 : 0, type));
+}
+
 static void write_product(npu_token_writer *w, const npu_node *node, npu_node *copy)
 {
     npu_editor *editor = w->editor;
@@ -263,13 +276,11 @@ static void write_product(npu_token_writer *w, const npu_node *node, npu_node *c
             NPU_NAMES(npu_editor_cast(editor, node->label, value, NPU_F32), x->row_scales));
     npu_editor_set_input(copy, 0, value);
 
-    const npu_weight_codes *codes = codes_of(w, node);
-    bool transposes_itself = !npu_node_is(node, "MatMul");
-    npu_take_attribute(copy, "transB");
-    if (transposes_itself)
-        npu_set_int(copy, "transB", 1);
-    npu_editor_set_input(
-        copy, 1, npu_add_dequantized(editor, codes, transposes_itself ? codes->rank - 1 : 0, type));
+    if (!token->keeps_codes)
+        replace_weight(w, node, copy, type);
+    else if (type != NPU_F32)
+        npu_editor_set_input(
+            copy, 1, npu_editor_cast(editor, node->label, copy->inputs.items[1]->name, type));
 
     const char *bias = take_bias(editor, node, copy);
     npu_take_attribute(copy, "alpha");

@@ -26,6 +26,7 @@ typedef struct {
     bool is_embedding, is_alone; /* a lookup reads its weight; no other node does */
     bool is_normalized;          /* its input */
     bool smooths, rotates;
+    bool keeps_codes; /* the file has its weight in those bits already */
 } npu_token_plan;
 
 typedef struct {
@@ -57,13 +58,15 @@ typedef struct {
     bool quantizes_outputs;
 } npu_conversion_request;
 
-/* Why a node is wider than was asked for. */
+/* Why a node is wider than was asked for, or otherwise needs a notice. */
 typedef enum {
     NPU_IS_EMBEDDING,
     NPU_IS_BOTTLENECK,
     NPU_IS_STEM,
     NPU_HAS_NO_BLOCKS,
     NPU_HAS_SMALLER_BLOCKS,
+    NPU_IS_QUANTIZED_TWICE,
+    NPU_HAS_INTEGER_MACS,
     NPU_WIDER_REASONS
 } npu_wider_reason;
 

@@ -117,7 +117,8 @@ static const char *dequantized(converter *c, const npu_edge *tensor)
 /* By codes, so that its floats are not even named. */
 static bool is_replaced(const npu_node_plan *own, size_t input)
 {
-    return own->token ? input == !own->token->is_lookup : own->weight_bits && input == 1;
+    return own->token ? !own->token->keeps_codes && input == !own->token->is_lookup
+                      : own->weight_bits && input == 1;
 }
 
 /* Returns the type that its float results will have, or NPU_NO_TYPE for their old ones. */

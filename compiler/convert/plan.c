@@ -264,6 +264,26 @@ static void check_block_is_used(npu_scope *scope, const npu_conversion *plan)
                   "weight_block is for quantized weights; add a precision such as w4a16");
 }
 
+/* A run is stored under the precision that was asked for, so that must not be wholly untrue. */
+static void check_integer_products(npu_scope *scope, npu_conversion *plan)
+{
+    const npu_graph *graph = plan->graph;
+    if (plan->request.precision.weight_bits != 4 && !plan->request.weight_block)
+        return;
+    const npu_node *first = NULL;
+    for (npu_node **node = graph->nodes.items; node < NPU_END(graph->nodes); node++) {
+        if (!has_integer_macs(*node))
+            continue;
+        first = first ? first : *node;
+        NPU_PUSH(scope, &plan->widened[NPU_HAS_INTEGER_MACS], (*node)->label);
+    }
+    bool has_narrow_weights = plan->narrows_weights;
+    for (npu_edge **tensor = graph->edges.items; tensor < NPU_END(graph->edges); tensor++)
+        has_narrow_weights |= (*tensor)->type && npu_dtype_bits((*tensor)->type) <= 4;
+    if (first && !has_narrow_weights)
+        refuse_quantized(scope, first, plan->request.weight_block ? "weight_block" : "precision");
+}
+
 static bool takes_precision(const npu_conversion *plan, const npu_node *node)
 {
     const npu_node_plan *own = &plan->nodes[node->index];
@@ -290,6 +310,7 @@ npu_conversion *npu_plan_conversion(const npu_graph *graph, npu_conversion_reque
     for (size_t n = 0; n < graph->nodes.count; n++)
         plan_weights(plan, graph->nodes.items[n]);
     check_block_is_used(scope, plan);
+    check_integer_products(scope, plan);
     for (size_t n = 0; n < graph->nodes.count; n++)
         fold_normalization(scope, plan, graph->nodes.items[n]);
     npu_half_spare_constants(scope, plan);

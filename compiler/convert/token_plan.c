@@ -35,6 +35,11 @@ static void take_over(npu_conversion *plan, const npu_node *node, uses *used)
         token.is_lookup = true;
         used[token.weight.tensor->index].is_embedding = true;
     }
+    const npu_node *codes = token.weight.tensor ? token.weight.tensor->codes : NULL;
+    token.keeps_codes = codes && !token.is_lookup && !plan->request.weight_block &&
+                        npu_dtype_bits(codes->inputs.items[0]->type) == bits;
+    if (codes && !token.keeps_codes)
+        NPU_PUSH(plan->graph->scope, &plan->widened[NPU_IS_QUANTIZED_TWICE], node->label);
     *own = (npu_node_plan){0};
     if (token.weight.tensor)
         own->token = npu_copy(plan->graph->scope, &token, 1, sizeof token);
@@ -55,6 +60,8 @@ static void plan_product(npu_conversion *plan, const npu_node *node, uses used, 
     const npu_shape *result = &node->outputs.items[0]->shape;
     int64_t depth = x->shape.dims[x->shape.rank - 1], columns = result->dims[result->rank - 1];
     token->is_normalized = npu_normalization_before(x).gain != NULL;
+    if (token->keeps_codes)
+        return;
     /* A tied head shares the embedding's codes, so nothing can be folded into them. */
     if (used.is_embedding) {
         token->activations = NPU_F16;
@@ -62,7 +69,7 @@ static void plan_product(npu_conversion *plan, const npu_node *node, uses used, 
         return;
     }
     token->is_alone = used.products == 1;
-    token->smooths = token->is_alone && token->bits == 4;
+    token->smooths = token->is_alone && (token->bits == 4 || token->activations == NPU_F16);
     /* Outliers are in the residual stream and after an MLP's activation. A rotation costs 4-bit
      * weights more than it gains. */
     token->rotates = token->activations == NPU_I8 && token->bits == 8 && has_attention &&
@@ -90,8 +97,9 @@ void npu_plan_tokens(npu_conversion *plan)
         else
             plan_product(plan, node, used[token->weight.tensor->index], has_attention);
         token->is_embedding = used[token->weight.tensor->index].is_embedding;
-        token->block = npu_conversion_block(plan, node, &token->bits,
-                                            token->weight.tensor->shape.dims[token->weight.axis]);
+        if (!token->keeps_codes)
+            token->block = npu_conversion_block(
+                plan, node, &token->bits, token->weight.tensor->shape.dims[token->weight.axis]);
     }
 }
 

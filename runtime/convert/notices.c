@@ -54,6 +54,9 @@ void npu_note_conversion(npu_scope *scope, const npu_conversion *plan, npu_strin
         [NPU_HAS_NO_BLOCKS] = "8-bit weights with a scale a channel, since no block of 16 or more "
                               "divides the input channels",
         [NPU_HAS_SMALLER_BLOCKS] = "a smaller block of weights, which divides the input channels",
+        [NPU_IS_QUANTIZED_TWICE] = "weights that were codes already and are rounded again; the "
+                                   "float model would give less error",
+        [NPU_HAS_INTEGER_MACS] = "the file's own weights, since it is an integer product already",
     };
     if (plan->beyond_half.count)
         NPU_PUSH(

@@ -344,3 +344,23 @@ def test_a_weight_that_is_not_finite_is_named(gpnpu, g, save):
     save(g, g.MatMul(g.input(1, 32), weight))
     done = gpnpu("quantize", "model.onnx", "-o", "out.onnx", "--precision", "w4a16", status=2)
     assert "a weight in 'w0' is not finite" in done.stderr
+
+
+def test_fewer_bits_are_refused_where_every_product_is_int8_already(gpnpu):
+    words = ("run", "zoo:mobilenetv2", "--no-db", "--timing-only", "--precision")
+    assert "is already quantized" in gpnpu(*words, "w4a8", status=2).stderr
+    gpnpu(*words, "w8a8")
+
+
+@pytest.mark.parametrize("precision", ["w4a8", "w4a16"])
+def test_weights_that_have_those_bits_already_keep_their_codes(gpnpu, save, precision):
+    g = Graph(opset=21)
+    codes = g.random.integers(0, 256, (48, 2, 16), np.uint8)
+    sizes = {"K": 64, "N": 48, "bits": 4, "block_size": 32, "domain": "com.microsoft"}
+    y = g.MatMulNBits(g.input(3, 64), codes, g.positive(96), **sizes)
+    (expected,) = run_onnxruntime(save(g, y), g.inputs)
+    done = gpnpu.run("model.onnx", g.inputs, "--precision", precision)
+    assert error_of(done.outputs[0], expected) < (0.01 if precision == "w4a8" else 0.001)
+    assert done.report["compile"]["weight_bytes"] < 2 * codes.size
+    again = gpnpu("run", "model.onnx", "--no-db", "--precision", precision, "--weight-block", 64)
+    assert "rounded again" in again.stderr
