@@ -63,6 +63,8 @@ static const char *inherited(const char *name)
     const char *value = getenv(npu_phrase_of("GPNPU_%s", name).text);
     if (!value || !*value)
         value = getenv(npu_phrase_of("AIPU_TVM_%s", name).text);
+    if (!value || !*value)
+        value = getenv(npu_phrase_of("CPS_TVM_%s", name).text);
     return value && *value ? value : NULL;
 }
 

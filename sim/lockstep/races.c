@@ -5,7 +5,7 @@
 
 #include "object/lookup.h"
 
-enum { IS_THREAD, COPY_BEGINS, COPY_ENDS, WAIT, DIVISOR }; /* the immediates of `slti` */
+enum { IS_THREAD, COPY_BEGINS, COPY_ENDS, WAIT, DIVISOR, IN_BOUNDS }; /* the immediates of `slti` */
 enum { NOBODY, SEVERAL, FIRST_THREAD, THREADS = UINT16_MAX - FIRST_THREAD };
 enum { CHANGED = 1, GUARDED = 2, COPIED_TO = 4, COPIED_FROM = 8 };
 enum { PAGE_BYTES = 256, FIRST_BUCKETS = 256 };
@@ -182,9 +182,10 @@ npu_status npu_races_hint(npu_lockstep *wave, const npu_insn *insn, npu_error *e
         if (insn->op == NPU_OP_SLT && (!i || a[pes[i - 1]] != a[pe] ||
                                        pes[i - 1] / wave->group_items != pe / wave->group_items))
             NPU_TRY(guard(wave, pe, a[pe], b[pe], err));
-        if (is_numbered && insn->imm == DIVISOR && !a[pe])
-            return npu_fail(err, NPU_ERR_FAULT, "%s divides by zero",
-                            npu_wave_item_name(wave, pe).text);
+        if (is_numbered && (insn->imm == DIVISOR || insn->imm == IN_BOUNDS) && !a[pe])
+            return npu_fail(err, NPU_ERR_FAULT, "%s %s", npu_wave_item_name(wave, pe).text,
+                            insn->imm == DIVISOR ? "divides by zero"
+                                                 : "is out of bounds of its buffer");
         if (insn->op == NPU_OP_SLTU && a[pe] >= b[pe])
             return npu_fail(err, NPU_ERR_FAULT, "%s has the index %d; expected 0 to %u",
                             npu_wave_item_name(wave, pe).text, (int32_t)a[pe], b[pe] - 1);

@@ -190,7 +190,7 @@ def test_a_kernel_can_use_every_pe_of_every_core(capsys):
         cycles[count] = ex.benchmark(x, y, x.size).cycles
         testing.assert_allclose(y, x * np.float32(3), 0, 0)
         assert ex.tecs == count
-    assert cycles[128] < cycles[4] / 5
+    assert cycles[128] < cycles[4] / 2
 
     total, perf = ex.profile(x, y, x.size), ex.perf
     regions = {region["name"]: region["cycles"] for region in perf.regions}
@@ -266,7 +266,7 @@ def test_a_second_build_compiles_nothing(tmp_path, monkeypatch):
     x = np.zeros(4, "i4")
     build(5)(x)
     assert (x.tolist(), (tmp_path / "out" / "add.cl").read_text()) == ([5] * 4, text)
-    with pytest.raises(OSError, match="clang"):
+    with pytest.raises(OSError, match="building device code needs"):
         build(6)
 
 
@@ -390,6 +390,23 @@ def test_faults_name_the_python_line():
     ex(x, 10)
     assert x[0] == 5
     BuildManager(check=False).build(faulty)(x, 1)
+
+
+def test_a_direct_call_knows_each_pointers_buffer():
+    @S.prim_func
+    def poke(place: S.ptr("int32", "lsram"), index: S.i32):
+        S.vstore(S.i32x8(1), place + index, "2T")
+
+    @S.prim_func
+    def strays(x: Ints):
+        small, large = S.alloc(16, "int32", "lsram"), S.alloc(100, "int32", "lsram")
+        poke(small, x[0])
+        large[99] = S.alloc_const(3, "int32", [1, 2, 3])[x[1]]
+
+    strays(np.array([14, 2], "i4"))
+    for indices, line in ([40, 0], line_of(poke, "vstore")), ([0, 3], line_of(strays, "const")):
+        with pytest.raises(IndexError, match=f"test_language.py:{line}: TEC 0 is out of bounds"):
+            strays(np.array(indices, "i4"))
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,7 @@ def moving_cases(t, n):
             lambda x, y, z, k, m: np.where(m, x - y, np.array(7, t)),
         ),
         (lambda x, y, z, k, m: S.vmul(x, y, m, r=z), lambda x, y, z, k, m: np.where(m, x * y, z)),
-        (lambda x, *_: -S.abs(x), lambda x, *_: -np.abs(x)),
+        (lambda x, *_: -S.vabs(x), lambda x, *_: -np.abs(x)),
         (
             lambda x, y, z, k, m: S.vxor(S.vand(x < y, m), S.vor(S.vinv(m), x == z)),
             lambda x, y, z, k, m: (x < y) & m ^ (~m | (x == z)),

@@ -58,7 +58,7 @@ SPIN = ("launch", "k.cl", "spin", "zeros:4", "--global", 1, "--region-max-cycles
 @pytest.fixture(autouse=True)
 def _no_inherited_devices(monkeypatch, gpnpu):
     for name in [*os.environ]:
-        if name.startswith(("GPNPU_RPC_", "AIPU_TVM_")):
+        if name.startswith(("GPNPU_RPC_", "AIPU_TVM_", "CPS_TVM_")):
             monkeypatch.delenv(name)
             gpnpu.env.pop(name, None)
 
@@ -383,7 +383,7 @@ def test_a_pool_of_two_servers(gpnpu, serve, tracker, tmp_path, monkeypatch):
     eventually(lambda: all(server.log().count("registered") == 2 for server in servers))
     defaults = {
         "AIPU_TVM_RPC_TRACKER_IP": HOST,
-        "AIPU_TVM_RPC_TRACKER_PORT": str(tracker.port),
+        "CPS_TVM_RPC_TRACKER_PORT": str(tracker.port),
         "AIPU_TVM_RPC_KEY": "other",
         "GPNPU_RPC_KEY": pool[3],
     }

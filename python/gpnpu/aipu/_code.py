@@ -92,6 +92,7 @@ class Unit:
     entry_body: Body
     definitions: list[str] = field(default_factory=list)
     functions: dict[object, Any] = field(default_factory=dict)
+    bounds: dict[Any, str] = field(default_factory=dict)  # a macro for each pointer's origin
     own: Arena = field(default_factory=Arena)
     shared: Arena = field(default_factory=Arena)
     scratch_bytes: int = 0

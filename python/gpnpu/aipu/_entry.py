@@ -22,6 +22,9 @@ from ._pointers import PointerType
 from .dtypes import PES_PER_TEC, DataType
 
 CLANG_OPTIONS = ["-fwrapv", "-fno-strict-aliasing", "-w"]
+# An instruction that two lines share has no line for a fault or the profile.
+for _merging in "simplifycfg-sink-common", "simplifycfg-hoist-common", "enable-tail-merge":
+    CLANG_OPTIONS += ["-mllvm", f"-{_merging}=false"]
 _HEADER = Path(__file__).with_name("tec.h").read_text()
 # Names that Python allows, but that C, OpenCL or tec.h have taken: for anything; for a function.
 _TAKEN = re.compile(
@@ -53,6 +56,7 @@ class Lowered:
     c_names: dict[str, str]
     tecs: int
     launch: dict[str, int]
+    has_buffers: bool
 
     def __str__(self) -> str:
         return self.c_code
@@ -168,8 +172,9 @@ def lower(
         "INSTRUMENTED": int(instrumented),
     }
     parts = [
-        f"/* From Python. Build it with {' '.join(CLANG_OPTIONS)}. */",
+        "/* From Python. It needs -fwrapv and -fno-strict-aliasing. */",
         *(f"#define TEC_{key} {value}".rstrip() for key, value in macros.items()),
+        *(f"#define {name}(at, bytes) ({at.bounds()})" for at, name in unit.bounds.items()),
         _HEADER,
         *unit.definitions,
         *(f"#undef {word}" for word in (name, *c_names) if "_" in word or word.isupper()),
@@ -178,4 +183,6 @@ def lower(
     sizes = {"global": count * PES_PER_TEC, "local": group * PES_PER_TEC}
     launch = {"blocks": 1} if own.on_control_core else sizes
     renamed = dict(zip(function.signature.parameters, c_names, strict=True))
-    return Lowered(name, "\n".join(parts) + "\n", own.parameters, renamed, count, launch)
+    return Lowered(
+        name, "\n".join(parts) + "\n", own.parameters, renamed, count, launch, bool(unit.bounds)
+    )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from ..errors import InvalidInputError
 from ._code import ALIGNMENT, emit, unit
 from ._masks import constant_mask
-from ._pointers import Pointer, PointerType, gather, scatter
+from ._pointers import SCRATCH, Pointer, PointerType, gather, scatter
 from ._values import Value, as_index, both, lane_numbers, lanewise, select
 from .dtypes import BOOL, INT, PES_PER_TEC, DataType
 
@@ -14,7 +14,9 @@ def scratch(dtype: DataType, count: int) -> Pointer:
     """Room for so many elements, until the next use."""
     size = count * dtype.bytes
     unit().scratch_bytes = max(unit().scratch_bytes, size + -size % ALIGNMENT)
-    return Pointer(PointerType(DataType("void"), "private"), "tec_scratch").as_ptr(dtype.element_of)
+    return Pointer(PointerType(DataType("void"), "private"), "tec_scratch", SCRATCH).as_ptr(
+        dtype.element_of
+    )
 
 
 def spill(*vectors: Value) -> Pointer:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..errors import InvalidInputError
-from ._code import emit, require_tecs, temporary, unit
+from ._code import emit, fresh, require_tecs, temporary, unit
 from ._masks import constant_mask
 from ._operators import COMPARISONS, binary
 from ._values import (
@@ -42,10 +42,24 @@ class PointerType(NamedTuple):
 
 @dataclass(eq=False)
 class Origin:
-    """Where a pointer may have come from, which tells the parameters that a kernel writes."""
+    """Where a pointer may have come from: which parameters a kernel writes, and its bounds."""
 
     sources: list["Origin"] = field(default_factory=list)
     is_written: bool = False
+    extent: tuple[str, int] | None = None  # of a buffer: its address in C, and its bytes
+
+    def bounds(self) -> str:
+        """C that tells whether `bytes` bytes `at` an address lie in a buffer that it may reach."""
+        reached = [self]
+        for origin in reached:
+            reached += [source for source in origin.sources if source not in reached]
+        extents = [origin.extent for origin in reached if not origin.sources]
+        if None in extents or not extents:
+            return "1"
+        return " | ".join(
+            f"((uint)(at) - (uint){start} < tec_max({size + 1} - (bytes), 0))"
+            for start, size in filter(None, extents)
+        )
 
     def write(self) -> None:
         if not self.is_written:
@@ -57,6 +71,9 @@ class Origin:
         self.sources.append(source)
         if self.is_written:
             source.write()
+
+
+SCRATCH = Origin()
 
 
 @dataclass(eq=False, repr=False)
@@ -216,8 +233,10 @@ def as_pointer(thing: object, what: str = "the operand") -> Pointer:
 def allocate(shape: Sequence[int], dtype: DataType, scope: str) -> Pointer:
     require_tecs(f"{scope} memory")
     arena, base = (unit().shared, "TEC_OCM") if scope == "shared" else (unit().own, "tec_own")
-    offset = arena.allot(math.prod(shape) * dtype.total_bytes)
-    return Pointer(PointerType(DataType("void"), scope), f"({base} + {offset})").as_ptr(dtype)
+    size = math.prod(shape) * dtype.total_bytes
+    start = f"({base} + {arena.allot(size)})"
+    origin = Origin(extent=(start, size))
+    return Pointer(PointerType(DataType("void"), scope), start, origin).as_ptr(dtype)
 
 
 def _places(pointer: Pointer, offsets: Value, mask: Value | None) -> list[str | None]:
@@ -226,7 +245,14 @@ def _places(pointer: Pointer, offsets: Value, mask: Value | None) -> list[str | 
     if lanes > 1 and lanes % PES_PER_TEC:
         mask = both(mask, constant_mask([True] * lanes))
 
+    # The simulator knows the bounds of global arrays.
+    is_checked = pointer.scope != "global" and pointer.origin is not SCRATCH
+    bounds = is_checked and unit().bounds.setdefault(pointer.origin, fresh("TEC_WITHIN"))
+
     def place(offset: str, active: str) -> str | None:
+        if active != "0" and bounds:
+            inside = f"{bounds}({pointer.code} + {offset}, {pointer.dtype.bytes})"
+            emit(f"TEC_IN_BOUNDS({inside}{'' if active == '1' else f' | !{active}'});")
         if active in ("0", "1"):
             return f"{pointer.code}[{offset}]" if active == "1" else None
         address = f"tec_pick({active}, (uint)({pointer.code} + {offset}), (uint)&tec_sink)"

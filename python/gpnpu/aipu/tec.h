@@ -48,6 +48,11 @@
 #define TEC_GUARD(start, bytes)
 #define TEC_REQUIRE_BELOW(x, limit)
 #endif
+#if TEC_CHECK > 1
+#define TEC_IN_BOUNDS(x) TEC_HINT(5, x)
+#else
+#define TEC_IN_BOUNDS(x)
+#endif
 #define TEC_IS_THREAD(id) TEC_HINT(0, id)
 #define TEC_COPY_BEGINS(event) TEC_HINT(1, event)
 #define TEC_COPY_ENDS TEC_HINT(2, 0)

@@ -21,14 +21,14 @@ MOST_TECS = 1 << 20
 
 class PrimFunc(Function):
     """Inside a kernel, a call is one on the device. Outside, it runs the function on the
-    simulator, with the settings of its latest build."""
+    simulator, with the settings of its latest build and with exact checks of bounds."""
 
     manager: "BuildManager | None" = None
 
     def __call__(self, *arguments: object, **keywords: object) -> Any:
         if is_translating():
             return self.call(*arguments, **keywords)
-        return (self.manager or BuildManager()).executor(self, None)(*arguments, **keywords)
+        return (self.manager or BuildManager()).executor(self, None, True)(*arguments, **keywords)
 
 
 class BuildManager:
@@ -73,9 +73,12 @@ class BuildManager:
         """Translates it, and runs no clang."""
         return self._lower(inp, name, instrumented=True)
 
-    def executor(self, inp: PrimFunc, name: str | None) -> Executor:
-        options = [*self.cc_options, f"-DTEC_CHECK={int(self.check)}"]
-        return Executor(self.lower(inp, name), inp.bound, options, self.hw_config)
+    def executor(self, inp: PrimFunc, name: str | None, is_thorough: bool = False) -> Executor:
+        """One that `is_thorough` spends cycles on the bounds of every access to a buffer."""
+        lowered = self.lower(inp, name)
+        level = 0 if not self.check else 2 if is_thorough and lowered.has_buffers else 1
+        options = [*self.cc_options, f"-DTEC_CHECK={level}"]
+        return Executor(lowered, inp.bound, options, self.hw_config)
 
     def build(self, inp: PrimFunc, name: str | None = None) -> Executor:
         executor = self.executor(inp, name)

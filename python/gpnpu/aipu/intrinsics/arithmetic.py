@@ -136,6 +136,12 @@ def abs_(x: object, mask: object = None, saturate: bool = False) -> Value:
     return masked(lanewise(dtype, "tec_max({0}, -{0})", value) if dtype.is_int else value, mask)
 
 
+@intrinsic
+def vabs(x: object, mask: object = None, saturate: bool = False) -> Value:
+    """`abs`, as Compass 4.0 names it"""
+    return abs_(x, mask, saturate)
+
+
 def _horizontal(symbol: str, x: object, y: object) -> Value:
     even, odd = deal(join(vectors(x, y)), 2)
     return _combine(symbol, even, odd, even.dtype, even.dtype.is_integer)

@@ -38,15 +38,19 @@ def get_local_size() -> Value:
 def tec_range(start: object, stop: object = None) -> Loops:
     """A range in which TEC t takes the numbers that are t modulo the number of TECs"""
     low, high = (0, start) if stop is None else (start, stop)
-    first = lanewise(
-        INT,
-        "{0} + (({1} - {0}) % {2} + {2}) % {2}",
-        as_index(low, "start"),
-        get_local_id(),
-        get_local_size(),
+    first = (
+        get_local_id()
+        if as_index(low, "start").known == 0
+        else lanewise(
+            INT,
+            "{0} + (({1} - {0}) % {2} + {2}) % {2}",
+            as_index(low, "start"),
+            get_local_id(),
+            get_local_size(),
+        )
     )
-    loop = counter(get_local_id() if as_index(low, "start").known == 0 else first, high)
-    return Loops([loop._replace(step=Value(INT, ["TEC_COUNT"], {None: 1}))])
+    # A loop needs to know only the sign of its step.
+    return Loops([counter(first, high, Value(INT, ["TEC_COUNT"], {None: 1}))])
 
 
 @intrinsic

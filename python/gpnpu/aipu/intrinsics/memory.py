@@ -10,7 +10,17 @@ import numpy as np
 from ...errors import InvalidInputError
 from .._code import fresh, unit
 from .._masks import as_mask
-from .._pointers import SPACES, Buffer, Pointer, PointerType, allocate, as_pointer, gather, scatter
+from .._pointers import (
+    SPACES,
+    Buffer,
+    Origin,
+    Pointer,
+    PointerType,
+    allocate,
+    as_pointer,
+    gather,
+    scatter,
+)
 from .._values import Value, as_index, as_vector, constant, convert, lane_numbers, lanewise
 from ..dtypes import INT, DataType, hw_native_vdtype
 from .operands import integers, require
@@ -55,7 +65,9 @@ def constant_table(scalars: Sequence[Value]) -> Pointer:
         f"constant {bits} {name}[] __attribute__((aligned(4))) = {{{words}}};"
     )
     kind = PointerType(dtype, "constant")
-    return Pointer(kind, f"(({kind.c_name}){name})")
+    return Pointer(
+        kind, f"(({kind.c_name}){name})", Origin(extent=(name, len(scalars) * dtype.bytes))
+    )
 
 
 @intrinsic

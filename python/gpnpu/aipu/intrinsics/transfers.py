@@ -14,8 +14,8 @@ from .table import family
 intrinsic = family("Copies")
 
 EVENTS = 32
-# The loads that each PE has in flight. More would hide more latency, and take longer to build.
-_WORDS_AT_ONCE, _ELEMENTS_AT_ONCE = 8, 4
+# Elements in flight at once. More would not fit the registers, and a spill waits for its load.
+_LANES, _BULK_LANES = 4 * PES_PER_TEC, 8 * PES_PER_TEC
 
 
 def _product(*factors: object) -> Value:
@@ -30,18 +30,31 @@ def _product(*factors: object) -> Value:
     return total
 
 
-def _for_each(count: Value, at_once: int, step: Callable[[Value, Value | None], None]) -> None:
-    """Calls `step` with a vector of the numbers below `count`, and the mask of those that are."""
-    lanes = at_once * PES_PER_TEC
-    if count.known is not None:
-        lanes = max(min(lanes, count.known), 2)
+def _loop(start: Value, stop: Value, lanes: int, step: Callable[[Value], None]) -> None:
+    if start.known is not None and start.known == stop.known:
+        return
     first = fresh("first")
-    with block(
-        f'_Pragma("nounroll") for (int {first} = 0; {first} < {count.code}; {first} += {lanes})'
-    ):
-        numbers = lanewise(INT, f"{first} + {{0}}", lane_numbers(lanes))
-        is_whole = count.known is not None and count.known % lanes == 0
-        step(numbers, None if is_whole else lanewise(BOOL, "{0} < {1}", numbers, count))
+    header = f"for (int {first} = {start.code}; {first} < {stop.code}; {first} += {lanes})"
+    with block(f'_Pragma("nounroll") {header}'):
+        step(lanewise(INT, f"{first} + {{0}}", lane_numbers(lanes)))
+
+
+def _for_each(
+    count: Value, step: Callable[[Value, Value | None], None], in_bulk: bool = False
+) -> None:
+    """Calls `step` with a vector of the numbers below `count`, and the mask of those that are."""
+    whole = as_index(0, "")
+    if in_bulk:
+        whole = binary("*", binary("/", count, _BULK_LANES), _BULK_LANES)
+        _loop(as_index(0, ""), whole, _BULK_LANES, lambda numbers: step(numbers, None))
+    left = binary("-", count, whole).known
+    lanes = _LANES if left is None else max(min(_LANES, left), 2)
+
+    def rest(numbers: Value) -> None:
+        is_even = left is not None and left % lanes == 0
+        step(numbers, None if is_even else lanewise(BOOL, "{0} < {1}", numbers, count))
+
+    _loop(whole, count, lanes, rest)
 
 
 def _ends(dst: object, src: object) -> tuple[Pointer, Pointer]:
@@ -70,11 +83,7 @@ def _copy_rows(target: Pointer, source: Pointer, times: Value, sizes: list[Value
         )
         _move(target, to, source, at, mask)
 
-    _for_each(
-        _product(width, times),
-        _WORDS_AT_ONCE if target.dtype.bits == 32 else _ELEMENTS_AT_ONCE,
-        step,
-    )
+    _for_each(_product(width, times), step, in_bulk=target.dtype.bits == 32)
 
 
 @intrinsic
@@ -142,7 +151,7 @@ def dma_transpose2d(
         to = lanewise(INT, "{0} * {1} + {2}", x, to_pitch, y)
         _move(target, to, source, lanewise(INT, "{0} * {1} + {2}", y, from_pitch, x), mask)
 
-    _for_each(_product(row, col), _ELEMENTS_AT_ONCE, step)
+    _for_each(_product(row, col), step)
 
 
 @intrinsic
@@ -175,7 +184,7 @@ def dma_upsample(
         at = lanewise(INT, "(uint){0} / (uint){1} * {2} + {3}", x, scale, from_pitch, channel)
         _move(target, to, source, at, mask)
 
-    _for_each(_product(h_scale, pixels, c), _ELEMENTS_AT_ONCE, step)
+    _for_each(_product(h_scale, pixels, c), step)
 
 
 @intrinsic
@@ -185,7 +194,7 @@ def dma_memset(ptr: object, value: object, num: object) -> None:
     if isinstance(number, int | float) and not holds(target.dtype, number):
         raise InvalidInputError(f"{number} does not fit {target.dtype}")
     scalar = convert(number, target.dtype)
-    _for_each(_product(num), _ELEMENTS_AT_ONCE, lambda to, mask: scatter(target, to, scalar, mask))
+    _for_each(_product(num), lambda to, mask: scatter(target, to, scalar, mask))
 
 
 @intrinsic
