@@ -42,7 +42,7 @@ static void emit_cores(npu_emitter *emitter, const npu_core_plan *plans, bool st
             npu_emit_warm_up(emitter, &plans[core]);
             npu_emit_barrier(emitter, false);
         }
-        npu_emit_frame(emitter, &plans[core]);
+        npu_emit_frame(emitter, plans, core);
     }
 }
 

@@ -7,7 +7,7 @@
 enum { MOST_PRODUCTS = 2, COLUMNS_TOGETHER = 64 };
 /* Shares of the room. A tensor beyond the first may spill, weights within the second are better
  * held for bands of rows, and a band's results take the third. */
-enum { LARGE = 2, SMALL = 4, BAND = 6 };
+enum { LARGE = 2, SMALL = 4, BAND = 4 };
 
 /* Ops [first, map) are the products. */
 typedef struct {

@@ -6,6 +6,7 @@
 #include "compiler/backend/column_bands.h"
 #include "compiler/backend/direct.h"
 #include "compiler/backend/displaced.h"
+#include "compiler/backend/early_end.h"
 #include "compiler/backend/epilogues.h"
 #include "compiler/backend/flow.h"
 #include "compiler/backend/generate.h"
@@ -104,6 +105,9 @@ typedef struct {
     npu_carry carry;
     npu_open_bodies open;
     npu_attention_code attention;
+    int32_t barriers;
+    bool must_load;               /* before the next barrier */
+    int32_t end_op, end_barriers; /* that come before an early end; none once it has been passed */
 } progress;
 
 /* Those that go before the task: all, or only its own. */
@@ -178,18 +182,46 @@ static bool may_outlast_its_source(const npu_core_plan *plan, const npu_block_ta
            graph->buffers.items[graph->ops.items[task->op].inputs[0].buffer].is_rewritten;
 }
 
-void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plan)
+/* All cores must have passed as many barriers when they end. */
+static int32_t barriers_before_early_end(const npu_core_plan *plans, int64_t cores)
 {
-    int32_t region = 0;
     int32_t barriers = 0;
-    progress done = {0};
-    bool must_load = false;
+    for (const npu_core_plan *plan = plans; plan < plans + cores; plan++) {
+        int32_t ops = npu_ops_before_early_end(&plan->work.graph);
+        if (ops && plan->work.epochs.items[ops - 1] > barriers)
+            barriers = plan->work.epochs.items[ops - 1];
+    }
+    return barriers;
+}
+
+/* Before op `next`, or at the end: passes barriers up to `epoch`, and the place of an early end. */
+static void emit_barriers(npu_emitter *emitter, const npu_core_plan *plan, progress *done,
+                          int32_t next, int32_t epoch)
+{
+    for (;; done->barriers++, done->must_load = false) {
+        if (next >= done->end_op && done->barriers == done->end_barriers) {
+            npu_emit_early_end(emitter, &plan->work.graph, &plan->placement);
+            done->end_barriers = NPU_IR_NONE;
+        }
+        if (done->barriers >= epoch)
+            return;
+        npu_emit_barrier(emitter, done->must_load);
+    }
+}
+
+void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plans, size_t core)
+{
+    const npu_core_plan *plan = &plans[core];
+    int32_t region = 0;
+    progress done = {.end_op = npu_ops_before_early_end(&plan->work.graph),
+                     .end_barriers = NPU_IR_NONE};
+    if (plan->work.graph.early_end.region)
+        done.end_barriers = barriers_before_early_end(plans, emitter->structure->num_cores);
     for (size_t t = 0; t < plan->schedule.tasks.count; t++) {
         const npu_block_task *task = &plan->schedule.tasks.items[t];
         const npu_ir_op *op = &plan->work.graph.ops.items[task->op];
-        for (; barriers < plan->work.epochs.items[task->op]; barriers++, must_load = false)
-            npu_emit_barrier(emitter, must_load);
-        must_load |= may_outlast_its_source(plan, task);
+        emit_barriers(emitter, plan, &done, task->op, plan->work.epochs.items[task->op]);
+        done.must_load |= may_outlast_its_source(plan, task);
         if (op->region != region) {
             region = op->region;
             npu_emit_region(emitter, (uint32_t)region);
@@ -199,7 +231,6 @@ void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plan)
         if (npu_ir_is_control(op) && npu_ir_partner(op)->region != region)
             region = NPU_IR_NONE;
     }
-    for (; barriers < plan->work.barriers; barriers++)
-        npu_emit_barrier(emitter, must_load);
+    emit_barriers(emitter, plan, &done, INT32_MAX, plan->work.barriers);
     npu_emit_exit(emitter);
 }

@@ -23,6 +23,6 @@ void npu_schedule_core(npu_scope *scope, npu_core_plan *plan, const npu_structur
 
 /* Loads the weights that stay in the OCM. */
 void npu_emit_warm_up(npu_emitter *emitter, const npu_core_plan *plan);
-void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plan);
+void npu_emit_frame(npu_emitter *emitter, const npu_core_plan *plans, size_t core);
 
 #endif

@@ -70,6 +70,8 @@ bool *npu_deciding_buffers(npu_scope *scope, const npu_ir_graph *graph,
     for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
         if (op->trap)
             decides[npu_offset_input(op)->buffer] = true;
+    if (graph->early_end.region)
+        decides[graph->inputs.items[graph->early_end.input].buffer] = true;
     /* In a loop, a later op may feed an earlier one. */
     for (bool changed = true; changed;) {
         changed = false;

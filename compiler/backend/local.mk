@@ -22,6 +22,7 @@ libnpu_la_SOURCES += compiler/backend/direct.h
 libnpu_la_SOURCES += compiler/backend/displaced.c compiler/backend/displaced.h
 libnpu_la_SOURCES += compiler/backend/draft.c
 libnpu_la_SOURCES += compiler/backend/draft.h
+libnpu_la_SOURCES += compiler/backend/early_end.c compiler/backend/early_end.h
 libnpu_la_SOURCES += compiler/backend/emit.c
 libnpu_la_SOURCES += compiler/backend/emit.h
 libnpu_la_SOURCES += compiler/backend/encode.c

@@ -2,6 +2,7 @@
 
 #include "compiler/backend/assembly.h"
 #include "compiler/backend/attention_pass.h"
+#include "compiler/backend/early_end.h"
 #include "compiler/ir/access.h"
 
 const npu_ir_access *npu_offset_input(const npu_ir_op *op)
@@ -21,6 +22,7 @@ static void limit_displaced_blocks(npu_ir_op *op)
 const npu_ir_graph *npu_fit_offsets(npu_scope *scope, const npu_ir_graph *graph,
                                     const npu_structure *structure)
 {
+    graph = npu_fit_early_end(scope, graph);
     const npu_ir_op *first = graph->ops.items;
     while (first < NPU_END(graph->ops) && !first->trap && first->kind != NPU_IR_ATTEND)
         first++;

@@ -68,7 +68,12 @@ static void prefetch(orderer *state, int64_t task, size_t first, double deadline
         if (state->transfers + load->transfers - state->transfers_done > NPU_DMA_QUEUE)
             return;
         bool precedes = load->task > state->attending;
-        double allowed = fmin(deadline - state->queued, precedes ? state->may_precede : INFINITY);
+        double allowed = deadline - state->queued;
+        if (precedes) {
+            double left_idle =
+                2 * state->arrived[state->attending] - state->arrived[task] - state->queued;
+            allowed = fmin(allowed, fmin(state->may_precede, left_idle));
+        }
         int64_t slices = bytes_of(load, left) <= allowed ? left
                          : allowed >= MIN_PIECE_BYTES    ? (int64_t)(allowed / bytes_of(load, 1))
                                                          : 0;
@@ -122,8 +127,12 @@ npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_s
             needed == state.transfers ? state.arrived[t] : fmax(state.queued, state.arrived[t]);
         while (urgent < t || (urgent < count && !tasks[urgent].loads_itself))
             urgent++;
-        if (t == state.attending)
+        if (t == state.attending) {
+            /* Its tiles come after all earlier loads, so the queue is empty. */
+            needed = state.transfers_done = state.transfers;
+            state.queued = state.arrived[t];
             find_attention(&state, schedule, t, structure);
+        }
         prefetch(&state, t, next, urgent < count ? state.arrived[urgent] : INFINITY);
         state.transfers_done = needed;
     }

@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "compiler/backend/call.h"
+#include "compiler/backend/early_end.h"
 #include "compiler/backend/ring.h"
 #include "compiler/ir/body.h"
 
@@ -29,6 +30,7 @@ typedef struct {
     int64_t *written_before; /* by buffer: the task after the last that wrote it */
     int64_t region_start, epoch_start;
     int64_t straight_start; /* the task after the last that may jump */
+    int32_t early_end;      /* the op before which a call may end */
 } scheduler;
 
 static int64_t current(const scheduler *state)
@@ -250,6 +252,8 @@ static void enter_op(scheduler *state, int32_t index)
         state->epoch_start = current(state);
     if (index > 0)
         leave_op(state, index - 1);
+    if (index == state->early_end)
+        state->straight_start = current(state);
     /* A first use need not be a write: a core's share of an op may read nothing but padding. */
     for (int32_t i = 0; i < candidate_count(state, op); i++) {
         int32_t buffer = candidate(op, i);
@@ -314,6 +318,7 @@ npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
                        .placed = {&work->graph, placement, NULL, NPU_STAGED},
                        .structure = structure,
                        .prefetch = prefetch,
+                       .early_end = npu_ops_before_early_end(&work->graph),
                        .skyline = npu_skyline_start(scope, placement->staging_end),
                        .written_before = NPU_NEW(scope, int64_t, work->graph.buffers.count)};
     for (size_t o = 0; o < work->graph.ops.count; o++)

@@ -105,7 +105,8 @@ void npu_ir_count_passes(npu_scope *scope, npu_region_info *regions, const npu_i
     frequency now = {.passes = 1};
     for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++) {
         npu_region_info *region = &regions[op->region];
-        region->work_varies |= now.varies;
+        region->work_varies |=
+            now.varies || (graph->early_end.region && op->region >= graph->early_end.region);
         region->may_not_end |= now.is_unbounded;
         if (op->kind == NPU_IR_CONTRACT && now.passes > 1) {
             double macs = now.passes - 1;

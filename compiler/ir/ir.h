@@ -275,6 +275,11 @@ typedef struct {
      * and has no ops. A region's ops follow one another. */
     NPU_VEC(npu_region_info) regions;
     NPU_VEC(npu_trap) traps;
+    /* While this int32 input is below `least`, only the state is wanted, so a call may end before
+     * its last product. The back end finds that product's region. None of it is stored. */
+    struct {
+        int32_t input, least, region;
+    } early_end;
     NPU_VEC(const char *) notices; /* for the user, on how it was made */
     unsigned assumptions;          /* a set of npu_ir_assumption */
     uint64_t inputs_hash;          /* of those inputs, under NPU_IR_SAME_INPUTS */

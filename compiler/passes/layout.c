@@ -26,7 +26,7 @@ void npu_choose_layouts(npu_compilation *c)
     for (size_t n = 0; n < c->graph->nodes.count; n++) {
         const npu_node *node = c->graph->nodes.items[n];
         npu_edge *result = npu_node_output(node, 0);
-        if (!result)
+        if (!result || result->layout)
             continue;
         /* A PE then holds whole pixels, and the next convolution reads them as they are. */
         npu_order channels_last = npu_order_channels_last(result->shape.rank);

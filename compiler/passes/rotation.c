@@ -76,11 +76,24 @@ static npu_edge *in_halves(npu_node *whole, npu_edge *x)
     return npu_part_reshape(whole, x, shape);
 }
 
+/* Exporters compute them transposed. With the channels last, all heads fetch a row together. */
+static void lay_out_in_rows(npu_edge *factors)
+{
+    npu_order rows = npu_order_row_major();
+    for (;; factors = factors->producer->inputs.items[0]) {
+        factors->layout = npu_copy(factors->graph->scope, &rows, 1, sizeof rows);
+        if (!npu_node_is(factors->producer, "Unsqueeze Cast Identity"))
+            return;
+    }
+}
+
 static void rotate(npu_compilation *c, const rotation *r, npu_nodes *nodes)
 {
     npu_node *sum = r->nodes[SUM], *whole = npu_stand_in_for(sum);
     for (int i = 0; !sum->whole && i < NODES; i++)
         NPU_PUSH(c->scope, &sum->merged, npu_node_origin(r->nodes[i])->label);
+    lay_out_in_rows(r->cosines);
+    lay_out_in_rows(r->sines);
     npu_edge *x = in_halves(whole, r->x), *back = NPU_LIST(whole, -1);
     npu_edge *across =
         NPU_OP(whole, "Slice", x, back, NPU_LIST(whole, -3), NPU_LIST(whole, -2), back);

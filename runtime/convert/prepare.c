@@ -304,8 +304,13 @@ npu_ir_graph *npu_model_graph(npu_scope *scope, const gpnpu_model *model,
                               const gpnpu_inputs *inputs, const gpnpu_options *options)
 {
     npu_refuse_workload(scope, model, "this");
-    if (model->graph)
-        return npu_prepare_graph(scope, model, inputs, npu_options_or_default(options));
+    if (model->graph) {
+        options = npu_options_or_default(options);
+        npu_ir_graph *graph = npu_prepare_graph(scope, model, inputs, options);
+        graph->early_end.input = NPU_PAST_LENGTH_PORT;
+        graph->early_end.least = (int32_t)options->generation.stage.last_past;
+        return graph;
+    }
     unpacking job = {.program = model->compiled};
     npu_check_in(scope, npu_scope_run(scope->arena, scope->err, unpack, &job), model->source);
     return job.graph;

@@ -169,6 +169,8 @@ gpnpu_options *npu_phase_options(npu_scope *scope, const npu_generation *generat
     gpnpu_options *own = npu_copy(scope, options, 1, sizeof *own);
     own->batch_size = generation->batch;
     own->generation.stage.tokens = phase == NPU_PREFILL ? generation->chunk : 1;
+    own->generation.stage.last_past =
+        phase == NPU_PREFILL ? generation->prompt_tokens - generation->chunk : 0;
     own->generation.stage.capacity = capacity_of(generation);
     own->steady_state &= phase == NPU_DECODE;
     return own;

@@ -8,10 +8,6 @@
 
 typedef enum { NPU_PREFILL, NPU_DECODE, NPU_PHASES } npu_phase;
 
-/* The places of a phase's ports. The cache's follow. */
-enum { NPU_IDS_PORT, NPU_PAST_LENGTH_PORT };
-enum { NPU_NEXT_IDS_PORT, NPU_LOGITS_PORT };
-
 typedef struct npu_generation {
     int64_t batch, prompt_tokens, new_tokens;
     int64_t chunk; /* the tokens of one call of the prefill */

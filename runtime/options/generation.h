@@ -6,6 +6,10 @@
 
 typedef NPU_VEC(int32_t) npu_token_list;
 
+/* The places of a phase's ports. The cache's follow. */
+enum { NPU_IDS_PORT, NPU_PAST_LENGTH_PORT };
+enum { NPU_NEXT_IDS_PORT, NPU_LOGITS_PORT };
+
 /* Zero is the default of each. */
 typedef struct {
     NPU_VEC(npu_token_list) prompts;
@@ -16,7 +20,7 @@ typedef struct {
 
     /* No caller sets these. */
     struct {
-        int64_t tokens, capacity;
+        int64_t tokens, capacity, last_past;
     } stage;                    /* which of its two programs is being compiled */
     const npu_record *recalled; /* a stored generation, whose steps and tokens this one repeats */
     struct npu_call_log *log;   /* that keeps the events of its calls */

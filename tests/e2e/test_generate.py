@@ -54,6 +54,32 @@ def test_tokens_are_those_of_transformers(gpnpu, tmp_path, name):
     assert np.abs(ours[0] - logits[-1]).max() < 1e-4 * np.abs(logits).max()
 
 
+@pytest.mark.parametrize("cores", [1, 3])
+def test_only_the_last_chunk_runs_the_head(gpnpu, model, cores):
+    def head(chunk):
+        options = "--prompt-tokens", 24, "--new-tokens", 1, "--prefill-chunk", chunk
+        report = gpnpu.json("generate", model, *options, "--timing-only", "--num-cores", cores)
+        regions = [region for region in report["regions"] if "lm_head" in region["name"]]
+        return [sum(region[key] for region in regions) for key in ("macs", "ext_rd_bytes")]
+
+    (macs, read), (whole_macs, whole_read) = head(4), head(24)
+    assert macs == whole_macs > 0
+    assert 0 < read < 1.5 * whole_read
+
+
+def test_the_default_chunk_is_halved_where_that_fits_the_ocm(gpnpu, model):
+    def prefill(ocm, *options):
+        options += "--prompt-tokens", 512, "--new-tokens", 1, "--product", "QC-P", "--timing-only"
+        return gpnpu.json("generate", model, *options, "--ocm-size", ocm)
+
+    config = json.loads((model / "config.json").read_text())
+    (model / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 512}))
+    roomy = prefill("16MB")
+    assert figures(roomy) == figures(prefill("16MB", "--prefill-chunk", 512))
+    tight = f"{roomy['compile']['min_ocm_bytes'] // 1024 * 4 // 5 // 32 * 32}kB"
+    assert figures(prefill(tight)) == figures(prefill(tight, "--prefill-chunk", 256))
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -199,7 +199,7 @@ npu_edge *npu_tflite_move_channels(npu_tflite_op *op, npu_edge *x, int rank, boo
     return npu_tflite_transpose(op, x, order);
 }
 
-npu_edge *npu_tflite_stored(npu_tflite_op *op, npu_tflite_tensor *tensor)
+static npu_edge *edge_of(npu_tflite_op *op, npu_tflite_tensor *tensor)
 {
     static const int64_t NO_STRIDES[NPU_MAX_RANK] = {0};
     if (tensor->is_written)
@@ -217,6 +217,13 @@ npu_edge *npu_tflite_stored(npu_tflite_op *op, npu_tflite_tensor *tensor)
     npu_set_weight(tensor->edge, tensor->shape, elements);
     tensor->is_written = true;
     return tensor->edge;
+}
+
+/* A weight that is only cast stays packed. */
+npu_edge *npu_tflite_stored(npu_tflite_op *op, npu_tflite_tensor *tensor)
+{
+    npu_edge *x = edge_of(op, tensor);
+    return x->is_weight && x->type == NPU_I4 ? CAST(x, NPU_I8) : x;
 }
 
 /* TFLite computes on wider integers as they are, whatever scale they have. */

@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "base/math.h"
 #include "compiler/frontend/tflite/sparse.h"
+#include "compiler/ir/packed.h"
 
 /* The fields of a tensor, of its quantization and of a buffer. */
 enum { SHAPE, TYPE, BUFFER, NAME, QUANTIZATION, IS_VARIABLE, SPARSITY, SIGNATURE, HAS_RANK };
@@ -93,19 +94,6 @@ static npu_bytes bytes_of(npu_flat_table buffer)
     return (npu_bytes){data.items, (size_t)data.count};
 }
 
-typedef struct {
-    const uint8_t *pairs;
-    int64_t count;
-} nibbles;
-
-static void widen_nibbles(npu_scope *scope, void *elements, const void *context)
-{
-    (void)scope;
-    const nibbles *from = context;
-    for (int64_t i = 0; i < from->count; i++)
-        ((int8_t *)elements)[i] = (int8_t)(((from->pairs[i / 2] >> i % 2 * 4 & 15) ^ 8) - 8);
-}
-
 static void read_elements(npu_tflite_tensor *t, npu_flat_table table, npu_bytes bytes)
 {
     npu_scope *scope = table.file->scope;
@@ -120,12 +108,9 @@ static void read_elements(npu_tflite_tensor *t, npu_flat_table table, npu_bytes 
         npu_throw(scope, NPU_ERR_INVALID, "tensor '%s' holds %zu bytes, but %s %s takes %" PRId64,
                   t->name, bytes.size, is_packed ? "int4" : npu_dtype_name(t->type),
                   npu_shape_text(&t->shape).text, size);
-    else if (is_packed)
-        t->elements = npu_ir_constant_computed(
-            scope, NPU_I8, count, widen_nibbles,
-            npu_copy(scope, &(nibbles){bytes.data, count}, 1, sizeof(nibbles)));
     else
-        t->elements = npu_ir_constant_borrow(scope, t->type, count, bytes.data);
+        t->elements =
+            npu_ir_constant_stored(scope, is_packed ? NPU_I4 : t->type, count, bytes.data);
 }
 
 npu_tflite_tensor npu_tflite_read_tensor(npu_flat_table table, npu_flat_list buffers)

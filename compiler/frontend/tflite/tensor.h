@@ -7,7 +7,7 @@
 
 typedef struct {
     const char *name;
-    npu_dtype type;       /* int8 for 4-bit weights, which are widened */
+    npu_dtype type;       /* int8 for 4-bit weights, whose elements are int4 */
     bool is_complex;      /* then its edge has one more axis: the real and the imaginary part */
     bool is_state;        /* an operator keeps something in it, from zero */
     const char *obstacle; /* why it cannot be used, as "string tensors"; or NULL */
