@@ -11,13 +11,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark_parts import generation, inference, resnet18, scalesim, scaling, threads
+from benchmark_parts import calibration, generation, inference, resnet18, scalesim, scaling, threads
 from benchmark_parts.bench import ROOT, Bench
 
 PARTS = {
     "resnet18": resnet18,
     "inference": inference,
     "generation": generation,
+    "calibration": calibration,
     "threads": threads,
     "scaling": scaling,
     "scalesim": scalesim,
@@ -26,7 +27,7 @@ DEFAULT_PARTS = [name for name in PARTS if name != "scalesim"]
 
 
 def parse_options() -> argparse.Namespace:
-    summaries = (f"  {name:10} {str(part.__doc__).splitlines()[0]}" for name, part in PARTS.items())
+    summaries = (f"  {name:11} {str(part.__doc__).splitlines()[0]}" for name, part in PARTS.items())
     parser = argparse.ArgumentParser(
         description=__doc__,
         epilog="\n".join(["parts:", *summaries]),

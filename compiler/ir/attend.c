@@ -10,7 +10,7 @@ typedef struct {
     npu_ir_frame *frame;
     int64_t depth, width, length, used;
     float *keys, *values; /* of the current stream: [depth][key] and [key][width] */
-    double *sums;
+    float *sums;
     float *key_scales, *value_scales, *query, *mask, *weights;
 } attender;
 
@@ -35,8 +35,11 @@ static void load(const attender *a, float *to, int input, npu_ir_attention_dim d
         strip.lanes = (int)npu_min(NPU_IR_LANES, count - *at);
         if (has(a, input))
             npu_ir_load(lanes, &strip, input, true);
-        for (int i = 0; i < strip.lanes; i++)
-            to[*at + i] = has(a, input) ? npu_bits_float(lanes[i]) - zero : 1;
+        else
+            npu_ir_fill(lanes, npu_float_bits(1));
+        memcpy(to + *at, lanes, (size_t)strip.lanes * sizeof *to);
+        for (int i = 0; zero != 0 && i < strip.lanes; i++)
+            to[*at + i] -= zero;
     }
     *at = 0;
 }
@@ -90,7 +93,8 @@ static double weigh(const attender *a, npu_ir_keys seen)
     npu_ir_sum_wide(a->sums, a->query, a->keys + seen.begin, a->depth, seen.end - seen.begin,
                     a->used);
     for (int64_t k = seen.begin; k < seen.end; k++) {
-        double score = a->sums[k - seen.begin] * how->scale * query_scale * a->key_scales[k];
+        double score =
+            (double)a->sums[k - seen.begin] * how->scale * query_scale * a->key_scales[k];
         score = how->softcap > 0 ? tanh(score / how->softcap) * how->softcap : score;
         a->weights[k] = masked(a, (float)score, k);
         most = a->weights[k] > most ? a->weights[k] : most;
@@ -112,7 +116,7 @@ static void attend(const attender *a)
                     seen.end - seen.begin, a->width, a->width);
     npu_ir_strip channels = npu_ir_first_strip(a->frame, NPU_IR_COLUMN);
     do {
-        const double *sums = a->sums + *index_of(a, NPU_IR_WIDTH);
+        const float *sums = a->sums + *index_of(a, NPU_IR_WIDTH);
         npu_ir_lanes results;
         for (int i = 0; i < channels.lanes; i++)
             results[i] = npu_float_bits((float)(sums[i] / total * op->attention.value_scale));
@@ -128,7 +132,7 @@ static void attend_all(npu_scope *scope, void *user)
                   .width = npu_ir_extent_of(frame->op, NPU_IR_WIDTH)};
     a.keys = NPU_NEW(scope, float, keys *(size_t)a.depth + NPU_IR_WIDE_SUMS);
     a.values = NPU_NEW(scope, float, keys *(size_t)a.width + NPU_IR_WIDE_SUMS);
-    a.sums = NPU_NEW(scope, double, keys + (size_t)a.width + NPU_IR_WIDE_SUMS);
+    a.sums = NPU_NEW(scope, float, keys + (size_t)a.width + NPU_IR_WIDE_SUMS);
     a.query = NPU_NEW(scope, float, (size_t)a.depth);
     a.key_scales = NPU_NEW(scope, float, keys);
     a.value_scales = NPU_NEW(scope, float, keys);

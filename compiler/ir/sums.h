@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { NPU_IR_TILE_ROWS = 4, NPU_IR_TILE_COLUMNS = 16, NPU_IR_WIDE_SUMS = 32 };
+enum { NPU_IR_TILE_ROWS = 4, NPU_IR_TILE_COLUMNS = 16, NPU_IR_WIDE_SUMS = 64 };
 
 typedef uint32_t npu_ir_tile_row[NPU_IR_TILE_COLUMNS];
 
@@ -16,7 +16,7 @@ void npu_ir_sum_tile(npu_ir_tile_row sums[NPU_IR_TILE_ROWS], const uint32_t *a, 
                      size_t depth, bool is_float);
 
 /* sums[c] = Σ a[k] * b[k * pitch + c]. It rounds `columns` up to a multiple of NPU_IR_WIDE_SUMS. */
-void npu_ir_sum_wide(double *sums, const float *a, const float *b, int64_t depth, int64_t columns,
+void npu_ir_sum_wide(float *sums, const float *a, const float *b, int64_t depth, int64_t columns,
                      int64_t pitch);
 
 #endif

@@ -38,6 +38,26 @@ class Network:
         shortcut = x if stride == 1 else self.conv(x, depth, channels, 1, stride)
         return self.node("Relu", self.node("Add", y, shortcut))
 
+    def reshape(self, x: str, *shape: int) -> str:
+        name = f"weight{len(self.weights)}"
+        self.weights.append(numpy_helper.from_array(np.array(shape), name))
+        return self.node("Reshape", x, name)
+
+    def linear(self, x: str, depth: int, width: int) -> str:
+        return self.node(
+            "Add", self.node("MatMul", x, self.weight(depth, width)), self.weight(width)
+        )
+
+    def attention(self, x: str, width: int, heads: int) -> str:
+        def by_head(order: list[int]) -> str:
+            split = self.reshape(self.linear(x, width, width), 1, -1, heads, width // heads)
+            return self.node("Transpose", split, perm=order)
+
+        scores = self.node("MatMul", by_head([0, 2, 1, 3]), by_head([0, 2, 3, 1]))
+        mixed = self.node("MatMul", self.node("Softmax", scores), by_head([0, 2, 1, 3]))
+        joined = self.reshape(self.node("Transpose", mixed, perm=[0, 2, 1, 3]), 1, -1, width)
+        return self.linear(joined, width, width)
+
     def model(self, input_shape: list[int], output: str) -> onnx.ModelProto:
         x = helper.make_tensor_value_info("input", onnx.TensorProto.FLOAT, input_shape)
         y = helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, None)
@@ -54,6 +74,21 @@ def resnet18() -> onnx.ModelProto:
         x = net.block(net.block(x, depth, channels), channels, channels)
     x = net.node("Flatten", net.node("GlobalAveragePool", x))
     x = net.node("Gemm", x, net.weight(1000, 512), net.weight(1000), transB=1)
+    return net.model([1, 3, 224, 224], x)
+
+
+def vision_transformer() -> onnx.ModelProto:
+    """With the sizes of DINOv2-small."""
+    net, width = Network(), 384
+    x = net.node("Conv", "input", net.weight(width, 3, 14, 14), strides=[14, 14])
+    x = net.node("Transpose", net.reshape(x, 1, width, -1), perm=[0, 2, 1])
+    for _ in range(12):
+        # A small gain keeps the scores small, and so their exponentials normal.
+        y = net.node("LayerNormalization", x, net.reshape(net.weight(1, width), width))
+        x = net.node("Add", x, net.attention(y, width, 6))
+        y = net.linear(net.node("LayerNormalization", x, net.weight(width)), width, 4 * width)
+        y = net.node("Mul", y, net.node("Erf", y))
+        x = net.node("Add", x, net.linear(y, 4 * width, width))
     return net.model([1, 3, 224, 224], x)
 
 
