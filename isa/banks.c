@@ -1,6 +1,5 @@
 /* A set of points is a few boxes. Each box is spans of bytes, and each span some banks of some
- * rows.
- */
+ * rows. */
 #include "isa/banks.h"
 
 #include <stdlib.h>
@@ -175,23 +174,97 @@ static int64_t distinct_points(const box_list *boxes)
     return total;
 }
 
-int64_t npu_beat_cycles(npu_point_range a, npu_point_range b, int64_t address, int64_t bytes,
-                        int64_t banks)
+/* The least box that holds the points. False if two of its own boxes may have an address in common. */
+static bool find_hull(address_box *hull, npu_point_range points, const box_list *boxes)
 {
-    box_list of_a, of_b;
-    of_a.count = of_b.count = 0;
-    add_boxes(&of_a, a, 0, address);
-    add_boxes(&of_b, b, 0, 0);
+    *hull = boxes->items[0];
+    if (boxes->count == 1)
+        return true;
+    const npu_pattern_dim *dims = points.space->dims;
+    int64_t period = 1;
+    hull->rank = 0;
+    for (uint32_t d = points.space->rank; d-- > 0; period *= dims[d].count) {
+        if (!dims[d].stride)
+            return false;
+        add_dim(hull, d ? dims[d].count : npu_ceil_div(points.first % period + points.count, period), dims[d].stride);
+    }
+    return true;
+}
+
+/* The bytes of each span, if all lie alike in their lines and no two share one; or else 0. */
+static int64_t regular_span(npu_point_range a, const box_list *of_a, npu_point_range b,
+                            const box_list *of_b, int64_t bytes)
+{
+    address_box hull_a, hull_b, hull;
+    if (!find_hull(&hull_a, a, of_a) || !find_hull(&hull_b, b, of_b))
+        return 0;
+    int64_t span = multiply(&hull, &hull_a, &hull_b, bytes);
+    for (int d = 0; d < hull.rank; d++)
+        if (hull.dims[d].stride % LINE)
+            return 0;
+    return is_spread_out(&hull, span) ? span : 0;
+}
+
+typedef uint16_t bank_counts __attribute__((vector_size(16), aligned(2), may_alias));
+enum { MOST_BANKS = 64, VECTOR_BANKS = sizeof(bank_counts) / sizeof(uint16_t) };
+
+/* Adds `lines` to `sums` once for each index of the dimension, moved by as many banks as that is. */
+static void add_moved(uint16_t *sums, const uint16_t *lines, box_dim dim, int64_t banks)
+{
+    uint16_t ring[2 * MOST_BANKS + VECTOR_BANKS] = {0};
+    memcpy(ring, lines, (size_t)banks * sizeof *ring);
+    memcpy(ring + banks, lines, (size_t)banks * sizeof *ring);
+    int64_t move = dim.stride >> LINE_BITS, period = banks >> __builtin_ctzll((uint64_t)(move | banks));
+    int64_t rounds = dim.count >> npu_log2((uint64_t)period), extra = dim.count & (period - 1);
+    for (int64_t i = 0; i < npu_min(period, dim.count); i++) {
+        const uint16_t *from = ring + (-i * move & (banks - 1));
+        for (int64_t bank = 0; bank < banks; bank += VECTOR_BANKS)
+            *(bank_counts *)(sums + bank) += *(const bank_counts *)(from + bank) * (uint16_t)(rounds + (i < extra));
+    }
+}
+
+/* For regular spans, the banks' counts follow dimension by dimension. */
+static void add_regular_box(uint16_t *totals, const address_box *box, int64_t span, int64_t banks)
+{
+    uint16_t lines[2 * NPU_SPACE_DIMS + 1][MOST_BANKS];
+    int64_t first = box->address >> LINE_BITS, count = ((box->address + span - 1) >> LINE_BITS) - first + 1;
+    memset(lines, 0, (size_t)(box->rank + 1) * sizeof *lines);
+    for (int64_t i = 0; i < npu_min(count, banks); i++)
+        lines[0][(first + i) & (banks - 1)] = (uint16_t)((count - 1 - i + banks) >> npu_log2((uint64_t)banks));
+    for (int d = 0; d < box->rank; d++)
+        add_moved(lines[d + 1], lines[d], box->dims[d], banks);
+    for (int bank = 0; bank < MOST_BANKS; bank++)
+        totals[bank] += lines[box->rank][bank];
+}
+
+/* 0 if a box has only a part of the span. */
+static int64_t count_regular(const box_list *of_a, const box_list *of_b, int64_t bytes, int64_t span, int64_t banks)
+{
+    uint16_t totals[MOST_BANKS] = {0};
+    for (int i = 0; i < of_a->count * of_b->count; i++) {
+        address_box box;
+        if (multiply(&box, &of_a->items[i / of_b->count], &of_b->items[i % of_b->count], bytes) != span)
+            return 0;
+        add_regular_box(totals, &box, span, banks);
+    }
+    int64_t most = 0;
+    for (int64_t bank = 0; bank < banks; bank++)
+        most = npu_max(most, totals[bank]);
+    return most;
+}
+
+static int64_t count_any(const box_list *of_a, const box_list *of_b, int64_t bytes, int64_t banks)
+{
     bank_tally tally;
     tally.bank_bits = npu_log2((uint64_t)banks);
     tally.slot_mask = 0;
     memset(tally.counts, 0, sizeof tally.counts);
-    for (int i = 0; i < of_a.count; i++) {
-        for (int k = 0; k < of_b.count; k++) {
+    for (int i = 0; i < of_a->count; i++) {
+        for (int k = 0; k < of_b->count; k++) {
             address_box box;
-            int64_t span = multiply(&box, &of_a.items[i], &of_b.items[k], bytes);
-            if (!tally.slot_mask && (of_a.count * of_b.count > 1 || !is_spread_out(&box, span))) {
-                int64_t points = distinct_points(&of_a) * distinct_points(&of_b);
+            int64_t span = multiply(&box, &of_a->items[i], &of_b->items[k], bytes);
+            if (!tally.slot_mask && (of_a->count * of_b->count > 1 || !is_spread_out(&box, span))) {
+                int64_t points = distinct_points(of_a) * distinct_points(of_b);
                 tally.slot_mask = (1u << npu_log2((uint64_t)(6 * points))) - 1;
                 memset(tally.rows, 0, (tally.slot_mask + 1) * sizeof *tally.rows);
             }
@@ -199,4 +272,16 @@ int64_t npu_beat_cycles(npu_point_range a, npu_point_range b, int64_t address, i
         }
     }
     return npu_max(1, busiest(&tally));
+}
+
+int64_t npu_beat_cycles(npu_point_range a, npu_point_range b, int64_t address, int64_t bytes,
+                        int64_t banks)
+{
+    box_list of_a, of_b;
+    of_a.count = of_b.count = 0;
+    add_boxes(&of_a, a, 0, address);
+    add_boxes(&of_b, b, 0, 0);
+    int64_t span = of_a.count && of_b.count ? regular_span(a, &of_a, b, &of_b, bytes) : 0;
+    int64_t cycles = span ? count_regular(&of_a, &of_b, bytes, span, banks) : 0;
+    return cycles ? cycles : count_any(&of_a, &of_b, bytes, banks);
 }

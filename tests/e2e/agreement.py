@@ -118,8 +118,7 @@ def compare_random(gpnpu, seed, core=None):
 def transformer_steps(folder, precision):
     """The arguments of `compare` for a tiny Llama's prefill, and for a step of its decode."""
     model = llamas.save("llama", folder / "llama")
-    return {
-        name: (model, (), "--precision", precision, "--shape", f"sequence_length={new}")
-        + ("--shape", f"past_sequence_length={past}")
-        for name, new, past in (("prefill", 12, 0), ("decode", 1, 12))
-    }
+    tokens = "--shape", "sequence_length=12", "--shape", "past_sequence_length=0"
+    token = "--shape", "sequence_length=1", "--shape", "past_sequence_length=12"
+    common = model, (), "--precision", precision
+    return {"prefill": (*common, *tokens), "decode": (*common, *token)}

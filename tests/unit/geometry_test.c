@@ -70,7 +70,7 @@ static npu_point_range random_points(npu_space *space, uint64_t *seed)
 {
     *space = (npu_space){.rank = 1 + random_below(seed, 3)};
     for (uint32_t d = 0; d < space->rank; d++) {
-        int32_t stride = ((int32_t)random_below(seed, 40) - 8) * (1 << random_below(seed, 7));
+        int32_t stride = ((int32_t)random_below(seed, 40) - 8) * (1 << random_below(seed, 8));
         space->dims[d] = (npu_pattern_dim){2 + random_below(seed, 6), .stride = stride};
     }
     return (npu_point_range){space, random_below(seed, 30), 1 + random_below(seed, 24)};
@@ -86,10 +86,10 @@ static int64_t address_of(const npu_space *space, int64_t point)
 
 START_TEST(a_beat_takes_the_lines_of_its_busiest_bank)
 {
-    enum { MIDDLE = 1 << 18 };
+    enum { MIDDLE = 1 << 19 };
     static int asked_in[2 * MIDDLE / 16];
     uint64_t seed = 1;
-    for (int run = 1; run < 3000; run++) {
+    for (int run = 1; run < 10000; run++) {
         npu_space lanes, groups;
         npu_point_range a = random_points(&lanes, &seed), b = random_points(&groups, &seed);
         int64_t address = MIDDLE + random_below(&seed, 99), bytes = 1 + random_below(&seed, 32);
