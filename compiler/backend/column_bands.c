@@ -117,7 +117,7 @@ static void add_band(npu_scope *scope, npu_workload *banded, const npu_workload 
 const npu_workload *npu_band_columns(npu_scope *scope, const npu_workload *work, int64_t room)
 {
     const npu_ir_graph *graph = &work->graph;
-    const npu_home *homes = npu_survey_homes(scope, graph);
+    const npu_home *homes = npu_survey_lives(scope, graph);
     NPU_VEC(column_run) runs = {0};
     for (int32_t o = 0; o < (int32_t)graph->ops.count; o++) {
         column_run run = find_run(work, homes, o, room);

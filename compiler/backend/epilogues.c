@@ -134,7 +134,7 @@ const npu_workload *npu_fuse_epilogues(npu_scope *scope, const npu_workload *wor
         op++;
     if (op + 1 >= NPU_END(graph->ops))
         return work;
-    const npu_home *homes = npu_survey_homes(scope, graph);
+    const npu_home *homes = npu_survey_lives(scope, graph);
     npu_workload joined = npu_workload_start(scope, graph);
     for (int32_t o = 0; o < (int32_t)graph->ops.count; o++) {
         npu_slice fused;

@@ -8,12 +8,15 @@
 /* A gap is worth its room after rows that would all start in an eighth of the banks, or after
  * longer ones that crowd less. */
 enum { CROWDING = 8, CROWDING_ROW_BYTES = CROWDING * NPU_OCM_BANK_BYTES };
+/* Any crowding rows get gaps in a tensor of which the OCM would hold this many. */
+enum { SMALL_TENSORS = 4 };
 /* Lane kernels gain less from gaps than products do. */
 enum { LEAST_LANE_ROW_BYTES = 256 };
 
 typedef struct {
     const npu_ir_graph *graph;
     npu_home *homes;
+    int64_t ocm_bytes;
 } planner;
 
 int64_t npu_home_offset(const npu_home *home, npu_dtype type, int64_t element)
@@ -97,7 +100,10 @@ static int64_t element_bytes(const planner *plan, const npu_ir_access *access)
 
 static void choose_row(const planner *plan, const npu_ir_access *access, int64_t row)
 {
-    if (crowds(row * element_bytes(plan, access)))
+    int64_t bytes = row * element_bytes(plan, access);
+    int64_t whole = plan->graph->buffers.items[access->buffer].count * element_bytes(plan, access);
+    bool is_small = whole <= plan->ocm_bytes / SMALL_TENSORS;
+    if (crowds(bytes) || (is_small && bytes && bytes % (2 * NPU_OCM_BANK_BYTES) == 0))
         plan->homes[access->buffer].row = row;
 }
 
@@ -240,11 +246,17 @@ static void count_later_weights(npu_scope *scope, const planner *plan)
         plan->homes[b].weights_after = from_op[plan->homes[b].last_op + 1];
 }
 
-npu_home *npu_survey_homes(npu_scope *scope, const npu_ir_graph *graph)
+npu_home *npu_survey_lives(npu_scope *scope, const npu_ir_graph *graph)
 {
-    planner plan = {graph, NPU_NEW(scope, npu_home, graph->buffers.count)};
+    planner plan = {graph, .homes = NPU_NEW(scope, npu_home, graph->buffers.count)};
     find_lifetimes(&plan);
     extend_over_loops(&plan);
+    return plan.homes;
+}
+
+npu_home *npu_survey_homes(npu_scope *scope, const npu_ir_graph *graph, int64_t ocm_bytes)
+{
+    planner plan = {graph, npu_survey_lives(scope, graph), ocm_bytes};
     choose_rows(scope, &plan);
     find_overwrites(&plan);
     count_later_weights(scope, &plan);

@@ -20,7 +20,9 @@ typedef struct {
 } npu_home;
 
 /* One for each buffer. */
-npu_home *npu_survey_homes(npu_scope *scope, const npu_ir_graph *graph);
+npu_home *npu_survey_homes(npu_scope *scope, const npu_ir_graph *graph, int64_t ocm_bytes);
+/* The same, with only their first and last ops and their traffic. */
+npu_home *npu_survey_lives(npu_scope *scope, const npu_ir_graph *graph);
 
 /* Bytes from the start of a home to its element. */
 int64_t npu_home_offset(const npu_home *home, npu_dtype type, int64_t element);

@@ -185,7 +185,7 @@ npu_placement npu_place_buffers(npu_scope *scope, const npu_ir_graph *graph,
                                 const npu_structure *structure, uint64_t spill_offset)
 {
     size_t count = graph->buffers.count;
-    npu_placement placement = {.homes = npu_survey_homes(scope, graph),
+    npu_placement placement = {.homes = npu_survey_homes(scope, graph, structure->ocm_bytes),
                                .staging_end = structure->ocm_bytes};
     planner plan = {.scope = scope,
                     .graph = graph,
