@@ -174,7 +174,8 @@ static int64_t distinct_points(const box_list *boxes)
     return total;
 }
 
-/* The least box that holds the points. False if two of its own boxes may have an address in common. */
+/* The least box that holds the points. False if two of its own boxes may have an address in common.
+ */
 static bool find_hull(address_box *hull, npu_point_range points, const box_list *boxes)
 {
     *hull = boxes->items[0];
@@ -186,7 +187,9 @@ static bool find_hull(address_box *hull, npu_point_range points, const box_list 
     for (uint32_t d = points.space->rank; d-- > 0; period *= dims[d].count) {
         if (!dims[d].stride)
             return false;
-        add_dim(hull, d ? dims[d].count : npu_ceil_div(points.first % period + points.count, period), dims[d].stride);
+        add_dim(hull,
+                d ? dims[d].count : npu_ceil_div(points.first % period + points.count, period),
+                dims[d].stride);
     }
     return true;
 }
@@ -208,18 +211,21 @@ static int64_t regular_span(npu_point_range a, const box_list *of_a, npu_point_r
 typedef uint16_t bank_counts __attribute__((vector_size(16), aligned(2), may_alias));
 enum { MOST_BANKS = 64, VECTOR_BANKS = sizeof(bank_counts) / sizeof(uint16_t) };
 
-/* Adds `lines` to `sums` once for each index of the dimension, moved by as many banks as that is. */
+/* Adds `lines` to `sums` once for each index of the dimension, moved by as many banks as that is.
+ */
 static void add_moved(uint16_t *sums, const uint16_t *lines, box_dim dim, int64_t banks)
 {
     uint16_t ring[2 * MOST_BANKS + VECTOR_BANKS] = {0};
     memcpy(ring, lines, (size_t)banks * sizeof *ring);
     memcpy(ring + banks, lines, (size_t)banks * sizeof *ring);
-    int64_t move = dim.stride >> LINE_BITS, period = banks >> __builtin_ctzll((uint64_t)(move | banks));
+    int64_t move = dim.stride >> LINE_BITS,
+            period = banks >> __builtin_ctzll((uint64_t)(move | banks));
     int64_t rounds = dim.count >> npu_log2((uint64_t)period), extra = dim.count & (period - 1);
     for (int64_t i = 0; i < npu_min(period, dim.count); i++) {
         const uint16_t *from = ring + (-i * move & (banks - 1));
         for (int64_t bank = 0; bank < banks; bank += VECTOR_BANKS)
-            *(bank_counts *)(sums + bank) += *(const bank_counts *)(from + bank) * (uint16_t)(rounds + (i < extra));
+            *(bank_counts *)(sums + bank) +=
+                *(const bank_counts *)(from + bank) * (uint16_t)(rounds + (i < extra));
     }
 }
 
@@ -227,10 +233,12 @@ static void add_moved(uint16_t *sums, const uint16_t *lines, box_dim dim, int64_
 static void add_regular_box(uint16_t *totals, const address_box *box, int64_t span, int64_t banks)
 {
     uint16_t lines[2 * NPU_SPACE_DIMS + 1][MOST_BANKS];
-    int64_t first = box->address >> LINE_BITS, count = ((box->address + span - 1) >> LINE_BITS) - first + 1;
+    int64_t first = box->address >> LINE_BITS,
+            count = ((box->address + span - 1) >> LINE_BITS) - first + 1;
     memset(lines, 0, (size_t)(box->rank + 1) * sizeof *lines);
     for (int64_t i = 0; i < npu_min(count, banks); i++)
-        lines[0][(first + i) & (banks - 1)] = (uint16_t)((count - 1 - i + banks) >> npu_log2((uint64_t)banks));
+        lines[0][(first + i) & (banks - 1)] =
+            (uint16_t)((count - 1 - i + banks) >> npu_log2((uint64_t)banks));
     for (int d = 0; d < box->rank; d++)
         add_moved(lines[d + 1], lines[d], box->dims[d], banks);
     for (int bank = 0; bank < MOST_BANKS; bank++)
@@ -238,12 +246,14 @@ static void add_regular_box(uint16_t *totals, const address_box *box, int64_t sp
 }
 
 /* 0 if a box has only a part of the span. */
-static int64_t count_regular(const box_list *of_a, const box_list *of_b, int64_t bytes, int64_t span, int64_t banks)
+static int64_t count_regular(const box_list *of_a, const box_list *of_b, int64_t bytes,
+                             int64_t span, int64_t banks)
 {
     uint16_t totals[MOST_BANKS] = {0};
     for (int i = 0; i < of_a->count * of_b->count; i++) {
         address_box box;
-        if (multiply(&box, &of_a->items[i / of_b->count], &of_b->items[i % of_b->count], bytes) != span)
+        if (multiply(&box, &of_a->items[i / of_b->count], &of_b->items[i % of_b->count], bytes) !=
+            span)
             return 0;
         add_regular_box(totals, &box, span, banks);
     }

@@ -133,10 +133,9 @@ static void run_epilogue(pipeline *line, int64_t step)
 
 static npu_mapping mapping_for(const npu_array_contraction *contraction, npu_carry *carry)
 {
-    npu_mapping mapping = {carry->lane_bits, carry->repeat, 1, carry->columns,
-                           .lrm_bytes = contraction->structure->lrm_bytes};
+    npu_mapping mapping = {carry->lane_bits, carry->repeat, 1, .columns = carry->columns};
     if (contraction->kernel->continues)
-        npu_mapping_complete(&mapping, contraction);
+        mapping = npu_mapping_choose_chunks(contraction, mapping);
     else
         mapping = npu_mapping_choose(contraction);
     assert(mapping.chunks);

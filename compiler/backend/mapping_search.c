@@ -252,6 +252,13 @@ npu_mapping npu_mapping_choose(const npu_array_contraction *contraction)
     return run_search(contraction, &(npu_walk_memo){0}).best;
 }
 
+npu_mapping npu_mapping_choose_chunks(const npu_array_contraction *contraction, npu_mapping shape)
+{
+    search state = {contraction, .best_cycles = INFINITY};
+    consider(&state, shape);
+    return state.best;
+}
+
 double npu_mapping_estimate(const npu_array_contraction *contraction)
 {
     return run_search(contraction, NULL).best_cycles;

@@ -5,6 +5,8 @@
 #include "compiler/backend/mapping.h"
 
 npu_mapping npu_mapping_choose(const npu_array_contraction *contraction);
+/* The same, but keeping the lanes, repeat, windows and columns of `shape`. */
+npu_mapping npu_mapping_choose_chunks(const npu_array_contraction *contraction, npu_mapping shape);
 
 /* A quicker estimate of the best mapping's cycles, which takes the bus to be used in full. INFINITY
  * for a partial kernel that is more than one tile. */
