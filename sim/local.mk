@@ -93,6 +93,8 @@ tests_unit_timing_property_test_SOURCES = tests/unit/timing_property_test.c $(EV
 check_PROGRAMS += tests/unit/timing_streams_test
 tests_unit_timing_streams_test_SOURCES = tests/unit/timing_streams_test.c $(EVENT_SUPPORT) \
 	tests/unit/random_graph.c tests/unit/random_graph.h
+check_PROGRAMS += tests/unit/contention_test
+tests_unit_contention_test_SOURCES = tests/unit/contention_test.c $(EVENT_SUPPORT)
 check_PROGRAMS += tests/unit/trace_test
 tests_unit_trace_test_SOURCES = tests/unit/trace_test.c $(EVENT_SUPPORT)
 
