@@ -142,7 +142,7 @@ static void get_control(npu_ir_control *control, npu_reader *in)
     control->ocm_bytes = get_word(in);
 }
 
-void npu_ir_call_read(npu_scope *scope, npu_ir_op *op, npu_reader *in)
+void npu_ir_call_read(npu_scope *scope, npu_ir_op *op, npu_reader *in, bool has_cores)
 {
     uint64_t kind = npu_get_bounded(in, ON_CONTROL_CORE);
     if (kind == NO_CALL)
@@ -165,7 +165,8 @@ void npu_ir_call_read(npu_scope *scope, npu_ir_op *op, npu_reader *in)
         call->pointers[i] = get_word(in);
     call->tiling = get_copy(scope, in, &call->tiling_bytes);
     call->tiling_pointer = get_word(in);
-    call->most_cores = get_word(in);
+    /* Earlier kernels were promised one core. */
+    call->most_cores = has_cores ? get_word(in) : 1;
     call->on_control_core = kind == ON_CONTROL_CORE;
     if (call->on_control_core)
         get_control(&call->control, in);

@@ -100,7 +100,7 @@ bool npu_ir_can_interpret(const npu_ir_op *ops, size_t count);
 
 /* For the op's own files. Each takes an op of this kind. */
 void npu_ir_call_write(npu_writer *out, const npu_ir_op *op);
-void npu_ir_call_read(npu_scope *scope, npu_ir_op *op, npu_reader *in);
+void npu_ir_call_read(npu_scope *scope, npu_ir_op *op, npu_reader *in, bool has_cores);
 void npu_ir_call_verify(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op);
 void npu_ir_call_print(npu_text *text, const npu_ir_op *op);
 

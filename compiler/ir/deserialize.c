@@ -12,7 +12,13 @@
 #include "compiler/ir/verify.h"
 #include "hw/program_info.h"
 
-enum { FIRST_VERSION = 6, TRAPS_VERSION = 7, ROUTING_VERSION = 7, STATE_VERSION = 7 };
+enum {
+    FIRST_VERSION = 6,
+    TRAPS_VERSION = 7,
+    ROUTING_VERSION = 7,
+    STATE_VERSION = 7,
+    CORES_VERSION = 7
+};
 
 /* Reading checks only what it needs to stay inside its arrays; the verifier does the rest. */
 typedef struct {
@@ -161,7 +167,7 @@ static void get_particulars(npu_ir_op *op, source *s)
         break;
     case NPU_IR_GATHER:
     case NPU_IR_SCATTER: op->indexed_axis = get_int32(s); break;
-    case NPU_IR_CALL: npu_ir_call_read(s->scope, op, &s->in); break;
+    case NPU_IR_CALL: npu_ir_call_read(s->scope, op, &s->in, s->version >= CORES_VERSION); break;
     case NPU_IR_BEGIN:
     case NPU_IR_END:
         op->passes = get_int32(s);
