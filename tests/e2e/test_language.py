@@ -268,6 +268,9 @@ def test_a_second_build_compiles_nothing(tmp_path, monkeypatch):
     assert (x.tolist(), (tmp_path / "out" / "add.cl").read_text()) == ([5] * 4, text)
     with pytest.raises(OSError, match="building device code needs"):
         build(6)
+    (tmp_path / "out" / "add.cl").write_text("// my own")
+    with pytest.raises(InvalidInputError, match="not from an earlier build"):
+        build(5)
 
 
 @pytest.mark.parametrize(("dtype", "total"), [("int8", "int32"), ("float16", "float32")])

@@ -21,6 +21,7 @@ from ._functions import Function, Parameter, Translated
 from ._pointers import PointerType
 from .dtypes import PES_PER_TEC, DataType
 
+MARK = "Made by gpnpu.aipu"  # near the start of each file that may be replaced
 CLANG_OPTIONS = ["-fwrapv", "-fno-strict-aliasing", "-w"]
 # An instruction that two lines share has no line for a fault or the profile.
 for _merging in "simplifycfg-sink-common", "simplifycfg-hoist-common", "enable-tail-merge":
@@ -172,7 +173,7 @@ def lower(
         "INSTRUMENTED": int(instrumented),
     }
     parts = [
-        "/* From Python. It needs -fwrapv and -fno-strict-aliasing. */",
+        f"/* {MARK}. It needs -fwrapv and -fno-strict-aliasing. */",
         *(f"#define TEC_{key} {value}".rstrip() for key, value in macros.items()),
         *(f"#define {name}(at, bytes) ({at.bounds()})" for at, name in unit.bounds.items()),
         _HEADER,

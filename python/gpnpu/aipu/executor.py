@@ -54,11 +54,8 @@ def _is_null(parameter: Parameter, given: object) -> bool:
 
 def _stored(dtype: DataType) -> str:
     """The type of the kernel's parameter in C."""
-    return (
-        dtype.element_of
-        if not dtype.is_bfloat16 and not dtype.is_bool and not dtype.is_void
-        else f"uint{dtype.bits}"
-    )
+    is_bits = dtype.kind in ("bfloat", "bool", "void")
+    return f"uint{dtype.bits}" if is_bits else dtype.element_of
 
 
 def _argument(parameter: Parameter, given: Any) -> Any:
@@ -74,19 +71,13 @@ def _argument(parameter: Parameter, given: Any) -> Any:
         )
     element = kind.dtype.element_of
     if element.is_void:
-        return (
-            given.reshape(-1).view(np.uint8)
-            if given.flags.c_contiguous
-            else _refuse_gaps(parameter)
-        )
+        if not given.flags.c_contiguous:
+            raise InvalidInputError(f"{parameter.name} is void, so its array must be contiguous")
+        return given.reshape(-1).view(np.uint8)
     same_bits = element.is_integer and given.dtype.kind in "iub" and given.itemsize == element.bytes
     if given.dtype.name != element and not same_bits:
         raise InvalidInputError(f"{parameter.name} holds {given.dtype}; expected {element}")
     return given.view(np.dtype(_stored(element)).newbyteorder(given.dtype.byteorder))
-
-
-def _refuse_gaps(parameter: Parameter) -> None:
-    raise InvalidInputError(f"{parameter.name} is a void pointer, so its array must be contiguous")
 
 
 def _in_our_words(message: str) -> str:

@@ -10,7 +10,7 @@ from .._native import StrPath, as_path
 from ..errors import InvalidInputError, UnsupportedError, checked_name, writing, wrong_type
 from ..hardware import HWConfig, hardware_handle
 from ._code import is_translating
-from ._entry import CLANG_OPTIONS, Lowered, lower
+from ._entry import CLANG_OPTIONS, MARK, Lowered, lower
 from ._functions import Function
 from .executor import Executor
 
@@ -99,7 +99,7 @@ class BuildManager:
             "options": self.cc_options,
             **lowered.launch,
         }
-        if taken := sorted(keys.keys() & {*op, "source"}):
+        if taken := sorted(keys.keys() & {*op, "source", "comment"}):
             raise InvalidInputError(f"{taken[0]} follows from the kernel, and cannot be given")
         if isinstance(given := keys.get("arguments"), dict):
             keys["arguments"] = {lowered.c_names.get(n, n): x for n, x in given.items()}
@@ -107,7 +107,7 @@ class BuildManager:
         _write(source, lowered.c_code)
         _write(
             source.with_suffix(".json"),
-            json.dumps({"source": source.name, **op, **keys}, indent=2) + "\n",
+            json.dumps({"comment": MARK, "source": source.name, **op, **keys}, indent=2) + "\n",
         )
         return {"source": str(source), **op, **keys}
 
@@ -116,6 +116,10 @@ def _write(path: Path, text: str) -> None:
     with writing(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
     with guarded(path):
+        if path.is_file() and MARK.encode() not in path.read_bytes()[:100]:
+            raise InvalidInputError(
+                f"{path} is not from an earlier build; move it, or give another output_dir or name"
+            )
         path.write_text(text)
 
 

@@ -101,7 +101,7 @@ def vmull(
 def vmulh(
     x: object, y: object, mask: object = None, out_sign: object = None, r: object = None
 ) -> Value:
-    """The same for the high half"""
+    """`vmull` for the high half"""
     return _widening("high", x, y, mask, out_sign, r)
 
 
@@ -155,7 +155,7 @@ def vaddh(x: object, y: object) -> Value:
 
 @intrinsic
 def vsubh(x: object, y: object) -> Value:
-    """Their differences"""
+    """`vaddh` with differences"""
     return _horizontal("-", x, y)
 
 
@@ -196,6 +196,6 @@ def vfmae(acc: object, x: object, y: object, mask: object = None) -> Value:
 
 @intrinsic
 def vfmao(acc: object, x: object, y: object, mask: object = None) -> Value:
-    """The same with the odd lanes"""
+    """`vfmae` with the odd lanes"""
     a, b = (part_of(floats(v), "odd") for v in vectors(x, y))
     return fma(acc, a, b, mask)

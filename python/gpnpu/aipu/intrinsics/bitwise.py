@@ -58,7 +58,7 @@ def vall(mask: object) -> Value:
 
 @intrinsic
 def vany(mask: object) -> Value:
-    """Whether any is"""
+    """Whether any lane is true"""
     return _across("|", mask)
 
 

@@ -57,7 +57,7 @@ for _name, _symbol in {
 for _name, _test, _what in (
     ("nan", ">", "NaN"),
     ("inf", "==", "infinite"),
-    ("finite", "<", "neither"),
+    ("finite", "<", "finite"),
 ):
     intrinsic(
         named(f"is{_name}", f"Whether a float, or each lane, is {_what}", _classifying(_test))
@@ -91,7 +91,7 @@ def max_(x: object, y: object, mask: object = None, r: object = None) -> Value:
 
 @intrinsic
 def min_(x: object, y: object, mask: object = None, r: object = None) -> Value:
-    """The less"""
+    """The less, of scalars too; NaN if either is"""
     return masked(_extreme("min", *_pair(x, y)), mask, r)
 
 
@@ -118,7 +118,7 @@ def vmaxh(x: object, y: object) -> Value:
 
 @intrinsic
 def vminh(x: object, y: object) -> Value:
-    """The less of each"""
+    """`vmaxh` for the less"""
     return _extreme("min", *deal(join(vectors(x, y)), 2))
 
 
@@ -145,5 +145,5 @@ def vrpmax(x: object, mask: object = None, return_idx: bool = False) -> Value:
 
 @intrinsic
 def vrpmin(x: object, mask: object = None, return_idx: bool = False) -> Value:
-    """The same for the least"""
+    """`vrpmax` for the least"""
     return _reduce("min", x, mask, return_idx)

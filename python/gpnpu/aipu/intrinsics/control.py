@@ -174,7 +174,7 @@ def perf_tick_begin(cid: object) -> None:
 
 @intrinsic
 def perf_tick_end(cid: object) -> None:
-    """Ends it. A region inside another is left out of the outer one's cycles"""
+    """Ends that tick. A region inside another is left out of the outer one's cycles"""
     if _tick_name(cid) not in unit().open_ticks:
         raise InvalidInputError(f"no S.perf_tick_begin({cid!r}) comes before")
     unit().open_ticks.remove(_tick_name(cid))

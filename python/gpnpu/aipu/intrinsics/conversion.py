@@ -116,5 +116,5 @@ def vxtl(x: object) -> Value:
 
 @intrinsic
 def vxth(x: object) -> Value:
-    """The high half"""
+    """The high half of the lanes, twice as wide"""
     return _extended(x, "high")

@@ -82,7 +82,7 @@ def alloc_buffer(shape: object, dtype: object, scope: str = "private") -> Buffer
 
 @intrinsic
 def alloc(shape: object, dtype: object, scope: str = "private") -> Pointer:
-    """A pointer to such a buffer"""
+    """A pointer to a new `alloc_buffer`"""
     return alloc_buffer(shape, dtype, scope).start
 
 
@@ -145,7 +145,7 @@ def vload_gather(ptr: object, indices: object, mask: object = None) -> Value:
 
 @intrinsic
 def vstore_scatter(value: object, ptr: object, indices: object, mask: object = None) -> None:
-    """Stores there. Of lanes with one index, the highest stays"""
+    """Stores at a vector of indices. Of lanes with one index, the highest stays"""
     offsets, pointer, vector = _offsets(indices), as_pointer(ptr, "ptr"), as_vector(value, "value")
     wanted = pointer.dtype.with_lanes(offsets.dtype.lanes)
     require(vector, vector.dtype == wanted, wanted)

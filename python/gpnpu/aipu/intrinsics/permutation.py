@@ -91,7 +91,7 @@ def vsplit(x: object) -> tuple[Value, ...]:
 
 @intrinsic
 def vzip(x: object, y: object, part: str = "all") -> Value:
-    """Lanes of x and y in turn: all of them, or such a part of each"""
+    """Lanes of x and y in turn: all of them, or a part of each as in `vconcat`"""
     a, b = (part_of(vector, part) for vector in vectors(x, y))
     lanes = a.dtype.lanes
     return pick_lanes([a, b], 2 * lanes, f"({{0}} >> 1) + ({{0}} & 1) * {lanes}")

@@ -72,7 +72,7 @@ def vdot(x: object, y: object, mask: object = None) -> Value:
 
 @intrinsic
 def vqdot(x: object, y: object, mask: object = None) -> Value:
-    """The sums of 4, from 8 to 32 bits. Those of 16-bit floats are float32, in the even lanes"""
+    """`vdot` of 4 products, from 8 to 32 bits. 16-bit floats give float32, in the even lanes"""
     return _dots(None, x, y, mask, 4)
 
 
@@ -109,7 +109,7 @@ def vmml(ptr: object, x: object, y: object) -> None:
 
 @intrinsic
 def vmma(acc_ptr: object, x: object, y: object) -> None:
-    """Adds that product to what is there"""
+    """`vmml` that adds to what is there"""
     _four_by_four(acc_ptr, x, y, True)
 
 

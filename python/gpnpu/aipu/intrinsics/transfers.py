@@ -124,7 +124,7 @@ def async_dma_copy(
     dst_stride: object = None,
     event: object = None,
 ) -> None:
-    """The same, after the event's last copy. To use its memory before waiting for it is a fault"""
+    """`dma_copy` after the event's last copy. To use its memory before the wait is a fault"""
     emit(f"TEC_COPY_BEGINS({as_index(event, 'event').code});")
     dma_copy(dst, src, width, src_stride, times, dst_stride)
     emit("TEC_COPY_ENDS;")
@@ -212,7 +212,7 @@ def alloc_events(count: int) -> int | tuple[int, ...]:
 
 @intrinsic
 def wait_events(*events: object) -> None:
-    """Waits for their copies"""
+    """Waits for the events' copies"""
     require_tecs("an event")
     for event in events:
         emit(f"TEC_WAIT({as_index(event, 'the event').code});")
@@ -220,5 +220,5 @@ def wait_events(*events: object) -> None:
 
 @intrinsic
 def free_events(*events: object) -> None:
-    """Waits for them, and gives them up"""
+    """Waits for the events, and gives them up"""
     wait_events(*events)
