@@ -30,14 +30,30 @@ void npu_lrm_release(npu_lrm *lrm)
     *lrm = (npu_lrm){0};
 }
 
-static void settle_row(npu_lrm *lrm, uint32_t row)
+/* A matrix-vector product gives every PE the same word. */
+static void repeat_word(uint32_t *words, size_t begin, size_t end)
+{
+    enum { AT_ONCE = 16 }; /* a fixed count, which compilers turn into vector code */
+    uint32_t word = *words;
+    for (; begin + AT_ONCE <= end; begin += AT_ONCE)
+        for (size_t i = 0; i < AT_ONCE; i++)
+            words[begin + i] = word;
+    while (begin < end)
+        words[begin++] = word;
+}
+
+/* The groups before `from` are about to be overwritten, or are the first. */
+static void settle_row(npu_lrm *lrm, uint32_t row, size_t from)
 {
     npu_multicast owed = lrm->owed[row];
     uint32_t *first = npu_lrm_row(lrm, 4 * row);
     uint32_t mask = 0;
     for (int byte = 0; byte < 4; byte++)
         mask |= owed.bytes >> byte & 1 ? 0xffu << 8 * byte : 0;
-    for (size_t group = 1; group < owed.groups; group++) {
+    bool is_one_word = owed.bytes == WHOLE_WORD && !owed.lane_bits;
+    if (is_one_word)
+        repeat_word(first, from, owed.groups);
+    for (size_t group = from; group < owed.groups && !is_one_word; group++) {
         uint32_t *copy = first + (group << owed.lane_bits);
         if (owed.bytes == WHOLE_WORD && owed.lanes >= 8)
             memcpy(copy, first, owed.lanes * sizeof *copy);
@@ -52,7 +68,7 @@ void npu_lrm_settle(npu_lrm *lrm, uint32_t begin, uint32_t end)
 {
     for (uint32_t row = begin / 4; 4 * row < end; row++)
         if (lrm->owed[row].bytes)
-            settle_row(lrm, row);
+            settle_row(lrm, row, 1);
 }
 
 void npu_lrm_copy(npu_lrm *to, uint32_t to_pe, npu_lrm *from, uint32_t from_pe, uint32_t pes)
@@ -88,8 +104,10 @@ void npu_lrm_multicast(npu_lrm *lrm, uint32_t begin, uint32_t end, npu_multicast
         to.bytes = bytes_in_row(row, begin, end);
         if (owed.groups == to.groups && includes(owed, to))
             continue;
+        npu_multicast nearer = owed;
+        nearer.groups = to.groups;
         if (owed.bytes && !includes(to, owed) && !(all_pes && to.bytes == WHOLE_WORD))
-            settle_row(lrm, row);
+            settle_row(lrm, row, includes(to, nearer) ? to.groups : 1);
         lrm->owed[row] = to;
     }
 }

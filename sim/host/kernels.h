@@ -11,6 +11,7 @@ enum {
     NPU_OCTET = 8,
     NPU_PANEL = 2 * NPU_OCTET,
     NPU_GEMM_COLUMNS = 8,
+    NPU_VECTOR_COLUMNS = 64,
     NPU_PACKED_OCTETS = 6, /* a product is fastest for a multiple of these */
     NPU_OVERHANG =
         64, /* bytes that a kernel may read around its part of the OCM, or write after a copy */
@@ -88,17 +89,17 @@ typedef struct {
     uint32_t *sums;
 } npu_dots;
 
-/* A whole MAC, for one operand and a panel of columns. Those from `columns` on repeat the first. */
+/* A whole MAC, for one operand and some columns. Runs from `columns` on repeat the first. */
 typedef struct {
     const npu_mac_descriptor *mac;
     /* A word for each element: a float, or an integer less its zero point. Unless it is new, this
      * and the room are as the call before left them. */
     uint32_t *operand;
     bool is_new;
-    uint32_t *room; /* for two tables of NPU_CODES floats, and a copy of all the runs */
+    uint32_t *room; /* for two tables of NPU_CODES floats, and a copy of the tables' runs */
     uint32_t columns;
-    const uint8_t *runs[NPU_MAC_PARTS][NPU_PANEL];
-    uint32_t sums[NPU_PANEL];
+    const uint8_t *runs[NPU_MAC_PARTS][NPU_VECTOR_COLUMNS];
+    uint32_t sums[NPU_VECTOR_COLUMNS];
 } npu_vectors;
 
 /* sums[i] += parts[i] * scale, for whole octets. */

@@ -56,10 +56,10 @@ static bool allocate_workspace(npu_workspace *space, size_t pes, size_t lrm_byte
     for (npu_column_space *part = space->columns; part < space->columns + NPU_MAC_PARTS; part++)
         *part = (npu_column_space){
             allocate(lines * sizeof(npu_line), &failed), allocate(pes * sizeof(npu_place), &failed),
-            allocate(row_bytes, &failed), allocate(space->run_pitch * NPU_PANEL, &failed)};
+            allocate(row_bytes, &failed), allocate(space->run_pitch * NPU_VECTOR_COLUMNS, &failed)};
     space->packed_streams = allocate(space->run_pitch * NPU_GEMM_COLUMNS, &failed);
     space->turned = allocate(
-        2 * sizeof(float) * NPU_CODES + space->run_pitch * NPU_PANEL * NPU_MAC_PARTS, &failed);
+        2 * sizeof(float) * NPU_CODES + space->run_pitch * NPU_VECTOR_COLUMNS * 2, &failed);
     space->block_sums =
         allocate(2 * sizeof(uint32_t) * NPU_GEMM_COLUMNS * NPU_MOST_OCTETS * NPU_OCTET, &failed);
     space->packed = allocate(packed_bytes, &failed);

@@ -17,7 +17,7 @@ typedef struct {
     npu_line *lines;
     npu_place *places; /* of the groups */
     uint32_t *group_starts;
-    uint8_t *runs; /* NPU_PANEL of them */
+    uint8_t *runs; /* NPU_VECTOR_COLUMNS of them */
 } npu_column_space;
 
 /* Each part has room for the largest instruction; the host backs what is used. */

@@ -14,7 +14,9 @@
 #include "sim/host/kernels.h"
 
 enum {
-    VECTORS = NPU_PANEL / LANES,
+    VECTORS = 4, /* of sums, to cover the latency of a multiply-add */
+    COLUMNS = VECTORS * LANES,
+    SEGMENT_WORDS = 16, /* of the stream that are turned at once */
     /* The float 2^23, whose low bits hold an integer as it is. */
     WHOLE_FLOAT = 0x4b000000,
 };
@@ -30,7 +32,8 @@ typedef enum { AS_FLOAT, AS_HALF, AS_BRAIN, AS_SMALL_FLOAT, AS_CODE, AS_PAIR } r
 typedef struct {
     const npu_mac_descriptor *mac;
     const uint32_t *operand;
-    const panel *stream, *zeros, *scales;
+    const uint8_t *const *runs; /* of the stream */
+    const panel *zeros, *scales;
     const float *values; /* of each low-bit float */
 } turned_columns;
 
@@ -45,9 +48,9 @@ static WIDE_INLINE words field(words word, size_t shift, uint32_t mask)
 }
 
 /* Gives `to` the runs' words in turn, and up to three more. Returns its end. */
-static WIDE_INLINE panel *turn(panel *to, const uint8_t *const *runs, size_t bytes)
+static WIDE_INLINE panel *turn(panel *to, const uint8_t *const *runs, size_t begin, size_t end)
 {
-    for (size_t at = 0; at < bytes; at += 16, to += 4) {
+    for (size_t at = begin; at < end; at += 16, to += 4) {
         FOR_UNROLLED (v, VECTORS) {
             words rows[4];
             FOR_UNROLLED (r, 4)
@@ -87,14 +90,14 @@ static WIDE_INLINE floats widen(words word, size_t j, reading how, size_t bits, 
 
 /* Adds the products of the first `count` elements of a word; or of pairs, as pair_operand has them.
  */
-static WIDE_INLINE void add_word(panel *sums, const turned_columns *t, size_t word, size_t count,
+static WIDE_INLINE void add_word(panel *sums, const turned_columns *t, const panel *turned, size_t word, size_t count,
                                  reading how, size_t bits, const panel *zeros, int32_t signs)
 {
     size_t each = 32 / bits / (how == AS_PAIR ? 2 : 1);
     const uint32_t *operand = t->operand + word * each;
     panel codes;
     FOR_UNROLLED (v, VECTORS)
-        codes.of[v] = t->stream[word].of[v] ^ (how >= AS_CODE ? signs : 0);
+        codes.of[v] = turned[word % SEGMENT_WORDS].of[v] ^ (how >= AS_CODE ? signs : 0);
 #pragma GCC unroll 16
     for (size_t j = 0; j < each; j++) {
         if (j == count)
@@ -147,14 +150,20 @@ static WIDE_INLINE void add_blocks(panel *totals, const turned_columns *t, readi
     int32_t signs = npu_dtype_min(mac->stream_type) < 0
                         ? (int32_t)(UINT32_MAX / (UINT32_MAX >> (32 - bits)) << (bits - 1))
                         : 0;
-    panel sums = *totals;
-    for (size_t block = 0, blocks = mac->depth / length; block < blocks; block++) {
+    size_t bytes = mac->depth * bits / 8;
+    panel sums = *totals, turned[SEGMENT_WORDS];
+    for (size_t block = 0, word = 0, blocks = mac->depth / length; block < blocks; block++) {
         panel zeros = zeros_of(t, block, how, bits, signs);
         panel parts = mac->scale_type ? (panel){0} : sums;
-        for (size_t word = block * whole; word < (block + 1) * whole; word++)
-            add_word(&parts, t, word, each, how, bits, &zeros, signs);
-        if (length % each)
-            add_word(&parts, t, whole, length % each, how, bits, &zeros, signs);
+        for (size_t end = word + whole, last = end + (length % each != 0); word < last; word++) {
+            if (word % SEGMENT_WORDS == 0)
+                turn(turned, t->runs, 4 * word,
+                     (size_t)npu_min((int64_t)bytes, 4 * (int64_t)(word + SEGMENT_WORDS)));
+            if (word < end)
+                add_word(&parts, t, turned, word, each, how, bits, &zeros, signs);
+            else
+                add_word(&parts, t, turned, word, length % each, how, bits, &zeros, signs);
+        }
         FOR_UNROLLED (v, VECTORS) {
             floats part =
                 how == AS_PAIR ? __builtin_convertvector(parts.of[v], floats) : (floats)parts.of[v];
@@ -198,36 +207,23 @@ static void list_values(float *values, npu_dtype type)
         values[code] = npu_code_to_float((uint8_t)code, type);
 }
 
-static WIDE_INLINE void multiply_vectors(npu_vectors *work)
+static WIDE_INLINE void multiply_columns(npu_vectors *work, size_t first)
 {
     const npu_mac_descriptor *mac = work->mac;
     npu_dtype type = mac->stream_type;
     int bits = npu_dtype_bits(type);
-    bool is_float = npu_dtype_is_float(mac->lrm_type);
     size_t blocks = mac->depth / npu_mac_block(mac);
-    /* 16-bit integers less a zero point are no int16, and a block must start at a word. */
-    if (mac->lrm_type == NPU_I16 || mac->lrm_type == NPU_U16 ||
-        (blocks > 1 && mac->block * (uint32_t)bits % 32)) {
-        npu_vectors_plainly(work);
-        return;
-    }
-    if (work->is_new && !is_float)
-        pair_operand(work->operand, mac->depth, 32 / (uint32_t)bits);
-    float *values = (float *)work->room;
-    if (work->is_new) {
-        list_values(values, type);
-        list_values(values + NPU_CODES, mac->scale_type);
-    }
-    panel *stream = (panel *)(values + (size_t)2 * NPU_CODES);
-    panel *zeros = turn(stream, work->runs[NPU_MAC_STREAM], (size_t)mac->depth * (size_t)bits / 8);
-    panel *scales = turn(zeros, work->runs[NPU_MAC_ZEROS],
+    const float *values = (const float *)work->room;
+    panel *zeros = (panel *)(work->room + (size_t)2 * NPU_CODES);
+    panel *scales = turn(zeros, work->runs[NPU_MAC_ZEROS] + first, 0,
                          mac->zero_table ? blocks * mac->zeros.element_bytes : 0);
-    turn(scales, work->runs[NPU_MAC_SCALES],
+    turn(scales, work->runs[NPU_MAC_SCALES] + first, 0,
          mac->scale_type ? blocks * mac->scales.element_bytes : 0);
-    const turned_columns t = {mac, work->operand, stream, zeros, scales, values};
+    const turned_columns t = {mac,   work->operand, work->runs[NPU_MAC_STREAM] + first,
+                              zeros, scales,        values};
     panel sums;
-    memcpy(&sums, work->sums, sizeof sums);
-    if (!is_float)
+    memcpy(&sums, work->sums + first, sizeof sums);
+    if (!npu_dtype_is_float(mac->lrm_type))
         add_codes(&sums, &t, AS_PAIR, bits);
     else if (!npu_dtype_is_float(type))
         add_codes(&sums, &t, AS_CODE, bits);
@@ -241,7 +237,27 @@ static WIDE_INLINE void multiply_vectors(npu_vectors *work)
         add_blocks(&sums, &t, AS_SMALL_FLOAT, 8);
     else
         add_blocks(&sums, &t, AS_SMALL_FLOAT, 4);
-    memcpy(work->sums, &sums, sizeof sums);
+    memcpy(work->sums + first, &sums, sizeof sums);
+}
+
+static WIDE_INLINE void multiply_vectors(npu_vectors *work)
+{
+    const npu_mac_descriptor *mac = work->mac;
+    uint32_t bits = (uint32_t)npu_dtype_bits(mac->stream_type);
+    /* 16-bit integers less a zero point are no int16, and a block must start at a word. */
+    if (mac->lrm_type == NPU_I16 || mac->lrm_type == NPU_U16 ||
+        (npu_mac_block(mac) < mac->depth && mac->block * bits % 32)) {
+        npu_vectors_plainly(work);
+        return;
+    }
+    if (work->is_new && !npu_dtype_is_float(mac->lrm_type))
+        pair_operand(work->operand, mac->depth, 32 / bits);
+    if (work->is_new) {
+        list_values((float *)work->room, mac->stream_type);
+        list_values((float *)work->room + NPU_CODES, mac->scale_type);
+    }
+    for (size_t first = 0; first < work->columns; first += COLUMNS)
+        multiply_columns(work, first);
 }
 
 #endif
