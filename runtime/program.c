@@ -367,7 +367,7 @@ static void attach_weights(npu_scope *scope, void *user)
         whole->segments =
             npu_copy(scope, whole->segments, whole->segment_count, sizeof(npu_segment));
         npu_backend_attach_sparingly(scope, whole, program->graph, program->files,
-                                     program->twin ? program->twin->whole : NULL);
+                                     program->twin ? program->twin->graph : NULL);
     }
     program->whole = whole;
 }

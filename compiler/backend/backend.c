@@ -176,27 +176,44 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
 typedef struct {
     const bool *wanted; /* by buffer, or NULL for all */
     npu_mapped_files files;
-    const npu_program *other;
+    const npu_ir_graph *other;
 } attachment;
+
+/* The bytes of the other graph's equal weight, or NULL. One that is not made yet is compared only
+ * by how it would be. */
+static const void *shared_bytes(npu_scope *scope, const npu_ir_graph *other,
+                                npu_ir_constant *weight, uint64_t size)
+{
+    for (size_t b = 0; other && b < other->buffers.count; b++) {
+        const npu_ir_buffer *buffer = &other->buffers.items[b];
+        if (!has_segment(buffer) || !npu_ir_constant_is_made(buffer->constant) ||
+            (uint64_t)(buffer->count * npu_dtype_bytes(buffer->type)) != size)
+            continue;
+        const void *known = npu_ir_constant_bytes(scope, buffer->constant);
+        if (npu_ir_constant_is_made(weight)
+                ? memcmp(known, npu_ir_constant_bytes(scope, weight), size) == 0
+                : npu_ir_constant_is_same(buffer->constant, weight))
+            return known;
+    }
+    return NULL;
+}
 
 static const void *bytes_of(npu_scope *scope, const attachment *how, npu_ir_constant *weight,
                             uint64_t size)
 {
     enum { WORTH_DROPPING = 128 << 10 };
-    const void *bytes = npu_ir_constant_bytes(scope, weight);
     if (npu_ir_constant_is_borrowed(weight))
-        return bytes;
+        return npu_ir_constant_bytes(scope, weight);
+    const void *shared = shared_bytes(scope, how->other, weight, size);
+    if (shared)
+        return shared;
+    const void *bytes = npu_ir_constant_bytes(scope, weight);
     if (size >= WORTH_DROPPING)
         npu_drop_mapped_pages(how->files);
-    for (size_t i = 0; how->other && i < how->other->segment_count; i++) {
-        const npu_segment *known = &how->other->segments[i];
-        if (known->kind == NPU_SEGMENT_WEIGHTS && known->data_size == size &&
-            memcmp(known->data, bytes, size) == 0) {
-            npu_ir_constant_release(weight);
-            return known->data;
-        }
-    }
-    return bytes;
+    shared = shared_bytes(scope, how->other, weight, size);
+    if (shared)
+        npu_ir_constant_release(weight);
+    return shared ? shared : bytes;
 }
 
 static void attach(npu_scope *scope, npu_program *program, npu_ir_graph *graph, attachment how)
@@ -221,7 +238,7 @@ void npu_backend_attach_weights(npu_scope *scope, npu_program *program, npu_ir_g
 }
 
 void npu_backend_attach_sparingly(npu_scope *scope, npu_program *program, npu_ir_graph *graph,
-                                  npu_mapped_files files, const npu_program *other)
+                                  npu_mapped_files files, const npu_ir_graph *other)
 {
     attach(scope, program, graph, (attachment){NULL, files, other});
     npu_drop_mapped_pages(files);

@@ -21,7 +21,7 @@ void npu_backend_attach_weights(npu_scope *scope, npu_program *program, npu_ir_g
 /* The same in little memory. The pages of the files that the weights are made from are dropped as
  * it goes, and a weight that `other` has too keeps no bytes of its own. That may be NULL. */
 void npu_backend_attach_sparingly(npu_scope *scope, npu_program *program, npu_ir_graph *graph,
-                                  npu_mapped_files files, const npu_program *other);
+                                  npu_mapped_files files, const npu_ir_graph *other);
 
 /* Gives bytes only to those that decide the timing, which a timing-only run needs. Most programs
  * have none. */

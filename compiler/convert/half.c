@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "compiler/convert/editor.h"
+#include "compiler/convert/structure.h"
 #include "compiler/ir/constant.h"
 #include "compiler/lower/operator.h"
 
@@ -53,6 +54,7 @@ typedef struct {
 static spread spread_of(npu_scope *scope, const npu_edge *tensor)
 {
     npu_ir_constant *constant = npu_edge_elements((npu_edge *)tensor, "a constant");
+    bool was_made = npu_ir_constant_is_made(constant);
     const void *elements = npu_ir_constant_bytes(scope, constant);
     npu_dtype type = npu_ir_constant_type(constant);
     spread found = {0, INFINITY};
@@ -61,7 +63,19 @@ static spread spread_of(npu_scope *scope, const npu_edge *tensor)
         found.extreme = size > fabs(found.extreme) && isfinite(value) ? value : found.extreme;
         found.least = size < found.least && size > 0 ? size : found.least;
     }
+    if (!was_made)
+        npu_ir_constant_release(constant);
     return found;
+}
+
+/* A product's weight is read as it is stored, and a seeded one not at all. */
+static spread spread_of_input(npu_scope *scope, const npu_node *node, size_t input)
+{
+    const npu_edge *stored = (input ? npu_matrix_of(node) : npu_embedding_of(node)).tensor;
+    if (!stored || input > 1)
+        return spread_of(scope, node->inputs.items[input]);
+    double bound = npu_ir_constant_seeded_bound(npu_edge_elements((npu_edge *)stored, "a weight"));
+    return bound > 0 ? (spread){bound, 0} : spread_of(scope, stored);
 }
 
 /* A small weight among larger ones hardly counts, but a small divisor counts most. */
@@ -94,7 +108,7 @@ static double largest_input(npu_scope *scope, const npu_conversion *plan, const 
             continue;
         double value = holds_mask[input->index] ? LEAST_MASK : 0;
         if (reads_constants && input->is_constant) {
-            spread constant = spread_of(scope, input);
+            spread constant = spread_of_input(scope, node, i);
             value = constant.extreme;
             *has_tiny_factor |= is_tiny_factor(node, i, constant);
         }

@@ -1,10 +1,13 @@
 #include "compiler/ir/constant.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "base/math.h"
+#include "base/elements.h"
 #include "compiler/ir/seeded.h"
 #include "compiler/ir/strided.h"
 
@@ -200,6 +203,27 @@ npu_ir_constant *npu_ir_constant_only_element(const npu_ir_constant *constant)
 {
     const view *from = npu_ir_constant_context(constant, fill_view);
     return from && from->source->count == 1 ? from->source : NULL;
+}
+
+bool npu_ir_constant_is_same(const npu_ir_constant *a, const npu_ir_constant *b)
+{
+    if (a->fill != b->fill || a->type != b->type || a->count != b->count)
+        return false;
+    if (a->fill != fill_view)
+        return a->fill ? a->context == b->context : a->bytes == b->bytes;
+    const view *x = a->context, *y = b->context;
+    return x->offset == y->offset && npu_shape_equal(&x->layout.shape, &y->layout.shape) &&
+           memcmp(x->layout.strides, y->layout.strides,
+                  (size_t)x->layout.shape.rank * sizeof *x->layout.strides) == 0 &&
+           npu_ir_constant_is_same(x->source, y->source);
+}
+
+double npu_ir_constant_seeded_bound(const npu_ir_constant *constant)
+{
+    while (constant->fill == fill_view)
+        constant = ((const view *)constant->context)->source;
+    const seeded *from = npu_ir_constant_context(constant, fill_seeded);
+    return from ? fmax(-from->values.low, from->values.high) : 0;
 }
 
 bool npu_ir_constant_is_made(const npu_ir_constant *constant)

@@ -33,6 +33,10 @@ npu_ir_constant *npu_ir_constant_copy(npu_scope *scope, const npu_ir_constant *s
 npu_dtype npu_ir_constant_type(const npu_ir_constant *constant);
 int64_t npu_ir_constant_count(const npu_ir_constant *constant);
 bool npu_ir_constant_is_borrowed(const npu_ir_constant *constant);
+/* Whether they are known to be equal without making their bytes. */
+bool npu_ir_constant_is_same(const npu_ir_constant *a, const npu_ir_constant *b);
+/* The bound on the magnitudes of one that is seeded, or a view of such; else 0. */
+double npu_ir_constant_seeded_bound(const npu_ir_constant *constant);
 /* The one element that a view repeats, or NULL. */
 npu_ir_constant *npu_ir_constant_only_element(const npu_ir_constant *constant);
 /* The context of one that `fill` computes, and otherwise NULL. */

@@ -31,7 +31,8 @@ static inline bool npu_mac_widens(const npu_mac_descriptor *mac)
                                npu_dtype_bits(mac->stream_type) != npu_dtype_bits(mac->lrm_type));
 }
 
-/* A column of a part, or NULL. If it has to be copied, that is to one of NPU_VECTOR_COLUMNS slots. */
+/* A column of a part, or NULL. If it has to be copied, that is to one of NPU_VECTOR_COLUMNS slots.
+ */
 static inline const uint8_t *npu_mac_run(const npu_mac_job *job, int part, uint32_t group,
                                          uint32_t column, uint32_t slot)
 {

@@ -90,8 +90,9 @@ static WIDE_INLINE floats widen(words word, size_t j, reading how, size_t bits, 
 
 /* Adds the products of the first `count` elements of a word; or of pairs, as pair_operand has them.
  */
-static WIDE_INLINE void add_word(panel *sums, const turned_columns *t, const panel *turned, size_t word, size_t count,
-                                 reading how, size_t bits, const panel *zeros, int32_t signs)
+static WIDE_INLINE void add_word(panel *sums, const turned_columns *t, const panel *turned,
+                                 size_t word, size_t count, reading how, size_t bits,
+                                 const panel *zeros, int32_t signs)
 {
     size_t each = 32 / bits / (how == AS_PAIR ? 2 : 1);
     const uint32_t *operand = t->operand + word * each;

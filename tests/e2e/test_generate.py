@@ -270,7 +270,7 @@ def test_skipped_steps_are_within_half_a_percent(gpnpu, tmp_path, options):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        ("llama", "--ocm-size 64MB"),
+        ("llama", "--ocm-size 48MB --precision fp16"),
         ("gemma2", "--precision w8a8 --num-cores 2 --batch-size 2"),
         ("mixtral", "--precision w4a16 --ext-bw 25.6"),
     ],
