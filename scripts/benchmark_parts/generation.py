@@ -21,7 +21,6 @@ def measure_steps(bench: Bench, table: Table) -> None:
     """A step is the difference between two generations. ONNX Runtime's is in fp32."""
     config = json.loads(SMALL.read_text())
     forms = {"fp32 weights": ("float32", ""), "bf16 weights": ("bfloat16", "")}
-    forms |= {name: ("bfloat16", f"--precision {name}") for name in ("w8a8", "w4a16")}
     rows = [name for name in forms if bench.wants(f"135M, a step, {name}")]
     if not rows:
         return
