@@ -165,6 +165,7 @@ void npu_end_attention(npu_emitter *emitter, npu_attention_code *code, const npu
                                              code->loads_before);
     }
     emit_tiles(&pass, own, job);
+    npu_emit_quantize_zero(emitter, job->placed->op->out_zero);
     if (starts_anew(emitter, own->end)) {
         npu_emit_softmax_end(&pass);
         own->end = npu_emit_shared_end(emitter);

@@ -133,6 +133,30 @@ void npu_lane_code_start(npu_lane_code *code, npu_emitter *emitter, const npu_ke
         npu_emit_quantize_zero(emitter, kernel->op->out_zero);
 }
 
+void npu_lane_hold(npu_lane_code *code, unsigned inputs, const int32_t *offsets)
+{
+    /* A map has no total, and the other two are in use only as integer registers. */
+    static const uint8_t SPARE[] = {NPU_LANE_BUSY, NPU_LANE_PREDICATE, NPU_LANE_TOTAL};
+    const npu_ir_expr *expr = &code->kernel->op->result;
+    size_t taken = 0;
+    for (int t = 0; t < expr->count - 1 && taken < NPU_COUNT(SPARE); t++) {
+        uint32_t input = expr->terms[t].value;
+        if (expr->terms[t].kind != NPU_IR_FLOAD || !(inputs >> input & 1) || code->held[input].reg)
+            continue;
+        code->held[input].reg = SPARE[taken++];
+        code->held[input].offset = offsets[input];
+    }
+    code->holds_inputs = taken;
+}
+
+void npu_lane_load_held(npu_lane_code *code, int64_t bytes)
+{
+    for (int i = 0; code->holds_inputs && i < NPU_OPERANDS; i++)
+        if (code->held[i].reg)
+            npu_lane_load(code->emitter, code->kernel->operands[i].type, true, code->held[i].reg,
+                          code->held[i].offset + (int32_t)bytes);
+}
+
 /* rd = rd OP number */
 static void update(npu_emitter *emitter, npu_op op, int rd, int64_t number)
 {
@@ -249,6 +273,10 @@ static npu_register_source evaluate(npu_lane_code *code, const npu_ir_expr *expr
         const npu_ir_term *term = &expr->terms[i];
         if (npu_ir_is_constant(term) || is_total(term) || (i < last && !last_use[i]))
             continue;
+        if (term->kind == NPU_IR_FLOAD && i < last && code->held[term->value].reg) {
+            regs[i] = code->held[term->value].reg;
+            continue;
+        }
         assert(free_regs);
         regs[i] = i == last && last_reg ? last_reg : __builtin_ctz(free_regs);
         free_regs &= ~(1u << regs[i]);
@@ -257,7 +285,7 @@ static npu_register_source evaluate(npu_lane_code *code, const npu_ir_expr *expr
             int from = term->operands[k];
             sources[k] = source_of(code, &expr->terms[from], regs[from], k);
             if (last_use[from] == i && regs[from])
-                free_regs |= 1u << regs[from];
+                free_regs |= 1u << regs[from] & NPU_LANE_TEMPORARIES;
         }
         (npu_ir_trap_of(term) ? compute_or_trap : compute)(code, term, regs[i], sources);
     }

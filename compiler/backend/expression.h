@@ -19,6 +19,12 @@ typedef struct {
     int32_t offsets[NPU_OPERANDS];
     /* The points of an item's strip, and which of them is being computed. */
     int64_t strip, point;
+    /* The inputs that stay in a float register for a whole strip, and their places in a record. */
+    struct {
+        uint8_t reg;
+        int32_t offset;
+    } held[NPU_OPERANDS];
+    bool holds_inputs;
     /* The constants in the control core's integer and float registers. */
     uint32_t constants[2][NPU_FLOAT_CONSTANT_REGS];
     int constant_count[2];
@@ -35,6 +41,11 @@ typedef struct {
 
 /* Loads the op's constants. They stay valid to the end of the kernel. */
 void npu_lane_code_start(npu_lane_code *code, npu_emitter *emitter, const npu_kernel *kernel);
+
+/* Gives registers to some of the inputs in the mask, which do not move along a map's strips. */
+void npu_lane_hold(npu_lane_code *code, unsigned inputs, const int32_t *offsets);
+/* Loads those from the record that is `bytes` past NPU_REG_ITEM. */
+void npu_lane_load_held(npu_lane_code *code, int64_t bytes);
 
 /* Sets a lane register to whether the PE is among the first `lanes` of its group. */
 void npu_lane_mark_first(npu_emitter *emitter, int rd, int lane_bits, int64_t lanes);

@@ -12,6 +12,8 @@
 enum { MAX_WINDOW_INSTRUCTIONS = 400 };
 /* With fewer, the last strips would leave too many PEs idle. */
 enum { LEAST_ITEMS_FOR_STRIPS = 64 };
+/* Shorter ones are better interleaved with their neighbours. */
+enum { LEAST_STRIP_TO_HOLD = 8 };
 enum { TABLE, INDICES, LOOKUP_INSTRUCTIONS = 3 };
 
 typedef struct {
@@ -71,7 +73,7 @@ static void arrange(pointwise *job, npu_kernel *copy)
     job->window = npu_kernel_dims(copy, NPU_IR_REDUCED_DIM);
 }
 
-/* Likewise, in strips, where flows would keep the PEs waiting. */
+/* Likewise, in strips, where flows would keep the PEs waiting or a strip would share an input. */
 static void cut_strips(pointwise *job, npu_kernel *copy)
 {
     const npu_ir_op *op = job->kernel->op;
@@ -79,11 +81,13 @@ static void cut_strips(pointwise *job, npu_kernel *copy)
         npu_ir_has_traps(&op->result))
         return;
     double cycles = npu_bus_cycles_per_item(job->kernel, job->structure, job->repeat);
-    if (cycles < (double)job->length)
+    npu_dims last = {1, {job->kernel->rank - 1}, 1};
+    bool has_row_inputs = job->record.operands & ~npu_operands_moving(job->kernel, &last);
+    if (cycles < (double)job->length && !has_row_inputs)
         return;
     pointwise in_strips;
     *copy = *job->kernel;
-    npu_arrange_strips(copy, job->structure, cycles);
+    npu_arrange_strips(copy, job->structure, fmax(cycles, (double)job->length));
     if (copy->rank > job->kernel->rank && plan(&in_strips, copy, job->structure))
         *job = in_strips;
 }
@@ -99,7 +103,7 @@ double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *struc
         job.bus_cycles =
             fmax(job.bus_cycles, npu_bus_cycles_per_item(&arranged, structure, job.repeat));
     }
-    double length = (double)job.length;
+    double length = (double)job.length * (job.length > NPU_LONGEST_INTERLEAVED ? 2 : 1);
     return (double)job.items * fmax(length, job.bus_cycles) +
            (double)job.repeat * fmin(length, job.bus_cycles);
 }
@@ -209,6 +213,8 @@ void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
         multicast_table(&job);
     fill(&job, 0);
     npu_lane_code_start(&job.code, emitter, job.kernel);
+    if (job.code.strip >= LEAST_STRIP_TO_HOLD)
+        npu_lane_hold(&job.code, ~job.record.windowed, job.record.offsets);
     int64_t tiles = npu_ceil_div(job.items, job.repeat);
     bool is_ragged = false;
     for (int64_t tile = 0; tile < tiles; tile++) {

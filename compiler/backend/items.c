@@ -8,8 +8,6 @@
 
 /* Enough to make a loop's five cycles of overhead small. */
 enum { UNROLLED_INSTRUCTIONS = NPU_MOST_INTERLEAVED_ITEMS };
-/* Longer items are not worth several copies of their code. */
-enum { LONGEST_INTERLEAVED = 256 };
 /* The control core's cycles to start a tile's flows and loop. */
 #define TILE_OVERHEAD 24.0
 /* Another order or a larger tile must leave at most this share of the time on the bus. */
@@ -45,7 +43,7 @@ void npu_item_record_select(npu_lane_code *code, const npu_item_record *record, 
 
 static int64_t unrolled_items(int64_t pitch, int64_t length, int64_t strip)
 {
-    int64_t least = length <= LONGEST_INTERLEAVED ? NPU_HIDDEN_LATENCY : 1;
+    int64_t least = length <= NPU_LONGEST_INTERLEAVED ? NPU_HIDDEN_LATENCY : 1;
     int64_t wanted = npu_ceil_div(npu_max(least, UNROLLED_INSTRUCTIONS / length), strip);
     return npu_max(1, npu_min(wanted, (NPU_MAX_RECORD_BYTES - 1) / pitch));
 }
@@ -56,9 +54,11 @@ static void emit_items(npu_lane_code *code, int64_t count, int64_t pitch, npu_it
     npu_emitter *emitter = code->emitter;
     size_t starts[NPU_MOST_INTERLEAVED_ITEMS + 1], traps = emitter->trap_sites.count;
     int64_t points = count * code->strip;
-    for (int64_t first = 0; first < points; first += NPU_MOST_INTERLEAVED_ITEMS) {
+    int64_t together = code->holds_inputs ? code->strip : NPU_MOST_INTERLEAVED_ITEMS;
+    for (int64_t first = 0; first < points; first += together) {
         size_t items = 0;
-        for (int64_t i = first; i < points && items < NPU_MOST_INTERLEAVED_ITEMS; i++) {
+        npu_lane_load_held(code, first / code->strip * pitch);
+        for (int64_t i = first; i < points && i < first + together; i++) {
             starts[items++] = emitter->code.count;
             code->point = i % code->strip;
             (last && i / code->strip == count - 1 ? last : body)(user, i / code->strip * pitch);

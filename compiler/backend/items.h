@@ -7,6 +7,9 @@
 /* The most bytes that a load's immediate reaches. */
 enum { NPU_MAX_RECORD_BYTES = 2048 };
 
+/* Longer items are not worth several copies of their code, and so wait for their results. */
+enum { NPU_LONGEST_INTERLEAVED = 256 };
+
 /* The operands of one item, side by side, so that one pointer walks them all. */
 typedef struct {
     unsigned operands, windowed; /* masks */

@@ -122,8 +122,9 @@ static void check_types(npu_scope *scope, const npu_ir_graph *graph, const npu_i
             multiplies(types[NPU_IR_QUERY], types[NPU_IR_KEY]) && how->weight_type != NPU_I8 &&
                 multiplies(how->weight_type, types[NPU_IR_VALUE]),
             "no MAC multiplies its types");
-    require(scope, npu_dtype_is_float(graph->buffers.items[op->output.buffer].type),
-            "its output is not float");
+    npu_dtype result = graph->buffers.items[op->output.buffer].type;
+    require(scope, npu_dtype_is_float(result) || is_byte(result),
+            "its output is neither float nor 8-bit codes");
 }
 
 void npu_ir_verify_attention(npu_scope *scope, const npu_ir_graph *graph, const npu_ir_op *op)

@@ -1,5 +1,7 @@
 #include "compiler/lower/forward.h"
 
+#include <math.h>
+
 #include "base/math.h"
 #include "compiler/ir/term.h"
 #include "compiler/lower/access.h"
@@ -113,6 +115,35 @@ static void fuse_into_reduction(const pass *p, npu_step *map, int input)
     hand_over(p, map, reduce);
 }
 
+/* The number by which a MAP multiplies its one input before it stores 8-bit codes, or 0. */
+static double quantizing_gain(const pass *p, const npu_ir_op *map)
+{
+    const npu_ir_term *t = map->result.terms;
+    npu_dtype type = storage_of(p, &map->output)->buffer.type;
+    if ((type != NPU_I8 && type != NPU_U8) || map->result.count != 3 || t[0].kind != NPU_IR_FLOAD ||
+        t[1].kind != NPU_IR_FCONST || t[2].operands[0] != 0 || t[2].operands[1] != 1)
+        return 0;
+    double number = npu_bits_float(t[1].value);
+    return t[2].kind == NPU_IR_FMUL ? number : t[2].kind == NPU_IR_FDIV ? 1 / number : 0;
+}
+
+static void fuse_into_attention(const pass *p, npu_step *map)
+{
+    double gain = quantizing_gain(p, &map->op);
+    const npu_storage *source = gain > 0 ? storage_of(p, map->op.inputs) : NULL;
+    npu_step *attend = source ? source->last_writer : NULL;
+    npu_affine from, to;
+    if (!attend || attend->op.kind != NPU_IR_ATTEND || attend->body != map->body ||
+        source->ends_fusion || p->usages[map->op.inputs->buffer].readers != 1 ||
+        !isnormal((float)(attend->op.attention.value_scale * gain)) ||
+        !consumes(p, &map->op, 0, &from, &to) ||
+        !npu_access_redirect(&attend->op.output, &from, &to))
+        return;
+    attend->op.attention.value_scale = (float)(attend->op.attention.value_scale * gain);
+    attend->op.out_zero = map->op.out_zero;
+    hand_over(p, map, attend);
+}
+
 static bool is_copy(const pass *p, const npu_ir_op *op)
 {
     if (op->kind != NPU_IR_MAP || op->result.count != 1 || op->input_count != 1)
@@ -168,6 +199,8 @@ void npu_forward_steps(npu_lowering *l)
         for (int i = 0; !step->removed && step->op.kind == NPU_IR_MAP && i < step->op.input_count;
              i++)
             fuse_into_reduction(&p, step, i);
+        if (!step->removed && step->op.kind == NPU_IR_MAP)
+            fuse_into_attention(&p, step);
     }
     p.usages = npu_survey_uses(l);
     /* Backwards, so that in a chain of copies each storage moves once, straight to the end. */

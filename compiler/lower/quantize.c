@@ -109,6 +109,15 @@ typedef struct {
     double low, high;
 } saturation;
 
+/* Codes less their mean, perhaps scaled and shifted: a normalization. */
+static bool is_normalized(const npu_term *term)
+{
+    const npu_term *first = term->operands[0];
+    if (term->kind == NPU_IR_FSUB)
+        return first->kind == NPU_TERM_DEQUANTIZE && term->operands[1]->kind == NPU_IR_FLOAD;
+    return (term->kind == NPU_IR_FMUL || term->kind == NPU_IR_FMA) && is_normalized(first);
+}
+
 /* term / scale. What derives from codes is already rounded, so there the division may be folded
  * into their scales. Of other floats it stays exact. */
 static npu_term *divided(npu_lowering *l, npu_term *term, double scale, saturation range)
@@ -128,6 +137,8 @@ static npu_term *divided(npu_lowering *l, npu_term *term, double scale, saturati
     for (int i = 0; term->kind == NPU_IR_FMUL && i < 2; i++)
         if ((linear = scaled_codes(l, term->operands[i], 1 / scale)))
             return npu_term2(l, NPU_IR_FMUL, linear, term->operands[!i]);
+    if (term->kind != NPU_IR_FSUB && is_normalized(term) && isnormal((float)(1 / scale)))
+        return npu_term2(l, NPU_IR_FMUL, term, npu_term_float(l, 1 / scale));
     return npu_term2(l, NPU_IR_FDIV, term, npu_term_float(l, scale));
 }
 

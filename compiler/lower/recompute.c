@@ -15,7 +15,8 @@ static bool is_cheap(const npu_ir_expr *expr)
 {
     int operations = 0;
     for (const npu_ir_term *term = expr->terms; term < expr->terms + expr->count; term++) {
-        if (term->kind == NPU_IR_FMUL || term->kind == NPU_IR_FADD || term->kind == NPU_IR_FMA)
+        if (term->kind == NPU_IR_FMUL || term->kind == NPU_IR_FADD || term->kind == NPU_IR_FSUB ||
+            term->kind == NPU_IR_FMA)
             operations++;
         else if (term->kind != NPU_IR_FLOAD && term->kind != NPU_IR_FCONST)
             return false;

@@ -104,7 +104,7 @@ static npu_term *gelu(npu_lowering *l, npu_term *x)
         double slope = -2 * sqrt(2 / PI);
         return gated(l, x, FMUL(x, POLYNOMIAL(FMUL(x, x), slope, slope * 0.044715)));
     }
-    return FMUL(x, POLYNOMIAL(npu_term_erf(l, FMUL(x, REAL(sqrt(0.5)))), 0.5, 0.5));
+    return FMUL(x, POLYNOMIAL(npu_term_coarse_erf(l, FMUL(x, REAL(sqrt(0.5)))), 0.5, 0.5));
 }
 
 /* tanh(softplus(x)) is n / (n + 2), with n = e^x (e^x + 2). From 20 on it rounds to 1. */

@@ -34,6 +34,20 @@ static npu_term *clip(npu_lowering *l, npu_term *const *x)
     return high ? npu_term2(l, min, raised, high) : raised;
 }
 
+/* A normalization that is spelled out divides a whole row by one root, which is rounded anyway. */
+static npu_value *lower_division(npu_lowering *l)
+{
+    npu_value *x = l->inputs[0], *divisor = l->inputs[1];
+    if (x->type != NPU_F32 || l->node->opset < 7 ||
+        npu_value_count(divisor) >= npu_value_count(x) ||
+        !npu_node_is(l->node->inputs.items[1]->producer, "Sqrt") ||
+        npu_value_is_constant(l, divisor))
+        return npu_lower_binary(l);
+    return npu_value_binary(
+        l, NPU_IR_FMUL, x,
+        npu_value_binary(l, NPU_IR_FDIV, npu_value_scalar(l, NPU_F32, 1), divisor));
+}
+
 // clang-format off
 #define SUMS (NPU_CHAINS | NPU_KEEPS_MASKS)
 #define BINARY(name, lower, traits) \
@@ -43,7 +57,7 @@ const npu_operator npu_elementwise_operators[] = {
     {BINARY("Add", npu_lower_arithmetic, SUMS | NPU_COMMUTES), NPU_KINDS(FADD, ADD, ADD)},
     {BINARY("Sub", npu_lower_arithmetic, SUMS), NPU_KINDS(FSUB, SUB, SUB)},
     {BINARY("Mul", npu_lower_arithmetic, SUMS | NPU_COMMUTES), NPU_KINDS(FMUL, MUL, MUL)},
-    {BINARY("Div", npu_lower_binary, 0), NPU_KINDS(FDIV, DIV, DIVU), .with.formula = quotient},
+    {BINARY("Div", lower_division, 0), NPU_KINDS(FDIV, DIV, DIVU), .with.formula = quotient},
     {"Sum", NULL, npu_lower_arithmetic, {1, NPU_MANY, NPU_FLOATS, NPU_MANY}, .traits = SUMS, NPU_KINDS(FADD, ADD, ADD)},
     {"Relu", NULL, npu_lower_formula, {1, 1, NPU_FLOATS | NPU_SIGNED, 1}, .traits = NPU_EPILOGUE | NPU_WIDE,
      .with.formula = relu},

@@ -1,4 +1,5 @@
 /* Exponentials, logarithms, and the hyperbolic functions. */
+#include "base/elements.h"
 #include "compiler/ops/ops.h"
 #include "compiler/ops/table.h"
 
@@ -50,13 +51,28 @@ static npu_term *area_tangent(npu_lowering *l, npu_term *x)
     return OP2(FCOPYSIGN, FMUL(npu_term_log1p(l, excess), REAL(0.5)), x);
 }
 
+/* As in a GELU that is spelled out. */
+static bool is_added_to_one(npu_lowering *l, const npu_edge *y)
+{
+    if (y->is_output || y->consumers.count != 1 || !npu_node_is(y->consumers.items[0], "Add"))
+        return false;
+    npu_edge *const *terms = y->consumers.items[0]->inputs.items, *other = terms[terms[0] == y];
+    return other->elements && npu_edge_count(other) == 1 &&
+           npu_element_value(npu_ir_constant_bytes(l->scope, other->elements), other->type, 0) == 1;
+}
+
+static npu_term *error_function(npu_lowering *l, npu_term *x)
+{
+    return (is_added_to_one(l, npu_result(l)) ? npu_term_coarse_erf : npu_term_erf)(l, x);
+}
+
 // clang-format off
 const npu_operator npu_transcendental_operators[] = {
     {FLOAT_FUNCTION("Exp", npu_term_exp)},
     {FLOAT_FUNCTION("Expm1", npu_term_expm1)},
     {FLOAT_FUNCTION("Log", npu_term_log)},
     {FLOAT_FUNCTION("Log1p", npu_term_log1p)},
-    {FLOAT_FUNCTION("Erf", npu_term_erf)},
+    {FLOAT_FUNCTION("Erf", error_function)},
     {FLOAT_FUNCTION("Sinh", hyperbolic_sine)},
     {FLOAT_FUNCTION("Cosh", hyperbolic_cosine)},
     {FLOAT_FUNCTION("Tanh", npu_term_tanh), .traits = NPU_CHAINS},

@@ -194,3 +194,15 @@ def test_tensor_scatter_writes_only_its_rows(gpnpu, g, mode):
     np.testing.assert_array_equal(run.outputs[0], expected)
     assert run.report["metrics"]["ext_wr_bytes"] < 4 * rows.nbytes
     assert run.report["metrics"]["ext_rd_bytes"] < 8 * rows.nbytes
+
+
+@pytest.mark.parametrize("zero", [np.int8(-7), np.uint8(131)])
+@pytest.mark.parametrize("tokens", [1, 40])
+def test_a_quantized_result_is_stored_as_codes(gpnpu, g, zero, tokens):
+    q, k, v = g.array(1, 2, tokens, 16), g.array(1, 2, 300, 16), g.array(1, 2, 300, 16)
+    y = g.QuantizeLinear(attend(g, *map(g.feed, (q, k, v))), np.float32(0.002), zero)
+    run = gpnpu.run(model_of(g, y), g.inputs)
+    limits = np.iinfo(zero.dtype)
+    expected = np.clip(attention(q, k, v) / 0.002 + zero, limits.min, limits.max)
+    assert np.abs(run.outputs[0] - expected).max() < 0.51
+    assert sum(bool(region["nodes"]) for region in run.report["regions"]) == 1

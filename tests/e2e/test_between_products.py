@@ -1,5 +1,7 @@
 """What a transformer does between its products: strips, epilogues and bands, against numpy."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -55,3 +57,27 @@ def test_a_gated_mlp_goes_by_columns(gpnpu, g, hardware):
     if hardware is SMALL:
         assert run.report["metrics"]["ext_wr_bytes"] < 4000
         assert run.report["metrics"]["ext_rd_bytes"] < 1.1 * (gate.nbytes + up.nbytes + x.nbytes)
+
+
+def test_a_spelled_out_gelu_is_as_exact_as_the_operator(gpnpu, g):
+    x = np.float32([*np.linspace(-9, 9, 20001), 1e-20, 1e30, np.inf, np.nan])
+    t = g.feed(x)
+    y = g.Mul(g.Mul(t, g.Add(g.Erf(g.Div(t, 2**0.5)), 1.0)), 0.5)
+    (ours,) = gpnpu.run(g.model(y), g.inputs).outputs
+    expected = [value * math.erfc(-value / 2**0.5) / 2 for value in x.tolist()]
+    np.testing.assert_allclose(ours, expected, rtol=5e-7, atol=5e-7)
+
+
+@pytest.mark.parametrize(("dtype", "zero"), [(np.int8, -3), (np.uint8, 120)])
+def test_the_variance_of_codes_does_not_cancel(gpnpu, g, dtype, zero):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    codes = np.random.default_rng(0).integers(low, high + 1, (4, 30000)).astype(dtype)
+    codes[1], codes[2], codes[3] = high, high, low
+    codes[2, 7] -= 1
+    codes[3, ::2] = high
+    x = g.DequantizeLinear(g.feed(codes), np.float32(0.5), dtype(zero))
+    outputs = g.LayerNormalization(x, np.ones(30000, np.float32), epsilon=1e-9, outputs=3)
+    _, mean, inverse = gpnpu.run(g.model(*outputs), g.inputs).outputs
+    real = (codes - np.float64(zero)) * 0.5
+    np.testing.assert_allclose(mean[:, 0], real.mean(1), rtol=1e-6, atol=1e-5)
+    np.testing.assert_allclose(inverse[:, 0], (real.var(1) + 1e-9) ** -0.5, rtol=1e-5)

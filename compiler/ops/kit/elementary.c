@@ -68,6 +68,18 @@ npu_term *npu_term_erf(npu_lowering *l, npu_term *x)
     return CHOOSE(FLT(REAL(1), FABS(x)), far, FMUL(near, x));
 }
 
+npu_term *npu_term_coarse_erf(npu_lowering *l, npu_term *x)
+{
+    double divisor;
+    if (x->kind == NPU_IR_FDIV && npu_term_is_number(x->operands[1], &divisor) &&
+        isnormal((float)(1 / divisor)))
+        x = FMUL(x->operands[0], REAL(1 / divisor));
+    npu_term *size = OP2(FMINM, FABS(x), REAL(4));
+    npu_term *slope = POLYNOMIAL(size, -1.12838381, -0.636536904, -0.10325378, 0.0204149995,
+                                 -0.00159586514, -0.000319901183, 6.94612425e-05);
+    return OP2(FCOPYSIGN, FSUB(REAL(1), OP1(FEXP, FMUL(slope, size))), x);
+}
+
 npu_term *npu_term_repeated_product(npu_lowering *l, npu_term *x, int count)
 {
     int kind = npu_term_is_float(x) ? NPU_IR_FMUL : NPU_IR_MUL;

@@ -7,6 +7,8 @@
 
 /* Good to a few units in the last place over all floats. */
 npu_function_fn npu_term_exp, npu_term_log, npu_term_log1p, npu_term_expm1, npu_term_erf;
+/* Within 2e-7, but not relatively so near 0. That serves a GELU, at half the cost. */
+npu_function_fn npu_term_coarse_erf;
 npu_function_fn npu_term_sigmoid, npu_term_softplus, npu_term_tanh;
 
 enum { NPU_MAX_UNROLLED_POWER = 64 };

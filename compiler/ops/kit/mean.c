@@ -77,10 +77,44 @@ npu_value *npu_ops_shared_float(npu_lowering *l, npu_value *x)
     return npu_ops_retype(l, npu_value_share(l, x), NPU_F32);
 }
 
+/* The sum of the squares of (c - m) is exact in integers for the whole m nearest the mean,
+ * and what is left of the mean takes a little off that. */
+static npu_term *spread_of_codes(npu_lowering *l, npu_term *sum, npu_term *squares, int32_t count)
+{
+    npu_term *mean = OP1(TO_INT, OP1(FROUND, FMUL(OP1(FROM_INT, sum), REAL(1.0 / count))));
+    npu_term *rest = OP2(SUB, sum, OP2(MUL, mean, WHOLE(count)));
+    npu_term *exact = OP1(FROM_INT, OP2(SUB, squares, OP2(MUL, mean, OP2(ADD, sum, rest))));
+    npu_term *left = OP1(FROM_INT, rest);
+    return FMA(FMUL(left, left), REAL(-1.0 / count), exact);
+}
+
+static npu_moments moments_of_codes(npu_lowering *l, npu_value *x, const npu_quantized *q,
+                                    unsigned axes, int32_t count)
+{
+    npu_value *codes = npu_ops_retype(l, q->codes, NPU_I32);
+    npu_value *sum = npu_value_share(l, npu_value_reduce(l, codes, axes, NPU_IR_ADD));
+    npu_value *squares =
+        npu_value_reduce(l, npu_value_binary(l, NPU_IR_MUL, codes, codes), axes, NPU_IR_ADD);
+    npu_term *mean =
+        FMA(OP1(FROM_INT, sum->term), REAL(q->scale / count), REAL(-q->zero * q->scale));
+    npu_term *spread = spread_of_codes(l, sum->term, squares->term, count);
+    npu_moments m = {.mean = npu_value_share(l, npu_value_of(l, NPU_F32, &sum->shape, mean)),
+                     .variance = npu_value_of(l, NPU_F32, &sum->shape,
+                                              FMUL(spread, REAL(q->scale * q->scale / count)))};
+    m.centered = npu_value_binary(l, NPU_IR_FSUB, x, m.mean);
+    return m;
+}
+
 /* In two passes, since the mean of the squares less the square of the mean cancels. */
 npu_moments npu_ops_moments(npu_lowering *l, npu_value *x, unsigned axes)
 {
     x = npu_ops_shared_float(l, x);
+    npu_quantized q;
+    npu_shape reduced = npu_shape_without(&x->shape, ~axes);
+    int64_t count = npu_shape_count(&reduced);
+    if (npu_quantized_match(l, &q, x) && npu_dtype_bytes(q.codes->type) == 1 && count > 1 &&
+        count <= INT32_MAX / (UINT8_MAX * UINT8_MAX))
+        return moments_of_codes(l, x, &q, axes, (int32_t)count);
     npu_moments m = {.mean = npu_value_share(l, npu_ops_mean(l, x, axes))};
     m.centered = npu_value_binary(l, NPU_IR_FSUB, x, m.mean);
     m.variance = npu_ops_mean(l, npu_value_binary(l, NPU_IR_FMUL, m.centered, m.centered), axes);
