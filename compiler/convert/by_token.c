@@ -68,7 +68,7 @@ static npu_ir_constant *smoothing_of(npu_token_writer *w, const npu_edge *x)
     npu_channel_sizes sizes = {w->plan->tensors[x->index].mean_squares, norm.gain, norm.shift};
     if (sizes.mean_squares)
         npu_editor_hash(w->editor, sizes.mean_squares,
-                        (size_t)matrices.items->depth * sizeof(double));
+                        (size_t)x->shape.dims[x->shape.rank - 1] * sizeof(double));
     return *known = npu_smoothing_of(scope, sizes, matrices.items, matrices.count);
 }
 

@@ -45,17 +45,17 @@ static void take_over(npu_conversion *plan, const npu_node *node, uses *used)
         own->token = npu_copy(plan->graph->scope, &token, 1, sizeof token);
 }
 
-static void widen(npu_conversion *plan, const npu_node *node, npu_wider_reason reason)
+static void widen(npu_conversion *plan, const npu_node *node, npu_token_plan *token,
+                  npu_wider_reason reason)
 {
-    npu_token_plan *token = plan->nodes[node->index].token;
     if (token->bits < 8)
         NPU_PUSH(plan->graph->scope, &plan->widened[reason], node->label);
     token->bits = 8;
 }
 
-static void plan_product(npu_conversion *plan, const npu_node *node, uses used, bool has_attention)
+static void plan_product(npu_conversion *plan, const npu_node *node, npu_token_plan *token,
+                         uses used, bool has_attention)
 {
-    npu_token_plan *token = plan->nodes[node->index].token;
     const npu_edge *x = node->inputs.items[0];
     const npu_shape *result = &node->outputs.items[0]->shape;
     int64_t depth = x->shape.dims[x->shape.rank - 1], columns = result->dims[result->rank - 1];
@@ -65,7 +65,7 @@ static void plan_product(npu_conversion *plan, const npu_node *node, uses used, 
     /* A tied head shares the embedding's codes, so nothing can be folded into them. */
     if (used.is_embedding) {
         token->activations = NPU_F16;
-        widen(plan, node, NPU_IS_EMBEDDING);
+        widen(plan, node, token, NPU_IS_EMBEDDING);
         return;
     }
     token->is_alone = used.products == 1;
@@ -77,7 +77,7 @@ static void plan_product(npu_conversion *plan, const npu_node *node, uses used, 
                      depth % NPU_ROTATED_CHANNELS == 0 && x->shape.rank < NPU_MAX_RANK &&
                      !npu_edge_is_counted(x);
     if (token->is_normalized && 2 * columns <= depth)
-        widen(plan, node, NPU_IS_BOTTLENECK);
+        widen(plan, node, token, NPU_IS_BOTTLENECK);
 }
 
 void npu_plan_tokens(npu_conversion *plan)
@@ -93,9 +93,9 @@ void npu_plan_tokens(npu_conversion *plan)
         if (!token)
             continue;
         if (token->is_lookup)
-            widen(plan, node, NPU_IS_EMBEDDING);
+            widen(plan, node, token, NPU_IS_EMBEDDING);
         else
-            plan_product(plan, node, used[token->weight.tensor->index], has_attention);
+            plan_product(plan, node, token, used[token->weight.tensor->index], has_attention);
         token->is_embedding = used[token->weight.tensor->index].is_embedding;
         if (!token->keeps_codes)
             token->block = npu_conversion_block(

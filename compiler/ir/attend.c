@@ -85,7 +85,7 @@ static float masked(const attender *a, float score, int64_t key)
 static double weigh(const attender *a, npu_ir_keys seen)
 {
     const npu_ir_attention *how = &a->frame->op->attention;
-    float query_scale, most = -0x1.fffffep127f;
+    float query_scale = 1, most = -0x1.fffffep127f;
     load(a, &query_scale, NPU_IR_QUERY_SCALE, NPU_IR_DEPTH, 1);
     load(a, a->query, NPU_IR_QUERY, NPU_IR_DEPTH, a->depth);
     if (has(a, NPU_IR_MASK))
