@@ -9,11 +9,11 @@
 #define PLOT {"plot", 0, "FILE", "Draw a figure: .png, .svg or .pdf", CLI_FOR_COMMAND, CLI_FIGURES}
 #define KIND(help, kinds) {"kind", 0, "KIND", help, CLI_FOR_FIGURE, kinds}
 #define RUN_KINDS "combined per-core roofline timeline context schedule"
-#define SWEEP_KINDS "sweep heatmap pareto"
+#define SWEEP_KINDS "sweep heatmap pareto stacked search"
 #define COLUMNS                                                                                    \
-    {"x", 0, "COLUMN", "Along the bottom; default a parameter that varies", CLI_FOR_FIGURE},       \
-    {"y", 0, "COLUMN", "Up the side; default fps", CLI_FOR_FIGURE},                                \
-    {"series", 0, "COLUMN", "A line for each value; a heat map's colour", CLI_FOR_FIGURE}
+    {"x", 0, "FIGURE", "Along the bottom; default a parameter that varies", CLI_FOR_FIGURE},       \
+    {"y", 0, "FIGURE", "Up the side; default fps", CLI_FOR_FIGURE},                                \
+    {"series", 0, "FIGURE", "A line for each value; a heat map's colour", CLI_FOR_FIGURE}
 #define PAGE                                                                                       \
     {"title", 0, "TEXT", "In place of the figure's own; '' for none", CLI_FOR_FIGURE},             \
     {"size", 0, "WxH", "In pixels, such as 1200x800", CLI_FOR_FIGURE}
@@ -25,12 +25,15 @@ const cli_option cli_run_figure_options[] = {
 };
 
 const cli_option cli_sweep_figure_options[] = {
-    PLOT, KIND("sweep, heatmap or pareto", SWEEP_KINDS), COLUMNS, PAGE, {0},
+    PLOT, KIND("sweep, heatmap, pareto, stacked or search", SWEEP_KINDS), COLUMNS, PAGE, {0},
 };
 
 const cli_option cli_plot_options[] = {
     {"output", 'o', "FILE", "The figure: .png, .svg or .pdf", CLI_FOR_COMMAND, CLI_FIGURES},
-    KIND("One of the kinds above", RUN_KINDS " " SWEEP_KINDS), COLUMNS, PAGE, {0},
+    KIND("One of the kinds above", RUN_KINDS " " SWEEP_KINDS), COLUMNS,
+    {"minimize", 0, "FIGURE", "Mark the run with the least that meets --where", CLI_FOR_FIGURE},
+    {"maximize", 0, "FIGURE", "The same with the most", CLI_FOR_FIGURE},
+    PAGE, {0},
 };
 
 const cli_option cli_view_options[] = {
@@ -39,12 +42,19 @@ const cli_option cli_view_options[] = {
 };
 // clang-format on
 
+static bool is_also_drawn(const cli_argument *argument)
+{
+    return cli_is(argument, "where") || cli_is(argument, "minimize") ||
+           cli_is(argument, "maximize");
+}
+
 int cli_read_figure_settings(cli_session *session, const cli_arguments *arguments)
 {
     CLI_TRY(cli_check(session, gpnpu_plot_create(&session->plot, &session->error)));
     for (size_t i = 0; i < arguments->count; i++) {
         const cli_option *option = arguments->items[i].option;
-        if (!option || option->recipient != CLI_FOR_FIGURE)
+        if (!option ||
+            (option->recipient != CLI_FOR_FIGURE && !is_also_drawn(&arguments->items[i])))
             continue;
         gpnpu_status status =
             gpnpu_plot_set(session->plot, option->name, arguments->items[i].value, &session->error);

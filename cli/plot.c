@@ -60,8 +60,11 @@ const cli_command cli_plot = {
                "  sweep     Lines of a result against a parameter\n"
                "  heatmap   A result over two parameters\n"
                "  pareto    The runs that no other beats in both of two columns\n"
+               "  stacked   Where each run's cycles, energy and area go\n"
+               "  search    Which limit each run misses, and the best of the rest\n"
                "The default is combined for one run, and sweep for more. Given only -o, it draws\n"
-               "what was done last: a run, or all points of a sweep.",
+               "what was done last: a run, or all points of a sweep. A FIGURE is a column,\n"
+               "or an expression such as 'fps / area_mm2'.",
     .examples = "  gpnpu plot -o run.png\n"
                 "  gpnpu plot -o roofline.pdf --kind roofline --run 3\n"
                 "  gpnpu plot -o ocm.svg --tag ocm --x ocm_bytes --y latency_ms --series model\n"

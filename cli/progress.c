@@ -26,15 +26,23 @@ void cli_progress_update(const gpnpu_sweep_progress *latest, void *user)
     progress->done = latest->done;
     progress->reused = latest->reused;
     progress->failed = latest->failed;
+    progress->grid = latest->grid;
+    progress->estimated = latest->estimated;
     char remark[48] = "";
     if (latest->failed)
         snprintf(remark, sizeof remark, ", %zu failed", latest->failed);
-    cli_meter_show(&(gpnpu_progress){"", latest->done, latest->total, "points"}, latest->reused,
-                   remark);
+    cli_meter_show(&(gpnpu_progress){"", latest->done, latest->total,
+                                     latest->grid ? "likely points" : "points"},
+                   latest->reused, remark);
 }
 
 void cli_progress_summarize(const cli_progress *progress)
 {
+    if (progress->grid)
+        cli_note(
+            "the search tried %zu of %zu points; it ruled out %zu by bounds, and %zu by estimates",
+            progress->done, progress->grid, progress->grid - progress->done - progress->estimated,
+            progress->estimated);
     if (progress->reused)
         cli_note("%zu of %zu points were already in the store; --rerun simulates "
                  "them again",

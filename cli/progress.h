@@ -5,7 +5,7 @@
 #include <gpnpu.h>
 
 typedef struct {
-    size_t total, done, reused, failed;
+    size_t total, done, reused, failed, grid, estimated;
     char first_failure[sizeof((gpnpu_error *)0)->message];
     char pending[256]; /* the latest reason that was shown */
 } cli_progress;

@@ -153,13 +153,27 @@ static int add_input(cli_session *session, const char *text, bool is_shape)
     return cli_check_from(session, status, "", is_shape ? "--shape" : "");
 }
 
+/* Shapes without names go by their order, so if one is a list, all are axes. */
+static bool varies_shapes(const cli_session *session, const cli_arguments *arguments)
+{
+    for (size_t i = 0; session->sweep && i < arguments->count; i++)
+        if (cli_is(&arguments->items[i], "shape") && strpbrk(arguments->items[i].value, ",:"))
+            return true;
+    return false;
+}
+
 int cli_read_options_and_inputs(cli_session *session, const cli_arguments *arguments)
 {
     CLI_TRY(cli_read_options(session, arguments));
     CLI_TRY(cli_check(session, gpnpu_inputs_create(&session->inputs, &session->error)));
     for (size_t i = 0; i < arguments->count; i++) {
         const cli_argument *argument = &arguments->items[i];
-        if (cli_is(argument, "input") || cli_is(argument, "shape"))
+        if (cli_is(argument, "shape") && varies_shapes(session, arguments))
+            CLI_TRY(cli_check_option(
+                session,
+                gpnpu_sweep_vary(session->sweep, "shape", argument->value, &session->error),
+                "shape"));
+        else if (cli_is(argument, "input") || cli_is(argument, "shape"))
             CLI_TRY(add_input(session, argument->value, cli_is(argument, "shape")));
         if (argument->option && argument->option->recipient == CLI_FOR_INPUTS)
             CLI_TRY(cli_check_option(session,

@@ -15,6 +15,7 @@ enum { MOST_NOTICES = 5, CANCEL_SECONDS = 60 };
 static const cli_option sweep_options[] = {
     {"jobs", 'j', "N", "Points at once; default one for each host core", CLI_FOR_SWEEP},
     {"rerun", 0, NULL, "Simulate points again that the store already has", CLI_FOR_SWEEP},
+    {"details", 0, NULL, "Store each point's regions and timeline too", CLI_FOR_SWEEP},
     {"shard", 0, "I/N", "Run only share I of N, counting from 0", CLI_FOR_SWEEP},
     {"timing-only", 0, NULL, "As every point is", CLI_FOR_LIBRARY},
     {0},
@@ -22,6 +23,8 @@ static const cli_option sweep_options[] = {
 
 static const cli_option filter_options[] = {
     {"where", 0, "EXPR", "Show the points that meet it, and the smallest", CLI_FOR_SWEEP},
+    {"minimize", 0, "FIGURE", "Search for the point with the least of it", CLI_FOR_SWEEP},
+    {"maximize", 0, "FIGURE", "Search for the point with the most of it", CLI_FOR_SWEEP},
     {"pareto", 0, "COLUMNS", "Show the front over these, such as fps,area_mm2", CLI_FOR_COMMAND},
     {0},
 };
@@ -121,6 +124,10 @@ static int describe_sweep(cli_session *session, const cli_arguments *arguments)
                                      gpnpu_sweep_set(session->sweep, option->name, value, error),
                                      option->name));
     }
+    if (cli_value(arguments, "regions"))
+        CLI_TRY(cli_check(session, gpnpu_sweep_set(session->sweep, "details", "true", error)));
+    CLI_TRY(cli_exclusive(arguments, "pareto", "minimize"));
+    CLI_TRY(cli_exclusive(arguments, "pareto", "maximize"));
     if (cli_value(arguments, "slurm"))
         CLI_TRY(use_slurm(session, arguments));
     return cli_keep_pareto(session, arguments);
@@ -154,6 +161,24 @@ static void print_notices(const gpnpu_run *const *runs, size_t count)
     }
 }
 
+static bool is_data(gpnpu_format format)
+{
+    return format == GPNPU_JSON || format == GPNPU_CSV;
+}
+
+static int show_nearest(cli_session *session, gpnpu_format format, bool filtered)
+{
+    cli_note(filtered ? "no point meets --where"
+                      : "no point has that figure, and is within its voltage curve");
+    if (!filtered)
+        return CLI_SUCCESS;
+    CLI_TRY(cli_check(session, gpnpu_sweep_report_nearest(&session->text, session->sweep,
+                                                          is_data(format) ? GPNPU_TEXT : format,
+                                                          &session->error)));
+    fputs(session->text, is_data(format) ? stderr : stdout);
+    return CLI_SUCCESS;
+}
+
 static int show_results(cli_session *session, const cli_arguments *arguments, gpnpu_format format,
                         unsigned flags)
 {
@@ -161,14 +186,24 @@ static int show_results(cli_session *session, const cli_arguments *arguments, gp
     CLI_TRY(cli_check(session, gpnpu_sweep_select(&session->selection, session->sweep, error)));
     CLI_TRY(cli_keep_pareto(session, arguments));
     bool filtered = cli_value(arguments, "where");
-    flags |= filtered ? GPNPU_REPORT_SMALLEST : 0;
-    gpnpu_status printed = gpnpu_selection_write(session->selection, format, flags, "-", error);
-    int status = cli_reader_has_left() ? CLI_SUCCESS : cli_check(session, printed);
+    bool searched = cli_value(arguments, "minimize") || cli_value(arguments, "maximize");
+    flags |= filtered && !searched ? GPNPU_REPORT_SMALLEST : 0;
     size_t count;
     const gpnpu_run *const *runs = gpnpu_selection_runs(session->selection, &count);
+    gpnpu_status printed =
+        count || !(filtered || searched) || is_data(format)
+            ? gpnpu_selection_write(session->selection, format, flags, "-", error)
+            : GPNPU_OK;
+    int status = cli_reader_has_left() ? CLI_SUCCESS : cli_check(session, printed);
     print_notices(runs, count);
-    if (filtered && !count)
-        cli_note("no point meets --where");
+    if ((filtered || searched) && !count)
+        CLI_TRY(show_nearest(session, format, filtered));
+    if (searched && cli_value(arguments, "plot")) {
+        gpnpu_selection_free(session->selection);
+        CLI_TRY(
+            cli_check(session, gpnpu_sweep_select_all(&session->selection, session->sweep, error)));
+        runs = gpnpu_selection_runs(session->selection, &count);
+    }
     CLI_TRY(cli_write_figures(session, arguments, runs, count));
     return status;
 }
@@ -216,10 +251,13 @@ const cli_command cli_sweep = {
     .offers = CLI_MODELS " *.trace *.cl *.c *.o *.npy",
     .summary = "Time models on every combination of hardware values",
     .details = "Each hardware option takes a list of values and ranges: 2MB,8MB or 1MB:16MB:x2\n"
-               "or 8:64:+8. So do the precisions, --weight-block, --batch-size and the counts\n"
-               "of tokens. Points that the store already has are not simulated again.",
+               "or 8:64:+8. So do the precisions, --weight-block, --batch-size, --shape,\n"
+               "--target-fps and the counts of tokens. Points that the store already has are not\n"
+               "simulated again. A search gives only the best point that meets --where, and\n"
+               "simulates few of the others.",
     .examples = "  gpnpu sweep zoo:resnet18 --ocm-size 1MB:16MB:x2 --ext-rd-bw 16,32,64,128\n"
                 "  gpnpu sweep a.onnx b.onnx --product QC-N,QC-P,QC-U --where 'fps >= 500'\n"
+                "  gpnpu sweep zoo:resnet18 --clock-freq-ghz 0.2:2:+0.1 --minimize energy_mj\n"
                 "  gpnpu sweep model.elf --clock-freq-ghz 0.8:2:+0.2 --pareto fps,power_mw --csv\n",
     .groups = {{"Options", sweep_options},
                {NULL, cli_compile_options},

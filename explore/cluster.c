@@ -196,7 +196,7 @@ static void cancel(npu_scope *scope, void *user)
 static void adopt_points(npu_scope *scope, const campaign *c)
 {
     gpnpu_sweep *sweep = c->sweep;
-    npu_known_points stored = npu_list_known_points(scope, c->store, sweep->options.tag);
+    npu_known_points stored = npu_list_known_points(scope, c->store, sweep->options.tag, false);
     for (size_t shard = 0; shard < c->shard_count; shard++) {
         for (size_t i = shard; c->is_done[shard] && i < sweep->point_count; i += c->shard_count) {
             npu_sweep_point *point = &sweep->points[i];

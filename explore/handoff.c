@@ -133,7 +133,7 @@ void npu_handoff_work(npu_scope *scope, gpnpu_sweep *sweep, const char *folder)
 {
     numbers elsewhere = read_numbers(scope, npu_format(scope, "%s/known", folder));
     npu_handoff_merge(scope, sweep->scratch, folder, sweep->shard, NPU_UNLESS_SAME_POINT);
-    reporter r = {sweep, npu_list_known_points(scope, sweep->scratch, sweep->options.tag),
+    reporter r = {sweep, npu_list_known_points(scope, sweep->scratch, sweep->options.tag, false),
                   npu_handoff_path(scope, folder, sweep->shard, "progress"),
                   .store_path = npu_handoff_path(scope, folder, sweep->shard, "db")};
     npu_add_known_points(scope, &r.known, elsewhere.items, elsewhere.count);

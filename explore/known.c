@@ -10,10 +10,11 @@ static int by_point(const void *first, const void *second)
     return (a->id > b->id) - (a->id < b->id);
 }
 
-npu_known_points npu_list_known_points(npu_scope *scope, npu_store *store, const char *tag)
+npu_known_points npu_list_known_points(npu_scope *scope, npu_store *store, const char *tag,
+                                       bool detailed)
 {
     npu_known_points known = {0};
-    npu_query query = {.tag = tag, .with_failed = true};
+    npu_query query = {.tag = tag, .with_failed = true, .detailed = detailed};
     npu_check(scope, npu_store_list(&known.entries, &known.count, store, &query, scope->arena,
                                     scope->err));
     if (known.count)

@@ -10,7 +10,8 @@ typedef struct {
     size_t count;
 } npu_known_points;
 
-npu_known_points npu_list_known_points(npu_scope *scope, npu_store *store, const char *tag);
+npu_known_points npu_list_known_points(npu_scope *scope, npu_store *store, const char *tag,
+                                       bool detailed);
 
 /* Adds points that another store has. Their ids are of no use. */
 void npu_add_known_points(npu_scope *scope, npu_known_points *known, const uint64_t *identities,

@@ -1,10 +1,14 @@
+libnpu_la_SOURCES += explore/clerk.c explore/clerk.h
 libnpu_la_SOURCES += explore/cluster.c explore/cluster.h
 libnpu_la_SOURCES += explore/grid.c
 libnpu_la_SOURCES += explore/handoff.c explore/handoff.h
 libnpu_la_SOURCES += explore/known.c explore/known.h
 libnpu_la_SOURCES += explore/point.c explore/point.h
-libnpu_la_SOURCES += explore/recall.c explore/recall.h
 libnpu_la_SOURCES += explore/results.c
+libnpu_la_SOURCES += explore/search.c explore/search.h
+libnpu_la_SOURCES += explore/search/prospects.c explore/search/prospects.h
+libnpu_la_SOURCES += explore/search/space.c explore/search/space.h
+libnpu_la_SOURCES += explore/search/surrogate.c explore/search/surrogate.h
 libnpu_la_SOURCES += explore/slurm.c explore/slurm.h
 libnpu_la_SOURCES += explore/start.c
 libnpu_la_SOURCES += explore/sweep.c explore/sweep.h

@@ -15,7 +15,9 @@ typedef struct {
 
 void npu_point_plan_release(npu_point_plan *plan)
 {
-    gpnpu_program_free(plan->program);
+    if (!plan->is_identifier)
+        gpnpu_program_free(plan->program);
+    plan->is_identifier = false;
     if (plan->events)
         npu_recording_free(&plan->events->recording);
     free(plan->events);
@@ -45,7 +47,7 @@ static void compile(npu_scope *scope, void *user)
     const evaluation *job = user;
     if (job->model->error)
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "%s", job->model->error);
-    npu_program_make(scope, job->plan->program, job->model->model, &job->hw, job->sweep->inputs,
+    npu_program_make(scope, job->plan->program, job->model->model, &job->hw, job->model->inputs,
                      job->model->options, &job->model->shared);
 }
 
@@ -62,13 +64,25 @@ static npu_status compile_once(evaluation *job, npu_error *err)
     if (!plan->program)
         return npu_fail_memory(err);
     plan->events = plan->is_shared ? calloc(1, sizeof *plan->events) : NULL;
-    if (npu_scope_run(&plan->program->arena, err, compile, job) == NPU_OK)
+    if (npu_scope_run(&plan->program->arena, err, compile, job) == NPU_OK) {
+        plan->is_identifier = job->known->count &&
+                              atomic_compare_exchange_strong(
+                                  &job->model->identifier, &(gpnpu_program *){NULL}, plan->program);
         return NPU_OK;
+    }
     npu_point_plan_release(plan);
     plan->failure = malloc(sizeof *plan->failure);
     if (plan->failure)
         *plan->failure = *err;
     return err->status;
+}
+
+/* A point's key does not depend on the hardware that `program` was made for. */
+static bool is_stored(npu_scope *scope, const evaluation *job, gpnpu_program *program)
+{
+    npu_record *record = &job->result->record;
+    *record = npu_identify_run(scope, program, &job->hw, job->model->inputs, job->model->options);
+    return find_in_store(job->known, record);
 }
 
 static void measure(npu_scope *scope, void *user)
@@ -77,17 +91,17 @@ static void measure(npu_scope *scope, void *user)
     const gpnpu_sweep *sweep = job->sweep;
     npu_record *record = &job->result->record;
     npu_check(scope, npu_sweep_hardware(&job->hw, sweep, job->result->point, scope->err));
+    gpnpu_program *identifier = job->model->identifier;
+    if (identifier && is_stored(scope, job, identifier))
+        return;
     pthread_mutex_lock(&job->plan->lock);
     npu_status status = compile_once(job, scope->err);
     pthread_mutex_unlock(&job->plan->lock);
     npu_check(scope, status);
     gpnpu_program *program = job->plan->program;
-    if (job->known->count) {
-        *record = npu_identify_run(scope, program, &job->hw, sweep->inputs, job->model->options);
-        if (find_in_store(job->known, record))
-            return;
-    }
-    *record = npu_time_program(scope, program, &job->hw, sweep->inputs, job->model->options,
+    if (job->known->count && !identifier && is_stored(scope, job, program))
+        return;
+    *record = npu_time_program(scope, program, &job->hw, job->model->inputs, job->model->options,
                                job->plan->events);
 }
 
@@ -117,7 +131,7 @@ static void record_failure(npu_scope *scope, void *user)
         .new_tokens = (uint64_t)options->generation.new_tokens,
         .settings = options->settings,
         .options = npu_with_run_options(
-            scope, npu_keep_compile_options(scope, options, job->sweep->inputs), options)};
+            scope, npu_keep_compile_options(scope, options, job->model->inputs), options)};
     npu_record *record = &job->result->record;
     npu_record_begin(scope, record, &identity);
     record->error = npu_valid_utf8(scope, scope->err->message);

@@ -12,6 +12,7 @@ typedef struct {
     npu_event_cache *events; /* may be NULL */
     gpnpu_program *program;  /* NULL until then */
     npu_error *failure;      /* or why it cannot be */
+    bool is_identifier;      /* so its model owns it */
 } npu_point_plan;
 
 /* Leaves it as if it had never been compiled. */

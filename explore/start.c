@@ -4,22 +4,17 @@
 #include "api/hardware.h"
 #include "explore/cluster.h"
 #include "explore/handoff.h"
+#include "explore/search.h"
 #include "explore/workers.h"
 #include "guard/guard.h"
 #include "prof/store/unmerged.h"
 #include "runs/store.h"
 #include "runtime/model/sources.h"
 
-typedef struct {
-    const gpnpu_sweep *sweep;
-    npu_sweep_model *entry;
-} import_job;
-
 static void import(npu_scope *scope, void *user)
 {
-    const import_job *job = user;
-    npu_sweep_model *entry = job->entry;
-    npu_share_graph(scope, &entry->shared, entry->model, job->sweep->inputs, entry->options);
+    npu_sweep_model *entry = user;
+    npu_share_graph(scope, &entry->shared, entry->model, entry->inputs, entry->options);
 }
 
 /* One model that cannot be imported fails its own points. If all cannot, the sweep is refused. */
@@ -28,8 +23,7 @@ static void import_models(npu_scope *scope, const gpnpu_sweep *sweep)
     size_t failures = 0;
     for (size_t i = 0; i < sweep->models.count; i++) {
         npu_sweep_model *entry = &sweep->models.items[i];
-        npu_status status =
-            npu_scope_run(scope->arena, scope->err, import, &(import_job){sweep, entry});
+        npu_status status = npu_scope_run(scope->arena, scope->err, import, entry);
         if (status == NPU_OK)
             continue;
         if (status == NPU_ERR_HOST || ++failures == sweep->models.count)
@@ -53,6 +47,10 @@ static void lay_out(npu_scope *scope, void *sweep)
 static void check_cluster(npu_scope *scope, const gpnpu_sweep *sweep)
 {
     const npu_cluster_settings *cluster = &sweep->cluster;
+    if (sweep->goal && (cluster->command.count || sweep->shard_count))
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "a search chooses each point by those before it, so it cannot be divided by "
+                  "--shard or --slurm");
     if (cluster->command.count && sweep->shard_count)
         npu_throw(
             scope, NPU_ERR_INVALID,
@@ -76,21 +74,32 @@ static void work(npu_scope *scope, const launch *job)
     if (store)
         npu_check(scope, npu_store_catch_up(store, scope->err));
     if (store && !sweep->rerun)
-        known = npu_list_known_points(scope, store, sweep->options.tag);
-    (sweep->cluster.command.count ? npu_sweep_work_on_cluster : npu_sweep_work)(
-        scope, sweep, store, &known, job->listener, job->user);
+        known = npu_list_known_points(scope, store, sweep->options.tag, sweep->details);
+    (sweep->goal ? npu_sweep_search
+     : sweep->cluster.command.count
+         ? npu_sweep_work_on_cluster
+         : npu_sweep_work)(scope, sweep, store, &known, job->listener, job->user);
 }
 
-/* Also after an interruption. A store that cannot be written may still have had every point. */
+/* Also after an interruption. A store that cannot be written may still have had every point. Of a
+ * search, what was done last is its answer. */
 static void note_points(npu_scope *scope, void *user)
 {
     const launch *job = user;
     NPU_VEC(int64_t) ids = {0};
     for (size_t i = 0; i < job->sweep->point_count; i++)
-        if (job->sweep->points[i].store == job->store->store)
+        if (job->sweep->points[i].store == job->store->store &&
+            (!job->sweep->best || job->sweep->best == &job->sweep->points[i]))
             NPU_PUSH(scope, &ids, job->sweep->points[i].id);
     if (ids.count)
         npu_store_note_sweep(job->store->store, ids.items, ids.count, scope->err);
+}
+
+static void free_identifiers(void *user)
+{
+    const gpnpu_sweep *sweep = user;
+    for (size_t i = 0; i < sweep->models.count; i++)
+        gpnpu_program_free(sweep->models.items[i].identifier);
 }
 
 static void run(npu_scope *scope, void *user)
@@ -107,6 +116,9 @@ static void run(npu_scope *scope, void *user)
     check_cluster(scope, sweep);
     npu_check(scope, npu_scope_run(&sweep->arena, scope->err, lay_out, sweep));
     import_models(scope, sweep);
+    /* They go before the graphs that they were made from. */
+    if (!npu_arena_defer(scope->arena, free_identifiers, sweep))
+        npu_throw_memory(scope);
     work(scope, job);
 }
 
@@ -146,6 +158,8 @@ gpnpu_status gpnpu_sweep_run(gpnpu_sweep *sweep, const gpnpu_hw *hw, const gpnpu
     sweep->options.printer = (npu_console){0};
     sweep->options.on_progress = NULL;
     sweep->point_count = 0;
+    sweep->models.count = 0;
+    sweep->best = NULL;
     launch job = {sweep, store, listener, user};
     attendance waiting = {.options = &sweep->options};
     if (store)

@@ -7,6 +7,7 @@
 #include "api/guard.h"
 #include "explore/slurm.h"
 #include "explore/values.h"
+#include "prof/store/formula.h"
 
 enum { MAX_JOBS = 1024, MAX_SHARDS = 1000000, MAX_RETRIES = 100 };
 
@@ -75,15 +76,14 @@ static bool sets_array(const char *key)
 static void vary(npu_scope *scope, void *user)
 {
     const assignment *job = user;
-    npu_sweep_axis axis = {npu_format(scope, "%s", job->key),
-                           npu_read_values(scope, job->key, job->value)};
+    npu_sweep_axis axis = npu_read_axis(scope, job->key, job->value);
     double points = (double)axis.values.count;
     npu_sweep_axes *axes =
         gpnpu_sweep_can_vary_option(job->key) ? &job->sweep->option_axes : &job->sweep->axes;
     for (size_t i = 0; i < axes->count; i++) {
         const npu_sweep_axis *earlier = &axes->items[i];
         points *= (double)earlier->values.count;
-        if (npu_same_name(earlier->key, axis.key) ||
+        if ((npu_same_name(earlier->key, axis.key) && !axis.is_shape) ||
             (sets_array(earlier->key) && sets_array(axis.key) && earlier->values.count > 1))
             npu_throw(scope, NPU_ERR_INVALID,
                       "%s already has its values; give them all in one list, as in A,B,C",
@@ -147,10 +147,25 @@ static void set_where(npu_scope *scope, gpnpu_sweep *sweep, const char *value)
                                 : npu_format(scope, "%s", value);
 }
 
+static void set_goal(npu_scope *scope, gpnpu_sweep *sweep, const char *value, bool maximizes)
+{
+    if (sweep->goal)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "a search has one goal; limit the other figure with --where, or use --pareto");
+    const npu_formula *figure = npu_read_figure(scope, value);
+    if (!figure->columns.count ||
+        (figure->is_column && figure->columns.items[0]->type == NPU_COLUMN_TEXT))
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "'%s' is not a figure; expected one such as system_area_mm2", value);
+    sweep->goal = figure->text;
+    sweep->maximizes = maximizes;
+}
+
 static void assign(npu_scope *scope, void *user)
 {
-    static const char *const keys[] = {"jobs",   "shard",  "where",    "rerun",  "slurm_command",
-                                       "sbatch", "shards", "throttle", "retries"};
+    static const char *const keys[] = {"jobs",          "shard",   "where",    "rerun",
+                                       "slurm_command", "sbatch",  "shards",   "throttle",
+                                       "retries",       "details", "minimize", "maximize"};
     const assignment *job = user;
     npu_cluster_settings *cluster = &job->sweep->cluster;
     if (npu_same_name(job->key, "jobs"))
@@ -161,6 +176,10 @@ static void assign(npu_scope *scope, void *user)
         set_where(scope, job->sweep, job->value);
     else if (npu_same_name(job->key, "rerun"))
         job->sweep->rerun = npu_read_switch(scope, job->key, job->value);
+    else if (npu_same_name(job->key, "details"))
+        job->sweep->details = npu_read_switch(scope, job->key, job->value);
+    else if (npu_same_name(job->key, "minimize") || npu_same_name(job->key, "maximize"))
+        set_goal(scope, job->sweep, job->value, npu_same_name(job->key, "maximize"));
     else if (npu_same_name(job->key, "slurm_command"))
         NPU_WORDS(scope, &cluster->command, npu_format(scope, "%s", job->value));
     else if (npu_same_name(job->key, "sbatch"))

@@ -4,14 +4,15 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/elements.h"
 #include "hw/hw_settings.h"
 #include "runtime/options/options.h"
 
 int gpnpu_sweep_can_vary_option(const char *key)
 {
-    static const char *const keys[] = {"precision",    "kv_precision",  "weight_block",
-                                       "batch_size",   "prompt_tokens", "new_tokens",
-                                       "prefill_chunk"};
+    static const char *const keys[] = {"precision",     "kv_precision",  "weight_block",
+                                       "batch_size",    "prompt_tokens", "new_tokens",
+                                       "prefill_chunk", "target_fps",    "shape"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         if (npu_same_name(key, keys[i]))
             return 1;
@@ -40,7 +41,9 @@ static _Noreturn void refuse_count(const reading *r)
 static void add_value(reading *r, const char *text)
 {
     npu_hw_settings trial = {0};
-    if (gpnpu_sweep_can_vary_option(r->key))
+    if (npu_same_name(r->key, "shape"))
+        npu_check(r->scope, npu_shape_parse(&(npu_shape){0}, text, r->scope->err));
+    else if (gpnpu_sweep_can_vary_option(r->key))
         npu_options_set(r->scope, &(gpnpu_options){0}, r->key, text);
     else
         npu_check(r->scope, npu_hw_settings_set(&trial, r->key, text, r->scope->err));
@@ -121,11 +124,12 @@ static void add_range(reading *r, const char *item)
     refuse_range(r, item, "larger steps");
 }
 
-npu_strings npu_read_values(npu_scope *scope, const char *key, const char *list)
+static npu_strings read_values(npu_scope *scope, const char *key, const char *list)
 {
     reading r = {.scope = scope, .key = key, .parameter = npu_hw_find(key)};
-    /* An option's ranges are of whole numbers. */
-    const npu_hw_parameter count = {.key = key, .quantity = NPU_QUANTITY_COUNT, .step = 1};
+    /* An option's ranges are of whole numbers, unless it is a rate. */
+    const npu_hw_parameter count = {
+        .key = key, .quantity = NPU_QUANTITY_COUNT, .step = !npu_same_name(key, "target_fps")};
     if (gpnpu_sweep_can_vary_option(key))
         r.parameter = &count;
     for (char *rest = npu_format(scope, "%s", list); rest;) {
@@ -139,4 +143,21 @@ npu_strings npu_read_values(npu_scope *scope, const char *key, const char *list)
             add_value(&r, item);
     }
     return (npu_strings){r.values.items, r.values.count};
+}
+
+npu_sweep_axis npu_read_axis(npu_scope *scope, const char *key, const char *list)
+{
+    npu_sweep_axis axis = {npu_format(scope, "%s", key), .is_shape = npu_same_name(key, "shape")};
+    const char *equals = axis.is_shape ? strrchr(list, '=') : NULL;
+    if (equals) {
+        axis.input = npu_format(scope, "%.*s", (int)(equals - list), list);
+        list = equals + 1;
+    }
+    if (axis.is_shape && !strpbrk(list, "xX:"))
+        axis.one_shape = npu_format(scope, "%s", list);
+    if (axis.one_shape && (!axis.input || strpbrk(list, "[(")))
+        axis.values = (npu_strings){npu_copy(scope, &axis.one_shape, 1, sizeof(char *)), 1};
+    else
+        axis.values = read_values(scope, key, list);
+    return axis;
 }

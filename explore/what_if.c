@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "explore/recall.h"
 #include "hw/hw_settings.h"
+#include "runs/recall.h"
 #include "runs/store.h"
 
 typedef struct {
@@ -16,22 +16,10 @@ typedef struct {
     npu_metrics metrics;
 } study;
 
-static void free_arena(void *arena)
-{
-    npu_arena_free(arena);
-}
-
 static void simulate(npu_scope *scope, void *user)
 {
     study *s = user;
-    npu_recalled_run *run = &s->run;
-    npu_check(scope, npu_hw_validate(&s->hw, scope->err));
-    gpnpu_program *program = NPU_NEW(scope, gpnpu_program, 1);
-    if (!npu_arena_defer(scope->arena, free_arena, &program->arena))
-        npu_throw_memory(scope);
-    npu_program_make(scope, program, run->model, &s->hw, run->compile_inputs, &run->compile_options,
-                     &run->shared);
-    s->metrics = npu_time_program(scope, program, &s->hw, run->inputs, &run->options, NULL).metrics;
+    s->metrics = npu_repeat_run(scope, scope->arena, &s->run, &s->hw).metrics;
 }
 
 static npu_status double_parameters(npu_hw *hw, npu_text *change, const char *const *keys,
@@ -81,11 +69,7 @@ static void conduct(npu_scope *scope, void *user)
     npu_recall_run(scope, &s->run, record, s->source);
     s->hw = record->hw;
     npu_check(scope, npu_scope_run(NULL, scope->err, simulate, s));
-    if (s->metrics.cycles != record->metrics.cycles)
-        npu_throw(scope, NPU_ERR_INVALID,
-                  "it now takes %" PRIu64 " cycles and not %" PRIu64
-                  ", so gains would mislead; run it again first%s",
-                  s->metrics.cycles, record->metrics.cycles, s->run.lacking);
+    npu_check_repeated(scope, &s->run, record, &s->metrics);
     record->what_if = NPU_NEW(scope, npu_what_if, MOST_OUTCOMES);
     record->what_if_count = 0;
     try_doubling(scope, s, "bandwidth", (const char *[]){BANDWIDTH, NULL});

@@ -4,10 +4,10 @@
 #include <time.h>
 
 #include "base/processors.h"
-#include "explore/point.h"
-#include "prof/store/unmerged.h"
+#include "explore/clerk.h"
 
-enum { BATCH = 32, MOST_WAITING = 2 * BATCH, PATIENCE_NS = 200000000, SECOND_NS = 1000000000 };
+enum { MOST_WAITING = NPU_CLERK_BATCH, BATCH = MOST_WAITING / 2 };
+enum { PATIENCE_NS = 200000000, SECOND_NS = 1000000000 };
 
 /* The points that share a program: by_plan[next] up to by_plan[end] are not yet taken. */
 typedef struct {
@@ -100,19 +100,8 @@ static size_t count_threads(const gpnpu_sweep *sweep)
     return count < sweep->point_count ? count : sweep->point_count;
 }
 
-/* What the calling thread keeps. */
-typedef struct {
-    npu_store *store; /* the caller's; NULL once it has failed */
-    npu_unless unless;
-    npu_error store_failure;
-    gpnpu_sweep_progress progress;
-    gpnpu_error first_failure;
-    npu_point_result batch[MOST_WAITING];
-    size_t batch_count;
-} clerk;
-
 /* Waits for a batch, but not so long that progress stalls. Gives whether more may come. */
-static bool collect(crew *c, clerk *k)
+static bool collect(crew *c, npu_clerk *k)
 {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
@@ -129,56 +118,6 @@ static bool collect(crew *c, clerk *k)
     pthread_cond_broadcast(&c->has_room);
     pthread_mutex_unlock(&c->lock);
     return more;
-}
-
-/* When the caller's store fails the results go on to the scratch one, so that none is lost. One
- * that is only held is tried again with the next batch. */
-static npu_status store_records(npu_store **used, clerk *k, npu_store *scratch,
-                                npu_record *const *records, size_t count, npu_error *err)
-{
-    npu_batch batch = {records, count, .unless = k->unless};
-    *used = k->store;
-    if (!count || (k->store && npu_store_add_all(k->store, &batch, err) == NPU_OK))
-        return NPU_OK;
-    if (k->store) {
-        npu_store_set_aside(k->store, &batch, err);
-        k->store_failure = *err;
-        npu_store_spare_disk(scratch);
-        k->store = npu_store_is_held(k->store) ? k->store : NULL;
-    }
-    *used = scratch;
-    for (size_t i = 0; i < count; i++)
-        records[i]->timeline = (npu_timeline){0};
-    return npu_store_add_all(scratch, &batch, err);
-}
-
-/* `known_in` is the store in which results that came with an id were found. */
-static npu_status file_batch(clerk *k, npu_store *known_in, npu_store *scratch, npu_error *err)
-{
-    npu_record *fresh[MOST_WAITING];
-    size_t fresh_count = 0;
-    for (npu_point_result *result = k->batch; result < k->batch + k->batch_count; result++) {
-        if (result->record.id)
-            result->point->store = known_in;
-        else
-            fresh[fresh_count++] = &result->record;
-    }
-    npu_store *used;
-    npu_status status = store_records(&used, k, scratch, fresh, fresh_count, err);
-    for (npu_point_result *result = k->batch; result < k->batch + k->batch_count; result++) {
-        if (result->record.id) {
-            npu_sweep_point *point = result->point;
-            k->progress.done++;
-            k->progress.reused += point->store && !result->record.error;
-            if (result->record.error)
-                npu_count_failure(&k->progress, &k->first_failure, result->record.error);
-            point->store = point->store ? point->store : used;
-            point->id = (int64_t)result->record.id;
-            point->identity = npu_point_identity(&result->record);
-        }
-        npu_arena_free(&result->arena);
-    }
-    return status;
 }
 
 static void call_off(crew *c, const npu_error *failure)
@@ -211,11 +150,7 @@ void npu_sweep_work(npu_scope *scope, gpnpu_sweep *sweep, npu_store *store,
     c->has_results = c->has_room = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     c->known = *known;
     form_groups(scope, c);
-    clerk *k = NPU_NEW(scope, clerk, 1);
-    k->store = store;
-    /* Another sweep may have stored the point meanwhile. */
-    k->unless = sweep->rerun ? NPU_UNLESS_NOTHING : NPU_UNLESS_SAME_POINT;
-    k->progress.total = sweep->point_count;
+    npu_clerk *k = npu_clerk_new(scope, sweep, store);
     size_t thread_count = count_threads(sweep);
     pthread_t *threads = NPU_NEW(scope, pthread_t, thread_count);
 
@@ -223,7 +158,7 @@ void npu_sweep_work(npu_scope *scope, gpnpu_sweep *sweep, npu_store *store,
     thread_count = start_threads(c, threads, thread_count);
     for (bool more = true; more;) {
         more = collect(c, k);
-        if (file_batch(k, store, sweep->scratch, scope->err) != NPU_OK)
+        if (npu_clerk_file(k, scope->err) != NPU_OK)
             call_off(c, scope->err);
         else if (k->store_failure.status == NPU_ERR_INTERRUPTED)
             call_off(c, &k->store_failure);

@@ -491,7 +491,8 @@ typedef struct gpnpu_plot gpnpu_plot;
 GPNPU_API gpnpu_status gpnpu_plot_create(gpnpu_plot **out, gpnpu_error *err);
 GPNPU_API void gpnpu_plot_free(gpnpu_plot *plot);
 
-/* Each is the option of that name of `gpnpu plot`: kind, x, y, series, title, size. */
+/* Each is the option of that name of `gpnpu plot`: kind, x, y, series, where, minimize, maximize,
+ * title, size. */
 GPNPU_API gpnpu_status gpnpu_plot_set(gpnpu_plot *plot, const char *key, const char *value,
                                       gpnpu_error *err);
 
@@ -566,6 +567,10 @@ GPNPU_API gpnpu_status gpnpu_selection_keep_pareto(gpnpu_selection *selection, c
 GPNPU_API gpnpu_status gpnpu_selection_what_if(gpnpu_selection *selection, const char *source,
                                                gpnpu_error *err);
 
+/* A sweep stores its points without their regions and timelines, and they are simulated again for
+ * those. In a list of more runs than this, that takes GPNPU_REPORT_REGIONS or GPNPU_REPORT_EACH. */
+enum { GPNPU_MOST_DETAILED_RUNS = 64 };
+
 /* Writes what gpnpu_report gives for a list, in little memory. Summaries are enough: it reads the
  * rest from their store, which must still be open. */
 GPNPU_API gpnpu_status gpnpu_selection_write(const gpnpu_selection *selection, gpnpu_format format,
@@ -604,13 +609,14 @@ GPNPU_API gpnpu_status gpnpu_sweep_add_launch(gpnpu_sweep *sweep, const gpnpu_la
 GPNPU_API gpnpu_status gpnpu_sweep_vary(gpnpu_sweep *sweep, const char *key, const char *values,
                                         gpnpu_error *err);
 
-/* Those options are precision, kv_precision, weight_block, batch_size, prompt_tokens, new_tokens
- * and prefill_chunk. */
+/* Those options are precision, kv_precision, weight_block, batch_size, prompt_tokens, new_tokens,
+ * prefill_chunk, target_fps and shape, whose values are as "seq=64,128" or "x=1x8,1x16". */
 GPNPU_API int gpnpu_sweep_can_vary_option(const char *key);
 
-/* Each is the option of that name of `gpnpu sweep`: jobs, shard, rerun, where, sbatch, shards,
- * throttle, retries. To run on Slurm, set slurm_command once for each word: the path of the gpnpu
- * command, then the arguments that describe this same sweep to `gpnpu sweep`. */
+/* Each is the option of that name of `gpnpu sweep`: jobs, shard, rerun, details, where, minimize,
+ * maximize, sbatch, shards, throttle, retries. To run on Slurm, set slurm_command once for each
+ * word: the path of the gpnpu command, then the arguments that describe this same sweep to `gpnpu
+ * sweep`. */
 GPNPU_API gpnpu_status gpnpu_sweep_set(gpnpu_sweep *sweep, const char *key, const char *value,
                                        gpnpu_error *err);
 
@@ -619,6 +625,9 @@ typedef struct {
     size_t reused, failed;     /* of those done: found in the store; without figures */
     const char *first_failure; /* NULL if there is none */
     const char *pending;       /* why Slurm runs none of the shards yet; or NULL */
+    /* Of a search, whose `total` is only a guess: all its points, and those of them that it has
+     * neither simulated nor ruled out for certain. */
+    size_t grid, estimated;
 } gpnpu_sweep_progress;
 
 typedef void gpnpu_sweep_listener(const gpnpu_sweep_progress *progress, void *user);
@@ -633,9 +642,18 @@ GPNPU_API gpnpu_status gpnpu_sweep_run(gpnpu_sweep *sweep, const gpnpu_hw *hw,
                                        void *user, gpnpu_error *err);
 
 /* Summaries of the points that are done and meet `where`, in order. Without a `where` that includes
- * those that failed. The sweep and its store must outlive the selection. */
+ * those that failed. Of a search it is the best, or none. The sweep and its store must outlive the
+ * selection. */
 GPNPU_API gpnpu_status gpnpu_sweep_select(gpnpu_selection **out, const gpnpu_sweep *sweep,
                                           gpnpu_error *err);
+
+/* The same for every point that is done. */
+GPNPU_API gpnpu_status gpnpu_sweep_select_all(gpnpu_selection **out, const gpnpu_sweep *sweep,
+                                              gpnpu_error *err);
+
+/* For when none meets `where`: the nearest, and what each misses, as text or Markdown. */
+GPNPU_API gpnpu_status gpnpu_sweep_report_nearest(char **text, const gpnpu_sweep *sweep,
+                                                  gpnpu_format format, gpnpu_error *err);
 
 /* ---- The guard. No function of the library replaces a store, or a file that its arguments were
  * made from. A guard finds the same before time is spent, and for files that you write. ---- */

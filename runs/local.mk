@@ -1,7 +1,9 @@
+libnpu_la_SOURCES += runs/details.c runs/details.h
 libnpu_la_SOURCES += runs/entries.c
 libnpu_la_SOURCES += runs/executed_macs.c runs/executed_macs.h
 libnpu_la_SOURCES += runs/generate.c runs/generate.h
 libnpu_la_SOURCES += runs/plot.c
+libnpu_la_SOURCES += runs/recall.c runs/recall.h
 libnpu_la_SOURCES += runs/report.c
 libnpu_la_SOURCES += runs/run.c runs/run.h
 libnpu_la_SOURCES += runs/sampling.c runs/sampling.h

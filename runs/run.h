@@ -12,7 +12,8 @@
 typedef struct {
     npu_store *store;
     int64_t id;
-    bool is_scratch; /* so the id means nothing to the user */
+    bool is_scratch;         /* so the id means nothing to the user */
+    const npu_record *whole; /* a sweep's point with the details that were not stored; or NULL */
 } npu_run_source;
 
 struct gpnpu_run {

@@ -1,8 +1,11 @@
 /* What is done with runs read from a store. */
+#include <inttypes.h>
+
 #include "base/file.h"
 #include "guard/guard.h"
 #include "prof/report/pareto.h"
 #include "prof/report/report.h"
+#include "runs/details.h"
 #include "runs/store.h"
 
 /* Runs whose regions are in memory at once. */
@@ -94,6 +97,27 @@ typedef struct {
     npu_json_writer json;
 } writing;
 
+/* A long list would take as long again as its sweep did, so it has them only if asked. */
+static void add_details(npu_scope *scope, const writing *job, gpnpu_run *run)
+{
+    npu_record *record = &run->record;
+    const npu_record *whole = run->source.whole;
+    if (whole && !record->region_count) {
+        npu_record stored = *record;
+        *record = *whole;
+        record->id = stored.id;
+        record->created = stored.created;
+    }
+    if (job->flags & (GPNPU_REPORT_REGIONS | GPNPU_REPORT_EACH) ||
+        job->selection->count <= GPNPU_MOST_DETAILED_RUNS)
+        npu_restore_details(scope, record);
+    if (record->lost_details && job->flags & GPNPU_REPORT_REGIONS)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "the regions of run %" PRIu64
+                  " are not stored, and it cannot be simulated again: %s",
+                  record->id, record->lost_details);
+}
+
 static const npu_record **read_page(npu_scope *scope, const writing *job, bool with_details)
 {
     gpnpu_run **page =
@@ -103,6 +127,8 @@ static const npu_record **read_page(npu_scope *scope, const writing *job, bool w
     npu_query query = {.with_failed = true, .no_timeline = true};
     if (with_details)
         npu_read_runs(scope, page, job->count, query);
+    for (size_t i = 0; i < job->count && with_details; i++)
+        add_details(scope, job, page[i]);
     return npu_records_of(scope, (const gpnpu_run *const *)page, job->count);
 }
 

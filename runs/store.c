@@ -2,6 +2,7 @@
 
 #include "prof/store/merge.h"
 #include "prof/store/unmerged.h"
+#include "runs/details.h"
 
 static void open_store(npu_scope *scope, void *handle, const void *path)
 {
@@ -67,6 +68,8 @@ static void select_runs(npu_scope *scope, void *handle, const void *arguments)
     npu_check(scope, npu_store_catch_up(asked->store, scope->err));
     npu_check(scope, npu_store_select(asked->store, &asked->query, collect_run, &found,
                                       scope->arena, scope->err));
+    for (size_t i = 0; i < found.runs.count && !asked->query.summary; i++)
+        npu_restore_details(scope, &found.runs.items[i]->record);
     selection->runs = found.runs.count ? found.runs.items : NPU_NEW(scope, gpnpu_run *, 0);
     selection->count = found.runs.count;
 }

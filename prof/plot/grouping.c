@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/math.h"
+
 enum { CASE_BIT = 'a' ^ 'A' }; /* labels start with an ASCII letter */
 
 static npu_grouping empty_grouping(npu_scope *scope, size_t run_count)
@@ -84,7 +86,7 @@ const npu_variable *npu_group_best_axis(npu_scope *scope, const npu_grouping *gr
 const char *npu_variable_words(npu_scope *scope, const npu_variable *variable)
 {
     char *words = npu_format(scope, "%s", variable->label);
-    if (words[1] >= 'a')
+    if (!variable->is_expression && words[1] >= 'a')
         words[0] |= CASE_BIT;
     return words;
 }
@@ -155,7 +157,8 @@ void npu_series_legend(npu_canvas *canvas, const npu_grouping *series, npu_key_k
     if (!series->by.count)
         return;
     char *title = npu_format(scope, "%s:", npu_variables_label(scope, series->by));
-    title[0] &= ~CASE_BIT;
+    if (!series->by.items[0]->is_expression)
+        title[0] &= ~CASE_BIT;
     npu_legend legend = {.title = title, .extra_parts = series->by.count - 1};
     for (size_t group = 0; group < series->count; group++) {
         npu_key key = npu_series_key(series, group, kind);
@@ -181,6 +184,41 @@ void npu_legend_add_beyond_curve(npu_canvas *canvas, npu_legend *legend, const n
                        (npu_key){"Beyond the voltage curve", NPU_INK, NPU_KEY_CROSS, 0});
 }
 
+/* The main parameters, and any other that is not at its default. */
+static const char *fixed_hardware(npu_scope *scope, const npu_figure *figure)
+{
+    static const char *const main_ones[] = {
+        "num_cores", "array_size", "macs_per_pe",   "clock_freq_ghz", "process_nm",    "ocm_bytes",
+        "lrm_bytes", "dram",       "dram_channels", "ext_rd_bw_gbps", "ext_wr_bw_gbps"};
+    const npu_hw *hw = &figure->records[0]->hw;
+    npu_text text = {.scope = scope};
+    for (size_t i = 0; i < NPU_COUNT(main_ones); i++) {
+        const npu_variable *variable = npu_variable_of(scope, figure, main_ones[i]);
+        bool is_unused =
+            (strncmp(main_ones[i], "dram", strlen("dram")) == 0 && !npu_hw_has_dram(hw)) ||
+            (strcmp(main_ones[i], "ext_wr_bw_gbps") == 0 && npu_hw_shares_bus(hw));
+        if (variable->level_count == 1 && !is_unused)
+            npu_text_printf(&text, "%s%s", text.size ? ", " : "",
+                            npu_variable_phrase(scope, variable, 0));
+    }
+    for (size_t i = 0; i < npu_hw_parameter_count; i++) {
+        const npu_hw_parameter *parameter = &npu_hw_parameters[i];
+        bool is_named =
+            parameter < npu_hw_find("voltage") && parameter != npu_hw_find("ext_latency");
+        is_named |= npu_describes_dram(parameter) || parameter == npu_hw_find("ext_bw") ||
+                    parameter == npu_hw_find("dram_channels") ||
+                    (parameter == npu_hw_find("ocm_latency") && npu_ocm_latency_follows_size(hw));
+        bool is_fixed = !is_named && npu_hw_get(hw, parameter) != parameter->initial;
+        for (size_t run = 1; run < figure->count && is_fixed; run++)
+            is_fixed =
+                npu_hw_get(&figure->records[run]->hw, parameter) == npu_hw_get(hw, parameter);
+        if (is_fixed)
+            npu_text_printf(&text, "%s%s %s", text.size ? ", " : "", parameter->key,
+                            npu_hw_text(hw, parameter).text);
+    }
+    return text.data;
+}
+
 void npu_draw_sweep_title(npu_canvas *canvas, const npu_figure *figure, npu_box *box,
                           const char *title, const char *remark)
 {
@@ -196,5 +234,15 @@ void npu_draw_sweep_title(npu_canvas *canvas, const npu_figure *figure, npu_box 
     npu_text_printf(&note, "%zu run%s", figure->count, figure->count == 1 ? "" : "s");
     if (remark)
         npu_text_printf(&note, "; %s", remark);
+    for (size_t i = 0; i < figure->limits.count; i++)
+        npu_text_printf(&note, "%s%s", i ? ", " : "; where ", figure->limits.items[i].text);
     npu_draw_title(canvas, figure, box, title, note.data);
+    const char *fixed = fixed_hardware(canvas->scope, figure);
+    if (!fixed)
+        return;
+    /* It goes on from the note, above the gap that follows that. */
+    npu_cut_top(box, -NPU_TITLE_GAP);
+    canvas->role = "fixed";
+    npu_draw_note(canvas, box, npu_format(canvas->scope, "All with %s", fixed));
+    npu_cut_top(box, NPU_TITLE_GAP);
 }

@@ -45,7 +45,8 @@ bool npu_group_is_beyond_curve(const npu_grouping *groups, size_t group, const n
 /* Adds the key of that cross, if any run has one. */
 void npu_legend_add_beyond_curve(npu_canvas *canvas, npu_legend *legend, const npu_figure *figure);
 
-/* The note says what the runs share, and then `remark` unless that is NULL. */
+/* The note says what the runs share, then `remark` unless that is NULL, and the condition. A second
+ * has the hardware that they share. */
 void npu_draw_sweep_title(npu_canvas *canvas, const npu_figure *figure, npu_box *box,
                           const char *title, const char *remark);
 

@@ -6,6 +6,7 @@
 #include "prof/plot/figure.h"
 
 #define NPU_LEAST_SHARE 0.7
+enum { NPU_MOST_STACKS = 64 };
 
 void npu_draw_combined(npu_canvas *canvas, const npu_figure *figure, npu_box box);
 void npu_draw_per_core(npu_canvas *canvas, const npu_figure *figure, npu_box box);
@@ -16,5 +17,7 @@ void npu_draw_schedule(npu_canvas *canvas, const npu_figure *figure, npu_box box
 void npu_draw_sweep_lines(npu_canvas *canvas, const npu_figure *figure, npu_box box);
 void npu_draw_heat_map(npu_canvas *canvas, const npu_figure *figure, npu_box box);
 void npu_draw_pareto(npu_canvas *canvas, const npu_figure *figure, npu_box box);
+void npu_draw_stacks(npu_canvas *canvas, const npu_figure *figure, npu_box box);
+void npu_draw_search(npu_canvas *canvas, const npu_figure *figure, npu_box box);
 
 #endif

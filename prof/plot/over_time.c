@@ -7,13 +7,8 @@
 enum { LEFT_MARGIN = 54, PANEL_GAP = 8 };
 #define MEGABYTE 1048576.0
 
-/* Ten components are more than colours can tell apart. From the bottom of the stack. */
 #define PART(name) (1u << NPU_ENERGY_##name)
-static const struct {
-    const char *label;
-    npu_color color;
-    unsigned parts;
-} layers[] = {
+const npu_energy_layer npu_energy_layers[NPU_ENERGY_LAYERS] = {
     {"Leakage", NPU_GREY, PART(LEAKAGE)},
     {"Control, clock", NPU_GREEN, PART(CONTROL) | PART(CLOCK)},
     {"MAC, ALU", NPU_BLUE, PART(MAC) | PART(ALU)},
@@ -23,7 +18,7 @@ static const struct {
 };
 
 /* The first channels are the tops of the layers, in the unit of power; the last two are in GB/s. */
-enum { LAYERS = NPU_COUNT(layers), READ = LAYERS, WRITE, CHANNELS };
+enum { LAYERS = NPU_ENERGY_LAYERS, READ = LAYERS, WRITE, CHANNELS };
 typedef struct {
     double value[CHANNELS];
 } sample;
@@ -71,7 +66,7 @@ static void add_power(sample *to, int part, double milliwatts)
 {
     bool reached = false;
     for (int layer = 0; layer < LAYERS; layer++) {
-        reached |= layers[layer].parts >> part & 1;
+        reached |= npu_energy_layers[layer].parts >> part & 1;
         to->value[layer] += reached ? milliwatts : 0;
     }
 }
@@ -197,15 +192,16 @@ static void draw_power(const history *h, npu_box box)
 {
     npu_legend legend = {0};
     for (int i = LAYERS; i-- > 0;)
-        npu_legend_add(h->canvas, &legend,
-                       (npu_key){.label = layers[i].label, .color = layers[i].color});
+        npu_legend_add(
+            h->canvas, &legend,
+            (npu_key){.label = npu_energy_layers[i].label, .color = npu_energy_layers[i].color});
     bool by_region = h->core != NPU_ALL_CORES && h->record->hw.structure.num_cores > 1;
     npu_frame frame =
         begin_panel(h, box, by_region ? "Power, mean of each region" : "Power", &legend,
                     (npu_axis){.title = h->power.name, .high = h->most.value[LAYERS - 1]}, false);
     h->canvas->role = "power";
     for (int i = LAYERS; i-- > 0;)
-        draw_channel(h, &frame, i, NPU_FILL(layers[i].color));
+        draw_channel(h, &frame, i, NPU_FILL(npu_energy_layers[i].color));
 }
 
 /* A limit far above the data would flatten it, so it is then only named. */

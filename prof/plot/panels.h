@@ -24,6 +24,16 @@ typedef struct {
 
 npu_power_unit npu_power_unit_for(double milliwatts);
 
+/* Ten components are more than colours can tell apart. From the bottom of a stack. */
+typedef struct {
+    const char *label;
+    npu_color color;
+    unsigned parts; /* a bit for each component */
+} npu_energy_layer;
+
+enum { NPU_ENERGY_LAYERS = 6 };
+extern const npu_energy_layer npu_energy_layers[NPU_ENERGY_LAYERS];
+
 /* The cause with the most cycles. */
 npu_cause npu_main_cause(const npu_breakdown *breakdown);
 

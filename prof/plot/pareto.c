@@ -4,6 +4,7 @@
 
 #include "prof/plot/grouping.h"
 #include "prof/plot/kinds.h"
+#include "prof/plot/limit_lines.h"
 
 enum { MOST_NAMED = 10 };
 
@@ -23,9 +24,12 @@ static void choose(pareto *p, const npu_figure *figure)
     const npu_plot_settings *settings = figure->settings;
     p->y = npu_variable_to_draw(scope, figure, settings->y ? settings->y : npu_rate_column(figure),
                                 false);
-    bool by_area = npu_variable_of(scope, figure, "area_mm2")->level_count > 1 &&
-                   strcmp(p->y->name, "area_mm2") != 0;
-    const char *x = by_area                          ? "area_mm2"
+    /* Runs of store 1 have no area of the system. */
+    const char *area =
+        isnan(figure->records[0]->metrics.system_area_mm2) ? "area_mm2" : "system_area_mm2";
+    bool by_area =
+        npu_variable_of(scope, figure, area)->level_count > 1 && !strstr(p->y->name, "area_mm2");
+    const char *x = by_area                          ? area
                     : strcmp(p->y->name, "power_mw") ? "power_mw"
                                                      : npu_rate_column(figure);
     p->x = npu_variable_to_draw(scope, figure, settings->x ? settings->x : x, false);
@@ -176,8 +180,11 @@ void npu_draw_pareto(npu_canvas *canvas, const npu_figure *figure, npu_box box)
     npu_axis_pad(&p.frame.y, 0.06); /* for the labels */
     if (!p.frame.y.log && p.y->levels[0].value > 0)
         p.frame.y.low = fmax(p.frame.y.low, 0);
+    npu_axis_reach_limits(&p.frame.x, figure, p.x);
+    npu_axis_reach_limits(&p.frame.y, figure, p.y);
     npu_frame_draw(canvas, &p.frame, box);
     p.labeller = (npu_labeller){.canvas = canvas, .area = p.frame.area};
+    npu_draw_limits(&p.labeller, figure, &p.frame, p.x, p.y);
     draw_points(&p);
     size_t named = p.front.count < MOST_NAMED ? p.front.count : MOST_NAMED;
     for (size_t i = 0; i < named; i++) {

@@ -33,6 +33,8 @@ static const struct {
     [NPU_PLOT_SWEEP] = {"sweep", npu_draw_sweep_lines, 680, 480},
     [NPU_PLOT_HEAT_MAP] = {"heatmap", npu_draw_heat_map, 680, 480},
     [NPU_PLOT_PARETO] = {"pareto", npu_draw_pareto, 680, 480},
+    [NPU_PLOT_STACKED] = {"stacked", npu_draw_stacks, 1100, 220},
+    [NPU_PLOT_SEARCH] = {"search", npu_draw_search, 780, 540},
 };
 
 static npu_plot_kind find_kind(npu_scope *scope, const char *name)
@@ -45,6 +47,8 @@ static npu_plot_kind find_kind(npu_scope *scope, const char *name)
     }
     if (npu_same_name(name, "lines") || npu_same_name(name, "line"))
         return NPU_PLOT_SWEEP;
+    if (npu_same_name(name, "bars"))
+        return NPU_PLOT_STACKED;
     npu_throw(scope, NPU_ERR_INVALID, "found '%s'; expected one of %s", name, all.data);
 }
 
@@ -66,17 +70,39 @@ static void set_size(npu_scope *scope, npu_plot_settings *settings, const char *
     settings->height = (int)height;
 }
 
+static const char *figure_meant(npu_scope *scope, const char *typed)
+{
+    return npu_is_column_name(typed) ? npu_column_meant(scope, typed)
+                                     : npu_read_figure(scope, typed)->text;
+}
+
+static void set_goal(npu_scope *scope, npu_plot_settings *settings, const char *typed,
+                     bool maximizes)
+{
+    if (settings->goal)
+        npu_throw(scope, NPU_ERR_INVALID, "a search has one goal");
+    settings->goal = figure_meant(scope, typed);
+    settings->maximizes = maximizes;
+}
+
 void npu_plot_set(npu_scope *scope, npu_plot_settings *settings, const char *key, const char *value)
 {
-    static const char *const keys[] = {"kind", "x", "y", "series", "title", "size"};
+    static const char *const keys[] = {"kind",     "x",        "y",     "series", "where",
+                                       "minimize", "maximize", "title", "size"};
     if (npu_same_name(key, "kind"))
         settings->kind = find_kind(scope, value);
     else if (npu_same_name(key, "x"))
-        settings->x = npu_column_meant(scope, value);
+        settings->x = figure_meant(scope, value);
     else if (npu_same_name(key, "y"))
-        settings->y = npu_column_meant(scope, value);
+        settings->y = figure_meant(scope, value);
     else if (npu_same_name(key, "series"))
-        settings->series = npu_column_meant(scope, value);
+        settings->series = figure_meant(scope, value);
+    else if (npu_same_name(key, "where"))
+        settings->where = settings->where
+                              ? npu_format(scope, "(%s\n) AND (%s\n)", settings->where, value)
+                              : npu_format(scope, "%s", value);
+    else if (npu_same_name(key, "minimize") || npu_same_name(key, "maximize"))
+        set_goal(scope, settings, value, npu_same_name(key, "maximize"));
     else if (npu_same_name(key, "title"))
         settings->title = npu_format(scope, "%s", value);
     else if (npu_same_name(key, "size"))
@@ -92,7 +118,8 @@ static bool names_columns(const npu_plot_settings *settings)
 
 bool npu_plot_compares_runs(const npu_plot_settings *settings)
 {
-    return settings->kind ? settings->kind >= NPU_PLOT_SWEEP : names_columns(settings);
+    return settings->kind ? settings->kind >= NPU_PLOT_SWEEP
+                          : names_columns(settings) || settings->goal;
 }
 
 void npu_plot_check(npu_scope *scope, const npu_plot_settings *settings, const char *path)
@@ -106,7 +133,7 @@ void npu_plot_check(npu_scope *scope, const npu_plot_settings *settings, const c
         npu_check(scope, npu_fail_file(scope->err, errno, "write", path));
     if (names_columns(settings) && !npu_plot_compares_runs(settings))
         npu_throw(scope, NPU_ERR_INVALID,
-                  "the kind '%s' takes no x, y or series; those are for sweep, heatmap and pareto",
+                  "the kind '%s' takes no x, y or series; those are for the kinds of many runs",
                   kinds[settings->kind].name);
     npu_module_find(scope, NPU_MODULE_PAINTER);
 }
@@ -125,12 +152,16 @@ npu_figure npu_figure_of(npu_scope *scope, const npu_plot_settings *settings, np
                          const npu_record *const *records, size_t count)
 {
     const npu_record **kept = NPU_NEW(scope, const npu_record *, count);
-    npu_figure figure = {settings, kept, 0};
+    npu_figure figure = {settings, kept, .limits = npu_read_limits(scope, settings->where)};
     for (size_t i = 0; i < count; i++)
-        if (!records[i]->error)
+        if (!records[i]->error && (!settings->goal || kind == NPU_PLOT_SEARCH ||
+                                   npu_limits_are_met(figure.limits, records[i])))
             kept[figure.count++] = records[i];
     if (!figure.count)
-        npu_throw(scope, NPU_ERR_INVALID, "there is no run to draw%s", count ? "; all failed" : "");
+        npu_throw(scope, NPU_ERR_INVALID, "there is no run to draw%s",
+                  !count            ? ""
+                  : settings->where ? "; none meets the condition"
+                                    : "; all failed");
     if (kind < NPU_PLOT_SWEEP)
         check_single_run(scope, &figure, kinds[kind].name);
     return figure;
@@ -144,6 +175,8 @@ npu_scene npu_figure_page(npu_box *box, const npu_figure *figure, npu_plot_kind 
     int cores = (int)figure->records[0]->hw.structure.num_cores;
     if (kind == NPU_PLOT_TIMELINE)
         natural_height += (cores - 1) * 180;
+    if (kind == NPU_PLOT_STACKED)
+        natural_height += (int)npu_min((int64_t)figure->count, NPU_MOST_STACKS) * 22;
     if (kind == NPU_PLOT_SCHEDULE)
         natural_height += (int)figure->records[0]->entry_count * 54;
     if (kind == NPU_PLOT_PER_CORE && cores > 1) {
@@ -188,10 +221,11 @@ void npu_plot_write(npu_scope *scope, const npu_plot_settings *settings,
     npu_plot_check(scope, settings, path);
     npu_plot_kind kind = settings->kind;
     if (kind == NPU_PLOT_AUTOMATIC)
-        kind = count > 1 || names_columns(settings)  ? NPU_PLOT_SWEEP
-               : count && records[0]->entry_count    ? NPU_PLOT_SCHEDULE
-               : count && records[0]->step_count > 1 ? NPU_PLOT_CONTEXT
-                                                     : NPU_PLOT_COMBINED;
+        kind = settings->goal                         ? NPU_PLOT_SEARCH
+               : count > 1 || names_columns(settings) ? NPU_PLOT_SWEEP
+               : count && records[0]->entry_count     ? NPU_PLOT_SCHEDULE
+               : count && records[0]->step_count > 1  ? NPU_PLOT_CONTEXT
+                                                      : NPU_PLOT_COMBINED;
     npu_figure figure = npu_figure_of(scope, settings, kind, records, count);
     npu_box box;
     npu_scene page = npu_figure_page(&box, &figure, kind, settings->width, settings->height,

@@ -4,6 +4,7 @@
 
 #include "prof/plot/grouping.h"
 #include "prof/plot/kinds.h"
+#include "prof/plot/limit_lines.h"
 
 enum { MOST_DEFAULT_SERIES = 12, MOST_MARKED = 40 };
 
@@ -116,7 +117,11 @@ void npu_draw_sweep_lines(npu_canvas *canvas, const npu_figure *figure, npu_box 
     npu_legend_add_beyond_curve(canvas, &crosses, figure);
     npu_legend_draw(canvas, &crosses, &box);
     l.frame = (npu_frame){.x = npu_variable_axis(l.x), .y = value_axis(l.y)};
+    npu_axis_reach_limits(&l.frame.x, figure, l.x);
+    npu_axis_reach_limits(&l.frame.y, figure, l.y);
     npu_frame_draw(canvas, &l.frame, box);
+    npu_draw_limits(&(npu_labeller){.canvas = canvas, .area = l.frame.area}, figure, &l.frame, l.x,
+                    l.y);
     for (size_t group = 0, past = 0; group < l.series.count; group++) {
         size_t first = past;
         while (past < l.points.count && l.series.group_of[first_run(&l, past)] == group)

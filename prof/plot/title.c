@@ -12,7 +12,7 @@ void npu_draw_title(npu_canvas *canvas, const npu_figure *figure, npu_box *box, 
         npu_draw_row(canvas, box, title, NPU_TITLE_FONT);
     canvas->role = "note";
     npu_draw_note(canvas, box, note);
-    npu_cut_top(box, 6);
+    npu_cut_top(box, NPU_TITLE_GAP);
 }
 
 static npu_phrase external_text(const npu_record *record)

@@ -128,9 +128,9 @@ static const char *level_label(npu_scope *scope, const npu_variable *variable, e
 
 static void read_levels(npu_scope *scope, npu_variable *variable, entry *entries, size_t count)
 {
-    double factor = choose_unit(variable, entries, count);
+    variable->scale = choose_unit(variable, entries, count);
     for (size_t i = 0; i < count; i++)
-        entries[i].number *= factor;
+        entries[i].number *= variable->scale;
     qsort(entries, count, sizeof *entries, compare_entries);
     variable->values = NPU_NEW(scope, double, count);
     variable->level_of = NPU_NEW(scope, size_t, count);
@@ -148,9 +148,47 @@ static void read_levels(npu_scope *scope, npu_variable *variable, entry *entries
     variable->level_count = found;
 }
 
+/* An expression is better the way that a better value of its first column moves it. */
+static bool rises_with_merit(const npu_formula *formula, const npu_record *record)
+{
+    const npu_column *first = formula->columns.count ? formula->columns.items[0] : NULL;
+    npu_record raised = *record;
+    if (first && first->type == NPU_COLUMN_REAL)
+        NPU_FIELD(double, &raised, first) *= 1.001;
+    else if (first && first->type == NPU_COLUMN_COUNT)
+        NPU_FIELD(uint64_t, &raised, first) += 1;
+    bool rises = npu_formula_value(formula, &raised) >= npu_formula_value(formula, record);
+    return first && rises == npu_label_of(first->name).higher_is_better;
+}
+
+static const npu_variable *variable_of_expression(npu_scope *scope, const npu_figure *figure,
+                                                  const char *text)
+{
+    const npu_formula *formula = npu_read_figure(scope, text);
+    npu_variable *variable = NPU_NEW(scope, npu_variable, 1);
+    *variable = (npu_variable){text,
+                               text,
+                               "",
+                               text,
+                               .is_parameter = true,
+                               .is_expression = true,
+                               .higher_is_better = rises_with_merit(formula, figure->records[0])};
+    for (size_t i = 0; i < formula->columns.count; i++)
+        variable->is_parameter &= is_parameter(formula->columns.items[i]);
+    entry *entries = NPU_NEW(scope, entry, figure->count);
+    for (size_t i = 0; i < figure->count; i++) {
+        double value = npu_formula_value(formula, figure->records[i]);
+        entries[i] = (entry){i, isfinite(value) ? value : NAN, NULL};
+    }
+    read_levels(scope, variable, entries, figure->count);
+    return variable;
+}
+
 const npu_variable *npu_variable_of(npu_scope *scope, const npu_figure *figure, const char *name)
 {
     const npu_column *column = npu_column_find(&npu_run_columns, name);
+    if (!column && strcmp(name, npu_id_column.name) != 0)
+        return variable_of_expression(scope, figure, name);
     column = column ? column : &npu_id_column;
     npu_variable *variable = NPU_NEW(scope, npu_variable, 1);
     variable->name = column->name;
@@ -271,4 +309,30 @@ const char *npu_variable_text(npu_scope *scope, const npu_variable *variable, si
         strcmp(label, "1") == 0 && (!strcmp(unit, "cores") || !strcmp(unit, "channels"));
     return npu_format(scope, "%s%s%.*s", label, *unit ? " " : "", (int)strlen(unit) - is_one_thing,
                       unit);
+}
+
+const char *npu_variable_phrase(npu_scope *scope, const npu_variable *variable, size_t run)
+{
+    static const char *const endings[][2] = {{"array_size", ""},
+                                             {"num_cores", ""},
+                                             {"clock_freq_ghz", ""},
+                                             {"process_nm", ""},
+                                             {"dram_channels", ""},
+                                             {"macs_per_pe", " a PE"},
+                                             {"ocm_bytes", " OCM"},
+                                             {"lrm_bytes", " LRM"},
+                                             {"ext_rd_bw_gbps", " read"},
+                                             {"ext_wr_bw_gbps", " write"},
+                                             {"ext_bw_gbps", " shared"},
+                                             {"dram", ""},
+                                             {"model", ""},
+                                             {"precision", ""},
+                                             {"variant", ""}};
+    const char *text = npu_variable_text(scope, variable, run);
+    if (strcmp(variable->label, "Shared bandwidth") == 0)
+        return npu_format(scope, "%s shared", text);
+    for (size_t i = 0; i < NPU_COUNT(endings); i++)
+        if (strcmp(variable->name, endings[i][0]) == 0)
+            return npu_format(scope, "%s%s", text, endings[i][1]);
+    return npu_format(scope, "%s %s", variable->name, text);
 }

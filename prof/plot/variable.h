@@ -9,7 +9,8 @@ typedef struct {
     const char *unit;  /* "" for none */
     const char *title; /* the label and the unit */
     bool is_parameter; /* something that the user sets, and no result */
-    bool is_text, higher_is_better;
+    bool is_text, is_expression, higher_is_better;
+    double scale;     /* from the column's own unit to that */
     double *values;   /* of each run, in the unit. NaN for null; a text's is its level */
     size_t *level_of; /* each run */
     npu_tick *levels; /* the distinct values in order, null last */
@@ -35,5 +36,8 @@ npu_axis npu_variable_axis(const npu_variable *variable);
 
 /* "8 MB". */
 const char *npu_variable_text(npu_scope *scope, const npu_variable *variable, size_t run);
+
+/* With what it is of, where the unit does not say: "8 MB OCM". */
+const char *npu_variable_phrase(npu_scope *scope, const npu_variable *variable, size_t run);
 
 #endif

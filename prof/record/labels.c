@@ -57,6 +57,24 @@ static const npu_label labels[] = {
 const npu_column npu_id_column = {"id", "", "id", NPU_COLUMN_COUNT,
                                   .offset = offsetof(npu_record, id)};
 
+bool npu_is_column_name(const char *typed)
+{
+    for (size_t i = 0; i < npu_run_columns.count; i++)
+        if (npu_same_name(typed, npu_run_columns.items[i].name) && *typed != '-')
+            return true;
+    return (npu_hw_find(typed) && *typed != '-') || !typed[strcspn(typed, "+-*/%(|<>='")];
+}
+
+bool npu_is_chip_column(const npu_column *column)
+{
+    static const char *const figures[] = {"supply_volts", "beyond_voltage_curve"};
+    for (size_t i = 0; i < NPU_COUNT(figures); i++)
+        if (strcmp(column->name, figures[i]) == 0)
+            return true;
+    return npu_column_quantity(column) == NPU_QUANTITY_AREA ||
+           (strcmp(column->group, "hw") == 0 && strcmp(column->name, "dram_device") != 0);
+}
+
 const char *npu_column_meant(npu_scope *scope, const char *typed)
 {
     const npu_hw_parameter *option = npu_hw_find(typed);

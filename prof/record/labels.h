@@ -6,6 +6,12 @@
 
 extern const npu_column npu_id_column;
 
+/* Whether it is meant as one name, and not as an expression. */
+bool npu_is_column_name(const char *typed);
+
+/* Whether it is a parameter of the hardware, or a figure that npu_record_chip sets. */
+bool npu_is_chip_column(const npu_column *column);
+
 /* The column that a user means, who may give a hardware option's name. Throws if there is none. */
 const char *npu_column_meant(npu_scope *scope, const char *typed);
 

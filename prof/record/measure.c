@@ -188,21 +188,35 @@ static void measure_speed(measurement *m, npu_record *record)
     record->roofline = roofline_of(m->roofs, metrics->cycles, &record->breakdown);
 }
 
+static void measure_chip(npu_record *record, const npu_power_model *power)
+{
+    npu_metrics *metrics = &record->metrics;
+    memcpy(record->area_mm2, power->area.mm2, sizeof record->area_mm2);
+    metrics->area_mm2 = power->area.total_mm2;
+    metrics->system_area_mm2 = power->area.system_mm2;
+    metrics->supply_volts = power->voltage;
+    metrics->beyond_voltage_curve = power->beyond_curve;
+}
+
+double npu_record_chip(npu_record *record, const npu_coefficients *coefficients)
+{
+    npu_power_model power;
+    npu_power_model_init(&power, &record->hw, coefficients);
+    measure_chip(record, &power);
+    return power.leakage_mw + power.standby_mw;
+}
+
 static void measure_power(measurement *m, npu_record *record, const npu_profile *profile)
 {
     npu_metrics *metrics = &record->metrics;
     npu_energy energy = npu_run_energy(&m->power, profile);
     memcpy(record->breakdown.energy_mj, energy.mj, sizeof energy.mj);
-    memcpy(record->area_mm2, m->power.area.mm2, sizeof record->area_mm2);
     metrics->energy_mj = energy.total_mj;
     metrics->power_mw = npu_power_mw(&m->power, energy.total_mj, metrics->cycles);
     metrics->chip_power_mw = npu_power_mw(&m->power, energy.chip_mj, metrics->cycles);
     metrics->peak_power_mw = npu_peak_power_mw(&m->power, profile);
     metrics->fps_per_watt = ratio(metrics->fps * 1e3, metrics->power_mw);
-    metrics->area_mm2 = m->power.area.total_mm2;
-    metrics->system_area_mm2 = m->power.area.system_mm2;
-    metrics->supply_volts = m->power.voltage;
-    metrics->beyond_voltage_curve = m->power.beyond_curve;
+    measure_chip(record, &m->power);
     metrics->duty_cycle = metrics->duty_power_mw = NAN;
     if (record->settings.target_fps > 0) {
         double rate = record->settings.target_fps / (double)record->batch_size;

@@ -175,7 +175,8 @@ typedef struct {
     size_t token_count;
     npu_entry_record *entries; /* of a workload */
     size_t entry_count;
-    npu_activity activity; /* never stored */
+    const char *lost_details; /* why a point of a sweep cannot be given those; or NULL */
+    npu_activity activity;    /* never stored */
     npu_timeline timeline;
     npu_what_if *what_if; /* only where it was asked for; never stored */
     size_t what_if_count;
@@ -202,6 +203,10 @@ typedef struct {
 /* These copy what they keep into the scope's arena. */
 void npu_record_begin(npu_scope *scope, npu_record *record, const npu_run_identity *identity);
 void npu_record_add_notice(npu_scope *scope, npu_record *record, const char *notice);
+
+/* Sets the figures that follow from `record->hw` alone, and gives the milliwatts that the chip and
+ * its memory draw when awake and idle. */
+double npu_record_chip(npu_record *record, const npu_coefficients *coefficients);
 
 /* Works out every figure. The spans stay the profile's. NULL coefficients are the defaults. */
 void npu_record_measure(npu_scope *scope, npu_record *record, const npu_program_info *info,

@@ -32,7 +32,12 @@ void npu_record_check_timeline(npu_scope *scope, const npu_record *record)
 {
     if (!record->region_count || !record->timeline.bin_count)
         npu_throw(scope, NPU_ERR_INVALID, "the run has no timeline: %s",
-                  record->error ? "it failed" : "only its summary is known");
+                  record->error ? "it failed"
+                  : record->lost_details
+                      ? npu_format(scope,
+                                   "it is a point of a sweep, and cannot be simulated again: %s",
+                                   record->lost_details)
+                      : "only its summary is known");
     if (!is_consistent(record))
         npu_throw(scope, NPU_ERR_INVALID,
                   "run %" PRIu64 " is damaged: its timeline, regions and hardware disagree",

@@ -190,6 +190,7 @@ npu_diff npu_compare_runs(npu_scope *scope, const npu_record *first, const npu_r
 {
     npu_diff diff = {.runs = {first, second}};
     compare_settings(scope, &diff);
-    align_regions(scope, &diff);
+    if (first->region_count && second->region_count)
+        align_regions(scope, &diff);
     return diff;
 }

@@ -14,6 +14,11 @@ void npu_report_runs(npu_text *out, const npu_record *const *records, size_t cou
 void npu_report_list(npu_text *out, const npu_record *const *records, size_t count, npu_style style,
                      bool with_smallest);
 
+/* Such a table under a title, with one more column. */
+void npu_report_remarks(npu_text *out, const char *title, const npu_record *const *records,
+                        size_t count, const char *heading, const char *const *remarks,
+                        npu_style style);
+
 /* An array, or else the object of the one record. */
 void npu_report_json(npu_text *out, const npu_record *const *records, size_t count, bool array);
 

@@ -155,10 +155,12 @@ static void write_figures(npu_json_writer *json, const npu_record *record)
     write_group(json, "area_breakdown_mm2", &npu_run_columns, record);
     write_ports(json, record, false);
     write_ports(json, record, true);
-    if (record->new_tokens)
+    if (record->step_count)
         write_generation(json, record);
     if (record->entry_count)
         write_entries(json, record);
+    if (!record->region_count)
+        return;
     npu_json_open(json, "regions", '[');
     for (size_t i = 0; i < record->region_count; i++) {
         npu_json_open(json, NULL, '{');

@@ -17,6 +17,7 @@ typedef struct {
     NPU_VEC(const npu_hw_parameter *) extras;
     bool with_dram, several_workloads, any_beyond_curve, any_generation;
     bool any_schedule, any_single; /* a workload; a run of one model */
+    const char *last_heading;      /* in place of the tags */
     size_t sharing_bus;            /* how many runs have one bus for reads and writes */
 } listing;
 
@@ -89,9 +90,10 @@ static npu_table start_table(const listing *l)
     npu_text_put(&headings, l->any_schedule ? "Load|Missed|" : "");
     npu_text_put(&align, l->any_generation ? "rrrr" : "");
     npu_text_put(&align, l->any_beyond_curve ? "rrrrrrll" : "rrrrrrl");
-    npu_text_printf(&headings, "%smW|MAC util|mm2|System mm2|%sTag",
+    npu_text_printf(&headings, "%smW|MAC util|mm2|System mm2|%s%s",
                     l->any_generation ? "First token ms|Tokens/s|mJ/token|Cache|" : "",
-                    l->any_beyond_curve ? "Voltage|" : "");
+                    l->any_beyond_curve ? "Voltage|" : "",
+                    l->last_heading ? l->last_heading : "Tag");
     return npu_table_new(l->scope, align.data, headings.data);
 }
 
@@ -224,17 +226,37 @@ static void write_smallest(npu_text *out, const listing *l, npu_style style)
         npu_table_write_section(out, "No chip qualifies", &without, style);
 }
 
+static listing list_runs(npu_scope *scope, const npu_record *const *records, size_t count)
+{
+    records = npu_name_devices_apart(scope, npu_name_models_apart(scope, records, count), count);
+    listing l = {.scope = scope, .records = records, .count = count};
+    choose_columns(&l);
+    return l;
+}
+
 void npu_report_list(npu_text *out, const npu_record *const *records, size_t count, npu_style style,
                      bool with_smallest)
 {
-    records = npu_name_models_apart(out->scope, records, count);
-    records = npu_name_devices_apart(out->scope, records, count);
-    listing l = {.scope = out->scope, .records = records, .count = count};
-    choose_columns(&l);
+    listing l = list_runs(out->scope, records, count);
     npu_table table = start_table(&l);
     for (size_t i = 0; i < count; i++)
-        add_row(&table, &l, records[i]);
+        add_row(&table, &l, l.records[i]);
     npu_table_write(out, &table, style);
     if (with_smallest)
         write_smallest(out, &l, style);
+}
+
+void npu_report_remarks(npu_text *out, const char *title, const npu_record *const *records,
+                        size_t count, const char *heading, const char *const *remarks,
+                        npu_style style)
+{
+    listing l = list_runs(out->scope, records, count);
+    l.last_heading = heading;
+    npu_table table = start_table(&l);
+    for (size_t i = 0; i < count; i++) {
+        add_row(&table, &l, l.records[i]);
+        table.cells.count--;
+        npu_table_cell(&table, remarks[i]);
+    }
+    npu_table_write_section(out, title, &table, style);
 }

@@ -473,6 +473,12 @@ static void write_run(npu_text *out, const npu_record *record, npu_style style, 
     write_breakdown(&p);
     if (record->region_count)
         write_regions(&p, all_regions);
+    if (record->lost_details) {
+        npu_table table = npu_table_new(p.scope, "l", NULL);
+        npu_table_cellf(&table, "Not stored, and it cannot be simulated again: %s",
+                        record->lost_details);
+        write_section(&p, "Regions", &table);
+    }
     if (record->line_count)
         write_kernel_profile(&p, record, all_regions);
     if (record->what_if_count)

@@ -80,6 +80,8 @@ sqlite3_stmt *npu_query_prepare(npu_scope *scope, sqlite3 *db, const char *colum
         npu_text_printf(&sql, "%s%" PRId64 "%s", i ? "," : " AND id IN (", query->ids[i],
                         i + 1 == query->id_count ? ")" : "");
     npu_text_put(&sql, query->tag ? " AND tag = ?1" : "");
+    if (query->detailed)
+        npu_text_put(&sql, " AND (error IS NOT NULL OR id IN (SELECT run_id FROM region_data))");
     if (query->swept)
         npu_text_put(&sql, " AND id IN (SELECT run_id FROM latest_sweep WHERE newest_id >= "
                            "(SELECT max(id) FROM run_data))");

@@ -16,9 +16,10 @@ typedef struct {
     const char *where; /* an SQL expression over the columns of `runs` */
     bool with_failed;  /* failed points too */
     bool only_failed;
-    bool swept;   /* a point of the latest sweep, unless a run was added after that */
-    bool latest;  /* only the last of those chosen */
-    bool summary; /* without regions, ports and timeline */
+    bool detailed; /* not a point of a sweep that was stored without its regions */
+    bool swept;    /* a point of the latest sweep, unless a run was added after that */
+    bool latest;   /* only the last of those chosen */
+    bool summary;  /* without regions, ports and timeline */
     bool no_timeline;
 } npu_query;
 

@@ -217,6 +217,8 @@ static int64_t add_record(npu_scope *scope, addition *job, const npu_record *rec
                 record->token_count);
     insert_rows(scope, db, &job->entry, "entry_data", &npu_entry_columns, id, record->entries,
                 record->entry_count);
+    if (!record->timeline.bin_count && !record->timeline.span_count)
+        return id;
     size_t size;
     const void *timeline = npu_timeline_encode(scope, &record->timeline, &size);
     sqlite3_bind_int64(job->timeline, 1, id);
@@ -237,12 +239,14 @@ static int64_t find_alike(npu_scope *scope, addition *job, size_t place)
             npu_sql_prepare(scope, job->store->db,
                             "SELECT id FROM run_data WHERE point_key = ?1 AND model IS ?2 "
                             "AND tag IS ?3 AND error IS ?4 AND (?5 IS NULL OR created = ?5) "
+                            "AND (NOT ?7 OR EXISTS (SELECT 1 FROM region_data WHERE run_id = id)) "
                             "ORDER BY id DESC LIMIT 1 OFFSET ?6");
     const char *texts[] = {record->point_key, record->model, record->tag, record->error,
                            batch->unless == NPU_UNLESS_SAME_RUN ? record->created : NULL};
     for (int i = 0; i < 5; i++)
         sqlite3_bind_text(job->alike, i + 1, texts[i], -1, SQLITE_STATIC);
     sqlite3_bind_int64(job->alike, 6, batch->twins ? (int64_t)batch->twins[place] : 0);
+    sqlite3_bind_int(job->alike, 7, batch->unless == NPU_UNLESS_SAME_POINT && record->region_count);
     int64_t id = npu_sql_step(scope, job->alike) ? sqlite3_column_int64(job->alike, 0) : 0;
     sqlite3_reset(job->alike);
     return id;

@@ -38,7 +38,7 @@ npu_status npu_store_add(npu_store *store, npu_record *record, npu_error *err);
 /* Which stored record makes another needless. */
 typedef enum {
     NPU_UNLESS_NOTHING,
-    NPU_UNLESS_SAME_POINT, /* by npu_point_identity */
+    NPU_UNLESS_SAME_POINT, /* by npu_point_identity, and with regions if the other has them */
     NPU_UNLESS_SAME_RUN,   /* that, made in the same second */
 } npu_unless;
 

@@ -37,14 +37,14 @@ def query(path, sql):
 
 
 def count_whole_runs(path):
-    """Checks that the file is sound and that no run lacks a part."""
+    """Checks that the file is sound and that each run has all its details or none."""
     assert query(path, "PRAGMA integrity_check") == [{"integrity_check": "ok"}]
     runs = query(
         path,
         """SELECT cycles - (SELECT sum(cycles) FROM regions WHERE run_id = id) AS missing,
                   (SELECT count(*) FROM timeline_data WHERE run_id = id) AS timelines FROM runs""",
     )
-    assert all(run == {"missing": 0, "timelines": 1} for run in runs)
+    assert all(tuple(run.values()) in [(0, 1), (None, 0)] for run in runs)
     assert not query(path, "PRAGMA foreign_key_check")
     return len(runs)
 

@@ -19,7 +19,7 @@ def midway(points, key):
 
 
 def test_a_condition_chooses_what_plain_sql_does(gpnpu, net, tmp_path):
-    points = sweep(net, db=tmp_path / "gpnpu.db", options={"tag": "5"}, **GRID)
+    points = sweep(net, db=tmp_path / "gpnpu.db", options={"tag": "5"}, details=True, **GRID)
     keys = "latency_ms", "power_mw", "energy_mj", "mac_utilization", "area_mm2", "fps"
     ms, mw, mj, used, mm2, fps = (midway(points, key) for key in keys)
     small = "ocm_bytes < 4194304"

@@ -212,6 +212,7 @@ def test_every_word_offered_is_taken(gpnpu, helps):
     assert taken > 40
     kinds = gpnpu("--complete", "plot", "--kind", "").stdout.split()
     assert kinds == re.findall(r"^  ([a-z-]+)  ", helps["plot"], re.MULTILINE)
+    needs = {"context": "decode steps", "schedule": "a workload", "search": "--minimize"}
     for kind in kinds:
-        done = gpnpu("plot", "-o", "figure.svg", "--kind", kind, status=2 * (kind == "context"))
-        assert (kind == "context") == ("decode steps, and this run has none" in done.stderr)
+        done = gpnpu("plot", "-o", "figure.svg", "--kind", kind, status=2 * (kind in needs))
+        assert needs.get(kind, "") in done.stderr

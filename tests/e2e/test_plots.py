@@ -306,7 +306,7 @@ def test_points_beyond_the_voltage_curve_are_crossed(gpnpu, net, kind):
     assert "Beyond the voltage curve" in svg.texts("legend")
     if kind == "pareto":
         fps = [point["metrics"]["fps"] for point in points]
-        read = svg.reader("y", log=True)
+        read = svg.reader("y", log=max(fps) > 30 * min(fps))
         assert read(svg.circles("front")[:, 1]) == pytest.approx(fps[1::3], 2e-3)
         assert [read(cross[2, 1]) for cross in svg.outlines("beyond")] == pytest.approx(
             fps[2::3], 2e-3
@@ -427,7 +427,6 @@ def test_a_missing_or_broken_module_is_named(gpnpu, tmp_path):
         ("plot -o old.png --kind heatmap --run 1", "two parameters"),
         ("plot -o old.png --tag absent", "no run"),
         ("plot -o old.png --db old.png", "old.png"),
-        ("plot -o old.png", "no timeline"),
         ("run zoo:resnet18 --title T", "--title is for --plot"),
         ("run zoo:resnet18 --plot a.gif", ".png, .svg or .pdf"),
         ("run zoo:resnet18 --perfetto ./gpnpu.db", "replace a store"),

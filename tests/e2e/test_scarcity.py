@@ -62,7 +62,7 @@ OUTPUT_LIST = "outputs/.written-by-gpnpu"
 
 
 def stored_runs(path):
-    """Each run's cycles by its id. The file must be sound, and every run whole."""
+    """Each run's cycles by its id. The file must be sound, and no run have part of its details."""
     with closing(sqlite3.connect(path)) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         if not db.execute("SELECT * FROM sqlite_schema").fetchall():
@@ -73,7 +73,7 @@ def stored_runs(path):
             "SELECT id, cycles, (SELECT sum(cycles) FROM regions WHERE run_id = id), "
             "(SELECT count(*) FROM timeline_data WHERE run_id = id) FROM runs"
         ).fetchall()
-    assert all(run[2:] == (run[1], 1) for run in runs)
+    assert all(run[2:] in [(run[1], 1), (None, 0)] for run in runs)
     return {run[0]: run[1] for run in runs}
 
 

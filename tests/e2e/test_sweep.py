@@ -140,7 +140,7 @@ def test_where_and_the_smallest_chip(gpnpu, net):
     where = ["sweep", net, *GRID, "--where", f"fps >= {target}"]
     assert rows_of(gpnpu(*where, "--csv")) == enough
     assert len(gpnpu.json(*where, "--no-db")) == len(enough)
-    best = min(enough, key=lambda row: (float(row["area_mm2"]), float(row["ext_rd_bw_gbps"])))
+    best = min(enough, key=lambda row: (float(row["system_area_mm2"]), float(row["power_mw"])))
     assert gpnpu(*where).stdout.splitlines()[-1].split()[0] == best["id"]
     assert gpnpu.json("sweep", net, *GRID, "--where", "fps < 0") == []
 
@@ -227,7 +227,7 @@ def test_shards_merge_into_the_whole_sweep_once(gpnpu, net, tmp_path):
 
 
 def test_on_a_full_disk_every_point_is_still_printed(gpnpu, net, tmp_path):
-    sweep = ["sweep", net, "--ext-rd-bw", "1:150:+1"]
+    sweep = ["sweep", net, "--ext-rd-bw", "1:150:+1", "--details"]
     done = gpnpu(*sweep, "--json", status=4, limit=(resource.RLIMIT_FSIZE, 900_000))
     points = json.loads(done.stdout)
     stored = sum(point["id"] is not None for point in points)

@@ -1,9 +1,11 @@
-#include "explore/recall.h"
+#include "runs/recall.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "runs/run.h"
 
 typedef struct {
     npu_recalled_run *run;
@@ -236,7 +238,8 @@ void npu_recall_run(npu_scope *scope, npu_recalled_run *run, const npu_record *r
         job.source = record->model_path ? locate(scope, &job, record->model_path) : "";
     gpnpu_error cause;
     if (gpnpu_model_open(&run->model, job.source, &cause) != GPNPU_OK)
-        npu_throw(scope, (npu_status)cause.status, "%s; say where the run's model is with --model",
+        npu_throw(scope, (npu_status)cause.status,
+                  "%s; put the run's model back, or for --what-if say where it is with --model",
                   cause.message);
     if (!record->options.count && !run->model->compiled)
         note_lack(
@@ -248,6 +251,51 @@ void npu_recall_run(npu_scope *scope, npu_recalled_run *run, const npu_record *r
     if (status != NPU_OK)
         npu_throw(scope, status, "%s%s", npu_format(scope, "%s", scope->err->message),
                   run->lacking);
+}
+
+static void free_arena(void *arena)
+{
+    npu_arena_free(arena);
+}
+
+typedef struct {
+    npu_recalled_run *run;
+    gpnpu_program *program;
+    const npu_hw *hw;
+    npu_record record;
+} repetition;
+
+static void time_again(npu_scope *scope, void *user)
+{
+    repetition *job = user;
+    job->record =
+        npu_time_program(scope, job->program, job->hw, job->run->inputs, &job->run->options, NULL);
+}
+
+npu_record npu_repeat_run(npu_scope *scope, npu_arena *results, npu_recalled_run *run,
+                          const npu_hw *hw)
+{
+    npu_check(scope, npu_hw_validate(hw, scope->err));
+    repetition job = {run, NPU_NEW(scope, gpnpu_program, 1), .hw = hw};
+    if (!npu_arena_defer(scope->arena, free_arena, &job.program->arena))
+        npu_throw_memory(scope);
+    npu_program_make(scope, job.program, run->model, hw, run->compile_inputs, &run->compile_options,
+                     &run->shared);
+    npu_check(scope, npu_scope_run(results, scope->err, time_again, &job));
+    return job.record;
+}
+
+/* A workload's cycles are those of its window, whatever its models take. */
+void npu_check_repeated(npu_scope *scope, const npu_recalled_run *run, const npu_record *record,
+                        const npu_metrics *repeated)
+{
+    if (npu_is_workload(record) && repeated->load != record->metrics.load)
+        npu_throw(scope, NPU_ERR_INVALID, "its load is now %.6g and not %.6g; run it again first%s",
+                  repeated->load, record->metrics.load, run->lacking);
+    if (repeated->cycles != record->metrics.cycles)
+        npu_throw(scope, NPU_ERR_INVALID,
+                  "it now takes %" PRIu64 " cycles and not %" PRIu64 "; run it again first%s",
+                  repeated->cycles, record->metrics.cycles, run->lacking);
 }
 
 void npu_recalled_run_free(npu_recalled_run *run)

@@ -1,6 +1,6 @@
 /* The model, options and inputs of a stored run, so that it can be timed again. */
-#ifndef NPU_EXPLORE_RECALL_H
-#define NPU_EXPLORE_RECALL_H
+#ifndef NPU_RUNS_RECALL_H
+#define NPU_RUNS_RECALL_H
 
 #include "runtime/options/run_settings.h"
 #include "runtime/program.h"
@@ -17,6 +17,14 @@ typedef struct {
  * hash is the record's. `source` is the model, or NULL for where it was. */
 void npu_recall_run(npu_scope *scope, npu_recalled_run *run, const npu_record *record,
                     const char *source);
+
+/* Compiles it in the scope's arena, and times it. The record lives in `results`. */
+npu_record npu_repeat_run(npu_scope *scope, npu_arena *results, npu_recalled_run *run,
+                          const npu_hw *hw);
+
+/* Throws unless a repeat on the record's own hardware gave its cycles. */
+void npu_check_repeated(npu_scope *scope, const npu_recalled_run *run, const npu_record *record,
+                        const npu_metrics *repeated);
 
 void npu_recalled_run_free(npu_recalled_run *run);
 
