@@ -26,7 +26,7 @@ Form = tuple[str, Path, str]
 
 
 def generate(command: Path, model: Path, options: str) -> Any:
-    words = ["generate", model, *options.split(), "--timing-only", "--no-db", "--json"]
+    words = ["generate", str(model), *options.split(), "--timing-only", "--no-db", "--json"]
     done = subprocess.run([command, *words], capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(f"gpnpu {' '.join(map(str, words))}: {done.stderr}")
