@@ -28,7 +28,7 @@ static const struct {
         .tccd_s = 8, .tccd_l = 8, .trrd_s = 16, .trrd_l = 16, .tfaw = 64,
         .twr = 28, .trtp = 14, .twtr_s = 16, .twtr_l = 16, .trtrs = 2,
         .pj_per_bit = 8, .activate_pj = 1045}},
-    {"lpddr5-6400", false, {
+    {"lpddr5-6400", true, {
         .mtps = 6400, .bus_bits = 16, .burst_length = 16, .burst_clocks = 2,
         .bank_groups = 4, .banks_per_group = 4, .row_bytes = 2048,
         .group_interleave_bytes = 64, .channel_interleave_bytes = 256, .queue_requests = 32,
@@ -36,7 +36,7 @@ static const struct {
         .tccd_s = 2, .tccd_l = 4, .trrd_s = 4, .trrd_l = 4, .tfaw = 16,
         .twr = 28, .trtp = 6, .twtr_s = 5, .twtr_l = 10, .trtrs = 2,
         .pj_per_bit = 7, .activate_pj = 1045}},
-    {"lpddr5x-8533", false, {
+    {"lpddr5x-8533", true, {
         .mtps = 8533, .bus_bits = 16, .burst_length = 16, .burst_clocks = 2,
         .bank_groups = 4, .banks_per_group = 4, .row_bytes = 2048,
         .group_interleave_bytes = 64, .channel_interleave_bytes = 256, .queue_requests = 32,
@@ -52,7 +52,7 @@ static const struct {
         .tccd_s = 4, .tccd_l = 6, .trrd_s = 4, .trrd_l = 6, .tfaw = 26,
         .twr = 18, .trtp = 9, .twtr_s = 3, .twtr_l = 9, .trtrs = 1,
         .pj_per_bit = 9.84, .activate_pj = 4180}},
-    {"hbm2e", false, {
+    {"hbm2e", true, {
         .mtps = 3200, .bus_bits = 64, .burst_length = 4, .burst_clocks = 2,
         .bank_groups = 4, .banks_per_group = 4, .row_bytes = 1024,
         .group_interleave_bytes = 64, .channel_interleave_bytes = 256, .queue_requests = 32,
@@ -60,7 +60,7 @@ static const struct {
         .tccd_s = 2, .tccd_l = 4, .trrd_s = 7, .trrd_l = 7, .tfaw = 24,
         .twr = 26, .trtp = 8, .twtr_s = 10, .twtr_l = 13, .trtrs = 2,
         .stacked = true, .pj_per_bit = 3.9, .activate_pj = 523}},
-    {"hbm3", false, {
+    {"hbm3", true, {
         .mtps = 6400, .bus_bits = 32, .burst_length = 8, .burst_clocks = 2,
         .bank_groups = 4, .banks_per_group = 4, .row_bytes = 1024,
         .group_interleave_bytes = 64, .channel_interleave_bytes = 256, .queue_requests = 32,

@@ -11,8 +11,8 @@ def cycles(gpnpu, *args):
 
 
 def test_hw_gives_width_and_peak_and_marks_what_is_unvalidated(gpnpu):
-    text = gpnpu("hw", "--dram", "lpddr5-6400", "--dram-channels", 4).stdout
-    assert "4 channels of 16 bits, 51.2GBps peak, unvalidated" in text
+    text = gpnpu("hw", "--dram", "lpddr4-3200-x16", "--dram-channels", 4).stdout
+    assert "4 channels of 16 bits, 25.6GBps peak, unvalidated" in text
     text = gpnpu("hw", "--dram", "DDR4_2400").stdout
     assert "1 channel of 64 bits, 19.2GBps peak" in text
     assert "unvalidated" not in text
