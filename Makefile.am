@@ -17,7 +17,7 @@ libnpu_la_LIBADD = $(DEPS_LIBS) -lm
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE docs examples scripts traces pyproject.toml python
+EXTRA_DIST = LICENSE chips docs examples scripts traces pyproject.toml python
 EXTRA_DIST += tests/e2e tests/fixtures tests/release tests/leaks.supp tests/requirements.txt
 EXTRA_DIST += $(srcdir)/tests/fuzz/*.py $(srcdir)/tests/fuzz/*.h
 EXTRA_DIST += .ci/run .clang-format .clang-tidy .gitignore kernels/opencl/.clang-format
@@ -67,6 +67,7 @@ include runtime/convert/local.mk
 include remote/local.mk
 include runs/local.mk
 include explore/local.mk
+include fit/local.mk
 include debugger/local.mk
 include device/local.mk
 include media/local.mk

@@ -5,16 +5,16 @@
 extern const cli_command cli_run, cli_generate, cli_compile, cli_report, cli_zoo, cli_hw,
     cli_objdump;
 extern const cli_command cli_replay, cli_sweep, cli_diff, cli_delete, cli_merge;
-extern const cli_command cli_quantize, cli_validate, cli_analyze;
+extern const cli_command cli_quantize, cli_validate, cli_analyze, cli_fit;
 extern const cli_command cli_plot, cli_view;
 extern const cli_command cli_serve;
 extern const cli_command cli_cc, cli_as, cli_ld, cli_exec, cli_launch;
 
 const cli_command *const cli_commands[] = {
-    &cli_run,      &cli_generate, &cli_compile, &cli_replay, &cli_sweep,  &cli_report,
-    &cli_plot,     &cli_view,     &cli_diff,    &cli_merge,  &cli_delete, &cli_validate,
-    &cli_quantize, &cli_analyze,  &cli_zoo,     &cli_hw,     &cli_cc,     &cli_as,
-    &cli_ld,       &cli_objdump,  &cli_exec,    &cli_launch, &cli_serve,  NULL};
+    &cli_run,  &cli_generate, &cli_compile, &cli_replay, &cli_sweep,    &cli_report,   &cli_plot,
+    &cli_view, &cli_diff,     &cli_merge,   &cli_delete, &cli_validate, &cli_quantize, &cli_analyze,
+    &cli_zoo,  &cli_hw,       &cli_fit,     &cli_cc,     &cli_as,       &cli_ld,       &cli_objdump,
+    &cli_exec, &cli_launch,   &cli_serve,   NULL};
 enum { COMMANDS = sizeof cli_commands / sizeof(const cli_command *) - 1 };
 
 const cli_command *cli_command_named(const char *name)

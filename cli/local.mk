@@ -15,6 +15,7 @@ gpnpu_SOURCES += cli/destination.c cli/destination.h
 gpnpu_SOURCES += cli/diff.c
 gpnpu_SOURCES += cli/exec.c
 gpnpu_SOURCES += cli/figures.c cli/figures.h
+gpnpu_SOURCES += cli/fit.c
 gpnpu_SOURCES += cli/generate.c
 gpnpu_SOURCES += cli/help.c cli/help.h
 gpnpu_SOURCES += cli/launch.c cli/launch.h

@@ -28,7 +28,7 @@ const cli_option cli_hardware_options[] = {
      "2nm 3nm 4nm 5nm 6nm 7nm 8nm 12nm 16nm 22nm 28nm"},
     {"dram", 0, "NAME", "A preset such as lpddr5-6400 or hbm3, or FILE.json", CLI_FOR_HARDWARE,
      "lpddr4-3200 lpddr4-3200-x16 lpddr5-6400 lpddr5x-8533 ddr4-2400 hbm2e hbm3 none *.json"},
-    {"dram-channels", 0, "N", "Channels of that DRAM; default 1, or one stack of HBM",
+    {"dram-channels", 0, "N", "Channels of that DRAM; default 1, or an HBM stack",
      CLI_FOR_HARDWARE},
     {"set", 0, "KEY=VALUE", "Any parameter that 'gpnpu hw' lists", CLI_FOR_COMMAND, "@parameters"},
     {0},

@@ -67,6 +67,7 @@ const npu_hw_parameter npu_hw_parameters[] = {
     LATENCY(float_latency, 3, 1, "Cycles of a scalar float operation"),
     LATENCY(pe_divide_cycles, 8, 1, "Cycles of a PE's divide or square root"),
     LATENCY(pe_special_cycles, 4, 1, "Cycles of a PE's exp or log"),
+    LATENCY(pe_alu_cycles, 1, 1, "Cycles of a PE's requantize or other arithmetic, but for MACs"),
     {"icache_size", NPU_QUANTITY_SMALL_SIZE, WHOLE(icache_bytes), 256 * KB, 4 * KB, 16 * MB, KB,
      NULL, "Instruction cache of one core"},
     {"icache_prefetch_lines", NPU_QUANTITY_COUNT, WHOLE(icache_prefetch_lines), 16, 0, 63, 1, NULL,

@@ -45,6 +45,7 @@ typedef struct {
     int64_t float_latency;     /* 3 */
     int64_t pe_divide_cycles;  /* 8: integer and float divide, square root */
     int64_t pe_special_cycles; /* 4: exp and log */
+    int64_t pe_alu_cycles;     /* 1: any other lane arithmetic, and a requantize */
 } npu_latencies;
 
 typedef struct {

@@ -26,6 +26,11 @@ static uint64_t bit_of(const npu_hw_parameter *parameter)
     return UINT64_C(1) << (parameter - npu_hw_parameters);
 }
 
+bool npu_hw_settings_give(const npu_hw_settings *settings, const npu_hw_parameter *parameter)
+{
+    return settings->given & bit_of(parameter);
+}
+
 static void copy_parameter(npu_hw *to, const npu_hw *from, const npu_hw_parameter *parameter)
 {
     memcpy((char *)to + parameter->offset, (const char *)from + parameter->offset, sizeof(int64_t));
@@ -45,7 +50,7 @@ static npu_status set_parameter(npu_hw_settings *settings, const npu_hw_paramete
                                 const char *text, npu_error *err)
 {
     if (parameter->offset == offsetof(npu_hw, latencies.ocm_latency) && npu_same_name(text, "auto"))
-        settings->values.latencies.ocm_latency = 0;
+        settings->values.latencies.ocm_latency = NPU_AUTO_LATENCY;
     else
         NPU_TRY(npu_hw_set_text(&settings->values, parameter, text, err));
     settings->given |= bit_of(parameter);
@@ -253,13 +258,13 @@ npu_status npu_hw_settings_apply(npu_hw *hw, const npu_hw_settings *settings, np
     }
     /* These two follow other parameters, unless they were given now or before. */
     if (npu_ocm_latency_follows_size(hw))
-        hw->latencies.ocm_latency = 0;
+        hw->latencies.ocm_latency = NPU_AUTO_LATENCY;
     if (hw->dram_channels == npu_dram_usual_channels(&hw->dram))
         hw->dram_channels = 0;
     for (const npu_hw_parameter *each = npu_hw_parameters; each < end; each++)
         if (settings->given & bit_of(each))
             copy_parameter(hw, &settings->values, each);
-    if (!hw->latencies.ocm_latency)
+    if (hw->latencies.ocm_latency == NPU_AUTO_LATENCY)
         hw->latencies.ocm_latency = npu_ocm_latency_for(hw->structure.ocm_bytes);
     if (!hw->dram_channels)
         hw->dram_channels = npu_dram_usual_channels(&hw->dram);

@@ -14,12 +14,17 @@ static inline const char *npu_dram_key(const npu_hw_parameter *parameter)
     return parameter->key + sizeof NPU_DRAM_PREFIX - 1;
 }
 
+/* An ocm_latency that is to follow the size: "auto" in text. */
+enum { NPU_AUTO_LATENCY = 0 };
+
 /* Zeroed settings give nothing. */
 typedef struct {
     npu_hw values;
     uint64_t given; /* a bit for each row of npu_hw_parameters */
     uint64_t typed; /* those that were given by their own key, and not by a file or a preset */
 } npu_hw_settings;
+
+bool npu_hw_settings_give(const npu_hw_settings *settings, const npu_hw_parameter *parameter);
 
 /* The key is a parameter's, "product" or "dram". That takes a preset or the path of a JSON file. */
 npu_status npu_hw_settings_set(npu_hw_settings *settings, const char *key, const char *text,

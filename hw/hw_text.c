@@ -34,7 +34,10 @@ void npu_hw_write_json(npu_json_writer *json, const char *key, const npu_hw *hw)
             continue;
         npu_quantity quantity = parameter->quantity;
         bool key_gives_unit = quantity == NPU_QUANTITY_FREQUENCY;
-        if (quantity == NPU_QUANTITY_SWITCH)
+        if (parameter->offset == offsetof(npu_hw, latencies.ocm_latency) &&
+            hw->latencies.ocm_latency == NPU_AUTO_LATENCY)
+            npu_json_put_string(json, parameter->key, "auto");
+        else if (quantity == NPU_QUANTITY_SWITCH)
             npu_json_put_bool(json, parameter->key, npu_hw_get(hw, parameter) != 0);
         else if (key_gives_unit || !*npu_quantity_bare_unit(quantity))
             npu_json_put_real(json, parameter->key, npu_hw_get(hw, parameter));

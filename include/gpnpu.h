@@ -438,7 +438,7 @@ enum {
     GPNPU_REPORT_LIST = 1,      /* text and Markdown: one row a run; JSON: an array, even of one */
     GPNPU_REPORT_REGIONS = 2,   /* text and Markdown: every region; CSV: one row a region */
     GPNPU_REPORT_NO_HEADER = 4, /* CSV */
-    GPNPU_REPORT_SMALLEST = 8,  /* after a list, the run of each model with the least area */
+    GPNPU_REPORT_SMALLEST = 8,  /* after a list, the run of each model with the least system area */
     GPNPU_REPORT_EACH = 16      /* gpnpu_selection_write: each run's report, in place of a table */
 };
 
@@ -654,6 +654,25 @@ GPNPU_API gpnpu_status gpnpu_sweep_select_all(gpnpu_selection **out, const gpnpu
 /* For when none meets `where`: the nearest, and what each misses, as text or Markdown. */
 GPNPU_API gpnpu_status gpnpu_sweep_report_nearest(char **text, const gpnpu_sweep *sweep,
                                                   gpnpu_format format, gpnpu_error *err);
+
+/* ---- Fitting hardware to the latencies of a real chip ---- */
+
+typedef struct gpnpu_fit gpnpu_fit;
+
+/* The CSV file is as for `gpnpu fit`. `keys` names the parameters of `base` to fit, as in
+ * "driver_time,ext_bw", or is NULL for the usual ones. Of the options it takes only the interrupt
+ * and progress functions. The fit depends on no other handle. */
+GPNPU_API gpnpu_status gpnpu_fit_measurements(gpnpu_fit **out, const char *csv_path,
+                                              const gpnpu_hw *base, const char *keys,
+                                              const gpnpu_options *options, gpnpu_error *err);
+GPNPU_API void gpnpu_fit_free(gpnpu_fit *fit);
+
+/* The parameters and the errors, as text, Markdown or JSON. */
+GPNPU_API gpnpu_status gpnpu_fit_report(char **text, const gpnpu_fit *fit, gpnpu_format format,
+                                        gpnpu_error *err);
+
+/* Writes the fitted hardware, for gpnpu_hw_load. */
+GPNPU_API gpnpu_status gpnpu_fit_write(const gpnpu_fit *fit, const char *path, gpnpu_error *err);
 
 /* ---- The guard. No function of the library replaces a store, or a file that its arguments were
  * made from. A guard finds the same before time is spent, and for files that you write. ---- */

@@ -10,10 +10,10 @@ static int64_t ratio_up(__int128 numerator, int64_t denominator)
     return (int64_t)((numerator + denominator - 1) / denominator);
 }
 
-int64_t npu_ext_latency_clocks(const npu_hw *hw, int64_t hertz)
+int64_t npu_clocks_in(double ns, int64_t hertz)
 {
     /* Whole units first: in floating point 10 ns at 1.1 GHz is a little over 11 cycles. */
-    return ratio_up((__int128)hertz * llround(hw->ext_latency_ns * 1e3), 1000000000000);
+    return ratio_up((__int128)hertz * llround(ns * 1e3), 1000000000000);
 }
 
 int64_t npu_core_hertz(const npu_hw *hw)
@@ -27,7 +27,7 @@ bool npu_channel_init(npu_channel *channel, const npu_hw *hw, bool write)
     int64_t bytes_per_second = llround(npu_hw_sustained_gbps(hw, write) * 1e9);
     *channel = (npu_channel){
         .period = ratio_up(hertz * NPU_EXT_REQUEST_BYTES * NPU_CYCLE_TICKS, bytes_per_second),
-        .latency = npu_ext_latency_clocks(hw, npu_core_hertz(hw)) * NPU_CYCLE_TICKS,
+        .latency = npu_clocks_in(hw->ext_latency_ns, npu_core_hertz(hw)) * NPU_CYCLE_TICKS,
         .window = hw->ext_requests_in_flight,
         .credits = malloc((size_t)hw->ext_requests_in_flight * sizeof *channel->credits),
         .length = 1};

@@ -36,8 +36,8 @@ typedef struct {
 } npu_transfer_time;
 
 int64_t npu_core_hertz(const npu_hw *hw);
-/* ext_latency in whole periods of a clock, rounded up. */
-int64_t npu_ext_latency_clocks(const npu_hw *hw, int64_t hertz);
+/* Whole periods of a clock, rounded up. */
+int64_t npu_clocks_in(double ns, int64_t hertz);
 
 /* False if the host has no room. */
 bool npu_channel_init(npu_channel *channel, const npu_hw *hw, bool write);

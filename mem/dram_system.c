@@ -68,7 +68,7 @@ npu_dram_system *npu_dram_system_create(const npu_hw *hw, npu_dma_queue *queues)
         return NULL;
     system->hertz = device->mtps * 1000000 * device->burst_clocks / device->burst_length;
     system->core_hertz = npu_core_hertz(hw);
-    system->latency = npu_ext_latency_clocks(hw, system->hertz);
+    system->latency = npu_clocks_in(hw->ext_latency_ns, system->hertz);
     system->window = hw->ext_requests_in_flight;
     system->turn_length = system->turns[0].left = system->turns[1].left = hw->ext_requests_per_turn;
     system->interleave_shift = npu_log2((uint64_t)device->channel_interleave_bytes / REQUEST);

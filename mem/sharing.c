@@ -9,7 +9,8 @@
 #include "mem/requests.h"
 
 /* A byte's mark is 0 if it is unused, and else its one user + 1 or MANY_READERS. */
-enum { USER_MASK = 0xf, MANY_READERS = 0xf, WRITTEN = 0x10 };
+enum { USER_MASK = 0x7f, MANY_READERS = 0x7f, WRITTEN = 0x80 };
+_Static_assert((int)NPU_MAX_CORES < MANY_READERS, "each core has a mark");
 enum { BLOCK_BYTES = 4096 };
 
 /* Marks from an earlier phase are stale, so a barrier need not clear them. */
@@ -63,13 +64,12 @@ void npu_sharing_free(npu_sharing *sharing)
 static npu_status fail_hazard(unsigned core, uint64_t address, bool write, uint8_t mark,
                               npu_error *err)
 {
-    char other[] = "core 0";
-    other[5] = (char)('0' + (mark & USER_MASK) - 1);
+    npu_phrase other = npu_phrase_of("core %d", (mark & USER_MASK) - 1);
     return npu_fail(err, NPU_ERR_FAULT,
                     "hazard: core %u %s external address 0x%" PRIx64
                     ", which %s %s; they need a `barrier` between them",
                     core, write ? "writes" : "reads", address,
-                    mark == MANY_READERS ? "another core" : other,
+                    mark == MANY_READERS ? "another core" : other.text,
                     mark & WRITTEN ? "writes" : "reads");
 }
 

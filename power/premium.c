@@ -2,10 +2,12 @@
 
 #include <math.h>
 
-/* 1 for twice as fast as usual, and 0 for no faster. */
+/* 1 for twice as fast as usual. Most of a unit is needed however slow it is, so that saves little.
+ */
 static double haste(int64_t usual_cycles, int64_t cycles)
 {
-    return fmax(0, (double)usual_cycles / (double)cycles - 1);
+    double gain = (double)usual_cycles / (double)cycles - 1;
+    return gain > 0 ? gain : gain / 10;
 }
 
 /* Gates grow to meet a clock above the nominal one, ever faster up to the end of the curve. */
@@ -32,7 +34,8 @@ npu_premiums npu_area_premiums(const npu_hw *hw, const npu_coefficients *c)
     double arithmetic = haste(usual.multiply_latency, given->multiply_latency) +
                         haste(usual.float_latency, given->float_latency);
     double alu = arithmetic + haste(usual.pe_divide_cycles, given->pe_divide_cycles) +
-                 haste(usual.pe_special_cycles, given->pe_special_cycles);
+                 haste(usual.pe_special_cycles, given->pe_special_cycles) +
+                 haste(usual.pe_alu_cycles, given->pe_alu_cycles);
     double control = arithmetic + haste(usual.pipeline_stages, given->pipeline_stages) +
                      haste(usual.branch_penalty + 1, given->branch_penalty + 1) +
                      haste(usual.load_latency, given->load_latency) +

@@ -1,5 +1,5 @@
-/* How much larger a component must be than its plain size: for a fast clock, for short latencies,
- * and for power gating. Each factor is at least 1. */
+/* A component's size over its plain one: for a fast clock, for short latencies,
+ * and for power gating. */
 #ifndef NPU_POWER_PREMIUM_H
 #define NPU_POWER_PREMIUM_H
 

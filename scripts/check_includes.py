@@ -56,13 +56,14 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "remote": ["runtime"],
     "runs": ["remote"],
     "explore": ["runs"],
+    "fit": ["runs"],
     "device": ["runtime"],
     "media": ["device"],
     "cli": [PUBLIC],
     "examples": [PUBLIC],
     "scripts": [],
     "python": [PUBLIC],
-    "tests": ["explore", "media", "cli", "kernels"],
+    "tests": ["explore", "fit", "media", "cli", "kernels"],
 }
 
 # These hold many programs, which may use the same names.

@@ -94,7 +94,7 @@ static const npu_column run_columns[] = {
 
     METRIC(system_area_mm2), HW("ext_efficiency", hw.ext_efficiency),
     HW("driver_time_ns", hw.driver_ns), HW("dispatch_time_ns", hw.dispatch_ns),
-    HW("power_gating", hw.power_gating), HW("wake_time_ns", hw.wake_ns),
+    HW("power_gating", hw.power_gating), HW("wake_time_ns", hw.wake_ns), LATENCY(pe_alu_cycles),
 
     WORKLOAD(load), WORKLOAD(missed_deadlines), WORKLOAD(deadline_use), PLAIN(variant),
 };

@@ -90,7 +90,7 @@
 #define OTHERS_2 \
     "CREATE VIEW runs AS SELECT " RUN_COLUMNS ", beyond_voltage_curve, prompt_tokens, new_tokens, " \
     "ttft_ms, tokens_per_s, energy_per_token_mj, kv_bytes, system_area_mm2, ext_efficiency, " \
-    "driver_time_ns, dispatch_time_ns, power_gating, wake_time_ns, " \
+    "driver_time_ns, dispatch_time_ns, power_gating, wake_time_ns, pe_alu_cycles, " \
     "load, missed_deadlines, deadline_use, variant " \
     "FROM run_data WHERE error IS NULL;" \
     \
@@ -133,7 +133,7 @@
     X("ttft_ms REAL") X("tokens_per_s REAL") X("energy_per_token_mj REAL") X("kv_bytes INT") \
     X("system_area_mm2 REAL") X("ext_efficiency REAL DEFAULT 1") X("driver_time_ns REAL DEFAULT 0") \
     X("dispatch_time_ns REAL DEFAULT 0") X("power_gating INT DEFAULT 0") \
-    X("wake_time_ns REAL DEFAULT 10000") \
+    X("wake_time_ns REAL DEFAULT 10000") X("pe_alu_cycles INT DEFAULT 1") \
     X("load REAL") X("missed_deadlines INT") X("deadline_use REAL") X("variant TEXT")
 #define ALTERING(column) "ALTER TABLE run_data ADD COLUMN " column ";"
 #define LISTED(column) ", " column

@@ -23,6 +23,7 @@ from .errors import (
     MissingExtraError,
     UnsupportedError,
 )
+from .fitting import fit
 from .generation import Generation, generate
 from .graph import Graph, run_graph, run_node
 from .hardware import HWConfig
@@ -84,6 +85,7 @@ __all__ = [
     "commands",
     "device",
     "directive_builder",
+    "fit",
     "generate",
     "get_cluster_number",
     "get_core_number",

@@ -77,6 +77,7 @@ static const npu_recording *record_loads(npu_scope *scope, const shortfall *miss
             {NPU_EVENT_EXIT, .core = core, .pc = 4}};
         npu_check(scope, sink.consume(sink.user, events, NPU_COUNT(events), scope->err));
     }
+    recording->needs_no_driver = true;
     return recording;
 }
 

@@ -43,9 +43,10 @@ static int64_t value_of(const npu_hw *hw, size_t parameter)
 void npu_rtl_check_hardware(npu_scope *scope, const npu_hw *hw)
 {
     const char *problem =
-        hw->structure.num_cores > 1 ? "is one core, and num_cores is more; set it to 1"
-        : npu_hw_has_dram(hw)       ? "has no DRAM device; give --dram none"
-        : npu_hw_shares_bus(hw)     ? "has a channel in each direction; give --ext-bw none"
+        hw->structure.num_cores > 1        ? "is one core, and num_cores is more; set it to 1"
+        : npu_hw_has_dram(hw)              ? "has no DRAM device; give --dram none"
+        : npu_hw_shares_bus(hw)            ? "has a channel in each direction; give --ext-bw none"
+        : hw->latencies.pe_alu_cycles != 1 ? "has an ALU in each PE; set pe_alu_cycles to 1"
         : hw->driver_ns != 0 || hw->dispatch_ns != 0
             ? "has no host; set driver_time and dispatch_time to 0"
         : hw->latencies.branch_penalty >= hw->latencies.pipeline_stages

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/math.h"
+#include "mem/channel.h"
 #include "mem/requests.h"
 #include "sim/timing/launch_timing.h"
 
@@ -19,12 +20,15 @@ static void set_latencies(npu_core_timing *timing, const npu_latencies *latencie
     latency[NPU_EVENT_DIVIDE] = latencies->divide_latency;
     latency[NPU_EVENT_OCM_ACCESS] = latencies->ocm_latency + 1;
     latency[NPU_EVENT_LANE_LINK] = SHIFT_LATENCY;
+    step_cycles[NPU_EVENT_LANE_INT] = step_cycles[NPU_EVENT_LANE_MULTIPLY] =
+        step_cycles[NPU_EVENT_LANE_FLOAT] = latencies->pe_alu_cycles;
     step_cycles[NPU_EVENT_LANE_DIVIDE] = latencies->pe_divide_cycles;
     step_cycles[NPU_EVENT_LANE_SPECIAL] = latencies->pe_special_cycles;
     timing->branch_penalty = latencies->branch_penalty;
     timing->ocm_latency = timing->flows.ocm_latency = latencies->ocm_latency;
-    timing->stream = (npu_stream_engine){latencies->ocm_latency, latencies->multiply_latency,
-                                         .float_latency = latencies->float_latency};
+    timing->stream =
+        (npu_stream_engine){latencies->ocm_latency, latencies->multiply_latency,
+                            latencies->float_latency, .requant_cycles = latencies->pe_alu_cycles};
     timing->fetched = timing->now = latencies->pipeline_stages - 1;
 }
 
@@ -32,6 +36,8 @@ bool npu_core_timing_init(npu_core_timing *timing, const npu_hw *hw, npu_fabric 
                           size_t core)
 {
     set_latencies(timing, &hw->latencies);
+    timing->driver_cycles = npu_clocks_in(hw->driver_ns, npu_core_hertz(hw));
+    timing->dispatch_cycles = npu_clocks_in(hw->dispatch_ns, npu_core_hertz(hw));
     timing->fabric = fabric;
     timing->has_dram = npu_hw_has_dram(hw);
     return npu_dma_engine_init(&timing->loads, hw, npu_fabric_queue(fabric, core, false), false) &&
@@ -43,10 +49,12 @@ bool npu_core_timing_init(npu_core_timing *timing, const npu_hw *hw, npu_fabric 
                            hw->icache_prefetch_lines, npu_dma_yield_to_descriptors, &timing->loads);
 }
 
-void npu_core_timing_start_at(npu_core_timing *timing, int64_t cycle)
+void npu_core_timing_start_at(npu_core_timing *timing, int64_t cycle, bool by_driver)
 {
-    timing->fetched = timing->now += cycle;
+    int64_t start = cycle + (by_driver ? timing->driver_cycles : 0);
+    timing->fetched = timing->now += start;
     timing->ledger.charged = timing->ledger.region_start = cycle;
+    npu_charge(&timing->ledger, start, NPU_CAUSE_SYNC);
     timing->loads.sent = timing->loads.retired = timing->loads.queue->issued;
     timing->stores.sent = timing->stores.retired = timing->stores.queue->issued;
 }
@@ -158,7 +166,7 @@ static npu_status time_stream(npu_core_timing *timing, const npu_event *event, n
         return npu_fail_too_long(err);
     timing->array_free = time.settled;
     timing->next_mac = is_plain ? time.end : time.settled;
-    int64_t steps = npu_max(1, event->work.steps);
+    int64_t steps = npu_max(1, event->work.steps) * npu_stream_step_cycles(&timing->stream, event);
     wait_until(timing, time.issue, NPU_CAUSE_STALL);
     npu_charge(&timing->ledger, time.end - steps - time.stalls, NPU_CAUSE_DATA_OCM);
     npu_charge(&timing->ledger, time.end - steps, NPU_CAUSE_STALL);
@@ -199,6 +207,16 @@ static npu_status time_dma(npu_core_timing *timing, const npu_event *event, npu_
     return NPU_OK;
 }
 
+/* A region is dispatched once, however often tiling returns to it. Only that wait, or a barrier
+ * after it, can have given it a cycle of `sync`. */
+static void enter_region(npu_core_timing *timing, uint32_t region)
+{
+    wait_for_array(timing);
+    npu_ledger_enter(&timing->ledger, region);
+    if (timing->dispatch_cycles && region && !timing->ledger.current->cycles[NPU_CAUSE_SYNC])
+        wait_until(timing, timing->now + timing->dispatch_cycles, NPU_CAUSE_SYNC);
+}
+
 static npu_status time_wait(npu_core_timing *timing, const npu_event *event, npu_error *err)
 {
     bool over = true;
@@ -212,8 +230,7 @@ static npu_status time_wait(npu_core_timing *timing, const npu_event *event, npu
     case NPU_EVENT_BARRIER: over = wait_for_cores(timing); break;
     case NPU_EVENT_REGION:
         NPU_TRY(npu_check_timed_region(timing, event->value, err));
-        wait_for_array(timing);
-        npu_ledger_enter(&timing->ledger, event->value);
+        enter_region(timing, event->value);
         break;
     case NPU_EVENT_LAUNCH:
         over = npu_core_timing_drain(timing);

@@ -10,8 +10,9 @@ bool npu_core_timing_init(npu_core_timing *timing, const npu_hw *hw, npu_fabric 
                           size_t core);
 void npu_core_timing_free(npu_core_timing *timing);
 
-/* Has a new one begin in `cycle`, on a core whose earlier transfers have all completed. */
-void npu_core_timing_start_at(npu_core_timing *timing, int64_t cycle);
+/* Has a new one begin in `cycle`, or a driver's time later, on a core whose earlier
+ * transfers have all completed. */
+void npu_core_timing_start_at(npu_core_timing *timing, int64_t cycle, bool by_driver);
 
 /* Sets *done to how many events issued. If that is not all, the state says why, and the rest must
  * be offered again. */

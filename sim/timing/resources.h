@@ -36,7 +36,7 @@ typedef struct {
     int64_t register_ready[NPU_EVENT_REGISTERS], lane_register_ready[NPU_EVENT_REGISTERS];
     /* Of a result; and for how long each step holds the array. */
     int64_t latency[NPU_EVENT_LANE_LINK + 1], step_cycles[NPU_EVENT_LANE_LINK + 1];
-    int64_t branch_penalty, ocm_latency;
+    int64_t branch_penalty, ocm_latency, driver_cycles, dispatch_cycles;
     npu_descriptor_unit descriptors;
     npu_stream_engine stream;
     npu_flow_engine flows;

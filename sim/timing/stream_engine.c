@@ -100,11 +100,14 @@ npu_stream_time npu_stream_run(npu_stream_engine *engine, npu_ocm_port *port,
     const npu_work *work = &event->work;
     int64_t latency = step_latency(engine, event), entries = npu_max(1, work->stream.entries);
     npu_stepping stepping = npu_stepping_of(work, latency);
+    int64_t each_step = npu_stream_step_cycles(engine, event);
+    stepping.cycles *= each_step;
+    stepping.within_entries *= each_step;
     stream_state state = {engine, port, cost_of(engine, work, stepping, entries), .left = {0}};
     const entry_cost *cost = &state.cost;
     double taken = npu_later((double)delivered, engine->accepts);
     npu_stream_time time = {.issue = npu_max(ready, npu_cycle_at(taken) + 2),
-                            .stalls = stepping.cycles - npu_max(1, work->steps)};
+                            .stalls = stepping.cycles - npu_max(1, work->steps) * each_step};
     double located = after(&state, taken + 1, work->stream.locate);
     double *first_free = &engine->entry_free[engine->next_entry % ENTRIES];
     double requested = *first_free = npu_later(*first_free, located);

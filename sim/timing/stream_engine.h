@@ -8,7 +8,7 @@
 
 /* Zeroed, but for its latencies, it is idle. */
 typedef struct {
-    int64_t ocm_latency, multiply_latency, float_latency;
+    int64_t ocm_latency, multiply_latency, float_latency, requant_cycles;
     double entry_free[NPU_STREAM_ENTRIES];
     uint32_t next_entry;
     double accepts; /* when it can take another instruction */
@@ -22,6 +22,12 @@ typedef struct {
     int64_t stalls;  /* cycles in which a step waited for an accumulator */
     int64_t settled; /* when the array is free */
 } npu_stream_time;
+
+static inline int64_t npu_stream_step_cycles(const npu_stream_engine *engine,
+                                             const npu_event *event)
+{
+    return event->kind == NPU_EVENT_REQUANT ? engine->requant_cycles : 1;
+}
 
 /* Times an instruction that was delivered in that cycle, and could issue in `ready`. */
 npu_stream_time npu_stream_run(npu_stream_engine *engine, npu_ocm_port *port,

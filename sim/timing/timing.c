@@ -53,7 +53,8 @@ static bool set_up(npu_timing *timing, const npu_hw *hw, size_t region_count, bo
     timing->bins = timeline ? calloc(1, sizeof *timing->bins) : NULL;
     bool room = timing->fabric && (!timeline || timing->bins);
     for (size_t i = 0; i < timing->core_count && room; i++)
-        room = set_up_core(timing, i, region_count);
+        if ((room = set_up_core(timing, i, region_count)))
+            npu_core_timing_start_at(&timing->cores[i].timing, 0, true);
     return room;
 }
 
@@ -244,7 +245,7 @@ npu_status npu_timing_start(npu_timing *timing, uint64_t cores, int64_t cycle,
             core->own = malloc(sizeof *core->own);
         if (!core->own)
             return npu_fail_memory(err);
-        npu_core_timing_start_at(&core->timing, cycle);
+        npu_core_timing_start_at(&core->timing, cycle, !recording->needs_no_driver);
         core->team = cores;
         npu_event_decoder_init(core->own, part->bytes.data, part->bytes.size, number);
     }

@@ -8,6 +8,7 @@
 /* A zeroed recording is empty and ready for use. */
 typedef struct {
     npu_event_encoder cores[NPU_MAX_CORES];
+    bool needs_no_driver; /* it is not a run of its own, but part of another */
 } npu_recording;
 
 /* Leaves it empty and usable. */

@@ -270,7 +270,7 @@ def test_as_compiled_runs_on_exactly_what_it_says_it_needs(gpnpu, model):
         *run, "--product", "QC-N", "--ocm-size", "256k", "--lrm-size", 1, status=2
     ).stderr
     assert "array_size 32 (not 8)" in message
-    needs = {"ocm_size": "256kB", "lrm_size": "1kB"}
+    needs = {"ocm_size": "256kB", "lrm_size": "1kB", "ocm_latency": 8}
     needs.update(re.findall(r"(\w+) of at least (\S+)", message))
     report = gpnpu.json(*run, *(f"--set={key}={value}" for key, value in needs.items()))
     assert (report["metrics"]["cycles"], report["replanned"]) == (cycles, False)

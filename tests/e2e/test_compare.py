@@ -62,10 +62,10 @@ def test_what_if_gives_the_runs_with_twice_as_much(gpnpu, net, tmp_path):
 
 
 def test_what_if_says_what_it_cannot_do(gpnpu, net, tmp_path):
-    gpnpu("run", net, "--macs-per-pe", 32, "--dram", "ddr4-2400", "--trace", "net.trace")
+    gpnpu("run", net, "--macs-per-pe", 64, "--dram", "ddr4-2400", "--trace", "net.trace")
     outcomes = gpnpu.json("report", "--what-if")["what_if"]
     assert outcomes[0]["change"] == "dram_channels 2"
-    assert "8, 16 or 32" in outcomes[-1]["error"]
+    assert "16, 32 or 64" in outcomes[-1]["error"]
     net.rename(tmp_path / "moved.onnx")
     assert "--model" in gpnpu("report", "--what-if", status=2).stderr
     assert gpnpu.json("report", "--what-if", "--model", "moved.onnx")["what_if"] == outcomes

@@ -65,6 +65,9 @@ def write_what_the_examples_name(gpnpu):
     for name in ("x", "y"):
         np.save(folder / name, np.ones(4096, np.float32))
     shutil.copy(ROOT / "traces/resnet18.trace", folder)
+    (folder / "base.json").write_text('{"ext_bw": 4}')
+    rows = "".join(f"zoo:tiny-{name},1\n" for name in ("ad", "kws", "vww", "resnet8"))
+    (folder / "measured.csv").write_text("model,latency_ms\n" + rows)
     config = llamas.config_of("llama", vocab_size=256, max_position_embeddings=2048)
     llamas.save_config(folder / "llama", config)
     gpnpu("compile", model, "-o", "model.elf")
@@ -147,7 +150,7 @@ def offered(shell, line):
         ("swe\t", "sweep"),
         ("help qu\t", "help quantize"),
         ("--ve\t", "--version"),
-        ("run zoo:mob\t--ocm\t4", "run zoo:mobilenetv2 --ocm-size 4"),
+        ("run zoo:inc\t--ocm\t4", "run zoo:inceptionv1 --ocm-size 4"),
         ("run --product qc-p\tne\t", "run --product QC-P net.onnx"),
         ("run --timing-only my\t--json", "run --timing-only 'my café.onnx' --json"),
         ("run my\\ c\t", "run 'my café.onnx'"),
@@ -161,8 +164,8 @@ def offered(shell, line):
         ("run --dram=dd\t net.onnx\x02\x02\x02", "run --dram=ddr4-2400 net.onnx"),
         ("run --dra net.onnx" + "\x02" * 9 + "\t", "run --dram net.onnx"),
         ("hw --set bra\t2", "hw --set branch_penalty=2"),
-        ("hw --set dram=lpddr5\t", "hw --set dram=lpddr5-6400"),
-        ("sweep --process-node 3nm,2\t", "sweep --process-node 3nm,28nm"),
+        ("hw --set dram=lpddr5-\t", "hw --set dram=lpddr5-6400"),
+        ("sweep --process-node 3nm,28\t", "sweep --process-node 3nm,28nm"),
         ("report --pareto fps,area_mm\t", "report --pareto fps,area_mm2"),
         ("plot --kind ro\t", "plot --kind roofline"),
         ("merge r\t\t", "merge results/a.db"),

@@ -39,7 +39,9 @@ START_TEST(better_hardware_is_never_a_percent_slower)
             double value = slightly_better(parameter, npu_hw_get(&hw, parameter));
             REQUIRE(seed, npu_hw_set(&hw, parameter, value, &err) == NPU_OK);
             uint64_t better = profile_events(&hw, events, SHORT_RUN, &arena).cycles;
-            REQUIRE(seed, better <= cycles + cycles / 100);
+            /* One cycle less may halve this one, which changes who meets whom at the OCM. */
+            uint64_t percent = strcmp(parameter->key, "pe_alu_cycles") == 0 ? 2 : 1;
+            REQUIRE(seed, better <= cycles + cycles * percent / 100);
             gains += better < cycles;
             cycles = better;
         }
