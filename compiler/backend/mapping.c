@@ -3,6 +3,8 @@
 #include "base/low_bit.h"
 #include "base/math.h"
 
+enum { FEW_ROWS = 8 };
+
 static void find_strip(npu_array_contraction *contraction)
 {
     const npu_kernel *kernel = contraction->kernel;
@@ -170,6 +172,22 @@ bool npu_mapping_complete(npu_mapping *mapping, const npu_array_contraction *con
     return true;
 }
 
+/* With few rows there are many groups, each of which fetches its own columns. If an even number of
+ * those were neighbours, the groups would crowd into a few banks, so they take turns instead. */
+static bool groups_take_turns(const npu_mapping *mapping, const npu_array_contraction *contraction)
+{
+    return contraction->rows.points <= FEW_ROWS && mapping->columns % 2 == 0 &&
+           mapping->columns > 1 << mapping->lane_bits;
+}
+
+static void add_columns(npu_flow *flow, const npu_mapping *mapping,
+                        const npu_array_contraction *contraction, const npu_operand *operand)
+{
+    int64_t groups = npu_ceil_div(contraction->column_count, mapping->columns);
+    npu_space_add(&flow->pattern.inner, operand, contraction->column, mapping->columns,
+                  groups_take_turns(mapping, contraction) ? groups : 1);
+}
+
 /* Starts a flow with the group space that all of a mapping's patterns share. */
 static void start_flow(npu_flow *flow, const npu_mapping *mapping,
                        const npu_array_contraction *contraction, const npu_operand *operand,
@@ -181,7 +199,8 @@ static void start_flow(npu_flow *flow, const npu_mapping *mapping,
     flow->pattern.lrm_pitch = (uint32_t)lrm_pitch;
     npu_space_add_all(&flow->pattern.groups, operand, contraction->kernel, &contraction->groups);
     npu_space_add(&flow->pattern.groups, operand, contraction->column,
-                  npu_ceil_div(contraction->column_count, mapping->columns), mapping->columns);
+                  npu_ceil_div(contraction->column_count, mapping->columns),
+                  groups_take_turns(mapping, contraction) ? 1 : mapping->columns);
 }
 
 static void add_rows(npu_flow *flow, const npu_mapping *mapping,
@@ -293,7 +312,7 @@ void npu_mapping_results(npu_flow *flow, const npu_mapping *mapping,
     add_rows(flow, mapping, contraction, &own);
     npu_space_add(&flow->pattern.inner, &own, contraction->strip, mapping->windows, 1);
     if (has_columns)
-        npu_space_add(&flow->pattern.inner, &own, contraction->column, mapping->columns, 1);
+        add_columns(flow, mapping, contraction, &own);
 }
 
 static void start_broadcast(npu_flow *flow, const npu_mapping *mapping,
@@ -303,7 +322,7 @@ static void start_broadcast(npu_flow *flow, const npu_mapping *mapping,
     start_flow(flow, mapping, contraction, operand, lrm_pitch);
     flow->pattern.lanes.rank = 1;
     flow->pattern.lanes.dims[0] = (npu_pattern_dim){.count = (uint32_t)mapping->lane_points};
-    npu_space_add(&flow->pattern.inner, operand, contraction->column, mapping->columns, 1);
+    add_columns(flow, mapping, contraction, operand);
 }
 
 static void stream_of(npu_flow *flow, const npu_mapping *mapping,

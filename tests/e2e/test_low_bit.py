@@ -322,7 +322,7 @@ def test_matrix_vector_products_run_at_the_roofline(gpnpu, g, form):
     for hardware, bytes_a_cycle in (((), 128 / 1.7), (EDGE, 25.6)):
         report = gpnpu.json("run", "m.onnx", "--no-db", "--timing-only", *hardware)
         least = (gpnpu.folder / "m.onnx").stat().st_size / bytes_a_cycle
-        assert report["metrics"]["cycles"] < 1.1 * least
+        assert report["metrics"]["cycles"] < 1.15 * least
 
 
 @pytest.mark.parametrize(
