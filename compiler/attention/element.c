@@ -299,7 +299,7 @@ static npu_element gather(npu_prover *p, const npu_node *node, const place *at)
 {
     npu_edge *x = node->inputs.items[0], *indices = node->inputs.items[1];
     int axis = npu_node_own_axis(node, 0), rank = indices->shape.rank;
-    place own = anywhere(x), of_index;
+    place own = anywhere(x), of_index = {0};
     for (int d = 0; d < rank; d++)
         of_index.at[d] = at->at[axis + d];
     npu_element index = element_at(p, indices, &of_index);
@@ -546,14 +546,14 @@ npu_element npu_prove_at_scores(npu_prover *p, npu_edge *tensor, npu_question *q
 }
 
 /* Either a tensor's element or a Slice's start. It may interrupt another question. */
-static npu_element ask_without_scores(npu_prover *p, npu_edge *tensor, const npu_node *slice,
-                                      int64_t index)
+static npu_element ask_without_scores(npu_prover *p, npu_edge *tensor, int64_t index, bool is_start)
 {
     npu_question *outer = p->in.question, own = {.scores = NPU_DIMS(1, 1, 1, 1)};
     int steps = p->steps;
     p->in.question = &own;
     p->steps = 0;
-    npu_element y = slice ? slice_start(p, slice, (int)index) : item_of(p, tensor, index);
+    npu_element y =
+        is_start ? slice_start(p, tensor->producer, (int)index) : item_of(p, tensor, index);
     p->in.question = outer;
     p->steps = steps;
     return y;
@@ -561,12 +561,12 @@ static npu_element ask_without_scores(npu_prover *p, npu_edge *tensor, const npu
 
 npu_element npu_prove(npu_prover *p, npu_edge *tensor, int64_t index)
 {
-    return ask_without_scores(p, tensor, NULL, index);
+    return ask_without_scores(p, tensor, index, false);
 }
 
 npu_element npu_prove_slice_start(npu_prover *p, const npu_node *slice, int axis)
 {
-    return ask_without_scores(p, NULL, slice, axis);
+    return ask_without_scores(p, slice->outputs.items[0], axis, true);
 }
 
 static bool is_steady_list(npu_prover *p, npu_edge *list)

@@ -40,8 +40,8 @@ static npu_edge *number(npu_node *whole, double value)
 void npu_join_masks(npu_node *whole, npu_attention *a)
 {
     for (const npu_masking *m = a->maskings.items; m < NPU_END(a->maskings); m++) {
-        npu_edge *with = m->with ? aligned(whole, a, m) : NULL;
         if (m->kind == NPU_ADDS) {
+            npu_edge *with = aligned(whole, a, m);
             /* One float16 mask is exact as it is. */
             if (m->with->type != NPU_F32 && a->maskings.count > 1)
                 with = npu_part_cast(whole, with, NPU_F32);
@@ -49,6 +49,7 @@ void npu_join_masks(npu_node *whole, npu_attention *a)
             a->mask = npu_part_add(whole, with, a->mask);
             continue;
         }
+        npu_edge *with = m->with ? aligned(whole, a, m) : NULL;
         npu_edge *so_far = a->mask ? a->mask : number(whole, 0), *other = number(whole, m->number);
         a->mask = m->kind == NPU_SCALES     ? NPU_OP(whole, "Mul", so_far, other)
                   : m->kind == NPU_RAISES   ? NPU_OP(whole, "Max", so_far, other)

@@ -83,16 +83,16 @@ static void element_flow(npu_flow *flow, const spread *job, int input)
 static double lay_out(spread *job, int lane_bits)
 {
     int64_t length = job->length;
-    int64_t room =
-        ((job->structure->lrm_bytes - 2 * result_buffer(job, 1)) / 8 * 4) / job->element.bytes;
+    int64_t room = ((job->structure->lrm_bytes - 2 * result_buffer(job, 1)) / 8 * 4) /
+                   npu_max(1, job->element.bytes);
     job->lane_bits = lane_bits;
     job->items = npu_ceil_div(job->elements.points, 1LL << lane_bits);
     job->tiles = npu_ceil_div(job->results.points, npu_pe_count(job->structure) >> lane_bits);
     /* A chunk is at least an OCM line of each result's elements. */
     int64_t wanted = npu_max(npu_items_per_tile(job->items * job->tiles, room, (double)length),
                              NPU_OCM_BANK_BYTES >> lane_bits);
-    job->chunks = npu_ceil_div(job->items, npu_min(wanted, room));
-    job->repeat = npu_ceil_div(job->items, job->chunks);
+    job->chunks = npu_max(1, npu_ceil_div(job->items, npu_min(wanted, room)));
+    job->repeat = npu_max(1, npu_ceil_div(job->items, job->chunks));
     job->chunks = npu_ceil_div(job->items, job->repeat);
     if (npu_kernel_is_partial(job->kernel) && job->tiles > 1)
         return INFINITY;
