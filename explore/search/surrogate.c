@@ -179,8 +179,9 @@ static double misfit(npu_surrogate *s)
 static void fit(npu_surrogate *s)
 {
     s->first = s->count > MOST_FITTED ? s->count - MOST_FITTED : 0;
-    double least = misfit(s), step = 1;
-    for (int pass = 0; pass < FIT_PASSES && s->count >= LEAST_FITTED; pass++, step /= 2) {
+    double least = misfit(s);
+    for (int pass = 0; pass < FIT_PASSES && s->count >= LEAST_FITTED; pass++) {
+        double step = ldexp(1, -pass);
         for (size_t i = 0; i < LENGTHS + s->space->axis_count; i++) {
             double *setting = &s->settings[i], best = *setting, start = best;
             for (int side = 1; side >= -1 && best == start; side -= 2) {

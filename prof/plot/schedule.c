@@ -34,11 +34,12 @@ static void draw_jobs(const chart *c, size_t index, npu_box lane)
     const npu_record *record = c->record;
     const npu_entry_record *entry = &record->entries[index];
     double hertz = record->hw.clock_ghz * 1e9, period = hertz / entry->rate;
-    double deadline = hertz * entry->deadline_ms / 1e3, job = 0;
+    double deadline = hertz * entry->deadline_ms / 1e3;
     npu_box running = {0, lane.y + 0.26 * lane.height, 0, 0.56 * lane.height};
     npu_box waiting = {0, lane.y + 0.44 * lane.height, 0, 0.2 * lane.height};
     int core = -1;
-    for (int pass = 0; pass < 2; pass++, job = 0) {
+    for (int pass = 0; pass < 2; pass++) {
+        double job = 0;
         for (size_t i = 0; i < record->timeline.span_count; i++) {
             const npu_span *span = &record->timeline.spans[i];
             if (span->region != index + 1 || (core >= 0 && span->core != core))

@@ -11,8 +11,9 @@ typedef struct {
     npu_canvas *canvas;
     const npu_figure *figure;
     const npu_variable *goal, *x, *y;
-    size_t *verdicts; /* of each run: the first limit that it misses, or else their count */
-    size_t best;      /* SIZE_MAX if there is none */
+    npu_variables varying; /* the parameters that tell the runs apart */
+    size_t *verdicts;      /* of each run: the first limit that it misses, or else their count */
+    size_t best;           /* SIZE_MAX if there is none */
     npu_frame frame;
 } choice;
 
@@ -82,12 +83,10 @@ static void draw_heading(const choice *c, npu_box *box)
             : npu_format(scope, "%s %s: %s", extreme, npu_variable_words(scope, c->goal),
                          npu_variable_text(scope, c->goal, c->best));
     npu_draw_sweep_title(canvas, c->figure, box, title, NULL);
-    npu_variables varying = npu_group_splitters(scope, npu_group_all(scope, c->figure->count),
-                                                npu_varying_parameters(scope, c->figure));
     npu_text design = {.scope = scope};
-    for (size_t i = 0; i < varying.count && c->best != SIZE_MAX; i++)
-        npu_text_printf(&design, "%s%s",
-                        i ? ", " : "Best: ", npu_variable_phrase(scope, varying.items[i], c->best));
+    for (size_t i = 0; i < c->varying.count && c->best != SIZE_MAX; i++)
+        npu_text_printf(&design, "%s%s", i ? ", " : "Best: ",
+                        npu_variable_phrase(scope, c->varying.items[i], c->best));
     npu_font bold = NPU_LABEL_FONT;
     bold.bold = true;
     npu_lines lines = npu_text_wrap(canvas, npu_text_string(&design), bold, box->width);
@@ -143,6 +142,36 @@ static void draw_best(const choice *c, npu_labeller *labeller)
                       at);
 }
 
+static bool is_no_worse(const npu_variable *variable, size_t run, size_t other)
+{
+    double more = variable->values[run] - variable->values[other];
+    return variable->higher_is_better ? more >= 0 : more <= 0;
+}
+
+/* The designs that meet the limits and that none of those beats in both figures, by how they differ
+ * from the best. */
+static void name_alternatives(const choice *c, npu_labeller *labeller)
+{
+    enum { MOST_NAMED = 4 };
+    npu_scope *scope = c->canvas->scope;
+    size_t count = c->figure->count, met = c->figure->limits.count;
+    for (size_t run = 0, named = 0; run < count && named < MOST_NAMED; run++) {
+        bool is_beaten = run == c->best || c->verdicts[run] != met;
+        for (size_t other = 0; other < count && !is_beaten; other++)
+            is_beaten = other != run && c->verdicts[other] == met &&
+                        is_no_worse(c->x, other, run) && is_no_worse(c->y, other, run);
+        if (is_beaten)
+            continue;
+        npu_text changes = {.scope = scope};
+        for (size_t i = 0; i < c->varying.count; i++)
+            if (c->varying.items[i]->level_of[run] != c->varying.items[i]->level_of[c->best])
+                npu_text_printf(&changes, "%s%s", changes.size ? ", " : "With ",
+                                npu_variable_phrase(scope, c->varying.items[i], run));
+        npu_labeller_draw(labeller, npu_text_string(&changes), place(c, run));
+        named++;
+    }
+}
+
 void npu_draw_search(npu_canvas *canvas, const npu_figure *figure, npu_box box)
 {
     npu_scope *scope = canvas->scope;
@@ -153,6 +182,8 @@ void npu_draw_search(npu_canvas *canvas, const npu_figure *figure, npu_box box)
     choice c = {canvas, figure, .goal = npu_variable_to_draw(scope, figure, settings->goal, false)};
     c.x = settings->x ? npu_variable_to_draw(scope, figure, settings->x, false) : c.goal;
     c.y = npu_variable_to_draw(scope, figure, settings->y ? settings->y : default_y(&c), false);
+    c.varying = npu_group_splitters(scope, npu_group_all(scope, figure->count),
+                                    npu_varying_parameters(scope, figure));
     judge(&c);
     draw_heading(&c, &box);
     c.frame = (npu_frame){.x = axis_of(&c, c.x), .y = axis_of(&c, c.y)};
@@ -172,6 +203,8 @@ void npu_draw_search(npu_canvas *canvas, const npu_figure *figure, npu_box box)
             npu_labeller_avoid_point(&labeller, place(&c, run), 3.4);
         }
     }
-    if (c.best != SIZE_MAX)
-        draw_best(&c, &labeller);
+    if (c.best == SIZE_MAX)
+        return;
+    draw_best(&c, &labeller);
+    name_alternatives(&c, &labeller);
 }

@@ -65,7 +65,7 @@ static panel energy_panel(void)
 }
 
 #define AREA(name) (1u << NPU_AREA_##name)
-static panel area_panel(void)
+static panel area_panel(bool with_interface)
 {
     return (panel){
         "Area (mm²)",
@@ -74,7 +74,7 @@ static panel area_panel(void)
          {"PE memory, links", NPU_YELLOW, area_of, AREA(REGISTERS) | AREA(LRM) | AREA(LINKS)},
          {"OCM", NPU_ORANGE, area_of, AREA(OCM)},
          {"Memory interface", NPU_VERMILION, area_of, 0}},
-        5};
+        4 + with_interface};
 }
 
 static size_t choose_panels(npu_scope *scope, panel *panels, const npu_plot_settings *settings)
@@ -86,9 +86,7 @@ static size_t choose_panels(npu_scope *scope, panel *panels, const npu_plot_sett
     if (!y || strcmp(y, "energy_mj") == 0)
         panels[count++] = energy_panel();
     if (!y || strcmp(y, "area_mm2") == 0 || strcmp(y, "system_area_mm2") == 0)
-        panels[count++] = area_panel();
-    if (y && strcmp(y, "area_mm2") == 0)
-        panels->count--;
+        panels[count++] = area_panel(!y || strcmp(y, "area_mm2") != 0);
     if (!count || settings->series)
         npu_throw(scope, NPU_ERR_INVALID,
                   "the kind 'stacked' takes no series, and for y only cycles, energy_mj, area_mm2 "

@@ -300,7 +300,7 @@ static const cJSON *read_list(npu_scope *scope, const char *path)
     if (has_list)
         npu_check_in(scope, npu_json_check_keys(root, keys, NPU_COUNT(keys), scope->err), path);
     const cJSON *list = has_list ? npu_json_member(root, LIST_KEY) : NULL;
-    if (!cJSON_IsArray(list) || !list->child)
+    if (!list || !cJSON_IsArray(list) || !list->child)
         npu_throw(scope, NPU_ERR_INVALID,
                   "%s has no list of models; expected {\"" LIST_KEY "\": [" EXAMPLE "]}", path);
     if (cJSON_GetArraySize(list) > NPU_MOST_ENTRIES)
@@ -322,7 +322,7 @@ npu_workload_file *npu_workload_read(npu_scope *scope, const char *path)
         r.entry = &workload->entries[workload->count++];
         const cJSON *model = cJSON_IsObject(r.object) ? npu_json_member(r.object, "model") : NULL;
         r.entry->label = npu_format(scope, "%s: entry %zu", path, workload->count);
-        if (cJSON_IsString(model))
+        if (model && cJSON_IsString(model))
             r.entry->label = npu_format(scope, "%s (%s)", r.entry->label, model->valuestring);
         npu_check_in(scope, npu_scope_try(scope, read_entry, &r), r.entry->label);
     }

@@ -301,7 +301,7 @@ def test_pareto_labels_are_whole_and_give_what_differs(gpnpu):
 def test_points_beyond_the_voltage_curve_are_crossed(gpnpu, net, kind):
     grid = ["--process-node", "28nm", "--array-size", "4,16", "--clock-freq-ghz", "0.5,1,4"]
     points = gpnpu.json("sweep", net, *grid, "--tag", "fast", "-j", 1)
-    svg = draw(gpnpu, "--tag", "fast", "--kind", kind)
+    svg = draw(gpnpu, "--tag", "fast", "--kind", kind, *["--x", "array_size"] * (kind == "pareto"))
     assert len(svg.outlines("beyond")) == 2
     assert "Beyond the voltage curve" in svg.texts("legend")
     if kind == "pareto":

@@ -188,3 +188,15 @@ def test_the_new_figures_are_legible(swept, size):
     where = "ext_bw_gbps = 1 AND clock_freq_ghz < 0.9"
     swept("plot", "-o", "bars.pdf", "--kind", "stacked", "--where", where, *size)
     assert_legible(swept.folder / "bars.pdf")
+
+
+def test_python_searches_draws_and_explains(swept, tmp_path):
+    grid = dict(word.removeprefix("--").replace("-", "_").split("=") for word in GRID)
+    store = swept.folder / "gpnpu.db"
+    found = package.sweep(KWS, db=store, minimize="power_mw", where="fps >= 20000", **grid)
+    best = best_of(swept, ("--minimize", "power_mw"), "fps >= 20000")
+    assert [point["metrics"]["power_mw"] for point in found] == [pytest.approx(best, rel=0.01)]
+    found.plot(tmp_path / "search.svg")
+    assert "Misses fps >= 20000" in Svg(tmp_path / "search.svg").texts("legend")
+    none = package.sweep(KWS, db=store, minimize="power_mw", where="fps >= 1e9", **grid)
+    assert (none, "fps >= 1e9 (fps is" in none.nearest) == ([], True)
