@@ -101,8 +101,9 @@ static void measure(npu_scope *scope, void *user)
     gpnpu_program *program = job->plan->program;
     if (job->known->count && !identifier && is_stored(scope, job, program))
         return;
+    program = npu_program_on(scope, program, &job->hw, job->model->inputs, job->model->options);
     *record = npu_time_program(scope, program, &job->hw, job->model->inputs, job->model->options,
-                               job->plan->events);
+                               program->candidates ? NULL : job->plan->events);
 }
 
 /* A failed point is always tried again, since its cause may be gone, but is stored only once. */

@@ -315,3 +315,11 @@ npu_phrase npu_hw_text(const npu_hw *hw, const npu_hw_parameter *parameter)
         return npu_phrase_of("%s", word_for_default(parameter));
     return npu_quantity_text(parameter->quantity, value);
 }
+
+bool npu_same_hardware(const npu_hw *a, const npu_hw *b)
+{
+    for (size_t i = 0; i < npu_hw_parameter_count; i++)
+        if (npu_hw_get(a, &npu_hw_parameters[i]) != npu_hw_get(b, &npu_hw_parameters[i]))
+            return false;
+    return true;
+}

@@ -134,6 +134,7 @@ double npu_hw_get(const npu_hw *hw, const npu_hw_parameter *parameter);
 
 /* Whether it has the value that it would have if nobody gave one. */
 bool npu_hw_is_usual(const npu_hw *hw, const npu_hw_parameter *parameter);
+bool npu_same_hardware(const npu_hw *a, const npu_hw *b);
 
 /* These check the value, and change nothing if it is impossible. */
 npu_status npu_hw_set(npu_hw *hw, const npu_hw_parameter *parameter, double value, npu_error *err);

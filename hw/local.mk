@@ -1,3 +1,5 @@
+libnpu_la_SOURCES += hw/bandwidth.c hw/bandwidth.h
+libnpu_la_SOURCES += hw/bound.c hw/bound.h
 libnpu_la_SOURCES += hw/dram.c hw/dram.h
 libnpu_la_SOURCES += hw/event.h
 libnpu_la_SOURCES += hw/hw.c hw/hw.h

@@ -49,6 +49,13 @@ typedef struct {
     uint64_t count[NPU_COUNTERS];
 } npu_activity;
 
+/* What any plan must do for a region, beside its MACs and its compulsory bytes. */
+typedef struct {
+    uint64_t lane_operations; /* requantizing included */
+    uint64_t bus_bytes;       /* of weights, inputs and outputs, between the OCM and the array */
+    uint64_t written_bytes;   /* of outputs */
+} npu_least_work;
+
 /* What the compiler knows of a region. Region 0 is "default": all that lies outside markers. */
 typedef struct {
     const char *name;
@@ -58,6 +65,7 @@ typedef struct {
     uint64_t macs;             /* the network's: idle lanes and tile padding are not work */
     uint64_t compulsory_bytes; /* weights and graph inputs that it is the first to read */
     uint64_t ocm_bytes;        /* the most that is in use while it runs */
+    npu_least_work least;
     /* Its data may decide the timing, here or later. A timing-only run computes data until it first
      * enters a region without this. */
     bool decides_timing;
@@ -83,8 +91,9 @@ typedef struct {
     uint64_t model_hash;
     npu_dtype precision; /* in which most MACs run */
     int64_t batch_size;
-    bool steady_state; /* all up to the first barrier is a warm-up, which makes no events */
-    npu_hw hw;         /* what it was made for */
+    bool steady_state;  /* all up to the first barrier is a warm-up, which makes no events */
+    npu_hw hw;          /* what it was made for */
+    int64_t idle_cores; /* the last of that hardware's, which are never started */
     npu_compile_summary summary;
     const npu_region_info *regions;
     size_t region_count;

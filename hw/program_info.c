@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { VERSION = 1 };
+enum { VERSION = 2 };
 enum { WORK_VARIES = 1, MAY_NOT_END = 2, IS_ROUTED = 4 };
 
 static void write_hw(npu_writer *writer, const npu_hw *hw)
@@ -56,6 +56,12 @@ void npu_program_info_write(npu_writer *writer, const npu_program_info *info)
         npu_put_u8(&body, (uint8_t)(info->regions[i].work_varies * WORK_VARIES |
                                     info->regions[i].may_not_end * MAY_NOT_END |
                                     info->regions[i].is_routed * IS_ROUTED));
+    npu_put_varint(&body, (uint64_t)info->idle_cores);
+    for (size_t i = 0; i < info->region_count; i++) {
+        npu_put_varint(&body, info->regions[i].least.lane_operations);
+        npu_put_varint(&body, info->regions[i].least.bus_bytes);
+        npu_put_varint(&body, info->regions[i].least.written_bytes);
+    }
 
     npu_put_varint(writer, VERSION);
     npu_put_blob(writer, body.data, body.size);
@@ -116,6 +122,23 @@ void npu_region_info_read(npu_region_info *region, npu_reader *reader, npu_arena
     region->ocm_bytes = npu_get_varint(reader);
 }
 
+/* Version 1 ends before it. */
+static void read_second_part(npu_program_info *info, npu_region_info *regions, npu_reader *body)
+{
+    for (size_t i = 0; i < info->region_count && !body->failed; i++) {
+        uint8_t flags = npu_get_u8(body);
+        regions[i].work_varies = flags & WORK_VARIES;
+        regions[i].may_not_end = flags & MAY_NOT_END;
+        regions[i].is_routed = flags & IS_ROUTED;
+    }
+    info->idle_cores = (int64_t)npu_get_bounded(body, (uint64_t)info->hw.structure.num_cores - 1);
+    for (size_t i = 0; i < info->region_count && !body->failed; i++) {
+        regions[i].least.lane_operations = npu_get_varint(body);
+        regions[i].least.bus_bytes = npu_get_varint(body);
+        regions[i].least.written_bytes = npu_get_varint(body);
+    }
+}
+
 npu_status npu_program_info_read(npu_program_info *info, npu_reader *reader, npu_arena *arena,
                                  npu_error *err)
 {
@@ -138,12 +161,8 @@ npu_status npu_program_info_read(npu_program_info *info, npu_reader *reader, npu
         npu_region_info_read(&regions[i], &body, arena);
         regions[i].decides_timing = npu_get_u8(&body);
     }
-    for (size_t i = 0; i < info->region_count && body.left; i++) {
-        uint8_t flags = npu_get_u8(&body);
-        regions[i].work_varies = flags & WORK_VARIES;
-        regions[i].may_not_end = flags & MAY_NOT_END;
-        regions[i].is_routed = flags & IS_ROUTED;
-    }
+    if (version > 1)
+        read_second_part(info, regions, &body);
     static const npu_region_info only_default = {.name = "default"};
     info->regions = info->region_count ? regions : &only_default;
     info->region_count += !info->region_count;

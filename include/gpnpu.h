@@ -72,8 +72,8 @@ GPNPU_API gpnpu_status gpnpu_options_create(gpnpu_options **out, gpnpu_error *er
 GPNPU_API void gpnpu_options_free(gpnpu_options *options);
 
 /* Each is the command's option of that name. A switch takes "true" or "false".
- *   To compile: batch_size, disable_prefetch, steady_state, random_weights, as_compiled, seed.
- *   To change the model first: precision, weight_block, kv_precision, quantized_io,
+ *   To compile: batch_size, one_plan, disable_prefetch, steady_state, random_weights, as_compiled,
+ * seed. To change the model first: precision, weight_block, kv_precision, quantized_io,
  *     calibration_method, trange_file; and calibration, directives, custom_ops, ccl_op_nodes,
  *     io_to_ignore, max_size and extra_output (a tensor's name), each of which adds one. With
  *     keep_float64, a precision does not let float64 be narrowed.

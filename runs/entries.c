@@ -17,6 +17,8 @@ typedef struct {
     npu_record *alone;
     npu_periodic_task *tasks;
 
+    gpnpu_program **planned; /* each entry's program for this chip */
+
     /* Of the entry in hand. */
     size_t index;
     npu_entry_program *made;
@@ -71,16 +73,16 @@ static const npu_program *with_timed_warm_up(npu_scope *scope, const npu_program
 
 static const npu_program *with_weights(npu_scope *scope, const void *user)
 {
-    return with_timed_warm_up(
-        scope, npu_program_with_weights(scope, &((const rehearsal *)user)->made->program));
+    const rehearsal *r = user;
+    return with_timed_warm_up(scope, npu_program_with_weights(scope, r->planned[r->index]));
 }
 
 /* A core's share of what the warm-up loads. A generation's prefill evicts its own. */
 static uint64_t kept_bytes(npu_scope *scope, const rehearsal *r)
 {
-    gpnpu_program *program = &r->made->program;
-    if (!program->timed.info.steady_state || program->generation || r->made->kept_bytes)
-        return r->made->kept_bytes;
+    gpnpu_program *program = r->planned[r->index];
+    if (!program->timed.info.steady_state || program->generation)
+        return 0;
     if (program->model->trace)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "a steady-state trace does not tell which weights it keeps; give the model");
@@ -95,12 +97,12 @@ static uint64_t kept_bytes(npu_scope *scope, const rehearsal *r)
     for (size_t i = 0; i < profile.core_count * profile.region_count; i++)
         bytes += profile.regions[i].activity.count[NPU_COUNT_EXT_RD_BYTES];
     bytes -= r->alone[r->index].metrics.ext_rd_bytes;
-    return r->made->kept_bytes = bytes / profile.core_count;
+    return bytes / profile.core_count;
 }
 
 static npu_record time_alone(npu_scope *scope, rehearsal *r, npu_event_cache *cache)
 {
-    return npu_time_program(scope, &r->made->program, &r->hw, r->inputs, &r->options, cache);
+    return npu_time_program(scope, r->planned[r->index], &r->hw, r->inputs, &r->options, cache);
 }
 
 static npu_recorded_call recorded(npu_scope *scope, const npu_event_cache *cache, size_t regions)
@@ -159,7 +161,10 @@ static void time_entry(npu_scope *scope, void *user)
     rehearsal *r = user;
     const npu_workload_entry *entry = &r->workload->entries[r->index];
     const npu_record *alone = &r->alone[r->index];
-    r->alone[r->index] = time_alone(scope, r, &r->made->events);
+    r->planned[r->index] = npu_program_on(scope, &r->made->program, &r->hw, r->inputs, &r->options);
+    /* Plans differ from chip to chip, and keep their own events. */
+    r->alone[r->index] =
+        time_alone(scope, r, r->made->program.candidates ? NULL : &r->made->events);
     double hertz = r->chip->clock_ghz * 1e9;
     npu_periodic_task *task = &r->tasks[r->index];
     *task = (npu_periodic_task){entry->pinned,
@@ -209,6 +214,7 @@ void npu_run_entries(npu_scope *scope, npu_record *record, gpnpu_program *progra
 {
     rehearsal r = rehearsal_of(program, &record->hw, options);
     size_t count = r.workload->count;
+    r.planned = NPU_NEW(scope, gpnpu_program *, count);
     r.alone = NPU_NEW(scope, npu_record, count);
     r.tasks = NPU_NEW(scope, npu_periodic_task, count);
     for (size_t i = 0; i < count; i++)

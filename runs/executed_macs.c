@@ -47,7 +47,10 @@ npu_program_info npu_with_executed_macs(npu_scope *scope, npu_program_info info,
         info.summary.network_macs -= regions[i].macs;
         regions[i].macs = count_macs(&regions[i].precision, profile, i, i + 1);
         info.summary.network_macs += regions[i].macs;
-        regions[i].compulsory_bytes *= has_run(profile, i);
+        if (!has_run(profile, i)) {
+            regions[i].compulsory_bytes = 0;
+            regions[i].least = (npu_least_work){0};
+        }
     }
     info.regions = regions;
     if (!is_model)

@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "base/math.h"
 #include "guard/guard.h"
+#include "hw/bandwidth.h"
 #include "object/executable.h"
 #include "remote/client.h"
 #include "runs/executed_macs.h"
@@ -133,12 +134,29 @@ static uint64_t hash_generation(const simulation *job, uint64_t hash)
     return XXH3_64bits_withSeed(generation->end_ids.items, ends * sizeof(int32_t), hash);
 }
 
+/* 0 for the plan that its source model would get. */
+static uint64_t hash_planning(const simulation *job)
+{
+    const gpnpu_model *model = job->program->model;
+    if (!model->compiled || model->stand_alone || job->program->one_plan)
+        return (uint64_t)job->program->one_plan << 1;
+    const npu_hw *planned = &model->compiled->info.hw;
+    if (npu_same_hardware(planned, job->hw) ||
+        memcmp(&planned->structure, &job->hw->structure, sizeof(npu_structure)) != 0)
+        return 0;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < npu_hw_parameter_count; i++)
+        hash = XXH3_64bits_withSeed(&(double){npu_hw_get(planned, &npu_hw_parameters[i])},
+                                    sizeof(double), hash);
+    return hash;
+}
+
 /* Of what can change the timing, beside the model and the settings. */
 static uint64_t hash_deciding_data(const simulation *job)
 {
     const npu_program *program = &job->program->timed;
     const npu_trace *trace = job->program->model->trace;
-    uint64_t hash = trace ? trace->checksum : job->options->rtl;
+    uint64_t hash = trace ? trace->checksum : hash_planning(job) ^ job->options->rtl;
     for (size_t i = 0; i < program->input_count && !trace; i++) {
         const npu_tensor *given = &job->bindings[i].tensor;
         if (given->data &&
@@ -182,6 +200,24 @@ static void begin_record(npu_scope *scope, const simulation *job)
     record->replanned = program->model->compiled && program->graph;
 }
 
+/* An ELF or a trace runs unchanged at any bandwidth, but its model might have another plan there.
+ */
+static void note_other_memory(npu_scope *scope, const simulation *job)
+{
+    const gpnpu_model *model = job->program->model;
+    const npu_program_info *info = &job->program->timed.info;
+    if (!model->compiled || job->program->graph || !info->summary.weight_bytes)
+        return;
+    npu_bandwidth planned = npu_bandwidth_of(&info->hw), real = npu_bandwidth_of(job->hw);
+    if (planned.read != real.read || planned.write != real.write)
+        npu_record_add_notice(
+            scope, &job->run->record,
+            npu_format(scope,
+                       "it was planned for reads of %.4g GBps at %.4g GHz, and runs unchanged; its "
+                       "source model may get a faster plan here",
+                       npu_hw_sustained_gbps(&info->hw, false), info->hw.clock_ghz));
+}
+
 static void add_notices(npu_scope *scope, const simulation *job)
 {
     const gpnpu_options *options = job->options;
@@ -190,6 +226,7 @@ static void add_notices(npu_scope *scope, const simulation *job)
         npu_record_add_notice(
             scope, record,
             "this program's timing depends on its data, so the timing-only run computed that too");
+    note_other_memory(scope, job);
     if (job->rtl_comparison)
         npu_record_add_notice(scope, record, job->rtl_comparison);
     for (size_t i = 0; gpnpu_program_notice(job->program, i); i++)
@@ -218,9 +255,34 @@ static npu_execution measure_remotely(npu_scope *scope, const simulation *job)
     return npu_execute_remotely(scope, &ready);
 }
 
+/* A record points to the spans, and may outlast the program. */
+static npu_execution copy_of_verdict(npu_scope *scope, const npu_execution *verdict)
+{
+    npu_execution copy = *verdict;
+    copy.profile.spans =
+        npu_copy(scope, copy.profile.spans, copy.profile.span_count, sizeof(npu_span));
+    return copy;
+}
+
+/* Whether it is the run that the planner makes of a candidate. */
+static bool is_plain(const simulation *job)
+{
+    const gpnpu_options *options = job->options;
+    const npu_program *program = &job->program->timed;
+    for (size_t i = 0; i < program->input_count; i++)
+        if (program->inputs[i].decides_timing && (job->bindings[i].tensor.data || options->seed))
+            return false;
+    return options->timing_only && !job->cache && !options->trace && !options->rtl &&
+           !options->check && !options->log_instructions && !options->heartbeat_period &&
+           !options->region_max_cycles && !options->arguments.count &&
+           npu_same_hardware(job->hw, &job->program->hw);
+}
+
 static npu_execution measure_here(npu_scope *scope, simulation *job)
 {
     const gpnpu_model *model = job->program->model;
+    if (is_plain(job) && job->program->verdict)
+        return copy_of_verdict(scope, job->program->verdict);
     npu_ready_run ready = {with_argv(scope, job, &job->program->timed),
                            job->hw,
                            job->bindings,
@@ -229,7 +291,7 @@ static npu_execution measure_here(npu_scope *scope, simulation *job)
                            job,
                            model->trace,
                            model->source,
-                           job->cache,
+                           is_plain(job) ? job->program->events : job->cache,
                            .recorder = &job->recorder};
     return job->options->rtl ? npu_execute_on_rtl(scope, &ready, &job->rtl_comparison)
                              : npu_execute(scope, &ready);

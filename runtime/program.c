@@ -42,12 +42,6 @@ static void run_locked(npu_scope *scope, npu_arena *arena, gpnpu_program *progra
     npu_check(scope, status);
 }
 
-static void attach_timing_weights(npu_scope *scope, void *user)
-{
-    gpnpu_program *program = user;
-    npu_backend_attach_timing_weights(scope, &program->timed, program->graph);
-}
-
 static void keep_notices(npu_scope *scope, gpnpu_program *program, const npu_ir_graph *graph)
 {
     program->assumptions = graph->assumptions;
@@ -84,6 +78,15 @@ static const npu_ir_graph *graph_to_plan(npu_scope *scope, gpnpu_program *progra
                               structure->ocm_bytes * structure->num_cores);
 }
 
+static void choose(npu_scope *scope, gpnpu_program *program, const gpnpu_options *options)
+{
+    npu_choice choice = npu_choose_plan(scope, program->candidates, &program->hw, options);
+    program->timed = choice.program;
+    program->events = choice.events;
+    program->verdict = choice.verdict;
+    npu_ir_describe_skipped(scope, &program->timed.info, program->skipped);
+}
+
 static void plan(npu_scope *scope, gpnpu_program *program, const request *asked,
                  npu_backend_options options)
 {
@@ -92,10 +95,10 @@ static void plan(npu_scope *scope, gpnpu_program *program, const request *asked,
                          ? shared->graph
                          : npu_model_graph(scope, asked->model, asked->inputs, asked->options);
     keep_notices(scope, program, program->graph);
-    program->timed = *npu_backend_compile(scope, graph_to_plan(scope, program, asked->options),
-                                          &program->hw, &options);
-    npu_ir_describe_skipped(scope, &program->timed.info, program->skipped);
-    run_locked(scope, scope->arena, program, attach_timing_weights);
+    program->candidates =
+        npu_candidates_new(scope, program->graph, graph_to_plan(scope, program, asked->options),
+                           options, shared ? &shared->lock : NULL);
+    choose(scope, program, asked->options);
     note_large_files(scope, program);
 }
 
@@ -191,13 +194,17 @@ static void adopt_compiled(npu_scope *scope, gpnpu_program *program, const reque
                                   compiled->info.steady_state || asked->options->steady_state};
     bool same_structure =
         memcmp(&program->hw.structure, &compiled->info.hw.structure, sizeof(npu_structure)) == 0;
+    if (program->one_plan && (model->trace || model->stand_alone || program->as_compiled))
+        npu_throw(scope, NPU_ERR_INVALID, "%s is not planned again; drop --one-plan",
+                  model->source);
     if (model->trace) {
         check_replays(scope, program, wanted);
     } else if (model->stand_alone) {
         compiled = for_hardware(scope, compiled, wanted, program);
     } else if (program->as_compiled) {
         check_runs_unchanged(scope, program, wanted);
-    } else if (!same_structure || wanted.disable_prefetch == compiled->prefetch ||
+    } else if (!same_structure || program->one_plan ||
+               wanted.disable_prefetch == compiled->prefetch ||
                wanted.steady_state != compiled->info.steady_state) {
         plan(scope, program, asked, wanted);
         return;
@@ -241,9 +248,9 @@ uint64_t npu_shared_hash(const npu_shared_graph *shared, const gpnpu_model *mode
     return shared->graph ? shared->graph->hash : shared->workload_hash;
 }
 
-static void free_phase(void *phase)
+static void free_program_arena(void *program)
 {
-    npu_arena_free(&((gpnpu_program *)phase)->arena);
+    npu_arena_free(&((gpnpu_program *)program)->arena);
 }
 
 static const npu_program *make_phase(npu_scope *scope, gpnpu_program *program, const request *asked,
@@ -251,7 +258,7 @@ static const npu_program *make_phase(npu_scope *scope, gpnpu_program *program, c
                                      bool may_share)
 {
     gpnpu_program *phase = program->phases[which] = NPU_NEW(scope, gpnpu_program, 1);
-    if (!npu_arena_defer(scope->arena, free_phase, phase))
+    if (!npu_arena_defer(scope->arena, free_program_arena, phase))
         npu_throw_memory(scope);
     npu_program_make(scope, phase, asked->model, &program->hw, NULL,
                      npu_phase_options(scope, generation, which, asked->options),
@@ -273,6 +280,30 @@ static void make_phases(npu_scope *scope, gpnpu_program *program, const request 
     keep_notices(scope, program, program->phases[NPU_PREFILL]->graph);
     program->timed = npu_generation_describe(scope, generation, made);
     program->generation = generation;
+}
+
+gpnpu_program *npu_program_on(npu_scope *scope, gpnpu_program *program, const npu_hw *hw,
+                              const gpnpu_inputs *inputs, const gpnpu_options *options)
+{
+    bool is_planned = program->candidates || program->phases[NPU_PREFILL];
+    if (!program->shared || !is_planned || npu_same_hardware(hw, &program->hw))
+        return program;
+    gpnpu_program *other = NPU_NEW(scope, gpnpu_program, 1);
+    if (!npu_arena_defer(scope->arena, free_program_arena, other))
+        npu_throw_memory(scope);
+    /* A generation's chunk follows from its plan. */
+    if (!program->candidates) {
+        npu_program_make(scope, other, program->model, hw, inputs, options, program->shared);
+        return other;
+    }
+    pthread_mutex_lock(&program->shared->lock);
+    *other = *program;
+    pthread_mutex_unlock(&program->shared->lock);
+    other->arena = (npu_arena){0};
+    other->hw = *hw;
+    other->whole = NULL;
+    choose(scope, other, options);
+    return other;
 }
 
 void npu_refuse_generation(npu_scope *scope, const gpnpu_program *program, const char *what)
@@ -298,6 +329,7 @@ void npu_program_make(npu_scope *scope, gpnpu_program *program, const gpnpu_mode
     program->model = asked->model;
     program->random_weights = asked->options->random_weights;
     program->as_compiled = asked->options->as_compiled;
+    program->one_plan = asked->options->one_plan;
     program->options = npu_keep_compile_options(scope, options, inputs);
     if (model->workload) {
         npu_make_workload(scope, program, inputs, options);

@@ -12,6 +12,7 @@
 #include "runtime/execute/event_cache.h"
 #include "runtime/generation/generation.h"
 #include "runtime/model/model.h"
+#include "runtime/plan/choose.h"
 
 /* A model's IR, from which programs on several threads are planned. */
 typedef struct npu_shared_graph {
@@ -36,11 +37,14 @@ struct gpnpu_program {
     npu_arena arena;
     const gpnpu_model *model;
     npu_hw hw; /* that it runs on, which for a compiled model may not be what it was made for */
-    bool random_weights, as_compiled;
-    npu_option_list options;  /* that it was made with */
-    npu_ir_graph *graph;      /* NULL for a compiled model that is run unchanged */
-    npu_shared_graph *shared; /* that `graph` comes from; or NULL */
-    npu_program timed;        /* enough for a timing-only run */
+    bool random_weights, as_compiled, one_plan;
+    npu_option_list options;    /* that it was made with */
+    npu_ir_graph *graph;        /* NULL for a compiled model that is run unchanged */
+    npu_shared_graph *shared;   /* that `graph` comes from; or NULL */
+    npu_program timed;          /* enough for a timing-only run */
+    npu_candidates *candidates; /* of which that is the best; NULL without `graph` */
+    npu_event_cache *events;    /* these two are as in npu_choice */
+    const npu_execution *verdict;
     npu_sources sources;
     npu_mapped_files files; /* that its weights are made from, if they are large */
     /* A generation has no code of its own, and calls its phases. Its trace has none. */
@@ -62,7 +66,6 @@ struct npu_entry_program {
     gpnpu_program program; /* for as many cores as it takes */
     const gpnpu_options *options;
     npu_event_cache events;
-    _Atomic uint64_t kept_bytes; /* of weights in each core's OCM, once a run has found that */
 };
 
 /* What npu_share_graph and npu_program_make do for a workload. */
@@ -79,6 +82,11 @@ npu_hw npu_model_hardware(const gpnpu_model *model);
 void npu_program_make(npu_scope *scope, gpnpu_program *program, const gpnpu_model *model,
                       const npu_hw *hw, const gpnpu_inputs *inputs, const gpnpu_options *options,
                       npu_shared_graph *shared);
+
+/* The program that npu_program_make would give for hardware of the same structure, of one that was
+ * made from a shared graph. It shares that one's plans, and may be that one. */
+gpnpu_program *npu_program_on(npu_scope *scope, gpnpu_program *program, const npu_hw *hw,
+                              const gpnpu_inputs *inputs, const gpnpu_options *options);
 
 /* A binding for each of its input ports. */
 npu_binding *npu_bind_program_inputs(npu_scope *scope, const gpnpu_program *program,

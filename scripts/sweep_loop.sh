@@ -11,12 +11,11 @@ export GPNPU_DB=$folder/gpnpu.db
 
 mkdir -p "$folder"
 # Compiling once saves importing the model each time. The ELF is planned again for each OCM.
-"$gpnpu" compile "$model" -o "$folder/model.elf"
 
 for ocm in 1MB 2MB 4MB 8MB 16MB; do
     jobs=()
     for bandwidth in 16GBps 32GBps 64GBps 128GBps; do
-        "$gpnpu" replay "$folder/model.elf" --ocm-size "$ocm" --ext-rd-bw "$bandwidth" \
+        "$gpnpu" run "$model" --timing-only --ocm-size "$ocm" --ext-rd-bw "$bandwidth" \
             --tag "$tag" >/dev/null &
         jobs+=($!)
     done

@@ -28,7 +28,8 @@ struct npu_machine {
     npu_sharing *sharing;
     npu_external_shadow shadow;
     npu_event events[BATCH_EVENTS];
-    size_t core_count;
+    size_t core_count;   /* that are started */
+    size_t untold_cores; /* the others, until the sink has heard of them */
     npu_core cores[];
 };
 
@@ -143,6 +144,9 @@ npu_status npu_machine_create(npu_machine **out, const npu_program *program,
                               npu_error *err)
 {
     *out = NULL;
+    npu_structure started = *structure;
+    started.num_cores -= program->info.idle_cores;
+    structure = &started;
     size_t core_count = (size_t)structure->num_cores;
     npu_machine *machine = calloc(1, sizeof *machine + core_count * sizeof *machine->cores);
     if (!machine)
@@ -151,6 +155,7 @@ npu_status npu_machine_create(npu_machine **out, const npu_program *program,
     machine->program = program;
     machine->options = *options;
     machine->warming = program->info.steady_state;
+    machine->untold_cores = (size_t)program->info.idle_cores;
     machine->skips_later = options->timing_only && program->info.region_count &&
                            program->info.regions[0].decides_timing;
     machine->options.timing_only &= !machine->skips_later;
@@ -185,6 +190,7 @@ void npu_machine_free(npu_machine *machine)
 void npu_machine_restart(npu_machine *machine)
 {
     machine->warming = machine->program->info.steady_state;
+    machine->untold_cores = (size_t)machine->program->info.idle_cores;
     if (machine->sharing)
         npu_sharing_barrier(machine->sharing);
     for (npu_core *core = machine->cores; core < machine->cores + machine->core_count; core++) {
@@ -360,8 +366,21 @@ static npu_status check_deadlock(npu_machine *machine, npu_error *err)
     return NPU_OK;
 }
 
+/* Each has one event, which is its exit. */
+static npu_status tell_of_idle_cores(npu_machine *machine, npu_event_sink sink, npu_error *err)
+{
+    for (; sink.consume && machine->untold_cores; machine->untold_cores--) {
+        npu_event exit = {.kind = NPU_EVENT_EXIT,
+                          .pc = machine->program->entry,
+                          .core = (uint8_t)(machine->core_count + machine->untold_cores - 1)};
+        NPU_TRY(sink.consume(sink.user, &exit, 1, err));
+    }
+    return NPU_OK;
+}
+
 static npu_status run_cores(npu_machine *machine, npu_event_sink sink, npu_error *err)
 {
+    NPU_TRY(tell_of_idle_cores(machine, sink, err));
     for (;;) {
         NPU_TRY(npu_take_turns(take_turn, machine, machine->core_count,
                                machine->warming ? (npu_event_sink){0} : sink, err));

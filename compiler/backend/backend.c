@@ -1,4 +1,5 @@
 #include "compiler/backend/backend.h"
+#include "compiler/backend/memo.h"
 
 #include <string.h>
 
@@ -6,10 +7,7 @@
 #include "compiler/backend/call.h"
 #include "compiler/backend/control_call.h"
 #include "compiler/backend/dependence.h"
-#include "compiler/backend/offsets.h"
-#include "compiler/backend/partition.h"
 #include "compiler/backend/plan_check.h"
-#include "compiler/backend/size_limits.h"
 #include "compiler/backend/summary.h"
 #include "compiler/ir/access.h"
 #include "compiler/ir/constant.h"
@@ -125,30 +123,21 @@ static const bool *by_weight(npu_scope *scope, const npu_ir_graph *graph, const 
     return flags;
 }
 
-npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, const npu_hw *hw,
-                                 const npu_backend_options *options)
+npu_program *npu_backend_emit(npu_scope *scope, npu_plan *plan, const npu_hw *hw)
 {
-    const npu_structure *structure = &hw->structure;
-    npu_check_arithmetic(scope, graph, structure);
-    graph = npu_fit_offsets(scope, npu_fit_control_calls(scope, graph, structure), structure);
-    const npu_workload *workloads = npu_partition(scope, graph, structure);
-    npu_core_plan *plans = NPU_NEW(scope, npu_core_plan, (size_t)structure->num_cores);
-    uint64_t spill_bytes = 0;
-    for (int core = 0; core < structure->num_cores; core++) {
-        npu_plan_core(scope, &plans[core], &workloads[core], structure, options, spill_bytes);
-        spill_bytes += plans[core].placement.spill_bytes;
-    }
-    npu_check_size_limits(scope, plans, structure);
-    for (int core = 0; core < structure->num_cores; core++)
-        npu_schedule_core(scope, &plans[core], structure, options);
-    npu_check_plans(scope, plans, structure);
+    const npu_structure *structure = &plan->recipe.structure;
+    const npu_backend_options *options = &plan->options;
+    const npu_ir_graph *graph = plan->graph;
+    npu_plan_schedule(scope, plan);
+    npu_check_plans(scope, plan->cores, structure);
     npu_emitter *emitter = NPU_NEW(scope, npu_emitter, 1);
     emitter->scope = scope;
     emitter->structure = structure;
-    emit_cores(emitter, plans, options->steady_state);
+    emitter->memo = plan->costs.memo;
+    emit_cores(emitter, plan->cores, options->steady_state);
 
-    const npu_placement *common = &plans[0].placement;
-    npu_program_info info = npu_summarize(scope, graph, hw, plans);
+    const npu_placement *common = &plan->cores->placement;
+    npu_program_info info = npu_summarize(scope, plan, hw);
     const bool *deciding = npu_deciding_buffers(scope, graph, info.regions);
     info.steady_state = options->steady_state;
     info.summary.max_lrm_bytes = (uint64_t)emitter->max_lrm_bytes;
@@ -167,10 +156,18 @@ npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, co
         .traps = {graph->traps.items, emitter->trap_sites.items, graph->traps.count,
                   emitter->trap_sites.count},
     };
-    add_segments(program, emitter, graph, common, spill_bytes);
+    add_segments(program, emitter, graph, common, plan->spill_bytes);
     npu_add_images(scope, program, graph);
     npu_add_control_memory(scope, program, graph);
     return program;
+}
+
+npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, const npu_hw *hw,
+                                 const npu_backend_options *options)
+{
+    npu_plan_recipe recipe = npu_full_recipe(hw);
+    return npu_backend_emit(scope,
+                            npu_plan_make(scope, graph, &recipe, options, npu_memo_new(scope)), hw);
 }
 
 typedef struct {

@@ -7,9 +7,14 @@
 #include "compiler/ir/ir.h"
 #include "object/program.h"
 
-/* Plans and generates code. It neither changes the graph nor reads a weight, so threads may share a
- * graph. The program lives in the scope's arena and points into the graph. It has no serialized IR,
- * and its weight segments no bytes. */
+struct npu_plan;
+
+/* Generates a plan's code, for hardware that has at least what its recipe uses. The program lives
+ * in the scope's arena and points into the graph. It has no serialized IR, and its weight segments
+ * no bytes. */
+npu_program *npu_backend_emit(npu_scope *scope, struct npu_plan *plan, const npu_hw *hw);
+
+/* The same for the plan that uses all of the hardware, which need not be the fastest. */
 npu_program *npu_backend_compile(npu_scope *scope, const npu_ir_graph *graph, const npu_hw *hw,
                                  const npu_backend_options *options);
 

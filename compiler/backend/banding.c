@@ -30,7 +30,7 @@ typedef struct {
     const npu_workload *work;
     const npu_ir_graph *graph;
     const npu_home *homes;
-    const npu_structure *structure;
+    const npu_costs *costs;
     int64_t room;
     int32_t *writers;  /* by buffer: how many ops write it */
     int64_t *resident; /* by op: bytes that are expected to stay in the OCM while it runs */
@@ -225,8 +225,7 @@ static int64_t room_for_bands(const bander *state, run ops)
  * of the energy. */
 static double traffic_cycles(const bander *state, double bytes)
 {
-    return TRAFFIC_WEIGHT * bytes * (double)state->structure->num_cores /
-           NPU_TYPICAL_BYTES_PER_CYCLE;
+    return TRAFFIC_WEIGHT * npu_estimate_transfers(state->costs, bytes, 0);
 }
 
 static double op_cycles(const bander *state, run ops, const npu_ir_op *op)
@@ -240,7 +239,7 @@ static double op_cycles(const bander *state, run ops, const npu_ir_op *op)
             continue;
         bytes += (double)npu_needed_bytes(state->graph, op, i);
     }
-    return npu_estimate_op(state->graph, op, state->structure) + traffic_cycles(state, bytes);
+    return npu_estimate_op(state->graph, op, state->costs) + traffic_cycles(state, bytes);
 }
 
 static int64_t rows_of(const bander *state, run ops)
@@ -422,9 +421,9 @@ static void take_stock(bander *state)
 }
 
 bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
-              const npu_placement *placement, const npu_structure *structure, int64_t room)
+              const npu_placement *placement, const npu_costs *costs, int64_t room)
 {
-    bander state = {scope, work, &work->graph, placement->homes, structure, .room = room};
+    bander state = {scope, work, &work->graph, placement->homes, costs, .room = room};
     take_stock(&state);
     double gain;
     const run *ending = choose_runs(&state, &gain);

@@ -4,11 +4,12 @@
 #ifndef NPU_COMPILER_BACKEND_BANDING_H
 #define NPU_COMPILER_BACKEND_BANDING_H
 
+#include "compiler/backend/estimate.h"
 #include "compiler/backend/placement.h"
 
 /* `placement` is the workload's, and `room` the OCM that temporaries may take. Returns false, and
  * leaves `banded` alone, if no run gains. */
 bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
-              const npu_placement *placement, const npu_structure *structure, int64_t room);
+              const npu_placement *placement, const npu_costs *costs, int64_t room);
 
 #endif

@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     const npu_placed_op *placed;
-    const npu_structure *structure;
+    const npu_costs *costs;
     int64_t room;
 } problem;
 
@@ -89,7 +89,6 @@ static void price(candidate *choice, const problem *task, const npu_footprint *f
 {
     const npu_ir_op *op = task->placed->op;
     double traffic[2] = {0, 0}; /* read, written */
-    double bandwidth = NPU_TYPICAL_BYTES_PER_CYCLE / (double)task->structure->num_cores;
     double exposed = 0;
     double room = 0;
     for (int i = 0; i < NPU_OPERANDS; i++) {
@@ -102,19 +101,22 @@ static void price(candidate *choice, const problem *task, const npu_footprint *f
         traffic[i == NPU_OUTPUT] += bytes * copies;
         /* Weights come ahead of time, the less so the more of the room they take. */
         double crowding = fmin(1, 2 * (double)footprints[i].ocm_bytes / (double)task->room);
-        double shows = bytes * (is_weight ? crowding : 1);
+        double moving = npu_estimate_transfers(task->costs, i == NPU_OUTPUT ? 0 : bytes,
+                                               i == NPU_OUTPUT ? bytes : 0);
+        double shows = moving * (is_weight ? crowding : 1);
         /* After the last weights arrive, nothing hides the work on them. */
         if (is_weight && ends_the_weights(task->placed, access->buffer))
-            shows = fmax(shows, fmin(bytes, block_cycles * bandwidth));
+            shows = fmax(shows, fmin(moving, block_cycles));
         exposed += shows;
         /* The next copy is made while this one is in use. */
         room += (double)footprints[i].ocm_bytes * (copies > 1 ? 2 : 1);
     }
     double blocks = copies_of(&choice->blocking, op, NULL, false);
     double compute = blocks * block_cycles;
-    double transfer = fmax(traffic[0], traffic[1]) / bandwidth;
-    choice->cycles = fmax(compute, transfer) + HIDDEN_TRAFFIC_SHARE * fmin(compute, transfer) +
-                     exposed / bandwidth;
+    double transfer = npu_estimate_transfers(task->costs, traffic[0], traffic[1]);
+    choice->cycles =
+        fmax(compute, transfer) + HIDDEN_TRAFFIC_SHARE * fmin(compute, transfer) + exposed;
+    choice->blocking.room = (int64_t)room;
     choice->overflow = room / (double)task->room;
 }
 
@@ -132,7 +134,7 @@ static void evaluate(candidate *choice, const problem *task)
     npu_footprint footprints[NPU_OPERANDS];
     double too_many = npu_block_limit_points(&block, op);
     npu_block_kernel(&kernel, footprints, task->placed, &block, true);
-    double block_cycles = too_many * npu_estimate_kernel(&kernel, task->structure);
+    double block_cycles = too_many * npu_estimate_kernel(&kernel, task->costs);
 
     candidate other = *choice;
     order_loops(&choice->blocking, op, true);
@@ -187,7 +189,7 @@ static int advance(candidate *beam, int count, const problem *task)
 }
 
 /* Weights that leave room for the next ones need no cutting, since they come ahead of time. */
-static bool needs_no_search(const problem *task, const npu_blocking *whole)
+static bool needs_no_search(const problem *task, npu_blocking *whole)
 {
     const npu_placed_op *placed = task->placed;
     npu_block block = npu_first_block(whole);
@@ -204,6 +206,7 @@ static bool needs_no_search(const problem *task, const npu_blocking *whole)
         npu_block_operand(&operand, &footprint, placed, i, &block, true);
         bytes += footprint.ocm_bytes;
     }
+    whole->room = bytes;
     return bytes <= task->room / 4 && npu_block_limit_points(&block, placed->op) == 1;
 }
 
@@ -222,9 +225,9 @@ static bool limit_blocks(npu_blocking *blocking, const npu_ir_op *op)
 }
 
 npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,
-                                 const npu_structure *structure, int64_t room)
+                                 const npu_costs *costs, int64_t room)
 {
-    const problem task = {placed, structure, room};
+    const problem task = {placed, costs, room};
     candidate beam[BEAM * NPU_IR_MAX_DIMS];
     candidate best = {.cycles = INFINITY};
     memcpy(best.blocking.extent, placed->op->extent, sizeof best.blocking.extent);

@@ -2,16 +2,18 @@
 #ifndef NPU_COMPILER_BACKEND_BLOCKING_H
 #define NPU_COMPILER_BACKEND_BLOCKING_H
 
+#include "compiler/backend/estimate.h"
 #include "compiler/backend/operands.h"
 
 typedef struct {
     int64_t extent[NPU_IR_MAX_DIMS];
     int8_t order[NPU_IR_MAX_DIMS]; /* of the loops over blocks, outermost first */
+    int64_t room;                  /* that its copies need */
 } npu_blocking;
 
 /* The copies of any one block take at most `room` bytes. Throws if no blocking does that. */
 npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,
-                                 const npu_structure *structure, int64_t room);
+                                 const npu_costs *costs, int64_t room);
 
 npu_block npu_first_block(const npu_blocking *blocking);
 /* The first follows the last. */

@@ -75,7 +75,8 @@ bool npu_call_takes_residents(const npu_ir_graph *graph, const npu_ir_op *op,
         if (buffer->kind == NPU_IR_TEMPORARY && buffer->placement != NPU_IR_IN_OCM)
             bytes += buffer->count * npu_dtype_bytes(buffer->type);
     }
-    return op->call->local_bytes <= NPU_BLOCK_RESERVE || bytes <= structure->ocm_bytes / 2;
+    return op->call->local_bytes <= npu_block_reserve(structure) ||
+           bytes <= structure->ocm_bytes / 2;
 }
 
 /* This core's work-groups. */

@@ -19,20 +19,21 @@
 enum { BANDING_ROUNDS = 2 };
 
 void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *work,
-                   const npu_structure *structure, const npu_backend_options *options,
+                   const npu_costs *costs, const npu_backend_options *options,
                    uint64_t spill_offset)
 {
-    work = npu_sweep_tables(scope, work, structure);
+    const npu_structure *structure = costs->structure;
+    int64_t room = npu_room_for_tensors(structure);
+    work = npu_sweep_tables(scope, work, costs);
     work = npu_fuse_epilogues(scope, work);
-    work = npu_band_columns(scope, work, structure->ocm_bytes - NPU_BLOCK_RESERVE);
+    work = npu_band_columns(scope, work, room);
     /* A quarter is left for what the loop itself computes. */
-    plan->work = npu_hoist_loads(scope, work, (structure->ocm_bytes - NPU_BLOCK_RESERVE) * 3 / 4);
+    plan->work = npu_hoist_loads(scope, work, room * 3 / 4);
     plan->placement = npu_place_buffers(scope, &plan->work.graph, structure, spill_offset);
     plan->min_ocm_bytes = plan->placement.min_ocm_bytes;
     for (int round = 0; round < BANDING_ROUNDS && plan->placement.spill_traffic; round++) {
         npu_workload banded;
-        if (!npu_band(scope, &banded, &plan->work, &plan->placement, structure,
-                      structure->ocm_bytes - NPU_BLOCK_RESERVE))
+        if (!npu_band(scope, &banded, &plan->work, &plan->placement, costs, room))
             break;
         npu_placement placement = npu_place_buffers(scope, &banded.graph, structure, spill_offset);
         if (placement.spill_traffic >= plan->placement.spill_traffic)
@@ -42,16 +43,16 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
     }
     const npu_ir_graph *graph = &plan->work.graph;
     if (options->steady_state && !npu_ir_has_control_call(graph))
-        npu_keep_weights(scope, &plan->placement, &plan->work.graph);
-    plan->ops = npu_plan_ops(scope, graph, &plan->placement, structure);
+        npu_keep_weights(scope, &plan->placement, &plan->work.graph, structure);
+    plan->ops = npu_plan_ops(scope, graph, &plan->placement, costs);
 }
 
-void npu_schedule_core(npu_scope *scope, npu_core_plan *plan, const npu_structure *structure,
+void npu_schedule_core(npu_scope *scope, npu_core_plan *plan, const npu_costs *costs,
                        const npu_backend_options *options)
 {
-    plan->schedule = npu_make_schedule(scope, &plan->work, &plan->placement, plan->ops, structure,
-                                       !options->disable_prefetch);
-    plan->issues = npu_order_loads(scope, &plan->schedule, structure);
+    plan->schedule = npu_make_schedule(scope, &plan->work, &plan->placement, plan->ops,
+                                       costs->structure, !options->disable_prefetch);
+    plan->issues = npu_order_loads(scope, &plan->schedule, costs);
 }
 
 static void load_kept_weight(npu_emitter *emitter, const npu_ir_buffer *buffer,

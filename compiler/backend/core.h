@@ -16,9 +16,9 @@ typedef struct {
 
 /* All but the schedule and the issues, whose size grows with the work. */
 void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *work,
-                   const npu_structure *structure, const npu_backend_options *options,
+                   const npu_costs *costs, const npu_backend_options *options,
                    uint64_t spill_offset);
-void npu_schedule_core(npu_scope *scope, npu_core_plan *plan, const npu_structure *structure,
+void npu_schedule_core(npu_scope *scope, npu_core_plan *plan, const npu_costs *costs,
                        const npu_backend_options *options);
 
 /* Loads the weights that stay in the OCM. */

@@ -10,10 +10,13 @@
 /* Buffers in the LRM that take turns, with their addresses in the registers of constants. */
 enum { NPU_TURNING_BUFFERS = 5 };
 
-/* Zeroed, but for the first two fields, it is ready for use. */
+typedef struct npu_memo npu_memo;
+
+/* Zeroed, but for the first three fields, it is ready for use. */
 typedef struct {
     npu_scope *scope;
     const npu_structure *structure;
+    npu_memo *memo;
     /* An instruction that takes addresses goes to the draft, and so does all that follows it until
      * a junction, a reset or an exit. A place in `code` is therefore only good until the next such
      * instruction, unless it was taken while the draft was empty. */

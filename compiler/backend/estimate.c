@@ -3,13 +3,14 @@
 #include "compiler/backend/attention_pass.h"
 #include "compiler/backend/generate.h"
 #include "compiler/backend/mapping_search.h"
+#include "compiler/backend/memo.h"
 #include "compiler/backend/operands.h"
 #include "compiler/ir/body.h"
 
 /* To start a kernel's pipeline and to empty it. */
 #define KERNEL_OVERHEAD 60.0
 
-double npu_estimate_kernel(const npu_kernel *kernel, const npu_structure *structure)
+static double kernel_cycles(const npu_kernel *kernel, const npu_structure *structure)
 {
     if (kernel->op->kind == NPU_IR_CONTRACT) {
         npu_array_contraction contraction;
@@ -19,6 +20,22 @@ double npu_estimate_kernel(const npu_kernel *kernel, const npu_structure *struct
     if (kernel->op->kind == NPU_IR_REDUCE && !npu_reduces_pointwise(kernel, structure))
         return KERNEL_OVERHEAD + npu_spread_cycles(kernel, structure);
     return KERNEL_OVERHEAD + npu_pointwise_cycles(kernel, structure);
+}
+
+double npu_estimate_kernel(const npu_kernel *kernel, const npu_costs *costs)
+{
+    bool is_known;
+    double *cycles = npu_memo_cycles(costs->memo, kernel, costs->structure, &is_known);
+    if (!is_known)
+        *cycles = kernel_cycles(kernel, costs->structure);
+    return *cycles;
+}
+
+double npu_estimate_transfers(const npu_costs *costs, double read, double written)
+{
+    int64_t cores = costs->structure->num_cores;
+    return npu_transfer_cycles(costs->bandwidth, cores, read * (double)cores,
+                               written * (double)cores);
 }
 
 double npu_whole_kernel(npu_kernel *kernel, const npu_ir_graph *graph, const npu_ir_op *op)
@@ -33,14 +50,13 @@ double npu_whole_kernel(npu_kernel *kernel, const npu_ir_graph *graph, const npu
     return parts;
 }
 
-double npu_estimate_op(const npu_ir_graph *graph, const npu_ir_op *op,
-                       const npu_structure *structure)
+double npu_estimate_op(const npu_ir_graph *graph, const npu_ir_op *op, const npu_costs *costs)
 {
     if (op->kind == NPU_IR_CALL || npu_ir_is_control(op))
         return KERNEL_OVERHEAD;
     if (op->kind == NPU_IR_ATTEND)
-        return npu_attention_cycles(graph, op, structure);
+        return npu_attention_cycles(graph, op, costs->structure);
     npu_kernel kernel;
     double parts = npu_whole_kernel(&kernel, graph, op);
-    return parts * npu_estimate_kernel(&kernel, structure);
+    return parts * npu_estimate_kernel(&kernel, costs);
 }

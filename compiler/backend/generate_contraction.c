@@ -6,6 +6,7 @@
 #include "compiler/backend/generate.h"
 #include "compiler/backend/lane_memory.h"
 #include "compiler/backend/mapping_search.h"
+#include "compiler/backend/memo.h"
 
 /* Fewer make no loop. */
 enum { LEAST_TURNING_STEPS = 6, RESULT_BUFFERS = 2 };
@@ -131,13 +132,24 @@ static void run_epilogue(pipeline *line, int64_t step)
                        NULL, line);
 }
 
-static npu_mapping mapping_for(const npu_array_contraction *contraction, npu_carry *carry)
+static npu_mapping best_mapping(const npu_array_contraction *contraction, npu_memo *memo)
+{
+    bool is_known;
+    npu_mapping *best =
+        npu_memo_mapping(memo, contraction->kernel, contraction->structure, &is_known);
+    if (!is_known)
+        *best = npu_mapping_choose(contraction);
+    return *best;
+}
+
+static npu_mapping mapping_for(const npu_array_contraction *contraction, npu_memo *memo,
+                               npu_carry *carry)
 {
     npu_mapping mapping = {carry->lane_bits, carry->repeat, 1, .columns = carry->columns};
     if (contraction->kernel->continues)
         mapping = npu_mapping_choose_chunks(contraction, mapping);
     else
-        mapping = npu_mapping_choose(contraction);
+        mapping = best_mapping(contraction, memo);
     assert(mapping.chunks);
     *carry = (npu_carry){mapping.lane_bits, mapping.repeat, mapping.columns};
     return mapping;
@@ -148,7 +160,7 @@ void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, np
     pipeline line = {.emitter = emitter};
     const npu_mapping *mapping = &line.mapping;
     npu_contraction_start(&line.contraction, kernel, emitter->structure);
-    line.mapping = mapping_for(&line.contraction, carry);
+    line.mapping = mapping_for(&line.contraction, emitter->memo, carry);
     line.steps_per_fill =
         npu_mapping_keeps_a(mapping, &line.contraction) ? mapping->group_tiles : 1;
     int64_t steps = mapping->row_tiles * mapping->group_tiles * mapping->chunks;

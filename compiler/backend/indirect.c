@@ -44,7 +44,7 @@ static int table_operand(const npu_ir_op *op)
     return op->kind == NPU_IR_GATHER ? 0 : NPU_OUTPUT;
 }
 
-bool npu_goes_indirect(const npu_placed_op *placed, int64_t room)
+bool npu_goes_indirect(const npu_placed_op *placed, const npu_costs *costs, int64_t room)
 {
     const npu_ir_op *op = placed->op;
     if ((op->kind != NPU_IR_GATHER && op->kind != NPU_IR_SCATTER) ||
@@ -66,8 +66,9 @@ bool npu_goes_indirect(const npu_placed_op *placed, int64_t room)
             rows *= (double)op->extent[d];
     npu_range span = npu_access_span(table, 0);
     double needed = (double)npu_needed_bytes(placed->graph, op, table_operand(op));
-    return REQUIRED_GAIN * (rows * NPU_INDIRECT_ROW_CYCLES + needed / NPU_TYPICAL_BYTES_PER_CYCLE) <
-           (double)((span.end - span.begin) * element) / NPU_TYPICAL_BYTES_PER_CYCLE;
+    return REQUIRED_GAIN *
+               (rows * NPU_INDIRECT_ROW_CYCLES + npu_estimate_transfers(costs, needed, 0)) <
+           npu_estimate_transfers(costs, (double)((span.end - span.begin) * element), 0);
 }
 
 /* A row is what one index selects, contiguous on both sides. Returns its bytes. */

@@ -10,11 +10,12 @@ typedef struct {
     npu_blocking blocking;
     int64_t blocks;
     double cycles; /* a rough estimate for all of them, without waits for external memory */
+    double own_loads, own_stores; /* the bytes that it moves, other than to and from copies */
     const npu_attention_plan *attention; /* of that op; else NULL */
 } npu_op_plan;
 
 /* One for each op of the graph. */
 const npu_op_plan *npu_plan_ops(npu_scope *scope, const npu_ir_graph *graph,
-                                const npu_placement *placement, const npu_structure *structure);
+                                const npu_placement *placement, const npu_costs *costs);
 
 #endif

@@ -10,8 +10,8 @@
 #include "compiler/ir/body.h"
 #include "compiler/ir/call.h"
 
-/* A store's latency, a barrier and a load's latency, at a typical clock. */
-#define EXCHANGE_CYCLES 400.0
+/* Beside a store's latency and a load's: the two copies and the barrier. */
+#define EXCHANGE_CYCLES 100.0
 
 /* A common buffer has one copy, in external memory: a graph output, or a temporary of which one
  * core may overwrite what another wrote. Epochs count from 1 here, so that 0 means never. */
@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     npu_ownership owners;
-    const npu_structure *structure;
+    const npu_costs *costs;
     sharing *buffers;
 } divider;
 
@@ -43,7 +43,7 @@ static double split_cycles(divider *state, npu_split split)
         if (!npu_split_slice(&slice, split, core, state->owners.cores))
             continue;
         if (core == 0)
-            cycles = npu_estimate_op(graph, &slice.op, state->structure);
+            cycles = npu_estimate_op(graph, &slice.op, state->costs);
         for (int i = 0; i < NPU_OPERANDS; i++)
             if (npu_op_access(split.op, i) && !is_private(state, split.op, i))
                 bytes += (double)npu_needed_bytes(graph, &slice.op, i);
@@ -52,8 +52,10 @@ static double split_cycles(divider *state, npu_split split)
     for (int i = 0; i < split.op->input_count; i++)
         if (is_private(state, split.op, i))
             exchanged += npu_exchange_bytes(&state->owners, split, i);
-    return cycles + (exchanged > 0 ? EXCHANGE_CYCLES : 0) +
-           (bytes + exchanged) / NPU_TYPICAL_BYTES_PER_CYCLE;
+    const npu_bandwidth *bandwidth = state->costs->bandwidth;
+    return cycles + (exchanged > 0 ? EXCHANGE_CYCLES + 2 * bandwidth->latency : 0) +
+           npu_transfer_cycles(bandwidth, split.dim < 0 ? 1 : state->owners.cores,
+                               bytes + exchanged, 0);
 }
 
 /* Shares of a few bytes would waste most of every request when they are exchanged. */
@@ -109,7 +111,7 @@ static bool must_wait(const divider *state, const npu_ir_op *op, int32_t epoch)
 static void add_call(divider *state, npu_workload *cores, const npu_ir_op *op, int32_t epoch)
 {
     npu_ir_op own = *op;
-    uint32_t sharers = npu_call_cores(op->call, state->structure);
+    uint32_t sharers = npu_call_cores(op->call, state->costs->structure);
     uint32_t callers = op->call->on_control_core ? (uint32_t)state->owners.cores : sharers;
     for (uint32_t core = 0; core < callers; core++) {
         own.call = npu_copy(state->owners.scope, op->call, 1, sizeof *op->call);
@@ -220,7 +222,8 @@ static void share_buffers_of_calls(const divider *state)
     for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++) {
         if (!op->call)
             continue;
-        int first = npu_call_takes_residents(graph, op, state->structure) ? op->input_count + 1 : 0;
+        int first =
+            npu_call_takes_residents(graph, op, state->costs->structure) ? op->input_count + 1 : 0;
         for (int i = first; i < npu_ir_call_buffer_count(op); i++) {
             const npu_ir_buffer *buffer = &graph->buffers.items[npu_ir_call_buffer(op, i)];
             if (buffer->placement == NPU_IR_IN_OCM)
@@ -233,11 +236,11 @@ static void share_buffers_of_calls(const divider *state)
     }
 }
 
-npu_workload *npu_partition(npu_scope *scope, const npu_ir_graph *graph,
-                            const npu_structure *structure)
+npu_workload *npu_partition(npu_scope *scope, const npu_ir_graph *graph, const npu_costs *costs)
 {
+    const npu_structure *structure = costs->structure;
     divider state = {{scope, graph, .cores = (int)structure->num_cores},
-                     structure,
+                     costs,
                      NPU_NEW(scope, sharing, graph->buffers.count)};
     bool alone = structure->num_cores == 1;
     for (size_t b = 0; b < graph->buffers.count; b++)

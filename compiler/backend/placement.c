@@ -9,6 +9,20 @@
 #define NEAR_BASE 0x80000000u
 enum { NEAR_GAP = 4096 };
 
+/* Three eighths of a small OCM. */
+enum { MOST_RESERVE = 96 * 1024 };
+
+int64_t npu_block_reserve(const npu_structure *structure)
+{
+    return npu_min(MOST_RESERVE, structure->ocm_bytes / 8 * 3);
+}
+
+static int64_t least_ocm_for(int64_t tensor_bytes)
+{
+    int64_t bytes = tensor_bytes + npu_min(MOST_RESERVE, npu_ceil_div(tensor_bytes * 3, 5));
+    return npu_round_up(npu_max(bytes, (int64_t)npu_hw_find("ocm_size")->min), 1024);
+}
+
 typedef struct {
     npu_scope *scope;
     const npu_ir_graph *graph;
@@ -121,7 +135,7 @@ static void choose_residents(const planner *plan, int64_t limit)
 {
     npu_placement *placement = plan->placement;
     pack_ocm(plan, BY_SIZE, INT64_MAX);
-    placement->min_ocm_bytes = npu_round_up(placement->peak_bytes + NPU_BLOCK_RESERVE, 1024);
+    placement->min_ocm_bytes = least_ocm_for(placement->peak_bytes);
     if (placement->peak_bytes <= limit)
         return;
     order best = BY_SIZE;
@@ -196,7 +210,7 @@ npu_placement npu_place_buffers(npu_scope *scope, const npu_ir_graph *graph,
                     .control_calls = NPU_NEW(scope, int32_t, graph->ops.count + 1)};
     place_ports_and_weights(&plan);
     gather_tenants(&plan);
-    choose_residents(&plan, structure->ocm_bytes - NPU_BLOCK_RESERVE);
+    choose_residents(&plan, npu_room_for_tensors(structure));
     settle_residents(&plan);
     place_spills(&plan, spill_offset);
     return placement;
@@ -235,14 +249,15 @@ static size_t list_weights(npu_tenant *weights, const npu_placement *placement,
     return count;
 }
 
-void npu_keep_weights(npu_scope *scope, npu_placement *placement, const npu_ir_graph *graph)
+void npu_keep_weights(npu_scope *scope, npu_placement *placement, const npu_ir_graph *graph,
+                      const npu_structure *structure)
 {
     npu_tenant *weights = NPU_NEW(scope, npu_tenant, graph->buffers.count);
     size_t count = list_weights(weights, placement, graph, find_chosen(scope, graph));
     int64_t bytes = 0;
     for (size_t i = 0; i < count; i++)
         bytes += weights[i].bytes;
-    int64_t floor = placement->peak_bytes + NPU_BLOCK_RESERVE;
+    int64_t floor = placement->peak_bytes + npu_block_reserve(structure);
     placement->staging_end -= placement->staging_end % NPU_OCM_BANK_BYTES;
     /* Weights that stream need room to be loaded ahead. */
     if (floor + bytes > placement->staging_end)

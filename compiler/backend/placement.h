@@ -5,8 +5,13 @@
 
 #include "compiler/backend/homes.h"
 
-/* Of the OCM, this much is always left for blocks. */
-enum { NPU_BLOCK_RESERVE = 96 * 1024 };
+/* Of the OCM, this much is always left for blocks. Tensors may have the rest. */
+int64_t npu_block_reserve(const npu_structure *structure);
+
+static inline int64_t npu_room_for_tensors(const npu_structure *structure)
+{
+    return structure->ocm_bytes - npu_block_reserve(structure);
+}
 
 typedef struct {
     npu_home *homes;             /* by buffer */
@@ -25,6 +30,7 @@ npu_placement npu_place_buffers(npu_scope *scope, const npu_ir_graph *graph,
                                 const npu_structure *structure, uint64_t spill_offset);
 
 /* Moves into the OCM as many weights as fit beside the temporaries. */
-void npu_keep_weights(npu_scope *scope, npu_placement *placement, const npu_ir_graph *graph);
+void npu_keep_weights(npu_scope *scope, npu_placement *placement, const npu_ir_graph *graph,
+                      const npu_structure *structure);
 
 #endif

@@ -87,7 +87,7 @@ static void prefetch(orderer *state, int64_t task, size_t first, double deadline
 /* Attention's tiles queue behind all that was loaded ahead. There should be enough of that to keep
  * the memory busy until attention starts, but room in the OCM for more when it ends. */
 static void find_attention(orderer *state, const npu_schedule *schedule, int64_t task,
-                           const npu_structure *structure)
+                           const npu_costs *costs)
 {
     const npu_block_task *tasks = schedule->tasks.items;
     int64_t count = (int64_t)schedule->tasks.count, next = task + 1;
@@ -95,10 +95,10 @@ static void find_attention(orderer *state, const npu_schedule *schedule, int64_t
         next++;
     state->attending = next;
     state->may_precede = fmin(2 * (state->arrived[next] - state->arrived[task + 1]),
-                              (double)structure->ocm_bytes / 4);
+                              (double)costs->structure->ocm_bytes / 4);
 }
 
-npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_structure *structure)
+npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_costs *costs)
 {
     npu_block_task *tasks = schedule->tasks.items;
     int64_t count = (int64_t)schedule->tasks.count;
@@ -109,12 +109,12 @@ npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_s
                      .position = NPU_NEW(scope, int64_t, schedule->loads.count),
                      .ahead = NPU_NEW(scope, int64_t, (size_t)count),
                      .arrived = NPU_NEW(scope, double, (size_t)count + 1)};
-    double bandwidth = NPU_TYPICAL_BYTES_PER_CYCLE / (double)structure->num_cores;
+    double bandwidth = 1 / npu_estimate_transfers(costs, 1, 0);
     for (int64_t t = 0; t < count; t++)
         state.arrived[t + 1] = state.arrived[t] + bandwidth * tasks[t].cycles;
 
     size_t next = 0;
-    find_attention(&state, schedule, -1, structure);
+    find_attention(&state, schedule, -1, costs);
     int64_t urgent = -1; /* the next task that issues loads of its own */
     for (int64_t t = 0; t < count; t++) {
         int64_t needed = state.transfers_done;
@@ -131,7 +131,7 @@ npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_s
             /* Its tiles come after all earlier loads, so the queue is empty. */
             needed = state.transfers_done = state.transfers;
             state.queued = state.arrived[t];
-            find_attention(&state, schedule, t, structure);
+            find_attention(&state, schedule, t, costs);
         }
         prefetch(&state, t, next, urgent < count ? state.arrived[urgent] : INFINITY);
         state.transfers_done = needed;

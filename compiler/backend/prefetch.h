@@ -15,7 +15,6 @@ typedef struct {
 typedef NPU_VEC(npu_load_issue) npu_issues;
 
 /* Also adds what is loaded ahead to the tasks' use of the OCM. */
-npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule,
-                           const npu_structure *structure);
+npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_costs *costs);
 
 #endif

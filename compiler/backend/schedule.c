@@ -86,10 +86,15 @@ static void add_load(scheduler *state, int operand, int64_t place_free_from)
 {
     const npu_footprint *footprint = &state->copies[operand].footprint;
     int64_t ready = npu_max(place_free_from, available_from(state, operand));
-    NPU_PUSH(state->scope, &state->schedule.loads,
-             (npu_load){current(state), operand, npu_min(ready, current(state)),
-                        footprint->ocm_bytes, npu_footprint_slices(footprint),
-                        npu_footprint_transfers(footprint), npu_footprint_traffic(footprint)});
+    NPU_PUSH(
+        state->scope, &state->schedule.loads,
+        (npu_load){
+            current(state), operand, npu_min(ready, current(state)), footprint->ocm_bytes,
+            npu_footprint_slices(footprint), npu_footprint_transfers(footprint),
+            npu_footprint_traffic(footprint),
+            .follows_store =
+                ready &&
+                ready == state->written_before[npu_op_access(state->placed.op, operand)->buffer]});
     size_t count = state->schedule.loads.count;
     if (count > LOOKAHEAD)
         state->skyline.horizon = state->schedule.loads.items[count - LOOKAHEAD].task;
@@ -150,6 +155,9 @@ static void take_place(scheduler *state, int operand, npu_roof place)
     state->schedule.ocm_end =
         npu_max(state->schedule.ocm_end, place.begin + fresh->footprint.ocm_bytes);
     occupy(state, fresh->footprint.ocm_bytes);
+    if (operand == NPU_OUTPUT)
+        state->schedule.tasks.items[current(state)].stored =
+            npu_footprint_traffic(&fresh->footprint);
     if (is_loaded(state, operand))
         add_load(state, operand, place.free_from);
 }

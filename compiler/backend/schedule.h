@@ -13,6 +13,7 @@ typedef struct {
     int64_t ocm_bytes;            /* in use while it runs */
     int64_t local_bytes;          /* of those, a kernel's local memory, or attention's tiles */
     double cycles;                /* a rough estimate, without waits for external memory */
+    double stored;                /* the bytes of a copy of the result that it starts */
 } npu_block_task;
 
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
     int64_t ready; /* the first task before which its place is free and its data written */
     int64_t ocm_bytes, slices, transfers;
     double traffic;
+    bool follows_store; /* it is ready only once an earlier task's result is stored */
 } npu_load;
 
 typedef struct {

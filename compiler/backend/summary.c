@@ -1,4 +1,5 @@
 #include "compiler/backend/summary.h"
+#include "compiler/backend/least_work.h"
 
 #include "base/math.h"
 #include "compiler/backend/dependence.h"
@@ -6,10 +7,10 @@
 #include "compiler/ir/body.h"
 
 /* A weight that stays in the OCM from frame to frame need not be read. */
-static bool is_kept(const npu_core_plan *plans, const npu_hw *hw, int32_t buffer)
+static bool is_kept(const npu_plan *plan, int32_t buffer)
 {
-    for (int core = 0; core < hw->structure.num_cores; core++)
-        if (plans[core].placement.homes[buffer].in_ocm)
+    for (int core = 0; core < plan->recipe.structure.num_cores; core++)
+        if (plan->cores[core].placement.homes[buffer].in_ocm)
             return true;
     return false;
 }
@@ -21,10 +22,9 @@ static bool is_compulsory(const npu_ir_op *op, const npu_ir_buffer *buffer)
            (buffer->is_state && op->kind != NPU_IR_ATTEND);
 }
 
-static void count_compulsory_bytes(npu_scope *scope, npu_region_info *regions,
-                                   const npu_ir_graph *graph, const npu_hw *hw,
-                                   const npu_core_plan *plans)
+static void count_compulsory_bytes(npu_scope *scope, npu_region_info *regions, const npu_plan *plan)
 {
+    const npu_ir_graph *graph = plan->graph;
     int64_t *counted = NPU_NEW(scope, int64_t, graph->buffers.count);
     for (size_t o = 0; o < graph->ops.count; o++) {
         const npu_ir_op *op = &graph->ops.items[o];
@@ -41,7 +41,7 @@ static void count_compulsory_bytes(npu_scope *scope, npu_region_info *regions,
             const npu_ir_op *router = op->inputs[i].choice_stride ? npu_ir_router(graph, op) : NULL;
             int64_t parts = router ? npu_min(router->even_passes, router->choices) : 1;
             int64_t more = parts * npu_needed_bytes(graph, op, i) - counted[index];
-            if (more <= 0 || is_kept(plans, hw, index))
+            if (more <= 0 || is_kept(plan, index))
                 continue;
             counted[index] += more;
             regions[op->region].compulsory_bytes += (uint64_t)more;
@@ -83,20 +83,31 @@ static void add_core(npu_compile_summary *summary, npu_region_info *regions,
     }
 }
 
-npu_program_info npu_summarize(npu_scope *scope, const npu_ir_graph *graph, const npu_hw *hw,
-                               const npu_core_plan *plans)
+npu_region_info *npu_plan_regions(npu_scope *scope, const npu_plan *plan)
 {
+    const npu_ir_graph *graph = plan->graph;
     npu_region_info *regions =
         npu_copy(scope, graph->regions.items, graph->regions.count, sizeof *regions);
-    npu_compile_summary summary = {0};
     npu_ir_count_passes(scope, regions, graph);
     for (size_t r = 0; r < graph->regions.count; r++) {
         regions[r].compulsory_bytes = regions[r].ocm_bytes = 0;
         regions[r].decides_timing = false;
-        summary.network_macs += regions[r].macs;
     }
-    count_compulsory_bytes(scope, regions, graph, hw, plans);
-    npu_flag_deciding_regions(regions, plans, (size_t)hw->structure.num_cores);
+    count_compulsory_bytes(scope, regions, plan);
+    npu_count_least_work(scope, regions, graph);
+    return regions;
+}
+
+npu_program_info npu_summarize(npu_scope *scope, const npu_plan *plan, const npu_hw *hw)
+{
+    const npu_ir_graph *graph = plan->graph;
+    const npu_core_plan *plans = plan->cores;
+    int64_t cores = plan->recipe.structure.num_cores;
+    npu_region_info *regions = npu_plan_regions(scope, plan);
+    npu_compile_summary summary = {0};
+    for (size_t r = 0; r < graph->regions.count; r++)
+        summary.network_macs += regions[r].macs;
+    npu_flag_deciding_regions(regions, plans, (size_t)cores);
     for (size_t b = 0; b < graph->buffers.count; b++) {
         const npu_ir_buffer *buffer = &graph->buffers.items[b];
         uint64_t bytes = (uint64_t)(buffer->count * npu_dtype_bytes(buffer->type));
@@ -111,13 +122,14 @@ npu_program_info npu_summarize(npu_scope *scope, const npu_ir_graph *graph, cons
             (b >= graph->buffers.count || graph->buffers.items[b].kind != NPU_IR_OUTPUT))
             summary.max_temp_ext_bytes += (uint64_t)(buffer->count * npu_dtype_bytes(buffer->type));
     }
-    for (int core = 0; core < hw->structure.num_cores; core++)
+    for (int core = 0; core < cores; core++)
         add_core(&summary, regions, &plans[core]);
     return (npu_program_info){.model_name = graph->name,
                               .model_hash = graph->hash,
                               .precision = main_precision(graph),
                               .batch_size = graph->batch_size,
                               .hw = *hw,
+                              .idle_cores = hw->structure.num_cores - cores,
                               .summary = summary,
                               .regions = regions,
                               .region_count = graph->regions.count};

@@ -45,15 +45,14 @@ static bool has_dense_rows(const npu_ir_op *op)
 }
 
 /* The rows of a piece, or 0 if the op is better left as it is. */
-static int64_t piece_rows(const npu_ir_graph *graph, const npu_ir_op *op,
-                          const npu_structure *structure)
+static int64_t piece_rows(const npu_ir_graph *graph, const npu_ir_op *op, const npu_costs *costs)
 {
     if ((op->kind != NPU_IR_GATHER && op->kind != NPU_IR_SCATTER) || op->rank > NPU_MAX_RANK ||
         type_of(graph, &op->inputs[INDICES]) != NPU_I32 || npu_access_is_padded(op, op->inputs))
         return 0;
     const npu_ir_axis *axis = &table_of(op)->axes[op->indexed_axis];
     int64_t element = npu_dtype_bytes(type_of(graph, table_of(op)));
-    int64_t pitch = axis->stride * element, room = (structure->ocm_bytes - NPU_BLOCK_RESERVE) / 2;
+    int64_t pitch = axis->stride * element, room = npu_room_for_tensors(costs->structure) / 2;
     if (!has_dense_rows(op) || pitch > room || axis->size * pitch * SMALL_TABLE <= room ||
         axis->size > INT32_MAX)
         return 0;
@@ -65,7 +64,7 @@ static int64_t piece_rows(const npu_ir_graph *graph, const npu_ir_op *op,
     int64_t pieces = npu_ceil_div(axis->size, room / pitch);
     double pass_bytes = TOUCHES * (rows * sizeof(int32_t) + points * (double)element);
     double bytes = (double)pieces * pass_bytes + 2 * (double)(axis->size * pitch);
-    return bytes / NPU_TYPICAL_BYTES_PER_CYCLE + (double)pieces * rows <
+    return npu_estimate_transfers(costs, bytes, 0) + (double)pieces * rows <
                    rows * NPU_INDIRECT_ROW_CYCLES
                ? npu_ceil_div(axis->size, pieces)
                : 0;
@@ -193,12 +192,12 @@ static void add_passes(const sweep *s, int64_t rows)
 }
 
 const npu_workload *npu_sweep_tables(npu_scope *scope, const npu_workload *work,
-                                     const npu_structure *structure)
+                                     const npu_costs *costs)
 {
     const npu_ir_graph *graph = &work->graph;
     bool gains = false;
     for (size_t o = 0; o < graph->ops.count; o++)
-        gains |= piece_rows(graph, &graph->ops.items[o], structure) > 0;
+        gains |= piece_rows(graph, &graph->ops.items[o], costs) > 0;
     /* What a directive keeps in the OCM may leave no room for a piece. */
     for (size_t b = 0; gains && b < graph->buffers.count; b++)
         gains = graph->buffers.items[b].placement != NPU_IR_IN_OCM;
@@ -207,7 +206,7 @@ const npu_workload *npu_sweep_tables(npu_scope *scope, const npu_workload *work,
     npu_workload swept = npu_workload_start(scope, graph);
     for (size_t o = 0; o < graph->ops.count; o++) {
         const npu_ir_op *op = &graph->ops.items[o];
-        int64_t rows = piece_rows(graph, op, structure);
+        int64_t rows = piece_rows(graph, op, costs);
         if (rows)
             add_passes(&(sweep){scope, &swept, op, work->epochs.items[o]}, rows);
         else

@@ -4,10 +4,11 @@
 #ifndef NPU_COMPILER_BACKEND_SWEEP_H
 #define NPU_COMPILER_BACKEND_SWEEP_H
 
+#include "compiler/backend/estimate.h"
 #include "compiler/backend/placement.h"
 
 /* The workload itself if no op gains. */
 const npu_workload *npu_sweep_tables(npu_scope *scope, const npu_workload *work,
-                                     const npu_structure *structure);
+                                     const npu_costs *costs);
 
 #endif

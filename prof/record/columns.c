@@ -39,6 +39,11 @@
     ENERGY("links", LINKS), ENERGY("ocm", OCM), ENERGY("control", CONTROL),                        \
     ENERGY("external", EXTERNAL), ENERGY("clock", CLOCK), ENERGY("leakage", LEAKAGE)
 
+#define BOUND_PART(member) COLUMN("bound_" #member, "bound", #member, bound.member)
+#define BOUND \
+    BOUND_PART(by), BOUND_PART(cycles), BOUND_PART(mac), BOUND_PART(lanes), BOUND_PART(ocm_bus), \
+    BOUND_PART(external)
+
 #define ROW npu_record
 static const npu_column run_columns[] = {
     PLAIN(name), PLAIN(model), PLAIN(tag), PLAIN(precision), PLAIN(batch_size),
@@ -97,6 +102,8 @@ static const npu_column run_columns[] = {
     HW("power_gating", hw.power_gating), HW("wake_time_ns", hw.wake_ns), LATENCY(pe_alu_cycles),
 
     WORKLOAD(load), WORKLOAD(missed_deadlines), WORKLOAD(deadline_use), PLAIN(variant),
+
+    METRIC(idle_cores), BOUND,
 };
 const npu_columns npu_run_columns = {run_columns, NPU_COUNT(run_columns), sizeof(ROW)};
 #undef ROW
@@ -108,7 +115,7 @@ static const npu_column region_columns[] = {
     PLAIN(compulsory_bytes), PLAIN(ocm_bytes), PLAIN(energy_mj), PLAIN(mac_utilization),
     PLAIN(precision_utilization),
     EXPLANATION,
-    PLAIN(prefetched_bytes),
+    PLAIN(prefetched_bytes), BOUND,
 };
 const npu_columns npu_region_columns = {region_columns, NPU_COUNT(region_columns), sizeof(ROW)};
 #undef ROW

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "hw/bound.h"
 #include "prof/record/record.h"
 
 /* The cycles that each resource would need if nothing else held the work up. */
@@ -19,13 +20,6 @@ typedef struct {
 static double ratio(double a, double b)
 {
     return b > 0 ? a / b : 0;
-}
-
-static double peak_macs_per_cycle(const npu_structure *structure, npu_dtype type)
-{
-    int bytes = npu_dtype_bytes(type);
-    int64_t per_pe = bytes == 1 || bytes == 2 ? structure->macs_per_pe / bytes : 1;
-    return (double)(npu_pe_count(structure) * per_pe);
 }
 
 /* The requests in flight limit the bandwidth too, by Little's law. */
@@ -70,8 +64,7 @@ npu_roofline npu_least_roofline(const npu_hw *hw, const npu_region_info *regions
     double roofs[ROOFS] = {0};
     uint64_t bytes = 0;
     for (const npu_region_info *region = regions; region < regions + count; region++) {
-        roofs[ROOF_MAC] += (double)region->macs /
-                           peak_macs_per_cycle(&hw->structure, region->precision) /
+        roofs[ROOF_MAC] += (double)region->macs / npu_peak_macs(&hw->structure, region->precision) /
                            (double)hw->structure.num_cores;
         bytes += region->compulsory_bytes;
     }
@@ -130,7 +123,7 @@ static void measure_region(measurement *m, npu_region_record *region, npu_dtype 
     memcpy(region->breakdown.energy_mj, energy.mj, sizeof energy.mj);
 
     double macs = (double)region->macs, cycles = (double)region->cycles;
-    double roofs[ROOFS] = {[ROOF_MAC] = macs / peak_macs_per_cycle(structure, precision)};
+    double roofs[ROOFS] = {[ROOF_MAC] = macs / npu_peak_macs(structure, precision)};
     if (!region->macs)
         roofs[ROOF_ALU] = lane_operations(&profile->activity) / (double)npu_pe_count(structure);
     /* What moved under other regions took none of this one's time. */
@@ -138,11 +131,45 @@ static void measure_region(measurement *m, npu_region_record *region, npu_dtype 
     region->prefetched_bytes = region->ext_rd_bytes - read_during;
     set_external_roofs(roofs, m->hw, 1, read_during,
                        npu_bytes_during(overlap->stores, region->ext_wr_bytes));
-    region->mac_utilization = ratio(macs / peak_macs_per_cycle(structure, NPU_I8), cycles);
+    region->mac_utilization = ratio(macs / npu_peak_macs(structure, NPU_I8), cycles);
     region->precision_utilization = ratio(roofs[ROOF_MAC], cycles);
     region->roofline = roofline_of(roofs, region->cycles, &region->breakdown);
     m->roofs[ROOF_MAC] += roofs[ROOF_MAC] / (double)structure->num_cores;
     m->roofs[ROOF_ALU] += roofs[ROOF_ALU] / (double)structure->num_cores;
+}
+
+static npu_bound_record record_bound(npu_bound bound)
+{
+    const double most = (double)INT64_MAX / 2;
+    return (npu_bound_record){
+        npu_bound_name(bound),   (uint64_t)fmin(npu_bound_cycles(bound), most),
+        (uint64_t)bound.macs,    (uint64_t)bound.lanes,
+        (uint64_t)bound.ocm_bus, (uint64_t)fmin(bound.external, most)};
+}
+
+/* Of one core's share. Its bytes may move while other regions run, so they count for no more than
+ * its own time. */
+static npu_bound_record bound_region(const npu_hw *hw, const npu_profile *profile,
+                                     const npu_region_record *region, npu_region_info share)
+{
+    npu_least_work *least = &share.least;
+    share.macs = region->macs;
+    share.compulsory_bytes = region->compulsory_bytes;
+    least->lane_operations = share_of(least->lane_operations, profile, region, NPU_COUNT_REQUANTS,
+                                      NPU_COUNT_LANE_SPECIAL);
+    least->bus_bytes =
+        share_of(least->bus_bytes, profile, region, NPU_COUNT_OCM_BYTES, NPU_COUNT_OCM_BYTES);
+    least->written_bytes = share_of(least->written_bytes, profile, region, NPU_COUNT_EXT_WR_BYTES,
+                                    NPU_COUNT_EXT_WR_BYTES);
+    /* Another region's epilogue may have done its work. */
+    const npu_activity *done =
+        &profile->regions[region->core * profile->region_count + region->index].activity;
+    least->lane_operations = (uint64_t)fmin((double)least->lane_operations, lane_operations(done));
+    least->bus_bytes =
+        (uint64_t)fmin((double)least->bus_bytes, (double)done->count[NPU_COUNT_OCM_BYTES]);
+    npu_bound bound = npu_bound_of(hw, 1, &share, 1);
+    bound.external = fmin(bound.external, (double)region->cycles);
+    return record_bound(bound);
 }
 
 static void measure_regions(measurement *m, npu_record *record, const npu_program_info *info,
@@ -161,6 +188,7 @@ static void measure_regions(measurement *m, npu_record *record, const npu_progra
         region->compulsory_bytes = share_of(known->compulsory_bytes, profile, region,
                                             NPU_COUNT_EXT_RD_BYTES, NPU_COUNT_EXT_RD_BYTES);
         measure_region(m, region, known->precision, &profile->regions[i], &overlaps[i]);
+        region->bound = bound_region(m->hw, profile, region, *known);
         record->metrics.instructions += region->instructions;
         for (int counter = 0; counter < NPU_COUNTERS; counter++)
             record->activity.count[counter] += profile->regions[i].activity.count[counter];
@@ -180,7 +208,7 @@ static void measure_speed(measurement *m, npu_record *record)
     metrics->fps = ratio((double)record->batch_size * 1e9, nanoseconds);
     metrics->ext_rd_gbps = ratio((double)metrics->ext_rd_bytes, nanoseconds);
     metrics->ext_wr_gbps = ratio((double)metrics->ext_wr_bytes, nanoseconds);
-    double peak = peak_macs_per_cycle(structure, NPU_I8) * (double)structure->num_cores;
+    double peak = npu_peak_macs(structure, NPU_I8) * (double)structure->num_cores;
     metrics->mac_utilization = ratio((double)record->compile.network_macs, cycles * peak);
     metrics->precision_utilization = ratio(m->roofs[ROOF_MAC], cycles);
     set_external_roofs(m->roofs, m->hw, structure->num_cores, metrics->ext_rd_bytes,
@@ -319,6 +347,9 @@ void npu_record_measure_sum(npu_scope *scope, npu_record *record, const npu_prog
     record->metrics.cycles = profile->cycles;
     measure_regions(&m, record, info, profile, overlaps);
     measure_speed(&m, record);
+    record->metrics.idle_cores = (uint64_t)info->idle_cores;
+    record->bound = record_bound(
+        npu_bound_of(m.hw, m.hw->structure.num_cores, info->regions, info->region_count));
     measure_power(&m, record, profile);
     record->timeline = timeline_of(&m, profile);
     add_notices(&m, record, info);

@@ -29,6 +29,12 @@ typedef struct {
     const char *limited_by; /* the cause that took the most cycles */
 } npu_roofline;
 
+/* As in hw/bound.h. A run of store 1 has none, and NULL for `by`. */
+typedef struct {
+    const char *by;
+    uint64_t cycles, mac, lanes, ocm_bus, external;
+} npu_bound_record;
+
 typedef struct {
     uint64_t index, core;
     const char *name;
@@ -39,6 +45,7 @@ typedef struct {
     double energy_mj, mac_utilization, precision_utilization;
     npu_breakdown breakdown;
     npu_roofline roofline;
+    npu_bound_record bound;
 } npu_region_record;
 
 /* Without symbols or lines, the names are "" and the line is 0. */
@@ -56,6 +63,7 @@ typedef struct {
 
 typedef struct {
     uint64_t cycles, instructions, ext_rd_bytes, ext_wr_bytes;
+    uint64_t idle_cores; /* the last ones, which the plan does not use */
     double latency_ms, fps, energy_mj, power_mw, chip_power_mw, peak_power_mw, fps_per_watt;
     double ext_rd_gbps, ext_wr_gbps, mac_utilization, precision_utilization, area_mm2, supply_volts;
     double system_area_mm2;           /* NaN for a run of store 1 */
@@ -162,6 +170,7 @@ typedef struct {
     npu_breakdown breakdown;
     double area_mm2[NPU_AREA_COMPONENTS];
     npu_roofline roofline;
+    npu_bound_record bound;
 
     npu_region_record *regions;
     size_t region_count;

@@ -49,11 +49,9 @@ static void add_region(npu_region_record *sum, const npu_region_record *region)
         sum->breakdown.cycles[cause] += region->breakdown.cycles[cause];
         most = sum->breakdown.cycles[cause] > sum->breakdown.cycles[most] ? cause : most;
     }
-    npu_roofline *roofline = &sum->roofline;
     if (cycles)
-        roofline->limited_by = npu_cause_key(most);
-    roofline->cycles += region->roofline.cycles;
-    roofline->distance = roofline->cycles ? (double)cycles / (double)roofline->cycles : 0;
+        sum->roofline.limited_by = npu_cause_key(most);
+    sum->bound.cycles += region->bound.cycles;
 }
 
 npu_region_kinds npu_group_regions(npu_scope *scope, const npu_record *record)
@@ -62,7 +60,7 @@ npu_region_kinds npu_group_regions(npu_scope *scope, const npu_record *record)
     npu_names seen = {0};
     if (record->region_count <= FEW_REGIONS * (size_t)record->hw.structure.num_cores)
         return kinds;
-    uint64_t *highest_roof = NPU_NEW(scope, uint64_t, record->region_count);
+    uint64_t *highest_bound = NPU_NEW(scope, uint64_t, record->region_count);
     for (size_t i = 0; i < record->region_count; i++) {
         const npu_region_record *region = &record->regions[i];
         const char *name = starred(scope, region->name, false);
@@ -75,9 +73,9 @@ npu_region_kinds npu_group_regions(npu_scope *scope, const npu_record *record)
             kinds.items[place].sum.name = name;
         }
         kinds.items[place].count++;
-        if (region->roofline.cycles > highest_roof[place]) {
-            highest_roof[place] = region->roofline.cycles;
-            kinds.items[place].sum.roofline.bound = region->roofline.bound;
+        if (region->bound.cycles > highest_bound[place]) {
+            highest_bound[place] = region->bound.cycles;
+            kinds.items[place].sum.bound.by = region->bound.by;
         }
     }
     return 2 * kinds.count <= record->region_count ? kinds : (npu_region_kinds){0};

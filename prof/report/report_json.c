@@ -52,6 +52,7 @@ static void write_explanation(npu_json_writer *json, const npu_columns *columns,
 {
     write_group(json, "breakdown", columns, row);
     write_group(json, "roofline", columns, row);
+    write_group(json, "bound", columns, row);
     write_group(json, "energy_breakdown_mj", columns, row);
 }
 

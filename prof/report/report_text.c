@@ -201,6 +201,22 @@ static void add_utilization(npu_table *table, const npu_metrics *metrics)
                         of_own.text);
 }
 
+static void add_bound(npu_table *table, const npu_record *record)
+{
+    const npu_bound_record *bound = &record->bound;
+    uint64_t cycles = record->metrics.cycles, idle = record->metrics.idle_cores;
+    if (bound->cycles && bound->cycles <= cycles)
+        npu_table_cellf(line(table, "Bound"),
+                        "no plan beats %s cycles (%s); this one leaves %s more, %s of the run",
+                        npu_count_text(bound->cycles).text, or_empty(bound->by),
+                        npu_count_text(cycles - bound->cycles).text,
+                        npu_percent_text((double)(cycles - bound->cycles), (double)cycles).text);
+    if (idle)
+        npu_table_cellf(line(table, "Idle cores"),
+                        "%" PRIu64 " of %" PRId64 ", which would not make it faster", idle,
+                        record->hw.structure.num_cores);
+}
+
 static void write_results(const page *p)
 {
     const npu_metrics *metrics = &p->record->metrics;
@@ -230,6 +246,7 @@ static void write_results(const page *p)
         npu_table_cellf(line(&table, "Roofline"), "%.2fx the %s cycles that %s need",
                         roofline->distance, npu_count_text(roofline->cycles).text,
                         roof_text(roofline->bound));
+    add_bound(&table, p->record);
     write_section(p, "Results", &table);
 }
 
@@ -320,6 +337,8 @@ static void write_breakdown(const page *p)
     share causes[NPU_CAUSES], parts[NPU_ENERGY_COMPONENTS];
     for (int i = 0; i < NPU_CAUSES; i++)
         causes[i] = (share){npu_cause_key(i), (double)breakdown->cycles[i], &breakdown->cycles[i]};
+    causes[NPU_CAUSE_SYNC].value -=
+        (double)(p->record->metrics.idle_cores * p->record->metrics.cycles);
     for (int i = 0; i < NPU_ENERGY_COMPONENTS; i++)
         parts[i] = (share){npu_energy_component_name(i), breakdown->energy_mj[i],
                            &breakdown->energy_mj[i]};
@@ -340,7 +359,6 @@ static void write_breakdown(const page *p)
 static void add_region(npu_table *table, const npu_region_record *region, double total_cycles,
                        bool with_core)
 {
-    const npu_roofline *roofline = &region->roofline;
     if (with_core)
         npu_table_cellf(table, "%" PRIu64, region->core);
     npu_table_cell(table, npu_count_text(region->cycles).text);
@@ -351,9 +369,10 @@ static void add_region(npu_table *table, const npu_region_record *region, double
     npu_phrase ahead = npu_phrase_of("%.0f%%", 100 * (double)region->prefetched_bytes /
                                                    (double)region->ext_rd_bytes);
     npu_table_cell(table, region->ext_rd_bytes ? ahead.text : "-");
-    npu_table_cell(table, roofline->limited_by);
-    if (roofline->cycles)
-        npu_table_cellf(table, "%.1fx %s", roofline->distance, or_empty(roofline->bound));
+    npu_table_cell(table, region->roofline.limited_by);
+    if (region->bound.cycles)
+        npu_table_cellf(table, "%.1fx %s", (double)region->cycles / (double)region->bound.cycles,
+                        or_empty(region->bound.by));
     else
         npu_table_cell(table, "-");
 }
@@ -371,6 +390,9 @@ static void write_regions(const page *p, bool all)
     npu_region_kinds kinds = all ? (npu_region_kinds){0} : npu_group_regions(p->scope, p->record);
     bool grouped = kinds.count > 0, cores = p->record->hw.structure.num_cores > 1;
     kinds = grouped ? kinds : each_region(p);
+    uint64_t working = (uint64_t)p->record->hw.structure.num_cores - p->record->metrics.idle_cores;
+    while (!all && kinds.count && kinds.items[kinds.count - 1].sum.core >= working)
+        kinds.count--;
     size_t count = kinds.count;
     share *ranked = NPU_NEW(p->scope, share, count);
     for (size_t i = 0; i < count; i++)
@@ -378,7 +400,7 @@ static void write_regions(const page *p, bool all)
     double total = rank_shares(ranked, count);
     size_t shown = all || count < COSTLIEST_REGIONS ? count : COSTLIEST_REGIONS;
     npu_phrase header =
-        npu_phrase_of("Region|%s%sCycles|Share|MAC use|External|Ahead|Limited by|Roofline",
+        npu_phrase_of("Region|%s%sCycles|Share|MAC use|External|Ahead|Limited by|Over bound",
                       grouped ? "Count|" : "", cores ? "Core|" : "");
     const char *align = npu_format(p->scope, "l%.*srrrrrll", grouped + cores, "rr");
     npu_table table = npu_table_new(p->scope, align, header.text);
@@ -397,8 +419,8 @@ static void write_regions(const page *p, bool all)
                                      grouped ? "kinds " : "", p->record->region_count);
     write_section(p, shown < p->record->region_count ? title.text : "Regions", &table);
     if (any_ahead)
-        npu_text_put(p->out, "\nAhead is the share of a region's reads that earlier regions hid; "
-                             "its roofline leaves them out.\n");
+        npu_text_put(p->out,
+                     "\nAhead is the share of a region's reads that earlier regions hid.\n");
 }
 
 static void write_what_if(const page *p)

@@ -51,7 +51,7 @@
     "icache_prefetch_lines INT, ext_bw_gbps REAL, ext_background_bw_gbps REAL, " \
     "dram_channels INT, dram_device TEXT"
 
-#define OTHERS_1 \
+#define OTHERS_1(LATER_REGION_COLUMNS) \
     "CREATE INDEX run_by_point ON run_data (point_key);" \
     \
     "CREATE TABLE region_data (run_id INTEGER NOT NULL REFERENCES run_data ON DELETE CASCADE, " \
@@ -62,7 +62,8 @@
     "roofline_bound TEXT, roofline_cycles INT, roofline_distance REAL, limited_by TEXT, " \
     "energy_mac_mj REAL, energy_alu_mj REAL, energy_registers_mj REAL, energy_lrm_mj REAL, " \
     "energy_links_mj REAL, energy_ocm_mj REAL, energy_control_mj REAL, energy_external_mj REAL, " \
-    "energy_clock_mj REAL, energy_leakage_mj REAL, prefetched_bytes INT);" \
+    "energy_clock_mj REAL, energy_leakage_mj REAL, prefetched_bytes INT" \
+    LATER_REGION_COLUMNS ");" \
     \
     "CREATE INDEX region_by_run ON region_data (run_id);" \
     \
@@ -91,7 +92,8 @@
     "CREATE VIEW runs AS SELECT " RUN_COLUMNS ", beyond_voltage_curve, prompt_tokens, new_tokens, " \
     "ttft_ms, tokens_per_s, energy_per_token_mj, kv_bytes, system_area_mm2, ext_efficiency, " \
     "driver_time_ns, dispatch_time_ns, power_gating, wake_time_ns, pe_alu_cycles, " \
-    "load, missed_deadlines, deadline_use, variant " \
+    "load, missed_deadlines, deadline_use, variant, idle_cores, bound_by, bound_cycles, " \
+    "bound_mac, bound_lanes, bound_ocm_bus, bound_external " \
     "FROM run_data WHERE error IS NULL;" \
     \
     "CREATE TABLE entry_data (run_id INTEGER NOT NULL REFERENCES run_data ON DELETE CASCADE, " \
@@ -128,22 +130,27 @@
     /* `newest_id` was the store's when the sweep ended. A reused point is older than its sweep. */ \
     "CREATE TABLE latest_sweep (run_id INTEGER PRIMARY KEY, newest_id INT);"
 
+#define BOUND_COLUMNS(X) \
+    X("bound_by TEXT") X("bound_cycles INT") X("bound_mac INT") X("bound_lanes INT") \
+    X("bound_ocm_bus INT") X("bound_external INT")
 #define ADDED_COLUMNS_2(X) \
     X("beyond_voltage_curve INT DEFAULT 0") X("prompt_tokens INT") X("new_tokens INT") \
     X("ttft_ms REAL") X("tokens_per_s REAL") X("energy_per_token_mj REAL") X("kv_bytes INT") \
     X("system_area_mm2 REAL") X("ext_efficiency REAL DEFAULT 1") X("driver_time_ns REAL DEFAULT 0") \
     X("dispatch_time_ns REAL DEFAULT 0") X("power_gating INT DEFAULT 0") \
     X("wake_time_ns REAL DEFAULT 10000") X("pe_alu_cycles INT DEFAULT 1") \
-    X("load REAL") X("missed_deadlines INT") X("deadline_use REAL") X("variant TEXT")
+    X("load REAL") X("missed_deadlines INT") X("deadline_use REAL") X("variant TEXT") \
+    X("idle_cores INT DEFAULT 0") BOUND_COLUMNS(X)
 #define ALTERING(column) "ALTER TABLE run_data ADD COLUMN " column ";"
+#define ALTERING_REGIONS(column) "ALTER TABLE region_data ADD COLUMN " column ";"
 #define LISTED(column) ", " column
 
 static const char version_1[] =
-    RUN_TABLE_1 ");" OTHERS_1
+    RUN_TABLE_1 ");" OTHERS_1("")
     "CREATE VIEW runs AS SELECT " RUN_COLUMNS " FROM run_data WHERE error IS NULL;";
 
 static const char version_2[] =
-    ADDED_COLUMNS_2(ALTERING)
+    ADDED_COLUMNS_2(ALTERING) BOUND_COLUMNS(ALTERING_REGIONS)
 
     /* Version 1 had the verdict only as a notice, which heeded the run's own coefficients. */
     "UPDATE run_data SET beyond_voltage_curve = 1 WHERE "
@@ -154,7 +161,8 @@ static const char version_2[] =
 
     OTHERS_2;
 
-static const char fresh[] = RUN_TABLE_1 ADDED_COLUMNS_2(LISTED) ");" OTHERS_1 OTHERS_2;
+static const char fresh[] = RUN_TABLE_1 ADDED_COLUMNS_2(LISTED) ");"
+    OTHERS_1(BOUND_COLUMNS(LISTED)) OTHERS_2;
 // clang-format on
 
 static const char *const steps[] = {version_1, version_2};

@@ -26,7 +26,7 @@ T = TypeVar("T")
 CustomOps = StrPath | Mapping[str, Any] | Sequence[StrPath | Mapping[str, Any]]
 
 # These decide the code, and not the model that is compiled.
-_PLANNING = ("disable_prefetch", "steady_state")
+_PLANNING = ("one_plan", "disable_prefetch", "steady_state")
 
 
 def parse_options(options: str | Sequence[str] | Settings | None) -> dict[str, Any]:

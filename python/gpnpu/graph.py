@@ -124,7 +124,9 @@ class Graph:
         if late := options.keys() & _GRAPH_OPTIONS:
             raise InvalidInputError(f"{late.pop()} is not an option of a run; see Graph()")
         compiling = {
-            key: options.pop(key) for key in ("steady_state", "disable_prefetch") if key in options
+            key: options.pop(key)
+            for key in ("steady_state", "disable_prefetch", "one_plan")
+            if key in options
         }
         feeds = self._feeds(inputs)
         content = self._content_for(feeds)

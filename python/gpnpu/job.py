@@ -145,6 +145,7 @@ class ChimeraJob:
         weight_block: int | None = None,
         kv_precision: str | None = None,
         quantized_io: bool = False,
+        one_plan: bool = False,
         calibration: StrPath | Sequence[StrPath | Feeds] | None = None,
         random_weights: bool = False,
         experiment_path: StrPath | None = None,
@@ -182,6 +183,7 @@ class ChimeraJob:
         self.quiet_iss, self.verbose, self.validate_iss = quiet_iss, verbose, validate_iss
         self.package_kernel, self.target_lang = package_kernel, target_lang
         settings = {
+            "one_plan": bool(one_plan),
             "disable_prefetch": bool(disable_prefetch),
             "random_weights": bool(random_weights),
             "seed": seed,

@@ -199,6 +199,7 @@ static void join_regions(npu_scope *scope, npu_program_info *whole,
         raise_to(&whole->summary.max_lrm_bytes, part->summary.max_lrm_bytes);
         raise_to(&whole->summary.max_temp_ext_bytes, part->summary.max_temp_ext_bytes);
         raise_to(&whole->summary.min_ocm_bytes, part->summary.min_ocm_bytes);
+        whole->idle_cores = npu_min(whole->idle_cores, part->idle_cores);
         whole->steady_state |= part->steady_state;
     }
     whole->regions = regions.items;

@@ -305,6 +305,7 @@ static const struct {
 } setters[] = {
     SENT(timing_only, set_switch, RUNS),
     OPTION("steady_state", set_switch, steady_state, COMPILES),
+    OPTION("one_plan", set_switch, one_plan, COMPILES),
     OPTION("disable_prefetch", set_switch, disable_prefetch, COMPILES),
     OPTION("random_weights", set_switch, random_weights, COMPILES),
     OPTION("as_compiled", set_switch, as_compiled, COMPILES),

@@ -27,7 +27,7 @@ struct gpnpu_options {
         };
     };
     int64_t batch_size;
-    bool has_seed, partial_inputs;
+    bool has_seed, partial_inputs, one_plan;
     const char *tag;
     const char *trace; /* the file to record */
     bool rtl;

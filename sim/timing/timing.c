@@ -22,9 +22,10 @@ typedef struct {
 typedef struct {
     npu_core_timing timing;
     event_backlog backlog;
-    bool awaited;           /* the machine waits to learn its cycle */
-    npu_event_decoder *own; /* the rest of its part of a recorded program; or NULL */
-    uint64_t team;          /* the cores of that program */
+    bool awaited;            /* the machine waits to learn its cycle */
+    bool has_begun, is_idle; /* one that begins with its exit is, and no barrier waits for it */
+    npu_event_decoder *own;  /* the rest of its part of a recorded program; or NULL */
+    uint64_t team;           /* the cores of that program */
 } timed_core;
 
 struct npu_timing {
@@ -113,10 +114,17 @@ static bool append(event_backlog *backlog, const npu_event *events, size_t count
     return true;
 }
 
+static void note_arrival(timed_core *core, const npu_event *event)
+{
+    core->is_idle |= !core->has_begun && event->kind == NPU_EVENT_EXIT;
+    core->has_begun = true;
+}
+
 static npu_status append_own(void *user, const npu_event *events, size_t count, npu_error *err)
 {
     timed_core *core = user;
     event_backlog *backlog = &core->backlog;
+    note_arrival(core, events);
     if (!append(backlog, events, count))
         return npu_fail_memory(err);
     npu_event *added = backlog->events + backlog->end - count;
@@ -151,7 +159,7 @@ static npu_status issue_own(timed_core *core, npu_error *err)
 
 /* How many cores are held up by each thing. */
 typedef struct {
-    size_t starved, awaiting_memory, at_barrier;
+    size_t starved, awaiting_memory, at_barrier, idle;
     int64_t last_arrival; /* at the barrier */
 } census;
 
@@ -168,6 +176,7 @@ static npu_status run_core(timed_core *core, bool all_events_given, census *held
     } else if (timing->exited || all_events_given) {
         *ended = npu_core_timing_drain(timing);
         held->awaiting_memory += !*ended;
+        held->idle += core->is_idle;
     } else {
         held->starved++;
     }
@@ -181,21 +190,28 @@ static npu_status fail_deadlock(npu_error *err)
                     "deadlock: a core waits at a barrier after another has ended");
 }
 
+static void release(timed_core *core, int64_t cycle)
+{
+    if (!core->is_idle)
+        npu_core_timing_release(&core->timing, cycle);
+}
+
 /* A recorded program's barriers and its end concern only its own cores. Gives whether a barrier
  * opened. */
 static bool settle_team(npu_timing *timing, size_t first, uint64_t ended, npu_program_end *end)
 {
     uint64_t team = timing->cores[first].team;
-    bool all_at_barrier = true;
+    bool all_at_barrier = !timing->cores[first].is_idle;
     int64_t arrival = 0, cycle = 0;
     for (uint64_t rest = team; rest; rest &= rest - 1) {
         const npu_core_timing *core = &timing->cores[__builtin_ctzll(rest)].timing;
-        all_at_barrier &= core->state == NPU_CORE_AT_BARRIER;
+        all_at_barrier &=
+            core->state == NPU_CORE_AT_BARRIER || timing->cores[__builtin_ctzll(rest)].is_idle;
         arrival = npu_max(arrival, core->now);
         cycle = npu_max(cycle, core->ledger.charged);
     }
     for (uint64_t rest = team; rest && all_at_barrier; rest &= rest - 1)
-        npu_core_timing_release(&timing->cores[__builtin_ctzll(rest)].timing, arrival);
+        release(&timing->cores[__builtin_ctzll(rest)], arrival);
     if (!(team & ~ended) && (end->found ? cycle < end->cycle : cycle <= end->cycle))
         *end = (npu_program_end){.found = true, .core = first, .cycle = cycle};
     return all_at_barrier;
@@ -225,11 +241,11 @@ static npu_status run_cores(npu_timing *timing, bool all_events_given, npu_progr
             break;
         if (held.awaiting_memory)
             NPU_TRY(npu_fabric_advance(timing->fabric, end->cycle, &moved, err));
-        else if (held.at_barrier < timing->core_count)
+        else if (held.at_barrier + held.idle < timing->core_count)
             return all_events_given ? fail_deadlock(err) : NPU_OK;
         else
             for (size_t i = 0; i < timing->core_count; i++)
-                npu_core_timing_release(&timing->cores[i].timing, held.last_arrival);
+                release(&timing->cores[i], held.last_arrival);
     }
     return NPU_OK;
 }
@@ -247,6 +263,7 @@ npu_status npu_timing_start(npu_timing *timing, uint64_t cores, int64_t cycle,
             return npu_fail_memory(err);
         npu_core_timing_start_at(&core->timing, cycle, !recording->needs_no_driver);
         core->team = cores;
+        core->has_begun = core->is_idle = false;
         npu_event_decoder_init(core->own, part->bytes.data, part->bytes.size, number);
     }
     return NPU_OK;
@@ -282,6 +299,7 @@ static npu_status consume(void *user, const npu_event *events, size_t count, npu
         return npu_fail(err, NPU_ERR_INVALID, "there is no core %u; num_cores is %zu", events->core,
                         timing->core_count);
     timed_core *core = &timing->cores[events->core];
+    note_arrival(core, events);
     size_t done = 0;
     if (!backlog_size(&core->backlog))
         NPU_TRY(npu_core_timing_run(&core->timing, events, count, &done, err));

@@ -58,6 +58,8 @@ class Gpnpu:
 
     def run(self, model, inputs=(), *options):
         """A full run, not stored, of a path, `zoo:NAME` or ModelProto on arrays in graph order."""
+        if "--num-cores" in options and not str(model).endswith(".elf"):
+            options += ("--one-plan",)  # or a small model would use only one
         with tempfile.TemporaryDirectory(dir=self.folder) as name:
             folder = Path(name)
             if isinstance(model, onnx.ModelProto):

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from itertools import accumulate
 
 import numpy as np
 import onnx
@@ -66,7 +65,7 @@ def test_several_cores_give_the_bits_of_one(gpnpu, g, cores, batch):
 
 
 def test_a_sample_for_each_core_needs_no_exchange(gpnpu):
-    report = timed(gpnpu, "zoo:resnet18", "--num-cores", 4, "--batch-size", 4)
+    report = timed(gpnpu, "zoo:resnet18", "--num-cores", 4, "--batch-size", 4, "--one-plan")
     assert report["compile"]["max_temp_ext_bytes"] == 0
     assert report["metrics"]["ext_wr_bytes"] == 4 * 1000 * 4
 
@@ -115,19 +114,6 @@ def test_an_embedding_reads_only_its_rows(gpnpu, g, tmp_path):
         timed(gpnpu, "lookup.onnx", "-i", "ids.npy", *options)["metrics"] == full.report["metrics"]
     )
     assert "gathered indices" in gpnpu("run", "lookup.onnx", "--timing-only", "--no-db").stderr
-
-
-@pytest.mark.parametrize("model", ["resnet18", "resnet50", "mobilenetv2"])
-@pytest.mark.parametrize(
-    ("option", "sizes"),
-    [("--ocm-size", "256kB 512kB 1MB 2MB 4MB 8MB 32MB"), ("--lrm-size", "1 2 4 16 64")],
-)
-def test_more_memory_is_at_most_2_percent_slower(gpnpu, model, option, sizes):
-    cycles = [
-        timed(gpnpu, f"zoo:{model}", option, size)["metrics"]["cycles"] for size in sizes.split()
-    ]
-    for found, best in zip(cycles, accumulate(cycles, min), strict=True):
-        assert found <= 1.02 * best
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])

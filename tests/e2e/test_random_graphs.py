@@ -23,7 +23,7 @@ def random_options(dice):
         *("--macs-per-pe", dice.pick(8, 16, 32)),
         *("--lrm-size", dice.pick(1, 2, 4, 64)),
         *("--ocm-size", dice.pick("256kB", "256kB", "300kB", "1MB", "16MB")),
-        *("--num-cores", dice.pick(1, *range(1, 9))),
+        *dice.pick((), (), *(("--num-cores", cores) for cores in range(2, 9))),
         *dice.pick([], [], [], ["--steady-state"], ["--disable-prefetch"]),
     ]
 

@@ -1,4 +1,5 @@
 /* The verifier of plans, against plans of random graphs that are each spoilt in one way. */
+#include "compiler/backend/memo.h"
 #include "compiler/backend/partition.h"
 #include "compiler/backend/plan_check.h"
 #include "compiler/ir/tabulate.h"
@@ -19,12 +20,15 @@ static void plan(npu_scope *scope, planned *out, uint64_t seed)
     out->structure.ocm_bytes = 256 << 10;
     npu_ir_graph *graph = random_graph(scope, seed);
     npu_ir_tabulate(scope, graph);
-    const npu_workload *work = npu_partition(scope, graph, &out->structure);
+    const npu_hw hw = npu_hw_default();
+    const npu_bandwidth bandwidth = npu_bandwidth_of(&hw);
+    const npu_costs costs = {&out->structure, &bandwidth, npu_memo_new(scope)};
+    const npu_workload *work = npu_partition(scope, graph, &costs);
     const npu_backend_options options = {0};
     uint64_t spilled = 0;
     for (int core = 0; core < CORES; core++) {
-        npu_plan_core(scope, &out->plans[core], &work[core], &out->structure, &options, spilled);
-        npu_schedule_core(scope, &out->plans[core], &out->structure, &options);
+        npu_plan_core(scope, &out->plans[core], &work[core], &costs, &options, spilled);
+        npu_schedule_core(scope, &out->plans[core], &costs, &options);
         spilled += out->plans[core].placement.spill_bytes;
     }
 }

@@ -1,0 +1,101 @@
+"""More hardware is never slower, and the bound is never beaten."""
+
+import random
+
+import numpy as np
+import onnx
+import pytest
+
+import never_worse
+from networks import Network
+from test_planning import residual_network, timed
+
+SLOW = "--product", "QC-N", "--ocm-size", "512kB", "--ext-bw", 6.4
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_zoo_models_on_random_hardware(command, seed):
+    model = ["zoo:resnet18", "zoo:tiny-vww", "zoo:tiny-kws"][seed % 3]
+    steps = list(never_worse.steps_from_a_point(command, model, random.Random(seed)))
+    assert steps
+    assert [str(step) for step in steps if step.slowdown > never_worse.TOLERANCE] == []
+
+
+def test_cores_that_would_not_help_stay_idle(gpnpu):
+    one, eight = (timed(gpnpu, "zoo:resnet18", "--num-cores", n) for n in (1, 8))
+    assert eight["metrics"]["cycles"] == one["metrics"]["cycles"]
+    assert (one["metrics"]["idle_cores"], eight["metrics"]["idle_cores"]) == (0, 7)
+    for core in range(8):
+        own = [region for region in eight["regions"] if region["core"] == core]
+        assert sum(region["cycles"] for region in own) == eight["metrics"]["cycles"]
+    text = gpnpu("run", "zoo:resnet18", "--num-cores", 8, "--timing-only", "--no-db").stdout
+    assert "7 of 8, which would not make it faster" in text
+    forced = timed(gpnpu, "zoo:resnet18", "--num-cores", 8, "--one-plan")
+    assert forced["metrics"]["idle_cores"] == 0
+    assert forced["metrics"]["cycles"] > eight["metrics"]["cycles"]
+    assert forced["point_key"] != eight["point_key"]
+
+
+def test_idle_cores_in_a_full_run_an_elf_and_a_trace(gpnpu):
+    hardware = "--product", "QC-N", "--num-cores", 8, "--ext-bw", 128
+    source = gpnpu.json("run", "zoo:tiny-vww", *hardware, "--no-db", "--trace", "t", "-o", "out")
+    assert 0 < source["metrics"]["idle_cores"] < 7  # so that barriers pass without them
+    gpnpu("compile", "zoo:tiny-vww", *hardware, "-o", "m.elf")
+    for again in ("run", "m.elf"), ("replay", "t"):
+        assert gpnpu.json(*again, "--no-db")["metrics"] == source["metrics"]
+    alone = gpnpu.run("zoo:tiny-vww", (), "--product", "QC-N").outputs[0]
+    np.testing.assert_array_equal(np.load(gpnpu.folder / "out/output_0.npy"), alone)
+
+
+def test_a_batch_that_would_spill_goes_a_sample_at_a_time(gpnpu, g):
+    one, two = (timed(gpnpu, "zoo:mobilenetv2", *SLOW, "--batch-size", n) for n in (1, 2))
+    for key in "ext_rd_bytes", "ext_wr_bytes":
+        assert two["metrics"][key] <= 2 * 1.01 * one["metrics"][key]
+    model = residual_network(g, 6)
+    small = "--product", "QC-N", "--ocm-size", "64kB", "--ext-bw", 1.6
+    chosen, whole = (gpnpu.run(model, g.inputs, *small, *more) for more in ((), ("--one-plan",)))
+    assert chosen.report["metrics"]["cycles"] <= whole.report["metrics"]["cycles"]
+    np.testing.assert_array_equal(chosen.outputs[0], whole.outputs[0])
+
+
+def test_a_point_of_a_sweep_has_the_plan_of_a_run(gpnpu):
+    fixed = "zoo:tiny-vww", "--product", "QC-N", "--ocm-size", "64kB", "--num-cores", 4
+    bandwidths = "0.8", "1", "3.2", "12.8", "14", "51.2"
+    points = gpnpu.json("sweep", *fixed, "--ext-bw", ",".join(bandwidths), "--no-db")
+    assert len({point["metrics"]["idle_cores"] for point in points}) > 1
+    for point, bandwidth in zip(points, bandwidths, strict=True):
+        assert point["metrics"] == timed(gpnpu, *fixed, "--ext-bw", bandwidth)["metrics"]
+
+
+def test_an_elf_says_what_it_was_planned_for(gpnpu):
+    gpnpu("compile", "zoo:tiny-vww", "--ext-bw", 51.2, "-o", "m.elf")
+    assert not timed(gpnpu, "m.elf")["notices"]
+    slower = timed(gpnpu, "m.elf", "--ext-bw", 1.6)
+    assert not slower["replanned"]
+    assert "planned for reads of 51.2 GBps" in slower["notices"][0]
+    assert slower["point_key"] != timed(gpnpu, "zoo:tiny-vww", "--ext-bw", 1.6)["point_key"]
+
+
+def test_the_bound_by_hand(gpnpu, g, tmp_path):
+    weights = g.array(256, 64)
+    onnx.save(g.model(g.MatMul(g.input(32, 256), weights)), tmp_path / "m.onnx")
+    hardware = "--array-size", 8, "--clock-freq-ghz", 1, "--ext-bw", 4
+    read, written = 4 * (32 * 256 + 256 * 64), 4 * 32 * 64
+    assert timed(gpnpu, "m.onnx", *hardware)["bound"] == {
+        "by": "external",
+        "cycles": (read + written) // 4,
+        "mac": 32 * 256 * 64 // 64,
+        "lanes": 32 * 64 // 64,
+        "ocm_bus": (read + written) // (8 * 16),
+        "external": (read + written) // 4,
+    }
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_graphs_keep_to_their_bounds_and_gain_from_more(gpnpu, command, tmp_path, seed):
+    onnx.save(Network(seed).finish(), tmp_path / "m.onnx")
+    report = timed(gpnpu, "m.onnx", "--array-size", 8, "--num-cores", 1 + seed % 3)
+    assert 0 < report["bound"]["cycles"] <= report["metrics"]["cycles"]
+    assert all(region["bound"]["cycles"] <= region["cycles"] for region in report["regions"])
+    steps = never_worse.steps_from_a_point(command, str(tmp_path / "m.onnx"), random.Random(seed))
+    assert [str(step) for step in steps if step.slowdown > never_worse.TOLERANCE] == []
