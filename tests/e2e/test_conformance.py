@@ -60,7 +60,7 @@ OTHER_JUDGES = {
     # It expects LogSoftmax's accuracy of Log(ReduceSum(Exp)), whose sum rounds to 1.
     "logsoftmax_small_log_probability_float(32|64)_.*_expanded.*": by_reference,
     # These round every step to float16, and end further from the exact result than we do.
-    "attention_4d_(causal_fp16(_expanded)?|gqa_with_past_and_present_fp16)": in_float32,
+    "attention_4d_(fp16|causal_fp16(_expanded)?|gqa_with_past_and_present_fp16)": in_float32,
     # They expect a rounding error of 2e-7 where the exact result is 0.
     "dft_inverse(_opset19)?": in_float64,
     # ONNX leaves the generator open, and stores what NumPy's drew.
