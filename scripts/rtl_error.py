@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Prints the timing model's error against the RTL, and exits with 1 if any run is out of bounds.
 
-The model was tuned on the first 100 random graphs, and never on the second 100.
+The model was tuned on random graphs of seeds below 100, and never on those from 1,000 on.
 """
 
 import argparse
+import itertools
 import os
 import statistics
 import sys
@@ -22,12 +23,16 @@ from support import SHARED, Gpnpu, load_arrays  # noqa: E402
 Trials = Iterator[tuple[str, Any]]
 
 QC_N = ("--product", "QC-N")
-MOST_CYCLES = 2_000_000
+GRAPHS, MOST_GRAPH_CYCLES, MOST_MODEL_CYCLES = 100, 100_000, 2_000_000
 
 
 def random_graphs(gpnpu: Any, first: int) -> Trials:
-    for seed in range(first, first + 100):
-        yield f"seed {seed}", compare_random(gpnpu, seed)
+    results = (
+        (f"seed {seed}", result)
+        for seed in itertools.count(first)
+        if (result := compare_random(gpnpu, seed, most_cycles=MOST_GRAPH_CYCLES))
+    )
+    return itertools.islice(results, GRAPHS)
 
 
 def shared_models(gpnpu: Any) -> Trials:
@@ -36,8 +41,8 @@ def shared_models(gpnpu: Any) -> Trials:
         sys.exit(f"no test models in {SHARED}; set GPNPU_SHARED to their folder")
     for model in models:
         inputs = load_arrays(model.parent, "input")
-        if gpnpu.run(model, inputs, *QC_N).report["metrics"]["cycles"] < MOST_CYCLES:
-            yield model.parent.name, compare(gpnpu, model, inputs, *QC_N)
+        if result := compare(gpnpu, model, inputs, *QC_N, most_cycles=MOST_MODEL_CYCLES):
+            yield model.parent.name, result
 
 
 def transformers(gpnpu: Any) -> Trials:
@@ -53,7 +58,7 @@ def resnet(gpnpu: Any) -> Trials:
 def sets_of(gpnpu: Any) -> dict[str, tuple[str, Trials]]:
     return {
         "tuning": ("Random graphs that it was tuned on", random_graphs(gpnpu, 0)),
-        "held-out": ("Other random graphs", random_graphs(gpnpu, 100)),
+        "held-out": ("Other random graphs", random_graphs(gpnpu, 1000)),
         "transformer": ("A tiny transformer with 4-bit weights", transformers(gpnpu)),
         "shared": ("Trained models of under 2M cycles", shared_models(gpnpu)),
         "resnet": ("ResNet-18", resnet(gpnpu)),
@@ -89,7 +94,9 @@ def main() -> int:
         names = list(sets_of(None))
         parser.add_argument("--sets", nargs="+", choices=names, default=names, help="the rows")
         options = parser.parse_args()
-        sets = sets_of(keep_builds(Gpnpu(options.gpnpu.resolve(), Path(folder))))
+        gpnpu = keep_builds(Gpnpu(options.gpnpu.resolve(), Path(folder)))
+        gpnpu.timeout = None
+        sets = sets_of(gpnpu)
         print("| Work | Runs | Mean | Worst | Regions | Mean | Worst | Same outputs |")
         print("|---|--:|--:|--:|--:|--:|--:|--:|")
         held = [print_row(*sets[name]) for name in options.sets]

@@ -367,6 +367,57 @@ time_scalars(npu_core_timing *timing, const npu_event *event, const npu_event *e
     return event;
 }
 
+/* Whether it holds the array for one cycle, writes nothing of the control core's, and reads
+ * registers that exist. */
+static inline bool is_plain_lane(const npu_event *event)
+{
+    enum { HIGH = UINT8_MAX & -NPU_EVENT_REGISTERS };
+    static const npu_event excluded = {.writes = UINT8_MAX, .reads = {HIGH, HIGH, HIGH, UINT8_MAX}};
+    uint64_t head, mask;
+    memcpy(&head, event, sizeof head);
+    memcpy(&mask, &excluded, sizeof mask);
+    return !(head & mask) && event->work.steps == 1 &&
+           (event->kind == NPU_EVENT_LANE_MEMORY ||
+            (event->kind >= NPU_EVENT_LANE_INT && event->kind <= NPU_EVENT_LANE_FLOAT));
+}
+
+/* Like time_scalars, for lane instructions. */
+static __attribute__((noinline)) const npu_event *
+time_plain_lanes(npu_core_timing *timing, const npu_event *event, const npu_event *end)
+{
+    npu_ledger *ledger = &timing->ledger;
+    const npu_event *first = event;
+    const int64_t *scalars = timing->register_ready;
+    int64_t now = timing->now, issued_by = timing->array_free;
+    npu_activity *activity = npu_ledger_at(ledger, now);
+    int64_t limit = npu_min(ledger->open_end, NPU_MAX_CYCLES);
+    for (; event < end && is_plain_lane(event); event++) {
+        uint32_t line = (event->pc + NPU_WORD_BYTES) / NPU_ICACHE_LINE_BYTES;
+        if (line != timing->icache.line)
+            now = npu_enter_code(timing, line, now);
+        int64_t cycle = npu_max(npu_max(now, issued_by), lane_registers_ready(timing, event));
+        cycle = npu_max(npu_max(cycle, scalars[event->reads[0]]),
+                        npu_max(scalars[event->reads[1]], scalars[event->reads[2]]));
+        if (cycle >= limit)
+            break;
+        timing->lane_register_ready[event->lane_registers[0] % NPU_EVENT_REGISTERS] =
+            cycle + timing->latency[event->kind];
+        timing->lane_register_ready[0] = 0;
+        now = issued_by = cycle + 1;
+        npu_charge(ledger, cycle, NPU_CAUSE_STALL);
+        npu_charge(ledger, now,
+                   event->kind == NPU_EVENT_LANE_MEMORY ? NPU_CAUSE_DATA_ARRAY : NPU_CAUSE_ALU);
+        npu_count_array(activity, event, 1);
+        if (ledger->bins)
+            npu_spans_add(&ledger->spans[NPU_UNIT_ALU], cycle, now, ledger->region);
+    }
+    activity->count[NPU_COUNT_INSTRUCTIONS] += (uint64_t)(event - first);
+    if (event > first)
+        timing->array_free = timing->next_mac = issued_by;
+    timing->now = now;
+    return event;
+}
+
 npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events, size_t count,
                                size_t *done, npu_error *err)
 {
@@ -380,6 +431,9 @@ npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events,
             operands_ready = prepare_report(timing, event);
         else if (event->kind <= NPU_EVENT_JUMP && timing->ledger.charged <= timing->now)
             event = time_scalars(timing, event, events + count - 1);
+        else if (npu_runs_on_lanes(event->kind) && !reports &&
+                 timing->step_cycles[NPU_EVENT_LANE_INT] == 1)
+            event = time_plain_lanes(timing, event, events + count - 1);
         else if (event->kind == NPU_EVENT_WAVE && !timing->observer.issued)
             event = npu_time_computations(timing, event, events + count - 1);
         if (time_event(timing, event, err) != NPU_OK)

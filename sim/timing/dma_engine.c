@@ -15,8 +15,10 @@ bool npu_dma_engine_init(npu_dma_engine *engine, const npu_hw *hw, npu_dma_queue
     engine->is_store = is_store;
     engine->period = engine->alone.period;
     engine->latency = engine->alone.latency / TICKS;
-    engine->fills_channel =
-        (__int128)(engine->alone.window - 1) * engine->period >= engine->alone.latency;
+    /* Where the requests in flight are the limit, a line may fall in a pause. */
+    double busy = (double)(engine->alone.window * engine->period) /
+                  (double)(engine->period + engine->alone.latency);
+    engine->line_cost = (int64_t)(npu_earlier(busy, 1) * (double)engine->period);
     engine->ocm_latency = hw->latencies.ocm_latency;
     engine->lines_a_cycle = hw->structure.array_size * NPU_OCM_BANK_BYTES / NPU_EXT_REQUEST_BYTES;
     return true;
@@ -150,12 +152,13 @@ static int64_t displace(npu_dma_engine *loads, int64_t tick)
         mark_sent(loads);
     const npu_queued_dma *oldest = queued(loads, loads->sent);
     bool is_idle = loads->sent == loads->queue->issued;
-    if (!loads->fills_channel || (!is_idle && oldest->start >= tick + loads->period))
+    if (!is_idle && oldest->start >= tick + loads->period)
         return tick;
     int64_t start = is_idle ? npu_max(tick, loads->free_at)
                             : tick + (oldest->sent + loads->displaced - tick) % loads->period;
-    loads->free_at = npu_min(npu_max(loads->free_at, tick) + loads->period, NPU_MAX_TICKS);
-    loads->displaced += is_idle ? 0 : loads->period;
+    int64_t cost = is_idle ? loads->period : loads->line_cost;
+    loads->free_at = npu_min(npu_max(loads->free_at, tick) + cost, NPU_MAX_TICKS);
+    loads->displaced += is_idle ? 0 : cost;
     return start;
 }
 

@@ -28,7 +28,8 @@ typedef struct {
      * from it; and the end of their last request, and of the last for code, which goes first. */
     int64_t free_at, displaced, lines_sent, code_sent;
     int64_t period, latency, ocm_latency, lines_a_cycle;
-    bool is_store, fills_channel; /* the second unless the requests in flight are the limit */
+    int64_t line_cost; /* the ticks by which a cache's request delays the loads */
+    bool is_store;
 } npu_dma_engine;
 
 /* False if the host has no room. Its channel must be freed even then. */

@@ -1,5 +1,6 @@
 """Runs a model on the RTL and on the simulator, and says how far apart they are."""
 
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,8 +56,11 @@ def agreement_of(simulated, built):
     return Agreement(same, cycles, simulated.report["metrics"]["cycles"] / cycles - 1, regions)
 
 
-def compare(gpnpu, model, inputs, *options):
+def compare(gpnpu, model, inputs, *options, most_cycles=math.inf):
+    """None if the simulator finds it longer than that."""
     simulated = gpnpu.run(model, inputs, *options)
+    if simulated.report["metrics"]["cycles"] > most_cycles:
+        return None
     return agreement_of(simulated, gpnpu.run(model, inputs, *options, "--rtl"))
 
 
@@ -110,9 +114,10 @@ def random_graph(seed):
     return model, [np.asarray(x) for x in dice.g.inputs], random_memory(dice)
 
 
-def compare_random(gpnpu, seed, core=None):
+def compare_random(gpnpu, seed, core=None, most_cycles=math.inf):
     model, inputs, memory = random_graph(seed)
-    return compare(gpnpu, model, inputs, *(core or random_core(seed // 2 % CORES)), *memory)
+    core = core or random_core(seed // 2 % CORES)
+    return compare(gpnpu, model, inputs, *core, *memory, most_cycles=most_cycles)
 
 
 def transformer_steps(folder, precision):

@@ -31,6 +31,7 @@ class Gpnpu:
     def __init__(self, command, folder):
         self.command = command
         self.folder = folder
+        self.timeout = 300
         self.env = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
         self.env.pop("GPNPU_DB", None)
 
@@ -46,7 +47,7 @@ class Gpnpu:
             capture_output=True,
             encoding="utf-8",
             errors="backslashreplace",
-            timeout=300,
+            timeout=self.timeout,
             preexec_fn=limit and (lambda: resource.setrlimit(limit[0], (limit[1], limit[1]))),
             check=False,
         )

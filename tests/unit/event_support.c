@@ -40,6 +40,10 @@ static void add_random_pace(npu_event *event, uint64_t *seed)
 {
     for (int i = 0; i < 4 && npu_runs_on_lanes(event->kind); i++)
         event->lane_registers[i] = (uint8_t)random_size(seed, 6);
+    if (npu_runs_on_lanes(event->kind) && random_below(seed, 4)) {
+        event->work.steps = 1;
+        event->writes = event->reads[3] = 0;
+    }
     if (!npu_has_descriptor(event->kind))
         return;
     event->decoding.lines = (uint8_t)(1 + random_size(seed, 2));
