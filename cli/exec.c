@@ -53,6 +53,7 @@ const cli_command cli_exec = {
     .examples = "  gpnpu exec hello.elf -- one two\n"
                 "  gpnpu exec hello.elf --log-instructions 2>log.txt\n",
     .groups = {{"Options", exec_options},
+               {NULL, cli_rtl_options},
                {"Debugging", cli_debug_options},
                {NULL, cli_gdb_options},
                {"Hardware", cli_hardware_options}},

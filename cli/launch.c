@@ -104,6 +104,7 @@ const cli_command cli_launch = {
     .groups = {{"Kernel", cli_launch_options},
                {"Options", cli_run_options},
                {NULL, own_options},
+               {NULL, cli_rtl_options},
                {NULL, cli_power_options},
                {"Hardware", cli_hardware_options},
                CLI_RESULT_GROUPS,

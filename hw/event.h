@@ -63,10 +63,11 @@ typedef struct {
 
 typedef struct {
     uint32_t entries;
-    uint32_t fetch_cycles; /* of the stream engine, if nothing holds it up */
-    uint32_t scalings;     /* rounds that scale a block, of each column */
-    uint8_t sums, round;   /* accumulators: all that are in use, and those of a full entry */
-    uint8_t chain;         /* fused multiply-adds in a step; 0 for integers */
+    uint32_t fetch_cycles;  /* of the stream engine, if nothing holds it up */
+    uint32_t scalings : 24; /* rounds that scale a block, of each column */
+    uint32_t repeats : 8;   /* steps that keep a broadcast operand, after the first */
+    uint8_t sums, round;    /* accumulators: all that are in use, and those of a full entry */
+    uint8_t chain;          /* fused multiply-adds in a step; 0 for integers */
     uint8_t locate : 7, is_serial : 1;
 } npu_stream_pace;
 

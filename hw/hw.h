@@ -82,6 +82,12 @@ static inline bool npu_hw_has_dram(const npu_hw *hw)
     return hw->dram.mtps != 0;
 }
 
+/* A quarter of the instruction cache, and at least 4kB. */
+static inline int64_t npu_descriptor_cache_bytes(const npu_hw *hw)
+{
+    return hw->icache_bytes > 16384 ? hw->icache_bytes / 4 : 4096;
+}
+
 /* Whether reads and writes draw on one bandwidth. */
 static inline bool npu_hw_shares_bus(const npu_hw *hw)
 {

@@ -209,6 +209,7 @@ static npu_work stream_work(const stream_plan *plan, uint32_t windows, int64_t p
             (uint64_t)(plan->coverage.items * plan->coverage.groups) * windows * plan->columns,
         .stream = {.entries = saturate(pieces * groups),
                    .fetch_cycles = saturate(plan->cycles),
+                   .repeats = (uint8_t)(each - 1),
                    .sums = (uint8_t)(plan->columns * each),
                    .round = (uint8_t)(npu_min(plan->fetching_lanes, plan->columns) * each),
                    .locate = (uint8_t)plan->locate,

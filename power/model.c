@@ -9,7 +9,7 @@
 #include "power/power.h"
 #include "power/premium.h"
 
-enum { PE_REGISTER_BITS = (32 + 32 + NPU_ACCUMULATORS) * 32 };
+enum { PE_REGISTER_BITS = (32 + 32 + NPU_ACCUMULATORS) * 32, SYNTHESIZED_BANKS = 4 };
 
 #define KB 1024.0
 #define MB (KB * KB)
@@ -30,19 +30,26 @@ static floorplan plan_core(const npu_hw *hw, const npu_coefficients *c)
     double placed = NPU_VALUE(c, layout_ratio) * MM2_PER_UM2;
     double logic = placed * NPU_NODE_VALUE(c, hw, logic_area_ratio);
     double byte = placed * 8 * NPU_NODE_VALUE(c, hw, sram_cell_um2);
+    double banks = (double)structure->array_size;
+    double periphery = NPU_VALUE(c, sram_periphery_kb) * KB; /* of each macro */
     double lrm_bytes = pes * (double)structure->lrm_bytes;
     double ocm_bytes = (double)structure->ocm_bytes;
-    double control_bytes = (double)hw->icache_bytes + NPU_VALUE(c, control_sram_kb) * KB;
+    double control_bytes = (double)(hw->icache_bytes + npu_descriptor_cache_bytes(hw)) +
+                           NPU_VALUE(c, control_sram_kb) * KB;
 
     floorplan plan = {.sram_bytes = lrm_bytes + ocm_bytes + control_bytes};
     double *mm2 = plan.logic_mm2;
     mm2[NPU_AREA_MAC] = logic * pes * (double)structure->macs_per_pe * NPU_VALUE(c, mac_um2);
-    mm2[NPU_AREA_ALU] = logic * pes * NPU_VALUE(c, alu_um2);
+    mm2[NPU_AREA_ALU] = logic * pes * (NPU_VALUE(c, alu_um2) + NPU_VALUE(c, special_um2));
     mm2[NPU_AREA_REGISTERS] = logic * pes * PE_REGISTER_BITS * NPU_VALUE(c, register_um2_per_bit);
-    mm2[NPU_AREA_LINKS] = logic * pes * NPU_VALUE(c, link_um2);
+    mm2[NPU_AREA_LINKS] = logic * pes *
+                          (NPU_VALUE(c, link_um2) + NPU_VALUE(c, address_um2) +
+                           (banks - SYNTHESIZED_BANKS) * NPU_VALUE(c, pe_um2_per_bank));
     mm2[NPU_AREA_CONTROL] = logic * NPU_VALUE(c, control_um2);
-    plan.sram_mm2[NPU_AREA_LRM] = byte * lrm_bytes * NPU_VALUE(c, lrm_macro_ratio);
-    plan.sram_mm2[NPU_AREA_OCM] = byte * ocm_bytes * NPU_VALUE(c, sram_macro_ratio);
+    plan.sram_mm2[NPU_AREA_LRM] =
+        byte * (lrm_bytes + pes * periphery) * NPU_VALUE(c, lrm_macro_ratio);
+    plan.sram_mm2[NPU_AREA_OCM] =
+        byte * (ocm_bytes + banks * periphery) * NPU_VALUE(c, sram_macro_ratio);
     plan.sram_mm2[NPU_AREA_CONTROL] = byte * control_bytes * NPU_VALUE(c, sram_macro_ratio);
     return plan;
 }
@@ -200,18 +207,20 @@ static void price_memory(npu_power_model *model, const npu_hw *hw, const npu_coe
     model->count_pj[NPU_COUNT_DRAM_ACTIVATES][NPU_ENERGY_EXTERNAL] = hw->dram.activate_pj;
 }
 
-/* A hop crosses one PE, and so does the broadcast operand of each MAC. */
-static void price_links(npu_power_model *model, const npu_hw *hw, double wire_pj_per_byte_mm)
+/* A hop or a broadcast operand crosses one PE. A byte of the OCM passes every PE, and one takes it.
+ */
+static void price_links(npu_power_model *model, const npu_hw *hw, const npu_coefficients *c,
+                        double logic_scale, double wire_pj_per_byte_mm)
 {
     const double *mm2 = model->area.mm2;
     double arrays_mm2 = mm2[NPU_AREA_MAC] + mm2[NPU_AREA_ALU] + mm2[NPU_AREA_REGISTERS] +
                         mm2[NPU_AREA_LRM] + mm2[NPU_AREA_LINKS];
-    double pe_mm = sqrt(arrays_mm2 / (double)(model->cores * npu_pe_count(&hw->structure)));
-    static const int bytes[NPU_COUNTERS] = {
-        [NPU_COUNT_LINK_BYTES] = 1, [NPU_COUNT_MAC_INT8] = 1, [NPU_COUNT_MAC_INT16] = 2,
-        [NPU_COUNT_MAC_FP16] = 2,   [NPU_COUNT_MAC_BF16] = 2, [NPU_COUNT_MAC_FP32] = 4};
-    for (int counter = 0; counter < NPU_COUNTERS; counter++)
-        model->count_pj[counter][NPU_ENERGY_LINKS] = wire_pj_per_byte_mm * pe_mm * bytes[counter];
+    double pes = (double)npu_pe_count(&hw->structure);
+    double pe_mm = sqrt(arrays_mm2 / (double)model->cores / pes);
+    model->count_pj[NPU_COUNT_LINK_BYTES][NPU_ENERGY_LINKS] = wire_pj_per_byte_mm * pe_mm;
+    model->count_pj[NPU_COUNT_OCM_BYTES][NPU_ENERGY_LINKS] =
+        logic_scale *
+        (NPU_VALUE(c, piece_pj_per_byte) + pes * PJ_PER_BYTE(NPU_VALUE(c, crossbar_fj_per_bit)));
 }
 
 void npu_power_model_init(npu_power_model *model, const npu_hw *hw,
@@ -229,9 +238,10 @@ void npu_power_model_init(npu_power_model *model, const npu_hw *hw,
     double voltage_ratio = model->voltage / NPU_NODE_VALUE(c, hw, nominal_volts);
     double switching = voltage_ratio * voltage_ratio;
     double wire_pj = switching * PJ_PER_BYTE(NPU_VALUE(c, wire_fj_per_bit_mm));
-    price_logic(model, hw, c, switching * NPU_NODE_VALUE(c, hw, logic_energy_ratio));
+    double logic_scale = switching * NPU_NODE_VALUE(c, hw, logic_energy_ratio);
+    price_logic(model, hw, c, logic_scale);
     price_memory(model, hw, c, switching * NPU_NODE_VALUE(c, hw, sram_energy_ratio), wire_pj);
-    price_links(model, hw, wire_pj);
+    price_links(model, hw, c, logic_scale, wire_pj);
 
     double leakage_mw = core_leakage_mw(&plan, hw, c, voltage_ratio);
     model->leakage_mw = leakage_mw * (double)model->cores;

@@ -84,8 +84,6 @@ package hw;
     // A step's widened stream has 10 bits for an 8-bit element, and 20 for a 16-bit one.
     localparam int OPERAND_BITS = (10 * MACS_PER_PE + 31) / 32 * 32;
 
-    localparam int DIMS = 8;
-    localparam int GUARDS = 6;
     localparam int DESCRIPTOR_CACHE_BYTES = ICACHE_BYTES > 16384 ? ICACHE_BYTES / 4 : 4096;
     localparam int DESCRIPTOR_QUEUE = 8;
     localparam int FLOW_QUEUE = 16;

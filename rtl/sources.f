@@ -16,6 +16,7 @@ array/float_mac.sv
 array/flow_port.sv
 array/group_broadcast.sv
 array/integer_mac.sv
+array/lane_registers.sv
 array/lane_sequencer.sv
 array/lane_unit.sv
 array/ocm_port.sv

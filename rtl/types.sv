@@ -30,6 +30,8 @@ package types;
 
     // ---- Descriptors
 
+    localparam int DIMS = 8, GUARDS = 6;
+
     // An instruction that waits for the descriptor unit, with the array's state as it issued.
     typedef struct packed {
         logic [7:0] op;
@@ -41,9 +43,9 @@ package types;
     // Dimension 0, in the low bits, is the fastest.
     typedef struct packed {
         logic [31:0] rank;
-        logic [4*hw::DIMS-1:0] guards;  // 0, or 1 + the guard that each moves
-        logic [32*hw::DIMS-1:0] counts, strides, steps;
-        logic [32*hw::DIMS-1:0] starts;  // the tile's start, as an index in each
+        logic [4*DIMS-1:0] guards;  // 0, or 1 + the guard that each moves
+        logic [32*DIMS-1:0] counts, strides, steps;
+        logic [32*DIMS-1:0] starts;  // the tile's start, as an index in each
     } space_t;
 
     // A pattern, apart from its spaces.
@@ -57,7 +59,7 @@ package types;
         logic [31:0] base;
         logic [31:0] pad;  // repeated to fill the word
         logic [31:0] index_limit, index_stride;
-        logic [32*hw::GUARDS-1:0] origins, limits;
+        logic [32*GUARDS-1:0] origins, limits;
     } layout_t;
 
     // For a stream or table, `lanes` is the column space and `inner` the depth space.
@@ -123,7 +125,7 @@ package types;
         logic [3:0] run_guard;  // 0, or 1 + the guard that moves along the piece
         logic [5:0] bytes;
         logic [31:0] offset, index_limit, index_stride;
-        logic [32*hw::GUARDS-1:0] coordinates, limits;
+        logic [32*GUARDS-1:0] coordinates, limits;
     } piece_t;
 
     // A PE's part in one cycle of a beat. Bytes [first, last) of its piece exist.

@@ -51,7 +51,8 @@ install_python() {
 
 install_test_tools() {
     install_packages check clang lld llvm qemu-user gdb-multiarch locales pocl-opencl-icd \
-        xvfb xdotool poppler-utils fonts-droid-fallback groff-base sqlite3 verilator g++
+        xvfb xdotool poppler-utils fonts-droid-fallback groff-base sqlite3 verilator g++ \
+        yosys qflow-tech-osu018
     install_python tests/requirements.txt
 }
 

@@ -9,7 +9,7 @@ module address_generator (
     input logic [31:0] index,
     output logic [63:0] request  // {address, ticket}, with all the ways that the piece touches
 );
-    localparam int SUMS = 32 * hw::GUARDS;
+    localparam int SUMS = 32 * types::GUARDS;
 
     logic [hw::PE_BITS-1:0] carry;
     logic [27:0] partial_offset, offset;
@@ -35,7 +35,7 @@ module address_generator (
                            28'(next[hw::PE_BITS-1:0]) * locate.stride;
             moved = (wraps ? 0 : locate.coordinate) + 32'(next[hw::PE_BITS-1:0]) * locate.step;
             moved_coordinates = locate.first ? 0 : partial_coordinates;
-            for (int g = 0; g < hw::GUARDS; g++)
+            for (int g = 0; g < types::GUARDS; g++)
                 if (locate.guard == 4'(g + 1))
                     moved_coordinates[32*g+:32] = moved_coordinates[32*g+:32] + moved;
             carry <= next[13+:hw::PE_BITS];
@@ -70,7 +70,7 @@ module address_generator (
             exists = !piece.indexed || index < piece.index_limit;
             run_coordinate = 0;
             run_limit = hw::PIECE_BYTES;
-            for (int g = 0; g < hw::GUARDS; g++)
+            for (int g = 0; g < types::GUARDS; g++)
                 if (4'(g) < piece.guard_count) begin
                     coordinate = coordinates[32*g+:32] + piece.coordinates[32*g+:32];
                     if (piece.run_guard == 4'(g + 1)) begin

@@ -14,7 +14,7 @@ module locator #(
     output logic located,
     output types::locate_t command
 );
-    localparam int KEPT = PATTERNS * hw::DIMS;
+    localparam int KEPT = PATTERNS * types::DIMS;
 
     logic [31:0] indices[KEPT];
     logic [$clog2(KEPT)-1:0] kept;

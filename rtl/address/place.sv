@@ -28,7 +28,7 @@ package place;
 
     // Of the WAYS lines from `first` on, the one that goes in `way`.
     function automatic logic [23:0] line_of(input logic [23:0] first, input logic [1:0] way);
-        line_of = (first + 24'(hw::WAYS - 1) - 24'(way)) & ~24'(hw::WAYS - 1) | 24'(way);
+        line_of = (first + 24'(hw::WAYS - 1) - 24'(way)) & ~(24'(hw::WAYS - 1)) | 24'(way);
     endfunction
 
     function automatic logic [hw::SIDE_BITS-1:0] bank_of(input logic [9:0] address,

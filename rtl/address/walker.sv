@@ -10,10 +10,10 @@ module walker (
     output logic last
 );
     // For each dimension: the index, and how far that has moved the address and its guard.
-    logic [32*hw::DIMS-1:0] indices, offsets, moves;
+    logic [32*types::DIMS-1:0] indices, offsets, moves;
     logic [31:0] offset, left;
-    logic [32*hw::GUARDS-1:0] coordinates;
-    logic [hw::DIMS:0] carries;  // into each dimension
+    logic [32*types::GUARDS-1:0] coordinates;
+    logic [types::DIMS:0] carries;  // into each dimension
     logic [5:0] most_elements, elements, bytes;
     logic is_run;
 
@@ -23,18 +23,18 @@ module walker (
     assign most_elements = most >> layout.element_shift;
     assign elements = !is_run ? 1 : left < 32'(most_elements) ? left[5:0] : most_elements;
     assign bytes = elements << layout.element_shift;
-    assign last = carries[hw::DIMS];
+    assign last = carries[types::DIMS];
 
     always_comb begin
         offset = layout.base;
         coordinates = layout.origins;
-        carries = {(hw::DIMS + 1){1'b1}};
+        carries = {(types::DIMS + 1){1'b1}};
         if (valid)
-            for (int d = 0; d < hw::DIMS; d++) begin
+            for (int d = 0; d < types::DIMS; d++) begin
                 carries[d+1] = carries[d];
                 if (d < space.rank) begin
                     offset = offset + offsets[32*d+:32];
-                    for (int g = 0; g < hw::GUARDS; g++)
+                    for (int g = 0; g < types::GUARDS; g++)
                         if (space.guards[4*d+:4] == 4'(g + 1))
                             coordinates[32*g+:32] = coordinates[32*g+:32] + moves[32*d+:32];
                     if (indices[32*d+:32] + (d == 0 ? 32'(elements) : 1) != space.counts[32*d+:32])
@@ -50,7 +50,7 @@ module walker (
     always_ff @(posedge clk)
         if (reset) {indices, offsets, moves} <= 0;
         else if (advance)
-            for (int d = 0; d < hw::DIMS; d++)
+            for (int d = 0; d < types::DIMS; d++)
                 if (carries[d+1]) {indices[32*d+:32], offsets[32*d+:32], moves[32*d+:32]} <= 0;
                 else if (d == 0 && is_run) begin
                     indices[31:0] <= indices[31:0] + 32'(elements);

@@ -208,7 +208,7 @@ package fp;
         logic [32:0] kept;
         kept = drop({significand(x), 8'd0}, 12'd31 - exponent(x), x[31], mode);
         if (exponent(x) > 31) whole = {1'b0, x[31] && !is_nan(x), 33'h100000000};
-        else whole = {kept[32], x[31] ? -34'(kept[31:0]) : 34'(kept[31:0])};
+        else whole = {kept[32], x[31] ? -{2'd0, kept[31:0]} : 34'(kept[31:0])};
     endfunction
 
     // x rounded to even, plus a zero point, and saturated. NaN gives the least.

@@ -37,7 +37,8 @@ module float_mac (
         end
     end
 
-    stages #(.WIDTH(32), .CYCLES(F - 1)) first_stages (.clk, .busy(first_busy), .in(first), .out(single));
+    stages #(.WIDTH(32), .CYCLES(F - 1)) first_stages (
+        .clk, .busy(first_busy), .in(first), .out(single));
 
     // ---- The others
 
@@ -66,6 +67,7 @@ module float_mac (
                 later = fp::fused(widened(left, is_bfloat), {right, 13'd0}, earlier);
         end
 
-        stages #(.WIDTH(32), .CYCLES(F - 1)) adding (.clk, .busy(chain_busy), .in(later), .out(sums[i]));
+        stages #(.WIDTH(32), .CYCLES(F - 1)) adding (
+            .clk, .busy(chain_busy), .in(later), .out(sums[i]));
     end
 endmodule

@@ -12,13 +12,15 @@ module integer_mac (
     function automatic logic [31:0] of_bytes(input logic is_signed);
         logic signed [8:0] left, right;
         logic signed [17:0] product;
-        of_bytes = 0;
+        logic signed [17+$clog2(hw::MACS_PER_PE):0] total;
+        total = 0;
         for (int i = 0; i < hw::MACS_PER_PE; i++) begin
             left = {is_signed && local_bits[8*i+7], local_bits[8*i+:8]} - step.lrm_zero[8:0];
             right = operand[10*i+:9];
             product = left * right;
-            of_bytes = of_bytes + 32'(product);
+            total = total + (18 + $clog2(hw::MACS_PER_PE))'(product);
         end
+        of_bytes = 32'(total);
     endfunction
 
     function automatic logic [31:0] of_shorts(input logic is_signed);

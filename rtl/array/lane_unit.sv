@@ -1,4 +1,4 @@
-// A PE's registers, and the units that execute lane instructions on them.
+// The units that execute lane instructions on a PE's registers.
 module lane_unit (
     input logic clk,
     input logic [11:0] number,
@@ -19,16 +19,12 @@ module lane_unit (
 
     output logic traps
 );
-    logic [31:0] registers[64];
     logic [31:0] partial;  // of a reduction
     logic was_selected;  // by the last instruction's predicate
 
-    function automatic logic [31:0] register(input logic [5:0] name);
-        register = name == 0 ? 0 : registers[name];
-    endfunction
-
     // ---- The operands, and what the units make of them
 
+    logic [31:0] first, second, third, predicate;  // from the registers
     logic [31:0] a, b, c, integer_result, product, float_result;
     logic selected;
 
@@ -46,11 +42,10 @@ module lane_unit (
                 selected = (number & command.block) == 0;
                 {a, b} = {partial, link};
             end else begin
-                selected = command.predicate == 0 ||
-                           (register(6'(command.predicate)) != 0) != command.negate;
-                a = command.scalar[0] ? command.first : register(command.rs1);
-                b = command.scalar[1] ? command.second : register(command.rs2);
-                c = command.scalar[2] ? command.third : register(command.rs3);
+                selected = command.predicate == 0 || (predicate != 0) != command.negate;
+                a = command.scalar[0] ? command.first : first;
+                b = command.scalar[1] ? command.second : second;
+                c = command.scalar[2] ? command.third : third;
             end
             address = a[15:0] + command.immediate[15:0];
             written = a;
@@ -106,36 +101,40 @@ module lane_unit (
         .enable(starts_slow && selected), .op(command.op), .a, .b, .rounding(command.rounding),
         .outcome(slow_outcome));
 
-    // ---- Writing back. Divisions and reductions hold the array, so they share the ALU's port.
+    // ---- The link
+
+    logic [11:0] spreading;  // the bits of a PE's number that vary along the total's way
+
+    assign spreading = command.block & (12'(hw::ARRAY_SIZE - 1) ^ {12{command.side != types::WEST}});
 
     always_ff @(posedge clk) begin
-        if (command.action != types::LANE_IDLE || retire.slow) begin : first_port
-            logic [31:0] value;
-            logic writes;
-            value = starts_slow ? slow_outcome[31:0] : slow_result;
-            writes = retire.slow && (starts_slow ? selected : was_selected);
-            case (command.action)
-                types::LANE_INTEGER:
-                if (command.combines) {partial, link} <= {2{integer_result}};
-                else {writes, value} = {selected, command.op == isa::ACC_READ ? sum : integer_result};
-                types::LANE_SLOW: {was_selected, slow_result} <= {selected, value};
-                types::LANE_LOAD: was_selected <= selected;
-                types::LANE_TO_LINK: {was_selected, partial, link} <= {selected, a, a};
-                types::LANE_HOP: link <= neighbours[32*command.side+:32];
-                types::LANE_SPREAD:
-                if ((number & command.block & (command.side == types::WEST ? 12'(hw::ARRAY_SIZE - 1)
-                                                                           : -12'(hw::ARRAY_SIZE))) != 0)
-                    link <= neighbours[32*command.side+:32];
-                types::LANE_FROM_LINK: {writes, value} = {was_selected, link};
-                default: ;
-            endcase
-            if (writes) registers[command.rd] <= value;
-        end
-        if (retire.multiply && multiplied[32]) registers[retire.multiply_rd] <= multiplied[31:0];
-        if (retire.floats && floated[32]) registers[retire.float_rd] <= floated[31:0];
+        case (command.action)
+            types::LANE_INTEGER: if (command.combines) {partial, link} <= {2{integer_result}};
+            types::LANE_SLOW: {was_selected, slow_result} <= {selected, slow_outcome[31:0]};
+            types::LANE_LOAD: was_selected <= selected;
+            types::LANE_TO_LINK: {was_selected, partial, link} <= {selected, a, a};
+            types::LANE_HOP: link <= neighbours[32*command.side+:32];
+            types::LANE_SPREAD: if ((number & spreading) != 0) link <= neighbours[32*command.side+:32];
+            default: ;
+        endcase
         if (retire.combined) {partial, link} <= {2{floated[31:0]}};
-        if (retire.load && loaded[32]) registers[retire.load_rd] <= loaded[31:0];
-        if (retire.shift && was_selected)
-            registers[retire.shift_rd] <= neighbours[32*retire.shift_side+:32];
     end
+
+    // ---- Writing back. Divisions and reductions hold the array, so they share the ALU's port.
+
+    logic [32:0] computed;
+
+    always_comb
+        case (command.action)
+            types::LANE_INTEGER:
+            computed = {selected && !command.combines,
+                        command.op == isa::ACC_READ ? sum : integer_result};
+            types::LANE_FROM_LINK: computed = {was_selected, link};
+            types::LANE_SLOW: computed = {retire.slow && selected, slow_outcome[31:0]};
+            default: computed = {retire.slow && was_selected, slow_result};
+        endcase
+
+    lane_registers registers (
+        .clk, .command, .first, .second, .third, .predicate, .retire, .computed, .multiplied,
+        .floated, .loaded, .shifted({was_selected, neighbours[32*retire.shift_side+:32]}));
 endmodule

@@ -95,7 +95,8 @@ module pe (
         .clk, .read(lane_reads || (steps && step.kind < types::STEP_SCALE)),
         .write_bytes(finish.requant ? 3'd1 << dtype::bit_shift(operation.lrm_type) - 3'd3
                                     : lane_write_bytes),
-        .address(finish.requant ? finish.requant_address : step.valid ? step.lrm_address : lane_address),
+        .address(finish.requant ? finish.requant_address
+               : step.valid ? step.lrm_address : lane_address),
         .write_data(finish.requant ? requantized : lane_written), .read_data(local_bits),
         .flow_read(move.read), .flow_write_bytes, .flow_address(move.address), .flow_write_data,
         .flow_read_data);

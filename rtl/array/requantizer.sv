@@ -41,7 +41,8 @@ module requantizer (
         most = least + (operation.lrm_type <= dtype::I8 ? 255 : 65535);
         if (operation.lrm_type == dtype::F32) rounded = clamped;
         else if (dtype::is_code(operation.lrm_type))
-            rounded = fp::quantize(clamped, {{15{operation.lrm_zero[16]}}, operation.lrm_zero}, least, most);
+            rounded = fp::quantize(clamped, {{15{operation.lrm_zero[16]}}, operation.lrm_zero},
+                                   least, most);
         else
             rounded = 32'(fp::narrow(clamped, operation.lrm_type == dtype::F16 ? fp::HALF : fp::BFLOAT,
                                      fp::RNE));

@@ -112,8 +112,9 @@ module step_sequencer (
     assign total = item * operation.windows[5:0] * operation.columns[5:0] + in_item;
     assign sum = total | {scales && !scaling, 5'd0};
     assign position = entry.position + 17'(element);
-    assign lrm_address = operation.lrm_address + 16'(item) * pitch + (operation.requant ?
-        16'(in_item) << size_shift : 16'(window) * operation.window_pitch + (position[15:0] << size_shift));
+    assign lrm_address = operation.lrm_address + 16'(item) * pitch +
+        (operation.requant ? 16'(in_item) << size_shift
+                           : 16'(window) * operation.window_pitch + (position[15:0] << size_shift));
     assign clear = scaling ? operation.clear && entry.position < operation.block
                  : scales ? entry.starts_block && element == 0 : operation.clear && position == 0;
     assign steps = (started || issues) && entries_landed != 0 && !blocked;
@@ -123,7 +124,8 @@ module step_sequencer (
 
     always_ff @(posedge clk) begin
         step <= {steps && !reset, kind, clear, operation.float_sums, sum, lrm_address,
-                 operation.lrm_type, operation.lrm_zero, last_elements ? elements_left[5:0] : width[5:0]};
+                 operation.lrm_type, operation.lrm_zero,
+                 last_elements ? elements_left[5:0] : width[5:0]};
         widening <= {steps && item == 0 && window == 0, entry_number, column[3:0], element,
                      operation.stream_type, operation.scale_type, operation.main_table,
                      operation.zero_table, operation.scale_table, operation.stream_zero,

@@ -1,5 +1,5 @@
 // The core's surroundings: its clock, external memory, and a count of the cycles of each region.
-// Usage: bench JOB [WAVEFORM]
+// Usage: bench JOB [WAVEFORM]. What the program prints goes to its own two streams.
 #include <csignal>
 #include <cstdio>
 #include <fcntl.h>
@@ -19,6 +19,7 @@
 namespace {
 
 constexpr unsigned RESET_CYCLES = 2;
+constexpr uint64_t OCM_WINDOW = 0xe0000000;
 // What the memory's interface holds before its requests start.
 constexpr size_t WAITING_BURSTS = 4, WAITING_STORES = ARRAY_SIZE / 2 + 2;
 
@@ -109,12 +110,25 @@ private:
             job.ending = NPU_BENCH_STRAY_STORE;
     }
 
+    void print(FILE *stream, uint64_t address, uint64_t size)
+    {
+        if (address >= OCM_WINDOW && size)
+            job.ending = NPU_BENCH_PRINT_FROM_OCM;
+        for (uint64_t end = address + size; address < end; address++) {
+            uint8_t byte;
+            memory.read(&byte, address, 1);
+            std::fputc(byte, stream);
+        }
+    }
+
     void answer_own_data()
     {
         if (core.data_valid && core.data_write)
             write(&core.data_out, core.data_address, core.data_bytes);
         else if (core.data_valid)
             memory.read(&core.data_in, core.data_address, sizeof core.data_in);
+        if (core.print_valid)
+            print(core.print_file == 1 ? stdout : stderr, core.print_address, core.print_bytes);
         if (core.near_valid)
             memory.read(core.near_data.data(), core.near_line * LINE_BYTES, LINE_BYTES);
     }

@@ -1,6 +1,7 @@
 # Follows Verilator's own makefile. The model is compiled as two files, since its headers are large:
 # what runs in every cycle, and what runs once.
 FOLD := $(dir $(lastword $(MAKEFILE_LIST)))fold.awk
+OPT =
 OPT_FAST = -O1
 OPT_GLOBAL = -O0
 .DEFAULT_GOAL := core

@@ -94,7 +94,7 @@ module pattern_parser (
 
     logic [31:0] lane_points, group_points;
     logic [2:0] guards_taken;
-    logic [32*hw::GUARDS-1:0] origins, limits;
+    logic [32*types::GUARDS-1:0] origins, limits;
 
     assign busy = in_space || guards_left != 0 || divides;
     assign guards_taken = in_space ? 0 : guards_left > 4 ? 4 : guards_left;
@@ -117,7 +117,7 @@ module pattern_parser (
             if (in_inner) inner_left <= inner_left - 1;
             if (cutting) columns_left <= splits ? 1 : columns_left / count[6:0];
         end else if (guards_taken != 0) begin
-            for (int g = 0; g < hw::GUARDS; g++)
+            for (int g = 0; g < types::GUARDS; g++)
                 if ((g < 4) == (guards_left == guard_count))
                     {limits[32*g+:32], origins[32*g+:32]} <= words[64*(g%4)+:64];
             guards_left <= guards_left - guards_taken;

@@ -36,10 +36,13 @@ module transfer_parser (
                 if (joins && rank == 0 && ocm_stride == run_bytes) run_bytes <= burst_bytes * count;
                 else begin
                     rank <= rank + 1;
-                    joined[rank] <= joins;
-                    counts[32*rank+:32] <= count;
-                    external_strides[32*rank+:32] <= external_stride;
-                    ocm_strides[32*rank+:32] <= ocm_stride;
+                    for (int d = 0; d < 3; d++)
+                        if (rank == 2'(d)) begin
+                            joined[d] <= joins;
+                            counts[32*d+:32] <= count;
+                            external_strides[32*d+:32] <= external_stride;
+                            ocm_strides[32*d+:32] <= ocm_stride;
+                        end
                 end
             end
         end

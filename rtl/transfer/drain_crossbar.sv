@@ -12,11 +12,11 @@ module drain_crossbar (
         logic [3:0] ways;
         logic [5:0] first, last;
         logic [9:0] address;
-        logic [hw::SIDE_BITS-1:0] bank;
+        logic [1:0] way;
         logic [WINDOW_SHIFT-1:0] turn;
         logic [WINDOW-1:0] exist;  // these two are laid out by address mod WINDOW
         logic [8*WINDOW-1:0] window;
-        {ways, first, last, address, bank, turn, exist} = 0;
+        {ways, first, last, address, way, turn, exist} = 0;
         window = 0;
         mask = 0;
         data = 0;
@@ -30,13 +30,15 @@ module drain_crossbar (
                     exist = WINDOW'({exist, exist} >> turn);
                     window = (8 * WINDOW)'(pieces[hw::PIECE_BITS*p+:hw::PIECE_BITS]);
                     window = (8 * WINDOW)'({window, window} >> 8 * turn);
-                    for (int way = 0; way < hw::WAYS; way++)
-                        if (ways[way]) begin
-                            bank = place::bank_of(address, 2'(way));
-                            data[128*bank+:128] = place::merged(
-                                data[128*bank+:128], window[128*way+:128], exist[16*way+:16]);
-                            mask[16*bank+:16] = mask[16*bank+:16] | exist[16*way+:16];
+                    for (int bank = 0; bank < hw::BANKS; bank++) begin
+                        way = 2'(bank % hw::WAYS);
+                        if (ways[way] && place::bank_of(address, way) == (hw::SIDE_BITS)'(bank)) begin
+                            data[128*bank+:128] =
+                                place::merged(data[128*bank+:128], window[128*(bank%hw::WAYS)+:128],
+                                              exist[16*(bank%hw::WAYS)+:16]);
+                            mask[16*bank+:16] = mask[16*bank+:16] | exist[16*(bank%hw::WAYS)+:16];
                         end
+                    end
                 end
             end
     end

@@ -11,7 +11,7 @@
 #include "runtime/rtl/progress.h"
 #include "toolchain/device_files.h"
 
-enum { LONGEST_LATENCY = 64, ICACHE_STEP_BYTES = 512 };
+enum { LONGEST_LATENCY = 64, MOST_MACS = 32, QUICK_ARRAY_SIZE = 8, ICACHE_STEP_BYTES = 512 };
 
 /* The parameters that are built in. The bench has the rest, and needs no building for them. */
 static const struct {
@@ -47,6 +47,7 @@ void npu_rtl_check_hardware(npu_scope *scope, const npu_hw *hw)
         : npu_hw_has_dram(hw)              ? "has no DRAM device; give --dram none"
         : npu_hw_shares_bus(hw)            ? "has a channel in each direction; give --ext-bw none"
         : hw->latencies.pe_alu_cycles != 1 ? "has an ALU in each PE; set pe_alu_cycles to 1"
+        : hw->structure.macs_per_pe > MOST_MACS ? "takes a macs_per_pe of at most 32"
         : hw->driver_ns != 0 || hw->dispatch_ns != 0
             ? "has no host; set driver_time and dispatch_time to 0"
         : hw->latencies.branch_penalty >= hw->latencies.pipeline_stages
@@ -144,6 +145,11 @@ const char *npu_rtl_build(npu_scope *scope, const npu_hw *hw, const gpnpu_option
     npu_rtl_say(
         options,
         npu_phrase_of("building a %dx%d core with Verilator, once for this hardware", size, size));
+    if (size > QUICK_ARRAY_SIZE)
+        npu_rtl_say(options,
+                    npu_phrase_of("time and memory grow with the PEs; --product QC-N takes "
+                                  "about a minute, and has %d times fewer",
+                                  size * size / QUICK_ARRAY_SIZE / QUICK_ARRAY_SIZE));
     const char *built = verilate(scope, verilator, &choices, options);
     if (kept && keep(scope, built, cache, kept) != NPU_OK)
         npu_rtl_say(options, npu_phrase_of("the build is not kept: %.150s", scope->err->message));

@@ -29,8 +29,8 @@ static bool follow(void *user, int64_t elapsed_ms)
     return !job->interrupted;
 }
 
-void npu_rtl_run_tool(npu_scope *scope, const npu_words *command, const char *task,
-                      npu_rtl_progress progress)
+npu_process_result npu_rtl_run_tool(npu_scope *scope, const npu_words *command, const char *task,
+                                    npu_rtl_progress progress)
 {
     follower job = {progress, .next_report_ms = FIRST_REPORT_MS};
     npu_process_result result = npu_process_follow(scope, command, follow, &job);
@@ -39,4 +39,5 @@ void npu_rtl_run_tool(npu_scope *scope, const npu_words *command, const char *ta
     if (result.status)
         npu_throw(scope, NPU_ERR_HOST, "%s failed with status %d: %.*s", task, result.status,
                   QUOTED_BYTES, (const char *)result.errors.data);
+    return result;
 }

@@ -13,7 +13,7 @@ typedef struct {
 void npu_rtl_say(const gpnpu_options *options, npu_phrase news);
 
 /* Throws if it fails, with `task` and the start of what it printed. */
-void npu_rtl_run_tool(npu_scope *scope, const npu_words *command, const char *task,
-                      npu_rtl_progress progress);
+npu_process_result npu_rtl_run_tool(npu_scope *scope, const npu_words *command, const char *task,
+                                    npu_rtl_progress progress);
 
 #endif

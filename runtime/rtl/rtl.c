@@ -19,12 +19,27 @@ typedef struct {
     npu_bench_job *job;
 } rtl_run;
 
+/* What the program prints is to come from the RTL, so only the simulator's log gets through. */
+static void print_log(void *user, int stream, const char *bytes, size_t size)
+{
+    const npu_console *printer = &((rtl_run *)user)->ready->options->printer;
+    if (stream == GPNPU_LOG && printer->write)
+        printer->write(printer->user, stream, bytes, size);
+}
+
+static void print_output(const npu_console *printer, gpnpu_stream stream, npu_bytes text)
+{
+    if (text.size && printer->write)
+        printer->write(printer->user, (int)stream, (const char *)text.data, text.size);
+}
+
 static void check_options(npu_scope *scope, const npu_ready_run *ready)
 {
     const gpnpu_options *options = ready->options;
     const char *other = options->timing_only        ? "--timing-only, a replay or a sweep"
                         : options->debugs           ? "--gdb"
                         : options->trace            ? "--trace"
+                        : options->debugs           ? "--gdb"
                         : options->log_instructions ? "--log-instructions; it has --waveform"
                         : ready->program->info.steady_state ? "--steady-state"
                                                             : NULL;
@@ -49,6 +64,7 @@ static void check_ending(npu_scope *scope, const npu_bench_job *job)
         [NPU_BENCH_SYSTEM_CALL] = "a system call that it lacks",
         [NPU_BENCH_STRAY_STORE] = "a store outside the program's memory",
         [NPU_BENCH_STRAY_REGION] = "a region that does not exist",
+        [NPU_BENCH_PRINT_FROM_OCM] = "printing text from the OCM, which its host cannot read",
         [NPU_BENCH_TOO_LONG] = "its limit of cycles",
     };
     if (job->ending)
@@ -77,8 +93,11 @@ static void run_bench(npu_scope *scope, rtl_run *run, const npu_program *program
         NPU_WORDS(scope, &command, waveform_path);
     run->job = npu_job_file_create(scope, job_path, program, ready->hw, run->machine);
     run->job->most_cycles = SLOWEST_RATIO * run->predicted.profile.cycles + SLOWEST_EXTRA_CYCLES;
-    npu_rtl_run_tool(scope, &command, "running the RTL",
-                     (npu_rtl_progress){ready->options, describe_progress, run});
+    npu_process_result bench =
+        npu_rtl_run_tool(scope, &command, "running the RTL",
+                         (npu_rtl_progress){ready->options, describe_progress, run});
+    print_output(&ready->options->printer, GPNPU_STDOUT, bench.output);
+    print_output(&ready->options->printer, GPNPU_STDERR, bench.errors);
     if (waveform)
         keep_waveform(scope, waveform_path, waveform);
     check_ending(scope, run->job);
@@ -114,7 +133,10 @@ static bool same_bits(const npu_tensor *a, const npu_tensor *b)
 
 static const char *compare(npu_scope *scope, const rtl_run *run)
 {
-    const char *outputs = "the same outputs";
+    const char *outputs = run->result.exit_status != run->predicted.exit_status
+                              ? "another exit status"
+                          : run->ready->program->output_count ? "the same outputs"
+                                                              : "the same exit status";
     for (size_t i = run->ready->program->output_count; i-- > 0;)
         if (!same_bits(&run->result.outputs[i], &run->predicted.outputs[i]))
             outputs = npu_format(scope, "another value of '%s'", run->result.outputs[i].name);
@@ -130,7 +152,12 @@ npu_execution npu_execute_on_rtl(npu_scope *scope, const npu_ready_run *ready,
 {
     check_options(scope, ready);
     npu_rtl_check_hardware(scope, ready->hw);
-    rtl_run run = {ready, .predicted = npu_execute(scope, ready)};
+    rtl_run run = {.ready = ready};
+    gpnpu_options quiet = *ready->options;
+    quiet.printer = (npu_console){print_log, &run};
+    npu_ready_run simulated = *ready;
+    simulated.options = &quiet;
+    run.predicted = npu_execute(scope, &simulated);
     if (run.predicted.profile.site_count)
         npu_throw(scope, NPU_ERR_UNSUPPORTED,
                   "the RTL has no launches, and this program launches a kernel; drop --rtl");

@@ -48,6 +48,7 @@ static inline void npu_count_array(npu_activity *activity, const npu_event *even
         break;
     case NPU_EVENT_MAC:
         count[npu_mac_counter(event->dtype)] += operations;
+        count[NPU_COUNT_LINK_BYTES] += event->work.lrm_bytes / (event->work.stream.repeats + 1u);
         register_words = 2 * pe_cycles; /* each step reads and writes an accumulator */
         break;
     default: count[NPU_COUNT_REQUANTS] += operations; register_words = operations;

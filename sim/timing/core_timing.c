@@ -7,7 +7,7 @@
 #include "mem/requests.h"
 #include "sim/timing/launch_timing.h"
 
-enum { SHIFT_LATENCY = 2, LANE_READ_CYCLES = 2, LEAST_DESCRIPTOR_CACHE_BYTES = 4096 };
+enum { SHIFT_LATENCY = 2, LANE_READ_CYCLES = 2 };
 
 static void set_latencies(npu_core_timing *timing, const npu_latencies *latencies)
 {
@@ -44,8 +44,7 @@ bool npu_core_timing_init(npu_core_timing *timing, const npu_hw *hw, npu_fabric 
            npu_dma_engine_init(&timing->stores, hw, npu_fabric_queue(fabric, core, true), true) &&
            npu_icache_init(&timing->icache, hw->icache_bytes, hw->icache_prefetch_lines,
                            npu_dma_yield_to_code, &timing->loads) &&
-           npu_icache_init(&timing->descriptors.cache,
-                           npu_max(LEAST_DESCRIPTOR_CACHE_BYTES, hw->icache_bytes / 4),
+           npu_icache_init(&timing->descriptors.cache, npu_descriptor_cache_bytes(hw),
                            hw->icache_prefetch_lines, npu_dma_yield_to_descriptors, &timing->loads);
 }
 

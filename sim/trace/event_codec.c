@@ -98,7 +98,7 @@ static void put_pace(npu_writer *writer, const npu_event *event, const npu_event
         const npu_stream_pace *pace = &work->stream;
         npu_put_varint(writer, pace->entries);
         npu_put_varint(writer, pace->fetch_cycles);
-        npu_put_varint(writer, pace->scalings);
+        npu_put_varint(writer, (uint32_t)pace->scalings << 8 | pace->repeats);
         npu_put_u32(writer, pace->sums | pace->round << 8 | pace->chain << 16 |
                                 (uint32_t)pace->locate << 24 | (uint32_t)pace->is_serial << 31);
     } else if (has_work(event->kind)) {
@@ -202,7 +202,9 @@ static void update_pace(npu_reader *reader, unsigned kind, npu_event *latest)
         npu_stream_pace *pace = &work->stream;
         pace->entries = get_word(reader);
         pace->fetch_cycles = get_word(reader);
-        pace->scalings = get_word(reader);
+        four = get_word(reader);
+        pace->scalings = four >> 8;
+        pace->repeats = four & 0xff;
         four = npu_get_u32(reader);
         pace->sums = four & 0xff;
         pace->round = four >> 8 & 0xff;

@@ -255,8 +255,14 @@ def test_the_comparison_with_whole_chips_is_current(gpnpu):
     run = re.search(r"gpnpu (run zoo:resnet50 .*) \\", page)[1].split()
     rows = re.findall(r"^\|[^|]+\| `(--.*?)` \|(.*)\|$", page, re.MULTILINE)
     assert len(rows) == 4
-    for options, cells in rows:
-        metrics = gpnpu.json(*run, *options.split())["metrics"]
+    components = re.findall(r"^\| (`[`\w, ]+`) \|((?: \d\.\d\d \|){4})$", page, re.MULTILINE)
+    assert len(components) == 4
+    for column, (options, cells) in enumerate(rows):
+        report = gpnpu.json(*run, *options.split())
+        metrics = report["metrics"]
+        for names, shown in components:
+            mj = sum(report["energy_breakdown_mj"][name] for name in re.findall(r"\w+", names))
+            assert float(shown.split("|")[column]) == pytest.approx(mj, rel=0.05), names
         ours = cells.replace(",", "").split("|")[1::2]
         for shown, key in zip(ours, ("fps", "chip_power_mw", "area_mm2"), strict=True):
             assert float(shown) == round(metrics[key], 1 if "." in shown else 0)

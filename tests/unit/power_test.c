@@ -36,17 +36,21 @@ static npu_energy price(npu_hw hw, npu_counter counter)
 }
 
 /* At 7 nm, in mm2. Placed logic is 1.3 x 0.059 of its area at 45 nm; a bit is 1.3 x 0.027 um2. */
-#define ARRAY_LOGIC (1024 * (16 * 1919 + 15516 + 4096 * 4.5 + 1500) * 0.0767e-6)
-#define CONTROL_LOGIC (0.4 * 0.0767)
+#define PE_UM2 (16 * 3900 + 28600 + 11900 + 4096 * 8.18 + 9040 + 17600 + 28 * 450)
+#define ARRAY_LOGIC (1024 * PE_UM2 * 0.0767e-6)
+#define CONTROL_LOGIC (0.407 * 0.0767)
 #define MEGABYTE (8 * 1048576 * 0.0351e-6)
-#define CORE (ARRAY_LOGIC + CONTROL_LOGIC + MEGABYTE * (4 * 2.5 + 16.25 * 1.42))
+#define LRMS (4.6 * 2.1 * MEGABYTE)
+#define OCM ((16 + 32 * 0.6 / 1024) * 1.42 * MEGABYTE)
+#define CONTROL_MB ((256 + 64 + 18) / 1024.0)
+#define CORE (ARRAY_LOGIC + CONTROL_LOGIC + LRMS + OCM + CONTROL_MB * 1.42 * MEGABYTE)
 
 START_TEST(area_is_the_sum_of_its_parts)
 {
     npu_hw hw = nominal_hw();
     npu_area area = model_of(hw).area;
-    ASSERT_NEAR(area.mm2[NPU_AREA_MAC], 2.41152);
-    ASSERT_NEAR(area.mm2[NPU_AREA_OCM], 6.68968);
+    ASSERT_NEAR(area.mm2[NPU_AREA_MAC], 16384 * 3900 * 0.0767e-6);
+    ASSERT_NEAR(area.mm2[NPU_AREA_OCM], OCM);
     ASSERT_NEAR(area.total_mm2, CORE);
     hw.structure.num_cores = 4;
     ASSERT_NEAR(model_of(hw).area.total_mm2, 4 * CORE);
@@ -59,32 +63,35 @@ END_TEST
 START_TEST(each_count_has_its_price)
 {
     npu_hw hw = nominal_hw();
-    double hop = 0.4 * sqrt((ARRAY_LOGIC + 10 * MEGABYTE) / 1024);
-    double ocm = 0.008 * (110 + 3.4 * sqrt(512)) + 0.4 * sqrt(CORE) / 2;
-    const double expected[NPU_COUNTERS] = {23,
-                                           0.1 + hop,
-                                           0.31 + 2 * hop,
-                                           0.72 + 2 * hop,
-                                           0.59 + 2 * hop,
-                                           1.69 + 4 * hop,
-                                           2.1,
-                                           0.03,
-                                           1.48,
-                                           0.85,
-                                           8,
-                                           0.2 + 0.76,
-                                           0.064,
-                                           0.192,
-                                           hop,
-                                           ocm,
-                                           ocm + 56,
-                                           ocm + 56};
+    double hop = 0.4 * sqrt((ARRAY_LOGIC + LRMS) / 1024);
+    double ocm = 0.008 * 4.2 * sqrt(512) + 0.4 * sqrt(CORE) / 2;
+    double crossbar = 0.069 + 1024 * 0.008 * 0.31;
+    const double expected[NPU_COUNTERS] = {
+        [NPU_COUNT_INSTRUCTIONS] = 23,
+        [NPU_COUNT_MAC_INT8] = 0.081,
+        [NPU_COUNT_MAC_INT16] = 0.24,
+        [NPU_COUNT_MAC_FP16] = 1.2,
+        [NPU_COUNT_MAC_BF16] = 1.1,
+        [NPU_COUNT_MAC_FP32] = 1.3,
+        [NPU_COUNT_REQUANTS] = 1.4,
+        [NPU_COUNT_LANE_INT] = 0.26,
+        [NPU_COUNT_LANE_MULTIPLY] = 0.64,
+        [NPU_COUNT_LANE_FLOAT] = 1.1,
+        [NPU_COUNT_LANE_SPECIAL] = 8,
+        [NPU_COUNT_PE_CYCLES] = 0.2 + 0.95 * 0.19,
+        [NPU_COUNT_REGISTER_BYTES] = 0.008 * 8.5,
+        [NPU_COUNT_LRM_BYTES] = 0.008 * 6.6,
+        [NPU_COUNT_LINK_BYTES] = hop,
+        [NPU_COUNT_OCM_BYTES] = ocm + crossbar,
+        [NPU_COUNT_EXT_RD_BYTES] = ocm + 56,
+        [NPU_COUNT_EXT_WR_BYTES] = ocm + 56,
+    };
     for (int counter = 0; counter < NPU_COUNT_DRAM_REQUESTS; counter++)
         ASSERT_NEAR(price(hw, (npu_counter)counter).total_mj, expected[counter]);
-    ASSERT_NEAR(price(hw, NPU_COUNT_MAC_INT8).mj[NPU_ENERGY_LINKS], hop);
+    ASSERT_NEAR(price(hw, NPU_COUNT_OCM_BYTES).mj[NPU_ENERGY_LINKS], crossbar);
     ASSERT_NEAR(price(hw, NPU_COUNT_EXT_WR_BYTES).chip_mj, ocm);
     hw.structure.lrm_bytes = 16384;
-    ASSERT_NEAR(price(hw, NPU_COUNT_LRM_BYTES).mj[NPU_ENERGY_LRM], 0.384);
+    ASSERT_NEAR(price(hw, NPU_COUNT_LRM_BYTES).mj[NPU_ENERGY_LRM], 2 * 0.008 * 6.6);
 }
 END_TEST
 
@@ -93,15 +100,15 @@ START_TEST(an_idle_second_costs_gated_clocks_and_leakage)
     npu_hw hw = nominal_hw();
     npu_power_model model = model_of(hw);
     npu_energy idle = npu_activity_energy(&model, &(npu_activity){0}, 1600000000);
-    double leakage = 20.25 * 0.52 + 11 * (ARRAY_LOGIC + CONTROL_LOGIC);
-    ASSERT_NEAR(idle.mj[NPU_ENERGY_CLOCK], 1.6 * (10 + 1024 * 0.04));
+    double leakage = (20 + CONTROL_MB) * 0.52 + 11 * (ARRAY_LOGIC + CONTROL_LOGIC);
+    ASSERT_NEAR(idle.mj[NPU_ENERGY_CLOCK], 1.6 * (10 + 1024 * 0.05 * 0.19));
     ASSERT_NEAR(idle.mj[NPU_ENERGY_LEAKAGE], leakage);
     hw.temperature_c = 85;
     ASSERT_NEAR(model_of(hw).leakage_mw, 5 * leakage);
 }
 END_TEST
 
-START_TEST(nodes_give_the_published_mac_energies)
+START_TEST(nodes_scale_as_the_published_mac_energies)
 {
     static const struct {
         int nm;
@@ -112,7 +119,7 @@ START_TEST(nodes_give_the_published_mac_energies)
     for (int i = 0; i < 6; i++) {
         hw.process_nm = nodes[i].nm;
         hw.voltage = nodes[i].volts;
-        ASSERT_NEAR(price(hw, NPU_COUNT_MAC_INT8).mj[NPU_ENERGY_MAC], nodes[i].pj);
+        ASSERT_NEAR(price(hw, NPU_COUNT_MAC_INT8).mj[NPU_ENERGY_MAC], 0.81 * nodes[i].pj);
     }
 }
 END_TEST
@@ -124,7 +131,7 @@ static void expect_voltage(double ghz, double given, double volts, const char *w
     hw.voltage = given;
     npu_power_model model = model_of(hw);
     ASSERT_NEAR(model.voltage, volts);
-    ASSERT_NEAR(price(hw, NPU_COUNT_LANE_INT).total_mj, 0.03 * pow(volts / 0.75, 2));
+    ASSERT_NEAR(price(hw, NPU_COUNT_LANE_INT).total_mj, 0.26 * pow(volts / 0.75, 2));
     ASSERT_NEAR(price(hw, NPU_COUNT_EXT_RD_BYTES).mj[NPU_ENERGY_EXTERNAL], 56);
     ck_assert_msg(warning ? strstr(model.warning, warning) != NULL : !model.warning[0],
                   "%g GHz: '%s'", ghz, model.warning);
@@ -239,7 +246,7 @@ START_TEST(each_channel_costs_area_and_standby_power)
     hw.dram_channels = 3;
     npu_power_model three = model_of(hw);
     ASSERT_NEAR(three.area.system_mm2 - one.area.system_mm2,
-                2 * (0.8 + 0.0767 + 64 * 64 * 2.5 * MEGABYTE / 1048576));
+                2 * (0.8 + 0.0767 + 64 * 64 * 2.1 * MEGABYTE / 1048576));
     ASSERT_NEAR(npu_activity_energy(&three, &(npu_activity){0}, 1600000000).mj[NPU_ENERGY_EXTERNAL],
                 3 * (25.6 + 1));
     hw = nominal_hw();
@@ -324,7 +331,8 @@ START_TEST(every_coefficient_has_an_effect_and_is_in_the_manual)
 END_TEST
 
 NPU_RUN_TESTS("power", area_is_the_sum_of_its_parts, each_count_has_its_price,
-              an_idle_second_costs_gated_clocks_and_leakage, nodes_give_the_published_mac_energies,
+              an_idle_second_costs_gated_clocks_and_leakage,
+              nodes_scale_as_the_published_mac_energies,
               voltage_follows_the_clock_and_warns_off_the_curve, regions_and_bins_sum_to_the_run,
               peak_power_is_that_of_the_costliest_bin, a_slower_rate_leaks_between_runs,
               a_gated_chip_sleeps_between_runs_where_that_pays,

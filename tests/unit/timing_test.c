@@ -285,7 +285,8 @@ END_TEST
 
 START_TEST(activity_is_counted_as_documented)
 {
-    CYCLES(OP(MAC, .dtype = NPU_BF16, .work = {10, 20, 300, 64, 5000, .lrm_bytes = 10000}),
+    CYCLES(OP(MAC, .dtype = NPU_BF16,
+              .work = {10, 20, 300, 64, 5000, .lrm_bytes = 10000, .stream.repeats = 3}),
            OP(REQUANT, .work = {2, 0, 8, 64, 128, .lrm_bytes = 128}),
            OP(LANE_DIVIDE, .work = {1, 0, 0, 16, 16, .lrm_bytes = 0}),
            OP(LANE_LINK, .work = {6, 0, 0, 16, 24, .lrm_bytes = 0}),
@@ -298,7 +299,7 @@ START_TEST(activity_is_counted_as_documented)
         [NPU_COUNT_PE_CYCLES] = 640 + 128 + 128 + 96,
         [NPU_COUNT_REGISTER_BYTES] = 640 * 8 + 128 * 4 + 16 * 12 + 16 * 8,
         [NPU_COUNT_LRM_BYTES] = 12128,
-        [NPU_COUNT_LINK_BYTES] = 96,
+        [NPU_COUNT_LINK_BYTES] = 96 + 10000 / 4,
         [NPU_COUNT_OCM_BYTES] = 1312,
     }};
     ck_assert_mem_eq(&profile.regions[0].activity, &expected, sizeof expected);
