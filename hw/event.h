@@ -67,7 +67,8 @@ typedef struct {
     uint32_t scalings : 24; /* rounds that scale a block, of each column */
     uint32_t repeats : 8;   /* steps that keep a broadcast operand, after the first */
     uint8_t sums, round;    /* accumulators: all that are in use, and those of a full entry */
-    uint8_t chain;          /* fused multiply-adds in a step; 0 for integers */
+    uint8_t widens : 1;     /* the stream has fewer bits than the MAC */
+    uint8_t chain : 7;      /* fused multiply-adds in a step; 0 for integers */
     uint8_t locate : 7, is_serial : 1;
 } npu_stream_pace;
 

@@ -27,6 +27,8 @@ typedef enum {
     NPU_COUNT_MAC_FP16,
     NPU_COUNT_MAC_BF16,
     NPU_COUNT_MAC_FP32,
+    NPU_COUNT_WIDENINGS, /* two for each byte that a MAC with a narrow stream fetches */
+    NPU_COUNT_SCALINGS,  /* of a block's sum */
     NPU_COUNT_REQUANTS,
     NPU_COUNT_LANE_INT,
     NPU_COUNT_LANE_MULTIPLY,

@@ -249,6 +249,7 @@ void npu_mac_work(npu_event *event, const npu_mac_descriptor *mac, const npu_wor
     work->operations *= mac->depth;
     work->lrm_bytes = work->operations * (uint64_t)npu_dtype_bytes(mac->lrm_type);
     work->stream.scalings = (uint32_t)scalings;
+    work->stream.widens = bits < npu_dtype_bits(mac->lrm_type);
     work->stream.chain = npu_dtype_is_float(mac->lrm_type) ? (uint8_t)width : 0;
 }
 

@@ -161,6 +161,8 @@ static void price_logic(npu_power_model *model, const npu_hw *hw, const npu_coef
         {NPU_COUNT_MAC_FP16, NPU_ENERGY_MAC, NPU_COEFFICIENT_mac_fp16_pj},
         {NPU_COUNT_MAC_BF16, NPU_ENERGY_MAC, NPU_COEFFICIENT_mac_bf16_pj},
         {NPU_COUNT_MAC_FP32, NPU_ENERGY_MAC, NPU_COEFFICIENT_mac_fp32_pj},
+        {NPU_COUNT_WIDENINGS, NPU_ENERGY_MAC, NPU_COEFFICIENT_widen_pj},
+        {NPU_COUNT_SCALINGS, NPU_ENERGY_MAC, NPU_COEFFICIENT_mac_fp32_pj},
         {NPU_COUNT_REQUANTS, NPU_ENERGY_ALU, NPU_COEFFICIENT_requant_pj},
         {NPU_COUNT_LANE_INT, NPU_ENERGY_ALU, NPU_COEFFICIENT_lane_int_pj},
         {NPU_COUNT_LANE_MULTIPLY, NPU_ENERGY_ALU, NPU_COEFFICIENT_lane_multiply_pj},

@@ -49,6 +49,10 @@ static inline void npu_count_array(npu_activity *activity, const npu_event *even
     case NPU_EVENT_MAC:
         count[npu_mac_counter(event->dtype)] += operations;
         count[NPU_COUNT_LINK_BYTES] += event->work.lrm_bytes / (event->work.stream.repeats + 1u);
+        if (event->work.stream.widens)
+            count[NPU_COUNT_WIDENINGS] += 2 * (uint64_t)event->work.ocm_bytes;
+        count[NPU_COUNT_SCALINGS] += (uint64_t)event->work.stream.scalings *
+                                     event->work.stream.sums * event->work.active_pes;
         register_words = 2 * pe_cycles; /* each step reads and writes an accumulator */
         break;
     default: count[NPU_COUNT_REQUANTS] += operations; register_words = operations;

@@ -99,7 +99,7 @@ static void put_pace(npu_writer *writer, const npu_event *event, const npu_event
         npu_put_varint(writer, pace->entries);
         npu_put_varint(writer, pace->fetch_cycles);
         npu_put_varint(writer, (uint32_t)pace->scalings << 8 | pace->repeats);
-        npu_put_u32(writer, pace->sums | pace->round << 8 | pace->chain << 16 |
+        npu_put_u32(writer, pace->sums | pace->round << 8 | pace->chain << 16 | pace->widens << 23 |
                                 (uint32_t)pace->locate << 24 | (uint32_t)pace->is_serial << 31);
     } else if (has_work(event->kind)) {
         npu_put_varint(writer, work->flow.locate);
@@ -208,7 +208,8 @@ static void update_pace(npu_reader *reader, unsigned kind, npu_event *latest)
         four = npu_get_u32(reader);
         pace->sums = four & 0xff;
         pace->round = four >> 8 & 0xff;
-        pace->chain = four >> 16 & 0xff;
+        pace->chain = four >> 16 & 0x7f;
+        pace->widens = four >> 23 & 1;
         pace->locate = four >> 24 & 0x7f;
         pace->is_serial = four >> 31;
     } else if (has_work(kind)) {

@@ -57,6 +57,7 @@ static void add_random_pace(npu_event *event, uint64_t *seed)
         pace->fetch_cycles = event->work.bus_cycles + random_size(seed, 4);
         pace->round = pace->sums = (uint8_t)(1 + random_size(seed, 5));
         pace->chain = (uint8_t)random_size(seed, 2);
+        pace->widens = pace->entries & 1;
         pace->locate = random_size(seed, 2);
     } else if (event->kind <= NPU_EVENT_DRAIN) {
         event->work.flow.locate = random_size(seed, 2);

@@ -73,6 +73,8 @@ START_TEST(each_count_has_its_price)
         [NPU_COUNT_MAC_FP16] = 1.2,
         [NPU_COUNT_MAC_BF16] = 1.1,
         [NPU_COUNT_MAC_FP32] = 1.3,
+        [NPU_COUNT_WIDENINGS] = 0.011,
+        [NPU_COUNT_SCALINGS] = 1.3,
         [NPU_COUNT_REQUANTS] = 1.4,
         [NPU_COUNT_LANE_INT] = 0.26,
         [NPU_COUNT_LANE_MULTIPLY] = 0.64,

@@ -306,6 +306,15 @@ START_TEST(activity_is_counted_as_documented)
 }
 END_TEST
 
+START_TEST(a_low_bit_mac_counts_widenings_and_scalings)
+{
+    npu_stream_pace pace = {.entries = 3, .scalings = 3, .sums = 2, .round = 2, .widens = 1};
+    CYCLES(OP(MAC, .dtype = NPU_I8, .work = {12, 3, 48, 64, 5000, .stream = pace}));
+    ck_assert_uint_eq(COUNT(0, WIDENINGS), 96);
+    ck_assert_uint_eq(COUNT(0, SCALINGS), 3UL * 2 * 64);
+}
+END_TEST
+
 START_TEST(a_shared_bus_takes_turns_and_other_masters_take_their_share)
 {
     npu_hw hw = round_hw();
@@ -410,6 +419,7 @@ NPU_RUN_TESTS("timing", one_instruction_issues_each_cycle_once_the_pipeline_is_f
               transfers_pay_bandwidth_each_and_latency_once, a_run_takes_the_requests_that_cover_it,
               requests_in_flight_limit_the_rate, a_barrier_waits_for_everything,
               a_prefetch_counts_in_the_region_that_uses_it, activity_is_counted_as_documented,
+              a_low_bit_mac_counts_widenings_and_scalings,
               a_shared_bus_takes_turns_and_other_masters_take_their_share,
               instruction_fetch_runs_ahead_and_misses_cost_the_latency,
               impossible_events_are_refused, the_longest_region_is_known_after_it_is_left)
