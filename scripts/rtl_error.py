@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints the timing model's error against the RTL, and exits with 1 if any run is out of bounds.
 
-The model was tuned on random graphs of seeds below 100, and never on those from 1,000 on.
+The model was tuned on random graphs of seeds below 2,000, and never on later ones.
 """
 
 import argparse
@@ -58,7 +58,7 @@ def resnet(gpnpu: Any) -> Trials:
 def sets_of(gpnpu: Any) -> dict[str, tuple[str, Trials]]:
     return {
         "tuning": ("Random graphs that it was tuned on", random_graphs(gpnpu, 0)),
-        "held-out": ("Other random graphs", random_graphs(gpnpu, 1000)),
+        "held-out": ("Other random graphs", random_graphs(gpnpu, 2000)),
         "transformer": ("A tiny transformer with 4-bit weights", transformers(gpnpu)),
         "shared": ("Trained models of under 2M cycles", shared_models(gpnpu)),
         "resnet": ("ResNet-18", resnet(gpnpu)),

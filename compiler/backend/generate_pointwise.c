@@ -14,6 +14,7 @@ enum { MAX_WINDOW_INSTRUCTIONS = 400 };
 enum { LEAST_ITEMS_FOR_STRIPS = 64 };
 /* Shorter ones are better interleaved with their neighbours. */
 enum { LEAST_STRIP_TO_HOLD = 8 };
+enum { LONG_ITEM_INSTRUCTIONS = 64, ITEMS_FOR_ONE_WASTED = 40 };
 enum { TABLE, INDICES, LOOKUP_INSTRUCTIONS = 3 };
 
 typedef struct {
@@ -201,6 +202,18 @@ static bool mark_last_item(pointwise *job)
            npu_lane_mark_busy(&job->code, &op->element, 0, 1, busy);
 }
 
+/* A short last tile of long items runs the others' code, on what an earlier tile left, if that
+ * wastes little. */
+static int64_t items_to_compute(const pointwise *job, int64_t tile)
+{
+    const npu_ir_op *op = job->kernel->op;
+    int64_t count = npu_min(job->repeat, job->items - tile * job->repeat);
+    bool shares_code = tile >= 2 && job->length >= LONG_ITEM_INSTRUCTIONS &&
+                       (job->repeat - count) * ITEMS_FOR_ONE_WASTED <= job->items &&
+                       !npu_ir_has_traps(&op->result) && !npu_ir_has_traps(&op->element);
+    return shares_code ? job->repeat : count;
+}
+
 void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
 {
     pointwise job;
@@ -222,7 +235,7 @@ void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
             fill(&job, tile + 1);
         if (tile == 0) /* while the PEs would only wait for their data */
             is_ragged = mark_last_item(&job);
-        int64_t count = npu_min(job.repeat, job.items - tile * job.repeat);
+        int64_t count = items_to_compute(&job, tile);
         npu_emit_lane_claim(emitter, buffer_of(&job, tile), count * job.record.bytes);
         npu_emit_item_loop(&job.code, buffer_of(&job, tile), count, job.record.bytes, job.length,
                            job.table_bytes ? look_up_item : compute_item,

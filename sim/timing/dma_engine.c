@@ -53,7 +53,8 @@ static void walk_load(npu_dma_engine *engine, npu_ocm_port *port, npu_queued_dma
                       npu_dma_ocm_side side, int64_t requests, npu_ocm_use sent)
 {
     double first_line = sent.start + (double)engine->latency + (double)engine->period / TICKS;
-    double begin = npu_later(engine->walked, first_line) + 1;
+    /* The walker takes a cycle to load each transfer. */
+    double begin = npu_later(engine->walked + 1, first_line) + 1;
     int64_t cycles = npu_max(side.segments, npu_ceil_div(requests, engine->lines_a_cycle));
     load->tail = npu_max(1, side.segments / requests) + ROW_BUFFER_CYCLES;
     load->earliest_end = npu_cycle_at(begin) + cycles - 1 + ROW_BUFFER_CYCLES;

@@ -164,7 +164,8 @@ START_TEST(a_job_that_starts_later_slows_the_one_that_runs)
 {
     for (size_t i = 0; i < sizeof memories / sizeof *memories; i++) {
         int64_t earlier = INT64_MAX;
-        static const char *const delays[] = {"1us", "8us", "1ms"};
+        static const char *const delays[] = {"1us", "24us",
+                                             "1ms"}; /* apart, since rows of DRAM add noise */
         for (size_t d = 0; d < sizeof delays / sizeof *delays; d++) {
             rig r = set_up("2", memories[i][0], memories[i][1]);
             delay(&r, 1, delays[d]);

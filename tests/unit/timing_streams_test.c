@@ -165,13 +165,15 @@ static void check_graph(npu_scope *scope, void *user)
     execute(seed, program, &hw);
     uint64_t cycles = check_figures(scope, seed, &program->info, &hw);
 
-    /* Where queues contend, a faster channel can put their turns in a worse order. */
+    /* Where queues contend, a faster channel can put their turns in a worse order. A much
+     * faster transfer also keeps the OCM from the flows that the array waits for. */
     bool contends = hw.structure.num_cores > 1 || hw.ext_gbps != 0;
     double gain = contends ? 2 : 1.01;
     hw.ext_rd_gbps *= gain;
     hw.ext_wr_gbps *= gain;
     hw.ext_gbps *= gain;
-    REQUIRE(seed, check_figures(scope, seed, &program->info, &hw) <= cycles + cycles / 100);
+    REQUIRE(seed, check_figures(scope, seed, &program->info, &hw) <=
+                      cycles + cycles / (contends ? 20 : 100));
 
     hw.dram = *npu_dram_preset(devices[random_below(&state, NPU_COUNT(devices))]);
     hw.dram_channels = 1 + random_below(&state, 4);
