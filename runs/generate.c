@@ -249,6 +249,7 @@ static npu_call simulate_call(npu_scope *scope, void *user, int64_t index)
         d->asked->program->model->trace ? replay_call(scope, d) : execute_call(scope, d);
     if (d->options.trace)
         record_call(scope, d, &call);
+    npu_gate_unused(&d->power, d->asked->hw, &d->asked->program->timed.info.summary, &call.profile);
     npu_call_measure(&call, past_length(d) + call_tokens(d), d->asked->hw, &d->power);
     call.step.simulated = !d->result.skipped_layers[d->phase];
     return call;

@@ -76,7 +76,7 @@ class Reader:
         self.gpnpu, self.folder, self.servers = gpnpu, gpnpu.folder, servers
         self.names = {"__name__": "__main__"}
         self.addresses = {}
-        for name in ("examples", "traces"):
+        for name in ("chips", "examples", "traces"):
             shutil.copytree(ROOT / name, self.folder / name)
         (self.folder / "include").symlink_to(ROOT / "include")
         (self.folder / "build").symlink_to(gpnpu.command.parent)
@@ -215,7 +215,7 @@ def test_the_options_and_files_that_are_named_exist(page, options):
     tools = [text for path, text in sources().items() if path.parent in (ROOT, ROOT / "scripts")]
     known = {"--version", "--table", "--prefix"}.union(*options.values())
     known.update(OPTION.findall("".join(tools)))
-    folders = {path.relative_to(ROOT).parts[0] for path in sources()} | {"docs", "traces"}
+    folders = {path.relative_to(ROOT).parts[0] for path in sources()} | {"chips", "docs", "traces"}
     for span in spans_of(page):
         word = re.split("[ =]", span)[0]
         if OPTION.fullmatch(word) and not word.startswith("--without-"):

@@ -97,6 +97,13 @@ def test_gating_makes_an_always_on_design_draw_under_a_milliwatt(gpnpu):
     assert gated["metrics"]["cycles"] == awake["metrics"]["cycles"]
 
 
+def test_a_gated_generations_steps_sum_to_its_energy(gpnpu):
+    generate = ["generate", ROOT / "examples/llama-135m", "--prompt-tokens=4", "--new-tokens=2"]
+    run = gpnpu.json(*generate, "--timing-only", "--ocm-size=256MB", "--set=power_gating=on")
+    steps_mj = sum(step["energy_mj"] for step in run["steps"])
+    assert steps_mj == pytest.approx(run["metrics"]["energy_mj"])
+
+
 @pytest.mark.parametrize(
     "hardware",
     [
