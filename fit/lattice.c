@@ -81,7 +81,7 @@ static npu_status time_rows(npu_run_times *times, npu_measurements *table, const
 {
     for (size_t i = 0; i < table->count; i++) {
         if (table->rows[i].first == i)
-            NPU_TRY(npu_time_measured_run(&times[i], &table->rows[i], hw, false, err));
+            NPU_TRY(npu_time_measured_run(&times[i], &table->rows[i], hw, err));
         times[i] = times[table->rows[i].first];
     }
     return NPU_OK;
@@ -102,7 +102,7 @@ static bool is_same_point(const npu_fit_point *a, const npu_fit_point *b)
     return same;
 }
 
-static const npu_run_times *times_at(npu_lattice *lattice, const npu_fit_point *point)
+const npu_run_times *npu_lattice_times(npu_lattice *lattice, const npu_fit_point *point)
 {
     npu_scope *scope = lattice->scope;
     for (size_t i = 0; i < lattice->nodes.count; i++)
@@ -160,7 +160,7 @@ bool npu_lattice_estimate(npu_lattice *lattice, const npu_fit_point *point, npu_
         edges[i] = edge_around(&lattice->axes[i], point->at[i]);
         corner.at[i] = edges[i].low;
     }
-    const npu_run_times *before = times_at(lattice, &corner);
+    const npu_run_times *before = npu_lattice_times(lattice, &corner);
     for (size_t row = 0; before && row < row_count; row++)
         rows[row].ms = before[row].latency_ms;
     for (size_t walked = 0; before && walked < lattice->axis_count; walked++) {
@@ -170,7 +170,7 @@ bool npu_lattice_estimate(npu_lattice *lattice, const npu_fit_point *point, npu_
         cell_edge *edge = &edges[next];
         bool is_added = lattice->axes[next].is_added;
         corner.at[next] = is_added ? edge->low : edge->high;
-        const npu_run_times *after = times_at(lattice, &corner);
+        const npu_run_times *after = npu_lattice_times(lattice, &corner);
         for (size_t row = 0; after && row < row_count; row++) {
             double rise = after[row].latency_ms - before[row].latency_ms;
             rows[row].slope[next] =

@@ -46,6 +46,9 @@ npu_fit_point npu_lattice_start(const npu_lattice *lattice);
 /* The nearest coordinate that the parameter can have. */
 double npu_lattice_round(const npu_fit_axis *axis, double at);
 
+/* Of each row, simulated at that very point. NULL if that hardware cannot run them. */
+const npu_run_times *npu_lattice_times(npu_lattice *lattice, const npu_fit_point *point);
+
 /* A row's latency, and how it grows with each coordinate. */
 typedef struct {
     double ms, slope[NPU_MOST_FITTED];

@@ -13,8 +13,7 @@ typedef struct {
     gpnpu_model *model;
     npu_run_words words;
     npu_shared_graph shared;
-    gpnpu_program first_plan; /* `model` is NULL until the row has been timed */
-    npu_event_cache events;   /* of that */
+    gpnpu_program first_plan; /* its `model` is NULL until the row has been timed */
 } npu_measured_run;
 
 typedef struct {
@@ -37,9 +36,8 @@ typedef struct {
     double calls;  /* that the driver starts: one, or several for a generation */
 } npu_run_times;
 
-/* What `gpnpu run --timing-only` gives on this chip, after the row's own hardware options.
- * Unless `plans_anew`, a plan that was made for another chip of this structure serves. */
+/* What `gpnpu run --timing-only` gives on this chip, after the row's own hardware options. */
 npu_status npu_time_measured_run(npu_run_times *times, npu_measured_run *row, const npu_hw *chip,
-                                 bool plans_anew, npu_error *err);
+                                 npu_error *err);
 
 #endif

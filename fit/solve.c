@@ -3,16 +3,17 @@
 
 #include <math.h>
 
-enum { MOST_STEPS = 30, MOST_HALVINGS = 4, SWEEPS = 5000 };
+enum { MOST_STEPS = 30, MOST_HALVINGS = 4, SWEEPS = 5000, REFINEMENTS = 6 };
 #define FURTHEST_RATIO 4.0 /* of one step, since a rate that hardly matters yet would overshoot */
 #define LEAST_GAIN 1e-3
+#define LEAST_REFINEMENT 0.1
 
 typedef struct {
     npu_lattice *lattice;
     size_t left_out;
     npu_fit_estimate *rows;         /* at the latest point */
-    double impact[NPU_MOST_FITTED]; /* of a unit of each delay: the most halves that any row grows
-                                       by */
+    double impact[NPU_MOST_FITTED]; /* of each delay: the most halves of a latency in one unit */
+    double *correction_ms;          /* for each row */
     bool is_settled[NPU_MOST_FITTED];
 } problem;
 
@@ -23,7 +24,7 @@ typedef struct {
 } quadratic;
 
 /* A parameter that the rows hardly bear on would take any value to explain their noise. So halving
- * a rate, or adding a delay that lengthens some row by half, counts as one more error of the usual
+ * a rate, or adding a delay that is half of some latency, counts as one more error of the usual
  * size. That leaves exact measurements exact. */
 static void prefer_the_base(const problem *p, quadratic *q, double row_count)
 {
@@ -52,7 +53,7 @@ static quadratic quadratic_at(const problem *p, npu_fit_point point)
             continue;
         const double *slope = p->rows[row].slope;
         double measured = lattice->table->rows[row].latency_ms,
-               error = p->rows[row].ms / measured - 1;
+               error = (p->rows[row].ms + p->correction_ms[row]) / measured - 1;
         row_count++;
         q.loss += error * error;
         for (size_t i = 0; i < lattice->axis_count; i++) {
@@ -106,6 +107,76 @@ static npu_fit_point descend(const problem *p, npu_fit_point start)
     return best.point;
 }
 
+/* The other parameters then make up for what rounding to whole cycles or bytes changes. */
+static npu_fit_point descend_and_round(problem p, npu_fit_point start)
+{
+    npu_fit_point point = descend(&p, start);
+    for (size_t i = 0; i < p.lattice->axis_count; i++) {
+        p.is_settled[i] |= p.lattice->axes[i].parameter->step != 0;
+        point.at[i] = npu_lattice_round(&p.lattice->axes[i], point.at[i]);
+    }
+    return descend(&p, point);
+}
+
+/* Simulates the point, and corrects the interpolation to agree there. Gives the point's true loss.
+ */
+static double correct_at(problem *p, npu_fit_point point)
+{
+    const npu_run_times *times = npu_lattice_times(p->lattice, &point);
+    if (!times || !npu_lattice_estimate(p->lattice, &point, p->rows))
+        return INFINITY;
+    for (size_t row = 0; row < p->lattice->table->count; row++)
+        p->correction_ms[row] = times[row].latency_ms - p->rows[row].ms;
+    return quadratic_at(p, point).loss;
+}
+
+static npu_fit_point refine(problem *p, npu_fit_point best, double *loss_there)
+{
+    double least = *loss_there = correct_at(p, best);
+    npu_fit_point point = best;
+    for (int round = 0; round < REFINEMENTS; round++) {
+        point = descend_and_round(*p, point);
+        double loss = correct_at(p, point);
+        if (loss < least) {
+            best = point;
+            *loss_there = loss;
+        }
+        if (loss > least * (1 - LEAST_REFINEMENT))
+            break;
+        least = loss;
+    }
+    return best;
+}
+
+/* Latency is convex between levels, so interpolation draws a whole number towards one. A number of
+ * cycles that ends on a level may well be its neighbour. */
+static npu_fit_point refine_with_neighbours(problem *p, npu_fit_point point)
+{
+    const double close_fit = 1e-3; /* the mean square error, above which noise decides instead */
+    double least;
+    npu_fit_point best = refine(p, point, &least);
+    for (size_t i = 0; i < p->lattice->axis_count; i++) {
+        const npu_fit_axis *axis = &p->lattice->axes[i];
+        if (axis->parameter->quantity != NPU_QUANTITY_CYCLES ||
+            least > close_fit * (double)p->lattice->table->count)
+            continue;
+        p->is_settled[i] = true;
+        npu_fit_point centre = best;
+        for (int step = -1; step <= 1; step += 2) {
+            point = centre;
+            point.at[i] = npu_lattice_round(axis, centre.at[i] + step);
+            double loss = INFINITY;
+            if (point.at[i] != centre.at[i])
+                point = refine(p, point, &loss);
+            if (loss < least) {
+                best = point;
+                least = loss;
+            }
+        }
+    }
+    return best;
+}
+
 npu_fit_point npu_fit_solve(npu_lattice *lattice, size_t left_out)
 {
     problem p = {lattice, left_out,
@@ -113,14 +184,12 @@ npu_fit_point npu_fit_solve(npu_lattice *lattice, size_t left_out)
     npu_fit_point start = npu_lattice_start(lattice);
     if (!npu_lattice_estimate(lattice, &start, p.rows))
         npu_check(lattice->scope, npu_error_context(lattice->scope->err, "cannot vary the base"));
-    for (const npu_fit_estimate *row = p.rows; row < p.rows + lattice->table->count; row++)
-        for (size_t i = 0; i < lattice->axis_count; i++)
-            p.impact[i] = fmax(p.impact[i], 2 * fabs(row->slope[i]) / row->ms);
-    npu_fit_point point = descend(&p, start);
-    /* The others then make up for what rounding to whole cycles or bytes changes. */
-    for (size_t i = 0; i < lattice->axis_count; i++) {
-        p.is_settled[i] = lattice->axes[i].parameter->step != 0;
-        point.at[i] = npu_lattice_round(&lattice->axes[i], point.at[i]);
+    for (size_t row = 0; row < lattice->table->count; row++) {
+        const npu_measured_run *measured = &lattice->table->rows[row];
+        for (size_t i = 0; measured->first != left_out && i < lattice->axis_count; i++)
+            p.impact[i] = fmax(p.impact[i], 2 * fabs(p.rows[row].slope[i]) / measured->latency_ms);
     }
-    return descend(&p, point);
+    p.correction_ms = NPU_NEW(lattice->scope, double, lattice->table->count);
+    npu_fit_point point = descend_and_round(p, start);
+    return left_out == SIZE_MAX ? refine_with_neighbours(&p, point) : point;
 }

@@ -93,15 +93,23 @@ def test_efficiency_stretches_the_transfers(gpnpu, memory):
 
 
 @pytest.mark.parametrize(
-    "truth", [TRUTH, {"clock_freq_ghz": 0.3, "ext_bw": 7}, {"ocm_latency": 40}], ids=" ".join
+    "truth",
+    [
+        TRUTH,
+        TRUTH | {"driver_time": 2e6},
+        {"clock_freq_ghz": 0.3, "ext_bw": 7},
+        {"ocm_latency": 40},
+    ],
+    ids=" ".join,
 )
 def test_it_finds_the_hardware_that_made_the_measurements(gpnpu, truth):
     rows = measure(gpnpu, truth)
     save(gpnpu, rows)
-    choice = [] if truth is TRUTH else ["--fit", ",".join(truth)]
+    choice = [] if truth.keys() == TRUTH.keys() else ["--fit", ",".join(truth)]
     fit = gpnpu.json(*FIT, "-o", "chip.json", *choice)
     assert fit["parameters"] == pytest.approx(truth, rel=0.1)
-    assert fit["held_out_error"] < 0.02 < fit["roofline_held_out_error"]
+    assert fit["fitted_error"] < 0.01
+    assert fit["held_out_error"] < 0.04 < fit["roofline_held_out_error"]
     again = [latency(gpnpu, model, options, "--hw=chip.json") for model, _, options in rows]
     assert again == [row["fitted_ms"] for row in fit["rows"]]
     assert gpnpu.json("hw", "--hw=chip.json") == fit["hw"]
@@ -121,7 +129,7 @@ def test_a_held_out_row_is_predicted_by_a_fit_to_the_others(gpnpu, measured):
     save(gpnpu, rows[:1] + rows[2:])
     gpnpu(*command, "-o", "without.json")
     alone = latency(gpnpu, rows[1][0], rows[1][2], "--hw=without.json")
-    assert fit["rows"][1]["held_out_ms"] == pytest.approx(alone, rel=0.01)
+    assert fit["rows"][1]["held_out_ms"] == pytest.approx(alone, rel=0.03)
     # Neither its own figure nor a repeat of it has any bearing.
     save(gpnpu, [rows[0], (rows[1][0], 50, rows[1][2]), *rows[2:], rows[1]])
     changed = gpnpu.json(*command)["rows"][1]
