@@ -23,8 +23,10 @@
 #define SHARE_FOR_GAIN 0.6
 #define NEGLIGIBLE_CHANCE 1e-4
 /* Estimates from few points can be sure and wrong. So a search that would end with much of its
- * budget left goes on as if they were this many times less sure. */
+ * budget left goes on as if they were this many times less sure, and as if more could
+ * be that much slower, which with an unlucky plan it is. */
 #define DOUBT 3.0
+#define DOUBTED_SLACK 0.1
 #define SHARE_FOR_DOUBT 0.8
 /* The cost of compiling and executing a program, and the least budget, in replays. */
 enum { PLAN_COST = 20, LEAST_BUDGET = 400 };
@@ -145,7 +147,7 @@ static void raise_floors(const npu_prospects *p, measure *m, size_t known, doubl
     const double caution = 1.5;
     m->slack = fmax(m->slack, caution * (m->floor[known] - time));
     for (size_t point = 0; point < p->space->point_count; point++) {
-        if (p->states[point] != OPEN)
+        if (p->states[point] != OPEN && p->states[point] != OUTDONE)
             continue;
         float least = (float)(time - npu_most_speedup(p->space, known, point));
         m->floor[point] = least > m->floor[point] ? least : m->floor[point];
@@ -236,16 +238,18 @@ void npu_prospects_drop_plan(npu_prospects *p, size_t plan)
 
 /* ---- Judging a point ---- */
 
-static bool is_ruled_out(const npu_prospects *p, size_t point)
+static bool is_ruled_out(const npu_prospects *p, size_t point, bool doubts)
 {
-    if (p->states[point] != OPEN)
+    if (p->states[point] != OPEN && !(doubts && p->states[point] == OUTDONE))
         return true;
     const measure *m = p->measures;
+    double allowance = doubts ? DOUBTED_SLACK : 0;
     if (m->exact ? m->exact[point] >= (float)p->best_value
-                 : m->floor && m->floor[point] - m->slack + TOLERANCE >= p->best_value - 1e-5)
+                 : m->floor &&
+                       m->floor[point] - m->slack - allowance + TOLERANCE >= p->best_value - 1e-5)
         return true;
     while (++m < p->measures + p->measure_count)
-        if (m->floor && m->floor[point] > m->slack)
+        if (m->floor && m->floor[point] > m->slack + allowance)
             return true;
     return false;
 }
@@ -296,7 +300,7 @@ static double review(npu_prospects *p, const bool *is_compiled)
     double risk = 0;
     memset(p->plan_chances, 0, p->space->plan_count * sizeof *p->plan_chances);
     for (size_t i = 0; i < p->listed; i++) {
-        if (is_ruled_out(p, p->shortlist[i].point))
+        if (is_ruled_out(p, p->shortlist[i].point, p->doubts))
             continue;
         prospect each = appraise(p, p->shortlist[i].point);
         each.score *= is_compiled[p->space->plan_of[each.point]] ? COMPILED_BONUS : 1;
@@ -380,7 +384,7 @@ static size_t farthest_point(npu_prospects *p, const bool *is_compiled)
     size_t found = SIZE_MAX;
     float most = -INFINITY;
     for (size_t point = 0; point < space->point_count; point++) {
-        if (is_ruled_out(p, point))
+        if (is_ruled_out(p, point, false))
             continue;
         float merit = p->tried_count ? p->spacing[point] : plenty_of(space, point);
         if (p->tried_count % 2 && is_compiled[space->plan_of[point]])
@@ -455,7 +459,7 @@ static size_t fastest_alike(const npu_prospects *p, size_t point)
             return point;
     for (size_t other = 0; figure && other < p->space->point_count; other++)
         if (p->space->plan_of[other] == p->space->plan_of[point] &&
-            figure[other] <= figure[point] && !is_ruled_out(p, other) &&
+            figure[other] <= figure[point] && !is_ruled_out(p, other, false) &&
             npu_most_speedup(p->space, other, point) == 0)
             point = other;
     return point;
@@ -503,6 +507,6 @@ npu_search_standing npu_prospects_standing(const npu_prospects *p)
     npu_search_standing standing = {
         p->best, .plausible = (size_t)fmin((double)p->plausible, ceil(affordable))};
     for (size_t point = 0; point < p->space->point_count; point++)
-        standing.estimated += !is_ruled_out(p, point);
+        standing.estimated += !is_ruled_out(p, point, false);
     return standing;
 }
