@@ -301,7 +301,8 @@ void npu_dma_work(npu_event *event, const npu_dma_descriptor *dma, int64_t ocm_a
         count[d] = joins ? 1 : dma->count[d];
     }
     int row_bits = npu_log2((uint64_t)structure->array_size * NPU_OCM_BANK_BYTES);
-    int64_t sampled = npu_min(runs, SAMPLED_RUNS), segments = 0, rows = 0, last_row = -1;
+    int64_t sampled = npu_max(1, npu_min(runs, SAMPLED_RUNS)), segments = 0, rows = 0,
+            last_row = -1;
     for (int64_t run = 0; run < sampled; run++) {
         int64_t first = ocm_address >> row_bits, last = (ocm_address + run_bytes - 1) >> row_bits;
         segments += last - first + 1;

@@ -227,6 +227,10 @@ static void add_notices(npu_scope *scope, const simulation *job)
             scope, record,
             "this program's timing depends on its data, so the timing-only run computed that too");
     note_other_memory(scope, job);
+    if (job->program->model->trace && job->program->model->trace->version == 1)
+        npu_record_add_notice(scope, record,
+                              "this trace of gpnpu 0.1 lacks descriptors, the PEs' registers and "
+                              "real bank conflicts, so its cycles are too few; record it again");
     if (job->rtl_comparison)
         npu_record_add_notice(scope, record, job->rtl_comparison);
     for (size_t i = 0; gpnpu_program_notice(job->program, i); i++)

@@ -47,6 +47,11 @@ def test_a_trace_is_the_same_with_or_without_data_and_keeps_its_hardware(gpnpu, 
     assert gpnpu.json("replay", "slow.trace")["metrics"] == run["metrics"]
 
 
+def test_only_a_trace_of_the_first_version_says_what_it_lacks(gpnpu, trace):
+    assert "record it again" in gpnpu("replay", TRACES / "resnet18.trace").stderr
+    assert "record it again" not in gpnpu("replay", trace).stderr
+
+
 def test_a_replay_is_stored_and_drawn(gpnpu, trace, tmp_path):
     fresh = gpnpu("replay", trace, "--tag", "again", "--plot", "replay.svg").stdout
     assert gpnpu("report").stdout == fresh

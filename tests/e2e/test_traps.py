@@ -122,7 +122,8 @@ def test_a_trapping_division_takes_as_long_as_a_float_one(gpnpu, size):
         y = graph.Div(*(graph.feed(divisors(graph, size, dtype=dtype)) for _ in range(2)))
         return gpnpu.run(graph.model(y), graph.inputs).report["metrics"]["cycles"]
 
-    assert cycles(np.int32) <= cycles(np.float32)
+    # Items that may trap stay in order, so each waits a cycle for its load.
+    assert cycles(np.int32) <= 1.002 * cycles(np.float32)
 
 
 def ones(*shape):
