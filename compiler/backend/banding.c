@@ -6,11 +6,18 @@
 #include "compiler/backend/estimate.h"
 #include "compiler/ir/access.h"
 
-enum { MAX_RUN = 12, MAX_BANDS = 256, LEAST_ROWS_TO_ROUND = 128 };
+enum { MAX_RUN = 12, MAX_BANDS = 256, LEAST_ROWS_TO_ROUND = 128, MOST_BANDS_TO_OVERLAP = 16 };
 
 /* Bands do not pack the OCM perfectly, and their rows may have gaps. */
 #define PACKING 1.15
 #define TRAFFIC_WEIGHT 2.0
+/* A shorter wait, in cycles or as a share of the whole, is not worth the code of bands. */
+#define LEAST_WAIT 2000.0
+#define LEAST_WAIT_SHARE 0.04
+/* Faster memory takes so much of the OCM's time that little else goes on during a load. */
+#define LEAST_SLOWNESS 8.0
+/* The estimates of small kernels lack some of their start and end. */
+#define BAND_OVERHEAD 150.0
 
 /* Ops [first, end) in `bands` bands. */
 typedef struct {
@@ -35,6 +42,7 @@ typedef struct {
     int32_t *writers;  /* by buffer: how many ops write it */
     int64_t *resident; /* by op: bytes that are expected to stay in the OCM while it runs */
     double *alone;     /* by op: its cycles without banding; 0 until they are needed */
+    double *waits;     /* by op: the cycles for which it would wait for inputs, if worth hiding */
 } bander;
 
 static const npu_ir_op *op_at(const bander *state, int32_t index)
@@ -143,6 +151,14 @@ static npu_range own_share(const bander *state, run ops, int32_t o, int64_t inde
                : npu_share(op->extent[band_dim(state, ops, o)], index, ops.bands);
 }
 
+/* Whether the first op keeps its whole result, so that no row of its input is loaded twice. */
+static bool keeps_first(const bander *state, run ops)
+{
+    int32_t buffer = op_at(state, ops.first)->output.buffer;
+    return state->waits[ops.first] > 0 && is_inside(state, ops, buffer) &&
+           state->writers[buffer] == 1 && state->homes[buffer].bytes <= state->room / 3;
+}
+
 /* Works back from the run's results to what they need. */
 static band find_band(const bander *state, run ops, int64_t index)
 {
@@ -247,15 +263,57 @@ static int64_t rows_of(const bander *state, run ops)
     return op_at(state, ops.end - 1)->extent[band_dim(state, ops, ops.end - 1)];
 }
 
+static double input_bytes(const bander *state, const npu_ir_op *op)
+{
+    double bytes = 0;
+    for (int i = 0; i < op->input_count; i++)
+        if (npu_op_access(op, i) &&
+            state->graph->buffers.items[op->inputs[i].buffer].kind == NPU_IR_INPUT)
+            bytes += (double)npu_needed_bytes(state->graph, op, i);
+    return bytes;
+}
+
+static double load_cycles(const bander *state, const npu_ir_op *op)
+{
+    return npu_estimate_transfers(state->costs, input_bytes(state, op), 0);
+}
+
+/* Meanwhile no flow moves. */
+static double landing_cycles(const bander *state, const npu_ir_op *op)
+{
+    return input_bytes(state, op) /
+           (double)(state->costs->structure->array_size * NPU_OCM_BANK_BYTES);
+}
+
+/* How much less the run's first op waits, if all the bands' `work` goes on while its input comes.
+ */
+static double hidden_wait(const bander *state, run ops, const band *sample, double bands,
+                          double work)
+{
+    const npu_ir_op *op = op_at(state, ops.first);
+    npu_range rows = sample->rows[0];
+    double share =
+        (double)(rows.end - rows.begin) / (double)op->extent[band_dim(state, ops, ops.first)];
+    double load = load_cycles(state, op) - landing_cycles(state, op);
+    double own = npu_estimate_op(state->graph, op, state->costs);
+    double loads = keeps_first(state, ops) ? 1 : share * bands;
+    double left = fmax((load - own) * share, load * loads - own / bands - work * (1 - 1 / bands));
+    return fmin(state->waits[ops.first], load - own - left) -
+           BAND_OVERHEAD * bands * (ops.end - ops.first);
+}
+
 /* The cycles that the run saves. */
 static double gain_with(const bander *state, const run *ops)
 {
     int64_t rows = rows_of(state, *ops);
     band sample = find_band(state, *ops, ops->bands / 2);
+    if (keeps_first(state, *ops))
+        sample.rows[0] = npu_share(
+            op_at(state, ops->first)->extent[band_dim(state, *ops, ops->first)], 0, ops->bands);
     /* The sample may be a row shorter or longer than the average. */
     npu_range share = npu_share(rows, ops->bands / 2, ops->bands);
     double bands = fmax((double)ops->bands, (double)rows / (double)(share.end - share.begin));
-    double gain = 0;
+    double gain = 0, work = 0;
     for (int32_t o = ops->first; o < ops->end; o++) {
         const npu_ir_op *op = op_at(state, o);
         if (state->alone[o] == 0)
@@ -265,12 +323,19 @@ static double gain_with(const bander *state, const run *ops)
             continue;
         npu_slice slice;
         npu_slice_op(&slice, op, band_dim(state, *ops, o), sample.rows[o - ops->first]);
-        gain -= bands * op_cycles(state, *ops, &slice.op);
+        double times =
+            o == ops->first && keeps_first(state, *ops)
+                ? (double)op->extent[band_dim(state, *ops, o)] / (double)sample.rows[0].end
+                : bands;
+        gain -= times * op_cycles(state, *ops, &slice.op);
+        if (state->waits[ops->first] > 0)
+            work += times * npu_estimate_op(state->graph, &slice.op, state->costs);
         if (pinned_bytes(state, *ops, o))
             gain += traffic_cycles(state, (bands - 1) *
                                               (double)npu_needed_bytes(state->graph, op, NPU_IR_B));
     }
-    return gain;
+    return state->waits[ops->first] > 0 ? gain + hidden_wait(state, *ops, &sample, bands, work)
+                                        : gain;
 }
 
 /* Gives the run the fewest bands that fit, or a few more if those fill the array's lanes better.
@@ -279,14 +344,24 @@ static double gain_of(const bander *state, run *ops)
 {
     int64_t rows = rows_of(state, *ops), most = npu_min(MAX_BANDS, rows);
     double room = (double)room_for_bands(state, *ops);
+    if (keeps_first(state, *ops))
+        room -= (double)state->homes[op_at(state, ops->first)->output.buffer].bytes;
+    /* The next band's input needs a place too. */
+    double ahead = state->waits[ops->first] > 0 ? input_bytes(state, op_at(state, ops->first)) : 0;
     for (ops->bands = 2;; ops->bands += npu_max(1, ops->bands / 3)) {
         if (ops->bands > most)
             return 0;
         band sample = find_band(state, *ops, ops->bands / 2);
-        if (peak_bytes(state, *ops, &sample) <= room)
+        if (peak_bytes(state, *ops, &sample) + ahead / (double)ops->bands <= room)
             break;
     }
     double gain = gain_with(state, ops);
+    for (run more = *ops;
+         ahead > 0 && (more.bands += more.bands / 2) <= npu_min(most, MOST_BANDS_TO_OVERLAP);) {
+        double other = gain_with(state, &more);
+        *ops = other > gain ? more : *ops;
+        gain = fmax(gain, other);
+    }
     run rounder = *ops;
     rounder.bands = npu_ceil_div(rows, 1LL << npu_log2((uint64_t)npu_ceil_div(rows, ops->bands)));
     if (rounder.bands == ops->bands || rounder.bands > most || rows < LEAST_ROWS_TO_ROUND)
@@ -296,12 +371,13 @@ static double gain_of(const bander *state, run *ops)
     return fmax(gain, other);
 }
 
-static bool reads_a_spill_of(const bander *state, run ops)
+/* Whether the run's last op takes from it what would spill, or anything if the run would wait. */
+static bool may_gain(const bander *state, run ops)
 {
     const npu_ir_op *last = op_at(state, ops.end - 1);
     for (int i = 0; i < last->input_count; i++)
         if (writer_in(state, ops, last->inputs[i].buffer) >= 0 &&
-            !stays_resident(state, last->inputs[i].buffer))
+            (state->waits[ops.first] > 0 || !stays_resident(state, last->inputs[i].buffer)))
             return true;
     return false;
 }
@@ -320,7 +396,7 @@ static run *choose_runs(const bander *state, double *total_gain)
                                       epochs[first] == epochs[end - 1] && can_band(state, first);
              first--) {
             run ops = {first, end, 0, false};
-            if (!reads_a_spill_of(state, ops) || !keeps_meaning(state, ops))
+            if (!may_gain(state, ops) || !keeps_meaning(state, ops))
                 continue;
             for (int pins = 0; pins < 2; pins++) {
                 ops.pins = pins;
@@ -355,16 +431,23 @@ static void add_copy_out(const bander *state, npu_workload *banded, int32_t o, n
     npu_workload_add(state->scope, banded, &slice.op, state->work->epochs.items[o]);
 }
 
+/* `kept` counts the first op's rows that earlier bands have made, if it keeps them. */
 static void add_band(const bander *state, npu_workload *banded, run ops, int64_t index,
-                     const int32_t *pinned)
+                     const int32_t *pinned, int64_t *kept)
 {
     band rows = find_band(state, ops, index);
+    bool keeps = keeps_first(state, ops);
+    if (keeps) {
+        rows.rows[0].begin = *kept;
+        *kept = npu_max(*kept, rows.rows[0].end);
+    }
     int32_t own[MAX_RUN]; /* the band's buffer for each result that the run reads */
     for (int32_t o = ops.first; o < ops.end; o++) {
         const npu_ir_op *op = op_at(state, o);
         int at = o - ops.first;
         own[at] = op->output.buffer;
-        if (!npu_range_is_empty(rows.needed[at]) || is_inside(state, ops, own[at]))
+        if ((at || !keeps) &&
+            (!npu_range_is_empty(rows.needed[at]) || is_inside(state, ops, own[at])))
             own[at] = add_twin(state, banded, own[at]);
         if (npu_range_is_empty(rows.rows[at]))
             continue;
@@ -397,8 +480,8 @@ static void add_run(const bander *state, npu_workload *banded, run ops)
         copy.op.output.buffer = pinned[o - ops.first];
         npu_workload_add(state->scope, banded, &copy.op, state->work->epochs.items[o]);
     }
-    for (int64_t index = 0; index < ops.bands; index++)
-        add_band(state, banded, ops, index, pinned);
+    for (int64_t index = 0, kept = 0; index < ops.bands; index++)
+        add_band(state, banded, ops, index, pinned, &kept);
 }
 
 static void take_stock(bander *state)
@@ -420,10 +503,43 @@ static void take_stock(bander *state)
     }
 }
 
+/* Where the OCM holds all the weights, the bus is never idle before they have come. Hiding a wait
+ * then gains only as much as the work outlasts them. Returns whether any is worth hiding. */
+static bool find_waits(bander *state)
+{
+    const npu_ir_graph *graph = state->graph;
+    double weights = 0, work = 0, longest = 0;
+    for (size_t o = 0; o < graph->ops.count; o++) {
+        const npu_ir_op *op = &graph->ops.items[o];
+        double load = load_cycles(state, op) - landing_cycles(state, op);
+        if (load > fmax(LEAST_WAIT, LEAST_SLOWNESS * landing_cycles(state, op)) &&
+            can_band(state, (int32_t)o))
+            state->waits[o] = load - npu_estimate_op(graph, op, state->costs);
+        longest = fmax(longest, state->waits[o]);
+    }
+    for (size_t b = 0; b < graph->buffers.count; b++)
+        if (graph->buffers.items[b].kind == NPU_IR_CONSTANT)
+            weights += (double)state->homes[b].traffic;
+    for (size_t o = 0; longest > LEAST_WAIT && o < graph->ops.count; o++)
+        work += npu_estimate_op(graph, &graph->ops.items[o], state->costs);
+    double loading = npu_estimate_transfers(state->costs, weights, 0);
+    double spare = weights > (double)state->room && loading < 2 * work ? INFINITY : work - loading;
+    bool any = false;
+    for (double *wait = state->waits; wait < state->waits + graph->ops.count; wait++) {
+        *wait = fmin(*wait, spare);
+        *wait = *wait > fmax(LEAST_WAIT, LEAST_WAIT_SHARE * work) ? *wait : 0;
+        any |= *wait > 0;
+    }
+    return any;
+}
+
 bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
-              const npu_placement *placement, const npu_costs *costs, int64_t room)
+              const npu_placement *placement, const npu_costs *costs, int64_t room, bool overlaps)
 {
     bander state = {scope, work, &work->graph, placement->homes, costs, .room = room};
+    state.waits = NPU_NEW(scope, double, work->graph.ops.count);
+    if (!(overlaps && find_waits(&state)) && !placement->spill_traffic)
+        return false;
     take_stock(&state);
     double gain;
     const run *ending = choose_runs(&state, &gain);

@@ -35,7 +35,8 @@ static int contiguous_dim(const npu_ir_op *op, const npu_ir_access *access)
 static bool feeds(const npu_ir_graph *graph, const npu_home *homes, int32_t o, column_run *run)
 {
     const npu_ir_op *op = &graph->ops.items[o], *map = &graph->ops.items[run->map];
-    if (op->kind != NPU_IR_CONTRACT || npu_has_epilogue(op) || op->inputs[NPU_IR_B].choice_stride ||
+    if (op->kind != NPU_IR_CONTRACT || npu_has_epilogue(op) || npu_has_table(op) ||
+        op->inputs[NPU_IR_B].choice_stride ||
         graph->buffers.items[op->inputs[NPU_IR_B].buffer].kind != NPU_IR_CONSTANT)
         return false;
     int32_t result = op->output.buffer;

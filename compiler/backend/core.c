@@ -13,6 +13,7 @@
 #include "compiler/backend/hoist.h"
 #include "compiler/backend/indirect.h"
 #include "compiler/backend/sweep.h"
+#include "compiler/backend/unassembled.h"
 #include "compiler/ir/body.h"
 
 /* The first round cuts a batch into samples, and the second a sample into rows. */
@@ -25,18 +26,21 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
     const npu_structure *structure = costs->structure;
     int64_t room = npu_room_for_tensors(structure);
     work = npu_sweep_tables(scope, work, costs);
+    if (structure->num_cores == 1)
+        work = npu_skip_assembly(scope, work, room);
     work = npu_fuse_epilogues(scope, work);
     work = npu_band_columns(scope, work, room);
     /* A quarter is left for what the loop itself computes. */
     plan->work = npu_hoist_loads(scope, work, room * 3 / 4);
     plan->placement = npu_place_buffers(scope, &plan->work.graph, structure, spill_offset);
     plan->min_ocm_bytes = plan->placement.min_ocm_bytes;
-    for (int round = 0; round < BANDING_ROUNDS && plan->placement.spill_traffic; round++) {
+    for (int round = 0; round < BANDING_ROUNDS; round++) {
         npu_workload banded;
-        if (!npu_band(scope, &banded, &plan->work, &plan->placement, costs, room))
+        if (!npu_band(scope, &banded, &plan->work, &plan->placement, costs, room,
+                      round == 0 && !options->disable_prefetch))
             break;
         npu_placement placement = npu_place_buffers(scope, &banded.graph, structure, spill_offset);
-        if (placement.spill_traffic >= plan->placement.spill_traffic)
+        if (placement.spill_traffic && placement.spill_traffic >= plan->placement.spill_traffic)
             break;
         plan->work = banded;
         plan->placement = placement;

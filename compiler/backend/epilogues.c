@@ -5,13 +5,6 @@
 
 enum { MOST_TERMS = 12 };
 
-static bool is_plain_float(const npu_ir_graph *graph, const npu_ir_op *op,
-                           const npu_ir_access *access)
-{
-    return graph->buffers.items[access->buffer].type == NPU_F32 &&
-           !npu_access_is_padded(op, access);
-}
-
 static bool is_short_arithmetic(const npu_ir_expr *expr)
 {
     for (const npu_ir_term *term = expr->terms; term < expr->terms + expr->count; term++)
@@ -75,22 +68,37 @@ static npu_ir_access in_loops_of(const npu_ir_op *product, const int *dims,
     return moved;
 }
 
-/* Whether flows find each operand's elements in the order of the results, or once for many. */
+/* Whether flows find the access's elements in the order of the results, or once for many. */
+static bool follows_results(const npu_ir_op *map, const npu_ir_access *access,
+                            const npu_ir_access *read)
+{
+    for (int m = 0; m < map->rank; m++)
+        if (map->extent[m] > 1 && npu_ir_stride(read, m) == 1 && npu_ir_stride(access, m) != 1 &&
+            npu_ir_stride(access, m))
+            return false;
+    return !npu_access_is_padded(map, access);
+}
+
 static bool has_plain_operands(const npu_ir_graph *graph, const npu_ir_op *product,
                                const npu_ir_op *map, const npu_ir_access *read)
 {
+    npu_dtype type =
+        map->kind == NPU_IR_MAP ? NPU_F32 : graph->buffers.items[map->output.buffer].type;
     for (int i = 0; i < NPU_OPERANDS; i++) {
         const npu_ir_access *access = npu_op_access(map, i), *own = npu_op_access(product, i);
         if (own && i != NPU_OUTPUT && (own->buffer == map->output.buffer || own->choice_stride))
             return false;
-        if (access && !is_plain_float(graph, map, access))
+        if (access && (graph->buffers.items[access->buffer].type != type ||
+                       !follows_results(map, access, read)))
             return false;
-        for (int m = 0; access && m < map->rank; m++)
-            if (map->extent[m] > 1 && npu_ir_stride(read, m) == 1 &&
-                npu_ir_stride(access, m) != 1 && npu_ir_stride(access, m))
-                return false;
     }
     return true;
+}
+
+static bool may_be_epilogue(const npu_ir_graph *graph, const npu_ir_op *op)
+{
+    return op[-1].kind == NPU_IR_CONTRACT && op[-1].region == op->region &&
+           (op->kind == NPU_IR_MAP ? is_short_arithmetic(&op->result) : npu_is_lookup(graph, op));
 }
 
 static bool fuse(npu_scope *scope, npu_slice *fused, const npu_workload *work,
@@ -98,13 +106,13 @@ static bool fuse(npu_scope *scope, npu_slice *fused, const npu_workload *work,
 {
     const npu_ir_graph *graph = &work->graph;
     const npu_ir_op *product = &graph->ops.items[o], *map = product + 1;
-    if (product->kind != NPU_IR_CONTRACT || map == NPU_END(graph->ops) || map->kind != NPU_IR_MAP ||
-        map->region != product->region || work->epochs.items[o] != work->epochs.items[o + 1] ||
-        NPU_IR_CONTRACT_INPUTS + map->input_count - 1 > NPU_OUTPUT ||
-        !is_short_arithmetic(&map->result))
+    if (map == NPU_END(graph->ops) || !may_be_epilogue(graph, map) ||
+        work->epochs.items[o] != work->epochs.items[o + 1] ||
+        NPU_IR_CONTRACT_INPUTS + map->input_count - 1 > NPU_OUTPUT)
         return false;
     int input = only_use(graph, homes, o), dims[NPU_IR_MAX_DIMS];
-    if (input == NPU_IR_NONE || !has_plain_operands(graph, product, map, &map->inputs[input]) ||
+    if (input == NPU_IR_NONE || (map->kind == NPU_IR_GATHER && input == 0) ||
+        !has_plain_operands(graph, product, map, &map->inputs[input]) ||
         !match_dims(dims, product, map, &map->inputs[input]))
         return false;
     npu_slice_op(fused, product, -1, (npu_range){0, 0});
@@ -113,6 +121,8 @@ static bool fuse(npu_scope *scope, npu_slice *fused, const npu_workload *work,
     for (int i = 0; i < map->input_count; i++)
         if (i != input)
             op->inputs[op->input_count++] = in_loops_of(product, dims, &map->inputs[i]);
+    if (map->kind == NPU_IR_GATHER)
+        return true;
     op->result = map->result;
     op->result.terms =
         npu_copy(scope, map->result.terms, (size_t)map->result.count, sizeof(npu_ir_term));
@@ -129,8 +139,7 @@ const npu_workload *npu_fuse_epilogues(npu_scope *scope, const npu_workload *wor
 {
     const npu_ir_graph *graph = &work->graph;
     const npu_ir_op *op = graph->ops.items;
-    while (op + 1 < NPU_END(graph->ops) &&
-           !(op->kind == NPU_IR_CONTRACT && op[1].kind == NPU_IR_MAP && op[1].region == op->region))
+    while (op + 1 < NPU_END(graph->ops) && !may_be_epilogue(graph, op + 1))
         op++;
     if (op + 1 >= NPU_END(graph->ops))
         return work;

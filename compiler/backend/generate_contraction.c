@@ -5,6 +5,7 @@
 #include "base/math.h"
 #include "compiler/backend/generate.h"
 #include "compiler/backend/lane_memory.h"
+#include "compiler/backend/lookup.h"
 #include "compiler/backend/mapping_search.h"
 #include "compiler/backend/memo.h"
 
@@ -37,13 +38,14 @@ static int64_t result_buffer_bytes(const npu_mapping *mapping)
 
 static int64_t result_buffer(const pipeline *line, int64_t step)
 {
-    return step / line->mapping.chunks % RESULT_BUFFERS * result_buffer_bytes(&line->mapping);
+    return line->contraction.table_bytes +
+           step / line->mapping.chunks % RESULT_BUFFERS * result_buffer_bytes(&line->mapping);
 }
 
 static int64_t a_buffer(const pipeline *line, int64_t step)
 {
     const npu_mapping *mapping = &line->mapping;
-    return RESULT_BUFFERS * result_buffer_bytes(mapping) +
+    return line->contraction.table_bytes + RESULT_BUFFERS * result_buffer_bytes(mapping) +
            step / line->steps_per_fill % NPU_A_BUFFERS * mapping->repeat * mapping->item_bytes;
 }
 
@@ -122,11 +124,25 @@ static void finish_result(void *user, int64_t bytes)
     npu_lane_store_result(&line->code);
 }
 
+static void look_up_result(void *user, int64_t bytes)
+{
+    const pipeline *line = user;
+    npu_emit_lookup(line->emitter, (int32_t)bytes, (int32_t)bytes);
+}
+
 static void run_epilogue(pipeline *line, int64_t step)
 {
     const npu_mapping *mapping = &line->mapping;
+    if (line->contraction.table_bytes)
+        npu_emit_lane_claim(line->emitter, 0, line->contraction.table_bytes);
     npu_emit_lane_claim(line->emitter, result_buffer(line, step),
                         mapping->repeat * mapping->result_bytes);
+    if (line->contraction.table_bytes) {
+        npu_emit_item_loop(&line->code, result_buffer(line, step),
+                           mapping->repeat * mapping->result_bytes, 1, NPU_LOOKUP_INSTRUCTIONS,
+                           look_up_result, NULL, line);
+        return;
+    }
     npu_emit_item_loop(&line->code, result_buffer(line, step), mapping->repeat,
                        mapping->result_bytes, line->contraction.epilogue_length, finish_result,
                        NULL, line);
@@ -167,25 +183,28 @@ void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, np
     int64_t fills = steps / line.steps_per_fill;
     int64_t tiles = steps / mapping->chunks;
     bool turns_a = steps >= LEAST_TURNING_STEPS && fills > 1;
-    bool has_epilogue = npu_has_epilogue(kernel->op) && !kernel->is_continued;
+    bool has_epilogue = line.contraction.epilogue_length && !kernel->is_continued;
     bool turns_results = steps >= LEAST_TURNING_STEPS && tiles > 1 && !has_epilogue;
     int a_buffers = 0;
     int result_buffers = 0;
 
     fill_next(&line);
-    if (has_epilogue) {
-        line.record = npu_mapping_record(mapping, &line.contraction);
+    if (has_epilogue)
         npu_lane_code_start(&line.code, emitter, kernel);
+    if (has_epilogue && !line.contraction.table_bytes) {
+        line.record = npu_mapping_record(mapping, &line.contraction);
         line.code.strip = mapping->columns;
     }
     if (turns_a)
         a_buffers = npu_emit_turning_buffers(emitter, a_buffer(&line, 0),
                                              mapping->repeat * mapping->item_bytes, NPU_A_BUFFERS);
     if (turns_results)
-        result_buffers =
-            npu_emit_turning_buffers(emitter, 0, result_buffer_bytes(mapping), RESULT_BUFFERS);
+        result_buffers = npu_emit_turning_buffers(emitter, result_buffer(&line, 0),
+                                                  result_buffer_bytes(mapping), RESULT_BUFFERS);
     for (int64_t step = 0; step < steps; step++) {
         multiply(&line, step);
+        if (!step && has_epilogue && line.contraction.table_bytes)
+            npu_emit_table(emitter, &kernel->operands[NPU_IR_CONTRACT_INPUTS]);
         if (step && step % mapping->chunks == 0)
             drain(&line, step - 1);
         if (has_epilogue && step % mapping->chunks == 0)

@@ -23,7 +23,8 @@ static void flow_of_runs(npu_flow *flow, const npu_kernel *kernel, int operand,
 {
     const npu_operand *from = &kernel->operands[operand];
     bool has_runs = kernel->op->kind == NPU_IR_MAP || operand != INDICES;
-    int64_t pitch = npu_dtype_bytes(from->type) * (has_runs ? run : 1);
+    int64_t pitch = npu_dtype_bytes(from->type) * (has_runs ? run : 1) *
+                    npu_kernel_dims(kernel, NPU_IN_STRIP).points;
     npu_flow_of_points(flow, kernel, from, structure, repeat, pitch);
     if (run == 1)
         return;
@@ -42,11 +43,28 @@ typedef struct {
 static tiling choose_tiling(const npu_kernel *kernel, const npu_structure *structure)
 {
     tiling t = {.run = run_length(kernel), .index_bytes = kernel->op->kind == NPU_IR_MAP ? 0 : 4};
-    int64_t item_bytes = t.run * npu_dtype_bytes(kernel->operands[NPU_OUTPUT].type) + t.index_bytes;
+    int64_t elements = t.run * npu_kernel_dims(kernel, NPU_IN_STRIP).points;
+    int64_t item_bytes =
+        elements * npu_dtype_bytes(kernel->operands[NPU_OUTPUT].type) + t.index_bytes;
     t.items = npu_kernel_dims(kernel, NPU_IR_PARALLEL).points / t.run;
     t.repeat =
         npu_min(npu_ceil_div(t.items, npu_pe_count(structure)), structure->lrm_bytes / item_bytes);
     return t;
+}
+
+/* Orders a copy's points for the bus, in strips if the source too moves along those. */
+static void arrange_copy(npu_kernel *kernel, const npu_structure *structure)
+{
+    enum { LEAST_ITEMS_FOR_STRIPS = 32 };
+    int64_t repeat = choose_tiling(kernel, structure).repeat;
+    npu_arrange_points(kernel, structure, repeat, repeat);
+    if (repeat < LEAST_ITEMS_FOR_STRIPS)
+        return;
+    npu_kernel cut = *kernel;
+    npu_arrange_strips(&cut, structure, npu_bus_cycles_per_item(kernel, structure, repeat));
+    npu_dims strip = npu_kernel_dims(&cut, NPU_IN_STRIP);
+    if (npu_operands_moving(&cut, &strip) >> kernel->op->result.terms[0].value & 1)
+        *kernel = cut;
 }
 
 double npu_move_issues(const npu_kernel *kernel, const npu_structure *structure)
@@ -61,10 +79,10 @@ void npu_generate_move(npu_emitter *emitter, const npu_kernel *given)
     const npu_kernel *kernel = &arranged;
     const npu_structure *structure = emitter->structure;
     npu_ir_op_kind kind = kernel->op->kind;
+    if (kind == NPU_IR_MAP)
+        arrange_copy(&arranged, structure);
     tiling t = choose_tiling(kernel, structure);
     int64_t lrm = t.repeat * t.index_bytes;
-    if (kind == NPU_IR_MAP)
-        npu_arrange_points(&arranged, structure, t.repeat, t.repeat);
 
     npu_flow source;
     npu_flow target;

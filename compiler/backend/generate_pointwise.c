@@ -5,7 +5,7 @@
 #include "base/math.h"
 #include "compiler/backend/generate.h"
 #include "compiler/backend/items.h"
-#include "compiler/backend/lane_memory.h"
+#include "compiler/backend/lookup.h"
 #include "compiler/ir/term.h"
 
 /* A window's code is unrolled in full. */
@@ -15,7 +15,7 @@ enum { LEAST_ITEMS_FOR_STRIPS = 64 };
 /* Shorter ones are better interleaved with their neighbours. */
 enum { LEAST_STRIP_TO_HOLD = 8 };
 enum { LONG_ITEM_INSTRUCTIONS = 64, ITEMS_FOR_ONE_WASTED = 40 };
-enum { TABLE, INDICES, LOOKUP_INSTRUCTIONS = 3 };
+enum { TABLE, INDICES };
 
 typedef struct {
     npu_lane_code code;
@@ -47,7 +47,7 @@ static bool plan(pointwise *job, const npu_kernel *kernel, const npu_structure *
     }
     if (npu_kernel_is_lookup(kernel)) {
         used |= 1u << INDICES;
-        job->length = LOOKUP_INSTRUCTIONS;
+        job->length = NPU_LOOKUP_INSTRUCTIONS;
         job->table_bytes = NPU_IR_LOOKUP_ENTRIES;
     }
     const npu_dims *inner = strip.count ? &strip : &job->window;
@@ -78,7 +78,7 @@ static void arrange(pointwise *job, npu_kernel *copy)
 static void cut_strips(pointwise *job, npu_kernel *copy)
 {
     const npu_ir_op *op = job->kernel->op;
-    if (op->kind != NPU_IR_MAP || job->items < LEAST_ITEMS_FOR_STRIPS ||
+    if (op->kind == NPU_IR_REDUCE || job->items < LEAST_ITEMS_FOR_STRIPS ||
         npu_ir_has_traps(&op->result))
         return;
     double cycles = npu_bus_cycles_per_item(job->kernel, job->structure, job->repeat);
@@ -146,26 +146,11 @@ static void fill(const pointwise *job, int64_t tile)
             transfer(job, i, tile);
 }
 
-static void multicast_table(const pointwise *job)
-{
-    int64_t pes = npu_pe_count(job->structure);
-    npu_flow flow;
-    npu_flow_start(&flow, &job->kernel->operands[TABLE], npu_log2((uint64_t)pes));
-    flow.pattern.lanes = (npu_space){1, {{.count = (uint32_t)pes}}};
-    flow.pattern.inner = (npu_space){1, {{.count = NPU_IR_LOOKUP_ENTRIES, .stride = 1}}};
-    flow.pattern.lrm_pitch = NPU_IR_LOOKUP_ENTRIES;
-    npu_emit_fill(job->code.emitter, &flow, (npu_tile){0}, 0);
-}
-
 static void look_up_item(void *user, int64_t bytes)
 {
     pointwise *job = user;
-    npu_emitter *emitter = job->code.emitter;
-    const npu_register_source value = {1, false};
     npu_item_record_select(&job->code, &job->record, bytes);
-    npu_lane_load(emitter, NPU_U8, false, value.reg, job->code.offsets[INDICES]);
-    npu_emit_on_lanes(emitter, (npu_insn){.op = NPU_OP_LBU, .rd = value.reg}, 1, &value);
-    npu_lane_store(emitter, NPU_U8, false, value, 0, job->code.offsets[NPU_OUTPUT]);
+    npu_emit_lookup(job->code.emitter, job->code.offsets[INDICES], job->code.offsets[NPU_OUTPUT]);
 }
 
 static void compute_item(void *user, int64_t bytes)
@@ -223,7 +208,7 @@ void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
     cut_strips(&job, &in_strips);
     job.code.emitter = emitter;
     if (job.table_bytes)
-        multicast_table(&job);
+        npu_emit_table(emitter, &kernel->operands[TABLE]);
     fill(&job, 0);
     npu_lane_code_start(&job.code, emitter, job.kernel);
     if (job.code.strip >= LEAST_STRIP_TO_HOLD)

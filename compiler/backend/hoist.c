@@ -16,6 +16,7 @@ static bool can_hoist(const npu_ir_graph *graph, const npu_ir_op *op, int operan
 {
     const npu_ir_access *access = npu_op_access(op, operand);
     return access && !access->choice_stride &&
+           !(npu_has_table(op) && operand >= NPU_IR_CONTRACT_INPUTS) &&
            graph->buffers.items[access->buffer].kind == NPU_IR_CONSTANT &&
            (op->kind == NPU_IR_MAP || (op->kind == NPU_IR_CONTRACT && operand != NPU_IR_A)) &&
            !npu_access_is_padded(op, access) &&

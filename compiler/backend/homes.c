@@ -225,8 +225,8 @@ static void find_overwrites(const planner *plan)
     for (int32_t o = 0; o < (int32_t)plan->graph->ops.count; o++) {
         const npu_ir_op *op = &plan->graph->ops.items[o];
         npu_home *home = &plan->homes[op->output.buffer];
-        for (int i = 0; (op->kind == NPU_IR_MAP || npu_has_epilogue(op)) && home->first_op == o &&
-                        i < op->input_count;
+        for (int i = 0;
+             npu_works_by_element(plan->graph, op) && home->first_op == o && i < op->input_count;
              i++)
             if (npu_op_access(op, i) && may_overwrite(plan, o, op->inputs[i].buffer))
                 home->replaces = op->inputs[i].buffer;

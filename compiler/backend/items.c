@@ -134,7 +134,7 @@ double npu_bus_cycles_per_item(const npu_kernel *kernel, const npu_structure *st
 {
     double cycles = 0;
     for (int i = 0; i < NPU_OPERANDS; i++) {
-        if (!kernel->operands[i].type)
+        if (!kernel->operands[i].type || (i == 0 && npu_kernel_is_lookup(kernel)))
             continue;
         npu_flow flow;
         npu_flow_of_points(&flow, kernel, &kernel->operands[i], structure, repeat, 0);

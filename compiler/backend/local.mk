@@ -62,6 +62,7 @@ libnpu_la_SOURCES += compiler/backend/lane_memory.c
 libnpu_la_SOURCES += compiler/backend/lane_memory.h
 libnpu_la_SOURCES += compiler/backend/least_work.c
 libnpu_la_SOURCES += compiler/backend/least_work.h
+libnpu_la_SOURCES += compiler/backend/lookup.c compiler/backend/lookup.h
 libnpu_la_SOURCES += compiler/backend/mapping.c
 libnpu_la_SOURCES += compiler/backend/mapping.h
 libnpu_la_SOURCES += compiler/backend/mapping_search.c
@@ -112,6 +113,7 @@ libnpu_la_SOURCES += compiler/backend/summary.h
 libnpu_la_SOURCES += compiler/backend/sweep.c
 libnpu_la_SOURCES += compiler/backend/sweep.h
 libnpu_la_SOURCES += compiler/backend/text.c
+libnpu_la_SOURCES += compiler/backend/unassembled.c compiler/backend/unassembled.h
 libnpu_la_SOURCES += compiler/backend/text.h
 
 check_PROGRAMS += tests/unit/backend_test

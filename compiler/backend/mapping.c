@@ -2,6 +2,7 @@
 
 #include "base/low_bit.h"
 #include "base/math.h"
+#include "compiler/backend/lookup.h"
 
 enum { FEW_ROWS = 8 };
 
@@ -10,7 +11,7 @@ static void find_strip(npu_array_contraction *contraction)
     const npu_kernel *kernel = contraction->kernel;
     contraction->strip = -1;
     if (!contraction->reduced.count || contraction->atom.count || npu_kernel_is_partial(kernel) ||
-        contraction->epilogue_length)
+        npu_has_epilogue(kernel->op))
         return;
     int tap = contraction->reduced.at[0];
     const npu_pattern_dim *dims = kernel->operands[NPU_IR_A].dims;
@@ -74,6 +75,10 @@ void npu_contraction_start(npu_array_contraction *contraction, const npu_kernel 
         .element_bytes = npu_dtype_bytes(a->type),
         .out_bytes = npu_dtype_bytes(kernel->operands[NPU_OUTPUT].type),
     };
+    if (npu_has_table(kernel->op)) {
+        contraction->epilogue_length = NPU_LOOKUP_INSTRUCTIONS;
+        contraction->table_bytes = NPU_IR_LOOKUP_ENTRIES;
+    }
     contraction->depth = contraction->reduced.points * contraction->atom.points;
     npu_dims *groups = &contraction->groups;
     npu_dims columns = npu_kernel_dims(kernel, NPU_IR_COLUMN);
@@ -142,11 +147,12 @@ npu_item_record npu_mapping_record(const npu_mapping *mapping,
 
 bool npu_mapping_complete(npu_mapping *mapping, const npu_array_contraction *contraction)
 {
-    mapping->result_bytes = contraction->epilogue_length
+    mapping->result_bytes = npu_has_epilogue(contraction->kernel->op)
                                 ? npu_mapping_record(mapping, contraction).bytes
                                 : mapping->windows * mapping->columns * contraction->out_bytes;
     int64_t results = 2 * npu_round_up(mapping->repeat * mapping->result_bytes, 4);
-    int64_t words = (mapping->lrm_bytes - results) / (mapping->repeat * NPU_A_BUFFERS * 4);
+    int64_t words = (mapping->lrm_bytes - contraction->table_bytes - results) /
+                    (mapping->repeat * NPU_A_BUFFERS * 4);
     int64_t room = words * 4 / contraction->element_bytes;
     if (room < contraction->atom.points)
         return false;
@@ -206,8 +212,9 @@ static void start_flow(npu_flow *flow, const npu_mapping *mapping,
 static void add_rows(npu_flow *flow, const npu_mapping *mapping,
                      const npu_array_contraction *contraction, const npu_operand *operand)
 {
-    for (int i = 0; i < contraction->rows.count; i++) {
-        int d = contraction->rows.at[i];
+    int last = contraction->rows.count - 1;
+    for (int i = 0; i <= last; i++) {
+        int d = contraction->rows.at[mapping->swaps_rows && i >= last - 1 ? 2 * last - 1 - i : i];
         int64_t scale = d == contraction->strip ? mapping->windows : 1;
         npu_space_add(&flow->pattern.lanes, operand, d,
                       npu_ceil_div(contraction->kernel->extent[d], scale), scale);

@@ -28,6 +28,7 @@ typedef struct {
     bool a_is_shared; /* by all groups */
     bool by_column;
     int64_t epilogue_length; /* lane instructions for a result; 0 without an epilogue */
+    int64_t table_bytes;     /* at the start of every LRM, if the epilogue is a lookup */
 } npu_array_contraction;
 
 typedef struct {
@@ -43,6 +44,7 @@ typedef struct {
     int64_t item_bytes, result_bytes; /* in LRM, for each repeat */
     int64_t lane_points, group_points;
     int64_t row_tiles, group_tiles;
+    bool swaps_rows; /* neighbouring lanes go along the last row dimension but one */
 } npu_mapping;
 
 void npu_contraction_start(npu_array_contraction *contraction, const npu_kernel *kernel,

@@ -91,8 +91,12 @@ static tile_cost ideal_cost(const npu_mapping *mapping, const npu_array_contract
     double stream = larger(entries, per_byte * groups * (double)(mapping->columns * column_bytes));
     int64_t sums = mapping->repeat * mapping->windows * mapping->columns;
     int64_t round = has_floats(contraction) ? npu_max(sums, step_latency(contraction)) : sums;
+    /* Where each PE has its own channel, a beat brings it one element. */
+    double port = contraction->by_column ? (double)contraction->element_bytes : NPU_FLOW_PORT_BYTES;
     return (tile_cost){
-        .fill = larger(fill, (double)(mapping->repeat * mapping->item_bytes) / NPU_FLOW_PORT_BYTES),
+        .fill = larger(
+            fill,
+            (double)(mapping->repeat * (mapping->item_bytes - 3 * contraction->by_column)) / port),
         .drain = (double)mapping->result_bytes *
                  larger(per_byte * groups * items, (double)mapping->repeat / NPU_FLOW_PORT_BYTES),
         .stream = stream,
@@ -167,6 +171,21 @@ static double price(const search *state, npu_mapping *mapping)
     return cycles_of(mapping, contraction, ideal_cost(mapping, contraction));
 }
 
+/* With few channels, several lanes share the bus, and the order of rows decides in which banks. */
+static double price_exactly(const search *state, npu_mapping *mapping)
+{
+    const npu_array_contraction *contraction = state->contraction;
+    mapping->swaps_rows = false;
+    double cycles = cycles_of(mapping, contraction, exact_cost(state, mapping));
+    if (!contraction->by_column || !mapping->lane_bits || contraction->rows.count < 2 ||
+        npu_kernel_is_partial(contraction->kernel))
+        return cycles;
+    mapping->swaps_rows = true;
+    double swapped = cycles_of(mapping, contraction, exact_cost(state, mapping));
+    mapping->swaps_rows = swapped < cycles;
+    return fmin(cycles, swapped);
+}
+
 /* Shorter chunks start the pipeline sooner, so it tries less of the LRM for as long as that gains.
  */
 static void consider(search *state, npu_mapping mapping)
@@ -180,7 +199,7 @@ static void consider(search *state, npu_mapping mapping)
             return;
         longer = cycles;
         if (state->memo && cycles < state->best_cycles)
-            cycles = cycles_of(&mapping, contraction, exact_cost(state, &mapping));
+            cycles = price_exactly(state, &mapping);
         if (cycles < state->best_cycles) {
             state->best = mapping;
             state->best_cycles = cycles;
@@ -216,8 +235,14 @@ static void consider_rows(search *state, int lane_bits, int64_t columns)
         return;
     int64_t length = contraction->kernel->extent[contraction->strip];
     for (int64_t windows = balanced(length, most); windows > 1;
-         windows = balanced(length, windows * 3 / 4))
+         windows = balanced(length, windows * 3 / 4)) {
+        int64_t strips = npu_ceil_div(
+            contraction->rows.points / length * npu_ceil_div(length, windows), 1LL << lane_bits);
+        int64_t repeat = contraction->by_column ? balanced(strips, most / windows) : 1;
+        if (repeat > 1)
+            consider(state, (npu_mapping){lane_bits, repeat, windows, .columns = columns});
         consider(state, (npu_mapping){lane_bits, 1, windows, .columns = columns});
+    }
 }
 
 static void consider_columns(search *state, int lane_bits)

@@ -309,7 +309,7 @@ static bool takes_over(const checker *c, const reservation *fresh, const reserva
     const npu_ir_op *op = &c->graph->ops.items[tasks[fresh->first].op];
     const npu_ir_buffer *buffers = c->graph->buffers.items;
     if (fresh->holds != HOME || old->holds != HOME || !fresh->in_ocm ||
-        (op->kind != NPU_IR_MAP && !npu_has_epilogue(op)) || op->output.buffer != fresh->buffer ||
+        !npu_works_by_element(c->graph, op) || op->output.buffer != fresh->buffer ||
         old->last == INT64_MAX || tasks[old->last].op != tasks[fresh->first].op ||
         fresh->bytes.begin != old->bytes.begin || fresh->bytes.end != old->bytes.end ||
         buffers[fresh->buffer].count != buffers[old->buffer].count)

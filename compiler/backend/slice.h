@@ -27,6 +27,25 @@ static inline bool npu_has_epilogue(const npu_ir_op *op)
     return op->kind == NPU_IR_CONTRACT && op->result.count;
 }
 
+/* Whether it is a contraction that looks its results up in the input after its own. */
+static inline bool npu_has_table(const npu_ir_op *op)
+{
+    return op->kind == NPU_IR_CONTRACT && !op->result.count &&
+           op->input_count > NPU_IR_CONTRACT_INPUTS;
+}
+
+static inline bool npu_is_lookup(const npu_ir_graph *graph, const npu_ir_op *op)
+{
+    return op->kind == NPU_IR_GATHER &&
+           npu_dtype_bytes(graph->buffers.items[op->inputs[1].buffer].type) == 1;
+}
+
+/* Whether it reads some input's elements each for just the result at the same point. */
+static inline bool npu_works_by_element(const npu_ir_graph *graph, const npu_ir_op *op)
+{
+    return op->kind == NPU_IR_MAP || npu_has_epilogue(op) || npu_is_lookup(graph, op);
+}
+
 /* NULL if the op has no such operand. */
 const npu_ir_access *npu_op_access(const npu_ir_op *op, int operand);
 npu_ir_access *npu_slice_access(npu_slice *slice, int operand);

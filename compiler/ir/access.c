@@ -64,8 +64,11 @@ int64_t npu_ir_take_run(unsigned *dims, const int64_t *extents, const int64_t *s
 
 int npu_ir_indexed_axis(const npu_ir_op *op, const npu_ir_access *access)
 {
-    bool indexed = (op->kind == NPU_IR_GATHER && access == op->inputs) ||
-                   (op->kind == NPU_IR_SCATTER && access == &op->output);
+    bool indexed =
+        (op->kind == NPU_IR_GATHER && access == op->inputs) ||
+        (op->kind == NPU_IR_SCATTER && access == &op->output) ||
+        (op->kind == NPU_IR_CONTRACT && !op->result.count &&
+         op->input_count > NPU_IR_CONTRACT_INPUTS && access == op->inputs + NPU_IR_CONTRACT_INPUTS);
     return indexed ? op->indexed_axis : NPU_IR_NONE;
 }
 

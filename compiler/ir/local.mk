@@ -15,6 +15,7 @@ libnpu_la_SOURCES += compiler/ir/ir.h
 libnpu_la_SOURCES += compiler/ir/layers.c compiler/ir/layers.h
 libnpu_la_SOURCES += compiler/ir/packed.c compiler/ir/packed.h
 libnpu_la_SOURCES += compiler/ir/print.c compiler/ir/print.h
+libnpu_la_SOURCES += compiler/ir/reciprocal.c compiler/ir/reciprocal.h
 libnpu_la_SOURCES += compiler/ir/seeded.c compiler/ir/seeded.h
 libnpu_la_SOURCES += compiler/ir/serialize.c compiler/ir/serialize.h
 libnpu_la_SOURCES += compiler/ir/strided.c compiler/ir/strided.h

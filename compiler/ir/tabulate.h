@@ -1,5 +1,5 @@
-/* A long function of one byte has only 256 results. The device computes those once, and looks up
- * the rest. The outputs do not change. */
+/* A function of one byte has only 256 results. They become a constant table, which equal functions
+ * share, and the device looks them up. One that changes no byte becomes a copy. */
 #ifndef NPU_COMPILER_IR_TABULATE_H
 #define NPU_COMPILER_IR_TABULATE_H
 

@@ -202,14 +202,43 @@ static bool fits_tables(const npu_epilogue *e, bool is_quantized)
     return true;
 }
 
-static bool absorb(chain *c, npu_lowering *l, const npu_value *value, bool is_quantized)
+/* A quantizer gives a channel with tiny weights a bias near 2^31, to which a sum cannot be added
+ * safely. A smaller one does as well if the codes saturate anyway, or with a scale that is larger
+ * by so little that no sum moves by an eighth of a step. */
+static void shrink_biases(npu_lowering *l, npu_epilogue *e, npu_dtype codes)
+{
+    double most = floor(INT32_MAX - e->largest_sum) - 1;
+    double steps = (double)(npu_dtype_max(codes) - npu_dtype_min(codes));
+    const double *given = e->scale;
+    for (int64_t i = 0; e->is_integer && most > e->largest_sum && i < e->channels; i++) {
+        double addend = npu_epilogue_addend(e, i), scale = fabs(e->scale[i]);
+        if (!(fabs(addend) > most && isfinite(addend)))
+            continue;
+        if (e->scale == given) {
+            e->scale = npu_copy(l->scope, e->scale, (size_t)e->channels, sizeof *e->scale);
+            e->bias = npu_copy(l->scope, e->bias, (size_t)e->channels, sizeof *e->bias);
+        }
+        double excess = fabs(addend) / most;
+        if ((most - e->largest_sum) * scale > steps)
+            e->bias[i] /= excess;
+        else if (e->largest_sum * scale * (excess - 1) <= 0.125)
+            e->scale[i] *= excess;
+    }
+}
+
+/* `codes` is the type that the value is quantized to, or NPU_NO_TYPE. */
+static bool absorb(chain *c, npu_lowering *l, const npu_value *value, npu_dtype codes)
 {
     *c = (chain){.l = l, .shape = &value->shape};
     if (!find_contraction(c, value->term))
         return false;
     c->epilogue = *c->step->epilogue;
     c->has_unread_scales = c->step->op.inputs[NPU_IR_SCALE].buffer != NPU_IR_NONE;
-    if (!follow(c, value->term) || !fits_tables(&c->epilogue, is_quantized))
+    if (!follow(c, value->term))
+        return false;
+    if (codes)
+        shrink_biases(l, &c->epilogue, codes);
+    if (!fits_tables(&c->epilogue, codes != NPU_NO_TYPE))
         return false;
     *c->step->epilogue = c->epilogue;
     if (!c->has_unread_scales)
@@ -221,7 +250,7 @@ static bool absorb(chain *c, npu_lowering *l, const npu_value *value, bool is_qu
 npu_value *npu_contract_absorb(npu_lowering *l, npu_value *value)
 {
     chain c;
-    if (npu_term_is_leaf(value->term) || !absorb(&c, l, value, false))
+    if (npu_term_is_leaf(value->term) || !absorb(&c, l, value, NPU_NO_TYPE))
         return value;
     return npu_value_of(l, value->type, &value->shape, c.load);
 }
@@ -231,7 +260,7 @@ npu_value *npu_contract_absorb_quantized(npu_lowering *l, const npu_value *value
 {
     chain c;
     /* A contraction does not scale an int32 result. */
-    if (npu_dtype_bytes(type) > 2 || !absorb(&c, l, value, true))
+    if (npu_dtype_bytes(type) > 2 || !absorb(&c, l, value, type))
         return NULL;
     c.storage->buffer.type = type;
     for (npu_step *part = c.step; part; part = part->earlier_writer)

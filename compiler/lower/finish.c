@@ -6,6 +6,7 @@
 #include "compiler/ir/call.h"
 #include "compiler/lower/epilogue.h"
 #include "compiler/lower/forward.h"
+#include "compiler/lower/merge.h"
 #include "compiler/lower/recompute.h"
 #include "compiler/lower/wider.h"
 
@@ -174,6 +175,7 @@ void npu_finish_graph(npu_lowering *l)
         npu_epilogue_finish(l, l->steps.items[s]);
     npu_recompute_cheap_maps(l);
     npu_forward_steps(l);
+    npu_merge_maps(l);
     npu_notice_widths(l);
 
     builder b = {l, NPU_NEW(l->scope, int32_t, l->storages.count),

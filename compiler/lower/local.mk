@@ -23,6 +23,7 @@ libnpu_la_SOURCES += compiler/lower/lower.c compiler/lower/lower.h
 libnpu_la_SOURCES += compiler/lower/lowering.h
 libnpu_la_SOURCES += compiler/lower/memory.c compiler/lower/memory.h
 libnpu_la_SOURCES += compiler/lower/narrow.h
+libnpu_la_SOURCES += compiler/lower/merge.c compiler/lower/merge.h
 libnpu_la_SOURCES += compiler/lower/node.c compiler/lower/node.h
 libnpu_la_SOURCES += compiler/lower/operator.c compiler/lower/operator.h
 libnpu_la_SOURCES += compiler/lower/pair.c compiler/lower/pair.h

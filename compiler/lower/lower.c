@@ -2,6 +2,7 @@
 
 #include "base/low_bit.h"
 #include "compiler/ir/assemble.h"
+#include "compiler/ir/reciprocal.h"
 #include "compiler/ir/tabulate.h"
 #include "compiler/ir/verify.h"
 #include "compiler/lower/coded_ports.h"
@@ -113,6 +114,7 @@ npu_ir_graph *npu_lower(npu_graph *graph)
     npu_notice_float_ports(l);
     npu_ir_assemble_outputs(scope, ir);
     npu_ir_tabulate(scope, ir);
+    npu_ir_use_reciprocals(scope, ir);
     npu_ir_verify(scope, ir);
     return ir;
 }

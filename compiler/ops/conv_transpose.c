@@ -46,9 +46,23 @@ static npu_value *taps_of(npu_lowering *l, const npu_value *weights, const phase
     return npu_value_walk(l, weights, &shape, &walk);
 }
 
-/* `c` has its operands and result, and no loops yet. `number` counts phases in row-major order. */
+/* Whether each input gives its own block of outputs, one for each tap. All phases then read the
+ * same inputs, and can be the columns of one product. */
+static bool tiles_output(const npu_window *window, const npu_shape *input)
+{
+    for (int d = 2; d < input->rank; d++) {
+        const struct npu_window_axis *axis = &window->axes[d];
+        if (axis->kernel != axis->stride || axis->dilation != 1 || axis->pad_before ||
+            axis->outputs != input->dims[d] * axis->stride)
+            return false;
+    }
+    return input->rank <= 4;
+}
+
+/* `c` has its operands and result, and no loops yet. `number` counts phases in row-major order.
+ * With `takes_all`, the other phases are further columns of the first. */
 static npu_value *contract_phase(npu_lowering *l, npu_contraction c, const npu_window *window,
-                                 int64_t number)
+                                 int64_t number, bool takes_all)
 {
     int rank = c.shape.rank;
     const int64_t *w = c.b.value->shape.dims;
@@ -73,11 +87,16 @@ static npu_value *contract_phase(npu_lowering *l, npu_contraction c, const npu_w
     npu_walk_move(&c.a.walk, group, 1, w[1]);
     npu_walk_move(&c.b.walk, group, 0, 1);
     npu_walk_move(&c.walk, group, 1, w[2]);
+    for (int axis = 2; takes_all && axis < rank; axis++) {
+        int tap = npu_step_dim(l, &c.loops, window->axes[axis].kernel, NPU_IR_COLUMN);
+        npu_walk_move(&c.b.walk, tap, axis + 1, 1);
+        npu_walk_move(&c.walk, tap, axis, 1);
+    }
     int filter = npu_step_dim(l, &c.loops, w[2], NPU_IR_COLUMN);
     npu_walk_move(&c.b.walk, filter, 2, 1);
     npu_walk_move(&c.walk, filter, 1, 1);
     c.channel_dims = 1U << group | 1U << filter;
-    for (int axis = 2; axis < rank; axis++) {
+    for (int axis = 2; !takes_all && axis < rank; axis++) {
         int tap = npu_step_dim(l, &c.loops, phases[axis].taps, NPU_IR_REDUCED_DIM);
         npu_walk_move(&c.a.walk, tap, axis, phases[axis].input_step);
         npu_walk_move(&c.b.walk, tap, axis + 1, 1);
@@ -85,7 +104,8 @@ static npu_value *contract_phase(npu_lowering *l, npu_contraction c, const npu_w
     int channel = npu_step_dim(l, &c.loops, w[1], NPU_IR_REDUCED_DIM);
     npu_walk_move(&c.a.walk, channel, 1, 1);
     npu_walk_move(&c.b.walk, channel, 1, 1);
-    c.b.value = taps_of(l, c.b.value, phases);
+    if (!takes_all)
+        c.b.value = taps_of(l, c.b.value, phases);
     return npu_contract(l, &c);
 }
 
@@ -139,8 +159,9 @@ static npu_value *lower_conv_transpose(npu_lowering *l)
                          .copies_inputs = true,
                          .shape = npu_result(l)->shape,
                          .order = npu_result(l)->layout ? *npu_result(l)->layout : order};
-    for (int64_t number = 0; number < l->node->repetitions; number++)
-        c.rest_of = contract_phase(l, c, &window, number);
+    bool at_once = tiles_output(&window, &l->inputs[0]->shape);
+    for (int64_t number = 0; number < (at_once ? 1 : l->node->repetitions); number++)
+        c.rest_of = contract_phase(l, c, &window, number, at_once);
     return npu_ops_add_bias(l, c.rest_of, l->inputs[2]);
 }
 

@@ -22,11 +22,41 @@ static void infer_max_pool(npu_node *node)
     npu_give(node, 1, NPU_I64, node->outputs.items[0]->shape);
 }
 
+/* Cuts a window into its last axis of several taps and the rest, if two passes take fewer. */
+static bool separate(npu_window *first, npu_window *rest, const npu_window *window,
+                     const npu_value *x)
+{
+    const npu_shape *shape = &x->shape;
+    /* What storing a result and fetching it again are worth. */
+    double taps_of_a_pass = 1 + npu_dtype_bytes(x->type);
+    int last = shape->rank - 1;
+    while (last > 2 && window->axes[last].kernel == 1)
+        last--;
+    *first = *rest = *window;
+    double other_taps = 1, rows = 1; /* of the first pass, for each of the result's */
+    for (int d = 2; d < shape->rank; d++) {
+        const struct npu_window_axis *axis = &window->axes[d];
+        (d == last ? rest : first)->axes[d] =
+            (struct npu_window_axis){.kernel = 1,
+                                     .stride = 1,
+                                     .dilation = 1,
+                                     .outputs = d == last ? axis->outputs : shape->dims[d]};
+        other_taps *= d == last ? 1 : (double)axis->kernel;
+        rows *= d == last ? 1 : (double)shape->dims[d] / (double)npu_max(axis->outputs, 1);
+    }
+    double taps = (double)window->axes[last].kernel;
+    return other_taps > 1 && taps > 1 &&
+           rows * (taps + taps_of_a_pass) + other_taps < taps * other_taps;
+}
+
 static npu_value *maximum(npu_lowering *l, npu_value *x, const npu_window *window, unsigned axes)
 {
     npu_quantized q;
+    npu_window first, rest;
     if (npu_quantized_match(l, &q, x))
         return npu_quantized_value(l, &q, maximum(l, q.codes, window, axes));
+    if (window && separate(&first, &rest, window, x))
+        return maximum(l, maximum(l, x, &first, 0), &rest, 0);
     if (npu_dtype_is_float(x->type))
         return npu_ops_combine(l, x, window, axes, NPU_IR_FMAXM, -INFINITY);
     return npu_ops_combine(l, x, window, axes, NPU_IR_MAX, (double)npu_dtype_min(x->type));

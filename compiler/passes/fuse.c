@@ -21,6 +21,9 @@ static size_t count_readers(const npu_edge *edge)
 /* A quantization that alone reads the result still goes with it, and stores the codes. */
 static bool is_boundary(const npu_node *node, const npu_edge *result)
 {
+    const npu_node *before = node->traits & NPU_QUANTIZES ? node->inputs.items[0]->producer : NULL;
+    if (before && npu_ends_fusion(before))
+        return true;
     return npu_ends_fusion(node) && !(result->consumers.count == 1 && !result->is_output &&
                                       result->consumers.items[0]->traits & NPU_QUANTIZES);
 }

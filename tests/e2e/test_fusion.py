@@ -36,7 +36,7 @@ def test_an_input_is_quantized_and_laid_out_once(g, lowered):
     x = g.requantized(g.input(1, 4, 6, 6), 0.1, ZERO)
     w = g.DequantizeLinear(g.array(4, 4, 3, 3, dtype=np.int8), 0.1)
     ops, terms, text = lowered(g.Concat(g.Conv(x, w), g.Relu(g.Conv(x, w)), axis=1))
-    assert (ops, terms) == (["map", "contract", "contract"], ["fdiv", "fload"])
+    assert (ops, terms) == (["map", "contract", "contract"], ["fload", "fma", "fmul"])
     assert text.count("= constant") == 1
 
 

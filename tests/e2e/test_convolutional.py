@@ -1,0 +1,152 @@
+"""What lies between the products of a convolutional network costs little, and keeps its results."""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+import onnx
+import pytest
+
+from support import assert_float_match, assert_layer_match, run_onnxruntime
+
+ZERO = np.int8(-20)
+SLOW = ("--product", "QC-N", "--ocm-size", "256kB", "--ext-bw", 3.2)
+HARDWARE = [SLOW, ("--array-size", 4, "--lrm-size", "1kB", "--check"), ("--num-cores", 2)]
+
+
+def codes(g, *shape, scale=0.05):
+    return g.DequantizeLinear(g.input(*shape, dtype=np.int8), scale, ZERO)
+
+
+def convolve(g, x, *shape, **attributes):
+    weights = g.DequantizeLinear(g.array(*shape, dtype=np.int8), 0.002)
+    return g.Conv(x, weights, pads=[shape[-1] // 2] * 4, **attributes)
+
+
+def silu(g, x):
+    return g.QuantizeLinear(
+        g.Mul(x, g.requantized(g.Sigmoid(x), 1 / 256, np.int8(-128))), 0.04, ZERO
+    )
+
+
+def ir_of(gpnpu, model, tmp_path):
+    onnx.save(model, tmp_path / "model.onnx")
+    text = gpnpu("compile", "model.onnx", "--emit", "ir").stdout
+    return re.findall(r"^  (\w+)", text, re.MULTILINE), text
+
+
+def test_quantizing_by_products_gives_the_codes_of_a_division(gpnpu, g, tmp_path):
+    outputs, expected = [], []
+    for scale in np.exp(g.random.uniform(-12, 4, 40)).astype(np.float32):
+        middles = ((np.arange(-140, 170) + 0.5) * scale).astype(np.float32)
+        x = (middles.view(np.int32)[:, None] + np.arange(-6, 7, dtype=np.int32)).view(np.float32)
+        x = np.append(x, np.float32([np.inf, -np.inf, 3e38, -3e38, 0, 1e-45]))
+        outputs.append(g.QuantizeLinear(g.feed(x), scale, ZERO))
+        with np.errstate(over="ignore"):
+            expected.append(np.clip(np.rint(x / scale) + ZERO, -128, 127))
+    model = g.model(*outputs)
+    np.testing.assert_array_equal(gpnpu.run(model, g.inputs).outputs, expected)
+    assert ir_of(gpnpu, model, tmp_path)[1].count("fdiv") < 4
+
+
+@pytest.mark.parametrize("hardware", HARDWARE)
+@pytest.mark.parametrize(("groups", "stride"), [(1, 1), (24, 1), (24, 2)])
+def test_a_product_looks_up_its_activation(gpnpu, g, hardware, groups, stride):
+    x = convolve(
+        g, codes(g, 2, 24, 13, 9), 24, 24 // groups, 3, 3, group=groups, strides=[stride] * 2
+    )
+    before = g.QuantizeLinear(x, 0.06, ZERO)
+    y = silu(g, g.DequantizeLinear(before, 0.06, ZERO))
+    fused, apart = (gpnpu.run(g.model(*ends), g.inputs, *hardware) for ends in ([y], [y, before]))
+    assert len(fused.report["regions"]) < len(apart.report["regions"])
+    np.testing.assert_array_equal(fused.outputs[0], apart.outputs[0])
+    assert_layer_match(fused.outputs[0], run_onnxruntime(g.model(y), g.inputs)[0], step=2)
+
+
+def test_equal_functions_share_a_table(gpnpu, g, tmp_path):
+    model = g.model(*(silu(g, codes(g, size)) for size in (300, 5000)))
+    ops, text = ir_of(gpnpu, model, tmp_path)
+    assert (ops, text.count("= constant")) == (["gather", "gather"], 1)
+    run = gpnpu.run(model, g.inputs)
+    np.testing.assert_array_equal(run.outputs[1], run_onnxruntime(model, g.inputs)[1])
+
+
+def test_a_smaller_activation_is_not_slower(gpnpu, g):
+    cycles = []
+    for size in (500, 3000, 4096, 4100, 70_000, 75_000):
+        g.ports, g.inputs, g.nodes = [], [], []
+        model = g.model(silu(g, codes(g, size)))
+        cycles.append(gpnpu.run(model, g.inputs, "--product", "QC-N").report["metrics"]["cycles"])
+    assert all(small < 1.05 * large for small, large in pairwise(cycles))
+
+
+def test_a_channel_shuffle_stays_in_codes(gpnpu, g, tmp_path):
+    joined = g.Concat(codes(g, 1, 6, 5, 5), codes(g, 1, 6, 5, 5, scale=0.03), axis=1)
+    turned = g.Transpose(g.Reshape(joined, [1, 2, 6, 5, 5]), perm=[0, 2, 1, 3, 4])
+    model = g.model(g.QuantizeLinear(g.Reshape(turned, [1, 12, 5, 5]), 0.05, ZERO))
+    assert "float32" not in ir_of(gpnpu, model, tmp_path)[1]
+    run = gpnpu.run(model, g.inputs)
+    np.testing.assert_array_equal(run.outputs, run_onnxruntime(model, g.inputs))
+
+
+def test_space_to_depth_by_slices_goes_with_the_quantization(gpnpu, g, tmp_path):
+    x = g.QuantizeLinear(g.input(1, 3, 16, 24), 0.03, ZERO)
+    parts = [g.Slice(x, [i, j], [99, 99], [2, 3], [2, 2]) for j in (0, 1) for i in (0, 1)]
+    x = g.DequantizeLinear(g.Concat(*parts, axis=1), 0.03, ZERO)
+    model = g.model(g.QuantizeLinear(convolve(g, x, 8, 12, 3, 3), 0.05, ZERO))
+    assert ir_of(gpnpu, model, tmp_path)[0][:2] == ["map", "contract"]
+    assert_layer_match(gpnpu.run(model, g.inputs).outputs[0], run_onnxruntime(model, g.inputs)[0])
+
+
+@pytest.mark.parametrize(
+    "window",
+    [
+        {"kernel_shape": [9, 5], "pads": [4, 1, 2, 3]},
+        {"kernel_shape": [7, 6], "strides": [2, 3], "dilations": [2, 1], "ceil_mode": 1},
+    ],
+)
+def test_a_large_maximum_goes_by_axes(gpnpu, g, tmp_path, window):
+    model = g.model(g.MaxPool(g.input(1, 3, 40, 21), **window))
+    assert ir_of(gpnpu, model, tmp_path)[0].count("reduce") == 2
+    run = gpnpu.run(model, g.inputs)
+    np.testing.assert_array_equal(run.outputs, run_onnxruntime(model, g.inputs))
+
+
+def test_a_transposed_convolution_without_overlap_is_one_product(gpnpu, g, tmp_path):
+    weights = g.array(6, 2, 2, 3)
+    model = g.model(
+        g.ConvTranspose(g.input(2, 6, 5, 7), weights, g.array(4), strides=[2, 3], group=2)
+    )
+    assert ir_of(gpnpu, model, tmp_path)[0].count("contract") == 1
+    assert_float_match(gpnpu.run(model, g.inputs).outputs[0], run_onnxruntime(model, g.inputs)[0])
+
+
+@pytest.mark.parametrize("weight_scale", [1e-8, 0.002])
+@pytest.mark.parametrize("bias", [2**31 - 100, 100 - 2**31])
+def test_a_bias_near_the_limit_costs_nothing(gpnpu, g, weight_scale, bias):
+    x, weights = codes(g, 1, 64, 14, 14), g.array(16, 64, 3, 3, dtype=np.int8)
+    scales = np.float32([weight_scale] + [0.002] * 15)
+
+    def layer(first_bias):
+        biases = g.DequantizeLinear(np.int32([first_bias] + [7] * 15), scales * 0.05, axis=0)
+        y = g.Conv(x, g.DequantizeLinear(weights, scales, axis=0), biases)
+        return gpnpu.run(g.model(g.QuantizeLinear(y, 0.25, ZERO)), g.inputs)
+
+    plain, large = layer(7), layer(bias)
+    assert large.report["metrics"]["cycles"] == plain.report["metrics"]["cycles"]
+    np.testing.assert_array_equal(large.outputs[0][:, 1:], plain.outputs[0][:, 1:])
+    expected = np.clip(np.rint(bias * weight_scale * 0.05 / 0.25) + ZERO, -128, 127)
+    assert (large.outputs[0][:, 0] == expected).all()
+
+
+def test_layers_work_while_the_input_arrives(gpnpu, g):
+    x = g.requantized(g.input(1, 3, 96, 96), 0.03, ZERO)
+    for channels in (3, 16, 16):
+        x = g.requantized(convolve(g, x, 16, channels, 3, 3), 0.05, ZERO)
+    model = g.model(g.GlobalMaxPool(x))
+    hardware = ("--product", "QC-N", "--ext-bw", 3.2)
+    early, late = (
+        gpnpu.run(model, g.inputs, *hardware, *more) for more in ([], ["--disable-prefetch"])
+    )
+    assert early.report["metrics"]["cycles"] < 0.8 * late.report["metrics"]["cycles"]
+    np.testing.assert_array_equal(early.outputs, late.outputs)
