@@ -66,9 +66,10 @@ module line_cache #(
     logic [25:0] first, next, limit;
     logic [26:0] requested;  // {valid, line} that was last requested for a place
     logic looks, checks;
+    logic displaced;  // another line was requested for the place just as `requested` was read
 
     assign looks = !clearing && next < limit;
-    assign request = checks && requested != {1'b1, request_line};
+    assign request = checks && (displaced || requested != {1'b1, request_line});
     assign settled = !clearing && !looks && !checks;
 
     sram #(.WIDTH(27), .WORDS(LINES)) request_memory (
@@ -78,6 +79,7 @@ module line_cache #(
 
     always_ff @(posedge clk) begin
         checks <= looks;
+        displaced <= request && place_of(next) == place_of(request_line);
         request_line <= next;
         if (looks) begin
             next <= next + 1;

@@ -19,7 +19,7 @@ CYCLES, WARM_UP, RUNS = 40, 32, 256
 
 class Unit(NamedTuple):
     part: str
-    count: float  # for each PE, or in `control` for the core
+    copies: float  # for each PE, or in `control` for the core
     holds: str
 
 
@@ -87,7 +87,7 @@ def energy_pj(probe: str) -> float:
 
 def share_um2(unit: str) -> float:
     """A PE's share of the unit, or the core's."""
-    return UNITS[unit].count * area_um2(unit)
+    return UNITS[unit].copies * area_um2(unit)
 
 
 def area_coefficients(share: Callable[[str], float] = share_um2) -> dict[str, float]:
@@ -112,7 +112,9 @@ def _growth_um2() -> float:
 
 def _pe_clock_pj() -> float:
     units = {name: unit for name, unit in UNITS.items() if unit.part != "control"}
-    return _energy_scale() * sum(u.count * netlist(name).idle_clock_pj for name, u in units.items())
+    return _energy_scale() * sum(
+        u.copies * netlist(name).idle_clock_pj for name, u in units.items()
+    )
 
 
 OTHER_COEFFICIENTS: dict[str, Callable[[], float]] = {

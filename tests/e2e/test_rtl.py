@@ -16,6 +16,9 @@ from support import ROOT, load_arrays
 pytestmark = pytest.mark.skipif(not shutil.which("verilator"), reason="needs Verilator")
 
 SMALLEST = ("--array-size", 4)
+# In this small cache, a function's prefetches displace the line to which it returns.
+LEAST_HARDWARE = """--macs-per-pe 4 --lrm-size 3kB --ocm-size 200kB --set icache_size=5kB
+--set float_latency=1 --set multiply_latency=1 --set branch_penalty=1 --set pe_divide_cycles=1"""
 INSTRUCTION = re.compile(
     r'^NPU_INSN\(\w+, +"(\S+)", +\w+, (\S+), +(\w+), +(\w+), +(\w+)\)', re.MULTILINE
 )
@@ -190,10 +193,12 @@ def test_atomics_and_unaligned_accesses_reach_both_memories(device, core):
 
 
 @needs_clang
-@pytest.mark.parametrize("seed", [1, 2])
-def test_random_transfers_flows_and_macs_compute_alike(device, core, seed):
+@pytest.mark.parametrize(
+    ("seed", "hardware"), [(1, ""), (4, LEAST_HARDWARE)], ids=["usual", "least"]
+)
+def test_random_transfers_flows_and_macs_compute_alike(device, core, seed, hardware):
     device("cc", PROGRAMS / "array_exercise.c", "-o", "main.elf")
-    simulated, built = core("exec", "main.elf", seed, 40)
+    simulated, built = core("exec", "main.elf", seed, 40, *hardware.split())
     assert len(set(simulated)) > 30
     assert built == simulated
 
