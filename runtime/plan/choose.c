@@ -156,6 +156,17 @@ static void try_recipe(npu_scope *scope, contest *c, const npu_plan_axis *along,
     dismiss(c, &c->rival);
 }
 
+/* What a step costs depends on how much of its state is in use, which no forecast knows. */
+static bool is_open_question(const contest *c, const npu_plan_recipe *recipe)
+{
+    const npu_ir_graph *graph = c->all->graph;
+    for (size_t b = 0; b < graph->buffers.count; b++)
+        if (graph->buffers.items[b].is_state)
+            return recipe->structure.num_cores != c->best.candidate->recipe.structure.num_cores ||
+                   recipe->passes != c->best.candidate->recipe.passes;
+    return true;
+}
+
 static void walk(npu_scope *scope, contest *c, const npu_plan_axis *along)
 {
     const npu_plan_origin origin = {c->best.candidate->recipe, c->all->graph->batch_size,
@@ -164,7 +175,7 @@ static void walk(npu_scope *scope, contest *c, const npu_plan_axis *along)
     for (npu_plan_recipe recipe = origin.recipe; along->step(&recipe, &origin);) {
         bool is_wanted = behind.losses < along->patience ||
                          (along->is_likely && along->is_likely(&recipe, &origin));
-        if (is_wanted && may_gain(c, &recipe))
+        if (is_wanted && is_open_question(c, &recipe) && may_gain(c, &recipe))
             try_recipe(scope, c, along, &recipe, &behind);
     }
 }
