@@ -39,7 +39,7 @@ const cli_option cli_compile_options[] = {
     CLI_CONVERSION_OPTIONS,
     CLI_CUSTOM_OPTIONS,
     {"steady-state", 0, NULL, "Report a later frame, with weights kept in OCM", CLI_FOR_LIBRARY},
-    {"one-plan", 0, NULL, "Plan for all of the hardware, and try no other plan", CLI_FOR_LIBRARY},
+    {"one-plan", 0, NULL, "Use all of the hardware; try no other plan", CLI_FOR_LIBRARY},
     {"disable-prefetch", 0, NULL, "Load weights only when their region starts", CLI_FOR_LIBRARY},
     CLI_IMAGE_OPTIONS,
     {0},

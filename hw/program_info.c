@@ -37,6 +37,22 @@ void npu_region_info_write(npu_writer *writer, const npu_region_info *region)
     npu_put_varint(writer, region->ocm_bytes);
 }
 
+void npu_least_work_write(npu_writer *writer, const npu_least_work *least)
+{
+    npu_put_varint(writer, least->lane_operations);
+    npu_put_varint(writer, least->bus_bytes);
+    npu_put_varint(writer, least->written_bytes);
+}
+
+npu_least_work npu_least_work_read(npu_reader *reader)
+{
+    npu_least_work least;
+    least.lane_operations = npu_get_varint(reader);
+    least.bus_bytes = npu_get_varint(reader);
+    least.written_bytes = npu_get_varint(reader);
+    return least;
+}
+
 void npu_program_info_write(npu_writer *writer, const npu_program_info *info)
 {
     npu_writer body = {0};
@@ -57,11 +73,8 @@ void npu_program_info_write(npu_writer *writer, const npu_program_info *info)
                                     info->regions[i].may_not_end * MAY_NOT_END |
                                     info->regions[i].is_routed * IS_ROUTED));
     npu_put_varint(&body, (uint64_t)info->idle_cores);
-    for (size_t i = 0; i < info->region_count; i++) {
-        npu_put_varint(&body, info->regions[i].least.lane_operations);
-        npu_put_varint(&body, info->regions[i].least.bus_bytes);
-        npu_put_varint(&body, info->regions[i].least.written_bytes);
-    }
+    for (size_t i = 0; i < info->region_count; i++)
+        npu_least_work_write(&body, &info->regions[i].least);
 
     npu_put_varint(writer, VERSION);
     npu_put_blob(writer, body.data, body.size);
@@ -132,11 +145,8 @@ static void read_second_part(npu_program_info *info, npu_region_info *regions, n
         regions[i].is_routed = flags & IS_ROUTED;
     }
     info->idle_cores = (int64_t)npu_get_bounded(body, (uint64_t)info->hw.structure.num_cores - 1);
-    for (size_t i = 0; i < info->region_count && !body->failed; i++) {
-        regions[i].least.lane_operations = npu_get_varint(body);
-        regions[i].least.bus_bytes = npu_get_varint(body);
-        regions[i].least.written_bytes = npu_get_varint(body);
-    }
+    for (size_t i = 0; i < info->region_count && !body->failed; i++)
+        regions[i].least = npu_least_work_read(body);
 }
 
 npu_status npu_program_info_read(npu_program_info *info, npu_reader *reader, npu_arena *arena,

@@ -19,4 +19,7 @@ npu_status npu_program_info_read(npu_program_info *info, npu_reader *reader, npu
 void npu_region_info_write(npu_writer *writer, const npu_region_info *region);
 void npu_region_info_read(npu_region_info *region, npu_reader *reader, npu_arena *arena);
 
+void npu_least_work_write(npu_writer *writer, const npu_least_work *least);
+npu_least_work npu_least_work_read(npu_reader *reader);
+
 #endif

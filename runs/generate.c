@@ -6,6 +6,7 @@
 #include "base/math.h"
 #include "compiler/ir/constant.h"
 #include "compiler/ir/work.h"
+#include "hw/program_info.h"
 #include "mem/pages.h"
 #include "runs/executed_macs.h"
 #include "runs/sampling.h"
@@ -144,6 +145,7 @@ static void record_call(npu_scope *scope, const driver *d, const npu_call *call)
     for (size_t i = 0; i < call->profile.region_count; i++) {
         npu_put_varint(&writer, call->regions[i].macs);
         npu_put_varint(&writer, call->regions[i].compulsory_bytes);
+        npu_least_work_write(&writer, &call->regions[i].least);
     }
     npu_bytes notes;
     notes.data = npu_writer_finish(&writer, &notes.size, scope->arena);
@@ -230,6 +232,7 @@ static npu_call replay_call(npu_scope *scope, driver *d)
     for (size_t i = 0; i < part.info.region_count; i++) {
         regions[i].macs = npu_get_varint(&notes);
         regions[i].compulsory_bytes = npu_get_varint(&notes);
+        regions[i].least = npu_least_work_read(&notes);
     }
     if (!d->traced.size || notes.failed || notes.left)
         refuse_trace(scope, d);

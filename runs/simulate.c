@@ -127,7 +127,7 @@ static uint64_t hash_generation(const simulation *job, uint64_t hash)
 {
     const npu_generation *generation = job->program->generation;
     const npu_tensor *prompt = &job->bindings->tensor;
-    const uint64_t facts[] = {(uint64_t)generation->chunk, generation->kv_bytes,
+    const uint64_t facts[] = {(uint64_t)generation->asked_chunk, generation->kv_bytes,
                               npu_may_skip_calls(job->program, job->options)};
     hash = npu_hash_input(XXH3_64bits_withSeed(facts, sizeof facts, hash), prompt);
     size_t ends = prompt->data && !job->options->timing_only ? generation->end_ids.count : 0;

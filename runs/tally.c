@@ -61,8 +61,10 @@ npu_tally *npu_tally_new(npu_scope *scope, const npu_generation *generation,
     tally->info.regions = tally->regions =
         npu_copy(scope, info->regions, count, sizeof *info->regions);
     tally->info.summary.network_macs = 0;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         tally->regions[i].macs = tally->regions[i].compulsory_bytes = 0;
+        tally->regions[i].least = (npu_least_work){0};
+    }
     tally->sum = (npu_profile){.core_count = cores,
                                .region_count = count,
                                .regions = NPU_NEW(scope, npu_region_profile, cores * count)};
@@ -97,6 +99,9 @@ static void add_regions(npu_scope *scope, npu_tally *tally, const npu_call *call
         npu_region_info *region = &tally->regions[first + i];
         region->macs += copies * call->regions[i].macs;
         region->compulsory_bytes += copies * call->regions[i].compulsory_bytes;
+        region->least.lane_operations += copies * call->regions[i].least.lane_operations;
+        region->least.bus_bytes += copies * call->regions[i].least.bus_bytes;
+        region->least.written_bytes += copies * call->regions[i].least.written_bytes;
         tally->info.summary.network_macs += copies * call->regions[i].macs;
     }
     for (size_t i = 0; i < profile->core_count * profile->region_count; i++) {

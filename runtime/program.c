@@ -72,7 +72,7 @@ static const npu_ir_graph *graph_to_plan(npu_scope *scope, gpnpu_program *progra
     for (const npu_ir_buffer *b = graph->buffers.items; b < NPU_END(graph->buffers); b++)
         bytes += b->kind == NPU_IR_CONSTANT ? b->count * npu_dtype_bytes(b->type) : 0;
     if (!options->generation.stage.tokens || !npu_may_skip_work(options) || options->steady_state ||
-        bytes < LEAST_WEIGHT_BYTES)
+        options->generation.keeps_layers || bytes < LEAST_WEIGHT_BYTES)
         return graph;
     return npu_ir_skip_layers(scope, &program->skipped, graph,
                               structure->ocm_bytes * structure->num_cores);
@@ -84,6 +84,7 @@ static void choose(npu_scope *scope, gpnpu_program *program, const gpnpu_options
     program->timed = choice.program;
     program->events = choice.events;
     program->verdict = choice.verdict;
+    program->forecast = choice.forecast;
     npu_ir_describe_skipped(scope, &program->timed.info, program->skipped);
 }
 
@@ -267,14 +268,34 @@ static const npu_program *make_phase(npu_scope *scope, gpnpu_program *program, c
     return &phase->timed;
 }
 
+static double prefill_forecast(const gpnpu_program *program, const npu_generation *generation)
+{
+    return program->phases[NPU_PREFILL]->forecast *
+           ceil((double)generation->prompt_tokens / (double)generation->chunk);
+}
+
+/* Shorter chunks may spill less, but read the weights more often. */
+static const npu_program *make_prefill(npu_scope *scope, gpnpu_program *program,
+                                       const request *asked, npu_generation *generation)
+{
+    const npu_program *longer = make_phase(scope, program, asked, generation, NPU_PREFILL, true);
+    gpnpu_program *first = program->phases[NPU_PREFILL];
+    double cycles = prefill_forecast(program, generation);
+    if (npu_generation_shorten_chunk(generation, longer, asked->options)) {
+        make_phase(scope, program, asked, generation, NPU_PREFILL, false);
+        if (prefill_forecast(program, generation) >= cycles) {
+            program->phases[NPU_PREFILL] = first;
+            generation->chunk = generation->asked_chunk;
+        }
+    }
+    return &program->phases[NPU_PREFILL]->timed;
+}
+
 static void make_phases(npu_scope *scope, gpnpu_program *program, const request *asked)
 {
     npu_generation *generation =
         npu_generation_plan(scope, asked->model, asked->inputs, asked->options, &program->sources);
-    const npu_program *made[NPU_PHASES] = {
-        make_phase(scope, program, asked, generation, NPU_PREFILL, true)};
-    if (npu_generation_shorten_chunk(generation, made[NPU_PREFILL], asked->options))
-        made[NPU_PREFILL] = make_phase(scope, program, asked, generation, NPU_PREFILL, false);
+    const npu_program *made[NPU_PHASES] = {make_prefill(scope, program, asked, generation)};
     if (npu_phase_count(generation) > NPU_DECODE)
         made[NPU_DECODE] = make_phase(scope, program, asked, generation, NPU_DECODE, true);
     keep_notices(scope, program, program->phases[NPU_PREFILL]->graph);

@@ -21,6 +21,7 @@ typedef struct {
 
 typedef struct {
     npu_bandwidth bandwidth;
+    double queues; /* that share a direction */
     double free_from[2];
 } memory_clock;
 
@@ -31,9 +32,12 @@ static double transfer(memory_clock *memory, core_clock *core, int direction, do
     const npu_bandwidth *bandwidth = &memory->bandwidth;
     double *shared = &memory->free_from[bandwidth->is_shared ? READS : direction];
     double *own = &core->free_from[direction];
-    *shared =
-        fmax(*shared, start) + bytes / (direction == READS ? bandwidth->read : bandwidth->write);
-    *own = fmax(*shared, fmax(*own, start) + bytes / bandwidth->each_core);
+    double alone = bytes / (direction == READS ? bandwidth->read : bandwidth->write);
+    *shared = fmax(*shared, start) + alone;
+    /* Queues take turns, so none waits for all that the others hold. */
+    start = fmax(*own, start);
+    *own = fmax(fmin(*shared, start + alone * memory->queues),
+                start + fmax(alone, bytes / bandwidth->each_core));
     return *own + bandwidth->latency;
 }
 
@@ -69,14 +73,15 @@ static void do_task(memory_clock *memory, core_clock *core)
     const npu_schedule *schedule = &core->plan->schedule;
     const npu_block_task *task = &schedule->tasks.items[core->task];
     const npu_op_plan *how = &core->plan->ops[task->op];
+    /* What it loads itself goes before what is loaded ahead. */
+    double fetched = how->own_loads > 0 ? transfer(memory, core, READS,
+                                                   how->own_loads / (double)how->blocks, core->now)
+                                        : 0;
     issue_loads(memory, core);
     for (; core->next_load < schedule->loads.count &&
            schedule->loads.items[core->next_load].task == (int64_t)core->task;
          core->next_load++)
         core->now = fmax(core->now, core->arrivals[core->next_load % PENDING]);
-    double fetched = how->own_loads > 0 ? transfer(memory, core, READS,
-                                                   how->own_loads / (double)how->blocks, core->now)
-                                        : 0;
     double stored = task->stored + how->own_stores / (double)how->blocks;
     /* A result's copy takes the place of the one before the last. */
     core->now =
@@ -109,6 +114,7 @@ double npu_forecast(const npu_plan *plan, const npu_hw *hw)
     memory_clock memory = {.bandwidth = npu_bandwidth_of(hw)};
     core_clock cores[NPU_MAX_CORES];
     int count = (int)plan->recipe.structure.num_cores;
+    memory.queues = count * (memory.bandwidth.is_shared ? 2 : 1);
     for (int i = 0; i < count; i++)
         cores[i] = (core_clock){.plan = &plan->cores[i]};
     double end = 0;

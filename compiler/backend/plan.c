@@ -54,6 +54,8 @@ npu_plan *npu_plan_make(npu_scope *scope, const npu_ir_graph *graph, const npu_p
                       plan->spill_bytes);
         plan->spill_bytes += plan->cores[core].placement.spill_bytes;
         plan->least_ocm_bytes = npu_max(plan->least_ocm_bytes, least_ocm_bytes(&plan->cores[core]));
+        for (size_t o = 0; o < plan->cores[core].work.graph.ops.count; o++)
+            plan->busy_cycles += plan->cores[core].ops[o].cycles;
         plan->digest = digest_core(plan->digest, &plan->cores[core]);
     }
     npu_check_size_limits(scope, plan->cores, structure);

@@ -15,6 +15,7 @@ typedef struct npu_plan {
     uint64_t spill_bytes;
     uint64_t digest; /* the same for plans that do the same blocks at the same estimated cost */
     int64_t least_ocm_bytes; /* a plan for more than this differs only in how early it loads */
+    double busy_cycles;      /* of all its arrays, by estimate */
     bool is_scheduled;
 } npu_plan;
 

@@ -158,7 +158,7 @@ npu_generation *npu_generation_plan(npu_scope *scope, const gpnpu_model *model,
     if (asked->end_ids.count && (asked->prompt_tokens || options->timing_only))
         npu_throw(scope, NPU_ERR_INVALID, "nothing ends early with %s; drop it, or --end-ids",
                   asked->prompt_tokens ? "--prompt-tokens" : "--timing-only");
-    generation->chunk =
+    generation->chunk = generation->asked_chunk =
         equal_chunk(generation, asked->prefill_chunk ? asked->prefill_chunk : DEFAULT_CHUNK);
     return generation;
 }

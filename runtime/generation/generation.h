@@ -15,8 +15,8 @@ typedef struct npu_generation {
     size_t prefill_regions; /* the decode's follow them */
 
     /* A trace has none of these. */
-    int64_t vocabulary;
-    const int32_t *prompt; /* [batch][prompt_tokens]; NULL unless the options give it */
+    int64_t vocabulary, asked_chunk; /* which may then have been shortened */
+    const int32_t *prompt;           /* [batch][prompt_tokens]; NULL unless the options give it */
     npu_token_list end_ids;
     bool every_step;
 } npu_generation;

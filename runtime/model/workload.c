@@ -352,6 +352,7 @@ gpnpu_options *npu_entry_options(npu_scope *scope, const npu_workload_entry *ent
             (generates || !starts_generation(scope, o)))
             npu_options_set(scope, options, o->key, o->value);
     options->timing_only = true;
+    options->generation.keeps_layers = entry->pinned || entry->core_count;
     return options;
 }
 

@@ -22,6 +22,7 @@ typedef struct {
     struct {
         int64_t tokens, capacity, last_past;
     } stage;                    /* which of its two programs is being compiled */
+    bool keeps_layers;          /* since its events are to be timed beside others */
     const npu_record *recalled; /* a stored generation, whose steps and tokens this one repeats */
     struct npu_call_log *log;   /* that keeps the events of its calls */
 } npu_generation_settings;

@@ -20,6 +20,9 @@ static bool fewer_cores(npu_plan_recipe *recipe, const npu_plan_origin *origin)
     *cores = *cores == all
                  ? 1
                  : npu_min(all - 1, *cores + npu_max(1, (1LL << npu_log2((uint64_t)*cores)) / 2));
+    npu_hw smaller = *origin->hw;
+    smaller.structure.num_cores = *cores;
+    recipe->bandwidth = npu_full_recipe(&smaller).bandwidth;
     return true;
 }
 
@@ -34,7 +37,6 @@ static bool scale_bandwidth(npu_bandwidth *bandwidth, double factor)
     enum { MOST_BYTES = 1 << 14 };
     bandwidth->read *= factor;
     bandwidth->write *= factor;
-    bandwidth->each_core *= factor;
     return factor < 1 ? bandwidth->read >= 1 : bandwidth->read <= MOST_BYTES;
 }
 
@@ -62,24 +64,19 @@ static bool less_ocm(npu_plan_recipe *recipe, const npu_plan_origin *origin)
     return shrink(&recipe->structure.ocm_bytes, origin->least_ocm_bytes, "ocm_size");
 }
 
-static bool less_lrm(npu_plan_recipe *recipe, const npu_plan_origin *origin)
-{
-    return shrink(&recipe->structure.lrm_bytes, origin->recipe.structure.lrm_bytes, "lrm_size");
-}
-
 static bool fewer_macs(npu_plan_recipe *recipe, const npu_plan_origin *origin)
 {
     return shrink(&recipe->structure.macs_per_pe, origin->recipe.structure.macs_per_pe,
                   "macs_per_pe");
 }
 
+/* The search for a mapping already tries less of the LRM. */
 const npu_plan_axis npu_plan_axes[] = {
     {other_passes, .doubt = 1.04, .patience = 1, .starts_afar = true},
     {fewer_cores, .doubt = 1.05, .patience = 2, .starts_afar = true, .is_likely = divides_batch},
     {less_ocm, .doubt = 1.02, .patience = 1, .passes_repeats = true},
     {less_bandwidth, .doubt = 1.01, .patience = 1},
     {more_bandwidth, .doubt = 1.0, .patience = 1},
-    {less_lrm, .doubt = 1.01, .patience = 1},
     {fewer_macs, .doubt = 1.01, .patience = 1},
 };
 const size_t npu_plan_axis_count = NPU_COUNT(npu_plan_axes);

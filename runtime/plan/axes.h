@@ -7,6 +7,7 @@
 /* The best plan so far. */
 typedef struct {
     npu_plan_recipe recipe;
+    const npu_hw *hw;
     int64_t batch_size;
     int64_t least_ocm_bytes; /* with which it would be the same */
 } npu_plan_origin;
@@ -22,7 +23,8 @@ typedef struct {
     bool (*is_likely)(const npu_plan_recipe *recipe, const npu_plan_origin *origin);
 } npu_plan_axis;
 
-/* In the order in which they are tried. */
+/* In the order in which they are tried. The batch and the cores come before these. */
+enum { NPU_AXES_OF_ONE_CORE = 2 };
 extern const npu_plan_axis npu_plan_axes[];
 extern const size_t npu_plan_axis_count;
 

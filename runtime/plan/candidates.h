@@ -14,7 +14,7 @@ typedef enum { NPU_UNPLANNED, NPU_PLANNED, NPU_SCHEDULED, NPU_EMITTED } npu_plan
 typedef struct npu_candidate {
     npu_arena arena;
     npu_plan_recipe recipe;
-    npu_plan_stage stage;
+    _Atomic npu_plan_stage stage;
     npu_error failure; /* why it can get no further, unless its status is NPU_OK */
     struct npu_plan *plan;
     const npu_region_info *regions; /* as npu_plan_regions gives them */

@@ -12,8 +12,13 @@
 #define WORTHWHILE 0.996
 /* No forecast is so far out. */
 #define CERTAIN 0.8
+/* A run in which the arrays work longer takes the host a second or more. */
+#define MOST_TIMED_CYCLES 1e8
+#define NARROW_LOSS 1.04
 /* So near its bound, a plan is good enough. */
-#define NEAR_BOUND 1.008
+#define NEAR_BOUND 1.009
+/* Plans whose forecasts are nearer than this hardly differ. */
+#define ALIKE 0.0005
 
 typedef struct {
     npu_candidate *candidate;
@@ -27,8 +32,14 @@ typedef struct {
     npu_candidates *all;
     const npu_hw *hw;
     gpnpu_options options; /* of a timing-only run */
-    bool keeps_events;
+    bool keeps_events, generates;
+    int32_t past_length; /* of a generation's last call */
     contender best, rival;
+    /* The plan for fewer cores that lost most narrowly, and by what factor. It may gain more from
+     * the later axes than the winner does. */
+    npu_plan_recipe second;
+    double second_lag;
+    contender first; /* the winner, while that is tried */
 } contest;
 
 /* ---- Judging ---- */
@@ -36,9 +47,6 @@ typedef struct {
 /* Seeded inputs stand for the real ones only where they decide little, and cost little. */
 static bool can_be_timed(const npu_program *program)
 {
-    for (size_t i = 0; i < program->input_count; i++)
-        if (program->inputs[i].is_state)
-            return false;
     for (size_t r = 0; r < program->info.region_count; r++) {
         const npu_region_info *region = &program->info.regions[r];
         if (region->may_not_end || (region->decides_timing && region->macs))
@@ -57,6 +65,12 @@ static void time_program(npu_scope *scope, void *user)
     const hearing *job = user;
     npu_candidate *candidate = job->judged->candidate;
     npu_binding *seeded = NPU_NEW(scope, npu_binding, candidate->program->input_count);
+    if (job->among->generates) {
+        const npu_port *past = &candidate->program->inputs[NPU_PAST_LENGTH_PORT];
+        seeded[NPU_PAST_LENGTH_PORT].tensor =
+            (npu_tensor){past->name, NPU_I32, past->shape,
+                         npu_copy(scope, &job->among->past_length, 1, sizeof(int32_t))};
+    }
     npu_execution done = npu_execute(
         scope, &(npu_ready_run){candidate->program, job->among->hw, seeded, &job->among->options,
                                 .cache = job->among->keeps_events ? &candidate->events : NULL});
@@ -68,6 +82,8 @@ static void judge(npu_scope *scope, const contest *c, contender *one)
     if (one->is_judged)
         return;
     one->is_judged = true;
+    if (one->candidate->plan->busy_cycles > MOST_TIMED_CYCLES)
+        return;
     npu_candidate_at(scope, c->all, &one->candidate->recipe, c->hw, NPU_EMITTED);
     if (one->candidate->stage < NPU_EMITTED) {
         one->forecast = INFINITY;
@@ -88,7 +104,9 @@ static double cycles_of(const contender *one)
 static double compare(npu_scope *scope, contest *c, const npu_plan_axis *along)
 {
     double forecast = c->rival.forecast / c->best.forecast;
-    if (forecast > along->doubt || forecast < CERTAIN)
+    if (forecast > along->doubt ||
+        c->rival.forecast < CERTAIN * fmin(c->best.forecast, cycles_of(&c->best)) ||
+        fabs(forecast - 1) < ALIKE)
         return forecast;
     judge(scope, c, &c->best);
     if (c->best.verdict)
@@ -103,6 +121,13 @@ static void dismiss(contest *c, contender *one)
     if (one->candidate)
         npu_candidate_drop(c->all, one->candidate);
     *one = (contender){0};
+}
+
+static void crown_rival(contest *c)
+{
+    dismiss(c, &c->best);
+    c->best = c->rival;
+    c->rival = (contender){0};
 }
 
 /* ---- The search ---- */
@@ -120,6 +145,7 @@ static bool may_gain(const contest *c, const npu_plan_recipe *recipe)
     used.structure = recipe->structure;
     double bound = npu_bound_cycles(npu_bound_of(
         &used, used.structure.num_cores, c->best.candidate->regions, c->all->graph->regions.count));
+    bound += npu_bandwidth_of(c->hw).latency;
     return bound * (margin(c, recipe) < 1 ? NEAR_BOUND : 1) < cycles_of(&c->best);
 }
 
@@ -129,6 +155,20 @@ typedef struct {
     double forecast; /* the same */
     int losses;
 } trail;
+
+static void note_second(contest *c, double ratio, bool rival_wins)
+{
+    const npu_plan_recipe *best = &c->best.candidate->recipe, *rival = &c->rival.candidate->recipe;
+    if (best->structure.num_cores == rival->structure.num_cores)
+        return;
+    double lag = rival_wins ? 1 / ratio : ratio;
+    c->second_lag /= rival_wins ? ratio : 1;
+    const npu_plan_recipe *loser = rival_wins ? best : rival;
+    if (loser->structure.num_cores < c->hw->structure.num_cores && lag < c->second_lag) {
+        c->second = *loser;
+        c->second_lag = lag;
+    }
+}
 
 static void try_recipe(npu_scope *scope, contest *c, const npu_plan_axis *along,
                        const npu_plan_recipe *recipe, trail *behind)
@@ -143,39 +183,28 @@ static void try_recipe(npu_scope *scope, contest *c, const npu_plan_axis *along,
         behind->losses++;
     } else {
         c->rival.forecast = npu_forecast(candidate->plan, c->hw);
-        wins = compare(scope, c, along) < margin(c, recipe);
-        bool is_falling = along->starts_afar && c->rival.forecast < behind->forecast;
+        double ratio = compare(scope, c, along);
+        wins = ratio < margin(c, recipe);
+        note_second(c, ratio, wins);
+        bool is_falling =
+            ratio < 1 - ALIKE || (along->starts_afar && c->rival.forecast < behind->forecast);
         *behind = (trail){candidate->plan->digest, c->rival.forecast,
                           wins || is_falling ? 0 : behind->losses + 1};
     }
-    if (wins) {
-        dismiss(c, &c->best);
-        c->best = c->rival;
-        c->rival = (contender){0};
-    }
+    if (wins)
+        crown_rival(c);
     dismiss(c, &c->rival);
-}
-
-/* What a step costs depends on how much of its state is in use, which no forecast knows. */
-static bool is_open_question(const contest *c, const npu_plan_recipe *recipe)
-{
-    const npu_ir_graph *graph = c->all->graph;
-    for (size_t b = 0; b < graph->buffers.count; b++)
-        if (graph->buffers.items[b].is_state)
-            return recipe->structure.num_cores != c->best.candidate->recipe.structure.num_cores ||
-                   recipe->passes != c->best.candidate->recipe.passes;
-    return true;
 }
 
 static void walk(npu_scope *scope, contest *c, const npu_plan_axis *along)
 {
-    const npu_plan_origin origin = {c->best.candidate->recipe, c->all->graph->batch_size,
+    const npu_plan_origin origin = {c->best.candidate->recipe, c->hw, c->all->graph->batch_size,
                                     c->best.candidate->plan->least_ocm_bytes};
     trail behind = {c->best.candidate->plan->digest, INFINITY, 0};
     for (npu_plan_recipe recipe = origin.recipe; along->step(&recipe, &origin);) {
         bool is_wanted = behind.losses < along->patience ||
                          (along->is_likely && along->is_likely(&recipe, &origin));
-        if (is_wanted && is_open_question(c, &recipe) && may_gain(c, &recipe))
+        if (is_wanted && may_gain(c, &recipe))
             try_recipe(scope, c, along, &recipe, &behind);
     }
 }
@@ -198,14 +227,43 @@ static npu_candidate *require(npu_scope *scope, const contest *c, const npu_plan
     return candidate;
 }
 
+static void start_from(npu_scope *scope, contest *c, const npu_plan_recipe *recipe,
+                       size_t first_axis)
+{
+    c->best = (contender){.candidate = require(scope, c, recipe, NPU_SCHEDULED)};
+    c->best.forecast = npu_forecast(c->best.candidate->plan, c->hw);
+    for (size_t i = first_axis; i < npu_plan_axis_count; i++)
+        walk(scope, c, &npu_plan_axes[i]);
+}
+
+static void try_second(npu_scope *scope, contest *c)
+{
+    c->first = c->best;
+    c->best = (contender){0};
+    start_from(scope, c, &c->second, NPU_AXES_OF_ONE_CORE);
+    c->rival = c->best;
+    c->best = c->first;
+    c->first = (contender){0};
+    if (compare(scope, c, &npu_plan_axes[NPU_AXES_OF_ONE_CORE - 1]) <
+        margin(c, &c->rival.candidate->recipe))
+        crown_rival(c);
+    dismiss(c, &c->rival);
+}
+
 static void hold_contest(npu_scope *scope, contest *c, bool has_rivals)
 {
     npu_plan_recipe full = npu_full_recipe(c->hw);
-    c->best.candidate = require(scope, c, &full, NPU_SCHEDULED);
-    c->best.forecast = npu_forecast(c->best.candidate->plan, c->hw);
-    for (size_t i = 0; i < npu_plan_axis_count && has_rivals; i++)
-        walk(scope, c, &npu_plan_axes[i]);
-    require(scope, c, &c->best.candidate->recipe, NPU_EMITTED);
+    c->second_lag = INFINITY;
+    start_from(scope, c, &full, has_rivals ? 0 : npu_plan_axis_count);
+    if (c->second_lag < NARROW_LOSS)
+        try_second(scope, c);
+    /* One that won by its forecast has no code yet, and may turn out to have none. */
+    if (npu_candidate_at(scope, c->all, &c->best.candidate->recipe, c->hw, NPU_EMITTED)->stage <
+        NPU_EMITTED) {
+        double forecast = c->best.forecast;
+        dismiss(c, &c->best);
+        c->best = (contender){require(scope, c, &full, NPU_EMITTED), .forecast = forecast};
+    }
 }
 
 static void end_contest(void *user)
@@ -213,6 +271,7 @@ static void end_contest(void *user)
     contest *c = user;
     npu_arena_free(&c->best.arena);
     npu_arena_free(&c->rival.arena);
+    npu_arena_free(&c->first.arena);
 }
 
 npu_choice npu_choose_plan(npu_scope *scope, npu_candidates *all, const npu_hw *hw,
@@ -222,12 +281,15 @@ npu_choice npu_choose_plan(npu_scope *scope, npu_candidates *all, const npu_hw *
     *c = (contest){all,
                    hw,
                    {.timing_only = true, .poll = options->poll, .poll_user = options->poll_user},
-                   .keeps_events = all->choices++ > 0};
+                   .keeps_events = all->choices++ > 0,
+                   .generates = options->generation.stage.tokens > 0,
+                   .past_length = (int32_t)options->generation.stage.last_past};
     if (!npu_arena_defer(scope->arena, end_contest, c))
         npu_throw_memory(scope);
     hold_contest(scope, c, !options->one_plan && !calls_kernels(all->graph));
     npu_choice choice = {*c->best.candidate->program,
-                         c->keeps_events ? &c->best.candidate->events : NULL, c->best.verdict};
+                         c->keeps_events ? &c->best.candidate->events : NULL, c->best.verdict,
+                         c->best.forecast};
     choice.program.info.hw = *hw;
     return choice;
 }

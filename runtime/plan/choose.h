@@ -11,9 +11,10 @@ typedef struct {
     npu_event_cache *events; /* for its timing-only runs on seeded inputs; or NULL */
     /* Such a run, with the default seed, if it took one to choose; else NULL. */
     const npu_execution *verdict;
+    double forecast; /* of its cycles */
 } npu_choice;
 
-/* Of `options`, only `one_plan` bears on the result. */
+/* Of `options`, only `one_plan` and a generation's stage bear on the result. */
 npu_choice npu_choose_plan(npu_scope *scope, npu_candidates *all, const npu_hw *hw,
                            const gpnpu_options *options);
 

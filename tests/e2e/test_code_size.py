@@ -16,7 +16,7 @@ def code_bytes(gpnpu, model, *options):
     if not isinstance(model, str):
         onnx.save(model, gpnpu.folder / "m.onnx")
         model = "m.onnx"
-    gpnpu("compile", model, "-o", "m.elf", *options)
+    gpnpu("compile", model, "-o", "m.elf", "--one-plan", *options)
     sizes = segment_sizes((gpnpu.folder / "m.elf").read_bytes())
     return sizes[TEXT] + sizes[DESCRIPTORS]
 

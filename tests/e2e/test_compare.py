@@ -73,7 +73,8 @@ def test_what_if_says_what_it_cannot_do(gpnpu, net, tmp_path):
     assert "hash differs" in gpnpu("report", "--what-if", status=2).stderr
     gpnpu("replay", "net.trace")
     bandwidth, ocm, _ = gpnpu.json("report", "--what-if")["what_if"]
-    assert bandwidth == outcomes[0]
+    doubled = gpnpu.json("replay", "net.trace", "--dram-channels", 2, "--no-db")
+    assert bandwidth["metrics"]["cycles"] == doubled["metrics"]["cycles"]
     assert "recompile" in ocm["error"]
 
 

@@ -1,6 +1,8 @@
 """More hardware is never slower, and the bound is never beaten."""
 
+import json
 import random
+from itertools import pairwise
 
 import numpy as np
 import onnx
@@ -99,3 +101,26 @@ def test_random_graphs_keep_to_their_bounds_and_gain_from_more(gpnpu, command, t
     assert all(region["bound"]["cycles"] <= region["cycles"] for region in report["regions"])
     steps = never_worse.steps_from_a_point(command, str(tmp_path / "m.onnx"), random.Random(seed))
     assert [str(step) for step in steps if step.slowdown > never_worse.TOLERANCE] == []
+
+
+def generation(gpnpu, command, *options):
+    sizes = {"hidden_size": 256, "intermediate_size": 768, "vocab_size": 8000}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "num_hidden_layers": 2}
+    config = {"model_type": "llama", "max_position_embeddings": 4096, **sizes, **heads}
+    (gpnpu.folder / "config.json").write_text(json.dumps(config))
+    return gpnpu.json(command, "config.json", "--precision=w8a8", "--product=QC-P", *options)
+
+
+def test_a_generation_is_not_slower_on_more_cores(gpnpu):
+    work = "--prompt-tokens=64", "--new-tokens=3", "--ext-bw=25.6"
+    points = generation(gpnpu, "sweep", *work, "--num-cores=1,2,8")
+    for fewer, more in pairwise(point["metrics"]["cycles"] for point in points):
+        assert more <= never_worse.TOLERANCE * fewer
+
+
+def test_a_generation_has_the_bound_and_the_gating_of_all_its_steps(gpnpu):
+    fixed = "--prompt-tokens=4", "--timing-only", "--set=power_gating=on"
+    runs = [generation(gpnpu, "generate", *fixed, "--new-tokens", count) for count in (2, 12)]
+    assert runs[1]["bound"]["ocm_bus"] > 5 * runs[0]["bound"]["ocm_bus"]
+    energy = sum(step["energy_mj"] for step in runs[1]["steps"])
+    assert energy == pytest.approx(runs[1]["metrics"]["energy_mj"])

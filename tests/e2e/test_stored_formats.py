@@ -65,10 +65,13 @@ def test_an_upgraded_store_has_the_schema_of_a_new_one(gpnpu, tmp_path):
     assert schemas[0] == schemas[1]
 
 
-def test_what_if_works_on_an_earlier_run(gpnpu, tmp_path):
+def test_what_if_asks_for_an_earlier_run_again(gpnpu, tmp_path):
     shutil.copy(FIXTURES / "store_v1.db", tmp_path / "gpnpu.db")
     model = FIXTURES / "convnet_v1.elf"
-    outcomes = gpnpu.json("report", "--what-if", "--model", model)["what_if"]
+    # Its cycles are those of other timing rules.
+    assert "run it again" in gpnpu("report", "--what-if", "--model", model, status=2).stderr
+    gpnpu("run", model)
+    outcomes = gpnpu.json("report", "--what-if")["what_if"]
     (ocm,) = (outcome for outcome in outcomes if outcome["resource"] == "ocm")
     larger = gpnpu.json("run", model, "--ocm-size", 32)
     assert ocm["metrics"]["cycles"] == larger["metrics"]["cycles"]

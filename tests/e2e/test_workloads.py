@@ -261,3 +261,13 @@ def test_it_is_stored_swept_compared_and_drawn(gpnpu):
         assert_legible(gpnpu.folder / "w.pdf")
     hw = package.HWConfig(array_size=8, clock_freq_ghz=1, ocm_size=1, ext_rd_bw=1)
     assert package.run_workload(gpnpu.folder / path, hw).workload == report["workload"]
+
+
+def test_a_large_generation_keeps_its_layers_beside_another_job(gpnpu):
+    sizes = {"hidden_size": 2048, "intermediate_size": 4096, "num_hidden_layers": 12}
+    config = {"model_type": "llama", "vocab_size": 64, "num_attention_heads": 16, **sizes}
+    llamas.save_config(gpnpu.folder / "llm", {**config, "torch_dtype": "float32"})
+    talk = {"model": "llm", "rate": 1, "prompt_tokens": 1, "new_tokens": 1, "cores": [0]}
+    path = save(gpnpu, talk, {"model": KWS, "rate": 1, "cores": [1]})
+    first, _ = gpnpu.json("run", path, "--num-cores", 2)["workload"]
+    assert first["mean_run_ms"] >= first["latency_ms"]
