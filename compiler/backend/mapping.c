@@ -4,7 +4,7 @@
 #include "base/math.h"
 #include "compiler/backend/lookup.h"
 
-enum { FEW_ROWS = 8 };
+enum { FEW_ROWS = 8, FEW_COLUMNS = 3 };
 
 static void find_strip(npu_array_contraction *contraction)
 {
@@ -84,7 +84,7 @@ void npu_contraction_start(npu_array_contraction *contraction, const npu_kernel 
     npu_dims columns = npu_kernel_dims(kernel, NPU_IR_COLUMN);
     contraction->a_is_shared = groups->count == 0;
     contraction->by_column =
-        groups->count && !columns.count &&
+        groups->count && columns.points <= FEW_COLUMNS &&
         a->dims[groups->at[groups->count - 1]].stride == contraction->element_bytes;
     for (int i = 0; i + 1 < columns.count; i++) {
         groups->at[groups->count++] = columns.at[i];

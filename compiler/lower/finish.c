@@ -4,6 +4,7 @@
 
 #include "compiler/ir/access.h"
 #include "compiler/ir/call.h"
+#include "compiler/lower/depthwise.h"
 #include "compiler/lower/epilogue.h"
 #include "compiler/lower/forward.h"
 #include "compiler/lower/merge.h"
@@ -177,6 +178,7 @@ void npu_finish_graph(npu_lowering *l)
     npu_forward_steps(l);
     npu_merge_maps(l);
     npu_notice_widths(l);
+    npu_widen_depthwise(l);
 
     builder b = {l, NPU_NEW(l->scope, int32_t, l->storages.count),
                  NPU_NEW(l->scope, int32_t, l->origins.count)};

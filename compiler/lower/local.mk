@@ -9,6 +9,7 @@ libnpu_la_SOURCES += compiler/lower/compute.c compiler/lower/compute.h
 libnpu_la_SOURCES += compiler/lower/constant.c compiler/lower/constant.h
 libnpu_la_SOURCES += compiler/lower/contract.c compiler/lower/contract.h
 libnpu_la_SOURCES += compiler/lower/counted.c compiler/lower/counted.h
+libnpu_la_SOURCES += compiler/lower/depthwise.c compiler/lower/depthwise.h
 libnpu_la_SOURCES += compiler/lower/epilogue.c compiler/lower/epilogue.h
 libnpu_la_SOURCES += compiler/lower/evaluate.c compiler/lower/evaluate.h
 libnpu_la_SOURCES += compiler/lower/factors.c

@@ -42,8 +42,9 @@ def cnn(g, batch, side):
 @pytest.mark.parametrize("product", ["QC-N", "QC-U"])
 @pytest.mark.parametrize(("batch", "side"), [(10, 160), (1, 506)], ids=["samples", "pixels"])
 def test_ten_times_the_work_is_little_more_code(gpnpu, product, batch, side):
-    small = code_bytes(gpnpu, cnn(Graph(), 1, 160), "--product", product)
-    assert code_bytes(gpnpu, cnn(Graph(), batch, side), "--product", product) <= 1.5 * small
+    options = ("--product", product, "--one-plan")  # another plan may spend code to save cycles
+    small = code_bytes(gpnpu, cnn(Graph(), 1, 160), *options)
+    assert code_bytes(gpnpu, cnn(Graph(), batch, side), *options) <= 1.5 * small
 
 
 def test_ten_times_the_blocks_is_little_more_code(gpnpu):

@@ -63,6 +63,17 @@ def test_a_product_looks_up_its_activation(gpnpu, g, hardware, groups, stride):
     assert_layer_match(fused.outputs[0], run_onnxruntime(g.model(y), g.inputs)[0], step=2)
 
 
+@pytest.mark.parametrize("hardware", HARDWARE)
+@pytest.mark.parametrize(("taps", "width", "neighbours"), [(3, 12, 3), (3, 10, 2), (5, 12, 2)])
+def test_depthwise_neighbours_share_a_window(gpnpu, g, tmp_path, hardware, taps, width, neighbours):
+    weights = g.DequantizeLinear(g.array(40, 1, taps, taps, dtype=np.int8), 0.002, np.int8(5))
+    y = g.Conv(codes(g, 2, 40, 11, width), weights, group=40, pads=[1, taps - 1, 0, 0])
+    model = g.model(g.QuantizeLinear(y, 0.04, ZERO))
+    assert f"<{neighbours} column" in ir_of(gpnpu, model, tmp_path)[1]
+    run = gpnpu.run(model, g.inputs, *hardware)
+    assert_layer_match(run.outputs[0], run_onnxruntime(model, g.inputs)[0])
+
+
 def test_equal_functions_share_a_table(gpnpu, g, tmp_path):
     model = g.model(*(silu(g, codes(g, size)) for size in (300, 5000)))
     ops, text = ir_of(gpnpu, model, tmp_path)
