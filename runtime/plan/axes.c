@@ -64,19 +64,28 @@ static bool less_ocm(npu_plan_recipe *recipe, const npu_plan_origin *origin)
     return shrink(&recipe->structure.ocm_bytes, origin->least_ocm_bytes, "ocm_size");
 }
 
+/* The search for a mapping already tries less of the LRM, but by estimate. Its errors show only in
+ * a short run, which has few kernels to average them. */
+static bool less_lrm(npu_plan_recipe *recipe, const npu_plan_origin *origin)
+{
+    enum { SHORT_RUN_CYCLES = 100000 };
+    return origin->busy_cycles < SHORT_RUN_CYCLES &&
+           shrink(&recipe->structure.lrm_bytes, origin->recipe.structure.lrm_bytes, "lrm_size");
+}
+
 static bool fewer_macs(npu_plan_recipe *recipe, const npu_plan_origin *origin)
 {
     return shrink(&recipe->structure.macs_per_pe, origin->recipe.structure.macs_per_pe,
                   "macs_per_pe");
 }
 
-/* The search for a mapping already tries less of the LRM. */
 const npu_plan_axis npu_plan_axes[] = {
     {other_passes, .doubt = 1.04, .patience = 1, .starts_afar = true},
     {fewer_cores, .doubt = 1.05, .patience = 2, .starts_afar = true, .is_likely = divides_batch},
     {less_ocm, .doubt = 1.02, .patience = 1, .passes_repeats = true},
     {less_bandwidth, .doubt = 1.01, .patience = 1},
     {more_bandwidth, .doubt = 1.0, .patience = 1},
+    {less_lrm, .doubt = 1.01, .patience = 1, .is_unforeseen = true},
     {fewer_macs, .doubt = 1.01, .patience = 1},
 };
 const size_t npu_plan_axis_count = NPU_COUNT(npu_plan_axes);

@@ -10,6 +10,7 @@ typedef struct {
     const npu_hw *hw;
     int64_t batch_size;
     int64_t least_ocm_bytes; /* with which it would be the same */
+    double busy_cycles;
 } npu_plan_origin;
 
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
     int patience;        /* it ends after so many plans in a row have lost */
     bool starts_afar;    /* and comes nearer, so a loss does not count while forecasts fall */
     bool passes_repeats; /* nor does a plan that is the same as the one before */
+    bool is_unforeseen;  /* plans that look alike may differ in their code */
     /* NULL, or whether a recipe is worth a try even after that. */
     bool (*is_likely)(const npu_plan_recipe *recipe, const npu_plan_origin *origin);
 } npu_plan_axis;

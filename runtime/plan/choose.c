@@ -106,7 +106,7 @@ static double compare(npu_scope *scope, contest *c, const npu_plan_axis *along)
     double forecast = c->rival.forecast / c->best.forecast;
     if (forecast > along->doubt ||
         c->rival.forecast < CERTAIN * fmin(c->best.forecast, cycles_of(&c->best)) ||
-        fabs(forecast - 1) < ALIKE)
+        (fabs(forecast - 1) < ALIKE && !along->is_unforeseen))
         return forecast;
     judge(scope, c, &c->best);
     if (c->best.verdict)
@@ -176,7 +176,8 @@ static void try_recipe(npu_scope *scope, contest *c, const npu_plan_axis *along,
     npu_candidate *candidate = c->rival.candidate =
         npu_candidate_at(scope, c->all, recipe, c->hw, NPU_PLANNED);
     bool wins = false;
-    if (candidate->stage >= NPU_PLANNED && candidate->plan->digest == behind->digest) {
+    if (candidate->stage >= NPU_PLANNED && candidate->plan->digest == behind->digest &&
+        !along->is_unforeseen) {
         behind->losses += !along->passes_repeats;
     } else if (npu_candidate_at(scope, c->all, recipe, c->hw, NPU_SCHEDULED)->stage <
                NPU_SCHEDULED) {
@@ -199,7 +200,8 @@ static void try_recipe(npu_scope *scope, contest *c, const npu_plan_axis *along,
 static void walk(npu_scope *scope, contest *c, const npu_plan_axis *along)
 {
     const npu_plan_origin origin = {c->best.candidate->recipe, c->hw, c->all->graph->batch_size,
-                                    c->best.candidate->plan->least_ocm_bytes};
+                                    c->best.candidate->plan->least_ocm_bytes,
+                                    c->best.candidate->plan->busy_cycles};
     trail behind = {c->best.candidate->plan->digest, INFINITY, 0};
     for (npu_plan_recipe recipe = origin.recipe; along->step(&recipe, &origin);) {
         bool is_wanted = behind.losses < along->patience ||

@@ -64,7 +64,7 @@ def test_a_point_of_a_sweep_has_the_plan_of_a_run(gpnpu):
     fixed = "zoo:tiny-vww", "--product", "QC-N", "--ocm-size", "64kB", "--num-cores", 4
     bandwidths = "0.8", "1", "3.2", "12.8", "14", "51.2"
     points = gpnpu.json("sweep", *fixed, "--ext-bw", ",".join(bandwidths), "--no-db")
-    assert len({point["metrics"]["idle_cores"] for point in points}) > 1
+    assert len({point["metrics"]["instructions"] for point in points}) > 1
     for point, bandwidth in zip(points, bandwidths, strict=True):
         assert point["metrics"] == timed(gpnpu, *fixed, "--ext-bw", bandwidth)["metrics"]
 
