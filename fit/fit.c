@@ -119,7 +119,7 @@ static npu_hw fitted_hardware(npu_scope *scope, npu_lattice *lattice, size_t lef
 static double simulated_ms(npu_scope *scope, npu_measured_run *row, const npu_hw *hw)
 {
     npu_run_times times;
-    npu_check(scope, npu_time_measured_run(&times, row, hw, scope->err));
+    npu_check(scope, npu_time_measured_run(&times, row, hw, true, scope->err));
     return times.latency_ms;
 }
 

@@ -77,11 +77,11 @@ npu_status npu_lattice_hardware(npu_hw *hw, const npu_lattice *lattice, const np
 }
 
 static npu_status time_rows(npu_run_times *times, npu_measurements *table, const npu_hw *hw,
-                            npu_error *err)
+                            bool plans_anew, npu_error *err)
 {
     for (size_t i = 0; i < table->count; i++) {
         if (table->rows[i].first == i)
-            NPU_TRY(npu_time_measured_run(&times[i], &table->rows[i], hw, err));
+            NPU_TRY(npu_time_measured_run(&times[i], &table->rows[i], hw, plans_anew, err));
         times[i] = times[table->rows[i].first];
     }
     return NPU_OK;
@@ -102,27 +102,38 @@ static bool is_same_point(const npu_fit_point *a, const npu_fit_point *b)
     return same;
 }
 
-const npu_run_times *npu_lattice_times(npu_lattice *lattice, const npu_fit_point *point)
+static const npu_run_times *simulate(npu_lattice *lattice, const npu_fit_point *point,
+                                     bool plans_anew)
 {
     npu_scope *scope = lattice->scope;
-    for (size_t i = 0; i < lattice->nodes.count; i++)
-        if (is_same_point(&lattice->nodes.items[i].point, point))
-            return lattice->nodes.items[i].times;
     npu_run_times *times = NPU_NEW(scope, npu_run_times, lattice->table->count);
     npu_hw hw;
     npu_status status = npu_lattice_hardware(&hw, lattice, point, scope->err);
     if (status == NPU_OK)
-        status = time_rows(times, lattice->table, &hw, scope->err);
+        status = time_rows(times, lattice->table, &hw, plans_anew, scope->err);
     if (status == NPU_ERR_HOST || status == NPU_ERR_INTERRUPTED)
         npu_check(scope, status);
-    return add_node(lattice, point, status == NPU_OK ? times : NULL);
+    return status == NPU_OK ? times : NULL;
+}
+
+const npu_run_times *npu_lattice_times(npu_lattice *lattice, const npu_fit_point *point)
+{
+    return simulate(lattice, point, true);
+}
+
+static const npu_run_times *node_at(npu_lattice *lattice, const npu_fit_point *point)
+{
+    for (size_t i = 0; i < lattice->nodes.count; i++)
+        if (is_same_point(&lattice->nodes.items[i].point, point))
+            return lattice->nodes.items[i].times;
+    return add_node(lattice, point, simulate(lattice, point, false));
 }
 
 npu_lattice npu_lattice_of(npu_scope *scope, npu_measurements *table, const npu_hw *base,
                            const npu_hw_parameter *const *parameters, size_t count)
 {
     npu_run_times *times = NPU_NEW(scope, npu_run_times, table->count);
-    npu_check(scope, time_rows(times, table, base, scope->err));
+    npu_check(scope, time_rows(times, table, base, false, scope->err));
     double shortest_ms = INFINITY;
     for (size_t i = 0; i < table->count; i++)
         shortest_ms = fmin(shortest_ms, times[i].latency_ms);
@@ -160,7 +171,7 @@ bool npu_lattice_estimate(npu_lattice *lattice, const npu_fit_point *point, npu_
         edges[i] = edge_around(&lattice->axes[i], point->at[i]);
         corner.at[i] = edges[i].low;
     }
-    const npu_run_times *before = npu_lattice_times(lattice, &corner);
+    const npu_run_times *before = node_at(lattice, &corner);
     for (size_t row = 0; before && row < row_count; row++)
         rows[row].ms = before[row].latency_ms;
     for (size_t walked = 0; before && walked < lattice->axis_count; walked++) {
@@ -170,7 +181,7 @@ bool npu_lattice_estimate(npu_lattice *lattice, const npu_fit_point *point, npu_
         cell_edge *edge = &edges[next];
         bool is_added = lattice->axes[next].is_added;
         corner.at[next] = is_added ? edge->low : edge->high;
-        const npu_run_times *after = npu_lattice_times(lattice, &corner);
+        const npu_run_times *after = node_at(lattice, &corner);
         for (size_t row = 0; after && row < row_count; row++) {
             double rise = after[row].latency_ms - before[row].latency_ms;
             rows[row].slope[next] =

@@ -8,7 +8,7 @@
 #include "runs/run.h"
 #include "runtime/model/sources.h"
 
-enum { MOST_ROWS = 1000 };
+enum { MOST_ROWS = 1000, QUICK_INSTRUCTIONS = 300000 };
 
 static size_t find_column(npu_scope *scope, const npu_csv *csv, const char *path, const char *name,
                           bool needed)
@@ -98,6 +98,7 @@ typedef struct {
 static void free_row(void *user)
 {
     npu_measured_run *row = user;
+    npu_recording_free(&row->events.recording);
     npu_arena_free(&row->first_plan.arena);
     gpnpu_model_free(row->model);
 }
@@ -137,6 +138,7 @@ void npu_open_measurements(npu_scope *scope, npu_measurements *table, const char
 typedef struct {
     npu_measured_run *row;
     npu_hw hw;
+    bool plans_anew;
     npu_run_times *times;
     gpnpu_program *program;
 } timing_job;
@@ -158,11 +160,9 @@ static void find_program(npu_scope *scope, timing_job *job)
 {
     gpnpu_program *first = job->program = &job->row->first_plan;
     if (first->model) {
-        if (!memcmp(&first->hw.structure, &job->hw.structure, sizeof(npu_structure))) {
-            job->program = npu_program_on(scope, first, &job->hw, job->row->words.inputs,
-                                          job->row->words.options);
+        if (!job->plans_anew && !job->row->is_quick &&
+            !memcmp(&first->hw.structure, &job->hw.structure, sizeof(npu_structure)))
             return;
-        }
         job->program = NPU_NEW(scope, gpnpu_program, 1);
         if (!npu_arena_defer(scope->arena, free_program, job->program))
             npu_throw_memory(scope);
@@ -180,7 +180,10 @@ static void time_row(npu_scope *scope, void *user)
     job->hw = npu_resolve_hardware(scope, words->hw, &job->hw);
     find_program(scope, job);
     npu_record record =
-        npu_time_program(scope, job->program, &job->hw, words->inputs, words->options, NULL);
+        npu_time_program(scope, job->program, &job->hw, words->inputs, words->options,
+                         job->program == &row->first_plan ? &row->events : NULL);
+    if (job->program == &row->first_plan)
+        row->is_quick = record.metrics.instructions <= QUICK_INSTRUCTIONS;
     double bytes = 0;
     for (size_t i = 0; i < record.region_count; i++)
         bytes += (double)record.regions[i].compulsory_bytes;
@@ -192,9 +195,10 @@ static void time_row(npu_scope *scope, void *user)
 }
 
 npu_status npu_time_measured_run(npu_run_times *times, npu_measured_run *row, const npu_hw *chip,
-                                 npu_error *err)
+                                 bool plans_anew, npu_error *err)
 {
-    if (npu_scope_run(NULL, err, time_row, &(timing_job){row, *chip, times, NULL}) != NPU_OK)
+    if (npu_scope_run(NULL, err, time_row, &(timing_job){row, *chip, plans_anew, times, NULL}) !=
+        NPU_OK)
         return npu_error_context(err, "%s", row->place);
     return NPU_OK;
 }

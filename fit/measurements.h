@@ -13,7 +13,9 @@ typedef struct {
     gpnpu_model *model;
     npu_run_words words;
     npu_shared_graph shared;
-    gpnpu_program first_plan; /* its `model` is NULL until the row has been timed */
+    gpnpu_program first_plan; /* `model` is NULL until the row has been timed */
+    npu_event_cache events;   /* of that */
+    bool is_quick;            /* so that it is worth planning for each chip */
 } npu_measured_run;
 
 typedef struct {
@@ -36,8 +38,10 @@ typedef struct {
     double calls;  /* that the driver starts: one, or several for a generation */
 } npu_run_times;
 
-/* What `gpnpu run --timing-only` gives on this chip, after the row's own hardware options. */
+/* What `gpnpu run --timing-only` gives on this chip, after the row's own hardware options.
+ * Unless `plans_anew`, a plan that was made for another chip of this structure serves a long run,
+ * which is quicker, and keeps one plan in memory for the row. */
 npu_status npu_time_measured_run(npu_run_times *times, npu_measured_run *row, const npu_hw *chip,
-                                 npu_error *err);
+                                 bool plans_anew, npu_error *err);
 
 #endif
