@@ -3,6 +3,8 @@
 #include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "cli/catalog.h"
 #include "cli/console.h"
@@ -58,9 +60,37 @@ static int dispatch(int count, char **words)
     return CLI_SUCCESS;
 }
 
+/* Twice what the planner's and the search's frames take together. */
+enum { STACK_BYTES = 768 << 10 };
+
+__attribute__((noinline)) static void grow_stack(void)
+{
+    volatile char frame[STACK_BYTES];
+    frame[0] = 0;
+    (void)frame[0];
+}
+
+/* A stack that cannot grow for want of address space kills the process. So under such a limit it
+ * takes its room first, and what runs out later is an allocation, which can be reported. */
+static bool reserve_stack(void)
+{
+    struct rlimit space, stack;
+    if (getrlimit(RLIMIT_AS, &space) || space.rlim_cur == RLIM_INFINITY ||
+        getrlimit(RLIMIT_STACK, &stack) || stack.rlim_cur < 2 * (rlim_t)STACK_BYTES)
+        return true;
+    void *room = mmap(NULL, STACK_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return false;
+    munmap(room, STACK_BYTES);
+    grow_stack();
+    return true;
+}
+
 int main(int argc, char **argv)
 {
     cli_reserve_standard_streams();
+    if (!reserve_stack())
+        return cli_out_of_memory();
     /* A file-size limit is then an error to report, like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
     /* Counting its memory costs SQLite a lock at each allocation. The setting is for a whole
