@@ -162,7 +162,9 @@ static void put_group(npu_json_writer *json, const npu_diff *diff, const char *g
     for (size_t i = 0; i < npu_run_columns.count; i++) {
         const npu_column *column = &npu_run_columns.items[i];
         bool generates = diff->runs[0]->new_tokens || diff->runs[1]->new_tokens;
-        if (strcmp(column->group, group) != 0 || (column->of_generation && !generates))
+        bool schedules = npu_is_workload(diff->runs[0]) || npu_is_workload(diff->runs[1]);
+        if (strcmp(column->group, group) != 0 || (column->of_generation && !generates) ||
+            (column->of_workload && !schedules))
             continue;
         npu_json_open(json, column->key, '{');
         for (int side = 0; side < 2; side++)
