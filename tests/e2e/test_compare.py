@@ -62,7 +62,8 @@ def test_what_if_gives_the_runs_with_twice_as_much(gpnpu, net, tmp_path):
 
 
 def test_what_if_says_what_it_cannot_do(gpnpu, net, tmp_path):
-    gpnpu("run", net, "--macs-per-pe", 64, "--dram", "ddr4-2400", "--trace", "net.trace")
+    hardware = ("--macs-per-pe", 64, "--dram", "ddr4-2400")
+    gpnpu("run", net, *hardware, "--trace", "net.trace")
     outcomes = gpnpu.json("report", "--what-if")["what_if"]
     assert outcomes[0]["change"] == "dram_channels 2"
     assert "16, 32 or 64" in outcomes[-1]["error"]
@@ -71,10 +72,15 @@ def test_what_if_says_what_it_cannot_do(gpnpu, net, tmp_path):
     assert gpnpu.json("report", "--what-if", "--model", "moved.onnx")["what_if"] == outcomes
     save_convnet(net, "other")
     assert "hash differs" in gpnpu("report", "--what-if", status=2).stderr
-    gpnpu("replay", "net.trace")
+    # A trace holds one plan, as the ELF does.
+    gpnpu("compile", "moved.onnx", *hardware, "-o", "net.elf")
+    same_plan = gpnpu.json("run", "net.elf", "--dram-channels", 2, "--no-db")["metrics"]
+    replayed = gpnpu.json("replay", "net.trace")["metrics"]
     bandwidth, ocm, _ = gpnpu.json("report", "--what-if")["what_if"]
     doubled = gpnpu.json("replay", "net.trace", "--dram-channels", 2, "--no-db")
     assert bandwidth["metrics"]["cycles"] == doubled["metrics"]["cycles"]
+    speedup = same_plan["fps"] / replayed["fps"]
+    assert bandwidth == outcomes[0] | {"metrics": same_plan, "speedup": speedup}
     assert "recompile" in ocm["error"]
 
 

@@ -60,7 +60,9 @@ def test_only_the_chosen_matrices_are_read(gpnpu, g, groups, loads):
     assert report["compile"]["network_macs"] == np.size(groups) * DEPTH * COLUMNS
 
 
-@pytest.mark.parametrize("hardware", [(), ("--num-cores", "2", "--ocm-size", "256kB")])
+@pytest.mark.parametrize(
+    "hardware", [(), ("--num-cores", "2", "--ocm-size", "256kB", "--one-plan")]
+)
 @pytest.mark.parametrize(
     ("groups", "tolerance"), [([[4, 2]], 0), (np.arange(240).reshape(-1, 2) % GROUPS, 0.1)]
 )

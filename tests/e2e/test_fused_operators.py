@@ -301,8 +301,11 @@ def test_the_products_inside_are_converted(gpnpu, g, network, opset, precision, 
     model = g.model(network(g))
     direct = gpnpu.run(model, g.inputs, "--precision", precision)
     assert cosine(direct.outputs[0], run_onnxruntime(model, g.inputs)[0]) > least
-    products = [region for region in direct.report["regions"] if region["macs"]]
-    assert [(r["name"], r["precision"]) for r in products] == [(n, precision) for n in "abcd"]
+    products = [(r["name"], r["precision"]) for r in direct.report["regions"] if r["macs"]]
+    wanted = [(name, precision) for name in "abcd"]
+    if network is encoder and precision == "int8":  # which rotates the inputs of an MLP's products
+        wanted[1:3] = ("t2_0_MatMul", "fp16"), wanted[1], ("t4_0_MatMul", "fp16"), wanted[2]
+    assert products == wanted
 
     onnx.save(model, gpnpu.folder / "source.onnx")
     given = []

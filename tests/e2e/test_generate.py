@@ -239,9 +239,12 @@ def test_a_sweeps_point_is_that_generation(gpnpu, model):
 @pytest.mark.parametrize("cores", [1, 2])
 def test_a_replay_is_that_generation(gpnpu, model, tmp_path, cores):
     options = (*GIVEN, "--prefill-chunk", 4, "--end-ids", TOKENS[4], "--num-cores", cores)
-    gpnpu("generate", model, *options, "--trace", "g.trace")
-    other = ("--dram", "ddr4-2400", "--clock-freq-ghz", 1)
+    # A trace holds one plan, and these two are near enough to get the same.
+    options += ("--one-plan",)
+    first, other = (("--dram", "ddr4-2400", "--clock-freq-ghz", clock) for clock in (1.1, 1))
+    recorded = gpnpu.json("generate", model, *options, *first, "--trace", "g.trace")
     replayed = gpnpu.json("replay", "g.trace", *other)
+    assert replayed["metrics"]["cycles"] < recorded["metrics"]["cycles"]
     assert figures(replayed) == figures(gpnpu.json("generate", model, *options, *other))
     assert figures(gpnpu.json("sweep", "g.trace", *other)[0]) == figures(replayed)
 

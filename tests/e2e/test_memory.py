@@ -38,8 +38,8 @@ def test_a_device_is_kept_by_json_the_elf_and_the_store(gpnpu, net, tmp_path):
     assert cycles(gpnpu, net, "--hw", "run.json") == expected
     gpnpu("compile", net, *device, "-o", "net.elf")
     assert cycles(gpnpu, "net.elf") == expected
-    plain = cycles(gpnpu, "net.elf", "--dram", "none", "--ext-background-bw", 0)
-    assert plain == cycles(gpnpu, net)
+    plain = cycles(gpnpu, "net.elf", "--dram", "none", "--ext-background-bw", 0, "--one-plan")
+    assert plain == cycles(gpnpu, net, "--one-plan")
     assert gpnpu.json("report")["hw"] == report["hw"]
 
     gpnpu("run", net, "--dram", "lpddr5-6400")

@@ -4,13 +4,12 @@ import shlex
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from PIL import Image
 
 from gpnpu import ChimeraJob, InvalidInputError, sweep
 from gpnpu.device import AIPUModel, Device
-from support import save_text
+from support import run_onnxruntime, save_text
 
 RANDOM = np.random.default_rng(0)
 X, PAST = (RANDOM.uniform(-1, 1, (1, length, 4)).astype("f") for length in (3, 5))
@@ -35,7 +34,7 @@ def model(tmp_path):
 
 
 def expected(path):
-    return onnxruntime.InferenceSession(path).run(None, {"x": X, "mask": MASK, "past": PAST})[0]
+    return run_onnxruntime(path, [X, MASK, PAST])[0]
 
 
 def shapes_of(report):

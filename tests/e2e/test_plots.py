@@ -34,7 +34,7 @@ def store(command, tmp_path_factory):
     many = save_chain(maker.folder / "many.onnx", awkward_names(300))
     for model in (three, many, "zoo:resnet18"):
         maker("run", model, "--timing-only")
-    maker("run", "zoo:resnet18", "--timing-only", "--num-cores", 4)
+    maker("run", "zoo:resnet18", "--timing-only", "--num-cores", 4, "--one-plan")
     for size in (1, 2, 4, 8):
         for rate in (16, 64):
             options = ("--ocm-size", size, "--ext-rd-bw", rate, "--ext-wr-bw", rate)
