@@ -43,7 +43,7 @@ def test_hardware_is_what_the_command_resolves(gpnpu, tmp_path):
     [
         ({"ocm_sise": 4}, "ocm_size"),
         ({"ext_rd_bw": "128Gbps"}, "bits"),
-        ({"macs_per_pe": 7}, "8, 16 or 32"),
+        ({"macs_per_pe": 7}, "4, 8, 16, 32 or 64"),
         ({"product": "QC-U\0"}, "NUL"),
     ],
 )
