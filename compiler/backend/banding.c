@@ -11,6 +11,9 @@ enum { MAX_RUN = 12, MAX_BANDS = 256, LEAST_ROWS_TO_ROUND = 128, MOST_BANDS_TO_O
 /* Bands do not pack the OCM perfectly, and their rows may have gaps. */
 #define PACKING 1.15
 #define TRAFFIC_WEIGHT 2.0
+/* Traffic of up to this share of an op's time is hidden, and weighs as it would at this rate. */
+#define HIDING_SHARE 0.3
+#define HIDDEN_BYTES_PER_CYCLE 64.0
 /* A shorter wait, in cycles or as a share of the whole, is not worth the code of bands. */
 #define LEAST_WAIT 2000.0
 #define LEAST_WAIT_SHARE 0.04
@@ -39,6 +42,7 @@ typedef struct {
     const npu_home *homes;
     const npu_costs *costs;
     int64_t room;
+    int overlap;
     int32_t *writers;  /* by buffer: how many ops write it */
     int64_t *resident; /* by op: bytes that are expected to stay in the OCM while it runs */
     double *alone;     /* by op: its cycles without banding; 0 until they are needed */
@@ -238,15 +242,19 @@ static int64_t room_for_bands(const bander *state, run ops)
 }
 
 /* Traffic weighs more than the time that it takes, since it is what banding is for, and costs most
- * of the energy. */
-static double traffic_cycles(const bander *state, double bytes)
+ * of the energy. But slow memory adds nothing to the weight of what the op's work hides. */
+static double traffic_cycles(const bander *state, double bytes, double work)
 {
-    return TRAFFIC_WEIGHT * npu_estimate_transfers(state->costs, bytes, 0);
+    double time = npu_estimate_transfers(state->costs, bytes, 0);
+    double hidden = fmin(time, HIDING_SHARE * work);
+    double fastest = bytes * (double)state->costs->structure->num_cores / HIDDEN_BYTES_PER_CYCLE;
+    return TRAFFIC_WEIGHT * fmax(time - hidden, fmin(time, fastest));
 }
 
-static double op_cycles(const bander *state, run ops, const npu_ir_op *op)
+/* `spared` is the bytes of its operands that it need not load. */
+static double op_cycles(const bander *state, run ops, const npu_ir_op *op, double spared)
 {
-    double bytes = 0;
+    double bytes = -spared;
     for (int i = 0; i < NPU_OPERANDS; i++) {
         const npu_ir_access *access = npu_op_access(op, i);
         if (!access || stays_resident(state, access->buffer) ||
@@ -255,7 +263,8 @@ static double op_cycles(const bander *state, run ops, const npu_ir_op *op)
             continue;
         bytes += (double)npu_needed_bytes(state->graph, op, i);
     }
-    return npu_estimate_op(state->graph, op, state->costs) + traffic_cycles(state, bytes);
+    double work = npu_estimate_op(state->graph, op, state->costs);
+    return work + traffic_cycles(state, fmax(bytes, 0), work);
 }
 
 static int64_t rows_of(const bander *state, run ops)
@@ -317,7 +326,7 @@ static double gain_with(const bander *state, const run *ops)
     for (int32_t o = ops->first; o < ops->end; o++) {
         const npu_ir_op *op = op_at(state, o);
         if (state->alone[o] == 0)
-            state->alone[o] = op_cycles(state, (run){0}, op);
+            state->alone[o] = op_cycles(state, (run){0}, op, 0);
         gain += state->alone[o];
         if (npu_range_is_empty(sample.rows[o - ops->first]))
             continue;
@@ -327,12 +336,11 @@ static double gain_with(const bander *state, const run *ops)
             o == ops->first && keeps_first(state, *ops)
                 ? (double)op->extent[band_dim(state, *ops, o)] / (double)sample.rows[0].end
                 : bands;
-        gain -= times * op_cycles(state, *ops, &slice.op);
+        double pinned =
+            pinned_bytes(state, *ops, o) ? (double)npu_needed_bytes(state->graph, op, NPU_IR_B) : 0;
+        gain -= times * op_cycles(state, *ops, &slice.op, pinned * (1 - 1 / bands));
         if (state->waits[ops->first] > 0)
             work += times * npu_estimate_op(state->graph, &slice.op, state->costs);
-        if (pinned_bytes(state, *ops, o))
-            gain += traffic_cycles(state, (bands - 1) *
-                                              (double)npu_needed_bytes(state->graph, op, NPU_IR_B));
     }
     return state->waits[ops->first] > 0 ? gain + hidden_wait(state, *ops, &sample, bands, work)
                                         : gain;
@@ -375,6 +383,8 @@ static double gain_of(const bander *state, run *ops)
 static bool may_gain(const bander *state, run ops)
 {
     const npu_ir_op *last = op_at(state, ops.end - 1);
+    if (state->waits[ops.first] > 0 && ops.end - ops.first > state->overlap)
+        return false;
     for (int i = 0; i < last->input_count; i++)
         if (writer_in(state, ops, last->inputs[i].buffer) >= 0 &&
             (state->waits[ops.first] > 0 || !stays_resident(state, last->inputs[i].buffer)))
@@ -534,11 +544,12 @@ static bool find_waits(bander *state)
 }
 
 bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
-              const npu_placement *placement, const npu_costs *costs, int64_t room, bool overlaps)
+              const npu_placement *placement, const npu_costs *costs, int64_t room, int overlap)
 {
-    bander state = {scope, work, &work->graph, placement->homes, costs, .room = room};
+    bander state = {scope, work,         &work->graph,      placement->homes,
+                    costs, .room = room, .overlap = overlap};
     state.waits = NPU_NEW(scope, double, work->graph.ops.count);
-    if (!(overlaps && find_waits(&state)) && !placement->spill_traffic)
+    if (!(overlap && find_waits(&state)) && !placement->spill_traffic)
         return false;
     take_stock(&state);
     double gain;

@@ -8,8 +8,8 @@
 #include "compiler/backend/placement.h"
 
 /* `placement` is the workload's, and `room` the OCM that temporaries may take. Returns false, and
- * leaves `banded` alone, if no run gains. `overlaps` allows runs that only hide a wait. */
+ * leaves `banded` alone, if no run gains. A run that hides a wait has at most `overlap` ops. */
 bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
-              const npu_placement *placement, const npu_costs *costs, int64_t room, bool overlaps);
+              const npu_placement *placement, const npu_costs *costs, int64_t room, int overlap);
 
 #endif

@@ -18,6 +18,8 @@
 
 /* The first round cuts a batch into samples, and the second a sample into rows. */
 enum { BANDING_ROUNDS = 2 };
+/* The ops that may work while an input arrives, and fewer for when that many cause a spill. */
+enum { LONG_OVERLAP = 12, SHORT_OVERLAP = 6 };
 
 void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *work,
                    const npu_costs *costs, const npu_backend_options *options,
@@ -34,16 +36,22 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
     plan->work = npu_hoist_loads(scope, work, room * 3 / 4);
     plan->placement = npu_place_buffers(scope, &plan->work.graph, structure, spill_offset);
     plan->min_ocm_bytes = plan->placement.min_ocm_bytes;
-    for (int round = 0; round < BANDING_ROUNDS; round++) {
+    int overlap = options->disable_prefetch ? 0 : LONG_OVERLAP;
+    for (int round = 0; round < BANDING_ROUNDS;) {
         npu_workload banded;
-        if (!npu_band(scope, &banded, &plan->work, &plan->placement, costs, room,
-                      round == 0 && !options->disable_prefetch))
+        if (!npu_band(scope, &banded, &plan->work, &plan->placement, costs, room, overlap))
             break;
         npu_placement placement = npu_place_buffers(scope, &banded.graph, structure, spill_offset);
-        if (placement.spill_traffic && placement.spill_traffic >= plan->placement.spill_traffic)
+        if (!placement.spill_traffic || placement.spill_traffic < plan->placement.spill_traffic) {
+            plan->work = banded;
+            plan->placement = placement;
+            overlap = 0;
+            round++;
+        } else if (overlap == LONG_OVERLAP) {
+            overlap = SHORT_OVERLAP;
+        } else {
             break;
-        plan->work = banded;
-        plan->placement = placement;
+        }
     }
     const npu_ir_graph *graph = &plan->work.graph;
     if (options->steady_state && !npu_ir_has_control_call(graph))
