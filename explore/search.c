@@ -111,6 +111,8 @@ static void describe_points(npu_scope *scope, searcher *s)
         facts[1] = logf((float)chip.metrics.supply_volts + FLT_MIN);
         facts[2] = logf((float)chip.metrics.area_mm2 + FLT_MIN);
         npu_prospects_describe(s->prospects, i, &chip);
+        if (chip.hw.ext_background_gbps > 0)
+            npu_space_drop_proportions(&s->space);
     }
     npu_space_scale_facts(&s->space);
 }

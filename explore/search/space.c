@@ -80,6 +80,13 @@ void npu_space_add_axis(npu_scope *scope, npu_search_space *space, const char *k
         npu_space_place(space, point)[number] = (float)amounts[point / stride % values.count];
 }
 
+void npu_space_drop_proportions(npu_search_space *space)
+{
+    for (size_t i = 0; i < space->axis_count; i++)
+        if (space->axes[i].effect == NPU_FASTER_IN_PROPORTION)
+            space->axes[i].effect = NPU_MORE_IS_FASTER;
+}
+
 void npu_space_scale_facts(npu_search_space *space)
 {
     for (size_t i = space->axis_count; i < space->axis_count + NPU_CHIP_FACTS; i++) {

@@ -35,6 +35,9 @@ typedef struct {
 void npu_space_add_axis(npu_scope *scope, npu_search_space *space, const char *key,
                         npu_strings values, size_t stride);
 
+/* What other masters leave of a bandwidth grows faster than the bandwidth does. */
+void npu_space_drop_proportions(npu_search_space *space);
+
 /* Brings the facts, which were set as logarithms after the last axis was added, to 0 to 1. */
 void npu_space_scale_facts(npu_search_space *space);
 

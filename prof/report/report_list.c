@@ -33,11 +33,18 @@ static bool is_ever_changed(const listing *l, const npu_hw_parameter *parameter)
     return false;
 }
 
+static bool all_share_bus(const listing *l)
+{
+    return l->count && l->sharing_bus == l->count;
+}
+
 static bool needs_column(const listing *l, const npu_hw_parameter *parameter)
 {
     for (size_t i = 0; i < sizeof always_shown / sizeof *always_shown; i++)
         if (strcmp(parameter->key, always_shown[i]) == 0)
             return false;
+    if (strcmp(parameter->key, "ext_bw") == 0 && all_share_bus(l))
+        return false;
     /* A device's label stands for its parameters. */
     return !npu_describes_dram(parameter) && is_ever_changed(l, parameter);
 }
@@ -61,11 +68,6 @@ static void choose_columns(listing *l)
     for (size_t i = 0; i < npu_hw_parameter_count; i++)
         if (needs_column(l, &npu_hw_parameters[i]))
             NPU_PUSH(l->scope, &l->extras, &npu_hw_parameters[i]);
-}
-
-static bool all_share_bus(const listing *l)
-{
-    return l->count && l->sharing_bus == l->count;
 }
 
 static bool shows_rate(const listing *l)

@@ -39,7 +39,6 @@ static void check_options(npu_scope *scope, const npu_ready_run *ready)
     const char *other = options->timing_only        ? "--timing-only, a replay or a sweep"
                         : options->debugs           ? "--gdb"
                         : options->trace            ? "--trace"
-                        : options->debugs           ? "--gdb"
                         : options->log_instructions ? "--log-instructions; it has --waveform"
                         : ready->program->info.steady_state ? "--steady-state"
                                                             : NULL;

@@ -200,3 +200,11 @@ def test_python_searches_draws_and_explains(swept, tmp_path):
     assert "Misses fps >= 20000" in Svg(tmp_path / "search.svg").texts("legend")
     none = package.sweep(KWS, db=store, minimize="power_mw", where="fps >= 1e9", **grid)
     assert (none, "fps >= 1e9 (fps is" in none.nearest) == ([], True)
+
+
+def test_a_search_knows_what_other_masters_leave_of_a_bandwidth(gpnpu):
+    grid = "zoo:tiny-ad", "--product=QC-N", "--ext-background-bw=7.5", "--ext-bw=8,12,16,24,32,64"
+    sweep = "sweep", *grid, "-j1", "--no-db", "--where=fps >= 12000"
+    (best,) = gpnpu.json(*sweep, "--minimize=system_area_mm2")
+    areas = [point["metrics"]["system_area_mm2"] for point in gpnpu.json(*sweep)]
+    assert best["metrics"]["system_area_mm2"] == min(areas) < max(areas)
