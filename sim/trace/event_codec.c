@@ -37,11 +37,14 @@ typedef union {
 
 static bool same_operands(const npu_event *a, const npu_event *b)
 {
-    if (npu_has_descriptor(a->kind) && (a->descriptor_line != b->descriptor_line ||
-                                        memcmp(&a->decoding, &b->decoding, sizeof a->decoding)))
+    if (npu_has_descriptor(a->kind) &&
+        (a->descriptor_line != b->descriptor_line ||
+         memcmp(&a->decoding, &b->decoding, sizeof a->decoding) != 0))
         return false;
+    /* Unused bytes of the union can at worst make the operands be written again. */
     if (has_work(a->kind))
         return (npu_runs_on_lanes(a->kind) || a->dtype == b->dtype) &&
+               /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison) */
                !memcmp(&a->work, &b->work, sizeof a->work);
     if (npu_is_transfer(a->kind))
         return !memcmp(&a->dma, &b->dma, sizeof a->dma) &&
