@@ -18,7 +18,7 @@
 
 /* The first round cuts a batch into samples, and the second a sample into rows. */
 enum { BANDING_ROUNDS = 2 };
-/* The ops that may work while an input arrives, and fewer for when that many cause a spill. */
+/* The ops that may work while an input arrives, and how few end the tries if they cause a spill. */
 enum { LONG_OVERLAP = 12, SHORT_OVERLAP = 6 };
 
 void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *work,
@@ -47,8 +47,8 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
             plan->placement = placement;
             overlap = 0;
             round++;
-        } else if (overlap == LONG_OVERLAP) {
-            overlap = SHORT_OVERLAP;
+        } else if (overlap > SHORT_OVERLAP) {
+            overlap = overlap * 2 / 3;
         } else {
             break;
         }
