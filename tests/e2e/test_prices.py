@@ -40,7 +40,7 @@ def other_values(key, value):
 def test_each_parameter_that_buys_speed_costs_area_or_power_or_is_listed(gpnpu, tmp_path):
     def measure(*options):
         """Its latency and its costs, of which power is taken when nearly idle; or None."""
-        run = ["run", "zoo:tiny-kws", "--timing-only", "--no-db", "--json", "--target-fps", 1e-6]
+        run = ["run", "base.elf", "--timing-only", "--no-db", "--json", "--target-fps", 1e-6]
         done = gpnpu(*run, "--hw", "base.json", *options, status=None)
         assert done.returncode in (0, 2)
         if done.returncode:
@@ -52,6 +52,8 @@ def test_each_parameter_that_buys_speed_costs_area_or_power_or_is_listed(gpnpu, 
     walked, timed, priced, free = set(), set(), set(), set()
     for memory in MEMORIES.values():
         (tmp_path / "base.json").write_text(json.dumps(SMALL | memory))
+        # An ELF keeps its plan, whose choice would otherwise hide a small gain.
+        gpnpu("compile", "zoo:tiny-kws", "--hw", "base.json", "-o", "base.elf")
         hardware = gpnpu.json("hw", "--hw", "base.json")
         if isinstance(hardware["dram"], dict):
             hardware |= {f"dram_{key}": value for key, value in hardware["dram"].items()}

@@ -132,13 +132,14 @@ START_TEST(a_record_may_lack_parameters_but_not_invent_them)
 
     const struct {
         size_t at;
+        char to;
         npu_status status;
         const char *words;
-    } changes[] = {{33, NPU_ERR_INVALID, "array_size is 17"},
-                   {17, NPU_ERR_UNSUPPORTED, "brray_size"},
-                   {0, NPU_ERR_UNSUPPORTED, "version 2"}};
+    } changes[] = {{33, 0x31, NPU_ERR_INVALID, "array_size is 17"},
+                   {17, 'b', NPU_ERR_UNSUPPORTED, "brray_size"},
+                   {0, 3, NPU_ERR_UNSUPPORTED, "version 3"}};
     for (int i = 0; i < 3; i++) {
-        record[changes[i].at]++;
+        record[changes[i].at] = changes[i].to;
         reader = READER(record);
         ck_assert_int_eq(npu_program_info_read(&info, &reader, &arena, &err), changes[i].status);
         ck_assert_msg(strstr(err.message, changes[i].words), "%s", err.message);
