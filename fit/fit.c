@@ -175,6 +175,9 @@ static void conduct(npu_scope *scope, void *user)
         npu_lattice_of(scope, &table, &fit->base, fit->parameters, fit->parameter_count);
     if (job->keys)
         check_effects(scope, &lattice);
+    /* Driver time can stand in for any other delay, and then ruins lighter models. */
+    for (size_t i = 0; !job->keys && i < lattice.axis_count; i++)
+        lattice.axes[i].is_optional = lattice.axes[i].is_added;
     fit->hw = fitted_hardware(scope, &lattice, SIZE_MAX);
     for (size_t row = 0; row < table.count; row++) {
         npu_report_progress(job->options, "leaving out", row, table.count, "rows");

@@ -13,7 +13,8 @@ enum { NPU_MOST_FITTED = 8 };
 typedef struct {
     const npu_hw_parameter *parameter;
     bool is_inverse;
-    bool is_added; /* it only delays the start, so it needs no levels between its ends */
+    bool is_added;    /* it only delays the start, so it needs no levels between its ends */
+    bool is_optional; /* it keeps its start unless the rows clearly ask for more */
     double start;
     NPU_VEC(double) levels; /* rising */
 } npu_fit_axis;

@@ -6,6 +6,7 @@
 enum { MOST_STEPS = 30, MOST_HALVINGS = 4, SWEEPS = 5000, REFINEMENTS = 6 };
 #define FURTHEST_RATIO 4.0 /* of one step, since a rate that hardly matters yet would overshoot */
 #define LEAST_GAIN 1e-3
+#define CLEAR_GAIN 3.0 /* the factor by which an optional parameter must cut the loss */
 #define LEAST_REFINEMENT 0.1
 
 typedef struct {
@@ -190,6 +191,13 @@ npu_fit_point npu_fit_solve(npu_lattice *lattice, size_t left_out)
             p.impact[i] = fmax(p.impact[i], 2 * fabs(p.rows[row].slope[i]) / measured->latency_ms);
     }
     p.correction_ms = NPU_NEW(lattice->scope, double, lattice->table->count);
-    npu_fit_point point = descend_and_round(p, start);
+    problem plain = p;
+    for (size_t i = 0; i < lattice->axis_count; i++)
+        plain.is_settled[i] = lattice->axes[i].is_optional;
+    npu_fit_point point = descend_and_round(plain, start), fuller = descend_and_round(p, start);
+    if (CLEAR_GAIN * quadratic_at(&p, fuller).loss < quadratic_at(&p, point).loss)
+        point = fuller;
+    else
+        p = plain;
     return left_out == SIZE_MAX ? refine_with_neighbours(&p, point) : point;
 }
