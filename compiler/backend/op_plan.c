@@ -83,7 +83,7 @@ const npu_op_plan *npu_plan_ops(npu_scope *scope, const npu_ir_graph *graph,
                            placement->staging_end - placement->resident_end[o]);
         plans[o].blocks = 1;
         for (int d = 0; d < op->rank; d++)
-            plans[o].blocks *= npu_ceil_div(op->extent[d], plans[o].blocking.extent[d]);
+            plans[o].blocks *= npu_ceil_div(op->extent[d], npu_max(1, plans[o].blocking.extent[d]));
     }
     return plans;
 }

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/math.h"
 #include "base/elements.h"
+#include "base/math.h"
 #include "compiler/ir/seeded.h"
 #include "compiler/ir/strided.h"
 

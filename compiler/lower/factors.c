@@ -2,6 +2,8 @@
  * wherever that can be. */
 #include <math.h>
 
+#include <assert.h>
+
 #include "compiler/ir/access.h"
 #include "compiler/ir/packed.h"
 #include "compiler/lower/absorb.h"
@@ -183,6 +185,7 @@ static void split_inner(choice *h, int64_t in_byte)
 {
     npu_contraction *c = &h->c;
     int64_t block = h->block ? h->block : in_byte, part = h->block ? part_of_block(h) : in_byte;
+    assert(part > 0);
     const int64_t steps[] = {block, part, in_byte, 1};
     int64_t a_step = c->a.walk.step[h->inner];
     int a_axis = c->a.walk.axis[h->inner], b_axis = c->b.walk.axis[h->inner];

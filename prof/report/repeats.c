@@ -66,7 +66,7 @@ npu_region_kinds npu_group_regions(npu_scope *scope, const npu_record *record)
         const char *name = starred(scope, region->name, false);
         size_t place = place_of(
             scope, &seen, npu_format(scope, "%" PRIu64 " %s", region->core, name), kinds.count);
-        if (place == kinds.count) {
+        if (place >= kinds.count) {
             NPU_PUSH(scope, &kinds, (npu_region_kind){*region, 0});
         } else {
             add_region(&kinds.items[place].sum, region);
@@ -92,7 +92,7 @@ npu_port_kinds npu_group_ports(npu_scope *scope, const npu_record *record)
                                      npu_or_empty(port->type), npu_or_empty(port->shape), name);
         size_t place =
             record->port_count > FEW_PORTS ? place_of(scope, &seen, key, kinds.count) : i;
-        if (place == kinds.count) {
+        if (place >= kinds.count) {
             NPU_PUSH(scope, &kinds, (npu_port_kind){*port, 1});
             continue;
         }

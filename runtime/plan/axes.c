@@ -20,6 +20,9 @@ static bool fewer_cores(npu_plan_recipe *recipe, const npu_plan_origin *origin)
     *cores = *cores == all
                  ? 1
                  : npu_min(all - 1, *cores + npu_max(1, (1LL << npu_log2((uint64_t)*cores)) / 2));
+    recipe->passes = origin->recipe.passes;
+    if (origin->batch_size % *cores == 0 && origin->batch_size / recipe->passes % *cores)
+        recipe->passes = origin->batch_size / *cores; /* a sample for each */
     npu_hw smaller = *origin->hw;
     smaller.structure.num_cores = *cores;
     recipe->bandwidth = npu_full_recipe(&smaller).bandwidth;

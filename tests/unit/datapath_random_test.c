@@ -146,6 +146,7 @@ static void issue(bench *b, npu_datapath_op *op, uint32_t rs2, uint32_t rs3, uin
     FOR_EACH_HOST (b, host) {
         npu_event event = issue_to(b, *host, op, &operands, expected);
         EXPECT(b, event.kind == timed.kind && event.dtype == timed.dtype);
+        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): events start as zeros.
         EXPECT(b, memcmp(&event.work, &timed.work, sizeof event.work) == 0);
     }
 }

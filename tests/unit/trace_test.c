@@ -34,6 +34,7 @@ static bool same_event(const npu_event *a, const npu_event *b)
         return a->value == b->value;
     if (a->kind >= NPU_EVENT_DMA_LOAD)
         return !memcmp(&a->dma, &b->dma, sizeof a->dma);
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): events start as zeros.
     return a->kind < NPU_EVENT_LANE_INT || !memcmp(&a->work, &b->work, sizeof a->work);
 }
 
@@ -195,8 +196,14 @@ START_TEST(version_1_is_as_documented)
         25,   0,    0,    0, 0,    0x07, 3};                                  /* region */
     const npu_event expected[] = {
         {.kind = NPU_EVENT_MULTIPLY, .writes = 5, .reads = {1, 2, 0, 3}, .pc = 256},
-        {.kind = NPU_EVENT_MAC, .dtype = NPU_I8, .pc = 260, .work = {10, 2, 32, 4, 640, 7}},
-        {.kind = NPU_EVENT_MAC, .dtype = NPU_I8, .pc = 268, .work = {10, 2, 32, 4, 640, 7}},
+        {.kind = NPU_EVENT_MAC,
+         .dtype = NPU_I8,
+         .pc = 260,
+         .work = {10, 2, 32, 4, 640, .stream.entries = 7}},
+        {.kind = NPU_EVENT_MAC,
+         .dtype = NPU_I8,
+         .pc = 268,
+         .work = {10, 2, 32, 4, 640, .stream.entries = 7}},
         {.kind = NPU_EVENT_DMA_LOAD, .pc = 272, .dma = {64, 9, 1, {2, 4, 6}, {3, 5, 7}}},
         {.kind = NPU_EVENT_REGION, .pc = 268, .value = 3}};
     const npu_event *next = expected;
