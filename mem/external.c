@@ -56,7 +56,8 @@ npu_status npu_external_add(npu_external *external, uint64_t address, uint64_t s
         return npu_fail(err, NPU_ERR_INVALID,
                         "the segment at 0x%" PRIx64 " was given without its bytes", address);
     npu_piece piece = {.address = address, .size = size, .flags = flags};
-    bool aligned = ((uintptr_t)data - address) % WORD_BYTES == 0;
+    /* No code or descriptor lies past 32 bits, so weights there stay as they lie in their file. */
+    bool aligned = address > UINT32_MAX || ((uintptr_t)data - address) % WORD_BYTES == 0;
     if (flags & NPU_PIECE_ABSENT)
         npu_piece_forget(&piece, address, size);
     else if (flags & NPU_PIECE_BORROWED ||

@@ -18,7 +18,7 @@ enum {
 
 typedef struct {
     uint64_t address, size;
-    uint8_t *bytes; /* equal to `address` modulo 4 */
+    uint8_t *bytes; /* equal to `address` modulo 4, unless they are read-only and past 32 bits */
     unsigned flags;
     void *pages; /* that it owns, or NULL */
     /* Addresses whose bytes are not known, because a timing-only run skipped them. */

@@ -33,6 +33,27 @@ static bool narrow(copy_order *copy, size_t share, size_t shares)
     return copy->count[d];
 }
 
+/* The host's own prefetcher does not follow short runs that lie far apart, as a tile's of weights
+ * do, and so each would wait for memory. */
+static void copy_row(uint8_t *to, const uint8_t *from, const copy_order *copy)
+{
+    enum { LINE_BYTES = 64, AHEAD_BYTES = 2048 };
+    size_t count = copy->count[2], size = copy->count[3];
+    size_t to_stride = copy->to_stride[2], from_stride = copy->from_stride[2];
+    if (size < LINE_BYTES / 2 || size > AHEAD_BYTES) {
+        npu_copy_strided(to, (ptrdiff_t)to_stride, from, (ptrdiff_t)from_stride, size,
+                         (uint32_t)count);
+        return;
+    }
+    size_t ahead = AHEAD_BYTES / size;
+    for (size_t i = 0; i < count + ahead; i++) {
+        for (size_t at = 0; i < count && at < size; at += LINE_BYTES)
+            __builtin_prefetch(from + i * from_stride + at);
+        if (i >= ahead)
+            memcpy(to + (i - ahead) * to_stride, from + (i - ahead) * from_stride, size);
+    }
+}
+
 static void copy_task(void *share, const void *details)
 {
     const npu_array_data *storage = share;
@@ -41,11 +62,8 @@ static void copy_task(void *share, const void *details)
         return;
     for (size_t i = 0; i < copy.count[0]; i++)
         for (size_t j = 0; j < copy.count[1]; j++)
-            npu_copy_strided(copy.to + i * copy.to_stride[0] + j * copy.to_stride[1],
-                             (ptrdiff_t)copy.to_stride[2],
-                             copy.from + i * copy.from_stride[0] + j * copy.from_stride[1],
-                             (ptrdiff_t)copy.from_stride[2], copy.count[3],
-                             (uint32_t)copy.count[2]);
+            copy_row(copy.to + i * copy.to_stride[0] + j * copy.to_stride[1],
+                     copy.from + i * copy.from_stride[0] + j * copy.from_stride[1], &copy);
 }
 
 static void copy_runs(const transfer *t, const npu_dma_descriptor *dma, uint8_t *ocm,

@@ -76,14 +76,18 @@ void npu_mac_dots(const npu_mac_job *job, const npu_pattern_walk *zeros)
     /* By column, the streams repeat after each lane. */
     uint32_t period =
         job->walk->by_column ? (uint32_t)npu_max(d.split.group.mask + 1, NPU_PANEL) : pe_count;
-    int64_t fitting = npu_max(NPU_PANEL, BLOCK_BYTES / (4 * job->lrm.words));
-    d.block = (uint32_t)npu_min(npu_min(period, MOST_BLOCK_PES), 1 << npu_log2((uint64_t)fitting));
     uint32_t pe_end = npu_walk_pe_end(job->walk, d.split, 0);
-    for (uint32_t begin = 0, end; begin < pe_end; begin = end) {
-        end = d.block == period ? pe_end : (uint32_t)npu_min(pe_end, begin + d.block);
+    /* The active PEs of each period are its first. */
+    int64_t active = job->walk->by_column && period > NPU_PANEL ? job->walk->groups.count
+                                                                : npu_min(period, pe_end);
+    int64_t fitting = npu_min(BLOCK_BYTES / (4 * job->lrm.words), 2 * active - 1);
+    d.block = 1u << npu_log2((uint64_t)npu_max(NPU_PANEL, npu_min(MOST_BLOCK_PES, fitting)));
+    uint32_t width = d.block == period ? pe_end : d.block;
+    for (uint32_t first = 0; first < active; first += d.block) {
         for (uint32_t column = 0; column < job->mac->columns; column++) {
-            pack_streams(&d, column, begin);
-            take_dots(&d, column, (npu_index_span){begin, end});
+            pack_streams(&d, column, first);
+            for (uint32_t begin = first; begin < pe_end; begin += (uint32_t)npu_max(width, period))
+                take_dots(&d, column, (npu_index_span){begin, begin + width});
         }
     }
 }

@@ -47,20 +47,29 @@ static WIDE_INLINE words field(words word, size_t shift, uint32_t mask)
     return (words)((naturals)word >> shift & mask);
 }
 
+/* Gives `to` four words in turn, of one vector's runs. */
+static WIDE_INLINE void turn_piece(words *to, const uint8_t *const *runs, size_t at)
+{
+    words rows[4];
+    FOR_UNROLLED (r, 4)
+        rows[r] = load_pieces(runs + r, at);
+    FOR_UNROLLED (high, 2) {
+        words first = unpack_32(rows[0], rows[1], high);
+        words second = unpack_32(rows[2], rows[3], high);
+        to[2 * high] = unpack_64(first, second, false);
+        to[2 * high + 1] = unpack_64(first, second, true);
+    }
+}
+
 /* Gives `to` the runs' words in turn, and up to three more. Returns its end. */
 static WIDE_INLINE panel *turn(panel *to, const uint8_t *const *runs, size_t begin, size_t end)
 {
     for (size_t at = begin; at < end; at += 16, to += 4) {
         FOR_UNROLLED (v, VECTORS) {
-            words rows[4];
-            FOR_UNROLLED (r, 4)
-                rows[r] = load_pieces(runs + v * LANES + r, at);
-            FOR_UNROLLED (high, 2) {
-                words first = unpack_32(rows[0], rows[1], high);
-                words second = unpack_32(rows[2], rows[3], high);
-                to[2 * high].of[v] = unpack_64(first, second, false);
-                to[2 * high + 1].of[v] = unpack_64(first, second, true);
-            }
+            words piece[4];
+            turn_piece(piece, runs + v * LANES, at);
+            FOR_UNROLLED (w, 4)
+                to[w].of[v] = piece[w];
         }
     }
     return to;
@@ -82,7 +91,7 @@ static WIDE_INLINE floats widen(words word, size_t j, reading how, size_t bits, 
     switch (how) {
     case AS_FLOAT: return (floats)word;
     case AS_HALF: return from_halves(field(word, 16 * j, mask));
-    case AS_BRAIN: return (floats)((naturals)field(word, 16 * j, mask) << 16);
+    case AS_BRAIN: return (floats)(j ? (naturals)word & ~mask : (naturals)word << 16);
     case AS_SMALL_FLOAT: return look_up(values, field(word, bits * j, mask));
     default: return (floats)(field(word, bits * j, mask) | WHOLE_FLOAT) - (floats)zeros;
     }
@@ -144,6 +153,12 @@ static WIDE_INLINE floats scale_of(const turned_columns *t, size_t block, size_t
     }
 }
 
+static WIDE_INLINE words canonical(words sums)
+{
+    words is_nan = (sums & INT32_MAX) > 0x7f800000;
+    return (sums & ~is_nan) | (is_nan & NPU_CANONICAL_NAN);
+}
+
 static WIDE_INLINE void add_blocks(panel *totals, const turned_columns *t, reading how, size_t bits)
 {
     const npu_mac_descriptor *mac = t->mac;
@@ -173,11 +188,32 @@ static WIDE_INLINE void add_blocks(panel *totals, const turned_columns *t, readi
                              : parts.of[v];
         }
     }
-    for (size_t v = 0; v < VECTORS && (how != AS_PAIR || mac->scale_type); v++) {
-        words is_nan = (sums.of[v] & INT32_MAX) > 0x7f800000;
-        sums.of[v] = (sums.of[v] & ~is_nan) | (is_nan & NPU_CANONICAL_NAN);
+    FOR_UNROLLED (v, VECTORS)
+        totals->of[v] = how != AS_PAIR || mac->scale_type ? canonical(sums.of[v]) : sums.of[v];
+}
+
+/* Plain floats in whole pieces are multiplied as they are turned, and never leave the registers. */
+static WIDE_INLINE void add_floats(panel *totals, const turned_columns *t, reading how, size_t bits)
+{
+    size_t each = 32 / bits, bytes = t->mac->depth * bits / 8;
+    if (t->mac->scale_type || bytes % 16) {
+        add_blocks(totals, t, how, bits);
+        return;
     }
-    *totals = sums;
+    panel sums = *totals;
+    const uint32_t *operand = t->operand;
+    for (size_t at = 0; at < bytes; at += 16, operand += 4 * each) {
+        FOR_UNROLLED (v, VECTORS) {
+            words piece[4];
+            turn_piece(piece, t->runs + v * LANES, at);
+            FOR_UNROLLED (k, 4 * each)
+                sums.of[v] = (words)fused((floats)all((int32_t)operand[k]),
+                                          widen(piece[k / each], k % each, how, bits, all(0), NULL),
+                                          (floats)sums.of[v]);
+        }
+    }
+    FOR_UNROLLED (v, VECTORS)
+        totals->of[v] = canonical(sums.of[v]);
 }
 
 static WIDE_INLINE void add_codes(panel *sums, const turned_columns *t, reading how, int bits)
@@ -229,11 +265,11 @@ static WIDE_INLINE void multiply_columns(npu_vectors *work, size_t first)
     else if (!npu_dtype_is_float(type))
         add_codes(&sums, &t, AS_CODE, bits);
     else if (type == NPU_F32)
-        add_blocks(&sums, &t, AS_FLOAT, 32);
+        add_floats(&sums, &t, AS_FLOAT, 32);
     else if (type == NPU_F16)
-        add_blocks(&sums, &t, AS_HALF, 16);
+        add_floats(&sums, &t, AS_HALF, 16);
     else if (type == NPU_BF16)
-        add_blocks(&sums, &t, AS_BRAIN, 16);
+        add_floats(&sums, &t, AS_BRAIN, 16);
     else if (bits == 8)
         add_blocks(&sums, &t, AS_SMALL_FLOAT, 8);
     else

@@ -2,6 +2,7 @@
 #include "base/math.h"
 #include "isa/descriptor.h"
 #include "isa/descriptor_codec.h"
+#include "mem/external.h"
 #include "tests/unit/guest.h"
 #include "tests/unit/run_tests.h"
 
@@ -202,7 +203,23 @@ START_TEST(random_instructions_never_harm_the_host)
 }
 END_TEST
 
-NPU_RUN_TESTS("machine", the_exit_status_is_the_callers_to_judge,
+START_TEST(unaligned_bytes_are_copied_only_where_a_core_may_read_words)
+{
+    _Alignas(4) static const char file[] = "-weights";
+    npu_external external;
+    npu_error err = {0};
+    ck_assert_int_eq(npu_external_init(&external, 2, &err), NPU_OK);
+    ck_assert_int_eq(npu_external_add(&external, NPU_TEXT_BASE, 8, file + 1, 8, 0, &err), NPU_OK);
+    ck_assert_int_eq(npu_external_add(&external, NPU_TENSOR_BASE, 8, file + 1, 8, 0, &err), NPU_OK);
+    ck_assert_uint_eq((uintptr_t)external.pieces[0].bytes % 4, 0);
+    ck_assert_mem_eq(external.pieces[0].bytes, file + 1, 8);
+    ck_assert_ptr_eq(external.pieces[1].bytes, file + 1);
+    npu_external_release(&external);
+}
+END_TEST
+
+NPU_RUN_TESTS("machine", unaligned_bytes_are_copied_only_where_a_core_may_read_words,
+              the_exit_status_is_the_callers_to_judge,
               events_name_their_kind_registers_and_work_in_both_modes,
               a_fault_names_its_address_instruction_and_region,
               each_misuse_is_a_fault_that_says_what_it_is,
