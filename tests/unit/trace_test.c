@@ -199,11 +199,11 @@ START_TEST(version_1_is_as_documented)
         {.kind = NPU_EVENT_MAC,
          .dtype = NPU_I8,
          .pc = 260,
-         .work = {10, 2, 32, 4, 640, .stream.entries = 7}},
+         .work = {10, 2, 32, 4, 640, .lrm_bytes = 7}},
         {.kind = NPU_EVENT_MAC,
          .dtype = NPU_I8,
          .pc = 268,
-         .work = {10, 2, 32, 4, 640, .stream.entries = 7}},
+         .work = {10, 2, 32, 4, 640, .lrm_bytes = 7}},
         {.kind = NPU_EVENT_DMA_LOAD, .pc = 272, .dma = {64, 9, 1, {2, 4, 6}, {3, 5, 7}}},
         {.kind = NPU_EVENT_REGION, .pc = 268, .value = 3}};
     const npu_event *next = expected;
