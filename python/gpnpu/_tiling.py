@@ -104,7 +104,7 @@ def tiling_func(
     `{shape, dtype, format}`, or both. `soc_version` is a product's name, and sets the array of
     `hw_config`."""
     hardware_handle(hw_config)
-    if soc_version is not None:
+    if soc_version:
         hw_config = (hw_config or HWConfig()).replace(product=soc_version, array_size=None)
     parts, request = _Request(), ffi.new("gpnpu_tiling_request *")
     request.version, request.op_type = lib.GPNPU_TILING_VERSION, parts.string(op_type)
