@@ -77,7 +77,10 @@ def test_the_default_chunk_is_halved_where_that_fits_the_ocm(gpnpu, model):
     roomy = prefill("16MB")
     assert figures(roomy) == figures(prefill("16MB", "--prefill-chunk", 512))
     tight = f"{roomy['compile']['min_ocm_bytes'] // 1024 * 4 // 5 // 32 * 32}kB"
-    assert figures(prefill(tight)) == figures(prefill(tight, "--prefill-chunk", 256))
+    slow = (tight, "--ext-bw", 2)  # so that what leaves the OCM costs more than a second call
+    halved, whole = (prefill(*slow, "--prefill-chunk", chunk) for chunk in (256, 512))
+    assert halved["metrics"]["cycles"] < whole["metrics"]["cycles"]
+    assert figures(prefill(*slow)) == figures(halved)
 
 
 @pytest.mark.parametrize(

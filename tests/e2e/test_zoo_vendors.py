@@ -77,7 +77,8 @@ def test_a_quantized_silu_is_one_lookup_unless_its_gate_is_needed(
         lowest=np.int8(-120),
     )
     ir = gpnpu("compile", path, "--emit", "ir").stdout
-    assert (ir.count("  gather "), ir.count("  map i0<256\n")) == (1, 1 if gate_is_output else 2)
+    assert (ir.count("  gather "), ir.count(" = constant int8[256] ")) == (1, 1)
+    assert ("  map " in ir) == gate_is_output
     x = np.random.default_rng(0).integers(0, 256, (1, 32, 64, 64), np.uint8)
     for actual, expected in zip(
         gpnpu.run(path, [x]).outputs, run_onnxruntime(path, [x]), strict=True
