@@ -147,14 +147,15 @@ static npu_bound_record record_bound(npu_bound bound)
         (uint64_t)bound.ocm_bus, (uint64_t)fmin(bound.external, most)};
 }
 
-/* Of one core's share. Its bytes may move while other regions run, so they count for no more than
- * its own time. */
+/* Of one core's share. What moved while other regions ran took none of its time. */
 static npu_bound_record bound_region(const npu_hw *hw, const npu_profile *profile,
                                      const npu_region_record *region, npu_region_info share)
 {
     npu_least_work *least = &share.least;
     share.macs = region->macs;
-    share.compulsory_bytes = region->compulsory_bytes;
+    share.compulsory_bytes = region->compulsory_bytes > region->prefetched_bytes
+                                 ? region->compulsory_bytes - region->prefetched_bytes
+                                 : 0;
     least->lane_operations = share_of(least->lane_operations, profile, region, NPU_COUNT_REQUANTS,
                                       NPU_COUNT_LANE_SPECIAL);
     least->bus_bytes =

@@ -89,6 +89,6 @@ const npu_plan_axis npu_plan_axes[] = {
     {less_bandwidth, .doubt = 1.01, .patience = 1},
     {more_bandwidth, .doubt = 1.0, .patience = 1},
     {less_lrm, .doubt = 1.01, .patience = 1, .is_unforeseen = true},
-    {fewer_macs, .doubt = 1.01, .patience = 1},
+    {fewer_macs, .doubt = 1.01, .patience = 1, .passes_repeats = true, .is_unforeseen = true},
 };
 const size_t npu_plan_axis_count = NPU_COUNT(npu_plan_axes);

@@ -19,7 +19,7 @@ typedef struct {
     double doubt;        /* a plan whose forecast is within this factor of the best may be faster */
     int patience;        /* it ends after so many plans in a row have lost */
     bool starts_afar;    /* and comes nearer, so a loss does not count while forecasts fall */
-    bool passes_repeats; /* nor does a plan that is the same as the one before */
+    bool passes_repeats; /* nor does a plan that is the same as the one before, or a tie */
     bool is_unforeseen;  /* plans that look alike may differ in their code */
     /* NULL, or whether a recipe is worth a try even after that. */
     bool (*is_likely)(const npu_plan_recipe *recipe, const npu_plan_origin *origin);

@@ -139,14 +139,18 @@ static double margin(const contest *c, const npu_plan_recipe *rival)
                                                                                       : WORTHWHILE;
 }
 
-static bool may_gain(const contest *c, const npu_plan_recipe *recipe)
+static bool may_gain(npu_scope *scope, contest *c, const npu_plan_recipe *recipe)
 {
     npu_hw used = *c->hw;
     used.structure = recipe->structure;
     double bound = npu_bound_cycles(npu_bound_of(
         &used, used.structure.num_cores, c->best.candidate->regions, c->all->graph->regions.count));
     bound += npu_bandwidth_of(c->hw).latency;
-    return bound * (margin(c, recipe) < 1 ? NEAR_BOUND : 1) < cycles_of(&c->best);
+    bound *= margin(c, recipe) < 1 ? NEAR_BOUND : 1;
+    /* A forecast may be nearer the bound than the plan is. */
+    if (bound >= cycles_of(&c->best) && bound * CERTAIN < cycles_of(&c->best))
+        judge(scope, c, &c->best);
+    return bound < cycles_of(&c->best);
 }
 
 /* Along one axis. */
@@ -187,8 +191,8 @@ static void try_recipe(npu_scope *scope, contest *c, const npu_plan_axis *along,
         double ratio = compare(scope, c, along);
         wins = ratio < margin(c, recipe);
         note_second(c, ratio, wins);
-        bool is_falling =
-            ratio < 1 - ALIKE || (along->starts_afar && c->rival.forecast < behind->forecast);
+        bool is_falling = ratio < (along->passes_repeats ? 1 + ALIKE : 1 - ALIKE) ||
+                          (along->starts_afar && c->rival.forecast < behind->forecast);
         *behind = (trail){candidate->plan->digest, c->rival.forecast,
                           wins || is_falling ? 0 : behind->losses + 1};
     }
@@ -206,7 +210,7 @@ static void walk(npu_scope *scope, contest *c, const npu_plan_axis *along)
     for (npu_plan_recipe recipe = origin.recipe; along->step(&recipe, &origin);) {
         bool is_wanted = behind.losses < along->patience ||
                          (along->is_likely && along->is_likely(&recipe, &origin));
-        if (is_wanted && may_gain(c, &recipe))
+        if (is_wanted && may_gain(scope, c, &recipe))
             try_recipe(scope, c, along, &recipe, &behind);
     }
 }

@@ -140,7 +140,8 @@ npu_dma_entry *npu_dma_retire(npu_dma_engine *engine)
     int64_t end = transfer->time.complete + (oldest->displaced + TICKS / 2) / TICKS + oldest->tail;
     npu_dma_entry *entry = &oldest->entry;
     entry->start = npu_max(transfer->cycle, engine->idle_at);
-    entry->first_data = transfer->time.first_data;
+    /* The caches' requests have put it back, but the one before it too. */
+    entry->first_data = npu_max(transfer->time.first_data, engine->idle_at - oldest->tail);
     entry->end = engine->idle_at = npu_max(engine->idle_at, npu_max(end, oldest->earliest_end));
     return entry;
 }

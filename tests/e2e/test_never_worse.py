@@ -124,3 +124,8 @@ def test_a_generation_has_the_bound_and_the_gating_of_all_its_steps(gpnpu):
     assert runs[1]["bound"]["ocm_bus"] > 5 * runs[0]["bound"]["ocm_bus"]
     energy = sum(step["energy_mj"] for step in runs[1]["steps"])
     assert energy == pytest.approx(runs[1]["metrics"]["energy_mj"])
+
+
+def test_more_macs_do_not_slow_a_model_that_is_near_its_bound(gpnpu):
+    runs = [timed(gpnpu, "zoo:resnet18", "--macs-per-pe", macs) for macs in (16, 64)]
+    assert runs[1]["metrics"]["cycles"] <= never_worse.TOLERANCE * runs[0]["metrics"]["cycles"]

@@ -486,3 +486,10 @@ def test_a_bare_plot_draws_what_was_done_last(gpnpu, net):
     assert points() == (2, False)
     gpnpu("sweep", net, "--ocm-size", "2")
     assert "2 MB OCM" in draw(gpnpu).texts("note")[0].replace(".00", "")
+
+
+def test_no_interval_moves_more_than_the_bandwidth(gpnpu):
+    report = gpnpu.json("run", "zoo:resnet18", "--timing-only")
+    events = json.loads(gpnpu("report", "--perfetto", "-").stdout)["traceEvents"]
+    rates = [e["args"]["read GB/s"] for e in events if e["ph"] == "C" and "read GB/s" in e["args"]]
+    assert report["metrics"]["ext_rd_gbps"] < max(rates) < 1.03 * 128
