@@ -419,7 +419,7 @@ def float_cases(t, n):
     ]
 
 
-@pytest.mark.parametrize("dtype", map(DataType, INTEGERS + FLOATS))
+@pytest.mark.parametrize("dtype", [DataType(name) for name in INTEGERS + FLOATS])
 def test_results_are_numpys(dtype):
     lanes, types = hw_native_vdtype(dtype).lanes, []
     cases = moving_cases(dtype, lanes) + (float_cases if dtype.is_floating else integer_cases)(
