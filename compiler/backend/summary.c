@@ -51,7 +51,7 @@ static void count_compulsory_bytes(npu_scope *scope, npu_region_info *regions, c
 
 static npu_dtype main_precision(const npu_ir_graph *graph)
 {
-    uint64_t macs[NPU_BF16 + 1] = {0};
+    uint64_t macs[NPU_I2 + 1] = {0};
     npu_dtype most = graph->regions.items[graph->regions.count - 1].precision;
     for (size_t r = 0; r < graph->regions.count; r++) {
         const npu_region_info *region = &graph->regions.items[r];

@@ -10,7 +10,7 @@
 #include "compiler/ir/constant.h"
 
 /* The first in which Cast names a type by its number. */
-enum { CAST_OPSET = 6, TYPES = NPU_BF16 + 1 };
+enum { CAST_OPSET = 6, TYPES = NPU_I2 + 1 };
 
 /* The names that a tensor has so far. */
 typedef struct {

@@ -280,6 +280,12 @@ static void end_contest(void *user)
     npu_arena_free(&c->first.arena);
 }
 
+static int32_t last_past_length(const npu_generation_settings *generation)
+{
+    return (int32_t)(generation->stage.tokens == 1 ? generation->stage.capacity - 1
+                                                   : generation->stage.last_past);
+}
+
 npu_choice npu_choose_plan(npu_scope *scope, npu_candidates *all, const npu_hw *hw,
                            const gpnpu_options *options)
 {
@@ -289,7 +295,7 @@ npu_choice npu_choose_plan(npu_scope *scope, npu_candidates *all, const npu_hw *
                    {.timing_only = true, .poll = options->poll, .poll_user = options->poll_user},
                    .keeps_events = all->choices++ > 0,
                    .generates = options->generation.stage.tokens > 0,
-                   .past_length = (int32_t)options->generation.stage.last_past};
+                   .past_length = last_past_length(&options->generation)};
     if (!npu_arena_defer(scope->arena, end_contest, c))
         npu_throw_memory(scope);
     hold_contest(scope, c, !options->one_plan && !calls_kernels(all->graph));

@@ -264,6 +264,7 @@ def test_a_checkpoint_converts(gpnpu, tmp_path, name, precision):
     assert np.median(list(errors)) < (0.06 if precision[1] == "8" else 0.35)
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_timing_makes_no_weights(gpnpu, tmp_path, precision):
     """They would take 240 MB in four bits."""
