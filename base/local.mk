@@ -16,6 +16,7 @@ libnpu_la_SOURCES += base/math.h
 libnpu_la_SOURCES += base/module.c base/module.h
 libnpu_la_SOURCES += base/names.c base/names.h
 libnpu_la_SOURCES += base/npy.c base/npy.h
+libnpu_la_SOURCES += base/path.c base/path.h
 libnpu_la_SOURCES += base/processors.h
 libnpu_la_SOURCES += base/sanitizer.h
 libnpu_la_SOURCES += base/scope.c base/scope.h

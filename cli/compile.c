@@ -23,7 +23,8 @@ static int read_kind(gpnpu_emit *kind, const char *name)
 
 static int write_program(cli_session *session, gpnpu_emit kind, const char *path)
 {
-    CLI_TRY(cli_compile_model(session));
+    CLI_TRY(cli_check(session, gpnpu_compile(&session->program, session->model, session->hw,
+                                             session->inputs, session->options, &session->error)));
     for (size_t i = 0; gpnpu_program_notice(session->program, i); i++)
         cli_note("%s", gpnpu_program_notice(session->program, i));
     return cli_check(session, gpnpu_program_write(session->program, kind, path, &session->error));

@@ -31,9 +31,7 @@ static int exec(cli_session *session, const cli_arguments *arguments)
     CLI_TRY(cli_claim_results(session, arguments, store));
     if (store)
         CLI_TRY(cli_check(session, cli_attach_store(&session->store, store, error)));
-    CLI_TRY(cli_compile_model(session));
-    CLI_TRY(cli_check(session, gpnpu_program_run(&session->run, session->program, NULL,
-                                                 session->options, error)));
+    CLI_TRY(cli_run_model(session));
     int stored = store ? cli_check(session, gpnpu_store_add(session->store, session->run, error))
                        : CLI_SUCCESS;
     if (cli_value(arguments, "report"))

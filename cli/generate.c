@@ -29,17 +29,6 @@ const cli_command cli_generate = {
                "its folder. Decoding is greedy. -o writes the tokens and the logits.",
     .examples = "  gpnpu generate llama/config.json --prompt-ids 5,77,130 --new-tokens 16\n"
                 "  gpnpu generate llama/config.json --prompt-tokens 1024 --timing-only\n",
-    .groups = {{"Generation", cli_generation_options},
-               {NULL, ending_options},
-               {"Options", cli_compile_options},
-               {NULL, cli_run_options},
-               {NULL, cli_thread_options},
-               {NULL, cli_rtl_options},
-               {NULL, cli_timing_options},
-               {NULL, cli_power_options},
-               {"Hardware", cli_hardware_options},
-               CLI_RESULT_GROUPS,
-               {"Remote device", cli_remote_options},
-               {"Debugging", cli_debug_options}},
+    .groups = {{"Generation", cli_generation_options}, {NULL, ending_options}, CLI_RUN_GROUPS},
     .main = generate,
 };

@@ -35,16 +35,7 @@ const cli_command cli_run = {
     .examples = "  gpnpu run zoo:resnet18\n"
                 "  gpnpu run model.onnx -i input.npy -o outputs --product QC-P --ocm-size 4MB\n"
                 "  gpnpu run model.elf --timing-only --ext-rd-bw 32GBps --csv --no-header\n",
-    .groups = {{"Options", cli_compile_options},
-               {NULL, cli_run_options},
-               {NULL, cli_thread_options},
-               {NULL, cli_rtl_options},
-               {NULL, cli_timing_options},
-               {NULL, cli_power_options},
-               {"Hardware", cli_hardware_options},
-               CLI_RESULT_GROUPS,
-               {"Remote device", cli_remote_options},
-               {"Debugging", cli_debug_options}},
+    .groups = {CLI_RUN_GROUPS},
     .main = run,
 };
 

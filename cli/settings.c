@@ -200,10 +200,10 @@ int cli_open_model(cli_session *session, const cli_arguments *arguments)
     return cli_read_settings(session, arguments);
 }
 
-int cli_compile_model(cli_session *session)
+int cli_run_model(cli_session *session)
 {
-    return cli_check(session, gpnpu_compile(&session->program, session->model, session->hw,
-                                            session->inputs, session->options, &session->error));
+    return cli_check(session, gpnpu_model_run(&session->run, session->model, session->hw,
+                                              session->inputs, session->options, &session->error));
 }
 
 int cli_read_format(gpnpu_format *format, unsigned *flags, const cli_arguments *arguments)

@@ -24,7 +24,7 @@ int cli_read_settings(cli_session *session, const cli_arguments *arguments);
 
 /* Reads the settings and opens the first operand. */
 int cli_open_model(cli_session *session, const cli_arguments *arguments);
-int cli_compile_model(cli_session *session);
+int cli_run_model(cli_session *session);
 
 /* From those of cli_format_options that the command has. `flags` are gpnpu_report's. */
 int cli_read_format(gpnpu_format *format, unsigned *flags, const cli_arguments *arguments);

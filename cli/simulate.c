@@ -95,32 +95,6 @@ int cli_check_run_outputs(const cli_arguments *arguments)
     return CLI_SUCCESS;
 }
 
-static int set_switch(cli_session *session, const char *key, bool on)
-{
-    return cli_check(
-        session, gpnpu_options_set(session->options, key, on ? "true" : "false", &session->error));
-}
-
-/* Inputs seldom overflow fp16, and a run shows it sooner than the compiler's trial of them. */
-static int compile_and_run(cli_session *session, const cli_arguments *arguments, bool trusts_inputs)
-{
-    CLI_TRY(set_switch(session, "partial_inputs", !cli_value(arguments, "output")));
-    CLI_TRY(set_switch(session, "trust_inputs", trusts_inputs));
-    CLI_TRY(cli_compile_model(session));
-    gpnpu_status status = gpnpu_program_run(&session->run, session->program, session->inputs,
-                                            session->options, &session->error);
-    if (status != GPNPU_ERR_FAULT || !trusts_inputs)
-        return cli_check(session, status);
-    gpnpu_program_free(session->program);
-    return compile_and_run(session, arguments, false);
-}
-
-static bool converts_for_full_run(const cli_arguments *arguments)
-{
-    return (cli_value(arguments, "precision") || cli_value(arguments, "directives")) &&
-           cli_value(arguments, "input") && !cli_value(arguments, "timing-only");
-}
-
 int cli_simulate(cli_session *session, const cli_arguments *arguments)
 {
     gpnpu_format format;
@@ -131,7 +105,9 @@ int cli_simulate(cli_session *session, const cli_arguments *arguments)
     CLI_TRY(cli_prepare_figures(session, arguments));
     CLI_TRY(cli_claim_results(session, arguments, cli_store_path(arguments)));
     CLI_TRY(cli_open_store(session, arguments, cli_store_path(arguments), &store_status));
-    CLI_TRY(compile_and_run(session, arguments, converts_for_full_run(arguments)));
+    CLI_TRY(cli_check(session, gpnpu_options_set(session->options, "partial_inputs",
+                                                 folder ? "false" : "true", &session->error)));
+    CLI_TRY(cli_run_model(session));
     int save_status = save(session, folder);
 
     const gpnpu_run *result = session->run;

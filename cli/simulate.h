@@ -16,6 +16,12 @@ extern const cli_option cli_run_options[], cli_rtl_options[], cli_thread_options
 #define CLI_RESULT_GROUPS                                                                          \
     {"Results", cli_format_options}, {NULL, cli_store_options}, {NULL, cli_storing_options},       \
     {"Figures", cli_run_figure_options}
+/* Those of run, which generate has too. */
+#define CLI_RUN_GROUPS                                                                             \
+    {"Options", cli_compile_options}, {NULL, cli_run_options}, {NULL, cli_thread_options},         \
+    {NULL, cli_rtl_options}, {NULL, cli_timing_options}, {NULL, cli_power_options},                \
+    {"Hardware", cli_hardware_options}, CLI_RESULT_GROUPS,                                         \
+    {"Remote device", cli_remote_options}, {"Debugging", cli_debug_options}
 // clang-format on
 
 /* Refuses what cli_run_options cannot write. */

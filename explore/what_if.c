@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "hw/bandwidth.h"
 #include "hw/hw_settings.h"
 #include "runs/recall.h"
 #include "runs/store.h"
@@ -73,8 +74,9 @@ static void conduct(npu_scope *scope, void *user)
     record->what_if = NPU_NEW(scope, npu_what_if, MOST_OUTCOMES);
     record->what_if_count = 0;
     try_doubling(scope, s, "bandwidth", (const char *[]){BANDWIDTH, NULL});
-    double doubled = 2 * record->hw.ext_rd_gbps;
-    if (npu_reachable_gbps(&record->hw, doubled, record->hw.structure.num_cores) < doubled)
+    const npu_hw *hw = &record->hw;
+    double doubled = 2 * npu_hw_sustained_gbps(hw, false) + hw->ext_background_gbps;
+    if (npu_request_limit_gbps(hw, hw->structure.num_cores) < doubled)
         try_doubling(scope, s, "bandwidth_and_requests",
                      (const char *[]){BANDWIDTH, "ext_requests_in_flight", NULL});
     s->run.compile_options.as_compiled = false;

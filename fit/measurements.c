@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/csv.h"
+#include "base/path.h"
 #include "remote/client.h"
 #include "runs/run.h"
 #include "runtime/model/sources.h"
@@ -81,10 +82,7 @@ npu_measurements npu_read_measurements(npu_scope *scope, const char *path)
 /* Beside the table if it is there, and otherwise as typed. */
 static const char *model_source(npu_scope *scope, const char *path, const char *name)
 {
-    const char *slash = strrchr(path, '/');
-    if (!slash || name[0] == '/')
-        return name;
-    const char *beside = npu_format(scope, "%.*s/%s", (int)(slash - path), path, name);
+    const char *beside = npu_path_beside(scope, path, name);
     return access(beside, F_OK) == 0 ? beside : name;
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "image/decode.h"
 
 bool npu_is_folder(const char *path)
@@ -66,7 +67,7 @@ npu_string_list npu_list_data_files(npu_scope *scope, const char *folder)
 
 int64_t npu_port_file_number(const char *path, const char *prefix)
 {
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *name = npu_path_name(path);
     size_t length = strlen(prefix);
     if (strncmp(name, prefix, length) != 0 || name[length] != '_')
         return -1;

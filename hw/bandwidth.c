@@ -13,10 +13,24 @@ npu_bandwidth npu_bandwidth_of(const npu_hw *hw)
         .is_shared = npu_hw_shares_bus(hw)};
 }
 
+double npu_request_limit_gbps(const npu_hw *hw, int64_t cores)
+{
+    return npu_bandwidth_of(hw).each_core * (double)cores * hw->clock_ghz;
+}
+
+npu_transfer_roofs npu_transfer_roofs_of(const npu_bandwidth *bandwidth, int64_t cores, double read,
+                                         double written)
+{
+    npu_transfer_roofs roofs = {read / bandwidth->read, written / bandwidth->write,
+                                fmax(read, written) / bandwidth->each_core / (double)cores};
+    if (bandwidth->is_shared)
+        *(read >= written ? &roofs.read : &roofs.write) = roofs.read + roofs.write;
+    return roofs;
+}
+
 double npu_transfer_cycles(const npu_bandwidth *bandwidth, int64_t cores, double read,
                            double written)
 {
-    double reading = read / bandwidth->read, writing = written / bandwidth->write;
-    return fmax(bandwidth->is_shared ? reading + writing : fmax(reading, writing),
-                fmax(read, written) / bandwidth->each_core / (double)cores);
+    npu_transfer_roofs roofs = npu_transfer_roofs_of(bandwidth, cores, read, written);
+    return fmax(fmax(roofs.read, roofs.write), roofs.requests);
 }

@@ -13,6 +13,18 @@ typedef struct {
 
 npu_bandwidth npu_bandwidth_of(const npu_hw *hw);
 
+/* The most that so many cores' requests in flight allow in each direction, by Little's law. */
+double npu_request_limit_gbps(const npu_hw *hw, int64_t cores);
+
+/* The cycles that each limit alone would take. A shared bus must carry both directions, which
+ * counts against the one with more bytes. */
+typedef struct {
+    double read, write, requests;
+} npu_transfer_roofs;
+
+npu_transfer_roofs npu_transfer_roofs_of(const npu_bandwidth *bandwidth, int64_t cores, double read,
+                                         double written);
+
 /* The least cycles in which so many cores move these bytes between them. */
 double npu_transfer_cycles(const npu_bandwidth *bandwidth, int64_t cores, double read,
                            double written);

@@ -84,8 +84,7 @@ GPNPU_API void gpnpu_options_free(gpnpu_options *options);
  *   To run: timing_only, tag, trace, target_fps, power_coefficients, host_kernels, threads, seed,
  *     check, region_max_cycles, heartbeat_period, log_instructions, gdb, rtl, waveform, and
  *     argument, which adds one to argv.
- * Two switches are the library's own. partial_inputs lets a run leave some inputs out with no seed.
- * trust_inputs compiles for fp16 without trying the inputs first, so that a run may overflow.
+ * The switch partial_inputs is the library's own: it lets a run leave some inputs out with no seed.
  */
 GPNPU_API gpnpu_status gpnpu_options_set(gpnpu_options *options, const char *key, const char *value,
                                          gpnpu_error *err);
@@ -406,6 +405,10 @@ typedef struct gpnpu_run gpnpu_run;
 GPNPU_API gpnpu_status gpnpu_program_run(gpnpu_run **out, gpnpu_program *program,
                                          const gpnpu_inputs *inputs, const gpnpu_options *options,
                                          gpnpu_error *err);
+/* Compiles for these inputs and runs once. In fp16 that is sooner than the two calls. */
+GPNPU_API gpnpu_status gpnpu_model_run(gpnpu_run **out, const gpnpu_model *model,
+                                       const gpnpu_hw *hw, const gpnpu_inputs *inputs,
+                                       const gpnpu_options *options, gpnpu_error *err);
 GPNPU_API void gpnpu_run_free(gpnpu_run *run);
 
 /* An output in graph order, which lasts as long as the run. Returns 0 past the last; a timing-only

@@ -4,10 +4,10 @@
 #include <xxhash.h>
 
 #include "base/bytes.h"
-#include "base/elements.h"
 #include "hw/program_info.h"
 #include "object/elf_layout.h"
 #include "object/object.h"
+#include "object/program_codec.h"
 
 typedef struct {
     const uint8_t *bytes;
@@ -98,12 +98,9 @@ static npu_status read_segment(model_file *file, npu_segment *segment, uint64_t 
                                npu_error *err)
 {
     npu_reader *in = &file->manifest;
-    segment->kind = (npu_segment_kind)npu_get_bounded(in, NPU_SEGMENT_WEIGHTS);
-    segment->address = npu_get_varint(in);
-    segment->size = npu_get_bounded(in, UINT64_MAX - segment->address);
-    segment->data_size = npu_get_bounded(in, segment->size);
+    *segment = npu_segment_read(in, lowest);
     uint64_t offset = npu_get_bounded(in, INT64_MAX);
-    if (in->failed || segment->address < lowest || segment->data_size > INT64_MAX / 2)
+    if (in->failed)
         return fail_damaged(err, "a segment is malformed");
     if (segment->data_size == 0)
         return NPU_OK;
@@ -114,26 +111,6 @@ static npu_status read_segment(model_file *file, npu_segment *segment, uint64_t 
     NPU_TRY(require_size(file, offset + segment->data_size, err));
     segment->data = file->bytes + offset;
     return NPU_OK;
-}
-
-static void read_port(npu_reader *in, npu_port *port, npu_arena *arena)
-{
-    port->name = npu_get_string(in, arena);
-    port->type = (npu_dtype)npu_get_u8(in);
-    port->device_type = (npu_dtype)npu_get_u8(in);
-    port->shape = npu_shape_read(in);
-    port->address = npu_get_varint(in);
-    port->decides_timing = npu_get_u8(in);
-    if (!npu_dtype_bytes(port->type) || !npu_dtype_bytes(port->device_type))
-        npu_reader_fail(in);
-}
-
-static npu_port *read_ports(npu_reader *in, size_t *count, npu_arena *arena)
-{
-    npu_port *ports = npu_get_array(in, count, sizeof *ports, arena);
-    for (size_t i = 0; i < *count && !in->failed; i++)
-        read_port(in, &ports[i], arena);
-    return ports;
 }
 
 static npu_status read_weight_checks(npu_reader *in, npu_program *program, npu_arena *arena,
@@ -166,28 +143,15 @@ static npu_status read_manifest(model_file *file, npu_program *program, npu_aren
         NPU_TRY(read_segment(file, &program->segments[i], lowest, err));
         lowest = program->segments[i].address + program->segments[i].size;
     }
-    npu_port *inputs = read_ports(in, &program->input_count, arena);
-    program->inputs = inputs;
-    npu_port *outputs = read_ports(in, &program->output_count, arena);
-    program->outputs = outputs;
+    npu_ports_read(in, program, arena);
     npu_reader ir = npu_get_blob(in);
     program->ir = ir.left ? ir.next : NULL;
     program->ir_size = ir.left;
-    for (size_t i = 0; i < program->input_count && !in->failed; i++)
-        inputs[i].fixed = npu_get_elements(in, inputs[i].type, &inputs[i].shape, arena);
-    for (size_t i = 0; i < program->output_count && !in->failed; i++) {
-        outputs[i].count_address = npu_get_varint(in);
-        outputs[i].counted_axis = (int)npu_get_bounded(in, NPU_MAX_RANK);
-        if (outputs[i].count_address && outputs[i].counted_axis >= outputs[i].shape.rank)
-            npu_reader_fail(in);
-    }
+    npu_port_values_read(in, program, arena);
     if (file->version >= 2) {
         program->traps = npu_trap_table_read(in, arena);
         NPU_TRY(read_weight_checks(in, program, arena, err));
-        for (size_t i = 0; i < program->input_count && !in->failed; i++)
-            npu_port_form_read(in, &inputs[i]);
-        for (size_t i = 0; i < program->output_count && !in->failed; i++)
-            npu_port_form_read(in, &outputs[i]);
+        npu_port_forms_read(in, program);
     }
     if (in->out_of_memory)
         return npu_fail_memory(err);

@@ -8,9 +8,9 @@
 #include <xxhash.h>
 
 #include "base/bytes.h"
-#include "base/elements.h"
 #include "hw/program_info.h"
 #include "object/elf_layout.h"
+#include "object/program_codec.h"
 
 enum { MOST_TABLE_BYTES = 64 << 10 }; /* the section headers and their names */
 enum { PAYLOAD_ALIGNMENT = 64, RISCV_ATTRIBUTES_TYPE = 0x70000003 };
@@ -57,19 +57,6 @@ static npu_status place_segments(builder *b, npu_error *err)
     return NPU_OK;
 }
 
-static void put_ports(npu_writer *out, const npu_port *ports, size_t count)
-{
-    npu_put_varint(out, count);
-    for (const npu_port *port = ports; count--; port++) {
-        npu_put_string(out, port->name);
-        npu_put_u8(out, (uint8_t)port->type);
-        npu_put_u8(out, (uint8_t)port->device_type);
-        npu_shape_write(out, &port->shape);
-        npu_put_varint(out, port->address);
-        npu_put_u8(out, port->decides_timing);
-    }
-}
-
 static void put_weight_checks(npu_writer *out, const npu_program *program)
 {
     const bool *decides = program->deciding_weights;
@@ -92,30 +79,15 @@ static void put_manifest(builder *b)
     npu_program_info_write(out, &program->info);
     npu_put_varint(out, program->segment_count);
     for (size_t i = 0; i < program->segment_count; i++) {
-        const npu_segment *segment = &program->segments[i];
-        npu_put_varint(out, segment->kind);
-        npu_put_varint(out, segment->address);
-        npu_put_varint(out, segment->size);
-        npu_put_varint(out, segment->data_size);
+        npu_segment_write(out, &program->segments[i]);
         npu_put_varint(out, b->offsets[i]);
     }
-    put_ports(out, program->inputs, program->input_count);
-    put_ports(out, program->outputs, program->output_count);
+    npu_ports_write(out, program);
     npu_put_blob(out, program->ir, program->ir_size);
-    for (size_t i = 0; i < program->input_count; i++) {
-        const npu_port *port = &program->inputs[i];
-        npu_put_elements(out, port->fixed, port->type, &port->shape);
-    }
-    for (size_t i = 0; i < program->output_count; i++) {
-        npu_put_varint(out, program->outputs[i].count_address);
-        npu_put_varint(out, (uint64_t)program->outputs[i].counted_axis);
-    }
+    npu_port_values_write(out, program);
     npu_trap_table_write(out, &program->traps);
     put_weight_checks(out, program);
-    for (size_t i = 0; i < program->input_count; i++)
-        npu_port_form_write(out, &program->inputs[i]);
-    for (size_t i = 0; i < program->output_count; i++)
-        npu_port_form_write(out, &program->outputs[i]);
+    npu_port_forms_write(out, program);
 }
 
 /* They tell stock tools which standard extensions to decode. */

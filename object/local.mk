@@ -10,6 +10,7 @@ libnpu_la_SOURCES += object/lookup.c object/lookup.h
 libnpu_la_SOURCES += object/object.c object/object.h
 libnpu_la_SOURCES += object/object_listing.c object/object_listing.h
 libnpu_la_SOURCES += object/program.c object/program.h
+libnpu_la_SOURCES += object/program_codec.c object/program_codec.h
 libnpu_la_SOURCES += object/signature.c object/signature.h
 libnpu_la_SOURCES += object/source_lines.c object/source_lines.h
 libnpu_la_SOURCES += object/state.c object/state.h

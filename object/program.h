@@ -62,10 +62,6 @@ typedef struct {
     npu_coding coding;
 } npu_port;
 
-/* Those last four. Reading needs the port's types and shape. */
-void npu_port_form_write(npu_writer *out, const npu_port *port);
-void npu_port_form_read(npu_reader *in, npu_port *port);
-
 typedef struct {
     const char *name;
     uint32_t address, size; /* in an object file, the address is an offset in the section */

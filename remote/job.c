@@ -2,6 +2,7 @@
 
 #include "base/elements.h"
 #include "hw/program_info.h"
+#include "object/program_codec.h"
 
 enum { SEGMENT_ALIGN = 64 };
 
@@ -27,13 +28,8 @@ npu_program_image npu_image_of_program(npu_scope *scope, const npu_program *prog
 static void write_segments(npu_writer *out, const npu_program *program)
 {
     npu_put_varint(out, program->segment_count);
-    for (size_t i = 0; i < program->segment_count; i++) {
-        const npu_segment *segment = &program->segments[i];
-        npu_put_varint(out, segment->kind);
-        npu_put_varint(out, segment->address);
-        npu_put_varint(out, segment->size);
-        npu_put_varint(out, segment->data_size);
-    }
+    for (size_t i = 0; i < program->segment_count; i++)
+        npu_segment_write(out, &program->segments[i]);
 }
 
 static void read_segments(npu_reader *in, npu_program *program, npu_bytes bytes, npu_arena *arena)
@@ -43,67 +39,13 @@ static void read_segments(npu_reader *in, npu_program *program, npu_bytes bytes,
     uint64_t lowest = 0;
     for (size_t i = 0; i < program->segment_count && !in->failed; i++) {
         npu_segment *segment = &program->segments[i];
-        segment->kind = (npu_segment_kind)npu_get_bounded(in, NPU_SEGMENT_WEIGHTS);
-        segment->address = npu_get_bounded(in, INT64_MAX);
-        segment->size = npu_get_bounded(in, INT64_MAX - segment->address);
-        segment->data_size = npu_get_bounded(in, segment->size);
+        *segment = npu_segment_read(in, lowest);
         segment->data = segment->data_size ? npu_get_bytes(&image, segment->data_size) : NULL;
         npu_get_bytes(&image, padding_after(segment->data_size));
-        if (image.failed || segment->address < lowest)
+        if (image.failed)
             npu_reader_fail(in);
         lowest = segment->address + segment->size;
     }
-}
-
-/* One that elements of `other` can be converted to and from. */
-static npu_dtype read_type(npu_reader *in)
-{
-    npu_dtype type = (npu_dtype)npu_get_u8(in);
-    if (!npu_dtype_bytes(type))
-        npu_reader_fail(in);
-    return in->failed ? NPU_U8 : type;
-}
-
-static void write_ports(npu_writer *out, const npu_port *ports, size_t count)
-{
-    npu_put_varint(out, count);
-    for (size_t i = 0; i < count; i++) {
-        const npu_port *port = &ports[i];
-        npu_put_string(out, port->name);
-        npu_put_u8(out, port->type);
-        npu_put_u8(out, port->device_type);
-        npu_shape_write(out, &port->shape);
-        npu_put_varint(out, port->address);
-        npu_put_u8(out, port->decides_timing);
-        npu_put_elements(out, port->fixed, port->type, &port->shape);
-        npu_put_varint(out, port->count_address);
-        npu_put_varint(out, port->count_address ? (uint64_t)port->counted_axis : 0);
-        npu_port_form_write(out, port);
-    }
-}
-
-static const npu_port *read_ports(npu_reader *in, size_t *count, npu_arena *arena)
-{
-    npu_port *ports = npu_get_array(in, count, sizeof *ports, arena);
-    for (size_t i = 0; i < *count && !in->failed; i++) {
-        npu_port *port = &ports[i];
-        port->name = npu_get_string(in, arena);
-        port->type = read_type(in);
-        port->device_type = read_type(in);
-        port->shape = npu_shape_read(in);
-        port->address = npu_get_varint(in);
-        port->decides_timing = npu_get_u8(in);
-        port->fixed = npu_get_elements(in, port->type, &port->shape, arena);
-        port->count_address = npu_get_varint(in);
-        port->counted_axis = (int)npu_get_bounded(in, NPU_MAX_RANK);
-        if (port->count_address && port->counted_axis >= port->shape.rank)
-            npu_reader_fail(in);
-        npu_port_form_read(in, port);
-        if (npu_dtype_is_float(port->type) != npu_dtype_is_float(port->device_type) &&
-            port->coding.scale == 0 && !port->scale_address)
-            npu_reader_fail(in);
-    }
-    return ports;
 }
 
 /* They only put names in a fault's message and in the log. */
@@ -158,8 +100,9 @@ static void write_program(npu_writer *out, const npu_program *program)
     npu_put_u8(out, program->prefetch);
     npu_put_u8(out, program->data_dependent);
     write_segments(out, program);
-    write_ports(out, program->inputs, program->input_count);
-    write_ports(out, program->outputs, program->output_count);
+    npu_ports_write(out, program);
+    npu_port_values_write(out, program);
+    npu_port_forms_write(out, program);
     write_names(out, program);
     npu_trap_table_write(out, &program->traps);
 }
@@ -175,8 +118,9 @@ static const npu_program *read_program(npu_scope *scope, npu_reader *in, npu_byt
     program->prefetch = npu_get_u8(in);
     program->data_dependent = npu_get_u8(in);
     read_segments(in, program, image, arena);
-    program->inputs = read_ports(in, &program->input_count, arena);
-    program->outputs = read_ports(in, &program->output_count, arena);
+    npu_ports_read(in, program, arena);
+    npu_port_values_read(in, program, arena);
+    npu_port_forms_read(in, program);
     read_names(in, program, arena);
     program->traps = npu_trap_table_read(in, arena);
     return program;
@@ -211,9 +155,11 @@ npu_ready_run npu_job_read(npu_scope *scope, npu_reader *in, npu_bytes image,
     for (size_t i = 0; i < program->input_count && !in->failed; i++) {
         const npu_port *port = &program->inputs[i];
         bindings[i].origin = npu_get_string(in, scope->arena);
-        npu_dtype type = read_type(in);
-        if (npu_dtype_is_float(type) != npu_dtype_is_float(port->type))
+        npu_dtype type = (npu_dtype)npu_get_u8(in);
+        if (!npu_dtype_bytes(type) || npu_dtype_is_float(type) != npu_dtype_is_float(port->type)) {
             npu_reader_fail(in);
+            break;
+        }
         void *data = (void *)npu_get_elements(in, type, &port->shape, scope->arena);
         bindings[i].tensor = (npu_tensor){port->name, type, port->shape, data};
     }

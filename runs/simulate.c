@@ -447,6 +447,38 @@ gpnpu_status gpnpu_program_run(gpnpu_run **out, gpnpu_program *program, const gp
     return status;
 }
 
+/* `rests_on_trust` says whether the program might have been another, had the inputs been tried. */
+static gpnpu_status compile_and_run(gpnpu_run **out, bool *rests_on_trust, const gpnpu_model *model,
+                                    const gpnpu_hw *hw, const gpnpu_inputs *inputs,
+                                    const gpnpu_options *options, gpnpu_error *err)
+{
+    gpnpu_program *program;
+    gpnpu_status status = gpnpu_compile(&program, model, hw, inputs, options, err);
+    if (status != GPNPU_OK)
+        return status;
+    *rests_on_trust = options->conversion.trusts_inputs && program->assumptions & NPU_IR_HALVES_FIT;
+    status = gpnpu_program_run(out, program, inputs, options, err);
+    gpnpu_program_free(program);
+    return status;
+}
+
+/* Inputs seldom overflow fp16, and a run shows it sooner than the compiler's trial of them. */
+gpnpu_status gpnpu_model_run(gpnpu_run **out, const gpnpu_model *model, const gpnpu_hw *hw,
+                             const gpnpu_inputs *inputs, const gpnpu_options *options,
+                             gpnpu_error *err)
+{
+    *out = NULL;
+    options = npu_options_or_default(options);
+    gpnpu_options trusting = *options;
+    trusting.conversion.trusts_inputs =
+        model->graph && inputs && inputs->given.count && !options->timing_only;
+    bool rests_on_trust = false;
+    gpnpu_status status = compile_and_run(out, &rests_on_trust, model, hw, inputs, &trusting, err);
+    if (status == GPNPU_ERR_FAULT && rests_on_trust)
+        status = compile_and_run(out, &rests_on_trust, model, hw, inputs, options, err);
+    return status;
+}
+
 npu_record npu_time_program(npu_scope *scope, gpnpu_program *program, const npu_hw *hw,
                             const gpnpu_inputs *inputs, const gpnpu_options *options,
                             npu_event_cache *cache)

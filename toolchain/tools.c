@@ -6,6 +6,7 @@
 
 #include "api/api.h"
 #include "base/math.h"
+#include "base/path.h"
 #include "guard/claims.h"
 #include "guard/guard.h"
 #include "toolchain/files.h"
@@ -181,10 +182,9 @@ static const char *output_of(const invocation *job, const char *source)
 {
     if (job->output || job->last_stage == LINK)
         return job->output ? job->output : "a.out";
-    const char *slash = strrchr(source, '/');
     if (job->last_stage == PREPROCESS)
         return "-";
-    return with_extension(job->scope, slash ? slash + 1 : source,
+    return with_extension(job->scope, npu_path_name(source),
                           job->last_stage == OBJECT ? ".o" : ".s");
 }
 

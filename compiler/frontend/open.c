@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "compiler/frontend/foreign/foreign.h"
 #include "compiler/frontend/llama/read.h"
 #include "compiler/frontend/onnx/read.h"
@@ -41,16 +42,6 @@ static void read_graph(npu_scope *scope, void *user)
     file->graph = npu_onnx_read(scope, file->contents);
 }
 
-static const char *stem_of(npu_scope *scope, const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    char *stem = npu_format(scope, "%s", slash ? slash + 1 : path);
-    char *dot = strrchr(stem, '.');
-    if (dot && dot != stem)
-        *dot = '\0';
-    return stem;
-}
-
 static npu_graph *graph_of(npu_scope *scope, const char *source, const char *path,
                            npu_contents contents)
 {
@@ -59,7 +50,7 @@ static npu_graph *graph_of(npu_scope *scope, const char *source, const char *pat
         npu_check(scope, npu_error_context(scope->err, "'%s'", source));
     npu_graph_header *header = &file.graph->header;
     if (!file.is_named)
-        file.graph->name = stem_of(scope, source);
+        file.graph->name = npu_path_stem(scope, source);
     header->hash = npu_contents_hash(scope, contents, header->hash);
     return file.graph;
 }

@@ -5,7 +5,8 @@
 
 #include "compiler/ir/access.h"
 
-void npu_access_make_strides_positive(npu_ir_access *access)
+/* Turns round each axis with a negative stride, which the IR does not allow. */
+static void make_strides_positive(npu_ir_access *access)
 {
     for (int a = 0; a < access->rank; a++) {
         npu_ir_axis *axis = &access->axes[a];
@@ -134,7 +135,7 @@ bool npu_access_redirect(npu_ir_access *access, const npu_affine *from, const np
     for (int i = 0; i < count; i++)
         if (digits[i].highest >= digits[i].size)
             return false;
-    npu_access_make_strides_positive(&moved);
+    make_strides_positive(&moved);
     *access = moved;
     return true;
 }
@@ -152,6 +153,6 @@ npu_ir_access npu_access_of(npu_lowering *l, const npu_view *view, const npu_sha
         access.axis[d] = (int8_t)(walk->step[d] ? walk->axis[d] : NPU_IR_NONE);
         access.step[d] = (int32_t)walk->step[d];
     }
-    npu_access_make_strides_positive(&access);
+    make_strides_positive(&access);
     return access;
 }

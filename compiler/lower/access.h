@@ -11,9 +11,6 @@ typedef struct {
     int64_t extent[NPU_IR_MAX_DIMS], strides[NPU_IR_MAX_DIMS];
 } npu_affine;
 
-/* Turns round each axis with a negative stride, which the IR does not allow. */
-void npu_access_make_strides_positive(npu_ir_access *access);
-
 /* Removes the moves that never reach another element or the pad. */
 void npu_access_drop_idle_moves(const npu_ir_op *op, npu_ir_access *access);
 

@@ -19,7 +19,8 @@ npu_value *npu_quantized_value(npu_lowering *l, const npu_quantized *like, npu_v
                            like->type);
 }
 
-npu_value *npu_quantized_codes(npu_lowering *l, const npu_value *value)
+/* The codes of any value whose term is NPU_TERM_DEQUANTIZE. */
+static npu_value *quantized_codes(npu_lowering *l, const npu_value *value)
 {
     const npu_view *view = value->term->operands[0]->view;
     npu_dtype type = l->storages.items[view->storage]->buffer.type;
@@ -36,7 +37,7 @@ bool npu_quantized_match(npu_lowering *l, npu_quantized *out, const npu_value *v
 {
     if (!npu_has_fixed_parameters(value->term, &out->scale, &out->zero))
         return false;
-    out->codes = npu_quantized_codes(l, value);
+    out->codes = quantized_codes(l, value);
     out->type = value->type;
     return !npu_dtype_is_float(out->codes->type);
 }

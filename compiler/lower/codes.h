@@ -16,9 +16,6 @@ bool npu_quantized_match(npu_lowering *l, npu_quantized *out, const npu_value *v
 /* Other codes, dequantized the same way. */
 npu_value *npu_quantized_value(npu_lowering *l, const npu_quantized *like, npu_value *codes);
 
-/* The codes of any value whose term is NPU_TERM_DEQUANTIZE. */
-npu_value *npu_quantized_codes(npu_lowering *l, const npu_value *value);
-
 /* `zero` and `scale` are numbers or loads. */
 npu_value *npu_dequantized(npu_lowering *l, npu_value *codes, npu_term *zero, npu_term *scale,
                            npu_dtype type);

@@ -11,14 +11,15 @@
 
 #include "base/elements.h"
 #include "base/math.h"
+#include "base/path.h"
 #include "compiler/graph/node.h"
 #include "compiler/ir/packed.h"
 
 /* With its final slash. */
 static const char *folder_of(npu_scope *scope, const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? npu_format(scope, "%.*s", (int)(slash - path + 1), path) : "./";
+    const char *folder = npu_path_folder(scope, path);
+    return *folder ? folder : "./";
 }
 
 static bool climbs_out(const char *location)

@@ -141,7 +141,8 @@ static void reduce(npu_sizing *s)
     npu_finish_on_bounds(s, reduced_sizes(s, axes));
 }
 
-npu_edge *npu_sizing_mean(const npu_sizing *s, npu_edge *x, const npu_sizes *sizes, unsigned axes)
+/* Over the axes whose bits are set, which stay with size 1. */
+static npu_edge *mean_over(const npu_sizing *s, npu_edge *x, const npu_sizes *sizes, unsigned axes)
 {
     npu_shape listed = {0};
     npu_size count = KNOWN(1);
@@ -175,7 +176,7 @@ static void mean(npu_sizing *s)
         reduce(s);
         return;
     }
-    npu_node *y = NEW_PART("Reshape", npu_sizing_mean(s, s->inputs.items[0], &sizes, axes),
+    npu_node *y = NEW_PART("Reshape", mean_over(s, s->inputs.items[0], &sizes, axes),
                            npu_sizing_list(s, npu_sizes_bound(&reduced)));
     npu_finish_as(s, 0, npu_sizing_infer_with(s, y, "allowzero", 1), reduced);
 }
@@ -197,8 +198,8 @@ static void normalize_instance(npu_sizing *s)
     npu_need_known_axes(s, 0, 1U << 1);
     npu_need_known_inputs(s, 1);
     npu_edge *y = CAST(x, NPU_F32);
-    y = PART("Sub", y, npu_sizing_mean(s, y, &sizes, ~3U));
-    npu_edge *variance = npu_sizing_mean(s, PART("Mul", y, y), &sizes, ~3U);
+    y = PART("Sub", y, mean_over(s, y, &sizes, ~3U));
+    npu_edge *variance = mean_over(s, PART("Mul", y, y), &sizes, ~3U);
     npu_edge *epsilon = npu_sizing_scalar(s, NPU_F32, npu_attr_float(s->node, "epsilon", 1e-5F));
     npu_edge *deviation = PART("Sqrt", PART("Add", variance, epsilon));
     y = PART("Mul", y, PART("Div", by_channel(s, 1, sizes.rank), deviation));

@@ -34,7 +34,4 @@ npu_edge *npu_sizing_positions(const npu_sizing *s, int64_t count);
 /* Gather, where a position outside the axis reads the nearest element. */
 npu_edge *npu_pick(const npu_sizing *s, npu_edge *x, int axis, npu_edge *positions);
 
-/* Over the axes whose bits are set, which stay with size 1. */
-npu_edge *npu_sizing_mean(const npu_sizing *s, npu_edge *x, const npu_sizes *sizes, unsigned axes);
-
 #endif

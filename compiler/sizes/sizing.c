@@ -9,7 +9,7 @@
 /* A bound from here on is only that of a type, and no memory should be planned for it. */
 enum { UNBOUNDED = 1 << 24 };
 
-npu_sizes npu_sizes_of(const npu_edge *edge)
+static npu_sizes sizes_of(const npu_edge *edge)
 {
     npu_sizes sizes = {.rank = edge->shape.rank};
     for (int d = 0; d < sizes.rank; d++)
@@ -20,7 +20,7 @@ npu_sizes npu_sizes_of(const npu_edge *edge)
 
 npu_sizes npu_input_sizes(const npu_sizing *s, size_t input)
 {
-    return npu_sizes_of(npu_node_input(s->node, input));
+    return sizes_of(npu_node_input(s->node, input));
 }
 
 npu_shape npu_sizes_bound(const npu_sizes *sizes)
@@ -292,7 +292,7 @@ void npu_finish_as(const npu_sizing *s, size_t output, npu_edge *y, npu_sizes si
     if (!result || !y->type)
         return;
     npu_edges inputs = {0};
-    npu_sizes own = npu_sizes_of(y);
+    npu_sizes own = sizes_of(y);
     const npu_size_limit *limit = npu_limit_of(s->sizer, s->node, false);
     for (int d = 0; d < own.rank; d++) {
         npu_size size = sizes.of[d] ? sizes.of[d] : own.of[d];

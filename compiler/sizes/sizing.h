@@ -35,7 +35,6 @@ typedef struct {
 #define LESSER(a, b) npu_dimension_min(a, b)
 #define GREATER(a, b) npu_dimension_max(a, b)
 
-npu_sizes npu_sizes_of(const npu_edge *edge);
 npu_sizes npu_input_sizes(const npu_sizing *s, size_t input);
 npu_shape npu_sizes_bound(const npu_sizes *sizes);
 npu_size npu_sizes_product(const npu_sizing *s, const npu_sizes *sizes, int first, int end);

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/math.h"
+#include "base/path.h"
 #include "prof/plot/figure.h"
 #include "prof/plot/kinds.h"
 #include "prof/plot/svg.h"
@@ -128,8 +129,8 @@ void npu_plot_check(npu_scope *scope, const npu_plot_settings *settings, const c
         !npu_has_extension(path, ".pdf"))
         npu_throw(scope, NPU_ERR_INVALID,
                   "cannot draw '%s': its name must end in .png, .svg or .pdf", path);
-    const char *slash = strrchr(path, '/');
-    if (slash && access(npu_format(scope, "%.*s/", (int)(slash - path), path), F_OK) != 0)
+    const char *folder = npu_path_folder(scope, path);
+    if (*folder && access(folder, F_OK) != 0)
         npu_check(scope, npu_fail_file(scope->err, errno, "write", path));
     if (names_columns(settings) && !npu_plot_compares_runs(settings))
         npu_throw(scope, NPU_ERR_INVALID,

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "hw/bandwidth.h"
 #include "prof/plot/figure.h"
 #include "prof/plot/kinds.h"
 #include "prof/plot/panels.h"
@@ -88,8 +89,9 @@ static void collect(roofline *r)
 static void find_slopes(roofline *r)
 {
     const npu_hw *hw = &r->record->hw;
-    r->read_tbps = npu_reachable_gbps(hw, hw->ext_rd_gbps, 1) / 1000;
-    double write_tbps = npu_reachable_gbps(hw, hw->ext_wr_gbps, 1) / 1000;
+    double limit = npu_request_limit_gbps(hw, 1);
+    r->read_tbps = fmin(npu_hw_sustained_gbps(hw, false), limit) / 1000;
+    double write_tbps = fmin(npu_hw_sustained_gbps(hw, true), limit) / 1000;
     double both_tbps = r->read_tbps + write_tbps;
     if (npu_hw_shares_bus(hw))
         both_tbps = fmin(both_tbps, npu_hw_sustained_gbps(hw, false) / 1000);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "hw/bandwidth.h"
 #include "hw/bound.h"
 #include "prof/record/record.h"
 
@@ -22,25 +23,15 @@ static double ratio(double a, double b)
     return b > 0 ? a / b : 0;
 }
 
-/* The requests in flight limit the bandwidth too, by Little's law. */
-double npu_reachable_gbps(const npu_hw *hw, double gbps, int64_t cores)
+static void set_external_roofs(double roofs[ROOFS], const npu_hw *hw, int64_t cores, uint64_t read,
+                               uint64_t written)
 {
-    double in_flight = (double)(cores * hw->ext_requests_in_flight * NPU_EXT_REQUEST_BYTES);
-    gbps = gbps * hw->ext_efficiency - hw->ext_background_gbps;
-    return hw->ext_latency_ns > 0 ? fmin(gbps, in_flight / hw->ext_latency_ns) : gbps;
-}
-
-/* A shared bus must carry both directions, which counts against the one with more bytes. */
-static void set_external_roofs(double roofs[ROOFS], const npu_hw *hw, int64_t cores,
-                               uint64_t read_bytes, uint64_t written_bytes)
-{
-    double read = (double)read_bytes, written = (double)written_bytes;
-    roofs[ROOF_EXT_REQUESTS] =
-        fmax(read, written) * hw->clock_ghz / npu_reachable_gbps(hw, INFINITY, cores);
-    if (npu_hw_shares_bus(hw))
-        *(read >= written ? &read : &written) = read + written;
-    roofs[ROOF_EXT_READ] = read / (npu_hw_sustained_gbps(hw, false) / hw->clock_ghz);
-    roofs[ROOF_EXT_WRITE] = written / (npu_hw_sustained_gbps(hw, true) / hw->clock_ghz);
+    npu_bandwidth bandwidth = npu_bandwidth_of(hw);
+    npu_transfer_roofs external =
+        npu_transfer_roofs_of(&bandwidth, cores, (double)read, (double)written);
+    roofs[ROOF_EXT_READ] = external.read;
+    roofs[ROOF_EXT_WRITE] = external.write;
+    roofs[ROOF_EXT_REQUESTS] = external.requests;
 }
 
 static npu_roofline roofline_of(const double roofs[ROOFS], uint64_t cycles,
@@ -61,14 +52,12 @@ static npu_roofline roofline_of(const double roofs[ROOFS], uint64_t cycles,
 
 npu_roofline npu_least_roofline(const npu_hw *hw, const npu_region_info *regions, size_t count)
 {
-    double roofs[ROOFS] = {0};
+    int64_t cores = hw->structure.num_cores;
+    double roofs[ROOFS] = {[ROOF_MAC] = npu_bound_of(hw, cores, regions, count).macs};
     uint64_t bytes = 0;
-    for (const npu_region_info *region = regions; region < regions + count; region++) {
-        roofs[ROOF_MAC] += (double)region->macs / npu_peak_macs(&hw->structure, region->precision) /
-                           (double)hw->structure.num_cores;
-        bytes += region->compulsory_bytes;
-    }
-    set_external_roofs(roofs, hw, hw->structure.num_cores, bytes, 0);
+    for (size_t i = 0; i < count; i++)
+        bytes += regions[i].compulsory_bytes;
+    set_external_roofs(roofs, hw, cores, bytes, 0);
     return roofline_of(roofs, 0, &(npu_breakdown){0});
 }
 
@@ -280,7 +269,7 @@ static void note_request_limit(measurement *m, npu_record *record)
     const npu_hw *hw = m->hw;
     const double noticeable_share = 0.01;
     int64_t cores = hw->structure.num_cores;
-    double limit = npu_reachable_gbps(hw, INFINITY, cores);
+    double limit = npu_request_limit_gbps(hw, cores);
     bool mostly_writes = record->metrics.ext_wr_bytes > record->metrics.ext_rd_bytes;
     if (limit >= npu_hw_sustained_gbps(hw, mostly_writes) ||
         (double)record->breakdown.cycles[NPU_CAUSE_DATA_EXTERNAL] <

@@ -230,9 +230,6 @@ void npu_record_measure_sum(npu_scope *scope, npu_record *record, const npu_prog
  * has no distance or cause. */
 npu_roofline npu_least_roofline(const npu_hw *hw, const npu_region_info *regions, size_t count);
 
-/* How much of a peak external bandwidth so many cores can use, beside the other masters. */
-double npu_reachable_gbps(const npu_hw *hw, double gbps, int64_t cores);
-
 /* As --precision spells it: "int8", "fp32". */
 const char *npu_precision_name(npu_dtype type);
 

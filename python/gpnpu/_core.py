@@ -134,6 +134,12 @@ class Model(Handle):
             raise InvalidInputError(f"the model is a {type(source).__name__}; expected a path")
         return cls(fetch("gpnpu_model *", lib.gpnpu_model_open, source))
 
+    def run(self, hw: HWConfig | None, feeds: Feeds = None, **settings: Any) -> Run:
+        """Compiles it for one run."""
+        with Options(settings) as chosen:
+            given = hardware_handle(hw), Inputs(feeds), chosen
+            return Run(fetch("gpnpu_run *", lib.gpnpu_model_run, self, *given))
+
     def analyze(
         self, form: int, feeds: Feeds = None, shapes: Shapes = None, **settings: object
     ) -> str:

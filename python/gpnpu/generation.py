@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._core import Model, Program
+from ._core import Model
 from ._log import log
 from ._native import StrPath
 from ._tensors import Array
@@ -70,7 +70,7 @@ def generate(
         words = Tokenizer(model, tokenizer)
     ids = [words.encode(each) if words and _is_text(each) else each for each in sequences]
     settings: dict[str, Any] = {"prompt_ids": [",".join(map(str, each)) for each in ids], **options}
-    run = Program(opened, hw_config, new_tokens=new_tokens, **settings).run(**settings)
+    run = opened.run(hw_config, new_tokens=new_tokens, **settings)
     for notice in run.notices():
         log.warning("%s", notice)
     return Generation(run, words)

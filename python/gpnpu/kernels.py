@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._core import Model, Program, is_path, name_list
+from ._core import Model, is_path, name_list
 from ._log import log
 from ._native import (
     Handle,
@@ -148,7 +148,7 @@ class Kernel(Handle):
         given = [self._add(launch, index, value, parts) for index, value in enumerate(arguments)]
         model = Model(fetch("gpnpu_model *", lib.gpnpu_launch_model, launch), launch)
         options = session_settings(self.rpc_sess) | options
-        run = Program(model, self.hw_config, None, **options).run(**options)
+        run = model.run(self.hw_config, None, **options)
         self.perf, results = Profile(run), run.outputs()
         for notice in run.notices():
             log.warning("%s", notice)

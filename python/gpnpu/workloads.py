@@ -1,6 +1,6 @@
 """Several models on one chip, each at its own rate."""
 
-from ._core import Model, Program
+from ._core import Model
 from ._log import log
 from ._native import StrPath
 from .errors import InvalidInputError
@@ -15,7 +15,7 @@ def run_workload(path: StrPath, hw_config: HWConfig | None = None, **options: ob
     figures.
     """
     settings = {"timing_only": True, **options}
-    run = Program(Model.open(path), hw_config, None, None, **settings).run(None, False, **settings)
+    run = Model.open(path).run(hw_config, None, **settings)
     profile = Profile(run)
     if "workload" not in profile:
         raise InvalidInputError(f"{path} is a model; expected a workload's JSON file")

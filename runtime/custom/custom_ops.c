@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/math.h"
+#include "base/path.h"
 #include "runtime/custom/tiler.h"
 #include "toolchain/launch/module.h"
 
@@ -148,14 +149,6 @@ static void require_pointer(npu_scope *scope, const npu_signature *kernel, const
                   "'%s' is given, but %s has no global pointer of that name", name, kernel->name);
 }
 
-/* A relative path starts at the file's own folder. */
-static const char *beside(npu_scope *scope, const char *file, const char *path)
-{
-    const char *slash = strrchr(file, '/');
-    return *path == '/' || !slash ? path
-                                  : npu_format(scope, "%.*s/%s", (int)(slash - file), file, path);
-}
-
 static void build(npu_scope *scope, npu_custom_op *op, const reading *file, const cJSON *object)
 {
     const char *source = read_text(scope, object, "source");
@@ -166,8 +159,9 @@ static void build(npu_scope *scope, npu_custom_op *op, const reading *file, cons
     if (base >= NPU_IR_IMAGE_END)
         npu_throw(scope, NPU_ERR_UNSUPPORTED, "there may be at most %zu", file->all.ops.count);
     npu_formulas flags = read_list(scope, object, "options", SIZE_MAX);
-    const gpnpu_module *module = npu_module_link_at(scope, beside(scope, file->path, source),
-                                                    flags.items, flags.count, (uint32_t)base);
+    const gpnpu_module *module =
+        npu_module_link_at(scope, npu_path_beside(scope, file->path, source), flags.items,
+                           flags.count, (uint32_t)base);
     npu_sources_join(scope, file->sources, &module->sources);
     const char *entry = read_text(scope, object, "entry");
     op->kernel =
@@ -209,7 +203,8 @@ static void read_launch(npu_scope *scope, npu_custom_op *op, const reading *file
     if (op->blocks || op->workspace || op->tiling.count)
         npu_throw(scope, NPU_ERR_INVALID,
                   "the tiling library gives 'blocks', 'workspace' and 'tiling'; drop them");
-    op->tiler = (npu_ir_tiler){npu_run_tiler, .library = beside(scope, file->path, library)};
+    op->tiler =
+        (npu_ir_tiler){npu_run_tiler, .library = npu_path_beside(scope, file->path, library)};
     npu_sources_add(scope, file->sources, "a tiling library", op->tiler.library);
     npu_bytes bytes;
     npu_check(scope, npu_file_map(&bytes, op->tiler.library, scope->arena, scope->err));

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
+#include "base/path.h"
 #include "compiler/passes/decoder.h"
 
 typedef struct {
@@ -17,9 +18,7 @@ typedef struct {
 /* NULL if there is no such file. */
 static const cJSON *load(const search *s, const char *name)
 {
-    const char *slash = strrchr(s->model_path, '/');
-    const char *path = npu_format(s->scope, "%.*s%s", slash ? (int)(slash + 1 - s->model_path) : 0,
-                                  s->model_path, name);
+    const char *path = npu_path_beside(s->scope, s->model_path, name);
     if (access(path, F_OK) != 0)
         return NULL;
     const cJSON *root;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/path.h"
+
 typedef struct {
     npu_scope *scope;
     npu_sources *sources;
@@ -15,10 +17,8 @@ static void add_tensor(collector *c, const npu_edge *tensor)
     if (!*file || npu_names_find(&c->seen, file))
         return;
     *npu_names_place(c->scope, &c->seen, file) = c;
-    const char *slash = strrchr(c->model_path, '/');
-    int folder_length = slash ? (int)(slash - c->model_path) + 1 : 0;
     npu_sources_add(c->scope, c->sources, "the model's weights",
-                    npu_format(c->scope, "%.*s%s", folder_length, c->model_path, file));
+                    npu_path_beside(c->scope, c->model_path, file));
 }
 
 static void add_graph(collector *c, const npu_graph *graph)

@@ -5,6 +5,7 @@
 
 #include "base/elements.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "compiler/frontend/open.h"
 #include "compiler/frontend/zoo/zoo.h"
 #include "compiler/ir/serialize.h"
@@ -34,7 +35,7 @@ static npu_program load_stand_alone(npu_scope *scope, const npu_object *object, 
         if (!object->symbols[i].section && strcmp(object->symbols[i].name, "main") == 0)
             npu_throw(scope, NPU_ERR_INVALID,
                       "%s has no function 'main'; run its kernels with 'gpnpu launch'", path);
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = npu_path_name(path);
     size_t extension = npu_has_extension(name, ".elf") ? strlen(".elf") : 0;
     program.info.model_name = npu_format(scope, "%.*s", (int)(strlen(name) - extension), name);
     program.info.hw = npu_hw_default();

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/math.h"
+#include "base/path.h"
 #include "compiler/frontend/llama/read.h"
 #include "runtime/model/zoo.h"
 
@@ -312,12 +313,10 @@ static const cJSON *read_list(npu_scope *scope, const char *path)
 npu_workload_file *npu_workload_read(npu_scope *scope, const char *path)
 {
     const cJSON *list = read_list(scope, path);
-    const char *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path;
-    const char *dot = strrchr(base, '.');
     npu_workload_file *workload = NPU_NEW(scope, npu_workload_file, 1);
-    workload->name = dot && dot != base ? npu_format(scope, "%.*s", (int)(dot - base), base) : base;
+    workload->name = npu_path_stem(scope, path);
     workload->entries = NPU_NEW(scope, npu_workload_entry, (size_t)cJSON_GetArraySize(list));
-    reading r = {.folder = npu_format(scope, "%.*s", (int)(base - path), path)};
+    reading r = {.folder = npu_path_folder(scope, path)};
     for (r.object = list->child; r.object; r.object = r.object->next) {
         r.entry = &workload->entries[workload->count++];
         const cJSON *model = cJSON_IsObject(r.object) ? npu_json_member(r.object, "model") : NULL;

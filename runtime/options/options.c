@@ -311,7 +311,6 @@ static const struct {
     OPTION("as_compiled", set_switch, as_compiled, COMPILES),
     OPTION("batch_size", set_batch_size, batch_size, COMPILES),
     OPTION("partial_inputs", set_switch, partial_inputs, CONNECTS),
-    OPTION("trust_inputs", set_switch, conversion.trusts_inputs, CONNECTS),
     OPTION("target_fps", set_rate, target_fps, RUNS),
     OPTION("tag", set_text, tag, RUNS),
     OPTION("trace", set_text, trace, RUNS),

@@ -39,6 +39,12 @@ def test_the_limit_on_requests_is_named_when_it_binds(gpnpu):
     assert not gpnpu.json(*run, "--set", "ext_requests_in_flight=1024")["notices"]
 
 
+def test_what_if_raises_the_requests_only_where_they_would_bind(gpnpu, net):
+    gpnpu("run", net, "--ext-rd-bw=100", "--set=ext_efficiency=0.5", "--timing-only")
+    outcomes = gpnpu.json("report", "--what-if")["what_if"]
+    assert [outcome["resource"] for outcome in outcomes] == ["bandwidth", "ocm", "macs"]
+
+
 def test_what_if_gives_the_runs_with_twice_as_much(gpnpu, net, tmp_path):
     (tmp_path / "power.json").write_text('{"mac_fp32_pj": 3, "lane_int_pj": 0.5}')
     run = ["run", net, "--shape=3x3x16x16", "--disable-prefetch", "--power-coefficients=power.json"]

@@ -7,18 +7,6 @@ import pytest
 import llamas
 from support import assert_float_match
 
-MIXTRAL_8X7B = {
-    "model_type": "mixtral",
-    "hidden_size": 4096,
-    "intermediate_size": 14336,
-    "num_attention_heads": 32,
-    "num_key_value_heads": 8,
-    "num_hidden_layers": 32,
-    "vocab_size": 32000,
-    "num_local_experts": 8,
-    "num_experts_per_tok": 2,
-    "torch_dtype": "bfloat16",
-}
 ASSUMPTION = "assumed that the tokens spread evenly"
 GROUPS, DEPTH, COLUMNS = 6, 256, 320
 MATRIX_BYTES = 4 * DEPTH * COLUMNS

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "object/elf.h"
 #include "object/executable.h"
 #include "object/kernels.h"
@@ -28,8 +29,8 @@ static bool is_executable(npu_scope *scope, npu_bytes file, const char *path)
 /* Under its own name, which diagnostics and the profile show. */
 static const char *save_text(npu_toolchain *tools, const build *job)
 {
-    const char *slash = strrchr(job->path, '/'), *folder = npu_toolchain_path(tools, "");
-    const char *path = npu_format(tools->scope, "%s/%s", folder, slash ? slash + 1 : job->path);
+    const char *folder = npu_toolchain_path(tools, "");
+    const char *path = npu_format(tools->scope, "%s/%s", folder, npu_path_name(job->path));
     npu_check(tools->scope, npu_make_folder(folder, tools->scope->err));
     npu_check(tools->scope, npu_file_write(path, job->text, strlen(job->text), tools->scope->err));
     return path;

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/path.h"
+
 #define SAVED_MODEL_FILE "saved_model.pb"
 #define BY_OPTIMUM "'optimum-cli export onnx --model NAME FOLDER'"
 
@@ -43,7 +45,6 @@ static const char *archive_advice(npu_bytes file)
 
 const char *npu_foreign_advice(const char *path, npu_bytes file)
 {
-    const char *slash = strrchr(path, '/');
     if (has_at(file, 0, "PK\3\4"))
         return archive_advice(file);
     /* Before version 1.6, PyTorch began with a pickle of this number. */
@@ -56,7 +57,7 @@ const char *npu_foreign_advice(const char *path, npu_bytes file)
     /* The length of a header in JSON, in 64 bits. */
     if (has_at(file, 8, "{\"") && !memcmp(file.data + 4, "\0\0\0\0", 4))
         return SAFETENSORS;
-    return strcmp(slash ? slash + 1 : path, SAVED_MODEL_FILE) == 0 ? SAVED_MODEL : NULL;
+    return strcmp(npu_path_name(path), SAVED_MODEL_FILE) == 0 ? SAVED_MODEL : NULL;
 }
 
 const char *npu_foreign_folder_advice(const char *path)

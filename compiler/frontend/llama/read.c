@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "base/path.h"
 #include "compiler/frontend/llama/config.h"
 #include "compiler/frontend/llama/network.h"
 #include "compiler/graph/build.h"
@@ -97,12 +98,11 @@ npu_graph *npu_config_read(npu_scope *scope, const char *path, npu_bytes file)
     npu_checkpoint checkpoint = {0};
     const char *end_tokens = NULL;
     if (path) {
-        const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-        const char *folder = npu_format(scope, "%.*s", (int)(name - path), path);
+        const char *folder = npu_path_folder(scope, path);
         checkpoint = npu_checkpoint_open(scope, folder);
         graph->header.files = checkpoint.files;
         end_tokens = generation_end_tokens(graph, folder);
-        folder = strcmp(name, CONFIG_FILE) == 0 ? name_of_folder(scope, folder) : "";
+        folder = strcmp(npu_path_name(path), CONFIG_FILE) == 0 ? name_of_folder(scope, folder) : "";
         graph->name = *folder ? folder : NULL;
     }
     int64_t count = npu_build_llama(graph, &decoder, &checkpoint);

@@ -191,7 +191,7 @@ npu_edge *npu_tflite_transpose(npu_tflite_op *op, npu_edge *x, npu_shape order)
     return y;
 }
 
-npu_edge *npu_tflite_move_channels(npu_tflite_op *op, npu_edge *x, int rank, bool to_front)
+static npu_edge *move_channels(npu_tflite_op *op, npu_edge *x, int rank, bool to_front)
 {
     npu_shape order = {.rank = rank};
     for (int d = 1; d < rank; d++)
@@ -292,7 +292,7 @@ npu_edge *npu_tflite_operand(npu_tflite_op *op, size_t input)
     npu_tflite_tensor *tensor = npu_tflite_input(op, input);
     unsigned traits = op->row->traits;
     npu_edge *x = (traits & NPU_TFLITE_REAL ? npu_tflite_real : npu_tflite_stored)(op, tensor);
-    return traits & NPU_TFLITE_IMAGE ? npu_tflite_move_channels(op, x, image_rank(op), true) : x;
+    return traits & NPU_TFLITE_IMAGE ? move_channels(op, x, image_rank(op), true) : x;
 }
 
 npu_edge *npu_tflite_build_plain(npu_tflite_op *op)
@@ -343,8 +343,7 @@ npu_edge *npu_tflite_finish(npu_tflite_op *op, npu_edge *y)
     y = npu_tflite_activate(op, y, npu_tflite_real_type(result), activation);
     if (row->traits & NPU_TFLITE_REAL)
         y = quantize_result(op, y, result);
-    return row->traits & NPU_TFLITE_IMAGE ? npu_tflite_move_channels(op, y, image_rank(op), false)
-                                          : y;
+    return row->traits & NPU_TFLITE_IMAGE ? move_channels(op, y, image_rank(op), false) : y;
 }
 
 void npu_tflite_write(npu_tflite_op *op, size_t output, npu_edge *y)

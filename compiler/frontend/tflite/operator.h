@@ -89,7 +89,6 @@ npu_edge *npu_tflite_zero(npu_tflite_op *op, const npu_tflite_tensor *tensor);
 npu_edges npu_tflite_split(npu_tflite_op *op, npu_edge *x, int64_t axis, int64_t count,
                            npu_edge *sizes);
 npu_edge *npu_tflite_transpose(npu_tflite_op *op, npu_edge *x, npu_shape order);
-npu_edge *npu_tflite_move_channels(npu_tflite_op *op, npu_edge *x, int rank, bool to_front);
 
 /* A tensor as it is stored; as what its codes stand for, if it has any; and the way back. */
 npu_edge *npu_tflite_stored(npu_tflite_op *op, npu_tflite_tensor *tensor);

@@ -6,7 +6,7 @@
 /* The largest attention weight that is kept, over the mean one: that of a score of 4 deviations. */
 #define WEIGHT_RANGE 32.0
 
-const char *npu_block_name(const npu_transformer_block *b, const char *name)
+static const char *block_name(const npu_transformer_block *b, const char *name)
 {
     return b->prefix ? npu_format(b->graph->scope, "%s.%s", b->prefix, name) : name;
 }
@@ -30,24 +30,24 @@ void npu_block_need_multiple(const npu_transformer_block *b, const char *name, i
 const char *npu_block_node(const npu_transformer_block *b, const char *op_type, const char *name,
                            const char *const *inputs)
 {
-    return npu_qdq_node(b->graph, op_type, npu_block_name(b, name), inputs);
+    return npu_qdq_node(b->graph, op_type, block_name(b, name), inputs);
 }
 
 const char *npu_block_number(const npu_transformer_block *b, const char *name, double number)
 {
-    return npu_build_tensor(b->graph, npu_block_name(b, name), NPU_F32, (npu_shape){0},
+    return npu_build_tensor(b->graph, block_name(b, name), NPU_F32, (npu_shape){0},
                             &(float){(float)number});
 }
 
 const char *npu_block_list(const npu_transformer_block *b, const char *name, npu_shape values)
 {
-    return npu_build_tensor(b->graph, npu_block_name(b, name), NPU_I64, NPU_DIMS(values.rank),
+    return npu_build_tensor(b->graph, block_name(b, name), NPU_I64, NPU_DIMS(values.rank),
                             values.dims);
 }
 
 const char *npu_block_channels(const npu_transformer_block *b, const char *name, double centre)
 {
-    return npu_build_seeded(b->graph, npu_block_name(b, name), NPU_F32, NPU_DIMS(b->sizes->hidden),
+    return npu_build_seeded(b->graph, block_name(b, name), NPU_F32, NPU_DIMS(b->sizes->hidden),
                             centre - 0.1, centre + 0.1);
 }
 
@@ -101,12 +101,12 @@ npu_features npu_block_embed(const npu_transformer_block *b, int64_t tokens)
 npu_features npu_block_linear(const npu_transformer_block *b, const char *name, npu_features x,
                               npu_features y)
 {
-    npu_qdq_weighted(b->graph, "Gemm", npu_block_name(b, name), x, NPU_DIMS(y.channels, x.channels),
+    npu_qdq_weighted(b->graph, "Gemm", block_name(b, name), x, NPU_DIMS(y.channels, x.channels),
                      (double)x.channels, y.mean_square);
     npu_set_int(npu_latest(b->graph), "transB", 1);
     y.likeness = x.likeness;
     return y.name ? npu_qdq_quantize(b->graph,
-                                     npu_qdq_name(b->graph, npu_block_name(b, name), "output"), y)
+                                     npu_qdq_name(b->graph, block_name(b, name), "output"), y)
                   : npu_qdq_finish(b->graph, y);
 }
 

@@ -15,7 +15,6 @@ typedef struct {
     const char *prefix;
 } npu_transformer_block;
 
-const char *npu_block_name(const npu_transformer_block *b, const char *name);
 npu_transformer_block npu_block_layer(const npu_transformer_block *b, int64_t layer);
 
 /* Throws unless one size is a multiple of another. Both are named for the message. */

@@ -18,10 +18,6 @@ def type_of(thing: Value | Pointer) -> Type:
     return thing.type if isinstance(thing, Pointer) else thing.dtype
 
 
-def parts_of(thing: Value | Pointer) -> list[str]:
-    return [thing.code] if isinstance(thing, Pointer) else list(thing.parts)
-
-
 def slots_of(kind: Type) -> int:
     return 1 if isinstance(kind, PointerType) else kind.slots
 
