@@ -38,7 +38,7 @@ fuzz() {
         spent=$({ time ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=1024 \
             "$fuzz_dir/tests/fuzz/${target}_fuzz" "$corpus" -artifact_prefix="$corpus-" \
             -max_total_time=$((seconds - used)) -timeout=120 -rss_limit_mb=4096 \
-            -malloc_limit_mb=1000000000 >"$log" 2>&1; } 2>&1) || {
+            -malloc_limit_mb=1000000000 </dev/null >"$log" 2>&1; } 2>&1) || {
             tail -n 60 "$log" >&2
             echo "$target: a finding; the log is $log" >&2
             exit 1

@@ -7,17 +7,27 @@ tests_fuzz_assembly_fuzz_LDFLAGS = -fsanitize=fuzzer
 EXTRA_PROGRAMS += tests/fuzz/checkpoint_fuzz
 tests_fuzz_checkpoint_fuzz_LDFLAGS = -fsanitize=fuzzer
 
+EXTRA_PROGRAMS += tests/fuzz/condition_fuzz
+tests_fuzz_condition_fuzz_LDFLAGS = -fsanitize=fuzzer
+
 EXTRA_PROGRAMS += tests/fuzz/directives_fuzz
 tests_fuzz_directives_fuzz_LDFLAGS = -fsanitize=fuzzer
 
 EXTRA_PROGRAMS += tests/fuzz/elf_fuzz
 tests_fuzz_elf_fuzz_LDFLAGS = -fsanitize=fuzzer
 
+EXTRA_PROGRAMS += tests/fuzz/gdb_fuzz
+tests_fuzz_gdb_fuzz_LDFLAGS = -fsanitize=fuzzer -Wl,--wrap=recv,--wrap=send \
+	-Wl,--wrap=npu_gdb_listen,--wrap=npu_gdb_accept
+
 EXTRA_PROGRAMS += tests/fuzz/guest_fuzz
 tests_fuzz_guest_fuzz_LDFLAGS = -fsanitize=fuzzer
 
 EXTRA_PROGRAMS += tests/fuzz/hardware_fuzz
 tests_fuzz_hardware_fuzz_LDFLAGS = -fsanitize=fuzzer
+
+EXTRA_PROGRAMS += tests/fuzz/measurements_fuzz
+tests_fuzz_measurements_fuzz_LDFLAGS = -fsanitize=fuzzer
 
 EXTRA_PROGRAMS += tests/fuzz/onnx_fuzz
 tests_fuzz_onnx_fuzz_SOURCES = tests/fuzz/onnx_fuzz.c tests/fuzz/onnx_mutate.c \
@@ -38,5 +48,6 @@ tests_fuzz_tflite_fuzz_LDFLAGS = -fsanitize=fuzzer
 
 EXTRA_PROGRAMS += tests/fuzz/trace_fuzz
 tests_fuzz_trace_fuzz_LDFLAGS = -fsanitize=fuzzer
-EXTRA_DIST += tests/fuzz/fuzz.h
-EXTRA_DIST += tests/fuzz/tiny_model.h
+
+EXTRA_PROGRAMS += tests/fuzz/workload_fuzz
+tests_fuzz_workload_fuzz_LDFLAGS = -fsanitize=fuzzer
