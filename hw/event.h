@@ -54,7 +54,7 @@ typedef enum {
 
 enum { NPU_DMA_DIMS = 3, NPU_EVENT_REGISTERS = 64 };
 
-/* docs/microarchitecture.md has the terms of these three. */
+/* docs/timing.md has the terms of these three. */
 typedef struct {
     uint32_t locate;        /* cycles to find the first item */
     uint32_t tail;          /* cycles of the LRM's port after a fill's last beat */

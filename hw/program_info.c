@@ -1,3 +1,4 @@
+/* A reader ignores bytes after the fields that it knows, so that fields can be added. */
 #include "hw/program_info.h"
 
 #include <inttypes.h>

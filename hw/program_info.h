@@ -1,4 +1,4 @@
-/* npu_program_info as bytes, for a compiled model and a trace. docs/formats.md has the layout. */
+/* npu_program_info as bytes, for a compiled model and a trace. */
 #ifndef NPU_HW_PROGRAM_INFO_H
 #define NPU_HW_PROGRAM_INFO_H
 

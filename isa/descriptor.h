@@ -1,5 +1,5 @@
 /* The operands of flows, MACs, requantizes and DMA that do not fit in registers. docs/isa.md gives
- * their meaning, and docs/descriptors.md their limits and layout as 32-bit words in memory. */
+ * their meaning, their limits and their layout as 32-bit words in memory. */
 #ifndef NPU_ISA_DESCRIPTOR_H
 #define NPU_ISA_DESCRIPTOR_H
 

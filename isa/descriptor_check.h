@@ -1,4 +1,4 @@
-/* The limits of docs/descriptors.md. Within them, no arithmetic on a descriptor overflows and no
+/* The limits of docs/isa.md. Within them, no arithmetic on a descriptor overflows and no
  * instruction takes long. Each function returns NULL or what is wrong. */
 #ifndef NPU_ISA_DESCRIPTOR_CHECK_H
 #define NPU_ISA_DESCRIPTOR_CHECK_H

@@ -1,4 +1,4 @@
-/* Descriptors as words in memory. docs/descriptors.md has the layouts. */
+/* Descriptors as words in memory. docs/isa.md has the layouts. */
 #ifndef NPU_ISA_DESCRIPTOR_CODEC_H
 #define NPU_ISA_DESCRIPTOR_CODEC_H
 

@@ -1,5 +1,5 @@
 /* What an instruction with a descriptor asks of the machine, by the rules of
- * docs/microarchitecture.md. The simulator's events and the compiler's costs both come from here.
+ * docs/timing.md. The simulator's events and the compiler's costs both come from here.
  * Descriptors must be valid. */
 #ifndef NPU_ISA_WORK_H
 #define NPU_ISA_WORK_H

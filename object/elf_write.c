@@ -70,6 +70,7 @@ static void put_weight_checks(npu_writer *out, const npu_program *program)
     }
 }
 
+/* Version 1 ends before the traps. A reader ignores unknown flags, and further bytes. */
 static void put_manifest(builder *b)
 {
     const npu_program *program = b->program;

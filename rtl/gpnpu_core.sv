@@ -1,4 +1,4 @@
-// One core. docs/microarchitecture.md describes it. Every output depends on registers alone.
+// One core. docs/timing.md describes it. Every output depends on registers alone.
 module gpnpu_core (
     input logic clk,
     input logic reset,  // synchronous, for two cycles

@@ -1,5 +1,6 @@
-"""Synthesizes the core's units with Yosys, and prints the tables of docs/rtl.md and the
-coefficients of power/ that follow. Needs Debian's yosys and qflow-tech-osu018."""
+"""Synthesizes the core's units with Yosys, and prints the table of docs/rtl.md, the areas for
+synthesis/units.py and the coefficients of power/ that follow.
+Needs Debian's yosys and qflow-tech-osu018."""
 
 import argparse
 
@@ -21,7 +22,7 @@ def print_anchors() -> None:
 def print_units(names: list[str]) -> None:
     print("| Part | Unit | Holds | µm² |\n|---|---|---|--:|")
     for name in names:
-        part, _, holds = units.UNITS[name]
+        part, _, _, holds = units.UNITS[name]
         print(f"| {part} | `{name}` | {holds} | {units.share_um2(name):,.0f} |", flush=True)
 
 

@@ -1,3 +1,11 @@
+/* Tiles that no query sees are skipped, so the mask must be proved when compiling. What depends on
+ * an input is still applied on the device, as one number for each key where that is enough.
+ *
+ * A query may see no key at all, as left padding does, and gets what the file computes. Under minus
+ * infinity that is NaN, or zeros after an IsNaN guard or in an Attention. Under a finite number it
+ * is the mean of all the values, even of later tokens. Tiles are then skipped only if each query
+ * provably sees its own key, or if there are many queries and no past, and the mean is put in
+ * afterwards. */
 #include "compiler/attention/mask.h"
 
 #include <math.h>

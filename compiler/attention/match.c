@@ -1,3 +1,14 @@
+/* MatMul, Softmax, MatMul, as PyTorch's exporters, optimum and TFLite write it, with any of these:
+ *
+ *   before the Softmax  factors; a Tanh that caps the scores; masks and biases, by Add or Sub;
+ *                       Where and Max with a very low number
+ *   after it            Where(IsNaN(p), 0, p)
+ *   anywhere            casts between floats, Reshapes that fold heads into the batch, and pairs of
+ *                       QuantizeLinear and DequantizeLinear, whose rounding is not reproduced
+ *
+ * Nothing is found if another node stands between or reads the scores or weights, if the scores'
+ * codes are so coarse that they decide the result, if data decides a size, or if a node has a
+ * custom kernel or a directive for its tile, placement or fusion. */
 #include "compiler/attention/match.h"
 
 #include <math.h>

@@ -1,3 +1,6 @@
+/* An operand may pass a factor, a Transpose, an Expand or Tile that repeats it for a group of
+ * heads, and a Concat with a past. That past is a cache if it is an input that is only joined to
+ * the new rows, which then go only to this attention and to an output. */
 #include "compiler/attention/operands.h"
 
 #include "compiler/attention/readers.h"

@@ -16,7 +16,8 @@ struct npu_value {
 
 npu_value *npu_value_scalar(npu_lowering *l, npu_dtype type, double number);
 
-/* Fresh memory, for npu_value_store or a step to fill, whole or in parts. */
+/* Fresh memory, for npu_value_store or a step to fill, whole or in parts, before it is read. For
+ * state that is read and then written further, set its storage's `varies`, or it may be folded. */
 npu_value *npu_value_new(npu_lowering *l, npu_dtype type, const npu_shape *shape, npu_order order);
 
 /* The same, row-major, and never folded: it is filled when the model runs. */

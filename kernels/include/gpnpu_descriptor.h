@@ -1,4 +1,4 @@
-/* Builds descriptors. The manual's isa.md says what the fields mean, and descriptors.md their
+/* Builds descriptors. The manual's isa.md says what the fields mean, and their
  * limits. A field that is left zero takes the value in its comment. */
 #ifndef GPNPU_DESCRIPTOR_H
 #define GPNPU_DESCRIPTOR_H

@@ -155,8 +155,7 @@ GPNPU_INLINE void gpnpu_requant(const gpnpu_descriptor *requant, uint32_t ocm_bi
  * float. The matrices are dense, and in external memory. */
 void gpnpu_matmul(void *c, const void *a, const void *b, int m, int n, int k, gpnpu_type type);
 
-/* Each of `items` work-items, in groups of `group_items`, calls entry(argument): see lockstep.md.
- */
+/* Each of `items` work-items, in groups of `group_items`, calls entry(argument): see isa.md. */
 void gpnpu_launch(void (*entry)(void *), void *argument, uint32_t items, uint32_t group_items,
                   uint32_t local_bytes);
 

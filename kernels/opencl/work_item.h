@@ -1,4 +1,4 @@
-/* The work-item and synchronization functions. docs/lockstep.md lists the CSRs. */
+/* The work-item and synchronization functions. docs/isa.md lists the CSRs. */
 
 #define READ_CSR(number) ({ uint value; __asm__("csrr %0, %1" : "=r"(value) : "i"(number)); value; })
 #define BY_DIMENSION(csr, d, otherwise) \

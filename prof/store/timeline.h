@@ -1,4 +1,4 @@
-/* A run's timeline as the store keeps it. docs/formats.md has the layout. */
+/* A run's timeline as the store keeps it. */
 #ifndef NPU_PROF_STORE_TIMELINE_H
 #define NPU_PROF_STORE_TIMELINE_H
 

@@ -1,4 +1,4 @@
-// Decodes a pattern, a record in each cycle. docs/descriptors.md has the layout.
+// Decodes a pattern, a record in each cycle. docs/isa.md has the layout.
 module pattern_parser (
     input logic clk, reset,
     input logic begins,  // `words` start with a pattern

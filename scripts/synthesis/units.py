@@ -20,35 +20,36 @@ CYCLES, WARM_UP, RUNS = 40, 32, 256
 class Unit(NamedTuple):
     part: str
     copies: float  # for each PE, or in `control` for the core
+    um2: int  # of those copies, as scripts/synthesize.py last printed it
     holds: str
 
 
 UNITS = {
-    "integer_mac": Unit("mac", 1, "16 multipliers for bytes, 8 for 16 bits, and their adders"),
-    "float_mac": Unit("mac", 1, "The chain of 8 fused multiply-adds"),
-    "stream_buffer": Unit("mac", 1, "4 entries, and the widening of narrow types"),
-    "lane_unit": Unit("alu", 1, "Integer, multiply and float pipelines, and the link"),
-    "requantizer": Unit("alu", 1, "A float add and multiply, and the conversions"),
-    "pe": Unit("alu", 1, "What joins a PE's units"),
-    "lane_registers": Unit("registers", 1, "64 words, with 4 read and 5 write ports"),
-    "accumulators": Unit("registers", 1, "64 words, with 3 read and 2 write ports"),
-    "ocm_port": Unit("links", 1, "The crossbar from the banks"),
-    "drain_crossbar": Unit("links", 1 / PES, "The crossbar to the banks"),
-    "flow_port": Unit("links", 1, "2 pieces"),
-    "group_broadcast": Unit("links", 1 / PES, "The butterfly that shares a step's operand"),
-    "address_generator": Unit("addresses", 2, "One for flows and one for streams"),
-    "bank_arbiter": Unit("addresses", 2 / PES, "Likewise"),
-    "front_end": Unit("control", 1, "Fetching and decoding"),
-    "control_core": Unit("control", 1, "Issue, registers and scalar pipelines"),
-    "descriptor_unit": Unit("control", 1, "Its queue, buffer and parsers"),
-    "flow_engine": Unit("control", 1, "A locator and a walker"),
-    "stream_engine": Unit("control", 1, "A locator, 3 walkers and their patterns"),
-    "step_sequencer": Unit("control", 1, "With the accumulators' scoreboard"),
-    "lane_sequencer": Unit("control", 1, "With the registers' scoreboard"),
-    "dma_load": Unit("control", 1, "2 walkers and 5 rows"),
-    "dma_store": Unit("control", 1, "A walker and 17 rows"),
-    "ocm": Unit("control", 1, "The stages to and from the banks"),
-    "gpnpu_core": Unit("control", 1, "What joins the rest"),
+    "integer_mac": Unit("mac", 1, 17_814, "16 multipliers for bytes, 8 for 16 bits, and adders"),
+    "float_mac": Unit("mac", 1, 35_940, "The chain of 8 fused multiply-adds"),
+    "stream_buffer": Unit("mac", 1, 8_645, "4 entries, and the widening of narrow types"),
+    "lane_unit": Unit("alu", 1, 17_341, "Integer, multiply and float pipelines, and the link"),
+    "requantizer": Unit("alu", 1, 10_886, "A float add and multiply, and the conversions"),
+    "pe": Unit("alu", 1, 365, "What joins a PE's units"),
+    "lane_registers": Unit("registers", 1, 20_614, "64 words, with 4 read and 5 write ports"),
+    "accumulators": Unit("registers", 1, 12_879, "64 words, with 3 read and 2 write ports"),
+    "ocm_port": Unit("links", 1, 4_030, "The crossbar from the banks"),
+    "drain_crossbar": Unit("links", 1 / PES, 2_121, "The crossbar to the banks"),
+    "flow_port": Unit("links", 1, 1_325, "2 pieces"),
+    "group_broadcast": Unit("links", 1 / PES, 1_562, "The butterfly that shares a step's operand"),
+    "address_generator": Unit("addresses", 2, 16_629, "One for flows and one for streams"),
+    "bank_arbiter": Unit("addresses", 2 / PES, 967, "Likewise"),
+    "front_end": Unit("control", 1, 5_180, "Fetching and decoding"),
+    "control_core": Unit("control", 1, 53_422, "Issue, registers and scalar pipelines"),
+    "descriptor_unit": Unit("control", 1, 119_880, "Its queue, buffer and parsers"),
+    "flow_engine": Unit("control", 1, 24_958, "A locator and a walker"),
+    "stream_engine": Unit("control", 1, 94_508, "A locator, 3 walkers and their patterns"),
+    "step_sequencer": Unit("control", 1, 6_486, "With the accumulators' scoreboard"),
+    "lane_sequencer": Unit("control", 1, 2_297, "With the registers' scoreboard"),
+    "dma_load": Unit("control", 1, 27_298, "2 walkers and 5 rows"),
+    "dma_store": Unit("control", 1, 45_951, "A walker and 17 rows"),
+    "ocm": Unit("control", 1, 26_439, "The stages to and from the banks"),
+    "gpnpu_core": Unit("control", 1, 731, "What joins the rest"),
 }
 
 # Published: square micrometres at 45 nm (Horowitz), and picojoules at 7 nm (Jouppi).

@@ -1,4 +1,4 @@
-/* A launch: the PEs run ordinary code in lockstep, one work-item each, as docs/lockstep.md says. */
+/* A launch: the PEs run ordinary code in lockstep, one work-item each, as docs/isa.md says. */
 #ifndef NPU_SIM_LOCKSTEP_LOCKSTEP_H
 #define NPU_SIM_LOCKSTEP_LOCKSTEP_H
 

@@ -1,3 +1,12 @@
+/* A hint writes no register, so to hardware it only takes a cycle. Checks start with the first.
+ *
+ *   slti zero, rs1, 0      this work-item belongs to thread rs1. A core's threads must not race,
+ *                          and the work-items of one must write and read together
+ *   slti zero, rs1, 1      the accesses up to `slti zero, zero, 2` are a copy on event rs1
+ *   slti zero, rs1, 3      the copies on event rs1 have been waited for; a barrier waits for all
+ *   slti zero, rs1, 4 / 5  rs1 must not be 0: it is a divisor / says that an access is in bounds
+ *   slt zero, rs1, rs2     nothing may touch the rs2 bytes of local memory at rs1
+ *   sltu zero, rs1, rs2    the index rs1 must be below rs2 */
 #include "sim/lockstep/races.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-/* Finds races, stray accesses and missing waits in a launch that asks for it with the hints of
- * docs/lockstep.md. It changes no result and no cycle. */
+/* Finds races, stray accesses and missing waits in a launch that asks for it with the hints that
+ * races.c describes. It changes no result and no cycle. */
 #ifndef NPU_SIM_LOCKSTEP_RACES_H
 #define NPU_SIM_LOCKSTEP_RACES_H
 

@@ -1,3 +1,12 @@
+/* Each event is coded against those before it in its run, at whose start all is zero:
+ *
+ *   u8      its kind, plus SAME_OPERANDS
+ *   u32     the register written and four read, 6 bits each from bit 0; then the step
+ *   5 x u8  on lanes: the PEs' register written, three read, and the predicate
+ *   signed  the distance in bytes from the previous pc, if the step is 0
+ *           what put_operands and put_pace write, unless it is the same
+ *
+ * Version 1 lacks the PEs' registers and the pace. */
 #include "sim/trace/event_codec.h"
 
 #include <string.h>

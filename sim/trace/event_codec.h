@@ -1,4 +1,4 @@
-/* Events as bytes, for traces and recordings. docs/formats.md has the layout. */
+/* Events as bytes, for traces and recordings. event_codec.c has the layout. */
 #ifndef NPU_SIM_TRACE_EVENT_CODEC_H
 #define NPU_SIM_TRACE_EVENT_CODEC_H
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import pydoc
 import re
 from pathlib import Path
 
@@ -467,7 +468,11 @@ def test_results_are_numpys(dtype):
     assert not sum(row["masked_items"] for row in ex.perf.functions if "every" in row["function"])
 
 
-def test_every_intrinsic_has_a_test_and_a_row_in_the_manual():
+def test_every_intrinsic_has_a_test_and_help_and_is_in_the_manual():
     tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_language*.py"))
     assert not TABLE.keys() - set(re.findall(r"\bS\.(\w+)", tests))
-    assert (ROOT / "docs" / "intrinsics.md").read_text().endswith(manual())
+    assert (ROOT / "docs" / "language.md").read_text().endswith(manual())
+    text = pydoc.plain(pydoc.render_doc(S))
+    for name, row in TABLE.items():
+        assert re.search(rf"^    {name}[( ]", text, re.M)
+        assert row.function.__doc__.splitlines()[0] in text

@@ -1,4 +1,4 @@
-"""Yosys on the RTL, and that the manual's areas and the power model's coefficients follow from it.
+"""Yosys on the RTL, and that the recorded areas and the power model's coefficients follow from it.
 
 Synthesizing every unit takes minutes, so only small ones are done again here. Verilator's lint
 looks for latches in all of them.
@@ -26,13 +26,6 @@ def coefficients():
         r"^NPU_\w+\((\w+), ([\d.e]+),", (ROOT / "power/coefficients.def").read_text(), re.M
     )
     return {key: float(value) for key, value in rows}
-
-
-def areas_in_the_manual():
-    rows = re.findall(
-        r"^\| \w+ \| `(\w+)` \|.*\| ([\d,]+) \|$", (ROOT / "docs/rtl.md").read_text(), re.M
-    )
-    return {unit: float(area.replace(",", "")) for unit, area in rows}
 
 
 @needs_yosys
@@ -70,18 +63,15 @@ def test_the_gates_of_the_integer_mac_give_its_sums():
 
 
 @needs_yosys
-def test_the_manual_and_the_coefficients_have_what_yosys_gives():
-    shown = areas_in_the_manual()
+def test_the_recorded_areas_and_the_coefficients_are_what_yosys_gives():
     for unit in ("integer_mac", "flow_port", "ocm_port"):
-        assert units.share_um2(unit) == pytest.approx(shown[unit], rel=0.03), unit
+        assert units.share_um2(unit) == pytest.approx(units.UNITS[unit].um2, rel=0.03), unit
     for key in ("mac_int8_pj", "mac_int16_pj", "lane_multiply_pj"):
         assert units.OTHER_COEFFICIENTS[key]() == pytest.approx(coefficients()[key], rel=0.05), key
 
 
-def test_the_area_coefficients_are_the_sums_of_the_manuals_units():
-    shown = areas_in_the_manual()
-    assert shown.keys() == units.UNITS.keys()
-    for key, value in units.area_coefficients(shown.get).items():
+def test_the_area_coefficients_are_the_sums_of_the_recorded_areas():
+    for key, value in units.area_coefficients(lambda unit: units.UNITS[unit].um2).items():
         assert coefficients()[key] == pytest.approx(value, rel=0.005), key
 
 

@@ -84,23 +84,23 @@ def test_exec_passes_arguments_and_stores_only_on_request(device, tmp_path):
 
 
 def test_every_instruction_reassembles(device, tmp_path):
+    """The RTL's decoder says which bits are operands."""
     rng = random.Random(5)
-    table = re.findall(
-        r"^\| `(\S+).*` \| `(\w{8})` \| `(\w{8})` \| (\w+) \|$",
-        (ROOT / "docs" / "isa.md").read_text(),
-        re.MULTILINE,
-    )
+    definitions = ROOT / "isa/insns.def"
+    mnemonics = re.findall(r'^NPU_INSN\(\w+, +"(.+?)"', definitions.read_text(), re.M)
+    decoder = subprocess.check_output(["awk", "-f", ROOT / "rtl/isa.awk", definitions], text=True)
+    table = re.findall(r"32'b([01?]{32}):.* ON_(\w+)", decoder)
     words = []
-    for _, bits, mask, place in table * 24:
-        if place == "lanes" or (place == "both" and rng.random() < 0.5):
+    for bits, place in table * 24:
+        if place == "LANES" or (place == "BOTH" and rng.random() < 0.5):
             predicate = rng.choice([0, rng.randrange(1 << 5) << 7 | rng.randrange(2) << 20])
             words.append(0x0B | predicate | rng.choice([0, rng.randrange(8)]) << 12)
-        words.append(int(bits, 16) | rng.getrandbits(32) & ~int(mask, 16))
+        words.append(int("".join(rng.choice("01") if bit == "?" else bit for bit in bits), 2))
     (tmp_path / "words.s").write_text("".join(f".word {word}\n" for word in words) + ".byte 1\n")
     device("as", "words.s")
     printed = set(re.findall(r"^ +(?:@\S+ )?(\S+)", assert_reassembles(device, "words.o"), re.M))
-    assert len(table) > 150
-    assert {row[0] for row in table} <= printed
+    assert len(table) == len(mnemonics) > 150
+    assert set(mnemonics) <= printed
 
 
 def test_executables_and_models_reassemble(device):

@@ -98,7 +98,7 @@ static const char *through_dma(npu_dma_descriptor *dma)
 #define EXPECT_WORDS(actual, ...)                                                                  \
     ck_assert_mem_eq(actual, ((uint32_t[]){__VA_ARGS__}), sizeof((uint32_t[]){__VA_ARGS__}))
 
-/* These words are the stored format, written out from docs/descriptors.md. */
+/* These words are the stored format, written out from docs/isa.md. */
 START_TEST(the_layout_is_the_documented_one)
 {
     npu_pattern flow = FLOW;

@@ -1,4 +1,4 @@
-/* Costs by hand, from the rules of docs/microarchitecture.md, and banks and ranges by enumeration.
+/* Costs by hand, from the rules of docs/timing.md, and banks and ranges by enumeration.
  */
 #include "isa/geometry.h"
 

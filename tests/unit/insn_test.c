@@ -99,14 +99,19 @@ START_TEST(array_instructions_read_as_the_manual_says)
 }
 END_TEST
 
+/* All that RISC-V's own manual does not give for a control core. */
 static void print_manual_table(FILE *out)
 {
-    static const char *const places[] = {"", "core", "lanes", "both"};
-    fputs("| Instruction | Bits | Mask | Runs on |\n|---|---|---|---|\n", out);
-    for (npu_op op = 0; op < NPU_OPS; op++) {
-        const npu_op_info *info = &npu_op_table[op];
-        fprintf(out, "| `%s` | `%08x` | `%08x` | %s |\n", npu_op_syntax(op).text, info->bits,
-                info->mask, places[info->place]);
+    fputs("| Runs on | Instructions and their words |\n|---|---|\n", out);
+    for (int lanes = 0; lanes < 2; lanes++) {
+        const char *before = lanes ? "| Lanes | " : "| The control core | ";
+        for (const npu_op_info *info = npu_op_table; info < npu_op_table + NPU_OPS; info++) {
+            if (lanes ? info->place != NPU_PLACE_LANES : info->op_class != NPU_CLASS_ARRAY)
+                continue;
+            fprintf(out, "%s`%s` %08x", before, info->mnemonic, info->bits);
+            before = ", ";
+        }
+        fputs(" |\n", out);
     }
 }
 

@@ -302,6 +302,25 @@ static bool has_effect(const npu_coefficient *row, int nm)
     return false;
 }
 
+static const char *kind_of_source(const char *source)
+{
+    return strstr(source, "RTL") == source          ? "RTL"
+           : strstr(source, "assumption") == source ? "Assumed"
+           : strstr(source, "CACTI")                ? "CACTI"
+                                                    : "Published";
+}
+
+/* With its default, in the table's row for its kind of source. */
+static bool is_listed(npu_bytes page, const npu_coefficient *row)
+{
+    npu_phrase lead = npu_phrase_of("\n| %s | ", kind_of_source(row->source));
+    npu_phrase entry = npu_phrase_of("`%s` %g", row->key, row->value);
+    const char *line = memmem(page.data, page.size, lead.text, strlen(lead.text));
+    ck_assert_ptr_nonnull(line);
+    const char *found = memmem(line, strcspn(line + 1, "\n"), entry.text, strlen(entry.text));
+    return found && strchr(", ", found[strlen(entry.text)]);
+}
+
 START_TEST(every_coefficient_has_an_effect_and_is_in_the_manual)
 {
     const char *folder = getenv("srcdir") ? getenv("srcdir") : ".";
@@ -316,15 +335,16 @@ START_TEST(every_coefficient_has_an_effect_and_is_in_the_manual)
     for (const npu_coefficient *row = table; row < table + count; row++) {
         int nm = (int)strtol(strrchr(row->key, '_') + 1, NULL, 10);
         ck_assert_msg(has_effect(row, nm ? nm : 3), "%s is ignored", row->key);
-        npu_phrase line = npu_phrase_of("| `%s` | %g | %s |", row->key, row->value, row->source);
-        if (nm == 28) {
-            line = npu_phrase_of("| `%.*s` |", (int)(strrchr(row->key, '_') - row->key), row->key);
-            for (int place = 0; place <= npu_node_place(2); place++)
-                line = npu_phrase_of("%s %g |", line.text, row[place].value);
-            line = npu_phrase_of("%s %s |", line.text, row->source);
-        } else if (nm) {
+        if (!nm)
+            ck_assert_msg(is_listed(page, row), "%s lacks `%s` %g in the row %s", path, row->key,
+                          row->value, kind_of_source(row->source));
+        if (nm != 28)
             continue;
-        }
+        npu_phrase line =
+            npu_phrase_of("| `%.*s` |", (int)(strrchr(row->key, '_') - row->key), row->key);
+        for (int place = 0; place <= npu_node_place(2); place++)
+            line = npu_phrase_of("%s %g |", line.text, row[place].value);
+        line = npu_phrase_of("%s %s |", line.text, row->source);
         ck_assert_msg(memmem(page.data, page.size, line.text, strlen(line.text)), "%s lacks %s",
                       path, line.text);
     }

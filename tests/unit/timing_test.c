@@ -1,4 +1,4 @@
-/* Microbenchmarks worked out by hand from docs/microarchitecture.md and docs/timing.md. Each result
+/* Microbenchmarks worked out by hand from docs/timing.md. Each result
  * is exact, so it pins its rule from both sides. An event without `decoding` is delivered at once.
  */
 #include "base/math.h"

@@ -1,5 +1,10 @@
 /* For the rules of operators that are made of others. A part has no type or shape until the rule
- * has returned. */
+ * has returned, and its refusal is the whole's, so check what a user would not understand in its
+ * terms. It has the meaning of opset 17, or of its first if that is later.
+ *
+ * A whole with MACs and without NPU_KEEPS_TYPES is converted part by part, and `quantize` writes
+ * those: use only forms that hold from opset 13 on, and npu_part_size for the batch and sequence.
+ * Any other is converted by its own traits. */
 #ifndef NPU_COMPILER_OPS_KIT_PARTS_H
 #define NPU_COMPILER_OPS_KIT_PARTS_H
 

@@ -13,6 +13,9 @@ from .intrinsics import TABLE
 from .intrinsics.conversion import cast
 from .tir import PrimFunc
 
+# With this, help() lists the intrinsics.
+__all__ = sorted(["axis", "macro", "prim_func", *TABLE])
+
 _REFUSED = {
     "aiff": "the vendor's fixed-function unit; S.matmul uses the array's MACs",
     "async_aiff": "the vendor's fixed-function unit; S.matmul uses the array's MACs",
@@ -69,4 +72,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(["axis", "macro", "prim_func", *TABLE])
+    return __all__

@@ -38,7 +38,7 @@
 #define TEC_REGION(number)
 #endif
 
-/* The hints of the manual's lockstep.md. */
+/* The hints that sim/lockstep/races.c describes. */
 #if TEC_CHECK
 #define TEC_HINT(code, x) __asm__ volatile("slti zero, %0, " #code ::"r"(x) : "memory")
 #define TEC_GUARD(start, bytes) __asm__ volatile("slt zero, %0, %1" ::"r"(start), "r"(bytes))

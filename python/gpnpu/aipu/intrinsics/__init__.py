@@ -1,4 +1,8 @@
-"""Every intrinsic. Importing a family adds its rows to the table."""
+"""Every intrinsic. Importing a family adds its rows to the table.
+
+An intrinsic runs in Python, on values that write OpenCL C. The PEs of a TEC pass lanes through
+memory with no barrier, so it must write no branch on a vector: use `select` or `function_apart`.
+"""
 
 from . import (  # noqa: F401
     arithmetic,

@@ -115,7 +115,7 @@ def vmma(acc_ptr: object, x: object, y: object) -> None:
 
 @intrinsic
 def matmul(c: object, a: object, b: object, m: object, n: object, k: object) -> None:
-    """c[m, n] = a[m, k] b[k, n] [on the array's MACs](language.md#the-macs), all in global memory.
+    """c[m, n] = a[m, k] b[k, n] on the array's MACs, all in global memory.
     int8, uint8 and int16 give int32, and floats give float32"""
     if not unit().body.on_control_core:
         if unit().body is not unit().entry_body:

@@ -1,7 +1,6 @@
 """The table of intrinsics. A row is a function, whose docstring is its documentation."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
@@ -41,22 +40,10 @@ def named(name: str, doc: str, function: Callable[P, R]) -> Callable[P, R]:
     return function
 
 
-def _spelled(parameter: inspect.Parameter) -> str:
-    return (
-        str(parameter.replace(annotation=parameter.empty)).removesuffix("=None").replace("'", '"')
-    )
-
-
 def manual() -> str:
-    """The table as Markdown. A parameter whose default is None ends in ?."""
-    lines = []
+    """The names by family, as Markdown."""
+    lines = ["| Family | Intrinsics |", "|---|---|"]
     for title in sorted({row.family for row in TABLE.values()}):
-        lines += ["", f"## {title}", "", "| Intrinsic | Gives or does |", "|---|---|"]
-        for name, (own_title, function) in TABLE.items():
-            if own_title == title:
-                parameters = inspect.signature(function).parameters.values()
-                words = [_spelled(p) + "?" * (p.default is None) for p in parameters]
-                lines.append(
-                    f"| `{name}({', '.join(words)})` | {' '.join(str(function.__doc__).split())} |"
-                )
-    return "\n".join(lines[1:]) + "\n"
+        names = (f"`{name}`" for name, row in TABLE.items() if row.family == title)
+        lines.append(f"| {title} | {', '.join(names)} |")
+    return "\n".join(lines) + "\n"
