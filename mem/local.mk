@@ -14,3 +14,5 @@ libnpu_la_SOURCES += mem/icache.c mem/icache.h
 check_PROGRAMS += tests/unit/dram_reference_test
 check_PROGRAMS += tests/unit/dram_test
 tests_unit_dram_test_SOURCES = tests/unit/dram_test.c $(EVENT_SUPPORT)
+check_PROGRAMS += tests/unit/dram_random_test
+tests_unit_dram_random_test_SOURCES = tests/unit/dram_random_test.c $(EVENT_SUPPORT)

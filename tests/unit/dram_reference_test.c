@@ -64,27 +64,31 @@ static figures measure(const reference_case *c, npu_dram_controller *controller)
     const npu_dram *device = &controller->device;
     int64_t ends[MOST_CAPPED], first = 0, last = 0, waited = 0;
     long offered = 0, served = 0, landed = 0;
+    /* A place for each request in the controller; it is free if it is done at 0. */
+    int64_t done[2 * NPU_MAX_DRAM_QUEUE + 1] = {0}, entered[NPU_COUNT(done)] = {0};
+    npu_dram_tally tally = NPU_DRAM_NOTHING_DONE;
     dram_access next = access_of(c->pattern, 0);
     for (int64_t now = 0; served < WARM_UP + c->accesses; now++) {
-        bool changed = controller->next.clock == now;
-        if (changed) {
-            npu_dram_command command = controller->next;
-            int64_t end = npu_dram_execute(controller);
-            if (command.action == NPU_DRAM_READ || command.action == NPU_DRAM_WRITE) {
-                last = ends[served++ % MOST_CAPPED] = end;
-                first = served == WARM_UP ? end : first;
-                waited += served > WARM_UP ? end - (int64_t)command.request->tag : 0;
-            }
+        npu_dram_run(controller, now);
+        size_t place = 0;
+        if (tally.served > served) {
+            while (!done[place] || done[place] == NPU_NEVER)
+                place++;
+            last = ends[served++ % MOST_CAPPED] = done[place];
+            first = served == WARM_UP ? last : first;
+            waited += served > WARM_UP ? last - entered[place] : 0;
+            done[place] = 0;
         }
         while (c->cap && landed < served && ends[landed % MOST_CAPPED] <= now)
             landed++;
-        if ((!c->cap || offered - landed < c->cap) && npu_dram_has_room(controller, next.write)) {
-            npu_dram_accept(controller, next.address, next.write, (uint64_t)now);
+        if (c->cap && offered - landed == c->cap)
+            continue;
+        while (done[place])
+            place++;
+        entered[place] = now;
+        npu_dram_requests one = {next.address, 1, next.write, &done[place], &tally};
+        if (npu_dram_feed(controller, &one, &entered[place], now + 1))
             next = access_of(c->pattern, (uint64_t)++offered);
-            changed = true;
-        }
-        if (changed)
-            npu_dram_plan(controller, now);
     }
     double clock_ns =
         1e3 * (double)device->burst_length / (double)(device->mtps * device->burst_clocks);
@@ -150,7 +154,7 @@ static bool check_case(const reference_case *c)
     /* The older simulators ran with a whole row in one bank group, and Ramulator 2 with our map. */
     if (is_older)
         device.group_interleave_bytes = device.row_bytes;
-    npu_dram_controller_init(&controller, &device, 0);
+    npu_dram_controller_init(&controller, &device, 0, 0);
     figures ours = measure(c, &controller);
     printf("| %s | `%s` | %.3f | %.3f to %.3f |", preset, c->pattern, ours.fraction, c->fraction[0],
            c->fraction[1]);
