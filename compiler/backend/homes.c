@@ -19,10 +19,16 @@ typedef struct {
     int64_t ocm_bytes;
 } planner;
 
+/* That makes a row an odd number of lines. */
+static int64_t gap_after(int64_t bytes)
+{
+    return (npu_ceil_div(bytes, NPU_OCM_BANK_BYTES) | 1) * NPU_OCM_BANK_BYTES - bytes;
+}
+
 int64_t npu_home_offset(const npu_home *home, npu_dtype type, int64_t element)
 {
-    int64_t gaps = home->row ? element / home->row : 0;
-    return element * npu_dtype_bytes(type) + gaps * NPU_OCM_BANK_BYTES;
+    int64_t bytes = npu_dtype_bytes(type);
+    return element * bytes + (home->row ? element / home->row * gap_after(home->row * bytes) : 0);
 }
 
 static void find_lifetimes(const planner *plan)
@@ -98,13 +104,35 @@ static int64_t element_bytes(const planner *plan, const npu_ir_access *access)
     return npu_dtype_bytes(plan->graph->buffers.items[access->buffer].type);
 }
 
+static bool is_small(const planner *plan, const npu_ir_access *access)
+{
+    return plan->graph->buffers.items[access->buffer].count * element_bytes(plan, access) <=
+           plan->ocm_bytes / SMALL_TENSORS;
+}
+
 static void choose_row(const planner *plan, const npu_ir_access *access, int64_t row)
 {
     int64_t bytes = row * element_bytes(plan, access);
-    int64_t whole = plan->graph->buffers.items[access->buffer].count * element_bytes(plan, access);
-    bool is_small = whole <= plan->ocm_bytes / SMALL_TENSORS;
-    if (crowds(bytes) || (is_small && bytes && bytes % (2 * NPU_OCM_BANK_BYTES) == 0))
+    if (crowds(bytes) || (is_small(plan, access) && bytes && bytes % (2 * NPU_OCM_BANK_BYTES) == 0))
         plan->homes[access->buffer].row = row;
+}
+
+/* Where each PE has a channel of its own, a beat takes a few lines from each of several pixels, and
+ * the bus limits the op. So a gap is worth more room, and so is a pixel that starts a line. */
+static void choose_pixels(const planner *plan, const npu_ir_op *op)
+{
+    static const int MOVED[] = {NPU_IR_A, NPU_OUTPUT};
+    int64_t channels = 1, columns = 1;
+    for (int d = 0; d < op->rank; d++) {
+        channels *= op->role[d] == NPU_IR_PARALLEL ? op->extent[d] : 1;
+        columns *= op->role[d] == NPU_IR_COLUMN ? op->extent[d] : 1;
+    }
+    for (size_t i = 0; channels > columns && i < NPU_COUNT(MOVED); i++) {
+        const npu_ir_access *access = npu_op_access(op, MOVED[i]);
+        int64_t row = row_of(op, access, NPU_IR_ROW), bytes = row * element_bytes(plan, access);
+        if (gap_after(bytes) && gap_after(bytes) <= bytes / (is_small(plan, access) ? 2 : 4))
+            plan->homes[access->buffer].row = row;
+    }
 }
 
 static void choose_attention_rows(const planner *plan, const npu_ir_op *op)
@@ -183,6 +211,8 @@ static void choose_rows(npu_scope *scope, const planner *plan)
         }
         for (int i = NPU_IR_CONTRACT_INPUTS; npu_has_epilogue(op) && i < op->input_count; i++)
             choose_row(plan, &op->inputs[i], row_of(op, &op->inputs[i], NPU_IR_ROW));
+        if (op->kind == NPU_IR_CONTRACT)
+            choose_pixels(plan, op);
         if (op->kind == NPU_IR_ATTEND)
             choose_attention_rows(plan, op);
     }

@@ -10,8 +10,8 @@ typedef struct {
     int64_t ocm_address;
     uint64_t ext_address;
     int64_t bytes; /* in the OCM */
-    /* In the OCM, rows of this many elements are a line apart, so that they start in different
-     * banks. 0 for no gaps. */
+    /* In the OCM, rows of this many elements have a gap after them, so that they start in
+     * different banks. 0 for no gaps. */
     int64_t row;
     int32_t first_op, last_op; /* NPU_IR_NONE if no op uses it */
     int32_t replaces;          /* the buffer that it overwrites in place, or NPU_IR_NONE */

@@ -4,7 +4,7 @@
 #include "base/math.h"
 #include "compiler/backend/lookup.h"
 
-enum { FEW_ROWS = 8, FEW_COLUMNS = 3 };
+enum { FEW_ROWS = 8, FEW_COLUMNS = 8 };
 
 static void find_strip(npu_array_contraction *contraction)
 {
@@ -83,9 +83,15 @@ void npu_contraction_start(npu_array_contraction *contraction, const npu_kernel 
     npu_dims *groups = &contraction->groups;
     npu_dims columns = npu_kernel_dims(kernel, NPU_IR_COLUMN);
     contraction->a_is_shared = groups->count == 0;
-    contraction->by_column =
-        groups->count && columns.points <= FEW_COLUMNS &&
-        a->dims[groups->at[groups->count - 1]].stride == contraction->element_bytes;
+    bool has_few_columns = groups->count && columns.points <= FEW_COLUMNS;
+    contraction->piece_bytes = groups->count ? a->dims[groups->at[groups->count - 1]].stride : 0;
+    contraction->by_column = has_few_columns && contraction->piece_bytes > 0 &&
+                             contraction->piece_bytes <= npu_max(contraction->element_bytes, 2);
+    if (has_few_columns && columns.count > 1 && !npu_kernel_is_partial(kernel)) {
+        contraction->whole_columns = columns;
+        contraction->column_count = columns.points;
+        columns.count = 0;
+    }
     for (int i = 0; i + 1 < columns.count; i++) {
         groups->at[groups->count++] = columns.at[i];
         groups->points *= kernel->extent[columns.at[i]];
@@ -134,7 +140,8 @@ static int64_t strip_taps(const npu_mapping *mapping, const npu_array_contractio
 static unsigned moving_with_columns(const npu_array_contraction *contraction)
 {
     npu_dims column = {contraction->column >= 0, {contraction->column}, contraction->column_count};
-    return npu_operands_moving(contraction->kernel, &column);
+    return npu_operands_moving(contraction->kernel, &column) |
+           npu_operands_moving(contraction->kernel, &contraction->whole_columns);
 }
 
 npu_item_record npu_mapping_record(const npu_mapping *mapping,
@@ -190,6 +197,11 @@ static void add_columns(npu_flow *flow, const npu_mapping *mapping,
                         const npu_array_contraction *contraction, const npu_operand *operand)
 {
     int64_t groups = npu_ceil_div(contraction->column_count, mapping->columns);
+    if (contraction->whole_columns.count) {
+        npu_space_add_all(&flow->pattern.inner, operand, contraction->kernel,
+                          &contraction->whole_columns);
+        return;
+    }
     npu_space_add(&flow->pattern.inner, operand, contraction->column, mapping->columns,
                   groups_take_turns(mapping, contraction) ? groups : 1);
 }

@@ -19,6 +19,9 @@ typedef struct {
     int64_t accumulators;
     int column; /* the dimension of which a PE takes a block; -1 if there is none */
     int64_t column_count;
+    /* If a group has only a few columns, in several dimensions, a PE takes all of them. These are
+     * then those dimensions, and `column` is -1. */
+    npu_dims whole_columns;
     /* A row dimension along which windows overlap, `strip_step` indices of the first reduced
      * dimension apart; -1 if there is none. */
     int strip;
@@ -27,6 +30,7 @@ typedef struct {
     int64_t element_bytes, out_bytes;
     bool a_is_shared; /* by all groups */
     bool by_column;
+    int64_t piece_bytes;     /* with `by_column`, what a beat of a fill brings to a PE */
     int64_t epilogue_length; /* lane instructions for a result; 0 without an epilogue */
     int64_t table_bytes;     /* at the start of every LRM, if the epilogue is a lookup */
 } npu_array_contraction;

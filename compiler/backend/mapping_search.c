@@ -19,7 +19,7 @@ enum { STEP_LATENCY = 3, OCM_LATENCY = 8 };
 /* Shorter chunks must gain this much, to be worth their code. */
 #define WORTHWHILE 0.998
 
-enum { MIN_LRM_BYTES = 1024 };
+enum { MIN_LRM_BYTES = 1024, SAMPLED_ITEMS = 7 };
 
 /* For one full tile; but for the drain, of one chunk. */
 typedef struct {
@@ -92,7 +92,7 @@ static tile_cost ideal_cost(const npu_mapping *mapping, const npu_array_contract
     int64_t sums = mapping->repeat * mapping->windows * mapping->columns;
     int64_t round = has_floats(contraction) ? npu_max(sums, step_latency(contraction)) : sums;
     /* Where each PE has its own channel, a beat brings it one element. */
-    double port = contraction->by_column ? (double)contraction->element_bytes : NPU_FLOW_PORT_BYTES;
+    double port = contraction->by_column ? (double)contraction->piece_bytes : NPU_FLOW_PORT_BYTES;
     return (tile_cost){
         .fill = larger(
             fill,
@@ -102,6 +102,22 @@ static tile_cost ideal_cost(const npu_mapping *mapping, const npu_array_contract
         .stream = stream,
         .mac = mac_cycles((double)(round * steps_of(contraction, mapping->depth)), stream, entries),
     };
+}
+
+/* Where each PE has its own channel, the items whose lanes span two rows of pixels meet other banks
+ * than the first does. */
+static double flow_cycles(const search *state, const npu_mapping *mapping, npu_pattern *pattern)
+{
+    const npu_structure *structure = state->contraction->structure;
+    int64_t all = npu_ceil_div(mapping->lane_points, 1LL << mapping->lane_bits);
+    if (!state->contraction->by_column || !mapping->lane_bits || all == 1)
+        return npu_estimate_flow(pattern, structure, state->memo);
+    npu_event event;
+    pattern->repeat = (uint32_t)npu_min(all, SAMPLED_ITEMS);
+    npu_flow_work(&event, pattern, false, false,
+                  &(npu_work_site){.structure = structure, .memo = state->memo});
+    return (double)(event.work.steps - event.work.flow.locate - 2) / pattern->repeat *
+           (double)mapping->repeat;
 }
 
 static tile_cost exact_cost(const search *state, const npu_mapping *mapping)
@@ -119,9 +135,8 @@ static tile_cost exact_cost(const search *state, const npu_mapping *mapping)
     double with_inputs = (double)mapping->result_bytes /
                          (double)(mapping->windows * mapping->columns * contraction->out_bytes);
     return (tile_cost){
-        .fill = npu_estimate_flow(&fill.pattern, contraction->structure, state->memo),
-        .drain =
-            npu_estimate_flow(&drain.pattern, contraction->structure, state->memo) * with_inputs,
+        .fill = flow_cycles(state, mapping, &fill.pattern),
+        .drain = flow_cycles(state, mapping, &drain.pattern) * with_inputs,
         .stream = work->bus_cycles,
         .mac = mac_cycles((double)npu_stepping_of(work, step_latency(contraction)).cycles,
                           work->stream.fetch_cycles, work->stream.entries),
@@ -249,6 +264,10 @@ static void consider_columns(search *state, int lane_bits)
 {
     const npu_array_contraction *contraction = state->contraction;
     int64_t count = contraction->column_count;
+    if (contraction->whole_columns.count) {
+        consider_rows(state, lane_bits, count);
+        return;
+    }
     int64_t groups = npu_pe_count(contraction->structure) >> lane_bits;
     int64_t each = npu_ceil_div(count, npu_max(1, groups / contraction->groups.points));
     for (int64_t limit = npu_min(each, contraction->accumulators); limit >= 1;) {

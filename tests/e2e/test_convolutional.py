@@ -1,5 +1,7 @@
 """What lies between the products of a convolutional network costs little, and keeps its results."""
 
+import os
+import random
 import re
 from itertools import pairwise
 
@@ -9,6 +11,7 @@ import pytest
 
 from support import assert_float_match, assert_layer_match, run_onnxruntime
 
+SEEDS = range(*map(int, os.environ.get("GPNPU_RANDOM_GRAPHS", "8").split(":")))
 ZERO = np.int8(-20)
 SLOW = ("--product", "QC-N", "--ocm-size", "256kB", "--ext-bw", 3.2)
 HARDWARE = [SLOW, ("--array-size", 4, "--lrm-size", "1kB", "--check"), ("--num-cores", 2)]
@@ -63,15 +66,66 @@ def test_a_product_looks_up_its_activation(gpnpu, g, hardware, groups, stride):
     assert_layer_match(fused.outputs[0], run_onnxruntime(g.model(y), g.inputs)[0], step=2)
 
 
+def depthwise(g, x, channels, taps, **attributes):
+    scales = g.random.uniform(0.001, 0.003, channels).astype(np.float32)
+    weights = g.DequantizeLinear(g.array(channels, 1, *taps, dtype=np.int8), scales, axis=0)
+    bias = g.random.integers(-9000, 9000, channels, np.int32)
+    bias = g.DequantizeLinear(bias, scales * np.float32(0.05), axis=0)
+    return g.Conv(x, weights, bias, group=channels, **attributes)
+
+
 @pytest.mark.parametrize("hardware", HARDWARE)
-@pytest.mark.parametrize(("taps", "width", "neighbours"), [(3, 12, 3), (3, 10, 2), (5, 12, 2)])
+@pytest.mark.parametrize(("taps", "width", "neighbours"), [(3, 12, 3), (3, 35, 5), (5, 10, 2)])
 def test_depthwise_neighbours_share_a_window(gpnpu, g, tmp_path, hardware, taps, width, neighbours):
-    weights = g.DequantizeLinear(g.array(40, 1, taps, taps, dtype=np.int8), 0.002, np.int8(5))
-    y = g.Conv(codes(g, 2, 40, 11, width), weights, group=40, pads=[1, taps - 1, 0, 0])
+    weights = g.DequantizeLinear(g.array(32, 1, taps, taps, dtype=np.int8), 0.002, np.int8(5))
+    y = g.Conv(codes(g, 2, 32, 11, width), weights, group=32, pads=[1, taps - 1, 0, 0])
     model = g.model(g.QuantizeLinear(y, 0.04, ZERO))
     assert f"<{neighbours} column" in ir_of(gpnpu, model, tmp_path)[1]
     run = gpnpu.run(model, g.inputs, *hardware)
     assert_layer_match(run.outputs[0], run_onnxruntime(model, g.inputs)[0])
+
+
+@pytest.mark.parametrize("hardware", HARDWARE)
+@pytest.mark.parametrize(("width", "columns"), [(22, ["2"]), (18, ["3", "2"])])
+def test_a_strided_depthwise_takes_channels_in_pairs(gpnpu, g, tmp_path, hardware, width, columns):
+    y = depthwise(g, codes(g, 1, 62, 27, width), 62, (3, 3), strides=[2, 2], pads=[1] * 4)
+    model = g.model(g.QuantizeLinear(y, 0.04, ZERO))
+    text = ir_of(gpnpu, model, tmp_path)[1]
+    assert re.findall(r"<([2-9]) column", text) == columns
+    run = gpnpu.run(model, g.inputs, *hardware)
+    assert_layer_match(run.outputs[0], run_onnxruntime(model, g.inputs)[0])
+
+
+def test_a_dilation_costs_a_depthwise_little(gpnpu, g):
+    x = g.requantized(convolve(g, codes(g, 1, 4, 36, 36), 64, 4, 1, 1), 0.05, ZERO)
+    cycles = []
+    for dilation in (1, 2):
+        y = depthwise(g, x, 64, (3, 3), dilations=[dilation] * 2, pads=[dilation] * 4)
+        model = g.model(g.GlobalMaxPool(g.requantized(y, 0.04, ZERO)))
+        regions = gpnpu.run(model, g.inputs, "--product", "QC-N").report["regions"]
+        cycles += [region["cycles"] for region in regions if region["macs"] == 36 * 36 * 64 * 9]
+    assert cycles[1] < 1.3 * cycles[0]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_depthwise_layers(gpnpu, g, seed):
+    pick = random.Random(seed).choice
+    channels, taps = pick([3, 6, 24, 58, 64]), (pick([2, 3, 3, 5]), pick([2, 3, 3, 5]))
+    x = codes(g, pick([1, 2]), 4, pick([13, 20, 24]), pick([14, 24, 28, 30, 41]))
+    y = depthwise(
+        g,
+        g.requantized(convolve(g, x, channels, 4, 1, 1), 0.05, ZERO),
+        channels,
+        taps,
+        strides=pick([[1, 1], [2, 2], [2, 2], [1, 3], [2, 1]]),
+        dilations=pick([[1, 1], [1, 1], [2, 2], [3, 2]]),
+        pads=[pick([0, 1, 2]) for _ in range(4)],
+    )
+    y = g.requantized(y, 0.06, ZERO)
+    y = g.DequantizeLinear(silu(g, y), 0.04, ZERO) if seed % 2 else y
+    model = g.model(g.QuantizeLinear(y, 0.06, ZERO))
+    run = gpnpu.run(model, g.inputs, *pick([*HARDWARE, ("--ocm-size", "32kB")]))
+    assert_layer_match(run.outputs[0], run_onnxruntime(model, g.inputs)[0], step=2)
 
 
 def test_equal_functions_share_a_table(gpnpu, g, tmp_path):
