@@ -17,6 +17,7 @@ gpnpu_SOURCES += cli/exec.c
 gpnpu_SOURCES += cli/figures.c cli/figures.h
 gpnpu_SOURCES += cli/fit.c
 gpnpu_SOURCES += cli/generate.c
+gpnpu_SOURCES += cli/heap.c cli/heap.h
 gpnpu_SOURCES += cli/help.c cli/help.h
 gpnpu_SOURCES += cli/launch.c cli/launch.h
 gpnpu_SOURCES += cli/manage.c

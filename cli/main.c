@@ -8,6 +8,7 @@
 
 #include "cli/catalog.h"
 #include "cli/console.h"
+#include "cli/heap.h"
 #include "cli/help.h"
 #include "cli/session.h"
 
@@ -88,6 +89,7 @@ static bool reserve_stack(void)
 
 int main(int argc, char **argv)
 {
+    cli_prepare_heap();
     cli_reserve_standard_streams();
     if (!reserve_stack())
         return cli_out_of_memory();

@@ -1,12 +1,17 @@
 #include "mem/pages.h"
 
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/math.h"
 
 enum { HUGE_PAGE = 2 << 20 };
+/* Up to this size, clearing memory of the heap costs less than mapping pages and faulting them in.
+ */
+enum { MOST_FROM_HEAP = 384 << 10, CACHE_LINE = 64 };
 
 static size_t margin_bytes(void)
 {
@@ -18,8 +23,17 @@ static size_t body_bytes(size_t bytes)
     return (size_t)npu_round_up((int64_t)bytes, (int64_t)margin_bytes());
 }
 
+static void *take_from_heap(size_t bytes)
+{
+    size_t whole = (size_t)npu_round_up((int64_t)bytes + 2L * NPU_PAGES_MARGIN, CACHE_LINE);
+    uint8_t *memory = aligned_alloc(CACHE_LINE, whole);
+    return memory ? (uint8_t *)memset(memory, 0, whole) + NPU_PAGES_MARGIN : NULL;
+}
+
 static void *map(size_t bytes, int advice)
 {
+    if (bytes <= MOST_FROM_HEAP)
+        return take_from_heap(bytes);
     size_t margin = margin_bytes();
     size_t kept = body_bytes(bytes) + 2 * margin;
     uint8_t *mapped = mmap(NULL, kept + HUGE_PAGE, PROT_READ | PROT_WRITE,
@@ -48,6 +62,8 @@ void *npu_pages_map_sparse(size_t bytes)
 
 void npu_pages_unmap(void *pages, size_t bytes)
 {
-    if (pages)
+    if (pages && bytes <= MOST_FROM_HEAP)
+        free((uint8_t *)pages - NPU_PAGES_MARGIN);
+    else if (pages)
         munmap((uint8_t *)pages - margin_bytes(), body_bytes(bytes) + 2 * margin_bytes());
 }

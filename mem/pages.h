@@ -1,4 +1,4 @@
-/* Large zeroed memories that cost the host nothing until they are touched. */
+/* Zeroed memories, aligned to 64 bytes. Large ones cost the host nothing until they are touched. */
 #ifndef NPU_MEM_PAGES_H
 #define NPU_MEM_PAGES_H
 

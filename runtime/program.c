@@ -53,7 +53,7 @@ static void keep_notices(npu_scope *scope, gpnpu_program *program, const npu_ir_
 /* A smaller model's files stay in memory, and so are not paged in twice. */
 static void note_large_files(npu_scope *scope, gpnpu_program *program)
 {
-    enum { LARGE_BYTES = 48 << 20 };
+    enum { LARGE_BYTES = 8 << 20 };
     if (program->timed.info.summary.weight_bytes < LARGE_BYTES)
         return;
     npu_list_mapped_files(scope, &program->files, &program->model->arena);

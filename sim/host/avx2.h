@@ -11,6 +11,7 @@
 void npu_use_avx2_moves(npu_kernels *kernels);
 void npu_use_avx2_strips(npu_kernels *kernels);
 void npu_use_avx2_mac(npu_kernels *kernels);
+void npu_use_avx2_gemm(npu_kernels *kernels);
 void npu_use_avx2_requant(npu_kernels *kernels);
 void npu_use_avx2_vectors(npu_kernels *kernels);
 void npu_use_avx512(npu_kernels *kernels);
@@ -89,6 +90,31 @@ static AVX2_INLINE __m256i npu_canonical_octet(__m256i bits)
     __m256 values = _mm256_castsi256_ps(bits);
     return _mm256_blendv_epi8(bits, _mm256_set1_epi32(NPU_CANONICAL_NAN),
                               _mm256_castps_si256(_mm256_cmp_ps(values, values, _CMP_UNORD_Q)));
+}
+
+/* In assembly because GCC 12 copies and spills accumulators around the intrinsics. */
+static AVX2_INLINE __m256i npu_add_products(npu_form form, __m256i sums, __m256i a, __m256i b)
+{
+    if (form == NPU_FORM_FLOAT) {
+        __asm__("vfmadd231ps %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
+        return sums;
+    }
+    __m256i products = form == NPU_FORM_QUAD
+                           ? _mm256_madd_epi16(_mm256_maddubs_epi16(a, b), _mm256_set1_epi16(1))
+                       : form == NPU_FORM_PAIR ? _mm256_madd_epi16(a, b)
+                                               : _mm256_mullo_epi32(a, b);
+    __asm__("vpaddd %1, %0, %0" : "+x"(sums) : "x"(products));
+    return sums;
+}
+
+static AVX2_INLINE __m256i npu_load_sums(const uint32_t *from, bool clear)
+{
+    return clear ? _mm256_setzero_si256() : npu_load_octet(from);
+}
+
+static AVX2_INLINE void npu_store_sums(uint32_t *to, __m256i sums, npu_form form)
+{
+    npu_store_octet(to, form == NPU_FORM_FLOAT ? npu_canonical_octet(sums) : sums);
 }
 
 #endif

@@ -177,7 +177,7 @@ static NPU_TARGET_AVX512 void gemm(const npu_gemm *work)
 
 void npu_use_avx512(npu_kernels *kernels)
 {
-    kernels->has_quads = true;
+    kernels->trim_quads = NULL;
     kernels->gemm = gemm;
 }
 

@@ -11,6 +11,7 @@ enum {
     NPU_OCTET = 8,
     NPU_PANEL = 2 * NPU_OCTET,
     NPU_GEMM_COLUMNS = 8,
+    NPU_DOT_COLUMNS = 4,
     NPU_VECTOR_COLUMNS = 64,
     NPU_PACKED_OCTETS = 6, /* a product is fastest for a multiple of these */
     NPU_OVERHANG =
@@ -64,6 +65,12 @@ typedef struct {
     const int32_t *zeros; /* for each PE, in place of `zero`; or NULL */
 } npu_pack_source;
 
+/* What was taken out of one packed word of an octet, to be multiplied apart. */
+typedef struct {
+    uint32_t lanes[NPU_OCTET];
+    uint32_t octet, word;
+} npu_excess;
+
 /* sums[octet][offsets[c] + lane] += the dot product of the lane with stream c. Columns from
  * `columns` on repeat the last. */
 typedef struct {
@@ -75,17 +82,22 @@ typedef struct {
     const uint8_t *streams[NPU_GEMM_COLUMNS];
     size_t offsets[NPU_GEMM_COLUMNS];
     uint32_t depth, lane_zero; /* in NPU_FORM_QUAD, the zero point that is still in the lanes */
+    const npu_excess *excess;  /* in that form, from trim_quads */
+    size_t excess_count;
 } npu_gemm;
 
-/* sums[pe] += the dot product of the PE's operand in LRM with its packed stream. Octet i has the
- * streams of octet (first_octet + i) & octet_mask. The form is not NPU_FORM_QUAD. */
+/* sums[c * column_pitch + pe] += the dot product of the PE's operand in LRM with its packed stream
+ * of column c. The source's octets come in periods, and all periods have the same streams. The form
+ * is not NPU_FORM_QUAD. */
 typedef struct {
     npu_form form;
     bool clear;
     npu_packing packing;
-    npu_pack_source source; /* has no `zeros` */
+    npu_pack_source source;  /* has no `zeros` */
+    uint32_t period, active; /* in octets; only the first `active` of each period are worked on */
+    uint32_t columns;        /* at most NPU_DOT_COLUMNS */
     const uint32_t *streams;
-    uint32_t first_octet, octet_mask;
+    size_t stream_pitch, column_pitch; /* words from one column to the next */
     uint32_t *sums;
 } npu_dots;
 
@@ -169,6 +181,9 @@ typedef struct {
 
 typedef struct {
     bool has_quads; /* NPU_FORM_QUAD */
+    /* If given, packed quads must go through this before they meet an 8-bit stream. Returns how
+     * many of their words had an excess. */
+    size_t (*trim_quads)(uint32_t *packed, uint32_t octets, uint32_t words, npu_excess *excess);
     void (*fill)(const npu_items *items);
     void (*drain)(const npu_items *items);
     void (*fill_strip)(const npu_strip *strip);

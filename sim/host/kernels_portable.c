@@ -180,7 +180,7 @@ static void gemm(const npu_gemm *work)
     NPU_FOR_FORM(gemm_in, work);
 }
 
-static NPU_ALWAYS_INLINE void dots_in(const npu_dots *dots, npu_form form)
+static NPU_ALWAYS_INLINE void dot_octet(const npu_dots *dots, npu_form form, size_t octet)
 {
     enum { CHUNK = 64 }; /* elements packed at once: whole words of the LRM, and packed ones */
     uint32_t in_word = form == NPU_FORM_PAIR ? 2 : 1;
@@ -189,20 +189,27 @@ static NPU_ALWAYS_INLINE void dots_in(const npu_dots *dots, npu_form form)
     npu_packing how = dots->packing;
     npu_pack_source source = dots->source;
     source.octets = 1;
-    for (size_t octet = 0; octet < dots->source.octets; octet++) {
-        const uint32_t *streams =
-            dots->streams + npu_packed_at((dots->first_octet + (uint32_t)octet) & dots->octet_mask,
-                                          dots->packing.words);
-        for (size_t k = 0; k < dots->packing.depth; k += CHUNK) {
-            how.depth = (uint32_t)npu_min(CHUNK, dots->packing.depth - (uint32_t)k);
-            how.words = (uint32_t)npu_ceil_div(how.depth, in_word);
-            source.first = dots->source.first + octet * NPU_OCTET + k * size / 4 * source.pitch;
-            pack(packed, &how, &source);
-            add_products(form, dots->sums + octet * NPU_OCTET, dots->clear && !k, packed,
-                         (const uint8_t *)(streams + k / in_word * NPU_PANEL),
-                         NPU_PANEL * sizeof(uint32_t), 4, how.words);
-        }
+    const uint32_t *streams =
+        dots->streams + npu_packed_at((uint32_t)octet % dots->period, dots->packing.words);
+    for (size_t k = 0; k < dots->packing.depth; k += CHUNK) {
+        how.depth = (uint32_t)npu_min(CHUNK, dots->packing.depth - (uint32_t)k);
+        how.words = (uint32_t)npu_ceil_div(how.depth, in_word);
+        source.first = dots->source.first + octet * NPU_OCTET + k * size / 4 * source.pitch;
+        pack(packed, &how, &source);
+        for (size_t c = 0; c < dots->columns; c++)
+            add_products(
+                form, dots->sums + c * dots->column_pitch + octet * NPU_OCTET, dots->clear && !k,
+                packed,
+                (const uint8_t *)(streams + c * dots->stream_pitch + k / in_word * NPU_PANEL),
+                NPU_PANEL * sizeof(uint32_t), 4, how.words);
     }
+}
+
+static NPU_ALWAYS_INLINE void dots_in(const npu_dots *dots, npu_form form)
+{
+    for (size_t octet = 0; octet < dots->source.octets; octet++)
+        if (octet % dots->period < dots->active)
+            dot_octet(dots, form, octet);
 }
 
 static void dots(const npu_dots *work)

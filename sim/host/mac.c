@@ -1,10 +1,29 @@
 /* Chooses how the host works on a MAC, and in which form. */
-#include "base/low_bit.h"
 #include "sim/host/mac_job.h"
 #include "sim/host/orders.h"
 
 /* Up to this many operands, reading the stream for each beats packing it once. */
 enum { MOST_VECTORS = 2, LEAST_VECTOR_DEPTH = 32, LEAST_PRODUCT_BLOCK = 8 };
+
+static void set_form(npu_mac_job *job, npu_form form)
+{
+    uint32_t depth = npu_mac_block(job->mac);
+    uint32_t words = (uint32_t)npu_ceil_div(depth, npu_form_elements(form));
+    job->lrm = (npu_packing){form, job->mac->lrm_type, depth, words};
+    job->stream = (npu_packing){form, job->mac->stream_type, depth, words};
+}
+
+/* Judged by one octet. With more excess than this, pairs are faster. */
+static bool has_little_excess(const npu_mac_job *job)
+{
+    enum { WORDS_FOR_AN_EXCESS = 4 };
+    const npu_array_data *storage = job->storage;
+    npu_pack_source sample = npu_mac_operands(job, 0, job->lanes[0] / NPU_PANEL * NPU_OCTET);
+    storage->kernels.pack(storage->space.staged, &job->lrm, &sample);
+    return storage->kernels.trim_quads(storage->space.staged, 1, job->lrm.words,
+                                       storage->space.excess) <=
+           job->lrm.words / WORDS_FOR_AN_EXCESS;
+}
 
 static void choose_form(npu_mac_job *job, bool may_use_quads)
 {
@@ -15,12 +34,12 @@ static void choose_form(npu_mac_job *job, bool may_use_quads)
     /* The stream less its zero point must be an int8. */
     if (form == NPU_FORM_PAIR && may_use_quads &&
         (npu_dtype_is_low_bit(mac->stream_type) ||
-         (!mac->zero_table && mac->stream_zero == (mac->stream_type == NPU_U8 ? 128 : 0))))
-        form = NPU_FORM_QUAD;
-    uint32_t depth = npu_mac_block(mac);
-    uint32_t words = (uint32_t)npu_ceil_div(depth, npu_form_elements(form));
-    job->lrm = (npu_packing){form, mac->lrm_type, depth, words};
-    job->stream = (npu_packing){form, mac->stream_type, depth, words};
+         (!mac->zero_table && mac->stream_zero == (mac->stream_type == NPU_U8 ? 128 : 0)))) {
+        set_form(job, NPU_FORM_QUAD);
+        if (!npu_mac_trims(job) || (!mac->scale_type && has_little_excess(job)))
+            return;
+    }
+    set_form(job, form);
 }
 
 static void list_windows(npu_mac_job *job, uint32_t lrm_address)
@@ -58,6 +77,14 @@ static bool is_better_as_vectors(const npu_mac_job *job, bool can_be_product)
            mac->depth >= LEAST_VECTOR_DEPTH && mac->lrm_type != NPU_I16 && mac->lrm_type != NPU_U16;
 }
 
+/* As in a depthwise convolution: packing the streams once beats packing each window. */
+static bool is_better_as_dots(const npu_mac_job *job)
+{
+    enum { MOST_COLUMNS = 2, LEAST_WINDOWS = 4 };
+    return job->mac->columns <= MOST_COLUMNS && job->windows >= LEAST_WINDOWS &&
+           !npu_mac_widens(job->mac);
+}
+
 void npu_mac_task(void *share, const void *details)
 {
     npu_array_data *storage = share;
@@ -83,9 +110,10 @@ void npu_mac_task(void *share, const void *details)
     job.multicast = !lane.shift && operands_are_multicast(&job, bytes);
     for (uint32_t window = 0; window < job.windows && !job.multicast; window++)
         npu_lrm_settle(&storage->lrm, job.addresses[window], job.addresses[window] + bytes);
-    bool product = job.multicast || (!lane.shift && lane.mask >= NPU_OCTET - 1);
+    bool product =
+        job.multicast || (!lane.shift && lane.mask >= NPU_OCTET - 1 && !is_better_as_dots(&job));
     bool vectors = is_better_as_vectors(&job, product);
-    choose_form(&job, product && storage->kernels.has_quads);
+    choose_form(&job, product && !vectors && storage->kernels.has_quads);
     if (!product && !vectors) {
         npu_mac_dots(&job, has[NPU_MAC_ZEROS] ? &walks[NPU_MAC_ZEROS] : NULL);
         return;

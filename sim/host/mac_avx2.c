@@ -1,10 +1,8 @@
-/* MACs with AVX2. Bytes are widened first, because vpmaddubsw saturates. */
+/* Packing, scaling and dot products with AVX2. */
 #include "base/low_bit.h"
 #include "sim/host/avx2.h"
 
 #if NPU_HOST_X86
-
-enum { TILE_COLUMNS = 4 };
 
 /* What makes a signed element unsigned, when added to it. */
 static int32_t sign_bias(npu_dtype type)
@@ -169,104 +167,79 @@ static NPU_TARGET_AVX2 void scale(const npu_scaling *work)
     }
 }
 
-/* In assembly because GCC 12 copies and spills accumulators around the intrinsics. */
-static AVX2_INLINE __m256i step(npu_form form, __m256i sums, __m256i a, __m256i b)
-{
-    if (form == NPU_FORM_FLOAT) {
-        __asm__("vfmadd231ps %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
-        return sums;
-    }
-    __m256i products = form == NPU_FORM_PAIR ? _mm256_madd_epi16(a, b) : _mm256_mullo_epi32(a, b);
-    __asm__("vpaddd %1, %0, %0" : "+x"(sums) : "x"(products));
-    return sums;
-}
+typedef struct {
+    npu_form form;
+    npu_dtype type;
+    bool aligned;
+    __m256i flip, zeros;
+} dot_form;
 
-static AVX2_INLINE __m256i load_sums(const uint32_t *from, bool clear)
+/* For `octets` that are `apart` PEs from each other, and so have the same streams. A stream's last
+ * word is filled out with zeros, so what follows an operand does no harm. */
+static AVX2_INLINE void dot_tile(const npu_dots *dots, dot_form how, const uint32_t *stream,
+                                 size_t pe, size_t apart, size_t octets, size_t columns)
 {
-    return clear ? _mm256_setzero_si256() : npu_load_octet(from);
-}
-
-static AVX2_INLINE void store_sums(uint32_t *to, __m256i sums, npu_form form)
-{
-    npu_store_octet(to, form == NPU_FORM_FLOAT ? npu_canonical_octet(sums) : sums);
-}
-
-static AVX2_INLINE void tile(const npu_gemm *gemm, npu_form form, uint32_t first_octet,
-                             size_t octets, uint32_t first_column)
-{
-    uint32_t *const *homes = gemm->sums + first_octet;
-    const size_t *offsets = gemm->offsets + first_column;
-    const uint8_t *const *streams = gemm->streams + first_column;
-    __m256i sums[TILE_COLUMNS][2];
-    FOR_UNROLLED (c, TILE_COLUMNS)
+    enum { MOST_OCTETS = 4 };
+    bool splits = how.form != NPU_FORM_FLOAT || how.type != NPU_F32;
+    uint32_t *home = dots->sums + pe;
+    __m256i sums[NPU_DOT_COLUMNS][MOST_OCTETS];
+    FOR_UNROLLED (c, columns)
         FOR_UNROLLED (o, octets)
-            sums[c][o] = load_sums(homes[o] + offsets[c], gemm->clear);
-    const uint32_t *a = gemm->packed + npu_packed_at(first_octet, gemm->words);
-    size_t k = 0;
-    do {
-        __m256i lanes[2] = {npu_load_octet(a), npu_load_octet(a + (octets - 1) * NPU_OCTET)};
-        /* Loaded once, and not by each multiply. */
-        __asm__("" : "+x"(lanes[0]), "+x"(lanes[1]));
-        FOR_UNROLLED (c, TILE_COLUMNS) {
-            __m256i b = _mm256_set1_epi32((int)npu_load_word(streams[c] + 4 * k));
-            FOR_UNROLLED (o, octets)
-                sums[c][o] = step(form, sums[c][o], lanes[o], b);
+            sums[c][o] = npu_load_sums(home + c * dots->column_pitch + o * apart, dots->clear);
+    const uint32_t *end = stream + (size_t)dots->packing.words * NPU_PANEL;
+    for (const uint32_t *row = dots->source.first + pe; stream < end; row += dots->source.pitch) {
+        FOR_UNROLLED (part, 1 + (size_t)splits) {
+            if (part && stream == end)
+                break;
+            FOR_UNROLLED (o, octets) {
+                __m256i a = unaligned_words(row + o * apart, dots->source.pitch,
+                                            how.aligned ? 0 : dots->source.byte);
+                if (how.form == NPU_FORM_PAIR)
+                    a = _mm256_xor_si256(a, how.flip);
+                if (splits)
+                    a = widen(a, (int)part, how.form, how.type, how.zeros);
+                FOR_UNROLLED (c, columns)
+                    sums[c][o] = npu_add_products(how.form, sums[c][o], a,
+                                                  npu_load_octet(stream + c * dots->stream_pitch));
+            }
+            stream += NPU_PANEL;
         }
-        a += NPU_PANEL;
-    } while (++k < gemm->words);
-    FOR_UNROLLED (c, TILE_COLUMNS)
+    }
+    FOR_UNROLLED (c, columns)
         FOR_UNROLLED (o, octets)
-            store_sums(homes[o] + offsets[c], sums[c][o], form);
+            npu_store_sums(home + c * dots->column_pitch + o * apart, sums[c][o], how.form);
 }
 
-static AVX2_INLINE void gemm_in(const npu_gemm *gemm, npu_form form)
+/* Several periods go together, so that a sum need not wait for the one before. */
+static AVX2_INLINE void dot_columns(const npu_dots *dots, dot_form how, size_t columns)
 {
-    for (uint32_t octet = 0; octet < gemm->octets; octet += 2) {
-        for (uint32_t column = 0; column < gemm->columns; column += TILE_COLUMNS) {
-            if (octet + 1 < gemm->octets)
-                tile(gemm, form, octet, 2, column);
+    size_t together = columns == 1 ? 4 : 2, apart = (size_t)dots->period * NPU_OCTET;
+    size_t end = (size_t)dots->source.octets * NPU_OCTET;
+    for (size_t first = 0; first < end; first += together * apart) {
+        for (uint32_t octet = 0; octet < dots->active; octet++) {
+            const uint32_t *stream = dots->streams + npu_packed_at(octet, dots->packing.words);
+            size_t pe = first + (size_t)octet * NPU_OCTET;
+            if (pe + (together - 1) * apart < end)
+                dot_tile(dots, how, stream, pe, apart, together, columns);
             else
-                tile(gemm, form, octet, 1, column);
+                for (; pe < end; pe += apart)
+                    dot_tile(dots, how, stream, pe, apart, 1, columns);
         }
     }
 }
 
-static NPU_TARGET_AVX2 void gemm(const npu_gemm *work)
+static AVX2_INLINE void dots_in(npu_dots dots, npu_form form, npu_dtype type, bool aligned)
 {
-    NPU_FOR_FORM(gemm_in, work);
-}
-
-/* A stream's last word is filled out with zeros, so what follows an operand does no harm. */
-static AVX2_INLINE void dots_in(const npu_dots dots, npu_form form, npu_dtype type, bool aligned)
-{
-    const npu_pack_source source = dots.source;
-    uint32_t words = dots.packing.words;
     int32_t bias = form == NPU_FORM_PAIR ? sign_bias(type) : 0;
-    __m256i flip = _mm256_set1_epi8((char)bias);
-    __m256i zeros = form == NPU_FORM_PAIR ? _mm256_set1_epi16((int16_t)(source.zero + bias))
-                                          : _mm256_set1_epi32(source.zero);
-    for (uint32_t octet = 0; octet < source.octets; octet++) {
-        uint32_t *home = dots.sums + (size_t)octet * NPU_OCTET;
-        const uint32_t *row = source.first + (size_t)octet * NPU_OCTET;
-        const uint32_t *stream =
-            dots.streams + npu_packed_at((dots.first_octet + octet) & dots.octet_mask, words);
-        const uint32_t *end = stream + (size_t)words * NPU_PANEL;
-        __m256i sums = load_sums(home, dots.clear);
-        for (; stream < end; row += source.pitch) {
-            __m256i operands = unaligned_words(row, source.pitch, aligned ? 0 : source.byte);
-            if (form == NPU_FORM_PAIR)
-                operands = _mm256_xor_si256(operands, flip);
-            bool splits = form != NPU_FORM_FLOAT || type != NPU_F32;
-            sums = step(form, sums, splits ? widen(operands, 0, form, type, zeros) : operands,
-                        npu_load_octet(stream));
-            stream += NPU_PANEL;
-            if (!splits || stream == end)
-                continue;
-            sums = step(form, sums, widen(operands, 1, form, type, zeros), npu_load_octet(stream));
-            stream += NPU_PANEL;
-        }
-        store_sums(home, sums, form);
+    dot_form how = {form, type, aligned, _mm256_set1_epi8((char)bias),
+                    form == NPU_FORM_PAIR ? _mm256_set1_epi16((int16_t)(dots.source.zero + bias))
+                                          : _mm256_set1_epi32(dots.source.zero)};
+    if (dots.columns == NPU_DOT_COLUMNS) {
+        dot_columns(&dots, how, NPU_DOT_COLUMNS);
+        return;
     }
+    for (; dots.columns--; dots.streams += dots.stream_pitch, dots.sums += dots.column_pitch)
+        dot_columns(&dots, how, 1);
 }
 
 static NPU_TARGET_AVX2 void dots(const npu_dots *work)
@@ -290,7 +263,6 @@ void npu_use_avx2_mac(npu_kernels *kernels)
     kernels->pack_stream = pack_stream;
     kernels->widen = widen_stream;
     kernels->scale = scale;
-    kernels->gemm = gemm;
     kernels->dots = dots;
 }
 

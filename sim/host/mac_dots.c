@@ -11,8 +11,11 @@ typedef struct {
     const npu_mac_job *job;
     const npu_workspace *space;
     npu_pe_split split;
-    npu_rows zeros; /* has no words if the MAC has no such table */
-    uint32_t block; /* PEs whose streams are packed at once */
+    npu_rows zeros;      /* has no words if the MAC has no such table */
+    uint32_t period;     /* PEs after which the streams repeat */
+    uint32_t block;      /* PEs whose streams are packed at once */
+    uint32_t together;   /* columns that are */
+    size_t stream_pitch; /* words from one packed column to the next */
 } dot_job;
 
 static void pack_streams(const dot_job *d, uint32_t column, uint32_t first_pe)
@@ -41,27 +44,31 @@ static void pack_streams(const dot_job *d, uint32_t column, uint32_t first_pe)
                               .octets = d->block / NPU_OCTET,
                               .zero = job->mac->stream_zero,
                               .zeros = d->zeros.words ? zeros : NULL};
-    job->storage->kernels.pack(d->space->packed, &job->stream, &source);
+    job->storage->kernels.pack(d->space->packed + column % d->together * d->stream_pitch,
+                               &job->stream, &source);
 }
 
-static void take_dots(const dot_job *d, uint32_t column, npu_index_span pes)
+/* For the packed columns, in these PEs of each period. */
+static void take_dots(const dot_job *d, npu_index_span columns, npu_index_span pes)
 {
     const npu_mac_job *job = d->job;
     npu_dots dots = {.form = job->lrm.form,
                      .clear = job->mac->clear,
                      .packing = job->lrm,
+                     .period = d->period / NPU_OCTET,
+                     .active = (uint32_t)npu_ceil_div(pes.end - pes.begin, NPU_OCTET),
+                     .columns = columns.end - columns.begin,
                      .streams = d->space->packed,
-                     .first_octet = pes.begin / NPU_OCTET,
-                     .octet_mask = d->block / NPU_OCTET - 1};
+                     .stream_pitch = d->stream_pitch,
+                     .column_pitch = job->storage->accumulators.pitch};
     for (uint32_t window = 0; window < job->windows; window++) {
-        int64_t end =
-            npu_min(pes.end, npu_walk_pe_end(job->walk, d->split, window / job->mac->windows));
+        uint32_t end = npu_walk_pe_end(job->walk, d->split, window / job->mac->windows);
         if (end <= pes.begin)
             return;
         dots.source = npu_mac_operands(job, window, pes.begin);
         dots.source.octets = (uint32_t)npu_ceil_div(end - pes.begin, NPU_OCTET);
-        dots.sums =
-            npu_array_data_sums(job->storage, window * job->mac->columns + column) + pes.begin;
+        dots.sums = npu_array_data_sums(job->storage, window * job->mac->columns + columns.begin) +
+                    pes.begin;
         job->storage->kernels.dots(&dots);
     }
 }
@@ -74,20 +81,26 @@ void npu_mac_dots(const npu_mac_job *job, const npu_pattern_walk *zeros)
     if (zeros)
         d.zeros = npu_move_table(job->storage, zeros, d.space->tables[0]);
     /* By column, the streams repeat after each lane. */
-    uint32_t period =
+    d.period =
         job->walk->by_column ? (uint32_t)npu_max(d.split.group.mask + 1, NPU_PANEL) : pe_count;
-    uint32_t pe_end = npu_walk_pe_end(job->walk, d.split, 0);
     /* The active PEs of each period are its first. */
-    int64_t active = job->walk->by_column && period > NPU_PANEL ? job->walk->groups.count
-                                                                : npu_min(period, pe_end);
-    int64_t fitting = npu_min(BLOCK_BYTES / (4 * job->lrm.words), 2 * active - 1);
+    int64_t active = job->walk->by_column && d.period > NPU_PANEL
+                         ? job->walk->groups.count
+                         : npu_min(d.period, npu_walk_pe_end(job->walk, d.split, 0));
+    uint32_t columns = job->mac->columns;
+    d.together = columns >= NPU_DOT_COLUMNS &&
+                         NPU_DOT_COLUMNS * NPU_PANEL * 4 * job->lrm.words <= NPU_PACKED_BYTES
+                     ? NPU_DOT_COLUMNS
+                     : 1;
+    int64_t fitting = npu_min(BLOCK_BYTES / (4 * job->lrm.words * d.together), 2 * active - 1);
     d.block = 1u << npu_log2((uint64_t)npu_max(NPU_PANEL, npu_min(MOST_BLOCK_PES, fitting)));
-    uint32_t width = d.block == period ? pe_end : d.block;
+    d.stream_pitch = (size_t)d.block * job->lrm.words;
     for (uint32_t first = 0; first < active; first += d.block) {
-        for (uint32_t column = 0; column < job->mac->columns; column++) {
-            pack_streams(&d, column, first);
-            for (uint32_t begin = first; begin < pe_end; begin += (uint32_t)npu_max(width, period))
-                take_dots(&d, column, (npu_index_span){begin, begin + width});
+        npu_index_span pes = {first, (uint32_t)npu_min(active, first + d.block)};
+        for (npu_index_span some = {0}; some.end < columns; some.begin = some.end) {
+            while (some.end < npu_min(columns, some.begin + d.together))
+                pack_streams(&d, some.end++, first);
+            take_dots(&d, some, pes);
         }
     }
 }

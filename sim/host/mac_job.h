@@ -2,6 +2,7 @@
 #ifndef NPU_SIM_HOST_MAC_JOB_H
 #define NPU_SIM_HOST_MAC_JOB_H
 
+#include "base/low_bit.h"
 #include "sim/host/mover.h"
 #include "sim/host/stream.h"
 
@@ -29,6 +30,13 @@ static inline bool npu_mac_widens(const npu_mac_descriptor *mac)
 {
     return mac->scale_type || (mac->stream_type != mac->lrm_type &&
                                npu_dtype_bits(mac->stream_type) != npu_dtype_bits(mac->lrm_type));
+}
+
+/* Whether its packed operands go through trim_quads. A low-bit stream's products are small. */
+static inline bool npu_mac_trims(const npu_mac_job *job)
+{
+    return job->lrm.form == NPU_FORM_QUAD && job->storage->kernels.trim_quads &&
+           !npu_dtype_is_low_bit(job->mac->stream_type);
 }
 
 /* A column of a part, or NULL. If it has to be copied, that is to one of NPU_VECTOR_COLUMNS slots.

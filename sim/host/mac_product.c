@@ -121,6 +121,9 @@ static void multiply_pieces(product *p)
     size_t column_pitch = job->storage->accumulators.pitch;
     size_t bytes = job->mac->depth * (size_t)npu_dtype_bits(job->stream.type) / 8;
     p->gemm.octets = (uint32_t)npu_ceil_div(p->pieces * p->width, NPU_OCTET);
+    if (npu_mac_trims(job))
+        p->gemm.excess_count = job->storage->kernels.trim_quads(p->space->packed, p->gemm.octets,
+                                                                p->gemm.words, p->space->excess);
     uint32_t slot = 0;
     for (uint32_t group = p->groups.begin; group < p->groups.end; group++) {
         for (uint32_t column = 0; column < job->mac->columns; column++) {
@@ -144,7 +147,8 @@ static void multiply_pieces(product *p)
     p->pieces = 0;
 }
 
-static void pack_piece(product *p, npu_pack_source source)
+/* Several octets must start a panel. */
+static void pack_pieces(product *p, npu_pack_source source)
 {
     const npu_mac_job *job = p->job;
     uint32_t lane = p->pieces * p->width;
@@ -166,9 +170,14 @@ static void multiply_lanes(product *p, uint32_t first_pe)
     const npu_mac_job *job = p->job;
     for (uint32_t window = 0; window < job->windows; window++) {
         uint32_t *sums = npu_array_data_sums(job->storage, window * job->mac->columns);
-        for (uint32_t lane = 0; lane < job->lanes[window]; lane += NPU_OCTET) {
-            pack_piece(p, npu_mac_operands(job, window, first_pe + lane));
-            p->homes[p->pieces++] = sums + lane;
+        for (uint32_t lane = 0; lane < job->lanes[window];) {
+            npu_pack_source source = npu_mac_operands(job, window, first_pe + lane);
+            if (p->width == NPU_OCTET && p->pieces % 2 == 0)
+                source.octets = (uint32_t)npu_min(
+                    p->most_octets - p->pieces, npu_ceil_div(job->lanes[window] - lane, NPU_OCTET));
+            pack_pieces(p, source);
+            for (uint32_t octet = 0; octet < source.octets; octet++, lane += NPU_OCTET)
+                p->homes[p->pieces++] = sums + lane;
             if (p->pieces * p->width == p->most_octets * NPU_OCTET)
                 multiply_pieces(p);
         }
@@ -197,6 +206,7 @@ void npu_mac_product(const npu_mac_job *job)
                         .words = job->lrm.words,
                         .packed = p.space->packed,
                         .sums = p.homes,
+                        .excess = p.space->excess,
                         .depth = job->lrm.depth,
                         .lane_zero = (uint32_t)mac->lrm_zero + (mac->lrm_type == NPU_I8 ? 128 : 0)};
     for (uint32_t group = 0; group < groups; group = p.groups.end) {

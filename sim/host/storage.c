@@ -1,7 +1,6 @@
 #include "sim/host/storage.h"
 
-#include <stdlib.h>
-
+#include "base/sanitizer.h"
 #include "mem/pages.h"
 #include "sim/host/avx2.h"
 
@@ -15,6 +14,7 @@ static void choose_kernels(npu_kernels *kernels, npu_host_kernels host)
         npu_use_avx2_moves(kernels);
         npu_use_avx2_strips(kernels);
         npu_use_avx2_mac(kernels);
+        npu_use_avx2_gemm(kernels);
         npu_use_avx2_vectors(kernels);
         npu_use_avx2_requant(kernels);
     }
@@ -27,61 +27,63 @@ static void choose_kernels(npu_kernels *kernels, npu_host_kernels host)
 #endif
 }
 
-static void *allocate(size_t bytes, bool *failed)
+/* Takes the next part. Without pages, it only counts. */
+static void *take(npu_workspace *space, size_t bytes)
 {
-    void *memory = aligned_alloc(CACHE_LINE, (size_t)npu_round_up((int64_t)bytes, CACHE_LINE));
-    *failed = *failed || !memory;
-    return memory;
+    size_t first = space->bytes;
+    space->bytes += (size_t)npu_round_up((int64_t)bytes, CACHE_LINE) + CACHE_LINE;
+    if (!space->pages)
+        return NULL;
+    NPU_FORBID_BYTES(space->pages + space->bytes - CACHE_LINE, CACHE_LINE);
+    return space->pages + first;
 }
 
-static bool allocate_workspace(npu_workspace *space, size_t pes, size_t lrm_bytes)
+static void lay_out_workspace(npu_workspace *space, size_t pes, size_t lrm_bytes)
 {
     size_t row_bytes = (pes + NPU_ROW_PADDING) * sizeof(uint32_t);
     /* A column of a stream has lines of two elements or more, and a short one at each end. */
     size_t lines = NPU_ACCUMULATORS * (lrm_bytes / 2 + 2) + pes / NPU_PANEL;
     size_t deepest_octet = NPU_OCTET * (2 * lrm_bytes + 4);
     size_t packed_bytes = NPU_PACKED_BYTES + NPU_PACKED_OCTETS * deepest_octet;
-    bool failed = false;
+    space->bytes = 0;
     space->field_pitch = pes + NPU_ROW_PADDING;
-    space->lane_fields = allocate((1 + NPU_PATTERN_GUARDS) * row_bytes, &failed);
-    space->group_fields = allocate((1 + NPU_PATTERN_GUARDS) * row_bytes, &failed);
-    space->shifts = allocate(row_bytes, &failed);
-    space->found = allocate(row_bytes, &failed);
-    space->places = allocate((lrm_bytes + pes) * sizeof(npu_place), &failed);
-    space->parts = allocate(lrm_bytes * sizeof(npu_item_part), &failed);
-    space->lines = allocate(lines * sizeof(npu_line), &failed);
-    space->tables[0] = allocate(NPU_ACCUMULATORS * row_bytes, &failed);
-    space->tables[1] = allocate(NPU_ACCUMULATORS * row_bytes, &failed);
+    space->lane_fields = take(space, (1 + NPU_PATTERN_GUARDS) * row_bytes);
+    space->group_fields = take(space, (1 + NPU_PATTERN_GUARDS) * row_bytes);
+    space->shifts = take(space, row_bytes);
+    space->found = take(space, row_bytes);
+    space->places = take(space, (lrm_bytes + pes) * sizeof(npu_place));
+    space->parts = take(space, lrm_bytes * sizeof(npu_item_part));
+    space->lines = take(space, lines * sizeof(npu_line));
+    space->tables[0] = take(space, NPU_ACCUMULATORS * row_bytes);
+    space->tables[1] = take(space, NPU_ACCUMULATORS * row_bytes);
     space->run_pitch = 4 * lrm_bytes + NPU_OVERHANG;
     for (npu_column_space *part = space->columns; part < space->columns + NPU_MAC_PARTS; part++)
-        *part = (npu_column_space){
-            allocate(lines * sizeof(npu_line), &failed), allocate(pes * sizeof(npu_place), &failed),
-            allocate(row_bytes, &failed), allocate(space->run_pitch * NPU_VECTOR_COLUMNS, &failed)};
-    space->packed_streams = allocate(space->run_pitch * NPU_GEMM_COLUMNS, &failed);
-    space->turned = allocate(
-        2 * sizeof(float) * NPU_CODES + space->run_pitch * NPU_VECTOR_COLUMNS * 2, &failed);
+        *part = (npu_column_space){take(space, lines * sizeof(npu_line)),
+                                   take(space, pes * sizeof(npu_place)), take(space, row_bytes),
+                                   take(space, space->run_pitch * NPU_VECTOR_COLUMNS)};
+    space->packed_streams = take(space, space->run_pitch * NPU_GEMM_COLUMNS);
+    space->turned =
+        take(space, 2 * sizeof(float) * NPU_CODES + space->run_pitch * NPU_VECTOR_COLUMNS * 2);
     space->block_sums =
-        allocate(2 * sizeof(uint32_t) * NPU_GEMM_COLUMNS * NPU_MOST_OCTETS * NPU_OCTET, &failed);
-    space->packed = allocate(packed_bytes, &failed);
-    space->staged = allocate(packed_bytes, &failed);
-    return !failed;
+        take(space, 2 * sizeof(uint32_t) * NPU_GEMM_COLUMNS * NPU_MOST_OCTETS * NPU_OCTET);
+    space->packed = take(space, packed_bytes);
+    space->staged = take(space, packed_bytes);
+    space->excess = take(space, packed_bytes / sizeof space->excess->lanes * sizeof(npu_excess));
+}
+
+static bool allocate_workspace(npu_workspace *space, size_t pes, size_t lrm_bytes)
+{
+    lay_out_workspace(space, pes, lrm_bytes);
+    space->pages = npu_pages_map_sparse(space->bytes);
+    lay_out_workspace(space, pes, lrm_bytes);
+    return space->pages;
 }
 
 static void free_workspace(const npu_workspace *space)
 {
-    void *parts[] = {space->lane_fields, space->group_fields,   space->shifts,
-                     space->found,       space->places,         space->parts,
-                     space->lines,       space->tables[0],      space->tables[1],
-                     space->turned,      space->packed_streams, space->packed,
-                     space->staged,      space->block_sums};
-    for (size_t i = 0; i < NPU_MAC_PARTS; i++) {
-        free(space->columns[i].lines);
-        free(space->columns[i].places);
-        free(space->columns[i].group_starts);
-        free(space->columns[i].runs);
-    }
-    for (size_t i = 0; i < NPU_COUNT(parts); i++)
-        free(parts[i]);
+    if (space->pages)
+        NPU_ALLOW_BYTES(space->pages, space->bytes);
+    npu_pages_unmap(space->pages, space->bytes);
 }
 
 static npu_status allocate_pes(npu_array_data *storage, uint32_t pes, uint32_t lrm_bytes,

@@ -22,6 +22,8 @@ typedef struct {
 
 /* Each part has room for the largest instruction; the host backs what is used. */
 typedef struct {
+    uint8_t *pages; /* that hold all the parts */
+    size_t bytes;
     size_t field_pitch;
     uint32_t *lane_fields, *group_fields; /* a row for each field of a place */
     uint32_t *shifts, *found;             /* for each PE of an indexed flow */
@@ -35,7 +37,8 @@ typedef struct {
     uint32_t *turned;         /* the room of npu_vectors */
     uint32_t *block_sums;     /* for a product: the parts and the totals of NPU_GEMM_COLUMNS */
     uint32_t *packed;
-    uint32_t *staged; /* as large, for what is on its way to be packed */
+    uint32_t *staged;   /* as large, for what is on its way to be packed */
+    npu_excess *excess; /* of what is packed */
 } npu_workspace;
 
 /* The rows that follow the PEs' registers. */

@@ -77,12 +77,20 @@ static void compare_lrm(bench *b, uint32_t begin, uint32_t end)
 }
 
 /* Under some seeds every byte is near 0x3c or 0xbc, so that as any float it is a moderate number.
- */
+ * Under others they are as after a ReLU: near the least uint8 or int8, with a rare large pair. */
 static void fill_randomly(bench *b, uint8_t *bytes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         bytes[i] =
             (uint8_t)(b->first_seed % 2 ? below(b, 256) : 0x3a + below(b, 8) + 0x80 * below(b, 2));
+    if (b->first_seed % 4 != 3)
+        return;
+    uint8_t least = b->first_seed % 8 == 3 ? 0 : 0x80;
+    for (size_t i = 0; i < count; i += 2) {
+        uint8_t high = (sometimes(b, 100) ? 0xc0 : 0) ^ least;
+        bytes[i] = high | (bytes[i] & 0x3f);
+        bytes[i + 1] = high | (bytes[i + 1] & 0x3f);
+    }
 }
 
 static bench *start(int seed)
@@ -385,7 +393,9 @@ static void run_mac(bench *b, npu_mac_descriptor mac)
 {
     mac.clear = sometimes(b, 2);
     mac.lrm_zero = random_value(b, mac.lrm_type);
-    mac.stream_zero = random_value(b, mac.stream_type);
+    mac.stream_zero = sometimes(b, 2)             ? random_value(b, mac.stream_type)
+                      : mac.stream_type == NPU_U8 ? 128
+                                                  : 0;
     mac.zero_table = !npu_dtype_is_float(mac.stream_type) && sometimes(b, 4);
     uint32_t size = (uint32_t)npu_dtype_bytes(mac.lrm_type);
     uint32_t sums = mac.scale_type ? NPU_SCALED_ACCUMULATORS : NPU_ACCUMULATORS;
