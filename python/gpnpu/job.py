@@ -103,11 +103,35 @@ def _in_parallel(work: Callable[[Feeds], T], batch: Iterable[Feeds], threads: in
 
 
 class ChimeraJob:
-    """A model on some hardware. docs/python.md describes each option.
+    """A model on some hardware. An argument of "" counts as not given.
 
     `model_p` is an ONNX or TFLite file, a config.json, a compiled ELF or "zoo:NAME". A float model
-    is converted to int8, unless `precision` or `bypass_quantization_checks` says otherwise. Further
-    keywords are those of `HWConfig`, and are used if there is no `hw_config`.
+    is converted to int8, unless `precision` says otherwise or `bypass_quantization_checks` keeps
+    the file's own. Only a precision that is given narrows float64. The int8 ranges come from
+    `calibration`, a list of sets of inputs or of paths, or from `trange_file`. With neither, each
+    run takes them from its own inputs, and so compiles again for new ones.
+
+    The methods' `inputs` are a dict by name or a list in graph order. With none they are seeded, as
+    the command's are; to leave out only some takes a `seed`. Other shapes compile the model again.
+
+    shapes: By an input's name or a dimension's: {"image": (1, 3, 64, 64), "seq": 128}.
+    directives: A file, its JSON value, or a `directive_builder.DirectiveBuilder`.
+    custom_ops: A JSON file, a dict like its contents, or a list of either.
+    ccl_op_nodes: The nodes to run as custom operators, each as "NODE" or "NODE=OP".
+    attn_stub_src_path: A file with one OpenCL C kernel, which then runs every attention.
+    validate_iss: ONNX Runtime gives every node's results, which `validate_ort_iss` needs.
+    onnx_ort_override_p: Another model for ONNX Runtime, as where it lacks a custom operator.
+    target_lang: "ASM", or "QIL" to keep the IR as NAME.qil.
+    package_kernel: Writes the folder package/, with program.elf, the latest run's input_N.npy and
+        output_N.npy, and parameters.json. `gpnpu validate program.elf --golden .` runs it.
+    region_max_cycles: A longer region raises `FaultError`. See `DEFAULT_MAX_REGION_CYCLES`.
+    heartbeat_period: Logs progress every so many cycles. `DEFAULT_HEARTBEAT_PERIOD` is never.
+    quiet_iss: Logs nothing from the simulator.
+    verbose: Logs the compile summary and whole reports.
+    rpc_sess: Runs on a remote device: see `get_rpc_session`.
+
+    The other options are those of `gpnpu run` with the same names. Further keywords are those of
+    `HWConfig`, and are used if there is no `hw_config`.
     """
 
     def __init__(
@@ -346,7 +370,8 @@ class ChimeraJob:
         write_json(folder / "parameters.json", {"schema": 1, **about, **ports}, run)
 
     def convert_to_fxpt_onnx(self, fxpt_model_path: StrPath | None = None) -> FixedPointModel:
-        """Writes the model as int8 QDQ ONNX, by default beside it with the suffix _fxpt."""
+        """Writes the model as int8 QDQ ONNX, by default beside it with the suffix _fxpt. Without
+        calibration it has the latest run's ranges, or before any run seeded ones."""
         source = Path(self._bench.source.removeprefix("zoo:"))
         path = as_path(fxpt_model_path or source.with_name(f"{source.stem}_fxpt.onnx"))
         bench = self._bench
@@ -414,7 +439,8 @@ class ChimeraJob:
         additional_archsim_options: str | Sequence[str] | Settings | None = None,
     ) -> Outputs:
         """Simulates one run, and gives its outputs by name. With no inputs they are seeded
-        random. The additional options are those of `gpnpu run`, but for hardware and files."""
+        random. The additional options are those of `gpnpu run`, but for hardware and files, as
+        words or a dict. `compare_ort` only warns, of a difference or that it cannot compare."""
         result, run = self._simulate(inputs, quiet, parse_options(additional_archsim_options))
         self._result, outputs = result, run.outputs()
         if not (quiet or self.quiet_iss):
@@ -465,7 +491,10 @@ class ChimeraJob:
 
     def validate_ort_iss(self, inputs: Feeds = None, quiet: bool = False) -> TableType:
         """A row for each region, which compares its result with ONNX Runtime's. They are also
-        written to validation_report.json and .xlsx. A difference is reported, not raised."""
+        written to validation_report.json and .xlsx. A difference is reported, not raised.
+
+        A row has `region`, `tensor`, `mse`, `max_error`, `relative_error` (the largest error over
+        the largest expected magnitude), `passed` (that is at most 0.1) and `note`."""
         try:
             return self.validate_golden_outputs_vs_iss(inputs, quiet)
         except ChimeraValidationDifference as difference:
@@ -522,7 +551,7 @@ class ChimeraJob:
         return Profile(program.run(result.inputs, True, **timing))
 
     def parse_profile_results(self) -> dict[str, str]:
-        """The latest run's main figures as strings, or {} before a run."""
+        """The latest run's main figures as strings, or {} before a run. MB is 2^20 bytes."""
         if self._result is None:
             return {}
         run, power = self._result.profile, self._profile_at_3nm(self._result).chip_power_mw

@@ -240,7 +240,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", PAGES[0].read_text(), re.MULTILINE)
+    listed = re.findall(r"\(docs/(.*?)\)", PAGES[0].read_text().partition("## Manual")[2])
     assert sorted(listed) == [page.name for page in PAGES[1:]]
 
 

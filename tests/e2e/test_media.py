@@ -1,4 +1,4 @@
-"""gpnpu.media against Pillow, with the tolerances of docs/media.md."""
+"""gpnpu.media against Pillow, with the tolerances of docs/device.md."""
 
 import io
 import itertools

@@ -383,7 +383,7 @@ def test_the_manual_lists_the_operators_and_each_has_a_case():
     rows = re.compile(r'^    \{"([A-Z0-9_]+)",', re.MULTILINE)
     sources = (ROOT / "compiler/frontend/tflite").glob("*.c")
     known = {name for source in sources for name in rows.findall(source.read_text())}
-    table = (ROOT / "docs/tflite.md").read_text().split("## Operators")[1].split("\n\n")[1]
+    table = (ROOT / "docs/operators.md").read_text().split("## TFLite")[1].split("\n\n")[1]
     assert set(re.findall(r"\b[A-Z][A-Z0-9_]+\b", table)) == known
     codes = {code.builtinCode for name in CASES for code in build(name).model.operatorCodes}
     assert codes == {getattr(schema.BuiltinOperator, name) for name in known}

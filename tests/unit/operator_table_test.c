@@ -39,15 +39,38 @@ static void print_types(FILE *out, unsigned types)
         fprintf(out, "%s%s", separator, npu_dtype_name((npu_dtype)__builtin_ctz(types)));
 }
 
+/* Only the passes make those of gpnpu's own domain. */
+static const npu_operator *public_row_after(const char *name)
+{
+    const npu_operator *row = row_after(name);
+    while (row && strncmp(row->name, "gpnpu.", strlen("gpnpu.")) == 0)
+        row = row_after(row->name);
+    return row;
+}
+
+static const npu_operator *first_row_with(unsigned types)
+{
+    const npu_operator *row = public_row_after("");
+    while (row->inputs.types != types)
+        row = public_row_after(row->name);
+    return row;
+}
+
+/* An item for each set of types, with the operators that take it. */
 static void print_table(FILE *out)
 {
-    fputs("| Operator | Type of the first input | Attributes |\n|---|---|---|\n", out);
-    for (const npu_operator *row = row_after(""); row; row = row_after(row->name)) {
-        if (strncmp(row->name, "gpnpu.", strlen("gpnpu.")) == 0)
-            continue; /* only the passes make it */
-        fprintf(out, "| %s | ", row->name);
-        print_types(out, row->inputs.types);
-        fprintf(out, " | %s |\n", npu_or_empty(row->attributes));
+    for (const npu_operator *first = public_row_after(""); first;
+         first = public_row_after(first->name)) {
+        const unsigned types = first->inputs.types;
+        if (first != first_row_with(types))
+            continue;
+        fputs(types ? "- **" : "- **no tensor", out);
+        print_types(out, types);
+        fprintf(out, ":** %s", first->name);
+        for (const npu_operator *row = first; (row = public_row_after(row->name));)
+            if (row->inputs.types == types)
+                fprintf(out, ", %s", row->name);
+        fputc('\n', out);
     }
 }
 
