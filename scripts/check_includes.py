@@ -61,7 +61,7 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "media": ["device"],
     "cli": [PUBLIC],
     "examples": [PUBLIC],
-    "scripts": [],
+    "scripts": [PUBLIC],
     "python": [PUBLIC],
     "tests": ["explore", "fit", "media", "cli", "kernels"],
 }

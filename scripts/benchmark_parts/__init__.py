@@ -1,1 +1,1 @@
-"""The parts of scripts/benchmark.py. Each has ROUNDS, and a measure() that gives a Table."""
+"""The parts of scripts/benchmark.py. Each has ROUNDS, and a measure() that adds to a Report."""

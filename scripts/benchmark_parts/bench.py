@@ -12,6 +12,8 @@ from pathlib import Path
 from statistics import median
 
 ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "scripts" / "programs"
+SHARED = Path(os.environ.get("GPNPU_SHARED", ROOT.parent / "shared")).resolve()
 STOPWATCH = [sys.executable, "-I", "-S", str(Path(__file__).with_name("stopwatch.py"))]
 
 
@@ -23,6 +25,10 @@ class Cost:
 
 
 Trial = Callable[[], Cost]
+
+
+class CommandError(Exception):
+    """A command failed, so that there is nothing to measure."""
 
 
 @contextmanager
@@ -40,28 +46,39 @@ class Bench:
     def __init__(self, gpnpu: Path, folder: Path, rounds: int, only: str = "") -> None:
         self.folder, self.rounds, self.only = folder, rounds, only
         self.gpnpu = str(gpnpu)
-        self.env = {**os.environ, "GPNPU_DB": str(folder / "gpnpu.db")}
+        self.libraries = gpnpu.parent / ".libs"
+        self.env = {
+            **os.environ,
+            "GPNPU_DB": str(folder / "gpnpu.db"),
+            # Programs in Python and in C get the library that was built with the command.
+            "GPNPU_BUILD": str(gpnpu.parent),
+            "PYTHONPATH": str(ROOT / "python"),
+            "LD_LIBRARY_PATH": str(self.libraries),
+        }
         # In a build tree the command may be libtool's shell wrapper, whose time is not ours.
-        libraries = gpnpu.parent / ".libs"
-        if (libraries / gpnpu.name).is_file():
-            self.gpnpu = str(libraries / gpnpu.name)
-            self.env["LD_LIBRARY_PATH"] = str(libraries)
+        if (self.libraries / gpnpu.name).is_file():
+            self.gpnpu = str(self.libraries / gpnpu.name)
 
     def wants(self, row: str) -> bool:
         return self.only.lower() in row.lower()
 
     def execute(self, command: list[str], **env: str) -> subprocess.CompletedProcess[str]:
-        """Runs with an empty cache. A failure ends the benchmark."""
+        """Runs with an empty cache."""
         with tempfile.TemporaryDirectory() as cache:
             env = {**self.env, "XDG_CACHE_HOME": cache, **env}
             done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
         if done.returncode:
-            sys.exit(f"{shlex.join(command)}: status {done.returncode}\n{done.stderr}")
+            raise CommandError(f"{shlex.join(command)}: status {done.returncode}: {done.stderr}")
         return done
 
     def run(self, arguments: str) -> str:
         """Gives what gpnpu prints."""
         return self.execute([self.gpnpu, *shlex.split(arguments)]).stdout
+
+    def link(self, *paths: Path) -> None:
+        """Lets commands name each of these without its folder."""
+        for path in paths:
+            (self.folder / path.name).symlink_to(path)
 
     def cost(self, command: list[str]) -> Cost:
         cpu, wall, peak_bytes = map(float, self.execute(STOPWATCH + command).stdout.split())

@@ -100,3 +100,37 @@ def residual_chain(nodes: int) -> onnx.ModelProto:
         y = net.conv(net.node("Relu", net.conv(x, 8, 8, 3, 1)), 8, 8, 1, 1)
         x = net.node("Tanh", net.node("Add", x, y))
     return net.model([1, 8, 8, 8], x)
+
+
+def sensor_classifier() -> onnx.ModelProto:
+    """A small network, of sizes that divide by nothing."""
+    net = Network()
+    x = net.node("HardSwish", net.conv("input", 3, 11, 5, 2))
+    x = net.node("AveragePool", x, kernel_shape=[2, 2], strides=[2, 2])
+    x = net.node("Flatten", net.node("GlobalMaxPool", net.conv(x, 11, 23, 3, 1)))
+    return net.model([1, 3, 37, 53], net.node("Softmax", net.linear(x, 23, 7)))
+
+
+def unet() -> onnx.ModelProto:
+    """A segmenter with large images and few channels, unlike the zoo's networks."""
+    net, widths = Network(), [3, 12, 24, 48, 96]
+
+    def stage(x: str, depth: int, channels: int, stride: int) -> str:
+        x = net.conv(x, depth, channels, 3, stride)
+        x = net.node("InstanceNormalization", x, net.weight(channels), net.weight(channels))
+        return net.node("LeakyRelu", x)
+
+    def level(x: str, depth: int, channels: int, *deeper: int) -> str:
+        x = stage(x, depth, channels, 2)
+        if deeper:
+            x = net.node("Concat", x, level(x, channels, *deeper), axis=1)
+            x = stage(x, 2 * channels, channels, 1)
+        return net.node("ConvTranspose", x, net.weight(channels, depth, 2, 2), strides=[2, 2])
+
+    return net.model([1, 3, 368, 496], net.node("Softmax", level("input", *widths), axis=1))
+
+
+def recurrent(steps: int, width: int) -> onnx.ModelProto:
+    net = Network()
+    weights = net.weight(1, 4 * width, 40), net.weight(1, 4 * width, width)
+    return net.model([steps, 1, 40], net.node("LSTM", "input", *weights, hidden_size=width))

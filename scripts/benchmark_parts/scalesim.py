@@ -8,9 +8,6 @@ import configparser
 import csv
 import json
 import math
-import os
-import subprocess
-import venv
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
@@ -18,13 +15,11 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from . import networks
-from .bench import ROOT, Bench, one_processor
-from .reference import inference_trial
-from .table import Table
+from .bench import Bench
+from .peers import compare, install
+from .report import Report
 
-ROUNDS = 9  # SCALE-Sim itself runs once
-ENVIRONMENT = ROOT / os.environ.get("GPNPU_BUILD", "build") / "scalesim-venv"
+ROUNDS = 9
 # It converts arrays of one element to numbers, which later versions of NumPy refuse.
 PACKAGES = ["scalesim==3.0.0", "numpy<2.4"]
 # Its own command always writes traces, which would cost it time.
@@ -113,42 +108,21 @@ def write_inputs(folder: Path, layers: list[Layer], side: int, sram_kb: int) -> 
     (folder / "layouts.csv").write_text("header\n")
 
 
-def install() -> str:
-    """Gives the Python that has SCALE-Sim."""
-    python = ENVIRONMENT / "bin" / "python"
-    if not python.exists():
-        venv.create(ENVIRONMENT, with_pip=True)
-    pip = [str(python), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    subprocess.run(pip + PACKAGES, check=True)
-    return str(python)
-
-
 def scalesim_cycles(folder: Path) -> int:
     with (folder / "results" / "layers" / "COMPUTE_REPORT.csv").open() as file:
         return sum(int(row["Total Cycles"]) for row in csv.DictReader(file, skipinitialspace=True))
 
 
-def measure(bench: Bench, layer_count: int | None) -> Table:
+def measure(bench: Bench, report: Report, layer_count: int | None) -> None:
     layers = resnet18_layers(bench)[:layer_count]
     onnx.save(int8_model(layers), bench.folder / "layers.onnx")
-    report = json.loads(bench.run("run layers.onnx --timing-only --json"))
-    hw, our_cycles = report["hw"], report["metrics"]["cycles"]
+    ours = json.loads(bench.run("run layers.onnx --timing-only --json"))
+    hw = ours["hw"]
     side = math.isqrt(hw["array_size"] ** 2 * hw["macs_per_pe"])
     write_inputs(bench.folder, layers, side, int(hw["ocm_size"].removesuffix("MB")) * 1024)
-    python = install()
-    with one_processor():
-        theirs = bench.cost([python, "-c", DRIVER])
-    ours = [bench.trial(f"run layers.onnx {mode}") for mode in ("--timing-only", "")]
-    reference, timing, full = bench.alternate([inference_trial(networks.resnet18()), *ours])
-    table = Table("Simulator", "CPU s", "R", "Speed", "Peak MB", "Cycles")
-    for name, cost, cycles in (
-        (f"SCALE-Sim, {side}x{side}", theirs, scalesim_cycles(bench.folder)),
-        ("gpnpu, timing-only", timing, our_cycles),
-        ("gpnpu, with outputs", full, our_cycles),
-    ):
-        seconds = cost.cpu_seconds
-        ratios = f"{seconds / reference.cpu_seconds:,.2f}", f"{theirs.cpu_seconds / seconds:,.0f}"
-        table.add(name, f"{seconds:.3f}", *ratios, f"{cost.megabytes:,.0f}", f"{cycles:,}")
-    table.note(f"Layers: {len(layers)}, with {report['compile']['network_macs']:,} MACs.")
-    table.note(f"R is {reference.cpu_seconds * 1e3:.1f} ms.")
-    return table
+    theirs = [install("scalesim", PACKAGES), "-c", DRIVER]
+    compare(
+        bench, report, f"SCALE-Sim: ResNet-18's {len(layers)} layers", theirs, "run layers.onnx"
+    )
+    cycles = f"{scalesim_cycles(bench.folder):,} cycles, and gpnpu {ours['metrics']['cycles']:,}"
+    report.note(f"SCALE-Sim's {side}x{side} array takes {cycles}.")

@@ -7,9 +7,10 @@ import onnx
 
 from . import networks
 from .bench import Bench, Cost, Trial
-from .table import Table
+from .report import Figure, Report
 
 ROUNDS = 3
+TITLE = "Ten times the nodes, pixels, batch, points or stored runs: worst time, memory"
 GROWTH = 10
 MOST_TIME_GROWTH = 12
 HEIGHT_BY_PIXELS = {448 * 448: 448, 1120 * 1792: 1120}
@@ -81,22 +82,15 @@ ROWS = [
 ]
 
 
-def measure(bench: Bench) -> Table:
-    table = Table("Work", "Sizes", "CPU ms", "Growth", "Peak MB", "Growth", "Target", "Met")
+def measure(bench: Bench, report: Report) -> None:
+    if not bench.wants(TITLE):
+        return
+    growths = []
     for row in ROWS:
-        if not bench.wants(row.work):
-            continue
         counts = row.count, row.count * GROWTH
         small, large = bench.alternate([row.prepare(bench, count) for count in counts])
         time, memory = large.cpu_seconds / small.cpu_seconds, large.megabytes / small.megabytes
-        table.add(
-            row.work,
-            "{:,} to {:,}".format(*counts),
-            f"{small.cpu_seconds * 1e3:.0f} to {large.cpu_seconds * 1e3:.0f}",
-            f"{time:.1f}",
-            f"{small.megabytes:.0f} to {large.megabytes:.0f}",
-            f"{memory:.1f}",
-            f"at most {MOST_TIME_GROWTH} and {GROWTH}",
-            met=time <= MOST_TIME_GROWTH and memory <= GROWTH,
-        )
-    return table
+        report.note(f"{row.work}, from {row.count:,}: time {time:.1f}x, memory {memory:.1f}x.")
+        growths.append((time, memory))
+    time, memory = map(max, zip(*growths, strict=True))
+    report.add(TITLE, Figure(time, "x", MOST_TIME_GROWTH), Figure(memory, "x", GROWTH))

@@ -3,11 +3,11 @@
 import json
 
 from .bench import Bench
-from .table import Table
+from .report import Figure, Report
 
 ROUNDS = 9
-MODEL = "zoo:resnet50"
-LEAST_SPEEDUP = 1.3
+TITLE = "ResNet-50, speed on two threads over one"
+LEAST_SPEEDUP = 1.6
 
 
 def results(bench: Bench, threads: int) -> object:
@@ -17,17 +17,12 @@ def results(bench: Bench, threads: int) -> object:
     return report["metrics"], report["regions"], outputs
 
 
-def measure(bench: Bench) -> Table:
-    table = Table("Model", "1 thread, ms", "2 threads, ms", "Speed-up", "Target", "Met")
-    if not bench.wants(MODEL):
-        return table
-    bench.run(f"compile {MODEL} -o model.elf")
+def measure(bench: Bench, report: Report) -> None:
+    if not bench.wants(TITLE):
+        return
+    bench.run("compile zoo:resnet50 -o model.elf")
     trials = [bench.trial(f"run model.elf --threads {n}") for n in (1, 2)]
-    costs = bench.alternate(trials, pinned=False)
-    speedup = costs[0].wall_seconds / costs[1].wall_seconds
-    times = (f"{cost.wall_seconds * 1e3:.1f}" for cost in costs)
-    target = f"at least {LEAST_SPEEDUP}"
-    table.add(MODEL, *times, f"{speedup:.2f}", target, met=speedup >= LEAST_SPEEDUP)
-    same = results(bench, 1) == results(bench, 2)
-    table.note(f"Outputs and cycles {'are equal' if same else 'DIFFER'}.", met=same)
-    return table
+    one, two = bench.alternate(trials, pinned=False)
+    report.add(TITLE, Figure(one.wall_seconds / two.wall_seconds, "x", least=LEAST_SPEEDUP))
+    if results(bench, 1) != results(bench, 2):
+        report.note("Two threads give other outputs or cycles than one.", met=False)

@@ -10,6 +10,7 @@ import pytest
 from benchmark_parts import scalesim
 from benchmark_parts.bench import Bench
 from benchmark_parts.float_form import float_form
+from benchmark_parts.report import Figure, Report
 from support import ROOT, run_onnxruntime
 
 RANDOM = np.random.default_rng(0)
@@ -48,8 +49,18 @@ def test_peak_memory_is_the_commands_own(command, tmp_path):
 def test_the_status_follows_the_table(command):
     script = [sys.executable, ROOT / "scripts/benchmark.py", "--gpnpu", command]
     done = subprocess.run(
-        [*script, "--only", "replay", "--rounds", "1"], capture_output=True, text=True
+        [*script, "--only", "trace's replay", "--rounds", "1"], capture_output=True, text=True
     )
     _, _, row = (line for line in done.stdout.splitlines() if line.startswith("|"))
-    assert "gpnpu replay" in row
-    assert done.returncode == ("NO" in row)
+    assert "replay" in row
+    assert done.returncode == ("**" in row)
+
+
+def test_a_report_marks_misses_and_shows_an_earlier_build():
+    before, report = Report(), Report()
+    before.add("Run", Figure(1234.5, "R", most=2), Figure(1, "x", least=1.5))
+    report.add("Run", Figure(1.987, "R", most=2), Figure(1.5, "x", least=1.5))
+    report.compare(before)
+    assert (before.met, report.met) == (False, True)
+    row = "| Run | **1,234 R**, **1x** → 1.99 R, 1.5x | 2 R, 1.5x |"
+    assert str(report).splitlines()[2] == row

@@ -1,17 +1,14 @@
-#!/usr/bin/env python3
-"""Measures the Python package against its targets, and exits with 1 if one is missed."""
+"""Prints what the Python package costs as JSON, for the benchmark's part `python`."""
 
 import ctypes
 import gc
+import json
 import os
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
 
 from gpnpu import ChimeraJob, DisableLogger, _core, device, ops
 
@@ -94,28 +91,20 @@ def memory_growth_kb(one_round: Callable[[], None]) -> float:
     return resident_after(10_000) - settled
 
 
-def main() -> int:
+def main() -> None:
     with DisableLogger():
-        growth = memory_growth_kb(graph_round)
         context = device.Context()
-        device_growth = memory_growth_kb(lambda: device_round(context))
+        growths = memory_growth_kb(graph_round), memory_growth_kb(lambda: device_round(context))
         job = ChimeraJob("zoo:resnet18")
         job.run_inference_harness([IMAGE], compare_ort=False)
-        rows = [
-            ("Compilations by a second `run_graph`", second_run_compilations(), "at most", 0),
-            ("What Python adds to a run of ResNet-18, %", call_overhead(job), "at most", 5),
-            ("Speed of a batch on 2 threads over 1", batch_speedup(job), "at least", 1.7),
-            ("Growth over 10,000 create-run-free rounds, kB", growth, "at most", 256),
-            ("The same for a device's jobs, kB", device_growth, "at most", 256),
-        ]
-    missed = 0
-    print("| Python | Result | Target | Met |\n|---|---|---|---|")
-    for name, value, sense, bound in rows:
-        met = value <= bound if sense == "at most" else value >= bound
-        missed += not met
-        print(f"| {name} | {value:.3g} | {sense} {bound} | {'yes' if met else 'NO'} |")
-    return 1 if missed else 0
+        costs = {
+            "compilations": second_run_compilations(),
+            "overhead": call_overhead(job),
+            "speedup": batch_speedup(job),
+            "growth": max(growths),
+        }
+    print(json.dumps(costs))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
