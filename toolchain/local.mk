@@ -1,5 +1,6 @@
 libnpu_la_SOURCES += toolchain/device_files.c toolchain/device_files.h
 libnpu_la_SOURCES += toolchain/files.c toolchain/files.h
+libnpu_la_SOURCES += toolchain/link.c toolchain/link.h
 libnpu_la_SOURCES += toolchain/llvm_text.c toolchain/llvm_text.h
 libnpu_la_SOURCES += toolchain/objdump.c
 libnpu_la_SOURCES += toolchain/opencl_ir.c toolchain/opencl_ir.h

@@ -22,6 +22,14 @@ void npu_words_add(npu_scope *scope, npu_words *words, const char *const *more, 
         NPU_PUSH(scope, words, more[i]);
 }
 
+bool npu_words_have(const npu_words *words, const char *word)
+{
+    for (size_t i = 0; i < words->count; i++)
+        if (strcmp(words->items[i], word) == 0)
+            return true;
+    return false;
+}
+
 const char *npu_path_word(npu_scope *scope, const char *path)
 {
     return *path == '-' || *path == '@' ? npu_format(scope, "./%s", path) : path;

@@ -8,6 +8,7 @@
 typedef NPU_VEC(const char *) npu_words;
 
 void npu_words_add(npu_scope *scope, npu_words *words, const char *const *more, size_t count);
+bool npu_words_have(const npu_words *words, const char *word);
 
 #define NPU_WORDS(scope, words, ...)                                                               \
     npu_words_add(scope, words, (const char *const[]){__VA_ARGS__},                                \

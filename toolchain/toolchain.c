@@ -2,13 +2,10 @@
 
 #include <fnmatch.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/math.h"
 #include "isa/translate.h"
-#include "object/elf.h"
-#include "object/object.h"
 #include "toolchain/device_files.h"
 #include "toolchain/files.h"
 #include "toolchain/opencl_ir.h"
@@ -70,16 +67,7 @@ static bool blames_host(int status, const char *errors)
     return status != 1;
 }
 
-static bool has_word(const npu_words *words, const char *word)
-{
-    for (size_t i = 0; i < words->count; i++)
-        if (strcmp(words->items[i], word) == 0)
-            return true;
-    return false;
-}
-
-/* Throws "cannot DOING" if the tool fails. */
-static void run_tool(npu_toolchain *tools, const npu_words *command, const char *doing)
+void npu_toolchain_run(npu_toolchain *tools, const npu_words *command, const char *doing)
 {
     npu_process_result result = npu_process_run(tools->scope, command);
     const char *errors = (const char *)result.errors.data;
@@ -93,7 +81,7 @@ static void run_tool(npu_toolchain *tools, const npu_words *command, const char 
     if (result.errors.size == 0)
         npu_throw(tools->scope, NPU_ERR_HOST, "cannot %s: %s ended with status %d", doing,
                   command->items[0], result.status);
-    if (has_word(command, OPENCL_STANDARD))
+    if (npu_words_have(command, OPENCL_STANDARD))
         npu_opencl_explain(tools->scope, errors);
     npu_status status = blames_host(result.status, errors) ? NPU_ERR_HOST : NPU_ERR_INVALID;
     if (tools->console.write)
@@ -136,7 +124,7 @@ static const char *run_clang(npu_toolchain *tools, npu_words *command, const cha
     const char *output = npu_toolchain_path(tools, suffix);
     NPU_WORDS(scope, command, "-Xclang", "-header-include-file", "-Xclang", header_list(tools));
     NPU_WORDS(scope, command, npu_path_word(scope, input), "-o", output);
-    run_tool(tools, command, npu_format(scope, "build %s", source));
+    npu_toolchain_run(tools, command, npu_format(scope, "build %s", source));
     return output;
 }
 
@@ -278,85 +266,4 @@ const char *npu_toolchain_object(npu_toolchain *tools, const char *source, npu_l
     }
     NPU_WORDS(scope, &command, "-c", "-x", "assembler");
     return run_clang(tools, &command, stock, ".o", source);
-}
-
-/* Keeps the object's global symbols from the linker's garbage collection. Gives whether it may call
- * a function that the text declares. */
-static bool keep_globals(npu_scope *scope, npu_words *command, const char *path, const char *text)
-{
-    npu_bytes bytes = npu_map_elf(scope, path);
-    if (!npu_is_elf(bytes.data, bytes.size))
-        return true;
-    bool calls = false;
-    npu_object object = npu_object_read(scope, bytes.data, bytes.size, path);
-    for (const npu_symbol *symbol = object.symbols; object.symbol_count--; symbol++) {
-        if (symbol->is_global && symbol->section)
-            NPU_WORDS(scope, command, npu_format(scope, "--undefined=%s", symbol->name));
-        else if (symbol->is_global)
-            calls |= strstr(text, npu_format(scope, " %s(", symbol->name)) != NULL;
-    }
-    return calls;
-}
-
-static void build_library_object(const npu_toolchain *tools, const char *source, const char *object)
-{
-    npu_scope *scope = tools->scope;
-    npu_toolchain plain = {.scope = scope,
-                           .clang = tools->clang,
-                           .scratch = npu_scratch_folder(scope),
-                           .device = tools->device};
-    /* Without lines, a profile or a fault names the function that the user called. */
-    NPU_WORDS(scope, &plain.compile_flags, "-g0", "-ffunction-sections", "-fdata-sections",
-              "-ffreestanding", "-ffp-contract=off");
-    const char *built = npu_toolchain_object(&plain, source, npu_language_of(source));
-    npu_bytes bytes;
-    npu_check(scope, npu_file_map(&bytes, built, scope->arena, scope->err));
-    npu_check(scope, npu_file_write(object, bytes.data, bytes.size, scope->err));
-}
-
-/* Adds the object of each source in kernels/lib, and builds those that the folder lacks. That of
- * <math.h> takes longer than all the others. */
-static void add_library(const npu_toolchain *tools, npu_words *objects, bool with_math)
-{
-    npu_scope *scope = tools->scope;
-    for (const npu_device_file *file = npu_device_files; file->path; file++) {
-        if (strncmp(file->path, "lib/", 4) != 0 || npu_language_of(file->path) == NPU_SOURCE_NONE ||
-            (!with_math && strcmp(file->path, "lib/math.cl") == 0))
-            continue;
-        const char *source = npu_format(scope, "%s/%s", tools->device, file->path);
-        const char *object = npu_format(scope, "%s.o", source);
-        struct stat about;
-        if (access(object, R_OK) != 0 || stat(object, &about) != 0 || !about.st_size)
-            build_library_object(tools, source, object);
-        NPU_PUSH(scope, objects, object);
-    }
-}
-
-const char *npu_toolchain_link(npu_toolchain *tools, const char *const *inputs, size_t count)
-{
-    npu_scope *scope = tools->scope;
-    const char *output = npu_toolchain_path(tools, ".elf");
-    npu_words command = {0};
-    NPU_WORDS(scope, &command, npu_find_tool(scope, "ld.lld", "GPNPU_LLD", "lld"), "-m",
-              "elf32lriscv", "-static", "--gc-sections", "--threads=1", "-o", output);
-    const char *math =
-        npu_read_source(scope, npu_format(scope, "%s/include/math.h", tools->device));
-    bool with_math = false;
-    for (size_t i = 0; i < count; i++) {
-        with_math |= keep_globals(scope, &command, inputs[i], math);
-        NPU_WORDS(scope, &command, npu_path_word(scope, inputs[i]));
-    }
-    for (size_t i = 0; i < tools->link_flags.count; i++) {
-        const char *flag = tools->link_flags.items[i];
-        with_math |= strncmp(flag, "-l", 2) == 0;
-        if (strcmp(flag, "-lm") != 0) /* it is part of the library */
-            NPU_WORDS(scope, &command, flag);
-    }
-    if (!tools->no_library) {
-        NPU_WORDS(scope, &command, "--start-lib");
-        add_library(tools, &command, with_math);
-        NPU_WORDS(scope, &command, "--end-lib");
-    }
-    run_tool(tools, &command, "link the program");
-    return output;
 }

@@ -23,6 +23,7 @@ typedef struct {
     npu_scope *scope;
     npu_words compile_flags, link_flags; /* the caller's, which follow the defaults */
     bool no_library;                     /* link no start-up code and no run-time library */
+    bool is_launched;                    /* what is linked never starts at `_start` */
     /* Takes what the tools print. Without it, that is put in the message of a failure. */
     npu_console console;
 
@@ -45,8 +46,7 @@ const char *npu_toolchain_object(npu_toolchain *tools, const char *source, npu_l
 /* Adds the files that the sources have included so far. */
 void npu_toolchain_add_headers(const npu_toolchain *tools, npu_sources *sources);
 
-/* Links objects and archives with what they use of kernels/lib. Every global
- * symbol of an object is kept, and there need be no `main`. */
-const char *npu_toolchain_link(npu_toolchain *tools, const char *const *inputs, size_t count);
+/* Throws "cannot DOING" if the tool fails. */
+void npu_toolchain_run(npu_toolchain *tools, const npu_words *command, const char *doing);
 
 #endif

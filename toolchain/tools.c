@@ -10,7 +10,7 @@
 #include "guard/claims.h"
 #include "guard/guard.h"
 #include "toolchain/files.h"
-#include "toolchain/toolchain.h"
+#include "toolchain/link.h"
 
 /* Of several that are asked for, the last in this list wins, as with any cc. */
 typedef enum { LINK, OBJECT, ASSEMBLY, PREPROCESS } stage;

@@ -294,3 +294,21 @@ def test_no_damaged_executable_crashes_the_host(device, tmp_path):
         limit = ("--region-max-cycles", 100000, "--check", "--product", "QC-N")
         assert device("exec", "bad.elf", *limit, status=None).returncode >= 0
         assert device("objdump", "bad.elf", status=None).returncode in (0, 2)
+
+
+def test_a_link_builds_only_what_it_uses_of_the_library(gpnpu, tmp_path):
+    def built():
+        return {path.name for path in tmp_path.glob("cache/gpnpu/*/lib/*.o")}
+
+    (tmp_path / "twice.cl").write_text("kernel void f(global int *x) { x[get_global_id(0)] *= 2; }")
+    launch = "f", "random:64", "--global", 64
+    bare = gpnpu.json("launch", "twice.cl", *launch)
+    assert not built()
+    gpnpu("cc", "twice.cl", "-o", "twice.elf")
+    assert built() == {"start.s.o"}
+    assert gpnpu.json("launch", "twice.elf", *launch)["metrics"] == bare["metrics"]
+    source = "#include <string.h>\nint main(int count, char **words) { return strlen(words[1]); }"
+    (tmp_path / "length.c").write_text(source)
+    gpnpu("cc", "length.c")
+    assert built() == {"start.s.o", "string.c.o"}
+    gpnpu("exec", "a.out", "hello", status=5)

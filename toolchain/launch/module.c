@@ -7,7 +7,7 @@
 #include "object/executable.h"
 #include "object/kernels.h"
 #include "toolchain/files.h"
-#include "toolchain/toolchain.h"
+#include "toolchain/link.h"
 
 typedef struct {
     const char *path, *text;
@@ -41,6 +41,7 @@ static void build_and_link(npu_scope *scope, void *user)
     build *job = user;
     npu_toolchain *tools = npu_toolchain_open(scope);
     tools->console = job->console;
+    tools->is_launched = true;
     if (job->is_debugged)
         NPU_WORDS(scope, &tools->compile_flags, "-g");
     npu_words_add(scope, &tools->compile_flags, job->flags, job->flag_count);
