@@ -106,6 +106,46 @@ static bool is_stored_for(const npu_conversion *plan, const npu_edge *tensor,
             (plan_of(plan, tensor)->is_in_epilogue && consumer != NPU_OPERATOR_EPILOGUE));
 }
 
+#define DEAR_FUNCTIONS "Sigmoid Tanh Softplus Mish Gelu Erf Elu Selu Celu Swish"
+
+/* The result of a product of which alone the tensor is a function, or NULL. */
+static const npu_edge *activated(const npu_conversion *plan, const npu_edge *tensor, int steps,
+                                 bool *is_dear)
+{
+    const npu_node *node = tensor->producer;
+    if (plan_of(plan, tensor)->is_in_epilogue)
+        return tensor;
+    if (!node || !steps || plan->nodes[node->index].kind < NPU_OPERATOR_ELEMENTWISE)
+        return NULL;
+    *is_dear |= npu_node_is(node, DEAR_FUNCTIONS);
+    const npu_edge *source = NULL;
+    for (npu_edge **input = node->inputs.items; input < NPU_END(node->inputs); input++) {
+        if (!*input || (!varies(*input) && npu_edge_count(*input) == 1))
+            continue;
+        const npu_edge *own = varies(*input) ? activated(plan, *input, steps - 1, is_dear) : NULL;
+        if (!own || (source && own != source))
+            return NULL;
+        source = own;
+    }
+    return source;
+}
+
+/* As codes, a feature map's activation is a lookup in its product's epilogue. As a part of the
+ * residual sum it would take several times as long. */
+static bool is_activated_branch(const npu_conversion *plan, const npu_node *node, size_t input)
+{
+    enum { MOST_STEPS = 4, FEATURE_MAP_RANK = 4 };
+    const npu_edge *tensor = node->inputs.items[input];
+    bool is_dear = false;
+    if (!npu_node_is(node, "Add") || varying_inputs(node) < 2 ||
+        tensor->shape.rank < FEATURE_MAP_RANK ||
+        !npu_shape_equal(&tensor->shape, &node->outputs.items[0]->shape))
+        return false;
+    const npu_edge *source = activated(plan, tensor, MOST_STEPS, &is_dear);
+    return source && is_dear &&
+           source != activated(plan, node->inputs.items[!input], MOST_STEPS, &is_dear);
+}
+
 /* Backwards. A node that has no part in it is left as it is. */
 static void mark_quantized(npu_conversion *plan, const npu_node *node)
 {
@@ -119,7 +159,8 @@ static void mark_quantized(npu_conversion *plan, const npu_node *node)
             continue;
         npu_tensor_plan *input = plan_of(plan, node->inputs.items[i]);
         input->is_wanted = true;
-        input->is_quantized |= is_stored_for(plan, node->inputs.items[i], own->kind);
+        input->is_quantized |= is_stored_for(plan, node->inputs.items[i], own->kind) ||
+                               is_activated_branch(plan, node, i);
     }
 }
 

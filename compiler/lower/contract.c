@@ -215,7 +215,7 @@ static void contract_whole(npu_lowering *l, const npu_contraction *c, const npu_
 {
     npu_step *step = emit(l, &c->loops);
     step->macs = step->macs / (uint64_t)npu_contraction_depth(&c->loops) *
-                 (uint64_t)npu_contraction_depth(given);
+                 (c->is_uncounted ? 0 : (uint64_t)npu_contraction_depth(given));
     npu_epilogue *shared = c->rest_of ? step->earlier_writer->epilogue : NULL;
     step->epilogue = shared ? shared : npu_copy(l->scope, epilogue, 1, sizeof *epilogue);
     step->epilogue->largest_sum = fmax(step->epilogue->largest_sum, epilogue->largest_sum);

@@ -25,6 +25,7 @@ typedef struct {
     /* In a routed loop: whether the first dimension, a column one along which the result does not
      * move, is only visited at the loop's choice. B is then a constant. */
     bool is_routed;
+    bool is_uncounted; /* it stands for lane work, and its MACs are not the model's */
 } npu_contraction;
 
 /* The products in each sum. */

@@ -25,6 +25,7 @@ libnpu_la_SOURCES += compiler/ops/group_query_attention.c
 libnpu_la_SOURCES += compiler/ops/grouped_matmul.c
 libnpu_la_SOURCES += compiler/ops/integer.c
 libnpu_la_SOURCES += compiler/ops/kit/axes.c compiler/ops/kit/axes.h
+libnpu_la_SOURCES += compiler/ops/kit/blend.c compiler/ops/kit/blend.h
 libnpu_la_SOURCES += compiler/ops/kit/cast.c compiler/ops/kit/cast.h
 libnpu_la_SOURCES += compiler/ops/kit/code_product.c compiler/ops/kit/code_product.h
 libnpu_la_SOURCES += compiler/ops/kit/delimiters.c compiler/ops/kit/delimiters.h

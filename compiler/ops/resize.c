@@ -1,4 +1,5 @@
 /* Resize and Upsample, one axis at a time. */
+#include "compiler/ops/kit/blend.h"
 #include "compiler/ops/kit/sampling.h"
 #include "compiler/ops/ops.h"
 #include "compiler/ops/table.h"
@@ -245,35 +246,64 @@ static npu_value *extrapolate(npu_lowering *l, npu_value *y, int axis, const uin
     return npu_ops_where(l, along(l, y, axis, NPU_BOOL, outside), fill, y);
 }
 
+/* NULL unless every axis that changes is a blend. The others have no taps. */
+static npu_value *blend(npu_lowering *l, npu_value *x, const npu_sampled_axis *axes,
+                        const npu_axis_samples *samples)
+{
+    npu_blend blends[NPU_MAX_RANK];
+    int count = 0;
+    for (int d = 0; d < x->shape.rank; d++)
+        if (samples[d].taps && !npu_blend_plan(l, &blends[count++], d, &axes[d], &samples[d]))
+            return NULL;
+    if (!count || !npu_may_blend(l, x))
+        return NULL;
+    npu_value *y = count == 2 ? npu_blend_codes(l, x, &blends[0], &blends[1]) : NULL;
+    while (!y && count--)
+        x = npu_blend_axis(l, x, &blends[count]);
+    return y ? y : x;
+}
+
+static npu_value *sample(npu_lowering *l, npu_value *y, const npu_sampled_axis *axes,
+                         const npu_axis_samples *samples)
+{
+    int64_t repeats[NPU_MAX_RANK] = {0};
+    npu_shape shape = y->shape;
+    for (int d = shape.rank - 1, rank = shape.rank; d >= 0; d--) {
+        shape.dims[d] = axes[d].outputs;
+        if (!samples[d].taps)
+            continue;
+        repeats[d] = rank < NPU_IR_MAX_DIMS_OF_A_ROLE ? repeats_of(&samples[d], &axes[d]) : 0;
+        rank += repeats[d] > 1;
+        if (samples[d].weights)
+            y = filter(l, y, d, &samples[d], axes[d].outputs);
+        else if (!repeats[d])
+            y = pick(l, y, d, samples[d].indices, axes[d].outputs);
+    }
+    return repeat(l, y, repeats, &shape);
+}
+
 /* Works on the axes in the order of memory, which the result then keeps, and from the inside, so
  * that the largest gathers move the longest rows. */
 static npu_value *resample(npu_lowering *l, npu_value *x, const npu_sampling *sampling,
                            const npu_sampled_axis *axes)
 {
-    int64_t repeats[NPU_MAX_RANK] = {0};
+    npu_sampled_axis ordered[NPU_MAX_RANK] = {0};
     npu_axis_samples samples[NPU_MAX_RANK] = {0};
     npu_order order = npu_order_of(l, x);
-    npu_value *y = npu_value_transpose(l, x, order);
-    npu_shape shape = y->shape;
-    for (int d = shape.rank - 1, rank = shape.rank; d >= 0; d--) {
+    int rank = x->shape.rank;
+    for (int d = 0; d < rank; d++) {
         const npu_sampled_axis *axis = &axes[order.axes[d]];
-
-        shape.dims[d] = axis->outputs;
-        if (axis->scale == 1 && axis->start == 0 && axis->end == 1)
-            continue;
-        samples[d] = npu_sampling_plan(l, sampling, axis);
-        repeats[d] = rank < NPU_IR_MAX_DIMS_OF_A_ROLE ? repeats_of(&samples[d], axis) : 0;
-        rank += repeats[d] > 1;
-        if (samples[d].weights)
-            y = filter(l, y, d, &samples[d], axis->outputs);
-        else if (!repeats[d])
-            y = pick(l, y, d, samples[d].indices, axis->outputs);
+        ordered[d] = *axis;
+        if (axis->scale != 1 || axis->start != 0 || axis->end != 1)
+            samples[d] = npu_sampling_plan(l, sampling, axis);
     }
-    y = repeat(l, y, repeats, &shape);
-    for (int d = 0; d < shape.rank; d++)
+    x = npu_value_transpose(l, x, order);
+    npu_value *y = blend(l, x, ordered, samples);
+    y = y ? y : sample(l, x, ordered, samples);
+    for (int d = 0; d < rank; d++)
         if (samples[d].outside)
             y = extrapolate(l, y, d, samples[d].outside);
-    return npu_value_transpose(l, y, npu_order_inverse(order, shape.rank));
+    return npu_value_transpose(l, y, npu_order_inverse(order, rank));
 }
 
 static void infer_resize(npu_node *node)

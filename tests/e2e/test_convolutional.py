@@ -32,9 +32,9 @@ def silu(g, x):
     )
 
 
-def ir_of(gpnpu, model, tmp_path):
+def ir_of(gpnpu, model, tmp_path, *options):
     onnx.save(model, tmp_path / "model.onnx")
-    text = gpnpu("compile", "model.onnx", "--emit", "ir").stdout
+    text = gpnpu("compile", "model.onnx", "--emit", "ir", *options).stdout
     return re.findall(r"^  (\w+)", text, re.MULTILINE), text
 
 
@@ -126,6 +126,61 @@ def test_random_depthwise_layers(gpnpu, g, seed):
     model = g.model(g.QuantizeLinear(y, 0.06, ZERO))
     run = gpnpu.run(model, g.inputs, *pick([*HARDWARE, ("--ocm-size", "32kB")]))
     assert_layer_match(run.outputs[0], run_onnxruntime(model, g.inputs)[0], step=2)
+
+
+def enlarged(g, x, factors, transform="half_pixel", mode="linear"):
+    scales = np.float32([1, 1, *factors])
+    return g.Resize(x, None, scales, mode=mode, coordinate_transformation_mode=transform)
+
+
+@pytest.mark.parametrize("hardware", HARDWARE)
+@pytest.mark.parametrize(
+    ("shape", "factors", "transform", "products"),
+    [
+        ((2, 19, 7, 5), (2, 2), "half_pixel", 3),
+        ((1, 3, 2, 9), (4, 2), "asymmetric", 2),
+        ((1, 40, 6, 11), (2, 2), "align_corners", 2),
+        ((1, 2, 5, 3), (8, 3), "pytorch_half_pixel", 2),
+        ((1, 5, 4, 6), (1, 4), "half_pixel", 1),
+    ],
+)
+def test_enlarging_codes_is_a_product(
+    gpnpu, g, tmp_path, hardware, shape, factors, transform, products
+):
+    y = enlarged(g, codes(g, *shape), factors, transform)
+    model = g.model(
+        y, g.QuantizeLinear(enlarged(g, codes(g, *shape), factors, transform), 0.04, ZERO)
+    )
+    assert ir_of(gpnpu, model, tmp_path)[0].count("contract") == 2 * products
+    run, expected = gpnpu.run(model, g.inputs, *hardware), run_onnxruntime(model, g.inputs)
+    assert_float_match(run.outputs[0], expected[0])
+    assert_layer_match(run.outputs[1], expected[1])
+    assert not any(region["macs"] for region in run.report["regions"])
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_enlarging_integer_sums_is_a_product(gpnpu, g, tmp_path, mode):
+    y = enlarged(g, convolve(g, codes(g, 1, 8, 9, 12), 5, 8, 1, 1), (4, 4), mode=mode)
+    model = g.model(y)
+    assert ir_of(gpnpu, model, tmp_path)[0].count("contract") == 3
+    assert_float_match(gpnpu.run(model, g.inputs).outputs[0], run_onnxruntime(model, g.inputs)[0])
+
+
+def test_enlarging_spreads_a_nan_no_further_than_its_taps(gpnpu, g):
+    x = np.ones((1, 1, 7, 7), np.float32)
+    x[0, 0, 3, 3] = np.nan
+    model = g.model(enlarged(g, g.feed(x), (2, 2)))
+    assert np.isnan(gpnpu.run(model, g.inputs).outputs[0]).sum() == 16
+
+
+def test_an_activation_before_a_residual_sum_is_a_lookup(gpnpu, g, tmp_path):
+    x = g.Relu(g.Conv(g.input(1, 4, 9, 9), g.array(8, 4, 1, 1)))
+    y = g.Conv(x, g.array(8, 8, 1, 1))
+    model = g.model(g.Conv(g.Add(x, g.Mul(y, g.Sigmoid(y))), g.array(8, 8, 1, 1)))
+    assert "fexp" not in ir_of(gpnpu, model, tmp_path, "--precision", "int8")[1]
+    actual = gpnpu.run(model, g.inputs, "--precision", "int8").outputs[0]
+    expected = run_onnxruntime(model, g.inputs)[0]
+    assert np.abs(actual - expected).max() < 0.03 * np.abs(expected).max()
 
 
 def test_equal_functions_share_a_table(gpnpu, g, tmp_path):
