@@ -25,13 +25,14 @@ def measure(bench: Bench, report: Report) -> None:
         return
     for dtype in ROWS.values():
         config = json.loads(CONFIG.read_text()) | {"torch_dtype": dtype}
-        (bench.folder / f"{dtype}.json").write_text(json.dumps(config))
+        (bench.folder / dtype).mkdir()
+        (bench.folder / dtype / "config.json").write_text(json.dumps(config))
     shapes = "--shape sequence_length=1 --shape past_sequence_length=1"
-    bench.run(f"quantize float32.json --precision fp32 --random-weights {shapes} -o model.onnx")
+    bench.run(f"quantize float32 --precision fp32 --random-weights {shapes} -o model.onnx")
     model = onnx.load(bench.folder / "model.onnx")
     reference = inference_trial(model, past_sequence_length=CONTEXT + STEPS // 2)
     for row in rows:
-        command = f"generate {ROWS[row]}.json --prompt-tokens {CONTEXT} --new-tokens"
+        command = f"generate {ROWS[row]} --prompt-tokens {CONTEXT} --new-tokens"
         compiled = json.loads(bench.run(f"{command} 2 --timing-only --json"))["compile"]
         theirs, short, long = bench.alternate(
             [reference, bench.trial(f"{command} 2"), bench.trial(f"{command} {2 + STEPS}")]

@@ -14,7 +14,7 @@ ROWS = [
     ),
     Row(
         "BERT, 512 tokens, 4x4 PEs, 1MB, timing-only",
-        "run zoo:bert-base --shape input_ids=1x512 --array-size 4 --ocm-size 1MB --timing-only",
+        "run zoo:bert-base:tokens=512 --array-size 4 --ocm-size 1MB --timing-only",
         15,
         most_mb=60,
     ),

@@ -31,31 +31,42 @@ static npu_status blame(const access *job, const npu_lane_set *set, uint32_t add
 }
 
 /* With a constant size, so that each is one move. */
-static NPU_ALWAYS_INLINE void move_sized(const access *job, const npu_address_area *area,
-                                         const uint32_t *lanes, size_t size)
+static NPU_ALWAYS_INLINE void move_sized(const access *job, uint8_t *memory,
+                                         const uint32_t *offsets, const uint32_t *lanes,
+                                         uint32_t count, size_t size)
 {
-    const uint32_t *offsets = job->list.offsets, *stored = job->stored;
-    uint32_t *loaded = job->loaded, count = job->list.count, skipped = area->skipped;
-    uint8_t *bytes = area->bytes;
+    const uint32_t *stored = job->stored;
+    uint32_t *loaded = job->loaded;
     if (job->list.writes) {
         for (uint32_t i = 0; i < count; i++)
-            memcpy(bytes + (offsets[i] - skipped), &stored[lanes[i]], size);
+            memcpy(memory + offsets[i], &stored[lanes[i]], size);
         return;
     }
     for (uint32_t i = 0; i < count; i++) {
         uint32_t value = 0;
-        memcpy(&value, bytes + (offsets[i] - skipped), size);
+        memcpy(&value, memory + offsets[i], size);
         loaded[lanes[i]] = value;
     }
 }
 
+static void move_each(const access *job, uint8_t *memory, const uint32_t *offsets,
+                      const uint32_t *lanes, uint32_t count)
+{
+    if (job->list.bytes == 4)
+        move_sized(job, memory, offsets, lanes, count, 4);
+    else if (job->list.bytes == 2)
+        move_sized(job, memory, offsets, lanes, count, 2);
+    else
+        move_sized(job, memory, offsets, lanes, count, 1);
+}
+
 /* In lane order. sc.w succeeds if the word still holds what the lane's lr.w read there. */
-static void apply_atomics(const access *job, const npu_address_area *area, const uint32_t *lanes)
+static void apply_atomics(const access *job, uint8_t *memory, const uint32_t *lanes)
 {
     uint32_t *reserved_at = npu_wave_words(job->wave, NPU_ROW_RESERVED_AT);
     uint32_t *reserved_value = npu_wave_words(job->wave, NPU_ROW_RESERVED_VALUE);
     for (uint32_t i = 0; i < job->list.count; i++) {
-        uint8_t *word = area->bytes + (job->list.offsets[i] - area->skipped);
+        uint8_t *word = memory + job->list.offsets[i];
         uint32_t lane = lanes[i], old;
         memcpy(&old, word, sizeof old);
         job->loaded[lane] = old;
@@ -76,16 +87,15 @@ static void apply_atomics(const access *job, const npu_address_area *area, const
     }
 }
 
-static void move(const access *job, const npu_address_area *area, const uint32_t *lanes)
+static void add_cost(npu_lockstep *wave, const npu_address_area *area,
+                     const npu_lane_accesses *list)
 {
-    if (job->atomic)
-        apply_atomics(job, area, lanes);
-    else if (job->list.bytes == 4)
-        move_sized(job, area, lanes, 4);
-    else if (job->list.bytes == 2)
-        move_sized(job, area, lanes, 2);
+    if (area->kind == NPU_AREA_CONSTANT)
+        npu_cost_constant(wave, list);
+    else if (area->kind == NPU_AREA_GLOBAL)
+        npu_cost_global(wave, list, area->external);
     else
-        move_sized(job, area, lanes, 1);
+        npu_cost_local(wave, list);
 }
 
 /* Turns offsets in the area into those in the memory that holds it, and adds the cost. */
@@ -99,18 +109,14 @@ static void place(access *job, const npu_address_area *area, const uint32_t *lan
         for (uint32_t i = 0; i < count; i++)
             offsets[i] = (offsets[i] / 4 * pitch + lanes[i]) * 4 + offsets[i] % 4;
         wave->events->wave.lrm_bytes = (uint16_t)(count * job->list.bytes);
-    } else if (area->kind == NPU_AREA_LOCAL) {
+        return;
+    }
+    if (area->kind == NPU_AREA_LOCAL) {
         const uint32_t *bases = npu_wave_words(wave, NPU_ROW_LOCAL_BASE);
         for (uint32_t i = 0; i < count; i++)
             offsets[i] += bases[lanes[i]];
-        npu_cost_local(wave, &job->list);
-    } else if (area->kind == NPU_AREA_RESIDENT) {
-        npu_cost_local(wave, &job->list);
-    } else if (area->kind == NPU_AREA_CONSTANT) {
-        npu_cost_constant(wave, &job->list);
-    } else {
-        npu_cost_global(wave, &job->list, area->external);
     }
+    add_cost(wave, area, &job->list);
 }
 
 static npu_status serve(access *job, const npu_address_area *area, const npu_lane_set *set,
@@ -134,7 +140,12 @@ static npu_status serve(access *job, const npu_address_area *area, const npu_lan
     if (job->wave->races &&
         npu_races_access(&culprit, job->wave, area, &job->list, job->stored, err) != NPU_OK)
         return blame_lane(job, culprit, err);
-    move(job, area, lanes);
+    for (uint32_t i = 0; area->skipped && i < count; i++)
+        offsets[i] -= area->skipped;
+    if (job->atomic)
+        apply_atomics(job, area->bytes, lanes);
+    else
+        move_each(job, area->bytes, offsets, lanes, count);
     return NPU_OK;
 }
 
@@ -150,6 +161,67 @@ static bool serve_row(const access *job, const npu_lane_set *set, uint32_t addre
     else
         wave->sets->commit(job->loaded, row, set);
     wave->events->wave.lrm_bytes = (uint16_t)(set->count * 4);
+    return true;
+}
+
+/* What `move_each` would do for words, a group of lanes at a time. `memory` is at the least
+ * address. */
+static void move_groups(const access *job, const npu_access_shape *shape, uint8_t *memory)
+{
+    enum { GROUP = NPU_SHAPE_GROUP };
+    const uint32_t *lanes = shape->lanes, *offsets = shape->offsets, *stored = job->stored;
+    const uint8_t *form = shape->forms, *end = form + shape->set.count / GROUP;
+    uint32_t *loaded = job->loaded;
+    for (bool writes = job->list.writes; form < end; form++, lanes += GROUP, offsets += GROUP) {
+        if (*form == NPU_GROUP_CONSECUTIVE && writes) {
+            memcpy(memory + *offsets, stored + *lanes, GROUP * sizeof *stored);
+        } else if (*form == NPU_GROUP_CONSECUTIVE) {
+            memcpy(loaded + *lanes, memory + *offsets, GROUP * sizeof *loaded);
+        } else if (*form == NPU_GROUP_SAME && !writes) {
+            uint32_t value;
+            memcpy(&value, memory + *offsets, sizeof value);
+            npu_fill_words(loaded + *lanes, GROUP, value);
+        } else {
+            move_sized(job, memory, offsets, lanes, GROUP, 4);
+        }
+    }
+    move_sized(job, memory, offsets, lanes, shape->set.count % GROUP, 4);
+}
+
+/* What `serve_areas` would do, for an access of a known shape that is sound and in one area. False
+ * if it has done nothing. */
+static bool serve_by_shape(const access *job, const uint32_t *bases, uint32_t displacement)
+{
+    npu_lockstep *wave = job->wave;
+    npu_shape_key key = {.set = wave->paths.current.lanes, .bytes = job->list.bytes};
+    uint32_t any_address = bases[npu_set_lowest(key.set)] + displacement;
+    if (any_address >= NPU_OCM_WINDOW && any_address < NPU_LRM_WINDOW)
+        key.group_bases = npu_wave_words(wave, NPU_ROW_LOCAL_BASE);
+    const npu_access_shape *shape = npu_shapes_find(wave->shapes, key, bases);
+    if (!shape)
+        return false;
+    uint32_t least = bases[shape->anchor] + displacement;
+    npu_address_area area;
+    npu_error ignored;
+    if (npu_area_find(&area, wave, least, key.bytes, &ignored) != NPU_OK ||
+        (job->list.writes && !area.writable) || shape->span > area.last - least ||
+        (least - area.origin) % key.bytes)
+        return false;
+    if (area.kind == NPU_AREA_PRIVATE)
+        return !shape->span && serve_row(job, key.set, least);
+    npu_lane_accesses list = job->list;
+    uint32_t *landmarks = npu_wave_words(wave, NPU_ROW_OFFSETS), offset = least - area.origin;
+    list.offsets = landmarks;
+    list.count = shape->landmark_count;
+    list.unlisted = key.set->count - list.count;
+    for (uint32_t i = 0; i < list.count; i++)
+        landmarks[i] = shape->landmarks[i] + offset;
+    add_cost(wave, &area, &list);
+    uint8_t *memory = area.bytes + (offset - area.skipped);
+    if (key.bytes == 4)
+        move_groups(job, shape, memory);
+    else
+        move_each(job, memory, shape->offsets, shape->lanes, key.set->count);
     return true;
 }
 
@@ -191,15 +263,24 @@ npu_status npu_wave_access(npu_lockstep *wave, const npu_insn *insn, npu_error *
                   .list = {.bytes = npu_access_bytes(insn->op),
                            .reads = form != NPU_IMM_STORE,
                            .writes = form != NPU_IMM_LOAD && insn->op != NPU_OP_LR_W}};
-    npu_insn sum = {.op = NPU_OP_ADDI, .rs1 = insn->rs1, .imm = (int32_t)npu_access_offset(insn)};
-    npu_wave_calculate(wave, &sum, addresses, NULL, NULL);
     wave->events->wave.unit = NPU_WAVE_MEMORY;
-    NPU_TRY(serve_areas(&job, err));
+    uint32_t *result = npu_wave_staging(wave, insn), displacement = npu_access_offset(insn);
+    /* By its shape it cannot fail part of the way, and so may load straight into the result. */
+    access whole = job;
+    whole.loaded = result;
+    if (!atomic && !wave->races && !wave->core->checker &&
+        serve_by_shape(&whole, npu_wave_source(wave, insn, 0), displacement)) {
+        job.loaded = result;
+    } else {
+        npu_insn sum = {.op = NPU_OP_ADDI, .rs1 = insn->rs1, .imm = (int32_t)displacement};
+        npu_wave_calculate(wave, &sum, addresses, NULL, NULL);
+        NPU_TRY(serve_areas(&job, err));
+    }
     if (!job.list.reads)
         return NPU_OK;
     /* A load's kernel extends the element, which here is at bit 0 of its word. */
     npu_insn extend = {.op = atomic ? NPU_OP_LW : insn->op};
-    uint32_t *result = npu_wave_staging(wave, insn);
-    npu_wave_calculate(wave, &extend, result, job.loaded, npu_lanes_row(lanes, 0));
+    if (job.list.bytes < 4 || job.loaded != result)
+        npu_wave_calculate(wave, &extend, result, job.loaded, npu_lanes_row(lanes, 0));
     return npu_wave_commit(wave, insn, result, err);
 }

@@ -1,8 +1,9 @@
 #include "sim/lockstep/cost.h"
 
 #include "base/math.h"
+#include "sim/lockstep/sort.h"
 
-enum { MAX_BANKS = 64, DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
+enum { MAX_BANKS = 64 };
 
 static uint32_t bus_width(const npu_lockstep *wave)
 {
@@ -12,7 +13,7 @@ static uint32_t bus_width(const npu_lockstep *wave)
 /* Beyond what the same bytes would take, were they contiguous. */
 static uint16_t excess(uint32_t taken, const npu_lane_accesses *accesses, uint32_t unit_bytes)
 {
-    int64_t bytes = (int64_t)accesses->count * accesses->bytes;
+    int64_t bytes = (int64_t)(accesses->count + accesses->unlisted) * accesses->bytes;
     return (uint16_t)npu_max(0, taken - npu_ceil_div(bytes, unit_bytes));
 }
 
@@ -50,29 +51,6 @@ void npu_cost_local(npu_lockstep *wave, const npu_lane_accesses *accesses)
     work->conflict_cycles += excess(cycles, accesses, bus_width(wave));
 }
 
-/* A radix sort, which skips the digits that do not vary. Returns `items` or `spare`. */
-static uint32_t *sort(uint32_t *items, uint32_t *spare, uint32_t count)
-{
-    uint32_t varying = 0;
-    for (uint32_t i = 1; i < count; i++)
-        varying |= items[i] ^ items[0];
-    for (int shift = 0; shift < 32; shift += DIGIT_BITS) {
-        if (!(varying >> shift & (DIGITS - 1)))
-            continue;
-        uint32_t starts[DIGITS + 1] = {0};
-        for (uint32_t i = 0; i < count; i++)
-            starts[(items[i] >> shift & (DIGITS - 1)) + 1]++;
-        for (int digit = 1; digit < DIGITS; digit++)
-            starts[digit] += starts[digit - 1];
-        for (uint32_t i = 0; i < count; i++)
-            spare[starts[items[i] >> shift & (DIGITS - 1)]++] = items[i];
-        uint32_t *sorted = spare;
-        spare = items;
-        items = sorted;
-    }
-    return items;
-}
-
 typedef struct {
     const uint32_t *numbers; /* distinct, in order */
     uint32_t count;
@@ -90,7 +68,7 @@ static line_list find_lines(const npu_lockstep *wave, const npu_lane_accesses *a
         previous = line;
     }
     if (!ordered)
-        lines = sort(lines, npu_wave_words(wave, NPU_ROW_SORTING), count);
+        lines = npu_sort_words(lines, npu_wave_words(wave, NPU_ROW_SORTING), count);
     line_list list = {lines, 1, 1};
     for (uint32_t i = 1, lanes = 1; i < count; i++) {
         bool same = lines[i] == lines[list.count - 1];

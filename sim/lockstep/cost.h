@@ -10,6 +10,7 @@ typedef struct {
     uint32_t count;
     uint32_t bytes; /* of each */
     bool reads, writes;
+    uint32_t unlisted; /* further lanes, which touch no other line; the order is then any */
 } npu_lane_accesses;
 
 /* Offsets are in the OCM. */

@@ -20,9 +20,19 @@ static NPU_ALWAYS_INLINE uint32_t ones_if(bool condition)
     return -(uint32_t)condition;
 }
 
+static NPU_ALWAYS_INLINE bool has_whole_blocks(const npu_lane_set *set)
+{
+    return set->count == (set->end - set->first) * NPU_LANE_BLOCK;
+}
+
 static NPU_ALWAYS_INLINE void commit(uint32_t *restrict to, const uint32_t *restrict from,
                                      const npu_lane_set *restrict set)
 {
+    if (has_whole_blocks(set)) {
+        size_t first = (size_t)set->first * NPU_LANE_BLOCK;
+        memcpy(to + first, from + first, set->count * sizeof *to);
+        return;
+    }
     for (size_t block = set->first; block < set->end; block++) {
         uint32_t bits = set->bits[block];
         for (size_t i = 0; i < NPU_LANE_BLOCK; i++) {
@@ -50,6 +60,23 @@ static NPU_ALWAYS_INLINE npu_word_range range(const uint32_t *words, const npu_l
         all.most = most[i] > all.most ? most[i] : all.most;
     }
     return all;
+}
+
+static NPU_ALWAYS_INLINE bool are_apart(const uint32_t *words, const uint32_t *others,
+                                        uint32_t distance, const npu_lane_set *set, bool is_whole)
+{
+    uint32_t wrong[NPU_LANE_BLOCK] = {0}, any = 0;
+    for (size_t block = set->first; block < set->end; block++) {
+        uint32_t bits = is_whole ? FULL_BLOCK : set->bits[block];
+        const uint32_t *word = words + block * NPU_LANE_BLOCK;
+        const uint32_t *other = others + block * NPU_LANE_BLOCK;
+#pragma GCC unroll 16
+        for (size_t i = 0; i < NPU_LANE_BLOCK; i++)
+            wrong[i] |= ((other[i] + distance) ^ word[i]) & ones_if(bits & lane_bit[i]);
+    }
+    for (size_t i = 0; i < NPU_LANE_BLOCK; i++)
+        any |= wrong[i];
+    return !any;
 }
 
 static void trim(npu_lane_set *set)
@@ -126,7 +153,14 @@ static NPU_ALWAYS_INLINE void split(npu_lane_set *restrict low, npu_lane_set *re
     {                                                                                              \
         split(low, set, words, limit, host##_at_most);                                             \
     }                                                                                              \
-    static const npu_set_kernels host##_kernels = {host##_commit, host##_range, host##_split};
+    target static bool host##_are_apart(const uint32_t *words, const uint32_t *others,             \
+                                        uint32_t distance, const npu_lane_set *set)                \
+    {                                                                                              \
+        return has_whole_blocks(set) ? are_apart(words, others, distance, set, true)               \
+                                     : are_apart(words, others, distance, set, false);             \
+    }                                                                                              \
+    static const npu_set_kernels host##_kernels = {host##_commit, host##_range, host##_split,      \
+                                                   host##_are_apart};
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 DEFINE_KERNELS(portable, )
@@ -158,6 +192,12 @@ void npu_set_fill(npu_lane_set *set, uint32_t count)
 void npu_set_copy(npu_lane_set *to, const npu_lane_set *from)
 {
     memcpy(to, from, offsetof(npu_lane_set, bits) + from->end * sizeof *from->bits);
+}
+
+bool npu_set_equals(const npu_lane_set *a, const npu_lane_set *b)
+{
+    return a->first == b->first && a->end == b->end &&
+           !memcmp(a->bits + a->first, b->bits + a->first, (a->end - a->first) * sizeof *a->bits);
 }
 
 void npu_set_join(npu_lane_set *to, const npu_lane_set *from)

@@ -22,6 +22,9 @@ typedef struct {
     npu_word_range (*range)(const uint32_t *words, const npu_lane_set *set);
     /* Moves the lanes whose word is at most `limit` out of `set`, to be all of `low`. */
     void (*split)(npu_lane_set *low, npu_lane_set *set, const uint32_t *words, uint32_t limit);
+    /* Whether each of the set's words is `distance` above the other's. */
+    bool (*are_apart)(const uint32_t *words, const uint32_t *others, uint32_t distance,
+                      const npu_lane_set *set);
 } npu_set_kernels;
 
 /* For kernels that npu_host_resolve gave. */
@@ -30,6 +33,7 @@ const npu_set_kernels *npu_set_kernels_for(npu_host_kernels host);
 /* Lanes 0 to count - 1. */
 void npu_set_fill(npu_lane_set *set, uint32_t count);
 void npu_set_copy(npu_lane_set *to, const npu_lane_set *from);
+bool npu_set_equals(const npu_lane_set *a, const npu_lane_set *b);
 /* Neither is empty, and they are disjoint. */
 void npu_set_join(npu_lane_set *to, const npu_lane_set *from);
 /* Writes the lanes' numbers in order. */

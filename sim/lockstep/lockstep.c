@@ -24,6 +24,7 @@ void npu_lockstep_free(npu_lockstep *lockstep)
         return;
     npu_paths_release(&lockstep->paths);
     npu_races_free(lockstep->races);
+    npu_shapes_free(lockstep->shapes);
     free(lockstep->events);
     free(lockstep->line_marks);
     free(lockstep->rows);
@@ -45,8 +46,9 @@ static npu_status create(npu_core *core, npu_error *err)
     wave->line_marks =
         calloc((size_t)lanes->structure.ocm_bytes / NPU_OCM_BANK_BYTES, sizeof(uint32_t));
     wave->events = malloc(most_events(lanes->pes) * sizeof(npu_event));
+    wave->shapes = npu_shapes_create(lanes->pes, wave->sets);
     if (!npu_paths_init(&wave->paths, lanes->pes) || !wave->rows || !wave->decoded ||
-        !wave->line_marks || !wave->events)
+        !wave->line_marks || !wave->events || !wave->shapes)
         return npu_fail_memory(err);
     memset(wave->rows, 0, row_bytes);
     for (size_t i = 0; i < NPU_WAVE_SLOTS; i++)
@@ -87,6 +89,7 @@ npu_status npu_lockstep_begin(npu_core *core, const npu_operands *operands, npu_
     for (int d = 0; d < NPU_RANGE_DIMS; d++)
         groups *= wave->group_counts[d] = launch->global_size[d] / launch->local_size[d];
     lay_out_groups(wave);
+    npu_shapes_forget(wave->shapes);
     wave->first_group = (uint32_t)npu_min(groups, operands->rs2);
     wave->end_group = (uint32_t)npu_min(groups, (int64_t)operands->rs2 + operands->rs3);
     wave->groups = wave->stack_bytes = 0;

@@ -9,6 +9,7 @@
 #include "isa/descriptor.h"
 #include "sim/core/core.h"
 #include "sim/lockstep/paths.h"
+#include "sim/lockstep/shapes.h"
 
 /* Rows with a word for each PE, beside the registers. */
 enum {
@@ -50,6 +51,7 @@ struct npu_lockstep {
     npu_wave_insn *decoded; /* NPU_WAVE_SLOTS of them */
     uint32_t *line_marks;   /* for each line of local memory, the latest access that touched it */
     uint32_t access_number;
+    npu_shapes *shapes;
 
     /* Of the launch. */
     npu_launch_descriptor launch;

@@ -1,4 +1,6 @@
 /* Launches: their order of execution, their faults, and their cycles by hand. */
+#include <xxhash.h>
+
 #include "base/math.h"
 #include "sim/timing/timing.h"
 #include "tests/unit/guest.h"
@@ -331,6 +333,88 @@ START_TEST(random_kernels_never_harm_the_host)
 }
 END_TEST
 
+static npu_status hash_accesses(void *user, const npu_event *events, size_t count, npu_error *err)
+{
+    (void)err;
+    uint64_t *hash = user;
+    for (const npu_event *event = events; event < events + count; event++) {
+        if (event->kind == NPU_EVENT_WAVE)
+            *hash = XXH3_64bits_withSeed(&event->wave, sizeof event->wave, *hash);
+        if (event->kind == NPU_EVENT_WAVE_LOAD || event->kind == NPU_EVENT_WAVE_STORE)
+            *hash = XXH3_64bits_withSeed(&event->dma, sizeof event->dma, *hash);
+    }
+    return NPU_OK;
+}
+
+enum { SUM = 9, ROUND = 11, ROUNDS = 12, SHAPE_BYTES = 1 << 16 };
+
+/* A loop in which some work-items store, and load what others stored, at addresses that move. */
+static void emit_moving_accesses(guest *g, uint64_t *seed)
+{
+    static const npu_op stores[] = {NPU_OP_SB, NPU_OP_SH, NPU_OP_SW, NPU_OP_SW};
+    static const npu_op loads[] = {NPU_OP_LB, NPU_OP_LHU, NPU_OP_LW, NPU_OP_LW};
+    const uint32_t bases[] = {NPU_OCM_WINDOW, GUEST_DATA + SHAPE_BYTES, NPU_DESCRIPTOR_BASE};
+    uint32_t base = bases[guest_random(seed) % 3], width = guest_random(seed) % 4;
+    int32_t log_bytes = (int32_t)npu_min(width, 2), bytes = 1 << log_bytes;
+    emit_address(g, base, -1);
+    EMIT(g, SRLI, .rd = VALUE, .rs1 = ID, .imm = (int32_t)(guest_random(seed) % 2 * 3));
+    guest_set(g, SUM, guest_random(seed) % 2 ? 1 : guest_random(seed) % 40);
+    EMIT(g, MUL, .rd = VALUE, .rs1 = VALUE, .rs2 = SUM);
+    EMIT(g, ANDI, .rd = VALUE, .rs1 = VALUE, .imm = (8 << guest_random(seed) % 8) - 1);
+    EMIT(g, SLLI, .rd = VALUE, .rs1 = VALUE, .imm = log_bytes);
+    EMIT(g, ADD, .rd = ADDRESS, .rs1 = ADDRESS, .rs2 = VALUE);
+    guest_set(g, ROUND, 0);
+    guest_set(g, ROUNDS, 20);
+    size_t loop = g->size;
+    EMIT(g, ADD, .rd = SUM, .rs1 = SUM, .rs2 = ID);
+    EMIT(g, ANDI, .rd = VALUE, .rs1 = ID,
+         .imm = guest_random(seed) % 2 ? 0 : 1 << guest_random(seed) % 6);
+    EMIT(g, BNE, .rs1 = VALUE, .imm = 12);
+    if (base == NPU_DESCRIPTOR_BASE)
+        EMIT(g, ADDI, .imm = 0);
+    else
+        guest_emit(g, (npu_insn){stores[width], .rs1 = ADDRESS, .rs2 = SUM, .imm = 3 * bytes});
+    guest_emit(g, (npu_insn){loads[width], .rd = VALUE, .rs1 = ADDRESS});
+    EMIT(g, XOR, .rd = SUM, .rs1 = SUM, .rs2 = VALUE);
+    EMIT(g, ADDI, .rd = ADDRESS, .rs1 = ADDRESS, .imm = bytes * (int32_t)(guest_random(seed) % 4));
+    guest_repeat(g, loop, ROUND, 1, ROUNDS);
+    emit_address(g, GUEST_DATA, 2);
+    EMIT(g, SW, .rs1 = ADDRESS, .rs2 = SUM);
+    emit_return(g);
+}
+
+/* A checked run serves every access lane by lane. */
+START_TEST(accesses_of_known_shapes_have_the_same_effects_and_costs)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 150; round++) {
+        uint32_t items = guest_random(&seed) % 2 ? 32 : 1 + guest_random(&seed) % 100;
+        guest *g = guest_new(16);
+        guest_launch(g, (npu_launch_descriptor){.dims = 1,
+                                                .global_size = {items * 9},
+                                                .local_size = {items},
+                                                .local_bytes = 8192 + 16 * (round % 5),
+                                                .ocm_bytes = 1 << 20});
+        for (size_t i = 0; i < 2048; i++)
+            g->constants[i] = guest_random(&seed);
+        emit_moving_accesses(g, &seed);
+        uint64_t hashes[2] = {0};
+        for (int checks = 0; checks < 2; checks++) {
+            g->options.check = checks;
+            npu_machine_free(g->machine);
+            ck_assert(!npu_machine_create(&g->machine, guest_program(g),
+                                          &g->program.info.hw.structure, &g->options, &g->err));
+            npu_event_sink sink = {.consume = hash_accesses, .user = &hashes[checks]};
+            ck_assert_msg(!npu_machine_run(g->machine, sink, &g->err), "%s", g->err.message);
+            size_t bytes = 2 * (size_t)SHAPE_BYTES;
+            hashes[checks] ^= XXH3_64bits(npu_machine_memory(g->machine, GUEST_DATA, bytes), bytes);
+        }
+        ck_assert_msg(hashes[0] == hashes[1], "round %d", round);
+        guest_free(g);
+    }
+}
+END_TEST
+
 NPU_RUN_TESTS("lockstep", computations_take_their_steps,
               waves_hold_whole_groups_whose_local_memory_fits,
               both_sides_of_a_branch_run_and_then_join, the_deepest_call_runs_first,
@@ -338,4 +422,5 @@ NPU_RUN_TESTS("lockstep", computations_take_their_steps,
               global_memory_pays_for_each_line, loads_overlap_until_one_is_used,
               atomics_apply_in_lane_order, a_window_reaches_beyond_32_bits,
               a_stray_access_names_its_work_item, the_stack_may_fill_the_lrm_and_no_more,
-              bad_descriptors_and_timing_only_runs_are_refused, random_kernels_never_harm_the_host)
+              bad_descriptors_and_timing_only_runs_are_refused, random_kernels_never_harm_the_host,
+              accesses_of_known_shapes_have_the_same_effects_and_costs)
