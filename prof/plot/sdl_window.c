@@ -76,13 +76,17 @@ static npu_input input_of(const SDL_Event *event)
     return (npu_input){.kind = NPU_INPUT_REDRAW};
 }
 
+/* SDL_WaitEvent wakes itself through a second connection to X11. A busy server may read that only
+ * after the window has gone, and Xlib then ends the process. */
 static bool next_input(npu_input *out, bool wait)
 {
-    SDL_Event event = {.type = SDL_QUIT}; /* if waiting fails */
-    if (wait)
-        SDL_WaitEvent(&event);
-    else if (!SDL_PollEvent(&event))
-        return false;
+    enum { POLL_MS = 10 };
+    SDL_Event event;
+    while (!SDL_PollEvent(&event)) {
+        if (!wait)
+            return false;
+        SDL_Delay(POLL_MS);
+    }
     *out = input_of(&event);
     return true;
 }

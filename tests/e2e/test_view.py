@@ -29,7 +29,8 @@ def display(gpnpu, tmp_path):
     if not (gpnpu.command.parent / ".libs" / "gpnpu-sdl.so").exists():
         pytest.skip("built without SDL2")
     screen = ["-screen", "0", f"{WIDTH}x{HEIGHT}x24", "-fbdir", tmp_path]
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", *screen]
+    # Without -r, a key repeats if the machine is too busy for xdotool to release it in time.
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-r", *screen]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         no_bus = f"unix:path={tmp_path}/no-bus"
         yield {
