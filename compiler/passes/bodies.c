@@ -127,6 +127,25 @@ static bool holds(npu_edge *condition)
     return *npu_edge_ints(condition, "its condition") != 0;
 }
 
+/* The first of those inferred that cannot run; or NULL. */
+static const npu_node *first_refused(const npu_opening *o)
+{
+    for (npu_node **node = o->inferred.items; node < NPU_END(o->inferred); node++)
+        if ((*node)->refusal.status)
+            return *node;
+    return NULL;
+}
+
+static _Noreturn void refuse_pass(npu_opening *o, int64_t pass)
+{
+    o->has_failed = true;
+    if (first_refused(o))
+        npu_node_throw_refusal(first_refused(o));
+    if (pass < MAX_UNROLLED_PASSES)
+        NPU_UNSUPPORTED(o, "its body uses the result of a node that cannot run");
+    NPU_UNSUPPORTED(o, "it must be unrolled, and has more than %d passes", MAX_UNROLLED_PASSES);
+}
+
 static void unroll_loop(npu_opening *o)
 {
     const npu_node *node = o->node;
@@ -136,11 +155,10 @@ static void unroll_loop(npu_opening *o)
     npu_edges *rows = NPU_NEW(o->scope, npu_edges, node->outputs.count);
     for (int64_t pass = 0; pass < trips && (!condition || holds(condition)); pass++) {
         if (pass == MAX_UNROLLED_PASSES)
-            NPU_UNSUPPORTED(o, "it must be unrolled, and has more than %d passes",
-                            MAX_UNROLLED_PASSES);
+            refuse_pass(o, pass);
         npu_edges results = copy_loop_body(o, npu_opening_int(o, pass), carried);
         if (!npu_opening_infer(o))
-            return;
+            refuse_pass(o, pass);
         condition = condition ? results.items[0] : NULL;
         carried = edges_from(results, 1, 1 + carried.count);
         for (size_t i = carried.count; i < node->outputs.count; i++)
@@ -371,6 +389,14 @@ static bool succeeds(attempt *a, opener *open)
     return !a->refusal.status && !a->opening.has_failed;
 }
 
+/* Whether the device cannot run the body as a loop, and unrolling it failed only on the way. */
+static bool needed_unrolling(const attempt *rolled, const attempt *unrolled)
+{
+    const npu_node *refused = first_refused(&rolled->opening);
+    return unrolled->open == unroll_loop && unrolled->opening.has_failed && refused &&
+           refused->traits & NPU_DELIMITS;
+}
+
 npu_nodes npu_open_body(npu_compilation *c, npu_node *node, npu_inferrer *infer)
 {
     attempt first = {.opening = {c, c->scope, infer, .node = node}}, second = first, *kept = &first;
@@ -391,6 +417,7 @@ npu_nodes npu_open_body(npu_compilation *c, npu_node *node, npu_inferrer *infer)
      * lacks is the value of a flag. */
     if (!succeeds(&first, ways[0]) && ways[1] && !(is_known && !first.refusal.status))
         kept = succeeds(&second, ways[1]) || !second.refusal.status ||
+                       needed_unrolling(&first, &second) ||
                        (condition && !is_known && is_setting(&first.opening, condition, false))
                    ? &second
                    : &first;

@@ -235,7 +235,7 @@ static void assume_results(npu_node *node)
         int64_t count = is_known ? npu_shape_count(shape) : -1;
         output->type = count >= 0 && count <= INT32_MAX ? output->declared->type : NPU_NO_TYPE;
         output->elements = NULL;
-        output->is_constant = output->is_fixed = false;
+        output->is_constant = output->is_fixed = output->is_sequence = false;
     }
 }
 

@@ -102,9 +102,10 @@ const npu_formula *npu_read_figure(npu_scope *scope, const char *typed)
     const npu_formula *formula =
         try_formula(scope, with_real_numbers(scope, sql), npu_format(scope, "%s", typed));
     if (!formula || condition.fault)
-        npu_throw(scope, NPU_ERR_INVALID,
-                  "in \"%s\": %s; expected a column, or an expression such as \"fps / area_mm2\"",
-                  typed, formula ? condition.fault : npu_format(scope, "%s", scope->err->message));
+        npu_throw(
+            scope, NPU_ERR_INVALID,
+            "in \"%.200s\": %s; expected a column, or an expression such as \"fps / area_mm2\"",
+            typed, formula ? condition.fault : npu_format(scope, "%s", scope->err->message));
     return formula;
 }
 

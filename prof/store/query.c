@@ -60,11 +60,12 @@ static void check_expression(npu_scope *scope, sqlite3 *db, const char *where,
     bool is_unknown = strncmp(reason, unknown, strlen(unknown)) == 0;
     const char *meant = is_unknown ? column_meant(reason + strlen(unknown)) : NULL;
     if (meant)
-        npu_throw(scope, status, "in \"%s\": %s; did you mean '%s'?", where, reason, meant);
-    npu_throw(scope, status,
-              "in \"%s\": %s; expected a condition such as \"fps >= 500 AND product = 'QC-P' AND "
-              "ocm_bytes <= 4MB\"",
-              where, reason);
+        npu_throw(scope, status, "in \"%.200s\": %s; did you mean '%s'?", where, reason, meant);
+    npu_throw(
+        scope, status,
+        "in \"%.200s\": %s; expected a condition such as \"fps >= 500 AND product = 'QC-P' AND "
+        "ocm_bytes <= 4MB\"",
+        where, reason);
 }
 
 sqlite3_stmt *npu_query_prepare(npu_scope *scope, sqlite3 *db, const char *columns,
@@ -89,7 +90,7 @@ sqlite3_stmt *npu_query_prepare(npu_scope *scope, sqlite3 *db, const char *colum
         npu_condition condition = npu_read_condition(scope, query->where);
         check_expression(scope, db, query->where, condition.sql);
         if (condition.fault)
-            npu_throw(scope, NPU_ERR_INVALID, "in \"%s\": %s", query->where, condition.fault);
+            npu_throw(scope, NPU_ERR_INVALID, "in \"%.200s\": %s", query->where, condition.fault);
         npu_text_printf(&sql, " AND (%s\n)", condition.sql);
     }
     npu_text_put(&sql, query->latest ? " ORDER BY id DESC LIMIT 1" : " ORDER BY id");

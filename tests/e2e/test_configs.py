@@ -110,6 +110,14 @@ def test_unread_weights_are_not_silently_replaced(gpnpu, tmp_path, file, content
     assert "are seeded" in gpnpu("run", folder, *STEP, "--random-weights").stderr
 
 
+def test_a_named_config_may_lie_among_other_models(gpnpu, tmp_path):
+    (tmp_path / "tiny.json").write_text(json.dumps(llamas.config_of("llama")))
+    (tmp_path / "detector.onnx").touch()
+    assert "are seeded" in gpnpu("run", "tiny.json", *STEP).stderr
+    (tmp_path / "tiny-Q4_K_M.gguf").touch()
+    assert "tiny-Q4_K_M.gguf', which is not read" in refusal(gpnpu, tmp_path / "tiny.json")
+
+
 def edited(change):
     """Gives what rewrites a file with that change to its header."""
 

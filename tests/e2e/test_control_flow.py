@@ -307,6 +307,25 @@ def test_a_refused_loop_is_named_though_it_carries_a_sequence(gpnpu):
     assert "Loop node" in gpnpu("compile", "m.onnx", "-o", "m.elf", status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("passes", "body", "words"),
+    [
+        (3, "r = Foo (v)", "unsupported operator: Foo"),
+        (3, "r = MatMul (v, w)", "MatMul node"),
+        (3, "t = Reshape (v, one)  r = Concat <axis = 0> (t, x)", "Reshape node"),
+        (4097, "r = Concat <axis = 0> (v, x)", "more than 4096 passes"),
+    ],
+)
+def test_a_loop_of_known_passes_is_refused_for_its_real_cause(gpnpu, passes, body, words):
+    model = model_of(f"""main (float[1] x, float[3, 3] w) => (y)
+        <int64 n = {{{passes}}}, int64[1] one = {{1}}> {{
+        y = Loop (n, "", x) <body = f (int64 i, bool go, v) => (on, r) {{
+            on = Identity (go)  {body} }}>
+    }}""")
+    onnx.save(model, gpnpu.folder / "m.onnx")
+    assert words in gpnpu("compile", "m.onnx", "-o", "m.elf", status=2).stderr
+
+
 def test_int8_spares_a_branch_that_no_sample_takes_around_a_loop(gpnpu):
     model = model_of(
         """main (float[2, 8] x) => (y) <float zero = {0}, int64 n = {2}> {

@@ -66,6 +66,10 @@ def long_chain(g):
     return x
 
 
+def long_sequence(g):
+    return g.ConcatFromSequence(g.SplitToSequence(g.input(4097)), axis=0)
+
+
 WORK = "to compute; the limit is 67108864"
 UNROLLED = "unrolled, and the limit is 262144"
 PAST_A_LIMIT = {
@@ -84,6 +88,7 @@ PAST_A_LIMIT = {
     "folded sum": (lambda: shaped_by(lambda g: g.ReduceSum(ones(g, 2**29))), WORK),
     "folded tile": (lambda: shaped_by(lambda g: g.Tile([1, 2], [2**38])), WORK),
     "folded chain": (lambda: of_graph(long_chain), WORK),
+    "sequence": (lambda: of_graph(long_sequence), "more than 4096 items"),
     "all phases": (lambda: of_graph(spreadings), UNROLLED),
 }
 

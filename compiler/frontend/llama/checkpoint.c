@@ -119,7 +119,7 @@ static const struct {
 // clang-format on
 
 /* Of several files it names the first by kind and name, whatever order the folder lists them in. */
-static const char *other_weights(npu_scope *scope, const char *folder)
+static const char *other_weights(npu_scope *scope, const char *folder, const char *prefix)
 {
     DIR *listing = opendir(*folder ? folder : ".");
     if (!listing)
@@ -127,6 +127,8 @@ static const char *other_weights(npu_scope *scope, const char *folder)
     char found[sizeof((struct dirent *)0)->d_name] = "";
     size_t found_kind = NPU_COUNT(OTHER_WEIGHTS);
     for (const struct dirent *entry; (entry = readdir(listing));) {
+        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0)
+            continue;
         size_t kind = 0;
         while (kind < NPU_COUNT(OTHER_WEIGHTS) &&
                fnmatch(OTHER_WEIGHTS[kind].pattern, entry->d_name, FNM_PERIOD) != 0)
@@ -150,7 +152,7 @@ static bool is_listed(const char *path)
     return lstat(path, &info) == 0;
 }
 
-npu_checkpoint npu_checkpoint_open(npu_scope *scope, const char *folder)
+npu_checkpoint npu_checkpoint_open(npu_scope *scope, const char *folder, const char *prefix)
 {
     const char *whole = npu_format(scope, "%s" WHOLE_FILE, folder);
     const char *index = npu_format(scope, "%s" INDEX_FILE, folder);
@@ -160,6 +162,6 @@ npu_checkpoint npu_checkpoint_open(npu_scope *scope, const char *folder)
     else if (c.path)
         add_shards(scope, &c, folder);
     else
-        c.obstacle = other_weights(scope, folder);
+        c.obstacle = other_weights(scope, folder, prefix);
     return c.obstacle ? (npu_checkpoint){.files = c.files, .obstacle = c.obstacle} : c;
 }

@@ -16,8 +16,9 @@ typedef struct {
     const char *obstacle; /* why the weights that are there cannot be read, or NULL */
 } npu_checkpoint;
 
-/* Maps the files for as long as the arena lasts. `folder` is empty, or ends with a slash. */
-npu_checkpoint npu_checkpoint_open(npu_scope *scope, const char *folder);
+/* Maps the files for as long as the arena lasts. `folder` is empty, or ends with a slash. Weights
+ * of another format count only if their name starts with `prefix`. */
+npu_checkpoint npu_checkpoint_open(npu_scope *scope, const char *folder, const char *prefix);
 
 /* Adds the tensors of one file. */
 void npu_checkpoint_add(npu_scope *scope, npu_checkpoint *checkpoint, const char *path,

@@ -99,10 +99,13 @@ npu_graph *npu_config_read(npu_scope *scope, const char *path, npu_bytes file)
     const char *end_tokens = NULL;
     if (path) {
         const char *folder = npu_path_folder(scope, path);
-        checkpoint = npu_checkpoint_open(scope, folder);
+        /* Under a name of its own, it may share its folder with other models. */
+        bool owns_folder = strcmp(npu_path_name(path), CONFIG_FILE) == 0;
+        checkpoint =
+            npu_checkpoint_open(scope, folder, owns_folder ? "" : npu_path_stem(scope, path));
         graph->header.files = checkpoint.files;
         end_tokens = generation_end_tokens(graph, folder);
-        folder = strcmp(npu_path_name(path), CONFIG_FILE) == 0 ? name_of_folder(scope, folder) : "";
+        folder = owns_folder ? name_of_folder(scope, folder) : "";
         graph->name = *folder ? folder : NULL;
     }
     int64_t count = npu_build_llama(graph, &decoder, &checkpoint);
