@@ -4,6 +4,7 @@
 
 #include "base/math.h"
 #include "compiler/backend/estimate.h"
+#include "compiler/backend/memo.h"
 #include "compiler/ir/access.h"
 
 enum { MAX_RUN = 12, MAX_BANDS = 256, LEAST_ROWS_TO_ROUND = 128, MOST_BANDS_TO_OVERLAP = 16 };
@@ -27,6 +28,11 @@ typedef struct {
     int32_t first, end;
     int64_t bands;
     bool pins; /* it loads its weights once, and holds them for all bands */
+    /* By op, counted from the first, as are the ops that they name. */
+    int8_t dim[MAX_RUN];                  /* that bands cut */
+    int8_t writer[MAX_RUN][NPU_OPERANDS]; /* the first that writes the operand's buffer, or -1 */
+    int8_t last_reader[MAX_RUN];          /* of its result; else the first */
+    bool is_inside[MAX_RUN];              /* its result lives only in the run */
 } run;
 
 /* One band of a run: by op, the indices of its outermost dimension, and the elements of its result
@@ -45,6 +51,8 @@ typedef struct {
     int overlap;
     int32_t *writers;  /* by buffer: how many ops write it */
     int64_t *resident; /* by op: bytes that are expected to stay in the OCM while it runs */
+    bool *can_band;    /* by op */
+    uint64_t *keys;    /* by op, for the memo */
     double *alone;     /* by op: its cycles without banding; 0 until they are needed */
     double *waits;     /* by op: the cycles for which it would wait for inputs, if worth hiding */
 } bander;
@@ -52,12 +60,6 @@ typedef struct {
 static const npu_ir_op *op_at(const bander *state, int32_t index)
 {
     return &state->graph->ops.items[index];
-}
-
-static bool is_inside(const bander *state, run ops, int32_t buffer)
-{
-    return state->graph->buffers.items[buffer].kind == NPU_IR_TEMPORARY &&
-           state->homes[buffer].first_op >= ops.first && state->homes[buffer].last_op < ops.end;
 }
 
 /* One that takes half of the room would leave none for bands. */
@@ -74,30 +76,52 @@ static bool reads(const npu_ir_op *op, int32_t buffer)
     return false;
 }
 
-/* The first op of the run that writes the buffer, counted from the run's start, or -1. */
-static int writer_in(const bander *state, run ops, int32_t buffer)
-{
-    for (int32_t o = ops.first; o < ops.end; o++)
-        if (op_at(state, o)->output.buffer == buffer)
-            return o - ops.first;
-    return -1;
-}
-
 /* The dimension that bands cut: the output's outermost. A map that only takes from the run follows
  * its input instead, so that it may transpose. */
-static int band_dim(const bander *state, run ops, int32_t o)
+static int band_dim(const bander *state, const run *ops, int at)
 {
-    const npu_ir_op *op = op_at(state, o);
-    bool is_read = false;
-    for (int32_t later = o + 1; later < ops.end && op->kind == NPU_IR_MAP; later++)
-        is_read |= reads(op_at(state, later), op->output.buffer);
-    for (int i = 0; op->kind == NPU_IR_MAP && !is_read && i < op->input_count; i++) {
-        int d = npu_outermost_of(op, &op->inputs[i]);
-        if (d >= 0 && writer_in(state, ops, op->inputs[i].buffer) >= 0 &&
+    const npu_ir_op *op = op_at(state, ops->first + at);
+    for (int i = 0; op->kind == NPU_IR_MAP && ops->last_reader[at] <= at && i < op->input_count;
+         i++) {
+        int d = ops->writer[at][i] >= 0 ? npu_outermost_of(op, &op->inputs[i]) : -1;
+        if (d >= 0 &&
             npu_needed_bytes(state->graph, op, i) >= npu_needed_bytes(state->graph, op, NPU_OUTPUT))
             return d;
     }
     return npu_outermost_dim(op);
+}
+
+/* The first op of the run that writes the buffer, counted from the run's start, or -1. */
+static int writer_in(const bander *state, int32_t first, int32_t end, int32_t buffer)
+{
+    for (int32_t o = first; o < end; o++)
+        if (op_at(state, o)->output.buffer == buffer)
+            return o - first;
+    return -1;
+}
+
+static run run_of(const bander *state, int32_t first, int32_t end)
+{
+    run ops = {first, end, .bands = 1};
+    for (int at = 0; at < end - first; at++) {
+        const npu_ir_op *op = op_at(state, first + at);
+        for (int i = 0; i < NPU_OPERANDS; i++) {
+            const npu_ir_access *access = npu_op_access(op, i);
+            ops.writer[at][i] =
+                (int8_t)(access ? writer_in(state, first, end, access->buffer) : -1);
+            if (i != NPU_OUTPUT && ops.writer[at][i] >= 0)
+                ops.last_reader[ops.writer[at][i]] = (int8_t)at;
+        }
+        const npu_home *home = &state->homes[op->output.buffer];
+        ops.is_inside[at] =
+            state->graph->buffers.items[op->output.buffer].kind == NPU_IR_TEMPORARY &&
+            home->first_op >= first && home->last_op < end;
+    }
+    for (int at = 0; at < end - first; at++) {
+        ops.last_reader[at] = ops.last_reader[ops.writer[at][NPU_OUTPUT]];
+        ops.dim[at] = (int8_t)band_dim(state, &ops, at);
+    }
+    return ops;
 }
 
 static bool uses_state(const bander *state, const npu_ir_op *op)
@@ -123,16 +147,28 @@ static bool can_band(const bander *state, int32_t index)
 }
 
 /* Bands change the order of writes, which is harmless where there is one writer. */
-static bool keeps_meaning(const bander *state, run ops)
+static bool keeps_meaning(const bander *state, const run *ops)
 {
-    for (int32_t o = ops.first; o < ops.end; o++) {
+    for (int32_t o = ops->first; o < ops->end; o++) {
         int32_t buffer = op_at(state, o)->output.buffer;
-        if (is_inside(state, ops, buffer) || state->writers[buffer] == 1)
+        if (ops->is_inside[o - ops->first] || state->writers[buffer] == 1)
             continue;
-        for (int32_t other = ops.first; other < ops.end; other++)
+        for (int32_t other = ops->first; other < ops->end; other++)
             if (other != o && (reads(op_at(state, other), buffer) ||
                                op_at(state, other)->output.buffer == buffer))
                 return false;
+    }
+    return true;
+}
+
+/* Whether something passes every point of it. Else its parts do as well apart. */
+static bool holds_together(const run *ops)
+{
+    int64_t reach = 0;
+    for (int at = 0; at + 1 < ops->end - ops->first; at++) {
+        reach = npu_max(reach, ops->last_reader[at]);
+        if (reach <= at)
+            return false;
     }
     return true;
 }
@@ -147,70 +183,57 @@ static npu_range rows_that_write(const npu_ir_op *op, int d, npu_range elements)
                        npu_min(op->extent[d], npu_ceil_div(elements.end - first, stride))};
 }
 
-static npu_range own_share(const bander *state, run ops, int32_t o, int64_t index)
+static npu_range own_share(const bander *state, const run *ops, int32_t o, int64_t index)
 {
     const npu_ir_op *op = op_at(state, o);
-    return is_inside(state, ops, op->output.buffer)
+    return ops->is_inside[o - ops->first]
                ? (npu_range){0, 0}
-               : npu_share(op->extent[band_dim(state, ops, o)], index, ops.bands);
+               : npu_share(op->extent[ops->dim[o - ops->first]], index, ops->bands);
 }
 
 /* Whether the first op keeps its whole result, so that no row of its input is loaded twice. */
-static bool keeps_first(const bander *state, run ops)
+static bool keeps_first(const bander *state, const run *ops)
 {
-    int32_t buffer = op_at(state, ops.first)->output.buffer;
-    return state->waits[ops.first] > 0 && is_inside(state, ops, buffer) &&
-           state->writers[buffer] == 1 && state->homes[buffer].bytes <= state->room / 3;
+    int32_t buffer = op_at(state, ops->first)->output.buffer;
+    return state->waits[ops->first] > 0 && ops->is_inside[0] && state->writers[buffer] == 1 &&
+           state->homes[buffer].bytes <= state->room / 3;
 }
 
 /* Works back from the run's results to what they need. */
-static band find_band(const bander *state, run ops, int64_t index)
+static band find_band(const bander *state, const run *ops, int64_t index)
 {
     band found = {0};
-    for (int32_t o = ops.end; o-- > ops.first;) {
+    for (int32_t o = ops->end; o-- > ops->first;) {
         const npu_ir_op *op = op_at(state, o);
-        int d = band_dim(state, ops, o);
-        npu_range needed = found.needed[writer_in(state, ops, op->output.buffer)];
+        int d = ops->dim[o - ops->first];
+        npu_range needed = found.needed[ops->writer[o - ops->first][NPU_OUTPUT]];
         npu_range rows =
             npu_range_hull(rows_that_write(op, d, needed), own_share(state, ops, o, index));
-        found.rows[o - ops.first] = rows;
+        found.rows[o - ops->first] = rows;
         if (npu_range_is_empty(rows))
             continue;
-        npu_slice slice;
-        npu_slice_op(&slice, op, d, rows);
         for (int i = 0; i < op->input_count; i++) {
-            int writer = writer_in(state, ops, op->inputs[i].buffer);
+            int writer = (int)ops->writer[o - ops->first][i];
             if (writer >= 0)
                 found.needed[writer] =
-                    npu_range_hull(found.needed[writer], npu_access_span(&slice.inputs[i], 0));
+                    npu_range_hull(found.needed[writer], npu_slice_span(op, i, d, rows));
         }
     }
     return found;
 }
 
-static int32_t last_reader(const bander *state, run ops, int32_t buffer)
+static double peak_bytes(const bander *state, const run *ops, const band *sample)
 {
-    int32_t o = ops.end - 1;
-    while (o > ops.first && !reads(op_at(state, o), buffer))
-        o--;
-    return o;
-}
-
-static double peak_bytes(const bander *state, run ops, const band *sample)
-{
-    double peak = 0;
-    for (int32_t now = ops.first; now < ops.end; now++) {
-        double live = 0;
-        for (int32_t o = ops.first; o <= now; o++) {
-            int32_t buffer = op_at(state, o)->output.buffer;
-            npu_range needed = sample->needed[o - ops.first];
-            if (o == now || last_reader(state, ops, buffer) >= now)
-                live += (double)((needed.end - needed.begin) *
-                                 npu_dtype_bytes(state->graph->buffers.items[buffer].type));
-        }
-        peak = fmax(peak, live);
+    int64_t changes[MAX_RUN + 1] = {0}, live = 0, peak = 0;
+    for (int at = 0; at < ops->end - ops->first; at++) {
+        npu_dtype type =
+            state->graph->buffers.items[op_at(state, ops->first + at)->output.buffer].type;
+        int64_t bytes = (sample->needed[at].end - sample->needed[at].begin) * npu_dtype_bytes(type);
+        changes[npu_max(at, ops->last_reader[at]) + 1] -= bytes;
+        live += changes[at] + bytes;
+        peak = npu_max(peak, live);
     }
-    return peak * PACKING;
+    return (double)peak * PACKING;
 }
 
 /* Whether the op has weights that every band reads whole. */
@@ -221,22 +244,22 @@ static bool can_pin(const bander *state, const npu_ir_op *op)
            op->role[npu_outermost_dim(op)] == NPU_IR_ROW;
 }
 
-static int64_t pinned_bytes(const bander *state, run ops, int32_t o)
+static int64_t pinned_bytes(const bander *state, const run *ops, int32_t o)
 {
     const npu_ir_op *op = op_at(state, o);
-    return ops.pins && can_pin(state, op) ? state->homes[op->inputs[NPU_IR_B].buffer].bytes : 0;
+    return ops->pins && can_pin(state, op) ? state->homes[op->inputs[NPU_IR_B].buffer].bytes : 0;
 }
 
 /* Residents from outside the run are all held for the whole of it. */
-static int64_t room_for_bands(const bander *state, run ops)
+static int64_t room_for_bands(const bander *state, const run *ops)
 {
-    int64_t held = state->resident[ops.first];
-    for (int32_t o = ops.first; o < ops.end; o++) {
+    int64_t held = state->resident[ops->first];
+    for (int32_t o = ops->first; o < ops->end; o++) {
         int32_t buffer = op_at(state, o)->output.buffer;
         held += pinned_bytes(state, ops, o);
         if (state->homes[buffer].first_op == o && stays_resident(state, buffer))
             held +=
-                state->homes[buffer].bytes * (!is_inside(state, ops, buffer) - (o == ops.first));
+                state->homes[buffer].bytes * (!ops->is_inside[o - ops->first] - (o == ops->first));
     }
     return state->room - held;
 }
@@ -251,25 +274,62 @@ static double traffic_cycles(const bander *state, double bytes, double work)
     return TRAFFIC_WEIGHT * fmax(time - hidden, fmin(time, fastest));
 }
 
-/* `spared` is the bytes of its operands that it need not load. */
-static double op_cycles(const bander *state, run ops, const npu_ir_op *op, double spared)
+typedef struct {
+    double work;
+    double bytes[NPU_OPERANDS];
+} slice_cost;
+
+/* With `d` of -1, of the whole op. */
+static slice_cost cost_of(const bander *state, int32_t o, int d, npu_range rows)
+{
+    const int64_t facts[] = {d, rows.begin, rows.end};
+    uint64_t key = npu_key_with(state->keys[o], facts, sizeof facts);
+    slice_cost cost;
+    if (npu_memo_recall(state->costs->memo, key, &cost, sizeof cost))
+        return cost;
+    npu_slice slice;
+    npu_slice_op(&slice, op_at(state, o), d, rows);
+    cost.work = npu_estimate_op(state->graph, &slice.op, state->costs);
+    for (int i = 0; i < NPU_OPERANDS; i++)
+        cost.bytes[i] =
+            npu_op_access(&slice.op, i) ? (double)npu_needed_bytes(state->graph, &slice.op, i) : 0;
+    npu_memo_keep(state->costs->memo, key, &cost, sizeof cost);
+    return cost;
+}
+
+static slice_cost whole_cost(const bander *state, int32_t o)
+{
+    return cost_of(state, o, -1, (npu_range){0, 0});
+}
+
+/* In the run, if there is one. `spared` is the bytes of its operands that it need not load. */
+static double op_cycles(const bander *state, const run *ops, int32_t o, const slice_cost *cost,
+                        double spared)
 {
     double bytes = -spared;
     for (int i = 0; i < NPU_OPERANDS; i++) {
-        const npu_ir_access *access = npu_op_access(op, i);
-        if (!access || stays_resident(state, access->buffer) ||
-            (i == NPU_OUTPUT ? is_inside(state, ops, access->buffer)
-                             : writer_in(state, ops, access->buffer) >= 0))
-            continue;
-        bytes += (double)npu_needed_bytes(state->graph, op, i);
+        bool stays_in_band = ops && (i == NPU_OUTPUT ? ops->is_inside[o - ops->first]
+                                                     : ops->writer[o - ops->first][i] >= 0);
+        if (cost->bytes[i] > 0 && !stays_in_band &&
+            !stays_resident(state, npu_op_access(op_at(state, o), i)->buffer))
+            bytes += cost->bytes[i];
     }
-    double work = npu_estimate_op(state->graph, op, state->costs);
-    return work + traffic_cycles(state, fmax(bytes, 0), work);
+    return cost->work + traffic_cycles(state, fmax(bytes, 0), cost->work);
 }
 
-static int64_t rows_of(const bander *state, run ops)
+static int64_t rows_of(const bander *state, const run *ops)
 {
-    return op_at(state, ops.end - 1)->extent[band_dim(state, ops, ops.end - 1)];
+    return op_at(state, ops->end - 1)->extent[ops->dim[ops->end - 1 - ops->first]];
+}
+
+/* Every band has a share of each result that leaves the run, so that one speaks for all. */
+static int64_t most_bands(const bander *state, const run *ops)
+{
+    int64_t most = npu_min(MAX_BANDS, rows_of(state, ops));
+    for (int at = 0; at < ops->end - ops->first; at++)
+        if (!ops->is_inside[at])
+            most = npu_min(most, op_at(state, ops->first + at)->extent[ops->dim[at]]);
+    return most;
 }
 
 static double input_bytes(const bander *state, const npu_ir_op *op)
@@ -296,53 +356,50 @@ static double landing_cycles(const bander *state, const npu_ir_op *op)
 
 /* How much less the run's first op waits, if all the bands' `work` goes on while its input comes.
  */
-static double hidden_wait(const bander *state, run ops, const band *sample, double bands,
+static double hidden_wait(const bander *state, const run *ops, const band *sample, double bands,
                           double work)
 {
-    const npu_ir_op *op = op_at(state, ops.first);
+    const npu_ir_op *op = op_at(state, ops->first);
     npu_range rows = sample->rows[0];
-    double share =
-        (double)(rows.end - rows.begin) / (double)op->extent[band_dim(state, ops, ops.first)];
+    double share = (double)(rows.end - rows.begin) / (double)op->extent[ops->dim[0]];
     double load = load_cycles(state, op) - landing_cycles(state, op);
-    double own = npu_estimate_op(state->graph, op, state->costs);
+    double own = whole_cost(state, ops->first).work;
     double loads = keeps_first(state, ops) ? 1 : share * bands;
     double left = fmax((load - own) * share, load * loads - own / bands - work * (1 - 1 / bands));
-    return fmin(state->waits[ops.first], load - own - left) -
-           BAND_OVERHEAD * bands * (ops.end - ops.first);
+    return fmin(state->waits[ops->first], load - own - left) -
+           BAND_OVERHEAD * bands * (ops->end - ops->first);
 }
 
 /* The cycles that the run saves. */
 static double gain_with(const bander *state, const run *ops)
 {
-    int64_t rows = rows_of(state, *ops);
-    band sample = find_band(state, *ops, ops->bands / 2);
-    if (keeps_first(state, *ops))
-        sample.rows[0] = npu_share(
-            op_at(state, ops->first)->extent[band_dim(state, *ops, ops->first)], 0, ops->bands);
+    int64_t rows = rows_of(state, ops);
+    band sample = find_band(state, ops, ops->bands / 2);
+    if (keeps_first(state, ops))
+        sample.rows[0] = npu_share(op_at(state, ops->first)->extent[ops->dim[0]], 0, ops->bands);
     /* The sample may be a row shorter or longer than the average. */
     npu_range share = npu_share(rows, ops->bands / 2, ops->bands);
     double bands = fmax((double)ops->bands, (double)rows / (double)(share.end - share.begin));
     double gain = 0, work = 0;
     for (int32_t o = ops->first; o < ops->end; o++) {
         const npu_ir_op *op = op_at(state, o);
-        if (state->alone[o] == 0)
-            state->alone[o] = op_cycles(state, (run){0}, op, 0);
+        if (state->alone[o] == 0) {
+            slice_cost whole = whole_cost(state, o);
+            state->alone[o] = op_cycles(state, NULL, o, &whole, 0);
+        }
         gain += state->alone[o];
         if (npu_range_is_empty(sample.rows[o - ops->first]))
             continue;
-        npu_slice slice;
-        npu_slice_op(&slice, op, band_dim(state, *ops, o), sample.rows[o - ops->first]);
+        slice_cost cost = cost_of(state, o, ops->dim[o - ops->first], sample.rows[o - ops->first]);
         double times =
-            o == ops->first && keeps_first(state, *ops)
-                ? (double)op->extent[band_dim(state, *ops, o)] / (double)sample.rows[0].end
+            o == ops->first && keeps_first(state, ops)
+                ? (double)op->extent[ops->dim[o - ops->first]] / (double)sample.rows[0].end
                 : bands;
-        double pinned =
-            pinned_bytes(state, *ops, o) ? (double)npu_needed_bytes(state->graph, op, NPU_IR_B) : 0;
-        gain -= times * op_cycles(state, *ops, &slice.op, pinned * (1 - 1 / bands));
-        if (state->waits[ops->first] > 0)
-            work += times * npu_estimate_op(state->graph, &slice.op, state->costs);
+        double pinned = pinned_bytes(state, ops, o) ? cost.bytes[NPU_IR_B] : 0;
+        gain -= times * op_cycles(state, ops, o, &cost, pinned * (1 - 1 / bands));
+        work += times * cost.work;
     }
-    return state->waits[ops->first] > 0 ? gain + hidden_wait(state, *ops, &sample, bands, work)
+    return state->waits[ops->first] > 0 ? gain + hidden_wait(state, ops, &sample, bands, work)
                                         : gain;
 }
 
@@ -350,17 +407,17 @@ static double gain_with(const bander *state, const run *ops)
  * Returns the cycles that it saves. */
 static double gain_of(const bander *state, run *ops)
 {
-    int64_t rows = rows_of(state, *ops), most = npu_min(MAX_BANDS, rows);
-    double room = (double)room_for_bands(state, *ops);
-    if (keeps_first(state, *ops))
+    int64_t rows = rows_of(state, ops), most = most_bands(state, ops);
+    double room = (double)room_for_bands(state, ops);
+    if (keeps_first(state, ops))
         room -= (double)state->homes[op_at(state, ops->first)->output.buffer].bytes;
     /* The next band's input needs a place too. */
     double ahead = state->waits[ops->first] > 0 ? input_bytes(state, op_at(state, ops->first)) : 0;
     for (ops->bands = 2;; ops->bands += npu_max(1, ops->bands / 3)) {
         if (ops->bands > most)
             return 0;
-        band sample = find_band(state, *ops, ops->bands / 2);
-        if (peak_bytes(state, *ops, &sample) + ahead / (double)ops->bands <= room)
+        band sample = find_band(state, ops, ops->bands / 2);
+        if (peak_bytes(state, ops, &sample) + ahead / (double)ops->bands <= room)
             break;
     }
     double gain = gain_with(state, ops);
@@ -380,14 +437,14 @@ static double gain_of(const bander *state, run *ops)
 }
 
 /* Whether the run's last op takes from it what would spill, or anything if the run would wait. */
-static bool may_gain(const bander *state, run ops)
+static bool may_gain(const bander *state, int32_t first, int32_t end)
 {
-    const npu_ir_op *last = op_at(state, ops.end - 1);
-    if (state->waits[ops.first] > 0 && ops.end - ops.first > state->overlap)
+    const npu_ir_op *last = op_at(state, end - 1);
+    if (state->waits[first] > 0 && end - first > state->overlap)
         return false;
     for (int i = 0; i < last->input_count; i++)
-        if (writer_in(state, ops, last->inputs[i].buffer) >= 0 &&
-            (state->waits[ops.first] > 0 || !stays_resident(state, last->inputs[i].buffer)))
+        if (writer_in(state, first, end, last->inputs[i].buffer) >= 0 &&
+            (state->waits[first] > 0 || !stays_resident(state, last->inputs[i].buffer)))
             return true;
     return false;
 }
@@ -400,15 +457,19 @@ static run *choose_runs(const bander *state, double *total_gain)
     run *best = NPU_NEW(state->scope, run, (size_t)count + 1);
     double *gains = NPU_NEW(state->scope, double, (size_t)count + 1);
     for (int32_t end = 1; end <= count; end++) {
-        best[end] = (run){end - 1, end, 1, false};
+        best[end] = (run){end - 1, end, .bands = 1};
         gains[end] = gains[end - 1];
+        bool has_weights = false;
         for (int32_t first = end - 1; first >= npu_max(0, end - MAX_RUN) &&
-                                      epochs[first] == epochs[end - 1] && can_band(state, first);
+                                      epochs[first] == epochs[end - 1] && state->can_band[first];
              first--) {
-            run ops = {first, end, 0, false};
-            if (!may_gain(state, ops) || !keeps_meaning(state, ops))
+            has_weights |= can_pin(state, op_at(state, first));
+            if (!may_gain(state, first, end))
                 continue;
-            for (int pins = 0; pins < 2; pins++) {
+            run ops = run_of(state, first, end);
+            if (!holds_together(&ops) || !keeps_meaning(state, &ops))
+                continue;
+            for (int pins = 0; pins <= has_weights; pins++) {
                 ops.pins = pins;
                 double gain = gains[first] + gain_of(state, &ops);
                 if (gain > gains[end] && gain > gains[first]) {
@@ -442,7 +503,7 @@ static void add_copy_out(const bander *state, npu_workload *banded, int32_t o, n
 }
 
 /* `kept` counts the first op's rows that earlier bands have made, if it keeps them. */
-static void add_band(const bander *state, npu_workload *banded, run ops, int64_t index,
+static void add_band(const bander *state, npu_workload *banded, const run *ops, int64_t index,
                      const int32_t *pinned, int64_t *kept)
 {
     band rows = find_band(state, ops, index);
@@ -452,22 +513,20 @@ static void add_band(const bander *state, npu_workload *banded, run ops, int64_t
         *kept = npu_max(*kept, rows.rows[0].end);
     }
     int32_t own[MAX_RUN]; /* the band's buffer for each result that the run reads */
-    for (int32_t o = ops.first; o < ops.end; o++) {
+    for (int32_t o = ops->first; o < ops->end; o++) {
         const npu_ir_op *op = op_at(state, o);
-        int at = o - ops.first;
+        int at = o - ops->first;
         own[at] = op->output.buffer;
-        if ((at || !keeps) &&
-            (!npu_range_is_empty(rows.needed[at]) || is_inside(state, ops, own[at])))
+        if ((at || !keeps) && (!npu_range_is_empty(rows.needed[at]) || ops->is_inside[at]))
             own[at] = add_twin(state, banded, own[at]);
         if (npu_range_is_empty(rows.rows[at]))
             continue;
         npu_slice slice;
-        npu_slice_op(&slice, op, band_dim(state, ops, o), rows.rows[at]);
+        npu_slice_op(&slice, op, ops->dim[o - ops->first], rows.rows[at]);
         for (int i = 0; i < NPU_OPERANDS; i++) {
-            npu_ir_access *access = npu_slice_access(&slice, i);
-            int writer = access ? writer_in(state, ops, access->buffer) : -1;
+            int writer = (int)ops->writer[at][i];
             if (writer >= 0 && writer <= at)
-                access->buffer = own[writer];
+                npu_slice_access(&slice, i)->buffer = own[writer];
         }
         if (pinned_bytes(state, ops, o))
             slice.inputs[NPU_IR_B].buffer = pinned[at];
@@ -478,19 +537,19 @@ static void add_band(const bander *state, npu_workload *banded, run ops, int64_t
     }
 }
 
-static void add_run(const bander *state, npu_workload *banded, run ops)
+static void add_run(const bander *state, npu_workload *banded, const run *ops)
 {
     int32_t pinned[MAX_RUN] = {0};
-    for (int32_t o = ops.first; o < ops.end; o++) {
+    for (int32_t o = ops->first; o < ops->end; o++) {
         if (!pinned_bytes(state, ops, o))
             continue;
         npu_slice copy;
         npu_slice_copy(&copy, state->graph, op_at(state, o), NPU_IR_B, -1, (npu_range){0, 0});
-        pinned[o - ops.first] = add_twin(state, banded, copy.op.output.buffer);
-        copy.op.output.buffer = pinned[o - ops.first];
+        pinned[o - ops->first] = add_twin(state, banded, copy.op.output.buffer);
+        copy.op.output.buffer = pinned[o - ops->first];
         npu_workload_add(state->scope, banded, &copy.op, state->work->epochs.items[o]);
     }
-    for (int64_t index = 0, kept = 0; index < ops.bands; index++)
+    for (int64_t index = 0, kept = 0; index < ops->bands; index++)
         add_band(state, banded, ops, index, pinned, &kept);
 }
 
@@ -500,6 +559,8 @@ static void take_stock(bander *state)
     state->writers = NPU_NEW(state->scope, int32_t, state->graph->buffers.count);
     state->resident = NPU_NEW(state->scope, int64_t, ops + 1);
     state->alone = NPU_NEW(state->scope, double, ops);
+    state->can_band = NPU_NEW(state->scope, bool, ops);
+    state->keys = NPU_NEW(state->scope, uint64_t, ops);
     for (int32_t b = 0; b < (int32_t)state->graph->buffers.count; b++) {
         const npu_home *home = &state->homes[b];
         if (stays_resident(state, b) && state->graph->buffers.items[b].kind == NPU_IR_TEMPORARY) {
@@ -510,6 +571,9 @@ static void take_stock(bander *state)
     for (size_t o = 0; o < ops; o++) {
         state->resident[o + 1] += state->resident[o];
         state->writers[state->graph->ops.items[o].output.buffer]++;
+        state->can_band[o] = can_band(state, (int32_t)o);
+        state->keys[o] = npu_op_key(NPU_MEMO_SLICE, state->graph, op_at(state, (int32_t)o),
+                                    state->costs->structure);
     }
 }
 
@@ -532,6 +596,8 @@ static bool find_waits(bander *state)
             weights += (double)state->homes[b].traffic;
     for (size_t o = 0; longest > LEAST_WAIT && o < graph->ops.count; o++)
         work += npu_estimate_op(graph, &graph->ops.items[o], state->costs);
+    weights /= (double)state->costs->passes;
+    work /= (double)state->costs->passes;
     double loading = npu_estimate_transfers(state->costs, weights, 0);
     double spare = weights > (double)state->room && loading < 2 * work ? INFINITY : work - loading;
     bool any = false;
@@ -566,7 +632,7 @@ bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
         if (starting[o].bands == 1)
             npu_workload_add(scope, banded, op_at(&state, o), work->epochs.items[o]);
         else
-            add_run(&state, banded, starting[o]);
+            add_run(&state, banded, &starting[o]);
     }
     npu_workload_trim(scope, banded);
     return true;

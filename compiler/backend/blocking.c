@@ -6,12 +6,17 @@
 
 #include "base/math.h"
 #include "compiler/backend/estimate.h"
+#include "compiler/backend/memo.h"
 #include "compiler/ir/access.h"
 
 enum { BEAM = 3 };
 
 /* Traffic that hides behind arithmetic still costs energy, and time at a lower bandwidth. */
 #define HIDDEN_TRAFFIC_SHARE 0.5
+/* Of the first input's and the last result's transfer, the neighbouring ops hide the rest. */
+#define EXPOSED_SHARE 0.5
+/* To issue a block's transfers and to wait for them. */
+#define BLOCK_OVERHEAD 100.0
 /* A further cut must gain this much, to be worth its code. */
 #define WORTHWHILE 0.995
 
@@ -25,7 +30,18 @@ typedef struct {
     const npu_placed_op *placed;
     const npu_costs *costs;
     int64_t room;
+    uint64_t key;
+    int staged[NPU_OPERANDS], staged_count;
 } problem;
+
+/* What a block costs, whatever the room and the bandwidth. */
+typedef struct {
+    double cycles;
+    double too_many; /* its points over the most that a kernel has, or 1 */
+    struct {
+        double traffic, ocm_bytes;
+    } copies[NPU_OPERANDS]; /* of the staged operands */
+} block_cost;
 
 npu_block npu_first_block(const npu_blocking *blocking)
 {
@@ -59,20 +75,22 @@ static void order_loops(npu_blocking *blocking, const npu_ir_op *op, bool rows_o
                 blocking->order[count++] = (int8_t)d;
 }
 
-/* How often a copy is made: once for each round of the innermost loop that moves it. `exact` leaves
- * out the part by which the last block of a dimension is short. */
-static double copies_of(const npu_blocking *blocking, const npu_ir_op *op,
-                        const npu_ir_access *access, bool exact)
+/* By dimension: its blocks, and the same less the part by which the last is short. */
+typedef struct {
+    double whole[NPU_IR_MAX_DIMS], exact[NPU_IR_MAX_DIMS];
+} block_counts;
+
+/* How often a copy is made: once for each round of the innermost loop that moves it. */
+static double copies_of(const npu_blocking *blocking, const block_counts *counts, int rank,
+                        const npu_ir_access *access)
 {
     double copies = 1;
     double loops = 1;
-    for (int i = 0; i < op->rank; i++) {
+    for (int i = 0; i < rank; i++) {
         int d = (int)(uint8_t)blocking->order[i];
-        bool moves = !access || access->axis[d] != NPU_IR_NONE;
-        int64_t blocks = npu_ceil_div(op->extent[d], blocking->extent[d]);
-        loops *=
-            moves && exact ? (double)op->extent[d] / (double)blocking->extent[d] : (double)blocks;
-        if (moves && blocks > 1)
+        bool moves = access->axis[d] != NPU_IR_NONE;
+        loops *= moves ? counts->exact[d] : counts->whole[d];
+        if (moves && counts->whole[d] > 1)
             copies = loops;
     }
     return copies;
@@ -81,38 +99,38 @@ static double copies_of(const npu_blocking *blocking, const npu_ir_op *op,
 static bool ends_the_weights(const npu_placed_op *placed, int32_t buffer)
 {
     const npu_home *home = &placed->placement->homes[buffer];
-    return home->weights_after < home->traffic;
+    return home->weights_after < npu_min(home->traffic, home->bytes);
 }
 
-static void price(candidate *choice, const problem *task, const npu_footprint *footprints,
-                  double block_cycles)
+/* Of a first block's transfer or a last one's, the cycles that nothing hides. */
+static double exposed_cycles(const problem *task, const block_cost *cost, int s)
+{
+    int operand = task->staged[s];
+    int32_t buffer = npu_op_access(task->placed->op, operand)->buffer;
+    double bytes = cost->copies[s].traffic;
+    double moving = npu_estimate_transfers(task->costs, operand == NPU_OUTPUT ? 0 : bytes,
+                                           operand == NPU_OUTPUT ? bytes : 0);
+    if (task->placed->graph->buffers.items[buffer].kind != NPU_IR_CONSTANT)
+        return moving * EXPOSED_SHARE;
+    /* Weights come ahead of time, the less so the more of the room they take. */
+    double shows = moving * fmin(1, 2 * cost->copies[s].ocm_bytes / (double)task->room);
+    /* After the last weights arrive, nothing hides the work on them. */
+    return ends_the_weights(task->placed, buffer) ? fmax(shows, fmin(moving, cost->cycles)) : shows;
+}
+
+static void price(candidate *choice, const problem *task, const block_cost *cost,
+                  const block_counts *counts, double compute, double exposed)
 {
     const npu_ir_op *op = task->placed->op;
     double traffic[2] = {0, 0}; /* read, written */
-    double exposed = 0;
     double room = 0;
-    for (int i = 0; i < NPU_OPERANDS; i++) {
-        if (!npu_operand_is_staged(task->placed, i))
-            continue;
-        const npu_ir_access *access = npu_op_access(op, i);
-        double bytes = npu_footprint_traffic(&footprints[i]);
-        double copies = copies_of(&choice->blocking, op, access, true);
-        bool is_weight = task->placed->graph->buffers.items[access->buffer].kind == NPU_IR_CONSTANT;
-        traffic[i == NPU_OUTPUT] += bytes * copies;
-        /* Weights come ahead of time, the less so the more of the room they take. */
-        double crowding = fmin(1, 2 * (double)footprints[i].ocm_bytes / (double)task->room);
-        double moving = npu_estimate_transfers(task->costs, i == NPU_OUTPUT ? 0 : bytes,
-                                               i == NPU_OUTPUT ? bytes : 0);
-        double shows = moving * (is_weight ? crowding : 1);
-        /* After the last weights arrive, nothing hides the work on them. */
-        if (is_weight && ends_the_weights(task->placed, access->buffer))
-            shows = fmax(shows, fmin(moving, block_cycles));
-        exposed += shows;
+    for (int s = 0; s < task->staged_count; s++) {
+        double copies =
+            copies_of(&choice->blocking, counts, op->rank, npu_op_access(op, task->staged[s]));
+        traffic[task->staged[s] == NPU_OUTPUT] += cost->copies[s].traffic * copies;
         /* The next copy is made while this one is in use. */
-        room += (double)footprints[i].ocm_bytes * (copies > 1 ? 2 : 1);
+        room += cost->copies[s].ocm_bytes * (copies > 1 ? 2 : 1);
     }
-    double blocks = copies_of(&choice->blocking, op, NULL, false);
-    double compute = blocks * block_cycles;
     double transfer = npu_estimate_transfers(task->costs, traffic[0], traffic[1]);
     choice->cycles =
         fmax(compute, transfer) + HIDDEN_TRAFFIC_SHARE * fmin(compute, transfer) + exposed;
@@ -125,25 +143,52 @@ static double score(const candidate *choice)
     return choice->cycles * fmax(1, choice->overflow);
 }
 
+static void find_cost(block_cost *cost, const npu_blocking *blocking, const problem *task)
+{
+    const npu_ir_op *op = task->placed->op;
+    uint64_t key =
+        npu_key_with(task->key, blocking->extent, (size_t)op->rank * sizeof *blocking->extent);
+    size_t size = offsetof(block_cost, copies) + (size_t)task->staged_count * sizeof *cost->copies;
+    if (npu_memo_recall(task->costs->memo, key, cost, size))
+        return;
+    npu_block block = npu_first_block(blocking);
+    npu_kernel kernel;
+    npu_footprint footprints[NPU_OPERANDS];
+    cost->too_many = npu_block_limit_points(&block, op);
+    npu_block_kernel(&kernel, footprints, task->placed, &block, true);
+    cost->cycles = cost->too_many * npu_estimate_kernel(&kernel, task->costs);
+    for (int s = 0; s < task->staged_count; s++) {
+        cost->copies[s].traffic = npu_footprint_traffic(&footprints[task->staged[s]]);
+        cost->copies[s].ocm_bytes = (double)footprints[task->staged[s]].ocm_bytes;
+    }
+    npu_memo_keep(task->costs->memo, key, cost, size);
+}
+
 /* Prices the extents of `choice`, and gives it the better loop order. */
 static void evaluate(candidate *choice, const problem *task)
 {
     const npu_ir_op *op = task->placed->op;
-    npu_block block = npu_first_block(&choice->blocking);
-    npu_kernel kernel;
-    npu_footprint footprints[NPU_OPERANDS];
-    double too_many = npu_block_limit_points(&block, op);
-    npu_block_kernel(&kernel, footprints, task->placed, &block, true);
-    double block_cycles = too_many * npu_estimate_kernel(&kernel, task->costs);
+    block_cost cost;
+    find_cost(&cost, &choice->blocking, task);
+    block_counts counts;
+    double compute = cost.cycles + BLOCK_OVERHEAD, exposed = 0;
+    for (int d = 0; d < op->rank; d++) {
+        counts.exact[d] = (double)op->extent[d] / (double)choice->blocking.extent[d];
+        counts.whole[d] = (double)npu_ceil_div(op->extent[d], choice->blocking.extent[d]);
+        compute *= counts.whole[d];
+    }
+    for (int s = 0; s < task->staged_count; s++)
+        exposed += exposed_cycles(task, &cost, s);
 
     candidate other = *choice;
     order_loops(&choice->blocking, op, true);
     order_loops(&other.blocking, op, false);
-    price(choice, task, footprints, block_cycles);
-    price(&other, task, footprints, block_cycles);
+    price(choice, task, &cost, &counts, compute, exposed);
+    price(&other, task, &cost, &counts, compute, exposed);
     if (score(&other) < score(choice))
         *choice = other;
-    choice->overflow = too_many > 1 ? fmax(choice->overflow, 1) * too_many : choice->overflow;
+    if (cost.too_many > 1)
+        choice->overflow = fmax(choice->overflow, 1) * cost.too_many;
 }
 
 /* Halves are whole OCM lines where the extent allows it. */
@@ -194,9 +239,8 @@ static bool needs_no_search(const problem *task, npu_blocking *whole)
     const npu_placed_op *placed = task->placed;
     npu_block block = npu_first_block(whole);
     int64_t bytes = 0;
-    for (int i = 0; i < NPU_OPERANDS; i++) {
-        if (!npu_operand_is_staged(placed, i))
-            continue;
+    for (int s = 0; s < task->staged_count; s++) {
+        int i = task->staged[s];
         int32_t buffer = npu_op_access(placed->op, i)->buffer;
         if (placed->graph->buffers.items[buffer].kind != NPU_IR_CONSTANT ||
             ends_the_weights(placed, buffer))
@@ -224,10 +268,25 @@ static bool limit_blocks(npu_blocking *blocking, const npu_ir_op *op)
     return cuts;
 }
 
+static uint64_t key_of(const npu_placed_op *placed, const npu_structure *structure)
+{
+    int64_t places[1 + NPU_OPERANDS] = {placed->route};
+    for (int i = 0; i < NPU_OPERANDS; i++) {
+        const npu_ir_access *access = npu_op_access(placed->op, i);
+        const npu_home *home = access ? &placed->placement->homes[access->buffer] : NULL;
+        places[1 + i] = home && home->in_ocm ? home->row : -1;
+    }
+    return npu_key_with(npu_op_key(NPU_MEMO_BLOCK, placed->graph, placed->op, structure), places,
+                        sizeof places);
+}
+
 npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,
                                  const npu_costs *costs, int64_t room)
 {
-    const problem task = {placed, costs, room};
+    problem task = {placed, costs, .room = room};
+    for (int i = 0; i < NPU_OPERANDS; i++)
+        if (npu_operand_is_staged(placed, i))
+            task.staged[task.staged_count++] = i;
     candidate beam[BEAM * NPU_IR_MAX_DIMS];
     candidate best = {.cycles = INFINITY};
     memcpy(best.blocking.extent, placed->op->extent, sizeof best.blocking.extent);
@@ -235,6 +294,7 @@ npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,
     if (!limit_blocks(&best.blocking, placed->op) && needs_no_search(&task, &best.blocking))
         return best.blocking;
 
+    task.key = key_of(placed, costs->structure);
     beam[0] = best;
     evaluate(&beam[0], &task);
     for (int count = 1; count > 0; count = advance(beam, count, &task)) {

@@ -1,13 +1,13 @@
 #include "compiler/backend/core.h"
 
 #include "compiler/backend/attention.h"
-#include "compiler/backend/banding.h"
 #include "compiler/backend/call.h"
 #include "compiler/backend/column_bands.h"
 #include "compiler/backend/direct.h"
 #include "compiler/backend/displaced.h"
 #include "compiler/backend/early_end.h"
 #include "compiler/backend/epilogues.h"
+#include "compiler/backend/fitting.h"
 #include "compiler/backend/flow.h"
 #include "compiler/backend/generate.h"
 #include "compiler/backend/hoist.h"
@@ -15,11 +15,6 @@
 #include "compiler/backend/sweep.h"
 #include "compiler/backend/unassembled.h"
 #include "compiler/ir/body.h"
-
-/* The first round cuts a batch into samples, and the second a sample into rows. */
-enum { BANDING_ROUNDS = 2 };
-/* The ops that may work while an input arrives, and how few end the tries if they cause a spill. */
-enum { LONG_OVERLAP = 12, SHORT_OVERLAP = 6 };
 
 void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *work,
                    const npu_costs *costs, const npu_backend_options *options,
@@ -36,23 +31,8 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
     plan->work = npu_hoist_loads(scope, work, room * 3 / 4);
     plan->placement = npu_place_buffers(scope, &plan->work.graph, structure, spill_offset);
     plan->min_ocm_bytes = plan->placement.min_ocm_bytes;
-    int overlap = options->disable_prefetch ? 0 : LONG_OVERLAP;
-    for (int round = 0; round < BANDING_ROUNDS;) {
-        npu_workload banded;
-        if (!npu_band(scope, &banded, &plan->work, &plan->placement, costs, room, overlap))
-            break;
-        npu_placement placement = npu_place_buffers(scope, &banded.graph, structure, spill_offset);
-        if (!placement.spill_traffic || placement.spill_traffic < plan->placement.spill_traffic) {
-            plan->work = banded;
-            plan->placement = placement;
-            overlap = 0;
-            round++;
-        } else if (overlap > SHORT_OVERLAP) {
-            overlap = overlap * 2 / 3;
-        } else {
-            break;
-        }
-    }
+    npu_fit_by_bands(scope, &plan->work, &plan->placement, costs, spill_offset,
+                     !options->disable_prefetch);
     const npu_ir_graph *graph = &plan->work.graph;
     if (options->steady_state && !npu_ir_has_control_call(graph))
         npu_keep_weights(scope, &plan->placement, &plan->work.graph, structure);

@@ -24,11 +24,13 @@ static double kernel_cycles(const npu_kernel *kernel, const npu_structure *struc
 
 double npu_estimate_kernel(const npu_kernel *kernel, const npu_costs *costs)
 {
-    bool is_known;
-    double *cycles = npu_memo_cycles(costs->memo, kernel, costs->structure, &is_known);
-    if (!is_known)
-        *cycles = kernel_cycles(kernel, costs->structure);
-    return *cycles;
+    uint64_t key = npu_kernel_key(NPU_MEMO_CYCLES, kernel, costs->structure);
+    double cycles;
+    if (!npu_memo_recall(costs->memo, key, &cycles, sizeof cycles)) {
+        cycles = kernel_cycles(kernel, costs->structure);
+        npu_memo_keep(costs->memo, key, &cycles, sizeof cycles);
+    }
+    return cycles;
 }
 
 double npu_estimate_transfers(const npu_costs *costs, double read, double written)

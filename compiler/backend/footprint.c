@@ -34,11 +34,15 @@ double npu_footprint_traffic(const npu_footprint *footprint)
     int d = 0;
     for (; d < footprint->rank && footprint->dims[d].ext_stride == run; d++)
         run *= footprint->dims[d].count;
-    /* A ragged run starts in the middle of a request, on average. */
-    double bytes = (double)run + (run % NPU_EXT_REQUEST_BYTES ? NPU_EXT_REQUEST_BYTES * 0.75 : 0);
-    for (; d < footprint->rank; d++)
-        bytes *= (double)footprint->dims[d].count;
-    return bytes;
+    /* A run starts at any multiple of `grain` within a request. */
+    int64_t offsets = NPU_EXT_REQUEST_BYTES | run;
+    double runs = 1;
+    for (; d < footprint->rank; d++) {
+        offsets |= footprint->dims[d].ext_stride;
+        runs *= (double)footprint->dims[d].count;
+    }
+    int64_t grain = offsets & -offsets;
+    return runs * (double)(run + NPU_EXT_REQUEST_BYTES - grain);
 }
 
 int64_t npu_footprint_slices(const npu_footprint *footprint)

@@ -109,9 +109,9 @@ static core_clock *next_core(core_clock *cores, int count, int32_t epoch)
     return next;
 }
 
-double npu_forecast(const npu_plan *plan, const npu_hw *hw)
+double npu_forecast(const npu_plan *plan, npu_bandwidth bandwidth)
 {
-    memory_clock memory = {.bandwidth = npu_bandwidth_of(hw)};
+    memory_clock memory = {.bandwidth = bandwidth};
     core_clock cores[NPU_MAX_CORES];
     int count = (int)plan->recipe.structure.num_cores;
     memory.queues = count * (memory.bandwidth.is_shared ? 2 : 1);

@@ -150,12 +150,13 @@ static void run_epilogue(pipeline *line, int64_t step)
 
 static npu_mapping best_mapping(const npu_array_contraction *contraction, npu_memo *memo)
 {
-    bool is_known;
-    npu_mapping *best =
-        npu_memo_mapping(memo, contraction->kernel, contraction->structure, &is_known);
-    if (!is_known)
-        *best = npu_mapping_choose(contraction);
-    return *best;
+    uint64_t key = npu_kernel_key(NPU_MEMO_MAPPING, contraction->kernel, contraction->structure);
+    npu_mapping best;
+    if (!npu_memo_recall(memo, key, &best, sizeof best)) {
+        best = npu_mapping_choose(contraction);
+        npu_memo_keep(memo, key, &best, sizeof best);
+    }
+    return best;
 }
 
 static npu_mapping mapping_for(const npu_array_contraction *contraction, npu_memo *memo,

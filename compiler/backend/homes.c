@@ -269,7 +269,8 @@ static void count_later_weights(npu_scope *scope, const planner *plan)
     int64_t *from_op = NPU_NEW(scope, int64_t, graph->ops.count + 1);
     for (size_t b = 0; b < graph->buffers.count; b++)
         if (graph->buffers.items[b].kind == NPU_IR_CONSTANT && plan->homes[b].traffic)
-            from_op[plan->homes[b].first_op] += plan->homes[b].traffic;
+            from_op[plan->homes[b].last_op] +=
+                npu_min(plan->homes[b].traffic, plan->homes[b].bytes);
     for (size_t o = graph->ops.count; o-- > 0;)
         from_op[o] += from_op[o + 1];
     for (size_t b = 0; b < graph->buffers.count; b++)
@@ -289,11 +290,11 @@ npu_home *npu_survey_homes(npu_scope *scope, const npu_ir_graph *graph, int64_t 
     planner plan = {graph, npu_survey_lives(scope, graph), ocm_bytes};
     choose_rows(scope, &plan);
     find_overwrites(&plan);
-    count_later_weights(scope, &plan);
     for (size_t b = 0; b < graph->buffers.count; b++) {
         const npu_ir_buffer *buffer = &graph->buffers.items[b];
         plan.homes[b].bytes = npu_round_up(
             npu_home_offset(&plan.homes[b], buffer->type, buffer->count), NPU_OCM_BANK_BYTES);
     }
+    count_later_weights(scope, &plan);
     return plan.homes;
 }

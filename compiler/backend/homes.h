@@ -16,7 +16,7 @@ typedef struct {
     int32_t first_op, last_op; /* NPU_IR_NONE if no op uses it */
     int32_t replaces;          /* the buffer that it overwrites in place, or NPU_IR_NONE */
     int64_t traffic;           /* bytes that ops read and write */
-    int64_t weights_after;     /* bytes of weights that are first read after its last op */
+    int64_t weights_after;     /* bytes of weights that are last read after its last op */
 } npu_home;
 
 /* One for each buffer. */

@@ -36,6 +36,7 @@ libnpu_la_SOURCES += compiler/backend/exchange.c
 libnpu_la_SOURCES += compiler/backend/exchange.h
 libnpu_la_SOURCES += compiler/backend/expression.c
 libnpu_la_SOURCES += compiler/backend/expression.h
+libnpu_la_SOURCES += compiler/backend/fitting.c compiler/backend/fitting.h
 libnpu_la_SOURCES += compiler/backend/flow.c compiler/backend/flow.h
 libnpu_la_SOURCES += compiler/backend/footprint.c
 libnpu_la_SOURCES += compiler/backend/footprint.h

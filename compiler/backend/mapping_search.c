@@ -18,6 +18,8 @@ enum { STEP_LATENCY = 3, OCM_LATENCY = 8 };
 
 /* Shorter chunks must gain this much, to be worth their code. */
 #define WORTHWHILE 0.998
+/* They never gain this much. */
+#define HOPELESS 1.3
 
 enum { MIN_LRM_BYTES = 1024, SAMPLED_ITEMS = 7 };
 
@@ -219,6 +221,8 @@ static void consider(search *state, npu_mapping mapping)
             state->best = mapping;
             state->best_cycles = cycles;
         }
+        if (longer > HOPELESS * state->best_cycles)
+            return;
         int64_t used =
             mapping.repeat * (NPU_A_BUFFERS * mapping.item_bytes + 2 * mapping.result_bytes);
         mapping.lrm_bytes = 1LL << npu_log2((uint64_t)used - 1);

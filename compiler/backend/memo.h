@@ -1,17 +1,29 @@
-/* What searches found for kernels, kept by their shapes. Equal layers, bands, cores and plans ask
- * the same questions many times. */
+/* What searches and estimates found, kept by the shapes that they were asked about. Equal layers,
+ * bands, cores and plans ask the same questions many times. */
 #ifndef NPU_COMPILER_BACKEND_MEMO_H
 #define NPU_COMPILER_BACKEND_MEMO_H
 
-#include "compiler/backend/mapping.h"
+#include "compiler/backend/kernel.h"
+
+typedef enum {
+    NPU_MEMO_CYCLES,
+    NPU_MEMO_MAPPING,
+    NPU_MEMO_BLOCK,
+    NPU_MEMO_SLICE,
+} npu_memo_question;
 
 npu_memo *npu_memo_new(npu_scope *scope);
 
-/* Each gives the place of a kernel's answer, which the caller must fill in unless it `is_known`. An
- * answer may depend on anything but the operands' addresses, the OCM's size and the cores. */
-double *npu_memo_cycles(npu_memo *memo, const npu_kernel *kernel, const npu_structure *structure,
-                        bool *is_known);
-npu_mapping *npu_memo_mapping(npu_memo *memo, const npu_kernel *kernel,
-                              const npu_structure *structure, bool *is_known);
+/* Keys. They stand for everything but addresses, the OCM's size and the cores. */
+uint64_t npu_kernel_key(npu_memo_question question, const npu_kernel *kernel,
+                        const npu_structure *structure);
+uint64_t npu_op_key(npu_memo_question question, const npu_ir_graph *graph, const npu_ir_op *op,
+                    const npu_structure *structure);
+uint64_t npu_key_with(uint64_t key, const void *facts, size_t size);
+
+/* Copies the answer out, if it is known. */
+bool npu_memo_recall(const npu_memo *memo, uint64_t key, void *answer, size_t size);
+/* It may forget others to make room. */
+void npu_memo_keep(npu_memo *memo, uint64_t key, const void *answer, size_t size);
 
 #endif

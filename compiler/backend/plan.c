@@ -40,13 +40,16 @@ npu_plan *npu_plan_make(npu_scope *scope, const npu_ir_graph *graph, const npu_p
 {
     npu_plan *plan = NPU_NEW(scope, npu_plan, 1);
     const npu_structure *structure = &plan->recipe.structure;
-    *plan = (npu_plan){*recipe, *options, .costs = {structure, &plan->recipe.bandwidth, memo}};
+    *plan = (npu_plan){*recipe, *options, .costs = {structure, &plan->recipe.bandwidth, memo, 1}};
+    plan->digest = (uint64_t)structure->num_cores;
     npu_check_arithmetic(scope, graph, structure);
     plan->graph = npu_fit_offsets(scope, npu_fit_control_calls(scope, graph, structure), structure);
     const npu_ir_graph *passes = npu_pass_over_batch(scope, plan->graph, recipe->passes);
     /* Attention is laid out for the samples that it has at once. */
-    if (passes != plan->graph)
+    if (passes != plan->graph) {
         passes = npu_fit_offsets(scope, passes, structure);
+        plan->costs.passes = recipe->passes;
+    }
     const npu_workload *workloads = npu_partition(scope, passes, &plan->costs);
     plan->cores = NPU_NEW(scope, npu_core_plan, (size_t)structure->num_cores);
     for (int core = 0; core < structure->num_cores; core++) {

@@ -68,6 +68,34 @@ void npu_slice_op(npu_slice *slice, const npu_ir_op *op, int d, npu_range range)
     }
 }
 
+npu_range npu_slice_span(const npu_ir_op *op, int operand, int d, npu_range range)
+{
+    const npu_ir_access *access = npu_op_access(op, operand);
+    npu_ir_range indices[NPU_MAX_RANK];
+    for (int a = 0; a < access->rank; a++)
+        indices[a] = (npu_ir_range){access->axes[a].origin, access->axes[a].origin};
+    for (int k = 0; k < op->rank; k++) {
+        if (access->axis[k] == NPU_IR_NONE)
+            continue;
+        int64_t first = access->step[k] * (k == d ? range.begin : 0);
+        int64_t last = access->step[k] * ((k == d ? range.end : op->extent[k]) - 1);
+        indices[access->axis[k]].low += npu_min(first, last);
+        indices[access->axis[k]].high += npu_max(first, last);
+    }
+    int indexed = npu_ir_indexed_axis(op, access);
+    npu_range span = {access->offset, access->offset + 1};
+    for (int a = 0; a < access->rank; a++) {
+        int64_t top = access->axes[a].size - 1;
+        int64_t low = a == indexed ? 0 : npu_max(indices[a].low, 0);
+        int64_t high = a == indexed ? top : npu_min(indices[a].high, top);
+        if (low > high)
+            return (npu_range){0, 0};
+        span.begin += low * access->axes[a].stride;
+        span.end += high * access->axes[a].stride;
+    }
+    return span;
+}
+
 void npu_slice_copy(npu_slice *slice, const npu_ir_graph *graph, const npu_ir_op *op, int operand,
                     int d, npu_range range)
 {

@@ -53,6 +53,8 @@ npu_ir_access *npu_slice_access(npu_slice *slice, int operand);
 /* Indices `range` of dimension `d`, or the whole op if `d` is negative. Each axis shrinks to what
  * the slice reaches. */
 void npu_slice_op(npu_slice *slice, const npu_ir_op *op, int d, npu_range range);
+/* The span that an operand of that slice would have, without making it. */
+npu_range npu_slice_span(const npu_ir_op *op, int operand, int d, npu_range range);
 
 /* The same slice of a map that copies the op's operand onto itself. The caller then names another
  * buffer on one side. */

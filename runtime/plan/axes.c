@@ -1,32 +1,67 @@
 #include "runtime/plan/axes.h"
 
+#include <math.h>
+
 #include "base/math.h"
+#include "compiler/backend/forecast.h"
+
+#define SHORT_RUN_CYCLES 4e4
+/* No plan for less bandwidth makes up for so much. */
+#define STARVED 1.05
+
+/* A plan for half the bandwidth is the first plan of memory that has up to this share of it. */
+static bool needs_bandwidth(const npu_plan *plan, const npu_hw *hw, double forecast)
+{
+    npu_bandwidth less = npu_bandwidth_of(hw);
+    double share = fmin(1, plan->recipe.bandwidth.read * M_SQRT1_2 / less.read);
+    less.read *= share;
+    less.write *= share;
+    return npu_forecast(plan, less) > STARVED * forecast;
+}
+
+static bool has_narrow_macs(const npu_ir_graph *graph)
+{
+    for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
+        if ((op->kind == NPU_IR_CONTRACT || op->kind == NPU_IR_ATTEND) &&
+            npu_dtype_bytes(graph->buffers.items[op->inputs[0].buffer].type) < 4)
+            return true;
+    return false;
+}
+
+npu_plan_origin npu_origin_of(const npu_plan *plan, const npu_hw *hw, double forecast)
+{
+    return (npu_plan_origin){plan->recipe,
+                             hw,
+                             plan->graph->batch_size,
+                             plan->least_ocm_bytes,
+                             plan->recipe.structure.lrm_bytes,
+                             .is_short = plan->busy_cycles < SHORT_RUN_CYCLES,
+                             .needs_bandwidth = needs_bandwidth(plan, hw, forecast),
+                             .has_narrow_macs = has_narrow_macs(plan->graph)};
+}
 
 /* One sample at a time, and then more. */
-static bool other_passes(npu_plan_recipe *recipe, const npu_plan_origin *origin)
+static bool other_passes(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
 {
-    recipe->passes = recipe->passes == 1 ? origin->batch_size : recipe->passes - 1;
-    while (origin->batch_size % recipe->passes)
-        recipe->passes--;
-    return recipe->passes > 1;
+    for (recipe->passes = origin->batch_size; recipe->passes > 0; recipe->passes--)
+        if (origin->batch_size % recipe->passes == 0 && n-- == 0)
+            return true;
+    return false;
 }
 
 /* 1, 2, 3, 4, 6, 8, 12, and all but one. */
-static bool fewer_cores(npu_plan_recipe *recipe, const npu_plan_origin *origin)
+static bool fewer_cores(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
 {
-    int64_t *cores = &recipe->structure.num_cores, all = origin->recipe.structure.num_cores;
-    if (*cores == all - 1 || all == 1)
-        return false;
-    *cores = *cores == all
-                 ? 1
-                 : npu_min(all - 1, *cores + npu_max(1, (1LL << npu_log2((uint64_t)*cores)) / 2));
-    recipe->passes = origin->recipe.passes;
-    if (origin->batch_size % *cores == 0 && origin->batch_size / recipe->passes % *cores)
-        recipe->passes = origin->batch_size / *cores; /* a sample for each */
+    int64_t cores = 1, all = origin->recipe.structure.num_cores;
+    for (; n > 0 && cores < all - 1; n--)
+        cores = npu_min(all - 1, cores + npu_max(1, (1LL << npu_log2((uint64_t)cores)) / 2));
+    recipe->structure.num_cores = cores;
+    if (origin->batch_size % cores == 0 && origin->batch_size / recipe->passes % cores)
+        recipe->passes = origin->batch_size / cores; /* a sample for each */
     npu_hw smaller = *origin->hw;
-    smaller.structure.num_cores = *cores;
+    smaller.structure.num_cores = cores;
     recipe->bandwidth = npu_full_recipe(&smaller).bandwidth;
-    return true;
+    return n == 0 && cores < all;
 }
 
 /* With whole samples for each, cores exchange nothing. */
@@ -35,60 +70,45 @@ static bool divides_batch(const npu_plan_recipe *recipe, const npu_plan_origin *
     return origin->batch_size / recipe->passes % recipe->structure.num_cores == 0;
 }
 
-static bool scale_bandwidth(npu_bandwidth *bandwidth, double factor)
+static bool less_bandwidth(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
 {
-    enum { MOST_BYTES = 1 << 14 };
-    bandwidth->read *= factor;
-    bandwidth->write *= factor;
-    return factor < 1 ? bandwidth->read >= 1 : bandwidth->read <= MOST_BYTES;
-}
-
-static bool less_bandwidth(npu_plan_recipe *recipe, const npu_plan_origin *origin)
-{
-    (void)origin;
-    return scale_bandwidth(&recipe->bandwidth, 0.5);
-}
-
-static bool more_bandwidth(npu_plan_recipe *recipe, const npu_plan_origin *origin)
-{
-    (void)origin;
-    return scale_bandwidth(&recipe->bandwidth, 2);
+    recipe->bandwidth.read /= 2;
+    recipe->bandwidth.write /= 2;
+    return n == 0 && !origin->needs_bandwidth && recipe->bandwidth.read >= 1;
 }
 
 /* To the power of two below. */
 static bool shrink(int64_t *value, int64_t from, const char *key)
 {
-    *value = 1LL << npu_log2((uint64_t)npu_min(*value, from) - 1);
+    *value = 1LL << npu_log2((uint64_t)npu_max(2, npu_min(*value, from)) - 1);
     return (double)*value >= npu_hw_find(key)->min;
 }
 
-static bool less_ocm(npu_plan_recipe *recipe, const npu_plan_origin *origin)
+static bool less_ocm(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
 {
-    return shrink(&recipe->structure.ocm_bytes, origin->least_ocm_bytes, "ocm_size");
+    return n == 0 && shrink(&recipe->structure.ocm_bytes, origin->least_ocm_bytes, "ocm_size");
 }
 
-/* The search for a mapping already tries less of the LRM, but by estimate. Its errors show only in
- * a short run, which has few kernels to average them. */
-static bool less_lrm(npu_plan_recipe *recipe, const npu_plan_origin *origin)
+/* The search for a mapping already tries less of the LRM, but by estimate. */
+static bool less_lrm(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
 {
-    enum { SHORT_RUN_CYCLES = 100000 };
-    return origin->busy_cycles < SHORT_RUN_CYCLES &&
-           shrink(&recipe->structure.lrm_bytes, origin->recipe.structure.lrm_bytes, "lrm_size");
+    return n == 0 && origin->is_short &&
+           shrink(&recipe->structure.lrm_bytes, origin->least_lrm_bytes, "lrm_size");
 }
 
-static bool fewer_macs(npu_plan_recipe *recipe, const npu_plan_origin *origin)
+static bool fewer_macs(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
 {
-    return shrink(&recipe->structure.macs_per_pe, origin->recipe.structure.macs_per_pe,
-                  "macs_per_pe");
+    return n == 0 && origin->has_narrow_macs &&
+           shrink(&recipe->structure.macs_per_pe, INT64_MAX, "macs_per_pe");
 }
 
 const npu_plan_axis npu_plan_axes[] = {
-    {other_passes, .doubt = 1.04, .patience = 1, .starts_afar = true},
-    {fewer_cores, .doubt = 1.05, .patience = 2, .starts_afar = true, .is_likely = divides_batch},
-    {less_ocm, .doubt = 1.02, .patience = 1, .passes_repeats = true},
-    {less_bandwidth, .doubt = 1.01, .patience = 1},
-    {more_bandwidth, .doubt = 1.0, .patience = 1},
-    {less_lrm, .doubt = 1.01, .patience = 1, .is_unforeseen = true},
-    {fewer_macs, .doubt = 1.01, .patience = 1, .passes_repeats = true, .is_unforeseen = true},
+    {other_passes, .doubt = 1.04, .patience = 1, .reshapes_kernels = true},
+    {fewer_cores, .doubt = 1.05, .patience = 2, .reshapes_kernels = true,
+     .is_likely = divides_batch},
+    {less_ocm, .doubt = 1.02},
+    {less_bandwidth, .doubt = 1.01},
+    {less_lrm, .doubt = 1.01, .is_unforeseen = true},
+    {fewer_macs, .doubt = 1.01, .is_unforeseen = true},
 };
 const size_t npu_plan_axis_count = NPU_COUNT(npu_plan_axes);

@@ -1,32 +1,36 @@
-/* The ways in which a candidate may differ from the plan for the whole hardware. */
+/* The ways in which a candidate may differ from one that has been tried. */
 #ifndef NPU_RUNTIME_PLAN_AXES_H
 #define NPU_RUNTIME_PLAN_AXES_H
 
-#include "compiler/backend/recipe.h"
+#include "compiler/backend/plan.h"
 
-/* The best plan so far. */
+/* What the axes ask of a plan, which is kept when the plan is not. */
 typedef struct {
     npu_plan_recipe recipe;
     const npu_hw *hw;
     int64_t batch_size;
-    int64_t least_ocm_bytes; /* with which it would be the same */
-    double busy_cycles;
+    int64_t least_ocm_bytes, least_lrm_bytes; /* with which it would be the same */
+    bool is_short;        /* it has too few kernels for the errors of their estimates to cancel */
+    bool needs_bandwidth; /* hardware with less could not keep up, whatever its plan */
+    bool has_narrow_macs; /* of which a PE does several a cycle */
 } npu_plan_origin;
 
+/* Of a scheduled plan. */
+npu_plan_origin npu_origin_of(const npu_plan *plan, const npu_hw *hw, double forecast);
+
 typedef struct {
-    /* From the origin's recipe to the first, and from each to the next. False after the last. */
-    bool (*step)(npu_plan_recipe *recipe, const npu_plan_origin *origin);
-    double doubt;        /* a plan whose forecast is within this factor of the best may be faster */
-    int patience;        /* it ends after so many plans in a row have lost */
-    bool starts_afar;    /* and comes nearer, so a loss does not count while forecasts fall */
-    bool passes_repeats; /* nor does a plan that is the same as the one before, or a tie */
-    bool is_unforeseen;  /* plans that look alike may differ in their code */
+    /* Makes a copy of the origin's recipe its nth neighbour. False after the last. */
+    bool (*neighbour)(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n);
+    double doubt; /* a plan whose forecast is within this factor of the best may be faster */
+    /* Neighbours start afar and come nearer. They end when forecasts have risen so many times. */
+    int patience;
+    bool reshapes_kernels; /* so that a forecast errs differently */
+    bool is_unforeseen;    /* short plans that look alike may differ in their code */
     /* NULL, or whether a recipe is worth a try even after that. */
     bool (*is_likely)(const npu_plan_recipe *recipe, const npu_plan_origin *origin);
 } npu_plan_axis;
 
-/* In the order in which they are tried. The batch and the cores come before these. */
-enum { NPU_AXES_OF_ONE_CORE = 2 };
+/* In the order in which they are tried. */
 extern const npu_plan_axis npu_plan_axes[];
 extern const size_t npu_plan_axis_count;
 

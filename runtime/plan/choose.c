@@ -1,5 +1,5 @@
-/* From the plan for the whole hardware, it walks along one axis at a time while that may gain. A
- * bound, and then a forecast, spare most plans the timing model. */
+/* A best-first search from the plan for the whole hardware. A plan that wins, or loses narrowly,
+ * has its neighbours tried. A bound, and then a forecast, spare most of them the timing model. */
 #include "runtime/plan/choose.h"
 
 #include <math.h>
@@ -7,6 +7,7 @@
 #include "compiler/backend/forecast.h"
 #include "hw/bound.h"
 #include "runtime/plan/axes.h"
+#include "runtime/plan/verdict.h"
 
 /* A plan must gain this much to replace one for more of the hardware, which moves fewer bytes. */
 #define WORTHWHILE 0.996
@@ -14,105 +15,94 @@
 #define CERTAIN 0.8
 /* A run in which the arrays work longer takes the host a second or more. */
 #define MOST_TIMED_CYCLES 1e8
-#define NARROW_LOSS 1.04
+/* The neighbours of a plan that loses by less may still win. */
+#define NARROW_LOSS 1.02
+/* The least doubt of a forecast, in a short run. */
+#define SHORT_RUN_DOUBT 1.03
+/* A run that outlasts its forecast by more has met some trouble of its own. */
+#define USUAL_ERROR 1.15
 /* So near its bound, a plan is good enough. */
 #define NEAR_BOUND 1.009
 /* Plans whose forecasts are nearer than this hardly differ. */
 #define ALIKE 0.0005
 
+enum { MOST_TRIES = 48 };
+
+/* What is remembered of a plan. */
 typedef struct {
+    npu_plan_origin origin;
+    uint64_t digest;
+    double forecast;    /* INFINITY if it could not be made */
+    double cycles;      /* by the timing model, or 0 */
+    unsigned open_axes; /* along which its neighbours are still to be tried */
+} attempt;
+
+typedef struct {
+    attempt *tried;
     npu_candidate *candidate;
-    double forecast;
-    bool is_judged; /* then `verdict` has its cycles, unless it cannot be timed */
+    bool is_judged;
     npu_arena arena;
-    npu_execution *verdict;
+    const npu_execution *verdict;
 } contender;
 
 typedef struct {
     npu_candidates *all;
-    const npu_hw *hw;
-    gpnpu_options options; /* of a timing-only run */
-    bool keeps_events, generates;
-    int32_t past_length; /* of a generation's last call */
+    npu_court court;
     contender best, rival;
-    /* The plan for fewer cores that lost most narrowly, and by what factor. It may gain more from
-     * the later axes than the winner does. */
-    npu_plan_recipe second;
-    double second_lag;
-    contender first; /* the winner, while that is tried */
+    attempt attempts[MOST_TRIES];
+    size_t count;
 } contest;
 
 /* ---- Judging ---- */
 
-/* Seeded inputs stand for the real ones only where they decide little, and cost little. */
-static bool can_be_timed(const npu_program *program)
-{
-    for (size_t r = 0; r < program->info.region_count; r++) {
-        const npu_region_info *region = &program->info.regions[r];
-        if (region->may_not_end || (region->decides_timing && region->macs))
-            return false;
-    }
-    return !program->data_dependent;
-}
-
-typedef struct {
-    const contest *among;
-    contender *judged;
-} hearing;
-
-static void time_program(npu_scope *scope, void *user)
-{
-    const hearing *job = user;
-    npu_candidate *candidate = job->judged->candidate;
-    npu_binding *seeded = NPU_NEW(scope, npu_binding, candidate->program->input_count);
-    if (job->among->generates) {
-        const npu_port *past = &candidate->program->inputs[NPU_PAST_LENGTH_PORT];
-        seeded[NPU_PAST_LENGTH_PORT].tensor =
-            (npu_tensor){past->name, NPU_I32, past->shape,
-                         npu_copy(scope, &job->among->past_length, 1, sizeof(int32_t))};
-    }
-    npu_execution done = npu_execute(
-        scope, &(npu_ready_run){candidate->program, job->among->hw, seeded, &job->among->options,
-                                .cache = job->among->keeps_events ? &candidate->events : NULL});
-    job->judged->verdict = npu_copy(scope, &done, 1, sizeof done);
-}
-
 static void judge(npu_scope *scope, const contest *c, contender *one)
 {
-    if (one->is_judged)
+    npu_candidate *candidate = one->candidate;
+    if (one->is_judged || candidate->plan->busy_cycles > MOST_TIMED_CYCLES)
         return;
     one->is_judged = true;
-    if (one->candidate->plan->busy_cycles > MOST_TIMED_CYCLES)
+    npu_candidate_at(scope, c->all, &candidate->recipe, c->court.hw, NPU_EMITTED);
+    if (candidate->stage < NPU_EMITTED) {
+        one->tried->forecast = INFINITY;
         return;
-    npu_candidate_at(scope, c->all, &one->candidate->recipe, c->hw, NPU_EMITTED);
-    if (one->candidate->stage < NPU_EMITTED) {
-        one->forecast = INFINITY;
-    } else if (can_be_timed(one->candidate->program)) {
-        npu_status status =
-            npu_scope_run(&one->arena, scope->err, time_program, &(hearing){c, one});
-        if (status == NPU_ERR_HOST || status == NPU_ERR_INTERRUPTED)
-            npu_check(scope, status);
     }
+    one->tried->origin.least_lrm_bytes = (int64_t)candidate->program->info.summary.max_lrm_bytes;
+    one->verdict = npu_verdict_on(scope, &one->arena, &c->court, candidate);
+    one->tried->cycles = one->verdict ? (double)one->verdict->profile.cycles : 0;
 }
 
-static double cycles_of(const contender *one)
+static double cycles_of(const attempt *one)
 {
-    return one->verdict ? (double)one->verdict->profile.cycles : one->forecast;
+    return one->cycles ? one->cycles : one->forecast;
 }
 
-/* The rival's cycles over the best one's. */
-static double compare(npu_scope *scope, contest *c, const npu_plan_axis *along)
+/* Its cycles over the other's. */
+static double lag_of(const attempt *one, const attempt *other)
 {
-    double forecast = c->rival.forecast / c->best.forecast;
-    if (forecast > along->doubt ||
-        c->rival.forecast < CERTAIN * fmin(c->best.forecast, cycles_of(&c->best)) ||
-        (fabs(forecast - 1) < ALIKE && !along->is_unforeseen))
-        return forecast;
-    judge(scope, c, &c->best);
-    if (c->best.verdict)
-        judge(scope, c, &c->rival);
-    return c->rival.verdict ? cycles_of(&c->rival) / cycles_of(&c->best)
-                            : c->rival.forecast / c->best.forecast;
+    return one->cycles && other->cycles ? one->cycles / other->cycles
+                                        : one->forecast / other->forecast;
+}
+
+static bool may_surprise(const attempt *from, const npu_plan_axis *along)
+{
+    return along->is_unforeseen && from->origin.is_short;
+}
+
+/* Whether only the timing model can tell if the rival is faster. */
+static bool is_in_doubt(npu_scope *scope, contest *c, const attempt *from,
+                        const npu_plan_axis *along)
+{
+    const attempt *best = c->best.tried;
+    double forecast = c->rival.tried->forecast;
+    if (forecast < CERTAIN * fmin(best->forecast, cycles_of(best)))
+        return false;
+    double doubt = from->origin.is_short ? fmax(along->doubt, SHORT_RUN_DOUBT) : along->doubt;
+    if (forecast <= doubt * best->forecast)
+        return true;
+    /* A forecast misses some of the plan's troubles, which the rival may not have. */
+    if (along->reshapes_kernels && forecast * CERTAIN < best->forecast)
+        judge(scope, c, &c->best);
+    return forecast * (along->reshapes_kernels ? 1 : USUAL_ERROR) < best->cycles;
 }
 
 static void dismiss(contest *c, contender *one)
@@ -121,13 +111,6 @@ static void dismiss(contest *c, contender *one)
     if (one->candidate)
         npu_candidate_drop(c->all, one->candidate);
     *one = (contender){0};
-}
-
-static void crown_rival(contest *c)
-{
-    dismiss(c, &c->best);
-    c->best = c->rival;
-    c->rival = (contender){0};
 }
 
 /* ---- The search ---- */
@@ -141,77 +124,126 @@ static double margin(const contest *c, const npu_plan_recipe *rival)
 
 static bool may_gain(npu_scope *scope, contest *c, const npu_plan_recipe *recipe)
 {
-    npu_hw used = *c->hw;
+    npu_hw used = *c->court.hw;
     used.structure = recipe->structure;
     double bound = npu_bound_cycles(npu_bound_of(
         &used, used.structure.num_cores, c->best.candidate->regions, c->all->graph->regions.count));
-    bound += npu_bandwidth_of(c->hw).latency;
+    bound += npu_bandwidth_of(&used).latency;
     bound *= margin(c, recipe) < 1 ? NEAR_BOUND : 1;
-    /* A forecast may be nearer the bound than the plan is. */
-    if (bound >= cycles_of(&c->best) && bound * CERTAIN < cycles_of(&c->best))
+    /* So near the bound, a forecast's error decides. */
+    if (bound * CERTAIN < cycles_of(c->best.tried) &&
+        cycles_of(c->best.tried) < bound * NARROW_LOSS)
         judge(scope, c, &c->best);
-    return bound < cycles_of(&c->best);
+    return bound < cycles_of(c->best.tried);
 }
 
-/* Along one axis. */
-typedef struct {
-    uint64_t digest; /* of the plan before */
-    double forecast; /* the same */
-    int losses;
-} trail;
-
-static void note_second(contest *c, double ratio, bool rival_wins)
+static contender enter(npu_scope *scope, contest *c, const npu_plan_recipe *recipe)
 {
-    const npu_plan_recipe *best = &c->best.candidate->recipe, *rival = &c->rival.candidate->recipe;
-    if (best->structure.num_cores == rival->structure.num_cores)
-        return;
-    double lag = rival_wins ? 1 / ratio : ratio;
-    c->second_lag /= rival_wins ? ratio : 1;
-    const npu_plan_recipe *loser = rival_wins ? best : rival;
-    if (loser->structure.num_cores < c->hw->structure.num_cores && lag < c->second_lag) {
-        c->second = *loser;
-        c->second_lag = lag;
-    }
+    attempt *tried = &c->attempts[c->count++];
+    *tried = (attempt){.origin.recipe = *recipe, .forecast = INFINITY};
+    return (contender){
+        tried, .candidate = npu_candidate_at(scope, c->all, recipe, c->court.hw, NPU_PLANNED)};
 }
 
-static void try_recipe(npu_scope *scope, contest *c, const npu_plan_axis *along,
-                       const npu_plan_recipe *recipe, trail *behind)
+static bool foresee(npu_scope *scope, const contest *c, const contender *one)
 {
-    npu_candidate *candidate = c->rival.candidate =
-        npu_candidate_at(scope, c->all, recipe, c->hw, NPU_PLANNED);
-    bool wins = false;
-    if (candidate->stage >= NPU_PLANNED && candidate->plan->digest == behind->digest &&
-        !along->is_unforeseen) {
-        behind->losses += !along->passes_repeats;
-    } else if (npu_candidate_at(scope, c->all, recipe, c->hw, NPU_SCHEDULED)->stage <
-               NPU_SCHEDULED) {
-        behind->losses++;
-    } else {
-        c->rival.forecast = npu_forecast(candidate->plan, c->hw);
-        double ratio = compare(scope, c, along);
-        wins = ratio < margin(c, recipe);
-        note_second(c, ratio, wins);
-        bool is_falling = ratio < (along->passes_repeats ? 1 + ALIKE : 1 - ALIKE) ||
-                          (along->starts_afar && c->rival.forecast < behind->forecast);
-        *behind = (trail){candidate->plan->digest, c->rival.forecast,
-                          wins || is_falling ? 0 : behind->losses + 1};
+    npu_candidate *candidate = one->candidate;
+    npu_candidate_at(scope, c->all, &candidate->recipe, c->court.hw, NPU_SCHEDULED);
+    if (candidate->stage < NPU_SCHEDULED)
+        return false;
+    double forecast = npu_forecast(candidate->plan, npu_bandwidth_of(c->court.hw));
+    *one->tried =
+        (attempt){npu_origin_of(candidate->plan, c->court.hw, forecast), candidate->plan->digest,
+                  forecast, .open_axes = (1u << npu_plan_axis_count) - 1};
+    return true;
+}
+
+static const attempt *find_attempt(const contest *c, const npu_plan_recipe *recipe)
+{
+    for (const attempt *one = c->attempts; one < c->attempts + c->count; one++)
+        if (npu_same_recipe(&one->origin.recipe, recipe))
+            return one;
+    return NULL;
+}
+
+static const attempt *find_twin(const contest *c, const npu_candidate *candidate)
+{
+    for (size_t i = 0; candidate->stage >= NPU_PLANNED && i < c->count; i++)
+        if (c->attempts[i].digest == candidate->plan->digest)
+            return &c->attempts[i];
+    return NULL;
+}
+
+static const attempt *try_recipe(npu_scope *scope, contest *c, const attempt *from, size_t axis,
+                                 const npu_plan_recipe *recipe)
+{
+    const npu_plan_axis *along = &npu_plan_axes[axis];
+    c->rival = enter(scope, c, recipe);
+    attempt *tried = c->rival.tried;
+    const attempt *twin = may_surprise(from, along) ? NULL : find_twin(c, c->rival.candidate);
+    if (twin) {
+        *tried = *twin;
+        tried->origin.recipe = *recipe;
+    } else if (foresee(scope, c, &c->rival) && !may_surprise(from, along) &&
+               fabs(tried->forecast / from->forecast - 1) < ALIKE) {
+        tried->cycles = from->cycles;
+    } else if (is_in_doubt(scope, c, from, along)) {
+        judge(scope, c, &c->best);
+        if (c->best.verdict)
+            judge(scope, c, &c->rival);
     }
-    if (wins)
-        crown_rival(c);
+    if (!twin && lag_of(tried, c->best.tried) < margin(c, recipe)) {
+        dismiss(c, &c->best);
+        c->best = c->rival;
+        c->rival = (contender){0};
+    } else if (twin || fabs(lag_of(tried, from) - 1) < 1 - WORTHWHILE || along->is_unforeseen) {
+        /* Its other neighbours are like those of the plan that it came from. */
+        tried->open_axes = along->reshapes_kernels ? 0 : 1u << axis;
+    }
     dismiss(c, &c->rival);
+    return tried;
 }
 
-static void walk(npu_scope *scope, contest *c, const npu_plan_axis *along)
+static void try_neighbours(npu_scope *scope, contest *c, const attempt *from, size_t axis)
 {
-    const npu_plan_origin origin = {c->best.candidate->recipe, c->hw, c->all->graph->batch_size,
-                                    c->best.candidate->plan->least_ocm_bytes,
-                                    c->best.candidate->plan->busy_cycles};
-    trail behind = {c->best.candidate->plan->digest, INFINITY, 0};
-    for (npu_plan_recipe recipe = origin.recipe; along->step(&recipe, &origin);) {
-        bool is_wanted = behind.losses < along->patience ||
-                         (along->is_likely && along->is_likely(&recipe, &origin));
-        if (is_wanted && may_gain(scope, c, &recipe))
-            try_recipe(scope, c, along, &recipe, &behind);
+    const npu_plan_axis *along = &npu_plan_axes[axis];
+    double before = INFINITY;
+    for (int n = 0, rises = 0; c->count < MOST_TRIES; n++) {
+        npu_plan_recipe recipe = from->origin.recipe;
+        if (!along->neighbour(&recipe, &from->origin, n))
+            return;
+        const attempt *tried = find_attempt(c, &recipe);
+        bool is_wanted = !rises || rises < along->patience ||
+                         (along->is_likely && along->is_likely(&recipe, &from->origin));
+        if (!tried && is_wanted && may_gain(scope, c, &recipe))
+            tried = try_recipe(scope, c, from, axis, &recipe);
+        if (!tried)
+            continue;
+        rises = tried == c->best.tried || tried->forecast < before ? 0 : rises + 1;
+        before = tried->forecast;
+    }
+}
+
+static attempt *most_promising(contest *c)
+{
+    attempt *found = NULL;
+    double least = NARROW_LOSS;
+    for (attempt *one = c->attempts; one < c->attempts + c->count; one++) {
+        double lag = fmin(lag_of(one, c->best.tried), one->forecast / c->best.tried->forecast);
+        if (one->open_axes && lag < least) {
+            found = one;
+            least = lag;
+        }
+    }
+    return found;
+}
+
+static void search(npu_scope *scope, contest *c)
+{
+    for (attempt *from; (from = most_promising(c));) {
+        size_t axis = (size_t)__builtin_ctz(from->open_axes);
+        from->open_axes &= from->open_axes - 1;
+        try_neighbours(scope, c, from, axis);
     }
 }
 
@@ -227,48 +259,25 @@ static bool calls_kernels(const npu_ir_graph *graph)
 static npu_candidate *require(npu_scope *scope, const contest *c, const npu_plan_recipe *recipe,
                               npu_plan_stage stage)
 {
-    npu_candidate *candidate = npu_candidate_at(scope, c->all, recipe, c->hw, stage);
+    npu_candidate *candidate = npu_candidate_at(scope, c->all, recipe, c->court.hw, stage);
     if (candidate->stage < stage)
         npu_throw(scope, candidate->failure.status, "%s", candidate->failure.message);
     return candidate;
 }
 
-static void start_from(npu_scope *scope, contest *c, const npu_plan_recipe *recipe,
-                       size_t first_axis)
-{
-    c->best = (contender){.candidate = require(scope, c, recipe, NPU_SCHEDULED)};
-    c->best.forecast = npu_forecast(c->best.candidate->plan, c->hw);
-    for (size_t i = first_axis; i < npu_plan_axis_count; i++)
-        walk(scope, c, &npu_plan_axes[i]);
-}
-
-static void try_second(npu_scope *scope, contest *c)
-{
-    c->first = c->best;
-    c->best = (contender){0};
-    start_from(scope, c, &c->second, NPU_AXES_OF_ONE_CORE);
-    c->rival = c->best;
-    c->best = c->first;
-    c->first = (contender){0};
-    if (compare(scope, c, &npu_plan_axes[NPU_AXES_OF_ONE_CORE - 1]) <
-        margin(c, &c->rival.candidate->recipe))
-        crown_rival(c);
-    dismiss(c, &c->rival);
-}
-
 static void hold_contest(npu_scope *scope, contest *c, bool has_rivals)
 {
-    npu_plan_recipe full = npu_full_recipe(c->hw);
-    c->second_lag = INFINITY;
-    start_from(scope, c, &full, has_rivals ? 0 : npu_plan_axis_count);
-    if (c->second_lag < NARROW_LOSS)
-        try_second(scope, c);
+    npu_plan_recipe full = npu_full_recipe(c->court.hw);
+    require(scope, c, &full, NPU_SCHEDULED);
+    c->best = enter(scope, c, &full);
+    foresee(scope, c, &c->best);
+    if (has_rivals)
+        search(scope, c);
     /* One that won by its forecast has no code yet, and may turn out to have none. */
-    if (npu_candidate_at(scope, c->all, &c->best.candidate->recipe, c->hw, NPU_EMITTED)->stage <
-        NPU_EMITTED) {
-        double forecast = c->best.forecast;
+    if (npu_candidate_at(scope, c->all, &c->best.candidate->recipe, c->court.hw, NPU_EMITTED)
+            ->stage < NPU_EMITTED) {
         dismiss(c, &c->best);
-        c->best = (contender){require(scope, c, &full, NPU_EMITTED), .forecast = forecast};
+        c->best = (contender){c->attempts, .candidate = require(scope, c, &full, NPU_EMITTED)};
     }
 }
 
@@ -277,31 +286,20 @@ static void end_contest(void *user)
     contest *c = user;
     npu_arena_free(&c->best.arena);
     npu_arena_free(&c->rival.arena);
-    npu_arena_free(&c->first.arena);
-}
-
-static int32_t last_past_length(const npu_generation_settings *generation)
-{
-    return (int32_t)(generation->stage.tokens == 1 ? generation->stage.capacity - 1
-                                                   : generation->stage.last_past);
 }
 
 npu_choice npu_choose_plan(npu_scope *scope, npu_candidates *all, const npu_hw *hw,
                            const gpnpu_options *options)
 {
     contest *c = NPU_NEW(scope, contest, 1);
-    *c = (contest){all,
-                   hw,
-                   {.timing_only = true, .poll = options->poll, .poll_user = options->poll_user},
-                   .keeps_events = all->choices++ > 0,
-                   .generates = options->generation.stage.tokens > 0,
-                   .past_length = last_past_length(&options->generation)};
+    c->all = all;
+    c->court = npu_court_for(hw, options, all->choices++ > 0);
     if (!npu_arena_defer(scope->arena, end_contest, c))
         npu_throw_memory(scope);
     hold_contest(scope, c, !options->one_plan && !calls_kernels(all->graph));
     npu_choice choice = {*c->best.candidate->program,
-                         c->keeps_events ? &c->best.candidate->events : NULL, c->best.verdict,
-                         c->best.forecast};
+                         c->court.keeps_events ? &c->best.candidate->events : NULL, c->best.verdict,
+                         c->best.tried->forecast};
     choice.program.info.hw = *hw;
     return choice;
 }

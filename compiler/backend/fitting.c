@@ -1,0 +1,82 @@
+#include "compiler/backend/fitting.h"
+
+#include <math.h>
+
+#include "base/math.h"
+#include "compiler/backend/banding.h"
+
+/* The first round cuts a batch into samples, and the second a sample into rows. */
+enum { ROUNDS = 2 };
+
+/* As in banding.c, traffic weighs more than its time. */
+#define TRAFFIC_WEIGHT 2.0
+
+/* Ever more careful: the share of the room that bands count on, and the ops that may work while an
+ * input arrives. */
+static const struct {
+    double room;
+    int overlap;
+} TRIES[] = {{1, 12}, {0.8, 8}, {0.6, 5}};
+
+typedef struct {
+    npu_workload work;
+    npu_placement placement;
+} placed_work;
+
+static double cycles_of(const placed_work *one, const npu_costs *costs)
+{
+    const npu_ir_graph *graph = &one->work.graph;
+    double work = 0, bytes = 0;
+    for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
+        work += npu_estimate_op(graph, op, costs);
+    for (size_t b = 0; b < graph->buffers.count; b++)
+        if (!one->placement.homes[b].in_ocm)
+            bytes += (double)one->placement.homes[b].traffic;
+    return work + TRAFFIC_WEIGHT * npu_estimate_transfers(costs, bytes, 0);
+}
+
+/* Whether a band's own buffer spills, or one that did not before. */
+static bool surprises(const placed_work *before, const placed_work *after)
+{
+    for (size_t b = 0; b < after->work.graph.buffers.count; b++)
+        if (after->placement.homes[b].traffic && !after->placement.homes[b].in_ocm &&
+            (b >= before->work.graph.buffers.count || before->placement.homes[b].in_ocm))
+            return true;
+    return false;
+}
+
+static bool band_once(npu_scope *scope, placed_work *best, const npu_costs *costs,
+                      uint64_t spill_offset, bool overlaps)
+{
+    const placed_work before = *best;
+    double room = (double)npu_room_for_tensors(costs->structure);
+    bool has_gained = false;
+    for (size_t i = 0; i < NPU_COUNT(TRIES); i++) {
+        placed_work tried;
+        if (!npu_band(scope, &tried.work, &before.work, &before.placement, costs,
+                      (int64_t)(room * TRIES[i].room), overlaps ? TRIES[i].overlap : 0))
+            break;
+        tried.placement =
+            npu_place_buffers(scope, &tried.work.graph, costs->structure, spill_offset);
+        int64_t spill = tried.placement.spill_traffic;
+        if (has_gained ? cycles_of(&tried, costs) < cycles_of(best, costs)
+                       : !spill || spill < before.placement.spill_traffic) {
+            *best = tried;
+            has_gained = true;
+        }
+        if (has_gained && !surprises(&before, &tried))
+            break;
+    }
+    return has_gained;
+}
+
+void npu_fit_by_bands(npu_scope *scope, npu_workload *work, npu_placement *placement,
+                      const npu_costs *costs, uint64_t spill_offset, bool overlaps)
+{
+    placed_work best = {*work, *placement};
+    for (int round = 0; round < ROUNDS; round++)
+        if (!band_once(scope, &best, costs, spill_offset, overlaps && round == 0))
+            break;
+    *work = best.work;
+    *placement = best.placement;
+}

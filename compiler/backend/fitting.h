@@ -1,0 +1,14 @@
+/* Cuts a core's work into bands until its tensors fit the OCM, or nothing more is gained. Bands are
+ * chosen by estimate, so each result is placed to see what really spills. */
+#ifndef NPU_COMPILER_BACKEND_FITTING_H
+#define NPU_COMPILER_BACKEND_FITTING_H
+
+#include "compiler/backend/estimate.h"
+#include "compiler/backend/placement.h"
+
+/* Changes the work and its placement together. With `overlaps`, bands also hide waits for inputs.
+ */
+void npu_fit_by_bands(npu_scope *scope, npu_workload *work, npu_placement *placement,
+                      const npu_costs *costs, uint64_t spill_offset, bool overlaps);
+
+#endif
