@@ -218,6 +218,12 @@ def test_harmless_fields_change_nothing(gpnpu, tmp_path):
     assert_logits(logits[0], llamas.expected("llama")[0])
 
 
+def test_numbers_may_be_in_quotes(gpnpu, tmp_path):
+    folder = llamas.save("mistral", tmp_path / "model")
+    llamas.save_config(folder, llamas.config_of("mistral", rope_theta="300.0", sliding_window="5"))
+    assert_logits(prefill(gpnpu, folder, "mistral").outputs[0][0], llamas.expected("mistral")[0])
+
+
 def test_its_files_are_not_overwritten(gpnpu, tmp_path):
     folder = llamas.save("llama", tmp_path / "model", shards=2)
     (folder / "generation_config.json").write_text("{}")

@@ -54,17 +54,25 @@ bool npu_json_is_count(const cJSON *item, int64_t least, int64_t most)
            item->valuedouble <= (double)most && item->valuedouble == floor(item->valuedouble);
 }
 
+/* NaN unless it is a number, in quotes or not. */
+static double number_of(const cJSON *item)
+{
+    double value;
+    return item && npu_json_number(&value, item, &(npu_error){0}) == NPU_OK ? value : NAN;
+}
+
 int64_t npu_field_count(npu_fields *fields, const char *key, int64_t fallback, int64_t least,
                         int64_t most)
 {
     const cJSON *item = npu_field(fields, key);
     if (!item && fallback != NPU_REQUIRED)
         return fallback;
-    if (!item || !npu_json_is_count(item, least, most))
+    double value = number_of(item);
+    if (!(value >= (double)least && value <= (double)most && value == floor(value)))
         npu_field_refuse(
             fields, NPU_ERR_INVALID, key, item,
             npu_phrase_of("a whole number from %" PRId64 " to %" PRId64, least, most).text);
-    return (int64_t)item->valuedouble;
+    return (int64_t)value;
 }
 
 double npu_field_real(npu_fields *fields, const char *key, double fallback)
@@ -72,10 +80,10 @@ double npu_field_real(npu_fields *fields, const char *key, double fallback)
     const cJSON *item = npu_field(fields, key);
     if (!item && fallback != NPU_REQUIRED)
         return fallback;
-    if (!item || !cJSON_IsNumber(item) ||
-        !(item->valuedouble >= 1e-30 && item->valuedouble <= 1e30))
+    double value = number_of(item);
+    if (!(value >= 1e-30 && value <= 1e30))
         npu_field_refuse(fields, NPU_ERR_INVALID, key, item, "a number from 1e-30 to 1e30");
-    return item->valuedouble;
+    return value;
 }
 
 bool npu_field_flag(npu_fields *fields, const char *key, bool fallback)
