@@ -3,8 +3,8 @@
 # Usage: scripts/check_install.sh [STEP...], of these; by default all:
 #   archive    the release holds each file of the repository, and no cache
 #   distcheck  `make distcheck` with clang, and warnings as errors
-#   installed  the installed command, library and wheel work with their sources deleted, and a
-#              build without SDL2, Cairo or OpenSSL says what it lacks
+#   installed  the installed command and library, and a wheel made from a git URL, work with their
+#              sources deleted, and a build without SDL2, Cairo or OpenSSL says what it lacks
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -54,6 +54,7 @@ install_release() {
 
 check_installed() {
     local prefix=$work/préfix moved="$work/moved préfix" wheel_venv="$work/wheel vénv" left
+    local pip=("$wheel_venv/bin/python" -m pip --quiet --disable-pip-version-check)
     install_packages g++ man-db bash-completion
     unpack_release
     install_release "$prefix" --without-sdl2 --without-cairo --without-openssl
@@ -65,9 +66,14 @@ check_installed() {
     left=$(find "$prefix" -mindepth 1 \( ! -type d -o -name '*gpnpu*' \))
     [[ -z $left ]] || fail "make uninstall left: $left"
 
+    # What pip builds from a URL is the wheel, so one build checks both.
+    git -C "$work/source" init --quiet
+    git -C "$work/source" add --all
+    git -C "$work/source" -c user.name=check -c user.email= commit --quiet --message=Release
     python3 -m venv "$wheel_venv"
     env -u GPNPU_BUILD CFLAGS=-O0 \
-        "$wheel_venv/bin/python" -m pip install --quiet --disable-pip-version-check "$work/source"
+        "${pip[@]}" wheel --no-deps --wheel-dir "$work" "git+file://$work/source"
+    "${pip[@]}" install "$work"/gpnpu-*.whl
     rm -rf "$work/source" "$prefix"
 
     GPNPU=$(realpath "$build_dir/gpnpu") GPNPU_PREFIX=$moved GPNPU_WHEEL_VENV=$wheel_venv \

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import llamas
 from serving import Server
 from small_models import save_convnet
 from support import ROOT, Gpnpu, assert_float_match, run_onnxruntime
@@ -87,6 +88,20 @@ def test_the_command_runs_a_model_and_draws_it(gpnpu, native, tmp_path):
     gpnpu("run", model, "-i", "photo.jpg")
     gpnpu("plot", "-o", "run.png", "--size", "800x600")
     assert Image.open(tmp_path / "run.png").size == (800, 600)
+
+
+def test_the_command_generates(gpnpu, tmp_path):
+    folder = llamas.save("llama", tmp_path / "llama")
+    prompt = ",".join(map(str, llamas.PROMPT))
+    made = gpnpu.json("generate", folder, "--prompt-ids", prompt, "--new-tokens", llamas.NEW_TOKENS)
+    assert made["tokens"] == llamas.expected("llama")[1]
+
+
+def test_the_package_generates(output, tmp_path):
+    llamas.save("llama", tmp_path / "llama")
+    call = f"generate('llama', {llamas.PROMPT}, new_tokens={llamas.NEW_TOKENS})"
+    printed = output(VENV / "bin/python", "-c", f"import gpnpu; print(gpnpu.{call}.tokens)")
+    assert printed == f"{llamas.expected('llama')[1]}\n"
 
 
 def test_the_command_builds_and_launches_kernels(gpnpu, tmp_path):
