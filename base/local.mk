@@ -1,5 +1,6 @@
 libnpu_la_SOURCES += base/arena.c base/arena.h
 libnpu_la_SOURCES += base/bytes.c base/bytes.h
+libnpu_la_SOURCES += base/clock.h
 libnpu_la_SOURCES += base/console.h
 libnpu_la_SOURCES += base/contents.c base/contents.h
 libnpu_la_SOURCES += base/dtype.c base/dtype.h

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "remote/digest.h"
 #include "remote/pool.h"
 #include "remote/result.h"

@@ -4,17 +4,11 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { POLL_MS = 20 };
+#include "base/clock.h"
 
-int64_t npu_now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
+enum { POLL_MS = 20 };
 
 static bool await(npu_connection *connection, short events)
 {

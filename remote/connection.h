@@ -18,8 +18,6 @@ typedef struct {
     npu_transport socket, stream; /* the same, unless the stream is TLS over the socket */
 } npu_connection;
 
-int64_t npu_now_ms(void);
-
 /* A connection without a socket yet. */
 npu_connection *npu_connection_new(npu_scope *scope, const char *peer,
                                    const gpnpu_options *options);

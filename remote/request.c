@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/math.h"
 #include "remote/result.h"
 #include "remote/server.h"

@@ -10,8 +10,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "base/clock.h"
 
 enum { OLDEST_LLVM = 14, NEWEST_LLVM = 40, SIGNAL_STATUS = 128, OPEN_FOLDERS = 8 };
 enum { FOLLOW_MICROSECONDS = 20000 };
@@ -124,19 +125,12 @@ static int spawn(pid_t *child, char *const *arguments, int output, int errors)
     return failure;
 }
 
-static int64_t milliseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 /* Returns once the child has ended or been told to, and leaves it to be waited for. */
 static void follow_child(pid_t child, npu_process_follower *follow, void *user)
 {
-    for (int64_t start = milliseconds();; usleep(FOLLOW_MICROSECONDS)) {
+    for (int64_t start = npu_now_ms();; usleep(FOLLOW_MICROSECONDS)) {
         siginfo_t ended = {0};
-        if (!follow(user, milliseconds() - start)) {
+        if (!follow(user, npu_now_ms() - start)) {
             kill(child, SIGTERM);
             return;
         }

@@ -4,14 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/names.h"
 #include "prof/report/numbers.h"
 
 enum { NAME_WIDTH = 36 };
-
-static const char *or_empty(const char *text)
-{
-    return text ? text : "";
-}
 
 static int compare_places(const void *left, const void *right)
 {
@@ -70,8 +66,8 @@ npu_line_record *npu_record_functions(npu_scope *scope, const npu_record *record
 {
     npu_line_record *rows = NPU_NEW(scope, npu_line_record, record->line_count);
     for (size_t i = 0; i < record->line_count; i++)
-        rows[i] =
-            (npu_line_record){or_empty(record->lines[i].function), "", 0, record->lines[i].counts};
+        rows[i] = (npu_line_record){npu_or_empty(record->lines[i].function), "", 0,
+                                    record->lines[i].counts};
     *count = sum_by_place(rows, record->line_count);
     return rows;
 }
@@ -83,8 +79,8 @@ static void put_share(npu_table *table, uint64_t part, uint64_t whole)
 
 static void put_place(npu_table *table, const npu_line_record *row, bool by_line)
 {
-    const char *function = *or_empty(row->function) ? row->function : "(unknown)";
-    const char *file = npu_shortened(table->scope, or_empty(row->file), NAME_WIDTH);
+    const char *function = *npu_or_empty(row->function) ? row->function : "(unknown)";
+    const char *file = npu_shortened(table->scope, npu_or_empty(row->file), NAME_WIDTH);
     function = npu_shortened(table->scope, function, NAME_WIDTH);
     if (by_line && row->line)
         npu_table_cellf(table, "%s:%" PRIu64 " %s", file, row->line, function);

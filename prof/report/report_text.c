@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/names.h"
 #include "hw/hw_settings.h"
 #include "prof/report/kernel_profile.h"
 #include "prof/report/numbers.h"
@@ -29,11 +30,6 @@ typedef struct {
 static void write_section(const page *p, const char *title, const npu_table *table)
 {
     npu_table_write_section(p->out, title, table, p->style);
-}
-
-static const char *or_empty(const char *text)
-{
-    return text ? text : "";
 }
 
 static npu_phrase bytes_text(uint64_t bytes)
@@ -62,7 +58,7 @@ static void write_title(const page *p)
     npu_text title = {.scope = p->scope};
     if (record->id)
         npu_text_printf(&title, "Run %" PRIu64 ": ", record->id);
-    npu_text_put(&title, or_empty(record->name));
+    npu_text_put(&title, npu_or_empty(record->name));
     if (record->tag)
         npu_text_printf(&title, " (%s)", record->tag);
     npu_text_put(p->out, p->style == NPU_STYLE_MARKDOWN ? "## " : "");
@@ -109,9 +105,10 @@ static void write_hardware(const page *p)
     npu_table_cellf(line(&table, "Array"),
                     "%s%s%" PRId64 " core%s of %" PRId64 "x%" PRId64 " PEs, %" PRId64
                     " MACs a PE, %.3g int8 TOPS",
-                    or_empty(record->product), record->product ? ": " : "", structure->num_cores,
-                    structure->num_cores == 1 ? "" : "s", structure->array_size,
-                    structure->array_size, structure->macs_per_pe, 2 * macs * hw->clock_ghz / 1e3);
+                    npu_or_empty(record->product), record->product ? ": " : "",
+                    structure->num_cores, structure->num_cores == 1 ? "" : "s",
+                    structure->array_size, structure->array_size, structure->macs_per_pe,
+                    2 * macs * hw->clock_ghz / 1e3);
     npu_table_cellf(line(&table, "Memory"), "%s OCM, %s LRM a PE",
                     parameter_text(hw, "ocm_size").text, parameter_text(hw, "lrm_size").text);
     npu_table_cellf(line(&table, "External"), "%s, %s latency", external_text(hw).text,
@@ -131,7 +128,7 @@ static void add_network(npu_table *table, const npu_record *record)
 {
     const npu_compile_summary *summary = &record->compile;
     npu_table_cellf(line(table, "Network"), "%s, batch %" PRIu64 ", %s, %s of weights",
-                    or_empty(record->precision), record->batch_size,
+                    npu_or_empty(record->precision), record->batch_size,
                     macs_text(summary->network_macs).text, bytes_text(summary->weight_bytes).text);
     npu_table_cellf(line(table, "Uses"), "%s of OCM, %s of LRM%s%s",
                     bytes_text(summary->max_ocm_bytes).text,
@@ -149,8 +146,9 @@ static void add_ports(npu_table *table, const npu_port_kind *kind)
     const npu_port_record *port = &kind->port;
     npu_phrase count = npu_phrase_of("%zu of ", kind->count);
     npu_table_cellf(line(table, port->is_output ? "Output" : "Input"), "%s: %s%s %s%s%s",
-                    or_empty(port->name), kind->count > 1 ? count.text : "", or_empty(port->type),
-                    or_empty(port->shape), port->note ? ", " : "", or_empty(port->note));
+                    npu_or_empty(port->name), kind->count > 1 ? count.text : "",
+                    npu_or_empty(port->type), npu_or_empty(port->shape), port->note ? ", " : "",
+                    npu_or_empty(port->note));
 }
 
 static void write_model(const page *p)
@@ -165,7 +163,7 @@ static void write_model(const page *p)
     else if (!summary->max_ocm_bytes && !summary->weight_bytes)
         npu_table_cellf(line(&table, "Executed"), "%s%s%s", macs_text(summary->network_macs).text,
                         summary->network_macs ? ", most in " : "",
-                        summary->network_macs ? or_empty(record->precision) : "");
+                        summary->network_macs ? npu_or_empty(record->precision) : "");
     else
         add_network(&table, record);
     if (record->replanned)
@@ -186,7 +184,7 @@ static const char *roof_text(const char *bound)
     for (size_t i = 0; bound && i < sizeof texts / sizeof *texts; i++)
         if (strcmp(bound, texts[i][0]) == 0)
             return texts[i][1];
-    return or_empty(bound);
+    return npu_or_empty(bound);
 }
 
 static void add_utilization(npu_table *table, const npu_metrics *metrics)
@@ -208,7 +206,7 @@ static void add_bound(npu_table *table, const npu_record *record)
     if (bound->cycles && bound->cycles <= cycles)
         npu_table_cellf(line(table, "Bound"),
                         "no plan beats %s cycles (%s); this one leaves %s more, %s of the run",
-                        npu_count_text(bound->cycles).text, or_empty(bound->by),
+                        npu_count_text(bound->cycles).text, npu_or_empty(bound->by),
                         npu_count_text(cycles - bound->cycles).text,
                         npu_percent_text((double)(cycles - bound->cycles), (double)cycles).text);
     if (idle)
@@ -372,7 +370,7 @@ static void add_region(npu_table *table, const npu_region_record *region, double
     npu_table_cell(table, region->roofline.limited_by);
     if (region->bound.cycles)
         npu_table_cellf(table, "%.1fx %s", (double)region->cycles / (double)region->bound.cycles,
-                        or_empty(region->bound.by));
+                        npu_or_empty(region->bound.by));
     else
         npu_table_cell(table, "-");
 }

@@ -1,0 +1,15 @@
+/* The host's time, for deadlines. */
+#ifndef NPU_BASE_CLOCK_H
+#define NPU_BASE_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+static inline int64_t npu_now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+#endif
