@@ -17,7 +17,7 @@ enum { MAX_RUN = 12, MAX_BANDS = 256, LEAST_ROWS_TO_ROUND = 128, MOST_BANDS_TO_O
 #define HIDDEN_BYTES_PER_CYCLE 64.0
 /* A shorter wait, in cycles or as a share of the whole, is not worth the code of bands. */
 #define LEAST_WAIT 2000.0
-#define LEAST_WAIT_SHARE 0.04
+#define LEAST_WAIT_SHARE 0.02
 /* Faster memory takes so much of the OCM's time that little else goes on during a load. */
 #define LEAST_SLOWNESS 8.0
 /* The estimates of small kernels lack some of their start and end. */
@@ -49,6 +49,7 @@ typedef struct {
     const npu_costs *costs;
     int64_t room;
     int overlap;
+    bool only_waits;
     int32_t *writers;  /* by buffer: how many ops write it */
     int64_t *resident; /* by op: bytes that are expected to stay in the OCM while it runs */
     bool *can_band;    /* by op */
@@ -440,7 +441,7 @@ static double gain_of(const bander *state, run *ops)
 static bool may_gain(const bander *state, int32_t first, int32_t end)
 {
     const npu_ir_op *last = op_at(state, end - 1);
-    if (state->waits[first] > 0 && end - first > state->overlap)
+    if (state->waits[first] > 0 ? end - first > state->overlap : state->only_waits)
         return false;
     for (int i = 0; i < last->input_count; i++)
         if (writer_in(state, first, end, last->inputs[i].buffer) >= 0 &&
@@ -610,12 +611,13 @@ static bool find_waits(bander *state)
 }
 
 bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
-              const npu_placement *placement, const npu_costs *costs, int64_t room, int overlap)
+              const npu_placement *placement, const npu_costs *costs, int64_t room, int overlap,
+              bool only_waits)
 {
-    bander state = {scope, work,         &work->graph,      placement->homes,
-                    costs, .room = room, .overlap = overlap};
+    bander state = {scope, work,         &work->graph,       placement->homes,
+                    costs, .room = room, .overlap = overlap, .only_waits = only_waits};
     state.waits = NPU_NEW(scope, double, work->graph.ops.count);
-    if (!(overlap && find_waits(&state)) && !placement->spill_traffic)
+    if (!(overlap && find_waits(&state)) && (only_waits || !placement->spill_traffic))
         return false;
     take_stock(&state);
     double gain;

@@ -8,8 +8,10 @@
 #include "compiler/backend/placement.h"
 
 /* `placement` is the workload's, and `room` the OCM that temporaries may take. Returns false, and
- * leaves `banded` alone, if no run gains. A run that hides a wait has at most `overlap` ops. */
+ * leaves `banded` alone, if no run gains. A run that hides a wait has at most `overlap` ops, and
+ * with `only_waits` there is no other. */
 bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
-              const npu_placement *placement, const npu_costs *costs, int64_t room, int overlap);
+              const npu_placement *placement, const npu_costs *costs, int64_t room, int overlap,
+              bool only_waits);
 
 #endif

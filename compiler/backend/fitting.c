@@ -7,6 +7,8 @@
 
 /* The first round cuts a batch into samples, and the second a sample into rows. */
 enum { ROUNDS = 2 };
+/* Spills that differ by this part are alike. */
+enum { SAME_SPILL = 1000 };
 
 /* As in banding.c, traffic weighs more than its time. */
 #define TRAFFIC_WEIGHT 2.0
@@ -46,21 +48,23 @@ static bool surprises(const placed_work *before, const placed_work *after)
 }
 
 static bool band_once(npu_scope *scope, placed_work *best, const npu_costs *costs,
-                      uint64_t spill_offset, bool overlaps)
+                      uint64_t spill_offset, bool overlaps, bool only_waits)
 {
     const placed_work before = *best;
     double room = (double)npu_room_for_tensors(costs->structure);
+    int64_t too_much = before.placement.spill_traffic;
+    too_much += only_waits ? too_much / SAME_SPILL + 1 : 0;
     bool has_gained = false;
     for (size_t i = 0; i < NPU_COUNT(TRIES); i++) {
         placed_work tried;
         if (!npu_band(scope, &tried.work, &before.work, &before.placement, costs,
-                      (int64_t)(room * TRIES[i].room), overlaps ? TRIES[i].overlap : 0))
+                      (int64_t)(room * TRIES[i].room), overlaps ? TRIES[i].overlap : 0, only_waits))
             break;
         tried.placement =
             npu_place_buffers(scope, &tried.work.graph, costs->structure, spill_offset);
         int64_t spill = tried.placement.spill_traffic;
         if (has_gained ? cycles_of(&tried, costs) < cycles_of(best, costs)
-                       : !spill || spill < before.placement.spill_traffic) {
+                       : !spill || spill < too_much) {
             *best = tried;
             has_gained = true;
         }
@@ -74,9 +78,13 @@ void npu_fit_by_bands(npu_scope *scope, npu_workload *work, npu_placement *place
                       const npu_costs *costs, uint64_t spill_offset, bool overlaps)
 {
     placed_work best = {*work, *placement};
-    for (int round = 0; round < ROUNDS; round++)
-        if (!band_once(scope, &best, costs, spill_offset, overlaps && round == 0))
-            break;
+    int round = 0;
+    while (round < ROUNDS &&
+           band_once(scope, &best, costs, spill_offset, overlaps && round == 0, false))
+        round++;
+    /* Where bands spare no spill, they may still hide the wait for an input. */
+    if (!round && overlaps && placement->spill_traffic)
+        band_once(scope, &best, costs, spill_offset, true, true);
     *work = best.work;
     *placement = best.placement;
 }

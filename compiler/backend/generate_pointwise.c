@@ -6,6 +6,7 @@
 #include "compiler/backend/generate.h"
 #include "compiler/backend/items.h"
 #include "compiler/backend/lookup.h"
+#include "compiler/backend/sliding.h"
 #include "compiler/ir/term.h"
 
 /* A window's code is unrolled in full. */
@@ -23,11 +24,12 @@ typedef struct {
     const npu_structure *structure;
     npu_dims window;
     npu_item_record record;
-    int64_t items;        /* of each PE, in all */
-    int64_t length;       /* instructions for an item */
-    double bus_cycles;    /* for an item of every PE */
-    int64_t repeat, room; /* items in a tile, and the most that fit */
-    int64_t table_bytes;  /* of a lookup, at the start of every LRM */
+    int64_t items;              /* of each PE, in all */
+    int64_t length;             /* instructions for an item */
+    double bus_cycles;          /* for an item of every PE */
+    int64_t repeat, room;       /* items in a tile, and the most that fit */
+    int64_t table_bytes;        /* of a lookup, at the start of every LRM */
+    const npu_sliding *sliding; /* if an item is a strip of windows */
 } pointwise;
 
 static bool plan(pointwise *job, const npu_kernel *kernel, const npu_structure *structure)
@@ -93,6 +95,22 @@ static void cut_strips(pointwise *job, npu_kernel *copy)
         *job = in_strips;
 }
 
+/* Goes on with strips of windows, if those gain. */
+static void slide(pointwise *job, npu_sliding *strips)
+{
+    if (!npu_sliding_plan(strips, job->kernel, job->structure,
+                          (double)job->items * fmax((double)job->length, job->bus_cycles)))
+        return;
+    job->sliding = strips;
+    job->kernel = &strips->kernel;
+    job->window = npu_kernel_dims(job->kernel, NPU_IR_REDUCED_DIM);
+    job->record = strips->record;
+    job->items = npu_ceil_div(npu_kernel_dims(job->kernel, NPU_IR_PARALLEL).points,
+                              npu_pe_count(job->structure));
+    job->room = job->structure->lrm_bytes / 2 / job->record.bytes;
+    job->repeat = npu_items_per_tile(job->items, job->room, (double)job->record.bytes);
+}
+
 double npu_pointwise_cycles(const npu_kernel *kernel, const npu_structure *structure)
 {
     pointwise job;
@@ -113,9 +131,11 @@ double npu_pointwise_issues(const npu_kernel *kernel, const npu_structure *struc
 {
     pointwise job;
     npu_kernel arranged, in_strips;
+    npu_sliding windows;
     plan(&job, kernel, structure);
     arrange(&job, &arranged);
     cut_strips(&job, &in_strips);
+    slide(&job, &windows);
     return (double)job.items / (double)job.repeat * __builtin_popcount(job.record.operands);
 }
 
@@ -170,6 +190,12 @@ static void compute_item(void *user, int64_t bytes)
     npu_lane_store_result(&job->code);
 }
 
+static void slide_item(void *user, int64_t bytes)
+{
+    const pointwise *job = user;
+    npu_sliding_emit(job->code.emitter, job->sliding, bytes);
+}
+
 static void compute_ragged_item(void *user, int64_t bytes)
 {
     pointwise *job = user;
@@ -203,14 +229,23 @@ void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
 {
     pointwise job;
     npu_kernel arranged, in_strips;
+    npu_sliding windows;
     plan(&job, kernel, emitter->structure);
     arrange(&job, &arranged);
     cut_strips(&job, &in_strips);
+    slide(&job, &windows);
     job.code.emitter = emitter;
     if (job.table_bytes)
         npu_emit_table(emitter, &kernel->operands[TABLE]);
     fill(&job, 0);
     npu_lane_code_start(&job.code, emitter, job.kernel);
+    npu_item_body *body = job.table_bytes ? look_up_item : compute_item;
+    int64_t length = job.length;
+    if (job.sliding) {
+        body = slide_item;
+        length = NPU_LONGEST_INTERLEAVED + 1;
+        job.code.strip = 1;
+    }
     if (job.code.strip >= LEAST_STRIP_TO_HOLD)
         npu_lane_hold(&job.code, ~job.record.windowed, job.record.offsets);
     int64_t tiles = npu_ceil_div(job.items, job.repeat);
@@ -222,8 +257,7 @@ void npu_generate_pointwise(npu_emitter *emitter, const npu_kernel *kernel)
             is_ragged = mark_last_item(&job);
         int64_t count = items_to_compute(&job, tile);
         npu_emit_lane_claim(emitter, buffer_of(&job, tile), count * job.record.bytes);
-        npu_emit_item_loop(&job.code, buffer_of(&job, tile), count, job.record.bytes, job.length,
-                           job.table_bytes ? look_up_item : compute_item,
+        npu_emit_item_loop(&job.code, buffer_of(&job, tile), count, job.record.bytes, length, body,
                            is_ragged && tile + 1 == tiles ? compute_ragged_item : NULL, &job);
         transfer(&job, NPU_OUTPUT, tile);
     }

@@ -28,6 +28,13 @@ static uint64_t lane_operations(const npu_ir_graph *graph, const npu_ir_op *op)
         results *= op->role[d] == NPU_IR_REDUCED_DIM ? 1 : (uint64_t)op->extent[d];
     }
     uint64_t after = results * arithmetic_of(&op->result);
+    /* Windows that overlap can share the extremes of their parts. */
+    if (op->kind == NPU_IR_REDUCE && op->input_count == 1 && op->element.count == 1 &&
+        (op->combine == NPU_IR_MAX || op->combine == NPU_IR_MIN)) {
+        int64_t elements = npu_needed_bytes(graph, op, 0) /
+                           npu_dtype_bytes(graph->buffers.items[op->inputs->buffer].type);
+        points = (uint64_t)npu_min((int64_t)points, npu_max(elements, 2 * (int64_t)results));
+    }
     switch (op->kind) {
     case NPU_IR_CONTRACT: return results + after;
     case NPU_IR_REDUCE: return points * arithmetic_of(&op->element) + points - results + after;

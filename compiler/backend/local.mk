@@ -109,6 +109,7 @@ libnpu_la_SOURCES += compiler/backend/skyline.c
 libnpu_la_SOURCES += compiler/backend/skyline.h
 libnpu_la_SOURCES += compiler/backend/slice.c
 libnpu_la_SOURCES += compiler/backend/slice.h
+libnpu_la_SOURCES += compiler/backend/sliding.c compiler/backend/sliding.h
 libnpu_la_SOURCES += compiler/backend/summary.c
 libnpu_la_SOURCES += compiler/backend/summary.h
 libnpu_la_SOURCES += compiler/backend/sweep.c

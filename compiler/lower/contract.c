@@ -275,6 +275,7 @@ npu_value *npu_contract_integers(npu_lowering *l, const npu_contraction *contrac
     op->contraction.scale = 1;
     op->contraction.min = -INFINITY;
     op->contraction.max = INFINITY;
-    emit(l, op);
+    npu_step *step = emit(l, op);
+    step->macs = c.is_uncounted ? 0 : step->macs;
     return out;
 }

@@ -111,6 +111,8 @@ static double cost_of(const widening *w, int64_t neighbours, int64_t pack, bool 
                                              (has_lookup ? LOOKUP_CYCLES : 0));
     /* Windows that are an even number of pixels apart use all banks only with that many lines. */
     int64_t lines = npu_ceil_div(w->channels, USUAL_LINE);
+    if (neighbours % 4 == 0 && lines % 4)
+        return INFINITY;
     double crowding = (double)npu_round_up(lines, apart & -apart) / (double)lines *
                       (neighbours % 2 ? 1 : EVEN_CROWDING);
     double filled = (double)(w->stride_y * taps) / (double)neighbours;

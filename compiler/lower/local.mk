@@ -18,6 +18,7 @@ libnpu_la_SOURCES += compiler/lower/fit.c compiler/lower/fit.h
 libnpu_la_SOURCES += compiler/lower/float64.c compiler/lower/float64.h
 libnpu_la_SOURCES += compiler/lower/fold.c compiler/lower/fold.h
 libnpu_la_SOURCES += compiler/lower/forward.c compiler/lower/forward.h
+libnpu_la_SOURCES += compiler/lower/gate.c compiler/lower/gate.h
 libnpu_la_SOURCES += compiler/lower/known.c compiler/lower/known.h
 libnpu_la_SOURCES += compiler/lower/long_sum.c compiler/lower/long_sum.h
 libnpu_la_SOURCES += compiler/lower/lower.c compiler/lower/lower.h

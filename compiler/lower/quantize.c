@@ -5,6 +5,7 @@
 #include "compiler/lower/absorb.h"
 #include "compiler/lower/codes.h"
 #include "compiler/lower/compute.h"
+#include "compiler/lower/gate.h"
 #include "compiler/lower/known.h"
 #include "compiler/lower/memory.h"
 #include "compiler/lower/step.h"
@@ -174,6 +175,8 @@ static npu_value *quantize_whole(npu_lowering *l, npu_value *x, npu_value *scale
         if (npu_quantized_match(l, &q, x) && q.codes->type == type && q.scale == step &&
             q.zero == zero_point)
             return q.codes;
+        if ((codes = npu_quantize_gated(l, x, step, type, (int32_t)zero_point)))
+            return codes;
         saturation range = {(double)npu_dtype_min(type) - zero_point,
                             (double)npu_dtype_max(type) - zero_point};
         quotient = divided(l, x->term, step, range);

@@ -28,6 +28,7 @@ libnpu_la_SOURCES += compiler/ops/kit/axes.c compiler/ops/kit/axes.h
 libnpu_la_SOURCES += compiler/ops/kit/blend.c compiler/ops/kit/blend.h
 libnpu_la_SOURCES += compiler/ops/kit/cast.c compiler/ops/kit/cast.h
 libnpu_la_SOURCES += compiler/ops/kit/code_product.c compiler/ops/kit/code_product.h
+libnpu_la_SOURCES += compiler/ops/kit/code_sums.c compiler/ops/kit/code_sums.h
 libnpu_la_SOURCES += compiler/ops/kit/delimiters.c compiler/ops/kit/delimiters.h
 libnpu_la_SOURCES += compiler/ops/kit/elementary.c compiler/ops/kit/elementary.h
 libnpu_la_SOURCES += compiler/ops/kit/extreme.c compiler/ops/kit/extreme.h

@@ -183,6 +183,48 @@ def test_an_activation_before_a_residual_sum_is_a_lookup(gpnpu, g, tmp_path):
     assert np.abs(actual - expected).max() < 0.03 * np.abs(expected).max()
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_pools(gpnpu, g, seed):
+    pick = random.Random(seed).choice
+    channels, kernel = pick([8, 21, 64]), [pick([2, 3, 3, 5]), pick([1, 3, 3, 7])]
+    x = codes(g, pick([1, 2]), 4, pick([13, 31, 40]), pick([15, 29, 36]))
+    x = g.requantized(convolve(g, x, channels, 4, 1, 1), 0.05, pick([ZERO, np.uint8(9)]))
+    window = {
+        "kernel_shape": kernel,
+        "strides": pick([[1, 1], [2, 2], [1, 2]]),
+        "pads": [pick([0, size // 2]) for size in kernel * 2],
+    }
+    largest = g.MaxPool(x, **window, ceil_mode=pick([0, 1]), dilations=pick([[1, 1], [2, 1]]))
+    mean = g.AveragePool(x, **window, count_include_pad=pick([0, 1]))
+    model = g.model(*(g.QuantizeLinear(y, 0.05, ZERO) for y in (x, largest, mean)))
+    run = gpnpu.run(model, g.inputs, *pick([*HARDWARE, ("--ocm-size", "32kB")]))
+    for actual, expected in zip(run.outputs, run_onnxruntime(model, g.inputs), strict=True):
+        assert_layer_match(actual, expected)
+
+
+def test_overlapping_maxima_share_their_taps(gpnpu, g):
+    model = g.model(g.MaxPool(g.input(1, 16, 65, 64, dtype=np.int8), kernel_shape=[1, 5]))
+    run = gpnpu.run(model, g.inputs, "--array-size", 4)
+    np.testing.assert_array_equal(run.outputs, run_onnxruntime(model, g.inputs))
+    # A window alone takes 5 loads, 4 comparisons and a store.
+    steps = sum(run.report["breakdown"][cause] for cause in ("alu", "data_array"))
+    assert steps < 8 * run.outputs[0].size / 16
+
+
+@pytest.mark.parametrize("hardware", HARDWARE)
+@pytest.mark.parametrize("shape", [(2, 24, 19, 98), (1, 132, 39, 13)])
+def test_squeeze_and_excitation_are_products(gpnpu, g, tmp_path, hardware, shape):
+    x = g.feed(g.array(shape[0], *shape[2:], shape[1], dtype=np.int8))
+    x = g.DequantizeLinear(g.Transpose(x, perm=[0, 3, 1, 2]), 0.05, ZERO)
+    means = g.GlobalAveragePool(x)
+    gate = g.requantized(g.Sigmoid(g.Add(means, g.array(shape[1], 1, 1))), 1 / 256, np.int8(-128))
+    model = g.model(means, g.QuantizeLinear(g.Mul(x, gate), 0.04, ZERO))
+    assert ir_of(gpnpu, model, tmp_path)[0].count("contract") == 2
+    run, expected = gpnpu.run(model, g.inputs, *hardware), run_onnxruntime(model, g.inputs)
+    assert_float_match(run.outputs[0], expected[0])
+    assert_layer_match(run.outputs[1], expected[1])
+
+
 def test_equal_functions_share_a_table(gpnpu, g, tmp_path):
     model = g.model(*(silu(g, codes(g, size)) for size in (300, 5000)))
     ops, text = ir_of(gpnpu, model, tmp_path)
@@ -270,3 +312,17 @@ def test_layers_work_while_the_input_arrives(gpnpu, g):
     )
     assert early.report["metrics"]["cycles"] < 0.8 * late.report["metrics"]["cycles"]
     np.testing.assert_array_equal(early.outputs, late.outputs)
+
+
+def test_they_do_so_although_a_later_tensor_spills(gpnpu, g):
+    x = g.requantized(g.input(1, 3, 128, 128), 0.03, ZERO)
+    for channels, stride in ((3, 1), (16, 2), (16, 2)):
+        x = convolve(g, x, 16, channels, 3, 3, strides=[stride] * 2)
+        x = g.requantized(x, 0.05, ZERO)
+    wide = convolve(g, x, 256, 16, 1, 1)
+    model = g.model(g.ReduceMax(g.Sub(wide, g.GlobalMaxPool(wide))))
+    hardware = ("--product", "QC-N", "--ocm-size", "1MB", "--ext-bw", 3.2, "--one-plan")
+    report = gpnpu.run(model, g.inputs, *hardware).report
+    assert report["metrics"]["ext_wr_bytes"] >= 4 * 256 * 32 * 32
+    loading = 4 * 3 * 128 * 128 / 3.2 * report["hw"]["clock_freq_ghz"]
+    assert report["regions"][1]["cycles"] < 0.7 * loading

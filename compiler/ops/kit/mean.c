@@ -5,6 +5,7 @@
 #include "compiler/lower/memory.h"
 #include "compiler/lower/reduce.h"
 #include "compiler/lower/view.h"
+#include "compiler/ops/kit/code_sums.h"
 #include "compiler/ops/kit/formula.h"
 
 /* Sums of this many bytes are exact as floats. */
@@ -58,7 +59,12 @@ npu_value *npu_ops_sum(npu_lowering *l, npu_value *x, const npu_window *window, 
         return long_sum(l, &q, axes);
     if (code_bytes != 1 || taps < 1 || taps * UINT8_MAX > INT32_MAX)
         return npu_ops_combine(l, x, window, axes, NPU_IR_FADD, 0);
-    npu_value *total = npu_ops_combine(l, q.codes, window, axes, NPU_IR_ADD, q.zero);
+    npu_value *sums = window ? npu_sum_windows(l, x, window) : NULL;
+    if (sums)
+        return sums;
+    sums = !window && x->shape.rank && axes >> (x->shape.rank - 1) & 1 ? npu_sum_rows(l, q.codes)
+                                                                       : NULL;
+    npu_value *total = npu_ops_combine(l, sums ? sums : q.codes, window, axes, NPU_IR_ADD, q.zero);
     total->type = NPU_I32;
     q.zero *= taps;
     return npu_quantized_value(l, &q, total);
