@@ -15,6 +15,7 @@ libnpu_la_SOURCES += base/json.h base/json_read.c base/json_write.c
 libnpu_la_SOURCES += base/low_bit.c base/low_bit.h
 libnpu_la_SOURCES += base/math.h
 libnpu_la_SOURCES += base/module.c base/module.h
+libnpu_la_SOURCES += base/id_map.c base/id_map.h
 libnpu_la_SOURCES += base/names.c base/names.h
 libnpu_la_SOURCES += base/npy.c base/npy.h
 libnpu_la_SOURCES += base/path.c base/path.h

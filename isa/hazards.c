@@ -75,6 +75,11 @@ static inline const npu_held_bytes *newest_conflict(npu_work_queue *queue, const
     return may_conflict ? search(queue, access) : NULL;
 }
 
+bool npu_hazards_conflict(npu_hazards *hazards, npu_queue_kind kind, const npu_access *access)
+{
+    return newest_conflict(&hazards->queues[kind], access);
+}
+
 uint32_t npu_hazards_allowed(npu_hazards *hazards, npu_queue_kind kind, const npu_claim *work)
 {
     npu_work_queue *queue = &hazards->queues[kind];

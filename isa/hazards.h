@@ -67,6 +67,9 @@ typedef struct {
 npu_status npu_hazards_check(npu_hazards *hazards, npu_queue_kind queue, const char *name,
                              npu_access access, npu_error *err);
 
+/* Whether an access that is not empty conflicts with that queue's outstanding work. */
+bool npu_hazards_conflict(npu_hazards *hazards, npu_queue_kind kind, const npu_access *access);
+
 /* Checks each access, and makes the work outstanding. */
 npu_status npu_hazards_issue(npu_hazards *hazards, npu_queue_kind kind, const npu_claim *work,
                              npu_error *err);

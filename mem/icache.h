@@ -43,6 +43,14 @@ void npu_icache_free(npu_icache *cache);
 /* Moves to another line in `cycle`, and returns when that line arrives, or a time long past. */
 int64_t npu_icache_enter(npu_icache *cache, uint32_t line, int64_t cycle);
 
+/* Whether entering the lines from the latest up to this one would ask and wait for nothing. */
+static inline bool npu_icache_is_settled(const npu_icache *cache, uint32_t last_line)
+{
+    return last_line == cache->line ||
+           (cache->arrived == cache->requested && cache->first <= cache->line &&
+            last_line + cache->prefetch_lines < cache->next);
+}
+
 /* Lets the prefetcher go on through `cycle`. It waits to be told, because a jump would turn it. */
 void npu_icache_prefetch(npu_icache *cache, int64_t cycle);
 

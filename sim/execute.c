@@ -4,9 +4,10 @@
 #include "sim/arithmetic/operations.h"
 #include "sim/arithmetic/softfloat.h"
 #include "sim/check/checker.h"
+#include "sim/core/passages.h"
 #include "sim/lockstep/lockstep.h"
 
-enum { FLAGS_MASK = 0x1f, FRM_SHIFT = 5, FRM_MASK = 7, FCSR_MASK = 0xff };
+enum { FLAGS_MASK = 0x1f, FRM_MASK = 7, FCSR_MASK = 0xff };
 
 /* An event names the registers that its instruction reads and writes. */
 static uint32_t source(const npu_core *core, const npu_event *event, int index)
@@ -22,7 +23,7 @@ static uint32_t *result_of(npu_core *core, const npu_event *event)
 static npu_status find_rounding(const npu_core *core, const npu_insn *insn, npu_rounding *rounding,
                                 npu_error *err)
 {
-    *rounding = insn->rounding == NPU_DYNAMIC ? core->fcsr >> FRM_SHIFT : insn->rounding;
+    *rounding = insn->rounding == NPU_DYNAMIC ? npu_core_rounding(core) : insn->rounding;
     if (*rounding > NPU_RMM)
         return npu_fail(err, NPU_ERR_FAULT, "frm is %d, which is not a rounding mode", *rounding);
     return NPU_OK;
@@ -117,7 +118,7 @@ static npu_status execute_csr(npu_core *core, const npu_insn *insn, const npu_ev
     }
     uint32_t operand =
         npu_op_table[insn->op].registers & NPU_U1 ? insn->rs1 : source(core, event, 0);
-    int shift = insn->imm == NPU_CSR_FRM ? FRM_SHIFT : 0;
+    int shift = insn->imm == NPU_CSR_FRM ? NPU_FRM_SHIFT : 0;
     uint32_t mask = insn->imm == NPU_CSR_FFLAGS ? FLAGS_MASK : FCSR_MASK >> shift;
     uint32_t old = core->fcsr >> shift & mask;
     uint32_t value = swaps ? operand : clears ? old & ~operand : old | operand;
@@ -374,6 +375,11 @@ static __attribute__((noinline)) npu_event *run_simple(npu_core *core, npu_event
     return event;
 }
 
+static bool may_start_passage(const npu_core *core)
+{
+    return core->tells_passages && core->timing_only && npu_core_is_at_lanes(core);
+}
+
 /* One can take the host seconds, so a batch of them would hide a runaway for minutes. */
 static bool is_long_transfer(const npu_event *event)
 {
@@ -392,6 +398,10 @@ npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size
     while (done < capacity && !core->stopped && !core->launching) {
         if (!core->checker && decoded_on_core(core, core->pc))
             done = (size_t)(run_simple(core, events + done, events + capacity - 1) - events);
+        if (may_start_passage(core) && npu_core_pass(core, &events[done])) {
+            done++;
+            continue;
+        }
         status = step(core, &events[done], err);
         if (status != NPU_OK || core->pause || is_long_transfer(&events[done++]))
             break;

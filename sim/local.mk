@@ -6,6 +6,7 @@ libnpu_la_SOURCES += sim/arithmetic/softfloat.c sim/arithmetic/softfloat.h
 libnpu_la_SOURCES += sim/array/datapath.c sim/array/datapath.h
 libnpu_la_SOURCES += sim/array/exact_range.c sim/array/exact_range.h
 libnpu_la_SOURCES += sim/array/lanes.c sim/array/lanes.h
+libnpu_la_SOURCES += sim/array/outlines.h
 libnpu_la_SOURCES += sim/check/check_bulk.c
 libnpu_la_SOURCES += sim/check/check_lanes.c
 libnpu_la_SOURCES += sim/check/checker.c sim/check/checker.h
@@ -13,6 +14,7 @@ libnpu_la_SOURCES += sim/check/shadow.c sim/check/shadow.h
 libnpu_la_SOURCES += sim/check/word.c sim/check/word.h
 libnpu_la_SOURCES += sim/core/core.h
 libnpu_la_SOURCES += sim/core/core_memory.c
+libnpu_la_SOURCES += sim/core/passages.c sim/core/passages.h
 libnpu_la_SOURCES += sim/core/system_call.c
 libnpu_la_SOURCES += sim/execute.c sim/execute.h
 libnpu_la_SOURCES += sim/host/avx2.h
@@ -63,6 +65,7 @@ libnpu_la_SOURCES += sim/timing/flow_engine.c sim/timing/flow_engine.h
 libnpu_la_SOURCES += sim/timing/ocm_port.c sim/timing/ocm_port.h
 libnpu_la_SOURCES += sim/timing/stream_engine.c sim/timing/stream_engine.h
 libnpu_la_SOURCES += sim/timing/issue.h
+libnpu_la_SOURCES += sim/timing/lane_timing.c sim/timing/lane_timing.h
 libnpu_la_SOURCES += sim/timing/launch_timing.c sim/timing/launch_timing.h
 libnpu_la_SOURCES += sim/timing/ledger.c sim/timing/ledger.h
 libnpu_la_SOURCES += sim/timing/resources.c sim/timing/resources.h
@@ -108,3 +111,7 @@ tests_unit_datapath_random_test_SOURCES = tests/unit/datapath_random_test.c $(NA
 
 check_PROGRAMS += tests/unit/lockstep_test
 tests_unit_lockstep_test_SOURCES = tests/unit/lockstep_test.c $(GUEST_SUPPORT)
+
+check_PROGRAMS += tests/unit/passage_test
+tests_unit_passage_test_SOURCES = tests/unit/passage_test.c $(GUEST_SUPPORT) \
+	tests/unit/event_support.c tests/unit/event_support.h

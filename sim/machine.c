@@ -178,6 +178,7 @@ void npu_machine_free(npu_machine *machine)
     npu_crew_finish(machine->options.crew);
     for (npu_core *core = machine->cores; core < machine->cores + machine->core_count; core++) {
         npu_lockstep_free(core->lockstep);
+        npu_id_map_free(&core->passages);
         npu_checker_free(core->checker);
         npu_datapath_free(core->datapath);
     }
@@ -319,6 +320,8 @@ static npu_status execute_batch(npu_machine *machine, npu_core *core, npu_event_
         NPU_TRY(show_instruction(machine, core, err));
     core->resumes = core->pause;
     core->pause = NPU_NO_PAUSE;
+    core->tells_passages = machine->options.tells_passages && !machine->inspector.before &&
+                           !machine->budget.cycle && !machine->budget.instructions;
     size_t count = 0;
     npu_status status = npu_core_run(core, machine->events, batch_size(machine, core), &count, err);
     if (core->pause == NPU_PAUSE_AT_BREAKPOINT)

@@ -23,7 +23,7 @@ static npu_status keep(void *user, const npu_event *events, size_t count, npu_er
     npu_recording *recording = user;
     size_t bytes = 0;
     for (size_t core = 0; core < NPU_COUNT(recording->cores); core++)
-        bytes += recording->cores[core].bytes.size;
+        bytes += recording->cores[core].bytes.size + recording->cores[core].passages.bytes;
     if (bytes > MOST_BYTES)
         return npu_fail_memory(err);
     npu_event_sink sink = npu_recording_sink(recording);

@@ -9,6 +9,7 @@
 #include "isa/hazards.h"
 #include "isa/work.h"
 #include "sim/array/exact_range.h"
+#include "sim/array/outlines.h"
 #include "sim/host/dma.h"
 #include "sim/host/orders.h"
 
@@ -23,6 +24,7 @@ struct npu_datapath {
     npu_shares shares;
     npu_hazards hazards;
     npu_walk_memo memo;
+    npu_outlines outlines;
 };
 
 npu_status npu_datapath_create(npu_datapath **out, const npu_structure *structure,
@@ -136,74 +138,195 @@ static npu_access bytes_at(npu_memory_kind memory, uint32_t operand, int64_t byt
 static npu_status touch_lrm(const npu_datapath *datapath, npu_claim *claim, npu_access access,
                             uint32_t alignment, npu_error *err)
 {
-    if (access.begin % alignment)
+    if (access.begin & (alignment - 1))
         return npu_fail(err, NPU_ERR_FAULT,
                         "LRM address 0x%" PRIx64 " is not aligned to its %" PRIu32 "-byte elements",
                         access.begin, alignment);
     return touch(datapath, claim, access, err);
 }
 
-static npu_pattern_place cover(const npu_datapath *datapath, const npu_pattern *pattern,
-                               uint32_t operand)
+typedef enum { FILL, DRAIN, FILL_INDEXED, DRAIN_INDEXED, MAC, REQUANT, DMA } instruction_kind;
+
+static const struct {
+    const char *name;
+    npu_event_kind event;
+    npu_queue_kind queue;
+    bool writes_lrm, writes_ocm, is_indexed;
+} KINDS[DMA] = {
+    [FILL] = {"fill", NPU_EVENT_FILL, NPU_QUEUE_FLOW, .writes_lrm = true},
+    [DRAIN] = {"drain", NPU_EVENT_DRAIN, NPU_QUEUE_FLOW, .writes_ocm = true},
+    [FILL_INDEXED] = {"fill.indexed", NPU_EVENT_FILL, NPU_QUEUE_FLOW, .writes_lrm = true,
+                      .is_indexed = true},
+    [DRAIN_INDEXED] = {"drain.indexed", NPU_EVENT_DRAIN, NPU_QUEUE_FLOW, .writes_ocm = true,
+                       .is_indexed = true},
+    [MAC] = {"mac", NPU_EVENT_MAC, NPU_QUEUE_ARRAY, .writes_lrm = false},
+    [REQUANT] = {"requant", NPU_EVENT_REQUANT, NPU_QUEUE_ARRAY, .writes_lrm = true},
+};
+
+/* A flow, `mac` or `requant`. It is decoded only if its outline is new, or does not suffice. */
+typedef struct {
+    instruction_kind kind;
+    const npu_operands *operands;
+    int64_t bases[NPU_MOST_PATTERNS];
+    npu_claim claim;
+    bool is_decoded;
+    /* These point into the order. All but the first may be NULL. */
+    const npu_pattern *patterns[NPU_MOST_PATTERNS];
+    npu_pattern_place *places[NPU_MOST_PATTERNS];
+    union {
+        npu_flow_order flow;
+        npu_mac_order mac;
+        npu_requant_order requant;
+    };
+} bulk_instruction;
+
+static void cover(const npu_datapath *datapath, bulk_instruction *insn, size_t number,
+                  const npu_pattern *pattern, npu_pattern_place *place)
 {
-    return (npu_pattern_place){datapath->tile,
-                               npu_pattern_coverage(pattern, datapath->tile, &datapath->structure),
-                               operand & NPU_WINDOW_MASK};
+    insn->patterns[number] = pattern;
+    insn->places[number] = place;
+    *place = (npu_pattern_place){
+        datapath->tile, npu_pattern_coverage(pattern, datapath->tile, &datapath->structure), 0};
+}
+
+static npu_status decode(const npu_datapath *datapath, bulk_instruction *insn, npu_error *err)
+{
+    if (insn->is_decoded)
+        return NPU_OK;
+    insn->is_decoded = true;
+    insn->patterns[1] = insn->patterns[2] = NULL;
+    const uint32_t *words = insn->operands->descriptor;
+    size_t count = insn->operands->descriptor_words;
+    if (insn->kind == MAC) {
+        npu_mac_descriptor *mac = &insn->mac.mac;
+        NPU_TRY(check_descriptor(npu_mac_decode(mac, words, count, &datapath->structure), err));
+        cover(datapath, insn, 0, &mac->stream, &insn->mac.stream);
+        if (mac->zero_table)
+            cover(datapath, insn, 1, &mac->zeros, &insn->mac.zeros);
+        if (mac->scale_type)
+            cover(datapath, insn, 2, &mac->scales, &insn->mac.scales);
+    } else if (insn->kind == REQUANT) {
+        npu_requant_descriptor *requant = &insn->requant.requant;
+        NPU_TRY(
+            check_descriptor(npu_requant_decode(requant, words, count, &datapath->structure), err));
+        cover(datapath, insn, 0, &requant->bias, &insn->requant.biases);
+        if (requant->scale_table)
+            cover(datapath, insn, 1, &requant->scales, &insn->requant.scales);
+    } else {
+        NPU_TRY(check_descriptor(
+            npu_pattern_decode(&insn->flow.pattern, words, count, &datapath->structure), err));
+        cover(datapath, insn, 0, &insn->flow.pattern, &insn->flow.at);
+    }
+    return NPU_OK;
+}
+
+static void outline_bytes(const npu_datapath *datapath, const bulk_instruction *insn,
+                          npu_bulk_outline *outline)
+{
+    npu_coverage coverage = insn->places[0]->coverage;
+    outline->has_items = coverage.items;
+    outline->index_bytes = 4 * (uint32_t)coverage.repeats;
+    outline->patterns = 1 | (insn->patterns[1] != NULL) << 1 | (insn->patterns[2] != NULL) << 2;
+    outline->dtype = 0;
+    if (insn->kind == MAC) {
+        outline->dtype = (uint8_t)insn->mac.mac.lrm_type;
+        outline->lrm_bytes = npu_mac_lrm_bytes(&insn->mac.mac, coverage);
+        outline->lrm_alignment = (uint8_t)npu_dtype_bytes(insn->mac.mac.lrm_type);
+    } else if (insn->kind == REQUANT) {
+        outline->patterns -= !insn->requant.requant.bias_table;
+        outline->lrm_bytes = npu_requant_lrm_bytes(&insn->requant.requant, coverage);
+        outline->lrm_alignment = (uint8_t)npu_dtype_bytes(insn->requant.requant.out_type);
+    } else {
+        outline->lrm_bytes = npu_flow_lrm_bytes(&insn->flow.pattern, coverage);
+        outline->lrm_alignment = (uint8_t)insn->flow.pattern.element_bytes;
+    }
+    for (size_t i = 0; i < NPU_MOST_PATTERNS; i++)
+        if (outline->patterns >> i & 1)
+            outline->ocm[i] =
+                npu_pattern_ocm_range(insn->patterns[i], datapath->tile,
+                                      KINDS[insn->kind].is_indexed, &datapath->structure);
+}
+
+static void outline_work(npu_datapath *datapath, const bulk_instruction *insn,
+                         npu_bulk_outline *outline)
+{
+    npu_work_site site = {&datapath->structure,
+                          datapath->tile,
+                          {insn->operands->rs2, insn->operands->rs4, datapath->scales},
+                          &datapath->memo};
+    npu_event event;
+    if (insn->kind == MAC)
+        npu_mac_work(&event, &insn->mac.mac, &site);
+    else if (insn->kind == REQUANT)
+        npu_requant_work(&event, &insn->requant.requant, &site);
+    else
+        npu_flow_work(&event, &insn->flow.pattern, KINDS[insn->kind].writes_ocm,
+                      KINDS[insn->kind].is_indexed, &site);
+    outline->work = event.work;
+    outline->records = event.decoding.records;
+    outline->divisions = event.decoding.divisions;
 }
 
 /* Wraps the base so that the range starts in the window, and says whether it ends in the OCM. */
-static bool wrap(const npu_datapath *datapath, npu_pattern_place *at, npu_range range)
+static bool wrap(const npu_datapath *datapath, int64_t *base, npu_range range)
 {
-    at->base = ((at->base + range.begin) & NPU_WINDOW_MASK) - range.begin;
-    return range.begin == range.end || at->base + range.end <= datapath->structure.ocm_bytes;
+    *base = ((*base + range.begin) & NPU_WINDOW_MASK) - range.begin;
+    return range.begin == range.end || *base + range.end <= datapath->structure.ocm_bytes;
 }
 
 /* For a pattern whose bounding range leaves the OCM: only the elements that exist must not. */
-static npu_status locate(const npu_datapath *datapath, const npu_pattern *pattern,
-                         npu_pattern_place *at, bool write, npu_error *err)
+static npu_status locate(const npu_datapath *datapath, bulk_instruction *insn, size_t number,
+                         npu_error *err)
 {
-    npu_range exact = npu_exact_range(pattern, datapath->tile, at->coverage);
-    wrap(datapath, at, exact);
+    int64_t *base = &insn->bases[number];
+    if (KINDS[insn->kind].is_indexed) {
+        /* Only the indices can say which exist, so this takes the base that is nearer the OCM. */
+        *base &= NPU_WINDOW_MASK;
+        if (2 * *base > datapath->structure.ocm_bytes + WINDOW_BYTES)
+            *base -= WINDOW_BYTES;
+        return NPU_OK;
+    }
+    NPU_TRY(decode(datapath, insn, err));
+    npu_range exact =
+        npu_exact_range(insn->patterns[number], datapath->tile, insn->places[number]->coverage);
+    wrap(datapath, base, exact);
     return check_range(datapath,
-                       (npu_access){(uint64_t)(at->base + exact.begin),
-                                    (uint64_t)(at->base + exact.end), NPU_IN_OCM, write},
+                       (npu_access){(uint64_t)(*base + exact.begin), (uint64_t)(*base + exact.end),
+                                    NPU_IN_OCM, KINDS[insn->kind].writes_ocm},
                        err);
 }
 
-/* Only the indices can say which elements exist, so this takes the base that is nearer the OCM. */
-static void locate_indexed(const npu_datapath *datapath, npu_pattern_place *at)
+static NPU_ALWAYS_INLINE npu_status claim_bytes(const npu_datapath *datapath,
+                                                bulk_instruction *insn, instruction_kind kind,
+                                                const npu_bulk_outline *outline, npu_error *err)
 {
-    at->base &= NPU_WINDOW_MASK;
-    if (2 * at->base > datapath->structure.ocm_bytes + WINDOW_BYTES)
-        at->base -= WINDOW_BYTES;
-}
-
-static npu_status touch_ocm(const npu_datapath *datapath, npu_claim *claim,
-                            const npu_pattern *pattern, npu_pattern_place *at, bool indexed,
-                            bool write, npu_error *err)
-{
-    npu_range range = npu_pattern_ocm_range(pattern, datapath->tile, indexed, &datapath->structure);
-    if (!wrap(datapath, at, range)) {
-        if (indexed)
-            locate_indexed(datapath, at);
-        else
-            NPU_TRY(locate(datapath, pattern, at, write, err));
+    const npu_operands *operands = insn->operands;
+    npu_claim *claim = &insn->claim;
+    claim->name = KINDS[kind].name;
+    claim->count = 0;
+    NPU_TRY(
+        touch_lrm(datapath, claim,
+                  bytes_at(NPU_IN_LRM, operands->rs3, outline->lrm_bytes, KINDS[kind].writes_lrm),
+                  outline->lrm_alignment, err));
+    if (KINDS[kind].is_indexed)
+        NPU_TRY(touch_lrm(datapath, claim,
+                          bytes_at(NPU_IN_LRM, operands->rs4, outline->index_bytes, false), 4,
+                          err));
+    insn->bases[0] = operands->rs2 & NPU_WINDOW_MASK;
+    insn->bases[1] = operands->rs4 & NPU_WINDOW_MASK;
+    insn->bases[2] = datapath->scales & NPU_WINDOW_MASK;
+    for (unsigned rest = outline->patterns; rest; rest &= rest - 1) {
+        size_t i = (size_t)__builtin_ctz(rest);
+        npu_range range = outline->ocm[i];
+        if (!wrap(datapath, &insn->bases[i], range))
+            NPU_TRY(locate(datapath, insn, i, err));
+        int64_t begin = npu_max(0, insn->bases[i] + range.begin);
+        int64_t end =
+            npu_max(begin, npu_min(datapath->structure.ocm_bytes, insn->bases[i] + range.end));
+        claim->accesses[claim->count++] =
+            (npu_access){(uint64_t)begin, (uint64_t)end, NPU_IN_OCM, KINDS[kind].writes_ocm};
     }
-    int64_t begin = npu_max(0, at->base + range.begin);
-    int64_t end = npu_max(begin, npu_min(datapath->structure.ocm_bytes, at->base + range.end));
-    return touch(datapath, claim, (npu_access){(uint64_t)begin, (uint64_t)end, NPU_IN_OCM, write},
-                 err);
-}
-
-static bool moves_data(const npu_datapath *datapath, const npu_pattern_place *at)
-{
-    return datapath->has_data && at->coverage.items;
-}
-
-static npu_work_site site_of(npu_datapath *datapath, uint32_t first, uint32_t second)
-{
-    return (npu_work_site){
-        &datapath->structure, datapath->tile, {first, second, datapath->scales}, &datapath->memo};
+    return NPU_OK;
 }
 
 static void post(npu_datapath *datapath, const npu_claim *claim, npu_crew_order order)
@@ -219,158 +342,140 @@ static void post(npu_datapath *datapath, const npu_claim *claim, npu_crew_order 
     npu_shares_post(&datapath->shares, &order, NPU_BULK_WORK);
 }
 
-static npu_status run_flow(npu_datapath *datapath, const npu_operands *operands, bool drain,
-                           bool indexed, npu_event *event, npu_error *err)
+static npu_status move_flow(npu_datapath *datapath, bulk_instruction *insn, npu_error *err)
 {
-    static const char *const names[2][2] = {{"fill", "fill.indexed"}, {"drain", "drain.indexed"}};
-    npu_flow_order flow;
-    npu_pattern *pattern = &flow.pattern;
-    NPU_TRY(check_descriptor(npu_pattern_decode(pattern, operands->descriptor,
-                                                operands->descriptor_words, &datapath->structure),
-                             err));
-    flow.at = cover(datapath, pattern, operands->rs2);
-    npu_claim claim = {.name = names[drain][indexed]};
-    npu_access items =
-        bytes_at(NPU_IN_LRM, operands->rs3, npu_flow_lrm_bytes(pattern, flow.at.coverage), !drain);
-    npu_access indices = bytes_at(NPU_IN_LRM, operands->rs4, 4 * flow.at.coverage.repeats, false);
-    NPU_TRY(touch_lrm(datapath, &claim, items, pattern->element_bytes, err));
-    if (indexed)
-        NPU_TRY(touch_lrm(datapath, &claim, indices, 4, err));
-    NPU_TRY(touch_ocm(datapath, &claim, pattern, &flow.at, indexed, drain, err));
-    NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_FLOW, &claim, err));
-    event->kind = drain ? NPU_EVENT_DRAIN : NPU_EVENT_FILL;
-    npu_work_site site = site_of(datapath, operands->rs2, 0);
-    npu_flow_work(event, pattern, drain, indexed, &site);
-    if (!moves_data(datapath, &flow.at))
-        return NPU_OK;
-    flow.drain = drain;
-    flow.indexed = indexed;
-    flow.lrm_address = (uint32_t)items.begin;
-    flow.index_address = (uint32_t)indices.begin;
+    npu_flow_order *flow = &insn->flow;
+    flow->drain = KINDS[insn->kind].writes_ocm;
+    flow->indexed = KINDS[insn->kind].is_indexed;
+    flow->index_address = insn->operands->rs4 & NPU_WINDOW_MASK;
     npu_shares *shares = &datapath->shares;
-    if (indexed || (shares->crew && drain && npu_drain_may_overlap(&flow)))
-        return npu_flow_run(npu_shares_join(shares), &flow, err);
-    post(datapath, &claim,
-         (npu_crew_order){.task = npu_flow_task, .details = &flow, .size = sizeof flow});
+    if (flow->indexed || (shares->crew && flow->drain && npu_drain_may_overlap(flow)))
+        return npu_flow_run(npu_shares_join(shares), flow, err);
+    post(datapath, &insn->claim,
+         (npu_crew_order){.task = npu_flow_task, .details = flow, .size = sizeof *flow});
     return NPU_OK;
 }
 
-npu_status npu_datapath_fill(npu_datapath *datapath, const npu_operands *operands, npu_event *event,
-                             npu_error *err)
+static npu_status move_data(npu_datapath *datapath, bulk_instruction *insn, npu_error *err)
 {
-    return run_flow(datapath, operands, false, false, event, err);
-}
-
-npu_status npu_datapath_fill_indexed(npu_datapath *datapath, const npu_operands *operands,
-                                     npu_event *event, npu_error *err)
-{
-    return run_flow(datapath, operands, false, true, event, err);
-}
-
-npu_status npu_datapath_drain(npu_datapath *datapath, const npu_operands *operands,
-                              npu_event *event, npu_error *err)
-{
-    return run_flow(datapath, operands, true, false, event, err);
-}
-
-npu_status npu_datapath_drain_indexed(npu_datapath *datapath, const npu_operands *operands,
-                                      npu_event *event, npu_error *err)
-{
-    return run_flow(datapath, operands, true, true, event, err);
-}
-
-npu_status npu_datapath_mac(npu_datapath *datapath, const npu_operands *operands, npu_event *event,
-                            npu_error *err)
-{
-    npu_mac_order order;
-    npu_mac_descriptor *mac = &order.mac;
-    NPU_TRY(check_descriptor(
-        npu_mac_decode(mac, operands->descriptor, operands->descriptor_words, &datapath->structure),
-        err));
-    order.stream = cover(datapath, &mac->stream, operands->rs2);
-    npu_claim claim = {.name = "mac"};
-    npu_access operand =
-        bytes_at(NPU_IN_LRM, operands->rs3, npu_mac_lrm_bytes(mac, order.stream.coverage), false);
-    NPU_TRY(touch_lrm(datapath, &claim, operand, (uint32_t)npu_dtype_bytes(mac->lrm_type), err));
-    NPU_TRY(touch_ocm(datapath, &claim, &mac->stream, &order.stream, false, false, err));
-    if (mac->zero_table) {
-        order.zeros = cover(datapath, &mac->zeros, operands->rs4);
-        NPU_TRY(touch_ocm(datapath, &claim, &mac->zeros, &order.zeros, false, false, err));
+    NPU_TRY(decode(datapath, insn, err));
+    for (size_t i = 0; i < NPU_MOST_PATTERNS; i++)
+        if (insn->patterns[i])
+            insn->places[i]->base = insn->bases[i];
+    uint32_t lrm_address = insn->operands->rs3 & NPU_WINDOW_MASK;
+    if (insn->kind == MAC) {
+        insn->mac.lrm_address = lrm_address;
+        size_t size = insn->patterns[2]   ? sizeof insn->mac
+                      : insn->patterns[1] ? offsetof(npu_mac_order, mac.scales)
+                                          : offsetof(npu_mac_order, mac.zeros);
+        post(datapath, &insn->claim,
+             (npu_crew_order){.task = npu_mac_task, .details = &insn->mac, .size = size});
+        return NPU_OK;
     }
-    if (mac->scale_type) {
-        order.scales = cover(datapath, &mac->scales, datapath->scales);
-        NPU_TRY(touch_ocm(datapath, &claim, &mac->scales, &order.scales, false, false, err));
+    if (insn->kind == REQUANT) {
+        insn->requant.lrm_address = lrm_address;
+        post(datapath, &insn->claim,
+             (npu_crew_order){.task = npu_requant_task,
+                              .details = &insn->requant,
+                              .size = sizeof insn->requant});
+        return NPU_OK;
     }
-    NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &claim, err));
-    event->kind = NPU_EVENT_MAC;
-    event->dtype = (uint8_t)mac->lrm_type;
-    npu_work_site site = site_of(datapath, operands->rs2, operands->rs4);
-    npu_mac_work(event, mac, &site);
-    order.lrm_address = (uint32_t)operand.begin;
-    size_t size = mac->scale_type   ? sizeof order
-                  : mac->zero_table ? offsetof(npu_mac_order, mac.scales)
-                                    : offsetof(npu_mac_order, mac.zeros);
-    if (moves_data(datapath, &order.stream))
-        post(datapath, &claim,
-             (npu_crew_order){.task = npu_mac_task, .details = &order, .size = size});
-    return NPU_OK;
+    insn->flow.lrm_address = lrm_address;
+    return move_flow(datapath, insn, err);
 }
 
-npu_status npu_datapath_requant(npu_datapath *datapath, const npu_operands *operands,
-                                npu_event *event, npu_error *err)
+static NPU_ALWAYS_INLINE npu_status run_bulk(npu_datapath *datapath, instruction_kind kind,
+                                             const npu_operands *operands, npu_event *event,
+                                             npu_error *err)
 {
-    npu_requant_order order;
-    npu_requant_descriptor *requant = &order.requant;
-    NPU_TRY(check_descriptor(npu_requant_decode(requant, operands->descriptor,
-                                                operands->descriptor_words, &datapath->structure),
+    enum { LINE = NPU_OCM_BANK_BYTES };
+    bulk_instruction insn;
+    insn.kind = kind;
+    insn.operands = operands;
+    insn.is_decoded = false;
+    uint32_t tables = kind >= MAC ? operands->rs4 % LINE * LINE + datapath->scales % LINE : 0;
+    uint64_t key = npu_outline_key(operands->descriptor, operands->descriptor_words, datapath->tile,
+                                   (tables * LINE + operands->rs2 % LINE) << 8 | kind);
+    npu_outline *slot = npu_outline_slot(&datapath->outlines, key);
+    npu_bulk_outline *outline = &slot->bulk;
+    if (slot->key != key) {
+        slot->key = 0;
+        NPU_TRY(decode(datapath, &insn, err));
+        outline_bytes(datapath, &insn, outline);
+    }
+    NPU_TRY(claim_bytes(datapath, &insn, kind, outline, err));
+    NPU_TRY(npu_hazards_issue(&datapath->hazards, KINDS[kind].queue, &insn.claim, err));
+    if (!slot->key)
+        outline_work(datapath, &insn, outline);
+    slot->key = key;
+    event->kind = KINDS[kind].event;
+    event->dtype = outline->dtype;
+    event->work = outline->work;
+    event->decoding.records = outline->records;
+    event->decoding.divisions = outline->divisions;
+    return datapath->has_data && outline->has_items ? move_data(datapath, &insn, err) : NPU_OK;
+}
+
+#define BULK_INSTRUCTION(function, kind)                                                           \
+    npu_status function(npu_datapath *datapath, const npu_operands *operands, npu_event *event,    \
+                        npu_error *err)                                                            \
+    {                                                                                              \
+        return run_bulk(datapath, kind, operands, event, err);                                     \
+    }
+
+BULK_INSTRUCTION(npu_datapath_fill, FILL)
+BULK_INSTRUCTION(npu_datapath_fill_indexed, FILL_INDEXED)
+BULK_INSTRUCTION(npu_datapath_drain, DRAIN)
+BULK_INSTRUCTION(npu_datapath_drain_indexed, DRAIN_INDEXED)
+BULK_INSTRUCTION(npu_datapath_mac, MAC)
+BULK_INSTRUCTION(npu_datapath_requant, REQUANT)
+
+/* Sets *out until the next instruction. */
+static npu_status outline_dma(npu_datapath *datapath, const npu_operands *operands,
+                              const npu_dma_outline **out, npu_error *err)
+{
+    uint32_t row_bytes = (uint32_t)datapath->structure.array_size * NPU_OCM_BANK_BYTES;
+    uint32_t place = operands->rs2 % row_bytes;
+    uint64_t key = npu_outline_key(operands->descriptor, operands->descriptor_words, (npu_tile){0},
+                                   place << 8 | DMA);
+    npu_outline *slot = npu_outline_slot(&datapath->outlines, key);
+    *out = &slot->dma;
+    if (slot->key == key)
+        return NPU_OK;
+    npu_dma_descriptor dma;
+    NPU_TRY(check_descriptor(npu_dma_decode(&dma, operands->descriptor, operands->descriptor_words),
                              err));
-    order.biases = cover(datapath, &requant->bias, operands->rs2);
-    npu_claim claim = {.name = "requant"};
-    npu_access results = bytes_at(NPU_IN_LRM, operands->rs3,
-                                  npu_requant_lrm_bytes(requant, order.biases.coverage), true);
-    NPU_TRY(
-        touch_lrm(datapath, &claim, results, (uint32_t)npu_dtype_bytes(requant->out_type), err));
-    if (requant->bias_table)
-        NPU_TRY(touch_ocm(datapath, &claim, &requant->bias, &order.biases, false, false, err));
-    if (requant->scale_table) {
-        order.scales = cover(datapath, &requant->scales, operands->rs4);
-        NPU_TRY(touch_ocm(datapath, &claim, &requant->scales, &order.scales, false, false, err));
-    }
-    NPU_TRY(npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &claim, err));
-    event->kind = NPU_EVENT_REQUANT;
-    npu_work_site site = site_of(datapath, operands->rs2, operands->rs4);
-    npu_requant_work(event, requant, &site);
-    order.lrm_address = (uint32_t)results.begin;
-    if (moves_data(datapath, &order.biases))
-        post(datapath, &claim,
-             (npu_crew_order){.task = npu_requant_task, .details = &order, .size = sizeof order});
+    npu_event event;
+    npu_dma_work(&event, &dma, place, &datapath->structure);
+    slot->key = key;
+    slot->dma = (npu_dma_outline){dma, npu_dma_span(&dma, dma.ocm_stride),
+                                  npu_dma_span(&dma, dma.ext_stride), event.ocm_side};
     return NPU_OK;
 }
 
 static npu_status run_dma(npu_datapath *datapath, const npu_operands *operands, bool store,
                           npu_event *event, npu_error *err)
 {
-    npu_dma_descriptor dma;
-    NPU_TRY(check_descriptor(npu_dma_decode(&dma, operands->descriptor, operands->descriptor_words),
-                             err));
+    const npu_dma_outline *outline;
+    NPU_TRY(outline_dma(datapath, operands, &outline, err));
+    const npu_dma_descriptor *dma = &outline->descriptor;
     uint64_t address = (uint64_t)operands->rs4 << 32 | operands->rs3;
     npu_claim claim = {.name = store ? "dma.store" : "dma.load", .count = 1};
-    npu_access ocm =
-        bytes_at(NPU_IN_OCM, operands->rs2, npu_dma_span(&dma, dma.ocm_stride), !store);
-    claim.accesses[0] = (npu_access){
-        address, address + (uint64_t)npu_dma_span(&dma, dma.ext_stride), NPU_IN_EXTERNAL, store};
+    npu_access ocm = bytes_at(NPU_IN_OCM, operands->rs2, outline->ocm_bytes, !store);
+    claim.accesses[0] =
+        (npu_access){address, address + (uint64_t)outline->external_bytes, NPU_IN_EXTERNAL, store};
     NPU_TRY(touch(datapath, &claim, ocm, err));
     NPU_TRY(npu_hazards_issue(&datapath->hazards, store ? NPU_QUEUE_STORE : NPU_QUEUE_LOAD, &claim,
                               err));
     event->kind = store ? NPU_EVENT_DMA_STORE : NPU_EVENT_DMA_LOAD;
     event->dma =
-        (npu_dma_extent){.address = address, .run_bytes = dma.run_bytes, .region = dma.region};
-    memcpy(event->dma.count, dma.count, sizeof dma.count);
-    memcpy(event->dma.stride, dma.ext_stride, sizeof dma.ext_stride);
-    npu_dma_work(event, &dma, (int64_t)ocm.begin, &datapath->structure);
+        (npu_dma_extent){.address = address, .run_bytes = dma->run_bytes, .region = dma->region};
+    memcpy(event->dma.count, dma->count, sizeof dma->count);
+    memcpy(event->dma.stride, dma->ext_stride, sizeof dma->ext_stride);
+    event->ocm_side = outline->ocm_side;
     /* The header has three words, and so has each dimension. */
     event->decoding.records = (uint8_t)(npu_descriptor_length(operands->descriptor[0]) / 3);
-    return npu_dma_run(&datapath->shares, &dma,
+    return npu_dma_run(&datapath->shares, dma,
                        datapath->has_data ? datapath->shares.whole.ocm + ocm.begin : NULL,
                        datapath->external, address, store, err);
 }
@@ -399,12 +504,37 @@ void npu_datapath_wait(npu_datapath *datapath, npu_event_kind kind, uint32_t val
     }
 }
 
+static const char *lane_access_name(bool write)
+{
+    return write ? "lane store" : "lane load";
+}
+
 npu_status npu_datapath_lane_access(npu_datapath *datapath, uint32_t begin, uint32_t end,
                                     bool write, npu_error *err)
 {
-    npu_claim claim = {.name = write ? "lane store" : "lane load"};
+    npu_claim claim;
+    claim.name = lane_access_name(write);
+    claim.count = 0;
     NPU_TRY(touch(datapath, &claim, (npu_access){begin, end, NPU_IN_LRM, write}, err));
     return npu_hazards_issue(&datapath->hazards, NPU_QUEUE_ARRAY, &claim, err);
+}
+
+bool npu_datapath_lanes_may_access(npu_datapath *datapath, npu_access access)
+{
+    return access.end <= (uint64_t)datapath->structure.lrm_bytes &&
+           !npu_hazards_conflict(&datapath->hazards, NPU_QUEUE_FLOW, &access);
+}
+
+void npu_datapath_lanes_passed(npu_datapath *datapath, npu_access last)
+{
+    npu_claim claim;
+    claim.name = lane_access_name(last.write);
+    claim.count = 1;
+    claim.accesses[0] = last;
+    if (last.begin < last.end)
+        npu_hazards_add(&datapath->hazards, NPU_QUEUE_ARRAY, &claim);
+    else
+        npu_hazards_wait(&datapath->hazards, NPU_QUEUE_ARRAY, 0);
 }
 
 bool npu_datapath_in_transfer(const npu_datapath *datapath)

@@ -7,6 +7,7 @@
 
 #include "hw/event.h"
 #include "hw/hw.h"
+#include "isa/hazards.h"
 #include "mem/external.h"
 #include "mem/lrm.h"
 #include "sim/host/options.h"
@@ -65,6 +66,11 @@ void npu_datapath_wait(npu_datapath *datapath, npu_event_kind kind, uint32_t val
  * range and hazards. */
 npu_status npu_datapath_lane_access(npu_datapath *datapath, uint32_t begin, uint32_t end,
                                     bool write, npu_error *err);
+
+/* Whether that would succeed. It announces nothing. */
+bool npu_datapath_lanes_may_access(npu_datapath *datapath, npu_access access);
+/* After lane instructions that were all checked so, of which the last made this access or none. */
+void npu_datapath_lanes_passed(npu_datapath *datapath, npu_access last);
 
 /* Whether any DMA is outstanding. */
 bool npu_datapath_in_transfer(const npu_datapath *datapath);

@@ -116,18 +116,11 @@ static npu_lane_trap find_trap(const npu_lanes *lanes, const npu_lane_order *ord
     return first;
 }
 
-/* That needs none of the PEs' data, so a timing-only run checks it too. */
-static bool traps_on_scalars(const npu_insn *insn)
-{
-    return insn->op == NPU_OP_TRAP_GEU && !insn->predicate &&
-           insn->scalar_sources == (NPU_SCALAR_RS1 | NPU_SCALAR_RS2 | NPU_SCALAR_RS3);
-}
-
 static npu_status check_trap(npu_lanes *lanes, const npu_lane_order *order, npu_error *err)
 {
     const uint32_t *own = order->broadcast.sources;
     npu_lane_trap trap =
-        traps_on_scalars(&order->insn)
+        npu_lanes_trap_on_scalars(&order->insn)
             ? (npu_lane_trap){.any = own[1] >= own[2], .sources = {own[0], own[1], own[2]}}
             : find_trap(lanes, order);
     if (!trap.any)
@@ -158,8 +151,8 @@ static uint32_t reach_of(const npu_lanes *lanes, const npu_insn *insn)
     }
 }
 
-static npu_status describe_work(const npu_lanes *lanes, const npu_insn *insn, npu_work *work,
-                                npu_error *err)
+npu_status npu_lanes_work(const npu_lanes *lanes, const npu_insn *insn, npu_work *work,
+                          npu_error *err)
 {
     *work = (npu_work){.steps = 1, .active_pes = lanes->pes, .operations = lanes->pes};
     if (npu_op_table[insn->op].op_class == NPU_CLASS_MEMORY)
@@ -181,16 +174,14 @@ static npu_status describe_work(const npu_lanes *lanes, const npu_insn *insn, np
 npu_status npu_lanes_execute(npu_lanes *lanes, const npu_insn *insn, const npu_broadcast *broadcast,
                              npu_work *work, npu_error *err)
 {
-    NPU_TRY(describe_work(lanes, insn, work, err));
+    NPU_TRY(npu_lanes_work(lanes, insn, work, err));
     npu_lane_order order = {*insn, *broadcast, lanes->quantize_zero, 0};
     bool memory = npu_op_table[insn->op].op_class == NPU_CLASS_MEMORY;
-    if (memory && insn->scalar_sources & NPU_SCALAR_RS1)
+    if (npu_lanes_access_a_row(insn))
         return access_row(lanes, &order, broadcast->sources[0], err);
-    if (memory && insn->rs1 == 0)
-        return access_row(lanes, &order, 0, err);
     npu_datapath_wait(lanes->datapath, NPU_EVENT_WAIT_ARRAY, 0);
     if (npu_op_traps(insn->op) &&
-        (traps_on_scalars(insn) || (lanes->shares && !lanes->ignores_traps)))
+        (npu_lanes_trap_on_scalars(insn) || (lanes->shares && !lanes->ignores_traps)))
         NPU_TRY(check_trap(lanes, &order, err));
     if (!lanes->shares)
         return NPU_OK;

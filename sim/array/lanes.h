@@ -2,6 +2,7 @@
 #ifndef NPU_SIM_ARRAY_LANES_H
 #define NPU_SIM_ARRAY_LANES_H
 
+#include "isa/table.h"
 #include "sim/arithmetic/lane_kernels.h"
 #include "sim/array/datapath.h"
 
@@ -24,7 +25,25 @@ npu_status npu_lanes_init(npu_lanes *lanes, const npu_structure *structure,
                           const npu_machine_options *options, npu_datapath *datapath,
                           npu_error *err);
 
+/* That needs none of the PEs' data, so a timing-only run checks it too. */
+static inline bool npu_lanes_trap_on_scalars(const npu_insn *insn)
+{
+    return insn->op == NPU_OP_TRAP_GEU && !insn->predicate &&
+           insn->scalar_sources == (NPU_SCALAR_RS1 | NPU_SCALAR_RS2 | NPU_SCALAR_RS3);
+}
+
+/* Whether it is a load or store at one address for all PEs, whose base is the first source. */
+static inline bool npu_lanes_access_a_row(const npu_insn *insn)
+{
+    return npu_op_table[insn->op].op_class == NPU_CLASS_MEMORY &&
+           (insn->scalar_sources & NPU_SCALAR_RS1 || !insn->rs1);
+}
+
 /* The work depends on the instruction alone, never on predicates or data. */
+npu_status npu_lanes_work(const npu_lanes *lanes, const npu_insn *insn, npu_work *work,
+                          npu_error *err);
+
+/* Sets that too. Sources that are not the control core's are 0. */
 npu_status npu_lanes_execute(npu_lanes *lanes, const npu_insn *insn, const npu_broadcast *broadcast,
                              npu_work *work, npu_error *err);
 

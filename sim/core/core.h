@@ -2,6 +2,7 @@
 #ifndef NPU_SIM_CORE_CORE_H
 #define NPU_SIM_CORE_CORE_H
 
+#include "base/id_map.h"
 #include "isa/table.h"
 #include "mem/external.h"
 #include "mem/sharing.h"
@@ -73,9 +74,22 @@ typedef struct npu_core {
     npu_lanes lanes;
     npu_lockstep *lockstep; /* NULL until the first launch */
     bool launching;         /* the PEs are running a kernel, and `pc` is theirs */
+    bool tells_passages;    /* the sink takes them, and nothing counts single instructions */
+    npu_id_map passages;    /* by address */
+    struct {
+        uint32_t first, end;
+    } refused; /* the latest one's addresses, whose instructions go one by one */
     npu_decoded decoded[NPU_DECODED_SLOTS];
     npu_known_words known[1 << NPU_KNOWN_WORDS_BITS];
 } npu_core;
+
+enum { NPU_FRM_SHIFT = 5, NPU_OPCODE_MASK = 0x7f };
+
+/* The dynamic mode, which may not exist. */
+static inline unsigned npu_core_rounding(const npu_core *core)
+{
+    return core->fcsr >> NPU_FRM_SHIFT;
+}
 
 /* Code goes back and forth between its stack and its other data. */
 static inline size_t npu_direct_slot(uint32_t address)
@@ -87,6 +101,14 @@ static inline npu_status npu_core_lacks_data(npu_core *core)
 {
     core->pause = NPU_PAUSE_FOR_DATA;
     return NPU_OK;
+}
+
+/* Whether the word at `pc` is a lane instruction's prefix, if it lies in the code last fetched. */
+static inline bool npu_core_is_at_lanes(const npu_core *core)
+{
+    const npu_piece *code = core->recent_code;
+    return code && code->flags & NPU_PIECE_CODE && npu_piece_holds(code, core->pc, 4) &&
+           (*npu_piece_at(code, core->pc) & NPU_OPCODE_MASK) == NPU_PREFIX_OPCODE;
 }
 
 /* Decodes the instruction at `pc`. */

@@ -6,8 +6,6 @@
 #include "isa/encoding.h"
 #include "sim/arithmetic/operations.h"
 
-enum { OPCODE_MASK = 0x7f };
-
 static const npu_piece *find_piece(const npu_core *core, const npu_piece **recent, uint32_t address,
                                    uint32_t size)
 {
@@ -74,7 +72,7 @@ npu_status npu_core_fetch(npu_core *core, uint32_t pc, npu_decoded *decoded, npu
     if (!piece || !(piece->flags & NPU_PIECE_CODE))
         return npu_fail(err, NPU_ERR_FAULT, "there is no code at this address");
     const uint32_t *words = (const uint32_t *)npu_piece_at(piece, pc);
-    bool pair = (words[0] & OPCODE_MASK) == NPU_PREFIX_OPCODE && npu_piece_holds(piece, pc, 8);
+    bool pair = (words[0] & NPU_OPCODE_MASK) == NPU_PREFIX_OPCODE && npu_piece_holds(piece, pc, 8);
     uint64_t key = words[0] | (pair ? (uint64_t)words[1] << 32 : 0);
     npu_known_words *known = &core->known[key * 0x9e3779b97f4a7c15 >> (64 - NPU_KNOWN_WORDS_BITS)];
     if (known->words != key || !known->decoded.tag) {

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 
 #include "base/math.h"
+#include "hw/passage.h"
 #include "mem/channel.h"
 #include "mem/requests.h"
+#include "sim/timing/lane_timing.h"
 #include "sim/timing/launch_timing.h"
 
 enum { SHIFT_LATENCY = 2, LANE_READ_CYCLES = 2 };
@@ -65,6 +67,7 @@ void npu_core_timing_free(npu_core_timing *timing)
     npu_icache_free(&timing->icache);
     npu_icache_free(&timing->descriptors.cache);
     npu_ledger_free(&timing->ledger);
+    npu_id_map_free(&timing->passages);
     npu_sites_free(&timing->sites);
 }
 
@@ -86,14 +89,6 @@ void npu_core_timing_release(npu_core_timing *timing, int64_t cycle)
 {
     wait_until(timing, cycle, NPU_CAUSE_SYNC);
     timing->state = NPU_CORE_RELEASED;
-}
-
-static inline int64_t registers_ready(const npu_core_timing *timing, const npu_event *event)
-{
-    const int64_t *ready = timing->register_ready;
-    int64_t cycle =
-        npu_max(ready[event->writes], npu_max(ready[event->reads[0]], ready[event->reads[1]]));
-    return npu_max(cycle, npu_max(ready[event->reads[2]], ready[event->reads[3]]));
 }
 
 static inline void wait_for_registers(npu_core_timing *timing, const npu_event *event)
@@ -120,35 +115,17 @@ static inline void time_scalar(npu_core_timing *timing, const npu_event *event)
         timing->now += timing->branch_penalty;
 }
 
-static inline int64_t lane_registers_ready(const npu_core_timing *timing, const npu_event *event)
-{
-    enum { MASK = NPU_EVENT_REGISTERS - 1 };
-    const int64_t *ready = timing->lane_register_ready;
-    const uint8_t *named = event->lane_registers;
-    int64_t cycle = npu_max(ready[event->predicate & MASK], ready[named[0] & MASK]);
-    return npu_max(npu_max(cycle, ready[named[1] & MASK]),
-                   npu_max(ready[named[2] & MASK], ready[named[3] & MASK]));
-}
-
 static inline npu_status time_lanes(npu_core_timing *timing, const npu_event *event, npu_error *err)
 {
-    uint8_t kind = event->kind;
-    int64_t start =
-        npu_max(timing->now, npu_max(timing->array_free, lane_registers_ready(timing, event)));
-    int64_t steps = npu_max(1, event->work.steps) * timing->step_cycles[kind];
-    if (kind == NPU_EVENT_LANE_LINK)
-        steps += event->work.link.float_levels * timing->latency[NPU_EVENT_FLOAT];
-    int64_t end = timing->array_free = timing->next_mac = start + steps;
-    if (end > NPU_MAX_CYCLES)
+    npu_lane_steps steps = npu_schedule_lanes(timing, timing->lane_register_ready, event,
+                                              npu_max(timing->now, timing->array_free));
+    timing->array_free = timing->next_mac = steps.end;
+    if (steps.end > NPU_MAX_CYCLES)
         return npu_fail_too_long(err);
-    timing->lane_register_ready[event->lane_registers[0] % NPU_EVENT_REGISTERS] =
-        npu_max(end, start + timing->latency[kind]);
-    timing->lane_register_ready[0] = 0;
-    wait_until(timing, start, NPU_CAUSE_STALL);
-    npu_charge(&timing->ledger, end,
-               kind >= NPU_EVENT_LANE_MEMORY ? NPU_CAUSE_DATA_ARRAY : NPU_CAUSE_ALU);
-    npu_book_array(&timing->ledger, start, end, event, steps);
-    issue(timing, event, end + LANE_READ_CYCLES);
+    wait_until(timing, steps.start, NPU_CAUSE_STALL);
+    npu_charge(&timing->ledger, steps.end, npu_lane_cause(event));
+    npu_book_array(&timing->ledger, steps.start, steps.end, event, steps.end - steps.start);
+    issue(timing, event, steps.end + LANE_READ_CYCLES);
     return NPU_OK;
 }
 
@@ -394,7 +371,8 @@ time_plain_lanes(npu_core_timing *timing, const npu_event *event, const npu_even
         uint32_t line = (event->pc + NPU_WORD_BYTES) / NPU_ICACHE_LINE_BYTES;
         if (line != timing->icache.line)
             now = npu_enter_code(timing, line, now);
-        int64_t cycle = npu_max(npu_max(now, issued_by), lane_registers_ready(timing, event));
+        int64_t cycle = npu_max(npu_max(now, issued_by),
+                                npu_lane_registers_ready(timing->lane_register_ready, event));
         cycle = npu_max(npu_max(cycle, scalars[event->reads[0]]),
                         npu_max(scalars[event->reads[1]], scalars[event->reads[2]]));
         if (cycle >= limit)
@@ -404,8 +382,7 @@ time_plain_lanes(npu_core_timing *timing, const npu_event *event, const npu_even
         timing->lane_register_ready[0] = 0;
         now = issued_by = cycle + 1;
         npu_charge(ledger, cycle, NPU_CAUSE_STALL);
-        npu_charge(ledger, now,
-                   event->kind == NPU_EVENT_LANE_MEMORY ? NPU_CAUSE_DATA_ARRAY : NPU_CAUSE_ALU);
+        npu_charge(ledger, now, npu_lane_cause(event));
         npu_count_array(activity, event, 1);
         if (ledger->bins)
             npu_spans_add(&ledger->spans[NPU_UNIT_ALU], cycle, now, ledger->region);
@@ -417,6 +394,13 @@ time_plain_lanes(npu_core_timing *timing, const npu_event *event, const npu_even
     return event;
 }
 
+static __attribute__((noinline)) npu_status
+time_one_by_one(npu_core_timing *timing, const npu_event *passage, npu_error *err)
+{
+    npu_event events[NPU_MOST_PASSAGE_EVENTS];
+    return npu_core_timing_run(timing, events, npu_spell_out(events, passage), &(size_t){0}, err);
+}
+
 npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events, size_t count,
                                size_t *done, npu_error *err)
 {
@@ -425,7 +409,7 @@ npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events,
     const npu_event *event = events;
     for (; event < events + count && !timing->exited; event++) {
         int64_t operands_ready = 0;
-        bool reports = timing->observer.issued && !is_launched(event);
+        bool reports = timing->observer.issued && event->kind <= NPU_EVENT_LAUNCH;
         if (reports && npu_event_registers_exist(event))
             operands_ready = prepare_report(timing, event);
         else if (event->kind <= NPU_EVENT_JUMP && timing->ledger.charged <= timing->now)
@@ -435,6 +419,11 @@ npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events,
             event = time_plain_lanes(timing, event, events + count - 1);
         else if (event->kind == NPU_EVENT_WAVE && !timing->observer.issued)
             event = npu_time_computations(timing, event, events + count - 1);
+        if (event->kind == NPU_EVENT_PASSAGE) {
+            if (timing->observer.issued || !npu_time_passage(timing, event))
+                NPU_TRY(time_one_by_one(timing, event, err));
+            continue;
+        }
         if (time_event(timing, event, err) != NPU_OK)
             return npu_error_context(err, "the instruction at 0x%08" PRIx32, event->pc);
         if (timing->state != NPU_CORE_RUNNING)

@@ -2,6 +2,7 @@
 #ifndef NPU_SIM_TIMING_RESOURCES_H
 #define NPU_SIM_TIMING_RESOURCES_H
 
+#include "base/id_map.h"
 #include "base/math.h"
 #include "mem/icache.h"
 #include "sim/timing/dma_engine.h"
@@ -52,12 +53,21 @@ typedef struct {
     int64_t local_ready[NPU_EVENT_REGISTERS], registers_loaded;
     const char *wave_stall; /* for the observer: the last thing that a wave waited for, or NULL */
     npu_sites sites;
+    npu_id_map passages; /* how each goes, by its hash */
 } npu_core_timing;
 
 static inline void wait_until(npu_core_timing *timing, int64_t cycle, npu_cause cause)
 {
     timing->now = npu_max(timing->now, cycle);
     npu_charge(&timing->ledger, cycle, cause);
+}
+
+static inline int64_t registers_ready(const npu_core_timing *timing, const npu_event *event)
+{
+    const int64_t *ready = timing->register_ready;
+    int64_t cycle =
+        npu_max(ready[event->writes], npu_max(ready[event->reads[0]], ready[event->reads[1]]));
+    return npu_max(cycle, npu_max(ready[event->reads[2]], ready[event->reads[3]]));
 }
 
 /* Its steps already have their causes, and what is left is the latency of the last. */

@@ -23,4 +23,27 @@ void npu_spans_add(npu_span_list *list, int64_t start, int64_t end, uint32_t reg
 /* The same for cycles of which only some were busy. */
 void npu_spans_add_partly(npu_span_list *list, npu_span span);
 
+/* Adds spans that end by `end` and have `busy` cycles in all, if each would join the last. */
+static inline bool npu_spans_absorb_all(npu_span_list *list, int64_t end, int64_t busy,
+                                        uint32_t region)
+{
+    if (!list->count)
+        return false;
+    npu_span *last = &list->items[list->count - 1];
+    uint64_t length = (uint64_t)end - last->start;
+    if (last->region != region || (length > list->grain && length > list->mixed_grain))
+        return false;
+    last->end = (uint64_t)end;
+    last->busy += (uint64_t)busy;
+    return true;
+}
+
+/* Whether the last span is of that region, and busy in every cycle up to `cycle`. */
+static inline bool npu_spans_end_unbroken(const npu_span_list *list, int64_t cycle, uint32_t region)
+{
+    const npu_span *end = list->items + list->count;
+    return list->count && end[-1].region == region &&
+           end[-1].start + end[-1].busy == (uint64_t)cycle;
+}
+
 #endif

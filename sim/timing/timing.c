@@ -264,7 +264,7 @@ npu_status npu_timing_start(npu_timing *timing, uint64_t cores, int64_t cycle,
         npu_core_timing_start_at(&core->timing, cycle, !recording->needs_no_driver);
         core->team = cores;
         core->has_begun = core->is_idle = false;
-        npu_event_decoder_init(core->own, part->bytes.data, part->bytes.size, number);
+        npu_event_decoder_of(core->own, part, number);
     }
     return NPU_OK;
 }

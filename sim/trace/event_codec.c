@@ -13,6 +13,7 @@
 
 #include "base/math.h"
 #include "hw/hw.h"
+#include "hw/passage.h"
 #include "mem/requests.h"
 
 enum {
@@ -22,6 +23,7 @@ enum {
     STEP_SHIFT = 5 * REGISTER_BITS, /* words from the previous pc, 1 to 3; 0 if a varint follows */
     HEAD_BYTES = 5,
     LANE_BYTES = 5, /* a lane instruction's registers in the PEs */
+    PASSAGE_BYTES = 13,
     BATCH = 256,
 };
 
@@ -149,10 +151,33 @@ static void put_event(npu_writer *writer, npu_event_history *history, const npu_
     }
 }
 
+/* False if the host has no room. */
+static bool put_passage(npu_event_encoder *encoder, const npu_event *event)
+{
+    const npu_passage *passage = npu_passage_of(event);
+    if (!npu_id_map_find(&encoder->passages, passage->hash)) {
+        size_t bytes = npu_passage_bytes(passage->count);
+        void *copy = npu_id_map_add(&encoder->passages, passage->hash, bytes);
+        if (!copy)
+            return false;
+        memcpy(copy, passage, bytes);
+    }
+    npu_put_u8(&encoder->bytes, NPU_EVENT_PASSAGE);
+    npu_put_u32(&encoder->bytes, event->pc);
+    npu_put_u64(&encoder->bytes, passage->hash);
+    encoder->history.pc = event->pc + (uint32_t)passage->count * NPU_LANE_INSTRUCTION_BYTES - 4;
+    return true;
+}
+
 npu_status npu_events_encode(npu_event_encoder *encoder, const npu_event *events, size_t count,
                              npu_error *err)
 {
     for (const npu_event *event = events; event < events + count; event++) {
+        if (event->kind == NPU_EVENT_PASSAGE) {
+            if (!put_passage(encoder, event))
+                return npu_fail_memory(err);
+            continue;
+        }
         if (event->kind >= NPU_EVENT_KINDS || !npu_event_registers_exist(event))
             return npu_fail(err, NPU_ERR_INVALID, "an event's kind or register does not exist");
         put_event(&encoder->bytes, &encoder->history, event);
@@ -163,6 +188,7 @@ npu_status npu_events_encode(npu_event_encoder *encoder, const npu_event *events
 void npu_event_encoder_free(npu_event_encoder *encoder)
 {
     npu_writer_free(&encoder->bytes);
+    npu_id_map_free(&encoder->passages);
     encoder->history = (npu_event_history){0};
 }
 
@@ -256,6 +282,17 @@ static __attribute__((noinline)) uint32_t get_tail(npu_event_decoder *decoder, u
     return distance;
 }
 
+/* Reads one that put_passage wrote. Returns the address of its last word. */
+static uint32_t get_passage(const npu_event_decoder *decoder, const uint8_t *bytes,
+                            npu_event *event)
+{
+    npu_reader reader = npu_reader_of(bytes + 1, PASSAGE_BYTES - 1);
+    uint32_t pc = npu_get_u32(&reader);
+    const npu_passage *passage = npu_id_map_find(decoder->passages, npu_get_u64(&reader));
+    npu_set_passage(event, passage, pc, decoder->history.latest->core);
+    return pc + (uint32_t)passage->count * NPU_LANE_INSTRUCTION_BYTES - 4;
+}
+
 /* Returns how many it read, with the reader failed if the next is malformed. Most events are only a
  * head, so that is read in place. */
 static size_t get_events(npu_event_decoder *decoder, npu_event *restrict events)
@@ -266,8 +303,13 @@ static size_t get_events(npu_event_decoder *decoder, npu_event *restrict events)
     npu_event *event = events;
     for (; event < events + BATCH && end - next >= HEAD_BYTES; event++) {
         uint8_t first = next[0], kind = first & ~SAME_OPERANDS;
-        if (kind >= NPU_EVENT_KINDS)
-            break;
+        if (kind >= NPU_EVENT_KINDS) {
+            if (!decoder->passages)
+                break;
+            pc = get_passage(decoder, next, event);
+            next += PASSAGE_BYTES;
+            continue;
+        }
         uint32_t packed = next[1] | next[2] << 8 | next[3] << 16 | (uint32_t)next[4] << 24;
         uint32_t step = packed >> STEP_SHIFT;
         const uint8_t *in_pes = NULL;
@@ -311,6 +353,12 @@ void npu_event_decoder_init(npu_event_decoder *decoder, const void *bytes, size_
     *decoder = (npu_event_decoder){.reader = npu_reader_of(bytes, size)};
     for (int kind = 0; kind < NPU_EVENT_KINDS; kind++)
         decoder->history.latest[kind] = (npu_event){.kind = (uint8_t)kind, .core = (uint8_t)core};
+}
+
+void npu_event_decoder_of(npu_event_decoder *decoder, const npu_event_encoder *encoder, size_t core)
+{
+    npu_event_decoder_init(decoder, encoder->bytes.data, encoder->bytes.size, core);
+    decoder->passages = &encoder->passages;
 }
 
 npu_status npu_events_decode(npu_event_decoder *decoder, npu_event_sink sink, npu_error *err)

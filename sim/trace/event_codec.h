@@ -3,6 +3,7 @@
 #define NPU_SIM_TRACE_EVENT_CODEC_H
 
 #include "base/bytes.h"
+#include "base/id_map.h"
 #include "hw/event.h"
 
 /* What the next event is coded against. A run of events starts with a zeroed one. */
@@ -15,6 +16,7 @@ typedef struct {
 typedef struct {
     npu_writer bytes;
     npu_event_history history;
+    npu_id_map passages; /* by hash: the bytes only name them */
 } npu_event_encoder;
 
 /* Refuses an event whose kind or registers do not exist. */
@@ -28,11 +30,16 @@ void npu_event_encoder_free(npu_event_encoder *encoder);
 typedef struct {
     npu_reader reader;
     npu_event_history history;
-    bool is_version_1; /* which the caller may set after npu_event_decoder_init */
+    bool is_version_1;          /* which the caller may set after npu_event_decoder_init */
+    const npu_id_map *passages; /* the same: its encoder's, without which a passage is malformed */
 } npu_event_decoder;
 
 void npu_event_decoder_init(npu_event_decoder *decoder, const void *bytes, size_t size,
                             size_t core);
+
+/* For all that the encoder has, which must outlast the timing of the events. */
+void npu_event_decoder_of(npu_event_decoder *decoder, const npu_event_encoder *encoder,
+                          size_t core);
 
 /* Passes the next batch of events, if there are any, to the sink. */
 npu_status npu_events_decode(npu_event_decoder *decoder, npu_event_sink sink, npu_error *err);

@@ -30,10 +30,11 @@ static npu_status replay_batch(void *user, size_t core, npu_event_sink sink, boo
 
 npu_status npu_recording_replay(const npu_recording *recording, npu_event_sink sink, npu_error *err)
 {
+    size_t cores = NPU_MAX_CORES;
+    while (cores && !recording->cores[cores - 1].bytes.size)
+        cores--;
     npu_event_decoder decoders[NPU_MAX_CORES];
-    for (size_t core = 0; core < NPU_MAX_CORES; core++) {
-        const npu_writer *bytes = &recording->cores[core].bytes;
-        npu_event_decoder_init(&decoders[core], bytes->data, bytes->size, core);
-    }
-    return npu_take_turns(replay_batch, decoders, NPU_MAX_CORES, sink, err);
+    for (size_t core = 0; core < cores; core++)
+        npu_event_decoder_of(&decoders[core], &recording->cores[core], core);
+    return npu_take_turns(replay_batch, decoders, cores, sink, err);
 }

@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "base/file.h"
+#include "hw/passage.h"
 #include "hw/program_info.h"
 #include "sim/trace/event_codec.h"
 #include "sim/trace/trace_format.h"
@@ -12,7 +13,6 @@
 enum {
     COMPRESSION_LEVEL = 3,
     CHUNK_BYTES = 256 << 10,
-    SLICE_EVENTS = 1024, /* so few that a chunk cannot overshoot the format's limit */
 };
 
 struct npu_trace_writer {
@@ -115,16 +115,26 @@ static npu_status flush(npu_trace_writer *writer, size_t core, npu_error *err)
     return status;
 }
 
+/* Where a chunk ends does not depend on how the events arrive. */
+static npu_status add_events(npu_trace_writer *writer, const npu_event *events, size_t count,
+                             npu_error *err)
+{
+    for (const npu_event *event = events; event < events + count; event++) {
+        npu_event_encoder *pending = &writer->pending[event->core];
+        NPU_TRY(npu_events_encode(pending, event, 1, err));
+        if (pending->bytes.size >= CHUNK_BYTES)
+            NPU_TRY(flush(writer, event->core, err));
+    }
+    return NPU_OK;
+}
+
 static npu_status consume(void *user, const npu_event *events, size_t count, npu_error *err)
 {
-    npu_trace_writer *writer = user;
-    for (size_t done = 0; done < count; done += SLICE_EVENTS) {
-        npu_event_encoder *pending = &writer->pending[events->core];
-        size_t slice = count - done < SLICE_EVENTS ? count - done : SLICE_EVENTS;
-        NPU_TRY(npu_events_encode(pending, events + done, slice, err));
-        if (pending->bytes.size >= CHUNK_BYTES)
-            NPU_TRY(flush(writer, events->core, err));
-    }
+    npu_event spelled[NPU_MOST_PASSAGE_EVENTS];
+    for (const npu_event *event = events; event < events + count; event++)
+        NPU_TRY(event->kind == NPU_EVENT_PASSAGE
+                    ? add_events(user, spelled, npu_spell_out(spelled, event), err)
+                    : add_events(user, event, 1, err));
     return NPU_OK;
 }
 

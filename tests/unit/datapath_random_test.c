@@ -19,6 +19,7 @@ typedef struct {
     uint64_t seed;
     int first_seed, step;
     naive_core model;
+    npu_structure structure;
     /* A timing-only datapath, then one for each supported host. */
     npu_datapath *timing, *hosts[NPU_COUNT(HOSTS)];
     size_t host_count;
@@ -102,6 +103,7 @@ static bench *start(int seed)
                                : seed % 5 == 1 ? 4
                                                : 8,
                                16, NAIVE_LRM, NAIVE_OCM, 1};
+    b->structure = structure;
     b->model.pes = (uint32_t)npu_pe_count(&structure);
     fill_randomly(b, b->model.ocm, NAIVE_OCM);
     fill_randomly(b, (uint8_t *)b->model.lrm, sizeof b->model.lrm);
@@ -146,6 +148,36 @@ static npu_event issue_to(bench *b, npu_datapath *datapath, npu_datapath_op *op,
     return event;
 }
 
+/* A datapath that has seen the instruction must answer for its near neighbours as a new one does.
+ */
+static void issue_neighbours(bench *b, npu_datapath_op *op, npu_operands operands)
+{
+    uint64_t seed = b->seed;
+    uint32_t scales = 0;
+    npu_tile tile = b->model.tile;
+    uint32_t *const parts[] = {&operands.rs2, &operands.rs3,    &operands.rs4,
+                               &scales,       &tile.lane_start, &tile.group_start};
+    for (int i = 0; i < 6; i++) {
+        *parts[random_below(&seed, NPU_COUNT(parts))] += 1u << random_below(&seed, 6);
+        npu_datapath *both[] = {b->timing, NULL};
+        EXPECT(b, !npu_datapath_create(&both[1], &b->structure,
+                                       &(npu_machine_options){.timing_only = true},
+                                       (npu_external_port){0}, &b->err));
+        npu_event events[2] = {0};
+        npu_error errors[2] = {0};
+        for (int k = 0; k < 2; k++) {
+            npu_datapath_tile(both[k], tile.lane_start, tile.group_start);
+            npu_datapath_scales(both[k], scales);
+            op(both[k], &operands, &events[k], &errors[k]);
+            npu_datapath_wait(both[k], NPU_EVENT_BARRIER, 0);
+        }
+        npu_datapath_free(both[1]);
+        EXPECT(b, !strcmp(errors[0].message, errors[1].message));
+        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): events start as zeros.
+        EXPECT(b, !memcmp(&events[0], &events[1], sizeof *events));
+    }
+}
+
 static void issue(bench *b, npu_datapath_op *op, uint32_t rs2, uint32_t rs3, uint32_t rs4,
                   npu_status expected)
 {
@@ -157,6 +189,8 @@ static void issue(bench *b, npu_datapath_op *op, uint32_t rs2, uint32_t rs3, uin
         // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): events start as zeros.
         EXPECT(b, memcmp(&event.work, &timed.work, sizeof event.work) == 0);
     }
+    if (b->step % 4 == 0)
+        issue_neighbours(b, op, operands);
 }
 
 /* An operand that often puts the range against one end of the OCM. */

@@ -378,7 +378,7 @@ static void expect_refusal(npu_event event, size_t repeats, npu_status status, c
 
 START_TEST(impossible_events_are_refused)
 {
-    expect_refusal(OP(KINDS, .pc = 0x1234), 1, NPU_ERR_INVALID, "0x00001234");
+    expect_refusal((npu_event){.kind = UINT8_MAX, .pc = 0x1234}, 1, NPU_ERR_INVALID, "0x00001234");
     expect_refusal(OP(SCALAR, .writes = 64), 1, NPU_ERR_INVALID, "register");
     expect_refusal(OP(SCALAR, .reads = {0, 0, 0, 255}), 1, NPU_ERR_INVALID, "register");
     expect_refusal(OP(MAC, .dtype = NPU_I64), 1, NPU_ERR_INVALID, "type 7");
