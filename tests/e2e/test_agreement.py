@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 from agreement import SMALLEST, compare, compare_random, keep_builds, transformer_steps
@@ -37,6 +38,23 @@ def test_a_transformer_with_four_bit_weights_agrees(core):
     for step in transformer_steps(core.folder, "w4a8").values():
         agreement = compare(core, *step, *SMALLEST)
         assert agreement.holds, agreement
+
+
+def test_the_layers_of_a_mobile_network_agree(core, g):
+    def coded(x):
+        return g.requantized(x, 0.05, np.int8(-20))
+
+    def weights(*shape):
+        return g.DequantizeLinear(g.array(*shape, dtype=np.int8), 0.002)
+
+    x = coded(g.Conv(coded(g.input(1, 2, 24, 18)), weights(32, 2, 1, 1)))
+    x = coded(g.Conv(x, weights(32, 1, 3, 3), group=32, strides=[2, 2], pads=[1] * 4))
+    x = coded(g.MaxPool(x, kernel_shape=[3, 3], pads=[1] * 4))
+    x = coded(g.Resize(x, None, np.float32([1, 1, 2, 4]), mode="linear"))
+    x = coded(g.Mul(x, g.array(32, 1, 1)))
+    model = g.model(coded(g.AveragePool(x, kernel_shape=[3, 3], strides=[3, 3])))
+    agreement = compare(core, model, g.inputs, *SMALLEST)
+    assert agreement.holds, agreement
 
 
 def region_cycles(core, latencies, *options):
