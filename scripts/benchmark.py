@@ -18,7 +18,7 @@ from benchmark_parts.report import Report
 
 MODELS = ["resnet18", "inference", "large", "generation", "calibration", "threads", "scaling"]
 DEFAULT_PARTS = [*MODELS, "kernels", "qemu", "python", "remote", "survey"]
-PEERS = ["scalesim"]
+PEERS = ["scalesim", "vela", "genz"]
 PARTS = {name: import_module(f"benchmark_parts.{name}") for name in DEFAULT_PARTS + PEERS}
 
 

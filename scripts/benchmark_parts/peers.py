@@ -9,15 +9,14 @@ from .reference import in_r
 from .report import Figure, Report
 
 
-def install(name: str, *steps: list[str]) -> str:
-    """Gives the Python of a virtual environment of the peer's own. A step is arguments for pip."""
+def install(name: str, packages: list[str]) -> str:
+    """Gives the Python of a virtual environment of the peer's own."""
     environment = ROOT / os.environ.get("GPNPU_BUILD", "build") / f"{name}-venv"
     python = environment / "bin" / "python"
     if not python.exists():
         venv.create(environment, with_pip=True)
     pip = [str(python), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    for arguments in steps:
-        subprocess.run(pip + arguments, check=True)
+    subprocess.run(pip + packages, check=True)
     return str(python)
 
 
