@@ -1,4 +1,4 @@
-/* Flows, MACs, requantizes and DMA, one element at a time. An instruction whose descriptor or
+/* Flows, MACs, requantizes and DMA, one item at a time. An instruction whose descriptor or
  * range is wrong is skipped, since it is about to fault. */
 #include "sim/check/checker.h"
 
@@ -6,10 +6,7 @@
 #include "isa/descriptor_codec.h"
 #include "isa/geometry.h"
 
-/* An element's OCM offset and guard coordinates, all modulo 2^32. */
-typedef struct {
-    uint32_t offset, guards[NPU_PATTERN_GUARDS];
-} point;
+typedef npu_guarded_offset point;
 
 static void move_along(point *at, const npu_pattern_dim *dim, uint32_t count)
 {
@@ -56,29 +53,37 @@ static point group_origin(const view *v, uint32_t group)
     return moved(at, &v->pattern->groups, v->checker->tile.group_start + group);
 }
 
-/* Goes through the inner elements of an item. Start with its first two members. */
+/* Goes through a space's points, from `index` on. Start with its first three members. */
 typedef struct {
-    const npu_pattern *pattern;
-    point origin, at;
+    const npu_space *space;
+    point origin;
     uint32_t index, left_in_row;
+    point at;
 } cursor;
 
-/* Gives the next element's offset in the OCM, and whether it exists. */
-static inline bool next_element(cursor *c, uint32_t *offset)
+static inline const point *next_point(cursor *c)
 {
-    const npu_space *inner = &c->pattern->inner;
+    const npu_space *space = c->space;
     if (c->left_in_row) {
-        move_along(&c->at, &inner->dims[inner->rank - 1], 1);
+        move_along(&c->at, &space->dims[space->rank - 1], 1);
     } else {
-        c->at = moved(c->origin, inner, c->index);
-        c->left_in_row = inner->rank ? inner->dims[inner->rank - 1].count : 1;
+        uint32_t row = space->rank ? space->dims[space->rank - 1].count : 1;
+        c->at = moved(c->origin, space, c->index);
+        c->left_in_row = row - c->index % row;
     }
     c->index++;
     c->left_in_row--;
-    *offset = c->at.offset & NPU_WINDOW_MASK;
-    for (uint32_t g = 0; g < c->pattern->guard_count; g++)
-        if ((int32_t)c->at.guards[g] < 0 || c->at.guards[g] >= c->pattern->guards[g].limit)
+    return &c->at;
+}
+
+/* Of the element at the sum of the two. */
+static inline bool exists(const npu_pattern *pattern, const point *origin, const point *at)
+{
+    for (uint32_t g = 0; g < pattern->guard_count; g++) {
+        uint32_t coordinate = origin->guards[g] + at->guards[g];
+        if ((int32_t)coordinate < 0 || coordinate >= pattern->guards[g].limit)
             return false;
+    }
     return true;
 }
 
@@ -91,14 +96,32 @@ typedef struct {
     view ocm;
     bool drains, indexed;
     uint32_t lrm, indices;
+    uint32_t run_count; /* of each item, in the checker's `runs` */
 } flow;
 
-static npu_status move_item(const flow *f, point origin, uint32_t pe, uint32_t repeat,
+static uint32_t list_runs(const view *v)
+{
+    npu_item_run *runs = v->checker->runs;
+    uint32_t count = 0, size = v->pattern->element_bytes;
+    for (cursor elements = {.space = &v->pattern->inner}; elements.index < v->coverage.inner;) {
+        point at = *next_point(&elements);
+        npu_item_run *last = &runs[count ? count - 1 : 0];
+        if (count && at.offset == last->start.offset + last->bytes &&
+            !memcmp(at.guards, last->start.guards, sizeof at.guards))
+            last->bytes += size;
+        else
+            runs[count++] = (npu_item_run){at, size};
+    }
+    return count;
+}
+
+static npu_status move_item(const flow *f, const point *origin, uint32_t pe, uint32_t repeat,
                             npu_error *err)
 {
     const view *v = &f->ocm;
-    const npu_shadow *ocm = &v->checker->ocm, lrm = npu_shadow_of_pe(v->checker, pe);
-    uint32_t size = v->pattern->element_bytes, at = f->lrm + repeat * v->pattern->lrm_pitch;
+    const npu_shadow ocm = v->checker->ocm, lrm = npu_shadow_of_pe(v->checker, pe);
+    uint32_t at = f->lrm + repeat * v->pattern->lrm_pitch;
+    uint32_t start = origin->offset;
     npu_taint of_index = 0;
     bool in_range = true;
     if (f->indexed) {
@@ -106,18 +129,19 @@ static npu_status move_item(const flow *f, point origin, uint32_t pe, uint32_t r
         uint32_t index = npu_lrm_row(npu_datapath_lrm(v->checker->core->datapath), address)[pe];
         of_index = npu_shadow_read(&lrm, address, 4, v->pc);
         in_range = !of_index && index < v->pattern->index_limit;
-        origin.offset += index * (uint32_t)v->pattern->index_stride;
+        start += index * (uint32_t)v->pattern->index_stride;
         NPU_TRY(npu_check_use(v->checker, f->drains ? of_index : 0, "an index", err));
     }
-    cursor elements = {.pattern = v->pattern, .origin = origin};
-    for (uint32_t offset; elements.index < v->coverage.inner; at += size) {
-        bool exists = next_element(&elements, &offset) && in_range;
-        if (exists && f->drains)
-            npu_shadow_copy(ocm, offset, &lrm, at, size, v->pc);
-        else if (exists)
-            npu_shadow_copy(&lrm, at, ocm, offset, size, v->pc);
+    const npu_item_run *run = v->checker->runs;
+    for (const npu_item_run *end = run + f->run_count; run < end; at += run++->bytes) {
+        uint32_t offset = (start + run->start.offset) & NPU_WINDOW_MASK;
+        bool moves = in_range && exists(v->pattern, origin, &run->start);
+        if (moves && f->drains)
+            npu_shadow_copy(&ocm, offset, &lrm, at, run->bytes, v->pc);
+        else if (moves)
+            npu_shadow_copy(&lrm, at, &ocm, offset, run->bytes, v->pc);
         else if (!f->drains)
-            npu_shadow_write(&lrm, at, size, of_index);
+            npu_shadow_write(&lrm, at, run->bytes, of_index);
     }
     return NPU_OK;
 }
@@ -129,8 +153,9 @@ static npu_status check_flow(npu_checker *checker, const npu_operands *operands,
     if (npu_pattern_decode(&pattern, operands->descriptor, operands->descriptor_words,
                            &checker->core->lanes.structure))
         return NPU_OK;
-    flow f = {view_of(checker, &pattern, operands->rs2), drains, indexed,
-              operands->rs3 & NPU_WINDOW_MASK, operands->rs4 & NPU_WINDOW_MASK};
+    flow f = {
+        view_of(checker, &pattern, operands->rs2), drains, indexed, operands->rs3 & NPU_WINDOW_MASK,
+        operands->rs4 & NPU_WINDOW_MASK,           0};
     npu_coverage coverage = f.ocm.coverage;
     if (!coverage.items || !fits_lrm(&f.ocm, f.lrm, npu_flow_lrm_bytes(&pattern, coverage)) ||
         (indexed && !fits_lrm(&f.ocm, f.indices, 4 * coverage.repeats)))
@@ -138,10 +163,12 @@ static npu_status check_flow(npu_checker *checker, const npu_operands *operands,
     if (indexed)
         npu_datapath_settle(checker->core->datapath, f.indices,
                             f.indices + 4 * (uint32_t)coverage.repeats);
+    f.run_count = list_runs(&f.ocm);
     for (uint32_t group = 0; group < coverage.groups; group++) {
-        point origin = group_origin(&f.ocm, group);
+        cursor items = {&pattern.lanes, group_origin(&f.ocm, group),
+                        .index = checker->tile.lane_start};
         for (uint32_t item = 0; item < coverage.items; item++)
-            NPU_TRY(move_item(&f, moved(origin, &pattern.lanes, checker->tile.lane_start + item),
+            NPU_TRY(move_item(&f, next_point(&items),
                               pe_of(&f.ocm, group, item % (1U << pattern.lane_bits)),
                               item >> pattern.lane_bits, err));
     }
@@ -151,13 +178,18 @@ static npu_status check_flow(npu_checker *checker, const npu_operands *operands,
 /* Adds to each column's taint that of its share of a group's stream or table. */
 static void taint_columns(npu_taint *columns, uint32_t count, const view *v, uint32_t group)
 {
-    cursor elements = {.pattern = v->pattern, .origin = group_origin(v, group)};
-    uint32_t share = (uint32_t)(v->coverage.inner / count), offset;
-    for (uint32_t column = 0; column < count; column++)
-        for (uint32_t i = 0; i < share; i++)
-            if (next_element(&elements, &offset) && !columns[column])
-                columns[column] =
-                    npu_shadow_read(&v->checker->ocm, offset, v->pattern->element_bytes, v->pc);
+    point origin = group_origin(v, group);
+    cursor elements = {.space = &v->pattern->inner};
+    uint32_t share = (uint32_t)(v->coverage.inner / count);
+    for (uint32_t column = 0; column < count; column++) {
+        for (uint32_t i = 0; i < share; i++) {
+            const point *at = next_point(&elements);
+            if (!columns[column] && exists(v->pattern, &origin, at))
+                columns[column] = npu_shadow_read(&v->checker->ocm,
+                                                  (origin.offset + at->offset) & NPU_WINDOW_MASK,
+                                                  v->pattern->element_bytes, v->pc);
+        }
+    }
 }
 
 static npu_taint *accumulator(const npu_checker *checker, uint32_t index, uint32_t pe)

@@ -9,13 +9,24 @@ typedef struct {
     const npu_insn *insn;
     uint32_t pes;
     npu_taint *results;
+    const npu_taint *sources[3];
+    uint32_t masks[3]; /* of the PE's number: 0 for a source of the control core's */
 } step;
+
+static void find_sources(step *s)
+{
+    for (int i = 0; i < 3; i++) {
+        unsigned number = npu_source_register(s->insn, i);
+        bool is_scalar = s->insn->scalar_sources >> i & 1;
+        s->sources[i] =
+            is_scalar ? &s->checker->registers[number].taint : npu_taint_row(s->checker, number);
+        s->masks[i] = is_scalar ? 0 : UINT32_MAX;
+    }
+}
 
 static npu_taint source(const step *s, int index, uint32_t pe)
 {
-    unsigned number = npu_source_register(s->insn, index);
-    return s->insn->scalar_sources >> index & 1 ? s->checker->registers[number].taint
-                                                : npu_taint_row(s->checker, number)[pe];
+    return s->sources[index][pe & s->masks[index]];
 }
 
 static bool acts(const step *s, uint32_t pe)
@@ -97,13 +108,19 @@ static void compute(const step *s)
 
 void npu_check_lanes(npu_checker *checker, const npu_insn *insn)
 {
-    step s = {checker, insn, checker->core->lanes.pes, npu_taint_row(checker, NPU_TAINT_RESULT)};
+    step s = {checker, insn, checker->core->lanes.pes,
+              .results = npu_taint_row(checker, NPU_TAINT_RESULT)};
+    find_sources(&s);
     npu_datapath_settle(checker->core->datapath, 0, 0);
     compute(&s);
     unsigned result = npu_result_register(insn);
     if (!result && insn->op != NPU_OP_ACC_WRITE)
         return;
     npu_taint *target = result ? npu_taint_row(checker, result) : accumulator(&s);
+    if (!insn->predicate) {
+        memcpy(target, s.results, s.pes * sizeof *target);
+        return;
+    }
     for (uint32_t pe = 0; pe < s.pes; pe++)
         target[pe] = npu_either(of_predicate(&s, pe), acts(&s, pe) ? s.results[pe] : target[pe]);
 }

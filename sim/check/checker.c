@@ -17,10 +17,11 @@ npu_checker *npu_checker_create(npu_core *core, const npu_external_shadow *exter
     checker->external = external;
     checker->rows = calloc((size_t)NPU_TAINT_ROWS * core->lanes.pes, sizeof *checker->rows);
     checker->bits = calloc((size_t)NPU_REGISTERS * core->lanes.pes, sizeof *checker->bits);
-    if (checker->rows && checker->bits &&
+    checker->runs = calloc((size_t)structure->lrm_bytes, sizeof *checker->runs);
+    if (checker->rows && checker->bits && checker->runs &&
         npu_shadow_init(&checker->ocm, NPU_OCM_WINDOW, (uint64_t)structure->ocm_bytes, false) &&
         npu_shadow_init(&checker->lrm, NPU_LRM_WINDOW,
-                        (uint64_t)structure->lrm_bytes * core->lanes.pes, false))
+                        npu_lrm_shadow_pitch(structure) * core->lanes.pes, false))
         return checker;
     npu_checker_free(checker);
     return NULL;
@@ -34,6 +35,7 @@ void npu_checker_free(npu_checker *checker)
     npu_shadow_release(&checker->lrm);
     free(checker->rows);
     free(checker->bits);
+    free(checker->runs);
     free(checker);
 }
 

@@ -14,13 +14,25 @@ enum {
     NPU_TAINT_ROWS
 };
 
+/* An element's OCM offset and guard coordinates, all modulo 2^32. */
+typedef struct {
+    uint32_t offset, guards[NPU_PATTERN_GUARDS];
+} npu_guarded_offset;
+
+/* Elements of a flow's item that are neighbours in the OCM, and exist or not together. */
+typedef struct {
+    npu_guarded_offset start;
+    uint32_t bytes;
+} npu_item_run;
+
 struct npu_checker {
     npu_core *core;
     const npu_external_shadow *external;
     npu_shadow ocm, lrm; /* in the LRM's, each PE's bytes follow those of the one before */
     npu_tainted_word registers[NPU_REGISTERS];
-    npu_taint *rows; /* [row][PE] */
-    uint32_t *bits;  /* [register][PE]: in a launch, those that its taint is in */
+    npu_taint *rows;    /* [row][PE] */
+    uint32_t *bits;     /* [register][PE]: in a launch, those that its taint is in */
+    npu_item_run *runs; /* room for one for each byte of an LRM */
     npu_tile tile;
     uint32_t scales;
 };
@@ -48,11 +60,19 @@ static inline npu_taint *npu_taint_row(const npu_checker *checker, size_t row)
     return checker->rows + row * checker->core->lanes.pes;
 }
 
+/* The gap keeps the PEs' bytes of one address out of one set of the host's cache. */
+static inline uint64_t npu_lrm_shadow_pitch(const npu_structure *structure)
+{
+    return (uint64_t)structure->lrm_bytes + 64;
+}
+
 static inline npu_shadow npu_shadow_of_pe(const npu_checker *checker, uint32_t pe)
 {
-    uint64_t size = (uint64_t)checker->core->lanes.structure.lrm_bytes;
-    return (npu_shadow){checker->lrm.cells + pe * size, NPU_LRM_WINDOW | pe << NPU_PLACE_PE_SHIFT,
-                        size, false};
+    const npu_structure *structure = &checker->core->lanes.structure;
+    uint64_t first = pe * npu_lrm_shadow_pitch(structure);
+    return (npu_shadow){checker->lrm.states + first, checker->lrm.taints + first,
+                        NPU_LRM_WINDOW | pe << NPU_PLACE_PE_SHIFT, (uint64_t)structure->lrm_bytes,
+                        false};
 }
 
 #endif

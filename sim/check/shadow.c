@@ -7,16 +7,19 @@
 #include "mem/pages.h"
 #include "object/lookup.h"
 
+enum { BYTES_OF_A_BYTE = sizeof(npu_taint) + 1 };
+
 bool npu_shadow_init(npu_shadow *shadow, uint64_t place, uint64_t size, bool starts_defined)
 {
-    uint64_t *cells = size < SIZE_MAX / 64 ? npu_pages_map_sparse(size * sizeof *cells) : NULL;
-    *shadow = (npu_shadow){cells, place, cells ? size : 0, starts_defined};
-    return cells != NULL;
+    npu_taint *taints = size < SIZE_MAX / 64 ? npu_pages_map_sparse(size * BYTES_OF_A_BYTE) : NULL;
+    *shadow = taints ? (npu_shadow){(uint8_t *)(taints + size), taints, place, size, starts_defined}
+                     : (npu_shadow){0};
+    return taints != NULL;
 }
 
 void npu_shadow_release(npu_shadow *shadow)
 {
-    npu_pages_unmap(shadow->cells, shadow->size * sizeof *shadow->cells);
+    npu_pages_unmap(shadow->taints, shadow->size * BYTES_OF_A_BYTE);
     *shadow = (npu_shadow){0};
 }
 

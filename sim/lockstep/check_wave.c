@@ -102,7 +102,7 @@ npu_status npu_check_wave_instruction(npu_lockstep *wave, const npu_insn *insn, 
 
 static void forget(const npu_shadow *shadow, uint64_t offset, uint64_t size)
 {
-    memset(shadow->cells + offset, NPU_CELL_UNTOUCHED, size * sizeof *shadow->cells);
+    memset(shadow->states + offset, NPU_UNTOUCHED, size);
 }
 
 void npu_check_wave_start(const npu_lockstep *wave)
