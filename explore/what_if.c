@@ -20,7 +20,8 @@ typedef struct {
 static void simulate(npu_scope *scope, void *user)
 {
     study *s = user;
-    s->metrics = npu_repeat_run(scope, scope->arena, &s->run, &s->hw).metrics;
+    gpnpu_program *program = npu_recalled_program(scope, &s->run, &s->hw);
+    s->metrics = npu_repeat_run(scope, scope->arena, &s->run, program, &s->hw).metrics;
 }
 
 static npu_status double_parameters(npu_hw *hw, npu_text *change, const char *const *keys,

@@ -7,8 +7,8 @@
 /* Leaves the figures, and what it takes to simulate the run again. */
 void npu_drop_details(npu_record *record);
 
-/* Gives them back to a record that lacks them, and was read with its options. If that cannot be
+/* Gives them back to records that lack them, and were read with their options. Where that cannot be
  * done, `lost_details` says why. */
-void npu_restore_details(npu_scope *scope, npu_record *record);
+void npu_restore_details(npu_scope *scope, npu_record *const *records, size_t count);
 
 #endif

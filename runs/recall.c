@@ -1,6 +1,7 @@
 #include "runs/recall.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -253,6 +254,39 @@ void npu_recall_run(npu_scope *scope, npu_recalled_run *run, const npu_record *r
                   run->lacking);
 }
 
+static bool is_same(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static bool same_settings(const npu_run_settings *a, const npu_run_settings *b)
+{
+    return a->disable_prefetch == b->disable_prefetch && a->steady_state == b->steady_state &&
+           a->random_weights == b->random_weights && a->as_compiled == b->as_compiled &&
+           a->seed == b->seed && fmax(a->target_fps, 0) == fmax(b->target_fps, 0) &&
+           is_same(a->power_coefficients, b->power_coefficients);
+}
+
+bool npu_recalls_alike(const npu_record *a, const npu_record *b)
+{
+    bool alike = is_same(a->model_path, b->model_path) && is_same(a->model_hash, b->model_hash) &&
+                 is_same(a->precision, b->precision) && same_settings(&a->settings, &b->settings) &&
+                 !memcmp(&a->hw.structure, &b->hw.structure, sizeof a->hw.structure) &&
+                 a->options.count == b->options.count && a->port_count == b->port_count &&
+                 !a->step_count && !b->step_count;
+    for (size_t i = 0; alike && i < a->options.count; i++) {
+        const npu_option_record *x = &a->options.items[i], *y = &b->options.items[i];
+        alike =
+            is_same(x->key, y->key) && is_same(x->input, y->input) && is_same(x->value, y->value);
+    }
+    for (size_t i = 0; alike && i < a->port_count; i++) {
+        const npu_port_record *x = &a->ports[i], *y = &b->ports[i];
+        alike =
+            is_same(x->name, y->name) && is_same(x->shape, y->shape) && is_same(x->note, y->note);
+    }
+    return alike;
+}
+
 static void free_arena(void *arena)
 {
     npu_arena_free(arena);
@@ -272,15 +306,23 @@ static void time_again(npu_scope *scope, void *user)
         npu_time_program(scope, job->program, job->hw, job->run->inputs, &job->run->options, NULL);
 }
 
-npu_record npu_repeat_run(npu_scope *scope, npu_arena *results, npu_recalled_run *run,
-                          const npu_hw *hw)
+gpnpu_program *npu_recalled_program(npu_scope *scope, npu_recalled_run *run, const npu_hw *hw)
 {
     npu_check(scope, npu_hw_validate(hw, scope->err));
-    repetition job = {run, NPU_NEW(scope, gpnpu_program, 1), .hw = hw};
-    if (!npu_arena_defer(scope->arena, free_arena, &job.program->arena))
+    gpnpu_program *program = NPU_NEW(scope, gpnpu_program, 1);
+    if (!npu_arena_defer(scope->arena, free_arena, &program->arena))
         npu_throw_memory(scope);
-    npu_program_make(scope, job.program, run->model, hw, run->compile_inputs, &run->compile_options,
+    npu_program_make(scope, program, run->model, hw, run->compile_inputs, &run->compile_options,
                      &run->shared);
+    return program;
+}
+
+npu_record npu_repeat_run(npu_scope *scope, npu_arena *results, npu_recalled_run *run,
+                          gpnpu_program *program, const npu_hw *hw)
+{
+    npu_check(scope, npu_hw_validate(hw, scope->err));
+    program = npu_program_on(scope, program, hw, run->compile_inputs, &run->compile_options);
+    repetition job = {run, program, .hw = hw};
     npu_check(scope, npu_scope_run(results, scope->err, time_again, &job));
     return job.record;
 }

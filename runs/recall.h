@@ -18,9 +18,15 @@ typedef struct {
 void npu_recall_run(npu_scope *scope, npu_recalled_run *run, const npu_record *record,
                     const char *source);
 
-/* Compiles it in the scope's arena, and times it. The record lives in `results`. */
+/* Whether recalling one record serves for the other, and so does the program for its hardware. */
+bool npu_recalls_alike(const npu_record *a, const npu_record *b);
+
+/* Compiles it in the scope's arena. */
+gpnpu_program *npu_recalled_program(npu_scope *scope, npu_recalled_run *run, const npu_hw *hw);
+
+/* Times it on hardware of the program's structure. The record lives in `results`. */
 npu_record npu_repeat_run(npu_scope *scope, npu_arena *results, npu_recalled_run *run,
-                          const npu_hw *hw);
+                          gpnpu_program *program, const npu_hw *hw);
 
 /* Throws unless a repeat on the record's own hardware gave its cycles. */
 void npu_check_repeated(npu_scope *scope, const npu_recalled_run *run, const npu_record *record,

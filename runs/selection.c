@@ -98,24 +98,28 @@ typedef struct {
 } writing;
 
 /* A long list would take as long again as its sweep did, so it has them only if asked. */
-static void add_details(npu_scope *scope, const writing *job, gpnpu_run *run)
+static void add_details(npu_scope *scope, const writing *job, gpnpu_run *const *page)
 {
-    npu_record *record = &run->record;
-    const npu_record *whole = run->source.whole;
-    if (whole && !record->region_count) {
-        npu_record stored = *record;
-        *record = *whole;
-        record->id = stored.id;
-        record->created = stored.created;
+    npu_record **records = NPU_NEW(scope, npu_record *, job->count);
+    for (size_t i = 0; i < job->count; i++) {
+        npu_record *record = records[i] = &page[i]->record;
+        const npu_record *whole = page[i]->source.whole;
+        if (whole && !record->region_count) {
+            npu_record stored = *record;
+            *record = *whole;
+            record->id = stored.id;
+            record->created = stored.created;
+        }
     }
     if (job->flags & (GPNPU_REPORT_REGIONS | GPNPU_REPORT_EACH) ||
         job->selection->count <= GPNPU_MOST_DETAILED_RUNS)
-        npu_restore_details(scope, record);
-    if (record->lost_details && job->flags & GPNPU_REPORT_REGIONS)
-        npu_throw(scope, NPU_ERR_INVALID,
-                  "the regions of run %" PRIu64
-                  " are not stored, and it cannot be simulated again: %s",
-                  record->id, record->lost_details);
+        npu_restore_details(scope, records, job->count);
+    for (size_t i = 0; i < job->count && job->flags & GPNPU_REPORT_REGIONS; i++)
+        if (records[i]->lost_details)
+            npu_throw(scope, NPU_ERR_INVALID,
+                      "the regions of run %" PRIu64
+                      " are not stored, and it cannot be simulated again: %s",
+                      records[i]->id, records[i]->lost_details);
 }
 
 static const npu_record **read_page(npu_scope *scope, const writing *job, bool with_details)
@@ -125,10 +129,10 @@ static const npu_record **read_page(npu_scope *scope, const writing *job, bool w
     for (size_t i = 0; i < job->count && with_details; i++)
         page[i] = npu_copy(scope, page[i], 1, sizeof(gpnpu_run));
     npu_query query = {.with_failed = true, .no_timeline = true};
-    if (with_details)
+    if (with_details) {
         npu_read_runs(scope, page, job->count, query);
-    for (size_t i = 0; i < job->count && with_details; i++)
-        add_details(scope, job, page[i]);
+        add_details(scope, job, page);
+    }
     return npu_records_of(scope, (const gpnpu_run *const *)page, job->count);
 }
 

@@ -68,8 +68,12 @@ static void select_runs(npu_scope *scope, void *handle, const void *arguments)
     npu_check(scope, npu_store_catch_up(asked->store, scope->err));
     npu_check(scope, npu_store_select(asked->store, &asked->query, collect_run, &found,
                                       scope->arena, scope->err));
-    for (size_t i = 0; i < found.runs.count && !asked->query.summary; i++)
-        npu_restore_details(scope, &found.runs.items[i]->record);
+    if (!asked->query.summary) {
+        npu_record **records = NPU_NEW(scope, npu_record *, found.runs.count);
+        for (size_t i = 0; i < found.runs.count; i++)
+            records[i] = &found.runs.items[i]->record;
+        npu_restore_details(scope, records, found.runs.count);
+    }
     selection->runs = found.runs.count ? found.runs.items : NPU_NEW(scope, gpnpu_run *, 0);
     selection->count = found.runs.count;
 }
