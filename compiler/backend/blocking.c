@@ -108,8 +108,9 @@ static double exposed_cycles(const problem *task, const block_cost *cost, int s)
     int operand = task->staged[s];
     int32_t buffer = npu_op_access(task->placed->op, operand)->buffer;
     double bytes = cost->copies[s].traffic;
-    double moving = npu_estimate_transfers(task->costs, operand == NPU_OUTPUT ? 0 : bytes,
-                                           operand == NPU_OUTPUT ? bytes : 0);
+    bool is_stored = npu_is_output(task->placed->op, operand);
+    double moving =
+        npu_estimate_transfers(task->costs, is_stored ? 0 : bytes, is_stored ? bytes : 0);
     if (task->placed->graph->buffers.items[buffer].kind != NPU_IR_CONSTANT)
         return moving * EXPOSED_SHARE;
     /* Weights come ahead of time, the less so the more of the room they take. */
@@ -127,7 +128,7 @@ static void price(candidate *choice, const problem *task, const block_cost *cost
     for (int s = 0; s < task->staged_count; s++) {
         double copies =
             copies_of(&choice->blocking, counts, op->rank, npu_op_access(op, task->staged[s]));
-        traffic[task->staged[s] == NPU_OUTPUT] += cost->copies[s].traffic * copies;
+        traffic[npu_is_output(op, task->staged[s])] += cost->copies[s].traffic * copies;
         /* The next copy is made while this one is in use. */
         room += cost->copies[s].ocm_bytes * (copies > 1 ? 2 : 1);
     }

@@ -12,6 +12,7 @@
 #include "compiler/backend/generate.h"
 #include "compiler/backend/hoist.h"
 #include "compiler/backend/indirect.h"
+#include "compiler/backend/row_chains.h"
 #include "compiler/backend/sweep.h"
 #include "compiler/backend/unassembled.h"
 #include "compiler/ir/body.h"
@@ -25,7 +26,7 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
     work = npu_sweep_tables(scope, work, costs);
     if (structure->num_cores == 1)
         work = npu_skip_assembly(scope, work, room);
-    work = npu_fuse_epilogues(scope, work);
+    work = npu_fuse_epilogues(scope, work, costs);
     work = npu_band_columns(scope, work, room);
     /* A quarter is left for what the loop itself computes. */
     plan->work = npu_hoist_loads(scope, work, room * 3 / 4);
@@ -34,6 +35,8 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
     npu_fit_by_bands(scope, &plan->work, &plan->placement, costs, spill_offset,
                      !options->disable_prefetch);
     const npu_ir_graph *graph = &plan->work.graph;
+    if (npu_chain_rows(scope, &plan->work, &plan->placement, costs))
+        plan->placement = npu_place_buffers(scope, graph, structure, spill_offset);
     if (options->steady_state && !npu_ir_has_control_call(graph))
         npu_keep_weights(scope, &plan->placement, &plan->work.graph, structure);
     plan->ops = npu_plan_ops(scope, graph, &plan->placement, costs);
@@ -159,10 +162,11 @@ static void emit_task(npu_emitter *emitter, const npu_core_plan *plan, const npu
         emit_attention(emitter, plan, task, &kernel, done);
     else
         npu_generate(emitter, &kernel, &done->carry);
-    if (!kernel.is_continued && npu_operand_is_staged(&placed, NPU_OUTPUT) &&
-        is_control == npu_ir_is_loop(placed.op))
-        npu_emit_transfers(emitter, NPU_OP_DMA_STORE, &footprints[NPU_OUTPUT],
-                           task->copies[NPU_OUTPUT], (uint32_t)placed.op->region);
+    for (int i = NPU_SECOND_OUTPUT; i <= NPU_OUTPUT; i++)
+        if (npu_is_output(placed.op, i) && !kernel.is_continued &&
+            npu_operand_is_staged(&placed, i) && is_control == npu_ir_is_loop(placed.op))
+            npu_emit_transfers(emitter, NPU_OP_DMA_STORE, &footprints[i], task->copies[i],
+                               (uint32_t)placed.op->region);
     if (is_control)
         npu_emit_jumps(emitter, open, &kernel);
 }

@@ -2,18 +2,7 @@
 
 #include "compiler/backend/homes.h"
 #include "compiler/ir/access.h"
-
-enum { MOST_TERMS = 12 };
-
-static bool is_short_arithmetic(const npu_ir_expr *expr)
-{
-    for (const npu_ir_term *term = expr->terms; term < expr->terms + expr->count; term++)
-        if (term->kind != NPU_IR_FLOAD && term->kind != NPU_IR_FCONST &&
-            term->kind != NPU_IR_FADD && term->kind != NPU_IR_FSUB && term->kind != NPU_IR_FMUL &&
-            term->kind != NPU_IR_FMA)
-            return false;
-    return expr->count > 1 && expr->count <= MOST_TERMS;
-}
+#include "compiler/ir/term.h"
 
 /* The one input by which the map after op `o` reads all of its results, and nothing else does; or
  * NPU_IR_NONE. */
@@ -34,40 +23,6 @@ static int only_use(const npu_ir_graph *graph, const npu_home *homes, int32_t o)
     return found;
 }
 
-/* For each of the product's dimensions, the map's that walks its results alike, or -1. */
-static bool match_dims(int *dims, const npu_ir_op *product, const npu_ir_op *map,
-                       const npu_ir_access *read)
-{
-    unsigned unmatched = 0;
-    for (int m = 0; m < map->rank; m++)
-        unmatched |= (unsigned)(map->extent[m] > 1) << m;
-    for (int d = 0; d < product->rank; d++) {
-        dims[d] = -1;
-        if (product->extent[d] == 1 || product->role[d] == NPU_IR_REDUCED_DIM)
-            continue;
-        for (int m = 0; m < map->rank; m++)
-            if (unmatched >> m & 1 && map->extent[m] == product->extent[d] &&
-                npu_ir_stride(read, m) == npu_ir_stride(&product->output, d))
-                dims[d] = m;
-        if (dims[d] < 0)
-            return false;
-        unmatched &= ~(1u << dims[d]);
-    }
-    return !unmatched && npu_access_first(read) == npu_access_first(&product->output);
-}
-
-static npu_ir_access in_loops_of(const npu_ir_op *product, const int *dims,
-                                 const npu_ir_access *access)
-{
-    npu_ir_access moved = *access;
-    for (int d = 0; d < NPU_IR_MAX_DIMS; d++) {
-        bool moves = d < product->rank && dims[d] >= 0;
-        moved.axis[d] = (int8_t)(moves ? access->axis[dims[d]] : NPU_IR_NONE);
-        moved.step[d] = moves ? access->step[dims[d]] : 0;
-    }
-    return moved;
-}
-
 /* Whether flows find the access's elements in the order of the results, or once for many. */
 static bool follows_results(const npu_ir_op *map, const npu_ir_access *access,
                             const npu_ir_access *read)
@@ -82,8 +37,9 @@ static bool follows_results(const npu_ir_op *map, const npu_ir_access *access,
 static bool has_plain_operands(const npu_ir_graph *graph, const npu_ir_op *product,
                                const npu_ir_op *map, const npu_ir_access *read)
 {
-    npu_dtype type =
-        map->kind == NPU_IR_MAP ? NPU_F32 : graph->buffers.items[map->output.buffer].type;
+    npu_dtype type = graph->buffers.items[read->buffer].type;
+    if (type != NPU_F32 && type != NPU_I8 && type != NPU_U8)
+        return false;
     for (int i = 0; i < NPU_OPERANDS; i++) {
         const npu_ir_access *access = npu_op_access(map, i), *own = npu_op_access(product, i);
         if (own && i != NPU_OUTPUT && (own->buffer == map->output.buffer || own->choice_stride))
@@ -98,7 +54,8 @@ static bool has_plain_operands(const npu_ir_graph *graph, const npu_ir_op *produ
 static bool may_be_epilogue(const npu_ir_graph *graph, const npu_ir_op *op)
 {
     return op[-1].kind == NPU_IR_CONTRACT && op[-1].region == op->region &&
-           (op->kind == NPU_IR_MAP ? is_short_arithmetic(&op->result) : npu_is_lookup(graph, op));
+           (op->kind == NPU_IR_MAP ? npu_ir_is_short_arithmetic(&op->result)
+                                   : npu_is_lookup(graph, op));
 }
 
 static bool fuse(npu_scope *scope, npu_slice *fused, const npu_workload *work,
@@ -113,16 +70,19 @@ static bool fuse(npu_scope *scope, npu_slice *fused, const npu_workload *work,
     int input = only_use(graph, homes, o), dims[NPU_IR_MAX_DIMS];
     if (input == NPU_IR_NONE || (map->kind == NPU_IR_GATHER && input == 0) ||
         !has_plain_operands(graph, product, map, &map->inputs[input]) ||
-        !match_dims(dims, product, map, &map->inputs[input]))
+        !npu_match_dims(dims, product, &product->output, map, &map->inputs[input]))
         return false;
     npu_slice_op(fused, product, -1, (npu_range){0, 0});
     npu_ir_op *op = &fused->op;
-    op->output = in_loops_of(product, dims, &map->output);
+    op->output = npu_access_in_loops(product, dims, &map->output);
     for (int i = 0; i < map->input_count; i++)
         if (i != input)
-            op->inputs[op->input_count++] = in_loops_of(product, dims, &map->inputs[i]);
+            op->inputs[op->input_count++] = npu_access_in_loops(product, dims, &map->inputs[i]);
     if (map->kind == NPU_IR_GATHER)
         return true;
+    op->contraction.sum_type = graph->buffers.items[product->output.buffer].type;
+    op->contraction.sum_zero = product->out_zero;
+    op->out_zero = map->out_zero;
     op->result = map->result;
     op->result.terms =
         npu_copy(scope, map->result.terms, (size_t)map->result.count, sizeof(npu_ir_term));
@@ -135,7 +95,23 @@ static bool fuse(npu_scope *scope, npu_slice *fused, const npu_workload *work,
     return true;
 }
 
-const npu_workload *npu_fuse_epilogues(npu_scope *scope, const npu_workload *work)
+/* Codes cost the bus little, and an epilogue has as many idle lanes as its product. So it may be
+ * slower than a map, unless it also saves room that the OCM lacks. */
+static bool gains(const npu_ir_graph *graph, const npu_ir_op *product, const npu_ir_op *fused,
+                  const npu_costs *costs)
+{
+    if (!npu_has_epilogue(fused) || fused->contraction.sum_type == NPU_F32)
+        return true;
+    int64_t bytes = npu_needed_bytes(graph, product, NPU_OUTPUT);
+    if (2 * bytes + npu_needed_bytes(graph, product, NPU_IR_A) >
+        npu_room_for_tensors(costs->structure))
+        return true;
+    return npu_estimate_op(graph, fused, costs) <
+           npu_estimate_op(graph, product, costs) + npu_estimate_op(graph, product + 1, costs);
+}
+
+const npu_workload *npu_fuse_epilogues(npu_scope *scope, const npu_workload *work,
+                                       const npu_costs *costs)
 {
     const npu_ir_graph *graph = &work->graph;
     const npu_ir_op *op = graph->ops.items;
@@ -147,7 +123,8 @@ const npu_workload *npu_fuse_epilogues(npu_scope *scope, const npu_workload *wor
     npu_workload joined = npu_workload_start(scope, graph);
     for (int32_t o = 0; o < (int32_t)graph->ops.count; o++) {
         npu_slice fused;
-        bool takes_next = fuse(scope, &fused, work, homes, o);
+        bool takes_next = fuse(scope, &fused, work, homes, o) &&
+                          gains(graph, &graph->ops.items[o], &fused.op, costs);
         npu_workload_add(scope, &joined, takes_next ? &fused.op : &graph->ops.items[o],
                          work->epochs.items[o]);
         o += takes_next;

@@ -7,9 +7,10 @@
 #ifndef NPU_COMPILER_BACKEND_EPILOGUES_H
 #define NPU_COMPILER_BACKEND_EPILOGUES_H
 
-#include "compiler/backend/slice.h"
+#include "compiler/backend/estimate.h"
 
 /* Only within a region. The workload itself if no op gains. */
-const npu_workload *npu_fuse_epilogues(npu_scope *scope, const npu_workload *work);
+const npu_workload *npu_fuse_epilogues(npu_scope *scope, const npu_workload *work,
+                                       const npu_costs *costs);
 
 #endif

@@ -17,6 +17,8 @@ static double kernel_cycles(const npu_kernel *kernel, const npu_structure *struc
         npu_contraction_start(&contraction, kernel, structure);
         return KERNEL_OVERHEAD + npu_mapping_estimate(&contraction);
     }
+    if (kernel->op->stages)
+        return KERNEL_OVERHEAD + npu_rows_cycles(kernel, structure);
     if (kernel->op->kind == NPU_IR_REDUCE && !npu_reduces_pointwise(kernel, structure))
         return KERNEL_OVERHEAD + npu_spread_cycles(kernel, structure);
     return KERNEL_OVERHEAD + npu_pointwise_cycles(kernel, structure);
@@ -40,9 +42,10 @@ double npu_estimate_transfers(const npu_costs *costs, double read, double writte
                                written * (double)cores);
 }
 
-double npu_whole_kernel(npu_kernel *kernel, const npu_ir_graph *graph, const npu_ir_op *op)
+double npu_whole_kernel(npu_kernel *kernel, const npu_ir_graph *graph,
+                        const npu_placement *placement, const npu_ir_op *op)
 {
-    npu_placed_op placed = {graph, NULL, op, NPU_STAGED};
+    npu_placed_op placed = {graph, placement, op, NPU_STAGED};
     npu_block block = {0};
     for (int d = 0; d < op->rank; d++)
         block.extent[d] = op->extent[d];
@@ -59,6 +62,6 @@ double npu_estimate_op(const npu_ir_graph *graph, const npu_ir_op *op, const npu
     if (op->kind == NPU_IR_ATTEND)
         return npu_attention_cycles(graph, op, costs->structure);
     npu_kernel kernel;
-    double parts = npu_whole_kernel(&kernel, graph, op);
+    double parts = npu_whole_kernel(&kernel, graph, NULL, op);
     return parts * npu_estimate_kernel(&kernel, costs);
 }

@@ -3,6 +3,7 @@
 #define NPU_COMPILER_BACKEND_ESTIMATE_H
 
 #include "compiler/backend/kernel.h"
+#include "compiler/backend/placement.h"
 #include "hw/bandwidth.h"
 
 typedef struct {
@@ -22,6 +23,7 @@ double npu_estimate_op(const npu_ir_graph *graph, const npu_ir_op *op, const npu
 double npu_estimate_transfers(const npu_costs *costs, double read, double written);
 
 /* The op as one block, or as a part of one if that has too many points. Returns how many parts. */
-double npu_whole_kernel(npu_kernel *kernel, const npu_ir_graph *graph, const npu_ir_op *op);
+double npu_whole_kernel(npu_kernel *kernel, const npu_ir_graph *graph,
+                        const npu_placement *placement, const npu_ir_op *op);
 
 #endif

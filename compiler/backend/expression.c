@@ -123,7 +123,15 @@ void npu_lane_code_start(npu_lane_code *code, npu_emitter *emitter, const npu_ke
 {
     *code = (npu_lane_code){.emitter = emitter,
                             .kernel = kernel,
-                            .strip = npu_kernel_dims(kernel, NPU_IN_STRIP).points};
+                            .strip = npu_kernel_dims(kernel, NPU_IN_STRIP).points,
+                            .total = NPU_LANE_TOTAL};
+    npu_lane_code_add(code, kernel);
+}
+
+void npu_lane_code_add(npu_lane_code *code, const npu_kernel *kernel)
+{
+    npu_emitter *emitter = code->emitter;
+    code->kernel = kernel;
     if (kernel->op->kind == NPU_IR_REDUCE)
         keep_constants(code, &kernel->op->element);
     keep_constants(code, &kernel->op->result);
@@ -255,11 +263,20 @@ static npu_register_source source_of(npu_lane_code *code, const npu_ir_term *ter
 {
     if (npu_ir_is_constant(term))
         return constant(code, gives_float(term->kind), term->value, slot);
-    return (npu_register_source){is_total(term) ? NPU_LANE_TOTAL : reg, false};
+    return (npu_register_source){is_total(term) ? code->total : reg, false};
 }
 
-/* The result is in `last_reg` if that is not 0 and the last term is an instruction. */
-static npu_register_source evaluate(npu_lane_code *code, const npu_ir_expr *expr, int last_reg)
+static int holder_of(const npu_lane_code *code, const npu_ir_term *term)
+{
+    return term->kind == NPU_IR_FLOAD  ? code->held[term->value].reg
+           : term->kind == NPU_IR_LOAD ? code->held[term->value].integer_reg
+                                       : 0;
+}
+
+/* The result is in `last_reg` if that is not 0 and the last term is an instruction. With
+ * `operands`, that instruction is left to the caller. */
+static npu_register_source evaluate(npu_lane_code *code, const npu_ir_expr *expr, int last_reg,
+                                    npu_register_source *operands)
 {
     int last = expr->count - 1;
     int last_use[NPU_IR_MAX_TERMS] = {0};
@@ -268,13 +285,13 @@ static npu_register_source evaluate(npu_lane_code *code, const npu_ir_expr *expr
         for (int k = 0; k < npu_ir_term_info(expr->terms[i].kind)->operands; k++)
             last_use[expr->terms[i].operands[k]] = i;
 
-    uint32_t free_regs = NPU_LANE_TEMPORARIES;
+    uint32_t temporaries = NPU_LANE_TEMPORARIES & ~code->reserved, free_regs = temporaries;
     for (int i = 0; i <= last; i++) {
         const npu_ir_term *term = &expr->terms[i];
         if (npu_ir_is_constant(term) || is_total(term) || (i < last && !last_use[i]))
             continue;
-        if (term->kind == NPU_IR_FLOAD && i < last && code->held[term->value].reg) {
-            regs[i] = code->held[term->value].reg;
+        if (holder_of(code, term) && (i < last || !last_reg)) {
+            regs[i] = (uint8_t)holder_of(code, term);
             continue;
         }
         assert(free_regs);
@@ -285,9 +302,15 @@ static npu_register_source evaluate(npu_lane_code *code, const npu_ir_expr *expr
             int from = term->operands[k];
             sources[k] = source_of(code, &expr->terms[from], regs[from], k);
             if (last_use[from] == i && regs[from])
-                free_regs |= 1u << regs[from] & NPU_LANE_TEMPORARIES;
+                free_regs |= 1u << regs[from] & temporaries;
         }
-        (npu_ir_trap_of(term) ? compute_or_trap : compute)(code, term, regs[i], sources);
+        if (i == last && operands)
+            memcpy(operands, sources, sizeof sources);
+        else if (holder_of(code, term))
+            move(code->emitter, gives_float(term->kind), regs[i],
+                 (npu_register_source){(uint8_t)holder_of(code, term), false}, 0);
+        else
+            (npu_ir_trap_of(term) ? compute_or_trap : compute)(code, term, regs[i], sources);
     }
     return source_of(code, &expr->terms[last], regs[last], 0);
 }
@@ -312,24 +335,41 @@ void npu_lane_clear_total(npu_lane_code *code)
 {
     npu_ir_term_kind combine = code->kernel->op->combine;
     bool is_float = gives_float(combine);
-    move(code->emitter, is_float, NPU_LANE_TOTAL, constant(code, is_float, identity_of(combine), 0),
+    move(code->emitter, is_float, code->total, constant(code, is_float, identity_of(combine), 0),
          0);
 }
 
 void npu_lane_first_element(npu_lane_code *code)
 {
     const npu_ir_op *op = code->kernel->op;
-    npu_register_source element = evaluate(code, &op->element, NPU_LANE_TOTAL);
+    npu_register_source element = evaluate(code, &op->element, code->total, NULL);
     if (element.scalar)
-        move(code->emitter, gives_float(op->combine), NPU_LANE_TOTAL, element, 0);
+        move(code->emitter, gives_float(op->combine), code->total, element, 0);
 }
 
 void npu_lane_add_element(npu_lane_code *code, int predicate)
 {
     const npu_ir_op *op = code->kernel->op;
-    npu_register_source sources[] = {{NPU_LANE_TOTAL, false}, evaluate(code, &op->element, 0)};
-    npu_insn insn = {.op = LANE_OPS[op->combine].op, .rd = NPU_LANE_TOTAL, .predicate = predicate};
-    npu_emit_on_lanes(code->emitter, insn, 2, sources);
+    const npu_ir_expr *element = &op->element;
+    npu_register_source total = {code->total, false}, sources[3] = {total};
+    npu_insn insn = {.op = LANE_OPS[op->combine].op, .rd = code->total, .predicate = predicate};
+    if (npu_sums_products(op)) {
+        evaluate(code, element, 0, sources);
+        sources[2] = total;
+        insn.op = NPU_OP_FMADD_S;
+    } else {
+        sources[1] = evaluate(code, element, 0, NULL);
+    }
+    npu_emit_on_lanes(code->emitter, insn, insn.op == NPU_OP_FMADD_S ? 3 : 2, sources);
+}
+
+void npu_lane_combine_totals(npu_lane_code *code, int count)
+{
+    npu_op combine = LANE_OPS[code->kernel->op->combine].op;
+    for (uint8_t gap = 1; gap < count; gap *= 2)
+        for (uint8_t reg = code->total; reg < code->total + count; reg += 2 * gap)
+            npu_emit_on_lanes(code->emitter, (npu_insn){.op = combine, .rd = reg}, 2,
+                              (npu_register_source[]){{reg, false}, {reg + gap, false}});
 }
 
 bool npu_lanes_can_combine(npu_ir_term_kind combine)
@@ -345,17 +385,17 @@ void npu_lane_combine_lanes(npu_lane_code *code, int lane_bits)
         [NPU_IR_FMIN] = NPU_OP_REDUCE_FMIN,   [NPU_IR_FMAX] = NPU_OP_REDUCE_FMAX,
         [NPU_IR_FMINM] = NPU_OP_REDUCE_FMINM, [NPU_IR_FMAXM] = NPU_OP_REDUCE_FMAXM};
     npu_insn insn = {
-        .op = REDUCTIONS[code->kernel->op->combine], .rd = NPU_LANE_TOTAL, .imm = lane_bits};
+        .op = REDUCTIONS[code->kernel->op->combine], .rd = code->total, .imm = lane_bits};
     if (lane_bits)
-        npu_emit_on_lanes(code->emitter, insn, 1, &(npu_register_source){NPU_LANE_TOTAL, false});
+        npu_emit_on_lanes(code->emitter, insn, 1, &(npu_register_source){code->total, false});
 }
 
-void npu_lane_store_result(npu_lane_code *code)
+void npu_lane_store_result_from(npu_lane_code *code, int reg)
 {
     const npu_ir_op *op = code->kernel->op;
     npu_lane_store(code->emitter, code->kernel->operands[NPU_OUTPUT].type,
                    gives_float(op->result.terms[op->result.count - 1].kind),
-                   evaluate(code, &op->result, 0), op->out_zero, code->offsets[NPU_OUTPUT]);
+                   evaluate(code, &op->result, reg, NULL), op->out_zero, code->offsets[NPU_OUTPUT]);
 }
 
 unsigned npu_expr_inputs(const npu_ir_expr *expr)

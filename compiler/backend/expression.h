@@ -19,12 +19,15 @@ typedef struct {
     int32_t offsets[NPU_OPERANDS];
     /* The points of an item's strip, and which of them is being computed. */
     int64_t strip, point;
-    /* The inputs that stay in a float register for a whole strip, and their places in a record. */
+    /* The inputs that are in a float or an integer register already, as for a whole strip, and
+     * their places in a record. */
     struct {
-        uint8_t reg;
+        uint8_t reg, integer_reg;
         int32_t offset;
     } held[NPU_OPERANDS];
     bool holds_inputs;
+    uint8_t total;     /* the register of the reduction's running total */
+    uint32_t reserved; /* temporaries that the caller has taken */
     /* The constants in the control core's integer and float registers. */
     uint32_t constants[2][NPU_FLOAT_CONSTANT_REGS];
     int constant_count[2];
@@ -41,6 +44,8 @@ typedef struct {
 
 /* Loads the op's constants. They stay valid to the end of the kernel. */
 void npu_lane_code_start(npu_lane_code *code, npu_emitter *emitter, const npu_kernel *kernel);
+/* The same for a further op, whose codes have the same zero point. It becomes the current one. */
+void npu_lane_code_add(npu_lane_code *code, const npu_kernel *kernel);
 
 /* Gives registers to some of the inputs in the mask, which do not move along a map's strips. */
 void npu_lane_hold(npu_lane_code *code, unsigned inputs, const int32_t *offsets);
@@ -54,15 +59,30 @@ void npu_lane_mark_first(npu_emitter *emitter, int rd, int lane_bits, int64_t la
 bool npu_lane_mark_busy(npu_lane_code *code, const npu_ir_expr *expr, int lane_bits, int64_t lanes,
                         int64_t groups);
 
-/* The reduction's running total is in NPU_LANE_TOTAL. */
+/* These work on the register `total`, which starts as NPU_LANE_TOTAL. */
 void npu_lane_clear_total(npu_lane_code *code);
 /* `predicate` is a lane register or 0. */
 void npu_lane_add_element(npu_lane_code *code, int predicate);
 void npu_lane_first_element(npu_lane_code *code);
+/* With those in the next registers, `count` in all, as a balanced tree. */
+void npu_lane_combine_totals(npu_lane_code *code, int count);
 void npu_lane_combine_lanes(npu_lane_code *code, int lane_bits);
 bool npu_lanes_can_combine(npu_ir_term_kind combine);
 
-void npu_lane_store_result(npu_lane_code *code);
+/* Also leaves it in `reg`, unless that is 0 or the result is a constant. */
+void npu_lane_store_result_from(npu_lane_code *code, int reg);
+
+static inline void npu_lane_store_result(npu_lane_code *code)
+{
+    npu_lane_store_result_from(code, 0);
+}
+
+/* Whether a reduction's last product and its addition are one instruction. */
+static inline bool npu_sums_products(const npu_ir_op *op)
+{
+    return op->combine == NPU_IR_FADD &&
+           op->element.terms[op->element.count - 1].kind == NPU_IR_FMUL;
+}
 
 /* A mask of the inputs that the expression loads. */
 unsigned npu_expr_inputs(const npu_ir_expr *expr);

@@ -11,10 +11,12 @@ static bool is_copy(const npu_kernel *kernel)
     return npu_ir_only_loads(result, type) && kernel->operands[result->terms[0].value].type == type;
 }
 
-typedef enum { CONTRACTION, POINTWISE, SPREAD, MOVE } generator;
+typedef enum { CONTRACTION, POINTWISE, SPREAD, ROWS, MOVE } generator;
 
 static generator generator_of(const npu_kernel *kernel, const npu_structure *structure)
 {
+    if (kernel->op->stages)
+        return ROWS;
     switch (kernel->op->kind) {
     case NPU_IR_CONTRACT: return CONTRACTION;
     case NPU_IR_REDUCE: return npu_reduces_pointwise(kernel, structure) ? POINTWISE : SPREAD;
@@ -29,6 +31,7 @@ void npu_generate(npu_emitter *emitter, const npu_kernel *kernel, npu_carry *car
     case CONTRACTION: npu_generate_contraction(emitter, kernel, carry); break;
     case POINTWISE: npu_generate_pointwise(emitter, kernel); break;
     case SPREAD: npu_generate_spread(emitter, kernel, carry); break;
+    case ROWS: npu_generate_rows(emitter, kernel); break;
     case MOVE: npu_generate_move(emitter, kernel); break;
     }
     npu_emit_kernel_end(emitter);
@@ -40,6 +43,7 @@ double npu_least_issues(const npu_kernel *kernel, const npu_structure *structure
     case CONTRACTION: return npu_contraction_issues(kernel, structure);
     case POINTWISE: return npu_pointwise_issues(kernel, structure);
     case SPREAD: return npu_spread_issues(kernel, structure);
+    case ROWS: return npu_rows_issues(kernel, structure);
     default: return npu_move_issues(kernel, structure);
     }
 }

@@ -30,6 +30,14 @@ double npu_spread_cycles(const npu_kernel *kernel, const npu_structure *structur
 /* How a float sum is rounded must not depend on how many others are beside it, so that any number
  * of cores gives the same bits. Its length alone sets its lanes. -1 for an exact reduction. */
 int npu_fixed_lane_bits(const npu_ir_op *op, const npu_structure *structure);
+/* The lanes take turns with this many elements: a line of the first input, which has that type, if
+ * the last reduced dimension runs through whole lines; or else 1. */
+int64_t npu_sum_strip(const npu_ir_op *op, npu_dtype type);
+
+/* An op with stages. Its cycles are INFINITY if a row does not fit the LRMs. */
+void npu_generate_rows(npu_emitter *emitter, const npu_kernel *kernel);
+double npu_rows_issues(const npu_kernel *kernel, const npu_structure *structure);
+double npu_rows_cycles(const npu_kernel *kernel, const npu_structure *structure);
 
 /* Copies, gathers and scatters, which flows do alone. */
 void npu_generate_move(npu_emitter *emitter, const npu_kernel *given);

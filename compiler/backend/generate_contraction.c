@@ -70,17 +70,18 @@ static void requantize(pipeline *line, int64_t step)
 {
     const npu_kernel *kernel = line->contraction.kernel;
     const npu_operand *operands = kernel->operands;
+    bool has_epilogue = npu_has_epilogue(kernel->op);
     const npu_operand no_bias = {.type = NPU_I32};
     npu_requant_descriptor requant = {
         .float_accumulators =
             npu_dtype_is_float(operands[NPU_IR_A].type) || line->contraction.is_scaled,
         .bias_table = operands[NPU_IR_BIAS].type != NPU_NO_TYPE,
         .scale_table = operands[NPU_IR_SCALE].type != NPU_NO_TYPE,
-        .out_type = operands[NPU_OUTPUT].type,
+        .out_type = has_epilogue ? kernel->op->contraction.sum_type : operands[NPU_OUTPUT].type,
         .windows = (uint32_t)line->mapping.windows,
         .columns = (uint32_t)line->mapping.columns,
         .scale = kernel->op->contraction.scale,
-        .out_zero = kernel->op->out_zero,
+        .out_zero = has_epilogue ? kernel->op->contraction.sum_zero : kernel->op->out_zero,
         .min = kernel->op->contraction.min,
         .max = kernel->op->contraction.max,
     };
@@ -120,7 +121,8 @@ static void finish_result(void *user, int64_t bytes)
 {
     pipeline *line = user;
     npu_item_record_select(&line->code, &line->record, bytes);
-    npu_lane_load(line->emitter, NPU_F32, true, NPU_LANE_TOTAL, line->code.offsets[NPU_OUTPUT]);
+    npu_lane_load(line->emitter, line->code.kernel->op->contraction.sum_type, true, NPU_LANE_TOTAL,
+                  line->code.offsets[NPU_OUTPUT]);
     npu_lane_store_result(&line->code);
 }
 
@@ -208,14 +210,17 @@ void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, np
             npu_emit_table(emitter, &kernel->operands[NPU_IR_CONTRACT_INPUTS]);
         if (step && step % mapping->chunks == 0)
             drain(&line, step - 1);
-        if (has_epilogue && step % mapping->chunks == 0)
-            fill_for_epilogue(&line, step);
+        if (!step && has_epilogue)
+            fill_for_epilogue(&line, 0);
         while (line.fills_issued < npu_min(fills, step / line.steps_per_fill + NPU_A_BUFFERS))
             fill_next(&line);
         if (turns_a && (step + 1) % line.steps_per_fill == 0)
             npu_emit_turn(emitter, a_buffers, NPU_A_BUFFERS);
         if ((step + 1) % mapping->chunks || kernel->is_continued)
             continue;
+        /* While this tile's epilogue runs, the bus has nothing else to do. */
+        if (has_epilogue && step + 1 < steps)
+            fill_for_epilogue(&line, step + 1);
         if (turns_results)
             npu_emit_turn(emitter, result_buffers, RESULT_BUFFERS);
         requantize(&line, step);

@@ -26,13 +26,10 @@ typedef struct {
     int64_t repeat, chunks, tiles;
 } spread;
 
-/* The elements of a line, if the op's last reduced dimension runs through whole lines of its first
- * input; or else 1. It decides the order of a sum, so it does not depend on the block. */
-static int64_t strip_of(const npu_kernel *kernel)
+int64_t npu_sum_strip(const npu_ir_op *op, npu_dtype type)
 {
-    const npu_ir_op *op = kernel->op;
     int first = __builtin_ctz(npu_expr_inputs(&op->element)), d = op->rank - 1;
-    int64_t length = NPU_OCM_BANK_BYTES / npu_dtype_bytes(kernel->operands[first].type);
+    int64_t length = NPU_OCM_BANK_BYTES / npu_dtype_bytes(type);
     while (d >= 0 && (op->role[d] != NPU_IR_REDUCED_DIM || op->extent[d] == 1))
         d--;
     bool has_lines =
@@ -46,10 +43,11 @@ static void start(spread *job, const npu_kernel *given, const npu_structure *str
     npu_kernel *kernel = &job->in_strips;
     *job = (spread){.kernel = kernel, .in_strips = *given, .structure = structure};
     npu_dims reduced = npu_kernel_dims(kernel, NPU_IR_REDUCED_DIM);
-    if (reduced.count && strip_of(given) > 1)
-        npu_kernel_cut_strips(kernel, reduced.at[reduced.count - 1], strip_of(given));
-    npu_dims strip = npu_kernel_dims(kernel, NPU_IN_STRIP);
     unsigned inputs = npu_expr_inputs(&op->element);
+    int64_t line = inputs ? npu_sum_strip(op, given->operands[__builtin_ctz(inputs)].type) : 1;
+    if (reduced.count && line > 1)
+        npu_kernel_cut_strips(kernel, reduced.at[reduced.count - 1], line);
+    npu_dims strip = npu_kernel_dims(kernel, NPU_IN_STRIP);
     job->length = npu_expr_length(&op->element) * strip.points;
     job->results = npu_kernel_dims(kernel, NPU_IR_PARALLEL);
     job->elements = npu_kernel_dims(kernel, NPU_IR_REDUCED_DIM);

@@ -221,14 +221,6 @@ static void choose_rows(npu_scope *scope, const planner *plan)
     drop_broken_rows(plan);
 }
 
-static bool same_elements(const npu_ir_op *op, const npu_ir_access *a, const npu_ir_access *b)
-{
-    for (int d = 0; d < op->rank; d++)
-        if (op->extent[d] > 1 && npu_ir_stride(a, d) != npu_ir_stride(b, d))
-            return false;
-    return npu_access_first(a) == npu_access_first(b);
-}
-
 /* Whether a map or an epilogue may write each result over the element of `buffer` that it came
  * from. */
 static bool may_overwrite(const planner *plan, int32_t o, int32_t buffer)
@@ -245,7 +237,7 @@ static bool may_overwrite(const planner *plan, int32_t o, int32_t buffer)
     for (int i = 0; i < op->input_count; i++)
         if (op->inputs[i].buffer == buffer &&
             ((npu_has_epilogue(op) && i < NPU_IR_CONTRACT_INPUTS) ||
-             !same_elements(op, &op->inputs[i], &op->output)))
+             !npu_same_elements(op, &op->inputs[i], &op->output)))
             return false;
     return true;
 }

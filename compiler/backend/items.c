@@ -59,14 +59,15 @@ static void emit_items(npu_lane_code *code, int64_t count, int64_t pitch, npu_it
         size_t items = 0;
         npu_lane_load_held(code, first / code->strip * pitch);
         for (int64_t i = first; i < points && i < first + together; i++) {
-            starts[items++] = emitter->code.count;
+            starts[items] = emitter->code.count;
             code->point = i % code->strip;
             (last && i / code->strip == count - 1 ? last : body)(user, i / code->strip * pitch);
+            items += emitter->code.count > starts[items];
         }
         starts[items] = emitter->code.count;
         /* The first element that traps is the one to name. */
         if (emitter->trap_sites.count == traps)
-            npu_interleave(&emitter->code, starts, items, NPU_LANE_TEMPORARIES);
+            npu_interleave(&emitter->code, starts, items, NPU_LANE_TEMPORARIES & ~code->reserved);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/backend/least_work.h"
 
 #include "base/math.h"
+#include "compiler/backend/expression.h"
 #include "compiler/ir/attention.h"
 #include "compiler/ir/body.h"
 
@@ -37,7 +38,9 @@ static uint64_t lane_operations(const npu_ir_graph *graph, const npu_ir_op *op)
     }
     switch (op->kind) {
     case NPU_IR_CONTRACT: return results + after;
-    case NPU_IR_REDUCE: return points * arithmetic_of(&op->element) + points - results + after;
+    case NPU_IR_REDUCE:
+        return points * arithmetic_of(&op->element) +
+               (npu_sums_products(op) ? 0 : points - results) + after;
     case NPU_IR_MAP: return after;
     case NPU_IR_GATHER:
         return npu_dtype_bytes(graph->buffers.items[op->inputs[1].buffer].type) == 1 ? results : 0;

@@ -12,6 +12,8 @@ enum { STEP_LATENCY = 3, OCM_LATENCY = 8 };
 #define ISSUE_CYCLES 32.0
 #define FLOW_START_CYCLES 4.0
 #define REQUANT_CYCLES 10.0
+/* For the call and the loop of an epilogue. */
+#define EPILOGUE_CYCLES 25.0
 /* The share of the hidden resources' time that shows anyway, because work comes in bursts. It also
  * breaks ties towards less data movement. */
 #define IMPERFECT_OVERLAP 0.1
@@ -163,7 +165,8 @@ static double cycles_of(const npu_mapping *mapping, const npu_array_contraction 
 
     /* Only a plain integer `mac` follows another at once. */
     bool waits = contraction->is_scaled || has_floats(contraction);
-    double idle = (waits ? chunks : 1) * (double)step_latency(contraction) + REQUANT_CYCLES;
+    double idle = (waits ? chunks : 1) * (double)step_latency(contraction) + REQUANT_CYCLES +
+                  (contraction->epilogue_length ? EPILOGUE_CYCLES : 0);
     double array =
         group_tiles * full_rows *
             (full_chunks * cost.mac + sums * (double)(1 + contraction->epilogue_length)) +

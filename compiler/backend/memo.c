@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/math.h"
+#include "compiler/backend/stages.h"
 
 enum { SLOTS = 1 << 15, WORDS = 1 << 18 };
 
@@ -30,6 +31,11 @@ static uint8_t *append_terms(uint8_t *end, const npu_ir_expr *expr)
     return append(end, expr->terms, (size_t)expr->count * sizeof *expr->terms);
 }
 
+static int64_t stages_key(const npu_ir_op *op)
+{
+    return op->stages ? (int64_t)op->stages->digest : 0;
+}
+
 uint64_t npu_kernel_key(npu_memo_question question, const npu_kernel *kernel,
                         const npu_structure *structure)
 {
@@ -44,7 +50,8 @@ uint64_t npu_kernel_key(npu_memo_question question, const npu_kernel *kernel,
                              op->kind,
                              op->combine,
                              op->contraction.b_type,
-                             op->contraction.scale_type};
+                             op->contraction.scale_type,
+                             stages_key(op)};
     uint8_t bytes[sizeof facts + sizeof *kernel + sizeof *op +
                   2 * sizeof(npu_ir_term[NPU_IR_MAX_TERMS])];
     uint8_t *end = append(bytes, facts, sizeof facts);
@@ -84,13 +91,15 @@ static uint8_t *append_access(uint8_t *end, const npu_ir_graph *graph, const npu
 uint64_t npu_op_key(npu_memo_question question, const npu_ir_graph *graph, const npu_ir_op *op,
                     const npu_structure *structure)
 {
-    const int64_t facts[] = {structure->array_size, structure->macs_per_pe, structure->lrm_bytes};
+    const int64_t facts[] = {structure->array_size, structure->macs_per_pe, structure->lrm_bytes,
+                             stages_key(op)};
     npu_ir_op plain = *op;
     plain.region = plain.out_zero = 0;
     plain.output = (npu_ir_access){0};
     plain.inputs = NULL;
+    plain.stages = NULL;
     plain.result.terms = plain.element.terms = NULL;
-    plain.contraction.a_zero = plain.contraction.b_zero = 0;
+    plain.contraction.a_zero = plain.contraction.b_zero = plain.contraction.sum_zero = 0;
     plain.contraction.scale = plain.contraction.min = plain.contraction.max = 0;
     uint8_t bytes[sizeof facts + 2 * sizeof plain + sizeof(npu_ir_access[NPU_OPERANDS]) +
                   2 * sizeof(npu_ir_term[NPU_IR_MAX_TERMS])];

@@ -100,7 +100,7 @@ static void find_reach(access_view *view, int a, const npu_ir_op *op, const npu_
         *(step < 0 ? &axis->low : &axis->high) += step * (block->extent[d] - 1);
         axis->at += step * block->start[d];
         axis->unit = npu_gcd(axis->unit, llabs(step));
-        axis->spread |= (op->kind == NPU_IR_CONTRACT || op->kind == NPU_IR_ATTEND) &&
+        axis->spread |= (op->kind == NPU_IR_CONTRACT || op->kind == NPU_IR_ATTEND || op->stages) &&
                         op->role[d] != NPU_IR_REDUCED_DIM &&
                         !(op->kind == NPU_IR_ATTEND && op->role[d] == NPU_IR_COLUMN);
     }
@@ -225,7 +225,7 @@ void npu_block_operand(npu_operand *out, npu_footprint *footprint, const npu_pla
     access_view view;
     view.offset = npu_home_offset(&home, type, access->offset);
     view.indexed = npu_ir_indexed_axis(op, access);
-    if (operand == NPU_OUTPUT)
+    if (npu_is_output(op, operand))
         view_output(&view, op, access, strides);
     else
         view_input(&view, op, access, strides);
@@ -241,7 +241,7 @@ void npu_block_operand(npu_operand *out, npu_footprint *footprint, const npu_pla
         (npu_footprint){.address = (uint64_t)first,
                         .choice_bytes = (uint32_t)(access->choice_stride * npu_dtype_bytes(type))};
     if (!home.in_ocm)
-        lay_out_copy(footprint, &view, npu_dtype_bytes(type), operand != NPU_OUTPUT, at_most);
+        lay_out_copy(footprint, &view, npu_dtype_bytes(type), !npu_is_output(op, operand), at_most);
     describe(out, &view, op->rank);
 }
 

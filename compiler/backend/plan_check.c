@@ -5,7 +5,6 @@
 #include "base/math.h"
 #include "compiler/backend/call.h"
 #include "compiler/backend/offsets.h"
-#include "compiler/ir/access.h"
 #include "compiler/ir/body.h"
 
 typedef enum { HOME, COPY, LOCAL_MEMORY } content;
@@ -163,7 +162,7 @@ static void use_copy(checker *c, const npu_placed_op *placed, int64_t t, int ope
         (*copy)->last = t;
         return;
     }
-    if (!load && (operand != NPU_OUTPUT || placed->op->kind == NPU_IR_SCATTER))
+    if (!load && (!npu_is_output(placed->op, operand) || placed->op->kind == NPU_IR_SCATTER))
         reject_use(c, t, buffer, COPY, "is used but not loaded");
     int64_t first = load ? check_load(c, load, buffer, &footprint) : t;
     *copy = reserve(c, (reservation){bytes, first, t, buffer, COPY, true, NULL});
@@ -236,6 +235,8 @@ static void follow_op(checker *c, int64_t first, int64_t last)
         if (t == last || placed.op->kind == NPU_IR_SCATTER)
             c->written[placed.op->output.buffer] = t + 1;
     }
+    if (placed.op->stages && npu_op_access(placed.op, NPU_SECOND_OUTPUT))
+        c->written[placed.op->inputs[NPU_SECOND_OUTPUT].buffer] = last + 1;
     if (task->route == NPU_CALLED)
         reserve(c, (reservation){npu_call_ocm(c->scope, &placed, task->op, c->structure), first,
                                  last, NPU_IR_NONE, LOCAL_MEMORY, true, NULL});
@@ -295,10 +296,7 @@ static void follow_tasks(checker *c)
 static bool reach_same_bytes(const checker *c, const npu_ir_op *op, const npu_ir_access *a,
                              const npu_ir_access *b)
 {
-    for (int d = 0; d < op->rank; d++)
-        if (op->extent[d] > 1 && npu_ir_stride(a, d) != npu_ir_stride(b, d))
-            return false;
-    return npu_access_first(a) == npu_access_first(b) &&
+    return npu_same_elements(op, a, b) &&
            c->plan->placement.homes[a->buffer].row == c->plan->placement.homes[b->buffer].row;
 }
 

@@ -7,6 +7,9 @@
 
 enum { WINDOW = 2 * NPU_DMA_QUEUE, MIN_PIECE_BYTES = 8192 };
 
+/* A load that no task has waited for counts as done if it would be with so much slower a memory. */
+#define CAUTION 2.0
+
 typedef struct {
     npu_scope *scope;
     const npu_load *loads;
@@ -17,6 +20,9 @@ typedef struct {
     double *arrived;                   /* by task: the bytes that could arrive before it starts */
     int64_t transfers, transfers_done;
     double queued; /* as `arrived`, for when the queue will be empty */
+    /* The same with caution: when each of the last transfers is done, and when all are. */
+    double done_by[NPU_DMA_QUEUE], all_done_by, latency;
+    bool is_urgent; /* the memory has too little time to spare for standing idle */
     /* The next task after the current one that loads tiles of attention, and the bytes for later
      * tasks that may still go before those. */
     int64_t attending;
@@ -45,9 +51,22 @@ static void issue(orderer *state, int64_t task, size_t index, int64_t slices)
     }
     NPU_PUSH(state->scope, &state->issues, (npu_load_issue){task, load, {first, first + slices}});
     state->slices_issued[index] += slices;
+    state->all_done_by = fmax(state->all_done_by, state->arrived[task] + CAUTION * state->latency) +
+                         CAUTION * bytes_of(load, slices);
+    for (int64_t i = 0; i < npu_min(load->transfers, NPU_DMA_QUEUE); i++)
+        state->done_by[(state->transfers + i) % NPU_DMA_QUEUE] = state->all_done_by;
     state->transfers += load->transfers;
     state->position[index] = state->transfers;
     state->queued += bytes_of(load, slices);
+}
+
+/* A load that found the queue full would stop the control core. */
+static bool fits_queue(const orderer *state, int64_t task, const npu_load *load)
+{
+    int64_t must_be_done = state->transfers + load->transfers - NPU_DMA_QUEUE;
+    return must_be_done <= state->transfers_done ||
+           (state->is_urgent && must_be_done <= state->transfers &&
+            state->done_by[(must_be_done - 1) % NPU_DMA_QUEUE] <= state->arrived[task]);
 }
 
 /* `deadline` is as `queued`. */
@@ -64,8 +83,7 @@ static void prefetch(orderer *state, int64_t task, size_t first, double deadline
             deadline = fmin(deadline, state->arrived[load->task] - passed);
             continue;
         }
-        /* A load that found the queue full would stop the control core. */
-        if (state->transfers + load->transfers - state->transfers_done > NPU_DMA_QUEUE)
+        if (!fits_queue(state, task, load))
             return;
         bool precedes = load->task > state->attending;
         double allowed = deadline - state->queued;
@@ -110,8 +128,14 @@ npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_c
                      .ahead = NPU_NEW(scope, int64_t, (size_t)count),
                      .arrived = NPU_NEW(scope, double, (size_t)count + 1)};
     double bandwidth = 1 / npu_estimate_transfers(costs, 1, 0);
+    state.latency = bandwidth * costs->bandwidth->latency;
     for (int64_t t = 0; t < count; t++)
         state.arrived[t + 1] = state.arrived[t] + bandwidth * tasks[t].cycles;
+
+    double traffic = 0;
+    for (size_t i = 0; i < state.load_count; i++)
+        traffic += state.loads[i].traffic;
+    state.is_urgent = CAUTION * traffic > state.arrived[count];
 
     size_t next = 0;
     find_attention(&state, schedule, -1, costs);

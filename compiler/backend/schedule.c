@@ -11,7 +11,7 @@ enum { LOOKAHEAD = 2 * NPU_DMA_QUEUE };
 
 /* The copy of one operand that the current op holds. */
 typedef struct {
-    bool held;
+    bool held, is_stored;
     int64_t address;
     npu_footprint footprint;
 } copy;
@@ -52,7 +52,7 @@ static void release(scheduler *state, int operand)
         return;
     old->held = false;
     /* A result is still being stored during the next task. */
-    int64_t free_from = current(state) + (operand == NPU_OUTPUT);
+    int64_t free_from = current(state) + old->is_stored;
     npu_ring *ring = &state->rings[operand];
     if (state->has_rings)
         ring->free_from[ring->turn] = free_from;
@@ -64,7 +64,7 @@ static void release(scheduler *state, int operand)
 /* A scatter changes only some of the elements. */
 static bool is_loaded(const scheduler *state, int operand)
 {
-    return operand != NPU_OUTPUT || state->placed.op->kind == NPU_IR_SCATTER;
+    return !npu_is_output(state->placed.op, operand) || state->placed.op->kind == NPU_IR_SCATTER;
 }
 
 /* The first task before which the operand's copy could be made, given a place. */
@@ -151,12 +151,13 @@ static void take_place(scheduler *state, int operand, npu_roof place)
 {
     copy *fresh = &state->copies[operand];
     fresh->held = true;
+    fresh->is_stored = npu_is_output(state->placed.op, operand);
     fresh->address = place.begin;
     state->schedule.ocm_end =
         npu_max(state->schedule.ocm_end, place.begin + fresh->footprint.ocm_bytes);
     occupy(state, fresh->footprint.ocm_bytes);
-    if (operand == NPU_OUTPUT)
-        state->schedule.tasks.items[current(state)].stored =
+    if (fresh->is_stored)
+        state->schedule.tasks.items[current(state)].stored +=
             npu_footprint_traffic(&fresh->footprint);
     if (is_loaded(state, operand))
         add_load(state, operand, place.free_from);
@@ -247,7 +248,9 @@ static void leave_op(scheduler *state, int32_t index)
     }
     if (npu_ir_is_control(op))
         state->straight_start = current(state);
-    state->written_before[op->output.buffer] = current(state);
+    for (int i = NPU_SECOND_OUTPUT; i <= NPU_OUTPUT; i++)
+        if (npu_op_access(op, i) && npu_is_output(op, i))
+            state->written_before[npu_op_access(op, i)->buffer] = current(state);
 }
 
 static void enter_op(scheduler *state, int32_t index)

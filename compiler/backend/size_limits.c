@@ -42,7 +42,7 @@ void npu_check_arithmetic(npu_scope *scope, const npu_ir_graph *graph,
         if (ops[o].kind != NPU_IR_CONTRACT && ops[o].kind != NPU_IR_REDUCE)
             continue;
         npu_kernel kernel;
-        double parts = npu_whole_kernel(&kernel, graph, &ops[o]);
+        double parts = npu_whole_kernel(&kernel, graph, NULL, &ops[o]);
         issues += parts * npu_least_issues(&kernel, structure);
         check_issues(scope, issues / MOST_GAIN_OF_BLOCKS);
     }

@@ -215,6 +215,46 @@ int64_t npu_needed_bytes(const npu_ir_graph *graph, const npu_ir_op *op, int ope
            npu_dtype_bytes(buffer->type);
 }
 
+bool npu_same_elements(const npu_ir_op *op, const npu_ir_access *a, const npu_ir_access *b)
+{
+    for (int d = 0; d < op->rank; d++)
+        if (op->extent[d] > 1 && npu_ir_stride(a, d) != npu_ir_stride(b, d))
+            return false;
+    return npu_access_first(a) == npu_access_first(b);
+}
+
+bool npu_match_dims(int *dims, const npu_ir_op *op, const npu_ir_access *known,
+                    const npu_ir_op *later, const npu_ir_access *read)
+{
+    unsigned unmatched = 0;
+    for (int m = 0; m < later->rank; m++)
+        unmatched |= (unsigned)(later->extent[m] > 1) << m;
+    for (int d = 0; d < op->rank; d++) {
+        dims[d] = -1;
+        if (op->extent[d] == 1 || !npu_ir_stride(known, d))
+            continue;
+        for (int m = 0; m < later->rank; m++)
+            if (unmatched >> m & 1 && later->extent[m] == op->extent[d] &&
+                npu_ir_stride(read, m) == npu_ir_stride(known, d))
+                dims[d] = m;
+        if (dims[d] < 0)
+            return false;
+        unmatched &= ~(1u << dims[d]);
+    }
+    return !unmatched && npu_access_first(read) == npu_access_first(known);
+}
+
+npu_ir_access npu_access_in_loops(const npu_ir_op *op, const int *dims, const npu_ir_access *access)
+{
+    npu_ir_access moved = *access;
+    for (int d = 0; d < NPU_IR_MAX_DIMS; d++) {
+        bool moves = d < op->rank && dims[d] >= 0;
+        moved.axis[d] = (int8_t)(moves ? access->axis[dims[d]] : NPU_IR_NONE);
+        moved.step[d] = moves ? access->step[dims[d]] : 0;
+    }
+    return moved;
+}
+
 npu_range npu_range_hull(npu_range a, npu_range b)
 {
     if (npu_range_is_empty(a) || npu_range_is_empty(b))

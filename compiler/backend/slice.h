@@ -7,7 +7,13 @@
 
 /* Operands are numbered as the op's inputs, and the output comes last. A contraction may gain a few
  * inputs here; see epilogues.h. */
-enum { NPU_OUTPUT = NPU_IR_MAX_INPUTS + 1, NPU_OPERANDS };
+enum { NPU_SECOND_OUTPUT = NPU_IR_MAX_INPUTS, NPU_OUTPUT, NPU_OPERANDS };
+
+/* Only an op with stages has a second; see stages.h. */
+static inline bool npu_is_output(const npu_ir_op *op, int operand)
+{
+    return operand == NPU_OUTPUT || (operand == NPU_SECOND_OUTPUT && op->stages);
+}
 
 /* An op with room for its own accesses. It must not be moved. */
 typedef struct {
@@ -40,10 +46,11 @@ static inline bool npu_is_lookup(const npu_ir_graph *graph, const npu_ir_op *op)
            npu_dtype_bytes(graph->buffers.items[op->inputs[1].buffer].type) == 1;
 }
 
-/* Whether it reads some input's elements each for just the result at the same point. */
+/* Whether it reads some input's elements each for just the result at the same point, or else
+ * all of a row before it writes any of that. */
 static inline bool npu_works_by_element(const npu_ir_graph *graph, const npu_ir_op *op)
 {
-    return op->kind == NPU_IR_MAP || npu_has_epilogue(op) || npu_is_lookup(graph, op);
+    return op->kind == NPU_IR_MAP || npu_has_epilogue(op) || npu_is_lookup(graph, op) || op->stages;
 }
 
 /* NULL if the op has no such operand. */
@@ -74,6 +81,15 @@ bool npu_access_is_padded(const npu_ir_op *op, const npu_ir_access *access);
 bool npu_access_covers(const npu_ir_graph *graph, const npu_ir_op *op, const npu_ir_access *access);
 /* The element at the first point, were it inside the tensor. */
 int64_t npu_access_first(const npu_ir_access *access);
+/* Whether both reach the same element at each of the op's points. */
+bool npu_same_elements(const npu_ir_op *op, const npu_ir_access *a, const npu_ir_access *b);
+/* Gives each of the op's dimensions that of a later op along which `read` moves as `known` does, or
+ * -1 where that does not move. False unless the two reach the same elements, each once. */
+bool npu_match_dims(int *dims, const npu_ir_op *op, const npu_ir_access *known,
+                    const npu_ir_op *later, const npu_ir_access *read);
+/* An access of that later op, in the loops of the first. */
+npu_ir_access npu_access_in_loops(const npu_ir_op *op, const int *dims,
+                                  const npu_ir_access *access);
 /* The dimension with the longest stride; -1 if the access reaches one element. */
 int npu_outermost_of(const npu_ir_op *op, const npu_ir_access *access);
 

@@ -37,9 +37,12 @@ bool npu_ir_find_overlap(const npu_ir_op *op, const npu_ir_access *a, const npu_
 /* The type of a port's elements as they lie in its buffer. */
 npu_dtype npu_ir_port_type(const npu_ir_graph *graph, const npu_ir_port *port);
 
-/* Whether a dimension is one of a contraction's atom. */
+/* Whether a dimension is never cut: one of a contraction's atom, or the row of an op with stages.
+ */
 static inline bool npu_ir_is_in_atom(const npu_ir_op *op, int d)
 {
+    if (op->stages)
+        return d == op->rank - 1;
     return op->kind == NPU_IR_CONTRACT && d >= op->rank - op->contraction.atom_dims;
 }
 

@@ -189,6 +189,9 @@ typedef struct {
     npu_dtype b_type;     /* a low-bit type that B's bytes pack, or NPU_NO_TYPE */
     npu_dtype scale_type; /* that B_SCALE's elements have; NPU_NO_TYPE without that input */
     int32_t atom_dims;
+    /* Of what an epilogue takes, only in the back end; see its epilogues.h. */
+    npu_dtype sum_type;
+    int32_t sum_zero;
 } npu_ir_contraction;
 
 typedef struct {
@@ -231,9 +234,10 @@ typedef struct {
     uint32_t trap; /* as a term's: of a scatter's index, or of attention's length */
     int64_t largest_block[NPU_IR_MAX_DIMS]; /* of a contraction, in points; 0 for no limit */
     npu_ir_call *call;
-    int32_t passes;               /* of a body, at most; 0 for no limit */
-    int32_t choices, even_passes; /* of a routed loop; else 0 */
-    bool negates;                 /* its condition holds if the element is 0 */
+    const struct npu_stages *stages; /* only in the back end; see its stages.h */
+    int32_t passes;                  /* of a body, at most; 0 for no limit */
+    int32_t choices, even_passes;    /* of a routed loop; else 0 */
+    bool negates;                    /* its condition holds if the element is 0 */
 } npu_ir_op;
 
 /* A graph input or output: the whole of a buffer of that kind, dense and row-major. One of a 64-bit

@@ -52,3 +52,16 @@ bool npu_ir_only_loads(const npu_ir_expr *expr, npu_dtype type)
     return expr->count == 1 &&
            expr->terms[0].kind == (npu_dtype_is_float(type) ? NPU_IR_FLOAD : NPU_IR_LOAD);
 }
+
+bool npu_ir_is_short_arithmetic(const npu_ir_expr *expr)
+{
+    enum { MOST_TERMS = 12 };
+    static const bool ALLOWED[NPU_IR_TERM_KINDS] = {
+        [NPU_IR_FLOAD] = true, [NPU_IR_FCONST] = true, [NPU_IR_FADD] = true, [NPU_IR_FSUB] = true,
+        [NPU_IR_FMUL] = true,  [NPU_IR_FMA] = true,    [NPU_IR_FMIN] = true, [NPU_IR_FMAX] = true,
+        [NPU_IR_FMINM] = true, [NPU_IR_FMAXM] = true};
+    for (const npu_ir_term *term = expr->terms; term < expr->terms + expr->count; term++)
+        if (!ALLOWED[term->kind])
+            return false;
+    return expr->count > 1 && expr->count <= MOST_TERMS;
+}

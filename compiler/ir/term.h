@@ -31,6 +31,9 @@ bool npu_ir_has_traps(const npu_ir_expr *expr);
  * expression has at most NPU_IR_MAX_TERMS terms, and their operands are earlier terms. */
 int npu_ir_live_terms(const npu_ir_expr *expr);
 
+/* Whether it is a few float loads, sums, products and bounds. */
+bool npu_ir_is_short_arithmetic(const npu_ir_expr *expr);
+
 /* Whether the expression is one load that would leave an input of this type as it is. */
 bool npu_ir_only_loads(const npu_ir_expr *expr, npu_dtype type);
 

@@ -9,6 +9,7 @@
 #include "compiler/lower/forward.h"
 #include "compiler/lower/merge.h"
 #include "compiler/lower/recompute.h"
+#include "compiler/lower/rows.h"
 #include "compiler/lower/wider.h"
 
 typedef struct {
@@ -177,6 +178,7 @@ void npu_finish_graph(npu_lowering *l)
     npu_recompute_cheap_maps(l);
     npu_forward_steps(l);
     npu_merge_maps(l);
+    npu_join_row_steps(l);
     npu_notice_widths(l);
     npu_widen_depthwise(l);
 

@@ -34,6 +34,7 @@ libnpu_la_SOURCES += compiler/lower/positions.c compiler/lower/positions.h
 libnpu_la_SOURCES += compiler/lower/quantize.c compiler/lower/quantize.h
 libnpu_la_SOURCES += compiler/lower/recipe.c compiler/lower/recipe.h
 libnpu_la_SOURCES += compiler/lower/recompute.c compiler/lower/recompute.h
+libnpu_la_SOURCES += compiler/lower/rows.c compiler/lower/rows.h
 libnpu_la_SOURCES += compiler/lower/reduce.c compiler/lower/reduce.h
 libnpu_la_SOURCES += compiler/lower/reduce_step.c compiler/lower/reduce_step.h
 libnpu_la_SOURCES += compiler/lower/reshape.c compiler/lower/reshape.h

@@ -65,12 +65,6 @@ static npu_step *only_writer(const npu_usage *usage)
     return writer;
 }
 
-static void join_node(npu_lowering *l, const npu_step *later, const npu_step *earlier)
-{
-    if (later->node != NPU_IR_NONE && earlier->node != NPU_IR_NONE && earlier->node < later->node)
-        l->origins.items[later->node].joined = earlier->node;
-}
-
 /* ---- A map goes into the maps that write its input ---- */
 
 static uint8_t append(npu_ir_expr *expr, npu_ir_term term)
@@ -171,7 +165,7 @@ static void push_into_writers(npu_lowering *l, npu_usage *usages, npu_step *map,
             continue;
         take_map(l, &use->step->op, &map->op, input, &from, &to);
         NPU_PUSH(l->scope, &usages[to.buffer].uses, *use);
-        join_node(l, map, use->step);
+        npu_join_node(l, map, use->step);
     }
     if (map->op.input_count == 2)
         usages[map->op.inputs[!input].buffer].readers--;
@@ -293,8 +287,7 @@ static void follow_products(npu_lowering *l, const npu_usage *usages)
         if (!product)
             continue;
         if (holds_codes(l, map->op.inputs) && holds_codes(l, &map->op.output)) {
-            join_node(l, map, product);
-            map->node = product->node;
+            npu_join_region(l, map, product);
         }
         followers[product->index] = map;
         given[s] = NULL;
@@ -305,6 +298,34 @@ static void follow_products(npu_lowering *l, const npu_usage *usages)
             *next++ = given[s];
         if (followers[s])
             *next++ = followers[s];
+    }
+}
+
+/* Whether the map is a little arithmetic on the product's codes and others, such as a residual. */
+static bool adds_to_codes(const npu_lowering *l, const npu_usage *usages, const npu_step *product,
+                          const npu_step *map)
+{
+    const npu_ir_op *op = &map->op;
+    if (product->op.kind != NPU_IR_CONTRACT || !is_plain_map(map) || op->input_count != 2 ||
+        product->body != map->body || !npu_ir_is_short_arithmetic(&op->result) ||
+        !holds_codes(l, &op->output) || !holds_codes(l, op->inputs) ||
+        !holds_codes(l, op->inputs + 1))
+        return false;
+    int input = op->inputs[1].buffer == product->op.output.buffer;
+    npu_affine from;
+    return only_writer(&usages[op->inputs[input].buffer]) == product &&
+           consumes(l, usages, op, input, &from);
+}
+
+static void join_residuals(npu_lowering *l, const npu_usage *usages)
+{
+    const npu_step *previous = NULL;
+    for (npu_step **step = l->steps.items; step < NPU_END(l->steps); step++) {
+        if ((*step)->removed)
+            continue;
+        if (previous && adds_to_codes(l, usages, previous, *step))
+            npu_join_region(l, *step, previous);
+        previous = *step;
     }
 }
 
@@ -319,4 +340,5 @@ void npu_merge_maps(npu_lowering *l)
             take_writer(l, usages, *step);
     }
     follow_products(l, usages);
+    join_residuals(l, usages);
 }

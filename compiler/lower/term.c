@@ -150,6 +150,10 @@ static int encode(npu_lowering *l, npu_term_code *code, npu_term *term, const np
             operands[1] = encode(l, code, term->operands[1], shape);
             operands[0] = add_term(code, NPU_IR_FSUB, operands, 0);
         }
+        if (npu_term_is(term->operands[2], 1)) {
+            term->visit = l->visit;
+            return term->place = operands[0];
+        }
         operands[1] = encode(l, code, term->operands[2], shape);
         kind = NPU_IR_FMUL;
     } else if (term->view) {

@@ -23,3 +23,15 @@ npu_usage *npu_survey_uses(npu_lowering *l)
     }
     return usages;
 }
+
+void npu_join_node(npu_lowering *l, const npu_step *later, const npu_step *earlier)
+{
+    if (later->node != NPU_IR_NONE && earlier->node != NPU_IR_NONE && earlier->node < later->node)
+        l->origins.items[later->node].joined = earlier->node;
+}
+
+void npu_join_region(npu_lowering *l, npu_step *later, const npu_step *earlier)
+{
+    npu_join_node(l, later, earlier);
+    later->node = earlier->node;
+}

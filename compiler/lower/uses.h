@@ -24,6 +24,11 @@ static inline npu_ir_access *npu_use_access(npu_use use)
 /* Removes the steps that nothing reads, and lists the uses of the others, by storage. */
 npu_usage *npu_survey_uses(npu_lowering *l);
 
+/* The later step's node goes to the earlier one's region, unless it keeps steps of its own. */
+void npu_join_node(npu_lowering *l, const npu_step *later, const npu_step *earlier);
+/* So does the step. */
+void npu_join_region(npu_lowering *l, npu_step *later, const npu_step *earlier);
+
 /* Its elements may be written early only if nothing else writes them. */
 static inline bool npu_is_written_once(const npu_storage *storage)
 {

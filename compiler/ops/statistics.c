@@ -14,10 +14,15 @@ static npu_term *inverse_deviation(npu_lowering *l, npu_term *variance)
     return FDIV(REAL(1), OP1(FSQRT, FADD(variance, ATTRIBUTE("epsilon", 1e-5F))));
 }
 
+static npu_value *divide_centered(npu_lowering *l, const npu_moments *m, npu_value *inverse)
+{
+    return times(l, m->centered, times(l, inverse, npu_value_scalar(l, NPU_F32, m->unit)));
+}
+
 static npu_value *standardize(npu_lowering *l, npu_value *x, unsigned axes)
 {
     npu_moments m = npu_ops_moments(l, x, axes);
-    return times(l, m.centered, npu_ops_map(l, inverse_deviation, m.variance));
+    return divide_centered(l, &m, npu_ops_map(l, inverse_deviation, m.variance));
 }
 
 static npu_value *parameter(npu_lowering *l, int input, const npu_value *x, int axis)
@@ -70,10 +75,12 @@ static npu_value *lower_layer_normalization(npu_lowering *l)
 {
     npu_dtype stash = npu_attr_type(l->node, "stash_type", NPU_F32);
     npu_moments m = npu_ops_moments(l, l->inputs[0], trailing_axes(l));
-    npu_value *inverse = npu_value_share(l, npu_ops_map(l, inverse_deviation, m.variance));
+    npu_value *inverse = npu_ops_map(l, inverse_deviation, m.variance);
+    if (npu_node_output(l->node, 2))
+        inverse = npu_value_share(l, inverse);
     l->outputs[1] = npu_ops_retype(l, m.mean, stash);
     l->outputs[2] = npu_ops_retype(l, inverse, stash);
-    return scale_and_shift(l, times(l, m.centered, inverse), NPU_IR_NONE);
+    return scale_and_shift(l, divide_centered(l, &m, inverse), NPU_IR_NONE);
 }
 
 static void infer_rms_normalization(npu_node *node)
@@ -141,7 +148,7 @@ static npu_value *lower_mean_variance_normalization(npu_lowering *l)
     unsigned axes = npu_node_axes(l->node, listed.items ? listed : (npu_ints){ALL_BUT_CHANNELS, 3},
                                   x->shape.rank);
     npu_moments m = npu_ops_moments(l, x, axes ? axes : axes_from(0, x));
-    npu_value *y = times(l, m.centered, npu_ops_map(l, inverse_padded_deviation, m.variance));
+    npu_value *y = divide_centered(l, &m, npu_ops_map(l, inverse_padded_deviation, m.variance));
     return npu_ops_retype(l, y, x->type);
 }
 

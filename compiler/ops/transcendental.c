@@ -72,7 +72,7 @@ const npu_operator npu_transcendental_operators[] = {
     {FLOAT_FUNCTION("Expm1", npu_term_expm1)},
     {FLOAT_FUNCTION("Log", npu_term_log)},
     {FLOAT_FUNCTION("Log1p", npu_term_log1p)},
-    {FLOAT_FUNCTION("Erf", error_function)},
+    {FLOAT_FUNCTION("Erf", error_function), .traits = NPU_CHAINS},
     {FLOAT_FUNCTION("Sinh", hyperbolic_sine)},
     {FLOAT_FUNCTION("Cosh", hyperbolic_cosine)},
     {FLOAT_FUNCTION("Tanh", npu_term_tanh), .traits = NPU_CHAINS},

@@ -151,12 +151,6 @@ static npu_bound_record bound_region(const npu_hw *hw, const npu_profile *profil
         share_of(least->bus_bytes, profile, region, NPU_COUNT_OCM_BYTES, NPU_COUNT_OCM_BYTES);
     least->written_bytes = share_of(least->written_bytes, profile, region, NPU_COUNT_EXT_WR_BYTES,
                                     NPU_COUNT_EXT_WR_BYTES);
-    /* Another region's epilogue may have done its work. */
-    const npu_activity *done =
-        &profile->regions[region->core * profile->region_count + region->index].activity;
-    least->lane_operations = (uint64_t)fmin((double)least->lane_operations, lane_operations(done));
-    least->bus_bytes =
-        (uint64_t)fmin((double)least->bus_bytes, (double)done->count[NPU_COUNT_OCM_BYTES]);
     npu_bound bound = npu_bound_of(hw, 1, &share, 1);
     bound.external = fmin(bound.external, (double)region->cycles);
     return record_bound(bound);

@@ -94,8 +94,8 @@ static npu_term *spread_of_codes(npu_lowering *l, npu_term *sum, npu_term *squar
     return FMA(FMUL(left, left), REAL(-1.0 / count), exact);
 }
 
-static npu_moments moments_of_codes(npu_lowering *l, npu_value *x, const npu_quantized *q,
-                                    unsigned axes, int32_t count)
+static npu_moments moments_of_codes(npu_lowering *l, const npu_quantized *q, unsigned axes,
+                                    int32_t count)
 {
     npu_value *codes = npu_ops_retype(l, q->codes, NPU_I32);
     npu_value *sum = npu_value_share(l, npu_value_reduce(l, codes, axes, NPU_IR_ADD));
@@ -104,10 +104,16 @@ static npu_moments moments_of_codes(npu_lowering *l, npu_value *x, const npu_qua
     npu_term *mean =
         FMA(OP1(FROM_INT, sum->term), REAL(q->scale / count), REAL(-q->zero * q->scale));
     npu_term *spread = spread_of_codes(l, sum->term, squares->term, count);
-    npu_moments m = {.mean = npu_value_share(l, npu_value_of(l, NPU_F32, &sum->shape, mean)),
+    npu_moments m = {.mean = npu_value_of(l, NPU_F32, &sum->shape, mean),
                      .variance = npu_value_of(l, NPU_F32, &sum->shape,
                                               FMUL(spread, REAL(q->scale * q->scale / count)))};
-    m.centered = npu_value_binary(l, NPU_IR_FSUB, x, m.mean);
+    npu_term *mean_code = FDIV(OP1(FROM_INT, sum->term), REAL(count));
+    npu_value *reals =
+        npu_quantized_value(l, &(npu_quantized){.scale = 1, .type = NPU_F32}, q->codes);
+    m.centered =
+        npu_value_binary(l, NPU_IR_FSUB, reals,
+                         npu_value_share(l, npu_value_of(l, NPU_F32, &sum->shape, mean_code)));
+    m.unit = q->scale;
     return m;
 }
 
@@ -120,8 +126,8 @@ npu_moments npu_ops_moments(npu_lowering *l, npu_value *x, unsigned axes)
     int64_t count = npu_shape_count(&reduced);
     if (npu_quantized_match(l, &q, x) && npu_dtype_bytes(q.codes->type) == 1 && count > 1 &&
         count <= INT32_MAX / (UINT8_MAX * UINT8_MAX))
-        return moments_of_codes(l, x, &q, axes, (int32_t)count);
-    npu_moments m = {.mean = npu_value_share(l, npu_ops_mean(l, x, axes))};
+        return moments_of_codes(l, &q, axes, (int32_t)count);
+    npu_moments m = {.mean = npu_value_share(l, npu_ops_mean(l, x, axes)), .unit = 1};
     m.centered = npu_value_binary(l, NPU_IR_FSUB, x, m.mean);
     m.variance = npu_ops_mean(l, npu_value_binary(l, NPU_IR_FMUL, m.centered, m.centered), axes);
     return m;

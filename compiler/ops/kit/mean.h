@@ -11,6 +11,7 @@ npu_value *npu_ops_mean(npu_lowering *l, npu_value *x, unsigned axes);
 /* In float32, over such axes. */
 typedef struct {
     npu_value *mean, *centered, *variance;
+    double unit; /* of `centered`, which saves codes a product for each element */
 } npu_moments;
 
 npu_moments npu_ops_moments(npu_lowering *l, npu_value *x, unsigned axes);
