@@ -62,6 +62,7 @@ static npu_status move(npu_array_data *storage, npu_movement *flow, npu_error *e
     if (flow->drain && storage->rounded_to_infinity && walk->element_bytes == 2)
         storage->made_infinite_half |= drains_infinite_half(storage, flow);
     npu_walk_join_runs(walk);
+    npu_join_groups(flow, storage->lrm.pes);
     uint32_t end = npu_walk_pe_end(walk, npu_walk_split(walk, storage->lrm.pes), 0);
     npu_move_extent extent = {{storage->lrm.words, storage->lrm.pitch}, {0, end}};
     return npu_move(storage, flow, extent, err);
@@ -71,6 +72,7 @@ npu_status npu_flow_run(npu_array_data *storage, const npu_flow_order *order, np
 {
     const npu_pattern *pattern = &order->pattern;
     npu_movement flow; /* not zeroed, for its walk is large */
+    flow.joined_groups = 0;
     flow.drain = order->drain;
     flow.lrm_address = order->lrm_address;
     flow.lrm_pitch = order->at.coverage.repeats > 1 ? pattern->lrm_pitch : 0;

@@ -155,11 +155,12 @@ typedef struct {
  * then PE by PE, which shows where they overlap. */
 typedef struct {
     uint8_t *ocm;
-    uint32_t *rows; /* the first word of the item of `first_pe` */
-    size_t pitch;
+    uint32_t *rows;            /* the first word of the item of `first_pe` */
+    const uint32_t *word_rows; /* for each word of a part, how far it is from the first */
     uint32_t first_pe, end_pe;
     const npu_item_part *parts, *parts_end;
     bool has_long_parts; /* perhaps, of more than a word */
+    bool has_only_words; /* each part is one whole word */
     npu_points lanes, groups;
     size_t field_pitch;
     uint32_t guard_count;

@@ -30,11 +30,11 @@ static NPU_ALWAYS_INLINE void move_part(const npu_items *items, uint32_t pe,
 {
     uint32_t *word = items->rows + part->row + (pe - items->first_pe);
     uint8_t *bytes = (uint8_t *)word + part->byte;
-    ptrdiff_t stride = 4 * (ptrdiff_t)items->pitch;
     uint8_t *to = drain ? run : bytes, *from = drain ? bytes : run;
     if (part->size >= 4)
-        copy_elements(to, drain ? run_stride : stride, from, drain ? stride : run_stride, 4,
-                      part->size / 4);
+        for (uint32_t k = 0; k < part->size / 4; k++, run += run_stride)
+            memcpy(drain ? run : (void *)(word + items->word_rows[k]),
+                   drain ? (void *)(word + items->word_rows[k]) : run, 4);
     else if (part->size == 1)
         *to = *from;
     else

@@ -1,4 +1,6 @@
 /* Chooses how the host works on a MAC, and in which form. */
+#include <assert.h>
+
 #include "sim/host/mac_job.h"
 #include "sim/host/orders.h"
 
@@ -18,7 +20,8 @@ static bool has_little_excess(const npu_mac_job *job)
 {
     enum { WORDS_FOR_AN_EXCESS = 4 };
     const npu_array_data *storage = job->storage;
-    npu_pack_source sample = npu_mac_operands(job, 0, job->lanes[0] / NPU_PANEL * NPU_OCTET);
+    uint32_t middle = npu_walk_lanes(job->walk, 0) / NPU_PANEL * NPU_OCTET;
+    npu_pack_source sample = npu_mac_operands(job, 0, middle);
     storage->kernels.pack(storage->space.staged, &job->lrm, &sample);
     return storage->kernels.trim_quads(storage->space.staged, 1, job->lrm.words,
                                        storage->space.excess) <=
@@ -105,6 +108,7 @@ void npu_mac_task(void *share, const void *details)
     job.walk = &walks[NPU_MAC_STREAM];
     job.windows = 0;
     list_windows(&job, order->lrm_address);
+    assert(job.windows);
     uint32_t bytes = mac->depth * (uint32_t)npu_dtype_bytes(mac->lrm_type);
     npu_pe_field lane = npu_walk_split(job.walk, storage->lrm.pes).lane;
     job.multicast = !lane.shift && operands_are_multicast(&job, bytes);

@@ -7,9 +7,10 @@
 #include "object/program.h"
 
 /* For an item that starts at `byte` of a word. Returns the end of the parts. */
-static const npu_item_part *cut_into_parts(const npu_workspace *space, const npu_pattern_walk *walk,
+static const npu_item_part *cut_into_parts(const npu_workspace *space, const npu_movement *flow,
                                            uint32_t byte, size_t pitch)
 {
+    const npu_pattern_walk *walk = &flow->walk;
     npu_item_part *part = space->parts;
     uint32_t address = byte;
     for (uint32_t e = 0; e < walk->inner.count; e++) {
@@ -24,9 +25,33 @@ static const npu_item_part *cut_into_parts(const npu_workspace *space, const npu
                 part->size < 4 ? ((1u << 8 * part->size) - 1) << 8 * part->byte : UINT32_MAX;
             address += part->size;
             left -= part->size;
+            part->size *= (uint32_t)npu_max(1, flow->joined_groups);
         }
     }
     return part;
+}
+
+void npu_join_groups(npu_movement *flow, uint32_t pes)
+{
+    npu_pattern_walk *walk = &flow->walk;
+    npu_walk_axis *groups = &walk->groups;
+    const npu_pattern_dim *dim = npu_axis_last(groups);
+    if (groups->count == 1 || dim->stride != (int32_t)walk->element_bytes || dim->guard ||
+        groups->first % dim->count + groups->count > dim->count || flow->indexed ||
+        walk->by_column || 1 << walk->lane_bits < NPU_OCTET ||
+        (flow->lrm_address | flow->lrm_pitch | walk->element_bytes) % 4 ||
+        walk->element_bytes / 4 * groups->count > pes ||
+        (flow->drain && !npu_walk_is_disjoint(walk)))
+        return;
+    flow->joined_groups = groups->count;
+    groups->count = 1;
+}
+
+static void list_word_rows(uint32_t *rows, const npu_movement *flow, size_t pitch)
+{
+    for (uint32_t group = 0; group < npu_max(1, flow->joined_groups); group++)
+        for (uint32_t k = 0; k < flow->walk.element_bytes / 4; k++)
+            *rows++ = k * (uint32_t)pitch + (group << flow->walk.lane_bits);
 }
 
 static void list_points(uint32_t *fields, const npu_items *items, const npu_walk_axis *axis,
@@ -90,10 +115,12 @@ static npu_status move_octets(const npu_array_data *storage, const npu_movement 
     npu_pe_split split = npu_walk_split(walk, storage->lrm.pes);
     npu_index_span pes = {extent.pes.begin, (uint32_t)npu_round_up(extent.pes.end, NPU_OCTET)};
     npu_items items = {.ocm = storage->ocm,
-                       .pitch = extent.rows.pitch,
+                       .word_rows = space->word_rows,
                        .first_pe = pes.begin,
                        .parts = space->parts,
-                       .has_long_parts = walk->element_bytes >= 8,
+                       .has_long_parts = walk->element_bytes >= 8 || flow->joined_groups,
+                       .has_only_words = walk->element_bytes == 4 && !flow->joined_groups &&
+                                         (flow->lrm_address | flow->lrm_pitch) % 4 == 0,
                        .lanes.field = split.lane,
                        .groups = {space->group_fields, split.group, walk->groups.count},
                        .field_pitch = space->field_pitch,
@@ -106,12 +133,13 @@ static npu_status move_octets(const npu_array_data *storage, const npu_movement 
     list_points(space->group_fields + groups.begin, &items, &walk->groups, groups.begin,
                 groups.end - groups.begin);
     npu_axis_places(space->places, &walk->inner, 0, walk->inner.count);
+    list_word_rows(space->word_rows, flow, extent.rows.pitch);
     uint32_t cut_for = 4;
     npu_index_span listed = {0}; /* the repeats whose lanes are in space->lane_fields */
     for (uint32_t j = 0, repeats = npu_walk_repeats(walk); j < repeats; j++) {
         uint32_t address = flow->lrm_address + j * flow->lrm_pitch;
         if (address % 4 != cut_for)
-            items.parts_end = cut_into_parts(space, walk, cut_for = address % 4, items.pitch);
+            items.parts_end = cut_into_parts(space, flow, cut_for = address % 4, extent.rows.pitch);
         items.lanes.count = npu_walk_lanes(walk, j);
         if (j >= listed.end) {
             int64_t fitting = npu_max(1, storage->lrm.pes >> walk->repeat_bits);
@@ -126,7 +154,7 @@ static npu_status move_octets(const npu_array_data *storage, const npu_movement 
                         lanes.end - lanes.begin);
         }
         items.lanes.values = space->lane_fields + ((j - listed.begin) << walk->repeat_bits);
-        items.rows = extent.rows.words + address / 4 * items.pitch;
+        items.rows = extent.rows.words + address / 4 * extent.rows.pitch;
         items.end_pe =
             (uint32_t)npu_min(pes.end, npu_round_up(npu_walk_pe_end(walk, split, j), NPU_OCTET));
         if (flow->indexed)
@@ -140,8 +168,8 @@ static npu_status move_octets(const npu_array_data *storage, const npu_movement 
 static bool has_single_elements(const npu_movement *flow)
 {
     uint32_t size = flow->walk.element_bytes;
-    return !flow->indexed && flow->walk.inner.count == 1 && size <= 4 && size != 3 &&
-           (flow->lrm_address | flow->lrm_pitch) % size == 0;
+    return !flow->indexed && !flow->joined_groups && flow->walk.inner.count == 1 && size <= 4 &&
+           size != 3 && (flow->lrm_address | flow->lrm_pitch) % size == 0;
 }
 
 /* Whether items are single elements that all exist, and neighbouring PEs' form long lines. */

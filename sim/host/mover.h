@@ -11,6 +11,7 @@ typedef struct {
     bool indexed;
     uint32_t index_address, index_limit;
     int32_t index_stride;
+    uint32_t joined_groups; /* 0, or see npu_join_groups */
 } npu_movement;
 
 typedef struct {
@@ -22,6 +23,10 @@ typedef struct {
     npu_rows rows;      /* the first PE's word 0 */
     npu_index_span pes; /* from a multiple of NPU_OCTET; the last octet is taken whole */
 } npu_move_extent;
+
+/* If each group's elements follow those of the group before, as channels do, lets the first group's
+ * PEs move those of all, in long runs. Only for rows of the whole LRM. */
+void npu_join_groups(npu_movement *flow, uint32_t pes);
 
 /* Fails only if an index leads outside the OCM. */
 npu_status npu_move(const npu_array_data *storage, const npu_movement *flow, npu_move_extent extent,

@@ -88,7 +88,7 @@ static AVX2_INLINE void fill_words(const npu_items *items, const octet *o, uint3
         FOR_UNROLLED (i, 4) {
             if (i && k + i == words)
                 return;
-            uint32_t *row = at.row + (k + i) * items->pitch;
+            uint32_t *row = at.row + items->word_rows[k + i];
             if (!whole)
                 rows[i] = _mm256_blendv_epi8(
                     _mm256_blendv_epi8(npu_load_octet(row), pad, o->active), rows[i], at.exists);
@@ -101,8 +101,10 @@ static AVX2_INLINE void pad_words(const npu_items *items, const octet *o, uint32
                                   uint32_t *row)
 {
     __m256i pad = _mm256_set1_epi32((int)items->pad);
-    for (; words--; row += items->pitch)
-        npu_store_octet(row, _mm256_blendv_epi8(npu_load_octet(row), pad, o->active));
+    for (size_t k = 0; k < words; k++) {
+        uint32_t *next = row + items->word_rows[k];
+        npu_store_octet(next, _mm256_blendv_epi8(npu_load_octet(next), pad, o->active));
+    }
 }
 
 static AVX2_INLINE void drain_singly(const npu_items *items, const npu_item_part *part,
@@ -150,7 +152,7 @@ static AVX2_INLINE void drain_transposed(const npu_items *items, const uint32_t 
 {
     __m256i runs[4];
     FOR_UNROLLED (i, 4)
-        runs[i] = npu_load_octet(row + (k + i % count) * items->pitch);
+        runs[i] = npu_load_octet(row + items->word_rows[k + i % count]);
     transpose(runs);
     FOR_UNROLLED (i, NPU_OCTET) {
         __m128i run =
@@ -166,7 +168,7 @@ static AVX2_INLINE void drain_words(const npu_items *items, uint32_t words, octe
     if (at.existing != ALL || (words != 2 && words != 4 && !are_in_order(at.offsets, 4 * words))) {
         for (size_t i = 0; i < NPU_OCTET; i++)
             for (size_t k = 0; k < words && at.existing >> i & 1; k++)
-                memcpy(items->ocm + offsets[i] + 4 * k, at.row + k * items->pitch + i, 4);
+                memcpy(items->ocm + offsets[i] + 4 * k, at.row + items->word_rows[k] + i, 4);
         return;
     }
     size_t k = 0;
@@ -207,6 +209,34 @@ static AVX2_INLINE void fill_near(const npu_items *items, const octet *o, uint32
                                                   order)
                             : gather_part(items, part, at);
         store_part(part, at.row, words, o->active);
+    }
+}
+
+/* Whether the PEs' words lie side by side in the OCM, as in the LRM. */
+static AVX2_INLINE bool is_dense(const npu_items *items, const octet *o)
+{
+    if (!items->has_only_words)
+        return false;
+    __m256i dense = _mm256_add_epi32(_mm256_broadcastd_epi32(_mm256_castsi256_si128(o->offsets)),
+                                     _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
+    return bits_of(_mm256_cmpeq_epi32(o->offsets, dense)) == ALL;
+}
+
+static AVX2_INLINE void move_dense(const npu_items *items, const octet *o, bool drain,
+                                   uint32_t guards)
+{
+    uint32_t first = first_of_half(o->offsets, 0);
+    for (const npu_item_part *part = items->parts; part < items->parts_end; part++) {
+        octet_part at = locate(o, part, guards);
+        bool whole = __builtin_expect(at.existing == ALL, 1);
+        if (whole && drain)
+            npu_store_octet(items->ocm + (first + part->place.offset), npu_load_octet(at.row));
+        else if (whole)
+            npu_store_octet(at.row, npu_load_octet(items->ocm + (first + part->place.offset)));
+        else if (drain)
+            drain_singly(items, part, at, 4);
+        else
+            store_part(part, at.row, gather_part(items, part, at), o->active);
     }
 }
 
@@ -288,7 +318,9 @@ static AVX2_INLINE void move_octets(const npu_items items, axis fast, axis slow,
                 _mm256_add_epi32(field_at(&fast, pe, row), field_at(&slow, pe, row)),
                 _mm256_set1_epi32(INT32_MIN));
         }
-        if (drain)
+        if (is_dense(&items, &o))
+            move_dense(&items, &o, drain, guards);
+        else if (drain)
             drain_octet(&items, &o, guards);
         else
             fill_octet(&items, &o, guards);

@@ -53,6 +53,7 @@ static void lay_out_workspace(npu_workspace *space, size_t pes, size_t lrm_bytes
     space->found = take(space, row_bytes);
     space->places = take(space, (lrm_bytes + pes) * sizeof(npu_place));
     space->parts = take(space, lrm_bytes * sizeof(npu_item_part));
+    space->word_rows = take(space, (lrm_bytes + pes) * sizeof(uint32_t));
     space->lines = take(space, lines * sizeof(npu_line));
     space->tables[0] = take(space, NPU_ACCUMULATORS * row_bytes);
     space->tables[1] = take(space, NPU_ACCUMULATORS * row_bytes);

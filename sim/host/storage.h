@@ -29,6 +29,7 @@ typedef struct {
     uint32_t *shifts, *found;             /* for each PE of an indexed flow */
     npu_place *places;                    /* of an item's elements, or of the groups */
     npu_item_part *parts;
+    uint32_t *word_rows;
     npu_line *lines;
     uint32_t *tables[2]; /* each with a row for each accumulator, and a word for each group */
     npu_column_space columns[NPU_MAC_PARTS];

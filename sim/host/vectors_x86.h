@@ -192,6 +192,14 @@ static WIDE_INLINE void add_blocks(panel *totals, const turned_columns *t, readi
         totals->of[v] = how != AS_PAIR || mac->scale_type ? canonical(sums.of[v]) : sums.of[v];
 }
 
+/* Short runs that lie apart would each wait for a far cache. This fetches one line of the next
+ * COLUMNS, which are likely to be spaced as these are. */
+static WIDE_INLINE void fetch_next_runs(uintptr_t first, uintptr_t pitch, size_t line)
+{
+    uintptr_t address = first + (COLUMNS + line % COLUMNS) * pitch + line / COLUMNS * 64;
+    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
+}
+
 /* Plain floats in whole pieces are multiplied as they are turned, and never leave the registers. */
 static WIDE_INLINE void add_floats(panel *totals, const turned_columns *t, reading how, size_t bits)
 {
@@ -202,8 +210,12 @@ static WIDE_INLINE void add_floats(panel *totals, const turned_columns *t, readi
     }
     panel sums = *totals;
     const uint32_t *operand = t->operand;
+    uintptr_t first = (uintptr_t)t->runs[0], pitch = (uintptr_t)t->runs[1] - first;
+    size_t fetched = 0;
     for (size_t at = 0; at < bytes; at += 16, operand += 4 * each) {
         FOR_UNROLLED (v, VECTORS) {
+            FOR_UNROLLED (i, LANES / 4 + 1)
+                fetch_next_runs(first, pitch, fetched++);
             words piece[4];
             turn_piece(piece, t->runs + v * LANES, at);
             FOR_UNROLLED (k, 4 * each)

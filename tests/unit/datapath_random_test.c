@@ -244,16 +244,10 @@ static uint32_t add_random_indices(bench *b, npu_pattern *pattern, npu_range *ra
     return address;
 }
 
-static void run_flow(bench *b, npu_pattern *pattern, naive_flow_operands at, bool multicast)
+static void issue_flow(bench *b, npu_pattern *pattern, naive_flow_operands at)
 {
     static npu_datapath_op *const ops[2][2] = {{npu_datapath_fill, npu_datapath_fill_indexed},
                                                {npu_datapath_drain, npu_datapath_drain_indexed}};
-    npu_space *spaces[] = {&pattern->groups, &pattern->lanes, &pattern->inner};
-    uint32_t fastest = multicast + below(b, 3 - multicast);
-    npu_space *other = spaces[2];
-    spaces[2] = spaces[fastest];
-    spaces[fastest] = other;
-    add_random_strides(&b->seed, pattern, spaces + multicast, 3 - multicast);
     npu_range range = naive_range(&b->model, pattern);
     if (at.indexed)
         at.indices = add_random_indices(b, pattern, &range);
@@ -270,6 +264,17 @@ static void run_flow(bench *b, npu_pattern *pattern, naive_flow_operands at, boo
         compare_drained(b);
 }
 
+static void run_flow(bench *b, npu_pattern *pattern, naive_flow_operands at, bool multicast)
+{
+    npu_space *spaces[] = {&pattern->groups, &pattern->lanes, &pattern->inner};
+    uint32_t fastest = multicast + below(b, 3 - multicast);
+    npu_space *other = spaces[2];
+    spaces[2] = spaces[fastest];
+    spaces[fastest] = other;
+    add_random_strides(&b->seed, pattern, spaces + multicast, 3 - multicast);
+    issue_flow(b, pattern, at);
+}
+
 static void random_flow(bench *b)
 {
     npu_pattern pattern = random_layout(&b->seed, b->model.pes, 1 + below(b, 4), &b->model.tile);
@@ -283,6 +288,22 @@ static void random_flow(bench *b)
     uint32_t bytes = (pattern.repeat - 1) * pattern.lrm_pitch + elements * size;
     at.lrm = place_in_lrm(b, bytes + (at.indexed ? 4 * pattern.repeat : 0), size);
     run_flow(b, &pattern, at, sometimes(b, 2));
+}
+
+/* Whole words, so that neighbouring groups' or lanes' often form runs. */
+static void random_flow_of_words(bench *b)
+{
+    npu_pattern pattern = random_layout(&b->seed, b->model.pes, 1 + below(b, 3), &b->model.tile);
+    uint32_t words = 1 + below(b, 5), rows = sometimes(b, 2) ? 1 : 1 + below(b, 4);
+    pattern.element_bytes = 4 * words;
+    pattern.lrm_pitch = 4 * words * rows;
+    add_random_dims(&b->seed, &pattern.inner, rows);
+    npu_space *spaces[] = {&pattern.lanes, &pattern.inner, &pattern.groups};
+    add_random_strides(&b->seed, &pattern, spaces, 3);
+    pattern.element_bytes = 4;
+    pattern.inner.dims[pattern.inner.rank++] = (npu_pattern_dim){.count = words, .stride = 4};
+    naive_flow_operands at = {.drain = sometimes(b, 2), .lrm = 4 * below(b, 4)};
+    issue_flow(b, &pattern, at);
 }
 
 /* A stream or table with `columns` times `depth` elements. Returns its operand. */
@@ -510,6 +531,12 @@ static void run_seeds(void (*step)(bench *))
     }
 }
 
+START_TEST(flows_of_words_match_the_model)
+{
+    run_seeds(random_flow_of_words);
+}
+END_TEST
+
 START_TEST(flows_match_the_model)
 {
     run_seeds(random_flow);
@@ -534,5 +561,6 @@ START_TEST(narrow_streams_and_block_scales_match_the_model)
 }
 END_TEST
 
-NPU_RUN_TESTS("datapath_random", flows_match_the_model, overlapping_multicasts_match_the_model,
-              macs_and_requantizes_match_the_model, narrow_streams_and_block_scales_match_the_model)
+NPU_RUN_TESTS("datapath_random", flows_match_the_model, flows_of_words_match_the_model,
+              overlapping_multicasts_match_the_model, macs_and_requantizes_match_the_model,
+              narrow_streams_and_block_scales_match_the_model)
