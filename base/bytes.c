@@ -135,11 +135,14 @@ const void *npu_get_bytes(npu_reader *reader, uint64_t size)
     return reader->next - size;
 }
 
-static uint64_t get_fixed(npu_reader *reader, size_t size)
+static inline uint64_t get_fixed(npu_reader *reader, size_t size)
 {
     const uint8_t *from = npu_get_bytes(reader, size);
     uint64_t value = 0;
-    for (size_t i = 0; from && i < size; i++)
+    if (!from)
+        return 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < size; i++)
         value |= (uint64_t)from[i] << 8 * i;
     return value;
 }
@@ -180,7 +183,10 @@ double npu_get_double(npu_reader *reader)
 uint64_t npu_get_varint(npu_reader *reader)
 {
     uint64_t value = 0;
-    for (size_t i = 0; i < VARINT_MAX_BYTES && i < reader->left; i++) {
+#pragma GCC unroll 10
+    for (size_t i = 0; i < VARINT_MAX_BYTES; i++) {
+        if (i == reader->left)
+            break;
         uint8_t byte = reader->next[i];
         if (i == VARINT_MAX_BYTES - 1 && byte > 1)
             break;

@@ -148,7 +148,8 @@ const char *npu_valid_utf8(npu_scope *scope, const char *string)
     npu_text text = {.scope = scope};
     while (*string) {
         size_t valid = 0;
-        for (int length; string[valid] && (length = npu_utf8_length(string + valid));)
+        for (int length; string[valid] &&
+                         (length = string[valid] & 0x80 ? npu_utf8_length(string + valid) : 1);)
             valid += (size_t)length;
         npu_text_append(&text, string, valid);
         string += valid;

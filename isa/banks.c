@@ -8,8 +8,10 @@
 #include "base/math.h"
 
 enum { LINE = NPU_OCM_BANK_BYTES, LINE_BITS = 4, MOST_BOXES = 2 * NPU_SPACE_DIMS };
-/* A piece lies in at most two rows, and a bank has at most a line of each row. */
-enum { MOST_ROWS = 2 * 64 * 64, COUNT_BITS = 14 };
+/* A piece lies in at most two rows, and a bank has at most a line of each row: 2 x 64 x 64. */
+enum { COUNT_BITS = 14 };
+/* Rows are told apart in a table on the stack. If they are too many, a class of them at a time. */
+enum { MOST_SLOTS = 2048 };
 
 typedef struct {
     int64_t count, stride;
@@ -29,10 +31,12 @@ typedef struct {
 
 typedef struct {
     int bank_bits;
-    uint64_t counts[COUNT_BITS];  /* bit k of every bank's count of lines */
-    uint32_t slot_mask;           /* 0 if no line can be asked for twice */
-    uint32_t rows[2 * MOST_ROWS]; /* a hash table: twice the row, plus 1; or 0 */
-    uint64_t taken[2 * MOST_ROWS];
+    uint64_t counts[COUNT_BITS]; /* bit k of every bank's count of lines */
+    uint32_t slot_mask;          /* 0 if no line can be asked for twice */
+    uint32_t class_mask, class;  /* rows are counted if their hash's top bits are these */
+    uint32_t room;               /* for rows in the table; 0 once one has been left out */
+    uint32_t rows[MOST_SLOTS];   /* a hash table: twice the row, plus 1; or 0 */
+    uint64_t taken[MOST_SLOTS];
 } bank_tally;
 
 static void add_dim(address_box *box, int64_t count, int64_t stride)
@@ -75,10 +79,14 @@ static void add_boxes(box_list *boxes, npu_point_range points, uint32_t d, int64
 /* Returns those of the banks whose line of this row nobody has asked for yet. */
 static inline uint64_t take(bank_tally *tally, int64_t row, uint64_t banks)
 {
-    uint32_t key = 2 * (uint32_t)row + 1, slot = key * 0x9e3779b1 >> 16 & tally->slot_mask;
+    uint32_t key = 2 * (uint32_t)row + 1, hash = key * 0x9e3779b1;
+    if ((hash & tally->class_mask) != tally->class || !tally->room)
+        return 0;
+    uint32_t slot = hash >> 12 & tally->slot_mask;
     while (tally->rows[slot] && tally->rows[slot] != key)
         slot = (slot + 1) & tally->slot_mask;
     uint64_t before = tally->rows[slot] ? tally->taken[slot] : 0;
+    tally->room -= !tally->rows[slot];
     tally->rows[slot] = key;
     tally->taken[slot] = before | banks;
     return banks & ~before;
@@ -263,25 +271,47 @@ static int64_t count_regular(const box_list *of_a, const box_list *of_b, int64_t
     return most;
 }
 
-static int64_t count_any(const box_list *of_a, const box_list *of_b, int64_t bytes, int64_t banks)
+static void empty_table(bank_tally *tally, int64_t points)
 {
-    bank_tally tally;
-    tally.bank_bits = npu_log2((uint64_t)banks);
-    tally.slot_mask = 0;
-    memset(tally.counts, 0, sizeof tally.counts);
+    int64_t slots = npu_min(MOST_SLOTS, (int64_t)1 << npu_log2((uint64_t)(6 * points)));
+    tally->slot_mask = (uint32_t)slots - 1;
+    tally->room = (uint32_t)(slots - slots / 4);
+    memset(tally->rows, 0, (size_t)slots * sizeof *tally->rows);
+}
+
+/* Adds the rows of the tally's class. False if they did not fit in its table. */
+static bool count_class(bank_tally *tally, const box_list *of_a, const box_list *of_b,
+                        int64_t bytes)
+{
+    tally->slot_mask = 0;
+    tally->room = 1;
     for (int i = 0; i < of_a->count; i++) {
         for (int k = 0; k < of_b->count; k++) {
             address_box box;
             int64_t span = multiply(&box, &of_a->items[i], &of_b->items[k], bytes);
-            if (!tally.slot_mask && (of_a->count * of_b->count > 1 || !is_spread_out(&box, span))) {
-                int64_t points = distinct_points(of_a) * distinct_points(of_b);
-                tally.slot_mask = (1u << npu_log2((uint64_t)(6 * points))) - 1;
-                memset(tally.rows, 0, (tally.slot_mask + 1) * sizeof *tally.rows);
-            }
-            count_box(&tally, box.dims, box.rank, box.address, span);
+            if (!tally->slot_mask && (of_a->count * of_b->count > 1 || !is_spread_out(&box, span)))
+                empty_table(tally, distinct_points(of_a) * distinct_points(of_b));
+            count_box(tally, box.dims, box.rank, box.address, span);
         }
     }
-    return npu_max(1, busiest(&tally));
+    return tally->room;
+}
+
+/* No two rows have the same hash, so with enough classes each fits. */
+static int64_t count_any(const box_list *of_a, const box_list *of_b, int64_t bytes, int64_t banks)
+{
+    bank_tally tally;
+    tally.bank_bits = npu_log2((uint64_t)banks);
+    for (uint64_t step = UINT64_C(1) << 32;; step /= 4) {
+        memset(tally.counts, 0, sizeof tally.counts);
+        tally.class_mask = (uint32_t)-step;
+        uint64_t class = 0;
+        do
+            tally.class = (uint32_t) class;
+        while (count_class(&tally, of_a, of_b, bytes) && (class += step) <= UINT32_MAX);
+        if (class > UINT32_MAX)
+            return npu_max(1, busiest(&tally));
+    }
 }
 
 int64_t npu_beat_cycles(npu_point_range a, npu_point_range b, int64_t address, int64_t bytes,

@@ -8,6 +8,7 @@
 enum { REQUEST_CYCLES = 2 };
 /* Of more lines on their way, the oldest are taken to have arrived. */
 enum { MOST_FILLS = 2048 };
+enum { LONG_AGO = INT32_MIN };
 
 bool npu_icache_init(npu_icache *cache, int64_t bytes, int64_t prefetch_lines,
                      npu_line_request *request, void *user)
@@ -65,26 +66,41 @@ static int64_t arrival_of(npu_icache *cache, uint32_t line, int64_t cycle)
         for (uint32_t i = cache->arrived; i != cache->requested; i++)
             if (cache->fills[i % MOST_FILLS].line == line)
                 return cache->fills[i % MOST_FILLS].arrival;
-    return INT32_MIN;
+    return LONG_AGO;
 }
 
-void npu_icache_prefetch(npu_icache *cache, int64_t cycle)
+void npu_icache_look_ahead(npu_icache *cache, int64_t cycle)
 {
     while (cache->next < cache->limit && cache->looks <= cycle)
         look_at_next(cache);
 }
 
-int64_t npu_icache_enter(npu_icache *cache, uint32_t line, int64_t cycle)
+static inline void move_to(npu_icache *cache, uint32_t line, int64_t cycle)
 {
-    npu_icache_prefetch(cache, cycle - 1);
     cache->looks = npu_max(cache->looks, cycle);
     cache->line = line;
     cache->limit = line + cache->prefetch_lines + 1;
+}
+
+static __attribute__((noinline)) int64_t enter_at_work(npu_icache *cache, uint32_t line,
+                                                       int64_t cycle)
+{
+    npu_icache_prefetch(cache, cycle - 1);
+    move_to(cache, line, cycle);
     if (line < cache->first || line > cache->next)
         cache->first = cache->next = line;
     if (cache->next == line)
         look_at_next(cache);
     return arrival_of(cache, line, cycle);
+}
+
+int64_t npu_icache_enter(npu_icache *cache, uint32_t line, int64_t cycle)
+{
+    if (cache->next < cache->limit || cache->arrived != cache->requested || line < cache->first ||
+        line >= cache->next)
+        return enter_at_work(cache, line, cycle);
+    move_to(cache, line, cycle);
+    return LONG_AGO;
 }
 
 void npu_icache_preload(npu_icache *cache, uint32_t line)

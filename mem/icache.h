@@ -46,13 +46,18 @@ int64_t npu_icache_enter(npu_icache *cache, uint32_t line, int64_t cycle);
 /* Whether entering the lines from the latest up to this one would ask and wait for nothing. */
 static inline bool npu_icache_is_settled(const npu_icache *cache, uint32_t last_line)
 {
-    return last_line == cache->line ||
-           (cache->arrived == cache->requested && cache->first <= cache->line &&
-            last_line + cache->prefetch_lines < cache->next);
+    return cache->arrived == cache->requested && cache->first <= cache->line &&
+           last_line + cache->prefetch_lines < cache->next;
 }
 
+void npu_icache_look_ahead(npu_icache *cache, int64_t cycle);
+
 /* Lets the prefetcher go on through `cycle`. It waits to be told, because a jump would turn it. */
-void npu_icache_prefetch(npu_icache *cache, int64_t cycle);
+static inline void npu_icache_prefetch(npu_icache *cache, int64_t cycle)
+{
+    if (cache->next < cache->limit)
+        npu_icache_look_ahead(cache, cycle);
+}
 
 /* Gives it the lines that entering this one would request, at no cost. */
 void npu_icache_preload(npu_icache *cache, uint32_t line);

@@ -78,7 +78,9 @@ static int64_t cover_runs(const npu_run_walk *runs)
 int64_t npu_transfer_requests(const npu_dma_extent *extent)
 {
     npu_run_walk runs = npu_run_walk_start(extent);
-    if (runs.left > 1)
-        return cover_runs(&runs);
-    return runs.left ? npu_ceil_div((int64_t)(runs.address % REQUEST + runs.bytes), REQUEST) : 0;
+    for (int d = 0; d < NPU_DMA_DIMS && runs.left; d++)
+        if (runs.count[d] > 1 && runs.stride[d] % REQUEST)
+            return cover_runs(&runs);
+    return (int64_t)runs.left *
+           npu_ceil_div((int64_t)(runs.address % REQUEST + runs.bytes), REQUEST);
 }

@@ -17,16 +17,19 @@ npu_energy npu_activity_energy(const npu_power_model *model, const npu_activity 
                                uint64_t core_cycles)
 {
     double pj[NPU_ENERGY_COMPONENTS];
+#pragma GCC unroll 16
     for (int component = 0; component < NPU_ENERGY_COMPONENTS; component++)
         pj[component] = model->core_cycle_pj[component] * (double)core_cycles;
     for (int counter = 0; counter < NPU_COUNTERS; counter++) {
         if (!activity->count[counter])
             continue;
         double count = (double)activity->count[counter];
+#pragma GCC unroll 16
         for (int component = 0; component < NPU_ENERGY_COMPONENTS; component++)
             pj[component] += model->count_pj[counter][component] * count;
     }
     npu_energy energy = {0};
+#pragma GCC unroll 16
     for (int component = 0; component < NPU_ENERGY_COMPONENTS; component++) {
         energy.mj[component] = pj[component] * MJ_PER_PJ;
         if (component != NPU_ENERGY_EXTERNAL)

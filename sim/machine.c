@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/elements.h"
 #include "isa/abi.h"
 #include "isa/disassemble.h"
 #include "object/lookup.h"
@@ -15,12 +16,14 @@
 /* Few enough events that the sink finds them in the host's first cache. */
 enum { BATCH_EVENTS = 256 };
 enum { MOST_WARMING_INSTRUCTIONS = 1 << 28 };
+enum { LEAST_TENSOR_PIECE = 8 << 20, MOST_TENSOR_PIECES = 512 };
 
 struct npu_machine {
     const npu_program *program;
     npu_machine_options options;
     bool skips_later;  /* timing-only, after some regions whose data decides the timing */
     bool warming;      /* it loads the weights of a steady state, which is untimed */
+    bool lacks_room;   /* for deferred memory, which is why a transfer has failed */
     npu_budget budget; /* these two are of the latest call */
     npu_stop stop;     /* NPU_STOP_EXIT until a core has another reason */
     npu_inspector inspector;
@@ -43,8 +46,10 @@ static bool reach_for_dma(void *user, uint64_t address, uint64_t size, bool writ
         npu_piece_forget(piece, address, size);
     if (!bytes)
         return true;
-    if (write && !machine->options.timing_only && !npu_piece_provide(piece))
+    if (write && !machine->options.timing_only && !npu_piece_provide(piece)) {
+        machine->lacks_room = true;
         return false;
+    }
     *bytes = machine->options.timing_only || !piece->bytes ? NULL : npu_piece_at(piece, address);
     return true;
 }
@@ -59,27 +64,56 @@ static unsigned piece_flags(npu_segment_kind kind, bool timing_only)
     }
 }
 
-/* Above the tensors, a timing-only run uses few bytes, and reads none that it has not
- * been given or written. So it takes no address space for the rest. */
+/* Of the tensors and what lies above them, a timing-only run uses few bytes, and reads none that it
+ * has not been given or written. So it takes no address space for the rest. */
 static bool is_deferred(const npu_machine *machine, const npu_segment *segment)
 {
     return (machine->options.timing_only || machine->skips_later) &&
-           segment->address > NPU_TENSOR_BASE && !segment->data_size;
+           segment->address >= NPU_TENSOR_BASE && !segment->data_size;
+}
+
+/* A run that computes some tensors has them in several pieces, so that it can leave most out. An
+ * input must lie in one piece, and so must whatever a kernel reaches. */
+static uint64_t next_piece_bytes(const npu_machine *machine, const npu_segment *segment,
+                                 uint64_t done)
+{
+    const npu_program *program = machine->program;
+    uint64_t bytes = LEAST_TENSOR_PIECE + segment->size / MOST_TENSOR_PIECES,
+             left = segment->size - done;
+    if (!machine->skips_later || program->stack_top || segment->address != NPU_TENSOR_BASE ||
+        segment->data_size)
+        return left;
+    for (const npu_port *port = program->inputs; port < program->inputs + program->input_count;
+         port++) {
+        uint64_t before = segment->address + done + bytes - port->address;
+        int64_t size = npu_tensor_bytes(port->device_type, &port->shape);
+        if (port->decides_timing && size > 0 && before < (uint64_t)size)
+            bytes += (uint64_t)size - before;
+    }
+    return bytes < left ? bytes : left;
+}
+
+static npu_status load_segment(npu_machine *machine, const npu_segment *segment, npu_error *err)
+{
+    unsigned flags = piece_flags(segment->kind, machine->options.timing_only) |
+                     (is_deferred(machine, segment) ? NPU_PIECE_DEFERRED : 0);
+    const void *state = segment->address == NPU_STATE_BASE ? machine->options.state : NULL;
+    for (uint64_t done = 0, bytes; done < segment->size; done += bytes) {
+        bytes = next_piece_bytes(machine, segment, done);
+        NPU_TRY(npu_external_add(&machine->external, segment->address + done, bytes,
+                                 state ? state : segment->data, segment->data_size,
+                                 state ? NPU_PIECE_WRITABLE | NPU_PIECE_BORROWED : flags, err));
+    }
+    return NPU_OK;
 }
 
 static npu_status load_program(npu_machine *machine, npu_error *err)
 {
     const npu_program *program = machine->program;
-    NPU_TRY(npu_external_init(&machine->external, program->segment_count, err));
-    for (size_t i = 0; i < program->segment_count; i++) {
-        const npu_segment *segment = &program->segments[i];
-        unsigned flags = piece_flags(segment->kind, machine->options.timing_only) |
-                         (is_deferred(machine, segment) ? NPU_PIECE_DEFERRED : 0);
-        const void *state = segment->address == NPU_STATE_BASE ? machine->options.state : NULL;
-        NPU_TRY(npu_external_add(&machine->external, segment->address, segment->size,
-                                 state ? state : segment->data, segment->data_size,
-                                 state ? NPU_PIECE_WRITABLE | NPU_PIECE_BORROWED : flags, err));
-    }
+    size_t pieces = program->segment_count + (machine->skips_later ? MOST_TENSOR_PIECES : 0);
+    NPU_TRY(npu_external_init(&machine->external, pieces, err));
+    for (size_t i = 0; i < program->segment_count; i++)
+        NPU_TRY(load_segment(machine, &program->segments[i], err));
     return NPU_OK;
 }
 
@@ -324,6 +358,8 @@ static npu_status execute_batch(npu_machine *machine, npu_core *core, npu_event_
                            !machine->budget.cycle && !machine->budget.instructions;
     size_t count = 0;
     npu_status status = npu_core_run(core, machine->events, batch_size(machine, core), &count, err);
+    if (status != NPU_OK && machine->lacks_room)
+        return npu_fail_memory(err);
     if (core->pause == NPU_PAUSE_AT_BREAKPOINT)
         stop_at(machine, core, NPU_STOP_BREAKPOINT);
     if (core->pause == NPU_PAUSE_FOR_DATA)

@@ -173,6 +173,7 @@ static void execute_or_recall(npu_scope *scope, execution *job)
         job->result.skipped_data = cache->skipped_data;
         job->result.exit_status = cache->exit_status;
         npu_event_sink sink = begin_timing(scope, job, job->ready->program);
+        npu_timing_expect(job->timing, &cache->recording);
         npu_check(scope, npu_recording_replay(&cache->recording, sink, scope->err));
         return;
     }

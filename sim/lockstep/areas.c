@@ -88,9 +88,11 @@ npu_status npu_area_find(npu_address_area *area, const npu_lockstep *wave, uint3
         return find_resident(area, wave, window, address, size, err);
     uint64_t external = window.external + (address - window.address);
     uint32_t in_window = window.size - (address - window.address);
-    const npu_piece *piece = npu_external_find(wave->core->external, external, size);
+    npu_piece *piece = npu_external_find(wave->core->external, external, size);
     if (!piece || in_window < size)
         return fail_outside(wave->core->program, external, err);
+    if (!npu_piece_provide(piece))
+        return npu_fail_memory(err);
     uint64_t in_piece = piece->size - (external - piece->address);
     bool constant = !(piece->flags & NPU_PIECE_WRITABLE) && external == address;
     uint32_t skipped = external % NPU_EXT_REQUEST_BYTES;

@@ -24,8 +24,17 @@ static inline npu_counter npu_mac_counter(uint8_t dtype)
 
 static inline void npu_add_activity(npu_activity *restrict sum, const npu_activity *restrict more)
 {
+#pragma GCC unroll 32
     for (int counter = 0; counter < NPU_COUNTERS; counter++)
         sum->count[counter] += more->count[counter];
+}
+
+/* An assignment would be a string instruction, which takes longer to start than this to end. */
+static inline void npu_clear_activity(npu_activity *activity)
+{
+#pragma GCC unroll 32
+    for (int counter = 0; counter < NPU_COUNTERS; counter++)
+        activity->count[counter] = 0;
 }
 
 /* For a valid array instruction that takes `steps` cycles if nothing holds it up. */

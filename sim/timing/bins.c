@@ -1,18 +1,20 @@
 #include "sim/timing/bins.h"
 
-#include <string.h>
-
 #include "sim/timing/activity.h"
 
 void npu_bins_cover(npu_bins *bins, int64_t end)
 {
-    for (; end > (int64_t)NPU_BINS << bins->width_bits; bins->width_bits++) {
-        for (size_t i = 0; i < NPU_BINS / 2; i++) {
-            npu_add_activity(&bins->bin[2 * i], &bins->bin[2 * i + 1]);
-            bins->bin[i] = bins->bin[2 * i];
-        }
-        memset(bins->bin + NPU_BINS / 2, 0, sizeof bins->bin / 2);
+    int more = 0;
+    while (end > (int64_t)NPU_BINS << (bins->width_bits + more))
+        more++;
+    if (!more)
+        return;
+    bins->width_bits += more;
+    for (size_t i = 1; i < bins->used; i++) {
+        npu_add_activity(&bins->bin[i >> more], &bins->bin[i]);
+        npu_clear_activity(&bins->bin[i]);
     }
+    bins->used = bins->used ? ((bins->used - 1) >> more) + 1 : 0;
 }
 
 /* A division of 128 bits is a slow call, and seldom needed. */
@@ -22,8 +24,8 @@ static uint64_t share(uint64_t count, uint64_t part, uint64_t whole)
     return product >> 64 ? (uint64_t)(product / whole) : (uint64_t)product / whole;
 }
 
-void npu_bins_spread(npu_bins *bins, int64_t start, int64_t end, npu_counter counter,
-                     uint64_t count)
+void npu_bins_spread_widely(npu_bins *bins, int64_t start, int64_t end, npu_counter counter,
+                            uint64_t count)
 {
     npu_activity *last = npu_bin_at(bins, end - 1);
     uint64_t given = 0;

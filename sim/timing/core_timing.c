@@ -394,11 +394,19 @@ time_plain_lanes(npu_core_timing *timing, const npu_event *event, const npu_even
     return event;
 }
 
-static __attribute__((noinline)) npu_status
-time_one_by_one(npu_core_timing *timing, const npu_event *passage, npu_error *err)
+static __attribute__((noinline)) npu_status time_one_by_one(npu_core_timing *timing,
+                                                            const npu_event *passage,
+                                                            npu_passage_fetch fetched,
+                                                            npu_error *err)
 {
     npu_event events[NPU_MOST_PASSAGE_EVENTS];
-    return npu_core_timing_run(timing, events, npu_spell_out(events, passage), &(size_t){0}, err);
+    size_t count = npu_spell_out(events, passage), early = fetched.count ? fetched.count - 1 : 0,
+           done;
+    for (size_t i = 0; i < early; i++) /* so that no line is entered again */
+        events[i].pc = events[early].pc;
+    NPU_TRY(npu_core_timing_run(timing, events, early, &done, err));
+    timing->now = npu_max(timing->now, fetched.cycle);
+    return npu_core_timing_run(timing, events + early, count - early, &done, err);
 }
 
 npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events, size_t count,
@@ -420,8 +428,9 @@ npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events,
         else if (event->kind == NPU_EVENT_WAVE && !timing->observer.issued)
             event = npu_time_computations(timing, event, events + count - 1);
         if (event->kind == NPU_EVENT_PASSAGE) {
-            if (timing->observer.issued || !npu_time_passage(timing, event))
-                NPU_TRY(time_one_by_one(timing, event, err));
+            npu_passage_fetch fetched = {0};
+            if (timing->observer.issued || !npu_time_passage(timing, event, &fetched))
+                NPU_TRY(time_one_by_one(timing, event, fetched, err));
             continue;
         }
         if (time_event(timing, event, err) != NPU_OK)

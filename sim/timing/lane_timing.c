@@ -102,25 +102,31 @@ static uint32_t line_of(const npu_event *passage, size_t index)
            NPU_ICACHE_LINE_BYTES;
 }
 
-/* Only the last line leaves a mark on a cache that has them all. */
-static void enter_last_line(npu_core_timing *timing, const npu_event *event,
-                            const passage_course *course, int64_t start)
+/* Enters its lines after the first. False if one of them comes too late. */
+static bool enter_lines(npu_core_timing *timing, const npu_event *event,
+                        const passage_course *course, int64_t start, npu_passage_fetch *fetched)
 {
-    size_t first = npu_passage_of(event)->count - 1;
-    uint32_t line = line_of(event, first);
-    if (line == timing->icache.line)
-        return;
-    while (line_of(event, first - 1) == line)
-        first--;
-    npu_enter_code(timing, line, start + course->steps[first - 1].start + 1);
+    enum { EACH = NPU_ICACHE_LINE_BYTES / NPU_LANE_INSTRUCTION_BYTES };
+    uint32_t first = timing->icache.line, last = line_of(event, npu_passage_of(event)->count - 1);
+    size_t in_first =
+        EACH - (event->pc + NPU_WORD_BYTES) % NPU_ICACHE_LINE_BYTES / NPU_LANE_INSTRUCTION_BYTES;
+    /* Only the last leaves a mark on a cache that has them all. */
+    uint32_t line = last > first && npu_icache_is_settled(&timing->icache, last) ? last : first + 1;
+    for (; line <= last; line++) {
+        size_t index = in_first + (size_t)(line - first - 1) * EACH;
+        int64_t cycle = npu_enter_code(timing, line, start + course->steps[index - 1].start + 1);
+        if (cycle > start + course->steps[index].start) {
+            *fetched = (npu_passage_fetch){index + 1, cycle};
+            return false;
+        }
+    }
+    return true;
 }
 
-bool npu_time_passage(npu_core_timing *timing, const npu_event *event)
+bool npu_time_passage(npu_core_timing *timing, const npu_event *event, npu_passage_fetch *fetched)
 {
     const npu_passage *passage = npu_passage_of(event);
     fetch(timing, event->pc + NPU_WORD_BYTES);
-    if (!npu_icache_is_settled(&timing->icache, line_of(event, passage->count - 1)))
-        return false;
     const passage_course *course = npu_id_map_find(&timing->passages, passage->hash);
     if (!course && !(course = rehearse(timing, passage)))
         return false;
@@ -134,10 +140,10 @@ bool npu_time_passage(npu_core_timing *timing, const npu_event *event)
         course->end > INT32_MAX / 2 || start + course->end > NPU_MAX_CYCLES)
         return false;
     npu_ledger_at(ledger, start);
-    if (start + course->end > ledger->open_end)
+    if (start + course->end > ledger->open_end ||
+        !enter_lines(timing, event, course, start, fetched))
         return false;
     book(ledger, course, passage->count, start);
-    enter_last_line(timing, event, course, start);
     for (size_t i = 0; i < course->results.count; i++)
         ready[course->results.items[i].number] = start + course->results.items[i].cycle;
     timing->now = start + course->steps[passage->count - 1].start + 1;

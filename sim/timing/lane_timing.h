@@ -39,8 +39,15 @@ static inline npu_cause npu_lane_cause(const npu_event *event)
     return event->kind >= NPU_EVENT_LANE_MEMORY ? NPU_CAUSE_DATA_ARRAY : NPU_CAUSE_ALU;
 }
 
+/* The first `count` instructions of a passage have had their lines entered, and the last of those
+ * can issue from `cycle` on. */
+typedef struct {
+    size_t count;
+    int64_t cycle;
+} npu_passage_fetch;
+
 /* Times a passage's event as a whole. False if its instructions must be timed one by one, because
- * something would hold one of them up or the timeline would part them. */
-bool npu_time_passage(npu_core_timing *timing, const npu_event *event);
+ * something holds one of them up or the timeline parts them. */
+bool npu_time_passage(npu_core_timing *timing, const npu_event *event, npu_passage_fetch *fetched);
 
 #endif

@@ -29,7 +29,7 @@ static void settle(npu_ledger *ledger)
     npu_add_activity(&ledger->current->activity, &ledger->open);
     if (ledger->bins)
         npu_add_activity(npu_bin_at(ledger->bins, ledger->open_start), &ledger->open);
-    ledger->open = (npu_activity){0};
+    npu_clear_activity(&ledger->open);
 }
 
 void npu_ledger_reopen(npu_ledger *ledger, int64_t cycle)
@@ -41,8 +41,8 @@ void npu_ledger_reopen(npu_ledger *ledger, int64_t cycle)
     ledger->open_end = ledger->open_start + width;
 }
 
-static void book_spread(npu_ledger *ledger, uint32_t region, int64_t start, int64_t end,
-                        npu_counter counter, uint64_t count)
+static inline void book_spread(npu_ledger *ledger, uint32_t region, int64_t start, int64_t end,
+                               npu_counter counter, uint64_t count)
 {
     ledger->regions[region].activity.count[counter] += count;
     if (ledger->bins && count)
@@ -53,11 +53,13 @@ static __attribute__((noinline)) void book_long_array(npu_ledger *ledger, int64_
                                                       int64_t end, const npu_event *event,
                                                       int64_t steps)
 {
-    npu_activity activity = {0};
+    npu_activity activity;
+    npu_clear_activity(&activity);
     npu_count_array(&activity, event, steps);
-    for (npu_counter counter = 0; counter < NPU_COUNTERS; counter++)
+    npu_add_activity(&ledger->current->activity, &activity);
+    for (npu_counter counter = 0; ledger->bins && counter < NPU_COUNTERS; counter++)
         if (activity.count[counter])
-            book_spread(ledger, ledger->region, start, end, counter, activity.count[counter]);
+            npu_bins_spread(ledger->bins, start, end, counter, activity.count[counter]);
 }
 
 void npu_book_array(npu_ledger *ledger, int64_t start, int64_t end, const npu_event *event,

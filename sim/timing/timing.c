@@ -328,6 +328,12 @@ npu_event_sink npu_timing_sink(npu_timing *timing)
     return (npu_event_sink){consume, timing, is_full, next_cycle};
 }
 
+void npu_timing_expect(npu_timing *timing, const npu_recording *recording)
+{
+    for (size_t i = 0; timing->bins && i < timing->core_count; i++)
+        npu_bins_cover(timing->bins, npu_min(recording->cores[i].stream_steps, NPU_MAX_CYCLES));
+}
+
 npu_progress npu_timing_progress(const npu_timing *timing, size_t core)
 {
     const npu_ledger *ledger = &timing->cores[core].timing.ledger;

@@ -18,6 +18,9 @@ void npu_timing_free(npu_timing *timing);
 /* For all cores. The order in which their events arrive changes no cycle. */
 npu_event_sink npu_timing_sink(npu_timing *timing);
 
+/* Before it is given a recording's events. That saves time, and changes no result. */
+void npu_timing_expect(npu_timing *timing, const npu_recording *recording);
+
 /* How far a core has come. */
 typedef struct {
     int64_t cycle;

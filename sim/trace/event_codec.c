@@ -181,6 +181,7 @@ npu_status npu_events_encode(npu_event_encoder *encoder, const npu_event *events
         if (event->kind >= NPU_EVENT_KINDS || !npu_event_registers_exist(event))
             return npu_fail(err, NPU_ERR_INVALID, "an event's kind or register does not exist");
         put_event(&encoder->bytes, &encoder->history, event);
+        encoder->stream_steps += is_stream(event->kind) ? event->work.steps : 0;
     }
     return encoder->bytes.failed ? npu_fail_memory(err) : NPU_OK;
 }
@@ -189,12 +190,26 @@ void npu_event_encoder_free(npu_event_encoder *encoder)
 {
     npu_writer_free(&encoder->bytes);
     npu_id_map_free(&encoder->passages);
+    encoder->stream_steps = 0;
     encoder->history = (npu_event_history){0};
 }
 
-static uint32_t get_word(npu_reader *reader)
+/* Most of a replay's numbers have one or two bytes, and are not worth a call. `most` is at least
+ * 2^14. */
+static inline uint64_t get_number(npu_reader *reader, uint64_t most)
 {
-    return (uint32_t)npu_get_bounded(reader, UINT32_MAX);
+    const uint8_t *next = reader->next;
+    if (reader->left < 2 || next[0] & next[1] & 0x80)
+        return npu_get_bounded(reader, most);
+    size_t more = next[0] >> 7;
+    reader->next += 1 + more;
+    reader->left -= 1 + more;
+    return (next[0] & 0x7fu) | (next[1] << 7 & -more);
+}
+
+static inline uint32_t get_word(npu_reader *reader)
+{
+    return (uint32_t)get_number(reader, UINT32_MAX);
 }
 
 static void update_operands(npu_reader *reader, unsigned kind, npu_event *latest)
@@ -218,7 +233,7 @@ static void update_operands(npu_reader *reader, unsigned kind, npu_event *latest
     } else if (kind == NPU_EVENT_WAVE) {
         wave_fields all;
         for (size_t i = 0; i < NPU_COUNT(all.fields); i++)
-            all.fields[i] = (uint16_t)npu_get_bounded(reader, UINT16_MAX);
+            all.fields[i] = (uint16_t)get_number(reader, UINT16_MAX);
         latest->wave = all.wave;
     } else {
         latest->value = get_word(reader);
@@ -253,7 +268,7 @@ static void update_pace(npu_reader *reader, unsigned kind, npu_event *latest)
     } else if (has_work(kind)) {
         work->flow.locate = get_word(reader);
         work->flow.tail = get_word(reader);
-        work->flow.indexed_items = (uint32_t)npu_get_bounded(reader, UINT16_MAX + 1);
+        work->flow.indexed_items = (uint32_t)get_number(reader, UINT16_MAX + 1);
     } else {
         latest->ocm_side.segments = get_word(reader);
         latest->ocm_side.rows = get_word(reader);

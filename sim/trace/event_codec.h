@@ -16,7 +16,8 @@ typedef struct {
 typedef struct {
     npu_writer bytes;
     npu_event_history history;
-    npu_id_map passages; /* by hash: the bytes only name them */
+    npu_id_map passages;  /* by hash: the bytes only name them */
+    int64_t stream_steps; /* of its `mac` and `requant` instructions: no run has fewer cycles */
 } npu_event_encoder;
 
 /* Refuses an event whose kind or registers do not exist. */

@@ -4,9 +4,11 @@ Set GPNPU_THOROUGH to a factor, such as 20, to try that many times more points o
 """
 
 import array
+import json
 import os
 import random
 import re
+import resource
 import shlex
 import shutil
 import sqlite3
@@ -16,6 +18,7 @@ from contextlib import closing, nullcontext
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -240,6 +243,27 @@ def test_the_address_space_runs_out(bench, least_memory, name):
     while bench.attempt(name, limit=f"--as={least_memory + int(more)}") == 4:
         more *= 2 ** (1 / THOROUGH)
         assert more < 4096 * MB
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("gathers", [False, True])
+def test_a_timing_only_run_takes_no_address_space_for_tensors_that_it_skips(gpnpu, gathers):
+    """One that gathers computes its indices, and so has a few of its tensors."""
+    first = "Gather(table, ids)" if gathers else "Relu(table)"
+    model = onnx.parser.parse_model(
+        f"""<ir_version: 8, opset_import: ["": 17]>
+        net (float[40000,256] table, int64[64] ids, float[8192,8192] x)
+            => (float[N,256] rows, float[8192,8192] y) {{
+            rows = {first}
+            y = Relu(x)
+        }}"""
+    )
+    onnx.save(model, gpnpu.folder / "net.onnx")
+    words = ["run", "net.onnx", "--timing-only", "--no-db", "--json"]
+    limited = json.loads(gpnpu(*words, limit=(resource.RLIMIT_AS, 200 * MB)).stdout)
+    assert limited["metrics"] == json.loads(gpnpu(*words).stdout)["metrics"]
+    assert limited["metrics"]["ext_wr_bytes"] >= 256 * MB
+    assert any("gathered" in notice for notice in limited["notices"]) == gathers
 
 
 @pytest.mark.parametrize("name", [*WRITERS, "zoo", "cc", "ld", *FIGURES])

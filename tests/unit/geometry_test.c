@@ -86,12 +86,14 @@ static int64_t address_of(const npu_space *space, int64_t point)
 
 START_TEST(a_beat_takes_the_lines_of_its_busiest_bank)
 {
-    enum { MIDDLE = 1 << 19 };
+    enum { MIDDLE = 1 << 20 };
     static int asked_in[2 * MIDDLE / 16];
     uint64_t seed = 1;
     for (int run = 1; run < 10000; run++) {
         npu_space lanes, groups;
         npu_point_range a = random_points(&lanes, &seed), b = random_points(&groups, &seed);
+        if (run % 16 == 0) /* the largest array, whose rows may take several passes */
+            a.count = b.count = 64;
         int64_t address = MIDDLE + random_below(&seed, 99), bytes = 1 + random_below(&seed, 32);
         int64_t banks = 4 << random_below(&seed, 5), lines[64] = {0}, most = 0;
         for (int64_t i = 0; i < a.count * b.count; i++) {

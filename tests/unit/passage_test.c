@@ -105,6 +105,7 @@ static outcome run(guest *g, telling how, npu_arena *arena)
     npu_event_sink timed = npu_timing_sink(timing);
     npu_machine_run(machine, how == RECORDED_PASSAGES ? npu_recording_sink(&recording) : timed,
                     err);
+    npu_timing_expect(timing, &recording);
     ck_assert(!npu_recording_replay(&recording, timed, err));
     ck_assert(!npu_timing_finish(timing, &result.profile, arena, err));
     result.passages = recording.cores[0].passages.count;
