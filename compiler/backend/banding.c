@@ -50,6 +50,7 @@ typedef struct {
     int64_t room;
     int overlap;
     bool only_waits;
+    bool spills;
     int32_t *writers;  /* by buffer: how many ops write it */
     int64_t *resident; /* by op: bytes that are expected to stay in the OCM while it runs */
     bool *can_band;    /* by op */
@@ -63,10 +64,11 @@ static const npu_ir_op *op_at(const bander *state, int32_t index)
     return &state->graph->ops.items[index];
 }
 
-/* One that takes half of the room would leave none for bands. */
+/* Beside one that spills, one that takes half of the room would leave none for bands. */
 static bool stays_resident(const bander *state, int32_t buffer)
 {
-    return state->homes[buffer].in_ocm && state->homes[buffer].bytes <= state->room / 2;
+    return state->homes[buffer].in_ocm &&
+           (!state->spills || state->homes[buffer].bytes <= state->room / 2);
 }
 
 static bool reads(const npu_ir_op *op, int32_t buffer)
@@ -578,12 +580,23 @@ static void take_stock(bander *state)
     }
 }
 
-/* Where the OCM holds all the weights, the bus is never idle before they have come. Hiding a wait
- * then gains only as much as the work outlasts them. Returns whether any is worth hiding. */
-static bool find_waits(bander *state)
+/* Where the OCM holds all the weights, the bus is seldom idle before they have come. Hiding a wait
+ * then gains only as much as the work outlasts them. */
+static double most_to_gain(const bander *state, double work)
+{
+    double weights = 0;
+    for (size_t b = 0; b < state->graph->buffers.count; b++)
+        if (state->graph->buffers.items[b].kind == NPU_IR_CONSTANT)
+            weights += (double)state->homes[b].traffic / (double)state->costs->passes;
+    double loading = npu_estimate_transfers(state->costs, weights, 0);
+    return weights > (double)state->room && loading < 2 * work ? INFINITY : work - loading;
+}
+
+/* Returns whether any is to be hidden. */
+static bool find_waits(bander *state, npu_wait_policy *policy)
 {
     const npu_ir_graph *graph = state->graph;
-    double weights = 0, work = 0, longest = 0;
+    double work = 0, longest = 0;
     for (size_t o = 0; o < graph->ops.count; o++) {
         const npu_ir_op *op = &graph->ops.items[o];
         double load = load_cycles(state, op) - landing_cycles(state, op);
@@ -592,32 +605,33 @@ static bool find_waits(bander *state)
             state->waits[o] = load - npu_estimate_op(graph, op, state->costs);
         longest = fmax(longest, state->waits[o]);
     }
-    for (size_t b = 0; b < graph->buffers.count; b++)
-        if (graph->buffers.items[b].kind == NPU_IR_CONSTANT)
-            weights += (double)state->homes[b].traffic;
     for (size_t o = 0; longest > LEAST_WAIT && o < graph->ops.count; o++)
-        work += npu_estimate_op(graph, &graph->ops.items[o], state->costs);
-    weights /= (double)state->costs->passes;
-    work /= (double)state->costs->passes;
-    double loading = npu_estimate_transfers(state->costs, weights, 0);
-    double spare = weights > (double)state->room && loading < 2 * work ? INFINITY : work - loading;
-    bool any = false;
-    for (double *wait = state->waits; wait < state->waits + graph->ops.count; wait++) {
-        *wait = fmin(*wait, spare);
-        *wait = *wait > fmax(LEAST_WAIT, LEAST_WAIT_SHARE * work) ? *wait : 0;
-        any |= *wait > 0;
-    }
-    return any;
+        work += npu_estimate_op(graph, &graph->ops.items[o], state->costs) /
+                (double)state->costs->passes;
+    double least = fmax(LEAST_WAIT, LEAST_WAIT_SHARE * work);
+    if (*policy == NPU_WAITS_UNDECIDED && longest > least)
+        *policy = most_to_gain(state, work) > least ? NPU_WAITS_HIDDEN : NPU_WAITS_LEFT;
+    for (double *wait = state->waits; wait < state->waits + graph->ops.count; wait++)
+        *wait = *policy == NPU_WAITS_HIDDEN && *wait > least ? *wait : 0;
+    return *policy == NPU_WAITS_HIDDEN && longest > least;
 }
 
 bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
-              const npu_placement *placement, const npu_costs *costs, int64_t room, int overlap,
-              bool only_waits)
+              const npu_placement *placement, const npu_costs *costs, npu_band_limits limits,
+              npu_wait_policy *waits)
 {
-    bander state = {scope, work,         &work->graph,       placement->homes,
-                    costs, .room = room, .overlap = overlap, .only_waits = only_waits};
+    bander state = {scope,
+                    work,
+                    &work->graph,
+                    placement->homes,
+                    costs,
+                    .room = limits.room,
+                    .overlap = limits.overlap,
+                    .only_waits = limits.only_waits,
+                    .spills = placement->spill_traffic};
     state.waits = NPU_NEW(scope, double, work->graph.ops.count);
-    if (!(overlap && find_waits(&state)) && (only_waits || !placement->spill_traffic))
+    if (!(waits && *waits != NPU_WAITS_LEFT && find_waits(&state, waits)) &&
+        (limits.only_waits || !state.spills))
         return false;
     take_stock(&state);
     double gain;

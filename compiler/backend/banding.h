@@ -6,12 +6,18 @@
 
 #include "compiler/backend/estimate.h"
 #include "compiler/backend/placement.h"
+#include "compiler/backend/recipe.h"
 
-/* `placement` is the workload's, and `room` the OCM that temporaries may take. Returns false, and
- * leaves `banded` alone, if no run gains. A run that hides a wait has at most `overlap` ops, and
- * with `only_waits` there is no other. */
+typedef struct {
+    int64_t room;    /* of the OCM, that temporaries may take */
+    int overlap;     /* the most ops of a run that hides a wait */
+    bool only_waits; /* there is no other run */
+} npu_band_limits;
+
+/* `placement` is the workload's. Returns false, and leaves `banded` alone, if no run gains. It
+ * decides `waits` if that is open and there is a wait; with NULL it hides none. */
 bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
-              const npu_placement *placement, const npu_costs *costs, int64_t room, int overlap,
-              bool only_waits);
+              const npu_placement *placement, const npu_costs *costs, npu_band_limits limits,
+              npu_wait_policy *waits);
 
 #endif

@@ -252,7 +252,8 @@ static bool needs_no_search(const problem *task, npu_blocking *whole)
         bytes += footprint.ocm_bytes;
     }
     whole->room = bytes;
-    return bytes <= task->room / 4 && npu_block_limit_points(&block, placed->op) == 1;
+    return bytes <= task->room / NPU_ROOM_FOR_WHOLE_WEIGHTS &&
+           npu_block_limit_points(&block, placed->op) == 1;
 }
 
 /* Applies a directive's limits, and says whether they cut the op. */

@@ -5,6 +5,9 @@
 #include "compiler/backend/estimate.h"
 #include "compiler/backend/operands.h"
 
+/* With so many times their size free, weights are not cut. */
+enum { NPU_ROOM_FOR_WHOLE_WEIGHTS = 4 };
+
 typedef struct {
     int64_t extent[NPU_IR_MAX_DIMS];
     int8_t order[NPU_IR_MAX_DIMS]; /* of the loops over blocks, outermost first */

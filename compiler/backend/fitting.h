@@ -5,10 +5,11 @@
 
 #include "compiler/backend/estimate.h"
 #include "compiler/backend/placement.h"
+#include "compiler/backend/recipe.h"
 
-/* Changes the work and its placement together. With `overlaps`, bands also hide waits for inputs.
+/* Changes the work and its placement together. `waits` is as for npu_band.
  */
 void npu_fit_by_bands(npu_scope *scope, npu_workload *work, npu_placement *placement,
-                      const npu_costs *costs, uint64_t spill_offset, bool overlaps);
+                      const npu_costs *costs, uint64_t spill_offset, npu_wait_policy *waits);
 
 #endif

@@ -31,7 +31,8 @@ static int64_t least_ocm_bytes(const npu_core_plan *core)
 {
     int64_t least = core->min_ocm_bytes;
     for (size_t o = 0; o < core->work.graph.ops.count; o++)
-        least = npu_max(least, core->placement.resident_end[o] + core->ops[o].blocking.room);
+        least = npu_max(least, core->placement.resident_end[o] +
+                                   NPU_ROOM_FOR_WHOLE_WEIGHTS * core->ops[o].blocking.room);
     return least;
 }
 
@@ -54,7 +55,7 @@ npu_plan *npu_plan_make(npu_scope *scope, const npu_ir_graph *graph, const npu_p
     plan->cores = NPU_NEW(scope, npu_core_plan, (size_t)structure->num_cores);
     for (int core = 0; core < structure->num_cores; core++) {
         npu_plan_core(scope, &plan->cores[core], &workloads[core], &plan->costs, options,
-                      plan->spill_bytes);
+                      plan->spill_bytes, &plan->recipe.waits);
         plan->spill_bytes += plan->cores[core].placement.spill_bytes;
         plan->least_ocm_bytes = npu_max(plan->least_ocm_bytes, least_ocm_bytes(&plan->cores[core]));
         for (size_t o = 0; o < plan->cores[core].work.graph.ops.count; o++)

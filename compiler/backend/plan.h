@@ -7,7 +7,7 @@
 #include "compiler/backend/recipe.h"
 
 typedef struct npu_plan {
-    npu_plan_recipe recipe;
+    npu_plan_recipe recipe; /* with what it left open decided, if that came up */
     npu_backend_options options;
     npu_costs costs;
     const npu_ir_graph *graph;

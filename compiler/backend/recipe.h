@@ -4,11 +4,15 @@
 
 #include "hw/bandwidth.h"
 
+/* Whether ops that would wait for an input go by bands, to work while the rest of it arrives. */
+typedef enum { NPU_WAITS_UNDECIDED, NPU_WAITS_HIDDEN, NPU_WAITS_LEFT } npu_wait_policy;
+
 typedef struct {
     npu_structure structure;
     /* Each a power of two, so that the points of a sweep share their plans. */
     npu_bandwidth bandwidth;
     int64_t passes; /* over equal parts of the batch */
+    npu_wait_policy waits;
 } npu_plan_recipe;
 
 /* All of the hardware, and the whole batch at once. */

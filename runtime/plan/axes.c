@@ -34,7 +34,6 @@ npu_plan_origin npu_origin_of(const npu_plan *plan, const npu_hw *hw, double for
                              hw,
                              plan->graph->batch_size,
                              plan->least_ocm_bytes,
-                             plan->recipe.structure.lrm_bytes,
                              .is_short = plan->busy_cycles < SHORT_RUN_CYCLES,
                              .needs_bandwidth = needs_bandwidth(plan, hw, forecast),
                              .has_narrow_macs = has_narrow_macs(plan->graph)};
@@ -70,6 +69,12 @@ static bool divides_batch(const npu_plan_recipe *recipe, const npu_plan_origin *
     return origin->batch_size / recipe->passes % recipe->structure.num_cores == 0;
 }
 
+static bool other_waits(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
+{
+    recipe->waits = origin->recipe.waits == NPU_WAITS_LEFT ? NPU_WAITS_HIDDEN : NPU_WAITS_LEFT;
+    return n == 0 && origin->recipe.waits != NPU_WAITS_UNDECIDED;
+}
+
 static bool less_bandwidth(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
 {
     recipe->bandwidth.read /= 2;
@@ -93,7 +98,7 @@ static bool less_ocm(npu_plan_recipe *recipe, const npu_plan_origin *origin, int
 static bool less_lrm(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
 {
     return n == 0 && origin->is_short &&
-           shrink(&recipe->structure.lrm_bytes, origin->least_lrm_bytes, "lrm_size");
+           shrink(&recipe->structure.lrm_bytes, INT64_MAX, "lrm_size");
 }
 
 static bool fewer_macs(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
@@ -106,6 +111,7 @@ const npu_plan_axis npu_plan_axes[] = {
     {other_passes, .doubt = 1.04, .patience = 1, .reshapes_kernels = true},
     {fewer_cores, .doubt = 1.05, .patience = 2, .reshapes_kernels = true,
      .is_likely = divides_batch},
+    {other_waits, .doubt = 1.03, .reshapes_kernels = true},
     {less_ocm, .doubt = 1.02},
     {less_bandwidth, .doubt = 1.01},
     {less_lrm, .doubt = 1.01, .is_unforeseen = true},

@@ -9,7 +9,7 @@ typedef struct {
     npu_plan_recipe recipe;
     const npu_hw *hw;
     int64_t batch_size;
-    int64_t least_ocm_bytes, least_lrm_bytes; /* with which it would be the same */
+    int64_t least_ocm_bytes; /* with which it would be the same */
     bool is_short;        /* it has too few kernels for the errors of their estimates to cancel */
     bool needs_bandwidth; /* hardware with less could not keep up, whatever its plan */
     bool has_narrow_macs; /* of which a PE does several a cycle */

@@ -66,7 +66,6 @@ static void judge(npu_scope *scope, const contest *c, contender *one)
         one->tried->forecast = INFINITY;
         return;
     }
-    one->tried->origin.least_lrm_bytes = (int64_t)candidate->program->info.summary.max_lrm_bytes;
     one->verdict = npu_verdict_on(scope, &one->arena, &c->court, candidate);
     one->tried->cycles = one->verdict ? (double)one->verdict->profile.cycles : 0;
 }
@@ -198,7 +197,8 @@ static const attempt *try_recipe(npu_scope *scope, contest *c, const attempt *fr
         c->rival = (contender){0};
     } else if (twin || fabs(lag_of(tried, from) - 1) < 1 - WORTHWHILE || along->is_unforeseen) {
         /* Its other neighbours are like those of the plan that it came from. */
-        tried->open_axes = along->reshapes_kernels ? 0 : 1u << axis;
+        bool is_same = may_surprise(from, along) && tried->cycles == from->cycles;
+        tried->open_axes = along->reshapes_kernels || is_same ? 0 : 1u << axis;
     }
     dismiss(c, &c->rival);
     return tried;

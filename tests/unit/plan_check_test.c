@@ -27,7 +27,7 @@ static void plan(npu_scope *scope, planned *out, uint64_t seed)
     const npu_backend_options options = {0};
     uint64_t spilled = 0;
     for (int core = 0; core < CORES; core++) {
-        npu_plan_core(scope, &out->plans[core], &work[core], &costs, &options, spilled);
+        npu_plan_core(scope, &out->plans[core], &work[core], &costs, &options, spilled, NULL);
         npu_schedule_core(scope, &out->plans[core], &costs, &options);
         spilled += out->plans[core].placement.spill_bytes;
     }
