@@ -30,6 +30,7 @@ typedef struct {
     const npu_placed_op *placed;
     const npu_costs *costs;
     int64_t room;
+    bool loads_output; /* and then no transfer of it overlaps the work */
     uint64_t key;
     int staged[NPU_OPERANDS], staged_count;
 } problem;
@@ -129,6 +130,9 @@ static void price(candidate *choice, const problem *task, const block_cost *cost
         double copies =
             copies_of(&choice->blocking, counts, op->rank, npu_op_access(op, task->staged[s]));
         traffic[npu_is_output(op, task->staged[s])] += cost->copies[s].traffic * copies;
+        if (task->staged[s] == NPU_OUTPUT && task->loads_output)
+            exposed += copies * (2 * task->costs->bandwidth->latency +
+                                 npu_estimate_transfers(task->costs, cost->copies[s].traffic, 0));
         /* The next copy is made while this one is in use. */
         room += cost->copies[s].ocm_bytes * (copies > 1 ? 2 : 1);
     }
@@ -272,7 +276,8 @@ static bool limit_blocks(npu_blocking *blocking, const npu_ir_op *op)
 
 static uint64_t key_of(const npu_placed_op *placed, const npu_structure *structure)
 {
-    int64_t places[1 + NPU_OPERANDS] = {placed->route};
+    int64_t places[1 + NPU_OPERANDS] = {2 * placed->route +
+                                        npu_operand_is_loaded(placed, NPU_OUTPUT)};
     for (int i = 0; i < NPU_OPERANDS; i++) {
         const npu_ir_access *access = npu_op_access(placed->op, i);
         const npu_home *home = access ? &placed->placement->homes[access->buffer] : NULL;
@@ -296,6 +301,7 @@ npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,
     if (!limit_blocks(&best.blocking, placed->op) && needs_no_search(&task, &best.blocking))
         return best.blocking;
 
+    task.loads_output = npu_operand_is_loaded(placed, NPU_OUTPUT);
     task.key = key_of(placed, costs->structure);
     beam[0] = best;
     evaluate(&beam[0], &task);

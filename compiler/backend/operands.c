@@ -5,9 +5,12 @@
 #include "base/math.h"
 #include "compiler/ir/access.h"
 #include "compiler/ir/attention.h"
+#include "compiler/ir/body.h"
 
 /* In a copy, rows of a multiple of this many bytes get a gap, to spread them over the banks. */
 enum { CROWDING_ROW_BYTES = 64, MAX_SPACE_POINTS = 1 << 30 };
+/* Results that are further apart are stored sooner one by one than loaded and stored together. */
+enum { MOST_MERGED_PITCH = 16 };
 
 /* An axis of the access, as one block sees it. */
 typedef struct {
@@ -45,6 +48,35 @@ bool npu_operand_is_staged(const npu_placed_op *placed, int operand)
     return access && !placed->placement->homes[access->buffer].in_ocm &&
            !is_indirect(placed, operand) && placed->route != NPU_DIRECT &&
            placed->route != NPU_CALLED;
+}
+
+/* Whether its results lie apart, but so near that a request would hold several. */
+static bool leaves_small_gaps(const npu_placed_op *placed)
+{
+    const npu_ir_op *op = placed->op;
+    const npu_ir_buffer *buffer = &placed->graph->buffers.items[op->output.buffer];
+    int64_t dense = 1, next = INT64_MAX;
+    for (int64_t before = 0; before != dense;) {
+        before = dense;
+        next = INT64_MAX;
+        for (int d = 0; d < op->rank; d++) {
+            int64_t stride = op->extent[d] > 1 ? llabs(npu_ir_stride(&op->output, d)) : 0;
+            dense = stride == before ? stride * op->extent[d] : dense;
+            next = stride > before ? npu_min(next, stride) : next;
+        }
+    }
+    /* Other cores may write the gaps of any other. */
+    return buffer->kind == NPU_IR_TEMPORARY &&
+           next <= MOST_MERGED_PITCH / npu_dtype_bytes(buffer->type);
+}
+
+bool npu_operand_is_loaded(const npu_placed_op *placed, int operand)
+{
+    const npu_ir_op *op = placed->op;
+    if (operand != NPU_OUTPUT)
+        return !npu_is_output(op, operand);
+    return op->kind == NPU_IR_SCATTER ||
+           (placed->route == NPU_STAGED && !npu_ir_is_control(op) && leaves_small_gaps(placed));
 }
 
 static void view_input(access_view *view, const npu_ir_op *op, const npu_ir_access *access,
@@ -145,7 +177,7 @@ static int sort_by_stride(int *order, const access_view *view)
 
 /* Gives the axes their strides in the copy, in their order in external memory. */
 static void lay_out_copy(npu_footprint *footprint, access_view *view, int64_t element_bytes,
-                         bool is_input, bool at_most)
+                         bool takes_gaps, bool at_most)
 {
     int order[NPU_IR_MAX_DIMS + 1];
     int rank = sort_by_stride(order, view);
@@ -162,7 +194,7 @@ static void lay_out_copy(npu_footprint *footprint, access_view *view, int64_t el
             continue;
         }
         /* Small gaps are loaded too: every request would fetch them anyway. */
-        if (is_input && !footprint->rank && bytes < axis->ext_stride &&
+        if (takes_gaps && !footprint->rank && bytes < axis->ext_stride &&
             axis->ext_stride < NPU_EXT_REQUEST_BYTES) {
             footprint->run_bytes += (count - 1) * axis->ext_stride;
             bytes = count * axis->ext_stride;
@@ -241,7 +273,10 @@ void npu_block_operand(npu_operand *out, npu_footprint *footprint, const npu_pla
         (npu_footprint){.address = (uint64_t)first,
                         .choice_bytes = (uint32_t)(access->choice_stride * npu_dtype_bytes(type))};
     if (!home.in_ocm)
-        lay_out_copy(footprint, &view, npu_dtype_bytes(type), !npu_is_output(op, operand), at_most);
+        lay_out_copy(footprint, &view, npu_dtype_bytes(type),
+                     op->kind == NPU_IR_SCATTER ? operand != NPU_OUTPUT
+                                                : npu_operand_is_loaded(placed, operand),
+                     at_most);
     describe(out, &view, op->rank);
 }
 

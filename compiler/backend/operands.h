@@ -31,6 +31,10 @@ typedef struct {
 
 bool npu_operand_is_staged(const npu_placed_op *placed, int operand);
 
+/* Of one that is staged. So is an output whose copy has elements that the op leaves as they are: a
+ * scatter's, or one with the gaps between its results. */
+bool npu_operand_is_loaded(const npu_placed_op *placed, int operand);
+
 /* The operand's address is relative to the copy, if it is staged. With `at_most`, the footprint is
  * as large as that of any block of this size. */
 void npu_block_operand(npu_operand *out, npu_footprint *footprint, const npu_placed_op *placed,

@@ -162,7 +162,7 @@ static void use_copy(checker *c, const npu_placed_op *placed, int64_t t, int ope
         (*copy)->last = t;
         return;
     }
-    if (!load && (!npu_is_output(placed->op, operand) || placed->op->kind == NPU_IR_SCATTER))
+    if (!load && npu_operand_is_loaded(placed, operand))
         reject_use(c, t, buffer, COPY, "is used but not loaded");
     int64_t first = load ? check_load(c, load, buffer, &footprint) : t;
     *copy = reserve(c, (reservation){bytes, first, t, buffer, COPY, true, NULL});
@@ -231,8 +231,8 @@ static void follow_op(checker *c, int64_t first, int64_t last)
         while (c->next_load < schedule->loads.count &&
                schedule->loads.items[c->next_load].task == t)
             c->next_load++;
-        /* The next block of a scatter may load the same elements. */
-        if (t == last || placed.op->kind == NPU_IR_SCATTER)
+        /* The next block may load the same elements. */
+        if (t == last || (staged >> NPU_OUTPUT & 1 && npu_operand_is_loaded(&placed, NPU_OUTPUT)))
             c->written[placed.op->output.buffer] = t + 1;
     }
     if (placed.op->stages && npu_op_access(placed.op, NPU_SECOND_OUTPUT))

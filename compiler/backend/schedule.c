@@ -61,17 +61,11 @@ static void release(scheduler *state, int operand)
     occupy(state, -old->footprint.ocm_bytes);
 }
 
-/* A scatter changes only some of the elements. */
-static bool is_loaded(const scheduler *state, int operand)
-{
-    return !npu_is_output(state->placed.op, operand) || state->placed.op->kind == NPU_IR_SCATTER;
-}
-
 /* The first task before which the operand's copy could be made, given a place. */
 static int64_t available_from(const scheduler *state, int operand)
 {
     int32_t buffer = npu_op_access(state->placed.op, operand)->buffer;
-    if (!is_loaded(state, operand))
+    if (!npu_operand_is_loaded(&state->placed, operand))
         return current(state);
     int64_t from =
         npu_max(state->written_before[buffer], state->prefetch ? 0 : state->region_start);
@@ -159,7 +153,7 @@ static void take_place(scheduler *state, int operand, npu_roof place)
     if (fresh->is_stored)
         state->schedule.tasks.items[current(state)].stored +=
             npu_footprint_traffic(&fresh->footprint);
-    if (is_loaded(state, operand))
+    if (npu_operand_is_loaded(&state->placed, operand))
         add_load(state, operand, place.free_from);
 }
 
@@ -197,7 +191,8 @@ static void stage_operands(scheduler *state, npu_block_task *task)
                 take_place(state, i, places[i]);
     for (int i = 0; i < NPU_OPERANDS; i++)
         task->copies[i] = needed >> i & 1 ? (int32_t)state->copies[i].address : 0;
-    if (op->kind == NPU_IR_SCATTER)
+    /* The next block may load the same elements. */
+    if (needed >> NPU_OUTPUT & 1 && npu_operand_is_loaded(&state->placed, NPU_OUTPUT))
         state->written_before[op->output.buffer] = current(state) + 1;
 }
 

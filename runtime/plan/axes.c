@@ -7,7 +7,7 @@
 
 #define SHORT_RUN_CYCLES 4e4
 /* No plan for less bandwidth makes up for so much. */
-#define STARVED 1.05
+#define STARVED 1.02
 
 /* A plan for half the bandwidth is the first plan of memory that has up to this share of it. */
 static bool needs_bandwidth(const npu_plan *plan, const npu_hw *hw, double forecast)
@@ -112,9 +112,9 @@ const npu_plan_axis npu_plan_axes[] = {
     {fewer_cores, .doubt = 1.05, .patience = 2, .reshapes_kernels = true,
      .is_likely = divides_batch},
     {other_waits, .doubt = 1.03, .reshapes_kernels = true},
-    {less_ocm, .doubt = 1.02},
-    {less_bandwidth, .doubt = 1.01},
-    {less_lrm, .doubt = 1.01, .is_unforeseen = true},
-    {fewer_macs, .doubt = 1.01, .is_unforeseen = true},
+    {less_ocm, .doubt = 0.998},
+    {less_bandwidth, .doubt = 0.998},
+    {less_lrm, .doubt = 0.998, .is_unforeseen = true},
+    {fewer_macs, .doubt = 0.998, .is_unforeseen = true},
 };
 const size_t npu_plan_axis_count = NPU_COUNT(npu_plan_axes);

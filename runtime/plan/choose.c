@@ -15,6 +15,8 @@
 #define CERTAIN 0.8
 /* A run in which the arrays work longer takes the host a second or more. */
 #define MOST_TIMED_CYCLES 1e8
+/* A DRAM device is timed a request at a time, so this much takes a tenth of one. */
+#define MOST_TIMED_DRAM_BYTES 2e8
 /* The neighbours of a plan that loses by less may still win. */
 #define NARROW_LOSS 1.02
 /* The least doubt of a forecast, in a short run. */
@@ -55,10 +57,18 @@ typedef struct {
 
 /* ---- Judging ---- */
 
+static bool is_too_long(const contest *c, const contender *one)
+{
+    const npu_hw *hw = c->court.hw;
+    return one->candidate->plan->busy_cycles > MOST_TIMED_CYCLES ||
+           (npu_hw_has_dram(hw) &&
+            one->tried->forecast * npu_bandwidth_of(hw).read > MOST_TIMED_DRAM_BYTES);
+}
+
 static void judge(npu_scope *scope, const contest *c, contender *one)
 {
     npu_candidate *candidate = one->candidate;
-    if (one->is_judged || candidate->plan->busy_cycles > MOST_TIMED_CYCLES)
+    if (one->is_judged || is_too_long(c, one))
         return;
     one->is_judged = true;
     npu_candidate_at(scope, c->all, &candidate->recipe, c->court.hw, NPU_EMITTED);
@@ -95,7 +105,7 @@ static bool is_in_doubt(npu_scope *scope, contest *c, const attempt *from,
     double forecast = c->rival.tried->forecast;
     if (forecast < CERTAIN * fmin(best->forecast, cycles_of(best)))
         return false;
-    double doubt = from->origin.is_short ? fmax(along->doubt, SHORT_RUN_DOUBT) : along->doubt;
+    double doubt = from->origin.is_short ? fmax(along->doubt, SHORT_RUN_DOUBT) : along->doubt * 1;
     if (forecast <= doubt * best->forecast)
         return true;
     /* A forecast misses some of the plan's troubles, which the rival may not have. */

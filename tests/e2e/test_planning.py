@@ -30,9 +30,7 @@ def test_the_compiler_meets_its_targets(command):
         text=True,
         check=False,
     )
-    missed = [line.split(" | ")[0] for line in done.stdout.splitlines() if line.endswith("NO |")]
-    assert not done.stderr
-    assert set(missed) <= {"| ResNet-50, 512kB OCM"}  # the manual says why
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
     assert done.stdout in (ROOT / "docs" / "compiler.md").read_text(), "update the manual's table"
 
 
@@ -168,3 +166,19 @@ def test_trained_models_are_repeated_for_a_batch(gpnpu, shared, name):
     for actual, *expected in zip(run.outputs, *singles, strict=True):
         # A float reduction may be spread over the PEs in another way, and so round otherwise.
         np.testing.assert_allclose(actual, np.concatenate(expected), rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize(("groups", "cores"), [(2, 1), (3, 1), (2, 3)])
+def test_a_shuffle_that_spills_is_not_stored_an_element_at_a_time(gpnpu, g, groups, cores):
+    x = g.Conv(g.input(1, 4, 45, 40), g.array(13, 4, 1, 1))
+    parts = [g.Relu(g.Conv(x, g.array(13, 13, 1, 1))) for _ in range(groups)]
+    split = g.Reshape(g.Concat(*parts, axis=1), [1, groups, 13, 45, 40])
+    mixed = g.Reshape(g.Transpose(split, perm=[0, 2, 1, 3, 4]), [1, groups * 13, 45, 40])
+    model = g.model(g.GlobalMaxPool(g.Conv(mixed, g.array(8, groups * 13, 3, 3))))
+    hardware = "--product", "QC-N", "--ocm-size", "32kB", "--ext-bw", 6.4, "--num-cores", cores
+    run = gpnpu.run(model, g.inputs, *hardware, "--one-plan", "--check")
+    assert_float_match(run.outputs[0], run_onnxruntime(model, g.inputs)[0])
+    metrics = run.report["metrics"]
+    assert metrics["ext_wr_bytes"] > groups * 13 * 45 * 40 * 4
+    moving = (metrics["ext_rd_bytes"] + metrics["ext_wr_bytes"]) / 6.4e9
+    assert metrics["latency_ms"] < 3 * moving * 1e3
