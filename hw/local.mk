@@ -7,5 +7,6 @@ libnpu_la_SOURCES += hw/hw_settings.c hw/hw_settings.h hw/hw_text.c
 libnpu_la_SOURCES += hw/passage.h
 libnpu_la_SOURCES += hw/profile.h
 libnpu_la_SOURCES += hw/program_info.c hw/program_info.h
+libnpu_la_SOURCES += hw/scalar_run.h
 
 check_PROGRAMS += tests/unit/hardware_test

@@ -78,8 +78,7 @@ void npu_icache_look_ahead(npu_icache *cache, int64_t cycle)
 static inline void move_to(npu_icache *cache, uint32_t line, int64_t cycle)
 {
     cache->looks = npu_max(cache->looks, cycle);
-    cache->line = line;
-    cache->limit = line + cache->prefetch_lines + 1;
+    npu_icache_move(cache, line);
 }
 
 static __attribute__((noinline)) int64_t enter_at_work(npu_icache *cache, uint32_t line,

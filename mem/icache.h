@@ -43,11 +43,30 @@ void npu_icache_free(npu_icache *cache);
 /* Moves to another line in `cycle`, and returns when that line arrives, or a time long past. */
 int64_t npu_icache_enter(npu_icache *cache, uint32_t line, int64_t cycle);
 
-/* Whether entering the lines from the latest up to this one would ask and wait for nothing. */
+/* Whether the prefetcher has nothing left to look at. */
+static inline bool npu_icache_is_idle(const npu_icache *cache)
+{
+    return cache->next >= cache->limit;
+}
+
+/* Whether entering these lines would ask and wait for nothing. */
+static inline bool npu_icache_has_lines(const npu_icache *cache, uint32_t first, uint32_t last)
+{
+    return cache->arrived == cache->requested && cache->first <= first &&
+           last + cache->prefetch_lines < cache->next;
+}
+
+/* The same, of the lines from the latest up to this one. */
 static inline bool npu_icache_is_settled(const npu_icache *cache, uint32_t last_line)
 {
-    return cache->arrived == cache->requested && cache->first <= cache->line &&
-           last_line + cache->prefetch_lines < cache->next;
+    return npu_icache_has_lines(cache, cache->line, last_line);
+}
+
+/* All that entering a line comes to, if it has that line and is idle. */
+static inline void npu_icache_move(npu_icache *cache, uint32_t line)
+{
+    cache->line = line;
+    cache->limit = line + cache->prefetch_lines + 1;
 }
 
 void npu_icache_look_ahead(npu_icache *cache, int64_t cycle);

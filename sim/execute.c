@@ -4,10 +4,13 @@
 #include "sim/arithmetic/operations.h"
 #include "sim/arithmetic/softfloat.h"
 #include "sim/check/checker.h"
+#include "sim/core/hot_code.h"
 #include "sim/core/passages.h"
 #include "sim/lockstep/lockstep.h"
 
 enum { FLAGS_MASK = 0x1f, FRM_MASK = 7, FCSR_MASK = 0xff };
+/* Of a batch of scalar runs, after which the run's limits and its caller are heard. */
+enum { MOST_HOT_INSTRUCTIONS = 1 << 15 };
 
 /* An event names the registers that its instruction reads and writes. */
 static uint32_t source(const npu_core *core, const npu_event *event, int index)
@@ -23,7 +26,7 @@ static uint32_t *result_of(npu_core *core, const npu_event *event)
 static npu_status find_rounding(const npu_core *core, const npu_insn *insn, npu_rounding *rounding,
                                 npu_error *err)
 {
-    *rounding = insn->rounding == NPU_DYNAMIC ? npu_core_rounding(core) : insn->rounding;
+    *rounding = npu_core_rounding_of(core, insn->rounding);
     if (*rounding > NPU_RMM)
         return npu_fail(err, NPU_ERR_FAULT, "frm is %d, which is not a rounding mode", *rounding);
     return NPU_OK;
@@ -299,21 +302,18 @@ static NPU_ALWAYS_INLINE bool execute_simple(npu_core *core, const npu_insn *ins
     NPU_FLOAT_MOVES(COMPUTE) /* NOLINT(bugprone-branch-clone) */
 #define LOAD(name, value) case NPU_OP_##name: if (!load_directly(core, NPU_OP_##name, a + imm, &a)) return false; *result = value; break;
     NPU_LOADS(LOAD) /* NOLINT(bugprone-branch-clone) */
+#define STORE(name) case NPU_OP_##name: return access_directly(core, a + imm, &b, npu_access_bytes(NPU_OP_##name), true);
+    NPU_STORES(STORE) /* NOLINT(bugprone-branch-clone) */
+#define BRANCH(name, is_taken) case NPU_OP_##name: jump_if(is_taken, target, next, event); break;
+    NPU_BRANCHES(BRANCH)
+#undef STORE
+#undef BRANCH
 #undef FORM
 #undef COMPUTE
 #undef LOAD
-    case NPU_OP_SB: return access_directly(core, a + imm, &b, 1, true);
-    case NPU_OP_SH: case NPU_OP_FSH: return access_directly(core, a + imm, &b, 2, true);
-    case NPU_OP_SW: case NPU_OP_FSW: return access_directly(core, a + imm, &b, 4, true);
     case NPU_OP_AUIPC: *result = target; break;
     case NPU_OP_JAL: *result = *next; jump_if(true, target, next, event); break;
     case NPU_OP_JALR: *result = *next; jump_if(true, (a + imm) & ~1U, next, event); break;
-    case NPU_OP_BEQ: jump_if(a == b, target, next, event); break;
-    case NPU_OP_BNE: jump_if(a != b, target, next, event); break;
-    case NPU_OP_BLT: jump_if((int32_t)a < (int32_t)b, target, next, event); break;
-    case NPU_OP_BGE: jump_if((int32_t)a >= (int32_t)b, target, next, event); break;
-    case NPU_OP_BLTU: jump_if(a < b, target, next, event); break;
-    case NPU_OP_BGEU: jump_if(a >= b, target, next, event); break;
     default: return false;
     }
     /* clang-format on */
@@ -388,11 +388,51 @@ static bool is_long_transfer(const npu_event *event)
            (uint64_t)count[0] * count[1] * count[2] * event->dma.run_bytes >= 1 << 24;
 }
 
+/* Whether it has touched nothing but the control core and its plain memory. */
+static bool keeps_to_core(const npu_event *event)
+{
+    return event->kind <= NPU_EVENT_JUMP && event->kind != NPU_EVENT_OCM_ACCESS;
+}
+
+static npu_status run_hot(npu_core *core, npu_event *events, size_t capacity, size_t *count,
+                          npu_error *err)
+{
+    npu_event *event = events, *end = events + capacity;
+    npu_status status = NPU_OK;
+    npu_hot_code_forget_memory(core->hot_code);
+    for (int64_t left = MOST_HOT_INSTRUCTIONS; core->is_hot && event < end && left > 0;) {
+        event = npu_hot_code_run(core->hot_code, event, end - 1, &left);
+        status = step(core, event, err);
+        if (status != NPU_OK || core->pause)
+            break;
+        core->is_hot = keeps_to_core(event++);
+    }
+    *count = (size_t)(event - events);
+    return status;
+}
+
+/* A whole batch that kept to the core is likely to be followed by more. */
+static void notice_heat(npu_core *core, const npu_event *events, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!keeps_to_core(&events[i]))
+            return;
+    if (!core->hot_code)
+        core->hot_code = npu_hot_code_create(core);
+    core->is_hot = core->hot_code != NULL;
+}
+
 npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size_t *count,
                         npu_error *err)
 {
     if (core->launching)
         return npu_lockstep_run(core, events, capacity, count, err);
+    /* Among cores, the length of a batch decides the order of their prints and atomics. */
+    bool may_be_hot =
+        core->tells_passages && !core->checker && core->lanes.structure.num_cores == 1;
+    core->is_hot = core->is_hot && may_be_hot && npu_hot_code_holds(core->hot_code, core->pc);
+    if (core->is_hot)
+        return run_hot(core, events, capacity, count, err);
     npu_status status = NPU_OK;
     size_t done = 0;
     while (done < capacity && !core->stopped && !core->launching) {
@@ -406,6 +446,8 @@ npu_status npu_core_run(npu_core *core, npu_event *events, size_t capacity, size
         if (status != NPU_OK || core->pause || is_long_transfer(&events[done++]))
             break;
     }
+    if (may_be_hot && done == capacity)
+        notice_heat(core, events, done);
     *count = done;
     return status;
 }

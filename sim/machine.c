@@ -8,6 +8,7 @@
 #include "isa/disassemble.h"
 #include "object/lookup.h"
 #include "sim/check/checker.h"
+#include "sim/core/hot_code.h"
 #include "sim/execute.h"
 #include "sim/host/shares.h"
 #include "sim/lockstep/lockstep.h"
@@ -213,6 +214,7 @@ void npu_machine_free(npu_machine *machine)
     for (npu_core *core = machine->cores; core < machine->cores + machine->core_count; core++) {
         npu_lockstep_free(core->lockstep);
         npu_id_map_free(&core->passages);
+        npu_hot_code_free(core->hot_code);
         npu_checker_free(core->checker);
         npu_datapath_free(core->datapath);
     }

@@ -46,7 +46,8 @@ static void create_machine(npu_scope *scope, execution *job, const npu_program *
                       npu_crew_create(&job->on->crew, 1u << npu_log2((uint64_t)usable), err));
     }
     npu_machine_options machine_options = {.timing_only = timing_only,
-                                           .tells_passages = !options->heartbeat_period,
+                                           .tells_passages = !options->heartbeat_period &&
+                                                             !options->log_instructions,
                                            .host_kernels = options->host_kernels,
                                            .crew = job->on->crew,
                                            .check = options->check,

@@ -108,6 +108,18 @@ static NPU_ALWAYS_INLINE uint32_t npu_or_within_bytes(uint32_t a)
     X(FLW, a)                                                                                      \
     X(FLQ_B, npu_float_bits((float)((int32_t)(a << 24) >> 24)))                                    \
     X(FLQ_BU, npu_float_bits((float)(int32_t)(a & 0xff)))
+
+/* Each stores the low bytes of `b`. */
+#define NPU_STORES(X) X(SB) X(SH) X(SW) X(FSH) X(FSW)
+
+/* Whether a branch is taken. */
+#define NPU_BRANCHES(X)                                                                            \
+    X(BEQ, a == b)                                                                                 \
+    X(BNE, a != b)                                                                                 \
+    X(BLT, (int32_t)a < (int32_t)b)                                                                \
+    X(BGE, (int32_t)a >= (int32_t)b)                                                               \
+    X(BLTU, a < b)                                                                                 \
+    X(BGEU, a >= b)
 /* clang-format on */
 
 static inline npu_op npu_register_form(npu_op op)

@@ -34,6 +34,8 @@ typedef struct npu_lockstep npu_lockstep;
 
 typedef struct npu_checker npu_checker;
 
+typedef struct npu_hot_code npu_hot_code;
+
 /* Why the instruction at `pc` has been left undone. */
 typedef enum {
     NPU_NO_PAUSE,
@@ -78,7 +80,9 @@ typedef struct npu_core {
     npu_id_map passages;    /* by address */
     struct {
         uint32_t first, end;
-    } refused; /* the latest one's addresses, whose instructions go one by one */
+    } refused;              /* the latest one's addresses, whose instructions go one by one */
+    npu_hot_code *hot_code; /* NULL until it is first hot */
+    bool is_hot;            /* its latest instructions have concerned nothing else */
     npu_decoded decoded[NPU_DECODED_SLOTS];
     npu_known_words known[1 << NPU_KNOWN_WORDS_BITS];
 } npu_core;
@@ -89,6 +93,12 @@ enum { NPU_FRM_SHIFT = 5, NPU_OPCODE_MASK = 0x7f };
 static inline unsigned npu_core_rounding(const npu_core *core)
 {
     return core->fcsr >> NPU_FRM_SHIFT;
+}
+
+/* The mode that an instruction's field stands for. */
+static inline unsigned npu_core_rounding_of(const npu_core *core, unsigned field)
+{
+    return field == NPU_DYNAMIC ? npu_core_rounding(core) : field;
 }
 
 /* Code goes back and forth between its stack and its other data. */

@@ -8,7 +8,7 @@
 
 typedef struct {
     bool timing_only; /* execute the control core, and skip the data of the array and transfers */
-    bool tells_passages; /* hw/passage.h; only a timing-only run does */
+    bool tells_passages; /* hw/passage.h, in a timing-only run; and hw/scalar_run.h */
     npu_host_kernels host_kernels;
     npu_crew *crew;       /* shares the array's data, if given; it must outlive the machine */
     bool divides_at_once; /* among the crew, after each use of the whole array; for tests */

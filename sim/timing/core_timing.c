@@ -1,13 +1,16 @@
 #include "sim/timing/core_timing.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/math.h"
 #include "hw/passage.h"
+#include "hw/scalar_run.h"
 #include "mem/channel.h"
 #include "mem/requests.h"
 #include "sim/timing/lane_timing.h"
 #include "sim/timing/launch_timing.h"
+#include "sim/timing/scalar_timing.h"
 
 enum { SHIFT_LATENCY = 2, LANE_READ_CYCLES = 2 };
 
@@ -68,6 +71,7 @@ void npu_core_timing_free(npu_core_timing *timing)
     npu_icache_free(&timing->descriptors.cache);
     npu_ledger_free(&timing->ledger);
     npu_id_map_free(&timing->passages);
+    free(timing->known_runs);
     npu_sites_free(&timing->sites);
 }
 
@@ -89,30 +93,6 @@ void npu_core_timing_release(npu_core_timing *timing, int64_t cycle)
 {
     wait_until(timing, cycle, NPU_CAUSE_SYNC);
     timing->state = NPU_CORE_RELEASED;
-}
-
-static inline void wait_for_registers(npu_core_timing *timing, const npu_event *event)
-{
-    wait_until(timing, npu_max(timing->now, registers_ready(timing, event)), NPU_CAUSE_STALL);
-}
-
-/* Spends the current cycle on the instruction, whose result can be used from cycle `ready`. */
-static inline void issue(npu_core_timing *timing, const npu_event *event, int64_t ready)
-{
-    timing->register_ready[event->writes] = ready;
-    timing->register_ready[0] = 0;
-    timing->issued = timing->now;
-    npu_book_count(&timing->ledger, timing->now, NPU_COUNT_INSTRUCTIONS, 1);
-    npu_charge(&timing->ledger, ++timing->now, NPU_CAUSE_SCALAR);
-}
-
-static inline void time_scalar(npu_core_timing *timing, const npu_event *event)
-{
-    if (event->kind == NPU_EVENT_OCM_ACCESS)
-        npu_book_count(&timing->ledger, timing->now, NPU_COUNT_OCM_BYTES, NPU_WORD_BYTES);
-    issue(timing, event, timing->now + timing->latency[event->kind]);
-    if (event->kind == NPU_EVENT_JUMP)
-        timing->now += timing->branch_penalty;
 }
 
 static inline npu_status time_lanes(npu_core_timing *timing, const npu_event *event, npu_error *err)
@@ -241,7 +221,7 @@ static inline npu_status time_event(npu_core_timing *timing, const npu_event *ev
     fetch(timing, last_word_of(event));
     wait_for_registers(timing, event);
     if (event->kind <= NPU_EVENT_JUMP) {
-        time_scalar(timing, event);
+        time_scalar(timing, event, event->kind);
         return NPU_OK;
     }
     if (event->kind <= NPU_EVENT_LANE_LINK)
@@ -296,53 +276,6 @@ static void report_issue(npu_core_timing *timing, const npu_event *event, int64_
     timing->fetched = timing->now;
 }
 
-/* Whether it is the control core's alone, outside the OCM, with at most two sources that exist. */
-static inline bool is_plain_scalar(const npu_event *event)
-{
-    enum { HIGH = UINT8_MAX & -NPU_EVENT_REGISTERS };
-    static const npu_event excluded = {.writes = HIGH, .reads = {HIGH, HIGH, UINT8_MAX, UINT8_MAX}};
-    uint64_t head, mask;
-    memcpy(&head, event, sizeof head);
-    memcpy(&mask, &excluded, sizeof mask);
-    return !(head & mask) && event->kind <= NPU_EVENT_JUMP && event->kind != NPU_EVENT_OCM_ACCESS;
-}
-
-/* Times the scalar events from `event` on, as time_event would, for as long as they stay in one
- * bin. Their cycles, of which none may be charged yet, are booked at once. Returns the first that
- * it leaves. */
-static __attribute__((noinline)) const npu_event *
-time_scalars(npu_core_timing *timing, const npu_event *event, const npu_event *end)
-{
-    npu_ledger *ledger = &timing->ledger;
-    int64_t now = timing->now, issued_by = ledger->charged;
-    npu_activity *activity = npu_ledger_at(ledger, now);
-    int64_t limit = npu_min(ledger->open_end, NPU_MAX_CYCLES);
-    const npu_event *first = event;
-    int64_t *ready = timing->register_ready;
-    for (uint32_t line = timing->icache.line; event < end && is_plain_scalar(event); event++) {
-        if (__builtin_expect(event->pc / NPU_ICACHE_LINE_BYTES != line, 0)) {
-            line = event->pc / NPU_ICACHE_LINE_BYTES;
-            now = npu_enter_code(timing, line, now);
-        }
-        uint8_t kind = event->kind, writes = event->writes;
-        int64_t cycle = npu_max(npu_max(now, ready[writes]),
-                                npu_max(ready[event->reads[0]], ready[event->reads[1]]));
-        if (cycle >= limit)
-            break;
-        if (writes)
-            ready[writes] = cycle + timing->latency[kind];
-        now = issued_by = cycle + 1;
-        if (kind == NPU_EVENT_JUMP)
-            now += timing->branch_penalty;
-    }
-    int64_t count = event - first;
-    activity->count[NPU_COUNT_INSTRUCTIONS] += (uint64_t)count;
-    npu_charge(ledger, issued_by - count, NPU_CAUSE_STALL);
-    npu_charge(ledger, issued_by, NPU_CAUSE_SCALAR);
-    timing->now = now;
-    return event;
-}
-
 /* Whether it holds the array for one cycle, writes nothing of the control core's, and reads
  * registers that exist. */
 static inline bool is_plain_lane(const npu_event *event)
@@ -357,7 +290,7 @@ static inline bool is_plain_lane(const npu_event *event)
             (event->kind >= NPU_EVENT_LANE_INT && event->kind <= NPU_EVENT_LANE_FLOAT));
 }
 
-/* Like time_scalars, for lane instructions. */
+/* Like npu_time_scalars, for lane instructions. */
 static __attribute__((noinline)) const npu_event *
 time_plain_lanes(npu_core_timing *timing, const npu_event *event, const npu_event *end)
 {
@@ -394,6 +327,11 @@ time_plain_lanes(npu_core_timing *timing, const npu_event *event, const npu_even
     return event;
 }
 
+static npu_status time_all(void *timing, const npu_event *events, size_t count, npu_error *err)
+{
+    return npu_core_timing_run(timing, events, count, &(size_t){0}, err);
+}
+
 static __attribute__((noinline)) npu_status time_one_by_one(npu_core_timing *timing,
                                                             const npu_event *passage,
                                                             npu_passage_fetch fetched,
@@ -421,7 +359,7 @@ npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events,
         if (reports && npu_event_registers_exist(event))
             operands_ready = prepare_report(timing, event);
         else if (event->kind <= NPU_EVENT_JUMP && timing->ledger.charged <= timing->now)
-            event = time_scalars(timing, event, events + count - 1);
+            event = npu_time_scalars(timing, event, events + count - 1);
         else if (npu_runs_on_lanes(event->kind) && !reports &&
                  timing->step_cycles[NPU_EVENT_LANE_INT] == 1)
             event = time_plain_lanes(timing, event, events + count - 1);
@@ -431,6 +369,13 @@ npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events,
             npu_passage_fetch fetched = {0};
             if (timing->observer.issued || !npu_time_passage(timing, event, &fetched))
                 NPU_TRY(time_one_by_one(timing, event, fetched, err));
+            continue;
+        }
+        if (event->kind == NPU_EVENT_SCALAR_RUN) {
+            if (timing->observer.issued)
+                NPU_TRY(npu_spell_out_run(event, time_all, timing, err));
+            else
+                event = npu_time_scalar_runs(timing, event, events + count) - 1;
             continue;
         }
         if (time_event(timing, event, err) != NPU_OK)

@@ -25,6 +25,8 @@ typedef struct {
     uint32_t count;
 } npu_descriptor_unit;
 
+typedef struct npu_known_run npu_known_run;
+
 /* Each resource knows the first cycle in which it is free. */
 typedef struct {
     int64_t now; /* the next instruction issues no earlier */
@@ -53,7 +55,8 @@ typedef struct {
     int64_t local_ready[NPU_EVENT_REGISTERS], registers_loaded;
     const char *wave_stall; /* for the observer: the last thing that a wave waited for, or NULL */
     npu_sites sites;
-    npu_id_map passages; /* how each goes, by its hash */
+    npu_id_map passages;       /* how each goes, by its hash */
+    npu_known_run *known_runs; /* NULL until the first scalar run */
 } npu_core_timing;
 
 static inline void wait_until(npu_core_timing *timing, int64_t cycle, npu_cause cause)

@@ -14,6 +14,7 @@
 #include "base/math.h"
 #include "hw/hw.h"
 #include "hw/passage.h"
+#include "hw/scalar_run.h"
 #include "mem/requests.h"
 
 enum {
@@ -169,6 +170,11 @@ static bool put_passage(npu_event_encoder *encoder, const npu_event *event)
     return true;
 }
 
+static npu_status encode_for(void *encoder, const npu_event *events, size_t count, npu_error *err)
+{
+    return npu_events_encode(encoder, events, count, err);
+}
+
 npu_status npu_events_encode(npu_event_encoder *encoder, const npu_event *events, size_t count,
                              npu_error *err)
 {
@@ -176,6 +182,10 @@ npu_status npu_events_encode(npu_event_encoder *encoder, const npu_event *events
         if (event->kind == NPU_EVENT_PASSAGE) {
             if (!put_passage(encoder, event))
                 return npu_fail_memory(err);
+            continue;
+        }
+        if (event->kind == NPU_EVENT_SCALAR_RUN) {
+            NPU_TRY(npu_spell_out_run(event, encode_for, encoder, err));
             continue;
         }
         if (event->kind >= NPU_EVENT_KINDS || !npu_event_registers_exist(event))

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "hw/passage.h"
 #include "hw/program_info.h"
+#include "hw/scalar_run.h"
 #include "sim/trace/event_codec.h"
 #include "sim/trace/trace_format.h"
 
@@ -134,7 +135,8 @@ static npu_status consume(void *user, const npu_event *events, size_t count, npu
     for (const npu_event *event = events; event < events + count; event++)
         NPU_TRY(event->kind == NPU_EVENT_PASSAGE
                     ? add_events(user, spelled, npu_spell_out(spelled, event), err)
-                    : add_events(user, event, 1, err));
+                : event->kind == NPU_EVENT_SCALAR_RUN ? npu_spell_out_run(event, consume, user, err)
+                                                      : add_events(user, event, 1, err));
     return NPU_OK;
 }
 

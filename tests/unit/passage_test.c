@@ -1,8 +1,9 @@
-/* Random loops of lane instructions among flows give the same profile, or the same fault, whether
- * the machine tells of passages or of each instruction. */
+/* Random loops of lane instructions among flows, or of scalar ones, give the same profile or the
+ * same fault, whether the machine tells of passages and runs or of each instruction. */
 #include "base/math.h"
 #include "hw/passage.h"
 #include "isa/descriptor_codec.h"
+#include "sim/core/core.h"
 #include "tests/unit/event_support.h"
 #include "tests/unit/guest.h"
 #include "tests/unit/run_tests.h"
@@ -86,6 +87,9 @@ typedef struct {
     npu_error err;
     npu_profile profile;
     size_t passages;
+    uint32_t registers[NPU_REGISTERS], fcsr; /* core 0's, at the end */
+    uint64_t retired;
+    bool was_hot;
 } outcome;
 
 typedef enum { ONE_BY_ONE, PASSAGES, RECORDED_PASSAGES } telling;
@@ -109,6 +113,11 @@ static outcome run(guest *g, telling how, npu_arena *arena)
     ck_assert(!npu_recording_replay(&recording, timed, err));
     ck_assert(!npu_timing_finish(timing, &result.profile, arena, err));
     result.passages = recording.cores[0].passages.count;
+    const npu_core *core = npu_machine_cores(machine);
+    memcpy(result.registers, core->registers, sizeof result.registers);
+    result.fcsr = core->fcsr;
+    result.retired = core->retired;
+    result.was_hot = core->hot_code != NULL;
     npu_recording_free(&recording);
     npu_timing_free(timing);
     npu_machine_free(machine);
@@ -119,6 +128,8 @@ static void compare(int seed, const outcome *plain, const outcome *other)
 {
     const npu_profile *a = &plain->profile, *b = &other->profile;
     REQUIRE(seed, !strcmp(plain->err.message, other->err.message));
+    REQUIRE(seed, !memcmp(plain->registers, other->registers, sizeof plain->registers) &&
+                      plain->fcsr == other->fcsr && plain->retired == other->retired);
     REQUIRE(seed, a->cycles == b->cycles && a->span_count == b->span_count);
     REQUIRE(seed,
             !memcmp(a->regions, b->regions, a->core_count * a->region_count * sizeof *a->regions));
@@ -159,4 +170,101 @@ START_TEST(passages_change_nothing)
 }
 END_TEST
 
-NPU_RUN_TESTS("passage", passages_change_nothing)
+/* Random instructions write only the registers below these. */
+enum { FREE_REGISTERS = 16, LINK = 16, DATA, CONSTANTS, INNER, OUTER, SCALAR_DATA_BYTES = 64 };
+
+static npu_insn random_scalar(uint64_t *seed)
+{
+    for (;;) {
+        npu_op op = one_in(seed, 2) ? NPU_OP_ADD : guest_random(seed) % NPU_OPS;
+        const npu_op_info *info = &npu_op_table[op];
+        if (!(info->place & NPU_PLACE_CORE) || info->op_class > NPU_CLASS_MEMORY)
+            continue;
+        npu_insn insn = guest_random_insn(op, false, seed);
+        insn.rd %= FREE_REGISTERS;
+        insn.rs1 %= FREE_REGISTERS;
+        insn.rs2 %= FREE_REGISTERS;
+        if (info->op_class == NPU_CLASS_MEMORY) {
+            bool may_be_constant = info->immediate == NPU_IMM_LOAD || one_in(seed, 200);
+            insn.rs1 = may_be_constant && one_in(seed, 2) ? CONSTANTS : DATA;
+            if (info->immediate != NPU_IMM_ORDER)
+                insn.imm = (int32_t)(guest_random(seed) % SCALAR_DATA_BYTES);
+        }
+        return insn;
+    }
+}
+
+/* Some are skipped, by branches on their results. */
+static void emit_scalars(guest *g, uint64_t *seed)
+{
+    static const npu_op branches[] = {NPU_OP_BEQ, NPU_OP_BNE,  NPU_OP_BLT,
+                                      NPU_OP_BGE, NPU_OP_BLTU, NPU_OP_BGEU};
+    for (uint32_t left = guest_random(seed) % (one_in(seed, 4) ? 60 : 8); left; left--) {
+        if (one_in(seed, 8))
+            guest_emit(g, (npu_insn){branches[guest_random(seed) % NPU_COUNT(branches)],
+                                     .rs1 = guest_random(seed) % FREE_REGISTERS,
+                                     .rs2 = guest_random(seed) % FREE_REGISTERS, .imm = 8});
+        guest_emit(g, random_scalar(seed));
+    }
+}
+
+/* Two nested loops, which may call a function near or far, and use the array between rounds. */
+static void emit_scalar_program(guest *g, uint64_t *seed)
+{
+    size_t gap = one_in(seed, 2) ? 0 : guest_random(seed) % 3000;
+    size_t entry = g->size++, function = g->size;
+    emit_scalars(g, seed);
+    EMIT(g, JALR, .rs1 = LINK);
+    size_t start = g->size += gap;
+    g->size = entry;
+    EMIT(g, JAL, .imm = 4 * (int32_t)(start - entry));
+    g->size = start;
+    for (uint8_t i = 1; i < FREE_REGISTERS; i++)
+        guest_set(g, i, g->constants[i] = guest_random(seed));
+    guest_set(g, DATA, GUEST_DATA);
+    guest_set(g, CONSTANTS, NPU_DESCRIPTOR_BASE);
+    guest_set(g, OUTER, 1 + guest_random(seed) % 20);
+    size_t outer = g->size;
+    guest_set(g, INNER, 1 + guest_random(seed) % 300);
+    size_t inner = g->size;
+    emit_scalars(g, seed);
+    if (one_in(seed, 3))
+        EMIT(g, JAL, .rd = LINK, .imm = -4 * (int32_t)(g->size - function));
+    guest_repeat(g, inner, INNER, -1, 0);
+    emit_scalars(g, seed);
+    if (one_in(seed, 3))
+        ON_LANES(g, DIV, .rd = 1, .rs1 = 2, .rs2 = 3);
+    if (one_in(seed, 4)) /* which may leave a rounding mode that does not exist */
+        EMIT(g, CSRRW, .rs1 = 1, .imm = NPU_CSR_FRM);
+    guest_repeat(g, outer, OUTER, -1, 0);
+    guest_exit(g, 0);
+}
+
+START_TEST(scalar_runs_change_nothing)
+{
+    enum { SEEDS = 300 };
+    int hot = 0, faults = 0;
+    for (int seed = 0; seed < SEEDS; seed++) {
+        uint64_t state = (uint64_t)seed;
+        npu_arena arena = {0};
+        guest *g = guest_new(4);
+        if (seed % 2)
+            g->program.info.hw = random_hw(&state);
+        g->program.info.hw.structure.num_cores = 1;
+        emit_scalar_program(g, &state);
+        outcome plain = run(g, ONE_BY_ONE, &arena), direct = run(g, PASSAGES, &arena),
+                recorded = run(g, RECORDED_PASSAGES, &arena);
+        compare(seed, &plain, &direct);
+        compare(seed, &plain, &recorded);
+        ck_assert(!plain.was_hot);
+        hot += direct.was_hot;
+        faults += direct.was_hot && direct.err.status != NPU_OK;
+        guest_free(g);
+        npu_arena_free(&arena);
+    }
+    ck_assert_msg(hot > SEEDS * 3 / 4 && faults > 0 && faults < SEEDS / 4, "%d hot, %d faults", hot,
+                  faults);
+}
+END_TEST
+
+NPU_RUN_TESTS("passage", passages_change_nothing, scalar_runs_change_nothing)
