@@ -164,30 +164,6 @@ static bool serve_row(const access *job, const npu_lane_set *set, uint32_t addre
     return true;
 }
 
-/* What `move_each` would do for words, a group of lanes at a time. `memory` is at the least
- * address. */
-static void move_groups(const access *job, const npu_access_shape *shape, uint8_t *memory)
-{
-    enum { GROUP = NPU_SHAPE_GROUP };
-    const uint32_t *lanes = shape->lanes, *offsets = shape->offsets, *stored = job->stored;
-    const uint8_t *form = shape->forms, *end = form + shape->set.count / GROUP;
-    uint32_t *loaded = job->loaded;
-    for (bool writes = job->list.writes; form < end; form++, lanes += GROUP, offsets += GROUP) {
-        if (*form == NPU_GROUP_CONSECUTIVE && writes) {
-            memcpy(memory + *offsets, stored + *lanes, GROUP * sizeof *stored);
-        } else if (*form == NPU_GROUP_CONSECUTIVE) {
-            memcpy(loaded + *lanes, memory + *offsets, GROUP * sizeof *loaded);
-        } else if (*form == NPU_GROUP_SAME && !writes) {
-            uint32_t value;
-            memcpy(&value, memory + *offsets, sizeof value);
-            npu_fill_words(loaded + *lanes, GROUP, value);
-        } else {
-            move_sized(job, memory, offsets, lanes, GROUP, 4);
-        }
-    }
-    move_sized(job, memory, offsets, lanes, shape->set.count % GROUP, 4);
-}
-
 /* What `serve_areas` would do, for an access of a known shape that is sound and in one area. False
  * if it has done nothing. */
 static bool serve_by_shape(const access *job, const uint32_t *bases, uint32_t displacement)
@@ -209,17 +185,18 @@ static bool serve_by_shape(const access *job, const uint32_t *bases, uint32_t di
         return false;
     if (area.kind == NPU_AREA_PRIVATE)
         return !shape->span && serve_row(job, key.set, least);
-    npu_lane_accesses list = job->list;
     uint32_t *landmarks = npu_wave_words(wave, NPU_ROW_OFFSETS), offset = least - area.origin;
-    list.offsets = landmarks;
-    list.count = shape->landmark_count;
-    list.unlisted = key.set->count - list.count;
-    for (uint32_t i = 0; i < list.count; i++)
+    uint32_t count = shape->landmark_count;
+    for (uint32_t i = 0; i < count; i++)
         landmarks[i] = shape->landmarks[i] + offset;
+    npu_lane_accesses list = {landmarks,        count,
+                              key.bytes,        job->list.reads,
+                              job->list.writes, .unlisted = key.set->count - count};
     add_cost(wave, &area, &list);
     uint8_t *memory = area.bytes + (offset - area.skipped);
-    if (key.bytes == 4)
-        move_groups(job, shape, memory);
+    if (shape->is_grouped && key.bytes == 4 && !list.writes)
+        wave->sets->load_groups(job->loaded, memory, shape->groups,
+                                key.set->count / NPU_LANE_GROUP);
     else
         move_each(job, memory, shape->offsets, shape->lanes, key.set->count);
     return true;
@@ -259,19 +236,16 @@ npu_status npu_wave_access(npu_lockstep *wave, const npu_insn *insn, npu_error *
                   atomic,
                   addresses,
                   .stored = npu_lanes_row(lanes, npu_source_register(insn, 1)),
-                  .loaded = npu_wave_words(wave, NPU_ROW_LOADED),
                   .list = {.bytes = npu_access_bytes(insn->op),
                            .reads = form != NPU_IMM_STORE,
                            .writes = form != NPU_IMM_LOAD && insn->op != NPU_OP_LR_W}};
     wave->events->wave.unit = NPU_WAVE_MEMORY;
     uint32_t *result = npu_wave_staging(wave, insn), displacement = npu_access_offset(insn);
     /* By its shape it cannot fail part of the way, and so may load straight into the result. */
-    access whole = job;
-    whole.loaded = result;
-    if (!atomic && !wave->races && !wave->core->checker &&
-        serve_by_shape(&whole, npu_wave_source(wave, insn, 0), displacement)) {
-        job.loaded = result;
-    } else {
+    job.loaded = result;
+    if (atomic || wave->races || wave->core->checker ||
+        !serve_by_shape(&job, npu_wave_source(wave, insn, 0), displacement)) {
+        job.loaded = npu_wave_words(wave, NPU_ROW_LOADED);
         npu_insn sum = {.op = NPU_OP_ADDI, .rs1 = insn->rs1, .imm = (int32_t)displacement};
         npu_wave_calculate(wave, &sum, addresses, NULL, NULL);
         NPU_TRY(serve_areas(&job, err));

@@ -30,22 +30,20 @@ static uint32_t next_mark(npu_lockstep *wave)
 void npu_cost_local(npu_lockstep *wave, const npu_lane_accesses *accesses)
 {
     uint32_t banks = (uint32_t)wave->core->lanes.structure.array_size;
-    uint32_t turns[MAX_BANKS] = {0}, mark = next_mark(wave), *marks = wave->line_marks;
+    uint32_t mark = next_mark(wave), *marks = wave->line_marks, cycles = 0, lines = 0;
+    uint16_t turns[MAX_BANKS] = {0};
     bool atomic = accesses->reads && accesses->writes;
-    for (uint32_t i = 0, previous = UINT32_MAX; i < accesses->count; i++) {
+    for (uint32_t i = 0, count = accesses->count; i < count; i++) {
         uint32_t line = accesses->offsets[i] / NPU_OCM_BANK_BYTES;
-        if (atomic || (line != previous && marks[line] != mark)) {
+        if (atomic || marks[line] != mark) {
             marks[line] = mark;
-            turns[line & (banks - 1)]++;
+            uint32_t turn = ++turns[line & (banks - 1)];
+            cycles = turn > cycles ? turn : cycles;
+            lines++;
         }
-        previous = line;
     }
     npu_wave_work *work = &wave->events->wave;
-    uint32_t cycles = 0;
-    for (uint32_t bank = 0; bank < banks; bank++) {
-        cycles = (uint32_t)npu_max(cycles, turns[bank]);
-        work->ocm_lines += turns[bank];
-    }
+    work->ocm_lines += lines;
     work->unit = NPU_WAVE_LOCAL;
     work->bus_cycles += cycles;
     work->conflict_cycles += excess(cycles, accesses, bus_width(wave));

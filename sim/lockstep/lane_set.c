@@ -79,6 +79,23 @@ static NPU_ALWAYS_INLINE bool are_apart(const uint32_t *words, const uint32_t *o
     return !any;
 }
 
+static NPU_ALWAYS_INLINE void load_groups(uint32_t *restrict words, const uint8_t *restrict memory,
+                                          const npu_lane_group *restrict groups, size_t count)
+{
+    typedef uint32_t group_words __attribute__((vector_size(NPU_LANE_GROUP * sizeof(uint32_t))));
+    for (const npu_lane_group *group = groups; group < groups + count; group++) {
+        group_words loaded = {0};
+        if (group->is_one_word) {
+            uint32_t word;
+            memcpy(&word, memory + group->offset, sizeof word);
+            loaded += word;
+        } else {
+            memcpy(&loaded, memory + group->offset, sizeof loaded);
+        }
+        memcpy(words + group->lane, &loaded, sizeof loaded);
+    }
+}
+
 static void trim(npu_lane_set *set)
 {
     if (!set->count)
@@ -159,8 +176,13 @@ static NPU_ALWAYS_INLINE void split(npu_lane_set *restrict low, npu_lane_set *re
         return has_whole_blocks(set) ? are_apart(words, others, distance, set, true)               \
                                      : are_apart(words, others, distance, set, false);             \
     }                                                                                              \
+    target static void host##_load_groups(uint32_t *words, const uint8_t *memory,                  \
+                                          const npu_lane_group *groups, size_t count)              \
+    {                                                                                              \
+        load_groups(words, memory, groups, count);                                                 \
+    }                                                                                              \
     static const npu_set_kernels host##_kernels = {host##_commit, host##_range, host##_split,      \
-                                                   host##_are_apart};
+                                                   host##_are_apart, host##_load_groups};
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 DEFINE_KERNELS(portable, )

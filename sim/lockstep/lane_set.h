@@ -16,6 +16,15 @@ typedef struct {
     uint32_t least, most;
 } npu_word_range;
 
+enum { NPU_LANE_GROUP = 8 };
+
+/* So many neighbouring lanes, which load neighbouring words or all the same one. */
+typedef struct {
+    uint32_t offset;
+    uint16_t lane;
+    bool is_one_word;
+} npu_lane_group;
+
 typedef struct {
     /* Copies the set's words. */
     void (*commit)(uint32_t *to, const uint32_t *from, const npu_lane_set *set);
@@ -25,6 +34,8 @@ typedef struct {
     /* Whether each of the set's words is `distance` above the other's. */
     bool (*are_apart)(const uint32_t *words, const uint32_t *others, uint32_t distance,
                       const npu_lane_set *set);
+    void (*load_groups)(uint32_t *words, const uint8_t *memory, const npu_lane_group *groups,
+                        size_t count);
 } npu_set_kernels;
 
 /* For kernels that npu_host_resolve gave. */

@@ -33,7 +33,7 @@ npu_shapes *npu_shapes_create(uint32_t pes, const npu_set_kernels *sets)
         shape->lanes = row += pes;
         shape->offsets = row += pes;
         shape->landmarks = row += pes;
-        shape->forms = (uint8_t *)(row += pes);
+        shape->groups = (npu_lane_group *)(row += pes);
     }
     return shapes;
 }
@@ -66,15 +66,15 @@ static bool matches(const npu_shapes *shapes, const npu_access_shape *shape, npu
            shapes->sets->are_apart(addresses, shape->distances, least, key.set);
 }
 
-static npu_group_form form_of(const uint32_t *lanes, const uint32_t *offsets)
+/* False if the next lanes are no group. */
+static bool find_group(npu_lane_group *group, const uint32_t *lanes, const uint32_t *offsets)
 {
     uint32_t step = offsets[1] - offsets[0];
-    bool is_even = lanes[NPU_SHAPE_GROUP - 1] - lanes[0] == NPU_SHAPE_GROUP - 1;
-    for (size_t i = 2; i < NPU_SHAPE_GROUP; i++)
+    bool is_even = lanes[NPU_LANE_GROUP - 1] - lanes[0] == NPU_LANE_GROUP - 1;
+    for (size_t i = 2; i < NPU_LANE_GROUP; i++)
         is_even &= offsets[i] - offsets[i - 1] == step;
-    if (!is_even || (step && step != sizeof(uint32_t)))
-        return NPU_GROUP_SCATTERED;
-    return step ? NPU_GROUP_CONSECUTIVE : NPU_GROUP_SAME;
+    *group = (npu_lane_group){offsets[0], (uint16_t)lanes[0], .is_one_word = !step};
+    return is_even && (!step || step == sizeof(uint32_t));
 }
 
 /* An offset between two that are at most the smallest line apart is in the line of one of them. */
@@ -108,8 +108,10 @@ static bool learn(const npu_shapes *shapes, npu_access_shape *shape, npu_shape_k
         if (!distance)
             shape->anchor = lane;
     }
-    for (size_t i = 0; i + NPU_SHAPE_GROUP <= key.set->count; i += NPU_SHAPE_GROUP)
-        shape->forms[i / NPU_SHAPE_GROUP] = (uint8_t)form_of(shape->lanes + i, shape->offsets + i);
+    shape->is_grouped = key.set->count % NPU_LANE_GROUP == 0;
+    for (size_t i = 0; shape->is_grouped && i < key.set->count; i += NPU_LANE_GROUP)
+        shape->is_grouped =
+            find_group(&shape->groups[i / NPU_LANE_GROUP], shape->lanes + i, shape->offsets + i);
     choose_landmarks(shapes, shape);
     shape->bytes = any % key.bytes ? 0 : key.bytes;
     return shape->bytes;

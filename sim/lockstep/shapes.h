@@ -5,10 +5,6 @@
 
 #include "sim/lockstep/lane_set.h"
 
-/* How so many neighbours of a shape's list lie, if they are neighbouring lanes with words. */
-enum { NPU_SHAPE_GROUP = 8 };
-typedef enum { NPU_GROUP_SCATTERED, NPU_GROUP_SAME, NPU_GROUP_CONSECUTIVE } npu_group_form;
-
 /* What makes two accesses alike, besides the distances. */
 typedef struct {
     const npu_lane_set *set;
@@ -26,7 +22,8 @@ typedef struct {
     uint32_t span;       /* the greatest of them */
     /* The set's lanes in order, and their distances with the groups' bases. */
     uint32_t *lanes, *offsets;
-    uint8_t *forms; /* an npu_group_form for each whole NPU_SHAPE_GROUP of those */
+    bool is_grouped; /* those are all in `groups` too */
+    npu_lane_group *groups;
     /* Fewer offsets, in order, that touch the same lines of any memory wherever they are moved. */
     uint32_t *landmarks, landmark_count;
 } npu_access_shape;
