@@ -158,9 +158,13 @@ static void find_program(npu_scope *scope, timing_job *job)
 {
     gpnpu_program *first = job->program = &job->row->first_plan;
     if (first->model) {
-        if (!job->plans_anew && !job->row->is_quick &&
-            !memcmp(&first->hw.structure, &job->hw.structure, sizeof(npu_structure)))
+        if (!memcmp(&first->hw.structure, &job->hw.structure, sizeof(npu_structure))) {
+            const npu_run_words *words = &job->row->words;
+            if (job->plans_anew || job->row->is_quick)
+                job->program =
+                    npu_program_on(scope, first, &job->hw, words->inputs, words->options);
             return;
+        }
         job->program = NPU_NEW(scope, gpnpu_program, 1);
         if (!npu_arena_defer(scope->arena, free_program, job->program))
             npu_throw_memory(scope);

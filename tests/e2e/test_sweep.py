@@ -310,3 +310,14 @@ def test_the_reports_of_many_runs_are_those_of_each(gpnpu, net):
     gpnpu("sweep", net, "--ext-latency", "1:40:+1")
     each = [gpnpu("report", "--run", number).stdout for number in range(1, 41)]
     assert gpnpu("report", "--where", "cycles > 0").stdout == "\n".join(each)
+
+
+def test_points_that_share_their_plans_get_back_the_regions_of_their_own_runs(gpnpu, net):
+    grid = "--ocm-size", "1,2", "--ext-rd-bw", "4,64", "--precision", "fp32,fp16"
+    regions = {}
+    for tag, options in (("restored", []), ("stored", ["--details"])):
+        gpnpu("sweep", net, *grid, "-j", 1, "--tag", tag, *options)
+        runs = gpnpu.json("report", "--tag", tag)
+        regions[tag] = {run["point_key"]: run["regions"] for run in runs}
+    assert len(regions["stored"]) == 8
+    assert regions["restored"] == regions["stored"]
