@@ -18,6 +18,7 @@ enum { MAX_RUN = 12, MAX_BANDS = 256, LEAST_ROWS_TO_ROUND = 128, MOST_BANDS_TO_O
 /* A shorter wait, in cycles or as a share of the whole, is not worth the code of bands. */
 #define LEAST_WAIT 2000.0
 #define LEAST_WAIT_SHARE 0.02
+#define LEAST_STORE_SHARE 0.005
 /* Faster memory takes so much of the OCM's time that little else goes on during a load. */
 #define LEAST_SLOWNESS 8.0
 /* The estimates of small kernels lack some of their start and end. */
@@ -57,6 +58,7 @@ typedef struct {
     uint64_t *keys;    /* by op, for the memo */
     double *alone;     /* by op: its cycles without banding; 0 until they are needed */
     double *waits;     /* by op: the cycles for which it would wait for inputs, if worth hiding */
+    double *stores;    /* by op: the same for the store of an output */
 } bander;
 
 static const npu_ir_op *op_at(const bander *state, int32_t index)
@@ -79,6 +81,12 @@ static bool reads(const npu_ir_op *op, int32_t buffer)
     return false;
 }
 
+static int64_t needed_elements(const bander *state, const npu_ir_op *op, int operand)
+{
+    return npu_needed_bytes(state->graph, op, operand) /
+           npu_dtype_bytes(state->graph->buffers.items[npu_op_access(op, operand)->buffer].type);
+}
+
 /* The dimension that bands cut: the output's outermost. A map that only takes from the run follows
  * its input instead, so that it may transpose. */
 static int band_dim(const bander *state, const run *ops, int at)
@@ -87,8 +95,7 @@ static int band_dim(const bander *state, const run *ops, int at)
     for (int i = 0; op->kind == NPU_IR_MAP && ops->last_reader[at] <= at && i < op->input_count;
          i++) {
         int d = ops->writer[at][i] >= 0 ? npu_outermost_of(op, &op->inputs[i]) : -1;
-        if (d >= 0 &&
-            npu_needed_bytes(state->graph, op, i) >= npu_needed_bytes(state->graph, op, NPU_OUTPUT))
+        if (d >= 0 && needed_elements(state, op, i) >= needed_elements(state, op, NPU_OUTPUT))
             return d;
     }
     return npu_outermost_dim(op);
@@ -369,8 +376,21 @@ static double hidden_wait(const bander *state, const run *ops, const band *sampl
     double own = whole_cost(state, ops->first).work;
     double loads = keeps_first(state, ops) ? 1 : share * bands;
     double left = fmax((load - own) * share, load * loads - own / bands - work * (1 - 1 / bands));
-    return fmin(state->waits[ops->first], load - own - left) -
-           BAND_OVERHEAD * bands * (ops->end - ops->first);
+    return fmin(state->waits[ops->first], load - own - left);
+}
+
+static double output_bytes(const bander *state, const npu_ir_op *op)
+{
+    return state->graph->buffers.items[op->output.buffer].kind == NPU_IR_OUTPUT
+               ? (double)npu_needed_bytes(state->graph, op, NPU_OUTPUT)
+               : 0;
+}
+
+/* Likewise for its last op, if each band's output leaves during the `work` of the next. */
+static double hidden_store(const bander *state, const run *ops, double bands, double work)
+{
+    double others = work - whole_cost(state, ops->end - 1).work;
+    return fmin(state->stores[ops->end - 1], others) * (1 - 1 / bands);
 }
 
 /* The cycles that the run saves. */
@@ -402,8 +422,10 @@ static double gain_with(const bander *state, const run *ops)
         gain -= times * op_cycles(state, ops, o, &cost, pinned * (1 - 1 / bands));
         work += times * cost.work;
     }
-    return state->waits[ops->first] > 0 ? gain + hidden_wait(state, ops, &sample, bands, work)
-                                        : gain;
+    bool waits = state->waits[ops->first] > 0, stores = state->stores[ops->end - 1] > 0;
+    double hidden = waits ? hidden_wait(state, ops, &sample, bands, work) : 0;
+    hidden += stores ? hidden_store(state, ops, bands, work - fmax(hidden, 0)) : 0;
+    return gain + hidden - (waits || stores ? BAND_OVERHEAD * bands * (ops->end - ops->first) : 0);
 }
 
 /* Gives the run the fewest bands that fit, or a few more if those fill the array's lanes better.
@@ -414,8 +436,10 @@ static double gain_of(const bander *state, run *ops)
     double room = (double)room_for_bands(state, ops);
     if (keeps_first(state, ops))
         room -= (double)state->homes[op_at(state, ops->first)->output.buffer].bytes;
-    /* The next band's input needs a place too. */
+    /* The next band's input needs a place too, and so does the last one's output. */
     double ahead = state->waits[ops->first] > 0 ? input_bytes(state, op_at(state, ops->first)) : 0;
+    if (state->stores[ops->end - 1] > 0)
+        ahead += output_bytes(state, op_at(state, ops->end - 1));
     for (ops->bands = 2;; ops->bands += npu_max(1, ops->bands / 3)) {
         if (ops->bands > most)
             return 0;
@@ -443,11 +467,12 @@ static double gain_of(const bander *state, run *ops)
 static bool may_gain(const bander *state, int32_t first, int32_t end)
 {
     const npu_ir_op *last = op_at(state, end - 1);
-    if (state->waits[first] > 0 ? end - first > state->overlap : state->only_waits)
+    bool waits = state->waits[first] > 0 || state->stores[end - 1] > 0;
+    if (waits ? end - first > state->overlap : state->only_waits)
         return false;
     for (int i = 0; i < last->input_count; i++)
         if (writer_in(state, first, end, last->inputs[i].buffer) >= 0 &&
-            (state->waits[first] > 0 || !stays_resident(state, last->inputs[i].buffer)))
+            (waits || !stays_resident(state, last->inputs[i].buffer)))
             return true;
     return false;
 }
@@ -580,6 +605,35 @@ static void take_stock(bander *state)
     }
 }
 
+/* Later ops hide the store of as much of an output as the OCM can hold meanwhile. Returns whether
+ * any is left that is worth hiding. */
+static bool find_stores(bander *state)
+{
+    const npu_ir_graph *graph = state->graph;
+    double bus = (double)(state->costs->structure->array_size * NPU_OCM_BANK_BYTES);
+    double held = npu_estimate_transfers(state->costs, 0, (double)state->room / 2), later = 0;
+    bool any = false;
+    for (size_t o = 0; o < graph->ops.count; o++) {
+        double bytes = output_bytes(state, &graph->ops.items[o]);
+        double store = npu_estimate_transfers(state->costs, 0, bytes) - bytes / bus;
+        if (store > fmax(LEAST_WAIT, LEAST_SLOWNESS * bytes / bus) && can_band(state, (int32_t)o))
+            state->stores[o] = store;
+        any |= state->stores[o] > 0;
+    }
+    for (size_t o = graph->ops.count; any && o-- > 0;) {
+        double own = npu_estimate_op(graph, &graph->ops.items[o], state->costs);
+        /* The estimate of a map that transposes is far too long, as it lacks the gaps. */
+        state->stores[o] -= fmin(own, state->stores[o] / 2) + fmin(later, held);
+        later += own;
+    }
+    any = false;
+    for (double *wait = state->stores; wait < state->stores + graph->ops.count; wait++) {
+        *wait = *wait > fmax(LEAST_WAIT, LEAST_STORE_SHARE * later) ? *wait : 0;
+        any |= *wait > 0;
+    }
+    return any;
+}
+
 /* Where the OCM holds all the weights, the bus is seldom idle before they have come. Hiding a wait
  * then gains only as much as the work outlasts them. */
 static double most_to_gain(const bander *state, double work)
@@ -630,8 +684,10 @@ bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
                     .only_waits = limits.only_waits,
                     .spills = placement->spill_traffic};
     state.waits = NPU_NEW(scope, double, work->graph.ops.count);
-    if (!(waits && *waits != NPU_WAITS_LEFT && find_waits(&state, waits)) &&
-        (limits.only_waits || !state.spills))
+    state.stores = NPU_NEW(scope, double, work->graph.ops.count);
+    bool hides_loads = waits && *waits != NPU_WAITS_LEFT && find_waits(&state, waits);
+    bool hides_stores = waits && find_stores(&state);
+    if (!hides_loads && !hides_stores && (limits.only_waits || !state.spills))
         return false;
     take_stock(&state);
     double gain;

@@ -1,6 +1,7 @@
 /* Tiling across layers. Where tensors would spill, a run of ops is done a band of rows at a time,
  * so that what passes between them stays in the OCM. Rows that two bands need are computed twice.
- * A run that waits for an input is cut likewise, to work on one band while the next arrives. */
+ * A run that waits for an input is cut likewise, to work on one band while the next arrives,
+ * and so is one that waits for an output to leave. */
 #ifndef NPU_COMPILER_BACKEND_BANDING_H
 #define NPU_COMPILER_BACKEND_BANDING_H
 

@@ -45,8 +45,8 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
 void npu_schedule_core(npu_scope *scope, npu_core_plan *plan, const npu_costs *costs,
                        const npu_backend_options *options)
 {
-    plan->schedule = npu_make_schedule(scope, &plan->work, &plan->placement, plan->ops,
-                                       costs->structure, !options->disable_prefetch);
+    plan->schedule = npu_make_schedule(scope, &plan->work, &plan->placement, plan->ops, costs,
+                                       !options->disable_prefetch);
     plan->issues = npu_order_loads(scope, &plan->schedule, costs);
 }
 

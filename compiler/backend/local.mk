@@ -114,6 +114,7 @@ libnpu_la_SOURCES += compiler/backend/slice.c
 libnpu_la_SOURCES += compiler/backend/slice.h
 libnpu_la_SOURCES += compiler/backend/sliding.c compiler/backend/sliding.h
 libnpu_la_SOURCES += compiler/backend/stages.h
+libnpu_la_SOURCES += compiler/backend/store_clock.c compiler/backend/store_clock.h
 libnpu_la_SOURCES += compiler/backend/summary.c
 libnpu_la_SOURCES += compiler/backend/summary.h
 libnpu_la_SOURCES += compiler/backend/sweep.c

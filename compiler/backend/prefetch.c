@@ -10,6 +10,12 @@ enum { WINDOW = 2 * NPU_DMA_QUEUE, MIN_PIECE_BYTES = 8192 };
 /* A load that no task has waited for counts as done if it would be with so much slower a memory. */
 #define CAUTION 2.0
 
+/* Loads that take less of the OCM's time are not paced. */
+#define LEAST_SHARE_TO_PACE 0.1
+/* Those that are count on this share of a task's estimate, and come this many cycles early. */
+#define SAFE_SHARE 0.9
+#define LATENCY_MARGIN 500.0
+
 typedef struct {
     npu_scope *scope;
     const npu_load *loads;
@@ -27,6 +33,10 @@ typedef struct {
      * tasks that may still go before those. */
     int64_t attending;
     double may_precede;
+    /* If loads are paced. By task: the bytes that could arrive before it during tasks that spare
+     * the OCM, and as `arrived`, when the next task starts that does not. By load: the most of the
+     * former before which it and all later ones would still be in time. */
+    double *spared, *crowded, *latest;
 } orderer;
 
 static double bytes_of(const npu_load *load, int64_t slices)
@@ -85,8 +95,11 @@ static void prefetch(orderer *state, int64_t task, size_t first, double deadline
         }
         if (!fits_queue(state, task, load))
             return;
+        bool can_wait = state->latest && state->latest[i] >= state->spared[task + 1];
         bool precedes = load->task > state->attending;
         double allowed = deadline - state->queued;
+        if (can_wait)
+            allowed = fmin(allowed, state->crowded[task] - state->queued);
         if (precedes) {
             double left_idle =
                 2 * state->arrived[state->attending] - state->arrived[task] - state->queued;
@@ -116,6 +129,38 @@ static void find_attention(orderer *state, const npu_schedule *schedule, int64_t
                               (double)costs->structure->ocm_bytes / 4);
 }
 
+/* A fast load takes the OCM from the flows for much of its time. So where room does not hold
+ * loads back, they go during tasks that can spare it, as far as those suffice. */
+static void pace_loads(orderer *state, const npu_schedule *schedule, const npu_costs *costs)
+{
+    const npu_block_task *tasks = schedule->tasks.items;
+    size_t count = schedule->tasks.count;
+    double bandwidth = 1 / npu_estimate_transfers(costs, 1, 0);
+    int64_t largest = 0;
+    for (size_t i = 0; i < state->load_count; i++)
+        largest = npu_max(largest, state->loads[i].ocm_bytes);
+    if (schedule->ocm_end + largest > costs->structure->ocm_bytes ||
+        bandwidth <
+            LEAST_SHARE_TO_PACE * (double)(costs->structure->array_size * NPU_OCM_BANK_BYTES))
+        return;
+    state->spared = NPU_NEW(state->scope, double, count + 1);
+    state->crowded = NPU_NEW(state->scope, double, count + 1);
+    state->latest = NPU_NEW(state->scope, double, state->load_count);
+    for (size_t t = 0; t < count; t++)
+        state->spared[t + 1] =
+            state->spared[t] + (tasks[t].spares_ocm ? SAFE_SHARE * bandwidth * tasks[t].cycles : 0);
+    state->crowded[count] = INFINITY;
+    for (size_t t = count; t-- > 0;)
+        state->crowded[t] = tasks[t].spares_ocm ? state->crowded[t + 1] : state->arrived[t];
+    double latest = INFINITY;
+    for (size_t i = state->load_count; i-- > 0;) {
+        const npu_load *load = &state->loads[i];
+        latest =
+            fmin(latest, state->spared[load->task] - LATENCY_MARGIN * bandwidth) - load->traffic;
+        state->latest[i] = latest = load->follows_store ? -INFINITY : latest;
+    }
+}
+
 npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_costs *costs)
 {
     npu_block_task *tasks = schedule->tasks.items;
@@ -136,6 +181,8 @@ npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_c
     for (size_t i = 0; i < state.load_count; i++)
         traffic += state.loads[i].traffic;
     state.is_urgent = CAUTION * traffic > state.arrived[count];
+
+    pace_loads(&state, schedule, costs);
 
     size_t next = 0;
     find_attention(&state, schedule, -1, costs);

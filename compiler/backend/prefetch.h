@@ -1,6 +1,6 @@
 /* When each load is issued. The queue runs in order, so loads go in the order of their use, as
  * early as they are ready. Later ones pass one that is not, but only by what should be done before
- * it is needed. */
+ * it is needed. One with time to spare waits for a task that has no need of the OCM's banks. */
 #ifndef NPU_COMPILER_BACKEND_PREFETCH_H
 #define NPU_COMPILER_BACKEND_PREFETCH_H
 

@@ -4,6 +4,7 @@
 #include "compiler/backend/call.h"
 #include "compiler/backend/early_end.h"
 #include "compiler/backend/ring.h"
+#include "compiler/backend/store_clock.h"
 #include "compiler/ir/body.h"
 
 /* No load goes ahead of more than this many others. */
@@ -12,6 +13,7 @@ enum { LOOKAHEAD = 2 * NPU_DMA_QUEUE };
 /* The copy of one operand that the current op holds. */
 typedef struct {
     bool held, is_stored;
+    bool is_left_behind; /* stored to a graph output */
     int64_t address;
     npu_footprint footprint;
 } copy;
@@ -31,6 +33,7 @@ typedef struct {
     int64_t region_start, epoch_start;
     int64_t straight_start; /* the task after the last that may jump */
     int32_t early_end;      /* the op before which a call may end */
+    npu_store_clock clock;
 } scheduler;
 
 static int64_t current(const scheduler *state)
@@ -53,6 +56,9 @@ static void release(scheduler *state, int operand)
     old->held = false;
     /* A result is still being stored during the next task. */
     int64_t free_from = current(state) + old->is_stored;
+    if (old->is_left_behind)
+        free_from =
+            npu_store_begin(&state->clock, current(state), npu_footprint_traffic(&old->footprint));
     npu_ring *ring = &state->rings[operand];
     if (state->has_rings)
         ring->free_from[ring->turn] = free_from;
@@ -100,6 +106,30 @@ static bool is_weight(const scheduler *state, int operand)
     return state->placed.graph->buffers.items[buffer].kind == NPU_IR_CONSTANT;
 }
 
+static bool is_left_behind(const scheduler *state, int operand)
+{
+    int32_t buffer = npu_op_access(state->placed.op, operand)->buffer;
+    return !npu_operand_is_loaded(&state->placed, operand) &&
+           state->placed.graph->buffers.items[buffer].kind == NPU_IR_OUTPUT;
+}
+
+/* An output goes above the tensors that will arrive while it is being stored, if there is room. */
+static npu_roof find_place(const scheduler *state, int operand)
+{
+    const npu_footprint *footprint = &state->copies[operand].footprint;
+    int64_t now = current(state);
+    if (is_left_behind(state, operand)) {
+        int64_t done = npu_task_after_store(&state->clock, now, npu_footprint_traffic(footprint));
+        int64_t last = npu_min(done, state->clock.task_count - 1), floor = 0;
+        for (int32_t o = state->clock.ops[now]; o <= state->clock.ops[last]; o++)
+            floor = npu_max(floor, state->placed.placement->resident_end[o]);
+        npu_roof place = npu_skyline_find_above(&state->skyline, floor, footprint->ocm_bytes, now);
+        if (place.free_from <= now)
+            return place;
+    }
+    return npu_skyline_find(&state->skyline, footprint->ocm_bytes, available_from(state, operand));
+}
+
 /* Finds places for the operands in `wanted`, or else changes nothing and returns false. */
 static bool find_places(scheduler *state, unsigned wanted, npu_roof *places)
 {
@@ -111,7 +141,7 @@ static bool find_places(scheduler *state, unsigned wanted, npu_roof *places)
                 state->copies[i].footprint.ocm_bytes > state->copies[largest].footprint.ocm_bytes)
                 largest = i;
         int64_t bytes = state->copies[largest].footprint.ocm_bytes;
-        places[largest] = npu_skyline_find(&state->skyline, bytes, available_from(state, largest));
+        places[largest] = find_place(state, largest);
         if (places[largest].free_from == NPU_HELD)
             break;
         npu_skyline_set(&state->skyline, places[largest].begin, bytes, NPU_HELD);
@@ -145,6 +175,7 @@ static void take_place(scheduler *state, int operand, npu_roof place)
 {
     copy *fresh = &state->copies[operand];
     fresh->held = true;
+    fresh->is_left_behind = is_left_behind(state, operand);
     fresh->is_stored = npu_is_output(state->placed.op, operand);
     fresh->address = place.begin;
     state->schedule.ocm_end =
@@ -281,6 +312,16 @@ static void schedule_call(scheduler *state, int32_t index)
     state->schedule.ocm_end = npu_max(state->schedule.ocm_end, local.end);
 }
 
+static bool spares_ocm(const npu_ir_op *op)
+{
+    enum { LEAST_DEPTH = 32, LEAST_COLUMNS = 32 };
+    int64_t points[] = {1, 1, 1, 1}; /* by role */
+    for (int d = 0; op->kind == NPU_IR_CONTRACT && d < op->rank; d++)
+        points[op->role[d]] *= op->extent[d];
+    return points[NPU_IR_REDUCED_DIM] >= LEAST_DEPTH && points[NPU_IR_COLUMN] >= LEAST_COLUMNS &&
+           points[NPU_IR_ROW] > 1;
+}
+
 static void schedule_op(scheduler *state, int32_t index, const npu_op_plan *plan)
 {
     const npu_ir_op *op = &state->placed.graph->ops.items[index];
@@ -295,6 +336,7 @@ static void schedule_op(scheduler *state, int32_t index, const npu_op_plan *plan
     npu_block_task task = {.op = index,
                            .route = plan->route,
                            .loads_itself = plan->loads_itself,
+                           .spares_ocm = spares_ocm(op),
                            .block = npu_first_block(&plan->blocking),
                            .local_bytes = plan->attention ? plan->attention->ocm_bytes : 0,
                            .cycles = plan->cycles / (double)plan->blocks};
@@ -317,18 +359,19 @@ static void schedule_op(scheduler *state, int32_t index, const npu_op_plan *plan
 
 npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
                                const npu_placement *placement, const npu_op_plan *plans,
-                               const npu_structure *structure, bool prefetch)
+                               const npu_costs *costs, bool prefetch)
 {
+    const npu_structure *structure = costs->structure;
     scheduler state = {.scope = scope,
                        .work = work,
                        .placed = {&work->graph, placement, NULL, NPU_STAGED},
                        .structure = structure,
+                       .clock = npu_store_clock_start(scope, plans, work->graph.ops.count, costs),
                        .prefetch = prefetch,
                        .early_end = npu_ops_before_early_end(&work->graph),
                        .skyline = npu_skyline_start(scope, placement->staging_end),
                        .written_before = NPU_NEW(scope, int64_t, work->graph.buffers.count)};
-    for (size_t o = 0; o < work->graph.ops.count; o++)
-        state.schedule.tasks.capacity += (size_t)plans[o].blocks;
+    state.schedule.tasks.capacity = (size_t)state.clock.task_count;
     state.schedule.tasks.items = NPU_NEW(scope, npu_block_task, state.schedule.tasks.capacity);
     for (int32_t o = 0; o < (int32_t)work->graph.ops.count; o++)
         schedule_op(&state, o, &plans[o]);

@@ -8,6 +8,7 @@ typedef struct {
     int32_t op;
     npu_route route;
     bool loads_itself; /* as in its op's plan */
+    bool spares_ocm;   /* its MACs leave the OCM's banks mostly idle */
     npu_block block;
     int32_t copies[NPU_OPERANDS]; /* OCM addresses; 0 for an operand that is not staged */
     int64_t ocm_bytes;            /* in use while it runs */
@@ -33,6 +34,6 @@ typedef struct {
 
 npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
                                const npu_placement *placement, const npu_op_plan *plans,
-                               const npu_structure *structure, bool prefetch);
+                               const npu_costs *costs, bool prefetch);
 
 #endif

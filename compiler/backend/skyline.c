@@ -146,9 +146,15 @@ static bool scan(search *s, const npu_stretch *stretch, bounds own)
 
 npu_roof npu_skyline_find(const npu_skyline *skyline, int64_t bytes, int64_t of_use_from)
 {
+    return npu_skyline_find_above(skyline, 0, bytes, of_use_from);
+}
+
+npu_roof npu_skyline_find_above(const npu_skyline *skyline, int64_t floor, int64_t bytes,
+                                int64_t of_use_from)
+{
     int64_t soonest = npu_max(skyline->horizon, of_use_from);
     bounds all = {0, skyline->bytes};
-    npu_roof best = {0, bytes ? NPU_HELD : soonest};
+    npu_roof best = {floor, bytes ? NPU_HELD : soonest};
     while (best.free_from > soonest) {
         search s = {best.begin, bytes, best.free_from};
         if (!scan(&s, skyline->whole, all))

@@ -30,5 +30,8 @@ int64_t npu_skyline_free_from(const npu_skyline *skyline, int64_t begin, int64_t
 /* The lowest of the places for `bytes` that are free the soonest, but no sooner than is of use;
  * `free_from` is NPU_HELD if there is none. */
 npu_roof npu_skyline_find(const npu_skyline *skyline, int64_t bytes, int64_t of_use_from);
+/* The same, of those that start at `floor` or above. */
+npu_roof npu_skyline_find_above(const npu_skyline *skyline, int64_t floor, int64_t bytes,
+                                int64_t of_use_from);
 
 #endif

@@ -1,5 +1,6 @@
 """What lies between the products of a convolutional network costs little, and keeps its results."""
 
+import json
 import os
 import random
 import re
@@ -326,3 +327,33 @@ def test_they_do_so_although_a_later_tensor_spills(gpnpu, g):
     assert report["metrics"]["ext_wr_bytes"] >= 4 * 256 * 32 * 32
     loading = 4 * 3 * 128 * 128 / 3.2 * report["hw"]["clock_freq_ghz"]
     assert report["regions"][1]["cycles"] < 0.7 * loading
+
+
+def test_a_head_works_while_its_output_leaves(gpnpu, g):
+    x = g.requantized(convolve(g, codes(g, 1, 16, 48, 48), 48, 16, 3, 3), 0.05, ZERO)
+    model = g.model(g.requantized(convolve(g, x, 128, 48, 3, 3), 0.2, ZERO))
+    hardware = ("--product", "QC-N", "--ocm-size", "512kB", "--ext-bw", 12.8, "--one-plan")
+    early, late = (
+        gpnpu.run(model, g.inputs, *hardware, *more) for more in ([], ["--disable-prefetch"])
+    )
+    metrics, bound = early.report["metrics"], early.report["bound"]
+    assert metrics["ext_wr_bytes"] == early.outputs[0].nbytes
+    assert metrics["cycles"] < 0.9 * (bound["mac"] + bound["external"])
+    np.testing.assert_array_equal(early.outputs, late.outputs)
+    assert_layer_match(early.outputs[0], run_onnxruntime(model, g.inputs)[0], step=0.2)
+
+
+def test_weights_arrive_while_the_banks_are_idle(gpnpu):
+    def depthwise_cycles(*options):
+        arguments = (
+            "zoo:mobilenetv1",
+            "--product",
+            "QC-P",
+            "--timing-only",
+            "--one-plan",
+            "--json",
+        )
+        regions = json.loads(gpnpu("run", *arguments, *options).stdout)["regions"]
+        return sum(region["cycles"] for region in regions if "depthwise" in region["name"])
+
+    assert depthwise_cycles() < 1.05 * depthwise_cycles("--steady-state")
