@@ -1,6 +1,6 @@
 /* A passage is lane instructions that follow one another in memory. Their events are the same each
- * time, so a timing-only run may tell of them all with one, which the timing model and recordings
- * take in their place. Traces hold no passages. */
+ * time, so a timing-only run or a replay may tell of them all with one, which the timing model and
+ * recordings take in their place. Traces hold no passages. */
 #ifndef NPU_HW_PASSAGE_H
 #define NPU_HW_PASSAGE_H
 
@@ -9,11 +9,17 @@
 #include "hw/event.h"
 
 enum { NPU_EVENT_PASSAGE = NPU_EVENT_KINDS };
-enum { NPU_MOST_PASSAGE_EVENTS = 256, NPU_LANE_INSTRUCTION_BYTES = 8 };
+enum {
+    NPU_FEWEST_PASSAGE_EVENTS = 3,
+    NPU_MOST_PASSAGE_EVENTS = 256,
+    NPU_LANE_INSTRUCTION_BYTES = 8
+};
+/* Of all that a core or a replay keeps. Code that is met later goes an instruction at a time. */
+enum { NPU_MOST_PASSAGE_BYTES = 16 << 20 };
 
 /* It must outlast the timing of its events. */
 typedef struct {
-    uint64_t hash; /* of the events, which have no address and no core */
+    uint64_t hash; /* of the events, whose addresses and core mean nothing */
     size_t count;
     npu_event events[];
 } npu_passage;

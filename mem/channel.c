@@ -21,6 +21,13 @@ int64_t npu_core_hertz(const npu_hw *hw)
     return llround(hw->clock_ghz * 1e9);
 }
 
+void npu_channel_forget_credits(npu_channel *channel)
+{
+    channel->credits[0] = (npu_credit_run){0, channel->window};
+    channel->head = 0;
+    channel->length = 1;
+}
+
 bool npu_channel_init(npu_channel *channel, const npu_hw *hw, bool write)
 {
     __int128 hertz = npu_core_hertz(hw);
@@ -29,11 +36,10 @@ bool npu_channel_init(npu_channel *channel, const npu_hw *hw, bool write)
         .period = ratio_up(hertz * NPU_EXT_REQUEST_BYTES * NPU_CYCLE_TICKS, bytes_per_second),
         .latency = npu_clocks_in(hw->ext_latency_ns, npu_core_hertz(hw)) * NPU_CYCLE_TICKS,
         .window = hw->ext_requests_in_flight,
-        .credits = malloc((size_t)hw->ext_requests_in_flight * sizeof *channel->credits),
-        .length = 1};
+        .credits = malloc((size_t)hw->ext_requests_in_flight * sizeof *channel->credits)};
     if (!channel->credits)
         return false;
-    channel->credits[0] = (npu_credit_run){0, channel->window};
+    npu_channel_forget_credits(channel);
     return true;
 }
 
@@ -81,6 +87,21 @@ int64_t npu_channel_burst(npu_channel *channel, int64_t start, int64_t most)
     return_credits(channel, (npu_credit_run){start + channel->period + channel->latency, burst});
     channel->free_at = start + burst * channel->period;
     return burst;
+}
+
+bool npu_channel_allows_turns(const npu_channel *channel, int64_t start, int64_t turn,
+                              int64_t interval)
+{
+    int64_t before = 0; /* requests */
+    for (int64_t place = 0; place < channel->length;
+         before += credit_run(channel, place++)->count) {
+        int64_t wait = credit_run(channel, place)->first - start;
+        if (wait > 0 &&
+            wait > (__int128)(before / turn) * interval + before % turn * channel->period)
+            return false;
+    }
+    return (__int128)(before / turn) * interval + before % turn * channel->period >=
+           channel->period + channel->latency;
 }
 
 static void send(npu_channel *channel, int64_t requests)

@@ -58,4 +58,12 @@ static inline int64_t npu_channel_credit_at(const npu_channel *channel)
  * many. The limit may allow more. */
 int64_t npu_channel_burst(npu_channel *channel, int64_t start, int64_t most);
 
+/* Whether the limit allows turns of that many requests back to back, from `start` on and `interval`
+ * ticks apart, for ever. */
+bool npu_channel_allows_turns(const npu_channel *channel, int64_t start, int64_t turn,
+                              int64_t interval);
+
+/* For one whose credits are all known to be back before they are needed. */
+void npu_channel_forget_credits(npu_channel *channel);
+
 #endif

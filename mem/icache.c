@@ -75,17 +75,12 @@ void npu_icache_look_ahead(npu_icache *cache, int64_t cycle)
         look_at_next(cache);
 }
 
-static inline void move_to(npu_icache *cache, uint32_t line, int64_t cycle)
-{
-    cache->looks = npu_max(cache->looks, cycle);
-    npu_icache_move(cache, line);
-}
-
 static __attribute__((noinline)) int64_t enter_at_work(npu_icache *cache, uint32_t line,
                                                        int64_t cycle)
 {
     npu_icache_prefetch(cache, cycle - 1);
-    move_to(cache, line, cycle);
+    cache->looks = npu_max(cache->looks, cycle);
+    npu_icache_move(cache, line);
     if (line < cache->first || line > cache->next)
         cache->first = cache->next = line;
     if (cache->next == line)
@@ -95,10 +90,10 @@ static __attribute__((noinline)) int64_t enter_at_work(npu_icache *cache, uint32
 
 int64_t npu_icache_enter(npu_icache *cache, uint32_t line, int64_t cycle)
 {
-    if (cache->next < cache->limit || cache->arrived != cache->requested || line < cache->first ||
-        line >= cache->next)
+    if (!npu_icache_is_idle(cache) || !npu_icache_has_lines(cache, line, line))
         return enter_at_work(cache, line, cycle);
-    move_to(cache, line, cycle);
+    cache->looks = npu_max(cache->looks, cycle);
+    npu_icache_move(cache, line);
     return LONG_AGO;
 }
 

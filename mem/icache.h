@@ -56,12 +56,6 @@ static inline bool npu_icache_has_lines(const npu_icache *cache, uint32_t first,
            last + cache->prefetch_lines < cache->next;
 }
 
-/* The same, of the lines from the latest up to this one. */
-static inline bool npu_icache_is_settled(const npu_icache *cache, uint32_t last_line)
-{
-    return npu_icache_has_lines(cache, cache->line, last_line);
-}
-
 /* All that entering a line comes to, if it has that line and is idle. */
 static inline void npu_icache_move(npu_icache *cache, uint32_t line)
 {

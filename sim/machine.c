@@ -349,6 +349,14 @@ static size_t batch_size(const npu_machine *machine, const npu_core *core)
                                                       : BATCH_EVENTS;
 }
 
+/* They change where a batch ends, and with that the order of several cores' prints and atomics. */
+static bool may_tell_passages(const npu_machine *machine)
+{
+    return machine->options.tells_passages && !machine->inspector.before &&
+           !machine->budget.cycle && !machine->budget.instructions &&
+           (machine->core_count == 1 || !machine->program->stack_top);
+}
+
 static npu_status execute_batch(npu_machine *machine, npu_core *core, npu_event_sink sink,
                                 npu_error *err)
 {
@@ -356,8 +364,7 @@ static npu_status execute_batch(npu_machine *machine, npu_core *core, npu_event_
         NPU_TRY(show_instruction(machine, core, err));
     core->resumes = core->pause;
     core->pause = NPU_NO_PAUSE;
-    core->tells_passages = machine->options.tells_passages && !machine->inspector.before &&
-                           !machine->budget.cycle && !machine->budget.instructions;
+    core->tells_passages = may_tell_passages(machine);
     size_t count = 0;
     npu_status status = npu_core_run(core, machine->events, batch_size(machine, core), &count, err);
     if (status != NPU_OK && machine->lacks_room)

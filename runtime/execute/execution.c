@@ -10,6 +10,7 @@ typedef struct {
     npu_execution result;
     npu_resident *on;
     npu_timing *timing;
+    npu_id_map passages; /* of a trace */
     npu_tee cache_tee;
     bool fills_cache;
 } execution;
@@ -164,7 +165,9 @@ static void replay(npu_scope *scope, execution *job)
                   job->ready->source);
     job->result.skipped_data = true;
     npu_event_sink sink = begin_timing(scope, job, job->ready->program);
-    npu_check_in(scope, npu_trace_replay(job->ready->trace, sink, scope->err), job->ready->source);
+    npu_id_map *passages = job->ready->options->heartbeat_period ? NULL : &job->passages;
+    npu_check_in(scope, npu_trace_replay(job->ready->trace, sink, passages, scope->err),
+                 job->ready->source);
 }
 
 static void execute_or_recall(npu_scope *scope, execution *job)
@@ -216,6 +219,7 @@ npu_execution npu_execute(npu_scope *scope, const npu_ready_run *ready)
     job.on->watch = (npu_watch){0};
     npu_status status = npu_scope_run(scope->arena, scope->err, measure, &job);
     npu_timing_free(job.timing);
+    npu_id_map_free(&job.passages);
     npu_resident_free(&own);
     npu_check(scope, status);
     return job.result;

@@ -6,11 +6,9 @@
 #include "hw/passage.h"
 #include "sim/arithmetic/operations.h"
 
-enum { FEWEST_EVENTS = 3, MOST_RANGES = 24 };
+enum { MOST_RANGES = 24 };
 /* Accesses this near to each other are checked as one. */
 enum { NEAR_BYTES = 32 };
-/* Of a core's passages. Code that it meets later goes an instruction at a time. */
-enum { MOST_BYTES = 16 << 20 };
 
 /* LRM bytes [begin, end) from the value of a register of the control core. */
 typedef struct {
@@ -119,11 +117,12 @@ bool npu_core_pass(npu_core *core, npu_event *event)
     if (core->pc > core->refused.first && core->pc < core->refused.end)
         return false;
     passage_checks *checks = npu_id_map_find(&core->passages, core->pc);
-    if (!checks && (core->passages.bytes > MOST_BYTES || !(checks = read_passage(core))))
+    if (!checks &&
+        (core->passages.bytes > NPU_MOST_PASSAGE_BYTES || !(checks = read_passage(core))))
         return false;
     const npu_passage *passage = passage_after(checks);
     uint32_t end = core->pc + (uint32_t)passage->count * NPU_LANE_INSTRUCTION_BYTES;
-    if (passage->count < FEWEST_EVENTS || !cannot_fault(core, checks)) {
+    if (passage->count < NPU_FEWEST_PASSAGE_EVENTS || !cannot_fault(core, checks)) {
         core->refused.first = core->pc;
         core->refused.end = end;
         return false;

@@ -358,7 +358,7 @@ npu_status npu_core_timing_run(npu_core_timing *timing, const npu_event *events,
         bool reports = timing->observer.issued && event->kind <= NPU_EVENT_LAUNCH;
         if (reports && npu_event_registers_exist(event))
             operands_ready = prepare_report(timing, event);
-        else if (event->kind <= NPU_EVENT_JUMP && timing->ledger.charged <= timing->now)
+        else if (event->kind <= NPU_EVENT_JUMP)
             event = npu_time_scalars(timing, event, events + count - 1);
         else if (npu_runs_on_lanes(event->kind) && !reports &&
                  timing->step_cycles[NPU_EVENT_LANE_INT] == 1)

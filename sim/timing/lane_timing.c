@@ -23,6 +23,7 @@ typedef struct {
 
 static void note_need(register_times *needs, uint64_t *seen, uint8_t number, int64_t cycle)
 {
+    number %= NPU_EVENT_REGISTERS;
     if (*seen >> number & 1)
         return;
     *seen |= UINT64_C(1) << number;
@@ -63,6 +64,13 @@ static __attribute__((noinline)) passage_course *rehearse(npu_core_timing *timin
             course->results.items[course->results.count++] =
                 (register_time){(int32_t)ready[number], number};
     }
+    /* No earlier instruction's result comes later than this after the array is free. */
+    int64_t latest = 0;
+    for (int kind = NPU_EVENT_LANE_INT; kind <= NPU_EVENT_LANE_LINK; kind++)
+        latest = npu_max(latest, timing->latency[kind]);
+    while (course->sources.count &&
+           course->sources.items[course->sources.count - 1].cycle >= latest)
+        course->sources.count--;
     return course;
 }
 
@@ -111,7 +119,8 @@ static bool enter_lines(npu_core_timing *timing, const npu_event *event,
     size_t in_first =
         EACH - (event->pc + NPU_WORD_BYTES) % NPU_ICACHE_LINE_BYTES / NPU_LANE_INSTRUCTION_BYTES;
     /* Only the last leaves a mark on a cache that has them all. */
-    uint32_t line = last > first && npu_icache_is_settled(&timing->icache, last) ? last : first + 1;
+    uint32_t line =
+        last > first && npu_icache_has_lines(&timing->icache, first, last) ? last : first + 1;
     for (; line <= last; line++) {
         size_t index = in_first + (size_t)(line - first - 1) * EACH;
         int64_t cycle = npu_enter_code(timing, line, start + course->steps[index - 1].start + 1);

@@ -31,7 +31,7 @@ static void prefetch(npu_core_timing *timing, int64_t cycle)
     npu_icache_prefetch(&timing->descriptors.cache, cycle);
 }
 
-int64_t npu_enter_code(npu_core_timing *timing, uint32_t line, int64_t cycle)
+int64_t npu_fetch_code(npu_core_timing *timing, uint32_t line, int64_t cycle)
 {
     if (timing->icache.line == NPU_NO_LINE)
         npu_icache_preload(&timing->icache, line);

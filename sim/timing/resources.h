@@ -85,8 +85,23 @@ void npu_wait_for_flows(npu_core_timing *timing, uint64_t outstanding);
 /* Times the flows up to `now`, which must precede giving the OCM to another client. */
 void npu_catch_up(npu_core_timing *timing);
 
+int64_t npu_fetch_code(npu_core_timing *timing, uint32_t line, int64_t cycle);
+
+/* Whether neither cache would ask for anything as these lines are entered, and no fetch wait. */
+static inline bool npu_has_code(const npu_core_timing *timing, uint32_t first, uint32_t last)
+{
+    return npu_icache_is_idle(&timing->icache) && npu_icache_is_idle(&timing->descriptors.cache) &&
+           npu_icache_has_lines(&timing->icache, first, last);
+}
+
 /* Enters a line of code in `cycle`, and returns when its first instruction can issue. */
-int64_t npu_enter_code(npu_core_timing *timing, uint32_t line, int64_t cycle);
+static inline int64_t npu_enter_code(npu_core_timing *timing, uint32_t line, int64_t cycle)
+{
+    if (!npu_has_code(timing, line, line))
+        return npu_fetch_code(timing, line, cycle);
+    npu_icache_move(&timing->icache, line);
+    return cycle;
+}
 
 static inline void fetch(npu_core_timing *timing, uint32_t pc)
 {

@@ -13,12 +13,13 @@ struct npu_known_run {
     int64_t cycles;
 };
 
-/* The other cycles up to the last one's issue are stalls. */
+/* The other cycles up to the last one's issue are stalls. `hidden` of them issued in cycles that
+ * the array already has. */
 static inline void book_scalars(npu_ledger *ledger, npu_activity *activity, int64_t count,
-                                int64_t issued_by)
+                                int64_t hidden, int64_t issued_by)
 {
     activity->count[NPU_COUNT_INSTRUCTIONS] += (uint64_t)count;
-    npu_charge(ledger, issued_by - count, NPU_CAUSE_STALL);
+    npu_charge(ledger, issued_by - (count - hidden), NPU_CAUSE_STALL);
     npu_charge(ledger, issued_by, NPU_CAUSE_SCALAR);
 }
 
@@ -37,7 +38,7 @@ const npu_event *npu_time_scalars(npu_core_timing *timing, const npu_event *even
                                   const npu_event *end)
 {
     npu_ledger *ledger = &timing->ledger;
-    int64_t now = timing->now, issued_by = ledger->charged;
+    int64_t now = timing->now, charged = ledger->charged, issued_by = charged, hidden = 0;
     npu_activity *activity = npu_ledger_at(ledger, now);
     int64_t limit = npu_min(ledger->open_end, NPU_MAX_CYCLES);
     const npu_event *first = event;
@@ -54,11 +55,12 @@ const npu_event *npu_time_scalars(npu_core_timing *timing, const npu_event *even
             break;
         if (writes)
             ready[writes] = cycle + timing->latency[kind];
+        hidden += cycle < charged;
         now = issued_by = cycle + 1;
         if (kind == NPU_EVENT_JUMP)
             now += timing->branch_penalty;
     }
-    book_scalars(ledger, activity, event - first, issued_by);
+    book_scalars(ledger, activity, event - first, hidden, issued_by);
     timing->now = now;
     return event;
 }
@@ -77,15 +79,13 @@ static int64_t time_each(npu_core_timing *timing, const npu_scalar_run *run)
     return all_ready;
 }
 
-/* Whether neither cache would ask for anything, and no fetch wait. It may fetch the first. */
+/* As npu_has_code, but it may fetch the first line. */
 static inline bool has_code(npu_core_timing *timing, uint32_t pc, uint32_t last_line)
 {
-    const npu_icache *cache = &timing->icache;
-    bool is_idle = npu_icache_is_idle(cache) && npu_icache_is_idle(&timing->descriptors.cache);
-    if (is_idle && npu_icache_has_lines(cache, pc / NPU_ICACHE_LINE_BYTES, last_line))
+    if (npu_has_code(timing, pc / NPU_ICACHE_LINE_BYTES, last_line))
         return true;
     fetch(timing, pc);
-    return cache->line == last_line;
+    return timing->icache.line == last_line;
 }
 
 /* Goes through it as often as stays in the bin, and at most `most` times. Returns how often. */
@@ -98,7 +98,7 @@ static inline int64_t time_known(npu_core_timing *timing, const npu_scalar_run *
     int64_t times = most * cycles <= room ? most : room / cycles;
     if (times) {
         timing->now += times * cycles;
-        book_scalars(ledger, activity, times * run->count,
+        book_scalars(ledger, activity, times * run->count, 0,
                      timing->now - (run->jumps ? timing->branch_penalty : 0));
         npu_icache_move(&timing->icache, last_line);
     }

@@ -28,8 +28,8 @@ static inline void time_scalar(npu_core_timing *timing, const npu_event *event, 
         timing->now += timing->branch_penalty;
 }
 
-/* Times the plain scalar events from `event` on, for as long as they stay in one bin. Their cycles,
- * of which none may be charged yet, are booked at once. Returns the first that it leaves. */
+/* Times the plain scalar events from `event` on, for as long as they stay in one bin. Their cycles
+ * are booked at once. Returns the first that it leaves. */
 const npu_event *npu_time_scalars(npu_core_timing *timing, const npu_event *event,
                                   const npu_event *end);
 

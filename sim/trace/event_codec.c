@@ -10,6 +10,7 @@
 #include "sim/trace/event_codec.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/math.h"
 #include "hw/hw.h"
@@ -24,12 +25,15 @@ enum {
     STEP_SHIFT = 5 * REGISTER_BITS, /* words from the previous pc, 1 to 3; 0 if a varint follows */
     HEAD_BYTES = 5,
     LANE_BYTES = 5, /* a lane instruction's registers in the PEs */
+    LANE_HEAD_BYTES = HEAD_BYTES + LANE_BYTES,
     PASSAGE_BYTES = 13,
     BATCH = 256,
 };
 
 _Static_assert(NPU_EVENT_LANE_INT == 7 && NPU_EVENT_DMA_LOAD == 18 && NPU_EVENT_EXIT == 26,
                "traces store these numbers, so new kinds go at the end");
+
+_Static_assert((int)NPU_MOST_PASSAGE_EVENTS <= BATCH, "a passage is decoded as one batch");
 
 static bool has_operands(unsigned kind)
 {
@@ -300,6 +304,8 @@ static __attribute__((noinline)) uint32_t get_tail(npu_event_decoder *decoder, u
         return distance;
     npu_event *latest = &decoder->history.latest[first];
     update_operands(&decoder->reader, first, latest);
+    if (npu_runs_on_lanes(first))
+        decoder->lane_work = 0;
     if (!decoder->is_version_1)
         update_pace(&decoder->reader, first, latest);
     else if (is_stream(first))
@@ -316,6 +322,60 @@ static uint32_t get_passage(const npu_event_decoder *decoder, const uint8_t *byt
     const npu_passage *passage = npu_id_map_find(decoder->passages, npu_get_u64(&reader));
     npu_set_passage(event, passage, pc, decoder->history.latest->core);
     return pc + (uint32_t)passage->count * NPU_LANE_INSTRUCTION_BYTES - 4;
+}
+
+static uint32_t packed_at(const uint8_t *head)
+{
+    return head[1] | head[2] << 8 | head[3] << 16 | (uint32_t)head[4] << 24;
+}
+
+static bool may_be_in_passage(const uint8_t *head)
+{
+    return npu_runs_on_lanes(head[0] ^ SAME_OPERANDS) && !(head[1] & REGISTER_MASK);
+}
+
+static size_t get_events(npu_event_decoder *decoder, npu_event *restrict events);
+
+/* NULL if there is no room for it. */
+static __attribute__((noinline)) const npu_passage *
+keep_passage(const npu_event_decoder *decoder, uint64_t hash, const uint8_t *bytes, size_t count)
+{
+    npu_passage *passage = decoder->found->bytes < NPU_MOST_PASSAGE_BYTES
+                               ? npu_id_map_add(decoder->found, hash, npu_passage_bytes(count))
+                               : NULL;
+    if (!passage)
+        return NULL;
+    npu_event_decoder plain = {npu_reader_of(bytes, count * LANE_HEAD_BYTES),
+                               .history = decoder->history};
+    passage->hash = hash;
+    passage->count = get_events(&plain, passage->events);
+    return passage;
+}
+
+/* Of the events at `bytes` that have only heads and follow one another; NULL if they are few. The
+ * same bytes give the same events while the history's lane instructions stay the same. */
+static __attribute__((noinline)) const npu_passage *
+find_passage(npu_event_decoder *decoder, const uint8_t *bytes, const uint8_t *end)
+{
+    size_t count = 1,
+           most = (size_t)npu_min((end - bytes) / LANE_HEAD_BYTES, NPU_MOST_PASSAGE_EVENTS);
+    for (const uint8_t *head = bytes + LANE_HEAD_BYTES;
+         count < most && may_be_in_passage(head) &&
+         packed_at(head) >> STEP_SHIFT == NPU_LANE_INSTRUCTION_BYTES / 4;
+         head += LANE_HEAD_BYTES)
+        count++;
+    if (count < NPU_FEWEST_PASSAGE_EVENTS)
+        return NULL;
+    if (!decoder->lane_work)
+        decoder->lane_work =
+            XXH3_64bits(&decoder->history.latest[NPU_EVENT_LANE_INT],
+                        (NPU_EVENT_LANE_LINK + 1 - NPU_EVENT_LANE_INT) * sizeof(npu_event));
+    uint64_t hash = XXH3_64bits(bytes, count * LANE_HEAD_BYTES) ^ decoder->lane_work;
+    const npu_passage *known = npu_id_map_find(decoder->found, hash);
+    /* The count is compared so that a hostile trace cannot lead past its end. */
+    return !known                  ? keep_passage(decoder, hash, bytes, count)
+           : known->count == count ? known
+                                   : NULL;
 }
 
 /* Returns how many it read, with the reader failed if the next is malformed. Most events are only a
@@ -335,12 +395,21 @@ static size_t get_events(npu_event_decoder *decoder, npu_event *restrict events)
             next += PASSAGE_BYTES;
             continue;
         }
-        uint32_t packed = next[1] | next[2] << 8 | next[3] << 16 | (uint32_t)next[4] << 24;
+        uint32_t packed = packed_at(next);
         uint32_t step = packed >> STEP_SHIFT;
         const uint8_t *in_pes = NULL;
         if (npu_runs_on_lanes(kind) && !decoder->is_version_1) {
-            if (end - next < HEAD_BYTES + LANE_BYTES)
+            if (end - next < LANE_HEAD_BYTES)
                 break;
+            const npu_passage *passage = decoder->found && step && may_be_in_passage(next)
+                                             ? find_passage(decoder, next, end)
+                                             : NULL;
+            if (passage) {
+                npu_set_passage(event, passage, pc + 4 * step, decoder->history.latest->core);
+                pc = event->pc + (uint32_t)(passage->count - 1) * NPU_LANE_INSTRUCTION_BYTES;
+                next += passage->count * LANE_HEAD_BYTES;
+                continue;
+            }
             in_pes = next + HEAD_BYTES;
             next += LANE_BYTES;
         }

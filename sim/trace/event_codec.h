@@ -33,6 +33,9 @@ typedef struct {
     npu_event_history history;
     bool is_version_1;          /* which the caller may set after npu_event_decoder_init */
     const npu_id_map *passages; /* the same: its encoder's, without which a passage is malformed */
+    /* The same. If given, runs of lane instructions become passages, which are kept there. */
+    npu_id_map *found;
+    uint64_t lane_work; /* a hash of the history's lane instructions; 0 until it is needed */
 } npu_event_decoder;
 
 void npu_event_decoder_init(npu_event_decoder *decoder, const void *bytes, size_t size,

@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "base/file.h"
+#include "base/id_map.h"
 #include "hw/event.h"
 #include "hw/profile.h"
 
@@ -51,7 +52,9 @@ npu_status npu_trace_check_hw(const npu_trace *trace, const npu_hw *hw, npu_erro
 npu_status npu_trace_next_call(npu_trace *call, const npu_trace *trace, npu_arena *arena,
                                npu_error *err);
 
-/* Streams the events in about 1MB of memory a core. Many threads may replay one trace at once. */
-npu_status npu_trace_replay(const npu_trace *trace, npu_event_sink sink, npu_error *err);
+/* Streams the events in about 1MB of memory a core. Many threads may replay one trace at once. With
+ * `passages` it tells of those (hw/passage.h), and keeps them there. */
+npu_status npu_trace_replay(const npu_trace *trace, npu_event_sink sink, npu_id_map *passages,
+                            npu_error *err);
 
 #endif

@@ -188,6 +188,7 @@ npu_status npu_trace_next_call(npu_trace *call, const npu_trace *trace, npu_aren
 /* One core's place in the trace. */
 typedef struct {
     const npu_trace *trace;
+    npu_id_map *passages;
     npu_reader chunks;
     void *contents; /* of the chunk that is being decoded */
     size_t capacity;
@@ -211,18 +212,21 @@ static npu_status replay_batch(void *user, size_t core, npu_event_sink sink, boo
         }
         NPU_TRY(unpack(cursor->contents, &chunk, err));
         npu_event_decoder_init(&cursor->decoder, cursor->contents, chunk.size, core);
+        cursor->decoder.found = cursor->passages;
         cursor->decoder.is_version_1 = cursor->trace->version == 1;
     }
     *stopped = !cursor->decoder.reader.left;
     return npu_events_decode(&cursor->decoder, sink, err);
 }
 
-npu_status npu_trace_replay(const npu_trace *trace, npu_event_sink sink, npu_error *err)
+npu_status npu_trace_replay(const npu_trace *trace, npu_event_sink sink, npu_id_map *passages,
+                            npu_error *err)
 {
     size_t cores = (size_t)trace->info.hw.structure.num_cores;
     trace_cursor cursors[NPU_MAX_CORES];
     for (size_t core = 0; core < cores; core++)
-        cursors[core] = (trace_cursor){.trace = trace, .chunks = first_chunk(trace)};
+        cursors[core] =
+            (trace_cursor){.trace = trace, .passages = passages, .chunks = first_chunk(trace)};
     npu_status status = npu_take_turns(replay_batch, cursors, cores, sink, err);
     for (size_t core = 0; core < cores; core++)
         free(cursors[core].contents);

@@ -46,11 +46,13 @@ static bool time_trace(const uint8_t *data, size_t size)
     npu_error err;
     npu_trace trace;
     fuzz_timing timed = {0};
+    npu_id_map passages = {0};
     bool ended = npu_trace_open(&trace, data, size, &arena, &err) == NPU_OK &&
                  fuzz_timing_begin(&timed, &trace.info, &err) == NPU_OK &&
-                 npu_trace_replay(&trace, fuzz_timing_sink(&timed), &err) == NPU_OK &&
+                 npu_trace_replay(&trace, fuzz_timing_sink(&timed), &passages, &err) == NPU_OK &&
                  fuzz_timing_finish(&timed, &arena, &err) == NPU_OK;
     npu_timing_free(timed.timing);
+    npu_id_map_free(&passages);
     npu_arena_free(&arena);
     return ended;
 }

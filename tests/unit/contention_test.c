@@ -7,7 +7,7 @@
 #include "tests/unit/event_support.h"
 #include "tests/unit/run_tests.h"
 
-enum { TICKS = 65536, TRANSFERS = 12, MOST_REQUESTS = 70 };
+enum { TICKS = 65536, TRANSFERS = 12, MOST_REQUESTS = 70 << 5 };
 
 typedef struct {
     int64_t count, sent, last_served;
@@ -59,12 +59,12 @@ static void serve(const npu_hw *hw, double gbps, int first, int step)
     }
 }
 
-static void issue_transfers(npu_fabric *fabric, int number, uint64_t *state)
+static void issue_transfers(npu_fabric *fabric, int number, uint32_t most_requests, uint64_t *state)
 {
     naive_queue *queue = &queues[number];
-    *queue = (naive_queue){0};
+    queue->count = queue->sent = queue->last_served = 0;
     for (int64_t i = 0, cycle = 0; i < TRANSFERS; i++) {
-        uint32_t requests = 1 + random_below(state, MOST_REQUESTS);
+        uint32_t requests = 1 + random_below(state, most_requests);
         cycle += random_below(state, 1 << random_below(state, 12));
         npu_error err;
         npu_dma_extent extent = {.run_bytes = 64 * requests, .count = {1, 1, 1}};
@@ -97,7 +97,7 @@ START_TEST(queues_take_their_turns)
         hw.ext_gbps = seed % 3 ? 0 : hw.ext_rd_gbps;
         npu_fabric *fabric = npu_fabric_create(&hw);
         for (int number = 0; number < 2 * hw.structure.num_cores; number++)
-            issue_transfers(fabric, number, &state);
+            issue_transfers(fabric, number, MOST_REQUESTS >> seed % 7, &state);
         serve(&hw, hw.ext_rd_gbps, 0, seed % 3 ? 2 : 1);
         serve(&hw, hw.ext_wr_gbps, 1, 2);
         for (int number = 0; number < 2 * hw.structure.num_cores; number++)

@@ -1,9 +1,14 @@
 /* Random loops of lane instructions among flows, or of scalar ones, give the same profile or the
  * same fault, whether the machine tells of passages and runs or of each instruction. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
 #include "base/math.h"
 #include "hw/passage.h"
 #include "isa/descriptor_codec.h"
 #include "sim/core/core.h"
+#include "sim/trace/trace.h"
 #include "tests/unit/event_support.h"
 #include "tests/unit/guest.h"
 #include "tests/unit/run_tests.h"
@@ -92,7 +97,26 @@ typedef struct {
     bool was_hot;
 } outcome;
 
-typedef enum { ONE_BY_ONE, PASSAGES, RECORDED_PASSAGES } telling;
+typedef enum { ONE_BY_ONE, PASSAGES, RECORDED_PASSAGES, TRACED_PASSAGES } telling;
+
+static void replay_through_trace(const npu_recording *recording, const npu_program_info *info,
+                                 npu_event_sink sink, npu_id_map *passages, npu_arena *arena)
+{
+    char path[] = "passage_test_XXXXXX";
+    close(mkstemp(path));
+    npu_error err;
+    npu_trace_writer *writer;
+    npu_bytes file;
+    npu_trace trace;
+    ck_assert(!npu_trace_writer_create(&writer, path, info, (npu_bytes){0}, &err) &&
+              !npu_recording_replay(recording, npu_trace_writer_sink(writer), &err) &&
+              !npu_trace_writer_commit(writer, false, &err) &&
+              !npu_file_map(&file, path, arena, &err) &&
+              !npu_trace_open(&trace, file.data, file.size, arena, &err) &&
+              !npu_trace_replay(&trace, sink, passages, &err));
+    npu_trace_writer_free(writer);
+    unlink(path);
+}
 
 static outcome run(guest *g, telling how, npu_arena *arena)
 {
@@ -107,17 +131,22 @@ static outcome run(guest *g, telling how, npu_arena *arena)
     ck_assert(!npu_machine_create(&machine, program, &hw->structure, &options, err));
     ck_assert(!npu_timing_create(&timing, hw, program->info.region_count, true, err));
     npu_event_sink timed = npu_timing_sink(timing);
-    npu_machine_run(machine, how == RECORDED_PASSAGES ? npu_recording_sink(&recording) : timed,
+    npu_machine_run(machine, how >= RECORDED_PASSAGES ? npu_recording_sink(&recording) : timed,
                     err);
     npu_timing_expect(timing, &recording);
-    ck_assert(!npu_recording_replay(&recording, timed, err));
+    npu_id_map found = {0};
+    if (how == TRACED_PASSAGES)
+        replay_through_trace(&recording, &program->info, timed, &found, arena);
+    else
+        ck_assert(!npu_recording_replay(&recording, timed, err));
     ck_assert(!npu_timing_finish(timing, &result.profile, arena, err));
-    result.passages = recording.cores[0].passages.count;
     const npu_core *core = npu_machine_cores(machine);
     memcpy(result.registers, core->registers, sizeof result.registers);
     result.fcsr = core->fcsr;
     result.retired = core->retired;
     result.was_hot = core->hot_code != NULL;
+    result.passages = how == TRACED_PASSAGES ? found.count : recording.cores[0].passages.count;
+    npu_id_map_free(&found);
     npu_recording_free(&recording);
     npu_timing_free(timing);
     npu_machine_free(machine);
@@ -155,9 +184,10 @@ START_TEST(passages_change_nothing)
         hw->structure.num_cores = seed % 5 ? 1 : 2;
         emit_program(g, &state);
         outcome plain = run(g, ONE_BY_ONE, &arena), direct = run(g, PASSAGES, &arena),
-                recorded = run(g, RECORDED_PASSAGES, &arena);
+                recorded = run(g, seed % 3 ? RECORDED_PASSAGES : TRACED_PASSAGES, &arena);
         faults += plain.err.status != NPU_OK;
         passages += recorded.passages;
+        REQUIRE(seed, recorded.passages || plain.err.status);
         if (plain.err.status == NPU_OK || hw->structure.num_cores == 1) {
             compare(seed, &plain, &direct);
             compare(seed, &plain, &recorded);

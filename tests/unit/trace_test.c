@@ -92,7 +92,7 @@ static void check_round_trip(int cores, size_t count)
     const npu_event *next[NPU_MAX_CORES];
     for (int core = 0; core < cores; core++)
         next[core] = events + core * count;
-    OK(npu_trace_replay(&trace, (npu_event_sink){.consume = compare, .user = next}, &err));
+    OK(npu_trace_replay(&trace, (npu_event_sink){.consume = compare, .user = next}, NULL, &err));
     for (int core = 0; core < cores; core++)
         ck_assert_ptr_eq(next[core], events + (core + 1) * count);
 }
@@ -179,8 +179,8 @@ static npu_status read_by_hand(int core, const void *coded, size_t size, const n
     npu_trace trace;
     npu_status status = npu_trace_open(&trace, file.data, file.size, &arena, &err);
     if (status == NPU_OK)
-        status =
-            npu_trace_replay(&trace, (npu_event_sink){.consume = compare, .user = expected}, &err);
+        status = npu_trace_replay(&trace, (npu_event_sink){.consume = compare, .user = expected},
+                                  NULL, &err);
     npu_writer_free(&file);
     npu_writer_free(&record);
     return status;
