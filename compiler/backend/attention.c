@@ -84,7 +84,8 @@ static void give_inputs(npu_emitter *emitter, const npu_attention_job *job, npu_
     int64_t query = job->block->start[npu_ir_dim_of(op, NPU_IR_QUERIES)];
     int64_t earlier = rows.lane_start / job->block->extent[npu_ir_dim_of(op, NPU_IR_HEADS)];
     set_frame(emitter, NPU_FRAME_POSITION, op->attention.first + query + earlier);
-    if (npu_block_rows(op, job->block->extent) > 1 << plan->lane_bits)
+    npu_pass_shape pass = shape_of(emitter, job);
+    if (npu_has_several_passes(&pass))
         set_frame(emitter, NPU_FRAME_ROW, rows.lane_start);
     if (plan->ocm_bytes) {
         set_frame(emitter, NPU_FRAME_SLOTS, job->slots);
@@ -145,11 +146,14 @@ static void begin_pass(npu_emitter *emitter, npu_attention_code *code, const npu
         npu_emit_first_tile(&pass);
         own->first_tile = npu_emit_shared_end(emitter);
     }
-    npu_emit_lane_claim(emitter, 0, job->plan->lrm.end);
+    /* With no result to clear, the start need not wait for the queries. */
+    const npu_attention_plan *plan = job->plan;
+    npu_emit_lane_claim(emitter, 0, plan->has_one_tile ? plan->lrm.query : plan->lrm.end);
     if (starts_anew(emitter, own->start)) {
         npu_emit_softmax_start(&pass);
         own->start = npu_emit_shared_end(emitter);
     }
+    npu_emit_lane_claim(emitter, 0, plan->lrm.end);
     if (job->plan->ocm_bytes)
         emit_tiles(&pass, own, job);
     code->loads_before = emitter->hazards.queues[NPU_QUEUE_LOAD].issued;
@@ -183,7 +187,8 @@ void npu_begin_attention(npu_emitter *emitter, npu_attention_code *code,
                          const npu_attention_job *job)
 {
     int64_t rows = npu_block_rows(job->placed->op, job->block->extent);
-    uint32_t lanes = 1u << job->plan->lane_bits;
+    npu_pass_shape pass = shape_of(emitter, job);
+    uint32_t lanes = (uint32_t)npu_lanes_of(&pass);
     for (code->rows = (npu_tile){0};; code->rows.lane_start += lanes) {
         begin_pass(emitter, code, job);
         if (code->rows.lane_start + lanes >= rows)

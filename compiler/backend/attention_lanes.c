@@ -127,11 +127,6 @@ static bool adds_mask(const npu_pass_shape *pass)
     return npu_dtype_is_float(pass->plan->inputs[NPU_IR_MASK].type);
 }
 
-static bool scales_scores(const npu_pass_shape *pass)
-{
-    return has(pass, NPU_IR_QUERY_SCALE) || npu_lanes_apply_scale(pass->plan);
-}
-
 static bool adjusts_scores(const npu_pass_shape *pass)
 {
     return pass->op->attention.softcap > 0 || adds_mask(pass);
@@ -151,12 +146,17 @@ static void find_place(const npu_pass_shape *pass)
     int group_bits = npu_log2((uint64_t)npu_pe_count(pass->emitter->structure)) - plan->lane_bits;
     int low = plan->split_bits ? SPLIT : QUERY, high = plan->split_bits ? QUERY : SPLIT;
     int low_bits = plan->split_bits ? group_bits : plan->lane_bits;
-    int64_t groups = (int64_t)1 << plan->split_bits;
+    int64_t groups = npu_folds_of(pass) << plan->split_bits;
     for (int d = 0; d < npu_ir_dim_of(pass->op, NPU_IR_HEADS); d++)
         groups *= pass->extent[d];
     compute(pass, NPU_OP_LANE_ID, low, 0, 0);
     immediate(pass, NPU_OP_SRLI, high, low, low_bits);
     with_integer(pass, NPU_OP_AND, low, low, (1 << low_bits) - 1);
+    if (npu_folds_of(pass) > 1) {
+        with_integer(pass, NPU_OP_REMU, EDGE, SPLIT, npu_folds_of(pass));
+        immediate(pass, NPU_OP_SLLI, EDGE, EDGE, plan->lane_bits);
+        compute(pass, NPU_OP_ADD, QUERY, QUERY, EDGE);
+    }
     if (npu_has_several_passes(pass)) {
         npu_emit_immediate(pass->emitter, NPU_OP_LW, SECOND, NPU_REG_FRAME,
                            (int64_t)NPU_FRAME_ROW * WORD);
@@ -174,7 +174,8 @@ static void find_keys_seen(const npu_pass_shape *pass)
     const npu_ir_attention *how = &pass->op->attention;
     immediate(pass, NPU_OP_ANDI, SPLIT, SPLIT, (1 << pass->plan->split_bits) - 1);
     immediate(pass, NPU_OP_SLLI, SPLIT, SPLIT, npu_log2((uint64_t)pass->plan->granule));
-    with_integer(pass, NPU_OP_DIVU, QUERY, QUERY, npu_pass_extent(pass, NPU_IR_HEADS));
+    if (npu_pass_extent(pass, NPU_IR_HEADS) > 1)
+        with_integer(pass, NPU_OP_DIVU, QUERY, QUERY, npu_pass_extent(pass, NPU_IR_HEADS));
     if (npu_has_several_passes(pass)) {
         npu_emit_registers(pass->emitter, NPU_OP_DIVU, SECOND, SECOND, CONSTANT);
         with_scalar(pass, NPU_OP_SUB, QUERY, QUERY, SECOND);
@@ -208,7 +209,7 @@ void npu_emit_softmax_start(const npu_pass_shape *pass)
         with_float(pass, NPU_OP_FMAXM_S, QUERY_SCALE, QUERY_SCALE, FLT_MIN);
     }
     npu_emit_constant(pass->emitter, ITEM, (uint32_t)plan->lrm.result);
-    for (int64_t c = 0; c < npu_pass_extent(pass, NPU_IR_WIDTH); c++)
+    for (int64_t c = 0; !plan->has_one_tile && c < npu_pass_extent(pass, NPU_IR_WIDTH); c++)
         on_lanes(pass, access(NPU_OP_SW, 0, ITEM, c * WORD));
 }
 
@@ -266,7 +267,10 @@ static void add_mask(const npu_pass_shape *pass, int64_t first)
     access_all(pass, is_half ? NPU_OP_FLH : NPU_OP_FLW, Y, TOGETHER, SECOND, first * bytes, bytes);
     for (int i = 0; is_half && i < TOGETHER; i++)
         compute(pass, NPU_OP_FCVT_S_H, Y + i, Y + i, 0);
-    EACH(i) compute(pass, NPU_OP_FADD_S, X + i, X + i, Y + i);
+    if (pass->op->attention.softcap > 0)
+        EACH(i) compute(pass, NPU_OP_FADD_S, X + i, X + i, Y + i);
+    else
+        EACH(i) multiply_add(pass, X + i, X + i, FACTOR, Y + i);
     if (!lifts_weights(pass))
         return;
     /* The product keeps an infinity. */
@@ -278,7 +282,7 @@ static void adjust_scores(const npu_pass_shape *pass, int64_t first)
 {
     bool caps = pass->op->attention.softcap > 0;
     access_all(pass, NPU_OP_FLW, X, TOGETHER, ITEM, first * WORD, WORD);
-    for (int i = 0; (caps || scales_scores(pass)) && i < TOGETHER; i++)
+    for (int i = 0; caps && i < TOGETHER; i++)
         compute(pass, NPU_OP_FMUL_S, X + i, X + i, FACTOR);
     if (caps)
         cap_scores(pass);
@@ -590,16 +594,21 @@ void npu_emit_softmax_tile(const npu_pass_shape *pass)
     multiply_add(pass, TOTAL, TOTAL, RESCALE, PARTIAL);
 }
 
-void npu_emit_softmax_sums(const npu_pass_shape *pass, int64_t first, int64_t count)
+static void read_sums(const npu_pass_shape *pass, int rd, int64_t first, int count)
 {
     npu_op to_float = pass->op->attention.weight_type == NPU_U8 ? NPU_OP_FCVT_S_W : NPU_OP_FMV_W_X;
+    for (int i = 0; i < count; i++)
+        immediate(pass, NPU_OP_ACC_READ, BITS + i, 0, first + i);
+    for (int i = 0; i < count; i++)
+        compute(pass, to_float, rd + i, BITS + i, 0);
+}
+
+void npu_emit_softmax_sums(const npu_pass_shape *pass, int64_t first, int64_t count)
+{
     npu_emit_constant(pass->emitter, ITEM, (uint32_t)(pass->plan->lrm.result + first * WORD));
     for (int64_t done = 0; done < count; done += TOGETHER) {
         int together = (int)npu_min(TOGETHER, count - done);
-        for (int i = 0; i < together; i++)
-            immediate(pass, NPU_OP_ACC_READ, BITS + i, 0, done + i);
-        for (int i = 0; i < together; i++)
-            compute(pass, to_float, Y + i, BITS + i, 0);
+        read_sums(pass, Y, done, together);
         access_all(pass, NPU_OP_FLW, X, together, ITEM, done * WORD, WORD);
         for (int i = 0; i < together; i++)
             multiply_add(pass, X + i, X + i, RESCALE, Y + i);
@@ -635,7 +644,10 @@ void npu_emit_softmax_end(const npu_pass_shape *pass)
     npu_emit_constant(pass->emitter, ITEM, (uint32_t)pass->plan->lrm.result);
     for (int64_t done = 0; done < width; done += TOGETHER) {
         int together = (int)npu_min(TOGETHER, width - done);
-        access_all(pass, NPU_OP_FLW, X, together, ITEM, done * WORD, WORD);
+        if (pass->plan->has_one_tile)
+            read_sums(pass, X, done, together);
+        else
+            access_all(pass, NPU_OP_FLW, X, together, ITEM, done * WORD, WORD);
         for (int i = 0; i < together; i++)
             compute(pass, NPU_OP_FMUL_S, X + i, X + i, FACTOR);
         for (int i = 0; pass->plan->split_bits && i < together; i++)

@@ -48,14 +48,25 @@ static inline int64_t npu_pass_extent(const npu_pass_shape *pass, npu_ir_attenti
     return pass->extent[npu_ir_dim_of(pass->op, dim)];
 }
 
+static inline int64_t npu_lanes_of(const npu_pass_shape *pass)
+{
+    return npu_pass_lanes(pass->op, pass->extent, pass->plan->lane_bits, pass->plan->is_folded);
+}
+
+/* The groups that have one stream's queries. */
+static inline int64_t npu_folds_of(const npu_pass_shape *pass)
+{
+    return npu_lanes_of(pass) >> pass->plan->lane_bits;
+}
+
 static inline int64_t npu_queries_of(const npu_pass_shape *pass)
 {
-    return npu_pass_queries(pass->op, pass->extent, pass->plan->lane_bits);
+    return npu_pass_queries(pass->op, pass->extent, npu_lanes_of(pass));
 }
 
 static inline bool npu_has_several_passes(const npu_pass_shape *pass)
 {
-    return npu_block_rows(pass->op, pass->extent) > 1 << pass->plan->lane_bits;
+    return npu_block_rows(pass->op, pass->extent) > npu_lanes_of(pass);
 }
 
 /* Whether the lanes apply the op's scale, since the requantize has a table. */

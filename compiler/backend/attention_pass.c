@@ -8,6 +8,8 @@
 
 /* Offsets within a batch of keys must fit an immediate. */
 enum { MOST_SPLIT_BITS = 6 };
+/* Fewer lanes would fetch too little of their stream at a time. */
+enum { LEAST_FOLDED_BITS = 3, MOST_FOLDED_BITS = 4 };
 enum { TILES_IN_OCM = 32 };
 
 /* Lane cycles. */
@@ -50,11 +52,23 @@ static int64_t even_share(int64_t extent, int64_t most)
     return npu_ceil_div(extent, npu_ceil_div(extent, most));
 }
 
+/* Returns how many it has. */
+static int64_t share_streams(npu_attention_pass *pass, const npu_ir_op *op, int64_t most)
+{
+    int64_t streams = 1;
+    for (int d = npu_ir_dim_of(op, NPU_IR_HEADS); d-- > 0;) {
+        bool has_own_length = op->trap && npu_ir_moves(op, &op->inputs[NPU_IR_LENGTH], d);
+        pass->extent[d] = has_own_length ? 1 : even_share(op->extent[d], most / streams);
+        streams *= pass->extent[d];
+    }
+    return streams;
+}
+
 /* Returns how many streams it has. */
 static int64_t fill_array(npu_attention_pass *pass, const npu_ir_op *op, int64_t groups)
 {
     int heads = npu_ir_dim_of(op, NPU_IR_HEADS), queries = npu_ir_dim_of(op, NPU_IR_QUERIES);
-    int64_t lanes = (int64_t)1 << pass->lane_bits, streams = 1;
+    int64_t lanes = (int64_t)1 << pass->lane_bits;
     memcpy(pass->extent, op->extent, sizeof pass->extent);
     pass->extent[heads] = even_share(op->extent[heads], lanes);
     pass->extent[queries] = even_share(op->extent[queries], lanes / pass->extent[heads]);
@@ -64,19 +78,19 @@ static int64_t fill_array(npu_attention_pass *pass, const npu_ir_op *op, int64_t
         (mask->buffer == NPU_IR_NONE || !npu_ir_moves(op, mask, queries)))
         pass->extent[queries] =
             npu_min(op->extent[queries], lanes / npu_gcd(lanes, pass->extent[heads]));
-    for (int d = heads; d-- > 0;) {
-        bool has_own_length = op->trap && npu_ir_moves(op, &op->inputs[NPU_IR_LENGTH], d);
-        pass->extent[d] = has_own_length ? 1 : even_share(op->extent[d], groups / streams);
-        streams *= pass->extent[d];
-    }
-    return streams;
+    return share_streams(pass, op, groups);
 }
 
-int64_t npu_pass_queries(const npu_ir_op *op, const int64_t *extent, int lane_bits)
+int64_t npu_pass_queries(const npu_ir_op *op, const int64_t *extent, int64_t lanes)
 {
-    int64_t heads = extent[npu_ir_dim_of(op, NPU_IR_HEADS)], lanes = (int64_t)1 << lane_bits;
+    int64_t heads = extent[npu_ir_dim_of(op, NPU_IR_HEADS)];
     return npu_min(extent[npu_ir_dim_of(op, NPU_IR_QUERIES)],
                    npu_ceil_div(lanes + heads - npu_gcd(lanes, heads), heads));
+}
+
+static int64_t lanes_of(const npu_ir_op *op, const npu_attention_pass *pass)
+{
+    return npu_pass_lanes(op, pass->extent, pass->lane_bits, pass->is_folded);
 }
 
 /* That a pass in the middle takes, with half of a cache in use. */
@@ -84,7 +98,7 @@ static double usual_keys(const npu_ir_op *op, const npu_attention_pass *pass)
 {
     int64_t middle = npu_ir_extent_of(op, NPU_IR_QUERIES) / 2,
             length = op->attention.most_length / 2;
-    int64_t queries = npu_pass_queries(op, pass->extent, pass->lane_bits);
+    int64_t queries = npu_pass_queries(op, pass->extent, lanes_of(op, pass));
     return (double)npu_max(1, npu_ir_keys_seen(op, middle + (queries - 1) / 2, length).end -
                                   npu_ir_keys_seen(op, middle - queries / 2, length).begin);
 }
@@ -115,11 +129,28 @@ static void price(npu_attention_pass *pass, const npu_ir_graph *graph, const npu
                    (ceil(keys / tile) + 1) * (FOR_A_TILE + FOR_A_CHANNEL * width) +
                    (split_bits ? width * (double)npu_reduce_cycles(split_bits, structure) : 0);
     int queries = npu_ir_dim_of(op, NPU_IR_QUERIES);
-    int64_t rows = npu_block_rows(op, pass->extent), lanes = (int64_t)1 << pass->lane_bits;
+    int64_t rows = npu_block_rows(op, pass->extent), lanes = lanes_of(op, pass);
     for (int d = 0; d < op->rank; d++)
         pass->cycles *= (double)(d == queries && rows > lanes
                                      ? npu_ceil_div(rows / pass->extent[d] * op->extent[d], lanes)
                                      : npu_ceil_div(op->extent[d], pass->extent[d]));
+}
+
+/* With ever fewer groups for a stream, and so more streams. */
+static void try_folds(npu_attention_pass *best, const npu_ir_graph *graph, const npu_ir_op *op,
+                      const npu_structure *structure, int lane_bits)
+{
+    int queries = npu_ir_dim_of(op, NPU_IR_QUERIES);
+    int64_t groups = npu_pe_count(structure) >> lane_bits, lanes = (int64_t)1 << lane_bits;
+    npu_attention_pass pass = {.lane_bits = lane_bits, .is_folded = true};
+    memcpy(pass.extent, op->extent, sizeof pass.extent);
+    for (int64_t folds = groups; folds > 1; folds = groups / (groups / folds + 1)) {
+        pass.extent[queries] = even_share(op->extent[queries], folds * lanes);
+        folds = npu_ceil_div(pass.extent[queries], lanes);
+        price(&pass, graph, op, structure, share_streams(&pass, op, groups / folds));
+        if (pass.cycles < best->cycles * WORTH_READING_AGAIN)
+            *best = pass;
+    }
 }
 
 npu_attention_pass npu_choose_pass(const npu_ir_graph *graph, const npu_ir_op *op,
@@ -139,6 +170,9 @@ npu_attention_pass npu_choose_pass(const npu_ir_graph *graph, const npu_ir_op *o
         if ((int64_t)1 << pass.lane_bits < 2 * npu_ir_extent_of(op, NPU_IR_HEADS))
             break;
     }
+    bool may_fold = !op->attention.split_bits && npu_ir_extent_of(op, NPU_IR_HEADS) == 1;
+    for (int lane_bits = MOST_FOLDED_BITS; may_fold && lane_bits >= LEAST_FOLDED_BITS; lane_bits--)
+        try_folds(&best, graph, op, structure, lane_bits);
     return best;
 }
 

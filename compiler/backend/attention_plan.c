@@ -189,7 +189,8 @@ static void keep_tiles(const planner *p, int64_t room)
 {
     npu_attention_plan *plan = p->plan;
     int64_t tiles = npu_ceil_div(npu_ir_extent_of(p->op, NPU_IR_KEYS), plan->tile_keys);
-    bool repeats = npu_block_rows(p->op, plan->blocking.extent) > 1 << plan->lane_bits;
+    bool repeats = npu_block_rows(p->op, plan->blocking.extent) >
+                   npu_pass_lanes(p->op, plan->blocking.extent, plan->lane_bits, plan->is_folded);
     for (int d = npu_ir_dim_of(p->op, NPU_IR_HEADS); d <= npu_ir_dim_of(p->op, NPU_IR_QUERIES);
          d++) {
         if (plan->inputs[NPU_IR_MASK].is_loaded &&
@@ -225,6 +226,7 @@ const npu_attention_plan *npu_plan_attention(npu_scope *scope, const npu_placed_
     npu_attention_pass pass = npu_choose_pass(placed->graph, op, structure);
     memcpy(plan->blocking.extent, pass.extent, sizeof pass.extent);
     plan->lane_bits = pass.lane_bits;
+    plan->is_folded = pass.is_folded;
     plan->split_bits = op->attention.split_bits;
     for (int i = 0; i < NPU_IR_ATTENTION_INPUTS; i++)
         plan->inputs[i].type = npu_attention_type(placed->graph, op, i);
@@ -237,6 +239,10 @@ const npu_attention_plan *npu_plan_attention(npu_scope *scope, const npu_placed_
                       "that are free there; a larger OCM would work",
                       placed->graph->regions.items[op->region].name, (long long)(room / 1024));
     lay_out_lrm(&p);
+    const npu_ir_attention *how = &op->attention;
+    plan->has_one_tile = npu_ir_extent_of(op, NPU_IR_KEYS) <= plan->tile_keys && !op->trap &&
+                         !how->window && (!how->is_causal || how->first >= 0) &&
+                         *extent_of(&p, NPU_IR_WIDTH) <= NPU_ACCUMULATORS;
     keep_tiles(&p, (room - copy_bytes(&p)) * 3 / 4);
     return plan;
 }

@@ -18,6 +18,8 @@ typedef struct {
 typedef struct {
     npu_blocking blocking;
     int lane_bits, split_bits;
+    bool is_folded;
+    bool has_one_tile;       /* in every pass, whose sums then stay in the accumulators */
     int64_t granule;         /* the splits take turns with this many keys */
     int64_t tile, tile_keys; /* for a PE, and for all splits */
     int64_t piece;           /* of a query's depth, which the LRM holds at once */

@@ -42,6 +42,21 @@ static int keys_dim(const npu_pass_shape *pass)
     return npu_ir_dim_of(pass->op, NPU_IR_KEYS);
 }
 
+/* The last fold may be short, which the second guard says. */
+static void fold_queries(npu_pattern *pattern, const npu_pass_shape *pass, int64_t stride)
+{
+    int64_t lanes = (int64_t)1 << pass->plan->lane_bits,
+            queries = npu_pass_extent(pass, NPU_IR_QUERIES);
+    bool is_guarded = stride && queries % lanes;
+    add_dim(&pattern->groups, npu_folds_of(pass), stride * lanes, is_guarded * lanes);
+    add_dim(&pattern->lanes, lanes, stride, is_guarded);
+    if (!is_guarded)
+        return;
+    pattern->guard_count = 2;
+    pattern->guards[1] = (npu_guard){0, (uint32_t)queries};
+    pattern->groups.dims[pattern->groups.rank - 1].guard = pattern->lanes.dims[0].guard = 2;
+}
+
 /* Without inner elements. The splits lie `split_stride` apart, and move the guard by `step`. */
 static npu_pattern spread_over_array(const npu_pass_shape *pass, npu_dtype type,
                                      const int64_t *strides, int64_t split_stride, int64_t step)
@@ -56,7 +71,10 @@ static npu_pattern spread_over_array(const npu_pass_shape *pass, npu_dtype type,
     for (int d = 0; d < heads; d++)
         if (pass->extent[d] > 1)
             add_dim(&pattern.groups, pass->extent[d], strides[d], 0);
-    for (int d = npu_ir_dim_of(pass->op, NPU_IR_QUERIES); d >= heads; d--)
+    if (npu_folds_of(pass) > 1)
+        fold_queries(&pattern, pass, strides[npu_ir_dim_of(pass->op, NPU_IR_QUERIES)]);
+    for (int d = npu_ir_dim_of(pass->op, NPU_IR_QUERIES); npu_folds_of(pass) == 1 && d >= heads;
+         d--)
         if (pass->extent[d] > 1)
             add_dim(&pattern.lanes, pass->extent[d], strides[d], 0);
     if (plan->split_bits)
@@ -73,7 +91,7 @@ npu_pattern npu_query_pattern(const npu_pass_shape *pass, const npu_operand *ope
     /* Every split has the result, and the first stores it. */
     bool only_first = dim == NPU_IR_WIDTH && pass->plan->split_bits;
     npu_pattern pattern = spread_over_array(pass, operand->type, strides, 0, only_first);
-    pattern.guard_count = only_first;
+    pattern.guard_count = (uint32_t)npu_max(pattern.guard_count, only_first);
     pattern.guards[0] = (npu_guard){0, 1};
     add_dim(&pattern.inner, count, strides[npu_ir_dim_of(pass->op, dim)], 0);
     return pattern;
@@ -95,7 +113,7 @@ static npu_pattern key_pattern(const tile_part *part, const int64_t *extents, in
     int64_t turn = granule << plan->split_bits;
     npu_pattern pattern =
         spread_over_array(pass, input->type, input->strides, granule * stride, granule);
-    pattern.guard_count = 1;
+    pattern.guard_count = (uint32_t)npu_max(pattern.guard_count, 1);
     pattern.guards[0] = (npu_guard){0, (uint32_t)extents[1]};
     if (columns)
         add_dim(&pattern.inner, columns, input->strides[npu_ir_dim_of(pass->op, NPU_IR_WIDTH)], 0);
@@ -293,7 +311,8 @@ static void use_current_tile(const npu_pass_shape *pass, const npu_operand *quer
     for (int64_t first = 0; first < width; first += COLUMNS) {
         tile_part part = {pass, NPU_IR_VALUE, first, npu_min(COLUMNS, width - first)};
         use_tile(&part, describe_sums, NPU_OP_MAC, first * stride, plan->lrm.scores);
-        npu_emit_softmax_sums(pass, first, part.count);
+        if (!plan->has_one_tile)
+            npu_emit_softmax_sums(pass, first, part.count);
     }
 }
 

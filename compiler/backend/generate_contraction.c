@@ -11,24 +11,44 @@
 
 /* Fewer make no loop. */
 enum { LEAST_TURNING_STEPS = 6, RESULT_BUFFERS = 2 };
+/* More would gain too little for their code. */
+enum { MOST_EVENED_TILES = 8 };
 
 typedef struct {
     npu_emitter *emitter;
     npu_array_contraction contraction;
     npu_mapping mapping;
-    int64_t steps_per_fill, fills_issued;
+    int64_t steps_per_fill, fills_issued, first_short;
     npu_item_record record; /* these two for an epilogue */
     npu_lane_code code;
 } pipeline;
+
+/* A last tile with few rows would wait for its stream. So where there are few tiles, each of those
+ * from this one on has a row less in every PE. */
+static int64_t first_short_tile(const npu_mapping *mapping)
+{
+    int64_t missing = mapping->row_tiles * mapping->repeat -
+                      npu_ceil_div(mapping->lane_points, 1LL << mapping->lane_bits);
+    bool evens_out = mapping->row_tiles <= MOST_EVENED_TILES && missing < mapping->row_tiles;
+    return mapping->row_tiles - (evens_out ? missing : 0);
+}
+
+static npu_mapping mapping_at(const pipeline *line, int64_t step)
+{
+    npu_mapping mapping = line->mapping;
+    mapping.repeat -= step / mapping.chunks / mapping.group_tiles >= line->first_short;
+    return mapping;
+}
 
 static npu_tile tile_of(const pipeline *line, int64_t step)
 {
     const npu_mapping *mapping = &line->mapping;
     int64_t tile = step / mapping->chunks;
     int64_t groups = npu_pe_count(line->contraction.structure) >> mapping->lane_bits;
-    return (npu_tile){
-        (uint32_t)(tile / mapping->group_tiles * (mapping->repeat << mapping->lane_bits)),
-        (uint32_t)(tile % mapping->group_tiles * groups)};
+    int64_t rows = tile / mapping->group_tiles;
+    int64_t items = rows * mapping->repeat - npu_max(0, rows - line->first_short);
+    return (npu_tile){(uint32_t)(items << mapping->lane_bits),
+                      (uint32_t)(tile % mapping->group_tiles * groups)};
 }
 
 static int64_t result_buffer_bytes(const npu_mapping *mapping)
@@ -52,22 +72,25 @@ static int64_t a_buffer(const pipeline *line, int64_t step)
 static void fill_next(pipeline *line)
 {
     int64_t step = line->fills_issued++ * line->steps_per_fill;
+    npu_mapping mapping = mapping_at(line, step);
     npu_flow flow;
-    npu_mapping_fill(&flow, &line->mapping, &line->contraction, step % line->mapping.chunks);
+    npu_mapping_fill(&flow, &mapping, &line->contraction, step % mapping.chunks);
     npu_emit_fill(line->emitter, &flow, tile_of(line, step), a_buffer(line, step));
 }
 
 static void multiply(pipeline *line, int64_t step)
 {
+    npu_mapping mapping = mapping_at(line, step);
     npu_mac_descriptor mac;
     npu_mac_addresses at =
-        npu_mapping_mac(&mac, &line->mapping, &line->contraction, step % line->mapping.chunks);
+        npu_mapping_mac(&mac, &mapping, &line->contraction, step % mapping.chunks);
     at.lrm = a_buffer(line, step);
     npu_emit_mac(line->emitter, &mac, tile_of(line, step), at);
 }
 
 static void requantize(pipeline *line, int64_t step)
 {
+    npu_mapping mapping = mapping_at(line, step);
     const npu_kernel *kernel = line->contraction.kernel;
     const npu_operand *operands = kernel->operands;
     bool has_epilogue = npu_has_epilogue(kernel->op);
@@ -78,8 +101,8 @@ static void requantize(pipeline *line, int64_t step)
         .bias_table = operands[NPU_IR_BIAS].type != NPU_NO_TYPE,
         .scale_table = operands[NPU_IR_SCALE].type != NPU_NO_TYPE,
         .out_type = has_epilogue ? kernel->op->contraction.sum_type : operands[NPU_OUTPUT].type,
-        .windows = (uint32_t)line->mapping.windows,
-        .columns = (uint32_t)line->mapping.columns,
+        .windows = (uint32_t)mapping.windows,
+        .columns = (uint32_t)mapping.columns,
         .scale = kernel->op->contraction.scale,
         .out_zero = has_epilogue ? kernel->op->contraction.sum_zero : kernel->op->out_zero,
         .min = kernel->op->contraction.min,
@@ -87,10 +110,10 @@ static void requantize(pipeline *line, int64_t step)
     };
     npu_flow bias;
     npu_flow scales = {0};
-    npu_mapping_table(&bias, &line->mapping, &line->contraction,
+    npu_mapping_table(&bias, &mapping, &line->contraction,
                       requant.bias_table ? &operands[NPU_IR_BIAS] : &no_bias);
     if (requant.scale_table)
-        npu_mapping_table(&scales, &line->mapping, &line->contraction, &operands[NPU_IR_SCALE]);
+        npu_mapping_table(&scales, &mapping, &line->contraction, &operands[NPU_IR_SCALE]);
     requant.bias = bias.pattern;
     requant.scales = scales.pattern;
     npu_emit_requant(line->emitter, &requant, tile_of(line, step), bias.address,
@@ -99,19 +122,21 @@ static void requantize(pipeline *line, int64_t step)
 
 static void drain(pipeline *line, int64_t step)
 {
+    npu_mapping mapping = mapping_at(line, step);
     npu_flow flow;
-    npu_mapping_results(&flow, &line->mapping, &line->contraction, NPU_OUTPUT);
+    npu_mapping_results(&flow, &mapping, &line->contraction, NPU_OUTPUT);
     npu_emit_drain(line->emitter, &flow, tile_of(line, step),
                    result_buffer(line, step) + line->record.offsets[NPU_OUTPUT]);
 }
 
 static void fill_for_epilogue(pipeline *line, int64_t step)
 {
+    npu_mapping mapping = mapping_at(line, step);
     for (int i = NPU_IR_CONTRACT_INPUTS; i < NPU_OUTPUT; i++) {
         if (!(line->record.operands >> i & 1))
             continue;
         npu_flow flow;
-        npu_mapping_results(&flow, &line->mapping, &line->contraction, i);
+        npu_mapping_results(&flow, &mapping, &line->contraction, i);
         npu_emit_fill(line->emitter, &flow, tile_of(line, step),
                       result_buffer(line, step) + line->record.offsets[i]);
     }
@@ -135,19 +160,17 @@ static void look_up_result(void *user, int64_t bytes)
 static void run_epilogue(pipeline *line, int64_t step)
 {
     const npu_mapping *mapping = &line->mapping;
+    int64_t repeat = mapping_at(line, step).repeat;
     if (line->contraction.table_bytes)
         npu_emit_lane_claim(line->emitter, 0, line->contraction.table_bytes);
-    npu_emit_lane_claim(line->emitter, result_buffer(line, step),
-                        mapping->repeat * mapping->result_bytes);
+    npu_emit_lane_claim(line->emitter, result_buffer(line, step), repeat * mapping->result_bytes);
     if (line->contraction.table_bytes) {
-        npu_emit_item_loop(&line->code, result_buffer(line, step),
-                           mapping->repeat * mapping->result_bytes, 1, NPU_LOOKUP_INSTRUCTIONS,
-                           look_up_result, NULL, line);
+        npu_emit_item_loop(&line->code, result_buffer(line, step), repeat * mapping->result_bytes,
+                           1, NPU_LOOKUP_INSTRUCTIONS, look_up_result, NULL, line);
         return;
     }
-    npu_emit_item_loop(&line->code, result_buffer(line, step), mapping->repeat,
-                       mapping->result_bytes, line->contraction.epilogue_length, finish_result,
-                       NULL, line);
+    npu_emit_item_loop(&line->code, result_buffer(line, step), repeat, mapping->result_bytes,
+                       line->contraction.epilogue_length, finish_result, NULL, line);
 }
 
 static npu_mapping best_mapping(const npu_array_contraction *contraction, npu_memo *memo)
@@ -180,6 +203,7 @@ void npu_generate_contraction(npu_emitter *emitter, const npu_kernel *kernel, np
     const npu_mapping *mapping = &line.mapping;
     npu_contraction_start(&line.contraction, kernel, emitter->structure);
     line.mapping = mapping_for(&line.contraction, emitter->memo, carry);
+    line.first_short = first_short_tile(mapping);
     line.steps_per_fill =
         npu_mapping_keeps_a(mapping, &line.contraction) ? mapping->group_tiles : 1;
     int64_t steps = mapping->row_tiles * mapping->group_tiles * mapping->chunks;

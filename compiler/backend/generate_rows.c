@@ -1,6 +1,7 @@
 /* Each group of lanes takes a row, and each lane every so many items of it. Tiles of rows alternate
  * between two halves of the LRM. A half has the values of which a row has one, and then an array
  * for each wide one, in the order in which passes need them. */
+#include <assert.h>
 #include <math.h>
 
 #include "base/math.h"
@@ -463,8 +464,9 @@ static void transfer(npu_emitter *emitter, const row_layout *at, int64_t tile, b
 void npu_generate_rows(npu_emitter *emitter, const npu_kernel *kernel)
 {
     const npu_stages *chain = kernel->op->stages;
-    row_layout at;
+    row_layout at = {0};
     choose_layout(&at, kernel, emitter->structure);
+    assert(at.chain);
     transfer(emitter, &at, 0, false);
 
     npu_kernel kernels[NPU_MOST_STAGES];

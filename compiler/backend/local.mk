@@ -3,6 +3,7 @@ libnpu_la_SOURCES += compiler/backend/attention.c compiler/backend/attention.h
 libnpu_la_SOURCES += compiler/backend/attention_lanes.c compiler/backend/attention_lanes.h
 libnpu_la_SOURCES += compiler/backend/attention_pass.c compiler/backend/attention_pass.h
 libnpu_la_SOURCES += compiler/backend/attention_plan.c compiler/backend/attention_plan.h
+libnpu_la_SOURCES += compiler/backend/attention_tails.c compiler/backend/attention_tails.h
 libnpu_la_SOURCES += compiler/backend/attention_tiles.c compiler/backend/attention_tiles.h
 libnpu_la_SOURCES += compiler/backend/backend.c
 libnpu_la_SOURCES += compiler/backend/backend.h

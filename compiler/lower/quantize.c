@@ -119,9 +119,36 @@ static bool is_normalized(const npu_term *term)
     return (term->kind == NPU_IR_FMUL || term->kind == NPU_IR_FMA) && is_normalized(first);
 }
 
+/* A load of a constant, times a number, as the load of another; or NULL. */
+static npu_term *scaled_constant(npu_lowering *l, npu_term *term, const npu_shape *shape,
+                                 double factor)
+{
+    if (term->kind != NPU_IR_FLOAD)
+        return NULL;
+    npu_shape own = *shape;
+    for (int d = 0; d < own.rank; d++)
+        own.dims[d] = term->view->strides[d] ? own.dims[d] : 1;
+    npu_value *value = npu_value_of(l, NPU_F32, &own, term);
+    if (!npu_value_is_constant(l, value))
+        return NULL;
+    value = npu_value_binary(l, NPU_IR_FMUL, value, npu_value_scalar(l, NPU_F32, factor));
+    return npu_value_broadcast(l, value, shape)->term;
+}
+
+/* The gain and the shift take the factor, if they are constants. */
+static npu_term *scaled_norm(npu_lowering *l, npu_term *term, const npu_shape *shape, double factor)
+{
+    npu_term *const *x = term->operands;
+    npu_term *gain = term->kind == NPU_IR_FMA ? scaled_constant(l, x[1], shape, factor) : NULL;
+    npu_term *shift = gain ? scaled_constant(l, x[2], shape, factor) : NULL;
+    return shift ? npu_term3(l, NPU_IR_FMA, x[0], gain, shift)
+                 : npu_term2(l, NPU_IR_FMUL, term, npu_term_float(l, factor));
+}
+
 /* term / scale. What derives from codes is already rounded, so there the division may be folded
  * into their scales. Of other floats it stays exact. */
-static npu_term *divided(npu_lowering *l, npu_term *term, double scale, saturation range)
+static npu_term *divided(npu_lowering *l, npu_term *term, const npu_shape *shape, double scale,
+                         saturation range)
 {
     double bound;
     if ((term->kind == NPU_IR_FMAXM || term->kind == NPU_IR_FMINM) &&
@@ -129,7 +156,7 @@ static npu_term *divided(npu_lowering *l, npu_term *term, double scale, saturati
         bound = (float)(bound / scale);
         bool is_idle =
             term->kind == NPU_IR_FMAXM ? rint(bound) <= range.low : rint(bound) >= range.high;
-        npu_term *inner = divided(l, term->operands[0], scale, range);
+        npu_term *inner = divided(l, term->operands[0], shape, scale, range);
         return is_idle ? inner : npu_term2(l, term->kind, inner, npu_term_float(l, bound));
     }
     npu_term *linear = scaled_codes(l, term, 1 / scale);
@@ -139,7 +166,7 @@ static npu_term *divided(npu_lowering *l, npu_term *term, double scale, saturati
         if ((linear = scaled_codes(l, term->operands[i], 1 / scale)))
             return npu_term2(l, NPU_IR_FMUL, linear, term->operands[!i]);
     if (term->kind != NPU_IR_FSUB && is_normalized(term) && isnormal((float)(1 / scale)))
-        return npu_term2(l, NPU_IR_FMUL, term, npu_term_float(l, 1 / scale));
+        return scaled_norm(l, term, shape, 1 / scale);
     return npu_term2(l, NPU_IR_FDIV, term, npu_term_float(l, scale));
 }
 
@@ -179,7 +206,7 @@ static npu_value *quantize_whole(npu_lowering *l, npu_value *x, npu_value *scale
             return codes;
         saturation range = {(double)npu_dtype_min(type) - zero_point,
                             (double)npu_dtype_max(type) - zero_point};
-        quotient = divided(l, x->term, step, range);
+        quotient = divided(l, x->term, &x->shape, step, range);
     }
     return store_codes(l, x, quotient, type, (int32_t)zero_point);
 }

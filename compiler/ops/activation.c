@@ -104,7 +104,13 @@ static npu_term *gelu(npu_lowering *l, npu_term *x)
         double slope = -2 * sqrt(2 / PI);
         return gated(l, x, FMUL(x, POLYNOMIAL(FMUL(x, x), slope, slope * 0.044715)));
     }
-    return FMUL(x, POLYNOMIAL(npu_term_coarse_erf(l, FMUL(x, REAL(sqrt(0.5)))), 0.5, 0.5));
+    /* max(x, 0) - |x| Φ(-|x|), by a minimax fit of log Φ. Its error is under 1e-7. */
+    npu_term *negative = OP2(FCOPYSIGN, x, REAL(-1)), *below = OP2(FMAXM, negative, REAL(-14));
+    npu_term *tail =
+        OP1(FEXP, POLYNOMIAL(below, -0.693146472, 0.797915299, -0.318100227, 0.0368920913,
+                             0.00552180829, 0.000510252389, 2.0431257e-05));
+    /* Unlike FMAXM, this gives minus infinity the NaN that the definition does. */
+    return FMA(below, tail, FMA(negative, REAL(-0.5), FMUL(x, REAL(0.5))));
 }
 
 /* tanh(softplus(x)) is n / (n + 2), with n = e^x (e^x + 2). From 20 on it rounds to 1. */

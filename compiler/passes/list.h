@@ -7,6 +7,6 @@
 npu_pass_fn npu_select_ports, npu_shape_inputs, npu_refuse;
 npu_pass_fn npu_rewrite_products, npu_rewrite, npu_fold, npu_fuse, npu_choose_layouts;
 npu_pass_fn npu_shape_decoder, npu_decode, npu_recognize_attention, npu_compute_positions;
-npu_pass_fn npu_join_rotations;
+npu_pass_fn npu_join_rotations, npu_join_gelus;
 
 #endif

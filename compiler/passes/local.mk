@@ -11,6 +11,7 @@ libnpu_la_SOURCES += compiler/passes/fallback.c compiler/passes/fallback.h
 libnpu_la_SOURCES += compiler/passes/fold.c
 libnpu_la_SOURCES += compiler/passes/functions.c compiler/passes/functions.h
 libnpu_la_SOURCES += compiler/passes/fuse.c
+libnpu_la_SOURCES += compiler/passes/gelu.c
 libnpu_la_SOURCES += compiler/passes/infer.c compiler/passes/infer.h
 libnpu_la_SOURCES += compiler/passes/inline.c compiler/passes/inline.h
 libnpu_la_SOURCES += compiler/passes/inputs.c

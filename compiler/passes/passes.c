@@ -102,6 +102,7 @@ static const struct {
     {"attention", npu_recognize_attention, NPU_TYPED,     OF_MODEL},
     {"positions", npu_compute_positions,   NPU_TYPED,     OF_MODEL},
     {"rotary",    npu_join_rotations,      NPU_TYPED,     OF_MODEL},
+    {"gelu",      npu_join_gelus,          NPU_TYPED,     OF_MODEL},
     {"fold",      npu_fold,                NPU_TYPED,     OF_MODEL},
     {"fuse",      npu_fuse,                NPU_TYPED,     OF_OPTIONS},
     {"layout",    npu_choose_layouts,      NPU_TYPED,     OF_MODEL},

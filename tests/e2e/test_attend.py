@@ -206,3 +206,35 @@ def test_a_quantized_result_is_stored_as_codes(gpnpu, g, zero, tokens):
     expected = np.clip(attention(q, k, v) / 0.002 + zero, limits.min, limits.max)
     assert np.abs(run.outputs[0] - expected).max() < 0.51
     assert sum(bool(region["nodes"]) for region in run.report["regions"]) == 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_queries_that_fill_no_power_of_two(gpnpu, g, seed):
+    """They are folded over small groups, or the last ones split their keys."""
+    heads, tokens = [(3, 37), (1, 83), (5, 21), (2, 67)][seed % 4]
+    keys, form = [40, 300, 97][seed % 3], list(TOLERANCES)[seed // 4]
+    q, k, v = (g.array(1, heads, count, 24) for count in (tokens, keys, keys))
+    mask = [None, g.array(1, heads, tokens, keys), g.random.random((tokens, keys)) < 0.7][seed % 3]
+    causal = int(seed % 6 == 2)
+    operands = [g.feed(x) for x in (q, k, v, mask) if x is not None]
+    model = model_of(g, attend(g, *operands, causal=causal, operands=form))
+    one, several = (
+        gpnpu.run(model, g.inputs, "--product", "QC-N", "--one-plan", *options).outputs[0]
+        for options in (["--check"], ["--num-cores", "3"])
+    )
+    assert_near(one, attention(q, k, v, mask, causal=causal), TOLERANCES[form])
+    np.testing.assert_array_equal(one, several)
+
+
+@pytest.mark.parametrize(("heads", "tokens", "alike"), [(3, 80, 256), (1, 320, 420)])
+def test_few_lanes_are_left_idle(gpnpu, heads, tokens, alike):
+    """Against one head with `alike` queries, for which the array has no better use."""
+
+    def cycles(heads, tokens):
+        g = Graph()
+        q, k, v = (g.input(1, heads, count, 8) for count in (tokens, 256, 256))
+        return metrics_of(gpnpu, model_of(g, attend(g, q, k, v)), g.inputs, "--product", "QC-P")[
+            "cycles"
+        ]
+
+    assert cycles(heads, tokens) < (1.25 if heads > 1 else 0.8) * cycles(1, alike)

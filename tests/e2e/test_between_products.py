@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import onnx
 import pytest
 
 from support import assert_float_match
@@ -69,15 +70,36 @@ def test_a_spelled_out_gelu_is_as_exact_as_the_operator(gpnpu, g):
     np.testing.assert_allclose(ours, expected, rtol=5e-7, atol=5e-7)
 
 
+@pytest.mark.parametrize("half", ["product", "x", "gate"])
+@pytest.mark.parametrize("curve", ["erf", "power", "products", "steeper"])
+def test_each_spelling_of_a_gelu_becomes_the_operator(gpnpu, g, check, curve, half):
+    x = g.feed(4 * g.array(3, 200))
+    if curve in ("erf", "steeper"):
+        gate = g.Erf(g.Mul(0.5**0.5 if curve == "erf" else 0.71, x))
+    else:
+        cube = g.Pow(x, 3.0) if curve == "power" else g.Mul(g.Mul(x, x), x)
+        gate = g.Tanh(g.Mul(g.Add(x, g.Mul(cube, 0.044715)), (2 / math.pi) ** 0.5))
+    gate = g.Add(1.0, gate)
+    if half == "product":
+        y = g.Div(g.Mul(x, gate), 2.0)
+    else:
+        y = g.Mul(g.Mul(x, 0.5), gate) if half == "x" else g.Mul(g.Mul(0.5, gate), x)
+    assert sum(len(region["nodes"]) for region in check(y)["regions"]) == len(g.nodes)
+    onnx.save(g.model(y), gpnpu.folder / "m.onnx")
+    graph = gpnpu("compile", "m.onnx", "--emit", "graph", "-o", "-").stdout
+    assert ("Gelu" in graph) == (curve != "steeper")
+
+
 @pytest.mark.parametrize(("dtype", "zero"), [(np.int8, -3), (np.uint8, 120)])
-def test_the_variance_of_codes_does_not_cancel(gpnpu, g, dtype, zero):
+@pytest.mark.parametrize("width", [258, 1024, 30000])
+def test_the_variance_of_codes_does_not_cancel(gpnpu, g, dtype, zero, width):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-    codes = np.random.default_rng(0).integers(low, high + 1, (4, 30000)).astype(dtype)
+    codes = np.random.default_rng(0).integers(low, high + 1, (4, width)).astype(dtype)
     codes[1], codes[2], codes[3] = high, high, low
     codes[2, 7] -= 1
     codes[3, ::2] = high
     x = g.DequantizeLinear(g.feed(codes), np.float32(0.5), dtype(zero))
-    outputs = g.LayerNormalization(x, np.ones(30000, np.float32), epsilon=1e-9, outputs=3)
+    outputs = g.LayerNormalization(x, np.ones(width, np.float32), epsilon=1e-9, outputs=3)
     _, mean, inverse = gpnpu.run(g.model(*outputs), g.inputs).outputs
     real = (codes - np.float64(zero)) * 0.5
     np.testing.assert_allclose(mean[:, 0], real.mean(1), rtol=1e-6, atol=1e-5)

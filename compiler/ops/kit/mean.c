@@ -85,9 +85,10 @@ npu_value *npu_ops_shared_float(npu_lowering *l, npu_value *x)
 
 /* The sum of the squares of (c - m) is exact in integers for the whole m nearest the mean,
  * and what is left of the mean takes a little off that. */
-static npu_term *spread_of_codes(npu_lowering *l, npu_term *sum, npu_term *squares, int32_t count)
+static npu_term *spread_of_codes(npu_lowering *l, npu_term *real_sum, npu_term *sum,
+                                 npu_term *squares, int32_t count)
 {
-    npu_term *mean = OP1(TO_INT, OP1(FROUND, FMUL(OP1(FROM_INT, sum), REAL(1.0 / count))));
+    npu_term *mean = OP1(TO_INT, OP1(FROUND, FMUL(real_sum, REAL(1.0 / count))));
     npu_term *rest = OP2(SUB, sum, OP2(MUL, mean, WHOLE(count)));
     npu_term *exact = OP1(FROM_INT, OP2(SUB, squares, OP2(MUL, mean, OP2(ADD, sum, rest))));
     npu_term *left = OP1(FROM_INT, rest);
@@ -97,24 +98,29 @@ static npu_term *spread_of_codes(npu_lowering *l, npu_term *sum, npu_term *squar
 static npu_moments moments_of_codes(npu_lowering *l, const npu_quantized *q, unsigned axes,
                                     int32_t count)
 {
-    npu_value *codes = npu_ops_retype(l, q->codes, NPU_I32);
-    npu_value *sum = npu_value_share(l, npu_value_reduce(l, codes, axes, NPU_IR_ADD));
-    npu_value *squares =
-        npu_value_reduce(l, npu_value_binary(l, NPU_IR_MUL, codes, codes), axes, NPU_IR_ADD);
-    npu_term *mean =
-        FMA(OP1(FROM_INT, sum->term), REAL(q->scale / count), REAL(-q->zero * q->scale));
-    npu_term *spread = spread_of_codes(l, sum->term, squares->term, count);
-    npu_moments m = {.mean = npu_value_of(l, NPU_F32, &sum->shape, mean),
-                     .variance = npu_value_of(l, NPU_F32, &sum->shape,
-                                              FMUL(spread, REAL(q->scale * q->scale / count)))};
-    npu_term *mean_code = FDIV(OP1(FROM_INT, sum->term), REAL(count));
     npu_value *reals =
         npu_quantized_value(l, &(npu_quantized){.scale = 1, .type = NPU_F32}, q->codes);
-    m.centered =
-        npu_value_binary(l, NPU_IR_FSUB, reals,
-                         npu_value_share(l, npu_value_of(l, NPU_F32, &sum->shape, mean_code)));
-    m.unit = q->scale;
-    return m;
+    /* Floats square and add in one instruction, and short sums of them are exact too. */
+    double reach = (double)npu_code_reach(q->codes->type, 0);
+    bool in_floats = count * reach * reach <= 0x1p24;
+    npu_value *codes = in_floats ? reals : npu_ops_retype(l, q->codes, NPU_I32);
+    npu_ir_term_kind add = in_floats ? NPU_IR_FADD : NPU_IR_ADD;
+    npu_value *sum = npu_value_share(l, npu_value_reduce(l, codes, axes, add));
+    npu_term *squares =
+        npu_value_reduce(l, npu_value_binary(l, in_floats ? NPU_IR_FMUL : NPU_IR_MUL, codes, codes),
+                         axes, add)
+            ->term;
+    npu_term *real_sum = in_floats ? sum->term : OP1(FROM_INT, sum->term);
+    npu_term *spread = spread_of_codes(l, real_sum, in_floats ? OP1(TO_INT, sum->term) : sum->term,
+                                       in_floats ? OP1(TO_INT, squares) : squares, count);
+    npu_term *mean = FMA(real_sum, REAL(q->scale / count), REAL(-q->zero * q->scale));
+    npu_value *mean_code = npu_value_of(l, NPU_F32, &sum->shape, FDIV(real_sum, REAL(count)));
+    return (npu_moments){
+        .mean = npu_value_of(l, NPU_F32, &sum->shape, mean),
+        .centered = npu_value_binary(l, NPU_IR_FSUB, reals, npu_value_share(l, mean_code)),
+        .variance =
+            npu_value_of(l, NPU_F32, &sum->shape, FMUL(spread, REAL(q->scale * q->scale / count))),
+        .unit = q->scale};
 }
 
 /* In two passes, since the mean of the squares less the square of the mean cancels. */
