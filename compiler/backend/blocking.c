@@ -112,8 +112,10 @@ static double exposed_cycles(const problem *task, const block_cost *cost, int s)
     bool is_stored = npu_is_output(task->placed->op, operand);
     double moving =
         npu_estimate_transfers(task->costs, is_stored ? 0 : bytes, is_stored ? bytes : 0);
-    if (task->placed->graph->buffers.items[buffer].kind != NPU_IR_CONSTANT)
-        return moving * EXPOSED_SHARE;
+    const npu_ir_graph *graph = task->placed->graph;
+    bool has_neighbour = is_stored || task->placed->op != graph->ops.items;
+    if (graph->buffers.items[buffer].kind != NPU_IR_CONSTANT)
+        return moving * (has_neighbour ? EXPOSED_SHARE : 1);
     /* Weights come ahead of time, the less so the more of the room they take. */
     double shows = moving * fmin(1, 2 * cost->copies[s].ocm_bytes / (double)task->room);
     /* After the last weights arrive, nothing hides the work on them. */

@@ -273,6 +273,26 @@ static int holder_of(const npu_lane_code *code, const npu_ir_term *term)
                                        : 0;
 }
 
+static bool has_own_register(const npu_lane_code *code, const npu_ir_term *term)
+{
+    return !npu_ir_is_constant(term) && !is_total(term) && !holder_of(code, term);
+}
+
+/* Whether term `i` chooses between an x that it is the last to use, and a product of x that nothing
+ * else uses, as a leaky ReLU does. That is one predicated instruction. */
+static bool scales_in_place(const npu_lane_code *code, const npu_ir_expr *expr, int i,
+                            const int *last_use, const uint8_t *uses)
+{
+    const uint8_t *from = expr->terms[i].operands;
+    if (expr->terms[i].kind != NPU_IR_FSELECT)
+        return false;
+    const npu_ir_term *product = &expr->terms[from[0]];
+    return product->kind == NPU_IR_FMUL && uses[from[0]] == 1 && product->operands[0] == from[1] &&
+           product->operands[1] != from[1] && last_use[from[1]] == i &&
+           has_own_register(code, &expr->terms[from[1]]) &&
+           has_own_register(code, &expr->terms[from[2]]);
+}
+
 /* The result is in `last_reg` if that is not 0 and the last term is an instruction. With
  * `operands`, that instruction is left to the caller. */
 static npu_register_source evaluate(npu_lane_code *code, const npu_ir_expr *expr, int last_reg,
@@ -281,9 +301,22 @@ static npu_register_source evaluate(npu_lane_code *code, const npu_ir_expr *expr
     int last = expr->count - 1;
     int last_use[NPU_IR_MAX_TERMS] = {0};
     uint8_t regs[NPU_IR_MAX_TERMS] = {0};
-    for (int i = 0; i <= last; i++)
-        for (int k = 0; k < npu_ir_term_info(expr->terms[i].kind)->operands; k++)
-            last_use[expr->terms[i].operands[k]] = i;
+    uint8_t uses[NPU_IR_MAX_TERMS] = {0};
+    bool in_place[NPU_IR_MAX_TERMS] = {0};
+    for (int i = 0; i <= last; i++) {
+        for (int k = 0; k < npu_ir_term_info(expr->terms[i].kind)->operands; k++) {
+            int from = expr->terms[i].operands[k];
+            last_use[from] = i;
+            uses[from] += uses[from] < 2;
+        }
+    }
+    for (int i = last - (last_reg || operands); i > 0; i--) {
+        if (!(in_place[i] = scales_in_place(code, expr, i, last_use, uses)))
+            continue;
+        int product = expr->terms[i].operands[0], slope = expr->terms[product].operands[1];
+        last_use[product] = 0;
+        last_use[slope] = (int)npu_max(last_use[slope], i);
+    }
 
     uint32_t temporaries = NPU_LANE_TEMPORARIES & ~code->reserved, free_regs = temporaries;
     for (int i = 0; i <= last; i++) {
@@ -292,6 +325,20 @@ static npu_register_source evaluate(npu_lane_code *code, const npu_ir_expr *expr
             continue;
         if (holder_of(code, term) && (i < last || !last_reg)) {
             regs[i] = (uint8_t)holder_of(code, term);
+            continue;
+        }
+        if (in_place[i]) {
+            int slope = expr->terms[term->operands[0]].operands[1], condition = term->operands[2];
+            regs[i] = regs[term->operands[1]];
+            npu_register_source factors[] = {{regs[i], false},
+                                             source_of(code, &expr->terms[slope], regs[slope], 1)};
+            npu_emit_on_lanes(
+                code->emitter,
+                (npu_insn){.op = NPU_OP_FMUL_S, .rd = regs[i], .predicate = regs[condition]}, 2,
+                factors);
+            free_regs |= ((uint32_t)(last_use[slope] == i) << regs[slope] |
+                          (uint32_t)(last_use[condition] == i) << regs[condition]) &
+                         temporaries;
             continue;
         }
         assert(free_regs);
@@ -366,8 +413,8 @@ void npu_lane_add_element(npu_lane_code *code, int predicate)
 void npu_lane_combine_totals(npu_lane_code *code, int count)
 {
     npu_op combine = LANE_OPS[code->kernel->op->combine].op;
-    for (uint8_t gap = 1; gap < count; gap *= 2)
-        for (uint8_t reg = code->total; reg < code->total + count; reg += 2 * gap)
+    for (int gap = 1; gap < count; gap *= 2)
+        for (int reg = code->total; reg < code->total + count; reg += 2 * gap)
             npu_emit_on_lanes(code->emitter, (npu_insn){.op = combine, .rd = reg}, 2,
                               (npu_register_source[]){{reg, false}, {reg + gap, false}});
 }

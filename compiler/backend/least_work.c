@@ -8,13 +8,14 @@
 /* For each score: the maximum, the exponential and the sum. */
 enum { SOFTMAX_OPERATIONS = 3 };
 
-/* Loads and stores are left out, since a better plan might keep their values in registers. */
+/* Loads and stores are left out, since a better plan might keep their values in registers, and
+ * so is a choice, which may be only a predicate. */
 static uint64_t arithmetic_of(const npu_ir_expr *expr)
 {
     uint64_t count = 0;
     for (int32_t i = 0; i < expr->count; i++)
         count += expr->terms[i].kind > NPU_IR_FREDUCED && expr->terms[i].kind != NPU_IR_TO_BITS &&
-                 expr->terms[i].kind != NPU_IR_FROM_BITS;
+                 expr->terms[i].kind != NPU_IR_FROM_BITS && expr->terms[i].kind != NPU_IR_FSELECT;
     return count;
 }
 

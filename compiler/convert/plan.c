@@ -106,7 +106,7 @@ static bool is_stored_for(const npu_conversion *plan, const npu_edge *tensor,
             (plan_of(plan, tensor)->is_in_epilogue && consumer != NPU_OPERATOR_EPILOGUE));
 }
 
-#define DEAR_FUNCTIONS "Sigmoid Tanh Softplus Mish Gelu Erf Elu Selu Celu Swish"
+#define DEAR_FUNCTIONS "Sigmoid Tanh Softplus Mish Gelu Erf Elu Selu Celu Swish HardSwish LeakyRelu"
 
 /* The result of a product of which alone the tensor is a function, or NULL. */
 static const npu_edge *activated(const npu_conversion *plan, const npu_edge *tensor, int steps,

@@ -145,6 +145,15 @@ static npu_term *scaled_norm(npu_lowering *l, npu_term *term, const npu_shape *s
                  : npu_term2(l, NPU_IR_FMUL, term, npu_term_float(l, factor));
 }
 
+/* x * slope where x is negative, and else x. */
+static bool is_leaky(const npu_term *term)
+{
+    npu_term *const *x = term->operands;
+    return term->kind == NPU_IR_FSELECT && x[0]->kind == NPU_IR_FMUL && x[0]->operands[0] == x[1] &&
+           x[2]->kind == NPU_IR_FLT && x[2]->operands[0] == x[1] &&
+           npu_term_is(x[2]->operands[1], 0);
+}
+
 /* term / scale. What derives from codes is already rounded, so there the division may be folded
  * into their scales. Of other floats it stays exact. */
 static npu_term *divided(npu_lowering *l, npu_term *term, const npu_shape *shape, double scale,
@@ -162,6 +171,10 @@ static npu_term *divided(npu_lowering *l, npu_term *term, const npu_shape *shape
     npu_term *linear = scaled_codes(l, term, 1 / scale);
     if (linear)
         return linear;
+    npu_term *const *x = term->operands;
+    if (is_leaky(term) && (linear = scaled_codes(l, x[1], 1 / scale)))
+        return npu_term_of(l, NPU_IR_FSELECT, npu_term2(l, NPU_IR_FMUL, linear, x[0]->operands[1]),
+                           linear, npu_term2(l, NPU_IR_FLT, linear, x[2]->operands[1]));
     for (int i = 0; term->kind == NPU_IR_FMUL && i < 2; i++)
         if ((linear = scaled_codes(l, term->operands[i], 1 / scale)))
             return npu_term2(l, NPU_IR_FMUL, linear, term->operands[!i]);

@@ -226,6 +226,22 @@ def test_squeeze_and_excitation_are_products(gpnpu, g, tmp_path, hardware, shape
     assert_layer_match(run.outputs[1], expected[1])
 
 
+def test_a_leaky_sum_of_codes_takes_four_operations(gpnpu, g):
+    slopes = g.random.uniform(-0.5, 1.5, (16, 1, 1)).astype(np.float32)
+    y = g.PRelu(g.Add(codes(g, 1, 16, 8, 8), codes(g, 1, 16, 8, 8, scale=0.03)), slopes)
+    model = g.model(g.QuantizeLinear(y, 0.07, ZERO))
+    run = gpnpu.run(model, g.inputs, "--array-size", 4, "--check")
+    assert_layer_match(run.outputs[0], run_onnxruntime(model, g.inputs)[0])
+    assert run.report["breakdown"]["alu"] == 4 * run.outputs[0].size / 16
+
+
+def test_a_leaky_relu_leaves_its_input_for_other_uses(gpnpu, g):
+    x = g.Sub(g.input(7, 33), g.input(7, 33))
+    slope = g.Neg(g.input(7, 33))
+    model = g.model(g.Mul(g.PRelu(g.Add(g.LeakyRelu(x, alpha=0.3), x), slope), slope))
+    assert_float_match(gpnpu.run(model, g.inputs).outputs[0], run_onnxruntime(model, g.inputs)[0])
+
+
 def test_equal_functions_share_a_table(gpnpu, g, tmp_path):
     model = g.model(*(silu(g, codes(g, size)) for size in (300, 5000)))
     ops, text = ir_of(gpnpu, model, tmp_path)
