@@ -64,8 +64,23 @@ double npu_element_value(const void *data, npu_dtype type, int64_t index)
     return value_of(load_bits(data, type, index), type);
 }
 
+static inline bool lacks_exponent(const char *data, size_t size, uint32_t exponent, int64_t count)
+{
+    bool all = true;
+    for (size_t i = 0; i < (size_t)count; i++) {
+        uint32_t bits = 0;
+        memcpy(&bits, data + i * size, size);
+        all &= (bits & exponent) != exponent;
+    }
+    return all;
+}
+
 bool npu_all_finite(const void *data, npu_dtype type, int64_t count)
 {
+    if (type == NPU_F32)
+        return lacks_exponent(data, sizeof(float), 0x7f800000, count);
+    if (type == NPU_F16)
+        return lacks_exponent(data, sizeof(uint16_t), 0x7c00, count);
     bool all = true;
     for (int64_t i = npu_dtype_is_float(type) ? 0 : count; i < count; i++)
         all &= isfinite(npu_element_value(data, type, i)) != 0;

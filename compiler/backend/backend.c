@@ -174,6 +174,7 @@ typedef struct {
     const bool *wanted; /* by buffer, or NULL for all */
     npu_mapped_files files;
     const npu_ir_graph *other;
+    bool drops_early; /* and so pages parts of the files in twice */
 } attachment;
 
 /* The bytes of the other graph's equal weight, or NULL. One that is not made yet is compared only
@@ -205,7 +206,7 @@ static const void *bytes_of(npu_scope *scope, const attachment *how, npu_ir_cons
     if (shared)
         return shared;
     const void *bytes = npu_ir_constant_bytes(scope, weight);
-    if (size >= WORTH_DROPPING)
+    if (how->drops_early && size >= WORTH_DROPPING)
         npu_drop_mapped_pages(how->files);
     shared = shared_bytes(scope, how->other, weight, size);
     if (shared)
@@ -237,7 +238,9 @@ void npu_backend_attach_weights(npu_scope *scope, npu_program *program, npu_ir_g
 void npu_backend_attach_sparingly(npu_scope *scope, npu_program *program, npu_ir_graph *graph,
                                   npu_mapped_files files, const npu_ir_graph *other)
 {
-    attach(scope, program, graph, (attachment){NULL, files, other});
+    enum { LARGE_BYTES = 48 << 20 };
+    attach(scope, program, graph,
+           (attachment){NULL, files, other, program->info.summary.weight_bytes >= LARGE_BYTES});
     npu_drop_mapped_pages(files);
 }
 

@@ -47,7 +47,8 @@ static size_t size_of(const npu_ir_constant *constant)
 static void *allocate(npu_scope *scope, size_t size)
 {
     void *block = NULL;
-    bool huge = size >= HUGE_PAGE_BYTES;
+    /* For a smaller one, the gap before an aligned block would waste about as much again. */
+    bool huge = size >= 3 * HUGE_PAGE_BYTES / 2;
     if (posix_memalign(&block, huge ? HUGE_PAGE_BYTES : 64, size ? size : 1) != 0)
         npu_throw(scope, NPU_ERR_HOST, "out of memory for a constant of %zu bytes", size);
 #ifdef MADV_HUGEPAGE

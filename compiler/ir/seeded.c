@@ -2,6 +2,7 @@
 
 #include "base/low_bit.h"
 #include "base/math.h"
+#include "base/simd.h"
 
 /* Output `index` of the SplitMix64 generator. */
 static uint64_t draw(uint64_t seed, uint64_t index)
@@ -40,10 +41,19 @@ static void fill_bytes(uint8_t *to, const npu_seeded *values, uint64_t stream, u
     }
 }
 
+static NPU_ALWAYS_INLINE double unit_of(uint32_t random)
+{
+    return ((double)random + 0.5) * 0x1p-32;
+}
+
+static NPU_ALWAYS_INLINE double real_of(const npu_seeded *values, uint32_t random)
+{
+    return values->low + unit_of(random) * (values->high - values->low);
+}
+
 static inline uint64_t element_bits(const npu_seeded *values, uint32_t random)
 {
-    double unit = ((double)random + 0.5) * 0x1p-32, width = values->high - values->low;
-    double real = values->low + unit * width;
+    double real = real_of(values, random);
     uint64_t bits;
     switch (values->type) {
     case NPU_F32: return npu_float_bits((float)real);
@@ -53,7 +63,8 @@ static inline uint64_t element_bits(const npu_seeded *values, uint32_t random)
     default: break;
     }
     if (!npu_dtype_is_low_bit(values->type))
-        return (uint64_t)(int64_t)values->low + (uint64_t)(unit * (width + 1));
+        return (uint64_t)(int64_t)values->low +
+               (uint64_t)(unit_of(random) * (values->high - values->low + 1));
     uint8_t code;
     npu_float_to_code(&code, (float)real, values->type);
     return code;
@@ -74,10 +85,44 @@ static inline void fill_words(uint8_t *to, const npu_seeded *values, uint64_t st
     }
 }
 
+enum { BATCH = 64 };
+
+/* The same floats, for whole batches from an even element on. */
+NPU_VECTORIZED(fill_floats,
+               (uint8_t * to, npu_seeded values, uint64_t stream, uint64_t first, uint64_t count),
+               (to, values, stream, first, count))
+{
+    for (uint64_t done = 0; done < count; done += BATCH) {
+        uint32_t randoms[BATCH];
+        float reals[BATCH];
+#pragma GCC unroll 4
+        for (size_t i = 0; i < BATCH / 2; i++)
+            memcpy(randoms + 2 * i, &(uint64_t){draw(stream, (first + done) / 2 + i)}, 8);
+        for (size_t i = 0; i < BATCH; i++)
+            reals[i] = (float)real_of(&values, randoms[i]);
+        if (values.type == NPU_F32)
+            memcpy(to + done * sizeof(float), reals, sizeof reals);
+        else
+            for (size_t i = 0; i < BATCH; i++)
+                memcpy(to + (done + i) * 2,
+                       &(uint16_t){(values.type == NPU_F16 ? npu_float_to_f16
+                                                           : npu_float_to_bf16)(reals[i])},
+                       2);
+    }
+}
+
 void npu_seeded_fill(void *elements, const npu_seeded *values, int64_t first, int64_t count)
 {
     /* Neighbouring seeds must not give shifted copies of one stream. */
     uint64_t stream = draw(values->seed, 0);
+    if (first % 2 == 0 &&
+        (values->type == NPU_F32 || values->type == NPU_F16 || values->type == NPU_BF16)) {
+        int64_t batched = count / BATCH * BATCH;
+        fill_floats(elements, *values, stream, first, batched);
+        elements = (uint8_t *)elements + batched * npu_dtype_bytes(values->type);
+        first += batched;
+        count -= batched;
+    }
     switch (npu_dtype_bytes(values->type)) {
     case 1:
         if (npu_dtype_is_float(values->type))

@@ -42,7 +42,6 @@ static NPU_ALWAYS_INLINE uint32_t insert(uint32_t word, uint32_t value, uint32_t
     SINGLE(FNMADD_S, fmaf(-SA, SB, -SC))                                                           \
     SINGLE(FCVT_S_W, (float)(int32_t)a)                                                            \
     SINGLE(FCVT_S_WU, (float)a)                                                                    \
-    SINGLE(FCVT_S_H, HA)                                                                           \
     SINGLE(FLOG_S, npu_log(SA))                                                                    \
     SINGLE(FROUND_S, nearbyintf(SA))                                                               \
     HALF(FADD_H, HA + HB)                                                                          \
@@ -50,7 +49,6 @@ static NPU_ALWAYS_INLINE uint32_t insert(uint32_t word, uint32_t value, uint32_t
     HALF(FMUL_H, HA * HB)                                                                          \
     HALF(FDIV_H, HA / HB)                                                                          \
     HALF(FSQRT_H, sqrtf(HA))                                                                       \
-    HALF(FCVT_H_S, SA)                                                                             \
     INSTRUCTION(FMINM_S, npu_extreme_or_nan(NPU_SINGLE, a, b, false))                              \
     INSTRUCTION(FMAXM_S, npu_extreme_or_nan(NPU_SINGLE, a, b, true))                               \
     INSTRUCTION(FCVT_W_S, npu_truncate_to_int(nearbyintf(SA)))                                     \
@@ -67,6 +65,9 @@ static NPU_ALWAYS_INLINE uint32_t insert(uint32_t word, uint32_t value, uint32_t
     KERNEL(NPU_KERNEL_FROUND_RDN, npu_single_result(floorf(SA)))                                   \
     KERNEL(NPU_KERNEL_FROUND_RUP, npu_single_result(ceilf(SA)))                                    \
     KERNEL(NPU_KERNEL_FROUND_RMM, npu_single_result(roundf(SA)))
+
+/* x86 has instructions for these. */
+#define HALF_CONVERSIONS SINGLE(FCVT_S_H, HA) HALF(FCVT_H_S, SA)
 
 #ifdef __clang__
 #define LANES_ARE_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
@@ -116,14 +117,55 @@ static void exp_in_steps(npu_lane_kernel *const *kernels, uint32_t *result, npu_
 
 #define KERNEL(number, expression) DEFINE_KERNEL(, portable_##number, expression)
 ALL_KERNELS
+HALF_CONVERSIONS
 #undef KERNEL
 #define KERNEL(number, expression) [number] = portable_##number,
 DEFINE_EXP(portable_exp, NPU_HOST_PORTABLE)
 static npu_lane_kernel *const portable_kernels[NPU_KERNELS] = {[NPU_OP_FEXP_S] = portable_exp,
-                                                               ALL_KERNELS};
+                                                               ALL_KERNELS HALF_CONVERSIONS};
 #undef KERNEL
 
 #if NPU_HOST_X86
+#include <immintrin.h>
+
+NPU_TARGET_AVX2 static void x86_from_half(uint32_t *result, const npu_lane_source sources[3],
+                                          size_t count)
+{
+    npu_lane_source x = sources[0];
+    __m256i low = _mm256_set1_epi32(UINT16_MAX), box = _mm256_set1_epi32((int)npu_box(NPU_HALF, 0));
+    __m256 nan = _mm256_castsi256_ps(_mm256_set1_epi32((int)npu_canonical_nan(NPU_SINGLE)));
+    for (size_t at = 0; at < count; at += NPU_LANE_BLOCK, x.words += x.step) {
+        for (size_t i = 0; i < NPU_LANE_BLOCK; i += 8) {
+            __m256i words = _mm256_loadu_si256((const void *)(x.words + i));
+            __m256i halves = _mm256_and_si256(words, low);
+            __m256 values = _mm256_cvtph_ps(_mm_packus_epi32(_mm256_castsi256_si128(halves),
+                                                             _mm256_extracti128_si256(halves, 1)));
+            __m256 boxed =
+                _mm256_castsi256_ps(_mm256_cmpeq_epi32(_mm256_and_si256(words, box), box));
+            __m256 numbers = _mm256_and_ps(boxed, _mm256_cmp_ps(values, values, _CMP_ORD_Q));
+            _mm256_storeu_ps((float *)(result + at + i), _mm256_blendv_ps(nan, values, numbers));
+        }
+    }
+}
+
+NPU_TARGET_AVX2 static void x86_to_half(uint32_t *result, const npu_lane_source sources[3],
+                                        size_t count)
+{
+    npu_lane_source x = sources[0];
+    __m256i box = _mm256_set1_epi32((int)npu_box(NPU_HALF, 0));
+    __m256 nan = _mm256_castsi256_ps(_mm256_set1_epi32((int)npu_canonical_nan(NPU_SINGLE)));
+    for (size_t at = 0; at < count; at += NPU_LANE_BLOCK, x.words += x.step) {
+        for (size_t i = 0; i < NPU_LANE_BLOCK; i += 8) {
+            __m256 values = _mm256_loadu_ps((const float *)(x.words + i));
+            values = _mm256_blendv_ps(nan, values, _mm256_cmp_ps(values, values, _CMP_ORD_Q));
+            __m256i halves =
+                _mm256_cvtepu16_epi32(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+            _mm256_storeu_si256((void *)(result + at + i), _mm256_or_si256(halves, box));
+        }
+    }
+}
+
+#define X86_CONVERSIONS [NPU_OP_FCVT_S_H] = x86_from_half, [NPU_OP_FCVT_H_S] = x86_to_half
 #define KERNEL(number, expression)                                                                 \
     DEFINE_KERNEL(NPU_TARGET_AVX2, avx2_##number, expression)                                      \
     DEFINE_KERNEL(NPU_TARGET_AVX512, avx512_##number, expression)
@@ -131,12 +173,13 @@ ALL_KERNELS
 #undef KERNEL
 #define KERNEL(number, expression) [number] = avx2_##number,
 DEFINE_EXP(avx2_exp, NPU_HOST_AVX2)
-static npu_lane_kernel *const avx2_kernels[NPU_KERNELS] = {[NPU_OP_FEXP_S] = avx2_exp, ALL_KERNELS};
+static npu_lane_kernel *const avx2_kernels[NPU_KERNELS] = {
+    [NPU_OP_FEXP_S] = avx2_exp, X86_CONVERSIONS, ALL_KERNELS};
 #undef KERNEL
 #define KERNEL(number, expression) [number] = avx512_##number,
 DEFINE_EXP(avx512_exp, NPU_HOST_AVX512)
-static npu_lane_kernel *const avx512_kernels[NPU_KERNELS] = {[NPU_OP_FEXP_S] = avx512_exp,
-                                                             ALL_KERNELS};
+static npu_lane_kernel *const avx512_kernels[NPU_KERNELS] = {
+    [NPU_OP_FEXP_S] = avx512_exp, X86_CONVERSIONS, ALL_KERNELS};
 #undef KERNEL
 #endif
 

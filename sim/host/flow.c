@@ -19,6 +19,29 @@ static bool is_multicast(const npu_movement *flow)
            groups->space.rank == 1 && !dim->stride && !dim->guard;
 }
 
+/* Whether it gives the lanes of one group the same table, of whole words. */
+static bool is_table(const npu_movement *flow, uint32_t item_bytes)
+{
+    enum { LEAST_BYTES = 32 };
+    const npu_pattern_walk *walk = &flow->walk;
+    const npu_pattern_dim *dim = npu_axis_last(&walk->items);
+    return item_bytes >= LEAST_BYTES && (flow->lrm_address | item_bytes) % 4 == 0 && !flow->drain &&
+           !flow->indexed && !walk->by_column && walk->groups.count == 1 &&
+           npu_walk_repeats(walk) == 1 && walk->items.space.rank == 1 && !dim->stride &&
+           !dim->guard;
+}
+
+/* Makes such a fill a multicast, to groups of one PE. */
+static void make_lanes_groups(npu_pattern_walk *walk)
+{
+    npu_place place;
+    npu_axis_places(&place, &walk->groups, 0, 1);
+    uint32_t lanes = npu_walk_lanes(walk, 0);
+    walk->groups = (npu_walk_axis){{1, {{.count = lanes}}}, .count = lanes, .origin = place};
+    walk->items.count = 1;
+    walk->lane_bits = walk->repeat_bits = 0;
+}
+
 static bool drains_infinite_half(const npu_array_data *storage, const npu_movement *flow)
 {
     const npu_pattern_walk *walk = &flow->walk;
@@ -43,6 +66,8 @@ static npu_status move(npu_array_data *storage, npu_movement *flow, npu_error *e
     npu_pattern_walk *walk = &flow->walk;
     uint32_t repeats = npu_walk_repeats(walk);
     uint32_t item_bytes = walk->inner.count * walk->element_bytes;
+    if (is_table(flow, item_bytes))
+        make_lanes_groups(walk);
     /* Rows are marked before any is written, so no two items may share one. */
     bool multicast = is_multicast(flow) &&
                      (repeats == 1 || (flow->lrm_pitch % 4 == 0 &&

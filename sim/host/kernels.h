@@ -160,7 +160,7 @@ typedef struct {
     uint32_t first_pe, end_pe;
     const npu_item_part *parts, *parts_end;
     bool has_long_parts; /* perhaps, of more than a word */
-    bool has_only_words; /* each part is one whole word */
+    uint32_t part_bytes; /* 1 or 4 if every part has as many, from the start of a word on; else 0 */
     npu_points lanes, groups;
     size_t field_pitch;
     uint32_t guard_count;

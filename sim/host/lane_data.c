@@ -239,14 +239,16 @@ static uint32_t fold(const npu_array_data *storage, npu_op combine, const uint32
     return total;
 }
 
-static bool overflows_half(npu_lane_source singles, uint32_t pes)
+NPU_VECTORIZED(note_half_overflow, (bool *noted, npu_lane_source singles, uint32_t pes),
+               (noted, singles, pes))
 {
     uint32_t least = npu_float_bits(NPU_LEAST_INFINITE_HALF), end = npu_float_bits(INFINITY);
-    uint32_t any = 0;
+    uint32_t any[NPU_LANE_BLOCK] = {0};
     for (uint32_t pe = 0; pe < pes; pe += NPU_LANE_BLOCK, singles.words += singles.step)
         for (int i = 0; i < NPU_LANE_BLOCK; i++)
-            any |= (singles.words[i] & INT32_MAX) - least < end - least;
-    return any;
+            any[i] |= (singles.words[i] & INT32_MAX) - least < end - least;
+    for (int i = 0; i < NPU_LANE_BLOCK; i++)
+        *noted |= any[i];
 }
 
 void npu_lane_compute_task(void *storage, const void *order)
@@ -254,7 +256,7 @@ void npu_lane_compute_task(void *storage, const void *order)
     step s;
     begin(&s, storage, order);
     if (s.insn->op == NPU_OP_FCVT_H_S)
-        s.storage->rounded_to_infinity |= overflows_half(s.sources[0], s.storage->lrm.pes);
+        note_half_overflow(&s.storage->rounded_to_infinity, s.sources[0], s.storage->lrm.pes);
     uint32_t *target = destination(&s);
     compute(&s, s.order->broadcast.rounding, staging(&s, target));
     commit(&s, target);
@@ -309,6 +311,20 @@ void npu_lane_address_task(void *share, const void *order)
         npu_access_bytes(s.insn->op) > 1 ? fold(storage, NPU_OP_OR, addresses) : 0;
 }
 
+/* Each PE reads the LRM of PE `spacing` times its own number. */
+static NPU_ALWAYS_INLINE void gather_words(uint32_t *restrict words, uint32_t *restrict bits,
+                                           const uint32_t *restrict addresses, const npu_lrm *lrm,
+                                           size_t spacing)
+{
+    for (size_t first = 0; first < lrm->pes; first += NPU_LANE_BLOCK) {
+        for (size_t i = 0; i < NPU_LANE_BLOCK; i++)
+            bits[first + i] = addresses[first + i] % 4 * 8;
+#pragma GCC unroll 16
+        for (size_t i = 0; i < NPU_LANE_BLOCK; i++)
+            words[first + i] = npu_lrm_row(lrm, addresses[first + i])[(first + i) * spacing];
+    }
+}
+
 void npu_lane_scattered_task(void *share, const void *order)
 {
     npu_array_data *storage = share;
@@ -316,13 +332,20 @@ void npu_lane_scattered_task(void *share, const void *order)
         return;
     step s;
     begin(&s, storage, order);
-    npu_lrm_settle(&storage->lrm, storage->addresses.least, storage->addresses.most + 1);
+    uint32_t begin = storage->addresses.least;
+    uint32_t end = storage->addresses.most + npu_access_bytes(s.insn->op);
     const npu_lrm lrm = storage->lrm;
     const uint32_t *addresses = row(storage, NPU_ROW_ADDRESS);
     uint32_t *words = row(storage, NPU_ROW_FIRST), *bits = row(storage, NPU_ROW_SECOND);
-    for (uint32_t pe = 0; pe < lrm.pes; pe++) {
-        words[pe] = npu_lrm_row(&lrm, addresses[pe])[pe];
-        bits[pe] = addresses[pe] % 4 * 8;
+    /* A table that all PEs have is read in the first, where it stays in the host's nearest cache.
+     */
+    if (!is_store(&s) &&
+        npu_lrm_is_multicast(&lrm, begin, end,
+                             (npu_multicast){.lanes = 1, .groups = (uint16_t)lrm.pes})) {
+        gather_words(words, bits, addresses, &lrm, 0);
+    } else {
+        npu_lrm_settle(&storage->lrm, begin, end);
+        gather_words(words, bits, addresses, &lrm, 1);
     }
     access_words(&s, words, each(bits));
     if (!is_store(&s))

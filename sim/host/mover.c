@@ -107,6 +107,13 @@ static npu_status apply_indices(const npu_array_data *storage, const npu_movemen
     return NPU_OK;
 }
 
+static uint32_t even_part_bytes(const npu_movement *flow)
+{
+    uint32_t size = flow->walk.element_bytes;
+    bool starts_words = (flow->lrm_address | flow->lrm_pitch) % 4 == 0;
+    return starts_words && !flow->joined_groups && (size == 1 || size == 4) ? size : 0;
+}
+
 static npu_status move_octets(const npu_array_data *storage, const npu_movement *flow,
                               npu_move_extent extent, npu_error *err)
 {
@@ -119,8 +126,7 @@ static npu_status move_octets(const npu_array_data *storage, const npu_movement 
                        .first_pe = pes.begin,
                        .parts = space->parts,
                        .has_long_parts = walk->element_bytes >= 8 || flow->joined_groups,
-                       .has_only_words = walk->element_bytes == 4 && !flow->joined_groups &&
-                                         (flow->lrm_address | flow->lrm_pitch) % 4 == 0,
+                       .part_bytes = even_part_bytes(flow),
                        .lanes.field = split.lane,
                        .groups = {space->group_fields, split.group, walk->groups.count},
                        .field_pitch = space->field_pitch,

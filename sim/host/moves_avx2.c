@@ -212,18 +212,73 @@ static AVX2_INLINE void fill_near(const npu_items *items, const octet *o, uint32
     }
 }
 
-/* Whether the PEs' words lie side by side in the OCM, as in the LRM. */
-static AVX2_INLINE bool is_dense(const npu_items *items, const octet *o)
+/* Whether the PEs' parts are of one size, and lie side by side in the OCM. */
+static AVX2_INLINE bool is_dense(const npu_items *items, const octet *o, int size)
 {
-    if (!items->has_only_words)
+    if (items->part_bytes != (uint32_t)size)
         return false;
-    __m256i dense = _mm256_add_epi32(_mm256_broadcastd_epi32(_mm256_castsi256_si128(o->offsets)),
-                                     _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
+    __m256i dense = _mm256_add_epi32(
+        _mm256_broadcastd_epi32(_mm256_castsi256_si128(o->offsets)),
+        _mm256_setr_epi32(0, size, 2 * size, 3 * size, 4 * size, 5 * size, 6 * size, 7 * size));
     return bits_of(_mm256_cmpeq_epi32(o->offsets, dense)) == ALL;
 }
 
-static AVX2_INLINE void move_dense(const npu_items *items, const octet *o, bool drain,
-                                   uint32_t guards)
+static AVX2_INLINE void move_byte(const npu_items *items, const octet *o, const npu_item_part *part,
+                                  bool drain, uint32_t guards)
+{
+    octet_part at = locate(o, part, guards);
+    if (drain) {
+        drain_within_word(items, o, part, at, 1);
+    } else if (at.existing == ALL) {
+        __m128i run = _mm_loadl_epi64((const void *)(items->ocm + first_of_half(at.offsets, 0)));
+        store_part(part, at.row,
+                   _mm256_slli_epi32(_mm256_cvtepu8_epi32(run), (int)(8 * part->byte)), o->active);
+    } else {
+        store_part(part, at.row, gather_part(items, part, at), o->active);
+    }
+}
+
+/* Between the word of each PE that has these four parts, and their four runs of bytes. */
+static AVX2_INLINE void move_four_bytes(const npu_items *items, const octet *o,
+                                        const npu_item_part *parts, bool drain)
+{
+    uint32_t first = first_of_half(o->offsets, 0), *row = o->rows + parts->row;
+    __m256i turn = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
+    if (drain) {
+        __m256i runs = _mm256_permutevar8x32_epi32(_mm256_shuffle_epi8(npu_load_octet(row), turn),
+                                                   _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+        FOR_UNROLLED (i, 4)
+            memcpy(items->ocm + (first + parts[i].place.offset), &(int64_t){runs[i]}, NPU_OCTET);
+        return;
+    }
+    __m128i runs[4];
+    FOR_UNROLLED (i, 4)
+        runs[i] = _mm_loadl_epi64((const void *)(items->ocm + (first + parts[i].place.offset)));
+    __m128i low = _mm_unpacklo_epi8(runs[0], runs[1]), high = _mm_unpacklo_epi8(runs[2], runs[3]);
+    npu_store_octet(row,
+                    _mm256_set_m128i(_mm_unpackhi_epi16(low, high), _mm_unpacklo_epi16(low, high)));
+}
+
+static AVX2_INLINE void move_dense_bytes(const npu_items *items, const octet *o, bool drain,
+                                         uint32_t guards)
+{
+    for (const npu_item_part *part = items->parts; part < items->parts_end;) {
+        const npu_item_part *end = part + npu_min(4, items->parts_end - part);
+        int existing = end == part + 4 ? ALL : 0;
+        FOR_UNROLLED (i, 4)
+            existing &= existing ? locate(o, part + i, guards).existing : 0;
+        if (existing == ALL)
+            move_four_bytes(items, o, part, drain);
+        else
+            for (; part < end; part++)
+                move_byte(items, o, part, drain, guards);
+        part = end;
+    }
+}
+
+static AVX2_INLINE void move_dense_words(const npu_items *items, const octet *o, bool drain,
+                                         uint32_t guards)
 {
     uint32_t first = first_of_half(o->offsets, 0);
     for (const npu_item_part *part = items->parts; part < items->parts_end; part++) {
@@ -318,8 +373,10 @@ static AVX2_INLINE void move_octets(const npu_items items, axis fast, axis slow,
                 _mm256_add_epi32(field_at(&fast, pe, row), field_at(&slow, pe, row)),
                 _mm256_set1_epi32(INT32_MIN));
         }
-        if (is_dense(&items, &o))
-            move_dense(&items, &o, drain, guards);
+        if (is_dense(&items, &o, 4))
+            move_dense_words(&items, &o, drain, guards);
+        else if (is_dense(&items, &o, 1))
+            move_dense_bytes(&items, &o, drain, guards);
         else if (drain)
             drain_octet(&items, &o, guards);
         else

@@ -11,16 +11,17 @@ static npu_rows same_for_all(uint32_t *words, uint32_t groups, float value)
     return (npu_rows){words, 0};
 }
 
-static bool has_infinite_half(const npu_requant_row *row)
+NPU_VECTORIZED(note_infinite_half, (bool *noted, const npu_requant_row *row), (noted, row))
 {
     uint32_t written = row->count == 2 ? UINT32_MAX : (uint32_t)UINT16_MAX << 8 * row->byte;
-    uint32_t any = 0;
+    uint32_t any[NPU_OCTET] = {0};
     for (const uint32_t *words = row->results; words < row->results + row->end_pe;
          words += NPU_OCTET)
         for (int i = 0; i < NPU_OCTET; i++)
-            any |= (uint32_t)npu_f16_is_infinite(words[i] & written) |
-                   npu_f16_is_infinite((words[i] & written) >> 16);
-    return any;
+            any[i] |= (uint32_t)npu_f16_is_infinite(words[i] & written) |
+                      npu_f16_is_infinite((words[i] & written) >> 16);
+    for (int i = 0; i < NPU_OCTET; i++)
+        *noted |= any[i];
 }
 
 static void requantize(npu_array_data *storage, const npu_requant_order *order,
@@ -46,7 +47,7 @@ static void requantize(npu_array_data *storage, const npu_requant_order *order,
             }
             storage->kernels.requant(&row);
             if (requant->out_type == NPU_F16)
-                storage->rounded_to_infinity |= has_infinite_half(&row);
+                note_infinite_half(&storage->rounded_to_infinity, &row);
         }
     }
 }

@@ -4,6 +4,7 @@
 #include "base/elements.h"
 #include "base/math.h"
 #include "compiler/ir/constant.h"
+#include "compiler/ir/seeded.h"
 #include "tests/unit/ir_support.h"
 
 static const npu_dtype TYPES[] = {NPU_I8, NPU_F16, NPU_I32, NPU_I64};
@@ -147,6 +148,21 @@ SCOPED_TEST(seeded_values_are_uniform_over_their_range)
     }
 }
 
+SCOPED_TEST(seeded_floats_are_the_same_one_at_a_time)
+{
+    enum { COUNT = 1001 };
+    const npu_dtype types[] = {NPU_F32, NPU_F16, NPU_BF16};
+    for (size_t t = 0; t < NPU_COUNT(types); t++) {
+        npu_seeded values = {types[t], t, -0.3, 70};
+        int64_t size = npu_dtype_bytes(types[t]);
+        uint8_t *together = npu_alloc(scope, COUNT, 4), *singly = npu_alloc(scope, COUNT, 4);
+        npu_seeded_fill(together, &values, 6, COUNT);
+        for (int64_t i = 0; i < COUNT; i++)
+            npu_seeded_fill(singly + i * size, &values, 6 + i, 1);
+        ck_assert_mem_eq(together, singly, (size_t)(COUNT * size));
+    }
+}
+
 SCOPED_TEST(a_copy_makes_its_own_bytes_unless_they_are_borrowed)
 {
     npu_ir_constant *source = seeded(scope, NPU_I8, 50);
@@ -168,6 +184,7 @@ SCOPED_TEST(a_seed_gives_the_same_bytes_in_every_release)
 NPU_RUN_TESTS("constant", views_of_any_source_match_plain_indexing,
               convolution_weights_are_laid_out_from_a_seed_in_slabs,
               bytes_are_made_once_and_only_on_request, borrowed_bytes_are_copied_only_to_align_them,
-              a_view_cannot_leave_its_source, seeded_values_are_uniform_over_their_range,
+              a_view_cannot_leave_its_source, seeded_floats_are_the_same_one_at_a_time,
+              seeded_values_are_uniform_over_their_range,
               a_copy_makes_its_own_bytes_unless_they_are_borrowed,
               a_seed_gives_the_same_bytes_in_every_release)

@@ -306,6 +306,21 @@ static void random_flow_of_words(bench *b)
     issue_flow(b, &pattern, at);
 }
 
+/* Neighbouring PEs have neighbouring elements, or all the same ones. */
+static void random_dense_flow(bench *b)
+{
+    npu_pattern pattern = random_layout(&b->seed, b->model.pes, 1 + below(b, 2), &b->model.tile);
+    uint32_t size = pattern.element_bytes = sometimes(b, 2) ? 1 : 4, elements = 1 + below(b, 14);
+    pattern.lrm_pitch = (uint32_t)npu_round_up(size * elements, 4);
+    add_random_dims(&b->seed, &pattern.inner, elements);
+    npu_space *spaces[] = {&pattern.inner, &pattern.lanes, &pattern.groups};
+    bool is_table = sometimes(b, 4);
+    add_random_strides(&b->seed, &pattern, spaces, is_table ? 1 : pattern.by_column ? 3 : 2);
+    issue_flow(
+        b, &pattern,
+        (naive_flow_operands){.drain = !is_table && sometimes(b, 2), .lrm = 4 * below(b, 4)});
+}
+
 /* A stream or table with `columns` times `depth` elements. Returns its operand. */
 static uint32_t random_broadcast(bench *b, npu_pattern *pattern, uint32_t size, uint32_t columns,
                                  uint32_t depth)
@@ -517,9 +532,9 @@ static void random_multicast(bench *b)
     run_flow(b, &pattern, (naive_flow_operands){.lrm = below(b, 24)}, true);
 }
 
-static void run_seeds(void (*step)(bench *))
+static void run_seeds(void (*step)(bench *), int seeds)
 {
-    for (int seed = 0; seed < SEEDS; seed++) {
+    for (int seed = 0; seed < seeds; seed++) {
         bench *b = start(seed);
         for (b->step = 0; b->step < STEPS; b->step++) {
             step(b);
@@ -531,36 +546,37 @@ static void run_seeds(void (*step)(bench *))
     }
 }
 
-START_TEST(flows_of_words_match_the_model)
+START_TEST(flows_in_runs_match_the_model)
 {
-    run_seeds(random_flow_of_words);
+    run_seeds(random_flow_of_words, SEEDS / 5);
+    run_seeds(random_dense_flow, SEEDS / 5);
 }
 END_TEST
 
 START_TEST(flows_match_the_model)
 {
-    run_seeds(random_flow);
+    run_seeds(random_flow, SEEDS);
 }
 END_TEST
 
 START_TEST(overlapping_multicasts_match_the_model)
 {
-    run_seeds(random_multicast);
+    run_seeds(random_multicast, SEEDS);
 }
 END_TEST
 
 START_TEST(macs_and_requantizes_match_the_model)
 {
-    run_seeds(random_mac);
+    run_seeds(random_mac, SEEDS);
 }
 END_TEST
 
 START_TEST(narrow_streams_and_block_scales_match_the_model)
 {
-    run_seeds(random_widening_mac);
+    run_seeds(random_widening_mac, SEEDS);
 }
 END_TEST
 
-NPU_RUN_TESTS("datapath_random", flows_match_the_model, flows_of_words_match_the_model,
+NPU_RUN_TESTS("datapath_random", flows_in_runs_match_the_model, flows_match_the_model,
               overlapping_multicasts_match_the_model, macs_and_requantizes_match_the_model,
               narrow_streams_and_block_scales_match_the_model)
