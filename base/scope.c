@@ -87,7 +87,9 @@ char *npu_format(npu_scope *scope, const char *format, ...)
 
 void *npu_grow(npu_scope *scope, void *items, size_t *capacity, size_t size)
 {
-    size_t larger = *capacity ? *capacity * 2 : 8;
+    /* The old items stay in the arena, whereas room that is never touched costs nothing. */
+    enum { LARGE_BYTES = 256 << 10 };
+    size_t larger = !*capacity ? 8 : *capacity * (*capacity * size < LARGE_BYTES ? 2 : 4);
     void *moved = npu_alloc(scope, larger, size);
     if (*capacity)
         memcpy(moved, items, *capacity * size);

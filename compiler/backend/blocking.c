@@ -22,7 +22,7 @@ enum { BEAM = 3 };
 
 typedef struct {
     npu_blocking blocking;
-    double cycles;
+    double cycles, loaded;
     double overflow; /* the room that it needs over the room there is; at most 1 if it fits */
 } candidate;
 
@@ -142,6 +142,7 @@ static void price(candidate *choice, const problem *task, const block_cost *cost
     choice->cycles =
         fmax(compute, transfer) + HIDDEN_TRAFFIC_SHARE * fmin(compute, transfer) + exposed;
     choice->blocking.room = (int64_t)room;
+    choice->loaded = traffic[0];
     choice->overflow = room / (double)task->room;
 }
 
@@ -307,6 +308,7 @@ npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,
     task.key = key_of(placed, costs->structure);
     beam[0] = best;
     evaluate(&beam[0], &task);
+    double once = beam[0].loaded;
     for (int count = 1; count > 0; count = advance(beam, count, &task)) {
         bool promising = isinf(best.cycles);
         for (int i = 0; i < count; i++) {
@@ -324,5 +326,6 @@ npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,
                   "region '%s' indexes an axis that does not fit in the %lld kB of OCM that are "
                   "free there; a larger OCM would work",
                   placed->graph->regions.items[placed->op->region].name, (long long)(room / 1024));
+    best.blocking.reloaded_bytes = fmax(0, best.loaded - once);
     return best.blocking;
 }

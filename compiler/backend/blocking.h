@@ -12,6 +12,7 @@ typedef struct {
     int64_t extent[NPU_IR_MAX_DIMS];
     int8_t order[NPU_IR_MAX_DIMS]; /* of the loops over blocks, outermost first */
     int64_t room;                  /* that its copies need */
+    double reloaded_bytes;         /* that are loaded more than once */
 } npu_blocking;
 
 /* The copies of any one block take at most `room` bytes. Throws if no blocking does that. */

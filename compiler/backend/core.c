@@ -14,7 +14,6 @@
 #include "compiler/backend/indirect.h"
 #include "compiler/backend/row_chains.h"
 #include "compiler/backend/sweep.h"
-#include "compiler/backend/unassembled.h"
 #include "compiler/ir/body.h"
 
 void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *work,
@@ -22,21 +21,19 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
                    uint64_t spill_offset, npu_wait_policy *waits)
 {
     const npu_structure *structure = costs->structure;
-    int64_t room = npu_room_for_tensors(structure);
+    int64_t room = costs->tensor_bytes;
     work = npu_sweep_tables(scope, work, costs);
-    if (structure->num_cores == 1)
-        work = npu_skip_assembly(scope, work, room);
     work = npu_fuse_epilogues(scope, work, costs);
     work = npu_band_columns(scope, work, room);
     /* A quarter is left for what the loop itself computes. */
     plan->work = npu_hoist_loads(scope, work, room * 3 / 4);
-    plan->placement = npu_place_buffers(scope, &plan->work.graph, structure, spill_offset);
+    plan->placement = npu_place_buffers(scope, &plan->work.graph, structure, room, spill_offset);
     plan->min_ocm_bytes = plan->placement.min_ocm_bytes;
     npu_fit_by_bands(scope, &plan->work, &plan->placement, costs, spill_offset,
                      options->disable_prefetch ? NULL : waits);
     const npu_ir_graph *graph = &plan->work.graph;
     if (npu_chain_rows(scope, &plan->work, &plan->placement, costs))
-        plan->placement = npu_place_buffers(scope, graph, structure, spill_offset);
+        plan->placement = npu_place_buffers(scope, graph, structure, room, spill_offset);
     if (options->steady_state && !npu_ir_has_control_call(graph))
         npu_keep_weights(scope, &plan->placement, &plan->work.graph, structure);
     plan->ops = npu_plan_ops(scope, graph, &plan->placement, costs);

@@ -103,8 +103,7 @@ static bool gains(const npu_ir_graph *graph, const npu_ir_op *product, const npu
     if (!npu_has_epilogue(fused) || fused->contraction.sum_type == NPU_F32)
         return true;
     int64_t bytes = npu_needed_bytes(graph, product, NPU_OUTPUT);
-    if (2 * bytes + npu_needed_bytes(graph, product, NPU_IR_A) >
-        npu_room_for_tensors(costs->structure))
+    if (2 * bytes + npu_needed_bytes(graph, product, NPU_IR_A) > costs->tensor_bytes)
         return true;
     return npu_estimate_op(graph, fused, costs) <
            npu_estimate_op(graph, product, costs) + npu_estimate_op(graph, product + 1, costs);

@@ -10,7 +10,8 @@ typedef struct {
     const npu_structure *structure;
     const npu_bandwidth *bandwidth;
     npu_memo *memo;
-    int64_t passes; /* over the batch, of which each is planned as if it were alone */
+    int64_t tensor_bytes; /* of the OCM, that tensors may take */
+    int64_t passes;       /* over the batch, of which each is planned as if it were alone */
 } npu_costs;
 
 /* INFINITY for a partial kernel whose results the array cannot hold. */

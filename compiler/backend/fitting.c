@@ -51,7 +51,7 @@ static bool band_once(npu_scope *scope, placed_work *best, const npu_costs *cost
                       uint64_t spill_offset, npu_wait_policy *waits, bool only_waits)
 {
     const placed_work before = *best;
-    double room = (double)npu_room_for_tensors(costs->structure);
+    double room = (double)costs->tensor_bytes;
     int64_t too_much = before.placement.spill_traffic;
     too_much += only_waits ? too_much / SAME_SPILL + 1 : 0;
     bool has_gained = false;
@@ -60,8 +60,8 @@ static bool band_once(npu_scope *scope, placed_work *best, const npu_costs *cost
         npu_band_limits limits = {(int64_t)(room * TRIES[i].room), TRIES[i].overlap, only_waits};
         if (!npu_band(scope, &tried.work, &before.work, &before.placement, costs, limits, waits))
             break;
-        tried.placement =
-            npu_place_buffers(scope, &tried.work.graph, costs->structure, spill_offset);
+        tried.placement = npu_place_buffers(scope, &tried.work.graph, costs->structure,
+                                            costs->tensor_bytes, spill_offset);
         int64_t spill = tried.placement.spill_traffic;
         if (has_gained ? cycles_of(&tried, costs) < cycles_of(best, costs)
                        : !spill || spill < too_much) {

@@ -121,9 +121,23 @@ int npu_fixed_lane_bits(const npu_ir_op *op, const npu_structure *structure)
                : (int)npu_min(npu_log2(elements) / 2, npu_log2((uint64_t)npu_pe_count(structure)));
 }
 
+/* Whether all its results' elements lie within each request, so that a block of only some results
+ * would load as much. A sum that is too long for the OCM then takes as few lanes as holds them all.
+ */
+static bool shares_requests(const spread *job)
+{
+    if (!npu_kernel_is_partial(job->kernel) || job->results.count != 1 || !job->element.operands)
+        return false;
+    const npu_operand *first = &job->kernel->operands[__builtin_ctz(job->element.operands)];
+    int64_t stride = first->dims[job->results.at[0]].stride;
+    return stride > 0 && stride * job->results.points <= NPU_EXT_REQUEST_BYTES;
+}
+
 static double choose_layout(spread *job)
 {
     int fixed = npu_fixed_lane_bits(job->kernel->op, job->structure);
+    while (fixed > 0 && shares_requests(job) && isinf(lay_out(job, fixed)))
+        fixed--;
     if (fixed >= 0)
         return lay_out(job, fixed);
     int widest = (int)npu_min(npu_log2((uint64_t)npu_pe_count(job->structure)),

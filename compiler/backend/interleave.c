@@ -202,15 +202,26 @@ static void merge(interleaving *job, uint32_t *words, size_t items, size_t count
     }
 }
 
-void npu_interleave(npu_code_words *code, const size_t *starts, size_t items, uint32_t temporaries)
+void npu_interleave(npu_code_words *code, const size_t *starts, size_t items, uint32_t temporaries,
+                    npu_memo *memo)
 {
     assert(items <= NPU_MOST_INTERLEAVED_ITEMS);
     if (items < 2 || starts[items] - starts[0] > NPU_MOST_INTERLEAVED_WORDS)
+        return;
+    uint32_t *words = code->items + starts[0],
+             facts[1 + NPU_MOST_INTERLEAVED_ITEMS] = {temporaries};
+    size_t size = (starts[items] - starts[0]) * sizeof *words;
+    for (size_t i = 1; i <= items; i++)
+        facts[i] = (uint32_t)(starts[i] - starts[0]);
+    uint64_t key = npu_key_with(npu_key_with(NPU_MEMO_INTERLEAVING, words, size), facts,
+                                (1 + items) * sizeof *facts);
+    if (npu_memo_recall(memo, key, words, size))
         return;
     interleaving job;
     read_items(&job, code->items, starts, items);
     size_t ways = share_registers(&job, temporaries);
     memset(job.ready, 0, sizeof job.ready);
     job.now = 0;
-    merge(&job, code->items + starts[0], items, (size_t)npu_min((int64_t)ways, (int64_t)items));
+    merge(&job, words, items, (size_t)npu_min((int64_t)ways, (int64_t)items));
+    npu_memo_keep(memo, key, words, size);
 }

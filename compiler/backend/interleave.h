@@ -2,7 +2,7 @@
 #ifndef NPU_COMPILER_BACKEND_INTERLEAVE_H
 #define NPU_COMPILER_BACKEND_INTERLEAVE_H
 
-#include "compiler/backend/text.h"
+#include "compiler/backend/memo.h"
 
 /* Code does not depend on the hardware's latencies, so it is ordered for the default ones. This
  * many items at once hide the longest. */
@@ -13,6 +13,7 @@ enum { NPU_MOST_INTERLEAVED_WORDS = 2048, NPU_MOST_INTERLEAVED_ITEMS = 96 };
  * starts[i + 1]. No item may touch LRM that another writes, or trap. A lane register that an item
  * writes before it reads is its own, and may be exchanged for one of the mask `temporaries`. Items
  * take their turns at any other in order, so a running total adds up as before. */
-void npu_interleave(npu_code_words *code, const size_t *starts, size_t items, uint32_t temporaries);
+void npu_interleave(npu_code_words *code, const size_t *starts, size_t items, uint32_t temporaries,
+                    npu_memo *memo);
 
 #endif

@@ -67,7 +67,8 @@ static void emit_items(npu_lane_code *code, int64_t count, int64_t pitch, npu_it
         starts[items] = emitter->code.count;
         /* The first element that traps is the one to name. */
         if (emitter->trap_sites.count == traps)
-            npu_interleave(&emitter->code, starts, items, NPU_LANE_TEMPORARIES & ~code->reserved);
+            npu_interleave(&emitter->code, starts, items, NPU_LANE_TEMPORARIES & ~code->reserved,
+                           emitter->memo);
     }
 }
 

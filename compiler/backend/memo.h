@@ -10,6 +10,7 @@ typedef enum {
     NPU_MEMO_MAPPING,
     NPU_MEMO_BLOCK,
     NPU_MEMO_SLICE,
+    NPU_MEMO_INTERLEAVING,
 } npu_memo_question;
 
 npu_memo *npu_memo_new(npu_scope *scope);

@@ -131,7 +131,7 @@ static void find_reach(access_view *view, int a, const npu_ir_op *op, const npu_
         *(step < 0 ? &op_low : &op_high) += step * (op->extent[d] - 1);
         *(step < 0 ? &axis->low : &axis->high) += step * (block->extent[d] - 1);
         axis->at += step * block->start[d];
-        axis->unit = npu_gcd(axis->unit, llabs(step));
+        axis->unit = axis->unit ? npu_gcd(axis->unit, llabs(step)) : llabs(step);
         axis->spread |= (op->kind == NPU_IR_CONTRACT || op->kind == NPU_IR_ATTEND || op->stages) &&
                         op->role[d] != NPU_IR_REDUCED_DIM &&
                         !(op->kind == NPU_IR_ATTEND && op->role[d] == NPU_IR_COLUMN);
@@ -150,6 +150,12 @@ static void find_reach(access_view *view, int a, const npu_ir_op *op, const npu_
     axis->ocm_stride = axis->ext_stride;
 }
 
+/* The unit is nearly always 1, and a division is slow. */
+static int64_t in_units(const axis_view *axis, int64_t indices)
+{
+    return axis->unit > 1 ? indices / axis->unit : indices;
+}
+
 static int64_t first_index(const axis_view *axis)
 {
     return npu_max(axis->low, 0);
@@ -158,9 +164,9 @@ static int64_t first_index(const axis_view *axis)
 static int64_t index_count(const axis_view *axis, bool at_most)
 {
     if (at_most)
-        return npu_min(axis->size, (axis->high - axis->low) / axis->unit + 1);
+        return npu_min(axis->size, in_units(axis, axis->high - axis->low) + 1);
     int64_t last = npu_min(axis->high, axis->size - 1);
-    return last < first_index(axis) ? 0 : (last - first_index(axis)) / axis->unit + 1;
+    return last < first_index(axis) ? 0 : in_units(axis, last - first_index(axis)) + 1;
 }
 
 static int sort_by_stride(int *order, const access_view *view)
@@ -218,7 +224,7 @@ static void describe(npu_operand *out, const access_view *view, int rank)
     int guards[NPU_IR_MAX_DIMS + 1] = {0};
     for (int a = 0; a < view->rank; a++) {
         const axis_view *axis = &view->axes[a];
-        int64_t at = (axis->at - first_index(axis)) / axis->unit;
+        int64_t at = in_units(axis, axis->at - first_index(axis));
         out->address += at * axis->ocm_stride;
         if (axis->low < 0 || axis->high >= axis->size) {
             out->guards[out->guard_count] =
@@ -231,7 +237,7 @@ static void describe(npu_operand *out, const access_view *view, int rank)
             continue;
         const axis_view *axis = &view->axes[view->axis[d]];
         int guard = guards[view->axis[d]];
-        int64_t step = view->step[d] / axis->unit;
+        int64_t step = in_units(axis, view->step[d]);
         out->dims[d] = (npu_pattern_dim){0, (int32_t)(step * axis->ocm_stride), guard,
                                          guard ? (int32_t)step : 0};
     }

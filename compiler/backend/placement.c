@@ -196,7 +196,7 @@ static void place_spills(planner *plan, uint64_t offset)
 }
 
 npu_placement npu_place_buffers(npu_scope *scope, const npu_ir_graph *graph,
-                                const npu_structure *structure, uint64_t spill_offset)
+                                const npu_structure *structure, int64_t room, uint64_t spill_offset)
 {
     size_t count = graph->buffers.count;
     npu_placement placement = {.homes = npu_survey_homes(scope, graph, structure->ocm_bytes),
@@ -210,7 +210,7 @@ npu_placement npu_place_buffers(npu_scope *scope, const npu_ir_graph *graph,
                     .control_calls = NPU_NEW(scope, int32_t, graph->ops.count + 1)};
     place_ports_and_weights(&plan);
     gather_tenants(&plan);
-    choose_residents(&plan, npu_room_for_tensors(structure));
+    choose_residents(&plan, room);
     settle_residents(&plan);
     place_spills(&plan, spill_offset);
     return placement;

@@ -25,9 +25,11 @@ typedef struct {
     int64_t min_ocm_bytes; /* for none to spill */
 } npu_placement;
 
-/* What spills lies `spill_offset` bytes past the common addresses. */
+/* Temporaries take at most `room` of the OCM. What spills lies `spill_offset` bytes past the common
+ * addresses. */
 npu_placement npu_place_buffers(npu_scope *scope, const npu_ir_graph *graph,
-                                const npu_structure *structure, uint64_t spill_offset);
+                                const npu_structure *structure, int64_t room,
+                                uint64_t spill_offset);
 
 /* Moves into the OCM as many weights as fit beside the temporaries. */
 void npu_keep_weights(npu_scope *scope, npu_placement *placement, const npu_ir_graph *graph,

@@ -9,6 +9,7 @@
 #include "compiler/backend/offsets.h"
 #include "compiler/backend/partition.h"
 #include "compiler/backend/size_limits.h"
+#include "compiler/backend/unassembled.h"
 
 static uint64_t digest_core(uint64_t digest, const npu_core_plan *core)
 {
@@ -37,18 +38,30 @@ static int64_t least_ocm_bytes(const npu_core_plan *core)
     return least;
 }
 
+static void add_op(npu_plan *plan, const npu_op_plan *op)
+{
+    plan->busy_cycles += op->cycles;
+    plan->reloaded_bytes += op->blocking.reloaded_bytes;
+}
+
 npu_plan *npu_plan_make(npu_scope *scope, const npu_ir_graph *graph, const npu_plan_recipe *recipe,
                         const npu_backend_options *options, npu_memo *memo)
 {
     npu_plan *plan = NPU_NEW(scope, npu_plan, 1);
     const npu_structure *structure = &plan->recipe.structure;
-    *plan = (npu_plan){*recipe, *options, .costs = {structure, &plan->recipe.bandwidth, memo, 1}};
+    int64_t room = npu_room_for_tensors(&recipe->structure);
+    room = recipe->tensor_bytes ? npu_min(room, recipe->tensor_bytes) : room;
+    *plan =
+        (npu_plan){*recipe, *options, .costs = {structure, &plan->recipe.bandwidth, memo, room, 1}};
     plan->digest = (uint64_t)structure->num_cores;
     npu_check_arithmetic(scope, graph, structure);
     plan->graph = npu_fit_offsets(scope, npu_fit_control_calls(scope, graph, structure), structure);
-    const npu_ir_graph *passes = npu_pass_over_batch(scope, plan->graph, recipe->passes);
+    /* What is assembled stays for long, and must leave room for the rest. */
+    const npu_ir_graph *whole =
+        npu_skip_assembly(scope, plan->graph, room / 2 * structure->num_cores * recipe->passes);
+    const npu_ir_graph *passes = npu_pass_over_batch(scope, whole, recipe->passes);
     /* Attention is laid out for the samples that it has at once. */
-    if (passes != plan->graph) {
+    if (passes != whole) {
         passes = npu_fit_offsets(scope, passes, structure);
         plan->costs.passes = recipe->passes;
     }
@@ -61,7 +74,9 @@ npu_plan *npu_plan_make(npu_scope *scope, const npu_ir_graph *graph, const npu_p
         plan->spill_bytes += plan->cores[core].placement.spill_bytes;
         plan->least_ocm_bytes = npu_max(plan->least_ocm_bytes, least_ocm_bytes(&plan->cores[core]));
         for (size_t o = 0; o < plan->cores[core].work.graph.ops.count; o++)
-            plan->busy_cycles += plan->cores[core].ops[o].cycles;
+            add_op(plan, &plan->cores[core].ops[o]);
+        plan->resident_bytes =
+            npu_max(plan->resident_bytes, plan->cores[core].placement.peak_bytes);
         plan->digest = digest_core(plan->digest, &plan->cores[core]);
     }
     npu_check_size_limits(scope, plan->cores, structure);

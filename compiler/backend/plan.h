@@ -16,6 +16,8 @@ typedef struct npu_plan {
     uint64_t digest; /* the same for plans that do the same blocks at the same estimated cost */
     int64_t least_ocm_bytes; /* a plan for more than this differs only in how early it loads */
     double busy_cycles;      /* of all its arrays, by estimate */
+    int64_t resident_bytes;  /* the most that tensors take of an OCM */
+    double reloaded_bytes;
     bool is_scheduled;
 } npu_plan;
 

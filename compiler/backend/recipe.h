@@ -13,6 +13,7 @@ typedef struct {
     npu_bandwidth bandwidth;
     int64_t passes; /* over equal parts of the batch */
     npu_wait_policy waits;
+    int64_t tensor_bytes; /* of the OCM, that tensors may take; 0 for all that they can */
 } npu_plan_recipe;
 
 /* All of the hardware, and the whole batch at once. */

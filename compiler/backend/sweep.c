@@ -52,7 +52,7 @@ static int64_t piece_rows(const npu_ir_graph *graph, const npu_ir_op *op, const 
         return 0;
     const npu_ir_axis *axis = &table_of(op)->axes[op->indexed_axis];
     int64_t element = npu_dtype_bytes(type_of(graph, table_of(op)));
-    int64_t pitch = axis->stride * element, room = npu_room_for_tensors(costs->structure) / 2;
+    int64_t pitch = axis->stride * element, room = costs->tensor_bytes / 2;
     if (!has_dense_rows(op) || pitch > room || axis->size * pitch * SMALL_TABLE <= room ||
         axis->size > INT32_MAX)
         return 0;

@@ -5,7 +5,7 @@
 
 #include "compiler/backend/slice.h"
 
-/* Writes the outputs of more than `room` bytes directly. The workload itself if there is none. */
-const npu_workload *npu_skip_assembly(npu_scope *scope, const npu_workload *work, int64_t room);
+/* Writes the outputs of more than `room` bytes directly. The graph itself if there is none. */
+const npu_ir_graph *npu_skip_assembly(npu_scope *scope, const npu_ir_graph *graph, int64_t room);
 
 #endif

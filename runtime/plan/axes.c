@@ -6,6 +6,8 @@
 #include "compiler/backend/forecast.h"
 
 #define SHORT_RUN_CYCLES 4e4
+/* Of the run. Less is not worth the spills that would spare it. */
+#define RELOADING_SHARE 0.05
 /* No plan for less bandwidth makes up for so much. */
 #define STARVED 1.02
 
@@ -17,6 +19,12 @@ static bool needs_bandwidth(const npu_plan *plan, const npu_hw *hw, double forec
     less.read *= share;
     less.write *= share;
     return npu_forecast(plan, less) > STARVED * forecast;
+}
+
+static bool is_crowded(const npu_plan *plan, const npu_hw *hw, double forecast)
+{
+    return plan->resident_bytes > plan->recipe.structure.ocm_bytes / 4 &&
+           plan->reloaded_bytes / npu_bandwidth_of(hw).read > RELOADING_SHARE * forecast;
 }
 
 static bool has_narrow_macs(const npu_ir_graph *graph)
@@ -34,6 +42,8 @@ npu_plan_origin npu_origin_of(const npu_plan *plan, const npu_hw *hw, double for
                              hw,
                              plan->graph->batch_size,
                              plan->least_ocm_bytes,
+                             plan->resident_bytes,
+                             .is_crowded = is_crowded(plan, hw, forecast),
                              .is_short = plan->busy_cycles < SHORT_RUN_CYCLES,
                              .needs_bandwidth = needs_bandwidth(plan, hw, forecast),
                              .has_narrow_macs = has_narrow_macs(plan->graph)};
@@ -75,6 +85,13 @@ static bool other_waits(npu_plan_recipe *recipe, const npu_plan_origin *origin, 
     return n == 0 && origin->recipe.waits != NPU_WAITS_UNDECIDED;
 }
 
+/* What leaves the OCM makes room for larger blocks. */
+static bool fewer_residents(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
+{
+    recipe->tensor_bytes = origin->resident_bytes / 3 * 2;
+    return n == 0 && origin->is_crowded;
+}
+
 static bool less_bandwidth(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
 {
     recipe->bandwidth.read /= 2;
@@ -112,6 +129,7 @@ const npu_plan_axis npu_plan_axes[] = {
     {fewer_cores, .doubt = 1.05, .patience = 2, .reshapes_kernels = true,
      .is_likely = divides_batch},
     {other_waits, .doubt = 1.03, .reshapes_kernels = true},
+    {fewer_residents, .doubt = 0.998},
     {less_ocm, .doubt = 0.998},
     {less_bandwidth, .doubt = 0.998},
     {less_lrm, .doubt = 0.998, .is_unforeseen = true},

@@ -10,6 +10,8 @@ typedef struct {
     const npu_hw *hw;
     int64_t batch_size;
     int64_t least_ocm_bytes; /* with which it would be the same */
+    int64_t resident_bytes;
+    bool is_crowded;      /* those leave so little room for blocks that much is loaded twice */
     bool is_short;        /* it has too few kernels for the errors of their estimates to cancel */
     bool needs_bandwidth; /* hardware with less could not keep up, whatever its plan */
     bool has_narrow_macs; /* of which a PE does several a cycle */

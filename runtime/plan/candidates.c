@@ -70,7 +70,6 @@ static void take_next_step(npu_scope *scope, void *user)
                                         &job->all->options, job->all->memo);
     } else if (candidate->stage == NPU_PLANNED) {
         npu_plan_schedule(scope, candidate->plan);
-        candidate->regions = npu_plan_regions(scope, candidate->plan);
     } else {
         emit(scope, job);
     }
@@ -103,6 +102,23 @@ npu_candidate *npu_candidate_at(npu_scope *scope, npu_candidates *all,
     if (host_failed)
         npu_throw(scope, NPU_ERR_HOST, "%s", candidate->failure.message);
     return candidate;
+}
+
+static void find_regions(npu_scope *scope, void *user)
+{
+    npu_candidate *candidate = user;
+    if (!candidate->regions)
+        candidate->regions = npu_plan_regions(scope, candidate->plan);
+}
+
+const npu_region_info *npu_candidate_regions(npu_scope *scope, npu_candidates *all,
+                                             npu_candidate *candidate)
+{
+    pthread_mutex_lock(&all->lock);
+    npu_status status = npu_scope_run(&candidate->arena, scope->err, find_regions, candidate);
+    pthread_mutex_unlock(&all->lock);
+    npu_check(scope, status);
+    return npu_copy(scope, candidate->regions, all->graph->regions.count, sizeof(npu_region_info));
 }
 
 void npu_candidate_drop(npu_candidates *all, npu_candidate *candidate)

@@ -17,7 +17,7 @@ typedef struct npu_candidate {
     _Atomic npu_plan_stage stage;
     npu_error failure; /* why it can get no further, unless its status is NPU_OK */
     struct npu_plan *plan;
-    const npu_region_info *regions; /* as npu_plan_regions gives them */
+    const npu_region_info *regions; /* once they have been asked for */
     npu_program *program;           /* enough for a timing-only run */
     npu_event_cache events;
     struct npu_candidate *next;
@@ -45,6 +45,10 @@ npu_candidates *npu_candidates_new(npu_scope *scope, npu_ir_graph *weights,
 npu_candidate *npu_candidate_at(npu_scope *scope, npu_candidates *all,
                                 const npu_plan_recipe *recipe, const npu_hw *hw,
                                 npu_plan_stage stage);
+
+/* A copy of a planned one's, for their bounds. */
+const npu_region_info *npu_candidate_regions(npu_scope *scope, npu_candidates *all,
+                                             npu_candidate *candidate);
 
 /* The caller has no more use for it. */
 void npu_candidate_drop(npu_candidates *all, npu_candidate *candidate);

@@ -28,7 +28,8 @@
 /* Plans whose forecasts are nearer than this hardly differ. */
 #define ALIKE 0.0005
 
-enum { MOST_TRIES = 48 };
+/* Once the plans have had so many blocks in all, only the best has its neighbours tried. */
+enum { MOST_TRIES = 48, MOST_BLOCKS_TO_STRAY = 4000 };
 
 /* What is remembered of a plan. */
 typedef struct {
@@ -52,7 +53,8 @@ typedef struct {
     npu_court court;
     contender best, rival;
     attempt attempts[MOST_TRIES];
-    size_t count;
+    size_t count, blocks;           /* in all of them */
+    const npu_region_info *regions; /* of the first */
 } contest;
 
 /* ---- Judging ---- */
@@ -135,8 +137,8 @@ static bool may_gain(npu_scope *scope, contest *c, const npu_plan_recipe *recipe
 {
     npu_hw used = *c->court.hw;
     used.structure = recipe->structure;
-    double bound = npu_bound_cycles(npu_bound_of(
-        &used, used.structure.num_cores, c->best.candidate->regions, c->all->graph->regions.count));
+    double bound = npu_bound_cycles(
+        npu_bound_of(&used, used.structure.num_cores, c->regions, c->all->graph->regions.count));
     bound += npu_bandwidth_of(&used).latency;
     bound *= margin(c, recipe) < 1 ? NEAR_BOUND : 1;
     /* So near the bound, a forecast's error decides. */
@@ -154,12 +156,14 @@ static contender enter(npu_scope *scope, contest *c, const npu_plan_recipe *reci
         tried, .candidate = npu_candidate_at(scope, c->all, recipe, c->court.hw, NPU_PLANNED)};
 }
 
-static bool foresee(npu_scope *scope, const contest *c, const contender *one)
+static bool foresee(npu_scope *scope, contest *c, const contender *one)
 {
     npu_candidate *candidate = one->candidate;
     npu_candidate_at(scope, c->all, &candidate->recipe, c->court.hw, NPU_SCHEDULED);
     if (candidate->stage < NPU_SCHEDULED)
         return false;
+    for (int core = 0; core < candidate->recipe.structure.num_cores; core++)
+        c->blocks += candidate->plan->cores[core].schedule.tasks.count;
     double forecast = npu_forecast(candidate->plan, npu_bandwidth_of(c->court.hw));
     *one->tried =
         (attempt){npu_origin_of(candidate->plan, c->court.hw, forecast), candidate->plan->digest,
@@ -236,6 +240,8 @@ static void try_neighbours(npu_scope *scope, contest *c, const attempt *from, si
 
 static attempt *most_promising(contest *c)
 {
+    if (c->blocks > MOST_BLOCKS_TO_STRAY)
+        return c->best.tried->open_axes ? c->best.tried : NULL;
     attempt *found = NULL;
     double least = NARROW_LOSS;
     for (attempt *one = c->attempts; one < c->attempts + c->count; one++) {
@@ -281,8 +287,10 @@ static void hold_contest(npu_scope *scope, contest *c, bool has_rivals)
     require(scope, c, &full, NPU_SCHEDULED);
     c->best = enter(scope, c, &full);
     foresee(scope, c, &c->best);
-    if (has_rivals)
+    if (has_rivals) {
+        c->regions = npu_candidate_regions(scope, c->all, c->best.candidate);
         search(scope, c);
+    }
     /* One that won by its forecast has no code yet, and may turn out to have none. */
     if (npu_candidate_at(scope, c->all, &c->best.candidate->recipe, c->court.hw, NPU_EMITTED)
             ->stage < NPU_EMITTED) {

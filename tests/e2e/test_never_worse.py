@@ -10,6 +10,7 @@ import pytest
 
 import never_worse
 from networks import Network
+from support import assert_float_match, run_onnxruntime
 from test_planning import residual_network, timed
 
 SLOW = "--product", "QC-N", "--ocm-size", "512kB", "--ext-bw", 6.4
@@ -129,3 +130,38 @@ def test_a_generation_has_the_bound_and_the_gating_of_all_its_steps(gpnpu):
 def test_more_macs_do_not_slow_a_model_that_is_near_its_bound(gpnpu):
     runs = [timed(gpnpu, "zoo:resnet18", "--macs-per-pe", macs) for macs in (16, 64)]
     assert runs[1]["metrics"]["cycles"] <= never_worse.TOLERANCE * runs[0]["metrics"]["cycles"]
+
+
+def cycles(gpnpu, model, *options):
+    return timed(gpnpu, model, "--set=ocm_latency=8", *options)["metrics"]["cycles"]
+
+
+def test_a_tensor_that_just_fits_does_not_crowd_out_the_blocks(gpnpu, g, tmp_path):
+    x = g.Relu(g.MatMul(g.input(96, 16), g.array(16, 384)))
+    for _ in range(2):
+        x = g.Add(x, g.MatMul(g.Relu(g.MatMul(x, g.array(384, 1536))), g.array(1536, 384)))
+    onnx.save(g.model(x), tmp_path / "m.onnx")
+    less, more = (
+        cycles(gpnpu, "m.onnx", "--ext-bw=3.2", f"--ocm-size={size}kB") for size in (192, 256)
+    )
+    assert more <= never_worse.TOLERANCE * less
+
+
+def test_samples_of_an_output_in_parts_cost_no_more_together(gpnpu, g, tmp_path):
+    x = g.Conv(g.input(1, 3, 48, 48), g.array(16, 3, 1, 1))
+    heads = [g.Conv(x, g.array(channels, 16, 1, 1)) for channels in (4, 1, 40)]
+    joined = g.Reshape(g.Concat(*heads, axis=1), [1, 45, 48 * 48])
+    onnx.save(g.model(g.Transpose(joined, perm=[0, 2, 1])), tmp_path / "m.onnx")
+    one, two = (
+        cycles(gpnpu, "m.onnx", *SLOW, "--ocm-size=256kB", f"--batch-size={n}") for n in "12"
+    )
+    assert two <= 2 * never_worse.TOLERANCE * one
+
+
+def test_a_long_sum_for_each_channel_loads_its_tensor_once(gpnpu, g):
+    x = g.Conv(g.input(1, 2, 120, 128), g.array(12, 2, 1, 1))
+    model = g.model(g.GlobalAveragePool(g.Abs(x)), g.GlobalMaxPool(x))
+    run = gpnpu.run(model, g.inputs, "--product", "QC-N", "--ocm-size", "64kB")
+    assert run.report["metrics"]["ext_rd_bytes"] < 3 * 12 * 120 * 128 * 4
+    for ours, theirs in zip(run.outputs, run_onnxruntime(model, g.inputs), strict=True):
+        assert_float_match(ours, theirs)

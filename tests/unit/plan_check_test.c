@@ -22,7 +22,8 @@ static void plan(npu_scope *scope, planned *out, uint64_t seed)
     npu_ir_tabulate(scope, graph);
     const npu_hw hw = npu_hw_default();
     const npu_bandwidth bandwidth = npu_bandwidth_of(&hw);
-    const npu_costs costs = {&out->structure, &bandwidth, npu_memo_new(scope), 1};
+    const npu_costs costs = {&out->structure, &bandwidth, npu_memo_new(scope),
+                             npu_room_for_tensors(&out->structure), 1};
     const npu_workload *work = npu_partition(scope, graph, &costs);
     const npu_backend_options options = {0};
     uint64_t spilled = 0;
