@@ -22,7 +22,9 @@ MOST_RATIO, MOST_GROWTH_KB = 1.3, 256
 def server(bench: Bench) -> Iterator[tuple[int, str]]:
     """Gives its process id, and the option that uses it."""
     command = [bench.gpnpu, "serve", "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=bench.env) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=bench.env
+    ) as process:
         try:
             assert process.stdout
             yield process.pid, f"--remote={process.stdout.readline().split()[-1]}"

@@ -141,6 +141,9 @@ def write_inputs(bench: Bench) -> None:
     heavy = [*light, *({"model": f"{m}.onnx", "rate": 30, "cores": 1} for m in ("large", "long"))]
     for name, entries in ("light", light), ("heavy", heavy):
         (bench.folder / f"{name}.json").write_text(json.dumps({"workload": entries}))
+    # An installed package has its bytecode.
+    bench.env |= {"PYTHONPYCACHEPREFIX": str(bench.folder), "PYTHONDONTWRITEBYTECODE": ""}
+    bench.execute([sys.executable, "-c", "import gpnpu.aipu"])
     bench.execute([sys.executable, "custom_op/make_model.py"])
     for name in ("repeat", "pipeline"):
         library = f"-I{ROOT / 'include'}", f"-L{bench.libraries}", "-lgpnpu"

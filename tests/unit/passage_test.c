@@ -67,7 +67,8 @@ static void emit_other(guest *g, uint64_t *seed)
 
 static void emit_program(guest *g, uint64_t *seed)
 {
-    npu_pattern pattern = {.element_bytes = 1, .repeat = 1, .inner = {1, {{FLOW_BYTES, 1}}}};
+    npu_pattern pattern = {
+        .element_bytes = 1, .repeat = 1, .inner = {1, {{FLOW_BYTES, .stride = 1}}}};
     npu_pattern_encode(g->constants, &pattern);
     guest_set(g, DESCRIPTOR, NPU_DESCRIPTOR_BASE);
     for (int loop = 0; loop < 6; loop++) {
@@ -249,8 +250,8 @@ static void emit_scalar_program(guest *g, uint64_t *seed)
     g->size = entry;
     EMIT(g, JAL, .imm = 4 * (int32_t)(start - entry));
     g->size = start;
-    for (uint8_t i = 1; i < FREE_REGISTERS; i++)
-        guest_set(g, i, g->constants[i] = guest_random(seed));
+    for (int i = 1; i < FREE_REGISTERS; i++)
+        guest_set(g, (uint8_t)i, g->constants[i] = guest_random(seed));
     guest_set(g, DATA, GUEST_DATA);
     guest_set(g, CONSTANTS, NPU_DESCRIPTOR_BASE);
     guest_set(g, OUTER, 1 + guest_random(seed) % 20);
