@@ -1,7 +1,7 @@
 #include "compiler/backend/attention_tails.h"
 
 #include "compiler/backend/attention_pass.h"
-#include "compiler/backend/slice.h"
+#include "compiler/backend/memo.h"
 
 enum { QUERY_STEP = 8, TRIES = 4 };
 
@@ -48,17 +48,31 @@ static bool may_cut(const npu_ir_op *op)
            !op->attention.window;
 }
 
+static int64_t cut_of(const npu_ir_graph *graph, const npu_ir_op *op, const npu_costs *costs)
+{
+    if (!may_cut(op))
+        return 0;
+    uint64_t key = npu_key_with(npu_op_key(NPU_MEMO_TAIL, graph, op, costs->structure),
+                                &costs->structure->ocm_bytes, sizeof costs->structure->ocm_bytes);
+    int64_t cut;
+    if (!npu_memo_recall(costs->memo, key, &cut, sizeof cut)) {
+        cut = find_cut(graph, op, costs->structure);
+        npu_memo_keep(costs->memo, key, &cut, sizeof cut);
+    }
+    return cut;
+}
+
 const npu_ir_graph *npu_cut_attention_tails(npu_scope *scope, const npu_ir_graph *graph,
-                                            const npu_structure *structure)
+                                            const npu_costs *costs)
 {
     const npu_ir_op *op = graph->ops.items;
-    while (op < NPU_END(graph->ops) && !(may_cut(op) && find_cut(graph, op, structure)))
+    while (op < NPU_END(graph->ops) && !cut_of(graph, op, costs))
         op++;
     if (op == NPU_END(graph->ops))
         return graph;
     npu_workload cut = npu_workload_start(scope, graph);
     for (op = graph->ops.items; op < NPU_END(graph->ops); op++) {
-        int64_t at = may_cut(op) ? find_cut(graph, op, structure) : 0;
+        int64_t at = cut_of(graph, op, costs);
         if (!at) {
             npu_workload_add(scope, &cut, op, 0);
             continue;
@@ -66,7 +80,7 @@ const npu_ir_graph *npu_cut_attention_tails(npu_scope *scope, const npu_ir_graph
         const npu_range parts[] = {{0, at}, {at, npu_ir_extent_of(op, NPU_IR_QUERIES)}};
         for (size_t i = 0; i < NPU_COUNT(parts); i++) {
             npu_slice part;
-            cycles_of(&part, graph, op, parts[i], structure);
+            cycles_of(&part, graph, op, parts[i], costs->structure);
             npu_workload_add(scope, &cut, &part.op, 0);
         }
     }

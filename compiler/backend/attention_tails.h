@@ -3,11 +3,10 @@
 #ifndef NPU_COMPILER_BACKEND_ATTENTION_TAILS_H
 #define NPU_COMPILER_BACKEND_ATTENTION_TAILS_H
 
-#include "compiler/ir/ir.h"
-#include "hw/hw.h"
+#include "compiler/backend/estimate.h"
 
 /* Its ops have their splits already. The graph itself if none gains. */
 const npu_ir_graph *npu_cut_attention_tails(npu_scope *scope, const npu_ir_graph *graph,
-                                            const npu_structure *structure);
+                                            const npu_costs *costs);
 
 #endif

@@ -1,5 +1,6 @@
 #include "compiler/backend/epilogues.h"
 
+#include "compiler/backend/expression.h"
 #include "compiler/backend/homes.h"
 #include "compiler/ir/access.h"
 #include "compiler/ir/term.h"
@@ -95,18 +96,17 @@ static bool fuse(npu_scope *scope, npu_slice *fused, const npu_workload *work,
     return true;
 }
 
-/* Codes cost the bus little, and an epilogue has as many idle lanes as its product. So it may be
- * slower than a map, unless it also saves room that the OCM lacks. */
-static bool gains(const npu_ir_graph *graph, const npu_ir_op *product, const npu_ir_op *fused,
-                  const npu_costs *costs)
+/* An epilogue has as many idle lanes as its product. So one of codes gains only if the map would
+ * wait for the bus, or if it saves room that the OCM lacks. */
+static bool gains(const npu_ir_graph *graph, const npu_ir_op *product, const npu_costs *costs)
 {
-    if (!npu_has_epilogue(fused) || fused->contraction.sum_type == NPU_F32)
+    const npu_ir_op *map = product + 1;
+    if (map->kind != NPU_IR_MAP || graph->buffers.items[map->output.buffer].type == NPU_F32)
         return true;
-    int64_t bytes = npu_needed_bytes(graph, product, NPU_OUTPUT);
-    if (2 * bytes + npu_needed_bytes(graph, product, NPU_IR_A) > costs->tensor_bytes)
-        return true;
-    return npu_estimate_op(graph, fused, costs) <
-           npu_estimate_op(graph, product, costs) + npu_estimate_op(graph, product + 1, costs);
+    int64_t bus_cycles = (map->input_count + 1) * costs->structure->array_size / NPU_OCM_BANK_BYTES;
+    int64_t bytes = 2 * npu_needed_bytes(graph, product, NPU_OUTPUT) +
+                    npu_needed_bytes(graph, product, NPU_IR_A);
+    return bus_cycles >= npu_expr_length(&map->result) || bytes > costs->tensor_bytes;
 }
 
 const npu_workload *npu_fuse_epilogues(npu_scope *scope, const npu_workload *work,
@@ -122,8 +122,8 @@ const npu_workload *npu_fuse_epilogues(npu_scope *scope, const npu_workload *wor
     npu_workload joined = npu_workload_start(scope, graph);
     for (int32_t o = 0; o < (int32_t)graph->ops.count; o++) {
         npu_slice fused;
-        bool takes_next = fuse(scope, &fused, work, homes, o) &&
-                          gains(graph, &graph->ops.items[o], &fused.op, costs);
+        bool takes_next =
+            fuse(scope, &fused, work, homes, o) && gains(graph, &graph->ops.items[o], costs);
         npu_workload_add(scope, &joined, takes_next ? &fused.op : &graph->ops.items[o],
                          work->epochs.items[o]);
         o += takes_next;

@@ -98,6 +98,7 @@ uint64_t npu_op_key(npu_memo_question question, const npu_ir_graph *graph, const
     plain.output = (npu_ir_access){0};
     plain.inputs = NULL;
     plain.stages = NULL;
+    plain.attention.scale = plain.attention.value_scale = 0;
     plain.result.terms = plain.element.terms = NULL;
     plain.contraction.a_zero = plain.contraction.b_zero = plain.contraction.sum_zero = 0;
     plain.contraction.scale = plain.contraction.min = plain.contraction.max = 0;

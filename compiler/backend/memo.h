@@ -11,6 +11,7 @@ typedef enum {
     NPU_MEMO_BLOCK,
     NPU_MEMO_SLICE,
     NPU_MEMO_INTERLEAVING,
+    NPU_MEMO_TAIL,
 } npu_memo_question;
 
 npu_memo *npu_memo_new(npu_scope *scope);

@@ -65,7 +65,7 @@ npu_plan *npu_plan_make(npu_scope *scope, const npu_ir_graph *graph, const npu_p
         passes = npu_fit_offsets(scope, passes, structure);
         plan->costs.passes = recipe->passes;
     }
-    passes = npu_cut_attention_tails(scope, passes, structure);
+    passes = npu_cut_attention_tails(scope, passes, &plan->costs);
     const npu_workload *workloads = npu_partition(scope, passes, &plan->costs);
     plan->cores = NPU_NEW(scope, npu_core_plan, (size_t)structure->num_cores);
     for (int core = 0; core < structure->num_cores; core++) {

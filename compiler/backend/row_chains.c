@@ -158,7 +158,6 @@ static bool agrees(const chainer *c, npu_stages *stages, const npu_row_stage *st
     return !earlier || earlier == stages->sum_strip;
 }
 
-/* If it returns false, the chain is of no further use. */
 static bool add_stage(const chainer *c, chain *so_far, const npu_ir_op *op, const int *dims)
 {
     npu_stages *stages = &so_far->stages;
@@ -201,7 +200,10 @@ static bool choose_outputs(const chainer *c, chain *so_far)
     npu_stage_value *outputs[2];
     int count = 0;
     for (int v = 0; v < so_far->stages.value_count; v++) {
-        if (so_far->writers[v] == NPU_IR_NONE || is_inner(c, so_far, v))
+        if (so_far->writers[v] == NPU_IR_NONE)
+            continue;
+        so_far->stages.values[v].operand = NPU_IR_NONE;
+        if (is_inner(c, so_far, v))
             continue;
         if (count == 2)
             return false;
@@ -285,40 +287,37 @@ static double fused_cycles(const chainer *c, chain *whole)
     return row_fits_ocm(c, &fused.op) ? cycles_of(c, &fused.op) : INFINITY;
 }
 
-/* Returns how many ops from `o` on it has, which is at most `most`. */
-static int build(const chainer *c, chain *so_far, int32_t o, int most)
+/* Adds the next op. If it returns false, the chain is of no further use. */
+static bool extend(const chainer *c, chain *so_far)
 {
-    const npu_ir_op *first = &c->work->graph.ops.items[o];
-    const int32_t *epochs = c->work->epochs.items + o;
-    int dims[NPU_IR_MAX_DIMS], count = 0;
-    so_far->first = first;
-    so_far->stages = (npu_stages){0};
-    so_far->inputs = 0;
+    const npu_ir_op *first = so_far->first, *op = first + so_far->stages.count;
+    const int32_t *epochs = c->work->epochs.items + (first - c->work->graph.ops.items);
+    int dims[NPU_IR_MAX_DIMS];
     for (int d = 0; d < first->rank; d++)
         dims[d] = d;
-    for (const npu_ir_op *op = first; count < most && op < NPU_END(c->work->graph.ops); op++) {
-        if (op->region != first->region || epochs[count] != epochs[0] || !may_be_stage(c, op) ||
-            (count && !find_dims(dims, so_far, op)) || !add_stage(c, so_far, op, dims))
-            break;
-        count++;
-    }
-    return count;
+    return so_far->stages.count < NPU_MOST_STAGES && op < NPU_END(c->work->graph.ops) &&
+           op->region == first->region && epochs[op - first] == epochs[0] && may_be_stage(c, op) &&
+           (op == first || find_dims(dims, so_far, op)) && add_stage(c, so_far, op, dims);
 }
 
 /* Rows may leave PEs idle that a map alone would use, so the longest is not always the best. */
-static bool find_chain(const chainer *c, chain *found, int32_t o)
+static bool find_chain(const chainer *c, chain *best, int32_t o)
 {
     const npu_ir_op *first = &c->work->graph.ops.items[o];
-    int most = reduces_rows(first) ? build(c, found, o, NPU_MOST_STAGES) : 0, best = 0;
-    double apart = most > 1 ? cycles_of(c, first) : 0, best_gain = 0;
-    for (int count = 2; count <= most; count++) {
-        apart += cycles_of(c, first + count - 1);
-        build(c, found, o, count);
-        double gain = apart - fused_cycles(c, found);
-        best = gain > best_gain ? count : best;
-        best_gain = fmax(gain, best_gain);
+    if (!reduces_rows(first))
+        return false;
+    chain so_far = {.first = first};
+    double apart = 0, best_gain = 0;
+    for (int counted = 0; extend(c, &so_far);) {
+        double fused = fused_cycles(c, &so_far);
+        while (isfinite(fused) && counted < so_far.stages.count)
+            apart += cycles_of(c, first + counted++);
+        if (apart - fused > best_gain) {
+            best_gain = apart - fused;
+            *best = so_far;
+        }
     }
-    return best && build(c, found, o, best) && choose_outputs(c, found);
+    return best->first == first;
 }
 
 bool npu_chain_rows(npu_scope *scope, npu_workload *work, const npu_placement *placement,
@@ -326,7 +325,7 @@ bool npu_chain_rows(npu_scope *scope, npu_workload *work, const npu_placement *p
 {
     const chainer c = {work, placement, costs};
     int32_t o = 0, count = (int32_t)work->graph.ops.count;
-    chain found;
+    chain found = {0};
     while (o < count && !find_chain(&c, &found, o))
         o++;
     if (o == count)

@@ -211,7 +211,7 @@ def test_a_quantized_result_is_stored_as_codes(gpnpu, g, zero, tokens):
 @pytest.mark.parametrize("seed", range(12))
 def test_queries_that_fill_no_power_of_two(gpnpu, g, seed):
     """They are folded over small groups, or the last ones split their keys."""
-    heads, tokens = [(3, 37), (1, 83), (5, 21), (2, 67)][seed % 4]
+    heads, tokens = [(6, 37), (1, 283), (5, 91), (3, 77)][seed % 4]
     keys, form = [40, 300, 97][seed % 3], list(TOLERANCES)[seed // 4]
     q, k, v = (g.array(1, heads, count, 24) for count in (tokens, keys, keys))
     mask = [None, g.array(1, heads, tokens, keys), g.random.random((tokens, keys)) < 0.7][seed % 3]
@@ -219,7 +219,7 @@ def test_queries_that_fill_no_power_of_two(gpnpu, g, seed):
     operands = [g.feed(x) for x in (q, k, v, mask) if x is not None]
     model = model_of(g, attend(g, *operands, causal=causal, operands=form))
     one, several = (
-        gpnpu.run(model, g.inputs, "--product", "QC-N", "--one-plan", *options).outputs[0]
+        gpnpu.run(model, g.inputs, "--product", "QC-P", "--one-plan", *options).outputs[0]
         for options in (["--check"], ["--num-cores", "3"])
     )
     assert_near(one, attention(q, k, v, mask, causal=causal), TOLERANCES[form])
