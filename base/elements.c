@@ -7,14 +7,38 @@
 #include <string.h>
 
 #include "base/low_bit.h"
+#include "base/math.h"
+#include "base/simd.h"
+
+/* With a fixed size, a copy is no call. */
+static NPU_ALWAYS_INLINE void copy_element(void *to, const void *from, size_t size)
+{
+    switch (size) {
+    case 1: memcpy(to, from, 1); break;
+    case 2: memcpy(to, from, 2); break;
+    case 4: memcpy(to, from, 4); break;
+    default: memcpy(to, from, size);
+    }
+}
 
 /* The host is little-endian, so a narrow element lies in the low bytes. */
+static NPU_ALWAYS_INLINE uint64_t load_sized(const void *data, size_t size, int64_t index)
+{
+    const uint8_t *bytes = (const uint8_t *)data + (size_t)index * size;
+    uint16_t half;
+    uint32_t word;
+    uint64_t bits = 0;
+    switch (size) {
+    case 1: return *bytes;
+    case 2: memcpy(&half, bytes, sizeof half); return half;
+    case 4: memcpy(&word, bytes, sizeof word); return word;
+    default: memcpy(&bits, bytes, size); return bits;
+    }
+}
+
 static uint64_t load_bits(const void *data, npu_dtype type, int64_t index)
 {
-    size_t size = (size_t)npu_dtype_bytes(type);
-    uint64_t bits = 0;
-    memcpy(&bits, (const char *)data + (size_t)index * size, size);
-    return bits;
+    return load_sized(data, (size_t)npu_dtype_bytes(type), index);
 }
 
 static int64_t integer_of(uint64_t bits, npu_dtype type)
@@ -33,7 +57,7 @@ typedef union {
     float f32;
 } float_bits;
 
-static double value_of(uint64_t bits, npu_dtype type)
+static NPU_ALWAYS_INLINE double value_of(uint64_t bits, npu_dtype type)
 {
     switch (type) {
     case NPU_F64: return (float_bits){bits}.f64;
@@ -64,26 +88,35 @@ double npu_element_value(const void *data, npu_dtype type, int64_t index)
     return value_of(load_bits(data, type, index), type);
 }
 
-static inline bool lacks_exponent(const char *data, size_t size, uint32_t exponent, int64_t count)
+static NPU_ALWAYS_INLINE void read_values(double *values, const void *data, npu_dtype type,
+                                          size_t size, int64_t first, int64_t count)
 {
-    bool all = true;
-    for (size_t i = 0; i < (size_t)count; i++) {
-        uint32_t bits = 0;
-        memcpy(&bits, data + i * size, size);
-        all &= (bits & exponent) != exponent;
+    for (int64_t i = 0; i < count; i++)
+        values[i] = value_of(load_sized(data, size, first + i), type);
+}
+
+int64_t npu_element_values(npu_value_batch values, const void *data, npu_dtype type, int64_t first,
+                           int64_t end)
+{
+    int64_t count = npu_min(NPU_VALUE_BATCH, end - first);
+    switch (type) {
+    case NPU_F32: read_values(values, data, NPU_F32, 4, first, count); break;
+    case NPU_F16: read_values(values, data, NPU_F16, 2, first, count); break;
+    case NPU_I8: read_values(values, data, NPU_I8, 1, first, count); break;
+    case NPU_U8: read_values(values, data, NPU_U8, 1, first, count); break;
+    default: read_values(values, data, type, (size_t)npu_dtype_bytes(type), first, count);
     }
-    return all;
+    return count;
 }
 
 bool npu_all_finite(const void *data, npu_dtype type, int64_t count)
 {
-    if (type == NPU_F32)
-        return lacks_exponent(data, sizeof(float), 0x7f800000, count);
-    if (type == NPU_F16)
-        return lacks_exponent(data, sizeof(uint16_t), 0x7c00, count);
     bool all = true;
-    for (int64_t i = npu_dtype_is_float(type) ? 0 : count; i < count; i++)
-        all &= isfinite(npu_element_value(data, type, i)) != 0;
+    npu_value_batch values;
+    for (int64_t first = npu_dtype_is_float(type) ? 0 : count; first < count;
+         first += NPU_VALUE_BATCH)
+        for (int64_t i = npu_element_values(values, data, type, first, count); i-- > 0;)
+            all &= isfinite(values[i]) != 0;
     return all;
 }
 
@@ -116,16 +149,16 @@ static bool convert(uint64_t *bits, npu_dtype to_type, npu_dtype from_type)
 int64_t npu_convert_elements(void *to, npu_dtype to_type, const void *from, npu_dtype from_type,
                              int64_t count)
 {
-    size_t size = (size_t)npu_dtype_bytes(to_type);
+    size_t size = (size_t)npu_dtype_bytes(to_type), from_size = (size_t)npu_dtype_bytes(from_type);
     if (to_type == from_type && count > 0) {
         memcpy(to, from, (size_t)count * size);
         return count;
     }
     for (int64_t i = 0; i < count; i++) {
-        uint64_t bits = load_bits(from, from_type, i);
+        uint64_t bits = load_sized(from, from_size, i);
         if (!convert(&bits, to_type, from_type))
             return i;
-        memcpy((char *)to + (size_t)i * size, &bits, size);
+        copy_element((char *)to + (size_t)i * size, &bits, size);
     }
     return count;
 }

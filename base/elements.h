@@ -9,6 +9,13 @@
 /* Of any type; `data` may be unaligned. */
 double npu_element_value(const void *data, npu_dtype type, int64_t index);
 
+enum { NPU_VALUE_BATCH = 256 };
+typedef double npu_value_batch[NPU_VALUE_BATCH];
+
+/* The same for a batch from `first` on, or for what is left before `end`. Returns how many. */
+int64_t npu_element_values(npu_value_batch values, const void *data, npu_dtype type, int64_t first,
+                           int64_t end);
+
 bool npu_all_finite(const void *data, npu_dtype type, int64_t count);
 
 /* Of an integer type or bool. Storing keeps the low bits. */

@@ -32,6 +32,40 @@ static inline float float_at(const uint8_t *bytes, npu_dtype type, int64_t index
     return (float)npu_element_value(bytes, type, index);
 }
 
+static NPU_ALWAYS_INLINE void read_adjacent_rows(const npu_row_strip *strip, const npu_matrix *m,
+                                                 const uint8_t *bytes, npu_dtype type)
+{
+    int64_t inner = m->inner, width = npu_dtype_bytes(type);
+    for (int64_t k = 0, depth = m->depth; k < depth; k++) {
+        npu_strip_column column;
+        /* Columns are far apart, which the processor does not foresee. */
+        if (k + PREFETCHED_COLUMNS < depth)
+            __builtin_prefetch(bytes +
+                               ((k + PREFETCHED_COLUMNS) * inner + NPU_STRIP_ROWS - 1) * width);
+        for (int r = 0; r < NPU_STRIP_ROWS; r++)
+            column[r] = float_at(bytes, type, k * inner + r);
+        memcpy(strip->columns[k], column, sizeof column);
+    }
+}
+
+/* A few columns at a time, which stay in the nearest cache while each row is read in order. */
+static NPU_ALWAYS_INLINE void read_rows_apart(const npu_row_strip *strip, const npu_matrix *m,
+                                              const uint8_t *bytes, npu_dtype type,
+                                              const int64_t *starts)
+{
+    enum { COLUMNS = 256 };
+    npu_strip_column *columns = strip->columns;
+    for (int64_t first = 0, inner = m->inner; first < m->depth; first += COLUMNS) {
+        int64_t end = npu_min(m->depth, first + COLUMNS);
+        if (strip->rows < NPU_STRIP_ROWS)
+            memset(columns + first, 0, (size_t)(end - first) * sizeof *columns);
+        for (int64_t r = 0; r < strip->rows; r++)
+#pragma GCC unroll 4
+            for (int64_t k = first, start = starts[r]; k < end; k++)
+                columns[k][r] = float_at(bytes, type, start + k * inner);
+    }
+}
+
 /* Inlined for each common type. */
 static NPU_ALWAYS_INLINE void read_as(const npu_row_strip *strip, const npu_matrix *m,
                                       const uint8_t *bytes, npu_dtype type)
@@ -39,22 +73,12 @@ static NPU_ALWAYS_INLINE void read_as(const npu_row_strip *strip, const npu_matr
     int64_t starts[NPU_STRIP_ROWS];
     for (int64_t r = 0, row = strip->first; r < strip->rows; r++, row++)
         starts[r] = row / m->inner * m->depth * m->inner + row % m->inner;
-    int64_t rows = strip->rows, inner = m->inner, width = npu_dtype_bytes(type);
+    int64_t rows = strip->rows, width = npu_dtype_bytes(type);
     bool is_adjacent = rows == NPU_STRIP_ROWS && starts[rows - 1] == starts[0] + rows - 1;
-    for (int64_t k = 0, depth = m->depth; k < depth; k++) {
-        npu_strip_column column = {0};
-        /* Columns are then far apart, which the processor does not foresee. */
-        if (is_adjacent && k + PREFETCHED_COLUMNS < depth)
-            __builtin_prefetch(bytes +
-                               (starts[0] + (k + PREFETCHED_COLUMNS) * inner + rows - 1) * width);
-        if (is_adjacent)
-            for (int r = 0; r < NPU_STRIP_ROWS; r++)
-                column[r] = float_at(bytes, type, starts[0] + k * inner + r);
-        else
-            for (int64_t r = 0; r < rows; r++)
-                column[r] = float_at(bytes, type, starts[r] + k * inner);
-        memcpy(strip->columns[k], column, sizeof column);
-    }
+    if (is_adjacent)
+        read_adjacent_rows(strip, m, bytes + starts[0] * width, type);
+    else
+        read_rows_apart(strip, m, bytes, type, starts);
 }
 
 /* A flaw is a NaN for a row that is not finite, and otherwise 0. */
@@ -63,12 +87,14 @@ NPU_VECTORIZED(apply_gains,
                 float *restrict flaws),
                (columns, depth, gains, flaws))
 {
+    uint32_t found[NPU_STRIP_ROWS] = {0};
     for (int64_t k = 0; k < depth; k++) {
         for (int r = 0; r < NPU_STRIP_ROWS; r++) {
             columns[k][r] *= gains[r];
-            flaws[r] += columns[k][r] * 0;
+            found[r] |= npu_float_bits(columns[k][r] * 0);
         }
     }
+    memcpy(flaws, found, sizeof found);
 }
 
 static void read_strip(npu_scope *scope, const npu_row_strip *strip, const npu_matrix *m)

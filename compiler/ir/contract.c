@@ -4,6 +4,7 @@
 
 #include "base/low_bit.h"
 #include "base/math.h"
+#include "base/simd.h"
 #include "compiler/ir/sums.h"
 
 enum {
@@ -126,17 +127,21 @@ static void unpack_row(const unpacked *u, uint32_t *a)
     } while (npu_ir_advance(&taps));
 }
 
-static void scale_and_clamp(npu_ir_lanes sums, const unpacked *u)
+NPU_VECTORIZED(scale_and_clamp, (uint32_t *restrict sums, const unpacked *restrict u, int lanes),
+               (sums, u, lanes))
 {
     float least = u->frame->op->contraction.min, most = u->frame->op->contraction.max;
-    npu_ir_lanes own;
-    for (int i = 0; i < NPU_IR_LANES; i++)
-        own[i] = u->is_float ? sums[i] : npu_float_bits((float)(int32_t)sums[i]);
-    for (int i = 0; i < NPU_IR_LANES; i++) {
-        float x = npu_bits_float(own[i]) * npu_bits_float(u->scale[i]);
-        own[i] = npu_float_bits(x < least ? least : x > most ? most : x);
+    for (int first = 0; first < lanes; first += GROUP) {
+        uint32_t *group = sums + first;
+        if (!u->is_float)
+            for (int i = 0; i < GROUP; i++)
+                group[i] = npu_float_bits((float)(int32_t)group[i]);
+        for (int i = 0; i < GROUP; i++) {
+            float x = npu_bits_float(group[i]) * npu_bits_float(u->scale[first + i]);
+            float capped = x > most ? most : x;
+            group[i] = npu_float_bits(x < least ? least : capped);
+        }
     }
-    memcpy(sums, own, sizeof own);
 }
 
 static void finish(const unpacked *u, const npu_ir_strip *strip, npu_ir_lanes sums)
@@ -144,7 +149,7 @@ static void finish(const unpacked *u, const npu_ir_strip *strip, npu_ir_lanes su
     bool is_scaled = npu_ir_output_type(u->frame) != NPU_I32;
     npu_ir_combine(sums, u->is_float ? NPU_IR_FADD : NPU_IR_ADD, u->bias, strip->lanes);
     if (is_scaled)
-        scale_and_clamp(sums, u);
+        scale_and_clamp(sums, u, strip->lanes);
     npu_ir_store(strip, sums, is_scaled);
 }
 

@@ -8,27 +8,35 @@
 #define HALF_TOLERANCE 1e-2
 #define LEAST_COSINE 0.99
 
+static void add_pair(npu_difference *sums, double a, double e)
+{
+    sums->count++;
+    if (!isfinite(a) || !isfinite(e)) {
+        sums->unlike += a != e && !(isnan(a) && isnan(e));
+        return;
+    }
+    sums->squared_error += (a - e) * (a - e);
+    sums->largest_error = fabs(a - e) > sums->largest_error ? fabs(a - e) : sums->largest_error;
+    sums->largest_expected = fabs(e) > sums->largest_expected ? fabs(e) : sums->largest_expected;
+    sums->product += a * e;
+    sums->actual_squares += a * a;
+    sums->expected_squares += e * e;
+}
+
 void npu_difference_add(npu_difference *sums, const npu_tensor *actual, const npu_tensor *expected,
                         const uint8_t *mask)
 {
-    int64_t count = npu_shape_count(&actual->shape);
-    for (int64_t i = 0; i < count; i++) {
-        if (mask && !mask[i])
-            continue;
-        double a = npu_element_value(actual->data, actual->type, i);
-        double e = npu_element_value(expected->data, expected->type, i);
-        sums->count++;
-        if (!isfinite(a) || !isfinite(e)) {
-            sums->unlike += a != e && !(isnan(a) && isnan(e));
-            continue;
-        }
-        sums->squared_error += (a - e) * (a - e);
-        sums->largest_error = fmax(sums->largest_error, fabs(a - e));
-        sums->largest_expected = fmax(sums->largest_expected, fabs(e));
-        sums->product += a * e;
-        sums->actual_squares += a * a;
-        sums->expected_squares += e * e;
+    npu_difference own = *sums; /* which can stay in registers */
+    npu_value_batch a, e;
+    for (int64_t first = 0, end = npu_shape_count(&actual->shape); first < end;
+         first += NPU_VALUE_BATCH) {
+        int64_t count = npu_element_values(a, actual->data, actual->type, first, end);
+        npu_element_values(e, expected->data, expected->type, first, end);
+        for (int64_t i = 0; i < count; i++)
+            if (!mask || mask[first + i])
+                add_pair(&own, a[i], e[i]);
     }
+    *sums = own;
 }
 
 double npu_difference_cosine(const npu_difference *sums)

@@ -154,9 +154,11 @@ npu_phrase npu_summarize_values(const npu_tensor *tensor)
 {
     int64_t count = npu_shape_count(&tensor->shape), largest_at = 0, not_numbers = 0;
     double least = INFINITY, most = -INFINITY;
+    npu_value_batch values;
     for (int64_t i = 0; i < count; i++) {
-        double value = tensor->type == NPU_F32 ? ((const float *)tensor->data)[i]
-                                               : npu_element_value(tensor->data, tensor->type, i);
+        if (i % NPU_VALUE_BATCH == 0)
+            npu_element_values(values, tensor->data, tensor->type, i, count);
+        double value = values[i % NPU_VALUE_BATCH];
         not_numbers += isnan(value) != 0;
         least = value < least ? value : least;
         if (value > most) {
