@@ -647,7 +647,7 @@ static double most_to_gain(const bander *state, double work)
 }
 
 /* Returns whether any is to be hidden. */
-static bool find_waits(bander *state, npu_wait_policy *policy)
+static bool find_waits(bander *state, npu_decision *hides_waits)
 {
     const npu_ir_graph *graph = state->graph;
     double work = 0, longest = 0;
@@ -663,16 +663,16 @@ static bool find_waits(bander *state, npu_wait_policy *policy)
         work += npu_estimate_op(graph, &graph->ops.items[o], state->costs) /
                 (double)state->costs->passes;
     double least = fmax(LEAST_WAIT, LEAST_WAIT_SHARE * work);
-    if (*policy == NPU_WAITS_UNDECIDED && longest > least)
-        *policy = most_to_gain(state, work) > least ? NPU_WAITS_HIDDEN : NPU_WAITS_LEFT;
+    if (*hides_waits == NPU_UNDECIDED && longest > least)
+        *hides_waits = most_to_gain(state, work) > least ? NPU_YES : NPU_NO;
     for (double *wait = state->waits; wait < state->waits + graph->ops.count; wait++)
-        *wait = *policy == NPU_WAITS_HIDDEN && *wait > least ? *wait : 0;
-    return *policy == NPU_WAITS_HIDDEN && longest > least;
+        *wait = *hides_waits == NPU_YES && *wait > least ? *wait : 0;
+    return *hides_waits == NPU_YES && longest > least;
 }
 
 bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
               const npu_placement *placement, const npu_costs *costs, npu_band_limits limits,
-              npu_wait_policy *waits)
+              npu_decision *hides_waits)
 {
     bander state = {scope,
                     work,
@@ -685,8 +685,8 @@ bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
                     .spills = placement->spill_traffic};
     state.waits = NPU_NEW(scope, double, work->graph.ops.count);
     state.stores = NPU_NEW(scope, double, work->graph.ops.count);
-    bool hides_loads = waits && *waits != NPU_WAITS_LEFT && find_waits(&state, waits);
-    bool hides_stores = waits && find_stores(&state);
+    bool hides_loads = hides_waits && *hides_waits != NPU_NO && find_waits(&state, hides_waits);
+    bool hides_stores = hides_waits && find_stores(&state);
     if (!hides_loads && !hides_stores && (limits.only_waits || !state.spills))
         return false;
     take_stock(&state);

@@ -4,15 +4,16 @@
 
 #include "hw/bandwidth.h"
 
-/* Whether ops that would wait for an input go by bands, to work while the rest of it arrives. */
-typedef enum { NPU_WAITS_UNDECIDED, NPU_WAITS_HIDDEN, NPU_WAITS_LEFT } npu_wait_policy;
+/* A plan makes an open decision by a rule of thumb, if it comes up at all. */
+typedef enum { NPU_UNDECIDED, NPU_YES, NPU_NO } npu_decision;
 
 typedef struct {
     npu_structure structure;
     /* Each a power of two, so that the points of a sweep share their plans. */
     npu_bandwidth bandwidth;
     int64_t passes; /* over equal parts of the batch */
-    npu_wait_policy waits;
+    npu_decision hides_waits; /* by bands, which work while the rest of an input arrives */
+    npu_decision assembles;   /* its large outputs in a temporary; see unassembled.h */
     int64_t tensor_bytes; /* of the OCM, that tensors may take; 0 for all that they can */
 } npu_plan_recipe;
 

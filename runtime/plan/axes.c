@@ -79,10 +79,23 @@ static bool divides_batch(const npu_plan_recipe *recipe, const npu_plan_origin *
     return origin->batch_size / recipe->passes % recipe->structure.num_cores == 0;
 }
 
+static bool reverse(npu_decision *decision)
+{
+    bool came_up = *decision != NPU_UNDECIDED;
+    *decision = *decision == NPU_NO ? NPU_YES : NPU_NO;
+    return came_up;
+}
+
 static bool other_waits(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
 {
-    recipe->waits = origin->recipe.waits == NPU_WAITS_LEFT ? NPU_WAITS_HIDDEN : NPU_WAITS_LEFT;
-    return n == 0 && origin->recipe.waits != NPU_WAITS_UNDECIDED;
+    (void)origin;
+    return n == 0 && reverse(&recipe->hides_waits);
+}
+
+static bool other_assembly(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
+{
+    (void)origin;
+    return n == 0 && reverse(&recipe->assembles);
 }
 
 /* What leaves the OCM makes room for larger blocks. */
@@ -129,6 +142,7 @@ const npu_plan_axis npu_plan_axes[] = {
     {fewer_cores, .doubt = 1.05, .patience = 2, .reshapes_kernels = true,
      .is_likely = divides_batch},
     {other_waits, .doubt = 1.03, .reshapes_kernels = true},
+    {other_assembly, .doubt = 1.03, .reshapes_kernels = true},
     {fewer_residents, .doubt = 0.998},
     {less_ocm, .doubt = 0.998},
     {less_bandwidth, .doubt = 0.998},

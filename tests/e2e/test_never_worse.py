@@ -141,21 +141,17 @@ def test_a_tensor_that_just_fits_does_not_crowd_out_the_blocks(gpnpu, g, tmp_pat
     for _ in range(2):
         x = g.Add(x, g.MatMul(g.Relu(g.MatMul(x, g.array(384, 1536))), g.array(1536, 384)))
     onnx.save(g.model(x), tmp_path / "m.onnx")
-    less, more = (
-        cycles(gpnpu, "m.onnx", "--ext-bw=3.2", f"--ocm-size={size}kB") for size in (192, 256)
-    )
-    assert more <= never_worse.TOLERANCE * less
+    small = "--ext-bw=3.2", "--ocm-size=256kB"
+    assert cycles(gpnpu, "m.onnx", *small) < 0.9 * cycles(gpnpu, "m.onnx", *small, "--one-plan")
 
 
-def test_samples_of_an_output_in_parts_cost_no_more_together(gpnpu, g, tmp_path):
+def test_an_output_in_parts_is_assembled_where_that_gains(gpnpu, g, tmp_path):
     x = g.Conv(g.input(1, 3, 48, 48), g.array(16, 3, 1, 1))
     heads = [g.Conv(x, g.array(channels, 16, 1, 1)) for channels in (4, 1, 40)]
     joined = g.Reshape(g.Concat(*heads, axis=1), [1, 45, 48 * 48])
     onnx.save(g.model(g.Transpose(joined, perm=[0, 2, 1])), tmp_path / "m.onnx")
-    one, two = (
-        cycles(gpnpu, "m.onnx", *SLOW, "--ocm-size=256kB", f"--batch-size={n}") for n in "12"
-    )
-    assert two <= 2 * never_worse.TOLERANCE * one
+    sizes = [cycles(gpnpu, "m.onnx", *SLOW, f"--ocm-size={size}kB") for size in (384, 512, 2048)]
+    assert max(sizes) < 1.15 * min(sizes)
 
 
 def test_a_long_sum_for_each_channel_loads_its_tensor_once(gpnpu, g):
