@@ -16,9 +16,9 @@ typedef struct {
 } npu_band_limits;
 
 /* `placement` is the workload's. Returns false, and leaves `banded` alone, if no run gains. It
- * decides `hides_waits` if that is open and there is a wait; with NULL it hides none. */
+ * decides `overlaps` where they are open and there is a wait; with NULL it hides none. */
 bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
               const npu_placement *placement, const npu_costs *costs, npu_band_limits limits,
-              npu_decision *hides_waits);
+              npu_overlaps *overlaps);
 
 #endif

@@ -18,7 +18,7 @@
 
 void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *work,
                    const npu_costs *costs, const npu_backend_options *options,
-                   uint64_t spill_offset, npu_decision *hides_waits)
+                   uint64_t spill_offset, npu_overlaps *overlaps)
 {
     const npu_structure *structure = costs->structure;
     int64_t room = costs->tensor_bytes;
@@ -30,7 +30,7 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
     plan->placement = npu_place_buffers(scope, &plan->work.graph, structure, room, spill_offset);
     plan->min_ocm_bytes = plan->placement.min_ocm_bytes;
     npu_fit_by_bands(scope, &plan->work, &plan->placement, costs, spill_offset,
-                     options->disable_prefetch ? NULL : hides_waits);
+                     options->disable_prefetch ? NULL : overlaps);
     const npu_ir_graph *graph = &plan->work.graph;
     if (npu_chain_rows(scope, &plan->work, &plan->placement, costs))
         plan->placement = npu_place_buffers(scope, graph, structure, room, spill_offset);

@@ -18,7 +18,7 @@ typedef struct {
 /* All but the schedule and the issues, whose size grows with the work. */
 void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *work,
                    const npu_costs *costs, const npu_backend_options *options,
-                   uint64_t spill_offset, npu_decision *hides_waits);
+                   uint64_t spill_offset, npu_overlaps *overlaps);
 void npu_schedule_core(npu_scope *scope, npu_core_plan *plan, const npu_costs *costs,
                        const npu_backend_options *options);
 

@@ -10,7 +10,7 @@ enum { ROUNDS = 2 };
 /* Spills that differ by this part are alike. */
 enum { SAME_SPILL = 1000 };
 
-/* As in banding.c, traffic weighs more than its time. */
+/* As in gain.c, traffic weighs more than its time. */
 #define TRAFFIC_WEIGHT 2.0
 
 /* Ever more careful: the share of the room that bands count on, and the ops that may work while an
@@ -48,7 +48,7 @@ static bool surprises(const placed_work *before, const placed_work *after)
 }
 
 static bool band_once(npu_scope *scope, placed_work *best, const npu_costs *costs,
-                      uint64_t spill_offset, npu_decision *hides_waits, bool only_waits)
+                      uint64_t spill_offset, npu_overlaps *overlaps, bool only_waits)
 {
     const placed_work before = *best;
     double room = (double)costs->tensor_bytes;
@@ -58,7 +58,7 @@ static bool band_once(npu_scope *scope, placed_work *best, const npu_costs *cost
     for (size_t i = 0; i < NPU_COUNT(TRIES); i++) {
         placed_work tried;
         npu_band_limits limits = {(int64_t)(room * TRIES[i].room), TRIES[i].overlap, only_waits};
-        if (!npu_band(scope, &tried.work, &before.work, &before.placement, costs, limits, hides_waits))
+        if (!npu_band(scope, &tried.work, &before.work, &before.placement, costs, limits, overlaps))
             break;
         tried.placement = npu_place_buffers(scope, &tried.work.graph, costs->structure,
                                             costs->tensor_bytes, spill_offset);
@@ -75,16 +75,16 @@ static bool band_once(npu_scope *scope, placed_work *best, const npu_costs *cost
 }
 
 void npu_fit_by_bands(npu_scope *scope, npu_workload *work, npu_placement *placement,
-                      const npu_costs *costs, uint64_t spill_offset, npu_decision *hides_waits)
+                      const npu_costs *costs, uint64_t spill_offset, npu_overlaps *overlaps)
 {
     placed_work best = {*work, *placement};
     int round = 0;
     while (round < ROUNDS &&
-           band_once(scope, &best, costs, spill_offset, round ? NULL : hides_waits, false))
+           band_once(scope, &best, costs, spill_offset, round ? NULL : overlaps, false))
         round++;
     /* Where bands spare no spill, they may still hide the wait for an input. */
-    if (!round && hides_waits && placement->spill_traffic)
-        band_once(scope, &best, costs, spill_offset, hides_waits, true);
+    if (!round && overlaps && placement->spill_traffic)
+        band_once(scope, &best, costs, spill_offset, overlaps, true);
     *work = best.work;
     *placement = best.placement;
 }

@@ -7,9 +7,9 @@
 #include "compiler/backend/placement.h"
 #include "compiler/backend/recipe.h"
 
-/* Changes the work and its placement together. `hides_waits` is as for npu_band.
+/* Changes the work and its placement together. `overlaps` is as for npu_band.
  */
 void npu_fit_by_bands(npu_scope *scope, npu_workload *work, npu_placement *placement,
-                      const npu_costs *costs, uint64_t spill_offset, npu_decision *hides_waits);
+                      const npu_costs *costs, uint64_t spill_offset, npu_overlaps *overlaps);
 
 #endif

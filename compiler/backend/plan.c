@@ -80,7 +80,7 @@ npu_plan *npu_plan_make(npu_scope *scope, const npu_ir_graph *graph, const npu_p
     plan->cores = NPU_NEW(scope, npu_core_plan, (size_t)structure->num_cores);
     for (int core = 0; core < structure->num_cores; core++) {
         npu_plan_core(scope, &plan->cores[core], &workloads[core], &plan->costs, options,
-                      plan->spill_bytes, &plan->recipe.hides_waits);
+                      plan->spill_bytes, &plan->recipe.overlaps);
         plan->spill_bytes += plan->cores[core].placement.spill_bytes;
         plan->least_ocm_bytes = npu_max(plan->least_ocm_bytes, least_ocm_bytes(&plan->cores[core]));
         for (size_t o = 0; o < plan->cores[core].work.graph.ops.count; o++)

@@ -31,5 +31,7 @@ bool npu_same_recipe(const npu_plan_recipe *a, const npu_plan_recipe *b)
     const npu_bandwidth *x = &a->bandwidth, *y = &b->bandwidth;
     return memcmp(&a->structure, &b->structure, sizeof a->structure) == 0 && x->read == y->read &&
            x->write == y->write && x->latency == y->latency && x->is_shared == y->is_shared &&
-           a->passes == b->passes && a->hides_waits == b->hides_waits && a->assembles == b->assembles && a->tensor_bytes == b->tensor_bytes;
+           a->passes == b->passes && a->overlaps.loads == b->overlaps.loads &&
+           a->overlaps.stores == b->overlaps.stores && a->assembles == b->assembles &&
+           a->tensor_bytes == b->tensor_bytes;
 }

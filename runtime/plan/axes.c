@@ -86,10 +86,16 @@ static bool reverse(npu_decision *decision)
     return came_up;
 }
 
-static bool other_waits(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
+static bool other_loads(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
 {
     (void)origin;
-    return n == 0 && reverse(&recipe->hides_waits);
+    return n == 0 && reverse(&recipe->overlaps.loads);
+}
+
+static bool other_stores(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
+{
+    (void)origin;
+    return n == 0 && reverse(&recipe->overlaps.stores);
 }
 
 static bool other_assembly(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
@@ -141,7 +147,8 @@ const npu_plan_axis npu_plan_axes[] = {
     {other_passes, .doubt = 1.04, .patience = 1, .reshapes_kernels = true},
     {fewer_cores, .doubt = 1.05, .patience = 2, .reshapes_kernels = true,
      .is_likely = divides_batch},
-    {other_waits, .doubt = 1.03, .reshapes_kernels = true},
+    {other_loads, .doubt = 1.03, .reshapes_kernels = true},
+    {other_stores, .doubt = 1.01},
     {other_assembly, .doubt = 1.03, .reshapes_kernels = true},
     {fewer_residents, .doubt = 0.998},
     {less_ocm, .doubt = 0.998},
