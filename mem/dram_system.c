@@ -178,9 +178,10 @@ static inline void admit(npu_dram_system *system, bool write, int64_t now)
         int64_t ready, unlimited = INT64_MAX;
         while ((ready = ready_at(port)) <= now && turn->left &&
                !(turn->awaited >> port->channel & 1))
-            if (!send(system, port, holds_turn ? &turn->left : &unlimited, &(int64_t){now},
-                      now + 1) &&
-                ready_at(port) <= now)
+            if (system->channels[port->channel].now > now || /* it has run on until it has room */
+                (!send(system, port, holds_turn ? &turn->left : &unlimited, &(int64_t){now},
+                       now + 1) &&
+                 ready_at(port) <= now))
                 turn->awaited |= UINT64_C(1) << port->channel;
         if (ready > now)
             system->wake = npu_min(system->wake, ready);
