@@ -12,6 +12,8 @@ import pytest
 
 TESTS = ["elementwise", "functions", "fusion", "indexing", "integer_products", "onnx_files"]
 TESTS += ["operators", "sampling", "selection", "sequences", "wide_integers"]
+TESTS += ["control_flow", "fused_operators", "linear_algebra", "newer_operators", "sizes"]
+TESTS += ["signals", "sorting"]
 MAX_BYTES = 3000
 MAX_OF_A_KIND = 2
 
