@@ -8,6 +8,7 @@
 #include "base/math.h"
 #include "base/text.h"
 #include "compiler/ir/call.h"
+#include "compiler/ir/constant.h"
 #include "compiler/ir/interpret.h"
 
 typedef struct {
@@ -69,10 +70,13 @@ static npu_ir_graph widen(npu_scope *scope, const npu_ir_graph *graph, void **da
         if (buffer->type != NPU_F16)
             continue;
         buffer->type = NPU_F32;
-        if (!wide[i])
+        const void *halves = wide[i];
+        if (!halves && buffer->kind == NPU_IR_CONSTANT && buffer->count)
+            halves = npu_ir_constant_elements(scope, buffer->constant);
+        if (!halves)
             continue;
         wide[i] = NPU_NEW(scope, float, (size_t)buffer->count);
-        npu_convert_elements(wide[i], NPU_F32, data[i], NPU_F16, buffer->count);
+        npu_convert_elements(wide[i], NPU_F32, halves, NPU_F16, buffer->count);
     }
     return copy;
 }

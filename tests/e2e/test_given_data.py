@@ -235,6 +235,15 @@ def test_an_infinite_input_is_no_overflow(gpnpu, g, save):
     )
 
 
+def test_a_weight_that_is_no_number_is_no_overflow(gpnpu, g, save):
+    weights = g.positive(8, 8)
+    weights[0, 0] = np.nan
+    model = save(g.MatMul(g.feed(g.positive(2, 8)), weights))
+    gpnpu("compile", model, "-o", "a.elf", *HALF)
+    (expected,) = run_onnxruntime(model, g.inputs)
+    np.testing.assert_allclose(gpnpu.run("a.elf", g.inputs).outputs[0], expected, 5e-3)
+
+
 def test_a_mask_stays_fp32_up_to_its_softmax(gpnpu, g, save):
     scores, hidden = g.feed(g.array(2, 8) - 40), g.feed(np.float32([[0, 1] * 4, [1] * 8]))
     weights = g.Softmax(g.Add(scores, g.Mul(hidden, -3.4e38)))
