@@ -82,7 +82,7 @@ bool npu_can_band(const npu_bander *state, int32_t index)
 {
     const npu_ir_op *op = npu_band_op(state, index);
     int d = npu_outermost_dim(op);
-    if (d < 0 || op->kind == NPU_IR_SCATTER || reads(op, op->output.buffer) ||
+    if (d < 0 || npu_has_wide_indices(state->graph, op) || reads(op, op->output.buffer) ||
         uses_state(state, op) ||
         state->graph->buffers.items[op->output.buffer].placement != NPU_IR_ANYWHERE)
         return false;

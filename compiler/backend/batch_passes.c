@@ -45,12 +45,9 @@ static bool stays_in_its_part(const batch *all, const npu_ir_op *op, int64_t pas
     return true;
 }
 
-/* An index may decide the timing, and a timing-only run then computes all that goes before it. */
 static bool may_join_a_run(const batch *all, const npu_ir_op *op)
 {
-    if (op->kind == NPU_IR_CALL || op->kind == NPU_IR_SCATTER || npu_ir_is_control(op) ||
-        (op->kind == NPU_IR_GATHER &&
-         all->graph->buffers.items[op->inputs[1].buffer].type == NPU_I32))
+    if (op->kind == NPU_IR_CALL || npu_ir_is_control(op) || npu_has_wide_indices(all->graph, op))
         return false;
     int d = npu_outermost_dim(op);
     return !all->varies[op->output.buffer] ||

@@ -9,17 +9,21 @@
 #define NEAR_BASE 0x80000000u
 enum { NEAR_GAP = 4096 };
 
-/* Three eighths of a small OCM. */
-enum { MOST_RESERVE = 96 * 1024 };
+/* Three eighths of a small OCM, up to this; and a sixteenth of a large one, whose layers are too.
+ */
+enum { USUAL_RESERVE = 96 * 1024, LEAST_PART = 16 };
 
 int64_t npu_block_reserve(const npu_structure *structure)
 {
-    return npu_min(MOST_RESERVE, structure->ocm_bytes / 8 * 3);
+    return npu_max(npu_min(USUAL_RESERVE, structure->ocm_bytes / 8 * 3),
+                   structure->ocm_bytes / LEAST_PART);
 }
 
 static int64_t least_ocm_for(int64_t tensor_bytes)
 {
-    int64_t bytes = tensor_bytes + npu_min(MOST_RESERVE, npu_ceil_div(tensor_bytes * 3, 5));
+    int64_t bytes =
+        tensor_bytes + npu_max(npu_min(USUAL_RESERVE, npu_ceil_div(tensor_bytes * 3, 5)),
+                               npu_ceil_div(tensor_bytes, LEAST_PART - 1));
     return npu_round_up(npu_max(bytes, (int64_t)npu_hw_find("ocm_size")->min), 1024);
 }
 

@@ -101,6 +101,15 @@ static inline int npu_outermost_dim(const npu_ir_op *op)
 /* The bytes of an operand that the op needs, each counted once. */
 int64_t npu_needed_bytes(const npu_ir_graph *graph, const npu_ir_op *op, int operand);
 
+/* Whether an index may decide the timing. A timing-only run then computes all that goes before the
+ * op, so it should not take turns with later ones. */
+static inline bool npu_has_wide_indices(const npu_ir_graph *graph, const npu_ir_op *op)
+{
+    return op->kind == NPU_IR_SCATTER ||
+           (op->kind == NPU_IR_GATHER &&
+            graph->buffers.items[op->inputs[1].buffer].type == NPU_I32);
+}
+
 static inline bool npu_range_is_empty(npu_range range)
 {
     return range.begin >= range.end;

@@ -43,19 +43,37 @@ npu_plan_origin npu_origin_of(const npu_plan *plan, const npu_hw *hw, double for
                              plan->graph->batch_size,
                              plan->least_ocm_bytes,
                              plan->resident_bytes,
+                             .outgrows_ocm =
+                                 plan->cores->min_ocm_bytes > plan->recipe.structure.ocm_bytes,
                              .is_crowded = is_crowded(plan, hw, forecast),
-                             .is_short = plan->busy_cycles < SHORT_RUN_CYCLES,
+                             .is_short = fmax(plan->busy_cycles, forecast / 2) < SHORT_RUN_CYCLES,
                              .needs_bandwidth = needs_bandwidth(plan, hw, forecast),
                              .has_narrow_macs = has_narrow_macs(plan->graph)};
 }
 
-/* One sample at a time, and then more. */
+/* The least divisor of the batch that is above `least`, or 0. */
+static int64_t divisor_above(int64_t batch_size, int64_t least)
+{
+    for (int64_t divisor = least + 1; divisor <= batch_size; divisor++)
+        if (batch_size % divisor == 0)
+            return divisor;
+    return 0;
+}
+
+/* Where tensors outgrow the OCM, one sample at a time and then ever twice as many. Else only the
+ * next smaller batch, and the whole. */
 static bool other_passes(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
 {
-    for (recipe->passes = origin->batch_size; recipe->passes > 0; recipe->passes--)
-        if (origin->batch_size % recipe->passes == 0 && n-- == 0)
-            return true;
-    return false;
+    if (!origin->outgrows_ocm) {
+        int64_t more = divisor_above(origin->batch_size, recipe->passes);
+        recipe->passes = n == 0 && more ? more : 1;
+        return n < 2;
+    }
+    int64_t samples = 1;
+    for (; n > 0 && samples; n--)
+        samples = divisor_above(origin->batch_size, 2 * samples - 1);
+    recipe->passes = samples ? origin->batch_size / samples : 0;
+    return samples;
 }
 
 /* 1, 2, 3, 4, 6, 8, 12, and all but one. */

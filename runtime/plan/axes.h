@@ -11,6 +11,7 @@ typedef struct {
     int64_t batch_size;
     int64_t least_ocm_bytes; /* with which it would be the same */
     int64_t resident_bytes;
+    bool outgrows_ocm;
     bool is_crowded;      /* those leave so little room for blocks that much is loaded twice */
     bool is_short;        /* it has too few kernels for the errors of their estimates to cancel */
     bool needs_bandwidth; /* hardware with less could not keep up, whatever its plan */

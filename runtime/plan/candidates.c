@@ -107,8 +107,15 @@ npu_candidate *npu_candidate_at(npu_scope *scope, npu_candidates *all,
 static void find_regions(npu_scope *scope, void *user)
 {
     npu_candidate *candidate = user;
-    if (!candidate->regions)
-        candidate->regions = npu_plan_regions(scope, candidate->plan);
+    if (candidate->regions)
+        return;
+    const npu_ir_graph *graph = candidate->plan->graph;
+    const npu_region_info *all = npu_plan_regions(scope, candidate->plan);
+    /* A layer that is skipped has its regions, but no ops. */
+    npu_region_info *worked = NPU_NEW(scope, npu_region_info, graph->regions.count);
+    for (const npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
+        worked[op->region] = all[op->region];
+    candidate->regions = worked;
 }
 
 const npu_region_info *npu_candidate_regions(npu_scope *scope, npu_candidates *all,

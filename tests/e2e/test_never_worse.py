@@ -10,7 +10,7 @@ import pytest
 
 import never_worse
 from networks import Network
-from support import assert_float_match, run_onnxruntime
+from support import ROOT, assert_float_match, run_onnxruntime
 from test_planning import residual_network, timed
 
 SLOW = "--product", "QC-N", "--ocm-size", "512kB", "--ext-bw", 6.4
@@ -52,8 +52,9 @@ def test_idle_cores_in_a_full_run_an_elf_and_a_trace(gpnpu):
 
 def test_a_batch_that_would_spill_goes_a_sample_at_a_time(gpnpu, g):
     one, two = (timed(gpnpu, "zoo:mobilenetv2", *SLOW, "--batch-size", n) for n in (1, 2))
-    for key in "ext_rd_bytes", "ext_wr_bytes":
-        assert two["metrics"][key] <= 2 * 1.01 * one["metrics"][key]
+    for keys in ["cycles"], ["ext_rd_bytes", "ext_wr_bytes"]:
+        alone, together = (sum(run["metrics"][key] for key in keys) for run in (one, two))
+        assert together <= 2 * never_worse.TOLERANCE * alone
     model = residual_network(g, 6)
     small = "--product", "QC-N", "--ocm-size", "64kB", "--ext-bw", 1.6
     chosen, whole = (gpnpu.run(model, g.inputs, *small, *more) for more in ((), ("--one-plan",)))
@@ -161,3 +162,9 @@ def test_a_long_sum_for_each_channel_loads_its_tensor_once(gpnpu, g):
     assert run.report["metrics"]["ext_rd_bytes"] < 3 * 12 * 120 * 128 * 4
     for ours, theirs in zip(run.outputs, run_onnxruntime(model, g.inputs), strict=True):
         assert_float_match(ours, theirs)
+
+
+def test_a_large_model_leaves_room_for_its_blocks(gpnpu):
+    fixed = ROOT / "examples/llama-8b", "--precision=w8a8", "--prompt-tokens=512", "--new-tokens=1"
+    run = gpnpu.json("generate", *fixed, "--timing-only", "--one-plan", "--no-db")
+    assert run["metrics"]["cycles"] < 1.5 * run["bound"]["cycles"]
