@@ -5,6 +5,8 @@
 #include "compiler/ir/access.h"
 #include "compiler/ir/term.h"
 
+enum { MOST_NARROWING_TERMS = 48 };
+
 /* The one input by which the map after op `o` reads all of its results, and nothing else does; or
  * NPU_IR_NONE. */
 static int only_use(const npu_ir_graph *graph, const npu_home *homes, int32_t o)
@@ -35,6 +37,28 @@ static bool follows_results(const npu_ir_op *map, const npu_ir_access *access,
     return !npu_access_is_padded(map, access);
 }
 
+/* Whether the map makes float32 results narrower, as an activation before the next product does. It
+ * may be long, but must give a number for the zeros past a tile's last column. */
+static bool narrows(const npu_ir_graph *graph, const npu_ir_op *map)
+{
+    npu_dtype from = graph->buffers.items[map[-1].output.buffer].type;
+    npu_dtype to = graph->buffers.items[map->output.buffer].type;
+    if (from != NPU_F32 || (to != NPU_F16 && to != NPU_I8 && to != NPU_U8) ||
+        map->result.count > MOST_NARROWING_TERMS)
+        return false;
+    for (const npu_ir_term *term = map->result.terms; term < map->result.terms + map->result.count;
+         term++) {
+        const npu_ir_term_traits *info = npu_ir_term_info(term->kind);
+        if (!info->gives_float || (info->operands && !info->takes_float) ||
+            term->kind == NPU_IR_FDIV || term->kind == NPU_IR_FLOG)
+            return false;
+    }
+    int large = 0;
+    for (int i = 0; i < map->input_count; i++)
+        large += npu_needed_bytes(graph, map, i) >= npu_needed_bytes(graph, map, NPU_OUTPUT);
+    return large == 1 && map->result.count > 1;
+}
+
 static bool has_plain_operands(const npu_ir_graph *graph, const npu_ir_op *product,
                                const npu_ir_op *map, const npu_ir_access *read)
 {
@@ -45,7 +69,8 @@ static bool has_plain_operands(const npu_ir_graph *graph, const npu_ir_op *produ
         const npu_ir_access *access = npu_op_access(map, i), *own = npu_op_access(product, i);
         if (own && i != NPU_OUTPUT && (own->buffer == map->output.buffer || own->choice_stride))
             return false;
-        if (access && (graph->buffers.items[access->buffer].type != type ||
+        if (access && ((graph->buffers.items[access->buffer].type != type &&
+                        !(i == NPU_OUTPUT && narrows(graph, map))) ||
                        !follows_results(map, access, read)))
             return false;
     }
@@ -55,7 +80,7 @@ static bool has_plain_operands(const npu_ir_graph *graph, const npu_ir_op *produ
 static bool may_be_epilogue(const npu_ir_graph *graph, const npu_ir_op *op)
 {
     return op[-1].kind == NPU_IR_CONTRACT && op[-1].region == op->region &&
-           (op->kind == NPU_IR_MAP ? npu_ir_is_short_arithmetic(&op->result)
+           (op->kind == NPU_IR_MAP ? npu_ir_is_short_arithmetic(&op->result) || narrows(graph, op)
                                    : npu_is_lookup(graph, op));
 }
 
@@ -96,13 +121,15 @@ static bool fuse(npu_scope *scope, npu_slice *fused, const npu_workload *work,
     return true;
 }
 
-/* An epilogue has as many idle lanes as its product. So one of codes gains only if the map would
- * wait for the bus, or if it saves room that the OCM lacks. */
+/* An epilogue has as many idle lanes as its product. So one with narrow results gains only if the
+ * map would wait for the bus, or if it saves room that the OCM lacks. */
 static bool gains(const npu_ir_graph *graph, const npu_ir_op *product, const npu_costs *costs)
 {
     const npu_ir_op *map = product + 1;
     if (map->kind != NPU_IR_MAP || graph->buffers.items[map->output.buffer].type == NPU_F32)
         return true;
+    if (narrows(graph, map))
+        return npu_needed_bytes(graph, product, NPU_OUTPUT) > costs->tensor_bytes / 2;
     int64_t bus_cycles = (map->input_count + 1) * costs->structure->array_size / NPU_OCM_BANK_BYTES;
     int64_t bytes = 2 * npu_needed_bytes(graph, product, NPU_OUTPUT) +
                     npu_needed_bytes(graph, product, NPU_IR_A);

@@ -1,4 +1,4 @@
-/* A short map of a product's results, such as a scale for each row and a residual, is done while
+/* A map of a product's results, such as a residual or an activation, is done while
  * they are still in the LRMs. Its flows then hide behind the MACs, and it needs no buffer.
  *
  * Such a contraction has the map's expression as its `result`, in which FREDUCED is what it would

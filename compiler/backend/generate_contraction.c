@@ -117,7 +117,7 @@ static void requantize(pipeline *line, int64_t step)
     requant.bias = bias.pattern;
     requant.scales = scales.pattern;
     npu_emit_requant(line->emitter, &requant, tile_of(line, step), bias.address,
-                     result_buffer(line, step) + line->record.offsets[NPU_OUTPUT], scales.address);
+                     result_buffer(line, step) + line->record.offsets[NPU_SUMS], scales.address);
 }
 
 static void drain(pipeline *line, int64_t step)
@@ -146,8 +146,9 @@ static void finish_result(void *user, int64_t bytes)
 {
     pipeline *line = user;
     npu_item_record_select(&line->code, &line->record, bytes);
-    npu_lane_load(line->emitter, line->code.kernel->op->contraction.sum_type, true, NPU_LANE_TOTAL,
-                  line->code.offsets[NPU_OUTPUT]);
+    npu_dtype type = line->code.kernel->op->contraction.sum_type;
+    npu_lane_load(line->emitter, type, true, NPU_LANE_TOTAL,
+                  line->code.offsets[NPU_SUMS] + (int32_t)line->code.point * npu_dtype_bytes(type));
     npu_lane_store_result(&line->code);
 }
 

@@ -63,7 +63,7 @@ static int partials_of(const row_layout *at, const npu_row_stage *stage)
 static int64_t item_for(const row_layout *at)
 {
     const npu_stages *chain = at->chain;
-    if (chain->sum_lane_bits)
+    if (chain->sum_strip && chain->sum_lane_bits)
         return chain->sum_strip << (chain->sum_lane_bits - at->lane_bits);
     int64_t item = LONGEST_ITEM;
     while (item > SHORTEST_ITEM && row_length(at) % (item << at->lane_bits))

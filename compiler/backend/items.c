@@ -55,13 +55,16 @@ static void emit_items(npu_lane_code *code, int64_t count, int64_t pitch, npu_it
     size_t starts[NPU_MOST_INTERLEAVED_ITEMS + 1], traps = emitter->trap_sites.count;
     int64_t points = count * code->strip;
     int64_t together = code->holds_inputs ? code->strip : NPU_MOST_INTERLEAVED_ITEMS;
-    for (int64_t first = 0; first < points; first += together) {
-        size_t items = 0;
+    for (int64_t first = 0; first < points;) {
+        size_t items = 0, most = emitter->code.count + NPU_MOST_INTERLEAVED_WORDS * 7 / 8;
         npu_lane_load_held(code, first / code->strip * pitch);
-        for (int64_t i = first; i < points && i < first + together; i++) {
+        int64_t end = npu_min(points, (first / together + 1) * together);
+        /* Long code is interleaved in parts. */
+        for (; first < end && emitter->code.count <= most; first++) {
             starts[items] = emitter->code.count;
-            code->point = i % code->strip;
-            (last && i / code->strip == count - 1 ? last : body)(user, i / code->strip * pitch);
+            code->point = first % code->strip;
+            (last && first / code->strip == count - 1 ? last : body)(user,
+                                                                     first / code->strip * pitch);
             items += emitter->code.count > starts[items];
         }
         starts[items] = emitter->code.count;

@@ -148,8 +148,15 @@ npu_item_record npu_mapping_record(const npu_mapping *mapping,
                                    const npu_array_contraction *contraction)
 {
     unsigned used = npu_expr_inputs(&contraction->kernel->op->result) | 1u << NPU_OUTPUT;
-    return npu_item_record_of(contraction->kernel, used, used & moving_with_columns(contraction),
-                              mapping->columns);
+    npu_item_record record = npu_item_record_of(
+        contraction->kernel, used, used & moving_with_columns(contraction), mapping->columns);
+    int64_t sum_bytes = npu_dtype_bytes(contraction->kernel->op->contraction.sum_type);
+    record.offsets[NPU_SUMS] = record.offsets[NPU_OUTPUT];
+    if (sum_bytes > contraction->out_bytes) {
+        record.offsets[NPU_SUMS] = (int32_t)npu_round_up(record.bytes, sum_bytes);
+        record.bytes = record.offsets[NPU_SUMS] + mapping->columns * sum_bytes;
+    }
+    return record;
 }
 
 bool npu_mapping_complete(npu_mapping *mapping, const npu_array_contraction *contraction)

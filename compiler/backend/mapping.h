@@ -69,7 +69,9 @@ void npu_mapping_fill(npu_flow *flow, const npu_mapping *mapping,
 /* The drain of the output, or the fill of an epilogue's input. */
 void npu_mapping_results(npu_flow *flow, const npu_mapping *mapping,
                          const npu_array_contraction *contraction, int operand);
-/* With an epilogue: the results of one row, and its inputs for them. */
+/* With an epilogue: the results of one row, and its inputs for them. What it takes from the
+ * requantize is at the offset NPU_SUMS, which is that of the results unless those are narrower. */
+enum { NPU_SUMS = NPU_IR_A };
 npu_item_record npu_mapping_record(const npu_mapping *mapping,
                                    const npu_array_contraction *contraction);
 /* The `mac` of one chunk. Returns its addresses, but for that in the LRM. */

@@ -50,6 +50,7 @@ uint64_t npu_kernel_key(npu_memo_question question, const npu_kernel *kernel,
                              op->kind,
                              op->combine,
                              op->contraction.b_type,
+                             op->contraction.sum_type,
                              op->contraction.scale_type,
                              stages_key(op)};
     uint8_t bytes[sizeof facts + sizeof *kernel + sizeof *op +

@@ -1,4 +1,4 @@
-"""Work that keeps a row in the LRMs, and int8 residuals in an epilogue, against ONNX Runtime."""
+"""Work that keeps a row in the LRMs, and epilogues with narrow results, against ONNX Runtime."""
 
 import numpy as np
 import pytest
@@ -87,3 +87,17 @@ def test_codes_are_added_in_a_products_epilogue(gpnpu, g, side, channels, taps, 
     run, (expected,) = run_everywhere(gpnpu, g, pooled)
     assert_layer_match(run.outputs[0], expected)
     assert sum(region["macs"] > 0 and len(region["nodes"]) > 6 for region in run.report["regions"])
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(300, 128), (41, 1001)])
+@pytest.mark.parametrize("dtype", [np.float16, np.int8])
+def test_an_activation_narrows_what_would_not_fit(gpnpu, g, rows, columns, dtype):
+    g.opset = 20
+    sums = g.MatMul(g.input(rows, 12), g.array(12, columns))
+    y = g.Gelu(g.Add(g.Mul(sums, g.input(rows, 1)), g.array(columns)))
+    if dtype == np.int8:
+        y = g.QuantizeLinear(y, 0.125, np.int8(-100))
+    else:
+        y = g.Cast(y, to=TensorProto.FLOAT16)
+    run, (expected,) = run_everywhere(gpnpu, g, y)
+    (assert_layer_match if dtype == np.int8 else assert_float_match)(run.outputs[0], expected)
