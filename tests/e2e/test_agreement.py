@@ -74,7 +74,7 @@ def test_every_latency_agrees_to_the_cycle_and_a_change_in_one_model_shows(core)
     assert region_cycles(core, {}, "--ext-latency", "101ns") != built
 
 
-def test_row_stages_a_residual_epilogue_and_a_tail_of_attention_agree(core, g):
+def test_row_stages_a_residual_epilogue_and_attention_agree(core, g):
     x = g.LayerNormalization(g.input(1, 1, 19, 70), g.array(70), g.array(70))
     y = g.Attention(x, g.input(1, 1, 100, 70), g.input(1, 1, 100, 9))
     codes = g.requantized(g.Softmax(y), 2**-7, np.int8(0))
