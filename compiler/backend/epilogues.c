@@ -5,7 +5,7 @@
 #include "compiler/ir/access.h"
 #include "compiler/ir/term.h"
 
-enum { MOST_NARROWING_TERMS = 48 };
+enum { MOST_NARROWING_TERMS = 48, MANY_COLUMNS = 32 };
 
 /* The one input by which the map after op `o` reads all of its results, and nothing else does; or
  * NPU_IR_NONE. */
@@ -121,6 +121,20 @@ static bool fuse(npu_scope *scope, npu_slice *fused, const npu_workload *work,
     return true;
 }
 
+/* With few columns and windows that overlap, strips may save it more; an epilogue rules them out.
+ */
+static bool may_want_strips(const npu_ir_op *product)
+{
+    const npu_ir_access *a = &product->inputs[NPU_IR_A];
+    int64_t columns = 1;
+    unsigned axes[NPU_IR_COLUMN + 1] = {0}; /* of A, by the role that moves along them */
+    for (int d = 0; d < product->rank; d++) {
+        columns *= product->role[d] == NPU_IR_COLUMN ? product->extent[d] : 1;
+        axes[product->role[d]] |= npu_ir_moves(product, a, d) ? 1u << a->axis[d] : 0;
+    }
+    return columns < MANY_COLUMNS && axes[NPU_IR_ROW] & axes[NPU_IR_REDUCED_DIM];
+}
+
 /* An epilogue has as many idle lanes as its product. So one with narrow results gains only if the
  * map would wait for the bus, or if it saves room that the OCM lacks. */
 static bool gains(const npu_ir_graph *graph, const npu_ir_op *product, const npu_costs *costs)
@@ -128,6 +142,8 @@ static bool gains(const npu_ir_graph *graph, const npu_ir_op *product, const npu
     const npu_ir_op *map = product + 1;
     if (map->kind != NPU_IR_MAP || graph->buffers.items[map->output.buffer].type == NPU_F32)
         return true;
+    if (may_want_strips(product))
+        return false;
     if (narrows(graph, map))
         return npu_needed_bytes(graph, product, NPU_OUTPUT) > costs->tensor_bytes / 2;
     int64_t bus_cycles = (map->input_count + 1) * costs->structure->array_size / NPU_OCM_BANK_BYTES;

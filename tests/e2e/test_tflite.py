@@ -97,7 +97,8 @@ def test_a_layer_is_one_region_with_the_files_name(gpnpu, tmp_path):
     run = gpnpu.run(net.save(tmp_path / "any name.bin"), net.inputs)
     assert_match(run.outputs[0], net.expected)
     names = [region["name"] for region in run.report["regions"]]
-    assert names == ["default", "net/conv/Relu", "net/depthwise", "net/add", "net/pool", "scores:0"]
+    assert "net/add" in run.report["regions"][2]["nodes"]
+    assert names == ["default", "net/conv/Relu", "net/depthwise", "net/pool", "scores:0"]
     text = gpnpu("run", "any name.bin", "--no-db").stdout
     assert "image:0: int8 1x12x12x3" in text
     assert "scores:0: int8 1x10" in text
