@@ -3,6 +3,7 @@
 
 #include "base/math.h"
 #include "base/simd.h"
+#include "isa/descriptor_codec.h"
 #include "isa/disassemble.h"
 #include "sim/arithmetic/lane_math.h"
 #include "tests/unit/guest.h"
@@ -293,6 +294,39 @@ START_TEST(loads_and_stores_reach_each_pes_own_bytes)
 }
 END_TEST
 
+/* The host stores a table once for all PEs, until one of them writes to it. */
+START_TEST(a_table_is_looked_up_before_and_after_a_store)
+{
+    enum { WORDS = 16, SIDE = 8, LANES = SIDE * SIDE, AT = 128 };
+    guest *g = guest_with_operands(SIDE);
+    npu_pattern table = {.element_bytes = 4,
+                         .lane_bits = 6,
+                         .repeat = 1,
+                         .lanes = {1, {{.count = LANES}}},
+                         .inner = {1, {{.count = WORDS, .stride = 4}}}};
+    npu_pattern_encode(g->constants + 3 * (size_t)LANES, &table);
+    guest_set(g, 21, NPU_OCM_WINDOW);
+    for (uint32_t i = 0; i < WORDS; i++) {
+        guest_set(g, 22, 0x43424140 + 0x04040404 * i);
+        EMIT(g, SW, .rs1 = 21, .rs2 = 22, .imm = (int32_t)(4 * i));
+    }
+    guest_set(g, 22, AT);
+    EMIT(g, FILL, .rs1 = 11, .rs2 = 21, .rs3 = 22);
+    EMIT(g, WAIT_FLOW, .imm = 0);
+    ON_LANES(g, ANDI, .rd = 20, .rs1 = 1, .imm = 4 * WORDS - 1);
+    RECORD(g, LBU, .rs1 = 20, .imm = AT);
+    ON_LANES(g, SB, .rs1 = 20, .rs2 = ID, .imm = AT, .predicate = ODD);
+    RECORD(g, LBU, .rs1 = 20, .imm = AT);
+    const uint32_t *results = results_on_every_host(g);
+    for (size_t pe = 0; pe < LANES; pe++) {
+        uint32_t entry = 0x40 + g->constants[3 * pe] % (4 * WORDS);
+        expect(results[pe], entry, "a lookup", pe);
+        expect(results[LANES + pe], pe % 2 ? (uint32_t)pe : entry, "a lookup after a store", pe);
+    }
+    guest_free(g);
+}
+END_TEST
+
 /* Only the odd PEs act, and of those only PE `bad` has a divisor of 0, or a test at its limit. */
 static void check_trap(npu_op op, uint32_t bad, const char *message, bool threads)
 {
@@ -393,7 +427,8 @@ END_TEST
 NPU_RUN_TESTS("lanes", every_computation_matches_the_control_core,
               predicates_scalars_and_dynamic_rounding_apply, shifts_take_from_the_named_side,
               a_nan_wins_in_fminm_and_fmaxm, reductions_are_balanced_trees,
-              loads_and_stores_reach_each_pes_own_bytes, only_a_pe_that_acts_can_trap,
+              loads_and_stores_reach_each_pes_own_bytes,
+              a_table_is_looked_up_before_and_after_a_store, only_a_pe_that_acts_can_trap,
               a_work_item_cannot_use_a_trapping_instruction,
               special_functions_are_the_same_on_every_host,
               exp_and_log_are_within_2_units_in_the_last_place)
