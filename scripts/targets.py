@@ -67,9 +67,9 @@ LAYER_MAC_USE = Measure(middle_utilization, "{:.1%} MAC use", True)
 FOUR_CORES = "zoo:resnet50 --product QC-P --num-cores 4"
 TARGETS = [
     Target("ResNet-18", "zoo:resnet18", ROOFLINE, 1.15),
-    Target("ResNet-50", "zoo:resnet50", ROOFLINE, 1.25),
+    Target("ResNet-50", "zoo:resnet50", ROOFLINE, 1.1),
     Target("BERT-base, 128 tokens", "zoo:bert-base", ROOFLINE, 1.15),
-    Target("ViT-B/16", "zoo:vit-b16", ROOFLINE, 1.4),
+    Target("ViT-B/16", "zoo:vit-b16", ROOFLINE, 1.25),
     Target("Decode step, 156M parameters", "zoo:llama-decode", ROOFLINE, 1.08),
     Target("MobileNetV2", "zoo:mobilenetv2", ROOFLINE, 2),
     Target("ResNet-18 on QC-P", "zoo:resnet18 --product QC-P", MAC_USE, 0.75),

@@ -143,9 +143,12 @@ static bool shrink(int64_t *value, int64_t from, const char *key)
     return (double)*value >= npu_hw_find(key)->min;
 }
 
+/* A short run does not gain by spilling. */
 static bool less_ocm(npu_plan_recipe *recipe, const npu_plan_origin *origin, int n)
 {
-    return n == 0 && shrink(&recipe->structure.ocm_bytes, origin->least_ocm_bytes, "ocm_size");
+    return n == 0 && shrink(&recipe->structure.ocm_bytes, origin->least_ocm_bytes, "ocm_size") &&
+           (!origin->is_short || origin->outgrows_ocm ||
+            recipe->structure.ocm_bytes > origin->resident_bytes);
 }
 
 /* The search for a mapping already tries less of the LRM, but by estimate. */

@@ -198,7 +198,7 @@ static const attempt *try_recipe(npu_scope *scope, contest *c, const attempt *fr
         *tried = *twin;
         tried->origin.recipe = *recipe;
     } else if (foresee(scope, c, &c->rival) && !may_surprise(from, along) &&
-               fabs(tried->forecast / from->forecast - 1) < ALIKE) {
+               !along->reshapes_kernels && fabs(tried->forecast / from->forecast - 1) < ALIKE) {
         tried->cycles = from->cycles;
     } else if (is_in_doubt(scope, c, from, along)) {
         judge(scope, c, &c->best);
