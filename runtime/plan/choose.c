@@ -107,7 +107,7 @@ static bool is_in_doubt(npu_scope *scope, contest *c, const attempt *from,
     double forecast = c->rival.tried->forecast;
     if (forecast < CERTAIN * fmin(best->forecast, cycles_of(best)))
         return false;
-    double doubt = from->origin.is_short ? fmax(along->doubt, SHORT_RUN_DOUBT) : along->doubt * 1;
+    double doubt = from->origin.is_short ? fmax(along->doubt, SHORT_RUN_DOUBT) : along->doubt;
     if (forecast <= doubt * best->forecast)
         return true;
     /* A forecast misses some of the plan's troubles, which the rival may not have. */
