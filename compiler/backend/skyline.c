@@ -155,6 +155,10 @@ npu_roof npu_skyline_find_above(const npu_skyline *skyline, int64_t floor, int64
     int64_t soonest = npu_max(skyline->horizon, of_use_from);
     bounds all = {0, skyline->bytes};
     npu_roof best = {floor, bytes ? NPU_HELD : soonest};
+    /* Where there is room to spare, this saves trying ever sooner places. */
+    search at_once = {0, bytes, soonest + 1};
+    if (bytes && scan(&at_once, skyline->whole, all))
+        return (npu_roof){at_once.begin, soonest};
     while (best.free_from > soonest) {
         search s = {best.begin, bytes, best.free_from};
         if (!scan(&s, skyline->whole, all))

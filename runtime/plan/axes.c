@@ -173,8 +173,8 @@ const npu_plan_axis npu_plan_axes[] = {
     {other_assembly, .doubt = 1.03, .reshapes_kernels = true},
     {fewer_residents, .doubt = 0.998},
     {less_ocm, .doubt = 0.998},
-    {less_bandwidth, .doubt = 0.998},
-    {less_lrm, .doubt = 0.998, .is_unforeseen = true},
-    {fewer_macs, .doubt = 0.998, .is_unforeseen = true},
+    {less_bandwidth, .doubt = 0.998, .leads_nowhere = true},
+    {less_lrm, .doubt = 0.998, .leads_nowhere = true, .is_unforeseen = true},
+    {fewer_macs, .doubt = 0.998, .leads_nowhere = true, .is_unforeseen = true},
 };
 const size_t npu_plan_axis_count = NPU_COUNT(npu_plan_axes);

@@ -28,6 +28,7 @@ typedef struct {
     /* Neighbours start afar and come nearer. They end when forecasts have risen so many times. */
     int patience;
     bool reshapes_kernels; /* so that a forecast errs differently */
+    bool leads_nowhere;    /* a plan that loses is followed along this axis alone */
     bool is_unforeseen;    /* short plans that look alike may differ in their code */
     /* NULL, or whether a recipe is worth a try even after that. */
     bool (*is_likely)(const npu_plan_recipe *recipe, const npu_plan_origin *origin);

@@ -209,7 +209,7 @@ static const attempt *try_recipe(npu_scope *scope, contest *c, const attempt *fr
         dismiss(c, &c->best);
         c->best = c->rival;
         c->rival = (contender){0};
-    } else if (twin || fabs(lag_of(tried, from) - 1) < 1 - WORTHWHILE || along->is_unforeseen) {
+    } else if (twin || fabs(lag_of(tried, from) - 1) < 1 - WORTHWHILE || along->leads_nowhere) {
         /* Its other neighbours are like those of the plan that it came from. */
         bool is_same = may_surprise(from, along) && tried->cycles == from->cycles;
         tried->open_axes = along->reshapes_kernels || is_same ? 0 : 1u << axis;
