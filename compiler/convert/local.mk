@@ -3,6 +3,7 @@ libnpu_la_SOURCES += compiler/convert/by_token.c compiler/convert/by_token.h
 libnpu_la_SOURCES += compiler/convert/conversion.c
 libnpu_la_SOURCES += compiler/convert/conversion.h
 libnpu_la_SOURCES += compiler/convert/convert.c compiler/convert/convert.h
+libnpu_la_SOURCES += compiler/convert/convolutional.c compiler/convert/convolutional.h
 libnpu_la_SOURCES += compiler/convert/editor.c compiler/convert/editor.h
 libnpu_la_SOURCES += compiler/convert/half.c compiler/convert/half.h
 libnpu_la_SOURCES += compiler/convert/linear.c compiler/convert/linear.h

@@ -38,6 +38,11 @@ bool npu_has_attention(const npu_graph *graph)
     return has_softmax && has_product;
 }
 
+bool npu_is_convolution(const npu_node *node)
+{
+    return node->macs && npu_node_is(node, "Conv ConvTranspose");
+}
+
 static bool is_plain(const npu_node *node, const char *types)
 {
     return node && !node->custom && npu_node_is(node, types);
@@ -113,7 +118,7 @@ bool npu_is_made_of_matrices(const npu_graph *graph)
     for (npu_node **node = graph->nodes.items; node < NPU_END(graph->nodes); node++) {
         if (npu_matrix_of(*node).tensor)
             in_matrices += (double)npu_edge_count((*node)->inputs.items[1]);
-        else if ((*node)->macs && npu_node_is(*node, "Conv ConvTranspose"))
+        else if (npu_is_convolution(*node))
             in_convolutions += (double)npu_edge_count((*node)->inputs.items[1]);
     }
     return in_matrices > in_convolutions && (in_convolutions == 0 || npu_has_attention(graph));

@@ -10,6 +10,8 @@ bool npu_may_attend(const npu_node *node);
 /* An attention operator, or else a Softmax and such a product. */
 bool npu_has_attention(const npu_graph *graph);
 
+bool npu_is_convolution(const npu_node *node);
+
 /* A weight as it is stored, before any Cast or Transpose. */
 typedef struct {
     const npu_edge *tensor; /* NULL for none */

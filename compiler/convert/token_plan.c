@@ -1,5 +1,6 @@
 #include "compiler/convert/token_plan.h"
 
+#include "compiler/convert/convolutional.h"
 #include "compiler/convert/weight_codes.h"
 #include "compiler/graph/node.h"
 #include "compiler/lower/operator.h"
@@ -21,8 +22,7 @@ static void take_over(npu_conversion *plan, const npu_node *node, uses *used)
     if (!is_narrow(own))
         return;
     int bits = own->weight_bits ? own->weight_bits : 8;
-    /* A stem's few MACs see the raw input, whose range nothing bounds. */
-    if (node->macs && npu_node_is(node, "Conv ConvTranspose")) {
+    if (npu_is_convolution(node)) {
         if (bits < 8 || own->precision != NPU_F16)
             NPU_PUSH(plan->graph->scope, &plan->widened[NPU_IS_STEM], node->label);
         *own = (npu_node_plan){NPU_F16, .weight_bits = 8};
@@ -43,6 +43,14 @@ static void take_over(npu_conversion *plan, const npu_node *node, uses *used)
     *own = (npu_node_plan){0};
     if (token.weight.tensor)
         own->token = npu_copy(plan->graph->scope, &token, 1, sizeof token);
+}
+
+static void keep_fixed_ranges(npu_conversion *plan, const npu_node *node)
+{
+    npu_node_plan *own = &plan->nodes[node->index];
+    if (npu_is_convolution(node) && own->weight_bits == 4)
+        NPU_PUSH(plan->graph->scope, &plan->widened[NPU_IS_CONVOLUTION], node->label);
+    own->weight_bits = 0;
 }
 
 static void widen(npu_conversion *plan, const npu_node *node, npu_token_plan *token,
@@ -85,8 +93,13 @@ void npu_plan_tokens(npu_conversion *plan)
     const npu_graph *graph = plan->graph;
     uses *used = NPU_NEW(graph->scope, uses, graph->edges.count);
     bool has_attention = npu_has_attention(graph);
-    for (size_t n = 0; n < graph->nodes.count; n++)
-        take_over(plan, graph->nodes.items[n], used);
+    const bool *is_convolutional = npu_find_convolutional_parts(graph);
+    for (size_t n = 0; n < graph->nodes.count; n++) {
+        if (is_convolutional[n] && plan->nodes[n].precision == NPU_I8)
+            keep_fixed_ranges(plan, graph->nodes.items[n]);
+        else
+            take_over(plan, graph->nodes.items[n], used);
+    }
     for (size_t n = 0; n < graph->nodes.count; n++) {
         const npu_node *node = graph->nodes.items[n];
         npu_token_plan *token = plan->nodes[n].token;

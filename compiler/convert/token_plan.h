@@ -5,7 +5,8 @@
 
 #include "compiler/convert/conversion.h"
 
-/* Takes over every node that is planned as int8, or with narrow weights. */
+/* Takes over every node that is planned as int8, or with narrow weights, but for the int8 ones of
+ * its convolutional parts. */
 void npu_plan_tokens(npu_conversion *plan);
 
 /* Whether the tensor's channels are worth observing, if there is calibration. */

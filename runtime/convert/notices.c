@@ -50,7 +50,9 @@ void npu_note_conversion(npu_scope *scope, const npu_conversion *plan, npu_strin
         [NPU_IS_EMBEDDING] = "8-bit weights, as an embedding and a head that is tied to it have",
         [NPU_IS_BOTTLENECK] = "8-bit weights, since much depends on the few that narrow a "
                               "normalized tensor to half or less",
-        [NPU_IS_STEM] = "8-bit weights and fp16 activations, as a transformer's convolutions have",
+        [NPU_IS_STEM] = "8-bit weights and fp16 activations, as a transformer's convolutions have "
+                        "unless they are long chains on images",
+        [NPU_IS_CONVOLUTION] = "8-bit weights, as a transformer's convolutions have",
         [NPU_HAS_NO_BLOCKS] = "8-bit weights with a scale a channel, since no block of 16 or more "
                               "divides the input channels",
         [NPU_HAS_SMALLER_BLOCKS] = "a smaller block of weights, which divides the input channels",

@@ -175,18 +175,19 @@ void npu_prepare_plan(npu_scope *scope, npu_prepared *prepared, const gpnpu_inpu
     npu_dtype precision = settings->precision;
     bool narrows = plan && plan->assumptions & NPU_IR_HALVES_FIT;
     bool only_calibrates = !settings->ranges && !(settings->percentile > 0);
-    if (plan && plan->quantizes)
+    bool has_ranges = plan && plan->quantizes;
+    bool has_channels = plan && plan->is_by_token && only_calibrates;
+    if (has_ranges)
         npu_find_ranges(scope, plan, prepared, inputs, options);
-    else if (plan && plan->is_by_token && only_calibrates)
+    if (has_channels)
         npu_observe_channels(scope, prepared, inputs, options);
-    else if (range_option(settings) && precision != NPU_I8 &&
-             !(only_calibrates && (narrows || precision == NPU_F16)))
-        npu_throw(scope, NPU_ERR_INVALID, "%s is for quantizing%s; add --precision int8",
-                  range_option(settings), settings->weight_bits ? " activations" : "");
-    else if (range_option(settings) && !(only_calibrates && narrows))
+    const char *unused = has_ranges || has_channels ? NULL : range_option(settings);
+    if (unused && precision != NPU_I8 && !(only_calibrates && (narrows || precision == NPU_F16)))
+        npu_throw(scope, NPU_ERR_INVALID, "%s is for quantizing%s; add --precision int8", unused,
+                  settings->weight_bits ? " activations" : "");
+    else if (unused && !(only_calibrates && narrows))
         NPU_PUSH(scope, &prepared->notices,
-                 npu_format(scope, "nothing is left to quantize, so %s is not used",
-                            range_option(settings)));
+                 npu_format(scope, "nothing is left to quantize, so %s is not used", unused));
     if (narrows)
         npu_fit_halves(scope, plan, prepared, inputs, options);
     if (plan)

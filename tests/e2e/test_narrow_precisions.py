@@ -117,6 +117,55 @@ def test_int8_gives_a_transformer_with_outliers_what_fixed_ranges_cannot(gpnpu, 
     assert smoothed < without_data < error("--calibration-method", "minmax") / 2
 
 
+def hybrid(g, size=(8, 8), normalizes=True):
+    """Two convolutions, a transformer's layer, and two more."""
+
+    def convolve(x, channels, name):
+        x = g.Conv(x, g.array(16, channels, 3, 3) / 8, g.array(16), pads=[1] * 4, name=name)
+        return g.Mul(x, g.Sigmoid(x))
+
+    x = convolve(convolve(g.input(1, 3, *size), 3, "stem"), 16, "body")
+    x = g.Transpose(g.Reshape(x, [1, 16, -1]), perm=[0, 2, 1])
+    query, key, value = (g.MatMul(x, matrix(g, 16, 128) / 2) for _ in range(3))
+    scores = g.Div(g.MatMul(query, g.Transpose(key, perm=[0, 2, 1])), 16.0)
+    x = g.Add(x, g.MatMul(g.MatMul(g.Softmax(scores, axis=-1), value), matrix(g, 128, 16)))
+    if normalizes:
+        x = g.LayerNormalization(x, g.positive(16), g.array(16))
+    x = g.Reshape(g.Transpose(x, perm=[0, 2, 1]), [1, 16, *size])
+    return convolve(convolve(x, 16, "neck"), 16, "head")
+
+
+def int8_convolutions(report):
+    regions = [r for r in report["regions"] if r["macs"] and r["precision"] == "int8"]
+    return {"stem", "body", "neck", "head"} & {node for r in regions for node in r["nodes"]}
+
+
+@pytest.mark.parametrize("precision", ["int8", "w4a8"])
+def test_the_convolutional_parts_of_a_transformer_get_fixed_ranges(gpnpu, g, save, precision):
+    (expected,) = run_onnxruntime(save(g, hybrid(g)), g.inputs)
+    converted = quantize(gpnpu, "--precision", precision, "--calibration", "samples")
+    assert "ReduceMax" in {node.op_type for node in converted.graph.node}
+    result = gpnpu.run(converted, g.inputs)
+    assert int8_convolutions(result.report) == {"stem", "body", "neck", "head"}
+    assert error_of(result.outputs[0], run_onnxruntime(converted, g.inputs)[0]) < 0.015
+    assert error_of(result.outputs[0], expected) < (0.03 if precision == "int8" else 0.2)
+
+
+@pytest.mark.parametrize(
+    ("form", "expected"),
+    [
+        ({"normalizes": False}, {"stem", "body", "head"}),
+        ({"size": (24, 24)}, set()),
+        ({"size": (1, 64)}, set()),
+    ],
+    ids=["on the residual stream", "with few of the MACs", "on a sequence"],
+)
+def test_other_convolutions_of_a_transformer_stay_fp16(gpnpu, g, save, form, expected):
+    save(g, hybrid(g, **form))
+    report = gpnpu.json("run", "model.onnx", "--no-db", "--timing-only", "--precision", "int8")
+    assert int8_convolutions(report) == expected
+
+
 def test_a_compiled_transformer_serves_any_input_without_calibration(gpnpu, g, save):
     (expected,) = run_onnxruntime(save(g, language_model(g)), g.inputs)
     gpnpu("compile", "model.onnx", "--precision", "int8", "-o", "model.elf")
