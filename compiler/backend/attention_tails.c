@@ -52,8 +52,7 @@ static int64_t cut_of(const npu_ir_graph *graph, const npu_ir_op *op, const npu_
 {
     if (!may_cut(op))
         return 0;
-    uint64_t key = npu_key_with(npu_op_key(NPU_MEMO_TAIL, graph, op, costs->structure),
-                                &costs->structure->ocm_bytes, sizeof costs->structure->ocm_bytes);
+    uint64_t key = npu_op_key(NPU_MEMO_TAIL, graph, op, costs->structure);
     int64_t cut;
     if (!npu_memo_recall(costs->memo, key, &cut, sizeof cut)) {
         cut = find_cut(graph, op, costs->structure);

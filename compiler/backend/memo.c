@@ -93,7 +93,7 @@ uint64_t npu_op_key(npu_memo_question question, const npu_ir_graph *graph, const
                     const npu_structure *structure)
 {
     const int64_t facts[] = {structure->array_size, structure->macs_per_pe, structure->lrm_bytes,
-                             stages_key(op)};
+                             op->kind == NPU_IR_ATTEND ? structure->ocm_bytes : 0, stages_key(op)};
     npu_ir_op plain = *op;
     plain.region = plain.out_zero = 0;
     plain.output = (npu_ir_access){0};

@@ -16,7 +16,8 @@ typedef enum {
 
 npu_memo *npu_memo_new(npu_scope *scope);
 
-/* Keys. They stand for everything but addresses, the OCM's size and the cores. */
+/* Keys. They stand for everything but addresses, the cores and the OCM's size. Attention's has
+ * that size too, since its tiles follow from it. */
 uint64_t npu_kernel_key(npu_memo_question question, const npu_kernel *kernel,
                         const npu_structure *structure);
 uint64_t npu_op_key(npu_memo_question question, const npu_ir_graph *graph, const npu_ir_op *op,
