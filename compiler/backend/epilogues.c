@@ -1,5 +1,6 @@
 #include "compiler/backend/epilogues.h"
 
+#include "base/math.h"
 #include "compiler/backend/expression.h"
 #include "compiler/backend/homes.h"
 #include "compiler/ir/access.h"
@@ -146,6 +147,10 @@ static bool gains(const npu_ir_graph *graph, const npu_ir_op *product, const npu
         return false;
     if (narrows(graph, map))
         return npu_needed_bytes(graph, product, NPU_OUTPUT) > costs->tensor_bytes / 2;
+    /* Where neither factor fits, smaller blocks would load both more often. */
+    if (npu_min(npu_needed_bytes(graph, product, NPU_IR_A),
+                npu_needed_bytes(graph, product, NPU_IR_B)) > costs->structure->ocm_bytes)
+        return false;
     int64_t bus_cycles = (map->input_count + 1) * costs->structure->array_size / NPU_OCM_BANK_BYTES;
     int64_t bytes = 2 * npu_needed_bytes(graph, product, NPU_OUTPUT) +
                     npu_needed_bytes(graph, product, NPU_IR_A);

@@ -221,8 +221,14 @@ static uint64_t digest_of(const npu_stages *stages)
     for (const npu_row_stage *stage = stages->stages; stage < stages->stages + stages->count;
          stage++) {
         const npu_ir_op *op = stage->op;
-        const int facts[] = {(int)op->kind, (int)op->combine, stage->pass,
-                             npu_expr_length(&op->element), npu_expr_length(&op->result)};
+        const int facts[] = {(int)op->kind,
+                             (int)op->combine,
+                             stage->pass,
+                             npu_sums_products(op),
+                             npu_expr_length(&op->element),
+                             npu_expr_length(&op->result),
+                             (int)npu_expr_inputs(&op->element),
+                             (int)npu_expr_inputs(&op->result)};
         digest = XXH3_64bits_withSeed(facts, sizeof facts, digest);
         digest = XXH3_64bits_withSeed(stage->values, sizeof stage->values, digest);
     }
@@ -267,15 +273,39 @@ static bool row_fits_ocm(const chainer *c, const npu_ir_op *op)
     return 2 * bytes <= npu_block_reserve(c->costs->structure);
 }
 
-static double cycles_of(const chainer *c, const npu_ir_op *op)
+static double spilled_bytes(const chainer *c, const npu_ir_op *op)
+{
+    double bytes = 0;
+    for (int i = 0; i < NPU_OPERANDS; i++)
+        if (npu_op_access(op, i) && !c->placement->homes[npu_op_access(op, i)->buffer].in_ocm)
+            bytes += (double)npu_needed_bytes(&c->work->graph, op, i);
+    return bytes;
+}
+
+static double work_of(const chainer *c, const npu_ir_op *op)
 {
     npu_kernel kernel;
     double parts = npu_whole_kernel(&kernel, &c->work->graph, c->placement, op);
     return parts * npu_estimate_kernel(&kernel, c->costs);
 }
 
+/* In blocks of whole rows, two of which fit the OCM that is free at op `o`: few rows leave most of
+ * the array idle. The search for blocks starts from the whole op, so that must be possible too. */
+static double cycles_of(const chainer *c, const npu_ir_op *op, int32_t o)
+{
+    double bytes = spilled_bytes(c, op), blocks = 1;
+    double excess = 2 * bytes / (double)(c->placement->staging_end - c->placement->resident_end[o]);
+    npu_ir_op block = *op;
+    for (int d = 0; d < op->rank - 1 && blocks < excess; d++) {
+        block.extent[d] = npu_max(1, (int64_t)((double)op->extent[d] * blocks / excess));
+        blocks *= (double)op->extent[d] / (double)block.extent[d];
+    }
+    double work = fmax(work_of(c, op), blocks > 1 ? blocks * work_of(c, &block) : 0);
+    return fmax(work, npu_estimate_transfers(c->costs, bytes, 0));
+}
+
 /* INFINITY if it cannot be one op. */
-static double fused_cycles(const chainer *c, chain *whole)
+static double fused_cycles(const chainer *c, chain *whole, int32_t o)
 {
     int loops = 0;
     for (int s = 0; s < whole->stages.count; s++)
@@ -284,7 +314,7 @@ static double fused_cycles(const chainer *c, chain *whole)
         return INFINITY;
     npu_slice fused;
     make_op(&fused, whole);
-    return row_fits_ocm(c, &fused.op) ? cycles_of(c, &fused.op) : INFINITY;
+    return row_fits_ocm(c, &fused.op) ? cycles_of(c, &fused.op, o) : INFINITY;
 }
 
 /* Adds the next op. If it returns false, the chain is of no further use. */
@@ -309,9 +339,9 @@ static bool find_chain(const chainer *c, chain *best, int32_t o)
     chain so_far = {.first = first};
     double apart = 0, best_gain = 0;
     for (int counted = 0; extend(c, &so_far);) {
-        double fused = fused_cycles(c, &so_far);
+        double fused = fused_cycles(c, &so_far, o);
         while (isfinite(fused) && counted < so_far.stages.count)
-            apart += cycles_of(c, first + counted++);
+            apart += cycles_of(c, first + counted++, o);
         if (apart - fused > best_gain) {
             best_gain = apart - fused;
             *best = so_far;

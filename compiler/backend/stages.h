@@ -40,7 +40,7 @@ typedef struct npu_stages {
     /* The order of its float sums, as in generate.h. The strip is 0 if it has none. */
     int sum_lane_bits;
     int64_t sum_strip;
-    uint64_t digest; /* of all that its code depends on */
+    uint64_t digest; /* of all that its estimate depends on */
 } npu_stages;
 
 /* What the stage computes inside its pass's loop, or NULL. */

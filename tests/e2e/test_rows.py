@@ -101,3 +101,34 @@ def test_an_activation_narrows_what_would_not_fit(gpnpu, g, rows, columns, dtype
         y = g.Cast(y, to=TensorProto.FLOAT16)
     run, (expected,) = run_everywhere(gpnpu, g, y)
     (assert_layer_match if dtype == np.int8 else assert_float_match)(run.outputs[0], expected)
+
+
+def test_rows_stay_in_the_lrms_only_if_a_block_has_enough_of_them(gpnpu, g):
+    x = g.Add(g.input(17, 1000), g.input(17, 1000))
+    x = g.Sub(x, g.ReduceLogSumExp(x, [-1]))
+    model = g.model(g.Div(x, g.Sqrt(g.ReduceMean(g.Mul(x, x), [-1]))))
+    small = "--product", "QC-U", "--one-plan", "--lrm-size", "1kB", "--ocm-size"
+    cramped, roomy = (gpnpu.run(model, g.inputs, *small, size) for size in ("128kB", "1MB"))
+    assert cramped.report["metrics"]["cycles"] < 1.25 * roomy.report["metrics"]["cycles"]
+
+
+def test_rows_that_fit_the_lrms_only_as_one_tile(gpnpu, g):
+    model = g.model(g.Softmax(g.Add(g.input(43, 2048), g.input(43, 2048))))
+    small = "--product", "QC-P", "--one-plan", "--lrm-size", "1kB", "--ocm-size", "128kB"
+    run = gpnpu.run(model, g.inputs, *small)
+    assert_float_match(run.outputs[0], run_onnxruntime(model, g.inputs)[0])
+
+
+def test_a_residual_does_not_shrink_the_blocks_of_a_product_that_spills(gpnpu, g):
+    def codes(*shape):
+        return g.DequantizeLinear(g.input(*shape, dtype=np.int8), 2**-5, np.int8(0))
+
+    def bytes_read(y):
+        model = g.model(g.QuantizeLinear(y, 0.25, np.int8(0)))
+        run = gpnpu.run(model, g.inputs, "--product", "QC-P", "--one-plan", "--ocm-size", "64kB")
+        return run.report["metrics"]["ext_rd_bytes"]
+
+    weights = g.DequantizeLinear(g.array(1024, 384, dtype=np.int8), 2**-11)
+    product = g.requantized(g.MatMul(codes(197, 1024), weights), 0.25, np.int8(0))
+    alone = bytes_read(product)
+    assert bytes_read(g.Add(product, codes(197, 384))) < 1.05 * (alone + 2 * 197 * 384)

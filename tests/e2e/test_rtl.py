@@ -11,7 +11,7 @@ import pytest
 
 from device import PROGRAMS, build, needs_clang
 from gpnpu import ChimeraJob
-from support import ROOT, load_arrays
+from support import ROOT, assert_float_match, load_arrays, run_onnxruntime
 
 pytestmark = pytest.mark.skipif(not shutil.which("verilator"), reason="needs Verilator")
 
@@ -224,6 +224,14 @@ def test_a_package_runs_with_its_own_inputs(device, net, tmp_path, monkeypatch):
     expected = load_arrays(package, "output")
     assert expected
     np.testing.assert_equal(load_arrays(tmp_path / "out", "output"), expected)
+
+
+def test_predicated_products_and_rows_that_stay_in_the_lrms(device, g):
+    leaky = g.PRelu(g.Sub(g.input(7, 9), 0.1), g.array(9))
+    model = g.model(leaky, g.Softmax(g.input(20, 37)))
+    run = device.run(model, g.inputs, *SMALLEST, "--rtl")
+    for ours, theirs in zip(run.outputs, run_onnxruntime(model, g.inputs), strict=True):
+        assert_float_match(ours, theirs)
 
 
 def test_a_waveform_has_every_cycle(device, g, save, tmp_path):
