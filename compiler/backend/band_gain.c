@@ -10,7 +10,6 @@ enum { MAX_BANDS = 256, LEAST_ROWS_TO_ROUND = 128, MOST_BANDS_TO_OVERLAP = 16 };
 
 /* Bands do not pack the OCM perfectly, and their rows may have gaps. */
 #define PACKING 1.15
-#define TRAFFIC_WEIGHT 2.0
 /* Traffic of up to this share of an op's time is hidden, and weighs as it would at this rate. */
 #define HIDING_SHARE 0.3
 #define HIDDEN_BYTES_PER_CYCLE 64.0
@@ -46,14 +45,13 @@ static int64_t room_for_bands(const npu_bander *state, const npu_band_run *ops)
     return state->room - held;
 }
 
-/* Traffic weighs more than the time that it takes, since it is what banding is for, and costs most
- * of the energy. But slow memory adds nothing to the weight of what the op's work hides. */
+/* Slow memory adds nothing to the weight of what the op's work hides. */
 static double traffic_cycles(const npu_bander *state, double bytes, double work)
 {
     double time = npu_estimate_transfers(state->costs, bytes, 0);
     double hidden = fmin(time, HIDING_SHARE * work);
     double fastest = bytes * (double)state->costs->structure->num_cores / HIDDEN_BYTES_PER_CYCLE;
-    return TRAFFIC_WEIGHT * fmax(time - hidden, fmin(time, fastest));
+    return NPU_TRAFFIC_WEIGHT * fmax(time - hidden, fmin(time, fastest));
 }
 
 typedef struct {

@@ -6,6 +6,10 @@
 #include "compiler/backend/placement.h"
 #include "hw/bandwidth.h"
 
+/* In choosing bands, traffic weighs more than the time that it takes, since it is what they are
+ * for, and costs most of the energy. */
+#define NPU_TRAFFIC_WEIGHT 2.0
+
 typedef struct {
     const npu_structure *structure;
     const npu_bandwidth *bandwidth;

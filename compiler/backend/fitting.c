@@ -10,9 +10,6 @@ enum { ROUNDS = 2 };
 /* Spills that differ by this part are alike. */
 enum { SAME_SPILL = 1000 };
 
-/* As in gain.c, traffic weighs more than its time. */
-#define TRAFFIC_WEIGHT 2.0
-
 /* Ever more careful: the share of the room that bands count on, and the ops that may work while an
  * input arrives. */
 static const struct {
@@ -34,7 +31,7 @@ static double cycles_of(const placed_work *one, const npu_costs *costs)
     for (size_t b = 0; b < graph->buffers.count; b++)
         if (!one->placement.homes[b].in_ocm)
             bytes += (double)one->placement.homes[b].traffic;
-    return work + TRAFFIC_WEIGHT * npu_estimate_transfers(costs, bytes, 0);
+    return work + NPU_TRAFFIC_WEIGHT * npu_estimate_transfers(costs, bytes, 0);
 }
 
 /* Whether a band's own buffer spills, or one that did not before. */
