@@ -56,21 +56,8 @@ static bool leaves_small_gaps(const npu_placed_op *placed)
     const npu_ir_op *op = placed->op;
     const npu_ir_buffer *buffer = &placed->graph->buffers.items[op->output.buffer];
     /* Other cores may write the gaps of any other kind. */
-    if (buffer->kind != NPU_IR_TEMPORARY)
-        return false;
-    int64_t strides[NPU_IR_MAX_DIMS];
-    unsigned apart = 0;
-    for (int d = 0; d < op->rank; d++) {
-        strides[d] = llabs(npu_ir_stride(&op->output, d));
-        apart |= (unsigned)(op->extent[d] > 1) << d;
-    }
-    int64_t run = npu_ir_take_run(&apart, op->extent, strides, 1);
-    for (; apart; apart &= apart - 1) {
-        int64_t pitch = strides[__builtin_ctz(apart)];
-        if (pitch > run && pitch * npu_dtype_bytes(buffer->type) <= MOST_MERGED_PITCH)
-            return true;
-    }
-    return false;
+    return buffer->kind == NPU_IR_TEMPORARY &&
+           npu_output_runs(op).pitch <= MOST_MERGED_PITCH / npu_dtype_bytes(buffer->type);
 }
 
 bool npu_operand_is_loaded(const npu_placed_op *placed, int operand)

@@ -38,18 +38,6 @@ static int64_t least_ocm_bytes(const npu_core_plan *core)
     return least;
 }
 
-/* What is assembled stays for long, and must leave room for the rest. */
-static const npu_ir_graph *choose_assembly(npu_scope *scope, npu_plan *plan)
-{
-    npu_plan_recipe *recipe = &plan->recipe;
-    if (recipe->assembles == NPU_YES)
-        return plan->graph;
-    int64_t room = plan->costs.tensor_bytes / 2 * recipe->structure.num_cores * recipe->passes;
-    const npu_ir_graph *direct = npu_skip_assembly(scope, plan->graph, room);
-    recipe->assembles = direct == plan->graph ? NPU_UNDECIDED : NPU_NO;
-    return direct;
-}
-
 static void add_op(npu_plan *plan, const npu_op_plan *op)
 {
     plan->busy_cycles += op->cycles;
@@ -68,7 +56,10 @@ npu_plan *npu_plan_make(npu_scope *scope, const npu_ir_graph *graph, const npu_p
     plan->digest = (uint64_t)structure->num_cores;
     npu_check_arithmetic(scope, graph, structure);
     plan->graph = npu_fit_offsets(scope, npu_fit_control_calls(scope, graph, structure), structure);
-    const npu_ir_graph *whole = choose_assembly(scope, plan);
+    /* What is assembled stays for long, and must leave room for the rest. */
+    const npu_ir_graph *whole =
+        npu_skip_assembly(scope, plan->graph, room / 2 * structure->num_cores * recipe->passes,
+                          &plan->recipe.assembles);
     const npu_ir_graph *passes = npu_pass_over_batch(scope, whole, recipe->passes);
     /* Attention is laid out for the samples that it has at once. */
     if (passes != whole) {

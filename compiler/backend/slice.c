@@ -188,6 +188,21 @@ int npu_outermost_of(const npu_ir_op *op, const npu_ir_access *access)
     return outermost;
 }
 
+npu_result_runs npu_output_runs(const npu_ir_op *op)
+{
+    int64_t strides[NPU_IR_MAX_DIMS];
+    unsigned apart = 0;
+    for (int d = 0; d < op->rank; d++) {
+        strides[d] = llabs(npu_ir_stride(&op->output, d));
+        apart |= (unsigned)(op->extent[d] > 1) << d;
+    }
+    npu_result_runs runs = {npu_ir_take_run(&apart, op->extent, strides, 1), INT64_MAX};
+    for (; apart; apart &= apart - 1)
+        if (strides[__builtin_ctz(apart)] > runs.length)
+            runs.pitch = npu_min(runs.pitch, strides[__builtin_ctz(apart)]);
+    return runs;
+}
+
 /* How many indices of the axis the op can take, were they all different. */
 static double indices_taken(const npu_ir_op *op, const npu_ir_access *access, int axis)
 {

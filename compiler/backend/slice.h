@@ -98,6 +98,14 @@ static inline int npu_outermost_dim(const npu_ir_op *op)
     return npu_outermost_of(op, &op->output);
 }
 
+/* An op's results lie side by side in runs of `length` elements, which start `pitch` apart at the
+ * least. That is INT64_MAX if there is one run. */
+typedef struct {
+    int64_t length, pitch;
+} npu_result_runs;
+
+npu_result_runs npu_output_runs(const npu_ir_op *op);
+
 /* The bytes of an operand that the op needs, each counted once. */
 int64_t npu_needed_bytes(const npu_ir_graph *graph, const npu_ir_op *op, int operand);
 

@@ -36,10 +36,31 @@ static const npu_ir_graph *without_copy(npu_scope *scope, const npu_ir_graph *gr
     return npu_copy(scope, &direct.graph, 1, sizeof direct.graph);
 }
 
-const npu_ir_graph *npu_skip_assembly(npu_scope *scope, const npu_ir_graph *graph, int64_t room)
+/* Assembled in external memory, it would go out, come back and go out again. Written directly, each
+ * run of results takes whole requests. */
+static bool is_cheaper_directly(const npu_ir_graph *graph, const npu_ir_op *copy)
 {
-    for (size_t o = graph->ops.count; o-- > 0;)
-        if (copies_out_whole(graph, &graph->ops.items[o], room))
+    enum { TRIPS = 3 };
+    const npu_ir_buffer *buffer = &graph->buffers.items[copy->output.buffer];
+    int64_t element = npu_dtype_bytes(buffer->type);
+    double direct = 0;
+    for (const npu_ir_op *op = graph->ops.items; op < copy; op++)
+        if (op->output.buffer == copy->inputs->buffer)
+            direct += (double)npu_needed_bytes(graph, op, NPU_OUTPUT) *
+                      (1 + NPU_EXT_REQUEST_BYTES / (double)(npu_output_runs(op).length * element));
+    return direct < (double)(TRIPS * buffer->count * element);
+}
+
+const npu_ir_graph *npu_skip_assembly(npu_scope *scope, const npu_ir_graph *graph, int64_t room,
+                                      npu_decision *assembles)
+{
+    for (size_t o = graph->ops.count; o-- > 0;) {
+        if (!copies_out_whole(graph, &graph->ops.items[o], room))
+            continue;
+        if (*assembles == NPU_UNDECIDED)
+            *assembles = is_cheaper_directly(graph, &graph->ops.items[o]) ? NPU_NO : NPU_YES;
+        if (*assembles == NPU_NO)
             graph = without_copy(scope, graph, o);
+    }
     return graph;
 }

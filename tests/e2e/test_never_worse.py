@@ -155,6 +155,13 @@ def test_an_output_in_parts_is_assembled_where_that_gains(gpnpu, g, tmp_path):
     assert max(sizes) < 1.15 * min(sizes)
 
 
+def test_the_first_plan_does_not_write_an_output_an_element_at_a_time(gpnpu, g, tmp_path):
+    x = g.input(1, 30000, 1)
+    onnx.save(g.model(g.Concat(g.Relu(x), g.Abs(x), g.Neg(x), axis=2)), tmp_path / "m.onnx")
+    first, chosen = (cycles(gpnpu, "m.onnx", *SLOW, *more) for more in (["--one-plan"], []))
+    assert first < 1.1 * chosen
+
+
 def test_a_long_sum_for_each_channel_loads_its_tensor_once(gpnpu, g):
     x = g.Conv(g.input(1, 2, 120, 128), g.array(12, 2, 1, 1))
     model = g.model(g.GlobalAveragePool(g.Abs(x)), g.GlobalMaxPool(x))
