@@ -22,6 +22,7 @@ libnpu_la_SOURCES += base/path.c base/path.h
 libnpu_la_SOURCES += base/processors.h
 libnpu_la_SOURCES += base/sanitizer.h
 libnpu_la_SOURCES += base/scope.c base/scope.h
+libnpu_la_SOURCES += base/scratch.c base/scratch.h
 libnpu_la_SOURCES += base/simd.c base/simd.h
 libnpu_la_SOURCES += base/tensor.h
 libnpu_la_SOURCES += base/text.c base/text.h

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/math.h"
+#include "base/scratch.h"
 #include "compiler/backend/call.h"
 #include "compiler/backend/control_call.h"
 #include "compiler/backend/dependence.h"
@@ -129,12 +130,20 @@ npu_program *npu_backend_emit(npu_scope *scope, npu_plan *plan, const npu_hw *hw
     const npu_backend_options *options = &plan->options;
     const npu_ir_graph *graph = plan->graph;
     npu_plan_schedule(scope, plan);
+    npu_scratch checks = npu_scratch_begin(scope);
     npu_check_plans(scope, plan->cores, structure);
+    npu_scratch_end(checks);
+    npu_scratch drafts = npu_scratch_begin(scope);
     npu_emitter *emitter = NPU_NEW(scope, npu_emitter, 1);
     emitter->scope = scope;
     emitter->structure = structure;
     emitter->memo = plan->costs.memo;
     emit_cores(emitter, plan->cores, options->steady_state);
+    npu_scratch_leave(drafts);
+    NPU_COPY_ITEMS(scope, &emitter->code);
+    NPU_COPY_ITEMS(scope, &emitter->descriptors.words);
+    NPU_COPY_ITEMS(scope, &emitter->variables.words);
+    NPU_COPY_ITEMS(scope, &emitter->trap_sites);
 
     const npu_placement *common = &plan->cores->placement;
     npu_program_info info = npu_summarize(scope, plan, hw);
@@ -157,6 +166,7 @@ npu_program *npu_backend_emit(npu_scope *scope, npu_plan *plan, const npu_hw *hw
                   emitter->trap_sites.count},
     };
     add_segments(program, emitter, graph, common, plan->spill_bytes);
+    npu_scratch_end(drafts);
     npu_add_images(scope, program, graph);
     npu_add_control_memory(scope, program, graph);
     return program;

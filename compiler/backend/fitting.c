@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/math.h"
+#include "base/scratch.h"
 #include "compiler/backend/banding.h"
 
 /* The first round cuts a batch into samples, and the second a sample into rows. */
@@ -71,10 +72,26 @@ static bool band_once(npu_scope *scope, placed_work *best, const npu_costs *cost
     return has_gained;
 }
 
+static placed_work copy_of(npu_scope *scope, placed_work one)
+{
+    npu_ir_graph *graph = &one.work.graph;
+    NPU_COPY_ITEMS(scope, &graph->buffers);
+    NPU_COPY_ITEMS(scope, &graph->ops);
+    NPU_COPY_ITEMS(scope, &one.work.epochs);
+    for (npu_ir_op *op = graph->ops.items; op < NPU_END(graph->ops); op++)
+        op->inputs = npu_copy(scope, op->inputs, (size_t)op->input_count, sizeof *op->inputs);
+    npu_placement *placed = &one.placement;
+    placed->homes = npu_copy(scope, placed->homes, graph->buffers.count, sizeof *placed->homes);
+    placed->resident_end =
+        npu_copy(scope, placed->resident_end, graph->ops.count, sizeof *placed->resident_end);
+    return one;
+}
+
 void npu_fit_by_bands(npu_scope *scope, npu_workload *work, npu_placement *placement,
                       const npu_costs *costs, uint64_t spill_offset, npu_overlaps *overlaps)
 {
     placed_work best = {*work, *placement};
+    npu_scratch tries = npu_scratch_begin(scope);
     int round = 0;
     while (round < ROUNDS &&
            band_once(scope, &best, costs, spill_offset, round ? NULL : overlaps, false))
@@ -82,6 +99,10 @@ void npu_fit_by_bands(npu_scope *scope, npu_workload *work, npu_placement *place
     /* Where bands spare no spill, they may still hide the wait for an input. */
     if (!round && overlaps && placement->spill_traffic)
         band_once(scope, &best, costs, spill_offset, overlaps, true);
+    npu_scratch_leave(tries);
+    if (best.placement.homes != placement->homes)
+        best = copy_of(scope, best);
+    npu_scratch_end(tries);
     *work = best.work;
     *placement = best.placement;
 }

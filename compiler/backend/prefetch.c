@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/math.h"
+#include "base/scratch.h"
 #include "compiler/backend/estimate.h"
 
 enum { WINDOW = 2 * NPU_DMA_QUEUE, MIN_PIECE_BYTES = 8192 };
@@ -165,7 +166,12 @@ npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_c
 {
     npu_block_task *tasks = schedule->tasks.items;
     int64_t count = (int64_t)schedule->tasks.count;
+    /* Each load has a last piece, and each task issues at most one other. */
+    npu_issues room = {.capacity = schedule->loads.count + schedule->tasks.count};
+    room.items = NPU_NEW(scope, npu_load_issue, room.capacity);
+    npu_scratch scratch = npu_scratch_begin(scope);
     orderer state = {.scope = scope,
+                     .issues = room,
                      .loads = schedule->loads.items,
                      .load_count = schedule->loads.count,
                      .slices_issued = NPU_NEW(scope, int64_t, schedule->loads.count),
@@ -183,6 +189,8 @@ npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_c
     state.is_urgent = CAUTION * traffic > state.arrived[count];
 
     pace_loads(&state, schedule, costs);
+
+    npu_scratch_leave(scratch);
 
     size_t next = 0;
     find_attention(&state, schedule, -1, costs);
@@ -212,5 +220,6 @@ npu_issues npu_order_loads(npu_scope *scope, npu_schedule *schedule, const npu_c
         ahead += state.ahead[t];
         tasks[t].ocm_bytes += ahead;
     }
+    npu_scratch_end(scratch);
     return state.issues;
 }

@@ -1,6 +1,9 @@
 #include "compiler/backend/schedule.h"
 
+#include <assert.h>
+
 #include "base/math.h"
+#include "base/scratch.h"
 #include "compiler/backend/call.h"
 #include "compiler/backend/early_end.h"
 #include "compiler/backend/ring.h"
@@ -357,12 +360,32 @@ static void schedule_op(scheduler *state, int32_t index, const npu_op_plan *plan
         npu_skyline_set(&state->skyline, local, task.local_bytes, current(state) + 1);
 }
 
+/* With room for all that it may get, since a list that grows leaves its old copies behind. */
+static npu_schedule empty_schedule(npu_scope *scope, const npu_ir_graph *graph,
+                                   const npu_placement *placement, const npu_op_plan *plans)
+{
+    npu_schedule schedule = {0};
+    for (size_t o = 0; o < graph->ops.count; o++) {
+        npu_placed_op placed = {graph, placement, &graph->ops.items[o], plans[o].route};
+        schedule.tasks.capacity += (size_t)plans[o].blocks;
+        for (int i = 0; i < NPU_OPERANDS; i++)
+            if (npu_operand_is_staged(&placed, i) && npu_operand_is_loaded(&placed, i))
+                schedule.loads.capacity += (size_t)plans[o].blocks;
+    }
+    schedule.tasks.items = NPU_NEW(scope, npu_block_task, schedule.tasks.capacity);
+    schedule.loads.items = NPU_NEW(scope, npu_load, schedule.loads.capacity);
+    return schedule;
+}
+
 npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
                                const npu_placement *placement, const npu_op_plan *plans,
                                const npu_costs *costs, bool prefetch)
 {
     const npu_structure *structure = costs->structure;
+    npu_schedule empty = empty_schedule(scope, &work->graph, placement, plans);
+    npu_scratch scratch = npu_scratch_begin(scope);
     scheduler state = {.scope = scope,
+                       .schedule = empty,
                        .work = work,
                        .placed = {&work->graph, placement, NULL, NPU_STAGED},
                        .structure = structure,
@@ -371,10 +394,11 @@ npu_schedule npu_make_schedule(npu_scope *scope, const npu_workload *work,
                        .early_end = npu_ops_before_early_end(&work->graph),
                        .skyline = npu_skyline_start(scope, placement->staging_end),
                        .written_before = NPU_NEW(scope, int64_t, work->graph.buffers.count)};
-    state.schedule.tasks.capacity = (size_t)state.clock.task_count;
-    state.schedule.tasks.items = NPU_NEW(scope, npu_block_task, state.schedule.tasks.capacity);
     for (int32_t o = 0; o < (int32_t)work->graph.ops.count; o++)
         schedule_op(&state, o, &plans[o]);
+    assert(state.schedule.tasks.items == empty.tasks.items &&
+           state.schedule.loads.items == empty.loads.items);
+    npu_scratch_end(scratch);
     int64_t in_use = structure->ocm_bytes - placement->staging_end;
     state.schedule.ocm_end += in_use;
     for (size_t t = 0; t < state.schedule.tasks.count; t++) {

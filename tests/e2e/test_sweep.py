@@ -17,7 +17,7 @@ import pytest
 from onnx import helper
 
 from small_models import save_convnet, save_model
-from support import ROOT
+from support import ROOT, run_within
 from test_cli_store import count_whole_runs, query
 
 GRID = ["--array-size", "4:16:x2", "--ocm-size", "1,2", "--ext-rd-bw", "1:7:+3"]
@@ -321,3 +321,10 @@ def test_points_that_share_their_plans_get_back_the_regions_of_their_own_runs(gp
         regions[tag] = {run["point_key"]: run["regions"] for run in runs}
     assert len(regions["stored"]) == 8
     assert regions["restored"] == regions["stored"]
+
+
+@pytest.mark.unsanitized
+def test_the_plans_that_points_share_keep_no_scratch(gpnpu):
+    words = ["zoo:yolov5n", "--ocm-size=256kB", "--ext-bw=8,16", "--jobs=1", "--no-db"]
+    done = run_within(gpnpu, 150, "sweep", *words)
+    assert done.returncode == 0, done.stderr
