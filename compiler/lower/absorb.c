@@ -127,8 +127,9 @@ static bool read_scales(chain *c)
     npu_epilogue *e = &c->epilogue;
     const npu_ir_op *op = &c->step->op;
     if (c->has_unread_scales && e->is_integer) {
-        e->scale = npu_epilogue_table(c->l, e, 0);
-        c->has_unread_scales = !npu_epilogue_read(c->l, e->scale, e, op, &op->inputs[NPU_IR_SCALE]);
+        double *scale = npu_epilogue_table(c->l, e, 0);
+        e->scale = scale;
+        c->has_unread_scales = !npu_epilogue_read(c->l, scale, e, op, &op->inputs[NPU_IR_SCALE]);
     }
     return !c->has_unread_scales;
 }
@@ -154,13 +155,13 @@ static bool append(chain *c, int kind, const npu_term *operand)
     if (!bias || !read_scales(c))
         return false;
     /* Into fresh tables, since the chain may yet fail. */
-    double *scale = scales ? npu_epilogue_table(c->l, e, 0) : e->scale;
+    double *scale = scales ? npu_epilogue_table(c->l, e, 0) : NULL;
     for (int64_t i = 0; i < e->channels; i++) {
         if (scales)
             scale[i] = combine(kind, e->scale[i], bias[i]);
         bias[i] = combine(kind, e->bias[i], bias[i]);
     }
-    e->scale = scale;
+    e->scale = scales ? scale : e->scale;
     e->bias = bias;
     return true;
 }
@@ -209,20 +210,20 @@ static void shrink_biases(npu_lowering *l, npu_epilogue *e, npu_dtype codes)
 {
     double most = floor(INT32_MAX - e->largest_sum) - 1;
     double steps = (double)(npu_dtype_max(codes) - npu_dtype_min(codes));
-    const double *given = e->scale;
+    double *scales = NULL, *biases = NULL;
     for (int64_t i = 0; e->is_integer && most > e->largest_sum && i < e->channels; i++) {
         double addend = npu_epilogue_addend(e, i), scale = fabs(e->scale[i]);
         if (!(fabs(addend) > most && isfinite(addend)))
             continue;
-        if (e->scale == given) {
-            e->scale = npu_copy(l->scope, e->scale, (size_t)e->channels, sizeof *e->scale);
-            e->bias = npu_copy(l->scope, e->bias, (size_t)e->channels, sizeof *e->bias);
+        if (!scales) {
+            e->scale = scales = npu_copy(l->scope, e->scale, (size_t)e->channels, sizeof *e->scale);
+            e->bias = biases = npu_copy(l->scope, e->bias, (size_t)e->channels, sizeof *e->bias);
         }
         double excess = fabs(addend) / most;
         if ((most - e->largest_sum) * scale > steps)
-            e->bias[i] /= excess;
+            biases[i] /= excess;
         else if (e->largest_sum * scale * (excess - 1) <= 0.125)
-            e->scale[i] *= excess;
+            scales[i] *= excess;
     }
 }
 

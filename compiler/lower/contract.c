@@ -36,8 +36,8 @@ static npu_epilogue plain_epilogue(npu_lowering *l, const npu_contraction *c)
         e.channel_dims = 0;
         e.channels = 1;
     }
-    e.scale = npu_epilogue_table(l, &e, 1);
-    e.bias = npu_epilogue_table(l, &e, 0);
+    e.scale = npu_epilogue_uniform(l, &e, 1);
+    e.bias = npu_epilogue_uniform(l, &e, 0);
     return e;
 }
 
@@ -170,7 +170,7 @@ static void contract_in_parts(npu_lowering *l, const npu_contraction *c, const n
     const npu_ir_op *op = &c->loops;
     long_contraction whole = {.unscaled = *e,
                               .largest_product = e->largest_sum / npu_contraction_depth(op)};
-    whole.unscaled.scale = npu_epilogue_table(l, e, 1);
+    whole.unscaled.scale = npu_epilogue_uniform(l, e, 1);
     memcpy(whole.to_result.origin, c->walk.origin, sizeof c->walk.origin);
     for (int d = 0; d < op->rank; d++) {
         if (op->role[d] == NPU_IR_REDUCED_DIM || op->extent[d] == 1)

@@ -10,6 +10,18 @@ double *npu_epilogue_table(npu_lowering *l, const npu_epilogue *epilogue, double
     return table;
 }
 
+const double *npu_epilogue_uniform(npu_lowering *l, const npu_epilogue *epilogue, double number)
+{
+    if (number != 0 && number != 1)
+        return npu_epilogue_table(l, epilogue, number);
+    __typeof__(l->ones) *shared = number == 1 ? &l->ones : &l->zeros;
+    if (shared->count < (size_t)epilogue->channels) {
+        shared->items = npu_epilogue_table(l, epilogue, number);
+        shared->count = shared->capacity = (size_t)epilogue->channels;
+    }
+    return shared->items;
+}
+
 static bool is_uniform(const double *numbers, int64_t count)
 {
     for (int64_t i = 1; i < count; i++)
@@ -45,6 +57,16 @@ static void add_table(npu_lowering *l, npu_step *step, int input, npu_dtype type
     step->op.inputs[input] = npu_access_of(l, table->term->view, &shape, &walk);
 }
 
+static void add_bias(npu_lowering *l, npu_step *step)
+{
+    const npu_epilogue *e = step->epilogue;
+    double *addends = npu_epilogue_table(l, e, 0);
+    for (int64_t i = 0; i < e->channels; i++)
+        addends[i] = npu_epilogue_addend(e, i);
+    if (addends[0] != 0 || !is_uniform(addends, e->channels))
+        add_table(l, step, NPU_IR_BIAS, e->is_integer ? NPU_I32 : NPU_F32, addends);
+}
+
 void npu_epilogue_finish(npu_lowering *l, npu_step *step)
 {
     npu_epilogue *e = step->epilogue;
@@ -53,11 +75,8 @@ void npu_epilogue_finish(npu_lowering *l, npu_step *step)
     npu_ir_contraction *c = &step->op.contraction;
     c->min = (float)e->min;
     c->max = (float)e->max;
-    double *addends = npu_epilogue_table(l, e, 0);
-    for (int64_t i = 0; i < e->channels; i++)
-        addends[i] = npu_epilogue_addend(e, i);
-    if (addends[0] != 0 || !is_uniform(addends, e->channels))
-        add_table(l, step, NPU_IR_BIAS, e->is_integer ? NPU_I32 : NPU_F32, addends);
+    if (e->bias[0] != 0 || !is_uniform(e->bias, e->channels))
+        add_bias(l, step);
     c->scale = 1;
     if (is_uniform(e->scale, e->channels))
         c->scale = (float)e->scale[0];

@@ -9,7 +9,7 @@ struct npu_epilogue {
     unsigned channel_dims;
     int64_t channels;
     bool is_integer;
-    double *scale, *bias;
+    const double *scale, *bias;
     double min, max;
     double *b_zero;     /* NULL unless B has one for each channel */
     double largest_sum; /* in magnitude, that integer codes can give */
@@ -17,6 +17,8 @@ struct npu_epilogue {
 
 /* `channels` copies of a number. */
 double *npu_epilogue_table(npu_lowering *l, const npu_epilogue *epilogue, double number);
+/* The same, but perhaps shared with other epilogues. */
+const double *npu_epilogue_uniform(npu_lowering *l, const npu_epilogue *epilogue, double number);
 
 /* The bias as the IR adds it: before the scale. */
 static inline double npu_epilogue_addend(const npu_epilogue *epilogue, int64_t channel)

@@ -231,7 +231,7 @@ static const char *take_blocks(choice *h)
     own->scale_type = add_block_table(h, NPU_IR_B_SCALE, h->b.scale);
     if (h->b.zero->view)
         add_block_table(h, NPU_IR_B_ZERO, h->b.zero);
-    h->e.scale = npu_epilogue_table(h->l, &h->e, h->a_scale);
+    h->e.scale = npu_epilogue_uniform(h->l, &h->e, h->a_scale);
     return NULL;
 }
 
@@ -277,9 +277,15 @@ static bool take_scales(choice *h)
 {
     npu_lowering *l = h->l;
     npu_contraction *c = &h->c;
-    if (!h->b.scale->view || c->copies_inputs || h->e.largest_sum > INT32_MAX) {
-        double *scales = h->e.scale = read_by_channel(h, h->b.scale);
-        /* Rounded as a quantizer rounds the scale that it gives the bias. */
+    double number;
+    /* These are rounded as a quantizer rounds the scale that it gives the bias. */
+    if (npu_term_is_number(h->b.scale, &number)) {
+        h->e.scale = npu_epilogue_uniform(l, &h->e, (float)(h->a_scale * number));
+        return true;
+    }
+    if (c->copies_inputs || h->e.largest_sum > INT32_MAX) {
+        double *scales = read_by_channel(h, h->b.scale);
+        h->e.scale = scales;
         for (int64_t i = 0; scales && i < h->e.channels; i++)
             scales[i] = (float)(h->a_scale * scales[i]);
         return scales;

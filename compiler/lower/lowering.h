@@ -99,8 +99,9 @@ typedef struct {
     NPU_VEC(npu_widening) widenings;
     uint64_t visit; /* marks the terms that a traversal has seen */
     npu_term_list flattened;
-    npu_body *body; /* that is being lowered, or NULL */
-    bool keeps_all; /* even results that nothing uses yet */
+    NPU_VEC(double) zeros, ones; /* that epilogues share */
+    npu_body *body;              /* that is being lowered, or NULL */
+    bool keeps_all;              /* even results that nothing uses yet */
 
     /* The node being lowered. Its lists go on with NULL, as far as any operator looks. */
     npu_node *node;
