@@ -140,3 +140,16 @@ def test_the_wheel_works_outside_the_checkout(command, tmp_path):
     assert len(list(tmp_path.glob("*.svg"))) == 3
     assert "Usage: gpnpu cc" in output(prefix / "bin/aipuocc", "-h", PYTHONPATH=packages)
     assert next(prefix.rglob("gpnpu_device.h")).is_file()
+
+
+def test_heavy_modules_are_imported_only_on_use():
+    script = """
+import sys, gpnpu
+assert "numpy" not in sys.modules
+from gpnpu import *
+from gpnpu.aipu import get_range, script as S
+assert get_range(S.fp16) == (-65504, 65504) and "ml_dtypes" not in sys.modules
+assert get_range(S.bf16)[1] == 255 * 2.0**120
+assert get_range(S.fp32)[1] == (2**24 - 1) * 2.0**104
+"""
+    subprocess.run([sys.executable, "-Werror", "-c", script], cwd=ROOT / "python", check=True)

@@ -1,10 +1,10 @@
 """The language's types, and the type that an operator gives."""
 
 import functools
+import importlib
 import re
 from typing import Self
 
-import ml_dtypes
 import numpy as np
 
 from ..errors import InvalidInputError
@@ -49,6 +49,9 @@ class DataType(str):
             )
         if int(lanes) > MOST_LANES:
             raise InvalidInputError(f"{text} has more than {MOST_LANES} lanes; use a loop")
+        if kind == "bfloat":
+            # It teaches numpy this type, and takes several times as long to import.
+            importlib.import_module("ml_dtypes")
         self = super().__new__(cls, kind + bits + (f"x{lanes}" if lanes != "1" else ""))
         self.kind, self.bits, self.lanes = kind, int(bits or 8), int(lanes)
         return self
@@ -112,7 +115,7 @@ def get_range(dtype: object) -> tuple[float, float]:
         return 0, 1
     if element.is_integer:
         return int(np.iinfo(element).min), int(np.iinfo(element).max)
-    greatest = float(ml_dtypes.finfo(np.dtype(element)).max)  # type: ignore[no-untyped-call]
+    greatest = float(np.nextafter(np.array(np.inf, element), np.array(0, element)))
     return -greatest, greatest
 
 
