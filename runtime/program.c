@@ -85,6 +85,7 @@ static void choose(npu_scope *scope, gpnpu_program *program, const gpnpu_options
     program->events = choice.events;
     program->verdict = choice.verdict;
     program->forecast = choice.forecast;
+    program->recipe = choice.recipe;
     npu_ir_describe_skipped(scope, &program->timed.info, program->skipped);
 }
 

@@ -43,9 +43,10 @@ struct gpnpu_program {
     npu_shared_graph *shared;   /* that `graph` comes from; or NULL */
     npu_program timed;          /* enough for a timing-only run */
     npu_candidates *candidates; /* of which that is the best; NULL without `graph` */
-    npu_event_cache *events;    /* these three are as in npu_choice */
+    npu_event_cache *events;    /* these four are as in npu_choice */
     const npu_execution *verdict;
     double forecast;
+    const npu_plan_recipe *recipe;
     npu_sources sources;
     npu_mapped_files files; /* that its weights are made from, if they are large */
     /* A generation has no code of its own, and calls its phases. Its trace has none. */

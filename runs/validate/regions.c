@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "compiler/backend/backend.h"
+#include "compiler/backend/memo.h"
+#include "compiler/backend/plan.h"
 #include "compiler/ir/access.h"
 #include "compiler/ir/body.h"
 #include "compiler/ir/call.h"
@@ -91,7 +93,10 @@ static const npu_tensor *run_probed(npu_scope *scope, const npu_validator *v,
                                     const gpnpu_program *program, npu_ir_graph *graph)
 {
     npu_backend_options options = {!program->timed.prefetch, program->timed.info.steady_state};
-    npu_program *whole = npu_backend_compile(scope, graph, &program->hw, &options);
+    /* As near as can be to the plan whose outputs are compared. An executable keeps no recipe. */
+    npu_plan_recipe recipe = program->recipe ? *program->recipe : npu_full_recipe(&program->hw);
+    npu_program *whole = npu_backend_emit(
+        scope, npu_plan_make(scope, graph, &recipe, &options, npu_memo_new(scope)), &program->hw);
     npu_backend_attach_weights(scope, whole, graph);
     gpnpu_program probed = {.model = program->model,
                             .hw = program->hw,

@@ -317,7 +317,7 @@ npu_choice npu_choose_plan(npu_scope *scope, npu_candidates *all, const npu_hw *
     hold_contest(scope, c, !options->one_plan && !calls_kernels(all->graph));
     npu_choice choice = {*c->best.candidate->program,
                          c->court.keeps_events ? &c->best.candidate->events : NULL, c->best.verdict,
-                         c->best.tried->forecast};
+                         c->best.tried->forecast, &c->best.candidate->recipe};
     choice.program.info.hw = *hw;
     return choice;
 }

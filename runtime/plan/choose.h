@@ -12,6 +12,7 @@ typedef struct {
     /* Such a run, with the default seed, if it took one to choose; else NULL. */
     const npu_execution *verdict;
     double forecast; /* of its cycles */
+    const npu_plan_recipe *recipe;
 } npu_choice;
 
 /* Of `options`, only `one_plan` and a generation's stage bear on the result. */
