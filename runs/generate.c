@@ -55,18 +55,22 @@ static int64_t past_length(const driver *d)
     return npu_min(d->index * generation->chunk, generation->prompt_tokens - generation->chunk);
 }
 
-/* A call tells how many of its regions are done, and the caller hears of tokens. */
+/* A call tells how many of its regions are done, and the caller hears of tokens. Sampled calls come
+ * out of order, so those count that the tally has. */
 static void note_progress(void *user, const gpnpu_progress *call)
 {
     const driver *d = user;
-    if (d->phase == NPU_DECODE)
-        npu_report_progress(d->asked->options, "decoding", (uint64_t)d->index + 1,
+    int64_t prompt = d->generation->prompt_tokens, past = npu_tally_context(d->result.tally);
+    if (d->phase == NPU_DECODE) {
+        npu_report_progress(d->asked->options, "decoding", (uint64_t)(past - prompt + 1),
                             (uint64_t)d->step_count, "tokens");
-    else
-        npu_report_progress(d->asked->options, "prefilling",
-                            (uint64_t)past_length(d) +
-                                (uint64_t)call_tokens(d) * call->done / call->total,
-                            (uint64_t)d->generation->prompt_tokens, "tokens");
+        return;
+    }
+    past = npu_min(past, past_length(d));
+    uint64_t part =
+        past == past_length(d) ? (uint64_t)call_tokens(d) * call->done / call->total : 0;
+    npu_report_progress(d->asked->options, "prefilling", (uint64_t)past + part, (uint64_t)prompt,
+                        "tokens");
 }
 
 /* ---- One call ---- */

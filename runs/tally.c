@@ -234,6 +234,11 @@ void npu_tally_add_between(npu_scope *scope, npu_tally *tally, const npu_call *b
                     count_between(a->roofline_cycles, b->roofline_cycles, i, count)});
 }
 
+int64_t npu_tally_context(const npu_tally *tally)
+{
+    return tally->step_count ? (int64_t)tally->steps[tally->step_count - 1].context : 0;
+}
+
 static void close_timeline(npu_scope *scope, npu_tally *tally)
 {
     npu_profile *sum = &tally->sum;

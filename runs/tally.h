@@ -29,6 +29,9 @@ void npu_tally_add(npu_scope *scope, npu_tally *tally, const npu_call *call);
 void npu_tally_add_between(npu_scope *scope, npu_tally *tally, const npu_call *before,
                            const npu_call *after, int64_t count);
 
+/* The tokens in the cache after the calls that have been added. */
+int64_t npu_tally_context(const npu_tally *tally);
+
 /* Works out every figure of a record that has been begun. */
 void npu_tally_measure(npu_scope *scope, npu_tally *tally, npu_record *record,
                        const npu_coefficients *coefficients);

@@ -107,8 +107,13 @@ bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
     if (gain <= 0)
         return false;
     npu_band_run *starting = NPU_NEW(scope, npu_band_run, work->graph.ops.count);
-    for (int32_t end = (int32_t)work->graph.ops.count; end > 0; end = ending[end].first)
+    int64_t added = 0;
+    for (int32_t end = (int32_t)work->graph.ops.count; end > 0; end = ending[end].first) {
         starting[ending[end].first] = ending[end];
+        added += (ending[end].bands - 1) * (end - ending[end].first);
+    }
+    if (added > NPU_MOST_ADDED_OPS)
+        return false;
 
     *banded = npu_workload_start(scope, &work->graph);
     banded->barriers = work->barriers;

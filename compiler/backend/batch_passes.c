@@ -116,6 +116,9 @@ const npu_ir_graph *npu_pass_over_batch(npu_scope *scope, const npu_ir_graph *gr
     npu_range run = longest_run(&all);
     if (npu_range_is_empty(run))
         return graph;
+    if (passes - 1 > NPU_MOST_ADDED_OPS / (run.end - run.begin))
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "passes over the batch would add more than %d ops",
+                  NPU_MOST_ADDED_OPS);
     const bool *is_inner = find_inner(scope, &all, run);
     const npu_ir_op *ops = graph->ops.items;
     npu_workload work = npu_workload_start(scope, graph);

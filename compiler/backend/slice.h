@@ -15,6 +15,9 @@ static inline bool npu_is_output(const npu_ir_op *op, int operand)
     return operand == NPU_OUTPUT || (operand == NPU_SECOND_OUTPUT && op->stages);
 }
 
+/* The most ops that bands, or passes over a batch, may add. Each takes kilobytes of the host. */
+enum { NPU_MOST_ADDED_OPS = 1 << 17 };
+
 /* An op with room for its own accesses. It must not be moved. */
 typedef struct {
     npu_ir_op op;

@@ -146,6 +146,40 @@ static _Noreturn void refuse_pass(npu_opening *o, int64_t pass)
     NPU_UNSUPPORTED(o, "it must be unrolled, and has more than %d passes", MAX_UNROLLED_PASSES);
 }
 
+/* Whether the body's condition is the one that it is given, or a constant. */
+static bool never_ends_early(const npu_node *node)
+{
+    const npu_graph *body = NPU_ATTR(node, "body", GRAPH)->graph;
+    const npu_edge *from = body->outputs.items[0];
+    while (from && from->producer &&
+           (npu_node_is(from->producer, "Identity") || npu_node_is(from->producer, "Cast")))
+        from = npu_node_optional(from->producer, 0);
+    return !npu_node_optional(node, 1) || from == body->inputs.items[1] ||
+           (from &&
+            (from->is_weight || (from->producer && npu_node_is(from->producer, "Constant"))));
+}
+
+/* What the passes of a loop have copied so far. */
+typedef struct {
+    size_t before, in_first;
+} node_tally;
+
+/* Where many nodes have gone to equal passes, the rest are taken to be like them. */
+static void check_growth(npu_opening *o, node_tally *tally, int64_t done, int64_t trips)
+{
+    enum { TELLING_NODES = NPU_MAX_NODES / 16 };
+    size_t copied = o->c->copied_nodes - tally->before;
+    tally->in_first = done == 1 ? copied : tally->in_first;
+    if (done < 2 || copied < TELLING_NODES || copied != tally->in_first * (size_t)done ||
+        trips <= (int64_t)(NPU_MAX_NODES / tally->in_first) || !never_ends_early(o->node))
+        return;
+    o->has_failed = true;
+    NPU_UNSUPPORTED(o,
+                    "it must be unrolled, to %zu nodes in each of %" PRId64
+                    " passes; the limit is %d nodes in all",
+                    tally->in_first, trips, NPU_MAX_NODES);
+}
+
 static void unroll_loop(npu_opening *o)
 {
     const npu_node *node = o->node;
@@ -153,12 +187,14 @@ static void unroll_loop(npu_opening *o)
     npu_edge *condition = npu_node_optional(node, 1);
     npu_edges carried = first_values(node);
     npu_edges *rows = NPU_NEW(o->scope, npu_edges, node->outputs.count);
+    node_tally tally = {.before = o->c->copied_nodes};
     for (int64_t pass = 0; pass < trips && (!condition || holds(condition)); pass++) {
         if (pass == MAX_UNROLLED_PASSES)
             refuse_pass(o, pass);
         npu_edges results = copy_loop_body(o, npu_opening_int(o, pass), carried);
         if (!npu_opening_infer(o))
             refuse_pass(o, pass);
+        check_growth(o, &tally, pass + 1, trips);
         condition = condition ? results.items[0] : NULL;
         carried = edges_from(results, 1, 1 + carried.count);
         for (size_t i = carried.count; i < node->outputs.count; i++)

@@ -96,8 +96,10 @@ npu_edges npu_opening_copy(npu_opening *o, const char *name, npu_edge *const *in
         o->weights = NPU_NEW(o->scope, npu_edge *, body->edges.count);
     }
     c->copied_nodes += body->nodes.count + 1;
-    if (c->copied_nodes > NPU_MAX_NODES)
+    if (c->copied_nodes > NPU_MAX_NODES) {
+        o->has_failed = true;
         NPU_UNSUPPORTED(o, "the model's bodies unroll to more than %d nodes", NPU_MAX_NODES);
+    }
     const char *prefix =
         npu_format(o->scope, "%s#%zu", npu_inlined_prefix(o->node), ++c->bodies_opened);
     npu_body_copy how = {body, prefix, inputs, o->weights, o->enter ? capture : NULL, o};

@@ -103,6 +103,24 @@ static npu_status check_limit(const npu_watch *watch, npu_progress at, uint64_t 
                     npu_region_name(&watch->program->info, at.region), limit);
 }
 
+/* Only a compiled model goes through its regions in order, and then only outside a loop that data
+ * ends. All that is known of that is how long it may last. */
+static void report_progress(const npu_watch *watch, npu_progress at)
+{
+    const npu_program_info *info = &watch->program->info;
+    if (watch->program->stack_top || !at.region || at.region >= info->region_count)
+        return;
+    if (!info->regions[at.region].may_not_end) {
+        npu_report_progress(watch->options, "simulating", at.region, info->region_count, "regions");
+        return;
+    }
+    npu_progress longest = npu_timing_longest_region(watch->timing);
+    if (longest.region < info->region_count && info->regions[longest.region].may_not_end &&
+        longest.region_cycles <= watch->wave_max_cycles)
+        npu_report_progress(watch->options, "looping for", longest.region_cycles,
+                            watch->wave_max_cycles, "cycles allowed");
+}
+
 static npu_status consume(void *user, const npu_event *events, size_t count, npu_error *err)
 {
     npu_watch *watch = user;
@@ -127,10 +145,7 @@ static npu_status consume(void *user, const npu_event *events, size_t count, npu
     }
     if (!is_due(watch))
         return NPU_OK;
-    /* Only a compiled model goes through its regions in order. */
-    if (!watch->program->stack_top && at.region)
-        npu_report_progress(watch->options, "simulating", at.region,
-                            watch->program->info.region_count, "regions");
+    report_progress(watch, at);
     if (watch->options->poll && watch->options->poll(watch->options->poll_user))
         return npu_fail(err, NPU_ERR_INTERRUPTED, "interrupted in cycle %" PRId64, at.cycle);
     return NPU_OK;

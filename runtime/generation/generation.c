@@ -89,6 +89,9 @@ static void find_prompt(npu_scope *scope, npu_generation *generation, const gpnp
         npu_throw(scope, NPU_ERR_INVALID,
                   "a generation needs a prompt: give its tokens with --prompt-ids, or their number "
                   "with --prompt-tokens");
+    if (generation->prompt_tokens > NPU_MOST_TOKENS)
+        npu_throw(scope, NPU_ERR_UNSUPPORTED, "the prompt has %" PRId64 " tokens; the limit is %d",
+                  generation->prompt_tokens, NPU_MOST_TOKENS);
 }
 
 /* The last new token is never read back, and so takes no position. */

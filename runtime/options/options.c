@@ -11,7 +11,6 @@
 /* A double, and so any reader of JSON, holds every whole number up to this. */
 #define LARGEST_SEED 9007199254740991.0
 #define LARGEST_BATCH 1048576.0
-#define MOST_TOKENS 16777216.0
 
 typedef struct {
     gpnpu_options *options;
@@ -251,7 +250,7 @@ static void set_tolerance(npu_scope *scope, const assignment *job, void *field)
 
 static void set_tokens(npu_scope *scope, const assignment *job, void *field)
 {
-    *(int64_t *)field = whole_number(scope, job, 1, MOST_TOKENS);
+    *(int64_t *)field = whole_number(scope, job, 1, NPU_MOST_TOKENS);
 }
 
 /* Also as Python prints a list. */

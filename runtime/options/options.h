@@ -78,6 +78,9 @@ void npu_options_read(npu_reader *in, gpnpu_options *options);
 
 const gpnpu_options *npu_options_or_default(const gpnpu_options *options);
 
+/* Of a prompt, and new ones. A timing-only generation's time grows with them. */
+enum { NPU_MOST_TOKENS = 1 << 20 };
+
 /* Tells the caller, if it listens. As in: "decoding", 3, 32, "tokens". */
 void npu_report_progress(const gpnpu_options *options, const char *activity, uint64_t done,
                          uint64_t total, const char *units);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import resource
 import subprocess
 import tempfile
@@ -84,6 +85,19 @@ def save_text(path, text, **weights):
 def run_within(gpnpu, megabytes, *words):
     """The limit is on what is allocated, and leaves out mapped files."""
     return gpnpu(*words, status=None, limit=(resource.RLIMIT_DATA, megabytes << 20))
+
+
+def terminal_until(gpnpu, end, *words):
+    """What the command's standard error shows on a terminal. It is stopped once that has `end`."""
+    screen, terminal = pty.openpty()
+    with subprocess.Popen([gpnpu.command, *words], stderr=terminal) as process:
+        os.close(terminal)
+        shown = b""
+        while end not in shown:
+            shown += os.read(screen, 4096)
+        process.terminate()
+    os.close(screen)
+    return shown
 
 
 def wait_for(condition, seconds=60):

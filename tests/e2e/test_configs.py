@@ -169,6 +169,11 @@ def test_damaged_weights_are_refused(gpnpu, tmp_path, damage, message):
     ("changes", "message"),
     [
         ({"model_type": "gpt2"}, "the model_type 'gpt2' is not implemented, only llama, mistral"),
+        (
+            {"model_type": "mixtral", "architectures": None}
+            | {"num_hidden_layers": 129, "num_local_experts": 1024},
+            "132096 experts in all; the limit is 131072",
+        ),
         ({"model_type": None}, "it has no 'model_type'"),
         ({"architectures": ["LlamaForTokenClassification"]}, "'LlamaForTokenClassification'"),
         ({"quantization_config": {"bits": 4}}, "'quantization_config' is not implemented"),

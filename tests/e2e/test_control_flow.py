@@ -2,13 +2,14 @@
 
 import os
 import random
+import re
 
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper, parser
 
-from support import assert_float_match, run_onnxruntime
+from support import assert_float_match, run_onnxruntime, terminal_until
 
 HEADER = '<ir_version: 10, opset_import: ["" : 18]>'
 SMALL_CORES = ("--product", "QC-N", "--num-cores", 3, "--ocm-size", "256kB")
@@ -208,6 +209,8 @@ def test_a_loop_that_never_ends_meets_the_watchdog(gpnpu):
     onnx.save(model, gpnpu.folder / "m.onnx")
     done = gpnpu("run", "m.onnx", "--seed", 1, "--region-max-cycles", 100000, status=3)
     assert "runaway" in done.stderr
+    shown = terminal_until(gpnpu, b" left", "run", gpnpu.folder / "m.onnx", "--seed=1", "--no-db")
+    assert re.search(rb"looping for \d+ of 1000000000 cycles allowed", shown)
 
 
 def recurrent(g, kind, steps, **attributes):

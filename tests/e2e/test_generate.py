@@ -1,12 +1,9 @@
 """gpnpu generate: its tokens against transformers', its figures, and what else takes one."""
 
 import json
-import os
-import pty
 import re
 import shlex
 import sqlite3
-import subprocess
 
 import numpy as np
 import pytest
@@ -14,7 +11,7 @@ import pytest
 import gpnpu as package
 import llamas
 from benchmark_parts.bench import Bench
-from support import ROOT
+from support import ROOT, run_within, terminal_until
 
 PROMPT = ",".join(map(str, llamas.PROMPT))
 GIVEN = ("--prompt-ids", PROMPT, "--new-tokens", llamas.NEW_TOKENS)
@@ -313,18 +310,42 @@ def test_the_two_programs_share_their_weights(command, tmp_path):
     assert cost.megabytes < 1.5 * 4 * 4 * 15 * 1024 * 1024 / 1e6
 
 
+@pytest.mark.unsanitized
+def test_wide_matrices_take_no_memory_in_a_timing_only_run(gpnpu, tmp_path):
+    config = llamas.config_of("llama", intermediate_size=1 << 20, num_hidden_layers=8)
+    model = llamas.save_config(tmp_path / "llama", config)
+    words = ["--prompt-tokens=1", "--new-tokens=1", "--timing-only"]
+    done = run_within(gpnpu, 200, "generate", model, *words)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.unsanitized
+def test_a_large_batch_is_planned_in_little_memory(gpnpu, tmp_path):
+    model = llamas.save_config(tmp_path / "llama", llamas.config_of("llama"))
+    words = ["--prompt-tokens=8", "--new-tokens=1", "--timing-only", "--batch-size=16384"]
+    done = run_within(gpnpu, 200, "generate", model, *words)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("--prompt-tokens=1048577",),
+        ("--prompt-tokens=1", "--new-tokens=1048577"),
+        ("--shape=input_ids=1x1048577",),
+    ],
+)
+def test_too_many_tokens(gpnpu, tmp_path, words):
+    config = llamas.config_of("llama", max_position_embeddings=1 << 25)
+    model = llamas.save_config(tmp_path / "llama", config)
+    assert "1048576" in gpnpu("generate", model, "--timing-only", *words, status=2).stderr
+
+
 def test_a_long_generation_shows_its_progress(gpnpu, tmp_path):
     config = llamas.config_of("llama", max_position_embeddings=10**6)
     model = llamas.save_config(tmp_path / "llama", config)
-    screen, terminal = pty.openpty()
     words = ["generate", model, "--prompt-tokens=1", "--new-tokens=100000", "--no-db"]
-    with subprocess.Popen([gpnpu.command, *words], stderr=terminal) as process:
-        os.close(terminal)
-        shown = b""
-        while b" left" not in shown:
-            shown += os.read(screen, 4096)
-        process.terminate()
-    os.close(screen)
+    shown = terminal_until(gpnpu, b" left", *words)
     assert re.search(rb"\] decoding \d+ of 100000 tokens, about", shown)
 
 

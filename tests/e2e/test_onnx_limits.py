@@ -106,6 +106,30 @@ def test_past_a_limit(gpnpu, case):
     assert (done.returncode, complaint in done.stderr) == (2, True), done.stderr
 
 
+def nested_loops(outer_condition):
+    """Both must be unrolled, since they change a sequence."""
+    return parser.parse_model(f"""{HEADER} main (float[1] x) => (float[k] y)
+        <int64 n = {{4000}}, int64 last = {{5}}, bool c = {{1}}> {{
+        e = SequenceConstruct (x)
+        s = Loop (n, c, e) <body = g (int64 i, bool go, seq(float) v) => (bool d, seq(float) r) {{
+            d = {outer_condition}
+            r = Loop (n, c, v) <body = h (int64 j, bool c1, seq(float) u) => (bool b, seq(float) w)
+                {{ b = Identity (c1)  t = SequenceInsert (u, x)  w = SequenceErase (t) }}>
+        }}>
+        y = ConcatFromSequence <axis = 0> (s)
+    }}""")
+
+
+@pytest.mark.unsanitized
+def test_nested_loops_are_refused_before_they_are_unrolled(gpnpu):
+    onnx.save(nested_loops("Identity (go)"), gpnpu.folder / "model.onnx")
+    done = compile_within(gpnpu, 300)
+    assert done.returncode == 2
+    assert "in each of 4000 passes; the limit is 1048576 nodes" in done.stderr
+    onnx.save(nested_loops("Less (i, last)"), gpnpu.folder / "model.onnx")
+    gpnpu("run", "model.onnx", "--timing-only")
+
+
 def test_a_file_of_more_than_2gb(gpnpu):
     with (gpnpu.folder / "model.onnx").open("wb") as file:
         file.truncate(2**31)

@@ -8,6 +8,7 @@
 #include "compiler/frontend/llama/rotary.h"
 
 enum { MOST_LAYERS = 1024, MOST_HEADS = 1024, MOST_EXPERTS = 1024, MOST_CHANNELS = 1 << 20 };
+enum { MOST_EXPERTS_IN_ALL = 1 << 17 };
 
 /* The layers that have a window, unless layer_types says. */
 typedef enum {
@@ -286,9 +287,17 @@ static void read_experts(npu_llama_layer *layers, npu_llama *d, npu_fields *f,
         if (dense->valueint < d->layer_count)
             layers[dense->valueint].has_experts = false;
     }
-    for (int64_t i = 0; i < d->layer_count; i++)
-        if (!layers[i].has_experts)
+    int64_t in_all = 0;
+    for (int64_t i = 0; i < d->layer_count; i++) {
+        if (layers[i].has_experts)
+            in_all += d->experts;
+        else
             d->mlp = size_field(f, "intermediate_size", NPU_REQUIRED);
+    }
+    if (in_all > MOST_EXPERTS_IN_ALL)
+        npu_throw(f->scope, NPU_ERR_UNSUPPORTED,
+                  "its layers have %" PRId64 " experts in all; the limit is %d", in_all,
+                  MOST_EXPERTS_IN_ALL);
 }
 
 npu_llama npu_config_llama(npu_scope *scope, const cJSON *config)
