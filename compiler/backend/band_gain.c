@@ -171,6 +171,16 @@ static double gain_with(const npu_bander *state, const npu_band_run *ops)
     return gain + hidden - (waits || stores ? BAND_OVERHEAD * bands * (ops->end - ops->first) : 0);
 }
 
+/* Takes so many bands if they save more than `gain`. Returns the better saving. */
+static double try_bands(const npu_bander *state, npu_band_run *ops, int64_t bands, double gain)
+{
+    npu_band_run tried = *ops;
+    tried.bands = bands;
+    double other = gain_with(state, &tried);
+    *ops = other > gain ? tried : *ops;
+    return fmax(gain, other);
+}
+
 double npu_run_gain(const npu_bander *state, npu_band_run *ops)
 {
     int64_t rows = rows_of(state, ops), most = most_bands(state, ops);
@@ -191,17 +201,16 @@ double npu_run_gain(const npu_bander *state, npu_band_run *ops)
             break;
     }
     double gain = gain_with(state, ops);
-    for (npu_band_run more = *ops;
-         ahead > 0 && (more.bands += more.bands / 2) <= npu_min(most, MOST_BANDS_TO_OVERLAP);) {
-        double other = gain_with(state, &more);
-        *ops = other > gain ? more : *ops;
-        gain = fmax(gain, other);
-    }
-    npu_band_run rounder = *ops;
-    rounder.bands = npu_ceil_div(rows, 1LL << npu_log2((uint64_t)npu_ceil_div(rows, ops->bands)));
-    if (rounder.bands == ops->bands || rounder.bands > most || rows < LEAST_ROWS_TO_ROUND)
+    for (int64_t more = ops->bands;
+         ahead > 0 && (more += more / 2) <= npu_min(most, MOST_BANDS_TO_OVERLAP);)
+        gain = try_bands(state, ops, more, gain);
+    /* Bands that divide the rows evenly often leave fewer lanes idle. */
+    int64_t fewest = ops->bands;
+    for (int64_t even = fewest + 1; state->spills && even <= npu_min(most, 2 * fewest); even++)
+        if (rows % even == 0)
+            gain = try_bands(state, ops, even, gain);
+    int64_t rounder = npu_ceil_div(rows, 1LL << npu_log2((uint64_t)npu_ceil_div(rows, ops->bands)));
+    if (rounder == ops->bands || rounder > most || rows < LEAST_ROWS_TO_ROUND)
         return gain;
-    double other = gain_with(state, &rounder);
-    *ops = other > gain ? rounder : *ops;
-    return fmax(gain, other);
+    return try_bands(state, ops, rounder, gain);
 }

@@ -6,7 +6,7 @@
 #include "compiler/backend/estimate.h"
 #include "compiler/backend/placement.h"
 
-enum { NPU_LONGEST_RUN = 12 };
+enum { NPU_LONGEST_RUN = 16 };
 
 /* Ops [first, end) in `bands` bands. */
 typedef struct {

@@ -25,6 +25,7 @@ void npu_plan_core(npu_scope *scope, npu_core_plan *plan, const npu_workload *wo
     work = npu_sweep_tables(scope, work, costs);
     work = npu_fuse_epilogues(scope, work, costs);
     work = npu_band_columns(scope, work, room);
+    work = npu_hoist_masks(scope, work, room / 4);
     /* A quarter is left for what the loop itself computes. */
     plan->work = npu_hoist_loads(scope, work, room * 3 / 4);
     plan->placement = npu_place_buffers(scope, &plan->work.graph, structure, room, spill_offset);

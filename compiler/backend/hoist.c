@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "compiler/ir/access.h"
+#include "compiler/ir/attention.h"
 #include "compiler/ir/body.h"
 
 typedef struct {
@@ -97,4 +99,46 @@ npu_workload npu_hoist_loads(npu_scope *scope, const npu_workload *work, int64_t
     h.work.barriers = work->barriers;
     npu_workload_trim(scope, &h.work);
     return h.work;
+}
+
+static bool repeats_mask(const npu_ir_graph *graph, const npu_ir_op *op)
+{
+    const npu_ir_access *mask = op->kind == NPU_IR_ATTEND ? npu_op_access(op, NPU_IR_MASK) : NULL;
+    if (!mask || mask->choice_stride || npu_access_is_padded(op, mask) ||
+        graph->buffers.items[mask->buffer].kind != NPU_IR_CONSTANT)
+        return false;
+    int64_t points = 1, repeats = 1;
+    for (int d = 0; d < op->rank; d++) {
+        if (npu_ir_stride(mask, d))
+            points *= op->extent[d];
+        else if (d < npu_ir_dim_of(op, NPU_IR_HEADS))
+            repeats *= op->extent[d];
+    }
+    npu_range span = npu_access_span(mask, 0);
+    return repeats > 2 && points == span.end - span.begin;
+}
+
+const npu_workload *npu_hoist_masks(npu_scope *scope, const npu_workload *work, int64_t room)
+{
+    const npu_ir_op *ops = work->graph.ops.items;
+    size_t o = 0;
+    while (o < work->graph.ops.count && !repeats_mask(&work->graph, &ops[o]))
+        o++;
+    if (o == work->graph.ops.count)
+        return work;
+    hoister h = {scope, .work = npu_workload_start(scope, &work->graph)};
+    for (o = 0; o < work->graph.ops.count; o++) {
+        npu_ir_op op = ops[o];
+        if (repeats_mask(&work->graph, &op)) {
+            h.room = room;
+            h.first_copy = h.work.graph.ops.count;
+            op.inputs = npu_copy(scope, op.inputs, (size_t)op.input_count, sizeof *op.inputs);
+            op.inputs[NPU_IR_MASK].buffer =
+                hoist(&h, &op, NPU_IR_MASK, op.region, work->epochs.items[o]);
+        }
+        npu_workload_add(scope, &h.work, &op, work->epochs.items[o]);
+    }
+    h.work.barriers = work->barriers;
+    npu_workload_trim(scope, &h.work);
+    return npu_copy(scope, &h.work, 1, sizeof h.work);
 }

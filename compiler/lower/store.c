@@ -4,6 +4,8 @@
 #include "compiler/lower/compute.h"
 #include "compiler/lower/reshape.h"
 #include "compiler/lower/step.h"
+#include "compiler/lower/uses.h"
+#include "compiler/lower/view.h"
 #include "compiler/lower/words.h"
 
 void npu_value_store(npu_lowering *l, const npu_value *to, const npu_value *from)
@@ -36,6 +38,56 @@ static npu_value *concat_codes(npu_lowering *l, npu_value *const *parts, int cou
     return npu_quantized_value(l, &first, npu_value_concat(l, codes, count, axis));
 }
 
+/* Whether it only moves the pieces of one tensor, which keeps its contents, as a roll does. */
+static bool rearranges(const npu_lowering *l, const npu_concatenation *joins)
+{
+    for (const npu_value *part = joins->parts; part < joins->parts + joins->count; part++)
+        if (!npu_value_is_view(l, part) ||
+            part->term->view->storage != joins->parts->term->view->storage)
+            return false;
+    const npu_storage *source = npu_value_storage(l, joins->parts);
+    return source->varies && !source->is_variable && !source->buffer.is_state &&
+           npu_is_written_once(npu_value_storage(l, joins->whole));
+}
+
+/* The rearrangement along another axis of which the value is a slice along this one; or NULL. */
+static const npu_concatenation *sliced_rearrangement(const npu_lowering *l, const npu_value *value,
+                                                     int axis, int64_t *start)
+{
+    const npu_concatenation *joins =
+        npu_value_is_view(l, value) ? npu_value_storage(l, value)->joins : NULL;
+    if (!joins || joins->axis == axis || joins->whole->shape.rank != value->shape.rank ||
+        !npu_value_count(value) || !rearranges(l, joins))
+        return NULL;
+    const npu_view *own = value->term->view, *whole = joins->whole->term->view;
+    const int64_t *dims = joins->whole->shape.dims;
+    for (int d = 0; d < value->shape.rank; d++)
+        if ((d != axis && value->shape.dims[d] != dims[d]) ||
+            (value->shape.dims[d] > 1 && own->strides[d] != whole->strides[d]))
+            return NULL;
+    int64_t offset = own->offset - whole->offset, stride = whole->strides[axis];
+    if (stride <= 0 || offset % stride || offset / stride + value->shape.dims[axis] > dims[axis])
+        return NULL;
+    *start = offset / stride;
+    return joins;
+}
+
+/* A roll along two axes thus copies each element once. */
+static void store_part(npu_lowering *l, const npu_value *to, const npu_value *part, int axis)
+{
+    int64_t start = 0, done = 0;
+    const npu_concatenation *joins = sliced_rearrangement(l, part, axis, &start);
+    if (!joins)
+        npu_value_store(l, to, part);
+    for (int i = 0; joins && i < joins->count; i++) {
+        int64_t size = joins->parts[i].shape.dims[joins->axis];
+        npu_value *piece =
+            npu_value_slice(l, &joins->parts[i], axis, start, part->shape.dims[axis]);
+        npu_value_store(l, npu_value_slice(l, to, joins->axis, done, size), piece);
+        done += size;
+    }
+}
+
 npu_value *npu_value_concat(npu_lowering *l, npu_value *const *parts, int count, int axis)
 {
     npu_shape shape = parts[0]->shape;
@@ -58,7 +110,7 @@ npu_value *npu_value_concat(npu_lowering *l, npu_value *const *parts, int count,
     for (int i = 0; i < count; i++) {
         joins.parts[i] = *parts[i];
         int64_t size = parts[i]->shape.dims[axis];
-        npu_value_store(l, npu_value_slice(l, whole, axis, start, size), parts[i]);
+        store_part(l, npu_value_slice(l, whole, axis, start, size), parts[i], axis);
         start += size;
     }
     return whole;

@@ -294,6 +294,17 @@ def test_what_is_not_recognized_still_runs(gpnpu, g, name):
     assert not attends(checked(gpnpu, g.model(*OTHERS[name](g)), g.inputs))
 
 
+@pytest.mark.parametrize("cores", [1, 2])
+def test_a_bias_that_windows_share_is_loaded_once(gpnpu, g, cores):
+    query, key, value = (g.input(24, 2, 49, 4) for _ in range(3))
+    bias = g.array(2, 49, 49)
+    model = g.model(weighed(g, g.Add(scores(g, query, key), bias), value))
+    result = gpnpu.run(model, g.inputs, "--product", "QC-N", "--num-cores", str(cores))
+    assert_same(result.outputs, run_onnxruntime(model, g.inputs))
+    inputs = sum(x.nbytes for x in g.inputs)
+    assert result.report["metrics"]["ext_rd_bytes"] < inputs + 6 * bias.nbytes
+
+
 def test_a_cache_that_others_read_stays_joined(gpnpu, g):
     q, k, v = operands(g, keys=6)
     k, v = (g.Concat(g.input(2, 4, 3, width), x, axis=2) for x, width in ((k, 8), (v, 5)))

@@ -6,6 +6,8 @@ import numpy as np
 import onnx
 import pytest
 
+from support import run_onnxruntime
+
 ZERO = np.int8(-128)
 
 
@@ -38,6 +40,21 @@ def test_an_input_is_quantized_and_laid_out_once(g, lowered):
     ops, terms, text = lowered(g.Concat(g.Conv(x, w), g.Relu(g.Conv(x, w)), axis=1))
     assert (ops, terms) == (["map", "contract", "contract"], ["fload", "fma", "fmul"])
     assert text.count("= constant") == 1
+
+
+def rolled(g, x, shifts):
+    for axis, shift in shifts:
+        parts = g.Slice(x, [shift], [99], [axis]), g.Slice(x, [0], [shift], [axis])
+        x = g.Concat(*parts, axis=axis)
+    return x
+
+
+@pytest.mark.parametrize("shifts", [[(1, 2), (2, 1)], [(2, -1), (0, 1)]], ids=str)
+def test_a_roll_along_two_axes_copies_each_element_once(gpnpu, g, lowered, shifts):
+    y = rolled(g, g.input(2, 5, 6, 4), shifts)
+    assert lowered(y)[2].count("temporary") == 1
+    model = g.model(y, rolled(g, y, [(3, 3), (3, 2), (1, 4)]))
+    np.testing.assert_equal(gpnpu.run(model, g.inputs).outputs, run_onnxruntime(model, g.inputs))
 
 
 def test_equal_quantizations_stay_in_integers(g, lowered):
