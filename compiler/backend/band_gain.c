@@ -181,6 +181,32 @@ static double try_bands(const npu_bander *state, npu_band_run *ops, int64_t band
     return fmax(gain, other);
 }
 
+static uint64_t key_of_run(const npu_bander *state, const npu_band_run *ops)
+{
+    size_t count = (size_t)(ops->end - ops->first);
+    uint64_t key =
+        npu_key_with(NPU_MEMO_BANDS, state->spans + ops->first, count * sizeof *state->spans);
+    key = npu_key_with(key, ops->writer, count * sizeof *ops->writer);
+    return npu_key_with(key, ops->is_inside, count * sizeof *ops->is_inside);
+}
+
+/* That fit the room, or more than `most`. Each also needs its share of the bytes `ahead`. */
+static int64_t fewest_bands(const npu_bander *state, npu_band_run ops, double room, double ahead,
+                            int64_t most)
+{
+    const double facts[] = {room, ahead};
+    uint64_t key = npu_key_with(key_of_run(state, &ops), facts, sizeof facts);
+    if (npu_memo_recall(state->costs->memo, key, &ops.bands, sizeof ops.bands))
+        return ops.bands;
+    for (ops.bands = 2; ops.bands <= most; ops.bands += npu_max(1, ops.bands / 3)) {
+        npu_band_rows sample = npu_find_band(state, &ops, ops.bands / 2);
+        if (peak_bytes(state, &ops, &sample) + ahead / (double)ops.bands <= room)
+            break;
+    }
+    npu_memo_keep(state->costs->memo, key, &ops.bands, sizeof ops.bands);
+    return ops.bands;
+}
+
 double npu_run_gain(const npu_bander *state, npu_band_run *ops)
 {
     int64_t rows = rows_of(state, ops), most = most_bands(state, ops);
@@ -193,13 +219,9 @@ double npu_run_gain(const npu_bander *state, npu_band_run *ops)
                        : 0;
     if (state->stores[ops->end - 1] > 0)
         ahead += npu_output_bytes_of(state, npu_band_op(state, ops->end - 1));
-    for (ops->bands = 2;; ops->bands += npu_max(1, ops->bands / 3)) {
-        if (ops->bands > most)
-            return 0;
-        npu_band_rows sample = npu_find_band(state, ops, ops->bands / 2);
-        if (peak_bytes(state, ops, &sample) + ahead / (double)ops->bands <= room)
-            break;
-    }
+    ops->bands = fewest_bands(state, *ops, room, ahead, most);
+    if (ops->bands > most)
+        return 0;
     double gain = gain_with(state, ops);
     for (int64_t more = ops->bands;
          ahead > 0 && (more += more / 2) <= npu_min(most, MOST_BANDS_TO_OVERLAP);)

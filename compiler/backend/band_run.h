@@ -41,6 +41,7 @@ typedef struct {
     int64_t *resident; /* by op: bytes that are expected to stay in the OCM while it runs */
     bool *can_band;    /* by op */
     uint64_t *keys;    /* by op, for the memo */
+    uint64_t *spans;   /* the same, but they also stand for the accesses' offsets */
     double *alone;     /* by op: its cycles without banding; 0 until they are needed */
     double *waits;     /* by op: the cycles for which it would wait for inputs, if worth hiding */
     double *stores;    /* by op: the same for the store of an output */

@@ -54,6 +54,14 @@ static npu_band_run *choose_runs(const npu_bander *state, double *total_gain)
     return best;
 }
 
+static uint64_t key_with_offsets(uint64_t key, const npu_ir_op *op)
+{
+    int64_t offsets[NPU_OPERANDS];
+    for (int i = 0; i < NPU_OPERANDS; i++)
+        offsets[i] = npu_op_access(op, i) ? npu_op_access(op, i)->offset : 0;
+    return npu_key_with(key, offsets, sizeof offsets);
+}
+
 static void take_stock(npu_bander *state)
 {
     size_t ops = state->graph->ops.count;
@@ -61,6 +69,7 @@ static void take_stock(npu_bander *state)
     state->resident = NPU_NEW(state->scope, int64_t, ops + 1);
     state->alone = NPU_NEW(state->scope, double, ops);
     state->can_band = NPU_NEW(state->scope, bool, ops);
+    state->spans = NPU_NEW(state->scope, uint64_t, ops);
     state->keys = NPU_NEW(state->scope, uint64_t, ops);
     for (int32_t b = 0; b < (int32_t)state->graph->buffers.count; b++) {
         const npu_home *home = &state->homes[b];
@@ -76,6 +85,7 @@ static void take_stock(npu_bander *state)
         state->can_band[o] = npu_can_band(state, (int32_t)o);
         state->keys[o] = npu_op_key(NPU_MEMO_SLICE, state->graph, npu_band_op(state, (int32_t)o),
                                     state->costs->structure);
+        state->spans[o] = key_with_offsets(state->keys[o], npu_band_op(state, (int32_t)o));
     }
 }
 

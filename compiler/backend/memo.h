@@ -12,6 +12,7 @@ typedef enum {
     NPU_MEMO_SLICE,
     NPU_MEMO_INTERLEAVING,
     NPU_MEMO_TAIL,
+    NPU_MEMO_BANDS,
 } npu_memo_question;
 
 npu_memo *npu_memo_new(npu_scope *scope);
