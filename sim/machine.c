@@ -73,6 +73,15 @@ static bool is_deferred(const npu_machine *machine, const npu_segment *segment)
            segment->address >= NPU_TENSOR_BASE && !segment->data_size;
 }
 
+/* A linked program may, and so does a compiled model with code beside its own. */
+static bool may_launch_kernels(const npu_program *program)
+{
+    size_t code_segments = 0;
+    for (size_t i = 0; i < program->segment_count; i++)
+        code_segments += program->segments[i].kind == NPU_SEGMENT_CODE;
+    return program->stack_top || code_segments > 1;
+}
+
 /* A run that computes some tensors has them in several pieces, so that it can leave most out. An
  * input must lie in one piece, and so must whatever a kernel reaches. */
 static uint64_t next_piece_bytes(const npu_machine *machine, const npu_segment *segment,
@@ -81,8 +90,8 @@ static uint64_t next_piece_bytes(const npu_machine *machine, const npu_segment *
     const npu_program *program = machine->program;
     uint64_t bytes = LEAST_TENSOR_PIECE + segment->size / MOST_TENSOR_PIECES,
              left = segment->size - done;
-    if (!machine->skips_later || program->stack_top || segment->address != NPU_TENSOR_BASE ||
-        segment->data_size)
+    if (!machine->skips_later || segment->address != NPU_TENSOR_BASE || segment->data_size ||
+        may_launch_kernels(program))
         return left;
     for (const npu_port *port = program->inputs; port < program->inputs + program->input_count;
          port++) {

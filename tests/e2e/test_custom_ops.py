@@ -122,6 +122,15 @@ def test_the_example_matches_numpy_and_counts_its_macs(device, example):
     assert {row["function"] for row in run.report["functions"]} >= {"rms_scale"}
 
 
+def test_a_timing_only_run_lets_a_kernel_cross_large_tensors(device, g, bind):
+    """Without a kernel, such a run holds its tensors in pieces of about 8MB."""
+    model = save(device, g.model(g.Neg(g.input(800064), name="step")))
+    (device.folder / "step.json").write_text('[{"name": "step", "custom_op": "twice"}]')
+    run = ["run", model, *bind({"entry": "twice"}), "--directives", "step.json"]
+    run += ["--ocm-size", "1MB"]
+    assert device.json(*run, "--timing-only")["metrics"] == device.json(*run)["metrics"]
+
+
 def test_what_if_binds_the_same_kernels(device, example):
     run = ["run", "model.onnx", *example[0], "--batch-size", 2, "--macs-per-pe", 8]
     device(*run)
