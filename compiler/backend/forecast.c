@@ -83,9 +83,16 @@ static void do_task(memory_clock *memory, core_clock *core)
          core->next_load++)
         core->now = fmax(core->now, core->arrivals[core->next_load % PENDING]);
     double stored = task->stored + how->own_stores / (double)how->blocks;
-    /* A result's copy takes the place of the one before the last. */
-    core->now =
-        fmax(fmax(core->now, task->stored > 0 ? core->earlier_store : 0) + task->cycles, fetched);
+    /* A result's copy takes the place of the one before the last. Those of an output queue up in
+     * half of the free OCM. */
+    const npu_ir_graph *graph = &core->plan->work.graph;
+    double place_free = task->stored > 0 ? core->earlier_store : 0;
+    if (graph->buffers.items[graph->ops.items[task->op].output.buffer].kind == NPU_IR_OUTPUT) {
+        const npu_placement *placement = &core->plan->placement;
+        double room = (double)(placement->staging_end - placement->resident_end[task->op]) / 2;
+        place_free = fmin(place_free, core->free_from[WRITES] - room / memory->bandwidth.write);
+    }
+    core->now = fmax(fmax(core->now, place_free) + task->cycles, fetched);
     if (stored > 0) {
         core->earlier_store = core->free_from[WRITES];
         transfer(memory, core, WRITES, stored, core->now);

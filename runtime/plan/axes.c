@@ -87,7 +87,10 @@ static bool fewer_cores(npu_plan_recipe *recipe, const npu_plan_origin *origin, 
         recipe->passes = origin->batch_size / cores; /* a sample for each */
     npu_hw smaller = *origin->hw;
     smaller.structure.num_cores = cores;
+    /* It starts afresh, as hardware with only those would. */
     recipe->bandwidth = npu_full_recipe(&smaller).bandwidth;
+    recipe->overlaps = (npu_overlaps){0};
+    recipe->assembles = NPU_UNDECIDED;
     return n == 0 && cores < all;
 }
 
