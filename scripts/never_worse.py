@@ -1,6 +1,9 @@
 #!/usr/bin/env python3
 """Gives random hardware more of one thing at a time, and lists the steps that made a model slower.
 
+A model may have {size} in its name or options, as in zoo:bert-base:tokens={size}. It then gets a
+random size, and a step to a smaller one too.
+
 Every figure is simulated, so it is the same on any host. It exits with 1 if there is such a step.
 """
 
@@ -16,6 +19,8 @@ from itertools import pairwise
 from pathlib import Path
 
 TOLERANCE = 1.01
+SMALLER = "size"
+SMALLER_TOLERANCE = 1.05
 AXES = {
     "--num-cores": ["1", "2", "3", "4", "8"],
     "--ocm-size": ["256kB", "512kB", "1MB", "1536kB", "2MB", "4MB", "16MB"],
@@ -34,6 +39,10 @@ class Step:
     axis: str
     to: str
     slowdown: float
+
+    @property
+    def is_worse(self) -> bool:
+        return self.slowdown > (SMALLER_TOLERANCE if self.axis == SMALLER else TOLERANCE)
 
     def __str__(self) -> str:
         words = " ".join(f"{option} {value}" for option, value in self.point.items())
@@ -58,7 +67,11 @@ def steps_from_a_point(command: Path, model: str, rng: random.Random) -> Iterato
     point["--set"] = "ocm_latency=8"  # which would otherwise grow with the OCM
     for option in "--num-cores", "--batch-size":
         point[option] = rng.choice(["1", "1", point[option]])
+    size = rng.randint(24, 160)
+    model, smaller = (model.replace("{size}", str(n)) for n in (size, size * 15 // 16))
     base = cycles_per_sample(command, model, point)
+    if base and smaller != model and (less := cycles_per_sample(command, smaller, point)):
+        yield Step(model, point, SMALLER, smaller, less / base)
     for axis, values in AXES.items():
         larger = dict(pairwise(values)).get(point[axis])
         if base and larger and (more := cycles_per_sample(command, model, point | {axis: larger})):
@@ -80,8 +93,8 @@ def main() -> int:
     asked = parser.parse_args()
     seeds = range(asked.seed, asked.seed + asked.points)
     taken = list(steps(asked.gpnpu.resolve(), asked.models, seeds))
-    slower = sorted((s for s in taken if s.slowdown > TOLERANCE), key=lambda s: -s.slowdown)
-    print(*slower, f"{len(slower)} of {len(taken)} steps were over 1% slower", sep="\n")
+    slower = sorted((s for s in taken if s.is_worse), key=lambda s: -s.slowdown)
+    print(*slower, f"{len(slower)} of {len(taken)} steps were slower than is allowed", sep="\n")
     return 1 if slower else 0
 
 

@@ -21,7 +21,15 @@ def test_zoo_models_on_random_hardware(command, seed):
     model = ["zoo:resnet18", "zoo:tiny-vww", "zoo:tiny-kws"][seed % 3]
     steps = list(never_worse.steps_from_a_point(command, model, random.Random(seed)))
     assert steps
-    assert [str(step) for step in steps if step.slowdown > never_worse.TOLERANCE] == []
+    assert [str(step) for step in steps if step.is_worse] == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fewer_tokens_on_random_hardware(command, seed):
+    model = "zoo:bert-base:layers=1:tokens={size}"
+    steps = list(never_worse.steps_from_a_point(command, model, random.Random(seed)))
+    assert never_worse.SMALLER in [step.axis for step in steps]
+    assert [str(step) for step in steps if step.is_worse] == []
 
 
 def test_cores_that_would_not_help_stay_idle(gpnpu):
@@ -102,7 +110,7 @@ def test_random_graphs_keep_to_their_bounds_and_gain_from_more(gpnpu, command, t
     assert 0 < report["bound"]["cycles"] <= report["metrics"]["cycles"]
     assert all(region["bound"]["cycles"] <= region["cycles"] for region in report["regions"])
     steps = never_worse.steps_from_a_point(command, str(tmp_path / "m.onnx"), random.Random(seed))
-    assert [str(step) for step in steps if step.slowdown > never_worse.TOLERANCE] == []
+    assert [str(step) for step in steps if step.is_worse] == []
 
 
 def generation(gpnpu, command, *options):
