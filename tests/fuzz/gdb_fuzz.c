@@ -58,9 +58,6 @@ static void write_session(const uint8_t *data, size_t size)
     rewind(session);
 }
 
-{
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static gpnpu_model *model;
