@@ -54,11 +54,13 @@ typedef enum {
 
 enum { NPU_DMA_DIMS = 3, NPU_EVENT_REGISTERS = 64 };
 
-/* docs/timing.md has the terms of these three. */
+/* docs/timing.md has the terms of these three. Zeros make them equally long, since work is compared
+ * as bytes. */
 typedef struct {
     uint32_t locate;        /* cycles to find the first item */
     uint32_t tail;          /* cycles of the LRM's port after a fill's last beat */
     uint32_t indexed_items; /* of each PE, before which an index is read */
+    uint32_t zero;
 } npu_flow_pace;
 
 typedef struct {
@@ -74,6 +76,7 @@ typedef struct {
 
 typedef struct {
     uint32_t float_levels; /* of a reduction, each of which takes a float operation's latency */
+    uint32_t zeros[3];
 } npu_link_pace;
 
 typedef struct {

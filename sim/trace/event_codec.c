@@ -57,7 +57,6 @@ static bool same_operands(const npu_event *a, const npu_event *b)
         (a->descriptor_line != b->descriptor_line ||
          memcmp(&a->decoding, &b->decoding, sizeof a->decoding) != 0))
         return false;
-    /* Unused bytes of the union can at worst make the operands be written again. */
     if (has_work(a->kind))
         return (npu_runs_on_lanes(a->kind) || a->dtype == b->dtype) &&
                /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison) */

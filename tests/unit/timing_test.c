@@ -81,7 +81,8 @@ START_TEST(the_array_works_beside_the_control_core)
     npu_event read = OP(LANE_LINK, .writes = 5, .work.steps = 7);
     ck_assert_int_eq(CYCLES(read, OP(SCALAR, .reads = {5})), 7 + 2 + 1);
     ck_assert_uint_eq(CAUSE(DATA_ARRAY), 7);
-    ck_assert_int_eq(CYCLES(OP(LANE_LINK, .work = {.steps = 6, .link = {2}})), 6 + 2 * 3);
+    ck_assert_int_eq(CYCLES(OP(LANE_LINK, .work = {.steps = 6, .link = {.float_levels = 2}})),
+                     6 + 2 * 3);
 }
 END_TEST
 
