@@ -66,7 +66,13 @@ class Waiting:
         self.folder = gpnpu.folder
         command = [gpnpu.command, words[0], "--gdb=0", *map(str, words[1:])]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        self.process = subprocess.Popen(command, cwd=gpnpu.folder, env=gpnpu.env, **pipes)
+        self.process = subprocess.Popen(
+            command,
+            cwd=gpnpu.folder,
+            env=gpnpu.env,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            **pipes,
+        )
         self.port = int(re.search(r"127\.0\.0\.1:(\d+)", self.process.stderr.readline())[1])
 
     def debug(self, *commands):
