@@ -26,8 +26,7 @@ npu_bound npu_bound_of(const npu_hw *hw, int64_t cores, const npu_region_info *r
     npu_bandwidth bandwidth = npu_bandwidth_of(hw);
     return (npu_bound){.macs = stepping / (double)cores,
                        .lanes = operations / (double)(cores * npu_pe_count(structure)),
-                       .ocm_bus =
-                           on_bus / (double)(cores * structure->array_size * NPU_OCM_BANK_BYTES),
+                       .ocm_bus = on_bus / (double)(cores * npu_ocm_port_bytes(structure)),
                        .external = npu_transfer_cycles(&bandwidth, cores, read, written)};
 }
 

@@ -153,6 +153,12 @@ npu_phrase npu_hw_text(const npu_hw *hw, const npu_hw_parameter *parameter);
 /* The values that work: "32kB to 256MB", "8, 16 or 32". */
 npu_phrase npu_hw_range_text(const npu_hw_parameter *parameter);
 
+/* That pass to and from an OCM's banks in a cycle. */
+static inline int64_t npu_ocm_port_bytes(const npu_structure *structure)
+{
+    return structure->array_size * NPU_OCM_BANK_BYTES;
+}
+
 static inline int64_t npu_pe_count(const npu_structure *structure)
 {
     return structure->array_size * structure->array_size;

@@ -300,7 +300,7 @@ void npu_dma_work(npu_event *event, const npu_dma_descriptor *dma, int64_t ocm_a
         *(joins ? &run_bytes : &runs) *= dma->count[d];
         count[d] = joins ? 1 : dma->count[d];
     }
-    int row_bits = npu_log2((uint64_t)structure->array_size * NPU_OCM_BANK_BYTES);
+    int row_bits = npu_log2((uint64_t)npu_ocm_port_bytes(structure));
     int64_t sampled = npu_max(1, npu_min(runs, SAMPLED_RUNS)), segments = 0, rows = 0,
             last_row = -1;
     for (int64_t run = 0; run < sampled; run++) {

@@ -42,7 +42,7 @@ static int64_t room_for_bands(const npu_bander *state, const npu_band_run *ops)
             held +=
                 state->homes[buffer].bytes * (!ops->is_inside[o - ops->first] - (o == ops->first));
     }
-    return state->room - held;
+    return state->limits.room - held;
 }
 
 /* Slow memory adds nothing to the weight of what the op's work hides. */

@@ -26,8 +26,7 @@ double npu_input_cycles(const npu_bander *state, const npu_ir_op *op)
 
 double npu_landing_cycles(const npu_bander *state, const npu_ir_op *op)
 {
-    return npu_input_bytes_of(state, op) /
-           (double)(state->costs->structure->array_size * NPU_OCM_BANK_BYTES);
+    return npu_input_bytes_of(state, op) / (double)npu_ocm_port_bytes(state->costs->structure);
 }
 
 double npu_output_bytes_of(const npu_bander *state, const npu_ir_op *op)
@@ -40,8 +39,9 @@ double npu_output_bytes_of(const npu_bander *state, const npu_ir_op *op)
 bool npu_find_store_waits(npu_bander *state)
 {
     const npu_ir_graph *graph = state->graph;
-    double bus = (double)(state->costs->structure->array_size * NPU_OCM_BANK_BYTES);
-    double held = npu_estimate_transfers(state->costs, 0, (double)state->room / 2), later = 0;
+    double bus = (double)npu_ocm_port_bytes(state->costs->structure);
+    double held = npu_estimate_transfers(state->costs, 0, (double)state->limits.room / 2),
+           later = 0;
     bool any = false;
     for (size_t o = 0; o < graph->ops.count; o++) {
         double bytes = npu_output_bytes_of(state, &graph->ops.items[o]);
@@ -74,7 +74,7 @@ static double most_to_gain(const npu_bander *state, double work)
         if (state->graph->buffers.items[b].kind == NPU_IR_CONSTANT)
             weights += (double)state->homes[b].traffic / (double)state->costs->passes;
     double loading = npu_estimate_transfers(state->costs, weights, 0);
-    return weights > (double)state->room && loading < 2 * work ? INFINITY : work - loading;
+    return weights > (double)state->limits.room && loading < 2 * work ? INFINITY : work - loading;
 }
 
 bool npu_find_load_waits(npu_bander *state, npu_decision *hides_waits)

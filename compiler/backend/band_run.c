@@ -6,7 +6,7 @@
 bool npu_stays_resident(const npu_bander *state, int32_t buffer)
 {
     return state->homes[buffer].in_ocm &&
-           (!state->spills || state->homes[buffer].bytes <= state->room / 2);
+           (!state->spills || state->homes[buffer].bytes <= state->limits.room / 2);
 }
 
 static bool reads(const npu_ir_op *op, int32_t buffer)
@@ -138,7 +138,7 @@ bool npu_run_keeps_first(const npu_bander *state, const npu_band_run *ops)
 {
     int32_t buffer = npu_band_op(state, ops->first)->output.buffer;
     return state->waits[ops->first] > 0 && ops->is_inside[0] && state->writers[buffer] == 1 &&
-           state->homes[buffer].bytes <= state->room / 3;
+           state->homes[buffer].bytes <= state->limits.room / 3;
 }
 
 npu_band_rows npu_find_band(const npu_bander *state, const npu_band_run *ops, int64_t index)

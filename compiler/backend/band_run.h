@@ -28,14 +28,18 @@ typedef struct {
 } npu_band_rows;
 
 typedef struct {
+    int64_t room;    /* of the OCM, that temporaries may take */
+    int overlap;     /* the most ops of a run that hides a wait */
+    bool only_waits; /* there is no other run */
+} npu_band_limits;
+
+typedef struct {
     npu_scope *scope;
     const npu_workload *work;
     const npu_ir_graph *graph;
     const npu_home *homes;
     const npu_costs *costs;
-    int64_t room;
-    int overlap;
-    bool only_waits;
+    npu_band_limits limits;
     bool spills;
     int32_t *writers;  /* by buffer: how many ops write it */
     int64_t *resident; /* by op: bytes that are expected to stay in the OCM while it runs */

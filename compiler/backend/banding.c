@@ -11,7 +11,7 @@ static bool may_gain(const npu_bander *state, int32_t first, int32_t end)
 {
     const npu_ir_op *last = npu_band_op(state, end - 1);
     bool waits = state->waits[first] > 0 || state->stores[end - 1] > 0;
-    if (waits ? end - first > state->overlap : state->only_waits)
+    if (waits ? end - first > state->limits.overlap : state->limits.only_waits)
         return false;
     for (int i = 0; i < last->input_count; i++)
         if (npu_writer_in(state, first, end, last->inputs[i].buffer) >= 0 &&
@@ -98,9 +98,7 @@ bool npu_band(npu_scope *scope, npu_workload *banded, const npu_workload *work,
                         &work->graph,
                         placement->homes,
                         costs,
-                        .room = limits.room,
-                        .overlap = limits.overlap,
-                        .only_waits = limits.only_waits,
+                        limits,
                         .spills = placement->spill_traffic};
     state.waits = NPU_NEW(scope, double, work->graph.ops.count);
     state.stores = NPU_NEW(scope, double, work->graph.ops.count);

@@ -5,15 +5,8 @@
 #ifndef NPU_COMPILER_BACKEND_BANDING_H
 #define NPU_COMPILER_BACKEND_BANDING_H
 
-#include "compiler/backend/estimate.h"
-#include "compiler/backend/placement.h"
+#include "compiler/backend/band_run.h"
 #include "compiler/backend/recipe.h"
-
-typedef struct {
-    int64_t room;    /* of the OCM, that temporaries may take */
-    int overlap;     /* the most ops of a run that hides a wait */
-    bool only_waits; /* there is no other run */
-} npu_band_limits;
 
 /* `placement` is the workload's. Returns false, and leaves `banded` alone, if no run gains. It
  * decides `overlaps` where they are open and there is a wait; with NULL it hides none. */

@@ -277,17 +277,18 @@ static bool limit_blocks(npu_blocking *blocking, const npu_ir_op *op)
     return cuts;
 }
 
-static uint64_t key_of(const npu_placed_op *placed, const npu_structure *structure)
+static uint64_t key_of(const problem *task)
 {
-    int64_t places[1 + NPU_OPERANDS] = {2 * placed->route +
-                                        npu_operand_is_loaded(placed, NPU_OUTPUT)};
+    const npu_placed_op *placed = task->placed;
+    int64_t places[1 + NPU_OPERANDS] = {2 * placed->route + task->loads_output};
     for (int i = 0; i < NPU_OPERANDS; i++) {
         const npu_ir_access *access = npu_op_access(placed->op, i);
         const npu_home *home = access ? &placed->placement->homes[access->buffer] : NULL;
         places[1 + i] = home && home->in_ocm ? home->row : -1;
     }
-    return npu_key_with(npu_op_key(NPU_MEMO_BLOCK, placed->graph, placed->op, structure), places,
-                        sizeof places);
+    return npu_key_with(
+        npu_op_key(NPU_MEMO_BLOCK, placed->graph, placed->op, task->costs->structure), places,
+        sizeof places);
 }
 
 npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,
@@ -305,7 +306,7 @@ npu_blocking npu_choose_blocking(npu_scope *scope, const npu_placed_op *placed,
         return best.blocking;
 
     task.loads_output = npu_operand_is_loaded(placed, NPU_OUTPUT);
-    task.key = key_of(placed, costs->structure);
+    task.key = key_of(&task);
     beam[0] = best;
     evaluate(&beam[0], &task);
     double once = beam[0].loaded;

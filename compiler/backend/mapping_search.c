@@ -81,7 +81,7 @@ static int64_t step_latency(const npu_array_contraction *contraction)
 
 static tile_cost ideal_cost(const npu_mapping *mapping, const npu_array_contraction *contraction)
 {
-    double per_byte = 1.0 / (double)(contraction->structure->array_size * NPU_OCM_BANK_BYTES);
+    double per_byte = 1.0 / (double)npu_ocm_port_bytes(contraction->structure);
     double items = (double)tile_items(mapping);
     double groups = (double)tile_groups(mapping, contraction);
     double copies_of_a =
@@ -161,7 +161,7 @@ static double cycles_of(const npu_mapping *mapping, const npu_array_contraction 
     double fills = npu_mapping_keeps_a(mapping, contraction) ? 1 : group_tiles;
     double tiles = row_tiles * group_tiles, chunks = (double)mapping->chunks;
     double table = (double)(tile_groups(mapping, contraction) * mapping->columns * 8) /
-                   (double)(contraction->structure->array_size * NPU_OCM_BANK_BYTES);
+                   (double)npu_ocm_port_bytes(contraction->structure);
 
     /* Only a plain integer `mac` follows another at once. */
     bool waits = contraction->is_scaled || has_floats(contraction);

@@ -141,8 +141,7 @@ static void pace_loads(orderer *state, const npu_schedule *schedule, const npu_c
     for (size_t i = 0; i < state->load_count; i++)
         largest = npu_max(largest, state->loads[i].ocm_bytes);
     if (schedule->ocm_end + largest > costs->structure->ocm_bytes ||
-        bandwidth <
-            LEAST_SHARE_TO_PACE * (double)(costs->structure->array_size * NPU_OCM_BANK_BYTES))
+        bandwidth < LEAST_SHARE_TO_PACE * (double)npu_ocm_port_bytes(costs->structure))
         return;
     state->spared = NPU_NEW(state->scope, double, count + 1);
     state->crowded = NPU_NEW(state->scope, double, count + 1);

@@ -13,8 +13,7 @@ static double nearest_power_of_two(double value)
 npu_plan_recipe npu_full_recipe(const npu_hw *hw)
 {
     npu_bandwidth real = npu_bandwidth_of(hw);
-    double each_core =
-        fmin(real.each_core, (double)(hw->structure.array_size * NPU_OCM_BANK_BYTES));
+    double each_core = fmin(real.each_core, (double)npu_ocm_port_bytes(&hw->structure));
     double most = each_core * (double)hw->structure.num_cores;
     return (npu_plan_recipe){
         hw->structure,

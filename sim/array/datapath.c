@@ -434,7 +434,7 @@ BULK_INSTRUCTION(npu_datapath_requant, REQUANT)
 static npu_status outline_dma(npu_datapath *datapath, const npu_operands *operands,
                               const npu_dma_outline **out, npu_error *err)
 {
-    uint32_t row_bytes = (uint32_t)datapath->structure.array_size * NPU_OCM_BANK_BYTES;
+    uint32_t row_bytes = (uint32_t)npu_ocm_port_bytes(&datapath->structure);
     uint32_t place = operands->rs2 % row_bytes;
     uint64_t key = npu_outline_key(operands->descriptor, operands->descriptor_words, (npu_tile){0},
                                    place << 8 | DMA);

@@ -169,10 +169,7 @@ static AVX512_INLINE void gemm_in(const npu_gemm *gemm, npu_form form)
 
 static NPU_TARGET_AVX512 void gemm(const npu_gemm *work)
 {
-    if (work->form == NPU_FORM_QUAD)
-        gemm_in(work, NPU_FORM_QUAD);
-    else
-        NPU_FOR_FORM(gemm_in, work);
+    NPU_FOR_ANY_FORM(gemm_in, work);
 }
 
 void npu_use_avx512(npu_kernels *kernels)

@@ -41,6 +41,9 @@ enum { NPU_MAC_STREAM, NPU_MAC_ZEROS, NPU_MAC_SCALES, NPU_MAC_PARTS };
     ((work)->form == NPU_FORM_PAIR  ? body(work, NPU_FORM_PAIR)                                    \
      : (work)->form == NPU_FORM_INT ? body(work, NPU_FORM_INT)                                     \
                                     : body(work, NPU_FORM_FLOAT))
+/* The same for a product on a host that has that form too. */
+#define NPU_FOR_ANY_FORM(body, work)                                                               \
+    ((work)->form == NPU_FORM_QUAD ? body(work, NPU_FORM_QUAD) : NPU_FOR_FORM(body, work))
 
 typedef struct {
     npu_form form;

@@ -7,7 +7,7 @@ enum { MAX_BANKS = 64 };
 
 static uint32_t bus_width(const npu_lockstep *wave)
 {
-    return (uint32_t)wave->core->lanes.structure.array_size * NPU_OCM_BANK_BYTES;
+    return (uint32_t)npu_ocm_port_bytes(&wave->core->lanes.structure);
 }
 
 /* Beyond what the same bytes would take, were they contiguous. */

@@ -20,7 +20,7 @@ bool npu_dma_engine_init(npu_dma_engine *engine, const npu_hw *hw, npu_dma_queue
                   (double)(engine->period + engine->alone.latency);
     engine->line_cost = (int64_t)(npu_earlier(busy, 1) * (double)engine->period);
     engine->ocm_latency = hw->latencies.ocm_latency;
-    engine->lines_a_cycle = hw->structure.array_size * NPU_OCM_BANK_BYTES / NPU_EXT_REQUEST_BYTES;
+    engine->lines_a_cycle = npu_ocm_port_bytes(&hw->structure) / NPU_EXT_REQUEST_BYTES;
     return true;
 }
 
